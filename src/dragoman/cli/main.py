@@ -1,0 +1,70 @@
+"""The `dragoman` command: picks a subcommand, and turns every expected failure into a line or two."""
+
+import argparse
+import importlib
+import os
+import signal
+import sys
+import warnings
+from collections.abc import Sequence
+
+from dragoman.errors import DragomanError, DragomanWarning
+
+# Each command is the module of its name, with `add_arguments(parser)` and `run(arguments)`.
+# Only the chosen one is imported, which keeps the start quick and torch out of translation.
+COMMANDS = {
+    "translate": "Translate text, standard input or a file.",
+    "train": "Train a model on parallel text.",
+    "evaluate": "Translate a file and score it against a reference.",
+    "score": "Give the log-probability of given translations.",
+    "info": "Describe a model, fetching and converting it if need be.",
+    "average": "Average the weights of checkpoints.",
+    "export": "Write a model as a Transformers folder.",
+}
+
+
+def _parse(argv: Sequence[str]) -> argparse.Namespace:
+    from dragoman import __version__
+
+    parser = argparse.ArgumentParser(prog="dragoman", description="Translate, and train translators.")
+    parser.add_argument("--version", action="version", version=f"dragoman {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        # Without abbreviations, a new flag can never change what an old command line means.
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        if argv and argv[0] == name:
+            module = importlib.import_module(f"dragoman.cli.{name}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+            return command.parse_intermixed_args(argv[1:])
+    return parser.parse_args(argv or ["--help"])
+
+
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
+    print(f"warning: {message}", file=sys.stderr)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(encoding="utf-8")
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            warnings.simplefilter("always", DragomanWarning)
+            arguments = _parse(sys.argv[1:] if argv is None else argv)
+            arguments.run(arguments)
+            sys.stdout.flush()
+    except DragomanError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        return 128 + signal.SIGINT
+    except BrokenPipeError:
+        # The reader has gone. Python flushes once more at exit, and must find somewhere to write.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except OSError as error:
+        print(f"error: {error.filename or 'input or output'}: {error.strerror or error}.", file=sys.stderr)
+        return 1
+    return 0

@@ -1,0 +1,1 @@
+"""The search, its scheduler, and the two back ends that it runs on."""

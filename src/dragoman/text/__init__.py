@@ -1,0 +1,1 @@
+"""Text: encodings, lines, sentences and vocabularies."""

@@ -1,0 +1,150 @@
+"""Turns text into token ids and back, for each kind of vocabulary that a model folder can hold.
+
+No method adds special tokens: those are the model's business (`folder.config.Tokens`).
+"""
+
+import json
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import ClassVar, Literal, Protocol
+
+from sentencepiece import SentencePieceProcessor
+
+from dragoman.errors import DragomanError
+
+VocabularyKind = Literal["sentencepiece", "marian", "tokenizers"]
+WORD_START = "▁"
+
+
+class Vocabulary(Protocol):
+    FILES: ClassVar[tuple[str, ...]]
+
+    def encode(self, text: str) -> list[int]:
+        """The ids of source text."""
+
+    def encode_target(self, text: str) -> list[int]: ...
+
+    def decode(self, ids: Sequence[int]) -> str:
+        """The text of target ids."""
+
+    def source_piece(self, token: int) -> str: ...
+
+    def target_piece(self, token: int) -> str: ...
+
+
+class SentencePieceVocabulary:
+    """One SentencePiece model for both languages, whose ids are the model's."""
+
+    FILES: ClassVar[tuple[str, ...]] = ("vocabulary.spm",)
+
+    def __init__(self, model: bytes) -> None:
+        self._pieces = _sentencepiece(model)
+        self._size = self._pieces.get_piece_size()
+
+    def encode(self, text: str) -> list[int]:
+        return self._pieces.encode(text)
+
+    def decode(self, ids: Sequence[int]) -> str:
+        return self._pieces.decode([token for token in ids if token < self._size])
+
+    def source_piece(self, token: int) -> str:
+        return self._pieces.id_to_piece(token) if token < self._size else "<pad>"
+
+    encode_target = encode
+    target_piece = source_piece
+
+
+class MarianVocabulary:
+    """A SentencePiece model for each language. They only cut the text: ids come from the JSON tables."""
+
+    FILES: ClassVar[tuple[str, ...]] = ("source.spm", "target.spm", "source.json", "target.json")
+    _LANGUAGE_TAG = re.compile(r">>[^<>\s]+<<")
+
+    def __init__(self, source: bytes, target: bytes, source_ids: bytes, target_ids: bytes) -> None:
+        self._source, self._target = _sentencepiece(source), _sentencepiece(target)
+        self._source_ids: dict[str, int] = json.loads(source_ids)
+        self._target_ids: dict[str, int] = json.loads(target_ids)
+        self._source_unknown, self._target_unknown = self._source_ids["<unk>"], self._target_ids["<unk>"]
+        self._source_pieces = {token: piece for piece, token in self._source_ids.items()}
+        self._target_pieces = {token: piece for piece, token in self._target_ids.items()}
+
+    def encode(self, text: str) -> list[int]:
+        tag = self._LANGUAGE_TAG.match(text)
+        if tag and tag[0] in self._source_ids:
+            return [self._source_ids[tag[0]], *self.encode(text[tag.end() :])]
+        pieces = self._source.encode(text, out_type=str)
+        return [self._source_ids.get(piece, self._source_unknown) for piece in pieces]
+
+    def encode_target(self, text: str) -> list[int]:
+        pieces = self._target.encode(text, out_type=str)
+        return [self._target_ids.get(piece, self._target_unknown) for piece in pieces]
+
+    def decode(self, ids: Sequence[int]) -> str:
+        # A piece that only the source model knows comes back as it is, with its word-start sign.
+        text = self._target.decode_pieces([self.target_piece(token) for token in ids]) if ids else ""
+        return text.replace(WORD_START, " ").strip()
+
+    def source_piece(self, token: int) -> str:
+        return self._source_pieces.get(token, "<unk>")
+
+    def target_piece(self, token: int) -> str:
+        return self._target_pieces.get(token, "<unk>")
+
+
+class TokenizersVocabulary:
+    """A `tokenizer.json` of the tokenizers library."""
+
+    FILES: ClassVar[tuple[str, ...]] = ("tokenizer.json",)
+
+    def __init__(self, description: bytes) -> None:
+        from tokenizers import Tokenizer  # Most models never need it, and it slows the start.
+
+        self._tokenizer = Tokenizer.from_buffer(description)
+        self._tokenizer.no_truncation()
+        self._tokenizer.no_padding()
+        self._tokenizer.encode_special_tokens = True  # "</s>" in a user's text is text.
+
+    def encode(self, text: str) -> list[int]:
+        return self._tokenizer.encode(text, add_special_tokens=False).ids
+
+    def decode(self, ids: Sequence[int]) -> str:
+        return self._tokenizer.decode(list(ids), skip_special_tokens=True).strip()
+
+    def source_piece(self, token: int) -> str:
+        return self._tokenizer.id_to_token(token) or "<unk>"
+
+    encode_target = encode
+    target_piece = source_piece
+
+
+def _sentencepiece(model: bytes) -> SentencePieceProcessor:
+    if not model:
+        raise ValueError("the file is empty")
+    return SentencePieceProcessor(model_proto=model)
+
+
+KINDS: dict[str, type[Vocabulary]] = {
+    "sentencepiece": SentencePieceVocabulary,
+    "marian": MarianVocabulary,
+    "tokenizers": TokenizersVocabulary,
+}
+
+
+def read_vocabulary_files(kind: VocabularyKind, folder: Path) -> dict[str, bytes]:
+    try:
+        return {name: (folder / name).read_bytes() for name in KINDS[kind].FILES}
+    except OSError as error:
+        raise DragomanError(
+            f"Cannot read {error.filename}: {error.strerror}. Copy the model again."
+        ) from error
+
+
+def load_vocabulary(kind: VocabularyKind, folder: Path) -> Vocabulary:
+    files = read_vocabulary_files(kind, folder)
+    try:
+        return KINDS[kind](*files.values())
+    except Exception as error:  # The tokenizers library raises nothing narrower.
+        raise DragomanError(
+            f"The vocabulary in {folder} ({', '.join(files)}) is damaged. Copy the model again."
+        ) from error

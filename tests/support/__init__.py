@@ -1,0 +1,1 @@
+"""Builders and look-ups that several test files share."""

@@ -1,0 +1,32 @@
+"""Public data and hub models: absent ones skip a test, or fail it under CI=true."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+DATA = Path(os.environ.get("DRAGOMAN_TEST_DATA", Path(__file__).parents[3] / "shared" / "data"))
+
+
+def unavailable(reason):
+    if os.environ.get("CI") == "true":
+        pytest.fail(reason)
+    pytest.skip(reason)
+
+
+def data_file(name):
+    if not (DATA / name).exists():
+        unavailable(f"{name} is not in the test data folder; set DRAGOMAN_TEST_DATA")
+    return DATA / name
+
+
+def hub_model(name):
+    """`name`, once it is known to load."""
+    from dragoman.errors import DragomanError
+    from dragoman.folder.locate import locate
+
+    try:
+        locate(name)
+    except DragomanError as error:
+        unavailable(f"{name} cannot be fetched: {error}")
+    return name
