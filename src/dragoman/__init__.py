@@ -1,3 +1,32 @@
-"""The Transformer of "Attention Is All You Need" as a translation toolkit."""
+"""The Transformer of "Attention Is All You Need" as a translation toolkit.
+
+The names exported here are the whole public Python interface. Each loads on first use, so that
+translating never imports torch.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from dragoman.errors import DragomanError as DragomanError
+    from dragoman.errors import DragomanWarning as DragomanWarning
+    from dragoman.translator import Translator as Translator
 
 __version__ = "0.1.0"
+
+_EXPORTS = {
+    "DragomanError": "errors",
+    "DragomanWarning": "errors",
+    "Translator": "translator",
+}
+__all__ = list(_EXPORTS)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _EXPORTS:
+        raise AttributeError(f"module 'dragoman' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"dragoman.{_EXPORTS[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,67 @@
+"""Feeds jobs to a scheduler a bounded distance ahead, and gives their results back in order."""
+
+import queue
+import threading
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Future
+from typing import TypeVar
+
+J = TypeVar("J")
+T = TypeVar("T")
+
+
+def in_order(submit: Callable[[J], Future[T]], jobs: Iterable[J], ahead: int) -> Generator[T, None, None]:
+    """For jobs that are at hand. Closing the generator, or an error, cancels those still pending."""
+    pending: deque[Future[T]] = deque()
+    try:
+        for job in jobs:
+            pending.append(submit(job))
+            if len(pending) >= ahead:
+                yield pending[0].result()
+                pending.popleft()
+        while pending:
+            yield pending[0].result()
+            pending.popleft()
+    finally:
+        for future in pending:
+            future.cancel()
+
+
+def as_they_come(submit: Callable[[J], Future[T]], jobs: Iterable[J], ahead: int) -> Generator[T, None, None]:
+    """For jobs that may be slow to arrive: a thread waits for them, so no result waits for the next input.
+
+    If `jobs` raises, the results before that point come out first.
+    """
+    pending: queue.SimpleQueue[Future[T] | BaseException | None] = queue.SimpleQueue()
+    room = threading.Semaphore(ahead)
+    gate = threading.Lock()  # Once `closed` is set under it, nothing more is submitted.
+    closed = False
+
+    def feed() -> None:
+        try:
+            for job in jobs:
+                room.acquire()
+                with gate:
+                    if closed:
+                        return
+                    pending.put(submit(job))
+            pending.put(None)
+        except BaseException as error:
+            pending.put(error)
+
+    threading.Thread(target=feed, name="dragoman-reader", daemon=True).start()
+    item = None
+    try:
+        while (item := pending.get()) is not None:
+            if isinstance(item, BaseException):
+                raise item
+            yield item.result()
+            room.release()
+    finally:
+        with gate:
+            closed = True
+        room.release()
+        for left in [item, *(pending.get() for _ in range(pending.qsize()))]:
+            if isinstance(left, Future):
+                left.cancel()

@@ -1,0 +1,136 @@
+"""Beam search (§6.1) for one sentence. Greedy search is beam 1."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from dragoman.decoding.backend import FIRST, Candidate
+from dragoman.folder.config import Tokens
+
+Extension = tuple[float, int, int]
+"""A live hypothesis with one more token: (log-probability of the whole, its row, the token)."""
+
+
+class Search(Protocol):
+    """What the scheduler drives. The lists describe this sentence's rows for the next step."""
+
+    source: Sequence[int]
+    width: int
+    """The most rows that it will ask for."""
+    tokens: list[int]
+    """Each row's last token. Empty once the search is over."""
+    parents: list[int]
+    """Each row's index among this search's previous rows, or `FIRST`."""
+    count: int
+    """How many best tokens every row wants."""
+    scored: Mapping[int, Sequence[int]]
+    """By row: tokens to score whatever their rank."""
+
+    def advance(self, rows: Sequence[Sequence[Candidate]]) -> None:
+        """Take the back end's answer, and set up the next step."""
+
+
+@dataclass(frozen=True)
+class SearchOptions:
+    beam: int
+    length_penalty: float
+    max_length: int
+    """In tokens, the end token included."""
+    n_best: int = 1
+    margin: float = math.inf
+    """Drop hypotheses this many nats behind the leader: an approximation that saves rows."""
+    banned: frozenset[int] = frozenset()
+
+    def penalty(self, length: int) -> float:
+        return ((5 + length) / 6) ** self.length_penalty
+
+
+@dataclass(frozen=True)
+class Hypothesis:
+    ids: tuple[int, ...]
+    """Without the end token."""
+    log_prob: float
+    score: float
+    """`log_prob` over the length penalty."""
+    ended: bool
+    """False if the length limit cut it off."""
+
+
+class BeamSearch:
+    """A hypothesis that ends keeps its place in the beam, so the beam narrows until none is live."""
+
+    def __init__(self, source: Sequence[int], special: Tokens, options: SearchOptions) -> None:
+        self.source = source
+        self.width = options.beam
+        self.tokens = [special.start]
+        self.parents = [FIRST]
+        self.count = 0
+        self.scored: Mapping[int, Sequence[int]] = {}
+        self._special = special
+        self._options = options
+        self._live: list[tuple[float, tuple[int, ...]]] = [(0.0, ())]
+        self._finished: list[Hypothesis] = []
+        self._to_beat = -math.inf  # The score that enters the n-best list, once that is full.
+        self._banned = options.banned
+        self._ask(0)
+
+    @property
+    def hypotheses(self) -> list[Hypothesis]:
+        """The n best, with any that were cut off behind all that ended."""
+        ranked = sorted(self._finished, key=lambda found: (not found.ended, -found.score))
+        return ranked[: self._options.n_best]
+
+    def advance(self, rows: Sequence[Sequence[Candidate]]) -> None:
+        live, options, end = self._live, self._options, self._special.end
+        length = len(live[0][1]) + 1
+        extensions = [
+            (total + log_prob, row, token)
+            for row, (total, _) in enumerate(live)
+            for log_prob, token in rows[row]
+            if token not in self._banned
+        ]
+        extensions.sort(reverse=True)
+        del extensions[options.beam - len(self._finished) :]
+        floor = self._floor(extensions, length)
+        self._live, self.parents, self.tokens = [], [], []
+        for total, row, token in extensions:
+            if total < floor:
+                break
+            ids = live[row][1]
+            if token == end:
+                self._finish(ids, total, length, ended=True)
+            elif length >= options.max_length:
+                self._finish((*ids, token), total, length, ended=False)
+            else:
+                self._live.append((total, (*ids, token)))
+                self.parents.append(row)
+                self.tokens.append(token)
+        self._ask(length)
+
+    def _floor(self, extensions: Sequence[Extension], length: int) -> float:
+        """The log-probability under which an extension is not worth a row."""
+        options = self._options
+        floor = extensions[0][0] - options.margin if extensions else 0.0
+        if self._to_beat == -math.inf:
+            return floor
+        # Log-probability only falls, so the best that is left to hope for is the longest length's penalty.
+        hopeless = self._to_beat * options.penalty(options.max_length)
+        return max(floor, hopeless, self._to_beat * options.penalty(length) - options.margin)
+
+    def _finish(self, ids: tuple[int, ...], log_prob: float, length: int, *, ended: bool) -> None:
+        self._finished.append(Hypothesis(ids, log_prob, log_prob / self._options.penalty(length), ended))
+        if len(self._finished) >= self._options.n_best:
+            self._to_beat = self.hypotheses[-1].score
+
+    def _ask(self, length: int) -> None:
+        """Say what the rows need, now that they hold `length` tokens."""
+        prefix, options = self._special.target_prefix, self._options
+        if length < len(prefix):
+            self.count, self.scored, self._banned = 0, {0: (prefix[length],)}, frozenset()
+            return
+        if length == len(prefix):  # An output is never empty.
+            self.scored, self._banned = {}, options.banned | {self._special.end}
+        else:
+            self._banned = options.banned
+        self.count = options.beam - len(self._finished) + len(self._banned)

@@ -1,0 +1,26 @@
+"""What every file format is reduced to: text with marks in it that a translation must carry along."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Mark:
+    """Something in a text that is not to be translated.
+
+    - `open` and `close` with one key surround words (bold, a link). They come back properly nested, around
+      the translation of those words.
+    - `atom` stands in the sentence like a word (inline code, an image, a variable).
+    - `point` is a place between words that the model never sees (a line break, a bookmark, the start of the
+      next subtitle cue). Points come back in their order, at the matching place.
+
+    Every mark of a segment is in its translation exactly once.
+    """
+
+    kind: Literal["open", "close", "atom", "point"]
+    key: int
+    """The caller's name for it: unique in the segment, but for the two ends of a pair."""
+
+
+Segment = tuple[str | Mark, ...]
+"""A paragraph, a table cell, a message. Its strings are plain text, with no escapes of any format."""
