@@ -1,0 +1,19 @@
+"""Finds the device that PyTorch is to compute on."""
+
+import torch
+
+from dragoman.errors import DragomanError
+
+
+def find_device(name: str | None) -> torch.device:
+    """The named device. With no name, a GPU if there is one."""
+    counts = {"cuda": torch.cuda.device_count(), "mps": int(torch.backends.mps.is_available()), "cpu": 1}
+    present = [kind for kind, count in counts.items() if count]
+    kind, _, index = (name or present[0]).partition(":")
+    if kind not in counts or (index and not (index.isascii() and index.isdigit())):
+        raise DragomanError(f"'{name}' is not a device. Use cpu, cuda, cuda:N or mps.")
+    if int(index or 0) >= counts[kind]:
+        raise DragomanError(
+            f"PyTorch {torch.__version__} finds no device '{name}' here. Choose from: {', '.join(present)}."
+        )
+    return torch.device(kind, int(index)) if index and kind == "cuda" else torch.device(kind)

@@ -1,0 +1,48 @@
+"""§3.5: how the model learns of word order, and two later ways."""
+
+import torch
+from torch import Tensor, nn
+
+from dragoman.architecture import Architecture
+
+
+def angles(positions: Tensor, size: int) -> Tensor:
+    """p / 10000^(2i / size) for each pair i: `[...]` to `[..., size / 2]`."""
+    rates = 10000.0 ** (-torch.arange(0, size, 2, dtype=torch.float64) / size)
+    return positions[..., None] * rates.float().to(positions.device)
+
+
+def sinusoids(positions: Tensor, d_model: int, halves: bool = False) -> Tensor:
+    """PE(p, 2i) = sin(p / 10000^(2i / d_model)), and PE(p, 2i + 1) is the cosine.
+
+    With `halves`, all sines come before all cosines.
+    """
+    angle = angles(positions, d_model)
+    pairs = torch.stack([angle.sin(), angle.cos()], dim=-2 if halves else -1)
+    return pairs.flatten(-2)[..., :d_model]
+
+
+def rotate(x: Tensor, positions: Tensor) -> Tensor:
+    """Rotary positions (Su et al. 2021): turn each pair of `[batch, heads, length, d_k]` by its angle."""
+    angle = angles(positions, x.shape[-1])[:, None]
+    cos, sin = angle.cos(), angle.sin()
+    even, odd = x[..., 0::2], x[..., 1::2]
+    return torch.stack([even * cos - odd * sin, even * sin + odd * cos], dim=-1).flatten(-2).to(x.dtype)
+
+
+class RelativeBias(nn.Embedding):
+    """T5's positions (Raffel et al. 2020): each head adds a learned score for how far away the key is."""
+
+    buckets: Tensor
+
+    def __init__(self, architecture: Architecture, causal: bool) -> None:
+        super().__init__(architecture.relative_buckets, architecture.heads)
+        self.farthest = architecture.relative_max_distance
+        offsets = range(-self.farthest, self.farthest + 1)
+        buckets = [architecture.relative_bucket(offset, causal=causal) for offset in offsets]
+        self.register_buffer("buckets", torch.tensor(buckets), persistent=False)
+
+    def forward(self, offsets: Tensor) -> Tensor:
+        """`[batch, ..., queries, keys]` to `[batch, heads, ..., queries, keys]`."""
+        buckets = self.buckets[offsets.clamp(-self.farthest, self.farthest) + self.farthest]
+        return super().forward(buckets).movedim(-1, 1)
