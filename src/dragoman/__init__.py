@@ -10,6 +10,12 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from dragoman.errors import DragomanError as DragomanError
     from dragoman.errors import DragomanWarning as DragomanWarning
+    from dragoman.pipeline.results import Alignment as Alignment
+    from dragoman.pipeline.results import Alternative as Alternative
+    from dragoman.pipeline.results import Notice as Notice
+    from dragoman.pipeline.results import Sentence as Sentence
+    from dragoman.pipeline.results import Translation as Translation
+    from dragoman.text.glossary import Glossary as Glossary
     from dragoman.translator import Translator as Translator
 
 __version__ = "0.1.0"
@@ -18,6 +24,12 @@ _EXPORTS = {
     "DragomanError": "errors",
     "DragomanWarning": "errors",
     "Translator": "translator",
+    "Glossary": "text.glossary",
+    "Translation": "pipeline.results",
+    "Sentence": "pipeline.results",
+    "Alternative": "pipeline.results",
+    "Alignment": "pipeline.results",
+    "Notice": "pipeline.results",
 }
 __all__ = list(_EXPORTS)
 

@@ -1,14 +1,21 @@
 """The public Translator: ties text, decoding and a model folder together."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from typing import overload
+import warnings
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
+from typing import TypedDict, Unpack, overload
 
 from dragoman.decoding.runtime import EngineOptions, Runtime
-from dragoman.decoding.scheduler import Force, Job
-from dragoman.errors import DragomanError
+from dragoman.errors import DragomanError, DragomanWarning
 from dragoman.folder.directions import choose_direction
 from dragoman.folder.locate import default_model, locate
+from dragoman.pipeline.jobs import Pipeline
+from dragoman.pipeline.options import Options
+from dragoman.pipeline.results import Translation
+from dragoman.text.glossary import Glossary
+
+GlossaryLike = Glossary | Mapping[str, str] | str | os.PathLike[str]
 
 
 class Translator:
@@ -31,41 +38,46 @@ class Translator:
     ) -> None:
         engine = EngineOptions(backend, device, threads, precision, exact)
         folder = locate(default_model(source, target) if model is None else model)
-        self._runtime = Runtime(folder, choose_direction(folder, source, target), engine)
+        self._pipeline = Pipeline(Runtime(folder, choose_direction(folder, source, target), engine))
 
     @property
     def source(self) -> str | None:
-        return self._runtime.direction.source
+        """The source language's code, if the model states one."""
+        return self._pipeline.runtime.direction.source
 
     @property
     def target(self) -> str | None:
-        return self._runtime.direction.target
+        """The target language's code, if the model states one."""
+        return self._pipeline.runtime.direction.target
 
     @overload
-    def translate(  # type: ignore[overload-overlap]
-        self, text: str, *, beam: int | None = None, batch_size: int | None = None, split: bool = True
-    ) -> str: ...
+    def translate(self, text: str, **settings: Unpack["_Settings"]) -> str: ...  # type: ignore[overload-overlap]
 
     @overload
-    def translate(
-        self,
-        text: Iterable[str],
-        *,
-        beam: int | None = None,
-        batch_size: int | None = None,
-        split: bool = True,
-    ) -> list[str]: ...
+    def translate(self, text: Iterable[str], **settings: Unpack["_Settings"]) -> list[str]: ...
 
-    def translate(
+    def translate(  # type: ignore[misc]
         self,
         text: str | Iterable[str],
         *,
         beam: int | None = None,
         batch_size: int | None = None,
         split: bool = True,
+        glossary: GlossaryLike | None = None,
+        length_penalty: float | None = None,
     ) -> str | list[str]:
+        """Translate a string, or each string of a list. Line ends and the space between sentences are kept.
+
+        - `beam` and `length_penalty` default to the model's. A beam of 1 is greedy search.
+        - `batch_size` is how many sentences are in work at once. It changes no translation.
+        - `split=False` gives the model each line whole.
+        - `glossary` is a `Glossary`, a mapping from terms to their translations, or a CSV or TSV file.
+
+        A translation that deserves a look gives a `DragomanWarning`.
+        """
+        options = Options(beam, length_penalty, split, self._glossary(glossary))
         texts = [text] if isinstance(text, str) else text
-        results = list(self._runtime.run((self._translate(each, beam) for each in texts), batch_size))
+        results = list(_warn_and_unwrap(self._run(texts, options, batch_size)))
         return results[0] if isinstance(text, str) else results
 
     def stream(
@@ -75,28 +87,85 @@ class Translator:
         beam: int | None = None,
         batch_size: int | None = None,
         split: bool = True,
+        glossary: GlossaryLike | None = None,
+        length_penalty: float | None = None,
     ) -> Iterator[str]:
         """Yield each translation, in order, as soon as it is ready. A background thread reads `lines`."""
-        return self._runtime.run((self._translate(line, beam) for line in lines), batch_size, streaming=True)
+        if isinstance(lines, str):
+            raise DragomanError("stream() takes an iterable of lines. For one string, call translate().")
+        options = Options(beam, length_penalty, split, self._glossary(glossary))
+        return _warn_and_unwrap(self._run(lines, options, batch_size, streaming=True))
+
+    @overload
+    def details(self, text: str, *, n_best: int = 1, **settings: Unpack["_Settings"]) -> Translation: ...  # type: ignore[overload-overlap]
+
+    @overload
+    def details(
+        self, text: Iterable[str], *, n_best: int = 1, **settings: Unpack["_Settings"]
+    ) -> list[Translation]: ...
+
+    def details(  # type: ignore[misc]
+        self,
+        text: str | Iterable[str],
+        *,
+        n_best: int = 1,
+        beam: int | None = None,
+        batch_size: int | None = None,
+        split: bool = True,
+        glossary: GlossaryLike | None = None,
+        length_penalty: float | None = None,
+    ) -> Translation | list[Translation]:
+        """What `translate` gives, and for each sentence a confidence, word alignments, warnings, and up to
+        `n_best - 1` other wordings."""
+        options = Options(beam, length_penalty, split, self._glossary(glossary), n_best, align=True)
+        results = list(self._run([text] if isinstance(text, str) else text, options, batch_size))
+        return results[0] if isinstance(text, str) else results
 
     def score(self, sources: Sequence[str], targets: Sequence[str]) -> list[float]:
         """The natural logarithm of each target's probability given its source, end token included."""
         if isinstance(sources, str) or isinstance(targets, str) or len(sources) != len(targets):
             raise DragomanError("score() takes two lists of equal length: sources and their translations.")
-        return list(self._runtime.run(map(self._score, sources, targets)))
+        return list(self._pipeline.run(map(self._pipeline.score, sources, targets)))
 
-    def _translate(self, text: str, beam: int | None) -> Job[str]:
-        runtime, vocabulary = self._runtime, self._runtime.folder.vocabulary
-        ids = vocabulary.encode(text)
-        if not ids:
-            return text
-        source = runtime.source(ids)
-        found = yield from runtime.search(source, runtime.search_options(source, beam))
-        return vocabulary.decode(found[0].ids)
+    def _glossary(self, given: GlossaryLike | None) -> Glossary | None:
+        if given is None or isinstance(given, Glossary):
+            return given
+        if isinstance(given, Mapping):
+            return Glossary(given)
+        return Glossary.read(given, source=self.source, target=self.target)
 
-    def _score(self, source: str, target: str) -> Job[float]:
-        runtime, vocabulary = self._runtime, self._runtime.folder.vocabulary
-        forced = yield Force(
-            runtime.source(vocabulary.encode(source)), runtime.target(vocabulary.encode_target(target))
-        )
-        return sum(forced.log_probs)
+    def _run(
+        self, texts: Iterable[str], options: Options, batch_size: int | None, *, streaming: bool = False
+    ) -> Generator[Translation, None, None]:
+        jobs = (self._pipeline.text(_checked(text), options) for text in texts)
+        return self._pipeline.run(jobs, batch_size, streaming=streaming)
+
+
+class _Settings(TypedDict, total=False):
+    beam: int | None
+    batch_size: int | None
+    split: bool
+    glossary: GlossaryLike | None
+    length_penalty: float | None
+
+
+def pipeline_of(translator: Translator) -> Pipeline:
+    """The way in for the rest of this package: documents, the server and the command line."""
+    return translator._pipeline
+
+
+def _checked(text: object) -> str:
+    if not isinstance(text, str):
+        raise DragomanError(f"Only strings can be translated, not {type(text).__name__}.")
+    return text
+
+
+def _warn_and_unwrap(results: Generator[Translation, None, None]) -> Iterator[str]:
+    with closing(results):
+        for number, result in enumerate(results, 1):
+            for notice in result.warnings:
+                if notice.serious:
+                    # `warn` would remember each message, and so grow with a stream.
+                    message = f"text {number}: {notice.message}"
+                    warnings.warn_explicit(message, DragomanWarning, "dragoman", 0, module="dragoman")
+            yield result.translation

@@ -1,8 +1,12 @@
 """The options that every translating command shares."""
 
 import argparse
+from pathlib import Path
 
 from dragoman.decoding.runtime import BACKENDS, PRECISIONS
+from dragoman.errors import DragomanError
+from dragoman.pipeline.options import Options
+from dragoman.text.glossary import Glossary
 from dragoman.translator import Translator
 
 
@@ -42,9 +46,61 @@ def open_translator(arguments: argparse.Namespace) -> Translator:
 def add_search_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("search")
     group.add_argument("--beam", type=int, metavar="N", help="beam width; 1 is greedy (default: the model's)")
+    group.add_argument(
+        "--length-penalty",
+        type=float,
+        metavar="A",
+        help="higher favours longer output (default: the model's)",
+    )
     group.add_argument("--batch-size", type=int, metavar="SENTENCES", help="sentences in work at once")
+    group.add_argument("--no-split", action="store_true", help="give the model each line whole")
+    group.add_argument("--glossary", type=Path, metavar="FILE", help="CSV or TSV of terms and translations")
+    group.add_argument(
+        "--glossary-columns",
+        type=lambda text: [column.strip() for column in text.split(",")],
+        metavar="FROM,TO",
+        help="the glossary's two columns, by header or by number from 1",
+    )
 
 
-def search_options(arguments: argparse.Namespace) -> dict:
-    """Keyword arguments for `Translator.translate` and `Translator.stream`."""
-    return {"beam": arguments.beam, "batch_size": arguments.batch_size}
+def search_options(arguments: argparse.Namespace, translator: Translator | None = None) -> dict:
+    """Keyword arguments for `Translator.translate`. The translator's languages pick a glossary's columns."""
+    return {
+        "beam": arguments.beam,
+        "batch_size": arguments.batch_size,
+        "split": not arguments.no_split,
+        "glossary": _read_glossary(arguments, translator),
+        "length_penalty": arguments.length_penalty,
+    }
+
+
+def add_detail_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("details")
+    group.add_argument(
+        "--json", action="store_true", help="a JSON object per line, with confidence, alignments and warnings"
+    )
+    group.add_argument("--n-best", type=int, metavar="N", help="with --json: up to N wordings per sentence")
+
+
+def pipeline_options(arguments: argparse.Namespace, translator: Translator) -> Options:
+    """The search and detail options, for the jobs of `pipeline_of(translator)`."""
+    if arguments.n_best is not None and not arguments.json:
+        raise DragomanError("Alternatives are only given as JSON. Add --json to --n-best.")
+    settings = search_options(arguments, translator)
+    del settings["batch_size"]
+    return Options(
+        **settings, n_best=1 if arguments.n_best is None else arguments.n_best, align=arguments.json
+    )
+
+
+def _read_glossary(arguments: argparse.Namespace, translator: Translator | None) -> Glossary | None:
+    if arguments.glossary is None:
+        if arguments.glossary_columns:
+            raise DragomanError("--glossary-columns needs a file. Add --glossary FILE.")
+        return None
+    return Glossary.read(
+        arguments.glossary,
+        source=translator.source if translator else arguments.source_language,
+        target=translator.target if translator else arguments.target_language,
+        columns=arguments.glossary_columns,
+    )

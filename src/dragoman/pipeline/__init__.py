@@ -1,0 +1,1 @@
+"""The one path from a text or a segment to its translation: split, protect, search, repair, put back."""

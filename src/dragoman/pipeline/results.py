@@ -1,0 +1,103 @@
+"""What a translation comes back as. Offsets count characters (code points), as Python's slices do."""
+
+import dataclasses
+import json
+from dataclasses import dataclass
+from typing import Literal
+
+from dragoman.decoding.backend import Attention
+from dragoman.text.segment import Segment
+
+JSON_VERSION = 1
+
+NoticeKind = Literal[
+    "cut_off", "looping", "numbers_differ", "reworded", "span_placed", "term_missing", "untranslated"
+]
+
+
+@dataclass(frozen=True, slots=True)
+class Notice:
+    """A reason for a reviewer to look at a sentence. The message never quotes the text."""
+
+    kind: NoticeKind
+    message: str
+
+    @property
+    def serious(self) -> bool:
+        """Whether to speak up unasked. Numbers often differ for good reason ("5 pm", "17 Uhr")."""
+        return self.kind != "numbers_differ"
+
+
+@dataclass(frozen=True, slots=True)
+class Alternative:
+    """Another wording of a sentence."""
+
+    translation: str
+    confidence: float
+
+
+@dataclass(frozen=True, slots=True)
+class Alignment:
+    """A word of a sentence's translation and the source word behind it, each as (start, end)."""
+
+    source: tuple[int, int]
+    translation: tuple[int, int]
+
+
+@dataclass(frozen=True, slots=True)
+class Sentence:
+    """One sentence of a text, with what is known about its translation."""
+
+    source: str
+    translation: str
+    source_start: int
+    """Where it begins in the whole source."""
+    translation_start: int
+    """Where it begins in the whole translation."""
+    confidence: float
+    """From 0 to 1: the geometric mean of the probabilities that the model gave its tokens."""
+    alternatives: tuple[Alternative, ...] = ()
+    """The runners-up, best first, each different from `translation`."""
+    alignments: tuple[Alignment, ...] = ()
+    """Offsets are within this sentence."""
+    warnings: tuple[Notice, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Translation:
+    """A text and its translation, sentence by sentence. What lies between the sentences is copied."""
+
+    source: str
+    translation: str
+    sentences: tuple[Sentence, ...]
+
+    @property
+    def warnings(self) -> tuple[Notice, ...]:
+        return tuple(notice for sentence in self.sentences for notice in sentence.warnings)
+
+    def to_json(self) -> str:
+        """One line of JSON, with the names of these classes' fields."""
+        line = json.dumps({"version": JSON_VERSION, **dataclasses.asdict(self)}, ensure_ascii=False)
+        # Some readers end a line at these, which JSON itself leaves bare.
+        return line.translate({code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)})
+
+
+@dataclass(frozen=True, slots=True)
+class TranslatedSegment:
+    segment: Segment
+    warnings: tuple[Notice, ...] = ()
+
+
+@dataclass(frozen=True)
+class AttendedSentence:
+    """One sentence's translation and the attention behind it."""
+
+    source: str
+    translation: str
+    source_pieces: tuple[str, ...]
+    """All that the encoder read: the prompt, the text, the end token."""
+    target_pieces: tuple[str, ...]
+    """All that the decoder wrote, the end token included. Decoder position t writes piece t."""
+    lead: int
+    """How many source pieces are the model's prompt."""
+    attention: Attention
