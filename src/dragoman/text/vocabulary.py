@@ -5,6 +5,7 @@ No method adds special tokens: those are the model's business (`folder.config.To
 
 import json
 import re
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 from typing import ClassVar, Literal, Protocol
@@ -15,6 +16,11 @@ from dragoman.errors import DragomanError
 
 VocabularyKind = Literal["sentencepiece", "marian", "tokenizers"]
 WORD_START = "▁"
+
+
+def tidy(text: str) -> str:
+    """Text as training sees it: accents composed, and one plain space for each run of white space."""
+    return unicodedata.normalize("NFC", " ".join(text.split()))
 
 
 class Vocabulary(Protocol):
@@ -43,7 +49,7 @@ class SentencePieceVocabulary:
         self._size = self._pieces.get_piece_size()
 
     def encode(self, text: str) -> list[int]:
-        return self._pieces.encode(text)
+        return self._pieces.encode(tidy(text))
 
     def decode(self, ids: Sequence[int]) -> str:
         return self._pieces.decode([token for token in ids if token < self._size])

@@ -1,0 +1,1 @@
+"""Parallel files in, batches out."""

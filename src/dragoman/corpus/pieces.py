@@ -1,0 +1,54 @@
+"""Learns one SentencePiece vocabulary for both languages (§5.1)."""
+
+import io
+import re
+from collections.abc import Iterable
+
+from sentencepiece import SentencePieceTrainer
+
+from dragoman.corpus.settings import CorpusSettings
+from dragoman.errors import DragomanError
+
+END, UNKNOWN = 0, 1
+# Unigram training keeps a suffix array of its text, so it can afford less in the same memory.
+_SAMPLE_CHARACTERS = {"bpe": 60_000_000, "unigram": 15_000_000}
+_LONGEST_TEXT = 2000
+# Unigram's sums depend on how the text is divided among threads, so their number is fixed.
+_THREADS = 2
+
+
+def sample_characters(settings: CorpusSettings) -> int:
+    return settings.vocabulary_sample or _SAMPLE_CHARACTERS[settings.pieces]
+
+
+def learn_pieces(texts: Iterable[str], settings: CorpusSettings) -> bytes:
+    """A SentencePiece model that can spell any text. It has fewer pieces than asked if the text runs out."""
+    model = io.BytesIO()
+    try:
+        SentencePieceTrainer.train(
+            sentence_iterator=(text[:_LONGEST_TEXT] for text in texts),
+            model_writer=model,
+            model_type=settings.pieces,
+            vocab_size=settings.vocab_size,
+            hard_vocab_limit=False,
+            byte_fallback=True,
+            character_coverage=settings.character_coverage,
+            normalization_rule_name="identity",  # The default would turn ™ into TM and m² into m2.
+            split_by_unicode_script=not settings.mixed_pieces,
+            split_by_number=not settings.mixed_pieces,
+            max_sentence_length=4 * _LONGEST_TEXT,
+            eos_id=END,
+            unk_id=UNKNOWN,
+            bos_id=-1,
+            num_threads=_THREADS,
+            minloglevel=2,
+        )
+    except (RuntimeError, ValueError) as error:
+        needed = re.search(r"required_chars\. \d+ vs (\d+)", str(error))
+        if needed or settings.vocab_size < 260:
+            raise DragomanError(
+                f"A vocabulary of {settings.vocab_size} pieces cannot hold the 256 bytes and this text's "
+                f"characters. Set the corpus's vocab_size to {needed[1] if needed else 500} or more."
+            ) from error
+        raise DragomanError(f"Cannot learn a vocabulary from this text: {error}") from error
+    return model.getvalue()

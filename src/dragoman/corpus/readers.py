@@ -1,0 +1,120 @@
+"""Reads pairs from each kind of corpus file."""
+
+import itertools
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from dragoman.corpus.compressed import plain_name, read_unpacked
+from dragoman.corpus.settings import CorpusSpec
+from dragoman.corpus.tmx import read_tmx
+from dragoman.errors import DragomanError
+from dragoman.text.languages import known_language
+from dragoman.text.lines import decode_lines
+from dragoman.text.tables import Languages, Pair, Pairs, match_header, read_pair_table
+
+_JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def read_pairs(spec: CorpusSpec, languages: Languages = (None, None)) -> Pairs:
+    """The pairs as written. `languages` chooses among the columns or variants of a file that has several."""
+    if spec.target is not None:
+        source, target = spec.paths
+        named = (languages[0] or _language_of(source), languages[1] or _language_of(target))
+        return Pairs(named, read_aligned(source, target, spec.encoding))
+    (path,) = spec.paths
+    suffix, chunks = plain_name(path).suffix.lower(), read_unpacked(path)
+    head = next(chunks, b"")
+    chunks = itertools.chain([head], chunks)
+    opening = head[:2000].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
+    if suffix == ".tmx" or (opening.startswith((b"<?xml", b"<!DOCTYPE", b"<tmx")) and b"<tmx" in opening):
+        return read_tmx(chunks, str(path), languages, spec.encoding)
+    lines = decode_lines(chunks, str(path), spec.encoding)
+    if suffix in _JSON_SUFFIXES or opening.startswith(b'{"'):
+        return _read_json_lines(lines, str(path), languages, spec.columns)
+    return read_pair_table(lines, str(path), languages, spec.columns)
+
+
+def read_file_lines(path: Path, encoding: str | None = None) -> Iterator[str]:
+    return decode_lines(read_unpacked(path), str(path), encoding)
+
+
+def read_aligned(source: Path, target: Path, encoding: str | None = None) -> Iterator[Pair]:
+    """Line N of each file. Blank lines at the end of the longer one cannot shift anything, so they pass."""
+    rows = enumerate(
+        itertools.zip_longest(*(read_file_lines(path, encoding) for path in (source, target))), 1
+    )
+    for number, (left, right) in rows:
+        if left is None or right is None:
+            rest = itertools.chain([(number, (left, right))], rows)
+            last = max((place for place, sides in rest if (sides[0] or sides[1] or "").strip()), default=0)
+            if last:
+                short, long = (source, target) if left is None else (target, source)
+                raise DragomanError(
+                    f"Unequal line counts: {short} has {number - 1} lines and {long} has "
+                    f"{last}, so line {number} has no partner. "
+                    "Each line must translate the same line of the other file."
+                )
+            return
+        yield Pair(number, left, right)
+
+
+def _language_of(path: Path) -> str | None:
+    """The language in a name such as `train.de`, `train.de.txt` or `de.txt.gz`."""
+    parts = plain_name(path).name.lower().removesuffix(".txt").split(".")
+    return known_language(parts[-1]) if len(parts[-1]) == 2 else None
+
+
+def _read_json_lines(lines: Iterable[str], name: str, languages: Languages, keys: Sequence[str]) -> Pairs:
+    records = _records(lines, name)
+    sample = list(itertools.islice(records, 100))
+    if not sample:
+        return Pairs(languages, iter(()))
+    found = list(dict.fromkeys(key for _, record in sample for key in record))
+    chosen = match_header(found, languages, keys or (found if found == ["1", "2"] else ()))
+    if chosen is None:
+        raise DragomanError(
+            f"{name} has the keys {', '.join(found[:12]) or '(none)'}, which settle no pair. "
+            "Use 'source' and 'target' or language codes (--from, --to), or name the keys as columns."
+        )
+    source, target = found[chosen.source], found[chosen.target]
+    pairs = (
+        Pair(number, _text(record, source, name, number), _text(record, target, name, number))
+        for number, record in itertools.chain(sample, records)
+    )
+    return Pairs(chosen.languages, pairs)
+
+
+def _records(lines: Iterable[str], name: str) -> Iterator[tuple[int, dict]]:
+    for number, line in enumerate(lines, 1):
+        line = line.strip().removeprefix("\ufeff")
+        if line in ("", "[", "]") or line.startswith("```"):
+            continue
+        try:
+            # Numbers stay as they were typed: they are text to translate.
+            record = json.loads(line.removesuffix(","), strict=False, parse_int=str, parse_float=str)
+        except (ValueError, RecursionError) as error:
+            raise DragomanError(
+                f"{name}, line {number} is not valid JSON ({getattr(error, 'msg', 'nested too deeply')}). "
+                "Each line must hold one whole pair."
+            ) from error
+        if isinstance(record, list):
+            record = {str(place): value for place, value in enumerate(record, 1)}
+        if not isinstance(record, dict):
+            raise DragomanError(f"{name}, line {number} is not a JSON object. Each line must hold one pair.")
+        if isinstance(record.get("translation"), dict):  # The layout of Hugging Face's data sets.
+            record = record["translation"]
+        yield number, {key.strip().casefold(): value for key, value in record.items()}
+
+
+def _text(record: dict, key: str, name: str, number: int) -> str:
+    value = record.get(key)
+    if value is None:
+        return ""
+    if not isinstance(value, str) or _SURROGATE.search(value):
+        raise DragomanError(
+            f"{name}, line {number}: '{key}' is not valid text but {value!r:.40}. Mend the line."
+        )
+    return value
