@@ -58,6 +58,13 @@ def normalise_language(text: str) -> str:
     return known_language(label) or (tag[1] if tag else label)
 
 
+def language_tag(text: str) -> str:
+    """The normalised language with its region or script, if it has one: `pt-BR`, `zh-Hant`."""
+    language, label = normalise_language(text), text.strip().lower()
+    rest = re.split(r"[-_]", re.split(r"[.@]", label)[0])[1:] if _TAG.fullmatch(label) else []
+    return "-".join([language, *(part.upper() if len(part) == 2 else part.title() for part in rest)])
+
+
 def language_name(code: str) -> str:
     """The English name, or the code itself where none is known."""
     return _NAMES.get(known_language(code) or "", code)
