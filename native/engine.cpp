@@ -1,0 +1,272 @@
+#include "engine.h"
+
+#include <algorithm>
+#include <numeric>
+#include <stdexcept>
+
+namespace dragoman {
+namespace {
+
+// With fewer rows than this each, threads gain more by sharing the weights' traffic than by not waiting.
+constexpr int kRowsWorthATeam = 20;
+// More rows than this at once overflow the second-level cache.
+constexpr int kRowsAtOnce = 128;
+
+void require(bool condition, const char* problem) {
+  if (!condition) throw std::invalid_argument(problem);
+}
+
+int checked_threads(int threads) {
+  require(threads >= 1 && threads <= 1024, "the thread count is out of range");
+  return threads;
+}
+
+// Cuts [first, last) into `parts` nearly equal pieces, only at `cuts`. Gives the borders; empty pieces vanish.
+Ids divide(const Ids& cuts, int first, int last, int parts) {
+  Ids borders = {first};
+  for (int part = 1; part <= parts; ++part) {
+    const int ideal = first + int(int64_t(last - first) * part / parts);
+    auto cut = std::lower_bound(cuts.begin(), cuts.end(), ideal);
+    if (cut != cuts.begin() && ideal - cut[-1] < *cut - ideal) --cut;
+    if (*cut > borders.back()) borders.push_back(*cut);
+  }
+  return borders;
+}
+
+}  // namespace
+
+Engine::Engine(const Settings& settings, const Tensors& tensors, const Kernels& kernels, int threads)
+    : model_(settings, tensors),
+      sinusoids_(settings),
+      context_{model_, kernels, sinusoids_, Strides(model_)},
+      cache_(settings.decoder_layers * model_.layer_bytes()),
+      workspaces_(checked_threads(threads)),
+      scratches_(threads),
+      pool_(threads) {}
+
+// Runs `work` over all rows. Rows between two neighbouring `cuts` depend on each other and stay together.
+template <class Work>
+void Engine::deal(const Ids& cuts, const Work& work) {
+  const int rows = int(rows_.size()), threads = pool_.size();
+  if (rows == 0) return;
+  int longest = 0, furthest = 0;
+  for (const Row& row : rows_) {
+    longest = std::max({longest, row.self.count, row.memory.count});
+    furthest = std::max(furthest, row.position);
+  }
+  sinusoids_.reach(furthest + 1);
+
+  // Teams are equal in size, and there are only as many as get a fair part of the rows each.
+  Ids borders;
+  int teams = std::clamp(rows / kRowsWorthATeam, 1, threads);
+  for (;; --teams) {
+    if (threads % teams) continue;
+    borders = divide(cuts, 0, rows, teams);
+    bool fair = int(borders.size()) == teams + 1;
+    for (int team = 0; fair && team < teams; ++team) fair = borders[team + 1] - borders[team] <= 1.15 * rows / teams;
+    if (fair) break;
+  }
+  const int members = threads / teams;
+  std::vector<Ids> rounds(teams);
+  for (int team = 0; team < teams; ++team) {
+    const int first = borders[team], last = borders[team + 1];
+    const Ids& round = rounds[team] = divide(cuts, first, last, (last - first + kRowsAtOnce - 1) / kRowsAtOnce);
+    int most = 0;
+    for (size_t i = 1; i < round.size(); ++i) most = std::max(most, round[i] - round[i - 1]);
+    most = most > 8 ? padded(most, 32) : most;  // Growing in steps keeps reallocation rare.
+    context_.reserve(workspaces_[team], most);
+    for (int i = 0; i < members; ++i) context_.reserve(scratches_[team * members + i], most, longest);
+  }
+
+  pool_.run([&](int thread) {
+    const int team = thread / members;
+    Pass pass(context_, workspaces_[team], scratches_[thread], thread % members, members);
+    const Ids& round = rounds[team];
+    for (size_t i = 1; i < round.size(); ++i) work(pass, &rows_[round[i - 1]], round[i] - round[i - 1]);
+  });
+}
+
+void Engine::check_tokens(const Ids& tokens, const Table& embedding) const {
+  for (int token : tokens) {
+    if (token >= 0 && token < embedding.rows) continue;
+    throw std::invalid_argument("the token " + std::to_string(token) + " is outside the model's vocabulary of " +
+                                std::to_string(embedding.rows));
+  }
+}
+
+void Engine::check_length(size_t length) const {
+  const Settings& s = model_.settings;
+  const size_t limit = s.positions == Positions::kLearned ? std::min(s.max_positions, kLongest) : kLongest;
+  if (length >= 1 && length <= limit) return;
+  throw std::invalid_argument("a sequence has " + std::to_string(length) + " tokens, and the model takes 1 to " +
+                              std::to_string(limit));
+}
+
+const Engine::Sequence& Engine::source_in(int slot) const {
+  require(slot >= 0 && size_t(slot) < slots_.size() && !slots_[slot].tokens.empty(), "a slot is not in use");
+  return slots_[slot];
+}
+
+Engine::Sequence Engine::allocate(const Ids& tokens, const Table& embedding) {
+  check_length(tokens.size());
+  check_tokens(tokens, embedding);
+  Sequence sequence{tokens, {}, std::vector<char*>(tokens.size())};
+  for (size_t i = 0; i < tokens.size(); ++i) sequence.path = cache_.extend(sequence.path);
+  sequence.path.list(sequence.places.data(), int(tokens.size()));
+  return sequence;
+}
+
+void Engine::add_rows(const Sequence& sequence, bool causal) {
+  const int length = int(sequence.tokens.size());
+  const int window = model_.settings.window ? std::min(model_.settings.window, length) : length;
+  for (int position = 0; position < length; ++position) {
+    const int first = std::max(position - window, 0);
+    const int last = causal ? position : std::min(position + window, length - 1);
+    Row& row = rows_.emplace_back();
+    row.token = sequence.tokens[position];
+    row.position = position;
+    row.self = {&sequence.places[first], first, last - first + 1};
+  }
+}
+
+Ids Engine::encode(const std::vector<Ids>& sources) {
+  std::vector<Sequence> sequences;
+  for (const Ids& source : sources) sequences.push_back(allocate(source, model_.encoder.embedding));
+  rows_.clear();
+  Ids cuts = {0};
+  for (const Sequence& sequence : sequences) {
+    add_rows(sequence, false);
+    cuts.push_back(int(rows_.size()));
+  }
+  deal(cuts, [](Pass& pass, Row* rows, int count) { pass.encode(rows, count); });
+
+  Ids slots;
+  size_t slot = 0;
+  for (Sequence& sequence : sequences) {
+    while (slot < slots_.size() && !slots_[slot].tokens.empty()) ++slot;
+    if (slot == slots_.size()) slots_.emplace_back();
+    slots_[slot] = std::move(sequence);
+    slots.push_back(int(slot));
+  }
+  return slots;
+}
+
+void Engine::release(int slot) {
+  source_in(slot);
+  slots_[slot] = Sequence();
+}
+
+void Engine::check_step(const Step& step) const {
+  const size_t count = step.tokens.size();
+  require(step.slots.size() == count && step.parents.size() == count && step.counts.size() == count,
+          "the lists of a step differ in length");
+  check_tokens(step.tokens, model_.decoder.embedding);
+  for (size_t r = 0; r < count; ++r) {
+    const int parent = step.parents[r];
+    source_in(step.slots[r]);
+    require(parent >= -1 && parent < int(live_.size()), "a parent is not a row of the previous step");
+    require(step.counts[r] >= 0, "a count is negative");
+    if (parent >= 0) check_length(live_[parent].length() + 1);
+  }
+  for (const auto& [row, tokens] : step.scored) {
+    require(row >= 0 && size_t(row) < count, "tokens are to be scored for a row that does not exist");
+    check_tokens(tokens, model_.decoder.embedding);
+  }
+}
+
+const std::vector<Row>& Engine::step(const Step& step) {
+  check_step(step);
+  const Settings& s = model_.settings;
+  const int count = int(step.tokens.size());
+  const auto visible = [&](int length) { return s.window && s.window < length ? s.window + 1 : length; };
+  std::vector<Cache::Path> paths;
+  paths.reserve(count);
+  size_t places = 0;
+  for (int parent : step.parents) {
+    paths.push_back(parent < 0 ? cache_.extend({}) : cache_.extend(live_[parent]));
+    places += visible(paths.back().length());
+  }
+  places_.resize(places);
+  rows_.assign(count, Row());
+  live_ = std::move(paths);
+
+  char** place = places_.data();
+  for (int r = 0; r < count; ++r) {
+    const Sequence& source = slots_[step.slots[r]];
+    const int length = live_[r].length(), seen = visible(length);
+    live_[r].list(place, seen);
+    Row& row = rows_[r];
+    row.token = step.tokens[r];
+    row.position = length - 1;
+    row.self = {place, length - seen, seen};
+    row.memory = {source.places.data(), 0, int(source.places.size())};
+    row.wanted = std::min(step.counts[r], s.vocab_size);
+    if (!s.source_vocab_size) row.source = source.tokens.data();
+    if (step.states) row.state = step.states + size_t(r) * s.d_model;
+    place += seen;
+  }
+  for (const auto& [r, tokens] : step.scored) {
+    rows_[r].scored = tokens.data();
+    rows_[r].scored_count = int(tokens.size());
+  }
+  Ids cuts(count + 1);
+  std::iota(cuts.begin(), cuts.end(), 0);
+  run_decoder(cuts, model_.has_screen);
+  return rows_;
+}
+
+void Engine::run_decoder(const Ids& cuts, bool screened) {
+  size_t size = 0;
+  for (const Row& row : rows_) size += row.wanted + size_t(row.scored_count);
+  answers_.resize(size);
+  Candidate* answer = answers_.data();
+  for (Row& row : rows_) row.answer = std::exchange(answer, answer + row.wanted + row.scored_count);
+  deal(cuts, [=](Pass& pass, Row* rows, int count) { pass.decode(rows, count, screened); });
+  for (const Row& row : rows_) require(row.answered >= 0, "the model's scores are not finite");
+}
+
+std::vector<float> Engine::force(const Ids& source, const Ids& target, const AttentionMaps& maps) {
+  check_length(target.size() ? target.size() - 1 : 0);
+  check_tokens(target, model_.decoder.embedding);
+  const Sequence encoded = allocate(source, model_.encoder.embedding);
+  const Sequence decoded = allocate(Ids(target.begin(), target.end() - 1), model_.decoder.embedding);
+  const int keys = int(source.size()), queries = int(decoded.tokens.size());
+  const auto capture = [](float* map, size_t row, size_t rows, size_t columns) {
+    return map ? Capture{map + row * columns, rows * columns} : Capture{};
+  };
+
+  rows_.clear();
+  add_rows(encoded, false);
+  for (int r = 0; r < keys; ++r) rows_[r].self_capture = capture(maps.encoder, r, keys, keys);
+  deal({0, keys}, [](Pass& pass, Row* rows, int count) { pass.encode(rows, count); });
+
+  rows_.clear();
+  add_rows(decoded, true);
+  for (int r = 0; r < queries; ++r) {
+    Row& row = rows_[r];
+    row.memory = {encoded.places.data(), 0, keys};
+    row.self_capture = capture(maps.decoder, r, queries, queries);
+    row.cross_capture = capture(maps.cross, r, queries, keys);
+    row.scored = &target[r + 1];
+    row.scored_count = 1;
+  }
+  run_decoder({0, queries}, false);
+  std::vector<float> log_probs;
+  for (const Row& row : rows_) log_probs.push_back(row.answer->log_prob);
+  return log_probs;
+}
+
+Profile Engine::take_profile() {
+  Profile sum;
+  for (Scratch& scratch : scratches_) {
+    for (int stage = 0; stage < Profile::kStages; ++stage) {
+      sum.seconds[stage] += scratch.profile.seconds[stage];
+      sum.multiply_adds[stage] += scratch.profile.multiply_adds[stage];
+    }
+    scratch.profile = Profile();
+    scratch.profile.on = true;
+  }
+  return sum;
+}
+
+}  // namespace dragoman

@@ -1,0 +1,17 @@
+// Compiled once per instruction set, with KERNEL_SET and DRAGOMAN_<that name> defined.
+#include "attention.h"
+#include "multiply.h"
+#include "rows.h"
+#include "vocabulary.h"
+
+#define QUOTE_(name) #name
+#define QUOTE(name) QUOTE_(name)
+
+namespace dragoman::kernel_sets {
+
+extern const Kernels KERNEL_SET;
+const Kernels KERNEL_SET = {
+    QUOTE(KERNEL_SET), normalise, activate, quantise, multiply, compress, attend, look_up, dot_rows, shortlist,
+};
+
+}  // namespace dragoman::kernel_sets

@@ -1,0 +1,98 @@
+// The arithmetic of the engine, as a table of functions that is compiled once per instruction set.
+//
+// Every kernel computes a row from that row alone, and sums in a fixed order over 16 logical lanes with no
+// fused multiply-add. So neither the batch, nor the threads, nor the instruction set changes a bit.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace dragoman {
+
+constexpr int kLanes = 16;         // Columns in a weight panel, and lanes in every sum.
+constexpr int kBlock = 64;         // Widths are padded with zeros to a multiple of this,
+constexpr int kHeadBlock = 32;     // and the size of a head to a multiple of this.
+constexpr float kBanned = -1e30f;  // The output bias of a token that is never produced.
+
+// Bytes are interleaved within each block of 64 values: word i holds values i, i+16, i+32 and i+48.
+// That lets any vector unit pack and unpack them with shifts alone.
+
+// int8: [outputs / 16][inputs / 4][16][4], within ±63 so that AVX2's 16-bit pair sums cannot saturate.
+// float32: [outputs / 16][inputs][16].
+struct Matrix {
+  const void* data = nullptr;
+  const float* scales = nullptr;  // Per output. Null for float32.
+  const int32_t* sums = nullptr;  // Each output's weights added up, to take out an input's zero point.
+  const float* bias = nullptr;
+  int outputs = 0, inputs = 0;
+};
+
+// Rows that are read one at a time: embeddings, and the output layer for rescoring.
+struct Table {
+  const void* data = nullptr;
+  const float* scales = nullptr;  // Per row. Null for float32.
+  int rows = 0, width = 0;
+};
+
+struct Norm {
+  const float* gain = nullptr;
+  const float* bias = nullptr;  // Null for RMSNorm.
+  int size = 0;                 // Without padding.
+  float epsilon = 0;
+};
+
+enum class Activation { kRelu, kGelu, kGeluTanh, kSwish };
+
+// value = scale * (byte - zero)
+struct Range {
+  float scale;
+  int32_t zero;
+};
+
+struct Product {
+  const void* input;  // Bytes from `quantise` for an int8 matrix, else floats.
+  size_t input_stride;  // In bytes.
+  const Range* ranges;
+  int rows;
+  int first, last;  // The outputs to compute: multiples of kBlock.
+  float* output;
+  size_t output_stride;
+  bool accumulate;
+};
+
+// One query against `count` positions, for a range of heads.
+struct Attend {
+  const float* query;
+  const char* const* positions;
+  int count;
+  size_t key_offset, value_offset;  // In bytes from a position's start.
+  bool compact;                     // bfloat16 from `compress`, else float32.
+  int first_head, last_head, key_size, value_size;
+  const float* bias;  // [heads][bias_size] by distance, constant over 16 entries at each end. May be null.
+  int bias_size, bias_start;
+  float* weights;  // Written: [last_head - first_head][count rounded up to kLanes].
+  float* output;
+};
+
+struct Shortlist {
+  int size;
+  float peak;  // The largest logit.
+  float rest;  // The sum of exp(logit - peak) over those left out.
+};
+
+struct Kernels {
+  const char* name;
+  void (*normalise)(const Norm&, const float* x, float* y);
+  // y = activation(x) * factor, or activation(x) if `factor` is null.
+  void (*activate)(Activation, const float* x, const float* factor, float* y, int size);
+  Range (*quantise)(const float* x, int size, void* bytes);
+  void (*multiply)(const Matrix&, const Product&);
+  void (*compress)(const float* x, int size, void* halves);
+  void (*attend)(const Attend&);
+  void (*look_up)(const Table&, int row, float scale, float* y);
+  void (*dot_rows)(const Table&, const int32_t* rows, int count, const float* x, float* y);
+  // Lists at least the `wanted` largest logits that are not banned. `scratch` and `ids` hold `size` each.
+  Shortlist (*shortlist)(const float* logits, int size, int wanted, float* scratch, int32_t* ids);
+};
+
+}  // namespace dragoman

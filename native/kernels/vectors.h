@@ -1,0 +1,115 @@
+// Vector operations written once, on the compiler's vector types.
+#pragma once
+
+#include <utility>
+
+#include "isa.h"
+
+namespace dragoman {
+namespace {
+
+constexpr int kParts = kLanes / kWidth;  // Hardware vectors in the 16 logical lanes.
+using EachLane = std::make_integer_sequence<int, kWidth>;
+
+template <class T = Floats>
+INLINE T load(const void* from) {
+  T value;
+  __builtin_memcpy(&value, from, sizeof value);
+  return value;
+}
+
+template <class T>
+INLINE void store(void* to, T value) {
+  __builtin_memcpy(to, &value, sizeof value);
+}
+
+INLINE Floats splat(float value) { return value - Floats{}; }
+INLINE Floats to_floats(Ints values) { return __builtin_convertvector(values, Floats); }
+
+template <int... I>
+INLINE Ints lane_numbers(std::integer_sequence<int, I...>) {
+  return Ints{I...};
+}
+
+// `values` in the lanes whose index, counted from `start`, is below `size`; `other` in the rest.
+INLINE Floats within(int start, int size, Floats values, float other) {
+  return lane_numbers(EachLane{}) < size - start ? values : splat(other);
+}
+
+// Of every 2·Half lanes in a and then b, the first half (Shift = 0) or the second (Shift = Half).
+template <int Half, int Shift, int... I>
+INLINE Floats halves(Floats a, Floats b, std::integer_sequence<int, I...>) {
+#if defined(__clang__)
+  return __builtin_shufflevector(a, b, (I / Half * 2 * Half + I % Half + Shift)...);
+#else
+  return __builtin_shuffle(a, b, Ints{(I / Half * 2 * Half + I % Half + Shift)...});
+#endif
+}
+
+template <int Half>
+INLINE Floats fold(Floats a, Floats b) {
+  return halves<Half, 0>(a, b, EachLane{}) + halves<Half, Half>(a, b, EachLane{});
+}
+
+// Lane i of the result is the total of vector(i). Sharing shuffles makes each total cost three operations.
+template <int Count = kWidth, int First = 0, class Source>
+INLINE Floats totals(const Source& vector) {
+  if constexpr (Count == 1) {
+    return vector(First);
+  } else {
+    const Floats low = totals<Count / 2, First>(vector);
+    return fold<kWidth / Count>(low, totals<Count / 2, First + Count / 2>(vector));
+  }
+}
+
+template <int Half = kWidth / 2>
+INLINE float total(Floats values) {
+  if constexpr (Half == 0) return values[0];
+  else return total<Half / 2>(fold<Half>(values, values));
+}
+
+template <int Half = kWidth / 2>
+INLINE float largest(Floats v) {
+  if constexpr (Half == 0) return v[0];
+  else return largest<Half / 2>(larger(halves<Half, 0>(v, v, EachLane{}), halves<Half, Half>(v, v, EachLane{})));
+}
+
+// Sixteen running sums, added up in the same order at any hardware width.
+struct Sum {
+  Floats part[kParts] = {};
+
+  INLINE Floats narrowed() const {
+    if constexpr (kParts == 1) return part[0];
+    else if constexpr (kParts == 2) return part[0] + part[1 % kParts];
+    else return (part[0] + part[2 % kParts]) + (part[1 % kParts] + part[3 % kParts]);
+  }
+};
+
+// The total of term(i) for i = 0, kWidth, 2·kWidth… below `size`, a multiple of kLanes.
+template <class Term>
+INLINE float sum_over(int size, const Term& term) {
+  Sum sum;
+  for (int i = 0; i < size; i += kLanes) {
+    UNROLL for (int p = 0; p < kParts; ++p) sum.part[p] += term(i + p * kWidth);
+  }
+  return total(sum.narrowed());
+}
+
+// Adding this to a small float leaves the nearest integer in the low bits.
+constexpr float kRounder = 12582912.0f;
+
+// exp(x) for x <= 0, within 3e-7 near zero. It stops falling at 1e-26, well clear of slow denormals.
+INLINE Floats exponential(Floats x) {
+  const Floats power = larger(x, splat(-60.0f)) * 1.44269504f;
+  const Floats rounded = power + kRounder;
+  const Floats f = power - (rounded - kRounder);
+  const Floats f2 = f * f;
+  const Floats low = 1.0f + f * 0.69314718f, middle = 0.24022651f + f * 0.05550411f;
+  const Floats high = 0.00961813f + f * 0.00133336f + f2 * 0.00015404f;
+  return (Floats)((Words)(low + f2 * (middle + f2 * high)) + ((Words)rounded << 23));
+}
+
+constexpr int round_up(int size, int step) { return (size + step - 1) / step * step; }
+
+}  // namespace
+}  // namespace dragoman

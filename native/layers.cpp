@@ -1,0 +1,155 @@
+// The encoder and decoder stacks (§3.1–3.3). The residual stream stays in float32 throughout.
+#include <algorithm>
+
+#include "pass.h"
+
+namespace dragoman {
+
+void Pass::encode(Row* rows, int count) {
+  rows_ = rows;
+  count_ = count;
+  products_ = Profile::kEncoderProducts;
+  run_stack(model_.encoder);
+  const std::vector<Layer>& layers = model_.decoder.layers;
+  load_input(layers[0].cross_memory, stream(0), strides_.stream, count_);
+  for (size_t index = 0; index < layers.size(); ++index) {
+    multiply(layers[index].cross_memory, count_, projected(0), strides_.projected, false);
+    for (int r = 0; r < count_; ++r) remember(projected(r), rows_[r].place() + index * model_.layer_bytes());
+    charge(Profile::kRows);
+    meet();
+  }
+}
+
+void Pass::decode(Row* rows, int count, bool screened) {
+  rows_ = rows;
+  count_ = count;
+  products_ = Profile::kDecoderProducts;
+  run_stack(model_.decoder);
+  products_ = Profile::kOutputProducts;
+  answer(screened);
+}
+
+void Pass::run_stack(const Stack& stack) {
+  embed(stack);
+  for (int index = 0; index < int(stack.layers.size()); ++index) {
+    self_attention(stack, index);
+    if (stack.is_decoder) cross_attention(stack.layers[index], index);
+    feed_forward(stack.layers[index]);
+  }
+  if (model_.settings.pre_norm) normalise_stream(stack.final_norm);
+}
+
+void Pass::embed(const Stack& stack) {
+  const Settings& s = model_.settings;
+  const auto [first, last] = share(count_);
+  for (int r = first; r < last; ++r) {
+    float* x = stream(r);
+    kernels_.look_up(stack.embedding, rows_[r].token, s.embedding_scale, x);
+    const float* position = nullptr;
+    if (s.positions == Positions::kLearned) {
+      position = static_cast<const float*>(stack.positions.data) + size_t(rows_[r].position) * model_.width;
+    } else if (s.positions == Positions::kSinusoidal || s.positions == Positions::kSinusoidalHalves) {
+      position = sinusoids_.at(rows_[r].position);
+    }
+    if (position) std::transform(x, x + s.d_model, position, x, std::plus<>());
+    if (s.embedding_norm) kernels_.normalise(stack.embedding_norm, x, x);
+  }
+  charge(Profile::kRows);
+  meet();
+}
+
+void Pass::self_attention(const Stack& stack, int index) {
+  const Layer& layer = stack.layers[index];
+  project(layer.self_input, layer.self_norm);
+  // The encoder needs a layer's keys only during that layer, so it borrows the start of its nodes.
+  const size_t offset = stack.is_decoder ? index * model_.layer_bytes() : 0;
+  // A member stores and then reads its own heads only, so no barrier stands between the two loops.
+  const auto [first_head, last_head] = share(model_.settings.heads);
+  for (int r = 0; r < count_; ++r) {
+    float *queries = projected(r), *keys = queries + model_.keys;
+    for (int head = first_head; head < last_head && model_.settings.positions == Positions::kRotary; ++head) {
+      sinusoids_.rotate(queries + head * model_.key_size, rows_[r].position);
+      sinusoids_.rotate(keys + head * model_.key_size, rows_[r].position);
+    }
+    remember(keys, rows_[r].place() + offset);
+  }
+  for (int r = 0; r < count_; ++r) {
+    attend(r, rows_[r].self, offset, stack.relative_bias, rows_[r].self_capture, index);
+  }
+  charge(Profile::kAttention);
+  meet();
+  load_input(layer.self_output, space_.mixed.data(), strides_.mixed, count_);
+  add_to_stream(layer.self_output, layer.self_norm);
+}
+
+void Pass::cross_attention(const Layer& layer, int index) {
+  project(layer.cross_query, layer.cross_norm);
+  for (int r = 0; r < count_; ++r) {
+    attend(r, rows_[r].memory, index * model_.layer_bytes(), nullptr, rows_[r].cross_capture, index);
+  }
+  charge(Profile::kAttention);
+  meet();
+  load_input(layer.cross_output, space_.mixed.data(), strides_.mixed, count_);
+  add_to_stream(layer.cross_output, layer.cross_norm);
+}
+
+void Pass::feed_forward(const Layer& layer) {
+  project(layer.inner, layer.feed_forward_norm);
+  const int size = layer.outer.inputs;
+  load_input(layer.outer, count_, [&](int r) {
+    const float* factor = model_.settings.gated ? projected(r) + size : nullptr;
+    kernels_.activate(model_.settings.activation, projected(r), factor, scratch_.row.data(), size);
+    return scratch_.row.data();
+  });
+  add_to_stream(layer.outer, layer.feed_forward_norm);
+}
+
+void Pass::attend(int row, const Span& span, size_t offset, const float* bias, const Capture& capture, int layer) {
+  const int heads = model_.settings.heads, reach = model_.bias_reach;
+  const auto [first_head, last_head] = share(heads);
+  float* weights = scratch_.weights.data();
+  kernels_.attend({projected(row), span.places, span.count, offset, offset + model_.cached_bytes(model_.keys),
+                   model_.settings.quantised, first_head, last_head, model_.key_size, model_.value_size, bias,
+                   2 * reach + 1, reach + span.first - rows_[row].position, weights,
+                   space_.mixed.data() + row * strides_.mixed});
+  for (int head = first_head; capture.data && head < last_head; ++head) {
+    std::copy_n(weights + size_t(head - first_head) * padded(span.count, kLanes), span.count,
+                capture.data + (size_t(layer) * heads + head) * capture.stride + span.first);
+  }
+}
+
+// Caches this member's heads of one token's keys and values.
+void Pass::remember(const float* keys_and_values, char* place) {
+  const std::pair<int, int> heads = share(model_.settings.heads);
+  for (const auto& [base, size] : {std::pair(0, model_.key_size), std::pair(model_.keys, model_.value_size)}) {
+    const int start = base + heads.first * size, count = (heads.second - heads.first) * size;
+    char* target = place + model_.cached_bytes(start);
+    if (model_.settings.quantised) kernels_.compress(keys_and_values + start, count, target);
+    else std::memcpy(target, keys_and_values + start, count * sizeof(float));
+  }
+}
+
+// A sublayer's first product, with pre-norm applied on the way in.
+void Pass::project(const Matrix& matrix, const Norm& before) {
+  load_input(matrix, count_, [&](int r) {
+    if (!model_.settings.pre_norm) return stream(r);
+    kernels_.normalise(before, stream(r), scratch_.row.data());
+    return scratch_.row.data();
+  });
+  multiply(matrix, count_, projected(0), strides_.projected, false);
+}
+
+// A sublayer's last product, summed into the stream, and then post-norm.
+void Pass::add_to_stream(const Matrix& matrix, const Norm& after) {
+  multiply(matrix, count_, stream(0), strides_.stream, true);
+  if (!model_.settings.pre_norm) normalise_stream(after);
+}
+
+void Pass::normalise_stream(const Norm& norm) {
+  const auto [first, last] = share(count_);
+  for (int r = first; r < last; ++r) kernels_.normalise(norm, stream(r), stream(r));
+  charge(Profile::kRows);
+  meet();
+}
+
+}  // namespace dragoman

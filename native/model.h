@@ -1,0 +1,73 @@
+// A packed model: checked views into memory that the caller owns. folder/packed.py makes the layout.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "kernels/kernels.h"
+
+namespace dragoman {
+
+struct Tensor {
+  enum Type { kFloat32, kInt32, kInt8 };
+  const void* data;
+  Type type;
+  std::vector<size_t> shape;
+};
+using Tensors = std::map<std::string, Tensor>;
+
+enum class Positions { kSinusoidal, kSinusoidalHalves, kLearned, kRotary, kRelative };
+
+struct Settings {
+  int vocab_size, source_vocab_size;  // The second is 0 where the vocabulary is shared.
+  int encoder_layers, decoder_layers, d_model, encoder_d_ff, decoder_d_ff, heads, d_k, d_v;
+  int max_positions, relative_max_distance, window;  // A window of 0 sees everything.
+  bool layer_norm, pre_norm, embedding_norm, gated, tied_output, quantised;
+  float norm_epsilon, embedding_scale;
+  Positions positions;
+  Activation activation;
+};
+
+struct Layer {
+  Norm self_norm, cross_norm, feed_forward_norm;
+  Matrix self_input, self_output;  // The input gives queries, keys and values side by side.
+  Matrix cross_query, cross_memory, cross_output;
+  Matrix inner, outer;  // Where gated, `inner` gives the gate and then the factor.
+};
+
+struct Stack {
+  bool is_decoder;
+  Table embedding, positions;
+  const float* relative_bias = nullptr;  // [heads][2 * Model::bias_reach + 1]
+  Norm embedding_norm, final_norm;
+  std::vector<Layer> layers;
+};
+
+// A cheap estimate of all logits: `expand` after `reduce`.
+struct Screen {
+  Matrix reduce, expand;
+};
+
+// Throws std::invalid_argument unless the named matrix has this shape, given after padding.
+Matrix read_matrix(const Tensors&, const std::string& name, int outputs, int inputs, bool quantised);
+
+struct Model {
+  // Throws std::invalid_argument for any setting or tensor that the engine could not safely run.
+  Model(const Settings&, const Tensors&);
+
+  Settings settings;
+  int width, key_size, value_size, vocabulary;  // Padded.
+  int keys, values;                             // All heads together.
+  int bias_reach;
+  Stack encoder, decoder;
+  Matrix output;
+  Table output_rows;
+  bool has_screen;
+  Screen screen;
+
+  size_t cached_bytes(int count) const { return size_t(count) * (settings.quantised ? 2 : 4); }
+  size_t layer_bytes() const { return cached_bytes(keys + values); }
+};
+
+}  // namespace dragoman

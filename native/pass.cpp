@@ -1,0 +1,85 @@
+// The means of a pass: its memory, its products, and the division of work in a team.
+#include "pass.h"
+
+#include <algorithm>
+
+namespace dragoman {
+
+Strides::Strides(const Model& model) {
+  int outputs = 0, inputs = model.width;
+  for (const Stack* stack : {&model.encoder, &model.decoder}) {
+    const Layer& layer = stack->layers[0];
+    outputs = std::max({outputs, model.width, layer.self_input.outputs, layer.inner.outputs});
+    inputs = std::max({inputs, layer.self_output.inputs, layer.outer.inputs});
+  }
+  stream = model.width + kLanes;
+  projected = outputs + kLanes;
+  mixed = padded(model.values, kBlock) + kLanes;
+  logits = model.vocabulary + kLanes;
+  widest_input = inputs;
+}
+
+void Context::reserve(Workspace& space, int rows) const {
+  space.stream.reserve(rows * strides.stream);
+  space.projected.reserve(rows * strides.projected);
+  space.mixed.reserve(rows * strides.mixed);
+  space.logits.reserve(std::min(rows, Pass::kOutputRows) * strides.logits);
+}
+
+void Context::reserve(Scratch& scratch, int rows, int longest_span) const {
+  const size_t float_bytes = model.width * sizeof(float);  // The screen's first product is always float32.
+  const size_t row_bytes = std::max(float_bytes, strides.widest_input * (model.settings.quantised ? 1 : 4));
+  scratch.input.reserve(rows * (row_bytes + kCacheLine));
+  scratch.ranges.reserve(rows);
+  scratch.row.reserve(strides.widest_input);
+  scratch.weights.reserve(size_t(model.settings.heads) * padded(longest_span, kLanes));
+  scratch.scores.reserve(model.vocabulary);
+  scratch.ids.reserve(model.vocabulary + longest_span);
+  scratch.candidates.reserve(model.vocabulary);
+}
+
+Pass::Pass(const Context& context, Workspace& space, Scratch& scratch, int member, int members)
+    : model_(context.model),
+      kernels_(context.kernels),
+      sinusoids_(context.sinusoids),
+      strides_(context.strides),
+      space_(space),
+      scratch_(scratch),
+      member_(member),
+      members_(members) {
+  if (scratch_.profile.on) charged_until_ = std::chrono::steady_clock::now();
+}
+
+void Pass::load_input(const Matrix& matrix, const float* data, size_t stride, int rows) {
+  load_input(matrix, rows, [&](int r) { return data + r * stride; });
+}
+
+// The loaded input times the matrix. On return the whole team has written its share.
+void Pass::multiply(const Matrix& matrix, int rows, float* output, size_t stride, bool accumulate) {
+  const auto [first, last] = share(matrix.outputs / kBlock);
+  kernels_.multiply(matrix, {scratch_.input.data(), input_stride(matrix), scratch_.ranges.data(), rows,
+                             first * kBlock, last * kBlock, output, stride, accumulate});
+  scratch_.profile.multiply_adds[products_] += double(rows) * matrix.inputs * (last - first) * kBlock;
+  charge(products_);
+  meet();
+}
+
+std::pair<int, int> Pass::share(int count) const {
+  return {int(int64_t(count) * member_ / members_), int(int64_t(count) * (member_ + 1) / members_)};
+}
+
+void Pass::meet() {
+  if (members_ == 1) return;
+  space_.barrier.wait(members_);
+  charge(Profile::kWaiting);
+}
+
+// Books the time since the last call to a stage.
+void Pass::charge(Profile::Stage stage) {
+  if (!scratch_.profile.on) return;
+  const auto now = std::chrono::steady_clock::now();
+  scratch_.profile.seconds[stage] += std::chrono::duration<double>(now - charged_until_).count();
+  charged_until_ = now;
+}
+
+}  // namespace dragoman

@@ -1,0 +1,159 @@
+// One thread's part in taking some rows through the encoder or the decoder.
+//
+// A team of threads shares the rows. Each member runs the same code on its own share of every product's
+// outputs and of the heads, and they meet at barriers. A team of one never waits.
+#pragma once
+
+#include <array>
+#include <chrono>
+#include <vector>
+
+#include "model.h"
+#include "pool.h"
+#include "positions.h"
+
+namespace dragoman {
+
+struct Candidate {
+  float log_prob;
+  int32_t token;
+};
+
+// Consecutive cached tokens.
+struct Span {
+  char* const* places = nullptr;
+  int first = 0, count = 0;  // `first` is the position of places[0].
+};
+
+// Where a row's attention weights go, if wanted: `data[(layer * heads + head) * stride + key]`.
+struct Capture {
+  float* data = nullptr;
+  size_t stride = 0;
+};
+
+// One token on its way through a stack.
+struct Row {
+  int token = 0, position = 0;
+  Span self;    // What it attends to, itself included.
+  Span memory;  // In the decoder, the source.
+  Capture self_capture, cross_capture;
+
+  // The decoder's answer: the `wanted` best tokens, then those in `scored`.
+  int wanted = 0;
+  const int32_t* scored = nullptr;
+  int scored_count = 0;
+  const int32_t* source = nullptr;  // `memory.count` tokens that the screen must let through, or null.
+  float* state = nullptr;           // If set, receives the input of the output layer.
+  Candidate* answer = nullptr;
+  int answered = 0;  // Negative if the scores were not finite.
+
+  char* place() const { return self.places[position - self.first]; }
+};
+
+// Seconds and multiply-adds by stage, for benchmarks.
+struct Profile {
+  enum Stage { kEncoderProducts, kDecoderProducts, kOutputProducts, kAttention, kRows, kSelection, kWaiting, kStages };
+  bool on = false;
+  std::array<double, kStages> seconds = {}, multiply_adds = {};
+};
+
+// What a team shares.
+struct Workspace {
+  Buffer<float> stream, projected, mixed, logits;
+  Barrier barrier;
+};
+
+// What a thread keeps to itself.
+struct alignas(kCacheLine) Scratch {
+  Buffer<char> input;
+  Buffer<Range> ranges;
+  Buffer<float> row, weights, scores;
+  Buffer<int32_t> ids;
+  Buffer<Candidate> candidates;
+  Profile profile;
+};
+
+// Distances between rows. The extra cache line keeps rows from falling into the same cache sets.
+struct Strides {
+  explicit Strides(const Model&);
+  size_t stream, projected, mixed, logits, widest_input;
+};
+
+struct Context {
+  const Model& model;
+  const Kernels& kernels;
+  const Sinusoids& sinusoids;
+  Strides strides;
+
+  // All allocation happens in these two, before any thread starts.
+  void reserve(Workspace&, int rows) const;
+  void reserve(Scratch&, int rows, int longest_span) const;
+};
+
+class Pass {
+ public:
+  Pass(const Context&, Workspace&, Scratch&, int member, int members);
+
+  // Leaves in each row's node the keys and values that every decoder layer reads. Takes whole sentences.
+  void encode(Row* rows, int count);
+  void decode(Row* rows, int count, bool screened);
+
+ private:
+  static constexpr int kOutputRows = 24;  // Logits exist for this many rows at a time.
+  friend struct Context;
+
+  // layers.cpp
+  void run_stack(const Stack&);
+  void embed(const Stack&);
+  void self_attention(const Stack&, int index);
+  void cross_attention(const Layer&, int index);
+  void feed_forward(const Layer&);
+  void attend(int row, const Span&, size_t offset, const float* bias, const Capture&, int layer);
+  void remember(const float* keys_and_values, char* place);
+  void project(const Matrix&, const Norm& before);
+  void add_to_stream(const Matrix&, const Norm& after);
+  void normalise_stream(const Norm&);
+
+  // output.cpp
+  void answer(bool screened);
+  void choose(Row&, const float* state, float* logits, bool screened);
+
+  // pass.cpp
+  template <class Source>
+  void load_input(const Matrix&, int rows, const Source& row);
+  void load_input(const Matrix&, const float* data, size_t stride, int rows);
+  void multiply(const Matrix&, int rows, float* output, size_t stride, bool accumulate);
+  size_t input_stride(const Matrix& matrix) const { return matrix.inputs * (matrix.scales ? 1 : 4) + kCacheLine; }
+  std::pair<int, int> share(int count) const;
+  void meet();
+  void charge(Profile::Stage);
+
+  float* stream(int row) const { return space_.stream.data() + row * strides_.stream; }
+  float* projected(int row) const { return space_.projected.data() + row * strides_.projected; }
+
+  const Model& model_;
+  const Kernels& kernels_;
+  const Sinusoids& sinusoids_;
+  const Strides& strides_;
+  Workspace& space_;
+  Scratch& scratch_;
+  int member_, members_;
+  Row* rows_ = nullptr;
+  int count_ = 0;
+  Profile::Stage products_ = Profile::kEncoderProducts;
+  std::chrono::steady_clock::time_point charged_until_;
+};
+
+// Takes row(0), row(1)… as the input of the next products. Every member does so for itself, which is
+// cheaper than another barrier.
+template <class Source>
+void Pass::load_input(const Matrix& matrix, int rows, const Source& row) {
+  for (int r = 0; r < rows; ++r) {
+    char* input = scratch_.input.data() + r * input_stride(matrix);
+    if (matrix.scales) scratch_.ranges.data()[r] = kernels_.quantise(row(r), matrix.inputs, input);
+    else std::memcpy(input, row(r), matrix.inputs * sizeof(float));
+  }
+  charge(Profile::kRows);
+}
+
+}  // namespace dragoman

@@ -1,0 +1,110 @@
+// Runs every kernel of a set on seeded numbers, to compare the bits with the portable set's.
+#include <cstring>
+#include <random>
+
+#include "dispatch.h"
+
+namespace dragoman {
+namespace {
+
+class Trial {
+ public:
+  Trial(const Kernels& kernels, unsigned seed) : kernels_(kernels), random_(seed) {}
+
+  std::vector<float> run() {
+    rows();
+    for (int rows : {1, 2, 3, 4, 5, 6, 13}) products(rows);
+    for (int size : {32, 64, 96}) attention(size);
+    vocabulary();
+    return results_;
+  }
+
+ private:
+  static constexpr int kSize = 2 * kBlock;
+
+  std::vector<float> floats(size_t size, float limit = 2) {
+    std::vector<float> values(size);
+    for (float& value : values) value = limit * (int(random_() % 2001) - 1000) / 1000;
+    return values;
+  }
+
+  std::vector<int8_t> bytes(size_t size, int limit) {
+    std::vector<int8_t> values(size);
+    for (int8_t& value : values) value = int8_t(int(random_() % (2 * limit + 1)) - limit);
+    return values;
+  }
+
+  // Room for `size` more results. It lasts until the next call.
+  float* result(size_t size) {
+    results_.resize(results_.size() + size, 1.0f);
+    return results_.data() + results_.size() - size;
+  }
+
+  void rows() {
+    const auto x = floats(kSize, 9), other = floats(kSize);
+    kernels_.normalise({other.data(), other.data(), kSize - 5, 1e-5f}, x.data(), result(kSize));
+    kernels_.normalise({other.data(), nullptr, kSize, 1e-6f}, x.data(), result(kSize));
+    for (Activation kind : {Activation::kRelu, Activation::kGelu, Activation::kGeluTanh, Activation::kSwish}) {
+      kernels_.activate(kind, x.data(), other.data(), result(kSize), kSize);
+    }
+  }
+
+  void products(int rows) {
+    if (weights_.empty()) weights_ = bytes(kBlock * kSize, 63);
+    std::vector<int32_t> sums(kBlock);
+    for (size_t i = 0; i < weights_.size(); ++i) sums[i / (kLanes * kSize) * kLanes + i / 4 % kLanes] += weights_[i];
+    const auto x = floats(rows * kSize), scales = floats(kBlock), wide = floats(kBlock * 8);
+    std::vector<uint8_t> input(rows * kSize);
+    std::vector<Range> ranges(rows);
+    for (int r = 0; r < rows; ++r) ranges[r] = kernels_.quantise(&x[r * kSize], kSize, &input[r * kSize]);
+    kernels_.multiply({weights_.data(), scales.data(), sums.data(), scales.data(), kBlock, kSize},
+                      {input.data(), kSize, ranges.data(), rows, 0, kBlock, result(rows * kBlock), kBlock, true});
+    kernels_.multiply({wide.data(), nullptr, nullptr, scales.data(), kBlock, 8},
+                      {x.data(), 4 * kSize, ranges.data(), rows, 0, kBlock, result(rows * kBlock), kBlock, false});
+  }
+
+  void attention(int size) {
+    constexpr int kCount = 21, kBias = 40;
+    const auto cache = floats(2 * size * kCount), query = floats(size), bias = floats(kBias);
+    std::vector<uint16_t> halves(cache.size());
+    kernels_.compress(cache.data(), int(cache.size()), halves.data());
+    for (bool compact : {false, true}) {
+      const size_t bytes = size * (compact ? 2 : 4);
+      const char* first = compact ? (const char*)halves.data() : (const char*)cache.data();
+      std::vector<const char*> positions;
+      for (int i = 0; i < kCount; ++i) positions.push_back(first + 2 * bytes * i);
+      float weights[2 * kLanes] = {};
+      kernels_.attend({query.data(), positions.data(), kCount, 0, bytes, compact, 0, 1, size, size, bias.data(),
+                       kBias, 3, weights, result(size)});
+    }
+  }
+
+  void vocabulary() {
+    constexpr int kTokens = 5 * kBlock, kRows = 3;
+    const auto logits = floats(kTokens, 12), x = floats(kSize), wide = floats(kRows * kSize);
+    const auto narrow = bytes(kRows * kSize, 127);
+    const int32_t rows[kRows] = {2, 0, 1};
+    for (Table table : {Table{narrow.data(), x.data(), kRows, kSize}, Table{wide.data(), nullptr, kRows, kSize}}) {
+      kernels_.look_up(table, 1, 3.0f, result(kSize));
+      kernels_.dot_rows(table, rows, kRows, x.data(), result(kRows));
+    }
+    float scratch[kTokens];
+    int32_t ids[kTokens];
+    const Shortlist found = kernels_.shortlist(logits.data(), kTokens, 10, scratch, ids);
+    results_.insert(results_.end(), {found.peak, found.rest});
+    results_.insert(results_.end(), ids, ids + found.size);
+  }
+
+  const Kernels& kernels_;
+  std::minstd_rand random_;
+  std::vector<int8_t> weights_;
+  std::vector<float> results_;
+};
+
+}  // namespace
+
+bool passes_self_check(const Kernels& kernels, unsigned seed) {
+  return Trial(kernels, seed).run() == Trial(*supported_kernels().back(), seed).run();
+}
+
+}  // namespace dragoman
