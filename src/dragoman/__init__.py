@@ -16,6 +16,10 @@ if TYPE_CHECKING:
     from dragoman.pipeline.results import Sentence as Sentence
     from dragoman.pipeline.results import Translation as Translation
     from dragoman.text.glossary import Glossary as Glossary
+    from dragoman.training.averaging import average as average
+    from dragoman.training.history import Validation as Validation
+    from dragoman.training.run import TrainingResult as TrainingResult
+    from dragoman.training.run import train as train
     from dragoman.translator import Translator as Translator
 
 __version__ = "0.1.0"
@@ -24,6 +28,10 @@ _EXPORTS = {
     "DragomanError": "errors",
     "DragomanWarning": "errors",
     "Translator": "translator",
+    "train": "training.run",
+    "TrainingResult": "training.run",
+    "Validation": "training.history",
+    "average": "training.averaging",
     "Glossary": "text.glossary",
     "Translation": "pipeline.results",
     "Sentence": "pipeline.results",

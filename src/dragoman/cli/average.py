@@ -1,0 +1,24 @@
+"""`dragoman average`."""
+
+import argparse
+import sys
+
+from dragoman.training.averaging import average
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "models",
+        nargs="+",
+        metavar="M",
+        help="a training run's folder, or several checkpoint files or models",
+    )
+    parser.add_argument("--out", required=True, metavar="DIR", help="the new model's folder")
+    parser.add_argument(
+        "--last", type=int, metavar="N", help="of a run: its last N checkpoints (default: all)"
+    )
+
+
+def run(arguments: argparse.Namespace) -> None:
+    average(arguments.models, out=arguments.out, last=arguments.last)
+    print(f"Wrote the average to {arguments.out}.", file=sys.stderr)

@@ -1,0 +1,64 @@
+"""`dragoman train`."""
+
+import argparse
+import json
+from contextlib import suppress
+
+from dragoman.errors import DragomanError
+from dragoman.training.presets import PRESETS
+from dragoman.training.run import train
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "source", nargs="?", metavar="SOURCE", help="source lines, or one TSV, CSV, JSON Lines or TMX file"
+    )
+    parser.add_argument("target", nargs="?", metavar="TARGET", help="their translations, line for line")
+    parser.add_argument("--out", required=True, metavar="DIR", help="the model's folder; a run there resumes")
+    parser.add_argument(
+        "--valid", nargs="+", metavar="FILE", help="validation pairs (default: some held out)"
+    )
+    parser.add_argument("--from", dest="source_language", metavar="L", help="source language, such as en")
+    parser.add_argument("--to", dest="target_language", metavar="L", help="target language, such as de")
+    parser.add_argument("--encoding", metavar="NAME", help="of these files (default: detected)")
+    parser.add_argument(
+        "--columns", nargs=2, default=(), metavar=("SOURCE", "TARGET"), help="of a table: headings or numbers"
+    )
+    group = parser.add_argument_group("recipe")
+    group.add_argument(
+        "--preset", metavar="NAME", help=f"{', '.join(PRESETS)} (default: by corpus and device)"
+    )
+    group.add_argument("--config", metavar="FILE.toml", help="settings and corpora")
+    group.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="such as dropout=0.3")
+    group.add_argument("--init", metavar="M", help="fine-tune this model: a hub name or a folder")
+    group.add_argument("--seed", type=int, metavar="N")
+    length = group.add_mutually_exclusive_group()
+    length.add_argument("--steps", type=int, metavar="N", help="train for this many optimiser steps")
+    length.add_argument("--epochs", type=int, metavar="N", help="or this many passes over the corpus")
+    length.add_argument("--minutes", type=float, metavar="N", help="or this long")
+    group = parser.add_argument_group("machine")
+    group.add_argument("--save-every", type=int, metavar="STEPS", help="default: every five minutes")
+    group.add_argument(
+        "--device", metavar="D", help="cpu, cuda, cuda:1, mps (default: a GPU if there is one)"
+    )
+    group.add_argument("--threads", type=int, metavar="N", help="default: the cores this process may use")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    options = {name: value for name, value in vars(arguments).items() if name not in ("run", "set")}
+    train(**options, settings=dict(map(_setting, arguments.set)))
+
+
+def _setting(text: str) -> tuple[str, object]:
+    key, equals, value = (part.strip() for part in text.partition("="))
+    if not equals:
+        raise DragomanError(f"--set takes KEY=VALUE, such as dropout=0.3, not '{text}'.")
+    for parse in (
+        int,
+        float,
+        json.loads,
+        lambda word: {"true": True, "false": False, "none": None}[word.lower()],
+    ):
+        with suppress(ValueError, KeyError):
+            return key, parse(value)
+    return key, value

@@ -1,0 +1,1 @@
+"""Trains a model folder from parallel text. `run.train` is the way in; `learner` takes one step."""

@@ -1,0 +1,102 @@
+"""How training multiplies matrices: in which precision, and with which library."""
+
+import ctypes
+import os
+import platform
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from dragoman.errors import DragomanError
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # From glibc's malloc.h.
+
+
+@dataclass(frozen=True)
+class Arithmetic:
+    device: torch.device
+    dtype: torch.dtype
+    """Of products. Weights, norms, the residual stream and the optimiser stay in float32."""
+
+    @classmethod
+    def choose(cls, device: torch.device, precision: str) -> "Arithmetic":
+        if device.type == "cuda":
+            has_bfloat16 = torch.cuda.get_device_capability(device)[0] >= 8
+            if precision == "bfloat16" and not has_bfloat16:
+                raise DragomanError("This GPU has no bfloat16. Set training.precision to float16.")
+            fastest = "bfloat16" if has_bfloat16 else "float16"
+        else:
+            fastest = "bfloat16" if device.type == "cpu" and _cpu_has_bfloat16() else "float32"
+        return cls(device, getattr(torch, fastest if precision == "auto" else precision))
+
+    def autocast(self) -> AbstractContextManager[Any]:
+        return torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32)
+
+    def adapt(self, model: nn.Module) -> None:
+        """Send the model's float32 products through `product`."""
+        if self.device.type == "cpu" and self.dtype == torch.float32 and _HAS_ONEDNN:
+            for parent in list(model.modules()):
+                for name, child in parent.named_children():
+                    if isinstance(child, nn.Linear):
+                        setattr(parent, name, _Linear(child))
+
+
+def _cpu_has_bfloat16() -> bool:
+    return getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
+
+
+_HAS_ONEDNN = (
+    torch.backends.mkldnn.is_available()
+    and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+    and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+)
+
+
+def product(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """x Wᵀ + b, without a gradient. PyTorch gives float32 to MKL, which leaves AMD's wider vectors idle."""
+    if _HAS_ONEDNN and x.is_cpu and x.dtype == torch.float32:
+        return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
+    return functional.linear(x, weight, bias)
+
+
+def weight_gradient(gradient: Tensor, x: Tensor) -> Tensor:
+    """gradientᵀ x. oneDNN copies its left operand when that is transposed, so it gets the narrower one."""
+    if x.dtype == torch.float32 and x.shape[1] < gradient.shape[1]:
+        return product(x.T, gradient.T).T
+    return product(gradient.T, x.T)
+
+
+class _Product(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        context.save_for_backward(x, weight)
+        return product(x, weight, bias)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
+        x, weight = context.saved_tensors
+        to_bias = gradient.sum(0) if context.needs_input_grad[2] else None
+        return product(gradient, weight.T), weight_gradient(gradient, x), to_bias
+
+
+class _Linear(nn.Module):
+    def __init__(self, plain: nn.Linear) -> None:
+        super().__init__()
+        self.weight, self.bias = plain.weight, plain.bias
+
+    def forward(self, x: Tensor) -> Tensor:
+        if self.training:
+            return _Product.apply(x, self.weight, self.bias)
+        return functional.linear(x, self.weight, self.bias)  # A search's shapes change at every step.
+
+
+def keep_freed_memory() -> None:
+    """Stop glibc from handing each step's buffers back to the system, only to fault them in again."""
+    if platform.libc_ver()[0] == "glibc" and "MALLOC_TRIM_THRESHOLD_" not in os.environ:
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(_M_TRIM_THRESHOLD, 1 << 30)

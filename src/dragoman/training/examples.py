@@ -1,0 +1,63 @@
+"""Pairs of token ids as the model reads them."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from dragoman.architecture import Architecture
+from dragoman.model.packing import Packing
+
+Example = tuple[list[int], list[int]]
+"""All that the encoder reads, and all that the decoder is to write, special tokens included."""
+
+_ROW_MULTIPLE = 32  # oneDNN compiles a kernel for each shape, so rounding lets batches share them.
+
+
+@dataclass(frozen=True)
+class Batch:
+    source: Tensor
+    sources: Packing
+    target_input: Tensor
+    """The targets, shifted right behind the start token."""
+    targets: Packing
+    target_output: Tensor
+    """`[tokens]`, for one view."""
+
+    @classmethod
+    def of(cls, examples: Sequence[Example], start: int, device: torch.device, views: int = 1) -> "Batch":
+        """With several `views`, the whole batch follows itself that many times."""
+        source, sources = _pad([source for source, _ in examples] * views, device)
+        target_input, targets = _pad([[start, *target[:-1]] for _, target in examples] * views, device)
+        output = np.fromiter(itertools.chain.from_iterable(target for _, target in examples), np.int64)
+        return cls(source, sources, target_input, targets, torch.from_numpy(output).to(device))
+
+
+def _pad(rows: Sequence[list[int]], device: torch.device) -> tuple[Tensor, Packing]:
+    lengths = np.array([len(row) for row in rows])
+    real = np.arange(lengths.max()) < lengths[:, None]
+    ids = np.zeros(real.shape, np.int64)
+    ids[real] = np.fromiter(itertools.chain.from_iterable(rows), np.int64)
+    return torch.from_numpy(ids).to(device), Packing(
+        torch.from_numpy(real).to(device), multiple=_ROW_MULTIPLE
+    )
+
+
+def training_flops(architecture: Architecture, examples: Sequence[Example]) -> int:
+    """The arithmetic in the matrix products of one pass forward and back, padding aside."""
+    a = architecture
+    width = a.heads * (a.key_size + a.value_size)
+    projections = a.d_model * width  # Of keys and values; those of queries and the output cost the same.
+    encoder, decoder = ((2 + a.gated) * a.d_model * a.inner_size(stack) for stack in ("encoder", "decoder"))
+    s, t = np.array([(len(source), len(target)) for source, target in examples]).T
+    span = 2 * a.window + 1 if a.window else np.maximum(s, t)
+    multiply_adds = (
+        a.encoder_layers * s * (2 * projections + encoder + width * np.minimum(s, span))
+        + a.decoder_layers * s * projections
+        + a.decoder_layers * t * (3 * projections + decoder + width * (np.minimum(t, span) + s))
+        + t * a.d_model * a.vocab_size
+    )
+    return 6 * int(multiply_adds.sum())  # Two operations each; the way back costs twice the way forward.

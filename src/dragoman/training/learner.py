@@ -1,0 +1,153 @@
+"""One optimiser step: passes forward and back, their gradients summed over workers, and the update."""
+
+import math
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+
+from dragoman.corpus.batches import even_parts
+from dragoman.errors import DragomanError
+from dragoman.folder.config import Tokens
+from dragoman.model.transformer import Transformer
+from dragoman.training.arithmetic import Arithmetic
+from dragoman.training.examples import Batch, Example
+from dragoman.training.loss import Loss
+from dragoman.training.optimiser import Optimiser
+from dragoman.training.settings import TrainingSettings
+from dragoman.training.workers import Workers
+
+_FIRST_LOSS_SCALE = 2.0**14
+_STEPS_BETWEEN_DOUBLINGS = 1000
+
+
+class TeacherForced(nn.Module):
+    """The model up to its output layer, which the loss applies itself."""
+
+    def __init__(self, model: Transformer) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, batch: Batch) -> Tensor:
+        memory = self.model.encode(batch.source, batch.sources)
+        return self.model.decode(batch.target_input, batch.targets, memory)[: batch.targets.tokens]
+
+
+class Learner:
+    def __init__(
+        self, model: Transformer, tokens: Tokens, settings: TrainingSettings, workers: Workers
+    ) -> None:
+        self.model = model.to(workers.device)
+        self.arithmetic = Arithmetic.choose(workers.device, settings.precision)
+        self.arithmetic.adapt(model)
+        self.views = 2 if settings.consistency else 1
+        self._start, self._settings, self._workers = tokens.start, settings, workers
+        banned = torch.tensor(sorted(set(tokens.banned)), dtype=torch.int64, device=workers.device)
+        self._loss = Loss(banned, settings.label_smoothing, settings.consistency, self.arithmetic.dtype)
+        self._optimiser = Optimiser(model, settings, self.arithmetic.dtype)
+        self._forward: nn.Module = TeacherForced(model)
+        if workers.count > 1:
+            self._forward = DistributedDataParallel(self._forward, broadcast_buffers=False)
+        # Marian's format and CTranslate2 start decoding from a zero vector, so one that is zero stays zero.
+        self._start_is_zero = not model.embedding.weight[tokens.start].any()
+        # Small gradients vanish in float16 unless the loss is scaled up, as far as it goes without overflow.
+        self._loss_scale = _FIRST_LOSS_SCALE if self.arithmetic.dtype == torch.float16 else 1.0
+
+    def step(self, examples: Sequence[Example], step: int, rate: float) -> float:
+        """Learn from the whole team's batch. Returns this worker's part of its negative log-likelihood."""
+        self.model.train()
+        self.model.zero_grad()
+        surprise = self._accumulate(examples, step)
+        gradients = [parameter.grad for parameter in self.model.parameters() if parameter.grad is not None]
+        if self._start_is_zero and self.model.embedding.weight.grad is not None:
+            self.model.embedding.weight.grad[self._start] = 0
+        norm = nn.utils.get_total_norm(gradients).item() / self._loss_scale
+        if not math.isfinite(norm):
+            if self._loss_scale <= 1:
+                raise self.diverged(step)
+            self._loss_scale /= 2
+            return surprise if math.isfinite(surprise) else 0.0
+        factor = min(1.0, (self._settings.clip_norm or math.inf) / (norm + 1e-12)) / self._loss_scale
+        if factor != 1:
+            for gradient in gradients:
+                gradient *= factor
+        self._optimiser.step(rate)
+        if self.arithmetic.dtype == torch.float16 and step % _STEPS_BETWEEN_DOUBLINGS == 0:
+            self._loss_scale *= 2
+        return surprise
+
+    def _accumulate(self, examples: Sequence[Example], step: int) -> float:
+        workers = self._workers
+        tokens = sum(len(target) for _, target in examples)
+        most = max(tokens, sum(len(source) for source, _ in examples)) * self.views
+        passes = math.ceil(most / (self._settings.pass_tokens * workers.count))
+        parts = list(enumerate(even_parts(len(examples), passes * workers.count)))[
+            workers.rank :: workers.count
+        ]
+        # The loss is a mean over the whole batch's tokens. DistributedDataParallel divides by the workers.
+        scale = self._loss_scale * workers.count / tokens
+        surprise = torch.zeros((), device=workers.device)
+        for index, part in parts:
+            # Dropout depends on the place in the run alone, so no random state needs saving or sharing.
+            _seed(workers.device, self._settings.seed, step, index)
+            last = index == parts[-1][0]
+            with nullcontext() if last else getattr(self._forward, "no_sync", nullcontext)():
+                if examples[part]:
+                    surprise += self._pass(examples[part], scale)
+                elif last and workers.count > 1:  # It has no pairs, but the others wait for its gradients.
+                    self._pass(examples[:1], 0.0)
+        return surprise.item()
+
+    def _pass(self, examples: Sequence[Example], scale: float) -> Tensor:
+        batch = Batch.of(examples, self._start, self._workers.device, self.views)
+        with self.arithmetic.autocast():
+            states = self._forward(batch)
+        states = states.float().unflatten(0, (self.views, -1))
+        weight, bias = self.model.output_weight, self.model.output_bias
+        found = self._loss.gradients(states, weight, bias, batch.target_output, scale)
+        tensors, gradients = [states, weight], [found.states, found.weight]
+        if bias is not None and found.bias is not None:
+            tensors, gradients = [*tensors, bias], [*gradients, found.bias]
+        torch.autograd.backward(tensors, gradients)
+        return found.surprise
+
+    @torch.no_grad()
+    def surprise(self, examples: Sequence[Example]) -> float:
+        """The targets' summed negative log-likelihood. Nothing is learnt."""
+        batch, model = Batch.of(examples, self._start, self._workers.device), self.model
+        with self.arithmetic.autocast():
+            states = TeacherForced(model)(batch)
+        return self._loss.surprise(states, model.output_weight, model.output_bias, batch.target_output).item()
+
+    def diverged(self, step: int) -> DragomanError:
+        advice = "" if self.arithmetic.dtype != torch.float16 else ", or set training.precision to float32"
+        return DragomanError(
+            f"The loss or its gradient is not finite at step {step}; the last save is untouched. Start a new "
+            f"run with a lower training.learning_rate, a longer warm-up or training.clip_norm=1{advice}."
+        )
+
+    def weights(self) -> dict[str, np.ndarray]:
+        """The model's tensors. On a CPU they share its memory."""
+        return {name: tensor.cpu().numpy() for name, tensor in self.model.state_dict().items()}
+
+    def state(self) -> dict[str, np.ndarray]:
+        return {
+            "loss_scale": np.array([self._loss_scale]),
+            **{f"model/{name}": array for name, array in self.weights().items()},
+            **{name: tensor.cpu().numpy() for name, tensor in self._optimiser.state().items()},
+        }
+
+    def restore(self, state: Mapping[str, np.ndarray]) -> None:
+        self.model.load({name: state[f"model/{name}"] for name in self.model.state_dict()})
+        own = (name for name in state if name.startswith(("adam/", "muon/")))
+        self._optimiser.restore({name: torch.tensor(state[name]) for name in own})
+        if self.arithmetic.dtype == torch.float16:
+            self._loss_scale = float(state["loss_scale"][0])
+
+
+def _seed(device: torch.device, *numbers: int) -> None:
+    seed = int(np.random.SeedSequence(numbers).generate_state(1)[0])
+    (torch.default_generator if device.type == "cpu" else torch).manual_seed(seed)

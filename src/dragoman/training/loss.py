@@ -1,0 +1,97 @@
+"""Cross-entropy with label smoothing (§5.4), and its gradient, a few hundred tokens at a time.
+
+The logits, `[tokens, vocabulary]`, would be the largest tensor of a step. Their gradient is simply the
+predicted distribution less the wanted one, so each chunk is used up at once and the whole never exists.
+"""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from dragoman.training.arithmetic import product, weight_gradient
+
+_CHUNK_ON_CPU, _CHUNK_ON_GPU = 256, 4096
+
+
+@dataclass(frozen=True)
+class Gradients:
+    surprise: Tensor
+    """The targets' summed negative log-likelihood, without smoothing."""
+    states: Tensor
+    weight: Tensor
+    bias: Tensor | None
+
+
+@dataclass(frozen=True)
+class Loss:
+    banned: Tensor
+    """Ids that are left out of the softmax."""
+    smoothing: float
+    """The share of probability that is spread evenly over all other ids and the target's own."""
+    consistency: float
+    """With two views of each token, the weight of each one's cross-entropy against the other's prediction,
+    beside a loss of weight 1 against the target. It follows R-Drop (Liang et al. 2021)."""
+    dtype: torch.dtype
+
+    @torch.no_grad()
+    def gradients(
+        self, states: Tensor, weight: Tensor, bias: Tensor | None, targets: Tensor, scale: float
+    ) -> Gradients:
+        """The gradients of `scale` times the loss, summed over tokens and averaged over views.
+
+        `states` is `[views, tokens, d_model]`, each view under dropout of its own. `targets` is `[tokens]`.
+        """
+        views = len(states)
+        surprise, to_states, to_weight = (
+            states.new_zeros(()),
+            torch.empty_like(states),
+            torch.zeros_like(weight),
+        )
+        to_bias = None if bias is None else torch.zeros_like(bias)
+        matrix, offset = weight.to(self.dtype), None if bias is None else bias.to(self.dtype)
+        size = (_CHUNK_ON_CPU if states.is_cpu else _CHUNK_ON_GPU) // views
+        for start in range(0, len(targets), size):
+            chunk = slice(start, start + size)
+            x = states[:, chunk].flatten(0, 1).to(self.dtype)
+            chunk_surprise, to_logits = self._to_logits(
+                product(x, matrix, offset), targets[chunk].repeat(views)
+            )
+            surprise += chunk_surprise
+            to_states[:, chunk] = product(to_logits, matrix.T).unflatten(0, (views, -1))
+            to_weight += weight_gradient(to_logits, x)
+            if to_bias is not None:
+                to_bias += to_logits.sum(0)
+        for gradient in (to_states, to_weight, to_bias):
+            if gradient is not None:
+                gradient *= scale / views
+        return Gradients(surprise / views, to_states, to_weight, to_bias)
+
+    @torch.no_grad()
+    def surprise(self, states: Tensor, weight: Tensor, bias: Tensor | None, targets: Tensor) -> Tensor:
+        """The summed negative log-likelihood alone, for `states` of `[tokens, d_model]`."""
+        matrix, offset = weight.to(self.dtype), None if bias is None else bias.to(self.dtype)
+        size = _CHUNK_ON_CPU if states.is_cpu else _CHUNK_ON_GPU
+        total = torch.zeros((), device=states.device)
+        for x, wanted in zip(states.split(size), targets.split(size), strict=True):
+            total += self._predict(product(x.to(self.dtype), matrix, offset), wanted)[1]
+        return total
+
+    def _predict(self, logits: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+        logits.index_fill_(1, self.banned, -math.inf)
+        # float16 cannot hold small probabilities; bfloat16 can.
+        predicted = logits.softmax(-1, dtype=torch.float32 if self.dtype == torch.float16 else None)
+        return predicted, -predicted.gather(1, targets[:, None]).float().clamp(min=1e-37).log().sum()
+
+    def _to_logits(self, logits: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+        wanted = torch.arange(len(targets), device=targets.device), targets
+        predicted, surprise = self._predict(logits, targets)
+        if self.consistency:
+            first, second = predicted.chunk(2)
+            disagreement = first - second
+            first.add_(disagreement, alpha=self.consistency)
+            second.sub_(disagreement, alpha=self.consistency)
+        gradient = predicted.sub_(self.smoothing / (logits.shape[1] - len(self.banned)))
+        gradient[wanted] = (gradient[wanted].float() - (1 - self.smoothing)).to(gradient.dtype)
+        return surprise, gradient.index_fill_(1, self.banned, 0).to(self.dtype)

@@ -1,0 +1,94 @@
+"""The paper's optimiser and schedule (§5.3), and later ones that need fewer steps."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor, nn
+
+from dragoman.training.settings import TrainingSettings
+
+_MOMENTUM = 0.95
+_NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
+
+
+def learning_rate(settings: TrainingSettings, d_model: int, step: int, progress: float) -> float:
+    """The rate for `step`, counted from 1, which lies at the share `progress` of the run."""
+    warmup = settings.warmup_steps
+    peak = settings.learning_rate or (d_model * warmup) ** -0.5
+    if settings.schedule == "inverse_sqrt":
+        # With the default peak, this is equation 3: d_model^-0.5 · min(step^-0.5, step · warmup^-1.5).
+        return peak * min(step / warmup, (warmup / step) ** 0.5)
+    share = settings.warmup_share
+    return peak * max(0.0, min(progress / share, (1 - progress) / (1 - share)))
+
+
+def orthogonalise(matrices: Tensor, dtype: torch.dtype) -> Tensor:
+    """Bring every singular value of each of `[count, rows, columns]` near 1, and keep its directions."""
+    tall = matrices.shape[1] > matrices.shape[2]
+    x = (matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)).to(dtype)
+    x = x.mT.contiguous() if tall else x
+    a, b, c = _NEWTON_SCHULZ
+    for _ in range(5):
+        gram = x @ x.mT
+        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
+    return x.mT if tall else x
+
+
+class Optimiser:
+    """Adam, or Muon (Jordan et al. 2024) on the layers' matrices and Adam on the rest.
+
+    PyTorch's own Muon takes matrices one at a time and always in bfloat16, which most CPUs emulate.
+    """
+
+    def __init__(self, model: nn.Module, settings: TrainingSettings, dtype: torch.dtype) -> None:
+        self._decay = settings.weight_decay
+        self._dtype = torch.bfloat16 if dtype == torch.bfloat16 else torch.float32
+        self._groups: dict[str, list[nn.Parameter]] = defaultdict(list)  # Muon's matrices, by shape.
+        self._others: dict[str, nn.Parameter] = {}
+        for name, parameter in model.named_parameters():
+            if settings.optimiser == "muon" and parameter.ndim == 2 and ".layers." in name:
+                self._groups["{}x{}".format(*parameter.shape)].append(parameter)
+            else:
+                self._others[name] = parameter
+        self._momenta = {shape: torch.stack(group).detach().zero_() for shape, group in self._groups.items()}
+        matrices, vectors = ([each for each in self._others.values() if each.ndim == n] for n in (2, 1))
+        self._adam = torch.optim.AdamW(
+            [{"params": matrices, "weight_decay": self._decay}, {"params": vectors, "weight_decay": 0.0}],
+            betas=(settings.beta1, settings.beta2),
+            eps=settings.epsilon,
+            fused=True,
+        )
+
+    @torch.no_grad()
+    def step(self, rate: float) -> None:
+        for settings in self._adam.param_groups:
+            settings["lr"] = rate
+        self._adam.step()
+        for shape, group in self._groups.items():
+            gradients = torch.stack([each.grad for each in group if each.grad is not None])
+            momenta = self._momenta[shape].lerp_(gradients, 1 - _MOMENTUM)
+            updates = orthogonalise(
+                gradients.lerp_(momenta, _MOMENTUM), self._dtype
+            )  # Nesterov's look-ahead.
+            size = (
+                0.2 * max(updates.shape[1:]) ** 0.5
+            )  # Matches Adam's typical step, so one rate serves both.
+            for parameter, update in zip(group, updates, strict=True):
+                parameter.mul_(1 - rate * self._decay).sub_(update, alpha=rate * size)
+
+    def state(self) -> dict[str, Tensor]:
+        adam = {
+            f"adam/{name}/{key}": value
+            for name, parameter in self._others.items()
+            for key, value in self._adam.state.get(parameter, {}).items()
+        }
+        return adam | {f"muon/{shape}": momenta for shape, momenta in self._momenta.items()}
+
+    def restore(self, state: Mapping[str, Tensor]) -> None:
+        for path, value in state.items():
+            match path.split("/"):
+                case ["muon", shape]:
+                    self._momenta[shape].copy_(value)
+                case ["adam", name, key]:
+                    self._adam.state[self._others[name]][key] = value.to(self._others[name].device)

@@ -1,0 +1,141 @@
+"""From a user's choices and the folder's state to a run that is ready to start."""
+
+import dataclasses
+import json
+from dataclasses import dataclass
+
+from dragoman.corpus.building import file_digest
+from dragoman.corpus.prepare import prepare
+from dragoman.corpus.prepared import MANIFEST, PreparedCorpus, open_prepared
+from dragoman.corpus.settings import CorpusSettings
+from dragoman.errors import DragomanError
+from dragoman.folder.config import Direction, ModelConfig
+from dragoman.folder.directions import choose_direction
+from dragoman.folder.locate import locate
+from dragoman.folder.store import WEIGHTS, ModelFolder
+from dragoman.text.languages import normalise_language
+from dragoman.training.display import Display
+from dragoman.training.material import Material
+from dragoman.training.presets import choose_preset, text_megabytes
+from dragoman.training.recipe import Choices, Recipe
+from dragoman.training.run_folder import Identity, RunFolder, SavedState
+from dragoman.training.settings import LENGTHS, TrainingSettings
+from dragoman.training.workers import Workers
+
+_USUAL_EPOCHS = 20
+_FEWEST_STEPS, _MOST_STEPS = 500, 100_000
+
+
+@dataclass(frozen=True)
+class Plan:
+    folder: RunFolder
+    identity: Identity
+    settings: TrainingSettings
+    config: ModelConfig
+    material: Material
+    init: ModelFolder | None
+
+
+def make_plan(
+    choices: Choices, folder: RunFolder, saved: SavedState | None, workers: Workers, display: Display
+) -> Plan:
+    inputs = choices.inputs
+    init = locate(inputs.init) if inputs.init else None
+    preset = inputs.preset
+    if not preset and not init:
+        megabytes, device = text_megabytes(inputs.train), workers.device.type
+        preset = (saved and saved.identity.preset) or choose_preset(megabytes, device)
+        display.say(f"Using the preset '{preset}', chosen for {megabytes:,.1f} MB of text on {device}.")
+    recipe = choices.recipe(preset, init.config if init else None)
+    languages = [
+        each and normalise_language(each) for each in (inputs.source_language, inputs.target_language)
+    ]
+    described = _describe(recipe, init)
+    if saved:
+        _check_unchanged(saved.identity.settings, described, folder)
+
+    def prepare_corpus() -> None:
+        prepare(
+            inputs.train, inputs.valid, _within_reach(recipe, init), folder.corpus, recipe.training.seed,
+            languages=(languages[0], languages[1]), vocabulary=init, announce=display.say,
+            expected=saved.identity.corpus if saved else None,
+        )  # fmt: skip
+
+    workers.by_leader(prepare_corpus)
+    corpus = _open_corpus(folder)
+    display.say(str(corpus.report))
+    config = _model_config(recipe, corpus, init)
+    described["languages"] = dataclasses.asdict(config.directions[0])
+    if saved:
+        _check_unchanged(saved.identity.settings, described, folder)
+    material = Material(corpus, config)
+    identity = Identity(preset, described, corpus.fingerprint)
+    return Plan(folder, identity, _with_length(recipe.training, material), config, material, init)
+
+
+def _describe(recipe: Recipe, init: ModelFolder | None) -> dict[str, object]:
+    sections = dataclasses.asdict(recipe)
+    described = {
+        f"{section}.{key}": value for section in sections for key, value in sections[section].items()
+    }
+    return {"init": file_digest(init.path / WEIGHTS)[:16] if init else None, **described}
+
+
+def _check_unchanged(before: dict[str, object], now: dict[str, object], folder: RunFolder) -> None:
+    # A setting that the saved run lacks came with a later release, whose default does what was done before.
+    changes = [
+        f"{name} was {before[name]} and is {now[name]}"
+        for name in now
+        if before.get(name, now[name]) != now[name]
+    ]
+    if changes:
+        raise DragomanError(
+            f"The settings have changed since the run in {folder.path} began: {'; '.join(changes[:4])}. "
+            "Restore them to resume. Or choose another --out, with --init to go on from this run's model."
+        )
+
+
+def _within_reach(recipe: Recipe, init: ModelFolder | None) -> CorpusSettings:
+    """The corpus settings, with no pair longer than a learned table of positions can hold."""
+    if recipe.model.longest is None:
+        return recipe.corpus
+    added = 1
+    if init:
+        tokens = init.config.tokens
+        prompt = max(len(init.vocabulary.encode(each.prompt)) for each in init.config.directions)
+        added += max(len(tokens.source_prefix) + prompt, len(tokens.target_prefix))
+    room = max(1, recipe.model.longest - added)
+    return dataclasses.replace(recipe.corpus, max_length=min(recipe.corpus.max_length or room, room))
+
+
+def _open_corpus(folder: RunFolder) -> PreparedCorpus:
+    path = folder.corpus
+    if not (path / MANIFEST).exists():
+        raise DragomanError(f"This machine cannot see {path}. Put --out on a file system that all share.")
+    return open_prepared(path, json.loads((path / MANIFEST).read_bytes()))
+
+
+def _model_config(recipe: Recipe, corpus: PreparedCorpus, init: ModelFolder | None) -> ModelConfig:
+    source, target = corpus.languages
+    if init is None:
+        architecture = dataclasses.replace(recipe.model, vocab_size=corpus.vocab_size)
+        directions = (Direction(source, target),)
+        return ModelConfig(architecture, corpus.tokens, corpus.vocabulary_kind, directions, recipe.search)
+    try:
+        known = choose_direction(init, source, target)
+    except DragomanError:  # The model is to learn a new pair.
+        return dataclasses.replace(
+            init.config, directions=(Direction(source, target),), search=recipe.search, imported_from=None
+        )
+    first = Direction(known.source or source, known.target or target, known.prompt)
+    others = (each for each in init.config.directions if each != known)
+    return dataclasses.replace(
+        init.config, directions=(first, *others), search=recipe.search, imported_from=None
+    )
+
+
+def _with_length(settings: TrainingSettings, material: Material) -> TrainingSettings:
+    if any(getattr(settings, name) for name in LENGTHS):
+        return settings
+    steps = _USUAL_EPOCHS * len(material.epoch(settings.batch_tokens, settings.seed, 0))
+    return dataclasses.replace(settings, steps=min(max(steps, _FEWEST_STEPS), _MOST_STEPS))

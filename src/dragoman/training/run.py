@@ -1,0 +1,99 @@
+"""`dragoman.train`."""
+
+import importlib.util
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from dragoman.errors import DragomanError, missing_extra
+from dragoman.training.history import Validation
+from dragoman.training.recipe import Choices, read_recipe_file
+from dragoman.training.run_folder import RunFolder
+
+PathLike = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class TrainingResult:
+    path: Path
+    """The model folder."""
+    steps: int
+    bleu: float | None
+    """The final model's, on the validation pairs; likewise `perplexity`."""
+    perplexity: float
+    tokens: int
+    """Target tokens trained on."""
+    flops: int
+    seconds: float
+    validations: tuple[Validation, ...]
+
+
+def train(
+    source: PathLike | None = None,
+    target: PathLike | None = None,
+    *,
+    out: PathLike,
+    valid: PathLike | Sequence[PathLike] | None = None,
+    source_language: str | None = None,
+    target_language: str | None = None,
+    encoding: str | None = None,
+    columns: Sequence[str] = (),
+    preset: str | None = None,
+    config: PathLike | None = None,
+    settings: Mapping[str, object] | None = None,
+    steps: int | None = None,
+    epochs: int | None = None,
+    minutes: float | None = None,
+    seed: int | None = None,
+    init: PathLike | None = None,
+    save_every: int | None = None,
+    device: str | None = None,
+    threads: int | None = None,
+    progress: bool = True,
+) -> TrainingResult:
+    """Train a model into the folder `out`, or resume the run that is there.
+
+    The pairs are in two files aligned by line, or in `source` alone; `valid` takes one file or two likewise.
+    The arguments override `settings`, which override the TOML file `config`, which overrides the preset.
+    """
+    files = [each for each in (source, target) if each is not None]
+    valid_files = [valid] if isinstance(valid, str | os.PathLike) else valid
+    valid_columns = columns if len(valid_files or ()) == 1 else ()
+    given = {
+        "train": None if not files else [_corpus(files, encoding, columns)],
+        "valid": None if valid_files is None else _corpus(valid_files, encoding, valid_columns),
+        "init": None if init is None else os.fspath(init),
+        "source_language": source_language, "target_language": target_language, "preset": preset,
+        "steps": steps, "epochs": epochs, "minutes": minutes, "seed": seed,
+    }  # fmt: skip
+    choices = Choices(
+        {} if config is None else read_recipe_file(Path(config)),
+        settings or {},
+        {name: value for name, value in given.items() if value is not None},
+    )
+    if not choices.inputs.train:
+        raise DragomanError("Name the text to train on: SOURCE TARGET, one FILE, or [[train]] in --config.")
+    if save_every is not None and save_every < 1:
+        raise DragomanError(f"--save-every must be 1 or more, not {save_every}.")
+    if not all(map(importlib.util.find_spec, ("torch", "tensorboard", "matplotlib"))):
+        raise missing_extra("Training", "train")
+    from dragoman.training.sitting import sit  # PyTorch takes seconds to load, so mistakes are found first.
+
+    folder = RunFolder(Path(out))
+    end = sit(choices, folder, save_every, device, threads, progress)
+    final = end.final or end.best
+    return TrainingResult(
+        folder.path.absolute(), end.step, final.bleu, final.perplexity, end.tokens, end.flops, end.seconds,
+        end.validations,
+    )  # fmt: skip
+
+
+def _corpus(files: Sequence[PathLike], encoding: str | None, columns: Sequence[str]) -> dict[str, object]:
+    if len(files) not in (1, 2):
+        raise DragomanError(
+            f"A corpus is two files aligned by line, or one that holds both sides, not {len(files)} files. "
+            "For several corpora, list them as [[train]] in a --config file."
+        )
+    paths = dict(zip(("source", "target"), map(os.fspath, files), strict=False))
+    return {**paths, "encoding": encoding, "columns": [str(column) for column in columns]}

@@ -1,0 +1,74 @@
+"""The processes that share a run under torchrun. A lone process is a team of one."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import TypeVar
+
+import torch
+from torch import distributed
+
+from dragoman.errors import DragomanError
+from dragoman.model.devices import find_device
+
+T = TypeVar("T")
+
+_PATIENCE = timedelta(hours=6)  # The others wait this long while the leader prepares a large corpus.
+
+
+@dataclass(frozen=True)
+class Workers:
+    device: torch.device
+    rank: int = 0
+    count: int = 1
+
+    @property
+    def leads(self) -> bool:
+        """The leader alone writes files, validates and reports."""
+        return self.rank == 0
+
+    def total(self, values: Sequence[float]) -> list[float]:
+        """Each value, summed over the workers."""
+        if self.count == 1:
+            return list(values)
+        summed = torch.tensor(values, dtype=torch.float64)
+        distributed.all_reduce(summed)
+        return summed.tolist()
+
+    def by_leader(self, work: Callable[[], T]) -> T:
+        """Let the leader do `work`, and give everyone its result or its DragomanError."""
+        if self.count == 1:
+            return work()
+        outcome: list = [None, None]
+        if self.leads:
+            try:
+                outcome[0] = work()
+            except DragomanError as error:
+                outcome[1] = str(error)
+        distributed.broadcast_object_list(outcome, device=torch.device("cpu"))
+        if outcome[1] is not None:
+            raise DragomanError(outcome[1])
+        return outcome[0]
+
+
+@contextmanager
+def joined(device_name: str | None) -> Iterator[Workers]:
+    """This process's place among the workers that torchrun started, if it did."""
+    device = find_device(device_name)
+    if int(os.environ.get("WORLD_SIZE", "1")) == 1:
+        yield Workers(device)
+        return
+    if device.type == "mps":
+        raise DragomanError("Several processes cannot share an MPS device. Run one, or use --device cpu.")
+    if device.type == "cuda":
+        device = find_device(f"cuda:{os.environ.get('LOCAL_RANK', '0')}")
+        torch.cuda.set_device(device)
+    distributed.init_process_group(
+        "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo", timeout=_PATIENCE
+    )
+    try:
+        yield Workers(device, distributed.get_rank(), distributed.get_world_size())
+    finally:
+        distributed.destroy_process_group()
