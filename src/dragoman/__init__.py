@@ -10,11 +10,17 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from dragoman.errors import DragomanError as DragomanError
     from dragoman.errors import DragomanWarning as DragomanWarning
+    from dragoman.evaluation.report import Evaluation as Evaluation
+    from dragoman.evaluation.report import evaluate as evaluate
+    from dragoman.folder.exporting import export as export
     from dragoman.pipeline.results import Alignment as Alignment
     from dragoman.pipeline.results import Alternative as Alternative
     from dragoman.pipeline.results import Notice as Notice
     from dragoman.pipeline.results import Sentence as Sentence
     from dragoman.pipeline.results import Translation as Translation
+    from dragoman.server.launch import serve as serve
+    from dragoman.studies.attention import AttentionView as AttentionView
+    from dragoman.studies.attention import attend as attend
     from dragoman.text.glossary import Glossary as Glossary
     from dragoman.training.averaging import average as average
     from dragoman.training.history import Validation as Validation
@@ -28,6 +34,9 @@ _EXPORTS = {
     "DragomanError": "errors",
     "DragomanWarning": "errors",
     "Translator": "translator",
+    "evaluate": "evaluation.report",
+    "Evaluation": "evaluation.report",
+    "export": "folder.exporting",
     "train": "training.run",
     "TrainingResult": "training.run",
     "Validation": "training.history",
@@ -38,6 +47,9 @@ _EXPORTS = {
     "Alternative": "pipeline.results",
     "Alignment": "pipeline.results",
     "Notice": "pipeline.results",
+    "serve": "server.launch",
+    "attend": "studies.attention",
+    "AttentionView": "studies.attention",
 }
 __all__ = list(_EXPORTS)
 

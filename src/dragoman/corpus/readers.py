@@ -22,7 +22,7 @@ def read_pairs(spec: CorpusSpec, languages: Languages = (None, None)) -> Pairs:
     """The pairs as written. `languages` chooses among the columns or variants of a file that has several."""
     if spec.target is not None:
         source, target = spec.paths
-        named = (languages[0] or _language_of(source), languages[1] or _language_of(target))
+        named = (languages[0] or language_of(source), languages[1] or language_of(target))
         return Pairs(named, read_aligned(source, target, spec.encoding))
     (path,) = spec.paths
     suffix, chunks = plain_name(path).suffix.lower(), read_unpacked(path)
@@ -61,7 +61,7 @@ def read_aligned(source: Path, target: Path, encoding: str | None = None) -> Ite
         yield Pair(number, left, right)
 
 
-def _language_of(path: Path) -> str | None:
+def language_of(path: Path) -> str | None:
     """The language in a name such as `train.de`, `train.de.txt` or `de.txt.gz`."""
     parts = plain_name(path).name.lower().removesuffix(".txt").split(".")
     return known_language(parts[-1]) if len(parts[-1]) == 2 else None

@@ -1,0 +1,16 @@
+"""`dragoman export`."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from dragoman.folder.exporting import export
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="M", help="a hub name or a folder")
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="a new or empty folder")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    print(f"Wrote a Transformers folder to {export(arguments.model, arguments.out)}", file=sys.stderr)

@@ -1,0 +1,80 @@
+"""Scores a system's output by every measure that was asked for."""
+
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from dragoman.errors import DragomanError
+from dragoman.evaluation import metrics
+from dragoman.evaluation.significance import RESAMPLES, Comparison, compare
+from dragoman.evaluation.tokenised import compound_split_bleu, lowercase_bleu
+
+_LABELS = {
+    "bleu": "BLEU",
+    "chrf": "chrF",
+    "compound_split_bleu": "Compound-split BLEU (the paper's; not comparable with sacreBLEU)",
+    "lowercase_bleu": "Lower-cased tokenised BLEU (Multi30k's; not comparable with sacreBLEU)",
+}
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Scores run from 0 to 100. Those not asked for are None."""
+
+    bleu: float
+    chrf: float
+    lines: int
+    signatures: dict[str, str]
+    """For each score's name, how it was computed."""
+    compound_split_bleu: float | None = None
+    lowercase_bleu: float | None = None
+    comparison: Comparison | None = None
+
+    def __str__(self) -> str:
+        rows = [f"{_LABELS[name]} {getattr(self, name):.2f}  {how}" for name, how in self.signatures.items()]
+        if self.comparison:
+            rows.append(f"Against the baseline, by paired bootstrap with {RESAMPLES} resamples:")
+            for name, each in vars(self.comparison).items():
+                verdict = "significant" if each.p_value < 0.05 else "not significant"
+                rows.append(
+                    f"{_LABELS[name]} {each.gain:+.2f} from {each.baseline:.2f}, "
+                    f"p = {each.p_value:.3f} ({verdict} at 0.05)"
+                )
+        return "\n".join(rows)
+
+
+def evaluate(
+    hypotheses: Iterable[str],
+    references: Iterable[str],
+    *,
+    language: str | None = None,
+    baseline: Iterable[str] | None = None,
+    compound_split: bool = False,
+    lowercase: bool = False,
+) -> Evaluation:
+    """Score translations into `language`. `baseline` is another system's output, for a significance test."""
+    require_language(language, compound_split or lowercase)
+    ours, wanted = _composed(hypotheses), _composed(references)
+    scores = {"bleu": metrics.bleu(ours, wanted, language), "chrf": metrics.chrf(ours, wanted)}
+    if compound_split and language:
+        scores["compound_split_bleu"] = compound_split_bleu(ours, wanted, language)
+    if lowercase and language:
+        scores["lowercase_bleu"] = lowercase_bleu(ours, wanted, language)
+    return Evaluation(
+        lines=len(wanted),
+        signatures={name: score.signature for name, score in scores.items()},
+        comparison=None if baseline is None else compare(ours, _composed(baseline), wanted, language),
+        **{name: score.value for name, score in scores.items()},
+    )
+
+
+def require_language(language: str | None, tokenised: bool) -> None:
+    if tokenised and not language:
+        raise DragomanError("Tokenised BLEU depends on the target language. Name it, as in --to de.")
+
+
+def _composed(lines: Iterable[str]) -> list[str]:
+    """An accent that was saved as a character of its own is no translation error."""
+    if isinstance(lines, str):
+        raise DragomanError("Scoring takes lists of sentences, not strings.")
+    return [unicodedata.normalize("NFC", line) for line in lines]
