@@ -19,6 +19,8 @@ COMMANDS = {
     "score": "Give the log-probability of given translations.",
     "info": "Describe a model, fetching and converting it if need be.",
     "average": "Average the weights of checkpoints.",
+    "serve": "Answer LibreTranslate and DeepL clients, and serve a page.",
+    "attention": "Write a page that shows the attention behind a translation.",
     "export": "Write a model as a Transformers folder.",
 }
 

@@ -1,0 +1,24 @@
+"""`dragoman attention`."""
+
+import argparse
+from pathlib import Path
+
+from dragoman.cli import options
+from dragoman.studies.attention import attend
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("text", metavar="TEXT", help="one sentence")
+    parser.add_argument(
+        "-o", "--output", type=Path, required=True, metavar="PAGE.html", help="one file that works offline"
+    )
+    parser.add_argument(
+        "--beam", type=int, metavar="N", help="beam width; 1 is greedy (default: the model's)"
+    )
+    options.add_model_options(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    view = attend(options.open_translator(arguments), arguments.text, beam=arguments.beam)
+    view.save(arguments.output)
+    print(view.translation)

@@ -1,0 +1,58 @@
+"""`dragoman serve`."""
+
+import argparse
+
+from dragoman.cli import options
+from dragoman.server.launch import serve
+from dragoman.server.settings import KEY_VARIABLE, ServerSettings
+
+_LIMITS = {
+    "queue": (int, "N", "requests waiting or in work; more get 429"),
+    "max_bytes": (int, "N", "the largest body; more gets 413"),
+    "max_file_bytes": (int, "N", "the largest upload; more gets 413"),
+    "keep_files": (float, "SECONDS", "how long a translated file can be downloaded"),
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("models (each option may be repeated)")
+    for flag, name, metavar, meaning in (
+        ("--model", "models", "M", "a hub name or a folder; a pair goes to the first model that has it"),
+        ("--from", "sources", "L", "serve only this source language"),
+        ("--to", "targets", "L", "serve only this target language"),
+    ):
+        group.add_argument(flag, dest=name, action="append", default=[], metavar=metavar, help=meaning)
+    group = parser.add_argument_group("server")
+    group.add_argument("--host", default=ServerSettings.host, metavar="H", help="default: %(default)s")
+    group.add_argument(
+        "--port",
+        type=int,
+        default=ServerSettings.port,
+        metavar="N",
+        help="0 picks one (default: %(default)s)",
+    )
+    group.add_argument("--api-key", metavar="K", help=f"default: {KEY_VARIABLE}, which `ps` does not show")
+    group.add_argument(
+        "--cors-origin",
+        dest="cors_origins",
+        action="append",
+        default=[],
+        metavar="ORIGIN",
+        help="a site whose pages may call the server; may be repeated",
+    )
+    group.add_argument("--beam", type=int, metavar="N", help="beam width; 1 is greedy (default: the model's)")
+    group = parser.add_argument_group("limits")
+    for name, (kind, metavar, meaning) in _LIMITS.items():
+        group.add_argument(
+            f"--{name.replace('_', '-')}",
+            type=kind,
+            default=getattr(ServerSettings, name),
+            metavar=metavar,
+            help=f"{meaning} (default: %(default)s)",
+        )
+    options.add_engine_options(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    names = ("models", "sources", "targets", "host", "port", "api_key", "cors_origins", "beam", *_LIMITS)
+    serve(**{name: getattr(arguments, name) for name in names}, **options.engine_options(arguments))

@@ -1,0 +1,1 @@
+"""The HTTP server: LibreTranslate's and DeepL's routes, and a page for people."""

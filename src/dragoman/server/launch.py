@@ -1,0 +1,148 @@
+"""Starts the server, and stops it gently. This module imports without the `serve` extra."""
+
+import importlib.util
+import ipaddress
+import logging
+import os
+import signal
+import socket
+import sys
+import threading
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from dragoman.decoding.runtime import EngineOptions
+from dragoman.errors import DragomanError, DragomanWarning, missing_extra
+from dragoman.pipeline.options import Options
+from dragoman.server.pairs import load_pairs
+from dragoman.server.settings import KEY_VARIABLE, ServerSettings
+
+if TYPE_CHECKING:
+    import uvicorn
+
+    from dragoman.server.service import Service
+
+LONGEST_HEAD = 128 << 10
+"""The most bytes of address and headers. One client sends up to 5,000 characters in the query string."""
+_EXTRA = ("fastapi", "uvicorn", "prometheus_client", "py3langid", "python_multipart")
+
+Model = str | os.PathLike[str]
+
+
+def serve(
+    models: Model | Sequence[Model] = (),
+    *,
+    sources: str | Sequence[str] = (),
+    targets: str | Sequence[str] = (),
+    host: str = ServerSettings.host,
+    port: int = ServerSettings.port,
+    api_key: str | None = None,
+    cors_origins: str | Sequence[str] = (),
+    queue: int = ServerSettings.queue,
+    max_bytes: int = ServerSettings.max_bytes,
+    max_file_bytes: int = ServerSettings.max_file_bytes,
+    keep_files: float = ServerSettings.keep_files,
+    beam: int | None = None,
+    threads: int | None = None,
+    backend: str | None = None,
+    device: str | None = None,
+    precision: str | None = None,
+    exact: bool = False,
+) -> None:
+    """Answer LibreTranslate's and DeepL's clients until SIGTERM or Ctrl-C, then finish what is in flight.
+
+    The arguments are the options of `dragoman serve`; `sources` and `targets` are its `--from` and `--to`.
+    """
+    if not all(map(importlib.util.find_spec, _EXTRA)):
+        raise missing_extra("Serving", "serve")
+    from dragoman.server.service import Service
+
+    key = os.environ.get(KEY_VARIABLE) if api_key is None else api_key
+    origins = tuple(origin.lower().removesuffix("/") for origin in _several(cors_origins))
+    settings = ServerSettings(host, port, key, origins, queue, max_bytes, max_file_bytes, keep_files)
+    engine, options = EngineOptions(backend, device, threads, precision, exact), Options(beam=beam)
+    with _bind(settings) as listener:  # First, so that a taken port shows before a long download.
+        pairs = load_pairs(_several(models), _several(sources), _several(targets), engine)
+        server = build_server(Service(pairs, settings, options))
+        with _stopping_on_sigterm(server), _private_log():
+            listener.listen(server.config.backlog)
+            print(f"Serving {pairs} at {_address(listener)}", file=sys.stderr, flush=True)
+            server.run([listener])
+
+
+def build_server(service: "Service") -> "uvicorn.Server":
+    import uvicorn
+
+    from dragoman.server.app import create_app
+
+    config = uvicorn.Config(
+        create_app(service),
+        http="h11",  # Unlike httptools, it bounds the headers.
+        h11_max_incomplete_event_size=LONGEST_HEAD,
+        ws="none",
+        lifespan="off",
+        log_config=None,
+        log_level="critical",
+        access_log=False,
+        server_header=False,
+    )
+    config.load()
+    return uvicorn.Server(config)
+
+
+def _several(value: Any) -> list[Any]:
+    return [value] if isinstance(value, str | os.PathLike) else list(value)
+
+
+def _bind(settings: ServerSettings) -> socket.socket:
+    listener = None
+    try:
+        found = socket.getaddrinfo(settings.host, settings.port, type=socket.SOCK_STREAM)
+        family, kind, protocol, _, address = min(found, key=lambda each: each[0] != socket.AF_INET)
+        listener = socket.socket(family, kind, protocol)
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        listener.bind(address)
+    except (OSError, UnicodeError) as error:
+        if listener:
+            listener.close()
+        raise DragomanError(
+            f"Cannot listen on {settings.host}, port {settings.port}: {getattr(error, 'strerror', error)}. "
+            "Choose another --port or --host."
+        ) from error
+    if settings.api_key is None and not ipaddress.ip_address(address[0]).is_loopback:
+        message = f"Anyone who can reach {settings.host} can use this server. Set {KEY_VARIABLE} to guard it."
+        warnings.warn(message, DragomanWarning, stacklevel=3)
+    return listener
+
+
+def _address(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+@contextmanager
+def _stopping_on_sigterm(server: "uvicorn.Server") -> Iterator[None]:
+    """Once it has finished, uvicorn raises the signal again. This handler turns that into a plain return."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    previous = signal.signal(signal.SIGTERM, lambda *_: setattr(server, "should_exit", True))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+
+
+@contextmanager
+def _private_log() -> Iterator[None]:
+    """Warnings, and the form parser's complaints, may quote a client's text or a file's name."""
+    parser = logging.getLogger("python_multipart")
+    level = parser.level
+    parser.setLevel(logging.CRITICAL)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        parser.setLevel(level)

@@ -1,0 +1,184 @@
+"""The work behind every route: choose a model, and await its jobs without blocking the event loop."""
+
+import asyncio
+import dataclasses
+import itertools
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeVar
+
+from dragoman.decoding.scheduler import Client, Job
+from dragoman.errors import DragomanError
+from dragoman.pipeline.jobs import Pipeline
+from dragoman.pipeline.options import Options
+from dragoman.pipeline.results import Translation
+from dragoman.server.detection import SAMPLE, Detector, Guess
+from dragoman.server.downloads import Downloads
+from dragoman.server.metrics import Metrics
+from dragoman.server.pairs import Pair, Pairs, display_name
+from dragoman.server.settings import ServerSettings
+from dragoman.text.languages import normalise_language
+from dragoman.text.segment import Segment
+
+T = TypeVar("T")
+
+AUTO = "auto"
+_JOBS_AHEAD = 256
+_QUICK = 4000  # Python work on this many characters costs less than handing it to a thread.
+
+
+class Document(Protocol):
+    """Markup or a file, taken apart."""
+
+    @property
+    def segments(self) -> Sequence[Segment]: ...
+
+    def render(self, translated: Sequence[Segment], target: str | None = None) -> bytes: ...
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A text's language, and the pair that translates it: None if it is in the target language already."""
+
+    source: Guess
+    pair: Pair | None
+
+
+class Service:
+    def __init__(self, pairs: Pairs, settings: ServerSettings, options: Options) -> None:
+        self.pairs = pairs
+        self.settings = settings
+        self.options = options
+        self.detector = Detector(pairs.languages)
+        self.downloads = Downloads(settings.keep_files)
+        self.characters = 0
+        self.metrics = Metrics()
+        self.metrics.watch("sentences_running", "Sentences that hold a slot of an engine.", self._running)
+        self.metrics.watch("download_bytes", "Memory held by translated files.", lambda: self.downloads.held)
+
+    def _running(self) -> int:
+        return sum(pipeline.runtime.scheduler.running for pipeline in set(self.pairs.pipelines.values()))
+
+    async def translate_texts(
+        self, texts: Sequence[str], source: str, target: str, **changes: Any
+    ) -> list[tuple[Guess, Translation]]:
+        """`changes` are fields of `Options`."""
+        options = dataclasses.replace(self.options, **changes)
+        choices = await self.choose(texts, source, target)
+        work = [
+            (self.pairs.pipelines[c.pair], text) for c, text in zip(choices, texts, strict=True) if c.pair
+        ]
+        results = iter(await run_jobs((pipeline, pipeline.text(text, options)) for pipeline, text in work))
+        self._count(choices, map(len, texts))
+        return [
+            (choice.source, next(results) if choice.pair else Translation(text, text, ()))
+            for choice, text in zip(choices, texts, strict=True)
+        ]
+
+    async def translate_markup(
+        self, texts: Sequence[str], parse: Callable[[str], Document], source: str, target: str, **changes: Any
+    ) -> list[tuple[Guess, Translation]]:
+        size = sum(map(len, texts)) + 100 * len(texts)
+        documents = await aside(size, lambda: [parse(text) for text in texts])
+        results = await self.translate_documents(documents, size, source, target, **changes)
+        return [
+            (guess, Translation(text, content.decode(), ()))
+            for text, (guess, content) in zip(texts, results, strict=True)
+        ]
+
+    async def translate_documents(
+        self, documents: Sequence[Document], size: int, source: str, target: str, **changes: Any
+    ) -> list[tuple[Guess, bytes]]:
+        """`size` is roughly how many characters they hold, markup included."""
+        options = dataclasses.replace(self.options, **changes)
+        texts = await aside(size, lambda: [_plain_text(document) for document in documents])
+        choices = await self.choose(texts, source, target)
+        work = [(self.pairs.pipelines[c.pair], d) for c, d in zip(choices, documents, strict=True) if c.pair]
+        jobs = ((p, p.segment(segment, options)) for p, document in work for segment in document.segments)
+        segments = (result.segment for result in await run_jobs(jobs))
+        self._count(choices, map(len, texts))
+
+        def render(choice: Choice, document: Document) -> tuple[Guess, bytes]:
+            own = (
+                list(itertools.islice(segments, len(document.segments))) if choice.pair else document.segments
+            )
+            return choice.source, document.render(own, target)
+
+        return await aside(size, lambda: list(map(render, choices, documents)))
+
+    async def choose(self, texts: Sequence[str], source: str, target: str) -> list[Choice]:
+        source, target = normalise_language(source), normalise_language(target)
+        if source != AUTO:
+            return [self._choice(Guess(source, 100.0), target)] * len(texts)
+        size = sum(min(len(text), SAMPLE) + 100 for text in texts)
+        return await aside(size, lambda: [self._detect(text, target) for text in texts])
+
+    def _detect(self, text: str, target: str) -> Choice:
+        expected = self.pairs.sources_of(target)
+        if not expected:
+            raise DragomanError(f"No model here translates into '{target}'. This server has: {self.pairs}.")
+        guesses = self.detector.rank(text, expected)
+        if guesses and (guesses[0].language == target or self.pairs.find(guesses[0].language, target)):
+            return self._choice(guesses[0], target)
+        # The identifier cannot speak against a language that it does not know.
+        unknown = [code for code in expected if code not in self.detector.languages]
+        if unknown or not guesses:
+            return self._choice(Guess((unknown or expected)[0], 0.0), target)
+        raise DragomanError(
+            f"The text seems to be {display_name(guesses[0].language)}, which no model here translates into "
+            f"{display_name(target)}. If it is not, name its language. This server has: {self.pairs}."
+        )
+
+    def _choice(self, source: Guess, target: str) -> Choice:
+        pair = self.pairs.find(source.language, target)
+        if source.language == target and target in self.pairs.languages:
+            return Choice(source, pair if pair == (target, target) else None)
+        if pair is None:
+            raise DragomanError(
+                f"No model here translates '{source.language}' to '{target}'. This server has: {self.pairs}."
+            )
+        return Choice(source, pair)
+
+    def _count(self, choices: Iterable[Choice], lengths: Iterable[int]) -> None:
+        for choice, length in zip(choices, lengths, strict=True):
+            self.characters += length
+            if choice.pair:
+                self.metrics.characters.labels(*choice.pair).inc(length)
+
+
+async def run_jobs(jobs: Iterable[tuple[Pipeline, Job[T]]]) -> list[T]:
+    """The results, in order. The jobs take turns as one client, and cancelling this frees their slots."""
+    clients: dict[Pipeline, Client] = defaultdict(Client)
+    pending: deque[Future[T]] = deque()
+    results: list[T] = []
+
+    async def take_oldest() -> None:
+        results.append(await asyncio.wrap_future(pending[0]))
+        pending.popleft()
+        while pending and pending[0].done():
+            results.append(pending.popleft().result())
+
+    try:
+        for pipeline, job in jobs:
+            pending.append(pipeline.submit(job, clients[pipeline]))
+            if len(pending) >= _JOBS_AHEAD:
+                await take_oldest()
+        while pending:
+            await take_oldest()
+    finally:
+        for future in pending:
+            future.cancel()
+    return results
+
+
+async def aside(size: int, work: Callable[[], T]) -> T:
+    """Do `work` on a thread, unless its input, of `size` characters, is so small that nobody would wait."""
+    return work() if size < _QUICK else await asyncio.to_thread(work)
+
+
+def _plain_text(document: Document) -> str:
+    return " ".join(
+        "".join(part for part in segment if isinstance(part, str)) for segment in document.segments
+    )

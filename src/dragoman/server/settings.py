@@ -1,0 +1,43 @@
+"""What the operator decides."""
+
+import re
+from dataclasses import dataclass, field
+
+from dragoman.errors import DragomanError
+
+KEY_VARIABLE = "DRAGOMAN_API_KEY"
+_ORIGIN = re.compile(r"\*|[a-z][a-z0-9+.-]*://[^/\s*]+")
+
+
+@dataclass(frozen=True)
+class ServerSettings:
+    host: str = "127.0.0.1"
+    port: int = 5000
+    api_key: str | None = field(default=None, repr=False)
+    cors_origins: tuple[str, ...] = ()
+    queue: int = 256
+    """How many requests may be waiting or in work."""
+    max_bytes: int = 1 << 20
+    max_file_bytes: int = 20 << 20
+    keep_files: float = 1800
+    """Seconds for which a translated file can be downloaded."""
+
+    def __post_init__(self) -> None:
+        if not self.host.strip():  # Sockets would take it for "every address".
+            raise DragomanError("The host is empty. Give an address, such as 127.0.0.1 or 0.0.0.0.")
+        if not 0 <= self.port <= 65535:
+            raise DragomanError(f"The port must be from 0 to 65535, not {self.port}.")
+        # An empty key is most often an unset shell variable, and must not open the server.
+        if self.api_key is not None and not re.fullmatch(r"[!-~]+", self.api_key):
+            raise DragomanError(
+                "The API key must be one or more ASCII letters, digits or signs, with no spaces. "
+                f"Check --api-key and {KEY_VARIABLE}."
+            )
+        for origin in self.cors_origins:
+            if not _ORIGIN.fullmatch(origin):
+                raise DragomanError(f"{origin!r} is not an origin. Write it as https://example.org, or as *.")
+        for name in ("queue", "max_bytes", "max_file_bytes", "keep_files"):
+            if not 0 < getattr(self, name) < 1 << 40:
+                raise DragomanError(
+                    f"--{name.replace('_', '-')} must be positive, not {getattr(self, name)}."
+                )

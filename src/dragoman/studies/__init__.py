@@ -1,0 +1,1 @@
+"""Ways to look inside a model, after the paper's own studies."""

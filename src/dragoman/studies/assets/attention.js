@@ -1,0 +1,326 @@
+// The attention view, shared by the server's page, the self-contained file and notebooks.
+// Text from users and models only ever enters the document as text nodes.
+"use strict";
+
+const AttentionView = (() => {
+  const SVG = "http://www.w3.org/2000/svg";
+  const FAINTEST_LINE = 0.03;
+  const FAINTEST_CELL = 0.004;
+  const LONGEST_LABEL = 18;
+  const NARROW = 560;
+  const KINDS = {
+    encoder: { name: "Encoder", queries: "source", keys: "source", about: "Each source word looks at the source." },
+    decoder: {
+      name: "Decoder", queries: "written", keys: "read",
+      about: "To write each word, the decoder looks at what it has written so far.",
+    },
+    cross: {
+      name: "Cross", queries: "written", keys: "source",
+      about: "To write each word, the decoder looks at the source.",
+    },
+  };
+  const STEPS = { ArrowRight: 1, ArrowDown: 1, ArrowLeft: -1, ArrowUp: -1, Home: -Infinity, End: Infinity };
+
+  function fill(node, attributes, children) {
+    for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
+    node.append(...children);
+    return node;
+  }
+  const html = (tag, attributes, ...children) => fill(document.createElement(tag), attributes, children);
+  const svg = (tag, attributes, ...children) => fill(document.createElementNS(SVG, tag), attributes, children);
+  const range = (count) => Array.from({ length: count }, (_, index) => index);
+
+  function shorten(text) {
+    const characters = Array.from(text);
+    return characters.length > LONGEST_LABEL ? characters.slice(0, LONGEST_LABEL - 1).join("") + "…" : text;
+  }
+
+  /** The rows or columns of a figure. Each is a label and the positions of the pieces that it stands for. */
+  function axis(pieces, { words, special }) {
+    const units = [];
+    pieces.forEach((piece, position) => {
+      if (piece.special && !special) return;
+      if (words && piece.continues && units.length) {
+        units.at(-1).text += piece.text;
+        units.at(-1).positions.push(position);
+      } else {
+        const text = !words && piece.continues ? "·" + piece.text : piece.text;
+        units.push({ text, special: piece.special, positions: [position] });
+      }
+    });
+    return units;
+  }
+
+  /** A word receives the sum of its pieces' weights and gives their mean, so each row still adds up to one. */
+  function pool(bytes, offset, width, queries, keys) {
+    return queries.map((query) => keys.map((key) => {
+      let sum = 0;
+      for (const row of query.positions) {
+        for (const column of key.positions) sum += (bytes[offset + row * width + column] / 255) ** 2;
+      }
+      return sum / query.positions.length;
+    }));
+  }
+
+  function mean(matrices) {
+    return matrices[0].map((row, q) => row.map((_, k) => (
+      matrices.reduce((sum, matrix) => sum + matrix[q][k], 0) / matrices.length
+    )));
+  }
+
+  function peak(matrix) {
+    return matrix.reduce((most, row) => Math.max(most, ...row), 1e-6);
+  }
+
+  function label(unit, x, y, anchor, angle = 0) {
+    return svg("text", {
+      class: unit.special ? "special" : "", "text-anchor": anchor,
+      transform: `translate(${x} ${y}) rotate(${angle})`, "pointer-events": "none",
+    }, shorten(unit.text));
+  }
+
+  const ruler = document.createElement("canvas").getContext("2d");
+  function labelRoom(units) {
+    ruler.font = `14px ${getComputedStyle(document.body).fontFamily}`;
+    return 16 + Math.ceil(Math.max(0, ...units.map((unit) => ruler.measureText(shorten(unit.text)).width)));
+  }
+
+  /** Two rows of words with lines between, as in the paper's appendix; two columns where rows do not fit. */
+  function drawLines({ queries, keys, shown }, room) {
+    const count = Math.max(queries.length, keys.length);
+    const upright = room < NARROW || count * 19 > room;
+    const length = upright ? count * 26 : Math.min(room, count * 64);
+    const near = labelRoom(queries), far = labelRoom(keys);
+    const gap = upright ? Math.max(60, Math.min(320, room - near - far)) : 130;
+    const point = (along, across) => (upright ? [across, along] : [along, across]);
+    const middle = (units, index) => (index + 0.5) * length / units.length;
+    const box = (along, across, thickness, depth) => {
+      const [x, y] = point(along - thickness / 2, across), [width, height] = point(thickness, depth);
+      return { x, y, width, height };
+    };
+    const [width, height] = point(length, near + gap + far);
+    const shares = svg("g", {}), lines = svg("g", {}), picture = svg("svg", { width, height }, shares, lines);
+    for (const [side, units, start, depth] of [["query", queries, 0, near], ["key", keys, near + gap, far]]) {
+      units.forEach((unit, index) => {
+        const along = middle(units, index), first = side === "query";
+        const [x, y] = point(along, first ? near - 8 : start + 8);
+        const area = box(along, start, Math.min(32, length / units.length), depth);
+        picture.append(
+          svg("rect", { class: "target", rx: 4, [`data-${side}`]: index, ...area }),
+          label(unit, x, y, first === upright ? "end" : "start", upright ? 0 : -90),
+        );
+      });
+    }
+    const paint = ({ query, key }) => {
+      const all = query === null && key === null;
+      const strength = all && shown.length > 1 ? 0.6 : 1;
+      lines.replaceChildren();
+      shares.replaceChildren();
+      shown.forEach(({ matrix, colour }, order) => matrix.forEach((row, q) => row.forEach((weight, k) => {
+        if (weight < FAINTEST_LINE || (query ?? q) !== q || (key ?? k) !== k) return;
+        // Heads fan out a little, so that one does not hide another.
+        const shift = (order - (shown.length - 1) / 2) * Math.min(2, 14 / shown.length);
+        const [x1, y1] = point(middle(queries, q) + shift, near + 2);
+        const [x2, y2] = point(middle(keys, k) + shift, near + gap - 2);
+        const opacity = Math.min(1, weight) * strength;
+        lines.append(svg("line", { x1, y1, x2, y2, stroke: colour, "stroke-width": 1 + 1.5 * weight, opacity }));
+        if (query === null) return;
+        const depth = far / shown.length;
+        const area = box(middle(keys, k), near + gap + order * depth, Math.min(26, length / keys.length), depth);
+        shares.append(svg("rect", { class: "share", fill: colour, opacity: weight * 0.6, ...area }));
+      })));
+    };
+    return { picture, paint };
+  }
+
+  function drawHeatMap({ queries, keys, shown, matrix }, room) {
+    const left = labelRoom(queries), top = labelRoom(keys);
+    const size = Math.max(17, Math.min(30, Math.floor((room - left - 2) / keys.length)));
+    const width = keys.length * size, height = queries.length * size;
+    const picture = svg("svg", { width: left + width + 2, height: top + height + 2 });
+    const colour = shown.length > 1 ? "var(--accent)" : shown[0].colour, most = peak(matrix);
+    keys.forEach((unit, k) => picture.append(
+      svg("rect", { class: "target", rx: 4, "data-key": k, x: left + k * size, y: 0, width: size, height: top }),
+      label(unit, left + (k + 0.5) * size, top - 8, "start", -90),
+    ));
+    queries.forEach((unit, q) => picture.append(
+      svg("rect", { class: "target", rx: 4, "data-query": q, x: 0, y: top + q * size, width: left, height: size }),
+      label(unit, left - 8, top + (q + 0.5) * size, "end"),
+    ));
+    picture.append(svg("rect", { class: "ground", "data-size": size, x: left, y: top, width, height }));
+    matrix.forEach((row, q) => row.forEach((weight, k) => {
+      if (weight < FAINTEST_CELL) return;
+      picture.append(svg("rect", {
+        class: "cell", x: left + k * size + 0.5, y: top + q * size + 0.5, width: size - 1, height: size - 1, rx: 2,
+        fill: colour, opacity: weight / most,
+      }));
+    }));
+    const frame = picture.appendChild(svg("rect", { class: "frame", rx: 2 }));
+    const paint = ({ query, key }) => fill(frame, {
+      x: left + (key ?? 0) * size, y: top + (query ?? 0) * size,
+      width: query === null && key === null ? 0 : key === null ? width : size,
+      height: query === null ? height : size,
+    }, []);
+    return { picture, paint };
+  }
+
+  function drawThumbnail(canvas, matrix) {
+    canvas.width = matrix[0]?.length || 1;
+    canvas.height = matrix.length || 1;
+    const context = canvas.getContext("2d"), most = peak(matrix);
+    context.fillStyle = getComputedStyle(canvas).color;
+    matrix.forEach((row, q) => row.forEach((weight, k) => {
+      if (weight < FAINTEST_CELL) return;
+      context.globalAlpha = weight / most;
+      context.fillRect(k, q, 1, 1);
+    }));
+  }
+
+  function choices(legend, name, type, options) {
+    const labels = options.map(([value, ...content]) => (
+      html("label", {}, html("input", { type, name, value }), html("span", {}, ...content))
+    ));
+    return html("fieldset", {}, html("legend", {}, legend), html("div", { class: "choices" }, ...labels));
+  }
+
+  return class {
+    /** The choices outlast `show`, so a head can be watched while the sentence changes. */
+    state = { kind: "cross", layer: null, head: "all", figure: "lines", words: true, special: false };
+    chosen = { query: null, key: null };
+
+    constructor(root) {
+      this.form = html("form", {});
+      this.figure = html("div", {
+        class: "figure", tabindex: 0, role: "group",
+        "aria-label": "Attention weights. The arrow keys move from word to word.",
+      });
+      this.readout = html("p", { class: "readout", "aria-live": "polite" });
+      root.classList.add("attention");
+      root.replaceChildren(this.form, this.figure, this.readout);
+      this.form.addEventListener("submit", (event) => event.preventDefault());
+      this.form.addEventListener("change", ({ target }) => {
+        if (target.type === "checkbox") this.state[target.value] = target.checked;
+        else this.state[target.name] = target.value;
+        if (target.name === "kind") this.#buildControls();
+        this.#draw();
+      });
+      for (const name of ["pointermove", "pointerdown"]) {
+        this.figure.addEventListener(name, (event) => this.#point(event));
+      }
+      this.figure.addEventListener("pointerleave", (event) => event.pointerType === "touch" || this.#choose());
+      this.figure.addEventListener("keydown", (event) => this.#press(event));
+      new ResizeObserver(() => this.figure.clientWidth !== this.room && this.#draw()).observe(this.figure);
+      matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.#draw());
+    }
+
+    show(data) {
+      this.data = data;
+      this.bytes = Object.fromEntries(Object.keys(KINDS).map((kind) => (
+        [kind, Uint8Array.from(atob(data[kind].weights), (character) => character.charCodeAt(0))]
+      )));
+      this.#buildControls();
+      this.#draw();
+    }
+
+    #colour(head) {
+      const hue = Math.round(205 + 360 * head / this.data[this.state.kind].heads) % 360;
+      return `hsl(${hue} 70% var(--head-lightness))`;
+    }
+
+    #buildControls() {
+      const { state } = this, { layers, heads } = this.data[state.kind];
+      // The last layer but one usually aligns words best.
+      state.layer = Math.max(0, Math.min(state.layer ?? layers - 2, layers - 1));
+      if (state.head >= heads) state.head = "all";
+      const focused = this.form.contains(document.activeElement) && document.activeElement;
+      const thumbnail = () => html("canvas", { "aria-hidden": true });
+      const picker = choices("Head", "head", "radio", [
+        ["all", thumbnail(), "All"], ...range(heads).map((head) => [head, thumbnail(), head + 1]),
+      ]);
+      picker.className = "heads";
+      picker.querySelectorAll("label").forEach((node, index) => {
+        node.style.setProperty("--head", index ? this.#colour(index - 1) : "var(--accent)");
+        node.querySelector("canvas").style.color = "var(--head)";
+      });
+      this.form.replaceChildren(html(
+        "div", { class: "controls" },
+        choices("Attention", "kind", "radio", Object.entries(KINDS).map(([kind, { name }]) => [kind, name])),
+        choices("Layer", "layer", "radio", range(layers).map((layer) => [layer, layer + 1])),
+        choices("Figure", "figure", "radio", [["lines", "Lines"], ["map", "Heat map"]]),
+        choices("Show", "show", "checkbox", [["words", "Whole words"], ["special", "Special tokens"]]),
+      ), picker);
+      for (const input of this.form.querySelectorAll("input")) {
+        input.checked = input.type === "checkbox" ? state[input.value] : String(state[input.name]) === input.value;
+        if (input.name === focused.name && input.value === focused.value) input.focus();
+      }
+    }
+
+    #draw() {
+      this.room = this.figure.clientWidth;
+      if (!this.data || !this.room) return;
+      const { state, data } = this, kind = KINDS[state.kind], { heads } = data[state.kind];
+      const queries = axis(data[kind.queries], state), keys = axis(data[kind.keys], state);
+      const width = data[kind.keys].length, area = data[kind.queries].length * width;
+      const all = range(heads).map((head) => ({
+        matrix: pool(this.bytes[state.kind], (state.layer * heads + head) * area, width, queries, keys),
+        colour: this.#colour(head),
+      }));
+      const matrices = all.map(({ matrix }) => matrix), average = mean(matrices);
+      const canvases = this.form.querySelectorAll("canvas");
+      [average, ...matrices].forEach((matrix, index) => drawThumbnail(canvases[index], matrix));
+      const shown = state.head === "all" ? all : [all[state.head]];
+      this.scene = { queries, keys, shown, matrix: state.head === "all" ? average : shown[0].matrix };
+      const { picture, paint } = (state.figure === "lines" ? drawLines : drawHeatMap)(this.scene, this.room);
+      this.paint = paint;
+      this.figure.replaceChildren(picture);
+      this.chosen = {};
+      this.#choose();
+    }
+
+    #point({ target, clientX, clientY }) {
+      const { query, key, size } = target.dataset;
+      if (!size) return this.#choose(query ? Number(query) : null, key ? Number(key) : null);
+      const corner = target.getBoundingClientRect(), { queries, keys } = this.scene;
+      const cell = (distance, units) => Math.max(0, Math.min(units.length - 1, Math.floor(distance / size)));
+      this.#choose(cell(clientY - corner.top, queries), cell(clientX - corner.left, keys));
+    }
+
+    #press(event) {
+      if (event.key === "Escape") return this.#choose();
+      if (!(event.key in STEPS) || !this.scene?.queries.length) return;
+      event.preventDefault();
+      const next = (this.chosen.query ?? -1) + STEPS[event.key];
+      this.#choose(Math.max(0, Math.min(this.scene.queries.length - 1, next)));
+      this.figure.querySelector(".chosen").scrollIntoView({ block: "nearest", inline: "nearest" });
+    }
+
+    #choose(query = null, key = null) {
+      if (!this.scene || (query === this.chosen.query && key === this.chosen.key)) return;
+      this.chosen = { query, key };
+      for (const node of this.figure.querySelectorAll(".target")) {
+        node.classList.toggle("chosen", node.dataset.query === String(query) || node.dataset.key === String(key));
+      }
+      this.paint(this.chosen);
+      this.readout.textContent = this.#describe(query, key);
+    }
+
+    #describe(query, key) {
+      const { queries, keys, matrix } = this.scene;
+      if (query === null && key === null) return `${KINDS[this.state.kind].about} Point at a word to see its weights.`;
+      const strongest = (units, weights) => units
+        .map((unit, index) => [unit.text, weights[index]]).sort((a, b) => b[1] - a[1])
+        .filter(([, weight], rank) => rank < 4 && (rank === 0 || weight >= 0.005))
+        .map(([text, weight]) => `“${text}” ${weight.toFixed(2)}`).join(", ");
+      if (query === null) return `“${keys[key].text}” is attended to by ${strongest(queries, matrix.map((row) => row[key]))}`;
+      const found = key === null ? strongest(keys, matrix[query]) : strongest([keys[key]], [matrix[query][key]]);
+      const rest = 1 - matrix[query].reduce((sum, weight) => sum + weight, 0);
+      const hidden = !this.state.special && key === null && rest >= 0.02 ? `; special tokens ${rest.toFixed(2)}` : "";
+      return `“${queries[query].text}” attends to ${found}${hidden}`;
+    }
+  };
+})();
+
+// The self-contained file carries its data beside the view.
+for (const data of document.querySelectorAll("script[data-attention]")) {
+  new AttentionView(document.getElementById(data.dataset.attention)).show(JSON.parse(data.textContent));
+}

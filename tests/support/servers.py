@@ -1,0 +1,111 @@
+"""Servers of the tests' own, always on 127.0.0.1 and on a free port."""
+
+import http.client
+import json
+import socket
+import subprocess
+import sys
+import threading
+import time
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import requests
+from prometheus_client.parser import text_string_to_metric_families
+
+from dragoman.decoding.runtime import EngineOptions
+from dragoman.pipeline.options import Options
+from dragoman.server.launch import build_server
+from dragoman.server.pairs import load_pairs
+from dragoman.server.service import Service
+from dragoman.server.settings import ServerSettings
+
+WAIT = 400
+"""Seconds before a test gives up. Nothing here takes long, but the machine may be busy."""
+EN_DE = {"source": "en", "target": "de"}
+
+
+@dataclass
+class Server:
+    port: int
+
+    @property
+    def url(self):
+        return f"http://127.0.0.1:{self.port}"
+
+    def get(self, path, **options):
+        return requests.get(self.url + path, timeout=WAIT, **options)
+
+    def post(self, path, **options):
+        return requests.post(self.url + path, timeout=WAIT, **options)
+
+    def translate(self, q, **parameters):
+        return self.post("/translate", json={"q": q, **EN_DE, **parameters})
+
+    def upload(self, name, content, **parameters):
+        return self.post("/translate_file", files={"file": (name, content)}, data={**EN_DE, **parameters})
+
+    def metric(self, name, **labels):
+        families = text_string_to_metric_families(self.get("/metrics").text)
+        samples = [sample for family in families for sample in family.samples if sample.name == name]
+        return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
+
+    def send(self, head, body=b""):
+        """A connection on which these bytes have been sent, for tests that hang up or stop half-way."""
+        connection = socket.create_connection(("127.0.0.1", self.port), WAIT)
+        connection.sendall(f"{head}\r\nHost: 127.0.0.1\r\n\r\n".encode() + body)
+        return connection
+
+    def begin(self, q, **parameters):
+        body = json.dumps({"q": q, **EN_DE, **parameters}).encode()
+        return self.send(
+            f"POST /translate HTTP/1.1\r\nConnection: close\r\nContent-Length: {len(body)}", body
+        )
+
+
+def answer_on(connection):
+    """The status and the JSON body that arrive on a connection."""
+    with connection:
+        response = http.client.HTTPResponse(connection)
+        response.begin()
+        return response.status, json.loads(response.read())
+
+
+def pairs_of(*models, sources=(), targets=()):
+    return load_pairs(models, sources, targets, EngineOptions(threads=1))
+
+
+@contextmanager
+def running(pairs, **settings):
+    """A server on a thread of this process."""
+    server = build_server(Service(pairs, ServerSettings(**settings), Options()))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+        thread.start()
+        try:
+            yield Server(listener.getsockname()[1])
+        finally:
+            server.should_exit = True
+            thread.join(WAIT)
+
+
+@contextmanager
+def command(*arguments, env=None):
+    """`dragoman serve` as a process, its first line of output, and the server."""
+    words = [sys.executable, "-m", "dragoman", "serve", "--port", "0", "--threads", "1", *map(str, arguments)]
+    with subprocess.Popen(
+        words, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, env=env
+    ) as process:
+        try:
+            banner = process.stdout.readline()
+            assert banner.startswith("Serving"), banner + process.stdout.read()
+            yield process, banner, Server(int(banner.rsplit(":", 1)[1]))
+        finally:
+            process.kill()
+
+
+def until(condition):
+    deadline = time.monotonic() + WAIT
+    while not condition():
+        assert time.monotonic() < deadline, "the server never reached the expected state"
+        time.sleep(0.01)
