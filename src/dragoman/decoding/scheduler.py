@@ -1,8 +1,9 @@
 """Runs the searches of many callers on one back end, refilling slots as sentences finish.
 
 A job is a generator. It yields a list of searches and resumes when all are over, or yields a `Force` and
-resumes with its `Forced`. What it returns is the result of its future. Jobs run on the driver thread, which
-exists only while there is work.
+resumes with its `Forced`, or yields a `Future` and resumes once that is done. What it returns is the result
+of its own future. Jobs run on the driver thread, which exists only while there is work. A job that is
+cancelled or fails is closed there, so its `finally` clauses run.
 """
 
 import threading
@@ -22,6 +23,7 @@ T = TypeVar("T")
 # A search takes one place in the batch, or more if it is wider or longer than this.
 _USUAL_WIDTH = 4
 _USUAL_LENGTH = 64
+_FORCES_PER_STEP = 4
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class Force:
     attention: bool = False
 
 
-Job = Generator[Sequence[Search] | Force, Any, T]
+Job = Generator[Sequence[Search] | Force | Future[Any], Any, T]
 
 
 @dataclass(eq=False)
@@ -79,6 +81,7 @@ class Scheduler:
         self._waiting: dict[Client, deque[_Task | _Run]] = {}
         self._driving = False
         self._running: list[_Run] = []
+        self._forcing: deque[tuple[_Task, Force]] = deque()
 
     @property
     def running(self) -> int:
@@ -89,22 +92,28 @@ class Scheduler:
         """Queue a job, from any thread. Cancelling the future frees its slots at the next step."""
         task = _Task(job, client)
         task.future.add_done_callback(lambda _: setattr(task, "over", True))
+        self._enqueue(task, first=False)
+        return task.future
+
+    def _enqueue(self, task: _Task, *, first: bool) -> None:
         with self._lock:
-            self._waiting.setdefault(client, deque()).append(task)
+            queue = self._waiting.setdefault(task.client, deque())
+            queue.appendleft(task) if first else queue.append(task)
             if not self._driving:
                 # Not a daemon: the interpreter must not shut down under a native call.
                 threading.Thread(target=self._drive, name="dragoman-driver", daemon=False).start()
                 self._driving = True
-        return task.future
 
     def _drive(self) -> None:
         while True:
             self._admit()
+            for _ in range(min(len(self._forcing), _FORCES_PER_STEP)):
+                self._resume(*self._forcing.popleft())
             if self._running:
                 self._step()
                 continue
             with self._lock:
-                if not self._waiting:
+                if not (self._waiting or self._forcing):
                     self._driving = False
                     return
 
@@ -121,7 +130,9 @@ class Scheduler:
                 break
             if isinstance(item, _Task):
                 self._resume(item)
-            elif not item.task.over:
+            elif item.task.over:
+                item.task.job.close()
+            else:
                 item.task.client.running += 1
                 free -= item.places
                 admitted.append(item)
@@ -150,28 +161,38 @@ class Scheduler:
                     return item
         return None
 
-    def _resume(self, task: _Task) -> None:
-        """Run a job up to its next searches, and queue those ahead of its client's other work."""
-        if task.over:
-            return
+    def _resume(self, task: _Task, force: Force | None = None) -> None:
+        """Run a job, from the `Force` that it waited for if any, up to the next thing that it must wait for."""
         try:
-            request = next(task.job)
-            while isinstance(request, Force) or not request:
-                if task.over:
+            while not task.over:
+                forced = force and self._backend.force(force.source, force.target, force.attention)
+                request = task.job.send(forced)
+                force = request if isinstance(request, Force) else None
+                if self._set_aside(task, request):
                     return
-                reply = None
-                if isinstance(request, Force):
-                    reply = self._backend.force(request.source, request.target, request.attention)
-                request = task.job.send(reply)
         except StopIteration as stop:
             task.settle(stop.value)
         except Exception as error:
             task.settle(error=error)
-        else:
+        task.job.close()
+
+    def _set_aside(self, task: _Task, request: Sequence[Search] | Force | Future[Any]) -> bool:
+        """Queue a job's request, ahead of its client's other work, unless the job can go on at once."""
+        if isinstance(request, Future):
+            request.add_done_callback(lambda _: self._enqueue(task, first=True))
+        elif isinstance(request, Force):
+            # Hundreds in a row would stall other clients.
+            with self._lock:
+                clients = {task.client, *self._waiting, *(run.task.client for run in self._running)}
+            if len(clients.union(other.client for other, _ in self._forcing)) == 1:
+                return False
+            self._forcing.append((task, request))
+        elif request:
             task.unfinished = len(request)
             runs = [_Run(task, search, _places(search)) for search in reversed(request)]
             with self._lock:
                 self._waiting.setdefault(task.client, deque()).extendleft(runs)
+        return bool(request)
 
     def _encode(self, runs: list[_Run]) -> None:
         try:
@@ -183,6 +204,7 @@ class Scheduler:
             else:
                 runs[0].task.client.running -= 1
                 runs[0].task.settle(error=error)
+                runs[0].task.job.close()
             return
         for run, slot in zip(runs, slots, strict=True):
             run.slot = slot
@@ -210,7 +232,7 @@ class Scheduler:
             self._backend.release(run.slot)
             run.task.client.running -= 1
             run.task.unfinished -= 1
-            if not run.task.unfinished:
+            if run.task.over or not run.task.unfinished:
                 self._resume(run.task)
 
     def _gather_rows(self) -> tuple[list[int], list[int], list[int], list[int], dict[int, Sequence[int]]]:
