@@ -9,7 +9,7 @@ from dragoman.text.glossary import Glossary
 MOST_ALTERNATIVES = 64
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Options:
     """None picks the model's default. `n_best` and `align` add to a result and never change its text."""
 

@@ -10,9 +10,7 @@ from dragoman.text.segment import Segment
 
 JSON_VERSION = 1
 
-NoticeKind = Literal[
-    "cut_off", "looping", "numbers_differ", "reworded", "span_placed", "term_missing", "untranslated"
-]
+NoticeKind = Literal["cut_off", "looping", "numbers_differ", "reworded", "span_placed", "untranslated"]
 
 
 @dataclass(frozen=True, slots=True)

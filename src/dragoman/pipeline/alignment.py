@@ -1,0 +1,93 @@
+"""Which words of a translation belong to which words of its source, read from the model's attention."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from dragoman.text.words import Range, is_unspaced, word_ranges
+
+_SAME_WORD = 0.5
+_STRONG_LINK = 0.3
+
+
+@dataclass(frozen=True, slots=True)
+class Affinity:
+    source: list[Range]
+    target: list[Range]
+    shares: np.ndarray
+    """`[target words, source words]`. Each row sums to 1."""
+
+    def links(self) -> list[tuple[Range, Range]]:
+        """(source, target): each target word's best source, and the other half of a compound."""
+        pairs = {(row, int(column)) for row, column in enumerate(self.shares.argmax(1))}
+        linked = {column for _, column in pairs}
+        for column, row in enumerate(self.shares.argmax(0)):
+            if column not in linked and self.shares[row, column] >= _STRONG_LINK:
+                pairs.add((int(row), column))
+        return [(self.source[column], self.target[row]) for row, column in sorted(pairs)]
+
+    def cut_scores(self, offset: int) -> np.ndarray:
+        """For a cut before each target word, and one after the last: how well it matches a source offset."""
+        before = self.shares[:, : sum(start < offset for start, _ in self.source)].sum(1)
+        return np.concatenate([[0.0], np.cumsum(2 * before - 1)])
+
+    def gaps(self, text: str) -> np.ndarray:
+        """The cuts of `cut_scores` that fall between two words, and not beside punctuation or in a word."""
+        inner = [
+            start > end or (is_unspaced(text[start]) and text[start].isalnum())
+            for (_, end), (start, _) in zip(self.target, self.target[1:], strict=False)
+        ]
+        return np.array([True, *inner, True])
+
+
+def token_weights(cross: np.ndarray, columns: slice, rows: slice) -> np.ndarray:
+    """`[target tokens, source tokens]` from `Attention.cross`, for the tokens of the text itself.
+
+    A head with nothing to do rests on the prompt or the end token, so leaving those out weights each head
+    by how busy it is. The first layers look at the sentence as a whole, and the later ones at the word.
+    """
+    return cross[len(cross) // 2 :, :, rows, columns].mean((0, 1), dtype=np.float64)
+
+
+def affinity(
+    weights: np.ndarray,
+    texts: tuple[str, str],
+    tokens: tuple[Sequence[Range], Sequence[Range]],
+    known: Sequence[tuple[Range, Range]] = (),
+) -> Affinity:
+    """Gather `weights` into words. `tokens` gives their places in the source and the target, and `known`
+    the stretches that are certain to correspond."""
+    source, target = word_ranges(texts[0]), word_ranges(texts[1])
+    weights = weights / (weights.sum(1, keepdims=True) + 1e-12)
+    shares = _overlap(target, tokens[1]) @ weights @ _overlap(source, tokens[0]).T
+    shares = _normalised(shares)
+    # A source word that every target word glances at says little about any of them.
+    shares = _normalised(shares / np.sqrt(shares.sum(0) + 0.5))
+    words = [
+        [text[a:b].lower() for a, b in ranges] for text, ranges in zip(texts, (source, target), strict=True)
+    ]
+    same = np.array([[word == other for other in words[0]] for word in words[1]], ndmin=2)
+    shares = _normalised(
+        shares * (1 + same) + _SAME_WORD * same * (same.sum(1, keepdims=True) == 1) * (shares > 0.02)
+    )
+    for source_range, target_range in known:
+        columns = np.flatnonzero(_overlap(source, [source_range]))
+        rows = np.flatnonzero(_overlap(target, [target_range]))
+        shares[:, columns] *= 0.1
+        shares[rows] = 0
+        shares[np.ix_(rows, columns)] = np.eye(len(rows)) if len(rows) == len(columns) else 1
+    return Affinity(source, target, _normalised(shares).astype(np.float32))
+
+
+def _overlap(words: Sequence[Range], tokens: Sequence[Range]) -> np.ndarray:
+    """`[words, tokens]`: whether they have a character in common."""
+    first, second = np.array(words, int).reshape(-1, 1, 2), np.array(tokens, int).reshape(1, -1, 2)
+    return (np.minimum(first[..., 1], second[..., 1]) > np.maximum(first[..., 0], second[..., 0])).astype(
+        float
+    )
+
+
+def _normalised(shares: np.ndarray) -> np.ndarray:
+    shares = shares + 1e-9
+    return shares / shares.sum(1, keepdims=True)

@@ -1,0 +1,43 @@
+"""What can be wrong with a translation, and the checks that need only the text."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+from dragoman.pipeline.results import Notice
+
+CUT_OFF = Notice("cut_off", "The translation reached the length limit and was cut off.")
+LOOPING = Notice("looping", "The translation repeats itself.")
+NUMBERS_DIFFER = Notice("numbers_differ", "The translation's numbers differ from the source's.")
+REWORDED = Notice("reworded", "The model cannot spell its best wording, so the next best was taken.")
+SPAN_PLACED = Notice("span_placed", "The model left out a protected span or a term. Check where it was put.")
+UNTRANSLATED = Notice("untranslated", "The model has no translation for this text, so it was copied.")
+
+_DIGITS = re.compile(r"\d+")
+_GROUPING = re.compile(r"(?<=\d)[.,'\s](?=\d{3}(?!\d))")
+_LOOP = re.compile(r"(.{1,24}?)\1{2,}", re.DOTALL)
+_SHORTEST_LOOP = 6
+
+
+def numbers_differ(source: str, translation: str) -> bool:
+    """Whatever their order, their script, and the signs that group thousands or start decimals."""
+    if _DIGITS.findall(source) == _DIGITS.findall(translation):
+        return False
+    return _numbers(source) != _numbers(translation)
+
+
+def _numbers(text: str) -> list[str]:
+    runs = _DIGITS.findall(_GROUPING.sub("", text))
+    return sorted("".join(str(unicodedata.digit(digit)) for digit in run).lstrip("0") for run in runs)
+
+
+def loops(source: Sequence[int], target: Sequence[int]) -> bool:
+    """Whether the target says something three times running, at clearly greater length than the source."""
+    if len(target) - len(set(target)) < _SHORTEST_LOOP - 2:
+        return False
+    longest = _longest_loop(target)
+    return longest >= _SHORTEST_LOOP and longest > 1.5 * _longest_loop(source) + 2
+
+
+def _longest_loop(ids: Sequence[int]) -> int:
+    return max((len(loop[0]) for loop in _LOOP.finditer("".join(map(chr, ids)))), default=0)

@@ -1,0 +1,166 @@
+"""Turns a sentence into what the model reads: a stand-in for everything that must come through intact."""
+
+import bisect
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+
+from dragoman.text.alphabet import Alphabet
+from dragoman.text.glossary import Term
+from dragoman.text.rewrite import Edit, Rewrite
+from dragoman.text.spans import Span, find_spans
+from dragoman.text.words import Range, in_word
+
+# All of one length, so that none is the start of another. A number keeps its noun in the plural.
+_NAMES = tuple(f"{letter}{digit}" for letter in "XYZKQ" for digit in range(1, 10))
+_NUMBERS = tuple(str(number) for number in range(23, 100) if number % 10 > 1)
+
+
+@dataclass(frozen=True, slots=True)
+class Kept:
+    """Something that the translation must hold: a protected span exactly once, a term at least once."""
+
+    source: Range
+    text: str
+    stand_in: str
+    """What the model is to write for it. Empty if the model never sees it."""
+    term: bool = False
+    ending: int = 0
+    """How many letters of inflection may follow it."""
+    glued: tuple[bool, bool] = (False, False)
+    """Whether it touched a word on its left and right, from which its stand-in was parted by a space."""
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    sentence: str
+    shown: Rewrite
+    """From the sentence to what the model reads."""
+    kept: tuple[Kept, ...] = ()
+    """In the sentence's order."""
+
+    @property
+    def rest(self) -> str:
+        """The sentence without its protected spans."""
+        if not self.kept:
+            return self.sentence
+        return Rewrite(self.sentence, (Edit(*kept.source, " ") for kept in self.kept if not kept.term)).text
+
+
+class Protector:
+    def __init__(self, alphabet: Alphabet) -> None:
+        self._alphabet = alphabet
+
+    def plan(self, sentence: str, terms: Sequence[Term] = (), shown: Collection[Range] = ()) -> Plan:
+        """The terms at the ranges `shown` are given to the model already translated."""
+        spans, lacked = find_spans(sentence), self._alphabet.lacks(sentence)
+        if not (spans or lacked or terms):
+            return Plan(sentence, Rewrite(sentence))
+        terms = [term for term in terms if not _overlaps(term[:2], [s for s in spans if s.kind != "word"])]
+        spans = [span for span in spans if not _overlaps(span[:2], terms)]
+        respelt = list(self._alphabet.respell(_blanked(sentence, [*spans, *terms]), lacked))
+        edits = [each for each in respelt if isinstance(each, Edit)]
+        spans = self._merged(
+            sentence, sorted([*spans, *(each for each in respelt if isinstance(each, Span))])
+        )
+        names = _StandIns(
+            self._alphabet, " ".join([_blanked(sentence, spans), *(t.translation for t in terms)])
+        )
+        kept = [self._keep(sentence, span, names) for span in spans]
+        edits = [edit for edit in edits if not _overlaps(edit[:2], spans)]
+        edits += [_hide(sentence, each) for each in kept]
+        for term in terms:
+            kept.append(self._require(term, names))
+            if term[:2] in shown or self._alphabet.lacks(sentence[term.start : term.end].replace(" ", "")):
+                edits.append(_hide(sentence, kept[-1]))
+        return Plan(sentence, Rewrite(sentence, sorted(edits)), tuple(sorted(kept, key=lambda k: k.source)))
+
+    def _merged(self, sentence: str, spans: list[Span]) -> list[Span]:
+        """Neighbours share one stand-in, unless one is a word that the model can nearly read."""
+        merged: list[Span] = []
+        for start, end, kind in spans:
+            if kind == "word" and not self._alphabet.fold(sentence[start:end]):
+                kind = "thing"
+            last = merged[-1] if merged else None
+            between = sentence[last.end : start] if last else ""
+            if last and (not between or (between.isspace() and "word" not in (last.kind, kind))):
+                kinds = {last.kind, kind} - {"ornament"} or {kind}
+                merged[-1] = Span(last.start, end, kinds.pop() if len(kinds) == 1 else "thing")
+            else:
+                merged.append(Span(start, end, kind))
+        return merged
+
+    def _keep(self, sentence: str, span: Span, names: "_StandIns") -> Kept:
+        start, end, kind = span
+        text, before, after = sentence[start:end], sentence[:start], sentence[end:]
+        glued = in_word(before[-1:]), in_word(after[:1])
+        beside_number = before.rstrip()[-1:].isdigit() or after.lstrip()[:1].isdigit()
+        inside = any(map(str.isalnum, before)) and any(map(str.isalnum, after))
+        if kind == "ornament" and not inside and not beside_number:
+            return Kept((start, end), text, "", glued=glued)
+        if kind != "word":
+            return Kept((start, end), text, names.fresh(number=kind == "number"), glued=glued)
+        stand_in = names.like(text)
+        return Kept((start, end), text, stand_in, ending=int(stand_in[-1:].isalpha()), glued=glued)
+
+    def _require(self, term: Term, names: "_StandIns") -> Kept:
+        text = term.translation
+        stand_in = text if not self._alphabet.lacks(text) else self._alphabet.fold(text) or names.fresh()
+        ending = 2 if len(text) > 3 and text[-1].isalpha() and stand_in[-1:].isalpha() else 0
+        return Kept((term.start, term.end), text, stand_in, term=True, ending=ending)
+
+
+class _StandIns:
+    """Hands out stand-ins that are found nowhere else in a sentence."""
+
+    def __init__(self, alphabet: Alphabet, context: str) -> None:
+        self._alphabet = alphabet
+        self._context = context.lower()
+        self._given: dict[str, str] = {}
+
+    def like(self, word: str) -> str:
+        """The word's nearest spelling, so that the model knows what it is. A repeat gets the same."""
+        if word not in self._given:
+            near = self._alphabet.fold(word)
+            self._given[word] = near if self._take(near) else self.fresh(number=near[:1].isdigit())
+        return self._given[word]
+
+    def fresh(self, number: bool = False) -> str:
+        pool = (*_NUMBERS, *_NAMES) if number else (*_NAMES, *_NUMBERS)
+        return next((name for name in pool if self._take(name)), "")
+
+    def _take(self, name: str) -> bool:
+        if self._alphabet.lacks(name) or any(occurrences(self._context, name.lower(), ending=1)):
+            return False
+        self._context += f" {name.lower()}"
+        return bool(name)
+
+
+def occurrences(text: str, words: str, ending: int = 0) -> Iterator[Range]:
+    """Where `words` stand in `text`, not as part of another word but for an ending of so many letters."""
+    start = text.find(words) if words else -1
+    while start >= 0:
+        end = start + len(words)
+        stop = end
+        while stop < end + ending and text[stop : stop + 1].islower():
+            stop += 1
+        joined_left = in_word(words[0]) and in_word(text[start - 1 : start])
+        if not joined_left and not (in_word(words[-1]) and in_word(text[stop : stop + 1])):
+            yield start, end
+        start = text.find(words, start + 1)
+
+
+def _hide(sentence: str, kept: Kept) -> Edit:
+    (start, end), (left, right) = kept.source, kept.glued
+    if not kept.stand_in:  # Leave no space before the full stop.
+        return Edit(len(sentence[:start].rstrip(" ")), end, " " * right)
+    return Edit(start, end, " " * left + kept.stand_in + " " * right)
+
+
+def _overlaps(stretch: Range, others: Sequence[Span | Term]) -> bool:
+    """`others` are in order."""
+    index = bisect.bisect_right(others, stretch[0], key=lambda other: other.end)
+    return index < len(others) and others[index].start < stretch[1]
+
+
+def _blanked(text: str, stretches: Sequence[Span | Term]) -> str:
+    return Rewrite(text, sorted(Edit(start, end, " " * (end - start)) for start, end, _ in stretches)).text

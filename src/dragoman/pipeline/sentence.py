@@ -1,0 +1,235 @@
+"""Translates one sentence. The plain search goes first, and a constrained one only where that falls short."""
+
+import dataclasses
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from dragoman.decoding.constraints import ConstrainedSearch, Phrase
+from dragoman.decoding.runtime import Runtime
+from dragoman.decoding.scheduler import Force, Job
+from dragoman.decoding.search import BeamSearch, Hypothesis, SearchOptions
+from dragoman.pipeline import notices
+from dragoman.pipeline.alignment import Affinity, affinity, token_weights
+from dragoman.pipeline.options import Options
+from dragoman.pipeline.protection import Plan, Protector
+from dragoman.pipeline.restoration import Draft, Restored, decode, edge_place, read, restore
+from dragoman.pipeline.results import Alternative, Notice
+from dragoman.text.alphabet import Alphabet
+from dragoman.text.glossary import find_terms
+from dragoman.text.repair import GAP, Repairer
+from dragoman.text.rewrite import Rewrite
+from dragoman.text.words import Range, piece_ranges, piece_text
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    translation: str
+    confidence: float
+    warnings: tuple[Notice, ...] = ()
+    alternatives: tuple[Alternative, ...] = ()
+    copied: tuple[tuple[Range, Range], ...] = ()
+    """Each protected span's place in the sentence and in the translation."""
+    affinity: Affinity | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Attempt:
+    """One search, and how its best output reads."""
+
+    plan: Plan
+    source: list[int]
+    phrases: tuple[Phrase, ...] | None
+    """None for the plain search."""
+    ban_unknown: bool
+    best: Hypothesis
+    draft: Draft
+
+
+class SentenceTranslator:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._vocabulary = runtime.folder.vocabulary
+        self._special = runtime.folder.config.tokens
+        self.alphabet = Alphabet(self._vocabulary, self._special.unknown)
+        self._protector = Protector(self.alphabet)
+        self._repairer = Repairer(self._vocabulary, self._special.unknown, runtime.direction.target)
+
+    def plan(self, sentence: str, options: Options, shown: Sequence[Range] = ()) -> Plan:
+        terms = find_terms(options.glossary, sentence) if options.glossary else ()
+        return self._protector.plan(sentence, terms, shown)
+
+    def translate(self, plan: Plan, ids: list[int], options: Options, align: bool) -> Job[Outcome]:
+        """`ids` spell the plan's text for the model."""
+        attempt = yield from self.settle(plan, ids, options)
+        plan, best = attempt.plan, attempt.best
+        restored = yield from self.restore(attempt)
+        translation = restored.rewrite.text
+        if not translation:
+            return Outcome(plan.sentence, 0.0, (notices.UNTRANSLATED,))
+        pairs = [(kept.source, place) for kept, place in zip(plan.kept, restored.places, strict=True)]
+        return Outcome(
+            translation,
+            _confidence(best),
+            tuple(self._warnings(attempt)),
+            (yield from self._alternatives(attempt, options, translation)) if options.n_best > 1 else (),
+            tuple(pair for kept, pair in zip(plan.kept, pairs, strict=True) if not kept.term),
+            (yield from self._align(attempt, restored.rewrite, pairs)) if align else None,
+        )
+
+    def settle(self, plan: Plan, ids: list[int], options: Options) -> Job[Attempt]:
+        """Search until the output holds what the plan asks for, and nothing that cannot be spelt."""
+        attempt = yield from self._attempt(plan, self._runtime.source(ids), options)
+        if terms := [kept.source for kept in attempt.draft.missing(plan) if kept.term]:
+            # A model copies a word that it finds in its source, and fits the sentence around it. Merely
+            # forced to write the word, it translates the term its own way and tacks the other on.
+            attempt = yield from self._showing_terms(attempt, terms, options)
+        if not attempt.draft.fulfils(attempt.plan):
+            attempt = yield from self._attempt(attempt.plan, attempt.source, options, self._phrases(attempt))
+        if GAP in attempt.draft.text:
+            phrases = (*self._phrases(attempt), *self._repaired_words(attempt.best.ids))
+            attempt = yield from self._attempt(
+                attempt.plan, attempt.source, options, phrases, ban_unknown=True
+            )
+        return attempt
+
+    def _showing_terms(self, attempt: Attempt, terms: list[Range], options: Options) -> Job[Attempt]:
+        plan = self.plan(attempt.plan.sentence, options, terms)
+        ids = self._vocabulary.encode(plan.shown.text)
+        if self._runtime.lead + len(ids) >= self._runtime.longest:
+            return attempt
+        return (yield from self._attempt(plan, self._runtime.source(ids), options))
+
+    def _attempt(
+        self,
+        plan: Plan,
+        source: list[int],
+        options: Options,
+        phrases: tuple[Phrase, ...] | None = None,
+        ban_unknown: bool = False,
+    ) -> Job[Attempt]:
+        settings = self._runtime.search_options(source, options.beam, options.length_penalty)
+        search = self._search(source, settings, phrases, ban_unknown)
+        yield [search]
+        best = (search.hypotheses or [Hypothesis((), -math.inf, -math.inf, ended=True)])[0]
+        return Attempt(plan, source, phrases, ban_unknown, best, self._read(best.ids, plan))
+
+    def _search(
+        self, source: list[int], settings: SearchOptions, phrases: Sequence[Phrase] | None, ban_unknown: bool
+    ) -> BeamSearch:
+        if phrases is None:
+            return BeamSearch(source, self._special, settings)
+        room = settings.max_length + sum(len(phrase.ids) * phrase.times for phrase in phrases)
+        banned = settings.banned | {self._special.unknown} if ban_unknown else settings.banned
+        settings = dataclasses.replace(settings, max_length=min(room, self._runtime.longest), banned=banned)
+        return ConstrainedSearch(source, self._special, settings, phrases, self._token_text)
+
+    def _token_text(self, token: int) -> str:
+        return "x" if token == self._special.unknown else piece_text(self._vocabulary.target_piece(token))
+
+    def _read(self, ids: Sequence[int], plan: Plan) -> Draft:
+        text = decode(self._vocabulary, ids[len(self._special.target_prefix) :], self._special.unknown)
+        return read(self._repairer.repair(text) if GAP in text else text, plan)
+
+    def _phrases(self, attempt: Attempt) -> tuple[Phrase, ...]:
+        phrases: dict[str, Phrase] = {}
+        for kept in attempt.plan.kept:
+            if earlier := phrases.get(kept.stand_in):
+                phrases[kept.stand_in] = dataclasses.replace(earlier, times=earlier.times + 1)
+                continue
+            ids, glued = self._spellings(kept.stand_in)
+            if kept.stand_in and self._special.unknown not in ids:
+                phrases[kept.stand_in] = Phrase(ids, 1, not kept.term, glued, kept.ending)
+        return tuple(phrases.values())
+
+    def _spellings(self, words: str) -> tuple[tuple[int, ...], tuple[int, ...]]:
+        """After a space, and after a bracket."""
+        spellings = []
+        for before, joint in (("1", " "), ("(", "")):
+            head, whole = map(self._vocabulary.encode_target, (before, before + joint + words))
+            spellings.append(tuple(whole[len(head) :]) if whole[: len(head)] == head else ())
+        return spellings[0] or tuple(self._vocabulary.encode_target(words)), spellings[1]
+
+    def _repaired_words(self, ids: Sequence[int]) -> Iterator[Phrase]:
+        """Words with the unknown token that can be repaired, and so may stay when that token is banned."""
+        for word in dict.fromkeys(
+            re.findall(rf"[\w{GAP}]+", decode(self._vocabulary, ids, self._special.unknown))
+        ):
+            if GAP in word and GAP not in (repaired := self._repairer.repair(word)):
+                spelt, glued = self._spellings(repaired)
+                yield Phrase(spelt, times=0, glued=glued)
+
+    def restore(self, attempt: Attempt) -> Job[Restored]:
+        """Put back the real text, by alignment where the draft has no stand-in for it."""
+        plan, draft = attempt.plan, attempt.draft
+        inserted: dict[int, int] = {}
+        aligned = None
+        for index, kept in enumerate(plan.kept):
+            if draft.found[index] is None:
+                place = edge_place(plan, kept, draft) if draft.text else 0
+                if place is None:
+                    aligned = aligned or (yield from self._align(attempt, Rewrite(draft.text)))
+                    place = _best_gap(aligned, draft, kept.source[0])
+                inserted[index] = place
+        return restore(plan, draft, inserted) if draft.text else Restored(Rewrite(""))
+
+    def _align(
+        self, attempt: Attempt, output: Rewrite, known: Sequence[tuple[Range, Range]] = ()
+    ) -> Job[Affinity]:
+        vocabulary, plan, ids = self._vocabulary, attempt.plan, attempt.best.ids
+        columns, rows = slice(self._runtime.lead, -1), slice(len(self._special.target_prefix), len(ids))
+        forced = yield Force(attempt.source, ids, attention=True)
+        read_at = piece_ranges([vocabulary.source_piece(t) for t in attempt.source[columns]], plan.shown.text)
+        pieces = [GAP if t == self._special.unknown else vocabulary.target_piece(t) for t in ids[rows]]
+        written = decode(vocabulary, ids[rows], self._special.unknown)
+        tokens = (
+            list(map(plan.shown.backward, read_at)),
+            list(map(output.forward, piece_ranges(pieces, written))),
+        )
+        weights = token_weights(forced.attention.cross, columns, rows)
+        return affinity(weights, (plan.sentence, output.text), tokens, known)
+
+    def _alternatives(self, attempt: Attempt, options: Options, best: str) -> Job[tuple[Alternative, ...]]:
+        """From a search of their own, so that asking for them never changes the translation."""
+        plan, wanted = attempt.plan, options.n_best
+        settings = self._runtime.search_options(attempt.source, options.beam, options.length_penalty)
+        beam = max(settings.beam, wanted + 1)  # One to spare: two outputs can read the same.
+        settings = dataclasses.replace(settings, beam=beam, n_best=beam, margin=math.inf)
+        search = self._search(attempt.source, settings, attempt.phrases, attempt.ban_unknown)
+        yield [search]
+        found: dict[str, float] = {}
+        for hypothesis in search.hypotheses:
+            draft = self._read(hypothesis.ids, plan)
+            if GAP not in draft.text and draft.fulfils(plan):
+                restored = yield from self.restore(dataclasses.replace(attempt, best=hypothesis, draft=draft))
+                found.setdefault(restored.rewrite.text, _confidence(hypothesis))
+        return tuple(Alternative(*each) for each in found.items() if each[0] not in ("", best))[: wanted - 1]
+
+    def _warnings(self, attempt: Attempt) -> Iterator[Notice]:
+        if not attempt.best.ended:
+            yield notices.CUT_OFF
+        if notices.loops(attempt.source, attempt.best.ids):
+            yield notices.LOOPING
+        if notices.numbers_differ(attempt.plan.shown.text, attempt.draft.text):
+            yield notices.NUMBERS_DIFFER
+        if attempt.ban_unknown:
+            yield notices.REWORDED
+        if attempt.draft.missing(attempt.plan):
+            yield notices.SPAN_PLACED
+
+
+def _confidence(hypothesis: Hypothesis) -> float:
+    return round(math.exp(min(hypothesis.log_prob, 0.0) / (len(hypothesis.ids) + hypothesis.ended)), 4)
+
+
+def _best_gap(aligned: Affinity, draft: Draft, offset: int) -> int:
+    """The place between two of the draft's words that matches an offset in the source."""
+    places = [*(start for start, _ in aligned.target), len(draft.text)]
+    taken = [each for each in (*draft.found, *draft.surplus) if each]
+    free = [not any(start < place < end for start, end in taken) for place in places]
+    return places[
+        int(np.where(aligned.gaps(draft.text) & free, aligned.cut_scores(offset), -np.inf).argmax())
+    ]
