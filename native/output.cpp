@@ -10,7 +10,7 @@
 namespace dragoman {
 namespace {
 
-constexpr int kScreenedShortlist = 64, kFullShortlist = 16;
+constexpr int kScreenedShortlist = 128, kFullShortlist = 16;
 
 bool better(const Candidate& a, const Candidate& b) {
   return a.log_prob > b.log_prob || (a.log_prob == b.log_prob && a.token < b.token);

@@ -16,9 +16,9 @@ struct Int8 {
 
   static INLINE Words spread(const char* input) { return load<uint32_t>(input) + Words{}; }
   static INLINE void add(Words& sums, Words input, Words weights) { add_products(sums, input, weights); }
-  static INLINE Floats finish(Words sums, const Matrix& matrix, int column, const Range* range) {
-    const Words centred = sums - load<Words>(matrix.sums + column) * uint32_t(range->zero);
-    return to_floats((Ints)centred) * (load(matrix.scales + column) * range->scale);
+  static INLINE Floats finish(Words sums, const Matrix& matrix, int column, Range range) {
+    const Words centred = sums - load<Words>(matrix.sums + column) * uint32_t(range.zero);
+    return to_floats((Ints)centred) * (load(matrix.scales + column) * range.scale);
   }
 };
 
@@ -28,7 +28,7 @@ struct Float32 {
 
   static INLINE Floats spread(const char* input) { return splat(load<float>(input)); }
   static INLINE void add(Floats& sums, Floats input, Floats weights) { sums += input * weights; }
-  static INLINE Floats finish(Floats sums, const Matrix&, int, const Range*) { return sums; }
+  static INLINE Floats finish(Floats sums, const Matrix&, int, Range) { return sums; }
 };
 
 // Memory to fetch during a tile, so that the next panels are in the cache by the time they are needed.
@@ -37,15 +37,11 @@ struct Ahead {
   size_t stride;
 };
 
-template <class Type, int Rows>
-__attribute__((noinline)) void tile(const Matrix& shared_matrix, const Product& product, int row, int column,
-                                    Ahead ahead) {
+// A function of its own, so that nothing else competes with the sums for registers.
+template <class Type, int Rows, int Fetches>
+__attribute__((noinline)) void tile(const char* weights, size_t panel_bytes, const char* input,
+                                    size_t input_stride, Ahead ahead, typename Type::Vector* result) {
   using Vector = typename Type::Vector;
-  const size_t steps = shared_matrix.inputs / Type::kInputsPerStep, panel_bytes = steps * kLineBytes;
-  const size_t input_stride = product.input_stride;
-  const char* weights = static_cast<const char*>(shared_matrix.data) + column / kLanes * panel_bytes;
-  const char* input = static_cast<const char*>(product.input) + row * input_stride;
-
   Vector sums[Rows][kTileVectors];
   UNROLL for (int r = 0; r < Rows; ++r) {
     UNROLL for (int v = 0; v < kTileVectors; ++v) sums[r][v] = Vector{};
@@ -56,7 +52,9 @@ __attribute__((noinline)) void tile(const Matrix& shared_matrix, const Product& 
     UNROLL for (int v = 0; v < kTileVectors; ++v) {
       line[v] = load<Vector>(weights + v / kParts * panel_bytes + v % kParts * sizeof(Vector));
     }
-    __builtin_prefetch(reinterpret_cast<const void*>(ahead.address), 0, 2);
+    UNROLL for (int i = 0; i < Fetches; ++i) {
+      __builtin_prefetch(reinterpret_cast<const void*>(ahead.address + i * kLineBytes), 0, 2);
+    }
     ahead.address += ahead.stride;
     UNROLL for (int r = 0; r < Rows; ++r) {
       const Vector spread = Type::spread(input + r * input_stride);
@@ -65,42 +63,43 @@ __attribute__((noinline)) void tile(const Matrix& shared_matrix, const Product& 
     input += kStepBytes;
     weights += kLineBytes;
   } while (weights != end);
-
-  // Copies, since for all the compiler knows a store to the output could change the originals.
-  const Matrix matrix = shared_matrix;
-  const Product job = product;
   UNROLL for (int r = 0; r < Rows; ++r) {
-    float* output = job.output + (row + r) * job.output_stride;
-    const Range range = job.ranges[row + r];
-    UNROLL for (int v = 0; v < kTileVectors; ++v) {
-      const int at = column + v * kWidth;
-      const Floats value = Type::finish(sums[r][v], matrix, at, &range) + load(matrix.bias + at);
-      store(output + at, job.accumulate ? value + load(output + at) : value);
-    }
+    UNROLL for (int v = 0; v < kTileVectors; ++v) result[r * kTileVectors + v] = sums[r][v];
   }
 }
 
-template <class Type, int Rows = kTileRows>
-INLINE void tile_of(int rows, const Matrix& matrix, const Product& product, int row, int column, Ahead ahead) {
-  if (rows == Rows) tile<Type, Rows>(matrix, product, row, column, ahead);
-  else if constexpr (Rows > 1) tile_of<Type, Rows - 1>(rows, matrix, product, row, column, ahead);
+template <class Type, int Fetches, int Rows = kTileRows, class... Arguments>
+INLINE void tile_of(int rows, Arguments... arguments) {
+  if (rows == Rows) tile<Type, Rows, Fetches>(arguments...);
+  else if constexpr (Rows > 1) tile_of<Type, Fetches, Rows - 1>(rows, arguments...);
 }
 
+// By value: for all the compiler knows, a store to the output could change the originals.
 template <class Type>
-void multiply_as(const Matrix& matrix, const Product& product) {
+void multiply_as(const Matrix matrix, const Product product) {
   // Tiles of nearly equal height: a last tile of one row would take almost as long as a full one.
   const int tiles = (product.rows + kTileRows - 1) / kTileRows;
   const int height = product.rows / tiles, taller = product.rows % tiles;
-  const size_t steps = matrix.inputs / Type::kInputsPerStep;
+  const size_t steps = matrix.inputs / Type::kInputsPerStep, panel_bytes = steps * kLineBytes;
   const size_t share = (kTilePanels * kLineBytes + tiles - 1) / tiles;
+  typename Type::Vector sums[kTileRows * kTileVectors];
   for (int column = product.first; column < product.last; column += kTilePanels * kLanes) {
-    const size_t next = (column / kLanes + kTilePanels) * steps * kLineBytes;
-    Ahead ahead = {reinterpret_cast<uintptr_t>(matrix.data) + next, share};
-    for (int index = 0, row = 0; index < tiles; ++index) {
+    const char* weights = static_cast<const char*>(matrix.data) + column / kLanes * panel_bytes;
+    Ahead ahead = {reinterpret_cast<uintptr_t>(weights) + kTilePanels * panel_bytes, share};
+    for (int index = 0, row = 0; index < tiles; ++index, ahead.address += steps * share) {
       const int rows = height + (index < taller);
-      tile_of<Type>(rows, matrix, product, row, column, ahead);
-      row += rows;
-      ahead.address += steps * ahead.stride;
+      const char* input = static_cast<const char*>(product.input) + row * product.input_stride;
+      if (share <= kLineBytes) tile_of<Type, 1>(rows, weights, panel_bytes, input, product.input_stride, ahead, sums);
+      else tile_of<Type, kTilePanels>(rows, weights, panel_bytes, input, product.input_stride, ahead, sums);
+      for (int r = 0; r < rows; ++r, ++row) {
+        float* output = product.output + row * product.output_stride;
+        const Range range = product.ranges[row];
+        UNROLL for (int v = 0; v < kTileVectors; ++v) {
+          const int at = column + v * kWidth;
+          const Floats value = Type::finish(sums[r * kTileVectors + v], matrix, at, range) + load(matrix.bias + at);
+          store(output + at, product.accumulate ? value + load(output + at) : value);
+        }
+      }
     }
   }
 }
