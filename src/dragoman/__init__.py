@@ -8,6 +8,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from dragoman.documents.tasks import translate_file as translate_file
     from dragoman.errors import DragomanError as DragomanError
     from dragoman.errors import DragomanWarning as DragomanWarning
     from dragoman.evaluation.report import Evaluation as Evaluation
@@ -34,6 +35,7 @@ _EXPORTS = {
     "DragomanError": "errors",
     "DragomanWarning": "errors",
     "Translator": "translator",
+    "translate_file": "documents.tasks",
     "evaluate": "evaluation.report",
     "Evaluation": "evaluation.report",
     "export": "folder.exporting",

@@ -1,0 +1,63 @@
+"""Which formats there are, and the way into each. A reader is imported only when a file needs it."""
+
+import importlib
+from pathlib import PurePath
+from typing import TYPE_CHECKING
+
+from dragoman.errors import DragomanError, missing_extra
+from dragoman.settings import suggest
+
+if TYPE_CHECKING:
+    from dragoman.documents.blocks import Document
+
+MOST_UNPACKED = 1 << 30
+
+# Each format's module and function, and its suffixes.
+_FORMATS = {
+    "text": ("plain", "read", ".txt"),
+    "markdown": ("markdown", "read", ".md .markdown .mdown .mkd"),
+    "html": ("html", "read", ".html .htm .xhtml"),
+    "srt": ("subtitles", "read_srt", ".srt"),
+    "vtt": ("subtitles", "read_vtt", ".vtt"),
+    "po": ("po", "read", ".po .pot"),
+    "xliff": ("xliff", "read", ".xlf .xliff .sdlxliff .mqxliff"),
+    "docx": ("docx", "read", ".docx .docm .dotx"),
+}
+FORMATS = tuple(_FORMATS)
+SUFFIXES = {suffix: name for name, (_, _, suffixes) in _FORMATS.items() for suffix in suffixes.split()}
+
+
+def format_of(name: str, chosen: str | None = None) -> str:
+    """A name with an unknown suffix, such as `news.en`, is plain text. `chosen` may be a suffix too."""
+    if chosen is None:
+        return SUFFIXES.get(PurePath(name).suffix.lower(), "text")
+    label = chosen.lower().lstrip(".")
+    if label not in FORMATS and f".{label}" not in SUFFIXES:
+        raise DragomanError(f"Unknown format '{chosen}'. {suggest(label, FORMATS)}")
+    return SUFFIXES.get(f".{label}", label)
+
+
+def parse(
+    data: bytes,
+    name: str,
+    *,
+    format: str | None = None,
+    encoding: str | None = None,
+    most_unpacked: int = MOST_UNPACKED,
+) -> "Document":
+    """`name` tells the format and appears in messages. `most_unpacked` limits a zip archive, in bytes."""
+    from dragoman.documents.source import Source
+
+    module, function, _ = _FORMATS[format_of(name, format)]
+    try:
+        read = getattr(importlib.import_module(f"dragoman.documents.{module}"), function)
+    except ModuleNotFoundError as error:
+        raise missing_extra(f"Translating {name}", "documents") from error
+    return read(Source(data, name, encoding, most_unpacked))
+
+
+def parse_html(markup: str) -> "Document":
+    """A page or a fragment that is already text. It is rendered as UTF-8."""
+    from dragoman.documents.html import read_markup
+
+    return read_markup(markup)

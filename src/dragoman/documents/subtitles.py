@@ -1,0 +1,254 @@
+"""SubRip and WebVTT. Only the text of cues changes, and a sentence may run through several."""
+
+import html
+import itertools
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from dragoman.documents.blocks import Block, Document, Part, passages_in, render
+from dragoman.documents.pieces import Piece, core, ends_sentence, surely_runs_on
+from dragoman.documents.source import Source
+from dragoman.errors import DragomanError
+
+LONGEST_PAUSE = 4.0
+"""In seconds. No sentence is carried over a longer gap between two cues."""
+MOST_WORDS = 60
+"""Captions with no punctuation at all are divided between cues after about this many words."""
+
+_TIME = r"(-?\d{1,9}(?::\d{1,9}){1,2}(?:[,.:]\d{1,9})?)"
+_TIMING = re.compile(rf"\ufeff?\s*{_TIME}\s*-{{1,3}} ?>\s*{_TIME}")
+_TAG = r"<(?P<slash>/?)(?P<name>[a-zA-Z][\w-]*+)[^<>]*+>"
+_SRT_TOKEN = re.compile(rf"{_TAG}|(?P<style>\{{(?:\\|[a-zA-Z]:)[^{{}}]*+\}})|(?P<space>(?:\\[Nnh])+)")
+_VTT_TOKEN = re.compile(rf"{_TAG}|(?P<style><\d[\d:.]*+>)")
+_SRT_MARKUP = re.compile(r"<(?=/?[a-zA-Z])|<$|\{(?=\\|[a-zA-Z]:|$)|\\(?=[Nnh]|$)|(?<=-)>|(?<=- )>|^ ?>")
+# A dash or a name before a speaker's words, or a sound's description, is no part of the sentence.
+_SPEAKER = re.compile(r"\s*(?:[-–—]|>>|[♪♫])+\s*")
+_NEW_TURN = re.compile(r"[-–—♪♫\[(]|>>|[A-Z][A-Z .]{1,30}:")
+_VOICE = re.compile(r"<v[ .][^<>]*>")
+_DOTS = ("...", "…")
+_NO_WORDS = "…"
+
+
+@dataclass(frozen=True)
+class _Dialect:
+    token: re.Pattern[str]
+    unescape: Callable[[str], str]
+    escape: Callable[[str], str]
+
+
+def _escape_srt(text: str) -> str:
+    """SubRip has no escapes, so a sign that would start markup or a timing becomes its full-width twin."""
+    return _SRT_MARKUP.sub(lambda found: found[0][:-1] + chr(ord(found[0][-1]) + 0xFEE0), text)
+
+
+_SRT = _Dialect(_SRT_TOKEN, str, _escape_srt)
+_VTT = _Dialect(_VTT_TOKEN, html.unescape, lambda text: html.escape(text, quote=False))
+
+
+@dataclass
+class _Cue:
+    start: float
+    end: float
+    before: str
+    """All that lies between the last cue's text and this one's."""
+    line: int
+    lines: list[list[Piece]] = field(default_factory=list)
+
+
+def read_srt(source: Source) -> Document:
+    return _read(source, _SRT)
+
+
+def read_vtt(source: Source) -> Document:
+    return _read(source, _VTT)
+
+
+def _read(source: Source, dialect: _Dialect) -> Document:
+    text, layout = source.text()
+    cues, rest = _cues(text.split("\n"), dialect)
+    if not cues and text.strip() and not text.lstrip().startswith("WEBVTT") and "-->" not in text:
+        raise DragomanError(
+            f"{source.name} has no subtitle timings, such as '00:00:01,000 --> 00:00:02,500'. "
+            "To translate it line by line, name its format (--format text)."
+        )
+    parts = [*_parts(cues, dialect), rest]
+    return Document(passages_in(parts), lambda translations, _: layout.encode(render(parts, translations)))
+
+
+def _cues(lines: list[str], dialect: _Dialect) -> tuple[list[_Cue], str]:
+    """The cues that have text, and what follows the last."""
+    timed = [index for index, line in enumerate(lines) if _TIMING.match(line) or _is_odd_timing(line)]
+    cues = []
+    done = 0
+    for index, following in itertools.pairwise([*timed, len(lines)]):
+        first, stop = _text_bounds(lines, index + 1, following, dialect)
+        if first < stop:
+            timing = _TIMING.match(lines[index])
+            start, end = map(_seconds, timing.groups()) if timing else (0.0, -1.0)
+            before = "\n" * bool(done) + "\n".join(lines[done:first]) + "\n"
+            cues.append(
+                _Cue(start, end, before, first + 1, [_tokens(line, dialect) for line in lines[first:stop]])
+            )
+            done = stop
+    return cues, "\n".join([""] * bool(done) + lines[done:])
+
+
+def _is_odd_timing(line: str) -> bool:
+    return "-->" in line and line.lstrip()[:1].isdigit() and line.count(":") >= 2
+
+
+def _text_bounds(lines: list[str], first: int, following: int, dialect: _Dialect) -> tuple[int, int]:
+    stop = following
+    if dialect is _VTT:  # The first empty line ends a cue; a note or the next cue's name may follow.
+        stop = next((index for index in range(first, following) if not lines[index]), following)
+    # Players forgive a missing blank line before the next number, and in SubRip a blank line in the text.
+    if stop == following < len(lines) and stop > first and lines[stop - 1].strip(" \t\ufeff").isdigit():
+        stop -= 1
+    while stop > first and not lines[stop - 1].strip():
+        stop -= 1
+    while first < stop and not lines[first].strip():
+        first += 1
+    return first, stop
+
+
+def _seconds(time: str) -> float:
+    clock, _, fraction = time.replace(",", ".").partition(".")
+    fields = [int(part) for part in clock.split(":")][:3]
+    return sum(value * 60**power for power, value in enumerate(reversed(fields))) + float(f"0.{fraction}0")
+
+
+def _tokens(line: str, dialect: _Dialect) -> list[Piece]:
+    pieces: list[Piece] = []
+
+    def add_text(raw: str) -> None:
+        speaker = _SPEAKER.match(raw) if all(piece.kind != "text" for piece in pieces[-8:]) else None
+        if speaker and not raw[speaker.end() :][:1].isdigit():
+            pieces.append(Piece("cut", speaker[0], speaker[0]))
+            raw = raw[speaker.end() :]
+        if raw:
+            pieces.append(Piece("text", raw, dialect.unescape(raw).replace("\n", " ").replace("\r", " ")))
+
+    done = 0
+    for token in dialect.token.finditer(line):
+        add_text(line[done : token.start()])
+        done = token.end()
+        if (name := (token["name"] or "").lower()) not in ("", "br"):
+            pieces.append(Piece("close" if token["slash"] else "open", token[0], name, sealed=name == "rt"))
+        else:
+            pieces.append(Piece("point", token[0], "" if token["style"] else " "))
+    add_text(line[done:])
+    return pieces
+
+
+def _joins(cues: Sequence[_Cue]) -> list[bool]:
+    """For each line of each cue, whether its sentence goes on in the next line."""
+    lines = [(cue, pieces) for cue in cues for pieces in cue.lines]
+    words = ["".join(p.text for p in pieces if p.kind in ("text", "cut")).strip() for _, pieces in lines]
+    possible = [*_possible_joins(lines, words), False]
+    joins: list[bool] = []
+    while len(joins) < len(lines):
+        first = len(joins)
+        last = possible.index(False, first)
+        size = sum(len(line.split()) for line in words[first : last + 1])
+        if ends_sentence(words[last]) and size <= MOST_WORDS:
+            joins += [True] * (last - first)
+        else:  # With no full stop in sight, these may as well be titles, signs or song lines.
+            size = 0
+            for index in range(first, last):
+                size += len(words[index].split())
+                full = size >= MOST_WORDS // 2 and lines[index][0] is not lines[index + 1][0]
+                joins.append(not full and surely_runs_on(*(w.strip(".…") for w in words[index : index + 2])))
+                size *= joins[-1]
+        joins.append(False)
+    return joins
+
+
+def _possible_joins(lines: Sequence[tuple[_Cue, list[Piece]]], words: Sequence[str]) -> Iterator[bool]:
+    voice = None
+    for index, (cue, pieces) in enumerate(lines):
+        last_voice, voice = voice, next((p.raw for p in pieces if _VOICE.match(p.raw)), voice)
+        if index:
+            last_cue, before, after = lines[index - 1][0], words[index - 1], words[index]
+            adjacent = cue is last_cue or -0.5 <= cue.start - last_cue.end <= LONGEST_PAUSE
+            trails_off = before.endswith(_DOTS) and (after.startswith(_DOTS) or after[:1].islower())
+            unfinished = trails_off or not (ends_sentence(before) or before.endswith(("]", ")", "♪", "♫")))
+            same_turn = voice == last_voice and not _NEW_TURN.match(after)
+            yield (
+                all(any(map(str.isalnum, line)) for line in (before, after))
+                and adjacent
+                and unfinished
+                and same_turn
+            )
+
+
+def _parts(cues: Sequence[_Cue], dialect: _Dialect) -> Iterator[Part]:
+    """A block for each run of cues that share a sentence."""
+    joins = iter(_joins(cues))
+    chain: list[Piece] = []
+    line = 0
+    for cue in cues:
+        pieces: list[Piece] = []
+        for tokens in cue.lines:
+            goes_on = next(joins)
+            pieces += [*tokens, Piece("point", "\n", " ") if goes_on else Piece("cut", "\n")]
+        lead, middle, trail = _peeled(pieces[:-1], continued=bool(chain), goes_on=goes_on)
+        if chain:
+            chain[-1] = Piece("point", chain[-1].raw + cue.before + lead, " ")
+        else:
+            line = cue.line
+            yield cue.before + lead
+        chain += [*middle, Piece("cut", trail)]
+        if not goes_on:
+            yield Block(chain, lambda filled: _write(filled, dialect), line)
+            chain = []
+
+
+def _peeled(pieces: list[Piece], continued: bool, goes_on: bool) -> tuple[str, list[Piece], str]:
+    """Tags around a whole cue, and the dots that carry a sentence over, stay with their cue."""
+    start, stop = core(pieces)
+    lead, trail = ("".join(piece.raw for piece in side) for side in (pieces[:start], pieces[stop:]))
+    middle = pieces[start:stop]
+    if middle and continued and middle[0].kind == "text":
+        raw = middle[0].raw
+        size = len(raw) - len(raw.lstrip(".… ")) if raw.lstrip().startswith(_DOTS) else 0
+        lead, middle[0] = lead + raw[:size], Piece("text", raw[size:], middle[0].text[size:])
+    if middle and goes_on and middle[-1].kind == "text" and (raw := middle[-1].raw).rstrip().endswith(_DOTS):
+        size = len(raw) - len(raw.rstrip(".… "))
+        trail, middle[-1] = raw[-size:] + trail, Piece("text", raw[:-size], middle[-1].text[:-size])
+    return lead, middle, trail
+
+
+def _write(pieces: Sequence[Piece], dialect: _Dialect) -> str:
+    """Tags end with their cue, and a blank line would end the cue itself."""
+    written: list[str] = []
+    opened: list[Piece] = []
+    line_has_words = cue_has_words = False
+    pending_break = ""
+    for piece in pieces:
+        if piece.kind == "point" and piece.raw == "\n":
+            pending_break = "\n" if line_has_words else pending_break
+            line_has_words = False
+        elif piece.kind == "point" and "\n" in piece.raw:
+            written += [_NO_WORDS * (not cue_has_words), *(f"</{tag.text}>" for tag in reversed(opened))]
+            written += [piece.raw, *(tag.raw for tag in opened)]
+            line_has_words = cue_has_words = False
+            pending_break = ""
+        else:
+            if piece.kind == "atom" or (piece.kind in ("new", "text") and piece.text.strip()):
+                line_has_words = cue_has_words = True
+            if (
+                pending_break
+                and piece.kind not in ("close", "cut")
+                and (line_has_words or piece.kind == "open")
+            ):
+                written.append(pending_break)
+                pending_break = ""
+            if piece.kind == "open":
+                opened.append(piece)
+            elif piece.kind == "cut" or (piece.kind == "close" and opened):
+                del opened[0 if piece.kind == "cut" else -1 :]
+            if piece is pieces[-1] and not cue_has_words:
+                written.append(_NO_WORDS)
+            written.append(dialect.escape(piece.text) if piece.kind == "new" else piece.raw)
+    return "".join(written)
