@@ -75,7 +75,7 @@ class Translator:
 
         A translation that deserves a look gives a `DragomanWarning`.
         """
-        options = Options(beam, length_penalty, split, self._glossary(glossary))
+        options = Options(beam, length_penalty, split, glossary_for(self, glossary))
         texts = [text] if isinstance(text, str) else text
         results = list(_warn_and_unwrap(self._run(texts, options, batch_size)))
         return results[0] if isinstance(text, str) else results
@@ -93,7 +93,7 @@ class Translator:
         """Yield each translation, in order, as soon as it is ready. A background thread reads `lines`."""
         if isinstance(lines, str):
             raise DragomanError("stream() takes an iterable of lines. For one string, call translate().")
-        options = Options(beam, length_penalty, split, self._glossary(glossary))
+        options = Options(beam, length_penalty, split, glossary_for(self, glossary))
         return _warn_and_unwrap(self._run(lines, options, batch_size, streaming=True))
 
     @overload
@@ -117,7 +117,7 @@ class Translator:
     ) -> Translation | list[Translation]:
         """What `translate` gives, and for each sentence a confidence, word alignments, warnings, and up to
         `n_best - 1` other wordings."""
-        options = Options(beam, length_penalty, split, self._glossary(glossary), n_best, align=True)
+        options = Options(beam, length_penalty, split, glossary_for(self, glossary), n_best, align=True)
         results = list(self._run([text] if isinstance(text, str) else text, options, batch_size))
         return results[0] if isinstance(text, str) else results
 
@@ -126,13 +126,6 @@ class Translator:
         if isinstance(sources, str) or isinstance(targets, str) or len(sources) != len(targets):
             raise DragomanError("score() takes two lists of equal length: sources and their translations.")
         return list(self._pipeline.run(map(self._pipeline.score, sources, targets)))
-
-    def _glossary(self, given: GlossaryLike | None) -> Glossary | None:
-        if given is None or isinstance(given, Glossary):
-            return given
-        if isinstance(given, Mapping):
-            return Glossary(given)
-        return Glossary.read(given, source=self.source, target=self.target)
 
     def _run(
         self, texts: Iterable[str], options: Options, batch_size: int | None, *, streaming: bool = False
@@ -152,6 +145,15 @@ class _Settings(TypedDict, total=False):
 def pipeline_of(translator: Translator) -> Pipeline:
     """The way in for the rest of this package: documents, the server and the command line."""
     return translator._pipeline
+
+
+def glossary_for(translator: Translator, given: GlossaryLike | None) -> Glossary | None:
+    """A file's columns are chosen by the translator's languages."""
+    if given is None or isinstance(given, Glossary):
+        return given
+    if isinstance(given, Mapping):
+        return Glossary(given)
+    return Glossary.read(given, source=translator.source, target=translator.target)
 
 
 def _checked(text: object) -> str:

@@ -162,7 +162,7 @@ class Scheduler:
         return None
 
     def _resume(self, task: _Task, force: Force | None = None) -> None:
-        """Run a job, from the `Force` that it waited for if any, up to the next thing that it must wait for."""
+        """Run a job, from the `Force` that it waited for if any, until it has to wait again."""
         try:
             while not task.over:
                 forced = force and self._backend.force(force.source, force.target, force.attention)

@@ -44,10 +44,14 @@ class Affinity:
 def token_weights(cross: np.ndarray, columns: slice, rows: slice) -> np.ndarray:
     """`[target tokens, source tokens]` from `Attention.cross`, for the tokens of the text itself.
 
-    A head with nothing to do rests on the prompt or the end token, so leaving those out weights each head
-    by how busy it is. The first layers look at the sentence as a whole, and the later ones at the word.
+    Just after the decoder has written a token, its first layers look back at that token's source (Chen et
+    al. 2020). That is the sharper sign. Just before, its last layers look there too, which breaks ties.
+    Idle heads rest on the prompt and the end token, and so count for little here.
     """
-    return cross[len(cross) // 2 :, :, rows, columns].mean((0, 1), dtype=np.float64)
+    layers = len(cross)
+    after = cross[: -(-layers // 3), :, rows.start + 1 : rows.stop + 1, columns].mean((0, 1), dtype=float)
+    before = cross[layers // 2 :, :, rows, columns].mean((0, 1), dtype=float)
+    return _normalised(_normalised(after) ** 1.5 * (_normalised(before) + 0.05))
 
 
 def affinity(
@@ -59,7 +63,6 @@ def affinity(
     """Gather `weights` into words. `tokens` gives their places in the source and the target, and `known`
     the stretches that are certain to correspond."""
     source, target = word_ranges(texts[0]), word_ranges(texts[1])
-    weights = weights / (weights.sum(1, keepdims=True) + 1e-12)
     shares = _overlap(target, tokens[1]) @ weights @ _overlap(source, tokens[0]).T
     shares = _normalised(shares)
     # A source word that every target word glances at says little about any of them.

@@ -123,7 +123,7 @@ class Pipeline:
     def run(
         self, jobs: Iterable[Job[T]], batch_size: int | None = None, *, streaming: bool = False
     ) -> Generator[T, None, None]:
-        """The jobs' results, in order. With `streaming`, a thread takes jobs from the iterable as they come."""
+        """The jobs' results, in order. With `streaming`, a thread takes the jobs as they come."""
         return self.runtime.run(jobs, batch_size, streaming=streaming)
 
     def _windows(self, text: str, options: Options) -> Iterator[list[Piece]]:

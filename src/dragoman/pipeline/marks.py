@@ -9,8 +9,9 @@ import numpy as np
 
 from dragoman.pipeline.alignment import Affinity
 from dragoman.pipeline.sentence import Outcome
+from dragoman.text.rewrite import Edit, Rewrite
 from dragoman.text.segment import Mark, Segment
-from dragoman.text.spans import ATOM
+from dragoman.text.spans import ATOM, NUMBER_ATOM, holds_number
 
 Placed = tuple[int, Mark]
 """A mark at an offset. An atom takes up the character there; the others take up none."""
@@ -35,7 +36,9 @@ def flatten(segment: Segment) -> tuple[str, list[Placed]]:
         length += len(part)
     if opened:
         raise ValueError(f"The pair {opened[-1]} is never closed.")
-    return "".join(parts), marks
+    text = "".join(parts)
+    counts = [at for at, mark in marks if mark.spelling and holds_number(mark.spelling, text, (at, at + 1))]
+    return Rewrite(text, (Edit(at, at + 1, NUMBER_ATOM) for at in counts)).text, marks
 
 
 def unflatten(text: str, marks: Sequence[Placed]) -> Segment:
@@ -117,7 +120,7 @@ class _Layout:
         )
 
     def points(self, points: Sequence[Placed]) -> list[Placed]:
-        """Each after a space. Points with words between them keep a word between them, if there are enough."""
+        """Each after a space. Points with words between them keep one between them, while words last."""
         inner = sorted({self._words_before(offset) for offset, _ in points} - {0, len(self._words)})
         gaps = np.flatnonzero(self._gaps[1:-1]) + 1
         cuts = {0: 0, len(self._words): self._count}

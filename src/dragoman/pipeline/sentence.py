@@ -180,8 +180,9 @@ class SentenceTranslator:
         self, attempt: Attempt, output: Rewrite, known: Sequence[tuple[Range, Range]] = ()
     ) -> Job[Affinity]:
         vocabulary, plan, ids = self._vocabulary, attempt.plan, attempt.best.ids
+        ids = ids[: self._runtime.longest - 1]
         columns, rows = slice(self._runtime.lead, -1), slice(len(self._special.target_prefix), len(ids))
-        forced = yield Force(attempt.source, ids, attention=True)
+        forced = yield Force(attempt.source, [*ids, self._special.end], attention=True)
         read_at = piece_ranges([vocabulary.source_piece(t) for t in attempt.source[columns]], plan.shown.text)
         pieces = [GAP if t == self._special.unknown else vocabulary.target_piece(t) for t in ids[rows]]
         written = decode(vocabulary, ids[rows], self._special.unknown)

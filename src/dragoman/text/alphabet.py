@@ -18,10 +18,11 @@ _PLAINER = {
     **{"…": "...", "。": ".", "、": ","},
     **dict.fromkeys("\u00ad\u200b\u200c\u200d\u200e\u200f\u2060\ufeff", ""),
 }
-_NEVER_READ = "\u00ad\u200b\u2060\ufeff\ufffc\ufffd⁇▁"
-_WITHOUT_ACCENT = dict(
-    zip("ŁłØøĐđÐðıĦħÆæŒœÞþßẞ", "L l O o D d D d i H h Ae ae Oe oe Th th ss SS".split(), strict=True)
-)
+_NEVER_READ = "\u00ad\u200b\u2060\ufeff\ufff9\ufffc\ufffd⁇▁"
+_WITHOUT_ACCENT = {
+    **dict(zip("ŁłØøĐđÐðıĦħ", "LlOoDdDdiHh", strict=True)),
+    **{"Æ": "Ae", "æ": "ae", "Œ": "Oe", "œ": "oe", "Þ": "Th", "þ": "th", "ß": "ss", "ẞ": "SS"},
+}
 # A vocabulary with a few stray letters of an alphabet spells its words by chance, and cannot read them.
 _ALPHABETS = {("\u0400", "\u04ff"): "авдеиклмнопрст", ("\u0370", "\u03ff"): "αεηικμνοπρστυ"}
 _MOST_REMEMBERED = 1 << 16

@@ -18,24 +18,23 @@ GAP = "⁇"
 # unless a hyphen opens it; a dot closes a whole word. The longest that fits decides.
 _STEMS = {
     "de": """
-        ächt ächz äcker äffchen ägäi ägid ägypt äh. ähm. ähn ähr älpler älter älteste ämt änder ängst äon äpfel
-        äquat äqui ära. ären. ärger ärm ärz äskul äsop äste ästh ästu äther äthi äthy ätna ätzen ätzm ätzu äug äuß äuss
-        äxte öbb. öde ödi ödl ödn öfen öff öfter öger öko öku öl ölterm ömer öre. öres örtch örtl öse. ösen.
-        öster östl östr ötzi ötztal özd özi övp. öpnv.
-        übel üben. über übl übr übt übung üpp ümi
+        ächt ächz äcker äffchen ägäi ägid ägypt äh. ähm. ähn ähr älpler älter älteste ämt änder ängst äon
+        äpfel äquat äqui ära. ären. ärger ärm ärz äskul äsop äste ästh ästu äther äthi äthy ätna ätzen ätzm
+        ätzu äug äuß äuss äxte öbb. öde ödi ödl ödn öfen öff öfter öger öko öku öl ölterm ömer öre. öres
+        örtch örtl öse. ösen. öster östl östr ötzi ötztal özd özi övp. öpnv. übel üben. über übl übr übt
+        übung üpp ümi
     """,
     "fr": """
-        à. ça. çà. âge âgé âme âne âpre ère. ève. être êtes ô. ôte île îlot
-        œuvr œil œuf œcum œd œno œso œstr -cœur -sœur bœuf vœu nœud mœurs chœur manœuv -fœt cœl
-        naïf naïv maïs haï héroï -coïnc égoï mosaï laïc laïq thaï jamaï taïw taïg cocaï caïd caïm aïe ouï
-        inouï -oïd -oïa païe faïe archaï judaï hébraï prosaï voltaï stoï hawaï dubaï saïd aïd ambiguï -caïda
-        -qaïda koweït -altaï
-        noël israë aiguë ambiguë exiguë contiguë citroën canoë raphaël michaël joël gaël
+        à. ça. çà. âge âgé âme âne âpre ère. ève. être êtes ôte île îlot œuvr œil œuf œcum œd œno œso
+        œstr -cœur -sœur bœuf vœu nœud mœurs chœur manœuv -fœt cœl naïf naïv maïs haï héroï -coïnc égoï
+        mosaï laïc laïq thaï jamaï taïw taïg cocaï caïd caïm aïe ouï inouï -oïd -oïa païe faïe archaï judaï
+        hébraï prosaï voltaï stoï hawaï dubaï saïd aïd ambiguï -caïda -qaïda koweït -altaï noël israë aiguë
+        ambiguë exiguë contiguë citroën canoë raphaël michaël joël gaël
     """,
     "ro": """
-        și. și- ști șco șed șef șase șapte șaiz șans șarp șof șom șoc șos șoim șir șter ștef șted șuru șant șah
-        șerb șeic șiit țar țăr țel ține ținu țin. ținâ țint țig țip țes țea țepe țui țiri
-        ăsta ăla ăst ăia ăștia în îm își îi. îl. îți
+        și. și- ști șco șed șef șase șapte șaiz șans șarp șof șom șoc șos șoim șir șter ștef șted șuru șant
+        șah șerb șeic șiit țar țăr țel ține ținu țin. ținâ țint țig țip țes țea țepe țui țiri ăsta ăla ăst
+        ăia ăștia în îm își îi. îl. îți
     """,
 }
 _LEAST_EVIDENCE = 4
@@ -50,9 +49,12 @@ class Repairer:
 
     def repair(self, text: str) -> str:
         """The text, at the same length, with each gap filled that its word settles."""
-        return _WORD_WITH_GAP.sub(lambda word: self._repair_word(word[0]), text)
+        return _WORD_WITH_GAP.sub(self._repair_word, text)
 
-    def _repair_word(self, word: str) -> str:
+    def _repair_word(self, found: re.Match[str]) -> str:
+        word = found[0]
+        if word == GAP and any(map(str.isalnum, found.string[: found.start()])):
+            return word  # It could be any sign. Only at the start is it a word of one capital (À).
         for place in [place for place, character in enumerate(word) if character == GAP][:3]:
             letter = self._by_stem(word, place) or self._by_vocabulary(word, place)
             word = word[:place] + (letter or GAP) + word[place + 1 :]

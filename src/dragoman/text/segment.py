@@ -1,6 +1,6 @@
 """What every file format is reduced to: text with marks in it that a translation must carry along."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 
@@ -20,6 +20,8 @@ class Mark:
     kind: Literal["open", "close", "atom", "point"]
     key: int
     """The caller's name for it: unique in the segment, but for the two ends of a pair."""
+    spelling: str = field(default="", compare=False)
+    """For an atom that is a placeholder: as the file writes it (`%d`). It tells whether a number goes there."""
 
 
 Segment = tuple[str | Mark, ...]

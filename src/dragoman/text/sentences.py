@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 import sentencex
 
 from dragoman.text.rewrite import Edit, Rewrite
-from dragoman.text.spans import ATOM, Span
+from dragoman.text.spans import ATOM, NUMBER_ATOM, Span
 from dragoman.text.words import Range
 
 HIDDEN = "\x00"
@@ -61,7 +61,7 @@ def _as_seen(line: str, spans: Sequence[Span]) -> str:
     edits, after_end = [], -1
     for start, end, kind in spans:
         ended = start == after_end or line[max(start - 3, 0) : start].rstrip(_CLOSERS).endswith(tuple(_ENDS))
-        footnote = ended and line[start] == ATOM and not line[end : end + 1].isalnum()
+        footnote = ended and line[start] in (ATOM, NUMBER_ATOM) and not line[end : end + 1].isalnum()
         after_end = end if footnote else -1
         edits.append(Edit(start, end, (" " if kind == "ornament" or footnote else "X") * (end - start)))
     return Rewrite(line, edits).text if edits else line

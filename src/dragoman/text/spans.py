@@ -6,6 +6,8 @@ from typing import Literal, NamedTuple
 
 ATOM = "\ufffc"
 """Unicode's object replacement character: where a document's image, variable or inline code stands."""
+NUMBER_ATOM = "\ufff9"
+"""The same for a variable that holds a number: another character that Unicode keeps for internal use."""
 
 SpanKind = Literal["thing", "number", "word", "ornament"]
 """How a span acts in its sentence: as a name, as a quantity, as a word to be read, or as no part of it."""
@@ -18,13 +20,15 @@ class Span(NamedTuple):
 
 
 # Every span holds one of these. Most sentences have none, and never pay for compiling the rest.
-_HINT = re.compile(r"[`%{$@<&\\\x1b\u203c-\u3299\ufe0f\ufffc\U0001f000-\U0001faff]|[.:/][a-z/]|[!-~]{80}")
+_HINT = re.compile(
+    r"[`%{$@<&\\\x1b\u203c-\u3299\ufe0f\ufff9\ufffc\U0001f000-\U0001faff]|[.:/][a-z/]|[!-~]{80}"
+)
 
 _PICTURE = (
     r"\u231a\u231b\u23e9-\u23fa\u25fb-\u25fe\u2600-\u27bf\u2b05-\u2b55\u3030\u303d\U0001f000-\U0001faff"
 )
 # The rest of an address stops at a closing bracket that it did not open, and before a sentence's punctuation.
-_URL_SIGN = r"[^\s<>\"“”„«»`()\[\]\ufffc\u3000-\u303f\uff00-\uffef]"
+_URL_SIGN = r"[^\s<>\"“”„«»`()\[\]\ufff9\ufffc\u3000-\u303f\uff00-\uffef]"
 _URL_REST = rf"(?:{_URL_SIGN}|\({_URL_SIGN}*+\)|\[{_URL_SIGN}*+\])*(?<![.,;:!?'’*…])"
 _BRACES = r"\{(?:[^{}]|\{(?:[^{}]|\{[^{}]{0,200}+\}){0,200}+\}){0,500}+\}"
 _PRINTF = r"%(?:\d{1,3}\$|\(\w{1,80}\))?[-+#0']{0,3}(?:\d{1,3}|\*)?(?:\.(?:\d{1,3}|\*))?(?:hh|ll|[hlLzjt])?"
@@ -46,6 +50,7 @@ _PATTERNS = {
     "emoji": rf"(?:[{_PICTURE}]|[#*0-9]\ufe0f?\u20e3|[^\w\s]\ufe0f)"
     rf"(?:[{_PICTURE}\ufe0e\ufe0f\U000e0020-\U000e007f]|\u200d[^\w\s])*+",
     "atom": ATOM,
+    "count": NUMBER_ATOM,
     "run": r"(?<![!-~])[!-~]{80,}(?<![.,;:!?])",
 }
 _ORNAMENTS = frozenset({"escape", "emoji"})
@@ -72,6 +77,15 @@ def _kind(match: re.Match[str], markup: bool) -> SpanKind:
     # Alone, `<name>` is a placeholder.
     if name in _ORNAMENTS or (name == "tag" and (markup or found.endswith("/>") or found == "<br>")):
         return "ornament"
-    if name == "printf" and found[-1] in "diufg%":
+    if name in ("field", "printf") and holds_number(found, match.string, match.span()):
         return "number"
-    return "number" if name in ("field", "printf") and re.search(_COUNT_NAME, found) else "thing"
+    return "number" if name == "count" else "thing"
+
+
+def holds_number(placeholder: str, text: str, place: tuple[int, int]) -> bool:
+    """Going by its type, its name, or a plural after its place in the text ("Deleted %s files")."""
+    if placeholder == "#" or (placeholder[:1] == "%" and placeholder[-1] in "diufg%"):
+        return True
+    before, after = text[max(place[0] - 2, 0) : place[0]], text[place[1] : place[1] + 30]
+    plural = before[:1].isalpha() and re.match(r" [a-z]{2,}[^su\W]s\b", after)
+    return bool(plural or re.search(_COUNT_NAME, placeholder))

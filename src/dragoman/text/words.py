@@ -11,7 +11,7 @@ Range = tuple[int, int]
 UNSPACED = (
     r"\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3000-\u9fff\uf900-\ufaff\uff00-\uffef\U00020000-\U0003ffff"
 )
-"""Scripts that put no space between words, as a character class's content: Thai to Khmer, Chinese, Japanese."""
+"""Scripts with no space between words, for a character class: Thai to Khmer, Chinese, Japanese."""
 # `\w` lacks the combining marks: accents, and the vowel signs of Hebrew, Arabic and India's scripts.
 _MARKS = r"\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0981-\u0dff"
 _BYTE_PIECE = re.compile(r"<0x[0-9A-F]{2}>")
