@@ -8,6 +8,8 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from dragoman.description import ModelInfo as ModelInfo
+    from dragoman.description import info as info
     from dragoman.documents.tasks import translate_file as translate_file
     from dragoman.errors import DragomanError as DragomanError
     from dragoman.errors import DragomanWarning as DragomanWarning
@@ -35,6 +37,8 @@ _EXPORTS = {
     "DragomanError": "errors",
     "DragomanWarning": "errors",
     "Translator": "translator",
+    "info": "description",
+    "ModelInfo": "description",
     "translate_file": "documents.tasks",
     "evaluate": "evaluation.report",
     "Evaluation": "evaluation.report",
