@@ -7,6 +7,7 @@ from collections.abc import Generator, Iterable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import TypeVar
 
 from dragoman.decoding import ordering
@@ -16,6 +17,7 @@ from dragoman.decoding.scheduler import Client, Job, Scheduler
 from dragoman.decoding.search import BeamSearch, Hypothesis, SearchOptions
 from dragoman.errors import DragomanError, missing_extra
 from dragoman.folder.config import Direction
+from dragoman.folder.locate import locate
 from dragoman.folder.store import ModelFolder
 
 T = TypeVar("T")
@@ -25,7 +27,7 @@ PRECISIONS = ("int8", "float32")
 LONGEST_SEQUENCE = 16_384
 """The most tokens in a source or a given target. Attention's cost grows with the square."""
 
-_MARGIN = 2.5
+_MARGIN = 1.5  # Nats. On newstest2013 it saves a fifth of the rows and costs no BLEU.
 _SENTENCES_PER_THREAD = 24
 _SENTENCES_ON_TORCH = 64
 _BATCHES_AHEAD = 8
@@ -75,8 +77,8 @@ class Runtime:
         self._lead = [*folder.config.tokens.source_prefix, *folder.vocabulary.encode(direction.prompt)]
         self._start()
 
-    def __reduce__(self) -> tuple[type["Runtime"], tuple[ModelFolder, Direction, EngineOptions]]:
-        return Runtime, (ModelFolder(self.folder.path, self.folder.config), self.direction, self.engine)
+    def __reduce__(self) -> tuple[object, ...]:
+        return _reopen, (self.folder.path, self.folder.config.imported_from, self.direction, self.engine)
 
     def _start(self) -> None:
         threads = thread_count(self.engine.threads)
@@ -171,3 +173,10 @@ class Runtime:
         submit = partial(self.submit, client=Client(batch_size))
         ahead = _BATCHES_AHEAD * (batch_size or self._capacity)
         return (ordering.as_they_come if streaming else ordering.in_order)(submit, jobs, ahead)
+
+
+def _reopen(path: Path, imported_from: str | None, direction: Direction, engine: EngineOptions) -> Runtime:
+    """A pickle holds no weights. On a machine without the folder, a hub model is found again by its name."""
+    if imported_from and "/" in imported_from and not os.access(path, os.R_OK):
+        return Runtime(locate(imported_from), direction, engine)
+    return Runtime(locate(path), direction, engine)

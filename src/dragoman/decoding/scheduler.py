@@ -75,7 +75,7 @@ class _Run:
 
 class Scheduler:
     def __init__(self, backend: Backend, capacity: int) -> None:
-        self._backend = backend
+        self.backend = backend
         self._capacity = capacity
         self._lock = threading.Lock()  # Guards `_waiting` and `_driving`; the rest is the driver's alone.
         self._waiting: dict[Client, deque[_Task | _Run]] = {}
@@ -165,7 +165,7 @@ class Scheduler:
         """Run a job, from the `Force` that it waited for if any, until it has to wait again."""
         try:
             while not task.over:
-                forced = force and self._backend.force(force.source, force.target, force.attention)
+                forced = force and self.backend.force(force.source, force.target, force.attention)
                 request = task.job.send(forced)
                 force = request if isinstance(request, Force) else None
                 if self._set_aside(task, request):
@@ -196,7 +196,7 @@ class Scheduler:
 
     def _encode(self, runs: list[_Run]) -> None:
         try:
-            slots = self._backend.encode([run.search.source for run in runs])
+            slots = self.backend.encode([run.search.source for run in runs])
         except Exception as error:
             if len(runs) > 1:  # One bad sentence must not fail its neighbours.
                 for run in runs:
@@ -212,7 +212,7 @@ class Scheduler:
 
     def _step(self) -> None:
         try:
-            rows = self._backend.step(*self._gather_rows())
+            rows = self.backend.step(*self._gather_rows())
         except Exception as error:
             for run in self._running:
                 run.task.settle(error=error)
@@ -229,7 +229,7 @@ class Scheduler:
                 leaving.append(run)
         for run in leaving:
             self._running.remove(run)
-            self._backend.release(run.slot)
+            self.backend.release(run.slot)
             run.task.client.running -= 1
             run.task.unfinished -= 1
             if run.task.over or not run.task.unfinished:
