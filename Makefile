@@ -1,0 +1,56 @@
+PYTHON ?= python3
+ENGINE := pyproject.toml CMakeLists.txt $(wildcard native/*.* native/kernels/*.*)
+PACKAGE := $(ENGINE) $(shell find src -type f -not -name '*.pyc')
+ENGINE_TESTS := tests/decoding/test_native_backend.py tests/decoding/test_runtime.py
+
+.PHONY: demo test lint sanitize test-neon test-install
+
+demo: .venv-demo/installed
+	@.venv-demo/bin/dragoman translate --to de "The house is wonderful." "Where is the nearest station?"
+	@.venv-demo/bin/dragoman translate --to fr "The house is wonderful." "Where is the nearest station?"
+
+test: .venv/installed
+	.venv/bin/pytest $(PYTEST_FLAGS)
+
+lint: .venv/installed
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+	.venv/bin/lint-imports
+
+.venv-demo/installed: $(PACKAGE)
+	$(PYTHON) -m venv .venv-demo
+	.venv-demo/bin/pip install --quiet .
+	touch $@
+
+.venv/installed: $(ENGINE) constraints-dev.txt
+	$(PYTHON) -m venv .venv
+	.venv/bin/pip install --quiet -c constraints-dev.txt -e ".[train,serve,documents,dev]"
+	touch $@
+
+# $(call sanitized,sanitizers,their run-time library). Python itself is not instrumented, so the library
+# is preloaded, and so is the C++ one, whose exceptions it must intercept. Needs Linux and GCC.
+define sanitized
+	.venv-sanitize/bin/pip install --quiet . -C cmake.define.DRAGOMAN_SANITIZE=$(1) -C install.strip=false
+	LD_PRELOAD="$$(g++ -print-file-name=$(2)) $$(g++ -print-file-name=libstdc++.so)" \
+	ASAN_OPTIONS=detect_leaks=0 TSAN_OPTIONS="halt_on_error=1 die_after_fork=0" OPENBLAS_NUM_THREADS=1 \
+	setarch -R .venv-sanitize/bin/python -m pytest -q --capture=sys -m "not torch $(3)" $(ENGINE_TESTS)
+endef
+COMMA := ,
+
+sanitize:
+	$(PYTHON) -m venv .venv-sanitize
+	.venv-sanitize/bin/pip install --quiet "pip>=23.1" pytest hypothesis
+	$(call sanitized,address$(COMMA)undefined,libasan.so)
+	$(call sanitized,thread,libtsan.so,and not forks)
+
+# Needs Debian's cmake, g++-aarch64-linux-gnu and qemu-user. The Cortex-A53 has no dot product.
+test-neon:
+	cmake -S . -B build/neon -DDRAGOMAN_PYTHON=OFF -DCMAKE_BUILD_TYPE=Release -DCMAKE_EXE_LINKER_FLAGS=-static \
+		-DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++
+	cmake --build build/neon
+	qemu-aarch64 -cpu max build/neon/check_kernels | grep -x "neon ok"
+	test "$$(qemu-aarch64 -cpu cortex-a53 build/neon/check_kernels)" = "portable ok"
+
+test-install:
+	PYTHON=$(PYTHON) bash tests/install.sh
