@@ -22,6 +22,10 @@ COMMANDS = {
     "serve": "Answer LibreTranslate and DeepL clients, and serve a page.",
     "attention": "Write a page that shows the attention behind a translation.",
     "export": "Write a model as a Transformers folder.",
+    "treebank": "Turn Penn-style trees into training pairs for a parser.",
+    "parse": "Print or draw a sentence's tree, or score a parser.",
+    "ablate": "Train a grid of variations, and compare them.",
+    "study": "Repeat an experiment: layer costs, positions or heads.",
 }
 
 

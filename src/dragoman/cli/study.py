@@ -1,0 +1,100 @@
+"""`dragoman study`: layer costs, positions and heads."""
+
+import argparse
+from pathlib import Path
+
+from dragoman.cli import options
+from dragoman.cli.train import _setting
+from dragoman.errors import DragomanError
+from dragoman.studies import costs, heads, positions
+from dragoman.studies.figures import markdown_table
+from dragoman.text.lines import read_lines
+
+_LINKS_SHOWN = 5
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    # argparse cannot intermix the arguments of a command that has commands of its own.
+    parser.parse_intermixed_args = parser.parse_args  # type: ignore[method-assign, assignment]
+    experiments = parser.add_subparsers(title="experiments", metavar="EXPERIMENT", required=True)
+    for name, (summary, add, perform) in _EXPERIMENTS.items():
+        experiment = experiments.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        experiment.set_defaults(perform=perform)
+        add(experiment)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    print(arguments.perform(arguments))
+
+
+def _add_costs(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--out", metavar="DIR", help="for costs.md and costs.png")
+    parser.add_argument("--lengths", nargs="+", type=int, metavar="N", help="default: from 16 to 16000")
+    parser.add_argument("--d-model", type=int, metavar="N", help="the layers' width (default: 512)")
+    parser.add_argument("--window", type=int, metavar="N", help="restricted attention's reach (default: 32)")
+    parser.add_argument("--kernel", type=int, metavar="N", help="the convolutions' width (default: 3)")
+    parser.add_argument("--threads", type=int, metavar="N", help="default: the cores this process may use")
+
+
+def _given(arguments: argparse.Namespace) -> dict:
+    values = vars(arguments).items()
+    return {
+        name: value for name, value in values if value is not None and name not in ("run", "perform", "set")
+    }
+
+
+def _costs(arguments: argparse.Namespace) -> object:
+    return costs.study_costs(**_given(arguments))
+
+
+def _add_positions(parser: argparse.ArgumentParser) -> None:
+    for name, text in (("--train", "training"), ("--valid", "validation")):
+        parser.add_argument(name, required=True, nargs=2, metavar=("SOURCE", "TARGET"), help=f"{text} pairs")
+    parser.add_argument(
+        "--out", required=True, metavar="DIR", help="for the runs, which resume, and the plot"
+    )
+    parser.add_argument("--longest", type=int, metavar="PIECES", help="of a training pair (default: 16)")
+    parser.add_argument("--preset", metavar="NAME", help="default: a few minutes a run on a CPU")
+    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="such as steps=2000")
+    parser.add_argument(
+        "--device", metavar="D", help="cpu, cuda, cuda:1, mps (default: a GPU if there is one)"
+    )
+    parser.add_argument("--threads", type=int, metavar="N", help="default: the cores this process may use")
+
+
+def _positions(arguments: argparse.Namespace) -> object:
+    return positions.study_positions(**_given(arguments), settings=dict(map(_setting, arguments.set)))
+
+
+def _add_heads(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "text", nargs="*", metavar="TEXT", help="sentences (default: lines of standard input)"
+    )
+    parser.add_argument("-i", "--input", type=Path, metavar="FILE", help="one sentence a line")
+    result = parser.add_mutually_exclusive_group()
+    result.add_argument("--out", metavar="DIR", help="for heads.md and heads.png")
+    result.add_argument(
+        "--link", nargs=2, metavar=("WORD", "OTHER"), help="rank heads by WORD's gaze at OTHER"
+    )
+    options.add_model_options(parser)
+
+
+def _heads(arguments: argparse.Namespace) -> object:
+    if arguments.text and arguments.input:
+        raise DragomanError("Give either TEXT or -i, not both.")
+    if arguments.link and len(arguments.text) != 1:
+        raise DragomanError("--link is for one sentence. Give it as TEXT, in quotation marks.")
+    translator = options.open_translator(arguments)
+    if not arguments.link:
+        return heads.study_heads(translator, arguments.text or read_lines(arguments.input), out=arguments.out)
+    word, other = arguments.link
+    links = heads.find_links(translator, arguments.text[0], word, other)[:_LINKS_SHOWN]
+    rows = ([f"{link.layer}.{link.head}", f"{link.share:.0%}", link.favourite] for link in links)
+    return markdown_table(["layer.head", f"{word} → {other}", "its favourite word"], rows)
+
+
+_EXPERIMENTS = {
+    "costs": ("time and memory of each kind of layer, against length", _add_costs, _costs),
+    "positions": ("train on short sentences, test on longer ones", _add_positions, _positions),
+    "heads": ("where each attention head looks", _add_heads, _heads),
+}

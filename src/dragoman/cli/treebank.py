@@ -1,0 +1,17 @@
+"""`dragoman treebank`."""
+
+import argparse
+import sys
+
+from dragoman.studies.parsing.treebank import write_treebank
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("files", nargs="+", metavar="FILE", help="Penn-style trees, one a line or indented")
+    parser.add_argument("--out", required=True, metavar="STEM", help="writes STEM.words and STEM.trees")
+    parser.add_argument("--encoding", metavar="NAME", help="default: UTF-8, or else Windows-1252")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    written = write_treebank(arguments.files, arguments.out, encoding=arguments.encoding)
+    print(f"Wrote {written.sentences:,} sentences to {written.words} and {written.trees}.", file=sys.stderr)

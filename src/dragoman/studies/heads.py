@@ -1,0 +1,205 @@
+"""The paper's appendix in numbers: where each attention head looks."""
+
+import bisect
+import itertools
+import os
+import warnings
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from dragoman import atomic
+from dragoman.decoding.scheduler import Job
+from dragoman.errors import DragomanError, DragomanWarning
+from dragoman.pipeline.jobs import Pipeline
+from dragoman.pipeline.options import Options
+from dragoman.settings import suggest
+from dragoman.studies.attention import AttentionView, attend, view_of
+from dragoman.studies.figures import make_folder, markdown_table, new_figure, save_figure
+from dragoman.text.words import piece_text, word_ranges
+from dragoman.translator import Translator, pipeline_of
+
+FAR = 5
+"""In words. A sign counts as a word."""
+_TARGETS = {
+    "previous": "the previous word",
+    "next": "the next word",
+    "far": f"{FAR} or more words away",
+    "aligned": "the aligned source word",
+}
+_LISTED = 3
+
+
+@dataclass(frozen=True)
+class HeadShare:
+    """The mean share of one head's attention that goes to one target."""
+
+    attention: str
+    """"encoder", "decoder" or "cross"."""
+    target: str
+    """"previous", "next", "far" or "aligned"."""
+    layer: int
+    """From 1, as is `head`."""
+    head: int
+    share: float
+
+
+@dataclass(frozen=True)
+class HeadReport:
+    """`str` gives the leading heads in Markdown."""
+
+    sentences: int
+    aligned_words: int
+    """Words that stand once in a source and once in its translation, such as names and numbers. Only these
+    are known to be aligned without asking the attention itself."""
+    shares: tuple[HeadShare, ...]
+
+    def _groups(self) -> Iterator[tuple[str, list[HeadShare]]]:
+        for (kind, target), own in itertools.groupby(self.shares, lambda each: (each.attention, each.target)):
+            yield f"{kind}: {_TARGETS[target]}", list(own)
+
+    def __str__(self) -> str:
+        rows = []
+        for title, own in self._groups():
+            best = sorted(own, key=lambda each: -each.share)[:_LISTED]
+            leaders = ", ".join(f"{each.layer}.{each.head} ({each.share:.0%})" for each in best)
+            rows.append([title, leaders, f"{np.median([each.share for each in own]):.0%}"])
+        table = markdown_table(["attention to", "leading heads, as layer.head", "median head"], rows)
+        return f"{table}\n\nSentences: {self.sentences:,}. Aligned words: {self.aligned_words:,}."
+
+    def save(self, folder: Path) -> None:
+        """Write `heads.md` and `heads.png`."""
+        groups = list(self._groups())
+        figure = new_figure(10, 5)
+        for index, (title, own) in enumerate(groups, 1):
+            layers, heads = own[-1].layer, own[-1].head
+            axes = figure.add_subplot(2, 3, index, title=title, xlabel="head", ylabel="layer")
+            grid = np.reshape([each.share for each in own], (layers, heads))
+            extent = (0.5, heads + 0.5, 0.5, layers + 0.5)
+            image = axes.imshow(grid, "Blues", vmin=0, vmax=1, origin="lower", extent=extent, aspect="auto")
+            axes.locator_params(integer=True)
+        if groups:
+            figure.colorbar(image, ax=figure.axes, label="share of attention", shrink=0.7)
+        atomic.write_bytes(folder / "heads.md", f"{self}\n".encode())
+        save_figure(figure, folder / "heads.png")
+
+
+@dataclass(frozen=True)
+class HeadLink:
+    """One encoder head's attention from one word to another."""
+
+    layer: int
+    head: int
+    share: float
+    favourite: str
+    """The word that gets most of this head's attention, the attending word aside."""
+
+
+def study_heads(
+    translator: Translator, lines: Iterable[str] | str, *, out: str | os.PathLike[str] | None = None
+) -> HeadReport:
+    """Translate each line as one sentence, and average every head's attention over the words."""
+    folder = None if out is None else make_folder(Path(out))
+    pipeline = pipeline_of(translator)
+    numbered = enumerate([lines] if isinstance(lines, str) else lines, 1)
+    totals: dict[tuple[str, str], np.ndarray] = defaultdict(lambda: np.zeros(()))
+    counts: Counter[tuple[str, str]] = Counter()
+    sentences = 0
+    for found in pipeline.run(_shares(pipeline, *each) for each in numbered if each[1].strip()):
+        if isinstance(found, str):
+            warnings.warn(found, DragomanWarning, stacklevel=2)
+            continue
+        sentences += 1
+        for key, shares in found.items():
+            totals[key] = totals[key] + shares.sum(-1)
+            counts[key] += shares.shape[-1]
+    if not sentences:
+        raise DragomanError("There is no sentence to study. Give one on each line.")
+    means = tuple(
+        HeadShare(*key, layer + 1, head + 1, float(total / counts[key]))
+        for key in +counts
+        for (layer, head), total in np.ndenumerate(totals[key])
+    )
+    report = HeadReport(sentences, counts["cross", "aligned"], means)
+    if folder:
+        report.save(folder)
+    return report
+
+
+def find_links(translator: Translator, text: str, word: str, other: str) -> list[HeadLink]:
+    """Every encoder head, by how much the first `word` of the text attends to the first `other`."""
+    view = attend(translator, text)
+    source = _Words.of(view.source_pieces, view.prompt_length)
+    query, key = source.index(word), source.index(other)
+    shares = source.gather(view.encoder, source)[:, :, query]
+    rivals = np.where(np.arange(len(source.texts)) == query, -1, shares).argmax(-1)
+    links = [
+        HeadLink(layer + 1, head + 1, float(share), source.texts[rivals[layer, head]])
+        for (layer, head), share in np.ndenumerate(shares[..., key])
+    ]
+    return sorted(links, key=lambda link: -link.share)
+
+
+@dataclass(frozen=True)
+class _Words:
+    texts: list[str]
+    members: np.ndarray
+    """`[words, pieces]`: 1 where the piece is part of the word. Prompts and special tokens are in none."""
+
+    @classmethod
+    def of(cls, pieces: Sequence[str], lead: int = 0) -> "_Words":
+        spelt = [
+            "" if index < lead or piece in ("<s>", "</s>", "<pad>") else piece_text(piece)
+            for index, piece in enumerate(pieces)
+        ]
+        text = "".join(spelt)
+        ranges = word_ranges(text)
+        ends = [end for _, end in ranges]
+        starts = itertools.accumulate(map(len, spelt), initial=0)
+        owners = [
+            bisect.bisect_right(ends, at) if piece else -1 for piece, at in zip(spelt, starts, strict=False)
+        ]
+        owning = sorted(set(owners) & set(range(len(ranges))))
+        members = np.equal.outer(np.array(owning, int), owners).astype(np.float32)
+        return cls([text[slice(*ranges[index])] for index in owning], members)
+
+    def gather(self, weights: np.ndarray, keys: "_Words") -> np.ndarray:
+        """From pieces to words: the mean over a query's pieces, and the sum over a key's."""
+        return self.members / self.members.sum(1, keepdims=True) @ weights @ keys.members.T
+
+    def index(self, word: str) -> int:
+        folded = [text.casefold() for text in self.texts]
+        if word.casefold() not in folded:
+            raise DragomanError(f"The text has no word '{word}'. {suggest(word, set(self.texts))}")
+        return folded.index(word.casefold())
+
+
+def _shares(pipeline: Pipeline, number: int, line: str) -> Job[dict[tuple[str, str], np.ndarray] | str]:
+    try:
+        return word_shares(view_of((yield from pipeline.attention(line, Options()))))
+    except DragomanError as error:
+        return f"line {number} is left out: {error}"
+
+
+def word_shares(view: AttentionView) -> dict[tuple[str, str], np.ndarray]:
+    """By attention and target: `[layers, heads, words]`, for the words that have such a target."""
+    source = _Words.of(view.source_pieces, view.prompt_length)
+    written, read = _Words.of(view.target_pieces), _Words.of(["<s>", *view.target_pieces[:-1]])
+    found = {}
+    for kind, words, weights in (("encoder", source, view.encoder), ("decoder", read, view.decoder)):
+        shares, places = words.gather(weights, words), np.arange(len(words.texts))
+        offsets = places - places[:, None]
+        targets = {"previous": offsets == -1, "next": offsets == 1, "far": abs(offsets) >= FAR}
+        if kind == "decoder":
+            targets = {"previous": offsets == -1, "far": offsets <= -FAR}
+        for target, wanted in targets.items():
+            found[kind, target] = (shares * wanted).sum(-1)[..., wanted.any(-1)]
+    same = [word for word in written.texts if word.isalnum() and len(word) > 1]
+    same = [word for word in same if written.texts.count(word) == source.texts.count(word) == 1]
+    rows = [written.members[written.texts.index(word)].argmax() for word in same]  # The step that begins it.
+    columns = [source.texts.index(word) for word in same]
+    found["cross", "aligned"] = (view.cross @ source.members.T)[:, :, rows, columns]
+    return found
