@@ -11,11 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from sentencepiece import SentencePieceProcessor
 
 from dragoman.corpus import cleaning
 from dragoman.corpus.cleaning import Ledger
-from dragoman.corpus.pieces import learn_pieces, sample_characters
+from dragoman.corpus.pieces import Packer, id_packers, learn_pieces, sample_characters
 from dragoman.corpus.prepared import DROPPED, IDS, INDEX_ARRAYS, VALID_TEXT
 from dragoman.corpus.report import REASONS, CorpusCounts, Fate
 from dragoman.corpus.settings import CorpusSettings, CorpusSpec
@@ -24,12 +23,10 @@ from dragoman.folder.store import ModelFolder
 from dragoman.text.tables import Languages
 from dragoman.text.vocabulary import (
     SentencePieceVocabulary,
-    Vocabulary,
     load_vocabulary,
     read_vocabulary_files,
 )
 
-_IDS_HELD = 1 << 20
 _LISTED_CHARACTERS = 2000
 
 
@@ -67,14 +64,16 @@ def build(request: Request, folder: Path, announce: Callable[[str], None]) -> di
     else:
         announce("Learning the vocabulary")
         kind, pieces = "sentencepiece", _learn(ledger, request)
-        id_count = vocab_size = SentencePieceProcessor(model_proto=pieces).get_piece_size() + 1
+        id_count = vocab_size = SentencePieceVocabulary(pieces).size + 1
         files = {SentencePieceVocabulary.FILES[0]: pieces}
     for name, content in files.items():
         (folder / name).write_bytes(content)
 
     announce(f"Tokenising {np.count_nonzero(ledger.fate == Fate.KEPT):,} pairs")
     id_type = np.dtype(np.uint16 if id_count <= 1 << 16 else np.uint32)
-    lengths = _tokenise(ledger, load_vocabulary(kind, folder), folder / IDS, id_type)
+    by_word = request.model is None and request.settings.pieces == "bpe"
+    lengths = _tokenise(ledger, id_packers(load_vocabulary(kind, folder), id_type, by_word), folder / IDS)
+    lengths //= id_type.itemsize
     _settle_fates(ledger, lengths, request)
     _write_index(ledger, lengths, folder)
     _list_dropped(ledger, request, folder / DROPPED)
@@ -102,22 +101,17 @@ def _learn(ledger: Ledger, request: Request) -> bytes:
     return learn_pieces((side for pair in ledger.texts(sample) for side in pair), request.settings)
 
 
-def _tokenise(ledger: Ledger, vocabulary: Vocabulary, path: Path, id_type: np.dtype) -> np.ndarray:
-    """Write the ids of every pair still kept, and return `[pairs, 2]` lengths, 0 for the others."""
-    wanted = ledger.fate == Fate.KEPT
-    sizes, ids = array("i"), array(id_type.char)
+def _tokenise(ledger: Ledger, packers: tuple[Packer, Packer], path: Path) -> np.ndarray:
+    """Write the ids of every pair still kept, and return `[pairs, 2]` sizes in bytes, 0 for the others."""
+    wanted, sizes = ledger.fate == Fate.KEPT, array("i")
+    pack_source, pack_target = packers
     with path.open("wb") as file:
         for source, target in ledger.texts(wanted):
-            for side in (vocabulary.encode(source), vocabulary.encode_target(target)):
-                sizes.append(len(side))
-                ids.fromlist(side)
-            if len(ids) > _IDS_HELD:
-                file.write(ids)
-                del ids[:]
-        file.write(ids)
-    lengths = np.zeros((len(wanted), 2), np.int32)
-    lengths[wanted] = np.frombuffer(sizes, np.int32).reshape(-1, 2)
-    return lengths
+            sizes.append(file.write(pack_source(source)))
+            sizes.append(file.write(pack_target(target)))
+    table = np.zeros((len(wanted), 2), np.int32)
+    table[wanted] = np.frombuffer(sizes, np.int32).reshape(-1, 2)
+    return table
 
 
 def _settle_fates(ledger: Ledger, lengths: np.ndarray, request: Request) -> None:

@@ -1,18 +1,26 @@
-"""Learns one SentencePiece vocabulary for both languages (§5.1)."""
+"""Learns one SentencePiece vocabulary for both languages (§5.1), and cuts a corpus into its pieces."""
 
+import functools
 import io
 import re
-from collections.abc import Iterable
+from array import array
+from collections.abc import Callable, Iterable
 
+import numpy as np
 from sentencepiece import SentencePieceTrainer
 
 from dragoman.corpus.settings import CorpusSettings
 from dragoman.errors import DragomanError
+from dragoman.text.vocabulary import Vocabulary
+
+Packer = Callable[[str], bytes]
+"""Gives the ids of tidy text, as they are stored."""
 
 END, UNKNOWN = 0, 1
 # Unigram training keeps a suffix array of its text, so it can afford less in the same memory.
 _SAMPLE_CHARACTERS = {"bpe": 60_000_000, "unigram": 15_000_000}
 _LONGEST_TEXT = 2000
+_WORDS_REMEMBERED = 400_000
 # Unigram's sums depend on how the text is divided among threads, so their number is fixed.
 _THREADS = 2
 
@@ -52,3 +60,23 @@ def learn_pieces(texts: Iterable[str], settings: CorpusSettings) -> bytes:
             ) from error
         raise DragomanError(f"Cannot learn a vocabulary from this text: {error}") from error
     return model.getvalue()
+
+
+def id_packers(vocabulary: Vocabulary, id_type: np.dtype, by_word: bool) -> tuple[Packer, Packer]:
+    """For the source and the target side.
+
+    `by_word` is for byte pairs learnt here. They never cross a space, so a word need be cut only once.
+    """
+
+    def pack_source(text: str) -> bytes:
+        return array(id_type.char, vocabulary.encode(text)).tobytes()
+
+    def pack_target(text: str) -> bytes:
+        return array(id_type.char, vocabulary.encode_target(text)).tobytes()
+
+    pack_word = functools.lru_cache(_WORDS_REMEMBERED)(pack_source)
+
+    def pack_words(text: str) -> bytes:
+        return b"".join(map(pack_word, text.split()))
+
+    return (pack_words, pack_words) if by_word else (pack_source, pack_target)

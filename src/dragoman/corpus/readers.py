@@ -15,6 +15,7 @@ from dragoman.text.lines import decode_lines
 from dragoman.text.tables import Languages, Pair, Pairs, match_header, read_pair_table
 
 _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
+_MOST_LINES_IN_OBJECT = 10_000
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -88,25 +89,42 @@ def _read_json_lines(lines: Iterable[str], name: str, languages: Languages, keys
 
 
 def _records(lines: Iterable[str], name: str) -> Iterator[tuple[int, dict]]:
-    for number, line in enumerate(lines, 1):
-        line = line.strip().removeprefix("\ufeff")
-        if line in ("", "[", "]") or line.startswith("```"):
-            continue
+    for number, text in _json_texts(lines):
         try:
             # Numbers stay as they were typed: they are text to translate.
-            record = json.loads(line.removesuffix(","), strict=False, parse_int=str, parse_float=str)
+            value = json.loads(text, strict=False, parse_int=str, parse_float=str)
         except (ValueError, RecursionError) as error:
             raise DragomanError(
                 f"{name}, line {number} is not valid JSON ({getattr(error, 'msg', 'nested too deeply')}). "
                 "Each line must hold one whole pair."
             ) from error
-        if isinstance(record, list):
-            record = {str(place): value for place, value in enumerate(record, 1)}
-        if not isinstance(record, dict):
-            raise DragomanError(f"{name}, line {number} is not a JSON object. Each line must hold one pair.")
-        if isinstance(record.get("translation"), dict):  # The layout of Hugging Face's data sets.
-            record = record["translation"]
-        yield number, {key.strip().casefold(): value for key, value in record.items()}
+        whole_array = isinstance(value, list) and all(isinstance(item, dict | list) for item in value)
+        for record in value if whole_array else [value]:
+            if isinstance(record, list):
+                record = {str(place): item for place, item in enumerate(record, 1)}
+            if not isinstance(record, dict):
+                raise DragomanError(
+                    f"{name}, line {number} is not a JSON object. Each line must hold a pair."
+                )
+            if isinstance(record.get("translation"), dict):  # The layout of Hugging Face's data sets.
+                record = record["translation"]
+            yield number, {key.strip().casefold(): item for key, item in record.items()}
+
+
+def _json_texts(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
+    """A line at a time, or an object at a time where a file is one indented array."""
+    numbered = enumerate(lines, 1)
+    for number, line in numbered:
+        text = line.strip().removeprefix("\ufeff")
+        if text == "{":
+            closing, parts = line.rstrip().replace("{", "}"), [text]
+            for _, inner in itertools.islice(numbered, _MOST_LINES_IN_OBJECT):
+                parts.append(inner)
+                if inner.startswith(closing):
+                    break
+            text = "".join(parts).rstrip()
+        if text not in ("", "[", "]") and not text.startswith(("```", "//", "#")):
+            yield number, text.removesuffix(",")
 
 
 def _text(record: dict, key: str, name: str, number: int) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from sacrebleu.metrics import CHRF
 from sacrebleu.significance import PairedTest
@@ -32,13 +33,14 @@ def compare(
     """sacreBLEU's paired bootstrap, with its fixed seed."""
     for system in (hypotheses, baseline):
         require_parallel(system, references)
-    systems = [("baseline", list(baseline)), ("system", list(hypotheses))]
+    systems = [("baseline", baseline), ("system", hypotheses)]
     metrics = {"bleu": bleu_metric(language), "chrf": CHRF()}
-    _, table = PairedTest(systems, metrics, [list(references)], test_type="bs", n_samples=RESAMPLES)()
+    test = PairedTest(systems, metrics, [references], test_type="bs", n_samples=RESAMPLES)
+    table: dict[str, Any] = test()[1]
     del table["System"]
     differences = []
     for before, after in table.values():
-        gain = after.score - before.score  # type: ignore[union-attr]
+        gain = float(after.score - before.score)
         # sacreBLEU counts only strictly larger differences, and so would find equal systems unequal.
-        differences.append(Difference(before.score, gain, float(after.p_value) if gain else 1.0))  # type: ignore[union-attr, arg-type]
+        differences.append(Difference(float(before.score), gain, float(after.p_value) if gain else 1.0))
     return Comparison(*differences)

@@ -73,9 +73,19 @@ class ModelConfig:
 
     def __post_init__(self) -> None:
         tokens, size = self.tokens, self.architecture.vocab_size
-        for token in (tokens.pad, tokens.end, tokens.start, *tokens.target_prefix, *tokens.banned):
-            if not 0 <= token < size:
-                raise DragomanError(f"The special token {token} is outside the vocabulary of {size}.")
+        source_size = self.architecture.source_vocab_size or size
+        written = (
+            tokens.pad,
+            tokens.end,
+            tokens.start,
+            tokens.unknown,
+            *tokens.target_prefix,
+            *tokens.banned,
+        )
+        for ids, limit in ((written, size), ((tokens.end, *tokens.source_prefix), source_size)):
+            for token in ids:
+                if not 0 <= token < limit:
+                    raise DragomanError(f"The special token {token} is outside the vocabulary of {limit}.")
         if tokens.end in tokens.banned:
             raise DragomanError("The end token cannot be banned.")
         if not self.directions:
@@ -92,7 +102,7 @@ def read_json(path: Path) -> dict:
         values = json.loads(path.read_bytes())
     except OSError as error:
         raise DragomanError(f"Cannot read {path}: {error.strerror}. Copy the model again.") from error
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise DragomanError(f"{path} is not valid JSON ({error}). Mend it or copy it again.") from error
     if not isinstance(values, dict):
         raise DragomanError(f"{path} must hold a JSON object. Copy the model again.")

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sentencepiece import SentencePieceProcessor
 
 from dragoman import atomic
 from dragoman.architecture import STACKS, Architecture
@@ -18,7 +17,7 @@ from dragoman.folder.locate import locate
 from dragoman.folder.reshaping import Tensors, choose_family, reshape
 from dragoman.folder.store import CONFIG, WEIGHTS, ModelFolder
 from dragoman.folder.tensors import write_tensors
-from dragoman.text.vocabulary import read_vocabulary_files
+from dragoman.text.vocabulary import SentencePieceVocabulary, read_vocabulary_files
 
 _CLASSES = {
     "t5": "T5ForConditionalGeneration",
@@ -190,7 +189,7 @@ def _generation(config: ModelConfig) -> dict[str, Any]:
 
 
 def _tokeniser(folder: ModelFolder) -> dict[str, bytes]:
-    config, piece = folder.config, folder.vocabulary.target_piece
+    config, vocabulary, piece = folder.config, folder.vocabulary, folder.vocabulary.target_piece
     own = read_vocabulary_files(config.vocabulary, folder.path)
     settings: dict[str, Any] = {
         "eos_token": piece(config.tokens.end),
@@ -199,13 +198,14 @@ def _tokeniser(folder: ModelFolder) -> dict[str, bytes]:
         "model_input_names": ["input_ids", "attention_mask"],
         "clean_up_tokenization_spaces": False,
     }
+    if config.architecture.positions == "learned":  # CTranslate2 wants this of every BART, used or not.
+        settings["bos_token"] = piece((*config.tokens.source_prefix, config.tokens.end)[0])
     if config.vocabulary == "tokenizers":
         files = own
         settings["tokenizer_class"] = "PreTrainedTokenizerFast"
-        settings["bos_token"] = next(map(piece, config.tokens.source_prefix), None)
-    elif config.vocabulary == "sentencepiece" and config.tokens.pad < _piece_count(own["vocabulary.spm"]):
+    elif isinstance(vocabulary, SentencePieceVocabulary) and config.tokens.pad < vocabulary.size:
         files = {"spiece.model": own["vocabulary.spm"]}
-        spare = config.architecture.vocab_size - _piece_count(own["vocabulary.spm"])
+        spare = config.architecture.vocab_size - vocabulary.size
         settings |= {"tokenizer_class": "T5Tokenizer", "extra_ids": min(spare, 100)}
     else:
         files = _marian_files(folder, own)
@@ -214,13 +214,10 @@ def _tokeniser(folder: ModelFolder) -> dict[str, bytes]:
     return {**files, "tokenizer_config.json": _json(settings)}
 
 
-def _piece_count(model: bytes) -> int:
-    return SentencePieceProcessor(model_proto=model).get_piece_size()
-
-
 def _marian_files(folder: ModelFolder, own: dict[str, bytes]) -> dict[str, bytes]:
     """Marian's tokeniser calls SentencePiece itself, so byte fallback and all else carry over."""
-    if folder.config.vocabulary == "marian":
+    vocabulary = folder.vocabulary
+    if not isinstance(vocabulary, SentencePieceVocabulary):
         separate = (
             {"target_vocab.json": own["target.json"]} if own["target.json"] != own["source.json"] else {}
         )
@@ -230,6 +227,6 @@ def _marian_files(folder: ModelFolder, own: dict[str, bytes]) -> dict[str, bytes
             | separate
         )
     model = own["vocabulary.spm"]
-    ids = {folder.vocabulary.target_piece(token): token for token in range(_piece_count(model))}
+    ids = {vocabulary.target_piece(token): token for token in range(vocabulary.size)}
     ids["<pad>"] = folder.config.tokens.pad
     return {"source.spm": model, "target.spm": model, "vocab.json": json.dumps(ids).encode()}

@@ -12,6 +12,7 @@ from dragoman.folder.checkpoint import Checkpoint
 from dragoman.folder.config import read_json
 from dragoman.folder.store import CONFIG, ModelFolder
 from dragoman.text.languages import language_name, normalise_language
+from dragoman.text.vocabulary import SentencePieceVocabulary
 
 DEFAULT_MODEL = "google-t5/t5-small"
 _DEFAULT_TARGETS = ("de", "fr", "ro")
@@ -76,12 +77,23 @@ def _locate_folder(path: Path) -> ModelFolder:
         )
     settings = read_json(path / CONFIG)
     if "format_version" in settings or "model_type" not in settings:
-        return ModelFolder.open(path)
+        return _open_own(path)
     real = path.resolve()
     files = sorted(file for file in real.iterdir() if file.name.endswith(_MODEL_FILES) and file.is_file())
     stamps = [(file.name, (it := file.stat()).st_size, it.st_mtime_ns, it.st_ctime_ns) for file in files]
     place = cache_folder() / _IMPORTS / "folders--local" / _digest(real) / _digest(stamps)
     return _cached(place, real.name, lambda: Checkpoint.in_folder(path), supersedes_siblings=True)
+
+
+def _open_own(path: Path) -> ModelFolder:
+    folder = ModelFolder.open(path)
+    vocabulary, size = folder.vocabulary, folder.config.architecture.vocab_size
+    if isinstance(vocabulary, SentencePieceVocabulary) and vocabulary.size > size:
+        raise DragomanError(
+            f"The vocabulary in {path} has more pieces ({vocabulary.size}) than the model has embeddings "
+            f"({size}). Use the vocabulary that came with these weights."
+        )
+    return folder
 
 
 def _digest(value: object) -> str:

@@ -24,7 +24,7 @@ class ImportedVocabulary:
 
 def import_vocabulary(checkpoint: Checkpoint, family: str) -> ImportedVocabulary:
     try:
-        if family != "t5" and family != "bart" and checkpoint.find("source.spm"):
+        if family in ("marian", "pegasus") and checkpoint.find("source.spm"):
             return _marian(checkpoint)
         if family == "t5" and checkpoint.find("spiece.model") and not _has_added_words(checkpoint):
             return _sentencepiece(checkpoint.require("spiece.model").read_bytes())
@@ -32,7 +32,7 @@ def import_vocabulary(checkpoint: Checkpoint, family: str) -> ImportedVocabulary
             return _tokenizers(path.read_bytes())
         if family == "bart" and checkpoint.find("merges.txt"):
             return _tokenizers(_from_merges(checkpoint))
-        if family == "t5" and checkpoint.find("source.spm"):
+        if checkpoint.find("source.spm"):  # An export of ours, whatever its family.
             return _marian(checkpoint)
     except DragomanError:
         raise

@@ -38,6 +38,8 @@ _SURELY_UTF8 = re.compile(
     rb"|(?:[\xc4-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}){2}"
 )
 _NOT_TEXT = re.compile("[\x00-\x08\x0e-\x19\x1c-\x1f\ue000-\uf8ff\ufffe\uffff]")
+_CONTROL = re.compile("[\x00-\x08\x0e-\x19]")
+_LINE_WITH_NUL = re.compile("^[^\n\x00]*+\x00.*", re.MULTILINE)
 _FIRST_FOREIGN = re.compile(rb"[\x80-\xff][^\r\n]*")
 _SAMPLE = 4096
 _MOST_HELD = 1 << 20
@@ -98,7 +100,7 @@ class Decoder:
         self._name = name
         self._chosen = _chosen_codec(encoding) if encoding else None
         self._declared = _declared_codec(declared) if declared else None
-        self._decoder = codecs.getincrementaldecoder("utf-8")()
+        self._decoder: codecs.IncrementalDecoder = codecs.getincrementaldecoder("utf-8")()
         self._undecided = False
         self._first_legacy_line: int | None = None
         self._line_feeds = self._returns = 0
@@ -138,19 +140,22 @@ class Decoder:
         self._undecided = False
         foreign = _FIRST_FOREIGN.search(block)
         assert foreign
-        try:
-            codecs.utf_8_decode(foreign[0], "strict", len(foreign[0]) < _MOST_HELD // 2)
-        except UnicodeDecodeError:
-            if _SURELY_UTF8.search(foreign[0]) or b"\0" in block[:_SAMPLE]:
-                return  # Damaged UTF-8 or binary data: decoding will say where.
-            self._first_legacy_line = self._line_after(block[: foreign.start()].decode("ascii"))
-            self._use(Encoding("cp1252"))
-            warnings.warn(
-                f"{self._name}, line {self._first_legacy_line} is not UTF-8, so the file is read as "
-                "Windows-1252. If accents look wrong, name its encoding (--encoding).",
-                DragomanWarning,
-                stacklevel=2,
-            )
+        if _is_utf8(foreign[0], whole=len(foreign[0]) < _MOST_HELD // 2):
+            return
+        if _SURELY_UTF8.search(foreign[0]) or self._looks_binary(block):
+            return  # Decoding it as UTF-8 will say where the fault is.
+        self._first_legacy_line = self._line_after(block[: foreign.start()].decode("ascii"))
+        self._use(Encoding("cp1252"))
+        warnings.warn(
+            f"{self._name}, line {self._first_legacy_line} is not UTF-8, so the file is read as "
+            "Windows-1252. If accents look wrong, name its encoding (--encoding).",
+            DragomanWarning,
+            stacklevel=2,
+        )
+
+    def _looks_binary(self, block: bytes) -> bool:
+        narrow = self.encoding.codec in ("utf-8", "cp1252")
+        return narrow and _binary_line(block[:_SAMPLE].decode("latin-1")) is not None
 
     def _decode_block(self, block: bytes, final: bool = False) -> Iterator[str]:
         fault = None
@@ -162,11 +167,10 @@ class Decoder:
         except UnicodeDecodeError as error:
             text = error.object[: error.start].decode(self.encoding.codec, "ignore")
             fault = f"the byte 0x{error.object[error.start]:02X} is not valid {self.encoding.codec.upper()}"
-        binary = not self._chosen and "\0" in text
-        if binary:
-            text = text[: text.index("\0")]
+        binary = None if self._chosen else _binary_line(text)
+        text = text[:binary]
         yield text
-        if binary or (fault and not self._chosen and b"\0\0" in block[:_SAMPLE]):
+        if binary is not None or (fault and self._looks_binary(block)):
             raise DragomanError(
                 f"{self._name}, line {self._line_after(text)}: this is binary data, not text. "
                 "Save it as plain text, or name its encoding (--encoding)."
@@ -206,19 +210,38 @@ def _whole_lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def _unmarked_utf16(head: bytes) -> str | None:
-    sample = head[:_SAMPLE]
-    high, low = sample[1::2].count(0), sample[::2].count(0)
-    if high == low:
-        return None
-    codec = "utf-16-le" if high > low else "utf-16-be"
+    evidence = {codec: _utf16_evidence(head[:_SAMPLE], codec) for codec in ("utf-16-le", "utf-16-be")}
+    return max(evidence, key=evidence.__getitem__) if any(evidence.values()) else None
+
+
+def _utf16_evidence(sample: bytes, codec: str) -> int:
+    """How many characters are alphabetic or ASCII. Read as UTF-16, 8-bit text gives only ideographs."""
     try:
         text = codecs.getincrementaldecoder(codec)().decode(sample)
     except UnicodeDecodeError:
-        return None
-    # A stray zero in 8-bit text decodes too, but as ideographs with next to no ASCII among them.
-    plain = sum(character.isascii() for character in text)
-    likely = "\n" in text or (plain >= min(2, len(text)) and plain >= len(text) / 10)
-    return codec if text and likely and not _NOT_TEXT.search(text) else None
+        return 0
+    if b"\0" not in sample or _NOT_TEXT.search(text):
+        return 0
+    low = sum(character < "\u0800" for character in text)
+    # Chinese or Hindi shows by its line ends, unless a stray zero before one LF explains them.
+    lined = 2 * text.count("\n") >= max(1, sample.count(b"\n")) and (low > 2 or not _is_utf8(sample))
+    return low if lined or low >= max(min(2, len(text)), len(text) / 3) else 0
+
+
+def _is_utf8(data: bytes, whole: bool = False) -> bool:
+    try:
+        codecs.utf_8_decode(data, "strict", whole)
+    except UnicodeDecodeError:
+        return False
+    return True
+
+
+def _binary_line(text: str) -> int | None:
+    """Where the first line of binary data begins. A stray NUL in a sentence is only dirt."""
+    for line in _LINE_WITH_NUL.finditer(text) if "\0" in text else ():
+        if "\0\0" in line[0] or len(_CONTROL.findall(line[0])) > 2:
+            return line.start()
+    return None
 
 
 def _lookup(label: str) -> str | None:

@@ -22,6 +22,7 @@ _NO_LANGUAGES = ("zxx", "zxx")  # ISO 639 for "none": only roles can match.
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?', re.IGNORECASE)
 _CODE_FENCE = re.compile(r"```\w*\s*")
 _QUOTED_CELL = re.compile(r'(?<![^\t\n])"((?:[^"]|"")*+)"(?![^\t\n])')
+_METADATA = re.compile(r"#|[^\t]*(?::\t|\t\d+[-./]\d+[-./]\d+\b)")
 _KIND = r"(?:text|string|term|sentence|segment|phrase|word)"
 _ROLES = (
     re.compile(rf"(?:source|src|original|input|quelle|ausgangs){_KIND}?|term|begriff"),
@@ -152,9 +153,9 @@ def _find_header(
 
 def _is_data(cells: list[str], later: list[Row], languages: Languages) -> bool:
     """Whether the search for a header ends here, before a glossary's row `it,es` can pass for one."""
-    if sum(map(bool, cells)) < 2 or cells[0].startswith("#"):
+    if sum(map(bool, cells)) < 2 or _METADATA.match("\t".join(cells)):
         return False
-    # `Exported,2024-12-02` is no data either, if a header follows that cannot be chance.
+    # `Client,Acme` is no data either, if a header follows that cannot be chance.
     return not any(match_header(row, languages if all(languages) else _NO_LANGUAGES) for _, row in later)
 
 
@@ -210,7 +211,7 @@ def read_rows(lines: Iterable[str], name: str) -> Iterator[Row]:
 
 
 def _evenness(sample: list[str], separator: str) -> float:
-    """How many rows `separator` cuts into the same number of cells, if it cuts at least a third of them."""
+    """How many rows `separator` cuts into the same number of cells, if it cuts at least half of them."""
     if separator == "\t":
         widths = [line.count("\t") + 1 for line in sample if line.strip()]
         # Text has next to no tabs of its own, so they need not be even.
@@ -221,7 +222,7 @@ def _evenness(sample: list[str], separator: str) -> float:
     counts = Counter(row.count(separator) for row in rows)
     del counts[0]
     even = max(counts.values(), default=0)
-    return even if 3 * even >= len(rows) else 0
+    return even if 2 * even >= len(rows) else 0
 
 
 def _quotes_cells(sample: list[str]) -> bool:

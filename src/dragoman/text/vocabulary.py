@@ -20,7 +20,7 @@ WORD_START = "▁"
 
 def tidy(text: str) -> str:
     """Text as training sees it: accents composed, and one plain space for each run of white space."""
-    return unicodedata.normalize("NFC", " ".join(text.split()))
+    return unicodedata.normalize("NFC", " ".join(text.replace("\0", " ").split()))
 
 
 class Vocabulary(Protocol):
@@ -46,16 +46,16 @@ class SentencePieceVocabulary:
 
     def __init__(self, model: bytes) -> None:
         self._pieces = _sentencepiece(model)
-        self._size = self._pieces.get_piece_size()
+        self.size = self._pieces.get_piece_size()
 
     def encode(self, text: str) -> list[int]:
         return self._pieces.encode(tidy(text))
 
     def decode(self, ids: Sequence[int]) -> str:
-        return self._pieces.decode([token for token in ids if token < self._size])
+        return self._pieces.decode([token for token in ids if token < self.size])
 
     def source_piece(self, token: int) -> str:
-        return self._pieces.id_to_piece(token) if token < self._size else "<pad>"
+        return self._pieces.id_to_piece(token) if token < self.size else "<pad>"
 
     encode_target = encode
     target_piece = source_piece

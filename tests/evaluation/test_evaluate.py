@@ -1,0 +1,114 @@
+import json
+import math
+import random
+import subprocess
+import sys
+
+import pytest
+from support.models import random_model
+
+from dragoman import DragomanError, Translator, evaluate
+from dragoman.cli.main import main
+
+
+def system(error_rate, seed):
+    generator = random.Random(seed)
+    return [
+        " ".join("wrong" if generator.random() < error_rate else f"w{line}{word}" for word in range(12))
+        for line in range(60)
+    ]
+
+
+def test_bleu_follows_its_formula():
+    result = evaluate(["a b c d x"], ["a b c d e f"])
+    assert result.bleu == pytest.approx(100 * math.exp(1 - 6 / 5) * (4 / 5 * 3 / 4 * 2 / 3 * 1 / 2) ** 0.25)
+    assert "tok:13a" in result.signatures["bleu"] and "nc:6" in result.signatures["chrf"]
+
+
+def test_compound_splitting_gives_credit_for_half_a_compound():
+    result = evaluate(["Das US-Heer ist da."], ["Das UN-Heer ist da."], language="de", compound_split=True)
+    # Seven tokens, of which the second is wrong.
+    assert result.compound_split_bleu == pytest.approx(100 * (6 / 7 * 4 / 6 * 3 / 5 * 2 / 4) ** 0.25)
+    assert "the paper's; not comparable" in str(result)
+
+
+def test_the_lower_cased_measure_ignores_case_and_the_kind_of_quotes():
+    result = evaluate(
+        ['ein HUND sagt "wau" dazu.'], ["Ein Hund sagt „wau“ dazu."], language="de", lowercase=True
+    )
+    assert result.lowercase_bleu == pytest.approx(100) and result.bleu < 20
+
+
+def test_scripts_without_spaces_and_decomposed_accents():
+    assert evaluate(["我喜欢这只猫"], ["我喜欢这只狗"], language="zh-CN").bleu > 70
+    assert evaluate(["U\u0308ber alle vier Berge"], ["Über alle vier Berge"]).chrf == 100
+
+
+def test_the_paired_test_tells_a_real_gain_from_chance():
+    references, ours = system(0, 0), system(0.2, 1)
+    better, alike, same = (
+        evaluate(ours, references, baseline=other).comparison
+        for other in (system(0.4, 2), system(0.2, 3), ours)
+    )
+    assert better.bleu.gain > 0 and max(better.bleu.p_value, better.chrf.p_value) < 0.01
+    assert better.bleu.baseline == pytest.approx(evaluate(system(0.4, 2), references).bleu, abs=1e-4)
+    assert alike.bleu.p_value > 0.05
+    assert (same.bleu.gain, same.bleu.p_value) == (0, 1)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "options"),
+    [((["a"], []), {}), (([], []), {}), (("a", "a"), {}), ((["a"], ["a"]), {"lowercase": True})],
+)
+def test_mistakes_in_python_are_refused(arguments, options):
+    with pytest.raises(DragomanError):
+        evaluate(*arguments, **options)
+
+
+@pytest.fixture
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, lines in {"ref.de": system(0, 0), "ours": system(0.2, 1), "short": ["a"], "empty": []}.items():
+        (tmp_path / name).write_text("".join(f"{line}\n" for line in lines))
+    return tmp_path
+
+
+def test_an_existing_output_scores_as_in_sacrebleus_own_command(files, capsys):
+    command = [sys.executable, "-m", "sacrebleu", "ref.de", "-i", "ours", "-m", "bleu", "chrf", "-w", "4"]
+    theirs = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+    (files / "ours").write_text((files / "ours").read_text(), "utf-16", newline="\r\n")
+    flags = ["--translated", "--json", "--compound-split", "--baseline", "ref.de"]
+    assert main(["evaluate", "ours", "ref.de", *flags]) == 0
+    result = json.loads(capsys.readouterr().out)
+    for name, score in zip(("bleu", "chrf"), theirs, strict=True):
+        assert (round(result[name], 4), result["signatures"][name]) == (score["score"], score["signature"])
+    assert "moses-de" in result["signatures"]["compound_split_bleu"]
+    assert result["comparison"]["bleu"]["gain"] == pytest.approx(result["bleu"] - 100, abs=1e-3)
+
+
+@pytest.mark.filterwarnings("ignore::dragoman.errors.DragomanWarning")
+def test_a_models_own_translations_score_100(files, capsys):
+    sources, model = ["the red house", "", "a lion rests"], random_model(files / "model").path
+    translations = "".join(f"{line}\n" for line in Translator(model).translate(sources, beam=1))
+    (files / "source").write_text("\n".join(sources))
+    (files / "own").write_bytes(translations.encode())
+    assert main(["evaluate", "source", "own", "--model", "model", "--beam", "1", "--json", "-o", "kept"]) == 0
+    assert json.loads(capsys.readouterr().out)["chrf"] == 100
+    assert (files / "kept").read_bytes() == translations.encode()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("absent ref.de", "Cannot read absent"),
+        ("short ref.de", "short has 1 lines and ref.de has 60"),
+        ("ours ref.de --baseline short", "short has 1 lines"),
+        ("empty empty", "empty is empty"),
+        ("ours ref.de -o ref.de", "one of the inputs"),
+        ("ours ref.de -o absent/out", "Cannot write"),
+        ("ours ours --translated --lowercase", "--to de"),
+    ],
+)
+def test_mistakes_are_reported_before_any_translating(files, capsys, arguments, message):
+    assert main(["evaluate", *arguments.split()]) == 1
+    assert message in capsys.readouterr().err
