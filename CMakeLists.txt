@@ -59,7 +59,8 @@ if(NOT DRAGOMAN_PYTHON)
 endif()
 
 add_library(engine STATIC
-  native/engine.cpp native/layers.cpp native/model.cpp native/output.cpp native/pass.cpp native/pool.cpp)
+  native/dealer.cpp native/engine.cpp native/layers.cpp native/model.cpp native/output.cpp native/pass.cpp
+  native/pool.cpp)
 target_compile_options(engine PRIVATE -Wall -Wextra)
 
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)

@@ -1,13 +1,16 @@
 // Memory that starts on a cache line.
 #pragma once
 
+#include <sys/mman.h>
+
+#include <cstdlib>
 #include <cstring>
 #include <memory>
 #include <new>
 
 namespace dragoman {
 
-constexpr size_t kCacheLine = 64;
+constexpr size_t kCacheLine = 64, kHugePage = 2 << 20;
 
 constexpr int padded(int size, int step) { return (size + step - 1) / step * step; }
 
@@ -20,8 +23,13 @@ class Buffer {
     if (size <= size_) return;
     size_ = 0;
     data_.reset();
-    data_.reset(static_cast<T*>(::operator new(size * sizeof(T), std::align_val_t(kCacheLine))));
-    std::memset(data_.get(), 0, size * sizeof(T));
+    const size_t bytes = size * sizeof(T);
+    void* memory = nullptr;
+    if (posix_memalign(&memory, bytes < kHugePage ? kCacheLine : kHugePage, bytes)) throw std::bad_alloc();
+#if defined(MADV_HUGEPAGE)
+    if (bytes >= kHugePage) madvise(memory, bytes, MADV_HUGEPAGE);  // Scattered reads then miss the TLB less.
+#endif
+    data_.reset(static_cast<T*>(std::memset(memory, 0, bytes)));
     size_ = size;
   }
 
@@ -29,7 +37,7 @@ class Buffer {
 
  private:
   struct Free {
-    void operator()(T* data) const { ::operator delete(data, std::align_val_t(kCacheLine)); }
+    void operator()(T* data) const { std::free(data); }
   };
   std::unique_ptr<T, Free> data_;
   size_t size_ = 0;

@@ -4,6 +4,7 @@
 // past. A branch that nobody continues goes back to the free list.
 #pragma once
 
+#include <algorithm>
 #include <deque>
 #include <utility>
 #include <vector>
@@ -14,7 +15,7 @@ namespace dragoman {
 
 class Cache {
   struct Node {
-    Buffer<char> data;
+    char* data = nullptr;
     Node* previous = nullptr;  // Also links the free list.
     int owners = 0, length = 0;
   };
@@ -41,7 +42,7 @@ class Cache {
 
     // Writes where the last `count` tokens are stored, oldest first.
     void list(char** places, int count) const {
-      for (const Node* node = last_; count > 0; node = node->previous) places[--count] = node->data.data();
+      for (const Node* node = last_; count > 0; node = node->previous) places[--count] = node->data;
     }
 
    private:
@@ -50,14 +51,11 @@ class Cache {
     Node* last_ = nullptr;
   };
 
-  explicit Cache(size_t node_bytes) : node_bytes_(node_bytes) {}
+  // The extra line keeps the nodes from all falling into the same sets of the CPU's caches.
+  explicit Cache(size_t node_bytes) : node_bytes_(node_bytes + kCacheLine) {}
 
   Path extend(const Path& path) {
-    if (!free_) {
-      Node& fresh = nodes_.emplace_back();
-      fresh.data.reserve(node_bytes_);
-      free_ = &fresh;
-    }
+    if (!free_) grow();
     Node* node = std::exchange(free_, free_->previous);
     node->previous = path.last_;
     node->owners = 1;
@@ -72,7 +70,15 @@ class Cache {
   size_t nodes() const { return nodes_.size(); }
 
  private:
+  void grow() {
+    const size_t count = std::max<size_t>(kHugePage / node_bytes_, 1);
+    Buffer<char>& slab = slabs_.emplace_back();
+    slab.reserve(std::max(kHugePage, node_bytes_));
+    for (size_t i = count; i-- > 0;) free_ = &nodes_.emplace_back(Node{slab.data() + i * node_bytes_, free_});
+  }
+
   size_t node_bytes_;
+  std::vector<Buffer<char>> slabs_;
   std::deque<Node> nodes_;
   Node* free_ = nullptr;
 };

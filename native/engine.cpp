@@ -7,11 +7,6 @@
 namespace dragoman {
 namespace {
 
-// With fewer rows than this each, threads gain more by sharing the weights' traffic than by not waiting.
-constexpr int kRowsWorthATeam = 20;
-// More rows than this at once overflow the second-level cache.
-constexpr int kRowsAtOnce = 128;
-
 void require(bool condition, const char* problem) {
   if (!condition) throw std::invalid_argument(problem);
 }
@@ -19,18 +14,6 @@ void require(bool condition, const char* problem) {
 int checked_threads(int threads) {
   require(threads >= 1 && threads <= 1024, "the thread count is out of range");
   return threads;
-}
-
-// Cuts [first, last) into `parts` nearly equal pieces, only at `cuts`. Gives the borders; empty pieces vanish.
-Ids divide(const Ids& cuts, int first, int last, int parts) {
-  Ids borders = {first};
-  for (int part = 1; part <= parts; ++part) {
-    const int ideal = first + int(int64_t(last - first) * part / parts);
-    auto cut = std::lower_bound(cuts.begin(), cuts.end(), ideal);
-    if (cut != cuts.begin() && ideal - cut[-1] < *cut - ideal) --cut;
-    if (*cut > borders.back()) borders.push_back(*cut);
-  }
-  return borders;
 }
 
 }  // namespace
@@ -42,13 +25,14 @@ Engine::Engine(const Settings& settings, const Tensors& tensors, const Kernels& 
       cache_(settings.decoder_layers * model_.layer_bytes()),
       workspaces_(checked_threads(threads)),
       scratches_(threads),
+      encoder_dealer_(threads),
+      decoder_dealer_(threads),
       pool_(threads) {}
 
 // Runs `work` over all rows. Rows between two neighbouring `cuts` depend on each other and stay together.
 template <class Work>
-void Engine::deal(const Ids& cuts, const Work& work) {
-  const int rows = int(rows_.size()), threads = pool_.size();
-  if (rows == 0) return;
+void Engine::deal(Dealer& dealer, const Ids& cuts, const Work& work) {
+  if (rows_.empty()) return;
   int longest = 0, furthest = 0;
   for (const Row& row : rows_) {
     longest = std::max({longest, row.self.count, row.memory.count});
@@ -56,34 +40,22 @@ void Engine::deal(const Ids& cuts, const Work& work) {
   }
   sinusoids_.reach(furthest + 1);
 
-  // Teams are equal in size, and there are only as many as get a fair part of the rows each.
-  Ids borders;
-  int teams = std::clamp(rows / kRowsWorthATeam, 1, threads);
-  for (;; --teams) {
-    if (threads % teams) continue;
-    borders = divide(cuts, 0, rows, teams);
-    bool fair = int(borders.size()) == teams + 1;
-    for (int team = 0; fair && team < teams; ++team) fair = borders[team + 1] - borders[team] <= 1.15 * rows / teams;
-    if (fair) break;
+  std::vector<Hand> hands = dealer.deal(cuts);
+  const int members = pool_.size() / int(hands.size());
+  for (int thread = 0; thread < pool_.size(); ++thread) {
+    const int rows = hands[thread / members].most_rows();
+    context_.reserve(workspaces_[thread / members], rows);
+    context_.reserve(scratches_[thread], rows, longest);
   }
-  const int members = threads / teams;
-  std::vector<Ids> rounds(teams);
-  for (int team = 0; team < teams; ++team) {
-    const int first = borders[team], last = borders[team + 1];
-    const Ids& round = rounds[team] = divide(cuts, first, last, (last - first + kRowsAtOnce - 1) / kRowsAtOnce);
-    int most = 0;
-    for (size_t i = 1; i < round.size(); ++i) most = std::max(most, round[i] - round[i - 1]);
-    most = most > 8 ? padded(most, 32) : most;  // Growing in steps keeps reallocation rare.
-    context_.reserve(workspaces_[team], most);
-    for (int i = 0; i < members; ++i) context_.reserve(scratches_[team * members + i], most, longest);
-  }
-
+  const auto start = std::chrono::steady_clock::now();
   pool_.run([&](int thread) {
-    const int team = thread / members;
-    Pass pass(context_, workspaces_[team], scratches_[thread], thread % members, members);
-    const Ids& round = rounds[team];
-    for (size_t i = 1; i < round.size(); ++i) work(pass, &rows_[round[i - 1]], round[i] - round[i - 1]);
+    const int team = thread / members, member = thread % members;
+    Pass pass(context_, workspaces_[team], scratches_[thread], member, members);
+    const Ids& rounds = hands[team].rounds;
+    for (size_t i = 1; i < rounds.size(); ++i) work(pass, &rows_[rounds[i - 1]], rounds[i] - rounds[i - 1]);
+    if (member == 0) hands[team].took = std::chrono::steady_clock::now() - start;
   });
+  dealer.learn(hands);
 }
 
 void Engine::check_tokens(const Ids& tokens, const Table& embedding) const {
@@ -138,7 +110,7 @@ Ids Engine::encode(const std::vector<Ids>& sources) {
     add_rows(sequence, false);
     cuts.push_back(int(rows_.size()));
   }
-  deal(cuts, [](Pass& pass, Row* rows, int count) { pass.encode(rows, count); });
+  deal(encoder_dealer_, cuts, [](Pass& pass, Row* rows, int count) { pass.encode(rows, count); });
 
   Ids slots;
   size_t slot = 0;
@@ -221,7 +193,7 @@ void Engine::run_decoder(const Ids& cuts, bool screened) {
   answers_.resize(size);
   Candidate* answer = answers_.data();
   for (Row& row : rows_) row.answer = std::exchange(answer, answer + row.wanted + row.scored_count);
-  deal(cuts, [=](Pass& pass, Row* rows, int count) { pass.decode(rows, count, screened); });
+  deal(decoder_dealer_, cuts, [=](Pass& pass, Row* rows, int count) { pass.decode(rows, count, screened); });
   for (const Row& row : rows_) require(row.answered >= 0, "the model's scores are not finite");
 }
 
@@ -237,16 +209,16 @@ std::vector<float> Engine::force(const Ids& source, const Ids& target, const Att
 
   rows_.clear();
   add_rows(encoded, false);
-  for (int r = 0; r < keys; ++r) rows_[r].self_capture = capture(maps.encoder, r, keys, keys);
-  deal({0, keys}, [](Pass& pass, Row* rows, int count) { pass.encode(rows, count); });
+  for (int r = 0; r < keys; ++r) rows_[r].self.capture = capture(maps.encoder, r, keys, keys);
+  deal(encoder_dealer_, {0, keys}, [](Pass& pass, Row* rows, int count) { pass.encode(rows, count); });
 
   rows_.clear();
   add_rows(decoded, true);
   for (int r = 0; r < queries; ++r) {
     Row& row = rows_[r];
     row.memory = {encoded.places.data(), 0, keys};
-    row.self_capture = capture(maps.decoder, r, queries, queries);
-    row.cross_capture = capture(maps.cross, r, queries, keys);
+    row.self.capture = capture(maps.decoder, r, queries, queries);
+    row.memory.capture = capture(maps.cross, r, queries, keys);
     row.scored = &target[r + 1];
     row.scored_count = 1;
   }

@@ -5,11 +5,10 @@
 #include <vector>
 
 #include "cache.h"
+#include "dealer.h"
 #include "pass.h"
 
 namespace dragoman {
-
-using Ids = std::vector<int32_t>;
 
 struct Step {
   Ids slots, parents, tokens, counts;
@@ -59,7 +58,7 @@ class Engine {
   void add_rows(const Sequence&, bool causal);
   void run_decoder(const Ids& cuts, bool screened);
   template <class Work>
-  void deal(const Ids& cuts, const Work&);
+  void deal(Dealer&, const Ids& cuts, const Work&);
 
   Model model_;
   Sinusoids sinusoids_;
@@ -72,6 +71,7 @@ class Engine {
   std::vector<Candidate> answers_;
   std::vector<Workspace> workspaces_;
   std::vector<Scratch> scratches_;
+  Dealer encoder_dealer_, decoder_dealer_;
   Pool pool_;
 };
 

@@ -73,22 +73,14 @@ void Pass::self_attention(const Stack& stack, int index) {
     }
     remember(keys, rows_[r].place() + offset);
   }
-  for (int r = 0; r < count_; ++r) {
-    attend(r, rows_[r].self, offset, stack.relative_bias, rows_[r].self_capture, index);
-  }
-  charge(Profile::kAttention);
-  meet();
+  attend(&Row::self, offset, stack.relative_bias, index);
   load_input(layer.self_output, space_.mixed.data(), strides_.mixed, count_);
   add_to_stream(layer.self_output, layer.self_norm);
 }
 
 void Pass::cross_attention(const Layer& layer, int index) {
   project(layer.cross_query, layer.cross_norm);
-  for (int r = 0; r < count_; ++r) {
-    attend(r, rows_[r].memory, index * model_.layer_bytes(), nullptr, rows_[r].cross_capture, index);
-  }
-  charge(Profile::kAttention);
-  meet();
+  attend(&Row::memory, index * model_.layer_bytes(), nullptr, index);
   load_input(layer.cross_output, space_.mixed.data(), strides_.mixed, count_);
   add_to_stream(layer.cross_output, layer.cross_norm);
 }
@@ -104,18 +96,24 @@ void Pass::feed_forward(const Layer& layer) {
   add_to_stream(layer.outer, layer.feed_forward_norm);
 }
 
-void Pass::attend(int row, const Span& span, size_t offset, const float* bias, const Capture& capture, int layer) {
+// Every row's query, for this member's heads, against the row's span of the given kind.
+void Pass::attend(Span Row::*kind, size_t offset, const float* bias, int layer) {
   const int heads = model_.settings.heads, reach = model_.bias_reach;
   const auto [first_head, last_head] = share(heads);
   float* weights = scratch_.weights.data();
-  kernels_.attend({projected(row), span.places, span.count, offset, offset + model_.cached_bytes(model_.keys),
-                   model_.settings.quantised, first_head, last_head, model_.key_size, model_.value_size, bias,
-                   2 * reach + 1, reach + span.first - rows_[row].position, weights,
-                   space_.mixed.data() + row * strides_.mixed});
-  for (int head = first_head; capture.data && head < last_head; ++head) {
-    std::copy_n(weights + size_t(head - first_head) * padded(span.count, kLanes), span.count,
-                capture.data + (size_t(layer) * heads + head) * capture.stride + span.first);
+  for (int r = 0; r < count_; ++r) {
+    const Span &span = rows_[r].*kind, &next = rows_[std::min(r + 1, count_ - 1)].*kind;
+    kernels_.attend({projected(r), span.places, span.count, next.places, next.count, offset,
+                     offset + model_.cached_bytes(model_.keys), model_.settings.quantised, first_head, last_head,
+                     model_.key_size, model_.value_size, bias, 2 * reach + 1,
+                     reach + span.first - rows_[r].position, weights, space_.mixed.data() + r * strides_.mixed});
+    for (int head = first_head; span.capture.data && head < last_head; ++head) {
+      std::copy_n(weights + size_t(head - first_head) * padded(span.count, kLanes), span.count,
+                  span.capture.data + (size_t(layer) * heads + head) * span.capture.stride + span.first);
+    }
   }
+  charge(Profile::kAttention);
+  meet();
 }
 
 // Caches this member's heads of one token's keys and values.

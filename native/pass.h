@@ -19,16 +19,17 @@ struct Candidate {
   int32_t token;
 };
 
-// Consecutive cached tokens.
-struct Span {
-  char* const* places = nullptr;
-  int first = 0, count = 0;  // `first` is the position of places[0].
-};
-
 // Where a row's attention weights go, if wanted: `data[(layer * heads + head) * stride + key]`.
 struct Capture {
   float* data = nullptr;
   size_t stride = 0;
+};
+
+// Consecutive cached tokens that a row attends to.
+struct Span {
+  char* const* places = nullptr;
+  int first = 0, count = 0;  // `first` is the position of places[0].
+  Capture capture = {};
 };
 
 // One token on its way through a stack.
@@ -36,7 +37,6 @@ struct Row {
   int token = 0, position = 0;
   Span self;    // What it attends to, itself included.
   Span memory;  // In the decoder, the source.
-  Capture self_capture, cross_capture;
 
   // The decoder's answer: the `wanted` best tokens, then those in `scored`.
   int wanted = 0;
@@ -108,7 +108,7 @@ class Pass {
   void self_attention(const Stack&, int index);
   void cross_attention(const Layer&, int index);
   void feed_forward(const Layer&);
-  void attend(int row, const Span&, size_t offset, const float* bias, const Capture&, int layer);
+  void attend(Span Row::*kind, size_t offset, const float* bias, int layer);
   void remember(const float* keys_and_values, char* place);
   void project(const Matrix&, const Norm& before);
   void add_to_stream(const Matrix&, const Norm& after);

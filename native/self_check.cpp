@@ -74,7 +74,7 @@ class Trial {
       std::vector<const char*> positions;
       for (int i = 0; i < kCount; ++i) positions.push_back(first + 2 * bytes * i);
       float weights[2 * kLanes] = {};
-      kernels_.attend({query.data(), positions.data(), kCount, 0, bytes, compact, 0, 1, size, size, bias.data(),
+      kernels_.attend({query.data(), positions.data(), kCount, positions.data(), kCount, 0, bytes, compact, 0, 1, size, size, bias.data(),
                        kBias, 3, weights, result(size)});
     }
   }

@@ -26,7 +26,7 @@ constexpr size_t kValueBytes = Compact ? 2 : 4;
 
 // Blocks is the head's size in blocks of 32 where that is known when compiling, else 0.
 template <bool Compact, int Blocks>
-INLINE Floats score_keys(const Attend& job, const char* const* positions, int head) {
+INLINE Floats score_keys(const Attend& job, const char* const* positions, const char* const* ahead, int head) {
   const int size = Blocks ? Blocks * kHeadBlock : job.key_size;
   const float* query = job.query + head * size;
   const size_t offset = job.key_offset + head * size * kValueBytes<Compact>;
@@ -35,7 +35,8 @@ INLINE Floats score_keys(const Attend& job, const char* const* positions, int he
     const char* position = positions[index];
     Sum sum;
     for (int block = 0; block < size; block += kHeadBlock) {
-      __builtin_prefetch(position + to_value + block * kValueBytes<Compact>, 0, 2);
+      __builtin_prefetch(ahead[index] + offset + block * kValueBytes<Compact>, 0, 2);
+      __builtin_prefetch(ahead[index] + to_value + block * kValueBytes<Compact>, 0, 2);
       UNROLL for (int p = 0; p < kParts; ++p) {
         const Halves key = read_block<Compact>(position + offset + block * kValueBytes<Compact>, p * kWidth);
         const float* q = query + block + p * kWidth;
@@ -50,12 +51,19 @@ INLINE Floats score_keys(const Attend& job, const char* const* positions, int he
 template <bool Compact, int Blocks>
 void score_all(const Attend& job, int padded) {
   for (int start = 0; start < job.count; start += kWidth) {
-    const char* positions[kWidth];
-    for (int i = 0; i < kWidth; ++i) positions[i] = job.positions[start + i < job.count ? start + i : start];
+    // The cache is far larger than the CPU's, so each round fetches the keys and values of the next.
+    const char *positions[kWidth], *ahead[kWidth];
+    const bool last = start + kWidth >= job.count;
+    const char* const* next = last ? job.upcoming : job.positions + start + kWidth;
+    const int coming = last ? job.upcoming_count : job.count - start - kWidth;
+    for (int i = 0; i < kWidth; ++i) {
+      positions[i] = job.positions[start + i < job.count ? start + i : start];
+      ahead[i] = next[i < coming ? i : 0];
+    }
     int distance = job.bias_start + start;
     distance = distance < 0 ? 0 : distance > job.bias_size - kWidth ? job.bias_size - kWidth : distance;
     for (int head = job.first_head; head < job.last_head; ++head) {
-      Floats scores = score_keys<Compact, Blocks>(job, positions, head);
+      Floats scores = score_keys<Compact, Blocks>(job, positions, ahead, head);
       if (job.bias) scores += load(job.bias + head * size_t(job.bias_size) + distance);
       store(job.weights + (head - job.first_head) * size_t(padded) + start, scores);
     }

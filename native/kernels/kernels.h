@@ -65,6 +65,8 @@ struct Attend {
   const float* query;
   const char* const* positions;
   int count;
+  const char* const* upcoming;  // The next query's positions, to fetch ahead of time.
+  int upcoming_count;
   size_t key_offset, value_offset;  // In bytes from a position's start.
   bool compact;                     // bfloat16 from `compress`, else float32.
   int first_head, last_head, key_size, value_size;

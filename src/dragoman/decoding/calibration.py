@@ -4,6 +4,8 @@ The decoder's final states fill few directions. Whitened by their covariance, th
 singular directions that explain most of every logit; the screen keeps those.
 """
 
+from __future__ import annotations  # Naming np.random at import would load it, and slow every start.
+
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

@@ -28,9 +28,9 @@ LONGEST_SEQUENCE = 16_384
 """The most tokens in a source or a given target. Attention's cost grows with the square."""
 
 _MARGIN = 1.5  # Nats. On newstest2013 it saves a fifth of the rows and costs no BLEU.
-_SENTENCES_PER_THREAD = 24
+_SENTENCES_PER_THREAD = 16
 _SENTENCES_ON_TORCH = 64
-_BATCHES_AHEAD = 8
+_BATCHES_AHEAD = 12
 
 
 @dataclass(frozen=True)
@@ -169,7 +169,7 @@ class Runtime:
     def run(
         self, jobs: Iterable[Job[T]], batch_size: int | None = None, *, streaming: bool = False
     ) -> Generator[T, None, None]:
-        """The jobs' results, in order. With `streaming`, a thread takes jobs from the iterable as they come."""
+        """The jobs' results, in order. With `streaming`, a thread waits for `jobs` to yield."""
         submit = partial(self.submit, client=Client(batch_size))
         ahead = _BATCHES_AHEAD * (batch_size or self._capacity)
         return (ordering.as_they_come if streaming else ordering.in_order)(submit, jobs, ahead)

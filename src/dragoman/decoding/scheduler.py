@@ -20,9 +20,11 @@ from dragoman.errors import DragomanError
 
 T = TypeVar("T")
 
-# A search takes one place in the batch, or more if it is wider or longer than this.
+# A search of this width and source length takes one place in the batch, and others in proportion.
+# That bounds the rows of a step and the tokens in the cache alike.
 _USUAL_WIDTH = 4
-_USUAL_LENGTH = 64
+_USUAL_LENGTH = 48
+_LEAST_PLACES = 0.6
 _FORCES_PER_STEP = 4
 
 
@@ -255,4 +257,4 @@ class Scheduler:
 
 
 def _places(search: Search) -> float:
-    return max(1.0, search.width / _USUAL_WIDTH, len(search.source) / _USUAL_LENGTH)
+    return max(_LEAST_PLACES, search.width / _USUAL_WIDTH, len(search.source) / _USUAL_LENGTH)
