@@ -1,5 +1,6 @@
 """Servers of the tests' own, always on 127.0.0.1 and on a free port."""
 
+import dataclasses
 import http.client
 import json
 import socket
@@ -8,24 +9,25 @@ import sys
 import threading
 import time
 from contextlib import contextmanager
-from dataclasses import dataclass
 
 import requests
 from prometheus_client.parser import text_string_to_metric_families
 
 from dragoman.decoding.runtime import EngineOptions
+from dragoman.folder.store import write_folder
 from dragoman.pipeline.options import Options
 from dragoman.server.launch import build_server
 from dragoman.server.pairs import load_pairs
 from dragoman.server.service import Service
 from dragoman.server.settings import ServerSettings
+from support.models import random_model, random_weights, small_vocabulary, variant
 
 WAIT = 400
 """Seconds before a test gives up. Nothing here takes long, but the machine may be busy."""
 EN_DE = {"source": "en", "target": "de"}
 
 
-@dataclass
+@dataclasses.dataclass
 class Server:
     port: int
 
@@ -69,6 +71,20 @@ def answer_on(connection):
         response = http.client.HTTPResponse(connection)
         response.begin()
         return response.status, json.loads(response.read())
+
+
+def babbler(path, seed=0, directions=None):
+    """An untrained model that writes a few words, which depend on the source."""
+    architecture = variant("paper", tied_output=False, output_bias=True)
+    weights = random_weights(architecture, seed)
+    weights["output_bias"][1:258] = -30  # Single bytes, which seldom make text.
+    weights["output_bias"][0] = 0
+    folder = random_model(path, architecture, weights=weights)
+    search = dataclasses.replace(folder.config.search, extra_length=4)
+    config = dataclasses.replace(
+        folder.config, search=search, directions=directions or folder.config.directions
+    )
+    return write_folder(path, config, weights, {"vocabulary.spm": small_vocabulary()}).path
 
 
 def pairs_of(*models, sources=(), targets=()):

@@ -82,6 +82,7 @@ def build_server(service: "Service") -> "uvicorn.Server":
         http="h11",  # Unlike httptools, it bounds the headers.
         h11_max_incomplete_event_size=LONGEST_HEAD,
         ws="none",
+        timeout_keep_alive=75,  # Longer than proxies keep idle connections, so they never reuse a closed one.
         lifespan="off",
         log_config=None,
         log_level="critical",

@@ -11,6 +11,7 @@ from python_multipart.exceptions import FormParserError
 from starlette.requests import Request
 
 from dragoman.errors import DragomanError
+from dragoman.server.service import aside
 from dragoman.text.encodings import decode
 
 P = TypeVar("P", bound=BaseModel)
@@ -33,9 +34,8 @@ async def read_parameters(request: Request, longest: int) -> dict[str, Any]:
         return values | _gather(form.multi_items())
     body = await request.body()
     # `curl -d` calls every body a form, and `fetch` calls it plain text.
-    if _JSON_OBJECT.match(body) or (body and "json" in kind):
-        return values | _read_json(body)
-    return values | _read_form(body)
+    read = _read_json if _JSON_OBJECT.match(body) or (body and "json" in kind) else _read_form
+    return values | await aside(len(body), lambda: read(body))
 
 
 def validate(kind: type[P], values: Mapping[str, Any]) -> P:

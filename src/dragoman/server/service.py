@@ -17,7 +17,7 @@ from dragoman.pipeline.results import Translation
 from dragoman.server.detection import SAMPLE, Detector, Guess
 from dragoman.server.downloads import Downloads
 from dragoman.server.metrics import Metrics
-from dragoman.server.pairs import Pair, Pairs, display_name
+from dragoman.server.pairs import UNSTATED, Pair, Pairs, display_name
 from dragoman.server.settings import ServerSettings
 from dragoman.text.languages import normalise_language
 from dragoman.text.segment import Segment
@@ -100,11 +100,13 @@ class Service:
         segments = (result.segment for result in await run_jobs(jobs))
         self._count(choices, map(len, texts))
 
+        language = None if (code := normalise_language(target)) == UNSTATED else code
+
         def render(choice: Choice, document: Document) -> tuple[Guess, bytes]:
             own = (
                 list(itertools.islice(segments, len(document.segments))) if choice.pair else document.segments
             )
-            return choice.source, document.render(own, target)
+            return choice.source, document.render(own, language)
 
         return await aside(size, lambda: list(map(render, choices, documents)))
 

@@ -46,7 +46,7 @@ class AttentionView:
     source_pieces: tuple[str, ...]
     """All that the encoder read: the model's prompt, the text, the end token."""
     target_pieces: tuple[str, ...]
-    """All that the decoder wrote, the end token included."""
+    """All that the decoder wrote, with the end token unless it was cut off."""
     prompt_length: int
     encoder: np.ndarray = field(repr=False)
     decoder: np.ndarray = field(repr=False)
@@ -101,11 +101,13 @@ def view_data(view: AttentionView) -> str:
     """The JSON that attention.js shows, safe inside a script element."""
     end, start = _label(_END, special=True), _label(_START, special=True)
     prompt, text = view.source_pieces[: view.prompt_length], view.source_pieces[view.prompt_length : -1]
-    written = _labels(view.target_pieces[:-1])
+    written = _labels(view.target_pieces)
+    if view.target_pieces[-1] == view.source_pieces[-1]:  # A translation that was cut off has no end token.
+        written[-1] = end
     data = {
         "source": [*({**label, "special": True} for label in _labels(prompt)), *_labels(text), end],
-        "written": [*written, end],
-        "read": [start, *written],
+        "written": written,
+        "read": [start, *written[:-1]],
         "encoder": _packed(view.encoder),
         "decoder": _packed(view.decoder),
         "cross": _packed(view.cross),

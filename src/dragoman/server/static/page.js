@@ -154,7 +154,7 @@ function study() {
   if (!panes.current) return say("Translate a sentence to see where the model looks.");
   if (!ui.study.open) return;
   ask("page/attention", { q: panes.current.source, source: detected }, (data) => {
-    say(panes.sentences.length > 1 ? "Click a sentence above to see another." : "", true);
+    say(panes.sentences.length > 1 ? "for the marked sentence" : "", true);
     attentionView.show(data);
   }, say);
 }
@@ -204,7 +204,6 @@ async function start() {
   pause = settings.frontendTimeout;
   ui["key-field"].hidden = !settings.keyRequired;
   ui.files.accept = settings.supportedFilesFormat.join(",");
-  ui.formats.textContent = settings.supportedFilesFormat.join(" ");
   ui.source.addEventListener("input", () => changed(pause));
   ui.key.addEventListener("change", () => changed(0));
   ui.to.addEventListener("change", () => changed(0));

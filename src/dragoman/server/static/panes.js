@@ -14,6 +14,7 @@ class Panes {
   #partners = new Map();
   #lit = [];
   #cursor = -1;
+  #last = { source: null, start: 0 };
 
   /** `onSelect` hears of the sentence that the user turns to. */
   constructor({ source, mirror, output, counterpart }, onSelect) {
@@ -52,7 +53,9 @@ class Panes {
       pane.replaceChildren(...Panes.#weave(result[side], spans, (span) => span[2]));
     });
     const caret = Array.from(this.source.value.slice(0, this.source.selectionStart)).length;
-    this.#select(this.sentences.findLast((sentence) => sentence.source_start <= caret) ?? this.sentences[0]);
+    // A change of language keeps the sentence; typing moves to the one at the caret.
+    const place = this.source.value === this.#last.source ? this.#last.start : caret;
+    this.#select(this.sentences.findLast((sentence) => sentence.source_start <= place) ?? this.sentences[0]);
   }
 
   /** Put another wording in a sentence's place. Only the model's first choice has links. */
@@ -107,6 +110,7 @@ class Panes {
     this.current?.nodes.forEach((node) => node.classList.remove("current"));
     this.current = sentence ?? null;
     this.current?.nodes.forEach((node) => node.classList.add("current"));
+    this.#last = { source: this.source.value, start: sentence?.source_start ?? 0 };
     this.onSelect(this.current);
   }
 

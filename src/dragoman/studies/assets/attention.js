@@ -85,50 +85,72 @@ const AttentionView = (() => {
     return 16 + Math.ceil(Math.max(0, ...units.map((unit) => ruler.measureText(shorten(unit.text)).width)));
   }
 
-  /** Two rows of words with lines between, as in the paper's appendix; two columns where rows do not fit. */
-  function drawLines({ queries, keys, shown }, room) {
+  /** Two rows of words, as in the paper's appendix; two columns where rows do not fit. */
+  function layOut(queries, keys, room) {
     const count = Math.max(queries.length, keys.length);
-    const upright = room < NARROW || count * 19 > room;
-    const length = upright ? count * 26 : Math.min(room, count * 64);
-    const near = labelRoom(queries), far = labelRoom(keys);
-    const gap = upright ? Math.max(60, Math.min(320, room - near - far)) : 130;
-    const point = (along, across) => (upright ? [across, along] : [along, across]);
-    const middle = (units, index) => (index + 0.5) * length / units.length;
+    const columns = room < NARROW || count * 19 > room;
+    const length = columns ? count * 26 : Math.min(room, count * 96);
+    // Words are turned on their side only if they would run into their neighbours.
+    const crowded = (units) => units.some((unit, index) => {
+      const neighbour = labelRoom(units.slice(index + 1, index + 2)), own = labelRoom([unit]);
+      const edge = index === 0 || index === units.length - 1;
+      return Math.max((own + neighbour) / 2 - 8, edge ? own - 16 : 0) > length / units.length;
+    });
+    const level = !columns && !crowded(queries) && !crowded(keys);
+    const [near, far] = level ? [28, 40] : [labelRoom(queries), labelRoom(keys)];
+    const gap = columns ? Math.max(60, Math.min(320, room - near - far)) : 140;
+    const point = (along, across) => (columns ? [across, along] : [along, across]);
     const box = (along, across, thickness, depth) => {
       const [x, y] = point(along - thickness / 2, across), [width, height] = point(thickness, depth);
       return { x, y, width, height };
     };
-    const [width, height] = point(length, near + gap + far);
-    const shares = svg("g", {}), lines = svg("g", {}), picture = svg("svg", { width, height }, shares, lines);
+    return {
+      near, gap, far, point, box, size: point(length, near + gap + far),
+      middle: (units, index) => (index + 0.5) * length / units.length,
+      thickness: (units) => Math.min(level ? Infinity : 32, length / units.length),
+      word(unit, along, first) {
+        if (level) return label(unit, along, first ? near / 2 : near + gap + far / 2, "middle");
+        const [x, y] = point(along, first ? near - 8 : near + gap + 8);
+        return label(unit, x, y, first === columns ? "end" : "start", columns ? 0 : -90);
+      },
+    };
+  }
+
+  function drawLines({ queries, keys, shown }, room) {
+    const { near, gap, far, point, box, size, middle, thickness, word } = layOut(queries, keys, room);
+    const shares = svg("g", {}), lines = svg("g", {});
+    const picture = svg("svg", { width: size[0], height: size[1] }, shares, lines);
     for (const [side, units, start, depth] of [["query", queries, 0, near], ["key", keys, near + gap, far]]) {
       units.forEach((unit, index) => {
-        const along = middle(units, index), first = side === "query";
-        const [x, y] = point(along, first ? near - 8 : start + 8);
-        const area = box(along, start, Math.min(32, length / units.length), depth);
+        const area = box(middle(units, index), start, thickness(units), depth);
         picture.append(
           svg("rect", { class: "target", rx: 4, [`data-${side}`]: index, ...area }),
-          label(unit, x, y, first === upright ? "end" : "start", upright ? 0 : -90),
+          word(unit, middle(units, index), side === "query"),
         );
       });
     }
     const paint = ({ query, key }) => {
-      const all = query === null && key === null;
-      const strength = all && shown.length > 1 ? 0.6 : 1;
+      const links = [];
+      shown.forEach(({ matrix, colour }, order) => matrix.forEach((row, q) => row.forEach((weight, k) => {
+        if (weight >= FAINTEST_LINE && (query ?? q) === q && (key ?? k) === k) links.push({ q, k, weight, colour, order });
+      })));
+      const most = links.reduce((found, link) => Math.max(found, link.weight), 0.3);
       lines.replaceChildren();
       shares.replaceChildren();
-      shown.forEach(({ matrix, colour }, order) => matrix.forEach((row, q) => row.forEach((weight, k) => {
-        if (weight < FAINTEST_LINE || (query ?? q) !== q || (key ?? k) !== k) return;
+      for (const { q, k, weight, colour, order } of links) {
         // Heads fan out a little, so that one does not hide another.
         const shift = (order - (shown.length - 1) / 2) * Math.min(2, 14 / shown.length);
         const [x1, y1] = point(middle(queries, q) + shift, near + 2);
         const [x2, y2] = point(middle(keys, k) + shift, near + gap - 2);
-        const opacity = Math.min(1, weight) * strength;
-        lines.append(svg("line", { x1, y1, x2, y2, stroke: colour, "stroke-width": 1 + 1.5 * weight, opacity }));
-        if (query === null) return;
+        const strength = weight / most;
+        lines.append(svg("line", {
+          x1, y1, x2, y2, stroke: colour, "stroke-width": 1 + 1.5 * strength, "stroke-opacity": 0.9 * strength,
+        }));
+        if (query === null) continue;
         const depth = far / shown.length;
-        const area = box(middle(keys, k), near + gap + order * depth, Math.min(26, length / keys.length), depth);
-        shares.append(svg("rect", { class: "share", fill: colour, opacity: weight * 0.6, ...area }));
-      })));
+        const area = box(middle(keys, k), near + gap + order * depth, thickness(keys) - 4, depth);
+        shares.append(svg("rect", { class: "share", fill: colour, "fill-opacity": 0.5 * strength, ...area }));
+      }
     };
     return { picture, paint };
   }
@@ -152,7 +174,7 @@ const AttentionView = (() => {
       if (weight < FAINTEST_CELL) return;
       picture.append(svg("rect", {
         class: "cell", x: left + k * size + 0.5, y: top + q * size + 0.5, width: size - 1, height: size - 1, rx: 2,
-        fill: colour, opacity: weight / most,
+        fill: colour, "fill-opacity": weight / most,
       }));
     }));
     const frame = picture.appendChild(svg("rect", { class: "frame", rx: 2 }));
@@ -196,7 +218,7 @@ const AttentionView = (() => {
       });
       this.readout = html("p", { class: "readout", "aria-live": "polite" });
       root.classList.add("attention");
-      root.replaceChildren(this.form, this.figure, this.readout);
+      root.replaceChildren(this.form, html("div", {}, this.figure, this.readout));
       this.form.addEventListener("submit", (event) => event.preventDefault());
       this.form.addEventListener("change", ({ target }) => {
         if (target.type === "checkbox") this.state[target.value] = target.checked;
@@ -244,7 +266,7 @@ const AttentionView = (() => {
       });
       this.form.replaceChildren(html(
         "div", { class: "controls" },
-        choices("Attention", "kind", "radio", Object.entries(KINDS).map(([kind, { name }]) => [kind, name])),
+        choices("Kind", "kind", "radio", Object.entries(KINDS).map(([kind, { name }]) => [kind, name])),
         choices("Layer", "layer", "radio", range(layers).map((layer) => [layer, layer + 1])),
         choices("Figure", "figure", "radio", [["lines", "Lines"], ["map", "Heat map"]]),
         choices("Show", "show", "checkbox", [["words", "Whole words"], ["special", "Special tokens"]]),
