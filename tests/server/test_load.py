@@ -62,6 +62,29 @@ def test_a_short_request_overtakes_and_a_hang_up_frees_the_slots(engine, toy, lo
         assert engine.encoded < 2000
 
 
+def test_preparing_a_long_text_holds_up_nobody(engine, toy, monkeypatch):
+    pipeline, preparing, released = engine.pairs.pipelines["en", "de"], threading.Event(), threading.Event()
+    lines, plain = [f"the {'long ' * 20}line {number}" for number in range(60)], pipeline.text
+
+    def slow_to_prepare(text, options):
+        if "\n" in text:
+            preparing.set()
+            released.wait(WAIT)
+        return (yield from plain(text, options))
+
+    monkeypatch.setattr(pipeline, "text", slow_to_prepare)
+    with running(engine.pairs) as server:
+        connection = server.begin("\n".join(lines))
+        preparing.wait(WAIT)
+        assert server.translate("a short one").ok
+        assert not select.select([connection], [], [], 0)[0]
+        released.set()
+        assert (
+            answer_on(connection)[1]["translatedText"].split("\n")
+            == toy.translate(lines).json()["translatedText"]
+        )
+
+
 def test_clients_share_a_batch_and_get_what_they_would_alone(engine, toy):
     texts = [f"the line {number} is here" for number in range(8)]
     with running(engine.pairs) as server, ThreadPoolExecutor(8) as pool:

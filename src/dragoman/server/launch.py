@@ -66,7 +66,7 @@ def serve(
     with _bind(settings) as listener:  # First, so that a taken port shows before a long download.
         pairs = load_pairs(_several(models), _several(sources), _several(targets), engine)
         server = build_server(Service(pairs, settings, options))
-        with _stopping_on_sigterm(server), _private_log():
+        with _stopping_on_sigterm(server), _private_log(), _quick_turns():
             listener.listen(server.config.backlog)
             print(f"Serving {pairs} at {_address(listener)}", file=sys.stderr, flush=True)
             server.run([listener])
@@ -134,6 +134,17 @@ def _stopping_on_sigterm(server: "uvicorn.Server") -> Iterator[None]:
         yield
     finally:
         signal.signal(signal.SIGTERM, previous)
+
+
+@contextmanager
+def _quick_turns() -> Iterator[None]:
+    """After each step the driver waits for the interpreter, by default 5 ms while a thread reads a file."""
+    previous = sys.getswitchinterval()
+    sys.setswitchinterval(0.001)
+    try:
+        yield
+    finally:
+        sys.setswitchinterval(previous)
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from dragoman.errors import DragomanError
 from dragoman.server.admission import admitted, service_of
 from dragoman.server.description import described
 from dragoman.server.libretranslate import Source, Target, Text
-from dragoman.server.service import aside, run_jobs
+from dragoman.server.waiting import aside, run_jobs
 from dragoman.studies import attention
 
 LONGEST_TEXT = 10_000

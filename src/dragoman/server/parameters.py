@@ -11,7 +11,7 @@ from python_multipart.exceptions import FormParserError
 from starlette.requests import Request
 
 from dragoman.errors import DragomanError
-from dragoman.server.service import aside
+from dragoman.server.waiting import aside
 from dragoman.text.encodings import decode
 
 P = TypeVar("P", bound=BaseModel)

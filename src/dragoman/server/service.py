@@ -1,32 +1,31 @@
 """The work behind every route: choose a model, and await its jobs without blocking the event loop."""
 
-import asyncio
 import dataclasses
 import itertools
-from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
-from dragoman.decoding.scheduler import Client, Job
+from dragoman.decoding.scheduler import Job
 from dragoman.errors import DragomanError
 from dragoman.pipeline.jobs import Pipeline
 from dragoman.pipeline.options import Options
-from dragoman.pipeline.results import Translation
+from dragoman.pipeline.results import TranslatedSegment, Translation
 from dragoman.server.detection import SAMPLE, Detector, Guess
 from dragoman.server.downloads import Downloads
 from dragoman.server.metrics import Metrics
 from dragoman.server.pairs import UNSTATED, Pair, Pairs, display_name
 from dragoman.server.settings import ServerSettings
+from dragoman.server.waiting import aside, off_driver, run_jobs
 from dragoman.text.languages import normalise_language
 from dragoman.text.segment import Segment
 
+S = TypeVar("S")
 T = TypeVar("T")
 
 AUTO = "auto"
-_JOBS_AHEAD = 256
-_QUICK = 4000  # Python work on this many characters costs less than handing it to a thread.
+_LONG = 5000
+"""From this many characters, a text is prepared away from the driver thread."""
 
 
 class Document(Protocol):
@@ -70,7 +69,7 @@ class Service:
         work = [
             (self.pairs.pipelines[c.pair], text) for c, text in zip(choices, texts, strict=True) if c.pair
         ]
-        results = iter(await run_jobs((pipeline, pipeline.text(text, options)) for pipeline, text in work))
+        results = iter(await run_jobs((p, _job(p.text, text, len(text), options)) for p, text in work))
         self._count(choices, map(len, texts))
         return [
             (choice.source, next(results) if choice.pair else Translation(text, text, ()))
@@ -96,7 +95,7 @@ class Service:
         texts = await aside(size, lambda: [_plain_text(document) for document in documents])
         choices = await self.choose(texts, source, target)
         work = [(self.pairs.pipelines[c.pair], d) for c, d in zip(choices, documents, strict=True) if c.pair]
-        jobs = ((p, p.segment(segment, options)) for p, document in work for segment in document.segments)
+        jobs = ((p, _segment_job(p, each, options)) for p, document in work for each in document.segments)
         segments = (result.segment for result in await run_jobs(jobs))
         self._count(choices, map(len, texts))
 
@@ -150,34 +149,13 @@ class Service:
                 self.metrics.characters.labels(*choice.pair).inc(length)
 
 
-async def run_jobs(jobs: Iterable[tuple[Pipeline, Job[T]]]) -> list[T]:
-    """The results, in order. The jobs take turns as one client, and cancelling this frees their slots."""
-    clients: dict[Pipeline, Client] = defaultdict(Client)
-    pending: deque[Future[T]] = deque()
-    results: list[T] = []
-
-    async def take_oldest() -> None:
-        results.append(await asyncio.wrap_future(pending[0]))
-        pending.popleft()
-        while pending and pending[0].done():
-            results.append(pending.popleft().result())
-
-    try:
-        for pipeline, job in jobs:
-            pending.append(pipeline.submit(job, clients[pipeline]))
-            if len(pending) >= _JOBS_AHEAD:
-                await take_oldest()
-        while pending:
-            await take_oldest()
-    finally:
-        for future in pending:
-            future.cancel()
-    return results
+def _job(make: Callable[[S, Options], Job[T]], text: S, size: int, options: Options) -> Job[T]:
+    return make(text, options) if size < _LONG else off_driver(make(text, dataclasses.replace(options)))
 
 
-async def aside(size: int, work: Callable[[], T]) -> T:
-    """Do `work` on a thread, unless its input, of `size` characters, is so small that nobody would wait."""
-    return work() if size < _QUICK else await asyncio.to_thread(work)
+def _segment_job(pipeline: Pipeline, segment: Segment, options: Options) -> Job[TranslatedSegment]:
+    size = sum(len(part) if isinstance(part, str) else 10 for part in segment)
+    return _job(pipeline.segment, segment, size, options)
 
 
 def _plain_text(document: Document) -> str:
