@@ -22,8 +22,18 @@ if TYPE_CHECKING:
     from dragoman.pipeline.results import Sentence as Sentence
     from dragoman.pipeline.results import Translation as Translation
     from dragoman.server.launch import serve as serve
+    from dragoman.studies.ablation.running import ablate as ablate
     from dragoman.studies.attention import AttentionView as AttentionView
     from dragoman.studies.attention import attend as attend
+    from dragoman.studies.costs import study_costs as study_costs
+    from dragoman.studies.heads import find_links as find_links
+    from dragoman.studies.heads import study_heads as study_heads
+    from dragoman.studies.parsing.parser import Parser as Parser
+    from dragoman.studies.parsing.scoring import score_trees as score_trees
+    from dragoman.studies.parsing.treebank import read_treebank as read_treebank
+    from dragoman.studies.parsing.treebank import write_treebank as write_treebank
+    from dragoman.studies.parsing.trees import Tree as Tree
+    from dragoman.studies.positions import study_positions as study_positions
     from dragoman.text.glossary import Glossary as Glossary
     from dragoman.training.averaging import average as average
     from dragoman.training.history import Validation as Validation
@@ -56,6 +66,16 @@ _EXPORTS = {
     "serve": "server.launch",
     "attend": "studies.attention",
     "AttentionView": "studies.attention",
+    "Parser": "studies.parsing.parser",
+    "Tree": "studies.parsing.trees",
+    "read_treebank": "studies.parsing.treebank",
+    "write_treebank": "studies.parsing.treebank",
+    "score_trees": "studies.parsing.scoring",
+    "ablate": "studies.ablation.running",
+    "study_costs": "studies.costs",
+    "study_positions": "studies.positions",
+    "study_heads": "studies.heads",
+    "find_links": "studies.heads",
 }
 __all__ = list(_EXPORTS)
 
