@@ -121,7 +121,8 @@ def _find_passages(pieces: Sequence[Piece], place: int | str) -> Iterator[Passag
             if unit.parts_words and not _ends_with_space(parts):
                 parts.append(" ")
             key = (unit.partner if unit.role == "close" else unit.start) - start
-            mark = Mark("atom" if unit.role == "figure" else unit.role, key)  # type: ignore[arg-type]
+            spelling = pieces[unit.start].text if pieces[unit.start].kind == "atom" else ""
+            mark = Mark("atom" if unit.role == "figure" else unit.role, key, spelling)  # type: ignore[arg-type]
             marks[mark] = unit
             parts.append(mark)
         yield Passage(

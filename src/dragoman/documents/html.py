@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from dragoman.documents.blocks import Block, Document, Part, Translations, escaping
-from dragoman.documents.pieces import Piece
+from dragoman.documents.pieces import Kind, Piece
 from dragoman.documents.source import Layout, Source
 from dragoman.text.languages import known_language
 
@@ -26,11 +26,13 @@ BLOCKS = _names("""
 VOID = _names("area base br col embed frame hr img input link meta param source track wbr")
 _CODE = _names("code kbd listing math pre rp rt samp svg tt var")
 _NOT_MARKUP = _names("iframe noembed script style textarea xmp")
+_EMPTY_INLINE: dict[str, Kind] = {"br": "break", "img": "figure", "embed": "figure"}
 _STANDALONE = _names("a button label")
 # The start tags that end an element whose own end tag may be left out.
 _ENDED_BY = {
     "p": BLOCKS
-    - _names("audio canvas iframe input link map meta noscript object script select textarea video"),
+    - _names("audio canvas iframe input link map meta noscript object script select textarea video")
+    - _names("style title"),
     "li": _names("li"),
     "option": _names("option optgroup"),
     "head": _names("body"),
@@ -54,6 +56,7 @@ _CHARSET = re.compile(r"""(?:charset|encoding)\s*=\s*["']?([\w:.-]+)""", re.IGNO
 _SPACE = " \t\n\r\f"
 _SPACES = re.compile(f"[{_SPACE}]+")
 _HEAD = 1 << 16
+_CUT = Piece("cut", "")
 
 
 def read(source: Source) -> Document:
@@ -113,7 +116,7 @@ class _Element:
     translating: bool
     within_atom: bool
     """It is, or is inside, an inline element that is not translated."""
-    start_kind: str
+    start_kind: Kind
     block: int
     """Where on the stack the nearest block element is, itself included."""
 
@@ -140,7 +143,7 @@ class Scanner:
             if (name := (token["name"] or "").lower()) in _NOT_MARKUP and self._stack[-1].name == name:
                 end = re.compile(rf"</{name}[\s/>]|\Z", re.IGNORECASE).search(text, done)
                 assert end
-                pieces.append(Piece("atom", text[done : end.start()]))
+                pieces.append(Piece(self._kept, text[done : end.start()]))
                 done = end.start()
             line += text.count("\n", token.start(), done)
         return list(_part_neighbours(pieces + self._text(text[done:])))
@@ -149,8 +152,13 @@ class Scanner:
         """As the end of a paragraph does."""
         self._pop_to(self._stack[-1].block + 1)
 
+    @property
+    def _kept(self) -> Kind:
+        """The kind for what is not translated here."""
+        return "figure" if self._counts["svg"] else "atom"
+
     def _text(self, raw: str) -> list[Piece]:
-        return text_pieces(raw) if self.translating or not raw else [Piece("atom", raw)]
+        return text_pieces(raw) if self.translating or not raw else [Piece(self._kept, raw)]
 
     def _token(self, token: re.Match[str], line: int) -> Piece:
         raw = token[0]
@@ -174,18 +182,18 @@ class Scanner:
         inner = tuple(_tag_parts(raw, name, attributes, line)) if shown else ()
         empty = name in VOID or raw.endswith("/>")
         if ended or (translating and not parent.translating):
-            kind = "cut"
+            kind: Kind = "cut"
         elif parent.within_atom:
-            kind = "atom"
+            kind = self._kept
         elif name in BLOCKS:
             kind = "cut"
         else:
-            kind = {"br": "break", "img": "figure", "embed": "figure"}.get(name, "point" if empty else "open")
+            kind = _EMPTY_INLINE.get(name, "point" if empty else "open")
         if not empty:
             block = len(self._stack) if name in BLOCKS else parent.block
             self._stack.append(_Element(name, translating, not translating and kind != "cut", kind, block))
             self._counts[name] += 1
-        return Piece(kind, raw, name if kind == "open" else "", not translating and name != "svg", inner)  # type: ignore[arg-type]
+        return Piece(kind, raw, name if kind == "open" else "", not translating and name != "svg", inner)
 
     def _end_tag(self, name: str, raw: str) -> Piece:
         if not self._counts[name]:
@@ -195,9 +203,7 @@ class Scanner:
             depth -= 1
         kind = self._stack[depth].start_kind
         self._pop_to(depth)
-        return (
-            Piece("close", raw, name) if kind == "open" else Piece("atom" if kind == "atom" else "cut", raw)
-        )
+        return Piece("close", raw, name) if kind == "open" else Piece(kind, raw)
 
     def _pop_to(self, size: int) -> None:
         while len(self._stack) > size:
@@ -206,14 +212,17 @@ class Scanner:
 
 def _part_neighbours(pieces: Sequence[Piece]) -> Iterator[Piece]:
     """Links, buttons and custom elements side by side are a menu's entries, not the words of a sentence."""
-    after_standalone = False
+    gap: list[Piece] | None = None
     for piece in pieces:
-        standalone = piece.kind in ("open", "close") and (piece.text in _STANDALONE or "-" in piece.text)
-        if standalone and after_standalone and piece.kind == "open":
-            yield Piece("cut", "")
-        if piece.kind != "text" or piece.text.strip(" \xa0|·•/»›>-–"):
-            after_standalone = standalone and piece.kind == "close"
+        if gap is not None and piece.kind == "text" and not piece.text.strip(" \xa0|·•/»›>-–"):
+            gap.append(piece)
+            continue
+        standalone = piece.text in _STANDALONE or "-" in piece.text
+        if gap is not None:
+            yield from [_CUT, *gap, _CUT] if standalone and piece.kind == "open" else gap
+        gap = [] if standalone and piece.kind == "close" else None
         yield piece
+    yield from gap or []
 
 
 def _attributes(tag: str, name: str) -> dict[str, re.Match[str]]:

@@ -267,6 +267,8 @@ def _spell(pieces: Sequence[Piece], context: Context, bare: set[str]) -> str:
             text = re.sub(r"(?<!\S)#+$", r"\\\g<0>", text)
         if piece.kind == "new" and text.endswith("!") and following.raw.startswith("["):
             text = text[:-1] + "&#33;"  # Or the link would become a picture.
+        if piece.kind == following.kind == "atom" and text.endswith("`") and following.raw.startswith("`"):
+            text += " "  # Or two code spans would become one.
         written += [pending_break + text]
         pending_break = ""
     return "".join(written).rstrip(" ")

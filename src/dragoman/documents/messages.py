@@ -76,7 +76,8 @@ class Message:
             if name:
                 yield Piece(self._tag_kind(token, name), raw, name, sealed=name == "code")
             else:
-                yield Piece(token.lastgroup, raw, raw[0] if token["text"] else "")  # type: ignore[arg-type]
+                shown = raw[0] if token["text"] else "%d" if raw == "#" else token["atom"] or ""
+                yield Piece(token.lastgroup, raw, shown)  # type: ignore[arg-type]
         if words := text[done:]:
             yield Piece("text", self._quote(words), _decoded(words))
 

@@ -33,7 +33,8 @@ class Piece:
     raw: str
     """As the file spells it."""
     text: str = ""
-    """Words without escapes; the name by which a pair's ends match; " " for a point that parts words."""
+    """Words without escapes; the name by which a pair's ends match; " " for a point that parts words;
+    a placeholder's spelling."""
     sealed: bool = False
     """On `open`: the pair and all that it holds are one atom."""
     inner: tuple["Part", ...] = ()

@@ -220,35 +220,41 @@ def _peeled(pieces: list[Piece], continued: bool, goes_on: bool) -> tuple[str, l
 
 
 def _write(pieces: Sequence[Piece], dialect: _Dialect) -> str:
-    """Tags end with their cue, and a blank line would end the cue itself."""
+    """Tags end with their cue, so a pair that now reaches over a cue's end is closed and opened again."""
     written: list[str] = []
     opened: list[Piece] = []
-    line_has_words = cue_has_words = False
-    pending_break = ""
+    share: list[Piece] = []
+    for piece in pieces[:-1]:
+        if piece.kind == "point" and piece.raw != "\n" and "\n" in piece.raw:
+            written += [
+                *_cue_text(share, dialect),
+                *(f"</{tag.text}>" for tag in reversed(opened)),
+                piece.raw,
+            ]
+            share = list(opened)
+            continue
+        share.append(piece)
+        if piece.kind == "open":
+            opened.append(piece)
+        elif piece.kind == "close" and opened:
+            opened.pop()
+        if piece.kind == "cut":
+            opened.clear()
+    return "".join([*written, *_cue_text(share, dialect), pieces[-1].raw])
+
+
+def _cue_text(pieces: Sequence[Piece], dialect: _Dialect) -> list[str]:
+    """A blank line would end the cue, so a line break is written only between words."""
+    written: list[str] = []
+    has_words = False
+    line_break = None
     for piece in pieces:
         if piece.kind == "point" and piece.raw == "\n":
-            pending_break = "\n" if line_has_words else pending_break
-            line_has_words = False
-        elif piece.kind == "point" and "\n" in piece.raw:
-            written += [_NO_WORDS * (not cue_has_words), *(f"</{tag.text}>" for tag in reversed(opened))]
-            written += [piece.raw, *(tag.raw for tag in opened)]
-            line_has_words = cue_has_words = False
-            pending_break = ""
-        else:
-            if piece.kind == "atom" or (piece.kind in ("new", "text") and piece.text.strip()):
-                line_has_words = cue_has_words = True
-            if (
-                pending_break
-                and piece.kind not in ("close", "cut")
-                and (line_has_words or piece.kind == "open")
-            ):
-                written.append(pending_break)
-                pending_break = ""
-            if piece.kind == "open":
-                opened.append(piece)
-            elif piece.kind == "cut" or (piece.kind == "close" and opened):
-                del opened[0 if piece.kind == "cut" else -1 :]
-            if piece is pieces[-1] and not cue_has_words:
-                written.append(_NO_WORDS)
+            line_break = len(written) if has_words and line_break is None else line_break
+        elif piece.kind == "atom" or (piece.kind in ("new", "text") and piece.text.strip()):
+            if line_break is not None:
+                written.insert(line_break, "\n")
+            has_words, line_break = True, None
+        if piece.raw != "\n" or piece.kind == "cut":
             written.append(dialect.escape(piece.text) if piece.kind == "new" else piece.raw)
-    return "".join(written)
+    return written if has_words else [*written, _NO_WORDS]

@@ -18,7 +18,7 @@ from dragoman.pipeline.results import Notice
 from dragoman.text.encodings import Decoder, unreadable
 from dragoman.text.languages import known_language
 from dragoman.text.lines import read_chunks, read_lines
-from dragoman.translator import GlossaryLike, Translator, pipeline_of
+from dragoman.translator import GlossaryLike, Translator, glossary_for, pipeline_of
 
 if TYPE_CHECKING:
     from dragoman.documents.blocks import Document
@@ -56,7 +56,7 @@ def translate_file(
     `DragomanWarning` that says where it is.
     """
     task = prepare(Path(input), Path(output), format, encoding, in_place)
-    options = Options(beam, length_penalty, split, translator._glossary(glossary))
+    options = Options(beam, length_penalty, split, glossary_for(translator, glossary))
     task.run(translator, options, batch_size, progress)
 
 

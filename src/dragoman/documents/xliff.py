@@ -157,7 +157,9 @@ def _code(node: Node, raw: str) -> Piece:
     # Angular writes the ends of an element as <x id="START_BOLD_TEXT"/> and <x id="CLOSE_BOLD_TEXT"/>.
     if node.name == "x" and (ends := re.fullmatch(r"(START|CLOSE)_(.+?)(?:_\d+)?", get("id", ""))):
         return Piece("open" if ends[1] == "START" else "close", raw, ends[2])
-    return Piece("break" if get("ctype") == "lb" or get("subType") == "xlf:lb" else "atom", raw)
+    if get("ctype") == "lb" or get("subType") == "xlf:lb":
+        return Piece("break", raw)
+    return Piece("atom", raw, get("equiv-text") or get("disp") or node.text())
 
 
 def _is_sentence(node: Node) -> bool:
