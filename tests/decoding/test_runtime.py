@@ -41,9 +41,8 @@ def runtime(folder):
     return Runtime(folder, folder.config.directions[0], EngineOptions(threads=1))
 
 
-def search(runtime, source, n_best=1):
-    options = runtime.search_options(source)
-    return runtime.search(source, type(options)(**vars(options) | {"n_best": n_best}))
+def search(runtime, source):
+    return runtime.search(source, runtime.search_options(source))
 
 
 @given(
@@ -150,13 +149,6 @@ def test_a_short_request_overtakes_a_backlog_and_cancelling_frees_the_slots(runt
     runtime.submit(search(runtime, [7, 0])).result(PATIENCE)
     assert finished[0] < 200
     assert runtime.scheduler.running == 0
-
-
-def test_the_best_does_not_depend_on_n_best(runtime):
-    for token in range(5, 15):
-        (best,), several = runtime.run([search(runtime, [token, 0]), search(runtime, [token, 0], 6)])
-        assert several[0] == best
-        assert len({hypothesis.ids for hypothesis in several}) == 6
 
 
 @pytest.mark.parametrize(

@@ -147,21 +147,10 @@ class Runtime:
         )
 
     def search(self, source: Sequence[int], options: SearchOptions) -> Job[list[Hypothesis]]:
-        """The best translation, then up to `n_best - 1` others, best first.
-
-        The first never depends on `n_best`: the others come from a second, unpruned search where need be.
-        """
-        special = self.folder.config.tokens
-        widened = dataclasses.replace(options, beam=max(options.beam, options.n_best), margin=math.inf)
-        searches = [BeamSearch(source, special, options)]
-        if options.n_best > 1 and widened != options:
-            settings = (dataclasses.replace(options, n_best=1), widened)
-            searches = [BeamSearch(source, special, each) for each in settings]
-        yield searches
-        best = searches[0].hypotheses[0]
-        return [best, *(other for other in searches[-1].hypotheses if other.ids != best.ids)][
-            : options.n_best
-        ]
+        """The plain search as a job, with none of the pipeline's care for text."""
+        search = BeamSearch(source, self.folder.config.tokens, options)
+        yield [search]
+        return search.hypotheses
 
     def submit(self, job: Job[T], client: Client | None = None) -> Future[T]:
         return self.scheduler.submit(job, client or Client())
