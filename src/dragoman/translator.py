@@ -76,8 +76,7 @@ class Translator:
         A translation that deserves a look gives a `DragomanWarning`.
         """
         options = Options(beam, length_penalty, split, glossary_for(self, glossary))
-        texts = [text] if isinstance(text, str) else text
-        results = list(_warn_and_unwrap(self._run(texts, options, batch_size)))
+        results = list(_warn_and_unwrap(self._run(_several(text), options, batch_size)))
         return results[0] if isinstance(text, str) else results
 
     def stream(
@@ -118,7 +117,7 @@ class Translator:
         """What `translate` gives, and for each sentence a confidence, word alignments, warnings, and up to
         `n_best - 1` other wordings."""
         options = Options(beam, length_penalty, split, glossary_for(self, glossary), n_best, align=True)
-        results = list(self._run([text] if isinstance(text, str) else text, options, batch_size))
+        results = list(self._run(_several(text), options, batch_size))
         return results[0] if isinstance(text, str) else results
 
     def score(self, sources: Sequence[str], targets: Sequence[str]) -> list[float]:
@@ -153,7 +152,13 @@ def glossary_for(translator: Translator, given: GlossaryLike | None) -> Glossary
         return given
     if isinstance(given, Mapping):
         return Glossary(given)
+    if not isinstance(given, str | os.PathLike):
+        raise DragomanError(f"A glossary is a Glossary, a mapping or a path, not {type(given).__name__}.")
     return Glossary.read(given, source=translator.source, target=translator.target)
+
+
+def _several(text: str | Iterable[str]) -> Iterable[str]:
+    return [text] if isinstance(text, str | bytes) or not isinstance(text, Iterable) else text
 
 
 def _checked(text: object) -> str:

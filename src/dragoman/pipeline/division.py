@@ -69,7 +69,7 @@ class Divider:
             halves = None if piece and len(piece.ids) <= limit else divide(hidden, (start, end))
             if halves:
                 waiting += reversed(halves)
-            elif piece and len(piece.ids) <= self._capacity and (piece.ids or _is_foreign(piece.plan)):
+            elif piece and len(piece.ids) <= self._capacity and (piece.ids or self._is_foreign(piece.plan)):
                 yield piece
 
     def _piece(self, line: str, start: int, end: int, options: Options) -> Piece:
@@ -82,7 +82,10 @@ class Divider:
             return True
         return self._reads_numbers and len(text.split()) > 1 and any(map(str.isdigit, text))
 
-
-def _is_foreign(plan: Plan) -> bool:
-    """Whether it is in a script that the model lacks, rather than a name with an odd letter."""
-    return any(not kept.ending and sum(map(str.isalpha, kept.text)) > 1 for kept in plan.kept)
+    def _is_foreign(self, plan: Plan) -> bool:
+        """Whether it is in a script that the model lacks, rather than a name with an odd letter."""
+        alphabet = self._sentences.alphabet
+        return any(
+            any(map(str.isalpha, alphabet.lacks(kept.text))) and not alphabet.fold(kept.text)
+            for kept in plan.kept
+        )

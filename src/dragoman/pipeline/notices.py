@@ -14,7 +14,7 @@ SPAN_PLACED = Notice("span_placed", "The model left out a protected span or a te
 UNTRANSLATED = Notice("untranslated", "The model has no translation for this text, so it was copied.")
 
 _DIGITS = re.compile(r"\d+")
-_GROUPING = re.compile(r"(?<=\d)[.,'\s](?=\d{3}(?!\d))")
+_NUMBER = re.compile(r"\d{1,3}(?:[.,'\s]\d{3})+(?!\d)|\d+")
 _LOOP = re.compile(r"(.{1,24}?)\1{2,}", re.DOTALL)
 _SHORTEST_LOOP = 6
 
@@ -27,7 +27,7 @@ def numbers_differ(source: str, translation: str) -> bool:
 
 
 def _numbers(text: str) -> list[str]:
-    runs = _DIGITS.findall(_GROUPING.sub("", text))
+    runs = ("".join(_DIGITS.findall(number)) for number in _NUMBER.findall(text))
     return sorted("".join(str(unicodedata.digit(digit)) for digit in run).lstrip("0") for run in runs)
 
 

@@ -71,7 +71,9 @@ class Protector:
         for term in terms:
             kept.append(self._require(term, names))
             if term[:2] in shown or self._alphabet.lacks(sentence[term.start : term.end].replace(" ", "")):
-                edits.append(_hide(sentence, kept[-1]))
+                # Marked as the source marks it, the model writes the plural of its own language.
+                plural = term.plural and kept[-1].ending and not kept[-1].stand_in.endswith("s")
+                edits.append(Edit(term.start, term.end, kept[-1].stand_in + ("s" if plural else "")))
         return Plan(sentence, Rewrite(sentence, sorted(edits)), tuple(sorted(kept, key=lambda k: k.source)))
 
     def _merged(self, sentence: str, spans: list[Span]) -> list[Span]:
@@ -163,4 +165,4 @@ def _overlaps(stretch: Range, others: Sequence[Span | Term]) -> bool:
 
 
 def _blanked(text: str, stretches: Sequence[Span | Term]) -> str:
-    return Rewrite(text, sorted(Edit(start, end, " " * (end - start)) for start, end, _ in stretches)).text
+    return Rewrite(text, sorted(Edit(start, end, " " * (end - start)) for start, end, *_ in stretches)).text

@@ -26,6 +26,7 @@ _WITHOUT_ACCENT = {
 # A vocabulary with a few stray letters of an alphabet spells its words by chance, and cannot read them.
 _ALPHABETS = {("\u0400", "\u04ff"): "авдеиклмнопрст", ("\u0370", "\u03ff"): "αεηικμνοπρστυ"}
 _MOST_REMEMBERED = 1 << 16
+_LONGEST_WORD = 60
 
 
 class Alphabet:
@@ -62,6 +63,8 @@ class Alphabet:
         pieces = "".join(map(self._vocabulary.source_piece, ids))
         if self._unknown in ids or "<unk>" in pieces or not pieces.strip("▁"):
             return False
+        if "<0x" in pieces and not character.isascii():
+            return False  # Too rare in training to get a piece, so the model would not copy its bytes.
         flat = unicodedata.normalize("NFKC", character)
         return flat == character or ids != self._vocabulary.encode(flat)
 
@@ -74,6 +77,8 @@ class Alphabet:
         plain = _PLAINER.get(character)
         if plain is None and ("\ufb00" <= character <= "\ufb06" or "\uff01" <= character <= "\uff5e"):
             plain = unicodedata.normalize("NFKC", character)  # Ligatures and full-width forms.
+        if plain is None and character.isupper() and len(self.lacks("AEST")) == 4:
+            plain = character.lower()  # The model was trained on lower case.
         return None if plain is None or self.lacks(plain) else plain
 
     def respell(self, text: str, lacked: set[str]) -> Iterator[Edit | Span]:
@@ -92,6 +97,8 @@ class Alphabet:
 
     def fold(self, word: str) -> str:
         """The nearest that the vocabulary comes to a word (Lodz, m2, Acme), or "" if it is not near."""
+        if len(word) > _LONGEST_WORD:
+            return ""
         folded = "".join(self._fold(each) if self.lacks(each) else each for each in word)
         letters = sum(map(str.isalpha, word))
         return folded if 2 * sum(map(str.isalpha, folded)) >= letters and _is_word(folded) else ""

@@ -22,6 +22,7 @@ class Term(NamedTuple):
     start: int
     end: int
     translation: str
+    plural: bool = False
 
 
 class Glossary:
@@ -89,14 +90,14 @@ class Glossary:
         words = [text[start:end].translate(_SAME) for start, end in ranges]
         first = 0
         while first < len(words):
-            count, translation = self._longest_at(words, first)
+            count, translation, plural = self._longest_at(words, first)
             if count and _stands_free(text, (ranges[first][0], ranges[first + count - 1][1])):
-                yield Term(ranges[first][0], ranges[first + count - 1][1], translation)
+                yield Term(ranges[first][0], ranges[first + count - 1][1], translation, plural)
                 first += count
             else:
                 first += 1
 
-    def _longest_at(self, words: list[str], first: int) -> tuple[int, str]:
+    def _longest_at(self, words: list[str], first: int) -> tuple[int, str, bool]:
         most = min(self._longest.get(words[first].lower(), 1), len(words) - first)
         for count in range(most, 0, -1):
             *head, last = words[first : first + count]
@@ -104,11 +105,11 @@ class Glossary:
                 written = (*head, form)
                 if spellings := self._entries.get(tuple(word.lower() for word in written)):
                     if written in spellings:
-                        return count, spellings[written]
+                        return count, spellings[written], form != last
                     for spelling, translation in spellings.items():
                         if all(map(_case_fits, spelling, written)):
-                            return count, translation
-        return 0, ""
+                            return count, translation, form != last
+        return 0, "", False
 
 
 def find_terms(glossary: Glossary, text: str) -> list[Term]:

@@ -53,10 +53,12 @@ class Repairer:
 
     def _repair_word(self, found: re.Match[str]) -> str:
         word = found[0]
-        if word == GAP and any(map(str.isalnum, found.string[: found.start()])):
+        first = not any(map(str.isalnum, found.string[: found.start()]))
+        if word == GAP and not first:
             return word  # It could be any sign. Only at the start is it a word of one capital (À).
         for place in [place for place, character in enumerate(word) if character == GAP][:3]:
             letter = self._by_stem(word, place) or self._by_vocabulary(word, place)
+            letter = letter.upper() if letter and first and place == 0 else letter
             word = word[:place] + (letter or GAP) + word[place + 1 :]
         return word
 

@@ -17,6 +17,7 @@ HIDDEN = "\x00"
 _ENDS = ".!?…。！？؟।"
 _CLOSERS = "\"'”’“»«)]」』"
 _QUOTES = re.compile(r"[\"“”„«»\ud800-\udfff]|(?<!\w)['‘‚]|(?<=[.!?…])['’]")
+_ANSWER_NO = re.compile(r"\bNo\.(?=\s+[A-Z][a-z' ])")  # Not the abbreviation of "number".
 _FIELD = re.compile(r"[^\t\n\v\f\r\x1c-\x1e\x85\u2028\u2029]+")
 _GLUED = re.compile(rf"[{re.escape(_CLOSERS)}]*")
 _LEADER = re.compile(r"(?:\s|(?:[-–—*+•·>#|]{1,6}|\[[ xX]\]|\(?\d{1,2}\)|\(?[a-z]\))\s)*+")
@@ -70,6 +71,7 @@ def _as_seen(line: str, spans: Sequence[Span]) -> str:
 def _boundaries(field: str, line: str, offset: int, language: str) -> Iterator[int]:
     # sentencex keeps a quotation whole, but a model that reads several sentences at once drops some.
     bare = _QUOTES.sub(" ", field)
+    bare = _ANSWER_NO.sub("No!", bare) if "No." in bare else bare
     yield 0
     done = 0
     for sentence in sentencex.segment(language, bare)[:-1]:
@@ -80,9 +82,10 @@ def _boundaries(field: str, line: str, offset: int, language: str) -> Iterator[i
         done = found + len(words)
         closers = _GLUED.match(field, done)
         end = closers.end() if closers else done
-        following = field[end : end + 20].lstrip()
+        following = field[end : end + 20].lstrip(" -–—")
+        closed = end > done or field[end : end + 2].lstrip().startswith(("-", "–", "—"))
         # `"Why?" she asked` goes on, and so does a file name such as `notes.Txt`.
-        goes_on = following[:1].islower() and (end > done or not words.endswith((".", "!", "?")))
+        goes_on = following[:1].islower() and (closed or not words.endswith((".", "!", "?")))
         glued = words[-1].isascii() and line[offset + end : offset + end + 1].isalnum()
         if not goes_on and not (glued and not following[1:2].islower()):
             yield end

@@ -45,13 +45,13 @@ _PATTERNS = {
     # After a digit, the sign means per cent.
     "printf": rf"(?:(?<!\d){_PRINTF}[A-Za-z@]|(?<!\d)%L?\d{{1,2}}(?!\d)|%%)(?:{_PRINTF}[A-Za-z@%])*+",
     "tag": r"</?[A-Za-z][\w:-]{0,40}+(?:\s[^<>]{0,2000}+)?/?>",
-    "entity": r"&(?:[A-Za-z][A-Za-z0-9]{1,30}|#\d{1,7}|#[xX][0-9A-Fa-f]{1,6});",
+    "entity": r"&(?:amp;(?=#?\w{1,30};)){0,4}(?:[A-Za-z][A-Za-z0-9]{1,30}|#\d{1,7}|#[xX][0-9A-Fa-f]{1,6});",
     "escape": r"(?:\\[nrt])++|\x1b\[[0-9;]{0,40}[A-Za-z]",
     "emoji": rf"(?:[{_PICTURE}]|[#*0-9]\ufe0f?\u20e3|[^\w\s]\ufe0f)"
     rf"(?:[{_PICTURE}\ufe0e\ufe0f\U000e0020-\U000e007f]|\u200d[^\w\s])*+",
     "atom": ATOM,
     "count": NUMBER_ATOM,
-    "run": r"(?<![!-~])[!-~]{80,}(?<![.,;:!?])",
+    "run": r"(?=[!-~]{80})(?:[.,;:!?]{0,8}+(?![.,;:!?])[!-~])++",
 }
 _ORNAMENTS = frozenset({"escape", "emoji"})
 _COUNT_NAME = r"(?i)(?<![a-z])(?:n|num|number|total|amount|size|min|max|percent)(?![a-z])|(?<!ac)count(?!r)"

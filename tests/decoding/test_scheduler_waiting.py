@@ -1,0 +1,96 @@
+"""Jobs that wait for a future or for a `Force`, and what becomes of those that are given up."""
+
+import threading
+from concurrent.futures import Future
+
+import pytest
+
+from dragoman.decoding.backend import Forced
+from dragoman.decoding.scheduler import Client, Force, Scheduler
+from dragoman.decoding.search import BeamSearch, SearchOptions
+from dragoman.folder.config import Tokens
+
+WAIT = 400
+
+
+class Endless:
+    """A back end that never writes the end token, and logs its calls."""
+
+    def __init__(self):
+        self.calls = []
+        self.go = threading.Event()
+
+    def encode(self, sources):
+        if [] in sources:
+            raise ValueError("empty source")
+        return [0] * len(sources)
+
+    def release(self, slot):
+        pass
+
+    def step(self, slots, parents, tokens, counts, scored):
+        self.go.wait(WAIT)
+        self.calls.append("step")
+        return [[(-1.0, 2)] for _ in tokens]
+
+    def force(self, source, target, attention=False):
+        self.calls.append("force")
+        return Forced([-1.0] * len(target))
+
+
+def searching(steps, source=(2,), closed=None, count=1):
+    try:
+        special = Tokens(pad=3, end=0, start=3, unknown=1)
+        yield [BeamSearch(list(source), special, SearchOptions(1, 0.0, steps)) for _ in range(count)]
+        return "searched"
+    finally:
+        if closed:
+            closed.set()
+
+
+def test_a_waiting_job_holds_up_nobody_and_resumes_later():
+    backend, signal, client = Endless(), Future(), Client(batch_size=1)
+    backend.go.set()
+    scheduler = Scheduler(backend, 1)
+
+    def waiting():
+        yield signal
+        return signal.result(0)
+
+    first, second = scheduler.submit(waiting(), client), scheduler.submit(searching(3), client)
+    assert second.result(WAIT) == "searched" and not first.done()
+    signal.set_result("woken")
+    assert first.result(WAIT) == "woken"
+
+
+@pytest.mark.parametrize("count", [1, 5], ids=["running", "partly queued"])
+def test_a_cancelled_job_is_closed(count):
+    backend, closed = Endless(), threading.Event()
+    scheduler = Scheduler(backend, 2)
+    future = scheduler.submit(searching(10**6, closed=closed, count=count), Client())
+    while not scheduler.running:
+        closed.wait(0.001)
+    future.cancel()
+    backend.go.set()
+    assert closed.wait(WAIT)
+
+
+def test_a_job_whose_search_fails_is_closed():
+    closed = threading.Event()
+    future = Scheduler(Endless(), 2).submit(searching(3, source=(), closed=closed), Client())
+    assert isinstance(future.exception(WAIT), ValueError) and closed.wait(WAIT)
+
+
+def test_many_forces_do_not_stall_another_client():
+    def forcing():
+        total = 0.0
+        for _ in range(100):
+            total += sum((yield Force([2], [2, 0])).log_probs)
+        return total
+
+    backend = Endless()
+    scheduler = Scheduler(backend, 2)
+    short, long = scheduler.submit(searching(5), Client()), scheduler.submit(forcing(), Client())
+    backend.go.set()
+    assert (short.result(WAIT), long.result(WAIT)) == ("searched", -200)
+    assert backend.calls[:30].count("step") == 5

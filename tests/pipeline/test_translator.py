@@ -1,0 +1,183 @@
+"""The public front: its arguments, repeats, streams, threads, forks and pickles."""
+
+import argparse
+import itertools
+import json
+import math
+import multiprocessing
+import pickle
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from dragoman import DragomanError, Translator
+from dragoman.cli import options as flags
+from dragoman.decoding.scheduler import Client
+from dragoman.pipeline import notices, repeats
+from dragoman.pipeline.options import Options
+from dragoman.text.segment import Mark
+from dragoman.translator import pipeline_of
+
+pytestmark = pytest.mark.filterwarnings("ignore::dragoman.DragomanWarning")
+
+LINES = ["The sun is out. So it is.", "", "Tell {name} that.", "the end"]
+WAIT = 400
+
+
+def test_a_repeated_sentence_is_translated_once(untrained, encoded):
+    sources = encoded(untrained)
+    output = untrained.translate(["It is so. It rains. It is so."] * 50 + ["It rains."] * 50)
+    assert len(sources) == len(set(output)) == 2
+
+
+def test_the_memory_of_repeats_is_bounded_and_ends_with_the_call(untrained, encoded, monkeypatch):
+    monkeypatch.setattr(repeats, "MOST_BYTES", 5000)
+    pipeline, options, sources = pipeline_of(untrained), Options(), encoded(untrained)
+    lines = [f"line {number}" for number in range(40)]
+    output = [
+        result.translation for result in pipeline.run((pipeline.text(x, options) for x in lines * 2), 1)
+    ]
+    assert output[:40] == output[40:] and len(sources) == 80
+    assert 0 < len(pipeline._repeats[options]._known) <= 12
+
+
+def test_a_job_takes_over_a_sentence_from_one_that_was_cancelled(endless, monkeypatch):
+    pipeline, options, expected = pipeline_of(endless), Options(), endless.translate("the tree " * 9)
+    backend, both_queued, steps = pipeline.runtime.scheduler.backend, threading.Event(), itertools.count()
+    step = backend.step
+
+    def cancelling_step(*arguments):
+        both_queued.wait(WAIT)
+        if next(steps) == 3:
+            first.cancel()
+        return step(*arguments)
+
+    monkeypatch.setattr(backend, "step", cancelling_step)
+    first, second = (pipeline.submit(pipeline.text("the tree " * 9, options), Client()) for _ in range(2))
+    both_queued.set()
+    assert second.result(WAIT).translation == expected
+    assert first.cancelled()
+
+
+def test_a_stream_reads_only_a_bounded_way_ahead(untrained):
+    read = itertools.count()
+    stream = untrained.stream((f"line {next(read)}" for _ in itertools.count()), batch_size=2)
+    assert list(itertools.islice(stream, 5)) == untrained.translate([f"line {i}" for i in range(5)])
+    stream.close()
+    assert next(read) < 40
+
+
+def test_threads_get_what_one_caller_gets(untrained):
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(untrained.translate, LINES * 4)) == untrained.translate(LINES) * 4
+
+
+def test_a_pickled_or_forked_copy_translates_alike(untrained):
+    expected = untrained.translate(LINES)
+    assert pickle.loads(pickle.dumps(untrained)).translate(LINES) == expected
+    context = multiprocessing.get_context("fork")
+    answers = context.Queue()
+    child = context.Process(target=lambda: answers.put(untrained.translate(LINES)))
+    child.start()
+    assert answers.get(timeout=WAIT) == expected
+    child.join()
+
+
+def test_confidence_is_the_mean_token_probability(t5_small):
+    translator = Translator(t5_small, target="de", threads=1, exact=True)
+    sentence = translator.details("The house is red.").sentences[0]
+    tokens = len(pipeline_of(translator).runtime.folder.vocabulary.encode_target(sentence.translation)) + 1
+    (score,) = translator.score([sentence.source], [sentence.translation])
+    assert sentence.confidence == pytest.approx(math.exp(score / tokens), abs=0.01)
+
+
+def test_json_is_one_line_with_the_fields_of_the_classes(untrained):
+    result = untrained.details("It is so.\u2028It rains.\n", n_best=2)
+    (line,) = result.to_json().splitlines()
+    values = json.loads(line)
+    assert (values["version"], values["source"], values["translation"]) == (
+        1,
+        result.source,
+        result.translation,
+    )
+    second = values["sentences"][1]
+    assert set(second) == {
+        "source", "translation", "source_start", "translation_start", "confidence", "alternatives",
+        "alignments", "warnings",
+    }  # fmt: skip
+    assert (second["source"], second["source_start"]) == ("It rains.", 10)
+    assert set(second["alignments"][0]) == {"source", "translation"}
+
+
+def test_attention_belongs_to_the_translation(untrained):
+    pipeline = pipeline_of(untrained)
+    found = pipeline.submit(pipeline.attention("Tell {name} that.", Options())).result()
+    assert found.translation == untrained.translate("Tell {name} that.")
+    assert found.attention.cross.shape[2:] == (len(found.target_pieces), len(found.source_pieces))
+    for text, message in ((" ", "nothing"), ("so it is " * 300, "up to 256 tokens")):
+        with pytest.raises(DragomanError, match=message):
+            pipeline.submit(pipeline.attention(text, Options())).result()
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda t: t.translate("", beam=0), "beam must be"),
+        (lambda t: t.translate("so", beam=2.5), "whole number"),
+        (lambda t: t.translate("so", length_penalty=math.nan), "length penalty"),
+        (lambda t: t.translate("so", batch_size=0), "batch size"),
+        (lambda t: t.details("so", n_best=0), "n-best"),
+        (lambda t: t.translate(["so", None]), "not NoneType"),
+        (lambda t: t.translate(b"so"), "not bytes"),
+        (lambda t: t.translate(None), "not NoneType"),
+        (lambda t: t.translate("so", glossary=[("a", "b")]), "glossary"),
+        (lambda t: t.translate("so", glossary="absent.csv"), "absent.csv"),
+        (lambda t: t.stream("so"), "iterable of lines"),
+        (lambda t: t.score(["so"], []), "equal length"),
+    ],
+)
+def test_a_mistaken_argument_is_named(untrained, call, message):
+    with pytest.raises(DragomanError, match=message):
+        call(untrained)
+
+
+def test_unbalanced_marks_are_the_callers_fault(untrained):
+    pipeline = pipeline_of(untrained)
+    with pytest.raises(ValueError, match="never closed"):
+        pipeline.submit(pipeline.segment((Mark("open", 1), "so"), Options())).result()
+
+
+def test_flags_become_options(untrained, tmp_path):
+    (tmp_path / "terms.csv").write_text("note;a;b\nnoun;sun;Sonne\n")
+    parser = argparse.ArgumentParser()
+    flags.add_search_options(parser)
+    flags.add_detail_options(parser)
+    words = "--no-split --length-penalty 1 --json --n-best 3"
+    words += f" --glossary {tmp_path}/terms.csv --glossary-columns a,b"
+    chosen = flags.pipeline_options(parser.parse_args(words.split()), untrained)
+    assert (chosen.split, chosen.length_penalty, chosen.n_best, chosen.align) == (False, 1, 3, True)
+    assert "Sonne" in untrained.translate("the sun", glossary=chosen.glossary)
+    for words in ("--n-best 2", "--glossary-columns a,b"):
+        with pytest.raises(DragomanError, match="Add --"):
+            flags.pipeline_options(parser.parse_args(words.split()), untrained)
+
+
+@pytest.mark.parametrize(
+    ("source", "translation", "differ"),
+    [
+        ("1,168,000.5 in 2012", "2012 waren es 1 168 000,5", False),
+        ("180 bills in 2011", "2011 180 Gesetze", False),
+        ("on 05 May", "am ٥ Mai", False),
+        ("1,168,000 crimes", "168.000 Verbrechen", True),
+        ("3 and 3", "3", True),
+    ],
+)
+def test_numbers_are_compared_by_their_digits(source, translation, differ):
+    assert notices.numbers_differ(source, translation) == differ
+
+
+def test_a_loop_counts_only_if_the_source_has_none():
+    assert notices.loops([1, 2, 3], [4, *[5, 6] * 5])
+    assert not notices.loops([7, 8] * 5, [4, *[5, 6] * 5])
+    assert not notices.loops([1, 2, 3], [4, 5, 6, 9, 4, 5, 6, 8, 4, 5, 6])
