@@ -83,6 +83,11 @@ def core(pieces: Sequence[Piece]) -> tuple[int, int]:
     return (units[0].start, units[-1].stop) if units else (0, 0)
 
 
+def paired_tags(pieces: Sequence[Piece]) -> set[int]:
+    """The indices of the tags that have a partner, with something between them."""
+    return {unit.start for unit in _units(pieces) if unit.role in ("open", "close")}
+
+
 def _units(pieces: Sequence[Piece]) -> list[Unit]:
     """An end tag that does not match cuts, and so does every tag that is open at a cut. What remains can
     move anywhere in its sentence without making the file's nesting worse than it was."""

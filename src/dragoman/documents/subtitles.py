@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from dragoman.documents.blocks import Block, Document, Part, passages_in, render
-from dragoman.documents.pieces import Piece, core, ends_sentence, surely_runs_on
+from dragoman.documents.pieces import Piece, core, ends_sentence, paired_tags, surely_runs_on
 from dragoman.documents.source import Source
 from dragoman.errors import DragomanError
 
@@ -221,40 +221,39 @@ def _peeled(pieces: list[Piece], continued: bool, goes_on: bool) -> tuple[str, l
 
 def _write(pieces: Sequence[Piece], dialect: _Dialect) -> str:
     """Tags end with their cue, so a pair that now reaches over a cue's end is closed and opened again."""
+    paired = paired_tags(pieces)
     written: list[str] = []
     opened: list[Piece] = []
     share: list[Piece] = []
-    for piece in pieces[:-1]:
+    for index, piece in enumerate(pieces[:-1]):
         if piece.kind == "point" and piece.raw != "\n" and "\n" in piece.raw:
-            written += [
-                *_cue_text(share, dialect),
-                *(f"</{tag.text}>" for tag in reversed(opened)),
-                piece.raw,
-            ]
+            closing = [f"</{tag.text}>" for tag in reversed(opened)]
+            written += [*_cue_text(share, dialect), *closing, piece.raw]
             share = list(opened)
             continue
         share.append(piece)
-        if piece.kind == "open":
-            opened.append(piece)
-        elif piece.kind == "close" and opened:
-            opened.pop()
-        if piece.kind == "cut":
-            opened.clear()
+        if index in paired:
+            opened = [*opened, piece] if piece.kind == "open" else opened[:-1]
     return "".join([*written, *_cue_text(share, dialect), pieces[-1].raw])
 
 
 def _cue_text(pieces: Sequence[Piece], dialect: _Dialect) -> list[str]:
     """A blank line would end the cue, so a line break is written only between words."""
     written: list[str] = []
-    has_words = False
+    has_words = line_has_words = False
     line_break = None
     for piece in pieces:
-        if piece.kind == "point" and piece.raw == "\n":
-            line_break = len(written) if has_words and line_break is None else line_break
-        elif piece.kind == "atom" or (piece.kind in ("new", "text") and piece.text.strip()):
+        if piece.raw == "\n":
+            if piece.kind == "cut":
+                written.append("\n")
+                line_break = None
+            elif line_has_words:
+                line_break = len(written)
+            line_has_words = False
+            continue
+        if piece.kind == "atom" or (piece.kind in ("new", "text") and piece.text.strip()):
             if line_break is not None:
                 written.insert(line_break, "\n")
-            has_words, line_break = True, None
-        if piece.raw != "\n" or piece.kind == "cut":
-            written.append(dialect.escape(piece.text) if piece.kind == "new" else piece.raw)
+            has_words, line_has_words, line_break = True, True, None
+        written.append(dialect.escape(piece.text) if piece.kind == "new" else piece.raw)
     return written if has_words else [*written, _NO_WORDS]

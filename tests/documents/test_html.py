@@ -1,0 +1,123 @@
+from collections import Counter
+
+import html5lib
+import pytest
+from hypothesis import given, strategies
+from support.segments import Hostile, by_hand, hostile_texts, sketches, translated, translated_bytes, visible
+
+from dragoman.documents.formats import parse_html
+
+
+@pytest.mark.parametrize(
+    ("markup", "expected"),
+    [
+        ("<p>Turn <b>the light</b> off.</p>", ["Turn ⟨the light⟩ off."]),
+        ("<p>\n  One\n  sentence &amp; more.\n</p>", ["One sentence & more."]),
+        ("<li>One<li>Two<ul><li><b>Three</b></ul>", ["One", "Two", "Three"]),
+        ("<p>Run <code>ls <b>-l</b></code> now.</p>", ["Run ● now."]),
+        ('<p>Ask <span translate="no">Big <i>Bird</i></span> now.</p>', ["Ask ● now."]),
+        ('<div class="a notranslate"><p>No</p><p translate="yes">Yes</p>No</div>Out', ["Yes", "Out"]),
+        ("<p translate=no>No<p>Yes", ["Yes"]),
+        ("<table><tr><td translate=no>No<td>Yes<tr translate=no><td>No<tr><td>Yes</table>", ["Yes", "Yes"]),
+        ("<script>if (a<b) x = '</p>Hi';</script><style>p {}</style><pre>Code</pre>Text", ["Text"]),
+        ("<p>Unclosed <code>code</p><p>Text</p>", ["Unclosed ", "Text"]),
+        (
+            "<p>Jane Doe<br>Main Street</p><p>It runs<br>\non.</p>",
+            ["Jane Doe", "Main Street", "It runs ¦on."],
+        ),
+        ("<nav><a href=a>Home</a> | <a href=b>About us</a></nav>", ["Home", "About us"]),
+        ('<a href=x><i class="icon"></i> <img src=a> Save</a>', ["Save"]),
+        ("<p>Press <svg><title>x</title></svg> to <!-- a > b -->go.</p>", ["Press ● to ¦go."]),
+        ("<p>{% if a > b %}Hello {{ user }}.{% endif %}</p>", ["Hello ●."]),
+        ("<p>1 < 2 and 3 > 2</p><p>42</p>", ["1 < 2 and 3 > 2"]),
+        ('<a title="a > b" href="x>y">Link</a>', ["Link", "a > b"]),
+        ('<meta name="description" content="About"><meta name="robots" content="none">', ["About"]),
+        ("<input type=submit value=Go><input type=submit name=a value=Stop><input value=No>", ["Go"]),
+    ],
+)
+def test_finds_the_sentences(markup, expected):
+    assert [found.strip() for found in sketches(markup, "a.html")] == [each.strip() for each in expected]
+    assert translated(markup, "a.html", lambda segment: segment) == markup
+
+
+def test_tags_follow_their_words():
+    markup = "<P CLASS=x>\n  Turn <b>the light</b> <a href='a?b&c'>off</a>.\n</P>"
+    result = translated(markup, "a.html", by_hand("@2Aus@3 mit @0dem <Licht>@1."))
+    assert result == "<P CLASS=x>\n  <a href='a?b&c'>Aus</a> mit <b>dem &lt;Licht&gt;</b>.\n</P>"
+
+
+def test_attributes_are_quoted_as_they_need():
+    markup = """<p>See <img alt=Cat src=cat.png title='Cat'> here.</p>"""
+    result = translated(markup, "a.html", by_hand("Hier @0.", 'Die "Katze"', "Katz' <3"))
+    assert result == """<p>Hier <img alt="Die &quot;Katze&quot;" src=cat.png title='Katz&#39; &lt;3'>.</p>"""
+
+
+def test_the_page_states_its_new_language():
+    page = '<html lang="en-US"><body lang="en">Hi</body></html>'
+    assert translated(page, "a.html", target="de") == '<html lang="de"><body lang="en">HI</body></html>'
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        '<html><meta charset="windows-1252"><p>Café</p>'.encode("cp1252"),
+        '<html><meta http-equiv="Content-Type" content="text/html; charset=ISO-8859-1"><p>Café'.encode(
+            "cp1252"
+        ),
+        '<html><meta charset="koi8-r"><p>Кафе</p>'.encode("koi8-r"),
+        "<html><p>Café</p>".encode("utf-16"),
+        "<html><p>Café</p>".encode("cp1252"),
+        b"<html><p>Cafe</p>",
+    ],
+)
+@pytest.mark.filterwarnings("ignore:.*Windows-1252")
+def test_a_browser_decodes_the_result_rightly(page):
+    result = translated_bytes(page, "a.html", by_hand("Łódź 🙂"))
+    assert "".join(html5lib.parse(result, useChardet=False).itertext()) == "Łódź 🙂"
+
+
+def test_a_fragment_from_a_string_stays_readable():
+    document = parse_html("<b>Size</b>")
+    assert document.render([("Größe",)]).decode() == "<b>Größe</b>"
+
+
+def test_deep_nesting_needs_no_recursion():
+    markup = "<div><b>" * 3000 + "Deep <i>down</i>." + "</b></div>" * 3000
+    assert translated(markup, "a.html") == markup.replace("Deep <i>down", "DEEP <i>DOWN")
+
+
+def _element(children):
+    tags = strategies.sampled_from(["b", "i", "span", "u"])
+    return strategies.builds(lambda tag, inner: f"<{tag}>{inner}</{tag}>", tags, _row(children))
+
+
+def _row(children):
+    return strategies.lists(children, max_size=4).map("".join)
+
+
+LEAVES = ["word ", "Two words. ", "<br>", "<img alt=cat>", "<code>0</code>", "<!--c-->", "\n", "<wbr>"]
+paragraphs = _row(strategies.recursive(strategies.sampled_from(LEAVES), _element, max_leaves=10))
+
+
+@given(paragraphs, hostile_texts, strategies.randoms())
+def test_any_output_stays_text_between_balanced_tags(inner, texts, random):
+    page = f"<!DOCTYPE html><title>Title</title><p>Start {inner} <a href=x title='tip'>end</a>.</p>"
+    model = Hostile(texts, random)
+    parser = html5lib.HTMLParser(strict=True, namespaceHTMLElements=False)
+    result = translated(page, "a.html", model).encode("ascii", "ignore").decode()
+    before, after = parser.parse(page), parser.parse(result)
+    assert Counter(element.tag for element in after.iter()) == Counter(
+        element.tag for element in before.iter()
+    )
+    words = [text.encode("ascii", "ignore").decode() for text in model.words()]
+    assert visible(after.findtext(".//title")) == words[0]
+    assert visible(after.find(".//a").get("title")) == words[-1]
+
+
+@given(
+    strategies.lists(strategies.sampled_from([*LEAVES, *"<>/='\"&!-", "<b>", "</b>", "<p>", "</i>", "<a "]))
+)
+def test_tag_soup_loses_nothing(tokens):
+    soup = "".join(tokens)
+    assert visible(translated(soup, "a.html")).lower().count("word") == soup.count("word")
+    assert translated(soup, "a.html", lambda segment: segment) == soup
