@@ -2,7 +2,7 @@
 
 import argparse
 
-from dragoman.cli.train import _setting
+from dragoman.cli.train import parse_setting
 from dragoman.studies.ablation.running import ablate
 
 
@@ -24,4 +24,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     options = {name: getattr(arguments, name) for name in ("out", "train", "valid", "device", "threads")}
     only = [] if arguments.report else arguments.only
-    print(ablate(arguments.grid, settings=dict(map(_setting, arguments.set)), only=only, **options))
+    print(ablate(arguments.grid, settings=dict(map(parse_setting, arguments.set)), only=only, **options))

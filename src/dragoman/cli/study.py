@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from dragoman.cli import options
-from dragoman.cli.train import _setting
+from dragoman.cli.train import parse_setting
 from dragoman.errors import DragomanError
 from dragoman.studies import costs, heads, positions
 from dragoman.studies.figures import markdown_table
@@ -63,7 +63,7 @@ def _add_positions(parser: argparse.ArgumentParser) -> None:
 
 
 def _positions(arguments: argparse.Namespace) -> object:
-    return positions.study_positions(**_given(arguments), settings=dict(map(_setting, arguments.set)))
+    return positions.study_positions(**_given(arguments), settings=dict(map(parse_setting, arguments.set)))
 
 
 def _add_heads(parser: argparse.ArgumentParser) -> None:

@@ -46,10 +46,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     options = {name: value for name, value in vars(arguments).items() if name not in ("run", "set")}
-    train(**options, settings=dict(map(_setting, arguments.set)))
+    train(**options, settings=dict(map(parse_setting, arguments.set)))
 
 
-def _setting(text: str) -> tuple[str, object]:
+def parse_setting(text: str) -> tuple[str, object]:
     key, equals, value = (part.strip() for part in text.partition("="))
     if not equals:
         raise DragomanError(f"--set takes KEY=VALUE, such as dropout=0.3, not '{text}'.")

@@ -44,8 +44,8 @@ class Dropout(nn.Dropout):
             return super().forward(x)
         # Random numbers are dropout's whole cost on a CPU, so each 64-bit draw decides four values.
         draws = torch.empty(x.numel() // 4 + 1, dtype=torch.int64).random_(-(2**63), None)
-        chances = draws.view(torch.int16)[: x.numel()].view(x.shape).float()
-        return x * chances.ge_(2**16 * self.p - 2**15).div_(1 - self.p)
+        chances = draws.view(torch.int16)[: x.numel()].view(x.shape).to(x.dtype)
+        return x * chances.ge_(2**16 * self.p - 2**15).mul_(1 / (1 - self.p))
 
 
 def make_norm(architecture: Architecture) -> nn.Module:

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from dragoman.errors import DragomanError
+from dragoman.model.transformer import Transformer
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # From glibc's malloc.h.
 
@@ -20,7 +21,7 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # From glibc's malloc.h.
 class Arithmetic:
     device: torch.device
     dtype: torch.dtype
-    """Of products. Weights, norms, the residual stream and the optimiser stay in float32."""
+    """Of products. The weights and the optimiser stay in float32."""
 
     @classmethod
     def choose(cls, device: torch.device, precision: str) -> "Arithmetic":
@@ -36,13 +37,23 @@ class Arithmetic:
     def autocast(self) -> AbstractContextManager[Any]:
         return torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32)
 
-    def adapt(self, model: nn.Module) -> None:
-        """Send the model's float32 products through `product`."""
-        if self.device.type == "cpu" and self.dtype == torch.float32 and _HAS_ONEDNN:
+    def adapt(self, model: Transformer) -> None:
+        """Make the model train faster on a CPU. Its tensors and their names stay as they are."""
+        if self.device.type != "cpu":
+            return
+        if self.dtype == torch.bfloat16 and model.architecture.norm == "layer":
+            # With the residual stream in bfloat16 too, no layer has to convert its input or its output.
+            for stack in (model.encoder, model.decoder):
+                stack.dropout.register_forward_pre_hook(_narrow_under_autocast)
+        if self.dtype == torch.float32 and _HAS_ONEDNN:
             for parent in list(model.modules()):
                 for name, child in parent.named_children():
                     if isinstance(child, nn.Linear):
                         setattr(parent, name, _Linear(child))
+
+
+def _narrow_under_autocast(_: nn.Module, arguments: tuple[Tensor]) -> Tensor:
+    return arguments[0].bfloat16() if torch.is_autocast_enabled("cpu") else arguments[0]
 
 
 def _cpu_has_bfloat16() -> bool:

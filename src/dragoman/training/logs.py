@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from matplotlib.figure import Figure
-from torch.utils.tensorboard import SummaryWriter
 
 from dragoman import atomic
 from dragoman.errors import DragomanError
+from dragoman.training.board import Board
 from dragoman.training.history import Position
 
 LOG = "log.jsonl"
@@ -25,9 +25,7 @@ class Logs:
         with self._writing():
             with self._file.open("ab") as file:
                 file.truncate(min(position.log_bytes, file.tell()))
-            self._board = SummaryWriter(
-                str(folder / "tensorboard"), purge_step=position.step + 1, flush_secs=30
-            )
+            self._board = Board(folder / "tensorboard", position.step + 1)
 
     @property
     def size(self) -> int:
@@ -37,15 +35,11 @@ class Logs:
         with self._writing():
             with self._file.open("a", encoding="utf-8") as file:
                 file.write(json.dumps({"event": event, "step": step, **values}) + "\n")
-            if event not in ("train", "validation"):
-                return
-            for name, value in values.items():
-                if isinstance(value, int | float):
-                    self._board.add_scalar(f"{event}/{name}", value, step)
-            for index, sample in enumerate(values.get("samples", ())):
-                # Indented, the text is a code block and cannot be read as Markdown.
-                lines = (f"    {name}: {' '.join(text.split())}" for name, text in sample.items())
-                self._board.add_text(f"samples/{index}", "\n".join(lines), step)
+            if event in ("train", "validation"):
+                scalars = {
+                    f"{event}/{name}": each for name, each in values.items() if isinstance(each, int | float)
+                }
+                self._board.write(step, scalars, values.get("samples", ()))
 
     def draw(self) -> None:
         records = []
@@ -66,10 +60,6 @@ class Logs:
             axes.grid(alpha=0.3)
         with atomic.replacing(self._folder / CURVE) as scratch:
             figure.savefig(scratch, format="png", dpi=100)
-
-    def close(self) -> None:
-        with suppress(OSError):  # A full disk has been reported already.
-            self._board.close()
 
     @contextmanager
     def _writing(self) -> Iterator[None]:

@@ -2,6 +2,7 @@
 
 import time
 
+import numpy as np
 import torch
 
 from dragoman.folder.store import Weights, write_folder
@@ -72,10 +73,7 @@ class Loop:
         self._meter.finished(final, origin)
         return final
 
-    def close(self) -> None:
-        self._meter.close()
-
-    def _epoch(self) -> list:
+    def _epoch(self) -> list[np.ndarray]:
         return self._plan.material.epoch(
             self._settings.batch_tokens, self._settings.seed, self.position.epoch
         )

@@ -92,11 +92,6 @@ class Meter:
             f"({position.flops:.2e} FLOPs).\nThe model is {origin}: {final}."
         )
 
-    def close(self) -> None:
-        self._display.close()
-        if self._logs:
-            self._logs.close()
-
     def _spent(self) -> dict[str, float]:
         return {name: getattr(self._position, name) for name in ("tokens", "flops", "seconds", "cpu_seconds")}
 

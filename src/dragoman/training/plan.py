@@ -65,7 +65,10 @@ def make_plan(
     corpus = _open_corpus(folder)
     display.say(str(corpus.report))
     config = _model_config(recipe, corpus, init)
-    described["languages"] = dataclasses.asdict(config.directions[0])
+    described |= {
+        "source_language": config.directions[0].source,
+        "target_language": config.directions[0].target,
+    }
     if saved:
         _check_unchanged(saved.identity.settings, described, folder)
     material = Material(corpus, config)

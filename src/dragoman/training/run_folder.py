@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import shutil
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -57,7 +58,7 @@ class RunFolder:
     @contextmanager
     def held(self) -> Iterator[None]:
         """Keep every other process out. The system frees the lock however this one ends."""
-        lock = FileLock(self.path / ".lock", timeout=0)
+        lock, is_new = FileLock(self.path / ".lock", timeout=0), not self.path.exists()
         try:
             if self.holds_model and not self.state_file.exists():
                 raise DragomanError(
@@ -79,6 +80,10 @@ class RunFolder:
                 for scratch in folder.glob(f".*{atomic.PARTIAL_SUFFIX}"):
                     scratch.unlink()
             yield
+        except DragomanError:
+            if is_new and {each.name for each in self.path.rglob("*") if each.is_file()} <= {".lock"}:
+                shutil.rmtree(self.path, ignore_errors=True)  # A mistyped command leaves nothing behind.
+            raise
         finally:
             lock.release()
 

@@ -6,9 +6,10 @@ from contextlib import ExitStack, closing, contextmanager
 
 import torch
 
+from dragoman.decoding.calibration import calibrate
 from dragoman.decoding.cores import thread_count
 from dragoman.errors import DragomanError
-from dragoman.folder.store import CONFIG, WEIGHTS
+from dragoman.folder.store import CONFIG, WEIGHTS, ModelFolder
 from dragoman.training.arithmetic import keep_freed_memory
 from dragoman.training.display import Display
 from dragoman.training.history import Position
@@ -39,8 +40,9 @@ def sit(
             if saved.position.final and all((folder.path / name).exists() for name in (CONFIG, WEIGHTS)):
                 display.say(f"The run is already complete: {saved.position.final}.")
                 return saved.position
-        with deferred_signals() as stop, closing(Loop(plan, saved, workers, display, save_every)) as loop:
-            del saved  # Its mapping would keep the old state's space on the disk.
+        loop = Loop(plan, saved, workers, display, save_every)
+        del saved  # Its mapping would keep the old state's space on the disk.
+        with deferred_signals() as stop, closing(display):
             if loop.run(stop):
                 return workers.by_leader(lambda: _complete(loop, plan, threads))
         raise KeyboardInterrupt  # Another worker had the signal.
@@ -48,6 +50,7 @@ def sit(
 
 def _complete(loop: Loop, plan: Plan, threads: int | None) -> Position:
     final = loop.finish()
+    calibrate(ModelFolder.open(plan.folder.path), plan.material.corpus.valid_sources, threads=threads)
     loop.position.final = final
     # The optimiser's state, twice the model's size, has no further use.
     plan.folder.save(SavedState(plan.identity, loop.position, {}))

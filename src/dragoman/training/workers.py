@@ -70,5 +70,12 @@ def joined(device_name: str | None) -> Iterator[Workers]:
     )
     try:
         yield Workers(device, distributed.get_rank(), distributed.get_world_size())
+    except RuntimeError as error:
+        if not (isinstance(error, distributed.DistError) or "gloo" in str(error)):
+            raise
+        raise DragomanError(
+            f"Lost contact with another worker ({str(error).splitlines()[0][-200:]}). "
+            "The same command resumes from the last save."
+        ) from error
     finally:
         distributed.destroy_process_group()

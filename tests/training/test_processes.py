@@ -1,0 +1,132 @@
+"""Real processes, real signals."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+
+import numpy as np
+import pytest
+from support.training import QUICK, as_flags, logged, model_bytes, toy_corpus
+
+import dragoman
+from dragoman.folder.tensors import map_tensors
+from dragoman.training.run_folder import RunFolder
+
+# Every batch is cut into two passes, so one process and two draw the same dropout.
+SETTINGS = {
+    **QUICK,
+    "steps": 60,
+    "pass_tokens": 64,
+    "batch_tokens": 128,
+    "validate_every": 15,
+    "optimiser": "adam",
+}
+ENVIRONMENT = {**os.environ, "OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": socket.if_indextoname(1)}
+LONG = 900
+
+
+@pytest.fixture(scope="module")
+def corpus(tmp_path_factory):
+    return toy_corpus(tmp_path_factory.mktemp("corpus"), pairs=600)
+
+
+@pytest.fixture(scope="module")
+def alone(corpus, tmp_path_factory):
+    return dragoman.train(*corpus, out=tmp_path_factory.mktemp("alone"), settings=SETTINGS, threads=1).path
+
+
+@pytest.fixture(scope="module")
+def together(corpus, tmp_path_factory):
+    out = tmp_path_factory.mktemp("together")
+    torchrun = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
+    command = [sys.executable, *torchrun, f"--master-port={free_port()}", *arguments(corpus, out)]
+    subprocess.run(command, env=ENVIRONMENT, check=True, timeout=LONG)
+    return out
+
+
+def arguments(corpus, out):
+    return [
+        "-m",
+        "dragoman",
+        "train",
+        *map(str, corpus),
+        "--out",
+        str(out),
+        "--device=cpu",
+        *as_flags(SETTINGS),
+    ]
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+@contextmanager
+def started(corpus, out, workers=1):
+    """Processes that save at every step, so that a kill is likely to land inside a save."""
+    team = {"WORLD_SIZE": str(workers), "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free_port())}
+    command = [sys.executable, *arguments(corpus, out), "--save-every=1"]
+    processes = [
+        subprocess.Popen(
+            command, env={**ENVIRONMENT, **team, "RANK": str(rank)}, stderr=subprocess.PIPE, text=True
+        )
+        for rank in range(workers)
+    ]
+    try:
+        yield processes
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
+            process.stderr.close()
+
+
+def wait_for_step(step, out, process):
+    while not ((saved := RunFolder(out).load()) and saved.position.step >= step):
+        assert process.poll() is None, process.stderr.read()
+        time.sleep(0.02)
+
+
+def test_after_kill_9_and_sigterm_the_weights_are_those_of_an_unbroken_run(corpus, alone, tmp_path):
+    with started(corpus, tmp_path) as [process]:
+        wait_for_step(7, tmp_path, process)
+        process.kill()
+    with started(corpus, tmp_path) as [process]:
+        wait_for_step(16, tmp_path, process)
+        process.terminate()
+        messages = process.communicate(timeout=LONG)[1]
+    assert process.returncode == -signal.SIGTERM
+    assert "resuming from step" in messages
+    assert f"Saved at step {RunFolder(tmp_path).load().position.step}." in messages
+    (tmp_path / ".state.safetensors.0.partial").write_bytes(b"half a save")
+    dragoman.train(*corpus, out=tmp_path, settings=SETTINGS, threads=1)
+    assert model_bytes(tmp_path) == model_bytes(alone)
+    assert [each["step"] for each in logged(tmp_path, "train")] == [1, 20, 40, 60]
+    assert not list(tmp_path.glob("**/*.partial"))
+
+
+def test_two_workers_match_one_process_on_the_same_batches(alone, together):
+    assert logged(together, "start")[0]["workers"] == 2
+    one, two = (map_tensors(out / "model.safetensors")[0] for out in (alone, together))
+    for name in one:
+        np.testing.assert_allclose(two[name], one[name], atol=1e-4)
+    losses = [[each["loss"] for each in logged(out, "train")] for out in (alone, together)]
+    assert losses[1] == pytest.approx(losses[0], rel=1e-4)
+
+
+def test_a_run_resumes_after_one_worker_is_killed(corpus, together, tmp_path):
+    with started(corpus, tmp_path, workers=2) as [leader, other]:
+        wait_for_step(7, tmp_path, leader)
+        other.kill()
+        messages = leader.communicate(timeout=LONG)[1]
+    assert leader.returncode == 1 and "Lost contact" in messages and "Traceback" not in messages
+    with started(corpus, tmp_path, workers=2) as processes:
+        messages = [process.communicate(timeout=LONG)[1] for process in processes]
+    assert [process.returncode for process in processes] == [0, 0], messages
+    assert "resuming from step" in messages[0] and "resuming" not in messages[1]
+    assert model_bytes(tmp_path) == model_bytes(together)

@@ -1,0 +1,276 @@
+import dataclasses
+import errno
+import itertools
+import os
+import runpy
+import signal
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support.models import random_model, variant
+from support.training import QUICK, WORDS, as_flags, logged, model_bytes, toy_corpus
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+import dragoman
+from dragoman import DragomanError, Translator
+from dragoman.cli.main import main
+from dragoman.folder.config import Direction
+from dragoman.folder.store import ModelFolder
+from dragoman.folder.tensors import map_tensors, write_tensors
+from dragoman.training.learner import Learner
+from dragoman.training.logs import Logs
+from dragoman.training.run_folder import RunFolder
+
+SETTINGS = {**QUICK, "steps": 20, "validate_every": 6, "final": "average"}
+
+
+@pytest.fixture(scope="module")
+def corpus(tmp_path_factory):
+    return toy_corpus(tmp_path_factory.mktemp("corpus"))
+
+
+@pytest.fixture(scope="module")
+def whole(corpus, tmp_path_factory):
+    """A run that nothing interrupted."""
+    return dragoman.train(*corpus, out=tmp_path_factory.mktemp("whole"), settings=SETTINGS)
+
+
+@pytest.fixture(autouse=True)
+def no_curve(monkeypatch):
+    """Drawing takes longer than these runs do. `whole` still draws."""
+    monkeypatch.setattr(Logs, "draw", lambda self: None)
+
+
+def interrupt(corpus, out, step, settings=SETTINGS):
+    learn = Learner.step
+
+    def learn_then_press_control_c(self, examples, number, rate):
+        if number == step:
+            signal.raise_signal(signal.SIGINT)
+        return learn(self, examples, number, rate)
+
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Learner, "step", learn_then_press_control_c)
+        dragoman.train(*corpus, out=out, settings=settings)
+
+
+def weights(path):
+    return map_tensors(path if path.is_file() else path / "model.safetensors")[0]
+
+
+def test_a_small_task_is_learnt_and_translated_on_both_back_ends(tmp_path, capsys):
+    source, target = toy_corpus(tmp_path, pairs=3000)
+    settings = {**QUICK, "d_model": 32, "d_ff": 64, "dropout": 0, "batch_tokens": 256, "validate_every": 200}
+    del settings["preset"], settings["precision"]
+    command = ["train", str(source), str(target), "--out", str(tmp_path / "run"), "--steps", "400"]
+    assert main([*command, *as_flags(settings)]) == 0
+    output = capsys.readouterr()
+    assert output.out == "" and "Using the preset 'tiny'" in output.err and " left" in output.err
+    sentences = ["old dog sees red cat", "two cat and two dog", "dog sees"]
+    for backend in ("native", "torch"):
+        translator = Translator(tmp_path / "run", backend=backend)
+        assert (translator.source, translator.target) == ("en", "de")
+        assert translator.translate(sentences) == [" ".join(map(WORDS.get, s.split())) for s in sentences]
+
+
+def test_the_example_spells_numbers_rightly():
+    script = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "number_words.py"))
+    assert script["english"](101_042, True) == "one hundred and one thousand and forty-two"
+    assert script["german"](101_042) == "einhunderteintausendzweiundvierzig"
+    assert [script["german"](n) for n in (0, 1, 31, 701)] == [
+        "null",
+        "eins",
+        "einunddreißig",
+        "siebenhunderteins",
+    ]
+
+
+def test_the_model_is_the_average_of_the_last_checkpoints_with_a_zero_padding_row(whole):
+    run, config = RunFolder(whole.path), ModelFolder.open(whole.path).config
+    assert [each.step for each in whole.validations] == [6, 12, 18, 20]
+    first, second = weights(run.checkpoint(18)), weights(run.checkpoint(20))
+    for name, tensor in weights(whole.path).items():
+        np.testing.assert_allclose(tensor, (first[name] + second[name]) / 2, atol=1e-7)
+    last = config.architecture.vocab_size - 1
+    assert (config.tokens.pad, config.tokens.start, config.tokens.banned) == (last, last, (last,))
+    assert not weights(whole.path)["embedding.weight"][last].any()
+
+
+def test_a_run_leaves_its_records(whole):
+    assert logged(whole.path, "train")[-1]["flops"] == whole.flops > 0
+    validations = logged(whole.path, "validation")
+    assert [each["perplexity"] for each in validations] == [each.perplexity for each in whole.validations]
+    assert set(validations[0]["samples"][0]) == {"source", "reference", "output"}
+    assert (whole.path / "curve.png").read_bytes().startswith(b"\x89PNG")
+    board = EventAccumulator(str(whole.path / "tensorboard")).Reload()
+    assert [event.step for event in board.Scalars("validation/bleu")] == [6, 12, 18, 20]
+    assert b"    reference: " in board.Tensors("samples/0")[0].tensor_proto.string_val[0]
+
+
+def test_perplexity_is_that_of_the_translators_own_scores(corpus, tmp_path):
+    valid = toy_corpus(tmp_path, pairs=9, seed=5)
+    settings = {**QUICK, "drop_duplicates": False}
+    result = dragoman.train(*corpus, out=tmp_path / "run", valid=valid, settings=settings, steps=5)
+    sources, targets = (path.read_text().splitlines() for path in valid)
+    total = sum(Translator(result.path, backend="torch").score(sources, targets))
+    tokens = sum(len(ModelFolder.open(result.path).vocabulary.encode(line)) + 1 for line in targets)
+    assert result.perplexity == pytest.approx(np.exp(-total / tokens), rel=1e-4)
+
+
+@pytest.mark.parametrize("step", [7, 12, 20])
+def test_control_c_saves_and_the_resumed_run_is_the_same_bit_for_bit(corpus, whole, tmp_path, capsys, step):
+    interrupt(corpus, tmp_path, step)
+    result = dragoman.train(*corpus, out=tmp_path, settings=SETTINGS)
+    assert f"resuming from step {step}\n" in capsys.readouterr().err
+    assert model_bytes(tmp_path) == model_bytes(whole.path)
+    assert (result.validations, result.flops) == (whole.validations, whole.flops)
+
+
+def test_resuming_is_exact_with_adam_bfloat16_two_views_and_accumulation(corpus, tmp_path):
+    settings = {**QUICK, "epochs": 2, "optimiser": "adam", "precision": "bfloat16", "consistency": 1}
+    settings["pass_tokens"] = 100
+    dragoman.train(*corpus, out=tmp_path / "whole", settings=settings)
+    interrupt(corpus, tmp_path / "cut", 3, settings)
+    dragoman.train(*corpus, out=tmp_path / "cut", settings=settings)
+    assert model_bytes(tmp_path / "cut") == model_bytes(tmp_path / "whole")
+
+
+def test_a_disk_that_fills_at_any_write_gives_a_clear_error_and_loses_nothing(corpus, tmp_path, monkeypatch):
+    settings = {**QUICK, "steps": 4, "validate_every": 2, "bleu_sentences": 0}
+    expected = model_bytes(dragoman.train(*corpus, out=tmp_path / "whole", settings=settings).path)
+    for room in itertools.count():
+        writes, out = itertools.count(), tmp_path / str(room)
+
+        def fsync(_, writes=writes, room=room):
+            if next(writes) >= room:
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+        with monkeypatch.context() as patch:
+            patch.setattr(os, "fsync", fsync)
+            try:
+                dragoman.train(*corpus, out=out, settings=settings, save_every=3)
+                break
+            except DragomanError as error:
+                assert "No space left on device" in str(error)
+        dragoman.train(*corpus, out=out, settings=settings, save_every=3)
+        assert model_bytes(out) == expected
+        assert [each["step"] for each in logged(out, "validation")] == [2, 4]
+    assert room > 15
+
+
+def test_a_complete_run_is_left_as_it_is(corpus, whole, capsys):
+    before = (whole.path / "model.safetensors").stat().st_mtime_ns
+    assert dragoman.train(*corpus, out=whole.path, settings=SETTINGS) == whole
+    assert "already complete" in capsys.readouterr().err
+    assert (whole.path / "model.safetensors").stat().st_mtime_ns == before
+
+
+def test_changed_settings_or_data_or_a_second_process_are_refused_and_lose_nothing(whole, tmp_path):
+    corpus, out = toy_corpus(tmp_path), tmp_path / "run"
+    interrupt(corpus, out, 7)
+    with pytest.raises(DragomanError, match=r"training\.dropout was 0\.1 and is 0\.2"):
+        dragoman.train(*corpus, out=out, settings={**SETTINGS, "dropout": 0.2})
+    with pytest.raises(DragomanError, match="target_language was de and is fr"):
+        dragoman.train(*corpus, out=out, settings=SETTINGS, target_language="fr")
+    with RunFolder(out).held(), pytest.raises(DragomanError, match="Another process is training"):
+        dragoman.train(*corpus, out=out, settings=SETTINGS)
+    with pytest.raises(DragomanError, match=r"The data.* has changed"):
+        dragoman.train(*toy_corpus(tmp_path, seed=1), out=out, settings=SETTINGS)
+    dragoman.train(*toy_corpus(tmp_path), out=out, settings=SETTINGS)
+    assert model_bytes(out) == model_bytes(whole.path)
+
+
+def test_a_newer_or_damaged_state_is_refused(corpus, tmp_path):
+    state = RunFolder(tmp_path).state_file
+    write_tensors(state, {}, {"format_version": "99"})
+    with pytest.raises(DragomanError, match=r"format version 99.*Upgrade"):
+        dragoman.train(*corpus, out=tmp_path, settings=SETTINGS)
+    state.write_bytes(state.read_bytes()[:20])
+    with pytest.raises(DragomanError, match=r"state\.safetensors is truncated"):
+        dragoman.train(*corpus, out=tmp_path, settings=SETTINGS)
+
+
+def test_another_model_is_never_overwritten(corpus, tmp_path):
+    random_model(tmp_path)
+    before = model_bytes(tmp_path)
+    with pytest.raises(DragomanError, match="already holds a model"):
+        dragoman.train(*corpus, out=tmp_path, settings=SETTINGS)
+    assert model_bytes(tmp_path) == before
+
+
+def test_a_loss_that_is_not_finite_stops_with_advice(corpus, tmp_path):
+    with pytest.raises(DragomanError, match=r"not finite at step .*lower training\.learning_rate"):
+        dragoman.train(*corpus, out=tmp_path, settings={**SETTINGS, "learning_rate": 2e9})
+    assert not (tmp_path / "model.safetensors").exists()
+
+
+def test_early_stopping_keeps_the_best_checkpoint(corpus, tmp_path):
+    (tmp_path / "valid.tsv").write_text(
+        "en\tde\nold dog\tQQQ ZZZ\n"
+    )  # Training can only make this less likely.
+    settings = {**QUICK, "steps": 500, "validate_every": 10, "patience": 2, "bleu_sentences": 0}
+    result = dragoman.train(*corpus, out=tmp_path / "run", valid=tmp_path / "valid.tsv", settings=settings)
+    best = min(result.validations, key=lambda each: each.perplexity)
+    assert result.steps == best.step + 20 < 500
+    assert model_bytes(result.path) == RunFolder(result.path).checkpoint(best.step).read_bytes()
+
+
+def test_a_run_can_be_measured_in_minutes(corpus, tmp_path):
+    result = dragoman.train(*corpus, out=tmp_path, settings=QUICK, minutes=0.005)
+    assert result.seconds >= 0.3 and result.validations[-1].step == result.steps
+
+
+def test_an_epoch_shows_each_corpus_as_often_as_its_weight(tmp_path):
+    for name, word in (("a", "dog"), ("b", "cat")):
+        (tmp_path / f"{name}.csv").write_text("".join(f"{word} {i},x\n" for i in range(10)))
+    corpora = [{"source": str(tmp_path / "a.csv"), "weight": 3}, {"source": str(tmp_path / "b.csv")}]
+    settings = {**QUICK, "train": corpora, "pieces": "bpe", "valid": {"source": str(toy_corpus(tmp_path)[0])}}
+    settings["valid"]["target"] = str(tmp_path / "toy.de")
+    result = dragoman.train(out=tmp_path / "run", settings={**settings, "bleu_sentences": 0}, epochs=2)
+    target_tokens = len(ModelFolder.open(result.path).vocabulary.encode("x")) + 1
+    assert result.tokens == 2 * (3 * 10 + 10) * target_tokens
+
+
+def test_fine_tuning_reads_the_models_prompt_and_prefixes(corpus, tmp_path, monkeypatch):
+    start = random_model(tmp_path / "start", variant("bart"))
+    tokens = dataclasses.replace(start.config.tokens, source_prefix=(7,), target_prefix=(8,), start=0)
+    directions = (Direction("en", "fr", "to french:"), Direction("en", "de", "to german:"))
+    config = dataclasses.replace(start.config, tokens=tokens, directions=directions)
+    (start.path / "config.json").write_bytes(config.to_json())
+    seen, learn = [], Learner.step
+    monkeypatch.setattr(
+        Learner, "step", lambda self, pairs, *rest: seen.extend(pairs) or learn(self, pairs, *rest)
+    )
+    settings = {"bleu_sentences": 2, "learning_rate": 1e-4}
+    tuned = ModelFolder.open(
+        dragoman.train(*corpus, out=tmp_path / "run", init=start.path, steps=2, settings=settings).path
+    )
+    lead = [7, *start.vocabulary.encode("to german:")]
+    assert seen and all(s[: len(lead)] == lead and (s[-1], t[0], t[-1]) == (0, 8, 0) for s, t in seen)
+    assert tuned.config == dataclasses.replace(config, directions=directions[::-1])
+    change = np.abs(tuned.weights()["embedding.weight"] - start.weights()["embedding.weight"]).max()
+    assert 0 < change < 1e-3
+    with pytest.raises(DragomanError, match=r"'model\.heads' is fixed by the model"):
+        dragoman.train(*corpus, out=tmp_path / "other", init=start.path, settings={"heads": 2})
+
+
+def test_average_takes_a_run_or_checkpoints_or_models(whole, tmp_path):
+    run = RunFolder(whole.path)
+    assert main(["average", str(whole.path), "--last", "2", "--out", str(tmp_path / "run")]) == 0
+    dragoman.average([run.checkpoint(18), run.checkpoint(20)], out=tmp_path / "files")
+    dragoman.average([tmp_path / "run", whole.path], out=tmp_path / "models")
+    assert {model_bytes(tmp_path / name) for name in ("run", "files", "models")} == {model_bytes(whole.path)}
+    assert Translator(tmp_path / "files").translate("old dog") == Translator(whole.path).translate("old dog")
+
+
+def test_average_refuses_what_cannot_be_averaged(whole, tmp_path):
+    other = random_model(tmp_path / "other").path
+    for models, options, message in (
+        ([whole.path, other], {}, "differs from .* in its architecture"),
+        (whole.path, {"last": 9}, "--last must be from 1 to"),
+        (other, {}, "has no checkpoints"),
+        (whole.path, {"out": other}, "already holds a model"),
+    ):
+        with pytest.raises(DragomanError, match=message):
+            dragoman.average(models, **{"out": tmp_path / "new", **options})
