@@ -82,6 +82,13 @@ def test_faulty_pairs_are_counted_dropped_and_listed(tmp_path):
     assert rows[4]["source"].startswith("'=big")
 
 
+def test_a_huge_line_is_dropped_without_being_tokenised(tmp_path):
+    spec = write(tmp_path / "c", [*sentences(30), ("a" * 3_000_000, "b")])
+    corpus = prepare([spec], None, SETTINGS, tmp_path / "out")
+    assert corpus.report.corpora[0].too_long == 1
+    assert len(corpus.train.ids) < 2000
+
+
 def test_every_limit_can_be_switched_off(tmp_path):
     off = {"max_length": 0, "max_ratio": 0, "drop_duplicates": False, "drop_overlap": False}
     valid = write(tmp_path / "v", DIRT[-1:])

@@ -89,7 +89,9 @@ def bart(path):
     pieces.train_from_iterator([" ".join(_words(3))], 300, show_progress=False, special_tokens=special)
     pieces.save_model(str(path))
     transformers.BartTokenizer.from_pretrained(path).save_pretrained(path)
-    model = transformers.BartForConditionalGeneration(transformers.BartConfig(vocab_size=300, **_SIZES))
+    model = transformers.BartForConditionalGeneration(
+        transformers.BartConfig(vocab_size=300, prefix=" ", **_SIZES)
+    )
     model.generation_config.forced_bos_token_id = 0
     return _save(model, path)
 

@@ -34,6 +34,7 @@ def read(text, *arguments):
         [("id", "en", "Remarks", "de"), *((1, a, "", b) for a, b in PAIRS)],
         [("Our terms", ""), (), ("en", "de"), *PAIRS[:2], ("", ""), ("en", "de"), *PAIRS[2:]],
         [("Exported", "2024-12-02"), ("en", "de"), *PAIRS],
+        [(a, b, "EN", "DE") for a, b in PAIRS],
         [("", a, b, "") for a, b in PAIRS],
     ],
 )

@@ -52,7 +52,9 @@ class Request:
 def build(request: Request, folder: Path, announce: Callable[[str], None]) -> dict:
     """Fill the empty `folder`, and return the manifest that describes it."""
     announce("Reading and checking the pairs")
-    ledger = cleaning.read_ledger(request.corpora, request.valid, request.languages, folder / "pairs.tsv")
+    ledger = cleaning.read_ledger(
+        request.corpora, request.valid, request.languages, folder / "pairs.tsv", request.settings.max_length
+    )
     if request.settings.drop_duplicates:
         cleaning.drop_duplicates(ledger)
     _require_pairs(ledger, request)

@@ -2,6 +2,7 @@
 
 import hashlib
 import itertools
+import math
 import warnings
 from array import array
 from collections.abc import Iterator, Sequence
@@ -20,6 +21,7 @@ from dragoman.text.vocabulary import tidy
 
 _INVISIBLE = " \u200b\u200c\u200d\u2060\ufeff\x1a"
 _RATIO_SLACK = 8
+_BYTES_IN_PIECE = 100
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -56,8 +58,9 @@ class Ledger:
 
 
 def read_ledger(
-    corpora: Sequence[CorpusSpec], valid: CorpusSpec | None, languages: Languages, text: Path
+    corpora: Sequence[CorpusSpec], valid: CorpusSpec | None, languages: Languages, text: Path, max_length: int
 ) -> Ledger:
+    most_bytes = max_length * _BYTES_IN_PIECE or math.inf  # Longer text is not worth tokenising to be sure.
     lines, fates, hashes, sizes = array("I"), bytearray(), bytearray(), []
     with text.open("wb") as file:
         for spec in [*corpora, *([valid] if valid else [])]:
@@ -69,7 +72,7 @@ def read_ledger(
                 hashes += hashlib.blake2b(left, digest_size=8).digest()
                 hashes += hashlib.blake2b(right, digest_size=8).digest()
                 lines.append(line)
-                fates.append(Fate.MALFORMED if ragged else Fate.KEPT if left and right else Fate.EMPTY)
+                fates.append(_first_look(left, right, ragged, most_bytes))
             if len(lines) == before:
                 raise DragomanError(
                     f"{spec.name} holds no pairs: it is empty. Check the name and the export."
@@ -88,6 +91,14 @@ def read_ledger(
         np.frombuffer(fates, np.uint8),
         corpus == len(corpora),
     )
+
+
+def _first_look(source: bytes, target: bytes, ragged: bool, most_bytes: float) -> Fate:
+    if not (source and target):
+        return Fate.EMPTY
+    if ragged:
+        return Fate.MALFORMED
+    return Fate.TOO_LONG if len(source) > most_bytes or len(target) > most_bytes else Fate.KEPT
 
 
 def drop_duplicates(ledger: Ledger) -> None:

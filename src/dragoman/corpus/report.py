@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 
 class Fate(enum.IntEnum):
-    """What becomes of a pair. One with several faults counts under the first."""
+    """What becomes of a pair. One with several faults counts once."""
 
     KEPT = 0
     HELD_OUT = enum.auto()

@@ -35,6 +35,9 @@ class Checkpoint:
         path = self.find(name)
         return read_json(path) if path else {}
 
+    def has_weights(self) -> bool:
+        return any(self.find(name) or self.find(f"{name}.index.json") for name in _WEIGHT_FILES)
+
     def tensors(self) -> dict[str, np.ndarray]:
         for name in _WEIGHT_FILES:
             if self.find(name):

@@ -20,7 +20,9 @@ def hub_checkpoint(name: str) -> Checkpoint:
         return Checkpoint(name, functools.cache(functools.partial(_download, name)))
     cached = huggingface_hub.try_to_load_from_cache(name, CONFIG)
     if isinstance(cached, str):
-        return Checkpoint(name, Checkpoint.in_folder(Path(cached).parent).find)
+        copy = Checkpoint(name, Checkpoint.in_folder(Path(cached).parent).find)
+        if copy.has_weights():
+            return copy
     raise _explain(name, failure) from failure
 
 

@@ -80,7 +80,8 @@ def _directions(
     if prompted := prompted_directions(settings.get("task_specific_params", {})):
         return prompted
     if vocabulary.kind != "marian":
-        return (Direction(prompt=settings.get("prefix", "")),)
+        prefix = settings.get("prefix", "")
+        return (Direction(prompt=prefix if prefix.strip() else ""),)
     tokeniser = checkpoint.json("tokenizer_config.json")
     named = re.search(r"opus-mt-(?:tc-(?:bible-)?(?:big|base)-)?(\w+)-(\w+)$", label)
     source, target = named.groups() if named else (tokeniser.get("source_lang"), tokeniser.get("target_lang"))

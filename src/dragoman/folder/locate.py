@@ -81,7 +81,7 @@ def _locate_folder(path: Path) -> ModelFolder:
     real = path.resolve()
     files = sorted(file for file in real.iterdir() if file.name.endswith(_MODEL_FILES) and file.is_file())
     stamps = [(file.name, (it := file.stat()).st_size, it.st_mtime_ns, it.st_ctime_ns) for file in files]
-    place = cache_folder() / _IMPORTS / "folders--local" / _digest(real) / _digest(stamps)
+    place = cache_folder() / _IMPORTS / "+folders" / _digest(real) / _digest(stamps)
     return _cached(place, real.name, lambda: Checkpoint.in_folder(path), supersedes_siblings=True)
 
 

@@ -3,6 +3,8 @@
 import json
 from dataclasses import dataclass, field
 
+from sentencepiece import SentencePieceProcessor
+
 from dragoman.errors import DragomanError
 from dragoman.folder.checkpoint import Checkpoint
 from dragoman.folder.config import read_json
@@ -47,17 +49,19 @@ def import_vocabulary(checkpoint: Checkpoint, family: str) -> ImportedVocabulary
 
 
 def _has_added_words(checkpoint: Checkpoint) -> bool:
-    """Whether fine-tuning added pieces that only tokenizer.json knows. Hub models say so in a small file."""
+    """Whether fine-tuning added pieces that only tokenizer.json knows."""
     settings = checkpoint.json("tokenizer_config.json")
     added = list(settings.get("added_tokens_decoder", {}).values())
     if not added and "backend" in settings:  # Transformers 5 lists them in tokenizer.json alone.
         added = checkpoint.json("tokenizer.json").get("added_tokens", [])
-    return any(not token.get("special") for token in added) and bool(checkpoint.find("tokenizer.json"))
+    words = [token for token in added if not token.get("special")]
+    words += (
+        [] if added else [word for word in checkpoint.json("added_tokens.json") if "extra_id" not in word]
+    )
+    return bool(words and checkpoint.find("tokenizer.json"))
 
 
 def _sentencepiece(model: bytes) -> ImportedVocabulary:
-    from sentencepiece import SentencePieceProcessor
-
     pieces = SentencePieceProcessor(model_proto=model)
     size = pieces.get_piece_size()
     text_ids = frozenset(token for token in range(size) if not pieces.is_control(token))

@@ -67,6 +67,9 @@ def read_pair_table(
     sample = list(itertools.islice(rows, _SAMPLE_LINES))
     if not sample:
         return Pairs(languages, iter(()))
+    if labels := _label_columns(sample):
+        sample = list(_without(sample, labels))
+        rows = _without(rows, labels)
     place, chosen = _find_header(sample, name, languages, columns)
     header = sample[place][1] if place >= 0 else None
     body = sample[place + 1 :]
@@ -74,6 +77,22 @@ def read_pair_table(
         chosen = Columns(*_unnamed_columns(body, name, columns), languages)
     width = len(header) if header else max(_usual_width(body), chosen.source + 1, chosen.target + 1)
     return Pairs(chosen.languages, _pairs(itertools.chain(body, rows), chosen, header, width))
+
+
+def _label_columns(sample: list[Row]) -> set[int]:
+    """Columns that name the same language in every row, as in `cat,Katze,EN,DE`. They are no header."""
+    first = sample[0][1]
+    named = [index for index, cell in enumerate(first) if known_language(cell)]
+    if len(sample) < 2 or len(named) != 2 or sum(map(bool, first)) < 4:
+        return set()
+    return {i for i in named if all(cells[i : i + 1] == [first[i]] for _, cells in sample)}
+
+
+def _without(rows: Iterable[Row], columns: set[int]) -> Iterator[Row]:
+    for line, cells in rows:
+        kept = ["" if index in columns else cell for index, cell in enumerate(cells)]
+        if any(kept):
+            yield line, kept
 
 
 def _pairs(rows: Iterable[Row], chosen: Columns, header: list[str] | None, width: int) -> Iterator[Pair]:
