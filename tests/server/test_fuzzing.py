@@ -30,6 +30,7 @@ FRAGMENTS = [
 TEXTS = st.lists(st.sampled_from(FRAGMENTS) | st.text(max_size=6), max_size=6).map("".join)
 
 
+@pytest.mark.filterwarnings("ignore::dragoman.DragomanWarning")
 def test_schemathesis(toy, tmp_path):
     words = [sys.executable, "-m", "schemathesis.cli", "run", f"{toy.url}/openapi.json", "--checks", CHECKS]
     words += [

@@ -3,7 +3,9 @@
 import pytest
 from playwright.sync_api import expect
 from support.browsers import chromium, watched_page
-from support.servers import running
+from support.servers import babbler, pairs_of, running
+
+from dragoman.folder.config import Direction
 
 TEXT = "🙂 The house is small. The meeting was put off."
 
@@ -93,6 +95,18 @@ def test_files_are_dropped_or_chosen_and_text_stays_text(page, german):
     expect(page.locator("#uploads .failed")).to_contain_text(".docx")
     expect(page.locator("#uploads li").first).to_contain_text(markup)
     assert page.locator("img, #output b, #mirror b").count() == 0
+
+
+def test_languages_can_be_swapped(browser, tmp_path):
+    pairs = pairs_of(babbler(tmp_path, directions=(Direction("en", "de"), Direction("de", "en"))))
+    with running(pairs) as server, watched_page(browser, f"{server.url}/") as page:
+        page.goto(server.url)
+        page.get_by_label("Text to translate").fill("The house is small.")
+        expect(page.locator("#from option:checked")).to_have_text("English (detected)")
+        translation = page.locator("#output").text_content()
+        page.get_by_label("Swap the languages").click()
+        expect(page.locator("option:checked")).to_have_text(["German", "English"])
+        expect(page.get_by_label("Text to translate")).to_have_value(translation)
 
 
 def test_a_phone_in_dark_mode_with_a_key(browser, real_pairs):

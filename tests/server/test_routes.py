@@ -189,6 +189,14 @@ def test_a_file_comes_back_as_from_the_command_line(toy, toy_model, tmp_path, na
     )
 
 
+def test_a_text_file_keeps_its_line_ends_as_on_the_command_line(toy, toy_model, tmp_path):
+    content = "the sun\r\n\r\n  Zoë is here. it rains ".encode("utf-8-sig")
+    (tmp_path / "a.txt").write_bytes(content)
+    dragoman("translate", "--model", toy_model, "-i", tmp_path / "a.txt", "-o", tmp_path / "b.txt")
+    address = toy.upload("a.txt", content).json()["translatedFileUrl"]
+    assert requests.get(address, timeout=WAIT).content == (tmp_path / "b.txt").read_bytes()
+
+
 def test_a_files_language_is_detected(real, german):
     text = "The house is small.\r\n\r\nWe are leaving.\r\n"
     address = real.upload("notes.TXT", text.encode("utf-16"), source="auto").json()["translatedFileUrl"]

@@ -71,7 +71,7 @@ def test_what_cannot_be_shown_is_refused(model, text):
 @pytest.mark.parametrize(
     ("pieces", "words"),
     [
-        (["▁un", "kind", ",", "▁", "a", "▁(", "b", ")"], ["unkind", ",", "a", "(", "b", ")"]),
+        (["▁un", "kind", ",", "▁", "a", "▁(", "I", "'", "m"], ["unkind", ",", "a", "(", "I'm"]),
         (["▁Zo", "<0xC3>", "<0xAB>", "▁", "<0xE2>", "<0x82>", "<0xAC>"], ["Zoë", "€"]),
         (["Gr", "Ã¼", "ÃŁe", "Ġan", "Ġdich"], ["Grüße", "an", "dich"]),
         (["▁今日", "は", "晴れ"], ["今日", "は", "晴れ"]),

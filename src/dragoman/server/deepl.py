@@ -146,7 +146,7 @@ def _parser(asked: DeepLParameters) -> Callable[[str], Document]:
 
 def _marked_as_kept(markup: str, names: Sequence[str]) -> str:
     """HTML has its own way to say `ignore_tags`. The attributes are taken out of the answer again."""
-    if not names:
+    if not (names := [name for name in names if name]):
         return markup
     return re.sub(rf"(?i)<(?:{'|'.join(map(re.escape, names))})(?=[\s/>])", rf"\g<0>{_KEPT}", markup)
 

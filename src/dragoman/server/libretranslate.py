@@ -114,7 +114,7 @@ async def translate_file(request: Request) -> Response:
     async with admitted(request, FileParameters) as asked:
         name = _safe_name(asked.file.filename or "")
         if name.suffix.lower() not in SUFFIXES:
-            raise DragomanError(f"{name} is in no format that is known by name. Use: {' '.join(SUFFIXES)}.")
+            raise DragomanError(f"{name} cannot be translated. Send one of: {' '.join(SUFFIXES)}")
         service.downloads.check_room()
         data = await asked.file.read()
         document = await asyncio.to_thread(parse, data, str(name), most_unpacked=MOST_UNPACKED)

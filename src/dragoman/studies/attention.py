@@ -156,7 +156,7 @@ def _labels(pieces: Sequence[str]) -> list[dict[str, object]]:
 def _spaced_letter(character: str) -> bool:
     """Whether it is part of a word in a script that puts spaces between words."""
     unspaced = "\u0e00" <= character <= "\u0eff" or "\u2e80" <= character <= "\u9fff"
-    return not unspaced and unicodedata.category(character)[0] in "LMN"
+    return not unspaced and (unicodedata.category(character)[0] in "LMN" or character in "'’")
 
 
 def _spelt(pieces: Sequence[str]) -> list[str]:
