@@ -179,9 +179,9 @@ def _engine_seconds(architecture: Architecture, lengths: Sequence[int], threads:
 
 
 def _fastest(action: Callable[[], object]) -> float:
-    """The first call also sets up kernels, so it stands alone only where it takes seconds."""
+    """The first call also sets up kernels, so there are always two."""
     times: list[float] = []
-    while len(times) < _REPEATS and sum(times) < _ENOUGH_SECONDS * (1 if len(times) > 1 else 6):
+    while len(times) < 2 or (len(times) < _REPEATS and sum(times[1:]) < _ENOUGH_SECONDS):
         start = time.perf_counter()
         action()
         times.append(time.perf_counter() - start)

@@ -4,12 +4,13 @@ import itertools
 import math
 import os
 import sys
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from dragoman import atomic
-from dragoman.errors import DragomanError
+from dragoman.errors import DragomanError, DragomanWarning
 from dragoman.studies.figures import markdown_table, new_figure, save_figure
 from dragoman.studies.trial import Trial, file_pair
 from dragoman.training import run as training
@@ -95,10 +96,13 @@ def study_positions(
     for name, own in (runs | {CONTROL: {"model.positions": KINDS[0]}}).items():
         if progress:
             print(f"Positions: {name}", file=sys.stderr)
-        result = training.train(
-            train[0], train[1], valid=valid, out=Path(out) / name, settings=shared | own, device=device,
-            threads=threads, progress=progress,
-        )  # fmt: skip
+        with warnings.catch_warnings():
+            if name != CONTROL:  # Here, dropping many pairs for their length is the point.
+                warnings.filterwarnings("ignore", ".* over-long", DragomanWarning)
+            result = training.train(
+                train[0], train[1], valid=valid, out=Path(out) / name, settings=shared | own, device=device,
+                threads=threads, progress=progress,
+            )  # fmt: skip
         scores += _by_length(name, Trial(result.path, valid, device, threads), longest)
     report = PositionScores(tuple(scores))
     report.save(Path(out))

@@ -12,6 +12,7 @@ first child of a noun phrase, so no phrase has to be foreseen (in-order traversa
 import functools
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from dragoman.studies.parsing.trees import DEEPEST, Tree, escape
 
@@ -31,30 +32,53 @@ def write(tree: Tree) -> str:
     return " ".join([f"{first}({tree.label}", *others]) + f"){tree.label}"
 
 
-@functools.lru_cache(1 << 14)
-def complete(note: str, before: Open, last: bool) -> tuple[str, Open] | None:
-    """The least that must be added to make `note` legal, and the phrases that are open after that.
+class Reading(NamedTuple):
+    missing: str
+    """The least that must be added to make the note legal."""
+    brackets: tuple[str | None, ...]
+    """Once it has been: the label of each phrase that begins, and None for each that ends."""
+    open: Open
+    implied: int
+    """How many of those phrases end without a bracket of their own."""
 
-    None if nothing can. `last` says whether the note's word ends the sentence.
+
+@functools.lru_cache(1 << 14)
+def read_note(note: str, before: Open, last: bool) -> Reading | None:
+    """None if no legal note begins like this. `last` says whether the note's word ends the sentence.
+
+    A small model loses count of its brackets. So the end of a phrase also ends any that are still open
+    inside it, and the end of the sentence ends all.
     """
-    tag, *brackets = _BRACKETS.split(note)
-    if not "/".startswith(tag[:1]) or (brackets and len(tag) < 2):
+    tag, *written = _BRACKETS.split(note)
+    if not "/".startswith(tag[:1]) or (written and len(tag) < 2):
         return None
-    added, labels, just_opened = f"/{UNKNOWN}"[len(tag) :], list(before), False
-    for place, bracket in enumerate(brackets, 1):
+    missing, labels = f"/{UNKNOWN}"[len(tag) :], list(before)
+    brackets: list[str | None] = []
+    for bracket in written:
         label = bracket[1:]
+        if missing or (bracket[0] == "(" and brackets and brackets[-1]):  # A first child must have ended.
+            return None
         if bracket[0] == "(":
-            if just_opened:  # A phrase can be a first child only once it has ended.
-                return None
             labels.append(whole := label or UNKNOWN)
-        elif not labels or not (whole := labels.pop()).startswith(label):
+            brackets.append(whole)
+        elif (depth := _innermost(labels, label)) is None:
             return None
-        added, just_opened = whole[len(label) :], bracket[0] == "("
-        if added and place < len(brackets):
-            return None
+        else:
+            brackets += [None] * (len(labels) - depth)
+            whole, labels = labels[depth], labels[:depth]
+        missing = whole[len(label) :]
+    implied = len(brackets) - len(written)
     if last:
-        return added + "".join(f"){label}" for label in reversed(labels)), ()
-    return (added, tuple(labels)) if labels else (f"{added}({UNKNOWN}", (UNKNOWN,))
+        return Reading(missing, (*brackets, *[None] * len(labels)), (), implied + len(labels))
+    if not labels:  # The words to come need a phrase to stand in.
+        return Reading(f"{missing}({UNKNOWN}", (*brackets, UNKNOWN), (UNKNOWN,), implied)
+    return Reading(missing, tuple(brackets), tuple(labels), implied)
+
+
+def _innermost(labels: Sequence[str], label: str) -> int | None:
+    """Where the phrase with this label is, or failing that, one whose label begins with it."""
+    depths = [depth for depth, each in enumerate(labels) if each == label]
+    return max(depths or (depth for depth, each in enumerate(labels) if each.startswith(label)), default=None)
 
 
 def read(words: Sequence[str], notes: Sequence[str]) -> Tree:
@@ -62,14 +86,13 @@ def read(words: Sequence[str], notes: Sequence[str]) -> Tree:
     stack: list[tuple[str, list[tuple[Tree, int]]]] = []  # Each phrase's children, with their heights.
     for index, word in enumerate(words):
         note = notes[index] if index < len(notes) else ""
-        completion = complete(note, tuple(label for label, _ in stack), index == len(words) - 1)
-        if completion is None:
+        reading = read_note(note, tuple(label for label, _ in stack), index == len(words) - 1)
+        if reading is None:
             raise ValueError(f"{note!r} cannot follow word {index + 1}")
-        tag, *brackets = _BRACKETS.split(note + completion[0])
-        finished = [(Tree(tag[1:], word=word), 1)]
-        for bracket in brackets:
-            if bracket[0] == "(":
-                stack.append((bracket[1:], finished))
+        finished = [(Tree(_BRACKETS.split(note + reading.missing)[0][1:], word=word), 1)]
+        for begun in reading.brackets:
+            if begun:
+                stack.append((begun, finished))
                 finished = []
             else:
                 label, children = stack.pop()

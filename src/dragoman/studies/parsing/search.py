@@ -8,10 +8,11 @@ from typing import NamedTuple
 from dragoman.decoding.backend import FIRST, Candidate
 from dragoman.decoding.search import SearchOptions
 from dragoman.folder.store import ModelFolder
-from dragoman.studies.parsing.notation import Open, complete
+from dragoman.studies.parsing.notation import Open, Reading, read_note
 from dragoman.text.vocabulary import WORD_START
 
 _SPARE_CANDIDATES = 4
+_IMPLIED_BRACKET = 1.0  # Its cost in nats.
 _ASCII_BYTE = re.compile(r"<0x([2-7][0-9A-F])>")
 _PART_OF_A_NOTE = re.compile(r" ?[^\s<>]*")
 
@@ -116,18 +117,19 @@ class TreeSearch:
             text = self._spelling.texts.get(token)
             if text and text.startswith(" ") != bool(place.note):
                 going_on += math.exp(log_prob)
-                if self._completion(place, text):
+                if self._read(place, text):
                     yield log_prob, token, _Place(place.notes, place.open, (), place.note + text)
-        added, still_open = self._completion(place) or ("", ())
-        if not added:
+        reading = self._read(place)
+        if reading and not reading.missing:
             notes = (*place.notes, place.note[1:])
             word = self._words[len(notes)] if len(notes) < len(self._words) else [self._spelling.special.end]
-            yield math.log(max(1 - going_on, 1e-7)), word[0], _Place(notes, still_open, tuple(word[1:]), "")
+            log_prob = math.log(max(1 - going_on, 1e-7)) - _IMPLIED_BRACKET * reading.implied
+            yield log_prob, word[0], _Place(notes, reading.open, tuple(word[1:]), "")
 
-    def _completion(self, place: _Place, more: str = "") -> tuple[str, Open] | None:
-        return complete((place.note + more)[1:], place.open, len(place.notes) == len(self._words) - 1)
+    def _read(self, place: _Place, more: str = "") -> Reading | None:
+        return read_note((place.note + more)[1:], place.open, len(place.notes) == len(self._words) - 1)
 
     def _way_on(self, place: _Place) -> int | None:
         """A token that an unfinished note can always take, whatever the model would rather write."""
-        completion = None if place.unwritten else self._completion(place)
-        return completion and self._spelling.first_token(("" if place.note else " ") + completion[0])
+        reading = None if place.unwritten else self._read(place)
+        return self._spelling.first_token(("" if place.note else " ") + reading.missing) if reading else None

@@ -16,6 +16,7 @@ DEEPEST = 200
 _WRAPPERS = ("", ROOT, "ROOT", "S1", "VROOT")
 _TRACE = "-NONE-"
 _TOKEN = re.compile(r"[()]|[^\s()]+", re.ASCII)  # Treebanks have thin and no-break spaces inside words.
+_INDEX = re.compile(r"(?<=.)[-=]\d+$")
 _FUNCTION_TAGS = re.compile(r"(?<=.)[-=|].*")
 
 
@@ -71,7 +72,7 @@ def simplify(tree: Tree) -> Tree | None:
 def _stripped(tree: Tree) -> Tree | None:
     if tree.word is not None:
         word = "".join(tree.word.split())
-        return Tree(tree.label, word=word) if word and tree.label != _TRACE else None
+        return Tree(_INDEX.sub("", tree.label), word=word) if word and tree.label != _TRACE else None
     children = tuple(filter(None, map(_stripped, tree.children)))
     return Tree(_FUNCTION_TAGS.sub("", tree.label), children) if children else None
 
@@ -90,8 +91,8 @@ def trees_in(lines: Iterable[str], name: str) -> Iterator[Tree]:
     for number, line in enumerate(lines, 1):
         if not stack and line.startswith(("*x*", ";;", "#")):  # The banners and comments of .mrg files.
             continue
-        if stack and stack[0].line == number - 1 and line.startswith("(") and stack[-1].children:
-            break  # One tree a line, and the last one is still open.
+        if line.startswith("(") and any(bracket.children for bracket in stack):
+            break  # A new tree begins, and the last one is still open.
         for token in filter(str.strip, _TOKEN.findall(line)):
             try:
                 if tree := _read_token(token, stack, number):
@@ -101,7 +102,10 @@ def trees_in(lines: Iterable[str], name: str) -> Iterator[Tree]:
                 further = f" on line {number}" if number != start else ""
                 raise DragomanError(f"{name}, line {start}: {fault}{further}. Mend this tree.") from None
     if stack:
-        raise DragomanError(f"{name}, line {stack[0].line}: the tree is never closed. Add the missing ')'.")
+        raise DragomanError(
+            f"{name}, line {stack[0].line}: the tree is never closed. "
+            "Add the missing ')', or indent the lines that continue it."
+        )
 
 
 def _read_token(token: str, stack: list[_Bracket], line: int) -> Tree | None:
@@ -122,9 +126,6 @@ def _read_token(token: str, stack: list[_Bracket], line: int) -> Tree | None:
 
 
 def _open(stack: list[_Bracket], line: int) -> None:
-    if len(stack) > 1 and not stack[-1].label and (stack[-2].label or stack[-2].children):
-        new_line = stack[-1].line != stack[0].line
-        raise ValueError("a ')' is missing before the next tree begins" if new_line else "a label is missing")
     if stack and stack[-1].word is not None:
         raise ValueError(f"a ')' is missing after the word {stack[-1].word[:30]!r}")
     if len(stack) >= DEEPEST:
@@ -139,5 +140,5 @@ def _close(stack: list[_Bracket]) -> Tree | None:
     tree = Tree(bracket.label, tuple(bracket.children), bracket.word)
     if not stack:
         return tree
-    stack[-1].children.append(tree)
+    stack[-1].children += [tree] if tree.label else tree.children  # A quoted tree keeps its outer bracket.
     return None
