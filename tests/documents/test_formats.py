@@ -11,7 +11,7 @@ import pytest
 from support.resources import data_file
 from support.segments import by_hand, sketches, translated, translated_bytes
 
-from dragoman import DragomanError
+from dragoman import DragomanError, DragomanWarning
 from dragoman.documents.formats import format_of, parse
 from dragoman.text.segment import Mark
 
@@ -53,7 +53,8 @@ def test_an_identity_translation_gives_the_same_bytes(name):
 
 
 def test_an_identity_translation_of_a_catalogue_only_fills_it():
-    before, after = sample("ca.po").decode(), translated(sample("ca.po"), "ca.po", identity)
+    with pytest.warns(DragomanWarning, match=r"ca\.po, line \d+ repeats a message"):
+        before, after = sample("ca.po").decode(), translated(sample("ca.po"), "ca.po", identity)
     pairs = list(zip(polib.pofile(before), polib.pofile(after), strict=True))
     assert len(pairs) > 90
     assert all(new.msgid == old.msgid and new.msgstr == (old.msgstr or old.msgid) for old, new in pairs)
@@ -71,11 +72,12 @@ def test_an_identity_translation_of_xliff_only_adds_targets():
 
 
 @pytest.mark.parametrize("name", [n for n in FINISHED.split() if not n.endswith((".xlf", ".po", ".docx"))])
-def test_rebuilt_passages_keep_all_but_the_spaces_at_line_ends(name):
+def test_rebuilt_passages_keep_all_but_where_their_lines_break(name):
     after = translated(sample(name), name, marked)
     assert "ȩ" in after
     expected = sample(name).decode().replace("&quot;", '"').replace("windows-1252", "utf-8")
-    assert re.sub(r" +(?=\r?\n|\\h)", "", after.replace("ȩ", "e")) == re.sub(r" +(?=\r?\n|\\h)", "", expected)
+    assert after.count("\n") == expected.count("\n")
+    assert after.replace("ȩ", "e").split() == expected.split()
 
 
 @pytest.mark.parametrize("name", [name for name in FINISHED.split() if name.endswith(".docx")])

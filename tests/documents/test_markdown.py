@@ -26,6 +26,7 @@ from dragoman import DragomanError
             ["Sum ● costs $5 or $6.", "A small note."],
         ),
         ("- [x] Done\n\n> [!NOTE]\n> Mind it.\n\n## Use {#use}", ["Done", "Mind it.", "Use"]),
+        ("Take \\(n-1\\) \\(or so\\).", ["Take ● (or so)."]),
         ("A ![red cat](a.png) sits.", ["A ● sits.", "red cat"]),
         ("Press <kbd>Enter *now*</kbd> and <b>wait</b>.", ["Press ● and ⟨wait⟩."]),
         ('<div translate="no">\n\nKept\n\n</div>\n\n<p>In HTML</p>\n\nOut', ["In HTML", "Out"]),

@@ -65,6 +65,12 @@ def test_captions_without_punctuation_are_divided():
         (["I <b>saw</b>", "it."], "Ich @0habe @2gesehen@1.", ["Ich <b>habe</b>", "<b>gesehen</b>."]),
         (["I was...", "...there."], "Ich war @0da.", ["Ich war...", "...da."]),
         (["One\ntwo\nthree."], "@0Eins. @1", ["Eins."]),
+        (["We said that\nwe go."], "Wir sagten, dass wir @0gehen.", ["Wir sagten, dass wir\ngehen."]),
+        (
+            ["We said that\nwe go."],
+            "Wir sagten doch, dass wir @0gehen.",
+            ["Wir sagten doch,\ndass wir gehen."],
+        ),
         (["Oh", "my", "no."], "@0Nein. @1", ["…", "Nein.", "…"]),
         (["Text"], "a --> <b> {\\an8} 2<3", ["a --＞ ＜b> ｛\\an8} 2<3"]),
     ],

@@ -102,7 +102,7 @@ def test_named_pipes_are_read_and_written_as_they_are(translator):
     os.mkfifo("in")
     os.mkfifo("out")
     threading.Thread(target=Path("in").write_text, args=("42\n",), daemon=True).start()
-    with open(os.open("out", os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+    with os.fdopen(os.open("out", os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
         translate_file(translator, "in", "out")
         assert reader.read() == b"42\n"
     assert Path("out").is_fifo()

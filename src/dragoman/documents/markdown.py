@@ -88,8 +88,6 @@ def _within_container(write: Writer, joints: Sequence[str]) -> Writer:
 
     def write_lines(pieces: Sequence[Piece]) -> str:
         first, *others = write(pieces).split("\n")
-        # A shortcut link repeats its label, which may hold a line break: then there is one line more.
-        ends = itertools.chain(joints, itertools.repeat(joints[-1] if joints else " "))
-        return first + "".join(joint + line for joint, line in zip(ends, others, strict=False))
+        return first + "".join(joints[number] + line for number, line in enumerate(others))
 
     return write_lines

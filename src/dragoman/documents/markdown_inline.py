@@ -27,6 +27,7 @@ Context = Literal["paragraph", "heading", "cell", "first cell", "html"]
 # attributes, task boxes and notices.
 _EXTENSION = re.compile(
     r"""(?P<atom> \$\$[^$]{1,5000}+\$\$ | \$(?!\s)[^$\n]{1,200}+(?<![\s\\])\$(?!\d) | \{\{[^{}]{0,500}+\}\}
+                | \\\((?:\S{1,200}?|[ ].{1,200}?)\\\)
                 | \[\[[^\[\]\n]{1,200}+\]\](?![(\[]) | (?<!\w):[a-z][a-z0-9_+-]{1,40}+:(?!\w) )
       | (?P<cut> \{%[^{}]{0,500}%\} | \{[\#.:][^{}\n]{1,200}+\} | ^\[\^[^\]\s]{1,100}+\]: | ^(?::::|!!!).*$
                | \A\[(?:[ xX]|![A-Za-z]+|TOC)\](?![^\s]) )
@@ -39,7 +40,7 @@ _LINE_BREAK = re.compile(r" *\\?\n[ \t]*")
 _TICKS = re.compile(r"`+")
 _SPECIAL = "\\`*_[]<&~|${"
 _MAY_BE_MARKUP = re.compile(r"[\\`*\[\]~|${]|<(?!\s)|&(?=[\w#])|(?<![^\W_])_|_(?![^\W_])")
-_BEFORE_BLOCK_SIGN = re.compile(r"^(?:(?=[#>+=:*_~`-]|!!!)|\d+(?=[.)](?!\S)))")
+_BEFORE_BLOCK_SIGN = re.compile(r"^(?:(?=[>+*_-]|#+(?!\S)|=+\s*$|~~~|```|:::|!!!)|\d+(?=[.)](?!\S)))")
 _EMPHASIS = {"*": "em", "_": "em", "**": "strong", "__": "strong", "~~": "del"}
 
 
@@ -56,7 +57,7 @@ def make_parser() -> MarkdownIt:
 
 
 def _extension(state: StateInline, silent: bool) -> bool:
-    if state.src[state.pos] not in "${[:!":
+    if state.src[state.pos] not in "${[:!\\":
         return False
     if found := _EXTENSION.match(state.src, state.pos, state.posMax):
         kind, scheme = found.lastgroup, None
@@ -199,7 +200,7 @@ def _squeezed(texts: Sequence[str]) -> str:
 
 def _with_label(tail: str, label: str) -> str:
     """`[text]` and `[text][]` find their target by their text, which is about to change."""
-    return f"][{label}]" if tail in ("]", "][]") else tail
+    return f"][{' '.join(label.split())}]" if tail in ("]", "][]") else tail
 
 
 def _escape(text: str, bare: set[str]) -> str:

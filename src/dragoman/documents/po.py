@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import re
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -12,6 +13,7 @@ from dragoman.documents.pieces import Piece
 from dragoman.documents.plurals import PluralRule, stated_rule, usual_rule
 from dragoman.documents.po_syntax import Entry, entries, field_lines
 from dragoman.documents.source import Source
+from dragoman.errors import DragomanWarning
 from dragoman.text.languages import known_language
 
 _CHARSET = re.compile(rb'(?m)^[^#\n]*"Content-Type:[^"\n]*charset=([\w.:-]+)')
@@ -38,6 +40,7 @@ def read(source: Source) -> Document:
     layout = dataclasses.replace(layout, has_bom=False)  # gettext refuses a file that has one.
     lines = text.split("\n")
     everything = list(entries(lines, source.name))
+    _warn_of_repeats(everything, source.name)
     header = next((entry for entry in everything if _is_header(entry)), None)
     stated = header.fields["msgstr"].text if header else ""
     tasks = [_task(entry, source.name) for entry in everything if _is_open(entry)]
@@ -58,6 +61,21 @@ def read(source: Source) -> Document:
 
     passages = passages_in(block for task in tasks for block in task.blocks)
     return Document(passages, assemble, _header_field(stated, "X-Source-Language") or None, language or None)
+
+
+def _warn_of_repeats(everything: Sequence[Entry], name: str) -> None:
+    seen = set()
+    for entry in everything:
+        key = tuple(entry.fields[keyword].text for keyword in ("msgctxt", "msgid") if keyword in entry.fields)
+        if key in seen:
+            warnings.warn(
+                f"{name}, line {entry.fields['msgid'].start + 1} repeats a message, so gettext will refuse "
+                "the file, translated or not. `msguniq` merges repeats.",
+                DragomanWarning,
+                stacklevel=2,
+            )
+            return
+        seen.add(key)
 
 
 def _is_header(entry: Entry) -> bool:

@@ -28,6 +28,7 @@ _NEW_TURN = re.compile(r"[-–—♪♫\[(]|>>|[A-Z][A-Z .]{1,30}:")
 _VOICE = re.compile(r"<v[ .][^<>]*>")
 _DOTS = ("...", "…")
 _NO_WORDS = "…"
+_LINE_WIDTH = 42
 
 
 @dataclass(frozen=True)
@@ -237,23 +238,46 @@ def _write(pieces: Sequence[Piece], dialect: _Dialect) -> str:
     return "".join([*written, *_cue_text(share, dialect), pieces[-1].raw])
 
 
+def _balanced(pieces: Sequence[Piece]) -> Sequence[Piece]:
+    """A two-line cue's break is there for the eye. If alignment left it lopsided, it moves to the middle."""
+    breaks = [index for index, piece in enumerate(pieces) if piece.raw == "\n"]
+    if len(breaks) != 1 or pieces[breaks[0]].kind != "point" or any(piece.kind == "cut" for piece in pieces):
+        return pieces
+    sides = pieces[: breaks[0]], pieces[breaks[0] + 1 :]
+    short, long = sorted(sum(len(p.text) for p in side if p.kind == "new") for side in sides)
+    if not short or (long <= _LINE_WIDTH and long <= 4 * short):
+        return pieces
+    joined = [*sides[0], Piece("new", "", " "), *sides[1]]
+    spaces, size = [], 0
+    for index, piece in enumerate(joined):
+        if piece.kind == "new":
+            spaces += [(size + space.start(), index, space) for space in re.finditer(" +", piece.text)]
+            size += len(piece.text)
+    _, index, space = min(spaces, key=lambda each: abs(2 * each[0] - size))
+    before, after = (
+        Piece("new", "", space.string[: space.start()]),
+        Piece("new", "", space.string[space.end() :]),
+    )
+    return [*joined[:index], before, pieces[breaks[0]], after, *joined[index + 1 :]]
+
+
 def _cue_text(pieces: Sequence[Piece], dialect: _Dialect) -> list[str]:
-    """A blank line would end the cue, so a line break is written only between words."""
+    """A blank line would end the cue, so a line break is written only once words follow it."""
     written: list[str] = []
-    has_words = line_has_words = False
-    line_break = None
-    for piece in pieces:
+    has_words = False
+    breaks: list[int] = []
+    previous = None
+    for piece in _balanced(pieces):
         if piece.raw == "\n":
-            if piece.kind == "cut":
-                written.append("\n")
-                line_break = None
-            elif line_has_words:
-                line_break = len(written)
-            line_has_words = False
-            continue
-        if piece.kind == "atom" or (piece.kind in ("new", "text") and piece.text.strip()):
-            if line_break is not None:
-                written.insert(line_break, "\n")
-            has_words, line_has_words, line_break = True, True, None
-        written.append(dialect.escape(piece.text) if piece.kind == "new" else piece.raw)
+            # Two cuts in a row are a blank line that the source had.
+            if has_words and (not breaks or (previous and previous.kind == piece.kind == "cut")):
+                breaks.append(len(written))
+            written.append("")
+        else:
+            if piece.kind == "atom" or (piece.kind in ("new", "text", "cut") and piece.text.strip()):
+                for place in breaks:
+                    written[place] = "\n"
+                has_words, breaks = True, []
+            written.append(dialect.escape(piece.text) if piece.kind == "new" else piece.raw)
+        previous = piece
     return written if has_words else [*written, _NO_WORDS]
