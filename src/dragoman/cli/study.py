@@ -15,7 +15,7 @@ _LINKS_SHOWN = 5
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     # argparse cannot intermix the arguments of a command that has commands of its own.
-    parser.parse_intermixed_args = parser.parse_args  # type: ignore[method-assign, assignment]
+    parser.parse_intermixed_args = parser.parse_args  # type: ignore[method-assign]
     experiments = parser.add_subparsers(title="experiments", metavar="EXPERIMENT", required=True)
     for name, (summary, add, perform) in _EXPERIMENTS.items():
         experiment = experiments.add_parser(name, help=summary, description=summary, allow_abbrev=False)

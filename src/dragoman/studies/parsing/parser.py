@@ -89,8 +89,8 @@ class Parser:
         ids = folder.vocabulary.encode(" ".join(escaped))
         limit = min(LONGEST_SENTENCE, runtime.longest - runtime.lead - 1)
         if len(ids) > limit:
-            trouble = f"it has over {limit:,} tokens, and was given a flat tree. Put one sentence on a line."
-            return notation.read(words, ()), trouble
+            excess = f"it has over {limit:,} tokens, and was given a flat tree. Put one sentence on a line."
+            return notation.read(words, ()), excess
         source = runtime.source(ids)
         spelt = [folder.vocabulary.encode_target(word) or [folder.config.tokens.unknown] for word in escaped]
         options = runtime.search_options(source, beam)
