@@ -1,6 +1,6 @@
 """Time and peak memory of preparing a generated corpus the size of WMT14 English-German.
 
-    python benchmarks/corpus_scale.py [--pairs 4500000] [--pieces bpe]
+    python benchmarks/corpus_scale.py [--pairs 4500000] [--pieces bpe] [--text FOLDER]
 
 It needs about 3.5 GB of temporary disk space.
 """
@@ -47,14 +47,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pairs", type=int, default=4_500_000)
     parser.add_argument("--pieces", choices=["bpe", "unigram"], default="bpe")
+    parser.add_argument("--text", type=Path, help="keep the generated text here, and use it again")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        paths = [folder / "train.en", folder / "train.de"]
-        # A process of its own keeps the generator's memory out of the figure.
-        writer = multiprocessing.Process(target=generate, args=(paths, arguments.pairs))
-        writer.start()
-        writer.join()
+        paths = [(arguments.text or folder) / file for file in ("train.en", "train.de")]
+        if not all(path.exists() for path in paths):
+            paths[0].parent.mkdir(parents=True, exist_ok=True)
+            # A process of its own keeps the generator's memory out of the figure.
+            writer = multiprocessing.Process(target=generate, args=(paths, arguments.pairs))
+            writer.start()
+            writer.join()
         print(f"{sum(path.stat().st_size for path in paths) / 1e6:.0f} MB of text")
         spec, settings = CorpusSpec(*map(str, paths)), CorpusSettings(37_000, arguments.pieces)
         began, began_cpu = time.perf_counter(), time.process_time()

@@ -1,6 +1,5 @@
 """Learns one SentencePiece vocabulary for both languages (§5.1), and cuts a corpus into its pieces."""
 
-import functools
 import io
 import re
 from array import array
@@ -20,7 +19,7 @@ END, UNKNOWN = 0, 1
 # Unigram training keeps a suffix array of its text, so it can afford less in the same memory.
 _SAMPLE_CHARACTERS = {"bpe": 60_000_000, "unigram": 15_000_000}
 _LONGEST_TEXT = 2000
-_WORDS_REMEMBERED = 400_000
+_WORDS_REMEMBERED = 1_000_000
 # Unigram's sums depend on how the text is divided among threads, so their number is fixed.
 _THREADS = 2
 
@@ -62,6 +61,19 @@ def learn_pieces(texts: Iterable[str], settings: CorpusSettings) -> bytes:
     return model.getvalue()
 
 
+class _Words(dict[str, bytes]):
+    """Remembers the first words it meets, among which are the frequent ones. An LRU's upkeep costs more."""
+
+    def __init__(self, pack: Packer) -> None:
+        self._pack = pack
+
+    def __missing__(self, word: str) -> bytes:
+        packed = self._pack(word)
+        if len(self) < _WORDS_REMEMBERED:
+            self[word] = packed
+        return packed
+
+
 def id_packers(vocabulary: Vocabulary, id_type: np.dtype, by_word: bool) -> tuple[Packer, Packer]:
     """For the source and the target side.
 
@@ -74,7 +86,7 @@ def id_packers(vocabulary: Vocabulary, id_type: np.dtype, by_word: bool) -> tupl
     def pack_target(text: str) -> bytes:
         return array(id_type.char, vocabulary.encode_target(text)).tobytes()
 
-    pack_word = functools.lru_cache(_WORDS_REMEMBERED)(pack_source)
+    pack_word = _Words(pack_source).__getitem__
 
     def pack_words(text: str) -> bytes:
         return b"".join(map(pack_word, text.split()))

@@ -20,7 +20,9 @@ WORD_START = "▁"
 
 def tidy(text: str) -> str:
     """Text as training sees it: accents composed, and one plain space for each run of white space."""
-    return unicodedata.normalize("NFC", " ".join(text.replace("\0", " ").split()))
+    if "  " in text or not text.isprintable():  # The plain space is the only printable white space.
+        text = " ".join(text.replace("\0", " ").split())
+    return unicodedata.normalize("NFC", text.strip())
 
 
 class Vocabulary(Protocol):
