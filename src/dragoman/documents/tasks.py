@@ -145,6 +145,7 @@ def prepare(
     """None is standard input or output. Standard input takes its format from the output's name."""
     name = str(input or "standard input")
     chosen = format_of(str(input or output or ""), format)
+    Decoder(name, encoding)  # It refuses an unknown encoding.
     if input:
         check_readable(input)
     if is_same_file(input, output) and not (in_place and output):
