@@ -33,7 +33,8 @@ lint: .venv/installed
 define sanitized
 	.venv-sanitize/bin/pip install --quiet . -C cmake.define.DRAGOMAN_SANITIZE=$(1) -C install.strip=false
 	LD_PRELOAD="$$(g++ -print-file-name=$(2)) $$(g++ -print-file-name=libstdc++.so)" \
-	ASAN_OPTIONS=detect_leaks=0 TSAN_OPTIONS="halt_on_error=1 die_after_fork=0" OPENBLAS_NUM_THREADS=1 \
+	ASAN_OPTIONS=detect_leaks=0 OPENBLAS_NUM_THREADS=1 \
+	TSAN_OPTIONS="halt_on_error=1 suppressions=$(CURDIR)/native/tsan.supp" \
 	setarch -R .venv-sanitize/bin/python -m pytest -q --capture=sys -m "not torch $(3)" $(ENGINE_TESTS)
 endef
 COMMA := ,
