@@ -51,7 +51,7 @@ class Translator:
         return self._pipeline.runtime.direction.target
 
     @overload
-    def translate(self, text: str, **settings: Unpack["_Settings"]) -> str: ...  # type: ignore[overload-overlap]
+    def translate(self, text: str, **settings: Unpack["_Settings"]) -> str: ...
 
     @overload
     def translate(self, text: Iterable[str], **settings: Unpack["_Settings"]) -> list[str]: ...
@@ -96,7 +96,7 @@ class Translator:
         return _warn_and_unwrap(self._run(lines, options, batch_size, streaming=True))
 
     @overload
-    def details(self, text: str, *, n_best: int = 1, **settings: Unpack["_Settings"]) -> Translation: ...  # type: ignore[overload-overlap]
+    def details(self, text: str, *, n_best: int = 1, **settings: Unpack["_Settings"]) -> Translation: ...
 
     @overload
     def details(
@@ -170,9 +170,17 @@ def _checked(text: object) -> str:
 def _warn_and_unwrap(results: Generator[Translation, None, None]) -> Iterator[str]:
     with closing(results):
         for number, result in enumerate(results, 1):
-            for notice in result.warnings:
-                if notice.serious:
-                    # `warn` would remember each message, and so grow with a stream.
-                    message = f"text {number}: {notice.message}"
-                    warnings.warn_explicit(message, DragomanWarning, "dragoman", 0, module="dragoman")
+            for message in _messages(result, number):
+                # `warn` would remember each message, and so grow with a stream.
+                warnings.warn_explicit(message, DragomanWarning, "dragoman", 0, module="dragoman")
             yield result.translation
+
+
+def _messages(result: Translation, number: int) -> Iterator[str]:
+    line, counted = 1, 0
+    for sentence in result.sentences:
+        for notice in (each for each in sentence.warnings if each.serious):
+            line += result.source.count("\n", counted, sentence.source_start)
+            counted = sentence.source_start
+            place = f", line {line}" if "\n" in result.source else ""
+            yield f"text {number}{place}: {notice.message}"

@@ -4,14 +4,19 @@ import re
 import unicodedata
 from collections import Counter
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.marked import parse
+from support.marked import parse, show
 
+from dragoman.pipeline import marks
+from dragoman.pipeline.alignment import Affinity
 from dragoman.pipeline.division import LONGEST_SENTENCE, LONGEST_UNSPLIT
 from dragoman.pipeline.options import Options
+from dragoman.pipeline.sentence import Outcome
 from dragoman.text.segment import Mark
+from dragoman.text.words import word_ranges
 from dragoman.translator import pipeline_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::dragoman.DragomanWarning")
@@ -30,6 +35,7 @@ WORDS = [
     "not,",
     "and",
     "What?",
+    "LOUD",
     "7",
     "(it)",
     "Zoë",
@@ -191,6 +197,14 @@ def test_a_translation_depends_on_its_sentence_alone(any_model):
     alone = [any_model.translate(line) for line in lines]
     assert any_model.translate(lines) == any_model.translate(lines, batch_size=1) == alone
     assert any_model.translate("\n".join(reversed(lines))).split("\n") == alone[::-1]
+
+
+def test_a_pair_around_words_never_lands_on_punctuation_alone():
+    source, target = "see this work", "Im X-Ordner"
+    shares = np.array([[1, 0, 0], [0.8, 0.2, 0], [0, 0.5, 0.5], [0.6, 0.2, 0.2]])
+    outcome = Outcome(target, 1.0, affinity=Affinity(word_ranges(source), word_ranges(target), shares))
+    placed = marks.project(marks.flatten(parse("see [this work]"))[1], source, outcome)
+    assert show(marks.unflatten(target, placed)) == "Im X-[Ordner]"
 
 
 def test_deep_nesting_needs_no_deep_recursion(untrained):

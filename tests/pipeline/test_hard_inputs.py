@@ -69,8 +69,8 @@ def test_loops_are_bounded_and_flagged(german):
     assert len(laughter.translation) < 400
     assert kinds(laughter) == ["cut_off", "looping"]
     with pytest.warns(DragomanWarning) as caught:
-        german.translate(["Hello.", "ha " * 40])
-    assert str(caught[0].message) == "text 2: The translation reached the length limit and was cut off."
+        german.translate(["Hello.", "Hello.\n" + "ha " * 40])
+    assert str(caught[0].message).startswith("text 2, line 2: The translation reached the length limit")
 
 
 def test_the_batch_changes_nothing(german):
@@ -105,6 +105,13 @@ def test_what_the_model_cannot_spell_comes_through_in_its_place(german, text, pa
 
 def test_typography_is_mapped_and_not_protected(german):
     assert german.translate("The of\u00adfice\u00a0is ﬁne\u200b.") == german.translate("The office is fine.")
+
+
+def test_capitals_are_translated_and_stay_capitals(german):
+    output = german.translate(["WHERE IS THE STREET?", "I HAVE {n} BIG FILES AT https://a.example/b.", "US"])
+    assert output[0] == "WO IST DIE STRASSE?"
+    assert re.fullmatch("ICH HABE {n} GROSSE DATEIEN [A-Z]+ https://a.example/b.", output[1])
+    assert output[2] in ("US", "USA")
 
 
 def test_a_script_that_the_model_lacks_is_copied_and_flagged(german):

@@ -8,7 +8,6 @@ import dataclasses
 import itertools
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from dragoman.decoding.backend import Candidate
@@ -21,8 +20,7 @@ _SPARE_CANDIDATES = 2
 _MARGIN = 4.0
 
 
-@dataclass(frozen=True)
-class Phrase:
+class Phrase(NamedTuple):
     """Words that the output must hold. They may contain tokens that are banned everywhere else."""
 
     ids: tuple[int, ...]

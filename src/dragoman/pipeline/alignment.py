@@ -1,7 +1,7 @@
 """Which words of a translation belong to which words of its source, read from the model's attention."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,8 +11,7 @@ _SAME_WORD = 0.5
 _STRONG_LINK = 0.3
 
 
-@dataclass(frozen=True, slots=True)
-class Affinity:
+class Affinity(NamedTuple):
     source: list[Range]
     target: list[Range]
     shares: np.ndarray

@@ -110,7 +110,8 @@ class _Node:
 class _Layout:
     def __init__(self, affinity: Affinity, sentence: str, translation: str, atoms: dict[int, int]) -> None:
         self._affinity = affinity
-        self._source_length, self._translation = len(sentence), translation
+        self._sentence, self._translation = sentence, translation
+        self._solid = np.array([translation[start].isalnum() for start, _ in affinity.target])
         self._count = len(affinity.target)
         self._gaps = affinity.gaps(translation)
         self._words = np.array(affinity.source).reshape(-1, 2)
@@ -163,6 +164,10 @@ class _Layout:
             for gains, child in claims:
                 if gains is not None and free.any():
                     child.first, child.stop = _best_run(gains, free)
+                    # A link on a bare hyphen is as good as lost.
+                    bare = not self._solid[child.first : child.stop].any() and (free & self._solid).any()
+                    if bare and any(map(str.isalnum, self._sentence[slice(*_ends(child))])):
+                        child.first, child.stop = _best_run(gains, free & self._solid)
                     free[child.first : child.stop] = False
                 else:
                     child.first = child.stop = self._cut(
@@ -181,7 +186,7 @@ class _Layout:
         return (self._affinity.shares @ inside - _BELONGS) * self._weights
 
     def _cut(self, offset: int, lowest: int, highest: int, avoid: Sequence[_Node] = ()) -> int:
-        if offset <= 0 or offset >= self._source_length:
+        if offset <= 0 or offset >= len(self._sentence):
             return lowest if offset <= 0 else highest
         scores = self._affinity.cut_scores(offset)
         for node in avoid:

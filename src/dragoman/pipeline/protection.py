@@ -2,7 +2,7 @@
 
 import bisect
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from dragoman.text.alphabet import Alphabet
 from dragoman.text.glossary import Term
@@ -15,8 +15,7 @@ _NAMES = tuple(f"{letter}{digit}" for letter in "XYZKQ" for digit in range(1, 10
 _NUMBERS = tuple(str(number) for number in range(23, 100) if number % 10 > 1)
 
 
-@dataclass(frozen=True, slots=True)
-class Kept:
+class Kept(NamedTuple):
     """Something that the translation must hold: a protected span exactly once, a term at least once."""
 
     source: Range
@@ -30,13 +29,14 @@ class Kept:
     """Whether it touched a word on its left and right, from which its stand-in was parted by a space."""
 
 
-@dataclass(frozen=True, slots=True)
-class Plan:
+class Plan(NamedTuple):
     sentence: str
     shown: Rewrite
     """From the sentence to what the model reads."""
     kept: tuple[Kept, ...] = ()
     """In the sentence's order."""
+    capitals: bool = False
+    """The sentence is all in capitals. The model reads it in lower case, and its output is raised."""
 
     @property
     def rest(self) -> str:
@@ -53,8 +53,11 @@ class Protector:
     def plan(self, sentence: str, terms: Sequence[Term] = (), shown: Collection[Range] = ()) -> Plan:
         """The terms at the ranges `shown` are given to the model already translated."""
         spans, lacked = find_spans(sentence), self._alphabet.lacks(sentence)
+        calm = self._alphabet.calmed(_blanked(sentence, spans) if spans else sentence)
         if not (spans or lacked or terms):
-            return Plan(sentence, Rewrite(sentence))
+            return Plan(sentence, Rewrite(calm or sentence), capitals=bool(calm))
+        if calm:
+            calm = Rewrite(calm, (Edit(start, end, sentence[start:end]) for start, end, _ in spans)).text
         terms = [term for term in terms if not _overlaps(term[:2], [s for s in spans if s.kind != "word"])]
         spans = [span for span in spans if not _overlaps(span[:2], terms)]
         respelt = list(self._alphabet.respell(_blanked(sentence, [*spans, *terms]), lacked))
@@ -74,7 +77,8 @@ class Protector:
                 # Marked as the source marks it, the model writes the plural of its own language.
                 plural = term.plural and kept[-1].ending and not kept[-1].stand_in.endswith("s")
                 edits.append(Edit(term.start, term.end, kept[-1].stand_in + ("s" if plural else "")))
-        return Plan(sentence, Rewrite(sentence, sorted(edits)), tuple(sorted(kept, key=lambda k: k.source)))
+        kept.sort(key=lambda each: each.source)
+        return Plan(sentence, Rewrite(calm or sentence, sorted(edits)), tuple(kept), bool(calm))
 
     def _merged(self, sentence: str, spans: list[Span]) -> list[Span]:
         """Neighbours share one stand-in, unless one is a word that the model can nearly read."""
@@ -118,6 +122,7 @@ class _StandIns:
         self._alphabet = alphabet
         self._context = context.lower()
         self._given: dict[str, str] = {}
+        self._names, self._numbers = iter(_NAMES), iter(_NUMBERS)
 
     def like(self, word: str) -> str:
         """The word's nearest spelling, so that the model knows what it is. A repeat gets the same."""
@@ -127,8 +132,9 @@ class _StandIns:
         return self._given[word]
 
     def fresh(self, number: bool = False) -> str:
-        pool = (*_NUMBERS, *_NAMES) if number else (*_NAMES, *_NUMBERS)
-        return next((name for name in pool if self._take(name)), "")
+        """Empty once there are none left, or if the vocabulary can spell none."""
+        pools = (self._numbers, self._names) if number else (self._names, self._numbers)
+        return next((name for pool in pools for name in pool if self._take(name)), "")
 
     def _take(self, name: str) -> bool:
         if self._alphabet.lacks(name) or any(occurrences(self._context, name.lower(), ending=1)):

@@ -1,10 +1,9 @@
 """Turns what the model wrote into the translation: finds the stand-ins, and puts the real text back."""
 
 import itertools
-import re
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from dragoman.pipeline.protection import Kept, Plan, occurrences
 from dragoman.text.repair import GAP
@@ -15,8 +14,7 @@ from dragoman.text.words import Range, in_word, piece_text
 _FINAL_SIGNS = ".!?…:;,\"'”’“»)。！？ "
 
 
-@dataclass(frozen=True, slots=True)
-class Draft:
+class Draft(NamedTuple):
     """A model's output, and what it holds of a plan."""
 
     text: str
@@ -33,8 +31,7 @@ class Draft:
         return not (self.surplus or self.missing(plan))
 
 
-@dataclass(frozen=True, slots=True)
-class Restored:
+class Restored(NamedTuple):
     rewrite: Rewrite
     """From the draft to the translation."""
     places: tuple[Range, ...] = ()
@@ -119,8 +116,10 @@ def edge_place(plan: Plan, kept: Kept, draft: Draft) -> int | None:
 
 def restore(plan: Plan, draft: Draft, inserted: Mapping[int, int]) -> Restored:
     """`inserted` says where in the draft each of the plan's `kept` goes that was not found there."""
+    if plan.capitals:  # At the same length: ß becomes SS later.
+        draft = draft._replace(text="".join(c.upper() if len(c.upper()) == 1 else c for c in draft.text))
     text = draft.text
-    if not plan.kept and GAP not in text and "…" not in plan.sentence:
+    if not (plan.kept or plan.capitals or GAP in text or "…" in plan.sentence):
         return Restored(Rewrite(text))
     edits: list[tuple[Edit, int]] = []
     for index, (kept, found) in enumerate(zip(plan.kept, draft.found, strict=True)):
@@ -136,6 +135,8 @@ def restore(plan: Plan, draft: Draft, inserted: Mapping[int, int]) -> Restored:
 
 
 def _final_text(plan: Plan, kept: Kept, text: str, place: Range) -> str:
+    if kept.term and plan.capitals:
+        return kept.text.upper()
     opens = kept.term and _opens_sentence(text, place[0]) and kept.text.split()[0].islower()
     capital = plan.sentence[:1].isupper() or text[place[0] : place[1]][:1].isupper()
     return _capitalised(kept.text) if opens and capital else kept.text
@@ -144,11 +145,11 @@ def _final_text(plan: Plan, kept: Kept, text: str, place: Range) -> str:
 def _with_spacing(plan: Plan, draft: Draft, edits: list[tuple[Edit, int]]) -> list[tuple[Edit, int]]:
     """Add the edits to the text between these: spaces beside what was put in, gaps, ellipses."""
     text, result = draft.text, []
-    ellipsis = "…" in plan.sentence and "..." not in plan.sentence
-    faults = re.compile(rf"{GAP}|\.\.\." if ellipsis else GAP)
+    ellipsis = "…" if "…" in plan.sentence and "..." not in plan.sentence else "..."
     for left, right in itertools.pairwise([None, *edits, None]):
         start, end = left[0].end if left else 0, right[0].start if right else len(text)
-        between = faults.sub(lambda fault: "" if fault[0] == GAP else "…", text[start:end])
+        between = text[start:end].replace(GAP, "").replace("...", ellipsis)
+        between = between.upper() if plan.capitals else between
         if left:
             between = _beside(plan, draft, left[1], between, 1, crowded=right is not None)
         if right:

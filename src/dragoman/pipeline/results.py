@@ -13,7 +13,7 @@ JSON_VERSION = 1
 NoticeKind = Literal["cut_off", "looping", "numbers_differ", "reworded", "span_placed", "untranslated"]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Notice:
     """A reason for a reviewer to look at a sentence. The message never quotes the text."""
 
@@ -26,7 +26,7 @@ class Notice:
         return self.kind != "numbers_differ"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Alternative:
     """Another wording of a sentence."""
 
@@ -34,7 +34,7 @@ class Alternative:
     confidence: float
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Alignment:
     """A word of a sentence's translation and the source word behind it, each as (start, end)."""
 
@@ -42,7 +42,7 @@ class Alignment:
     translation: tuple[int, int]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Sentence:
     """One sentence of a text, with what is known about its translation."""
 
@@ -61,7 +61,7 @@ class Sentence:
     warnings: tuple[Notice, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Translation:
     """A text and its translation, sentence by sentence. What lies between the sentences is copied."""
 
@@ -80,7 +80,7 @@ class Translation:
         return line.translate({code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)})
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class TranslatedSegment:
     segment: Segment
     warnings: tuple[Notice, ...] = ()

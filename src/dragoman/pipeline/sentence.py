@@ -4,7 +4,7 @@ import dataclasses
 import math
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,8 +25,7 @@ from dragoman.text.rewrite import Rewrite
 from dragoman.text.words import Range, piece_ranges, piece_text
 
 
-@dataclass(frozen=True, slots=True)
-class Outcome:
+class Outcome(NamedTuple):
     translation: str
     confidence: float
     warnings: tuple[Notice, ...] = ()
@@ -36,8 +35,7 @@ class Outcome:
     affinity: Affinity | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Attempt:
+class Attempt(NamedTuple):
     """One search, and how its best output reads."""
 
     plan: Plan
@@ -138,7 +136,7 @@ class SentenceTranslator:
         phrases: dict[str, Phrase] = {}
         for kept in attempt.plan.kept:
             if earlier := phrases.get(kept.stand_in):
-                phrases[kept.stand_in] = dataclasses.replace(earlier, times=earlier.times + 1)
+                phrases[kept.stand_in] = earlier._replace(times=earlier.times + 1)
                 continue
             ids, glued = self._spellings(kept.stand_in)
             if kept.stand_in and self._special.unknown not in ids:
@@ -205,7 +203,7 @@ class SentenceTranslator:
         for hypothesis in search.hypotheses:
             draft = self._read(hypothesis.ids, plan)
             if GAP not in draft.text and draft.fulfils(plan):
-                restored = yield from self.restore(dataclasses.replace(attempt, best=hypothesis, draft=draft))
+                restored = yield from self.restore(attempt._replace(best=hypothesis, draft=draft))
                 found.setdefault(restored.rewrite.text, _confidence(hypothesis))
         return tuple(Alternative(*each) for each in found.items() if each[0] not in ("", best))[: wanted - 1]
 

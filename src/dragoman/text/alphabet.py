@@ -95,6 +95,19 @@ class Alphabet:
                 done = end
         yield from _mapped(text, done, len(text), plain)
 
+    def calmed(self, text: str) -> str | None:
+        """Text all in capitals, at the same length and as a sentence is written, if the model reads that
+        better. A lone short word is more likely an acronym."""
+        if not text.isupper() or not re.search(r"\w{4}|\w\w\W+\w\w", text):
+            return None
+        calm = re.sub(r"(?<=\w)\w|(?<=\W)(?!I\b)\w", lambda letter: letter[0].lower()[0], text)
+        first = next(place for place, letter in enumerate(text) if letter.isupper())
+        calm = calm[:first] + text[first] + calm[first + 1 :]
+        plain, loud = (
+            self._vocabulary.encode(each.encode(errors="ignore").decode()) for each in (calm, text)
+        )
+        return calm if len(plain) <= len(loud) and self.lacks(calm) <= self.lacks(text) else None
+
     def fold(self, word: str) -> str:
         """The nearest that the vocabulary comes to a word (Lodz, m2, Acme), or "" if it is not near."""
         if len(word) > _LONGEST_WORD:
