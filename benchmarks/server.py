@@ -122,14 +122,16 @@ def throughput(port: int, lines: list[str], arguments: argparse.Namespace) -> No
 
 
 def turns(port: int, lines: list[str], arguments: argparse.Namespace) -> None:
-    print(f"one client alone: {percentiles(load(port, lines[0:200:2], 1).latencies)}")
+    short, rest = lines[:25], lines[25:-_WARM_UP]
+    alone = load(port, short, 1)
+    print(f"one client alone: median {1000 * statistics.median(alone.latencies):.0f} ms")
     with socket.create_connection((HOST, port)) as connection:
         # Numbered copies make a text that outlasts the measurement, with no line repeated.
-        copies = (f"{copy}: {line}" for copy in itertools.count() for line in lines[200:-_WARM_UP])
-        connection.sendall(request("\n".join(itertools.islice(copies, 7000))))
-        beside = load(port, lines[1:200:2], 1)
+        copies = (f"{copy}: {line}" for copy in itertools.count() for line in rest)
+        connection.sendall(request("\n".join(itertools.islice(copies, 6000))))
+        beside = load(port, short, 1)
         assert metric(port, "dragoman_queue_length") == 1, "the long text ended too soon"
-        print(f"beside a text of 7,000 lines: {percentiles(beside.latencies)}")
+        print(f"beside 6,000 lines: median {1000 * statistics.median(beside.latencies):.0f} ms")
     started = time.perf_counter()
     while metric(port, "dragoman_sentences_running"):
         time.sleep(0.002)
@@ -154,7 +156,7 @@ def main() -> None:
     parser.add_argument("--count", type=int, default=10_000, help="the most lines to send")
     parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
-    lines = list(dict.fromkeys(filter(str.strip, read_lines(arguments.file))))  # No cache may help.
+    lines = list(dict.fromkeys(filter(str.strip, read_lines(arguments.file))))  # A file would skip repeats.
     with serving(arguments) as port:
         load(port, lines[-_WARM_UP:], arguments.clients)
         measures[arguments.measure](port, lines, arguments)

@@ -13,6 +13,7 @@ from support.servers import EN_DE, WAIT, answer_on, command, running, until
 import dragoman
 from dragoman import DragomanError
 from dragoman.server import guard, launch
+from dragoman.server.connection import LONGEST_HEAD
 from dragoman.server.service import Service
 
 KEY = "secret-key"
@@ -68,7 +69,7 @@ def test_a_stalled_body_and_endless_headers_are_cut_off(toy, monkeypatch):
     monkeypatch.setattr(guard, "PATIENCE", 0.05)
     assert answer_on(toy.send("POST /translate HTTP/1.1\r\nContent-Length: 9", b"q="))[0] == 408
     with socket.create_connection(("127.0.0.1", toy.port), WAIT) as connection:
-        connection.sendall(b"GET /?".ljust(launch.LONGEST_HEAD + 1, b"a"))
+        connection.sendall(b"GET /?".ljust(LONGEST_HEAD + 1, b"a"))
         assert connection.recv(12) == b"HTTP/1.1 400"
 
 

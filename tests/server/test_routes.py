@@ -229,6 +229,8 @@ def test_metrics(toy_pairs):
         server.translate("a sun")
         server.translate("a sun", target="private-words")
         server.get("/private-words")
+        server.get("/download_file/private-words")
+        server.post("/download_file/private-words")
         assert server.metric("dragoman_requests_total", route="/translate", status="200") == 1
         assert server.metric("dragoman_request_seconds_count", route="/translate") == 2
         assert server.metric("dragoman_characters_total", source="en", target="de") == 5

@@ -36,6 +36,10 @@ def create_app(service: Service) -> FastAPI:
     app.state.service = service
     app.state.queue = queue = Queue(service.settings.queue)
     service.metrics.watch("queue_length", "Requests that are waiting or in work.", lambda: queue.length)
+    # The two busiest routes read their own parameters, so they can skip FastAPI's dispatch. Their entries
+    # in the routers below still describe them.
+    app.add_route("/translate", libretranslate.translate, ["POST"], include_in_schema=False)
+    app.add_route("/v2/translate", deepl.translate_text, ["GET", "POST"], include_in_schema=False)
     for routes in (libretranslate, deepl, page):
         app.include_router(routes.router)
     app.add_api_route("/metrics", _metrics, include_in_schema=False)

@@ -174,7 +174,6 @@ async def usage(request: Request) -> Response:
         return JSONResponse(Usage(character_count=service_of(request).characters, character_limit=NO_LIMIT))
 
 
-# Older clients use the other method on each route.
-router.add_api_route("/translate", translate_text, methods=["GET"], include_in_schema=False)
+# Older clients use the other method on these routes.
 router.add_api_route("/languages", list_languages, methods=["POST"], include_in_schema=False)
 router.add_api_route("/usage", usage, methods=["POST"], include_in_schema=False)

@@ -63,7 +63,8 @@ class Guard:
             if exchange.status == _HUNG_UP:
                 message = "Dragoman failed on this request. The server's log says where."
                 await error_response(scope, 500, message)(scope, receive, exchange.send)
-        route = getattr(scope.get("route"), "path", "none")
+        # A pattern or a fixed path, and never what a client made up.
+        route = getattr(scope.get("route"), "path", scope["path"] if "endpoint" in scope else "none")
         self._metrics.requests.labels(route, exchange.status).inc()
         self._metrics.seconds.labels(route).observe(time.perf_counter() - started)
 

@@ -24,9 +24,7 @@ if TYPE_CHECKING:
 
     from dragoman.server.service import Service
 
-LONGEST_HEAD = 128 << 10
-"""The most bytes of address and headers. One client sends up to 5,000 characters in the query string."""
-_EXTRA = ("fastapi", "uvicorn", "prometheus_client", "py3langid", "python_multipart")
+_EXTRA = ("fastapi", "uvicorn", "httptools", "prometheus_client", "py3langid", "python_multipart")
 
 Model = str | os.PathLike[str]
 
@@ -76,11 +74,11 @@ def build_server(service: "Service") -> "uvicorn.Server":
     import uvicorn
 
     from dragoman.server.app import create_app
+    from dragoman.server.connection import Connection
 
     config = uvicorn.Config(
         create_app(service),
-        http="h11",  # Unlike httptools, it bounds the headers.
-        h11_max_incomplete_event_size=LONGEST_HEAD,
+        http=Connection,
         ws="none",
         timeout_keep_alive=75,  # Longer than proxies keep idle connections, so they never reuse a closed one.
         lifespan="off",
