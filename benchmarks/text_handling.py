@@ -1,9 +1,9 @@
 """What splitting, protection and glossaries cost, against the bare model.
 
-    python benchmarks/text_handling.py quality newstest2014.en newstest2014.de
-    python benchmarks/text_handling.py speed newstest2014.en
+    python benchmarks/text_handling.py news newstest2014.en newstest2014.de
+    python benchmarks/text_handling.py paragraphs newstest2014.en newstest2014.de
     python benchmarks/text_handling.py glossary newstest2013.en newstest2013.de --lines 1000:3000
-    python benchmarks/text_handling.py scale tatoeba.en --lines 0:30000
+    python benchmarks/text_handling.py scale multi30k/train.en --lines 0:4000
 
 The bare model is the same engine and search, given each line as it is.
 """
@@ -30,7 +30,7 @@ from dragoman.translator import pipeline_of
 
 LINES_PER_PARAGRAPH = 5
 TERMS_PER_SENTENCE = 3
-LINES_PER_TURN = 500
+LINES_PER_TURN = 376
 
 
 def bare(translator: Translator, lines: Sequence[str]) -> list[str]:
@@ -63,34 +63,40 @@ def paragraphs(lines: Sequence[str]) -> list[str]:
     return [" ".join(lines[i : i + LINES_PER_PARAGRAPH]) for i in range(0, len(lines), LINES_PER_PARAGRAPH)]
 
 
-def quality(translator: Translator, sources: list[str], references: list[str]) -> None:
-    plain, results = bare(translator, sources), handled(translator, sources)
-    for name, outputs in (("bare model", plain), ("with handling", texts(results))):
-        unknown = sum("⁇" in line for line in outputs)
-        print(f"{name}: BLEU {bleu(outputs, references):.2f}, {unknown} lines with an unknown sign")
-    print("warnings:", dict(Counter(notice.kind for result in results for notice in result.warnings)))
-    # Both are scored as paragraphs, since n-grams across line ends count there.
-    by_line = bleu(paragraphs(texts(results)), paragraphs(references))
-    joined = bleu(texts(handled(translator, paragraphs(sources))), paragraphs(references))
-    print(f"paragraphs of {LINES_PER_PARAGRAPH} lines: BLEU {joined:.2f}; line by line {by_line:.2f}")
-
-
-def speed(translator: Translator, sources: list[str], rounds: int) -> None:
+def news(translator: Translator, sources: list[str], references: list[str]) -> None:
     """The two take short turns, in changing order, so that a noisy machine weighs on both."""
-    systems: list[Callable[[Translator, Sequence[str]], object]] = [bare, handled]
-    handled(translator, sources[:200])
-    ratios = []
-    for _ in range(rounds):
-        seconds = dict.fromkeys(systems, 0.0)
-        for start in range(0, len(sources), LINES_PER_TURN):
-            systems.reverse()
-            for system in systems:
-                began = time.perf_counter()
-                system(translator, sources[start : start + LINES_PER_TURN])
-                seconds[system] += time.perf_counter() - began
-        print(f"bare model {seconds[bare]:.2f} s, with handling {seconds[handled]:.2f} s")
-        ratios.append(seconds[handled] / seconds[bare])
-    print(f"handling adds {statistics.median(ratios) - 1:.1%}")
+    plain: list[str] = []
+    results: list[Translation] = []
+    turns: list[tuple[Callable, list]] = [(bare, plain), (handled, results)]
+    seconds = {bare: 0.0, handled: 0.0}
+    handled(translator, sources[:100])
+    for start in range(0, len(sources), LINES_PER_TURN):
+        turns.reverse()
+        for system, outputs in turns:
+            began = time.perf_counter()
+            outputs += system(translator, sources[start : start + LINES_PER_TURN])
+            seconds[system] += time.perf_counter() - began
+    for system, outputs in ((bare, plain), (handled, texts(results))):
+        print(
+            f"{system.__name__}: {seconds[system]:.2f} s, BLEU {bleu(outputs, references):.2f}, "
+            f"{sum(map(len, outputs))} characters, "
+            f"{sum('⁇' in line for line in outputs)} lines with an unknown sign"
+        )
+    print("warnings:", dict(Counter(notice.kind for result in results for notice in result.warnings)))
+
+
+def joining(translator: Translator, sources: list[str], references: list[str]) -> None:
+    """Each paragraph follows its own lines, so a sentence that is found as it was is translated once."""
+    groups = [sources[i : i + LINES_PER_PARAGRAPH] for i in range(0, len(sources), LINES_PER_PARAGRAPH)]
+    outputs = iter(
+        texts(handled(translator, [text for group in groups for text in (*group, " ".join(group))]))
+    )
+    by_line, joined = zip(
+        *((" ".join(next(outputs) for _ in group), next(outputs)) for group in groups), strict=True
+    )
+    # Both are scored as paragraphs, since n-grams across line ends count there.
+    for name, side in (("line by line", by_line), (f"as paragraphs of {LINES_PER_PARAGRAPH} lines", joined)):
+        print(f"{name}: BLEU {bleu(side, paragraphs(references)):.2f}")
 
 
 def terms_from(sources: list[str], references: list[str]) -> list[dict[str, str]]:
@@ -174,39 +180,37 @@ def scale(arguments: argparse.Namespace, sources: list[str]) -> None:
             with tempfile.TemporaryFile() as file:
                 file.write((separator.join(lines) + "\n").encode())
                 file.seek(0)
-                began = time.perf_counter()
                 process = subprocess.Popen(
                     command, stdin=file, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
                 )
                 _, status, usage = os.wait4(process.pid, 0)
             assert status == 0
-            seconds = time.perf_counter() - began
-            print(f"{name}, {len(lines)} sentences: {seconds:.1f} s, {usage.ru_maxrss / 1024:.0f} MB at most")
+            seconds, megabytes = usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+            print(
+                f"{name}, {len(lines)} sentences: {seconds:.1f} processor seconds, {megabytes:.0f} MB at most"
+            )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("measure", choices=("quality", "speed", "glossary", "scale"))
+    parser.add_argument("measure", choices=("news", "paragraphs", "glossary", "scale"))
     parser.add_argument("source", type=Path)
     parser.add_argument("reference", type=Path, nargs="?")
     parser.add_argument("--lines", default=":", metavar="FIRST:STOP", help="a slice of the files")
-    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--model", default="google-t5/t5-small")
     parser.add_argument("--to", default="de")
     arguments = parser.parse_args()
-    if arguments.measure in ("quality", "glossary") and not arguments.reference:
+    if arguments.measure != "scale" and not arguments.reference:
         parser.error(f"{arguments.measure} needs a reference")
     lines = slice(*(int(bound) if bound else None for bound in arguments.lines.split(":")))
     sources = list(read_lines(arguments.source))
     if arguments.measure == "scale":
         return scale(arguments, sources[lines])
     translator = Translator(arguments.model, target=arguments.to)
-    if arguments.measure == "speed":
-        return speed(translator, sources[lines], arguments.rounds)
     references = list(read_lines(arguments.reference))
-    if arguments.measure == "quality":
-        return quality(translator, sources[lines], references[lines])
-    return glossary(translator, sources, references, lines)
+    if arguments.measure == "glossary":
+        return glossary(translator, sources, references, lines)
+    return (news if arguments.measure == "news" else joining)(translator, sources[lines], references[lines])
 
 
 if __name__ == "__main__":

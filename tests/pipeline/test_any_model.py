@@ -9,7 +9,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.marked import parse, show
+from support.models import random_model, random_weights, variant
 
+from dragoman import Translator
 from dragoman.pipeline import marks
 from dragoman.pipeline.alignment import Affinity
 from dragoman.pipeline.division import LONGEST_SENTENCE, LONGEST_UNSPLIT
@@ -210,3 +212,14 @@ def test_a_pair_around_words_never_lands_on_punctuation_alone():
 def test_deep_nesting_needs_no_deep_recursion(untrained):
     pipeline, segment = pipeline_of(untrained), parse("So " + "[" * 1500 + "it" + "]" * 1500 + " is.")
     assert parents(pipeline.submit(pipeline.segment(segment, Options())).result().segment) == parents(segment)
+
+
+def test_activations_beyond_half_precision_give_finite_scores(tmp_path):
+    architecture = variant("t5")
+    weights = random_weights(architecture)
+    for name in weights:
+        if ".feed_forward.outer" in name:
+            weights[name] *= 1e6
+    translator = Translator(random_model(tmp_path, architecture, weights=weights).path, threads=1)
+    assert np.isfinite(translator.score(["the tree"], ["so it is"])).all()
+    assert 0 < translator.details("the tree").sentences[0].confidence <= 1
