@@ -3,7 +3,7 @@
     python benchmarks/text_handling.py news newstest2014.en newstest2014.de
     python benchmarks/text_handling.py paragraphs newstest2014.en newstest2014.de
     python benchmarks/text_handling.py glossary newstest2013.en newstest2013.de --lines 1000:3000
-    python benchmarks/text_handling.py scale multi30k/train.en --lines 0:4000
+    python benchmarks/text_handling.py scale multi30k/train.en --lines 0:1500
 
 The bare model is the same engine and search, given each line as it is.
 """

@@ -154,11 +154,11 @@ def test_flags_become_options(untrained, tmp_path):
     flags.add_search_options(parser)
     flags.add_detail_options(parser)
     words = "--no-split --length-penalty 1 --json --n-best 3"
-    words += f" --glossary {tmp_path}/terms.csv --glossary-columns a,b"
+    words += f" --glossary {tmp_path}/terms.csv --glossary-columns a b"
     chosen = flags.pipeline_options(parser.parse_args(words.split()), untrained)
     assert (chosen.split, chosen.length_penalty, chosen.n_best, chosen.align) == (False, 1, 3, True)
     assert "Sonne" in untrained.translate("the sun", glossary=chosen.glossary)
-    for words in ("--n-best 2", "--glossary-columns a,b"):
+    for words in ("--n-best 2", "--glossary-columns a b"):
         with pytest.raises(DragomanError, match="Add --"):
             flags.pipeline_options(parser.parse_args(words.split()), untrained)
 

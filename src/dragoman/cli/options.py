@@ -57,8 +57,8 @@ def add_search_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--glossary", type=Path, metavar="FILE", help="CSV or TSV of terms and translations")
     group.add_argument(
         "--glossary-columns",
-        type=lambda text: [column.strip() for column in text.split(",")],
-        metavar="FROM,TO",
+        nargs=2,
+        metavar=("SOURCE", "TARGET"),
         help="the glossary's two columns, by header or by number from 1",
     )
 
