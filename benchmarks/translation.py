@@ -22,8 +22,8 @@ from dragoman.folder.locate import locate
 from dragoman.text.lines import read_lines
 
 ROWS = ("file-4", "file-1", "single-4", "single-1", "memory", "start", "float32")
-TRIAL_LINES = 300
-SINGLE_LINES = 100
+TRIAL_LINES = 256
+SINGLE_LINES = 60
 
 
 @dataclass(frozen=True)
@@ -97,12 +97,17 @@ class Bench:
     def best_peer_setting(self, beam: int, single: bool) -> dict:
         threads = self.arguments.threads
         if single:
-            return {"streams": 1, "batch": 1}
-        settings = [{"streams": threads, "batch": batch} for batch in self.arguments.peer_batches]
-        settings.append({"streams": 1, "batch": max(self.arguments.peer_batches)})
-        speeds = [
-            self.run("ctranslate2", setting, beam, self.sample(TRIAL_LINES)).speed for setting in settings
-        ]
+            trial = self.sample(SINGLE_LINES // 6)
+            settings = [{"streams": 1, "threads": count, "batch": 1} for count in sorted({1, threads})]
+        else:
+            # The peer sorts a file by length, so lines of like length pad its batches as a whole file would.
+            trial = sorted(self.lines, key=len)[max(0, len(self.lines) - TRIAL_LINES) // 2 :][:TRIAL_LINES]
+            batches = self.arguments.peer_batches
+            settings = [{"streams": threads, "batch": batch} for batch in batches]
+            settings += [{"streams": 1, "batch": batches[len(batches) // 2]}] * (len(batches) > 1)
+        if len(settings) == 1:
+            return settings[0]
+        speeds = [self.run("ctranslate2", setting, beam, trial, single).speed for setting in settings]
         print(f"peer trials: {list(zip(settings, map(round, speeds), strict=True))}", file=sys.stderr)
         return settings[speeds.index(max(speeds))]
 

@@ -7,6 +7,7 @@ import json
 import resource
 import sys
 import time
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 
@@ -14,8 +15,9 @@ Translate = Callable[[list[str]], list[str]]
 
 
 def open_dragoman(request: dict) -> Translate:
-    from dragoman import Translator
+    from dragoman import DragomanWarning, Translator
 
+    warnings.simplefilter("ignore", DragomanWarning)
     translator = Translator(
         request["model"], target=request["target"], threads=request["threads"], **request["setting"]
     )
@@ -34,7 +36,7 @@ def open_ctranslate2(request: dict) -> Translate:
         request["converted"],
         compute_type="int8",
         inter_threads=streams,
-        intra_threads=request["threads"] // streams,
+        intra_threads=request["setting"].get("threads", request["threads"] // streams),
     )
 
     def translate(lines: list[str]) -> list[str]:

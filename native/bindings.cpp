@@ -157,12 +157,14 @@ void multiply(const std::string& name, const Arrays& arrays, const Output& x, co
   const size_t stride = matrix.inputs + kCacheLine;
   std::vector<char> input(rows * stride);
   std::vector<Range> ranges(rows);
+  std::vector<uint32_t> steps(rows * stride);
   const nb::gil_scoped_release unlocked;
   for (int r = 0; r < rows; ++r) {
     ranges[r] = kernels.quantise(x.data() + r * x.shape(1), matrix.inputs, &input[r * stride]);
   }
   for (int i = 0; i < repeats; ++i) {
-    kernels.multiply(matrix, {input.data(), stride, ranges.data(), rows, 0, matrix.outputs, y.data(), y.shape(1), false});
+    kernels.multiply(matrix, {input.data(), stride, ranges.data(), rows, 0, matrix.outputs, y.data(),
+                              y.shape(1), false, steps.data()});
   }
 }
 

@@ -31,6 +31,7 @@ void Context::reserve(Scratch& scratch, int rows, int longest_span) const {
   const size_t row_bytes = std::max(float_bytes, strides.widest_input * (model.settings.quantised ? 1 : 4));
   scratch.input.reserve(rows * (row_bytes + kCacheLine));
   scratch.ranges.reserve(rows);
+  scratch.steps.reserve(rows * (strides.widest_input / 4 + 1));
   scratch.row.reserve(strides.widest_input);
   scratch.weights.reserve(size_t(model.settings.heads) * padded(longest_span, kLanes));
   scratch.scores.reserve(model.vocabulary);
@@ -58,7 +59,7 @@ void Pass::load_input(const Matrix& matrix, const float* data, size_t stride, in
 void Pass::multiply(const Matrix& matrix, int rows, float* output, size_t stride, bool accumulate) {
   const auto [first, last] = share(matrix.outputs / kBlock);
   kernels_.multiply(matrix, {scratch_.input.data(), input_stride(matrix), scratch_.ranges.data(), rows,
-                             first * kBlock, last * kBlock, output, stride, accumulate});
+                             first * kBlock, last * kBlock, output, stride, accumulate, scratch_.steps.data()});
   scratch_.profile.multiply_adds[products_] += double(rows) * matrix.inputs * (last - first) * kBlock;
   charge(products_);
   meet();

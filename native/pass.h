@@ -67,6 +67,7 @@ struct Workspace {
 struct alignas(kCacheLine) Scratch {
   Buffer<char> input;
   Buffer<Range> ranges;
+  Buffer<uint32_t> steps;
   Buffer<float> row, weights, scores;
   Buffer<int32_t> ids;
   Buffer<Candidate> candidates;

@@ -13,7 +13,8 @@ class Trial {
 
   std::vector<float> run() {
     rows();
-    for (int rows : {1, 2, 3, 4, 5, 6, 13}) products(rows);
+    for (int rows : {1, 2, 3, 4, 5, 6, 13}) products(rows, false);
+    products(9, true);
     for (int size : {32, 64, 96}) attention(size);
     vocabulary();
     return results_;
@@ -49,33 +50,39 @@ class Trial {
     }
   }
 
-  void products(int rows) {
+  void products(int rows, bool sparse) {
     if (weights_.empty()) weights_ = bytes(kBlock * kSize, 63);
     std::vector<int32_t> sums(kBlock);
     for (size_t i = 0; i < weights_.size(); ++i) sums[i / (kLanes * kSize) * kLanes + i / 4 % kLanes] += weights_[i];
-    const auto x = floats(rows * kSize), scales = floats(kBlock), wide = floats(kBlock * 8);
+    const auto scales = floats(kBlock), wide = floats(kBlock * 8);
+    auto x = floats(rows * kSize);
+    for (float& value : x) value = sparse && value < 1.85f ? 0 : value;
+    std::vector<uint32_t> steps(rows * kSize);
     std::vector<uint8_t> input(rows * kSize);
     std::vector<Range> ranges(rows);
     for (int r = 0; r < rows; ++r) ranges[r] = kernels_.quantise(&x[r * kSize], kSize, &input[r * kSize]);
     kernels_.multiply({weights_.data(), scales.data(), sums.data(), scales.data(), kBlock, kSize},
-                      {input.data(), kSize, ranges.data(), rows, 0, kBlock, result(rows * kBlock), kBlock, true});
+                      {input.data(), kSize, ranges.data(), rows, 0, kBlock, result(rows * kBlock), kBlock, true,
+                       steps.data()});
     kernels_.multiply({wide.data(), nullptr, nullptr, scales.data(), kBlock, 8},
-                      {x.data(), 4 * kSize, ranges.data(), rows, 0, kBlock, result(rows * kBlock), kBlock, false});
+                      {x.data(), 4 * kSize, ranges.data(), rows, 0, kBlock, result(rows * kBlock), kBlock, false,
+                       nullptr});
   }
 
   void attention(int size) {
-    constexpr int kCount = 21, kBias = 40;
-    const auto cache = floats(2 * size * kCount), query = floats(size), bias = floats(kBias);
+    constexpr int kCount = 21, kBias = 40, kHeads = 2;
+    const int width = kHeads * size;
+    const auto cache = floats(2 * width * kCount), query = floats(width), bias = floats(kHeads * kBias);
     std::vector<uint16_t> halves(cache.size());
     kernels_.compress(cache.data(), int(cache.size()), halves.data());
     for (bool compact : {false, true}) {
-      const size_t bytes = size * (compact ? 2 : 4);
+      const size_t bytes = width * (compact ? 2 : 4);
       const char* first = compact ? (const char*)halves.data() : (const char*)cache.data();
       std::vector<const char*> positions;
       for (int i = 0; i < kCount; ++i) positions.push_back(first + 2 * bytes * i);
-      float weights[2 * kLanes] = {};
-      kernels_.attend({query.data(), positions.data(), kCount, positions.data(), kCount, 0, bytes, compact, 0, 1, size, size, bias.data(),
-                       kBias, 3, weights, result(size)});
+      float weights[kHeads * 2 * kLanes] = {};
+      kernels_.attend({query.data(), positions.data(), kCount, positions.data(), kCount, 0, bytes, compact, 0,
+                       kHeads, size, size, bias.data(), kBias, 3, weights, result(width)});
     }
   }
 

@@ -1,7 +1,7 @@
 // Compiled once per instruction set, with KERNEL_SET and DRAGOMAN_<that name> defined.
 #include "attention.h"
-#include "multiply.h"
 #include "rows.h"
+#include "sparse.h"
 #include "vocabulary.h"
 
 #define QUOTE_(name) #name

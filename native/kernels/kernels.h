@@ -58,6 +58,7 @@ struct Product {
   float* output;
   size_t output_stride;
   bool accumulate;
+  uint32_t* scratch;  // For an int8 matrix: rows * (inputs / 4 + 1).
 };
 
 // One query against `count` positions, for a range of heads.

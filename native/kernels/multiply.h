@@ -31,6 +31,21 @@ struct Float32 {
   static INLINE Floats finish(Floats sums, const Matrix&, int, Range) { return sums; }
 };
 
+// Where the v-th vector of a step lies, counted from the step's line in the first panel.
+INLINE size_t vector_offset(int v, size_t panel_bytes) { return v / kParts * panel_bytes + v % kParts * sizeof(Words); }
+
+template <class Type, int Vectors>
+INLINE void finish_row(const Matrix& matrix, const Product& product, int row, int column,
+                       const typename Type::Vector* sums) {
+  float* output = product.output + row * product.output_stride;
+  const Range range = product.ranges[row];
+  UNROLL for (int v = 0; v < Vectors; ++v) {
+    const int at = column + v * kWidth;
+    const Floats value = Type::finish(sums[v], matrix, at, range) + load(matrix.bias + at);
+    store(output + at, product.accumulate ? value + load(output + at) : value);
+  }
+}
+
 // Memory to fetch during a tile, so that the next panels are in the cache by the time they are needed.
 struct Ahead {
   uintptr_t address;
@@ -50,7 +65,7 @@ __attribute__((noinline)) void tile(const char* weights, size_t panel_bytes, con
   do {
     Vector line[kTileVectors];
     UNROLL for (int v = 0; v < kTileVectors; ++v) {
-      line[v] = load<Vector>(weights + v / kParts * panel_bytes + v % kParts * sizeof(Vector));
+      line[v] = load<Vector>(weights + vector_offset(v, panel_bytes));
     }
     UNROLL for (int i = 0; i < Fetches; ++i) {
       __builtin_prefetch(reinterpret_cast<const void*>(ahead.address + i * kLineBytes), 0, 2);
@@ -91,22 +106,9 @@ void multiply_as(const Matrix matrix, const Product product) {
       const char* input = static_cast<const char*>(product.input) + row * product.input_stride;
       if (share <= kLineBytes) tile_of<Type, 1>(rows, weights, panel_bytes, input, product.input_stride, ahead, sums);
       else tile_of<Type, kTilePanels>(rows, weights, panel_bytes, input, product.input_stride, ahead, sums);
-      for (int r = 0; r < rows; ++r, ++row) {
-        float* output = product.output + row * product.output_stride;
-        const Range range = product.ranges[row];
-        UNROLL for (int v = 0; v < kTileVectors; ++v) {
-          const int at = column + v * kWidth;
-          const Floats value = Type::finish(sums[r * kTileVectors + v], matrix, at, range) + load(matrix.bias + at);
-          store(output + at, product.accumulate ? value + load(output + at) : value);
-        }
-      }
+      for (int r = 0; r < rows; ++r) finish_row<Type, kTileVectors>(matrix, product, row++, column, sums + r * kTileVectors);
     }
   }
-}
-
-void multiply(const Matrix& matrix, const Product& product) {
-  if (matrix.scales) multiply_as<Int8>(matrix, product);
-  else multiply_as<Float32>(matrix, product);
 }
 
 }  // namespace

@@ -11,16 +11,19 @@ namespace {
 constexpr int kParts = kLanes / kWidth;  // Hardware vectors in the 16 logical lanes.
 using EachLane = std::make_integer_sequence<int, kWidth>;
 
+template <class T>
+struct __attribute__((packed, may_alias)) Unaligned {
+  T value;
+};
+
 template <class T = Floats>
 INLINE T load(const void* from) {
-  T value;
-  __builtin_memcpy(&value, from, sizeof value);
-  return value;
+  return static_cast<const Unaligned<T>*>(from)->value;
 }
 
 template <class T>
 INLINE void store(void* to, T value) {
-  __builtin_memcpy(to, &value, sizeof value);
+  static_cast<Unaligned<T>*>(to)->value = value;
 }
 
 INLINE Floats splat(float value) { return value - Floats{}; }

@@ -30,7 +30,7 @@ LONGEST_SEQUENCE = 16_384
 _MARGIN = 1.5  # Nats. On newstest2013 it saves a fifth of the rows and costs no BLEU.
 _SENTENCES_PER_THREAD = 16
 _SENTENCES_ON_TORCH = 64
-_BATCHES_AHEAD = 12
+_BATCHES_AHEAD = 16
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ T = TypeVar("T")
 # That bounds the rows of a step and the tokens in the cache alike.
 _USUAL_WIDTH = 4
 _USUAL_LENGTH = 48
-_LEAST_PLACES = 0.6
+_LEAST_PLACES = 1 / 3
 _FORCES_PER_STEP = 4
 
 
@@ -257,4 +257,4 @@ class Scheduler:
 
 
 def _places(search: Search) -> float:
-    return max(_LEAST_PLACES, search.width / _USUAL_WIDTH, len(search.source) / _USUAL_LENGTH)
+    return max(_LEAST_PLACES, search.width / _USUAL_WIDTH) * max(1, len(search.source) / _USUAL_LENGTH)
