@@ -14,7 +14,7 @@ from torch.nn import functional
 from dragoman.errors import DragomanError
 from dragoman.model.transformer import Transformer
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # From glibc's malloc.h.
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # From glibc's malloc.h.
 
 
 @dataclass(frozen=True)
@@ -109,5 +109,5 @@ def keep_freed_memory() -> None:
     """Stop glibc from handing each step's buffers back to the system, only to fault them in again."""
     if platform.libc_ver()[0] == "glibc" and "MALLOC_TRIM_THRESHOLD_" not in os.environ:
         mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(_M_MMAP_MAX, 0)
         mallopt(_M_TRIM_THRESHOLD, 1 << 30)

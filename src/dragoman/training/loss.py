@@ -44,11 +44,10 @@ class Loss:
         `states` is `[views, tokens, d_model]`, each view under dropout of its own. `targets` is `[tokens]`.
         """
         views = len(states)
-        surprise, to_states, to_weight = (
-            states.new_zeros(()),
-            torch.empty_like(states),
-            torch.zeros_like(weight),
-        )
+        surprise, to_states = states.new_zeros(()), torch.empty_like(states)
+        # In bfloat16 the product adds to the sum itself, which spares each chunk two passes over the matrix.
+        in_place = self.dtype == torch.bfloat16
+        to_weight = torch.zeros_like(weight, dtype=self.dtype if in_place else weight.dtype)
         to_bias = None if bias is None else torch.zeros_like(bias)
         matrix, offset = weight.to(self.dtype), None if bias is None else bias.to(self.dtype)
         size = (_CHUNK_ON_CPU if states.is_cpu else _CHUNK_ON_GPU) // views
@@ -60,9 +59,13 @@ class Loss:
             )
             surprise += chunk_surprise
             to_states[:, chunk] = product(to_logits, matrix.T).unflatten(0, (views, -1))
-            to_weight += weight_gradient(to_logits, x)
+            if in_place:
+                to_weight.addmm_(to_logits.T, x)
+            else:
+                to_weight += weight_gradient(to_logits, x)
             if to_bias is not None:
                 to_bias += to_logits.sum(0)
+        to_weight = to_weight.float()
         for gradient in (to_states, to_weight, to_bias):
             if gradient is not None:
                 gradient *= scale / views

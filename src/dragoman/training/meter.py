@@ -35,7 +35,8 @@ class Meter:
         architecture, settings = self._plan.config.architecture, self._plan.settings
         precision = str(arithmetic.dtype).removeprefix("torch.")
         team = f", in {workers} processes" if workers > 1 else ""
-        length = next(f"{value:,} {name}" for name in LENGTHS if (value := getattr(settings, name)))
+        unit, count = next((name, value) for name in LENGTHS if (value := getattr(settings, name)))
+        length = f"{count:,} {unit.removesuffix('s') if count == 1 else unit}"
         self._display.say(
             f"Training {architecture.parameters:,} parameters for {length} on {arithmetic.device} "
             f"in {precision}{team}. An epoch is {steps_per_epoch:,} steps."
