@@ -1,4 +1,4 @@
-"""The vocabulary screen of a model folder: a low-rank estimate of the output layer for one target language."""
+"""A model folder's vocabulary screen: a low-rank estimate of the output layer for one language."""
 
 import hashlib
 import re
