@@ -48,7 +48,9 @@ def _convert(hint: Any, value: object, place: str) -> object:
         if isinstance(value, list | tuple):
             return tuple(_convert(arguments[0], item, f"{place}[{i}]") for i, item in enumerate(value))
         raise DragomanError(f"'{place}' must be a list, not {value!r}.")
-    if type(value) is hint or (hint is float and type(value) is int):
-        return hint(value)
+    if hint is float and type(value) is int:
+        return float(value)
+    if type(value) is hint:
+        return value
     wanted = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}[hint]
     raise DragomanError(f"'{place}' must be {wanted}, not {value!r}.")

@@ -51,12 +51,12 @@ class Translator:
         return self._pipeline.runtime.direction.target
 
     @overload
-    def translate(self, text: str, **settings: Unpack["_Settings"]) -> str: ...
+    def translate(self, text: str, **settings: Unpack["_Settings"]) -> str: ...  # type: ignore[overload-overlap]
 
     @overload
     def translate(self, text: Iterable[str], **settings: Unpack["_Settings"]) -> list[str]: ...
 
-    def translate(  # type: ignore[misc]
+    def translate(
         self,
         text: str | Iterable[str],
         *,
@@ -96,14 +96,14 @@ class Translator:
         return _warn_and_unwrap(self._run(lines, options, batch_size, streaming=True))
 
     @overload
-    def details(self, text: str, *, n_best: int = 1, **settings: Unpack["_Settings"]) -> Translation: ...
+    def details(self, text: str, *, n_best: int = 1, **settings: Unpack["_Settings"]) -> Translation: ...  # type: ignore[overload-overlap]
 
     @overload
     def details(
         self, text: Iterable[str], *, n_best: int = 1, **settings: Unpack["_Settings"]
     ) -> list[Translation]: ...
 
-    def details(  # type: ignore[misc]
+    def details(
         self,
         text: str | Iterable[str],
         *,

@@ -51,7 +51,9 @@ class Optimiser:
                 self._groups["{}x{}".format(*parameter.shape)].append(parameter)
             else:
                 self._others[name] = parameter
-        self._momenta = {shape: torch.stack(group).detach().zero_() for shape, group in self._groups.items()}
+        self._momenta = {
+            shape: torch.stack([*group]).detach().zero_() for shape, group in self._groups.items()
+        }
         matrices, vectors = ([each for each in self._others.values() if each.ndim == n] for n in (2, 1))
         self._adam = torch.optim.AdamW(
             [{"params": matrices, "weight_decay": self._decay}, {"params": vectors, "weight_decay": 0.0}],

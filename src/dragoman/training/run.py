@@ -95,5 +95,5 @@ def _corpus(files: Sequence[PathLike], encoding: str | None, columns: Sequence[s
             f"A corpus is two files aligned by line, or one that holds both sides, not {len(files)} files. "
             "For several corpora, list them as [[train]] in a --config file."
         )
-    paths = dict(zip(("source", "target"), map(os.fspath, files), strict=False))
+    paths = dict(zip(("source", "target"), [os.fspath(file) for file in files], strict=False))
     return {**paths, "encoding": encoding, "columns": [str(column) for column in columns]}
