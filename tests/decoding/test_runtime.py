@@ -111,7 +111,7 @@ def test_an_endless_input_is_read_only_a_little_ahead(runtime, streaming):
     results = runtime.run((search(runtime, [5, 0]) for _ in taken), 2, streaming=streaming)
     assert len(list(itertools.islice(results, 5))) == 5
     results.close()
-    assert next(taken) < 30
+    assert next(taken) < 5 + 17 * 2  # Sixteen batches ahead, and a job in hand.
 
 
 def test_lines_before_a_read_error_still_come_out(folder, alone):
