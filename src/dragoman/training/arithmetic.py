@@ -111,3 +111,13 @@ def keep_freed_memory() -> None:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_MMAP_MAX, 0)
         mallopt(_M_TRIM_THRESHOLD, 1 << 30)
+
+
+def keep_few_kernels() -> None:
+    """Stop oneDNN from keeping a thousand compiled kernels, most for shapes of batch that do not return.
+
+    They take more memory than a small model's training does, and scatter the heap. oneDNN and PyTorch's
+    wrapper around it each read their limit once, at the first product of the process.
+    """
+    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "256")
+    os.environ.setdefault("LRU_CACHE_CAPACITY", "64")
