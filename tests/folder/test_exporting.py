@@ -48,7 +48,7 @@ def greedy(folder, source):
 def assert_transformers_agrees(folder, out):
     tokeniser = transformers.AutoTokenizer.from_pretrained(out)
     model, report = transformers.AutoModelForSeq2SeqLM.from_pretrained(out, output_loading_info=True)
-    assert not [name for names in report.values() for name in names if "embed_positions" not in name]
+    assert not any(report.values())
     source, target = ids_of(folder, *SENTENCES[:2])
     assert tokeniser(folder.config.directions[0].prompt + SENTENCES[0]).input_ids == source
     assert relative_error(folder, "native", model, source, target) < 1e-4

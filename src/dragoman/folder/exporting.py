@@ -104,7 +104,15 @@ def _their_tensors(tensors: Tensors, config: ModelConfig, family: str) -> Tensor
         bias = tensors["output_bias"].copy()
         bias[list(config.tokens.banned)] = _NEVER
         theirs["final_logits_bias"] = bias[None]
+    if family == "pegasus":  # Transformers would compute these, but warn that the model needs training.
+        table = _sinusoid_table(architecture.d_model)
+        theirs |= {their_name(f"{stack}.positions.weight", family, False): table for stack in STACKS}
     return theirs
+
+
+def _sinusoid_table(d_model: int) -> np.ndarray:
+    angles = np.arange(_SINUSOID_ROWS)[:, None] / 10000 ** (np.arange(d_model) // 2 * 2 / d_model)
+    return np.hstack([np.sin(angles[:, 0::2]), np.cos(angles[:, 1::2])]).astype(np.float32)
 
 
 def _special_ids(config: ModelConfig) -> dict[str, Any]:
