@@ -173,6 +173,8 @@ def test_changed_settings_or_data_or_a_second_process_are_refused_and_lose_nothi
         dragoman.train(*corpus, out=out, settings={**SETTINGS, "dropout": 0.2})
     with pytest.raises(DragomanError, match="target_language was de and is fr"):
         dragoman.train(*corpus, out=out, settings=SETTINGS, target_language="fr")
+    with pytest.raises(DragomanError, match=r"training\.patience was not set and is 3"):
+        dragoman.train(*corpus, out=out, settings={**SETTINGS, "patience": 3})
     with RunFolder(out).held(), pytest.raises(DragomanError, match="Another process is training"):
         dragoman.train(*corpus, out=out, settings=SETTINGS)
     with pytest.raises(DragomanError, match=r"The data.* has changed"):

@@ -84,10 +84,15 @@ def _describe(recipe: Recipe, init: ModelFolder | None) -> dict[str, object]:
     return {"init": file_digest(init.path / WEIGHTS)[:16] if init else None, **described}
 
 
+def _shown(value: object) -> str:
+    """As a settings file spells it."""
+    return "not set" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+
+
 def _check_unchanged(before: dict[str, object], now: dict[str, object], folder: RunFolder) -> None:
     # A setting that the saved run lacks came with a later release, whose default does what was done before.
     changes = [
-        f"{name} was {before[name]} and is {now[name]}"
+        f"{name} was {_shown(before[name])} and is {_shown(now[name])}"
         for name in now
         if before.get(name, now[name]) != now[name]
     ]
