@@ -84,6 +84,12 @@ class BeamSearch:
     def advance(self, rows: Sequence[Sequence[Candidate]]) -> None:
         live, options, end = self._live, self._options, self._special.end
         length = len(live[0][1]) + 1
+        if self.count == 1 == options.beam and rows[0]:
+            # Mid-sentence, greedy search has nothing to rank, and a small model's step is shorter than that.
+            (total, ids), (log_prob, token) = live[0], rows[0][0]
+            if token != end and length < options.max_length:
+                live[0], self.tokens = (total + log_prob, (*ids, token)), [token]
+                return
         extensions = [
             (total + log_prob, row, token)
             for row, (total, _) in enumerate(live)
