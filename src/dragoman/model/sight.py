@@ -42,7 +42,9 @@ class Sight:
     def __init__(self, rule: Rule, queries: Packing, keys: Tensor, record: list[Tensor] | None) -> None:
         """`keys` is `[batch, keys]`, and false at padding. `record` collects each layer's weights."""
         self.queries, self.record = queries, record
-        offsets = torch.arange(keys.shape[1], device=keys.device) - queries.positions[..., None]
+        # Where only padding is hidden, all queries see alike, and nothing of size queries × keys is needed.
+        positions = queries.positions[:, :1] if rule == Rule() else queries.positions
+        offsets = torch.arange(keys.shape[1], device=keys.device) - positions[..., None]
         self.mask = rule.mask(offsets, keys[:, None])
 
     def attend(self, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
