@@ -13,6 +13,9 @@ from support.training import QUICK
 
 from dragoman import DragomanError, DragomanWarning, Parser, read_treebank, train, write_treebank
 from dragoman.cli.main import main
+from dragoman.decoding.search import SearchOptions
+from dragoman.folder.locate import locate
+from dragoman.studies.parsing.search import Spelling, TreeSearch
 from dragoman.studies.parsing.trees import escape, trees_in
 from dragoman.training.recipe import Choices, read_recipe_file
 
@@ -94,6 +97,25 @@ def test_any_model_gives_a_well_formed_tree_over_exactly_the_words(untrained, te
     if tree:
         [again] = trees_in([str(tree)], "output")
         assert again.words == [escape(word) for word in text.split()] and str(again) == str(tree)
+
+
+@pytest.mark.parametrize(
+    ("wanted", "allowed"),
+    [
+        ("/N" + "(A)A" * 500, "/N" + "(A)A" * 4),
+        ("/" + "N" * 2000, "/" + "N" * 32),
+        ("/N(" + "A" * 2000, "/N(" + "A" * 32),
+    ],
+    ids=["chain", "tag", "label"],
+)
+def test_a_model_that_loops_is_stopped_long_before_the_length_limit(trained, wanted, allowed):
+    spelling = Spelling(locate(trained))
+    script = iter([0, *map(spelling.first_token, f" {wanted}")])
+    search = TreeSearch([], [[spelling.first_token("a")]], spelling, SearchOptions(1, 0.3, 300))
+    while search.tokens:
+        search.advance([[(0.0, next(script)), *((-20.0, token) for token in search.scored.get(0, ()))]])
+    assert search.ended and search.notes[0].startswith(allowed)
+    assert len(search.notes[0]) <= len(allowed) + 2
 
 
 def test_an_endless_line_gets_a_flat_tree_and_spares_its_neighbours(trained):

@@ -15,6 +15,9 @@ _SPARE_CANDIDATES = 4
 _IMPLIED_BRACKET = 1.0  # Its cost in nats.
 _ASCII_BYTE = re.compile(r"<0x([2-7][0-9A-F])>")
 _PART_OF_A_NOTE = re.compile(r" ?[^\s<>]*")
+# Left alone, a weak model wraps one phrase in others, or spells one label, until the length limit.
+LONGEST_CHAIN, LONGEST_LABEL = 4, 32
+_RUNAWAY = re.compile(rf"[/()][^()]{{{LONGEST_LABEL + 1}}}|(\([^()]*\)[^()]*){{{LONGEST_CHAIN + 1}}}")
 
 
 class Spelling:
@@ -127,7 +130,10 @@ class TreeSearch:
             yield log_prob, word[0], _Place(notes, reading.open, tuple(word[1:]), "")
 
     def _read(self, place: _Place, more: str = "") -> Reading | None:
-        return read_note((place.note + more)[1:], place.open, len(place.notes) == len(self._words) - 1)
+        note = (place.note + more)[1:]
+        if more and _RUNAWAY.search(note):
+            return None
+        return read_note(note, place.open, len(place.notes) == len(self._words) - 1)
 
     def _way_on(self, place: _Place) -> int | None:
         """A token that an unfinished note can always take, whatever the model would rather write."""
