@@ -41,6 +41,8 @@ class Arithmetic:
         """Make the model train faster on a CPU. Its tensors and their names stay as they are."""
         if self.device.type != "cpu":
             return
+        if self.dtype == torch.bfloat16:
+            _keep_few_kernels()
         if self.dtype == torch.bfloat16 and model.architecture.norm == "layer":
             # With the residual stream in bfloat16 too, no layer has to convert its input or its output.
             for stack in (model.encoder, model.decoder):
@@ -113,11 +115,12 @@ def keep_freed_memory() -> None:
         mallopt(_M_TRIM_THRESHOLD, 1 << 30)
 
 
-def keep_few_kernels() -> None:
+def _keep_few_kernels() -> None:
     """Stop oneDNN from keeping a thousand compiled kernels, most for shapes of batch that do not return.
 
-    They take more memory than a small model's training does, and scatter the heap. oneDNN and PyTorch's
-    wrapper around it each read their limit once, at the first product of the process.
+    In bfloat16, attention has a new shape at almost every step. Its kernels then take more memory than a
+    small model's training does, and scatter the heap. oneDNN and PyTorch's wrapper around it each read
+    their limit once, at the first product of the process.
     """
     os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "256")
     os.environ.setdefault("LRU_CACHE_CAPACITY", "64")

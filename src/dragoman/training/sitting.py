@@ -10,7 +10,7 @@ from dragoman.decoding.calibration import calibrate
 from dragoman.decoding.cores import thread_count
 from dragoman.errors import DragomanError
 from dragoman.folder.store import CONFIG, WEIGHTS, ModelFolder
-from dragoman.training.arithmetic import keep_few_kernels, keep_freed_memory
+from dragoman.training.arithmetic import keep_freed_memory
 from dragoman.training.display import Display
 from dragoman.training.history import Position
 from dragoman.training.loop import Loop
@@ -64,7 +64,6 @@ def _torch_set_up(workers: Workers, threads: int | None) -> Iterator[None]:
     if threads is not None or "OMP_NUM_THREADS" not in os.environ:
         torch.set_num_threads(thread_count(threads))
     keep_freed_memory()
-    keep_few_kernels()
     on_cuda = workers.device.type == "cuda"
     if on_cuda:  # Otherwise a GPU adds in whatever order its threads finish, and no run can be repeated.
         os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
