@@ -16,8 +16,8 @@ _IMPLIED_BRACKET = 1.0  # Its cost in nats.
 _ASCII_BYTE = re.compile(r"<0x([2-7][0-9A-F])>")
 _PART_OF_A_NOTE = re.compile(r" ?[^\s<>]*")
 # Left alone, a weak model wraps one phrase in others, or spells one label, until the length limit.
-LONGEST_CHAIN, LONGEST_LABEL = 4, 32
-_RUNAWAY = re.compile(rf"[/()][^()]{{{LONGEST_LABEL + 1}}}|(\([^()]*\)[^()]*){{{LONGEST_CHAIN + 1}}}")
+_LONGEST_CHAIN, _LONGEST_LABEL = 4, 32
+_RUNAWAY = re.compile(rf"[/()][^()]{{{_LONGEST_LABEL + 1}}}|(\([^()]*\)[^()]*){{{_LONGEST_CHAIN + 1}}}")
 
 
 class Spelling:
