@@ -1,7 +1,7 @@
 PYTHON ?= python3
 ENGINE := pyproject.toml CMakeLists.txt $(wildcard native/*.* native/kernels/*.*)
 PACKAGE := $(ENGINE) $(shell find src -type f -not -name '*.pyc')
-ENGINE_TESTS := tests/decoding/test_native_backend.py tests/decoding/test_runtime.py
+ENGINE_TESTS := tests/decoding/test_native_backend.py tests/decoding/test_engine.py
 
 .PHONY: demo test lint sanitize test-neon test-install
 

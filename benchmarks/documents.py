@@ -22,7 +22,7 @@ from translation_worker import peak_megabytes
 
 from dragoman import Translator, translate_file
 from dragoman.documents.formats import FORMATS, parse
-from dragoman.text.lines import read_lines
+from dragoman.files.lines import read_lines
 
 WORD = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
 

@@ -13,9 +13,9 @@ import numpy as np
 from translation_worker import peak_megabytes
 
 from dragoman import Translator, _native
-from dragoman.folder.packing import pack_matrix
-from dragoman.folder.tensors import map_tensors, write_tensors
-from dragoman.text.lines import read_lines
+from dragoman.decoding.native.packing import pack_matrix
+from dragoman.files.lines import read_lines
+from dragoman.model_store.tensors import map_tensors, write_tensors
 from dragoman.translator import pipeline_of
 
 

@@ -13,8 +13,8 @@ import numpy as np
 import sentencepiece
 
 from dragoman.architecture import Architecture
-from dragoman.folder.config import Direction, ModelConfig, SearchDefaults, Tokens
-from dragoman.folder.store import write_folder
+from dragoman.model_store.config import Direction, ModelConfig, SearchDefaults, Tokens
+from dragoman.model_store.folder import write_folder
 
 PIECES = 58_100
 ARCHITECTURE = Architecture(

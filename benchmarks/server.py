@@ -24,7 +24,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dragoman import Translator
-from dragoman.text.lines import read_lines
+from dragoman.files.lines import read_lines
 
 HOST = "127.0.0.1"
 _LENGTH = re.compile(rb"content-length: (\d+)")

@@ -24,8 +24,8 @@ import sacrebleu
 
 from dragoman import Glossary, Translation, Translator
 from dragoman.decoding.scheduler import Job
+from dragoman.files.lines import read_lines
 from dragoman.pipeline.options import Options
-from dragoman.text.lines import read_lines
 from dragoman.translator import pipeline_of
 
 LINES_PER_PARAGRAPH = 5

@@ -17,9 +17,9 @@ from pathlib import Path
 
 import sacrebleu
 
-from dragoman.folder.directions import choose_direction
-from dragoman.folder.locate import locate
-from dragoman.text.lines import read_lines
+from dragoman.files.lines import read_lines
+from dragoman.model_store.directions import choose_direction
+from dragoman.model_store.locate import locate
 
 ROWS = ("file-4", "file-1", "single-4", "single-1", "memory", "start", "float32")
 TRIAL_LINES = 256

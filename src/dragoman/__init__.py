@@ -8,14 +8,22 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from dragoman.description import ModelInfo as ModelInfo
-    from dragoman.description import info as info
+    from dragoman.attention_view.view import AttentionView as AttentionView
+    from dragoman.attention_view.view import attend as attend
+    from dragoman.decoding.model_info import ModelInfo as ModelInfo
+    from dragoman.decoding.model_info import info as info
     from dragoman.documents.tasks import translate_file as translate_file
     from dragoman.errors import DragomanError as DragomanError
     from dragoman.errors import DragomanWarning as DragomanWarning
     from dragoman.evaluation.report import Evaluation as Evaluation
     from dragoman.evaluation.report import evaluate as evaluate
-    from dragoman.folder.exporting import export as export
+    from dragoman.model_store.transformers.exporting import export as export
+    from dragoman.parsing.parser import Parser as Parser
+    from dragoman.parsing.scoring import score_trees as score_trees
+    from dragoman.parsing.treebank import read_treebank as read_treebank
+    from dragoman.parsing.treebank import write_treebank as write_treebank
+    from dragoman.parsing.trees import Tree as Tree
+    from dragoman.pipeline.glossary import Glossary as Glossary
     from dragoman.pipeline.results import Alignment as Alignment
     from dragoman.pipeline.results import Alternative as Alternative
     from dragoman.pipeline.results import Notice as Notice
@@ -23,18 +31,10 @@ if TYPE_CHECKING:
     from dragoman.pipeline.results import Translation as Translation
     from dragoman.server.launch import serve as serve
     from dragoman.studies.ablation.running import ablate as ablate
-    from dragoman.studies.attention import AttentionView as AttentionView
-    from dragoman.studies.attention import attend as attend
     from dragoman.studies.costs import study_costs as study_costs
     from dragoman.studies.heads import find_links as find_links
     from dragoman.studies.heads import study_heads as study_heads
-    from dragoman.studies.parsing.parser import Parser as Parser
-    from dragoman.studies.parsing.scoring import score_trees as score_trees
-    from dragoman.studies.parsing.treebank import read_treebank as read_treebank
-    from dragoman.studies.parsing.treebank import write_treebank as write_treebank
-    from dragoman.studies.parsing.trees import Tree as Tree
     from dragoman.studies.positions import study_positions as study_positions
-    from dragoman.text.glossary import Glossary as Glossary
     from dragoman.training.averaging import average as average
     from dragoman.training.history import Validation as Validation
     from dragoman.training.run import TrainingResult as TrainingResult
@@ -47,30 +47,30 @@ _EXPORTS = {
     "DragomanError": "errors",
     "DragomanWarning": "errors",
     "Translator": "translator",
-    "info": "description",
-    "ModelInfo": "description",
+    "info": "decoding.model_info",
+    "ModelInfo": "decoding.model_info",
     "translate_file": "documents.tasks",
     "evaluate": "evaluation.report",
     "Evaluation": "evaluation.report",
-    "export": "folder.exporting",
+    "export": "model_store.transformers.exporting",
     "train": "training.run",
     "TrainingResult": "training.run",
     "Validation": "training.history",
     "average": "training.averaging",
-    "Glossary": "text.glossary",
+    "Glossary": "pipeline.glossary",
     "Translation": "pipeline.results",
     "Sentence": "pipeline.results",
     "Alternative": "pipeline.results",
     "Alignment": "pipeline.results",
     "Notice": "pipeline.results",
     "serve": "server.launch",
-    "attend": "studies.attention",
-    "AttentionView": "studies.attention",
-    "Parser": "studies.parsing.parser",
-    "Tree": "studies.parsing.trees",
-    "read_treebank": "studies.parsing.treebank",
-    "write_treebank": "studies.parsing.treebank",
-    "score_trees": "studies.parsing.scoring",
+    "attend": "attention_view.view",
+    "AttentionView": "attention_view.view",
+    "Parser": "parsing.parser",
+    "Tree": "parsing.trees",
+    "read_treebank": "parsing.treebank",
+    "write_treebank": "parsing.treebank",
+    "score_trees": "parsing.scoring",
     "ablate": "studies.ablation.running",
     "study_costs": "studies.costs",
     "study_positions": "studies.positions",

@@ -6,14 +6,14 @@ from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from typing import TypedDict, Unpack, overload
 
-from dragoman.decoding.runtime import EngineOptions, Runtime
+from dragoman.decoding.engine import EngineOptions, Runtime
 from dragoman.errors import DragomanError, DragomanWarning
-from dragoman.folder.directions import choose_direction
-from dragoman.folder.locate import default_model, locate
-from dragoman.pipeline.jobs import Pipeline
+from dragoman.model_store.directions import choose_direction
+from dragoman.model_store.locate import default_model, locate
+from dragoman.pipeline.glossary import Glossary
 from dragoman.pipeline.options import Options
+from dragoman.pipeline.pipeline import Pipeline
 from dragoman.pipeline.results import Translation
-from dragoman.text.glossary import Glossary
 
 GlossaryLike = Glossary | Mapping[str, str] | str | os.PathLike[str]
 

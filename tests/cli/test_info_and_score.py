@@ -4,7 +4,7 @@ import pytest
 from support.models import SMALL, random_model, variant
 
 from dragoman.cli.main import main
-from dragoman.decoding.native_backend import NativeBackend
+from dragoman.decoding.native.backend import NativeBackend
 
 
 def test_info_describes_and_packs(tmp_path, capsys):

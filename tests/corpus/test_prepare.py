@@ -12,7 +12,7 @@ from support.models import random_model
 from dragoman.corpus.prepare import ChangedCorpusError, prepare
 from dragoman.corpus.settings import CorpusSettings, CorpusSpec
 from dragoman.errors import DragomanError, DragomanWarning
-from dragoman.settings import from_mapping
+from dragoman.schema import from_mapping
 
 WORDS = {"red": "rot", "green": "grün", "house": "Haus", "dog": "Hund", "runs": "läuft", "big": "groß"}
 SETTINGS = CorpusSettings(vocab_size=400, max_length=40)

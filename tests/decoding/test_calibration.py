@@ -10,13 +10,13 @@ from support.resources import data_file
 
 import dragoman
 from dragoman.decoding.backend import FIRST
-from dragoman.decoding.calibration import calibrate, screen_for
-from dragoman.decoding.native_backend import NativeBackend
-from dragoman.folder.directions import choose_direction
-from dragoman.folder.locate import locate
-from dragoman.folder.screen import describe_screen, screen_path
-from dragoman.folder.store import ModelFolder
-from dragoman.folder.tensors import map_tensors, write_tensors
+from dragoman.decoding.native.backend import NativeBackend
+from dragoman.decoding.native.calibration import calibrate, screen_for
+from dragoman.decoding.native.shortlist import describe_screen, screen_path
+from dragoman.model_store.directions import choose_direction
+from dragoman.model_store.folder import ModelFolder
+from dragoman.model_store.locate import locate
+from dragoman.model_store.tensors import map_tensors, write_tensors
 
 WIDE = variant("gated", vocab_size=8192, d_model=256, encoder_layers=1, decoder_layers=1)
 TEXTS = [f"the hen is in shed {n}" for n in range(100)]

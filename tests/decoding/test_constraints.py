@@ -9,7 +9,7 @@ import pytest
 from dragoman.decoding.backend import FIRST
 from dragoman.decoding.constraints import ConstrainedSearch, Phrase
 from dragoman.decoding.search import SearchOptions
-from dragoman.folder.config import Tokens
+from dragoman.model_store.config import Tokens
 
 TEXTS = ["", "?", " a", " b", " c", "s", "ing", " ("]
 END, UNKNOWN, A, B, C, S, ING, BRACKET = range(len(TEXTS))

@@ -8,9 +8,9 @@ from support.models import PIECES, VARIANTS, random_model, random_weights, varia
 
 from dragoman import _native
 from dragoman.decoding.backend import FIRST
-from dragoman.decoding.native_backend import NativeBackend, engine_settings
+from dragoman.decoding.native.backend import NativeBackend, engine_settings
+from dragoman.decoding.native.packing import pack_matrix, pack_model
 from dragoman.errors import DragomanError
-from dragoman.folder.packing import pack_matrix, pack_model
 
 KERNELS = _native.supported_kernels()
 

@@ -8,7 +8,7 @@ import pytest
 from dragoman.decoding.backend import Forced
 from dragoman.decoding.scheduler import Client, Force, Scheduler
 from dragoman.decoding.search import BeamSearch, SearchOptions
-from dragoman.folder.config import Tokens
+from dragoman.model_store.config import Tokens
 
 WAIT = 400
 

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from support.models import random_model, variant
 
 from dragoman.decoding.backend import FIRST
-from dragoman.decoding.runtime import EngineOptions, Runtime
+from dragoman.decoding.engine import EngineOptions, Runtime
 from dragoman.decoding.search import BeamSearch, SearchOptions
-from dragoman.folder.config import Tokens
+from dragoman.model_store.config import Tokens
 
 END, SIZE = 0, 4
 SPECIAL = Tokens(pad=SIZE, end=END, start=SIZE, unknown=1)

@@ -9,8 +9,8 @@ from hypothesis import given, strategies
 from support.segments import Hostile, by_hand, hostile_texts, sketches, translated_bytes, visible
 
 from dragoman import DragomanError
-from dragoman.documents import docx as docx_format
 from dragoman.documents.formats import parse
+from dragoman.documents.office import docx as docx_format
 
 W = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
 KIND = "application/vnd.openxmlformats-officedocument.wordprocessingml.{}+xml"

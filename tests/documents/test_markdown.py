@@ -65,7 +65,7 @@ def test_nesting_has_a_limit():
 
 
 def test_a_missing_extra_is_named_and_other_formats_need_none(monkeypatch):
-    monkeypatch.delitem(sys.modules, "dragoman.documents.markdown", raising=False)
+    monkeypatch.delitem(sys.modules, "dragoman.documents.markup.markdown", raising=False)
     monkeypatch.setitem(sys.modules, "markdown_it.token", None)
     with pytest.raises(DragomanError, match="'documents' extra"):
         translated("Text", "a.md")

@@ -10,7 +10,7 @@ from support.resources import unavailable
 from support.segments import Hostile, by_hand, hostile_texts, sketches, translated, translated_bytes, visible
 
 from dragoman import DragomanError, DragomanWarning
-from dragoman.documents.plurals import usual_rule
+from dragoman.documents.catalogues.plurals import usual_rule
 
 HEADER = 'msgid ""\nmsgstr ""\n"Content-Type: text/plain; charset=UTF-8\\n"\n"Language: de\\n"\n\n'
 TEMPLATE = """#, fuzzy

@@ -7,7 +7,7 @@ import sentencepiece
 from support.models import PIECES, random_model, random_weights, small_vocabulary, variant
 
 from dragoman import Translator
-from dragoman.folder.store import write_folder
+from dragoman.model_store.folder import write_folder
 from dragoman.translator import pipeline_of
 
 

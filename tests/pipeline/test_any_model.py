@@ -12,13 +12,13 @@ from support.marked import parse, show
 from support.models import random_model, random_weights, variant
 
 from dragoman import Translator
-from dragoman.pipeline import marks
+from dragoman.pipeline import tags
 from dragoman.pipeline.alignment import Affinity
 from dragoman.pipeline.division import LONGEST_SENTENCE, LONGEST_UNSPLIT
 from dragoman.pipeline.options import Options
+from dragoman.pipeline.segment import Mark
 from dragoman.pipeline.sentence import Outcome
-from dragoman.text.segment import Mark
-from dragoman.text.words import word_ranges
+from dragoman.pipeline.words import word_ranges
 from dragoman.translator import pipeline_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::dragoman.DragomanWarning")
@@ -205,8 +205,8 @@ def test_a_pair_around_words_never_lands_on_punctuation_alone():
     source, target = "see this work", "Im X-Ordner"
     shares = np.array([[1, 0, 0], [0.8, 0.2, 0], [0, 0.5, 0.5], [0.6, 0.2, 0.2]])
     outcome = Outcome(target, 1.0, affinity=Affinity(word_ranges(source), word_ranges(target), shares))
-    placed = marks.project(marks.flatten(parse("see [this work]"))[1], source, outcome)
-    assert show(marks.unflatten(target, placed)) == "Im X-[Ordner]"
+    placed = tags.project(tags.flatten(parse("see [this work]"))[1], source, outcome)
+    assert show(tags.unflatten(target, placed)) == "Im X-[Ordner]"
 
 
 def test_deep_nesting_needs_no_deep_recursion(untrained):

@@ -7,7 +7,7 @@ from support.marked import parse, show
 
 from dragoman import DragomanWarning, Translator
 from dragoman.pipeline.options import Options
-from dragoman.text.segment import Mark
+from dragoman.pipeline.segment import Mark
 from dragoman.translator import pipeline_of
 
 
@@ -150,7 +150,7 @@ def test_a_letter_that_the_model_cannot_write_is_repaired(t5_small, target, pair
 
 
 def test_a_word_beyond_repair_is_reworded_and_the_others_stay(german, monkeypatch):
-    from dragoman.text.repair import Repairer
+    from dragoman.pipeline.repair import Repairer
 
     repair = Repairer._repair_word
     monkeypatch.setattr(Repairer, "_repair_word", lambda self, w: w[0] if "rzt" in w[0] else repair(self, w))

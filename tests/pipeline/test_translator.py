@@ -14,9 +14,9 @@ import pytest
 from dragoman import DragomanError, Translator
 from dragoman.cli import options as flags
 from dragoman.decoding.scheduler import Client
-from dragoman.pipeline import notices, repeats
+from dragoman.pipeline import cache, checks
 from dragoman.pipeline.options import Options
-from dragoman.text.segment import Mark
+from dragoman.pipeline.segment import Mark
 from dragoman.translator import pipeline_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::dragoman.DragomanWarning")
@@ -32,7 +32,7 @@ def test_a_repeated_sentence_is_translated_once(untrained, encoded):
 
 
 def test_the_memory_of_repeats_is_bounded_and_ends_with_the_call(untrained, encoded, monkeypatch):
-    monkeypatch.setattr(repeats, "MOST_BYTES", 5000)
+    monkeypatch.setattr(cache, "MOST_BYTES", 5000)
     pipeline, options, sources = pipeline_of(untrained), Options(), encoded(untrained)
     lines = [f"line {number}" for number in range(40)]
     output = [
@@ -174,10 +174,10 @@ def test_flags_become_options(untrained, tmp_path):
     ],
 )
 def test_numbers_are_compared_by_their_digits(source, translation, differ):
-    assert notices.numbers_differ(source, translation) == differ
+    assert checks.numbers_differ(source, translation) == differ
 
 
 def test_a_loop_counts_only_if_the_source_has_none():
-    assert notices.loops([1, 2, 3], [4, *[5, 6] * 5])
-    assert not notices.loops([7, 8] * 5, [4, *[5, 6] * 5])
-    assert not notices.loops([1, 2, 3], [4, 5, 6, 9, 4, 5, 6, 8, 4, 5, 6])
+    assert checks.loops([1, 2, 3], [4, *[5, 6] * 5])
+    assert not checks.loops([7, 8] * 5, [4, *[5, 6] * 5])
+    assert not checks.loops([1, 2, 3], [4, 5, 6, 9, 4, 5, 6, 8, 4, 5, 6])

@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 from support.browsers import chromium, watched_page
 from support.servers import babbler, pairs_of, running
 
-from dragoman.folder.config import Direction
+from dragoman.model_store.config import Direction
 
 TEXT = "🙂 The house is small. The meeting was put off."
 

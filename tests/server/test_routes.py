@@ -11,7 +11,7 @@ from support.resources import data_file
 from support.servers import EN_DE, WAIT, babbler, pairs_of, running, until
 
 from dragoman import DragomanError, DragomanWarning, Translator
-from dragoman.folder.config import Direction
+from dragoman.model_store.config import Direction
 from dragoman.server import downloads
 
 TEXT = "Zoë paid 5 € & left."

@@ -11,7 +11,7 @@ import tokenizers
 import torch
 import transformers
 
-from dragoman.decoding.native_backend import NativeBackend
+from dragoman.decoding.native.backend import NativeBackend
 from dragoman.decoding.torch_backend import TorchBackend
 
 SENTENCES = ["the red house is near the sea", "dort steht ein altes haus", "a lion rests"]

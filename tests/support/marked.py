@@ -2,7 +2,7 @@
 
 import re
 
-from dragoman.text.segment import Mark
+from dragoman.pipeline.segment import Mark
 
 _SIGNS = {"open": "[", "close": "]", "point": "|", "atom": "@"}
 

@@ -9,8 +9,8 @@ import numpy as np
 import sentencepiece
 
 from dragoman.architecture import Architecture
-from dragoman.folder.config import Direction, ModelConfig, Tokens
-from dragoman.folder.store import write_folder
+from dragoman.model_store.config import Direction, ModelConfig, Tokens
+from dragoman.model_store.folder import write_folder
 
 PIECES = 320
 SMALL = Architecture(vocab_size=PIECES + 1, encoder_layers=2, decoder_layers=2, d_model=32, d_ff=48, heads=4)

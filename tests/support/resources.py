@@ -23,7 +23,7 @@ def data_file(name):
 def hub_model(name):
     """`name`, once it is known to load."""
     from dragoman.errors import DragomanError
-    from dragoman.folder.locate import locate
+    from dragoman.model_store.locate import locate
 
     try:
         locate(name)

@@ -13,8 +13,8 @@ from contextlib import contextmanager
 import requests
 from prometheus_client.parser import text_string_to_metric_families
 
-from dragoman.decoding.runtime import EngineOptions
-from dragoman.folder.store import write_folder
+from dragoman.decoding.engine import EngineOptions
+from dragoman.model_store.folder import write_folder
 from dragoman.pipeline.options import Options
 from dragoman.server.launch import build_server
 from dragoman.server.pairs import load_pairs

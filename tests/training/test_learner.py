@@ -7,8 +7,8 @@ from support.models import PIECES, VARIANTS, random_weights, variant
 from torch.nn import functional
 from torch.utils.flop_counter import FlopCounterMode
 
-from dragoman.folder.config import Tokens
 from dragoman.model.transformer import Transformer
+from dragoman.model_store.config import Tokens
 from dragoman.training.examples import training_flops
 from dragoman.training.learner import Learner
 from dragoman.training.loss import Loss

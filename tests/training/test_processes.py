@@ -13,7 +13,7 @@ import pytest
 from support.training import QUICK, as_flags, logged, model_bytes, toy_corpus
 
 import dragoman
-from dragoman.folder.tensors import map_tensors
+from dragoman.model_store.tensors import map_tensors
 from dragoman.training.run_folder import RunFolder
 
 # Every batch is cut into two passes, so one process and two draw the same dropout.

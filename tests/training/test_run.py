@@ -15,9 +15,9 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import dragoman
 from dragoman import DragomanError, Translator
 from dragoman.cli.main import main
-from dragoman.folder.config import Direction
-from dragoman.folder.store import ModelFolder
-from dragoman.folder.tensors import map_tensors, write_tensors
+from dragoman.model_store.config import Direction
+from dragoman.model_store.folder import ModelFolder
+from dragoman.model_store.tensors import map_tensors, write_tensors
 from dragoman.training.learner import Learner
 from dragoman.training.logs import Logs
 from dragoman.training.run_folder import RunFolder

@@ -3,8 +3,8 @@
 import argparse
 from pathlib import Path
 
+from dragoman.attention_view.view import attend
 from dragoman.cli import options
-from dragoman.studies.attention import attend
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

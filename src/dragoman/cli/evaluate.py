@@ -7,11 +7,11 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from dragoman import atomic
 from dragoman.cli import options
 from dragoman.corpus.readers import language_of, read_aligned
 from dragoman.errors import DragomanError
 from dragoman.evaluation.report import evaluate, require_language
+from dragoman.files import atomic
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -5,7 +5,7 @@ import dataclasses
 import json
 import textwrap
 
-from dragoman.description import ModelInfo, info
+from dragoman.decoding.model_info import ModelInfo, info
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -3,10 +3,10 @@
 import argparse
 from pathlib import Path
 
-from dragoman.decoding.runtime import BACKENDS, PRECISIONS
+from dragoman.decoding.engine import BACKENDS, PRECISIONS
 from dragoman.errors import DragomanError
+from dragoman.pipeline.glossary import Glossary
 from dragoman.pipeline.options import Options
-from dragoman.text.glossary import Glossary
 from dragoman.translator import Translator
 
 

@@ -8,12 +8,12 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from dragoman.cli import options
-from dragoman.documents.output import is_same_file, writing
 from dragoman.errors import DragomanError
-from dragoman.studies.parsing.drawing import draw
-from dragoman.studies.parsing.parser import Parser
-from dragoman.studies.parsing.trees import Tree
-from dragoman.text.lines import read_lines
+from dragoman.files.lines import read_lines
+from dragoman.files.output import is_same_file, writing
+from dragoman.parsing.drawing import draw
+from dragoman.parsing.parser import Parser
+from dragoman.parsing.trees import Tree
 
 _TOKEN = re.compile(r"(?i)\w+?(?=n['’]t\b)|n['’]t\b|(?<=\w)['’](?:s|re|ve|ll|d|m)\b|\w+(?:[.,]\d+)*|\S")
 

@@ -6,9 +6,9 @@ from pathlib import Path
 from dragoman.cli import options
 from dragoman.cli.train import parse_setting
 from dragoman.errors import DragomanError
+from dragoman.files.lines import read_lines
 from dragoman.studies import costs, heads, positions
 from dragoman.studies.figures import markdown_table
-from dragoman.text.lines import read_lines
 
 _LINKS_SHOWN = 5
 

@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING
 
 from dragoman.cli import options
 from dragoman.documents.formats import FORMATS, format_of, parse
-from dragoman.documents.output import is_same_file, regular_file
 from dragoman.documents.tasks import DocumentTask, LinesTask, Progress, check_output, check_readable, prepare
 from dragoman.errors import DragomanError, DragomanWarning
-from dragoman.text.encodings import decode
-from dragoman.text.languages import known_language
+from dragoman.files.encodings import decode
+from dragoman.files.output import is_same_file, regular_file
+from dragoman.languages import known_language
 
 if TYPE_CHECKING:
     import rich.progress

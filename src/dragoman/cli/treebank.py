@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from dragoman.studies.parsing.treebank import write_treebank
+from dragoman.parsing.treebank import write_treebank
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -19,9 +19,9 @@ from dragoman.corpus.prepared import DROPPED, IDS, INDEX_ARRAYS, VALID_TEXT
 from dragoman.corpus.report import REASONS, CorpusCounts, Fate
 from dragoman.corpus.settings import CorpusSettings, CorpusSpec
 from dragoman.errors import DragomanError, DragomanWarning
-from dragoman.folder.store import ModelFolder
-from dragoman.text.tables import Languages
-from dragoman.text.vocabulary import (
+from dragoman.files.tables import Languages
+from dragoman.model_store.folder import ModelFolder
+from dragoman.model_store.vocabulary import (
     SentencePieceVocabulary,
     load_vocabulary,
     read_vocabulary_files,

@@ -15,9 +15,9 @@ from dragoman.corpus.readers import read_pairs
 from dragoman.corpus.report import Fate
 from dragoman.corpus.settings import CorpusSettings, CorpusSpec
 from dragoman.errors import DragomanError, DragomanWarning
-from dragoman.text.languages import normalise_language
-from dragoman.text.tables import Languages
-from dragoman.text.vocabulary import tidy
+from dragoman.files.tables import Languages
+from dragoman.languages import normalise_language
+from dragoman.model_store.vocabulary import tidy
 
 _INVISIBLE = " \u200b\u200c\u200d\u2060\ufeff\x1a"
 _RATIO_SLACK = 8

@@ -10,7 +10,7 @@ from sentencepiece import SentencePieceTrainer
 
 from dragoman.corpus.settings import CorpusSettings
 from dragoman.errors import DragomanError
-from dragoman.text.vocabulary import Vocabulary
+from dragoman.model_store.vocabulary import Vocabulary
 
 Packer = Callable[[str], bytes]
 """Gives the ids of tidy text, as they are stored."""

@@ -10,14 +10,14 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from dragoman import atomic
 from dragoman.corpus.building import Request, build, file_digest
 from dragoman.corpus.prepared import MANIFEST, PreparedCorpus, open_prepared
 from dragoman.corpus.settings import CorpusSettings, CorpusSpec
 from dragoman.errors import DragomanError
-from dragoman.folder.store import ModelFolder
-from dragoman.text.encodings import unreadable
-from dragoman.text.tables import Languages
+from dragoman.files import atomic
+from dragoman.files.encodings import unreadable
+from dragoman.files.tables import Languages
+from dragoman.model_store.folder import ModelFolder
 
 CACHE_VERSION = 1
 MOST_CORPORA = 10_000

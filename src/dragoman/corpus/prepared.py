@@ -8,9 +8,9 @@ import numpy as np
 
 from dragoman.corpus.pieces import END, UNKNOWN
 from dragoman.corpus.report import CorpusCounts, Report
-from dragoman.folder.config import Tokens
-from dragoman.text.tables import Languages
-from dragoman.text.vocabulary import Vocabulary, VocabularyKind, load_vocabulary, read_vocabulary_files
+from dragoman.files.tables import Languages
+from dragoman.model_store.config import Tokens
+from dragoman.model_store.vocabulary import Vocabulary, VocabularyKind, load_vocabulary, read_vocabulary_files
 
 MANIFEST = "corpus.json"
 IDS = "ids.bin"

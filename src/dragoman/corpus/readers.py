@@ -6,13 +6,13 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from dragoman.corpus.compressed import plain_name, read_unpacked
 from dragoman.corpus.settings import CorpusSpec
 from dragoman.corpus.tmx import read_tmx
 from dragoman.errors import DragomanError
-from dragoman.text.languages import known_language
-from dragoman.text.lines import decode_lines
-from dragoman.text.tables import Languages, Pair, Pairs, match_header, read_pair_table
+from dragoman.files.compressed import plain_name, read_unpacked
+from dragoman.files.lines import decode_lines
+from dragoman.files.tables import Languages, Pair, Pairs, match_header, read_pair_table
+from dragoman.languages import known_language
 
 _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 _MOST_LINES_IN_OBJECT = 10_000

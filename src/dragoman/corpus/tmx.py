@@ -4,9 +4,9 @@ import itertools
 from collections.abc import Iterable, Iterator
 
 from dragoman.errors import DragomanError
-from dragoman.text.languages import normalise_language
-from dragoman.text.tables import Languages, Pair, Pairs
-from dragoman.text.xml import XmlParser, decode_xml_stream
+from dragoman.files.tables import Languages, Pair, Pairs
+from dragoman.files.xml import XmlParser, decode_xml_stream
+from dragoman.languages import normalise_language
 
 _SAMPLE_UNITS = 2000
 # These hold the formatting codes of the document that the memory came from, not words.

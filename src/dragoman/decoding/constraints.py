@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from dragoman.decoding.backend import Candidate
 from dragoman.decoding.search import BeamSearch, Extension, SearchOptions
-from dragoman.folder.config import Tokens
+from dragoman.model_store.config import Tokens
 
 _LEAST_BEAM = 6
 _PHRASES_OFFERED = 4  # Of those still missing. The others get their turn later.

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from dragoman.decoding.backend import FIRST, Candidate
-from dragoman.folder.config import Tokens
+from dragoman.model_store.config import Tokens
 
 Extension = tuple[float, int, int]
 """A live hypothesis with one more token: (log-probability of the whole, its row, the token)."""

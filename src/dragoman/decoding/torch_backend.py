@@ -11,12 +11,12 @@ from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
 from dragoman.decoding.backend import FIRST, Attention, Candidate, Forced
-from dragoman.folder.config import Tokens
-from dragoman.folder.store import ModelFolder
 from dragoman.model.attention import KeysValues
 from dragoman.model.devices import find_device
 from dragoman.model.packing import Packing
 from dragoman.model.transformer import Memory, Record, Transformer
+from dragoman.model_store.config import Tokens
+from dragoman.model_store.folder import ModelFolder
 
 
 class TorchBackend:

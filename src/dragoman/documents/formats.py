@@ -5,7 +5,7 @@ from pathlib import PurePath
 from typing import TYPE_CHECKING
 
 from dragoman.errors import DragomanError, missing_extra
-from dragoman.settings import suggest
+from dragoman.schema import suggest
 
 if TYPE_CHECKING:
     from dragoman.documents.blocks import Document
@@ -15,13 +15,13 @@ MOST_UNPACKED = 1 << 30
 # Each format's module and function, and its suffixes.
 _FORMATS = {
     "text": ("plain", "read", ".txt"),
-    "markdown": ("markdown", "read", ".md .markdown .mdown .mkd"),
-    "html": ("html", "read", ".html .htm .xhtml"),
-    "srt": ("subtitles", "read_srt", ".srt"),
-    "vtt": ("subtitles", "read_vtt", ".vtt"),
-    "po": ("po", "read", ".po .pot"),
-    "xliff": ("xliff", "read", ".xlf .xliff .sdlxliff .mqxliff"),
-    "docx": ("docx", "read", ".docx .docm .dotx"),
+    "markdown": ("markup.markdown", "read", ".md .markdown .mdown .mkd"),
+    "html": ("markup.html", "read", ".html .htm .xhtml"),
+    "srt": ("subtitles.cues", "read_srt", ".srt"),
+    "vtt": ("subtitles.cues", "read_vtt", ".vtt"),
+    "po": ("catalogues.po", "read", ".po .pot"),
+    "xliff": ("catalogues.xliff", "read", ".xlf .xliff .sdlxliff .mqxliff"),
+    "docx": ("office.docx", "read", ".docx .docm .dotx"),
 }
 FORMATS = tuple(_FORMATS)
 SUFFIXES = {suffix: name for name, (_, _, suffixes) in _FORMATS.items() for suffix in suffixes.split()}
@@ -58,6 +58,6 @@ def parse(
 
 def parse_html(markup: str) -> "Document":
     """A page or a fragment that is already text. It is rendered as UTF-8."""
-    from dragoman.documents.html import read_markup
+    from dragoman.documents.markup.html import read_markup
 
     return read_markup(markup)

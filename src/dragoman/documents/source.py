@@ -4,7 +4,7 @@ import codecs
 from dataclasses import dataclass
 
 from dragoman.documents.formats import MOST_UNPACKED
-from dragoman.text.encodings import Decoded, decode
+from dragoman.files.encodings import Decoded, decode
 
 
 @dataclass(frozen=True)

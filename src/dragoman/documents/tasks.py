@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dragoman.documents.formats import format_of, parse
-from dragoman.documents.output import check_writable, is_same_file, regular_file, writing
 from dragoman.documents.source import Layout, line_end_of
 from dragoman.errors import DragomanError, DragomanWarning
+from dragoman.files.encodings import Decoder, unreadable
+from dragoman.files.lines import read_chunks, read_lines
+from dragoman.files.output import check_writable, is_same_file, regular_file, writing
+from dragoman.languages import known_language
 from dragoman.pipeline.options import Options
 from dragoman.pipeline.results import Notice
-from dragoman.text.encodings import Decoder, unreadable
-from dragoman.text.languages import known_language
-from dragoman.text.lines import read_chunks, read_lines
 from dragoman.translator import GlossaryLike, Translator, glossary_for, pipeline_of
 
 if TYPE_CHECKING:

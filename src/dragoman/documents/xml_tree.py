@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from dragoman.documents.source import Source, laid_out
 from dragoman.errors import DragomanError
-from dragoman.text.xml import XmlParser, decode_xml
+from dragoman.files.xml import XmlParser, decode_xml
 
 DEEPEST_ELEMENTS = 200
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from sacrebleu.metrics import BLEU, CHRF
 
 from dragoman.errors import DragomanError
-from dragoman.text.languages import known_language
+from dragoman.languages import known_language
 
 # These scripts have no spaces between words. sacreBLEU's choice for Japanese needs a dictionary package.
 _TOKENISERS = {"zh": "zh", "ja": "char", "th": "char", "km": "char", "lo": "char", "my": "char"}

@@ -7,7 +7,7 @@ from importlib.metadata import version
 from sacrebleu.metrics import BLEU
 
 from dragoman.evaluation.metrics import Score, require_parallel
-from dragoman.text.languages import normalise_language
+from dragoman.languages import normalise_language
 
 _HYPHEN = re.compile(r"(\S)-(\S)")
 

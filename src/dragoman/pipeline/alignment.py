@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dragoman.text.words import Range, is_unspaced, word_ranges
+from dragoman.pipeline.words import Range, is_unspaced, word_ranges
 
 _SAME_WORD = 0.5
 _STRONG_LINK = 0.3

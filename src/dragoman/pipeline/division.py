@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from dragoman.decoding.runtime import Runtime
+from dragoman.decoding.engine import Runtime
+from dragoman.files.lines import split_lines
+from dragoman.languages import known_language
 from dragoman.pipeline.options import Options
 from dragoman.pipeline.protection import Plan
 from dragoman.pipeline.sentence import SentenceTranslator
-from dragoman.text.languages import known_language
-from dragoman.text.lines import split_lines
-from dragoman.text.sentences import HIDDEN, divide, find_sentences, outline, whole_line
-from dragoman.text.spans import find_spans
-from dragoman.text.words import Range
+from dragoman.pipeline.sentences import HIDDEN, divide, find_sentences, outline, whole_line
+from dragoman.pipeline.spans import find_spans
+from dragoman.pipeline.words import Range
 
 LONGEST_SENTENCE = 128
 """In tokens. Few of the sentences that models learn from are longer, and on longer ones they skip clauses."""

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from numbers import Integral
 
 from dragoman.errors import DragomanError
-from dragoman.folder.config import SearchDefaults
-from dragoman.text.glossary import Glossary
+from dragoman.model_store.config import SearchDefaults
+from dragoman.pipeline.glossary import Glossary
 
 MOST_ALTERNATIVES = 64
 

@@ -4,11 +4,11 @@ import bisect
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
-from dragoman.text.alphabet import Alphabet
-from dragoman.text.glossary import Term
-from dragoman.text.rewrite import Edit, Rewrite
-from dragoman.text.spans import Span, find_spans
-from dragoman.text.words import Range, in_word
+from dragoman.pipeline.alphabet import Alphabet
+from dragoman.pipeline.glossary import Term
+from dragoman.pipeline.rewrite import Edit, Rewrite
+from dragoman.pipeline.spans import Span, find_spans
+from dragoman.pipeline.words import Range, in_word
 
 # All of one length, so that none is the start of another. A number keeps its noun in the plural.
 _NAMES = tuple(f"{letter}{digit}" for letter in "XYZKQ" for digit in range(1, 10))

@@ -5,11 +5,11 @@ import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from dragoman.model_store.vocabulary import Vocabulary
 from dragoman.pipeline.protection import Kept, Plan, occurrences
-from dragoman.text.repair import GAP
-from dragoman.text.rewrite import Edit, Rewrite
-from dragoman.text.vocabulary import Vocabulary
-from dragoman.text.words import Range, in_word, piece_text
+from dragoman.pipeline.repair import GAP
+from dragoman.pipeline.rewrite import Edit, Rewrite
+from dragoman.pipeline.words import Range, in_word, piece_text
 
 _FINAL_SIGNS = ".!?…:;,\"'”’“»)。！？ "
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from dragoman.decoding.backend import Attention
-from dragoman.text.segment import Segment
+from dragoman.pipeline.segment import Segment
 
 JSON_VERSION = 1
 

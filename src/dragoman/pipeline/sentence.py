@@ -9,20 +9,20 @@ from typing import NamedTuple
 import numpy as np
 
 from dragoman.decoding.constraints import ConstrainedSearch, Phrase
-from dragoman.decoding.runtime import Runtime
+from dragoman.decoding.engine import Runtime
 from dragoman.decoding.scheduler import Force, Job
 from dragoman.decoding.search import BeamSearch, Hypothesis, SearchOptions
-from dragoman.pipeline import notices
+from dragoman.pipeline import checks
 from dragoman.pipeline.alignment import Affinity, affinity, token_weights
+from dragoman.pipeline.alphabet import Alphabet
+from dragoman.pipeline.glossary import find_terms
 from dragoman.pipeline.options import Options
 from dragoman.pipeline.protection import Plan, Protector
+from dragoman.pipeline.repair import GAP, Repairer
 from dragoman.pipeline.restoration import Draft, Restored, decode, edge_place, read, restore
 from dragoman.pipeline.results import Alternative, Notice
-from dragoman.text.alphabet import Alphabet
-from dragoman.text.glossary import find_terms
-from dragoman.text.repair import GAP, Repairer
-from dragoman.text.rewrite import Rewrite
-from dragoman.text.words import Range, piece_ranges, piece_text
+from dragoman.pipeline.rewrite import Rewrite
+from dragoman.pipeline.words import Range, piece_ranges, piece_text
 
 
 class Outcome(NamedTuple):
@@ -67,7 +67,7 @@ class SentenceTranslator:
         restored = yield from self.restore(attempt)
         translation = restored.rewrite.text
         if not translation:
-            return Outcome(plan.sentence, 0.0, (notices.UNTRANSLATED,))
+            return Outcome(plan.sentence, 0.0, (checks.UNTRANSLATED,))
         pairs = [(kept.source, place) for kept, place in zip(plan.kept, restored.places, strict=True)]
         return Outcome(
             translation,
@@ -209,15 +209,15 @@ class SentenceTranslator:
 
     def _warnings(self, attempt: Attempt) -> Iterator[Notice]:
         if not attempt.best.ended:
-            yield notices.CUT_OFF
-        if notices.loops(attempt.source, attempt.best.ids):
-            yield notices.LOOPING
-        if notices.numbers_differ(attempt.plan.shown.text, attempt.draft.text):
-            yield notices.NUMBERS_DIFFER
+            yield checks.CUT_OFF
+        if checks.loops(attempt.source, attempt.best.ids):
+            yield checks.LOOPING
+        if checks.numbers_differ(attempt.plan.shown.text, attempt.draft.text):
+            yield checks.NUMBERS_DIFFER
         if attempt.ban_unknown:
-            yield notices.REWORDED
+            yield checks.REWORDED
         if attempt.draft.missing(attempt.plan):
-            yield notices.SPAN_PLACED
+            yield checks.SPAN_PLACED
 
 
 def _confidence(hypothesis: Hypothesis) -> float:

@@ -11,13 +11,13 @@ from pydantic import BaseModel, BeforeValidator, Field
 from typing_extensions import TypedDict
 
 from dragoman.documents.formats import parse_html
+from dragoman.documents.markup.tagged_xml import TaggedText, TagRules, unwrap
 from dragoman.errors import DragomanError
 from dragoman.server.admission import admitted, authorised, service_of
 from dragoman.server.description import described
 from dragoman.server.pairs import display_name
 from dragoman.server.parameters import MOST_TEXTS
 from dragoman.server.service import AUTO, Document
-from dragoman.server.tagged_text import TaggedText, TagRules, unwrap
 
 NO_LIMIT = 10**12
 """The character limit by which DeepL says that there is none."""

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-from dragoman.text.languages import known_language
+from dragoman.languages import known_language
 
 SAMPLE = 1000
 """How many characters are looked at."""

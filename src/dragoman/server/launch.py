@@ -13,7 +13,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from dragoman.decoding.runtime import EngineOptions
+from dragoman.decoding.engine import EngineOptions
 from dragoman.errors import DragomanError, DragomanWarning, missing_extra
 from dragoman.pipeline.options import Options
 from dragoman.server.pairs import load_pairs

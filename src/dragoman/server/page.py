@@ -8,12 +8,12 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse, JSONResponse
 from pydantic import BaseModel, Field
 
+from dragoman.attention_view import view as attention
 from dragoman.errors import DragomanError
 from dragoman.server.admission import admitted, service_of
 from dragoman.server.description import described
 from dragoman.server.libretranslate import Source, Target, Text
 from dragoman.server.waiting import aside, run_jobs
-from dragoman.studies import attention
 
 LONGEST_TEXT = 10_000
 

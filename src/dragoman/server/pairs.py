@@ -5,11 +5,11 @@ import os
 import warnings
 from collections.abc import Mapping, Sequence
 
-from dragoman.decoding.runtime import EngineOptions, Runtime
+from dragoman.decoding.engine import EngineOptions, Runtime
 from dragoman.errors import DragomanError, DragomanWarning
-from dragoman.folder.locate import default_model, locate
-from dragoman.pipeline.jobs import Pipeline
-from dragoman.text.languages import language_name, normalise_language
+from dragoman.languages import language_name, normalise_language
+from dragoman.model_store.locate import default_model, locate
+from dragoman.pipeline.pipeline import Pipeline
 
 UNSTATED = "und"
 """ISO 639's "undetermined". A model that never stated a language answers for any that no other model has."""

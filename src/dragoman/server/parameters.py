@@ -11,8 +11,8 @@ from python_multipart.exceptions import FormParserError
 from starlette.requests import Request
 
 from dragoman.errors import DragomanError
+from dragoman.files.encodings import decode
 from dragoman.server.waiting import aside
-from dragoman.text.encodings import decode
 
 P = TypeVar("P", bound=BaseModel)
 

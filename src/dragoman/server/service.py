@@ -8,17 +8,17 @@ from typing import Any, Protocol, TypeVar
 
 from dragoman.decoding.scheduler import Job
 from dragoman.errors import DragomanError
-from dragoman.pipeline.jobs import Pipeline
+from dragoman.languages import normalise_language
 from dragoman.pipeline.options import Options
+from dragoman.pipeline.pipeline import Pipeline
 from dragoman.pipeline.results import TranslatedSegment, Translation
+from dragoman.pipeline.segment import Segment
 from dragoman.server.detection import SAMPLE, Detector, Guess
 from dragoman.server.downloads import Downloads
 from dragoman.server.metrics import Metrics
 from dragoman.server.pairs import UNSTATED, Pair, Pairs, display_name
 from dragoman.server.settings import ServerSettings
 from dragoman.server.waiting import aside, off_driver, run_jobs
-from dragoman.text.languages import normalise_language
-from dragoman.text.segment import Segment
 
 S = TypeVar("S")
 T = TypeVar("T")

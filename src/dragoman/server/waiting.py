@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 from dragoman.decoding.scheduler import Client, Job
-from dragoman.pipeline.jobs import Pipeline
+from dragoman.pipeline.pipeline import Pipeline
 
 T = TypeVar("T")
 

@@ -11,15 +11,15 @@ from pathlib import Path
 
 import numpy as np
 
-from dragoman import atomic
 from dragoman.architecture import Architecture
 from dragoman.corpus.pieces import END, UNKNOWN
 from dragoman.decoding.cores import thread_count
-from dragoman.decoding.native_backend import NativeBackend
-from dragoman.decoding.runtime import LONGEST_SEQUENCE
+from dragoman.decoding.engine import LONGEST_SEQUENCE
+from dragoman.decoding.native.backend import NativeBackend
 from dragoman.errors import DragomanError
-from dragoman.folder.config import ModelConfig, Tokens
-from dragoman.folder.store import write_folder
+from dragoman.files import atomic
+from dragoman.model_store.config import ModelConfig, Tokens
+from dragoman.model_store.folder import write_folder
 from dragoman.studies.figures import (
     make_folder,
     markdown_table,

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from dragoman import atomic
 from dragoman.errors import DragomanError, missing_extra
+from dragoman.files import atomic
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -11,15 +11,15 @@ from pathlib import Path
 
 import numpy as np
 
-from dragoman import atomic
+from dragoman.attention_view.view import AttentionView, attend, view_of
 from dragoman.decoding.scheduler import Job
 from dragoman.errors import DragomanError, DragomanWarning
-from dragoman.pipeline.jobs import Pipeline
+from dragoman.files import atomic
 from dragoman.pipeline.options import Options
-from dragoman.settings import suggest
-from dragoman.studies.attention import AttentionView, attend, view_of
+from dragoman.pipeline.pipeline import Pipeline
+from dragoman.pipeline.words import piece_text, word_ranges
+from dragoman.schema import suggest
 from dragoman.studies.figures import make_folder, markdown_table, new_figure, save_figure
-from dragoman.text.words import piece_text, word_ranges
 from dragoman.translator import Translator, pipeline_of
 
 FAR = 5

@@ -9,8 +9,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from dragoman import atomic
 from dragoman.errors import DragomanError, DragomanWarning
+from dragoman.files import atomic
 from dragoman.studies.figures import markdown_table, new_figure, save_figure
 from dragoman.studies.trial import Trial, file_pair
 from dragoman.training import run as training

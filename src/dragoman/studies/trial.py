@@ -7,11 +7,11 @@ from pathlib import Path
 
 from dragoman.corpus.readers import read_pairs
 from dragoman.corpus.settings import CorpusSpec
-from dragoman.decoding.runtime import EngineOptions, Runtime
+from dragoman.decoding.engine import EngineOptions, Runtime
 from dragoman.decoding.scheduler import Force, Job
 from dragoman.errors import DragomanError
 from dragoman.evaluation.metrics import bleu
-from dragoman.folder.locate import locate
+from dragoman.model_store.locate import locate
 
 Pair = tuple[str, str]
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from dragoman.architecture import Architecture
 from dragoman.errors import DragomanError
-from dragoman.folder.locate import locate
-from dragoman.folder.store import CONFIG, WEIGHTS, ModelFolder, Weights, write_folder
-from dragoman.text.vocabulary import read_vocabulary_files
+from dragoman.model_store.folder import CONFIG, WEIGHTS, ModelFolder, Weights, write_folder
+from dragoman.model_store.locate import locate
+from dragoman.model_store.vocabulary import read_vocabulary_files
 from dragoman.training.run_folder import RunFolder
 
 PathLike = str | os.PathLike[str]

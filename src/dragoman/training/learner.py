@@ -11,8 +11,8 @@ from torch.nn.parallel import DistributedDataParallel
 
 from dragoman.corpus.batches import even_parts
 from dragoman.errors import DragomanError
-from dragoman.folder.config import Tokens
 from dragoman.model.transformer import Transformer
+from dragoman.model_store.config import Tokens
 from dragoman.training.arithmetic import Arithmetic
 from dragoman.training.examples import Batch, Example
 from dragoman.training.loss import Loss

@@ -8,8 +8,8 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from dragoman import atomic
 from dragoman.errors import DragomanError
+from dragoman.files import atomic
 from dragoman.training.board import Board
 from dragoman.training.history import Position
 

@@ -5,9 +5,9 @@ import time
 import numpy as np
 import torch
 
-from dragoman.folder.store import Weights, write_folder
-from dragoman.folder.tensors import write_tensors
 from dragoman.model.transformer import Transformer
+from dragoman.model_store.folder import Weights, write_folder
+from dragoman.model_store.tensors import write_tensors
 from dragoman.training.averaging import mean_weights
 from dragoman.training.display import Display
 from dragoman.training.examples import training_flops

@@ -6,7 +6,7 @@ import numpy as np
 
 from dragoman.corpus.batches import cut, epoch_batches
 from dragoman.corpus.prepared import PreparedCorpus, TokenisedPairs
-from dragoman.folder.config import ModelConfig
+from dragoman.model_store.config import ModelConfig
 from dragoman.training.examples import Example
 
 

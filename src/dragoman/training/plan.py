@@ -9,11 +9,11 @@ from dragoman.corpus.prepare import prepare
 from dragoman.corpus.prepared import MANIFEST, PreparedCorpus, open_prepared
 from dragoman.corpus.settings import CorpusSettings
 from dragoman.errors import DragomanError
-from dragoman.folder.config import Direction, ModelConfig
-from dragoman.folder.directions import choose_direction
-from dragoman.folder.locate import locate
-from dragoman.folder.store import WEIGHTS, ModelFolder
-from dragoman.text.languages import normalise_language
+from dragoman.languages import normalise_language
+from dragoman.model_store.config import Direction, ModelConfig
+from dragoman.model_store.directions import choose_direction
+from dragoman.model_store.folder import WEIGHTS, ModelFolder
+from dragoman.model_store.locate import locate
 from dragoman.training.display import Display
 from dragoman.training.material import Material
 from dragoman.training.presets import choose_preset, text_megabytes

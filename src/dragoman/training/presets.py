@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
-from dragoman.corpus.compressed import plain_name
 from dragoman.corpus.settings import CorpusSpec
+from dragoman.files.compressed import plain_name
 
 Sections = dict[str, dict[str, object]]
 

@@ -10,9 +10,9 @@ from typing import Any
 from dragoman.architecture import Architecture
 from dragoman.corpus.settings import CorpusSettings, CorpusSpec
 from dragoman.errors import DragomanError
-from dragoman.folder.config import ModelConfig, SearchDefaults
-from dragoman.settings import from_mapping, suggest
-from dragoman.text.encodings import read_text
+from dragoman.files.encodings import read_text
+from dragoman.model_store.config import ModelConfig, SearchDefaults
+from dragoman.schema import from_mapping, suggest
 from dragoman.training.presets import FINE_TUNING, PRESETS
 from dragoman.training.settings import LENGTHS, TrainingSettings
 

@@ -11,11 +11,11 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock, Timeout
 
-from dragoman import atomic
 from dragoman.errors import DragomanError
-from dragoman.folder.store import CONFIG, WEIGHTS
-from dragoman.folder.tensors import map_tensors, write_tensors
-from dragoman.settings import from_mapping
+from dragoman.files import atomic
+from dragoman.model_store.folder import CONFIG, WEIGHTS
+from dragoman.model_store.tensors import map_tensors, write_tensors
+from dragoman.schema import from_mapping
 from dragoman.training.history import Position
 
 FORMAT_VERSION = 1

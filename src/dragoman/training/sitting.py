@@ -6,10 +6,10 @@ from contextlib import ExitStack, closing, contextmanager
 
 import torch
 
-from dragoman.decoding.calibration import calibrate
 from dragoman.decoding.cores import thread_count
+from dragoman.decoding.native.calibration import calibrate
 from dragoman.errors import DragomanError
-from dragoman.folder.store import CONFIG, WEIGHTS, ModelFolder
+from dragoman.model_store.folder import CONFIG, WEIGHTS, ModelFolder
 from dragoman.training.arithmetic import keep_freed_memory
 from dragoman.training.display import Display
 from dragoman.training.history import Position

@@ -8,7 +8,7 @@ from dragoman.decoding.scheduler import Client, Job, Scheduler
 from dragoman.decoding.search import BeamSearch, SearchOptions
 from dragoman.decoding.torch_backend import TorchBackend
 from dragoman.evaluation.metrics import bleu
-from dragoman.folder.config import ModelConfig
+from dragoman.model_store.config import ModelConfig
 from dragoman.training.history import Validation
 from dragoman.training.learner import Learner
 from dragoman.training.material import Material

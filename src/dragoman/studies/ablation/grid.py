@@ -8,8 +8,8 @@ from operator import attrgetter
 from pathlib import Path
 
 from dragoman.errors import DragomanError
-from dragoman.settings import from_mapping
-from dragoman.text.encodings import read_text
+from dragoman.files.encodings import read_text
+from dragoman.schema import from_mapping
 from dragoman.training.recipe import NAMES, Choices, Recipe
 
 BASE = "base"

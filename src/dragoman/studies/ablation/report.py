@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from dragoman import atomic
+from dragoman.files import atomic
 from dragoman.studies.ablation.grid import BASE, Published, Run
 from dragoman.studies.figures import markdown_table, new_figure, save_figure
 

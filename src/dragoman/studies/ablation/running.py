@@ -9,10 +9,10 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from dragoman import atomic
 from dragoman.corpus.prepared import MANIFEST
 from dragoman.errors import DragomanError
-from dragoman.settings import from_mapping, suggest
+from dragoman.files import atomic
+from dragoman.schema import from_mapping, suggest
 from dragoman.studies.ablation.grid import Run, read_grid
 from dragoman.studies.ablation.report import Ablation, Outcome, summarise
 from dragoman.studies.figures import make_folder, require_training_extra

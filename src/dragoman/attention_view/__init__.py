@@ -1,0 +1,1 @@
+"""The attention behind a translation, as a page."""

@@ -1,0 +1,172 @@
+"""Attention as the paper's appendix draws it: one view for the server's page, a file and notebooks."""
+
+import base64
+import codecs
+import hashlib
+import html
+import json
+import os
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from importlib import resources
+from pathlib import Path
+
+import numpy as np
+
+from dragoman.errors import DragomanError
+from dragoman.files import atomic
+from dragoman.model_store.vocabulary import WORD_START
+from dragoman.pipeline.options import Options
+from dragoman.pipeline.results import AttendedSentence
+from dragoman.translator import Translator, pipeline_of
+
+_START = "<start>"
+_END = "<end>"
+_BYTE_PIECE = re.compile(r"<0x([0-9A-F]{2})>")
+# Byte-level vocabularies write a printable byte as itself, and number the others from U+0100.
+_PRINTABLE = [byte for byte in range(33, 256) if chr(byte).isprintable()]
+_BYTE_LEVEL = {chr(byte): byte for byte in _PRINTABLE} | {
+    chr(256 + rank): byte for rank, byte in enumerate(sorted(set(range(256)) - set(_PRINTABLE)))
+}
+_BYTE_LEVEL_SPACE = "Ġ"
+
+
+@dataclass(frozen=True, eq=False)
+class AttentionView:
+    """The attention behind one translation. A notebook displays it.
+
+    Each array is `[layers, heads, queries, keys]`, and each of its rows adds up to one. Decoder position t
+    has read the start token and `target_pieces[:t]`, and writes `target_pieces[t]`.
+    """
+
+    source: str
+    translation: str
+    source_pieces: tuple[str, ...]
+    """All that the encoder read: the model's prompt, the text, the end token."""
+    target_pieces: tuple[str, ...]
+    """All that the decoder wrote, with the end token unless it was cut off."""
+    prompt_length: int
+    encoder: np.ndarray = field(repr=False)
+    decoder: np.ndarray = field(repr=False)
+    cross: np.ndarray = field(repr=False)
+
+    def to_html(self) -> str:
+        """A whole page that needs no other file and no network."""
+        style, script = asset("attention.css"), asset("attention.js")
+        return (
+            '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">\n'
+            f'<meta http-equiv="Content-Security-Policy" content="{content_policy(style, script)}">\n'
+            '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
+            f"<title>Attention: {html.escape(self.source[:80])}</title>\n<style>{style}</style>\n"
+            f'<main class="standalone">\n<h1 dir="auto">{html.escape(self.source)}</h1>\n'
+            f'<p dir="auto">{html.escape(self.translation)}</p>\n'
+            '<div id="view"><noscript>The figure needs JavaScript.</noscript></div>\n</main>\n'
+            f'<script type="application/json" data-attention="view">{view_data(self)}</script>\n'
+            f"<script>{script}</script>\n</html>\n"
+        )
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write `to_html()` to a file."""
+        atomic.write_bytes(Path(path), self.to_html().encode())
+
+    def _repr_html_(self) -> str:
+        # A frame keeps the view's style and script apart from the notebook's, and from other views.
+        return (
+            '<div><iframe title="Attention" sandbox="allow-scripts" '
+            'style="width: 100%; height: 660px; border: 0; resize: vertical" '
+            f'srcdoc="{html.escape(self.to_html())}"></iframe></div>'
+        )
+
+
+def attend(translator: Translator, text: str, *, beam: int | None = None) -> AttentionView:
+    """Translate `text` as one sentence, and keep the weights of every head."""
+    if not isinstance(text, str):
+        raise DragomanError(f"Attention is shown for one string, not for a {type(text).__name__}.")
+    if re.search("[\ud800-\udfff]", text):
+        raise DragomanError("The text holds bytes that are not UTF-8. Check the terminal's encoding.")
+    pipeline = pipeline_of(translator)
+    [sentence] = pipeline.run([pipeline.attention(text, Options(beam=beam))])
+    return view_of(sentence)
+
+
+def view_of(sentence: AttendedSentence) -> AttentionView:
+    weights = sentence.attention
+    texts = sentence.source, sentence.translation, sentence.source_pieces, sentence.target_pieces
+    return AttentionView(*texts, sentence.lead, weights.encoder, weights.decoder, weights.cross)
+
+
+def view_data(view: AttentionView) -> str:
+    """The JSON that attention.js shows, safe inside a script element."""
+    end, start = _label(_END, special=True), _label(_START, special=True)
+    prompt, text = view.source_pieces[: view.prompt_length], view.source_pieces[view.prompt_length : -1]
+    written = _labels(view.target_pieces)
+    if view.target_pieces[-1] == view.source_pieces[-1]:  # A translation that was cut off has no end token.
+        written[-1] = end
+    data = {
+        "source": [*({**label, "special": True} for label in _labels(prompt)), *_labels(text), end],
+        "written": written,
+        "read": [start, *written[:-1]],
+        "encoder": _packed(view.encoder),
+        "decoder": _packed(view.decoder),
+        "cross": _packed(view.cross),
+    }
+    return json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
+
+
+def asset(name: str) -> str:
+    return (resources.files("dragoman.attention_view") / "assets" / name).read_text(encoding="utf-8")
+
+
+def content_policy(style: str, script: str) -> str:
+    """A Content-Security-Policy that lets a page run this style and this script, and load nothing."""
+    hashes = [base64.b64encode(hashlib.sha256(each.encode()).digest()).decode() for each in (style, script)]
+    return (
+        f"default-src 'none'; style-src 'sha256-{hashes[0]}'; script-src 'sha256-{hashes[1]}'; "
+        "img-src data:; base-uri 'none'; form-action 'none'"
+    )
+
+
+def _packed(weights: np.ndarray) -> dict[str, object]:
+    # One byte each. The square root keeps small weights apart; no weight is off by more than 0.004.
+    levels = np.rint(255 * np.sqrt(np.clip(np.nan_to_num(weights), 0, 1))).astype(np.uint8)
+    layers, heads = weights.shape[:2]
+    return {"layers": layers, "heads": heads, "weights": base64.b64encode(levels.tobytes()).decode()}
+
+
+def _label(text: str, *, continues: bool = False, special: bool = False) -> dict[str, object]:
+    return {"text": text, "continues": continues, "special": special}
+
+
+def _labels(pieces: Sequence[str]) -> list[dict[str, object]]:
+    """Each piece as people read it, and whether it continues the word before. Signs stand by themselves."""
+    labels = []
+    in_word = awaited = False  # A bare word-start sign, or part of a character, awaits what follows it.
+    for piece, spelt in zip(pieces, _spelt(pieces), strict=True):
+        special = piece in ("<s>", "</s>", "<pad>")
+        text = spelt.lstrip()
+        attached = text == spelt and not special
+        continues = attached and (awaited or (in_word and (not text or _spaced_letter(text[0]))))
+        labels.append(_label(text, continues=continues, special=special))
+        in_word, awaited = bool(text) and _spaced_letter(text[-1]), not text
+    return labels
+
+
+def _spaced_letter(character: str) -> bool:
+    """Whether it is part of a word in a script that puts spaces between words."""
+    unspaced = "\u0e00" <= character <= "\u0eff" or "\u2e80" <= character <= "\u9fff"
+    return not unspaced and (unicodedata.category(character)[0] in "LMN" or character in "'’")
+
+
+def _spelt(pieces: Sequence[str]) -> list[str]:
+    """The text of each piece, with a space for a word start. A split character goes to its last byte."""
+    if any(piece.startswith(_BYTE_LEVEL_SPACE) for piece in pieces) and WORD_START not in "".join(pieces):
+        chunks = [bytes(_BYTE_LEVEL.get(sign, ord("?")) for sign in piece) for piece in pieces]
+    else:
+        chunks = [
+            bytes.fromhex(byte[1]) if (byte := _BYTE_PIECE.fullmatch(piece)) else piece.encode()
+            for piece in pieces
+        ]
+    decoder = codecs.getincrementaldecoder("utf-8")("replace")
+    return [decoder.decode(chunk).replace(WORD_START, " ") for chunk in chunks]

@@ -1,0 +1,72 @@
+"""Describes a model, and on the way does all that its first use would have to wait for."""
+
+import dataclasses
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from dragoman.decoding.cores import thread_count
+from dragoman.decoding.native.backend import NativeBackend
+from dragoman.decoding.native.calibration import screen_for
+from dragoman.decoding.native.shortlist import describe_screen
+from dragoman.model_store.config import FORMAT_VERSION, Direction
+from dragoman.model_store.folder import ModelFolder
+from dragoman.model_store.locate import default_model, locate
+
+_PAIRS_PREPARED = 4  # Some models offer hundreds; the others get their screens on first use.
+
+
+@dataclass(frozen=True)
+class LanguagePair:
+    source: str | None
+    target: str | None
+    screen_rank: int | None
+    """None where the full output layer is used."""
+    screen_recall: float | None
+
+    def __str__(self) -> str:
+        pair = f"{self.source or 'unstated'} to {self.target or 'unstated'}"
+        if self.screen_rank is None:
+            return pair
+        return f"{pair} (screen of rank {self.screen_rank}, recall {self.screen_recall:.1%})"
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    path: Path
+    format_version: int
+    imported_from: str | None
+    parameters: int
+    architecture: dict[str, Any]
+    search: dict[str, Any]
+    languages: tuple[LanguagePair, ...]
+    kernels: str
+    """What the native engine uses on this CPU, with `threads` by default."""
+    threads: int
+
+
+def info(model: str | os.PathLike[str] | None = None) -> ModelInfo:
+    """Fetch, convert, pack and calibrate `model` if need be, and describe it."""
+    folder = locate(default_model(None, None) if model is None else model)
+    config = folder.config
+    _ = folder.vocabulary  # A damaged one is reported now.
+    kernels = NativeBackend(folder).engine.kernels
+    for direction in config.directions[:_PAIRS_PREPARED]:
+        screen_for(folder, direction)
+    return ModelInfo(
+        folder.path,
+        FORMAT_VERSION,
+        config.imported_from,
+        config.architecture.parameters,
+        dataclasses.asdict(config.architecture),
+        dataclasses.asdict(config.search),
+        tuple(_pair(folder, direction) for direction in config.directions),
+        kernels,
+        thread_count(),
+    )
+
+
+def _pair(folder: ModelFolder, direction: Direction) -> LanguagePair:
+    rank, recall = describe_screen(folder, direction) or (None, None)
+    return LanguagePair(direction.source, direction.target, rank, recall)

@@ -1,0 +1,1 @@
+"""Programs' messages and translators' bilingual files."""

@@ -1,0 +1,103 @@
+"""What a line is, the same for a file, a stream and a string.
+
+A line ends at LF, with any CRs before it. A lone CR, U+2028, U+0085 and the like stay inside their line,
+so line N of one file is line N of its translation. Only text that has CRs and no LF in its first 65,536
+characters is taken to end its lines with CR.
+"""
+
+import itertools
+import os
+import re
+import select
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from dragoman.errors import DragomanError
+from dragoman.files.encodings import Decoder, unreadable
+
+LONGEST_LINE = 1 << 26
+_CHUNK = 1 << 16
+_ANY_END = re.compile(r"(\r\n?|\n)")
+
+
+def read_lines(path: Path | None, encoding: str | None = None) -> Iterator[str]:
+    """The lines of a file, or of standard input for None, without their ends, each as soon as it arrives."""
+    return decode_lines(read_chunks(path), "standard input" if path is None else str(path), encoding)
+
+
+def decode_lines(chunks: Iterable[bytes], name: str, encoding: str | None = None) -> Iterator[str]:
+    """The lines of any stream of bytes. `name` is for messages."""
+    texts = Decoder(name, encoding).decode(chunks)
+    head = ""
+    for text in texts:
+        head += text
+        if "\n" in head or len(head) >= _CHUNK:
+            break
+    texts = itertools.chain([head], texts)
+    held: list[str] = []
+    size = count = 0
+    for text in _returns_as_line_feeds(texts) if _ends_with_returns(head) else texts:
+        *lines, rest = text.split("\n")
+        if lines:
+            lines[0] = "".join([*held, lines[0]])
+            held, size, count = [], 0, count + len(lines)
+            for line in lines:
+                yield line.rstrip("\r")
+        held.append(rest)
+        size += len(rest)
+        if size > LONGEST_LINE:
+            raise DragomanError(
+                f"{name}, line {count + 1} is longer than {LONGEST_LINE:,} characters. Divide it into lines."
+            )
+    if size:
+        yield "".join(held).rstrip("\r")
+
+
+def split_lines(text: str) -> list[tuple[str, str]]:
+    """Each line and its end, which is empty for a last line that has none. Joined, they give `text`."""
+    if _ends_with_returns(text):
+        parts = _ANY_END.split(text)
+        lines = list(zip(parts[::2], [*parts[1::2], ""], strict=True))
+    else:
+        whole = text.split("\n")
+        bare = [line.rstrip("\r") for line in whole]
+        lines = [(line, full[len(line) :] + "\n") for line, full in zip(bare, whole, strict=True)]
+        lines[-1] = (bare[-1], lines[-1][1][:-1])
+    return lines if any(lines[-1]) else lines[:-1]
+
+
+def read_chunks(path: Path | None) -> Iterator[bytes]:
+    """Whatever bytes are there, read from the descriptor: a buffered reader's lock would hang the exit
+    of a program whose daemon thread is waiting in it."""
+    try:
+        if path is None:
+            yield from _read_descriptor(0)
+        else:
+            with path.open("rb", buffering=0) as file:
+                yield from _read_descriptor(file.fileno())
+    except OSError as error:
+        raise unreadable(path or "standard input", error) from error
+
+
+def _read_descriptor(descriptor: int) -> Iterator[bytes]:
+    while True:
+        try:
+            chunk = os.read(descriptor, _CHUNK)
+        except BlockingIOError:  # The parent process left the pipe non-blocking.
+            select.select([descriptor], [], [])
+            continue
+        if not chunk:
+            return
+        yield chunk
+
+
+def _ends_with_returns(text: str) -> bool:
+    head = text[:_CHUNK]
+    return "\n" not in head and "\r" in head[: _CHUNK - 1]
+
+
+def _returns_as_line_feeds(texts: Iterable[str]) -> Iterator[str]:
+    after_return = False
+    for text in filter(None, texts):
+        yield _ANY_END.sub("\n", text.removeprefix("\n") if after_return else text)
+        after_return = text.endswith("\r")

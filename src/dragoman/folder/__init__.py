@@ -1,1 +1,0 @@
-"""Model folders: reading, writing, importing and exporting."""

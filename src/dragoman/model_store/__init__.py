@@ -1,0 +1,1 @@
+"""Models on disk: the folder format, vocabularies, directions, and choosing, fetching and importing one."""

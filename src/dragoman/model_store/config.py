@@ -1,0 +1,125 @@
+"""The content of a model folder's `config.json`."""
+
+import dataclasses
+import json
+import math
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from dragoman.architecture import Architecture
+from dragoman.errors import DragomanError
+from dragoman.model_store.vocabulary import VocabularyKind
+from dragoman.schema import from_mapping
+
+FORMAT_VERSION = 1
+WIDEST_BEAM = 1024
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """Ids with a special job."""
+
+    pad: int
+    end: int
+    start: int
+    """The decoder's first input."""
+    unknown: int
+    source_prefix: tuple[int, ...] = ()
+    """Put before every source."""
+    target_prefix: tuple[int, ...] = ()
+    """Every output begins with these."""
+    banned: tuple[int, ...] = ()
+    """Never produced, and left out of the softmax: padding, and logits that stand for no text."""
+
+
+@dataclass(frozen=True)
+class Direction:
+    """A language pair that the model translates. None stands for a language that was never stated."""
+
+    source: str | None = None
+    target: str | None = None
+    prompt: str = ""
+    """Text before the source that asks for this pair."""
+
+
+@dataclass(frozen=True)
+class SearchDefaults:
+    """The paper's search (§6.1)."""
+
+    beam: int = 4
+    length_penalty: float = 0.6
+    extra_length: int = 50
+    """Output stops at the input's length plus this."""
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.beam <= WIDEST_BEAM:
+            raise DragomanError(f"The beam must be from 1 to {WIDEST_BEAM}, not {self.beam}.")
+        if not (math.isfinite(self.length_penalty) and 0 <= self.length_penalty <= 10):
+            raise DragomanError(f"The length penalty must be from 0 to 10, not {self.length_penalty}.")
+        if not 1 <= self.extra_length <= 10_000:
+            raise DragomanError(f"The extra length must be from 1 to 10000, not {self.extra_length}.")
+
+
+@dataclass(frozen=True)
+class ModelConfig:
+    architecture: Architecture
+    tokens: Tokens
+    vocabulary: VocabularyKind = "sentencepiece"
+    directions: tuple[Direction, ...] = (Direction(),)
+    """The first is the default."""
+    search: SearchDefaults = field(default_factory=SearchDefaults)
+    imported_from: str | None = None
+    """The hub name or folder name of an import. None for a model that Dragoman trained."""
+
+    def __post_init__(self) -> None:
+        tokens, size = self.tokens, self.architecture.vocab_size
+        source_size = self.architecture.source_vocab_size or size
+        written = (
+            tokens.pad,
+            tokens.end,
+            tokens.start,
+            tokens.unknown,
+            *tokens.target_prefix,
+            *tokens.banned,
+        )
+        for ids, limit in ((written, size), ((tokens.end, *tokens.source_prefix), source_size)):
+            for token in ids:
+                if not 0 <= token < limit:
+                    raise DragomanError(f"The special token {token} is outside the vocabulary of {limit}.")
+        if tokens.end in tokens.banned:
+            raise DragomanError("The end token cannot be banned.")
+        if not self.directions:
+            raise DragomanError("'directions' must list at least one language pair.")
+
+    def to_json(self) -> bytes:
+        values = {"format_version": FORMAT_VERSION, **dataclasses.asdict(self)}
+        return (json.dumps(values, indent=1, ensure_ascii=False) + "\n").encode()
+
+
+def read_json(path: Path) -> dict:
+    """A JSON file that holds one object."""
+    try:
+        values = json.loads(path.read_bytes())
+    except OSError as error:
+        raise DragomanError(f"Cannot read {path}: {error.strerror}. Copy the model again.") from error
+    except (ValueError, RecursionError) as error:
+        raise DragomanError(f"{path} is not valid JSON ({error}). Mend it or copy it again.") from error
+    if not isinstance(values, dict):
+        raise DragomanError(f"{path} must hold a JSON object. Copy the model again.")
+    return values
+
+
+def read_config(path: Path) -> ModelConfig:
+    values = read_json(path)
+    version = values.pop("format_version", None)
+    if type(version) is not int or version < 1:
+        raise DragomanError(f"{path} has no valid 'format_version'. Copy the model again.")
+    if version > FORMAT_VERSION:
+        raise DragomanError(
+            f"{path} has format version {version}, and this release reads up to {FORMAT_VERSION}. "
+            "Upgrade Dragoman to use this model."
+        )
+    try:
+        return from_mapping(ModelConfig, values)
+    except DragomanError as error:
+        raise DragomanError(f"{path}: {error}") from error

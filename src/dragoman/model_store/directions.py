@@ -1,0 +1,84 @@
+"""The language pairs that a model offers, and the one among them that a caller means."""
+
+import re
+import warnings
+from collections.abc import Mapping, Sequence
+
+from dragoman.errors import DragomanError, DragomanWarning
+from dragoman.languages import known_language, language_tag, normalise_language
+from dragoman.model_store.config import Direction
+from dragoman.model_store.folder import ModelFolder
+
+_LISTED = 20
+# OPUS-MT names a model of many languages by a word in capitals, or by one of these codes of ISO 639-5.
+_GROUPS = """aav afa alv art bat ber bnt ccs cel cpf cpp cus dra euq fiu gem gmq gmw grk iir inc ine itc
+map mkh mul nic phi poz pqe pqw roa sal sem sit sla tai trk tut urj zle zls zlw"""
+
+
+def choose_direction(folder: ModelFolder, source: str | None, target: str | None) -> Direction:
+    """The best fit, and the first among equals. A language that is not asked for fits anything."""
+    offered, name = folder.config.directions, folder.config.imported_from or folder.path
+    # Where some directions name their target, one that names none cannot promise any.
+    named_targets = any(direction.target for direction in offered)
+    fits = [
+        (_fit(target, direction.target, not named_targets), _fit(source, direction.source, True))
+        for direction in offered
+    ]
+    best = max(fits, key=lambda fit: (all(fit), fit))
+    if not all(best):
+        listed = [each for each in offered if each.target or not named_targets]
+        pairs = ", ".join(f"{each.source or 'any'} to {each.target or 'any'}" for each in listed[:_LISTED])
+        raise DragomanError(
+            f"{name} does not translate {source or 'its source'} to {target or 'its target'}. "
+            f"It offers: {pairs}{', …' if len(listed) > _LISTED else ''}. Choose another --model."
+        )
+    chosen = offered[fits.index(best)]
+    if named_targets and chosen.target is None:
+        warnings.warn(
+            f"{name} translates into several languages. Choose one with --to.", DragomanWarning, stacklevel=2
+        )
+    return chosen
+
+
+def _fit(asked: str | None, offered: str | None, unstated_fits: bool) -> int:
+    if asked is None:
+        return 1
+    tag = language_tag(asked)
+    if offered is None:
+        return int(unstated_fits)
+    language = normalise_language(asked)
+    if normalise_language(offered) != language:
+        return 0
+    return {language: 3, tag: 4}.get(language_tag(offered), 2)
+
+
+def prompted_directions(tasks: Mapping[str, dict]) -> tuple[Direction, ...]:
+    """From T5's `task_specific_params`, whose keys read `translation_en_to_de`."""
+    found = ((re.fullmatch(r"translation_(.+)_to_(.+)", task), values) for task, values in tasks.items())
+    return tuple(
+        Direction(language_tag(pair[1]), language_tag(pair[2]), values.get("prefix", ""))
+        for pair, values in found
+        if pair
+    )
+
+
+def marian_directions(source: str | None, target: str | None, tags: Sequence[str]) -> tuple[Direction, ...]:
+    """From the two halves of an OPUS-MT name, and the `>>lang<<` tags of its vocabulary.
+
+    A model of several targets has no natural default: its first direction adds no tag.
+    """
+    prompts = {language_tag(tag[2:-2]): tag for tag in tags if re.fullmatch(r">>[\w-]{1,30}<<", tag)}
+    targets = _languages(target)
+    default = targets[0] if len(targets) == 1 else None
+    pairs = [(default, prompts.pop(default or "", "")), *prompts.items()]
+    return tuple(Direction(each, *pair) for each in _languages(source) for pair in pairs)
+
+
+def _languages(label: str | None) -> list[str | None]:
+    """`de`, `deu_eng` and `da+sv` name languages. A group such as `ROMANCE` leaves them open."""
+    parts = re.split(r"[+_]", label or "")
+    if all(map(known_language, parts)) and not any(part.isupper() for part in parts[1:]):
+        return [*dict.fromkeys(map(normalise_language, parts))]
+    if label and re.fullmatch(r"[a-z]{2,3}([-_][A-Z]\w+)?", label) and label not in _GROUPS.split():
+        return [language_tag(label)]
+    return [None]

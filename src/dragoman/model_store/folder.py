@@ -1,0 +1,88 @@
+"""Reads and writes model folders: `config.json`, `model.safetensors` and the vocabulary."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from dragoman.architecture import Shape
+from dragoman.errors import DragomanError
+from dragoman.files import atomic
+from dragoman.model_store.config import ModelConfig, read_config
+from dragoman.model_store.tensors import map_tensors, write_tensors
+from dragoman.model_store.vocabulary import Vocabulary, load_vocabulary
+
+CONFIG = "config.json"
+WEIGHTS = "model.safetensors"
+
+
+class Weights(Mapping[str, np.ndarray]):
+    """A model's float32 tensors, checked against its architecture and read only when asked for."""
+
+    def __init__(self, path: Path, shapes: Mapping[str, Shape]) -> None:
+        self._path = path
+        self._tensors, _ = map_tensors(path)
+        check_shapes(self._tensors, shapes, path)
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        tensor = self._tensors[name].astype(np.float32)
+        if not np.isfinite(tensor).all():
+            raise DragomanError(f"{self._path}: '{name}' holds NaN or infinity. Copy or train it again.")
+        return tensor
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._tensors
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._tensors)
+
+    def __len__(self) -> int:
+        return len(self._tensors)
+
+
+def check_shapes(tensors: Mapping[str, np.ndarray], shapes: Mapping[str, Shape], place: object) -> None:
+    for name in sorted(shapes.keys() | tensors.keys()):
+        found = tensors[name].shape if name in tensors else None
+        if found != shapes.get(name):
+            raise DragomanError(
+                f"{place}: the tensor '{name}' is {found or 'absent'}, but {CONFIG} calls for "
+                f"{shapes.get(name, 'none')}. Use the configuration that came with these weights."
+            )
+
+
+@dataclass(frozen=True)
+class ModelFolder:
+    path: Path
+    config: ModelConfig
+
+    @classmethod
+    def open(cls, path: Path) -> "ModelFolder":
+        return cls(path.absolute(), read_config(path / CONFIG))
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return load_vocabulary(self.config.vocabulary, self.path)
+
+    def weights(self) -> Weights:
+        return Weights(self.path / WEIGHTS, self.config.architecture.tensor_shapes())
+
+
+def write_folder(
+    path: Path, config: ModelConfig, weights: Mapping[str, np.ndarray], vocabulary: Mapping[str, bytes]
+) -> ModelFolder:
+    """Write a model. `vocabulary` maps file names to their content.
+
+    The configuration goes last, so a new folder that has one is complete.
+    """
+    check_shapes(weights, config.architecture.tensor_shapes(), config.imported_from or path)
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise DragomanError(f"Cannot create {path}: {error.strerror}. Choose another folder.") from error
+    for name, content in vocabulary.items():
+        atomic.write_bytes(path / name, content)
+    write_tensors(path / WEIGHTS, {name: np.asarray(value, np.float32) for name, value in weights.items()})
+    atomic.write_bytes(path / CONFIG, config.to_json())
+    return ModelFolder(path.absolute(), config)

@@ -1,0 +1,57 @@
+"""A model as Transformers saves it, on disk or on the hub."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from dragoman.errors import DragomanError
+from dragoman.model_store.config import read_json
+from dragoman.model_store.tensors import map_tensors
+
+_WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    name: str
+    """For messages: the hub name, or the folder's path."""
+    find: Callable[[str], Path | None]
+    """The path of a file, if the model has it. On the hub, this is what downloads it."""
+
+    @classmethod
+    def in_folder(cls, folder: Path) -> "Checkpoint":
+        return cls(str(folder), lambda name: folder / name if (folder / name).is_file() else None)
+
+    def require(self, name: str) -> Path:
+        if path := self.find(name):
+            return path
+        raise DragomanError(f"{self.name} has no {name}. Copy or download the whole model.")
+
+    def json(self, name: str) -> dict:
+        """Empty if the file is absent."""
+        path = self.find(name)
+        return read_json(path) if path else {}
+
+    def has_weights(self) -> bool:
+        return any(self.find(name) or self.find(f"{name}.index.json") for name in _WEIGHT_FILES)
+
+    def tensors(self) -> dict[str, np.ndarray]:
+        for name in _WEIGHT_FILES:
+            if self.find(name):
+                return self._read(name)
+            if index := self.json(f"{name}.index.json"):
+                shards = sorted(set(index["weight_map"].values()))
+                return {key: value for shard in shards for key, value in self._read(shard).items()}
+        raise DragomanError(f"{self.name} has no {' and no '.join(_WEIGHT_FILES)}. Copy the whole model.")
+
+    def _read(self, name: str) -> dict[str, np.ndarray]:
+        if not re.fullmatch(r"\w[\w.-]*", name):
+            raise DragomanError(f"{self.name} lists the weights file {name!r}, which is outside its folder.")
+        if name.endswith(".safetensors"):
+            return map_tensors(self.require(name))[0]
+        from dragoman.model_store.transformers.torch_pickle import read_pickled
+
+        return read_pickled(self.require(name))

@@ -1,0 +1,171 @@
+"""Converts a Transformers model into a model folder, with neither transformers nor torch."""
+
+import dataclasses
+import re
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dragoman.architecture import STACKS, Architecture
+from dragoman.errors import DragomanError
+from dragoman.model_store.config import Direction, ModelConfig, Tokens, read_config, read_json
+from dragoman.model_store.directions import marian_directions, prompted_directions
+from dragoman.model_store.folder import CONFIG, WEIGHTS, ModelFolder, write_folder
+from dragoman.model_store.transformers.checkpoint import Checkpoint
+from dragoman.model_store.transformers.families import BART_POSITION_OFFSET, read_architecture, their_name
+from dragoman.model_store.transformers.tokenisers import ImportedVocabulary, import_vocabulary
+from dragoman.model_store.vocabulary import KINDS
+
+Tensors = Mapping[str, np.ndarray]
+
+_DEFAULT_TOKENS = {"t5": (0, 1), "bart": (1, 2), "pegasus": (0, 1), "marian": (58100, 0)}  # pad, end
+
+
+def import_model(checkpoint: Checkpoint, label: str, out: Path) -> None:
+    """Write `checkpoint` to the folder `out`. `label` is its hub name or folder name."""
+    settings = read_json(checkpoint.require(CONFIG))
+    if "format_version" in settings:
+        _copy_own(checkpoint, out)
+    else:
+        try:
+            _convert(checkpoint, settings, label, out)
+        except (KeyError, TypeError, AttributeError, ValueError, IndexError) as error:
+            raise DragomanError(
+                f"Cannot import {checkpoint.name}: a setting in its JSON files is missing or malformed "
+                f"({type(error).__name__}: {error}). Copy or download it again."
+            ) from error
+    try:
+        _ = ModelFolder.open(out).vocabulary
+    except DragomanError as error:
+        raise DragomanError(f"The tokeniser of {checkpoint.name} is damaged. Copy it again.") from error
+
+
+def _copy_own(checkpoint: Checkpoint, out: Path) -> None:
+    """A model folder that someone put on the hub."""
+    config = read_config(checkpoint.require(CONFIG))
+    out.mkdir()
+    for name in (*KINDS[config.vocabulary].FILES, WEIGHTS, CONFIG):
+        shutil.copyfile(checkpoint.require(name), out / name)
+
+
+def _convert(checkpoint: Checkpoint, settings: dict, label: str, out: Path) -> None:
+    try:
+        architecture = read_architecture(settings)  # Before the weights, which may be a long download.
+    except DragomanError as error:
+        raise DragomanError(f"Cannot import {checkpoint.name}: {error}") from error
+    family = settings["model_type"]
+    vocabulary = import_vocabulary(checkpoint, family)
+    generation = checkpoint.json("generation_config.json")
+    stated = {
+        name: value for part in (settings, generation) for name, value in part.items() if value is not None
+    }
+    directions = _directions(checkpoint, stated, label, vocabulary)
+    architecture, weights = _weights(checkpoint, architecture, family)
+    if vocabulary.source_size > (architecture.source_vocab_size or architecture.vocab_size):
+        raise DragomanError(
+            f"The tokeniser of {checkpoint.name} has more pieces than the model has embeddings. "
+            "Use the tokeniser that came with these weights."
+        )
+    tokens = _tokens(stated, vocabulary, architecture.vocab_size)
+    config = ModelConfig(architecture, tokens, vocabulary.kind, directions, imported_from=label)
+    write_folder(out, config, weights, vocabulary.files)
+
+
+def _directions(
+    checkpoint: Checkpoint, settings: dict, label: str, vocabulary: ImportedVocabulary
+) -> tuple[Direction, ...]:
+    if prompted := prompted_directions(settings.get("task_specific_params", {})):
+        return prompted
+    if vocabulary.kind != "marian":
+        prefix = settings.get("prefix", "")
+        return (Direction(prompt=prefix if prefix.strip() else ""),)
+    tokeniser = checkpoint.json("tokenizer_config.json")
+    named = re.search(r"opus-mt-(?:tc-(?:bible-)?(?:big|base)-)?(\w+)-(\w+)$", label)
+    source, target = named.groups() if named else (tokeniser.get("source_lang"), tokeniser.get("target_lang"))
+    return marian_directions(source, target, vocabulary.language_tags)
+
+
+def _tokens(settings: Mapping[str, Any], vocabulary: ImportedVocabulary, size: int) -> Tokens:
+    family = settings["model_type"]
+    pad = settings.get("pad_token_id", _DEFAULT_TOKENS[family][0])
+    end = settings.get("eos_token_id", _DEFAULT_TOKENS[family][1])
+    end = end[0] if isinstance(end, list) else end
+    first = settings.get("forced_bos_token_id")
+    if first is None and settings.get("force_bos_token_to_be_generated"):
+        first = settings["bos_token_id"]
+    target_prefix = () if first is None else (first,)
+    # BART learns to begin its output with the token that begins its input, even where nothing forces it.
+    needed = {end, vocabulary.unknown, *target_prefix, *vocabulary.source_prefix}
+    bad = {words[0] for words in settings.get("bad_words_ids", ()) if len(words) == 1}
+    unwanted = {pad, *bad, *settings.get("suppress_tokens", ())}
+    return Tokens(
+        pad=pad,
+        end=end,
+        start=settings.get("decoder_start_token_id", end if family == "bart" else pad),
+        unknown=vocabulary.unknown,
+        source_prefix=vocabulary.source_prefix,
+        target_prefix=target_prefix,
+        banned=tuple(sorted(set(range(size)) - (vocabulary.text_ids - unwanted) - needed)),
+    )
+
+
+def _weights(
+    checkpoint: Checkpoint, architecture: Architecture, family: str
+) -> tuple[Architecture, dict[str, np.ndarray]]:
+    # A model saved without its output layer has no "model." before its names.
+    theirs = {name.removeprefix("model."): tensor for name, tensor in checkpoint.tensors().items()}
+
+    def take(*names: str) -> np.ndarray:
+        for name in names:
+            if name.removeprefix("model.") in theirs:
+                return theirs[name.removeprefix("model.")]
+        raise DragomanError(
+            f"{checkpoint.name} lacks the tensor '{names[0]}'. Use a whole encoder-decoder model, "
+            f"with the {CONFIG} that came with its weights."
+        )
+
+    target = take(
+        "decoder.embed_tokens.weight", "shared.weight", "lm_head.weight", "encoder.embed_tokens.weight"
+    )
+    weights = {"embedding.weight": target}
+    source = theirs.get("encoder.embed_tokens.weight", theirs.get("shared.weight", target))
+    for name, tensor in (
+        ("source_embedding.weight", source),
+        ("output.weight", theirs.get("lm_head.weight")),
+    ):
+        if tensor is not None and tensor is not target and not np.array_equal(tensor, target):
+            weights[name] = tensor
+    if "final_logits_bias" in theirs and theirs["final_logits_bias"].any():
+        weights["output_bias"] = theirs["final_logits_bias"].reshape(-1)
+    architecture = dataclasses.replace(
+        architecture,
+        source_vocab_size=len(source) if "source_embedding.weight" in weights else None,
+        tied_output="output.weight" not in weights,
+        output_bias="output_bias" in weights,
+    )
+    for name in architecture.tensor_shapes():
+        if name.startswith(STACKS):
+            tensor = take(their_name(name, family, architecture.gated))
+            weights[name] = tensor[BART_POSITION_OFFSET:] if name.endswith("positions.weight") else tensor
+    _require_floats(weights, checkpoint.name)
+    _require_all_layers(theirs, architecture, checkpoint.name)
+    return architecture, weights
+
+
+def _require_floats(weights: Tensors, place: str) -> None:
+    for name, tensor in weights.items():
+        if tensor.dtype.kind != "f":
+            raise DragomanError(f"{place} is quantised ('{name}' is {tensor.dtype}). Use the original model.")
+
+
+def _require_all_layers(theirs: Tensors, architecture: Architecture, place: str) -> None:
+    for stack in STACKS:
+        count = architecture.layers(stack)
+        if any(name.startswith((f"{stack}.layers.{count}.", f"{stack}.block.{count}.")) for name in theirs):
+            raise DragomanError(
+                f"{place} has more {stack} layers than the {count} that its {CONFIG} states. "
+                "Use the configuration that came with these weights."
+            )

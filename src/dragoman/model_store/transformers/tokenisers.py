@@ -1,0 +1,111 @@
+"""Takes over the tokeniser of a Transformers model."""
+
+import json
+from dataclasses import dataclass, field
+
+from sentencepiece import SentencePieceProcessor
+
+from dragoman.errors import DragomanError
+from dragoman.model_store.config import read_json
+from dragoman.model_store.transformers.checkpoint import Checkpoint
+from dragoman.model_store.vocabulary import VocabularyKind
+
+
+@dataclass(frozen=True)
+class ImportedVocabulary:
+    kind: VocabularyKind
+    files: dict[str, bytes]
+    unknown: int
+    text_ids: frozenset[int]
+    """The target ids that stand for text."""
+    source_size: int
+    """One past the highest id that source text can give."""
+    source_prefix: tuple[int, ...] = ()
+    language_tags: list[str] = field(default_factory=list)
+
+
+def import_vocabulary(checkpoint: Checkpoint, family: str) -> ImportedVocabulary:
+    try:
+        if family in ("marian", "pegasus") and checkpoint.find("source.spm"):
+            return _marian(checkpoint)
+        if family == "t5" and checkpoint.find("spiece.model") and not _has_added_words(checkpoint):
+            return _sentencepiece(checkpoint.require("spiece.model").read_bytes())
+        if path := checkpoint.find("tokenizer.json"):
+            return _tokenizers(path.read_bytes())
+        if family == "bart" and checkpoint.find("merges.txt"):
+            return _tokenizers(_from_merges(checkpoint))
+        if checkpoint.find("source.spm"):  # An export of ours, whatever its family.
+            return _marian(checkpoint)
+    except DragomanError:
+        raise
+    except Exception as error:  # The tokenizers library raises nothing narrower.
+        raise DragomanError(
+            f"The tokeniser of {checkpoint.name} is damaged ({error}). Copy or download it again."
+        ) from error
+    raise DragomanError(
+        f"{checkpoint.name} has no tokeniser (tokenizer.json, spiece.model or source.spm). "
+        "Save it into the same folder with tokenizer.save_pretrained()."
+    )
+
+
+def _has_added_words(checkpoint: Checkpoint) -> bool:
+    """Whether fine-tuning added pieces that only tokenizer.json knows."""
+    settings = checkpoint.json("tokenizer_config.json")
+    added = list(settings.get("added_tokens_decoder", {}).values())
+    if not added and "backend" in settings:  # Transformers 5 lists them in tokenizer.json alone.
+        added = checkpoint.json("tokenizer.json").get("added_tokens", [])
+    words = [token for token in added if not token.get("special")]
+    words += (
+        [] if added else [word for word in checkpoint.json("added_tokens.json") if "extra_id" not in word]
+    )
+    return bool(words and checkpoint.find("tokenizer.json"))
+
+
+def _sentencepiece(model: bytes) -> ImportedVocabulary:
+    pieces = SentencePieceProcessor(model_proto=model)
+    size = pieces.get_piece_size()
+    text_ids = frozenset(token for token in range(size) if not pieces.is_control(token))
+    return ImportedVocabulary("sentencepiece", {"vocabulary.spm": model}, pieces.unk_id(), text_ids, size)
+
+
+def _marian(checkpoint: Checkpoint) -> ImportedVocabulary:
+    source = target = read_json(checkpoint.require("vocab.json"))
+    if checkpoint.json("tokenizer_config.json").get("separate_vocabs"):
+        target = read_json(checkpoint.require("target_vocab.json"))
+    files = {name: checkpoint.require(name).read_bytes() for name in ("source.spm", "target.spm")}
+    files |= {"source.json": json.dumps(source).encode(), "target.json": json.dumps(target).encode()}
+    tags = [piece for piece in source if piece.startswith(">>") and piece.endswith("<<")]
+    size = 1 + max(source.values())
+    return ImportedVocabulary("marian", files, target["<unk>"], frozenset(target.values()), size, (), tags)
+
+
+def _tokenizers(description: bytes) -> ImportedVocabulary:
+    from tokenizers import Tokenizer
+
+    tokenizer = Tokenizer.from_buffer(description)
+    tokenizer.no_padding()
+    special = {token for token, added in tokenizer.get_added_tokens_decoder().items() if added.special}
+    text_ids = frozenset(tokenizer.get_vocab().values()) - special
+    unknown = tokenizer.token_to_id("<unk>")
+    if unknown is None:
+        raise ValueError("it has no <unk> token")
+    prefix = tuple(tokenizer.encode("").ids[:-1])  # What it puts around any text, without the end token.
+    files = {"tokenizer.json": description}
+    return ImportedVocabulary("tokenizers", files, unknown, text_ids, 1 + max(text_ids), prefix)
+
+
+def _from_merges(checkpoint: Checkpoint) -> bytes:
+    """The tokenizer.json of a BART that was saved before that file existed."""
+    from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors
+
+    paths = (str(checkpoint.require(name)) for name in ("vocab.json", "merges.txt"))
+    tokenizer = Tokenizer(models.BPE.from_file(*paths))
+    spaced = bool(checkpoint.json("tokenizer_config.json").get("add_prefix_space"))
+    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=spaced)
+    tokenizer.decoder = decoders.ByteLevel()
+    ids = tokenizer.get_vocab()
+    tokenizer.add_special_tokens(
+        [name for name in ("<s>", "<pad>", "</s>", "<unk>", "<mask>") if name in ids]
+    )
+    tokenizer.post_processor = processors.RobertaProcessing(("</s>", ids["</s>"]), ("<s>", ids["<s>"]))
+    return tokenizer.to_str().encode()

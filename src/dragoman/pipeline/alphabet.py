@@ -1,0 +1,157 @@
+"""Which characters a vocabulary can spell, and what to give the model in place of the others."""
+
+import functools
+import re
+import unicodedata
+from collections.abc import Iterator
+
+from dragoman.model_store.vocabulary import Vocabulary
+from dragoman.pipeline.rewrite import Edit
+from dragoman.pipeline.spans import Span
+from dragoman.pipeline.words import in_word, is_unspaced
+
+# Typography says the same in plain characters, which a model reads better than any stand-in.
+_PLAINER = {
+    **dict.fromkeys("“”„‟«»〝〞「」『』", '"'),
+    **dict.fromkeys("‘’‚‛‹›´`ʼ", "'"),
+    **dict.fromkeys("‐‑‒–—―−", "-"),
+    **{"…": "...", "。": ".", "、": ","},
+    **dict.fromkeys("\u00ad\u200b\u200c\u200d\u200e\u200f\u2060\ufeff", ""),
+}
+_NEVER_READ = "\u00ad\u200b\u2060\ufeff\ufff9\ufffc\ufffd⁇▁"
+_WITHOUT_ACCENT = {
+    **dict(zip("ŁłØøĐđÐðıĦħ", "LlOoDdDdiHh", strict=True)),
+    **{"Æ": "Ae", "æ": "ae", "Œ": "Oe", "œ": "oe", "Þ": "Th", "þ": "th", "ß": "ss", "ẞ": "SS"},
+}
+# A vocabulary with a few stray letters of an alphabet spells its words by chance, and cannot read them.
+_ALPHABETS = {("\u0400", "\u04ff"): "авдеиклмнопрст", ("\u0370", "\u03ff"): "αεηικμνοπρστυ"}
+_MOST_REMEMBERED = 1 << 16
+_LONGEST_WORD = 60
+
+
+class Alphabet:
+    def __init__(self, vocabulary: Vocabulary, unknown: int) -> None:
+        self._vocabulary = vocabulary
+        self._unknown = unknown
+        self._spelt = {" "}
+        self._lacked = set(_NEVER_READ)
+
+    def lacks(self, text: str) -> set[str]:
+        """The characters of `text` that the model would not get as they are."""
+        if self._spelt.issuperset(text):
+            return set()
+        lacked = set()
+        for character in set(text) - self._spelt:
+            if character not in self._lacked and self._spells(character):
+                self._spelt.add(character)
+            else:
+                lacked.add(character)
+        if len(self._lacked) < _MOST_REMEMBERED:
+            self._lacked |= lacked
+        return lacked
+
+    def _spells(self, character: str) -> bool:
+        if character.isspace() or unicodedata.category(character) in ("Cc", "Cs", "Co", "Cn"):
+            return False
+        for (first, last), letters in _ALPHABETS.items():
+            if first <= character <= last and sum(map(self._encodes, letters)) < len(letters):
+                return False
+        return self._encodes(character)
+
+    def _encodes(self, character: str) -> bool:
+        ids = self._vocabulary.encode(character)
+        pieces = "".join(map(self._vocabulary.source_piece, ids))
+        if self._unknown in ids or "<unk>" in pieces or not pieces.strip("▁"):
+            return False
+        if "<0x" in pieces and not character.isascii():
+            return False  # Too rare in training to get a piece, so the model would not copy its bytes.
+        flat = unicodedata.normalize("NFKC", character)
+        return flat == character or ids != self._vocabulary.encode(flat)
+
+    def plainer(self, character: str) -> str | None:
+        """What can stand for a lacking character with no loss of meaning, if anything."""
+        if character.isspace():
+            return " "
+        if unicodedata.category(character) == "Cc":
+            return ""
+        plain = _PLAINER.get(character)
+        if plain is None and ("\ufb00" <= character <= "\ufb06" or "\uff01" <= character <= "\uff5e"):
+            plain = unicodedata.normalize("NFKC", character)  # Ligatures and full-width forms.
+        if plain is None and character.isupper() and len(self.lacks("AEST")) == 4:
+            plain = character.lower()  # The model was trained on lower case.
+        return None if plain is None or self.lacks(plain) else plain
+
+    def respell(self, text: str, lacked: set[str]) -> Iterator[Edit | Span]:
+        """For the lacking characters, in order: edits that map typography, and spans for all the rest."""
+        plain = {character: self.plainer(character) for character in lacked}
+        foreign = {character for character, mapped in plain.items() if mapped is None}
+        done = 0
+        for place, character in enumerate(text):
+            if character in foreign and place >= done:
+                start, end = _word_around(text, place, done, foreign)
+                yield from _mapped(text, done, start, plain)
+                word = any(map(str.isalnum, text[start:end]))
+                yield Span(start, end, "word" if word else "ornament")
+                done = end
+        yield from _mapped(text, done, len(text), plain)
+
+    def calmed(self, text: str) -> str | None:
+        """Text all in capitals, at the same length and as a sentence is written, if the model reads that
+        better. A lone short word is more likely an acronym."""
+        if not text.isupper() or not re.search(r"\w{4}|\w\w\W+\w\w", text):
+            return None
+        calm = re.sub(r"(?<=\w)\w|(?<=\W)(?!I\b)\w", lambda letter: letter[0].lower()[0], text)
+        first = next(place for place, letter in enumerate(text) if letter.isupper())
+        calm = calm[:first] + text[first] + calm[first + 1 :]
+        plain, loud = (
+            self._vocabulary.encode(each.encode(errors="ignore").decode()) for each in (calm, text)
+        )
+        return calm if len(plain) <= len(loud) and self.lacks(calm) <= self.lacks(text) else None
+
+    def fold(self, word: str) -> str:
+        """The nearest that the vocabulary comes to a word (Lodz, m2, Acme), or "" if it is not near."""
+        if len(word) > _LONGEST_WORD:
+            return ""
+        folded = "".join(self._fold(each) if self.lacks(each) else each for each in word)
+        letters = sum(map(str.isalpha, word))
+        return folded if 2 * sum(map(str.isalpha, folded)) >= letters and _is_word(folded) else ""
+
+    def _fold(self, character: str) -> str:
+        if not character.isalnum():
+            return ""
+        parts = unicodedata.normalize("NFKD", character)
+        folded = "".join(_WITHOUT_ACCENT.get(part, part) for part in parts if not unicodedata.combining(part))
+        folded = folded.replace("\u2044", "/")
+        return "" if self.lacks(folded) else folded
+
+
+def _mapped(text: str, start: int, end: int, plain: dict[str, str | None]) -> Iterator[Edit]:
+    for place in range(start, end):
+        if (mapped := plain.get(text[place])) is not None:
+            yield Edit(place, place + 1, mapped)
+
+
+def _word_around(text: str, place: int, floor: int, foreign: set[str]) -> tuple[int, int]:
+    def joins(character: str) -> bool:
+        if is_unspaced(text[place]):
+            return character in foreign
+        return character in foreign or in_word(character) or unicodedata.category(character) in ("Mn", "Mc")
+
+    def in_number(place: int) -> bool:
+        return place > 0 and bool(_number_separator().match(text, place - 1))
+
+    start, end = place, place + 1
+    while start > floor and (joins(text[start - 1]) or in_number(start - 1)):
+        start -= 1
+    while end < len(text) and (joins(text[end]) or in_number(end)):
+        end += 1
+    return start, end
+
+
+def _is_word(text: str) -> bool:
+    return text[:1].isalnum() and text[-1:].isalnum()
+
+
+@functools.cache
+def _number_separator() -> re.Pattern[str]:
+    return re.compile(r"\d[.,]\d")

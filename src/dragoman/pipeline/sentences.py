@@ -1,0 +1,120 @@
+"""Finds the sentences of a line, and the places where one that is too long can best be divided."""
+
+import itertools
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+
+import sentencex
+
+from dragoman.pipeline.rewrite import Edit, Rewrite
+from dragoman.pipeline.spans import ATOM, NUMBER_ATOM, Span
+from dragoman.pipeline.words import Range
+
+HIDDEN = "\x00"
+"""Fills a protected span in an outline, so that nothing is cut inside one."""
+
+_ENDS = ".!?…。！？؟।"
+_CLOSERS = "\"'”’“»«)]」』"
+_QUOTES = re.compile(r"[\"“”„«»\ud800-\udfff]|(?<!\w)['‘‚]|(?<=[.!?…])['’]")
+_ANSWER_NO = re.compile(r"\bNo\.(?=\s+[A-Z][a-z' ])")  # Not the abbreviation of "number".
+_FIELD = re.compile(r"[^\t\n\v\f\r\x1c-\x1e\x85\u2028\u2029]+")
+_GLUED = re.compile(rf"[{re.escape(_CLOSERS)}]*")
+_LEADER = re.compile(r"(?:\s|(?:[-–—*+•·>#|]{1,6}|\[[ xX]\]|\(?\d{1,2}\)|\(?[a-z]\))\s)*+")
+_BREAKS = (
+    (r"[.!?…]\S?\s+|[。！？]", 1.0),
+    (r";\s+|；", 0.9),
+    (r":\s+|\s[-–—]+\s+|—|：", 0.8),
+    (r",\s+(?=(?:and|but|or|while|which|because|und|aber|oder|weil|et|mais|y|pero)\s)", 0.7),
+    (r",\s+|[，、]", 0.55),
+    (r"\s+", 0.2),
+    (r"[^\w\x00]", 0.1),
+)
+
+
+def outline(text: str, spans: Sequence[Span]) -> str:
+    """The text with its spans filled with `HIDDEN`, at the same length."""
+    return Rewrite(text, (Edit(start, end, HIDDEN * (end - start)) for start, end, _ in spans)).text
+
+
+def find_sentences(line: str, spans: Sequence[Span], language: str | None) -> Iterator[Range]:
+    """The sentences, without the space, bullets and ornaments around them. A tab or a break ends one."""
+    shown = _as_seen(line, spans)
+    for field in _FIELD.finditer(shown):
+        offset = field.start()
+        for start, end in itertools.pairwise(_boundaries(field[0], line, offset, language or "en")):
+            yield trim(shown, (offset + start, offset + end))
+
+
+def whole_line(line: str, spans: Sequence[Span]) -> Range:
+    return trim(_as_seen(line, spans), (0, len(line)))
+
+
+def trim(text: str, stretch: Range) -> Range:
+    start, end = stretch
+    leader = _LEADER.match(text, start, end)
+    start = leader.end() if leader else start
+    return start, start + len(text[start:end].rstrip())
+
+
+def _as_seen(line: str, spans: Sequence[Span]) -> str:
+    """The line with names for its spans, and spaces for those that are no part of a sentence."""
+    edits, after_end = [], -1
+    for start, end, kind in spans:
+        ended = start == after_end or line[max(start - 3, 0) : start].rstrip(_CLOSERS).endswith(tuple(_ENDS))
+        footnote = ended and line[start] in (ATOM, NUMBER_ATOM) and not line[end : end + 1].isalnum()
+        after_end = end if footnote else -1
+        edits.append(Edit(start, end, (" " if kind == "ornament" or footnote else "X") * (end - start)))
+    return Rewrite(line, edits).text if edits else line
+
+
+def _boundaries(field: str, line: str, offset: int, language: str) -> Iterator[int]:
+    # sentencex keeps a quotation whole, but a model that reads several sentences at once drops some.
+    bare = _QUOTES.sub(" ", field)
+    bare = _ANSWER_NO.sub("No!", bare) if "No." in bare else bare
+    yield 0
+    done = 0
+    for sentence in sentencex.segment(language, bare)[:-1]:
+        words = sentence.strip()
+        found = bare.find(words, done)
+        if not words or found < 0:
+            continue
+        done = found + len(words)
+        closers = _GLUED.match(field, done)
+        end = closers.end() if closers else done
+        following = field[end : end + 20].lstrip(" -–—")
+        closed = end > done or field[end : end + 2].lstrip().startswith(("-", "–", "—"))
+        # `"Why?" she asked` goes on, and so does a file name such as `notes.Txt`.
+        goes_on = following[:1].islower() and (closed or not words.endswith((".", "!", "?")))
+        glued = words[-1].isascii() and line[offset + end : offset + end + 1].isalnum()
+        if not goes_on and not (glued and not following[1:2].islower()):
+            yield end
+    yield len(field)
+
+
+def divide(hidden: str, stretch: Range) -> tuple[Range, Range] | None:
+    """Two parts of an over-long stretch of an outline: cut at the strongest pause near its middle."""
+    start, end = stretch
+    text, middle = hidden[start:end], (end - start) / 2
+    reach = min(int(middle * 0.8), 400)
+    best, cut = 0.0, 0
+    for pattern, strength in _BREAKS:
+        for pause in re.compile(pattern).finditer(text, int(middle) - reach, int(middle) + reach):
+            worth = strength * (1 - abs(pause.end() - middle) / (2 * reach + 1))
+            if worth > best and text[pause.end() :].strip():
+                best, cut = worth, pause.end()
+    cut = cut or _nearest_seam(text)
+    if not cut:
+        return None
+    return (start, start + len(text[:cut].rstrip())), (end - len(text[cut:].lstrip()), end)
+
+
+def _nearest_seam(text: str) -> int:
+    """The place nearest the middle that parts neither a span nor a letter from its accent, or 0."""
+    middle = len(text) // 2
+    for step in range(middle + 1):
+        for cut in (middle - step, middle + step):
+            inside = not 0 < cut < len(text) or text[cut - 1] == text[cut] == HIDDEN
+            if not inside and not (step < 8 and unicodedata.combining(text[cut])):
+                return cut
+    return 0

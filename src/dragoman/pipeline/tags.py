@@ -1,0 +1,256 @@
+"""Carries a segment's marks over to its translation."""
+
+import bisect
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from dragoman.pipeline.alignment import Affinity
+from dragoman.pipeline.rewrite import Edit, Rewrite
+from dragoman.pipeline.segment import Mark, Segment
+from dragoman.pipeline.sentence import Outcome
+from dragoman.pipeline.spans import ATOM, NUMBER_ATOM, holds_number
+
+Placed = tuple[int, Mark]
+"""A mark at an offset. An atom takes up the character there; the others take up none."""
+
+_BELONGS = 0.45
+"""The share of a target word's attention that must fall inside a pair for the word to be drawn in."""
+_WEIGHT_OF_ATOM = 20.0
+
+
+def flatten(segment: Segment) -> tuple[str, list[Placed]]:
+    """The segment's text, with `ATOM` for each atom, and its marks in order."""
+    parts, marks, length, opened = [], [], 0, []
+    for part in segment:
+        if isinstance(part, Mark):
+            marks.append((length, part))
+            if part.kind == "open":
+                opened.append(part.key)
+            elif part.kind == "close" and (not opened or opened.pop() != part.key):
+                raise ValueError(f"The pair {part.key} is not properly nested.")
+            part = ATOM if part.kind == "atom" else ""
+        parts.append(part)
+        length += len(part)
+    if opened:
+        raise ValueError(f"The pair {opened[-1]} is never closed.")
+    text = "".join(parts)
+    counts = [at for at, mark in marks if mark.spelling and holds_number(mark.spelling, text, (at, at + 1))]
+    return Rewrite(text, (Edit(at, at + 1, NUMBER_ATOM) for at in counts)).text, marks
+
+
+def unflatten(text: str, marks: Sequence[Placed]) -> Segment:
+    parts: list[str | Mark] = []
+    done = 0
+    for offset, mark in marks:
+        parts += [text[done:offset], mark]
+        done = max(done, offset + (mark.kind == "atom"))
+    return tuple(part for part in (*parts, text[done:]) if part != "")
+
+
+def needs_alignment(marks: Sequence[Placed], length: int) -> bool:
+    """Whether any of a sentence's marks has a place that only the model's attention can tell."""
+    return any(0 < offset < length and mark.kind != "atom" for offset, mark in marks)
+
+
+def project(marks: Sequence[Placed], sentence: str, outcome: Outcome) -> list[Placed]:
+    """A sentence's marks at their places in its translation, in order."""
+    if outcome.translation == sentence:
+        return list(marks)
+    atoms = {offset: _copied_to(offset, outcome) for offset, mark in marks if mark.kind == "atom"}
+    layout = None
+    if outcome.affinity and needs_alignment(marks, len(sentence)):
+        layout = _Layout(outcome.affinity, sentence, outcome.translation, atoms)
+    pairs = [placed for placed in marks if placed[1].kind in ("open", "close")]
+    points = [placed for placed in marks if placed[1].kind == "point"]
+    if layout:
+        pairs, points = layout.pairs(pairs), layout.points(points)
+    else:
+        pairs, points = (
+            [(at and len(outcome.translation), mark) for at, mark in each] for each in (pairs, points)
+        )
+    moved = sorted(((atoms[at], mark) for at, mark in marks if mark.kind == "atom"), key=lambda each: each[0])
+    return list(_interleave(pairs, points, moved, {mark: rank for rank, (_, mark) in enumerate(marks)}))
+
+
+def _copied_to(offset: int, outcome: Outcome) -> int:
+    source, target = outcome.copied[
+        bisect.bisect_right(outcome.copied, offset, key=lambda pair: pair[0][0]) - 1
+    ]
+    return target[0] + offset - source[0]
+
+
+def _interleave(
+    pairs: list[Placed], points: list[Placed], atoms: list[Placed], ranks: dict[Mark, int]
+) -> Iterator[Placed]:
+    """Merge by offset, and at one offset by the source's order. Each list keeps its own order."""
+    queues = [queue[::-1] for queue in (pairs, points, atoms) if queue]
+    while queues:
+        first = min(
+            queues, key=lambda queue: (queue[-1][0], queue[-1][1].kind == "atom", ranks[queue[-1][1]])
+        )
+        yield first.pop()
+        queues = [queue for queue in queues if queue]
+
+
+@dataclass
+class _Node:
+    """A pair, or a region of the sentence between the ends of pairs that reach into other sentences."""
+
+    opening: Placed | None
+    closing: Placed | None = None
+    children: list["_Node"] = field(default_factory=list)
+    first: int = 0
+    stop: int = 0
+    """It takes the target words `first` to `stop - 1`."""
+
+
+class _Layout:
+    def __init__(self, affinity: Affinity, sentence: str, translation: str, atoms: dict[int, int]) -> None:
+        self._affinity = affinity
+        self._sentence, self._translation = sentence, translation
+        self._solid = np.array([translation[start].isalnum() for start, _ in affinity.target])
+        self._count = len(affinity.target)
+        self._gaps = affinity.gaps(translation)
+        self._words = np.array(affinity.source).reshape(-1, 2)
+        places = set(atoms.values())
+        self._weights = np.array(
+            [_WEIGHT_OF_ATOM if start in places else 1.0 for start, _ in affinity.target]
+        )
+
+    def points(self, points: Sequence[Placed]) -> list[Placed]:
+        """Each after a space. Points with words between them keep one between them, while words last."""
+        inner = sorted({self._words_before(offset) for offset, _ in points} - {0, len(self._words)})
+        gaps = np.flatnonzero(self._gaps[1:-1]) + 1
+        cuts = {0: 0, len(self._words): self._count}
+        lowest = 0
+        for number, words in enumerate(inner):
+            highest = max(len(gaps) - (len(inner) - number), lowest)
+            choices = gaps[lowest : highest + 1]
+            scores = self._affinity.cut_scores(int(self._words[words, 0]))[choices]
+            lowest += int(scores.argmax()) + 1 if len(choices) else 0
+            cuts[words] = int(gaps[lowest - 1]) if len(choices) else self._count
+        return [(self._start(cuts[self._words_before(offset)]), mark) for offset, mark in points]
+
+    def pairs(self, marks: Sequence[Placed]) -> list[Placed]:
+        regions, strays = _regions(marks)
+        cuts = [0]
+        for offset, _ in strays:
+            cuts.append(self._cut(offset, cuts[-1], self._count))
+        placed: list[Placed] = []
+        for region, stray, (first, stop) in zip(
+            regions, [*strays, None], itertools.pairwise([*cuts, self._count]), strict=True
+        ):
+            region.first, region.stop = first, stop
+            self._arrange(region)
+            placed += self._emit(region)
+            if stray:
+                placed.append((self._end(stop) if stray[1].kind == "close" else self._start(stop), stray[1]))
+        # An empty pair lies before a space or after it, as its neighbours require.
+        offsets = itertools.accumulate((offset for offset, _ in placed), max)
+        return [(offset, mark) for offset, (_, mark) in zip(offsets, placed, strict=True)]
+
+    def _arrange(self, region: _Node) -> None:
+        """Give each pair a run of its parent's words. The pair with the best claim chooses first."""
+        parents = [region]
+        while parents:
+            parent = parents.pop()
+            free = np.zeros(self._count, bool)
+            free[parent.first : parent.stop] = True
+            claims = [(self._gains(child), child) for child in parent.children]
+            claims.sort(key=lambda claim: -np.inf if claim[0] is None else claim[0].max(), reverse=True)
+            for gains, child in claims:
+                if gains is not None and free.any():
+                    child.first, child.stop = _best_run(gains, free)
+                    # A link on a bare hyphen is as good as lost.
+                    bare = not self._solid[child.first : child.stop].any() and (free & self._solid).any()
+                    if bare and any(map(str.isalnum, self._sentence[slice(*_ends(child))])):
+                        child.first, child.stop = _best_run(gains, free & self._solid)
+                    free[child.first : child.stop] = False
+                else:
+                    child.first = child.stop = self._cut(
+                        _ends(child)[0], parent.first, parent.stop, parent.children
+                    )
+            parent.children.sort(key=lambda child: (child.first, child.stop))
+            parents += parent.children
+
+    def _gains(self, pair: _Node) -> np.ndarray | None:
+        """What each target word adds to a pair. None for a pair with no words."""
+        start, end = _ends(pair)
+        starts, ends = self._words.T
+        inside = (np.minimum(ends, end) - np.maximum(starts, start)).clip(0) / (ends - starts)
+        if not inside.any():
+            return None
+        return (self._affinity.shares @ inside - _BELONGS) * self._weights
+
+    def _cut(self, offset: int, lowest: int, highest: int, avoid: Sequence[_Node] = ()) -> int:
+        if offset <= 0 or offset >= len(self._sentence):
+            return lowest if offset <= 0 else highest
+        scores = self._affinity.cut_scores(offset)
+        for node in avoid:
+            scores[node.first + 1 : max(node.stop, node.first + 1)] = -np.inf
+        return lowest + int(scores[lowest : highest + 1].argmax())
+
+    def _emit(self, region: _Node) -> Iterator[Placed]:
+        waiting: list[_Node | Placed] = list(reversed(region.children))
+        limits = [len(self._translation)]
+        while waiting:
+            item = waiting.pop()
+            if not isinstance(item, _Node):
+                limits.pop()
+                yield item
+            elif item.opening and item.closing:
+                start = min(self._start(item.first), limits[-1])
+                limits.append(self._end(item.stop) if item.stop > item.first else start)
+                yield start, item.opening[1]
+                waiting += [(limits[-1], item.closing[1]), *reversed(item.children)]
+
+    def _words_before(self, offset: int) -> int:
+        return int(np.searchsorted(self._words[:, 0], offset))
+
+    def _start(self, word: int) -> int:
+        return self._affinity.target[word][0] if word < self._count else len(self._translation)
+
+    def _end(self, stop: int) -> int:
+        return self._affinity.target[stop - 1][1] if stop else 0
+
+
+def _ends(pair: _Node) -> tuple[int, int]:
+    assert pair.opening and pair.closing
+    return pair.opening[0], pair.closing[0]
+
+
+def _regions(marks: Sequence[Placed]) -> tuple[list[_Node], list[Placed]]:
+    """The pairs as trees, in regions between the marks whose other end is in another sentence."""
+    ends = {mark.key for _, mark in marks if mark.kind == "close"}
+    regions, strays = [_Node(None)], []
+    path = [regions[0]]
+    for placed in marks:
+        if placed[1].kind == "open" and placed[1].key in ends:
+            path.append(_Node(placed))
+            path[-2].children.append(path[-1])
+        elif placed[1].kind == "close" and len(path) > 1:
+            path.pop().closing = placed
+        else:
+            strays.append(placed)
+            regions.append(_Node(None))
+            path = [regions[-1]]
+    return regions, strays
+
+
+def _best_run(gains: np.ndarray, free: np.ndarray) -> tuple[int, int]:
+    """The run of one or more free words with the greatest sum (Kadane's algorithm)."""
+    best, found = -np.inf, (0, 0)
+    total, first = 0.0, 0
+    for index, (gain, is_free) in enumerate(zip(gains.tolist(), free.tolist(), strict=True)):
+        if not is_free:
+            total, first = 0.0, index + 1
+            continue
+        if total <= 0:
+            total, first = 0.0, index
+        total += gain
+        if total > best:
+            best, found = total, (first, index + 1)
+    return found

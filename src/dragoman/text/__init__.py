@@ -1,1 +1,0 @@
-"""Text: encodings, lines, sentences and vocabularies."""

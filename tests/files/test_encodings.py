@@ -1,0 +1,112 @@
+import codecs
+import gzip
+import random
+import warnings
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from dragoman.errors import DragomanError, DragomanWarning
+from dragoman.files.encodings import Decoder, Encoding, decode, read_text
+
+TEXT = "First line.\r\n„Größe“ für 5 €\nlast"
+UNICODE = [
+    Encoding(codec, "\ufeff".encode(codec) * marks)
+    for codec in ("utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
+    for marks in (0, 1, 2)
+    if marks or "32" not in codec
+]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "text", [TEXT, "Привет, как твои дела", "一个句子。\n另一个。\n", "यह एक घर है\n", "a", "I 🙂 it"]
+)
+@pytest.mark.parametrize("encoding", UNICODE)
+def test_unicode_files_read_and_write_back(encoding, text):
+    decoded = decode(encoding.encode(text), "file")
+    assert (decoded.text, decoded.encoding) == (text, encoding)
+
+
+def test_windows_1252_is_the_fallback_and_warns_once():
+    data = (TEXT + "\ngroß“\n" + TEXT).encode("cp1252")
+    with pytest.warns(DragomanWarning, match="file, line 2 is not UTF-8") as caught:
+        decoded = decode(data, "file")
+    assert len(caught) == 1
+    assert (decoded.text, decoded.encoding.encode(decoded.text)) == (data.decode("cp1252"), data)
+    assert decoded.encoding.holds("€") and not decoded.encoding.holds("Ł")
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_mark_beats_the_choice_which_beats_the_declaration():
+    assert decode("Łódź".encode("utf-8-sig"), "file", "cp1250").text == "Łódź"
+    assert decode("Łódź".encode("cp1250"), "file", "cp1250", "latin-1").text == "Łódź"
+    assert decode("Łódź".encode("cp1250"), "file", None, "windows-1250").text == "Łódź"
+    assert decode("Łódź".encode("utf-16-be"), "file", None, "windows-1250").text == "Łódź"
+    for stale in ("utf-16", "us-ascii", "CHARSET"):
+        assert decode("Łódź".encode(), "file", None, stale).text == "Łódź"
+
+
+@pytest.mark.filterwarnings("ignore::dragoman.errors.DragomanWarning")
+@pytest.mark.parametrize(
+    ("data", "encoding", "message"),
+    [
+        ("ü\nok\n".encode() + b"b\xe4d\n", None, "line 3: the byte 0xE4 is not valid UTF-8"),
+        ("ok\nü".encode() + b"\xff\n", None, "line 2: the byte 0xFF"),
+        ("ü\rok\r".encode() + b"\xc3", None, "line 3: the byte 0xC3"),
+        (b"ok\nb\xe4d\n" + "ok\nü\n".encode(), None, "line 4: this line is UTF-8, but line 2 is not"),
+        (b"\xe4\n\x81\n", None, "line 2: the byte 0x81"),
+        (b"ok\n\xe4\n", "utf-8", "line 2: the byte 0xE4"),
+        ("a\nb\nc".encode("utf-16")[:-1], None, "line 3"),
+        (b"ok\nHello\0\0\0world\n", None, "line 2: this is binary"),
+        (gzip.compress(b"text"), "latin-1", "gzip"),
+        (b"%PDF-1.7\n", None, "PDF"),
+        (b"\x7fELF\x02\x01\x01" + bytes(50), None, "binary"),
+        (bytes(range(256)) * 4, None, "binary"),
+    ],
+)
+def test_faults_are_errors_with_file_and_line(data, encoding, message):
+    with pytest.raises(DragomanError, match=f"^data.txt.*{message}"):
+        decode(data, "data.txt", encoding)
+
+
+@pytest.mark.filterwarnings("ignore::dragoman.errors.DragomanWarning")
+def test_random_bytes_are_called_binary():
+    for seed in range(50):
+        with pytest.raises(DragomanError, match="binary"):
+            decode(random.Random(seed).randbytes(3000), "file")
+
+
+@pytest.mark.parametrize("text", ["Hell\0\n", "Hello\0\nagain\n", "\0Hello", "für\0 dich und\0 mich\n"])
+def test_a_stray_nul_makes_a_file_neither_binary_nor_utf_16(text):
+    assert decode(text.encode(), "file").text == text
+
+
+@pytest.mark.parametrize("name", ["klingon", "base64", "rot13", "a\0"])
+def test_an_unknown_encoding_is_refused(name):
+    with pytest.raises(DragomanError, match="Unknown encoding"):
+        decode(b"", "file", name)
+
+
+def test_a_missing_file_is_named(tmp_path):
+    with pytest.raises(DragomanError, match=r"Cannot read .*absent"):
+        read_text(tmp_path / "absent")
+
+
+def outcome(chunks):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        try:
+            return "".join(Decoder("file").decode(chunks))
+        except DragomanError as error:
+            return str(error)
+
+
+@given(
+    st.lists(st.sampled_from([b"a", b"\n", b"\xe4", b"\x81", b"\xdf\x93", "ü".encode(), codecs.BOM_UTF8])),
+    st.integers(1, 5),
+)
+def test_how_bytes_arrive_changes_nothing(parts, size):
+    data = b"".join(parts)
+    assert outcome(data[i : i + size] for i in range(0, len(data), size)) == outcome([data])

@@ -1,0 +1,87 @@
+import pytest
+from support.resources import data_file
+
+from dragoman import DragomanError, DragomanWarning, Glossary
+from dragoman.pipeline.glossary import find_terms
+
+TERMS = Glossary(
+    {
+        "driver": "Treiber", "driver update": "Treiberpaket", "US": "USA", "Apple": "Apple",
+        "apple": "Apfel", "policy": "Richtlinie", "box": "Feld", "C++": "C++",
+        "user's guide": "Handbuch", "new": "neu", "猫": "cat",
+    }
+)  # fmt: skip
+
+
+def matches(glossary, text):
+    return [(text[start:end], translation) for start, end, translation, _ in find_terms(glossary, text)]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Driver, DRIVER, drivers", [("Driver", "Treiber"), ("DRIVER", "Treiber"), ("drivers", "Treiber")]),
+        ("a driver  update", [("driver  update", "Treiberpaket")]),
+        ("screwdriver, driver_id, driver2, news", []),
+        ("tell us in the US", [("US", "USA")]),
+        ("Apple sells no apple", [("Apple", "Apple"), ("apple", "Apfel")]),
+        ("policies and boxes", [("policies", "Richtlinie"), ("boxes", "Feld")]),
+        ("the C++ user’s guide", [("C++", "C++"), ("user’s guide", "Handbuch")]),
+        ("我的猫很好", [("猫", "cat")]),
+    ],
+)
+def test_terms_match_whole_words(text, expected):
+    assert matches(TERMS, text) == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "encoding", "settings"),
+    [
+        ("café,Café\ndoor,Tür\n", "utf-8", {}),
+        ("cafe\u0301\tCafe\u0301\r\n\r\n door \tTu\u0308r", "utf-16", {}),
+        ('source;target\r\n"café";"Café"\r\n;\r\ndoor;Tür\r\ndoor;Tür\r\n', "utf-8-sig", {}),
+        ("fr,German,English\nx,Café,café\ny,Tür,door\n", "utf-8", {"source": "en", "target": "de"}),
+        ("a,b,c\nx,Café,café\ny,Tür,door\n", "utf-8", {"columns": ["c", "b"]}),
+        ("x,Café,café\ny,Tür,door\n", "utf-8", {"columns": [3, 2]}),
+    ],
+)
+def test_a_file_reads_the_same_however_it_was_saved(tmp_path, content, encoding, settings):
+    (tmp_path / "terms.csv").write_bytes(content.encode(encoding))
+    glossary = Glossary.read(tmp_path / "terms.csv", **settings)
+    assert len(glossary) == 2
+    assert matches(glossary, "the café door") == [("café", "Café"), ("door", "Tür")]
+
+
+@pytest.mark.filterwarnings("ignore::dragoman.DragomanWarning")
+def test_a_translators_real_term_list():
+    glossary = Glossary.read(data_file("formats/tico19-terms-google.en-de.csv"), source="en", target="de")
+    assert matches(glossary, "Active cases rose.") == [("Active cases", "aktuelle Fälle")]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "holds no terms"),
+        ("a,b,c\nd,e,f\n", "3 columns"),
+        ("a,b\nc,d\ne,f,g\nh,i\n", "line 3 has a cell too many"),
+        (f"a,b\nc,{'d' * 300}\n", "line 2 is over 200"),
+    ],
+)
+def test_a_faulty_file_is_refused_by_name_and_line(tmp_path, content, message):
+    (tmp_path / "terms.csv").write_text(content)
+    with pytest.raises(DragomanError, match=f"terms.csv.*{message}"):
+        Glossary.read(tmp_path / "terms.csv")
+
+
+def test_rows_that_cannot_be_used_are_reported(tmp_path):
+    (tmp_path / "terms.csv").write_text("door,Tür\nhouse,\ndoor,Tor\ncat,Katze\n", "utf-8")
+    with pytest.warns(DragomanWarning) as caught:
+        glossary = Glossary.read(tmp_path / "terms.csv")
+    assert ["line 2" in str(caught[0].message), "line 3" in str(caught[1].message)] == [True, True]
+    assert matches(glossary, "house door") == [("door", "Tür")]
+
+
+@pytest.mark.parametrize("terms", [{"": "a"}, {"a": " "}, {"a": None}, {1: "a"}])
+def test_an_entry_needs_text_on_both_sides(terms):
+    with pytest.raises(DragomanError, match="needs a term and a translation"):
+        Glossary(terms)
