@@ -59,7 +59,7 @@ if(NOT DRAGOMAN_PYTHON)
 endif()
 
 add_library(engine STATIC
-  native/dealer.cpp native/engine.cpp native/layers.cpp native/model.cpp native/output.cpp native/pass.cpp
+  native/partitioner.cpp native/engine.cpp native/layers.cpp native/model.cpp native/output.cpp native/pass.cpp
   native/pool.cpp)
 target_compile_options(engine PRIVATE -Wall -Wextra)
 

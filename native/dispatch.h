@@ -1,4 +1,4 @@
-// Chooses the kernels for the CPU at hand.
+// Chooses the kernels for the CPU at share.
 #pragma once
 
 #include <string>

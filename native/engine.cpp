@@ -25,13 +25,13 @@ Engine::Engine(const Settings& settings, const Tensors& tensors, const Kernels& 
       cache_(settings.decoder_layers * model_.layer_bytes()),
       workspaces_(checked_threads(threads)),
       scratches_(threads),
-      encoder_dealer_(threads),
-      decoder_dealer_(threads),
+      encoder_partitioner_(threads),
+      decoder_partitioner_(threads),
       pool_(threads) {}
 
 // Runs `work` over all rows. Rows between two neighbouring `cuts` depend on each other and stay together.
 template <class Work>
-void Engine::deal(Dealer& dealer, const Ids& cuts, const Work& work) {
+void Engine::partition(Partitioner& partitioner, const Ids& cuts, const Work& work) {
   if (rows_.empty()) return;
   int longest = 0, furthest = 0;
   for (const Row& row : rows_) {
@@ -40,10 +40,10 @@ void Engine::deal(Dealer& dealer, const Ids& cuts, const Work& work) {
   }
   sinusoids_.reach(furthest + 1);
 
-  std::vector<Hand> hands = dealer.deal(cuts);
-  const int members = pool_.size() / int(hands.size());
+  std::vector<Share> shares = partitioner.partition(cuts);
+  const int members = pool_.size() / int(shares.size());
   for (int thread = 0; thread < pool_.size(); ++thread) {
-    const int rows = hands[thread / members].most_rows();
+    const int rows = shares[thread / members].most_rows();
     context_.reserve(workspaces_[thread / members], rows);
     context_.reserve(scratches_[thread], rows, longest);
   }
@@ -51,11 +51,11 @@ void Engine::deal(Dealer& dealer, const Ids& cuts, const Work& work) {
   pool_.run([&](int thread) {
     const int team = thread / members, member = thread % members;
     Pass pass(context_, workspaces_[team], scratches_[thread], member, members);
-    const Ids& rounds = hands[team].rounds;
+    const Ids& rounds = shares[team].rounds;
     for (size_t i = 1; i < rounds.size(); ++i) work(pass, &rows_[rounds[i - 1]], rounds[i] - rounds[i - 1]);
-    if (member == 0) hands[team].took = std::chrono::steady_clock::now() - start;
+    if (member == 0) shares[team].took = std::chrono::steady_clock::now() - start;
   });
-  dealer.learn(hands);
+  partitioner.learn(shares);
 }
 
 void Engine::check_tokens(const Ids& tokens, const Table& embedding) const {
@@ -110,7 +110,7 @@ Ids Engine::encode(const std::vector<Ids>& sources) {
     add_rows(sequence, false);
     cuts.push_back(int(rows_.size()));
   }
-  deal(encoder_dealer_, cuts, [](Pass& pass, Row* rows, int count) { pass.encode(rows, count); });
+  partition(encoder_partitioner_, cuts, [](Pass& pass, Row* rows, int count) { pass.encode(rows, count); });
 
   Ids slots;
   size_t slot = 0;
@@ -193,7 +193,7 @@ void Engine::run_decoder(const Ids& cuts, bool screened) {
   answers_.resize(size);
   Candidate* answer = answers_.data();
   for (Row& row : rows_) row.answer = std::exchange(answer, answer + row.wanted + row.scored_count);
-  deal(decoder_dealer_, cuts, [=](Pass& pass, Row* rows, int count) { pass.decode(rows, count, screened); });
+  partition(decoder_partitioner_, cuts, [=](Pass& pass, Row* rows, int count) { pass.decode(rows, count, screened); });
   for (const Row& row : rows_) require(row.answered >= 0, "the model's scores are not finite");
 }
 
@@ -210,7 +210,7 @@ std::vector<float> Engine::force(const Ids& source, const Ids& target, const Att
   rows_.clear();
   add_rows(encoded, false);
   for (int r = 0; r < keys; ++r) rows_[r].self.capture = capture(maps.encoder, r, keys, keys);
-  deal(encoder_dealer_, {0, keys}, [](Pass& pass, Row* rows, int count) { pass.encode(rows, count); });
+  partition(encoder_partitioner_, {0, keys}, [](Pass& pass, Row* rows, int count) { pass.encode(rows, count); });
 
   rows_.clear();
   add_rows(decoded, true);

@@ -1,11 +1,11 @@
-// The back end of decoding/backend.py. It checks every argument, lays out the rows and deals them to threads.
+// The back end of decoding/backend.py. It checks every argument, lays out the rows and divides them among threads.
 #pragma once
 
 #include <map>
 #include <vector>
 
 #include "cache.h"
-#include "dealer.h"
+#include "partitioner.h"
 #include "pass.h"
 
 namespace dragoman {
@@ -58,7 +58,7 @@ class Engine {
   void add_rows(const Sequence&, bool causal);
   void run_decoder(const Ids& cuts, bool screened);
   template <class Work>
-  void deal(Dealer&, const Ids& cuts, const Work&);
+  void partition(Partitioner&, const Ids& cuts, const Work&);
 
   Model model_;
   Sinusoids sinusoids_;
@@ -71,7 +71,7 @@ class Engine {
   std::vector<Candidate> answers_;
   std::vector<Workspace> workspaces_;
   std::vector<Scratch> scratches_;
-  Dealer encoder_dealer_, decoder_dealer_;
+  Partitioner encoder_partitioner_, decoder_partitioner_;
   Pool pool_;
 };
 

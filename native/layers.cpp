@@ -14,9 +14,9 @@ void Pass::encode(Row* rows, int count) {
   load_input(layers[0].cross_memory, stream(0), strides_.stream, count_);
   for (size_t index = 0; index < layers.size(); ++index) {
     multiply(layers[index].cross_memory, count_, projected(0), strides_.projected, false);
-    for (int r = 0; r < count_; ++r) remember(projected(r), rows_[r].place() + index * model_.layer_bytes());
-    charge(Profile::kRows);
-    meet();
+    for (int r = 0; r < count_; ++r) store_kv(projected(r), rows_[r].place() + index * model_.layer_bytes());
+    record_time(Profile::kRows);
+    barrier();
   }
 }
 
@@ -54,8 +54,8 @@ void Pass::embed(const Stack& stack) {
     if (position) std::transform(x, x + s.d_model, position, x, std::plus<>());
     if (s.embedding_norm) kernels_.normalise(stack.embedding_norm, x, x);
   }
-  charge(Profile::kRows);
-  meet();
+  record_time(Profile::kRows);
+  barrier();
 }
 
 void Pass::self_attention(const Stack& stack, int index) {
@@ -71,7 +71,7 @@ void Pass::self_attention(const Stack& stack, int index) {
       sinusoids_.rotate(queries + head * model_.key_size, rows_[r].position);
       sinusoids_.rotate(keys + head * model_.key_size, rows_[r].position);
     }
-    remember(keys, rows_[r].place() + offset);
+    store_kv(keys, rows_[r].place() + offset);
   }
   attend(&Row::self, offset, stack.relative_bias, index);
   load_input(layer.self_output, space_.mixed.data(), strides_.mixed, count_);
@@ -112,12 +112,12 @@ void Pass::attend(Span Row::*kind, size_t offset, const float* bias, int layer) 
                   span.capture.data + (size_t(layer) * heads + head) * span.capture.stride + span.first);
     }
   }
-  charge(Profile::kAttention);
-  meet();
+  record_time(Profile::kAttention);
+  barrier();
 }
 
 // Caches this member's heads of one token's keys and values.
-void Pass::remember(const float* keys_and_values, char* place) {
+void Pass::store_kv(const float* keys_and_values, char* place) {
   const std::pair<int, int> heads = share(model_.settings.heads);
   for (const auto& [base, size] : {std::pair(0, model_.key_size), std::pair(model_.keys, model_.value_size)}) {
     const int start = base + heads.first * size, count = (heads.second - heads.first) * size;
@@ -146,8 +146,8 @@ void Pass::add_to_stream(const Matrix& matrix, const Norm& after) {
 void Pass::normalise_stream(const Norm& norm) {
   const auto [first, last] = share(count_);
   for (int r = first; r < last; ++r) kernels_.normalise(norm, stream(r), stream(r));
-  charge(Profile::kRows);
-  meet();
+  record_time(Profile::kRows);
+  barrier();
 }
 
 }  // namespace dragoman

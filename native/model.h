@@ -1,4 +1,4 @@
-// A packed model: checked views into memory that the caller owns. folder/packed.py makes the layout.
+// A packed model: checked views into memory that the caller owns. decoding/native/packing.py makes the layout.
 #pragma once
 
 #include <map>

@@ -36,8 +36,8 @@ void Pass::answer(bool screened) {
     for (int r = first; r < last; ++r) {
       choose(rows_[start + r], stream(start + r), logits + r * strides_.logits, screened);
     }
-    charge(Profile::kSelection);
-    meet();
+    record_time(Profile::kSelection);
+    barrier();
     start += rows;
   }
 }

@@ -48,7 +48,7 @@ Pass::Pass(const Context& context, Workspace& space, Scratch& scratch, int membe
       scratch_(scratch),
       member_(member),
       members_(members) {
-  if (scratch_.profile.on) charged_until_ = std::chrono::steady_clock::now();
+  if (scratch_.profile.on) timed_until_ = std::chrono::steady_clock::now();
 }
 
 void Pass::load_input(const Matrix& matrix, const float* data, size_t stride, int rows) {
@@ -61,26 +61,26 @@ void Pass::multiply(const Matrix& matrix, int rows, float* output, size_t stride
   kernels_.multiply(matrix, {scratch_.input.data(), input_stride(matrix), scratch_.ranges.data(), rows,
                              first * kBlock, last * kBlock, output, stride, accumulate, scratch_.steps.data()});
   scratch_.profile.multiply_adds[products_] += double(rows) * matrix.inputs * (last - first) * kBlock;
-  charge(products_);
-  meet();
+  record_time(products_);
+  barrier();
 }
 
 std::pair<int, int> Pass::share(int count) const {
   return {int(int64_t(count) * member_ / members_), int(int64_t(count) * (member_ + 1) / members_)};
 }
 
-void Pass::meet() {
+void Pass::barrier() {
   if (members_ == 1) return;
   space_.barrier.wait(members_);
-  charge(Profile::kWaiting);
+  record_time(Profile::kWaiting);
 }
 
 // Books the time since the last call to a stage.
-void Pass::charge(Profile::Stage stage) {
+void Pass::record_time(Profile::Stage stage) {
   if (!scratch_.profile.on) return;
   const auto now = std::chrono::steady_clock::now();
-  scratch_.profile.seconds[stage] += std::chrono::duration<double>(now - charged_until_).count();
-  charged_until_ = now;
+  scratch_.profile.seconds[stage] += std::chrono::duration<double>(now - timed_until_).count();
+  timed_until_ = now;
 }
 
 }  // namespace dragoman

@@ -110,7 +110,7 @@ class Pass {
   void cross_attention(const Layer&, int index);
   void feed_forward(const Layer&);
   void attend(Span Row::*kind, size_t offset, const float* bias, int layer);
-  void remember(const float* keys_and_values, char* place);
+  void store_kv(const float* keys_and_values, char* place);
   void project(const Matrix&, const Norm& before);
   void add_to_stream(const Matrix&, const Norm& after);
   void normalise_stream(const Norm&);
@@ -126,8 +126,8 @@ class Pass {
   void multiply(const Matrix&, int rows, float* output, size_t stride, bool accumulate);
   size_t input_stride(const Matrix& matrix) const { return matrix.inputs * (matrix.scales ? 1 : 4) + kCacheLine; }
   std::pair<int, int> share(int count) const;
-  void meet();
-  void charge(Profile::Stage);
+  void barrier();
+  void record_time(Profile::Stage);
 
   float* stream(int row) const { return space_.stream.data() + row * strides_.stream; }
   float* projected(int row) const { return space_.projected.data() + row * strides_.projected; }
@@ -142,7 +142,7 @@ class Pass {
   Row* rows_ = nullptr;
   int count_ = 0;
   Profile::Stage products_ = Profile::kEncoderProducts;
-  std::chrono::steady_clock::time_point charged_until_;
+  std::chrono::steady_clock::time_point timed_until_;
 };
 
 // Takes row(0), row(1)… as the input of the next products. Every member does so for itself, which is
@@ -154,7 +154,7 @@ void Pass::load_input(const Matrix& matrix, int rows, const Source& row) {
     if (matrix.scales) scratch_.ranges.data()[r] = kernels_.quantise(row(r), matrix.inputs, input);
     else std::memcpy(input, row(r), matrix.inputs * sizeof(float));
   }
-  charge(Profile::kRows);
+  record_time(Profile::kRows);
 }
 
 }  // namespace dragoman

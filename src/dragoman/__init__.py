@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from dragoman.errors import DragomanWarning as DragomanWarning
     from dragoman.evaluation.report import Evaluation as Evaluation
     from dragoman.evaluation.report import evaluate as evaluate
-    from dragoman.model_store.transformers.exporting import export as export
+    from dragoman.model_store.exporting import export as export
     from dragoman.parsing.parser import Parser as Parser
     from dragoman.parsing.scoring import score_trees as score_trees
     from dragoman.parsing.treebank import read_treebank as read_treebank
@@ -52,7 +52,7 @@ _EXPORTS = {
     "translate_file": "documents.tasks",
     "evaluate": "evaluation.report",
     "Evaluation": "evaluation.report",
-    "export": "model_store.transformers.exporting",
+    "export": "model_store.exporting",
     "train": "training.run",
     "TrainingResult": "training.run",
     "Validation": "training.history",

@@ -1,12 +1,12 @@
-"""Jobs that wait for a future or for a `Force`, and what becomes of those that are given up."""
+"""Jobs that wait for a future or for a `ScoreRequest`, and what becomes of those that are given up."""
 
 import threading
 from concurrent.futures import Future
 
 import pytest
 
-from dragoman.decoding.backend import Forced
-from dragoman.decoding.scheduler import Client, Force, Scheduler
+from dragoman.decoding.backend import TargetScores
+from dragoman.decoding.scheduler import Client, Scheduler, ScoreRequest
 from dragoman.decoding.search import BeamSearch, SearchOptions
 from dragoman.model_store.config import Tokens
 
@@ -35,7 +35,7 @@ class Endless:
 
     def force(self, source, target, attention=False):
         self.calls.append("force")
-        return Forced([-1.0] * len(target))
+        return TargetScores([-1.0] * len(target))
 
 
 def searching(steps, source=(2,), closed=None, count=1):
@@ -85,7 +85,7 @@ def test_many_forces_do_not_stall_another_client():
     def forcing():
         total = 0.0
         for _ in range(100):
-            total += sum((yield Force([2], [2, 0])).log_probs)
+            total += sum((yield ScoreRequest([2], [2, 0])).log_probs)
         return total
 
     backend = Endless()

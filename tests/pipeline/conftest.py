@@ -30,7 +30,7 @@ BAD_MODELS = {
     "never ends": ("t5", None, {0: -30.0}),
     "writes line breaks": ("paper", None, {0: 3.0, 2 + 0x0A: 6.0, 2 + 0x0D: 6.0}),
     "loves the unknown token": ("paper", LETTERS + LETTERS.upper() + "0123456789.,", {0: 3.0, 1: 5.0}),
-    "cannot spell a stand-in": ("paper", LETTERS + "THSW.,", {0: 3.0}),
+    "cannot spell a placeholder": ("paper", LETTERS + "THSW.,", {0: 3.0}),
     "has few positions": ("bart", None, {0: 1.0}),
 }
 

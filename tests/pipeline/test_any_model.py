@@ -13,11 +13,11 @@ from support.models import random_model, random_weights, variant
 
 from dragoman import Translator
 from dragoman.pipeline import tags
-from dragoman.pipeline.alignment import Affinity
-from dragoman.pipeline.division import LONGEST_SENTENCE, LONGEST_UNSPLIT
+from dragoman.pipeline.alignment import WordAlignment
 from dragoman.pipeline.options import Options
 from dragoman.pipeline.segment import Mark
-from dragoman.pipeline.sentence import Outcome
+from dragoman.pipeline.sentence import SentenceResult
+from dragoman.pipeline.splitting import LONGEST_SENTENCE, LONGEST_UNSPLIT
 from dragoman.pipeline.words import word_ranges
 from dragoman.translator import pipeline_of
 
@@ -204,7 +204,9 @@ def test_a_translation_depends_on_its_sentence_alone(any_model):
 def test_a_pair_around_words_never_lands_on_punctuation_alone():
     source, target = "see this work", "Im X-Ordner"
     shares = np.array([[1, 0, 0], [0.8, 0.2, 0], [0, 0.5, 0.5], [0.6, 0.2, 0.2]])
-    outcome = Outcome(target, 1.0, affinity=Affinity(word_ranges(source), word_ranges(target), shares))
+    outcome = SentenceResult(
+        target, 1.0, affinity=WordAlignment(word_ranges(source), word_ranges(target), shares)
+    )
     placed = tags.project(tags.flatten(parse("see [this work]"))[1], source, outcome)
     assert show(tags.unflatten(target, placed)) == "Im X-[Ordner]"
 

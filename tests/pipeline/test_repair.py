@@ -8,7 +8,7 @@ from support.resources import data_file
 
 from dragoman.model_store.locate import locate
 from dragoman.pipeline.alphabet import Alphabet
-from dragoman.pipeline.repair import GAP, Repairer
+from dragoman.pipeline.repair import UNKNOWN_SIGN, Repairer
 
 
 @pytest.fixture(scope="module")
@@ -18,7 +18,7 @@ def spelling(t5_small):
 
 
 def damaged(word, alphabet):
-    return "".join(GAP if alphabet.lacks(letter) else letter for letter in word)
+    return "".join(UNKNOWN_SIGN if alphabet.unknown_characters(letter) else letter for letter in word)
 
 
 @pytest.mark.parametrize(
@@ -33,7 +33,7 @@ def test_nearly_every_word_of_a_corpus_is_repaired_and_none_wrongly(spelling, la
         for word in words
         if set(word) & set(letters)
     }
-    assert not [word for word, result in repaired.items() if result != word and GAP not in result]
+    assert not [word for word, result in repaired.items() if result != word and UNKNOWN_SIGN not in result]
     right = sum(words[word] for word, result in repaired.items() if result == word)
     assert right > 0.93 * sum(words[word] for word in repaired)
 

@@ -1,7 +1,7 @@
 import pytest
 
-from dragoman.pipeline.sentences import divide, find_sentences, outline
 from dragoman.pipeline.spans import find_spans
+from dragoman.pipeline.splitting import divide, find_sentences, mask_spans
 
 
 def sentences(line, language="en"):
@@ -51,9 +51,9 @@ def test_bullets_ornaments_and_footnotes_are_left_between_sentences():
 )
 def test_a_long_sentence_is_divided_at_its_strongest_pause(halves):
     text = " ".join(halves)
-    assert tuple(text[a:b] for a, b in divide(outline(text, find_spans(text)), (0, len(text)))) == halves
+    assert tuple(text[a:b] for a, b in divide(mask_spans(text, find_spans(text)), (0, len(text)))) == halves
 
 
 def test_a_word_is_divided_between_letters_and_a_span_never():
     assert divide("q\u0301" * 3, (0, 6)) == ((0, 2), (2, 6))
-    assert divide(outline("{a b c}", find_spans("{a b c}")), (0, 7)) is None
+    assert divide(mask_spans("{a b c}", find_spans("{a b c}")), (0, 7)) is None

@@ -55,8 +55,8 @@ def test_ordinary_text_has_no_spans(text):
     ("text", "kind"),
     [
         ("%d", "number"), ("{file_count}", "number"), ("Got %s files", "number"),
-        ("{name} likes it", "thing"), ("{account}", "thing"), ("If %s is set", "thing"),
-        ("🙂", "ornament"), ("<file>", "thing"),
+        ("{name} likes it", "name"), ("{account}", "name"), ("If %s is set", "name"),
+        ("🙂", "decoration"), ("<file>", "name"),
     ],
 )  # fmt: skip
 def test_a_placeholder_for_a_count_is_told_from_one_for_a_name(text, kind):

@@ -18,9 +18,9 @@ from dragoman.cli.main import main
 from dragoman.model_store.config import Direction
 from dragoman.model_store.folder import ModelFolder
 from dragoman.model_store.tensors import map_tensors, write_tensors
-from dragoman.training.learner import Learner
 from dragoman.training.logs import Logs
 from dragoman.training.run_folder import RunFolder
+from dragoman.training.trainer import Trainer
 
 SETTINGS = {**QUICK, "steps": 20, "validate_every": 6, "final": "average"}
 
@@ -43,7 +43,7 @@ def no_curve(monkeypatch):
 
 
 def interrupt(corpus, out, step, settings=SETTINGS):
-    learn = Learner.step
+    learn = Trainer.step
 
     def learn_then_press_control_c(self, examples, number, rate):
         if number == step:
@@ -51,7 +51,7 @@ def interrupt(corpus, out, step, settings=SETTINGS):
         return learn(self, examples, number, rate)
 
     with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Learner, "step", learn_then_press_control_c)
+        patch.setattr(Trainer, "step", learn_then_press_control_c)
         dragoman.train(*corpus, out=out, settings=settings)
 
 
@@ -240,9 +240,9 @@ def test_fine_tuning_reads_the_models_prompt_and_prefixes(corpus, tmp_path, monk
     directions = (Direction("en", "fr", "to french:"), Direction("en", "de", "to german:"))
     config = dataclasses.replace(start.config, tokens=tokens, directions=directions)
     (start.path / "config.json").write_bytes(config.to_json())
-    seen, learn = [], Learner.step
+    seen, learn = [], Trainer.step
     monkeypatch.setattr(
-        Learner, "step", lambda self, pairs, *rest: seen.extend(pairs) or learn(self, pairs, *rest)
+        Trainer, "step", lambda self, pairs, *rest: seen.extend(pairs) or learn(self, pairs, *rest)
     )
     settings = {"bleu_sentences": 2, "learning_rate": 1e-4}
     tuned = ModelFolder.open(

@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from dragoman.model_store.transformers.exporting import export
+from dragoman.model_store.exporting import export
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -26,7 +26,7 @@ class Attention:
 
 
 @dataclass(frozen=True)
-class Forced:
+class TargetScores:
     """What the model makes of a given output."""
 
     log_probs: list[float]
@@ -62,5 +62,5 @@ class Backend(Protocol):
         and then the tokens `scored.get(r, ())` in that order, whatever their rank.
         """
 
-    def force(self, source: Sequence[int], target: Sequence[int], attention: bool = False) -> Forced:
+    def force(self, source: Sequence[int], target: Sequence[int], attention: bool = False) -> TargetScores:
         """Run the decoder over all of `target` at once. Live rows and slots are left as they are."""

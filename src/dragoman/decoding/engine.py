@@ -161,7 +161,7 @@ class Runtime:
         """The jobs' results, in order. With `streaming`, a thread waits for `jobs` to yield."""
         submit = partial(self.submit, client=Client(batch_size))
         ahead = _BATCHES_AHEAD * (batch_size or self._capacity)
-        return (ordering.as_they_come if streaming else ordering.in_order)(submit, jobs, ahead)
+        return (ordering.map_streaming if streaming else ordering.map_in_order)(submit, jobs, ahead)
 
 
 def _reopen(path: Path, imported_from: str | None, direction: Direction, engine: EngineOptions) -> Runtime:

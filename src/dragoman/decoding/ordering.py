@@ -11,7 +11,7 @@ J = TypeVar("J")
 T = TypeVar("T")
 
 
-def in_order(submit: Callable[[J], Future[T]], jobs: Iterable[J], ahead: int) -> Generator[T, None, None]:
+def map_in_order(submit: Callable[[J], Future[T]], jobs: Iterable[J], ahead: int) -> Generator[T, None, None]:
     """For jobs that are at hand. Closing the generator, or an error, cancels those still pending."""
     pending: deque[Future[T]] = deque()
     try:
@@ -28,7 +28,9 @@ def in_order(submit: Callable[[J], Future[T]], jobs: Iterable[J], ahead: int) ->
             future.cancel()
 
 
-def as_they_come(submit: Callable[[J], Future[T]], jobs: Iterable[J], ahead: int) -> Generator[T, None, None]:
+def map_streaming(
+    submit: Callable[[J], Future[T]], jobs: Iterable[J], ahead: int
+) -> Generator[T, None, None]:
     """For jobs that may be slow to arrive: a thread waits for them, so no result waits for the next input.
 
     If `jobs` raises, the results before that point come out first.

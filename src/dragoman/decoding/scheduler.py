@@ -1,9 +1,9 @@
 """Runs the searches of many callers on one back end, refilling slots as sentences finish.
 
-A job is a generator. It yields a list of searches and resumes when all are over, or yields a `Force` and
-resumes with its `Forced`, or yields a `Future` and resumes once that is done. What it returns is the result
-of its own future. Jobs run on the driver thread, which exists only while there is work. A job that is
-cancelled or fails is closed there, so its `finally` clauses run.
+A job is a generator. It yields a list of searches and resumes when all are over, or yields a `ScoreRequest`
+and resumes with its `TargetScores`, or yields a `Future` and resumes once that is done. What it returns is
+the result of its own future. Jobs run on the driver thread, which exists only while there is work. A job that
+is cancelled or fails is closed there, so its `finally` clauses run.
 """
 
 import threading
@@ -29,7 +29,7 @@ _FORCES_PER_STEP = 4
 
 
 @dataclass(frozen=True)
-class Force:
+class ScoreRequest:
     """A request for `Backend.force`."""
 
     source: Sequence[int]
@@ -37,7 +37,7 @@ class Force:
     attention: bool = False
 
 
-Job = Generator[Sequence[Search] | Force | Future[Any], Any, T]
+Job = Generator[Sequence[Search] | ScoreRequest | Future[Any], Any, T]
 
 
 @dataclass(eq=False)
@@ -83,7 +83,7 @@ class Scheduler:
         self._waiting: dict[Client, deque[_Task | _Run]] = {}
         self._driving = False
         self._running: list[_Run] = []
-        self._forcing: deque[tuple[_Task, Force]] = deque()
+        self._forcing: deque[tuple[_Task, ScoreRequest]] = deque()
 
     @property
     def running(self) -> int:
@@ -163,13 +163,13 @@ class Scheduler:
                     return item
         return None
 
-    def _resume(self, task: _Task, force: Force | None = None) -> None:
-        """Run a job, from the `Force` that it waited for if any, until it has to wait again."""
+    def _resume(self, task: _Task, force: ScoreRequest | None = None) -> None:
+        """Run a job, from the `ScoreRequest` that it waited for if any, until it has to wait again."""
         try:
             while not task.over:
                 forced = force and self.backend.force(force.source, force.target, force.attention)
                 request = task.job.send(forced)
-                force = request if isinstance(request, Force) else None
+                force = request if isinstance(request, ScoreRequest) else None
                 if self._set_aside(task, request):
                     return
         except StopIteration as stop:
@@ -178,11 +178,11 @@ class Scheduler:
             task.settle(error=error)
         task.job.close()
 
-    def _set_aside(self, task: _Task, request: Sequence[Search] | Force | Future[Any]) -> bool:
+    def _set_aside(self, task: _Task, request: Sequence[Search] | ScoreRequest | Future[Any]) -> bool:
         """Queue a job's request, ahead of its client's other work, unless the job can go on at once."""
         if isinstance(request, Future):
             request.add_done_callback(lambda _: self._enqueue(task, first=True))
-        elif isinstance(request, Force):
+        elif isinstance(request, ScoreRequest):
             # Hundreds in a row would stall other clients.
             with self._lock:
                 clients = {task.client, *self._waiting, *(run.task.client for run in self._running)}

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
-from dragoman.decoding.backend import FIRST, Attention, Candidate, Forced
+from dragoman.decoding.backend import FIRST, Attention, Candidate, TargetScores
 from dragoman.model.attention import KeysValues
 from dragoman.model.devices import find_device
 from dragoman.model.packing import Packing
@@ -91,7 +91,7 @@ class TorchBackend:
         return self._answers(self._log_probs(states), counts, scored)
 
     @torch.inference_mode()
-    def force(self, source: Sequence[int], target: Sequence[int], attention: bool = False) -> Forced:
+    def force(self, source: Sequence[int], target: Sequence[int], attention: bool = False) -> TargetScores:
         record = Record() if attention else None
         inputs = [self._tokens.start, *target[:-1]]
         memory = self._model.encode(
@@ -102,12 +102,14 @@ class TorchBackend:
         )
         log_probs = self._log_probs(states)[self._tensor(range(len(target))), self._tensor(target)].tolist()
         if record is None:
-            return Forced(log_probs)
+            return TargetScores(log_probs)
         encoder, decoder, cross = (
             torch.cat(layers).cpu().numpy() for layers in (record.encoder, record.decoder, record.cross)
         )
         length = len(target)
-        return Forced(log_probs, Attention(encoder, decoder[:, :, :length, :length], cross[:, :, :length]))
+        return TargetScores(
+            log_probs, Attention(encoder, decoder[:, :, :length, :length], cross[:, :, :length])
+        )
 
     def _tensor(self, values: Sequence[int]) -> Tensor:
         return torch.tensor(values, dtype=torch.int64, device=self._device)

@@ -1,12 +1,14 @@
-"""BLEU and chrF by sacreBLEU."""
+"""BLEU and chrF by sacreBLEU, and the two kinds of BLEU on Moses tokens that papers report."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from importlib.metadata import version
 
 from sacrebleu.metrics import BLEU, CHRF
 
 from dragoman.errors import DragomanError
-from dragoman.languages import known_language
+from dragoman.languages import known_language, normalise_language
 
 # These scripts have no spaces between words. sacreBLEU's choice for Japanese needs a dictionary package.
 _TOKENISERS = {"zh": "zh", "ja": "char", "th": "char", "km": "char", "lo": "char", "my": "char"}
@@ -46,3 +48,41 @@ def require_parallel(hypotheses: Sequence[str], references: Sequence[str]) -> No
             f"Cannot score {len(hypotheses)} translations against {len(references)} references. "
             "Give one reference for each, and at least one."
         )
+
+
+_HYPHEN = re.compile(r"(\S)-(\S)")
+
+
+def compound_split_bleu(hypotheses: Sequence[str], references: Sequence[str], language: str) -> Score:
+    """The paper's measure for English to German (Table 2): cased, with each hyphen a token of its own."""
+    tokenise = _moses(language, normalise=False)
+    signature = f"compound-split|case:mixed|{_describe(language)}"
+    return Score(
+        _bleu(hypotheses, references, lambda text: _HYPHEN.sub(r"\1 ##AT##-##AT## \2", tokenise(text))),
+        signature,
+    )
+
+
+def lowercase_bleu(hypotheses: Sequence[str], references: Sequence[str], language: str) -> Score:
+    """Multi30k's measure: lower-cased, with punctuation normalised."""
+    tokenise = _moses(language, normalise=True)
+    signature = f"tokenised|case:lc|{_describe(language)}"
+    return Score(_bleu(hypotheses, references, lambda text: tokenise(text.lower())), signature)
+
+
+def _moses(language: str, normalise: bool) -> Callable[[str], str]:
+    from sacremoses import MosesPunctNormalizer, MosesTokenizer  # It takes a third of a second to import.
+
+    code = normalise_language(language)
+    tokeniser, normaliser = MosesTokenizer(code), MosesPunctNormalizer(code)
+    return lambda text: tokeniser.tokenize(normaliser.normalize(text) if normalise else text, return_str=True)
+
+
+def _describe(language: str) -> str:
+    return f"tok:moses-{normalise_language(language)}|smooth:none|sacremoses:{version('sacremoses')}"
+
+
+def _bleu(hypotheses: Sequence[str], references: Sequence[str], tokenise: Callable[[str], str]) -> float:
+    require_parallel(hypotheses, references)
+    metric = BLEU(tokenize="none", smooth_method="none", force=True)
+    return metric.corpus_score(list(map(tokenise, hypotheses)), [list(map(tokenise, references))]).score

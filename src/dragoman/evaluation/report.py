@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from dragoman.errors import DragomanError
 from dragoman.evaluation import metrics
+from dragoman.evaluation.metrics import compound_split_bleu, lowercase_bleu
 from dragoman.evaluation.significance import RESAMPLES, Comparison, compare
-from dragoman.evaluation.tokenised import compound_split_bleu, lowercase_bleu
 
 _LABELS = {
     "bleu": "BLEU",

@@ -11,7 +11,7 @@ _SAME_WORD = 0.5
 _STRONG_LINK = 0.3
 
 
-class Affinity(NamedTuple):
+class WordAlignment(NamedTuple):
     source: list[Range]
     target: list[Range]
     shares: np.ndarray
@@ -58,7 +58,7 @@ def affinity(
     texts: tuple[str, str],
     tokens: tuple[Sequence[Range], Sequence[Range]],
     known: Sequence[tuple[Range, Range]] = (),
-) -> Affinity:
+) -> WordAlignment:
     """Gather `weights` into words. `tokens` gives their places in the source and the target, and `known`
     the stretches that are certain to correspond."""
     source, target = word_ranges(texts[0]), word_ranges(texts[1])
@@ -79,7 +79,7 @@ def affinity(
         shares[:, columns] *= 0.1
         shares[rows] = 0
         shares[np.ix_(rows, columns)] = np.eye(len(rows)) if len(rows) == len(columns) else 1
-    return Affinity(source, target, _normalised(shares).astype(np.float32))
+    return WordAlignment(source, target, _normalised(shares).astype(np.float32))
 
 
 def _overlap(words: Sequence[Range], tokens: Sequence[Range]) -> np.ndarray:

@@ -10,7 +10,7 @@ from dragoman.pipeline.rewrite import Edit
 from dragoman.pipeline.spans import Span
 from dragoman.pipeline.words import in_word, is_unspaced
 
-# Typography says the same in plain characters, which a model reads better than any stand-in.
+# Typography says the same in plain characters, which a model reads better than any placeholder.
 _PLAINER = {
     **dict.fromkeys("“”„‟«»〝〞「」『』", '"'),
     **dict.fromkeys("‘’‚‛‹›´`ʼ", "'"),
@@ -36,7 +36,7 @@ class Alphabet:
         self._spelt = {" "}
         self._lacked = set(_NEVER_READ)
 
-    def lacks(self, text: str) -> set[str]:
+    def unknown_characters(self, text: str) -> set[str]:
         """The characters of `text` that the model would not get as they are."""
         if self._spelt.issuperset(text):
             return set()
@@ -68,7 +68,7 @@ class Alphabet:
         flat = unicodedata.normalize("NFKC", character)
         return flat == character or ids != self._vocabulary.encode(flat)
 
-    def plainer(self, character: str) -> str | None:
+    def ascii_equivalent(self, character: str) -> str | None:
         """What can stand for a lacking character with no loss of meaning, if anything."""
         if character.isspace():
             return " "
@@ -77,13 +77,13 @@ class Alphabet:
         plain = _PLAINER.get(character)
         if plain is None and ("\ufb00" <= character <= "\ufb06" or "\uff01" <= character <= "\uff5e"):
             plain = unicodedata.normalize("NFKC", character)  # Ligatures and full-width forms.
-        if plain is None and character.isupper() and len(self.lacks("AEST")) == 4:
+        if plain is None and character.isupper() and len(self.unknown_characters("AEST")) == 4:
             plain = character.lower()  # The model was trained on lower case.
-        return None if plain is None or self.lacks(plain) else plain
+        return None if plain is None or self.unknown_characters(plain) else plain
 
     def respell(self, text: str, lacked: set[str]) -> Iterator[Edit | Span]:
         """For the lacking characters, in order: edits that map typography, and spans for all the rest."""
-        plain = {character: self.plainer(character) for character in lacked}
+        plain = {character: self.ascii_equivalent(character) for character in lacked}
         foreign = {character for character, mapped in plain.items() if mapped is None}
         done = 0
         for place, character in enumerate(text):
@@ -91,11 +91,11 @@ class Alphabet:
                 start, end = _word_around(text, place, done, foreign)
                 yield from _mapped(text, done, start, plain)
                 word = any(map(str.isalnum, text[start:end]))
-                yield Span(start, end, "word" if word else "ornament")
+                yield Span(start, end, "word" if word else "decoration")
                 done = end
         yield from _mapped(text, done, len(text), plain)
 
-    def calmed(self, text: str) -> str | None:
+    def sentence_case(self, text: str) -> str | None:
         """Text all in capitals, at the same length and as a sentence is written, if the model reads that
         better. A lone short word is more likely an acronym."""
         if not text.isupper() or not re.search(r"\w{4}|\w\w\W+\w\w", text):
@@ -106,13 +106,17 @@ class Alphabet:
         plain, loud = (
             self._vocabulary.encode(each.encode(errors="ignore").decode()) for each in (calm, text)
         )
-        return calm if len(plain) <= len(loud) and self.lacks(calm) <= self.lacks(text) else None
+        return (
+            calm
+            if len(plain) <= len(loud) and self.unknown_characters(calm) <= self.unknown_characters(text)
+            else None
+        )
 
     def fold(self, word: str) -> str:
         """The nearest that the vocabulary comes to a word (Lodz, m2, Acme), or "" if it is not near."""
         if len(word) > _LONGEST_WORD:
             return ""
-        folded = "".join(self._fold(each) if self.lacks(each) else each for each in word)
+        folded = "".join(self._fold(each) if self.unknown_characters(each) else each for each in word)
         letters = sum(map(str.isalpha, word))
         return folded if 2 * sum(map(str.isalpha, folded)) >= letters and _is_word(folded) else ""
 
@@ -122,7 +126,7 @@ class Alphabet:
         parts = unicodedata.normalize("NFKD", character)
         folded = "".join(_WITHOUT_ACCENT.get(part, part) for part in parts if not unicodedata.combining(part))
         folded = folded.replace("\u2044", "/")
-        return "" if self.lacks(folded) else folded
+        return "" if self.unknown_characters(folded) else folded
 
 
 def _mapped(text: str, start: int, end: int, plain: dict[str, str | None]) -> Iterator[Edit]:

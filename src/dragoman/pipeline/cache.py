@@ -6,9 +6,9 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from typing import TypeVar
 
-from dragoman.decoding.scheduler import Force, Job
+from dragoman.decoding.scheduler import Job, ScoreRequest
 from dragoman.decoding.search import Search
-from dragoman.pipeline.sentence import Outcome
+from dragoman.pipeline.sentence import SentenceResult
 
 T = TypeVar("T")
 Key = tuple[str, bool]
@@ -21,13 +21,15 @@ class Repeats:
     """The latest outcomes, up to about `MOST_BYTES`. Only the scheduler's driver thread uses it."""
 
     def __init__(self) -> None:
-        self._known: OrderedDict[Key, Outcome] = OrderedDict()
+        self._known: OrderedDict[Key, SentenceResult] = OrderedDict()
         self._size = 0
         self._in_work: dict[Key, _Work] = {}
 
-    def outcomes(self, wanted: Mapping[Key, Callable[[], Job[Outcome]]]) -> Job[dict[Key, Outcome]]:
+    def outcomes(
+        self, wanted: Mapping[Key, Callable[[], Job[SentenceResult]]]
+    ) -> Job[dict[Key, SentenceResult]]:
         """Recall each sentence, wait for the job that has it in work, or else translate it."""
-        found: dict[Key, Outcome] = {}
+        found: dict[Key, SentenceResult] = {}
         others: dict[Key, _Work] = {}
         while len(found) < len(wanted):
             new = []
@@ -53,7 +55,7 @@ class Repeats:
                     found[key] = work.outcomes[key]
         return found
 
-    def _translate(self, jobs: dict[Key, Job[Outcome]]) -> Job[dict[Key, Outcome]]:
+    def _translate(self, jobs: dict[Key, Job[SentenceResult]]) -> Job[dict[Key, SentenceResult]]:
         work = _Work()
         self._in_work.update(dict.fromkeys(jobs, work))
         try:
@@ -68,7 +70,7 @@ class Repeats:
             self._remember(key, outcome)
         return work.outcomes
 
-    def _remember(self, key: Key, outcome: Outcome) -> None:
+    def _remember(self, key: Key, outcome: SentenceResult) -> None:
         self._known[key] = outcome
         self._size += _bytes(key, outcome)
         while self._size > MOST_BYTES:
@@ -79,12 +81,12 @@ class _Work:
     """Some sentences that one job is translating."""
 
     def __init__(self) -> None:
-        self.outcomes: dict[Key, Outcome] = {}
+        self.outcomes: dict[Key, SentenceResult] = {}
         self.over = False
         self.done: Future[None] | None = None  # Made by the first job to wait.
 
 
-def _bytes(key: Key, outcome: Outcome) -> int:
+def _bytes(key: Key, outcome: SentenceResult) -> int:
     """Roughly."""
     texts = len(key[0]) + len(outcome.translation) * (1 + len(outcome.alternatives))
     aligned = outcome.affinity
@@ -92,7 +94,7 @@ def _bytes(key: Key, outcome: Outcome) -> int:
 
 
 def together(jobs: Sequence[Job[T]]) -> Job[list[T]]:
-    """Run jobs that yield searches and `Force`s as one, with their searches side by side."""
+    """Run jobs that yield searches and `ScoreRequest`s as one, with their searches side by side."""
     results: dict[int, T] = {}
     while len(results) < len(jobs):
         searches: list[Search] = []
@@ -101,7 +103,7 @@ def together(jobs: Sequence[Job[T]]) -> Job[list[T]]:
                 continue
             try:
                 request = next(job)
-                while isinstance(request, Force):
+                while isinstance(request, ScoreRequest):
                     request = job.send((yield request))
             except StopIteration as stop:
                 results[index] = stop.value

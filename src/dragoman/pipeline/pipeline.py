@@ -10,11 +10,10 @@ from functools import partial
 from typing import TypeVar
 
 from dragoman.decoding.engine import Runtime
-from dragoman.decoding.scheduler import Client, Force, Job
+from dragoman.decoding.scheduler import Client, Job, ScoreRequest
 from dragoman.errors import DragomanError
 from dragoman.pipeline import checks, tags
 from dragoman.pipeline.cache import Repeats
-from dragoman.pipeline.division import Divider, Piece
 from dragoman.pipeline.options import Options
 from dragoman.pipeline.results import (
     Alignment,
@@ -26,7 +25,8 @@ from dragoman.pipeline.results import (
 )
 from dragoman.pipeline.rewrite import Rewrite, compose
 from dragoman.pipeline.segment import Segment
-from dragoman.pipeline.sentence import Outcome, SentenceTranslator
+from dragoman.pipeline.sentence import SentenceResult, SentenceTranslator
+from dragoman.pipeline.splitting import Divider, Piece
 from dragoman.pipeline.words import Range, in_word, is_unspaced
 
 T = TypeVar("T")
@@ -85,12 +85,12 @@ class Pipeline:
         return TranslatedSegment(tags.unflatten(output.finish(), placed), tuple(warnings))
 
     def attention(self, text: str, options: Options) -> Job[AttendedSentence]:
-        """The text as one sentence. The pieces are what the model read and wrote, stand-ins and all."""
+        """The text as one sentence. The pieces are what the model read and wrote, placeholders and all."""
         runtime, vocabulary = self.runtime, self.runtime.folder.vocabulary
         ids: list[int] = []
         if len(text) <= 20 * LONGEST_ATTENDED:
             plan = self._sentences.plan(compose(text).text.strip(), options)
-            if not (ids := vocabulary.encode(plan.shown.text)):
+            if not (ids := vocabulary.encode(plan.model_input.text)):
                 raise DragomanError("There is nothing that the model can read in this text. Give a sentence.")
         if not 0 < len(ids) <= LONGEST_ATTENDED:
             raise DragomanError(
@@ -99,7 +99,7 @@ class Pipeline:
         attempt = yield from self._sentences.settle(plan, ids, options)
         restored = yield from self._sentences.restore(attempt)
         target = [*attempt.best.ids, *[runtime.folder.config.tokens.end] * attempt.best.ended]
-        forced = yield Force(attempt.source, target, attention=True)
+        forced = yield ScoreRequest(attempt.source, target, attention=True)
         pieces = (
             tuple(map(vocabulary.source_piece, attempt.source)),
             tuple(map(vocabulary.target_piece, target)),
@@ -109,7 +109,7 @@ class Pipeline:
     def score(self, source: str, target: str) -> Job[float]:
         """The model's own view of a pair: nothing is split or protected."""
         runtime, vocabulary = self.runtime, self.runtime.folder.vocabulary
-        forced = yield Force(
+        forced = yield ScoreRequest(
             runtime.source(vocabulary.encode(source)), runtime.target(vocabulary.encode_target(target))
         )
         return sum(forced.log_probs)
@@ -131,7 +131,7 @@ class Pipeline:
 
     def _outcomes(
         self, pieces: Sequence[Piece], aligned: Sequence[bool], options: Options
-    ) -> Job[list[Outcome]]:
+    ) -> Job[list[SentenceResult]]:
         if self._process != os.getpid():  # The jobs that had sentences in work stayed with the parent.
             self._repeats, self._process = weakref.WeakKeyDictionary(), os.getpid()
         repeats = self._repeats.get(options) or self._repeats.setdefault(options, Repeats())
@@ -143,7 +143,7 @@ class Pipeline:
                 if piece.ids
             }
         )
-        return [found.get(key) or Outcome(key[0], 0.0, (checks.UNTRANSLATED,)) for key in keys]
+        return [found.get(key) or SentenceResult(key[0], 0.0, (checks.UNTRANSLATED,)) for key in keys]
 
 
 class _Output:
@@ -202,7 +202,7 @@ def _needs_space(source: str, translation: str) -> bool:
 
 
 def _sentence(
-    text: str, composed: Rewrite, piece: Piece, outcome: Outcome, translation_start: int
+    text: str, composed: Rewrite, piece: Piece, outcome: SentenceResult, translation_start: int
 ) -> Sentence:
     start, end = composed.backward((piece.start, piece.end))
 

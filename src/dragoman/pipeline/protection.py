@@ -1,4 +1,4 @@
-"""Turns a sentence into what the model reads: a stand-in for everything that must come through intact."""
+"""Turns a sentence into what the model reads: a placeholder for everything that must come through intact."""
 
 import bisect
 from collections.abc import Collection, Iterator, Sequence
@@ -15,25 +15,25 @@ _NAMES = tuple(f"{letter}{digit}" for letter in "XYZKQ" for digit in range(1, 10
 _NUMBERS = tuple(str(number) for number in range(23, 100) if number % 10 > 1)
 
 
-class Kept(NamedTuple):
+class Constraint(NamedTuple):
     """Something that the translation must hold: a protected span exactly once, a term at least once."""
 
     source: Range
     text: str
-    stand_in: str
+    placeholder: str
     """What the model is to write for it. Empty if the model never sees it."""
     term: bool = False
     ending: int = 0
     """How many letters of inflection may follow it."""
     glued: tuple[bool, bool] = (False, False)
-    """Whether it touched a word on its left and right, from which its stand-in was parted by a space."""
+    """Whether it touched a word on its left and right, from which its placeholder was parted by a space."""
 
 
-class Plan(NamedTuple):
+class ProtectedSentence(NamedTuple):
     sentence: str
-    shown: Rewrite
+    model_input: Rewrite
     """From the sentence to what the model reads."""
-    kept: tuple[Kept, ...] = ()
+    constraints: tuple[Constraint, ...] = ()
     """In the sentence's order."""
     capitals: bool = False
     """The sentence is all in capitals. The model reads it in lower case, and its output is raised."""
@@ -41,21 +41,25 @@ class Plan(NamedTuple):
     @property
     def rest(self) -> str:
         """The sentence without its protected spans."""
-        if not self.kept:
+        if not self.constraints:
             return self.sentence
-        return Rewrite(self.sentence, (Edit(*kept.source, " ") for kept in self.kept if not kept.term)).text
+        return Rewrite(
+            self.sentence, (Edit(*kept.source, " ") for kept in self.constraints if not kept.term)
+        ).text
 
 
 class Protector:
     def __init__(self, alphabet: Alphabet) -> None:
         self._alphabet = alphabet
 
-    def plan(self, sentence: str, terms: Sequence[Term] = (), shown: Collection[Range] = ()) -> Plan:
+    def plan(
+        self, sentence: str, terms: Sequence[Term] = (), shown: Collection[Range] = ()
+    ) -> ProtectedSentence:
         """The terms at the ranges `shown` are given to the model already translated."""
-        spans, lacked = find_spans(sentence), self._alphabet.lacks(sentence)
-        calm = self._alphabet.calmed(_blanked(sentence, spans) if spans else sentence)
+        spans, lacked = find_spans(sentence), self._alphabet.unknown_characters(sentence)
+        calm = self._alphabet.sentence_case(_blanked(sentence, spans) if spans else sentence)
         if not (spans or lacked or terms):
-            return Plan(sentence, Rewrite(calm or sentence), capitals=bool(calm))
+            return ProtectedSentence(sentence, Rewrite(calm or sentence), capitals=bool(calm))
         if calm:
             calm = Rewrite(calm, (Edit(start, end, sentence[start:end]) for start, end, _ in spans)).text
         terms = [term for term in terms if not _overlaps(term[:2], [s for s in spans if s.kind != "word"])]
@@ -65,7 +69,7 @@ class Protector:
         spans = self._merged(
             sentence, sorted([*spans, *(each for each in respelt if isinstance(each, Span))])
         )
-        names = _StandIns(
+        names = _Placeholders(
             self._alphabet, " ".join([_blanked(sentence, spans), *(t.translation for t in terms)])
         )
         kept = [self._keep(sentence, span, names) for span in spans]
@@ -73,50 +77,58 @@ class Protector:
         edits += [_hide(sentence, each) for each in kept]
         for term in terms:
             kept.append(self._require(term, names))
-            if term[:2] in shown or self._alphabet.lacks(sentence[term.start : term.end].replace(" ", "")):
+            if term[:2] in shown or self._alphabet.unknown_characters(
+                sentence[term.start : term.end].replace(" ", "")
+            ):
                 # Marked as the source marks it, the model writes the plural of its own language.
-                plural = term.plural and kept[-1].ending and not kept[-1].stand_in.endswith("s")
-                edits.append(Edit(term.start, term.end, kept[-1].stand_in + ("s" if plural else "")))
+                plural = term.plural and kept[-1].ending and not kept[-1].placeholder.endswith("s")
+                edits.append(Edit(term.start, term.end, kept[-1].placeholder + ("s" if plural else "")))
         kept.sort(key=lambda each: each.source)
-        return Plan(sentence, Rewrite(calm or sentence, sorted(edits)), tuple(kept), bool(calm))
+        return ProtectedSentence(sentence, Rewrite(calm or sentence, sorted(edits)), tuple(kept), bool(calm))
 
     def _merged(self, sentence: str, spans: list[Span]) -> list[Span]:
-        """Neighbours share one stand-in, unless one is a word that the model can nearly read."""
+        """Neighbours share one placeholder, unless one is a word that the model can nearly read."""
         merged: list[Span] = []
         for start, end, kind in spans:
             if kind == "word" and not self._alphabet.fold(sentence[start:end]):
-                kind = "thing"
+                kind = "name"
             last = merged[-1] if merged else None
             between = sentence[last.end : start] if last else ""
             if last and (not between or (between.isspace() and "word" not in (last.kind, kind))):
-                kinds = {last.kind, kind} - {"ornament"} or {kind}
-                merged[-1] = Span(last.start, end, kinds.pop() if len(kinds) == 1 else "thing")
+                kinds = {last.kind, kind} - {"decoration"} or {kind}
+                merged[-1] = Span(last.start, end, kinds.pop() if len(kinds) == 1 else "name")
             else:
                 merged.append(Span(start, end, kind))
         return merged
 
-    def _keep(self, sentence: str, span: Span, names: "_StandIns") -> Kept:
+    def _keep(self, sentence: str, span: Span, names: "_Placeholders") -> Constraint:
         start, end, kind = span
         text, before, after = sentence[start:end], sentence[:start], sentence[end:]
         glued = in_word(before[-1:]), in_word(after[:1])
         beside_number = before.rstrip()[-1:].isdigit() or after.lstrip()[:1].isdigit()
         inside = any(map(str.isalnum, before)) and any(map(str.isalnum, after))
-        if kind == "ornament" and not inside and not beside_number:
-            return Kept((start, end), text, "", glued=glued)
+        if kind == "decoration" and not inside and not beside_number:
+            return Constraint((start, end), text, "", glued=glued)
         if kind != "word":
-            return Kept((start, end), text, names.fresh(number=kind == "number"), glued=glued)
-        stand_in = names.like(text)
-        return Kept((start, end), text, stand_in, ending=int(stand_in[-1:].isalpha()), glued=glued)
+            return Constraint((start, end), text, names.fresh(number=kind == "number"), glued=glued)
+        placeholder = names.like(text)
+        return Constraint(
+            (start, end), text, placeholder, ending=int(placeholder[-1:].isalpha()), glued=glued
+        )
 
-    def _require(self, term: Term, names: "_StandIns") -> Kept:
+    def _require(self, term: Term, names: "_Placeholders") -> Constraint:
         text = term.translation
-        stand_in = text if not self._alphabet.lacks(text) else self._alphabet.fold(text) or names.fresh()
-        ending = 2 if len(text) > 3 and text[-1].isalpha() and stand_in[-1:].isalpha() else 0
-        return Kept((term.start, term.end), text, stand_in, term=True, ending=ending)
+        placeholder = (
+            text
+            if not self._alphabet.unknown_characters(text)
+            else self._alphabet.fold(text) or names.fresh()
+        )
+        ending = 2 if len(text) > 3 and text[-1].isalpha() and placeholder[-1:].isalpha() else 0
+        return Constraint((term.start, term.end), text, placeholder, term=True, ending=ending)
 
 
-class _StandIns:
-    """Hands out stand-ins that are found nowhere else in a sentence."""
+class _Placeholders:
+    """Hands out placeholders that are found nowhere else in a sentence."""
 
     def __init__(self, alphabet: Alphabet, context: str) -> None:
         self._alphabet = alphabet
@@ -137,7 +149,7 @@ class _StandIns:
         return next((name for pool in pools for name in pool if self._take(name)), "")
 
     def _take(self, name: str) -> bool:
-        if self._alphabet.lacks(name) or any(occurrences(self._context, name.lower(), ending=1)):
+        if self._alphabet.unknown_characters(name) or any(occurrences(self._context, name.lower(), ending=1)):
             return False
         self._context += f" {name.lower()}"
         return bool(name)
@@ -157,11 +169,11 @@ def occurrences(text: str, words: str, ending: int = 0) -> Iterator[Range]:
         start = text.find(words, start + 1)
 
 
-def _hide(sentence: str, kept: Kept) -> Edit:
+def _hide(sentence: str, kept: Constraint) -> Edit:
     (start, end), (left, right) = kept.source, kept.glued
-    if not kept.stand_in:  # Leave no space before the full stop.
+    if not kept.placeholder:  # Leave no space before the full stop.
         return Edit(len(sentence[:start].rstrip(" ")), end, " " * right)
-    return Edit(start, end, " " * left + kept.stand_in + " " * right)
+    return Edit(start, end, " " * left + kept.placeholder + " " * right)
 
 
 def _overlaps(stretch: Range, others: Sequence[Span | Term]) -> bool:

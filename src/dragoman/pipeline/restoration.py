@@ -1,4 +1,4 @@
-"""Turns what the model wrote into the translation: finds the stand-ins, and puts the real text back."""
+"""Turns what the model wrote into the translation: finds the placeholders, and puts the real text back."""
 
 import itertools
 import unicodedata
@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from dragoman.model_store.vocabulary import Vocabulary
-from dragoman.pipeline.protection import Kept, Plan, occurrences
-from dragoman.pipeline.repair import GAP
+from dragoman.pipeline.protection import Constraint, ProtectedSentence, occurrences
+from dragoman.pipeline.repair import UNKNOWN_SIGN
 from dragoman.pipeline.rewrite import Edit, Rewrite
 from dragoman.pipeline.words import Range, in_word, piece_text
 
@@ -19,15 +19,17 @@ class Draft(NamedTuple):
 
     text: str
     found: tuple[Range | None, ...] = ()
-    """The place of each of the plan's `kept`."""
+    """The place of each of the `constraints`."""
     surplus: tuple[Range, ...] = ()
-    """Stand-ins that were written too often."""
+    """Placeholders that were written too often."""
 
-    def missing(self, plan: Plan) -> list[Kept]:
+    def missing(self, plan: ProtectedSentence) -> list[Constraint]:
         """What the model was to write, and did not."""
-        return [kept for kept, at in zip(plan.kept, self.found, strict=True) if kept.stand_in and not at]
+        return [
+            kept for kept, at in zip(plan.constraints, self.found, strict=True) if kept.placeholder and not at
+        ]
 
-    def fulfils(self, plan: Plan) -> bool:
+    def fulfils(self, plan: ProtectedSentence) -> bool:
         return not (self.surplus or self.missing(plan))
 
 
@@ -35,11 +37,11 @@ class Restored(NamedTuple):
     rewrite: Rewrite
     """From the draft to the translation."""
     places: tuple[Range, ...] = ()
-    """Of each of the plan's `kept`, in the translation."""
+    """Of each of the `constraints`, in the translation."""
 
 
 def decode(vocabulary: Vocabulary, ids: Sequence[int], unknown: int) -> str:
-    """One line of printable text, with `GAP` for the unknown token."""
+    """One line of printable text, with `UNKNOWN_SIGN` for the unknown token."""
     if unknown not in ids:
         text = vocabulary.decode(ids)
     else:
@@ -48,7 +50,7 @@ def decode(vocabulary: Vocabulary, ids: Sequence[int], unknown: int) -> str:
             run = list(group)
             first, last = (piece_text(vocabulary.target_piece(token)) for token in (run[0], run[-1]))
             spaced = " " * first.startswith(" ") + vocabulary.decode(run) + " " * last.endswith(" ")
-            parts.append(GAP * len(run) if is_gap else spaced)
+            parts.append(UNKNOWN_SIGN * len(run) if is_gap else spaced)
         text = "".join(parts)
     if not text.isprintable() or "\ufffd" in text or "\ufffc" in text:
         text = "".join(filter(_is_text, text))
@@ -60,18 +62,20 @@ def _is_text(character: str) -> bool:
     return character.isspace() or not broken
 
 
-def read(text: str, plan: Plan) -> Draft:
-    """Match the plan's stand-ins and terms with the output, longest first, no two in one place."""
-    if not plan.kept:
+def read(text: str, plan: ProtectedSentence) -> Draft:
+    """Match the plan's placeholders and terms with the output, longest first, no two in one place."""
+    if not plan.constraints:
         return Draft(text)
-    found: list[Range | None] = [None] * len(plan.kept)
+    found: list[Range | None] = [None] * len(plan.constraints)
     surplus: list[Range] = []
     taken = bytearray(len(text))
     sharing: dict[tuple[str, str], list[int]] = {}
-    for index, kept in sorted(enumerate(plan.kept), key=lambda each: (each[1].term, -len(each[1].stand_in))):
-        sharing.setdefault((kept.stand_in, kept.text), []).append(index)
+    for index, kept in sorted(
+        enumerate(plan.constraints), key=lambda each: (each[1].term, -len(each[1].placeholder))
+    ):
+        sharing.setdefault((kept.placeholder, kept.text), []).append(index)
     for indices in sharing.values():
-        kept, waiting = plan.kept[indices[0]], iter(indices)
+        kept, waiting = plan.constraints[indices[0]], iter(indices)
         for start, end in sorted(set(_sightings(text, kept))):
             if any(taken[start:end]):
                 continue
@@ -83,25 +87,25 @@ def read(text: str, plan: Plan) -> Draft:
                 surplus.append((start, end))
             taken[start:end] = b"\1" * (end - start)
     # A span that the model wrote of its own accord would be there twice.
-    for own in {kept.text for kept in plan.kept if not kept.term and kept.text != kept.stand_in}:
-        for start, end in occurrences(text, own) if own not in plan.shown.text else ():
+    for own in {kept.text for kept in plan.constraints if not kept.term and kept.text != kept.placeholder}:
+        for start, end in occurrences(text, own) if own not in plan.model_input.text else ():
             if not any(taken[start:end]):
                 surplus.append((start, end))
                 taken[start:end] = b"\1" * (end - start)
     return Draft(text, tuple(found), tuple(surplus))
 
 
-def _sightings(text: str, kept: Kept) -> Iterator[Range]:
-    yield from occurrences(text, kept.stand_in, kept.ending)
+def _sightings(text: str, kept: Constraint) -> Iterator[Range]:
+    yield from occurrences(text, kept.placeholder, kept.ending)
     if kept.term:
         yield from occurrences(text, kept.text, kept.ending)
     if kept.ending:
-        for start, end in occurrences(text, _capitalised(kept.stand_in), kept.ending):
+        for start, end in occurrences(text, _capitalised(kept.placeholder), kept.ending):
             if not kept.term or _opens_sentence(text, start):
                 yield start, end
 
 
-def edge_place(plan: Plan, kept: Kept, draft: Draft) -> int | None:
+def edge_place(plan: ProtectedSentence, kept: Constraint, draft: Draft) -> int | None:
     """Where something goes that stands before the sentence's first word or after its last."""
     start, end = kept.source
     if kept.term:
@@ -114,15 +118,15 @@ def edge_place(plan: Plan, kept: Kept, draft: Draft) -> int | None:
     return max(len(draft.text.rstrip(_FINAL_SIGNS)), last_found) if plan.sentence[end:] else len(draft.text)
 
 
-def restore(plan: Plan, draft: Draft, inserted: Mapping[int, int]) -> Restored:
-    """`inserted` says where in the draft each of the plan's `kept` goes that was not found there."""
+def restore(plan: ProtectedSentence, draft: Draft, inserted: Mapping[int, int]) -> Restored:
+    """`inserted` says where in the draft each of the `constraints` goes that was not found there."""
     if plan.capitals:  # At the same length: ß becomes SS later.
         draft = draft._replace(text="".join(c.upper() if len(c.upper()) == 1 else c for c in draft.text))
     text = draft.text
-    if not (plan.kept or plan.capitals or GAP in text or "…" in plan.sentence):
+    if not (plan.constraints or plan.capitals or UNKNOWN_SIGN in text or "…" in plan.sentence):
         return Restored(Rewrite(text))
     edits: list[tuple[Edit, int]] = []
-    for index, (kept, found) in enumerate(zip(plan.kept, draft.found, strict=True)):
+    for index, (kept, found) in enumerate(zip(plan.constraints, draft.found, strict=True)):
         place = found or (inserted[index], inserted[index])
         edits.append((Edit(*place, _final_text(plan, kept, text, place)), index))
     for start, end in draft.surplus:
@@ -131,10 +135,10 @@ def restore(plan: Plan, draft: Draft, inserted: Mapping[int, int]) -> Restored:
     edits = _with_spacing(plan, draft, edits)
     rewrite = Rewrite(text, (edit for edit, _ in edits))
     places = {index: place for (_, index), place in zip(edits, rewrite.new, strict=True)}
-    return Restored(rewrite, tuple(places[index] for index in range(len(plan.kept))))
+    return Restored(rewrite, tuple(places[index] for index in range(len(plan.constraints))))
 
 
-def _final_text(plan: Plan, kept: Kept, text: str, place: Range) -> str:
+def _final_text(plan: ProtectedSentence, kept: Constraint, text: str, place: Range) -> str:
     if kept.term and plan.capitals:
         return kept.text.upper()
     opens = kept.term and _opens_sentence(text, place[0]) and kept.text.split()[0].islower()
@@ -142,13 +146,15 @@ def _final_text(plan: Plan, kept: Kept, text: str, place: Range) -> str:
     return _capitalised(kept.text) if opens and capital else kept.text
 
 
-def _with_spacing(plan: Plan, draft: Draft, edits: list[tuple[Edit, int]]) -> list[tuple[Edit, int]]:
+def _with_spacing(
+    plan: ProtectedSentence, draft: Draft, edits: list[tuple[Edit, int]]
+) -> list[tuple[Edit, int]]:
     """Add the edits to the text between these: spaces beside what was put in, gaps, ellipses."""
     text, result = draft.text, []
     ellipsis = "…" if "…" in plan.sentence and "..." not in plan.sentence else "..."
     for left, right in itertools.pairwise([None, *edits, None]):
         start, end = left[0].end if left else 0, right[0].start if right else len(text)
-        between = text[start:end].replace(GAP, "").replace("...", ellipsis)
+        between = text[start:end].replace(UNKNOWN_SIGN, "").replace("...", ellipsis)
         between = between.upper() if plan.capitals else between
         if left:
             between = _beside(plan, draft, left[1], between, 1, crowded=right is not None)
@@ -161,11 +167,13 @@ def _with_spacing(plan: Plan, draft: Draft, edits: list[tuple[Edit, int]]) -> li
     return result
 
 
-def _beside(plan: Plan, draft: Draft, index: int, outward: str, side: int, *, crowded: bool) -> str:
+def _beside(
+    plan: ProtectedSentence, draft: Draft, index: int, outward: str, side: int, *, crowded: bool
+) -> str:
     """The text on one side of something restored, read outward from it, with the right space between."""
     if index < 0:
         return outward if side else outward.lstrip()
-    kept = plan.kept[index]
+    kept = plan.constraints[index]
     if kept.glued[side] and in_word(outward.lstrip()[:1]):
         return outward.lstrip()
     if draft.found[index] is None:

@@ -10,35 +10,35 @@ import numpy as np
 
 from dragoman.decoding.constraints import ConstrainedSearch, Phrase
 from dragoman.decoding.engine import Runtime
-from dragoman.decoding.scheduler import Force, Job
+from dragoman.decoding.scheduler import Job, ScoreRequest
 from dragoman.decoding.search import BeamSearch, Hypothesis, SearchOptions
 from dragoman.pipeline import checks
-from dragoman.pipeline.alignment import Affinity, affinity, token_weights
+from dragoman.pipeline.alignment import WordAlignment, affinity, token_weights
 from dragoman.pipeline.alphabet import Alphabet
 from dragoman.pipeline.glossary import find_terms
 from dragoman.pipeline.options import Options
-from dragoman.pipeline.protection import Plan, Protector
-from dragoman.pipeline.repair import GAP, Repairer
+from dragoman.pipeline.protection import ProtectedSentence, Protector
+from dragoman.pipeline.repair import UNKNOWN_SIGN, Repairer
 from dragoman.pipeline.restoration import Draft, Restored, decode, edge_place, read, restore
 from dragoman.pipeline.results import Alternative, Notice
 from dragoman.pipeline.rewrite import Rewrite
 from dragoman.pipeline.words import Range, piece_ranges, piece_text
 
 
-class Outcome(NamedTuple):
+class SentenceResult(NamedTuple):
     translation: str
     confidence: float
     warnings: tuple[Notice, ...] = ()
     alternatives: tuple[Alternative, ...] = ()
     copied: tuple[tuple[Range, Range], ...] = ()
     """Each protected span's place in the sentence and in the translation."""
-    affinity: Affinity | None = None
+    affinity: WordAlignment | None = None
 
 
 class Attempt(NamedTuple):
     """One search, and how its best output reads."""
 
-    plan: Plan
+    plan: ProtectedSentence
     source: list[int]
     phrases: tuple[Phrase, ...] | None
     """None for the plain search."""
@@ -56,29 +56,31 @@ class SentenceTranslator:
         self._protector = Protector(self.alphabet)
         self._repairer = Repairer(self._vocabulary, self._special.unknown, runtime.direction.target)
 
-    def plan(self, sentence: str, options: Options, shown: Sequence[Range] = ()) -> Plan:
+    def plan(self, sentence: str, options: Options, shown: Sequence[Range] = ()) -> ProtectedSentence:
         terms = find_terms(options.glossary, sentence) if options.glossary else ()
         return self._protector.plan(sentence, terms, shown)
 
-    def translate(self, plan: Plan, ids: list[int], options: Options, align: bool) -> Job[Outcome]:
+    def translate(
+        self, plan: ProtectedSentence, ids: list[int], options: Options, align: bool
+    ) -> Job[SentenceResult]:
         """`ids` spell the plan's text for the model."""
         attempt = yield from self.settle(plan, ids, options)
         plan, best = attempt.plan, attempt.best
         restored = yield from self.restore(attempt)
         translation = restored.rewrite.text
         if not translation:
-            return Outcome(plan.sentence, 0.0, (checks.UNTRANSLATED,))
-        pairs = [(kept.source, place) for kept, place in zip(plan.kept, restored.places, strict=True)]
-        return Outcome(
+            return SentenceResult(plan.sentence, 0.0, (checks.UNTRANSLATED,))
+        pairs = [(kept.source, place) for kept, place in zip(plan.constraints, restored.places, strict=True)]
+        return SentenceResult(
             translation,
             _confidence(best),
             tuple(self._warnings(attempt)),
             (yield from self._alternatives(attempt, options, translation)) if options.n_best > 1 else (),
-            tuple(pair for kept, pair in zip(plan.kept, pairs, strict=True) if not kept.term),
+            tuple(pair for kept, pair in zip(plan.constraints, pairs, strict=True) if not kept.term),
             (yield from self._align(attempt, restored.rewrite, pairs)) if align else None,
         )
 
-    def settle(self, plan: Plan, ids: list[int], options: Options) -> Job[Attempt]:
+    def settle(self, plan: ProtectedSentence, ids: list[int], options: Options) -> Job[Attempt]:
         """Search until the output holds what the plan asks for, and nothing that cannot be spelt."""
         attempt = yield from self._attempt(plan, self._runtime.source(ids), options)
         if terms := [kept.source for kept in attempt.draft.missing(plan) if kept.term]:
@@ -87,7 +89,7 @@ class SentenceTranslator:
             attempt = yield from self._showing_terms(attempt, terms, options)
         if not attempt.draft.fulfils(attempt.plan):
             attempt = yield from self._attempt(attempt.plan, attempt.source, options, self._phrases(attempt))
-        if GAP in attempt.draft.text:
+        if UNKNOWN_SIGN in attempt.draft.text:
             phrases = (*self._phrases(attempt), *self._repaired_words(attempt.best.ids))
             attempt = yield from self._attempt(
                 attempt.plan, attempt.source, options, phrases, ban_unknown=True
@@ -96,14 +98,14 @@ class SentenceTranslator:
 
     def _showing_terms(self, attempt: Attempt, terms: list[Range], options: Options) -> Job[Attempt]:
         plan = self.plan(attempt.plan.sentence, options, terms)
-        ids = self._vocabulary.encode(plan.shown.text)
+        ids = self._vocabulary.encode(plan.model_input.text)
         if self._runtime.lead + len(ids) >= self._runtime.longest:
             return attempt
         return (yield from self._attempt(plan, self._runtime.source(ids), options))
 
     def _attempt(
         self,
-        plan: Plan,
+        plan: ProtectedSentence,
         source: list[int],
         options: Options,
         phrases: tuple[Phrase, ...] | None = None,
@@ -128,19 +130,19 @@ class SentenceTranslator:
     def _token_text(self, token: int) -> str:
         return "x" if token == self._special.unknown else piece_text(self._vocabulary.target_piece(token))
 
-    def _read(self, ids: Sequence[int], plan: Plan) -> Draft:
+    def _read(self, ids: Sequence[int], plan: ProtectedSentence) -> Draft:
         text = decode(self._vocabulary, ids[len(self._special.target_prefix) :], self._special.unknown)
-        return read(self._repairer.repair(text) if GAP in text else text, plan)
+        return read(self._repairer.repair(text) if UNKNOWN_SIGN in text else text, plan)
 
     def _phrases(self, attempt: Attempt) -> tuple[Phrase, ...]:
         phrases: dict[str, Phrase] = {}
-        for kept in attempt.plan.kept:
-            if earlier := phrases.get(kept.stand_in):
-                phrases[kept.stand_in] = earlier._replace(times=earlier.times + 1)
+        for kept in attempt.plan.constraints:
+            if earlier := phrases.get(kept.placeholder):
+                phrases[kept.placeholder] = earlier._replace(times=earlier.times + 1)
                 continue
-            ids, glued = self._spellings(kept.stand_in)
-            if kept.stand_in and self._special.unknown not in ids:
-                phrases[kept.stand_in] = Phrase(ids, 1, not kept.term, glued, kept.ending)
+            ids, glued = self._spellings(kept.placeholder)
+            if kept.placeholder and self._special.unknown not in ids:
+                phrases[kept.placeholder] = Phrase(ids, 1, not kept.term, glued, kept.ending)
         return tuple(phrases.values())
 
     def _spellings(self, words: str) -> tuple[tuple[int, ...], tuple[int, ...]]:
@@ -154,18 +156,18 @@ class SentenceTranslator:
     def _repaired_words(self, ids: Sequence[int]) -> Iterator[Phrase]:
         """Words with the unknown token that can be repaired, and so may stay when that token is banned."""
         for word in dict.fromkeys(
-            re.findall(rf"[\w{GAP}]+", decode(self._vocabulary, ids, self._special.unknown))
+            re.findall(rf"[\w{UNKNOWN_SIGN}]+", decode(self._vocabulary, ids, self._special.unknown))
         ):
-            if GAP in word and GAP not in (repaired := self._repairer.repair(word)):
+            if UNKNOWN_SIGN in word and UNKNOWN_SIGN not in (repaired := self._repairer.repair(word)):
                 spelt, glued = self._spellings(repaired)
                 yield Phrase(spelt, times=0, glued=glued)
 
     def restore(self, attempt: Attempt) -> Job[Restored]:
-        """Put back the real text, by alignment where the draft has no stand-in for it."""
+        """Put back the real text, by alignment where the draft has no placeholder for it."""
         plan, draft = attempt.plan, attempt.draft
         inserted: dict[int, int] = {}
         aligned = None
-        for index, kept in enumerate(plan.kept):
+        for index, kept in enumerate(plan.constraints):
             if draft.found[index] is None:
                 place = edge_place(plan, kept, draft) if draft.text else 0
                 if place is None:
@@ -176,16 +178,20 @@ class SentenceTranslator:
 
     def _align(
         self, attempt: Attempt, output: Rewrite, known: Sequence[tuple[Range, Range]] = ()
-    ) -> Job[Affinity]:
+    ) -> Job[WordAlignment]:
         vocabulary, plan, ids = self._vocabulary, attempt.plan, attempt.best.ids
         ids = ids[: self._runtime.longest - 1]
         columns, rows = slice(self._runtime.lead, -1), slice(len(self._special.target_prefix), len(ids))
-        forced = yield Force(attempt.source, [*ids, self._special.end], attention=True)
-        read_at = piece_ranges([vocabulary.source_piece(t) for t in attempt.source[columns]], plan.shown.text)
-        pieces = [GAP if t == self._special.unknown else vocabulary.target_piece(t) for t in ids[rows]]
+        forced = yield ScoreRequest(attempt.source, [*ids, self._special.end], attention=True)
+        read_at = piece_ranges(
+            [vocabulary.source_piece(t) for t in attempt.source[columns]], plan.model_input.text
+        )
+        pieces = [
+            UNKNOWN_SIGN if t == self._special.unknown else vocabulary.target_piece(t) for t in ids[rows]
+        ]
         written = decode(vocabulary, ids[rows], self._special.unknown)
         tokens = (
-            list(map(plan.shown.backward, read_at)),
+            list(map(plan.model_input.backward, read_at)),
             list(map(output.forward, piece_ranges(pieces, written))),
         )
         weights = token_weights(forced.attention.cross, columns, rows)
@@ -202,7 +208,7 @@ class SentenceTranslator:
         found: dict[str, float] = {}
         for hypothesis in search.hypotheses:
             draft = self._read(hypothesis.ids, plan)
-            if GAP not in draft.text and draft.fulfils(plan):
+            if UNKNOWN_SIGN not in draft.text and draft.fulfils(plan):
                 restored = yield from self.restore(attempt._replace(best=hypothesis, draft=draft))
                 found.setdefault(restored.rewrite.text, _confidence(hypothesis))
         return tuple(Alternative(*each) for each in found.items() if each[0] not in ("", best))[: wanted - 1]
@@ -212,7 +218,7 @@ class SentenceTranslator:
             yield checks.CUT_OFF
         if checks.loops(attempt.source, attempt.best.ids):
             yield checks.LOOPING
-        if checks.numbers_differ(attempt.plan.shown.text, attempt.draft.text):
+        if checks.numbers_differ(attempt.plan.model_input.text, attempt.draft.text):
             yield checks.NUMBERS_DIFFER
         if attempt.ban_unknown:
             yield checks.REWORDED
@@ -224,7 +230,7 @@ def _confidence(hypothesis: Hypothesis) -> float:
     return round(math.exp(min(hypothesis.log_prob, 0.0) / (len(hypothesis.ids) + hypothesis.ended)), 4)
 
 
-def _best_gap(aligned: Affinity, draft: Draft, offset: int) -> int:
+def _best_gap(aligned: WordAlignment, draft: Draft, offset: int) -> int:
     """The place between two of the draft's words that matches an offset in the source."""
     places = [*(start for start, _ in aligned.target), len(draft.text)]
     taken = [each for each in (*draft.found, *draft.surplus) if each]

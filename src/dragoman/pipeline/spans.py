@@ -9,7 +9,7 @@ ATOM = "\ufffc"
 NUMBER_ATOM = "\ufff9"
 """The same for a variable that holds a number: another character that Unicode keeps for internal use."""
 
-SpanKind = Literal["thing", "number", "word", "ornament"]
+SpanKind = Literal["name", "number", "word", "decoration"]
 """How a span acts in its sentence: as a name, as a quantity, as a word to be read, or as no part of it."""
 
 
@@ -76,10 +76,10 @@ def _kind(match: re.Match[str], markup: bool) -> SpanKind:
         return "word"
     # Alone, `<name>` is a placeholder.
     if name in _ORNAMENTS or (name == "tag" and (markup or found.endswith("/>") or found == "<br>")):
-        return "ornament"
+        return "decoration"
     if name in ("field", "printf") and holds_number(found, match.string, match.span()):
         return "number"
-    return "number" if name == "count" else "thing"
+    return "number" if name == "count" else "name"
 
 
 def holds_number(placeholder: str, text: str, place: tuple[int, int]) -> bool:

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from dragoman.pipeline.alignment import Affinity
+from dragoman.pipeline.alignment import WordAlignment
 from dragoman.pipeline.rewrite import Edit, Rewrite
 from dragoman.pipeline.segment import Mark, Segment
-from dragoman.pipeline.sentence import Outcome
+from dragoman.pipeline.sentence import SentenceResult
 from dragoman.pipeline.spans import ATOM, NUMBER_ATOM, holds_number
 
 Placed = tuple[int, Mark]
@@ -55,14 +55,14 @@ def needs_alignment(marks: Sequence[Placed], length: int) -> bool:
     return any(0 < offset < length and mark.kind != "atom" for offset, mark in marks)
 
 
-def project(marks: Sequence[Placed], sentence: str, outcome: Outcome) -> list[Placed]:
+def project(marks: Sequence[Placed], sentence: str, outcome: SentenceResult) -> list[Placed]:
     """A sentence's marks at their places in its translation, in order."""
     if outcome.translation == sentence:
         return list(marks)
     atoms = {offset: _copied_to(offset, outcome) for offset, mark in marks if mark.kind == "atom"}
     layout = None
     if outcome.affinity and needs_alignment(marks, len(sentence)):
-        layout = _Layout(outcome.affinity, sentence, outcome.translation, atoms)
+        layout = _TagProjector(outcome.affinity, sentence, outcome.translation, atoms)
     pairs = [placed for placed in marks if placed[1].kind in ("open", "close")]
     points = [placed for placed in marks if placed[1].kind == "point"]
     if layout:
@@ -75,7 +75,7 @@ def project(marks: Sequence[Placed], sentence: str, outcome: Outcome) -> list[Pl
     return list(_interleave(pairs, points, moved, {mark: rank for rank, (_, mark) in enumerate(marks)}))
 
 
-def _copied_to(offset: int, outcome: Outcome) -> int:
+def _copied_to(offset: int, outcome: SentenceResult) -> int:
     source, target = outcome.copied[
         bisect.bisect_right(outcome.copied, offset, key=lambda pair: pair[0][0]) - 1
     ]
@@ -107,8 +107,10 @@ class _Node:
     """It takes the target words `first` to `stop - 1`."""
 
 
-class _Layout:
-    def __init__(self, affinity: Affinity, sentence: str, translation: str, atoms: dict[int, int]) -> None:
+class _TagProjector:
+    def __init__(
+        self, affinity: WordAlignment, sentence: str, translation: str, atoms: dict[int, int]
+    ) -> None:
         self._affinity = affinity
         self._sentence, self._translation = sentence, translation
         self._solid = np.array([translation[start].isalnum() for start, _ in affinity.target])

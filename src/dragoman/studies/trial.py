@@ -8,7 +8,7 @@ from pathlib import Path
 from dragoman.corpus.readers import read_pairs
 from dragoman.corpus.settings import CorpusSpec
 from dragoman.decoding.engine import EngineOptions, Runtime
-from dragoman.decoding.scheduler import Force, Job
+from dragoman.decoding.scheduler import Job, ScoreRequest
 from dragoman.errors import DragomanError
 from dragoman.evaluation.metrics import bleu
 from dragoman.model_store.locate import locate
@@ -55,7 +55,7 @@ class Trial:
         return self._vocabulary.decode(found[0].ids)
 
     def _log_probs(self, pair: Pair) -> Job[list[float]]:
-        forced = yield Force(
+        forced = yield ScoreRequest(
             self._source(pair[0]), self._runtime.target(self._vocabulary.encode_target(pair[1]))
         )
         return forced.log_probs

@@ -1,1 +1,1 @@
-"""Trains a model folder from parallel text. `run.train` is the way in; `learner` takes one step."""
+"""Trains a model folder from parallel text. `run.train` is the way in; `trainer` takes one step."""

@@ -9,15 +9,15 @@ from dragoman.model.transformer import Transformer
 from dragoman.model_store.folder import Weights, write_folder
 from dragoman.model_store.tensors import write_tensors
 from dragoman.training.averaging import mean_weights
+from dragoman.training.dataset import training_flops
 from dragoman.training.display import Display
-from dragoman.training.examples import training_flops
 from dragoman.training.history import Position, Validation
-from dragoman.training.learner import Learner
 from dragoman.training.meter import Meter
 from dragoman.training.optimiser import learning_rate
 from dragoman.training.plan import Plan
 from dragoman.training.run_folder import SavedState
 from dragoman.training.signals import StopRequest
+from dragoman.training.trainer import Trainer
 from dragoman.training.validation import Validator
 from dragoman.training.workers import Workers
 
@@ -32,10 +32,10 @@ class Loop:
     ) -> None:
         self._plan, self._settings, self._workers, self._display = plan, plan.settings, workers, display
         self.position = saved.position if saved else Position()
-        self._learner = Learner(_first_model(plan), plan.config.tokens, plan.settings, workers)
+        self._learner = Trainer(_first_model(plan), plan.config.tokens, plan.settings, workers)
         if saved and saved.tensors:
             self._learner.restore(saved.tensors)
-        self._validator = Validator(plan.material, plan.config, plan.settings)
+        self._validator = Validator(plan.dataset, plan.config, plan.settings)
         self._batches = self._epoch()
         self._save_every, self._saved_at = save_every, time.monotonic()
         self._meter = Meter(plan, self.position, display, recording=workers.leads)
@@ -69,33 +69,31 @@ class Loop:
         if self._settings.final == "best" and position.best.merit > final.merit:
             final, origin = position.best, f"the checkpoint of step {position.best.step}"
             weights = dict(Weights(folder.checkpoint(final.step), architecture.tensor_shapes()))
-        write_folder(folder.path, self._plan.config, weights, self._plan.material.corpus.vocabulary_files)
+        write_folder(folder.path, self._plan.config, weights, self._plan.dataset.corpus.vocabulary_files)
         self._meter.finished(final, origin)
         return final
 
     def _epoch(self) -> list[np.ndarray]:
-        return self._plan.material.epoch(
-            self._settings.batch_tokens, self._settings.seed, self.position.epoch
-        )
+        return self._plan.dataset.epoch(self._settings.batch_tokens, self._settings.seed, self.position.epoch)
 
     def _step(self, stop: StopRequest) -> bool:
         """Learn from the next batch. Returns whether any worker has been asked to stop."""
         position, architecture = self.position, self._plan.config.architecture
-        examples = self._plan.material.training_batch(self._batches[position.batch])
+        examples = self._plan.dataset.training_batch(self._batches[position.batch])
         rate = learning_rate(
             self._settings, architecture.d_model, position.step + 1, self._progress(ahead=0.5)
         )
-        surprise = self._learner.step(examples, position.step + 1, rate)
+        nll = self._learner.step(examples, position.step + 1, rate)
         self._meter.tick()
         leaders_clock = position.seconds if self._workers.leads else 0.0
-        surprise, stops, position.seconds = self._workers.total([surprise, stop.number, leaders_clock])
+        nll, stops, position.seconds = self._workers.total([nll, stop.number, leaders_clock])
         tokens = sum(len(target) for _, target in examples)
         position.step += 1
         position.batch += 1
         position.tokens += tokens
         position.flops += training_flops(architecture, examples) * self._learner.views
         position.progress = self._progress()
-        self._meter.stepped(surprise, rate, epochs=position.epoch + position.batch / len(self._batches))
+        self._meter.stepped(nll, rate, epochs=position.epoch + position.batch / len(self._batches))
         if position.batch == len(self._batches):
             position.epoch, position.batch = position.epoch + 1, 0
             self._batches = self._epoch()
@@ -144,7 +142,7 @@ class Loop:
         write_tensors(plan.folder.checkpoint(position.step), weights)
         self._save()
         if position.best.step == position.step:  # The folder is a usable model long before the end.
-            write_folder(plan.folder.path, plan.config, weights, plan.material.corpus.vocabulary_files)
+            write_folder(plan.folder.path, plan.config, weights, plan.dataset.corpus.vocabulary_files)
         kept = (position.best, *position.validations[-self._settings.average :])
         plan.folder.keep_checkpoints([each.step for each in kept])
 

@@ -10,14 +10,14 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from dragoman.training.arithmetic import product, weight_gradient
+from dragoman.training.precision import product, weight_gradient
 
 _CHUNK_ON_CPU, _CHUNK_ON_GPU = 256, 4096
 
 
 @dataclass(frozen=True)
 class Gradients:
-    surprise: Tensor
+    nll: Tensor
     """The targets' summed negative log-likelihood, without smoothing."""
     states: Tensor
     weight: Tensor
@@ -44,7 +44,7 @@ class Loss:
         `states` is `[views, tokens, d_model]`, each view under dropout of its own. `targets` is `[tokens]`.
         """
         views = len(states)
-        surprise, to_states = states.new_zeros(()), torch.empty_like(states)
+        nll, to_states = states.new_zeros(()), torch.empty_like(states)
         # In bfloat16 the product adds to the sum itself, which spares each chunk two passes over the matrix.
         in_place = self.dtype == torch.bfloat16
         to_weight = torch.zeros_like(weight, dtype=self.dtype if in_place else weight.dtype)
@@ -57,7 +57,7 @@ class Loss:
             chunk_surprise, to_logits = self._to_logits(
                 product(x, matrix, offset), targets[chunk].repeat(views)
             )
-            surprise += chunk_surprise
+            nll += chunk_surprise
             to_states[:, chunk] = product(to_logits, matrix.T).unflatten(0, (views, -1))
             if in_place:
                 to_weight.addmm_(to_logits.T, x)
@@ -69,10 +69,10 @@ class Loss:
         for gradient in (to_states, to_weight, to_bias):
             if gradient is not None:
                 gradient *= scale / views
-        return Gradients(surprise / views, to_states, to_weight, to_bias)
+        return Gradients(nll / views, to_states, to_weight, to_bias)
 
     @torch.no_grad()
-    def surprise(self, states: Tensor, weight: Tensor, bias: Tensor | None, targets: Tensor) -> Tensor:
+    def nll(self, states: Tensor, weight: Tensor, bias: Tensor | None, targets: Tensor) -> Tensor:
         """The summed negative log-likelihood alone, for `states` of `[tokens, d_model]`."""
         matrix, offset = weight.to(self.dtype), None if bias is None else bias.to(self.dtype)
         size = _CHUNK_ON_CPU if states.is_cpu else _CHUNK_ON_GPU
@@ -89,7 +89,7 @@ class Loss:
 
     def _to_logits(self, logits: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
         wanted = torch.arange(len(targets), device=targets.device), targets
-        predicted, surprise = self._predict(logits, targets)
+        predicted, nll = self._predict(logits, targets)
         if self.consistency:
             first, second = predicted.chunk(2)
             disagreement = first - second
@@ -97,4 +97,4 @@ class Loss:
             second.sub_(disagreement, alpha=self.consistency)
         gradient = predicted.sub_(self.smoothing / (logits.shape[1] - len(self.banned)))
         gradient[wanted] = (gradient[wanted].float() - (1 - self.smoothing)).to(gradient.dtype)
-        return surprise, gradient.index_fill_(1, self.banned, 0).to(self.dtype)
+        return nll, gradient.index_fill_(1, self.banned, 0).to(self.dtype)

@@ -4,11 +4,11 @@ import dataclasses
 import time
 from collections.abc import Mapping
 
-from dragoman.training.arithmetic import Arithmetic
 from dragoman.training.display import Display, duration
 from dragoman.training.history import Position, Validation
 from dragoman.training.logs import FORMAT_VERSION, Logs
 from dragoman.training.plan import Plan
+from dragoman.training.precision import Precision
 from dragoman.training.settings import LENGTHS
 from dragoman.training.validation import Sample
 
@@ -31,7 +31,7 @@ class Meter:
         self._position.seconds += self._clocks[0] - before[0]
         self._position.cpu_seconds += self._clocks[1] - before[1]
 
-    def start(self, arithmetic: Arithmetic, workers: int, steps_per_epoch: int) -> None:
+    def start(self, arithmetic: Precision, workers: int, steps_per_epoch: int) -> None:
         architecture, settings = self._plan.config.architecture, self._plan.settings
         precision = str(arithmetic.dtype).removeprefix("torch.")
         team = f", in {workers} processes" if workers > 1 else ""
@@ -53,9 +53,9 @@ class Meter:
             },
         )
 
-    def stepped(self, surprise: float, rate: float, epochs: float) -> None:
+    def stepped(self, nll: float, rate: float, epochs: float) -> None:
         position, start, last = self._position, self._at_start, self._at_record
-        self._surprise += surprise
+        self._surprise += nll
         loss = self._surprise / (position.tokens - last.tokens)
         elapsed = max(position.seconds - start.seconds, 1e-9)
         left = elapsed * max(0, 1 - position.progress) / max(position.progress - start.progress, 1e-12)

@@ -14,8 +14,8 @@ from dragoman.model_store.config import Direction, ModelConfig
 from dragoman.model_store.directions import choose_direction
 from dragoman.model_store.folder import WEIGHTS, ModelFolder
 from dragoman.model_store.locate import locate
+from dragoman.training.dataset import Dataset
 from dragoman.training.display import Display
-from dragoman.training.material import Material
 from dragoman.training.presets import choose_preset, text_megabytes
 from dragoman.training.recipe import Choices, Recipe
 from dragoman.training.run_folder import Identity, RunFolder, SavedState
@@ -32,7 +32,7 @@ class Plan:
     identity: Identity
     settings: TrainingSettings
     config: ModelConfig
-    material: Material
+    dataset: Dataset
     init: ModelFolder | None
 
 
@@ -71,9 +71,9 @@ def make_plan(
     }
     if saved:
         _check_unchanged(saved.identity.settings, described, folder)
-    material = Material(corpus, config)
+    dataset = Dataset(corpus, config)
     identity = Identity(preset, described, corpus.fingerprint)
-    return Plan(folder, identity, _with_length(recipe.training, material), config, material, init)
+    return Plan(folder, identity, _with_length(recipe.training, dataset), config, dataset, init)
 
 
 def _describe(recipe: Recipe, init: ModelFolder | None) -> dict[str, object]:
@@ -142,8 +142,8 @@ def _model_config(recipe: Recipe, corpus: PreparedCorpus, init: ModelFolder | No
     )
 
 
-def _with_length(settings: TrainingSettings, material: Material) -> TrainingSettings:
+def _with_length(settings: TrainingSettings, dataset: Dataset) -> TrainingSettings:
     if any(getattr(settings, name) for name in LENGTHS):
         return settings
-    steps = _USUAL_EPOCHS * len(material.epoch(settings.batch_tokens, settings.seed, 0))
+    steps = _USUAL_EPOCHS * len(dataset.epoch(settings.batch_tokens, settings.seed, 0))
     return dataclasses.replace(settings, steps=min(max(steps, _FEWEST_STEPS), _MOST_STEPS))

@@ -10,11 +10,11 @@ from dragoman.decoding.cores import thread_count
 from dragoman.decoding.native.calibration import calibrate
 from dragoman.errors import DragomanError
 from dragoman.model_store.folder import CONFIG, WEIGHTS, ModelFolder
-from dragoman.training.arithmetic import keep_freed_memory
 from dragoman.training.display import Display
 from dragoman.training.history import Position
 from dragoman.training.loop import Loop
 from dragoman.training.plan import Plan, make_plan
+from dragoman.training.precision import keep_freed_memory
 from dragoman.training.recipe import Choices
 from dragoman.training.run_folder import RunFolder, SavedState
 from dragoman.training.signals import deferred_signals
@@ -50,7 +50,7 @@ def sit(
 
 def _complete(loop: Loop, plan: Plan, threads: int | None) -> Position:
     final = loop.finish()
-    calibrate(ModelFolder.open(plan.folder.path), plan.material.corpus.valid_sources, threads=threads)
+    calibrate(ModelFolder.open(plan.folder.path), plan.dataset.corpus.valid_sources, threads=threads)
     loop.position.final = final
     # The optimiser's state, twice the model's size, has no further use.
     plan.folder.save(SavedState(plan.identity, loop.position, {}))

@@ -9,10 +9,10 @@ from dragoman.decoding.search import BeamSearch, SearchOptions
 from dragoman.decoding.torch_backend import TorchBackend
 from dragoman.evaluation.metrics import bleu
 from dragoman.model_store.config import ModelConfig
+from dragoman.training.dataset import Dataset
 from dragoman.training.history import Validation
-from dragoman.training.learner import Learner
-from dragoman.training.material import Material
 from dragoman.training.settings import TrainingSettings
+from dragoman.training.trainer import Trainer
 
 Sample = dict[str, str]
 
@@ -22,25 +22,25 @@ _LARGEST_EXPONENT = 700
 
 
 class Validator:
-    def __init__(self, material: Material, config: ModelConfig, settings: TrainingSettings) -> None:
-        self._material, self._config, self._settings = material, config, settings
-        count = len(material.corpus.valid)
+    def __init__(self, dataset: Dataset, config: ModelConfig, settings: TrainingSettings) -> None:
+        self._dataset, self._config, self._settings = dataset, config, settings
+        count = len(dataset.corpus.valid)
         # Evenly spread, since validation files are often in order of topic or length.
         self._chosen = np.linspace(0, count - 1, min(count, settings.bleu_sentences)).astype(int).tolist()
 
-    def __call__(self, learner: Learner, step: int) -> tuple[Validation, list[Sample]]:
+    def __call__(self, trainer: Trainer, step: int) -> tuple[Validation, list[Sample]]:
         """The model's scores, and a few of its translations."""
-        learner.model.eval()
-        surprise, tokens = 0.0, 0
-        for examples in self._material.validation_batches(self._settings.pass_tokens):
-            surprise += learner.surprise(examples)
+        trainer.model.eval()
+        nll, tokens = 0.0, 0
+        for examples in self._dataset.validation_batches(self._settings.pass_tokens):
+            nll += trainer.nll(examples)
             tokens += sum(len(target) for _, target in examples)
-        if not math.isfinite(surprise):
-            raise learner.diverged(step)
-        perplexity = math.exp(min(surprise / tokens, _LARGEST_EXPONENT))
+        if not math.isfinite(nll):
+            raise trainer.diverged(step)
+        perplexity = math.exp(min(nll / tokens, _LARGEST_EXPONENT))
         if not self._chosen:
             return Validation(step, perplexity, None), []
-        corpus, outputs = self._material.corpus, self._translate(learner)
+        corpus, outputs = self._dataset.corpus, self._translate(trainer)
         references = [corpus.valid_targets[i] for i in outputs]
         score = bleu(list(outputs.values()), references, self._config.directions[0].target).value
         samples = [
@@ -49,9 +49,9 @@ class Validator:
         ]
         return Validation(step, perplexity, score), samples
 
-    def _translate(self, learner: Learner) -> dict[int, str]:
-        scheduler = Scheduler(TorchBackend.around(learner.model, self._config.tokens), _SENTENCES_AT_ONCE)
-        order = sorted(self._chosen, key=self._material.corpus.valid.source_lengths.__getitem__)
+    def _translate(self, trainer: Trainer) -> dict[int, str]:
+        scheduler = Scheduler(TorchBackend.around(trainer.model, self._config.tokens), _SENTENCES_AT_ONCE)
+        order = sorted(self._chosen, key=self._dataset.corpus.valid.source_lengths.__getitem__)
         outputs: dict[int, str] = {}
         # One job at a time, so that the batches, and with them the rounding, never depend on timing.
         for start in range(0, len(order), _SENTENCES_AT_ONCE):
@@ -61,9 +61,9 @@ class Validator:
 
     def _greedy(self, group: list[int]) -> Job[list[str]]:
         config, searches = self._config, []
-        for source in map(self._material.validation_source, group):
+        for source in map(self._dataset.validation_source, group):
             limit = len(source) + config.search.extra_length
             options = SearchOptions(1, 0.0, min(limit, config.architecture.longest or limit))
             searches.append(BeamSearch(source, config.tokens, options))
         yield searches
-        return [self._material.vocabulary.decode(search.hypotheses[0].ids) for search in searches]
+        return [self._dataset.vocabulary.decode(search.hypotheses[0].ids) for search in searches]

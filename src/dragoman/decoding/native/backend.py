@@ -8,9 +8,8 @@ import numpy as np
 
 from dragoman import _native
 from dragoman.architecture import Architecture
-from dragoman.decoding.backend import Attention, Candidate, Forced
-from dragoman.decoding.native.packed import packed_model
-from dragoman.decoding.native.packing import Tensors
+from dragoman.decoding.backend import Attention, Candidate, TargetScores
+from dragoman.decoding.native.packing import Tensors, packed_model
 from dragoman.errors import DragomanError
 from dragoman.model_store.folder import ModelFolder
 
@@ -83,7 +82,7 @@ class NativeBackend:
         except ValueError as error:
             raise self._refusal(error) from error
 
-    def force(self, source: Sequence[int], target: Sequence[int], attention: bool = False) -> Forced:
+    def force(self, source: Sequence[int], target: Sequence[int], attention: bool = False) -> TargetScores:
         config = self._folder.config
         maps = []
         if attention:
@@ -98,4 +97,4 @@ class NativeBackend:
             ]
         with self._reporting():
             log_probs = self.engine.force(source, [config.tokens.start, *target], *maps)
-        return Forced(log_probs, Attention(*maps) if attention else None)
+        return TargetScores(log_probs, Attention(*maps) if attention else None)

@@ -7,8 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from dragoman.decoding.native.packed import cached
-from dragoman.decoding.native.packing import BANNED, Tensors, output_layer, pack_matrix
+from dragoman.decoding.native.packing import BANNED, Tensors, cached, output_layer, pack_matrix
 from dragoman.errors import DragomanError
 from dragoman.model_store.config import Direction
 from dragoman.model_store.folder import ModelFolder

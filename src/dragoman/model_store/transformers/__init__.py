@@ -1,1 +1,1 @@
-"""Imports from, and exports to, the format of Hugging Face's Transformers."""
+"""Imports models in the format of Hugging Face's Transformers."""

@@ -21,7 +21,7 @@ _COLOURS = {"better": "tab:blue", "worse": "tab:red"}
 
 
 @dataclass(frozen=True)
-class Outcome:
+class SentenceResult:
     perplexity: float
     bleu: float
     parameters: int
@@ -113,7 +113,7 @@ class Ablation:
         axes.grid(axis="y", alpha=0.3)
 
 
-def summarise(runs: Sequence[Run], outcomes: Mapping[str, Outcome | None]) -> Ablation:
+def summarise(runs: Sequence[Run], outcomes: Mapping[str, SentenceResult | None]) -> Ablation:
     def entry(run: Run) -> AblationRun:
         planned = dataclasses.replace(run.recipe.model, vocab_size=run.recipe.corpus.vocab_size + 1)
         waiting = AblationRun(

@@ -14,7 +14,7 @@ from dragoman.errors import DragomanError
 from dragoman.files import atomic
 from dragoman.schema import from_mapping, suggest
 from dragoman.studies.ablation.grid import Run, read_grid
-from dragoman.studies.ablation.report import Ablation, Outcome, summarise
+from dragoman.studies.ablation.report import Ablation, SentenceResult, summarise
 from dragoman.studies.figures import make_folder, require_training_extra
 from dragoman.studies.trial import Trial, file_pair
 from dragoman.training import run as training
@@ -91,11 +91,11 @@ def _share_corpus(first: Path, place: Path) -> None:
 
 def _score(
     result: training.TrainingResult, valid: tuple[Path, Path], device: str | None, threads: int | None
-) -> Outcome:
+) -> SentenceResult:
     """As in Table 3: the validation set, with the paper's beam search."""
     trial = Trial(result.path, valid, device, threads)
     state = RunFolder(result.path).load()
-    outcome = Outcome(
+    outcome = SentenceResult(
         result.perplexity,
         trial.bleu(trial.pairs),
         trial.architecture.parameters,
@@ -106,10 +106,10 @@ def _score(
     return outcome
 
 
-def _saved_outcome(place: Path) -> Outcome | None:
+def _saved_outcome(place: Path) -> SentenceResult | None:
     """Scores that are absent, damaged or of another version are simply computed again."""
     with suppress(OSError, ValueError, DragomanError):
         values = json.loads((place / _SCORES).read_bytes())
         if isinstance(values, dict) and values.pop("format_version", None) == FORMAT_VERSION:
-            return from_mapping(Outcome, values)
+            return from_mapping(SentenceResult, values)
     return None

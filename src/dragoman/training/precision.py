@@ -18,13 +18,13 @@ _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # From glibc's malloc.h.
 
 
 @dataclass(frozen=True)
-class Arithmetic:
+class Precision:
     device: torch.device
     dtype: torch.dtype
     """Of products. The weights and the optimiser stay in float32."""
 
     @classmethod
-    def choose(cls, device: torch.device, precision: str) -> "Arithmetic":
+    def choose(cls, device: torch.device, precision: str) -> "Precision":
         if device.type == "cuda":
             has_bfloat16 = torch.cuda.get_device_capability(device)[0] >= 8
             if precision == "bfloat16" and not has_bfloat16:

@@ -13,7 +13,7 @@ namespace dragoman {
 using Ids = std::vector<int32_t>;
 
 // One team's rows.
-struct Hand {
+struct Share {
   Ids rounds;  // The borders of the batches in which it takes them.
   std::chrono::duration<double> took{};
 
@@ -22,15 +22,15 @@ struct Hand {
   int most_rows() const;
 };
 
-class Dealer {
+class Partitioner {
  public:
-  explicit Dealer(int threads) : speeds_(threads, 1.0) {}
+  explicit Partitioner(int threads) : speeds_(threads, 1.0) {}
 
-  // One hand for each of some equal teams. `cuts` rises from 0 to the row count, and holds every border allowed.
-  std::vector<Hand> deal(const Ids& cuts) const;
+  // One share for each of some equal teams. `cuts` rises from 0 to the row count, and holds every border allowed.
+  std::vector<Share> partition(const Ids& cuts) const;
 
   // Cores differ in speed, by design or through their neighbours, so slower teams get fewer rows next time.
-  void learn(const std::vector<Hand>&);
+  void learn(const std::vector<Share>&);
 
  private:
   std::vector<double> speeds_;  // By thread, around 1.

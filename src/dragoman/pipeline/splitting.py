@@ -1,18 +1,25 @@
-"""Finds the sentences of a line, and the places where one that is too long can best be divided."""
+"""Cuts a text into the sentences that the model translates. Whatever lies between them is copied."""
 
 import itertools
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import sentencex
 
+from dragoman.decoding.engine import Runtime
+from dragoman.files.lines import split_lines
+from dragoman.languages import known_language
+from dragoman.pipeline.options import Options
+from dragoman.pipeline.protection import ProtectedSentence
 from dragoman.pipeline.rewrite import Edit, Rewrite
-from dragoman.pipeline.spans import ATOM, NUMBER_ATOM, Span
+from dragoman.pipeline.sentence import SentenceTranslator
+from dragoman.pipeline.spans import ATOM, NUMBER_ATOM, Span, find_spans
 from dragoman.pipeline.words import Range
 
 HIDDEN = "\x00"
-"""Fills a protected span in an outline, so that nothing is cut inside one."""
+"""Fills a protected span in an mask_spans, so that nothing is cut inside one."""
 
 _ENDS = ".!?…。！？؟।"
 _CLOSERS = "\"'”’“»«)]」』"
@@ -32,13 +39,13 @@ _BREAKS = (
 )
 
 
-def outline(text: str, spans: Sequence[Span]) -> str:
+def mask_spans(text: str, spans: Sequence[Span]) -> str:
     """The text with its spans filled with `HIDDEN`, at the same length."""
     return Rewrite(text, (Edit(start, end, HIDDEN * (end - start)) for start, end, _ in spans)).text
 
 
 def find_sentences(line: str, spans: Sequence[Span], language: str | None) -> Iterator[Range]:
-    """The sentences, without the space, bullets and ornaments around them. A tab or a break ends one."""
+    """The sentences, without the space, bullets and decorations around them. A tab or a break ends one."""
     shown = _as_seen(line, spans)
     for field in _FIELD.finditer(shown):
         offset = field.start()
@@ -64,7 +71,7 @@ def _as_seen(line: str, spans: Sequence[Span]) -> str:
         ended = start == after_end or line[max(start - 3, 0) : start].rstrip(_CLOSERS).endswith(tuple(_ENDS))
         footnote = ended and line[start] in (ATOM, NUMBER_ATOM) and not line[end : end + 1].isalnum()
         after_end = end if footnote else -1
-        edits.append(Edit(start, end, (" " if kind == "ornament" or footnote else "X") * (end - start)))
+        edits.append(Edit(start, end, (" " if kind == "decoration" or footnote else "X") * (end - start)))
     return Rewrite(line, edits).text if edits else line
 
 
@@ -93,7 +100,7 @@ def _boundaries(field: str, line: str, offset: int, language: str) -> Iterator[i
 
 
 def divide(hidden: str, stretch: Range) -> tuple[Range, Range] | None:
-    """Two parts of an over-long stretch of an outline: cut at the strongest pause near its middle."""
+    """Two parts of an over-long stretch of an mask_spans: cut at the strongest pause near its middle."""
     start, end = stretch
     text, middle = hidden[start:end], (end - start) / 2
     reach = min(int(middle * 0.8), 400)
@@ -118,3 +125,81 @@ def _nearest_seam(text: str) -> int:
             if not inside and not (step < 8 and unicodedata.combining(text[cut])):
                 return cut
     return 0
+
+
+LONGEST_SENTENCE = 128
+"""In tokens. Few of the sentences that models learn from are longer, and on longer ones they skip clauses."""
+LONGEST_UNSPLIT = 1024
+_CHARACTERS_PER_TOKEN = 12  # More than any text has: beyond this, there is no need to count.
+
+
+class Piece(NamedTuple):
+    start: int
+    end: int
+    plan: ProtectedSentence
+    ids: list[int]
+    """Empty if it has words, and the model can read none of them."""
+
+
+class Divider:
+    def __init__(self, runtime: Runtime, sentences: SentenceTranslator) -> None:
+        self._sentences = sentences
+        self._vocabulary = runtime.folder.vocabulary
+        self._language = runtime.direction.source
+        self._capacity = max(runtime.longest - runtime.lead - 1, 1)
+        # A model of no known language, or with no letters, may well have been trained on rows of numbers.
+        letters = any(not sentences.alphabet.unknown_characters(letter) for letter in "aeаαاאकの的이")
+        self._reads_numbers = not letters or not known_language(self._language or "")
+
+    def pieces(self, text: str, options: Options) -> Iterator[Piece]:
+        # A translation is often longer than its source, and must fit the model's positions too.
+        limit = min(LONGEST_SENTENCE, self._capacity * 2 // 3 + 1)
+        limit = limit if options.split else min(LONGEST_UNSPLIT, self._capacity)
+        offset = 0
+        for line, end in split_lines(text) if "\n" in text or "\r" in text else ((text, ""),):
+            spans = find_spans(line)
+            hidden = mask_spans(line, spans) if spans else line
+            ranges = (
+                find_sentences(line, spans, self._language) if options.split else [whole_line(line, spans)]
+            )
+            for stretch in ranges:
+                for start, stop, plan, ids in self._fitted(line, hidden, stretch, limit, options):
+                    yield Piece(offset + start, offset + stop, plan, ids)
+            offset += len(line) + len(end)
+
+    def _fitted(
+        self, line: str, hidden: str, stretch: Range, limit: int, options: Options
+    ) -> Iterator[Piece]:
+        """The stretch, in as many parts as the limit calls for."""
+        waiting = [stretch]
+        while waiting:
+            start, end = waiting.pop()
+            visible = hidden[start:end]
+            if not self._has_words(visible):
+                continue
+            piece = None
+            if len(visible) - visible.count(HIDDEN) * 0.99 <= _CHARACTERS_PER_TOKEN * limit:
+                piece = self._piece(line, start, end, options)
+            halves = None if piece and len(piece.ids) <= limit else divide(hidden, (start, end))
+            if halves:
+                waiting += reversed(halves)
+            elif piece and len(piece.ids) <= self._capacity and (piece.ids or self._is_foreign(piece.plan)):
+                yield piece
+
+    def _piece(self, line: str, start: int, end: int, options: Options) -> Piece:
+        plan = self._sentences.plan(line[start:end], options)
+        readable = not plan.constraints or self._has_words(plan.rest)
+        return Piece(start, end, plan, self._vocabulary.encode(plan.model_input.text) if readable else [])
+
+    def _has_words(self, text: str) -> bool:
+        if any(map(str.isalpha, text)):
+            return True
+        return self._reads_numbers and len(text.split()) > 1 and any(map(str.isdigit, text))
+
+    def _is_foreign(self, plan: ProtectedSentence) -> bool:
+        """Whether it is in a script that the model lacks, rather than a name with an odd letter."""
+        alphabet = self._sentences.alphabet
+        return any(
+            any(map(str.isalpha, alphabet.unknown_characters(kept.text))) and not alphabet.fold(kept.text)
+            for kept in plan.constraints
+        )

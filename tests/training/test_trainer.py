@@ -9,11 +9,11 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from dragoman.model.transformer import Transformer
 from dragoman.model_store.config import Tokens
-from dragoman.training.examples import training_flops
-from dragoman.training.learner import Learner
+from dragoman.training.dataset import training_flops
 from dragoman.training.loss import Loss
 from dragoman.training.optimiser import Optimiser, learning_rate
 from dragoman.training.settings import TrainingSettings
+from dragoman.training.trainer import Trainer
 from dragoman.training.workers import Workers
 
 TOKENS = Tokens(pad=PIECES, end=0, start=PIECES, unknown=1, banned=(PIECES,))
@@ -25,8 +25,8 @@ def build(name):
     return model
 
 
-def learner(name="paper", **settings):
-    return Learner(
+def trainer(name="paper", **settings):
+    return Trainer(
         build(name),
         TOKENS,
         TrainingSettings(**{"precision": "float32", **settings}),
@@ -49,17 +49,17 @@ def test_accumulated_passes_give_the_gradient_of_the_mean_loss_over_real_tokens(
     logits = torch.cat([plain(torch.tensor([s]), torch.tensor([[PIECES, *t[:-1]]]))[0] for s, t in pairs])
     targets = torch.tensor([token for _, target in pairs for token in target])
     functional.cross_entropy(logits[:, :PIECES], targets, label_smoothing=0.1).backward()
-    ours = learner(name, pass_tokens=30)
-    surprise = ours.step(pairs, 1, rate=0.0)
+    ours = trainer(name, pass_tokens=30)
+    nll = ours.step(pairs, 1, rate=0.0)
     torch.testing.assert_close(gradient(ours.model), gradient(plain), atol=1e-5, rtol=1e-3)
     expected = functional.cross_entropy(logits[:, :PIECES], targets, reduction="sum").item()
-    assert [surprise, ours.surprise(pairs)] == pytest.approx([expected] * 2, rel=1e-5)
+    assert [nll, ours.nll(pairs)] == pytest.approx([expected] * 2, rel=1e-5)
 
 
 @pytest.mark.parametrize("precision", ["bfloat16", "float16"])
 @pytest.mark.parametrize("name", ["paper", "t5"])
 def test_half_precision_gives_nearly_the_same_gradient(name, precision):
-    exact, half = learner(name), learner(name, precision=precision)
+    exact, half = trainer(name), trainer(name, precision=precision)
     for step in range(1, 4):  # float16 may first have to lower its loss scale.
         for each in (exact, half):
             each.step(examples(), step, rate=0.0)
@@ -67,7 +67,7 @@ def test_half_precision_gives_nearly_the_same_gradient(name, precision):
 
 
 def test_float16_skips_a_step_that_overflows_and_lowers_its_scale():
-    half = learner(precision="float16")
+    half = trainer(precision="float16")
     half.restore({**half.state(), "loss_scale": [2.0**40]})
     before = half.model.embedding.weight.clone()
     half.step(examples(), 1, rate=0.1)
@@ -76,7 +76,7 @@ def test_float16_skips_a_step_that_overflows_and_lowers_its_scale():
 
 
 def test_clipping_limits_the_gradients_norm():
-    clipped = learner(clip_norm=0.01)
+    clipped = trainer(clip_norm=0.01)
     clipped.step(examples(), 1, rate=0.0)
     assert gradient(clipped.model).norm().item() == pytest.approx(0.01, rel=1e-3)
 

@@ -13,10 +13,10 @@ from dragoman.corpus.batches import even_parts
 from dragoman.errors import DragomanError
 from dragoman.model.transformer import Transformer
 from dragoman.model_store.config import Tokens
-from dragoman.training.arithmetic import Arithmetic
-from dragoman.training.examples import Batch, Example
+from dragoman.training.dataset import Batch, Example
 from dragoman.training.loss import Loss
 from dragoman.training.optimiser import Optimiser
+from dragoman.training.precision import Precision
 from dragoman.training.settings import TrainingSettings
 from dragoman.training.workers import Workers
 
@@ -36,12 +36,12 @@ class TeacherForced(nn.Module):
         return self.model.decode(batch.target_input, batch.targets, memory)[: batch.targets.tokens]
 
 
-class Learner:
+class Trainer:
     def __init__(
         self, model: Transformer, tokens: Tokens, settings: TrainingSettings, workers: Workers
     ) -> None:
         self.model = model.to(workers.device)
-        self.arithmetic = Arithmetic.choose(workers.device, settings.precision)
+        self.arithmetic = Precision.choose(workers.device, settings.precision)
         self.arithmetic.adapt(model)
         self.views = 2 if settings.consistency else 1
         self._start, self._settings, self._workers = tokens.start, settings, workers
@@ -60,7 +60,7 @@ class Learner:
         """Learn from the whole team's batch. Returns this worker's part of its negative log-likelihood."""
         self.model.train()
         self.model.zero_grad()
-        surprise = self._accumulate(examples, step)
+        nll = self._accumulate(examples, step)
         gradients = [parameter.grad for parameter in self.model.parameters() if parameter.grad is not None]
         if self._start_is_zero and self.model.embedding.weight.grad is not None:
             self.model.embedding.weight.grad[self._start] = 0
@@ -69,7 +69,7 @@ class Learner:
             if self._loss_scale <= 1:
                 raise self.diverged(step)
             self._loss_scale /= 2
-            return surprise if math.isfinite(surprise) else 0.0
+            return nll if math.isfinite(nll) else 0.0
         factor = min(1.0, (self._settings.clip_norm or math.inf) / (norm + 1e-12)) / self._loss_scale
         if factor != 1:
             for gradient in gradients:
@@ -77,7 +77,7 @@ class Learner:
         self._optimiser.step(rate)
         if self.arithmetic.dtype == torch.float16 and step % _STEPS_BETWEEN_DOUBLINGS == 0:
             self._loss_scale *= 2
-        return surprise
+        return nll
 
     def _accumulate(self, examples: Sequence[Example], step: int) -> float:
         workers = self._workers
@@ -89,17 +89,17 @@ class Learner:
         ]
         # The loss is a mean over the whole batch's tokens. DistributedDataParallel divides by the workers.
         scale = self._loss_scale * workers.count / tokens
-        surprise = torch.zeros((), device=workers.device)
+        nll = torch.zeros((), device=workers.device)
         for index, part in parts:
             # Dropout depends on the place in the run alone, so no random state needs saving or sharing.
             _seed(workers.device, self._settings.seed, step, index)
             last = index == parts[-1][0]
             with nullcontext() if last else getattr(self._forward, "no_sync", nullcontext)():
                 if examples[part]:
-                    surprise += self._pass(examples[part], scale)
+                    nll += self._pass(examples[part], scale)
                 elif last and workers.count > 1:  # It has no pairs, but the others wait for its gradients.
                     self._pass(examples[:1], 0.0)
-        return surprise.item()
+        return nll.item()
 
     def _pass(self, examples: Sequence[Example], scale: float) -> Tensor:
         batch = Batch.of(examples, self._start, self._workers.device, self.views)
@@ -112,15 +112,15 @@ class Learner:
         if bias is not None and found.bias is not None:
             tensors, gradients = [*tensors, bias], [*gradients, found.bias]
         torch.autograd.backward(tensors, gradients)
-        return found.surprise
+        return found.nll
 
     @torch.no_grad()
-    def surprise(self, examples: Sequence[Example]) -> float:
+    def nll(self, examples: Sequence[Example]) -> float:
         """The targets' summed negative log-likelihood. Nothing is learnt."""
         batch, model = Batch.of(examples, self._start, self._workers.device), self.model
         with self.arithmetic.autocast():
             states = TeacherForced(model)(batch)
-        return self._loss.surprise(states, model.output_weight, model.output_bias, batch.target_output).item()
+        return self._loss.nll(states, model.output_weight, model.output_bias, batch.target_output).item()
 
     def diverged(self, step: int) -> DragomanError:
         advice = "" if self.arithmetic.dtype != torch.float16 else ", or set training.precision to float32"
