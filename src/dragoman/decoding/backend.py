@@ -6,6 +6,8 @@ from typing import Protocol
 
 import numpy as np
 
+from dragoman.model_store.config import Direction
+
 Candidate = tuple[float, int]
 """A next token: (log-probability, id). Banned tokens have no share of the probability."""
 
@@ -40,8 +42,11 @@ class Backend(Protocol):
     One thread uses it at a time.
     """
 
-    def encode(self, sources: Sequence[Sequence[int]]) -> list[int]:
-        """Encode each source into a free slot, and return the slots."""
+    def prepare(self, direction: Direction) -> None:
+        """Do, on any thread, what the first source of this direction would otherwise wait for."""
+
+    def encode(self, sources: Sequence[Sequence[int]], directions: Sequence[Direction] = ()) -> list[int]:
+        """Encode each source into a free slot, and return the slots. Its direction may pick a shortlist."""
 
     def release(self, slot: int) -> None:
         """Free a slot that no later row will name."""

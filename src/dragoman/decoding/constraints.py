@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from dragoman.decoding.backend import Candidate
 from dragoman.decoding.search import BeamSearch, Extension, SearchOptions
-from dragoman.model_store.config import Tokens
+from dragoman.model_store.directions import Framing
 
 _LEAST_BEAM = 6
 _PHRASES_OFFERED = 4  # Of those still missing. The others get their turn later.
@@ -75,7 +75,7 @@ class ConstrainedSearch(BeamSearch):
     def __init__(
         self,
         source: Sequence[int],
-        special: Tokens,
+        framing: Framing,
         options: SearchOptions,
         phrases: Sequence[Phrase],
         text: Callable[[int], str],
@@ -91,18 +91,18 @@ class ConstrainedSearch(BeamSearch):
         self._progress = [_Progress(tuple(phrase.times for phrase in phrases), owed)]
         # Any wording that holds the phrases may be far behind the likeliest, so only finished ones prune.
         beam = max(options.beam + 2, _LEAST_BEAM) if owed else options.beam
-        super().__init__(source, special, dataclasses.replace(options, beam=beam))
+        super().__init__(source, framing, dataclasses.replace(options, beam=beam))
 
     def advance(self, rows: Sequence[Sequence[Candidate]]) -> None:
         length = len(self._live[0][1]) + 1
-        if length <= len(self._special.target_prefix):
+        if length <= len(self.framing.target_prefix):
             super().advance(rows)
             return
         live, chosen = self._live, self._share_out(list(self._extensions(rows, length)))
         self._live, self._progress, self.parents, self.tokens = [], [], [], []
         for (total, row, token), progress in chosen:
             ids = live[row][1]
-            if token == self._special.end:
+            if token == self.framing.end:
                 self._finish(ids, total, length, ended=True)
             elif length >= self._options.max_length:
                 self._finish((*ids, token), total, length, ended=False)
@@ -143,7 +143,7 @@ class ConstrainedSearch(BeamSearch):
     def _after(self, before: _Progress, ids: tuple[int, ...], token: int) -> _Progress | None:
         """The progress once `token` follows `ids`, or None if it must not."""
         bound = any(match.bound for match in before.matches)
-        if token == self._special.end:
+        if token == self.framing.end:
             return None if before.owed or bound or token in self._banned else before._replace(matches=())
         banned = token in self._banned
         matches = [
@@ -182,7 +182,7 @@ class ConstrainedSearch(BeamSearch):
 
     def _ask(self, length: int) -> None:
         super()._ask(length)
-        if length >= len(self._special.target_prefix):
+        if length >= len(self.framing.target_prefix):
             self.count = self._options.beam + len(self._banned) + _SPARE_CANDIDATES
             self.scored = {row: self._wanted(progress) for row, progress in enumerate(self._progress)}
 
@@ -191,5 +191,5 @@ class ConstrainedSearch(BeamSearch):
         missing = (phrase for phrase, count in zip(self._phrases, progress.missing, strict=True) if count)
         starts = [phrase.ids[0] for phrase in itertools.islice(missing, _PHRASES_OFFERED)]
         return list(
-            dict.fromkeys([*(match.rest[0] for match in progress.matches), *(starts or [self._special.end])])
+            dict.fromkeys([*(match.rest[0] for match in progress.matches), *(starts or [self.framing.end])])
         )

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from dragoman.decoding.backend import FIRST, Candidate
-from dragoman.model_store.config import Tokens
+from dragoman.model_store.config import SearchDefaults
+from dragoman.model_store.directions import Framing
 
 Extension = tuple[float, int, int]
 """A live hypothesis with one more token: (log-probability of the whole, its row, the token)."""
@@ -16,6 +17,7 @@ class Search(Protocol):
     """What the scheduler drives. The lists describe this sentence's rows for the next step."""
 
     source: Sequence[int]
+    framing: Framing
     width: int
     """The most rows that it will ask for."""
     tokens: list[int]
@@ -42,6 +44,13 @@ class SearchOptions:
     """Drop hypotheses this many nats behind the leader: an approximation that saves rows."""
     banned: frozenset[int] = frozenset()
 
+    @classmethod
+    def for_source(
+        cls, source: Sequence[int], framing: Framing, search: SearchDefaults, margin: float = math.inf
+    ) -> "SearchOptions":
+        max_length = min(len(source) + search.extra_length, framing.longest)
+        return cls(search.beam, search.length_penalty, max_length, margin=margin)
+
     def penalty(self, length: int) -> float:
         return ((5 + length) / 6) ** self.length_penalty
 
@@ -60,14 +69,14 @@ class Hypothesis:
 class BeamSearch:
     """A hypothesis that ends keeps its place in the beam, so the beam narrows until none is live."""
 
-    def __init__(self, source: Sequence[int], special: Tokens, options: SearchOptions) -> None:
+    def __init__(self, source: Sequence[int], framing: Framing, options: SearchOptions) -> None:
         self.source = source
         self.width = options.beam
-        self.tokens = [special.start]
+        self.tokens = [framing.start]
         self.parents = [FIRST]
         self.count = 0
         self.scored: Mapping[int, Sequence[int]] = {}
-        self._special = special
+        self.framing = framing
         self._options = options
         self._live: list[tuple[float, tuple[int, ...]]] = [(0.0, ())]
         self._finished: list[Hypothesis] = []
@@ -82,7 +91,7 @@ class BeamSearch:
         return ranked[: self._options.n_best]
 
     def advance(self, rows: Sequence[Sequence[Candidate]]) -> None:
-        live, options, end = self._live, self._options, self._special.end
+        live, options, end = self._live, self._options, self.framing.end
         length = len(live[0][1]) + 1
         if self.count == 1 == options.beam and rows[0]:
             # Mid-sentence, greedy search has nothing to rank, and a small model's step is shorter than that.
@@ -131,12 +140,12 @@ class BeamSearch:
 
     def _ask(self, length: int) -> None:
         """Say what the rows need, now that they hold `length` tokens."""
-        prefix, options = self._special.target_prefix, self._options
+        prefix, options = self.framing.target_prefix, self._options
         if length < len(prefix):
             self.count, self.scored, self._banned = 0, {0: (prefix[length],)}, frozenset()
             return
         if length == len(prefix):  # An output is never empty.
-            self.scored, self._banned = {}, options.banned | {self._special.end}
+            self.scored, self._banned = {}, options.banned | {self.framing.end}
         else:
             self._banned = options.banned
         self.count = options.beam - len(self._finished) + len(self._banned)

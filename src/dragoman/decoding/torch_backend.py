@@ -15,7 +15,7 @@ from dragoman.model.attention import KeysValues
 from dragoman.model.devices import find_device
 from dragoman.model.packing import Packing
 from dragoman.model.transformer import Memory, Record, Transformer
-from dragoman.model_store.config import Tokens
+from dragoman.model_store.config import Direction, Tokens
 from dragoman.model_store.folder import ModelFolder
 
 
@@ -49,8 +49,11 @@ class TorchBackend:
         self._lengths: list[int] = []  # How many tokens each live row has read.
         self._past: dict[int, KeysValues] = {}  # For each layer, those tokens' keys and values.
 
+    def prepare(self, direction: Direction) -> None:
+        """Every direction uses the whole output layer."""
+
     @torch.inference_mode()
-    def encode(self, sources: Sequence[Sequence[int]]) -> list[int]:
+    def encode(self, sources: Sequence[Sequence[int]], directions: Sequence[Direction] = ()) -> list[int]:
         if not sources:
             return []
         ids = pad_sequence([torch.tensor(source) for source in sources], batch_first=True).to(self._device)

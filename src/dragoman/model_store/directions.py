@@ -1,18 +1,64 @@
-"""The language pairs that a model offers, and the one among them that a caller means."""
+"""The language pairs that a model offers, the one that a caller means, and the tokens that ask for it."""
 
 import re
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 from dragoman.errors import DragomanError, DragomanWarning
 from dragoman.languages import known_language, language_tag, normalise_language
-from dragoman.model_store.config import Direction
+from dragoman.model_store.config import Direction, ModelConfig
 from dragoman.model_store.folder import ModelFolder
+from dragoman.model_store.vocabulary import Vocabulary
+
+LONGEST_SEQUENCE = 16_384
+"""The most tokens in a source or a given target. Attention's cost grows with the square."""
 
 _LISTED = 20
 # OPUS-MT names a model of many languages by a word in capitals, or by one of these codes of ISO 639-5.
 _GROUPS = """aav afa alv art bat ber bnt ccs cel cpf cpp cus dra euq fiu gem gmq gmw grk iir inc ine itc
 map mkh mul nic phi poz pqe pqw roa sal sem sit sla tai trk tut urj zle zls zlw"""
+
+
+@dataclass(frozen=True)
+class Framing:
+    """One direction of a model, in tokens. Nothing else adds a prompt, a language token or the end token."""
+
+    start: int
+    """The decoder's first input."""
+    end: int
+    source_prefix: tuple[int, ...] = ()
+    target_prefix: tuple[int, ...] = ()
+    longest: int = LONGEST_SEQUENCE
+    direction: Direction = Direction()  # noqa: RUF009 - It is frozen.
+
+    @classmethod
+    def of(cls, config: ModelConfig, vocabulary: Vocabulary, direction: Direction | None = None) -> "Framing":
+        """For `direction`, or else the model's first."""
+        direction, tokens = direction or config.directions[0], config.tokens
+        prefix = (*tokens.source_prefix, *vocabulary.encode(direction.prompt))
+        longest = min(config.architecture.longest or LONGEST_SEQUENCE, LONGEST_SEQUENCE)
+        return cls(tokens.start, tokens.end, prefix, tokens.target_prefix, longest, direction)
+
+    @property
+    def room(self) -> int:
+        """The most tokens of a text that fit into a source."""
+        return self.longest - len(self.source_prefix) - 1
+
+    def source(self, ids: Sequence[int]) -> list[int]:
+        """What the encoder reads for a text with these ids."""
+        return self._within_limit([*self.source_prefix, *ids, self.end])
+
+    def target(self, ids: Sequence[int]) -> list[int]:
+        """What the decoder writes for a text with these ids."""
+        return self._within_limit([*self.target_prefix, *ids, self.end])
+
+    def _within_limit(self, ids: list[int]) -> list[int]:
+        if len(ids) > self.longest:
+            raise DragomanError(
+                f"A text of {len(ids)} tokens is over this model's limit of {self.longest}. Split it."
+            )
+        return ids
 
 
 def choose_direction(folder: ModelFolder, source: str | None, target: str | None) -> Direction:

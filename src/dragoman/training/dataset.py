@@ -13,6 +13,7 @@ from dragoman.corpus.batches import cut, epoch_batches
 from dragoman.corpus.prepared import PreparedCorpus, TokenisedPairs
 from dragoman.model.packing import Packing
 from dragoman.model_store.config import ModelConfig
+from dragoman.model_store.directions import Framing
 
 Example = tuple[list[int], list[int]]
 """All that the encoder reads, and all that the decoder is to write, special tokens included."""
@@ -68,8 +69,8 @@ def training_flops(architecture: Architecture, examples: Sequence[Example]) -> i
 
 class Dataset:
     def __init__(self, corpus: PreparedCorpus, config: ModelConfig) -> None:
-        self.corpus, self.vocabulary, self._tokens = corpus, corpus.vocabulary, config.tokens
-        self._lead = [*config.tokens.source_prefix, *self.vocabulary.encode(config.directions[0].prompt)]
+        self.corpus, self.vocabulary = corpus, corpus.vocabulary
+        self.framing = Framing.of(config, self.vocabulary)
 
     def epoch(self, tokens: int, seed: int, epoch: int) -> list[np.ndarray]:
         """The indices of each batch's pairs."""
@@ -90,13 +91,13 @@ class Dataset:
 
     def _lengths(self, pairs: TokenisedPairs) -> tuple[np.ndarray, np.ndarray]:
         return (
-            pairs.source_lengths.astype(np.int32) + len(self._lead) + 1,
-            pairs.target_lengths.astype(np.int32) + len(self._tokens.target_prefix) + 1,
+            pairs.source_lengths.astype(np.int32) + len(self.framing.source(())),
+            pairs.target_lengths.astype(np.int32) + len(self.framing.target(())),
         )
 
     def _examples(self, pairs: TokenisedPairs, indices: np.ndarray) -> list[Example]:
-        prefix, end = self._tokens.target_prefix, self._tokens.end
+        source, target = self.framing.source, self.framing.target
         return [
-            ([*self._lead, *pairs.source(index).tolist(), end], [*prefix, *pairs.target(index).tolist(), end])
+            (source(pairs.source(index).tolist()), target(pairs.target(index).tolist()))
             for index in indices.tolist()
         ]

@@ -11,7 +11,7 @@ from dragoman.corpus.settings import CorpusSettings
 from dragoman.errors import DragomanError
 from dragoman.languages import normalise_language
 from dragoman.model_store.config import Direction, ModelConfig
-from dragoman.model_store.directions import choose_direction
+from dragoman.model_store.directions import Framing, choose_direction
 from dragoman.model_store.folder import WEIGHTS, ModelFolder
 from dragoman.model_store.locate import locate
 from dragoman.training.dataset import Dataset
@@ -109,9 +109,8 @@ def _within_reach(recipe: Recipe, init: ModelFolder | None) -> CorpusSettings:
         return recipe.corpus
     added = 1
     if init:
-        tokens = init.config.tokens
-        prompt = max(len(init.vocabulary.encode(each.prompt)) for each in init.config.directions)
-        added += max(len(tokens.source_prefix) + prompt, len(tokens.target_prefix))
+        framings = [Framing.of(init.config, init.vocabulary, each) for each in init.config.directions]
+        added = max(max(len(each.source(())), len(each.target(()))) for each in framings)
     room = max(1, recipe.model.longest - added)
     return dataclasses.replace(recipe.corpus, max_length=min(recipe.corpus.max_length or room, room))
 

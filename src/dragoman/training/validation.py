@@ -1,5 +1,6 @@
 """Perplexity and BLEU on the validation pairs."""
 
+import dataclasses
 import math
 
 import numpy as np
@@ -60,10 +61,10 @@ class Validator:
         return outputs
 
     def _greedy(self, group: list[int]) -> Job[list[str]]:
-        config, searches = self._config, []
-        for source in map(self._dataset.validation_source, group):
-            limit = len(source) + config.search.extra_length
-            options = SearchOptions(1, 0.0, min(limit, config.architecture.longest or limit))
-            searches.append(BeamSearch(source, config.tokens, options))
+        framing, greedy = self._dataset.framing, dataclasses.replace(self._config.search, beam=1)
+        searches = [
+            BeamSearch(source, framing, SearchOptions.for_source(source, framing, greedy))
+            for source in map(self._dataset.validation_source, group)
+        ]
         yield searches
         return [self._dataset.vocabulary.decode(search.hypotheses[0].ids) for search in searches]
