@@ -10,10 +10,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dragoman.documents.formats import format_of, parse
-from dragoman.documents.source import Layout, line_end_of
 from dragoman.errors import DragomanError, DragomanWarning
 from dragoman.files.encodings import Decoder, unreadable
-from dragoman.files.lines import read_chunks, read_lines
+from dragoman.files.lines import Layout, line_end_of, read_chunks, read_lines
 from dragoman.files.output import check_writable, is_same_file, regular_file, writing
 from dragoman.languages import known_language
 from dragoman.pipeline.options import Options

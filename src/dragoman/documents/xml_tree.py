@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from dragoman.documents.source import Source, laid_out
+from dragoman.documents.source import Source
 from dragoman.errors import DragomanError
+from dragoman.files.lines import laid_out
 from dragoman.files.xml import XmlParser, decode_xml
 
 DEEPEST_ELEMENTS = 200

@@ -5,19 +5,46 @@ so line N of one file is line N of its translation. Only text that has CRs and n
 characters is taken to end its lines with CR.
 """
 
+import codecs
 import itertools
 import os
 import re
 import select
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 from dragoman.errors import DragomanError
-from dragoman.files.encodings import Decoder, unreadable
+from dragoman.files.encodings import Decoded, Decoder, unreadable
 
 LONGEST_LINE = 1 << 26
 _CHUNK = 1 << 16
 _ANY_END = re.compile(r"(\r\n?|\n)")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How a text file was saved. What is made from it is saved the same way, but always as UTF-8."""
+
+    line_end: str = "\n"
+    has_bom: bool = False
+
+    def encode(self, text: str) -> bytes:
+        """`text` ends its lines with LF."""
+        return (codecs.BOM_UTF8 if self.has_bom else b"") + text.replace("\n", self.line_end).encode()
+
+
+def line_end_of(text: str) -> str:
+    """That of the first line."""
+    if "\n" not in text[:_CHUNK] and "\r" in text[: _CHUNK - 1]:
+        return "\r"
+    return "\r\n" if text.endswith("\r\n", 0, text.find("\n") + 1) else "\n"
+
+
+def laid_out(decoded: Decoded) -> tuple[str, Layout]:
+    """The text with LF for its line ends, and how to save it again."""
+    text = "".join(line + "\n" if end else line for line, end in split_lines(decoded.text))
+    return text, Layout(line_end_of(decoded.text), bool(decoded.encoding.bom))
 
 
 def read_lines(path: Path | None, encoding: str | None = None) -> Iterator[str]:
@@ -36,7 +63,7 @@ def decode_lines(chunks: Iterable[bytes], name: str, encoding: str | None = None
     texts = itertools.chain([head], texts)
     held: list[str] = []
     size = count = 0
-    for text in _returns_as_line_feeds(texts) if _ends_with_returns(head) else texts:
+    for text in _returns_as_line_feeds(texts) if line_end_of(head) == "\r" else texts:
         *lines, rest = text.split("\n")
         if lines:
             lines[0] = "".join([*held, lines[0]])
@@ -55,7 +82,7 @@ def decode_lines(chunks: Iterable[bytes], name: str, encoding: str | None = None
 
 def split_lines(text: str) -> list[tuple[str, str]]:
     """Each line and its end, which is empty for a last line that has none. Joined, they give `text`."""
-    if _ends_with_returns(text):
+    if line_end_of(text) == "\r":
         parts = _ANY_END.split(text)
         lines = list(zip(parts[::2], [*parts[1::2], ""], strict=True))
     else:
@@ -89,11 +116,6 @@ def _read_descriptor(descriptor: int) -> Iterator[bytes]:
         if not chunk:
             return
         yield chunk
-
-
-def _ends_with_returns(text: str) -> bool:
-    head = text[:_CHUNK]
-    return "\n" not in head and "\r" in head[: _CHUNK - 1]
 
 
 def _returns_as_line_feeds(texts: Iterable[str]) -> Iterator[str]:

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 
 from dragoman.documents.blocks import Block, Document, Part, Translations, escaping
 from dragoman.documents.pieces import Kind, Piece
-from dragoman.documents.source import Layout, Source
+from dragoman.documents.source import Source
+from dragoman.files.lines import Layout
 from dragoman.languages import known_language
 
 
