@@ -14,33 +14,15 @@ from dragoman.decoding.backend import FIRST, Attention, Candidate, TargetScores
 from dragoman.model.attention import KeysValues
 from dragoman.model.devices import find_device
 from dragoman.model.packing import Packing
-from dragoman.model.transformer import Memory, Record, Transformer
+from dragoman.model.transformer import Memory, Record, Transformer, load_weights
 from dragoman.model_store.config import Direction, Tokens
 from dragoman.model_store.folder import ModelFolder
 
 
-class TorchBackend:
-    """Implements `Backend`."""
+class ModelBackend:
+    """Implements `Backend` for a model that is in memory and in evaluation mode."""
 
-    def __init__(self, folder: ModelFolder, device: str | None = None, threads: int | None = None) -> None:
-        found = find_device(device)
-        if threads:
-            torch.set_num_threads(threads)
-        with torch.random.fork_rng(
-            devices=[]
-        ):  # Loading a model must not disturb the caller's random numbers.
-            model = Transformer(folder.config.architecture)
-        model.load(folder.weights())
-        self._start(model.to(found).eval(), folder.config.tokens)
-
-    @classmethod
-    def around(cls, model: Transformer, tokens: Tokens) -> "TorchBackend":
-        """A back end for a model that is already in memory and in evaluation mode."""
-        backend = cls.__new__(cls)
-        backend._start(model, tokens)
-        return backend
-
-    def _start(self, model: Transformer, tokens: Tokens) -> None:
+    def __init__(self, model: Transformer, tokens: Tokens) -> None:
         self._model, self._tokens = model, tokens
         self._device = model.embedding.weight.device
         self._banned = self._tensor(tokens.banned)
@@ -160,3 +142,18 @@ class TorchBackend:
         for row, value, token in zip(rows, values, named, strict=True):
             answers[row].append((value, token))
         return answers
+
+
+class TorchBackend(ModelBackend):
+    """The same for a model folder."""
+
+    def __init__(self, folder: ModelFolder, device: str | None = None, threads: int | None = None) -> None:
+        found = find_device(device)
+        if threads:
+            torch.set_num_threads(threads)
+        with torch.random.fork_rng(devices=[]):
+            model = Transformer(folder.config.architecture)
+        load_weights(model, folder.weights())
+        super().__init__(model.to(found).eval(), folder.config.tokens)
+
+    around = ModelBackend

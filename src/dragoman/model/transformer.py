@@ -203,3 +203,8 @@ class Transformer(nn.Module):
                     nn.init.zeros_(module.bias)
             elif isinstance(module, nn.Embedding):
                 nn.init.normal_(module.weight, std=self.architecture.d_model**-0.5)
+
+
+def load_weights(model: Transformer, weights: Mapping[str, np.ndarray]) -> None:
+    for name, tensor in model.state_dict().items():
+        tensor.copy_(torch.tensor(weights[name]))

@@ -3,7 +3,8 @@
 import ctypes
 import os
 import platform
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +15,10 @@ from torch.nn import functional
 from dragoman.errors import DragomanError
 from dragoman.model.transformer import Transformer
 
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # From glibc's malloc.h.
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4  # From glibc's malloc.h.
+# In bfloat16, attention has a new shape at almost every step, and oneDNN's thousand cached kernels would take
+# more memory than a small model's training. It and PyTorch read these limits once, at their first product.
+_KERNEL_CACHES = {"ONEDNN_PRIMITIVE_CACHE_CAPACITY": "256", "LRU_CACHE_CAPACITY": "64"}
 
 
 @dataclass(frozen=True)
@@ -42,7 +46,8 @@ class Precision:
         if self.device.type != "cpu":
             return
         if self.dtype == torch.bfloat16:
-            _keep_few_kernels()
+            for name, capacity in _KERNEL_CACHES.items():
+                os.environ.setdefault(name, capacity)
         if self.dtype == torch.bfloat16 and model.architecture.norm == "layer":
             # With the residual stream in bfloat16 too, no layer has to convert its input or its output.
             for stack in (model.encoder, model.decoder):
@@ -115,12 +120,22 @@ def keep_freed_memory() -> None:
         mallopt(_M_TRIM_THRESHOLD, 1 << 30)
 
 
-def _keep_few_kernels() -> None:
-    """Stop oneDNN from keeping a thousand compiled kernels, most for shapes of batch that do not return.
-
-    In bfloat16, attention has a new shape at almost every step. Its kernels then take more memory than a
-    small model's training does, and scatter the heap. oneDNN and PyTorch's wrapper around it each read
-    their limit once, at the first product of the process.
-    """
-    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "256")
-    os.environ.setdefault("LRU_CACHE_CAPACITY", "64")
+@contextmanager
+def tuned_process() -> Iterator[None]:
+    """Surrounds a run, so that what it sets for the whole process ends with it."""
+    unset = {*_KERNEL_CACHES, "CUBLAS_WORKSPACE_CONFIG"} - os.environ.keys()
+    tune_malloc = platform.libc_ver()[0] == "glibc" and "MALLOC_TRIM_THRESHOLD_" not in os.environ
+    if tune_malloc:  # Else glibc hands each step's buffers back to the system, only to fault them in again.
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_MAX, 0)
+        libc.mallopt(_M_TRIM_THRESHOLD, 1 << 30)
+    try:
+        yield
+    finally:
+        for name in unset:
+            os.environ.pop(name, None)
+        if tune_malloc:  # glibc's own tuning cannot be restarted, so these are the values where it ends.
+            libc.mallopt(_M_MMAP_MAX, 65536)
+            libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+            libc.mallopt(_M_TRIM_THRESHOLD, 64 << 20)
+            libc.malloc_trim(0)

@@ -11,7 +11,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 from dragoman.corpus.batches import even_parts
 from dragoman.errors import DragomanError
-from dragoman.model.transformer import Transformer
+from dragoman.model.transformer import Transformer, load_weights
 from dragoman.model_store.config import Tokens
 from dragoman.training.dataset import Batch, Example
 from dragoman.training.loss import Loss
@@ -41,20 +41,20 @@ class Trainer:
         self, model: Transformer, tokens: Tokens, settings: TrainingSettings, workers: Workers
     ) -> None:
         self.model = model.to(workers.device)
-        self.arithmetic = Precision.choose(workers.device, settings.precision)
-        self.arithmetic.adapt(model)
+        self.precision = self.arithmetic = Precision.choose(workers.device, settings.precision)
+        self.precision.adapt(model)
         self.views = 2 if settings.consistency else 1
         self._start, self._settings, self._workers = tokens.start, settings, workers
         banned = torch.tensor(sorted(set(tokens.banned)), dtype=torch.int64, device=workers.device)
-        self._loss = Loss(banned, settings.label_smoothing, settings.consistency, self.arithmetic.dtype)
-        self._optimiser = Optimiser(model, settings, self.arithmetic.dtype)
+        self._loss = Loss(banned, settings.label_smoothing, settings.consistency, self.precision.dtype)
+        self._optimiser = Optimiser(model, settings, self.precision.dtype)
         self._forward: nn.Module = TeacherForced(model)
         if workers.count > 1:
             self._forward = DistributedDataParallel(self._forward, broadcast_buffers=False)
         # Marian's format and CTranslate2 start decoding from a zero vector, so one that is zero stays zero.
         self._start_is_zero = not model.embedding.weight[tokens.start].any()
         # Small gradients vanish in float16 unless the loss is scaled up, as far as it goes without overflow.
-        self._loss_scale = _FIRST_LOSS_SCALE if self.arithmetic.dtype == torch.float16 else 1.0
+        self._loss_scale = _FIRST_LOSS_SCALE if self.precision.dtype == torch.float16 else 1.0
 
     def step(self, examples: Sequence[Example], step: int, rate: float) -> float:
         """Learn from the whole team's batch. Returns this worker's part of its negative log-likelihood."""
@@ -75,7 +75,7 @@ class Trainer:
             for gradient in gradients:
                 gradient *= factor
         self._optimiser.step(rate)
-        if self.arithmetic.dtype == torch.float16 and step % _STEPS_BETWEEN_DOUBLINGS == 0:
+        if self.precision.dtype == torch.float16 and step % _STEPS_BETWEEN_DOUBLINGS == 0:
             self._loss_scale *= 2
         return nll
 
@@ -103,7 +103,7 @@ class Trainer:
 
     def _pass(self, examples: Sequence[Example], scale: float) -> Tensor:
         batch = Batch.of(examples, self._start, self._workers.device, self.views)
-        with self.arithmetic.autocast():
+        with self.precision.autocast():
             states = self._forward(batch)
         states = states.float().unflatten(0, (self.views, -1))
         weight, bias = self.model.output_weight, self.model.output_bias
@@ -118,12 +118,12 @@ class Trainer:
     def nll(self, examples: Sequence[Example]) -> float:
         """The targets' summed negative log-likelihood. Nothing is learnt."""
         batch, model = Batch.of(examples, self._start, self._workers.device), self.model
-        with self.arithmetic.autocast():
+        with self.precision.autocast():
             states = TeacherForced(model)(batch)
         return self._loss.nll(states, model.output_weight, model.output_bias, batch.target_output).item()
 
     def diverged(self, step: int) -> DragomanError:
-        advice = "" if self.arithmetic.dtype != torch.float16 else ", or set training.precision to float32"
+        advice = "" if self.precision.dtype != torch.float16 else ", or set training.precision to float32"
         return DragomanError(
             f"The loss or its gradient is not finite at step {step}; the last save is untouched. Start a new "
             f"run with a lower training.learning_rate, a longer warm-up or training.clip_norm=1{advice}."
@@ -141,10 +141,10 @@ class Trainer:
         }
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
-        self.model.load({name: state[f"model/{name}"] for name in self.model.state_dict()})
+        load_weights(self.model, {name: state[f"model/{name}"] for name in self.model.state_dict()})
         own = (name for name in state if name.startswith(("adam/", "muon/")))
         self._optimiser.restore({name: torch.tensor(state[name]) for name in own})
-        if self.arithmetic.dtype == torch.float16:
+        if self.precision.dtype == torch.float16:
             self._loss_scale = float(state["loss_scale"][0])
 
 
