@@ -47,7 +47,7 @@ def dragoman_speed(source: Path, target: Path, out: Path, precision: str, thread
 
 
 def open_corpus(run: Path):
-    from dragoman.corpus.prepared import MANIFEST, open_prepared
+    from dragoman.corpus.tokenised import MANIFEST, open_prepared
 
     return open_prepared(run / "corpus", json.loads((run / "corpus" / MANIFEST).read_bytes()))
 
@@ -58,7 +58,7 @@ def marian_speed(run: Path, precision: str, threads: int) -> float:
     from torch.nn.utils.rnn import pad_sequence
     from transformers import MarianConfig, MarianMTModel
 
-    from dragoman.corpus.batches import epoch_batches
+    from dragoman.corpus.tokenised import epoch_batches
 
     torch.set_num_threads(threads)
     pairs, pad = open_corpus(run).train, PIECES - 1

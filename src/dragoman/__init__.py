@@ -35,8 +35,8 @@ if TYPE_CHECKING:
     from dragoman.studies.heads import find_links as find_links
     from dragoman.studies.heads import study_heads as study_heads
     from dragoman.studies.positions import study_positions as study_positions
-    from dragoman.training.averaging import average as average
-    from dragoman.training.history import Validation as Validation
+    from dragoman.training.checkpoints import Validation as Validation
+    from dragoman.training.checkpoints import average as average
     from dragoman.training.run import TrainingResult as TrainingResult
     from dragoman.training.run import train as train
     from dragoman.translator import Translator as Translator
@@ -55,8 +55,8 @@ _EXPORTS = {
     "export": "model_store.exporting",
     "train": "training.run",
     "TrainingResult": "training.run",
-    "Validation": "training.history",
-    "average": "training.averaging",
+    "Validation": "training.checkpoints",
+    "average": "training.checkpoints",
     "Glossary": "pipeline.glossary",
     "Translation": "pipeline.results",
     "Sentence": "pipeline.results",

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dragoman.corpus.batches import epoch_batches, even_parts
+from dragoman.corpus.tokenised import epoch_batches, even_parts
 
 lengths = st.integers(1, 60)
 

@@ -17,7 +17,7 @@ from dragoman.decoding.search import SearchOptions
 from dragoman.model_store.locate import locate
 from dragoman.parsing.search import Spelling, TreeSearch
 from dragoman.parsing.trees import escape, trees_in
-from dragoman.training.recipe import Choices, read_recipe_file
+from dragoman.training.settings import Overrides, read_recipe_file
 
 CAT = "(S (NP (DT the) (NN cat)) (VP (VBD saw) (NP (DT a) (NN dog))) (. .))"
 
@@ -135,9 +135,11 @@ def test_mistakes_are_named(trained, t5_small):
 
 
 def test_the_papers_preset_and_its_recipe():
-    choices = Choices(read_recipe_file(Path(__file__).parents[2] / "recipes/parsing/semi-supervised.toml"))
-    recipe = choices.recipe(choices.inputs.preset, None)
+    overrides = Overrides(
+        read_recipe_file(Path(__file__).parents[2] / "recipes/parsing/semi-supervised.toml")
+    )
+    recipe = overrides.recipe(overrides.inputs.preset, None)
     assert (recipe.model.encoder_layers, recipe.model.decoder_layers, recipe.model.d_model) == (4, 4, 1024)
     assert (recipe.search.beam, recipe.search.length_penalty, recipe.search.extra_length) == (21, 0.3, 300)
-    assert len(choices.inputs.train) == 2
-    assert [Choices().recipe(name, None).corpus.max_ratio for name in ("parser", "parser-tiny")] == [0, 0]
+    assert len(overrides.inputs.train) == 2
+    assert [Overrides().recipe(name, None).corpus.max_ratio for name in ("parser", "parser-tiny")] == [0, 0]

@@ -14,7 +14,7 @@ from support.training import QUICK, as_flags, logged, model_bytes, toy_corpus
 
 import dragoman
 from dragoman.model_store.tensors import map_tensors
-from dragoman.training.run_folder import RunFolder
+from dragoman.training.checkpoints import RunFolder
 
 # Every batch is cut into two passes, so one process and two draw the same dropout.
 SETTINGS = {
@@ -87,7 +87,7 @@ def started(corpus, out, workers=1):
 
 
 def wait_for_step(step, out, process):
-    while not ((saved := RunFolder(out).load()) and saved.position.step >= step):
+    while not ((saved := RunFolder(out).load()) and saved.state.step >= step):
         assert process.poll() is None, process.stderr.read()
         time.sleep(0.02)
 
@@ -102,7 +102,7 @@ def test_after_kill_9_and_sigterm_the_weights_are_those_of_an_unbroken_run(corpu
         messages = process.communicate(timeout=LONG)[1]
     assert process.returncode == -signal.SIGTERM
     assert "resuming from step" in messages
-    assert f"Saved at step {RunFolder(tmp_path).load().position.step}." in messages
+    assert f"Saved at step {RunFolder(tmp_path).load().state.step}." in messages
     (tmp_path / ".state.safetensors.0.partial").write_bytes(b"half a save")
     dragoman.train(*corpus, out=tmp_path, settings=SETTINGS, threads=1)
     assert model_bytes(tmp_path) == model_bytes(alone)

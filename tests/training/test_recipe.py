@@ -5,14 +5,13 @@ import pytest
 from dragoman import DragomanError
 from dragoman.architecture import Architecture
 from dragoman.cli.main import main
-from dragoman.training.presets import PRESETS, choose_preset
-from dragoman.training.recipe import NAMES, Choices, read_recipe_file
+from dragoman.training.settings import NAMES, PRESETS, Overrides, choose_preset, read_recipe_file
 
 ROOT = Path(__file__).parents[2]
 
 
 def test_base_and_big_are_the_papers():
-    base, big = (Choices().recipe(name, None) for name in ("base", "big"))
+    base, big = (Overrides().recipe(name, None) for name in ("base", "big"))
     assert base.model == Architecture(37_000, None, 6, 6, d_model=512, d_ff=2048, heads=8)
     assert big.model == Architecture(37_000, None, 6, 6, d_model=1024, d_ff=4096, heads=16)
     for recipe, expected in ((base, (100_000, 0.1, 5)), (big, (300_000, 0.3, 20))):
@@ -25,10 +24,10 @@ def test_base_and_big_are_the_papers():
 
 
 def test_later_layers_win_and_one_length_replaces_another():
-    choices = Choices(
+    overrides = Overrides(
         {"training": {"dropout": 0.2, "minutes": 5}, "heads": 2}, {"dropout": 0.25}, {"epochs": 3}
     )
-    recipe = choices.recipe("big", None)
+    recipe = overrides.recipe("big", None)
     assert (recipe.training.steps, recipe.training.minutes, recipe.training.epochs) == (None, None, 3)
     assert (recipe.training.dropout, recipe.model.heads, recipe.model.d_model) == (0.25, 2, 1024)
 
@@ -44,16 +43,18 @@ def test_every_setting_has_a_short_name_of_its_own_and_is_documented():
     "path", [*ROOT.glob("recipes/*.toml"), *ROOT.glob("examples/*.toml")], ids=lambda p: p.name
 )
 def test_shipped_recipes_are_valid(path):
-    choices = Choices(read_recipe_file(path))
-    assert choices.recipe(choices.inputs.preset, None) != Choices().recipe(None, None)
+    overrides = Overrides(read_recipe_file(path))
+    assert overrides.recipe(overrides.inputs.preset, None) != Overrides().recipe(None, None)
 
 
 def test_a_recipe_files_paths_count_from_its_folder_however_it_was_saved(tmp_path):
     text = '[[train]]\r\nsource = "über.tsv"\r\nweight = 2\r\n[training]\r\nclip_norm = "none"\r\n'
     (tmp_path / "r.toml").write_text(text, "utf-16", newline="")
-    choices = Choices(read_recipe_file(tmp_path / "r.toml"))
-    assert [(each.source, each.weight) for each in choices.inputs.train] == [(str(tmp_path / "über.tsv"), 2)]
-    assert choices.recipe("tiny", None).training.clip_norm is None
+    overrides = Overrides(read_recipe_file(tmp_path / "r.toml"))
+    assert [(each.source, each.weight) for each in overrides.inputs.train] == [
+        (str(tmp_path / "über.tsv"), 2)
+    ]
+    assert overrides.recipe("tiny", None).training.clip_norm is None
 
 
 @pytest.mark.parametrize(

@@ -18,8 +18,8 @@ from dragoman.cli.main import main
 from dragoman.model_store.config import Direction
 from dragoman.model_store.folder import ModelFolder
 from dragoman.model_store.tensors import map_tensors, write_tensors
-from dragoman.training.logs import Logs
-from dragoman.training.run_folder import RunFolder
+from dragoman.training import reporting
+from dragoman.training.checkpoints import RunFolder
 from dragoman.training.trainer import Trainer
 
 SETTINGS = {**QUICK, "steps": 20, "validate_every": 6, "final": "average"}
@@ -39,7 +39,7 @@ def whole(corpus, tmp_path_factory):
 @pytest.fixture(autouse=True)
 def no_curve(monkeypatch):
     """Drawing takes longer than these runs do. `whole` still draws."""
-    monkeypatch.setattr(Logs, "draw", lambda self: None)
+    monkeypatch.setattr(reporting, "draw_curve", lambda folder: None)
 
 
 def interrupt(corpus, out, step, settings=SETTINGS):

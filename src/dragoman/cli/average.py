@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from dragoman.training.averaging import average
+from dragoman.training.checkpoints import average
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -11,7 +11,7 @@ from dragoman.cli import options
 from dragoman.corpus.readers import language_of, read_aligned
 from dragoman.errors import DragomanError
 from dragoman.evaluation.report import evaluate, require_language
-from dragoman.files import atomic
+from dragoman.files.output import check_writable, is_same_file, writing
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -46,7 +46,8 @@ def run(arguments: argparse.Namespace) -> None:
     if translator:
         lines = _gather(translator.stream(lines, **options.search_options(arguments, translator)), len(lines))
     if arguments.output:
-        atomic.write_bytes(arguments.output, "".join(f"{line}\n" for line in lines).encode())
+        with writing(arguments.output) as write:
+            write("".join(f"{line}\n" for line in lines).encode())
     result = evaluate(
         lines,
         references,
@@ -64,10 +65,9 @@ def _check_options(arguments: argparse.Namespace) -> None:
         raise DragomanError("With --translated nothing is translated. Leave out --model and --output.")
     if output := arguments.output:
         inputs = (arguments.source, arguments.reference, arguments.baseline)
-        if output.exists() and any(path and path.exists() and output.samefile(path) for path in inputs):
+        if any(path and is_same_file(path, output) for path in inputs):
             raise DragomanError(f"{output} is one of the inputs. Give another name to --output.")
-        if output.is_dir() or not output.parent.is_dir():
-            raise DragomanError(f"Cannot write {output}. Give --output a file name in a folder that exists.")
+        check_writable(output)
 
 
 def _read(path: Path, arguments: argparse.Namespace) -> tuple[list[str], list[str]]:

@@ -5,8 +5,8 @@ import json
 from contextlib import suppress
 
 from dragoman.errors import DragomanError
-from dragoman.training.presets import PRESETS
 from dragoman.training.run import train
+from dragoman.training.settings import PRESETS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

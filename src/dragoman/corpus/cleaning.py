@@ -1,5 +1,6 @@
-"""Decides the fate of every pair. Text stays on disk; memory holds a few numbers for each pair."""
+"""Decides which pairs are dropped, and counts them. Text stays on disk; memory holds a few numbers a pair."""
 
+import enum
 import hashlib
 import itertools
 import math
@@ -12,7 +13,6 @@ from pathlib import Path
 import numpy as np
 
 from dragoman.corpus.readers import read_pairs
-from dragoman.corpus.report import Fate
 from dragoman.corpus.settings import CorpusSettings, CorpusSpec
 from dragoman.errors import DragomanError, DragomanWarning
 from dragoman.files.tables import Languages
@@ -25,8 +25,76 @@ _BYTES_IN_PIECE = 100
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
+class DropReason(enum.IntEnum):
+    """Why a pair is left out. One with several faults counts once."""
+
+    NONE = 0
+    HELD_OUT = enum.auto()
+    EMPTY = enum.auto()
+    MALFORMED = enum.auto()
+    DUPLICATE = enum.auto()
+    TOO_LONG = enum.auto()
+    BAD_RATIO = enum.auto()
+    OVERLAP = enum.auto()
+
+
+REASON_LABELS = {
+    DropReason.EMPTY: "empty",
+    DropReason.MALFORMED: "with a column too many",
+    DropReason.DUPLICATE: "duplicate",
+    DropReason.TOO_LONG: "over-long",
+    DropReason.BAD_RATIO: "badly proportioned",
+    DropReason.OVERLAP: "overlapping validation",
+}
+
+
 @dataclass(frozen=True)
-class Ledger:
+class CorpusCounts:
+    """The pairs of one corpus, by what became of them."""
+
+    name: str
+    kept: int
+    held_out: int
+    empty: int
+    malformed: int
+    duplicate: int
+    too_long: int
+    bad_ratio: int
+    overlap: int
+
+    @property
+    def dropped(self) -> int:
+        return sum(getattr(self, reason.name.lower()) for reason in REASON_LABELS)
+
+    @property
+    def read(self) -> int:
+        return self.kept + self.held_out + self.dropped
+
+    def __str__(self) -> str:
+        counts = {label: getattr(self, reason.name.lower()) for reason, label in REASON_LABELS.items()}
+        faults = ", ".join(f"{count:,} {label}" for label, count in counts.items() if count)
+        text = f"{self.name}: kept {self.kept:,} of {self.read:,} pairs"
+        text += f"; held out {self.held_out:,} for validation" if self.held_out else ""
+        return f"{text}; dropped {faults}" if faults else text
+
+
+@dataclass(frozen=True)
+class Report:
+    corpora: tuple[CorpusCounts, ...]
+    valid: CorpusCounts | None
+    """None when validation pairs were held out of the corpora."""
+    dropped_file: str
+    """A table of the dropped pairs, with reason, file and line."""
+
+    def __str__(self) -> str:
+        lines = [*map(str, self.corpora), *([f"Validation, {self.valid}"] if self.valid else [])]
+        if any(counts and counts.dropped for counts in (*self.corpora, self.valid)):
+            lines.append(f"The dropped pairs are listed in {self.dropped_file}")
+        return "\n".join(lines)
+
+
+@dataclass(frozen=True)
+class PairIndex:
     """Every pair that was read, in order. The validation corpus, if there is one, comes last."""
 
     text: Path
@@ -36,16 +104,16 @@ class Ledger:
     line: np.ndarray
     hashes: np.ndarray
     """`[pairs, 2]`: 64 bits for each side."""
-    fate: np.ndarray
+    reason: np.ndarray
     validating: np.ndarray
 
     @property
     def training(self) -> np.ndarray:
-        return (self.fate == Fate.KEPT) & ~self.validating
+        return (self.reason == DropReason.NONE) & ~self.validating
 
     @property
     def validation(self) -> np.ndarray:
-        return (self.fate == Fate.HELD_OUT) | ((self.fate == Fate.KEPT) & self.validating)
+        return (self.reason == DropReason.HELD_OUT) | ((self.reason == DropReason.NONE) & self.validating)
 
     def texts(self, wanted: np.ndarray) -> Iterator[list[str]]:
         """Source and target of the pairs where `wanted` is true."""
@@ -53,15 +121,15 @@ class Ledger:
             for line in itertools.compress(file, wanted.tobytes()):
                 yield line[:-1].decode().split("\t")
 
-    def drop(self, faulty: np.ndarray, fate: Fate) -> None:
-        self.fate[faulty & (self.fate == Fate.KEPT)] = fate
+    def drop(self, faulty: np.ndarray, reason: DropReason) -> None:
+        self.reason[faulty & (self.reason == DropReason.NONE)] = reason
 
 
-def read_ledger(
+def index_pairs(
     corpora: Sequence[CorpusSpec], valid: CorpusSpec | None, languages: Languages, text: Path, max_length: int
-) -> Ledger:
+) -> PairIndex:
     most_bytes = max_length * _BYTES_IN_PIECE or math.inf  # Longer text is not worth tokenising to be sure.
-    lines, fates, hashes, sizes = array("I"), bytearray(), bytearray(), []
+    lines, reasons, hashes, sizes = array("I"), bytearray(), bytearray(), []
     with text.open("wb") as file:
         for spec in [*corpora, *([valid] if valid else [])]:
             found, before = read_pairs(spec, languages), len(lines)
@@ -72,7 +140,7 @@ def read_ledger(
                 hashes += hashlib.blake2b(left, digest_size=8).digest()
                 hashes += hashlib.blake2b(right, digest_size=8).digest()
                 lines.append(line)
-                fates.append(_first_look(left, right, ragged, most_bytes))
+                reasons.append(_fault_as_read(left, right, ragged, most_bytes))
             if len(lines) == before:
                 raise DragomanError(
                     f"{spec.name} holds no pairs: it is empty. Check the name and the export."
@@ -82,58 +150,58 @@ def read_ledger(
             languages = (languages[0] or found.languages[0], languages[1] or found.languages[1])
     corpus = np.repeat(np.arange(len(sizes), dtype=np.uint16), sizes)
     source_language, target_language = (normalise_language(code) if code else None for code in languages)
-    return Ledger(
+    return PairIndex(
         text,
         (source_language, target_language),
         corpus,
         np.frombuffer(lines, np.uint32),
         np.frombuffer(hashes, "<u8").reshape(-1, 2),
-        np.frombuffer(fates, np.uint8),
+        np.frombuffer(reasons, np.uint8),
         corpus == len(corpora),
     )
 
 
-def _first_look(source: bytes, target: bytes, ragged: bool, most_bytes: float) -> Fate:
+def _fault_as_read(source: bytes, target: bytes, ragged: bool, most_bytes: float) -> DropReason:
     if not (source and target):
-        return Fate.EMPTY
+        return DropReason.EMPTY
     if ragged:
-        return Fate.MALFORMED
-    return Fate.TOO_LONG if len(source) > most_bytes or len(target) > most_bytes else Fate.KEPT
+        return DropReason.MALFORMED
+    return DropReason.TOO_LONG if len(source) > most_bytes or len(target) > most_bytes else DropReason.NONE
 
 
-def drop_duplicates(ledger: Ledger) -> None:
+def drop_duplicates(index: PairIndex) -> None:
     """Keep the first of each training pair."""
-    candidates = np.flatnonzero(ledger.training)
-    keys = ledger.hashes[candidates, 0] * _ODD + ledger.hashes[candidates, 1]
+    candidates = np.flatnonzero(index.training)
+    keys = index.hashes[candidates, 0] * _ODD + index.hashes[candidates, 1]
     order = np.argsort(keys, kind="stable")
     keys = keys[order]
-    ledger.fate[candidates[order[1:][keys[1:] == keys[:-1]]]] = Fate.DUPLICATE
+    index.reason[candidates[order[1:][keys[1:] == keys[:-1]]]] = DropReason.DUPLICATE
 
 
-def drop_by_length(ledger: Ledger, lengths: np.ndarray, settings: CorpusSettings) -> None:
+def drop_by_length(index: PairIndex, lengths: np.ndarray, settings: CorpusSettings) -> None:
     """`lengths` is `[pairs, 2]`, in pieces, which unlike characters are comparable between scripts."""
     shorter, longer = lengths.min(axis=1), lengths.max(axis=1)
-    ledger.drop(shorter == 0, Fate.EMPTY)
+    index.drop(shorter == 0, DropReason.EMPTY)
     if settings.max_length:
-        ledger.drop(longer > settings.max_length, Fate.TOO_LONG)
+        index.drop(longer > settings.max_length, DropReason.TOO_LONG)
     if settings.max_ratio:
         lopsided = (longer > settings.max_ratio * shorter) & (longer - shorter > _RATIO_SLACK)
-        ledger.drop(lopsided & ~ledger.validating, Fate.BAD_RATIO)
+        index.drop(lopsided & ~index.validating, DropReason.BAD_RATIO)
 
 
-def hold_out(ledger: Ledger, most: int, seed: int) -> None:
-    candidates = np.flatnonzero(ledger.training)
+def hold_out(index: PairIndex, most: int, seed: int) -> None:
+    candidates = np.flatnonzero(index.training)
     if len(candidates) < 2:
         raise DragomanError("One pair is too few both to train and to validate on. Give more pairs.")
     count = max(1, min(most, len(candidates) // 20))
-    ledger.fate[candidates[shuffled_keys(len(candidates), seed).argsort()[:count]]] = Fate.HELD_OUT
+    index.reason[candidates[shuffled_keys(len(candidates), seed).argsort()[:count]]] = DropReason.HELD_OUT
 
 
-def drop_overlap(ledger: Ledger) -> None:
-    sources = ledger.hashes[:, 0]
-    known = np.unique(sources[ledger.validation])
-    overlapping = ledger.training & (known[np.searchsorted(known, sources) % len(known)] == sources)
-    if np.array_equal(overlapping, ledger.training):
+def drop_overlap(index: PairIndex) -> None:
+    sources = index.hashes[:, 0]
+    known = np.unique(sources[index.validation])
+    overlapping = index.training & (known[np.searchsorted(known, sources) % len(known)] == sources)
+    if np.array_equal(overlapping, index.training):
         warnings.warn(
             "Every training source is also a validation source. The pairs are kept, "
             "so validation shows what the model memorises, not how it translates.",
@@ -141,7 +209,7 @@ def drop_overlap(ledger: Ledger) -> None:
             stacklevel=2,
         )
     else:
-        ledger.drop(overlapping, Fate.OVERLAP)
+        index.drop(overlapping, DropReason.OVERLAP)
 
 
 def shuffled_keys(count: int, seed: int) -> np.ndarray:

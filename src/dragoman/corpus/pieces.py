@@ -12,7 +12,7 @@ from dragoman.corpus.settings import CorpusSettings
 from dragoman.errors import DragomanError
 from dragoman.model_store.vocabulary import Vocabulary
 
-Packer = Callable[[str], bytes]
+IdEncoder = Callable[[str], bytes]
 """Gives the ids of tidy text, as they are stored."""
 
 END, UNKNOWN = 0, 1
@@ -61,34 +61,34 @@ def learn_pieces(texts: Iterable[str], settings: CorpusSettings) -> bytes:
     return model.getvalue()
 
 
-class _Words(dict[str, bytes]):
+class _WordCache(dict[str, bytes]):
     """Remembers the first words it meets, among which are the frequent ones. An LRU's upkeep costs more."""
 
-    def __init__(self, pack: Packer) -> None:
-        self._pack = pack
+    def __init__(self, encode: IdEncoder) -> None:
+        self._encode = encode
 
     def __missing__(self, word: str) -> bytes:
-        packed = self._pack(word)
+        ids = self._encode(word)
         if len(self) < _WORDS_REMEMBERED:
-            self[word] = packed
-        return packed
+            self[word] = ids
+        return ids
 
 
-def id_packers(vocabulary: Vocabulary, id_type: np.dtype, by_word: bool) -> tuple[Packer, Packer]:
+def id_encoders(vocabulary: Vocabulary, id_type: np.dtype, by_word: bool) -> tuple[IdEncoder, IdEncoder]:
     """For the source and the target side.
 
     `by_word` is for byte pairs learnt here. They never cross a space, so a word need be cut only once.
     """
 
-    def pack_source(text: str) -> bytes:
+    def encode_source(text: str) -> bytes:
         return array(id_type.char, vocabulary.encode(text)).tobytes()
 
-    def pack_target(text: str) -> bytes:
+    def encode_target(text: str) -> bytes:
         return array(id_type.char, vocabulary.encode_target(text)).tobytes()
 
-    pack_word = _Words(pack_source).__getitem__
+    encode_word = _WordCache(encode_source).__getitem__
 
-    def pack_words(text: str) -> bytes:
-        return b"".join(map(pack_word, text.split()))
+    def encode_words(text: str) -> bytes:
+        return b"".join(map(encode_word, text.split()))
 
-    return (pack_words, pack_words) if by_word else (pack_source, pack_target)
+    return (encode_words, encode_words) if by_word else (encode_source, encode_target)

@@ -1,30 +1,70 @@
-"""Turns parallel files into a prepared corpus once, and finds it again while nothing has changed."""
+"""Reads, cleans and tokenises parallel files once, and finds the result again while nothing has changed."""
 
+import csv
 import dataclasses
 import hashlib
 import json
 import os
 import shutil
+import warnings
+from array import array
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 from filelock import FileLock
 
-from dragoman.corpus.building import Request, build, file_digest
-from dragoman.corpus.prepared import MANIFEST, PreparedCorpus, open_prepared
+from dragoman.corpus import cleaning
+from dragoman.corpus.cleaning import REASON_LABELS, CorpusCounts, DropReason, PairIndex
+from dragoman.corpus.pieces import IdEncoder, id_encoders, learn_pieces, sample_characters
 from dragoman.corpus.settings import CorpusSettings, CorpusSpec
-from dragoman.errors import DragomanError
+from dragoman.corpus.tokenised import (
+    DROPPED,
+    IDS,
+    INDEX_ARRAYS,
+    MANIFEST,
+    VALID_TEXT,
+    PreparedCorpus,
+    open_prepared,
+)
+from dragoman.errors import DragomanError, DragomanWarning
 from dragoman.files import atomic
 from dragoman.files.encodings import unreadable
 from dragoman.files.tables import Languages
 from dragoman.model_store.folder import ModelFolder
+from dragoman.model_store.vocabulary import (
+    SentencePieceVocabulary,
+    load_vocabulary,
+    read_vocabulary_files,
+)
 
 CACHE_VERSION = 1
 MOST_CORPORA = 10_000
+_LISTED_CHARACTERS = 2000
 
 
 class ChangedCorpusError(DragomanError):
     """The files or settings no longer give the corpus that the caller expects."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """All that the result depends on, apart from the content of the files."""
+
+    corpora: tuple[CorpusSpec, ...]
+    valid: CorpusSpec | None
+    settings: CorpusSettings
+    seed: int
+    languages: Languages
+    model: ModelFolder | None
+
+    @property
+    def specs(self) -> tuple[CorpusSpec, ...]:
+        return (*self.corpora, self.valid) if self.valid else self.corpora
+
+    def given_vocabulary(self) -> dict[str, bytes]:
+        return read_vocabulary_files(self.model.config.vocabulary, self.model.path) if self.model else {}
 
 
 def prepare(
@@ -92,7 +132,7 @@ def _rebuild(
     shutil.rmtree(scratch, ignore_errors=True)
     scratch.mkdir()
     try:
-        manifest = build(request, scratch, announce)
+        manifest = _build(request, scratch, announce)
         _check(manifest, expected)
         manifest |= {"key": key, "sizes": {path.name: path.stat().st_size for path in scratch.iterdir()}}
         # The manifest vouches for the other files, so it is absent while they change.
@@ -113,3 +153,137 @@ def _check(manifest: dict, expected: str | None) -> None:
             "The data, or a setting that shapes it, has changed since this run began. "
             "Restore it to resume, or train into another folder (--out)."
         )
+
+
+def _build(request: Request, folder: Path, announce: Callable[[str], None]) -> dict:
+    """Fill the empty `folder`, and return the manifest that describes it."""
+    announce("Reading and checking the pairs")
+    index = cleaning.index_pairs(
+        request.corpora, request.valid, request.languages, folder / "pairs.tsv", request.settings.max_length
+    )
+    if request.settings.drop_duplicates:
+        cleaning.drop_duplicates(index)
+    _require_pairs(index, request)
+
+    if request.model:
+        kind, vocab_size = request.model.config.vocabulary, request.model.config.architecture.vocab_size
+        id_count = max(vocab_size, request.model.config.architecture.source_vocab_size or 0)
+        files = request.given_vocabulary()
+    else:
+        announce("Learning the vocabulary")
+        kind, pieces = "sentencepiece", _learn(index, request)
+        id_count = vocab_size = SentencePieceVocabulary(pieces).size + 1
+        files = {SentencePieceVocabulary.FILES[0]: pieces}
+    for name, content in files.items():
+        (folder / name).write_bytes(content)
+
+    announce(f"Tokenising {np.count_nonzero(index.reason == DropReason.NONE):,} pairs")
+    id_type = np.dtype(np.uint16 if id_count <= 1 << 16 else np.uint32)
+    by_word = request.model is None and request.settings.pieces == "bpe"
+    lengths = _tokenise(index, id_encoders(load_vocabulary(kind, folder), id_type, by_word), folder / IDS)
+    lengths //= id_type.itemsize
+    _drop_and_hold_out(index, lengths, request)
+    _write_index(index, lengths, folder)
+    _list_dropped(index, request, folder / DROPPED)
+    index.text.unlink()
+
+    weights = [float(spec.weight) for spec in request.corpora]
+    return {
+        "fingerprint": _fingerprint(folder, weights),
+        "id_type": id_type.str,
+        "weights": weights,
+        "languages": index.languages,
+        "vocabulary": kind,
+        "vocab_size": vocab_size,
+        "counts": [dataclasses.asdict(counts) for counts in _count(index, request)],
+    }
+
+
+def _learn(index: PairIndex, request: Request) -> bytes:
+    sample = index.training
+    share = sample_characters(request.settings) / (index.text.stat().st_size * sample.mean())
+    if share < 1:
+        first = sample.argmax()
+        sample &= cleaning.shuffled_keys(len(sample), request.seed + 1) < share * 2.0**64
+        sample[first] = True
+    return learn_pieces((side for pair in index.texts(sample) for side in pair), request.settings)
+
+
+def _tokenise(index: PairIndex, encoders: tuple[IdEncoder, IdEncoder], path: Path) -> np.ndarray:
+    """Write the ids of every pair still kept, and return `[pairs, 2]` sizes in bytes, 0 for the others."""
+    wanted, sizes = index.reason == DropReason.NONE, array("i")
+    encode_source, encode_target = encoders
+    with path.open("wb") as file:
+        for source, target in index.texts(wanted):
+            sizes.append(file.write(encode_source(source)))
+            sizes.append(file.write(encode_target(target)))
+    table = np.zeros((len(wanted), 2), np.int32)
+    table[wanted] = np.frombuffer(sizes, np.int32).reshape(-1, 2)
+    return table
+
+
+def _drop_and_hold_out(index: PairIndex, lengths: np.ndarray, request: Request) -> None:
+    cleaning.drop_by_length(index, lengths, request.settings)
+    _require_pairs(index, request)
+    if request.valid is None:
+        cleaning.hold_out(index, request.settings.held_out, request.seed)
+    if request.settings.drop_overlap:
+        cleaning.drop_overlap(index)
+    for counts in _count(index, request):
+        if counts.malformed + counts.too_long + counts.bad_ratio > counts.read / 5:
+            warnings.warn(
+                f"{counts}. So many faults suggest misaligned lines, or paragraphs in place of sentences.",
+                DragomanWarning,
+                stacklevel=2,
+            )
+
+
+def _require_pairs(index: PairIndex, request: Request) -> None:
+    counts = _count(index, request)
+    for part in (counts[: len(request.corpora)], counts[len(request.corpora) :]):
+        if part and not any(each.kept for each in part):
+            raise DragomanError(
+                f"No usable pairs are left. {'. '.join(map(str, part))}. "
+                "Check the files, or loosen the corpus settings max_length and max_ratio."
+            )
+
+
+def _count(index: PairIndex, request: Request) -> list[CorpusCounts]:
+    cells = index.corpus.astype(np.int64) * len(DropReason) + index.reason
+    table = np.bincount(cells, minlength=len(request.specs) * len(DropReason)).reshape(-1, len(DropReason))
+    return [CorpusCounts(spec.name, *row) for spec, row in zip(request.specs, table.tolist(), strict=True)]
+
+
+def _write_index(index: PairIndex, lengths: np.ndarray, folder: Path) -> None:
+    sizes = lengths.sum(axis=1, dtype=np.int64)
+    arrays = (np.cumsum(sizes) - sizes, lengths[:, 0], lengths[:, 1], index.corpus)
+    for part, chosen in (("train", index.training), ("valid", index.validation)):
+        for name, values in zip(INDEX_ARRAYS, arrays, strict=True):
+            np.save(folder / f"{part}.{name}.npy", values[chosen])
+    (folder / VALID_TEXT).write_bytes(json.dumps(list(index.texts(index.validation))).encode())
+
+
+def _list_dropped(index: PairIndex, request: Request, path: Path) -> None:
+    dropped = index.reason > DropReason.HELD_OUT
+    names = [spec.name for spec in request.specs]
+    with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+        table = csv.writer(file, delimiter="\t", lineterminator="\n")
+        table.writerow(["reason", "file", "line", "source", "target"])
+        for at, pair in zip(np.flatnonzero(dropped), index.texts(dropped), strict=True):
+            place = _as_text(names[index.corpus[at]]), index.line[at]
+            table.writerow([REASON_LABELS[index.reason[at]], *place, *map(_as_text, pair)])
+
+
+def _as_text(cell: str) -> str:
+    """A spreadsheet must not take a sentence for a formula."""
+    return ("'" if cell.startswith(("=", "+", "-", "@")) else "") + cell[:_LISTED_CHARACTERS]
+
+
+def _fingerprint(folder: Path, weights: list[float]) -> str:
+    parts = [file_digest(path) for path in sorted(folder.iterdir()) if path.name != DROPPED]
+    return hashlib.sha256(json.dumps([weights, parts]).encode()).hexdigest()
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

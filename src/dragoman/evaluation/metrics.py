@@ -12,6 +12,7 @@ from dragoman.languages import known_language, normalise_language
 
 # These scripts have no spaces between words. sacreBLEU's choice for Japanese needs a dictionary package.
 _TOKENISERS = {"zh": "zh", "ja": "char", "th": "char", "km": "char", "lo": "char", "my": "char"}
+_HYPHEN = re.compile(r"(\S)-(\S)")
 
 
 @dataclass(frozen=True)
@@ -41,8 +42,6 @@ def _score(metric: BLEU | CHRF, hypotheses: Sequence[str], references: Sequence[
 
 
 def require_parallel(hypotheses: Sequence[str], references: Sequence[str]) -> None:
-    if isinstance(hypotheses, str) or isinstance(references, str):
-        raise DragomanError("Scoring takes two lists of sentences, not strings.")
     if len(hypotheses) != len(references) or not len(references):
         raise DragomanError(
             f"Cannot score {len(hypotheses)} translations against {len(references)} references. "
@@ -50,39 +49,35 @@ def require_parallel(hypotheses: Sequence[str], references: Sequence[str]) -> No
         )
 
 
-_HYPHEN = re.compile(r"(\S)-(\S)")
-
-
 def compound_split_bleu(hypotheses: Sequence[str], references: Sequence[str], language: str) -> Score:
     """The paper's measure for English to German (Table 2): cased, with each hyphen a token of its own."""
-    tokenise = _moses(language, normalise=False)
-    signature = f"compound-split|case:mixed|{_describe(language)}"
-    return Score(
-        _bleu(hypotheses, references, lambda text: _HYPHEN.sub(r"\1 ##AT##-##AT## \2", tokenise(text))),
-        signature,
-    )
+    from sacremoses import MosesTokenizer  # It takes a third of a second to import.
+
+    code = normalise_language(language)
+    moses = MosesTokenizer(code)
+
+    def tokenise(text: str) -> str:
+        return _HYPHEN.sub(r"\1 ##AT##-##AT## \2", moses.tokenize(text, return_str=True))
+
+    return _tokenised_bleu(hypotheses, references, tokenise, f"compound-split|case:mixed|tok:moses-{code}")
 
 
 def lowercase_bleu(hypotheses: Sequence[str], references: Sequence[str], language: str) -> Score:
     """Multi30k's measure: lower-cased, with punctuation normalised."""
-    tokenise = _moses(language, normalise=True)
-    signature = f"tokenised|case:lc|{_describe(language)}"
-    return Score(_bleu(hypotheses, references, lambda text: tokenise(text.lower())), signature)
-
-
-def _moses(language: str, normalise: bool) -> Callable[[str], str]:
-    from sacremoses import MosesPunctNormalizer, MosesTokenizer  # It takes a third of a second to import.
+    from sacremoses import MosesPunctNormalizer, MosesTokenizer
 
     code = normalise_language(language)
-    tokeniser, normaliser = MosesTokenizer(code), MosesPunctNormalizer(code)
-    return lambda text: tokeniser.tokenize(normaliser.normalize(text) if normalise else text, return_str=True)
+    moses, normaliser = MosesTokenizer(code), MosesPunctNormalizer(code)
+
+    def tokenise(text: str) -> str:
+        return moses.tokenize(normaliser.normalize(text.lower()), return_str=True)
+
+    return _tokenised_bleu(hypotheses, references, tokenise, f"tokenised|case:lc|tok:moses-{code}")
 
 
-def _describe(language: str) -> str:
-    return f"tok:moses-{normalise_language(language)}|smooth:none|sacremoses:{version('sacremoses')}"
-
-
-def _bleu(hypotheses: Sequence[str], references: Sequence[str], tokenise: Callable[[str], str]) -> float:
-    require_parallel(hypotheses, references)
+def _tokenised_bleu(
+    hypotheses: Sequence[str], references: Sequence[str], tokenise: Callable[[str], str], signature: str
+) -> Score:
     metric = BLEU(tokenize="none", smooth_method="none", force=True)
-    return metric.corpus_score(list(map(tokenise, hypotheses)), [list(map(tokenise, references))]).score
+    score = _score(metric, list(map(tokenise, hypotheses)), list(map(tokenise, references)))
+    return Score(score.value, f"{signature}|smooth:none|sacremoses:{version('sacremoses')}")

@@ -1,20 +1,45 @@
-"""Scores a system's output by every measure that was asked for."""
+"""Scores a system's output by every measure that was asked for, and against a baseline's."""
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
+
+from sacrebleu.metrics import CHRF
+from sacrebleu.significance import PairedTest
 
 from dragoman.errors import DragomanError
-from dragoman.evaluation import metrics
-from dragoman.evaluation.metrics import compound_split_bleu, lowercase_bleu
-from dragoman.evaluation.significance import RESAMPLES, Comparison, compare
+from dragoman.evaluation.metrics import (
+    bleu,
+    bleu_metric,
+    chrf,
+    compound_split_bleu,
+    lowercase_bleu,
+    require_parallel,
+)
 
+RESAMPLES = 1000
 _LABELS = {
     "bleu": "BLEU",
     "chrf": "chrF",
     "compound_split_bleu": "Compound-split BLEU (the paper's; not comparable with sacreBLEU)",
     "lowercase_bleu": "Lower-cased tokenised BLEU (Multi30k's; not comparable with sacreBLEU)",
 }
+
+
+@dataclass(frozen=True)
+class Difference:
+    baseline: float
+    gain: float
+    """The system's score minus the baseline's."""
+    p_value: float
+    """How often resampling gives a difference this large between systems that are equally good."""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    bleu: Difference
+    chrf: Difference
 
 
 @dataclass(frozen=True)
@@ -55,7 +80,7 @@ def evaluate(
     """Score translations into `language`. `baseline` is another system's output, for a significance test."""
     require_language(language, compound_split or lowercase)
     ours, wanted = _composed(hypotheses), _composed(references)
-    scores = {"bleu": metrics.bleu(ours, wanted, language), "chrf": metrics.chrf(ours, wanted)}
+    scores = {"bleu": bleu(ours, wanted, language), "chrf": chrf(ours, wanted)}
     if compound_split and language:
         scores["compound_split_bleu"] = compound_split_bleu(ours, wanted, language)
     if lowercase and language:
@@ -63,9 +88,27 @@ def evaluate(
     return Evaluation(
         lines=len(wanted),
         signatures={name: score.signature for name, score in scores.items()},
-        comparison=None if baseline is None else compare(ours, _composed(baseline), wanted, language),
+        comparison=None if baseline is None else _compare(ours, _composed(baseline), wanted, language),
         **{name: score.value for name, score in scores.items()},
     )
+
+
+def _compare(
+    hypotheses: Sequence[str], baseline: Sequence[str], references: Sequence[str], language: str | None = None
+) -> Comparison:
+    """sacreBLEU's paired bootstrap (Koehn 2004), with its fixed seed."""
+    require_parallel(baseline, references)
+    systems = [("baseline", baseline), ("system", hypotheses)]
+    metrics = {"bleu": bleu_metric(language), "chrf": CHRF()}
+    test = PairedTest(systems, metrics, [references], test_type="bs", n_samples=RESAMPLES)
+    table: dict[str, Any] = test()[1]
+    del table["System"]
+    differences = []
+    for before, after in table.values():
+        gain = float(after.score - before.score)
+        # sacreBLEU counts only strictly larger differences, and so would find equal systems unequal.
+        differences.append(Difference(float(before.score), gain, float(after.p_value) if gain else 1.0))
+    return Comparison(*differences)
 
 
 def require_language(language: str | None, tokenised: bool) -> None:

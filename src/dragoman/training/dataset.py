@@ -9,8 +9,7 @@ import torch
 from torch import Tensor
 
 from dragoman.architecture import Architecture
-from dragoman.corpus.batches import cut, epoch_batches
-from dragoman.corpus.prepared import PreparedCorpus, TokenisedPairs
+from dragoman.corpus.tokenised import PreparedCorpus, TokenisedPairs, cut, epoch_batches
 from dragoman.model.packing import Packing
 from dragoman.model_store.config import ModelConfig
 from dragoman.model_store.directions import Framing

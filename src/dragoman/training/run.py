@@ -7,9 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dragoman.errors import DragomanError, missing_extra
-from dragoman.training.history import Validation
-from dragoman.training.recipe import Choices, read_recipe_file
-from dragoman.training.run_folder import RunFolder
+from dragoman.training.checkpoints import RunFolder, Validation
+from dragoman.training.settings import Overrides, read_recipe_file
 
 PathLike = str | os.PathLike[str]
 
@@ -67,21 +66,21 @@ def train(
         "source_language": source_language, "target_language": target_language, "preset": preset,
         "steps": steps, "epochs": epochs, "minutes": minutes, "seed": seed,
     }  # fmt: skip
-    choices = Choices(
+    overrides = Overrides(
         {} if config is None else read_recipe_file(Path(config)),
         settings or {},
         {name: value for name, value in given.items() if value is not None},
     )
-    if not choices.inputs.train:
+    if not overrides.inputs.train:
         raise DragomanError("Name the text to train on: SOURCE TARGET, one FILE, or [[train]] in --config.")
     if save_every is not None and save_every < 1:
         raise DragomanError(f"--save-every must be 1 or more, not {save_every}.")
     if not all(map(importlib.util.find_spec, ("torch", "tensorboard", "matplotlib"))):
         raise missing_extra("Training", "train")
-    from dragoman.training.sitting import sit  # PyTorch takes seconds to load, so mistakes are found first.
+    from dragoman.training.loop import start_or_resume  # Mistakes are found before PyTorch's slow import.
 
     folder = RunFolder(Path(out))
-    end = sit(choices, folder, save_every, device, threads, progress)
+    end = start_or_resume(overrides, folder, save_every, device, threads, progress)
     final = end.final or end.best
     return TrainingResult(
         folder.path.absolute(), end.step, final.bleu, final.perplexity, end.tokens, end.flops, end.seconds,

@@ -1,10 +1,21 @@
-"""The `[training]` settings. The defaults are those of the paper's base model (§5)."""
+"""What defines a run, from its layers: a preset, a TOML file, then single settings."""
 
+import dataclasses
 import math
-from dataclasses import dataclass
-from typing import Literal
+import tomllib
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
 
+from dragoman.architecture import Architecture
+from dragoman.corpus.settings import CorpusSettings, CorpusSpec
 from dragoman.errors import DragomanError
+from dragoman.files.compressed import plain_name
+from dragoman.files.encodings import read_text
+from dragoman.model_store.config import ModelConfig, SearchDefaults
+from dragoman.schema import from_mapping, suggest
 
 LENGTHS = ("steps", "epochs", "minutes")
 _SHARES = ("dropout", "label_smoothing", "beta1", "beta2", "warmup_share")
@@ -21,6 +32,8 @@ _MAY_BE_ZERO = (
 
 @dataclass(frozen=True)
 class TrainingSettings:
+    """The `[training]` section. The defaults are those of the paper's base model (§5)."""
+
     steps: int | None = None
     """The run's length: one of `steps`, `epochs` and `minutes`. With none, the corpus's size decides."""
     epochs: int | None = None
@@ -35,7 +48,7 @@ class TrainingSettings:
     dropout: float = 0.1
     label_smoothing: float = 0.1
     consistency: float = 0.0
-    """Above 0, each pair goes through twice, and the two predictions are drawn together with this weight."""
+    """R-Drop's weight. Above 0, each pair goes through twice, and the two predictions are drawn together."""
 
     optimiser: Literal["adam", "muon"] = "adam"
     beta1: float = 0.9
@@ -77,3 +90,224 @@ class TrainingSettings:
             raise DragomanError("Give the run's length as only one of steps, epochs and minutes.")
         if self.consistency and not self.dropout:
             raise DragomanError("'training.consistency' compares two draws of dropout. Set dropout above 0.")
+
+
+Sections = dict[str, dict[str, object]]
+
+# Muon and a rate that falls to zero reach a given BLEU in far fewer steps than the paper's recipe.
+_FEW_STEPS: dict[str, object] = {
+    "optimiser": "muon",
+    "schedule": "linear",
+    "weight_decay": 0.1,
+    "clip_norm": 1.0,
+    "average": 2,
+    "final": "best",
+}
+_SHAPE: dict[str, object] = {"heads": 4, "norm_place": "pre"}  # Pre-norm bears a high rate from the start.
+# A tree is far longer than its sentence, and one piece should hold several brackets.
+_TREES: dict[str, object] = {"max_ratio": 0, "mixed_pieces": True}
+
+# Whatever a preset leaves out has the value of the paper's base model.
+PRESETS: dict[str, Sections] = {
+    "tiny": {
+        "model": {"encoder_layers": 4, "decoder_layers": 4, "d_model": 128, "d_ff": 256, **_SHAPE},
+        "corpus": {"vocab_size": 6000},
+        "training": {**_FEW_STEPS, "batch_tokens": 2048, "learning_rate": 8e-3},
+    },
+    "small": {
+        "model": {"encoder_layers": 4, "decoder_layers": 3, "d_model": 256, "d_ff": 768, **_SHAPE},
+        "corpus": {"vocab_size": 8000},
+        "training": {**_FEW_STEPS, "batch_tokens": 4096, "learning_rate": 4e-3},
+    },
+    # The paper wrote a checkpoint every ten minutes: 1,500 steps of base, and 600 of big.
+    "base": {
+        "corpus": {"vocab_size": 37_000},
+        "training": {"steps": 100_000, "validate_every": 1500},
+    },
+    "big": {
+        "model": {"d_model": 1024, "d_ff": 4096, "heads": 16},
+        "corpus": {"vocab_size": 37_000},
+        "training": {"steps": 300_000, "validate_every": 600, "average": 20, "dropout": 0.3},
+    },
+    # §6.3. The paper tuned dropout and the rate without giving them, so those are base's.
+    "parser": {
+        "model": {"encoder_layers": 4, "decoder_layers": 4, "d_model": 1024},
+        "corpus": {**_TREES, "vocab_size": 16_000, "max_length": 600},
+        "training": {"steps": 100_000, "validate_every": 1500, "bleu_sentences": 0},
+        "search": {"beam": 21, "length_penalty": 0.3, "extra_length": 300},
+    },
+    "parser-tiny": {
+        "model": {
+            "encoder_layers": 4,
+            "decoder_layers": 3,
+            "d_model": 128,
+            "d_ff": 256,
+            "positions": "rotary",
+            **_SHAPE,
+        },
+        "corpus": {**_TREES, "vocab_size": 3000, "held_out": 300},
+        "training": {
+            **_FEW_STEPS,
+            "epochs": 6,
+            "batch_tokens": 2048,
+            "learning_rate": 7e-3,
+            "warmup_share": 0.03,
+            "dropout": 0.05,
+            "label_smoothing": 0.0,
+            "bleu_sentences": 0,
+        },
+        "search": {"beam": 8, "length_penalty": 0.3, "extra_length": 300},
+    },
+}
+
+FINE_TUNING: Sections = {
+    "training": {
+        "epochs": 2,
+        "batch_tokens": 1024,
+        "schedule": "linear",
+        "learning_rate": 5e-4,
+        "clip_norm": 1.0,
+        "bleu_sentences": 300,
+        "average": 2,
+        "final": "best",
+    }
+}
+
+_USUAL_COMPRESSION = 3
+
+
+def text_megabytes(corpora: Sequence[CorpusSpec]) -> float:
+    size = 0
+    for path in (path for corpus in corpora for path in corpus.paths):
+        with suppress(OSError):  # Reading the corpus reports it.
+            size += path.stat().st_size * (1 if plain_name(path).name == path.name else _USUAL_COMPRESSION)
+    return size / 1e6
+
+
+def choose_preset(megabytes: float, device: str) -> str:
+    """The largest model that this much text can fill and this device can train in reasonable time."""
+    if megabytes < 20:
+        return "tiny"
+    return "base" if device == "cuda" and megabytes >= 300 else "small"
+
+
+_SECTIONS: dict[str, Any] = {
+    "model": Architecture,
+    "corpus": CorpusSettings,
+    "training": TrainingSettings,
+    "search": SearchDefaults,
+}
+_FROM_THE_VOCABULARY = ("model.vocab_size", "model.source_vocab_size")
+NAMES = [
+    name
+    for section, kind in _SECTIONS.items()
+    for each in dataclasses.fields(kind)
+    if (name := f"{section}.{each.name}") not in _FROM_THE_VOCABULARY
+]
+_FIXED_BY_INIT = ("model.", "corpus.vocab", "corpus.pieces", "corpus.mixed_pieces", "corpus.character_")
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """What stands outside the four sections."""
+
+    train: tuple[CorpusSpec, ...] = ()
+    valid: CorpusSpec | None = None
+    source_language: str | None = None
+    target_language: str | None = None
+    preset: str | None = None
+    init: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.preset is not None and self.preset not in PRESETS:
+            raise DragomanError(f"Unknown preset '{self.preset}'. {suggest(self.preset, PRESETS)}")
+
+
+_INPUTS = [each.name for each in dataclasses.fields(Inputs)]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    model: Architecture = field(default_factory=Architecture)
+    corpus: CorpusSettings = field(default_factory=CorpusSettings)
+    training: TrainingSettings = field(default_factory=TrainingSettings)
+    search: SearchDefaults = field(default_factory=SearchDefaults)
+
+
+class Overrides:
+    """What the user asked for, by full name. Each layer overrides those before it."""
+
+    def __init__(self, *layers: Mapping[str, object]) -> None:
+        self._values = _merge(*map(_flatten, layers))
+        self.inputs = from_mapping(
+            Inputs, {key: self._values.pop(key) for key in _INPUTS if key in self._values}
+        )
+
+    def recipe(self, preset: str | None, init: ModelConfig | None) -> Recipe:
+        """These overrides on top of a preset. A model to start from brings its own shape and search."""
+        defaults = dict(PRESETS[preset] if preset else FINE_TUNING)
+        if init:
+            for name in self._values:
+                if name.startswith(_FIXED_BY_INIT):
+                    raise DragomanError(f"'{name}' is fixed by the model that --init names. Leave it out.")
+            defaults |= {"model": {}, "search": dataclasses.asdict(init.search)}
+        sections: dict[str, dict[str, object]] = {}
+        for name, value in _merge(_flatten(defaults), self._values).items():
+            section, key = name.split(".")
+            sections.setdefault(section, {})[key] = value
+        recipe = from_mapping(Recipe, sections)
+        return dataclasses.replace(recipe, model=init.architecture) if init else recipe
+
+
+def _merge(*layers: dict[str, object]) -> dict[str, object]:
+    merged: dict[str, object] = {}
+    lengths = [f"training.{name}" for name in LENGTHS]
+    for layer in layers:
+        if any(layer.get(name) is not None for name in lengths):  # `--epochs` replaces a preset's steps.
+            merged = {name: value for name, value in merged.items() if name not in lengths}
+        merged |= layer
+    return merged
+
+
+def _flatten(values: Mapping[str, object]) -> dict[str, object]:
+    flat: dict[str, object] = {}
+    for key, value in values.items():
+        if key in _INPUTS:
+            flat[key] = value
+        elif isinstance(value, Mapping):
+            if key not in _SECTIONS:
+                raise DragomanError(f"Unknown section '{key}'. {suggest(key, [*_SECTIONS, 'valid'])}")
+            flat |= _flatten({f"{key}.{inner}": each for inner, each in value.items()})
+        else:
+            flat[_full_name(key)] = None if value == "none" else value  # TOML has no null.
+    return flat
+
+
+def _full_name(key: str) -> str:
+    """A setting can go without its section, since no two share a name."""
+    by_short_name = {name.partition(".")[2]: name for name in NAMES}
+    if key in NAMES or key in by_short_name:
+        return by_short_name.get(key, key)
+    short = key.rpartition(".")[2]
+    advice = f"Did you mean '{by_short_name[short]}'?" if short in by_short_name else None
+    known = NAMES if "." in key else [*by_short_name, *_INPUTS]
+    raise DragomanError(f"Unknown setting '{key}'. {advice or suggest(key, known)}")
+
+
+def read_recipe_file(path: Path) -> dict[str, object]:
+    """A TOML file's settings. The corpora's paths in it count from the file's own folder."""
+    text = read_text(path).text
+    try:
+        values = _flatten(tomllib.loads(text))
+    except (tomllib.TOMLDecodeError, DragomanError) as error:
+        raise DragomanError(f"{path}: {error}") from error
+    if isinstance(values.get("train"), dict):
+        values["train"] = [values["train"]]
+    train = values.get("train")
+    for corpus in [*(train if isinstance(train, list) else ()), values.get("valid")]:
+        for side in ("source", "target"):
+            if isinstance(corpus, dict) and isinstance(corpus.get(side), str):
+                corpus[side] = str(path.parent / Path(corpus[side]).expanduser())
+    if isinstance(init := values.get("init"), str) and (path.parent / init).is_dir():
+        values["init"] = str(path.parent / init)
+    return values

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from dragoman.corpus.batches import even_parts
+from dragoman.corpus.tokenised import even_parts
 from dragoman.errors import DragomanError
 from dragoman.model.transformer import Transformer, load_weights
 from dragoman.model_store.config import Tokens

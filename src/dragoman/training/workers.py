@@ -1,6 +1,9 @@
-"""The processes that share a run under torchrun. A lone process is a team of one."""
+"""The processes of a run: their group under torchrun, and how a signal stops them."""
 
 import os
+import signal
+import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,10 +19,13 @@ from dragoman.model.devices import find_device
 T = TypeVar("T")
 
 _PATIENCE = timedelta(hours=6)  # The others wait this long while the leader prepares a large corpus.
+_ECHO_SECONDS = 1.0  # Supervisors signal both a process and its group. That is one request, not two.
 
 
 @dataclass(frozen=True)
 class Workers:
+    """A lone process is a group of one."""
+
     device: torch.device
     rank: int = 0
     count: int = 1
@@ -54,7 +60,7 @@ class Workers:
 
 
 @contextmanager
-def joined(device_name: str | None) -> Iterator[Workers]:
+def process_group(device_name: str | None) -> Iterator[Workers]:
     """This process's place among the workers that torchrun started, if it did."""
     device = find_device(device_name)
     if int(os.environ.get("WORLD_SIZE", "1")) == 1:
@@ -79,3 +85,34 @@ def joined(device_name: str | None) -> Iterator[Workers]:
         ) from error
     finally:
         distributed.destroy_process_group()
+
+
+@dataclass
+class StopRequest:
+    number: int = 0
+    """The signal, or 0 while none has come."""
+    _since: float = 0.0
+
+    def receive(self, number: int, _: object) -> None:
+        if not self.number:
+            self.number, self._since = number, time.monotonic()
+        elif number == signal.SIGINT and time.monotonic() - self._since > _ECHO_SECONDS:
+            raise KeyboardInterrupt
+
+
+@contextmanager
+def deferred_signals() -> Iterator[StopRequest]:
+    """Hold back Ctrl-C and SIGTERM for the block to save the run, and let them take their course after it."""
+    request = StopRequest()
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM) if in_main_thread else ()
+    before = {number: signal.signal(number, request.receive) for number in numbers}
+    try:
+        yield request
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler or signal.SIG_DFL)
+    if request.number == signal.SIGTERM:
+        signal.raise_signal(signal.SIGTERM)
+    if request.number:
+        raise KeyboardInterrupt

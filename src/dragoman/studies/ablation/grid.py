@@ -10,7 +10,7 @@ from pathlib import Path
 from dragoman.errors import DragomanError
 from dragoman.files.encodings import read_text
 from dragoman.schema import from_mapping
-from dragoman.training.recipe import NAMES, Choices, Recipe
+from dragoman.training.settings import NAMES, Overrides, Recipe
 
 BASE = "base"
 _NAME = re.compile(r"\w[\w.=-]{0,59}", re.ASCII)
@@ -111,7 +111,7 @@ def _read_row(values: dict[str, object], number: int) -> tuple[_Row, Settings]:
 
 def _run(name: str, row: _Row, *layers: Settings) -> Run:
     try:
-        choices = Choices({"preset": _USUAL_PRESET}, *layers)
+        choices = Overrides({"preset": _USUAL_PRESET}, *layers)
         if choices.inputs.train or choices.inputs.valid or choices.inputs.init:
             raise DragomanError("Every run starts afresh on the same text. Leave out train, valid and init.")
         recipe = choices.recipe(choices.inputs.preset, None)

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from dragoman.corpus.prepared import MANIFEST
+from dragoman.corpus.tokenised import MANIFEST
 from dragoman.errors import DragomanError
 from dragoman.files import atomic
 from dragoman.schema import from_mapping, suggest
@@ -18,7 +18,7 @@ from dragoman.studies.ablation.report import Ablation, SentenceResult, summarise
 from dragoman.studies.figures import make_folder, require_training_extra
 from dragoman.studies.trial import Trial, file_pair
 from dragoman.training import run as training
-from dragoman.training.run_folder import RunFolder
+from dragoman.training.checkpoints import RunFolder
 
 PathLike = str | os.PathLike[str]
 FORMAT_VERSION = 1
@@ -99,7 +99,7 @@ def _score(
         result.perplexity,
         trial.bleu(trial.pairs),
         trial.architecture.parameters,
-        state.position.cpu_seconds if state else 0.0,
+        state.state.cpu_seconds if state else 0.0,
     )
     saved = {"format_version": FORMAT_VERSION, **dataclasses.asdict(outcome)}
     atomic.write_bytes(result.path / _SCORES, json.dumps(saved, indent=1).encode())

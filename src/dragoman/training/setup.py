@@ -1,25 +1,29 @@
-"""From a user's choices and the folder's state to a run that is ready to start."""
+"""From a user's settings and the folder's state to a run that is ready to start."""
 
 import dataclasses
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
 
-from dragoman.corpus.building import file_digest
-from dragoman.corpus.prepare import prepare
-from dragoman.corpus.prepared import MANIFEST, PreparedCorpus, open_prepared
+from dragoman.corpus.prepare import file_digest, prepare
 from dragoman.corpus.settings import CorpusSettings
+from dragoman.corpus.tokenised import MANIFEST, PreparedCorpus, open_prepared
 from dragoman.errors import DragomanError
 from dragoman.languages import normalise_language
 from dragoman.model_store.config import Direction, ModelConfig
 from dragoman.model_store.directions import Framing, choose_direction
 from dragoman.model_store.folder import WEIGHTS, ModelFolder
 from dragoman.model_store.locate import locate
+from dragoman.training.checkpoints import RunFingerprint, RunFolder, SavedRun
 from dragoman.training.dataset import Dataset
-from dragoman.training.display import Display
-from dragoman.training.presets import choose_preset, text_megabytes
-from dragoman.training.recipe import Choices, Recipe
-from dragoman.training.run_folder import Identity, RunFolder, SavedState
-from dragoman.training.settings import LENGTHS, TrainingSettings
+from dragoman.training.settings import (
+    LENGTHS,
+    Overrides,
+    Recipe,
+    TrainingSettings,
+    choose_preset,
+    text_megabytes,
+)
 from dragoman.training.workers import Workers
 
 _USUAL_EPOCHS = 20
@@ -27,53 +31,57 @@ _FEWEST_STEPS, _MOST_STEPS = 500, 100_000
 
 
 @dataclass(frozen=True)
-class Plan:
+class RunSetup:
     folder: RunFolder
-    identity: Identity
+    fingerprint: RunFingerprint
     settings: TrainingSettings
     config: ModelConfig
     dataset: Dataset
     init: ModelFolder | None
 
 
-def make_plan(
-    choices: Choices, folder: RunFolder, saved: SavedState | None, workers: Workers, display: Display
-) -> Plan:
-    inputs = choices.inputs
+def set_up_run(
+    overrides: Overrides,
+    folder: RunFolder,
+    saved: SavedRun | None,
+    workers: Workers,
+    announce: Callable[[str], None],
+) -> RunSetup:
+    inputs = overrides.inputs
     init = locate(inputs.init) if inputs.init else None
     preset = inputs.preset
     if not preset and not init:
         megabytes, device = text_megabytes(inputs.train), workers.device.type
-        preset = (saved and saved.identity.preset) or choose_preset(megabytes, device)
-        display.say(f"Using the preset '{preset}', chosen for {megabytes:,.1f} MB of text on {device}.")
-    recipe = choices.recipe(preset, init.config if init else None)
+        preset = (saved and saved.fingerprint.preset) or choose_preset(megabytes, device)
+        announce(f"Using the preset '{preset}', chosen for {megabytes:,.1f} MB of text on {device}.")
+    recipe = overrides.recipe(preset, init.config if init else None)
     languages = [
         each and normalise_language(each) for each in (inputs.source_language, inputs.target_language)
     ]
     described = _describe(recipe, init)
     if saved:
-        _check_unchanged(saved.identity.settings, described, folder)
+        _check_unchanged(saved.fingerprint.settings, described, folder)
 
     def prepare_corpus() -> None:
         prepare(
             inputs.train, inputs.valid, _within_reach(recipe, init), folder.corpus, recipe.training.seed,
-            languages=(languages[0], languages[1]), vocabulary=init, announce=display.say,
-            expected=saved.identity.corpus if saved else None,
+            languages=(languages[0], languages[1]), vocabulary=init, announce=announce,
+            expected=saved.fingerprint.corpus if saved else None,
         )  # fmt: skip
 
     workers.by_leader(prepare_corpus)
     corpus = _open_corpus(folder)
-    display.say(str(corpus.report))
+    announce(str(corpus.report))
     config = _model_config(recipe, corpus, init)
     described |= {
         "source_language": config.directions[0].source,
         "target_language": config.directions[0].target,
     }
     if saved:
-        _check_unchanged(saved.identity.settings, described, folder)
+        _check_unchanged(saved.fingerprint.settings, described, folder)
     dataset = Dataset(corpus, config)
-    identity = Identity(preset, described, corpus.fingerprint)
-    return Plan(folder, identity, _with_length(recipe.training, dataset), config, dataset, init)
+    fingerprint = RunFingerprint(preset, described, corpus.fingerprint)
+    return RunSetup(folder, fingerprint, _with_length(recipe.training, dataset), config, dataset, init)
 
 
 def _describe(recipe: Recipe, init: ModelFolder | None) -> dict[str, object]:

@@ -1,0 +1,246 @@
+"""A run's folder: its checkpoints, their average (§6.1), and the state that resumes it. Needs no PyTorch."""
+
+import dataclasses
+import json
+import os
+import shutil
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+from filelock import FileLock, Timeout
+
+from dragoman.architecture import Architecture
+from dragoman.errors import DragomanError
+from dragoman.files import atomic
+from dragoman.model_store.folder import CONFIG, WEIGHTS, ModelFolder, Weights, write_folder
+from dragoman.model_store.locate import locate
+from dragoman.model_store.tensors import map_tensors, write_tensors
+from dragoman.model_store.vocabulary import read_vocabulary_files
+from dragoman.schema import from_mapping
+
+FORMAT_VERSION = 1
+CHECKPOINTS = "checkpoints"
+PathLike = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Validation:
+    """A model's scores on the validation pairs."""
+
+    step: int
+    perplexity: float
+    """For each target piece, without label smoothing."""
+    bleu: float | None
+    """sacreBLEU of a greedy search. None if `training.bleu_sentences` is 0."""
+
+    @property
+    def merit(self) -> tuple[float, float]:
+        """Higher is better. Perplexity decides where BLEU cannot, as at 0 or 100."""
+        return self.bleu or 0.0, -self.perplexity
+
+    def __str__(self) -> str:
+        bleu = "" if self.bleu is None else f"BLEU {self.bleu:.2f}, "
+        return f"{bleu}perplexity {self.perplexity:,.2f}"
+
+
+@dataclass
+class TrainingState:
+    """With the weights and the optimiser's state, all that a run needs to go on."""
+
+    step: int = 0
+    epoch: int = 0
+    batch: int = 0
+    """How many of this epoch's batches are done."""
+    progress: float = 0.0
+    """The share of the run that is done."""
+    validated_progress: float = 0.0
+    seconds: float = 0.0
+    cpu_seconds: float = 0.0
+    tokens: int = 0
+    flops: int = 0
+    log_bytes: int = 0
+    validations: tuple[Validation, ...] = field(default_factory=tuple)
+    final: Validation | None = None
+    """Of the model that the run ended with, once it has."""
+
+    @property
+    def best(self) -> Validation:
+        return max(self.validations, key=lambda validation: validation.merit)
+
+    @property
+    def validations_since_best(self) -> int:
+        return sum(validation.step > self.best.step for validation in self.validations)
+
+
+@dataclass(frozen=True)
+class RunFingerprint:
+    """What must not change when a run resumes."""
+
+    preset: str | None
+    settings: dict[str, object]
+    corpus: str
+    """The prepared corpus's fingerprint."""
+
+
+@dataclass(frozen=True)
+class SavedRun:
+    fingerprint: RunFingerprint
+    state: TrainingState
+    tensors: Mapping[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @property
+    def state_file(self) -> Path:
+        return self.path / "state.safetensors"
+
+    @property
+    def corpus(self) -> Path:
+        return self.path / "corpus"
+
+    @property
+    def holds_model(self) -> bool:
+        return (self.path / CONFIG).exists() or (self.path / WEIGHTS).exists()
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Keep every other process out. The system frees the lock however this one ends."""
+        lock, is_new = FileLock(self.path / ".lock", timeout=0), not self.path.exists()
+        try:
+            if self.holds_model and not self.state_file.exists():
+                raise DragomanError(
+                    f"{self.path} already holds a model, and no run to resume. Choose another --out; "
+                    "to go on from that model, name it with --init."
+                )
+            (self.path / CHECKPOINTS).mkdir(parents=True, exist_ok=True)
+            lock.acquire()
+        except Timeout as error:
+            raise DragomanError(
+                f"Another process is training in {self.path}. Wait for it, stop it, or choose another --out."
+            ) from error
+        except OSError as error:
+            raise DragomanError(
+                f"Cannot write to {self.path}: {error.strerror}. Choose another --out."
+            ) from error
+        try:
+            for folder in (self.path, self.path / CHECKPOINTS):  # What a killed process left half written.
+                for scratch in folder.glob(f".*{atomic.PARTIAL_SUFFIX}"):
+                    scratch.unlink()
+            yield
+        except DragomanError:
+            if is_new and {each.name for each in self.path.rglob("*") if each.is_file()} <= {".lock"}:
+                shutil.rmtree(self.path, ignore_errors=True)  # A mistyped command leaves nothing behind.
+            raise
+        finally:
+            lock.release()
+
+    def save(self, saved: SavedRun) -> None:
+        """One file, replaced whole, so that no kill can leave parts of two different steps."""
+        metadata = {
+            "format_version": str(FORMAT_VERSION),
+            "identity": json.dumps(dataclasses.asdict(saved.fingerprint)),
+            "position": json.dumps(dataclasses.asdict(saved.state)),
+        }
+        write_tensors(self.state_file, saved.tensors, metadata)
+
+    def load(self) -> SavedRun | None:
+        if not self.state_file.exists():
+            return None
+        tensors, metadata = map_tensors(self.state_file)
+        try:
+            version = int(metadata["format_version"])
+            if version > FORMAT_VERSION:
+                raise DragomanError(
+                    f"{self.state_file} has format version {version}, and this release reads up to "
+                    f"{FORMAT_VERSION}. Upgrade Dragoman to resume this run."
+                )
+            fingerprint = RunFingerprint(**json.loads(metadata["identity"]))
+            return SavedRun(
+                fingerprint, from_mapping(TrainingState, json.loads(metadata["position"])), tensors
+            )
+        except (KeyError, ValueError, TypeError) as error:
+            raise DragomanError(
+                f"{self.state_file} is not a run's state. Copy it again, or choose another --out."
+            ) from error
+
+    def checkpoint(self, step: int) -> Path:
+        return self.path / CHECKPOINTS / f"step-{step:07}.safetensors"
+
+    def checkpoints(self) -> list[Path]:
+        """Oldest first."""
+        found = (self.path / CHECKPOINTS).glob("step-*.safetensors")
+        return sorted(found, key=lambda path: (len(path.name), path.name))
+
+    def keep_checkpoints(self, steps: Collection[int]) -> None:
+        for path in set(self.checkpoints()) - set(map(self.checkpoint, steps)):
+            path.unlink()
+
+
+def mean_weights(files: Sequence[Path], architecture: Architecture) -> dict[str, np.ndarray]:
+    shapes = architecture.tensor_shapes()
+    models = [Weights(file, shapes) for file in files]
+    means = {}
+    for name, shape in shapes.items():
+        total = np.zeros(shape, np.float64)
+        for model in models:
+            total += model[name]
+        means[name] = (total / len(models)).astype(np.float32)
+    return means
+
+
+def average(models: PathLike | Sequence[PathLike], *, out: PathLike, last: int | None = None) -> Path:
+    """Write the mean of several sets of weights as a model folder, and return its path.
+
+    `models` is one training run, whose `last` checkpoints (by default all that it kept) are averaged, or
+    several checkpoint files and models that share an architecture and a vocabulary.
+    """
+    names = [models] if isinstance(models, str | os.PathLike) else list(models)
+    if len(names) == 1 and not Path(names[0]).is_file():
+        names = list(_last_checkpoints(RunFolder(Path(names[0])), last))
+    elif last is not None or not names:
+        raise DragomanError("Give one run's folder, or several checkpoints or models without --last.")
+    if RunFolder(Path(out)).holds_model:
+        raise DragomanError(f"{out} already holds a model. Choose another --out.")
+    folders, files = zip(*map(_with_folder, names), strict=True)
+    config = folders[0].config
+    vocabulary = read_vocabulary_files(config.vocabulary, folders[0].path)
+    for name, folder in zip(names, folders, strict=True):
+        same_shape = folder.config.architecture == config.architecture
+        if not same_shape or read_vocabulary_files(folder.config.vocabulary, folder.path) != vocabulary:
+            raise DragomanError(
+                f"{name} differs from {names[0]} in its {'vocabulary' if same_shape else 'architecture'}. "
+                "Average checkpoints of one run, or models that were fine-tuned from the same one."
+            )
+    return write_folder(Path(out), config, mean_weights(files, config.architecture), vocabulary).path
+
+
+def _last_checkpoints(run: RunFolder, last: int | None) -> list[Path]:
+    found = run.checkpoints()
+    if not found:
+        raise DragomanError(f"{run.path} has no checkpoints. Name a training run's --out, or several models.")
+    if last is not None and not 1 <= last <= len(found):
+        raise DragomanError(
+            f"--last must be from 1 to {len(found)}, the number of checkpoints that {run.path} has kept. "
+            "A run keeps more with a higher training.average."
+        )
+    return found[-(last or len(found)) :]
+
+
+def _with_folder(name: PathLike) -> tuple[ModelFolder, Path]:
+    """The folder that describes a set of weights, and their file."""
+    path = Path(name)
+    if path.suffix != ".safetensors":
+        folder = locate(name)
+        return folder, folder.path / WEIGHTS
+    for parent in path.absolute().parents[:2]:
+        if (parent / CONFIG).exists():
+            return ModelFolder.open(parent), path
+    raise DragomanError(
+        f"{path} has no {CONFIG} beside or above it. Name a checkpoint inside its run's folder."
+    )

@@ -1,0 +1,240 @@
+"""What a run tells of its course: on standard error, in a JSON Lines log, to TensorBoard and as a curve."""
+
+import dataclasses
+import json
+import math
+import sys
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from matplotlib.figure import Figure
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn
+from tensorboard.compat.proto.event_pb2 import Event, SessionLog
+from tensorboard.compat.proto.summary_pb2 import Summary
+from tensorboard.summary.writer.record_writer import RecordWriter
+
+from dragoman.errors import DragomanError
+from dragoman.files import atomic
+from dragoman.training.checkpoints import TrainingState, Validation
+from dragoman.training.precision import Precision
+from dragoman.training.settings import LENGTHS
+from dragoman.training.setup import RunSetup
+
+Sample = dict[str, str]
+
+_STEPS_BETWEEN_RECORDS = 20
+_SECONDS_BETWEEN_CURVES = 120
+_SECONDS_BETWEEN_LINES = 30
+LOG = "log.jsonl"
+CURVE = "curve.png"
+FORMAT_VERSION = 1
+
+
+class Display:
+    """A live bar on a terminal, and a line now and then anywhere else."""
+
+    def __init__(self, shown: bool) -> None:
+        self._shown = shown
+        self._bar: Progress | None = None
+        self._last_line = -math.inf
+
+    def say(self, text: str) -> None:
+        # Sample translations are users' text, and must not steer the terminal.
+        text = "".join(each if each.isprintable() or each == "\n" else " " for each in text)
+        if self._bar:
+            self._bar.console.out(text, highlight=False)
+        elif self._shown:
+            with suppress(OSError):  # Days of training must outlive a closed pipe or terminal.
+                print(text, file=sys.stderr, flush=True)
+
+    def show(self, progress: float, status: str) -> None:
+        if not self._shown:
+            return
+        text = f"{min(progress, 1):4.0%}  {status}"
+        if not sys.stderr.isatty():
+            if time.monotonic() - self._last_line >= _SECONDS_BETWEEN_LINES:
+                self._last_line = time.monotonic()
+                self.say(text)
+            return
+        if self._bar is None:
+            columns = BarColumn(bar_width=12), TextColumn("{task.description}", markup=False)
+            self._bar = Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=2)
+            self._bar.add_task(text, total=1)
+            self._bar.start()
+        self._bar.update(self._bar.task_ids[0], completed=progress, description=text)
+
+    def close(self) -> None:
+        if self._bar:
+            self._bar.stop()
+            self._bar = None
+
+
+class Reporter:
+    """Keeps a run's clocks and reports its course. Of several workers, only one is `recording` files."""
+
+    def __init__(self, setup: RunSetup, state: TrainingState, display: Display, recording: bool) -> None:
+        self._setup, self._state, self._display = setup, state, display
+        self._folder, self._recording = setup.folder.path, recording
+        if recording:
+            # Whatever was recorded after `state` was saved is about to happen again, and is dropped.
+            with self._writing(), (self._folder / LOG).open("ab") as file:
+                file.truncate(min(state.log_bytes, file.tell()))
+                self._tensorboard = TensorBoardWriter(self._folder / "tensorboard", state.step + 1)
+        self._clocks = time.monotonic(), time.process_time()
+        self._drawn_at = time.monotonic()
+        self._at_start = self._at_record = dataclasses.replace(state)
+        self._nll = 0.0  # Since the last record.
+
+    def tick(self) -> None:
+        """Bring the state's clocks up to now."""
+        before, self._clocks = self._clocks, (time.monotonic(), time.process_time())
+        self._state.seconds += self._clocks[0] - before[0]
+        self._state.cpu_seconds += self._clocks[1] - before[1]
+
+    def start(self, precision: Precision, workers: int, steps_per_epoch: int) -> None:
+        architecture, settings = self._setup.config.architecture, self._setup.settings
+        dtype = str(precision.dtype).removeprefix("torch.")
+        processes = f", in {workers} processes" if workers > 1 else ""
+        unit, count = next((name, value) for name in LENGTHS if (value := getattr(settings, name)))
+        length = f"{count:,} {unit.removesuffix('s') if count == 1 else unit}"
+        self._display.say(
+            f"Training {architecture.parameters:,} parameters for {length} on {precision.device} "
+            f"in {dtype}{processes}. An epoch is {steps_per_epoch:,} steps."
+        )
+        self._record(
+            "start",
+            {
+                "format_version": FORMAT_VERSION,
+                "parameters": architecture.parameters,
+                "device": str(precision.device),
+                "precision": dtype,
+                "workers": workers,
+                "settings": {**self._setup.fingerprint.settings, "model.vocab_size": architecture.vocab_size},
+            },
+        )
+
+    def stepped(self, nll: float, rate: float, epochs: float) -> None:
+        state, start, last = self._state, self._at_start, self._at_record
+        self._nll += nll
+        loss = self._nll / (state.tokens - last.tokens)
+        elapsed = max(state.seconds - start.seconds, 1e-9)
+        left = elapsed * max(0, 1 - state.progress) / max(state.progress - start.progress, 1e-12)
+        speed = (state.tokens - start.tokens) / elapsed
+        self._display.show(
+            state.progress,
+            f"step {state.step:,}  loss {loss:.2f}  {speed:,.0f} tokens/s  {_duration(left)} left",
+        )
+        if state.step % _STEPS_BETWEEN_RECORDS == 0 or state.step == 1 or state.progress >= 1:
+            speed = (state.tokens - last.tokens) / max(state.seconds - last.seconds, 1e-9)
+            values = {"epoch": epochs, "loss": loss, "learning_rate": rate, "tokens_per_second": speed}
+            self._record("train", values | self._spent())
+            self._at_record, self._nll = dataclasses.replace(state), 0.0
+
+    def validated(self, validation: Validation, samples: list[Sample]) -> None:
+        self._record(
+            "validation", {"bleu": validation.bleu, "perplexity": validation.perplexity, "samples": samples}
+        )
+        shown = "".join(f"\n  {each['source'][:200]}\n  → {each['output'][:200]}" for each in samples[:1])
+        self._display.say(f"Validation at step {validation.step:,}: {validation}{shown}")
+        if self._recording and time.monotonic() - self._drawn_at > _SECONDS_BETWEEN_CURVES:
+            draw_curve(self._folder)
+            self._drawn_at = time.monotonic()
+
+    def finished(self, final: Validation, origin: str) -> None:
+        self.tick()
+        self._record(
+            "end", {"bleu": final.bleu, "perplexity": final.perplexity, "model": origin} | self._spent()
+        )
+        if self._recording:
+            draw_curve(self._folder)
+        state = self._state
+        self._display.say(
+            f"Trained for {state.step:,} steps in {_duration(state.seconds)} "
+            f"({state.flops:.2e} FLOPs).\nThe model is {origin}: {final}."
+        )
+
+    def _spent(self) -> dict[str, float]:
+        return {name: getattr(self._state, name) for name in ("tokens", "flops", "seconds", "cpu_seconds")}
+
+    def _record(self, event: str, values: Mapping[str, object]) -> None:
+        if not self._recording:
+            return
+        step = self._state.step
+        with self._writing():
+            with (self._folder / LOG).open("ab") as file:
+                file.write(json.dumps({"event": event, "step": step, **values}).encode() + b"\n")
+                self._state.log_bytes = file.tell()
+            if event in ("train", "validation"):
+                self._tensorboard.write(event, step, values)
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise DragomanError(
+                f"Cannot write the logs in {self._folder}: {error.strerror or error}. "
+                "Free some space, and run the same command to resume."
+            ) from error
+
+
+def _duration(seconds: float) -> str:
+    minutes, seconds = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    if hours:
+        return f"{hours} h {minutes:02} min"
+    return f"{minutes} min {seconds:02} s" if minutes else f"{seconds} s"
+
+
+class TensorBoardWriter:
+    """PyTorch's SummaryWriter has a thread of its own, where a full disk would be a stray traceback."""
+
+    def __init__(self, folder: Path, first_step: int) -> None:
+        """TensorBoard will forget what was recorded from `first_step` on."""
+        folder.mkdir(exist_ok=True)
+        self._path = folder / f"events.out.tfevents.{time.time():.6f}"
+        self._append(file_version="brain.Event:2")
+        self._append(step=first_step, session_log=SessionLog(status=SessionLog.START))
+
+    def write(self, event: str, step: int, record: Mapping[str, Any]) -> None:
+        values: list[dict] = [
+            {"tag": f"{event}/{name}", "simple_value": float(value)}
+            for name, value in record.items()
+            if isinstance(value, int | float)
+        ]
+        for index, sample in enumerate(record.get("samples", ())):
+            # Indented, the text is a code block and cannot be read as Markdown.
+            text = "\n".join(f"    {name}: {' '.join(line.split())}" for name, line in sample.items())
+            tensor = {"dtype": "DT_STRING", "string_val": [text.encode(errors="replace")]}
+            metadata = {"plugin_data": {"plugin_name": "text"}}
+            values.append({"tag": f"samples/{index}", "tensor": tensor, "metadata": metadata})
+        self._append(step=step, summary=Summary(value=values))
+
+    def _append(self, **fields: object) -> None:
+        with self._path.open("ab") as file:
+            RecordWriter(file).write(Event(wall_time=time.time(), **fields).SerializeToString())
+
+
+def draw_curve(folder: Path) -> None:
+    records = []
+    for line in (folder / LOG).read_bytes().splitlines():
+        with suppress(ValueError):  # A power cut can leave a line of zeros.
+            records.append(json.loads(line))
+    figure = Figure(figsize=(11, 3.4), layout="constrained")
+    panels = (
+        ("train", "loss", "Training loss, nats a piece"),
+        ("validation", "perplexity", "Validation perplexity"),
+        ("validation", "bleu", "Validation BLEU, greedy"),
+    )
+    for index, (event, name, title) in enumerate(panels, 1):
+        found = [each for each in records if each["event"] == event and each[name] is not None]
+        axes = figure.add_subplot(1, len(panels), index, title=title, xlabel="step")
+        axes.plot([each["step"] for each in found], [each[name] for each in found], marker=".")
+        axes.set_yscale("log" if name == "perplexity" else "linear")
+        axes.grid(alpha=0.3)
+    with atomic.replacing(folder / CURVE) as scratch:
+        figure.savefig(scratch, format="png", dpi=100)
