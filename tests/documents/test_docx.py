@@ -142,7 +142,10 @@ def test_a_footnotes_sign_stays_on_its_word():
 
 def test_footnotes_are_translated_and_other_members_copied():
     before = document(run("Body"), footnote=run("Note"))
-    assert parse(before, "a.docx").places == ["paragraph 1", "paragraph 1 of footnotes"]
+    assert [passage.place for passage in parse(before, "a.docx").passages] == [
+        "paragraph 1",
+        "paragraph 1 of footnotes",
+    ]
     old, new = (zipfile.ZipFile(io.BytesIO(each)) for each in (before, translated_bytes(before, "a.docx")))
     assert new.namelist() == old.namelist()
     assert [name for name in old.namelist() if new.read(name) != old.read(name)] == old.namelist()[2:4]

@@ -143,9 +143,16 @@ def test_a_lost_mark_is_never_written():
 
 def test_places_are_the_lines_of_the_file():
     page = "<!--\n-->\n<p>One</p>\n<p\ntitle=Tip>\nTwo</p>"
-    assert parse(page.encode(), "a.html").places == ["line 3", "line 6", "line 4"]
+    assert [passage.place for passage in parse(page.encode(), "a.html").passages] == [
+        "line 3",
+        "line 6",
+        "line 4",
+    ]
     assert sketches(page, "a.html") == ["One", "Two", "Tip"]
-    assert parse(SAMPLES["a.md"].encode(), "a.md").places == ["line 1", "line 3"]
+    assert [passage.place for passage in parse(SAMPLES["a.md"].encode(), "a.md").passages] == [
+        "line 1",
+        "line 3",
+    ]
 
 
 def test_the_format_comes_from_the_name_unless_chosen():

@@ -3,9 +3,18 @@ from collections import Counter
 import html5lib
 import pytest
 from hypothesis import given, strategies
-from support.segments import Hostile, by_hand, hostile_texts, sketches, translated, translated_bytes, visible
+from support.segments import (
+    Hostile,
+    by_hand,
+    hostile_texts,
+    sketches,
+    translated,
+    translated_bytes,
+    upper,
+    visible,
+)
 
-from dragoman.documents.formats import parse_html
+from dragoman.documents.markup.html import read_markup
 
 
 @pytest.mark.parametrize(
@@ -77,7 +86,7 @@ def test_a_browser_decodes_the_result_rightly(page):
 
 
 def test_a_fragment_from_a_string_stays_readable():
-    document = parse_html("<b>Size</b>")
+    document = read_markup("<b>Size</b>")
     assert document.render([("Größe",)]).decode() == "<b>Größe</b>"
 
 
@@ -121,3 +130,9 @@ def test_tag_soup_loses_nothing(tokens):
     soup = "".join(tokens)
     assert visible(translated(soup, "a.html")).lower().count("word") == soup.count("word")
     assert translated(soup, "a.html", lambda segment: segment) == soup
+
+
+def test_ignored_elements_are_kept_and_the_markup_gains_nothing():
+    document = read_markup("<p>Ask <X title=Tip>Ann</X> <!-- <x> --> now</p><h1>Title</h1>", ["x", "H1"])
+    result = document.render([upper(segment) for segment in document.segments])
+    assert result == b"<p>ASK <X title=Tip>Ann</X> <!-- <x> --> NOW</p><h1>Title</h1>"

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dragoman import DragomanError
-from dragoman.documents.markup.tagged_xml import TaggedText, TagRules, unwrap
+from dragoman.documents.markup.tagged_xml import TagRules, read_markup, unwrap
 
 LEAVES = st.sampled_from(
     ["a b", " ", "\n", "&amp;", "&lt;", "&own;", "<br/>", "<!-- <b> -->", "<![CDATA[<]]>"]
@@ -20,7 +20,7 @@ MARKUP = st.recursive(
 
 
 def shown(markup, **rules):
-    segments = TaggedText(markup, TagRules(**rules)).segments
+    segments = read_markup(markup, TagRules(**rules)).segments
     signs = {"open": "[", "close": "]", "atom": "#"}
     return [
         "".join(part if isinstance(part, str) else signs[part.kind] for part in each) for each in segments
@@ -46,18 +46,23 @@ def test_segments(markup, rules, segments):
 
 @given(st.lists(MARKUP, max_size=3).map("".join), st.booleans())
 def test_untranslated_markup_comes_back_unchanged(markup, outline):
-    document = TaggedText(markup, TagRules(splitting=["p"], ignored=["x"], outline=outline))
+    document = read_markup(markup, TagRules(splitting=["p"], ignored=["x"], outline=outline))
     assert document.render(document.segments).decode() == markup
 
 
 def test_the_models_output_is_escaped():
-    assert TaggedText("<p>a</p>", TagRules()).render([("<b> &",)]) == b"<p>&lt;b&gt; &amp;</p>"
+    assert read_markup("<p>a</p>", TagRules()).render([("<b> &",)]) == b"<p>&lt;b&gt; &amp;</p>"
+
+
+def test_control_characters_and_empty_translations_never_reach_the_answer():
+    document = read_markup("<p>one</p><p>two</p>", TagRules())
+    assert document.render([("e\x00in\ns",), (" \x1b",)]) == b"<p>ein s</p><p>two</p>"
 
 
 @pytest.mark.parametrize("markup", ["<a>", "</a>", "<a><b></a></b>", "<a>" * 200 + "</a>" * 200])
 def test_malformed_markup_is_refused(markup):
     with pytest.raises(DragomanError, match="not XML"):
-        TaggedText(markup, TagRules())
+        read_markup(markup, TagRules())
 
 
 @pytest.mark.parametrize("piece", ["<a ", '<a "', "<!", "&a", " ", "<!--"])

@@ -1,21 +1,190 @@
-"""Turns pieces into segments, and translated segments back into a file."""
+"""A format's tokens: how the passages worth translating are found among them, and put back."""
 
 import dataclasses
+import itertools
 import re
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
-from dragoman.documents.pieces import Piece, Unit, stretches
 from dragoman.pipeline.segment import Mark, Segment
 
-_LINE_ENDS = "\t\n\v\f\r\x1c\x1d\x1e\x85\u2028\u2029"
-_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]")
+DEEPEST_TAGS = 50
+"""Inline tags nested deeper than this stay where they are, and so divide their sentence."""
+
+Kind = Literal["text", "new", "open", "close", "atom", "figure", "point", "break", "cut"]
+
+_SENTENCE_END = re.compile(r"[.!?…:。！？؟।][\"'”’»«“)\]]*$")
+_TITLE = re.compile(r"\b(?:Mr|Mrs|Ms|Dr|Prof|St|Mme|Sr|Sra)\.$")
+_WRAPPED_LINE = 50
+
+
+@dataclass(frozen=True, slots=True)
+class Token:
+    """A token of a file.
+
+    - `text` is the source's words; `new` is a translation's, which the format has yet to escape.
+    - `open`, `close`, `atom` and `point` are those of `Mark`.
+    - `figure` is an atom inside a sentence, and stays in place before or after one.
+    - `break` is a line break: a point if the sentence runs on, or else a cut.
+    - `cut` stays in place, and no sentence crosses it.
+    """
+
+    kind: Kind
+    raw: str
+    """As the file spells it."""
+    text: str = ""
+    """As it reads, with no escapes: words, or a placeholder."""
+    name: str = ""
+    """What the two ends of a pair share."""
+    is_space: bool = False
+    """On `point` and `break`: it parts two words."""
+    sealed: bool = False
+    """On `open`: the pair and all that it holds are one atom."""
+    inner: tuple["Part", ...] = ()
+    """`raw` in parts, if it holds text of its own: a picture's description, a text box."""
+
+
+def new_text(text: str) -> Token:
+    return Token("new", "", text)
+
+
+@dataclass(slots=True)
+class Unit:
+    """`tokens[start:stop]`, which move as one."""
+
+    role: Kind
+    start: int
+    stop: int
+    partner: int = -1
+    """For either end of a pair, the `start` of the other."""
+    is_space: bool = False
+
+
+def ends_sentence(text: str) -> bool:
+    tail = text.rstrip()[-20:]
+    return bool(_SENTENCE_END.search(tail)) and not _TITLE.search(tail)
+
+
+def surely_runs_on(before: str, after: str) -> bool:
+    """Whether case or a comma shows that a sentence goes on across a line's end."""
+    before, after = before.rstrip(), after.lstrip()
+    return not ends_sentence(before) and (after[:1].islower() or before.endswith((",", "，", "、")))
+
+
+def translatable_runs(tokens: Sequence[Token]) -> Iterator[list[Unit]]:
+    """Each run of units that has words in it. Its pairs are balanced and it holds no cut."""
+    run: list[Unit] = []
+    for unit in [*_units(tokens), Unit("cut", 0, 0)]:
+        if unit.role != "cut":
+            run.append(unit)
+        elif run:
+            if any(u.role == "text" and any(map(str.isalpha, tokens[u.start].text)) for u in run):
+                yield _trim(run, tokens)
+            run = []
+
+
+def inner_bounds(tokens: Sequence[Token]) -> tuple[int, int]:
+    """The bounds of what is left without the space and the tags that surround all of `tokens`."""
+    units = _trim(_units(tokens), tokens)
+    return (units[0].start, units[-1].stop) if units else (0, 0)
+
+
+def paired_tags(tokens: Sequence[Token]) -> set[int]:
+    """The indices of the tags that have a partner, with something between them."""
+    return {unit.start for unit in _units(tokens) if unit.role in ("open", "close")}
+
+
+def _units(tokens: Sequence[Token]) -> list[Unit]:
+    """An end tag that does not match cuts, and so does every tag that is open at a cut. What remains can
+    move anywhere in its sentence without making the file's nesting worse than it was."""
+    units: list[Unit] = []
+    opened: list[int] = []
+    for index, role in enumerate(_resolve_breaks(tokens)):
+        token = tokens[index]
+        if role == "close" and opened and tokens[units[opened[-1]].start].name == token.name:
+            _close(units, opened.pop(), index, tokens)
+        elif role == "open" and len(opened) < DEEPEST_TAGS:
+            opened.append(len(units))
+            units.append(Unit("cut", index, index + 1))  # Until its end is found.
+        elif role in ("open", "close", "cut"):
+            opened.clear()
+            units.append(Unit("cut", index, index + 1))
+        else:
+            is_space = role == "point" and (token.kind == "break" or token.is_space)
+            _append(units, Unit(role, index, index + 1, is_space=is_space), tokens)
+    return units
+
+
+def _close(units: list[Unit], first: int, index: int, tokens: Sequence[Token]) -> None:
+    start = units[first].start
+    inside = units[first + 1 :]
+    if tokens[start].sealed:
+        units[first:] = [Unit("atom", start, index + 1)]
+    elif all(unit.role == "point" for unit in inside):  # An anchor, or an icon from a font.
+        units[first:] = [Unit("point", start, index + 1, is_space=any(u.is_space for u in inside))]
+    elif all(unit.role == "figure" for unit in inside):
+        units[first:] = [Unit("figure", start, index + 1)]
+    else:
+        units[first] = Unit("open", start, start + 1, index)
+        units.append(Unit("close", index, index + 1, start))
+
+
+def _append(units: list[Unit], unit: Unit, tokens: Sequence[Token]) -> None:
+    """A line break takes in the white space around it, which is the file's layout."""
+    both = [*units[-1:], unit]
+    spaces = [each for each in both if each.is_space or _is_blank(each, tokens)]
+    if len(spaces) == 2 and any(each.is_space for each in spaces):
+        units[-1] = Unit("point", units[-1].start, unit.stop, is_space=True)
+    else:
+        units.append(unit)
+
+
+def _is_blank(unit: Unit, tokens: Sequence[Token]) -> bool:
+    return unit.role == "text" and not tokens[unit.start].text.strip()
+
+
+def _trim(units: list[Unit], tokens: Sequence[Token]) -> list[Unit]:
+    def is_edge(unit: Unit) -> bool:
+        return unit.role in ("point", "figure", "cut") or _is_blank(unit, tokens)
+
+    first, last = 0, len(units) - 1
+    while first <= last:
+        if is_edge(units[first]):
+            first += 1
+        elif is_edge(units[last]):
+            last -= 1
+        elif units[first].role == "open" and units[first].partner == units[last].start:
+            first, last = first + 1, last - 1
+        else:
+            break
+    return units[first : last + 1]
+
+
+def _resolve_breaks(tokens: Sequence[Token]) -> list[Kind]:
+    """Each token's kind, with every `break` turned into a point or a cut."""
+    kinds = [token.kind for token in tokens]
+    if "break" not in kinds:
+        return kinds
+    edges = [-1, *(index for index, kind in enumerate(kinds) if kind in ("break", "cut")), len(kinds)]
+    for previous, index, following in zip(edges, edges[1:], edges[2:], strict=False):
+        if kinds[index] == "break":
+            before, after = _words(tokens[previous + 1 : index]), _words(tokens[index + 1 : following])
+            is_full = tokens[index].raw.isspace() and len(before) >= _WRAPPED_LINE
+            runs_on = surely_runs_on(before, after) or (
+                is_full and before[-1].islower() and after[:1].isalpha()
+            )
+            kinds[index] = "point" if before and after and runs_on else "cut"
+    return kinds
+
+
+def _words(tokens: Sequence[Token]) -> str:
+    return "".join("#" if t.kind == "atom" else t.text for t in tokens if t.kind in ("text", "atom")).strip()
 
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Passage:
-    """The segment that a block's `pieces[start:stop]` make."""
+    """The segment that a block's `tokens[start:stop]` make."""
 
     segment: Segment
     place: str
@@ -25,69 +194,45 @@ class Passage:
 
 
 Translations = Mapping[Passage, Segment]
-Writer = Callable[[Sequence[Piece]], str]
+Writer = Callable[[Sequence[Token]], str]
 
 
 class Block:
     """Pieces that one call of `write` turns back into the file's own syntax.
 
     `place` is a line number, or else a description. `raw` is what to write if no text changes, where that is
-    not simply the pieces joined.
+    not simply the tokens joined.
     """
 
-    __slots__ = ("_own", "_raw", "_write", "passages", "pieces")
+    __slots__ = ("_own", "_raw", "_write", "passages", "tokens")
 
     def __init__(
-        self, pieces: Sequence[Piece], write: Writer, place: int | str, raw: str | None = None
+        self, tokens: Sequence[Token], write: Writer, place: int | str, raw: str | None = None
     ) -> None:
-        self.pieces = pieces
+        self.tokens = tokens
         self._write = write
         self._raw = raw
-        self._own = list(_find_passages(pieces, place))
-        self.passages = [*self._own, *(found for piece in pieces for found in passages_in(piece.inner))]
+        self._own = list(_find_passages(tokens, place))
+        self.passages = [*self._own, *(found for token in tokens for found in passages_in(token.inner))]
 
     def render(self, translations: Translations) -> str:
         if all(translations[passage] == passage.segment for passage in self.passages):
-            return "".join(piece.raw for piece in self.pieces) if self._raw is None else self._raw
-        pieces = [
-            dataclasses.replace(piece, raw=render(piece.inner, translations)) if piece.inner else piece
-            for piece in self.pieces
+            return "".join(token.raw for token in self.tokens) if self._raw is None else self._raw
+        tokens = [
+            dataclasses.replace(token, raw=render(token.inner, translations)) if token.inner else token
+            for token in self.tokens
         ]
-        filled: list[Piece] = []
+        filled: list[Token] = []
         done = 0
         for passage in self._own:
             if translations[passage] != passage.segment:
-                filled += pieces[done : passage.start]
-                filled += _refill(passage, translations[passage], pieces)
+                filled += tokens[done : passage.start]
+                filled += _refill(passage, translations[passage], tokens)
                 done = passage.stop
-        return self._write(filled + pieces[done:])
+        return self._write(filled + tokens[done:])
 
 
 Part = str | Block
-
-
-@dataclass(frozen=True)
-class Document:
-    """A file that has been read. `source` and `target` are the languages that it declares, if any."""
-
-    passages: Sequence[Passage]
-    assemble: Callable[[Translations, str | None], bytes]
-    source: str | None = None
-    target: str | None = None
-
-    @property
-    def segments(self) -> list[Segment]:
-        return [passage.segment for passage in self.passages]
-
-    @property
-    def places(self) -> list[str]:
-        """Where each segment is, such as "line 12"."""
-        return [passage.place for passage in self.passages]
-
-    def render(self, translated: Iterable[Segment], target: str | None = None) -> bytes:
-        """The file with `translated` in place of its segments. `target` is their language."""
-        pairs = zip(self.passages, translated, strict=True)
-        return self.assemble({passage: _accepted(passage.segment, new) for passage, new in pairs}, target)
 
 
 def passages_in(parts: Iterable[Part]) -> list[Passage]:
@@ -100,33 +245,33 @@ def render(parts: Iterable[Part], translations: Translations) -> str:
 
 def escaping(escape: Callable[[str], str]) -> Writer:
     """The writer for a format in which only the new words need care."""
-    return lambda pieces: "".join(
-        escape(piece.text) if piece.kind == "new" else piece.raw for piece in pieces
+    return lambda tokens: "".join(
+        escape(token.text) if token.kind == "new" else token.raw for token in tokens
     )
 
 
-def _find_passages(pieces: Sequence[Piece], place: int | str) -> Iterator[Passage]:
+def _find_passages(tokens: Sequence[Token], place: int | str) -> Iterator[Passage]:
     counted = 0
-    for units in stretches(pieces):
+    for units in translatable_runs(tokens):
         start, stop = units[0].start, units[-1].stop
         if isinstance(place, int):
-            place += sum(piece.raw.count("\n") for piece in pieces[counted:start])
+            place += sum(token.raw.count("\n") for token in tokens[counted:start])
             counted = start
         parts: list[str | Mark] = []
         marks: dict[Mark, Unit] = {}
         for unit in units:
             if unit.role == "text":
-                parts.append(pieces[unit.start].text)
+                parts.append(tokens[unit.start].text)
                 continue
-            if unit.parts_words and not _ends_with_space(parts):
+            if unit.is_space and not _ends_with_space(parts):
                 parts.append(" ")
             key = (unit.partner if unit.role == "close" else unit.start) - start
-            spelling = pieces[unit.start].text if pieces[unit.start].kind == "atom" else ""
+            spelling = tokens[unit.start].text if tokens[unit.start].kind == "atom" else ""
             mark = Mark("atom" if unit.role == "figure" else unit.role, key, spelling)  # type: ignore[arg-type]
             marks[mark] = unit
             parts.append(mark)
         yield Passage(
-            _merged(parts), f"line {place}" if isinstance(place, int) else place, start, stop, marks
+            merge_text(parts), f"line {place}" if isinstance(place, int) else place, start, stop, marks
         )
 
 
@@ -134,52 +279,18 @@ def _ends_with_space(parts: Sequence[str | Mark]) -> bool:
     return bool(parts) and isinstance(parts[-1], str) and parts[-1][-1:].isspace()
 
 
-def _merged(parts: Iterable[str | Mark]) -> Segment:
+def merge_text(parts: Iterable[str | Mark]) -> Segment:
+    """With neighbouring strings joined, and no empty ones."""
     merged: list[str | Mark] = []
-    words: list[str] = []
-    for part in [*parts, None]:
-        if isinstance(part, str):
-            words.append(part)
-            continue
-        if text := "".join(words):
-            merged.append(text)
-        words.clear()
-        if part is not None:
-            merged.append(part)
+    for is_text, group in itertools.groupby(filter(None, parts), lambda part: isinstance(part, str)):
+        run = list(group)
+        merged += ["".join(map(str, run))] if is_text else run
     return tuple(merged)
 
 
-def _accepted(source: Segment, translation: Segment) -> Segment:
-    """`translation` with no line ends or control characters of the model's making, and with the source's
-    white space at both ends. If that leaves no words, the source stays."""
-    if translation == source:
-        return source
-    if _marks(translation) != _marks(source):
-        raise ValueError("A translated segment must hold each mark of its source exactly once.")
-
-    def tame(found: re.Match[str]) -> str:
-        if any(isinstance(part, str) and found[0] in part for part in source):
-            return found[0]
-        return " " if found[0] in _LINE_ENDS else ""
-
-    parts = list(_merged(_CONTROL.sub(tame, part) if isinstance(part, str) else part for part in translation))
-    if not any(isinstance(part, str) and part.strip() for part in parts):
-        return source
-    if isinstance(parts[0], str):
-        parts[0] = parts[0].lstrip()
-    if isinstance(parts[-1], str):
-        parts[-1] = parts[-1].rstrip()
-    first, last = (part if isinstance(part, str) else "" for part in (source[0], source[-1]))
-    return _merged([first[: len(first) - len(first.lstrip())], *parts, last[len(last.rstrip()) :]])
-
-
-def _marks(segment: Segment) -> Counter[Mark]:
-    return Counter(part for part in segment if isinstance(part, Mark))
-
-
-def _refill(passage: Passage, translation: Segment, pieces: Sequence[Piece]) -> list[Piece]:
+def _refill(passage: Passage, translation: Segment, tokens: Sequence[Token]) -> list[Token]:
     glued = _glued_points(passage.segment)
-    filled: list[Piece] = []
+    filled: list[Token] = []
     words = ""
     after_break = False
     for part in translation:
@@ -187,12 +298,12 @@ def _refill(passage: Passage, translation: Segment, pieces: Sequence[Piece]) -> 
             words += part.lstrip() if after_break or words[-1:].isspace() else part
             continue
         unit = passage.units[part]
-        after_break = unit.parts_words
+        after_break = unit.is_space
         written = words.rstrip() if after_break or part in glued else words
         words = "" if after_break else words[len(written) :]
-        filled += [Piece("new", "", written)] if written else []
-        filled += pieces[unit.start : unit.stop]
-    return [*filled, Piece("new", "", words)] if words else filled
+        filled += [new_text(written)] if written else []
+        filled += tokens[unit.start : unit.stop]
+    return [*filled, new_text(words)] if words else filled
 
 
 def _glued_points(segment: Segment) -> set[Mark]:

@@ -8,13 +8,13 @@ from dragoman.errors import DragomanError, missing_extra
 from dragoman.schema import suggest
 
 if TYPE_CHECKING:
-    from dragoman.documents.blocks import Document
+    from dragoman.documents.document import Document
 
 MOST_UNPACKED = 1 << 30
 
 # Each format's module and function, and its suffixes.
 _FORMATS = {
-    "text": ("plain", "read", ".txt"),
+    "text": ("document", "read_plain", ".txt"),
     "markdown": ("markup.markdown", "read", ".md .markdown .mdown .mkd"),
     "html": ("markup.html", "read", ".html .htm .xhtml"),
     "srt": ("subtitles.cues", "read_srt", ".srt"),
@@ -46,7 +46,7 @@ def parse(
     most_unpacked: int = MOST_UNPACKED,
 ) -> "Document":
     """`name` tells the format and appears in messages. `most_unpacked` limits a zip archive, in bytes."""
-    from dragoman.documents.source import Source
+    from dragoman.documents.document import Source
 
     module, function, _ = _FORMATS[format_of(name, format)]
     try:
@@ -54,10 +54,3 @@ def parse(
     except ModuleNotFoundError as error:
         raise missing_extra(f"Translating {name}", "documents") from error
     return read(Source(data, name, encoding, most_unpacked))
-
-
-def parse_html(markup: str) -> "Document":
-    """A page or a fragment that is already text. It is rendered as UTF-8."""
-    from dragoman.documents.markup.html import read_markup
-
-    return read_markup(markup)

@@ -20,7 +20,7 @@ from dragoman.pipeline.results import Notice
 from dragoman.translator import GlossaryLike, Translator, glossary_for, pipeline_of
 
 if TYPE_CHECKING:
-    from dragoman.documents.blocks import Document
+    from dragoman.documents.document import Document
 
 LARGEST_DOCUMENT = 1 << 30
 """In bytes. Plain text is streamed, and has no limit."""

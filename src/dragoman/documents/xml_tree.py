@@ -1,10 +1,12 @@
 """An XML file as a tree that knows where each element is written, so that the rest can be copied as it is."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from dragoman.documents.source import Source
+from dragoman.documents.blocks import Part
+from dragoman.documents.document import Source
 from dragoman.errors import DragomanError
 from dragoman.files.lines import laid_out
 from dragoman.files.xml import XmlParser, decode_xml
@@ -49,6 +51,14 @@ class Node:
         return "".join(child if isinstance(child, str) else child.text() for child in self.children)
 
 
+class Replacement(NamedTuple):
+    """What to write in place of `data[start:end]`."""
+
+    start: int
+    end: int
+    parts: Sequence[Part]
+
+
 class XmlFile:
     def __init__(self, source: Source) -> None:
         text, self._layout = laid_out(decode_xml(source.data, source.name, source.encoding))
@@ -57,6 +67,16 @@ class XmlFile:
 
     def raw(self, start: int, end: int | None = None) -> str:
         return self.data[start:end].decode()
+
+    def spliced(
+        self, replacements: Iterable[Replacement], start: int = 0, end: int | None = None
+    ) -> list[Part]:
+        """`data[start:end]` with the replacements made."""
+        parts: list[Part] = []
+        for each in sorted(replacements, key=lambda each: each.start):
+            parts += [self.raw(start, each.start), *each.parts]
+            start = each.end
+        return [*parts, self.raw(start, end)]
 
     def whole(self, node: Node) -> str:
         return self.raw(node.start, node.end)

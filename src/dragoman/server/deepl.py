@@ -1,7 +1,7 @@
 """DeepL's routes for text."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import Annotated, Any, Literal, NotRequired
 
@@ -10,8 +10,8 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel, BeforeValidator, Field
 from typing_extensions import TypedDict
 
-from dragoman.documents.formats import parse_html
-from dragoman.documents.markup.tagged_xml import TaggedText, TagRules, unwrap
+from dragoman.documents.markup import html, tagged_xml
+from dragoman.documents.markup.tagged_xml import TagRules, unwrap
 from dragoman.errors import DragomanError
 from dragoman.server.admission import admitted, authorised, service_of
 from dragoman.server.description import described
@@ -24,7 +24,6 @@ NO_LIMIT = 10**12
 
 # DeepL's client refuses these two as targets without a region. The same model answers for each region.
 _REGIONS = {"en": {"GB": "British", "US": "American"}, "pt": {"BR": "Brazilian", "PT": "European"}}
-_KEPT = ' translate="no" data-dragoman-ignored=""'
 
 router = APIRouter(prefix="/v2", tags=["DeepL"])
 
@@ -122,7 +121,7 @@ async def translate_text(request: Request) -> Response:
     for text, (guess, result) in zip(asked.text, results, strict=True):
         translation = DeepLTranslation(
             detected_source_language=guess.language.upper(),
-            text=result.translation.replace(_KEPT, "") if asked.ignore_tags else result.translation,
+            text=result.translation,
             billed_characters=len(text),
         )
         if asked.model_type:
@@ -133,7 +132,7 @@ async def translate_text(request: Request) -> Response:
 
 def _parser(asked: DeepLParameters) -> Callable[[str], Document]:
     if asked.tag_handling == "html":
-        return lambda text: parse_html(_marked_as_kept(text, asked.ignore_tags))
+        return partial(html.read_markup, ignored=asked.ignore_tags)
     rules = TagRules(
         splitting=asked.splitting_tags,
         inline=asked.non_splitting_tags,
@@ -141,14 +140,7 @@ def _parser(asked: DeepLParameters) -> Callable[[str], Document]:
         outline=asked.outline_detection,
         wrapped=asked.split_sentences != "1",
     )
-    return partial(TaggedText, rules=rules)
-
-
-def _marked_as_kept(markup: str, names: Sequence[str]) -> str:
-    """HTML has its own way to say `ignore_tags`. The attributes are taken out of the answer again."""
-    if not (names := [name for name in names if name]):
-        return markup
-    return re.sub(rf"(?i)<(?:{'|'.join(map(re.escape, names))})(?=[\s/>])", rf"\g<0>{_KEPT}", markup)
+    return partial(tagged_xml.read_markup, rules=rules)
 
 
 @router.get("/languages", **_described(LanguagesParameters, list[DeepLLanguage], bodies=()))

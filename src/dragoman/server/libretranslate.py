@@ -13,7 +13,8 @@ from pydantic import BaseModel, BeforeValidator, Field, InstanceOf, WithJsonSche
 from starlette.datastructures import UploadFile
 from typing_extensions import TypedDict
 
-from dragoman.documents.formats import SUFFIXES, parse, parse_html
+from dragoman.documents.formats import SUFFIXES, parse
+from dragoman.documents.markup import html
 from dragoman.errors import DragomanError
 from dragoman.pipeline.results import Translation
 from dragoman.server.admission import admitted, service_of
@@ -79,7 +80,7 @@ async def translate(request: Request) -> Response:
     async with admitted(request, TranslateParameters) as asked:
         texts = [asked.q] if isinstance(asked.q, str) else asked.q
         if asked.format == "html":
-            results = await service.translate_markup(texts, parse_html, asked.source, asked.target)
+            results = await service.translate_markup(texts, html.read_markup, asked.source, asked.target)
         else:
             n_best = 1 + max(0, asked.alternatives)
             results = await service.translate_texts(texts, asked.source, asked.target, n_best=n_best)

@@ -6,8 +6,8 @@ import re
 import warnings
 from collections.abc import Callable, Collection, Iterator, Sequence
 
+from dragoman.documents.blocks import Kind, Token
 from dragoman.documents.markup.html import BLOCKS
-from dragoman.documents.pieces import Kind, Piece
 from dragoman.errors import DragomanWarning
 
 _CONVERSION = r"[-+#0']*+(?:\d++|\*)?(?:\.(?:\d++|\*))?(?:(?:hh|ll|[hlLqjzt])?[a-zA-Z@]|<PRI\w+>)"
@@ -31,8 +31,8 @@ _BRACE_FLAGS = {f"{name}-format" for name in ("python-brace", "csharp", "c++", "
 
 
 @functools.cache
-def _tokens(doubles_percent: bool, doubles_braces: bool, is_icu: bool) -> re.Pattern[str]:
-    """Each group is named for the kind of piece that it makes."""
+def _syntax(doubles_percent: bool, doubles_braces: bool, is_icu: bool) -> re.Pattern[str]:
+    """Each group is named for the kind of token that it makes."""
     text = ["%%"] * doubles_percent + [r"\{\{|\}\}"] * doubles_braces
     # "50%off" holds no placeholder, unless the message is known to be a format string.
     atoms = [_PRINTF.pattern if doubles_percent else rf"(?<!\d){_PRINTF.pattern}", _FIELD, _OTHER_VALUES]
@@ -65,28 +65,32 @@ class Message:
         self._doubles_percent = not _PRINTF_FLAGS.isdisjoint(flags) or bool(_SURELY_PRINTF.search(text))
         self._has_order = len(_UNNUMBERED.findall(text)) > 1
 
-    def pieces(self, text: str) -> Iterator[Piece]:
+    def tokens(self, text: str) -> Iterator[Token]:
         """`text` is the message, or a part of it between the file's own tags."""
         done = 0
-        for token in _tokens(self._doubles_percent, self._doubles_braces, self._is_icu).finditer(text):
-            if words := text[done : token.start()]:
-                yield Piece("text", self._quote(words), _decoded(words))
-            done = token.end()
-            raw, name = self._quote(token[0]), (token["name"] or "").lower()
+        for match in _syntax(self._doubles_percent, self._doubles_braces, self._is_icu).finditer(text):
+            if words := text[done : match.start()]:
+                yield Token("text", self._quote(words), _decoded(words))
+            done = match.end()
+            raw, name = self._quote(match[0]), (match["name"] or "").lower()
             if name:
-                yield Piece(self._tag_kind(token, name), raw, name, sealed=name == "code")
+                kind = self._tag_kind(match, name)
+                yield Token(kind, raw, name if kind == "atom" else "", name, sealed=name == "code")
+            elif match["atom"]:
+                yield Token("atom", raw, "%d" if raw == "#" else match[0])
+            elif match["text"]:  # A doubled sign.
+                yield Token("text", raw, raw[0])
             else:
-                shown = raw[0] if token["text"] else "%d" if raw == "#" else token["atom"] or ""
-                yield Piece(token.lastgroup, raw, shown)  # type: ignore[arg-type]
+                yield Token("cut" if match["cut"] else "break", raw)
         if words := text[done:]:
-            yield Piece("text", self._quote(words), _decoded(words))
+            yield Token("text", self._quote(words), _decoded(words))
 
-    def write(self, source: Sequence[Piece], filled: Sequence[Piece]) -> str:
+    def write(self, source: Sequence[Token], filled: Sequence[Token]) -> str:
         """A program fills `%s` and `{}` in order, wherever the translation would like them."""
-        written = [self._quote(self._escape(p.text)) if p.kind == "new" else p.raw for p in filled]
-        wanted = [piece for piece in source if _is_unnumbered(piece)]
-        numbers = {id(piece): number for number, piece in enumerate(wanted, 1)}
-        found = {index: numbers[id(piece)] for index, piece in enumerate(filled) if _is_unnumbered(piece)}
+        written = [self._quote(self._escape(t.text)) if t.kind == "new" else t.raw for t in filled]
+        wanted = [token for token in source if _is_unnumbered(token)]
+        numbers = {id(token): number for number, token in enumerate(wanted, 1)}
+        found = {index: numbers[id(token)] for index, token in enumerate(filled) if _is_unnumbered(token)}
         if list(found.values()) == sorted(found.values()):
             return "".join(written)
         can_number = self._can_number(wanted)
@@ -101,9 +105,9 @@ class Message:
             )
         return "".join(written)
 
-    def _can_number(self, wanted: Sequence[Piece]) -> bool:
+    def _can_number(self, wanted: Sequence[Token]) -> bool:
         everything = _PRINTF.findall(self._text.replace("%%", ""))
-        is_simple = everything == [piece.raw for piece in wanted] and "*" not in "".join(everything)
+        is_simple = everything == [token.raw for token in wanted] and "*" not in "".join(everything)
         return is_simple and "c-format" in self._flags
 
     def _tag_kind(self, tag: re.Match[str], name: str) -> Kind:
@@ -113,7 +117,9 @@ class Message:
             return "cut"
         if name in BLOCKS and self._is_html:
             return "cut"
-        return "atom" if name not in self._end_tags else "close" if tag["slash"] else "open"
+        if name not in self._end_tags:
+            return "atom"
+        return "close" if tag["slash"] else "open"
 
     def _escape(self, text: str) -> str:
         if self._is_html:
@@ -129,5 +135,5 @@ def _decoded(text: str) -> str:
     return _ENTITY.sub(lambda entity: re.sub("[\r\n]", " ", html.unescape(entity[0])), text)
 
 
-def _is_unnumbered(piece: Piece) -> bool:
-    return piece.kind == "atom" and bool(_UNNUMBERED.fullmatch(piece.raw))
+def _is_unnumbered(token: Token) -> bool:
+    return token.kind == "atom" and bool(_UNNUMBERED.fullmatch(token.raw))

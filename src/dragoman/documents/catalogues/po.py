@@ -5,17 +5,24 @@ import functools
 import re
 import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from dragoman.documents.blocks import Block, Document, Translations, passages_in
+from dragoman.documents.blocks import Block, Token, Translations, new_text, passages_in
 from dragoman.documents.catalogues.messages import Message
 from dragoman.documents.catalogues.plurals import PluralRule, stated_rule, usual_rule
-from dragoman.documents.catalogues.po_syntax import Entry, entries, field_lines
-from dragoman.documents.pieces import Piece
-from dragoman.documents.source import Source
-from dragoman.errors import DragomanWarning
+from dragoman.documents.document import Document, Source
+from dragoman.errors import DragomanError, DragomanWarning
 from dragoman.languages import known_language
 
+_STRING = r'"((?:[^"\\]++|\\.)*+)"'
+_LINE = re.compile(
+    rf"\s*(msgctxt|msgid_plural|msgid|msgstr(?:\s*\[\s*\d{{1,2}}\s*\])?|domain)?\s*+(?P<strings>(?:{_STRING}\s*+)*+)(#.*)?"
+)
+_ESCAPES = dict(zip('abfnrtv"\\', '\a\b\f\n\r\t\v"\\', strict=True))
+_ESCAPED = re.compile(r"((?:\\[0-7]{1,3}|\\x[0-9a-fA-F]{1,2})+)|\\(.)")
+_QUOTING = str.maketrans({character: f"\\{letter}" for letter, character in _ESCAPES.items()})
+_WIDTH = 79
+_ROW = re.compile(rf".{{1,{_WIDTH - 2}}}$|.{{0,{_WIDTH - 3}}} |[^ ]+ ?")
 _CHARSET = re.compile(rb'(?m)^[^#\n]*"Content-Type:[^"\n]*charset=([\w.:-]+)')
 # Programs put their translators' names in these, and hide them while they are empty.
 _CREDITS = {"translator-credits", "translator_credits", "Your names", "Your emails"}
@@ -23,7 +30,35 @@ _CREDITS = {"translator-credits", "translator_credits", "Your names", "Your emai
 _ACCESS_KEY = re.compile(r"(?:(?<![^\s(\"'])|\b[A-Z][a-z]*(?=.[a-z]))([&_])(?=[^\W\d_]+(?![\w;]))")
 _LONGEST_LABEL = 80
 
-Edit = tuple[int, int, list[str]]
+_Lines = tuple[int, int, list[str]]
+"""The lines to write in place of `lines[start:stop]`."""
+
+
+@dataclass
+class Field:
+    """A keyword's string, which is written on `lines[start:stop]`."""
+
+    start: int
+    stop: int
+    parts: list[str] = field(default_factory=list)
+
+    @property
+    def text(self) -> str:
+        return _ESCAPED.sub(_unescape, "".join(self.parts))
+
+
+@dataclass
+class Entry:
+    fields: dict[str, Field] = field(default_factory=dict)
+    flags: list[str] = field(default_factory=list)
+    flag_line: int | None = None
+    """The line that holds its flags, if any."""
+    body_line: int | None = None
+    """The first line after its comments, before which flags belong."""
+
+    @property
+    def translations(self) -> dict[str, Field]:
+        return {keyword: found for keyword, found in self.fields.items() if keyword.startswith("msgstr")}
 
 
 @dataclass(frozen=True)
@@ -39,7 +74,7 @@ def read(source: Source) -> Document:
     text, layout = source.text(declared[1].decode() if declared else None)
     layout = dataclasses.replace(layout, has_bom=False)  # gettext refuses a file that has one.
     lines = text.split("\n")
-    everything = list(entries(lines, source.name))
+    everything = list(_entries(lines, source.name))
     _warn_of_repeats(everything, source.name)
     header = next((entry for entry in everything if _is_header(entry)), None)
     stated = header.fields["msgstr"].text if header else ""
@@ -50,13 +85,13 @@ def read(source: Source) -> Document:
         same = not target or known_language(target) == known_language(language)
         rule = stated_rule(_header_field(stated, "Plural-Forms")) or usual_rule(language if same else target)
         edits = [edit for task in tasks for edit in _edits(task, translations, rule, lines)]
-        has_plurals = any(len(task.blocks) > 1 for task in tasks)
-        updated = _updated_header(stated, None if language or not tasks else target, has_plurals and rule)
+        needed_rule = rule if any(len(task.blocks) > 1 for task in tasks) else None
+        updated = _updated_header(stated, None if language or not tasks else target, needed_rule)
         if header and updated != stated:
             old = header.fields["msgstr"]
-            edits.append((old.start, old.stop, field_lines("msgstr", updated)))
+            edits.append((old.start, old.stop, _field_lines("msgstr", updated)))
         elif not header and (tasks or not text.isascii()):
-            edits.append((0, 0, ['msgid ""', *field_lines("msgstr", updated), ""]))
+            edits.append((0, 0, ['msgid ""', *_field_lines("msgstr", updated), ""]))
         return layout.encode("\n".join(_edited(lines, edits)))
 
     passages = passages_in(block for task in tasks for block in task.blocks)
@@ -98,22 +133,26 @@ def _block(text: str, flags: Sequence[str], name: str, line: int) -> Block:
     if len(keys) == 1 and text.count(keys[0][1]) == 1:
         sign, letter, label = keys[0][1], text[keys[0].end()], text.replace(keys[0][1], "")
     message = Message(label, f"{name}, line {line}", flags)
-    pieces = list(message.pieces(label))
-    write = functools.partial(message.write, pieces)
-    return Block(pieces, lambda filled: write(_with_access_key(filled, sign, letter)), f"line {line}", text)
+    tokens = list(message.tokens(label))
+    write = functools.partial(message.write, tokens)
+    return Block(tokens, lambda filled: write(_with_access_key(filled, sign, letter)), f"line {line}", text)
 
 
-def _with_access_key(pieces: Sequence[Piece], sign: str, letter: str) -> Sequence[Piece]:
+def _with_access_key(tokens: Sequence[Token], sign: str, letter: str) -> Sequence[Token]:
     """Before the same letter if the translation has it, or else before its first."""
-    for pattern in (rf"\b{letter}", letter, r"[^\W\d_]", "") if sign else ():
-        for index, piece in enumerate(pieces):
-            if piece.kind == "new" and (found := re.search(pattern, piece.text, re.IGNORECASE)):
-                marked = Piece("new", "", piece.text[: found.start()] + sign + piece.text[found.start() :])
-                return [*pieces[:index], marked, *pieces[index + 1 :]]
-    return pieces
+    if not sign:
+        return tokens
+    for pattern in (rf"\b{letter}", letter, r"[^\W\d_]", ""):
+        for index, token in enumerate(tokens):
+            if token.kind == "new" and (found := re.search(pattern, token.text, re.IGNORECASE)):
+                marked = new_text(token.text[: found.start()] + sign + token.text[found.start() :])
+                return [*tokens[:index], marked, *tokens[index + 1 :]]
+    return tokens
 
 
-def _edits(task: _Task, translations: Translations, rule: PluralRule, lines: Sequence[str]) -> Iterator[Edit]:
+def _edits(
+    task: _Task, translations: Translations, rule: PluralRule, lines: Sequence[str]
+) -> Iterator[_Lines]:
     entry = task.entry
     if entry.flag_line is None:
         assert entry.body_line is not None
@@ -125,7 +164,9 @@ def _edits(task: _Task, translations: Translations, rule: PluralRule, lines: Seq
     written: list[str] = []
     for keyword in [*new, *(keyword for keyword in old if keyword not in new and old[keyword].text)]:
         kept = old.get(keyword)
-        written += lines[kept.start : kept.stop] if kept and kept.text else field_lines(keyword, new[keyword])
+        written += (
+            lines[kept.start : kept.stop] if kept and kept.text else _field_lines(keyword, new[keyword])
+        )
     yield min(field.start for field in old.values()), max(field.stop for field in old.values()), written
 
 
@@ -134,7 +175,7 @@ def _forms(task: _Task, translations: Translations, rule: PluralRule) -> dict[st
     singular, *plural = (block.render(translations) for block in task.blocks)
     if not plural:
         return {"msgstr": singular}
-    values = [{piece.raw for piece in block.pieces if piece.kind == "atom"} for block in task.blocks]
+    values = [{token.raw for token in block.tokens if token.kind == "atom"} for block in task.blocks]
     fits = rule.count > 1 and (values[0] == values[1] or not rule.singular_is_shared)
     return {f"msgstr[{n}]": singular if fits and n == rule.singular else plural[0] for n in range(rule.count)}
 
@@ -144,25 +185,93 @@ def _header_field(header: str, name: str) -> str:
     return found[1].strip() if found else ""
 
 
-def _updated_header(header: str, language: str | None, rule: PluralRule | bool) -> str:
+def _updated_header(header: str, language: str | None, rule: PluralRule | None) -> str:
     changes = {}
     if not _header_field(header, "Content-Type").lower().endswith("charset=utf-8"):
         changes["Content-Type"] = "text/plain; charset=UTF-8"
     if language:
         changes["Language"] = language.replace("-", "_")
-    if isinstance(rule, PluralRule) and rule.header != _header_field(header, "Plural-Forms"):
+    if rule and rule.header != _header_field(header, "Plural-Forms"):
         changes["Plural-Forms"] = rule.header
     for name, value in changes.items():
         header, count = re.subn(rf"(?im)^{name}:.*", f"{name}: {value}".replace("\\", ""), header, count=1)
         if not count:
-            header += "\n" * (header[-1:] not in "\n") + f"{name}: {value}\n"
+            ended = header if header[-1:] in ("", "\n") else header + "\n"
+            header = f"{ended}{name}: {value}\n"
     return header
 
 
-def _edited(lines: Sequence[str], edits: Sequence[Edit]) -> Iterator[str]:
+def _edited(lines: Sequence[str], edits: Sequence[_Lines]) -> Iterator[str]:
     done = 0
     for start, stop, written in sorted(edits, key=lambda edit: (edit[0], edit[1], edit[2] == ["#, fuzzy"])):
         yield from lines[done:start]
         yield from written
         done = stop
     yield from lines[done:]
+
+
+def _entries(lines: Sequence[str], name: str) -> Iterator[Entry]:
+    entry = Entry()
+    current: Field | None = None
+    for index, line in enumerate(lines):
+        line = line.strip().lstrip("\ufeff")
+        found = None if line.startswith("#") else _LINE.fullmatch(line)
+        keyword = re.sub(r"\s", "", found[1] or "") if found else ""
+        if entry.translations and (line.startswith("#") or keyword in ("msgctxt", "msgid", "domain")):
+            yield entry
+            entry, current = Entry(), None
+        if not line or keyword == "domain":
+            continue
+        if line.startswith("#"):
+            entry = _with_comment(entry, line, index)
+            continue
+        if not found or not (keyword or current) or not _may_follow(keyword, entry):
+            raise _fault(name, index, "this is not a line of a PO file, or it is out of place")
+        if keyword:
+            current = entry.fields[keyword] = Field(index, index)
+            entry.body_line = index if entry.body_line is None else entry.body_line
+        assert current
+        current.parts += re.findall(_STRING, found["strings"])
+        current.stop = index + 1
+    if entry.translations:
+        yield entry
+    elif current:
+        raise _fault(name, current.start, "this message has no msgstr")
+
+
+def _with_comment(entry: Entry, line: str, index: int) -> Entry:
+    if line.startswith("#~") and not entry.fields:  # The comments so far were an obsolete entry's.
+        return Entry()
+    if line.startswith("#,"):
+        entry.flags += [flag.strip() for flag in line[2:].split(",")]
+        entry.flag_line = index
+    elif line.startswith("#|") and entry.body_line is None:
+        entry.body_line = index
+    return entry
+
+
+def _may_follow(keyword: str, entry: Entry) -> bool:
+    return keyword not in entry.fields and (keyword in ("", "msgctxt", "msgid") or "msgid" in entry.fields)
+
+
+def _fault(name: str, index: int, problem: str) -> DragomanError:
+    return DragomanError(f"{name}, line {index + 1}: {problem}. Mend it; `msgfmt --check` tells more.")
+
+
+def _unescape(found: re.Match[str]) -> str:
+    if not found[1]:
+        return _ESCAPES.get(found[2], found[2])
+    codes = [int(code[1:], 16) if code[0] == "x" else int(code, 8) % 256 for code in found[1].split("\\")[1:]]
+    try:
+        return bytes(codes).decode()
+    except UnicodeDecodeError:
+        return bytes(codes).decode("latin-1")
+
+
+def _field_lines(keyword: str, text: str) -> list[str]:
+    """Wrapped after line ends and at spaces, as gettext's own tools do."""
+    whole = f'{keyword} "{text.translate(_QUOTING)}"'
+    if len(whole) <= _WIDTH and "\n" not in text[:-1]:
+        return [whole]
+    lines = [line.translate(_QUOTING) for line in re.findall(r"[^\n]*\n|[^\n]+", text)]
+    return [f'{keyword} ""', *(f'"{row}"' for line in lines for row in _ROW.findall(line))]

@@ -4,12 +4,11 @@ import dataclasses
 import html
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
-from dragoman.documents.blocks import Block, Document, Part, Translations, escaping
-from dragoman.documents.pieces import Kind, Piece
-from dragoman.documents.source import Source
+from dragoman.documents.blocks import Block, Kind, Part, Token, Translations, escaping
+from dragoman.documents.document import Document, Source
 from dragoman.files.lines import Layout
 from dragoman.languages import known_language
 
@@ -57,7 +56,7 @@ _CHARSET = re.compile(r"""(?:charset|encoding)\s*=\s*["']?([\w:.-]+)""", re.IGNO
 _SPACE = " \t\n\r\f"
 _SPACES = re.compile(f"[{_SPACE}]+")
 _HEAD = 1 << 16
-_CUT = Piece("cut", "")
+_CUT = Token("cut", "")
 
 
 def read(source: Source) -> Document:
@@ -67,17 +66,18 @@ def read(source: Source) -> Document:
     text, layout = source.text("cp1252" if (declared or "").lower() in ("iso-8859-1", "latin1") else declared)
     is_page = any(tag["name"].lower() in ("html", "head", "body") for tag in _start_tags(text))
     undeclared = is_page and not layout.has_bom and not any(_charsets(text))
-    if undeclared and text.encode() != source.data and not text.isascii():
-        layout = dataclasses.replace(layout, has_bom=not _is_utf8(source.data))
+    if undeclared and not text.isascii() and not _is_utf8(source.data):
+        layout = dataclasses.replace(layout, has_bom=True)  # Nothing else would say that it is now UTF-8.
     return _document(text, layout, only_ascii=undeclared and text.isascii())
 
 
-def read_markup(markup: str) -> Document:
-    return _document(markup, Layout(), only_ascii=False)
+def read_markup(markup: str, ignored: Collection[str] = ()) -> Document:
+    """A page or a fragment that is already text. The `ignored` elements are not translated."""
+    return _document(markup, Layout(), ignored)
 
 
-def _document(text: str, layout: Layout, only_ascii: bool) -> Document:
-    block = Block(Scanner().scan(text, 1), write, 1)
+def _document(text: str, layout: Layout, ignored: Collection[str] = (), only_ascii: bool = False) -> Document:
+    block = Block(Scanner(ignored).scan(text, 1), write, 1)
 
     def assemble(translations: Translations, target: str | None) -> bytes:
         page = _with_language(block.render(translations), target)
@@ -102,12 +102,12 @@ def escape(text: str) -> str:
 write = escaping(escape)
 
 
-def text_pieces(raw: str) -> list[Piece]:
+def text_tokens(raw: str) -> list[Token]:
     """The space at either end is the file's layout, so it is kept apart from the words."""
     words = raw.strip(_SPACE)
     lead, _, trail = raw.partition(words) if words else (raw, "", "")
     return [
-        Piece("text", part, _SPACES.sub(" ", html.unescape(part))) for part in (lead, words, trail) if part
+        Token("text", part, _SPACES.sub(" ", html.unescape(part))) for part in (lead, words, trail) if part
     ]
 
 
@@ -123,9 +123,10 @@ class _Element:
 
 
 class Scanner:
-    """Cuts HTML into pieces. It remembers the open elements between calls, as Markdown needs."""
+    """Cuts HTML into tokens. It remembers the open elements between calls, as Markdown needs."""
 
-    def __init__(self) -> None:
+    def __init__(self, ignored: Collection[str] = ()) -> None:
+        self._ignored = {name.lower() for name in ignored}
         self._stack = [_Element("", True, False, "cut", 0)]
         self._counts: Counter[str] = Counter()
 
@@ -133,21 +134,22 @@ class Scanner:
     def translating(self) -> bool:
         return self._stack[-1].translating
 
-    def scan(self, text: str, line: int) -> list[Piece]:
-        pieces: list[Piece] = []
+    def scan(self, text: str, line: int) -> list[Token]:
+        tokens: list[Token] = []
         done = 0
-        while token := _TOKEN.search(text, done):
-            pieces += self._text(text[done : token.start()])
-            line += text.count("\n", done, token.start())
-            pieces.append(self._token(token, line))
-            done = token.end()
-            if (name := (token["name"] or "").lower()) in _NOT_MARKUP and self._stack[-1].name == name:
+        while match := _TOKEN.search(text, done):
+            tokens += self._text(text[done : match.start()])
+            line += text.count("\n", done, match.start())
+            tokens.append(self._token(match, line))
+            done = match.end()
+            name = (match["name"] or "").lower()
+            if name in _NOT_MARKUP and self._stack[-1].name == name:
                 end = re.compile(rf"</{name}[\s/>]|\Z", re.IGNORECASE).search(text, done)
                 assert end
-                pieces.append(Piece(self._kept, text[done : end.start()]))
+                tokens.append(Token(self._kept, text[done : end.start()]))
                 done = end.start()
-            line += text.count("\n", token.start(), done)
-        return list(_part_neighbours(pieces + self._text(text[done:])))
+            line += text.count("\n", match.start(), done)
+        return list(_part_neighbours(tokens + self._text(text[done:])))
 
     def end_inline_elements(self) -> None:
         """As the end of a paragraph does."""
@@ -158,26 +160,26 @@ class Scanner:
         """The kind for what is not translated here."""
         return "figure" if self._counts["svg"] else "atom"
 
-    def _text(self, raw: str) -> list[Piece]:
-        return text_pieces(raw) if self.translating or not raw else [Piece(self._kept, raw)]
+    def _text(self, raw: str) -> list[Token]:
+        return text_tokens(raw) if self.translating or not raw else [Token(self._kept, raw)]
 
-    def _token(self, token: re.Match[str], line: int) -> Piece:
-        raw = token[0]
-        if not token["name"]:
-            return Piece("point" if token["comment"] else "atom" if token["value"] else "cut", raw)
-        if not raw.endswith(">"):
-            return Piece("cut", raw)
-        name = token["name"].lower()
-        return self._end_tag(name, raw) if token["slash"] else self._start_tag(name, raw, line)
+    def _token(self, match: re.Match[str], line: int) -> Token:
+        raw = match[0]
+        if match["comment"] or match["value"]:
+            return Token("point" if match["comment"] else "atom", raw)
+        if not match["name"] or not raw.endswith(">"):
+            return Token("cut", raw)
+        name = match["name"].lower()
+        return self._end_tag(name, raw) if match["slash"] else self._start_tag(name, raw, line)
 
-    def _start_tag(self, name: str, raw: str, line: int) -> Piece:
+    def _start_tag(self, name: str, raw: str, line: int) -> Token:
         ended = False
         while name in _ENDED_BY.get(self._stack[self._stack[-1].block].name, ()):
             self._pop_to(self._stack[-1].block)
             ended = True
         parent = self._stack[-1]
         attributes = _attributes(raw, name)
-        wanted = _wish(attributes)
+        wanted = False if name in self._ignored else _translate_attribute(attributes)
         shown = parent.translating if wanted is None else wanted
         translating = shown and (bool(wanted) or name not in _CODE) and name not in _NOT_MARKUP
         inner = tuple(_tag_parts(raw, name, attributes, line)) if shown else ()
@@ -194,35 +196,35 @@ class Scanner:
             block = len(self._stack) if name in BLOCKS else parent.block
             self._stack.append(_Element(name, translating, not translating and kind != "cut", kind, block))
             self._counts[name] += 1
-        return Piece(kind, raw, name if kind == "open" else "", not translating and name != "svg", inner)
+        return Token(kind, raw, name=name, sealed=not translating and name != "svg", inner=inner)
 
-    def _end_tag(self, name: str, raw: str) -> Piece:
+    def _end_tag(self, name: str, raw: str) -> Token:
         if not self._counts[name]:
-            return Piece("atom" if self._stack[-1].within_atom else "cut", raw)
+            return Token("atom" if self._stack[-1].within_atom else "cut", raw)
         depth = len(self._stack) - 1
         while self._stack[depth].name != name:
             depth -= 1
         kind = self._stack[depth].start_kind
         self._pop_to(depth)
-        return Piece("close", raw, name) if kind == "open" else Piece(kind, raw)
+        return Token("close" if kind == "open" else kind, raw, name=name)
 
     def _pop_to(self, size: int) -> None:
         while len(self._stack) > size:
             self._counts[self._stack.pop().name] -= 1
 
 
-def _part_neighbours(pieces: Sequence[Piece]) -> Iterator[Piece]:
+def _part_neighbours(tokens: Sequence[Token]) -> Iterator[Token]:
     """Links, buttons and custom elements side by side are a menu's entries, not the words of a sentence."""
-    gap: list[Piece] | None = None
-    for piece in pieces:
-        if gap is not None and piece.kind == "text" and not piece.text.strip(" \xa0|·•/»›>-–"):
-            gap.append(piece)
+    gap: list[Token] | None = None
+    for token in tokens:
+        if gap is not None and token.kind == "text" and not token.text.strip(" \xa0|·•/»›>-–"):
+            gap.append(token)
             continue
-        standalone = piece.text in _STANDALONE or "-" in piece.text
+        standalone = token.name in _STANDALONE or "-" in token.name
         if gap is not None:
-            yield from [_CUT, *gap, _CUT] if standalone and piece.kind == "open" else gap
-        gap = [] if standalone and piece.kind == "close" else None
-        yield piece
+            yield from [_CUT, *gap, _CUT] if standalone and token.kind == "open" else gap
+        gap = [] if standalone and token.kind == "close" else None
+        yield token
     yield from gap or []
 
 
@@ -237,7 +239,7 @@ def _value(attributes: dict[str, re.Match[str]], name: str) -> str:
     return match[match.lastindex].strip().lower() if match and match.lastindex and match.lastindex > 1 else ""
 
 
-def _wish(attributes: dict[str, re.Match[str]]) -> bool | None:
+def _translate_attribute(attributes: dict[str, re.Match[str]]) -> bool | None:
     """Whether the element asks to be translated, if it says."""
     if _value(attributes, "translate") == "no" or "notranslate" in _value(attributes, "class").split():
         return False
@@ -262,7 +264,7 @@ def _tag_parts(tag: str, name: str, attributes: dict[str, re.Match[str]], line: 
         start, end = match.span(match.lastindex)
         if not _TOKEN.search(tag, start, end):  # Markup or a template's code in a value is left alone.
             yield tag[done:start]
-            yield Block(text_pieces(tag[start:end]), _VALUE_WRITERS[match.lastindex], line)
+            yield Block(text_tokens(tag[start:end]), _VALUE_WRITERS[match.lastindex], line)
             done = end
     if done:
         yield tag[done:]
@@ -272,22 +274,22 @@ _in_double_quotes = escaping(lambda text: escape(text).replace('"', "&quot;"))
 _VALUE_WRITERS = {
     2: _in_double_quotes,
     3: escaping(lambda text: escape(text).replace("'", "&#39;")),
-    4: lambda pieces: f'"{_in_double_quotes(pieces)}"',
+    4: lambda tokens: f'"{_in_double_quotes(tokens)}"',
 }
 
 
 def _start_tags(page: str) -> Iterator[re.Match[str]]:
-    return (token for token in _TOKEN.finditer(page, 0, _HEAD) if token["name"] and not token["slash"])
+    return (match for match in _TOKEN.finditer(page, 0, _HEAD) if match["name"] and not match["slash"])
 
 
 def _charsets(page: str) -> Iterator[tuple[int, int]]:
     """Where the page names its encoding."""
-    for token in _TOKEN.finditer(page, 0, _HEAD):
-        declares = token[0].startswith("<?xml")
-        if (token["name"] or "").lower() == "meta":
-            attributes = _attributes(token[0], "meta")
+    for match in _TOKEN.finditer(page, 0, _HEAD):
+        declares = match[0].startswith("<?xml")
+        if (match["name"] or "").lower() == "meta":
+            attributes = _attributes(match[0], "meta")
             declares = "charset" in attributes or _value(attributes, "http-equiv") == "content-type"
-        if declares and (found := _CHARSET.search(page, *token.span())):
+        if declares and (found := _CHARSET.search(page, *match.span())):
             yield found.span(1)
 
 

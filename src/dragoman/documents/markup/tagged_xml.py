@@ -5,11 +5,13 @@ It is a fragment, not a document: no root is needed, and no entity is ever defin
 
 import html
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
+from dragoman.documents.blocks import Block, Token, escaping
+from dragoman.documents.document import Document, text_document
 from dragoman.errors import DragomanError
-from dragoman.pipeline.segment import Mark, Segment
+from dragoman.files.lines import Layout
 
 DEEPEST = 100
 
@@ -49,87 +51,59 @@ class _Element:
     splits: bool = False
     """Whether it is or holds a splitting tag."""
 
-    def written(self) -> Iterator[str]:
-        yield self.opening
-        for child in self.children:
-            yield from [child] if isinstance(child, str) else child.written()
-        yield self.closing
+    def written(self) -> str:
+        content = "".join(child if isinstance(child, str) else child.written() for child in self.children)
+        return self.opening + content + self.closing
 
 
-class TaggedText:
-    def __init__(self, markup: str, rules: TagRules) -> None:
-        self.segments: list[Segment] = []
-        self._rules = rules
-        self._marks: dict[Mark, str] = {}
-        self._between = [[""]]  # The markup before, between and after the segments.
-        self._parts: list[str | Mark] = []
-        self._add_block(_read(markup, rules.splitting))
+def read_markup(markup: str, rules: TagRules) -> Document:
+    tokens = list(_block_tokens(_read(markup, rules.splitting), rules))
+    return text_document([Block(tokens, escaping(lambda text: html.escape(text, quote=False)), 1)], Layout())
 
-    def render(self, translated: Sequence[Segment], target: str | None = None) -> bytes:
-        written = [*self._between[0]]
-        for segment, after in zip(translated, self._between[1:], strict=True):
-            written += [
-                html.escape(p, quote=False) if isinstance(p, str) else self._marks[p] for p in segment
-            ]
-            written += after
-        return "".join(written).encode()
 
-    def _add_block(self, block: _Element) -> None:
-        self._add_markup(block.opening)
-        outline = self._rules.outline and not any(isinstance(c, str) and c.strip() for c in block.children)
-        for child in block.children:
-            if isinstance(child, str) or (
-                not child.splits and (not outline or child.name in self._rules.inline)
-            ):
-                self._add_inline(child)
-            elif child.name in self._rules.ignored:
-                self._add_markup("".join(child.written()))
-            else:
-                self._add_block(child)
-        self._add_markup(block.closing)
-
-    def _add_inline(self, node: _Element | str) -> None:
-        key = len(self._marks)
-        if isinstance(node, str):
-            text = _REFERENCE.sub(lambda reference: html.unescape(reference[0]), node)
-            self._parts.append(unwrap(text) if self._rules.wrapped else text)
-        elif node.name in self._rules.ignored or not node.children:
-            self._add_mark(Mark("atom", key), "".join(node.written()))
+def _block_tokens(block: _Element, rules: TagRules) -> Iterator[Token]:
+    outline = rules.outline and not any(isinstance(c, str) and c.strip() for c in block.children)
+    yield Token("cut", block.opening)
+    for child in block.children:
+        if isinstance(child, str) or (not child.splits and (not outline or child.name in rules.inline)):
+            yield from _inline_tokens(child, rules)
+        elif child.name in rules.ignored:
+            yield Token("cut", child.written())
         else:
-            self._add_mark(Mark("open", key), node.opening)
-            for child in node.children:
-                self._add_inline(child)
-            self._add_mark(Mark("close", key), node.closing)
+            yield from _block_tokens(child, rules)
+    yield Token("cut", block.closing)
 
-    def _add_mark(self, mark: Mark, markup: str) -> None:
-        self._marks[mark] = markup
-        self._parts.append(mark)
 
-    def _add_markup(self, markup: str) -> None:
-        if self._parts:
-            self.segments.append(tuple(self._parts))
-            self._between.append([])
-            self._parts = []
-        self._between[-1].append(markup)
+def _inline_tokens(node: _Element | str, rules: TagRules) -> Iterator[Token]:
+    if isinstance(node, str):
+        text = _REFERENCE.sub(lambda reference: html.unescape(reference[0]), node)
+        yield Token("text", node, unwrap(text) if rules.wrapped else text)
+    elif node.name in rules.ignored or not node.children:
+        yield Token("atom", node.written())
+    else:
+        yield Token("open", node.opening, name=node.name)
+        for child in node.children:
+            yield from _inline_tokens(child, rules)
+        yield Token("close", node.closing, name=node.name)
 
 
 def _read(markup: str, splitting: Collection[str]) -> _Element:
     path, end = [_Element("", "")], 0
-    for token in _TOKEN.finditer(markup):
-        if token.start() > end:
-            path[-1].children.append(markup[end : token.start()])
-        end, name = token.end(), token["name"] or ""
-        if token["closing"]:
+    for match in _TOKEN.finditer(markup):
+        if match.start() > end:
+            path[-1].children.append(markup[end : match.start()])
+        end, name = match.end(), match["name"] or ""
+        if match["closing"]:
             if name != path[-1].name:
-                raise _malformed(f"the tag at character {token.start() + 1} closes nothing that is open")
+                raise _malformed(f"the tag at character {match.start() + 1} closes nothing that is open")
             element = path.pop()
-            element.closing = token[0]
+            element.closing = match[0]
             path[-1].splits |= element.splits
             continue
-        element = _Element(name, token[0], splits=bool(name) and name in splitting)
+        element = _Element(name, match[0], splits=bool(name) and name in splitting)
         path[-1].children.append(element)
         path[-1].splits |= element.splits
-        if name and not token[0].endswith("/>"):
+        if name and not match[0].endswith("/>"):
             path.append(element)
         if len(path) > DEEPEST:
             raise _malformed(f"tags are nested over {DEEPEST} deep")

@@ -6,9 +6,17 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from dragoman.documents.blocks import Block, Document, Part, passages_in, render
-from dragoman.documents.pieces import Piece, core, ends_sentence, paired_tags, surely_runs_on
-from dragoman.documents.source import Source
+from dragoman.documents.blocks import (
+    Block,
+    Part,
+    Token,
+    ends_sentence,
+    inner_bounds,
+    new_text,
+    paired_tags,
+    surely_runs_on,
+)
+from dragoman.documents.document import Document, Source, text_document
 from dragoman.errors import DragomanError
 
 LONGEST_PAUSE = 4.0
@@ -33,7 +41,7 @@ _LINE_WIDTH = 42
 
 @dataclass(frozen=True)
 class _Dialect:
-    token: re.Pattern[str]
+    markup: re.Pattern[str]
     unescape: Callable[[str], str]
     escape: Callable[[str], str]
 
@@ -54,7 +62,7 @@ class _Cue:
     before: str
     """All that lies between the last cue's text and this one's."""
     line: int
-    lines: list[list[Piece]] = field(default_factory=list)
+    lines: list[list[Token]] = field(default_factory=list)
 
 
 def read_srt(source: Source) -> Document:
@@ -74,7 +82,7 @@ def _read(source: Source, dialect: _Dialect) -> Document:
             "To translate it line by line, name its format (--format text)."
         )
     parts = [*_parts(cues, dialect), rest]
-    return Document(passages_in(parts), lambda translations, _: layout.encode(render(parts, translations)))
+    return text_document(parts, layout)
 
 
 def _cues(lines: list[str], dialect: _Dialect) -> tuple[list[_Cue], str]:
@@ -119,33 +127,36 @@ def _seconds(time: str) -> float:
     return sum(value * 60**power for power, value in enumerate(reversed(fields))) + float(f"0.{fraction}0")
 
 
-def _tokens(line: str, dialect: _Dialect) -> list[Piece]:
-    pieces: list[Piece] = []
+def _tokens(line: str, dialect: _Dialect) -> list[Token]:
+    tokens: list[Token] = []
 
     def add_text(raw: str) -> None:
-        speaker = _SPEAKER.match(raw) if all(piece.kind != "text" for piece in pieces[-8:]) else None
+        speaker = _SPEAKER.match(raw) if all(token.kind != "text" for token in tokens[-8:]) else None
         if speaker and not raw[speaker.end() :][:1].isdigit():
-            pieces.append(Piece("cut", speaker[0], speaker[0]))
+            tokens.append(Token("cut", speaker[0], speaker[0]))
             raw = raw[speaker.end() :]
         if raw:
-            pieces.append(Piece("text", raw, dialect.unescape(raw).replace("\n", " ").replace("\r", " ")))
+            tokens.append(Token("text", raw, dialect.unescape(raw).replace("\n", " ").replace("\r", " ")))
 
     done = 0
-    for token in dialect.token.finditer(line):
-        add_text(line[done : token.start()])
-        done = token.end()
-        if (name := (token["name"] or "").lower()) not in ("", "br"):
-            pieces.append(Piece("close" if token["slash"] else "open", token[0], name, sealed=name == "rt"))
+    for match in dialect.markup.finditer(line):
+        add_text(line[done : match.start()])
+        done = match.end()
+        name = (match["name"] or "").lower()
+        if name not in ("", "br"):
+            tokens.append(
+                Token("close" if match["slash"] else "open", match[0], name=name, sealed=name == "rt")
+            )
         else:
-            pieces.append(Piece("point", token[0], "" if token["style"] else " "))
+            tokens.append(Token("point", match[0], is_space=not match["style"]))
     add_text(line[done:])
-    return pieces
+    return tokens
 
 
 def _joins(cues: Sequence[_Cue]) -> list[bool]:
     """For each line of each cue, whether its sentence goes on in the next line."""
-    lines = [(cue, pieces) for cue in cues for pieces in cue.lines]
-    words = ["".join(p.text for p in pieces if p.kind in ("text", "cut")).strip() for _, pieces in lines]
+    lines = [(cue, tokens) for cue in cues for tokens in cue.lines]
+    words = ["".join(t.text for t in tokens if t.kind in ("text", "cut")).strip() for _, tokens in lines]
     possible = [*_possible_joins(lines, words), False]
     joins: list[bool] = []
     while len(joins) < len(lines):
@@ -160,124 +171,119 @@ def _joins(cues: Sequence[_Cue]) -> list[bool]:
                 size += len(words[index].split())
                 full = size >= MOST_WORDS // 2 and lines[index][0] is not lines[index + 1][0]
                 joins.append(not full and surely_runs_on(*(w.strip(".…") for w in words[index : index + 2])))
-                size *= joins[-1]
+                if not joins[-1]:
+                    size = 0
         joins.append(False)
     return joins
 
 
-def _possible_joins(lines: Sequence[tuple[_Cue, list[Piece]]], words: Sequence[str]) -> Iterator[bool]:
+def _possible_joins(lines: Sequence[tuple[_Cue, list[Token]]], words: Sequence[str]) -> Iterator[bool]:
     voice = None
-    for index, (cue, pieces) in enumerate(lines):
-        last_voice, voice = voice, next((p.raw for p in pieces if _VOICE.match(p.raw)), voice)
+    for index, (cue, tokens) in enumerate(lines):
+        last_voice, voice = voice, next((t.raw for t in tokens if _VOICE.match(t.raw)), voice)
         if index:
             last_cue, before, after = lines[index - 1][0], words[index - 1], words[index]
             adjacent = cue is last_cue or -0.5 <= cue.start - last_cue.end <= LONGEST_PAUSE
             trails_off = before.endswith(_DOTS) and (after.startswith(_DOTS) or after[:1].islower())
             unfinished = trails_off or not (ends_sentence(before) or before.endswith(("]", ")", "♪", "♫")))
             same_turn = voice == last_voice and not _NEW_TURN.match(after)
-            yield (
-                all(any(map(str.isalnum, line)) for line in (before, after))
-                and adjacent
-                and unfinished
-                and same_turn
-            )
+            have_words = all(any(map(str.isalnum, line)) for line in (before, after))
+            yield have_words and adjacent and unfinished and same_turn
 
 
 def _parts(cues: Sequence[_Cue], dialect: _Dialect) -> Iterator[Part]:
     """A block for each run of cues that share a sentence."""
     joins = iter(_joins(cues))
-    chain: list[Piece] = []
+    chain: list[Token] = []
     line = 0
     for cue in cues:
-        pieces: list[Piece] = []
-        for tokens in cue.lines:
+        tokens: list[Token] = []
+        for own in cue.lines:
             goes_on = next(joins)
-            pieces += [*tokens, Piece("point", "\n", " ") if goes_on else Piece("cut", "\n")]
-        lead, middle, trail = _peeled(pieces[:-1], continued=bool(chain), goes_on=goes_on)
+            tokens += [*own, Token("point", "\n", is_space=True) if goes_on else Token("cut", "\n")]
+        lead, middle, trail = _strip_cue_markup(tokens[:-1], continued=bool(chain), goes_on=goes_on)
         if chain:
-            chain[-1] = Piece("point", chain[-1].raw + cue.before + lead, " ")
+            chain[-1] = Token("point", chain[-1].raw + cue.before + lead, is_space=True)
         else:
             line = cue.line
             yield cue.before + lead
-        chain += [*middle, Piece("cut", trail)]
+        chain += [*middle, Token("cut", trail)]
         if not goes_on:
             yield Block(chain, lambda filled: _write(filled, dialect), line)
             chain = []
 
 
-def _peeled(pieces: list[Piece], continued: bool, goes_on: bool) -> tuple[str, list[Piece], str]:
+def _strip_cue_markup(tokens: list[Token], continued: bool, goes_on: bool) -> tuple[str, list[Token], str]:
     """Tags around a whole cue, and the dots that carry a sentence over, stay with their cue."""
-    start, stop = core(pieces)
-    lead, trail = ("".join(piece.raw for piece in side) for side in (pieces[:start], pieces[stop:]))
-    middle = pieces[start:stop]
+    start, stop = inner_bounds(tokens)
+    lead, trail = ("".join(token.raw for token in side) for side in (tokens[:start], tokens[stop:]))
+    middle = tokens[start:stop]
     if middle and continued and middle[0].kind == "text":
         raw = middle[0].raw
         size = len(raw) - len(raw.lstrip(".… ")) if raw.lstrip().startswith(_DOTS) else 0
-        lead, middle[0] = lead + raw[:size], Piece("text", raw[size:], middle[0].text[size:])
-    if middle and goes_on and middle[-1].kind == "text" and (raw := middle[-1].raw).rstrip().endswith(_DOTS):
+        lead, middle[0] = lead + raw[:size], Token("text", raw[size:], middle[0].text[size:])
+    if middle and goes_on and middle[-1].kind == "text" and middle[-1].raw.rstrip().endswith(_DOTS):
+        raw = middle[-1].raw
         size = len(raw) - len(raw.rstrip(".… "))
-        trail, middle[-1] = raw[-size:] + trail, Piece("text", raw[:-size], middle[-1].text[:-size])
+        trail, middle[-1] = raw[-size:] + trail, Token("text", raw[:-size], middle[-1].text[:-size])
     return lead, middle, trail
 
 
-def _write(pieces: Sequence[Piece], dialect: _Dialect) -> str:
+def _write(tokens: Sequence[Token], dialect: _Dialect) -> str:
     """Tags end with their cue, so a pair that now reaches over a cue's end is closed and opened again."""
-    paired = paired_tags(pieces)
+    paired = paired_tags(tokens)
     written: list[str] = []
-    opened: list[Piece] = []
-    share: list[Piece] = []
-    for index, piece in enumerate(pieces[:-1]):
-        if piece.kind == "point" and piece.raw != "\n" and "\n" in piece.raw:
-            closing = [f"</{tag.text}>" for tag in reversed(opened)]
-            written += [*_cue_text(share, dialect), *closing, piece.raw]
+    opened: list[Token] = []
+    share: list[Token] = []
+    for index, token in enumerate(tokens[:-1]):
+        if token.kind == "point" and token.raw != "\n" and "\n" in token.raw:
+            closing = [f"</{tag.name}>" for tag in reversed(opened)]
+            written += [*_cue_text(share, dialect), *closing, token.raw]
             share = list(opened)
             continue
-        share.append(piece)
+        share.append(token)
         if index in paired:
-            opened = [*opened, piece] if piece.kind == "open" else opened[:-1]
-    return "".join([*written, *_cue_text(share, dialect), pieces[-1].raw])
+            opened = [*opened, token] if token.kind == "open" else opened[:-1]
+    return "".join([*written, *_cue_text(share, dialect), tokens[-1].raw])
 
 
-def _balanced(pieces: Sequence[Piece]) -> Sequence[Piece]:
+def _balanced(tokens: Sequence[Token]) -> Sequence[Token]:
     """A two-line cue's break is there for the eye. If alignment left it lopsided, it moves to the middle."""
-    breaks = [index for index, piece in enumerate(pieces) if piece.raw == "\n"]
-    if len(breaks) != 1 or pieces[breaks[0]].kind != "point" or any(piece.kind == "cut" for piece in pieces):
-        return pieces
-    sides = pieces[: breaks[0]], pieces[breaks[0] + 1 :]
-    short, long = sorted(sum(len(p.text) for p in side if p.kind == "new") for side in sides)
+    breaks = [index for index, token in enumerate(tokens) if token.raw == "\n"]
+    if len(breaks) != 1 or tokens[breaks[0]].kind != "point" or any(token.kind == "cut" for token in tokens):
+        return tokens
+    sides = tokens[: breaks[0]], tokens[breaks[0] + 1 :]
+    short, long = sorted(sum(len(t.text) for t in side if t.kind == "new") for side in sides)
     if not short or (long <= _LINE_WIDTH and long <= 4 * short):
-        return pieces
-    joined = [*sides[0], Piece("new", "", " "), *sides[1]]
+        return tokens
+    joined = [*sides[0], new_text(" "), *sides[1]]
     spaces, size = [], 0
-    for index, piece in enumerate(joined):
-        if piece.kind == "new":
-            spaces += [(size + space.start(), index, space) for space in re.finditer(" +", piece.text)]
-            size += len(piece.text)
+    for index, token in enumerate(joined):
+        if token.kind == "new":
+            spaces += [(size + space.start(), index, space) for space in re.finditer(" +", token.text)]
+            size += len(token.text)
     _, index, space = min(spaces, key=lambda each: abs(2 * each[0] - size))
-    before, after = (
-        Piece("new", "", space.string[: space.start()]),
-        Piece("new", "", space.string[space.end() :]),
-    )
-    return [*joined[:index], before, pieces[breaks[0]], after, *joined[index + 1 :]]
+    before, after = new_text(space.string[: space.start()]), new_text(space.string[space.end() :])
+    return [*joined[:index], before, tokens[breaks[0]], after, *joined[index + 1 :]]
 
 
-def _cue_text(pieces: Sequence[Piece], dialect: _Dialect) -> list[str]:
+def _cue_text(tokens: Sequence[Token], dialect: _Dialect) -> list[str]:
     """A blank line would end the cue, so a line break is written only once words follow it."""
     written: list[str] = []
     has_words = False
     breaks: list[int] = []
     previous = None
-    for piece in _balanced(pieces):
-        if piece.raw == "\n":
+    for token in _balanced(tokens):
+        if token.raw == "\n":
             # Two cuts in a row are a blank line that the source had.
-            if has_words and (not breaks or (previous and previous.kind == piece.kind == "cut")):
+            if has_words and (not breaks or (previous and previous.kind == token.kind == "cut")):
                 breaks.append(len(written))
             written.append("")
         else:
-            if piece.kind == "atom" or (piece.kind in ("new", "text", "cut") and piece.text.strip()):
+            if token.kind == "atom" or (token.kind in ("new", "text", "cut") and token.text.strip()):
                 for place in breaks:
                     written[place] = "\n"
                 has_words, breaks = True, []
-            written.append(dialect.escape(piece.text) if piece.kind == "new" else piece.raw)
-        previous = piece
+            written.append(dialect.escape(token.text) if token.kind == "new" else token.raw)
+        previous = token
     return written if has_words else [*written, _NO_WORDS]
