@@ -47,9 +47,9 @@ def dragoman_speed(source: Path, target: Path, out: Path, precision: str, thread
 
 
 def open_corpus(run: Path):
-    from dragoman.corpus.tokenised import MANIFEST, open_prepared
+    from dragoman.corpus.tokenised import PreparedCorpus
 
-    return open_prepared(run / "corpus", json.loads((run / "corpus" / MANIFEST).read_bytes()))
+    return PreparedCorpus(run / "corpus")
 
 
 def marian_speed(run: Path, precision: str, threads: int) -> float:

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from support.models import random_model
 
-from dragoman.corpus.prepare import ChangedCorpusError, prepare
+from dragoman.corpus.prepare import prepare
 from dragoman.corpus.settings import CorpusSettings, CorpusSpec
 from dragoman.errors import DragomanError, DragomanWarning
 from dragoman.schema import from_mapping
@@ -71,8 +71,8 @@ def test_faulty_pairs_are_counted_dropped_and_listed(tmp_path):
     corpus = prepare([write(tmp_path / "c", DIRT + sentences(50))], valid, SETTINGS, tmp_path / "out")
     assert texts(corpus, corpus.train) == [DIRT[3], *sentences(50)]
     assert corpus.valid_targets == ("grüner Hund",)
-    assert "kept 51 of 57 pairs; dropped 2 empty, 1 duplicate, 1 over-long, 1 badly" in str(corpus.report)
-    with Path(corpus.report.dropped_file).open(encoding="utf-8") as file:
+    assert "kept 51 of 57 pairs; dropped 2 empty, 1 duplicate, 1 over-long, 1 badly" in corpus.report
+    with (corpus.folder / "dropped.tsv").open(encoding="utf-8") as file:
         rows = list(csv.DictReader(file, delimiter="\t"))
     assert [(row["reason"], int(row["line"])) for row in rows] == [
         ("empty", 1), ("empty", 2), ("duplicate", 4), ("over-long", 5), ("badly proportioned", 6),
@@ -85,7 +85,7 @@ def test_faulty_pairs_are_counted_dropped_and_listed(tmp_path):
 def test_a_huge_line_is_dropped_without_being_tokenised(tmp_path):
     spec = write(tmp_path / "c", [*sentences(30), ("a" * 3_000_000, "b")])
     corpus = prepare([spec], None, SETTINGS, tmp_path / "out")
-    assert corpus.report.corpora[0].too_long == 1
+    assert corpus.counts[0].too_long == 1
     assert len(corpus.train.ids) < 2000
 
 
@@ -95,7 +95,7 @@ def test_every_limit_can_be_switched_off(tmp_path):
     corpus = prepare(
         [write(tmp_path / "c", DIRT)], valid, from_mapping(CorpusSettings, off), tmp_path / "out"
     )
-    assert (len(corpus.train), corpus.report.corpora[0].dropped) == (5, 2)
+    assert (len(corpus.train), corpus.counts[0].dropped) == (5, 2)
 
 
 def test_held_out_sources_never_occur_in_training(tmp_path):
@@ -119,7 +119,7 @@ def test_several_corpora_keep_their_weights_and_their_direction(tmp_path):
     corpus = prepare(specs, write(tmp_path / "v", sentences(3, 2)), SETTINGS, tmp_path / "out")
     assert texts(corpus, corpus.train) == sentences(20) + sentences(9, 1)
     assert [corpus.weights[index] for index in corpus.train.corpus] == [1] * 20 + [2.5] * 9
-    assert corpus.report.corpora[1].malformed == 1
+    assert corpus.counts[1].malformed == 1
 
 
 @pytest.mark.parametrize("pieces", ["bpe", "unigram"])
@@ -156,7 +156,7 @@ def test_changed_data_is_refused_and_the_old_cache_kept(tmp_path):
     expected = prepare([spec], None, SETTINGS, out).fingerprint
     before = {path: path.read_bytes() for path in out.iterdir()}
     write(tmp_path / "c", sentences(51))
-    with pytest.raises(ChangedCorpusError):
+    with pytest.raises(DragomanError, match="has changed"):
         prepare([spec], None, SETTINGS, out, expected=expected)
     assert {path: path.read_bytes() for path in out.iterdir()} == before
 

@@ -3,8 +3,7 @@
 import argparse
 from pathlib import Path
 
-from dragoman.cli import options
-from dragoman.cli.train import parse_setting
+from dragoman.cli import options, train
 from dragoman.errors import DragomanError
 from dragoman.files.lines import read_lines
 from dragoman.studies import costs, heads, positions
@@ -36,34 +35,23 @@ def _add_costs(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--threads", type=int, metavar="N", help="default: the cores this process may use")
 
 
-def _given(arguments: argparse.Namespace) -> dict:
-    values = vars(arguments).items()
-    return {
-        name: value for name, value in values if value is not None and name not in ("run", "perform", "set")
-    }
-
-
 def _costs(arguments: argparse.Namespace) -> object:
-    return costs.study_costs(**_given(arguments))
+    return costs.study_costs(**train.keyword_arguments(arguments, "perform"))
 
 
 def _add_positions(parser: argparse.ArgumentParser) -> None:
-    for name, text in (("--train", "training"), ("--valid", "validation")):
-        parser.add_argument(name, required=True, nargs=2, metavar=("SOURCE", "TARGET"), help=f"{text} pairs")
+    train.add_pair_options(parser, required=True)
     parser.add_argument(
         "--out", required=True, metavar="DIR", help="for the runs, which resume, and the plot"
     )
     parser.add_argument("--longest", type=int, metavar="PIECES", help="of a training pair (default: 16)")
     parser.add_argument("--preset", metavar="NAME", help="default: a few minutes a run on a CPU")
-    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="such as steps=2000")
-    parser.add_argument(
-        "--device", metavar="D", help="cpu, cuda, cuda:1, mps (default: a GPU if there is one)"
-    )
-    parser.add_argument("--threads", type=int, metavar="N", help="default: the cores this process may use")
+    train.add_set_option(parser, "such as steps=2000")
+    train.add_machine_options(parser)
 
 
 def _positions(arguments: argparse.Namespace) -> object:
-    return positions.study_positions(**_given(arguments), settings=dict(map(parse_setting, arguments.set)))
+    return positions.study_positions(**train.keyword_arguments(arguments, "perform"))
 
 
 def _add_heads(parser: argparse.ArgumentParser) -> None:

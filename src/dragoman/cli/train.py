@@ -29,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--preset", metavar="NAME", help=f"{', '.join(PRESETS)} (default: by corpus and device)"
     )
     group.add_argument("--config", metavar="FILE.toml", help="settings and corpora")
-    group.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="such as dropout=0.3")
+    add_set_option(group, "such as dropout=0.3")
     group.add_argument("--init", metavar="M", help="fine-tune this model: a hub name or a folder")
     group.add_argument("--seed", type=int, metavar="N")
     length = group.add_mutually_exclusive_group()
@@ -38,27 +38,42 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     length.add_argument("--minutes", type=float, metavar="N", help="or this long")
     group = parser.add_argument_group("machine")
     group.add_argument("--save-every", type=int, metavar="STEPS", help="default: every five minutes")
+    add_machine_options(group)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    train(**keyword_arguments(arguments))
+
+
+def add_pair_options(parser: argparse.ArgumentParser, required: bool) -> None:
+    for name, text in (("--train", "training pairs"), ("--valid", "validation pairs")):
+        parser.add_argument(name, required=required, nargs=2, metavar=("SOURCE", "TARGET"), help=text)
+
+
+def add_set_option(group: argparse._ActionsContainer, help: str) -> None:
+    group.add_argument("--set", action="append", type=_setting, metavar="KEY=VALUE", help=help)
+
+
+def add_machine_options(group: argparse._ActionsContainer) -> None:
     group.add_argument(
         "--device", metavar="D", help="cpu, cuda, cuda:1, mps (default: a GPU if there is one)"
     )
     group.add_argument("--threads", type=int, metavar="N", help="default: the cores this process may use")
 
 
-def run(arguments: argparse.Namespace) -> None:
-    options = {name: value for name, value in vars(arguments).items() if name not in ("run", "set")}
-    train(**options, settings=dict(map(parse_setting, arguments.set)))
+def keyword_arguments(arguments: argparse.Namespace, *left_out: str) -> dict:
+    """The options that were given, for a function whose parameters have their names."""
+    given = {name: value for name, value in vars(arguments).items() if value is not None}
+    if "set" in given:
+        given["settings"] = dict(given.pop("set"))
+    return {name: value for name, value in given.items() if name not in ("run", *left_out)}
 
 
-def parse_setting(text: str) -> tuple[str, object]:
+def _setting(text: str) -> tuple[str, object]:
     key, equals, value = (part.strip() for part in text.partition("="))
     if not equals:
         raise DragomanError(f"--set takes KEY=VALUE, such as dropout=0.3, not '{text}'.")
-    for parse in (
-        int,
-        float,
-        json.loads,
-        lambda word: {"true": True, "false": False, "none": None}[word.lower()],
-    ):
-        with suppress(ValueError, KeyError):
+    for parse in (int, float, json.loads):
+        with suppress(ValueError):
             return key, parse(value)
-    return key, value
+    return key, {"true": True, "false": False, "none": None}.get(value.lower(), value)

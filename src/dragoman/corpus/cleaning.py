@@ -79,21 +79,6 @@ class CorpusCounts:
 
 
 @dataclass(frozen=True)
-class Report:
-    corpora: tuple[CorpusCounts, ...]
-    valid: CorpusCounts | None
-    """None when validation pairs were held out of the corpora."""
-    dropped_file: str
-    """A table of the dropped pairs, with reason, file and line."""
-
-    def __str__(self) -> str:
-        lines = [*map(str, self.corpora), *([f"Validation, {self.valid}"] if self.valid else [])]
-        if any(counts and counts.dropped for counts in (*self.corpora, self.valid)):
-            lines.append(f"The dropped pairs are listed in {self.dropped_file}")
-        return "\n".join(lines)
-
-
-@dataclass(frozen=True)
 class PairIndex:
     """Every pair that was read, in order. The validation corpus, if there is one, comes last."""
 

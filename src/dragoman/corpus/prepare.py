@@ -19,15 +19,7 @@ from dragoman.corpus import cleaning
 from dragoman.corpus.cleaning import REASON_LABELS, CorpusCounts, DropReason, PairIndex
 from dragoman.corpus.pieces import IdEncoder, id_encoders, learn_pieces, sample_characters
 from dragoman.corpus.settings import CorpusSettings, CorpusSpec
-from dragoman.corpus.tokenised import (
-    DROPPED,
-    IDS,
-    INDEX_ARRAYS,
-    MANIFEST,
-    VALID_TEXT,
-    PreparedCorpus,
-    open_prepared,
-)
+from dragoman.corpus.tokenised import DROPPED, IDS, INDEX_ARRAYS, MANIFEST, VALID_TEXT, PreparedCorpus
 from dragoman.errors import DragomanError, DragomanWarning
 from dragoman.files import atomic
 from dragoman.files.encodings import unreadable
@@ -42,10 +34,6 @@ from dragoman.model_store.vocabulary import (
 CACHE_VERSION = 1
 MOST_CORPORA = 10_000
 _LISTED_CHARACTERS = 2000
-
-
-class ChangedCorpusError(DragomanError):
-    """The files or settings no longer give the corpus that the caller expects."""
 
 
 @dataclass(frozen=True)
@@ -82,7 +70,7 @@ def prepare(
     """Check, clean and tokenise into `folder`. Of several processes, one works and the others reuse it.
 
     `vocabulary` is a model whose vocabulary is used in place of a new one. If the result's fingerprint is
-    not `expected`, the folder stays as it was and ChangedCorpusError is raised.
+    not `expected`, the folder stays as it was and that is an error.
     """
     if not 1 <= len(corpora) <= MOST_CORPORA:
         raise DragomanError(f"Give from 1 to {MOST_CORPORA} corpora to train on, not {len(corpora)}.")
@@ -93,7 +81,7 @@ def prepare(
         with FileLock(folder / ".lock"):
             manifest = _reusable(folder, key) or _rebuild(request, folder, key, expected, announce)
             _check(manifest, expected)
-            return open_prepared(folder, manifest)
+            return PreparedCorpus(folder)
     except OSError as error:
         raise DragomanError(
             f"Cannot write the prepared corpus to {folder}: {error.strerror or error}. "
@@ -149,7 +137,7 @@ def _rebuild(
 
 def _check(manifest: dict, expected: str | None) -> None:
     if expected not in (None, manifest["fingerprint"]):
-        raise ChangedCorpusError(
+        raise DragomanError(
             "The data, or a setting that shapes it, has changed since this run began. "
             "Restore it to resume, or train into another folder (--out)."
         )

@@ -44,15 +44,10 @@ def read_pairs(spec: CorpusSpec, languages: Languages = (None, None)) -> Pairs:
     return read_pair_table(lines, str(path), languages, spec.columns)
 
 
-def read_file_lines(path: Path, encoding: str | None = None) -> Iterator[str]:
-    return decode_lines(read_unpacked(path), str(path), encoding)
-
-
 def read_aligned(source: Path, target: Path, encoding: str | None = None) -> Iterator[Pair]:
     """Line N of each file. Blank lines at the end of the longer one cannot shift anything, so they pass."""
-    rows = enumerate(
-        itertools.zip_longest(*(read_file_lines(path, encoding) for path in (source, target))), 1
-    )
+    files = (decode_lines(read_unpacked(path), str(path), encoding) for path in (source, target))
+    rows = enumerate(itertools.zip_longest(*files), 1)
     for number, (left, right) in rows:
         if left is None or right is None:
             rest = itertools.chain([(number, (left, right))], rows)

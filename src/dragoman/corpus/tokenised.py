@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from dragoman.corpus.cleaning import CorpusCounts, Report
+from dragoman.corpus.cleaning import CorpusCounts
 from dragoman.corpus.pieces import END, UNKNOWN
 from dragoman.files.tables import Languages
 from dragoman.model_store.config import Tokens
@@ -33,6 +33,11 @@ class TokenisedPairs:
     corpus: np.ndarray
     """Which corpus each pair came from."""
 
+    @classmethod
+    def open(cls, folder: Path, part: str, ids: np.ndarray) -> "TokenisedPairs":
+        arrays = (np.load(folder / f"{part}.{name}.npy", mmap_mode="r") for name in INDEX_ARRAYS)
+        return cls(ids, *map(np.asarray, arrays))
+
     def __len__(self) -> int:
         return len(self.starts)
 
@@ -45,24 +50,28 @@ class TokenisedPairs:
         return self.ids[start : start + self.target_lengths[index]]
 
 
-@dataclass(frozen=True)
 class PreparedCorpus:
-    folder: Path
-    train: TokenisedPairs
-    weights: tuple[float, ...]
-    """One for each corpus; pair i has `weights[train.corpus[i]]`."""
-    valid: TokenisedPairs
-    valid_sources: tuple[str, ...]
-    valid_targets: tuple[str, ...]
-    languages: Languages
-    """As given, or else as the files name them."""
-    vocabulary_kind: VocabularyKind
-    vocabulary_files: dict[str, bytes]
-    vocab_size: int
-    """The model's: padding included."""
-    fingerprint: str
-    """Equal exactly when training would see the same ids, weights and validation text."""
-    report: Report
+    """The files that `prepare` has left in a folder."""
+
+    def __init__(self, folder: Path) -> None:
+        manifest = json.loads((folder / MANIFEST).read_bytes())
+        ids = np.asarray(np.memmap(folder / IDS, manifest["id_type"], "r"))
+        self.folder = folder
+        self.train, self.valid = (TokenisedPairs.open(folder, part, ids) for part in ("train", "valid"))
+        valid_text = json.loads((folder / VALID_TEXT).read_bytes())
+        self.valid_sources, self.valid_targets = zip(*valid_text, strict=True)
+        self.weights: tuple[float, ...] = tuple(manifest["weights"])
+        """One for each corpus; pair i has `weights[train.corpus[i]]`."""
+        self.languages: Languages = tuple(manifest["languages"])
+        """As given, or else as the files name them."""
+        self.vocabulary_kind: VocabularyKind = manifest["vocabulary"]
+        self.vocabulary_files = read_vocabulary_files(self.vocabulary_kind, folder)
+        self.vocab_size: int = manifest["vocab_size"]
+        """The model's: padding included."""
+        self.fingerprint: str = manifest["fingerprint"]
+        """Equal exactly when training would see the same ids, weights and validation text."""
+        self.counts = [CorpusCounts(**values) for values in manifest["counts"]]
+        """One for each corpus, and last the validation corpus's, if there is one."""
 
     @property
     def vocabulary(self) -> Vocabulary:
@@ -74,31 +83,14 @@ class PreparedCorpus:
         pad = self.vocab_size - 1
         return Tokens(pad=pad, end=END, start=pad, unknown=UNKNOWN, banned=(pad,))
 
-
-def open_prepared(folder: Path, manifest: dict) -> PreparedCorpus:
-    ids = np.asarray(np.memmap(folder / IDS, manifest["id_type"], "r"))
-
-    def pairs(part: str) -> TokenisedPairs:
-        arrays = (np.load(folder / f"{part}.{name}.npy", mmap_mode="r") for name in INDEX_ARRAYS)
-        return TokenisedPairs(ids, *map(np.asarray, arrays))
-
-    sources, targets = zip(*json.loads((folder / VALID_TEXT).read_bytes()), strict=True)
-    counts = [CorpusCounts(**values) for values in manifest["counts"]]
-    corpora = len(manifest["weights"])
-    return PreparedCorpus(
-        folder=folder,
-        train=pairs("train"),
-        weights=tuple(manifest["weights"]),
-        valid=pairs("valid"),
-        valid_sources=sources,
-        valid_targets=targets,
-        languages=tuple(manifest["languages"]),
-        vocabulary_kind=manifest["vocabulary"],
-        vocabulary_files=read_vocabulary_files(manifest["vocabulary"], folder),
-        vocab_size=manifest["vocab_size"],
-        fingerprint=manifest["fingerprint"],
-        report=Report(tuple(counts[:corpora]), next(iter(counts[corpora:]), None), str(folder / DROPPED)),
-    )
+    @property
+    def report(self) -> str:
+        lines = [str(counts) for counts in self.counts]
+        if len(self.counts) > len(self.weights):
+            lines[-1] = f"Validation, {lines[-1]}"
+        if any(counts.dropped for counts in self.counts):
+            lines.append(f"The dropped pairs are listed in {self.folder / DROPPED}")
+        return "\n".join(lines)
 
 
 def epoch_batches(

@@ -6,7 +6,7 @@ import os
 import shutil
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -62,7 +62,7 @@ class TrainingState:
     tokens: int = 0
     flops: int = 0
     log_bytes: int = 0
-    validations: tuple[Validation, ...] = field(default_factory=tuple)
+    validations: tuple[Validation, ...] = ()
     final: Validation | None = None
     """Of the model that the run ended with, once it has."""
 

@@ -1,13 +1,13 @@
 """From a user's settings and the folder's state to a run that is ready to start."""
 
 import dataclasses
-import json
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 from dragoman.corpus.prepare import file_digest, prepare
 from dragoman.corpus.settings import CorpusSettings
-from dragoman.corpus.tokenised import MANIFEST, PreparedCorpus, open_prepared
+from dragoman.corpus.tokenised import MANIFEST, PreparedCorpus
 from dragoman.errors import DragomanError
 from dragoman.languages import normalise_language
 from dragoman.model_store.config import Direction, ModelConfig
@@ -55,9 +55,8 @@ def set_up_run(
         preset = (saved and saved.fingerprint.preset) or choose_preset(megabytes, device)
         announce(f"Using the preset '{preset}', chosen for {megabytes:,.1f} MB of text on {device}.")
     recipe = overrides.recipe(preset, init.config if init else None)
-    languages = [
-        each and normalise_language(each) for each in (inputs.source_language, inputs.target_language)
-    ]
+    asked = inputs.source_language, inputs.target_language
+    source, target = (normalise_language(code) if code else code for code in asked)
     described = _describe(recipe, init)
     if saved:
         _check_unchanged(saved.fingerprint.settings, described, folder)
@@ -65,13 +64,17 @@ def set_up_run(
     def prepare_corpus() -> None:
         prepare(
             inputs.train, inputs.valid, _within_reach(recipe, init), folder.corpus, recipe.training.seed,
-            languages=(languages[0], languages[1]), vocabulary=init, announce=announce,
+            languages=(source, target), vocabulary=init, announce=announce,
             expected=saved.fingerprint.corpus if saved else None,
         )  # fmt: skip
 
     workers.by_leader(prepare_corpus)
-    corpus = _open_corpus(folder)
-    announce(str(corpus.report))
+    if not (folder.corpus / MANIFEST).exists():
+        raise DragomanError(
+            f"This machine cannot see {folder.corpus}. Put --out on a file system that all share."
+        )
+    corpus = PreparedCorpus(folder.corpus)
+    announce(corpus.report)
     config = _model_config(recipe, corpus, init)
     described |= {
         "source_language": config.directions[0].source,
@@ -94,7 +97,9 @@ def _describe(recipe: Recipe, init: ModelFolder | None) -> dict[str, object]:
 
 def _shown(value: object) -> str:
     """As a settings file spells it."""
-    return "not set" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+    if value is None:
+        return "not set"
+    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def _check_unchanged(before: dict[str, object], now: dict[str, object], folder: RunFolder) -> None:
@@ -123,30 +128,17 @@ def _within_reach(recipe: Recipe, init: ModelFolder | None) -> CorpusSettings:
     return dataclasses.replace(recipe.corpus, max_length=min(recipe.corpus.max_length or room, room))
 
 
-def _open_corpus(folder: RunFolder) -> PreparedCorpus:
-    path = folder.corpus
-    if not (path / MANIFEST).exists():
-        raise DragomanError(f"This machine cannot see {path}. Put --out on a file system that all share.")
-    return open_prepared(path, json.loads((path / MANIFEST).read_bytes()))
-
-
 def _model_config(recipe: Recipe, corpus: PreparedCorpus, init: ModelFolder | None) -> ModelConfig:
     source, target = corpus.languages
+    directions: tuple[Direction, ...] = (Direction(source, target),)
     if init is None:
         architecture = dataclasses.replace(recipe.model, vocab_size=corpus.vocab_size)
-        directions = (Direction(source, target),)
         return ModelConfig(architecture, corpus.tokens, corpus.vocabulary_kind, directions, recipe.search)
-    try:
+    with suppress(DragomanError):  # The model may be about to learn a new pair.
         known = choose_direction(init, source, target)
-    except DragomanError:  # The model is to learn a new pair.
-        return dataclasses.replace(
-            init.config, directions=(Direction(source, target),), search=recipe.search, imported_from=None
-        )
-    first = Direction(known.source or source, known.target or target, known.prompt)
-    others = (each for each in init.config.directions if each != known)
-    return dataclasses.replace(
-        init.config, directions=(first, *others), search=recipe.search, imported_from=None
-    )
+        first = Direction(known.source or source, known.target or target, known.prompt)
+        directions = (first, *(each for each in init.config.directions if each != known))
+    return dataclasses.replace(init.config, directions=directions, search=recipe.search, imported_from=None)
 
 
 def _with_length(settings: TrainingSettings, dataset: Dataset) -> TrainingSettings:
