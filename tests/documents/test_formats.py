@@ -21,6 +21,12 @@ FINISHED = """
     ntrex-README.md par-hyperlinks.docx blk-paras-and-tables.docx hdr-header-footer.docx
     tico19-terms-google.en-de.csv
 """
+MARK = "ȩ"
+# All that a writer spells differently from these files.
+RESPELLED = {
+    "capability_tester.srt": {"spaces: A     ": "spaces: A"},
+    "lisa-ImportTest2A.htm": {"&quot;": '"', "windows-1252": "utf-8"},
+}
 SAMPLES = {
     "a.txt": "Café one.\n\nTwo – “three”.\n",
     "a.md": "# Café\n\n- One – “two”\n  three.\n",
@@ -43,13 +49,58 @@ def identity(segment):
 
 
 def marked(segment):
-    """A change that can be undone, so that the writer has to rebuild every passage."""
-    return tuple(part.replace("e", "ȩ") if isinstance(part, str) else part for part in segment)
+    """A change that can be undone. An unchanged passage is copied, so only this makes a writer run."""
+    return tuple(
+        re.sub(r"[^\W\d_]+", rf"\g<0>{MARK}", part) if isinstance(part, str) else part for part in segment
+    )
+
+
+def unmarked(translation, content, name):
+    assert translation.count(MARK) >= len(parse(content, name).segments) > 0
+    return translation.replace(MARK, "")
 
 
 @pytest.mark.parametrize("name", FINISHED.split())
-def test_an_identity_translation_gives_the_same_bytes(name):
+def test_a_file_in_which_no_text_changes_is_copied(name):
     assert translated_bytes(sample(name), name, identity) == sample(name)
+
+
+@pytest.mark.parametrize("name", [n for n in FINISHED.split() if not n.endswith((".xlf", ".po", ".docx"))])
+def test_every_writer_gives_the_same_bytes_around_the_same_words(name):
+    expected = sample(name).decode()
+    for before, after in RESPELLED.get(name, {}).items():
+        expected = expected.replace(before, after)
+    assert unmarked(translated(sample(name), name, marked), sample(name), name) == expected
+
+
+@pytest.mark.filterwarnings("ignore:.*repeats a message")
+@pytest.mark.parametrize("name", ["ca.po", "pootle.af.po"])
+def test_the_catalogue_writer_gives_each_message_back(name):
+    catalogue = polib.pofile(sample(name).decode())
+    for entry in catalogue:
+        entry.msgstr, entry.msgstr_plural = "", dict.fromkeys(entry.msgstr_plural, "")
+    emptied = str(catalogue).encode()
+    entries = [entry for entry in polib.pofile(translated(emptied, name, marked)) if not entry.obsolete]
+    singular = [(entry.msgstr or entry.msgstr_plural[0]) for entry in entries]
+    assert sum(MARK in text for text in singular) > 0.9 * len(entries) > 20
+    assert [text.replace(MARK, "") for text in singular] == [entry.msgid for entry in entries]
+
+
+@pytest.mark.parametrize(
+    "name", ["1.2-agency-word.de-en.xlf", "1.x-tags.xlf", "states.xlf", "2.0-omegat.xlf"]
+)
+def test_the_xliff_writer_gives_each_source_back(name):
+    emptied = re.sub(rb"(?s)<target\b[^>]*/>|<target\b.*?</target>", b"", sample(name))
+    root = ElementTree.fromstring(unmarked(translated(emptied, name, marked), emptied, name))
+    units = root.findall(".//{*}target/..")
+    assert units
+
+    def content(node):
+        return [(each.tag, each.attrib) for each in node.iterfind(".//*")], "".join(node.itertext()).split()
+
+    for unit in units:
+        source = [*unit.findall("{*}source"), *unit.findall("{*}seg-source")][-1]
+        assert content(unit.find("{*}target")) == content(source)
 
 
 def test_an_identity_translation_of_a_catalogue_only_fills_it():
@@ -71,15 +122,6 @@ def test_an_identity_translation_of_xliff_only_adds_targets():
     assert all(each.findtext("{*}target") == each.findtext("{*}source") for each in segments)
 
 
-@pytest.mark.parametrize("name", [n for n in FINISHED.split() if not n.endswith((".xlf", ".po", ".docx"))])
-def test_rebuilt_passages_keep_all_but_where_their_lines_break(name):
-    after = translated(sample(name), name, marked)
-    assert "ȩ" in after
-    expected = sample(name).decode().replace("&quot;", '"').replace("windows-1252", "utf-8")
-    assert after.count("\n") == expected.count("\n")
-    assert after.replace("ȩ", "e").split() == expected.split()
-
-
 @pytest.mark.parametrize("name", [name for name in FINISHED.split() if name.endswith(".docx")])
 def test_word_files_read_the_same_to_another_library(name):
     def contents(content):
@@ -90,10 +132,8 @@ def test_word_files_read_the_same_to_another_library(name):
         return [(p.style.name, p.text, [(link.url, link.text) for link in p.hyperlinks]) for p in paragraphs]
 
     before, after = contents(sample(name)), contents(translated_bytes(sample(name), name, marked))
-    assert after == [
-        (style, *marked([text]), [(url, *marked([shown])) for url, shown in links])
-        for style, text, links in before
-    ]
+    assert [MARK in text for _, text, _ in after] == [any(map(str.isalpha, text)) for _, text, _ in before]
+    assert repr(after).replace(MARK, "") == repr(before)
 
 
 @pytest.mark.parametrize("name", SAMPLES)
