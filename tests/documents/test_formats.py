@@ -160,7 +160,7 @@ def test_a_chosen_encoding_settles_doubt(name):
 
 @pytest.mark.parametrize("name", SAMPLES)
 def test_a_binary_file_is_refused_by_name(name):
-    with pytest.raises(DragomanError, match=rf"{name} is binary \(a picture\)"):
+    with pytest.raises(DragomanError, match=rf"{name} is binary \(image/png\)"):
         parse(b"\x89PNG\r\n\x1a\n" + bytes(50), name)
 
 

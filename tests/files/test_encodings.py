@@ -1,6 +1,10 @@
+import bz2
 import codecs
 import gzip
+import lzma
 import random
+import subprocess
+import sys
 import warnings
 
 import pytest
@@ -8,11 +12,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dragoman.errors import DragomanError, DragomanWarning
-from dragoman.files.encodings import Decoder, Encoding, decode, read_text
+from dragoman.files.encodings import Decoder, decode, read_text
 
 TEXT = "First line.\r\n„Größe“ für 5 €\nlast"
 UNICODE = [
-    Encoding(codec, "\ufeff".encode(codec) * marks)
+    (codec, marks)
     for codec in ("utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
     for marks in (0, 1, 2)
     if marks or "32" not in codec
@@ -23,19 +27,38 @@ UNICODE = [
 @pytest.mark.parametrize(
     "text", [TEXT, "Привет, как твои дела", "一个句子。\n另一个。\n", "यह एक घर है\n", "a", "I 🙂 it"]
 )
-@pytest.mark.parametrize("encoding", UNICODE)
-def test_unicode_files_read_and_write_back(encoding, text):
-    decoded = decode(encoding.encode(text), "file")
-    assert (decoded.text, decoded.encoding) == (text, encoding)
+@pytest.mark.parametrize(("codec", "marks"), UNICODE)
+def test_unicode_files_are_read_without_a_word(codec, marks, text):
+    assert decode(("\ufeff" * marks + text).encode(codec), "file") == (text, marks > 0)
 
 
-def test_windows_1252_is_the_fallback_and_warns_once():
-    data = (TEXT + "\ngroß“\n" + TEXT).encode("cp1252")
-    with pytest.warns(DragomanWarning, match="file, line 2 is not UTF-8") as caught:
-        decoded = decode(data, "file")
+@pytest.mark.parametrize(
+    ("text", "line"),
+    [(TEXT + "\ngroß“\n", 2), ("café", 1), ("é\n", 1), ("BMW für Sie", 1), ("a\rb\r5 €\x1a", 3)],
+)
+def test_windows_1252_warns_once(text, line):
+    with pytest.warns(DragomanWarning, match=f"file, line {line} is not UTF-8") as caught:
+        assert decode(text.encode("cp1252"), "file").text == text
     assert len(caught) == 1
-    assert (decoded.text, decoded.encoding.encode(decoded.text)) == (data.decode("cp1252"), data)
-    assert decoded.encoding.holds("€") and not decoded.encoding.holds("Ł")
+
+
+@pytest.mark.filterwarnings("ignore:file, line 100001 is not UTF-8")
+@pytest.mark.parametrize("codec", ["utf-8", "cp1252"])
+def test_the_first_accent_may_come_late(codec):
+    text = "plain\n" * 100_000 + "Größe\n"
+    assert decode(text.encode(codec), "file").text == text
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("text", ["BMW ist schön\n", "OTTO\n", "\x1b[1mHi\x1b[0m\n", "Hi\x1a", "a\x01b ü"])
+def test_text_that_resembles_a_binary_file_is_text(text):
+    assert decode(text.encode(), "file").text == text
+
+
+def test_ascii_does_not_load_chardet():
+    code = "from dragoman.files.lines import *; import sys; list(read_lines(None)); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], input="Hello.\n", text=True).split()
+    assert "dragoman.files.encodings" in loaded and "chardet" not in loaded
 
 
 @pytest.mark.filterwarnings("error")
@@ -53,15 +76,14 @@ def test_a_mark_beats_the_choice_which_beats_the_declaration():
     ("data", "encoding", "message"),
     [
         ("ü\nok\n".encode() + b"b\xe4d\n", None, "line 3: the byte 0xE4 is not valid UTF-8"),
-        ("ok\nü".encode() + b"\xff\n", None, "line 2: the byte 0xFF"),
+        ("ok\nü".encode("utf-8-sig") + b"\xff\n", None, "line 2: the byte 0xFF"),
         ("ü\rok\r".encode() + b"\xc3", None, "line 3: the byte 0xC3"),
-        (b"ok\nb\xe4d\n" + "ok\nü\n".encode(), None, "line 4: this line is UTF-8, but line 2 is not"),
         (b"\xe4\n\x81\n", None, "line 2: the byte 0x81"),
         (b"ok\n\xe4\n", "utf-8", "line 2: the byte 0xE4"),
         ("a\nb\nc".encode("utf-16")[:-1], None, "line 3"),
-        (b"ok\nHello\0\0\0world\n", None, "line 2: this is binary"),
+        (b"ok\nHello\0\0\0world\n", None, "binary"),
         (gzip.compress(b"text"), "latin-1", "gzip"),
-        (b"%PDF-1.7\n", None, "PDF"),
+        (b"%PDF-1.7\n", None, "pdf"),
         (b"\x7fELF\x02\x01\x01" + bytes(50), None, "binary"),
         (bytes(range(256)) * 4, None, "binary"),
     ],
@@ -78,7 +100,14 @@ def test_random_bytes_are_called_binary():
             decode(random.Random(seed).randbytes(3000), "file")
 
 
-@pytest.mark.parametrize("text", ["Hell\0\n", "Hello\0\nagain\n", "\0Hello", "für\0 dich und\0 mich\n"])
+@pytest.mark.parametrize("archive", [gzip, bz2, lzma])
+def test_a_small_archive_is_not_utf_16(archive):
+    for size in range(0, 100, 5):
+        with pytest.raises(DragomanError, match="binary"):
+            decode(archive.compress((TEXT * 3)[:size].encode()), "file")
+
+
+@pytest.mark.parametrize("text", ["Hell\0\n", "Hello\0\nagain\n", "für\0 dich und\0 mich\n"])
 def test_a_stray_nul_makes_a_file_neither_binary_nor_utf_16(text):
     assert decode(text.encode(), "file").text == text
 

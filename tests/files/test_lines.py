@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from dragoman.errors import DragomanError
 from dragoman.files import lines as module
-from dragoman.files.lines import decode_lines, read_lines, split_lines
+from dragoman.files.lines import decode_lines, read_lines, split_lines, survey
 
 
 @pytest.mark.parametrize("codec", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
@@ -28,6 +28,9 @@ from dragoman.files.lines import decode_lines, read_lines, split_lines
 def test_what_a_line_is(tmp_path, codec, text, lines):
     (tmp_path / "file").write_bytes(text.encode(codec))
     assert list(read_lines(tmp_path / "file")) == lines
+    found = survey(tmp_path / "file")
+    assert (list(found.lines), found.total) == (lines, len(lines))
+    assert found.ends_last_line == (not text.endswith("."))
 
 
 @given(st.text("aü \r\n\u2028"), st.integers(1, 4))

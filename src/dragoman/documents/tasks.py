@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from dragoman.documents.formats import format_of, parse
 from dragoman.errors import DragomanError, DragomanWarning
 from dragoman.files.encodings import Decoder, unreadable
-from dragoman.files.lines import Layout, line_end_of, read_chunks, read_lines
+from dragoman.files.lines import Layout, read_chunks, read_lines, survey
 from dragoman.files.output import check_writable, is_same_file, regular_file, writing
 from dragoman.languages import known_language
 from dragoman.pipeline.options import Options
@@ -158,7 +158,8 @@ def prepare(
             parse(_read_whole(input, name), name, format=chosen, encoding=encoding), name, output
         )
     if input and regular_file(input):
-        return _surveyed(input, output, encoding)
+        lines, total, layout, ends_last_line = survey(input, encoding)
+        return LinesTask(lines, f"{name}, line", output, total, layout, ends_last_line)
     return LinesTask(read_lines(input, encoding), f"{name}, line", output)
 
 
@@ -191,24 +192,6 @@ def _read_whole(input: Path | None, name: str) -> bytes:
         if max(size, status.st_size if status else 0) > LARGEST_DOCUMENT:
             raise DragomanError(f"{name} is larger than {LARGEST_DOCUMENT >> 30} GiB. Divide it.")
     return b"".join(chunks)
-
-
-def _surveyed(path: Path, output: Path | None, encoding: str | None) -> LinesTask:
-    """A first pass finds a bad byte before hours are spent on the lines above it, and counts the lines."""
-    decoder = Decoder(str(path), encoding)
-    head = last = ""
-    counts = {"\n": 0, "\r": 0}
-    for text in filter(None, decoder.decode(read_chunks(path))):
-        head += "" if "\n" in head or len(head) >= 1 << 16 else text
-        counts = {end: count + text.count(end) for end, count in counts.items()}
-        last = text[-1]
-    layout = Layout(line_end_of(head), bool(decoder.encoding.bom))
-    end = layout.line_end[-1] if counts["\r"] > counts["\n"] else "\n"
-    ends_last_line = last in ("", end)
-    lines = read_lines(path, decoder.encoding.codec)
-    return LinesTask(
-        lines, f"{path}, line", output, counts[end] + (not ends_last_line), layout, ends_last_line
-    )
 
 
 def _warn(place: str, notices: Iterable[Notice]) -> None:

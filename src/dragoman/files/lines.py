@@ -13,6 +13,7 @@ import select
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from dragoman.errors import DragomanError
 from dragoman.files.encodings import Decoded, Decoder, unreadable
@@ -44,7 +45,7 @@ def line_end_of(text: str) -> str:
 def laid_out(decoded: Decoded) -> tuple[str, Layout]:
     """The text with LF for its line ends, and how to save it again."""
     text = "".join(line + "\n" if end else line for line, end in split_lines(decoded.text))
-    return text, Layout(line_end_of(decoded.text), bool(decoded.encoding.bom))
+    return text, Layout(line_end_of(decoded.text), decoded.has_bom)
 
 
 def read_lines(path: Path | None, encoding: str | None = None) -> Iterator[str]:
@@ -55,15 +56,10 @@ def read_lines(path: Path | None, encoding: str | None = None) -> Iterator[str]:
 def decode_lines(chunks: Iterable[bytes], name: str, encoding: str | None = None) -> Iterator[str]:
     """The lines of any stream of bytes. `name` is for messages."""
     texts = Decoder(name, encoding).decode(chunks)
-    head = ""
-    for text in texts:
-        head += text
-        if "\n" in head or len(head) >= _CHUNK:
-            break
-    texts = itertools.chain([head], texts)
+    head = _head(texts)
     held: list[str] = []
     size = count = 0
-    for text in _returns_as_line_feeds(texts) if line_end_of(head) == "\r" else texts:
+    for text in _with_line_feeds(itertools.chain([head], texts), line_end_of(head)):
         *lines, rest = text.split("\n")
         if lines:
             lines[0] = "".join([*held, lines[0]])
@@ -78,6 +74,36 @@ def decode_lines(chunks: Iterable[bytes], name: str, encoding: str | None = None
             )
     if size:
         yield "".join(held).rstrip("\r")
+
+
+class Survey(NamedTuple):
+    lines: Iterator[str]
+    total: int
+    layout: Layout
+    ends_last_line: bool
+
+
+def survey(path: Path, encoding: str | None = None) -> Survey:
+    """A first pass, which finds a bad byte before hours are spent on the lines above it."""
+    decoder = Decoder(str(path), encoding)
+    texts = decoder.decode(read_chunks(path))
+    head = _head(texts)
+    end = line_end_of(head)
+    total, last = 0, "\n"
+    for text in filter(None, _with_line_feeds(itertools.chain([head], texts), end)):
+        total, last = total + text.count("\n"), text[-1]
+    layout = Layout(end, decoder.has_bom)
+    return Survey(read_lines(path, decoder.codec), total + (last != "\n"), layout, last == "\n")
+
+
+def _head(texts: Iterator[str]) -> str:
+    """Enough to tell the line end, without waiting for more than the first line."""
+    head = ""
+    for text in texts:
+        head += text
+        if "\n" in head or len(head) >= _CHUNK:
+            break
+    return head
 
 
 def split_lines(text: str) -> list[tuple[str, str]]:
@@ -118,8 +144,12 @@ def _read_descriptor(descriptor: int) -> Iterator[bytes]:
         yield chunk
 
 
-def _returns_as_line_feeds(texts: Iterable[str]) -> Iterator[str]:
+def _with_line_feeds(texts: Iterable[str], line_end: str) -> Iterator[str]:
+    """The same text, in which every line's end has an LF."""
     after_return = False
     for text in filter(None, texts):
+        if line_end != "\r":
+            yield text
+            continue
         yield _ANY_END.sub("\n", text.removeprefix("\n") if after_return else text)
         after_return = text.endswith("\r")
