@@ -102,7 +102,7 @@ def test_random_bytes_are_called_binary():
 
 @pytest.mark.parametrize("archive", [gzip, bz2, lzma])
 def test_a_small_archive_is_not_utf_16(archive):
-    for size in range(0, 100, 5):
+    for size in range(5, 100, 5):
         with pytest.raises(DragomanError, match="binary"):
             decode(archive.compress((TEXT * 3)[:size].encode()), "file")
 

@@ -11,7 +11,7 @@ from dragoman.cli import options
 from dragoman.corpus.readers import language_of, read_aligned
 from dragoman.errors import DragomanError
 from dragoman.evaluation.report import evaluate, require_language
-from dragoman.files.output import check_writable, is_same_file, writing
+from dragoman.files.atomic import check_writable, is_same_file, writing
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

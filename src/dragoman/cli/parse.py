@@ -9,8 +9,8 @@ from pathlib import Path
 
 from dragoman.cli import options
 from dragoman.errors import DragomanError
+from dragoman.files.atomic import is_same_file, writing
 from dragoman.files.lines import read_lines
-from dragoman.files.output import is_same_file, writing
 from dragoman.parsing.drawing import draw
 from dragoman.parsing.parser import Parser
 from dragoman.parsing.trees import Tree

@@ -14,8 +14,8 @@ from dragoman.cli import options
 from dragoman.documents.formats import FORMATS, format_of, parse
 from dragoman.documents.tasks import DocumentTask, LinesTask, Progress, check_output, check_readable, prepare
 from dragoman.errors import DragomanError, DragomanWarning
+from dragoman.files.atomic import is_same_file, regular_file
 from dragoman.files.encodings import decode
-from dragoman.files.output import is_same_file, regular_file
 from dragoman.languages import known_language
 
 if TYPE_CHECKING:

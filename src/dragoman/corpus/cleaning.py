@@ -14,8 +14,8 @@ import numpy as np
 
 from dragoman.corpus.readers import read_pairs
 from dragoman.corpus.settings import CorpusSettings, CorpusSpec
+from dragoman.corpus.tables import Languages
 from dragoman.errors import DragomanError, DragomanWarning
-from dragoman.files.tables import Languages
 from dragoman.languages import normalise_language
 from dragoman.model_store.vocabulary import tidy
 

@@ -19,11 +19,11 @@ from dragoman.corpus import cleaning
 from dragoman.corpus.cleaning import REASON_LABELS, CorpusCounts, DropReason, PairIndex
 from dragoman.corpus.pieces import IdEncoder, id_encoders, learn_pieces, sample_characters
 from dragoman.corpus.settings import CorpusSettings, CorpusSpec
+from dragoman.corpus.tables import Languages
 from dragoman.corpus.tokenised import DROPPED, IDS, INDEX_ARRAYS, MANIFEST, VALID_TEXT, PreparedCorpus
 from dragoman.errors import DragomanError, DragomanWarning
 from dragoman.files import atomic
 from dragoman.files.encodings import unreadable
-from dragoman.files.tables import Languages
 from dragoman.model_store.folder import ModelFolder
 from dragoman.model_store.vocabulary import (
     SentencePieceVocabulary,

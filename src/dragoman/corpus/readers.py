@@ -7,10 +7,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from dragoman.corpus.settings import CorpusSpec
+from dragoman.corpus.tables import Languages, ParallelText, TextPair, match_header, read_pair_table
 from dragoman.errors import DragomanError
-from dragoman.files.compressed import plain_name, read_unpacked
-from dragoman.files.lines import decode_lines
-from dragoman.files.tables import Languages, Pair, Pairs, match_header, read_pair_table
+from dragoman.files.lines import decode_lines, plain_name, read_unpacked
 from dragoman.files.xml import XmlParser, decode_xml_stream
 from dragoman.languages import known_language, normalise_language
 
@@ -25,12 +24,12 @@ Unit = tuple[int, dict[str, str]]
 """A line number, and the text for each language tag."""
 
 
-def read_pairs(spec: CorpusSpec, languages: Languages = (None, None)) -> Pairs:
+def read_pairs(spec: CorpusSpec, languages: Languages = (None, None)) -> ParallelText:
     """The pairs as written. `languages` chooses among the columns or variants of a file that has several."""
     if spec.target is not None:
         source, target = spec.paths
         named = (languages[0] or language_of(source), languages[1] or language_of(target))
-        return Pairs(named, read_aligned(source, target, spec.encoding))
+        return ParallelText(named, read_aligned(source, target, spec.encoding))
     (path,) = spec.paths
     suffix, chunks = plain_name(path).suffix.lower(), read_unpacked(path)
     head = next(chunks, b"")
@@ -44,7 +43,7 @@ def read_pairs(spec: CorpusSpec, languages: Languages = (None, None)) -> Pairs:
     return read_pair_table(lines, str(path), languages, spec.columns)
 
 
-def read_aligned(source: Path, target: Path, encoding: str | None = None) -> Iterator[Pair]:
+def read_aligned(source: Path, target: Path, encoding: str | None = None) -> Iterator[TextPair]:
     """Line N of each file. Blank lines at the end of the longer one cannot shift anything, so they pass."""
     files = (decode_lines(read_unpacked(path), str(path), encoding) for path in (source, target))
     rows = enumerate(itertools.zip_longest(*files), 1)
@@ -60,7 +59,7 @@ def read_aligned(source: Path, target: Path, encoding: str | None = None) -> Ite
                     "Each line must translate the same line of the other file."
                 )
             return
-        yield Pair(number, left, right)
+        yield TextPair(number, left, right)
 
 
 def language_of(path: Path) -> str | None:
@@ -69,11 +68,13 @@ def language_of(path: Path) -> str | None:
     return known_language(parts[-1]) if len(parts[-1]) == 2 else None
 
 
-def _read_json_lines(lines: Iterable[str], name: str, languages: Languages, keys: Sequence[str]) -> Pairs:
+def _read_json_lines(
+    lines: Iterable[str], name: str, languages: Languages, keys: Sequence[str]
+) -> ParallelText:
     records = _records(lines, name)
     sample = list(itertools.islice(records, 100))
     if not sample:
-        return Pairs(languages, iter(()))
+        return ParallelText(languages, iter(()))
     found = list(dict.fromkeys(key for _, record in sample for key in record))
     chosen = match_header(found, languages, keys or (found if found == ["1", "2"] else ()))
     if chosen is None:
@@ -83,10 +84,10 @@ def _read_json_lines(lines: Iterable[str], name: str, languages: Languages, keys
         )
     source, target = found[chosen.source], found[chosen.target]
     pairs = (
-        Pair(number, _text(record, source, name, number), _text(record, target, name, number))
+        TextPair(number, _text(record, source, name, number), _text(record, target, name, number))
         for number, record in itertools.chain(sample, records)
     )
-    return Pairs(chosen.languages, pairs)
+    return ParallelText(chosen.languages, pairs)
 
 
 def _records(lines: Iterable[str], name: str) -> Iterator[tuple[int, dict]]:
@@ -139,7 +140,9 @@ def _text(record: dict, key: str, name: str, number: int) -> str:
     return value
 
 
-def read_tmx(chunks: Iterable[bytes], name: str, languages: Languages, encoding: str | None = None) -> Pairs:
+def read_tmx(
+    chunks: Iterable[bytes], name: str, languages: Languages, encoding: str | None = None
+) -> ParallelText:
     reader = _UnitReader(name)
     units = reader.read(decode_xml_stream(chunks, name, encoding))
     sample = list(itertools.islice(units, _SAMPLE_UNITS))
@@ -148,7 +151,7 @@ def read_tmx(chunks: Iterable[bytes], name: str, languages: Languages, encoding:
         raise DragomanError(f"{name} holds no translation units (<tu> with <tuv xml:lang>). Export it again.")
     source, target = _choose_tags(tags, languages, reader.stated_source, name)
     pairs = (_pair(unit, source, target) for unit in itertools.chain(sample, units))
-    return Pairs((normalise_language(source), normalise_language(target)), pairs)
+    return ParallelText((normalise_language(source), normalise_language(target)), pairs)
 
 
 class _UnitReader:
@@ -236,7 +239,7 @@ def _only_other(tags: list[str], taken: str) -> str | None:
     return others[0] if len(set(map(normalise_language, others))) == 1 else None
 
 
-def _pair(unit: Unit, source: str, target: str) -> Pair:
+def _pair(unit: Unit, source: str, target: str) -> TextPair:
     line, texts = unit
     source = _nearest(source, texts, target) or ""
-    return Pair(line, texts.get(source, ""), texts.get(_nearest(target, texts, source) or "", ""))
+    return TextPair(line, texts.get(source, ""), texts.get(_nearest(target, texts, source) or "", ""))

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING
 
 from dragoman.documents.formats import format_of, parse
 from dragoman.errors import DragomanError, DragomanWarning
+from dragoman.files.atomic import check_writable, is_same_file, regular_file, writing
 from dragoman.files.encodings import Decoder, unreadable
 from dragoman.files.lines import Layout, read_chunks, read_lines, survey
-from dragoman.files.output import check_writable, is_same_file, regular_file, writing
 from dragoman.languages import known_language
 from dragoman.pipeline.options import Options
 from dragoman.pipeline.results import Notice

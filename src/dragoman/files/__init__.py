@@ -1,1 +1,1 @@
-"""Bytes in and out: encodings, lines, tables, XML, archives and safe writes. Nothing here translates."""
+"""Bytes in and out: encodings, lines, archives, XML and safe writes. Nothing here translates."""

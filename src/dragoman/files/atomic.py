@@ -1,14 +1,19 @@
-"""Writes that either happen whole or leave the old file as it was."""
+"""Safe writes: a file is written whole or left as it was, and a pipe or a device is never replaced."""
 
 import os
 import shutil
-from collections.abc import Iterator
+import stat
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from dragoman.errors import DragomanError
 
 PARTIAL_SUFFIX = ".partial"
+_STANDARD_INPUT, _STANDARD_OUTPUT = 0, 1
 
 
 @contextmanager
@@ -36,3 +41,59 @@ def replacing(path: Path) -> Iterator[Path]:
 def write_bytes(path: Path, content: bytes) -> None:
     with replacing(path) as scratch:
         scratch.write_bytes(content)
+
+
+def regular_file(place: Path | int) -> os.stat_result | None:
+    """The status of a path or a descriptor, unless it is absent, a pipe or a device."""
+    try:
+        status = os.stat(place)  # noqa: PTH116
+    except (OSError, ValueError):
+        return None
+    return status if stat.S_ISREG(status.st_mode) else None
+
+
+def is_same_file(input: Path | None, output: Path | None) -> bool:
+    """By any name or link. None is standard input or output, which the shell may have tied to a file."""
+    read, written = regular_file(input or _STANDARD_INPUT), regular_file(output or _STANDARD_OUTPUT)
+    return bool(read and written and os.path.samestat(read, written))
+
+
+def check_writable(path: Path) -> None:
+    """Fails now if the write would fail after the work."""
+    try:
+        if path.is_dir():
+            raise DragomanError(f"Cannot write {path}: it is a folder. Name a file in it.")
+        if path.exists() and not os.access(path, os.W_OK):
+            raise DragomanError(f"Cannot write {path}: it is read-only. Name another file.")
+        if not _is_stream(path):
+            tempfile.TemporaryFile(dir=os.path.dirname(os.path.realpath(path))).close()  # noqa: PTH120
+    except OSError as error:
+        raise DragomanError(
+            f"Cannot write {path}: {error.strerror or error}. Check that its folder exists and is writable."
+        ) from error
+
+
+def _is_stream(path: Path) -> bool:
+    """Renaming a file over /dev/null or a named pipe would destroy it."""
+    return path.exists() and (not path.is_file() or path.parent in (Path("/dev"), Path("/dev/fd")))
+
+
+@contextmanager
+def writing(path: Path | None) -> Iterator[Callable[[bytes], object]]:
+    """A function that writes to `path`, or to standard output for None. A stream gets each write at once."""
+    if path is None:
+        sys.stdout.flush()
+        yield lambda data: _write_all(sys.stdout.buffer, data)
+    elif _is_stream(path):
+        with path.open("ab") as stream:
+            yield lambda data: _write_all(stream, data)
+    else:
+        with replacing(path) as scratch, scratch.open("wb") as file:
+            yield file.write
+
+
+def _write_all(stream: BinaryIO, data: bytes) -> None:
+    done = 0
+    while done < len(data):  # Under `python -u`, standard output may take only a part.
+        done += stream.write(data[done:]) or 0
+    stream.flush()

@@ -20,7 +20,7 @@ _UTFS = ("utf-8", "utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
 _MARKS = {"\ufeff".encode(codec): codec for codec in _UTFS}
 # chardet is shown only the bytes that are in doubt. Shown everything, it takes a text that begins with "BMW"
 # for a bitmap, a small archive for UTF-16, and UTF-8 with one bad byte for Windows-1252.
-_SIGNATURE = re.compile(rb"%PDF-|PK\x03\x04|\x1f\x8b|BZh\d[1\x17][Ar]|\xfd7zXZ\0")
+_SIGNATURE = re.compile(rb"%PDF-|PK\x03\x04|\x1f\x8b|BZh\d1AY&SY|\xfd7zXZ\0")
 _WIDE_OR_BINARY = re.compile(rb"\A.?\0|\0.?\0|[\x01-\x08\x0e-\x19]", re.DOTALL)
 _NOT_ASCII = re.compile(rb"[\x80-\xff][ -\xff]*")
 _PIECE = 1 << 16

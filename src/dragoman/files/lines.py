@@ -1,8 +1,8 @@
-"""What a line is, the same for a file, a stream and a string.
+"""Reading by lines, the same for a file, an archive, a stream and a string.
 
 A line ends at LF, with any CRs before it. A lone CR, U+2028, U+0085 and the like stay inside their line,
-so line N of one file is line N of its translation. Only text that has CRs and no LF in its first 65,536
-characters is taken to end its lines with CR.
+so that line N of one file stays beside line N of another. Only text that has CRs and no LF in its first
+65,536 characters is taken to end its lines with CR.
 """
 
 import codecs
@@ -12,8 +12,9 @@ import re
 import select
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from io import BufferedReader
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from dragoman.errors import DragomanError
 from dragoman.files.encodings import Decoded, Decoder, unreadable
@@ -142,6 +143,42 @@ def _read_descriptor(descriptor: int) -> Iterator[bytes]:
         if not chunk:
             return
         yield chunk
+
+
+def plain_name(path: Path) -> Path:
+    """The name without the suffix that compression added."""
+    return path.with_suffix("") if path.suffix.lower() in (".gz", ".bz2", ".xz", ".zip") else path
+
+
+def read_unpacked(path: Path) -> Iterator[bytes]:
+    """The content decides, not the name: browsers unpack downloads and leave the suffix."""
+    import bz2  # Imported here, since most programs that read lines unpack nothing.
+    import gzip
+    import lzma
+    import zipfile
+    import zlib
+
+    def unpack(raw: BufferedReader) -> Any:
+        head = raw.peek(10)
+        for signature, module in ((rb"\x1f\x8b", gzip), (rb"BZh\d1AY&SY", bz2), (rb"\xfd7zXZ", lzma)):
+            if re.match(signature, head):
+                return module.open(raw)
+        if not head.startswith(b"PK\x03\x04") or path.suffix.lower() != ".zip":
+            return raw
+        archive = zipfile.ZipFile(raw)
+        names = [name for name in archive.namelist() if not re.search("^__MACOSX|/$", name)]
+        if len(names) != 1:
+            raise DragomanError(f"{path} holds {len(names)} files. Unpack it, and name the ones to use.")
+        return archive.open(names[0])
+
+    try:
+        with path.open("rb") as raw, unpack(raw) as file:
+            while chunk := file.read(_CHUNK):
+                yield chunk
+    except (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+        if isinstance(error, OSError) and error.errno:
+            raise unreadable(path, error) from error
+        raise DragomanError(f"Cannot unpack {path}: {error}. Copy or download it again.") from error
 
 
 def _with_line_feeds(texts: Iterable[str], line_end: str) -> Iterator[str]:

@@ -60,8 +60,8 @@ class Glossary:
         With more than two columns, a header picks them: by the languages `source` and `target`, or by names
         such as "source" and "target". Or `columns` gives two headings, or two numbers from 1.
         """
+        from dragoman.corpus.tables import read_pair_table
         from dragoman.files.lines import read_lines
-        from dragoman.files.tables import read_pair_table
 
         name, chosen = os.fspath(path), [str(column) for column in columns or ()]
         terms: dict[str, str] = {}

@@ -12,8 +12,8 @@ from typing import Any, Literal
 from dragoman.architecture import Architecture
 from dragoman.corpus.settings import CorpusSettings, CorpusSpec
 from dragoman.errors import DragomanError
-from dragoman.files.compressed import plain_name
 from dragoman.files.encodings import read_text
+from dragoman.files.lines import plain_name
 from dragoman.model_store.config import ModelConfig, SearchDefaults
 from dragoman.schema import from_mapping, suggest
 

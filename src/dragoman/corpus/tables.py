@@ -30,7 +30,7 @@ _ROLES = (
 )
 
 
-class Pair(NamedTuple):
+class TextPair(NamedTuple):
     line: int
     source: str
     target: str
@@ -39,10 +39,10 @@ class Pair(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Pairs:
+class ParallelText:
     languages: Languages
     """Those asked for, or else those that the file names."""
-    pairs: Iterator[Pair]
+    pairs: Iterator[TextPair]
     """Read lazily. A missing side is empty."""
 
 
@@ -55,7 +55,7 @@ class Columns:
 
 def read_pair_table(
     lines: Iterable[str], name: str, languages: Languages = (None, None), columns: Sequence[str] = ()
-) -> Pairs:
+) -> ParallelText:
     """The source and target cell of each row. `name` is for messages.
 
     `columns` gives two headings or numbers from 1. Without it, a header that names languages or roles
@@ -66,7 +66,7 @@ def read_pair_table(
     rows = read_rows(lines, name)
     sample = list(itertools.islice(rows, _SAMPLE_LINES))
     if not sample:
-        return Pairs(languages, iter(()))
+        return ParallelText(languages, iter(()))
     if labels := _label_columns(sample):
         sample = list(_without(sample, labels))
         rows = _without(rows, labels)
@@ -76,7 +76,7 @@ def read_pair_table(
     if chosen is None:
         chosen = Columns(*_unnamed_columns(body, name, columns), languages)
     width = len(header) if header else max(_usual_width(body), chosen.source + 1, chosen.target + 1)
-    return Pairs(chosen.languages, _pairs(itertools.chain(body, rows), chosen, header, width))
+    return ParallelText(chosen.languages, _pairs(itertools.chain(body, rows), chosen, header, width))
 
 
 def _label_columns(sample: list[Row]) -> set[int]:
@@ -95,11 +95,11 @@ def _without(rows: Iterable[Row], columns: set[int]) -> Iterator[Row]:
             yield line, kept
 
 
-def _pairs(rows: Iterable[Row], chosen: Columns, header: list[str] | None, width: int) -> Iterator[Pair]:
+def _pairs(rows: Iterable[Row], chosen: Columns, header: list[str] | None, width: int) -> Iterator[TextPair]:
     for line, cells in rows:
         if cells != header:  # Exports that were joined repeat it.
             cells += [""] * (width - len(cells))
-            yield Pair(line, cells[chosen.source], cells[chosen.target], any(cells[width:]))
+            yield TextPair(line, cells[chosen.source], cells[chosen.target], any(cells[width:]))
 
 
 def match_header(

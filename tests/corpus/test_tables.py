@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from dragoman.corpus.tables import read_pair_table
 from dragoman.errors import DragomanError
-from dragoman.files.tables import read_pair_table
 
 PAIRS = [("Yes, sir.", "Ja, Herr."), ('Say "no"; go.', "Sag „nein“; geh."), ("it", "es"), ("Cat", "Katze")]
 
