@@ -11,8 +11,7 @@ from dragoman.model.transformer import Transformer
 
 
 def uncached(folder):
-    model = Transformer(folder.config.architecture).eval()
-    model.load(folder.weights())
+    model = Transformer.load(folder.path)
 
     @torch.no_grad()
     def log_probs(source, inputs):

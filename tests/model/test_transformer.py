@@ -1,20 +1,23 @@
 import dataclasses
 import math
+import runpy
+import sys
+from pathlib import Path
 
 import pytest
 import torch
-from support.models import VARIANTS, random_weights, variant
+from support.models import VARIANTS, random_model, random_weights, variant
+from torch.nn import functional
 from torch.utils.flop_counter import FlopCounterMode
 
+from dragoman import Translator
 from dragoman.architecture import Architecture
 from dragoman.errors import DragomanError
-from dragoman.model import attention as attention_module
+from dragoman.model import fast
 from dragoman.model.attention import attention, attention_weights
 from dragoman.model.devices import find_device
-from dragoman.model.packing import Packing
 from dragoman.model.positions import rotate, sinusoids
-from dragoman.model.sublayers import Dropout
-from dragoman.model.transformer import Record, Transformer
+from dragoman.model.transformer import Transformer, label_smoothed_cross_entropy, load_weights
 
 CPU = torch.device("cpu")
 every_variant = pytest.mark.parametrize("name", VARIANTS)
@@ -22,7 +25,7 @@ every_variant = pytest.mark.parametrize("name", VARIANTS)
 
 def build(architecture):
     model = Transformer(architecture).eval()
-    model.load(random_weights(architecture))
+    load_weights(model, random_weights(architecture))
     return model
 
 
@@ -34,10 +37,37 @@ def test_attention_on_a_case_worked_by_hand():
     query = torch.ones(1, 4)
     keys = torch.tensor([[1.0, 1, 1, 1], [1, 1, 0, 0], [1, 0, 0, 0]])
     values = torch.tensor([[1.0, 0], [0, 1], [1, 1]])
-    mask, scale = torch.zeros(1, 3), 4**-0.5
-    weights = attention_weights(query, keys, mask, scale)
+    weights = attention_weights(query, keys)
     assert weights[0].tolist() == pytest.approx([0.63, 0.23, 0.14], abs=0.005)
-    assert attention(query, keys, values, mask, scale)[0].tolist() == pytest.approx([0.77, 0.37], abs=0.005)
+    assert attention(query, keys, values)[0].tolist() == pytest.approx([0.77, 0.37], abs=0.005)
+
+
+@pytest.mark.parametrize("kind", ["none", "boolean", "causal", "float"])
+def test_attention_and_its_gradient_are_pytorchs(kind):
+    torch.manual_seed(0)
+    inputs = [torch.randn(2, 3, *shape, requires_grad=True) for shape in ((5, 8), (7, 8), (7, 4))]
+    allowed = torch.rand(2, 1, 5, 7) < 0.6
+    allowed[0, 0, 2] = False
+    mask = {
+        "none": None,
+        "boolean": allowed,
+        "causal": torch.ones(5, 7, dtype=torch.bool).tril(),
+        "float": torch.where(allowed, torch.randn(5, 7), -math.inf),
+    }[kind]
+    ours, theirs = attention(*inputs, mask), functional.scaled_dot_product_attention(*inputs, mask)
+    torch.testing.assert_close(ours, theirs)
+    torch.testing.assert_close(*(torch.autograd.grad(x.square().sum(), inputs) for x in (ours, theirs)))
+
+
+def test_a_mask_of_integers_is_refused_rather_than_added():
+    with pytest.raises(DragomanError, match="bool"):
+        attention(*torch.ones(3, 2, 2), torch.eye(2, dtype=torch.int64))
+
+
+def test_the_plain_loss_is_pytorchs():
+    logits, targets = torch.randn(9, 300), ids(9)
+    expected = functional.cross_entropy(logits, targets, label_smoothing=0.2)
+    torch.testing.assert_close(label_smoothed_cross_entropy(logits, targets, 0.2), expected)
 
 
 @pytest.mark.parametrize("d_model", [16, 7])
@@ -89,6 +119,7 @@ def test_the_papers_layers_match_pytorchs_own():
     x, y = (model.embedding(t) * d**0.5 + sinusoids(torch.arange(t.shape[1]), d) for t in (source, target))
     future = torch.ones(5, 5, dtype=torch.bool).triu(1)
     expected = decoder(y, encoder(x), future) @ model.embedding.weight.T
+    torch.testing.assert_close(model.encode(source), encoder(x), atol=2e-5, rtol=0)
     torch.testing.assert_close(model(source, target), expected, atol=2e-5, rtol=0)
 
 
@@ -111,30 +142,73 @@ def test_no_position_sees_the_future(name):
 def test_no_position_sees_padding(name):
     model, source, target = build(variant(name)), ids(3, 19), ids(3, 17, seed=1)
     source_lengths, target_lengths = [19, 2, 7], [3, 17, 1]
-    together = model(
-        source, target, Packing.of(source_lengths, CPU).real, Packing.of(target_lengths, CPU).real
-    )
+    together = model(source, target, torch.arange(19) < torch.tensor(source_lengths)[:, None])
     for row, (s, t) in enumerate(zip(source_lengths, target_lengths, strict=True)):
         alone = model(source[row : row + 1, :s], target[row : row + 1, :t])
         torch.testing.assert_close(together[row, :t], alone[0], atol=5e-5, rtol=0)
 
 
 @every_variant
-def test_the_fused_kernel_agrees_with_equation_1(name, monkeypatch):
-    model, real = build(variant(name)), Packing.of([21, 3], CPU).real
-    plain = model(ids(2, 21), ids(2, 21, seed=1), real, real)
-    monkeypatch.setattr(attention_module, "_MOST_UNFUSED_KEYS", 0)
-    torch.testing.assert_close(model(ids(2, 21), ids(2, 21, seed=1), real, real), plain, atol=5e-5, rtol=0)
+@pytest.mark.parametrize("fused", [False, True])
+def test_the_fast_form_agrees_with_the_plain_one(name, fused, monkeypatch):
+    if fused:
+        monkeypatch.setattr(fast, "_MOST_UNFUSED_KEYS", 0)
+    model = build(variant(name))
+    source, sources = fast.pad([ids(31).tolist(), [5, 6, 7]], CPU, multiple=8)
+    target, targets = fast.pad([[9], ids(22, seed=1).tolist()], CPU, multiple=8)
+    states = fast.decode(model, target, targets, fast.encode(model, source, sources), sources.is_token)
+    logits = functional.linear(states[: targets.tokens], *fast.output_layer(model))
+    plain = model(source, target, sources.is_token)[targets.is_token]
+    torch.testing.assert_close(logits, plain, atol=5e-5, rtol=0)
 
 
-@pytest.mark.parametrize("name", ["window", "relative-window"])
-def test_a_window_in_blocks_equals_a_mask_over_the_whole_matrix(name):
-    model, tokens, packing = build(variant(name)), ids(2, 31), Packing.of([31, 14], CPU)
-    record = Record()  # Recording the weights takes the whole matrix.
-    masked = model.decode(tokens, packing, model.encode(tokens, packing, record), record)
-    torch.testing.assert_close(model.decode(tokens, packing, model.encode(tokens, packing)), masked)
-    distance = (torch.arange(31) - torch.arange(31)[:, None]).abs()
-    assert torch.equal(record.encoder[0][0, 0] > 0, distance <= model.architecture.window)
+def test_attention_weights_are_zero_just_where_they_are_masked():
+    model, source_mask = build(variant("window")), torch.arange(9) < torch.tensor([[9], [7]])
+    weights = model.attention_weights(ids(2, 9), ids(2, 6), source_mask)
+    near, keys = (torch.arange(9) - torch.arange(9)[:, None]).abs() <= 3, source_mask[:, None, None]
+    allowed = {"encoder": near & keys, "decoder": near[:6, :6].tril(), "cross": keys.expand(-1, -1, 6, -1)}
+    for kind, mask in allowed.items():
+        assert len(weights[kind]) == 2
+        for layer in weights[kind]:
+            assert torch.equal(layer > 0, mask.expand(2, 4, *mask.shape[-2:]))
+            assert layer.sum(-1).numpy() == pytest.approx(1, abs=1e-5)
+
+
+def test_a_model_built_by_hand_is_saved_and_loaded(tmp_path):
+    model = Transformer(vocab_size=300, d_model=16, d_ff=8, heads=2, decoder_layers=1, dropout=0.1).eval()
+    for _ in range(2):
+        model.save(tmp_path / "new")
+    random_state = torch.get_rng_state()
+    assert torch.equal(Transformer.load(tmp_path / "new")(ids(1, 4), ids(1, 3)), model(ids(1, 4), ids(1, 3)))
+    assert torch.equal(torch.get_rng_state(), random_state)
+
+
+def test_a_loaded_and_saved_model_translates_as_before(tmp_path):
+    random_model(tmp_path / "old")
+    Transformer.load(tmp_path / "old").save(tmp_path / "new")
+    old, new = (Translator(tmp_path / name).translate("the sun is hot") for name in ("old", "new"))
+    assert new == old
+
+
+def test_saving_leaves_a_different_model_alone(tmp_path):
+    random_model(tmp_path)
+    before = {file: file.read_bytes() for file in tmp_path.iterdir()}
+    with pytest.raises(DragomanError, match="different model"):
+        Transformer(variant("paper")).save(tmp_path)
+    assert {file: file.read_bytes() for file in tmp_path.iterdir()} == before
+
+
+def test_a_misspelt_setting_is_named():
+    with pytest.raises(DragomanError, match="Did you mean 'heads'"):
+        Transformer(n_heads=2)
+
+
+def test_the_example_learns_to_copy_by_attending_to_the_diagonal(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "argv", ["copy_task.py", str(tmp_path / "attention.png")])
+    example = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "copy_task.py"))
+    assert (example["output"][:, 1:] == example["source"]).all(1).float().mean() > 0.9
+    assert example["cross"].mean(0).argmax(-1).tolist() == list(range(example["LENGTH"]))
+    assert (tmp_path / "attention.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_a_windows_work_grows_with_the_length_and_not_its_square():
@@ -142,7 +216,7 @@ def test_a_windows_work_grows_with_the_length_and_not_its_square():
 
     def work(length):
         with FlopCounterMode(display=False) as counter, torch.no_grad():
-            model.encode(ids(1, length), Packing.of([length], CPU))
+            fast.encode(model, *fast.pad(ids(1, length).tolist(), CPU))
         return counter.get_total_flops()
 
     assert work(2048) == 16 * work(128)
@@ -155,12 +229,13 @@ def test_a_learned_table_refuses_a_longer_input():
 
 
 @pytest.mark.parametrize("p", [0.1, 0.3])
-def test_dropout_drops_its_share_and_keeps_the_mean(p):
+def test_fast_dropout_drops_and_scales_as_plain_dropout_does(p):
     torch.manual_seed(0)
-    kept = Dropout(p)(torch.ones(50_001, 4))
-    assert (kept == 0).float().mean(0).tolist() == pytest.approx([p] * 4, abs=0.01)
-    assert kept.max().item() == pytest.approx(1 / (1 - p))
-    assert torch.equal(Dropout(p).eval()(kept), kept)
+    ours, plain = (kind(p)(torch.ones(50_001, 4)) for kind in (fast.CpuDropout, torch.nn.Dropout))
+    torch.testing.assert_close(ours.unique(), plain.unique())
+    torch.testing.assert_close(ours.mean(0), plain.mean(0), atol=0.015, rtol=0)
+    torch.testing.assert_close(ours.T.corrcoef(), plain.T.corrcoef(), atol=0.025, rtol=0)
+    assert torch.equal(fast.CpuDropout(p).eval()(ours), ours)
 
 
 @pytest.mark.parametrize("name", ["cuda:99", "gpu", "cuda:x", "cpu:3"])

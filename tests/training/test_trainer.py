@@ -1,4 +1,5 @@
 import math
+import os
 import random
 
 import pytest
@@ -7,11 +8,12 @@ from support.models import PIECES, VARIANTS, random_weights, variant
 from torch.nn import functional
 from torch.utils.flop_counter import FlopCounterMode
 
-from dragoman.model.transformer import Transformer
+from dragoman.model.transformer import Transformer, label_smoothed_cross_entropy, load_weights
 from dragoman.model_store.config import Tokens
 from dragoman.training.dataset import training_flops
 from dragoman.training.loss import Loss
 from dragoman.training.optimiser import Optimiser, learning_rate
+from dragoman.training.precision import tuned_process
 from dragoman.training.settings import TrainingSettings
 from dragoman.training.trainer import Trainer
 from dragoman.training.workers import Workers
@@ -21,7 +23,7 @@ TOKENS = Tokens(pad=PIECES, end=0, start=PIECES, unknown=1, banned=(PIECES,))
 
 def build(name):
     model = Transformer(variant(name))
-    model.load(random_weights(variant(name)))
+    load_weights(model, random_weights(variant(name)))
     return model
 
 
@@ -48,7 +50,7 @@ def test_accumulated_passes_give_the_gradient_of_the_mean_loss_over_real_tokens(
     plain, pairs = build(name), examples()
     logits = torch.cat([plain(torch.tensor([s]), torch.tensor([[PIECES, *t[:-1]]]))[0] for s, t in pairs])
     targets = torch.tensor([token for _, target in pairs for token in target])
-    functional.cross_entropy(logits[:, :PIECES], targets, label_smoothing=0.1).backward()
+    label_smoothed_cross_entropy(logits[:, :PIECES], targets, 0.1).backward()
     ours = trainer(name, pass_tokens=30)
     nll = ours.step(pairs, 1, rate=0.0)
     torch.testing.assert_close(gradient(ours.model), gradient(plain), atol=1e-5, rtol=1e-3)
@@ -73,6 +75,16 @@ def test_float16_skips_a_step_that_overflows_and_lowers_its_scale():
     half.step(examples(), 1, rate=0.1)
     assert torch.equal(half.model.embedding.weight, before)
     assert half.state()["loss_scale"] == 2.0**39
+
+
+def test_a_runs_environment_variables_end_with_it_and_the_callers_stay(monkeypatch):
+    monkeypatch.delenv("ONEDNN_PRIMITIVE_CACHE_CAPACITY", raising=False)
+    monkeypatch.setenv("LRU_CACHE_CAPACITY", "99")
+    with tuned_process():
+        trainer(precision="bfloat16")
+        assert "ONEDNN_PRIMITIVE_CACHE_CAPACITY" in os.environ
+    assert "ONEDNN_PRIMITIVE_CACHE_CAPACITY" not in os.environ
+    assert os.environ["LRU_CACHE_CAPACITY"] == "99"
 
 
 def test_clipping_limits_the_gradients_norm():

@@ -11,10 +11,10 @@ from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
 from dragoman.decoding.backend import FIRST, Attention, Candidate, TargetScores
-from dragoman.model.attention import KeysValues
+from dragoman.model import fast
 from dragoman.model.devices import find_device
-from dragoman.model.packing import Packing
-from dragoman.model.transformer import Memory, Record, Transformer, load_weights
+from dragoman.model.fast import BatchLayout, KeysValues
+from dragoman.model.transformer import Transformer
 from dragoman.model_store.config import Direction, Tokens
 from dragoman.model_store.folder import ModelFolder
 
@@ -27,7 +27,7 @@ class ModelBackend:
         self._device = model.embedding.weight.device
         self._banned = self._tensor(tokens.banned)
         self._slots: dict[int, Tensor] = {}  # [source length, layers, heads, d_k + d_v]
-        self._gathered: tuple[list[int], Memory] | None = None
+        self._gathered: tuple[list[int], list[KeysValues], Tensor] | None = None
         self._lengths: list[int] = []  # How many tokens each live row has read.
         self._past: dict[int, KeysValues] = {}  # For each layer, those tokens' keys and values.
 
@@ -38,9 +38,8 @@ class ModelBackend:
     def encode(self, sources: Sequence[Sequence[int]], directions: Sequence[Direction] = ()) -> list[int]:
         if not sources:
             return []
-        ids = pad_sequence([torch.tensor(source) for source in sources], batch_first=True).to(self._device)
-        memory = self._model.encode(ids, Packing.of([len(source) for source in sources], self._device))
-        stacked = torch.stack([torch.cat(pair, -1).transpose(1, 2) for pair in memory.layers], dim=2)
+        layers = fast.encode(self._model, *fast.pad(sources, self._device))
+        stacked = torch.stack([torch.cat(pair, -1).transpose(1, 2) for pair in layers], dim=2)
         free = (slot for slot in itertools.count() if slot not in self._slots)
         slots = list(itertools.islice(free, len(sources)))
         for slot, source, encoded in zip(slots, sources, stacked, strict=True):
@@ -67,48 +66,38 @@ class ModelBackend:
         ids, first = self._tensor(tokens)[:, None], self._tensor(positions)
         # A new row borrows row 0's past, all of which lies in its own future and so stays hidden.
         origins = self._tensor(parents).clamp(min=0)
-        caches = [
-            partial(self._extend, layer, origins, first)
-            for layer in range(self._model.architecture.decoder_layers)
-        ]
-        packing = Packing(torch.ones_like(ids, dtype=torch.bool), first)
-        states = self._model.decode(ids, packing, self._memory(list(slots)), caches=caches)
+        caches = [partial(self._extend, n, origins, first) for n in range(len(self._model.decoder.layers))]
+        layout = BatchLayout(torch.ones_like(ids, dtype=torch.bool), first)
+        states = fast.decode(self._model, ids, layout, *self._sources(list(slots)), caches)
         return self._answers(self._log_probs(states), counts, scored)
 
     @torch.inference_mode()
     def force(self, source: Sequence[int], target: Sequence[int], attention: bool = False) -> TargetScores:
-        record = Record() if attention else None
-        inputs = [self._tokens.start, *target[:-1]]
-        memory = self._model.encode(
-            self._tensor(source)[None], Packing.of([len(source)], self._device), record
-        )
-        states = self._model.decode(
-            self._tensor(inputs)[None], Packing.of([len(inputs)], self._device), memory, record
-        )
-        log_probs = self._log_probs(states)[self._tensor(range(len(target))), self._tensor(target)].tolist()
-        if record is None:
+        model, length = self._model, len(target)
+        source_ids, sources = fast.pad([source], self._device)
+        inputs, layout = fast.pad([[self._tokens.start, *target[:-1]]], self._device)
+        states = fast.decode(model, inputs, layout, fast.encode(model, source_ids, sources), sources.is_token)
+        log_probs = self._log_probs(states)[self._tensor(range(length)), self._tensor(target)].tolist()
+        if not attention:
             return TargetScores(log_probs)
-        encoder, decoder, cross = (
-            torch.cat(layers).cpu().numpy() for layers in (record.encoder, record.decoder, record.cross)
-        )
-        length = len(target)
-        return TargetScores(
-            log_probs, Attention(encoder, decoder[:, :, :length, :length], cross[:, :, :length])
-        )
+        weights = model.attention_weights(source_ids, inputs)
+        encoder, decoder, cross = (torch.cat(layers).cpu().numpy() for layers in weights.values())
+        trimmed = Attention(encoder, decoder[:, :, :length, :length], cross[:, :, :length])
+        return TargetScores(log_probs, trimmed)
 
     def _tensor(self, values: Sequence[int]) -> Tensor:
         return torch.tensor(values, dtype=torch.int64, device=self._device)
 
-    def _memory(self, slots: list[int]) -> Memory:
-        """Each row's source. It is gathered again only when the rows' slots change."""
+    def _sources(self, slots: list[int]) -> tuple[list[KeysValues], Tensor]:
+        """Each row's encoded source, and their mask. They are gathered again when the slots change."""
         if self._gathered is None or self._gathered[0] != slots:
             self._gathered = None  # Frees the old copy first.
             encoded = [self._slots[slot] for slot in slots]
             padded = pad_sequence(encoded, batch_first=True).permute(2, 0, 3, 1, 4).contiguous()
             d_k = self._model.architecture.key_size
-            real = Packing.of([len(source) for source in encoded], self._device).real
-            self._gathered = slots, Memory([(layer[..., :d_k], layer[..., d_k:]) for layer in padded], real)
-        return self._gathered[1]
+            mask = self._tensor(range(padded.shape[3])) < self._tensor([len(x) for x in encoded])[:, None]
+            self._gathered = slots, [(layer[..., :d_k], layer[..., d_k:]) for layer in padded], mask
+        return self._gathered[1:]
 
     def _extend(self, layer: int, origins: Tensor, positions: Tensor, newest: KeysValues) -> KeysValues:
         """Give each row its parent's keys and values, and then its own at its position."""
@@ -125,7 +114,8 @@ class ModelBackend:
         return self._past[layer]
 
     def _log_probs(self, states: Tensor) -> Tensor:
-        return self._model.logits(states).index_fill_(1, self._banned, -math.inf).log_softmax(-1)
+        logits = functional.linear(states, *fast.output_layer(self._model))
+        return logits.index_fill_(1, self._banned, -math.inf).log_softmax(-1)
 
     def _answers(
         self, log_probs: Tensor, counts: Sequence[int], scored: Mapping[int, Sequence[int]]
@@ -151,9 +141,4 @@ class TorchBackend(ModelBackend):
         found = find_device(device)
         if threads:
             torch.set_num_threads(threads)
-        with torch.random.fork_rng(devices=[]):
-            model = Transformer(folder.config.architecture)
-        load_weights(model, folder.weights())
-        super().__init__(model.to(found).eval(), folder.config.tokens)
-
-    around = ModelBackend
+        super().__init__(Transformer.load(folder.path).to(found), folder.config.tokens)

@@ -1,65 +1,75 @@
-"""§3.2: attention."""
+"""§3.2: attention, its heads and its masks."""
 
-from typing import TYPE_CHECKING
+import math
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from dragoman.architecture import Architecture
-from dragoman.model.packing import Packing
+from dragoman.errors import DragomanError
 from dragoman.model.positions import rotate
 
-if TYPE_CHECKING:
-    from dragoman.model.sight import Sight
 
-KeysValues = tuple[Tensor, Tensor]
-"""`[batch, heads, keys, d_k]` and `[batch, heads, keys, d_v]`."""
+def attention(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None = None) -> Tensor:
+    """§3.2.1, equation 1: softmax(Q Kᵀ / √d_k) V.
 
-_MOST_UNFUSED_KEYS = 256
-
-
-def attention_weights(query: Tensor, key: Tensor, mask: Tensor, scale: float) -> Tensor:
-    """softmax(Q Kᵀ / √d_k), where `scale` is 1 / √d_k and `mask` adds −∞ wherever a query must not look."""
-    return torch.add(mask, query @ key.mT, alpha=scale).softmax(dim=-1)
+    `[..., queries, d_k]`, `[..., keys, d_k]` and `[..., keys, d_v]` give `[..., queries, d_v]`.
+    `mask` broadcasts to `[..., queries, keys]`. As in PyTorch's `scaled_dot_product_attention`, a boolean
+    mask is true where a query may attend, and a float mask is added to the scores.
+    """
+    return attention_weights(query, key, mask).to(value.dtype) @ value
 
 
-def attention(query: Tensor, key: Tensor, value: Tensor, mask: Tensor, scale: float) -> Tensor:
-    """§3.2.1, equation 1: softmax(Q Kᵀ / √d_k) V."""
-    if query.is_cpu and key.shape[-2] <= _MOST_UNFUSED_KEYS:
-        return attention_weights(query, key, mask, scale).to(value.dtype) @ value
-    # The same in one kernel that never stores the weights. On a CPU that pays only for long inputs.
-    mask = mask.clamp(min=torch.finfo(query.dtype).min / 2).to(query.dtype)
-    return functional.scaled_dot_product_attention(query, key, value, mask, scale=scale)
+def attention_weights(query: Tensor, key: Tensor, mask: Tensor | None = None) -> Tensor:
+    """softmax(Q Kᵀ / √d_k), with masked scores at −∞."""
+    d_k = query.shape[-1]
+    scores = query @ key.mT / math.sqrt(d_k)
+    if mask is None:
+        return scores.softmax(dim=-1)
+    if mask.dtype != torch.bool and not mask.is_floating_point():
+        raise DragomanError(f"A mask must be boolean or float, not {mask.dtype}. Pass mask.bool().")
+    scores = torch.where(mask, scores, -math.inf) if mask.dtype == torch.bool else scores + mask
+    all_masked = scores.isneginf().all(dim=-1, keepdim=True)  # Such a query gets zeros, not 0 / 0.
+    return scores.masked_fill(all_masked, 0).softmax(dim=-1).masked_fill(all_masked, 0)
 
 
 class MultiHeadAttention(nn.Module):
     """§3.2.2: Concat(head₁, …, headₕ) Wᴼ, where headᵢ = Attention(Q Wᵢ, K Wᵢ, V Wᵢ)."""
 
-    def __init__(self, architecture: Architecture, rotary: bool = False) -> None:
+    def __init__(self, a: Architecture, rotary: bool = False) -> None:
         super().__init__()
-        d_model, d_k, d_v = architecture.d_model, architecture.key_size, architecture.value_size
-        self.heads, self.rotary = architecture.heads, rotary
-        self.scale = d_k**-0.5 if architecture.scale_attention else 1.0
+        self.heads, self.rotary, self.scaled = a.heads, rotary, a.scale_attention
         # Each matrix holds the projections of all heads, one after another.
-        self.query = nn.Linear(d_model, self.heads * d_k, architecture.attention_bias)
-        self.key = nn.Linear(d_model, self.heads * d_k, architecture.attention_bias)
-        self.value = nn.Linear(d_model, self.heads * d_v, architecture.attention_bias)
-        self.output = nn.Linear(self.heads * d_v, d_model, architecture.attention_bias)
+        self.query = nn.Linear(a.d_model, a.heads * a.key_size, a.attention_bias)
+        self.key = nn.Linear(a.d_model, a.heads * a.key_size, a.attention_bias)
+        self.value = nn.Linear(a.d_model, a.heads * a.value_size, a.attention_bias)
+        self.output = nn.Linear(a.heads * a.value_size, a.d_model, a.attention_bias)
 
-    def keys_values(self, x: Tensor, packing: Packing) -> KeysValues:
-        """What the tokens `x` offer to those that attend to them."""
-        key, value = self._split(self.key(x), packing), self._split(self.value(x), packing)
-        return rotate(key, packing.positions) if self.rotary else key, value
+    def forward(self, x: Tensor, context: Tensor, mask: Tensor | None) -> Tensor:
+        """Each position of `x` attends to those of `context`. Both are `[batch, length, d_model]`."""
+        query, key = self.queries_keys(x, context)
+        heads = attention(query, key, self.split_heads(self.value(context)), mask)
+        return self.output(heads.transpose(1, 2).flatten(2))
 
-    def forward(self, x: Tensor, keys_values: KeysValues, sight: "Sight") -> Tensor:
-        """`[tokens, d_model]` to `[tokens, d_model]`."""
-        query = self._split(self.query(x), sight.queries)
+    def queries_keys(self, x: Tensor, context: Tensor) -> tuple[Tensor, Tensor]:
+        query, key = self.split_heads(self.query(x)), self.split_heads(self.key(context))
         if self.rotary:
-            query = rotate(query, sight.queries.positions)
-        heads = sight.attend(query, *keys_values, self.scale)  # [batch, heads, length, d_v]
-        return self.output(sight.queries.pack(heads.transpose(1, 2).flatten(2)))
+            positions = torch.arange(x.shape[1], device=x.device)[None]
+            query, key = rotate(query, positions), rotate(key, positions)
+        if not self.scaled:  # T5 does not divide by √d_k.
+            query = query * math.sqrt(query.shape[-1])
+        return query, key
 
-    def _split(self, x: Tensor, packing: Packing) -> Tensor:
-        """`[tokens, heads · size]` to `[batch, heads, length, size]`."""
-        return packing.unpack(x).unflatten(-1, (self.heads, -1)).transpose(1, 2)
+    def split_heads(self, x: Tensor) -> Tensor:
+        """`[batch, length, heads · size]` to `[batch, heads, length, size]`."""
+        return x.unflatten(-1, (self.heads, -1)).transpose(1, 2)
+
+
+def self_attention_mask(is_token: Tensor, offsets: Tensor, causal: bool, window: int | None) -> Tensor:
+    """§3.2.3: true where a query may attend. `offsets` is each key's position less its query's."""
+    mask = is_token  # Nothing attends to padding,
+    if causal:
+        mask = mask & (offsets <= 0)  # nor the decoder to later positions,
+    if window:
+        mask = mask & (offsets.abs() <= window)  # nor §4's restricted attention to distant ones.
+    return mask

@@ -1,9 +1,13 @@
 """§3.5: how the model learns of word order, and two later ways."""
 
+from collections.abc import Callable
+from functools import partial
+
 import torch
 from torch import Tensor, nn
 
 from dragoman.architecture import Architecture
+from dragoman.errors import DragomanError
 
 
 def angles(positions: Tensor, size: int) -> Tensor:
@@ -20,6 +24,22 @@ def sinusoids(positions: Tensor, d_model: int, halves: bool = False) -> Tensor:
     angle = angles(positions, d_model)
     pairs = torch.stack([angle.sin(), angle.cos()], dim=-2 if halves else -1)
     return pairs.flatten(-2)[..., :d_model]
+
+
+class LearnedPositions(nn.Embedding):
+    """Table 3, row E: a learned vector for each position, up to a limit."""
+
+    def forward(self, positions: Tensor) -> Tensor:
+        if positions.max() >= self.num_embeddings:
+            raise DragomanError(f"This model holds at most {self.num_embeddings} tokens. Shorten the text.")
+        return super().forward(positions)
+
+
+def positional_encoding(a: Architecture) -> Callable[[Tensor], Tensor] | None:
+    """From positions to what is added to the embeddings. The two later ways act inside attention instead."""
+    if a.positions.startswith("sinusoidal"):
+        return partial(sinusoids, d_model=a.d_model, halves=a.positions.endswith("halves"))
+    return LearnedPositions(a.max_positions, a.d_model) if a.positions == "learned" else None
 
 
 def rotate(x: Tensor, positions: Tensor) -> Tensor:

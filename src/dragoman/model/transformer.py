@@ -1,11 +1,12 @@
-"""§3.1 and §3.4: the encoder and decoder stacks, the embeddings and the output layer.
+"""Figure 1 from the outside in, and then the loss. States are `[batch, length, d_model]`."""
 
-States are `[tokens, d_model]`: a batch's sentences end to end. A `Packing` knows where each one lies.
-"""
-
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import cast
+import math
+import os
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,197 +15,227 @@ from torch.nn import functional
 
 from dragoman.architecture import Architecture
 from dragoman.errors import DragomanError
-from dragoman.model.attention import KeysValues, MultiHeadAttention
-from dragoman.model.packing import Packing
-from dragoman.model.positions import RelativeBias, sinusoids
-from dragoman.model.sight import Rule, Sight, own_sight
-from dragoman.model.sublayers import Dropout, FeedForward, Residual, make_norm
+from dragoman.model.attention import MultiHeadAttention, attention_weights, self_attention_mask
+from dragoman.model.positions import RelativeBias, positional_encoding
+from dragoman.model_store.config import ModelConfig, Tokens, read_config, read_json
+from dragoman.model_store.folder import CONFIG, ModelFolder, write_folder
+from dragoman.model_store.locate import locate
+from dragoman.model_store.vocabulary import KINDS, read_vocabulary_files
+from dragoman.schema import from_mapping
 
-Cache = Callable[[KeysValues], KeysValues]
-"""Given one layer's keys and values for the newest position, returns those of all positions so far."""
-
-
-@dataclass(frozen=True)
-class Memory:
-    """The encoder's output, as each decoder layer reads it."""
-
-    layers: Sequence[KeysValues]
-    real: Tensor
-    """`[batch, source length]`, false at padding."""
-
-
-@dataclass(frozen=True)
-class Record:
-    """Collects attention weights: `[batch, heads, queries, keys]` for each layer."""
-
-    encoder: list[Tensor] = field(default_factory=list)
-    decoder: list[Tensor] = field(default_factory=list)
-    cross: list[Tensor] = field(default_factory=list)
-
-
-class EncoderLayer(nn.Module):
-    """Self-attention, then a feed-forward network."""
-
-    def __init__(self, architecture: Architecture, d_ff: int, dropout: float) -> None:
-        super().__init__()
-        self.self_attention = MultiHeadAttention(architecture, rotary=architecture.positions == "rotary")
-        self.self_attention_norm = make_norm(architecture)
-        self.feed_forward = FeedForward(architecture, d_ff)
-        self.feed_forward_norm = make_norm(architecture)
-        self.residual = Residual(architecture, dropout)
-
-    def forward(self, x: Tensor, sight: Sight) -> Tensor:
-        def attend_to_source(x: Tensor) -> Tensor:
-            return self.self_attention(x, self.self_attention.keys_values(x, sight.queries), sight)
-
-        x = self.residual(x, attend_to_source, self.self_attention_norm)
-        return self.residual(x, self.feed_forward, self.feed_forward_norm)
-
-
-class DecoderLayer(nn.Module):
-    """Masked self-attention, attention over the encoder's output, then a feed-forward network."""
-
-    def __init__(self, architecture: Architecture, d_ff: int, dropout: float) -> None:
-        super().__init__()
-        self.self_attention = MultiHeadAttention(architecture, rotary=architecture.positions == "rotary")
-        self.self_attention_norm = make_norm(architecture)
-        self.cross_attention = MultiHeadAttention(architecture)
-        self.cross_attention_norm = make_norm(architecture)
-        self.feed_forward = FeedForward(architecture, d_ff)
-        self.feed_forward_norm = make_norm(architecture)
-        self.residual = Residual(architecture, dropout)
-
-    def forward(self, x: Tensor, own: Sight, cross: Sight, memory: KeysValues, cache: Cache | None) -> Tensor:
-        def attend_to_target(x: Tensor) -> Tensor:
-            keys_values = self.self_attention.keys_values(x, own.queries)
-            return self.self_attention(x, cache(keys_values) if cache else keys_values, own)
-
-        def attend_to_source(x: Tensor) -> Tensor:
-            return self.cross_attention(x, memory, cross)
-
-        x = self.residual(x, attend_to_target, self.self_attention_norm)
-        x = self.residual(x, attend_to_source, self.cross_attention_norm)
-        return self.residual(x, self.feed_forward, self.feed_forward_norm)
-
-
-class Stack(nn.Module):
-    """The encoder or the decoder: N identical layers, and what comes before and after them."""
-
-    def __init__(self, architecture: Architecture, name: str, dropout: float) -> None:
-        super().__init__()
-        self.architecture = a = architecture
-        causal = name == "decoder"
-        layer = DecoderLayer if causal else EncoderLayer
-        self.positions = nn.Embedding(a.max_positions, a.d_model) if a.positions == "learned" else None
-        self.relative_bias = RelativeBias(a, causal) if a.positions == "relative" else None
-        self.embedding_norm = make_norm(a) if a.embedding_norm else nn.Identity()
-        self.dropout = Dropout(dropout)
-        self.layers = nn.ModuleList(layer(a, a.inner_size(name), dropout) for _ in range(a.layers(name)))
-        self.final_norm = make_norm(a) if a.norm_place == "pre" else nn.Identity()
-        self.rule = Rule(causal, a.window, self.relative_bias)
-
-    def embed(self, ids: Tensor, packing: Packing, embedding: nn.Embedding) -> Tensor:
-        """§3.4, §3.5 and §5.4: Dropout(Embedding · √d_model + Position)."""
-        a = self.architecture
-        x = embedding(packing.pack(ids))
-        if a.scale_embeddings:
-            x = x * a.d_model**0.5
-        if self.positions is not None:
-            if packing.positions.max() >= a.max_positions:
-                raise DragomanError(f"This model holds at most {a.max_positions} tokens. Shorten the text.")
-            x = x + packing.pack(self.positions(packing.positions))
-        elif a.positions.startswith("sinusoidal"):
-            x = x + packing.pack(sinusoids(packing.positions, a.d_model, a.positions.endswith("halves")))
-        return self.dropout(self.embedding_norm(x))
+Function = Callable[[Tensor], Tensor]
 
 
 class Transformer(nn.Module):
-    """Figure 1."""
+    """Figure 1. Keywords such as `vocab_size`, `d_model` and `heads` change the paper's base model."""
 
-    def __init__(self, architecture: Architecture, dropout: float = 0.0) -> None:
+    def __init__(self, architecture: Architecture | None = None, dropout: float = 0.0, **settings: Any):
         super().__init__()
-        self.architecture = a = architecture
+        self.architecture = a = from_mapping(Architecture, vars(architecture or Architecture()) | settings)
         self.embedding = nn.Embedding(a.vocab_size, a.d_model)
         self.source_embedding = nn.Embedding(a.source_vocab_size, a.d_model) if a.source_vocab_size else None
         self.encoder = Stack(a, "encoder", dropout)
         self.decoder = Stack(a, "decoder", dropout)
         self.output = None if a.tied_output else nn.Embedding(a.vocab_size, a.d_model)
         self.output_bias = nn.Parameter(torch.zeros(a.vocab_size)) if a.output_bias else None
-        self._initialise()
+        self.apply(self._initialise)
+        # What `save` writes beside the weights. Only `load` brings real special tokens and a vocabulary.
+        self._config = ModelConfig(a, Tokens(pad=0, end=0, start=0, unknown=0))
+        self._vocabulary: dict[str, bytes] = {}
 
-    def forward(
-        self,
-        source: Tensor,
-        target_input: Tensor,
-        source_real: Tensor | None = None,
-        target_real: Tensor | None = None,
-    ) -> Tensor:
-        """The logits of each next token, `[batch, target length, vocabulary]`.
+    def forward(self, source: Tensor, target: Tensor, source_mask: Tensor | None = None) -> Tensor:
+        """The logits of the token after each of `target`'s: `[batch, target length, vocab_size]`.
 
-        All four arguments are `[batch, length]`. `target_input` is the output shifted right behind the start
-        token. The last two are false at padding, and can be left out where there is none.
+        All three are `[batch, length]`, padded at the end. `target` is the output shifted right behind a
+        start token. `source_mask` is false at padding; the causal mask already hides the target's.
         """
-        sources, targets = (
-            Packing(torch.ones_like(ids, dtype=torch.bool) if real is None else real)
-            for ids, real in ((source, source_real), (target_input, target_real))
-        )
-        states = self.decode(target_input, targets, self.encode(source, sources))
-        return targets.unpack(self.logits(states))
+        z = self.encode(source, source_mask)
+        return self.decode(target, z, source_mask)
 
-    def encode(self, ids: Tensor, packing: Packing, record: Record | None = None) -> Memory:
-        x = self.encoder.embed(ids, packing, self.source_embedding or self.embedding)
-        sight = own_sight(self.encoder.rule, packing, record.encoder if record else None)
-        for layer in self.encoder.layers:
-            x = layer(x, sight)
-        x = self.encoder.final_norm(x)
-        layers = cast(Sequence[DecoderLayer], self.decoder.layers)
-        return Memory([layer.cross_attention.keys_values(x, packing) for layer in layers], packing.real)
+    def encode(self, source: Tensor, source_mask: Tensor | None = None) -> Tensor:
+        """§3: the source's continuous representations z, `[batch, source length, d_model]`."""
+        return self.encoder((self.source_embedding or self.embedding)(source), source_mask)
 
-    def decode(
-        self,
-        ids: Tensor,
-        packing: Packing,
-        memory: Memory,
-        record: Record | None = None,
-        caches: Sequence[Cache] = (),
-    ) -> Tensor:
-        """The final states. With a cache for each layer, `ids` holds only each row's newest token."""
-        x = self.decoder.embed(ids, packing, self.embedding)
-        if caches:
-            so_far = packing.real.expand(-1, int(packing.positions.max()) + 1)
-            own = Sight(self.decoder.rule, packing, so_far, None)
-        else:
-            own = own_sight(self.decoder.rule, packing, record.decoder if record else None)
-        cross = Sight(Rule(), packing, memory.real, record.cross if record else None)
-        for index, layer in enumerate(self.decoder.layers):
-            x = layer(x, own, cross, memory.layers[index], caches[index] if caches else None)
-        x = self.decoder.final_norm(x)
-        return x * self.architecture.d_model**-0.5 if self.architecture.scale_output else x
+    def decode(self, target: Tensor, z: Tensor, source_mask: Tensor | None = None) -> Tensor:
+        """The logits, given z. §3.4: the output layer shares the embeddings' matrix."""
+        z_mask = None if source_mask is None else source_mask.bool()[:, None, None]
+        x = self.decoder(self.embedding(target), None, z, z_mask)
+        return functional.linear(x, (self.output or self.embedding).weight, self.output_bias)
 
-    @property
-    def output_weight(self) -> Tensor:
-        """§3.4: the output layer shares the embeddings' matrix."""
-        return (self.output or self.embedding).weight
+    @torch.no_grad()
+    def attention_weights(
+        self, source: Tensor, target: Tensor, source_mask: Tensor | None = None
+    ) -> dict[str, list[Tensor]]:
+        """Under "encoder", "decoder" and "cross", each layer's `[batch, heads, queries, keys]`."""
+        found: dict[str, list[Tensor]] = {"encoder": [], "decoder": [], "cross": []}
 
-    def logits(self, states: Tensor) -> Tensor:
-        return functional.linear(states, self.output_weight, self.output_bias)
+        def record(name: str, module: MultiHeadAttention, arguments: tuple[Tensor, ...]) -> None:
+            x, context, mask = arguments
+            kind = "cross" if name.endswith("cross_attention") else name.split(".")[0]
+            found[kind].append(attention_weights(*module.queries_keys(x, context), mask))
 
-    def load(self, weights: Mapping[str, np.ndarray]) -> None:
-        """Take the tensors of a model folder."""
-        for name, tensor in self.state_dict().items():
-            tensor.copy_(torch.tensor(weights[name]))
+        with ExitStack() as hooks:
+            for name, module in self.named_modules():
+                if isinstance(module, MultiHeadAttention):
+                    hooks.enter_context(module.register_forward_pre_hook(partial(record, name)))
+            self(source, target, source_mask)
+        return found
 
-    def _initialise(self) -> None:
+    @classmethod
+    def load(cls, model: str | os.PathLike[str], dropout: float = 0.0) -> "Transformer":
+        """The model in a folder, or of a name that `Translator` takes, in evaluation mode."""
+        path = Path(model).expanduser()
+        folder = ModelFolder.open(path) if _is_own_folder(path) else locate(model)
+        with torch.random.fork_rng(devices=[]):  # Loading must not disturb the caller's random numbers.
+            loaded = cls(folder.config.architecture, dropout)
+        load_weights(loaded, folder.weights())
+        loaded._config, kind = folder.config, folder.config.vocabulary
+        if any((folder.path / name).exists() for name in KINDS[kind].FILES):
+            loaded._vocabulary = read_vocabulary_files(kind, folder.path)
+        return loaded.eval()
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write a model folder. It holds a vocabulary, and so translates text, if the loaded one did."""
+        path = Path(folder).expanduser()
+        same_model = _is_own_folder(path) and read_config(path / CONFIG) == self._config
+        if (path / CONFIG).exists() and not same_model:
+            raise DragomanError(f"{path} holds a different model. Remove it, or choose another folder.")
+        weights = {name: tensor.float().cpu().numpy() for name, tensor in self.state_dict().items()}
+        write_folder(path, self._config, weights, self._vocabulary)
+
+    def _initialise(self, module: nn.Module) -> None:
         """The paper is silent here. Glorot's rule, and embeddings of unit size once they are scaled."""
-        for module in self.modules():
-            if isinstance(module, nn.Linear):
-                nn.init.xavier_uniform_(module.weight)
-                if module.bias is not None:
-                    nn.init.zeros_(module.bias)
-            elif isinstance(module, nn.Embedding):
-                nn.init.normal_(module.weight, std=self.architecture.d_model**-0.5)
+        if isinstance(module, nn.Linear):
+            nn.init.xavier_uniform_(module.weight)
+            if module.bias is not None:
+                nn.init.zeros_(module.bias)
+        elif isinstance(module, nn.Embedding):
+            nn.init.normal_(module.weight, std=self.architecture.d_model**-0.5)
+
+
+class Stack(nn.Module):
+    """§3.1: the encoder or the decoder, N identical layers. The paper has neither norm and no bias here."""
+
+    def __init__(self, a: Architecture, name: str, dropout: float) -> None:
+        super().__init__()
+        self.architecture, self.causal = a, name == "decoder"
+        layer = DecoderLayer if self.causal else EncoderLayer
+        self.positions = positional_encoding(a)
+        self.relative_bias = RelativeBias(a, self.causal) if a.positions == "relative" else None
+        self.embedding_norm = make_norm(a) if a.embedding_norm else nn.Identity()
+        self.dropout = nn.Dropout(dropout)
+        self.layers: Any = nn.ModuleList(layer(a, dropout) for _ in range(a.layers(name)))
+        self.final_norm = make_norm(a) if a.norm_place == "pre" else nn.Identity()
+
+    def forward(self, x: Tensor, is_token: Tensor | None, *encoded: Tensor | None) -> Tensor:
+        """`x` holds the tokens' embeddings. The decoder also gets z and its mask."""
+        positions = torch.arange(x.shape[1], device=x.device)[None]
+        is_token = torch.ones_like(positions) if is_token is None else is_token
+        mask = self.mask(is_token.bool()[:, None], positions - positions[..., None])
+        x = self.embed(x, self.positions(positions) if self.positions else None)
+        for layer in self.layers:
+            x = layer(x, mask, *encoded)
+        return self.finish(x)
+
+    def embed(self, x: Tensor, encoding: Tensor | None) -> Tensor:
+        """§3.4, §3.5 and §5.4: Dropout(Embedding · √d_model + PositionalEncoding)."""
+        if self.architecture.scale_embeddings:
+            x = x * self.architecture.d_model**0.5
+        if encoding is not None:
+            x = x + encoding.to(x.dtype)
+        return self.dropout(self.embedding_norm(x))
+
+    def mask(self, is_token: Tensor, offsets: Tensor) -> Tensor:
+        """All layers' self-attention mask: `[batch, heads or 1, queries, keys]`."""
+        mask = self_attention_mask(is_token, offsets, self.causal, self.architecture.window)[:, None]
+        return torch.where(mask, self.relative_bias(offsets), -math.inf) if self.relative_bias else mask
+
+    def finish(self, x: Tensor) -> Tensor:
+        """In the paper's model this changes nothing."""
+        x = self.final_norm(x)
+        return x * self.architecture.d_model**-0.5 if self.causal and self.architecture.scale_output else x
+
+
+class EncoderLayer(nn.Module):
+    """Self-attention, then a feed-forward network."""
+
+    def __init__(self, a: Architecture, dropout: float) -> None:
+        super().__init__()
+        self.self_attention = MultiHeadAttention(a, rotary=a.positions == "rotary")
+        self.self_attention_norm = make_norm(a)
+        self.feed_forward = FeedForward(a, a.inner_size("encoder"))
+        self.feed_forward_norm = make_norm(a)
+        self.residual = Residual(a, dropout)
+
+    def forward(self, x: Tensor, mask: Tensor) -> Tensor:
+        x = self.residual(x, lambda x: self.self_attention(x, x, mask), self.self_attention_norm)
+        return self.residual(x, self.feed_forward, self.feed_forward_norm)
+
+
+class DecoderLayer(nn.Module):
+    """Masked self-attention, attention over the encoder's output z, then a feed-forward network."""
+
+    def __init__(self, a: Architecture, dropout: float) -> None:
+        super().__init__()
+        self.self_attention = MultiHeadAttention(a, rotary=a.positions == "rotary")
+        self.self_attention_norm = make_norm(a)
+        self.cross_attention = MultiHeadAttention(a)
+        self.cross_attention_norm = make_norm(a)
+        self.feed_forward = FeedForward(a, a.inner_size("decoder"))
+        self.feed_forward_norm = make_norm(a)
+        self.residual = Residual(a, dropout)
+
+    def forward(self, x: Tensor, mask: Tensor, z: Tensor, z_mask: Tensor | None) -> Tensor:
+        x = self.residual(x, lambda x: self.self_attention(x, x, mask), self.self_attention_norm)
+        x = self.residual(x, lambda x: self.cross_attention(x, z, z_mask), self.cross_attention_norm)
+        return self.residual(x, self.feed_forward, self.feed_forward_norm)
+
+
+class Residual(nn.Module):
+    """§3.1 and §5.4: LayerNorm(x + Dropout(Sublayer(x))). Pre-norm puts the norm before the sub-layer."""
+
+    def __init__(self, a: Architecture, dropout: float) -> None:
+        super().__init__()
+        self.post_norm, self.dropout = a.norm_place == "post", nn.Dropout(dropout)
+
+    def forward(self, x: Tensor, sublayer: Function, norm: Function) -> Tensor:
+        if self.post_norm:
+            return norm(x + self.dropout(sublayer(x)))
+        return x + self.dropout(sublayer(norm(x)))
+
+
+class FeedForward(nn.Module):
+    """§3.3, equation 2: max(0, x W₁ + b₁) W₂ + b₂."""
+
+    def __init__(self, a: Architecture, d_ff: int) -> None:
+        super().__init__()
+        activations = {"relu": nn.ReLU(), "gelu": nn.GELU(), "gelu_tanh": nn.GELU("tanh"), "swish": nn.SiLU()}
+        self.activation = activations[a.activation]
+        self.gate = nn.Linear(a.d_model, d_ff, a.feed_forward_bias) if a.gated else None
+        self.inner = nn.Linear(a.d_model, d_ff, a.feed_forward_bias)
+        self.outer = nn.Linear(d_ff, a.d_model, a.feed_forward_bias)
+
+    def forward(self, x: Tensor) -> Tensor:
+        if self.gate is None:
+            return self.outer(self.activation(self.inner(x)))
+        return self.outer(self.activation(self.gate(x)) * self.inner(x))  # Shazeer 2020
+
+
+def make_norm(a: Architecture) -> nn.Module:
+    return (nn.LayerNorm if a.norm == "layer" else nn.RMSNorm)(a.d_model, a.norm_epsilon)
+
+
+def label_smoothed_cross_entropy(logits: Tensor, targets: Tensor, smoothing: float = 0.1) -> Tensor:
+    """§5.4: the mean loss of `[tokens, vocab_size]` for `[tokens]`. `training.loss` has the fast form."""
+    vocab_size = logits.shape[-1]
+    wanted = (1 - smoothing) * functional.one_hot(targets, vocab_size) + smoothing / vocab_size
+    return -(wanted * logits.log_softmax(dim=-1)).sum(dim=-1).mean()
 
 
 def load_weights(model: Transformer, weights: Mapping[str, np.ndarray]) -> None:
     for name, tensor in model.state_dict().items():
         tensor.copy_(torch.tensor(weights[name]))
+
+
+def _is_own_folder(path: Path) -> bool:
+    return (path / CONFIG).is_file() and "format_version" in read_json(path / CONFIG)

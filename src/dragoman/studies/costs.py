@@ -7,7 +7,9 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -28,6 +30,10 @@ from dragoman.studies.figures import (
     save_figure,
 )
 
+if TYPE_CHECKING:  # The command line reads this module without torch.
+    from torch import Tensor
+
+Layer = Callable[["Tensor"], "Tensor"]
 LENGTHS = (16, 64, 256, 1000, 4000, 16_000)
 FULL, RESTRICTED = "self-attention", "restricted self-attention"
 _WIDEST = 8192
@@ -42,7 +48,7 @@ class LayerCost:
     seconds: float
     """Of one pass forward and back in PyTorch."""
     megabytes: float
-    """Of the tensors that are kept for the way back, weights aside."""
+    """Of the activations that are saved for the backward pass."""
     engine_seconds: float | None
     """For the two kinds of attention: the native engine's time to encode with one whole layer."""
 
@@ -106,7 +112,7 @@ class LayerCosts:
 
 _PANELS = {
     "seconds": "Forward and back, ms",
-    "megabytes": "Kept for the way back, MB",
+    "megabytes": "Activation memory, MB",
     "engine_seconds": "Native engine, ms",
 }
 
@@ -149,16 +155,60 @@ def study_costs(
 def _measure(
     shapes: dict[str, Architecture], kernel: int, lengths: Sequence[int], threads: int
 ) -> Iterator[LayerCost]:
-    from dragoman.studies import layers
+    import torch
 
     engine = {name: _engine_seconds(shape, lengths, threads) for name, shape in shapes.items()}
-    kinds = {name: layers.self_attention(shape) for name, shape in shapes.items()}
-    kinds |= layers.alternatives(shapes[FULL].d_model, kernel)
-    with layers.on_threads(threads):
-        for (name, kind), length in itertools.product(kinds.items(), lengths):
-            one_pass = layers.TrainingPass(kind, length, shapes[FULL].d_model)
-            seconds = _fastest(one_pass)
-            yield LayerCost(name, length, seconds, one_pass.kept / 1e6, engine.get(name, {}).get(length))
+    before = torch.get_num_threads()
+    torch.set_num_threads(threads)
+    try:
+        for (name, layer), length in itertools.product(_layers(shapes, kernel).items(), lengths):
+            x = torch.randn(length, shapes[FULL].d_model, requires_grad=True)
+            saved: dict[int, int] = {}
+            seconds = _fastest(partial(_forward_and_back, layer, x, saved))
+            megabytes = sum(saved.values()) / 1e6
+            yield LayerCost(name, length, seconds, megabytes, engine.get(name, {}).get(length))
+    finally:
+        torch.set_num_threads(before)
+
+
+def _layers(shapes: dict[str, Architecture], kernel: int) -> dict[str, Layer]:
+    """Table 1's kinds of layer. The attention is the model's own."""
+    import torch
+    from torch import nn
+
+    from dragoman.model import fast
+    from dragoman.model.transformer import Stack
+
+    def self_attention(architecture: Architecture) -> Layer:
+        stack = Stack(architecture, "encoder", dropout=0.0)
+        # All layers of a stack share their mask, so making it is no part of one layer's time.
+        mask = cache(lambda n: fast.stack_mask(stack, fast.BatchLayout(torch.ones(1, n, dtype=torch.bool))))
+        return lambda x: fast.self_attend(stack.layers[0].self_attention, mask(len(x)), x)
+
+    d_model = shapes[FULL].d_model
+    lstm, pointwise = nn.LSTM(d_model, d_model), nn.Linear(d_model, d_model)
+    plain = nn.Conv1d(d_model, d_model, kernel, padding=kernel // 2)
+    depthwise = nn.Conv1d(d_model, d_model, kernel, padding=kernel // 2, groups=d_model)
+    return {name: self_attention(shape) for name, shape in shapes.items()} | {
+        "LSTM": lambda x: lstm(x)[0],
+        "convolution": lambda x: plain(x.T).T,
+        "separable convolution": lambda x: pointwise(depthwise(x.T).T),
+    }
+
+
+def _forward_and_back(layer: Layer, x: "Tensor", saved: dict[int, int]) -> None:
+    """Leaves in `saved` the bytes of each activation that the backward pass needed, by its address."""
+    import torch
+
+    def note(tensor: "Tensor") -> "Tensor":
+        if not isinstance(tensor if tensor._base is None else tensor._base, torch.nn.Parameter):
+            saved[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage().nbytes()
+        return tensor.detach()
+
+    saved.clear()
+    with torch.enable_grad(), torch.autograd.graph.saved_tensors_hooks(note, lambda tensor: tensor):
+        output = layer(x)
+    output.backward(torch.ones_like(output))
 
 
 def _engine_seconds(architecture: Architecture, lengths: Sequence[int], threads: int) -> dict[int, float]:

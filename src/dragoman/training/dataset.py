@@ -10,7 +10,7 @@ from torch import Tensor
 
 from dragoman.architecture import Architecture
 from dragoman.corpus.tokenised import PreparedCorpus, TokenisedPairs, cut, epoch_batches
-from dragoman.model.packing import Packing
+from dragoman.model.fast import BatchLayout, pad
 from dragoman.model_store.config import ModelConfig
 from dragoman.model_store.directions import Framing
 
@@ -23,30 +23,21 @@ _ROW_MULTIPLE = 32  # oneDNN compiles a kernel for each shape, so rounding lets 
 @dataclass(frozen=True)
 class Batch:
     source: Tensor
-    sources: Packing
+    sources: BatchLayout
     target_input: Tensor
     """The targets, shifted right behind the start token."""
-    targets: Packing
+    targets: BatchLayout
     target_output: Tensor
     """`[tokens]`, for one view."""
 
     @classmethod
     def of(cls, examples: Sequence[Example], start: int, device: torch.device, views: int = 1) -> "Batch":
         """With several `views`, the whole batch follows itself that many times."""
-        source, sources = _pad([source for source, _ in examples] * views, device)
-        target_input, targets = _pad([[start, *target[:-1]] for _, target in examples] * views, device)
+        source, sources = pad([source for source, _ in examples] * views, device, _ROW_MULTIPLE)
+        shifted = [[start, *target[:-1]] for _, target in examples]
+        target_input, targets = pad(shifted * views, device, _ROW_MULTIPLE)
         output = np.fromiter(itertools.chain.from_iterable(target for _, target in examples), np.int64)
         return cls(source, sources, target_input, targets, torch.from_numpy(output).to(device))
-
-
-def _pad(rows: Sequence[list[int]], device: torch.device) -> tuple[Tensor, Packing]:
-    lengths = np.array([len(row) for row in rows])
-    real = np.arange(lengths.max()) < lengths[:, None]
-    ids = np.zeros(real.shape, np.int64)
-    ids[real] = np.fromiter(itertools.chain.from_iterable(rows), np.int64)
-    return torch.from_numpy(ids).to(device), Packing(
-        torch.from_numpy(real).to(device), multiple=_ROW_MULTIPLE
-    )
 
 
 def training_flops(architecture: Architecture, examples: Sequence[Example]) -> int:

@@ -1,4 +1,4 @@
-"""Cross-entropy with label smoothing (§5.4), and its gradient, a few hundred tokens at a time.
+"""The model's `label_smoothed_cross_entropy` (§5.4) and its gradient, a few hundred tokens at a time.
 
 The logits, `[tokens, vocabulary]`, would be the largest tensor of a step. Their gradient is simply the
 predicted distribution less the wanted one, so each chunk is used up at once and the whole never exists.
@@ -54,10 +54,8 @@ class Loss:
         for start in range(0, len(targets), size):
             chunk = slice(start, start + size)
             x = states[:, chunk].flatten(0, 1).to(self.dtype)
-            chunk_surprise, to_logits = self._to_logits(
-                product(x, matrix, offset), targets[chunk].repeat(views)
-            )
-            nll += chunk_surprise
+            chunk_nll, to_logits = self._to_logits(product(x, matrix, offset), targets[chunk].repeat(views))
+            nll += chunk_nll
             to_states[:, chunk] = product(to_logits, matrix.T).unflatten(0, (views, -1))
             if in_place:
                 to_weight.addmm_(to_logits.T, x)

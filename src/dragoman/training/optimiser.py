@@ -70,12 +70,9 @@ class Optimiser:
         for shape, group in self._groups.items():
             gradients = torch.stack([each.grad for each in group if each.grad is not None])
             momenta = self._momenta[shape].lerp_(gradients, 1 - _MOMENTUM)
-            updates = orthogonalise(
-                gradients.lerp_(momenta, _MOMENTUM), self._dtype
-            )  # Nesterov's look-ahead.
-            size = (
-                0.2 * max(updates.shape[1:]) ** 0.5
-            )  # Matches Adam's typical step, so one rate serves both.
+            look_ahead = gradients.lerp_(momenta, _MOMENTUM)  # Nesterov's.
+            updates = orthogonalise(look_ahead, self._dtype)
+            size = 0.2 * max(updates.shape[1:]) ** 0.5  # Adam's typical step, so one rate serves both.
             for parameter, update in zip(group, updates, strict=True):
                 parameter.mul_(1 - rate * self._decay).sub_(update, alpha=rate * size)
 

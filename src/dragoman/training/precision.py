@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from dragoman.errors import DragomanError
+from dragoman.model.fast import CpuDropout
 from dragoman.model.transformer import Transformer
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4  # From glibc's malloc.h.
@@ -35,7 +36,7 @@ class Precision:
                 raise DragomanError("This GPU has no bfloat16. Set training.precision to float16.")
             fastest = "bfloat16" if has_bfloat16 else "float16"
         else:
-            fastest = "bfloat16" if device.type == "cpu" and _cpu_has_bfloat16() else "float32"
+            fastest = "bfloat16" if device.type == "cpu" and _HAS_BFLOAT16 else "float32"
         return cls(device, getattr(torch, fastest if precision == "auto" else precision))
 
     def autocast(self) -> AbstractContextManager[Any]:
@@ -45,6 +46,12 @@ class Precision:
         """Make the model train faster on a CPU. Its tensors and their names stay as they are."""
         if self.device.type != "cpu":
             return
+        for parent in list(model.modules()):
+            for name, child in parent.named_children():
+                if isinstance(child, nn.Dropout):
+                    setattr(parent, name, CpuDropout(child.p).train(child.training))
+                elif isinstance(child, nn.Linear) and self.dtype == torch.float32 and _HAS_ONEDNN:
+                    setattr(parent, name, _Linear(child))
         if self.dtype == torch.bfloat16:
             for name, capacity in _KERNEL_CACHES.items():
                 os.environ.setdefault(name, capacity)
@@ -52,21 +59,13 @@ class Precision:
             # With the residual stream in bfloat16 too, no layer has to convert its input or its output.
             for stack in (model.encoder, model.decoder):
                 stack.dropout.register_forward_pre_hook(_narrow_under_autocast)
-        if self.dtype == torch.float32 and _HAS_ONEDNN:
-            for parent in list(model.modules()):
-                for name, child in parent.named_children():
-                    if isinstance(child, nn.Linear):
-                        setattr(parent, name, _Linear(child))
 
 
 def _narrow_under_autocast(_: nn.Module, arguments: tuple[Tensor]) -> Tensor:
     return arguments[0].bfloat16() if torch.is_autocast_enabled("cpu") else arguments[0]
 
 
-def _cpu_has_bfloat16() -> bool:
-    return getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
-
-
+_HAS_BFLOAT16 = getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
 _HAS_ONEDNN = (
     torch.backends.mkldnn.is_available()
     and torch.backends.cpu.get_cpu_capability().startswith("AVX")
@@ -110,14 +109,6 @@ class _Linear(nn.Module):
         if self.training:
             return _Product.apply(x, self.weight, self.bias)
         return functional.linear(x, self.weight, self.bias)  # A search's shapes change at every step.
-
-
-def keep_freed_memory() -> None:
-    """Stop glibc from handing each step's buffers back to the system, only to fault them in again."""
-    if platform.libc_ver()[0] == "glibc" and "MALLOC_TRIM_THRESHOLD_" not in os.environ:
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_MMAP_MAX, 0)
-        mallopt(_M_TRIM_THRESHOLD, 1 << 30)
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 from dragoman.corpus.tokenised import even_parts
 from dragoman.errors import DragomanError
+from dragoman.model import fast
 from dragoman.model.transformer import Transformer, load_weights
 from dragoman.model_store.config import Tokens
 from dragoman.training.dataset import Batch, Example
@@ -32,8 +33,9 @@ class TeacherForced(nn.Module):
         self.model = model
 
     def forward(self, batch: Batch) -> Tensor:
-        memory = self.model.encode(batch.source, batch.sources)
-        return self.model.decode(batch.target_input, batch.targets, memory)[: batch.targets.tokens]
+        encoded = fast.encode(self.model, batch.source, batch.sources)
+        states = fast.decode(self.model, batch.target_input, batch.targets, encoded, batch.sources.is_token)
+        return states[: batch.targets.tokens]
 
 
 class Trainer:
@@ -41,7 +43,7 @@ class Trainer:
         self, model: Transformer, tokens: Tokens, settings: TrainingSettings, workers: Workers
     ) -> None:
         self.model = model.to(workers.device)
-        self.precision = self.arithmetic = Precision.choose(workers.device, settings.precision)
+        self.precision = Precision.choose(workers.device, settings.precision)
         self.precision.adapt(model)
         self.views = 2 if settings.consistency else 1
         self._start, self._settings, self._workers = tokens.start, settings, workers
@@ -84,9 +86,8 @@ class Trainer:
         tokens = sum(len(target) for _, target in examples)
         most = max(tokens, sum(len(source) for source, _ in examples)) * self.views
         passes = math.ceil(most / (self._settings.pass_tokens * workers.count))
-        parts = list(enumerate(even_parts(len(examples), passes * workers.count)))[
-            workers.rank :: workers.count
-        ]
+        all_parts = list(enumerate(even_parts(len(examples), passes * workers.count)))
+        parts = all_parts[workers.rank :: workers.count]
         # The loss is a mean over the whole batch's tokens. DistributedDataParallel divides by the workers.
         scale = self._loss_scale * workers.count / tokens
         nll = torch.zeros((), device=workers.device)
@@ -106,7 +107,7 @@ class Trainer:
         with self.precision.autocast():
             states = self._forward(batch)
         states = states.float().unflatten(0, (self.views, -1))
-        weight, bias = self.model.output_weight, self.model.output_bias
+        weight, bias = fast.output_layer(self.model)
         found = self._loss.gradients(states, weight, bias, batch.target_output, scale)
         tensors, gradients = [states, weight], [found.states, found.weight]
         if bias is not None and found.bias is not None:
@@ -120,7 +121,7 @@ class Trainer:
         batch, model = Batch.of(examples, self._start, self._workers.device), self.model
         with self.precision.autocast():
             states = TeacherForced(model)(batch)
-        return self._loss.nll(states, model.output_weight, model.output_bias, batch.target_output).item()
+        return self._loss.nll(states, *fast.output_layer(model), batch.target_output).item()
 
     def diverged(self, step: int) -> DragomanError:
         advice = "" if self.precision.dtype != torch.float16 else ", or set training.precision to float32"

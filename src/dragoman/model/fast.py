@@ -1,0 +1,187 @@
+"""The same model, computed faster for training and searching. Tests hold it to the plain form.
+
+Only attention needs `[batch, length, ...]`. All else treats each position alone, and so works on
+`[tokens, ...]`: a batch's tokens end to end, with no padding.
+"""
+
+import itertools
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from dragoman.model.attention import MultiHeadAttention
+from dragoman.model.positions import rotate
+from dragoman.model.transformer import Stack, Transformer
+
+KeysValues = tuple[Tensor, Tensor]
+"""`[batch, heads, keys, d_k]` and `[batch, heads, keys, d_v]`."""
+Cache = Callable[[KeysValues], KeysValues]
+"""Given one layer's keys and values for the newest position, returns those of all positions so far."""
+
+_MASKED = -1e30  # Padding may have every key masked, and a softmax over true −∞ would give it NaN.
+_MOST_UNFUSED_KEYS = 256
+
+
+class BatchLayout:
+    def __init__(self, is_token: Tensor, first: Tensor | None = None, multiple: int = 1) -> None:
+        """`is_token` is `[batch, length]`. `first` is each row's first position, where that is not 0.
+
+        Spare rows round the packed ones up to a `multiple`, for libraries that compile a kernel per shape.
+        """
+        self.is_token = is_token
+        self.batch, self.length = is_token.shape
+        self.positions = torch.arange(self.length, device=is_token.device)[None]  # [batch or 1, length]
+        if first is not None:
+            self.positions = self.positions + first[:, None]
+        places = is_token.flatten().nonzero()[:, 0]
+        self.tokens = len(places)
+        self._places = torch.cat([places, places.new_zeros(-self.tokens % multiple)])
+        self._rows = (is_token.flatten().cumsum(0) - 1).clamp(min=0)
+        self._same = self.tokens == len(self._places) == is_token.numel()
+
+    def pack(self, x: Tensor) -> Tensor:
+        """`[batch or 1, length, ...]` to `[tokens, ...]`."""
+        x = x.expand(self.batch, *x.shape[1:]).flatten(0, 1)
+        return x if self._same else x.index_select(0, self._places)
+
+    def unpack(self, x: Tensor) -> Tensor:
+        """`[tokens, ...]` to `[batch, length, ...]`. Padding repeats the token before it."""
+        x = x if self._same else x.index_select(0, self._rows)
+        return x.unflatten(0, (self.batch, self.length))
+
+
+def pad(rows: Sequence[Sequence[int]], device: torch.device, multiple: int = 1) -> tuple[Tensor, BatchLayout]:
+    """Rows of ids as `[batch, length]`, and their layout."""
+    lengths = np.array([len(row) for row in rows])
+    is_token = np.arange(lengths.max()) < lengths[:, None]
+    ids = np.zeros(is_token.shape, np.int64)
+    ids[is_token] = np.fromiter(itertools.chain.from_iterable(rows), np.int64)
+    layout = BatchLayout(torch.from_numpy(is_token).to(device), multiple=multiple)
+    return torch.from_numpy(ids).to(device), layout
+
+
+def encode(model: Transformer, source: Tensor, layout: BatchLayout) -> list[KeysValues]:
+    """z, as the keys and values that each decoder layer makes of it."""
+    x = _embed(model.encoder, model.source_embedding or model.embedding, source, layout)
+    mask = stack_mask(model.encoder, layout)
+    for layer in model.encoder.layers:
+        x = layer.residual(x, partial(self_attend, layer.self_attention, mask), layer.self_attention_norm)
+        x = layer.residual(x, layer.feed_forward, layer.feed_forward_norm)
+    z = model.encoder.finish(x)
+    return [_keys_values(layer.cross_attention, z, layout) for layer in model.decoder.layers]
+
+
+def decode(
+    model: Transformer,
+    target: Tensor,
+    layout: BatchLayout,
+    encoded: Sequence[KeysValues],
+    source_mask: Tensor,
+    caches: Sequence[Cache] = (),
+) -> Tensor:
+    """The states before the output layer. With a cache per layer, `target` is each row's newest token."""
+    x = _embed(model.decoder, model.embedding, target, layout)
+    mask = stack_mask(model.decoder, layout, cached=bool(caches))
+    z_mask = AttentionMask(layout, source_mask[:, None, None])
+    for layer, z, cache in itertools.zip_longest(model.decoder.layers, encoded, caches):
+        own = partial(self_attend, layer.self_attention, mask, cache=cache)
+        x = layer.residual(x, own, layer.self_attention_norm)
+        x = layer.residual(x, partial(_attend, layer.cross_attention, z_mask, z), layer.cross_attention_norm)
+        x = layer.residual(x, layer.feed_forward, layer.feed_forward_norm)
+    return model.decoder.finish(x)
+
+
+def output_layer(model: Transformer) -> tuple[Tensor, Tensor | None]:
+    return (model.output or model.embedding).weight, model.output_bias
+
+
+def _embed(stack: Stack, embedding: nn.Embedding, ids: Tensor, layout: BatchLayout) -> Tensor:
+    x = embedding(layout.pack(ids))
+    return stack.embed(x, layout.pack(stack.positions(layout.positions)) if stack.positions else None)
+
+
+class AttentionMask:
+    """A mask as numbers to add to the scores, made once for all layers of a stack."""
+
+    def __init__(self, queries: BatchLayout, mask: Tensor) -> None:
+        self.queries = queries
+        self.mask = torch.where(mask, 0.0, _MASKED) if mask.dtype == torch.bool else mask.clamp(min=_MASKED)
+
+    def attend(self, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
+        """Equation 1, where `scale` is 1 / √d_k."""
+        if query.is_cpu and key.shape[-2] <= _MOST_UNFUSED_KEYS:
+            return torch.add(self.mask, query @ key.mT, alpha=scale).softmax(dim=-1).to(value.dtype) @ value
+        # One kernel that never stores the weights. On a CPU that pays only for long inputs.
+        mask = self.mask.clamp(min=torch.finfo(query.dtype).min / 2).to(query.dtype)
+        return functional.scaled_dot_product_attention(query, key, value, mask, scale=scale)
+
+
+class WindowMask(AttentionMask):
+    """§4's restricted self-attention at its true cost, window · length in place of length².
+
+    The sentence is cut into blocks of one window. Each attends only to itself and the blocks beside it.
+    """
+
+    def __init__(self, stack: Stack, queries: BatchLayout, window: int) -> None:
+        self.window, self.ahead = window, 0 if stack.causal else window
+        is_token = self._blocks(queries.is_token[..., None], window, self.ahead).mT
+        places = torch.arange(-window, window + self.ahead, device=is_token.device)
+        super().__init__(
+            queries, stack.mask(is_token, places - places[None, None, window : 2 * window, None])
+        )
+
+    def attend(self, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
+        key, value = (self._blocks(x, self.window, self.ahead) for x in (key, value))
+        heads = super().attend(self._blocks(query, 0, 0), key, value, scale)
+        return heads.flatten(2, 3)[:, :, : self.queries.length]
+
+    def _blocks(self, x: Tensor, before: int, after: int) -> Tensor:
+        """`[..., length, size]` to `[..., blocks, before + window + after, size]`."""
+        x = functional.pad(x, (0, 0, before, after + -x.shape[-2] % self.window))
+        return x.unfold(-2, before + self.window + after, self.window).mT
+
+
+def stack_mask(stack: Stack, layout: BatchLayout, cached: bool = False) -> AttentionMask:
+    window = stack.architecture.window
+    if window and layout.length > 4 * window:
+        return WindowMask(stack, layout, window)
+    keys = layout.is_token.expand(-1, int(layout.positions.max()) + 1) if cached else layout.is_token
+    # Where only padding is masked, all queries see alike, and nothing of size queries × keys is needed.
+    queries = layout.positions if stack.causal or window or stack.relative_bias else layout.positions[:, :1]
+    offsets = torch.arange(keys.shape[1], device=keys.device) - queries[..., None]
+    return AttentionMask(layout, stack.mask(keys[:, None], offsets))
+
+
+def self_attend(
+    module: MultiHeadAttention, mask: AttentionMask, x: Tensor, cache: Cache | None = None
+) -> Tensor:
+    keys_values = _keys_values(module, x, mask.queries)
+    return _attend(module, mask, cache(keys_values) if cache else keys_values, x)
+
+
+def _keys_values(module: MultiHeadAttention, x: Tensor, layout: BatchLayout) -> KeysValues:
+    key, value = (module.split_heads(layout.unpack(linear(x))) for linear in (module.key, module.value))
+    return rotate(key, layout.positions) if module.rotary else key, value
+
+
+def _attend(module: MultiHeadAttention, mask: AttentionMask, keys_values: KeysValues, x: Tensor) -> Tensor:
+    query = module.split_heads(mask.queries.unpack(module.query(x)))
+    if module.rotary:
+        query = rotate(query, mask.queries.positions)
+    heads = mask.attend(query, *keys_values, query.shape[-1] ** -0.5 if module.scaled else 1.0)
+    return module.output(mask.queries.pack(heads.transpose(1, 2).flatten(2)))
+
+
+class CpuDropout(nn.Dropout):
+    """Random numbers are dropout's whole cost on a CPU, so here each 64-bit draw decides four values."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not (self.training and self.p):
+            return x
+        draws = torch.empty(x.numel() // 4 + 1, dtype=torch.int64).random_(-(2**63), None)
+        chances = draws.view(torch.int16)[: x.numel()].view(x.shape).to(x.dtype)
+        return x * chances.ge_(2**16 * self.p - 2**15).mul_(1 / (1 - self.p))
