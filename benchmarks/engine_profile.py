@@ -52,7 +52,7 @@ def show_scaling(translator: Translator, lines: list[str]) -> None:
 
 
 def show_stages(translator: Translator, lines: list[str], threads: int) -> None:
-    engine = pipeline_of(translator).runtime.scheduler.backend.engine
+    engine = pipeline_of(translator).engine.scheduler.backend.engine
     peak = measure_peak(engine.kernels, threads)
     works = {
         "file, beam 4": lambda: translator.translate(lines[::5], beam=4),

@@ -34,21 +34,20 @@ LINES_PER_TURN = 376
 
 
 def bare(translator: Translator, lines: Sequence[str]) -> list[str]:
-    runtime = pipeline_of(translator).runtime
-    vocabulary = runtime.folder.vocabulary
+    engine, framing = pipeline_of(translator).engine, pipeline_of(translator).framing
+    vocabulary = engine.folder.vocabulary
 
     def job(line: str) -> Job[str]:
-        source = runtime.source(vocabulary.encode(line))
-        found = yield from runtime.search(source, runtime.search_options(source))
+        source = framing.source(vocabulary.encode(line))
+        found = yield from engine.search(source, framing)
         return vocabulary.decode(found[0].ids)
 
-    return list(runtime.run(map(job, lines)))
+    return list(engine.run(map(job, lines)))
 
 
 def handled(translator: Translator, lines: Sequence[str]) -> list[Translation]:
     """`Translator.translate`, with the warnings as values."""
-    pipeline, options = pipeline_of(translator), Options()
-    return list(pipeline.run(pipeline.text(line, options) for line in lines))
+    return list(pipeline_of(translator).translate_texts(lines, Options()))
 
 
 def texts(results: Sequence[Translation]) -> list[str]:
@@ -149,7 +148,7 @@ def glossary(translator: Translator, sources: list[str], references: list[str], 
     print(f"{sum(map(len, glossaries))} terms in {len(sources)} sentences")
     for name, outputs in (
         ("none", texts(handled(translator, sources))),
-        ("glossary", texts(list(pipeline.run(jobs)))),
+        ("glossary", texts(list(pipeline.engine.run(jobs)))),
     ):
         wanted = [
             (term, line) for terms, line in zip(glossaries, outputs, strict=True) for term in terms.values()

@@ -69,10 +69,17 @@ class BoundEngine {
       : arrays_(std::move(arrays)),
         engine_(read_settings(settings), describe(arrays_), choose_kernels(kernels), threads) {}
 
-  Ids encode(const std::vector<Ids>& sources) {
+  int add_screen(Arrays arrays) {
+    const Turn turn(*this);
+    const int number = engine_.add_screen(describe(arrays));
+    screens_.push_back(std::move(arrays));
+    return number;
+  }
+
+  Ids encode(const std::vector<Ids>& sources, const Ids& screens) {
     const Turn turn(*this);
     const nb::gil_scoped_release unlocked;
-    return engine_.encode(sources);
+    return engine_.encode(sources, screens);
   }
 
   void release(int slot) {
@@ -142,6 +149,7 @@ class BoundEngine {
   };
 
   Arrays arrays_;
+  std::vector<Arrays> screens_;
   Engine engine_;
   std::atomic<bool> busy_{false};
 };
@@ -176,6 +184,7 @@ NB_MODULE(_native, module) {
   nb::set_leak_warnings(false);  // An engine may well be alive when the interpreter exits.
   nb::class_<BoundEngine>(module, "Engine")
       .def(nb::init<const nb::dict&, Arrays, const std::string&, int>())
+      .def("add_screen", &BoundEngine::add_screen)
       .def("encode", &BoundEngine::encode)
       .def("release", &BoundEngine::release)
       .def("step", &BoundEngine::step, "slots"_a, "parents"_a, "tokens"_a, "counts"_a, "scored"_a,

@@ -101,9 +101,19 @@ void Engine::add_rows(const Sequence& sequence, bool causal) {
   }
 }
 
-Ids Engine::encode(const std::vector<Ids>& sources) {
+int Engine::add_screen(const Tensors& tensors) {
+  screens_.push_back(read_screen(model_, tensors));
+  return int(screens_.size()) - 1;
+}
+
+Ids Engine::encode(const std::vector<Ids>& sources, const Ids& screens) {
+  require(screens.size() == sources.size(), "the sources and their screens differ in number");
   std::vector<Sequence> sequences;
-  for (const Ids& source : sources) sequences.push_back(allocate(source, model_.encoder.embedding));
+  for (size_t i = 0; i < sources.size(); ++i) {
+    require(screens[i] >= -1 && screens[i] < int(screens_.size()), "a screen does not exist");
+    sequences.push_back(allocate(sources[i], model_.encoder.embedding));
+    if (screens[i] >= 0) sequences.back().screen = &screens_[screens[i]];
+  }
   rows_.clear();
   Ids cuts = {0};
   for (const Sequence& sequence : sequences) {
@@ -173,6 +183,7 @@ const std::vector<Row>& Engine::step(const Step& step) {
     row.self = {place, length - seen, seen};
     row.memory = {source.places.data(), 0, int(source.places.size())};
     row.wanted = std::min(step.counts[r], s.vocab_size);
+    row.screen = source.screen;
     if (!s.source_vocab_size) row.source = source.tokens.data();
     if (step.states) row.state = step.states + size_t(r) * s.d_model;
     place += seen;
@@ -183,17 +194,17 @@ const std::vector<Row>& Engine::step(const Step& step) {
   }
   Ids cuts(count + 1);
   std::iota(cuts.begin(), cuts.end(), 0);
-  run_decoder(cuts, model_.has_screen);
+  run_decoder(cuts);
   return rows_;
 }
 
-void Engine::run_decoder(const Ids& cuts, bool screened) {
+void Engine::run_decoder(const Ids& cuts) {
   size_t size = 0;
   for (const Row& row : rows_) size += row.wanted + size_t(row.scored_count);
   answers_.resize(size);
   Candidate* answer = answers_.data();
   for (Row& row : rows_) row.answer = std::exchange(answer, answer + row.wanted + row.scored_count);
-  partition(decoder_partitioner_, cuts, [=](Pass& pass, Row* rows, int count) { pass.decode(rows, count, screened); });
+  partition(decoder_partitioner_, cuts, [](Pass& pass, Row* rows, int count) { pass.decode(rows, count); });
   for (const Row& row : rows_) require(row.answered >= 0, "the model's scores are not finite");
 }
 
@@ -222,7 +233,7 @@ std::vector<float> Engine::force(const Ids& source, const Ids& target, const Att
     row.scored = &target[r + 1];
     row.scored_count = 1;
   }
-  run_decoder({0, queries}, false);
+  run_decoder({0, queries});
   std::vector<float> log_probs;
   for (const Row& row : rows_) log_probs.push_back(row.answer->log_prob);
   return log_probs;

@@ -1,6 +1,7 @@
 // The back end of decoding/backend.py. It checks every argument, lays out the rows and divides them among threads.
 #pragma once
 
+#include <deque>
 #include <map>
 #include <vector>
 
@@ -28,7 +29,10 @@ class Engine {
 
   Engine(const Settings&, const Tensors&, const Kernels&, int threads);
 
-  Ids encode(const std::vector<Ids>& sources);
+  // Gives the number by which `encode` names it.
+  int add_screen(const Tensors&);
+  // `screens` has a number for each source: -1 for the whole output layer.
+  Ids encode(const std::vector<Ids>& sources, const Ids& screens);
   void release(int slot);
   // The rows and their answers last until the next call.
   const std::vector<Row>& step(const Step&);
@@ -48,6 +52,7 @@ class Engine {
     Ids tokens;
     Cache::Path path;
     std::vector<char*> places;
+    const Screen* screen = nullptr;
   };
 
   void check_tokens(const Ids&, const Table& embedding) const;
@@ -56,7 +61,7 @@ class Engine {
   const Sequence& source_in(int slot) const;
   Sequence allocate(const Ids& tokens, const Table& embedding);
   void add_rows(const Sequence&, bool causal);
-  void run_decoder(const Ids& cuts, bool screened);
+  void run_decoder(const Ids& cuts);
   template <class Work>
   void partition(Partitioner&, const Ids& cuts, const Work&);
 
@@ -64,6 +69,7 @@ class Engine {
   Sinusoids sinusoids_;
   Context context_;
   Cache cache_;
+  std::deque<Screen> screens_;
   std::vector<Sequence> slots_;  // A free one has no tokens.
   std::vector<Cache::Path> live_;
   std::vector<Row> rows_;

@@ -20,13 +20,13 @@ void Pass::encode(Row* rows, int count) {
   }
 }
 
-void Pass::decode(Row* rows, int count, bool screened) {
+void Pass::decode(Row* rows, int count) {
   rows_ = rows;
   count_ = count;
   products_ = Profile::kDecoderProducts;
   run_stack(model_.decoder);
   products_ = Profile::kOutputProducts;
-  answer(screened);
+  answer();
 }
 
 void Pass::run_stack(const Stack& stack) {

@@ -120,15 +120,14 @@ Model::Model(const Settings& unchecked, const Tensors& tensors) : settings(check
   decoder = read_stack(*this, tensors, true);
   output = read_matrix(tensors, "output", vocabulary, width, s.quantised);
   output_rows = s.tied_output ? decoder.embedding : read_table(tensors, "output", s.vocab_size, width, s.quantised);
+}
 
+Screen read_screen(const Model& model, const Tensors& tensors) {
   const auto reduced = tensors.find("screen.reduce.bias");
-  has_screen = reduced != tensors.end();
-  if (has_screen) {
-    const std::vector<size_t>& shape = reduced->second.shape;
-    const int rank = shape.size() == 1 && shape[0] <= size_t(width) ? int(shape[0]) : 0;
-    screen.reduce = read_matrix(tensors, "screen.reduce", rank, width, false);
-    screen.expand = read_matrix(tensors, "screen.expand", vocabulary, rank, true);
-  }
+  const bool found = reduced != tensors.end() && reduced->second.shape.size() == 1;
+  const int rank = found && reduced->second.shape[0] <= size_t(model.width) ? int(reduced->second.shape[0]) : 0;
+  return {read_matrix(tensors, "screen.reduce", rank, model.width, false),
+          read_matrix(tensors, "screen.expand", model.vocabulary, rank, true)};
 }
 
 }  // namespace dragoman

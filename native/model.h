@@ -63,11 +63,12 @@ struct Model {
   Stack encoder, decoder;
   Matrix output;
   Table output_rows;
-  bool has_screen;
-  Screen screen;
 
   size_t cached_bytes(int count) const { return size_t(count) * (settings.quantised ? 2 : 4); }
   size_t layer_bytes() const { return cached_bytes(keys + values); }
 };
+
+// Throws std::invalid_argument unless the tensors are a screen for this model.
+Screen read_screen(const Model&, const Tensors&);
 
 }  // namespace dragoman

@@ -4,6 +4,7 @@
 // count, by their estimates, in the softmax's denominator.
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "pass.h"
 
@@ -18,31 +19,43 @@ bool better(const Candidate& a, const Candidate& b) {
 
 }  // namespace
 
-void Pass::answer(bool screened) {
-  const int rounds = (count_ + kOutputRows - 1) / kOutputRows;
+// Rows of several directions share the decoder's products, and part only here.
+void Pass::answer() {
+  int32_t* order = scratch_.order.data();
+  std::iota(order, order + count_, 0);
+  for (int32_t *first = order, *end = order + count_; first < end;) {
+    const Screen* screen = rows_[*first].screen;
+    int32_t* last = std::partition(first, end, [&](int r) { return rows_[r].screen == screen; });
+    answer(screen, first, int(last - first));
+    first = last;
+  }
+}
+
+void Pass::answer(const Screen* screen, const int32_t* indices, int count) {
+  const int rounds = (count + kOutputRows - 1) / kOutputRows;
   float* logits = space_.logits.data();
   for (int round = 0, start = 0; round < rounds; ++round) {
-    const int rows = (count_ - start) / (rounds - round);
-    const Matrix& estimate = screened ? model_.screen.expand : model_.output;
-    if (screened) {
-      load_input(model_.screen.reduce, stream(start), strides_.stream, rows);
-      multiply(model_.screen.reduce, rows, projected(0), strides_.projected, false);
+    const int rows = (count - start) / (rounds - round);
+    const auto state = [&](int r) { return stream(indices[start + r]); };
+    const Matrix& estimate = screen ? screen->expand : model_.output;
+    if (screen) {
+      load_input(screen->reduce, rows, state);
+      multiply(screen->reduce, rows, projected(0), strides_.projected, false);
       load_input(estimate, projected(0), strides_.projected, rows);
     } else {
-      load_input(estimate, stream(start), strides_.stream, rows);
+      load_input(estimate, rows, state);
     }
     multiply(estimate, rows, logits, strides_.logits, false);
     const auto [first, last] = share(rows);
-    for (int r = first; r < last; ++r) {
-      choose(rows_[start + r], stream(start + r), logits + r * strides_.logits, screened);
-    }
+    for (int r = first; r < last; ++r) choose(rows_[indices[start + r]], state(r), logits + r * strides_.logits);
     record_time(Profile::kSelection);
     barrier();
     start += rows;
   }
 }
 
-void Pass::choose(Row& row, const float* state, float* logits, bool screened) {
+void Pass::choose(Row& row, const float* state, float* logits) {
+  const bool screened = row.screen;
   if (row.state) std::copy_n(state, model_.settings.d_model, row.state);
   const float* bias = model_.output.bias;
   int32_t* ids = scratch_.ids.data();

@@ -31,6 +31,7 @@ void Context::reserve(Scratch& scratch, int rows, int longest_span) const {
   const size_t row_bytes = std::max(float_bytes, strides.widest_input * (model.settings.quantised ? 1 : 4));
   scratch.input.reserve(rows * (row_bytes + kCacheLine));
   scratch.ranges.reserve(rows);
+  scratch.order.reserve(rows);
   scratch.steps.reserve(rows * (strides.widest_input / 4 + 1));
   scratch.row.reserve(strides.widest_input);
   scratch.weights.reserve(size_t(model.settings.heads) * padded(longest_span, kLanes));

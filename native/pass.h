@@ -40,6 +40,7 @@ struct Row {
 
   // The decoder's answer: the `wanted` best tokens, then those in `scored`.
   int wanted = 0;
+  const Screen* screen = nullptr;  // Null for the whole output layer.
   const int32_t* scored = nullptr;
   int scored_count = 0;
   const int32_t* source = nullptr;  // `memory.count` tokens that the screen must let through, or null.
@@ -69,7 +70,7 @@ struct alignas(kCacheLine) Scratch {
   Buffer<Range> ranges;
   Buffer<uint32_t> steps;
   Buffer<float> row, weights, scores;
-  Buffer<int32_t> ids;
+  Buffer<int32_t> ids, order;
   Buffer<Candidate> candidates;
   Profile profile;
 };
@@ -97,7 +98,7 @@ class Pass {
 
   // Leaves in each row's node the keys and values that every decoder layer reads. Takes whole sentences.
   void encode(Row* rows, int count);
-  void decode(Row* rows, int count, bool screened);
+  void decode(Row* rows, int count);
 
  private:
   static constexpr int kOutputRows = 24;  // Logits exist for this many rows at a time.
@@ -116,8 +117,9 @@ class Pass {
   void normalise_stream(const Norm&);
 
   // output.cpp
-  void answer(bool screened);
-  void choose(Row&, const float* state, float* logits, bool screened);
+  void answer();
+  void answer(const Screen*, const int32_t* indices, int count);
+  void choose(Row&, const float* state, float* logits);
 
   // pass.cpp
   template <class Source>

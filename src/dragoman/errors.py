@@ -1,5 +1,7 @@
 """How Dragoman reports what a user can mend."""
 
+import warnings
+
 
 class DragomanError(Exception):
     """A mistake in the input or the set-up. The message names the file, the place and the remedy."""
@@ -7,6 +9,11 @@ class DragomanError(Exception):
 
 class DragomanWarning(UserWarning):
     """The work went on, but its result deserves a look."""
+
+
+def warn(message: str) -> None:
+    # `warnings.warn` would remember each message, and so grow with a stream.
+    warnings.warn_explicit(message, DragomanWarning, "dragoman", 0, module="dragoman")
 
 
 def missing_extra(purpose: str, extra: str) -> DragomanError:

@@ -1,18 +1,17 @@
-"""The public Translator: ties text, decoding and a model folder together."""
+"""The public face of the pipeline."""
 
+import dataclasses
 import os
-import warnings
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
-from typing import TypedDict, Unpack, overload
+from typing import Any, TypedDict, Unpack, overload
 
-from dragoman.decoding.engine import EngineOptions, Runtime
-from dragoman.errors import DragomanError, DragomanWarning
-from dragoman.model_store.directions import choose_direction
-from dragoman.model_store.locate import default_model, locate
+from dragoman.decoding.engine import EngineOptions
+from dragoman.errors import DragomanError
+from dragoman.pipeline.checks import warn_of
 from dragoman.pipeline.glossary import Glossary
 from dragoman.pipeline.options import Options
-from dragoman.pipeline.pipeline import Pipeline
+from dragoman.pipeline.pipeline import Pipeline, open_pipeline
 from dragoman.pipeline.results import Translation
 
 GlossaryLike = Glossary | Mapping[str, str] | str | os.PathLike[str]
@@ -37,18 +36,17 @@ class Translator:
         exact: bool = False,
     ) -> None:
         engine = EngineOptions(backend, device, threads, precision, exact)
-        folder = locate(default_model(source, target) if model is None else model)
-        self._pipeline = Pipeline(Runtime(folder, choose_direction(folder, source, target), engine))
+        self._pipeline = open_pipeline(model, source, target, engine)
 
     @property
     def source(self) -> str | None:
         """The source language's code, if the model states one."""
-        return self._pipeline.runtime.direction.source
+        return self._pipeline.source
 
     @property
     def target(self) -> str | None:
         """The target language's code, if the model states one."""
-        return self._pipeline.runtime.direction.target
+        return self._pipeline.target
 
     @overload
     def translate(self, text: str, **settings: Unpack["_Settings"]) -> str: ...  # type: ignore[overload-overlap]
@@ -75,8 +73,10 @@ class Translator:
 
         A translation that deserves a look gives a `DragomanWarning`.
         """
-        options = Options(beam, length_penalty, split, glossary_for(self, glossary))
-        results = list(_warn_and_unwrap(self._run(_several(text), options, batch_size)))
+        options = options_for(
+            self, glossary, beam=beam, batch_size=batch_size, split=split, length_penalty=length_penalty
+        )
+        results = list(warn_and_unwrap(self._pipeline.translate_texts(_strings(text), options)))
         return results[0] if isinstance(text, str) else results
 
     def stream(
@@ -92,8 +92,10 @@ class Translator:
         """Yield each translation, in order, as soon as it is ready. A background thread reads `lines`."""
         if isinstance(lines, str):
             raise DragomanError("stream() takes an iterable of lines. For one string, call translate().")
-        options = Options(beam, length_penalty, split, glossary_for(self, glossary))
-        return _warn_and_unwrap(self._run(lines, options, batch_size, streaming=True))
+        options = options_for(
+            self, glossary, beam=beam, batch_size=batch_size, split=split, length_penalty=length_penalty
+        )
+        return warn_and_unwrap(self._pipeline.translate_texts(_strings(lines), options, streaming=True))
 
     @overload
     def details(self, text: str, *, n_best: int = 1, **settings: Unpack["_Settings"]) -> Translation: ...  # type: ignore[overload-overlap]
@@ -116,21 +118,18 @@ class Translator:
     ) -> Translation | list[Translation]:
         """What `translate` gives, and for each sentence a confidence, word alignments, warnings, and up to
         `n_best - 1` other wordings."""
-        options = Options(beam, length_penalty, split, glossary_for(self, glossary), n_best, align=True)
-        results = list(self._run(_several(text), options, batch_size))
+        options = options_for(
+            self, glossary, beam=beam, batch_size=batch_size, split=split, length_penalty=length_penalty
+        )
+        options = dataclasses.replace(options, n_best=n_best, align=True)
+        results = list(self._pipeline.translate_texts(_strings(text), options))
         return results[0] if isinstance(text, str) else results
 
     def score(self, sources: Sequence[str], targets: Sequence[str]) -> list[float]:
         """The natural logarithm of each target's probability given its source, end token included."""
         if isinstance(sources, str) or isinstance(targets, str) or len(sources) != len(targets):
             raise DragomanError("score() takes two lists of equal length: sources and their translations.")
-        return list(self._pipeline.run(map(self._pipeline.score, sources, targets)))
-
-    def _run(
-        self, texts: Iterable[str], options: Options, batch_size: int | None, *, streaming: bool = False
-    ) -> Generator[Translation, None, None]:
-        jobs = (self._pipeline.text(_checked(text), options) for text in texts)
-        return self._pipeline.run(jobs, batch_size, streaming=streaming)
+        return list(self._pipeline.engine.run(map(self._pipeline.score, sources, targets)))
 
 
 class _Settings(TypedDict, total=False):
@@ -142,45 +141,36 @@ class _Settings(TypedDict, total=False):
 
 
 def pipeline_of(translator: Translator) -> Pipeline:
-    """The way in for the rest of this package: documents, the server and the command line."""
+    """For the public functions that take a `Translator`. Everything below them takes a `Pipeline`."""
     return translator._pipeline
 
 
-def glossary_for(translator: Translator, given: GlossaryLike | None) -> Glossary | None:
-    """A file's columns are chosen by the translator's languages."""
-    if given is None or isinstance(given, Glossary):
-        return given
-    if isinstance(given, Mapping):
-        return Glossary(given)
-    if not isinstance(given, str | os.PathLike):
-        raise DragomanError(f"A glossary is a Glossary, a mapping or a path, not {type(given).__name__}.")
-    return Glossary.read(given, source=translator.source, target=translator.target)
+def options_for(translator: Translator, glossary: GlossaryLike | None, **settings: Any) -> Options:
+    """From a public function's keywords. The translator's languages choose a glossary file's columns."""
+    if isinstance(glossary, Mapping):
+        glossary = Glossary(glossary)
+    elif isinstance(glossary, str | os.PathLike):
+        glossary = Glossary.read(glossary, source=translator.source, target=translator.target)
+    elif not isinstance(glossary, Glossary | None):
+        raise DragomanError(f"A glossary is a Glossary, a mapping or a path, not {type(glossary).__name__}.")
+    return Options(glossary=glossary, **settings)
 
 
-def _several(text: str | Iterable[str]) -> Iterable[str]:
-    return [text] if isinstance(text, str | bytes) or not isinstance(text, Iterable) else text
+def _strings(text: str | Iterable[str]) -> Iterator[str]:
+    for each in [text] if isinstance(text, str | bytes) or not isinstance(text, Iterable) else text:
+        if not isinstance(each, str):
+            raise DragomanError(f"Only strings can be translated, not {type(each).__name__}.")
+        yield each
 
 
-def _checked(text: object) -> str:
-    if not isinstance(text, str):
-        raise DragomanError(f"Only strings can be translated, not {type(text).__name__}.")
-    return text
-
-
-def _warn_and_unwrap(results: Generator[Translation, None, None]) -> Iterator[str]:
+def warn_and_unwrap(results: Generator[Translation, None, None]) -> Iterator[str]:
     with closing(results):
         for number, result in enumerate(results, 1):
-            for message in _messages(result, number):
-                # `warn` would remember each message, and so grow with a stream.
-                warnings.warn_explicit(message, DragomanWarning, "dragoman", 0, module="dragoman")
+            line, counted = 1, 0
+            for sentence in result.sentences:
+                if sentence.warnings:
+                    line += result.source.count("\n", counted, sentence.source_start)
+                    counted = sentence.source_start
+                    place = f", line {line}" if "\n" in result.source else ""
+                    warn_of(f"text {number}{place}", sentence.warnings)
             yield result.translation
-
-
-def _messages(result: Translation, number: int) -> Iterator[str]:
-    line, counted = 1, 0
-    for sentence in result.sentences:
-        for notice in (each for each in sentence.warnings if each.serious):
-            line += result.source.count("\n", counted, sentence.source_start)
-            counted = sentence.source_start
-            place = f", line {line}" if "\n" in result.source else ""
-            yield f"text {number}{place}: {notice.message}"

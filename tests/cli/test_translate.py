@@ -154,7 +154,7 @@ def test_an_open_pipe_is_answered_at_once_with_nothing_heavy_imported(start, tra
     for line in ("One.\n", "\n", "Two.\n"):
         assert ask(process, line.encode()).decode() == translate(line)
     modules = set(process.communicate(timeout=PATIENCE)[0].decode().split())
-    assert "dragoman.documents.tasks" in modules
+    assert "sentencepiece" in modules  # So the list was read rightly.
     assert not modules & {"torch", "rich", "markdown_it", "huggingface_hub", "dragoman.documents.blocks"}
 
 

@@ -9,11 +9,11 @@ import pytest
 from dragoman.decoding.backend import FIRST
 from dragoman.decoding.constraints import ConstrainedSearch, Phrase
 from dragoman.decoding.search import SearchOptions
-from dragoman.model_store.config import Tokens
+from dragoman.model_store.directions import Framing
 
 TEXTS = ["", "?", " a", " b", " c", "s", "ing", " ("]
 END, UNKNOWN, A, B, C, S, ING, BRACKET = range(len(TEXTS))
-SPECIAL = Tokens(pad=9, end=END, start=9, unknown=UNKNOWN)
+FRAMING = Framing(end=END, start=9)
 
 
 def log_probs(seed, prefix):
@@ -22,9 +22,9 @@ def log_probs(seed, prefix):
     return (logits - np.logaddexp.reduce(logits)).tolist()
 
 
-def run(seed, phrases, special=SPECIAL, **settings):
+def run(seed, phrases, framing=FRAMING, **settings):
     options = SearchOptions(**{"beam": 1, "length_penalty": 0.0, "max_length": 8, **settings})
-    search = ConstrainedSearch([A], special, options, phrases, TEXTS.__getitem__)
+    search = ConstrainedSearch([A], framing, options, phrases, TEXTS.__getitem__)
     prefixes = []
     while search.tokens:
         assert len(search.tokens) <= search.width
@@ -77,9 +77,11 @@ def test_a_narrow_beam_still_holds_every_phrase_exactly(seed):
 @pytest.mark.parametrize("seed", range(20))
 def test_a_banned_token_is_written_only_inside_its_phrase(seed):
     phrase = Phrase((A, UNKNOWN, ING), times=seed % 2)
-    for hypothesis in run(seed, [phrase], banned=frozenset({UNKNOWN}), beam=4, n_best=4):
+    found = run(seed, [phrase], banned=frozenset({UNKNOWN}), beam=4, n_best=4)
+    assert found
+    for hypothesis in found:
         text = "".join(TEXTS[token] for token in hypothesis.ids)
-        assert text.count("?") == text.count(" a?ing") >= phrase.times or not hypothesis.ended
+        assert text.count("?") == text.count(" a?ing") >= phrase.times
 
 
 def test_an_ending_is_as_long_as_the_phrase_allows():
@@ -94,6 +96,6 @@ def test_an_ending_is_as_long_as_the_phrase_allows():
 
 
 def test_the_models_own_prefix_comes_first():
-    special = Tokens(pad=9, end=END, start=9, unknown=UNKNOWN, target_prefix=(C, BRACKET))
-    ids = run(0, [Phrase((A, B))], special)[0].ids
+    framing = Framing(end=END, start=9, target_prefix=(C, BRACKET))
+    ids = run(0, [Phrase((A, B))], framing)[0].ids
     assert ids[:2] == (C, BRACKET) and (A, B) in itertools.pairwise(ids)

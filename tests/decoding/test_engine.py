@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from support.models import random_model, variant
 
 from dragoman import DragomanError, Translator
-from dragoman.decoding.engine import EngineOptions, Runtime
+from dragoman.decoding.engine import Engine, EngineOptions
 from dragoman.decoding.scheduler import Client
 
 PATIENCE = 600
@@ -37,12 +37,12 @@ def alone(folder):
 
 
 @pytest.fixture
-def runtime(folder):
-    return Runtime(folder, folder.config.directions[0], EngineOptions(threads=1))
+def engine(folder):
+    return Engine(folder, EngineOptions(threads=1))
 
 
-def search(runtime, source):
-    return runtime.search(source, runtime.search_options(source))
+def search(engine, source):
+    return engine.search(source, engine.framing())
 
 
 @given(
@@ -106,9 +106,9 @@ def test_a_stream_answers_before_the_next_line_comes(folder, alone):
 
 
 @pytest.mark.parametrize("streaming", [False, True])
-def test_an_endless_input_is_read_only_a_little_ahead(runtime, streaming):
+def test_an_endless_input_is_read_only_a_little_ahead(engine, streaming):
     taken = itertools.count()
-    results = runtime.run((search(runtime, [5, 0]) for _ in taken), 2, streaming=streaming)
+    results = engine.run((search(engine, [5, 0]) for _ in taken), 2, streaming=streaming)
     assert len(list(itertools.islice(results, 5))) == 5
     results.close()
     assert next(taken) < 5 + 17 * 2  # Sixteen batches ahead, and a job in hand.
@@ -125,30 +125,30 @@ def test_lines_before_a_read_error_still_come_out(folder, alone):
         next(answers)
 
 
-def test_a_bad_sentence_fails_alone(runtime):
+def test_a_bad_sentence_fails_alone(engine):
     client = Client()
-    good, bad, also_good = (runtime.submit(search(runtime, s), client) for s in ([5, 0], [10**6, 0], [5, 0]))
+    good, bad, also_good = (engine.submit(search(engine, s), client) for s in ([5, 0], [10**6, 0], [5, 0]))
     with pytest.raises(DragomanError, match="outside the model's vocabulary"):
         bad.result(PATIENCE)
     assert good.result(PATIENCE) == also_good.result(PATIENCE)
 
 
-def test_a_short_request_overtakes_a_backlog_and_cancelling_frees_the_slots(runtime):
+def test_a_short_request_overtakes_a_backlog_and_cancelling_frees_the_slots(engine):
     gate, document, finished = threading.Event(), Client(), []
 
     def hold_the_driver():
         gate.wait(PATIENCE)
         yield []
 
-    runtime.submit(hold_the_driver(), document)
-    backlog = [runtime.submit(search(runtime, [5 + n % 200, 0]), document) for n in range(2000)]
-    short = runtime.submit(search(runtime, [7, 0]))
+    engine.submit(hold_the_driver(), document)
+    backlog = [engine.submit(search(engine, [5 + n % 200, 0]), document) for n in range(2000)]
+    short = engine.submit(search(engine, [7, 0]))
     short.add_done_callback(lambda _: finished.append(sum(not future.cancel() for future in backlog)))
     gate.set()
     short.result(PATIENCE)
-    runtime.submit(search(runtime, [7, 0])).result(PATIENCE)
+    engine.submit(search(engine, [7, 0])).result(PATIENCE)
     assert finished[0] < 200
-    assert runtime.scheduler.running == 0
+    assert engine.scheduler.running == 0
 
 
 @pytest.mark.parametrize(

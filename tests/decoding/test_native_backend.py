@@ -211,7 +211,7 @@ def test_random_bytes_in_any_tensor_never_crash(folder):
         noise = np.frombuffer(generator.bytes(tensor.nbytes), tensor.dtype).reshape(tensor.shape)
         engine = _native.Engine(settings, tensors | {name: noise}, KERNELS[0], 1)
         try:
-            (row,) = engine.step(engine.encode([sentence(5)]), [FIRST], [3], [4], {})
+            (row,) = engine.step(engine.encode([sentence(5)], [-1]), [FIRST], [3], [4], {})
         except ValueError as error:
             assert "not finite" in str(error)
         else:

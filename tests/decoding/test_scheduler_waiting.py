@@ -8,7 +8,7 @@ import pytest
 from dragoman.decoding.backend import TargetScores
 from dragoman.decoding.scheduler import Client, Scheduler, ScoreRequest
 from dragoman.decoding.search import BeamSearch, SearchOptions
-from dragoman.model_store.config import Tokens
+from dragoman.model_store.directions import Framing
 
 WAIT = 400
 
@@ -20,7 +20,7 @@ class Endless:
         self.calls = []
         self.go = threading.Event()
 
-    def encode(self, sources):
+    def encode(self, sources, directions):
         if [] in sources:
             raise ValueError("empty source")
         return [0] * len(sources)
@@ -40,8 +40,8 @@ class Endless:
 
 def searching(steps, source=(2,), closed=None, count=1):
     try:
-        special = Tokens(pad=3, end=0, start=3, unknown=1)
-        yield [BeamSearch(list(source), special, SearchOptions(1, 0.0, steps)) for _ in range(count)]
+        framing = Framing(end=0, start=3)
+        yield [BeamSearch(list(source), framing, SearchOptions(1, 0.0, steps)) for _ in range(count)]
         return "searched"
     finally:
         if closed:

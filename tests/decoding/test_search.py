@@ -11,12 +11,12 @@ from hypothesis import strategies as st
 from support.models import random_model, variant
 
 from dragoman.decoding.backend import FIRST
-from dragoman.decoding.engine import EngineOptions, Runtime
+from dragoman.decoding.engine import Engine, EngineOptions
 from dragoman.decoding.search import BeamSearch, SearchOptions
-from dragoman.model_store.config import Tokens
+from dragoman.model_store.directions import Framing
 
 END, SIZE = 0, 4
-SPECIAL = Tokens(pad=SIZE, end=END, start=SIZE, unknown=1)
+FRAMING = Framing(end=END, start=SIZE)
 SEEDS = st.integers(0, 10**6)
 
 
@@ -24,9 +24,9 @@ def distribution(seed, prefix):
     return np.log(np.random.default_rng([seed, len(prefix), *prefix]).dirichlet([0.7] * SIZE)).tolist()
 
 
-def search_table(seed, options, special=SPECIAL):
+def search_table(seed, options, framing=FRAMING):
     """The hypotheses, and how many rows they cost."""
-    search, prefixes, cost = BeamSearch([END], special, options), [], 0
+    search, prefixes, cost = BeamSearch([END], framing, options), [], 0
     while search.tokens:
         pairs = zip(search.parents, search.tokens, strict=True)
         prefixes = [() if parent == FIRST else (*prefixes[parent], token) for parent, token in pairs]
@@ -59,10 +59,12 @@ def test_a_wide_beam_equals_exhaustive_search(seed, alpha, n_best):
 @pytest.mark.parametrize("backend", ["native", "torch"])
 def test_a_wide_beam_equals_exhaustive_search_on_a_model(tmp_path, backend):
     folder = random_model(tmp_path, variant("paper", vocab_size=SIZE + 1))
-    runtime = Runtime(folder, folder.config.directions[0], EngineOptions(backend, "cpu", 1, "float32"))
+    engine = Engine(folder, EngineOptions(backend, "cpu", 1, "float32"))
     source = [2, 3, 1, END]
-    found = runtime.submit(runtime.search(source, SearchOptions(SIZE**4, 0.6, 4, n_best=5))).result()
-    force = runtime.scheduler.backend.force
+    found = engine.submit(
+        engine.search(source, engine.framing(), SearchOptions(SIZE**4, 0.6, 4, n_best=5))
+    ).result()
+    force = engine.scheduler.backend.force
     expected = rank_all(lambda ids: sum(force(source, ids).log_probs), range(1, SIZE), 4, 0.6)[:5]
     assert [(h.ids, h.score) for h in found] == [(ids, pytest.approx(s, abs=1e-4)) for ids, s in expected]
 
@@ -78,8 +80,8 @@ def test_beam_one_is_greedy(seed):
 
 @given(SEEDS, st.integers(1, 50), st.sampled_from([0.5, math.inf]))
 def test_outputs_are_bounded_allowed_and_never_empty(seed, beam, margin):
-    special = dataclasses.replace(SPECIAL, target_prefix=(3, 2))
-    found, _ = search_table(seed, SearchOptions(beam, 0, 7, beam, margin, frozenset({2})), special)
+    framing = dataclasses.replace(FRAMING, target_prefix=(3, 2))
+    found, _ = search_table(seed, SearchOptions(beam, 0, 7, beam, margin, frozenset({2})), framing)
     assert found
     for hypothesis in found:
         assert hypothesis.ids[:2] == (3, 2)

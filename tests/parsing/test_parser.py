@@ -14,6 +14,7 @@ from support.training import QUICK
 from dragoman import DragomanError, DragomanWarning, Parser, read_treebank, train, write_treebank
 from dragoman.cli.main import main
 from dragoman.decoding.search import SearchOptions
+from dragoman.model_store.directions import Framing
 from dragoman.model_store.locate import locate
 from dragoman.parsing.search import Spelling, TreeSearch
 from dragoman.parsing.trees import escape, trees_in
@@ -111,7 +112,13 @@ def test_any_model_gives_a_well_formed_tree_over_exactly_the_words(untrained, te
 def test_a_model_that_loops_is_stopped_long_before_the_length_limit(trained, wanted, allowed):
     spelling = Spelling(locate(trained))
     script = iter([0, *map(spelling.first_token, f" {wanted}")])
-    search = TreeSearch([], [[spelling.first_token("a")]], spelling, SearchOptions(1, 0.3, 300))
+    search = TreeSearch(
+        [],
+        Framing(spelling.special.start, spelling.special.end),
+        [[spelling.first_token("a")]],
+        spelling,
+        SearchOptions(1, 0.3, 300),
+    )
     while search.tokens:
         search.advance([[(0.0, next(script)), *((-20.0, token) for token in search.scored.get(0, ()))]])
     assert search.ended and search.notes[0].startswith(allowed)

@@ -72,9 +72,11 @@ def encoded(monkeypatch):
     """Call it with a translator, to get the list of all the sources that its engine will encode."""
 
     def watch(translator):
-        backend, sources = pipeline_of(translator).runtime.scheduler.backend, []
+        backend, sources = pipeline_of(translator).engine.scheduler.backend, []
         encode = backend.encode
-        monkeypatch.setattr(backend, "encode", lambda batch: sources.extend(batch) or encode(batch))
+        monkeypatch.setattr(
+            backend, "encode", lambda batch, *rest: sources.extend(batch) or encode(batch, *rest)
+        )
         return sources
 
     return watch

@@ -102,7 +102,7 @@ def test_every_span_comes_through_as_often_as_it_went_in(any_model, parts, beam)
 @given(notations())
 def test_marks_come_back_once_nested_and_in_order(any_model, notation):
     pipeline, segment = pipeline_of(any_model), parse(notation)
-    output = pipeline.submit(pipeline.segment(segment, Options())).result().segment
+    output = pipeline.engine.submit(pipeline.segment(segment, Options())).result().segment
     before, after = ([part for part in each if isinstance(part, Mark)] for each in (segment, output))
     assert Counter(after) == Counter(before)
     assert parents(output) == parents(segment)
@@ -205,7 +205,7 @@ def test_a_pair_around_words_never_lands_on_punctuation_alone():
     source, target = "see this work", "Im X-Ordner"
     shares = np.array([[1, 0, 0], [0.8, 0.2, 0], [0, 0.5, 0.5], [0.6, 0.2, 0.2]])
     outcome = SentenceResult(
-        target, 1.0, affinity=WordAlignment(word_ranges(source), word_ranges(target), shares)
+        target, 1.0, alignment=WordAlignment(word_ranges(source), word_ranges(target), shares)
     )
     placed = tags.project(tags.flatten(parse("see [this work]"))[1], source, outcome)
     assert show(tags.unflatten(target, placed)) == "Im X-[Ordner]"
@@ -213,7 +213,9 @@ def test_a_pair_around_words_never_lands_on_punctuation_alone():
 
 def test_deep_nesting_needs_no_deep_recursion(untrained):
     pipeline, segment = pipeline_of(untrained), parse("So " + "[" * 1500 + "it" + "]" * 1500 + " is.")
-    assert parents(pipeline.submit(pipeline.segment(segment, Options())).result().segment) == parents(segment)
+    assert parents(pipeline.engine.submit(pipeline.segment(segment, Options())).result().segment) == parents(
+        segment
+    )
 
 
 def test_activations_beyond_half_precision_give_finite_scores(tmp_path):

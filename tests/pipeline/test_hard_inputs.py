@@ -17,7 +17,7 @@ def kinds(result):
 
 def translate_segment(translator, segment):
     pipeline = pipeline_of(translator)
-    return pipeline.submit(pipeline.segment(segment, Options())).result().segment
+    return pipeline.engine.submit(pipeline.segment(segment, Options())).result().segment
 
 
 def test_lines_do_not_shift(german):

@@ -1,6 +1,5 @@
 """The public front: its arguments, repeats, streams, threads, forks and pickles."""
 
-import argparse
 import itertools
 import json
 import math
@@ -11,8 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from dragoman import DragomanError, Translator
-from dragoman.cli import options as flags
+from dragoman import DragomanError, Translator, attend
+from dragoman.cli.main import main
 from dragoman.decoding.scheduler import Client
 from dragoman.pipeline import cache, checks
 from dragoman.pipeline.options import Options
@@ -31,20 +30,34 @@ def test_a_repeated_sentence_is_translated_once(untrained, encoded):
     assert len(sources) == len(set(output)) == 2
 
 
-def test_the_memory_of_repeats_is_bounded_and_ends_with_the_call(untrained, encoded, monkeypatch):
+def test_no_sentence_is_remembered_from_one_call_to_the_next(untrained, encoded):
+    sources = encoded(untrained)
+    assert untrained.translate("It rains.") == untrained.translate("It rains.")
+    assert len(sources) == 2
+
+
+def test_the_cache_forgets_the_oldest_sentences(untrained, encoded, monkeypatch):
     monkeypatch.setattr(cache, "MOST_BYTES", 5000)
-    pipeline, options, sources = pipeline_of(untrained), Options(), encoded(untrained)
-    lines = [f"line {number}" for number in range(40)]
-    output = [
-        result.translation for result in pipeline.run((pipeline.text(x, options) for x in lines * 2), 1)
-    ]
-    assert output[:40] == output[40:] and len(sources) == 80
-    assert 0 < len(pipeline._repeats[options]._known) <= 12
+    lines, sources = [f"line {number}" for number in range(40)], encoded(untrained)
+    output = untrained.translate([*lines, lines[-1], lines[0]], batch_size=1)
+    assert output[40:] == [output[39], output[0]] and len(sources) == 41
+
+
+def test_a_cache_serves_equal_options_and_no_others(untrained, encoded):
+    pipeline, shared, sources = pipeline_of(untrained), cache.SentenceCache(), encoded(untrained)
+    for beam, searches in ((2, 1), (2, 1), (1, 2)):
+        found = pipeline.engine.submit(pipeline.text("It rains.", Options(beam=beam), shared)).result()
+        assert len(sources) == searches
+    assert found.translation == untrained.translate("It rains.", beam=1)
 
 
 def test_a_job_takes_over_a_sentence_from_one_that_was_cancelled(endless, monkeypatch):
-    pipeline, options, expected = pipeline_of(endless), Options(), endless.translate("the tree " * 9)
-    backend, both_queued, steps = pipeline.runtime.scheduler.backend, threading.Event(), itertools.count()
+    pipeline, shared, expected = (
+        pipeline_of(endless),
+        cache.SentenceCache(),
+        endless.translate("the tree " * 9),
+    )
+    backend, both_queued, steps = pipeline.engine.scheduler.backend, threading.Event(), itertools.count()
     step = backend.step
 
     def cancelling_step(*arguments):
@@ -54,7 +67,9 @@ def test_a_job_takes_over_a_sentence_from_one_that_was_cancelled(endless, monkey
         return step(*arguments)
 
     monkeypatch.setattr(backend, "step", cancelling_step)
-    first, second = (pipeline.submit(pipeline.text("the tree " * 9, options), Client()) for _ in range(2))
+    first, second = (
+        pipeline.engine.submit(pipeline.text("the tree " * 9, Options(), shared), Client()) for _ in range(2)
+    )
     both_queued.set()
     assert second.result(WAIT).translation == expected
     assert first.cancelled()
@@ -87,7 +102,7 @@ def test_a_pickled_or_forked_copy_translates_alike(untrained):
 def test_confidence_is_the_mean_token_probability(t5_small):
     translator = Translator(t5_small, target="de", threads=1, exact=True)
     sentence = translator.details("The house is red.").sentences[0]
-    tokens = len(pipeline_of(translator).runtime.folder.vocabulary.encode_target(sentence.translation)) + 1
+    tokens = len(pipeline_of(translator).engine.folder.vocabulary.encode_target(sentence.translation)) + 1
     (score,) = translator.score([sentence.source], [sentence.translation])
     assert sentence.confidence == pytest.approx(math.exp(score / tokens), abs=0.01)
 
@@ -111,13 +126,12 @@ def test_json_is_one_line_with_the_fields_of_the_classes(untrained):
 
 
 def test_attention_belongs_to_the_translation(untrained):
-    pipeline = pipeline_of(untrained)
-    found = pipeline.submit(pipeline.attention("Tell {name} that.", Options())).result()
+    found = attend(untrained, "Tell {name} that.")
     assert found.translation == untrained.translate("Tell {name} that.")
-    assert found.attention.cross.shape[2:] == (len(found.target_pieces), len(found.source_pieces))
+    assert found.cross.shape[2:] == (len(found.target_pieces), len(found.source_pieces))
     for text, message in ((" ", "nothing"), ("so it is " * 300, "up to 256 tokens")):
         with pytest.raises(DragomanError, match=message):
-            pipeline.submit(pipeline.attention(text, Options())).result()
+            attend(untrained, text)
 
 
 @pytest.mark.parametrize(
@@ -145,22 +159,19 @@ def test_a_mistaken_argument_is_named(untrained, call, message):
 def test_unbalanced_marks_are_the_callers_fault(untrained):
     pipeline = pipeline_of(untrained)
     with pytest.raises(ValueError, match="never closed"):
-        pipeline.submit(pipeline.segment((Mark("open", 1), "so"), Options())).result()
+        pipeline.engine.submit(pipeline.segment((Mark("open", 1), "so"), Options())).result()
 
 
-def test_flags_become_options(untrained, tmp_path):
+def test_the_command_line_gives_what_python_gives(untrained, tmp_path, capfd):
     (tmp_path / "terms.csv").write_text("note;a;b\nnoun;sun;Sonne\n")
-    parser = argparse.ArgumentParser()
-    flags.add_search_options(parser)
-    flags.add_detail_options(parser)
-    words = "--no-split --length-penalty 1 --json --n-best 3"
-    words += f" --glossary {tmp_path}/terms.csv --glossary-columns a b"
-    chosen = flags.pipeline_options(parser.parse_args(words.split()), untrained)
-    assert (chosen.split, chosen.length_penalty, chosen.n_best, chosen.align) == (False, 1, 3, True)
-    assert "Sonne" in untrained.translate("the sun", glossary=chosen.glossary)
+    text = "See the sun. It is out."
+    command = ["translate", text, "--model", str(pipeline_of(untrained).engine.folder.path)]
+    words = f"--no-split --length-penalty 1 --json --n-best 3 --glossary {tmp_path}/terms.csv"
+    assert main([*command, *words.split(), "--glossary-columns", "a", "b"]) == 0
+    expected = untrained.details(text, split=False, length_penalty=1, n_best=3, glossary={"sun": "Sonne"})
+    assert capfd.readouterr().out == expected.to_json() + "\n" and "Sonne" in expected.translation
     for words in ("--n-best 2", "--glossary-columns a b"):
-        with pytest.raises(DragomanError, match="Add --"):
-            flags.pipeline_options(parser.parse_args(words.split()), untrained)
+        assert main([*command, *words.split()]) == 1 and "Add --" in capfd.readouterr().err
 
 
 @pytest.mark.parametrize(

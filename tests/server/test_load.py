@@ -19,7 +19,7 @@ class Engine:
 
     def __init__(self, model):
         self.pairs = pairs_of(model)
-        self.scheduler = self.pairs.pipelines["en", "de"].runtime.scheduler
+        self.scheduler = self.pairs.pipelines["en", "de"].engine.scheduler
         self.open = threading.Event()
         self.open.set()
         self.encoded = 0

@@ -1,7 +1,6 @@
 """Attention as the paper's appendix draws it: one view for the server's page, a file and notebooks."""
 
 import base64
-import codecs
 import hashlib
 import html
 import json
@@ -15,22 +14,21 @@ from pathlib import Path
 
 import numpy as np
 
+from dragoman.decoding.scheduler import Job, ScoreRequest
 from dragoman.errors import DragomanError
 from dragoman.files import atomic
-from dragoman.model_store.vocabulary import WORD_START
+from dragoman.model_store.vocabulary import spell
 from dragoman.pipeline.options import Options
-from dragoman.pipeline.results import AttendedSentence
+from dragoman.pipeline.pipeline import Pipeline
+from dragoman.pipeline.rewrite import compose
+from dragoman.pipeline.words import is_unspaced
 from dragoman.translator import Translator, pipeline_of
+
+LONGEST_ATTENDED = 256
+"""In tokens. The weights grow with the square."""
 
 _START = "<start>"
 _END = "<end>"
-_BYTE_PIECE = re.compile(r"<0x([0-9A-F]{2})>")
-# Byte-level vocabularies write a printable byte as itself, and number the others from U+0100.
-_PRINTABLE = [byte for byte in range(33, 256) if chr(byte).isprintable()]
-_BYTE_LEVEL = {chr(byte): byte for byte in _PRINTABLE} | {
-    chr(256 + rank): byte for rank, byte in enumerate(sorted(set(range(256)) - set(_PRINTABLE)))
-}
-_BYTE_LEVEL_SPACE = "Ġ"
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,14 +85,31 @@ def attend(translator: Translator, text: str, *, beam: int | None = None) -> Att
     if re.search("[\ud800-\udfff]", text):
         raise DragomanError("The text holds bytes that are not UTF-8. Check the terminal's encoding.")
     pipeline = pipeline_of(translator)
-    [sentence] = pipeline.run([pipeline.attention(text, Options(beam=beam))])
-    return view_of(sentence)
+    return pipeline.engine.submit(attention_job(pipeline, text, Options(beam=beam))).result()
 
 
-def view_of(sentence: AttendedSentence) -> AttentionView:
-    weights = sentence.attention
-    texts = sentence.source, sentence.translation, sentence.source_pieces, sentence.target_pieces
-    return AttentionView(*texts, sentence.lead, weights.encoder, weights.decoder, weights.cross)
+def attention_job(pipeline: Pipeline, text: str, options: Options) -> Job[AttentionView]:
+    """The text as one sentence. The pieces are what the model read and wrote, placeholders and all."""
+    steps, framing, vocabulary = pipeline.steps, pipeline.framing, pipeline.engine.folder.vocabulary
+    ids: list[int] = []
+    if len(text) <= 20 * LONGEST_ATTENDED:
+        plan = steps.protect(compose(text).text.strip(), options)
+        if not (ids := vocabulary.encode(plan.model_input.text)):
+            raise DragomanError("There is nothing that the model can read in this text. Give a sentence.")
+    if not 0 < len(ids) <= LONGEST_ATTENDED:
+        raise DragomanError(f"Attention is shown for up to {LONGEST_ATTENDED} tokens. Give a shorter text.")
+    attempt = yield from steps.search_until_valid(plan, ids, options)
+    restored = yield from steps.restore(attempt)
+    target = [*attempt.best.ids, *[framing.end] * attempt.best.ended]
+    scores = yield ScoreRequest(attempt.source, target, attention=True)
+    return AttentionView(
+        text,
+        restored.rewrite.text or text,
+        tuple(map(vocabulary.source_piece, attempt.source)),
+        tuple(map(vocabulary.target_piece, target)),
+        len(framing.source_prefix),
+        **vars(scores.attention),
+    )
 
 
 def view_data(view: AttentionView) -> str:
@@ -143,7 +158,7 @@ def _labels(pieces: Sequence[str]) -> list[dict[str, object]]:
     """Each piece as people read it, and whether it continues the word before. Signs stand by themselves."""
     labels = []
     in_word = awaited = False  # A bare word-start sign, or part of a character, awaits what follows it.
-    for piece, spelt in zip(pieces, _spelt(pieces), strict=True):
+    for piece, spelt in zip(pieces, spell(pieces), strict=True):
         special = piece in ("<s>", "</s>", "<pad>")
         text = spelt.lstrip()
         attached = text == spelt and not special
@@ -155,18 +170,4 @@ def _labels(pieces: Sequence[str]) -> list[dict[str, object]]:
 
 def _spaced_letter(character: str) -> bool:
     """Whether it is part of a word in a script that puts spaces between words."""
-    unspaced = "\u0e00" <= character <= "\u0eff" or "\u2e80" <= character <= "\u9fff"
-    return not unspaced and (unicodedata.category(character)[0] in "LMN" or character in "'’")
-
-
-def _spelt(pieces: Sequence[str]) -> list[str]:
-    """The text of each piece, with a space for a word start. A split character goes to its last byte."""
-    if any(piece.startswith(_BYTE_LEVEL_SPACE) for piece in pieces) and WORD_START not in "".join(pieces):
-        chunks = [bytes(_BYTE_LEVEL.get(sign, ord("?")) for sign in piece) for piece in pieces]
-    else:
-        chunks = [
-            bytes.fromhex(byte[1]) if (byte := _BYTE_PIECE.fullmatch(piece)) else piece.encode()
-            for piece in pieces
-        ]
-    decoder = codecs.getincrementaldecoder("utf-8")("replace")
-    return [decoder.decode(chunk).replace(WORD_START, " ") for chunk in chunks]
+    return not is_unspaced(character) and (unicodedata.category(character)[0] in "LMN" or character in "'’")

@@ -12,6 +12,7 @@ from dragoman.corpus.readers import language_of, read_aligned
 from dragoman.errors import DragomanError
 from dragoman.evaluation.report import evaluate, require_language
 from dragoman.files.atomic import check_writable, is_same_file, writing
+from dragoman.translator import warn_and_unwrap
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -38,13 +39,12 @@ def run(arguments: argparse.Namespace) -> None:
     _check_options(arguments)
     lines, references = _read(arguments.source, arguments)
     baseline = _read(arguments.baseline, arguments)[0] if arguments.baseline else None
-    translator = None if arguments.translated else options.open_translator(arguments)
-    language = (
-        arguments.target_language or (translator and translator.target) or language_of(arguments.reference)
-    )
+    pipeline = None if arguments.translated else options.chosen_pipeline(arguments)
+    language = arguments.target_language or (pipeline and pipeline.target) or language_of(arguments.reference)
     require_language(language, arguments.compound_split or arguments.lowercase)
-    if translator:
-        lines = _gather(translator.stream(lines, **options.search_options(arguments, translator)), len(lines))
+    if pipeline:
+        results = pipeline.translate_texts(lines, options.search_options(arguments, pipeline))
+        lines = _gather(warn_and_unwrap(results), len(lines))
     if arguments.output:
         with writing(arguments.output) as write:
             write("".join(f"{line}\n" for line in lines).encode())

@@ -42,6 +42,8 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
             module = importlib.import_module(f"dragoman.cli.{name}")
             module.add_arguments(command)
             command.set_defaults(run=module.run)
+            if getattr(module, "HAS_SUBCOMMANDS", False):  # argparse cannot intermix their arguments.
+                return command.parse_args(argv[1:])
             return command.parse_intermixed_args(argv[1:])
     return parser.parse_args(argv or ["--help"])
 

@@ -1,12 +1,14 @@
 """The options that every translating command shares."""
 
 import argparse
+import dataclasses
 from pathlib import Path
 
-from dragoman.decoding.engine import BACKENDS, PRECISIONS
+from dragoman.decoding.engine import BACKENDS, PRECISIONS, EngineOptions
 from dragoman.errors import DragomanError
 from dragoman.pipeline.glossary import Glossary
 from dragoman.pipeline.options import Options
+from dragoman.pipeline.pipeline import Pipeline, open_pipeline
 from dragoman.translator import Translator
 
 
@@ -30,11 +32,17 @@ def add_engine_options(parser: argparse.ArgumentParser) -> None:
 
 
 def engine_options(arguments: argparse.Namespace) -> dict:
-    """Keyword arguments for `Translator`."""
+    """Keyword arguments for `Translator` and `EngineOptions`."""
     return {name: getattr(arguments, name) for name in ("threads", "backend", "device", "precision", "exact")}
 
 
+def chosen_pipeline(arguments: argparse.Namespace) -> Pipeline:
+    languages = arguments.source_language, arguments.target_language
+    return open_pipeline(arguments.model, *languages, EngineOptions(**engine_options(arguments)))
+
+
 def open_translator(arguments: argparse.Namespace) -> Translator:
+    """For the commands that call a public function."""
     return Translator(
         arguments.model,
         source=arguments.source_language,
@@ -63,15 +71,25 @@ def add_search_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def search_options(arguments: argparse.Namespace, translator: Translator | None = None) -> dict:
-    """Keyword arguments for `Translator.translate`. The translator's languages pick a glossary's columns."""
-    return {
-        "beam": arguments.beam,
-        "batch_size": arguments.batch_size,
-        "split": not arguments.no_split,
-        "glossary": _read_glossary(arguments, translator),
-        "length_penalty": arguments.length_penalty,
-    }
+def search_options(arguments: argparse.Namespace, pipeline: Pipeline) -> Options:
+    """The pipeline's languages pick a glossary's columns."""
+    if arguments.glossary_columns and arguments.glossary is None:
+        raise DragomanError("--glossary-columns needs a file. Add --glossary FILE.")
+    glossary = None
+    if arguments.glossary:
+        glossary = Glossary.read(
+            arguments.glossary,
+            source=pipeline.source,
+            target=pipeline.target,
+            columns=arguments.glossary_columns,
+        )
+    return Options(
+        beam=arguments.beam,
+        length_penalty=arguments.length_penalty,
+        split=not arguments.no_split,
+        glossary=glossary,
+        batch_size=arguments.batch_size,
+    )
 
 
 def add_detail_options(parser: argparse.ArgumentParser) -> None:
@@ -82,25 +100,8 @@ def add_detail_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--n-best", type=int, metavar="N", help="with --json: up to N wordings per sentence")
 
 
-def pipeline_options(arguments: argparse.Namespace, translator: Translator) -> Options:
-    """The search and detail options, for the jobs of `pipeline_of(translator)`."""
+def with_details(arguments: argparse.Namespace, options: Options) -> Options:
     if arguments.n_best is not None and not arguments.json:
         raise DragomanError("Alternatives are only given as JSON. Add --json to --n-best.")
-    settings = search_options(arguments, translator)
-    del settings["batch_size"]
-    return Options(
-        **settings, n_best=1 if arguments.n_best is None else arguments.n_best, align=arguments.json
-    )
-
-
-def _read_glossary(arguments: argparse.Namespace, translator: Translator | None) -> Glossary | None:
-    if arguments.glossary is None:
-        if arguments.glossary_columns:
-            raise DragomanError("--glossary-columns needs a file. Add --glossary FILE.")
-        return None
-    return Glossary.read(
-        arguments.glossary,
-        source=translator.source if translator else arguments.source_language,
-        target=translator.target if translator else arguments.target_language,
-        columns=arguments.glossary_columns,
-    )
+    n_best = 1 if arguments.n_best is None else arguments.n_best
+    return dataclasses.replace(options, n_best=n_best, align=arguments.json)

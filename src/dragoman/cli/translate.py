@@ -51,13 +51,13 @@ def run(arguments: argparse.Namespace) -> None:
         _adopt_languages(task, arguments)
     if arguments.glossary:  # It is read later, since the model's languages choose its columns.
         check_readable(arguments.glossary)
-    translator = options.open_translator(arguments)
-    settings = options.pipeline_options(arguments, translator)
+    pipeline = options.chosen_pipeline(arguments)
+    settings = options.with_details(arguments, options.search_options(arguments, pipeline))
     with _progress(task.output) as progress:
         if isinstance(task, DocumentTask):
-            task.run(translator, settings, arguments.batch_size, progress)
+            task.run(pipeline, settings, progress)
         else:
-            task.run(translator, settings, arguments.batch_size, progress, arguments.json)
+            task.run(pipeline, settings, progress, arguments.json)
 
 
 def _task(arguments: argparse.Namespace) -> LinesTask | DocumentTask:

@@ -8,8 +8,7 @@ from typing import Any
 
 from dragoman.decoding.cores import thread_count
 from dragoman.decoding.native.backend import NativeBackend
-from dragoman.decoding.native.calibration import screen_for
-from dragoman.decoding.native.shortlist import describe_screen
+from dragoman.decoding.native.shortlist import describe_screen, screen_for
 from dragoman.model_store.config import FORMAT_VERSION, Direction
 from dragoman.model_store.folder import ModelFolder
 from dragoman.model_store.locate import default_model, locate

@@ -20,12 +20,12 @@ from dragoman.errors import DragomanError
 
 T = TypeVar("T")
 
-# A search of this width and source length takes one place in the batch, and others in proportion.
+# A search of this width and source length costs one place in the batch, and others in proportion.
 # That bounds the rows of a step and the tokens in the cache alike.
 _USUAL_WIDTH = 4
 _USUAL_LENGTH = 48
-_LEAST_PLACES = 1 / 3
-_FORCES_PER_STEP = 4
+_LEAST_COST = 1 / 3
+_SCORINGS_PER_STEP = 4
 
 
 @dataclass(frozen=True)
@@ -61,16 +61,19 @@ class _Task:
     unfinished: int = 0
     over: bool = False  # Mirrors the future, without taking its lock at every step.
 
-    def settle(self, result: object = None, error: BaseException | None = None) -> None:
+    def resolve(self, result: object = None, error: BaseException | None = None) -> None:
         with suppress(InvalidStateError):  # The caller has cancelled it.
-            self.future.set_exception(error) if error else self.future.set_result(result)
+            if error:
+                self.future.set_exception(error)
+            else:
+                self.future.set_result(result)
 
 
 @dataclass(eq=False, slots=True)
 class _Run:
     task: _Task
     search: Search
-    places: float
+    cost: float
     slot: int = -1
     first_row: int = FIRST
 
@@ -83,7 +86,7 @@ class Scheduler:
         self._waiting: dict[Client, deque[_Task | _Run]] = {}
         self._driving = False
         self._running: list[_Run] = []
-        self._forcing: deque[tuple[_Task, ScoreRequest]] = deque()
+        self._scoring: deque[tuple[_Task, ScoreRequest]] = deque()
 
     @property
     def running(self) -> int:
@@ -100,7 +103,7 @@ class Scheduler:
     def _enqueue(self, task: _Task, *, first: bool) -> None:
         with self._lock:
             queue = self._waiting.setdefault(task.client, deque())
-            queue.appendleft(task) if first else queue.append(task)
+            queue.insert(0 if first else len(queue), task)
             if not self._driving:
                 # Not a daemon: the interpreter must not shut down under a native call.
                 threading.Thread(target=self._drive, name="dragoman-driver", daemon=False).start()
@@ -109,20 +112,20 @@ class Scheduler:
     def _drive(self) -> None:
         while True:
             self._admit()
-            for _ in range(min(len(self._forcing), _FORCES_PER_STEP)):
-                self._resume(*self._forcing.popleft())
+            for _ in range(min(len(self._scoring), _SCORINGS_PER_STEP)):
+                self._resume(*self._scoring.popleft())
             if self._running:
                 self._step()
                 continue
             with self._lock:
-                if not (self._waiting or self._forcing):
+                if not (self._waiting or self._scoring):
                     self._driving = False
                     return
 
     def _admit(self) -> None:
         if not self._waiting:
             return
-        free = self._capacity - sum(run.places for run in self._running)
+        free = self._capacity - sum(run.cost for run in self._running)
         if self._running and not self._worth_refilling(free):
             return
         admitted: list[_Run] = []
@@ -136,7 +139,7 @@ class Scheduler:
                 item.task.job.close()
             else:
                 item.task.client.running += 1
-                free -= item.places
+                free -= item.cost
                 admitted.append(item)
         if admitted:
             self._encode(admitted)
@@ -154,7 +157,8 @@ class Scheduler:
     def _next_in_turn(self, has_room: bool) -> _Task | _Run | None:
         with self._lock:
             for client, queue in self._waiting.items():
-                if client.running < client.batch_size if client.batch_size else has_room:
+                may_start = client.running < client.batch_size if client.batch_size else has_room
+                if may_start:
                     item = queue.popleft()
                     if not queue or isinstance(item, _Run):  # Starting a job does not use up a turn.
                         del self._waiting[client]
@@ -167,15 +171,17 @@ class Scheduler:
         """Run a job, from the `ScoreRequest` that it waited for if any, until it has to wait again."""
         try:
             while not task.over:
-                forced = force and self.backend.force(force.source, force.target, force.attention)
-                request = task.job.send(forced)
+                scores = None
+                if force:
+                    scores = self.backend.force(force.source, force.target, force.attention)
+                request = task.job.send(scores)
                 force = request if isinstance(request, ScoreRequest) else None
                 if self._set_aside(task, request):
                     return
         except StopIteration as stop:
-            task.settle(stop.value)
+            task.resolve(stop.value)
         except Exception as error:
-            task.settle(error=error)
+            task.resolve(error=error)
         task.job.close()
 
     def _set_aside(self, task: _Task, request: Sequence[Search] | ScoreRequest | Future[Any]) -> bool:
@@ -186,26 +192,28 @@ class Scheduler:
             # Hundreds in a row would stall other clients.
             with self._lock:
                 clients = {task.client, *self._waiting, *(run.task.client for run in self._running)}
-            if len(clients.union(other.client for other, _ in self._forcing)) == 1:
+            if len(clients.union(other.client for other, _ in self._scoring)) == 1:
                 return False
-            self._forcing.append((task, request))
+            self._scoring.append((task, request))
         elif request:
             task.unfinished = len(request)
-            runs = [_Run(task, search, _places(search)) for search in reversed(request)]
+            runs = [_Run(task, search, _cost(search)) for search in reversed(request)]
             with self._lock:
                 self._waiting.setdefault(task.client, deque()).extendleft(runs)
         return bool(request)
 
     def _encode(self, runs: list[_Run]) -> None:
         try:
-            slots = self.backend.encode([run.search.source for run in runs])
+            slots = self.backend.encode(
+                [run.search.source for run in runs], [run.search.framing.direction for run in runs]
+            )
         except Exception as error:
             if len(runs) > 1:  # One bad sentence must not fail its neighbours.
                 for run in runs:
                     self._encode([run])
             else:
                 runs[0].task.client.running -= 1
-                runs[0].task.settle(error=error)
+                runs[0].task.resolve(error=error)
                 runs[0].task.job.close()
             return
         for run, slot in zip(runs, slots, strict=True):
@@ -217,7 +225,7 @@ class Scheduler:
             rows = self.backend.step(*self._gather_rows())
         except Exception as error:
             for run in self._running:
-                run.task.settle(error=error)
+                run.task.resolve(error=error)
             rows = []
         leaving = []
         for run in self._running:
@@ -226,7 +234,7 @@ class Scheduler:
                 try:
                     search.advance(rows[run.first_row : run.first_row + len(search.tokens)])
                 except Exception as error:
-                    run.task.settle(error=error)
+                    run.task.resolve(error=error)
             if run.task.over or not search.tokens:
                 leaving.append(run)
         for run in leaving:
@@ -256,5 +264,29 @@ class Scheduler:
         return slots, parents, tokens, counts, scored
 
 
-def _places(search: Search) -> float:
-    return max(_LEAST_PLACES, search.width / _USUAL_WIDTH) * max(1, len(search.source) / _USUAL_LENGTH)
+def gather(jobs: Sequence[Job[T]]) -> Job[list[T]]:
+    """Run jobs that yield searches and `ScoreRequest`s as one, with their searches side by side."""
+    if len(jobs) == 1:
+        return [(yield from jobs[0])]
+    results: dict[int, T] = {}
+    while len(results) < len(jobs):
+        searches: list[Search] = []
+        for index, job in enumerate(jobs):
+            if index in results:
+                continue
+            try:
+                request = next(job)
+                while isinstance(request, ScoreRequest):
+                    request = job.send((yield request))
+            except StopIteration as stop:
+                results[index] = stop.value
+            else:
+                assert not isinstance(request, Future)
+                searches += request
+        if searches:
+            yield searches
+    return [results[index] for index in range(len(jobs))]
+
+
+def _cost(search: Search) -> float:
+    return max(_LEAST_COST, search.width / _USUAL_WIDTH) * max(1, len(search.source) / _USUAL_LENGTH)

@@ -2,7 +2,6 @@
 
 import codecs
 import os
-import warnings
 from collections.abc import Callable, Iterable
 from contextlib import closing
 from dataclasses import dataclass
@@ -10,14 +9,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dragoman.documents.formats import format_of, parse
-from dragoman.errors import DragomanError, DragomanWarning
+from dragoman.errors import DragomanError, warn
 from dragoman.files.atomic import check_writable, is_same_file, regular_file, writing
 from dragoman.files.encodings import Decoder, unreadable
 from dragoman.files.lines import Layout, read_chunks, read_lines, survey
 from dragoman.languages import known_language
+from dragoman.pipeline.checks import warn_of
 from dragoman.pipeline.options import Options
-from dragoman.pipeline.results import Notice
-from dragoman.translator import GlossaryLike, Translator, glossary_for, pipeline_of
+from dragoman.pipeline.pipeline import Pipeline
+from dragoman.translator import GlossaryLike, Translator, options_for, pipeline_of
 
 if TYPE_CHECKING:
     from dragoman.documents.document import Document
@@ -55,8 +55,10 @@ def translate_file(
     `DragomanWarning` that says where it is.
     """
     task = prepare(Path(input), Path(output), format, encoding, in_place)
-    options = Options(beam, length_penalty, split, glossary_for(translator, glossary))
-    task.run(translator, options, batch_size, progress)
+    options = options_for(
+        translator, glossary, beam=beam, batch_size=batch_size, split=split, length_penalty=length_penalty
+    )
+    task.run(pipeline_of(translator), options, progress)
 
 
 @dataclass(frozen=True)
@@ -71,17 +73,9 @@ class LinesTask:
     ends_last_line: bool = True
 
     def run(
-        self,
-        translator: Translator,
-        options: Options,
-        batch_size: int | None = None,
-        progress: Progress | None = None,
-        as_json: bool = False,
+        self, pipeline: Pipeline, options: Options, progress: Progress | None = None, as_json: bool = False
     ) -> None:
-        pipeline = pipeline_of(translator)
-        results = pipeline.run(
-            (pipeline.text(line, options) for line in self.lines), batch_size, streaming=True
-        )
+        results = pipeline.translate_texts(self.lines, options, streaming=True)
         like_input = self.output is not None and not as_json
         layout = self.layout if like_input else Layout()
         with closing(results), writing(self.output) as write:
@@ -90,7 +84,7 @@ class LinesTask:
                 is_open = like_input and number == self.total and not self.ends_last_line
                 line = result.to_json() if as_json else result.translation
                 write((line if is_open else line + layout.line_end).encode())
-                _warn(f"{self.place} {number}", () if as_json else result.warnings)
+                warn_of(f"{self.place} {number}", () if as_json else result.warnings)
                 if progress:
                     progress(number, self.total)
 
@@ -101,41 +95,33 @@ class DocumentTask:
     name: str
     output: Path | None
 
-    def run(
-        self,
-        translator: Translator,
-        options: Options,
-        batch_size: int | None = None,
-        progress: Progress | None = None,
-    ) -> None:
-        self._check_languages(translator)
-        pipeline, passages = pipeline_of(translator), self.document.passages
-        results = pipeline.run(
-            (pipeline.segment(passage.segment, options) for passage in passages), batch_size
-        )
+    def run(self, pipeline: Pipeline, options: Options, progress: Progress | None = None) -> None:
+        self._check_languages(pipeline)
+        passages = self.document.passages
+        results = pipeline.translate_segments(self.document.segments, options)
         translated = []
         with closing(results):
             for passage, result in zip(passages, results, strict=True):
                 translated.append(result.segment)
-                _warn(f"{self.name}, {passage.place}", result.warnings)
+                warn_of(f"{self.name}, {passage.place}", result.warnings)
                 if progress:
                     progress(len(translated), len(passages))
-        content = self.document.render(translated, translator.target)
+        content = self.document.render(translated, pipeline.target)
         with writing(self.output) as write:
             write(content)
 
-    def _check_languages(self, translator: Translator) -> None:
+    def _check_languages(self, pipeline: Pipeline) -> None:
         if not self.document.passages:
-            _say(f"{self.name} has no text that lacks a translation, so none was added.")
+            warn(f"{self.name} has no text that lacks a translation, so none was added.")
             return
         sides = (
-            ("from", self.document.source, translator.source),
-            ("into", self.document.target, translator.target),
+            ("from", self.document.source, pipeline.source),
+            ("into", self.document.target, pipeline.target),
         )
         for side, stated, used in sides:
             codes = known_language(stated or ""), known_language(used or "")
             if all(codes) and codes[0] != codes[1]:
-                _say(f"{self.name} asks for a translation {side} '{codes[0]}', but gets one {side} '{used}'.")
+                warn(f"{self.name} asks for a translation {side} '{codes[0]}', but gets one {side} '{used}'.")
 
 
 def prepare(
@@ -192,13 +178,3 @@ def _read_whole(input: Path | None, name: str) -> bytes:
         if max(size, status.st_size if status else 0) > LARGEST_DOCUMENT:
             raise DragomanError(f"{name} is larger than {LARGEST_DOCUMENT >> 30} GiB. Divide it.")
     return b"".join(chunks)
-
-
-def _warn(place: str, notices: Iterable[Notice]) -> None:
-    for message in dict.fromkeys(notice.message for notice in notices if notice.serious):
-        _say(f"{place}: {message}")
-
-
-def _say(message: str) -> None:
-    # `warn` would remember each message, and so grow with a stream.
-    warnings.warn_explicit(message, DragomanWarning, "dragoman", 0, module="dragoman")

@@ -59,6 +59,16 @@ class SearchDefaults:
         if not 1 <= self.extra_length <= 10_000:
             raise DragomanError(f"The extra length must be from 1 to 10000, not {self.extra_length}.")
 
+    def overridden(self, beam: int | None, length_penalty: float | None) -> "SearchDefaults":
+        """With a caller's choices. None keeps the default."""
+        if beam is None and length_penalty is None:
+            return self
+        return SearchDefaults(
+            self.beam if beam is None else beam,
+            self.length_penalty if length_penalty is None else length_penalty,
+            self.extra_length,
+        )
+
 
 @dataclass(frozen=True)
 class ModelConfig:

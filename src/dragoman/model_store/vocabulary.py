@@ -1,8 +1,9 @@
 """Turns text into token ids and back, for each kind of vocabulary that a model folder can hold.
 
-No method adds special tokens: those are the model's business (`folder.config.Tokens`).
+No method adds special tokens: `directions.Framing` does.
 """
 
+import codecs
 import json
 import re
 import unicodedata
@@ -16,6 +17,13 @@ from dragoman.errors import DragomanError
 
 VocabularyKind = Literal["sentencepiece", "marian", "tokenizers"]
 WORD_START = "▁"
+BYTE_PIECE = re.compile(r"<0x([0-9A-F]{2})>")
+# Byte-level vocabularies write a printable byte as itself, and number the others from U+0100.
+_PRINTABLE = [byte for byte in range(33, 256) if chr(byte).isprintable()]
+_BYTE_LEVEL = {chr(byte): byte for byte in _PRINTABLE} | {
+    chr(256 + rank): byte for rank, byte in enumerate(sorted(set(range(256)) - set(_PRINTABLE)))
+}
+_BYTE_LEVEL_SPACE = "Ġ"
 
 
 def tidy(text: str) -> str:
@@ -23,6 +31,27 @@ def tidy(text: str) -> str:
     if "  " in text or not text.isprintable():  # The plain space is the only printable white space.
         text = " ".join(text.replace("\0", " ").split())
     return unicodedata.normalize("NFC", text.strip())
+
+
+def spell(pieces: Sequence[str]) -> list[str]:
+    """The text of each piece, with a space for a word start. A split character goes to its last byte."""
+    if any(piece.startswith(_BYTE_LEVEL_SPACE) for piece in pieces) and WORD_START not in "".join(pieces):
+        chunks = [bytes(_BYTE_LEVEL.get(sign, ord("?")) for sign in piece) for piece in pieces]
+    else:
+        chunks = [
+            bytes.fromhex(byte[1]) if (byte := BYTE_PIECE.fullmatch(piece)) else piece.encode()
+            for piece in pieces
+        ]
+    decoder = codecs.getincrementaldecoder("utf-8")("replace")
+    return [decoder.decode(chunk).replace(WORD_START, " ") for chunk in chunks]
+
+
+def piece_text(piece: str) -> str:
+    """Roughly what one piece writes by itself: enough to tell spaces, letters and punctuation apart."""
+    if byte := BYTE_PIECE.fullmatch(piece):
+        code = int(byte[1], 16)
+        return chr(code) if code < 0x80 else "x"
+    return piece.replace(WORD_START, " ").replace(_BYTE_LEVEL_SPACE, " ")
 
 
 class Vocabulary(Protocol):

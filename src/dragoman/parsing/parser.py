@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from typing import overload
 
-from dragoman.decoding.engine import EngineOptions, Runtime
+from dragoman.decoding.engine import Engine, EngineOptions
 from dragoman.decoding.scheduler import Job
 from dragoman.errors import DragomanError, DragomanWarning
 from dragoman.model_store.locate import locate
@@ -41,7 +41,8 @@ class Parser:
         advice = "`dragoman treebank` and `dragoman train --preset parser-tiny` make one."
         if folder.config.imported_from:
             raise DragomanError(f"{model} is not a parser. {advice}")
-        self._runtime = Runtime(folder, direction, engine)
+        self._engine = Engine(folder, engine)
+        self._framing = self._engine.framing()
         self._spelling = Spelling(folder)
         if direction.target and not any(map(notation.is_bracket, self._spelling.texts.values())):
             message = f"{model} translates into '{direction.target}' and may not be a parser. {advice}"
@@ -73,9 +74,11 @@ class Parser:
         return score_trees(trees, [tree for tree in found if tree])
 
     def _run(self, lines: Iterable[str], beam: int | None, *, streaming: bool) -> Iterator[Tree | None]:
-        self._runtime.search_options((), beam)  # A bad beam is an error even with nothing to parse.
+        self._engine.search_options(
+            (), self._framing, beam
+        )  # A bad beam is an error even with nothing to parse.
         jobs = (self._job(_words(line), beam) for line in lines)
-        with closing(self._runtime.run(jobs, streaming=streaming)) as results:
+        with closing(self._engine.run(jobs, streaming=streaming)) as results:
             for number, (tree, trouble) in enumerate(results, 1):
                 if trouble:
                     warnings.warn(f"sentence {number}: {trouble}", DragomanWarning, stacklevel=3)
@@ -84,19 +87,19 @@ class Parser:
     def _job(self, words: Sequence[str], beam: int | None) -> Job[tuple[Tree | None, str | None]]:
         if not words:
             return None, None
-        runtime, folder = self._runtime, self._runtime.folder
+        framing, folder = self._framing, self._engine.folder
         escaped = [escape(word) for word in words]
         ids = folder.vocabulary.encode(" ".join(escaped))
-        limit = min(LONGEST_SENTENCE, runtime.longest - runtime.lead - 1)
+        limit = min(LONGEST_SENTENCE, framing.room)
         if len(ids) > limit:
             excess = f"it has over {limit:,} tokens, and was given a flat tree. Put one sentence on a line."
             return notation.read(words, ()), excess
-        source = runtime.source(ids)
+        source = framing.source(ids)
         spelt = [folder.vocabulary.encode_target(word) or [folder.config.tokens.unknown] for word in escaped]
-        options = runtime.search_options(source, beam)
-        room = min(options.max_length + _TOKENS_FOR_A_NOTE * len(words), runtime.longest)
+        options = self._engine.search_options(source, framing, beam)
+        room = min(options.max_length + _TOKENS_FOR_A_NOTE * len(words), framing.longest)
         options = dataclasses.replace(options, max_length=room, margin=_MARGIN)
-        search = TreeSearch(source, spelt, self._spelling, options)
+        search = TreeSearch(source, framing, spelt, self._spelling, options)
         yield [search]
         trouble = None if search.ended else "the search reached its length limit, so the tree ends flat."
         return notation.read(words, search.notes), trouble

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from dragoman.decoding.backend import FIRST, Candidate
 from dragoman.decoding.search import SearchOptions
+from dragoman.model_store.directions import Framing
 from dragoman.model_store.folder import ModelFolder
 from dragoman.model_store.vocabulary import WORD_START
 from dragoman.parsing.notation import Open, Reading, read_note
@@ -59,14 +60,15 @@ class TreeSearch:
     def __init__(
         self,
         source: Sequence[int],
+        framing: Framing,
         words: Sequence[Sequence[int]],
         spelling: Spelling,
         options: SearchOptions,
     ) -> None:
         """`words` holds each word's tokens, and none is empty."""
-        self.source = source
+        self.source, self.framing = source, framing
         self.width = options.beam
-        self.tokens = [spelling.special.start]
+        self.tokens = [framing.start]
         self.parents = [FIRST]
         self.count = options.beam + _SPARE_CANDIDATES
         self.scored: Mapping[int, Sequence[int]] = {}
@@ -75,7 +77,7 @@ class TreeSearch:
         self.ended = False
         """False if every hypothesis reached the length limit, so that the notes stop short."""
         self._words, self._spelling, self._options = words, spelling, options
-        self._live = [(0.0, _Place((), (), (*spelling.special.target_prefix, *words[0]), ""))]
+        self._live = [(0.0, _Place((), (), (*framing.target_prefix, *words[0]), ""))]
         self._length = 0
         self._best = -math.inf
 

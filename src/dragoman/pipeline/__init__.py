@@ -1,1 +1,1 @@
-"""The one path from a text or a segment to its translation: split, protect, search, repair, put back."""
+"""Text in, text out: split, look up, protect, search, restore, check, join."""

@@ -9,6 +9,11 @@ from dragoman.pipeline.words import Range, is_unspaced, word_ranges
 
 _SAME_WORD = 0.5
 _STRONG_LINK = 0.3
+_SHARPENING = 1.5  # The power to which the attention just after a token is raised.
+_TIE_BREAK_FLOOR = 0.05  # Keeps the attention just before a token from vetoing a link.
+_GLANCE_DAMPING = 0.5
+_LEAST_SHARE = 0.02  # For the same word on both sides to count as a link.
+_BESIDE_KNOWN = 0.1  # What is left of other words' attention to a source whose translation is certain.
 
 
 class WordAlignment(NamedTuple):
@@ -50,10 +55,10 @@ def token_weights(cross: np.ndarray, columns: slice, rows: slice) -> np.ndarray:
     layers = len(cross)
     after = cross[: -(-layers // 3), :, rows.start + 1 : rows.stop + 1, columns].mean((0, 1), dtype=float)
     before = cross[layers // 2 :, :, rows, columns].mean((0, 1), dtype=float)
-    return _normalised(_normalised(after) ** 1.5 * (_normalised(before) + 0.05))
+    return _normalised(_normalised(after) ** _SHARPENING * (_normalised(before) + _TIE_BREAK_FLOOR))
 
 
-def affinity(
+def align_words(
     weights: np.ndarray,
     texts: tuple[str, str],
     tokens: tuple[Sequence[Range], Sequence[Range]],
@@ -65,18 +70,18 @@ def affinity(
     shares = _overlap(target, tokens[1]) @ weights @ _overlap(source, tokens[0]).T
     shares = _normalised(shares)
     # A source word that every target word glances at says little about any of them.
-    shares = _normalised(shares / np.sqrt(shares.sum(0) + 0.5))
+    shares = _normalised(shares / np.sqrt(shares.sum(0) + _GLANCE_DAMPING))
     words = [
         [text[a:b].lower() for a, b in ranges] for text, ranges in zip(texts, (source, target), strict=True)
     ]
     same = np.array([[word == other for other in words[0]] for word in words[1]], ndmin=2)
     shares = _normalised(
-        shares * (1 + same) + _SAME_WORD * same * (same.sum(1, keepdims=True) == 1) * (shares > 0.02)
+        shares * (1 + same) + _SAME_WORD * same * (same.sum(1, keepdims=True) == 1) * (shares > _LEAST_SHARE)
     )
     for source_range, target_range in known:
         columns = np.flatnonzero(_overlap(source, [source_range]))
         rows = np.flatnonzero(_overlap(target, [target_range]))
-        shares[:, columns] *= 0.1
+        shares[:, columns] *= _BESIDE_KNOWN
         shares[rows] = 0
         shares[np.ix_(rows, columns)] = np.eye(len(rows)) if len(rows) == len(columns) else 1
     return WordAlignment(source, target, _normalised(shares).astype(np.float32))

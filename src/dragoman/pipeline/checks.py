@@ -1,10 +1,12 @@
-"""What can be wrong with a translation, and the checks that need only the text."""
+"""What can be wrong with a translation, and how it is found and told."""
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
+from dragoman.errors import warn
 from dragoman.pipeline.results import Notice
+from dragoman.pipeline.sentence import Attempt
 
 CUT_OFF = Notice("cut_off", "The translation reached the length limit and was cut off.")
 LOOPING = Notice("looping", "The translation repeats itself.")
@@ -17,6 +19,24 @@ _DIGITS = re.compile(r"\d+")
 _NUMBER = re.compile(r"\d{1,3}(?:[.,'\s]\d{3})+(?!\d)|\d+")
 _LOOP = re.compile(r"(.{1,24}?)\1{2,}", re.DOTALL)
 _SHORTEST_LOOP = 6
+
+
+def check(attempt: Attempt) -> Iterator[Notice]:
+    if not attempt.best.ended:
+        yield CUT_OFF
+    if loops(attempt.source, attempt.best.ids):
+        yield LOOPING
+    if numbers_differ(attempt.plan.model_input.text, attempt.draft.text):
+        yield NUMBERS_DIFFER
+    if attempt.ban_unknown:
+        yield REWORDED
+    if attempt.draft.missing(attempt.plan):
+        yield SPAN_PLACED
+
+
+def warn_of(place: str, notices: Iterable[Notice]) -> None:
+    for message in dict.fromkeys(notice.message for notice in notices if notice.serious):
+        warn(f"{place}: {message}")
 
 
 def numbers_differ(source: str, translation: str) -> bool:
@@ -40,4 +60,5 @@ def loops(source: Sequence[int], target: Sequence[int]) -> bool:
 
 
 def _longest_loop(ids: Sequence[int]) -> int:
+    """Each id is written as one character, so that a regular expression can find what repeats."""
     return max((len(loop[0]) for loop in _LOOP.finditer("".join(map(chr, ids)))), default=0)

@@ -1,224 +1,196 @@
-"""Makes the scheduler's jobs for texts and segments, and runs them."""
+"""The one way in: the command line, Python, documents and the server all translate through a `Pipeline`."""
 
 import bisect
 import itertools
 import os
-import weakref
-from collections.abc import Generator, Iterable, Iterator, Sequence
-from concurrent.futures import Future
-from functools import partial
-from typing import TypeVar
+from collections.abc import Callable, Generator, Iterable
 
-from dragoman.decoding.engine import Runtime
-from dragoman.decoding.scheduler import Client, Job, ScoreRequest
-from dragoman.errors import DragomanError
+from dragoman.decoding.engine import Engine, EngineOptions
+from dragoman.decoding.scheduler import Job, ScoreRequest, gather
+from dragoman.model_store.config import Direction
+from dragoman.model_store.directions import choose_direction
+from dragoman.model_store.locate import default_model, locate
 from dragoman.pipeline import checks, tags
-from dragoman.pipeline.cache import Repeats
+from dragoman.pipeline.cache import Query, SentenceCache
 from dragoman.pipeline.options import Options
-from dragoman.pipeline.results import (
-    Alignment,
-    AttendedSentence,
-    Notice,
-    Sentence,
-    TranslatedSegment,
-    Translation,
-)
+from dragoman.pipeline.results import Alignment, Sentence, TranslatedSegment, Translation
 from dragoman.pipeline.rewrite import Rewrite, compose
 from dragoman.pipeline.segment import Segment
-from dragoman.pipeline.sentence import SentenceResult, SentenceTranslator
-from dragoman.pipeline.splitting import Divider, Piece
+from dragoman.pipeline.sentence import Parts, SentenceResult, SentenceTranslator
+from dragoman.pipeline.splitting import Splitter
 from dragoman.pipeline.words import Range, in_word, is_unspaced
 
-T = TypeVar("T")
-
-LONGEST_ATTENDED = 256
-"""In tokens. The weights grow with the square."""
 # A long text is prepared so many sentences at a time, which bounds both memory and the driver's pause.
 _WINDOW = 384
 
 
+def open_pipeline(
+    model: str | os.PathLike[str] | None, source: str | None, target: str | None, options: EngineOptions
+) -> "Pipeline":
+    """With no model, the languages choose one."""
+    folder = locate(default_model(source, target) if model is None else model)
+    direction = choose_direction(folder, source, target)
+    return Pipeline(Engine(folder, options), direction)
+
+
 class Pipeline:
-    """Jobs made with the same `Options` object share a memory of repeated sentences, which ends with it."""
+    """Translates in one direction of an engine's model. Its jobs run on that engine."""
 
-    def __init__(self, runtime: Runtime) -> None:
-        self.runtime = runtime
-        self._sentences = SentenceTranslator(runtime)
-        self._divider = Divider(runtime, self._sentences)
-        self._repeats: weakref.WeakKeyDictionary[Options, Repeats] = weakref.WeakKeyDictionary()
-        self._process = os.getpid()
+    def __init__(self, engine: Engine, direction: Direction) -> None:
+        self.engine = engine
+        self.framing = engine.framing(direction)
+        self.source, self.target = direction.source, direction.target
+        self.steps = SentenceTranslator(engine, self.framing)
+        self._splitter = Splitter(self.framing, self.steps.alphabet)
 
-    def __reduce__(self) -> tuple[type["Pipeline"], tuple[Runtime]]:
-        return Pipeline, (self.runtime,)
+    def __reduce__(self) -> tuple[object, ...]:
+        return Pipeline, (self.engine, self.framing.direction)
 
-    def text(self, text: str, options: Options) -> Job[Translation]:
+    def _translate(
+        self, text: str, options: Options, cache: SentenceCache | None, align: Callable[[Range], bool]
+    ) -> Job[Parts]:
+        """Split, and look up. What is not known takes the steps below, and the caller joins the parts."""
+        cache, parts = cache or SentenceCache(), []
+        sentences = self._splitter.split(text, options)
+        while window := list(itertools.islice(sentences, _WINDOW)):
+            queries = [Query(text[slice(*at)], self.framing.direction, options, align(at)) for at in window]
+            parts += _placed(window, (yield from cache.look_up(queries, self._translate_sentence)))
+        return parts
+
+    def _translate_sentence(self, query: Query) -> Job[Parts]:
+        """Protect, search, restore, check."""
+        sentence, options, steps = query.sentence, query.options, self.steps
+        whole = 0, len(sentence)
+        untranslated = [(whole, SentenceResult(sentence, 0.0, (checks.UNTRANSLATED,)))]
+
+        plan = steps.protect(sentence, options)
+        if plan.constraints and not self._splitter.has_words(plan.rest):
+            return untranslated if steps.protector.is_foreign(plan) else []
+        ids = self.engine.folder.vocabulary.encode(plan.model_input.text)
+        if len(ids) > self._splitter.limit(options):
+            halves = self._splitter.halves(sentence)
+            if halves is not None:
+                jobs = [self._translate_sentence(query._replace(sentence=sentence[a:b])) for a, b in halves]
+                return _placed(halves, (yield from gather(jobs)))
+        if not 0 < len(ids) <= max(self.framing.room, 1):
+            return []
+
+        attempt = yield from steps.search_until_valid(plan, ids, options)
+        restored = yield from steps.restore(attempt)
+        if not restored.rewrite.text:
+            return untranslated
+        warnings = tuple(checks.check(attempt))
+        return [(whole, (yield from steps.result(attempt, restored, warnings, options, query.align)))]
+
+    def text(self, text: str, options: Options, cache: SentenceCache | None = None) -> Job[Translation]:
         """Any number of lines. What lies between their sentences is copied."""
         composed = compose(text)
-        output, sentences = _Output(composed.text), []
-        for window in self._windows(composed.text, options):
-            outcomes = yield from self._outcomes(window, [options.align] * len(window), options)
-            for piece, outcome in zip(window, outcomes, strict=True):
-                start = output.add(piece, outcome.translation)
-                sentences.append(_sentence(text, composed, piece, outcome, start))
-        return Translation(text, output.finish(), tuple(sentences))
-
-    def segment(self, segment: Segment, options: Options) -> Job[TranslatedSegment]:
-        """Every mark comes back once: pairs nested as they were, points in their order."""
-        text, given = tags.flatten(segment)
-        composed = compose(text)
-        waiting = _Marks([(composed.forward((at, at + 1))[0], mark) for at, mark in given])
-        output = _Output(composed.text)
-        placed: list[tags.Placed] = []
-        warnings: list[Notice] = []
-        for window in self._windows(composed.text, options):
-            shares = [(waiting.take_before(piece.start), waiting.take_within(piece)) for piece in window]
-            aligned = [
-                tags.needs_alignment(own, len(p.plan.sentence))
-                for p, (_, own) in zip(window, shares, strict=True)
-            ]
-            outcomes = yield from self._outcomes(window, aligned, options)
-            for piece, (before, own), outcome in zip(window, shares, outcomes, strict=True):
-                placed += output.carried(before)
-                start = output.add(piece, outcome.translation)
-                placed += [(start + at, mark) for at, mark in tags.project(own, piece.plan.sentence, outcome)]
-                warnings += outcome.warnings
-        placed += output.carried(waiting.take_before(len(text) + len(composed.text) + 1))
-        return TranslatedSegment(tags.unflatten(output.finish(), placed), tuple(warnings))
-
-    def attention(self, text: str, options: Options) -> Job[AttendedSentence]:
-        """The text as one sentence. The pieces are what the model read and wrote, placeholders and all."""
-        runtime, vocabulary = self.runtime, self.runtime.folder.vocabulary
-        ids: list[int] = []
-        if len(text) <= 20 * LONGEST_ATTENDED:
-            plan = self._sentences.plan(compose(text).text.strip(), options)
-            if not (ids := vocabulary.encode(plan.model_input.text)):
-                raise DragomanError("There is nothing that the model can read in this text. Give a sentence.")
-        if not 0 < len(ids) <= LONGEST_ATTENDED:
-            raise DragomanError(
-                f"Attention is shown for up to {LONGEST_ATTENDED} tokens. Give a shorter text."
-            )
-        attempt = yield from self._sentences.settle(plan, ids, options)
-        restored = yield from self._sentences.restore(attempt)
-        target = [*attempt.best.ids, *[runtime.folder.config.tokens.end] * attempt.best.ended]
-        forced = yield ScoreRequest(attempt.source, target, attention=True)
-        pieces = (
-            tuple(map(vocabulary.source_piece, attempt.source)),
-            tuple(map(vocabulary.target_piece, target)),
+        parts = yield from self._translate(composed.text, options, cache, lambda _: options.align)
+        output = _Joiner(composed.text)
+        sentences = tuple(
+            _sentence(text, composed, place, result, output.add(place, result.translation))
+            for place, result in parts
         )
-        return AttendedSentence(text, restored.rewrite.text or text, *pieces, runtime.lead, forced.attention)
+        return Translation(text, output.finish(), sentences)
+
+    def segment(
+        self, segment: Segment, options: Options, cache: SentenceCache | None = None
+    ) -> Job[TranslatedSegment]:
+        """Every mark comes back once: pairs nested as they were, points in their order."""
+        flat, given = tags.flatten(segment)
+        composed = compose(flat)
+        text, marks = composed.text, [(composed.forward((at, at + 1))[0], mark) for at, mark in given]
+        inner = [at for at, mark in marks if mark.kind != "atom"]
+
+        def has_inner_mark(sentence: Range) -> bool:
+            return bisect.bisect_right(inner, sentence[0]) < bisect.bisect_left(inner, sentence[1])
+
+        parts = yield from self._translate(text, options, cache, has_inner_mark)
+        output, waiting, placed = _Joiner(text), tags.MarkQueue(marks), []
+        for (start, end), result in parts:
+            placed += output.carried(waiting.take_before(start))
+            offset = output.add((start, end), result.translation)
+            projected = tags.project(waiting.take_within(start, end), text[start:end], result)
+            placed += [(offset + at, mark) for at, mark in projected]
+        placed += output.carried(waiting.take_before(len(flat) + len(text) + 1))
+        warnings = tuple(notice for _, result in parts for notice in result.warnings)
+        return TranslatedSegment(tags.unflatten(output.finish(), placed), warnings)
 
     def score(self, source: str, target: str) -> Job[float]:
         """The model's own view of a pair: nothing is split or protected."""
-        runtime, vocabulary = self.runtime, self.runtime.folder.vocabulary
-        forced = yield ScoreRequest(
-            runtime.source(vocabulary.encode(source)), runtime.target(vocabulary.encode_target(target))
-        )
-        return sum(forced.log_probs)
+        vocabulary, framing = self.engine.folder.vocabulary, self.framing
+        pair = framing.source(vocabulary.encode(source)), framing.target(vocabulary.encode_target(target))
+        scores = yield ScoreRequest(*pair)
+        return sum(scores.log_probs)
 
-    def submit(self, job: Job[T], client: Client | None = None) -> Future[T]:
-        """Cancelling the future frees the job's slots."""
-        return self.runtime.submit(job, client)
+    def translate_texts(
+        self, texts: Iterable[str], options: Options, *, streaming: bool = False
+    ) -> Generator[Translation, None, None]:
+        """In order, with one cache for them all. With `streaming`, a thread takes the texts as they come."""
+        cache = SentenceCache()
+        jobs = (self.text(text, options, cache) for text in texts)
+        return self.engine.run(jobs, options.batch_size, streaming=streaming)
 
-    def run(
-        self, jobs: Iterable[Job[T]], batch_size: int | None = None, *, streaming: bool = False
-    ) -> Generator[T, None, None]:
-        """The jobs' results, in order. With `streaming`, a thread takes the jobs as they come."""
-        return self.runtime.run(jobs, batch_size, streaming=streaming)
-
-    def _windows(self, text: str, options: Options) -> Iterator[list[Piece]]:
-        pieces = self._divider.pieces(text, options)
-        while window := list(itertools.islice(pieces, _WINDOW)):
-            yield window
-
-    def _outcomes(
-        self, pieces: Sequence[Piece], aligned: Sequence[bool], options: Options
-    ) -> Job[list[SentenceResult]]:
-        if self._process != os.getpid():  # The jobs that had sentences in work stayed with the parent.
-            self._repeats, self._process = weakref.WeakKeyDictionary(), os.getpid()
-        repeats = self._repeats.get(options) or self._repeats.setdefault(options, Repeats())
-        keys = [(piece.plan.sentence, align) for piece, align in zip(pieces, aligned, strict=True)]
-        found = yield from repeats.outcomes(
-            {
-                key: partial(self._sentences.translate, piece.plan, piece.ids, options, key[1])
-                for key, piece in zip(keys, pieces, strict=True)
-                if piece.ids
-            }
-        )
-        return [found.get(key) or SentenceResult(key[0], 0.0, (checks.UNTRANSLATED,)) for key in keys]
+    def translate_segments(
+        self, segments: Iterable[Segment], options: Options
+    ) -> Generator[TranslatedSegment, None, None]:
+        cache = SentenceCache()
+        return self.engine.run((self.segment(each, options, cache) for each in segments), options.batch_size)
 
 
-class _Output:
-    """A translation in the making: translated pieces, and the source's own text between them."""
+def _placed(sentences: Iterable[Range], found: Iterable[Parts]) -> Parts:
+    """Each sentence's parts, at their offsets in the text around it."""
+    return [
+        ((offset + start, offset + end), result)
+        for (offset, _), parts in zip(sentences, found, strict=True)
+        for (start, end), result in parts
+    ]
+
+
+class _Joiner:
+    """A translation in the making: translated sentences, and the source's own text between them."""
 
     def __init__(self, source: str) -> None:
         self._source = source
         self._parts: list[str] = []
         self._read = self._written = 0
 
-    def add(self, piece: Piece, translation: str) -> int:
+    def add(self, place: Range, translation: str) -> int:
         """Returns where the translation starts."""
-        between = self._source[self._read : piece.start]
-        if self._parts and not between and _needs_space(self._source[piece.start], translation[0]):
-            between = " "
+        start, end = place
+        between = self._source[self._read : start]
+        if self._parts and not between and is_unspaced(self._source[start]) and in_word(translation[0]):
+            between = " "  # Chinese into English.
         self._parts += [between, translation]
-        self._read, self._written = piece.end, self._written + len(between) + len(translation)
+        self._read, self._written = end, self._written + len(between) + len(translation)
         return self._written - len(translation)
 
     def carried(self, placed: list[tags.Placed]) -> list[tags.Placed]:
-        """Where marks go that lie in the text after the last piece."""
+        """Where marks go that lie in the text after the last sentence."""
         return [(offset + self._written - self._read, mark) for offset, mark in placed]
 
     def finish(self) -> str:
         return "".join([*self._parts, self._source[self._read :]])
 
 
-class _Marks:
-    """A segment's marks, handed out in order."""
-
-    def __init__(self, placed: list[tags.Placed]) -> None:
-        self._placed = placed
-        self._taken = 0
-
-    def take_before(self, offset: int) -> list[tags.Placed]:
-        return self._take(bisect.bisect_left(self._placed, offset, self._taken, key=lambda each: each[0]))
-
-    def take_within(self, piece: Piece) -> list[tags.Placed]:
-        """Those of a piece, at offsets from its start. At its end, only the marks that close something."""
-        stop = bisect.bisect_left(self._placed, piece.end, self._taken, key=lambda each: each[0])
-        for index in range(stop, len(self._placed)):
-            offset, mark = self._placed[index]
-            if offset > piece.end or mark.kind == "atom":
-                break
-            stop = index + 1 if mark.kind == "close" else stop
-        return [(offset - piece.start, mark) for offset, mark in self._take(stop)]
-
-    def _take(self, stop: int) -> list[tags.Placed]:
-        start, self._taken = self._taken, stop
-        return self._placed[start:stop]
-
-
-def _needs_space(source: str, translation: str) -> bool:
-    """Between two sentences that had none, going by their first characters: Chinese into English."""
-    return is_unspaced(source) and in_word(translation)
-
-
 def _sentence(
-    text: str, composed: Rewrite, piece: Piece, outcome: SentenceResult, translation_start: int
+    text: str, composed: Rewrite, place: Range, result: SentenceResult, translation_start: int
 ) -> Sentence:
-    start, end = composed.backward((piece.start, piece.end))
+    start, end = composed.backward(place)
 
     def within(word: Range) -> Range:
-        first, stop = composed.backward((piece.start + word[0], piece.start + word[1]))
+        first, stop = composed.backward((place[0] + word[0], place[0] + word[1]))
         return first - start, stop - start
 
-    links = outcome.affinity.links() if outcome.affinity else ()
+    links = result.alignment.links() if result.alignment else ()
     alignments = tuple(Alignment(within(source), target) for source, target in links)
     return Sentence(
         text[start:end],
-        outcome.translation,
+        result.translation,
         start,
         translation_start,
-        outcome.confidence,
-        outcome.alternatives,
+        result.confidence,
+        result.alternatives,
         alignments,
-        outcome.warnings,
+        result.warnings,
     )

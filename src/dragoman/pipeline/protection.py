@@ -52,7 +52,7 @@ class Protector:
     def __init__(self, alphabet: Alphabet) -> None:
         self._alphabet = alphabet
 
-    def plan(
+    def protect(
         self, sentence: str, terms: Sequence[Term] = (), shown: Collection[Range] = ()
     ) -> ProtectedSentence:
         """The terms at the ranges `shown` are given to the model already translated."""
@@ -85,6 +85,14 @@ class Protector:
                 edits.append(Edit(term.start, term.end, kept[-1].placeholder + ("s" if plural else "")))
         kept.sort(key=lambda each: each.source)
         return ProtectedSentence(sentence, Rewrite(calm or sentence, sorted(edits)), tuple(kept), bool(calm))
+
+    def is_foreign(self, plan: ProtectedSentence) -> bool:
+        """Whether it is in a script that the model lacks, rather than a name with an odd letter."""
+        return any(
+            any(map(str.isalpha, self._alphabet.unknown_characters(kept.text)))
+            and not self._alphabet.fold(kept.text)
+            for kept in plan.constraints
+        )
 
     def _merged(self, sentence: str, spans: list[Span]) -> list[Span]:
         """Neighbours share one placeholder, unless one is a word that the model can nearly read."""

@@ -5,11 +5,11 @@ import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from dragoman.model_store.vocabulary import Vocabulary
+from dragoman.model_store.vocabulary import Vocabulary, piece_text
 from dragoman.pipeline.protection import Constraint, ProtectedSentence, occurrences
 from dragoman.pipeline.repair import UNKNOWN_SIGN
 from dragoman.pipeline.rewrite import Edit, Rewrite
-from dragoman.pipeline.words import Range, in_word, piece_text
+from dragoman.pipeline.words import Range, in_word
 
 _FINAL_SIGNS = ".!?…:;,\"'”’“»)。！？ "
 

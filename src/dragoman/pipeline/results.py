@@ -5,7 +5,6 @@ import json
 from dataclasses import dataclass
 from typing import Literal
 
-from dragoman.decoding.backend import Attention
 from dragoman.pipeline.segment import Segment
 
 JSON_VERSION = 1
@@ -84,18 +83,3 @@ class Translation:
 class TranslatedSegment:
     segment: Segment
     warnings: tuple[Notice, ...] = ()
-
-
-@dataclass(frozen=True)
-class AttendedSentence:
-    """One sentence's translation and the attention behind it."""
-
-    source: str
-    translation: str
-    source_pieces: tuple[str, ...]
-    """All that the encoder read: the prompt, the text, the end token."""
-    target_pieces: tuple[str, ...]
-    """All that the decoder wrote, the end token included. Decoder position t writes piece t."""
-    lead: int
-    """How many source pieces are the model's prompt."""
-    attention: Attention

@@ -1,4 +1,4 @@
-"""Translates one sentence. The plain search goes first, and a constrained one only where that falls short."""
+"""The steps for one sentence. The plain search goes first, and a constrained one where that falls short."""
 
 import dataclasses
 import math
@@ -9,11 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from dragoman.decoding.constraints import ConstrainedSearch, Phrase
-from dragoman.decoding.engine import Runtime
+from dragoman.decoding.engine import Engine
 from dragoman.decoding.scheduler import Job, ScoreRequest
 from dragoman.decoding.search import BeamSearch, Hypothesis, SearchOptions
-from dragoman.pipeline import checks
-from dragoman.pipeline.alignment import WordAlignment, affinity, token_weights
+from dragoman.model_store.directions import Framing
+from dragoman.model_store.vocabulary import piece_text
+from dragoman.pipeline.alignment import WordAlignment, align_words, token_weights
 from dragoman.pipeline.alphabet import Alphabet
 from dragoman.pipeline.glossary import find_terms
 from dragoman.pipeline.options import Options
@@ -22,7 +23,7 @@ from dragoman.pipeline.repair import UNKNOWN_SIGN, Repairer
 from dragoman.pipeline.restoration import Draft, Restored, decode, edge_place, read, restore
 from dragoman.pipeline.results import Alternative, Notice
 from dragoman.pipeline.rewrite import Rewrite
-from dragoman.pipeline.words import Range, piece_ranges, piece_text
+from dragoman.pipeline.words import Range, piece_ranges
 
 
 class SentenceResult(NamedTuple):
@@ -32,7 +33,11 @@ class SentenceResult(NamedTuple):
     alternatives: tuple[Alternative, ...] = ()
     copied: tuple[tuple[Range, Range], ...] = ()
     """Each protected span's place in the sentence and in the translation."""
-    affinity: WordAlignment | None = None
+    alignment: WordAlignment | None = None
+
+
+Parts = list[tuple[Range, SentenceResult]]
+"""The translated stretches of a text, in order. A sentence has one, unless it is too long."""
 
 
 class Attempt(NamedTuple):
@@ -48,41 +53,22 @@ class Attempt(NamedTuple):
 
 
 class SentenceTranslator:
-    def __init__(self, runtime: Runtime) -> None:
-        self._runtime = runtime
-        self._vocabulary = runtime.folder.vocabulary
-        self._special = runtime.folder.config.tokens
-        self.alphabet = Alphabet(self._vocabulary, self._special.unknown)
-        self._protector = Protector(self.alphabet)
-        self._repairer = Repairer(self._vocabulary, self._special.unknown, runtime.direction.target)
+    def __init__(self, engine: Engine, framing: Framing) -> None:
+        self._engine = engine
+        self._framing = framing
+        self._vocabulary = engine.folder.vocabulary
+        self._unknown = engine.folder.config.tokens.unknown
+        self.alphabet = Alphabet(self._vocabulary, self._unknown)
+        self.protector = Protector(self.alphabet)
+        self._repairer = Repairer(self._vocabulary, self._unknown, framing.direction.target)
 
-    def plan(self, sentence: str, options: Options, shown: Sequence[Range] = ()) -> ProtectedSentence:
+    def protect(self, sentence: str, options: Options, shown: Sequence[Range] = ()) -> ProtectedSentence:
         terms = find_terms(options.glossary, sentence) if options.glossary else ()
-        return self._protector.plan(sentence, terms, shown)
+        return self.protector.protect(sentence, terms, shown)
 
-    def translate(
-        self, plan: ProtectedSentence, ids: list[int], options: Options, align: bool
-    ) -> Job[SentenceResult]:
-        """`ids` spell the plan's text for the model."""
-        attempt = yield from self.settle(plan, ids, options)
-        plan, best = attempt.plan, attempt.best
-        restored = yield from self.restore(attempt)
-        translation = restored.rewrite.text
-        if not translation:
-            return SentenceResult(plan.sentence, 0.0, (checks.UNTRANSLATED,))
-        pairs = [(kept.source, place) for kept, place in zip(plan.constraints, restored.places, strict=True)]
-        return SentenceResult(
-            translation,
-            _confidence(best),
-            tuple(self._warnings(attempt)),
-            (yield from self._alternatives(attempt, options, translation)) if options.n_best > 1 else (),
-            tuple(pair for kept, pair in zip(plan.constraints, pairs, strict=True) if not kept.term),
-            (yield from self._align(attempt, restored.rewrite, pairs)) if align else None,
-        )
-
-    def settle(self, plan: ProtectedSentence, ids: list[int], options: Options) -> Job[Attempt]:
-        """Search until the output holds what the plan asks for, and nothing that cannot be spelt."""
-        attempt = yield from self._attempt(plan, self._runtime.source(ids), options)
+    def search_until_valid(self, plan: ProtectedSentence, ids: list[int], options: Options) -> Job[Attempt]:
+        """Until the output holds every constraint, and nothing that cannot be spelt. `ids` are the input."""
+        attempt = yield from self._attempt(plan, self._framing.source(ids), options)
         if terms := [kept.source for kept in attempt.draft.missing(plan) if kept.term]:
             # A model copies a word that it finds in its source, and fits the sentence around it. Merely
             # forced to write the word, it translates the term its own way and tacks the other on.
@@ -96,12 +82,32 @@ class SentenceTranslator:
             )
         return attempt
 
+    def result(
+        self,
+        attempt: Attempt,
+        restored: Restored,
+        warnings: tuple[Notice, ...],
+        options: Options,
+        align: bool,
+    ) -> Job[SentenceResult]:
+        """With the alternatives and the alignment, if they are wanted."""
+        constraints, translation = attempt.plan.constraints, restored.rewrite.text
+        pairs = [(kept.source, place) for kept, place in zip(constraints, restored.places, strict=True)]
+        return SentenceResult(
+            translation,
+            _confidence(attempt.best),
+            warnings,
+            (yield from self._alternatives(attempt, options, translation)) if options.n_best > 1 else (),
+            tuple(pair for kept, pair in zip(constraints, pairs, strict=True) if not kept.term),
+            (yield from self._align(attempt, restored.rewrite, pairs)) if align else None,
+        )
+
     def _showing_terms(self, attempt: Attempt, terms: list[Range], options: Options) -> Job[Attempt]:
-        plan = self.plan(attempt.plan.sentence, options, terms)
+        plan = self.protect(attempt.plan.sentence, options, terms)
         ids = self._vocabulary.encode(plan.model_input.text)
-        if self._runtime.lead + len(ids) >= self._runtime.longest:
+        if len(ids) > self._framing.room:
             return attempt
-        return (yield from self._attempt(plan, self._runtime.source(ids), options))
+        return (yield from self._attempt(plan, self._framing.source(ids), options))
 
     def _attempt(
         self,
@@ -111,7 +117,7 @@ class SentenceTranslator:
         phrases: tuple[Phrase, ...] | None = None,
         ban_unknown: bool = False,
     ) -> Job[Attempt]:
-        settings = self._runtime.search_options(source, options.beam, options.length_penalty)
+        settings = self._engine.search_options(source, self._framing, options.beam, options.length_penalty)
         search = self._search(source, settings, phrases, ban_unknown)
         yield [search]
         best = (search.hypotheses or [Hypothesis((), -math.inf, -math.inf, ended=True)])[0]
@@ -121,17 +127,17 @@ class SentenceTranslator:
         self, source: list[int], settings: SearchOptions, phrases: Sequence[Phrase] | None, ban_unknown: bool
     ) -> BeamSearch:
         if phrases is None:
-            return BeamSearch(source, self._special, settings)
+            return BeamSearch(source, self._framing, settings)
         room = settings.max_length + sum(len(phrase.ids) * phrase.times for phrase in phrases)
-        banned = settings.banned | {self._special.unknown} if ban_unknown else settings.banned
-        settings = dataclasses.replace(settings, max_length=min(room, self._runtime.longest), banned=banned)
-        return ConstrainedSearch(source, self._special, settings, phrases, self._token_text)
+        banned = settings.banned | {self._unknown} if ban_unknown else settings.banned
+        settings = dataclasses.replace(settings, max_length=min(room, self._framing.longest), banned=banned)
+        return ConstrainedSearch(source, self._framing, settings, phrases, self._token_text)
 
     def _token_text(self, token: int) -> str:
-        return "x" if token == self._special.unknown else piece_text(self._vocabulary.target_piece(token))
+        return "x" if token == self._unknown else piece_text(self._vocabulary.target_piece(token))
 
     def _read(self, ids: Sequence[int], plan: ProtectedSentence) -> Draft:
-        text = decode(self._vocabulary, ids[len(self._special.target_prefix) :], self._special.unknown)
+        text = decode(self._vocabulary, ids[len(self._framing.target_prefix) :], self._unknown)
         return read(self._repairer.repair(text) if UNKNOWN_SIGN in text else text, plan)
 
     def _phrases(self, attempt: Attempt) -> tuple[Phrase, ...]:
@@ -141,7 +147,7 @@ class SentenceTranslator:
                 phrases[kept.placeholder] = earlier._replace(times=earlier.times + 1)
                 continue
             ids, glued = self._spellings(kept.placeholder)
-            if kept.placeholder and self._special.unknown not in ids:
+            if kept.placeholder and self._unknown not in ids:
                 phrases[kept.placeholder] = Phrase(ids, 1, not kept.term, glued, kept.ending)
         return tuple(phrases.values())
 
@@ -156,7 +162,7 @@ class SentenceTranslator:
     def _repaired_words(self, ids: Sequence[int]) -> Iterator[Phrase]:
         """Words with the unknown token that can be repaired, and so may stay when that token is banned."""
         for word in dict.fromkeys(
-            re.findall(rf"[\w{UNKNOWN_SIGN}]+", decode(self._vocabulary, ids, self._special.unknown))
+            re.findall(rf"[\w{UNKNOWN_SIGN}]+", decode(self._vocabulary, ids, self._unknown))
         ):
             if UNKNOWN_SIGN in word and UNKNOWN_SIGN not in (repaired := self._repairer.repair(word)):
                 spelt, glued = self._spellings(repaired)
@@ -180,27 +186,30 @@ class SentenceTranslator:
         self, attempt: Attempt, output: Rewrite, known: Sequence[tuple[Range, Range]] = ()
     ) -> Job[WordAlignment]:
         vocabulary, plan, ids = self._vocabulary, attempt.plan, attempt.best.ids
-        ids = ids[: self._runtime.longest - 1]
-        columns, rows = slice(self._runtime.lead, -1), slice(len(self._special.target_prefix), len(ids))
-        forced = yield ScoreRequest(attempt.source, [*ids, self._special.end], attention=True)
+        ids = ids[: self._framing.longest - 1]
+        columns, rows = (
+            slice(len(self._framing.source_prefix), -1),
+            slice(len(self._framing.target_prefix), len(ids)),
+        )
+        forced = yield ScoreRequest(attempt.source, [*ids, self._framing.end], attention=True)
         read_at = piece_ranges(
             [vocabulary.source_piece(t) for t in attempt.source[columns]], plan.model_input.text
         )
-        pieces = [
-            UNKNOWN_SIGN if t == self._special.unknown else vocabulary.target_piece(t) for t in ids[rows]
-        ]
-        written = decode(vocabulary, ids[rows], self._special.unknown)
+        pieces = [UNKNOWN_SIGN if t == self._unknown else vocabulary.target_piece(t) for t in ids[rows]]
+        written = decode(vocabulary, ids[rows], self._unknown)
         tokens = (
             list(map(plan.model_input.backward, read_at)),
             list(map(output.forward, piece_ranges(pieces, written))),
         )
         weights = token_weights(forced.attention.cross, columns, rows)
-        return affinity(weights, (plan.sentence, output.text), tokens, known)
+        return align_words(weights, (plan.sentence, output.text), tokens, known)
 
     def _alternatives(self, attempt: Attempt, options: Options, best: str) -> Job[tuple[Alternative, ...]]:
         """From a search of their own, so that asking for them never changes the translation."""
         plan, wanted = attempt.plan, options.n_best
-        settings = self._runtime.search_options(attempt.source, options.beam, options.length_penalty)
+        settings = self._engine.search_options(
+            attempt.source, self._framing, options.beam, options.length_penalty
+        )
         beam = max(settings.beam, wanted + 1)  # One to spare: two outputs can read the same.
         settings = dataclasses.replace(settings, beam=beam, n_best=beam, margin=math.inf)
         search = self._search(attempt.source, settings, attempt.phrases, attempt.ban_unknown)
@@ -212,18 +221,6 @@ class SentenceTranslator:
                 restored = yield from self.restore(attempt._replace(best=hypothesis, draft=draft))
                 found.setdefault(restored.rewrite.text, _confidence(hypothesis))
         return tuple(Alternative(*each) for each in found.items() if each[0] not in ("", best))[: wanted - 1]
-
-    def _warnings(self, attempt: Attempt) -> Iterator[Notice]:
-        if not attempt.best.ended:
-            yield checks.CUT_OFF
-        if checks.loops(attempt.source, attempt.best.ids):
-            yield checks.LOOPING
-        if checks.numbers_differ(attempt.plan.model_input.text, attempt.draft.text):
-            yield checks.NUMBERS_DIFFER
-        if attempt.ban_unknown:
-            yield checks.REWORDED
-        if attempt.draft.missing(attempt.plan):
-            yield checks.SPAN_PLACED
 
 
 def _confidence(hypothesis: Hypothesis) -> float:

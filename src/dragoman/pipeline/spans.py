@@ -31,7 +31,8 @@ _PICTURE = (
 _URL_SIGN = r"[^\s<>\"“”„«»`()\[\]\ufff9\ufffc\u3000-\u303f\uff00-\uffef]"
 _URL_REST = rf"(?:{_URL_SIGN}|\({_URL_SIGN}*+\)|\[{_URL_SIGN}*+\])*(?<![.,;:!?'’*…])"
 _BRACES = r"\{(?:[^{}]|\{(?:[^{}]|\{[^{}]{0,200}+\}){0,200}+\}){0,500}+\}"
-_PRINTF = r"%(?:\d{1,3}\$|\(\w{1,80}\))?[-+#0']{0,3}(?:\d{1,3}|\*)?(?:\.(?:\d{1,3}|\*))?(?:hh|ll|[hlLzjt])?"
+PRINTF_CONVERSION = r"[-+#0']*+(?:\d++|\*)?(?:\.(?:\d++|\*))?(?:(?:hh|ll|[hlLqjzt])?[a-zA-Z@]|<PRI\w+>)"
+PRINTF = rf"%(?:\d+\$|\([^()\s]+\))?{PRINTF_CONVERSION}"
 
 # A pattern that can fail late is bounded, or starts only where a word does: the scan stays linear.
 _PATTERNS = {
@@ -43,7 +44,7 @@ _PATTERNS = {
     "path": r"(?<![\w\\])(?:[A-Za-z]:|\\)(?:\\[\w$~-]++(?:\.\w++)*+)++\\?",
     "field": rf"[$%#]?{_BRACES}|(?<![\w$])\$[A-Za-z_]\w*+|%[A-Z_]{{2,80}}+%",
     # After a digit, the sign means per cent.
-    "printf": rf"(?:(?<!\d){_PRINTF}[A-Za-z@]|(?<!\d)%L?\d{{1,2}}(?!\d)|%%)(?:{_PRINTF}[A-Za-z@%])*+",
+    "printf": rf"(?:(?<!\d){PRINTF}|(?<!\d)%L?\d{{1,2}}(?!\d)|%%)(?:{PRINTF}|%%)*+",
     "tag": r"</?[A-Za-z][\w:-]{0,40}+(?:\s[^<>]{0,2000}+)?/?>",
     "entity": r"&(?:amp;(?=#?\w{1,30};)){0,4}(?:[A-Za-z][A-Za-z0-9]{1,30}|#\d{1,7}|#[xX][0-9A-Fa-f]{1,6});",
     "escape": r"(?:\\[nrt])++|\x1b\[[0-9;]{0,40}[A-Za-z]",
@@ -53,7 +54,7 @@ _PATTERNS = {
     "count": NUMBER_ATOM,
     "run": r"(?=[!-~]{80})(?:[.,;:!?]{0,8}+(?![.,;:!?])[!-~])++",
 }
-_ORNAMENTS = frozenset({"escape", "emoji"})
+_DECORATIONS = frozenset({"escape", "emoji"})
 _COUNT_NAME = r"(?i)(?<![a-z])(?:n|num|number|total|amount|size|min|max|percent)(?![a-z])|(?<!ac)count(?!r)"
 
 
@@ -75,7 +76,7 @@ def _kind(match: re.Match[str], markup: bool) -> SpanKind:
     if name == "domain":
         return "word"
     # Alone, `<name>` is a placeholder.
-    if name in _ORNAMENTS or (name == "tag" and (markup or found.endswith("/>") or found == "<br>")):
+    if name in _DECORATIONS or (name == "tag" and (markup or found.endswith("/>") or found == "<br>")):
         return "decoration"
     if name in ("field", "printf") and holds_number(found, match.string, match.span()):
         return "number"

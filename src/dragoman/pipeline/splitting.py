@@ -4,24 +4,28 @@ import itertools
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 import sentencex
 
-from dragoman.decoding.engine import Runtime
 from dragoman.files.lines import split_lines
 from dragoman.languages import known_language
+from dragoman.model_store.directions import Framing
+from dragoman.pipeline.alphabet import Alphabet
 from dragoman.pipeline.options import Options
-from dragoman.pipeline.protection import ProtectedSentence
 from dragoman.pipeline.rewrite import Edit, Rewrite
-from dragoman.pipeline.sentence import SentenceTranslator
 from dragoman.pipeline.spans import ATOM, NUMBER_ATOM, Span, find_spans
 from dragoman.pipeline.words import Range
 
-HIDDEN = "\x00"
-"""Fills a protected span in an mask_spans, so that nothing is cut inside one."""
+LONGEST_SENTENCE = 128
+"""In tokens. Few of the sentences that models learn from are longer, and on longer ones they skip clauses."""
+LONGEST_UNSPLIT = 1024
+_CHARACTERS_PER_TOKEN = 12  # More than any text has: beyond this, there is no need to count.
+_WEIGHT_OF_HIDDEN = 0.01  # A span is one placeholder to the model, but a huge one still takes time.
 
-_ENDS = ".!?…。！？؟।"
+HIDDEN = "\x00"
+"""Fills a protected span in a masked text, so that nothing is cut inside one."""
+
+SENTENCE_ENDS = ".!?…。！？؟।"
 _CLOSERS = "\"'”’“»«)]」』"
 _QUOTES = re.compile(r"[\"“”„«»\ud800-\udfff]|(?<!\w)['‘‚]|(?<=[.!?…])['’]")
 _ANSWER_NO = re.compile(r"\bNo\.(?=\s+[A-Z][a-z' ])")  # Not the abbreviation of "number".
@@ -37,6 +41,63 @@ _BREAKS = (
     (r"\s+", 0.2),
     (r"[^\w\x00]", 0.1),
 )
+
+
+class Splitter:
+    def __init__(self, framing: Framing, alphabet: Alphabet) -> None:
+        self._language = framing.direction.source
+        self._room = max(framing.room, 1)
+        # A model of no known language, or with no letters, may well have been trained on rows of numbers.
+        letters = any(not alphabet.unknown_characters(letter) for letter in "aeаαاאकの的이")
+        self._reads_numbers = not letters or not known_language(self._language or "")
+
+    def limit(self, options: Options) -> int:
+        """The tokens past which a sentence is divided."""
+        if not options.split:
+            return min(LONGEST_UNSPLIT, self._room)
+        # A translation is often longer than its source, and must fit the model's positions too.
+        return min(LONGEST_SENTENCE, self._room * 2 // 3 + 1)
+
+    def split(self, text: str, options: Options) -> Iterator[Range]:
+        """The sentences that have words. One that is over the limit by any count comes in parts."""
+        longest = _CHARACTERS_PER_TOKEN * self.limit(options)
+        offset = 0
+        for line, line_end in split_lines(text) if "\n" in text or "\r" in text else ((text, ""),):
+            spans = find_spans(line)
+            masked = mask_spans(line, spans) if spans else line
+            sentences = (
+                find_sentences(line, spans, self._language) if options.split else [whole_line(line, spans)]
+            )
+            for sentence in sentences:
+                for start, end in self._bounded(masked, sentence, longest):
+                    yield offset + start, offset + end
+            offset += len(line) + len(line_end)
+
+    def _bounded(self, masked: str, sentence: Range, longest: int) -> Iterator[Range]:
+        waiting = [sentence]
+        while waiting:
+            start, end = waiting.pop()
+            visible = masked[start:end]
+            if not self.has_words(visible):
+                continue
+            hidden = visible.count(HIDDEN)
+            if len(visible) - hidden + hidden * _WEIGHT_OF_HIDDEN <= longest:
+                yield start, end
+            else:
+                waiting += reversed(divide(masked, (start, end)) or ())
+
+    def halves(self, sentence: str) -> list[Range] | None:
+        """Those with words, of a sentence that has proved too long. None if it cannot be divided."""
+        masked = mask_spans(sentence, find_spans(sentence))
+        halves = divide(masked, (0, len(sentence)))
+        if halves is None:
+            return None
+        return [(start, end) for start, end in halves if self.has_words(masked[start:end])]
+
+    def has_words(self, text: str) -> bool:
+        if any(map(str.isalpha, text)):
+            return True
+        return self._reads_numbers and len(text.split()) > 1 and any(map(str.isdigit, text))
 
 
 def mask_spans(text: str, spans: Sequence[Span]) -> str:
@@ -68,7 +129,9 @@ def _as_seen(line: str, spans: Sequence[Span]) -> str:
     """The line with names for its spans, and spaces for those that are no part of a sentence."""
     edits, after_end = [], -1
     for start, end, kind in spans:
-        ended = start == after_end or line[max(start - 3, 0) : start].rstrip(_CLOSERS).endswith(tuple(_ENDS))
+        ended = start == after_end or line[max(start - 3, 0) : start].rstrip(_CLOSERS).endswith(
+            tuple(SENTENCE_ENDS)
+        )
         footnote = ended and line[start] in (ATOM, NUMBER_ATOM) and not line[end : end + 1].isalnum()
         after_end = end if footnote else -1
         edits.append(Edit(start, end, (" " if kind == "decoration" or footnote else "X") * (end - start)))
@@ -100,7 +163,7 @@ def _boundaries(field: str, line: str, offset: int, language: str) -> Iterator[i
 
 
 def divide(hidden: str, stretch: Range) -> tuple[Range, Range] | None:
-    """Two parts of an over-long stretch of an mask_spans: cut at the strongest pause near its middle."""
+    """Two parts of an over-long stretch of a masked text: cut at the strongest pause near its middle."""
     start, end = stretch
     text, middle = hidden[start:end], (end - start) / 2
     reach = min(int(middle * 0.8), 400)
@@ -125,81 +188,3 @@ def _nearest_seam(text: str) -> int:
             if not inside and not (step < 8 and unicodedata.combining(text[cut])):
                 return cut
     return 0
-
-
-LONGEST_SENTENCE = 128
-"""In tokens. Few of the sentences that models learn from are longer, and on longer ones they skip clauses."""
-LONGEST_UNSPLIT = 1024
-_CHARACTERS_PER_TOKEN = 12  # More than any text has: beyond this, there is no need to count.
-
-
-class Piece(NamedTuple):
-    start: int
-    end: int
-    plan: ProtectedSentence
-    ids: list[int]
-    """Empty if it has words, and the model can read none of them."""
-
-
-class Divider:
-    def __init__(self, runtime: Runtime, sentences: SentenceTranslator) -> None:
-        self._sentences = sentences
-        self._vocabulary = runtime.folder.vocabulary
-        self._language = runtime.direction.source
-        self._capacity = max(runtime.longest - runtime.lead - 1, 1)
-        # A model of no known language, or with no letters, may well have been trained on rows of numbers.
-        letters = any(not sentences.alphabet.unknown_characters(letter) for letter in "aeаαاאकの的이")
-        self._reads_numbers = not letters or not known_language(self._language or "")
-
-    def pieces(self, text: str, options: Options) -> Iterator[Piece]:
-        # A translation is often longer than its source, and must fit the model's positions too.
-        limit = min(LONGEST_SENTENCE, self._capacity * 2 // 3 + 1)
-        limit = limit if options.split else min(LONGEST_UNSPLIT, self._capacity)
-        offset = 0
-        for line, end in split_lines(text) if "\n" in text or "\r" in text else ((text, ""),):
-            spans = find_spans(line)
-            hidden = mask_spans(line, spans) if spans else line
-            ranges = (
-                find_sentences(line, spans, self._language) if options.split else [whole_line(line, spans)]
-            )
-            for stretch in ranges:
-                for start, stop, plan, ids in self._fitted(line, hidden, stretch, limit, options):
-                    yield Piece(offset + start, offset + stop, plan, ids)
-            offset += len(line) + len(end)
-
-    def _fitted(
-        self, line: str, hidden: str, stretch: Range, limit: int, options: Options
-    ) -> Iterator[Piece]:
-        """The stretch, in as many parts as the limit calls for."""
-        waiting = [stretch]
-        while waiting:
-            start, end = waiting.pop()
-            visible = hidden[start:end]
-            if not self._has_words(visible):
-                continue
-            piece = None
-            if len(visible) - visible.count(HIDDEN) * 0.99 <= _CHARACTERS_PER_TOKEN * limit:
-                piece = self._piece(line, start, end, options)
-            halves = None if piece and len(piece.ids) <= limit else divide(hidden, (start, end))
-            if halves:
-                waiting += reversed(halves)
-            elif piece and len(piece.ids) <= self._capacity and (piece.ids or self._is_foreign(piece.plan)):
-                yield piece
-
-    def _piece(self, line: str, start: int, end: int, options: Options) -> Piece:
-        plan = self._sentences.plan(line[start:end], options)
-        readable = not plan.constraints or self._has_words(plan.rest)
-        return Piece(start, end, plan, self._vocabulary.encode(plan.model_input.text) if readable else [])
-
-    def _has_words(self, text: str) -> bool:
-        if any(map(str.isalpha, text)):
-            return True
-        return self._reads_numbers and len(text.split()) > 1 and any(map(str.isdigit, text))
-
-    def _is_foreign(self, plan: ProtectedSentence) -> bool:
-        """Whether it is in a script that the model lacks, rather than a name with an odd letter."""
-        alphabet = self._sentences.alphabet
-        return any(
-            any(map(str.isalpha, alphabet.unknown_characters(kept.text))) and not alphabet.fold(kept.text)
-            for kept in plan.constraints
-        )

@@ -50,34 +50,58 @@ def unflatten(text: str, marks: Sequence[Placed]) -> Segment:
     return tuple(part for part in (*parts, text[done:]) if part != "")
 
 
+class MarkQueue:
+    """A segment's marks, handed out in order."""
+
+    def __init__(self, placed: list[Placed]) -> None:
+        self._placed = placed
+        self._taken = 0
+
+    def take_before(self, offset: int) -> list[Placed]:
+        return self._take(bisect.bisect_left(self._placed, offset, self._taken, key=lambda each: each[0]))
+
+    def take_within(self, start: int, end: int) -> list[Placed]:
+        """Those of a sentence, at offsets from its start. At its end, only the marks that close something."""
+        stop = bisect.bisect_left(self._placed, end, self._taken, key=lambda each: each[0])
+        for index in range(stop, len(self._placed)):
+            offset, mark = self._placed[index]
+            if offset > end or mark.kind == "atom":
+                break
+            stop = index + 1 if mark.kind == "close" else stop
+        return [(offset - start, mark) for offset, mark in self._take(stop)]
+
+    def _take(self, stop: int) -> list[Placed]:
+        first, self._taken = self._taken, stop
+        return self._placed[first:stop]
+
+
 def needs_alignment(marks: Sequence[Placed], length: int) -> bool:
     """Whether any of a sentence's marks has a place that only the model's attention can tell."""
     return any(0 < offset < length and mark.kind != "atom" for offset, mark in marks)
 
 
-def project(marks: Sequence[Placed], sentence: str, outcome: SentenceResult) -> list[Placed]:
+def project(marks: Sequence[Placed], sentence: str, result: SentenceResult) -> list[Placed]:
     """A sentence's marks at their places in its translation, in order."""
-    if outcome.translation == sentence:
+    if result.translation == sentence:
         return list(marks)
-    atoms = {offset: _copied_to(offset, outcome) for offset, mark in marks if mark.kind == "atom"}
-    layout = None
-    if outcome.affinity and needs_alignment(marks, len(sentence)):
-        layout = _TagProjector(outcome.affinity, sentence, outcome.translation, atoms)
+    atoms = {offset: _copied_to(offset, result) for offset, mark in marks if mark.kind == "atom"}
+    projector = None
+    if result.alignment and needs_alignment(marks, len(sentence)):
+        projector = _TagProjector(result.alignment, sentence, result.translation, atoms)
     pairs = [placed for placed in marks if placed[1].kind in ("open", "close")]
     points = [placed for placed in marks if placed[1].kind == "point"]
-    if layout:
-        pairs, points = layout.pairs(pairs), layout.points(points)
+    if projector:
+        pairs, points = projector.pairs(pairs), projector.points(points)
     else:
-        pairs, points = (
-            [(at and len(outcome.translation), mark) for at, mark in each] for each in (pairs, points)
-        )
+        end = len(result.translation)
+        pairs, points = ([(end if at else 0, mark) for at, mark in each] for each in (pairs, points))
     moved = sorted(((atoms[at], mark) for at, mark in marks if mark.kind == "atom"), key=lambda each: each[0])
     return list(_interleave(pairs, points, moved, {mark: rank for rank, (_, mark) in enumerate(marks)}))
 
 
-def _copied_to(offset: int, outcome: SentenceResult) -> int:
-    source, target = outcome.copied[
-        bisect.bisect_right(outcome.copied, offset, key=lambda pair: pair[0][0]) - 1
+def _copied_to(offset: int, result: SentenceResult) -> int:
+    source, target = result.copied[
+        bisect.bisect_right(result.copied, offset, key=lambda pair: pair[0][0]) - 1
     ]
     return target[0] + offset - source[0]
 
@@ -109,17 +133,17 @@ class _Node:
 
 class _TagProjector:
     def __init__(
-        self, affinity: WordAlignment, sentence: str, translation: str, atoms: dict[int, int]
+        self, alignment: WordAlignment, sentence: str, translation: str, atoms: dict[int, int]
     ) -> None:
-        self._affinity = affinity
+        self._alignment = alignment
         self._sentence, self._translation = sentence, translation
-        self._solid = np.array([translation[start].isalnum() for start, _ in affinity.target])
-        self._count = len(affinity.target)
-        self._gaps = affinity.gaps(translation)
-        self._words = np.array(affinity.source).reshape(-1, 2)
+        self._solid = np.array([translation[start].isalnum() for start, _ in alignment.target])
+        self._count = len(alignment.target)
+        self._gaps = alignment.gaps(translation)
+        self._words = np.array(alignment.source).reshape(-1, 2)
         places = set(atoms.values())
         self._weights = np.array(
-            [_WEIGHT_OF_ATOM if start in places else 1.0 for start, _ in affinity.target]
+            [_WEIGHT_OF_ATOM if start in places else 1.0 for start, _ in alignment.target]
         )
 
     def points(self, points: Sequence[Placed]) -> list[Placed]:
@@ -131,7 +155,7 @@ class _TagProjector:
         for number, words in enumerate(inner):
             highest = max(len(gaps) - (len(inner) - number), lowest)
             choices = gaps[lowest : highest + 1]
-            scores = self._affinity.cut_scores(int(self._words[words, 0]))[choices]
+            scores = self._alignment.cut_scores(int(self._words[words, 0]))[choices]
             lowest += int(scores.argmax()) + 1 if len(choices) else 0
             cuts[words] = int(gaps[lowest - 1]) if len(choices) else self._count
         return [(self._start(cuts[self._words_before(offset)]), mark) for offset, mark in points]
@@ -185,12 +209,12 @@ class _TagProjector:
         inside = (np.minimum(ends, end) - np.maximum(starts, start)).clip(0) / (ends - starts)
         if not inside.any():
             return None
-        return (self._affinity.shares @ inside - _BELONGS) * self._weights
+        return (self._alignment.shares @ inside - _BELONGS) * self._weights
 
     def _cut(self, offset: int, lowest: int, highest: int, avoid: Sequence[_Node] = ()) -> int:
         if offset <= 0 or offset >= len(self._sentence):
             return lowest if offset <= 0 else highest
-        scores = self._affinity.cut_scores(offset)
+        scores = self._alignment.cut_scores(offset)
         for node in avoid:
             scores[node.first + 1 : max(node.stop, node.first + 1)] = -np.inf
         return lowest + int(scores[lowest : highest + 1].argmax())
@@ -213,10 +237,10 @@ class _TagProjector:
         return int(np.searchsorted(self._words[:, 0], offset))
 
     def _start(self, word: int) -> int:
-        return self._affinity.target[word][0] if word < self._count else len(self._translation)
+        return self._alignment.target[word][0] if word < self._count else len(self._translation)
 
     def _end(self, stop: int) -> int:
-        return self._affinity.target[stop - 1][1] if stop else 0
+        return self._alignment.target[stop - 1][1] if stop else 0
 
 
 def _ends(pair: _Node) -> tuple[int, int]:

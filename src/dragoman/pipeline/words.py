@@ -6,6 +6,8 @@ import itertools
 import re
 from collections.abc import Sequence
 
+from dragoman.model_store.vocabulary import BYTE_PIECE
+
 Range = tuple[int, int]
 
 UNSPACED = (
@@ -14,7 +16,6 @@ UNSPACED = (
 """Scripts with no space between words, for a character class: Thai to Khmer, Chinese, Japanese."""
 # `\w` lacks the combining marks: accents, and the vowel signs of Hebrew, Arabic and India's scripts.
 _MARKS = r"\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0981-\u0dff"
-_BYTE_PIECE = re.compile(r"<0x[0-9A-F]{2}>")
 _SPACE_SIGNS = "▁Ġ"
 
 
@@ -37,14 +38,6 @@ def word_ranges(text: str) -> list[Range]:
     return [match.span() for match in _patterns()[1].finditer(text)]
 
 
-def piece_text(piece: str) -> str:
-    """Roughly what a piece writes: enough to tell spaces, letters and punctuation apart."""
-    if _BYTE_PIECE.fullmatch(piece):
-        code = int(piece[3:5], 16)
-        return chr(code) if code < 0x80 else "x"
-    return piece.replace("▁", " ").replace("Ġ", " ")
-
-
 def piece_ranges(pieces: Sequence[str], text: str) -> list[Range]:
     """Where each piece lies in the text that they spell. A piece that is only a space gets what follows.
 
@@ -55,7 +48,7 @@ def piece_ranges(pieces: Sequence[str], text: str) -> list[Range]:
     if not places:
         return [(0, 0)] * len(pieces)
     ends = list(itertools.accumulate(len(text[index].encode(errors="replace")) for index in places))
-    bare = ["x" if _BYTE_PIECE.fullmatch(piece) else piece.strip(_SPACE_SIGNS) for piece in pieces]
+    bare = ["x" if BYTE_PIECE.fullmatch(piece) else piece.strip(_SPACE_SIGNS) for piece in pieces]
     # A byte-level vocabulary writes each byte as one character.
     measures = [len(piece.encode()) for piece in bare], [len(piece) for piece in bare]
     sizes = min(measures, key=lambda sizes: abs(sum(sizes) - ends[-1]))

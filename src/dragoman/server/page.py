@@ -62,7 +62,8 @@ async def attention_weights(request: Request) -> Response:
         if choice.pair is None:
             raise DragomanError("The text is in the target language already. Choose another.")
         pipeline = service.pairs.pipelines[choice.pair]
-        [sentence] = await run_jobs([(pipeline, pipeline.attention(asked.q, service.options))])
-        view = attention.view_of(sentence)
+        [view] = await run_jobs(
+            [(pipeline.engine, attention.attention_job(pipeline, asked.q, service.options))]
+        )
         content = await aside(view.cross.size // 8, lambda: attention.view_data(view))
     return Response(content, media_type="application/json")

@@ -5,7 +5,7 @@ import os
 import warnings
 from collections.abc import Mapping, Sequence
 
-from dragoman.decoding.engine import EngineOptions, Runtime
+from dragoman.decoding.engine import Engine, EngineOptions
 from dragoman.errors import DragomanError, DragomanWarning
 from dragoman.languages import language_name, normalise_language
 from dragoman.model_store.locate import default_model, locate
@@ -45,19 +45,21 @@ def load_pairs(
     models: Sequence[str | os.PathLike[str]],
     sources: Sequence[str],
     targets: Sequence[str],
-    engine: EngineOptions,
+    options: EngineOptions,
 ) -> Pairs:
     """Each model's pairs, narrowed to the given languages, if any. A pair goes to the first model with it."""
     sources, targets = (list(map(normalise_language, codes)) for codes in (sources, targets))
     pipelines: dict[Pair, Pipeline] = {}
     for model in models or _default_models(sources, targets):
         folder, before = locate(model), len(pipelines)
+        engine = None
         for direction in folder.config.directions:
             offered = itertools.product(
                 _narrow(direction.source, sources), _narrow(direction.target, targets)
             )
             if new := [pair for pair in offered if pair not in pipelines]:
-                pipelines |= dict.fromkeys(new, Pipeline(Runtime(folder, direction, engine)))
+                engine = engine or Engine(folder, options)
+                pipelines |= dict.fromkeys(new, Pipeline(engine, direction))
         if len(pipelines) == before and pipelines:
             warnings.warn(
                 f"{model} adds no language pair, so it is not served.", DragomanWarning, stacklevel=3

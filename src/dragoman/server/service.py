@@ -2,16 +2,19 @@
 
 import dataclasses
 import itertools
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
+from dragoman.decoding.engine import Engine
 from dragoman.decoding.scheduler import Job
 from dragoman.errors import DragomanError
 from dragoman.languages import normalise_language
+from dragoman.pipeline.cache import SentenceCache
 from dragoman.pipeline.options import Options
 from dragoman.pipeline.pipeline import Pipeline
-from dragoman.pipeline.results import TranslatedSegment, Translation
+from dragoman.pipeline.results import Translation
 from dragoman.pipeline.segment import Segment
 from dragoman.server.detection import SAMPLE, Detector, Guess
 from dragoman.server.downloads import Downloads
@@ -20,8 +23,8 @@ from dragoman.server.pairs import UNSTATED, Pair, Pairs, display_name
 from dragoman.server.settings import ServerSettings
 from dragoman.server.waiting import aside, off_driver, run_jobs
 
-S = TypeVar("S")
-T = TypeVar("T")
+Caches = defaultdict[Engine, SentenceCache]
+"""One request's, so that no client's text is kept for another."""
 
 AUTO = "auto"
 _LONG = 5000
@@ -58,7 +61,9 @@ class Service:
         self.metrics.watch("download_bytes", "Memory held by translated files.", lambda: self.downloads.held)
 
     def _running(self) -> int:
-        return sum(pipeline.runtime.scheduler.running for pipeline in set(self.pairs.pipelines.values()))
+        return sum(
+            engine.scheduler.running for engine in {each.engine for each in self.pairs.pipelines.values()}
+        )
 
     async def translate_texts(
         self, texts: Sequence[str], source: str, target: str, **changes: Any
@@ -69,7 +74,8 @@ class Service:
         work = [
             (self.pairs.pipelines[c.pair], text) for c, text in zip(choices, texts, strict=True) if c.pair
         ]
-        results = iter(await run_jobs((p, _job(p.text, text, len(text), options)) for p, text in work))
+        caches: Caches = defaultdict(SentenceCache)
+        results = iter(await run_jobs(_job(p, text, options, caches) for p, text in work))
         self._count(choices, map(len, texts))
         return [
             (choice.source, next(results) if choice.pair else Translation(text, text, ()))
@@ -95,7 +101,8 @@ class Service:
         texts = await aside(size, lambda: [_plain_text(document) for document in documents])
         choices = await self.choose(texts, source, target)
         work = [(self.pairs.pipelines[c.pair], d) for c, d in zip(choices, documents, strict=True) if c.pair]
-        jobs = ((p, _segment_job(p, each, options)) for p, document in work for each in document.segments)
+        caches: Caches = defaultdict(SentenceCache)
+        jobs = (_job(p, each, options, caches) for p, document in work for each in document.segments)
         segments = (result.segment for result in await run_jobs(jobs))
         self._count(choices, map(len, texts))
 
@@ -149,13 +156,17 @@ class Service:
                 self.metrics.characters.labels(*choice.pair).inc(length)
 
 
-def _job(make: Callable[[S, Options], Job[T]], text: S, size: int, options: Options) -> Job[T]:
-    return make(text, options) if size < _LONG else off_driver(make(text, dataclasses.replace(options)))
-
-
-def _segment_job(pipeline: Pipeline, segment: Segment, options: Options) -> Job[TranslatedSegment]:
-    size = sum(len(part) if isinstance(part, str) else 10 for part in segment)
-    return _job(pipeline.segment, segment, size, options)
+def _job(
+    pipeline: Pipeline, text: str | Segment, options: Options, caches: Caches
+) -> tuple[Engine, Job[Any]]:
+    size = len(text) if isinstance(text, str) else sum(len(p) if isinstance(p, str) else 10 for p in text)
+    cache = caches[pipeline.engine] if size < _LONG else None
+    job = (
+        pipeline.text(text, options, cache)
+        if isinstance(text, str)
+        else pipeline.segment(text, options, cache)
+    )
+    return pipeline.engine, job if cache else off_driver(job)
 
 
 def _plain_text(document: Document) -> str:

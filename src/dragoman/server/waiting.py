@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
+from dragoman.decoding.engine import Engine
 from dragoman.decoding.scheduler import Client, Job
-from dragoman.pipeline.pipeline import Pipeline
 
 T = TypeVar("T")
 
@@ -16,9 +16,9 @@ _QUICK = 4000  # Python work on this many characters costs less than handing it 
 _PREPARERS = ThreadPoolExecutor(4, "dragoman-preparer")
 
 
-async def run_jobs(jobs: Iterable[tuple[Pipeline, Job[T]]]) -> list[T]:
+async def run_jobs(jobs: Iterable[tuple[Engine, Job[T]]]) -> list[T]:
     """The results, in order. The jobs take turns as one client, and cancelling this frees their slots."""
-    clients: dict[Pipeline, Client] = defaultdict(Client)
+    clients: dict[Engine, Client] = defaultdict(Client)
     pending: deque[Future[T]] = deque()
     results: list[T] = []
 
@@ -29,8 +29,8 @@ async def run_jobs(jobs: Iterable[tuple[Pipeline, Job[T]]]) -> list[T]:
             results.append(pending.popleft().result())
 
     try:
-        for pipeline, job in jobs:
-            pending.append(pipeline.submit(job, clients[pipeline]))
+        for engine, job in jobs:
+            pending.append(engine.submit(job, clients[engine]))
             if len(pending) >= _JOBS_AHEAD:
                 await take_oldest()
         while pending:
@@ -47,7 +47,7 @@ async def aside(size: int, work: Callable[[], T]) -> T:
 
 
 def off_driver(job: Job[T]) -> Job[T]:
-    """The same job with its own Python on another thread. It must share no `Options` with other jobs.
+    """The same job with its own Python on another thread. It must share no `SentenceCache` with other jobs.
 
     Cutting up a megabyte of text can take seconds, for which the driver would serve nobody.
     """

@@ -16,11 +16,11 @@ import numpy as np
 from dragoman.architecture import Architecture
 from dragoman.corpus.pieces import END, UNKNOWN
 from dragoman.decoding.cores import thread_count
-from dragoman.decoding.engine import LONGEST_SEQUENCE
 from dragoman.decoding.native.backend import NativeBackend
 from dragoman.errors import DragomanError
 from dragoman.files import atomic
 from dragoman.model_store.config import ModelConfig, Tokens
+from dragoman.model_store.directions import LONGEST_SEQUENCE
 from dragoman.model_store.folder import write_folder
 from dragoman.studies.figures import (
     make_folder,

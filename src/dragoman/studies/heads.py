@@ -11,13 +11,14 @@ from pathlib import Path
 
 import numpy as np
 
-from dragoman.attention_view.view import AttentionView, attend, view_of
+from dragoman.attention_view.view import AttentionView, attend, attention_job
 from dragoman.decoding.scheduler import Job
 from dragoman.errors import DragomanError, DragomanWarning
 from dragoman.files import atomic
+from dragoman.model_store.vocabulary import piece_text
 from dragoman.pipeline.options import Options
 from dragoman.pipeline.pipeline import Pipeline
-from dragoman.pipeline.words import piece_text, word_ranges
+from dragoman.pipeline.words import word_ranges
 from dragoman.schema import suggest
 from dragoman.studies.figures import make_folder, markdown_table, new_figure, save_figure
 from dragoman.translator import Translator, pipeline_of
@@ -108,7 +109,7 @@ def study_heads(
     totals: dict[tuple[str, str], np.ndarray] = defaultdict(lambda: np.zeros(()))
     counts: Counter[tuple[str, str]] = Counter()
     sentences = 0
-    for found in pipeline.run(_shares(pipeline, *each) for each in numbered if each[1].strip()):
+    for found in pipeline.engine.run(_shares(pipeline, *each) for each in numbered if each[1].strip()):
         if isinstance(found, str):
             warnings.warn(found, DragomanWarning, stacklevel=2)
             continue
@@ -179,7 +180,7 @@ class _Words:
 
 def _shares(pipeline: Pipeline, number: int, line: str) -> Job[dict[tuple[str, str], np.ndarray] | str]:
     try:
-        return word_shares(view_of((yield from pipeline.attention(line, Options()))))
+        return word_shares((yield from attention_job(pipeline, line, Options())))
     except DragomanError as error:
         return f"line {number} is left out: {error}"
 

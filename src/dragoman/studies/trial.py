@@ -7,7 +7,7 @@ from pathlib import Path
 
 from dragoman.corpus.readers import read_pairs
 from dragoman.corpus.settings import CorpusSpec
-from dragoman.decoding.engine import EngineOptions, Runtime
+from dragoman.decoding.engine import Engine, EngineOptions
 from dragoman.decoding.scheduler import Job, ScoreRequest
 from dragoman.errors import DragomanError
 from dragoman.evaluation.metrics import bleu
@@ -30,7 +30,8 @@ class Trial:
         self.architecture = folder.config.architecture
         self._vocabulary = folder.vocabulary
         engine = EngineOptions(device=device, threads=threads, exact=True)
-        self._runtime = Runtime(folder, folder.config.directions[0], engine)
+        self._engine = Engine(folder, engine)
+        self._framing = self._engine.framing()
         pairs = read_pairs(CorpusSpec(str(valid[0]), str(valid[1])), (None, None)).pairs
         self.pairs = [(source, target) for _, source, target, _ in pairs if source.strip() and target.strip()]
 
@@ -39,23 +40,23 @@ class Trial:
 
     def bleu(self, pairs: Sequence[Pair]) -> float:
         """With the model's own beam and length penalty."""
-        outputs = list(self._runtime.run(self._translation(source) for source, _ in pairs))
-        return bleu(outputs, [target for _, target in pairs], self._runtime.direction.target).value
+        outputs = list(self._engine.run(self._translation(source) for source, _ in pairs))
+        return bleu(outputs, [target for _, target in pairs], self._framing.direction.target).value
 
     def perplexity(self, pairs: Sequence[Pair]) -> float:
-        log_probs = [each for found in self._runtime.run(map(self._log_probs, pairs)) for each in found]
+        log_probs = [each for found in self._engine.run(map(self._log_probs, pairs)) for each in found]
         return math.exp(-sum(log_probs) / len(log_probs))
 
     def _source(self, text: str) -> list[int]:
-        return self._runtime.source(self._vocabulary.encode(text))
+        return self._framing.source(self._vocabulary.encode(text))
 
     def _translation(self, text: str) -> Job[str]:
         source = self._source(text)
-        found = yield from self._runtime.search(source, self._runtime.search_options(source))
+        found = yield from self._engine.search(source, self._framing)
         return self._vocabulary.decode(found[0].ids)
 
     def _log_probs(self, pair: Pair) -> Job[list[float]]:
         forced = yield ScoreRequest(
-            self._source(pair[0]), self._runtime.target(self._vocabulary.encode_target(pair[1]))
+            self._source(pair[0]), self._framing.target(self._vocabulary.encode_target(pair[1]))
         )
         return forced.log_probs

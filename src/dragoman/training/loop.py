@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from dragoman.decoding.cores import thread_count
-from dragoman.decoding.native.calibration import calibrate
+from dragoman.decoding.native.shortlist import calibrate
 from dragoman.decoding.scheduler import Client, Job, Scheduler
 from dragoman.decoding.search import BeamSearch, SearchOptions
 from dragoman.decoding.torch_backend import ModelBackend

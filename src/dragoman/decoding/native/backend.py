@@ -1,7 +1,7 @@
 """The back end on the C++ engine."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 import numpy as np
@@ -11,6 +11,7 @@ from dragoman.architecture import Architecture
 from dragoman.decoding.backend import Attention, Candidate, TargetScores
 from dragoman.decoding.native.packing import Tensors, packed_model
 from dragoman.errors import DragomanError
+from dragoman.model_store.config import Direction
 from dragoman.model_store.folder import ModelFolder
 
 
@@ -38,13 +39,22 @@ def engine_settings(architecture: Architecture, quantised: bool) -> dict[str, ob
 
 
 class NativeBackend:
+    """Implements `Backend`. `screens` gives a direction's packed screen, which is empty for none."""
+
     def __init__(
-        self, folder: ModelFolder, precision: str = "int8", threads: int = 1, screen: Tensors | None = None
+        self,
+        folder: ModelFolder,
+        precision: str = "int8",
+        threads: int = 1,
+        screens: Callable[[Direction], Tensors] | None = None,
     ) -> None:
         self._folder = folder
+        self._find_screen = screens or (lambda _: {})
+        self._screens: dict[Direction, Tensors] = {}
+        self._screen_numbers: dict[Direction, int] = {}
         quantised = precision == "int8"
         settings = engine_settings(folder.config.architecture, quantised)
-        tensors = packed_model(folder, quantised) | (screen or {})
+        tensors = packed_model(folder, quantised)
         with self._reporting():
             self.engine = _native.Engine(settings, tensors, chosen_kernels(), threads)
 
@@ -60,9 +70,22 @@ class NativeBackend:
             f"The engine cannot run {self._folder.path}: {error}. If the model is damaged, copy it again."
         )
 
-    def encode(self, sources: Sequence[Sequence[int]]) -> list[int]:
+    def prepare(self, direction: Direction) -> None:
+        if direction not in self._screens:
+            self._screens[direction] = self._find_screen(direction)
+
+    def encode(self, sources: Sequence[Sequence[int]], directions: Sequence[Direction] = ()) -> list[int]:
+        directions = directions or self._folder.config.directions[:1] * len(sources)
         with self._reporting():
-            return self.engine.encode(sources)
+            return self.engine.encode(sources, list(map(self._screen_number, directions)))
+
+    def _screen_number(self, direction: Direction) -> int:
+        """Only the thread that drives the engine may hand it a screen, so `prepare` cannot."""
+        if direction not in self._screen_numbers:
+            self.prepare(direction)
+            screen = self._screens[direction]
+            self._screen_numbers[direction] = self.engine.add_screen(screen) if screen else -1
+        return self._screen_numbers[direction]
 
     def release(self, slot: int) -> None:
         self.engine.release(slot)

@@ -1,0 +1,24 @@
+import random
+
+from dragoman import Translator
+from dragoman.decoding.engine import EngineOptions
+from dragoman.pipeline.options import Options
+from dragoman.server.pairs import load_pairs
+
+LINES = ["The house is red.", "Where is the station?", "Mr Nakamura sold 14 boats.", "It rains again."]
+
+
+def test_directions_share_batches_and_each_keeps_its_own_translations(t5_small):
+    pipelines = list(load_pairs([t5_small], (), (), EngineOptions(threads=2)).pipelines.values())
+    [engine] = {pipeline.engine for pipeline in pipelines}
+    work = [(pipeline, line) for pipeline in pipelines for line in LINES]
+    random.Random(0).shuffle(work)
+    mixed = engine.run(pipeline.text(line, Options()) for pipeline, line in work)
+    alone = {target: Translator(t5_small, target=target) for target in ("de", "fr", "ro")}
+    assert len(pipelines) == len(alone)
+    for (pipeline, line), found in zip(work, mixed, strict=True):
+        [expected] = alone[pipeline.target].details(line).sentences
+        assert (found.translation, found.sentences[0].confidence) == (
+            expected.translation,
+            expected.confidence,
+        )
