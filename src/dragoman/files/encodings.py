@@ -98,7 +98,8 @@ class Decoder:
                 return head.removeprefix(mark).removeprefix(mark)  # Some programs add one to the one there.
         signature, sample = _SIGNATURE.match(head), head[:_PIECE]
         if signature or (b"\0" in sample and _WIDE_OR_BINARY.search(sample)):
-            sample *= 5 if len(sample) < 10 else 1  # chardet sees UTF-16 only in ten bytes or more.
+            if len(sample) < 10:  # chardet sees UTF-16 only in ten bytes or more.
+                sample *= 5
             found, kind = _detect(signature[0] if signature else sample)
             if found is None and not (self.codec and kind == "application/octet-stream"):
                 raise DragomanError(
