@@ -69,11 +69,11 @@ def free_port():
 @contextmanager
 def started(corpus, out, workers=1):
     """Processes that save at every step, so that a kill is likely to land inside a save."""
-    team = {"WORLD_SIZE": str(workers), "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free_port())}
+    group = {"WORLD_SIZE": str(workers), "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free_port())}
     command = [sys.executable, *arguments(corpus, out), "--save-every=1"]
     processes = [
         subprocess.Popen(
-            command, env={**ENVIRONMENT, **team, "RANK": str(rank)}, stderr=subprocess.PIPE, text=True
+            command, env={**ENVIRONMENT, **group, "RANK": str(rank)}, stderr=subprocess.PIPE, text=True
         )
         for rank in range(workers)
     ]
