@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from dragoman.pipeline.results import Sentence as Sentence
     from dragoman.pipeline.results import Translation as Translation
     from dragoman.server.launch import serve as serve
-    from dragoman.studies.ablation.running import ablate as ablate
+    from dragoman.studies.ablation import ablate as ablate
     from dragoman.studies.costs import study_costs as study_costs
     from dragoman.studies.heads import find_links as find_links
     from dragoman.studies.heads import study_heads as study_heads
@@ -71,7 +71,7 @@ _EXPORTS = {
     "read_treebank": "parsing.treebank",
     "write_treebank": "parsing.treebank",
     "score_trees": "parsing.scoring",
-    "ablate": "studies.ablation.running",
+    "ablate": "studies.ablation",
     "study_costs": "studies.costs",
     "study_positions": "studies.positions",
     "study_heads": "studies.heads",

@@ -16,8 +16,9 @@ from dragoman.cli.main import main
 from dragoman.decoding.search import SearchOptions
 from dragoman.model_store.directions import Framing
 from dragoman.model_store.locate import locate
-from dragoman.parsing.search import Spelling, TreeSearch
-from dragoman.parsing.trees import escape, trees_in
+from dragoman.parsing.parser import Spelling, TreeSearch
+from dragoman.parsing.treebank import trees_in
+from dragoman.parsing.trees import escape
 from dragoman.training.settings import Overrides, read_recipe_file
 
 CAT = "(S (NP (DT the) (NN cat)) (VP (VBD saw) (NP (DT a) (NN dog))) (. .))"

@@ -14,7 +14,8 @@ from support.resources import data_file
 from dragoman import DragomanError, Tree, read_treebank, score_trees, write_treebank
 from dragoman.cli.main import main
 from dragoman.parsing import notation
-from dragoman.parsing.trees import DEEPEST, read_trees, simplify, trees_in
+from dragoman.parsing.treebank import read_trees, simplify, trees_in
+from dragoman.parsing.trees import DEEPEST
 
 RAW = "( (S-TPC=2 (NP-SBJ-1 (DT The) (NN cat)) (VP (VBD sat) (S (NP (-NONE- *-1)))) (-RRB- -RRB-)))"
 BARE = "(S (NP (DT The) (NN cat)) (VP (VBD sat)) (-RRB- -RRB-))"
@@ -41,7 +42,7 @@ def tree(text):
 
 
 def read_back(line):
-    return notation.read(line.split()[::2], line.split()[1::2])
+    return notation.read_tree(line.split()[::2], line.split()[1::2])
 
 
 @pytest.mark.parametrize(
@@ -99,14 +100,14 @@ def test_the_treebank_is_never_overwritten_and_must_hold_a_tree(tmp_path):
 
 @given(TREES)
 def test_both_ways_of_writing_a_tree_are_lossless(each):
-    assert read_back(notation.write(each)) == each == tree(str(each))
+    assert read_back(notation.write_tree(each)) == each == tree(str(each))
 
 
 @pytest.mark.parametrize(("name", "count"), [("craft.dev.trees", 2780), ("masc.trees", 5859)])
 def test_real_treebanks_survive_the_notation(name, count):
     trees = read_treebank(data_file(f"treebank/{name}"))
     assert len(trees) == count
-    assert all(read_back(notation.write(each)) == each for each in trees[::10])
+    assert all(read_back(notation.write_tree(each)) == each for each in trees[::10])
 
 
 def test_forgotten_brackets_are_implied_and_impossible_ones_refused():

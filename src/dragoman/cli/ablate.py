@@ -3,7 +3,7 @@
 import argparse
 
 from dragoman.cli import train
-from dragoman.studies.ablation.running import ablate
+from dragoman.studies.ablation import ablate
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -11,9 +11,8 @@ from dragoman.cli import options
 from dragoman.errors import DragomanError
 from dragoman.files.atomic import is_same_file, writing
 from dragoman.files.lines import read_lines
-from dragoman.parsing.drawing import draw
 from dragoman.parsing.parser import Parser
-from dragoman.parsing.trees import Tree
+from dragoman.parsing.trees import Tree, draw
 
 _TOKEN = re.compile(r"(?i)\w+?(?=n['’]t\b)|n['’]t\b|(?<=\w)['’](?:s|re|ve|ll|d|m)\b|\w+(?:[.,]\d+)*|\S")
 

@@ -7,14 +7,13 @@ from dragoman.cli import options, train
 from dragoman.errors import DragomanError
 from dragoman.files.lines import read_lines
 from dragoman.studies import costs, heads, positions
-from dragoman.studies.figures import markdown_table
+from dragoman.studies.experiment import markdown_table
 
+HAS_SUBCOMMANDS = True
 _LINKS_SHOWN = 5
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    # argparse cannot intermix the arguments of a command that has commands of its own.
-    parser.parse_intermixed_args = parser.parse_args  # type: ignore[method-assign]
     experiments = parser.add_subparsers(title="experiments", metavar="EXPERIMENT", required=True)
     for name, (summary, add, perform) in _EXPERIMENTS.items():
         experiment = experiments.add_parser(name, help=summary, description=summary, allow_abbrev=False)

@@ -25,10 +25,10 @@ Open = tuple[str, ...]
 _BRACKETS = re.compile(r"(?=[()])")
 
 
-def write(tree: Tree) -> str:
+def write_tree(tree: Tree) -> str:
     if tree.word is not None:
         return f"{escape(tree.word)} /{tree.label}"
-    first, *others = map(write, tree.children)
+    first, *others = map(write_tree, tree.children)
     return " ".join([f"{first}({tree.label}", *others]) + f"){tree.label}"
 
 
@@ -81,7 +81,7 @@ def _innermost(labels: Sequence[str], label: str) -> int | None:
     return max(depths or (depth for depth, each in enumerate(labels) if each.startswith(label)), default=None)
 
 
-def read(words: Sequence[str], notes: Sequence[str]) -> Tree:
+def read_tree(words: Sequence[str], notes: Sequence[str]) -> Tree:
     """The tree that these notes describe. Where they stop short, it is finished with the fewest brackets."""
     stack: list[tuple[str, list[tuple[Tree, int]]]] = []  # Each phrase's children, with their heights.
     for index, word in enumerate(words):

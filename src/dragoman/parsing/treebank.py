@@ -1,16 +1,25 @@
-"""From Penn-style files to the two aligned files that `dragoman train` reads."""
+"""Reads Penn-style files, and writes the two aligned files that `dragoman train` reads."""
 
 import os
-from collections.abc import Iterable
-from dataclasses import dataclass
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from dragoman.errors import DragomanError
 from dragoman.files import atomic
+from dragoman.files.atomic import is_same_file
+from dragoman.files.lines import read_lines
 from dragoman.parsing import notation
-from dragoman.parsing.trees import Tree, read_trees
+from dragoman.parsing.trees import DEEPEST, ROOT, Tree
 
 PathLike = str | os.PathLike[str]
+
+_WRAPPERS = ("", ROOT, "ROOT", "S1", "VROOT")
+_TRACE = "-NONE-"
+_TOKEN = re.compile(r"[()]|[^\s()]+", re.ASCII)  # Treebanks have thin and no-break spaces inside words.
+_INDEX = re.compile(r"(?<=.)[-=]\d+$")
+_FUNCTION_TAGS = re.compile(r"(?<=.)[-=|].*")
 
 
 @dataclass(frozen=True)
@@ -37,15 +46,105 @@ def write_treebank(
     paths = _paths(files)
     words, notes = (Path(f"{os.fspath(out)}.{suffix}") for suffix in ("words", "trees"))
     for path in paths:
-        if path.exists() and any(each.exists() and each.samefile(path) for each in (words, notes)):
+        if is_same_file(path, words) or is_same_file(path, notes):
             raise DragomanError(f"--out {out} would overwrite the treebank {path}. Choose another stem.")
     trees = read_treebank(paths, encoding=encoding)
     words.parent.mkdir(parents=True, exist_ok=True)
     with atomic.replacing(words) as first, atomic.replacing(notes) as second:
         first.write_bytes("".join(f"{' '.join(tree.words)}\n" for tree in trees).encode())
-        second.write_bytes("".join(f"{notation.write(tree)}\n" for tree in trees).encode())
+        second.write_bytes("".join(f"{notation.write_tree(tree)}\n" for tree in trees).encode())
     return TreebankFiles(words, notes, len(trees))
 
 
 def _paths(files: PathLike | Iterable[PathLike]) -> list[Path]:
     return [Path(file) for file in ([files] if isinstance(files, str | os.PathLike) else files)]
+
+
+def read_trees(path: Path, encoding: str | None = None) -> Iterator[Tree]:
+    """A file's trees without traces, function tags or an outer bracket. Those with no word are left out."""
+    for tree in trees_in(read_lines(path, encoding), str(path)):
+        if bare := simplify(tree):
+            yield bare
+
+
+def simplify(tree: Tree) -> Tree | None:
+    """What parsers are scored on. None if the tree holds nothing but traces."""
+    bare = _stripped(tree)
+    while bare and bare.label in _WRAPPERS and len(bare.children) == 1:
+        bare = bare.children[0]
+    return Tree(ROOT, bare.children) if bare and bare.children and bare.label in _WRAPPERS else bare
+
+
+def _stripped(tree: Tree) -> Tree | None:
+    if tree.word is not None:
+        word = "".join(tree.word.split())
+        return Tree(_INDEX.sub("", tree.label), word=word) if word and tree.label != _TRACE else None
+    children = tuple(filter(None, map(_stripped, tree.children)))
+    return Tree(_FUNCTION_TAGS.sub("", tree.label), children) if children else None
+
+
+@dataclass
+class _Bracket:
+    line: int
+    label: str = ""
+    word: str | None = None
+    children: list[Tree] = field(default_factory=list)
+
+
+def trees_in(lines: Iterable[str], name: str) -> Iterator[Tree]:
+    """The trees as they are written, on one line each or on many. `name` is for messages."""
+    stack: list[_Bracket] = []
+    for number, line in enumerate(lines, 1):
+        if not stack and line.startswith(("*x*", ";;", "#")):  # The banners and comments of .mrg files.
+            continue
+        if line.startswith("(") and any(bracket.children for bracket in stack):
+            break  # A new tree begins, and the last one is still open.
+        for token in filter(str.strip, _TOKEN.findall(line)):
+            try:
+                if tree := _read_token(token, stack, number):
+                    yield tree
+            except ValueError as fault:
+                start = stack[0].line if stack else number
+                further = f" on line {number}" if number != start else ""
+                raise DragomanError(f"{name}, line {start}: {fault}{further}. Mend this tree.") from None
+    if stack:
+        raise DragomanError(
+            f"{name}, line {stack[0].line}: the tree is never closed. "
+            "Add the missing ')', or indent the lines that continue it."
+        )
+
+
+def _read_token(token: str, stack: list[_Bracket], line: int) -> Tree | None:
+    """Returns the tree that this token ends, if any. Raises ValueError for a fault."""
+    if token == "(":
+        _open(stack, line)
+    elif not stack:
+        raise ValueError("a ')' closes nothing" if token == ")" else f"{token[:30]!r} is outside any tree")
+    elif token == ")":
+        return _close(stack)
+    elif stack[-1].children or stack[-1].word is not None:
+        raise ValueError(f"the word {token[:30]!r} has no part of speech of its own")
+    elif stack[-1].label:
+        stack[-1].word = token
+    else:
+        stack[-1].label = token
+    return None
+
+
+def _open(stack: list[_Bracket], line: int) -> None:
+    if stack and stack[-1].word is not None:
+        raise ValueError(f"a ')' is missing after the word {stack[-1].word[:30]!r}")
+    if len(stack) >= DEEPEST:
+        raise ValueError(f"over {DEEPEST} brackets are open")
+    stack.append(_Bracket(line))
+
+
+def _close(stack: list[_Bracket]) -> Tree | None:
+    if stack[-1].word is None and not stack[-1].children:
+        raise ValueError(f"the bracket '({stack[-1].label})' holds no word")
+    bracket = stack.pop()
+    tree = Tree(bracket.label, tuple(bracket.children), bracket.word)
+    if not stack:
+        return tree
+    stack[-1].children += [tree] if tree.label else tree.children  # A quoted tree keeps its outer bracket.
+    return None

@@ -1,23 +1,19 @@
-"""Phrase-structure trees, and the Penn Treebank's way of writing them."""
+"""Phrase-structure trees: as a bracketed line, and as an SVG picture."""
 
-import re
-from collections.abc import Iterable, Iterator
+import html
+import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
-
-from dragoman.errors import DragomanError
-from dragoman.files.lines import read_lines
 
 ROOT = "TOP"
 """Labels an outer bracket that holds several phrases. It is never scored."""
 DEEPEST = 200
 """Far beyond any treebank, and within Python's limit on recursion."""
-
-_WRAPPERS = ("", ROOT, "ROOT", "S1", "VROOT")
-_TRACE = "-NONE-"
-_TOKEN = re.compile(r"[()]|[^\s()]+", re.ASCII)  # Treebanks have thin and no-break spaces inside words.
-_INDEX = re.compile(r"(?<=.)[-=]\d+$")
-_FUNCTION_TAGS = re.compile(r"(?<=.)[-=|].*")
+_FONT_SIZE = 14
+_LETTER = 8.5  # The advance of a monospaced font of that size.
+_GAP = 14
+_ROW = 38
+_MARGIN = 20
 
 
 @dataclass(frozen=True)
@@ -42,8 +38,6 @@ class Tree:
 
     def to_svg(self) -> str:
         """A drawing of the tree. A notebook displays it."""
-        from dragoman.parsing.drawing import draw
-
         return draw([self])
 
     _repr_svg_ = to_svg
@@ -54,91 +48,63 @@ def escape(word: str) -> str:
     return word.replace("(", "-LRB-").replace(")", "-RRB-")
 
 
-def read_trees(path: Path, encoding: str | None = None) -> Iterator[Tree]:
-    """A file's trees without traces, function tags or an outer bracket. Those with no word are left out."""
-    for tree in trees_in(read_lines(path, encoding), str(path)):
-        if bare := simplify(tree):
-            yield bare
-
-
-def simplify(tree: Tree) -> Tree | None:
-    """What parsers are scored on. None if the tree holds nothing but traces."""
-    bare = _stripped(tree)
-    while bare and bare.label in _WRAPPERS and len(bare.children) == 1:
-        bare = bare.children[0]
-    return Tree(ROOT, bare.children) if bare and bare.children and bare.label in _WRAPPERS else bare
-
-
-def _stripped(tree: Tree) -> Tree | None:
-    if tree.word is not None:
-        word = "".join(tree.word.split())
-        return Tree(_INDEX.sub("", tree.label), word=word) if word and tree.label != _TRACE else None
-    children = tuple(filter(None, map(_stripped, tree.children)))
-    return Tree(_FUNCTION_TAGS.sub("", tree.label), children) if children else None
+def draw(trees: Sequence[Tree]) -> str:
+    """The trees one under another, each with its words along the bottom and phrases above them."""
+    canvas = _Canvas()
+    width, top = 2.0 * _MARGIN, _MARGIN + _FONT_SIZE
+    for tree in trees:
+        canvas.left, canvas.bottom = _MARGIN, top + _ROW * _height(tree)
+        canvas.add(tree)
+        width, top = max(width, canvas.left + _MARGIN), canvas.bottom + _ROW + _MARGIN
+    size = f'width="{width:.0f}" height="{top - _MARGIN}"'
+    return (
+        f'<svg xmlns="http://www.w3.org/2000/svg" {size} viewBox="0 0 {width:.0f} {top - _MARGIN}" '
+        f'font-family="monospace" font-size="{_FONT_SIZE}" text-anchor="middle">\n'
+        f'<rect {size} fill="white"/>\n<path d="{"".join(canvas.lines)}" stroke="#888" fill="none"/>\n'
+        f"{''.join(canvas.texts)}</svg>\n"
+    )
 
 
 @dataclass
-class _Bracket:
-    line: int
-    label: str = ""
-    word: str | None = None
-    children: list[Tree] = field(default_factory=list)
+class _Canvas:
+    left: float = 0
+    """Where the next word's column begins."""
+    bottom: int = 0
+    """The words' baseline."""
+    texts: list[str] = field(default_factory=list)
+    lines: list[str] = field(default_factory=list)
+
+    def add(self, tree: Tree, least_width: float = 0) -> tuple[float, float]:
+        """Draw the tree, and return the place of its label."""
+        width = max(least_width, _width(tree.label))
+        if tree.word is None:
+            below = [self.add(child, width / len(tree.children)) for child in tree.children]
+        else:
+            width = max(width, _width(tree.word))
+            below = [(self.left + width / 2, self.bottom)]
+            self._write(tree.word, *below[0], "black")
+            self.left += width + _GAP
+        x, y = (below[0][0] + below[-1][0]) / 2, min(y for _, y in below) - _ROW
+        self._write(tree.label, x, y, "#1a56a0" if tree.word is None else "#666")
+        # Down to the next row, then straight on, so that no line crosses a sibling's phrase.
+        self.lines += [
+            f"M{x:.0f} {y + 5:.0f}L{to:.0f} {y + _ROW - _FONT_SIZE:.0f}V{depth - _FONT_SIZE:.0f}"
+            for to, depth in below
+        ]
+        return x, y
+
+    def _write(self, text: str, x: float, y: float, colour: str) -> None:
+        allowed = "".join(each if each.isprintable() or _is_joiner(each) else "\ufffd" for each in text)
+        self.texts.append(f'<text x="{x:.0f}" y="{y:.0f}" fill="{colour}">{html.escape(allowed)}</text>\n')
 
 
-def trees_in(lines: Iterable[str], name: str) -> Iterator[Tree]:
-    """The trees as they are written, on one line each or on many. `name` is for messages."""
-    stack: list[_Bracket] = []
-    for number, line in enumerate(lines, 1):
-        if not stack and line.startswith(("*x*", ";;", "#")):  # The banners and comments of .mrg files.
-            continue
-        if line.startswith("(") and any(bracket.children for bracket in stack):
-            break  # A new tree begins, and the last one is still open.
-        for token in filter(str.strip, _TOKEN.findall(line)):
-            try:
-                if tree := _read_token(token, stack, number):
-                    yield tree
-            except ValueError as fault:
-                start = stack[0].line if stack else number
-                further = f" on line {number}" if number != start else ""
-                raise DragomanError(f"{name}, line {start}: {fault}{further}. Mend this tree.") from None
-    if stack:
-        raise DragomanError(
-            f"{name}, line {stack[0].line}: the tree is never closed. "
-            "Add the missing ')', or indent the lines that continue it."
-        )
+def _is_joiner(character: str) -> bool:
+    return unicodedata.category(character) == "Cf"
 
 
-def _read_token(token: str, stack: list[_Bracket], line: int) -> Tree | None:
-    """Returns the tree that this token ends, if any. Raises ValueError for a fault."""
-    if token == "(":
-        _open(stack, line)
-    elif not stack:
-        raise ValueError("a ')' closes nothing" if token == ")" else f"{token[:30]!r} is outside any tree")
-    elif token == ")":
-        return _close(stack)
-    elif stack[-1].children or stack[-1].word is not None:
-        raise ValueError(f"the word {token[:30]!r} has no part of speech of its own")
-    elif stack[-1].label:
-        stack[-1].word = token
-    else:
-        stack[-1].label = token
-    return None
+def _height(tree: Tree) -> int:
+    return 1 + max(map(_height, tree.children), default=0)
 
 
-def _open(stack: list[_Bracket], line: int) -> None:
-    if stack and stack[-1].word is not None:
-        raise ValueError(f"a ')' is missing after the word {stack[-1].word[:30]!r}")
-    if len(stack) >= DEEPEST:
-        raise ValueError(f"over {DEEPEST} brackets are open")
-    stack.append(_Bracket(line))
-
-
-def _close(stack: list[_Bracket]) -> Tree | None:
-    if stack[-1].word is None and not stack[-1].children:
-        raise ValueError(f"the bracket '({stack[-1].label})' holds no word")
-    bracket = stack.pop()
-    tree = Tree(bracket.label, tuple(bracket.children), bracket.word)
-    if not stack:
-        return tree
-    stack[-1].children += [tree] if tree.label else tree.children  # A quoted tree keeps its outer bracket.
-    return None
+def _width(text: str) -> float:
+    return _LETTER * sum(1 + (unicodedata.east_asian_width(each) in "WF") for each in text)

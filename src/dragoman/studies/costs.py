@@ -22,7 +22,7 @@ from dragoman.files import atomic
 from dragoman.model_store.config import ModelConfig, Tokens
 from dragoman.model_store.directions import LONGEST_SEQUENCE
 from dragoman.model_store.folder import write_folder
-from dragoman.studies.figures import (
+from dragoman.studies.experiment import (
     make_folder,
     markdown_table,
     new_figure,

@@ -20,7 +20,7 @@ from dragoman.pipeline.options import Options
 from dragoman.pipeline.pipeline import Pipeline
 from dragoman.pipeline.words import word_ranges
 from dragoman.schema import suggest
-from dragoman.studies.figures import make_folder, markdown_table, new_figure, save_figure
+from dragoman.studies.experiment import make_folder, markdown_table, new_figure, save_figure
 from dragoman.translator import Translator, pipeline_of
 
 FAR = 5
@@ -151,9 +151,9 @@ class _Words:
     """`[words, pieces]`: 1 where the piece is part of the word. Prompts and special tokens are in none."""
 
     @classmethod
-    def of(cls, pieces: Sequence[str], lead: int = 0) -> "_Words":
+    def of(cls, pieces: Sequence[str], prefix_length: int = 0) -> "_Words":
         spelt = [
-            "" if index < lead or piece in ("<s>", "</s>", "<pad>") else piece_text(piece)
+            "" if index < prefix_length or piece in ("<s>", "</s>", "<pad>") else piece_text(piece)
             for index, piece in enumerate(pieces)
         ]
         text = "".join(spelt)

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import os
 import sys
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,11 +10,15 @@ from pathlib import Path
 
 from dragoman.errors import DragomanError, DragomanWarning
 from dragoman.files import atomic
-from dragoman.studies.figures import markdown_table, new_figure, save_figure
-from dragoman.studies.trial import Trial, file_pair
+from dragoman.studies.experiment import (
+    PathLike,
+    RawEvaluator,
+    file_pair,
+    markdown_table,
+    new_figure,
+    save_figure,
+)
 from dragoman.training import run as training
-
-PathLike = str | os.PathLike[str]
 
 KINDS = ("sinusoidal", "learned", "rotary")
 CONTROL = "sinusoidal-all-lengths"
@@ -103,15 +106,15 @@ def study_positions(
                 train[0], train[1], valid=valid, out=Path(out) / name, settings=shared | own, device=device,
                 threads=threads, progress=progress,
             )  # fmt: skip
-        scores += _by_length(name, Trial(result.path, valid, device, threads), longest)
+        scores += _by_length(name, RawEvaluator(result.path, valid, device, threads), longest)
     report = PositionScores(tuple(scores))
     report.save(Path(out))
     return report
 
 
-def _by_length(name: str, trial: Trial, longest: int) -> Iterator[LengthScore]:
+def _by_length(name: str, evaluator: RawEvaluator, longest: int) -> Iterator[LengthScore]:
     bounds = [0, *(int(longest * factor) for factor in _BOUNDS), math.inf]
     for low, high in itertools.pairwise(bounds):
-        if pairs := [pair for pair in trial.pairs if low < trial.length(pair) <= high]:
+        if pairs := [pair for pair in evaluator.pairs if low < evaluator.length(pair) <= high]:
             lengths = f"{low + 1}+" if high == math.inf else f"{low + 1}–{high}"
-            yield LengthScore(name, lengths, len(pairs), trial.perplexity(pairs), trial.bleu(pairs))
+            yield LengthScore(name, lengths, len(pairs), evaluator.perplexity(pairs), evaluator.bleu(pairs))
