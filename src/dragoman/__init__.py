@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from dragoman.errors import DragomanWarning as DragomanWarning
     from dragoman.evaluation.report import Evaluation as Evaluation
     from dragoman.evaluation.report import evaluate as evaluate
+    from dragoman.model.attention import attention as attention
+    from dragoman.model.transformer import Transformer as Transformer
     from dragoman.model_store.exporting import export as export
     from dragoman.parsing.parser import Parser as Parser
     from dragoman.parsing.scoring import score_trees as score_trees
@@ -57,6 +59,8 @@ _EXPORTS = {
     "TrainingResult": "training.run",
     "Validation": "training.checkpoints",
     "average": "training.checkpoints",
+    "Transformer": "model.transformer",
+    "attention": "model.attention",
     "Glossary": "pipeline.glossary",
     "Translation": "pipeline.results",
     "Sentence": "pipeline.results",

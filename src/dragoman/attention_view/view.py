@@ -93,12 +93,12 @@ def attention_job(pipeline: Pipeline, text: str, options: Options) -> Job[Attent
     steps, framing, vocabulary = pipeline.steps, pipeline.framing, pipeline.engine.folder.vocabulary
     ids: list[int] = []
     if len(text) <= 20 * LONGEST_ATTENDED:
-        plan = steps.protect(compose(text).text.strip(), options)
-        if not (ids := vocabulary.encode(plan.model_input.text)):
+        protected = steps.protect(compose(text).text.strip(), options)
+        if not (ids := vocabulary.encode(protected.model_input.text)):
             raise DragomanError("There is nothing that the model can read in this text. Give a sentence.")
     if not 0 < len(ids) <= LONGEST_ATTENDED:
         raise DragomanError(f"Attention is shown for up to {LONGEST_ATTENDED} tokens. Give a shorter text.")
-    attempt = yield from steps.search_until_valid(plan, ids, options)
+    attempt = yield from steps.search_until_valid(protected, ids, options)
     restored = yield from steps.restore(attempt)
     target = [*attempt.best.ids, *[framing.end] * attempt.best.ended]
     scores = yield ScoreRequest(attempt.source, target, attention=True)

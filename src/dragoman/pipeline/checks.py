@@ -26,11 +26,11 @@ def check(attempt: Attempt) -> Iterator[Notice]:
         yield CUT_OFF
     if loops(attempt.source, attempt.best.ids):
         yield LOOPING
-    if numbers_differ(attempt.plan.model_input.text, attempt.draft.text):
+    if numbers_differ(attempt.protected.model_input.text, attempt.draft.text):
         yield NUMBERS_DIFFER
     if attempt.ban_unknown:
         yield REWORDED
-    if attempt.draft.missing(attempt.plan):
+    if attempt.draft.missing(attempt.protected):
         yield SPAN_PLACED
 
 

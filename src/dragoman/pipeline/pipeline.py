@@ -63,10 +63,10 @@ class Pipeline:
         whole = 0, len(sentence)
         untranslated = [(whole, SentenceResult(sentence, 0.0, (checks.UNTRANSLATED,)))]
 
-        plan = steps.protect(sentence, options)
-        if plan.constraints and not self._splitter.has_words(plan.rest):
-            return untranslated if steps.protector.is_foreign(plan) else []
-        ids = self.engine.folder.vocabulary.encode(plan.model_input.text)
+        protected = steps.protect(sentence, options)
+        if protected.constraints and not self._splitter.has_words(protected.rest):
+            return untranslated if steps.protector.is_foreign(protected) else []
+        ids = self.engine.folder.vocabulary.encode(protected.model_input.text)
         if len(ids) > self._splitter.limit(options):
             halves = self._splitter.halves(sentence)
             if halves is not None:
@@ -75,7 +75,7 @@ class Pipeline:
         if not 0 < len(ids) <= max(self.framing.room, 1):
             return []
 
-        attempt = yield from steps.search_until_valid(plan, ids, options)
+        attempt = yield from steps.search_until_valid(protected, ids, options)
         restored = yield from steps.restore(attempt)
         if not restored.rewrite.text:
             return untranslated

@@ -44,7 +44,8 @@ class ProtectedSentence(NamedTuple):
         if not self.constraints:
             return self.sentence
         return Rewrite(
-            self.sentence, (Edit(*kept.source, " ") for kept in self.constraints if not kept.term)
+            self.sentence,
+            (Edit(*constraint.source, " ") for constraint in self.constraints if not constraint.term),
         ).text
 
 
@@ -72,26 +73,32 @@ class Protector:
         names = _Placeholders(
             self._alphabet, " ".join([_blanked(sentence, spans), *(t.translation for t in terms)])
         )
-        kept = [self._keep(sentence, span, names) for span in spans]
+        constraints = [self._keep(sentence, span, names) for span in spans]
         edits = [edit for edit in edits if not _overlaps(edit[:2], spans)]
-        edits += [_hide(sentence, each) for each in kept]
+        edits += [_hide(sentence, each) for each in constraints]
         for term in terms:
-            kept.append(self._require(term, names))
+            constraints.append(self._require(term, names))
             if term[:2] in shown or self._alphabet.unknown_characters(
                 sentence[term.start : term.end].replace(" ", "")
             ):
                 # Marked as the source marks it, the model writes the plural of its own language.
-                plural = term.plural and kept[-1].ending and not kept[-1].placeholder.endswith("s")
-                edits.append(Edit(term.start, term.end, kept[-1].placeholder + ("s" if plural else "")))
-        kept.sort(key=lambda each: each.source)
-        return ProtectedSentence(sentence, Rewrite(calm or sentence, sorted(edits)), tuple(kept), bool(calm))
+                plural = (
+                    term.plural and constraints[-1].ending and not constraints[-1].placeholder.endswith("s")
+                )
+                edits.append(
+                    Edit(term.start, term.end, constraints[-1].placeholder + ("s" if plural else ""))
+                )
+        constraints.sort(key=lambda each: each.source)
+        return ProtectedSentence(
+            sentence, Rewrite(calm or sentence, sorted(edits)), tuple(constraints), bool(calm)
+        )
 
-    def is_foreign(self, plan: ProtectedSentence) -> bool:
+    def is_foreign(self, protected: ProtectedSentence) -> bool:
         """Whether it is in a script that the model lacks, rather than a name with an odd letter."""
         return any(
-            any(map(str.isalpha, self._alphabet.unknown_characters(kept.text)))
-            and not self._alphabet.fold(kept.text)
-            for kept in plan.constraints
+            any(map(str.isalpha, self._alphabet.unknown_characters(constraint.text)))
+            and not self._alphabet.fold(constraint.text)
+            for constraint in protected.constraints
         )
 
     def _merged(self, sentence: str, spans: list[Span]) -> list[Span]:
@@ -177,11 +184,11 @@ def occurrences(text: str, words: str, ending: int = 0) -> Iterator[Range]:
         start = text.find(words, start + 1)
 
 
-def _hide(sentence: str, kept: Constraint) -> Edit:
-    (start, end), (left, right) = kept.source, kept.glued
-    if not kept.placeholder:  # Leave no space before the full stop.
+def _hide(sentence: str, constraint: Constraint) -> Edit:
+    (start, end), (left, right) = constraint.source, constraint.glued
+    if not constraint.placeholder:  # Leave no space before the full stop.
         return Edit(len(sentence[:start].rstrip(" ")), end, " " * right)
-    return Edit(start, end, " " * left + kept.placeholder + " " * right)
+    return Edit(start, end, " " * left + constraint.placeholder + " " * right)
 
 
 def _overlaps(stretch: Range, others: Sequence[Span | Term]) -> bool:

@@ -11,11 +11,12 @@ from dragoman.pipeline.repair import UNKNOWN_SIGN
 from dragoman.pipeline.rewrite import Edit, Rewrite
 from dragoman.pipeline.words import Range, in_word
 
+_NO_CONSTRAINT = -1  # In place of an index, for an edit that restores nothing.
 _FINAL_SIGNS = ".!?…:;,\"'”’“»)。！？ "
 
 
 class Draft(NamedTuple):
-    """A model's output, and what it holds of a plan."""
+    """A model's output, and what it holds of the constraints."""
 
     text: str
     found: tuple[Range | None, ...] = ()
@@ -23,14 +24,16 @@ class Draft(NamedTuple):
     surplus: tuple[Range, ...] = ()
     """Placeholders that were written too often."""
 
-    def missing(self, plan: ProtectedSentence) -> list[Constraint]:
+    def missing(self, protected: ProtectedSentence) -> list[Constraint]:
         """What the model was to write, and did not."""
         return [
-            kept for kept, at in zip(plan.constraints, self.found, strict=True) if kept.placeholder and not at
+            constraint
+            for constraint, at in zip(protected.constraints, self.found, strict=True)
+            if constraint.placeholder and not at
         ]
 
-    def fulfils(self, plan: ProtectedSentence) -> bool:
-        return not (self.surplus or self.missing(plan))
+    def fulfils(self, protected: ProtectedSentence) -> bool:
+        return not (self.surplus or self.missing(protected))
 
 
 class Restored(NamedTuple):
@@ -62,126 +65,148 @@ def _is_text(character: str) -> bool:
     return character.isspace() or not broken
 
 
-def read(text: str, plan: ProtectedSentence) -> Draft:
-    """Match the plan's placeholders and terms with the output, longest first, no two in one place."""
-    if not plan.constraints:
+def read(text: str, protected: ProtectedSentence) -> Draft:
+    """Match the placeholders and terms with the output, longest first, no two in one place."""
+    if not protected.constraints:
         return Draft(text)
-    found: list[Range | None] = [None] * len(plan.constraints)
+    found: list[Range | None] = [None] * len(protected.constraints)
     surplus: list[Range] = []
     taken = bytearray(len(text))
     sharing: dict[tuple[str, str], list[int]] = {}
-    for index, kept in sorted(
-        enumerate(plan.constraints), key=lambda each: (each[1].term, -len(each[1].placeholder))
+    for index, constraint in sorted(
+        enumerate(protected.constraints), key=lambda each: (each[1].term, -len(each[1].placeholder))
     ):
-        sharing.setdefault((kept.placeholder, kept.text), []).append(index)
+        sharing.setdefault((constraint.placeholder, constraint.text), []).append(index)
     for indices in sharing.values():
-        kept, waiting = plan.constraints[indices[0]], iter(indices)
-        for start, end in sorted(set(_sightings(text, kept))):
+        constraint, waiting = protected.constraints[indices[0]], iter(indices)
+        for start, end in sorted(set(_sightings(text, constraint))):
             if any(taken[start:end]):
                 continue
             if (index := next(waiting, -1)) >= 0:
                 found[index] = start, end
-            elif kept.term:
+            elif constraint.term:
                 break
             else:
                 surplus.append((start, end))
             taken[start:end] = b"\1" * (end - start)
     # A span that the model wrote of its own accord would be there twice.
-    for own in {kept.text for kept in plan.constraints if not kept.term and kept.text != kept.placeholder}:
-        for start, end in occurrences(text, own) if own not in plan.model_input.text else ():
+    for own in {
+        constraint.text
+        for constraint in protected.constraints
+        if not constraint.term and constraint.text != constraint.placeholder
+    }:
+        for start, end in occurrences(text, own) if own not in protected.model_input.text else ():
             if not any(taken[start:end]):
                 surplus.append((start, end))
                 taken[start:end] = b"\1" * (end - start)
     return Draft(text, tuple(found), tuple(surplus))
 
 
-def _sightings(text: str, kept: Constraint) -> Iterator[Range]:
-    yield from occurrences(text, kept.placeholder, kept.ending)
-    if kept.term:
-        yield from occurrences(text, kept.text, kept.ending)
-    if kept.ending:
-        for start, end in occurrences(text, _capitalised(kept.placeholder), kept.ending):
-            if not kept.term or _opens_sentence(text, start):
+def _sightings(text: str, constraint: Constraint) -> Iterator[Range]:
+    yield from occurrences(text, constraint.placeholder, constraint.ending)
+    if constraint.term:
+        yield from occurrences(text, constraint.text, constraint.ending)
+    if constraint.ending:
+        for start, end in occurrences(text, _capitalised(constraint.placeholder), constraint.ending):
+            if not constraint.term or _opens_sentence(text, start):
                 yield start, end
 
 
-def edge_place(plan: ProtectedSentence, kept: Constraint, draft: Draft) -> int | None:
+def edge_place(protected: ProtectedSentence, constraint: Constraint, draft: Draft) -> int | None:
     """Where something goes that stands before the sentence's first word or after its last."""
-    start, end = kept.source
-    if kept.term:
+    start, end = constraint.source
+    if constraint.term:
         return None
-    if not any(map(str.isalnum, plan.sentence[:start])):
+    if not any(map(str.isalnum, protected.sentence[:start])):
         return 0
-    if any(map(str.isalnum, plan.sentence[end:])):
+    if any(map(str.isalnum, protected.sentence[end:])):
         return None
     last_found = max((place[1] for place in (*draft.found, *draft.surplus) if place), default=0)
-    return max(len(draft.text.rstrip(_FINAL_SIGNS)), last_found) if plan.sentence[end:] else len(draft.text)
+    return (
+        max(len(draft.text.rstrip(_FINAL_SIGNS)), last_found) if protected.sentence[end:] else len(draft.text)
+    )
 
 
-def restore(plan: ProtectedSentence, draft: Draft, inserted: Mapping[int, int]) -> Restored:
-    """`inserted` says where in the draft each of the `constraints` goes that was not found there."""
-    if plan.capitals:  # At the same length: ß becomes SS later.
+def restore(protected: ProtectedSentence, draft: Draft, insertions: Mapping[int, int]) -> Restored:
+    """`insertions` says where in the draft each of the `constraints` goes that was not found there."""
+    if protected.capitals:  # At the same length: ß becomes SS later.
         draft = draft._replace(text="".join(c.upper() if len(c.upper()) == 1 else c for c in draft.text))
     text = draft.text
-    if not (plan.constraints or plan.capitals or UNKNOWN_SIGN in text or "…" in plan.sentence):
+    if not (protected.constraints or protected.capitals or UNKNOWN_SIGN in text or "…" in protected.sentence):
         return Restored(Rewrite(text))
     edits: list[tuple[Edit, int]] = []
-    for index, (kept, found) in enumerate(zip(plan.constraints, draft.found, strict=True)):
-        place = found or (inserted[index], inserted[index])
-        edits.append((Edit(*place, _final_text(plan, kept, text, place)), index))
+    for index, (constraint, found) in enumerate(zip(protected.constraints, draft.found, strict=True)):
+        place = found or (insertions[index], insertions[index])
+        edits.append((Edit(*place, _final_text(protected, constraint, text, place)), index))
     for start, end in draft.surplus:
-        edits.append((Edit(start, end, ""), -1))
+        edits.append((Edit(start, end, ""), _NO_CONSTRAINT))
     edits.sort(key=lambda edit: edit[0][:2])
-    edits = _with_spacing(plan, draft, edits)
+    edits = _with_spacing(protected, draft, edits)
     rewrite = Rewrite(text, (edit for edit, _ in edits))
     places = {index: place for (_, index), place in zip(edits, rewrite.new, strict=True)}
-    return Restored(rewrite, tuple(places[index] for index in range(len(plan.constraints))))
+    return Restored(rewrite, tuple(places[index] for index in range(len(protected.constraints))))
 
 
-def _final_text(plan: ProtectedSentence, kept: Constraint, text: str, place: Range) -> str:
-    if kept.term and plan.capitals:
-        return kept.text.upper()
-    opens = kept.term and _opens_sentence(text, place[0]) and kept.text.split()[0].islower()
-    capital = plan.sentence[:1].isupper() or text[place[0] : place[1]][:1].isupper()
-    return _capitalised(kept.text) if opens and capital else kept.text
+def _final_text(protected: ProtectedSentence, constraint: Constraint, text: str, place: Range) -> str:
+    if constraint.term and protected.capitals:
+        return constraint.text.upper()
+    opens = constraint.term and _opens_sentence(text, place[0]) and constraint.text.split()[0].islower()
+    capital = protected.sentence[:1].isupper() or text[place[0] : place[1]][:1].isupper()
+    return _capitalised(constraint.text) if opens and capital else constraint.text
 
 
 def _with_spacing(
-    plan: ProtectedSentence, draft: Draft, edits: list[tuple[Edit, int]]
+    protected: ProtectedSentence, draft: Draft, edits: list[tuple[Edit, int]]
 ) -> list[tuple[Edit, int]]:
     """Add the edits to the text between these: spaces beside what was put in, gaps, ellipses."""
     text, result = draft.text, []
-    ellipsis = "…" if "…" in plan.sentence and "..." not in plan.sentence else "..."
+    ellipsis = "…" if "…" in protected.sentence and "..." not in protected.sentence else "..."
     for left, right in itertools.pairwise([None, *edits, None]):
         start, end = left[0].end if left else 0, right[0].start if right else len(text)
         between = text[start:end].replace(UNKNOWN_SIGN, "").replace("...", ellipsis)
-        between = between.upper() if plan.capitals else between
+        between = between.upper() if protected.capitals else between
         if left:
-            between = _beside(plan, draft, left[1], between, 1, crowded=right is not None)
+            between = _after(protected, draft, left[1], between, crowded=right is not None)
         if right:
-            between = _beside(plan, draft, right[1], between[::-1], 0, crowded=left is not None)[::-1]
+            between = _before(protected, draft, right[1], between, crowded=left is not None)
         between = between if left else between.lstrip()
         between = between if right else between.rstrip()
-        result += [(edit, -1) for edit in _difference(text, start, end, between)]
+        result += [(edit, _NO_CONSTRAINT) for edit in _difference(text, start, end, between)]
         result += [right] if right else []
     return result
 
 
-def _beside(
-    plan: ProtectedSentence, draft: Draft, index: int, outward: str, side: int, *, crowded: bool
-) -> str:
-    """The text on one side of something restored, read outward from it, with the right space between."""
-    if index < 0:
-        return outward if side else outward.lstrip()
-    kept = plan.constraints[index]
-    if kept.glued[side] and in_word(outward.lstrip()[:1]):
-        return outward.lstrip()
+def _after(protected: ProtectedSentence, draft: Draft, index: int, text: str, *, crowded: bool) -> str:
+    """The text that follows something restored, with the right space between. `crowded`: another follows."""
+    if index == _NO_CONSTRAINT:
+        return text
+    constraint = protected.constraints[index]
+    if constraint.glued[1] and in_word(text.lstrip()[:1]):
+        return text.lstrip()
     if draft.found[index] is None:
-        touches = outward[:1] not in _FINAL_SIGNS if side else outward[:1] not in " ("
-        return " " + outward if touches or (crowded and not outward) else outward
-    # "X1-Seite" is good German, but the hyphen would become part of an address.
-    address = not kept.term and ("/" in kept.text or "@" in kept.text) and kept.text[-1] not in ">`}"
-    return " " + outward[1:] if address and outward[:1] == "-" and outward[1:2].isalpha() else outward
+        return " " + text if text[:1] not in _FINAL_SIGNS or (crowded and not text) else text
+    return " " + text[1:] if _is_address(constraint) and text[:1] == "-" and text[1:2].isalpha() else text
+
+
+def _before(protected: ProtectedSentence, draft: Draft, index: int, text: str, *, crowded: bool) -> str:
+    """The same for the text that precedes it."""
+    if index == _NO_CONSTRAINT:
+        return text.rstrip()
+    constraint = protected.constraints[index]
+    if constraint.glued[0] and in_word(text.rstrip()[-1:]):
+        return text.rstrip()
+    if draft.found[index] is None:
+        return text + " " if text[-1:] not in " (" or (crowded and not text) else text
+    return text[:-1] + " " if _is_address(constraint) and text[-1:] == "-" and text[-2:-1].isalpha() else text
+
+
+def _is_address(constraint: Constraint) -> bool:
+    """The hyphen of "X1-Seite" is good German, but would become part of an address."""
+    return (
+        not constraint.term
+        and ("/" in constraint.text or "@" in constraint.text)
+        and constraint.text[-1] not in ">`}"
+    )
 
 
 def _difference(text: str, start: int, end: int, new: str) -> Iterator[Edit]:

@@ -43,7 +43,7 @@ Parts = list[tuple[Range, SentenceResult]]
 class Attempt(NamedTuple):
     """One search, and how its best output reads."""
 
-    plan: ProtectedSentence
+    protected: ProtectedSentence
     source: list[int]
     phrases: tuple[Phrase, ...] | None
     """None for the plain search."""
@@ -66,19 +66,23 @@ class SentenceTranslator:
         terms = find_terms(options.glossary, sentence) if options.glossary else ()
         return self.protector.protect(sentence, terms, shown)
 
-    def search_until_valid(self, plan: ProtectedSentence, ids: list[int], options: Options) -> Job[Attempt]:
+    def search_until_valid(
+        self, protected: ProtectedSentence, ids: list[int], options: Options
+    ) -> Job[Attempt]:
         """Until the output holds every constraint, and nothing that cannot be spelt. `ids` are the input."""
-        attempt = yield from self._attempt(plan, self._framing.source(ids), options)
-        if terms := [kept.source for kept in attempt.draft.missing(plan) if kept.term]:
+        attempt = yield from self._attempt(protected, self._framing.source(ids), options)
+        if terms := [constraint.source for constraint in attempt.draft.missing(protected) if constraint.term]:
             # A model copies a word that it finds in its source, and fits the sentence around it. Merely
             # forced to write the word, it translates the term its own way and tacks the other on.
             attempt = yield from self._showing_terms(attempt, terms, options)
-        if not attempt.draft.fulfils(attempt.plan):
-            attempt = yield from self._attempt(attempt.plan, attempt.source, options, self._phrases(attempt))
+        if not attempt.draft.fulfils(attempt.protected):
+            attempt = yield from self._attempt(
+                attempt.protected, attempt.source, options, self._phrases(attempt)
+            )
         if UNKNOWN_SIGN in attempt.draft.text:
             phrases = (*self._phrases(attempt), *self._repaired_words(attempt.best.ids))
             attempt = yield from self._attempt(
-                attempt.plan, attempt.source, options, phrases, ban_unknown=True
+                attempt.protected, attempt.source, options, phrases, ban_unknown=True
             )
         return attempt
 
@@ -91,27 +95,29 @@ class SentenceTranslator:
         align: bool,
     ) -> Job[SentenceResult]:
         """With the alternatives and the alignment, if they are wanted."""
-        constraints, translation = attempt.plan.constraints, restored.rewrite.text
-        pairs = [(kept.source, place) for kept, place in zip(constraints, restored.places, strict=True)]
+        constraints, translation = attempt.protected.constraints, restored.rewrite.text
+        pairs = [
+            (constraint.source, place) for constraint, place in zip(constraints, restored.places, strict=True)
+        ]
         return SentenceResult(
             translation,
             _confidence(attempt.best),
             warnings,
             (yield from self._alternatives(attempt, options, translation)) if options.n_best > 1 else (),
-            tuple(pair for kept, pair in zip(constraints, pairs, strict=True) if not kept.term),
+            tuple(pair for constraint, pair in zip(constraints, pairs, strict=True) if not constraint.term),
             (yield from self._align(attempt, restored.rewrite, pairs)) if align else None,
         )
 
     def _showing_terms(self, attempt: Attempt, terms: list[Range], options: Options) -> Job[Attempt]:
-        plan = self.protect(attempt.plan.sentence, options, terms)
-        ids = self._vocabulary.encode(plan.model_input.text)
+        protected = self.protect(attempt.protected.sentence, options, terms)
+        ids = self._vocabulary.encode(protected.model_input.text)
         if len(ids) > self._framing.room:
             return attempt
-        return (yield from self._attempt(plan, self._framing.source(ids), options))
+        return (yield from self._attempt(protected, self._framing.source(ids), options))
 
     def _attempt(
         self,
-        plan: ProtectedSentence,
+        protected: ProtectedSentence,
         source: list[int],
         options: Options,
         phrases: tuple[Phrase, ...] | None = None,
@@ -121,7 +127,7 @@ class SentenceTranslator:
         search = self._search(source, settings, phrases, ban_unknown)
         yield [search]
         best = (search.hypotheses or [Hypothesis((), -math.inf, -math.inf, ended=True)])[0]
-        return Attempt(plan, source, phrases, ban_unknown, best, self._read(best.ids, plan))
+        return Attempt(protected, source, phrases, ban_unknown, best, self._read(best.ids, protected))
 
     def _search(
         self, source: list[int], settings: SearchOptions, phrases: Sequence[Phrase] | None, ban_unknown: bool
@@ -136,19 +142,21 @@ class SentenceTranslator:
     def _token_text(self, token: int) -> str:
         return "x" if token == self._unknown else piece_text(self._vocabulary.target_piece(token))
 
-    def _read(self, ids: Sequence[int], plan: ProtectedSentence) -> Draft:
+    def _read(self, ids: Sequence[int], protected: ProtectedSentence) -> Draft:
         text = decode(self._vocabulary, ids[len(self._framing.target_prefix) :], self._unknown)
-        return read(self._repairer.repair(text) if UNKNOWN_SIGN in text else text, plan)
+        return read(self._repairer.repair(text) if UNKNOWN_SIGN in text else text, protected)
 
     def _phrases(self, attempt: Attempt) -> tuple[Phrase, ...]:
         phrases: dict[str, Phrase] = {}
-        for kept in attempt.plan.constraints:
-            if earlier := phrases.get(kept.placeholder):
-                phrases[kept.placeholder] = earlier._replace(times=earlier.times + 1)
+        for constraint in attempt.protected.constraints:
+            if earlier := phrases.get(constraint.placeholder):
+                phrases[constraint.placeholder] = earlier._replace(times=earlier.times + 1)
                 continue
-            ids, glued = self._spellings(kept.placeholder)
-            if kept.placeholder and self._unknown not in ids:
-                phrases[kept.placeholder] = Phrase(ids, 1, not kept.term, glued, kept.ending)
+            ids, glued = self._spellings(constraint.placeholder)
+            if constraint.placeholder and self._unknown not in ids:
+                phrases[constraint.placeholder] = Phrase(
+                    ids, 1, not constraint.term, glued, constraint.ending
+                )
         return tuple(phrases.values())
 
     def _spellings(self, words: str) -> tuple[tuple[int, ...], tuple[int, ...]]:
@@ -170,22 +178,22 @@ class SentenceTranslator:
 
     def restore(self, attempt: Attempt) -> Job[Restored]:
         """Put back the real text, by alignment where the draft has no placeholder for it."""
-        plan, draft = attempt.plan, attempt.draft
-        inserted: dict[int, int] = {}
+        protected, draft = attempt.protected, attempt.draft
+        insertions: dict[int, int] = {}
         aligned = None
-        for index, kept in enumerate(plan.constraints):
+        for index, constraint in enumerate(protected.constraints):
             if draft.found[index] is None:
-                place = edge_place(plan, kept, draft) if draft.text else 0
+                place = edge_place(protected, constraint, draft) if draft.text else 0
                 if place is None:
                     aligned = aligned or (yield from self._align(attempt, Rewrite(draft.text)))
-                    place = _best_gap(aligned, draft, kept.source[0])
-                inserted[index] = place
-        return restore(plan, draft, inserted) if draft.text else Restored(Rewrite(""))
+                    place = _best_gap(aligned, draft, constraint.source[0])
+                insertions[index] = place
+        return restore(protected, draft, insertions) if draft.text else Restored(Rewrite(""))
 
     def _align(
         self, attempt: Attempt, output: Rewrite, known: Sequence[tuple[Range, Range]] = ()
     ) -> Job[WordAlignment]:
-        vocabulary, plan, ids = self._vocabulary, attempt.plan, attempt.best.ids
+        vocabulary, protected, ids = self._vocabulary, attempt.protected, attempt.best.ids
         ids = ids[: self._framing.longest - 1]
         columns, rows = (
             slice(len(self._framing.source_prefix), -1),
@@ -193,20 +201,20 @@ class SentenceTranslator:
         )
         forced = yield ScoreRequest(attempt.source, [*ids, self._framing.end], attention=True)
         read_at = piece_ranges(
-            [vocabulary.source_piece(t) for t in attempt.source[columns]], plan.model_input.text
+            [vocabulary.source_piece(t) for t in attempt.source[columns]], protected.model_input.text
         )
         pieces = [UNKNOWN_SIGN if t == self._unknown else vocabulary.target_piece(t) for t in ids[rows]]
         written = decode(vocabulary, ids[rows], self._unknown)
         tokens = (
-            list(map(plan.model_input.backward, read_at)),
+            list(map(protected.model_input.backward, read_at)),
             list(map(output.forward, piece_ranges(pieces, written))),
         )
         weights = token_weights(forced.attention.cross, columns, rows)
-        return align_words(weights, (plan.sentence, output.text), tokens, known)
+        return align_words(weights, (protected.sentence, output.text), tokens, known)
 
     def _alternatives(self, attempt: Attempt, options: Options, best: str) -> Job[tuple[Alternative, ...]]:
         """From a search of their own, so that asking for them never changes the translation."""
-        plan, wanted = attempt.plan, options.n_best
+        protected, wanted = attempt.protected, options.n_best
         settings = self._engine.search_options(
             attempt.source, self._framing, options.beam, options.length_penalty
         )
@@ -216,8 +224,8 @@ class SentenceTranslator:
         yield [search]
         found: dict[str, float] = {}
         for hypothesis in search.hypotheses:
-            draft = self._read(hypothesis.ids, plan)
-            if UNKNOWN_SIGN not in draft.text and draft.fulfils(plan):
+            draft = self._read(hypothesis.ids, protected)
+            if UNKNOWN_SIGN not in draft.text and draft.fulfils(protected):
                 restored = yield from self.restore(attempt._replace(best=hypothesis, draft=draft))
                 found.setdefault(restored.rewrite.text, _confidence(hypothesis))
         return tuple(Alternative(*each) for each in found.items() if each[0] not in ("", best))[: wanted - 1]
