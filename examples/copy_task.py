@@ -37,7 +37,7 @@ with torch.no_grad():
 print(f"{(output[:, 1:] == source).all(1).sum()} of 100 new sequences are copied exactly.")
 
 cross = model.attention_weights(source[:1], output[:1, :-1])["cross"][0][0]  # [heads, output, source]
-figure = Figure(figsize=(8, 4), layout="constrained")
+figure = Figure(figsize=(8, 4.4), layout="constrained")
 for head, axes in enumerate(figure.subplots(1, len(cross))):
     axes.imshow(cross[head].numpy(), vmin=0, vmax=1, cmap="Blues")
     axes.set(title=f"Head {head + 1}", xlabel="source token", ylabel="output token")

@@ -183,11 +183,9 @@ def test_a_model_built_by_hand_is_saved_and_loaded(tmp_path):
     assert torch.equal(torch.get_rng_state(), random_state)
 
 
-def test_a_loaded_and_saved_model_translates_as_before(tmp_path):
-    random_model(tmp_path / "old")
-    Transformer.load(tmp_path / "old").save(tmp_path / "new")
-    old, new = (Translator(tmp_path / name).translate("the sun is hot") for name in ("old", "new"))
-    assert new == old
+def test_a_loaded_and_saved_model_translates_as_before(t5_small, tmp_path):
+    Transformer.load(t5_small).save(tmp_path)
+    assert Translator(tmp_path, source="en", target="fr").translate("Thank you.") == "Merci."
 
 
 def test_saving_leaves_a_different_model_alone(tmp_path):

@@ -97,14 +97,14 @@ def test_the_consistency_loss_draws_two_views_together_across_chunks():
     torch.manual_seed(0)
     states, weight, bias = (torch.randn(shape, requires_grad=True) for shape in ((2, 300, 8), (11, 8), (11,)))
     targets = torch.randint(10, (300,))
-    found = Loss(torch.tensor([10]), 0.2, 1.5, torch.float32).gradients(states, weight, bias, targets, 0.01)
+    Loss(torch.tensor([10]), 0.2, 1.5, torch.float32).backward(states, weight, bias, targets, 0.01)
     logits = functional.linear(states, weight, bias)[..., :10]
     own = functional.cross_entropy(
         logits.flatten(0, 1), targets.repeat(2), label_smoothing=0.2, reduction="sum"
     )
     mutual = -(logits.flip(0).softmax(-1).detach() * logits.log_softmax(-1)).sum()
     expected = torch.autograd.grad(0.01 * (own + 1.5 * mutual) / 2, (states, weight, bias))
-    torch.testing.assert_close((found.states, found.weight, found.bias), expected)
+    torch.testing.assert_close((states.grad, weight.grad, bias.grad), expected)
 
 
 @pytest.mark.parametrize("step", [1, 100, 3999, 4000, 4001, 100_000])

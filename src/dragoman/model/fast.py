@@ -109,7 +109,7 @@ class AttentionMask:
 
     def __init__(self, queries: BatchLayout, mask: Tensor) -> None:
         self.queries = queries
-        self.mask = torch.where(mask, 0.0, _MASKED) if mask.dtype == torch.bool else mask.clamp(min=_MASKED)
+        self.mask = torch.where(mask, 0.0, _MASKED) if mask.dtype == torch.bool else mask
 
     def attend(self, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
         """Equation 1, where `scale` is 1 / √d_k."""

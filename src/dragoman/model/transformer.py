@@ -1,6 +1,5 @@
 """Figure 1 from the outside in, and then the loss. States are `[batch, length, d_model]`."""
 
-import math
 import os
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
@@ -114,7 +113,7 @@ class Transformer(nn.Module):
 
 
 class Stack(nn.Module):
-    """§3.1: the encoder or the decoder, N identical layers. The paper has neither norm and no bias here."""
+    """§3.1: the encoder or the decoder, N identical layers. Its norms and bias are for later models."""
 
     def __init__(self, a: Architecture, name: str, dropout: float) -> None:
         super().__init__()
@@ -148,10 +147,13 @@ class Stack(nn.Module):
     def mask(self, is_token: Tensor, offsets: Tensor) -> Tensor:
         """All layers' self-attention mask: `[batch, heads or 1, queries, keys]`."""
         mask = self_attention_mask(is_token, offsets, self.causal, self.architecture.window)[:, None]
-        return torch.where(mask, self.relative_bias(offsets), -math.inf) if self.relative_bias else mask
+        if self.relative_bias is None:
+            return mask
+        bias = self.relative_bias(offsets)  # T5's positions are added to the scores, as a float mask.
+        return torch.where(mask, bias, torch.finfo(bias.dtype).min)
 
     def finish(self, x: Tensor) -> Tensor:
-        """In the paper's model this changes nothing."""
+        """Pre-norm's last norm and T5's scaling. In the paper's model this changes nothing."""
         x = self.final_norm(x)
         return x * self.architecture.d_model**-0.5 if self.causal and self.architecture.scale_output else x
 

@@ -16,15 +16,6 @@ _CHUNK_ON_CPU, _CHUNK_ON_GPU = 256, 4096
 
 
 @dataclass(frozen=True)
-class Gradients:
-    nll: Tensor
-    """The targets' summed negative log-likelihood, without smoothing."""
-    states: Tensor
-    weight: Tensor
-    bias: Tensor | None
-
-
-@dataclass(frozen=True)
 class Loss:
     banned: Tensor
     """Ids that are left out of the softmax."""
@@ -36,10 +27,10 @@ class Loss:
     dtype: torch.dtype
 
     @torch.no_grad()
-    def gradients(
+    def backward(
         self, states: Tensor, weight: Tensor, bias: Tensor | None, targets: Tensor, scale: float
-    ) -> Gradients:
-        """The gradients of `scale` times the loss, summed over tokens and averaged over views.
+    ) -> Tensor:
+        """Back-propagate `scale` times the loss, summed over tokens and averaged over views. Returns `nll`.
 
         `states` is `[views, tokens, d_model]`, each view under dropout of its own. `targets` is `[tokens]`.
         """
@@ -63,11 +54,10 @@ class Loss:
                 to_weight += weight_gradient(to_logits, x)
             if to_bias is not None:
                 to_bias += to_logits.sum(0)
-        to_weight = to_weight.float()
-        for gradient in (to_states, to_weight, to_bias):
-            if gradient is not None:
-                gradient *= scale / views
-        return Gradients(nll / views, to_states, to_weight, to_bias)
+        gradients = [each.float() for each in (to_states, to_weight, to_bias) if each is not None]
+        tensors = [each for each in (states, weight, bias) if each is not None]
+        torch.autograd.backward(tensors, [gradient.mul_(scale / views) for gradient in gradients])
+        return nll / views
 
     @torch.no_grad()
     def nll(self, states: Tensor, weight: Tensor, bias: Tensor | None, targets: Tensor) -> Tensor:

@@ -107,13 +107,7 @@ class Trainer:
         with self.precision.autocast():
             states = self._forward(batch)
         states = states.float().unflatten(0, (self.views, -1))
-        weight, bias = fast.output_layer(self.model)
-        found = self._loss.gradients(states, weight, bias, batch.target_output, scale)
-        tensors, gradients = [states, weight], [found.states, found.weight]
-        if bias is not None and found.bias is not None:
-            tensors, gradients = [*tensors, bias], [*gradients, found.bias]
-        torch.autograd.backward(tensors, gradients)
-        return found.nll
+        return self._loss.backward(states, *fast.output_layer(self.model), batch.target_output, scale)
 
     @torch.no_grad()
     def nll(self, examples: Sequence[Example]) -> float:
