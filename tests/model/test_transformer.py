@@ -185,7 +185,9 @@ def test_a_model_built_by_hand_is_saved_and_loaded(tmp_path):
 
 def test_a_loaded_and_saved_model_translates_as_before(t5_small, tmp_path):
     Transformer.load(t5_small).save(tmp_path)
-    assert Translator(tmp_path, source="en", target="fr").translate("Thank you.") == "Merci."
+    old, new = (Translator(model, source="en", target="fr") for model in (t5_small, tmp_path))
+    text = "The house is small."
+    assert new.translate(text) == old.translate(text) != text
 
 
 def test_saving_leaves_a_different_model_alone(tmp_path):
@@ -218,6 +220,14 @@ def test_a_windows_work_grows_with_the_length_and_not_its_square():
         return counter.get_total_flops()
 
     assert work(2048) == 16 * work(128)
+
+
+def test_a_window_makes_nothing_square_on_16000_tokens():
+    model = Transformer(vocab_size=300, d_model=8, d_ff=8, heads=1, window=8, encoder_layers=1)
+    with torch.profiler.profile(profile_memory=True) as profiler:
+        fast.encode(model, *fast.pad(ids(1, 16_000).tolist(), CPU))[0][0].sum().backward()
+    largest = max(event.self_cpu_memory_usage for event in profiler.events())
+    assert 16_000 * 8 * torch.float32.itemsize <= largest < 16_000**2 / 50
 
 
 def test_a_learned_table_refuses_a_longer_input():
