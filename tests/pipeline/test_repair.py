@@ -23,7 +23,8 @@ def damaged(word, alphabet):
 
 @pytest.mark.parametrize(
     ("language", "name", "letters"),
-    [("de", "mixed-en-de/news2008-2018.de", "ÄÖ"), ("fr", "multi30k/train.fr", "œëïÀÇÊ")],
+    # FLORES played no part in the choice of the stems.
+    [("de", "flores/dev.de", "ÄÖ"), ("de", "flores/test.de", "ÄÖ"), ("fr", "multi30k/train.fr", "œëïÀÇÊ")],
 )
 def test_nearly_every_word_of_a_corpus_is_repaired_and_none_wrongly(spelling, language, name, letters):
     alphabet, repairer = Alphabet(*spelling), Repairer(*spelling, language)
