@@ -15,8 +15,9 @@ from pathlib import Path
 
 import numpy as np
 
+from dragoman.corpus.cleaning import CorpusSettings
 from dragoman.corpus.prepare import prepare
-from dragoman.corpus.settings import CorpusSettings, CorpusSpec
+from dragoman.corpus.readers import CorpusSpec
 
 WORD_TYPES = 500_000
 BLOCK = 20_000

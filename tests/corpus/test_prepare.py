@@ -9,8 +9,9 @@ from pathlib import Path
 import pytest
 from support.models import random_model
 
+from dragoman.corpus.cleaning import CorpusSettings
 from dragoman.corpus.prepare import prepare
-from dragoman.corpus.settings import CorpusSettings, CorpusSpec
+from dragoman.corpus.readers import CorpusSpec
 from dragoman.errors import DragomanError, DragomanWarning
 from dragoman.schema import from_mapping
 

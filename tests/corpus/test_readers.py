@@ -8,8 +8,7 @@ import zipfile
 import pytest
 from support.resources import data_file
 
-from dragoman.corpus.readers import read_pairs
-from dragoman.corpus.settings import CorpusSpec
+from dragoman.corpus.readers import CorpusSpec, read_pairs
 from dragoman.errors import DragomanError
 
 PAIRS = [("A tree.", "Ein Baum."), ("Green & big, too.", "Grün & groß."), ("42", "42")]

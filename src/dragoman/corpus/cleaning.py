@@ -9,20 +9,58 @@ from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
-from dragoman.corpus.readers import read_pairs
-from dragoman.corpus.settings import CorpusSettings, CorpusSpec
+from dragoman.corpus.readers import CorpusSpec, read_pairs
 from dragoman.corpus.tables import Languages
 from dragoman.errors import DragomanError, DragomanWarning
 from dragoman.languages import normalise_language
 from dragoman.model_store.vocabulary import tidy
 
 _INVISIBLE = " \u200b\u200c\u200d\u2060\ufeff\x1a"
+_MOST_PIECES = 1_000_000
 _RATIO_SLACK = 8
 _BYTES_IN_PIECE = 100
 _ODD = np.uint64(0x9E3779B97F4A7C15)
+
+
+@dataclass(frozen=True)
+class CorpusSettings:
+    """The `[corpus]` section: how pairs are cut into pieces, and which are dropped."""
+
+    vocab_size: int = 8000
+    """The most pieces to learn. A small text gives fewer. The model has one more id, for padding."""
+    pieces: Literal["bpe", "unigram"] = "bpe"
+    mixed_pieces: bool = False
+    """Let one piece join letters, digits and signs, as a parser's `(NP` does."""
+    character_coverage: float = 0.9999
+    """The rarest characters, beyond this share of the text, are spelt in bytes."""
+    vocabulary_sample: int = 0
+    """Learn pieces from about this many characters. 0 means 60 million for bpe, 15 million for unigram."""
+
+    max_length: int = 250
+    """Drop a pair with more pieces than this on a side. 0 keeps all."""
+    max_ratio: float = 3.0
+    """Drop a pair whose longer side has over this many times the other's pieces, and 9 more. 0 keeps all."""
+    drop_duplicates: bool = True
+    drop_overlap: bool = True
+    """Drop a training pair whose source is also a validation source."""
+    held_out: int = 1000
+    """With no validation corpus, hold out this many pairs, but at most one in twenty."""
+
+    def __post_init__(self) -> None:
+        self._require("vocab_size", 0 < self.vocab_size <= _MOST_PIECES, f"from 1 to {_MOST_PIECES}")
+        self._require("character_coverage", 0.98 <= self.character_coverage <= 1, "from 0.98 to 1")
+        self._require("vocabulary_sample", self.vocabulary_sample >= 0, "0 or more")
+        self._require("max_length", self.max_length >= 0, "0 (no limit) or more")
+        self._require("max_ratio", self.max_ratio == 0 or self.max_ratio >= 1, "0 (no limit), or 1 or more")
+        self._require("held_out", self.held_out >= 1, "1 or more")
+
+    def _require(self, name: str, holds: bool, rule: str) -> None:
+        if not holds:
+            raise DragomanError(f"The corpus setting '{name}' must be {rule}, not {getattr(self, name)}.")
 
 
 class DropReason(enum.IntEnum):

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 from sentencepiece import SentencePieceTrainer
 
-from dragoman.corpus.settings import CorpusSettings
+from dragoman.corpus.cleaning import CorpusSettings
 from dragoman.errors import DragomanError
 from dragoman.model_store.vocabulary import Vocabulary
 

@@ -16,9 +16,9 @@ import numpy as np
 from filelock import FileLock
 
 from dragoman.corpus import cleaning
-from dragoman.corpus.cleaning import REASON_LABELS, CorpusCounts, DropReason, PairIndex
+from dragoman.corpus.cleaning import REASON_LABELS, CorpusCounts, CorpusSettings, DropReason, PairIndex
 from dragoman.corpus.pieces import IdEncoder, id_encoders, learn_pieces, sample_characters
-from dragoman.corpus.settings import CorpusSettings, CorpusSpec
+from dragoman.corpus.readers import CorpusSpec
 from dragoman.corpus.tables import Languages
 from dragoman.corpus.tokenised import DROPPED, IDS, INDEX_ARRAYS, MANIFEST, VALID_TEXT, PreparedCorpus
 from dragoman.errors import DragomanError, DragomanWarning

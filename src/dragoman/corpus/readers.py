@@ -4,9 +4,9 @@ import itertools
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from dragoman.corpus.settings import CorpusSpec
 from dragoman.corpus.tables import Languages, ParallelText, TextPair, match_header, read_pair_table
 from dragoman.errors import DragomanError
 from dragoman.files.lines import decode_lines, plain_name, read_unpacked
@@ -22,6 +22,36 @@ _CODES = frozenset({"bpt", "ept", "it", "ph", "ut"})
 
 Unit = tuple[int, dict[str, str]]
 """A line number, and the text for each language tag."""
+
+
+@dataclass(frozen=True)
+class CorpusSpec:
+    """Two files aligned by line, or one table, JSON Lines file or translation memory."""
+
+    source: str
+    """The path of the source side, or of the one file that holds both sides."""
+    target: str | None = None
+    weight: float = 1.0
+    """How many times an epoch shows each pair, on average."""
+    encoding: str | None = None
+    columns: tuple[str, ...] = ()
+    """The source and target column of a table (headings, or numbers from 1), or the two keys in JSON."""
+
+    def __post_init__(self) -> None:
+        if not 0 < self.weight <= 1000:
+            raise DragomanError(
+                f"The weight of {self.name} must be above 0 and at most 1000, not {self.weight}."
+            )
+        if self.columns and self.target is not None:
+            raise DragomanError(f"{self.name}: 'columns' is for one file that holds both sides.")
+
+    @property
+    def paths(self) -> tuple[Path, ...]:
+        return tuple(Path(path) for path in (self.source, self.target) if path is not None)
+
+    @property
+    def name(self) -> str:
+        return " + ".join(map(str, self.paths))
 
 
 def read_pairs(spec: CorpusSpec, languages: Languages = (None, None)) -> ParallelText:

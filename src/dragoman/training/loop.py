@@ -227,11 +227,9 @@ class Validator:
 
     def __init__(self, setup: RunSetup) -> None:
         self._dataset, self._config, self._settings = setup.dataset, setup.config, setup.settings
-        count = len(setup.dataset.corpus.valid)
+        n = len(setup.dataset.corpus.valid)
         # Evenly spread, since validation files are often in order of topic or length.
-        self._chosen = np.linspace(
-            0, count - 1, min(count, self._settings.bleu_sentences), dtype=int
-        ).tolist()
+        self._chosen = np.linspace(0, n - 1, min(n, setup.settings.bleu_sentences), dtype=int).tolist()
 
     def __call__(self, trainer: Trainer, step: int) -> tuple[Validation, list[Sample]]:
         """The model's scores, and a few of its translations."""

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from dragoman.architecture import Architecture
-from dragoman.corpus.settings import CorpusSettings, CorpusSpec
+from dragoman.corpus.cleaning import CorpusSettings
+from dragoman.corpus.readers import CorpusSpec
 from dragoman.errors import DragomanError
 from dragoman.files.encodings import read_text
 from dragoman.files.lines import plain_name

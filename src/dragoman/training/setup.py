@@ -5,8 +5,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
+from dragoman.corpus.cleaning import CorpusSettings
 from dragoman.corpus.prepare import file_digest, prepare
-from dragoman.corpus.settings import CorpusSettings
 from dragoman.corpus.tokenised import MANIFEST, PreparedCorpus
 from dragoman.errors import DragomanError
 from dragoman.languages import normalise_language
