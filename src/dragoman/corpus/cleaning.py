@@ -4,7 +4,6 @@ import enum
 import hashlib
 import itertools
 import math
-import warnings
 from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -15,7 +14,7 @@ import numpy as np
 
 from dragoman.corpus.readers import CorpusSpec, read_pairs
 from dragoman.corpus.tables import Languages
-from dragoman.errors import DragomanError, DragomanWarning
+from dragoman.errors import DragomanError, warn
 from dragoman.languages import normalise_language
 from dragoman.model_store.vocabulary import tidy
 
@@ -225,11 +224,9 @@ def drop_overlap(index: PairIndex) -> None:
     known = np.unique(sources[index.validation])
     overlapping = index.training & (known[np.searchsorted(known, sources) % len(known)] == sources)
     if np.array_equal(overlapping, index.training):
-        warnings.warn(
+        warn(
             "Every training source is also a validation source. The pairs are kept, "
-            "so validation shows what the model memorises, not how it translates.",
-            DragomanWarning,
-            stacklevel=2,
+            "so validation shows what the model memorises, not how it translates."
         )
     else:
         index.drop(overlapping, DropReason.OVERLAP)

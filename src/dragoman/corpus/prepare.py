@@ -6,7 +6,6 @@ import hashlib
 import json
 import os
 import shutil
-import warnings
 from array import array
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -21,15 +20,11 @@ from dragoman.corpus.pieces import IdEncoder, id_encoders, learn_pieces, sample_
 from dragoman.corpus.readers import CorpusSpec
 from dragoman.corpus.tables import Languages
 from dragoman.corpus.tokenised import DROPPED, IDS, INDEX_ARRAYS, MANIFEST, VALID_TEXT, PreparedCorpus
-from dragoman.errors import DragomanError, DragomanWarning
+from dragoman.errors import DragomanError, warn
 from dragoman.files import atomic
 from dragoman.files.encodings import unreadable
 from dragoman.model_store.folder import ModelFolder
-from dragoman.model_store.vocabulary import (
-    SentencePieceVocabulary,
-    load_vocabulary,
-    read_vocabulary_files,
-)
+from dragoman.model_store.vocabulary import SentencePieceVocabulary, load_vocabulary, read_vocabulary_files
 
 CACHE_VERSION = 1
 MOST_CORPORA = 10_000
@@ -219,11 +214,7 @@ def _drop_and_hold_out(index: PairIndex, lengths: np.ndarray, request: Request) 
         cleaning.drop_overlap(index)
     for counts in _count(index, request):
         if counts.malformed + counts.too_long + counts.bad_ratio > counts.read / 5:
-            warnings.warn(
-                f"{counts}. So many faults suggest misaligned lines, or paragraphs in place of sentences.",
-                DragomanWarning,
-                stacklevel=2,
-            )
+            warn(f"{counts}. So many faults suggest misaligned lines, or paragraphs in place of sentences.")
 
 
 def _require_pairs(index: PairIndex, request: Request) -> None:
@@ -264,7 +255,8 @@ def _list_dropped(index: PairIndex, request: Request, path: Path) -> None:
 
 def _as_text(cell: str) -> str:
     """A spreadsheet must not take a sentence for a formula."""
-    return ("'" if cell.startswith(("=", "+", "-", "@")) else "") + cell[:_LISTED_CHARACTERS]
+    guard = "'" if cell.startswith(("=", "+", "-", "@")) else ""
+    return guard + cell[:_LISTED_CHARACTERS]
 
 
 def _fingerprint(folder: Path, weights: list[float]) -> str:

@@ -4,7 +4,6 @@ import dataclasses
 import math
 import os
 import re
-import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from typing import NamedTuple, overload
@@ -13,7 +12,7 @@ from dragoman.decoding.backend import FIRST, Candidate
 from dragoman.decoding.engine import Engine, EngineOptions
 from dragoman.decoding.scheduler import Job
 from dragoman.decoding.search import SearchOptions
-from dragoman.errors import DragomanError, DragomanWarning
+from dragoman.errors import DragomanError, warn
 from dragoman.model_store.directions import Framing
 from dragoman.model_store.folder import ModelFolder
 from dragoman.model_store.locate import locate
@@ -57,8 +56,7 @@ class Parser:
         self._framing = self._engine.framing()
         self._spelling, target = Spelling(folder), self._framing.direction.target
         if target and not any(map(is_bracket, self._spelling.texts.values())):
-            message = f"{model} translates into '{target}' and may not be a parser. {advice}"
-            warnings.warn(message, DragomanWarning, stacklevel=2)
+            warn(f"{model} translates into '{target}' and may not be a parser. {advice}")
 
     @overload
     def parse(self, text: str, *, beam: int | None = None) -> Tree | None: ...  # type: ignore[overload-overlap]
@@ -92,7 +90,7 @@ class Parser:
         with closing(self._engine.run(jobs, streaming=streaming)) as results:
             for number, (tree, trouble) in enumerate(results, 1):
                 if trouble:
-                    warnings.warn(f"sentence {number}: {trouble}", DragomanWarning, stacklevel=3)
+                    warn(f"sentence {number}: {trouble}")
                 yield tree
 
     def _job(self, words: Sequence[str], beam: int | None) -> Job[tuple[Tree | None, str | None]]:

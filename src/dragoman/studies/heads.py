@@ -3,7 +3,6 @@
 import bisect
 import itertools
 import os
-import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ import numpy as np
 
 from dragoman.attention_view.view import AttentionView, attend, attention_job
 from dragoman.decoding.scheduler import Job
-from dragoman.errors import DragomanError, DragomanWarning
+from dragoman.errors import DragomanError, warn
 from dragoman.files import atomic
 from dragoman.model_store.vocabulary import piece_text
 from dragoman.pipeline.options import Options
@@ -111,7 +110,7 @@ def study_heads(
     sentences = 0
     for found in pipeline.engine.run(_shares(pipeline, *each) for each in numbered if each[1].strip()):
         if isinstance(found, str):
-            warnings.warn(found, DragomanWarning, stacklevel=2)
+            warn(found)
             continue
         sentences += 1
         for key, shares in found.items():
