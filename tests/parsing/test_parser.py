@@ -111,11 +111,12 @@ def test_any_model_gives_a_well_formed_tree_over_exactly_the_words(untrained, te
     ids=["chain", "tag", "label"],
 )
 def test_a_model_that_loops_is_stopped_long_before_the_length_limit(trained, wanted, allowed):
-    spelling = Spelling(locate(trained))
+    folder = locate(trained)
+    spelling = Spelling(folder)
     script = iter([0, *map(spelling.first_token, f" {wanted}")])
     search = TreeSearch(
         [],
-        Framing(spelling.special.start, spelling.special.end),
+        Framing.of(folder.config, folder.vocabulary),
         [[spelling.first_token("a")]],
         spelling,
         SearchOptions(1, 0.3, 300),
