@@ -21,7 +21,7 @@ from dragoman import (
 )
 from dragoman.architecture import Architecture
 from dragoman.cli.main import main
-from dragoman.studies import costs, layers
+from dragoman.studies import costs
 from dragoman.studies.heads import word_shares
 
 
@@ -38,9 +38,9 @@ def test_costs_cover_table_1(tmp_path, monkeypatch):
 
 
 def test_restricted_attention_makes_nothing_square_on_16000_tokens():
-    architecture = Architecture(d_model=8, heads=1, window=8)
+    layer = costs._layers({costs.FULL: Architecture(d_model=8, heads=1, window=8)}, kernel=3)[costs.FULL]
     with profile(profile_memory=True) as profiler:
-        layers.TrainingPass(layers.self_attention(architecture), 16_000, 8)()
+        costs._forward_and_back(layer, torch.randn(16_000, 8, requires_grad=True), {})
     largest = max(event.self_cpu_memory_usage for event in profiler.events())
     assert 16_000 * 8 * torch.float32.itemsize <= largest < 16_000**2 / 50
 
