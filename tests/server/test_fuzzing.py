@@ -1,10 +1,10 @@
-"""No request gives a 500."""
+"""No request gives a 500, and none is refused without a reason."""
 
 import subprocess
 import sys
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from support.servers import EN_DE, WAIT
 
@@ -49,6 +49,16 @@ def test_schemathesis(toy, tmp_path):
     assert "Tested: 12" in result.stdout
 
 
+def reasons_to_refuse(path, parameters, text):
+    """What a refusal of this request may say. With no reason, it must be answered."""
+    if not text and path != "/v2/translate":
+        yield "the parameter 'q'"
+    if parameters.get("tag_handling") == "xml" and "<" in text:
+        yield "not XML"
+    if parameters.get("source") == "auto" and any(map(str.isalpha, text)):
+        yield "The text seems to be"
+
+
 # Random language codes seldom get past the first check, so these requests name a real pair.
 @pytest.mark.parametrize(
     ("path", "parameters"),
@@ -61,10 +71,14 @@ def test_schemathesis(toy, tmp_path):
     ],
 )
 @settings(max_examples=25)
+@example(text="the sun is here.")
 @given(text=TEXTS)
 def test_any_text(toy, path, parameters, text):
     asked = {"q": text, "text": text, "source_lang": "EN", "target_lang": "DE", **EN_DE, **parameters}
-    assert toy.post(path, json=asked).status_code in (200, 400)
+    response = toy.post(path, json=asked)
+    if response.status_code != 200:
+        assert response.status_code == 400
+        assert any(reason in response.text for reason in reasons_to_refuse(path, parameters, text))
 
 
 @given(st.text(max_size=9), st.sampled_from(sorted(SUFFIXES)), st.binary(max_size=30) | TEXTS.map(str.encode))
@@ -74,3 +88,12 @@ def test_any_file(toy, stem, suffix, content):
     assert response.status_code in (200, 400)
     if response.ok:
         assert toy.get(response.json()["translatedFileUrl"].removeprefix(toy.url)).ok
+
+
+@given(st.sampled_from([".txt", ".md", ".html"]), TEXTS)
+@pytest.mark.filterwarnings("ignore::dragoman.DragomanWarning")
+def test_any_printable_text_is_a_file_that_comes_back_translated(toy, suffix, text):
+    content = "the sun is here.\n\n" + "".join(filter(str.isprintable, text))
+    address = toy.upload("a" + suffix, content.encode()).json()["translatedFileUrl"]
+    translation = toy.get(address.removeprefix(toy.url))
+    assert translation.ok and translation.text.strip() and not translation.text.startswith("the sun is here.")

@@ -12,8 +12,8 @@ from support.servers import EN_DE, WAIT, answer_on, command, running, until
 
 import dragoman
 from dragoman import DragomanError
-from dragoman.server import guard, launch
-from dragoman.server.connection import LONGEST_HEAD
+from dragoman.server import app, launch
+from dragoman.server.app import LONGEST_HEAD
 from dragoman.server.service import Service
 
 KEY = "secret-key"
@@ -66,7 +66,7 @@ def test_the_limit_holds_however_the_body_comes(guarded):
 
 
 def test_a_stalled_body_and_endless_headers_are_cut_off(toy, monkeypatch):
-    monkeypatch.setattr(guard, "PATIENCE", 0.05)
+    monkeypatch.setattr(app, "PATIENCE", 0.05)
     assert answer_on(toy.send("POST /translate HTTP/1.1\r\nContent-Length: 9", b"q="))[0] == 408
     with socket.create_connection(("127.0.0.1", toy.port), WAIT) as connection:
         connection.sendall(b"GET /?".ljust(LONGEST_HEAD + 1, b"a"))

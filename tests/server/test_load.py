@@ -57,8 +57,12 @@ def test_a_short_request_overtakes_and_a_hang_up_frees_the_slots(engine, toy, lo
             assert server.translate("a short one").json() == toy.translate("a short one").json()
             assert not select.select([connection], [], [], 0)[0]
         until(lambda: server.metric("dragoman_requests_total", status="499") == 1)
-        until(lambda: not engine.scheduler._driving)
-        assert server.metric("dragoman_sentences_running") == server.metric("dragoman_queue_length") == 0
+        until(lambda: server.metric("dragoman_sentences_running") == 0)
+        assert server.metric("dragoman_queue_length") == 0
+        # Whatever was left of the long request would take turns with these, and be encoded too.
+        before, later = engine.encoded, [f"a later line {number}" for number in range(20)]
+        assert server.translate(later).ok
+        assert engine.encoded - before == len(later)
         assert engine.encoded < 2000
 
 
@@ -66,11 +70,11 @@ def test_preparing_a_long_text_holds_up_nobody(engine, toy, monkeypatch):
     pipeline, preparing, released = engine.pairs.pipelines["en", "de"], threading.Event(), threading.Event()
     lines, plain = [f"the {'long ' * 20}line {number}" for number in range(60)], pipeline.text
 
-    def slow_to_prepare(text, options):
+    def slow_to_prepare(text, *settings):
         if "\n" in text:
             preparing.set()
             released.wait(WAIT)
-        return (yield from plain(text, options))
+        return (yield from plain(text, *settings))
 
     monkeypatch.setattr(pipeline, "text", slow_to_prepare)
     with running(engine.pairs) as server:

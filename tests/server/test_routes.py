@@ -12,7 +12,7 @@ from support.servers import EN_DE, WAIT, babbler, pairs_of, running, until
 
 from dragoman import DragomanError, DragomanWarning, Translator
 from dragoman.model_store.config import Direction
-from dragoman.server import downloads
+from dragoman.server import libretranslate
 
 TEXT = "Zoë paid 5 € & left."
 ASKED = {"q": TEXT, **EN_DE}
@@ -217,7 +217,7 @@ def test_files_expire_and_are_bounded(toy_pairs, monkeypatch):
         address = server.upload("a.txt", b"1").json()["translatedFileUrl"]
         until(lambda: requests.get(address, timeout=WAIT).status_code == 404)
         assert server.metric("dragoman_download_bytes") == 0
-    monkeypatch.setattr(downloads, "MOST_HELD", 1)
+    monkeypatch.setattr(libretranslate, "MOST_HELD", 1)
     with running(toy_pairs) as server:
         first, second = server.upload("a.txt", b"1"), server.upload("b.txt", b"2")
         assert second.status_code == 429 and second.headers["Retry-After"]

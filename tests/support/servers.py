@@ -16,7 +16,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from dragoman.decoding.engine import EngineOptions
 from dragoman.model_store.folder import write_folder
 from dragoman.pipeline.options import Options
-from dragoman.server.launch import build_server
+from dragoman.server.app import build_server
 from dragoman.server.pairs import load_pairs
 from dragoman.server.service import Service
 from dragoman.server.settings import ServerSettings

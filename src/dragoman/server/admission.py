@@ -1,21 +1,55 @@
-"""The way into every route that does work: the key, the parameters, a place in the queue, and hang-ups."""
+"""The way into every route that does work: the key, the parameters, a place in the queue, and hang-ups.
+
+Parameters may come as JSON, a form or the query string, so FastAPI can neither read nor describe them.
+"""
 
 import asyncio
 import hashlib
 import hmac
-from collections.abc import AsyncIterator, Iterator, Mapping
+import re
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
-from typing import Any
+from typing import Any, TypeVar
+from urllib.parse import parse_qsl
 
+from pydantic import BaseModel, ValidationError
+from pydantic_core import from_json
+from python_multipart.exceptions import FormParserError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 
-from dragoman.server.guard import BODY_SIZE
-from dragoman.server.parameters import P, read_parameters, validate
-from dragoman.server.service import Service
+from dragoman.errors import DragomanError
+from dragoman.files.encodings import decode
+from dragoman.server.service import Service, in_thread_if_large
 
+BODY_SIZE = "dragoman.body_size"
+"""The scope's entry for how many bytes of the body have been read."""
 MOST_BYTES_IN_WORK = 64 << 20
 _SMALL = 64 << 10
+P = TypeVar("P", bound=BaseModel)
+MOST_TEXTS = 10_000
+_MOST_FIELDS = MOST_TEXTS + 100
+_INDEX = re.compile(r"\[\d*\]$")  # PHP and jQuery write a list as q[]=… or q[0]=….
+_JSON_OBJECT = re.compile(rb"(?:\xef\xbb\xbf)?\s*\{")
+JSON = "application/json"
+FORM = "application/x-www-form-urlencoded"
+MULTIPART = "multipart/form-data"
+SECURITY_SCHEMES = {
+    "key": {
+        "type": "apiKey",
+        "in": "header",
+        "name": "Authorization",
+        "description": "`Bearer KEY` or `DeepL-Auth-Key KEY`, if the server has a key. "
+        "The parameters `api_key` and `auth_key` do the same.",
+    }
+}
+_REFUSALS = {
+    400: "A parameter is missing or wrong, or no model has this language pair.",
+    403: "The API key is missing or wrong.",
+    408: "The body stalled.",
+    413: "The body is over the limit.",
+    429: "The queue is full. Retry-After gives the seconds to wait.",
+}
 
 
 class Queue:
@@ -52,10 +86,10 @@ async def authorised(request: Request, kind: type[P]) -> AsyncIterator[P]:
     """The request's parameters, if it has the key. An uploaded file is gone after the block."""
     settings = service_of(request).settings
     try:
-        values = await read_parameters(request, settings.max_bytes)
+        values = await _read_parameters(request, settings.max_bytes)
         if settings.api_key is not None:
             _check_key(request, values, settings.api_key)
-        yield validate(kind, values)
+        yield _validate(kind, values)
     finally:
         await request.close()
 
@@ -100,3 +134,98 @@ def _check_key(request: Request, values: Mapping[str, Any], key: str) -> None:
 
 def _digest(key: str) -> bytes:
     return hashlib.sha256(key.encode(errors="surrogatepass")).digest()
+
+
+async def _read_parameters(request: Request, longest: int) -> dict[str, Any]:
+    """The body's parameters over the query string's. `longest` is the most bytes in a text field."""
+    values = _read_form(request.scope["query_string"])
+    kind = request.headers.get("content-type", "").lower()
+    if kind.startswith("multipart/form-data"):
+        try:
+            form = await request.form(max_files=1, max_fields=_MOST_FIELDS, max_part_size=longest)
+        except (FormParserError, UnicodeError) as error:
+            raise DragomanError("The multipart form is damaged. Send it again.") from error
+        return values | _gather(form.multi_items())
+    body = await request.body()
+    # `curl -d` calls every body a form, and `fetch` calls it plain text.
+    read = _read_json if _JSON_OBJECT.match(body) or (body and "json" in kind) else _read_form
+    return values | await in_thread_if_large(len(body), lambda: read(body))
+
+
+def _validate(kind: type[P], values: Mapping[str, Any]) -> P:
+    try:
+        return kind.model_validate({name: value for name, value in values.items() if value is not None})
+    except ValidationError as error:
+        faults = error.errors(include_input=False)
+        name = faults[0]["loc"][0]
+        if faults[0]["type"] == "missing":
+            raise DragomanError(f"Invalid request: the parameter '{name}' is missing.") from None
+        reasons = dict.fromkeys(fault["msg"] for fault in faults if fault["loc"][0] == name)
+        raise DragomanError(f"Invalid request: the parameter '{name}': {', or '.join(reasons)}.") from None
+
+
+def _read_json(body: bytes) -> dict[str, Any]:
+    try:
+        values = from_json(_text(body).removeprefix("\ufeff"), cache_strings="keys")
+    except ValueError as error:
+        raise DragomanError(f"Invalid request: the body is not JSON: {error}.") from None
+    if not isinstance(values, dict):
+        raise DragomanError("Invalid request: the JSON body must be an object.")
+    return values
+
+
+def _read_form(data: bytes) -> dict[str, Any]:
+    if not data:
+        return {}
+    try:
+        # Latin-1 carries the bytes through as they are.
+        fields = parse_qsl(data.decode("latin-1"), True, encoding="latin-1", max_num_fields=_MOST_FIELDS)
+    except ValueError:
+        raise DragomanError(f"Invalid request: it has over {MOST_TEXTS:,} texts. Send it in parts.") from None
+    return _gather((name, _text(value.encode("latin-1"))) for name, value in fields)
+
+
+def _gather(fields: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    """A name that repeats, or that ends in brackets, gives a list."""
+    lists: dict[str, list[Any]] = {}
+    indexed = set()
+    for written, value in fields:
+        name = _INDEX.sub("", written)
+        lists.setdefault(name, []).append(value)
+        if name != written:
+            indexed.add(name)
+    return {name: items if len(items) > 1 or name in indexed else items[0] for name, items in lists.items()}
+
+
+def _text(data: bytes) -> str:
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        pass
+    try:
+        return decode(data, "the request").text  # Windows tools send their own code page, or UTF-16.
+    except DragomanError:
+        raise DragomanError("Invalid request: its text is not valid UTF-8. Send it in UTF-8.") from None
+
+
+class Error(BaseModel):
+    error: str
+
+
+def described(
+    parameters: type[BaseModel] | None,
+    answer: Any,
+    *,
+    error: type[BaseModel] = Error,
+    bodies: tuple[str, ...] = (JSON, FORM),
+) -> dict[str, Any]:
+    """Keyword arguments for the decorator of a guarded route. No `bodies` means the query string."""
+    extra: dict[str, Any] = {"security": [{"key": []}, {}]}
+    schema = parameters.model_json_schema() if parameters else {"properties": {}}
+    if parameters and bodies:
+        extra["requestBody"] = {"required": True, "content": {body: {"schema": schema} for body in bodies}}
+    else:
+        fields = schema["properties"].items()
+        extra["parameters"] = [{"name": name, "in": "query", "schema": field} for name, field in fields]
+    refusals = {status: {"model": error, "description": reason} for status, reason in _REFUSALS.items()}
+    return {"response_model": answer, "responses": refusals, "openapi_extra": extra}

@@ -1,19 +1,39 @@
-"""Puts the routes together."""
+"""The routes put together, and what surrounds them all: limits, the shape of errors, headers, counting."""
 
+import asyncio
+import sys
+import time
+import traceback
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
+import uvicorn
 from fastapi import FastAPI, Request, Response
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
+from starlette.requests import ClientDisconnect
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from dragoman import __version__
 from dragoman.errors import DragomanError
 from dragoman.server import deepl, libretranslate, page
-from dragoman.server.admission import Queue, service_of
-from dragoman.server.description import SECURITY_SCHEMES
-from dragoman.server.guard import Guard, answer_error
+from dragoman.server.admission import BODY_SIZE, SECURITY_SCHEMES, Queue, service_of
 from dragoman.server.service import Service
+from dragoman.server.settings import ServerSettings
+
+PATIENCE = 30.0
+"""Seconds for which a body may stall. Without a limit, one silent client would hold up a shutdown."""
+_SECONDS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 600)
+_LINGER = 2.0
+_HUNG_UP = 499
+_HEADERS = [(b"x-content-type-options", b"nosniff"), (b"cache-control", b"no-store")]
+LONGEST_HEAD = 128 << 10
+"""The most bytes of address and headers. One client sends up to 5,000 characters in the query string."""
 
 
 class _App(FastAPI):
@@ -21,6 +41,22 @@ class _App(FastAPI):
         description = super().openapi()
         description["components"]["securitySchemes"] = SECURITY_SCHEMES
         return description
+
+
+def build_server(service: Service) -> uvicorn.Server:
+    config = uvicorn.Config(
+        create_app(service),
+        http=Connection,
+        ws="none",
+        timeout_keep_alive=75,  # Longer than proxies keep idle connections, so they never reuse a closed one.
+        lifespan="off",
+        log_config=None,
+        log_level="critical",
+        access_log=False,
+        server_header=False,
+    )
+    config.load()
+    return uvicorn.Server(config)
 
 
 def create_app(service: Service) -> FastAPI:
@@ -35,7 +71,20 @@ def create_app(service: Service) -> FastAPI:
     )
     app.state.service = service
     app.state.queue = queue = Queue(service.settings.queue)
-    service.metrics.watch("queue_length", "Requests that are waiting or in work.", lambda: queue.length)
+    app.state.downloads = downloads = libretranslate.Downloads(service.settings.keep_files)
+    schedulers = {pipeline.engine.scheduler for pipeline in service.pairs.pipelines.values()}
+
+    def watch(name: str, meaning: str, value: Callable[[], float]) -> None:
+        Gauge(f"dragoman_{name}", meaning, registry=service.metrics).set_function(value)
+
+    ProcessCollector(registry=service.metrics)
+    watch("queue_length", "Requests that are waiting or in work.", lambda: queue.length)
+    watch("download_bytes", "Memory held by translated files.", lambda: downloads.held)
+    watch(
+        "sentences_running",
+        "Sentences that hold a slot of an engine.",
+        lambda: sum(s.running for s in schedulers),
+    )
     # The two busiest routes read their own parameters, so they can skip FastAPI's dispatch. Their entries
     # in the routers below still describe them.
     app.add_route("/translate", libretranslate.translate, ["POST"], include_in_schema=False)
@@ -44,7 +93,7 @@ def create_app(service: Service) -> FastAPI:
         app.include_router(routes.router)
     app.add_api_route("/metrics", _metrics, include_in_schema=False)
     for kind in (HTTPException, DragomanError):
-        app.add_exception_handler(kind, answer_error)
+        app.add_exception_handler(kind, _answer_error)
     app.add_middleware(Guard, settings=service.settings, metrics=service.metrics)
     if service.settings.cors_origins:  # Added last, it is outermost, so browsers can read refusals too.
         app.add_middleware(
@@ -58,6 +107,132 @@ def create_app(service: Service) -> FastAPI:
 
 
 async def _metrics(request: Request) -> Response:
-    return Response(
-        generate_latest(service_of(request).metrics.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4
-    )
+    return Response(generate_latest(service_of(request).metrics), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+
+def _error_response(
+    scope: Scope, status: int, message: str, headers: Mapping[str, str] | None = None
+) -> JSONResponse:
+    name = "message" if scope["path"].startswith("/v2/") else "error"
+    return JSONResponse({name: message}, status, headers)
+
+
+async def _answer_error(request: Request, error: Exception) -> JSONResponse:
+    """The handler for HTTPException, and for DragomanError, which is the client's mistake."""
+    if isinstance(error, HTTPException):
+        return _error_response(request.scope, error.status_code, error.detail, error.headers)
+    return _error_response(request.scope, 400, str(error))
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, settings: ServerSettings, metrics: CollectorRegistry) -> None:
+        self._app = app
+        self._settings = settings
+        self._requests = Counter(
+            "dragoman_requests",
+            "Requests by status; 499 is a hang-up.",
+            ["route", "status"],
+            registry=metrics,
+        )
+        self._seconds = Histogram(
+            "dragoman_request_seconds", "Time to answer.", ["route"], buckets=_SECONDS, registry=metrics
+        )
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        started = time.perf_counter()
+        upload = scope["path"] == "/translate_file"
+        limit = self._settings.max_file_bytes if upload else self._settings.max_bytes
+        exchange = _Exchange(scope, receive, send, limit)
+        try:
+            if exchange.declared > limit:
+                await _error_response(scope, 413, exchange.too_large)(scope, receive, exchange.send)
+            else:
+                await self._app(scope, exchange.receive, exchange.send)
+        except ClientDisconnect:
+            pass
+        except Exception as error:
+            _report(error)
+            if exchange.status == _HUNG_UP:
+                message = "Dragoman failed on this request. The server's log says where."
+                await _error_response(scope, 500, message)(scope, receive, exchange.send)
+        # A pattern or a fixed path, and never what a client made up.
+        route = getattr(scope.get("route"), "path", scope["path"] if "endpoint" in scope else "none")
+        self._requests.labels(route, exchange.status).inc()
+        self._seconds.labels(route).observe(time.perf_counter() - started)
+
+
+class _Exchange:
+    """One request and its answer."""
+
+    def __init__(self, scope: Scope, receive: Receive, send: Send, limit: int) -> None:
+        self._scope, self._receive, self._send, self._limit = scope, receive, send, limit
+        headers = dict(scope["headers"])
+        self.declared = int(headers.get(b"content-length", 0))  # The HTTP parser has checked it.
+        self.status = _HUNG_UP
+        self._unread = self.declared > 0 or b"transfer-encoding" in headers
+        scope[BODY_SIZE] = 0
+
+    @property
+    def too_large(self) -> str:
+        return f"The request is over this server's limit of {self._limit:,} bytes. Send it in parts."
+
+    async def receive(self) -> Message:
+        if not self._unread:
+            return await self._receive()
+        try:
+            async with asyncio.timeout(PATIENCE):
+                message = await self._receive()
+        except TimeoutError:
+            raise HTTPException(408, "The rest of the request did not arrive. Send it again.") from None
+        self._unread = message.get("more_body", False)
+        self._scope[BODY_SIZE] += len(message.get("body", b""))
+        if self._scope[BODY_SIZE] > self._limit:
+            raise HTTPException(413, self.too_large)
+        return message
+
+    async def send(self, message: Message) -> None:
+        if message["type"] == "http.response.start":
+            self.status = message["status"]
+            closing = [(b"connection", b"close")] if self._unread else []
+            message = {**message, "headers": [*message["headers"], *_HEADERS, *closing]}
+        elif self._unread and not message.get("more_body"):
+            await self._send({**message, "more_body": True})
+            await self._linger()
+            message = {"type": "http.response.body"}
+        await self._send(message)
+
+    async def _linger(self) -> None:
+        """Drop what still arrives, for a moment: closing on a client in mid-send would hide the answer."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_LINGER):
+                while (await self._receive()).get("more_body"):
+                    pass
+
+
+def _report(error: Exception) -> None:
+    """Log where it happened, but not the exception's message, which may quote the text."""
+    frames = "".join(traceback.format_tb(error.__traceback__))
+    print(f"error: a request failed with {type(error).__name__}, at:\n{frames}", end="", file=sys.stderr)
+
+
+class Connection(HttpToolsProtocol):
+    """uvicorn's fast HTTP parser, with the bound on a request's head that it lacks."""
+
+    _held = 0
+    """Bytes that have come since the parser last handed anything over."""
+
+    def data_received(self, data: bytes) -> None:
+        self._held += len(data)
+        super().data_received(data)
+        if self._held > LONGEST_HEAD and not self.transport.is_closing():
+            self.send_400_response("The address and the headers are too long.")
+
+    def on_headers_complete(self) -> None:
+        self._held = 0
+        super().on_headers_complete()
+
+    def on_body(self, body: bytes) -> None:
+        self._held = 0
+        super().on_body(body)

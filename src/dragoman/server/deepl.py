@@ -10,14 +10,13 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel, BeforeValidator, Field
 from typing_extensions import TypedDict
 
+from dragoman.documents.document import Document
 from dragoman.documents.markup import html, tagged_xml
 from dragoman.documents.markup.tagged_xml import TagRules, unwrap
 from dragoman.errors import DragomanError
-from dragoman.server.admission import admitted, authorised, service_of
-from dragoman.server.description import described
+from dragoman.server.admission import MOST_TEXTS, admitted, authorised, described, service_of
 from dragoman.server.pairs import display_name
-from dragoman.server.parameters import MOST_TEXTS
-from dragoman.server.service import AUTO, Document
+from dragoman.server.service import AUTO
 
 NO_LIMIT = 10**12
 """The character limit by which DeepL says that there is none."""
@@ -149,7 +148,9 @@ async def list_languages(request: Request) -> Response:
     async with authorised(request, LanguagesParameters) as asked:
         targets = asked.type == "target"
     found = []
-    for code in sorted({pair[targets] for pair in service_of(request).pairs.pipelines}):
+    for code in sorted(
+        {target if targets else source for source, target in service_of(request).pairs.pipelines}
+    ):
         names = {code.upper(): display_name(code)}
         if targets and code in _REGIONS:
             regions = _REGIONS[code].items()

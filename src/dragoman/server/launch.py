@@ -22,8 +22,6 @@ from dragoman.server.settings import KEY_VARIABLE, ServerSettings
 if TYPE_CHECKING:
     import uvicorn
 
-    from dragoman.server.service import Service
-
 _EXTRA = ("fastapi", "uvicorn", "httptools", "prometheus_client", "py3langid", "python_multipart")
 
 Model = str | os.PathLike[str]
@@ -55,6 +53,7 @@ def serve(
     """
     if not all(map(importlib.util.find_spec, _EXTRA)):
         raise missing_extra("Serving", "serve")
+    from dragoman.server.app import build_server
     from dragoman.server.service import Service
 
     key = os.environ.get(KEY_VARIABLE) if api_key is None else api_key
@@ -64,31 +63,10 @@ def serve(
     with _bind(settings) as listener:  # First, so that a taken port shows before a long download.
         pairs = load_pairs(_several(models), _several(sources), _several(targets), engine)
         server = build_server(Service(pairs, settings, options))
-        with _stopping_on_sigterm(server), _private_log(), _quick_turns():
+        with _stopping_on_sigterm(server), _private_log(), _short_switch_interval():
             listener.listen(server.config.backlog)
             print(f"Serving {pairs} at {_address(listener)}", file=sys.stderr, flush=True)
             server.run([listener])
-
-
-def build_server(service: "Service") -> "uvicorn.Server":
-    import uvicorn
-
-    from dragoman.server.app import create_app
-    from dragoman.server.connection import Connection
-
-    config = uvicorn.Config(
-        create_app(service),
-        http=Connection,
-        ws="none",
-        timeout_keep_alive=75,  # Longer than proxies keep idle connections, so they never reuse a closed one.
-        lifespan="off",
-        log_config=None,
-        log_level="critical",
-        access_log=False,
-        server_header=False,
-    )
-    config.load()
-    return uvicorn.Server(config)
 
 
 def _several(value: Any) -> list[Any]:
@@ -135,7 +113,7 @@ def _stopping_on_sigterm(server: "uvicorn.Server") -> Iterator[None]:
 
 
 @contextmanager
-def _quick_turns() -> Iterator[None]:
+def _short_switch_interval() -> Iterator[None]:
     """After each step the driver waits for the interpreter, by default 5 ms while a thread reads a file."""
     previous = sys.getswitchinterval()
     sys.setswitchinterval(0.001)

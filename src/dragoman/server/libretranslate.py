@@ -3,6 +3,7 @@
 import asyncio
 import dataclasses
 import re
+import secrets
 from pathlib import PurePosixPath
 from typing import Annotated, Any, Literal, NotRequired
 from urllib.parse import quote
@@ -11,22 +12,21 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, BeforeValidator, Field, InstanceOf, WithJsonSchema
 from starlette.datastructures import UploadFile
+from starlette.exceptions import HTTPException
 from typing_extensions import TypedDict
 
 from dragoman.documents.formats import SUFFIXES, parse
 from dragoman.documents.markup import html
 from dragoman.errors import DragomanError
 from dragoman.pipeline.results import Translation
-from dragoman.server.admission import admitted, service_of
-from dragoman.server.description import MULTIPART, Error, described
-from dragoman.server.detection import Guess
-from dragoman.server.downloads import Download
-from dragoman.server.pairs import display_name
-from dragoman.server.parameters import MOST_TEXTS
+from dragoman.server.admission import MOST_TEXTS, MULTIPART, Error, admitted, described, service_of
+from dragoman.server.pairs import Guess, display_name
 from dragoman.server.service import AUTO
 
 MOST_ALTERNATIVES = 10
 MOST_UNPACKED = 64 << 20
+MOST_HELD = 256 << 20
+_LEAST_COST = 4096  # So that empty files cannot pile up without limit.
 _OCTETS = "application/octet-stream"
 
 router = APIRouter(tags=["LibreTranslate"])
@@ -116,13 +116,13 @@ async def translate_file(request: Request) -> Response:
         name = _safe_name(asked.file.filename or "")
         if name.suffix.lower() not in SUFFIXES:
             raise DragomanError(f"{name} cannot be translated. Send one of: {' '.join(SUFFIXES)}")
-        service.downloads.check_room()
+        request.app.state.downloads.check_room()
         data = await asked.file.read()
         document = await asyncio.to_thread(parse, data, str(name), most_unpacked=MOST_UNPACKED)
         source = (document.source or AUTO) if _is_auto(asked.source) else asked.source
         [(_, content)] = await service.translate_documents([document], MOST_UNPACKED, source, asked.target)
     renamed = _safe_name(f"{name.stem}_{asked.target.strip()}{name.suffix}")
-    address = service.downloads.add(Download(str(renamed), content))
+    address = request.app.state.downloads.add(str(renamed), content)
     return JSONResponse({"translatedFileUrl": f"{request.base_url}download_file/{quote(address)}"})
 
 
@@ -133,12 +133,12 @@ async def translate_file(request: Request) -> Response:
 )
 async def download_file(request: Request, filename: str) -> Response:
     """Fetch a translated file. Its address is the secret, so no key is needed."""
-    download = service_of(request).downloads.get(filename)
-    plain = download.name.encode("ascii", "replace").decode().replace("?", "_")
+    content, name = request.app.state.downloads.get(filename), filename.partition(".")[2]
+    plain = name.encode("ascii", "replace").decode().replace("?", "_")
     # Never shown in place: a translated HTML file must not run its scripts as this server's page.
-    disposition = f"attachment; filename=\"{plain}\"; filename*=UTF-8''{quote(download.name)}"
+    disposition = f"attachment; filename=\"{plain}\"; filename*=UTF-8''{quote(name)}"
     headers = {"Content-Disposition": disposition, "Content-Security-Policy": "sandbox"}
-    return Response(download.content, headers=headers, media_type=_OCTETS)
+    return Response(content, headers=headers, media_type=_OCTETS)
 
 
 @router.post("/detect", **described(DetectParameters, list[Guess]))
@@ -146,7 +146,7 @@ async def detect(request: Request) -> Response:
     """The likeliest languages of a text, with confidences from 0 to 100."""
     service = service_of(request)
     async with admitted(request, DetectParameters) as asked:
-        guesses = service.detector.rank(asked.q if isinstance(asked.q, str) else "\n".join(asked.q))
+        guesses = service.pairs.detector.rank(asked.q if isinstance(asked.q, str) else "\n".join(asked.q))
     guesses = guesses or [Guess(service.pairs.languages[0], 0.0)]
     return JSONResponse([dataclasses.asdict(guess) for guess in guesses])
 
@@ -192,3 +192,35 @@ def _safe_name(written: str) -> PurePosixPath:
     """A name fit for a header and for the client's disk. It never names anything on this machine."""
     name = re.split(r"[/\\]", written)[-1]
     return PurePosixPath(re.sub(r"[^\w.()+ -]", "_", name[-120:]) or "file")
+
+
+class Downloads:
+    """Translated files, held in memory under unguessable names until they expire."""
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
+        self._files: dict[str, bytes] = {}
+        self.held = 0
+
+    def check_room(self) -> None:
+        """Asked before the work is done, so that no finished translation is ever thrown away."""
+        if self.held >= MOST_HELD:
+            message = "Too many translated files are waiting for download. Try again later."
+            raise HTTPException(429, message, {"Retry-After": "60"})
+
+    def add(self, name: str, content: bytes) -> str:
+        """The last part of its address. As at LibreTranslate, the file's name follows the first dot."""
+        address, cost = f"{secrets.token_hex(16)}.{name}", max(len(content), _LEAST_COST)
+        self._files[address] = content
+        self.held += cost
+        asyncio.get_running_loop().call_later(self._seconds, self._expire, address, cost)
+        return address
+
+    def get(self, address: str) -> bytes:
+        if address not in self._files:
+            raise HTTPException(404, "There is no such file, or it has expired. Upload it again.")
+        return self._files[address]
+
+    def _expire(self, address: str, cost: int) -> None:
+        del self._files[address]
+        self.held -= cost

@@ -10,10 +10,9 @@ from pydantic import BaseModel, Field
 
 from dragoman.attention_view import view as attention
 from dragoman.errors import DragomanError
-from dragoman.server.admission import admitted, service_of
-from dragoman.server.description import described
+from dragoman.server.admission import admitted, described, service_of
 from dragoman.server.libretranslate import Source, Target, Text
-from dragoman.server.waiting import aside, run_jobs
+from dragoman.server.service import in_thread_if_large, run_jobs
 
 LONGEST_TEXT = 10_000
 
@@ -49,7 +48,7 @@ async def sentences(request: Request) -> Response:
     async with admitted(request, PageParameters) as asked:
         service = service_of(request)
         [(guess, result)] = await service.translate_texts([asked.q], asked.source, asked.target, align=True)
-        details = await aside(len(asked.q), lambda: dataclasses.asdict(result))
+        details = await in_thread_if_large(len(asked.q), lambda: dataclasses.asdict(result))
     return JSONResponse({"language": guess.language, **details})
 
 
@@ -65,5 +64,5 @@ async def attention_weights(request: Request) -> Response:
         [view] = await run_jobs(
             [(pipeline.engine, attention.attention_job(pipeline, asked.q, service.options))]
         )
-        content = await aside(view.cross.size // 8, lambda: attention.view_data(view))
+        content = await in_thread_if_large(view.cross.size // 8, lambda: attention.view_data(view))
     return Response(content, media_type="application/json")

@@ -1,82 +1,63 @@
-"""The work behind every route: choose a model, and await its jobs without blocking the event loop."""
+"""The work behind every route, awaited so that it holds up neither the event loop nor an engine's driver."""
 
+import asyncio
 import dataclasses
-import itertools
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any, Protocol
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, TypeVar
+
+from prometheus_client import CollectorRegistry, Counter
 
 from dragoman.decoding.engine import Engine
-from dragoman.decoding.scheduler import Job
-from dragoman.errors import DragomanError
+from dragoman.decoding.scheduler import Client, Job
+from dragoman.documents.document import Document
 from dragoman.languages import normalise_language
 from dragoman.pipeline.cache import SentenceCache
 from dragoman.pipeline.options import Options
 from dragoman.pipeline.pipeline import Pipeline
 from dragoman.pipeline.results import Translation
 from dragoman.pipeline.segment import Segment
-from dragoman.server.detection import SAMPLE, Detector, Guess
-from dragoman.server.downloads import Downloads
-from dragoman.server.metrics import Metrics
-from dragoman.server.pairs import UNSTATED, Pair, Pairs, display_name
+from dragoman.server.pairs import (
+    SAMPLE,
+    UNSTATED,
+    Choice,
+    Guess,
+    LanguagePairs,
+)
 from dragoman.server.settings import ServerSettings
-from dragoman.server.waiting import aside, off_driver, run_jobs
-
-Caches = defaultdict[Engine, SentenceCache]
-"""One request's, so that no client's text is kept for another."""
 
 AUTO = "auto"
 _LONG = 5000
 """From this many characters, a text is prepared away from the driver thread."""
-
-
-class Document(Protocol):
-    """Markup or a file, taken apart."""
-
-    @property
-    def segments(self) -> Sequence[Segment]: ...
-
-    def render(self, translated: Sequence[Segment], target: str | None = None) -> bytes: ...
-
-
-@dataclass(frozen=True)
-class Choice:
-    """A text's language, and the pair that translates it: None if it is in the target language already."""
-
-    source: Guess
-    pair: Pair | None
+T = TypeVar("T")
+_JOBS_AHEAD = 256
+_QUICK = 4000  # Python work on this many characters costs less than handing it to a thread.
+_PREPARERS = ThreadPoolExecutor(4, "dragoman-preparer")
 
 
 class Service:
-    def __init__(self, pairs: Pairs, settings: ServerSettings, options: Options) -> None:
+    def __init__(self, pairs: LanguagePairs, settings: ServerSettings, options: Options) -> None:
         self.pairs = pairs
         self.settings = settings
         self.options = options
-        self.detector = Detector(pairs.languages)
-        self.downloads = Downloads(settings.keep_files)
         self.characters = 0
-        self.metrics = Metrics()
-        self.metrics.watch("sentences_running", "Sentences that hold a slot of an engine.", self._running)
-        self.metrics.watch("download_bytes", "Memory held by translated files.", lambda: self.downloads.held)
-
-    def _running(self) -> int:
-        return sum(
-            engine.scheduler.running for engine in {each.engine for each in self.pairs.pipelines.values()}
+        self.metrics = CollectorRegistry()
+        """Every label comes from a fixed set, never from a request."""
+        self._characters_by_pair = Counter(
+            "dragoman_characters",
+            "Source characters translated.",
+            ["source", "target"],
+            registry=self.metrics,
         )
 
     async def translate_texts(
         self, texts: Sequence[str], source: str, target: str, **changes: Any
     ) -> list[tuple[Guess, Translation]]:
         """`changes` are fields of `Options`."""
-        options = dataclasses.replace(self.options, **changes)
         choices = await self.choose(texts, source, target)
-        work = [
-            (self.pairs.pipelines[c.pair], text) for c, text in zip(choices, texts, strict=True) if c.pair
-        ]
-        caches: Caches = defaultdict(SentenceCache)
-        results = iter(await run_jobs(_job(p, text, options, caches) for p, text in work))
-        self._count(choices, map(len, texts))
+        results = await self._run(choices, ([text] for text in texts), changes)
+        self._count(choices, texts)
         return [
             (choice.source, next(results) if choice.pair else Translation(text, text, ()))
             for choice, text in zip(choices, texts, strict=True)
@@ -86,7 +67,7 @@ class Service:
         self, texts: Sequence[str], parse: Callable[[str], Document], source: str, target: str, **changes: Any
     ) -> list[tuple[Guess, Translation]]:
         size = sum(map(len, texts)) + 100 * len(texts)
-        documents = await aside(size, lambda: [parse(text) for text in texts])
+        documents = await in_thread_if_large(size, lambda: [parse(text) for text in texts])
         results = await self.translate_documents(documents, size, source, target, **changes)
         return [
             (guess, Translation(text, content.decode(), ()))
@@ -97,79 +78,104 @@ class Service:
         self, documents: Sequence[Document], size: int, source: str, target: str, **changes: Any
     ) -> list[tuple[Guess, bytes]]:
         """`size` is roughly how many characters they hold, markup included."""
-        options = dataclasses.replace(self.options, **changes)
-        texts = await aside(size, lambda: [_plain_text(document) for document in documents])
+        texts = await in_thread_if_large(size, lambda: [_plain_text(document) for document in documents])
         choices = await self.choose(texts, source, target)
-        work = [(self.pairs.pipelines[c.pair], d) for c, d in zip(choices, documents, strict=True) if c.pair]
-        caches: Caches = defaultdict(SentenceCache)
-        jobs = (_job(p, each, options, caches) for p, document in work for each in document.segments)
-        segments = (result.segment for result in await run_jobs(jobs))
-        self._count(choices, map(len, texts))
-
-        language = None if (code := normalise_language(target)) == UNSTATED else code
+        results = await self._run(choices, (document.segments for document in documents), changes)
+        self._count(choices, texts)
+        language = normalise_language(target)
 
         def render(choice: Choice, document: Document) -> tuple[Guess, bytes]:
-            own = (
-                list(itertools.islice(segments, len(document.segments))) if choice.pair else document.segments
-            )
-            return choice.source, document.render(own, language)
+            segments = [next(results).segment if choice.pair else each for each in document.segments]
+            return choice.source, document.render(segments, None if language == UNSTATED else language)
 
-        return await aside(size, lambda: list(map(render, choices, documents)))
+        return await in_thread_if_large(size, lambda: list(map(render, choices, documents)))
 
     async def choose(self, texts: Sequence[str], source: str, target: str) -> list[Choice]:
         source, target = normalise_language(source), normalise_language(target)
         if source != AUTO:
-            return [self._choice(Guess(source, 100.0), target)] * len(texts)
+            return [self.pairs.choice(Guess(source, 100.0), target)] * len(texts)
         size = sum(min(len(text), SAMPLE) + 100 for text in texts)
-        return await aside(size, lambda: [self._detect(text, target) for text in texts])
+        return await in_thread_if_large(size, lambda: [self.pairs.detect(text, target) for text in texts])
 
-    def _detect(self, text: str, target: str) -> Choice:
-        expected = self.pairs.sources_of(target)
-        if not expected:
-            raise DragomanError(f"No model here translates into '{target}'. This server has: {self.pairs}.")
-        guesses = self.detector.rank(text, expected)
-        if guesses and (guesses[0].language == target or self.pairs.find(guesses[0].language, target)):
-            return self._choice(guesses[0], target)
-        # The identifier cannot speak against a language that it does not know.
-        unknown = [code for code in expected if code not in self.detector.languages]
-        if unknown or not guesses:
-            return self._choice(Guess((unknown or expected)[0], 0.0), target)
-        raise DragomanError(
-            f"The text seems to be {display_name(guesses[0].language)}, which no model here translates into "
-            f"{display_name(target)}. If it is not, name its language. This server has: {self.pairs}."
-        )
+    async def _run(
+        self, choices: Sequence[Choice], groups: Iterable[Iterable[str | Segment]], changes: dict[str, Any]
+    ) -> Iterator[Any]:
+        """A result for each member of each group whose choice has a pair."""
+        options = dataclasses.replace(self.options, **changes)
+        # These are the request's own, so that no client's text is kept for another.
+        caches: dict[Engine, SentenceCache] = defaultdict(SentenceCache)
 
-    def _choice(self, source: Guess, target: str) -> Choice:
-        pair = self.pairs.find(source.language, target)
-        if source.language == target and target in self.pairs.languages:
-            return Choice(source, pair if pair == (target, target) else None)
-        if pair is None:
-            raise DragomanError(
-                f"No model here translates '{source.language}' to '{target}'. This server has: {self.pairs}."
-            )
-        return Choice(source, pair)
+        def job(pipeline: Pipeline, text: str | Segment) -> tuple[Engine, Job[Any]]:
+            translate: Callable[..., Job[Any]] = pipeline.text if isinstance(text, str) else pipeline.segment
+            if _size(text) < _LONG:
+                return pipeline.engine, translate(text, options, caches[pipeline.engine])
+            return pipeline.engine, on_worker_thread(translate(text, options))
 
-    def _count(self, choices: Iterable[Choice], lengths: Iterable[int]) -> None:
-        for choice, length in zip(choices, lengths, strict=True):
-            self.characters += length
+        work = [
+            (self.pairs.pipelines[c.pair], group) for c, group in zip(choices, groups, strict=True) if c.pair
+        ]
+        return iter(await run_jobs(job(pipeline, text) for pipeline, group in work for text in group))
+
+    def _count(self, choices: Sequence[Choice], texts: Sequence[str]) -> None:
+        for choice, text in zip(choices, texts, strict=True):
+            self.characters += len(text)
             if choice.pair:
-                self.metrics.characters.labels(*choice.pair).inc(length)
+                self._characters_by_pair.labels(*choice.pair).inc(len(text))
 
 
-def _job(
-    pipeline: Pipeline, text: str | Segment, options: Options, caches: Caches
-) -> tuple[Engine, Job[Any]]:
-    size = len(text) if isinstance(text, str) else sum(len(p) if isinstance(p, str) else 10 for p in text)
-    cache = caches[pipeline.engine] if size < _LONG else None
-    job = (
-        pipeline.text(text, options, cache)
-        if isinstance(text, str)
-        else pipeline.segment(text, options, cache)
-    )
-    return pipeline.engine, job if cache else off_driver(job)
+def _size(text: str | Segment) -> int:
+    return len(text) if isinstance(text, str) else sum(len(p) if isinstance(p, str) else 10 for p in text)
 
 
 def _plain_text(document: Document) -> str:
     return " ".join(
         "".join(part for part in segment if isinstance(part, str)) for segment in document.segments
     )
+
+
+async def run_jobs(jobs: Iterable[tuple[Engine, Job[T]]]) -> list[T]:
+    """The results, in order. The jobs take turns as one client, and cancelling this frees their slots."""
+    clients: dict[Engine, Client] = defaultdict(Client)
+    pending: deque[Future[T]] = deque()
+    results: list[T] = []
+
+    async def take_oldest() -> None:
+        results.append(await asyncio.wrap_future(pending[0]))
+        pending.popleft()
+        while pending and pending[0].done():
+            results.append(pending.popleft().result())
+
+    try:
+        for engine, job in jobs:
+            pending.append(engine.submit(job, clients[engine]))
+            if len(pending) >= _JOBS_AHEAD:
+                await take_oldest()
+        while pending:
+            await take_oldest()
+    finally:
+        for future in pending:
+            future.cancel()
+    return results
+
+
+async def in_thread_if_large(size: int, work: Callable[[], T]) -> T:
+    """Do `work` on a thread, unless its input, of `size` characters, is so small that nobody would wait."""
+    return work() if size < _QUICK else await asyncio.to_thread(work)
+
+
+def on_worker_thread(job: Job[T]) -> Job[T]:
+    """The same job with its own Python on another thread. It must share no `SentenceCache` with other jobs.
+
+    Cutting up a megabyte of text can take seconds, for which the driver would serve nobody.
+    """
+    reply = None
+    while True:
+        step = _PREPARERS.submit(job.send, reply)
+        try:
+            yield step
+            if isinstance(end := step.exception(), StopIteration):
+                return end.value
+            reply = yield step.result()
+        except GeneratorExit:
+            step.add_done_callback(lambda _: job.close())
+            raise
