@@ -28,9 +28,9 @@ class Engine:
     def __getattr__(self, name):
         return getattr(self._backend, name)
 
-    def encode(self, sources):
+    def encode(self, sources, *rest):
         self.encoded += len(sources)
-        return self._backend.encode(sources)
+        return self._backend.encode(sources, *rest)
 
     def step(self, *rows):
         self.open.wait(WAIT)

@@ -205,7 +205,11 @@ def test_a_files_language_is_detected(real, german):
 
 @pytest.mark.parametrize(
     ("name", "content", "reason"),
-    [("a.exe", b"MZ", ".docx"), ("a.docx", b"PK\x03\x04", "a.docx"), ("a.txt", b"%PDF-1.7", "PDF")],
+    [
+        ("a.exe", b"MZ", ".docx"),
+        ("a.docx", b"PK\x03\x04", "a.docx"),
+        ("a.txt", b"%PDF-1.7", "application/pdf"),
+    ],
 )
 def test_bad_files_are_refused_by_name(toy, name, content, reason):
     response = toy.upload(name, content)

@@ -5,27 +5,37 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future
+from contextlib import closing
 from typing import TypeVar
 
 J = TypeVar("J")
 T = TypeVar("T")
 
 
-def map_in_order(submit: Callable[[J], Future[T]], jobs: Iterable[J], ahead: int) -> Generator[T, None, None]:
-    """For jobs that are at hand. Closing the generator, or an error, cancels those still pending."""
+def submit_ahead(
+    submit: Callable[[J], Future[T]], jobs: Iterable[J], ahead: int
+) -> Generator[Future[T], None, None]:
+    """The jobs' futures, for the caller to wait on in turn. Closing the generator cancels those pending."""
     pending: deque[Future[T]] = deque()
     try:
         for job in jobs:
             pending.append(submit(job))
             if len(pending) >= ahead:
-                yield pending[0].result()
+                yield pending[0]
                 pending.popleft()
         while pending:
-            yield pending[0].result()
+            yield pending[0]
             pending.popleft()
     finally:
         for future in pending:
             future.cancel()
+
+
+def map_in_order(submit: Callable[[J], Future[T]], jobs: Iterable[J], ahead: int) -> Generator[T, None, None]:
+    """For jobs that are at hand. Closing the generator, or an error, cancels those still pending."""
+    with closing(submit_ahead(submit, jobs, ahead)) as futures:
+        for future in futures:
+            yield future.result()
 
 
 def map_streaming(

@@ -8,13 +8,14 @@ from dataclasses import dataclass
 from typing import Literal
 
 from dragoman.pipeline.segment import Mark, Segment
+from dragoman.pipeline.splitting import SENTENCE_ENDS
 
 DEEPEST_TAGS = 50
 """Inline tags nested deeper than this stay where they are, and so divide their sentence."""
 
 Kind = Literal["text", "new", "open", "close", "atom", "figure", "point", "break", "cut"]
 
-_SENTENCE_END = re.compile(r"[.!?…:。！？؟।][\"'”’»«“)\]]*$")
+_SENTENCE_END = re.compile(rf"[{SENTENCE_ENDS}:][\"'”’»«“)\]]*$")
 _TITLE = re.compile(r"\b(?:Mr|Mrs|Ms|Dr|Prof|St|Mme|Sr|Sra)\.$")
 _WRAPPED_LINE = 50
 

@@ -1,6 +1,5 @@
 """One input on its way to one output. Making a task checks all that can be checked without a model."""
 
-import codecs
 import os
 from collections.abc import Callable, Iterable
 from contextlib import closing
@@ -79,7 +78,7 @@ class LinesTask:
         like_input = self.output is not None and not as_json
         layout = self.layout if like_input else Layout()
         with closing(results), writing(self.output) as write:
-            write(codecs.BOM_UTF8 * layout.has_bom)
+            write(layout.encode(""))  # The byte order mark, if any.
             for number, result in enumerate(results, 1):
                 is_open = like_input and number == self.total and not self.ends_last_line
                 line = result.to_json() if as_json else result.translation

@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from dragoman.decoding.engine import EngineOptions
-from dragoman.errors import DragomanError, DragomanWarning, missing_extra
+from dragoman.errors import DragomanError, missing_extra, warn
 from dragoman.pipeline.options import Options
 from dragoman.server.pairs import load_pairs
 from dragoman.server.settings import KEY_VARIABLE, ServerSettings
@@ -90,7 +90,7 @@ def _bind(settings: ServerSettings) -> socket.socket:
         ) from error
     if settings.api_key is None and not ipaddress.ip_address(address[0]).is_loopback:
         message = f"Anyone who can reach {settings.host} can use this server. Set {KEY_VARIABLE} to guard it."
-        warnings.warn(message, DragomanWarning, stacklevel=3)
+        warn(message)
     return listener
 
 

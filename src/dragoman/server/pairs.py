@@ -4,13 +4,12 @@ import functools
 import itertools
 import os
 import re
-import warnings
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from dragoman.decoding.engine import Engine, EngineOptions
-from dragoman.errors import DragomanError, DragomanWarning
+from dragoman.errors import DragomanError, warn
 from dragoman.languages import known_language, language_name, normalise_language
 from dragoman.model_store.locate import default_model, locate
 from dragoman.pipeline.pipeline import Pipeline
@@ -114,9 +113,7 @@ def load_pairs(
                 engine = engine or Engine(folder, options)
                 pipelines |= dict.fromkeys(new, Pipeline(engine, direction))
         if len(pipelines) == before and pipelines:
-            warnings.warn(
-                f"{model} adds no language pair, so it is not served.", DragomanWarning, stacklevel=3
-            )
+            warn(f"{model} adds no language pair, so it is not served.")
         elif not pipelines:
             raise DragomanError(
                 f"{model} offers no pair with these languages. `dragoman info` lists the pairs of a model."

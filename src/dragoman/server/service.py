@@ -2,14 +2,16 @@
 
 import asyncio
 import dataclasses
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from typing import Any, TypeVar
 
 from prometheus_client import CollectorRegistry, Counter
 
 from dragoman.decoding.engine import Engine
+from dragoman.decoding.ordering import submit_ahead
 from dragoman.decoding.scheduler import Client, Job
 from dragoman.documents.document import Document
 from dragoman.languages import normalise_language
@@ -136,25 +138,17 @@ def _plain_text(document: Document) -> str:
 async def run_jobs(jobs: Iterable[tuple[Engine, Job[T]]]) -> list[T]:
     """The results, in order. The jobs take turns as one client, and cancelling this frees their slots."""
     clients: dict[Engine, Client] = defaultdict(Client)
-    pending: deque[Future[T]] = deque()
     results: list[T] = []
 
-    async def take_oldest() -> None:
-        results.append(await asyncio.wrap_future(pending[0]))
-        pending.popleft()
-        while pending and pending[0].done():
-            results.append(pending.popleft().result())
+    def submit(work: tuple[Engine, Job[T]]) -> Future[T]:
+        engine, job = work
+        return engine.submit(job, clients[engine])
 
-    try:
-        for engine, job in jobs:
-            pending.append(engine.submit(job, clients[engine]))
-            if len(pending) >= _JOBS_AHEAD:
-                await take_oldest()
-        while pending:
-            await take_oldest()
-    finally:
-        for future in pending:
-            future.cancel()
+    with closing(submit_ahead(submit, jobs, _JOBS_AHEAD)) as futures:
+        for number, future in enumerate(futures, 1):
+            # Now and then even a finished one is awaited, so that other requests get a turn.
+            at_hand = future.done() and number % _JOBS_AHEAD != 0
+            results.append(future.result() if at_hand else await asyncio.wrap_future(future))
     return results
 
 

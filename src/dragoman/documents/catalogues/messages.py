@@ -3,17 +3,15 @@
 import functools
 import html
 import re
-import warnings
 from collections.abc import Callable, Collection, Iterator, Sequence
 
 from dragoman.documents.blocks import Kind, Token
 from dragoman.documents.markup.html import BLOCKS
-from dragoman.errors import DragomanWarning
+from dragoman.errors import warn
+from dragoman.pipeline.spans import PRINTF, PRINTF_CONVERSION
 
-_CONVERSION = r"[-+#0']*+(?:\d++|\*)?(?:\.(?:\d++|\*))?(?:(?:hh|ll|[hlLqjzt])?[a-zA-Z@]|<PRI\w+>)"
-_PRINTF = re.compile(rf"%(?:\d+\$|\([^()\s]+\))?{_CONVERSION}")
 _SURELY_PRINTF = re.compile(r"%%|(?<!\d)%(?:\(\w+\)|\d+\$)?[sd]")
-_UNNUMBERED = re.compile(rf"%(?!m){_CONVERSION}|\{{(?:[!:][^{{}}]*+)?\}}")
+_UNNUMBERED = re.compile(rf"%(?!m){PRINTF_CONVERSION}|\{{(?:[!:][^{{}}]*+)?\}}")
 _ICU_CHOICE = re.compile(r"\{\s*\w+\s*,\s*(?:plural|select|selectordinal)\s*,")
 _TAG = r"<(?P<slash>/?)(?P<name>[a-zA-Z][\w:-]*+|\d++(?=/?>))(?:%<\w+>|[^<>])*+>"
 _END_TAG = re.compile(r"</([\w:-]+)")
@@ -35,7 +33,7 @@ def _syntax(doubles_percent: bool, doubles_braces: bool, is_icu: bool) -> re.Pat
     """Each group is named for the kind of token that it makes."""
     text = ["%%"] * doubles_percent + [r"\{\{|\}\}"] * doubles_braces
     # "50%off" holds no placeholder, unless the message is known to be a format string.
-    atoms = [_PRINTF.pattern if doubles_percent else rf"(?<!\d){_PRINTF.pattern}", _FIELD, _OTHER_VALUES]
+    atoms = [PRINTF if doubles_percent else rf"(?<!\d){PRINTF}", _FIELD, _OTHER_VALUES]
     cuts = [r"(?<!\s)\s*?(?:\n[ ]*+\n|[\t\r])\s*+|[\t\r]|(?<![.!? ])[ ]{2,}+(?!\n)"]
     if is_icu:  # The braces and keywords stay in place, around each wording.
         atoms.append("#")
@@ -97,16 +95,14 @@ class Message:
         for (index, number), in_order in zip(found.items(), wanted, strict=True):
             written[index] = f"%{number}${written[index][1:]}" if can_number else in_order.raw
         if not can_number:
-            warnings.warn(
+            warn(
                 f"{self._place}: the translation wants its placeholders in another order, but they have no "
-                "names or numbers, so they keep the source's. Check this message.",
-                DragomanWarning,
-                stacklevel=2,
+                "names or numbers, so they keep the source's. Check this message."
             )
         return "".join(written)
 
     def _can_number(self, wanted: Sequence[Token]) -> bool:
-        everything = _PRINTF.findall(self._text.replace("%%", ""))
+        everything = re.findall(PRINTF, self._text.replace("%%", ""))
         is_simple = everything == [token.raw for token in wanted] and "*" not in "".join(everything)
         return is_simple and "c-format" in self._flags
 

@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import re
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -11,7 +10,7 @@ from dragoman.documents.blocks import Block, Token, Translations, new_text, pass
 from dragoman.documents.catalogues.messages import Message
 from dragoman.documents.catalogues.plurals import PluralRule, stated_rule, usual_rule
 from dragoman.documents.document import Document, Source
-from dragoman.errors import DragomanError, DragomanWarning
+from dragoman.errors import DragomanError, warn
 from dragoman.languages import known_language
 
 _STRING = r'"((?:[^"\\]++|\\.)*+)"'
@@ -103,11 +102,9 @@ def _warn_of_repeats(everything: Sequence[Entry], name: str) -> None:
     for entry in everything:
         key = tuple(entry.fields[keyword].text for keyword in ("msgctxt", "msgid") if keyword in entry.fields)
         if key in seen:
-            warnings.warn(
+            warn(
                 f"{name}, line {entry.fields['msgid'].start + 1} repeats a message, so gettext will refuse "
-                "the file, translated or not. `msguniq` merges repeats.",
-                DragomanWarning,
-                stacklevel=2,
+                "the file, translated or not. `msguniq` merges repeats."
             )
             return
         seen.add(key)
