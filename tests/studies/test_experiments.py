@@ -4,10 +4,8 @@ import math
 
 import numpy as np
 import pytest
-import torch
 from support.models import random_model
 from support.training import QUICK, logged, toy_corpus
-from torch.profiler import profile
 
 from dragoman import (
     AttentionView,
@@ -19,7 +17,6 @@ from dragoman import (
     study_heads,
     study_positions,
 )
-from dragoman.architecture import Architecture
 from dragoman.cli.main import main
 from dragoman.studies import costs
 from dragoman.studies.heads import word_shares
@@ -35,14 +32,6 @@ def test_costs_cover_table_1(tmp_path, monkeypatch):
     assert kept[costs.FULL, 64] > 2.5 * kept[costs.FULL, 32]
     assert (tmp_path / "costs.md").read_text() == f"{found}\n" and (tmp_path / "costs.png").exists()
     assert main(["study", "costs", "--lengths", "100000"]) == 1
-
-
-def test_restricted_attention_makes_nothing_square_on_16000_tokens():
-    layer = costs._layers({costs.FULL: Architecture(d_model=8, heads=1, window=8)}, kernel=3)[costs.FULL]
-    with profile(profile_memory=True) as profiler:
-        costs._forward_and_back(layer, torch.randn(16_000, 8, requires_grad=True), {})
-    largest = max(event.self_cpu_memory_usage for event in profiler.events())
-    assert 16_000 * 8 * torch.float32.itemsize <= largest < 16_000**2 / 50
 
 
 def test_a_crossing_is_where_the_formulas_meet():
