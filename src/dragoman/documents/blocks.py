@@ -199,7 +199,7 @@ Writer = Callable[[Sequence[Token]], str]
 
 
 class Block:
-    """Pieces that one call of `write` turns back into the file's own syntax.
+    """Tokens that one call of `write` turns back into the file's own syntax.
 
     `place` is a line number, or else a description. `raw` is what to write if no text changes, where that is
     not simply the tokens joined.
