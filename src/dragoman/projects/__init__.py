@@ -1,0 +1,1 @@
+"""Work that spans many files and outlasts one run: keeping a project translated, and bulk jobs."""
