@@ -8,6 +8,7 @@ from dragoman.errors import DragomanError
 
 Shape = tuple[int, ...]
 STACKS = ("encoder", "decoder")
+Positions = Literal["sinusoidal", "sinusoidal_halves", "sinusoidal_marian", "learned", "rotary", "relative"]
 
 _MOST_LAYERS = 1024
 
@@ -36,15 +37,20 @@ class Architecture:
     embedding_norm: bool = False
     """A norm on embedding + position, as in BART."""
 
-    positions: Literal["sinusoidal", "sinusoidal_halves", "learned", "rotary", "relative"] = "sinusoidal"
-    """`sinusoidal_halves` puts all sines before all cosines, as Marian does. `rotary` turns each pair
+    positions: Positions = "sinusoidal"
+    """`sinusoidal_halves` puts all sines before all cosines, as OPUS-MT does in Transformers. So does
+    `sinusoidal_marian`, at Marian's own rates of 10000^(−i / (d_model/2 − 1)). `rotary` turns each pair
     (2i, 2i+1) of self-attention's queries and keys by p / 10000^(2i/d_k). `relative` is T5's bias."""
+    first_position: int = 0
+    """The position that `sinusoidal_marian` gives to the first token. M2M-100 and NLLB count from 2."""
     max_positions: int = 512
     """The size of a learned table. The other kinds are defined for any length."""
     relative_buckets: int = 32
     relative_max_distance: int = 128
     window: int | None = None
     """Self-attention sees only positions at most this far away (§4). None sees all."""
+    ssru: bool = False
+    """The decoder has a recurrent unit, the SSRU (Kim et al. 2019), in place of self-attention."""
 
     activation: Literal["relu", "gelu", "gelu_tanh", "swish"] = "relu"
     gated: bool = False
@@ -64,7 +70,7 @@ class Architecture:
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
-            if type(value) in (int, float) and not 0 < value < 2**31:
+            if name != "first_position" and type(value) in (int, float) and not 0 < value < 2**31:
                 raise DragomanError(f"The architecture's '{name}' must be positive and finite, not {value}.")
         if max(self.encoder_layers, self.decoder_layers) > _MOST_LAYERS:
             raise DragomanError(f"A stack can have at most {_MOST_LAYERS} layers.")
@@ -75,6 +81,15 @@ class Architecture:
             )
         if self.positions == "rotary" and self.key_size % 2:
             raise DragomanError(f"Rotary positions need an even d_k, not {self.key_size}.")
+        if self.positions == "sinusoidal_marian" and (self.d_model % 2 or self.d_model < 4):
+            raise DragomanError(f"Marian's sinusoids need an even d_model of at least 4, not {self.d_model}.")
+        if not 0 <= self.first_position <= (1024 if self.positions == "sinusoidal_marian" else 0):
+            raise DragomanError("first_position must be 0, or up to 1024 with sinusoidal_marian positions.")
+        if self.ssru and self.positions in ("rotary", "relative"):
+            raise DragomanError(
+                f"{self.positions.capitalize()} positions act in self-attention, which an SSRU decoder "
+                "lacks. Use sinusoidal or learned positions."
+            )
         if self.relative_buckets < 4 or not self.relative_buckets // 2 < self.relative_max_distance <= 2**16:
             raise DragomanError(
                 "Relative positions need at least 4 buckets, and a relative_max_distance "
@@ -151,7 +166,12 @@ class Architecture:
                 norm(f"{stack}.embedding_norm")
             for index in range(self.layers(stack)):
                 layer, inner = f"{stack}.layers.{index}", self.inner_size(stack)
-                attention(f"{layer}.self_attention")
+                if stack == "decoder" and self.ssru:
+                    linear(f"{layer}.ssru.input", d, d, bias=False)
+                    linear(f"{layer}.ssru.forget", d, d, bias=True)
+                    norm(f"{layer}.ssru_norm")
+                else:
+                    attention(f"{layer}.self_attention")
                 if stack == "decoder":
                     attention(f"{layer}.cross_attention")
                 if self.gated:

@@ -49,7 +49,7 @@ def test_a_folder_reads_back(tmp_path):
 @pytest.mark.parametrize(
     ("edit", "message"),
     [
-        (lambda config: config.update(format_version=2, novel=1), "version 2.*Upgrade Dragoman"),
+        (lambda config: config.update(format_version=3, novel=1), "version 3.*Upgrade Dragoman"),
         (lambda config: config.update(format_version="1"), "no valid 'format_version'"),
         (lambda config: config["architecture"].update(head=2), "Did you mean 'heads'"),
         (lambda config: config["architecture"].update(d_ff=50), "calls for"),

@@ -9,7 +9,7 @@ from typing import Any
 from dragoman.decoding.cores import thread_count
 from dragoman.decoding.native.backend import NativeBackend
 from dragoman.decoding.native.shortlist import describe_screen, screen_for
-from dragoman.model_store.config import FORMAT_VERSION, Direction
+from dragoman.model_store.config import Direction
 from dragoman.model_store.folder import ModelFolder
 from dragoman.model_store.locate import default_model, locate
 
@@ -55,7 +55,7 @@ def info(model: str | os.PathLike[str] | None = None) -> ModelInfo:
         screen_for(folder, direction)
     return ModelInfo(
         folder.path,
-        FORMAT_VERSION,
+        config.format_version,
         config.imported_from,
         config.architecture.parameters,
         dataclasses.asdict(config.architecture),

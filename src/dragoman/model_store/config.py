@@ -11,8 +11,12 @@ from dragoman.errors import DragomanError
 from dragoman.model_store.vocabulary import VocabularyKind
 from dragoman.schema import from_mapping
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""The newest that this release reads. A folder is written in the oldest format that can describe it."""
 WIDEST_BEAM = 1024
+
+_ADDED_IN_FORMAT_2 = {"ssru": False, "first_position": 0, "length_ratio": 1.0, "licence": None}
+"""Keys and their defaults, at which they are left out: a reader of format 1 refuses unknown keys."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +53,8 @@ class SearchDefaults:
     beam: int = 4
     length_penalty: float = 0.6
     extra_length: int = 50
-    """Output stops at the input's length plus this."""
+    length_ratio: float = 1.0
+    """Output stops at the input's length times this, plus `extra_length`."""
 
     def __post_init__(self) -> None:
         if not 1 <= self.beam <= WIDEST_BEAM:
@@ -58,15 +63,20 @@ class SearchDefaults:
             raise DragomanError(f"The length penalty must be from 0 to 10, not {self.length_penalty}.")
         if not 1 <= self.extra_length <= 10_000:
             raise DragomanError(f"The extra length must be from 1 to 10000, not {self.extra_length}.")
+        if not 1 <= self.length_ratio <= 10:
+            raise DragomanError(f"The length ratio must be from 1 to 10, not {self.length_ratio}.")
+
+    def longest_output(self, source_length: int) -> int:
+        return int(self.length_ratio * source_length) + self.extra_length
 
     def overridden(self, beam: int | None, length_penalty: float | None) -> "SearchDefaults":
         """With a caller's choices. None keeps the default."""
         if beam is None and length_penalty is None:
             return self
-        return SearchDefaults(
-            self.beam if beam is None else beam,
-            self.length_penalty if length_penalty is None else length_penalty,
-            self.extra_length,
+        return dataclasses.replace(
+            self,
+            beam=self.beam if beam is None else beam,
+            length_penalty=self.length_penalty if length_penalty is None else length_penalty,
         )
 
 
@@ -80,6 +90,8 @@ class ModelConfig:
     search: SearchDefaults = field(default_factory=SearchDefaults)
     imported_from: str | None = None
     """The hub name or folder name of an import. None for a model that Dragoman trained."""
+    licence: str | None = None
+    """The terms of an import, where its makers state them."""
 
     def __post_init__(self) -> None:
         tokens, size = self.tokens, self.architecture.vocab_size
@@ -101,9 +113,20 @@ class ModelConfig:
         if not self.directions:
             raise DragomanError("'directions' must list at least one language pair.")
 
+    @property
+    def format_version(self) -> int:
+        """The oldest format that can describe this model."""
+        stated = vars(self) | vars(self.architecture) | vars(self.search)
+        has_new_key = any(stated[name] != default for name, default in _ADDED_IN_FORMAT_2.items())
+        return 2 if has_new_key or self.architecture.positions == "sinusoidal_marian" else 1
+
     def to_json(self) -> bytes:
-        values = {"format_version": FORMAT_VERSION, **dataclasses.asdict(self)}
+        values = {"format_version": self.format_version, **dataclasses.asdict(self, dict_factory=_stated)}
         return (json.dumps(values, indent=1, ensure_ascii=False) + "\n").encode()
+
+
+def _stated(settings: list[tuple[str, object]]) -> dict[str, object]:
+    return {name: value for name, value in settings if (name, value) not in _ADDED_IN_FORMAT_2.items()}
 
 
 def read_json(path: Path) -> dict:
