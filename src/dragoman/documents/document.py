@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from dragoman.documents.blocks import (
     Block,
@@ -32,10 +32,51 @@ class Source:
     name: str
     encoding: str | None
     most_unpacked: int
+    target: str | None = None
+    """The language to be written, if it is known: a catalogue offers that language's plural forms."""
+    columns: Sequence[str] = ()
+    """Of a table: those to translate."""
+    redo_fuzzy: bool = False
+    existing: "Source | None" = None
+    """The target file as it stands, from which a catalogue takes the translations that it has."""
+    warnings: list[str] = field(default_factory=list)
+
+    def warn(self, message: str) -> None:
+        """While reading or writing. The message names the file and the place."""
+        self.warnings.append(message)
 
     def text(self, declared: str | None = None) -> tuple[str, Layout]:
         """The text with LF for its line ends. `declared` is the encoding that the file itself names."""
         return laid_out(decode(self.data, self.name, self.encoding, declared))
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One message of a catalogue, whether it has a translation or not."""
+
+    key: str
+    """Unique in the file, and the same from one version of it to the next."""
+    source: str
+    place: str
+    passages: Sequence[Passage]
+    existing: str | None = None
+    """The translation that the target has, as it reads."""
+    is_fuzzy: bool = False
+    """The target marks `existing` as a guess."""
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    """Messages that are known by their keys.
+
+    `write(translations, kept, target)` makes the file. An entry whose key is in `kept` has its existing
+    translation, unchanged and with its states and comments. `translations` covers all the others.
+    """
+
+    entries: Sequence[Entry]
+    write: Callable[[Translations, Collection[str], str | None], bytes]
+    leftovers: Mapping[str, str] = field(default_factory=dict)
+    """By key, the target's translations that belong to no entry, and that `write` therefore leaves out."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +87,11 @@ class Document:
     assemble: Callable[[Translations, str | None], bytes]
     source: str | None = None
     target: str | None = None
+    catalogue: Catalogue | None = None
+    parts: Sequence[Part] | None = None
+    """Of a page: all of its text in order, so that parts of two translations can be joined."""
+    warnings: Sequence[str] = ()
+    """The reader's. Rendering may add more."""
 
     @property
     def segments(self) -> list[Segment]:
@@ -53,13 +99,31 @@ class Document:
 
     def render(self, translated: Iterable[Segment], target: str | None = None) -> bytes:
         """The file with `translated` in place of its segments. `target` is their language."""
-        pairs = zip(self.passages, translated, strict=True)
-        return self.assemble({passage: _accepted(passage.segment, new) for passage, new in pairs}, target)
+        return self.assemble(accepted(self.passages, translated), target)
+
+
+def catalogue_document(
+    catalogue: Catalogue, file: Source, source: str | None = None, target: str | None = None
+) -> Document:
+    """Its passages are those of the entries that lack a translation."""
+    kept = {
+        entry.key
+        for entry in catalogue.entries
+        if entry.existing is not None and not (entry.is_fuzzy and file.redo_fuzzy)
+    }
+    passages = [passage for entry in catalogue.entries if entry.key not in kept for passage in entry.passages]
+
+    def assemble(translations: Translations, language: str | None) -> bytes:
+        return catalogue.write(translations, kept, language)
+
+    return Document(passages, assemble, source, target, catalogue)
 
 
 def text_document(parts: Sequence[Part], layout: Layout) -> Document:
     """One that is its parts in a row, and nothing more."""
-    return Document(passages_in(parts), lambda translations, _: layout.encode(render(parts, translations)))
+    return Document(
+        passages_in(parts), lambda translations, _: layout.encode(render(parts, translations)), parts=parts
+    )
 
 
 def read_plain(source: Source) -> Document:
@@ -67,6 +131,11 @@ def read_plain(source: Source) -> Document:
     text, layout = source.text()
     tokens = [token for line in text.split("\n") for token in (Token("text", line, line), Token("cut", "\n"))]
     return text_document([Block(tokens[:-1], escaping(str), 1)], layout)
+
+
+def accepted(passages: Sequence[Passage], translated: Iterable[Segment]) -> Translations:
+    pairs = zip(passages, translated, strict=True)
+    return {passage: _accepted(passage.segment, new) for passage, new in pairs}
 
 
 def _accepted(source: Segment, translation: Segment) -> Segment:

@@ -1,6 +1,8 @@
 """Which formats there are, and the way into each. A reader is imported only when a file needs it."""
 
+import dataclasses
 import importlib
+from collections.abc import Sequence
 from pathlib import PurePath
 from typing import TYPE_CHECKING
 
@@ -44,8 +46,15 @@ def parse(
     format: str | None = None,
     encoding: str | None = None,
     most_unpacked: int = MOST_UNPACKED,
+    target: str | None = None,
+    columns: Sequence[str] = (),
+    redo_fuzzy: bool = False,
+    existing: tuple[bytes, str] | None = None,
 ) -> "Document":
-    """`name` tells the format and appears in messages. `most_unpacked` limits a zip archive, in bytes."""
+    """`name` tells the format and appears in messages. `most_unpacked` limits a zip archive, in bytes.
+
+    `existing` is the target file's content and name. `Source` describes the other settings.
+    """
     from dragoman.documents.document import Source
 
     module, function, _ = _FORMATS[format_of(name, format)]
@@ -53,4 +62,8 @@ def parse(
         read = getattr(importlib.import_module(f"dragoman.documents.{module}"), function)
     except ModuleNotFoundError as error:
         raise missing_extra(f"Translating {name}", "documents") from error
-    return read(Source(data, name, encoding, most_unpacked))
+    source = Source(data, name, encoding, most_unpacked, target, columns, redo_fuzzy)
+    if existing:
+        present = dataclasses.replace(source, data=existing[0], name=existing[1], encoding=None, warnings=[])
+        source = dataclasses.replace(source, existing=present)
+    return dataclasses.replace(read(source), warnings=source.warnings)
