@@ -7,7 +7,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from dragoman.corpus.tables import Languages, ParallelText, TextPair, match_header, read_pair_table
+from dragoman.corpus.tables import (
+    Languages,
+    MissingLanguagesError,
+    ParallelText,
+    TextPair,
+    match_header,
+    read_pair_table,
+)
 from dragoman.errors import DragomanError
 from dragoman.files.lines import decode_lines, plain_name, read_unpacked
 from dragoman.files.xml import XmlParser, decode_xml_stream
@@ -54,8 +61,13 @@ class CorpusSpec:
         return " + ".join(map(str, self.paths))
 
 
-def read_pairs(spec: CorpusSpec, languages: Languages = (None, None)) -> ParallelText:
-    """The pairs as written. `languages` chooses among the columns or variants of a file that has several."""
+def read_pairs(
+    spec: CorpusSpec, languages: Languages = (None, None), placeholders: bool = False
+) -> ParallelText:
+    """The pairs as written. `languages` chooses among the columns or variants of a file that has several.
+
+    With `placeholders`, those of a TMX file are kept. Its other formatting codes never are.
+    """
     if spec.target is not None:
         source, target = spec.paths
         named = (languages[0] or language_of(source), languages[1] or language_of(target))
@@ -66,7 +78,7 @@ def read_pairs(spec: CorpusSpec, languages: Languages = (None, None)) -> Paralle
     chunks = itertools.chain([head], chunks)
     opening = head[:2000].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
     if suffix == ".tmx" or (opening.startswith((b"<?xml", b"<!DOCTYPE", b"<tmx")) and b"<tmx" in opening):
-        return read_tmx(chunks, str(path), languages, spec.encoding)
+        return read_tmx(chunks, str(path), languages, spec.encoding, placeholders)
     lines = decode_lines(chunks, str(path), spec.encoding)
     if suffix in _JSON_SUFFIXES or opening.startswith(b'{"'):
         return _read_json_lines(lines, str(path), languages, spec.columns)
@@ -171,22 +183,31 @@ def _text(record: dict, key: str, name: str, number: int) -> str:
 
 
 def read_tmx(
-    chunks: Iterable[bytes], name: str, languages: Languages, encoding: str | None = None
+    chunks: Iterable[bytes],
+    name: str,
+    languages: Languages,
+    encoding: str | None = None,
+    placeholders: bool = False,
 ) -> ParallelText:
-    reader = _UnitReader(name)
+    reader = _UnitReader(name, placeholders)
     units = reader.read(decode_xml_stream(chunks, name, encoding))
     sample = list(itertools.islice(units, _SAMPLE_UNITS))
     tags = list(dict.fromkeys(tag for _, texts in sample for tag in texts))
     if not tags:
         raise DragomanError(f"{name} holds no translation units (<tu> with <tuv xml:lang>). Export it again.")
+    if all(languages) and not _has_both(tags, languages):  # Joined memories bring in a language late.
+        sample = list(itertools.islice((unit for unit in units if _has_both(unit[1], languages)), 1))
+        tags = list(sample[0][1]) if sample else tags
     source, target = _choose_tags(tags, languages, reader.stated_source, name)
     pairs = (_pair(unit, source, target) for unit in itertools.chain(sample, units))
     return ParallelText((normalise_language(source), normalise_language(target)), pairs)
 
 
 class _UnitReader:
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, placeholders: bool) -> None:
         self.stated_source = ""
+        self._placeholders = placeholders
+        self._placeholder: tuple[int, str] | None = None  # Where the open one began, and its number.
         self._parser = XmlParser(name)
         self._parser.expat.StartElementHandler = self._start
         self._parser.expat.EndElementHandler = self._end
@@ -215,6 +236,8 @@ class _UnitReader:
             self._language = _tag(attributes.get("xml:lang") or attributes.get("lang") or "")
         elif element == "seg":
             self._words = []
+        elif element == "ph" and self._placeholders and attributes.get("type") != "lb":
+            self._placeholder = len(self._words or ()), attributes.get("x", "")
         elif element in _CODES:
             self._text(" " if attributes.get("type") == "lb" else "")  # A line break still parts two words.
             self._open_codes += 1
@@ -225,7 +248,11 @@ class _UnitReader:
 
     def _end(self, element: str) -> None:
         element = element.rpartition(":")[2]
-        if element in _CODES:
+        if element == "ph" and self._placeholder:
+            start, number = self._placeholder
+            self._text("" if len(self._words or ()) > start else f"{{x{number}}}")
+            self._placeholder = None
+        elif element in _CODES:
             self._open_codes -= 1
         elif element == "seg":
             if self._language:
@@ -248,6 +275,10 @@ def _nearest(wanted: str, tags: Iterable[str], taken: str | None = None) -> str 
     return next((tag for tag in free if normalise_language(tag) == language), None)
 
 
+def _has_both(tags: Iterable[str], languages: Languages) -> bool:
+    return all(_nearest(_tag(language or ""), tags) for language in languages)
+
+
 def _choose_tags(tags: list[str], languages: Languages, stated_source: str, name: str) -> tuple[str, str]:
     source = _nearest(_tag(languages[0]), tags) if languages[0] else None
     target = _nearest(_tag(languages[1]), tags, source) if languages[1] else None
@@ -257,7 +288,7 @@ def _choose_tags(tags: list[str], languages: Languages, stated_source: str, name
     if source and not languages[1]:
         target = _only_other(tags, source)
     if source is None or target is None:
-        raise DragomanError(
+        raise (MissingLanguagesError if all(languages) else DragomanError)(
             f"{name} has the languages {', '.join(tags[:20])}. Choose two of them with --from and --to."
         )
     return source, target

@@ -30,6 +30,10 @@ _ROLES = (
 )
 
 
+class MissingLanguagesError(DragomanError):
+    """A file names its languages, and they are not the two that were asked for."""
+
+
 class TextPair(NamedTuple):
     line: int
     source: str
@@ -157,7 +161,7 @@ def _find_header(
             if numbered:
                 return place, None
             if not columns:
-                raise DragomanError(
+                raise (MissingLanguagesError if all(languages) else DragomanError)(
                     f"{name}, line {line}: the columns are {_listed(cells)}, which does not settle source "
                     f"and target. Give two of these languages (--from, --to), or name the columns."
                 )
