@@ -118,7 +118,10 @@ class ModelConfig:
         """The oldest format that can describe this model."""
         stated = vars(self) | vars(self.architecture) | vars(self.search)
         has_new_key = any(stated[name] != default for name, default in _ADDED_IN_FORMAT_2.items())
-        return 2 if has_new_key or self.architecture.positions == "sinusoidal_marian" else 1
+        has_new_value = (
+            self.architecture.positions == "sinusoidal_marian" or self.vocabulary == "sentencepiece_pair"
+        )
+        return 2 if has_new_key or has_new_value else 1
 
     def to_json(self) -> bytes:
         values = {"format_version": self.format_version, **dataclasses.asdict(self, dict_factory=_stated)}

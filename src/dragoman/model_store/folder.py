@@ -16,6 +16,7 @@ from dragoman.model_store.vocabulary import Vocabulary, load_vocabulary
 
 CONFIG = "config.json"
 WEIGHTS = "model.safetensors"
+_SCALE = ".scale"  # After the name of a tensor of whole numbers: the one number that they are multiplied by.
 
 
 class Weights(Mapping[str, np.ndarray]):
@@ -23,11 +24,19 @@ class Weights(Mapping[str, np.ndarray]):
 
     def __init__(self, path: Path, shapes: Mapping[str, Shape]) -> None:
         self._path = path
-        self._tensors, _ = map_tensors(path)
+        stored, _ = map_tensors(path)
+        self._scales = {
+            name: stored.pop(name + _SCALE)
+            for name in shapes
+            if name + _SCALE in stored and stored[name + _SCALE].shape == (1,)
+        }
+        self._tensors = stored
         check_shapes(self._tensors, shapes, path)
 
     def __getitem__(self, name: str) -> np.ndarray:
         tensor = self._tensors[name].astype(np.float32)
+        if name in self._scales:
+            tensor *= self._scales[name]
         if not np.isfinite(tensor).all():
             raise DragomanError(f"{self._path}: '{name}' holds NaN or infinity. Copy or train it again.")
         return tensor
@@ -70,10 +79,15 @@ class ModelFolder:
 
 
 def write_folder(
-    path: Path, config: ModelConfig, weights: Mapping[str, np.ndarray], vocabulary: Mapping[str, bytes]
+    path: Path,
+    config: ModelConfig,
+    weights: Mapping[str, np.ndarray],
+    vocabulary: Mapping[str, bytes],
+    scales: Mapping[str, float] | None = None,
 ) -> ModelFolder:
     """Write a model. `vocabulary` maps file names to their content.
 
+    Weights that have one of the `scales` are whole numbers, and are stored so, which needs format 2.
     The configuration goes last, so a new folder that has one is complete.
     """
     check_shapes(weights, config.architecture.tensor_shapes(), config.imported_from or path)
@@ -83,6 +97,11 @@ def write_folder(
         raise DragomanError(f"Cannot create {path}: {error.strerror}. Choose another folder.") from error
     for name, content in vocabulary.items():
         atomic.write_bytes(path / name, content)
-    write_tensors(path / WEIGHTS, {name: np.asarray(value, np.float32) for name, value in weights.items()})
+    scales = scales or {}
+    stored = {
+        name: np.asarray(value, None if name in scales else np.float32) for name, value in weights.items()
+    }
+    stored |= {name + _SCALE: np.array([scale], np.float32) for name, scale in scales.items()}
+    write_tensors(path / WEIGHTS, stored)
     atomic.write_bytes(path / CONFIG, config.to_json())
     return ModelFolder(path.absolute(), config)

@@ -8,6 +8,7 @@ import json
 import re
 import unicodedata
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar, Literal, Protocol
 
@@ -15,7 +16,7 @@ from sentencepiece import SentencePieceProcessor
 
 from dragoman.errors import DragomanError
 
-VocabularyKind = Literal["sentencepiece", "marian", "tokenizers"]
+VocabularyKind = Literal["sentencepiece", "sentencepiece_pair", "marian", "tokenizers"]
 WORD_START = "▁"
 BYTE_PIECE = re.compile(r"<0x([0-9A-F]{2})>")
 # Byte-level vocabularies write a printable byte as itself, and number the others from U+0100.
@@ -92,6 +93,30 @@ class SentencePieceVocabulary:
     target_piece = source_piece
 
 
+class SentencePiecePair:
+    """A SentencePiece model for each language, whose ids are the model's."""
+
+    FILES: ClassVar[tuple[str, ...]] = ("source.spm", "target.spm")
+
+    def __init__(self, source: bytes, target: bytes) -> None:
+        self._source, self._target = SentencePieceVocabulary(source), SentencePieceVocabulary(target)
+
+    def encode(self, text: str) -> list[int]:
+        return self._source.encode(text)
+
+    def encode_target(self, text: str) -> list[int]:
+        return self._target.encode(text)
+
+    def decode(self, ids: Sequence[int]) -> str:
+        return self._target.decode(ids)
+
+    def source_piece(self, token: int) -> str:
+        return self._source.source_piece(token)
+
+    def target_piece(self, token: int) -> str:
+        return self._target.target_piece(token)
+
+
 class MarianVocabulary:
     """A SentencePiece model for each language. They only cut the text: ids come from the JSON tables."""
 
@@ -163,9 +188,36 @@ def _sentencepiece(model: bytes) -> SentencePieceProcessor:
 
 KINDS: dict[str, type[Vocabulary]] = {
     "sentencepiece": SentencePieceVocabulary,
+    "sentencepiece_pair": SentencePiecePair,
     "marian": MarianVocabulary,
     "tokenizers": TokenizersVocabulary,
 }
+
+
+@dataclass(frozen=True)
+class ImportedVocabulary:
+    """What an importer learns from another format's tokeniser."""
+
+    kind: VocabularyKind
+    files: dict[str, bytes]
+    unknown: int
+    text_ids: frozenset[int]
+    """The target ids that stand for text."""
+    source_size: int
+    """One past the highest id that source text can give."""
+    source_prefix: tuple[int, ...] = ()
+    language_tags: list[str] = field(default_factory=list)
+
+
+def import_marian_tables(
+    source_model: bytes, target_model: bytes, source: dict[str, int], target: dict[str, int]
+) -> ImportedVocabulary:
+    """From each side's SentencePiece model and table of ids."""
+    files = {"source.spm": source_model, "target.spm": target_model}
+    files |= {"source.json": json.dumps(source).encode(), "target.json": json.dumps(target).encode()}
+    tags = [piece for piece in source if piece.startswith(">>") and piece.endswith("<<")]
+    size = 1 + max(source.values())
+    return ImportedVocabulary("marian", files, target["<unk>"], frozenset(target.values()), size, (), tags)
 
 
 def read_vocabulary_files(kind: VocabularyKind, folder: Path) -> dict[str, bytes]:

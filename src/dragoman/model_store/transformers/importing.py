@@ -16,8 +16,8 @@ from dragoman.model_store.directions import marian_directions, prompted_directio
 from dragoman.model_store.folder import CONFIG, WEIGHTS, ModelFolder, write_folder
 from dragoman.model_store.transformers.checkpoint import Checkpoint
 from dragoman.model_store.transformers.families import BART_POSITION_OFFSET, read_architecture, their_name
-from dragoman.model_store.transformers.tokenisers import ImportedVocabulary, import_vocabulary
-from dragoman.model_store.vocabulary import KINDS
+from dragoman.model_store.transformers.tokenisers import import_vocabulary
+from dragoman.model_store.vocabulary import KINDS, ImportedVocabulary
 
 Tensors = Mapping[str, np.ndarray]
 

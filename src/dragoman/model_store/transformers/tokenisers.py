@@ -1,27 +1,11 @@
 """Takes over the tokeniser of a Transformers model."""
 
-import json
-from dataclasses import dataclass, field
-
 from sentencepiece import SentencePieceProcessor
 
 from dragoman.errors import DragomanError
 from dragoman.model_store.config import read_json
 from dragoman.model_store.transformers.checkpoint import Checkpoint
-from dragoman.model_store.vocabulary import VocabularyKind
-
-
-@dataclass(frozen=True)
-class ImportedVocabulary:
-    kind: VocabularyKind
-    files: dict[str, bytes]
-    unknown: int
-    text_ids: frozenset[int]
-    """The target ids that stand for text."""
-    source_size: int
-    """One past the highest id that source text can give."""
-    source_prefix: tuple[int, ...] = ()
-    language_tags: list[str] = field(default_factory=list)
+from dragoman.model_store.vocabulary import ImportedVocabulary, import_marian_tables
 
 
 def import_vocabulary(checkpoint: Checkpoint, family: str) -> ImportedVocabulary:
@@ -72,11 +56,10 @@ def _marian(checkpoint: Checkpoint) -> ImportedVocabulary:
     source = target = read_json(checkpoint.require("vocab.json"))
     if checkpoint.json("tokenizer_config.json").get("separate_vocabs"):
         target = read_json(checkpoint.require("target_vocab.json"))
-    files = {name: checkpoint.require(name).read_bytes() for name in ("source.spm", "target.spm")}
-    files |= {"source.json": json.dumps(source).encode(), "target.json": json.dumps(target).encode()}
-    tags = [piece for piece in source if piece.startswith(">>") and piece.endswith("<<")]
-    size = 1 + max(source.values())
-    return ImportedVocabulary("marian", files, target["<unk>"], frozenset(target.values()), size, (), tags)
+    source_model, target_model = (
+        checkpoint.require(name).read_bytes() for name in ("source.spm", "target.spm")
+    )
+    return import_marian_tables(source_model, target_model, source, target)
 
 
 def _tokenizers(description: bytes) -> ImportedVocabulary:
