@@ -5,6 +5,7 @@ import math
 from collections.abc import Mapping, Sequence
 from functools import partial
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -14,6 +15,7 @@ from dragoman.decoding.backend import FIRST, Attention, Candidate, TargetScores
 from dragoman.model import fast
 from dragoman.model.devices import find_device
 from dragoman.model.fast import BatchLayout, KeysValues
+from dragoman.model.ssru import next_cell
 from dragoman.model.transformer import Transformer
 from dragoman.model_store.config import Direction, Tokens
 from dragoman.model_store.folder import ModelFolder
@@ -30,6 +32,7 @@ class ModelBackend:
         self._gathered: tuple[list[int], list[KeysValues], Tensor] | None = None
         self._lengths: list[int] = []  # How many tokens each live row has read.
         self._past: dict[int, KeysValues] = {}  # For each layer, those tokens' keys and values.
+        self._cells: dict[int, Tensor] = {}  # Or, for each SSRU, every live row's cell.
 
     def prepare(self, direction: Direction) -> None:
         """Every direction uses the whole output layer."""
@@ -66,7 +69,8 @@ class ModelBackend:
         ids, first = self._tensor(tokens)[:, None], self._tensor(positions)
         # A new row borrows row 0's past, all of which lies in its own future and so stays hidden.
         origins = self._tensor(parents).clamp(min=0)
-        caches = [partial(self._extend, n, origins, first) for n in range(len(self._model.decoder.layers))]
+        remember = self._advance if self._model.architecture.ssru else self._extend
+        caches = [partial(remember, n, origins, first) for n in range(len(self._model.decoder.layers))]
         layout = BatchLayout(torch.ones_like(ids, dtype=torch.bool), first)
         states = fast.decode(self._model, ids, layout, *self._sources(list(slots)), caches)
         return self._answers(self._log_probs(states), counts, scored)
@@ -81,7 +85,10 @@ class ModelBackend:
         if not attention:
             return TargetScores(log_probs)
         weights = model.attention_weights(source_ids, inputs)
-        encoder, decoder, cross = (torch.cat(layers).cpu().numpy() for layers in weights.values())
+        no_layers = np.zeros((0, model.architecture.heads, length, length), np.float32)
+        encoder, decoder, cross = (
+            torch.cat(layers).cpu().numpy() if layers else no_layers for layers in weights.values()
+        )
         trimmed = Attention(encoder, decoder[:, :, :length, :length], cross[:, :, :length])
         return TargetScores(log_probs, trimmed)
 
@@ -112,6 +119,14 @@ class ModelBackend:
 
         self._past[layer] = extended(0), extended(1)
         return self._past[layer]
+
+    def _advance(
+        self, layer: int, origins: Tensor, positions: Tensor, forget: Tensor, update: Tensor
+    ) -> Tensor:
+        """Take each row's cell one step on from its parent's, or from zeros."""
+        parents = self._cells[layer][origins] if max(self._lengths) > 1 else torch.zeros_like(update)
+        self._cells[layer] = next_cell(parents.masked_fill(positions[:, None] == 0, 0), forget, update)
+        return self._cells[layer]
 
     def _log_probs(self, states: Tensor) -> Tensor:
         logits = functional.linear(states, *fast.output_layer(self._model))

@@ -15,12 +15,15 @@ from torch.nn import functional
 
 from dragoman.model.attention import MultiHeadAttention
 from dragoman.model.positions import rotate
+from dragoman.model.ssru import SSRU, cells
 from dragoman.model.transformer import Stack, Transformer
 
 KeysValues = tuple[Tensor, Tensor]
 """`[batch, heads, keys, d_k]` and `[batch, heads, keys, d_v]`."""
 Cache = Callable[[KeysValues], KeysValues]
 """Given one layer's keys and values for the newest position, returns those of all positions so far."""
+CellCache = Callable[[Tensor, Tensor], Tensor]
+"""Given one SSRU's gates for the newest position, returns its cell there. All are `[batch, d_model]`."""
 
 _MASKED = -1e30  # Padding may have every key masked, and a softmax over true −∞ would give it NaN.
 _MOST_UNFUSED_KEYS = 256
@@ -81,15 +84,21 @@ def decode(
     layout: BatchLayout,
     encoded: Sequence[KeysValues],
     source_mask: Tensor,
-    caches: Sequence[Cache] = (),
+    caches: Sequence[Callable] = (),
 ) -> Tensor:
-    """The states before the output layer. With a cache per layer, `target` is each row's newest token."""
+    """The states before the output layer.
+
+    With a `Cache` or `CellCache` per layer, `target` is each row's newest token.
+    """
     x = _embed(model.decoder, model.embedding, target, layout)
-    mask = stack_mask(model.decoder, layout, cached=bool(caches))
+    mask = None if model.architecture.ssru else stack_mask(model.decoder, layout, cached=bool(caches))
     z_mask = AttentionMask(layout, source_mask[:, None, None])
     for layer, z, cache in itertools.zip_longest(model.decoder.layers, encoded, caches):
-        own = partial(self_attend, layer.self_attention, mask, cache=cache)
-        x = layer.residual(x, own, layer.self_attention_norm)
+        if mask is None:
+            x = layer.residual(x, partial(_recur, layer.ssru, layout, cache), layer.ssru_norm)
+        else:
+            own = partial(self_attend, layer.self_attention, mask, cache=cache)
+            x = layer.residual(x, own, layer.self_attention_norm)
         x = layer.residual(x, partial(_attend, layer.cross_attention, z_mask, z), layer.cross_attention_norm)
         x = layer.residual(x, layer.feed_forward, layer.feed_forward_norm)
     return model.decoder.finish(x)
@@ -161,6 +170,12 @@ def self_attend(
 ) -> Tensor:
     keys_values = _keys_values(module, x, mask.queries)
     return _attend(module, mask, cache(keys_values) if cache else keys_values, x)
+
+
+def _recur(module: SSRU, layout: BatchLayout, cache: CellCache | None, x: Tensor) -> Tensor:
+    gates = module.gates(x)
+    found = cache(*gates) if cache else layout.pack(cells(*map(layout.unpack, gates)))
+    return found.relu().to(x.dtype)
 
 
 def _keys_values(module: MultiHeadAttention, x: Tensor, layout: BatchLayout) -> KeysValues:

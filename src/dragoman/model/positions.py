@@ -26,6 +26,13 @@ def sinusoids(positions: Tensor, d_model: int, halves: bool = False) -> Tensor:
     return pairs.flatten(-2)[..., :d_model]
 
 
+def marian_sinusoids(positions: Tensor, d_model: int, first: int = 0) -> Tensor:
+    """Sines and then cosines, at rates that end on 1 / 10000 exactly: 10000^(−i / (d_model/2 − 1))."""
+    rates = 10000.0 ** -torch.linspace(0, 1, d_model // 2, dtype=torch.float64)
+    angle = (first + positions[..., None]) * rates.float().to(positions.device)
+    return torch.cat([angle.sin(), angle.cos()], dim=-1)
+
+
 class LearnedPositions(nn.Embedding):
     """Table 3, row E: a learned vector for each position, up to a limit."""
 
@@ -37,6 +44,8 @@ class LearnedPositions(nn.Embedding):
 
 def positional_encoding(a: Architecture) -> Callable[[Tensor], Tensor] | None:
     """From positions to what is added to the embeddings. The two later ways act inside attention instead."""
+    if a.positions == "sinusoidal_marian":
+        return partial(marian_sinusoids, d_model=a.d_model, first=a.first_position)
     if a.positions.startswith("sinusoidal"):
         return partial(sinusoids, d_model=a.d_model, halves=a.positions.endswith("halves"))
     return LearnedPositions(a.max_positions, a.d_model) if a.positions == "learned" else None

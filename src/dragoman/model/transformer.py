@@ -16,6 +16,7 @@ from dragoman.architecture import Architecture
 from dragoman.errors import DragomanError
 from dragoman.model.attention import MultiHeadAttention, attention_weights, self_attention_mask
 from dragoman.model.positions import RelativeBias, positional_encoding
+from dragoman.model.ssru import SSRU
 from dragoman.model_store.config import ModelConfig, Tokens, read_config, read_json
 from dragoman.model_store.folder import CONFIG, ModelFolder, write_folder
 from dragoman.model_store.locate import locate
@@ -65,7 +66,10 @@ class Transformer(nn.Module):
     def attention_weights(
         self, source: Tensor, target: Tensor, source_mask: Tensor | None = None
     ) -> dict[str, list[Tensor]]:
-        """Under "encoder", "decoder" and "cross", each layer's `[batch, heads, queries, keys]`."""
+        """Under "encoder", "decoder" and "cross", each layer's `[batch, heads, queries, keys]`.
+
+        An SSRU decoder has no self-attention, so its list is empty.
+        """
         found: dict[str, list[Tensor]] = {"encoder": [], "decoder": [], "cross": []}
 
         def record(name: str, module: MultiHeadAttention, arguments: tuple[Tensor, ...]) -> None:
@@ -118,7 +122,7 @@ class Stack(nn.Module):
     def __init__(self, a: Architecture, name: str, dropout: float) -> None:
         super().__init__()
         self.architecture, self.causal = a, name == "decoder"
-        layer = DecoderLayer if self.causal else EncoderLayer
+        layer = {"encoder": EncoderLayer, "decoder": SSRUDecoderLayer if a.ssru else DecoderLayer}[name]
         self.positions = positional_encoding(a)
         self.relative_bias = RelativeBias(a, self.causal) if a.positions == "relative" else None
         self.embedding_norm = make_norm(a) if a.embedding_norm else nn.Identity()
@@ -221,6 +225,25 @@ class FeedForward(nn.Module):
         if self.gate is None:
             return self.outer(self.activation(self.inner(x)))
         return self.outer(self.activation(self.gate(x)) * self.inner(x))  # Shazeer 2020
+
+
+class SSRUDecoderLayer(nn.Module):
+    """Not in the paper: `DecoderLayer` with a recurrent unit, which needs no mask, for self-attention."""
+
+    def __init__(self, a: Architecture, dropout: float) -> None:
+        super().__init__()
+        self.ssru = SSRU(a.d_model)
+        self.ssru_norm = make_norm(a)
+        self.cross_attention = MultiHeadAttention(a)
+        self.cross_attention_norm = make_norm(a)
+        self.feed_forward = FeedForward(a, a.inner_size("decoder"))
+        self.feed_forward_norm = make_norm(a)
+        self.residual = Residual(a, dropout)
+
+    def forward(self, x: Tensor, mask: Tensor, z: Tensor, z_mask: Tensor | None) -> Tensor:
+        x = self.residual(x, self.ssru, self.ssru_norm)
+        x = self.residual(x, lambda x: self.cross_attention(x, z, z_mask), self.cross_attention_norm)
+        return self.residual(x, self.feed_forward, self.feed_forward_norm)
 
 
 def make_norm(a: Architecture) -> nn.Module:
