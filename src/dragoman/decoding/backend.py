@@ -28,6 +28,15 @@ class Attention:
 
 
 @dataclass(frozen=True)
+class ScoreRequest:
+    """A request for `Backend.force`."""
+
+    source: Sequence[int]
+    target: Sequence[int]
+    attention: bool = False
+
+
+@dataclass(frozen=True)
 class TargetScores:
     """What the model makes of a given output."""
 

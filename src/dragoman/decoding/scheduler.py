@@ -15,6 +15,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from dragoman.decoding.backend import FIRST, Backend
+from dragoman.decoding.backend import ScoreRequest as ScoreRequest
 from dragoman.decoding.search import Search
 from dragoman.errors import DragomanError
 
@@ -26,15 +27,6 @@ _USUAL_WIDTH = 4
 _USUAL_LENGTH = 48
 _LEAST_COST = 1 / 3
 _SCORINGS_PER_STEP = 4
-
-
-@dataclass(frozen=True)
-class ScoreRequest:
-    """A request for `Backend.force`."""
-
-    source: Sequence[int]
-    target: Sequence[int]
-    attention: bool = False
 
 
 Job = Generator[Sequence[Search] | ScoreRequest | Future[Any], Any, T]

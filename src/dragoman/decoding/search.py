@@ -85,6 +85,10 @@ class BeamSearch:
         self._ask(0)
 
     @property
+    def options(self) -> SearchOptions:
+        return self._options
+
+    @property
     def hypotheses(self) -> list[Hypothesis]:
         """The n best, with any that were cut off behind all that ended."""
         ranked = sorted(self._finished, key=lambda found: (not found.ended, -found.score))
