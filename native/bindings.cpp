@@ -54,10 +54,11 @@ Settings read_settings(const nb::dict& values) {
   READ(vocab_size), READ(source_vocab_size), READ(encoder_layers), READ(decoder_layers), READ(d_model);
   READ(encoder_d_ff), READ(decoder_d_ff), READ(heads), READ(d_k), READ(d_v);
   READ(max_positions), READ(relative_max_distance), READ(window), READ(norm_epsilon), READ(embedding_scale);
-  READ(layer_norm), READ(pre_norm), READ(embedding_norm), READ(gated), READ(tied_output), READ(quantised);
+  READ(layer_norm), READ(pre_norm), READ(embedding_norm), READ(gated), READ(ssru), READ(tied_output);
+  READ(quantised);
 #undef READ
-  s.positions =
-      choice<Positions>(values["positions"], {"sinusoidal", "sinusoidal_halves", "learned", "rotary", "relative"});
+  s.positions = choice<Positions>(
+      values["positions"], {"sinusoidal", "sinusoidal_halves", "sinusoidal_marian", "learned", "rotary", "relative"});
   s.activation = choice<Activation>(values["activation"], {"relu", "gelu", "gelu_tanh", "swish"});
   return s;
 }
@@ -112,7 +113,7 @@ class BoundEngine {
     const Settings& s = engine_.model().settings;
     const size_t heads = s.heads, keys = source.size(), queries = target.size() - 1;
     const AttentionMaps maps{output_data(encoder, {size_t(s.encoder_layers), heads, keys, keys}),
-                             output_data(decoder, {size_t(s.decoder_layers), heads, queries, queries}),
+                             output_data(decoder, {size_t(s.ssru ? 0 : s.decoder_layers), heads, queries, queries}),
                              output_data(cross, {size_t(s.decoder_layers), heads, queries, keys})};
     const nb::gil_scoped_release unlocked;
     return engine_.force(source, target, maps);

@@ -160,7 +160,8 @@ const std::vector<Row>& Engine::step(const Step& step) {
   check_step(step);
   const Settings& s = model_.settings;
   const int count = int(step.tokens.size());
-  const auto visible = [&](int length) { return s.window && s.window < length ? s.window + 1 : length; };
+  const int window = s.ssru ? 1 : s.window;
+  const auto visible = [&](int length) { return window && window < length ? window + 1 : length; };
   std::vector<Cache::Path> paths;
   paths.reserve(count);
   size_t places = 0;

@@ -32,7 +32,8 @@ void Pass::decode(Row* rows, int count) {
 void Pass::run_stack(const Stack& stack) {
   embed(stack);
   for (int index = 0; index < int(stack.layers.size()); ++index) {
-    self_attention(stack, index);
+    if (stack.is_decoder && model_.settings.ssru) ssru(stack.layers[index], index);
+    else self_attention(stack, index);
     if (stack.is_decoder) cross_attention(stack.layers[index], index);
     feed_forward(stack.layers[index]);
   }
@@ -48,7 +49,7 @@ void Pass::embed(const Stack& stack) {
     const float* position = nullptr;
     if (s.positions == Positions::kLearned) {
       position = static_cast<const float*>(stack.positions.data) + size_t(rows_[r].position) * model_.width;
-    } else if (s.positions == Positions::kSinusoidal || s.positions == Positions::kSinusoidalHalves) {
+    } else if (s.positions != Positions::kRotary && s.positions != Positions::kRelative) {
       position = sinusoids_.at(rows_[r].position);
     }
     if (position) std::transform(x, x + s.d_model, position, x, std::plus<>());
@@ -76,6 +77,24 @@ void Pass::self_attention(const Stack& stack, int index) {
   attend(&Row::self, offset, stack.relative_bias, index);
   load_input(layer.self_output, space_.mixed.data(), strides_.mixed, count_);
   add_to_stream(layer.self_output, layer.self_norm);
+}
+
+// The simpler simple recurrent unit of Kim et al. (2019). A row's cell follows from that of the token before it,
+// which may be an earlier row of this pass, so each member takes all rows in order, on its own columns.
+void Pass::ssru(const Layer& layer, int index) {
+  project(layer.ssru, layer.self_norm);
+  const auto [first, last] = share(model_.width / kLanes);
+  const int start = first * kLanes;
+  const auto cell = [&](char* place) { return reinterpret_cast<float*>(place + index * model_.layer_bytes()) + start; };
+  for (int r = 0; r < count_; ++r) {
+    const Row& row = rows_[r];
+    const float* before = row.position ? cell(row.self.places[row.position - 1 - row.self.first]) : nullptr;
+    const float* content = projected(r) + start;
+    kernels_.recur(content, content + model_.width, before, cell(row.place()), stream(r) + start, (last - first) * kLanes);
+  }
+  record_time(Profile::kRows);
+  barrier();
+  if (!model_.settings.pre_norm) normalise_stream(layer.self_norm);
 }
 
 void Pass::cross_attention(const Layer& layer, int index) {

@@ -71,9 +71,14 @@ Stack read_stack(const Model& model, const Tensors& tensors, bool is_decoder) {
   for (int index = 0; index < (is_decoder ? s.decoder_layers : s.encoder_layers); ++index) {
     const std::string path = name + ".layers." + std::to_string(index);
     Layer& layer = stack.layers.emplace_back();
-    layer.self_norm = norm(path + ".self_attention_norm");
-    layer.self_input = matrix(path + ".self_attention.input", 2 * model.keys + model.values, width);
-    layer.self_output = matrix(path + ".self_attention.output", width, model.values);
+    if (is_decoder && s.ssru) {
+      layer.self_norm = norm(path + ".ssru_norm");
+      layer.ssru = matrix(path + ".ssru", 2 * width, width);
+    } else {
+      layer.self_norm = norm(path + ".self_attention_norm");
+      layer.self_input = matrix(path + ".self_attention.input", 2 * model.keys + model.values, width);
+      layer.self_output = matrix(path + ".self_attention.output", width, model.values);
+    }
     if (is_decoder) {
       layer.cross_norm = norm(path + ".cross_attention_norm");
       layer.cross_query = matrix(path + ".cross_attention.query", model.keys, width);

@@ -1,6 +1,7 @@
 // A packed model: checked views into memory that the caller owns. decoding/native/packing.py makes the layout.
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <string>
 #include <vector>
@@ -17,13 +18,13 @@ struct Tensor {
 };
 using Tensors = std::map<std::string, Tensor>;
 
-enum class Positions { kSinusoidal, kSinusoidalHalves, kLearned, kRotary, kRelative };
+enum class Positions { kSinusoidal, kSinusoidalHalves, kSinusoidalMarian, kLearned, kRotary, kRelative };
 
 struct Settings {
   int vocab_size, source_vocab_size;  // The second is 0 where the vocabulary is shared.
   int encoder_layers, decoder_layers, d_model, encoder_d_ff, decoder_d_ff, heads, d_k, d_v;
   int max_positions, relative_max_distance, window;  // A window of 0 sees everything.
-  bool layer_norm, pre_norm, embedding_norm, gated, tied_output, quantised;
+  bool layer_norm, pre_norm, embedding_norm, gated, ssru, tied_output, quantised;
   float norm_epsilon, embedding_scale;
   Positions positions;
   Activation activation;
@@ -32,6 +33,7 @@ struct Settings {
 struct Layer {
   Norm self_norm, cross_norm, feed_forward_norm;
   Matrix self_input, self_output;  // The input gives queries, keys and values side by side.
+  Matrix ssru;                     // In place of those two: gives the new content, and then the forget gate.
   Matrix cross_query, cross_memory, cross_output;
   Matrix inner, outer;  // Where gated, `inner` gives the gate and then the factor.
 };
@@ -65,7 +67,8 @@ struct Model {
   Table output_rows;
 
   size_t cached_bytes(int count) const { return size_t(count) * (settings.quantised ? 2 : 4); }
-  size_t layer_bytes() const { return cached_bytes(keys + values); }
+  // What one layer keeps of a token: its keys and values, or an SSRU's cell in float32.
+  size_t layer_bytes() const { return std::max(cached_bytes(keys + values), settings.ssru ? width * sizeof(float) : 0); }
 };
 
 // Throws std::invalid_argument unless the tensors are a screen for this model.

@@ -9,7 +9,7 @@ Strides::Strides(const Model& model) {
   int outputs = 0, inputs = model.width;
   for (const Stack* stack : {&model.encoder, &model.decoder}) {
     const Layer& layer = stack->layers[0];
-    outputs = std::max({outputs, model.width, layer.self_input.outputs, layer.inner.outputs});
+    outputs = std::max({outputs, model.width, layer.self_input.outputs, layer.ssru.outputs, layer.inner.outputs});
     inputs = std::max({inputs, layer.self_output.inputs, layer.outer.inputs});
   }
   stream = model.width + kLanes;

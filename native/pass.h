@@ -108,6 +108,7 @@ class Pass {
   void run_stack(const Stack&);
   void embed(const Stack&);
   void self_attention(const Stack&, int index);
+  void ssru(const Layer&, int index);
   void cross_attention(const Layer&, int index);
   void feed_forward(const Layer&);
   void attend(Span Row::*kind, size_t offset, const float* bias, int layer);

@@ -12,14 +12,15 @@ class Sinusoids {
  public:
   explicit Sinusoids(const Settings& s)
       : size_(s.positions == Positions::kRotary ? s.d_k : s.d_model),
-        halves_(s.positions == Positions::kSinusoidalHalves),
+        span_(s.positions == Positions::kSinusoidalMarian ? std::max(size_ - 2, 1) : size_),
+        halves_(s.positions == Positions::kSinusoidalHalves || s.positions == Positions::kSinusoidalMarian),
         used_(s.positions != Positions::kLearned && s.positions != Positions::kRelative) {}
 
   void reach(int length) {
     if (!used_ || length <= length_) return;
     table_.resize(size_t(length) * size_);
     for (int i = 0; i < size_; ++i) {
-      const double rate = std::pow(10000.0, -double(i - i % 2) / size_);
+      const double rate = std::pow(10000.0, -double(i - i % 2) / span_);
       const int column = halves_ ? i / 2 + i % 2 * ((size_ + 1) / 2) : i;
       for (int position = length_; position < length; ++position) {
         table_[size_t(position) * size_ + column] = float(i % 2 ? std::cos(position * rate) : std::sin(position * rate));
@@ -42,6 +43,7 @@ class Sinusoids {
 
  private:
   int size_, length_ = 0;
+  int span_;  // Marian's last rate is exactly 1/10000; the paper's stops one step short of it.
   bool halves_, used_;
   std::vector<float> table_;
 };

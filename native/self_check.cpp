@@ -48,6 +48,8 @@ class Trial {
     for (Activation kind : {Activation::kRelu, Activation::kGelu, Activation::kGeluTanh, Activation::kSwish}) {
       kernels_.activate(kind, x.data(), other.data(), result(kSize), kSize);
     }
+    float* cell = result(2 * kSize);
+    kernels_.recur(other.data(), x.data(), x.data(), cell, cell + kSize, kSize);
   }
 
   void products(int rows, bool sparse) {

@@ -88,6 +88,8 @@ struct Kernels {
   void (*normalise)(const Norm&, const float* x, float* y);
   // y = activation(x) * factor, or activation(x) if `factor` is null.
   void (*activate)(Activation, const float* x, const float* factor, float* y, int size);
+  // An SSRU's step: cell = f * before + (1 - f) * content with f = sigmoid(gate), and y += relu(cell). Null is zeros.
+  void (*recur)(const float* content, const float* gate, const float* before, float* cell, float* y, int size);
   Range (*quantise)(const float* x, int size, void* bytes);
   void (*multiply)(const Matrix&, const Product&);
   void (*compress)(const float* x, int size, void* halves);

@@ -56,6 +56,15 @@ void activate(Activation activation, const float* x, const float* factor, float*
   }
 }
 
+void recur(const float* content, const float* gate, const float* before, float* cell, float* y, int size) {
+  for (int i = 0; i < size; i += kWidth) {
+    const Floats kept = sigmoid(load(gate + i));
+    const Floats value = kept * (before ? load(before + i) : Floats{}) + (1.0f - kept) * load(content + i);
+    store(cell + i, value);
+    store(y + i, load(y + i) + larger(Floats{}, value));
+  }
+}
+
 // The range is the row's own and need not be centred, so a row after ReLU uses all eight bits.
 Range quantise(const float* x, int size, void* bytes) {
   Floats above[2] = {}, below[2] = {};

@@ -114,7 +114,7 @@ class NativeBackend:
                 np.zeros((layers, architecture.heads, rows, columns), np.float32)
                 for layers, rows, columns in (
                     (architecture.encoder_layers, keys, keys),
-                    (architecture.decoder_layers, queries, queries),
+                    (0 if architecture.ssru else architecture.decoder_layers, queries, queries),
                     (architecture.decoder_layers, queries, keys),
                 )
             ]

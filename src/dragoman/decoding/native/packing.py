@@ -93,7 +93,10 @@ class _Packer:
             self.packed[f"{stack}.relative_bias"] = np.ascontiguousarray(by_distance)
         for index in range(architecture.layers(stack)):
             layer = f"{stack}.layers.{index}"
-            self.attention(f"{layer}.self_attention", input=("query", "key", "value"))
+            if stack == "decoder" and architecture.ssru:
+                self.side_by_side(f"{layer}.ssru", f"{layer}.ssru.input", f"{layer}.ssru.forget")
+            else:
+                self.attention(f"{layer}.self_attention", input=("query", "key", "value"))
             if stack == "decoder":
                 self.attention(f"{layer}.cross_attention", query=("query",), memory=("key", "value"))
             self.feed_forward(f"{layer}.feed_forward")
@@ -112,10 +115,12 @@ class _Packer:
 
     def feed_forward(self, name: str) -> None:
         parts = ("gate", "inner") if self.architecture.gated else ("inner",)
-        self.matrix(
-            f"{name}.inner", np.concatenate([_pad(self.affine(f"{name}.{p}"), BLOCK, 1) for p in parts])
-        )
+        self.side_by_side(f"{name}.inner", *(f"{name}.{part}" for part in parts))
         self.matrix(f"{name}.outer", self.affine(f"{name}.outer"))
+
+    def side_by_side(self, name: str, *layers: str) -> None:
+        """Linear layers with one input, as one matrix."""
+        self.matrix(name, np.concatenate([_pad(self.affine(layer), BLOCK, 1) for layer in layers]))
 
     def norms(self) -> None:
         architecture = self.architecture
