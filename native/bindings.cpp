@@ -55,7 +55,7 @@ Settings read_settings(const nb::dict& values) {
   READ(encoder_d_ff), READ(decoder_d_ff), READ(heads), READ(d_k), READ(d_v);
   READ(max_positions), READ(relative_max_distance), READ(window), READ(norm_epsilon), READ(embedding_scale);
   READ(layer_norm), READ(pre_norm), READ(embedding_norm), READ(gated), READ(ssru), READ(tied_output);
-  READ(quantised);
+  READ(quantised), READ(first_position);
 #undef READ
   s.positions = choice<Positions>(
       values["positions"], {"sinusoidal", "sinusoidal_halves", "sinusoidal_marian", "learned", "rotary", "relative"});

@@ -38,6 +38,7 @@ const Settings& checked(const Settings& s) {
     valid &= size > 0 && size <= kLargestSize;
   }
   valid &= s.source_vocab_size >= 0 && s.source_vocab_size <= kLargestSize && s.window >= 0;
+  valid &= s.first_position >= 0 && s.first_position <= kLargestSize;
   if (!valid || int64_t(s.heads) * (s.d_k + s.d_v + 2 * kHeadBlock) > kLargestSize) {
     throw std::invalid_argument("a size in the architecture is out of range");
   }

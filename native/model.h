@@ -23,7 +23,7 @@ enum class Positions { kSinusoidal, kSinusoidalHalves, kSinusoidalMarian, kLearn
 struct Settings {
   int vocab_size, source_vocab_size;  // The second is 0 where the vocabulary is shared.
   int encoder_layers, decoder_layers, d_model, encoder_d_ff, decoder_d_ff, heads, d_k, d_v;
-  int max_positions, relative_max_distance, window;  // A window of 0 sees everything.
+  int first_position, max_positions, relative_max_distance, window;  // A window of 0 sees everything.
   bool layer_norm, pre_norm, embedding_norm, gated, ssru, tied_output, quantised;
   float norm_epsilon, embedding_scale;
   Positions positions;

@@ -12,6 +12,7 @@ class Sinusoids {
  public:
   explicit Sinusoids(const Settings& s)
       : size_(s.positions == Positions::kRotary ? s.d_k : s.d_model),
+        first_(s.first_position),
         span_(s.positions == Positions::kSinusoidalMarian ? std::max(size_ - 2, 1) : size_),
         halves_(s.positions == Positions::kSinusoidalHalves || s.positions == Positions::kSinusoidalMarian),
         used_(s.positions != Positions::kLearned && s.positions != Positions::kRelative) {}
@@ -23,7 +24,8 @@ class Sinusoids {
       const double rate = std::pow(10000.0, -double(i - i % 2) / span_);
       const int column = halves_ ? i / 2 + i % 2 * ((size_ + 1) / 2) : i;
       for (int position = length_; position < length; ++position) {
-        table_[size_t(position) * size_ + column] = float(i % 2 ? std::cos(position * rate) : std::sin(position * rate));
+        const double angle = (first_ + position) * rate;
+        table_[size_t(position) * size_ + column] = float(i % 2 ? std::cos(angle) : std::sin(angle));
       }
     }
     length_ = length;
@@ -42,7 +44,7 @@ class Sinusoids {
   }
 
  private:
-  int size_, length_ = 0;
+  int size_, first_, length_ = 0;
   int span_;  // Marian's last rate is exactly 1/10000; the paper's stops one step short of it.
   bool halves_, used_;
   std::vector<float> table_;

@@ -48,7 +48,7 @@ class SearchOptions:
     def for_source(
         cls, source: Sequence[int], framing: Framing, search: SearchDefaults, margin: float = math.inf
     ) -> "SearchOptions":
-        max_length = min(len(source) + search.extra_length, framing.longest)
+        max_length = min(search.longest_output(len(source)), framing.longest)
         return cls(search.beam, search.length_penalty, max_length, margin=margin)
 
     def penalty(self, length: int) -> float:
