@@ -85,3 +85,84 @@ def test_rows_that_cannot_be_used_are_reported(tmp_path):
 def test_an_entry_needs_text_on_both_sides(terms):
     with pytest.raises(DragomanError, match="needs a term and a translation"):
         Glossary(terms)
+
+
+def read(tmp_path, content, name="terms.csv", **settings):
+    (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return Glossary.read(tmp_path / name, **settings)
+
+
+@pytest.mark.parametrize("header", ["", "source,target,source_lang,target_lang\n"])
+@pytest.mark.parametrize(
+    ("source", "target", "expected"),
+    [
+        ("en", "de", {"driver": "Chauffeur"}),
+        ("de", "en", {"Chauffeur": "driver"}),
+        ("en", "pt-BR", {"driver": "motorista"}),
+        ("en", "fr-CA", {"driver": "pilote"}),
+        (None, None, {"driver": "Chauffeur"}),
+    ],
+)
+def test_only_the_rows_of_this_direction_count(tmp_path, header, source, target, expected):
+    rows = "driver,Chauffeur,EN,DE\nChauffeur,driver,DE,EN\ndriver,condutor,EN,PT-PT\n"
+    rows += "driver,motorista,EN,PT-BR\ndriver,pilote,EN,FR\n"
+    assert read(tmp_path, header + rows, source=source, target=target).digest == Glossary(expected).digest
+
+
+def test_one_row_has_a_direction_too(tmp_path):
+    assert matches(read(tmp_path, "cat,Katze,EN,DE", source="en", target="de"), "cat") == [("cat", "Katze")]
+    with pytest.raises(DragomanError, match="no terms from en to fr"):
+        read(tmp_path, "cat,Katze,EN,DE", source="en", target="fr")
+
+
+def test_an_encoding_can_be_named_and_the_warning_says_how(tmp_path):
+    content = "driver,драйвер\n".encode("cp1251")
+    assert matches(read(tmp_path, content, encoding="windows-1251"), "driver") == [("driver", "драйвер")]
+    with pytest.warns(DragomanWarning, match=r"\(--glossary-encoding\)"):
+        read(tmp_path, content)
+
+
+@pytest.mark.parametrize("header", ["", "Term\n", "English\n"])
+def test_one_column_lists_words_to_keep(tmp_path, header):
+    names = ["Blue Sky", "Acme, Inc.", "Word"]
+    glossary = read(tmp_path, header + "\n".join(names), source="en", target="de")
+    assert glossary.digest == Glossary({name: name for name in names}).digest
+
+
+def test_a_wrong_separator_does_not_make_one_column(tmp_path):
+    with pytest.raises(DragomanError, match="tab, comma or semicolon"):
+        read(tmp_path, "cat = Katze\ndog = Hund\n")
+
+
+@pytest.mark.parametrize(
+    ("root", "entry", "language", "group"),
+    [("martif", "termEntry", "langSet", "tig"), ("tbx", "conceptEntry", "langSec", "termSec")],
+)
+def test_a_termbase_gives_its_preferred_terms(tmp_path, root, entry, language, group):
+    def section(tag, **terms):
+        groups = "".join(
+            f'<{group}><term>{term}</term><termNote type="administrativeStatus">{status}Term-admn-sts'
+            f"</termNote></{group}>"
+            for term, status in terms.items()
+        )
+        return f'<{language} xml:lang="{tag}">{groups}</{language}>'
+
+    concepts = [
+        section("en-US", car="preferred", auto="deprecated")
+        + section("de", Karre="deprecated", Wagen="admitted", Auto="preferred"),
+        section("en", dog="admitted") + section("de", Köter="deprecated") + section("fr", chien="admitted"),
+    ]
+    body = "".join(f"<{entry}>{concept}</{entry}>" for concept in concepts)
+    content = (
+        f'<!DOCTYPE {root} SYSTEM "core.dtd"><{root} xml:lang="en"><text><body>{body}</body></text></{root}>'
+    )
+    found = read(tmp_path, content, "a.tbx", source="en", target="de")
+    assert found.digest == Glossary({"auto": "Auto", "car": "Auto"}).digest
+    assert matches(read(tmp_path, content, "a.tbx", source="fr", target="en"), "chien") == [("chien", "dog")]
+
+
+def test_the_second_of_two_glossaries_wins():
+    first = Glossary({"cat": "Katze", "dog": "Hund"})
+    both = first.merged(Glossary({"cat": "Kater"}))
+    assert matches(both, "cat dog") == [("cat", "Kater"), ("dog", "Hund")]
+    assert first.digest != both.digest == Glossary({"dog": "Hund", "cat": "Kater"}).digest

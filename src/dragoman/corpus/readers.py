@@ -16,6 +16,7 @@ from dragoman.corpus.tables import (
     read_pair_table,
 )
 from dragoman.errors import DragomanError
+from dragoman.files.encodings import NAME_IT
 from dragoman.files.lines import decode_lines, plain_name, read_unpacked
 from dragoman.files.xml import XmlParser, decode_xml_stream
 from dragoman.languages import known_language, normalise_language
@@ -62,11 +63,11 @@ class CorpusSpec:
 
 
 def read_pairs(
-    spec: CorpusSpec, languages: Languages = (None, None), placeholders: bool = False
+    spec: CorpusSpec, languages: Languages = (None, None), as_memory: bool = False
 ) -> ParallelText:
     """The pairs as written. `languages` chooses among the columns or variants of a file that has several.
 
-    With `placeholders`, those of a TMX file are kept. Its other formatting codes never are.
+    `as_memory` keeps a TMX file's placeholders. Its other formatting codes are never kept.
     """
     if spec.target is not None:
         source, target = spec.paths
@@ -78,8 +79,8 @@ def read_pairs(
     chunks = itertools.chain([head], chunks)
     opening = head[:2000].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
     if suffix == ".tmx" or (opening.startswith((b"<?xml", b"<!DOCTYPE", b"<tmx")) and b"<tmx" in opening):
-        return read_tmx(chunks, str(path), languages, spec.encoding, placeholders)
-    lines = decode_lines(chunks, str(path), spec.encoding)
+        return read_tmx(chunks, str(path), languages, spec.encoding, as_memory)
+    lines = decode_lines(chunks, str(path), spec.encoding, "save it as UTF-8" if as_memory else NAME_IT)
     if suffix in _JSON_SUFFIXES or opening.startswith(b'{"'):
         return _read_json_lines(lines, str(path), languages, spec.columns)
     return read_pair_table(lines, str(path), languages, spec.columns)
@@ -198,7 +199,7 @@ def read_tmx(
     if all(languages) and not _has_both(tags, languages):  # Joined memories bring in a language late.
         sample = list(itertools.islice((unit for unit in units if _has_both(unit[1], languages)), 1))
         tags = list(sample[0][1]) if sample else tags
-    source, target = _choose_tags(tags, languages, reader.stated_source, name)
+    source, target = choose_tags(tags, languages, reader.stated_source, name)
     pairs = (_pair(unit, source, target) for unit in itertools.chain(sample, units))
     return ParallelText((normalise_language(source), normalise_language(target)), pairs)
 
@@ -229,11 +230,11 @@ class _UnitReader:
     def _start(self, element: str, attributes: dict[str, str]) -> None:
         element = element.rpartition(":")[2]
         if element == "header":
-            self.stated_source = _tag(attributes.get("srclang", ""))
+            self.stated_source = plain_tag(attributes.get("srclang", ""))
         elif element == "tu":
             self._unit = (self._parser.expat.CurrentLineNumber, {})
         elif element == "tuv":
-            self._language = _tag(attributes.get("xml:lang") or attributes.get("lang") or "")
+            self._language = plain_tag(attributes.get("xml:lang") or attributes.get("lang") or "")
         elif element == "seg":
             self._words = []
         elif element == "ph" and self._placeholders and attributes.get("type") != "lb":
@@ -262,11 +263,11 @@ class _UnitReader:
             self._finished.append(self._unit)
 
 
-def _tag(text: str) -> str:
+def plain_tag(text: str) -> str:
     return text.strip().lower().replace("_", "-")
 
 
-def _nearest(wanted: str, tags: Iterable[str], taken: str | None = None) -> str | None:
+def nearest_tag(wanted: str, tags: Iterable[str], taken: str | None = None) -> str | None:
     """The tag itself, or else another region of its language."""
     free = [tag for tag in tags if tag != taken]
     if wanted in free:
@@ -276,14 +277,14 @@ def _nearest(wanted: str, tags: Iterable[str], taken: str | None = None) -> str 
 
 
 def _has_both(tags: Iterable[str], languages: Languages) -> bool:
-    return all(_nearest(_tag(language or ""), tags) for language in languages)
+    return all(nearest_tag(plain_tag(language or ""), tags) for language in languages)
 
 
-def _choose_tags(tags: list[str], languages: Languages, stated_source: str, name: str) -> tuple[str, str]:
-    source = _nearest(_tag(languages[0]), tags) if languages[0] else None
-    target = _nearest(_tag(languages[1]), tags, source) if languages[1] else None
+def choose_tags(tags: list[str], languages: Languages, stated_source: str, name: str) -> tuple[str, str]:
+    source = nearest_tag(plain_tag(languages[0]), tags) if languages[0] else None
+    target = nearest_tag(plain_tag(languages[1]), tags, source) if languages[1] else None
     if not languages[0]:
-        source = _nearest(stated_source, tags, target) if stated_source not in ("", "*all*") else None
+        source = nearest_tag(stated_source, tags, target) if stated_source not in ("", "*all*") else None
         source = source or (_only_other(tags, target) if target else tags[0])
     if source and not languages[1]:
         target = _only_other(tags, source)
@@ -302,5 +303,5 @@ def _only_other(tags: list[str], taken: str) -> str | None:
 
 def _pair(unit: Unit, source: str, target: str) -> TextPair:
     line, texts = unit
-    source = _nearest(source, texts, target) or ""
-    return TextPair(line, texts.get(source, ""), texts.get(_nearest(target, texts, source) or "", ""))
+    source = nearest_tag(source, texts, target) or ""
+    return TextPair(line, texts.get(source, ""), texts.get(nearest_tag(target, texts, source) or "", ""))

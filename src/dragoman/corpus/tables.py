@@ -4,12 +4,12 @@ import csv
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from dragoman.errors import DragomanError
-from dragoman.languages import known_language, normalise_language
+from dragoman.languages import known_language, language_tag, normalise_language
 
 Languages = tuple[str | None, str | None]
 Row = tuple[int, list[str]]
@@ -20,6 +20,7 @@ _SAMPLE_LINES = 2000
 _HEADER_ROWS = 30
 _NO_LANGUAGES = ("zxx", "zxx")  # ISO 639 for "none": only roles can match.
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?', re.IGNORECASE)
+_CODE = re.compile(r"[A-Za-z]{2,3}(?:[-_]\w+)*")
 _CODE_FENCE = re.compile(r"```\w*\s*")
 _QUOTED_CELL = re.compile(r'(?<![^\t\n])"((?:[^"]|"")*+)"(?![^\t\n])')
 _METADATA = re.compile(r"#|[^\t]*(?::\t|\t\d+[-./]\d+[-./]\d+\b)")
@@ -58,22 +59,29 @@ class Columns:
 
 
 def read_pair_table(
-    lines: Iterable[str], name: str, languages: Languages = (None, None), columns: Sequence[str] = ()
+    lines: Iterable[str],
+    name: str,
+    languages: Languages = (None, None),
+    columns: Sequence[str] = (),
+    one_column: bool = False,
 ) -> ParallelText:
     """The source and target cell of each row. `name` is for messages.
 
     `columns` gives two headings or numbers from 1. Without it, a header that names languages or roles
-    chooses them, and a table with no header must have just two columns.
+    chooses them, and a table with no header must have just two columns. With `one_column`, it may
+    have just one, whose texts are their own translations.
     """
     if columns and (len(columns) != 2 or columns[0] == columns[1]):
         raise DragomanError(f"{name}: name two different columns, not {list(columns)}.")
     rows = read_rows(lines, name)
     sample = list(itertools.islice(rows, _SAMPLE_LINES))
+    if labels := _label_columns(sample):
+        rows = _in_direction(itertools.chain(sample, rows), sample, labels, languages)
+        sample = list(itertools.islice(rows, _SAMPLE_LINES))
     if not sample:
         return ParallelText(languages, iter(()))
-    if labels := _label_columns(sample):
-        sample = list(_without(sample, labels))
-        rows = _without(rows, labels)
+    if one_column and not columns and _usual_width(sample) == 1:
+        return ParallelText(languages, _single_column(itertools.chain(sample, rows), languages))
     place, chosen = _find_header(sample, name, languages, columns)
     header = sample[place][1] if place >= 0 else None
     body = sample[place + 1 :]
@@ -83,20 +91,53 @@ def read_pair_table(
     return ParallelText(chosen.languages, _pairs(itertools.chain(body, rows), chosen, header, width))
 
 
-def _label_columns(sample: list[Row]) -> set[int]:
-    """Columns that name the same language in every row, as in `cat,Katze,EN,DE`. They are no header."""
-    first = sample[0][1]
-    named = [index for index, cell in enumerate(first) if known_language(cell)]
-    if len(sample) < 2 or len(named) != 2 or sum(map(bool, first)) < 4:
-        return set()
-    return {i for i in named if all(cells[i : i + 1] == [first[i]] for _, cells in sample)}
+def _label_columns(sample: list[Row]) -> list[int]:
+    """The two columns that give each row's direction, as in `cat,Katze,EN,DE`, if there are such."""
+    for rows in (sample, sample[1:]):  # The first row may be a header.
+        if rows and sum(map(bool, rows[0][1])) >= 4:
+            found = [index for index in range(len(rows[0][1])) if _holds_labels(rows, index)]
+            if len(found) >= 2:
+                return found[-2:]
+    return []
 
 
-def _without(rows: Iterable[Row], columns: set[int]) -> Iterator[Row]:
+def _holds_labels(rows: list[Row], index: int) -> bool:
+    """Codes, or always the same name: a glossary may well be about the names of languages."""
+    cells = {"".join(cells[index : index + 1]) for _, cells in rows}
+    is_constant = len(cells) == 1 and len(rows) > 1
+    return all(known_language(cell) and (is_constant or _CODE.fullmatch(cell)) for cell in cells)
+
+
+def _in_direction(
+    rows: Iterable[Row], sample: list[Row], labels: list[int], languages: Languages
+) -> Iterator[Row]:
+    """The rows of one direction, without labels. What `languages` leaves open, the first row settles."""
+
+    def direction(cells: list[str]) -> tuple[str, ...]:
+        stated = ["".join(cells[index : index + 1]) for index in labels]
+        return tuple(map(language_tag, stated)) if all(map(known_language, stated)) else ()
+
+    def fits(tags: Sequence[str], wanted: Sequence[str | None], same: Callable[[str], str]) -> bool:
+        return all(not b or same(a) == same(b) for a, b in zip(tags, wanted, strict=True))
+
+    offered = [tags for _, cells in sample if (tags := direction(cells))]
+    same = (
+        language_tag if any(fits(tags, languages, language_tag) for tags in offered) else normalise_language
+    )
+    wanted = next((tags for tags in offered if fits(tags, languages, same)), languages)
     for line, cells in rows:
-        kept = ["" if index in columns else cell for index, cell in enumerate(cells)]
-        if any(kept):
-            yield line, kept
+        tags = direction(cells)
+        if not tags or fits(tags, wanted, same):
+            kept = ["" if index in labels else cell for index, cell in enumerate(cells)]
+            if any(kept):
+                yield line, kept
+
+
+def _single_column(rows: Iterable[Row], languages: Languages) -> Iterator[TextPair]:
+    for number, (line, cells) in enumerate(rows):
+        is_language = (known_language(cells[0]) or "none") == known_language(languages[0] or "")
+        if number or not (is_language or _by_role([cells[0].casefold()], _ROLES[0]) is not None):
+            yield TextPair(line, cells[0], "".join(cells[1:2]) or cells[0], any(cells[2:]))
 
 
 def _pairs(rows: Iterable[Row], chosen: Columns, header: list[str] | None, width: int) -> Iterator[TextPair]:

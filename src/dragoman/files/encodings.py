@@ -14,6 +14,8 @@ from typing import NamedTuple
 
 from dragoman.errors import DragomanError, DragomanWarning
 
+NAME_IT = "name its encoding (--encoding)"
+
 # Left to choose among all encodings, chardet misreads most short Windows-1252 texts.
 # UTF-32's little-endian mark begins with UTF-16's, so it comes first.
 _UTFS = ("utf-8", "utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
@@ -50,16 +52,21 @@ def unreadable(name: object, error: OSError) -> DragomanError:
 
 
 class Decoder:
-    """Decodes one stream. Once it has been read, `codec` (None for ASCII) and `has_bom` describe it."""
+    """Decodes one stream. Once it has been read, `codec` (None for ASCII) and `has_bom` describe it.
 
-    def __init__(self, name: str, encoding: str | None = None, declared: str | None = None) -> None:
+    `remedy` is what messages advise when the encoding may be another.
+    """
+
+    def __init__(
+        self, name: str, encoding: str | None = None, declared: str | None = None, remedy: str = NAME_IT
+    ) -> None:
         self.codec = _codec(encoding) if encoding else None
         if encoding and not self.codec:
             raise DragomanError(
                 f"Unknown encoding '{encoding}'. Use a name such as utf-8, utf-16 or windows-1252."
             )
         self.has_bom = False
-        self._name = name
+        self._name, self._remedy = name, remedy
         # Editors save a file anew and leave its declaration, so one that the bytes can settle is ignored.
         stated = _codec(declared or "ascii") or "ascii"
         self._declared = None if stated.startswith(("utf", "ascii")) else stated
@@ -87,7 +94,7 @@ class Decoder:
             yield self._counted(error.object[: error.start].decode(self.codec, "ignore"))
             raise DragomanError(
                 f"{self._name}, line {self._line()}: the byte 0x{error.object[error.start]:02X} is not valid "
-                f"{self.codec.upper()}. Mend the line, or name the file's encoding (--encoding)."
+                f"{self.codec.upper()}. Mend the line, or {self._remedy}."
             ) from error
 
     def _begin(self, head: bytes) -> bytes:
@@ -103,8 +110,7 @@ class Decoder:
             found, kind = _detect(signature[0] if signature else sample)
             if found is None and not (self.codec and kind == "application/octet-stream"):
                 raise DragomanError(
-                    f"{self._name} is binary ({kind}), not text. "
-                    "Save it as plain text, or name its encoding (--encoding)."
+                    f"{self._name} is binary ({kind}), not text. Save it as plain text, or {self._remedy}."
                 )
             self.codec = self.codec or (found if found in _UTFS[1:] else None)
         self.codec = self.codec or self._declared
@@ -120,7 +126,7 @@ class Decoder:
             return "utf-8"
         warnings.warn(
             f"{self._name}, line {self._line()} is not UTF-8, so the file is read as Windows-1252. "
-            "If accents look wrong, name its encoding (--encoding).",
+            f"If accents look wrong, {self._remedy}.",
             DragomanWarning,
             stacklevel=2,
         )

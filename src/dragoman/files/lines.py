@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from dragoman.errors import DragomanError
-from dragoman.files.encodings import Decoded, Decoder, unreadable
+from dragoman.files.encodings import NAME_IT, Decoded, Decoder, unreadable
 
 LONGEST_LINE = 1 << 26
 _CHUNK = 1 << 16
@@ -54,9 +54,11 @@ def read_lines(path: Path | None, encoding: str | None = None) -> Iterator[str]:
     return decode_lines(read_chunks(path), "standard input" if path is None else str(path), encoding)
 
 
-def decode_lines(chunks: Iterable[bytes], name: str, encoding: str | None = None) -> Iterator[str]:
-    """The lines of any stream of bytes. `name` is for messages."""
-    texts = Decoder(name, encoding).decode(chunks)
+def decode_lines(
+    chunks: Iterable[bytes], name: str, encoding: str | None = None, remedy: str = NAME_IT
+) -> Iterator[str]:
+    """The lines of any stream of bytes. `name` and `remedy` are for messages."""
+    texts = Decoder(name, encoding, remedy=remedy).decode(chunks)
     head = _head(texts)
     held: list[str] = []
     size = count = 0

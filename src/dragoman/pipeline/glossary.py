@@ -1,17 +1,22 @@
 """Terms and the translations that they must get."""
 
+import json
 import os
 import re
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from dragoman.errors import DragomanError, DragomanWarning
 from dragoman.model_store.vocabulary import tidy
 from dragoman.pipeline.words import Range, word_ranges
 
+if TYPE_CHECKING:
+    from dragoman.corpus.tables import Languages, TextPair
+
 LONGEST_TERM = 200
+_FALSE_SEPARATOR = re.compile(r"=|->|→|: | [-–] ")
 _SAME = str.maketrans("’‘‑‐", "''--")
 _PLURAL = re.compile(r"(\w{3,}?)(ies|es|s)")
 
@@ -34,13 +39,15 @@ class Glossary:
 
     def __init__(self, terms: Mapping[str, str]) -> None:
         self._entries: dict[tuple[str, ...], dict[tuple[str, ...], str]] = {}
+        self._terms: dict[str, str] = {}
         self._longest: dict[str, int] = {}  # By first word: how many words its terms have at most.
         for term, translation in terms.items():
             if fault := _fault(term, translation):
                 raise DragomanError(f"The glossary's entry for {str(term)[:40]!r} {fault}")
             words = _words(tidy(term))
             key = tuple(word.lower() for word in words)
-            self._entries.setdefault(key, {}).setdefault(words, tidy(translation))
+            if words not in self._entries.setdefault(key, {}):
+                self._entries[key][words] = self._terms[tidy(term)] = tidy(translation)
             self._longest[key[0]] = max(len(key), self._longest.get(key[0], 0))
 
     def __len__(self) -> int:
@@ -54,19 +61,18 @@ class Glossary:
         source: str | None = None,
         target: str | None = None,
         columns: Sequence[str | int] | None = None,
+        encoding: str | None = None,
     ) -> "Glossary":
-        """Read a CSV or TSV file, as a spreadsheet saves it.
+        """Read a TBX termbase, or a CSV or TSV file as a spreadsheet saves it.
 
         With more than two columns, a header picks them: by the languages `source` and `target`, or by names
-        such as "source" and "target". Or `columns` gives two headings, or two numbers from 1.
+        such as "source" and "target". Or `columns` gives two headings, or two numbers from 1. A table of
+        one column lists words to keep as they are. `encoding` is the file's, where it cannot be told.
         """
-        from dragoman.corpus.tables import read_pair_table
-        from dragoman.files.lines import read_lines
-
         name, chosen = os.fspath(path), [str(column) for column in columns or ()]
         terms: dict[str, str] = {}
         empty, repeated = [], []
-        for row in read_pair_table(read_lines(Path(path)), name, (source, target), chosen).pairs:
+        for row in _read_pairs(name, (source, target), chosen, encoding):
             term, translation = tidy(row.source), tidy(row.target)
             if row.ragged:
                 raise DragomanError(
@@ -80,10 +86,27 @@ class Glossary:
             elif terms.setdefault(term, translation) != translation:
                 repeated.append(row.line)
         if not terms:
-            raise DragomanError(f"{name} holds no terms. Each row needs a term and its translation.")
+            pair = f" from {source} to {target}" if source and target else ""
+            raise DragomanError(f"{name} holds no terms{pair}. Each row needs a term and its translation.")
+        if all(term == translation and _FALSE_SEPARATOR.search(term) for term, translation in terms.items()):
+            raise DragomanError(
+                f"{name} has only one column, with rows such as {next(iter(terms))!r}. "
+                "Put a tab, comma or semicolon between a term and its translation."
+            )
         _report(name, empty, "no term or no translation, so it is left out")
         _report(name, repeated, "a second translation of a term; the first is used")
         return cls(terms)
+
+    def merged(self, other: "Glossary") -> "Glossary":
+        """The terms of both. Where both have one, the translation is that of `other`."""
+        return Glossary(self._terms | other._terms)
+
+    @property
+    def digest(self) -> str:
+        """The same for the same terms and translations, in any order and on any machine."""
+        import hashlib
+
+        return hashlib.sha256(json.dumps(sorted(self._terms.items())).encode()).hexdigest()
 
     def _find(self, text: str) -> Iterator[Term]:
         ranges = word_ranges(text)
@@ -115,6 +138,21 @@ class Glossary:
 def find_terms(glossary: Glossary, text: str) -> list[Term]:
     """The terms of a text with composed accents, in order and without overlap."""
     return list(glossary._find(text))
+
+
+def _read_pairs(
+    name: str, languages: "Languages", columns: Sequence[str], encoding: str | None
+) -> Iterator["TextPair"]:
+    from dragoman.corpus.tables import read_pair_table
+    from dragoman.corpus.tbx import read_tbx
+    from dragoman.files.lines import decode_lines, plain_name, read_unpacked
+    from dragoman.files.xml import decode_xml_stream
+
+    path = Path(name)
+    if plain_name(path).suffix.lower() in (".tbx", ".xml"):
+        return read_tbx(decode_xml_stream(read_unpacked(path), name, encoding), name, languages)
+    lines = decode_lines(read_unpacked(path), name, encoding, "name its encoding (--glossary-encoding)")
+    return read_pair_table(lines, name, languages, columns, one_column=True).pairs
 
 
 def _words(text: str) -> tuple[str, ...]:

@@ -119,7 +119,7 @@ class MemoryIndex:
 
     def _read(self) -> Iterator[tuple[str, str, int, int | None]]:
         try:
-            pairs = read_pairs(CorpusSpec(str(self._path)), self._languages, placeholders=True).pairs
+            pairs = read_pairs(CorpusSpec(str(self._path)), self._languages, as_memory=True).pairs
         except MissingLanguagesError:
             return
         for pair in pairs:
