@@ -21,7 +21,7 @@ class Mark:
     key: int
     """The caller's name for it: unique in the segment, but for the two ends of a pair."""
     spelling: str = field(default="", compare=False)
-    """For an atom that is a placeholder: as the file writes it (`%d`). It tells if a number goes there."""
+    """For an atom: a placeholder as the file writes it (`%d`), or a number. It tells if it is a quantity."""
 
 
 Segment = tuple[str | Mark, ...]

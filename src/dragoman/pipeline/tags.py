@@ -37,7 +37,11 @@ def flatten(segment: Segment) -> tuple[str, list[Placed]]:
     if opened:
         raise ValueError(f"The pair {opened[-1]} is never closed.")
     text = "".join(parts)
-    counts = [at for at, mark in marks if mark.spelling and holds_number(mark.spelling, text, (at, at + 1))]
+    counts = [
+        at
+        for at, mark in marks
+        if mark.spelling and (mark.spelling[0].isdigit() or holds_number(mark.spelling, text, (at, at + 1)))
+    ]
     return Rewrite(text, (Edit(at, at + 1, NUMBER_ATOM) for at in counts)).text, marks
 
 
