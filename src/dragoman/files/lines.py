@@ -10,7 +10,7 @@ import itertools
 import os
 import re
 import select
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from io import BufferedReader
 from pathlib import Path
@@ -79,24 +79,39 @@ def decode_lines(
         yield "".join(held).rstrip("\r")
 
 
+Read = Callable[[Path], Iterator[bytes]]
+
+
+@dataclass(frozen=True)
+class _FileLines:
+    path: Path
+    codec: str | None
+    read: Read
+
+    def __iter__(self) -> Iterator[str]:
+        return decode_lines(self.read(self.path), str(self.path), self.codec)
+
+
 class Survey(NamedTuple):
-    lines: Iterator[str]
+    lines: Iterable[str]
+    """Each pass over them reads the file anew."""
     total: int
     layout: Layout
     ends_last_line: bool
 
 
-def survey(path: Path, encoding: str | None = None) -> Survey:
+def survey(path: Path, encoding: str | None = None, *, unpack: bool = False) -> Survey:
     """A first pass, which finds a bad byte before hours are spent on the lines above it."""
+    read: Read = read_unpacked if unpack else read_chunks
     decoder = Decoder(str(path), encoding)
-    texts = decoder.decode(read_chunks(path))
+    texts = decoder.decode(read(path))
     head = _head(texts)
     end = line_end_of(head)
     total, last = 0, "\n"
     for text in filter(None, _with_line_feeds(itertools.chain([head], texts), end)):
         total, last = total + text.count("\n"), text[-1]
     layout = Layout(end, decoder.has_bom)
-    return Survey(read_lines(path, decoder.codec), total + (last != "\n"), layout, last == "\n")
+    return Survey(_FileLines(path, decoder.codec, read), total + (last != "\n"), layout, last == "\n")
 
 
 def _head(texts: Iterator[str]) -> str:
