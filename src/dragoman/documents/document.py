@@ -32,6 +32,8 @@ class Source:
     name: str
     encoding: str | None
     most_unpacked: int
+    source: str | None = None
+    """The language that the file is in, if it is known."""
     target: str | None = None
     """The language to be written, if it is known: a catalogue offers that language's plural forms."""
     columns: Sequence[str] = ()

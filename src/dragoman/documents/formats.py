@@ -46,6 +46,7 @@ def parse(
     format: str | None = None,
     encoding: str | None = None,
     most_unpacked: int = MOST_UNPACKED,
+    source: str | None = None,
     target: str | None = None,
     columns: Sequence[str] = (),
     redo_fuzzy: bool = False,
@@ -62,8 +63,8 @@ def parse(
         read = getattr(importlib.import_module(f"dragoman.documents.{module}"), function)
     except ModuleNotFoundError as error:
         raise missing_extra(f"Translating {name}", "documents") from error
-    source = Source(data, name, encoding, most_unpacked, target, columns, redo_fuzzy)
+    file = Source(data, name, encoding, most_unpacked, source, target, columns, redo_fuzzy)
     if existing:
-        present = dataclasses.replace(source, data=existing[0], name=existing[1], encoding=None, warnings=[])
-        source = dataclasses.replace(source, existing=present)
-    return dataclasses.replace(read(source), warnings=source.warnings)
+        present = dataclasses.replace(file, data=existing[0], name=existing[1], encoding=None, warnings=[])
+        file = dataclasses.replace(file, existing=present)
+    return dataclasses.replace(read(file), warnings=file.warnings)
