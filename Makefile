@@ -9,6 +9,9 @@ demo: .venv-demo/installed
 	@.venv-demo/bin/dragoman translate --to de "The house is wonderful." "Where is the nearest station?"
 	@.venv-demo/bin/dragoman translate --to fr "The house is wonderful." "Where is the nearest station?"
 
+# No test asks Mozilla's host for a model.
+test sanitize test-install: export DRAGOMAN_REGISTRY = none
+
 test: .venv/installed
 	.venv/bin/pytest $(PYTEST_FLAGS)
 

@@ -5,6 +5,8 @@ checkout=$(cd "$(dirname "$0")/.." && pwd)
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
+# With a cache of its own that holds only t5-small, the default model is known.
+export DRAGOMAN_REGISTRY=none DRAGOMAN_CACHE=$work/cache
 
 git clone --quiet "$checkout" clone
 "${PYTHON:-python3}" -m venv env
@@ -14,6 +16,7 @@ rm -rf clone
 
 for source in dist/*.whl dist/*.tar.gz "git+file://$checkout"; do
   env/bin/pip install --quiet --no-cache-dir "$source"
+  env/bin/dragoman models get google-t5/t5-small
   translation=$(env/bin/dragoman translate "The house is wonderful.")
   echo "$source: $translation"
   test "$translation" = "Das Haus ist wunderbar."

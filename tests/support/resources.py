@@ -30,3 +30,18 @@ def hub_model(name):
     except DragomanError as error:
         unavailable(f"{name} cannot be fetched: {error}")
     return name
+
+
+def registry_copy():
+    """A folder laid out as Mozilla's registry, with the models for en-pt and pt-en."""
+    return data_file("bergamot/db/models.json").parents[1]
+
+
+def firefox_model(pair, cache):
+    """The path of the model's folder, fetched from the registry's copy into `cache`."""
+    from dragoman.model_store.locate import locate
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("DRAGOMAN_CACHE", str(cache))
+        patch.setenv("DRAGOMAN_REGISTRY", str(registry_copy()))
+        return str(locate(f"firefox:{pair}").path)

@@ -3,33 +3,42 @@
 import hashlib
 import os
 import re
-import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from dragoman.errors import DragomanError
 from dragoman.languages import language_name, normalise_language
+from dragoman.model_store.cache import FIREFOX, cached_import, imports_folder, open_whole, place_of
+from dragoman.model_store.cache import cache_folder as cache_folder
 from dragoman.model_store.config import read_json
 from dragoman.model_store.folder import CONFIG, ModelFolder
+from dragoman.model_store.sources import T5_SMALL, FetchError, firefox_offer
 from dragoman.model_store.transformers.checkpoint import Checkpoint
 from dragoman.model_store.vocabulary import SentencePieceVocabulary
 
-DEFAULT_MODEL = "google-t5/t5-small"
+if TYPE_CHECKING:
+    from dragoman.model_store.registry import Entry
+
+DEFAULT_MODEL = T5_SMALL
 _DEFAULT_TARGETS = ("de", "fr", "ro")
-_IMPORTS = "models-1"  # Raised whenever an importer would write something else for the same input.
-_HUB_NAME = re.compile(r"(?!.*(?:--|\.\.))(?:\w[\w.-]{0,95}/)?\w[\w.-]{0,95}", re.ASCII)
-_MODEL_FILES = (".json", ".safetensors", ".bin", ".spm", ".model", "merges.txt")
-
-
-def cache_folder() -> Path:
-    """Where converted models and packed weights are kept. It need not exist yet."""
-    if chosen := os.environ.get("DRAGOMAN_CACHE"):
-        return Path(chosen).expanduser().absolute()
-    if (base := Path(os.environ.get("XDG_CACHE_HOME", ""))).is_absolute():
-        return base / "dragoman"
-    from platformdirs import user_cache_path
-
-    return user_cache_path("dragoman")
+_PART = r"\w[\w.-]{0,95}"
+_HUB_NAME = re.compile(
+    rf"(?=.{{1,200}}$)(?!.*(?:--|\.\.))(?:{_PART}/)?{_PART}(?:@{_PART}(?:/{_PART})*)?", re.ASCII
+)
+_MODEL_FILES = (
+    ".json",
+    ".safetensors",
+    ".bin",
+    ".npz",
+    ".spm",
+    ".model",
+    ".yml",
+    ".yaml",
+    ".gz",
+    "merges.txt",
+)
+_IMPORTER_VERSION = 2  # Raised whenever an importer would write something else for the same folder.
 
 
 def default_model(source: str | None, target: str | None) -> str:
@@ -47,44 +56,84 @@ def default_model(source: str | None, target: str | None) -> str:
 
 
 def locate(name_or_path: str | os.PathLike[str]) -> ModelFolder:
-    """A Dragoman folder as it is; a Transformers folder or a hub name by way of the cache."""
+    """A Dragoman folder as it is. Any other folder, a hub name or `firefox:en-pt` by way of the cache."""
     name = os.fspath(name_or_path)
     path = Path(os.path.expanduser(name))  # noqa: PTH111 - Path's own raises on an unknown user.
-    hub_name = isinstance(name_or_path, str) and _HUB_NAME.fullmatch(name)
     if name and os.path.exists(path):  # noqa: PTH110 - Path's own raises on a name that is too long.
         return _locate_folder(path)
-    if not hub_name:
-        raise DragomanError(
-            f"Unknown model '{name}': there is no such folder. Give a model's folder, "
-            f"or a hub name such as {DEFAULT_MODEL}."
-        )
-    return _cached(cache_folder() / _IMPORTS / name.replace("/", "--"), name, lambda: _from_hub(name))
-
-
-def _from_hub(name: str) -> Checkpoint:
-    from dragoman.model_store.transformers.hub import (
-        hub_checkpoint,  # Importing huggingface_hub would double the start-up.
+    if isinstance(name_or_path, str) and name.startswith(FIREFOX):
+        return locate_firefox(name)
+    if isinstance(name_or_path, str) and _HUB_NAME.fullmatch(name):
+        return open_whole(place_of(name)) or _import_from_hub(name)
+    raise DragomanError(
+        f"Unknown model '{name}': there is no such folder. Give a model's folder, "
+        f"a hub name such as {T5_SMALL}, or a name such as {FIREFOX}en-pt."
     )
 
-    return hub_checkpoint(name)
+
+def locate_firefox(name: str, index: Callable[[], Mapping[str, "Entry"]] | None = None) -> ModelFolder:
+    """`index` gives the registry's index, for a caller that may have read it already."""
+    offer = firefox_offer(name)
+    if offer is None:
+        raise DragomanError(
+            f"Unknown model '{name}'. Firefox's are named for their pair, as in {FIREFOX}en-pt."
+        )
+    if folder := open_whole(place_of(offer.name)):
+        return folder
+    from dragoman.model_store import registry
+
+    entry = (index or registry.read_index)().get(offer.name)
+    if entry is None and registry.registry_root() is None:
+        reason = "DRAGOMAN_REGISTRY is 'none'"
+        raise FetchError(f"{name} is not on disk, and {reason}. Unset it to fetch the model.", reason)
+    if entry is None:
+        reason = (
+            f"the registry has no model for {language_name(offer.source)} to {language_name(offer.target)}"
+        )
+        raise FetchError(f"Cannot fetch {name}: {reason}. See `dragoman models --available`.", reason)
+    return cached_import(place_of(offer.name), offer.name, lambda out: registry.fetch_entry(entry, out))
+
+
+def _import_from_hub(name: str) -> ModelFolder:
+    from dragoman.model_store.transformers.hub import hub_checkpoint  # It would double the start-up.
+
+    checkpoint = hub_checkpoint(*name.split("@"))
+    return cached_import(place_of(name), name, lambda out: _import_checkpoint(checkpoint, name, out))
+
+
+def _import_checkpoint(checkpoint: Checkpoint, label: str, out: Path) -> None:
+    from dragoman.model_store.transformers.importing import import_model
+
+    import_model(checkpoint, label, out)
 
 
 def _locate_folder(path: Path) -> ModelFolder:
     if not path.is_dir():
         raise DragomanError(f"{path} is a file. Give the model's folder.")
-    if not (path / CONFIG).exists():
-        raise DragomanError(
-            f"{path} is not a model: it has no {CONFIG}. Give a Transformers folder, "
-            "or the --out of a training run that has saved a model."
+    if (path / CONFIG).exists():
+        settings = read_json(path / CONFIG)
+        if "format_version" in settings or "model_type" not in settings:
+            return _open_own(path)
+        return _import_folder(
+            path, lambda label, out: _import_checkpoint(Checkpoint.in_folder(path), label, out)
         )
-    settings = read_json(path / CONFIG)
-    if "format_version" in settings or "model_type" not in settings:
-        return _open_own(path)
+    from dragoman.model_store.marian.importing import import_marian, is_marian_folder
+
+    if is_marian_folder(path):
+        return _import_folder(path, lambda label, out: import_marian(path, label, out))
+    raise DragomanError(
+        f"{path} is not a model: it has no {CONFIG}, and no weights of Marian's. Give a Transformers, "
+        "Bergamot or Marian folder, or the --out of a training run that has saved a model."
+    )
+
+
+def _import_folder(path: Path, write: Callable[[str, Path], None]) -> ModelFolder:
+    """It is imported again whenever one of its files has changed."""
     real = path.resolve()
     files = sorted(file for file in real.iterdir() if file.name.endswith(_MODEL_FILES) and file.is_file())
     stamps = [(file.name, (it := file.stat()).st_size, it.st_mtime_ns, it.st_ctime_ns) for file in files]
-    place = cache_folder() / _IMPORTS / "+folders" / _digest(real) / _digest(stamps)
-    return _cached(place, real.name, lambda: Checkpoint.in_folder(path), supersedes_siblings=True)
+    place = imports_folder() / "+folders" / _digest(real) / _digest((_IMPORTER_VERSION, stamps))
+    return cached_import(place, real.name, lambda out: write(real.name, out), supersedes_siblings=True)
 
 
 def _open_own(path: Path) -> ModelFolder:
@@ -100,45 +149,3 @@ def _open_own(path: Path) -> ModelFolder:
 
 def _digest(value: object) -> str:
     return hashlib.sha256(ascii(value).encode()).hexdigest()[:16]
-
-
-def _open_whole(place: Path) -> ModelFolder | None:
-    try:
-        folder = ModelFolder.open(place)
-        _ = folder.weights(), folder.vocabulary
-    except DragomanError:
-        return None
-    return folder
-
-
-def _cached(
-    place: Path, label: str, source: Callable[[], Checkpoint], supersedes_siblings: bool = False
-) -> ModelFolder:
-    """The import at `place`, made now if it is absent or damaged. It appears whole or not at all."""
-    if folder := _open_whole(place):
-        return folder
-    from filelock import FileLock
-
-    from dragoman.model_store.transformers.importing import import_model
-
-    checkpoint = source()
-    scratch = place.with_name(f".{place.name}.partial")
-    try:
-        place.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(place.with_name(f".{place.name}.lock")):
-            if folder := _open_whole(place):  # Another process held the lock, and did the work.
-                return folder
-            try:
-                shutil.rmtree(scratch, ignore_errors=True)
-                import_model(checkpoint, label, scratch)
-                for old in place.parent.glob("[!.]*") if supersedes_siblings else [place]:
-                    shutil.rmtree(old, ignore_errors=True)
-                scratch.rename(place)
-            finally:
-                shutil.rmtree(scratch, ignore_errors=True)
-    except OSError as error:
-        raise DragomanError(
-            f"Cannot import {label} into the cache: {error.filename or place}: {error.strerror}. "
-            "Set DRAGOMAN_CACHE to a writable folder with free space."
-        ) from error
-    return ModelFolder.open(place)

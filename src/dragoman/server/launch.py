@@ -22,7 +22,7 @@ from dragoman.server.settings import KEY_VARIABLE, ServerSettings
 if TYPE_CHECKING:
     import uvicorn
 
-_EXTRA = ("fastapi", "uvicorn", "httptools", "prometheus_client", "py3langid", "python_multipart")
+_EXTRA = ("fastapi", "uvicorn", "httptools", "prometheus_client", "python_multipart")
 
 Model = str | os.PathLike[str]
 

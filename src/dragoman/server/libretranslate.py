@@ -18,9 +18,10 @@ from typing_extensions import TypedDict
 from dragoman.documents.formats import SUFFIXES, parse
 from dragoman.documents.markup import html
 from dragoman.errors import DragomanError
+from dragoman.pipeline.detection import Guess
 from dragoman.pipeline.results import Translation
 from dragoman.server.admission import MOST_TEXTS, MULTIPART, Error, admitted, described, service_of
-from dragoman.server.pairs import Guess, display_name
+from dragoman.server.pairs import display_name
 from dragoman.server.service import AUTO
 
 MOST_ALTERNATIVES = 10
@@ -146,7 +147,7 @@ async def detect(request: Request) -> Response:
     """The likeliest languages of a text, with confidences from 0 to 100."""
     service = service_of(request)
     async with admitted(request, DetectParameters) as asked:
-        guesses = service.pairs.detector.rank(asked.q if isinstance(asked.q, str) else "\n".join(asked.q))
+        guesses = service.pairs.rank(asked.q if isinstance(asked.q, str) else "\n".join(asked.q))
     guesses = guesses or [Guess(service.pairs.languages[0], 0.0)]
     return JSONResponse([dataclasses.asdict(guess) for guess in guesses])
 

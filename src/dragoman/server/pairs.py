@@ -1,36 +1,23 @@
 """The language pairs on offer, all loaded before the first request, and which of them a text needs."""
 
-import functools
 import itertools
 import os
-import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from dragoman.decoding.engine import Engine, EngineOptions
 from dragoman.errors import DragomanError, warn
-from dragoman.languages import known_language, language_name, normalise_language
-from dragoman.model_store.locate import default_model, locate
+from dragoman.languages import OTHER_SCRIPT, best_language, language_fit, language_name, language_tag
+from dragoman.model_store.choosing import choose_models
+from dragoman.model_store.config import Direction
+from dragoman.model_store.folder import ModelFolder
+from dragoman.model_store.locate import locate
+from dragoman.pipeline.detection import Guess, can_detect, rank_languages
 from dragoman.pipeline.pipeline import Pipeline
 
 UNSTATED = "und"
 """ISO 639's "undetermined". A model that never stated a language answers for any that no other model has."""
 LanguagePair = tuple[str, str]
-SAMPLE = 1000
-"""How many characters are looked at."""
-# A word or two fit dozens of languages. These prior odds settle such cases for a language that the server
-# has, and more so for one that it can translate as asked. A sentence's own evidence outweighs both.
-_ODDS_IF_SERVED = 20
-_ODDS_IF_EXPECTED = 120
-_NOT_LANGUAGE = re.compile(r"\w{2,10}://\S+|[^\s@]{1,64}@\S+|[\d\s]+")
-
-
-@dataclass(frozen=True)
-class Guess:
-    language: str
-    confidence: float
-    """From 0 to 100, as LibreTranslate gives it."""
 
 
 @dataclass(frozen=True)
@@ -45,32 +32,53 @@ class LanguagePairs:
     def __init__(self, pipelines: Mapping[LanguagePair, Pipeline]) -> None:
         self.pipelines = dict(pipelines)
         self.languages = list(dict.fromkeys(code for pair in pipelines for code in pair))
-        self.detector = Detector(self.languages)
+        self._undetectable = {code for code in self.languages if not can_detect(code)}
 
     def __str__(self) -> str:
         listed = ", ".join(f"{source} to {target}" for source, target in list(self.pipelines)[:20])
         return listed + (f" and {len(self.pipelines) - 20} more" if len(self.pipelines) > 20 else "")
 
     def find(self, source: str, target: str) -> LanguagePair | None:
-        wanted = itertools.product((source, UNSTATED), (target, UNSTATED))
+        """The pair that fits best. It writes no other script than the one asked for."""
+        if (source, target) in self.pipelines:
+            return source, target
+        wanted = itertools.product(
+            self._fitting(source, OTHER_SCRIPT), self._fitting(target, OTHER_SCRIPT + 1)
+        )
         return next((pair for pair in wanted if pair in self.pipelines), None)
+
+    def _fitting(self, asked: str, least: int) -> list[str]:
+        fits = {code: language_fit(asked, code) for code in self.languages}
+        return [
+            *sorted((code for code in fits if fits[code] >= least), key=lambda code: -fits[code]),
+            UNSTATED,
+        ]
 
     def targets_of(self, source: str) -> list[str]:
         return sorted(target for offered, target in self.pipelines if offered == source)
 
     def sources_of(self, target: str) -> list[str]:
-        return [source for source, offered in self.pipelines if offered in (target, UNSTATED)]
+        targets = self._fitting(target, OTHER_SCRIPT + 1)
+        return [source for source, offered in self.pipelines if offered in targets]
+
+    def rank(self, text: str, expected: Collection[str] = ()) -> list[Guess]:
+        """The likeliest languages of a text, under the codes that this server lists."""
+        guesses = rank_languages(text, expected, self.languages)
+        return [Guess(self._listed_as(guess.language), guess.confidence) for guess in guesses]
+
+    def _listed_as(self, language: str) -> str:
+        return best_language(language, self.languages) or language.removesuffix("-Hans")
 
     def detect(self, text: str, target: str) -> Choice:
         """For a text whose language was not named."""
         expected = self.sources_of(target)
         if not expected:
             raise DragomanError(f"No model here translates into '{target}'. This server has: {self}.")
-        guesses = self.detector.rank(text, expected)
-        if guesses and (guesses[0].language == target or self.find(guesses[0].language, target)):
+        guesses = self.rank(text, expected)
+        if guesses and (_is_same(guesses[0].language, target) or self.find(guesses[0].language, target)):
             return self.choice(guesses[0], target)
         # The identifier cannot speak against a language that it does not know.
-        unknown = [code for code in expected if code not in self.detector.languages]
+        unknown = [code for code in expected if code in self._undetectable]
         if unknown or not guesses:
             return self.choice(Guess((unknown or expected)[0], 0.0), target)
         raise DragomanError(
@@ -80,13 +88,17 @@ class LanguagePairs:
 
     def choice(self, source: Guess, target: str) -> Choice:
         pair = self.find(source.language, target)
-        if source.language == target and target in self.languages:
-            return Choice(source, pair if pair == (target, target) else None)
+        if _is_same(source.language, target) and best_language(target, self.languages):
+            return Choice(source, pair if pair and _is_same(*pair) else None)
         if pair is None:
             raise DragomanError(
                 f"No model here translates '{source.language}' to '{target}'. This server has: {self}."
             )
         return Choice(source, pair)
+
+
+def _is_same(source: str, target: str) -> bool:
+    return language_fit(source, target) > OTHER_SCRIPT
 
 
 def display_name(code: str) -> str:
@@ -100,72 +112,61 @@ def load_pairs(
     options: EngineOptions,
 ) -> LanguagePairs:
     """Each model's pairs, narrowed to the given languages, if any. A pair goes to the first model with it."""
-    sources, targets = (list(map(normalise_language, codes)) for codes in (sources, targets))
+    sources, targets = (list(map(language_tag, codes)) for codes in (sources, targets))
+    if not models:
+        return _default_pairs(sources, targets, options)
     pipelines: dict[LanguagePair, Pipeline] = {}
-    for model in models or _default_models(sources, targets):
-        folder, before = locate(model), len(pipelines)
-        engine = None
-        for direction in folder.config.directions:
-            offered = itertools.product(
-                _narrow(direction.source, sources), _narrow(direction.target, targets)
-            )
-            if new := [pair for pair in offered if pair not in pipelines]:
-                engine = engine or Engine(folder, options)
-                pipelines |= dict.fromkeys(new, Pipeline(engine, direction))
-        if len(pipelines) == before and pipelines:
+    for model in models:
+        folder = locate(model)
+        new = {
+            pair: each for pair, each in _offered(folder, sources, targets).items() if pair not in pipelines
+        }
+        if new:
+            engine = Engine(folder, options)
+            by_direction = {direction: Pipeline(engine, direction) for direction in set(new.values())}
+            pipelines |= {pair: by_direction[direction] for pair, direction in new.items()}
+        elif pipelines:
             warn(f"{model} adds no language pair, so it is not served.")
-        elif not pipelines:
+        else:
             raise DragomanError(
                 f"{model} offers no pair with these languages. `dragoman info` lists the pairs of a model."
             )
     return LanguagePairs(pipelines)
 
 
-def _narrow(stated: str | None, wanted: Sequence[str]) -> Sequence[str]:
-    if stated is None:
-        return wanted or [UNSTATED]
-    return [stated] if not wanted or stated in wanted else []
+def _offered(
+    folder: ModelFolder, sources: Sequence[str], targets: Sequence[str]
+) -> dict[LanguagePair, Direction]:
+    # A model with language tags has one direction without, which promises no language.
+    directions = [each for each in folder.config.directions if each.target] or folder.config.directions
+    stated_sources = list(dict.fromkeys(each.source for each in directions if each.source))
+    stated_targets = list(dict.fromkeys(each.target for each in directions if each.target))
+    offered: dict[LanguagePair, Direction] = {}
+    for direction in directions:
+        for pair in itertools.product(
+            _narrow(direction.source, stated_sources, sources),
+            _narrow(direction.target, stated_targets, targets),
+        ):
+            offered.setdefault(pair, direction)
+    return offered
 
 
-def _default_models(sources: Sequence[str], targets: Sequence[str]) -> list[str]:
+def _narrow(stated: str | None, all_stated: Sequence[str], wanted: Sequence[str]) -> Sequence[str]:
+    """The codes under which one side of a direction is served."""
+    if not wanted:
+        return [language_tag(stated or UNSTATED)]
+    return [code for code in wanted if stated is None or best_language(code, all_stated) == stated]
+
+
+def _default_pairs(sources: Sequence[str], targets: Sequence[str], options: EngineOptions) -> LanguagePairs:
     unnamed: list[str | None] = [None]
     wanted = itertools.product([*sources] or unnamed, [*targets] or unnamed)
-    names = [default_model(source, target) for source, target in wanted if source is None or source != target]
-    if not names:
+    routes = [
+        choose_models(source, target) for source, target in wanted if source is None or source != target
+    ]
+    if not routes:
         raise DragomanError("The source and the target are the same language. Check --from and --to.")
-    return list(dict.fromkeys(names))
-
-
-@functools.cache
-def _identifier() -> Any:
-    from py3langid.langid import MODEL_FILE, LanguageIdentifier
-
-    identifier = LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
-    identifier.set_languages([label for label in identifier.labels if known_language(label) == label])
-    return identifier
-
-
-class Detector:
-    """Tells which language a text is in, with py3langid, whose model comes inside its package."""
-
-    def __init__(self, served: Collection[str]) -> None:
-        self._served = set(served)
-        self._identifier = _identifier()
-        # The identifier files Bokmål under Norwegian.
-        self._names = {"no": "nb"} if "nb" in served and "no" not in served else {}
-        self.languages = {self._names.get(label, label) for label in self._identifier.labels}
-
-    def rank(self, text: str, expected: Collection[str] = ()) -> list[Guess]:
-        """Up to three languages, the likeliest first. None for a text without letters."""
-        sample = _NOT_LANGUAGE.sub(" ", text.lstrip()[:SAMPLE])
-        if not any(map(str.isalpha, sample)):
-            return []
-        odds = dict.fromkeys(self._served, _ODDS_IF_SERVED) | dict.fromkeys(expected, _ODDS_IF_EXPECTED)
-        weights = {}
-        for label, probability in self._identifier.rank(sample):
-            code = self._names.get(label, label)
-            weights[code] = probability * odds.get(code, 1)
-        total = sum(weights.values())
-        best = sorted(weights, key=weights.__getitem__, reverse=True)[:3]
-        guesses = [Guess(code, round(100 * weights[code] / total, 1)) for code in best]
-        return [guesses[0], *(guess for guess in guesses[1:] if guess.confidence >= 5)]
+    if any(len(route) > 1 for route in routes):
+        sources, targets = [*sources, "en"], [*targets, "en"]
+    paths = dict.fromkeys(folder.path for route in routes for folder, _ in route)
+    return load_pairs(list(paths), sources, targets, options)

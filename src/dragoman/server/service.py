@@ -14,19 +14,14 @@ from dragoman.decoding.engine import Engine
 from dragoman.decoding.ordering import submit_ahead
 from dragoman.decoding.scheduler import Client, Job
 from dragoman.documents.document import Document
-from dragoman.languages import normalise_language
+from dragoman.languages import language_tag
 from dragoman.pipeline.cache import SentenceCache
+from dragoman.pipeline.detection import SAMPLE, Guess
 from dragoman.pipeline.options import Options
 from dragoman.pipeline.pipeline import Pipeline
 from dragoman.pipeline.results import Translation
 from dragoman.pipeline.segment import Segment
-from dragoman.server.pairs import (
-    SAMPLE,
-    UNSTATED,
-    Choice,
-    Guess,
-    LanguagePairs,
-)
+from dragoman.server.pairs import UNSTATED, Choice, LanguagePairs
 from dragoman.server.settings import ServerSettings
 
 AUTO = "auto"
@@ -84,7 +79,7 @@ class Service:
         choices = await self.choose(texts, source, target)
         results = await self._run(choices, (document.segments for document in documents), changes)
         self._count(choices, texts)
-        language = normalise_language(target)
+        language = language_tag(target)
 
         def render(choice: Choice, document: Document) -> tuple[Guess, bytes]:
             segments = [next(results).segment if choice.pair else each for each in document.segments]
@@ -93,7 +88,7 @@ class Service:
         return await in_thread_if_large(size, lambda: list(map(render, choices, documents)))
 
     async def choose(self, texts: Sequence[str], source: str, target: str) -> list[Choice]:
-        source, target = normalise_language(source), normalise_language(target)
+        source, target = language_tag(source), language_tag(target)
         if source != AUTO:
             return [self.pairs.choice(Guess(source, 100.0), target)] * len(texts)
         size = sum(min(len(text), SAMPLE) + 100 for text in texts)

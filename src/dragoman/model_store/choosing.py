@@ -1,0 +1,192 @@
+"""Chooses the model for a language pair, or two that meet in English, when the user has named none."""
+
+import dataclasses
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from dragoman.errors import DragomanError, warn
+from dragoman.languages import (
+    OTHER_SCRIPT,
+    is_language,
+    language_fit,
+    language_name,
+    language_tag,
+    normalise_language,
+)
+from dragoman.model_store.cache import FIREFOX, cached_names, place_of
+from dragoman.model_store.config import Direction
+from dragoman.model_store.directions import choose_direction
+from dragoman.model_store.folder import ModelFolder
+from dragoman.model_store.locate import locate, locate_firefox
+from dragoman.model_store.opus import OPUS, opus_offers
+from dragoman.model_store.sources import T5_OFFERS, FetchError, Offer, firefox_offer
+
+if TYPE_CHECKING:
+    from dragoman.model_store.registry import Entry
+
+Route = list[tuple[ModelFolder, Direction]]
+"""One model, or two of which the first translates into English."""
+
+_PIVOT = "en"
+_LISTED = 20
+
+
+def choose_models(source: str | None, target: str | None) -> Route:
+    """The first route that works, fetched if need be: on disk, Firefox's, OPUS-MT, t5-small, or a mixture."""
+    source, target = default_pair(source, target)
+    chooser = _Chooser()
+    return chooser.first_working(chooser.candidates(source, target), source, target)
+
+
+def fetch_best_models(source: str, target: str) -> Route:
+    """As `choose_models`, but what is on disk does not stand in the way of a better source."""
+    source, target = default_pair(source, target)
+    chooser = _Chooser(prefers_disk=False)
+    return chooser.first_working(chooser.candidates(source, target), source, target)
+
+
+def default_routes() -> dict[tuple[str, str], Route]:
+    """What `choose_models` gives for each pair that is on disk. It reads no weights and needs no network."""
+    on_disk = _offers_on_disk()
+    steps = {}
+    for offer in itertools.chain(*on_disk):
+        try:
+            steps[offer] = _step(ModelFolder.open(place_of(offer.name)), offer.source, offer.target)
+        except DragomanError as error:
+            warn(f"{offer.name} is left out: {error}")
+    routes: dict[tuple[str, str], Route] = {}
+    for offer, step in steps.items():
+        routes.setdefault((offer.source, offer.target), [step])
+    into = {source: route for (source, target), route in routes.items() if target == _PIVOT}
+    out_of = {target: route for (source, target), route in routes.items() if source == _PIVOT}
+    for source, target in itertools.product(into, out_of):
+        if normalise_language(source) != normalise_language(target):
+            routes.setdefault((source, target), into[source] + out_of[target])
+    return routes
+
+
+def default_pair(source: str | None, target: str | None) -> tuple[str, str]:
+    """As tags. A side that is not given is English; with neither, English to German."""
+    source = _PIVOT if source is None else language_tag(source)
+    if target is None:
+        target = "de" if normalise_language(source) == _PIVOT else _PIVOT
+    target = language_tag(target)
+    for code in (source, target):
+        if not is_language(code):
+            raise DragomanError(f"Unknown language '{code}'. Give a code such as 'de', or a --model.")
+    if normalise_language(source) == normalise_language(target):
+        name = language_name(normalise_language(source))
+        raise DragomanError(f"Source and target are both {name}. Give both --from and --to.")
+    return source, target
+
+
+class _Chooser:
+    """One choice. It asks for the registry's index at most once, and tries no model twice."""
+
+    def __init__(self, prefers_disk: bool = True) -> None:
+        self._prefers_disk = prefers_disk
+        self._on_disk = _offers_on_disk()
+        self._failed: set[str] = set()
+        self._failures: list[str] = []
+
+    def candidates(self, source: str, target: str) -> Iterator[Sequence[Offer]]:
+        """The routes in order of preference. Those on disk come before any use of the network."""
+        if self._prefers_disk:
+            yield from _direct(self._on_disk, source, target)
+            yield from _through_english(self._on_disk, source, target)
+        firefox = [[*self._on_disk[0], *(entry.offer for entry in self._index.values())]]
+        others = [opus_offers(), T5_OFFERS]
+        yield from _direct(firefox, source, target)
+        yield from _through_english(firefox, source, target)
+        yield from _direct(others, source, target)
+        on_disk = self._on_disk if self._prefers_disk else []
+        yield from _through_english([*on_disk, *firefox, *others], source, target)
+
+    def first_working(self, candidates: Iterable[Sequence[Offer]], source: str, target: str) -> Route:
+        for offers in candidates:
+            if self._failed.isdisjoint(offer.name for offer in offers):
+                stops = [source, target] if len(offers) == 1 else [source, _PIVOT, target]
+                if route := self._open(offers, stops):
+                    for failure in self._failures:
+                        warn(f"{failure} Using {' and '.join(offer.name for offer in offers)} instead.")
+                    return route
+        raise self._no_model(source, target)
+
+    @cached_property
+    def _index(self) -> dict[str, "Entry"]:
+        from dragoman.model_store.registry import read_index
+
+        try:
+            return read_index()
+        except FetchError as error:
+            self._failures.append(f"Firefox's models are out of reach: {error.reason}.")
+            return {}
+
+    def _open(self, offers: Sequence[Offer], stops: Sequence[str]) -> Route | None:
+        route = []
+        for offer, (source, target) in zip(offers, itertools.pairwise(stops), strict=True):
+            try:
+                is_firefox = offer.name.startswith(FIREFOX)
+                folder = locate_firefox(offer.name, lambda: self._index) if is_firefox else locate(offer.name)
+                route.append(_step(folder, source, target))
+            except DragomanError as error:
+                reason = error.reason if isinstance(error, FetchError) else str(error).rstrip(".")
+                self._failed.add(offer.name)
+                self._failures.append(f"{_in_words(offer)} could not be fetched: {reason}.")
+                return None
+        return route
+
+    def _no_model(self, source: str, target: str) -> DragomanError:
+        pair = f"{language_name(source)} to {language_name(target)}"
+        pairs = sorted({f"{offer.source}-{offer.target}" for offer in itertools.chain(*_offers_on_disk())})
+        listed = ", ".join(pairs[:_LISTED]) + (", …" if len(pairs) > _LISTED else "")
+        if self._failures:
+            opening, remedy = f"No model for {pair} is on disk or within reach.", "Try again when online"
+        else:
+            opening = f"No default model translates {pair}, directly or through English."
+            remedy = "See `dragoman models --available`"
+        closing = f"On disk: {listed or 'nothing'}. {remedy}, or name a model with --model."
+        return DragomanError(" ".join([opening, *self._failures, closing]))
+
+
+def _offers_on_disk() -> list[Sequence[Offer]]:
+    """Firefox's, OPUS-MT's and t5-small's. Any other model is used only when named."""
+    names = cached_names()
+    firefox = [firefox_offer(name) for name in names if name.startswith(FIREFOX)]
+    opus = opus_offers() if any(name.startswith(OPUS) for name in names) else ()
+    return [[offer for offer in each if offer and offer.name in names] for each in (firefox, opus, T5_OFFERS)]
+
+
+def _direct(sources: Iterable[Sequence[Offer]], source: str, target: str) -> Iterator[tuple[Offer]]:
+    """From each source, the offer that fits best."""
+
+    def fit(offer: Offer) -> tuple[int, int]:
+        return language_fit(target, offer.target), language_fit(source, offer.source)
+
+    for offers in sources:
+        if fitting := [offer for offer in offers if min(fit(offer)) > OTHER_SCRIPT]:
+            yield (max(fitting, key=fit),)
+
+
+def _through_english(
+    sources: Sequence[Sequence[Offer]], source: str, target: str
+) -> Iterator[Sequence[Offer]]:
+    halves = itertools.product(_direct(sources, source, _PIVOT), _direct(sources, _PIVOT, target))
+    return (first + second for first, second in halves)
+
+
+def _step(folder: ModelFolder, source: str, target: str) -> tuple[ModelFolder, Direction]:
+    """A model of a language group does not state its source, which splitting and the checks go by."""
+    direction = choose_direction(folder, source, target)
+    return folder, dataclasses.replace(
+        direction, source=direction.source or source, target=direction.target or target
+    )
+
+
+def _in_words(offer: Offer) -> str:
+    maker = (
+        "Firefox" if offer.name.startswith(FIREFOX) else "OPUS-MT" if offer.name.startswith(OPUS) else "T5"
+    )
+    return f"{maker}'s model for {language_name(offer.source)} to {language_name(offer.target)}"
