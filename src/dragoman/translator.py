@@ -1,6 +1,5 @@
 """The public face of the pipeline."""
 
-import dataclasses
 import os
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
@@ -8,10 +7,12 @@ from typing import Any, TypedDict, Unpack, overload
 
 from dragoman.decoding.engine import EngineOptions
 from dragoman.errors import DragomanError
+from dragoman.pipeline.cache import SentenceCache
 from dragoman.pipeline.checks import warn_of
 from dragoman.pipeline.glossary import Glossary
+from dragoman.pipeline.opening import MemoryFiles, open_memory, open_pipeline
 from dragoman.pipeline.options import Options
-from dragoman.pipeline.pipeline import Pipeline, open_pipeline
+from dragoman.pipeline.pipeline import Pipeline
 from dragoman.pipeline.results import Translation
 
 GlossaryLike = Glossary | Mapping[str, str] | str | os.PathLike[str]
@@ -49,10 +50,10 @@ class Translator:
         return self._pipeline.target
 
     @overload
-    def translate(self, text: str, **settings: Unpack["_Settings"]) -> str: ...  # type: ignore[overload-overlap]
+    def translate(self, text: str, **settings: Unpack["_TextSettings"]) -> str: ...  # type: ignore[overload-overlap]
 
     @overload
-    def translate(self, text: Iterable[str], **settings: Unpack["_Settings"]) -> list[str]: ...
+    def translate(self, text: Iterable[str], **settings: Unpack["_TextSettings"]) -> list[str]: ...
 
     def translate(
         self,
@@ -63,20 +64,40 @@ class Translator:
         split: bool = True,
         glossary: GlossaryLike | None = None,
         length_penalty: float | None = None,
+        memory: MemoryFiles | None = None,
+        prefix: str = "",
+        raw: bool = False,
+        sample_seed: int | None = None,
     ) -> str | list[str]:
         """Translate a string, or each string of a list. Line ends and the space between sentences are kept.
 
         - `beam` and `length_penalty` default to the model's. A beam of 1 is greedy search.
         - `batch_size` is how many sentences are in work at once. It changes no translation.
         - `split=False` gives the model each line whole.
-        - `glossary` is a `Glossary`, a mapping from terms to their translations, or a CSV or TSV file.
+        - `glossary` is a `Glossary`, a mapping from terms to their translations, or a file of them.
+        - `memory` is a translation memory's file, or a list of them. What it has approved is used as it is.
+        - `prefix` is how the translation must begin. End it with a space if its last word is complete.
+        - `raw=True` gives the model's own output for each line, with no text handling.
+        - With a `sample_seed`, each translation is drawn at random, by the model's probabilities.
 
         A translation that deserves a look gives a `DragomanWarning`.
         """
-        options = options_for(
-            self, glossary, beam=beam, batch_size=batch_size, split=split, length_penalty=length_penalty
+        results = list(
+            warn_and_unwrap(
+                self._run(
+                    text,
+                    glossary,
+                    memory,
+                    beam=beam,
+                    batch_size=batch_size,
+                    split=split,
+                    length_penalty=length_penalty,
+                    prefix=prefix,
+                    raw=raw,
+                    sample_seed=sample_seed,
+                )
+            )
         )
-        results = list(warn_and_unwrap(self._pipeline.translate_texts(_strings(text), options)))
         return results[0] if isinstance(text, str) else results
 
     def stream(
@@ -88,14 +109,27 @@ class Translator:
         split: bool = True,
         glossary: GlossaryLike | None = None,
         length_penalty: float | None = None,
+        memory: MemoryFiles | None = None,
+        raw: bool = False,
+        sample_seed: int | None = None,
     ) -> Iterator[str]:
         """Yield each translation, in order, as soon as it is ready. A background thread reads `lines`."""
         if isinstance(lines, str):
             raise DragomanError("stream() takes an iterable of lines. For one string, call translate().")
-        options = options_for(
-            self, glossary, beam=beam, batch_size=batch_size, split=split, length_penalty=length_penalty
+        return warn_and_unwrap(
+            self._run(
+                lines,
+                glossary,
+                memory,
+                streaming=True,
+                beam=beam,
+                batch_size=batch_size,
+                split=split,
+                length_penalty=length_penalty,
+                raw=raw,
+                sample_seed=sample_seed,
+            )
         )
-        return warn_and_unwrap(self._pipeline.translate_texts(_strings(lines), options, streaming=True))
 
     @overload
     def details(self, text: str, *, n_best: int = 1, **settings: Unpack["_Settings"]) -> Translation: ...  # type: ignore[overload-overlap]
@@ -115,21 +149,48 @@ class Translator:
         split: bool = True,
         glossary: GlossaryLike | None = None,
         length_penalty: float | None = None,
+        memory: MemoryFiles | None = None,
+        prefix: str = "",
     ) -> Translation | list[Translation]:
         """What `translate` gives, and for each sentence a confidence, word alignments, warnings, and up to
         `n_best - 1` other wordings."""
-        options = options_for(
-            self, glossary, beam=beam, batch_size=batch_size, split=split, length_penalty=length_penalty
+        results = list(
+            self._run(
+                text,
+                glossary,
+                memory,
+                beam=beam,
+                batch_size=batch_size,
+                split=split,
+                length_penalty=length_penalty,
+                prefix=prefix,
+                n_best=n_best,
+                align=True,
+                near_matches=True,
+            )
         )
-        options = dataclasses.replace(options, n_best=n_best, align=True)
-        results = list(self._pipeline.translate_texts(_strings(text), options))
         return results[0] if isinstance(text, str) else results
 
     def score(self, sources: Sequence[str], targets: Sequence[str]) -> list[float]:
         """The natural logarithm of each target's probability given its source, end token included."""
         if isinstance(sources, str) or isinstance(targets, str) or len(sources) != len(targets):
             raise DragomanError("score() takes two lists of equal length: sources and their translations.")
-        return list(self._pipeline.engine.run(map(self._pipeline.score, sources, targets)))
+        return list(
+            self._pipeline.engine.run(map(self._pipeline.score, _strings(sources), _strings(targets)))
+        )
+
+    def _run(
+        self,
+        texts: str | Iterable[str],
+        glossary: GlossaryLike | None,
+        memory: MemoryFiles | None,
+        streaming: bool = False,
+        **settings: Any,
+    ) -> Generator[Translation, None, None]:
+        pipeline = self._pipeline
+        options = options_for(pipeline, glossary, **settings)
+        cache = SentenceCache(open_memory(memory, pipeline))
+        return pipeline.translate_texts(_strings(texts), options, cache, streaming=streaming)
 
 
 class _Settings(TypedDict, total=False):
@@ -138,6 +199,13 @@ class _Settings(TypedDict, total=False):
     split: bool
     glossary: GlossaryLike | None
     length_penalty: float | None
+    memory: MemoryFiles | None
+    prefix: str
+
+
+class _TextSettings(_Settings, total=False):
+    raw: bool
+    sample_seed: int | None
 
 
 def pipeline_of(translator: Translator) -> Pipeline:
@@ -145,19 +213,19 @@ def pipeline_of(translator: Translator) -> Pipeline:
     return translator._pipeline
 
 
-def options_for(translator: Translator, glossary: GlossaryLike | None, **settings: Any) -> Options:
-    """From a public function's keywords. The translator's languages choose a glossary file's columns."""
+def options_for(pipeline: Pipeline, glossary: GlossaryLike | None, **settings: Any) -> Options:
+    """From a public function's keywords. The pipeline's languages choose a glossary file's columns."""
     if isinstance(glossary, Mapping):
         glossary = Glossary(glossary)
     elif isinstance(glossary, str | os.PathLike):
-        glossary = Glossary.read(glossary, source=translator.source, target=translator.target)
+        glossary = Glossary.read(glossary, source=pipeline.source, target=pipeline.target)
     elif not isinstance(glossary, Glossary | None):
         raise DragomanError(f"A glossary is a Glossary, a mapping or a path, not {type(glossary).__name__}.")
     return Options(glossary=glossary, **settings)
 
 
 def _strings(text: str | Iterable[str]) -> Iterator[str]:
-    for each in [text] if isinstance(text, str | bytes) or not isinstance(text, Iterable) else text:
+    for each in [text] if isinstance(text, str | bytes | Mapping) or not isinstance(text, Iterable) else text:
         if not isinstance(each, str):
             raise DragomanError(f"Only strings can be translated, not {type(each).__name__}.")
         yield each

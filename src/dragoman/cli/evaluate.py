@@ -43,7 +43,9 @@ def run(arguments: argparse.Namespace) -> None:
     language = arguments.target_language or (pipeline and pipeline.target) or language_of(arguments.reference)
     require_language(language, arguments.compound_split or arguments.lowercase)
     if pipeline:
-        results = pipeline.translate_texts(lines, options.search_options(arguments, pipeline))
+        results = pipeline.translate_texts(
+            lines, options.search_options(arguments, pipeline), options.search_cache(arguments, pipeline)
+        )
         lines = _gather(warn_and_unwrap(results), len(lines))
     if arguments.output:
         with writing(arguments.output) as write:

@@ -53,6 +53,11 @@ def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if sys.stderr is None:  # It is closed, and `print` would send the messages among the translations.
+        sys.stderr = open(os.devnull, "w")  # noqa: PTH123, SIM115
+    if sys.stdout is None:
+        print("error: Standard output is closed. Redirect it, to /dev/null if need be.", file=sys.stderr)
+        return 1
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(encoding="utf-8")
     try:
@@ -64,6 +69,9 @@ def main(argv: Sequence[str] | None = None) -> int:
             sys.stdout.flush()
     except DragomanError as error:
         print(f"error: {error}", file=sys.stderr)
+        return 1
+    except MemoryError:
+        print("error: Out of memory. Divide the input, or lower --batch-size or --beam.", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)

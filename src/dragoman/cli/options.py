@@ -5,20 +5,45 @@ import dataclasses
 from pathlib import Path
 
 from dragoman.decoding.engine import BACKENDS, PRECISIONS, EngineOptions
-from dragoman.errors import DragomanError
+from dragoman.errors import DragomanError, warn
+from dragoman.pipeline.cache import SentenceCache
 from dragoman.pipeline.glossary import Glossary
+from dragoman.pipeline.opening import open_memory, open_pipeline
 from dragoman.pipeline.options import Options
-from dragoman.pipeline.pipeline import Pipeline, open_pipeline
+from dragoman.pipeline.pipeline import Pipeline
 from dragoman.translator import Translator
+
+
+class LastWins(argparse.Action):
+    """As argparse's own way with a repeated flag, but not in silence."""
+
+    def __call__(self, parser: object, namespace: object, value: object, flag: str | None = None) -> None:
+        if getattr(namespace, self.dest) not in (None, value):
+            warn(
+                f"{flag} is given more than once, so only '{value}' counts. "
+                "`dragoman sync` takes several files and languages."
+            )
+        setattr(namespace, self.dest, value)
 
 
 def add_model_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("model")
     group.add_argument(
-        "--model", metavar="M", help="a hub name or a folder (default: chosen by the languages)"
+        "--model",
+        action=LastWins,
+        metavar="M",
+        help="a hub name or a folder (default: chosen by the languages)",
     )
-    group.add_argument("--from", dest="source_language", metavar="L", help="source language, such as en")
-    group.add_argument("--to", dest="target_language", metavar="L", help="target language, such as de")
+    group.add_argument(
+        "--from",
+        action=LastWins,
+        dest="source_language",
+        metavar="L",
+        help="source language, such as en; auto detects it",
+    )
+    group.add_argument(
+        "--to", action=LastWins, dest="target_language", metavar="L", help="target language, such as de"
+    )
     add_engine_options(parser)
 
 
@@ -62,7 +87,30 @@ def add_search_options(parser: argparse.ArgumentParser) -> None:
     )
     group.add_argument("--batch-size", type=int, metavar="SENTENCES", help="sentences in work at once")
     group.add_argument("--no-split", action="store_true", help="give the model each line whole")
-    group.add_argument("--glossary", type=Path, metavar="FILE", help="CSV or TSV of terms and translations")
+    group.add_argument(
+        "--raw", action="store_true", help="no text handling: nothing is split, protected or checked"
+    )
+    group.add_argument(
+        "--sample", action="store_true", help="draw each translation at random, by the model's odds"
+    )
+    group.add_argument("--seed", type=int, metavar="N", help="for --sample (default: 0)")
+    group = parser.add_argument_group("terms and approved translations")
+    group.add_argument(
+        "--memory",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="TMX or a table; may be repeated",
+    )
+    group.add_argument(
+        "--glossary",
+        action=LastWins,
+        type=Path,
+        metavar="FILE",
+        help="terms and translations: CSV, TSV or TBX",
+    )
+    group.add_argument("--glossary-encoding", metavar="NAME", help="the glossary's, if it cannot be told")
     group.add_argument(
         "--glossary-columns",
         nargs=2,
@@ -75,6 +123,8 @@ def search_options(arguments: argparse.Namespace, pipeline: Pipeline) -> Options
     """The pipeline's languages pick a glossary's columns."""
     if arguments.glossary_columns and arguments.glossary is None:
         raise DragomanError("--glossary-columns needs a file. Add --glossary FILE.")
+    if arguments.seed is not None and not arguments.sample:
+        raise DragomanError("--seed is for sampling. Add --sample.")
     glossary = None
     if arguments.glossary:
         glossary = Glossary.read(
@@ -82,6 +132,7 @@ def search_options(arguments: argparse.Namespace, pipeline: Pipeline) -> Options
             source=pipeline.source,
             target=pipeline.target,
             columns=arguments.glossary_columns,
+            encoding=arguments.glossary_encoding,
         )
     return Options(
         beam=arguments.beam,
@@ -89,7 +140,15 @@ def search_options(arguments: argparse.Namespace, pipeline: Pipeline) -> Options
         split=not arguments.no_split,
         glossary=glossary,
         batch_size=arguments.batch_size,
+        raw=arguments.raw,
+        sample_seed=(arguments.seed or 0) if arguments.sample else None,
+        near_matches=bool(getattr(arguments, "report", None)),
     )
+
+
+def search_cache(arguments: argparse.Namespace, pipeline: Pipeline) -> SentenceCache:
+    """With the memories that `--memory` names."""
+    return SentenceCache(open_memory(arguments.memory, pipeline))
 
 
 def add_detail_options(parser: argparse.ArgumentParser) -> None:

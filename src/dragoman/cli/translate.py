@@ -2,18 +2,31 @@
 
 import argparse
 import os
+import signal
 import sys
+import threading
 import time
-import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dragoman.cli import options
-from dragoman.documents.formats import FORMATS, format_of, parse
-from dragoman.documents.tasks import DocumentTask, LinesTask, Progress, check_output, check_readable, prepare
-from dragoman.errors import DragomanError, DragomanWarning
+from dragoman.documents.formats import ARCHIVES, FORMATS, format_of, parse
+from dragoman.documents.tasks import (
+    ARGUMENTS,
+    DocumentTask,
+    LinesTask,
+    Progress,
+    Reading,
+    Work,
+    check_output,
+    check_readable,
+    prepare,
+    reporting,
+)
+from dragoman.errors import DragomanError, warn
 from dragoman.files.atomic import is_same_file, regular_file
 from dragoman.files.encodings import decode
 from dragoman.languages import known_language
@@ -27,13 +40,30 @@ _SECONDS_BEFORE_PROGRESS = 1.0
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("text", nargs="*", metavar="TEXT", help="default: standard input, line by line")
     group = parser.add_argument_group("files")
-    group.add_argument("-i", "--input", type=_path, metavar="FILE", help="its suffix tells its format")
-    group.add_argument("-o", "--output", type=_path, metavar="FILE", help="default: standard output")
+    group.add_argument(
+        "-i",
+        "--input",
+        action=options.LastWins,
+        type=_path,
+        metavar="FILE",
+        help="its suffix tells its format",
+    )
+    group.add_argument(
+        "-o", "--output", action=options.LastWins, type=_path, metavar="FILE", help="default: standard output"
+    )
     group.add_argument("--format", metavar="NAME", help=", ".join(FORMATS))
     group.add_argument(
         "--encoding", metavar="NAME", help="the input's, if it cannot be told; output is UTF-8"
     )
     group.add_argument("--in-place", action="store_true", help="replace the input file with its translation")
+    group.add_argument(
+        "--columns", nargs="+", default=(), metavar="NAME", help="of a CSV or TSV file: those to translate"
+    )
+    group.add_argument("--unwrap", action="store_true", help="join the wrapped lines of plain text")
+    group.add_argument(
+        "--redo-fuzzy", action="store_true", help="translate a catalogue's fuzzy entries again"
+    )
+    group.add_argument("--report", type=Path, metavar="FILE", help="an .html or .json file for a reviewer")
     options.add_model_options(parser)
     options.add_search_options(parser)
     options.add_detail_options(parser)
@@ -49,22 +79,36 @@ def run(arguments: argparse.Namespace) -> None:
     task = _task(arguments)
     if isinstance(task, DocumentTask):
         _adopt_languages(task, arguments)
-    if arguments.glossary:  # It is read later, since the model's languages choose its columns.
-        check_readable(arguments.glossary)
-    pipeline = options.chosen_pipeline(arguments)
-    settings = options.with_details(arguments, options.search_options(arguments, pipeline))
-    with _progress(task.output) as progress:
-        if isinstance(task, DocumentTask):
-            task.run(pipeline, settings, progress)
-        else:
-            task.run(pipeline, settings, progress, arguments.json)
+    else:
+        task.as_json = arguments.json
+    aids = [path for path in (arguments.glossary, *arguments.memory) if path]
+    for path in aids:  # They are read later, since the model's languages choose their columns.
+        check_readable(path)
+    with reporting(arguments.report, [arguments.input, task.output, *aids]) as report:
+        pipeline = options.chosen_pipeline(arguments)
+        settings = options.with_details(arguments, options.search_options(arguments, pipeline))
+        with _progress(task.output) as progress, _ending_gently():
+            task.run(Work(pipeline, settings, arguments.memory, progress, report))
+
+
+@contextmanager
+def _ending_gently() -> Iterator[None]:
+    """On SIGTERM the journal is completed and the partial output removed, as on Ctrl-C."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before or signal.SIG_DFL)
 
 
 def _task(arguments: argparse.Namespace) -> LinesTask | DocumentTask:
     input, output = arguments.input, arguments.output
     if arguments.text and input:
         raise DragomanError(
-            f"Give either TEXT or -i, not both. For the output file, use -o {arguments.text[0]}."
+            "Give either TEXT or -i with one file, not both. For several files, use `dragoman sync`."
         )
     if arguments.in_place and not input:
         raise DragomanError("--in-place needs a file. Add -i FILE.")
@@ -73,13 +117,19 @@ def _task(arguments: argparse.Namespace) -> LinesTask | DocumentTask:
     format = format_of(named, arguments.format)
     if format != "text" and arguments.json:
         raise DragomanError(f"--json is for plain text, and this is {format}. Drop it, or add --format text.")
-    if format == "docx" and not output and sys.stdout.isatty():
-        raise DragomanError("A Word file cannot be shown in a terminal. Add -o FILE.")
-    if arguments.glossary and output and is_same_file(arguments.glossary, output):
-        raise DragomanError(f"{output} is the glossary. Name another output file.")
+    if format in ARCHIVES and not output and sys.stdout.isatty():
+        raise DragomanError(f"A {format} file cannot be shown in a terminal. Add -o FILE.")
+    for name, path in (
+        ("the glossary", arguments.glossary),
+        *(("a memory", each) for each in arguments.memory),
+    ):
+        if path and output and is_same_file(path, output):
+            raise DragomanError(f"{output} is {name}. Name another output file.")
     if arguments.text:
         return _task_for_texts(arguments, format)
-    return prepare(input, output, format, arguments.encoding, arguments.in_place)
+    chosen = arguments.format or (None if input else format)
+    reading = Reading(chosen, arguments.encoding, arguments.columns, arguments.unwrap, arguments.redo_fuzzy)
+    return prepare(input, output, reading, arguments.in_place)
 
 
 def _task_for_texts(arguments: argparse.Namespace, format: str) -> LinesTask | DocumentTask:
@@ -87,11 +137,20 @@ def _task_for_texts(arguments: argparse.Namespace, format: str) -> LinesTask | D
     texts = [_decoded(text, arguments.encoding) for text in arguments.text]
     if "." in texts[0] and regular_file(Path(texts[0])):
         message = f"{texts[0]} is translated as words. To translate the file of that name, put -i before it."
-        warnings.warn(message, DragomanWarning, stacklevel=1)
+        warn(message)
     if format == "text":
-        return LinesTask(texts, "text", arguments.output, len(texts))
-    document = parse(("\n".join(texts) + "\n").encode(), "TEXT", format=format, encoding="utf-8")
-    return DocumentTask(document, "TEXT", arguments.output)
+        lines = [line for text in texts for line in text.splitlines()]
+        return LinesTask(
+            lines if arguments.unwrap else texts,
+            ARGUMENTS,
+            arguments.output,
+            len(texts),
+            unwrap=arguments.unwrap,
+        )
+    content = ("\n".join(texts) + "\n").encode()
+    return DocumentTask(
+        partial(parse, content, ARGUMENTS, format=format, encoding="utf-8"), ARGUMENTS, arguments.output
+    )
 
 
 def _decoded(text: str, encoding: str | None) -> str:

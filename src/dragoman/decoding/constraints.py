@@ -1,4 +1,4 @@
-"""Beam search whose output must hold given phrases.
+"""Beam search whose output must hold given phrases, or begin with given tokens.
 
 The beam is shared out among hypotheses by how many of the required tokens they have written, so the likely
 ones never crowd out the obedient ones (dynamic beam allocation: Post and Vilar 2018, Hu et al. 2019).
@@ -32,6 +32,14 @@ class Phrase(NamedTuple):
     """As they are spelt after a bracket or a quotation mark, if that is known."""
     ending: int = 0
     """How many letters may be joined to the last word."""
+
+
+class Prefix(NamedTuple):
+    """Tokens that the output begins with. It may also end with them."""
+
+    ids: tuple[int, ...] = ()
+    whole_word: bool = False
+    """No letter may be joined to them."""
 
 
 class _Match(NamedTuple):
@@ -79,18 +87,22 @@ class ConstrainedSearch(BeamSearch):
         options: SearchOptions,
         phrases: Sequence[Phrase],
         text: Callable[[int], str],
+        prefix: Prefix = Prefix(),  # noqa: B008 - It is a tuple.
     ) -> None:
         self._phrases = phrases
         self._text = text
+        self._prefix = prefix
+        framing = dataclasses.replace(framing, target_prefix=(*framing.target_prefix, *prefix.ids))
         self._starts: dict[int, list[tuple[int, tuple[int, ...], bool]]] = {}
         for index, phrase in enumerate(phrases):
             for ids, glued in ((phrase.ids, False), (phrase.glued, True)):
                 if ids:
                     self._starts.setdefault(ids[0], []).append((index, ids[1:], glued))
         owed = sum(len(phrase.ids) * phrase.times for phrase in phrases)
-        self._progress = [_Progress(tuple(phrase.times for phrase in phrases), owed)]
+        room = 0 if prefix.whole_word else None
+        self._progress = [_Progress(tuple(phrase.times for phrase in phrases), owed, room=room)]
         # Any wording that holds the phrases may be far behind the likeliest, so only finished ones prune.
-        beam = max(options.beam + 2, _LEAST_BEAM) if owed else options.beam
+        beam = max(options.beam + 2, _LEAST_BEAM) if owed or prefix.ids else options.beam
         super().__init__(source, framing, dataclasses.replace(options, beam=beam))
 
     def advance(self, rows: Sequence[Sequence[Candidate]]) -> None:
@@ -182,6 +194,8 @@ class ConstrainedSearch(BeamSearch):
 
     def _ask(self, length: int) -> None:
         super()._ask(length)
+        if self._prefix.ids:
+            self._banned -= {self.framing.end}
         if length >= len(self.framing.target_prefix):
             self.count = self._options.beam + len(self._banned) + _SPARE_CANDIDATES
             self.scored = {row: self._wanted(progress) for row, progress in enumerate(self._progress)}

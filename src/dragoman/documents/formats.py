@@ -27,6 +27,21 @@ _FORMATS = {
 }
 FORMATS = tuple(_FORMATS)
 SUFFIXES = {suffix: name for name, (_, _, suffixes) in _FORMATS.items() for suffix in suffixes.split()}
+ARCHIVES = ("docx", "pptx", "xlsx", "odt", "epub")
+BILINGUAL = ("po", "xliff", "xcstrings")
+"""Their files hold each translation beside its source, so an output that exists can keep those it has."""
+
+# None of these is a language's code, since a corpus is often named so: news.pl is Polish, not Perl.
+_UNREAD = """adoc asciidoc ass bat bib c cfg conf cpp css dita eml erb go h hbs hpp ics ini ipynb java jinja
+js jsonl jsx kt latex less lrc lua mbox ndjson org php plist pod properties py qmd r rb resx rmd rs rst rtf
+sbv scss sh sql ssa stringsdict sub svelte svg swift tbx tex texi textile tmx toml tsx ttml twig typ vcf vue
+wiki xaml xml xsl"""
+
+
+def is_unread_format(name: str, beginning: str) -> bool:
+    """Whether a file that would be read as plain text has a syntax of its own."""
+    suffix = PurePath(name).suffix.lower()
+    return suffix[1:] in _UNREAD.split() or (suffix != ".txt" and beginning.lstrip().startswith("<?xml"))
 
 
 def format_of(name: str, chosen: str | None = None) -> str:

@@ -1,5 +1,7 @@
 """Safe writes: a file is written whole or left as it was, and a pipe or a device is never replaced."""
 
+import errno
+import glob
 import os
 import shutil
 import stat
@@ -19,7 +21,7 @@ _STANDARD_INPUT, _STANDARD_OUTPUT = 0, 1
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path beside `path`, and move it into place if the block succeeds."""
-    target = path.resolve()  # A symbolic link keeps pointing at the new content.
+    target = Path(os.path.realpath(path))  # A symbolic link keeps pointing at the new content.
     scratch = target.with_name(f".{target.name[:100]}.{os.urandom(4).hex()}{PARTIAL_SUFFIX}")
     try:
         yield scratch
@@ -61,11 +63,13 @@ def is_same_file(input: Path | None, output: Path | None) -> bool:
 def check_writable(path: Path) -> None:
     """Fails now if the write would fail after the work."""
     try:
+        if path.is_symlink() and Path(os.path.realpath(path)).is_symlink():
+            raise OSError(errno.ELOOP, os.strerror(errno.ELOOP))
         if path.is_dir():
             raise DragomanError(f"Cannot write {path}: it is a folder. Name a file in it.")
         if path.exists() and not os.access(path, os.W_OK):
             raise DragomanError(f"Cannot write {path}: it is read-only. Name another file.")
-        if not _is_stream(path):
+        if not is_stream(path):
             tempfile.TemporaryFile(dir=os.path.dirname(os.path.realpath(path))).close()  # noqa: PTH120
     except OSError as error:
         raise DragomanError(
@@ -73,7 +77,7 @@ def check_writable(path: Path) -> None:
         ) from error
 
 
-def _is_stream(path: Path) -> bool:
+def is_stream(path: Path) -> bool:
     """Renaming a file over /dev/null or a named pipe would destroy it."""
     return path.exists() and (not path.is_file() or path.parent in (Path("/dev"), Path("/dev/fd")))
 
@@ -84,12 +88,25 @@ def writing(path: Path | None) -> Iterator[Callable[[bytes], object]]:
     if path is None:
         sys.stdout.flush()
         yield lambda data: _write_all(sys.stdout.buffer, data)
-    elif _is_stream(path):
+    elif is_stream(path):
         with path.open("ab") as stream:
             yield lambda data: _write_all(stream, data)
     else:
-        with replacing(path) as scratch, scratch.open("wb") as file:
+        with replacing(path) as scratch, scratch.open("xb") as file:
+            usual_mode = scratch.stat().st_mode
+            with suppress(OSError):  # Some file systems have no modes.
+                scratch.chmod(0o600)  # A kill would leave it behind, and the text may be private.
             yield file.write
+            with suppress(OSError):
+                scratch.chmod(usual_mode)
+
+
+def remove_partials(path: Path) -> None:
+    """What killed processes left of their attempts to write `path`."""
+    target = Path(os.path.realpath(path))
+    for scratch in target.parent.glob(f".{glob.escape(target.name[:100])}.{'[0-9a-f]' * 8}{PARTIAL_SUFFIX}"):
+        with suppress(OSError):
+            scratch.unlink()
 
 
 def _write_all(stream: BinaryIO, data: bytes) -> None:

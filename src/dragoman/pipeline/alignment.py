@@ -87,6 +87,14 @@ def align_words(
     return WordAlignment(source, target, _normalised(shares).astype(np.float32))
 
 
+def align_by_position(texts: tuple[str, str], known: Sequence[tuple[Range, Range]] = ()) -> WordAlignment:
+    """With no model to ask: words correspond if they are the same, or about as far into their texts."""
+    words = word_ranges(texts[0]), word_ranges(texts[1])
+    source, target = (np.linspace(0, 1, len(each)) for each in words)
+    distances = np.abs(target[:, None] - source) * len(source)
+    return align_words(_normalised(np.exp(-distances)), texts, words, known)
+
+
 def _overlap(words: Sequence[Range], tokens: Sequence[Range]) -> np.ndarray:
     """`[words, tokens]`: whether they have a character in common."""
     first, second = np.array(words, int).reshape(-1, 1, 2), np.array(tokens, int).reshape(1, -1, 2)

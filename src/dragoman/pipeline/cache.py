@@ -1,4 +1,4 @@
-"""The look-up step: a sentence is translated once, however often it comes.
+"""The look-up step: the caller's own repeats, a translation memory, and the journal of an interrupted job.
 
 A translation depends on its sentence alone, so a remembered one is the same bytes as a new one.
 """
@@ -6,12 +6,18 @@ A translation depends on its sentence alone, so a remembered one is the same byt
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
-from dragoman.decoding.scheduler import Job, gather
+from dragoman.decoding.scheduler import Job
 from dragoman.model_store.config import Direction
 from dragoman.pipeline.options import Options
-from dragoman.pipeline.sentence import Parts
+from dragoman.pipeline.results import NearMatch
+from dragoman.pipeline.sentence import Parts, SentenceResult
+from dragoman.pipeline.spans import ATOM, NUMBER_ATOM
+from dragoman.pipeline.words import Range
+
+if TYPE_CHECKING:
+    from dragoman.pipeline.memory import TranslationMemory
 
 MOST_BYTES = 4 << 20
 
@@ -23,20 +29,34 @@ class Query(NamedTuple):
     direction: Direction
     options: Options
     align: bool
+    spellings: tuple[str, ...] = ()
+    """Of the sentence's atoms, by which a memory knows them."""
+
+
+Translate = Callable[[list[Query]], Job[list[Parts]]]
+
+
+class Journal(Protocol):
+    def recall(self, query: Query) -> Parts:
+        """Empty for a sentence that it does not hold."""
+
+    def record(self, results: Sequence[tuple[Query, Parts]]) -> None: ...
 
 
 class SentenceCache:
-    """One caller's latest results from one model, up to about `MOST_BYTES`.
+    """One caller's latest results from one model, up to about `MOST_BYTES`, and what else it may consult.
 
     It has no lock: the jobs that share it must run on one thread, as those of one engine do.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, memory: "TranslationMemory | None" = None, journal: Journal | None = None) -> None:
+        self.memory = memory
+        self._journal = journal
         self._known: OrderedDict[Query, Parts] = OrderedDict()
         self._size = 0
         self._in_work: dict[Query, _Work] = {}
 
-    def look_up(self, queries: Sequence[Query], translate: Callable[[Query], Job[Parts]]) -> Job[list[Parts]]:
+    def look_up(self, queries: Sequence[Query], translate: Translate) -> Job[list[Parts]]:
         """Recall each sentence, wait for the job that has it in work, or else translate it."""
         found: dict[Query, Parts] = {}
         while missing := dict.fromkeys(query for query in queries if query not in found):
@@ -60,14 +80,11 @@ class SentenceCache:
                     found[query] = work.results[query]
         return [found[query] for query in queries]
 
-    def _translate(
-        self, queries: list[Query], translate: Callable[[Query], Job[Parts]]
-    ) -> Job[dict[Query, Parts]]:
+    def _translate(self, queries: list[Query], translate: Translate) -> Job[dict[Query, Parts]]:
         work = _Work()
         self._in_work.update(dict.fromkeys(queries, work))
         try:
-            results = yield from gather([translate(query) for query in queries])
-            work.results = dict(zip(queries, results, strict=True))
+            work.results = yield from self._recall_or_translate(queries, translate)
         finally:
             work.over = True
             for query in queries:
@@ -80,6 +97,37 @@ class SentenceCache:
         while self._size > MOST_BYTES:
             self._size -= _bytes(*self._known.popitem(last=False))
         return work.results
+
+    def _recall_or_translate(self, queries: list[Query], translate: Translate) -> Job[dict[Query, Parts]]:
+        found = {query: self.approved(query) for query in queries} if self.memory else {}
+        new = [query for query in queries if not found.get(query)]
+        if self._journal:
+            found |= {query: self._journal.recall(query) for query in new}
+        unknown = [query for query in new if not found.get(query)]
+        if unknown:
+            found.update(zip(unknown, (yield from translate(unknown)), strict=True))
+        if self._journal:
+            self._journal.record([(query, found[query]) for query in unknown])
+        for query in new:
+            match = self.memory.near(query.sentence) if self.memory and query.options.near_matches else None
+            if match and found[query]:
+                (place, first), *rest = found[query]
+                found[query] = [(place, first._replace(near_matches=(NearMatch(*match),))), *rest]
+        return found
+
+    def approved(self, query: Query) -> Parts:
+        """The memory's translation, if it has one that begins as the caller asks."""
+        recalled = self.memory.recall(query.sentence, query.spellings) if self.memory else None
+        if not (recalled and recalled.translation.startswith(query.options.prefix)):
+            return []
+        sources, targets = atom_places(query.sentence), atom_places(recalled.translation)
+        copied = sorted((sources[atom], place) for atom, place in zip(recalled.atoms, targets, strict=True))
+        result = SentenceResult(recalled.translation, 1.0, copied=tuple(copied), origin="memory")
+        return [((0, len(query.sentence)), result)]
+
+
+def atom_places(text: str) -> list[Range]:
+    return [(at, at + 1) for at, character in enumerate(text) if character in (ATOM, NUMBER_ATOM)]
 
 
 class _Work:

@@ -1,5 +1,7 @@
 """How a text is to be translated."""
 
+import dataclasses
+import re
 from dataclasses import dataclass, field
 from numbers import Integral
 
@@ -8,11 +10,13 @@ from dragoman.model_store.config import SearchDefaults
 from dragoman.pipeline.glossary import Glossary
 
 MOST_ALTERNATIVES = 64
+LONGEST_PREFIX = 2000
+_NOT_IN_A_LINE = re.compile(r"[\x00-\x1f\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
 class Options:
-    """None picks the model's default. `n_best` and `align` add to a result and never change its text."""
+    """None picks the model's default. `n_best`, `align` and `near_matches` only add to a result."""
 
     beam: int | None = None
     length_penalty: float | None = None
@@ -21,14 +25,43 @@ class Options:
     n_best: int = 1
     """Wordings per sentence, the translation itself included."""
     align: bool = False
+    near_matches: bool = False
+    """Find, for a reviewer, what a translation memory holds that is like each sentence."""
+    prefix: str = ""
+    """The first sentence's translation begins with this. After a space at its end, a new word follows."""
+    raw: bool = False
+    """Give the model each line as it is, with nothing split, protected or checked."""
+    sample_seed: int | None = None
+    """Draw each token from the model's distribution, instead of searching."""
     batch_size: int | None = field(default=None, compare=False)
     """How many sentences are in work at once, which changes no result."""
+
+    @property
+    def identity(self) -> str:
+        """The same, in any process, for options that give the same translations."""
+        return ascii(dataclasses.replace(self, glossary=None, batch_size=None, near_matches=False)) + (
+            self.glossary.digest if self.glossary else ""
+        )
 
     def __post_init__(self) -> None:
         counts = {"The beam": self.beam, "n-best": self.n_best, "The batch size": self.batch_size}
         for name, value in counts.items():
             if value is not None and not isinstance(value, Integral):
                 raise DragomanError(f"{name} must be a whole number, not {value!r}.")
+        if self.sample_seed is not None and not (
+            isinstance(self.sample_seed, Integral) and self.sample_seed >= 0
+        ):
+            raise DragomanError(f"The seed must be a whole number from 0, not {self.sample_seed!r}.")
+        if self.sample_seed is not None and self.beam not in (None, 1):
+            raise DragomanError("Sampling draws one translation, and has no beam. Leave out one of the two.")
+        if (
+            not isinstance(self.prefix, str)
+            or len(self.prefix) > LONGEST_PREFIX
+            or _NOT_IN_A_LINE.search(self.prefix)
+        ):
+            raise DragomanError(f"A prefix is one line of text, of at most {LONGEST_PREFIX} characters.")
+        if self.raw and (self.glossary or self.prefix or self.align or self.n_best > 1):
+            raise DragomanError("Raw translation has no glossary, prefix or details. Leave those out, or it.")
         SearchDefaults().overridden(self.beam, self.length_penalty)  # It refuses what no model could take.
         if not 1 <= self.n_best <= MOST_ALTERNATIVES:
             raise DragomanError(f"n-best must be from 1 to {MOST_ALTERNATIVES}, not {self.n_best}.")

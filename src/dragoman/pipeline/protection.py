@@ -1,6 +1,7 @@
 """Turns a sentence into what the model reads: a placeholder for everything that must come through intact."""
 
 import bisect
+import unicodedata
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
@@ -36,7 +37,21 @@ class ProtectedSentence(NamedTuple):
     constraints: tuple[Constraint, ...] = ()
     """In the sentence's order."""
     capitals: bool = False
-    """The sentence is all in capitals. The model reads it in lower case, and its output is raised."""
+    """The sentence is all in capitals. The model reads it in lower case."""
+    prefix: str = ""
+    """How the model's output must begin."""
+
+    def beginning_with(self, prefix: str) -> "ProtectedSentence":
+        """For a translation that begins with `prefix`, whose protected spans get their placeholders."""
+        prefix = unicodedata.normalize("NFC", prefix).lstrip()
+        edits: list[Edit] = []
+        for constraint in sorted(self.constraints, key=lambda each: -len(each.text)):
+            free = (at for at in occurrences(prefix, constraint.text) if not _overlaps(at, edits))
+            if place := next(free, None):
+                bisect.insort(edits, Edit(*place, constraint.placeholder))
+        if self.capitals:
+            prefix = "".join(c.lower() if at and len(c.lower()) == 1 else c for at, c in enumerate(prefix))
+        return self._replace(prefix=Rewrite(prefix, edits).text.lstrip())
 
     @property
     def rest(self) -> str:
@@ -191,7 +206,7 @@ def _hide(sentence: str, constraint: Constraint) -> Edit:
     return Edit(start, end, " " * left + constraint.placeholder + " " * right)
 
 
-def _overlaps(stretch: Range, others: Sequence[Span | Term]) -> bool:
+def _overlaps(stretch: Range, others: Sequence[Span | Term | Edit]) -> bool:
     """`others` are in order."""
     index = bisect.bisect_right(others, stretch[0], key=lambda other: other.end)
     return index < len(others) and others[index].start < stretch[1]

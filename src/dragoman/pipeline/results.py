@@ -10,6 +10,7 @@ from dragoman.pipeline.segment import Segment
 JSON_VERSION = 1
 
 NoticeKind = Literal["cut_off", "looping", "numbers_differ", "reworded", "span_placed", "untranslated"]
+Origin = Literal["model", "memory"]
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,16 @@ class Alignment:
 
 
 @dataclass(frozen=True)
+class NearMatch:
+    """A unit of a translation memory that is like a sentence, and was not used for it."""
+
+    source: str
+    translation: str
+    similarity: float
+    """From 0 to 1."""
+
+
+@dataclass(frozen=True)
 class Sentence:
     """One sentence of a text, with what is known about its translation."""
 
@@ -58,6 +69,8 @@ class Sentence:
     alignments: tuple[Alignment, ...] = ()
     """Offsets are within this sentence."""
     warnings: tuple[Notice, ...] = ()
+    origin: Origin = "model"
+    near_matches: tuple[NearMatch, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -83,3 +96,8 @@ class Translation:
 class TranslatedSegment:
     segment: Segment
     warnings: tuple[Notice, ...] = ()
+    confidence: float = 1.0
+    """That of its least certain sentence."""
+    origin: Origin = "model"
+    """The memory only if all of its sentences came from there."""
+    near_matches: tuple[NearMatch, ...] = ()

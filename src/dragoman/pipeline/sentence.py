@@ -8,22 +8,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dragoman.decoding.constraints import ConstrainedSearch, Phrase
+from dragoman.decoding.constraints import ConstrainedSearch, Phrase, Prefix
 from dragoman.decoding.engine import Engine
 from dragoman.decoding.scheduler import Job, ScoreRequest
 from dragoman.decoding.search import BeamSearch, Hypothesis, SearchOptions
+from dragoman.errors import DragomanError
 from dragoman.model_store.directions import Framing
 from dragoman.model_store.vocabulary import piece_text
-from dragoman.pipeline.alignment import WordAlignment, align_words, token_weights
+from dragoman.pipeline.alignment import WordAlignment, align_by_position, align_words, token_weights
 from dragoman.pipeline.alphabet import Alphabet
 from dragoman.pipeline.glossary import find_terms
 from dragoman.pipeline.options import Options
 from dragoman.pipeline.protection import ProtectedSentence, Protector
 from dragoman.pipeline.repair import UNKNOWN_SIGN, Repairer
 from dragoman.pipeline.restoration import Draft, Restored, decode, edge_place, read, restore
-from dragoman.pipeline.results import Alternative, Notice
+from dragoman.pipeline.results import Alternative, NearMatch, Notice, Origin
 from dragoman.pipeline.rewrite import Rewrite
 from dragoman.pipeline.words import Range, piece_ranges
+
+_LONGEST_ALIGNED = 512  # Tokens. The weights grow with the square.
 
 
 class SentenceResult(NamedTuple):
@@ -34,6 +37,8 @@ class SentenceResult(NamedTuple):
     copied: tuple[tuple[Range, Range], ...] = ()
     """Each protected span's place in the sentence and in the translation."""
     alignment: WordAlignment | None = None
+    origin: Origin = "model"
+    near_matches: tuple[NearMatch, ...] = ()
 
 
 Parts = list[tuple[Range, SentenceResult]]
@@ -64,7 +69,8 @@ class SentenceTranslator:
 
     def protect(self, sentence: str, options: Options, shown: Sequence[Range] = ()) -> ProtectedSentence:
         terms = find_terms(options.glossary, sentence) if options.glossary else ()
-        return self.protector.protect(sentence, terms, shown)
+        protected = self.protector.protect(sentence, terms, shown)
+        return protected.beginning_with(options.prefix) if options.prefix else protected
 
     def search_until_valid(
         self, protected: ProtectedSentence, ids: list[int], options: Options
@@ -108,6 +114,31 @@ class SentenceTranslator:
             (yield from self._align(attempt, restored.rewrite, pairs)) if align else None,
         )
 
+    def raw(self, line: str, options: Options) -> Job[SentenceResult]:
+        """The model's own output."""
+        source = self._framing.source(self._vocabulary.encode(line))
+        [best] = yield from self._engine.search(source, self._framing, self._settings(source, options))
+        text = self._vocabulary.decode(best.ids[len(self._framing.target_prefix) :])
+        return SentenceResult(" ".join(text.splitlines()), _confidence(best))
+
+    def align_given(self, sentence: str, given: SentenceResult) -> Job[WordAlignment]:
+        """For a translation that the model did not write."""
+        protected, texts = self.protector.protect(sentence), (sentence, given.translation)
+        source = self._vocabulary.encode(protected.model_input.text)
+        target = self._vocabulary.encode_target(given.translation)
+        if not (source and target) or max(len(source), len(target)) > min(
+            self._framing.room, _LONGEST_ALIGNED
+        ):
+            return align_by_position(texts, given.copied)
+        best = Hypothesis((*self._framing.target_prefix, *target), 0.0, 0.0, ended=True)
+        attempt = Attempt(
+            protected, self._framing.source(source), None, False, best, Draft(given.translation)
+        )
+        return (yield from self._align(attempt, Rewrite(given.translation), given.copied, given.translation))
+
+    def _settings(self, source: list[int], options: Options) -> SearchOptions:
+        return self._engine.search_options(source, self._framing, options.beam, options.length_penalty)
+
     def _showing_terms(self, attempt: Attempt, terms: list[Range], options: Options) -> Job[Attempt]:
         protected = self.protect(attempt.protected.sentence, options, terms)
         ids = self._vocabulary.encode(protected.model_input.text)
@@ -123,39 +154,58 @@ class SentenceTranslator:
         phrases: tuple[Phrase, ...] | None = None,
         ban_unknown: bool = False,
     ) -> Job[Attempt]:
-        settings = self._engine.search_options(source, self._framing, options.beam, options.length_penalty)
-        search = self._search(source, settings, phrases, ban_unknown)
+        search = self._search(protected, source, self._settings(source, options), phrases, ban_unknown)
         yield [search]
         best = (search.hypotheses or [Hypothesis((), -math.inf, -math.inf, ended=True)])[0]
         return Attempt(protected, source, phrases, ban_unknown, best, self._read(best.ids, protected))
 
     def _search(
-        self, source: list[int], settings: SearchOptions, phrases: Sequence[Phrase] | None, ban_unknown: bool
+        self,
+        protected: ProtectedSentence,
+        source: list[int],
+        settings: SearchOptions,
+        phrases: Sequence[Phrase] | None,
+        ban_unknown: bool,
     ) -> BeamSearch:
-        if phrases is None:
+        if phrases is None and not protected.prefix:
             return BeamSearch(source, self._framing, settings)
-        room = settings.max_length + sum(len(phrase.ids) * phrase.times for phrase in phrases)
+        prefix = Prefix(self._prefix_ids(protected), whole_word=protected.prefix.endswith(" "))
+        if len(self._framing.target(prefix.ids)) == self._framing.longest:
+            raise DragomanError("The prefix is as long as this model's longest translation. Shorten it.")
+        room = (
+            settings.max_length + len(prefix.ids) + sum(len(each.ids) * each.times for each in phrases or ())
+        )
         banned = settings.banned | {self._unknown} if ban_unknown else settings.banned
         settings = dataclasses.replace(settings, max_length=min(room, self._framing.longest), banned=banned)
-        return ConstrainedSearch(source, self._framing, settings, phrases, self._token_text)
+        return ConstrainedSearch(source, self._framing, settings, phrases or (), self._token_text, prefix)
+
+    def _prefix_ids(self, protected: ProtectedSentence) -> tuple[int, ...]:
+        return tuple(self._vocabulary.encode_target(protected.prefix.rstrip()))
 
     def _token_text(self, token: int) -> str:
         return "x" if token == self._unknown else piece_text(self._vocabulary.target_piece(token))
 
     def _read(self, ids: Sequence[int], protected: ProtectedSentence) -> Draft:
         text = decode(self._vocabulary, ids[len(self._framing.target_prefix) :], self._unknown)
+        if protected.prefix:  # It stays as it was given, even where the vocabulary cannot spell it.
+            spelt = decode(self._vocabulary, self._prefix_ids(protected), self._unknown)
+            text = protected.prefix.rstrip() + text[len(spelt) :]
         return read(self._repairer.repair(text) if UNKNOWN_SIGN in text else text, protected)
 
     def _phrases(self, attempt: Attempt) -> tuple[Phrase, ...]:
         phrases: dict[str, Phrase] = {}
-        for constraint in attempt.protected.constraints:
+        protected = attempt.protected
+        for constraint, in_prefix in zip(
+            protected.constraints, read(protected.prefix, protected).found, strict=True
+        ):
+            times = 0 if in_prefix else 1
             if earlier := phrases.get(constraint.placeholder):
-                phrases[constraint.placeholder] = earlier._replace(times=earlier.times + 1)
+                phrases[constraint.placeholder] = earlier._replace(times=earlier.times + times)
                 continue
             ids, glued = self._spellings(constraint.placeholder)
             if constraint.placeholder and self._unknown not in ids:
                 phrases[constraint.placeholder] = Phrase(
-                    ids, 1, not constraint.term, glued, constraint.ending
+                    ids, times, not constraint.term, glued, constraint.ending
                 )
         return tuple(phrases.values())
 
@@ -191,7 +241,7 @@ class SentenceTranslator:
         return restore(protected, draft, insertions) if draft.text else Restored(Rewrite(""))
 
     def _align(
-        self, attempt: Attempt, output: Rewrite, known: Sequence[tuple[Range, Range]] = ()
+        self, attempt: Attempt, output: Rewrite, known: Sequence[tuple[Range, Range]] = (), written: str = ""
     ) -> Job[WordAlignment]:
         vocabulary, protected, ids = self._vocabulary, attempt.protected, attempt.best.ids
         ids = ids[: self._framing.longest - 1]
@@ -204,7 +254,7 @@ class SentenceTranslator:
             [vocabulary.source_piece(t) for t in attempt.source[columns]], protected.model_input.text
         )
         pieces = [UNKNOWN_SIGN if t == self._unknown else vocabulary.target_piece(t) for t in ids[rows]]
-        written = decode(vocabulary, ids[rows], self._unknown)
+        written = written or decode(vocabulary, ids[rows], self._unknown)
         tokens = (
             list(map(protected.model_input.backward, read_at)),
             list(map(output.forward, piece_ranges(pieces, written))),
@@ -215,12 +265,10 @@ class SentenceTranslator:
     def _alternatives(self, attempt: Attempt, options: Options, best: str) -> Job[tuple[Alternative, ...]]:
         """From a search of their own, so that asking for them never changes the translation."""
         protected, wanted = attempt.protected, options.n_best
-        settings = self._engine.search_options(
-            attempt.source, self._framing, options.beam, options.length_penalty
-        )
+        settings = self._settings(attempt.source, options)
         beam = max(settings.beam, wanted + 1)  # One to spare: two outputs can read the same.
         settings = dataclasses.replace(settings, beam=beam, n_best=beam, margin=math.inf)
-        search = self._search(attempt.source, settings, attempt.phrases, attempt.ban_unknown)
+        search = self._search(protected, attempt.source, settings, attempt.phrases, attempt.ban_unknown)
         yield [search]
         found: dict[str, float] = {}
         for hypothesis in search.hypotheses:

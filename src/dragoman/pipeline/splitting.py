@@ -3,7 +3,7 @@
 import itertools
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import sentencex
 
@@ -58,20 +58,33 @@ class Splitter:
         # A translation is often longer than its source, and must fit the model's positions too.
         return min(LONGEST_SENTENCE, self._room * 2 // 3 + 1)
 
-    def split(self, text: str, options: Options) -> Iterator[Range]:
-        """The sentences that have words. One that is over the limit by any count comes in parts."""
-        longest = _CHARACTERS_PER_TOKEN * self.limit(options)
+    def split(
+        self, text: str, options: Options, stays_whole: Callable[[Range], bool] | None = None
+    ) -> Iterator[Range]:
+        """The sentences that have words. One that is over the limit by any count comes in parts.
+
+        `stays_whole` is asked about the whole text and about each line, less the space around them.
+        """
+        lines = split_lines(text) if "\n" in text or "\r" in text else [(text, "")]
+        if stays_whole and len(lines) > 1 and stays_whole(_stripped(text, 0)):
+            yield _stripped(text, 0)
+            return
         offset = 0
-        for line, line_end in split_lines(text) if "\n" in text or "\r" in text else ((text, ""),):
-            spans = find_spans(line)
-            masked = mask_spans(line, spans) if spans else line
-            sentences = (
-                find_sentences(line, spans, self._language) if options.split else [whole_line(line, spans)]
-            )
-            for sentence in sentences:
-                for start, end in self._bounded(masked, sentence, longest):
+        for line, line_end in lines:
+            if line.strip() and (options.raw or (stays_whole and stays_whole(_stripped(line, offset)))):
+                yield _stripped(line, offset)
+            else:
+                for start, end in self._sentences(line, options):
                     yield offset + start, offset + end
             offset += len(line) + len(line_end)
+
+    def _sentences(self, line: str, options: Options) -> Iterator[Range]:
+        longest, spans = _CHARACTERS_PER_TOKEN * self.limit(options), find_spans(line)
+        masked = mask_spans(line, spans) if spans else line
+        for sentence in (
+            find_sentences(line, spans, self._language) if options.split else [whole_line(line, spans)]
+        ):
+            yield from self._bounded(masked, sentence, longest)
 
     def _bounded(self, masked: str, sentence: Range, longest: int) -> Iterator[Range]:
         waiting = [sentence]
@@ -98,6 +111,10 @@ class Splitter:
         if any(map(str.isalpha, text)):
             return True
         return self._reads_numbers and len(text.split()) > 1 and any(map(str.isdigit, text))
+
+
+def _stripped(text: str, offset: int) -> Range:
+    return offset + len(text) - len(text.lstrip()), offset + len(text.rstrip())
 
 
 def mask_spans(text: str, spans: Sequence[Span]) -> str:

@@ -1,0 +1,43 @@
+"""Puts a text's translated sentences together again, with what lay between them."""
+
+from dragoman.languages import normalise_language
+from dragoman.pipeline.tags import Placed
+from dragoman.pipeline.words import Range, is_unspaced
+
+# Thai and its neighbours have no space between words either, but there a space is what ends a sentence.
+_NO_SPACE_BETWEEN_SENTENCES = ("zh", "ja", "yue")
+
+
+class Joiner:
+    """A translation in the making: translated sentences, and the source's own text between them."""
+
+    def __init__(self, source: str, language: str | None) -> None:
+        self._language = language
+        self._source = source
+        self._parts: list[str] = []
+        self._read = self._written = 0
+
+    def add(self, place: Range, translation: str) -> int:
+        """Returns where the translation starts."""
+        start, end = place
+        between = self._source[self._read : start]
+        if self._parts and not between.strip(" "):
+            between = self._space(between, self._source[start], self._parts[-1][-1:], translation[:1])
+        self._parts += [between, translation]
+        self._read, self._written = end, self._written + len(between) + len(translation)
+        return self._written - len(translation)
+
+    def _space(self, between: str, source: str, before: str, after: str) -> str:
+        """Between two sentences, given the source's first character and the translation's on either side."""
+        if between:
+            is_cjk = is_unspaced(before) or is_unspaced(after)
+            tight = is_cjk and normalise_language(self._language or "und") in _NO_SPACE_BETWEEN_SENTENCES
+            return "" if tight else between
+        return " " if is_unspaced(source) and not is_unspaced(before) and not is_unspaced(after) else ""
+
+    def carried(self, placed: list[Placed]) -> list[Placed]:
+        """Where marks go that lie in the text after the last sentence."""
+        return [(offset + self._written - self._read, mark) for offset, mark in placed]
+
+    def finish(self) -> str:
+        return "".join([*self._parts, self._source[self._read :]])

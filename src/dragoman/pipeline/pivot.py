@@ -1,0 +1,163 @@
+"""Translation through English: two pipelines in a row, which together act as one."""
+
+import dataclasses
+import math
+
+import numpy as np
+
+from dragoman.decoding.scheduler import Job, gather
+from dragoman.errors import DragomanError
+from dragoman.pipeline.alignment import WordAlignment, align_by_position
+from dragoman.pipeline.cache import Query, SentenceCache, atom_places
+from dragoman.pipeline.checks import UNTRANSLATED
+from dragoman.pipeline.glossary import Glossary, find_terms
+from dragoman.pipeline.joining import Joiner
+from dragoman.pipeline.options import Options
+from dragoman.pipeline.pipeline import Pipeline
+from dragoman.pipeline.results import Alternative
+from dragoman.pipeline.sentence import Parts, SentenceResult
+from dragoman.pipeline.words import Range, word_ranges
+
+
+class Pivot(Pipeline):
+    """Its jobs run on the first model's engine, and hand the English to the second's.
+
+    Each sentence gets one result from source to target, so that the look-up, the marks and the joining see
+    no English.
+    """
+
+    def __init__(self, first: Pipeline, second: Pipeline) -> None:
+        super().__init__(first.engine, first.framing.direction)
+        self.target = second.target
+        self._first, self._second = first, second
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Pivot, self.halves
+
+    @property
+    def halves(self) -> tuple[Pipeline, ...]:
+        return self._first, self._second
+
+    def score(self, source: str, target: str) -> Job[float]:
+        raise needs_one_model(self, "A score")
+
+    def _translate_sentences(self, queries: list[Query]) -> Job[list[Parts]]:
+        firsts = yield from self._first._translate_sentences(
+            [
+                each._replace(options=dataclasses.replace(each.options, n_best=1, prefix=""))
+                for each in queries
+            ]
+        )
+        jobs = [self._second_half(query, parts) for query, parts in zip(queries, firsts, strict=True)]
+        future = self._second.engine.submit(gather(jobs))
+        try:
+            yield future
+        finally:
+            future.cancel()
+        return future.result()
+
+    def _second_half(self, query: Query, firsts: Parts) -> Job[Parts]:
+        parts, options = [], dataclasses.replace(query.options, align=query.align)
+        for (start, end), first in firsts:
+            sentence, english = query.sentence[start:end], first.translation
+            if UNTRANSLATED in first.warnings:
+                parts.append(((start, end), first))
+                continue
+            seconds = yield from self._second.translate(
+                english, _keeping_terms(options, sentence), SentenceCache()
+            )
+            parts.append(((start, end), self._composed(sentence, first, seconds)))
+            options = dataclasses.replace(options, prefix="")
+        return parts
+
+    def _composed(self, sentence: str, first: SentenceResult, seconds: Parts) -> SentenceResult:
+        english = first.translation
+        output = Joiner(english, self.target)
+        starts = [output.add(place, result.translation) for place, result in seconds]
+        translation = output.finish()
+        atoms = [
+            (atom, _through(_copied_to(atom[0], first), seconds, starts)) for atom in atom_places(sentence)
+        ]
+        alignment = None
+        if first.alignment:
+            words = word_ranges(translation)
+            shares = _shares(first.alignment.target, words, seconds, starts) @ first.alignment.shares
+            alignment = WordAlignment(first.alignment.source, words, shares)
+        results = [result for _, result in seconds]
+        confidence = min((result.confidence for result in results), default=1.0)
+        alternatives: tuple[Alternative, ...] = ()
+        if len(results) == 1:
+            before, after = translation[: starts[0]], translation[starts[0] + len(results[0].translation) :]
+            alternatives = tuple(
+                Alternative(before + each.translation + after, _mean(first.confidence, each.confidence))
+                for each in results[0].alternatives
+            )
+        return SentenceResult(
+            translation,
+            _mean(first.confidence, confidence),
+            tuple(dict.fromkeys(notice for result in (first, *results) for notice in result.warnings)),
+            alternatives,
+            tuple((atom, (at, at + 1)) for atom, at in atoms),
+            alignment,
+        )
+
+    def _align_given(self, sentence: str, given: SentenceResult) -> Job[WordAlignment]:
+        yield from ()  # Neither model reads both languages.
+        return align_by_position((sentence, given.translation), given.copied)
+
+
+def needs_one_model(pipeline: Pipeline, what: str) -> DragomanError:
+    return DragomanError(
+        f"{what} belongs to one model, and {pipeline.source} to {pipeline.target} takes two, through English. "
+        "Choose a pair that has English on one side, or name a --model."
+    )
+
+
+def _keeping_terms(options: Options, sentence: str) -> Options:
+    """The first model wrote each term's final translation into its English. The second must keep it."""
+    terms = find_terms(options.glossary, sentence) if options.glossary else []
+    glossary = Glossary({term.translation: term.translation for term in terms}) if terms else None
+    return dataclasses.replace(options, glossary=glossary)
+
+
+def _mean(first: float, second: float) -> float:
+    return round(math.sqrt(first * second), 4)
+
+
+def _copied_to(offset: int, result: SentenceResult) -> int:
+    """Where a protected character went. A result that lists no copies is its own source."""
+    for (start, end), (place, _) in result.copied:
+        if start <= offset < end:
+            return place + offset - start
+    return offset
+
+
+def _through(offset: int, parts: Parts, starts: list[int]) -> int:
+    """Where a character of the English is in the translation, if it is protected or between sentences."""
+    shift = 0
+    for ((start, end), result), written in zip(parts, starts, strict=True):
+        if start <= offset < end:
+            return written + _copied_to(offset - start, result)
+        if offset >= end:
+            shift = written + len(result.translation) - end
+    return offset + shift
+
+
+def _shares(english: list[Range], words: list[Range], parts: Parts, starts: list[int]) -> np.ndarray:
+    """`[words, English words]`. A word that no model wrote belongs to the English word that it copies."""
+    columns, rows = (np.array([start for start, _ in each]) for each in (english, words))
+    shares = np.zeros((len(rows), len(columns)), np.float32)
+
+    def word_at(word_starts: np.ndarray, offsets: list[int]) -> np.ndarray:
+        return (np.searchsorted(word_starts, offsets, side="right") - 1).clip(0)
+
+    for ((start, _), result), written in zip(parts, starts, strict=True):
+        if result.alignment:
+            own_rows = word_at(rows, [written + at for at, _ in result.alignment.target])
+            own_columns = word_at(columns, [start + at for at, _ in result.alignment.source])
+            shares[np.ix_(own_rows, own_columns)] = result.alignment.shares
+    copies = word_at(rows, [_through(int(at), parts, starts) for at in columns])
+    unaligned = shares.sum(axis=1) == 0
+    shares[copies, np.arange(len(columns))] += unaligned[copies]
+    shares += 1e-9
+    return shares / shares.sum(1, keepdims=True)
