@@ -144,6 +144,20 @@ def test_the_file_shows_the_right_weights_by_keyboard_and_mouse(browser, tmp_pat
         expect(readout).to_have_text("“der” attends to “<start>” 1.00")
 
 
+def test_a_decoder_without_self_attention_is_said_to_lack_it(browser, tmp_path):
+    model, path = random_model(tmp_path / "model", variant("ssru")).path, tmp_path / "view.html"
+    view = attend(Translator(model, threads=1), "the sun is red", beam=1)
+    assert view.decoder.shape == (0, 4, len(view.target_pieces), len(view.target_pieces))
+    view.save(path)
+    with watched_page(browser, path.as_uri()) as page:
+        page.goto(path.as_uri())
+        for kind in ("encoder", "cross"):
+            page.locator(f"input[value={kind}]").click()
+            expect(page.locator("input[value=decoder]")).to_be_disabled()
+            expect(page.locator(".lacking")).to_contain_text("no self-attention")
+            expect(page.locator(".figure text").first).to_be_visible()
+
+
 def test_text_stays_text_in_a_notebook(browser, tmp_path):
     view = made_up((HOSTILE, "</s>"), ("<b>x</b>", "</s>"), prompt=0)
     view = dataclasses.replace(view, source=HOSTILE, translation="</title></p><b>x</b>")

@@ -36,7 +36,8 @@ class AttentionView:
     """The attention behind one translation. A notebook displays it.
 
     Each array is `[layers, heads, queries, keys]`, and each of its rows adds up to one. Decoder position t
-    has read the start token and `target_pieces[:t]`, and writes `target_pieces[t]`.
+    has read the start token and `target_pieces[:t]`, and writes `target_pieces[t]`. An SSRU decoder, such
+    as Firefox's models have, has no self-attention: `decoder` then has 0 layers.
     """
 
     source: str

@@ -251,6 +251,11 @@ _WRITES_TO_STREAM = ("attention.output.weight", "attention.output.bias", "outer.
 
 
 def choose_family(architecture: Architecture, name: str) -> str:
+    if architecture.ssru:
+        raise DragomanError(
+            f"{name} cannot be exported: it has an SSRU decoder, with a recurrent unit in place of "
+            "self-attention, and no architecture of Transformers has one. Use the model through Dragoman."
+        )
     if architecture.positions == "relative":
         family = "t5"
     elif architecture.positions == "learned":
@@ -282,6 +287,7 @@ def _t5_rules(a: Architecture) -> dict[str, bool]:
 def _bart_like_rules(a: Architecture, family: str) -> dict[str, bool]:
     return {
         "rotary positions": a.positions == "rotary",
+        "sinusoids at the rates of sinusoidal_marian": a.positions == "sinusoidal_marian",
         "RMSNorm (norm)": a.norm != "layer",
         "a norm_epsilon other than 1e-5": a.norm_epsilon != 1e-5,
         "a gated feed-forward": a.gated,

@@ -16,6 +16,7 @@ from dragoman.model_store.vocabulary import Vocabulary, load_vocabulary
 
 CONFIG = "config.json"
 WEIGHTS = "model.safetensors"
+SHORTLIST = "shortlist.safetensors"
 _SCALE = ".scale"  # After the name of a tensor of whole numbers: the one number that they are multiplied by.
 
 

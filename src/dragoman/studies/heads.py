@@ -56,6 +56,8 @@ class HeadReport:
     """Words that stand once in a source and once in its translation, such as names and numbers. Only these
     are known to be aligned without asking the attention itself."""
     shares: tuple[HeadShare, ...]
+    decoder_attends: bool = True
+    """False for an SSRU decoder, which has no self-attention."""
 
     def _groups(self) -> Iterator[tuple[str, list[HeadShare]]]:
         for (kind, target), own in itertools.groupby(self.shares, lambda each: (each.attention, each.target)):
@@ -68,7 +70,10 @@ class HeadReport:
             leaders = ", ".join(f"{each.layer}.{each.head} ({each.share:.0%})" for each in best)
             rows.append([title, leaders, f"{np.median([each.share for each in own]):.0%}"])
         table = markdown_table(["attention to", "leading heads, as layer.head", "median head"], rows)
-        return f"{table}\n\nSentences: {self.sentences:,}. Aligned words: {self.aligned_words:,}."
+        text = f"{table}\n\nSentences: {self.sentences:,}. Aligned words: {self.aligned_words:,}."
+        if not self.decoder_attends:
+            text += " The decoder has no self-attention heads: it has a recurrent unit (SSRU) in their place."
+        return text
 
     def save(self, folder: Path) -> None:
         """Write `heads.md` and `heads.png`."""
@@ -123,7 +128,8 @@ def study_heads(
         for key in +counts
         for (layer, head), total in np.ndenumerate(totals[key])
     )
-    report = HeadReport(sentences, counts["cross", "aligned"], means)
+    decoder_attends = not pipeline.engine.folder.config.architecture.ssru
+    report = HeadReport(sentences, counts["cross", "aligned"], means, decoder_attends)
     if folder:
         report.save(folder)
     return report

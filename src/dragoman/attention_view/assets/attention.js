@@ -19,6 +19,7 @@ const AttentionView = (() => {
       about: "To write each word, the decoder looks at the source.",
     },
   };
+  const NO_DECODER = "This model's decoder has no self-attention: a recurrent unit (SSRU) remembers what it has written.";
   const STEPS = { ArrowRight: 1, ArrowDown: 1, ArrowLeft: -1, ArrowUp: -1, Home: -Infinity, End: Infinity };
 
   function fill(node, attributes, children) {
@@ -237,6 +238,7 @@ const AttentionView = (() => {
 
     show(data) {
       this.data = data;
+      if (!data[this.state.kind].layers) this.state.kind = "cross";
       this.bytes = Object.fromEntries(Object.keys(KINDS).map((kind) => (
         [kind, Uint8Array.from(atob(data[kind].weights), (character) => character.charCodeAt(0))]
       )));
@@ -271,6 +273,10 @@ const AttentionView = (() => {
         choices("Figure", "figure", "radio", [["lines", "Lines"], ["map", "Heat map"]]),
         choices("Show", "show", "checkbox", [["words", "Whole words"], ["special", "Special tokens"]]),
       ), picker);
+      if (!this.data.decoder.layers) {
+        this.form.querySelector("input[value=decoder]").disabled = true;
+        picker.before(html("p", { class: "lacking" }, NO_DECODER));
+      }
       for (const input of this.form.querySelectorAll("input")) {
         input.checked = input.type === "checkbox" ? state[input.value] : String(state[input.name]) === input.value;
         if (input.name === focused.name && input.value === focused.value) input.focus();

@@ -10,12 +10,15 @@ from dragoman.errors import DragomanError
 from dragoman.languages import known_language
 from dragoman.model_store.config import ModelConfig, SearchDefaults, Tokens
 from dragoman.model_store.directions import marian_directions
-from dragoman.model_store.folder import CONFIG, write_folder
+from dragoman.model_store.folder import CONFIG, SHORTLIST, write_folder
 from dragoman.model_store.marian.items import damaged, read_items, read_unpacked
+from dragoman.model_store.marian.lexicon import read_shortlist
 from dragoman.model_store.marian.weights import convert, read_yaml
+from dragoman.model_store.tensors import write_tensors
 from dragoman.model_store.vocabulary import ImportedVocabulary, import_marian_tables
 
 _WEIGHTS = r"(?!.*\.optimizer\.npz).*\.npz|(?!lex\.|qualityModel\.|pytorch_model).*\.bin"
+_LEXICON = r"lex\..*\.bin"
 _SOURCE_PIECES = r"(.*[._-])?(src|source)(vocab)?([._-].*)?\.spm"
 _TARGET_PIECES = r"(.*[._-])?(trg|tgt|target)(vocab)?([._-].*)?\.spm"
 # Students are distilled for greedy search. Some scripts need far more pieces than English does.
@@ -58,9 +61,15 @@ def import_marian(
         label,
         licence,
     )
+    shortlist = None
+    if _files(source, _LEXICON):
+        sizes = (architecture.source_vocab_size or architecture.vocab_size, architecture.vocab_size)
+        shortlist = read_shortlist(_only(source, _LEXICON, "lexical shortlist"), *sizes)
     # Weights of 8 bits stay so, at a quarter of the size.
     scales = {name: scale for name, (_, scale) in tensors.items() if scale is not None}
     write_folder(out, config, {name: item.values for name, item in tensors.items()}, vocabulary.files, scales)
+    if shortlist:
+        write_tensors(out / SHORTLIST, shortlist)
 
 
 def _files(folder: Path, pattern: str) -> list[Path]:
