@@ -1,4 +1,5 @@
 from collections import Counter
+from xml.etree import ElementTree
 
 import html5lib
 import pytest
@@ -14,6 +15,7 @@ from support.segments import (
     visible,
 )
 
+from dragoman.documents.formats import parse
 from dragoman.documents.markup.html import read_markup
 
 
@@ -41,6 +43,7 @@ from dragoman.documents.markup.html import read_markup
         ("<p>1 < 2 and 3 > 2</p><p>42</p>", ["1 < 2 and 3 > 2"]),
         ('<a title="a > b" href="x>y">Link</a>', ["Link", "a > b"]),
         ('<meta name="description" content="About"><meta name="robots" content="none">', ["About"]),
+        ("<p>Visit <a href=/docs/>our site</a> now.</p>", ["Visit ⟨our site⟩ now."]),
         ("<input type=submit value=Go><input type=submit name=a value=Stop><input value=No>", ["Go"]),
     ],
 )
@@ -61,9 +64,69 @@ def test_attributes_are_quoted_as_they_need():
     assert result == """<p>Hier <img alt="Die &quot;Katze&quot;" src=cat.png title='Katz&#39; &lt;3'>.</p>"""
 
 
-def test_the_page_states_its_new_language():
-    page = '<html lang="en-US"><body lang="en">Hi</body></html>'
-    assert translated(page, "a.html", target="de") == '<html lang="de"><body lang="en">HI</body></html>'
+@pytest.mark.parametrize(
+    ("page", "target", "expected"),
+    [
+        ('<html lang="en-US"><p lang=en>Hi', "de", '<html lang="de"><p lang=de>HI'),
+        ('<html lang="en" xml:lang="en">Hi', "pt-br", '<html lang="pt-BR" xml:lang="pt-BR">HI'),
+        ('<html lang="en"><p dir="ltr">Hi', "ar", '<html lang="ar" dir="rtl"><p dir="rtl">HI'),
+        ('<html lang="he" dir="rtl"><p dir=auto>Hi', "en", '<html lang="en" dir="ltr"><p dir=auto>HI'),
+        ('<p lang="en">Hi</p>', "fa", '<p lang="fa" dir="rtl">HI</p>'),
+        (
+            "<body>Hi <code dir=ltr lang=en>a</code>",
+            "he",
+            '<body dir="rtl">HI <code dir=ltr lang=en>a</code>',
+        ),
+        ('<p>Hi<p lang="fr">Oui <i lang="en">yes</i>', "de", '<p>HI<p lang="fr">Oui <i lang="de">YES</i>'),
+        ('<p lang="fr">Oui</p><p lang="fr">Non</p>', "de", '<p lang="de">OUI</p><p lang="de">NON</p>'),
+        ('<html lang="{{ code }}">Hi', "de", '<html lang="{{ code }}">HI'),
+        ("Hi<script>'<p lang=en>'</script>", "de", "HI<script>'<p lang=en>'</script>"),
+    ],
+)
+def test_the_page_states_its_new_language_and_direction(page, target, expected):
+    assert translated(page, "a.html", target=target) == expected
+
+
+def test_the_language_translated_from_decides_what_is_foreign():
+    page = b'<p lang="de">Ja</p><p lang="en">Yes</p>'
+    assert parse(page, "a.html", source="de").segments == [("Ja",)]
+    assert parse(page, "a.html", source="en").segments == [("Yes",)]
+
+
+def test_a_form_submits_what_it_did():
+    def submitted(page):
+        options = html5lib.parse(page, namespaceHTMLElements=False).iter("option")
+        return [each.get("value", " ".join(each.text.split())) for each in options]
+
+    page = """<select><option>Red</option><option selected>\n Dark  "blue" &amp; grey
+        <option value="">Pick<option value=g>Green<option>42</select>"""
+    result = translated(page, "a.html")
+    assert submitted(result) == submitted(page)
+    assert '<option value="Red">RED</option>' in result
+
+
+@pytest.mark.parametrize("name", ["a.xhtml", "a.html"])
+def test_xhtml_stays_well_formed(name):
+    page = """<?xml version="1.0"?><!DOCTYPE html [<!ENTITY firm "Acme">]>
+        <html xmlns="http://www.w3.org/1999/xhtml"><script src="a.js"/>
+        <p title="é&#160;b">10&#160;kg by &firm;<br/>&lt;now&gt;</p></html>"""
+    paragraph = ElementTree.fromstring(translated(page, name, target="ar")).find("{*}p")
+    assert (paragraph.get("title"), "".join(paragraph.itertext())) == ("É\xa0B", "10\xa0KG BY Acme<NOW>")
+
+
+@pytest.mark.parametrize(
+    ("label", "codec", "text"),
+    [
+        ("gb2312", "gb18030", "朱镕基€"),
+        ("Shift_JIS", "cp932", "①髙橋"),
+        ("x-sjis", "cp932", "日本"),
+        ("euc-kr", "cp949", "똠방각하"),
+        ("ks_c_5601-1987", "cp949", "한국"),
+        ("iso-8859-9", "cp1254", "“ğ”"),
+    ],
+)
+def test_a_label_means_what_it_does_to_a_browser(label, codec, text):
+    assert sketches(f'<meta charset="{label}"><p>{text}'.encode(codec), "a.html") == [text]
 
 
 @pytest.mark.parametrize(

@@ -266,6 +266,8 @@ class Passage:
     place: str
     start: int
     stop: int
+    tokens: Sequence[Token]
+    """The block's. A mark, or the pair that it ends, begins at `tokens[start + mark.key]`."""
 
 
 Translations = Mapping[Passage, Segment]
@@ -326,6 +328,12 @@ def render(parts: Iterable[Part], translations: Translations, language: str | No
     return "".join(part if isinstance(part, str) else part.render(translations, language) for part in parts)
 
 
+def amending(translations: Translations, target: str | None) -> str | None:
+    """The `language` to render with. A file in which no word changes is not amended."""
+    changes = any(passage.segment != translation for passage, translation in translations.items())
+    return (target or "") if changes else None
+
+
 def escaping(escape: Callable[[str], str]) -> Writer:
     """The writer for a format in which only the new words need care."""
     return lambda tokens: "".join(
@@ -351,7 +359,7 @@ def _find_passages(tokens: Sequence[Token], place: int | str) -> Iterator[Passag
         if isinstance(place, int):
             place += sum(token.raw.count("\n") for token in tokens[counted:start])
             counted = start
-        yield Passage(run.segment, f"line {place}" if isinstance(place, int) else place, start, stop)
+        yield Passage(run.segment, f"line {place}" if isinstance(place, int) else place, start, stop, tokens)
 
 
 def _runs(tokens: Sequence[Token]) -> Iterator[_Run]:

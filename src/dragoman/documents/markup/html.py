@@ -1,16 +1,22 @@
 """HTML. A parser would mend the page as browsers do, so it is only cut into tokens, and never rebuilt."""
 
 import dataclasses
+import functools
 import html
+import html.entities
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 
-from dragoman.documents.blocks import Block, Kind, Part, Token, Translations, escaping
+import webencodings
+
+from dragoman.documents import signs
+from dragoman.documents.blocks import Block, Kind, Part, Token, Translations, Writer, amending, escaping
 from dragoman.documents.document import Document, Source
+from dragoman.documents.markup import jsx
+from dragoman.documents.markup.attributes import StartTag, element_name, is_component
 from dragoman.files.lines import Layout
-from dragoman.languages import known_language
 
 
 def _names(names: str) -> frozenset[str]:
@@ -24,10 +30,11 @@ BLOCKS = _names("""
     noscript object ol optgroup option p pre script search section select style summary table tbody td
     template textarea tfoot th thead title tr ul video xmp""")
 VOID = _names("area base br col embed frame hr img input link meta param source track wbr")
-_CODE = _names("code kbd listing math pre rp rt samp svg tt var")
+_CODE = _names("code kbd listing math pre rp rt samp svg tt var Code CodeBlock Kbd Math Mermaid")
 _NOT_MARKUP = _names("iframe noembed script style textarea xmp")
 _EMPTY_INLINE: dict[str, Kind] = {"br": "break", "img": "figure", "embed": "figure"}
 _STANDALONE = _names("a button label")
+_LANGUAGE_MENUS = _names("a option")
 # The start tags that end an element whose own end tag may be left out.
 _ENDED_BY = {
     "p": BLOCKS
@@ -40,8 +47,6 @@ _ENDED_BY = {
     **dict.fromkeys(("dt", "dd"), _names("dt dd")),
     **dict.fromkeys(("td", "th"), _names("td th tr tbody tfoot")),
 }
-_SHOWN_ATTRIBUTES = _names("alt title placeholder label aria-label aria-description")
-_SHOWN_META = _names("description og:title og:description twitter:title twitter:description")
 
 # Once begun, a comment or a tag always matches, if only at the file's end: the scan never goes back.
 _TOKEN = re.compile(
@@ -51,7 +56,9 @@ _TOKEN = re.compile(
       | <!\[CDATA\[.*?(?:\]\]>|\Z) | <[!?/][^>]*+>? | \{%[^{}<]{0,500}%\}""",
     re.VERBOSE | re.DOTALL,
 )
-_ATTRIBUTE = re.compile(r"""([^\s/>=]++)(?:\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|([^\s>]*+)))?""")
+_XHTML = re.compile(r"""\A\s*<\?xml\b|<html\b[^<>]*xmlns=["']http://www.w3.org/1999/xhtml""")
+_ENTITY = re.compile(r"(&[^\W\d][\w.-]{0,80}+;)")
+_OPTION_TEXT = re.compile(r"[^<]*+(?=</?(?:option|optgroup|select|datalist)\b|\Z)", re.IGNORECASE)
 _CHARSET = re.compile(r"""(?:charset|encoding)\s*=\s*["']?([\w:.-]+)""", re.IGNORECASE)
 _SPACE = " \t\n\r\f"
 _SPACES = re.compile(f"[{_SPACE}]+")
@@ -62,25 +69,29 @@ _CUT = Token("cut", "")
 def read(source: Source) -> Document:
     head = source.data[:_HEAD].decode("latin-1")
     declared = next((head[start:end] for start, end in _charsets(head)), None)
-    # To a browser, both of these labels mean Windows-1252.
-    text, layout = source.text("cp1252" if (declared or "").lower() in ("iso-8859-1", "latin1") else declared)
+    text, layout = source.text(_as_browsers_read(declared))
     is_page = any(tag["name"].lower() in ("html", "head", "body") for tag in _start_tags(text))
     undeclared = is_page and not layout.has_bom and not any(_charsets(text))
     if undeclared and not text.isascii() and not _is_utf8(source.data):
         layout = dataclasses.replace(layout, has_bom=True)  # Nothing else would say that it is now UTF-8.
-    return _document(text, layout, only_ascii=undeclared and text.isascii())
+    is_xml = source.name.lower().rstrip(")").endswith(".xhtml") or bool(_XHTML.search(text, 0, _HEAD))
+    scanner = Scanner(language=source.source, is_xml=is_xml)
+    block = Block(scanner.scan(text, 1), scanner.write, 1)
+    if not block.passages and scanner.first_foreign and not source.source:  # All of it is in that language.
+        scanner = Scanner(language=scanner.first_foreign, is_xml=is_xml)
+        block = Block(scanner.scan(text, 1), scanner.write, 1)
+    return _document(block, layout, only_ascii=undeclared and text.isascii())
 
 
-def read_markup(markup: str, ignored: Collection[str] = ()) -> Document:
-    """A page or a fragment that is already text. The `ignored` elements are not translated."""
-    return _document(markup, Layout(), ignored)
+def read_markup(markup: str, ignored: Collection[str] = (), language: str | None = None) -> Document:
+    """A page or a fragment that is already text, in `language`. The `ignored` elements are not translated."""
+    scanner = Scanner(ignored, language, is_xml=bool(_XHTML.search(markup, 0, _HEAD)))
+    return _document(Block(scanner.scan(markup, 1), scanner.write, 1), Layout())
 
 
-def _document(text: str, layout: Layout, ignored: Collection[str] = (), only_ascii: bool = False) -> Document:
-    block = Block(Scanner(ignored).scan(text, 1), write, 1)
-
+def _document(block: Block, layout: Layout, only_ascii: bool = False) -> Document:
     def assemble(translations: Translations, target: str | None) -> bytes:
-        page = _with_language(block.render(translations), target)
+        page = block.render(translations, amending(translations, target))
         if only_ascii:  # Nothing says how this page is encoded, so it stays within what all encodings share.
             page = page.encode("ascii", "xmlcharrefreplace").decode()
         if not page.isascii():
@@ -88,18 +99,27 @@ def _document(text: str, layout: Layout, ignored: Collection[str] = (), only_asc
                 page = page if page[start:end].lower() == "utf-8" else f"{page[:start]}utf-8{page[end:]}"
         return layout.encode(page)
 
-    return Document(block.passages, assemble)
+    return Document(block.passages, assemble, parts=[block])
+
+
+def _as_browsers_read(label: str | None) -> str | None:
+    """To a browser, `latin1` means Windows-1252, and `gb2312` its successor. The bytes settle `ascii`."""
+    found = webencodings.lookup(label) if label and "ascii" not in label.lower() else None
+    if found is None or found.name in ("replacement", "x-user-defined"):
+        return label
+    return "gb18030" if found.name == "gbk" else found.codec_info.name
 
 
 def _is_utf8(data: bytes) -> bool:
     return data.decode(errors="ignore").encode() == data
 
 
-def escape(text: str) -> str:
-    return html.escape(text, quote=False).replace("\xa0", "&nbsp;")
-
-
-write = escaping(escape)
+@functools.cache
+def _writer(is_xml: bool, quote: str = "") -> Writer:
+    """XML knows no `&nbsp;`. `quote` is the mark that would end an attribute's value."""
+    references = {"\xa0": "&#160;" if is_xml else "&nbsp;", '"': "&quot;", "'": "&#39;"}
+    table = {ord(sign): references[sign] for sign in "\xa0" + quote}
+    return escaping(lambda text: html.escape(text, quote=False).translate(table))
 
 
 def text_tokens(raw: str) -> list[Token]:
@@ -114,42 +134,84 @@ def text_tokens(raw: str) -> list[Token]:
 @dataclass(frozen=True, slots=True)
 class _Element:
     name: str
-    translating: bool
+    wanted: bool
+    """It is not code, and nothing forbids translating it."""
+    foreign: bool
     within_atom: bool
     """It is, or is inside, an inline element that is not translated."""
     start_kind: Kind
     block: int
     """Where on the stack the nearest block element is, itself included."""
 
+    @property
+    def translating(self) -> bool:
+        return self.wanted and not self.foreign
+
 
 class Scanner:
-    """Cuts HTML into tokens. It remembers the open elements between calls, as Markdown needs."""
+    """Cuts HTML into tokens. It remembers the open elements between calls, as Markdown needs.
 
-    def __init__(self, ignored: Collection[str] = ()) -> None:
+    Text is foreign if it declares a language that is neither `language` nor the root's. With neither of
+    these, the source is taken for English.
+    """
+
+    def __init__(
+        self, ignored: Collection[str] = (), language: str | None = None, is_xml: bool = False
+    ) -> None:
+        self.write = _writer(is_xml)
+        self.first_foreign: str | None = None
         self._ignored = {name.lower() for name in ignored}
-        self._stack = [_Element("", True, False, "cut", 0)]
+        self._is_xml = is_xml
+        self._given = language
+        self._root_language: str | None = None
+        self._stack = [_Element("", True, False, False, "cut", 0)]
         self._counts: Counter[str] = Counter()
+        self._short: dict[Token, Token] = {}
 
     @property
     def translating(self) -> bool:
         return self._stack[-1].translating
 
     def scan(self, text: str, line: int) -> list[Token]:
-        tokens: list[Token] = []
+        return self.finished(self._scan(text, line))
+
+    def finished(self, tokens: Iterable[Token]) -> list[Token]:
+        """A block's tokens. One copy serves for short ones that are alike, as a large file has millions."""
+        return [
+            self._short.setdefault(token, token) if len(token.raw) < 10 else token
+            for token in _part_neighbours(tokens)
+        ]
+
+    def _scan(self, text: str, line: int) -> Iterator[Token]:
         done = 0
         while match := _TOKEN.search(text, done):
-            tokens += self._text(text[done : match.start()])
+            yield from self._text(text[done : match.start()])
             line += text.count("\n", done, match.start())
-            tokens.append(self._token(match, line))
+            yield self._token(match, line)
             done = match.end()
             name = (match["name"] or "").lower()
             if name in _NOT_MARKUP and self._stack[-1].name == name:
                 end = re.compile(rf"</{name}[\s/>]|\Z", re.IGNORECASE).search(text, done)
                 assert end
-                tokens.append(Token(self._kept, text[done : end.start()]))
+                yield Token(self._kept, text[done : end.start()])
                 done = end.start()
             line += text.count("\n", match.start(), done)
-        return list(_part_neighbours(tokens + self._text(text[done:])))
+        yield from self._text(text[done:])
+
+    def inline_tag(self, text: str, start: int, line: int) -> Token:
+        """For the tag or the comment at `start`."""
+        match = _TOKEN.match(text, start)
+        assert match
+        return self._token(match, line)
+
+    def jsx_tag(self, raw: str, line: int, is_block: bool) -> Token:
+        name = jsx.TAG_NAME.match(raw)
+        assert name
+        if raw.startswith("</"):
+            return self._end_tag(element_name(name[1], True) or "Fragment", raw)
+        tag = StartTag(raw, is_jsx=True)
+        tag.name = tag.name or "Fragment"
+        return self._start_tag(tag, line, is_block=is_block)
 
     def end_inline_elements(self) -> None:
         """As the end of a paragraph does."""
@@ -160,8 +222,20 @@ class Scanner:
         """The kind for what is not translated here."""
         return "figure" if self._counts["svg"] else "atom"
 
-    def _text(self, raw: str) -> list[Token]:
-        return text_tokens(raw) if self.translating or not raw else [Token(self._kept, raw)]
+    @property
+    def _language(self) -> str:
+        return self._given or self._root_language or "en"
+
+    def _text(self, raw: str) -> Iterator[Token]:
+        if raw and not self.translating:
+            yield Token(self._kept, raw)
+            return
+        done = 0
+        for entity in _ENTITY.finditer(raw) if self._is_xml else ():
+            if entity[0][1:] not in html.entities.html5:  # The document defines it.
+                yield from (*text_tokens(raw[done : entity.start()]), Token("atom", entity[0]))
+                done = entity.end()
+        yield from text_tokens(raw[done:])
 
     def _token(self, match: re.Match[str], line: int) -> Token:
         raw = match[0]
@@ -169,34 +243,95 @@ class Scanner:
             return Token("point" if match["comment"] else "atom", raw)
         if not match["name"] or not raw.endswith(">"):
             return Token("cut", raw)
-        name = match["name"].lower()
-        return self._end_tag(name, raw) if match["slash"] else self._start_tag(name, raw, line)
+        if match["slash"]:
+            return self._end_tag(match["name"].lower(), raw)
+        tag = StartTag(raw)
+        is_bare_option = tag.name == "option" and "value" not in tag and not tag.closes_itself
+        shown = _OPTION_TEXT.match(match.string, match.end()) if is_bare_option else None
+        return self._start_tag(tag, line, option=shown[0] if shown else "")
 
-    def _start_tag(self, name: str, raw: str, line: int) -> Token:
-        ended = False
+    def _start_tag(self, tag: StartTag, line: int, is_block: bool = False, option: str = "") -> Token:
+        name, ended = tag.name, False
         while name in _ENDED_BY.get(self._stack[self._stack[-1].block].name, ()):
             self._pop_to(self._stack[-1].block)
             ended = True
-        parent = self._stack[-1]
-        attributes = _attributes(raw, name)
-        wanted = False if name in self._ignored else _translate_attribute(attributes)
-        shown = parent.translating if wanted is None else wanted
-        translating = shown and (bool(wanted) or name not in _CODE) and name not in _NOT_MARKUP
-        inner = tuple(_tag_parts(raw, name, attributes, line)) if shown else ()
-        empty = name in VOID or raw.endswith("/>")
+        parent, holds, is_block = self._stack[-1], tag.holds, is_block or name in BLOCKS
+        asked = False if name in self._ignored else tag.wants_translation
+        allowed = parent.wanted if asked is None else asked
+        wanted = (
+            allowed and (bool(asked) or name not in _CODE) and name not in _NOT_MARKUP and holds != "icon"
+        )
+        foreign = self._is_foreign(tag, parent)
+        translating = wanted and not foreign
+        empty = name in VOID or tag.closes_itself
         if ended or (translating and not parent.translating):
             kind: Kind = "cut"
         elif parent.within_atom:
             kind = self._kept
-        elif name in BLOCKS:
+        elif is_block:
             kind = "cut"
+        elif empty:
+            kind = "figure" if is_component(name) else _EMPTY_INLINE.get(name, "point")
         else:
-            kind = _EMPTY_INLINE.get(name, "point" if empty else "open")
+            kind = "open"
+        inner = tuple(self._tag_parts(tag, line)) if allowed and not foreign else ()
+        amend = self._amendment(tag, option) if translating else None
         if not empty:
-            block = len(self._stack) if name in BLOCKS else parent.block
-            self._stack.append(_Element(name, translating, not translating and kind != "cut", kind, block))
+            block = len(self._stack) if is_block else parent.block
+            self._stack.append(
+                _Element(name, wanted, foreign, not translating and kind != "cut", kind, block)
+            )
             self._counts[name] += 1
-        return Token(kind, raw, name=name, sealed=not translating and name != "svg", inner=inner)
+        sealed = not translating and name != "svg"
+        return Token(kind, tag.raw, name=name, sealed=sealed, inner=inner, holds=holds, amend=amend)
+
+    def _is_root(self, tag: StartTag) -> bool:
+        return tag.name == "html" or (tag.name == "body" and not self._counts["html"])
+
+    def _is_foreign(self, tag: StartTag, parent: _Element) -> bool:
+        """A menu of languages names each in its own words, the page's own too."""
+        language = tag.language
+        if not language:
+            return parent.foreign
+        if self._is_root(tag) or (tag.name == "body" and not self._root_language):
+            self._root_language = language
+        if tag.name in _LANGUAGE_MENUS:
+            return True
+        foreign = signs.is_foreign(language, self._language, self._root_language)
+        if foreign and tag.name in BLOCKS:
+            self.first_foreign = self.first_foreign or language
+        return foreign
+
+    def _amendment(self, tag: StartTag, option: str) -> Callable[[str, str], str] | None:
+        """An option with no value submits its text, which is about to change."""
+        is_root, source = self._is_root(tag), self._language
+        value = _SPACES.sub(" ", option).strip(" ").replace('"', "&quot;")
+        has_words = any(map(str.isalpha, _TOKEN.sub("", value)))
+        if not (is_root or has_words or tag.language or tag["dir"]):
+            return None
+
+        def amend(raw: str, target: str) -> str:
+            amended = StartTag(raw, tag.is_jsx).in_language(target, source, is_root)
+            return (amended.with_value("value", value) if has_words else amended).raw
+
+        return amend
+
+    def _tag_parts(self, tag: StartTag, line: int) -> Iterator[Part]:
+        """The tag with a block for each attribute that a visitor reads, or nothing if it has none."""
+        raw, done = tag.raw, 0
+        for start, end in tag.shown_values():
+            if not _TOKEN.search(raw, start, end):  # Markup or a template's code in a value is left alone.
+                yield raw[done:start]
+                yield Block(text_tokens(raw[start:end]), self._value_writer(raw[start - 1]), line)
+                done = end
+        if done:
+            yield raw[done:]
+
+    def _value_writer(self, before: str) -> Writer:
+        if before in "\"'":
+            return _writer(self._is_xml, before)
+        write = _writer(self._is_xml, '"')
+        return lambda tokens: f'"{write(tokens)}"'
 
     def _end_tag(self, name: str, raw: str) -> Token:
         if not self._counts[name]:
@@ -213,69 +348,20 @@ class Scanner:
             self._counts[self._stack.pop().name] -= 1
 
 
-def _part_neighbours(tokens: Sequence[Token]) -> Iterator[Token]:
+def _part_neighbours(tokens: Iterable[Token]) -> Iterator[Token]:
     """Links, buttons and custom elements side by side are a menu's entries, not the words of a sentence."""
     gap: list[Token] | None = None
     for token in tokens:
-        if gap is not None and token.kind == "text" and not token.text.strip(" \xa0|·•/»›>-–"):
+        is_separator = token.is_space or (token.kind == "text" and not token.text.strip(" \xa0|·•/»›>-–"))
+        if gap is not None and is_separator:
             gap.append(token)
             continue
-        standalone = token.name in _STANDALONE or "-" in token.name
+        standalone = token.name in _STANDALONE or "-" in token.name or token.name[:1].isupper()
         if gap is not None:
             yield from [_CUT, *gap, _CUT] if standalone and token.kind == "open" else gap
         gap = [] if standalone and token.kind == "close" else None
         yield token
     yield from gap or []
-
-
-def _attributes(tag: str, name: str) -> dict[str, re.Match[str]]:
-    """A match's last group is the value. Of two attributes with one name, the first counts."""
-    found = list(_ATTRIBUTE.finditer(tag, 1 + len(name)))
-    return {match[1].lower(): match for match in reversed(found)}
-
-
-def _value(attributes: dict[str, re.Match[str]], name: str) -> str:
-    match = attributes.get(name)
-    return match[match.lastindex].strip().lower() if match and match.lastindex and match.lastindex > 1 else ""
-
-
-def _translate_attribute(attributes: dict[str, re.Match[str]]) -> bool | None:
-    """Whether the element asks to be translated, if it says."""
-    if _value(attributes, "translate") == "no" or "notranslate" in _value(attributes, "class").split():
-        return False
-    return True if "translate" in attributes and _value(attributes, "translate") in ("", "yes") else None
-
-
-def _tag_parts(tag: str, name: str, attributes: dict[str, re.Match[str]], line: int) -> Iterator[Part]:
-    """The tag with a block for each attribute that a visitor reads, or nothing if it has none."""
-    shown = attributes.keys() & _SHOWN_ATTRIBUTES
-    if name == "meta" and {_value(attributes, "name"), _value(attributes, "property")} & _SHOWN_META:
-        shown.add("content")
-    # A named button sends its value to the server.
-    if (
-        name == "input"
-        and _value(attributes, "type") in ("button", "reset", "submit")
-        and "name" not in attributes
-    ):
-        shown.add("value")
-    done = 0
-    for match in sorted((attributes[key] for key in shown if _value(attributes, key)), key=re.Match.start):
-        assert match.lastindex
-        start, end = match.span(match.lastindex)
-        if not _TOKEN.search(tag, start, end):  # Markup or a template's code in a value is left alone.
-            yield tag[done:start]
-            yield Block(text_tokens(tag[start:end]), _VALUE_WRITERS[match.lastindex], line)
-            done = end
-    if done:
-        yield tag[done:]
-
-
-_in_double_quotes = escaping(lambda text: escape(text).replace('"', "&quot;"))
-_VALUE_WRITERS = {
-    2: _in_double_quotes,
-    3: escaping(lambda text: escape(text).replace("'", "&#39;")),
-    4: lambda tokens: f'"{_in_double_quotes(tokens)}"',
-}
 
 
 def _start_tags(page: str) -> Iterator[re.Match[str]]:
@@ -287,20 +373,7 @@ def _charsets(page: str) -> Iterator[tuple[int, int]]:
     for match in _TOKEN.finditer(page, 0, _HEAD):
         declares = match[0].startswith("<?xml")
         if (match["name"] or "").lower() == "meta":
-            attributes = _attributes(match[0], "meta")
-            declares = "charset" in attributes or _value(attributes, "http-equiv") == "content-type"
+            tag = StartTag(match[0])
+            declares = "charset" in tag or tag["http-equiv"] == "content-type"
         if declares and (found := _CHARSET.search(page, *match.span())):
             yield found.span(1)
-
-
-def _with_language(page: str, language: str | None) -> str:
-    """Screen readers and hyphenation go by the root's `lang`."""
-    root = next((tag for tag in _start_tags(page) if tag["name"].lower() == "html"), None)
-    if root is None or not (code := known_language(language or "")):
-        return page
-    attributes = _attributes(root[0], "html")
-    stated = [attributes[name] for name in ("lang", "xml:lang") if known_language(_value(attributes, name))]
-    for match in sorted(stated, key=re.Match.start, reverse=True):
-        start, end = (root.start() + offset for offset in match.span(match.lastindex or 0))
-        page = page if known_language(page[start:end]) == code else page[:start] + code + page[end:]
-    return page

@@ -83,7 +83,7 @@ def _parts(text: str, name: str) -> Iterator[Part]:
         content = "\n".join(body[start:end] for start, end in spans)
         line = node.map[0] + 1
         if context == "html":
-            tokens, write = inline.scanner.scan(content, line), html.write
+            tokens, write = inline.scanner.scan(content, line), inline.scanner.write
         else:
             before = body[starts[line - 1] : spans[0][0]]
             context = "first cell" if context == "cell" and "|" not in before else context
