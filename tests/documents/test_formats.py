@@ -24,6 +24,7 @@ FINISHED = """
 MARK = "ȩ"
 # All that a writer spells differently from these files.
 RESPELLED = {
+    "block-elements.html": {"<option>": '<option value="This is between option tags">'},
     "capability_tester.srt": {"spaces: A     ": "spaces: A"},
     "lisa-ImportTest2A.htm": {"&quot;": '"', "windows-1252": "utf-8"},
 }
