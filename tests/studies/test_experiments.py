@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from support.models import random_model
+from support.models import random_model, variant
 from support.training import QUICK, logged, toy_corpus
 
 from dragoman import (
@@ -77,6 +77,13 @@ def test_shares_are_counted_by_word_and_leave_out_the_prompt():
         ("cross", "aligned"): [1, 0],
     }
     assert shares["decoder", "far"].shape == (1, 1, 0)
+
+
+def test_heads_of_a_decoder_without_self_attention(tmp_path):
+    translator = Translator(random_model(tmp_path / "model", variant("ssru")).path, threads=1)
+    report = study_heads(translator, "the sun is hot and so red", out=tmp_path)
+    assert {each.attention for each in report.shares} - {"cross"} == {"encoder"}
+    assert "no self-attention heads" in (tmp_path / "heads.md").read_text()
 
 
 def test_heads_of_any_model_and_text(tmp_path):

@@ -4,6 +4,7 @@ import functools
 import io
 import json
 import random
+import shutil
 
 import numpy as np
 import sentencepiece
@@ -61,6 +62,14 @@ def _marian_ids(models, tags):
     return {piece: index for index, piece in enumerate(["</s>", "<unk>", *pieces, *tags, "<pad>"])}
 
 
+def marian_with_real_files(path, files):
+    """The settings and vocabulary of a real OPUS-MT model, around small random weights."""
+    shutil.copytree(files, path, copy_function=shutil.copyfile)
+    path.chmod(0o755)
+    config = transformers.MarianConfig.from_pretrained(path, **_SIZES)
+    return _save(transformers.MarianMTModel(config), path)
+
+
 def marian(path, tags=(), separate=False, languages=("en", "de")):
     path.mkdir(parents=True)
     source, target = _pieces(1), _pieces(2)
@@ -105,6 +114,34 @@ def t5(path, **settings):
         **settings,
     )  # fmt: skip
     return _save(transformers.T5ForConditionalGeneration(config), path)
+
+
+def _m2m_model(path, size):
+    config = transformers.M2M100Config(
+        vocab_size=size, encoder_layerdrop=0.0, decoder_layerdrop=0.0, **_SIZES
+    )
+    return _save(transformers.M2M100ForConditionalGeneration(config), path)
+
+
+def m2m(path):
+    path.mkdir(parents=True)
+    (path / "sentencepiece.bpe.model").write_bytes(_pieces(5))
+    pieces = ["<s>", "<pad>", "</s>", "<unk>", *list(_marian_ids([_pieces(5)], ()))[2:-1]]
+    (path / "vocab.json").write_text(json.dumps({piece: index for index, piece in enumerate(pieces)}))
+    files = (str(path / name) for name in ("vocab.json", "sentencepiece.bpe.model"))
+    transformers.M2M100Tokenizer(*files).save_pretrained(path)
+    return _m2m_model(path, len(pieces) + 108)
+
+
+def nllb(path, **settings):
+    path.mkdir(parents=True)
+    pieces = tokenizers.SentencePieceBPETokenizer()
+    special = ["<s>", "<pad>", "</s>", "<unk>"]
+    pieces.train_from_iterator(_words(6), 80, show_progress=False, special_tokens=special)
+    model = json.loads(pieces.to_str())["model"]
+    tokeniser = transformers.NllbTokenizer(model["vocab"], [*map(tuple, model["merges"])], **settings)
+    tokeniser.save_pretrained(path)
+    return _m2m_model(path, len(tokeniser) + 2)
 
 
 def load(name):

@@ -9,9 +9,11 @@ from typing import Any
 from dragoman.decoding.cores import thread_count
 from dragoman.decoding.native.backend import NativeBackend
 from dragoman.decoding.native.shortlist import describe_screen, screen_for
+from dragoman.model_store.choosing import choose_models
 from dragoman.model_store.config import Direction
 from dragoman.model_store.folder import ModelFolder
-from dragoman.model_store.locate import default_model, locate
+from dragoman.model_store.locate import locate
+from dragoman.model_store.sources import licence_of
 
 _PAIRS_PREPARED = 4  # Some models offer hundreds; the others get their screens on first use.
 
@@ -43,11 +45,15 @@ class ModelInfo:
     kernels: str
     """What the native engine uses on this CPU, with `threads` by default."""
     threads: int
+    licence: str | None = None
+    """That of an import, where its makers' terms are known."""
+    any_pair_of: tuple[str, ...] = ()
+    """A model such as NLLB translates between any two of these, and `languages` holds only its default."""
 
 
 def info(model: str | os.PathLike[str] | None = None) -> ModelInfo:
     """Fetch, convert, pack and calibrate `model` if need be, and describe it."""
-    folder = locate(default_model(None, None) if model is None else model)
+    folder = choose_models(None, None)[0][0] if model is None else locate(model)
     config = folder.config
     _ = folder.vocabulary  # A damaged one is reported now.
     kernels = NativeBackend(folder).engine.kernels
@@ -63,6 +69,8 @@ def info(model: str | os.PathLike[str] | None = None) -> ModelInfo:
         tuple(_pair(folder, direction) for direction in config.directions),
         kernels,
         thread_count(),
+        config.licence or licence_of(config.imported_from or ""),
+        tuple(each.language for each in config.language_tokens),
     )
 
 

@@ -4,6 +4,7 @@ import dataclasses
 import json
 import math
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from dragoman.architecture import Architecture
@@ -15,7 +16,13 @@ FORMAT_VERSION = 2
 """The newest that this release reads. A folder is written in the oldest format that can describe it."""
 WIDEST_BEAM = 1024
 
-_ADDED_IN_FORMAT_2 = {"ssru": False, "first_position": 0, "length_ratio": 1.0, "licence": None}
+_ADDED_IN_FORMAT_2 = {
+    "ssru": False,
+    "first_position": 0,
+    "length_ratio": 1.0,
+    "licence": None,
+    "language_tokens": (),
+}
 """Keys and their defaults, at which they are left out: a reader of format 1 refuses unknown keys."""
 
 
@@ -44,6 +51,14 @@ class Direction:
     target: str | None = None
     prompt: str = ""
     """Text before the source that asks for this pair."""
+
+
+@dataclass(frozen=True)
+class LanguageToken:
+    """The id that begins a source or an output in this language."""
+
+    language: str
+    token: int
 
 
 @dataclass(frozen=True)
@@ -92,6 +107,8 @@ class ModelConfig:
     """The hub name or folder name of an import. None for a model that Dragoman trained."""
     licence: str | None = None
     """The terms of an import, where its makers state them."""
+    language_tokens: tuple[LanguageToken, ...] = ()
+    """A model that has these translates between any two of them, and `directions` only names the default."""
 
     def __post_init__(self) -> None:
         tokens, size = self.tokens, self.architecture.vocab_size
@@ -103,8 +120,12 @@ class ModelConfig:
             tokens.unknown,
             *tokens.target_prefix,
             *tokens.banned,
+            *self.language_ids.values(),
         )
-        for ids, limit in ((written, size), ((tokens.end, *tokens.source_prefix), source_size)):
+        for ids, limit in (
+            (written, size),
+            ((tokens.end, *tokens.source_prefix, *self.language_ids.values()), source_size),
+        ):
             for token in ids:
                 if not 0 <= token < limit:
                     raise DragomanError(f"The special token {token} is outside the vocabulary of {limit}.")
@@ -112,6 +133,17 @@ class ModelConfig:
             raise DragomanError("The end token cannot be banned.")
         if not self.directions:
             raise DragomanError("'directions' must list at least one language pair.")
+        for direction in self.directions if self.language_tokens else ():
+            for language in (direction.source, direction.target):
+                if language not in self.language_ids:
+                    raise DragomanError(
+                        f"This model has no token for the language '{language}'. "
+                        "Use one of those that `dragoman info` lists."
+                    )
+
+    @cached_property
+    def language_ids(self) -> dict[str | None, int]:
+        return {each.language: each.token for each in self.language_tokens}
 
     @property
     def format_version(self) -> int:

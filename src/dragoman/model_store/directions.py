@@ -1,12 +1,18 @@
 """The language pairs that a model offers, the one that a caller means, and the tokens that ask for it."""
 
 import re
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from dragoman.errors import DragomanError, DragomanWarning
-from dragoman.languages import known_language, language_tag, normalise_language
+from dragoman.errors import DragomanError, warn
+from dragoman.languages import (
+    OTHER_SCRIPT,
+    best_language,
+    known_language,
+    language_fit,
+    language_name,
+    language_tag,
+)
 from dragoman.model_store.config import Direction, ModelConfig
 from dragoman.model_store.folder import ModelFolder
 from dragoman.model_store.vocabulary import Vocabulary
@@ -37,8 +43,12 @@ class Framing:
         """For `direction`, or else the model's first."""
         direction, tokens = direction or config.directions[0], config.tokens
         prefix = (*tokens.source_prefix, *vocabulary.encode(direction.prompt))
+        target_prefix = tokens.target_prefix
+        if config.language_tokens:
+            prefix = (config.language_ids[direction.source], *prefix)
+            target_prefix = (config.language_ids[direction.target], *target_prefix)
         longest = min(config.architecture.longest or LONGEST_SEQUENCE, LONGEST_SEQUENCE)
-        return cls(tokens.start, tokens.end, prefix, tokens.target_prefix, longest, direction)
+        return cls(tokens.start, tokens.end, prefix, target_prefix, longest, direction)
 
     @property
     def room(self) -> int:
@@ -63,7 +73,43 @@ class Framing:
 
 def choose_direction(folder: ModelFolder, source: str | None, target: str | None) -> Direction:
     """The best fit, and the first among equals. A language that is not asked for fits anything."""
-    offered, name = folder.config.directions, folder.config.imported_from or folder.path
+    config, name = folder.config, str(folder.config.imported_from or folder.path)
+    if config.language_tokens:
+        chosen = _between_languages(config, name, source, target)
+    else:
+        chosen = _among_directions(config.directions, name, source, target)
+    if target and chosen.target and language_fit(target, chosen.target) == OTHER_SCRIPT:
+        warn(
+            f"{name} offers {language_name(chosen.target)}, so its output may not be in the script of "
+            f"{language_name(target)}. Another --model may have that."
+        )
+    return chosen
+
+
+def _between_languages(config: ModelConfig, name: str, source: str | None, target: str | None) -> Direction:
+    """A side that is not given is the default's source. From that source, the target is the default's."""
+    default, languages = config.directions[0], [each.language for each in config.language_tokens]
+
+    def offered(asked: str) -> str:
+        tag = language_tag(asked)
+        if found := tag if tag in languages else best_language(tag, languages):
+            return found
+        raise DragomanError(
+            f"{name} does not have {language_name(asked)} among its {len(languages)} languages. "
+            "`dragoman info` lists them."
+        )
+
+    source = default.source if source is None else offered(source)
+    if target is None:
+        return Direction(source, default.target if source == default.source else default.source)
+    if source == offered(target):
+        raise DragomanError(f"Source and target are both {language_name(target)}. Give both --from and --to.")
+    return Direction(source, offered(target))
+
+
+def _among_directions(
+    offered: Sequence[Direction], name: str, source: str | None, target: str | None
+) -> Direction:
     # Where some directions name their target, one that names none cannot promise any.
     named_targets = any(direction.target for direction in offered)
     fits = [
@@ -80,22 +126,15 @@ def choose_direction(folder: ModelFolder, source: str | None, target: str | None
         )
     chosen = offered[fits.index(best)]
     if named_targets and chosen.target is None:
-        warnings.warn(
-            f"{name} translates into several languages. Choose one with --to.", DragomanWarning, stacklevel=2
-        )
+        warn(f"{name} translates into several languages. Choose one with --to.")
     return chosen
 
 
 def _fit(asked: str | None, offered: str | None, unstated_fits: bool) -> int:
     if asked is None:
         return 1
-    tag = language_tag(asked)
-    if offered is None:
-        return int(unstated_fits)
-    language = normalise_language(asked)
-    if normalise_language(offered) != language:
-        return 0
-    return {language: 3, tag: 4}.get(language_tag(offered), 2)
+    tag = language_tag(asked)  # What is no language is refused even where anything would fit.
+    return int(unstated_fits) if offered is None else language_fit(tag, offered)
 
 
 def prompted_directions(tasks: Mapping[str, dict]) -> tuple[Direction, ...]:
@@ -113,10 +152,17 @@ def marian_directions(source: str | None, target: str | None, tags: Sequence[str
 
     A model of several targets has no natural default: its first direction adds no tag.
     """
-    prompts = {language_tag(tag[2:-2]): tag for tag in tags if re.fullmatch(r">>[\w-]{1,30}<<", tag)}
+    prompts: dict[str, str] = {}
+    for tag in tags:  # Of two that mean the same, the first is the more frequent in most vocabularies.
+        if re.fullmatch(r">>[\w-]{1,30}<<", tag):
+            prompts.setdefault(language_tag(tag[2:-2]), tag)
     targets = _languages(target)
     default = targets[0] if len(targets) == 1 else None
-    pairs = [(default, prompts.pop(default or "", "")), *prompts.items()]
+    nearest = best_language(default, prompts) if default else None  # The tag for `no` is `>>nob<<`.
+    pairs = [
+        (default, prompts[nearest] if nearest else ""),
+        *(each for each in prompts.items() if each[0] != default),
+    ]
     return tuple(Direction(each, *pair) for each in _languages(source) for pair in pairs)
 
 
@@ -124,7 +170,7 @@ def _languages(label: str | None) -> list[str | None]:
     """`de`, `deu_eng` and `da+sv` name languages. A group such as `ROMANCE` leaves them open."""
     parts = re.split(r"[+_]", label or "")
     if all(map(known_language, parts)) and not any(part.isupper() for part in parts[1:]):
-        return [*dict.fromkeys(map(normalise_language, parts))]
+        return [*dict.fromkeys(map(language_tag, parts))]
     if label and re.fullmatch(r"[a-z]{2,3}([-_][A-Z]\w+)?", label) and label not in _GROUPS.split():
         return [language_tag(label)]
     return [None]

@@ -122,6 +122,7 @@ class MarianVocabulary:
 
     FILES: ClassVar[tuple[str, ...]] = ("source.spm", "target.spm", "source.json", "target.json")
     _LANGUAGE_TAG = re.compile(r">>[^<>\s]+<<")
+    _LANGUAGE_TOKEN = re.compile(r"__[a-z]{2,3}__")  # M2M-100's, which stands for no text.
 
     def __init__(self, source: bytes, target: bytes, source_ids: bytes, target_ids: bytes) -> None:
         self._source, self._target = _sentencepiece(source), _sentencepiece(target)
@@ -135,7 +136,9 @@ class MarianVocabulary:
         tag = self._LANGUAGE_TAG.match(text)
         if tag and tag[0] in self._source_ids:
             return [self._source_ids[tag[0]], *self.encode(text[tag.end() :])]
-        pieces = self._source.encode(text, out_type=str)
+        # By way of its own ids, so that what the source model lacks is <unk> even where a joint table has it
+        # from the target's side. Such a character would pass for known when alone, and vanish in a word.
+        pieces = map(self._source.id_to_piece, self._source.encode(text))
         return [self._source_ids.get(piece, self._source_unknown) for piece in pieces]
 
     def encode_target(self, text: str) -> list[int]:
@@ -144,7 +147,8 @@ class MarianVocabulary:
 
     def decode(self, ids: Sequence[int]) -> str:
         # A piece that only the source model knows comes back as it is, with its word-start sign.
-        text = self._target.decode_pieces([self.target_piece(token) for token in ids]) if ids else ""
+        pieces = [piece for piece in map(self.target_piece, ids) if not self._LANGUAGE_TOKEN.fullmatch(piece)]
+        text = self._target.decode_pieces(pieces) if pieces else ""
         return text.replace(WORD_START, " ").strip()
 
     def source_piece(self, token: int) -> str:
@@ -207,6 +211,11 @@ class ImportedVocabulary:
     """One past the highest id that source text can give."""
     source_prefix: tuple[int, ...] = ()
     language_tags: list[str] = field(default_factory=list)
+    """OPUS-MT's pieces that ask for a target, such as `>>fra<<`."""
+    language_ids: dict[str, int] = field(default_factory=dict)
+    """NLLB's and M2M-100's token for each language, by its standard tag."""
+    licence: str | None = None
+    """That of the models which have this kind of tokeniser."""
 
 
 def import_marian_tables(

@@ -20,6 +20,8 @@ class Checkpoint:
     """For messages: the hub name, or the folder's path."""
     find: Callable[[str], Path | None]
     """The path of a file, if the model has it. On the hub, this is what downloads it."""
+    explain_absence: Callable[[tuple[str, ...]], DragomanError | None] = lambda _: None
+    """Why one of these files was not found, if the cause is not that the model lacks it."""
 
     @classmethod
     def in_folder(cls, folder: Path) -> "Checkpoint":
@@ -28,7 +30,12 @@ class Checkpoint:
     def require(self, name: str) -> Path:
         if path := self.find(name):
             return path
-        raise DragomanError(f"{self.name} has no {name}. Copy or download the whole model.")
+        raise self._lacks(name)
+
+    def _lacks(self, *names: str) -> DragomanError:
+        return self.explain_absence(names) or DragomanError(
+            f"{self.name} has no {' and no '.join(names)}. Copy or download the whole model."
+        )
 
     def json(self, name: str) -> dict:
         """Empty if the file is absent."""
@@ -45,7 +52,7 @@ class Checkpoint:
             if index := self.json(f"{name}.index.json"):
                 shards = sorted(set(index["weight_map"].values()))
                 return {key: value for shard in shards for key, value in self._read(shard).items()}
-        raise DragomanError(f"{self.name} has no {' and no '.join(_WEIGHT_FILES)}. Copy the whole model.")
+        raise self._lacks(*_WEIGHT_FILES)
 
     def _read(self, name: str) -> dict[str, np.ndarray]:
         if not re.fullmatch(r"\w[\w.-]*", name):

@@ -8,7 +8,7 @@ from dragoman.architecture import Architecture
 from dragoman.errors import DragomanError
 from dragoman.schema import from_mapping
 
-FAMILIES = ("t5", "marian", "bart", "pegasus")
+FAMILIES = ("t5", "marian", "bart", "pegasus", "m2m_100")
 ACTIVATIONS = {
     "relu": "relu", "gelu": "gelu", "gelu_new": "gelu_tanh", "gelu_pytorch_tanh": "gelu_tanh",
     "gelu_fast": "gelu_tanh", "swish": "swish", "silu": "swish",
@@ -37,9 +37,11 @@ def read_architecture(config: Mapping[str, Any]) -> Architecture:
     family = config.get("model_type")
     if family not in FAMILIES:
         raise DragomanError(
-            f"its model_type is {family!r}. Dragoman imports T5, Marian (OPUS-MT), BART and Pegasus models."
+            f"its model_type is {family!r}. "
+            "Dragoman imports T5, Marian (OPUS-MT), BART, Pegasus, NLLB and M2M-100 models."
         )
-    return from_mapping(Architecture, _read_t5(config) if family == "t5" else _read_bart_like(config))
+    read = {"t5": _read_t5, "m2m_100": _read_m2m}.get(family, _read_bart_like)
+    return from_mapping(Architecture, read(config))
 
 
 def _activation(name: str) -> str:
@@ -97,6 +99,14 @@ def _read_bart_like(config: Mapping[str, Any]) -> dict[str, Any]:
         "attention_bias": True,
         "output_bias": True,
         "scale_embeddings": bool(config.get("scale_embedding")),
+    }
+
+
+def _read_m2m(config: Mapping[str, Any]) -> dict[str, Any]:
+    return _read_bart_like({"activation_function": "relu", "scale_embedding": True, **config}) | {
+        "norm_place": "pre",
+        "positions": "sinusoidal_marian",
+        "first_position": config.get("pad_token_id", 1) + 1,
     }
 
 

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from dragoman.architecture import STACKS, Architecture
-from dragoman.errors import DragomanError
-from dragoman.model_store.config import Direction, ModelConfig, Tokens, read_config, read_json
+from dragoman.errors import DragomanError, warn
+from dragoman.model_store.config import Direction, LanguageToken, ModelConfig, Tokens, read_config, read_json
 from dragoman.model_store.directions import marian_directions, prompted_directions
 from dragoman.model_store.folder import CONFIG, WEIGHTS, ModelFolder, write_folder
 from dragoman.model_store.transformers.checkpoint import Checkpoint
@@ -21,7 +21,8 @@ from dragoman.model_store.vocabulary import KINDS, ImportedVocabulary
 
 Tensors = Mapping[str, np.ndarray]
 
-_DEFAULT_TOKENS = {"t5": (0, 1), "bart": (1, 2), "pegasus": (0, 1), "marian": (58100, 0)}  # pad, end
+_DEFAULT_TOKENS = {"t5": (0, 1), "bart": (1, 2), "pegasus": (0, 1), "marian": (58100, 0), "m2m_100": (1, 2)}
+"""Each family's pad and end."""
 
 
 def import_model(checkpoint: Checkpoint, label: str, out: Path) -> None:
@@ -63,27 +64,35 @@ def _convert(checkpoint: Checkpoint, settings: dict, label: str, out: Path) -> N
         name: value for part in (settings, generation) for name, value in part.items() if value is not None
     }
     directions = _directions(checkpoint, stated, label, vocabulary)
-    architecture, weights = _weights(checkpoint, architecture, family)
+    architecture, weights = _weights(checkpoint, architecture, settings)
     if vocabulary.source_size > (architecture.source_vocab_size or architecture.vocab_size):
         raise DragomanError(
             f"The tokeniser of {checkpoint.name} has more pieces than the model has embeddings. "
             "Use the tokeniser that came with these weights."
         )
     tokens = _tokens(stated, vocabulary, architecture.vocab_size)
-    config = ModelConfig(architecture, tokens, vocabulary.kind, directions, imported_from=label)
+    languages = tuple(LanguageToken(*each) for each in vocabulary.language_ids.items())
+    config = ModelConfig(
+        architecture, tokens, vocabulary.kind, directions,
+        imported_from=label, licence=vocabulary.licence, language_tokens=languages,
+    )  # fmt: skip
+    if vocabulary.licence and "-NC-" in vocabulary.licence:
+        warn(f"{label} is for non-commercial use only: NLLB's licence is {vocabulary.licence}.")
     write_folder(out, config, weights, vocabulary.files)
 
 
 def _directions(
     checkpoint: Checkpoint, settings: dict, label: str, vocabulary: ImportedVocabulary
 ) -> tuple[Direction, ...]:
+    if languages := vocabulary.language_ids:
+        return (Direction("en", "de") if {"en", "de"} <= languages.keys() else Direction(*[*languages][:2]),)
     if prompted := prompted_directions(settings.get("task_specific_params", {})):
         return prompted
     if vocabulary.kind != "marian":
         prefix = settings.get("prefix", "")
         return (Direction(prompt=prefix if prefix.strip() else ""),)
     tokeniser = checkpoint.json("tokenizer_config.json")
-    named = re.search(r"opus-mt-(?:tc-(?:bible-)?(?:big|base)-)?(\w+)-(\w+)$", label)
+    named = re.search(r"opus-(?:mt|tatoeba)-(?:tc-(?:bible-)?(?:big|base)-)?(\w+)-(\w+)(?:@.*)?$", label)
     source, target = named.groups() if named else (tokeniser.get("source_lang"), tokeniser.get("target_lang"))
     return marian_directions(source, target, vocabulary.language_tags)
 
@@ -96,15 +105,22 @@ def _tokens(settings: Mapping[str, Any], vocabulary: ImportedVocabulary, size: i
     first = settings.get("forced_bos_token_id")
     if first is None and settings.get("force_bos_token_to_be_generated"):
         first = settings["bos_token_id"]
-    target_prefix = () if first is None else (first,)
+    # A model that was tuned for one pair may force its target's token, which here is the direction's to add.
+    target_prefix = () if first is None or vocabulary.language_ids else (first,)
     # BART learns to begin its output with the token that begins its input, even where nothing forces it.
-    needed = {end, vocabulary.unknown, *target_prefix, *vocabulary.source_prefix}
+    needed = {
+        end,
+        vocabulary.unknown,
+        *target_prefix,
+        *vocabulary.source_prefix,
+        *vocabulary.language_ids.values(),
+    }
     bad = {words[0] for words in settings.get("bad_words_ids", ()) if len(words) == 1}
     unwanted = {pad, *bad, *settings.get("suppress_tokens", ())}
     return Tokens(
         pad=pad,
         end=end,
-        start=settings.get("decoder_start_token_id", end if family == "bart" else pad),
+        start=settings.get("decoder_start_token_id", end if family in ("bart", "m2m_100") else pad),
         unknown=vocabulary.unknown,
         source_prefix=vocabulary.source_prefix,
         target_prefix=target_prefix,
@@ -113,8 +129,9 @@ def _tokens(settings: Mapping[str, Any], vocabulary: ImportedVocabulary, size: i
 
 
 def _weights(
-    checkpoint: Checkpoint, architecture: Architecture, family: str
+    checkpoint: Checkpoint, architecture: Architecture, settings: Mapping[str, Any]
 ) -> tuple[Architecture, dict[str, np.ndarray]]:
+    family = settings["model_type"]
     # A model saved without its output layer has no "model." before its names.
     theirs = {name.removeprefix("model."): tensor for name, tensor in checkpoint.tensors().items()}
 
@@ -131,6 +148,8 @@ def _weights(
         "decoder.embed_tokens.weight", "shared.weight", "lm_head.weight", "encoder.embed_tokens.weight"
     )
     weights = {"embedding.weight": target}
+    if family == "marian" and settings.get("tie_word_embeddings", True):
+        theirs.pop("lm_head.weight", None)  # Transformers' old converter saved one that was never trained.
     source = theirs.get("encoder.embed_tokens.weight", theirs.get("shared.weight", target))
     for name, tensor in (
         ("source_embedding.weight", source),

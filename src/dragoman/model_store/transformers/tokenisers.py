@@ -5,11 +5,14 @@ from sentencepiece import SentencePieceProcessor
 from dragoman.errors import DragomanError
 from dragoman.model_store.config import read_json
 from dragoman.model_store.transformers.checkpoint import Checkpoint
+from dragoman.model_store.transformers.multilingual import as_nllb, import_m2m
 from dragoman.model_store.vocabulary import ImportedVocabulary, import_marian_tables
 
 
 def import_vocabulary(checkpoint: Checkpoint, family: str) -> ImportedVocabulary:
     try:
+        if family == "m2m_100":
+            return _multilingual(checkpoint)
         if family in ("marian", "pegasus") and checkpoint.find("source.spm"):
             return _marian(checkpoint)
         if family == "t5" and checkpoint.find("spiece.model") and not _has_added_words(checkpoint):
@@ -30,6 +33,15 @@ def import_vocabulary(checkpoint: Checkpoint, family: str) -> ImportedVocabulary
         f"{checkpoint.name} has no tokeniser (tokenizer.json, spiece.model or source.spm). "
         "Save it into the same folder with tokenizer.save_pretrained()."
     )
+
+
+def _multilingual(checkpoint: Checkpoint) -> ImportedVocabulary:
+    if checkpoint.find("vocab.json"):
+        return import_m2m(checkpoint)
+    added = {
+        token["content"]: token["id"] for token in checkpoint.json("tokenizer.json").get("added_tokens", ())
+    }
+    return as_nllb(_tokenizers(checkpoint.require("tokenizer.json").read_bytes()), added)
 
 
 def _has_added_words(checkpoint: Checkpoint) -> bool:
