@@ -71,7 +71,8 @@ def test_every_writer_gives_the_same_bytes_around_the_same_words(name):
     expected = sample(name).decode()
     for before, after in RESPELLED.get(name, {}).items():
         expected = expected.replace(before, after)
-    assert unmarked(translated(sample(name), name, marked), sample(name), name) == expected
+    without_anchors = re.sub(r'<a id="[\w-]+"></a>', "", translated(sample(name), name, marked))
+    assert unmarked(without_anchors, sample(name), name) == expected
 
 
 @pytest.mark.filterwarnings("ignore:.*repeats a message")

@@ -18,7 +18,7 @@ from dragoman import DragomanError
         ("> - One long\n>   sentence.\n>\n> 1. Two", ["One long ¦sentence.", "Two"]),
         ("Jane Doe  \nMain Street", ["Jane Doe", "Main Street"]),
         ("```\nCode\n```\n\n    Code\n\nRun `` a`b `` now.", ["Run ● now."]),
-        ("---\ntitle: Data\n---\nText\n", ["Text"]),
+        ("---\ntitle: Data\n---\nText\n", ["Data", "Text"]),
         ("| Name | Use |\n|---|---|\n| `a\\|b` | Either \\| or |", ["Name", "Use", "Either | or"]),
         ("See <https://a.b/%C3%A9> and https://a.b/_c_/d, too.", ["See ● and ●, too."]),
         (
@@ -47,9 +47,9 @@ def test_finds_the_sentences(text, expected):
         ("See [the guide].\n\n[the guide]: x", "Lies @0das@1.", "Lies [das][the guide].\n\n[the guide]: x"),
         ("The _light_ switch", "Der @0Licht@1schalter", "Der <em>Licht</em>schalter"),
         ("Go [here](x) now", "Los!@0hier@1", "Los&#33;[hier](x)"),
-        ("Text", "# 1. *a* <b> a_b", "\\# 1. \\*a\\* \\<b> a_b"),
+        ("Text", "# 1. *a* <b> a_b", "\\# 1. \\*a\\* &lt;b> a_b"),
         ("Text", "1. Mai", "1\\. Mai"),
-        ("## Text", "1. Mai #", "## 1. Mai \\#"),
+        ("## Text", "1. Mai #", '## 1. Mai \\#<a id="text"></a>'),
         ("As in [1] and 2 * 3", "Wie [1] und 2 * 3", "Wie [1] und 2 * 3"),
         ("|a|\n|-|\n", "b|c\\", "|b\\|c&#92;|\n|-|\n"),
         ("-\tOne\n\ttwo", "Eins @0zwei", "-\tEins\n\tzwei"),
@@ -80,7 +80,9 @@ def _tree(text):
 def _shape(tree):
     names = {"s": "del"}
     return Counter(
-        (names.get(e.tag, e.tag), e.get("href"), e.get("src")) for e in tree.iter() if e.tag != "br"
+        (names.get(e.tag, e.tag), e.get("href"), e.get("src"))
+        for e in tree.iter()
+        if e.tag != "br" and not e.get("id")
     )
 
 

@@ -49,6 +49,8 @@ class Token:
     """On `open`: the pair and all that it holds are one atom."""
     inner: tuple["Part", ...] = ()
     """`raw` in parts, if it holds text of its own: a picture's description, a text box."""
+    count: int | None = None
+    """On an atom that a number fills: one for the model to read there, so that it writes that plural form."""
     holds: Holds = "text"
     """On `open`. It decides, with the words around, whether the pair holds prose at all."""
     amend: Callable[[str, str], str] | None = None
@@ -374,7 +376,9 @@ def _runs(tokens: Sequence[Token]) -> Iterator[_Run]:
                 parts.append(" ")
             key = (unit.partner if unit.role == "close" else unit.start) - units[0].start
             spelling = tokens[unit.start].text if tokens[unit.start].kind == "atom" else ""
-            mark = _mark("atom" if unit.role == "figure" else unit.role, key, spelling)
+            mark = _mark(
+                "atom" if unit.role == "figure" else unit.role, key, spelling, tokens[unit.start].count
+            )
             marks[mark] = unit
             parts.append(mark)
         run = _Run(merge_text(parts), units, marks, {})

@@ -18,6 +18,7 @@ MOST_UNPACKED = 1 << 30
 _FORMATS = {
     "text": ("document", "read_plain", ".txt"),
     "markdown": ("markup.markdown", "read", ".md .markdown .mdown .mkd"),
+    "mdx": ("markup.markdown", "read_mdx", ".mdx"),
     "html": ("markup.html", "read", ".html .htm .xhtml"),
     "srt": ("subtitles.cues", "read_srt", ".srt"),
     "vtt": ("subtitles.cues", "read_vtt", ".vtt"),

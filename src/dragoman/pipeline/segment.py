@@ -22,6 +22,8 @@ class Mark:
     """The caller's name for it: unique in the segment, but for the two ends of a pair."""
     spelling: str = field(default="", compare=False)
     """For an atom: a placeholder as the file writes it (`%d`), or a number. It tells if it is a quantity."""
+    count: int | None = field(default=None, compare=False)
+    """For an atom that a number fills: one for the model to read there, which chooses the plural form."""
 
 
 Segment = tuple[str | Mark, ...]

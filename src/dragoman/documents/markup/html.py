@@ -198,11 +198,10 @@ class Scanner:
             line += text.count("\n", match.start(), done)
         yield from self._text(text[done:])
 
-    def inline_tag(self, text: str, start: int, line: int) -> Token:
-        """For the tag or the comment at `start`."""
-        match = _TOKEN.match(text, start)
-        assert match
-        return self._token(match, line)
+    def inline_tag(self, text: str, start: int, end: int, line: int) -> Token:
+        """For a tag or a comment that Markdown's parser has found."""
+        match = _TOKEN.fullmatch(text, start, end)
+        return self._token(match, line) if match else Token("cut", text[start:end])
 
     def jsx_tag(self, raw: str, line: int, is_block: bool) -> Token:
         name = jsx.TAG_NAME.match(raw)

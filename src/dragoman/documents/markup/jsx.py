@@ -28,7 +28,12 @@ def expression_end(text: str, start: int, stop: int) -> int | None:
     return None
 
 
-def tag_end(text: str, start: int, stop: int) -> int | None:
+def piece_end(text: str, start: int, stop: int) -> int | None:
+    """The end of the tag or the expression at `start`, if there is one."""
+    return expression_end(text, start, stop) if text[start] == "{" else _tag_end(text, start, stop)
+
+
+def _tag_end(text: str, start: int, stop: int) -> int | None:
     name = TAG_NAME.match(text, start, stop)
     position = name.end() if name else None
     while position is not None and (piece := _TAG_PIECE.match(text, position, stop)):

@@ -1,0 +1,300 @@
+"""The parser: CommonMark, and what GitHub, MkDocs, Docusaurus and MDX add to it.
+
+Nothing is rendered, so a rule only has to say where its text is. Syntax of one dialect that means nothing in
+the others is always on.
+"""
+
+import re
+from collections.abc import Callable
+
+from markdown_it import MarkdownIt, rules_block, rules_inline
+from markdown_it.rules_block import StateBlock
+from markdown_it.rules_inline import StateInline
+from mdit_py_plugins.deflist import deflist_plugin
+from mdit_py_plugins.dollarmath.index import math_block_dollar
+from mdit_py_plugins.footnote.index import footnote_def
+
+from dragoman.documents.markup import jsx
+
+DEEPEST = 100
+
+BlockRule = Callable[[StateBlock, int, int, bool], bool]
+InlineRule = Callable[[StateInline, bool], bool]
+
+# MkDocs' admonitions and tabs. Their bodies are indented.
+_INDENTED = re.compile(
+    r"""(?:(?:!!!|\?\?\?\+?)[ ]?(?:[\w-]++[ ]*+)*+(?<![!?+])|===[!+]{0,2}[ ]++(?="))
+        (?:"(?P<title>.*)")?[ \t]*+$""",
+    re.VERBOSE,
+)
+# Lines that open or close a block whose body is not indented, or that stand for something else.
+_MARKER_LINES = [
+    re.compile(pattern)
+    for pattern in (
+        r":{2,}+[ ]?[\w-]++\[(?P<title>.*)\](?:\{[^{}]*+\})?[ \t]*+$",
+        r":{3,}+[ ]?[\w-]++[ ]++(?P<title>[^{\s].*)",
+        r"/{3,}+[ ]*+(?!html\b)[\w-]++[ ]*+\|[ ]*+(?P<title>.*)",
+        r"\*\[[^\[\]]++\]:[ ]*+(?P<title>.*)",
+        r":::|/{3,}+[ ]*+(?:[\w-]++[ ]*+(?:\|.*)?)?$|!!!|;*+-++8<-++[ \t]++[\"']|\{!.*!\}$",
+    )
+]
+_OPTIONS = re.compile(r"(?:handler|options|selection|rendering):")
+# Blocks with no prose: how each begins, and what its last line holds.
+_KEPT = [
+    (re.compile(opening), re.compile(closing))
+    for opening, closing in (
+        (r"-++8<-++[ \t]*+$", r"^-++8<-++[ \t]*+$"),
+        (r"\\\[[ \t]*+$|\\\[(?=[ \\].*\\\][ \t]*+$)", r"\\\][ \t]*+$"),
+        (r"\\begin\{", r"\\end\{[\w*]++\}[ \t]*+$"),
+    )
+]
+_LONGEST_KEPT = 200
+_MODULE = re.compile(r"(?:import|export)[ {*]")
+_SURELY_MODULE = re.compile(
+    r"""import\s(?:[\w$\s,{}*]{1,2000}?\sfrom\s+)?["'][^"'\n]++["'];?[ \t]*+$
+      | export[ ](?:(?:const|let)[ ][\w$]++[ ]*+=|(?:default[ ])?function[ ]?[\w$]*+\()""",
+    re.VERBOSE | re.MULTILINE,
+)
+_BRACE_OR_GAP = re.compile(r"\{|\n[ \t]*+(?=\n|\Z)")
+_READ_AS_JSX = re.compile(r"</?[A-Z][a-z]|<[^<>]{0,500}?=\{(?![{%] )")
+_HOLDS_MARKDOWN = re.compile(r"<[^<>]{0,500}?\smarkdown[\s=>]")
+_RAW_HTML = re.compile(r"<(?:!--|(?:script|style|pre|textarea)\b)")
+_DEFINITION = re.compile(r"\n\n?[ ]*+:[ ]")
+_BLANKS = re.compile(r"[ \t]*")
+
+# Formulas, template code, wiki links, keys, edits, icons, attribute lists, task boxes, notices and footnotes.
+_EXTENSION = re.compile(
+    r"""(?P<atom> \$\$[^$]{1,5000}+\$\$ | \$(?!\s)[^$\n]{1,200}+(?<![\s\\])\$(?!\d) | \{\{[^{}]{0,500}+\}\}
+                | \\\((?:\S{1,200}?|[ ].{1,200}?|(?=[^()]{0,200}?[=^_\\][^()]).{1,200}?)\\\)
+                | \[\[[^\[\]\n]{1,200}+\]\](?![(\[]) | \{~~[^{}]{1,500}~~\}
+                | (?<![\w+])\+\+(?:[\w-]++|"[^"\n]{1,40}+")(?:\+(?:[\w-]++|"[^"\n]{1,40}+")){0,9}+\+\+ )
+      | (?P<figure> (?<!\w):(?:[a-z][a-z0-9_+-]{0,80}+|[+-]1|100):(?!\w) )
+      | (?P<cut> \{%[^{}]{0,500}%\} | (?<=\n):[ ]++ | \A\[(?:[ xX]|![A-Za-z]+|TOC)\](?![^\s]) )
+      | (?P<point> \[\^[^\]\s]{1,100}+\](?!\() | \{>>[^{}]{1,500}<<\} )
+      | (?P<attributes> \{(?::|[ ]*+(?:[\#.][\w-]|[\w-]++=(?!=)))[^{}\n]{0,500}+\} )""",
+    re.VERBOSE,
+)
+_WORDS = r"(?:`[^`]{1,200}+`|<[^<>]{1,200}+>|\[[^\[\]]{0,200}+\]|[^`<\[\]{}]){1,500}?"
+_SIGNS = r"[^\s^~`<\[\]\\]{1,40}+"
+# Marked, inserted, raised and lowered text, and edits. The group is what the pair holds.
+_PAIR = re.compile(
+    rf"""(?<![\w=])==(?![\s=])({_WORDS})(?<![\s=])==(?![\w=])
+       | (?<!\w)\^\^(?![\s^])({_WORDS})(?<!\s)\^\^(?!\w)
+       | \^({_SIGNS})\^ | (?<!~)~({_SIGNS})~(?!~)
+       | \{{\+\+({_WORDS})\+\+\}} | \{{--({_WORDS})--\}} | \{{==({_WORDS})==\}}""",
+    re.VERBOSE,
+)
+_URL_REST = re.compile(r"://[^\s<>\[\]`\\]*[\w/=#](?<!_)")
+_SCHEME = re.compile(r"(?:https?|ftp)$")
+_LABEL_ENDS = re.compile(r"!?(?:\[[^\[\]]*+){1,8}+\]")
+
+
+def make_parser(is_mdx: bool) -> MarkdownIt:
+    """One that leaves inline text unparsed until asked, and then keeps track of how it was spelled."""
+    parser = MarkdownIt("commonmark", {"maxNesting": DEEPEST, "mdx": is_mdx})
+    parser.enable(["table", "strikethrough"]).use(deflist_plugin)
+    parser.core.ruler.disable(["inline", "text_join"])
+    parser.validateLink = lambda url: True  # type: ignore[method-assign]
+    blocks, inline = parser.block.ruler, parser.inline.ruler
+    interrupted = ["paragraph", "reference", "blockquote", "list"]
+    for rule in (_indented, _marker_line, _tag_line, footnote_def):
+        blocks.before("table", rule.__name__, rule, {"alt": interrupted})
+    for rule in (_module, _kept, math_block_dollar()):
+        blocks.before("table", rule.__name__, rule)
+    blocks.at("html_block", _html_block, {"alt": ["paragraph", "reference", "blockquote"]})
+    if is_mdx:
+        blocks.disable("code")
+        blocks.at("paragraph", _at_any_indentation)
+    inline.before("escape", "pair", _pair)
+    inline.before("escape", "extension", _extension)
+    inline.at("autolink", _autolink)
+    inline.after("autolink", "jsx", _inline_jsx)
+    inline.at("link", _noting_the_end(rules_inline.link))
+    inline.at("image", _noting_the_end(rules_inline.image))
+    return parser
+
+
+def _bounds(state: StateBlock, line: int) -> tuple[int, int]:
+    """Of a line without its indentation. They are empty for indented code, which no rule may take."""
+    end = state.eMarks[line]
+    return (end if state.is_code_block(line) else state.bMarks[line] + state.tShift[line]), end
+
+
+def _push(state: StateBlock, kind: str, start: int, end: int, line: int) -> None:
+    node = state.push(kind, "", 0)
+    node.content, node.map, node.meta = state.src[start:end].rstrip(), [line, line + 1], {"start": start}
+
+
+def _line_after(state: StateBlock, line: int, position: int) -> int:
+    while state.eMarks[line] < position:
+        line += 1
+    return line + 1
+
+
+def _indented(state: StateBlock, line: int, end: int, silent: bool) -> bool:
+    """The admonition plugin knows no tabs, and unlike MkDocs ends a body at two empty lines."""
+    found = _INDENTED.match(state.src, *_bounds(state, line))
+    if not found or silent:
+        return bool(found)
+    if found["title"]:
+        _push(state, "tab" if found[0].startswith("=") else "title", *found.span("title"), line)
+    first = stop = state.skipEmptyLines(line + 1)
+    indent = max(min(state.sCount[line] + 4, state.sCount[first]), state.sCount[line] + 1)
+    while stop < end and (state.isEmpty(stop) or state.sCount[stop] >= indent):
+        stop += 1
+    outer = state.blkIndent, state.lineMax
+    state.blkIndent, state.lineMax = indent, stop
+    state.push("indented_open", "", 1).map = [line, stop]
+    state.md.block.tokenize(state, first, stop)
+    state.push("indented_close", "", -1)
+    state.blkIndent, state.lineMax = outer
+    state.line = min(stop, end)
+    return True
+
+
+def _marker_line(state: StateBlock, line: int, end: int, silent: bool) -> bool:
+    bounds = _bounds(state, line)
+    found = next(filter(None, (pattern.match(state.src, *bounds) for pattern in _MARKER_LINES)), None)
+    if not found or silent:
+        return bool(found)
+    state.push("marker", "", 0)
+    if found.lastgroup:
+        _push(state, "title", *found.span("title"), line)
+    state.line = line + 1
+    if state.line < end and _OPTIONS.match(state.src, *_bounds(state, state.line)):  # Of mkdocstrings.
+        while state.line < end and state.sCount[state.line] > state.sCount[line]:
+            state.line += 1
+    return True
+
+
+def _kept(state: StateBlock, line: int, end: int, silent: bool) -> bool:
+    start, stop = _bounds(state, line)
+    for opening, closing in _KEPT:
+        if found := opening.match(state.src, start, stop):
+            for last in range(line, min(end, line + _LONGEST_KEPT)):
+                rest = max(found.end(), state.bMarks[last] + state.tShift[last])
+                if closing.search(state.src[rest : state.eMarks[last]]):
+                    state.line = last + 1
+                    return True
+    return False
+
+
+def _module(state: StateBlock, line: int, end: int, silent: bool) -> bool:
+    """MDX's imports and exports, which end at the first empty line outside braces."""
+    pattern = _MODULE if state.md.options["mdx"] else _SURELY_MODULE
+    if state.level or not pattern.match(state.src, state.bMarks[line]):
+        return False
+    position = state.bMarks[line]
+    while (found := _BRACE_OR_GAP.search(state.src, position)) and found[0] == "{":
+        position = jsx.expression_end(state.src, found.start(), len(state.src)) or found.end()
+    state.push("module", "", 0)
+    state.line = _line_after(state, line, found.start()) if found else end
+    return True
+
+
+def _tag_line(state: StateBlock, line: int, end: int, silent: bool) -> bool:
+    """Only tags and expressions, up to a line's end. Unlike after other HTML, Markdown goes on below."""
+    text, (start, _), limit = state.src, _bounds(state, line), state.eMarks[end - 1]
+    if not text.startswith(("<", "{"), start):
+        return False
+    if not state.md.options["mdx"] and not (
+        _READ_AS_JSX.match(text, start) or _HOLDS_MARKDOWN.match(text, start)
+    ):
+        return False
+    position = start
+    while position < limit and text[position] != "\n":
+        after = jsx.piece_end(text, position, limit)
+        if after is None or (text.startswith(("<style", "<script", "<pre"), position)):
+            return False
+        position = _BLANKS.match(text, after).end()  # type: ignore[union-attr]
+    if not silent:
+        _push(state, "tags", start, position, line)
+        state.line = _line_after(state, line, position)
+    return True
+
+
+def _html_block(state: StateBlock, line: int, end: int, silent: bool) -> bool:
+    """In MDX, other tags are JSX. A line of HTML may also be the term of a definition."""
+    start, stop = _bounds(state, line)
+    if state.md.options["mdx"] and not _RAW_HTML.match(state.src, start, stop):
+        return False
+    return not _DEFINITION.match(state.src, stop) and rules_block.html_block(state, line, end, silent)
+
+
+def _at_any_indentation(state: StateBlock, line: int, end: int, silent: bool) -> bool:
+    """MDX has no indented code, so a list or a fence ends a paragraph however deep both are."""
+    outer, state.blkIndent = state.blkIndent, state.sCount[line]
+    rules_block.paragraph(state, line, end, silent)
+    state.blkIndent = outer
+    return True
+
+
+def _extension(state: StateInline, silent: bool) -> bool:
+    if state.src[state.pos] not in "${[:+\\":
+        return False
+    if found := _EXTENSION.match(state.src, state.pos, state.posMax):
+        kind, scheme = found.lastgroup, None
+    else:
+        found = None if silent else _URL_REST.match(state.src, state.pos, state.posMax)
+        kind, scheme = "atom", found and _SCHEME.search(state.pending[-5:])
+        if not (found and scheme):
+            return False
+        state.pending = state.pending[: -len(scheme[0])]
+    if not silent:
+        node = state.push("attributes" if kind == "attributes" else "extension", "", 0)
+        node.content, node.info = (scheme[0] if scheme else "") + found[0], kind or ""
+    state.pos = found.end()
+    return True
+
+
+def _pair(state: StateInline, silent: bool) -> bool:
+    found = _PAIR.match(state.src, state.pos, state.posMax) if state.src[state.pos] in "=^~{" else None
+    if not found:
+        return False
+    if not silent:
+        start, stop = found.span(found.lastindex or 0)
+        opening, limit = state.src[state.pos : start], state.posMax
+        node = state.push("pair_open", "", 1)
+        node.markup = node.info = opening
+        state.pos, state.posMax = start, stop
+        state.md.inline.tokenize(state)
+        node = state.push("pair_close", "", -1)
+        node.markup, node.info, state.posMax = state.src[stop : found.end()], opening, limit
+    state.pos = found.end()
+    return True
+
+
+def _inline_jsx(state: StateInline, silent: bool) -> bool:
+    text, start = state.src, state.pos
+    if text[start] not in "<{" or not (state.md.options["mdx"] or _READ_AS_JSX.match(text, start)):
+        return False
+    end = jsx.piece_end(text, start, state.posMax)
+    if end is None:
+        return False
+    if not silent:
+        node = state.push("jsx" if text[start] == "<" else "extension", "", 0)
+        node.content = text[start:end]
+        node.info = "point" if node.content.startswith("{/*") else "atom"
+    state.pos = end
+    return True
+
+
+def _autolink(state: StateInline, silent: bool) -> bool:
+    start = state.pos
+    matched = rules_inline.autolink(state, True)
+    if matched and not silent:
+        state.push("autolink", "", 0).content = state.src[start : state.pos]
+    return matched
+
+
+def _noting_the_end(rule: InlineRule) -> InlineRule:
+    """A label that no bracket ends soon is none: markdown-it would search on from each `[` of a long run."""
+
+    def noting(state: StateInline, silent: bool) -> bool:
+        start = state.pos
+        matched = bool(_LABEL_ENDS.match(state.src, start, state.posMax)) and rule(state, silent)
+        if matched and not silent:
+            state.tokens[-1].meta.update(start=start, end=state.pos)
+        return matched
+
+    return noting
