@@ -59,8 +59,8 @@ if(NOT DRAGOMAN_PYTHON)
 endif()
 
 add_library(engine STATIC
-  native/partitioner.cpp native/engine.cpp native/layers.cpp native/model.cpp native/output.cpp native/pass.cpp
-  native/pool.cpp)
+  native/batch.cpp native/layers.cpp native/model.cpp native/output.cpp native/partitioner.cpp native/pass.cpp
+  native/pool.cpp native/runner.cpp native/search.cpp native/stepper.cpp)
 target_compile_options(engine PRIVATE -Wall -Wextra)
 
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)

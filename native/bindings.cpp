@@ -10,7 +10,8 @@
 #include <stdexcept>
 
 #include "dispatch.h"
-#include "engine.h"
+#include "runner.h"
+#include "stepper.h"
 
 namespace nb = nanobind;
 using namespace nb::literals;
@@ -63,40 +64,76 @@ Settings read_settings(const nb::dict& values) {
   return s;
 }
 
-// An engine, with the arrays that it reads kept alive.
-class BoundEngine {
- public:
-  BoundEngine(const nb::dict& settings, Arrays arrays, const std::string& kernels, int threads)
-      : arrays_(std::move(arrays)),
-        engine_(read_settings(settings), describe(arrays_), choose_kernels(kernels), threads) {}
+// Hands a vector over to NumPy.
+nb::object to_array(std::vector<float>&& values, std::array<size_t, 4> shape) {
+  auto* owned = new std::vector<float>(std::move(values));
+  const nb::capsule owner(owned, [](void* vector) noexcept { delete static_cast<std::vector<float>*>(vector); });
+  return nb::cast(nb::ndarray<nb::numpy, float>(owned->data(), shape.size(), shape.data(), owner));
+}
 
-  int add_screen(Arrays arrays) {
-    const Turn turn(*this);
-    const int number = engine_.add_screen(describe(arrays));
-    screens_.push_back(std::move(arrays));
-    return number;
+// (log-probabilities, attention maps if they were asked for)
+nb::object to_python(Scoring& scoring) {
+  nb::list maps;
+  for (AttentionMap& map : scoring.maps) maps.append(to_array(std::move(map.weights), map.shape));
+  return nb::make_tuple(scoring.log_probs, maps);
+}
+
+// A list of (ids, log-probability, score, ended)
+nb::object to_python(const BeamSearch& search) {
+  nb::list found;
+  for (const Hypothesis& each : search.hypotheses()) {
+    found.append(nb::make_tuple(nb::tuple(nb::cast(each.ids)), each.log_prob, each.score, each.ended));
+  }
+  return found;
+}
+
+// A model with the arrays that it reads kept alive, and the two ways to run it.
+class Engine {
+ public:
+  Engine(const nb::dict& settings, Arrays arrays, const std::string& kernels, int threads)
+      : model_(read_settings(settings), describe(arrays)),
+        resources_{model_, choose_kernels(kernels), Pool::with_threads(checked_threads(threads)), threads},
+        stepper_(resources_),
+        runner_(std::make_unique<Runner>(resources_)) {
+    arrays_.push_back(std::move(arrays));
   }
 
-  Ids encode(const std::vector<Ids>& sources, const Ids& screens) {
+  ~Engine() {
+    if (resources_.pool.orphaned()) static_cast<void>(runner_.release());  // It would wait for threads that are gone.
+  }
+
+  int add_shortlist(Arrays arrays) {
     const Turn turn(*this);
+    const Tensors tensors = describe(arrays);
+    if (tensors.count("lexicon.offsets")) shortlists_.push_back(read_lexicon(model_, tensors));
+    else shortlists_.push_back(read_screen(model_, tensors));
+    arrays_.push_back(std::move(arrays));
+    return int(shortlists_.size()) - 1;
+  }
+
+  Ids encode(std::vector<Ids> tokens, const Ids& shortlists) {
+    const Turn turn(*this);
+    require(shortlists.size() == tokens.size(), "the sources and their shortlists differ in number");
+    std::vector<Source> sources;
+    for (size_t i = 0; i < tokens.size(); ++i) sources.emplace_back(std::move(tokens[i]), shortlist(shortlists[i]));
     const nb::gil_scoped_release unlocked;
-    return engine_.encode(sources, screens);
+    return stepper_.encode(std::move(sources));
   }
 
   void release(int slot) {
     const Turn turn(*this);
-    engine_.release(slot);
+    stepper_.release(slot);
   }
 
   nb::list step(Ids slots, Ids parents, Ids tokens, Ids counts, std::map<int, Ids> scored,
                 const std::optional<Output>& states) {
     const Turn turn(*this);
-    float* data = output_data(states, {tokens.size(), size_t(engine_.model().settings.d_model)});
+    float* data = output_data(states, {tokens.size(), size_t(model_.settings.d_model)});
     const Step step{std::move(slots), std::move(parents), std::move(tokens), std::move(counts), std::move(scored), data};
     const std::vector<Row>* rows;
     {
       const nb::gil_scoped_release unlocked;
-      rows = &engine_.step(step);
+      rows = &stepper_.step(step);
     }
     nb::list answers;
     for (const Row& row : *rows) {
@@ -107,23 +144,77 @@ class BoundEngine {
     return answers;
   }
 
-  std::vector<float> force(const Ids& source, const Ids& target, const std::optional<Output>& encoder,
-                           const std::optional<Output>& decoder, const std::optional<Output>& cross) {
+  nb::object force(Ids source, Ids target, bool attention) {
     const Turn turn(*this);
-    const Settings& s = engine_.model().settings;
-    const size_t heads = s.heads, keys = source.size(), queries = target.size() - 1;
-    const AttentionMaps maps{output_data(encoder, {size_t(s.encoder_layers), heads, keys, keys}),
-                             output_data(decoder, {size_t(s.ssru ? 0 : s.decoder_layers), heads, queries, queries}),
-                             output_data(cross, {size_t(s.decoder_layers), heads, queries, keys})};
-    const nb::gil_scoped_release unlocked;
-    return engine_.force(source, target, maps);
+    Scoring scoring(std::move(source), std::move(target), attention);
+    {
+      const nb::gil_scoped_release unlocked;
+      stepper_.force(scoring);
+    }
+    return to_python(scoring);
   }
 
-  nb::dict take_profile() {
+  void add_search(int64_t ticket, bool urgent, Ids source, int shortlist_number, int start, int end, Ids prefix,
+                  int beam, double length_penalty, int max_length, int n_best, double margin, Ids banned) {
     const Turn turn(*this);
+    const SearchOptions options{start, end, std::move(prefix), beam, length_penalty, max_length, n_best, margin,
+                                std::move(banned)};
+    auto request = std::make_unique<Request>(ticket, urgent);
+    request->search.emplace(model_, Source(std::move(source), shortlist(shortlist_number)), options);
+    added_.push_back(std::move(request));
+  }
+
+  void add_scoring(int64_t ticket, bool urgent, Ids source, Ids target, bool attention) {
+    const Turn turn(*this);
+    auto request = std::make_unique<Request>(ticket, urgent);
+    request->scoring.emplace(std::move(source), std::move(target), attention).check(model_);
+    added_.push_back(std::move(request));
+  }
+
+  void begin() {
+    const Turn turn(*this);
+    runner_->begin(std::exchange(added_, {}));
+  }
+
+  // A list of (ticket, outcome). The outcome of a failure is its message, and None stands for lack of memory.
+  nb::list collect(bool wait) {
+    const Turn turn(*this);
+    Requests over;
+    if (wait) {
+      const nb::gil_scoped_release unlocked;
+      over = runner_->collect(true);
+    } else {
+      over = runner_->collect(false);
+    }
+    nb::list outcomes;
+    for (const auto& request : over) {
+      nb::object outcome = nb::none();
+      if (request->failure == Failure::kNotFinite) outcome = nb::str(kNotFiniteMessage);
+      if (request->failure == Failure::kNone) {
+        outcome = request->search ? to_python(*request->search) : to_python(*request->scoring);
+      }
+      outcomes.append(nb::make_tuple(request->ticket, outcome));
+    }
+    return outcomes;
+  }
+
+  void cancel(int64_t ticket) {
+    const Turn turn(*this);
+    runner_->cancel(ticket);
+  }
+
+  void interrupt() {
+    if (!resources_.pool.orphaned()) runner_->interrupt();
+  }
+
+  // Seconds and multiply-adds by stage since the last call, of all threads together. Timing starts at the first.
+  nb::dict take_profile() {
+    refuse_orphan();
     const char* names[Profile::kStages] = {"encoder products", "decoder products", "output products", "attention",
                                            "norms and quantising", "choosing tokens", "barriers"};
-    const Profile profile = engine_.take_profile();
+    Profile profile;
+    runner_->take_profile(profile);
+    if (!busy_) stepper_.take_profile(profile);
     nb::dict stages;
     for (int i = 0; i < Profile::kStages; ++i) {
       stages[names[i]] = nb::make_tuple(profile.seconds[i], profile.multiply_adds[i]);
@@ -131,27 +222,46 @@ class BoundEngine {
     return stages;
   }
 
-  const char* kernels() const { return engine_.kernels().name; }
+  const char* kernels() const { return resources_.kernels.name; }
 
   size_t cached_tokens() {
     const Turn turn(*this);
-    return engine_.cached_tokens();
+    return stepper_.cached_tokens() + runner_->cached_tokens();
   }
 
  private:
   // Refuses a second caller, which would otherwise corrupt memory.
   struct Turn {
-    explicit Turn(BoundEngine& owner) : busy(owner.busy_) {
-      if (owner.engine_.orphaned()) throw std::runtime_error("an engine cannot be used across a fork");
+    explicit Turn(Engine& owner) : busy(owner.busy_) {
+      owner.refuse_orphan();
       if (busy.exchange(true)) throw std::runtime_error("the engine is in use by another thread");
     }
     ~Turn() { busy = false; }
     std::atomic<bool>& busy;
   };
 
-  Arrays arrays_;
-  std::vector<Arrays> screens_;
-  Engine engine_;
+  static int checked_threads(int threads) {
+    require(threads >= 1 && threads <= 1024, "the thread count is out of range");
+    return threads;
+  }
+
+  void refuse_orphan() const {
+    if (resources_.pool.orphaned()) throw std::runtime_error("an engine cannot be used across a fork");
+  }
+
+  // -1 stands for the whole output layer.
+  const Shortlister* shortlist(int number) const {
+    require(number >= -1 && number < int(shortlists_.size()), "a shortlist does not exist");
+    return number < 0 ? nullptr : &shortlists_[number];
+  }
+
+  std::vector<Arrays> arrays_;
+  Model model_;
+  std::deque<Shortlister> shortlists_;
+  Resources resources_;
+  Stepper stepper_;
+  Requests added_;
+  std::unique_ptr<Runner> runner_;
   std::atomic<bool> busy_{false};
 };
 
@@ -169,7 +279,7 @@ void multiply(const std::string& name, const Arrays& arrays, const Output& x, co
   std::vector<uint32_t> steps(rows * stride);
   const nb::gil_scoped_release unlocked;
   for (int r = 0; r < rows; ++r) {
-    ranges[r] = kernels.quantise(x.data() + r * x.shape(1), matrix.inputs, &input[r * stride]);
+    ranges[r] = kernels.quantise(x.data() + r * x.shape(1), matrix.inputs, kEightBits, &input[r * stride]);
   }
   for (int i = 0; i < repeats; ++i) {
     kernels.multiply(matrix, {input.data(), stride, ranges.data(), rows, 0, matrix.outputs, y.data(),
@@ -183,18 +293,23 @@ void multiply(const std::string& name, const Arrays& arrays, const Output& x, co
 NB_MODULE(_native, module) {
   using namespace dragoman;
   nb::set_leak_warnings(false);  // An engine may well be alive when the interpreter exits.
-  nb::class_<BoundEngine>(module, "Engine")
+  nb::class_<Engine>(module, "Engine")
       .def(nb::init<const nb::dict&, Arrays, const std::string&, int>())
-      .def("add_screen", &BoundEngine::add_screen)
-      .def("encode", &BoundEngine::encode)
-      .def("release", &BoundEngine::release)
-      .def("step", &BoundEngine::step, "slots"_a, "parents"_a, "tokens"_a, "counts"_a, "scored"_a,
+      .def("add_shortlist", &Engine::add_shortlist)
+      .def("encode", &Engine::encode)
+      .def("release", &Engine::release)
+      .def("step", &Engine::step, "slots"_a, "parents"_a, "tokens"_a, "counts"_a, "scored"_a,
            "states"_a.noconvert() = nb::none())
-      .def("force", &BoundEngine::force, "source"_a, "target"_a, "encoder"_a.noconvert() = nb::none(),
-           "decoder"_a.noconvert() = nb::none(), "cross"_a.noconvert() = nb::none())
-      .def("take_profile", &BoundEngine::take_profile)
-      .def_prop_ro("kernels", &BoundEngine::kernels)
-      .def_prop_ro("cached_tokens", &BoundEngine::cached_tokens);
+      .def("force", &Engine::force)
+      .def("add_search", &Engine::add_search)
+      .def("add_scoring", &Engine::add_scoring)
+      .def("begin", &Engine::begin)
+      .def("collect", &Engine::collect)
+      .def("cancel", &Engine::cancel)
+      .def("interrupt", &Engine::interrupt)
+      .def("take_profile", &Engine::take_profile)
+      .def_prop_ro("kernels", &Engine::kernels)
+      .def_prop_ro("cached_tokens", &Engine::cached_tokens);
   module.def("multiply", &multiply, "kernels"_a, "matrix"_a, "x"_a, "y"_a.noconvert(), "repeats"_a = 1);
   module.def("choose_kernels", [](const std::string& name) { return choose_kernels(name).name; });
   module.def("supported_kernels", [] {

@@ -136,4 +136,14 @@ Screen read_screen(const Model& model, const Tensors& tensors) {
           read_matrix(tensors, "screen.expand", model.vocabulary, rank, true)};
 }
 
+Lexicon read_lexicon(const Model& model, const Tensors& tensors) {
+  const int entries = model.encoder.embedding.rows + 1;
+  const int32_t* offsets = read<int32_t>(tensors, "lexicon.offsets", Tensor::kInt32, {entries + 1});
+  const int32_t* targets = read<int32_t>(tensors, "lexicon.targets", Tensor::kInt32, {offsets[entries]});
+  if (!model.settings.quantised || offsets[0] != 0 || !std::is_sorted(offsets, offsets + entries + 1)) {
+    throw std::invalid_argument("the shortlist's offsets are out of order");
+  }
+  return {offsets, targets, read<int32_t>(tensors, "lexicon.sums", Tensor::kInt32, {model.settings.vocab_size})};
+}
+
 }  // namespace dragoman

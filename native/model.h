@@ -17,6 +17,7 @@ struct Tensor {
   std::vector<size_t> shape;
 };
 using Tensors = std::map<std::string, Tensor>;
+using Ids = std::vector<int32_t>;
 
 enum class Positions { kSinusoidal, kSinusoidalHalves, kSinusoidalMarian, kLearned, kRotary, kRelative };
 
@@ -51,6 +52,13 @@ struct Screen {
   Matrix reduce, expand;
 };
 
+// A lexical shortlist. Source token s allows targets[offsets[s]] up to targets[offsets[s + 1]], and the entry
+// after the last source token's holds the targets that are always allowed.
+struct Lexicon {
+  const int32_t *offsets, *targets;
+  const int32_t* sums;  // Of each row of the output layer's table.
+};
+
 // Throws std::invalid_argument unless the named matrix has this shape, given after padding.
 Matrix read_matrix(const Tensors&, const std::string& name, int outputs, int inputs, bool quantised);
 
@@ -71,7 +79,8 @@ struct Model {
   size_t layer_bytes() const { return std::max(cached_bytes(keys + values), settings.ssru ? width * sizeof(float) : 0); }
 };
 
-// Throws std::invalid_argument unless the tensors are a screen for this model.
+// These throw std::invalid_argument unless the tensors are such a thing for this model.
 Screen read_screen(const Model&, const Tensors&);
+Lexicon read_lexicon(const Model&, const Tensors&);
 
 }  // namespace dragoman

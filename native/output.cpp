@@ -1,7 +1,7 @@
 // The output layer (§3.4): estimate every logit, then score the likely tokens with unrounded inputs.
 //
-// The estimate comes from the model's screen or from the whole matrix. Tokens that are not rescored still
-// count, by their estimates, in the softmax's denominator.
+// The estimate comes from the model's screen, from the whole matrix, or from the rows of it that a lexicon
+// allows. Tokens that are estimated but not rescored still count in the softmax's denominator.
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -11,7 +11,7 @@
 namespace dragoman {
 namespace {
 
-constexpr int kScreenedShortlist = 128, kFullShortlist = 16;
+constexpr int kScreenedShortlist = 128, kFullShortlist = 16, kAllowedShortlist = 6;
 
 bool better(const Candidate& a, const Candidate& b) {
   return a.log_prob > b.log_prob || (a.log_prob == b.log_prob && a.token < b.token);
@@ -19,16 +19,69 @@ bool better(const Candidate& a, const Candidate& b) {
 
 }  // namespace
 
+Allowed::Allowed(const Model& model, const Lexicon& lexicon, const Ids& source) {
+  const Settings& s = model.settings;
+  std::vector<uint64_t> chosen(model.vocabulary / 64);
+  const auto allow = [&](int32_t token) {
+    if (token >= 0 && token < s.vocab_size) chosen[token / 64] |= uint64_t(1) << token % 64;
+  };
+  const auto allow_entry = [&](int entry) {
+    std::for_each(lexicon.targets + lexicon.offsets[entry], lexicon.targets + lexicon.offsets[entry + 1], allow);
+  };
+  allow_entry(model.encoder.embedding.rows);
+  for (int token : source) {
+    allow_entry(token);
+    if (!s.source_vocab_size) allow(token);
+  }
+  int count = 0;
+  for (uint64_t bits : chosen) count += __builtin_popcountll(bits);
+  const int size = padded(std::max(count, 1), kBlock);
+  tokens.resize(size + kLanes), sums.resize(size), scales.resize(size), bias.resize(size, kBanned);
+  for (int word = 0, i = 0; i < count; ++word) {
+    for (uint64_t bits = chosen[word]; bits; bits &= bits - 1, ++i) {
+      const int token = tokens[i] = word * 64 + __builtin_ctzll(bits);
+      sums[i] = lexicon.sums[token];
+      scales[i] = model.output_rows.scales[token];
+      bias[i] = model.output.bias[token];
+    }
+  }
+}
+
 // Rows of several directions share the decoder's products, and part only here.
 void Pass::answer() {
-  int32_t* order = scratch_.order.data();
-  std::iota(order, order + count_, 0);
-  for (int32_t *first = order, *end = order + count_; first < end;) {
+  int32_t *order = scratch_.order.data(), *end = order + count_;
+  std::iota(order, end, 0);
+  int32_t* first = std::partition(order, end, [&](int r) { return rows_[r].allowed; });
+  if (first != order) answer_allowed(order, int(first - order));
+  while (first < end) {
     const Screen* screen = rows_[*first].screen;
     int32_t* last = std::partition(first, end, [&](int r) { return rows_[r].screen == screen; });
     answer(screen, first, int(last - first));
     first = last;
   }
+}
+
+void Pass::answer_allowed(const int32_t* indices, int count) {
+  int32_t* ids = scratch_.ids.data();
+  float* estimates = scratch_.estimates.data();
+  const auto [first, last] = share(count);
+  for (int i = first; i < last; ++i) {
+    Row& row = rows_[indices[i]];
+    const Allowed& allowed = *row.allowed;
+    const float* state = stream(indices[i]);
+    const Matrix matrix{model_.output_rows.data, allowed.scales.data(), allowed.sums.data(), allowed.bias.data(),
+                        int(allowed.bias.size()), model_.width};
+    const Range range = kernels_.quantise(state, model_.width, kSevenBits, scratch_.input.data());
+    kernels_.multiply_rows(matrix, allowed.tokens.data(), scratch_.input.data(), range, estimates);
+    profile_.multiply_adds[products_] += double(matrix.outputs) * matrix.inputs;
+    record_time(products_);
+    const int least = std::max(kAllowedShortlist, 2 * row.wanted);
+    const Shortlist found = kernels_.shortlist(estimates, matrix.outputs, least, scratch_.scores.data(), ids);
+    std::transform(ids, ids + found.size, ids, [&](int place) { return allowed.tokens[place]; });
+    rescore(row, state, found);
+    record_time(Profile::kSelection);
+  }
+  barrier();
 }
 
 void Pass::answer(const Screen* screen, const int32_t* indices, int count) {
@@ -56,10 +109,7 @@ void Pass::answer(const Screen* screen, const int32_t* indices, int count) {
 
 void Pass::choose(Row& row, const float* state, float* logits) {
   const bool screened = row.screen;
-  if (row.state) std::copy_n(state, model_.settings.d_model, row.state);
-  const float* bias = model_.output.bias;
   int32_t* ids = scratch_.ids.data();
-  float* scores = scratch_.scores.data();
   int size = 0;
   // Copied names are rare tokens, which a low-rank estimate knows least about.
   for (int i = 0; screened && row.source && i < row.memory.count; ++i) {
@@ -69,9 +119,19 @@ void Pass::choose(Row& row, const float* state, float* logits) {
     logits[token] = kBanned;
   }
   const int least = std::max(screened ? kScreenedShortlist : kFullShortlist, 2 * row.wanted);
-  const Shortlist found = kernels_.shortlist(logits, model_.vocabulary, least, scores, ids + size);
+  Shortlist found = kernels_.shortlist(logits, model_.vocabulary, least, scratch_.scores.data(), ids + size);
+  found.size += size;
+  rescore(row, state, found);
+}
+
+// Answers a row from the tokens found, which are in the scratch's `ids`.
+void Pass::rescore(Row& row, const float* state, const Shortlist& found) {
+  if (row.state) std::copy_n(state, model_.settings.d_model, row.state);
+  const float* bias = model_.output.bias;
+  int32_t* ids = scratch_.ids.data();
+  float* scores = scratch_.scores.data();
   const auto unusable = [&](int token) { return token >= model_.settings.vocab_size || bias[token] == kBanned; };
-  size = int(std::remove_if(ids, ids + size + found.size, unusable) - ids);
+  const int size = int(std::remove_if(ids, ids + found.size, unusable) - ids);
   kernels_.dot_rows(model_.output_rows, ids, size, state, scores);
 
   Candidate* candidates = scratch_.candidates.data();

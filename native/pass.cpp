@@ -19,11 +19,11 @@ Strides::Strides(const Model& model) {
   widest_input = inputs;
 }
 
-void Context::reserve(Workspace& space, int rows) const {
+void Context::reserve(Workspace& space, int rows, bool logits) const {
   space.stream.reserve(rows * strides.stream);
   space.projected.reserve(rows * strides.projected);
   space.mixed.reserve(rows * strides.mixed);
-  space.logits.reserve(std::min(rows, Pass::kOutputRows) * strides.logits);
+  if (logits) space.logits.reserve(std::min(rows, Pass::kOutputRows) * strides.logits);
 }
 
 void Context::reserve(Scratch& scratch, int rows, int longest_span) const {
@@ -36,20 +36,22 @@ void Context::reserve(Scratch& scratch, int rows, int longest_span) const {
   scratch.row.reserve(strides.widest_input);
   scratch.weights.reserve(size_t(model.settings.heads) * padded(longest_span, kLanes));
   scratch.scores.reserve(model.vocabulary);
+  scratch.estimates.reserve(model.vocabulary);
   scratch.ids.reserve(model.vocabulary + longest_span);
   scratch.candidates.reserve(model.vocabulary);
 }
 
-Pass::Pass(const Context& context, Workspace& space, Scratch& scratch, int member, int members)
+Pass::Pass(const Context& context, Workspace& space, Scratch& scratch, Profile& profile, int member, int members)
     : model_(context.model),
       kernels_(context.kernels),
       sinusoids_(context.sinusoids),
       strides_(context.strides),
       space_(space),
       scratch_(scratch),
+      profile_(profile),
       member_(member),
       members_(members) {
-  if (scratch_.profile.on) timed_until_ = std::chrono::steady_clock::now();
+  if (profile_.on) timed_until_ = std::chrono::steady_clock::now();
 }
 
 void Pass::load_input(const Matrix& matrix, const float* data, size_t stride, int rows) {
@@ -61,7 +63,7 @@ void Pass::multiply(const Matrix& matrix, int rows, float* output, size_t stride
   const auto [first, last] = share(matrix.outputs / kBlock);
   kernels_.multiply(matrix, {scratch_.input.data(), input_stride(matrix), scratch_.ranges.data(), rows,
                              first * kBlock, last * kBlock, output, stride, accumulate, scratch_.steps.data()});
-  scratch_.profile.multiply_adds[products_] += double(rows) * matrix.inputs * (last - first) * kBlock;
+  profile_.multiply_adds[products_] += double(rows) * matrix.inputs * (last - first) * kBlock;
   record_time(products_);
   barrier();
 }
@@ -78,9 +80,9 @@ void Pass::barrier() {
 
 // Books the time since the last call to a stage.
 void Pass::record_time(Profile::Stage stage) {
-  if (!scratch_.profile.on) return;
+  if (!profile_.on) return;
   const auto now = std::chrono::steady_clock::now();
-  scratch_.profile.seconds[stage] += std::chrono::duration<double>(now - timed_until_).count();
+  profile_.seconds[stage] += std::chrono::duration<double>(now - timed_until_).count();
   timed_until_ = now;
 }
 

@@ -32,6 +32,15 @@ struct Span {
   Capture capture = {};
 };
 
+// The part of the output layer that a lexicon allows for one source, as `multiply_rows` takes it.
+struct Allowed {
+  Allowed() = default;
+  Allowed(const Model&, const Lexicon&, const Ids& source);
+
+  Ids tokens, sums;
+  std::vector<float> scales, bias;
+};
+
 // One token on its way through a stack.
 struct Row {
   int token = 0, position = 0;
@@ -40,7 +49,8 @@ struct Row {
 
   // The decoder's answer: the `wanted` best tokens, then those in `scored`.
   int wanted = 0;
-  const Screen* screen = nullptr;  // Null for the whole output layer.
+  const Screen* screen = nullptr;  // With neither of these two, the whole output layer is used.
+  const Allowed* allowed = nullptr;
   const int32_t* scored = nullptr;
   int scored_count = 0;
   const int32_t* source = nullptr;  // `memory.count` tokens that the screen must let through, or null.
@@ -48,11 +58,12 @@ struct Row {
   Candidate* answer = nullptr;
   int answered = 0;  // Negative if the scores were not finite.
 
+  bool finite() const { return answered >= 0; }
   char* place() const { return self.places[position - self.first]; }
 };
 
 // Seconds and multiply-adds by stage, for benchmarks.
-struct Profile {
+struct alignas(kCacheLine) Profile {
   enum Stage { kEncoderProducts, kDecoderProducts, kOutputProducts, kAttention, kRows, kSelection, kWaiting, kStages };
   bool on = false;
   std::array<double, kStages> seconds = {}, multiply_adds = {};
@@ -65,14 +76,13 @@ struct Workspace {
 };
 
 // What a thread keeps to itself.
-struct alignas(kCacheLine) Scratch {
+struct Scratch {
   Buffer<char> input;
   Buffer<Range> ranges;
   Buffer<uint32_t> steps;
-  Buffer<float> row, weights, scores;
+  Buffer<float> row, weights, scores, estimates;
   Buffer<int32_t> ids, order;
   Buffer<Candidate> candidates;
-  Profile profile;
 };
 
 // Distances between rows. The extra cache line keeps rows from falling into the same cache sets.
@@ -87,14 +97,14 @@ struct Context {
   const Sinusoids& sinusoids;
   Strides strides;
 
-  // All allocation happens in these two, before any thread starts.
-  void reserve(Workspace&, int rows) const;
+  // All allocation happens in these two, before a pass starts.
+  void reserve(Workspace&, int rows, bool logits) const;
   void reserve(Scratch&, int rows, int longest_span) const;
 };
 
 class Pass {
  public:
-  Pass(const Context&, Workspace&, Scratch&, int member, int members);
+  Pass(const Context&, Workspace&, Scratch&, Profile&, int member, int members);
 
   // Leaves in each row's node the keys and values that every decoder layer reads. Takes whole sentences.
   void encode(Row* rows, int count);
@@ -120,7 +130,9 @@ class Pass {
   // output.cpp
   void answer();
   void answer(const Screen*, const int32_t* indices, int count);
+  void answer_allowed(const int32_t* indices, int count);
   void choose(Row&, const float* state, float* logits);
+  void rescore(Row&, const float* state, const Shortlist&);
 
   // pass.cpp
   template <class Source>
@@ -141,6 +153,7 @@ class Pass {
   const Strides& strides_;
   Workspace& space_;
   Scratch& scratch_;
+  Profile& profile_;
   int member_, members_;
   Row* rows_ = nullptr;
   int count_ = 0;
@@ -154,7 +167,7 @@ template <class Source>
 void Pass::load_input(const Matrix& matrix, int rows, const Source& row) {
   for (int r = 0; r < rows; ++r) {
     char* input = scratch_.input.data() + r * input_stride(matrix);
-    if (matrix.scales) scratch_.ranges.data()[r] = kernels_.quantise(row(r), matrix.inputs, input);
+    if (matrix.scales) scratch_.ranges.data()[r] = kernels_.quantise(row(r), matrix.inputs, kEightBits, input);
     else std::memcpy(input, row(r), matrix.inputs * sizeof(float));
   }
   record_time(Profile::kRows);

@@ -1,17 +1,16 @@
 #include "pool.h"
 
-#include <unistd.h>
+#include <pthread.h>
 
+#include <algorithm>
 #include <chrono>
 #include <condition_variable>
-#include <mutex>
 #include <thread>
-#include <vector>
 
 namespace dragoman {
 namespace {
 
-constexpr auto kStayAwake = std::chrono::microseconds(1000);  // Longer than the search takes between steps.
+constexpr auto kStayAwake = std::chrono::microseconds(1000);  // Longer than Python takes between steps or lines.
 constexpr int kSpinsBeforeYield = 200;
 
 // Spins, but soon offers the core to others: the awaited thread may be waiting for this very core.
@@ -44,61 +43,110 @@ void Barrier::wait(int members) {
   }
 }
 
-struct Pool::Shared {
+struct Pool::Worker {
+  enum Call { kNone, kRunTasks, kHelp };
+
+  alignas(kCacheLine) std::atomic<Call> call{kNone};
+  const std::function<void(int)>* work = nullptr;  // With `member`, what kHelp asks for.
+  int member = 0;
   std::mutex mutex;
-  std::condition_variable wake;
-  std::vector<std::thread> threads;
-  const std::function<void(int)>* work = nullptr;  // Null tells the threads to end.
-  alignas(kCacheLine) std::atomic<unsigned> round{0};
-  alignas(kCacheLine) std::atomic<int> busy{0};
+  std::condition_variable called;
 
-  void announce(const std::function<void(int)>* next) {
-    work = next;
-    busy.store(int(threads.size()), std::memory_order_relaxed);
+  void wake(Call reason) {
     {
-      const std::lock_guard<std::mutex> lock(mutex);
-      round.fetch_add(1, std::memory_order_release);
+      const std::lock_guard lock(mutex);
+      call.store(reason, std::memory_order_release);
     }
-    wake.notify_all();
+    called.notify_one();
   }
 
-  void serve(int index) {
-    for (unsigned seen = 0;; ++seen) {
-      const auto called = [&] { return round.load(std::memory_order_acquire) != seen; };
-      const auto bedtime = std::chrono::steady_clock::now() + kStayAwake;
-      spin_until([&] { return called() || std::chrono::steady_clock::now() > bedtime; });
-      if (!called()) {
-        std::unique_lock<std::mutex> lock(mutex);
-        wake.wait(lock, called);
-      }
-      if (!work) return;
-      (*work)(index);
-      busy.fetch_sub(1, std::memory_order_release);
-    }
-  }
+  bool is_called() const { return call.load(std::memory_order_acquire) != kNone; }
 
-  ~Shared() {
-    announce(nullptr);
-    for (std::thread& thread : threads) thread.join();
+  Call await() {
+    const auto bedtime = std::chrono::steady_clock::now() + kStayAwake;
+    spin_until([&] { return is_called() || std::chrono::steady_clock::now() > bedtime; });
+    if (!is_called()) {
+      std::unique_lock lock(mutex);
+      called.wait(lock, [&] { return is_called(); });
+    }
+    return call.load(std::memory_order_relaxed);
   }
 };
 
-Pool::Pool(int threads) : size_(threads), process_(getpid()), shared_(new Shared) {
-  for (int index = 1; index < threads; ++index) {
-    shared_->threads.emplace_back(&Shared::serve, shared_.get(), index);
+Pool& Pool::with_threads(int threads) {
+  static Pool* pool = nullptr;
+  if (!pool) pthread_atfork(nullptr, nullptr, [] { pool->orphaned_ = true; });
+  if (!pool || pool->orphaned()) pool = new Pool;  // An orphan is left alone: even taking its lock could hang.
+  const std::lock_guard lock(pool->mutex_);
+  pool->idle_.reserve(threads);
+  while (int(pool->workers_.size()) < threads) {
+    auto worker = std::make_unique<Worker>();
+    worker->call = Worker::kRunTasks;
+    std::thread(&Pool::serve, pool, std::ref(*worker)).detach();
+    pool->workers_.push_back(std::move(worker));
+  }
+  return *pool;
+}
+
+void Pool::post(Task& task) {
+  const std::lock_guard lock(mutex_);
+  tasks_.push_back(&task);
+  if (idle_.empty()) return;
+  idle_.back()->wake(Worker::kRunTasks);
+  idle_.pop_back();
+}
+
+void Pool::serve(Worker& worker) {
+  for (;;) {
+    if (worker.await() == Worker::kRunTasks) {
+      worker.call.store(Worker::kNone, std::memory_order_relaxed);
+      run_tasks(worker);
+    } else {
+      (*worker.work)(worker.member);
+      worker.call.store(Worker::kNone, std::memory_order_release);
+    }
   }
 }
 
-Pool::~Pool() {
-  if (orphaned()) static_cast<void>(shared_.release());  // Joining, or even taking the lock, could hang.
+void Pool::run_tasks(Worker& worker) {
+  std::unique_lock lock(mutex_);
+  while (!tasks_.empty()) {
+    Task* task = tasks_.front();
+    tasks_.pop_front();
+    lock.unlock();
+    const bool again = task->take_turn();
+    lock.lock();
+    if (again) tasks_.push_back(task);
+  }
+  idle_.push_back(&worker);
 }
 
-bool Pool::orphaned() const { return getpid() != process_; }
+Team::Team(Pool& pool, int most) : pool_(pool) {
+  if (most <= 1) return;
+  const std::lock_guard lock(pool_.mutex_);
+  const auto first = pool_.idle_.end() - std::min<size_t>(most - 1, pool_.idle_.size());
+  helpers_.assign(first, pool_.idle_.end());
+  pool_.idle_.erase(first, pool_.idle_.end());
+}
 
-void Pool::run(const std::function<void(int)>& work) {
-  if (size_ > 1) shared_->announce(&work);
+Team::~Team() {
+  if (helpers_.empty()) return;
+  const std::lock_guard lock(pool_.mutex_);
+  for (Pool::Worker* helper : helpers_) {
+    if (pool_.tasks_.empty()) pool_.idle_.push_back(helper);
+    else helper->wake(Pool::Worker::kRunTasks);
+  }
+}
+
+void Team::run(const std::function<void(int)>& work) {
+  int member = 0;
+  for (Pool::Worker* helper : helpers_) {
+    helper->work = &work;
+    helper->member = ++member;
+    helper->wake(Pool::Worker::kHelp);
+  }
   work(0);
-  spin_until([&] { return shared_->busy.load(std::memory_order_acquire) == 0; });
+  for (const Pool::Worker* helper : helpers_) spin_until([&] { return !helper->is_called(); });
 }
 
 }  // namespace dragoman

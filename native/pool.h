@@ -1,11 +1,12 @@
-// Threads that spin briefly between calls, so that a step costs no wake-up, and then sleep.
+// The process's one set of threads. They spin briefly between calls, so that a step costs no wake-up, and then sleep.
 #pragma once
 
-#include <sys/types.h>
-
 #include <atomic>
+#include <deque>
 #include <functional>
 #include <memory>
+#include <mutex>
+#include <vector>
 
 #include "buffer.h"
 
@@ -20,24 +21,55 @@ class Barrier {
   alignas(kCacheLine) std::atomic<unsigned> round_{0};
 };
 
+// Work that comes in turns, so that many engines can share a few threads.
+class Task {
+ public:
+  // True to be given another turn.
+  virtual bool take_turn() noexcept = 0;
+
+ protected:
+  ~Task() = default;
+};
+
 class Pool {
  public:
-  explicit Pool(int threads);
-  ~Pool();
+  // The pool, grown to at least this many threads. It is never destroyed. One caller at a time.
+  static Pool& with_threads(int threads);
 
-  // Calls work(i) on thread i for every thread, the caller being thread 0. `work` must not throw.
-  void run(const std::function<void(int)>& work);
-
-  int size() const { return size_; }
+  void post(Task&);
 
   // True in the child of a fork, where the threads no longer exist.
-  bool orphaned() const;
+  bool orphaned() const { return orphaned_; }
 
  private:
-  struct Shared;
-  int size_;
-  pid_t process_;
-  std::unique_ptr<Shared> shared_;
+  friend class Team;
+  struct Worker;
+
+  void serve(Worker&);
+  void run_tasks(Worker&);
+
+  bool orphaned_ = false;
+  std::deque<std::unique_ptr<Worker>> workers_;
+  std::mutex mutex_;           // Guards the two below.
+  std::vector<Worker*> idle_;  // The last has rested least, and is the first to be called.
+  std::deque<Task*> tasks_;
+};
+
+// The calling thread, and as many of the pool's as are idle now, up to `most` in all.
+class Team {
+ public:
+  Team(Pool&, int most);
+  Team(const Team&) = delete;
+  ~Team();
+
+  int size() const { return int(helpers_.size()) + 1; }
+
+  // Calls work(i) on every member i, the caller being member 0. `work` must not throw.
+  void run(const std::function<void(int)>& work);
+
+ private:
+  Pool& pool_;
+  std::vector<Pool::Worker*> helpers_;
 };
 
 }  // namespace dragoman

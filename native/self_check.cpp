@@ -1,5 +1,6 @@
 // Runs every kernel of a set on seeded numbers, to compare the bits with the portable set's.
 #include <cstring>
+#include <numeric>
 #include <random>
 
 #include "dispatch.h"
@@ -62,7 +63,7 @@ class Trial {
     std::vector<uint32_t> steps(rows * kSize);
     std::vector<uint8_t> input(rows * kSize);
     std::vector<Range> ranges(rows);
-    for (int r = 0; r < rows; ++r) ranges[r] = kernels_.quantise(&x[r * kSize], kSize, &input[r * kSize]);
+    for (int r = 0; r < rows; ++r) ranges[r] = kernels_.quantise(&x[r * kSize], kSize, kEightBits, &input[r * kSize]);
     kernels_.multiply({weights_.data(), scales.data(), sums.data(), scales.data(), kBlock, kSize},
                       {input.data(), kSize, ranges.data(), rows, 0, kBlock, result(rows * kBlock), kBlock, true,
                        steps.data()});
@@ -97,6 +98,12 @@ class Trial {
       kernels_.look_up(table, 1, 3.0f, result(kSize));
       kernels_.dot_rows(table, rows, kRows, x.data(), result(kRows));
     }
+    uint8_t input[kSize];
+    const Range range = kernels_.quantise(x.data(), kSize, kSevenBits, input);
+    int32_t listed[2 * kLanes], sums[kLanes];
+    for (int32_t& row : listed) row = random_() % kRows;
+    for (int i = 0; i < kLanes; ++i) sums[i] = std::accumulate(&narrow[listed[i] * kSize], &narrow[listed[i] * kSize] + kSize, 0);
+    kernels_.multiply_rows({narrow.data(), x.data(), sums, wide.data(), kLanes, kSize}, listed, input, range, result(kLanes));
     float scratch[kTokens];
     int32_t ids[kTokens];
     const Shortlist found = kernels_.shortlist(logits.data(), kTokens, 10, scratch, ids);

@@ -11,7 +11,8 @@ namespace dragoman::kernel_sets {
 
 extern const Kernels KERNEL_SET;
 const Kernels KERNEL_SET = {
-    QUOTE(KERNEL_SET), normalise, activate, recur, quantise, multiply, compress, attend, look_up, dot_rows, shortlist,
+    QUOTE(KERNEL_SET), normalise, activate, recur, quantise, multiply, compress, attend, look_up, dot_rows,
+    multiply_rows, shortlist,
 };
 
 }  // namespace dragoman::kernel_sets

@@ -43,6 +43,9 @@ struct Norm {
 
 enum class Activation { kRelu, kGelu, kGeluTanh, kSwish };
 
+// How finely `quantise` divides a row's range. One step is spare, as the zero point and a value may both round up.
+constexpr int kEightBits = 254, kSevenBits = 126;
+
 // value = scale * (byte - zero)
 struct Range {
   float scale;
@@ -90,12 +93,15 @@ struct Kernels {
   void (*activate)(Activation, const float* x, const float* factor, float* y, int size);
   // An SSRU's step: cell = f * before + (1 - f) * content with f = sigmoid(gate), and y += relu(cell). Null is zeros.
   void (*recur)(const float* content, const float* gate, const float* before, float* cell, float* y, int size);
-  Range (*quantise)(const float* x, int size, void* bytes);
+  Range (*quantise)(const float* x, int size, int steps, void* bytes);
   void (*multiply)(const Matrix&, const Product&);
   void (*compress)(const float* x, int size, void* halves);
   void (*attend)(const Attend&);
   void (*look_up)(const Table&, int row, float scale, float* y);
   void (*dot_rows)(const Table&, const int32_t* rows, int count, const float* x, float* y);
+  // The product of a seven-bit input with some rows of an int8 table. The matrix has the table's data, and all
+  // else by place in `rows`, which has kLanes more entries than the matrix has outputs.
+  void (*multiply_rows)(const Matrix&, const int32_t* rows, const void* input, Range, float* y);
   // Lists at least the `wanted` largest logits that are not banned. `scratch` and `ids` hold `size` each.
   Shortlist (*shortlist)(const float* logits, int size, int wanted, float* scratch, int32_t* ids);
 };

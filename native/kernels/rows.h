@@ -66,7 +66,7 @@ void recur(const float* content, const float* gate, const float* before, float* 
 }
 
 // The range is the row's own and need not be centred, so a row after ReLU uses all eight bits.
-Range quantise(const float* x, int size, void* bytes) {
+Range quantise(const float* x, int size, int steps, void* bytes) {
   Floats above[2] = {}, below[2] = {};
   for (int i = 0; i < size; i += 2 * kWidth) {
     UNROLL for (int j = 0; j < 2; ++j) {
@@ -77,7 +77,7 @@ Range quantise(const float* x, int size, void* bytes) {
   }
   const float depth = largest(larger(below[0], below[1]));
   const float span = largest(larger(above[0], above[1])) + depth + 1e-20f;
-  const float inverse = 254 / span;  // One step is spare, as the zero point and a value may both round up.
+  const float inverse = steps / span;
   const float shift = depth * inverse + kRounder;
   for (int block = 0; block < size; block += kBlock) {
     UNROLL for (int lane = 0; lane < kLanes; lane += kWidth) {
@@ -88,7 +88,7 @@ Range quantise(const float* x, int size, void* bytes) {
       store(static_cast<char*>(bytes) + block + 4 * lane, packed ^ (kInputShift * 0x01010101u));
     }
   }
-  return {span / 254, int32_t(load<uint32_t>(&shift) & 255) - int32_t(kInputShift)};
+  return {span / steps, int32_t(load<uint32_t>(&shift) & 255) - int32_t(kInputShift)};
 }
 
 // bfloat16, which has float32's range. In each 32 values, word i holds value i (low) and value i+16 (high).

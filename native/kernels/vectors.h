@@ -40,8 +40,8 @@ INLINE Floats within(int start, int size, Floats values, float other) {
 }
 
 // Of every 2·Half lanes in a and then b, the first half (Shift = 0) or the second (Shift = Half).
-template <int Half, int Shift, int... I>
-INLINE Floats halves(Floats a, Floats b, std::integer_sequence<int, I...>) {
+template <int Half, int Shift, class Vector, int... I>
+INLINE Vector halves(Vector a, Vector b, std::integer_sequence<int, I...>) {
 #if defined(__clang__)
   return __builtin_shufflevector(a, b, (I / Half * 2 * Half + I % Half + Shift)...);
 #else
@@ -49,18 +49,18 @@ INLINE Floats halves(Floats a, Floats b, std::integer_sequence<int, I...>) {
 #endif
 }
 
-template <int Half>
-INLINE Floats fold(Floats a, Floats b) {
+template <int Half, class Vector>
+INLINE Vector fold(Vector a, Vector b) {
   return halves<Half, 0>(a, b, EachLane{}) + halves<Half, Half>(a, b, EachLane{});
 }
 
 // Lane i of the result is the total of vector(i). Sharing shuffles makes each total cost three operations.
 template <int Count = kWidth, int First = 0, class Source>
-INLINE Floats totals(const Source& vector) {
+INLINE auto totals(const Source& vector) {
   if constexpr (Count == 1) {
     return vector(First);
   } else {
-    const Floats low = totals<Count / 2, First>(vector);
+    const auto low = totals<Count / 2, First>(vector);
     return fold<kWidth / Count>(low, totals<Count / 2, First + Count / 2>(vector));
   }
 }

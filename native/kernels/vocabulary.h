@@ -1,7 +1,7 @@
 // Kernels over the vocabulary: reading embeddings, and finding and rescoring the likely tokens.
 #pragma once
 
-#include "vectors.h"
+#include "multiply.h"
 
 namespace dragoman {
 namespace {
@@ -52,6 +52,30 @@ void dot_rows(const Table& table, const int32_t* rows, int count, const float* x
     const char* upcoming = row_start(table, rows[i + kRowsAhead < count ? i + kRowsAhead : i]);
     y[i] = table.scales ? dot<true>(row, upcoming, x, table.width) * table.scales[rows[i]]
                         : dot<false>(row, upcoming, x, table.width);
+  }
+}
+
+// The table's bytes use all eight bits, so the input gives one up to keep AVX2's pair sums from saturating.
+void multiply_rows(const Matrix& shared_matrix, const int32_t* rows, const void* input, Range range, float* y) {
+  const Matrix matrix = shared_matrix;
+  const char* table = static_cast<const char*>(matrix.data);
+  constexpr int kTogether = kWidth < 8 ? kWidth : 8;  // Rows that share each load of the input.
+  for (int first = 0; first < matrix.outputs; first += kWidth) {
+    Words sums[kWidth] = {};
+    UNROLL for (int group = 0; group < kWidth; group += kTogether) {
+      const char* row[kTogether];
+      UNROLL for (int i = 0; i < kTogether; ++i) {
+        row[i] = table + size_t(rows[first + group + i]) * matrix.inputs;
+        const char* upcoming = table + size_t(rows[first + group + i + kLanes]) * matrix.inputs;
+        for (int at = 0; at < matrix.inputs; at += kLineBytes) __builtin_prefetch(upcoming + at);
+      }
+      for (int at = 0; at < matrix.inputs; at += sizeof(Words)) {
+        const Words bytes = load<Words>(static_cast<const char*>(input) + at);
+        UNROLL for (int i = 0; i < kTogether; ++i) add_products(sums[group + i], bytes, load<Words>(row[i] + at));
+      }
+    }
+    const Words all = totals([&](int i) __attribute__((always_inline)) { return sums[i]; });
+    store(y + first, Int8::finish(all, matrix, first, range) + load(matrix.bias + first));
   }
 }
 

@@ -4,6 +4,9 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+_Hypothesis = tuple[tuple[int, ...], float, float, bool]
+_Scores = tuple[list[float], list[np.ndarray]]
+
 class Engine:
     def __init__(
         self, settings: dict[str, object], tensors: Mapping[str, np.ndarray], kernels: str, threads: int, /
@@ -12,8 +15,8 @@ class Engine:
     def kernels(self) -> str: ...
     @property
     def cached_tokens(self) -> int: ...
-    def add_screen(self, tensors: Mapping[str, np.ndarray], /) -> int: ...
-    def encode(self, sources: Sequence[Sequence[int]], screens: Sequence[int], /) -> list[int]: ...
+    def add_shortlist(self, tensors: Mapping[str, np.ndarray], /) -> int: ...
+    def encode(self, sources: Sequence[Sequence[int]], shortlists: Sequence[int], /) -> list[int]: ...
     def release(self, slot: int, /) -> None: ...
     def step(
         self,
@@ -24,14 +27,31 @@ class Engine:
         scored: Mapping[int, Sequence[int]],
         states: np.ndarray | None = None,
     ) -> list[list[tuple[float, int]]]: ...
-    def force(
+    def force(self, source: Sequence[int], target: Sequence[int], attention: bool, /) -> _Scores: ...
+    def add_search(
         self,
+        ticket: int,
+        urgent: bool,
         source: Sequence[int],
-        target: Sequence[int],
-        encoder: np.ndarray | None = None,
-        decoder: np.ndarray | None = None,
-        cross: np.ndarray | None = None,
-    ) -> list[float]: ...
+        shortlist: int,
+        start: int,
+        end: int,
+        prefix: Sequence[int],
+        beam: int,
+        length_penalty: float,
+        max_length: int,
+        n_best: int,
+        margin: float,
+        banned: Sequence[int],
+        /,
+    ) -> None: ...
+    def add_scoring(
+        self, ticket: int, urgent: bool, source: Sequence[int], target: Sequence[int], attention: bool, /
+    ) -> None: ...
+    def begin(self) -> None: ...
+    def collect(self, wait: bool, /) -> list[tuple[int, list[_Hypothesis] | _Scores | str | None]]: ...
+    def cancel(self, ticket: int, /) -> None: ...
+    def interrupt(self) -> None: ...
     def take_profile(self) -> dict[str, tuple[float, float]]: ...
 
 def multiply(

@@ -42,7 +42,7 @@ def copy(calibrated, tmp_path):
 
 
 def first_step(folder, screen=None):
-    backend = NativeBackend(folder, screens=lambda _: screen)
+    backend = NativeBackend(folder, shortlists=lambda _: screen)
     return backend.step(backend.encode([[5, 9, 0]]), [FIRST], [folder.config.tokens.start], [4], {0: [77]})[0]
 
 
@@ -133,7 +133,7 @@ def test_t5_keeps_the_best_token_on_real_news(t5_small, language):
     assert screen
     lines = data_file("wmt14/newstest2013.en-de.en").read_text(encoding="utf-8").split("\n")[:3000:100]
     sources = [[*folder.vocabulary.encode(f"{direction.prompt} {line}"), 1] for line in lines]
-    backends = NativeBackend(folder), NativeBackend(folder, screens=lambda _: screen)
+    backends = NativeBackend(folder), NativeBackend(folder, shortlists=lambda _: screen)
     slots = [backend.encode(sources) for backend in backends][0]  # noqa: RUF015 - both must encode.
     parents, tokens, agreements = [FIRST] * len(slots), [0] * len(slots), []
     for _ in range(20):

@@ -95,3 +95,25 @@ def test_a_margin_saves_rows():
         for margin in (math.inf, 1.0)
     )
     assert narrow < 0.8 * wide
+
+
+def test_samples_follow_the_distribution():
+    options = [SearchOptions(4, 0.6, 1, sample_seed=seed) for seed in range(2000)]
+    firsts = [search_table(3, each)[0][0].ids[0] for each in options]
+    expected = np.exp(distribution(3, ())[1:])  # The end token is never first.
+    np.testing.assert_allclose(
+        np.bincount(firsts, minlength=SIZE)[1:] / 2000, expected / expected.sum(), atol=0.04
+    )
+
+
+def test_a_sample_depends_on_its_seed_and_source_alone(tmp_path):
+    engine = Engine(random_model(tmp_path), EngineOptions(threads=2))
+    framing = dataclasses.replace(engine.framing(), target_prefix=(7,))
+
+    def samples(seed, tokens, batch_size):
+        options = SearchOptions(4, 0.6, 9, sample_seed=seed)
+        return list(engine.run((engine.search([t, END], framing, options) for t in tokens), batch_size))
+
+    found = samples(0, range(2, 12), None)
+    assert all(len(each) == 1 and each[0].ids[0] == 7 for each in found)
+    assert found == samples(0, range(11, 1, -1), 1)[::-1] != samples(1, range(2, 12), None)

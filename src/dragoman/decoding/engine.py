@@ -5,7 +5,7 @@ import os
 from collections.abc import Generator, Iterable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -29,6 +29,7 @@ _MARGIN = 1.5  # Nats. On newstest2013 it saves a fifth of the rows and costs no
 _SENTENCES_PER_THREAD = 16
 _SENTENCES_ON_TORCH = 64
 _BATCHES_AHEAD = 16
+_OPTIONS_KEPT = 512
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,17 @@ class Engine:
     def __init__(self, folder: ModelFolder, options: EngineOptions) -> None:
         self.folder = folder
         self.options = options
+        margin = _MARGIN if options.approximate else math.inf
+
+        @lru_cache(_OPTIONS_KEPT, typed=True)  # Checking them for every sentence would be slow.
+        def search_options(
+            length: int, longest: int, beam: int | None, penalty: float | None
+        ) -> SearchOptions:
+            return SearchOptions.for_length(
+                length, longest, folder.config.search.overridden(beam, penalty), margin
+            )
+
+        self._search_options = search_options
         self._start()
 
     def __reduce__(self) -> tuple[object, ...]:
@@ -85,10 +97,13 @@ class Engine:
     def _open_backend(self, threads: int) -> Backend:
         if self.options.native:
             from dragoman.decoding.native.backend import NativeBackend
-            from dragoman.decoding.native.shortlist import screen_for
+            from dragoman.decoding.native.shortlist import shortlist_for
 
-            screens = partial(screen_for, self.folder, threads=threads) if self.options.approximate else None
-            return NativeBackend(self.folder, self.options.precision or "int8", threads, screens)
+            shortlists = partial(shortlist_for, self.folder, threads=threads)
+            precision = self.options.precision or "int8"
+            return NativeBackend(
+                self.folder, precision, threads, shortlists if self.options.approximate else None
+            )
         try:
             from dragoman.decoding.torch_backend import TorchBackend
         except ModuleNotFoundError as error:
@@ -115,9 +130,7 @@ class Engine:
         length_penalty: float | None = None,
     ) -> SearchOptions:
         """The model's defaults for this source, with the caller's changes."""
-        margin = _MARGIN if self.options.approximate else math.inf
-        search = self.folder.config.search.overridden(beam, length_penalty)
-        return SearchOptions.for_source(source, framing, search, margin)
+        return self._search_options(len(source), framing.longest, beam, length_penalty)
 
     def search(
         self, source: Sequence[int], framing: Framing, options: SearchOptions | None = None
@@ -135,13 +148,14 @@ class Engine:
         self, jobs: Iterable[Job[T]], batch_size: int | None = None, *, streaming: bool = False
     ) -> Generator[T, None, None]:
         """The jobs' results, in order. With `streaming`, a thread waits for `jobs` to yield."""
-        submit = partial(self.submit, client=Client(batch_size))
+        submit = partial(self.scheduler.start, client=Client(batch_size))
         ahead = _BATCHES_AHEAD * (batch_size or self._capacity)
         return (map_streaming if streaming else map_in_order)(submit, jobs, ahead)
 
 
 def _reopen(path: Path, imported_from: str | None, options: EngineOptions) -> Engine:
-    """A pickle holds no weights. On a machine without the folder, a hub model is found again by its name."""
-    if imported_from and "/" in imported_from and not os.access(path, os.R_OK):
+    """A pickle holds no weights. Where the folder is absent, a fetched model is found again by its name."""
+    named = imported_from and ("/" in imported_from or imported_from.startswith("firefox:"))
+    if imported_from and named and not os.access(path, os.R_OK):
         return Engine(locate(imported_from), options)
     return Engine(locate(path), options)

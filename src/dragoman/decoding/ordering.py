@@ -4,19 +4,27 @@ import queue
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import Future
 from contextlib import closing
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 J = TypeVar("J")
 T = TypeVar("T")
+T_co = TypeVar("T_co", covariant=True)
 
 
-def submit_ahead(
-    submit: Callable[[J], Future[T]], jobs: Iterable[J], ahead: int
-) -> Generator[Future[T], None, None]:
+class Pending(Protocol[T_co]):
+    """A scheduler's task, or a `Future`."""
+
+    def result(self) -> T_co: ...
+    def cancel(self) -> object: ...
+
+
+P = TypeVar("P", bound=Pending[object])
+
+
+def submit_ahead(submit: Callable[[J], P], jobs: Iterable[J], ahead: int) -> Generator[P, None, None]:
     """The jobs' futures, for the caller to wait on in turn. Closing the generator cancels those pending."""
-    pending: deque[Future[T]] = deque()
+    pending: deque[P] = deque()
     try:
         for job in jobs:
             pending.append(submit(job))
@@ -31,7 +39,9 @@ def submit_ahead(
             future.cancel()
 
 
-def map_in_order(submit: Callable[[J], Future[T]], jobs: Iterable[J], ahead: int) -> Generator[T, None, None]:
+def map_in_order(
+    submit: Callable[[J], Pending[T]], jobs: Iterable[J], ahead: int
+) -> Generator[T, None, None]:
     """For jobs that are at hand. Closing the generator, or an error, cancels those still pending."""
     with closing(submit_ahead(submit, jobs, ahead)) as futures:
         for future in futures:
@@ -39,13 +49,13 @@ def map_in_order(submit: Callable[[J], Future[T]], jobs: Iterable[J], ahead: int
 
 
 def map_streaming(
-    submit: Callable[[J], Future[T]], jobs: Iterable[J], ahead: int
+    submit: Callable[[J], Pending[T]], jobs: Iterable[J], ahead: int
 ) -> Generator[T, None, None]:
     """For jobs that may be slow to arrive: a thread waits for them, so no result waits for the next input.
 
     If `jobs` raises, the results before that point come out first.
     """
-    pending: queue.SimpleQueue[Future[T] | BaseException | None] = queue.SimpleQueue()
+    pending: queue.SimpleQueue[Pending[T] | BaseException | None] = queue.SimpleQueue()
     room = threading.Semaphore(ahead)
     gate = threading.Lock()  # Once `closed` is set under it, nothing more is submitted.
     closed = False
@@ -75,5 +85,5 @@ def map_streaming(
             closed = True
         room.release()
         for left in [item, *(pending.get() for _ in range(pending.qsize()))]:
-            if isinstance(left, Future):
+            if left is not None and not isinstance(left, BaseException):
                 left.cancel()

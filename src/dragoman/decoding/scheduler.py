@@ -1,35 +1,43 @@
 """Runs the searches of many callers on one back end, refilling slots as sentences finish.
 
-A job is a generator. It yields a list of searches and resumes when all are over, or yields a `ScoreRequest`
-and resumes with its `TargetScores`, or yields a `Future` and resumes once that is done. What it returns is
-the result of its own future. Jobs run on the driver thread, which exists only while there is work. A job that
-is cancelled or fails is closed there, so its `finally` clauses run.
+A job is a generator. It yields a list of searches and resumes when all are over; or a `ScoreRequest`, or a
+list of them, and resumes with the `TargetScores` of each; or a `Future`, and resumes once that is done. What
+it returns is its task's result. Jobs run on the driver's thread. A job that is cancelled or fails is closed
+there, so its `finally` clauses run.
+
+What a back end can run whole is handed over to it. The rest is stepped from here, beside that.
 """
 
+import itertools
 import threading
 from collections import deque
 from collections.abc import Generator, Sequence
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 from dragoman.decoding.backend import FIRST, Backend
 from dragoman.decoding.backend import ScoreRequest as ScoreRequest
-from dragoman.decoding.search import Search
+from dragoman.decoding.driver import Driver
+from dragoman.decoding.search import BeamSearch, Search
+from dragoman.decoding.whole import Request, WholeBackend
 from dragoman.errors import DragomanError
 
 T = TypeVar("T")
 
-# A search of this width and source length costs one place in the batch, and others in proportion.
+Job = Generator[Sequence[Search] | Sequence[ScoreRequest] | ScoreRequest | Future[Any], Any, T]
+
+# A search of this width and source length takes one place in the batch, and others in proportion.
 # That bounds the rows of a step and the tokens in the cache alike.
 _USUAL_WIDTH = 4
 _USUAL_LENGTH = 48
-_LEAST_COST = 1 / 3
+_GREEDY_SEARCHES_A_PLACE = 3
+_PLACE = _USUAL_WIDTH * _USUAL_LENGTH * _GREEDY_SEARCHES_A_PLACE  # So that costs are whole numbers.
+
+_FEW_SENTENCES = 4  # A client with no more than these in work is taken to be waiting for each.
 _SCORINGS_PER_STEP = 4
-
-
-Job = Generator[Sequence[Search] | ScoreRequest | Future[Any], Any, T]
+_SCORINGS_GATHERED = 16  # Their attention weights are all held at once.
 
 
 @dataclass(eq=False)
@@ -45,197 +53,316 @@ class Client:
             raise DragomanError(f"The batch size must be at least 1, not {self.batch_size}.")
 
 
-@dataclass(eq=False)
-class _Task:
-    job: Job[Any]
-    client: Client
-    future: Future[Any] = field(default_factory=Future)
-    unfinished: int = 0
-    over: bool = False  # Mirrors the future, without taking its lock at every step.
+class Task(Generic[T]):
+    """A job and its result, for one thread to wait for. Unlike a `Future`'s, its lock is safe from Ctrl-C."""
 
-    def resolve(self, result: object = None, error: BaseException | None = None) -> None:
-        with suppress(InvalidStateError):  # The caller has cancelled it.
-            if error:
-                self.future.set_exception(error)
-            else:
-                self.future.set_result(result)
+    def __init__(self, scheduler: "Scheduler", job: Job[T], client: Client) -> None:
+        self.job = job
+        self.client = client
+        self.over = False
+        self.unfinished = 0
+        self.reply: Any = None
+        """What the job resumes with."""
+        self.future: Future[T] | None = None
+        self._scheduler = scheduler
+        self._outcome: tuple[Any, BaseException | None] | None = None
+        self._resolved = threading.Lock()
+        self._resolved.acquire()
+
+    def result(self) -> T:
+        """Not to be called after `cancel`."""
+        while self._outcome is None:
+            self._resolved.acquire()
+        value, error = self._outcome
+        if error:
+            raise error
+        return cast(T, value)
+
+    def cancel(self) -> None:
+        """From any thread. It frees the job's slots."""
+        if not self.over:
+            self.over = True
+            self._scheduler.post(_SWEEP)
+
+    def resolve(self, value: Any = None, error: BaseException | None = None) -> None:
+        if self.over:
+            return
+        self.over, self._outcome = True, (value, error)
+        self._resolved.release()
+        if self.future:
+            with suppress(InvalidStateError):  # The caller has just cancelled it.
+                self.future.set_exception(error) if error else self.future.set_result(value)
+            self.future = None
+
+
+_SWEEP = None
+"""In the inbox: some task has been cancelled."""
 
 
 @dataclass(eq=False, slots=True)
 class _Run:
-    task: _Task
-    search: Search
-    cost: float
+    """One search or scoring."""
+
+    task: Task[Any]
+    request: Any
+    cost: int
+    place: int | None = None
+    """Of its answer in the task's reply, if that is a list."""
     slot: int = -1
     first_row: int = FIRST
 
 
 class Scheduler:
+    """Other threads only `post`. Everything else is the driver's."""
+
     def __init__(self, backend: Backend, capacity: int) -> None:
         self.backend = backend
-        self._capacity = capacity
-        self._lock = threading.Lock()  # Guards `_waiting` and `_driving`; the rest is the driver's alone.
-        self._waiting: dict[Client, deque[_Task | _Run]] = {}
-        self._driving = False
-        self._running: list[_Run] = []
-        self._scoring: deque[tuple[_Task, ScoreRequest]] = deque()
+        self._runs_whole = isinstance(backend, WholeBackend)
+        self._capacity = self._free = capacity * _PLACE
+        self._most_admitted = 4 * capacity + 256
+        self._driver: Driver[Task[Any] | None] = Driver()
+        self._waiting: dict[Client, deque[Task[Any] | _Run]] = {}
+        self._whole: dict[int, _Run] = {}
+        self._tickets = itertools.count()
+        self._collecting = False
+        self._stepped: list[_Run] = []
+        self._scoring: deque[_Run] = deque()
 
     @property
     def running(self) -> int:
         """How many sentences hold a slot."""
-        return len(self._running)
+        return len(self._whole) + len(self._stepped)
+
+    @property
+    def _whole_backend(self) -> WholeBackend:
+        return self.backend  # type: ignore[return-value]
+
+    def start(self, job: Job[T], client: Client) -> Task[T]:
+        """Queue a job, from any thread."""
+        task = Task(self, job, client)
+        self.post(task)
+        return task
 
     def submit(self, job: Job[T], client: Client) -> Future[T]:
-        """Queue a job, from any thread. Cancelling the future frees its slots at the next step."""
-        task = _Task(job, client)
-        task.future.add_done_callback(lambda _: setattr(task, "over", True))
-        self._enqueue(task, first=False)
-        return task.future
+        """The same, for a caller who needs a `Future`. Cancelling that frees the job's slots."""
+        task = Task(self, job, client)
+        future = task.future = Future()
+        future.add_done_callback(lambda _: task.cancel())
+        self.post(task)
+        return future
 
-    def _enqueue(self, task: _Task, *, first: bool) -> None:
-        with self._lock:
-            queue = self._waiting.setdefault(task.client, deque())
-            queue.insert(0 if first else len(queue), task)
-            if not self._driving:
-                # Not a daemon: the interpreter must not shut down under a native call.
-                threading.Thread(target=self._drive, name="dragoman-driver", daemon=False).start()
-                self._driving = True
+    def post(self, message: Task[Any] | None) -> None:
+        """From any thread: a task that is new or can go on, or `_SWEEP`."""
+        self._driver.inbox.append(message)
+        if not self._collecting:
+            self._driver.wake(self._drive)
+        elif message is _SWEEP or message.client not in self._waiting:  # Behind a backlog, it can wait.
+            self._whole_backend.interrupt()
 
     def _drive(self) -> None:
-        while True:
-            self._admit()
+        inbox = self._driver.inbox
+        while inbox or self._waiting or self._whole or self._stepped or self._scoring:
+            self._read_inbox()
+            more_to_admit = self._admit()
+            busy = more_to_admit or bool(self._scoring or self._stepped)
             for _ in range(min(len(self._scoring), _SCORINGS_PER_STEP)):
-                self._resume(*self._scoring.popleft())
-            if self._running:
+                self._force(self._scoring.popleft())
+            if self._stepped:
                 self._step()
-                continue
-            with self._lock:
-                if not (self._waiting or self._scoring):
-                    self._driving = False
-                    return
+            if self._whole:
+                self._collect(wait=not busy)
 
-    def _admit(self) -> None:
-        if not self._waiting:
-            return
-        free = self._capacity - sum(run.cost for run in self._running)
-        if self._running and not self._worth_refilling(free):
-            return
-        admitted: list[_Run] = []
-        for _ in range(4 * self._capacity + 256):  # Jobs that need no slot must not stall those running.
-            item = self._next_in_turn(has_room=free > 0)
+    def _read_inbox(self) -> None:
+        inbox, sweep = self._driver.inbox, False
+        while inbox:
+            task = inbox.popleft()
+            if task is _SWEEP:
+                sweep = True
+            elif task.unfinished:  # It waited for a future.
+                task.unfinished = 0
+                self._queue(task.client).appendleft(task)
+            else:
+                self._queue(task.client).append(task)
+        if sweep:
+            for ticket in [ticket for ticket, run in self._whole.items() if run.task.over]:
+                self._whole_backend.cancel(ticket)
+                self._leave(self._whole.pop(ticket))
+
+    def _queue(self, client: Client) -> deque[Task[Any] | _Run]:
+        return self._waiting.get(client) or self._waiting.setdefault(client, deque())
+
+    def _admit(self) -> bool:
+        """Start jobs and their requests while there is room. True if that was cut short."""
+        if not self._waiting or not self._worth_refilling():
+            return False
+        whole: list[tuple[int, Request, bool]] = []
+        stepped: list[_Run] = []
+        item = None
+        for _ in range(self._most_admitted):  # Jobs that need no slot must not stall those running.
+            item = self._next_in_turn()
             if item is None:
                 break
-            if isinstance(item, _Task):
+            if isinstance(item, Task):
                 self._resume(item)
             elif item.task.over:
                 item.task.job.close()
             else:
-                item.task.client.running += 1
-                free -= item.cost
-                admitted.append(item)
-        if admitted:
-            self._encode(admitted)
+                client, request = item.task.client, item.request
+                client.running += 1
+                self._free -= item.cost
+                if self._runs_whole and _is_ordinary(request) and self._whole_backend.takes(request):
+                    ticket = next(self._tickets)
+                    self._whole[ticket] = item
+                    whole.append((ticket, request, client.running <= _FEW_SENTENCES))
+                else:
+                    (self._scoring if isinstance(request, ScoreRequest) else stepped).append(item)
+        if whole:
+            self._begin(whole)
+        if stepped:
+            self._encode(stepped)
+        return item is not None
 
-    def _worth_refilling(self, free: float) -> bool:
+    def _worth_refilling(self) -> bool:
         """The encoder is faster on several sentences, so a lone client's backlog waits for a few places."""
-        with self._lock:
-            if len(self._waiting) > 1:
-                return True
-            client, queue = next(iter(self._waiting.items()))
-            size = client.batch_size or self._capacity
-            room = size - client.running if client.batch_size else free
-            return room >= min(len(queue), size / 4)
+        client, queue = next(iter(self._waiting.items()))
+        if len(self._waiting) > 1 or not client.running:
+            return True
+        if client.batch_size:
+            return client.batch_size - client.running >= min(len(queue), client.batch_size / 4)
+        return self._free >= min(len(queue) * _PLACE, self._capacity // 5)
 
-    def _next_in_turn(self, has_room: bool) -> _Task | _Run | None:
-        with self._lock:
-            for client, queue in self._waiting.items():
-                may_start = client.running < client.batch_size if client.batch_size else has_room
-                if may_start:
-                    item = queue.popleft()
-                    if not queue or isinstance(item, _Run):  # Starting a job does not use up a turn.
-                        del self._waiting[client]
-                        if queue:
-                            self._waiting[client] = queue
-                    return item
+    def _next_in_turn(self) -> Task[Any] | _Run | None:
+        for client, queue in self._waiting.items():
+            if client.batch_size:
+                may_start = client.running < client.batch_size
+            else:  # A newcomer may overfill the batch a little, and so need not wait for a sentence to end.
+                may_start = self._free > (0 if client.running else -self._capacity // 4)
+            if may_start:
+                item = queue.popleft()
+                if not queue:
+                    del self._waiting[client]
+                elif len(self._waiting) > 1 and isinstance(item, _Run):  # Starting a job uses up no turn.
+                    self._waiting[client] = self._waiting.pop(client)
+                return item
         return None
 
-    def _resume(self, task: _Task, force: ScoreRequest | None = None) -> None:
-        """Run a job, from the `ScoreRequest` that it waited for if any, until it has to wait again."""
+    def _resume(self, task: Task[Any]) -> None:
+        """Run a job until it has to wait again."""
         try:
             while not task.over:
-                scores = None
-                if force:
-                    scores = self.backend.force(force.source, force.target, force.attention)
-                request = task.job.send(scores)
-                force = request if isinstance(request, ScoreRequest) else None
-                if self._set_aside(task, request):
+                reply, task.reply = task.reply, None
+                if self._set_aside(task, task.job.send(reply)):
                     return
         except StopIteration as stop:
             task.resolve(stop.value)
-        except Exception as error:
+            return
+        except BaseException as error:
             task.resolve(error=error)
         task.job.close()
 
-    def _set_aside(self, task: _Task, request: Sequence[Search] | ScoreRequest | Future[Any]) -> bool:
+    def _set_aside(self, task: Task[Any], request: Any) -> bool:
         """Queue a job's request, ahead of its client's other work, unless the job can go on at once."""
         if isinstance(request, Future):
-            request.add_done_callback(lambda _: self._enqueue(task, first=True))
-        elif isinstance(request, ScoreRequest):
-            # Hundreds in a row would stall other clients.
-            with self._lock:
-                clients = {task.client, *self._waiting, *(run.task.client for run in self._running)}
-            if len(clients.union(other.client for other, _ in self._scoring)) == 1:
-                return False
-            self._scoring.append((task, request))
-        elif request:
-            task.unfinished = len(request)
-            runs = [_Run(task, search, _cost(search)) for search in reversed(request)]
-            with self._lock:
-                self._waiting.setdefault(task.client, deque()).extendleft(runs)
-        return bool(request)
+            task.unfinished = 1
+            request.add_done_callback(lambda _: self.post(task))
+            return True
+        if isinstance(request, ScoreRequest):
+            runs = [_Run(task, request, _cost(_USUAL_WIDTH, request.source))]
+        elif not request:
+            return False
+        elif isinstance(request[0], ScoreRequest):
+            task.reply = [None] * len(request)
+            runs = [_Run(task, each, _cost(_USUAL_WIDTH, each.source), at) for at, each in enumerate(request)]
+        else:
+            runs = [_Run(task, search, _cost(search.width, search.source)) for search in request]
+        task.unfinished = len(runs)
+        self._queue(task.client).extendleft(reversed(runs))
+        return True
+
+    def _leave(self, run: _Run, answer: Any = None) -> None:
+        """A run is over. The answer is a failure, a scoring's result, or None."""
+        task = run.task
+        task.client.running -= 1
+        task.unfinished -= 1
+        self._free += run.cost
+        if isinstance(answer, Exception):
+            task.resolve(error=answer)
+            self.post(_SWEEP)
+        elif run.place is not None:
+            task.reply[run.place] = answer
+        elif answer is not None:
+            task.reply = answer
+        if task.over:
+            task.job.close()
+        elif not task.unfinished:
+            self._resume(task)
+
+    def _begin(self, requests: list[tuple[int, Request, bool]]) -> None:
+        try:
+            self._whole_backend.begin(requests)
+        except Exception as error:
+            for ticket, _, _ in requests:
+                self._leave(self._whole.pop(ticket), error)
+
+    def _collect(self, wait: bool) -> None:
+        self._collecting = wait
+        try:
+            outcomes = self._whole_backend.collect(wait and not self._driver.inbox)
+        except Exception as error:
+            outcomes = [(ticket, error) for ticket in self._whole]
+        self._collecting = False
+        for ticket, outcome in outcomes:
+            run = self._whole.pop(ticket, None)
+            if run and isinstance(outcome, list):
+                run.request.conclude(outcome)
+                self._leave(run)
+            elif run:
+                self._leave(run, outcome)
+
+    def _force(self, run: _Run) -> None:
+        request, answer = run.request, cast(Any, None)
+        try:
+            if not run.task.over:
+                answer = self.backend.force(request.source, request.target, request.attention)
+        except Exception as error:
+            answer = error
+        self._leave(run, answer)
 
     def _encode(self, runs: list[_Run]) -> None:
         try:
             slots = self.backend.encode(
-                [run.search.source for run in runs], [run.search.framing.direction for run in runs]
+                [run.request.source for run in runs], [run.request.framing.direction for run in runs]
             )
         except Exception as error:
             if len(runs) > 1:  # One bad sentence must not fail its neighbours.
                 for run in runs:
                     self._encode([run])
             else:
-                runs[0].task.client.running -= 1
-                runs[0].task.resolve(error=error)
-                runs[0].task.job.close()
+                self._leave(runs[0], error)
             return
         for run, slot in zip(runs, slots, strict=True):
             run.slot = slot
-        self._running += runs
+        self._stepped += runs
 
     def _step(self) -> None:
+        leaving: list[tuple[_Run, Exception | None]] = []
         try:
             rows = self.backend.step(*self._gather_rows())
         except Exception as error:
-            for run in self._running:
-                run.task.resolve(error=error)
-            rows = []
-        leaving = []
-        for run in self._running:
-            search = run.search
-            if not run.task.over:
+            leaving = [(run, error) for run in self._stepped]
+        else:
+            for run in self._stepped:
+                search = run.request
                 try:
                     search.advance(rows[run.first_row : run.first_row + len(search.tokens)])
+                    if run.task.over or not search.tokens:
+                        leaving.append((run, None))
                 except Exception as error:
-                    run.task.resolve(error=error)
-            if run.task.over or not search.tokens:
-                leaving.append(run)
-        for run in leaving:
-            self._running.remove(run)
+                    leaving.append((run, error))
+        for run, failure in leaving:
+            self._stepped.remove(run)
             self.backend.release(run.slot)
-            run.task.client.running -= 1
-            run.task.unfinished -= 1
-            if run.task.over or not run.task.unfinished:
-                self._resume(run.task)
+            self._leave(run, failure)
 
     def _gather_rows(self) -> tuple[list[int], list[int], list[int], list[int], dict[int, Sequence[int]]]:
         slots: list[int] = []
@@ -243,8 +370,8 @@ class Scheduler:
         tokens: list[int] = []
         counts: list[int] = []
         scored: dict[int, Sequence[int]] = {}
-        for run in self._running:
-            search, previous, first = run.search, run.first_row, len(tokens)
+        for run in self._stepped:
+            search, previous, first = run.request, run.first_row, len(tokens)
             run.first_row = first
             for parent in search.parents:
                 slots.append(run.slot)
@@ -256,29 +383,49 @@ class Scheduler:
         return slots, parents, tokens, counts, scored
 
 
+def _is_ordinary(request: object) -> bool:
+    if type(request) is BeamSearch:
+        return request.options.sample_seed is None
+    return isinstance(request, ScoreRequest)
+
+
+def _cost(width: int, source: Sequence[int]) -> int:
+    return max(_USUAL_WIDTH, width * _GREEDY_SEARCHES_A_PLACE) * max(_USUAL_LENGTH, len(source))
+
+
 def gather(jobs: Sequence[Job[T]]) -> Job[list[T]]:
-    """Run jobs that yield searches and `ScoreRequest`s as one, with their searches side by side."""
+    """Run jobs that wait for no `Future` as one, with their searches side by side, and their scorings too."""
     if len(jobs) == 1:
         return [(yield from jobs[0])]
     results: dict[int, T] = {}
-    while len(results) < len(jobs):
-        searches: list[Search] = []
-        for index, job in enumerate(jobs):
-            if index in results:
-                continue
-            try:
-                request = next(job)
-                while isinstance(request, ScoreRequest):
-                    request = job.send((yield request))
-            except StopIteration as stop:
-                results[index] = stop.value
-            else:
-                assert not isinstance(request, Future)
-                searches += request
-        if searches:
-            yield searches
+    ready: deque[tuple[int, Any]] = deque((index, None) for index in range(len(jobs)))
+    searching: list[tuple[int, Any]] = []
+    scoring: list[tuple[int, Any]] = []
+    while ready:
+        index, reply = ready.popleft()
+        try:
+            request = jobs[index].send(reply)
+        except StopIteration as stop:
+            results[index] = stop.value
+        else:
+            assert not isinstance(request, Future)
+            scores = isinstance(request, ScoreRequest) or (request and isinstance(request[0], ScoreRequest))
+            (scoring if scores else searching).append((index, request))
+        if scoring and (not ready or len(scoring) == _SCORINGS_GATHERED):
+            ready.extendleft((yield from _score_together(scoring)))
+            scoring = []
+        if searching and not ready:
+            yield [search for _, searches in searching for search in searches]
+            ready.extend((index, None) for index, _ in searching)
+            searching = []
     return [results[index] for index in range(len(jobs))]
 
 
-def _cost(search: Search) -> float:
-    return max(_LEAST_COST, search.width / _USUAL_WIDTH) * max(1, len(search.source) / _USUAL_LENGTH)
+def _score_together(asked: list[tuple[int, Any]]) -> Job[list[tuple[int, Any]]]:
+    """Each job's reply, in the form of its request: one answer, or a list."""
+    lists = [[request] if isinstance(request, ScoreRequest) else request for _, request in asked]
+    answers = iter((yield list(itertools.chain(*lists))))
+    return [
+        (index, next(answers) if isinstance(request, ScoreRequest) else [next(answers) for _ in request])
+        for index, request in asked
+    ]

@@ -1,6 +1,7 @@
 """Beam search (§6.1) for one sentence. Greedy search is beam 1."""
 
 import math
+import random
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
@@ -11,6 +12,9 @@ from dragoman.model_store.directions import Framing
 
 Extension = tuple[float, int, int]
 """A live hypothesis with one more token: (log-probability of the whole, its row, the token)."""
+
+SAMPLED_FROM = 10
+"""As in the top-k sampling of Edunov et al. (2018)."""
 
 
 class Search(Protocol):
@@ -43,12 +47,20 @@ class SearchOptions:
     margin: float = math.inf
     """Drop hypotheses this many nats behind the leader: an approximation that saves rows."""
     banned: frozenset[int] = frozenset()
+    sample_seed: int | None = None
+    """Draw each token from the `SAMPLED_FROM` likeliest, with no beam. The seed and the source fix the draws.
+
+    A search under constraints ignores it.
+    """
 
     @classmethod
-    def for_source(
-        cls, source: Sequence[int], framing: Framing, search: SearchDefaults, margin: float = math.inf
-    ) -> "SearchOptions":
-        max_length = min(search.longest_output(len(source)), framing.longest)
+    def for_source(cls, source: Sequence[int], framing: Framing, search: SearchDefaults) -> "SearchOptions":
+        return cls.for_length(len(source), framing.longest, search, math.inf)
+
+    @classmethod
+    def for_length(cls, length: int, longest: int, search: SearchDefaults, margin: float) -> "SearchOptions":
+        """For a source of this `length`, and a model that writes at most `longest` tokens."""
+        max_length = min(search.longest_output(length), longest)
         return cls(search.beam, search.length_penalty, max_length, margin=margin)
 
     def penalty(self, length: int) -> float:
@@ -82,6 +94,9 @@ class BeamSearch:
         self._finished: list[Hypothesis] = []
         self._to_beat = -math.inf  # The score that enters the n-best list, once that is full.
         self._banned = options.banned
+        self._draws = (
+            None if options.sample_seed is None else random.Random(f"{options.sample_seed} {list(source)}")
+        )
         self._ask(0)
 
     @property
@@ -91,10 +106,18 @@ class BeamSearch:
     @property
     def hypotheses(self) -> list[Hypothesis]:
         """The n best, with any that were cut off behind all that ended."""
+        if len(self._finished) == 1:
+            return self._finished[:]
         ranked = sorted(self._finished, key=lambda found: (not found.ended, -found.score))
         return ranked[: self._options.n_best]
 
+    def conclude(self, hypotheses: list[Hypothesis]) -> None:
+        """Take the result from a back end that has run this search whole."""
+        self._finished, self.tokens = hypotheses, []
+
     def advance(self, rows: Sequence[Sequence[Candidate]]) -> None:
+        if self._draws:
+            rows = [self._draw(self._draws, rows[0])]
         live, options, end = self._live, self._options, self.framing.end
         length = len(live[0][1]) + 1
         if self.count == 1 == options.beam and rows[0]:
@@ -127,6 +150,13 @@ class BeamSearch:
                 self.tokens.append(token)
         self._ask(length)
 
+    def _draw(self, draws: random.Random, row: Sequence[Candidate]) -> Sequence[Candidate]:
+        """One of the candidates, by its probability."""
+        allowed = [candidate for candidate in row if candidate[1] not in self._banned][:SAMPLED_FROM]
+        if len(allowed) < 2:
+            return allowed
+        return draws.choices(allowed, [math.exp(log_prob - allowed[0][0]) for log_prob, _ in allowed])
+
     def _floor(self, extensions: Sequence[Extension], length: int) -> float:
         """The log-probability under which an extension is not worth a row."""
         options = self._options
@@ -152,4 +182,5 @@ class BeamSearch:
             self.scored, self._banned = {}, options.banned | {self.framing.end}
         else:
             self._banned = options.banned
-        self.count = options.beam - len(self._finished) + len(self._banned)
+        wanted = SAMPLED_FROM if self._draws else options.beam - len(self._finished)
+        self.count = wanted + len(self._banned)

@@ -1,5 +1,6 @@
 """The back end on the C++ engine."""
 
+import itertools
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -8,8 +9,10 @@ import numpy as np
 
 from dragoman import _native
 from dragoman.architecture import Architecture
-from dragoman.decoding.backend import Attention, Candidate, TargetScores
+from dragoman.decoding.backend import Attention, Candidate, ScoreRequest, TargetScores
 from dragoman.decoding.native.packing import Tensors, packed_model
+from dragoman.decoding.search import BeamSearch, Hypothesis
+from dragoman.decoding.whole import Outcome, Request
 from dragoman.errors import DragomanError
 from dragoman.model_store.config import Direction
 from dragoman.model_store.folder import ModelFolder
@@ -39,19 +42,20 @@ def engine_settings(architecture: Architecture, quantised: bool) -> dict[str, ob
 
 
 class NativeBackend:
-    """Implements `Backend`. `screens` gives a direction's packed screen, which is empty for none."""
+    """Implements `WholeBackend`. `shortlists` gives a direction's packed shortlist, empty for none."""
 
     def __init__(
         self,
         folder: ModelFolder,
         precision: str = "int8",
         threads: int = 1,
-        screens: Callable[[Direction], Tensors] | None = None,
+        shortlists: Callable[[Direction], Tensors] | None = None,
     ) -> None:
         self._folder = folder
-        self._find_screen = screens or (lambda _: {})
-        self._screens: dict[Direction, Tensors] = {}
-        self._screen_numbers: dict[Direction, int] = {}
+        self._find_shortlist = shortlists or (lambda _: {})
+        self._shortlists: dict[Direction, Tensors] = {}
+        self._shortlist_numbers: dict[Direction, int] = {}
+        self._refused: list[tuple[int, Outcome]] = []
         quantised = precision == "int8"
         settings = engine_settings(folder.config.architecture, quantised)
         tensors = packed_model(folder, quantised)
@@ -65,27 +69,30 @@ class NativeBackend:
         except ValueError as error:
             raise self._refusal(error) from error
 
-    def _refusal(self, error: ValueError) -> DragomanError:
+    def _refusal(self, error: ValueError | str) -> DragomanError:
         return DragomanError(
             f"The engine cannot run {self._folder.path}: {error}. If the model is damaged, copy it again."
         )
 
     def prepare(self, direction: Direction) -> None:
-        if direction not in self._screens:
-            self._screens[direction] = self._find_screen(direction)
+        if direction not in self._shortlists:
+            self._shortlists[direction] = self._find_shortlist(direction)
 
     def encode(self, sources: Sequence[Sequence[int]], directions: Sequence[Direction] = ()) -> list[int]:
         directions = directions or self._folder.config.directions[:1] * len(sources)
         with self._reporting():
-            return self.engine.encode(sources, list(map(self._screen_number, directions)))
+            return self.engine.encode(sources, list(map(self._shortlist_number, directions)))
 
-    def _screen_number(self, direction: Direction) -> int:
-        """Only the thread that drives the engine may hand it a screen, so `prepare` cannot."""
-        if direction not in self._screen_numbers:
+    def _shortlist_number(self, direction: Direction) -> int:
+        """Only the thread that drives the engine may hand it a shortlist, so `prepare` cannot."""
+        number = self._shortlist_numbers.get(direction)
+        if number is None:
             self.prepare(direction)
-            screen = self._screens[direction]
-            self._screen_numbers[direction] = self.engine.add_screen(screen) if screen else -1
-        return self._screen_numbers[direction]
+            shortlist = self._shortlists[direction]
+            number = self._shortlist_numbers[direction] = (
+                self.engine.add_shortlist(shortlist) if shortlist else -1
+            )
+        return number
 
     def release(self, slot: int) -> None:
         self.engine.release(slot)
@@ -106,18 +113,52 @@ class NativeBackend:
             raise self._refusal(error) from error
 
     def force(self, source: Sequence[int], target: Sequence[int], attention: bool = False) -> TargetScores:
-        config = self._folder.config
-        maps = []
-        if attention:
-            architecture, keys, queries = config.architecture, len(source), len(target)
-            maps = [
-                np.zeros((layers, architecture.heads, rows, columns), np.float32)
-                for layers, rows, columns in (
-                    (architecture.encoder_layers, keys, keys),
-                    (0 if architecture.ssru else architecture.decoder_layers, queries, queries),
-                    (architecture.decoder_layers, queries, keys),
-                )
-            ]
         with self._reporting():
-            log_probs = self.engine.force(source, [config.tokens.start, *target], *maps)
-        return TargetScores(log_probs, Attention(*maps) if attention else None)
+            return _scores(*self.engine.force(source, [self._folder.config.tokens.start, *target], attention))
+
+    def takes(self, request: Request) -> bool:
+        return True
+
+    def begin(self, requests: Sequence[tuple[int, Request, bool]]) -> None:
+        for ticket, request, urgent in requests:
+            try:
+                if isinstance(request, ScoreRequest):
+                    target = [self._folder.config.tokens.start, *request.target]
+                    self.engine.add_scoring(ticket, urgent, request.source, target, request.attention)
+                else:
+                    self._add_search(ticket, urgent, request)
+            except ValueError as error:
+                self._refused.append((ticket, self._refusal(error)))
+            except Exception as error:
+                self._refused.append((ticket, error))
+        self.engine.begin()
+
+    def _add_search(self, ticket: int, urgent: bool, search: BeamSearch) -> None:
+        framing, options = search.framing, search.options
+        self.engine.add_search(
+            ticket, urgent, search.source, self._shortlist_number(framing.direction),
+            framing.start, framing.end, framing.target_prefix,
+            options.beam, options.length_penalty, options.max_length, options.n_best, options.margin,
+            tuple(options.banned),
+        )  # fmt: skip
+
+    def collect(self, wait: bool) -> list[tuple[int, Outcome]]:
+        outcomes, self._refused = self._refused, []
+        for ticket, found in self.engine.collect(wait and not outcomes):
+            if isinstance(found, list):
+                outcomes.append((ticket, list(itertools.starmap(Hypothesis, found))))
+            elif isinstance(found, tuple):
+                outcomes.append((ticket, _scores(*found)))
+            else:
+                outcomes.append((ticket, self._refusal(found) if found else MemoryError()))
+        return outcomes
+
+    def cancel(self, ticket: int) -> None:
+        self.engine.cancel(ticket)
+
+    def interrupt(self) -> None:
+        self.engine.interrupt()
+
+
+def _scores(log_probs: list[float], maps: list[np.ndarray]) -> TargetScores:
+    return TargetScores(log_probs, Attention(*maps) if maps else None)

@@ -12,9 +12,9 @@ import numpy as np
 
 from dragoman.architecture import STACKS, Architecture
 from dragoman.errors import DragomanError
+from dragoman.model_store.cache import cache_folder
 from dragoman.model_store.config import ModelConfig
 from dragoman.model_store.folder import WEIGHTS, ModelFolder
-from dragoman.model_store.locate import cache_folder
 from dragoman.model_store.tensors import map_tensors, write_tensors
 
 Tensors = dict[str, np.ndarray]
@@ -54,7 +54,7 @@ def pack_matrix(name: str, weight: np.ndarray, bias: np.ndarray, quantised: bool
     return {f"{name}.{part}": np.ascontiguousarray(array) for part, array in packed.items()}
 
 
-def _pack_table(name: str, rows: np.ndarray, quantised: bool) -> Tensors:
+def pack_table(name: str, rows: np.ndarray, quantised: bool) -> Tensors:
     rows = _pad(rows, 1, BLOCK)
     if not quantised:
         return {f"{name}.rows": rows}
@@ -83,7 +83,7 @@ class _Packer:
         architecture = self.architecture
         if architecture.positions == "learned":
             table = self.weights[f"{stack}.positions.weight"]
-            self.packed |= _pack_table(f"{stack}.positions", table, quantised=False)
+            self.packed |= pack_table(f"{stack}.positions", table, quantised=False)
         if architecture.positions == "relative":
             reach = architecture.relative_max_distance + _LANES
             buckets = [
@@ -156,7 +156,7 @@ def pack_model(config: ModelConfig, weights: Mapping[str, np.ndarray], quantised
     packer.norms()
     for name in ("embedding", "source_embedding", "output"):
         if f"{name}.weight" in weights:
-            packer.packed |= _pack_table(name, weights[f"{name}.weight"], quantised)
+            packer.packed |= pack_table(name, weights[f"{name}.weight"], quantised)
     return packer.packed | pack_matrix(
         "output", *output_layer(config, weights), quantised, fill=float(BANNED)
     )

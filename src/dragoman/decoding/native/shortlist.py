@@ -20,11 +20,12 @@ from dragoman.architecture import Architecture
 from dragoman.decoding.backend import FIRST
 from dragoman.decoding.cores import thread_count
 from dragoman.decoding.native.backend import NativeBackend
+from dragoman.decoding.native.lexicon import packed_lexicon
 from dragoman.decoding.native.packing import BANNED, BLOCK, Tensors, cached, output_layer, pack_matrix
 from dragoman.errors import DragomanError
 from dragoman.model_store.config import Direction
 from dragoman.model_store.directions import Framing
-from dragoman.model_store.folder import ModelFolder
+from dragoman.model_store.folder import SHORTLIST, ModelFolder
 from dragoman.model_store.tensors import map_tensors, write_tensors
 
 
@@ -112,10 +113,16 @@ class _Step:
 _Batch = tuple[Sequence[Sequence[int]], list[_Step]]
 
 
+def shortlist_for(folder: ModelFolder, direction: Direction, threads: int | None = None) -> Tensors:
+    """The lexicon that came with the model, or else our screen."""
+    return packed_lexicon(folder) or screen_for(folder, direction, threads)
+
+
 def screen_for(folder: ModelFolder, direction: Direction, threads: int | None = None) -> Tensors:
     """The packed screen, empty for none. An import gets its screen the first time a language is used."""
     if (
         folder.config.imported_from
+        and not (folder.path / SHORTLIST).exists()
         and not screen_path(folder, direction).exists()
         and os.access(folder.path, os.W_OK)
     ):

@@ -1,0 +1,227 @@
+#include "batch.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace dragoman {
+namespace {
+
+constexpr int kLongest = 1 << 14;
+
+thread_local Scratch scratch;  // It serves every model that the thread works for.
+
+Capture capture(AttentionMap& map, size_t query) {
+  const auto [layers, heads, queries, keys] = map.shape;
+  return layers ? Capture{map.weights.data() + query * keys, queries * keys} : Capture{};
+}
+
+AttentionMap empty_map(size_t layers, size_t heads, size_t queries, size_t keys) {
+  return {{layers, heads, queries, keys}, std::vector<float>(std::max<size_t>(layers * heads * queries * keys, 1))};
+}
+
+}  // namespace
+
+void check_tokens(const Ids& tokens, const Table& embedding) {
+  for (int token : tokens) {
+    if (token >= 0 && token < embedding.rows) continue;
+    throw std::invalid_argument("the token " + std::to_string(token) + " is outside the model's vocabulary of " +
+                                std::to_string(embedding.rows));
+  }
+}
+
+void check_length(const Model& model, size_t length) {
+  const Settings& s = model.settings;
+  const size_t limit = s.positions == Positions::kLearned ? std::min(s.max_positions, kLongest) : kLongest;
+  if (length >= 1 && length <= limit) return;
+  throw std::invalid_argument("a sequence has " + std::to_string(length) + " tokens, and the model takes 1 to " +
+                              std::to_string(limit));
+}
+
+void Source::check(const Model& model) const {
+  check_length(model, tokens.size());
+  check_tokens(tokens, model.encoder.embedding);
+}
+
+void Scoring::check(const Model& model) const {
+  check_length(model, source.size());
+  check_tokens(source, model.encoder.embedding);
+  check_length(model, target.size() ? target.size() - 1 : 0);
+  check_tokens(target, model.decoder.embedding);
+}
+
+Batch::Batch(const Resources& resources)
+    : model_(resources.model),
+      pool_(resources.pool),
+      threads_(resources.threads),
+      sinusoids_(model_.settings),
+      context_{model_, resources.kernels, sinusoids_, Strides(model_)},
+      cache_(model_.settings.decoder_layers * model_.layer_bytes()),
+      profiles_(resources.threads) {}
+
+// Takes all rows through a stack. Rows between two neighbouring `cuts` depend on each other and stay together.
+void Batch::run(const Ids& cuts, void (Pass::*stack)(Row*, int)) {
+  if (rows_.empty()) return;
+  int longest = 0, furthest = 0;
+  bool logits = false;
+  for (const Row& row : rows_) {
+    longest = std::max({longest, row.self.count, row.memory.count});
+    furthest = std::max(furthest, row.position);
+    logits |= row.answer && !row.allowed;
+  }
+  sinusoids_.reach(furthest + 1);
+
+  Team all(pool_, threads_);
+  const std::vector<Share> shares = partition(cuts, all.size());
+  const int members = all.size() / int(shares.size());
+  if (workspaces_.size() < shares.size()) workspaces_.resize(shares.size());
+  for (size_t team = 0; team < shares.size(); ++team) {
+    context_.reserve(workspaces_[team], shares[team].most_rows(), logits);
+  }
+  std::atomic<bool> out_of_memory{false};
+  Barrier ready;
+  all.run([&](int thread) {
+    const int team = thread / members;
+    try {
+      context_.reserve(scratch, shares[team].most_rows(), longest);
+    } catch (const std::bad_alloc&) {
+      out_of_memory = true;
+    }
+    ready.wait(all.size());
+    if (out_of_memory) return;
+    Pass pass(context_, workspaces_[team], scratch, profiles_[thread], thread % members, members);
+    const Ids& rounds = shares[team].rounds;
+    for (size_t i = 1; i < rounds.size(); ++i) (pass.*stack)(&rows_[rounds[i - 1]], rounds[i] - rounds[i - 1]);
+  });
+  if (out_of_memory) throw std::bad_alloc();
+}
+
+void Batch::run_decoder(const Ids& cuts) {
+  size_t size = 1;
+  for (const Row& row : rows_) size += row.wanted + size_t(row.scored_count);
+  answers_.resize(size);
+  Candidate* answer = answers_.data();
+  for (Row& row : rows_) row.answer = std::exchange(answer, answer + row.wanted + row.scored_count);
+  run(cuts, &Pass::decode);
+}
+
+void Batch::allocate(Sequence& sequence) {
+  sequence.places.resize(sequence.tokens.size());
+  for (size_t i = 0; i < sequence.tokens.size(); ++i) sequence.path = cache_.extend(sequence.path);
+  sequence.path.list(sequence.places.data(), int(sequence.tokens.size()));
+}
+
+void Batch::add_rows(const Sequence& sequence, bool causal) {
+  const int length = int(sequence.tokens.size());
+  const int window = model_.settings.window ? std::min(model_.settings.window, length) : length;
+  for (int position = 0; position < length; ++position) {
+    const int first = std::max(position - window, 0);
+    const int last = causal ? position : std::min(position + window, length - 1);
+    Row& row = rows_.emplace_back();
+    row.token = sequence.tokens[position];
+    row.position = position;
+    row.self = {&sequence.places[first], first, last - first + 1};
+  }
+}
+
+void Batch::encode(const std::vector<Source*>& sources) {
+  rows_.clear();
+  Ids cuts = {0};
+  for (Source* source : sources) {
+    allocate(*source);
+    if (const auto* lexicon = std::get_if<Lexicon>(source->shortlister)) {
+      source->allowed = Allowed(model_, *lexicon, source->tokens);
+    }
+    add_rows(*source, false);
+    cuts.push_back(int(rows_.size()));
+  }
+  run(cuts, &Pass::encode);
+}
+
+void Batch::start_step() {
+  rows_.clear();
+  places_.clear();
+}
+
+Cache::Path Batch::add_row(const Source& source, const Cache::Path& parent, int token, int wanted) {
+  const Settings& s = model_.settings;
+  Cache::Path path = cache_.extend(parent);
+  const int length = path.length(), window = s.ssru ? 1 : s.window;
+  const int seen = window && window < length ? window + 1 : length;
+  places_.resize(places_.size() + seen);
+  path.list(&*(places_.end() - seen), seen);
+  Row& row = rows_.emplace_back();
+  row.token = token;
+  row.position = length - 1;
+  row.self = {nullptr, length - seen, seen};  // The places may yet move.
+  row.memory = {source.places.data(), 0, int(source.places.size())};
+  row.wanted = std::min(wanted, s.vocab_size);
+  row.screen = std::get_if<Screen>(source.shortlister);
+  if (!source.allowed.tokens.empty()) row.allowed = &source.allowed;
+  if (!s.source_vocab_size) row.source = source.tokens.data();
+  return path;
+}
+
+void Batch::finish_step() {
+  char** place = places_.data();
+  for (Row& row : rows_) row.self.places = std::exchange(place, place + row.self.count);
+  Ids cuts(rows_.size() + 1);
+  std::iota(cuts.begin(), cuts.end(), 0);
+  run_decoder(cuts);
+}
+
+void Batch::score(const std::vector<Scoring*>& scorings) {
+  const Settings& s = model_.settings;
+  std::deque<Sequence> sources, targets;
+  rows_.clear();
+  Ids cuts = {0};
+  for (Scoring* scoring : scorings) {
+    const size_t keys = scoring->source.size(), queries = scoring->target.size() - 1;
+    allocate(sources.emplace_back(Sequence{scoring->source, {}, {}}));
+    allocate(targets.emplace_back(Sequence{Ids(scoring->target.begin(), scoring->target.end() - 1), {}, {}}));
+    add_rows(sources.back(), false);
+    if (scoring->attention) {
+      scoring->maps.push_back(empty_map(s.encoder_layers, s.heads, keys, keys));
+      scoring->maps.push_back(empty_map(s.ssru ? 0 : s.decoder_layers, s.heads, queries, queries));
+      scoring->maps.push_back(empty_map(s.decoder_layers, s.heads, queries, keys));
+      for (size_t r = 0; r < keys; ++r) rows_[cuts.back() + r].self.capture = capture(scoring->maps[0], r);
+    }
+    cuts.push_back(int(rows_.size()));
+  }
+  run(cuts, &Pass::encode);
+
+  rows_.clear();
+  cuts = {0};
+  for (size_t i = 0; i < scorings.size(); ++i) {
+    add_rows(targets[i], true);
+    for (size_t r = 0; r < targets[i].tokens.size(); ++r) {
+      Row& row = rows_[cuts.back() + r];
+      row.memory = {sources[i].places.data(), 0, int(sources[i].places.size())};
+      row.scored = &scorings[i]->target[r + 1];
+      row.scored_count = 1;
+      if (!scorings[i]->attention) continue;
+      row.self.capture = capture(scorings[i]->maps[1], r);
+      row.memory.capture = capture(scorings[i]->maps[2], r);
+    }
+    cuts.push_back(int(rows_.size()));
+  }
+  run_decoder(cuts);
+
+  for (size_t i = 0; i < scorings.size(); ++i) {
+    const auto first = rows_.begin() + cuts[i], last = rows_.begin() + cuts[i + 1];
+    if (!std::all_of(first, last, std::mem_fn(&Row::finite))) continue;
+    for (auto row = first; row != last; ++row) scorings[i]->log_probs.push_back(row->answer->log_prob);
+  }
+}
+
+void Batch::take_profile(Profile& sum) {
+  for (Profile& profile : profiles_) {
+    for (int stage = 0; stage < Profile::kStages; ++stage) {
+      sum.seconds[stage] += profile.seconds[stage];
+      sum.multiply_adds[stage] += profile.multiply_adds[stage];
+    }
+    profile = Profile();
+    profile.on = true;
+  }
+}
+
+}  // namespace dragoman

@@ -1,0 +1,188 @@
+#include "runner.h"
+
+#include <algorithm>
+
+namespace dragoman {
+namespace {
+
+constexpr int64_t kLoadWorthALane = 150;  // Below this, threads do better to share one lane's weights.
+constexpr size_t kScoringsPerTurn = 4;    // Each costs as much as a step, so more would stall the searches.
+constexpr size_t kOneCollectedIn = 4;     // The rest keep the threads busy while Python finds them more.
+
+}  // namespace
+
+class Runner::Lane final : public Task {
+ public:
+  explicit Lane(Runner& runner) : batch(runner.resources_), runner_(runner) {}
+
+  bool take_turn() noexcept override {
+    take_share();
+    attempt(arrived_, [&] { encode(); });
+    searching_.splice(searching_.end(), arrived_);
+    attempt(scoring_, [&] { score(); });
+    attempt(searching_, [&] { step(); });
+    return report();
+  }
+
+  Batch batch;
+  bool active = false;
+  int64_t load = 0;
+
+ private:
+  void take_share() {
+    const std::lock_guard lock(runner_.mutex_);
+    Requests& queued = runner_.queued_;
+    while (!queued.empty() && load * runner_.active_lanes_ < runner_.load_) {
+      load += queued.front()->load;
+      Requests& kind = queued.front()->search ? arrived_ : scoring_;
+      kind.splice(kind.end(), queued, queued.begin());
+    }
+    batch.use_threads(runner_.resources_.threads / runner_.active_lanes_);
+  }
+
+  // Runs `work` on what is not cancelled of `requests`. They fail together if memory runs out.
+  template <class Work>
+  void attempt(Requests& requests, const Work& work) {
+    retire(requests, [](Request& request) { return request.cancelled.load(); });
+    try {
+      if (!requests.empty()) work();
+    } catch (const std::exception&) {
+      retire(requests, [](Request& request) {
+        request.failure = Failure::kOutOfMemory;
+        return true;
+      });
+    }
+  }
+
+  template <class Condition>
+  void retire(Requests& requests, const Condition& is_over) {
+    for (auto next = requests.begin(); next != requests.end();) {
+      const auto request = next++;
+      if (!is_over(**request)) continue;
+      if ((*request)->search) (*request)->search->release();
+      over_.splice(over_.end(), requests, request);
+    }
+  }
+
+  void encode() {
+    std::vector<Source*> sources;
+    for (const auto& request : arrived_) sources.push_back(&request->search->source());
+    batch.encode(sources);
+  }
+
+  void score() {
+    std::vector<Scoring*> scorings;
+    for (const auto& request : scoring_) {
+      if (scorings.size() < kScoringsPerTurn) scorings.push_back(&*request->scoring);
+    }
+    batch.score(scorings);
+    for (const Scoring* scoring : scorings) {
+      if (scoring->log_probs.empty()) scoring_.front()->failure = Failure::kNotFinite;
+      over_.splice(over_.end(), scoring_, scoring_.begin());
+    }
+  }
+
+  void step() {
+    batch.start_step();
+    for (const auto& request : searching_) request->search->add_rows(batch);
+    batch.finish_step();
+    retire(searching_, [&](Request& request) {
+      if (!request.search->advance(batch.rows())) request.failure = Failure::kNotFinite;
+      return request.failure != Failure::kNone || request.search->over();
+    });
+  }
+
+  // Hands in what is over. False if nothing is left to do, and then the runner may be gone at once.
+  bool report() {
+    const std::lock_guard lock(runner_.mutex_);
+    const bool any_over = !over_.empty();
+    for (const auto& request : over_) {
+      load -= request->load;
+      runner_.load_ -= request->load;
+      runner_.open_.erase(request->ticket);
+    }
+    over_.remove_if([](const auto& request) { return request->cancelled.load(); });
+    runner_.over_.splice(runner_.over_.end(), over_);
+    active = load > 0 || !runner_.queued_.empty();
+    runner_.active_lanes_ -= !active;
+    if (runner_.active_lanes_ == 0 || (any_over && runner_.worth_collecting())) runner_.changed_.notify_all();
+    return active;
+  }
+
+  Runner& runner_;
+  Requests arrived_, searching_, scoring_, over_;
+};
+
+Runner::Runner(const Resources& resources) : resources_(resources) {
+  for (int i = 0; i < resources.threads; ++i) lanes_.push_back(std::make_unique<Lane>(*this));
+}
+
+Runner::~Runner() {
+  {
+    const std::lock_guard lock(mutex_);
+    for (const auto& [ticket, request] : open_) request->cancelled = true;
+  }
+  wait_until_idle();
+}
+
+void Runner::begin(Requests requests) {
+  const std::lock_guard lock(mutex_);
+  while (!requests.empty()) {
+    Request& request = *requests.front();
+    request.load = request.search ? request.search->width() * request.search->source().tokens.size()
+                                  : request.scoring->source.size() + request.scoring->target.size();
+    open_[request.ticket] = &request;
+    load_ += request.load;
+    queued_.splice(queued_.end(), requests, requests.begin());
+  }
+  const int64_t wanted = std::min<int64_t>(std::max<int64_t>(load_ / kLoadWorthALane, 1), open_.size());
+  for (const auto& lane : lanes_) {
+    if (lane->active || active_lanes_ >= wanted) continue;
+    resources_.pool.post(*lane);
+    lane->active = true;
+    ++active_lanes_;
+  }
+}
+
+bool Runner::worth_collecting() const {
+  const auto urgent = [](const auto& request) { return request->urgent; };
+  return over_.size() * kOneCollectedIn >= over_.size() + open_.size() || std::any_of(over_.begin(), over_.end(), urgent);
+}
+
+Requests Runner::collect(bool wait) {
+  std::unique_lock lock(mutex_);
+  if (wait) changed_.wait(lock, [&] { return interrupted_ || worth_collecting(); });
+  interrupted_ = false;
+  return std::exchange(over_, {});
+}
+
+void Runner::cancel(int64_t ticket) {
+  const std::lock_guard lock(mutex_);
+  if (const auto found = open_.find(ticket); found != open_.end()) found->second->cancelled = true;
+}
+
+void Runner::interrupt() {
+  const std::lock_guard lock(mutex_);
+  interrupted_ = true;
+  changed_.notify_all();
+}
+
+std::unique_lock<std::mutex> Runner::wait_until_idle() {
+  std::unique_lock lock(mutex_);
+  changed_.wait(lock, [&] { return active_lanes_ == 0; });
+  return lock;
+}
+
+size_t Runner::cached_tokens() {
+  const auto lock = wait_until_idle();
+  size_t count = 0;
+  for (const auto& lane : lanes_) count += lane->batch.cached_tokens();
+  return count;
+}
+
+void Runner::take_profile(Profile& sum) {
+  const auto lock = wait_until_idle();
+  for (const auto& lane : lanes_) lane->batch.take_profile(sum);
+}
+
+}  // namespace dragoman

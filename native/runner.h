@@ -1,0 +1,67 @@
+// The `WholeBackend` of decoding/whole.py: runs searches and scorings from start to end on the pool's threads.
+//
+// The work is divided among lanes, at most one for each thread. A lane has a batch of its own, takes new requests
+// between its steps, and never waits for another lane. With little work there is one lane, and idle threads help it.
+#pragma once
+
+#include <condition_variable>
+#include <list>
+#include <optional>
+#include <unordered_map>
+
+#include "search.h"
+
+namespace dragoman {
+
+enum class Failure { kNone, kNotFinite, kOutOfMemory };
+
+// A search or a scoring.
+struct Request {
+  Request(int64_t ticket, bool urgent) : ticket(ticket), urgent(urgent) {}
+
+  const int64_t ticket;
+  const bool urgent;  // Its outcome is reported at once, and does not wait for others.
+  std::optional<BeamSearch> search;
+  std::optional<Scoring> scoring;
+  int64_t load = 0;  // Rows times source tokens.
+  std::atomic<bool> cancelled{false};
+  Failure failure = Failure::kNone;
+};
+
+// A list, because moving between lists cannot run out of memory.
+using Requests = std::list<std::unique_ptr<Request>>;
+
+// Safe across threads.
+class Runner {
+ public:
+  explicit Runner(const Resources&);
+  ~Runner();
+
+  void begin(Requests);
+  // Those that are over. To `wait` is to sleep until they are worth a trip to Python, or until `interrupt`.
+  Requests collect(bool wait);
+  void cancel(int64_t ticket);
+  void interrupt();
+
+  // These two wait until the work in hand is done.
+  size_t cached_tokens();
+  void take_profile(Profile& sum);
+
+ private:
+  class Lane;
+
+  bool worth_collecting() const;
+  std::unique_lock<std::mutex> wait_until_idle();
+
+  const Resources& resources_;
+  std::vector<std::unique_ptr<Lane>> lanes_;
+  std::mutex mutex_;  // Guards all below, and each lane's `active` and `load`.
+  std::condition_variable changed_;
+  Requests queued_, over_;
+  std::unordered_map<int64_t, Request*> open_;  // Begun, and not yet over.
+  int64_t load_ = 0;                            // Of those.
+  int active_lanes_ = 0;
+  bool interrupted_ = false;
+};
+
+}  // namespace dragoman

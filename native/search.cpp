@@ -1,0 +1,102 @@
+#include "search.h"
+
+#include <algorithm>
+#include <tuple>
+
+namespace dragoman {
+
+BeamSearch::BeamSearch(const Model& model, Source source, SearchOptions options)
+    : source_(std::move(source)), options_(std::move(options)), live_{{0.0, -1, 0}}, paths_(1) {
+  source_.check(model);
+  check_tokens({options_.start}, model.decoder.embedding);
+  check_tokens(options_.prefix, model.decoder.embedding);
+  check_length(model, std::max(options_.max_length, 1));
+  require(options_.beam >= 1 && options_.beam <= 1 << 20 && options_.n_best >= 1, "a beam is out of range");
+}
+
+bool BeamSearch::is_banned(int token) const {
+  const int forced = int(options_.prefix.size());
+  if (length_ < forced) return false;
+  if (length_ == forced && token == options_.end) return true;
+  return std::find(options_.banned.begin(), options_.banned.end(), token) != options_.banned.end();
+}
+
+void BeamSearch::add_rows(Batch& batch) {
+  const Ids& banned = options_.banned;
+  const int forced = int(options_.prefix.size());
+  int wanted = options_.beam - int(finished_.size()) + int(banned.size());
+  if (length_ == forced) wanted += std::count(banned.begin(), banned.end(), options_.end) == 0;
+  first_row_ = batch.rows().size();
+  for (const Live& live : live_) {
+    const int token = live.last < 0 ? options_.start : written_[live.last].token;
+    longer_.push_back(batch.add_row(source_, paths_[live.parent], token, length_ < forced ? 0 : wanted));
+  }
+  if (length_ < forced) {
+    batch.rows().back().scored = &options_.prefix[length_];
+    batch.rows().back().scored_count = 1;
+  }
+  paths_.swap(longer_);
+  longer_.clear();
+}
+
+bool BeamSearch::advance(const std::vector<Row>& rows) {
+  extensions_.clear();
+  for (int r = 0; r < int(live_.size()); ++r) {
+    const Row& row = rows[first_row_ + r];
+    if (!row.finite()) return false;
+    for (const Candidate* next = row.answer; next < row.answer + row.answered; ++next) {
+      if (std::isnan(next->log_prob)) return false;
+      if (!is_banned(next->token)) extensions_.push_back({live_[r].log_prob + next->log_prob, r, next->token});
+    }
+  }
+  const size_t kept = std::min(extensions_.size(), options_.beam - finished_.size());
+  std::partial_sort(extensions_.begin(), extensions_.begin() + kept, extensions_.end(), [](auto& a, auto& b) {
+    return std::tie(a.log_prob, a.row, a.token) > std::tie(b.log_prob, b.row, b.token);
+  });
+  extensions_.resize(kept);
+
+  const double least = floor(++length_);
+  before_.swap(live_);
+  live_.clear();
+  for (const auto& [log_prob, row, token] : extensions_) {
+    if (log_prob < least) break;
+    if (token == options_.end) {
+      finish(before_[row].last, log_prob, length_, true);
+      continue;
+    }
+    written_.push_back({token, before_[row].last});
+    const int last = int(written_.size()) - 1;
+    if (length_ >= options_.max_length) finish(last, log_prob, length_, false);
+    else live_.push_back({log_prob, last, row});
+  }
+  return true;
+}
+
+// The log-probability under which an extension is not worth a row.
+double BeamSearch::floor(int length) const {
+  const double behind = extensions_.empty() ? 0.0 : extensions_[0].log_prob - options_.margin;
+  if (to_beat_ == -INFINITY) return behind;
+  return std::max({behind, to_beat_ * penalty(options_.max_length), to_beat_ * penalty(length) - options_.margin});
+}
+
+void BeamSearch::finish(int last, double log_prob, int length, bool ended) {
+  Hypothesis found{Ids(length - ended), log_prob, log_prob / penalty(length), ended};
+  for (auto id = found.ids.rbegin(); last >= 0; last = written_[last].previous) *id++ = written_[last].token;
+  const auto place = std::upper_bound(finished_.begin(), finished_.end(), found, [](auto& a, auto& b) {
+    return std::tie(a.ended, a.score) > std::tie(b.ended, b.score);
+  });
+  finished_.insert(place, std::move(found));
+  if (int(finished_.size()) >= options_.n_best) to_beat_ = finished_[options_.n_best - 1].score;
+}
+
+void BeamSearch::release() {
+  source_ = Source();
+  paths_.clear();
+  longer_.clear();
+}
+
+std::vector<Hypothesis> BeamSearch::hypotheses() const {
+  return {finished_.begin(), finished_.begin() + std::min<size_t>(options_.n_best, finished_.size())};
+}
+
+}  // namespace dragoman

@@ -1,0 +1,77 @@
+// Beam search for one sentence: decoding/search.py's `BeamSearch`, which is the reference and has the reasons.
+// Both add and compare in double precision and in the same order, so they agree to the bit.
+#pragma once
+
+#include <cmath>
+
+#include "batch.h"
+
+namespace dragoman {
+
+struct SearchOptions {
+  int start, end;
+  Ids prefix;
+  int beam;
+  double length_penalty;
+  int max_length, n_best;
+  double margin;
+  Ids banned;
+};
+
+struct Hypothesis {
+  Ids ids;
+  double log_prob, score;
+  bool ended;
+};
+
+class BeamSearch {
+ public:
+  // Throws std::invalid_argument for anything that a batch could not safely run.
+  BeamSearch(const Model&, Source, SearchOptions);
+
+  Source& source() { return source_; }
+  int width() const { return options_.beam; }
+  bool over() const { return live_.empty(); }
+
+  // Adds the live hypotheses to a step.
+  void add_rows(Batch&);
+  // Takes their answers from the finished step. False if any score was not finite.
+  bool advance(const std::vector<Row>&);
+  // Gives back what it holds of a batch's cache.
+  void release();
+
+  // The n best, with any that were cut off behind all that ended.
+  std::vector<Hypothesis> hypotheses() const;
+
+ private:
+  struct Written {
+    int token, previous;  // `previous` is an index into `written_`, or -1.
+  };
+  struct Live {
+    double log_prob;
+    int last;    // Its last token in `written_`, or -1.
+    int parent;  // Its row among `paths_`.
+  };
+  struct Extension {
+    double log_prob;
+    int row, token;
+  };
+
+  double penalty(int length) const { return std::pow((5 + length) / 6.0, options_.length_penalty); }
+  bool is_banned(int token) const;
+  double floor(int length) const;
+  void finish(int last, double log_prob, int length, bool ended);
+
+  Source source_;
+  SearchOptions options_;
+  std::vector<Written> written_;
+  std::vector<Live> live_, before_;
+  std::vector<Cache::Path> paths_, longer_;
+  std::vector<Extension> extensions_;
+  std::vector<Hypothesis> finished_;  // Best first.
+  double to_beat_ = -INFINITY;
+  int length_ = 0;  // Of every live hypothesis.
+  size_t first_row_ = 0;
+};
+
+}  // namespace dragoman

@@ -1,0 +1,74 @@
+"""The thread on which a scheduler works. It exists while there is work, and lingers for a moment after.
+
+A caller may be interrupted by Ctrl-C between any two bytecodes. So callers only take single steps that are
+whole in themselves, and hold no lock; all other state belongs to the thread.
+"""
+
+import atexit
+import os
+import queue
+import threading
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
+
+_LINGER = 1.0  # Seconds. Lines that come one at a time then share a thread.
+
+
+class Driver(Generic[T]):
+    def __init__(self) -> None:
+        self.inbox: deque[T] = deque()
+        self._alive = threading.Lock()  # Held by the thread.
+        self._bell: queue.SimpleQueue[None] = queue.SimpleQueue()
+        self._asleep = False
+        self._linger = _LINGER
+
+    def wake(self, work: Callable[[], None]) -> None:
+        """Call it after adding to the inbox. `work` empties that, and returns when it has no more to do."""
+        if self._asleep:
+            self._bell.put(None)
+        elif not self._alive.locked():
+            threading.Thread(target=self._run, args=(work,), name="dragoman-driver", daemon=True).start()
+
+    def _run(self, work: Callable[[], None]) -> None:
+        # Of two threads that were started at once, one ends here.
+        while self.inbox and self._alive.acquire(blocking=False):
+            _ALIVE.add(self)
+            try:
+                while self.inbox:
+                    work()
+                    self._sleep()
+            finally:
+                _ALIVE.discard(self)
+                self._alive.release()
+
+    def _sleep(self) -> None:
+        while not self._bell.empty():
+            self._bell.get()
+        self._asleep = True
+        if not self.inbox:
+            with suppress(queue.Empty):
+                self._bell.get(timeout=self._linger)
+        self._asleep = False
+
+    def finish(self) -> None:
+        """Wait until the work in hand is done."""
+        self._linger = 0
+        self._bell.put(None)
+        with self._alive:
+            pass
+
+
+_ALIVE: set[Driver] = set()
+os.register_at_fork(after_in_child=_ALIVE.clear)
+
+
+@atexit.register
+def _finish_all() -> None:
+    """The interpreter must not shut down under a native call."""
+    while drivers := list(_ALIVE):
+        for driver in drivers:
+            driver.finish()
