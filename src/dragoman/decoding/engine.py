@@ -23,11 +23,11 @@ from dragoman.model_store.locate import locate
 T = TypeVar("T")
 
 BACKENDS = ("native", "torch")
-PRECISIONS = ("int8", "float32")
+PRECISIONS = ("int8", "float32", "bfloat16")
 
 _MARGIN = 1.5  # Nats. On newstest2013 it saves a fifth of the rows and costs no BLEU.
 _SENTENCES_PER_THREAD = 16
-_SENTENCES_ON_TORCH = 64
+_SENTENCES_ON_TORCH = 192  # Several batches, so that each can be made of like lengths.
 _BATCHES_AHEAD = 16
 _OPTIONS_KEPT = 512
 
@@ -54,7 +54,11 @@ class EngineOptions:
                 f"The native engine runs on the CPU. For {self.device}, use the torch back end."
             )
         if not self.native and self.precision == "int8":
-            raise DragomanError("The torch back end computes in float32. For int8, use the native one.")
+            raise DragomanError("The torch back end has float32 and bfloat16. For int8, use the native one.")
+        if self.native and self.precision == "bfloat16":
+            raise DragomanError(
+                "The native engine has int8 and float32. For bfloat16, use the torch back end."
+            )
 
     @property
     def native(self) -> bool:
@@ -108,7 +112,7 @@ class Engine:
             from dragoman.decoding.torch_backend import TorchBackend
         except ModuleNotFoundError as error:
             raise missing_extra("The torch back end", "train") from error
-        return TorchBackend(self.folder, self.options.device, threads)
+        return TorchBackend(self.folder, self.options.device, threads, self.options.precision)
 
     @property
     def scheduler(self) -> Scheduler:

@@ -1,11 +1,11 @@
-"""The same model, computed faster for training and searching. Tests hold it to the plain form.
+"""The same model, computed faster on whole sentences. Tests hold it to the plain form.
 
 Only attention needs `[batch, length, ...]`. All else treats each position alone, and so works on
 `[tokens, ...]`: a batch's tokens end to end, with no padding.
 """
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -20,26 +20,20 @@ from dragoman.model.transformer import Stack, Transformer
 
 KeysValues = tuple[Tensor, Tensor]
 """`[batch, heads, keys, d_k]` and `[batch, heads, keys, d_v]`."""
-Cache = Callable[[KeysValues], KeysValues]
-"""Given one layer's keys and values for the newest position, returns those of all positions so far."""
-CellCache = Callable[[Tensor, Tensor], Tensor]
-"""Given one SSRU's gates for the newest position, returns its cell there. All are `[batch, d_model]`."""
 
-_MASKED = -1e30  # Padding may have every key masked, and a softmax over true −∞ would give it NaN.
+MASKED = -1e30  # Padding may have every key masked, and a softmax over true −∞ would give it NaN.
 _MOST_UNFUSED_KEYS = 256
 
 
 class BatchLayout:
-    def __init__(self, is_token: Tensor, first: Tensor | None = None, multiple: int = 1) -> None:
-        """`is_token` is `[batch, length]`. `first` is each row's first position, where that is not 0.
+    def __init__(self, is_token: Tensor, multiple: int = 1) -> None:
+        """`is_token` is `[batch, length]`.
 
         Spare rows round the packed ones up to a `multiple`, for libraries that compile a kernel per shape.
         """
         self.is_token = is_token
         self.batch, self.length = is_token.shape
-        self.positions = torch.arange(self.length, device=is_token.device)[None]  # [batch or 1, length]
-        if first is not None:
-            self.positions = self.positions + first[:, None]
+        self.positions = torch.arange(self.length, device=is_token.device)[None]
         places = is_token.flatten().nonzero()[:, 0]
         self.tokens = len(places)
         self._places = torch.cat([places, places.new_zeros(-self.tokens % multiple)])
@@ -84,22 +78,17 @@ def decode(
     layout: BatchLayout,
     encoded: Sequence[KeysValues],
     source_mask: Tensor,
-    caches: Sequence[Callable] = (),
 ) -> Tensor:
-    """The states before the output layer.
-
-    With a `Cache` or `CellCache` per layer, `target` is each row's newest token.
-    """
+    """The states before the output layer."""
     x = _embed(model.decoder, model.embedding, target, layout)
-    mask = None if model.architecture.ssru else stack_mask(model.decoder, layout, cached=bool(caches))
+    mask = None if model.architecture.ssru else stack_mask(model.decoder, layout)
     z_mask = AttentionMask(layout, source_mask[:, None, None])
-    for layer, z, cache in itertools.zip_longest(model.decoder.layers, encoded, caches):
+    for layer, z in zip(model.decoder.layers, encoded, strict=True):
         if mask is None:
-            x = layer.residual(x, partial(_recur, layer.ssru, layout, cache), layer.ssru_norm)
+            x = layer.residual(x, partial(_recur, layer.ssru, layout), layer.ssru_norm)
         else:
-            own = partial(self_attend, layer.self_attention, mask, cache=cache)
-            x = layer.residual(x, own, layer.self_attention_norm)
-        x = layer.residual(x, partial(_attend, layer.cross_attention, z_mask, z), layer.cross_attention_norm)
+            x = layer.residual(x, partial(self_attend, layer.self_attention, mask), layer.self_attention_norm)
+        x = layer.residual(x, partial(attend, layer.cross_attention, z_mask, z), layer.cross_attention_norm)
         x = layer.residual(x, layer.feed_forward, layer.feed_forward_norm)
     return model.decoder.finish(x)
 
@@ -118,7 +107,7 @@ class AttentionMask:
 
     def __init__(self, queries: BatchLayout, mask: Tensor) -> None:
         self.queries = queries
-        self.mask = torch.where(mask, 0.0, _MASKED) if mask.dtype == torch.bool else mask
+        self.mask = torch.where(mask, 0.0, MASKED) if mask.dtype == torch.bool else mask
 
     def attend(self, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
         """Equation 1, where `scale` is 1 / √d_k."""
@@ -154,41 +143,44 @@ class WindowMask(AttentionMask):
         return x.unfold(-2, before + self.window + after, self.window).mT
 
 
-def stack_mask(stack: Stack, layout: BatchLayout, cached: bool = False) -> AttentionMask:
+def stack_mask(stack: Stack, layout: BatchLayout) -> AttentionMask:
     window = stack.architecture.window
     if window and layout.length > 4 * window:
         return WindowMask(stack, layout, window)
-    keys = layout.is_token.expand(-1, int(layout.positions.max()) + 1) if cached else layout.is_token
     # Where only padding is masked, all queries see alike, and nothing of size queries × keys is needed.
     queries = layout.positions if stack.causal or window or stack.relative_bias else layout.positions[:, :1]
-    offsets = torch.arange(keys.shape[1], device=keys.device) - queries[..., None]
-    return AttentionMask(layout, stack.mask(keys[:, None], offsets))
+    return AttentionMask(layout, stack.mask(layout.is_token[:, None], layout.positions - queries[..., None]))
 
 
-def self_attend(
-    module: MultiHeadAttention, mask: AttentionMask, x: Tensor, cache: Cache | None = None
-) -> Tensor:
-    keys_values = _keys_values(module, x, mask.queries)
-    return _attend(module, mask, cache(keys_values) if cache else keys_values, x)
+def self_attend(module: MultiHeadAttention, mask: AttentionMask, x: Tensor) -> Tensor:
+    return attend(module, mask, _keys_values(module, x, mask.queries), x)
 
 
-def _recur(module: SSRU, layout: BatchLayout, cache: CellCache | None, x: Tensor) -> Tensor:
-    gates = module.gates(x)
-    found = cache(*gates) if cache else layout.pack(cells(*map(layout.unpack, gates)))
-    return found.relu().to(x.dtype)
+def project(module: MultiHeadAttention, linear: nn.Linear, x: Tensor, layout: BatchLayout) -> Tensor:
+    """`[tokens, d_model]` to queries, keys or values: `[batch, heads, length, size]`."""
+    return module.split_heads(layout.unpack(linear(x)))
+
+
+def combine(module: MultiHeadAttention, mask: AttentionMask, query: Tensor, z: KeysValues) -> Tensor:
+    """Attention in every head, and then the output projection: `[tokens, d_model]`."""
+    heads = mask.attend(query, *z, query.shape[-1] ** -0.5 if module.scaled else 1.0)
+    return module.output(mask.queries.pack(heads.transpose(1, 2).flatten(2)))
+
+
+def _recur(module: SSRU, layout: BatchLayout, x: Tensor) -> Tensor:
+    return layout.pack(cells(*map(layout.unpack, module.gates(x)))).relu().to(x.dtype)
 
 
 def _keys_values(module: MultiHeadAttention, x: Tensor, layout: BatchLayout) -> KeysValues:
-    key, value = (module.split_heads(layout.unpack(linear(x))) for linear in (module.key, module.value))
+    key, value = project(module, module.key, x, layout), project(module, module.value, x, layout)
     return rotate(key, layout.positions) if module.rotary else key, value
 
 
-def _attend(module: MultiHeadAttention, mask: AttentionMask, keys_values: KeysValues, x: Tensor) -> Tensor:
-    query = module.split_heads(mask.queries.unpack(module.query(x)))
+def attend(module: MultiHeadAttention, mask: AttentionMask, keys_values: KeysValues, x: Tensor) -> Tensor:
+    query = project(module, module.query, x, mask.queries)
     if module.rotary:
         query = rotate(query, mask.queries.positions)
-    heads = mask.attend(query, *keys_values, query.shape[-1] ** -0.5 if module.scaled else 1.0)
-    return module.output(mask.queries.pack(heads.transpose(1, 2).flatten(2)))
+    return combine(module, mask, query, keys_values)
 
 
 class CpuDropout(nn.Dropout):
