@@ -28,7 +28,7 @@ lint: .venv/installed
 
 .venv/installed: $(ENGINE) constraints-dev.txt
 	$(PYTHON) -m venv .venv
-	.venv/bin/pip install --quiet -c constraints-dev.txt -e ".[train,serve,documents,dev]"
+	.venv/bin/pip install --quiet -c constraints-dev.txt -e ".[train,serve,documents,parquet,ray,dev]"
 	touch $@
 
 # $(call sanitized,sanitizers,their run-time library). Python itself is not instrumented, so the library

@@ -31,6 +31,9 @@ if TYPE_CHECKING:
     from dragoman.pipeline.results import Notice as Notice
     from dragoman.pipeline.results import Sentence as Sentence
     from dragoman.pipeline.results import Translation as Translation
+    from dragoman.projects.bulk import BulkResult as BulkResult
+    from dragoman.projects.bulk import ShardResult as ShardResult
+    from dragoman.projects.bulk import bulk as bulk
     from dragoman.server.launch import serve as serve
     from dragoman.studies.ablation import ablate as ablate
     from dragoman.studies.costs import study_costs as study_costs
@@ -52,6 +55,9 @@ _EXPORTS = {
     "info": "decoding.model_info",
     "ModelInfo": "decoding.model_info",
     "translate_file": "documents.tasks",
+    "bulk": "projects.bulk",
+    "BulkResult": "projects.bulk",
+    "ShardResult": "projects.bulk",
     "evaluate": "evaluation.report",
     "Evaluation": "evaluation.report",
     "export": "model_store.exporting",

@@ -14,6 +14,7 @@ from dragoman.errors import DragomanError, DragomanWarning
 # Only the chosen one is imported, which keeps the start quick and torch out of translation.
 COMMANDS = {
     "translate": "Translate text, standard input or a file.",
+    "bulk": "Translate a corpus in shards, here or on a Ray cluster.",
     "train": "Train a model on parallel text.",
     "evaluate": "Translate a file and score it against a reference.",
     "score": "Give the log-probability of given translations.",

@@ -1,0 +1,65 @@
+"""`dragoman bulk`."""
+
+import argparse
+import sys
+import time
+from pathlib import Path
+
+from dragoman.cli import options
+from dragoman.projects.bulk import DEFAULT_COLUMN, BulkJob, ShardResult, find_shards
+from dragoman.projects.workers import Translating
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "inputs", nargs="+", type=_path, metavar="INPUT", help="text, JSON Lines or Parquet files, or folders"
+    )
+    group = parser.add_argument_group("files")
+    group.add_argument("--out", type=_path, required=True, metavar="DIR", help="gets files of the same names")
+    group.add_argument(
+        "--column",
+        default=DEFAULT_COLUMN,
+        metavar="NAME",
+        help="the field to translate (default: %(default)s)",
+    )
+    group.add_argument(
+        "--output-column", metavar="NAME", help="add the translation as this field, and keep the source"
+    )
+    group.add_argument("--encoding", metavar="NAME", help="the inputs', if it cannot be told")
+    group.add_argument(
+        "--overwrite", action="store_true", help="replace outputs that were edited or have other settings"
+    )
+    parser.add_argument("--ray", metavar="ADDRESS", help="a running Ray cluster: HOST:PORT, or auto")
+    options.add_model_options(parser)
+    options.add_search_options(parser)
+
+
+def _path(text: str) -> Path:
+    if not text:  # An unset shell variable would otherwise mean the current folder.
+        raise argparse.ArgumentTypeError("the name is empty")
+    return Path(text)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    shards = find_shards(arguments.inputs, arguments.out)
+    job = BulkJob(shards, arguments.column, arguments.output_column, arguments.encoding, arguments.overwrite)
+    pipeline = options.chosen_pipeline(arguments)
+    memory = options.search_cache(arguments, pipeline).memory
+    how = Translating(pipeline, options.search_options(arguments, pipeline), memory)
+    started, done = time.monotonic(), 0
+
+    def show(shard: ShardResult) -> None:
+        nonlocal done
+        done += 1
+        if not shard.skipped:
+            print(f"[{done}/{len(shards)}] {shard.output}: {shard.rows:,} rows", file=sys.stderr)
+
+    results = job.run(how, arguments.ray, show).shards
+    new = [shard for shard in results if not shard.skipped]
+    words, seconds = sum(shard.words for shard in new), time.monotonic() - started
+    print(
+        f"Shards: {len(new):,} translated, {len(results) - len(new):,} already done. "
+        f"{words:,} words in {seconds:,.1f} s."
+    )
+    if warnings := sum(shard.warnings for shard in results):
+        print(f"Warnings: {warnings:,}, listed in {shards[0].warnings_folder}.")
