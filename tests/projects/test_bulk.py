@@ -236,9 +236,9 @@ def test_an_output_folder_within_the_input_is_no_input(translator, corpus):
         ("z.jsonl", b'{"text": 5}\n', "line 1: 'text' is not a string"),
         ("z.json", b'["a"]\n', "line 1 is not a JSON object"),
         ("z.parquet", b"PAR1 cut off", "Cannot read .*z.parquet as Parquet"),
-        ("z.txt.gz", gzip.compress(b"Some text.\n" * 9)[:-9], "Cannot unpack .*z.txt.gz"),
+        ("z.txt.gz", gzip.compress(b"Some text.\n" * 9, mtime=0)[:-9], "Cannot unpack .*z.txt.gz"),
         ("z.txt", "é\n".encode() + b"\xff\n", "z.txt, line 2: the byte 0xFF"),
-        ("z.csv.gz", gzip.compress(b"a,b"), "z.csv.gz is not plain text"),
+        ("z.csv.gz", gzip.compress(b"a,b", mtime=0), "z.csv.gz is not plain text"),
         ("z.html", b"<p>Hello.</p>", "z.html is not plain text"),
     ],
 )

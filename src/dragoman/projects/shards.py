@@ -47,7 +47,8 @@ def open_shard(path: Path, column: str, output_column: str, encoding: str | None
         return ParquetShard(path, column, output_column)
     if suffix in (".jsonl", ".ndjson", ".json"):
         return JsonLinesShard(path, column, output_column, encoding)
-    if format_of(name) != "text" or is_unread_format(name, "") or path.suffix.lower() == ".zip":
+    is_document = format_of(name) != "text" or is_unread_format(name, "")
+    if is_document or suffix in (".csv", ".tsv") or path.suffix.lower() == ".zip":
         raise DragomanError(
             f"{path} is not plain text, JSON Lines or Parquet. "
             "Leave it out, convert it, or give it to `dragoman translate -i`."
