@@ -10,7 +10,7 @@ from support.segments import Hostile, by_hand, hostile_texts, sketches, translat
 
 from dragoman import DragomanError
 from dragoman.documents.formats import parse
-from dragoman.documents.office import docx as docx_format
+from dragoman.files import archives
 
 W = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
 KIND = "application/vnd.openxmlformats-officedocument.wordprocessingml.{}+xml"
@@ -174,10 +174,10 @@ def test_sizes_have_limits(monkeypatch):
     content = document(run("a" * (2 << 20)))
     with pytest.raises(DragomanError, match="more than 1 MiB when unpacked"):
         parse(content, "a.docx", most_unpacked=1 << 20)
-    monkeypatch.setattr(docx_format, "MOST_XML", 1 << 20)
+    monkeypatch.setattr(archives, "MOST_XML", 1 << 20)
     with pytest.raises(DragomanError, match="more than 1 MiB of text"):
         parse(content, "a.docx")
-    monkeypatch.setattr(docx_format, "MOST_MEMBERS", 4)
+    monkeypatch.setattr(archives, "MOST_MEMBERS", 4)
     with pytest.raises(DragomanError, match="more than 4 parts"):
         parse(content, "a.docx")
 
@@ -207,3 +207,74 @@ def test_any_output_stays_text_and_fields_stay_whole(runs, texts, random):
     assert stages == ["begin", "separate", "end"] * (len(stages) // 3)
     shown = "".join(element.text for element in _root(after).iter(f"{{{W}}}t"))
     assert visible(shown).replace("0", "") == "".join(model.words()).replace("0", "")
+
+
+RAISED, LOWERED = '<w:vertAlign w:val="superscript"/>', '<w:vertAlign w:val="subscript"/>'
+FRENCH = '<w:lang w:val="fr-FR"/>'
+NEXT = "</w:p><w:p>"
+
+
+@pytest.mark.parametrize(
+    ("runs", "expected", "kept"),
+    [
+        ([run("About 10"), run("6", RAISED), run(" cells")], ["About ● cells"], "ABOUT 106 CELLS"),
+        ([run("Drink H"), run("2", LOWERED), run("O now")], ["Drink ● now"], "DRINK H2O NOW"),
+        ([run("It rose"), run("2 ", RAISED), run("then")], ["It rose¦ then"], "IT ROSE2 THEN"),
+        ([run("She said to all "), run("bon appétit", FRENCH)], ["She said to all ●"], "ALL bon appétit"),
+        ([run("A slip of the keyboard "), run("is still in English", FRENCH)], None, "IS STILL IN ENGLISH"),
+        ([run("As the poet once wrote:"), NEXT, run("La vie est belle.", FRENCH)], None, "WROTE:La vie est"),
+    ],
+)
+def test_signs_and_other_languages_are_kept(runs, expected, kept):
+    before = document(*runs)
+    assert expected in (None, sketches(before, "a.docx"))
+    after = translated_bytes(before, "a.docx", target="de")
+    assert kept in "".join(_root(after).itertext())
+    assert sketches(after, "a.docx") == [text.upper() for text in sketches(before, "a.docx")]
+    assert bool(parse(before, "a.docx").warnings) == (b"fr-FR" in ElementTree.tostring(_root(after)))
+
+
+@pytest.mark.parametrize(("code", "entries"), [("BIBLIOGRAPHY", []), ("TOC", ["First", "Second", "Third"])])
+def test_a_computed_field_over_several_paragraphs_is_kept(code, entries):
+    opening, closing = field(code, "@").split(run("@"))
+    runs = [
+        run("Sources"),
+        opening,
+        run("First"),
+        NEXT,
+        run("Second"),
+        NEXT,
+        run("Third"),
+        closing,
+        run("End"),
+    ]
+    assert sketches(document(*runs), "a.docx") == ["Sources", *entries, "End"]
+
+
+def saved_by_library():
+    made, content = docx.Document(), io.BytesIO()
+    made.add_paragraph("Hello", "Heading 1").runs[0].bold = True
+    made.add_table(1, 1).cell(0, 0).text = "World"
+    made.save(content)
+    return content.getvalue()
+
+
+def test_the_proofing_language_is_set():
+    def languages(element):
+        return {each.get(f"{{{W}}}val") for each in element.iter(f"{{{W}}}lang")}
+
+    styled = docx.Document(io.BytesIO(translated_bytes(saved_by_library(), "a.docx", target="pt-BR")))
+    assert languages(styled.styles.element) == {"pt-BR"}
+    for runs in ([run("Hi")], [run("Hi", '<w:lang w:val="en-GB" w:bidi="ar-SA"/>')]):
+        assert languages(_root(translated_bytes(document(*runs), "a.docx", target="de"))) == {"de"}
+
+
+def test_the_direction_follows_the_target_both_ways():
+    hebrew = translated_bytes(saved_by_library(), "a.docx", by_hand("שלום", "עולם"), "he")
+    made = docx.Document(io.BytesIO(hebrew))
+    font = made.paragraphs[0].runs[0].font
+    assert (font.rtl, font.cs_bold, made.tables[0].table_direction) == (True, True, 1)
+    assert [each.tag.partition("}")[2] for each in made.paragraphs[0]._p.pPr] == ["pStyle", "bidi"]
+    back = translated_bytes(hebrew, "a.docx", by_hand("Hello", "World"), "en")
+    assert {each.get(f"{{{W}}}val") for each in _root(back).iter(f"{{{W}}}bidi")} == {"0"}
+    assert not docx.Document(io.BytesIO(back)).paragraphs[0].runs[0].font.rtl

@@ -25,6 +25,10 @@ _FORMATS = {
     "po": ("catalogues.po", "read", ".po .pot"),
     "xliff": ("catalogues.xliff", "read", ".xlf .xliff .sdlxliff .mqxliff"),
     "docx": ("office.docx", "read", ".docx .docm .dotx"),
+    "pptx": ("office.pptx", "read", ".pptx .pptm .potx .ppsx"),
+    "xlsx": ("office.xlsx", "read", ".xlsx .xlsm .xltx"),
+    "odt": ("office.odt", "read", ".odt .ott"),
+    "epub": ("office.epub", "read", ".epub"),
 }
 FORMATS = tuple(_FORMATS)
 SUFFIXES = {suffix: name for name, (_, _, suffixes) in _FORMATS.items() for suffix in suffixes.split()}

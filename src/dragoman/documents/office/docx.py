@@ -1,39 +1,23 @@
-"""Word's DOCX: a zip archive, of whose members only those with the document's text change.
-
-Word cuts a sentence into runs wherever its formatting, its language or its editing history changes. The
-formatting that most of a paragraph has is its base, and each stretch with another becomes a pair of marks.
-"""
+"""Word's DOCX: the body, headers, notes and comments, paragraph by paragraph."""
 
 import functools
-import io
 import re
-import shutil
-import zipfile
-import zlib
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
 
-from dragoman.documents.blocks import Block, Kind, Part, Token, Translations, passages_in, render
+from dragoman.documents import signs
+from dragoman.documents.blocks import Kind, Part, Token
 from dragoman.documents.document import Document, Source
+from dragoman.documents.office import docx_styles
+from dragoman.documents.office.charts import add_graphics
+from dragoman.documents.office.docx_styles import NAMESPACES, Styles
+from dragoman.documents.office.package import Package, attribute, find_all, plain_attribute
+from dragoman.documents.office.proofing import Proofing, applies_to
+from dragoman.documents.office.runs import SCRIPTS, Item, Runs, Style
 from dragoman.documents.xml_tree import Node, Replacement, XmlFile, escape
-from dragoman.errors import DragomanError
 
-MOST_MEMBERS = 10_000
-MOST_XML = 128 << 20
-"""In bytes, for all members with text together. Unlike pictures, they are held in memory, as trees."""
-
-_TYPES = "[Content_Types].xml"
 _MAIN = ("document.main+xml", "template.main+xml", "macroEnabled.main+xml", "macroEnabledTemplate.main+xml")
 _OTHER_STORIES = tuple(
     f"wordprocessingml.{story}+xml" for story in ("header", "footer", "footnotes", "endnotes", "comments")
-)
-# NotImplementedError, for an unknown feature, is a RuntimeError.
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OverflowError)
-
-_NAMESPACES = (
-    "http://schemas.openxmlformats.org/wordprocessingml/2006/main",
-    "http://purl.oclc.org/ooxml/wordprocessingml/main",
 )
 _CONTAINERS = {"hyperlink", "ins", "moveTo", "smartTag", "customXml", "dir", "bdo", "fldSimple", "sdt"}
 _PROPERTIES = {"pPr", "smartTagPr", "customXmlPr", "fldData"}
@@ -43,216 +27,136 @@ _IN_RUNS: dict[str, Kind] = {
     "drawing": "figure", "pict": "figure", "object": "figure", "AlternateContent": "figure", "ruby": "figure",
 }  # fmt: skip
 _HYPHENS = {"noBreakHyphen": "-", "softHyphen": ""}
-_UNSEEN_PROPERTIES = {"lang", "noProof"}
+_UNSEEN_PROPERTIES = {"lang", "noProof", "rtl", "cs", "bCs", "iCs", "szCs"}
 _CODE_STYLE = re.compile(
     r"(?i)(?:source|html|inline)?code(?:char|block)?|verbatim.*|htmlpreformatted|macrotext"
 )
 # Word computes the text of every other field, and of these content controls.
 _FIELD_WITH_TEXT = re.compile(r"\s*(?:HYPERLINK|TOC|FORMTEXT)\b", re.IGNORECASE)
-_COMPUTED = {"dataBinding", "dropDownList", "date", "checkbox", "citation"}
+_COMPUTED = {"dataBinding", "dropDownList", "date", "checkbox", "citation", "bibliography"}
+
+_Found = tuple[Item, Node | None]
+"""An item, and the element of a run that it came from."""
 
 
 def read(source: Source) -> Document:
-    try:
-        archive = zipfile.ZipFile(io.BytesIO(source.data))
-        _check_sizes(archive, source)
-        if damaged := archive.testzip():  # Now, and not after the whole text has been translated.
-            raise zipfile.BadZipFile(f"{damaged} is damaged")
-        files = {name: _xml(archive, name, source) for name in _stories(archive, source)}
-    except _DAMAGE as error:
-        is_old = source.data.startswith(b"\xd0\xcf\x11\xe0")
-        reason = "it has a password, or the old .doc format" if is_old else str(error)
-        raise _not_docx(source, reason) from error
-    stories = {name: Story(file, name).parts(file.root) for name, file in files.items()}
-
-    def assemble(translations: Translations, _: str | None) -> bytes:
-        changed = {
-            name: files[name].encode(render(parts, translations))
-            for name, parts in stories.items()
-            if any(translations[passage] != passage.segment for passage in passages_in(parts))
-        }
-        return _repacked(archive, changed) if changed else source.data
-
-    return Document(passages_in(part for parts in stories.values() for part in parts), assemble)
+    package = Package(source, "docx", "Word")
+    types = package.content_types()
+    files = {name: package.xml(name) for name in _stories(package, types)}
+    sheet = next((name for name, kind in types.items() if kind.endswith("wordprocessingml.styles+xml")), None)
+    style_file = package.xml(sheet) if sheet else None
+    styles = Styles(style_file.root if style_file else None)
+    proofing = Proofing(source, (text for file in files.values() for text in styles.marked_texts(file.root)))
+    label = functools.partial(docx_styles.labelled, package, styles, proofing)
+    for name, file in files.items():
+        package.add_xml(name, file, _Story(file, name, styles, proofing).parts(file.root), label)
+    for name in files:
+        add_graphics(package, name, "", proofing)
+    if sheet and style_file:
+        package.add_xml(sheet, style_file, style_file.spliced([]), label)
+    return package.document()
 
 
-def _not_docx(source: Source, reason: str) -> DragomanError:
-    return DragomanError(
-        f"{source.name} cannot be read as DOCX ({reason}). Open it in Word and save it as .docx."
-    )
-
-
-def _too_large(source: Source, what: str) -> DragomanError:
-    return DragomanError(f"{source.name} holds more than {what}. Divide it into smaller documents.")
-
-
-def _check_sizes(archive: zipfile.ZipFile, source: Source) -> None:
-    """zipfile inflates no more of a member than its stated size, so these can be trusted."""
-    members = archive.infolist()
-    if len(members) > MOST_MEMBERS:
-        raise _too_large(source, f"{MOST_MEMBERS:,} parts")
-    if sum(member.file_size for member in members) > source.most_unpacked:
-        raise _too_large(source, f"{source.most_unpacked >> 20:,} MiB when unpacked")
-    if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in members):
-        raise _not_docx(source, "it is compressed in a way that Word does not use")
-    if len({member.filename for member in members}) < len(members):
-        raise _not_docx(source, "two of its parts have one name")
-
-
-def _stories(archive: zipfile.ZipFile, source: Source) -> list[str]:
+def _stories(package: Package, types: dict[str, str]) -> list[str]:
     """The names of the members that hold text, the main one first."""
-    names = {name.lower().replace("\\", "/"): name for name in archive.namelist()}
-    if _TYPES.lower() not in names:
-        raise _not_docx(source, f"it has no {_TYPES}")
-    types = {}
-    for node in _xml(archive, names[_TYPES.lower()], source).root.elements("Override"):
-        if name := names.get(node.attributes.get("PartName", "").lower().lstrip("/")):
-            types[name] = node.attributes.get("ContentType", "")
     main = [name for name, kind in types.items() if kind.endswith(_MAIN) and "word" in kind]
-    main = main or [names[name] for name in ["word/document.xml"] if name in names]
+    main = main or list(filter(None, [package.archive.find("word/document.xml")]))
     if not main:
-        raise _not_docx(source, "it holds no Word document")
-    stories = main + [name for name, kind in types.items() if kind.endswith(_OTHER_STORIES)]
-    _check_xml_size(archive, stories, source)
-    return stories
+        raise package.refusal("it holds no Word document")
+    return main + [name for name, kind in types.items() if kind.endswith(_OTHER_STORIES)]
 
 
-def _check_xml_size(archive: zipfile.ZipFile, names: list[str], source: Source) -> None:
-    if sum(archive.getinfo(name).file_size for name in names) > MOST_XML:
-        raise _too_large(source, f"{MOST_XML >> 20} MiB of text and formatting")
-
-
-def _xml(archive: zipfile.ZipFile, name: str, source: Source) -> XmlFile:
-    _check_xml_size(archive, [name], source)
-    with archive.open(name) as member:  # With no size, zipfile would inflate all that there is, then cut it.
-        data = member.read(archive.getinfo(name).file_size)
-    return XmlFile(Source(data, f"{source.name} ({name})", None, source.most_unpacked))
-
-
-def _repacked(archive: zipfile.ZipFile, changed: Mapping[str, bytes]) -> bytes:
-    packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w") as output:
-        for old in archive.infolist():
-            new = zipfile.ZipInfo(old.filename, old.date_time)
-            new.compress_type, new.external_attr = old.compress_type, old.external_attr
-            with output.open(new, "w") as written, archive.open(old) as original:
-                content = io.BytesIO(changed[old.filename]) if old.filename in changed else original
-                shutil.copyfileobj(content, written)
-    return packed.getvalue()
-
-
-@dataclass(frozen=True, slots=True)
-class _Scope(Token):
-    """One end of a pair inside which new text gets these run properties."""
-
-    properties: str = ""
-
-
-@dataclass(frozen=True, slots=True)
-class _Item:
-    """A token, with the formatting of its run if it is text, and the element that it came from."""
-
-    token: Token
-    node: Node | None = None
-    properties: str = ""
-    look: str = ""
-    """`properties` without what cannot be seen."""
-
-
-class Story:
+class _Story:
     """One member of the archive: the body, a header, the footnotes…"""
 
-    def __init__(self, file: XmlFile, name: str) -> None:
-        self._file = file
+    def __init__(self, file: XmlFile, name: str, styles: Styles, proofing: Proofing) -> None:
+        self._file, self._styles, self._proofing = file, styles, proofing
         self._name = name.rpartition("/")[2].removesuffix(".xml")
         self._count = 0
+        self._computed = _in_long_fields(file.root) if b"fldChar" in file.data else set()
 
     def parts(self, node: Node, start: int = 0, end: int | None = None) -> list[Part]:
-        blocks = [Replacement(each.start, each.end, [self._block(each)]) for each in _paragraphs(node)]
-        return self._file.spliced(blocks, start, end)
+        return self._file.spliced(list(self._replacements(node)), start, end)
+
+    def _replacements(self, node: Node) -> Iterator[Replacement]:
+        """For the outermost paragraphs. Those of a text box are found through the run that holds it."""
+        for child in node.elements():
+            if child.name == "p" and child.namespace in NAMESPACES:
+                yield Replacement(child.start, child.end, [self._block(child)])
+            elif child.name == "docPr" and child.attributes.get("descr"):
+                yield plain_attribute(self._file, child, "descr", f"picture in {self._place()}")
+            elif not (child.name == "sdt" and any(find_all(child.first("sdtPr") or child, "bibliography"))):
+                yield from self._replacements(child)
+
+    def _place(self) -> str:
+        return f"paragraph {self._count}" + ("" if self._name == "document" else f" of {self._name}")
 
     def _block(self, paragraph: Node) -> Part:
         self._count += 1
-        place = f"paragraph {self._count}" + ("" if self._name == "document" else f" of {self._name}")
+        place, raw = self._place(), self._file.whole(paragraph)
         if _has_code_style(paragraph.first("pPr"), "pStyle"):
-            return self._file.whole(paragraph)
-        writer = functools.partial(_write, self._file.prefix(paragraph))
-        block = Block(list(self._container(paragraph)), writer, place, self._file.whole(paragraph))
-        return block if block.passages else self._file.whole(paragraph)
+            return raw
+        spell = functools.partial(_spell, self._file.prefix(paragraph))
+        runs = Runs(spell, self._proofing, docx_styles.with_language)
+        return runs.block(*self._content(paragraph, paragraph, runs), place, raw)
 
-    def _container(self, node: Node) -> Iterator[Token]:
+    def _content(self, node: Node, paragraph: Node, runs: Runs) -> tuple[list[Item], str, str]:
+        """The items of an element, and the XML before and after them."""
         content = node.first("sdtContent") or node
         children = content.elements()
         start = max([content.content_start, *(child.end for child in children if child.name in _PROPERTIES)])
-        items = [item for child in children if child.start >= start for item in self._items(child)]
-        sizes: Counter[str] = Counter()
-        for item in items:
-            sizes[item.look] += len(item.token.text.strip()) if item.node and item.node.name == "t" else 0
-        look = max(sizes, key=sizes.__getitem__, default="")
-        properties = next((item.properties for item in items if item.look == look), "")
-        yield _Scope("open", self._file.raw(node.start, start), name=node.name, properties=properties)
-        yield from _with_formatting(_with_fields(items), look)
-        yield _Scope("close", self._file.raw(content.content_end, node.end), name=node.name)
+        found = (
+            each for child in children if child.start >= start for each in self._items(child, paragraph, runs)
+        )
+        items = list(_with_fields(found))
+        return items, self._file.raw(node.start, start), self._file.raw(content.content_end, node.end)
 
-    def _items(self, node: Node) -> Iterator[_Item]:
-        if node.name == "r" and node.namespace in _NAMESPACES:
-            yield from self._run(node)
+    def _items(self, node: Node, paragraph: Node, runs: Runs) -> Iterator[_Found]:
+        if node in self._computed:
+            yield Item(Token("cut", self._file.whole(node))), None
+        elif node.name == "r" and node.namespace in NAMESPACES:
+            yield from self._run(node, paragraph)
         elif node.name in _CONTAINERS and not _is_computed(node):
-            yield from map(_Item, self._container(node))
+            items = runs.inner(*self._content(node, paragraph, runs), self._place(), node.name == "hyperlink")
+            yield from ((item, None) for item in items)
         elif node.name not in _STALE:
             kind: Kind = "atom" if node.name in ("oMath", "sdt", "fldSimple") else "point"
-            yield _Item(Token("cut" if node.name == "oMathPara" else kind, self._file.whole(node)), node)
+            yield Item(Token("cut" if node.name == "oMathPara" else kind, self._file.whole(node))), None
 
-    def _run(self, run: Node) -> Iterator[_Item]:
+    def _run(self, run: Node, paragraph: Node) -> Iterator[_Found]:
         file, found = self._file, run.first("rPr")
-        properties = file.whole(found) if found else ""
-        look = "".join(file.whole(n) for n in (found.elements() if found else []) if not _is_unseen(n))
-        before, after = file.start_tag(run) + properties, file.end_tag(run)
+        before, after = file.start_tag(run) + (file.whole(found) if found else ""), file.end_tag(run)
         for node in run.elements():
             if node is found or node.name in _STALE:
                 continue
             raw = before + file.whole(node) + after
-            if node.name == "t" or node.name in _HYPHENS:
-                text = _HYPHENS.get(node.name, re.sub("[\r\n]", " ", node.text()))
-                kind: Kind = "atom" if _has_code_style(found, "rStyle") else "text"
-                yield _Item(Token(kind, raw, text if kind == "text" else ""), node, properties, look)
-            else:
+            if node.name != "t" and node.name not in _HYPHENS:
                 inner = self.parts(node, node.start, node.end)
                 parts = (before, *inner, after) if len(inner) > 1 else ()
-                yield _Item(Token(_kind_in_run(node), raw, inner=parts), node)
+                yield Item(Token(_kind_in_run(node), raw, inner=parts)), node
+            elif _has_code_style(found, "rStyle"):
+                yield Item(Token("atom", raw)), node
+            else:
+                text = _HYPHENS.get(node.name, re.sub("[\r\n]", " ", node.text()))
+                yield Item(Token("text", raw, text), self._style(run, paragraph, text)), node
+
+    def _style(self, run: Node, paragraph: Node, text: str) -> Style:
+        found = run.first("rPr")
+        look = "".join(self._file.whole(n) for n in (found.elements() if found else []) if not _is_unseen(n))
+        holds = SCRIPTS.get(self._styles.setting("vertAlign", run), "text")
+        if found and signs.is_icon_font(attribute(found.first("rFonts"), "ascii")):
+            holds = "icon"
+        language = applies_to(self._styles.setting("lang", run, paragraph), text)
+        return Style(self._file.whole(found) if found else "", look, holds, language)
 
 
-def _write(w: str, tokens: Sequence[Token]) -> str:
+def _spell(w: str, properties: str, text: str) -> str:
     """`w` is the prefix of Word's namespace."""
-    written: list[str] = []
-    properties: list[str] = []
-    for token in tokens:
-        if token.kind == "new":
-            text = f'<{w}t xml:space="preserve">{escape(token.text)}</{w}t>'
-            written.append(f"<{w}r>{properties[-1]}{text}</{w}r>")
-        else:
-            written.append(token.raw)
-        if isinstance(token, _Scope):
-            properties = [*properties, token.properties] if token.kind == "open" else properties[:-1]
-    return "".join(written)
-
-
-def _paragraphs(node: Node) -> Iterator[Node]:
-    """The outermost ones. Those of a text box are found through the run that holds it."""
-    for child in node.elements():
-        if child.name == "p" and child.namespace in _NAMESPACES:
-            yield child
-        else:
-            yield from _paragraphs(child)
-
-
-def _attribute(node: Node, name: str) -> str:
-    return node.attributes.get(f"{node.namespace} {name}", "")
+    return f'<{w}r>{properties}<{w}t xml:space="preserve">{escape(text)}</{w}t></{w}r>'
 
 
 def _has_code_style(properties: Node | None, name: str) -> bool:
-    style = properties.first(name) if properties else None
-    return bool(style and _CODE_STYLE.fullmatch(_attribute(style, "val")))
+    return bool(properties and _CODE_STYLE.fullmatch(attribute(properties.first(name), "val")))
 
 
 def _is_unseen(node: Node) -> bool:
@@ -262,7 +166,7 @@ def _is_unseen(node: Node) -> bool:
 
 def _is_computed(node: Node) -> bool:
     if node.name == "fldSimple":
-        return not _FIELD_WITH_TEXT.match(_attribute(node, "instr"))
+        return not _FIELD_WITH_TEXT.match(attribute(node, "instr"))
     if node.name != "sdt":
         return False
     properties = node.first("sdtPr")
@@ -274,46 +178,47 @@ def _kind_in_run(node: Node) -> Kind:
     kind = _IN_RUNS.get(node.name, "point")
     if kind == "figure" and any(inner.name == "anchor" for inner in node.descendants()):
         return "point"  # It floats, and is no word of the sentence.
-    return "cut" if kind == "break" and _attribute(node, "type") in ("page", "column") else kind
+    return "cut" if kind == "break" and attribute(node, "type") in ("page", "column") else kind
 
 
-def _with_fields(items: Iterable[_Item]) -> Iterator[_Item]:
+def _in_long_fields(root: Node) -> set[Node]:
+    """The runs of the computed fields that go over several paragraphs, as a bibliography or an index does."""
+    runs = [(paragraph, run) for paragraph in find_all(root, "p") for run in find_all(paragraph, "r")]
+    opened: list[tuple[int, list[str]]] = []
+    stretches: list[tuple[int, int]] = []
+    for index, (paragraph, run) in enumerate(runs):
+        for node in run.elements():
+            stage = attribute(node, "fldCharType")
+            if stage == "begin":
+                opened.append((index, []))
+            elif opened and node.name == "instrText":
+                opened[-1][1].append(node.text())
+            elif opened and stage == "end":
+                first, code = opened.pop()
+                if runs[first][0] is not paragraph and not _FIELD_WITH_TEXT.match("".join(code)):
+                    while stretches and stretches[-1][0] >= first:
+                        stretches.pop()
+                    stretches.append((first, index + 1))
+    return {run for first, stop in stretches for _, run in runs[first:stop]}
+
+
+def _with_fields(found: Iterable[_Found]) -> Iterator[Item]:
     """A field is a row of runs: begin, its instruction, separate, the text that it shows, end."""
-    held: list[_Item] = []
+    held: list[_Found] = []
     depth = 0
-    for item in items:
-        stage = _attribute(item.node, "fldCharType") if item.node else ""
+    for item, node in found:
+        stage = attribute(node, "fldCharType")
         depth = max(0, depth + {"begin": 1, "end": -1}.get(stage, 0))
         if not held and not depth:
             ends = Token("close" if stage == "end" else "cut", item.token.raw, name="field")
-            yield _Item(ends) if stage else item
+            yield Item(ends, is_inner=True) if stage else item
             continue
-        held.append(item)
+        held.append((item, node))
         if depth == 0 or (depth == 1 and stage == "separate"):
-            code = "".join(i.node.text() for i in held if i.node and i.node.name == "instrText")
-            raw = "".join(i.token.raw for i in held)
-            sealed = not _FIELD_WITH_TEXT.match(code)
-            yield _Item(Token("open", raw, name="field", sealed=sealed) if depth else Token("point", raw))
+            code = "".join(each.text() for _, each in held if each and each.name == "instrText")
+            raw = "".join(each.token.raw for each, _ in held)
+            opening = Token("open", raw, name="field", sealed=not _FIELD_WITH_TEXT.match(code))
+            yield Item(opening if depth else Token("point", raw), is_inner=True)
             held, depth = [], 0
     if held:
-        yield _Item(Token("cut", "".join(item.token.raw for item in held)))
-
-
-def _with_formatting(items: Iterable[_Item], base: str) -> Iterator[Token]:
-    """Spaces and points take no side, so that they neither begin a pair nor divide one."""
-    look = base
-    waiting: list[Token] = []
-    for item in [*items, _Item(Token("text", "", ""))]:
-        token = item.token
-        if item.node and (token.kind == "point" or (token.kind == "text" and not token.text.strip())):
-            waiting.append(token)
-            continue
-        wanted = item.look if item.node and token.kind == "text" else base
-        if wanted != look and look != base:
-            yield _Scope("close", "", name="format")
-        yield from waiting
-        waiting.clear()
-        if wanted != look and wanted != base:
-            yield _Scope("open", "", name="format", properties=item.properties)
-        look = wanted
-        yield token
+        yield Item(Token("cut", "".join(item.token.raw for item, _ in held)))

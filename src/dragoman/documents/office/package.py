@@ -1,0 +1,187 @@
+"""What Word, PowerPoint, Excel, OpenDocument and EPUB files share: XML in a zip archive."""
+
+import dataclasses
+import posixpath
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from dragoman.documents.blocks import Block, Part, Passage, Token, Translations, escaping, passages_in, render
+from dragoman.documents.document import Document, Source
+from dragoman.documents.xml_tree import Node, Replacement, XmlFile, escape, with_attributes
+from dragoman.errors import DragomanError
+from dragoman.files.archives import Archive, UnreadableArchiveError
+
+_TYPES = "[Content_Types].xml"
+_COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
+_OLD_SUFFIXES = {"docx": ".doc", "xlsx": ".xls", "pptx": ".ppt"}
+_VALUE = "\0"
+
+Writer = Callable[[Translations, str | None], Mapping[str, bytes]]
+"""Gives the new content of the members that change, for the translations and their language."""
+Labeller = Callable[[str, str], str]
+"""Sets a language, and its direction, in a member's XML."""
+
+
+class Relation(NamedTuple):
+    kind: str
+    """The last word of its type: `slide`, `chart`."""
+    member: str
+
+
+class Package:
+    """A file being read. `format` is its usual suffix, and `program` one that saves it."""
+
+    def __init__(self, source: Source, format: str, program: str) -> None:
+        self.source, self._format, self._program = source, format, program
+        self._passages: list[Passage] = []
+        self._writers: list[Writer] = []
+        self._visited: set[str] = set()
+        if source.data.startswith(_COMPOUND_FILE) and format in _OLD_SUFFIXES:
+            raise self.refusal(f"it has a password, or the old {_OLD_SUFFIXES[format]} format")
+        try:
+            self.archive = Archive(source.data, source.name, source.most_unpacked)
+        except UnreadableArchiveError as error:
+            raise self.refusal(str(error)) from error
+
+    def refusal(self, reason: str) -> DragomanError:
+        return DragomanError(
+            f"{self.source.name} cannot be read as {self._format.upper()} ({reason}). "
+            f"Open it in {self._program} and save it as .{self._format}."
+        )
+
+    def member(self, name: str) -> Source:
+        found = self.archive.find(name)
+        if found is None:
+            raise self.refusal(f"it has no {name}")
+        data, shown = self.archive.read(found), f"{self.source.name} ({found})"
+        return dataclasses.replace(self.source, data=data, name=shown, encoding=None, existing=None)
+
+    def xml(self, name: str) -> XmlFile:
+        return XmlFile(self.member(name))
+
+    def reparsed(self, text: str) -> XmlFile:
+        """A member as it has been translated."""
+        return XmlFile(dataclasses.replace(self.source, data=text.encode(), encoding=None))
+
+    def resolve(self, base: str, address: str) -> str | None:
+        """The member that `address` names, as the member `base` writes it."""
+        path = posixpath.normpath(posixpath.join("/", posixpath.dirname(base), address)).lstrip("/")
+        return self.archive.find(path) or self.archive.find(unquote(path))
+
+    def content_types(self) -> dict[str, str]:
+        """Of the members of an Office file that state their own."""
+        stated = [node.attributes for node in self.xml(_TYPES).root.elements("Override")]
+        found = ((self.resolve("", each.get("PartName", "")), each.get("ContentType", "")) for each in stated)
+        return {name: kind for name, kind in found if name}
+
+    def relations(self, name: str) -> dict[str, Relation]:
+        """By their ids, the members that one of an Office file refers to."""
+        folder, base = posixpath.split(name)
+        listing = self.archive.find(posixpath.join(folder, "_rels", f"{base}.rels"))
+        relations = {}
+        for node in self.xml(listing).root.elements() if listing else []:
+            member = self.resolve(name, node.attributes.get("Target", ""))
+            if member and node.attributes.get("TargetMode") != "External":
+                kind = node.attributes.get("Type", "").rpartition("/")[2]
+                relations[node.attributes.get("Id", "")] = Relation(kind, member)
+        return relations
+
+    def related(self, name: str, *kinds: str) -> list[str]:
+        return [each.member for each in self.relations(name).values() if each.kind in kinds]
+
+    def is_new(self, name: str) -> bool:
+        """True the first time that it is asked: a member may be referred to twice."""
+        is_new = name not in self._visited
+        self._visited.add(name)
+        return is_new
+
+    def add(self, passages: Iterable[Passage], write: Writer) -> None:
+        self._passages += passages
+        self._writers.append(write)
+
+    def add_xml(self, name: str, file: XmlFile, parts: Sequence[Part], label: Labeller | None = None) -> None:
+        """A member that is `parts` in a row."""
+        original, encode = file.data, file.encode
+
+        def write(translations: Translations, target: str | None) -> dict[str, bytes]:
+            text = render(parts, translations)
+            text = label(text, target) if label and target else text
+            return {} if text.encode() == original else {name: encode(text)}
+
+        self.add(passages_in(parts), write)
+
+    def document(self) -> Document:
+        def assemble(translations: Translations, target: str | None) -> bytes:
+            if all(translations[passage] == passage.segment for passage in self._passages):
+                return self.source.data
+            written = (write(translations, target) for write in self._writers)
+            return self.archive.rewritten({name: data for each in written for name, data in each.items()})
+
+        return Document(self._passages, assemble)
+
+
+def attribute(node: Node | None, name: str) -> str:
+    """By its local name, in whatever namespace. Empty if the node or the attribute is absent."""
+    attributes = node.attributes if node else {}
+    return next((value for key, value in attributes.items() if key.rpartition(" ")[2] == name), "")
+
+
+def relation_id(node: Node) -> str:
+    return next((value for key, value in node.attributes.items() if key.endswith("relationships id")), "")
+
+
+def find_all(node: Node, *names: str) -> Iterator[Node]:
+    """The outermost descendants with one of these local names."""
+    for child in node.elements():
+        if child.name in names:
+            yield child
+        else:
+            yield from find_all(child, *names)
+
+
+def retagged(file: XmlFile, node: Node, attributes: dict[str, str]) -> Replacement:
+    """Sets attributes of an element, empty or not."""
+    tag = with_attributes(file.start_tag(node), attributes)
+    is_empty = node.end == node.content_start
+    return Replacement(node.start, node.content_start, [tag[:-1] + "/>" if is_empty else tag])
+
+
+def inserted(file: XmlFile, node: Node, content: str, position: int | None = None) -> Replacement:
+    """Puts `content` into an element, empty or not. By default it comes first."""
+    if node.end == node.content_start:
+        opening = with_attributes(file.start_tag(node), {})
+        return Replacement(node.start, node.end, [f"{opening}{content}</{file.prefix(node)}{node.name}>"])
+    position = node.content_start if position is None else position
+    return Replacement(position, position, [content])
+
+
+def edited(file: XmlFile, replacements: Iterable[Replacement]) -> str:
+    return render(file.spliced(replacements), {})
+
+
+def line_tokens(text: str, spell: Callable[[str], str] = escape) -> list[Token]:
+    """Plain text, in which a line ends a sentence unless that clearly runs on."""
+    tokens = []
+    for line in text.split("\n"):
+        tokens += [Token("text", spell(line), line), Token("break", spell("\n"))]
+    return tokens[:-1]
+
+
+def plain_content(file: XmlFile, node: Node, place: str) -> Replacement:
+    """Translates an element that holds only text."""
+    raw = file.raw(node.content_start, node.content_end)
+    block = raw if node.elements() else Block(line_tokens(node.text()), escaping(escape), place, raw)
+    return Replacement(node.content_start, node.content_end, [block])
+
+
+def plain_attribute(file: XmlFile, node: Node, name: str, place: str) -> Replacement:
+    """Translates the value of one of an element's attributes."""
+
+    def quote(text: str) -> str:
+        return escape(text).replace('"', "&quot;").replace("\n", "&#10;")
+
+    start, end, (tag,) = retagged(file, node, {name: _VALUE})
+    before, after = str(tag).split(_VALUE)
+    block = Block(line_tokens(node.attributes[name], quote), escaping(quote), place)
+    return Replacement(start, end, [before, block, after] if block.passages else [file.start_tag(node)])
