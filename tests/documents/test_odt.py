@@ -56,7 +56,10 @@ def loaded(content):
         (["About 10", ("raised", "6"), " cells"], ["About ● cells"]),
         (["She said ", ("french", "bon appétit"), " to all"], ["She said ● to all"]),
         ([note, "Cats", note, " sleep"], ["Cats¦ sleep", "A note", "A note"]),
-        (["See ", lambda: text.A(href="#a", text="this"), " on ", lambda: text.PageNumber(text="2")], ["See ⟨this⟩ on ●"]),
+        (
+            ["See ", lambda: text.A(href="#a", text="this"), " on ", lambda: text.PageNumber(text="2")],
+            ["See ⟨this⟩ on ●"],
+        ),
     ],
 )
 def test_finds_the_sentences_and_reads_them_back(pieces, expected):

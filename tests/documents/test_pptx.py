@@ -78,7 +78,10 @@ def test_all_that_a_slide_shows_is_translated_in_the_order_of_the_slides():
         ([("Mis", {"err": "1"}), ("takes", {"dirty": "0"})], "Mistakes"),
         ([("About 10", {}), ("6 ", {"baseline": "30000"}), ("cells", {})], "About ● cells"),
         ([("Drink H", {}), ("2", {"baseline": "-25000"}), ("O now", {})], "Drink ● now"),
-        ([("She said to all", {}), (" bon appétit ", {"lang": "fr-FR"}), ("today", {})], "She said to all ● today"),
+        (
+            [("She said to all", {}), (" bon appétit ", {"lang": "fr-FR"}), ("today", {})],
+            "She said to all ● today",
+        ),
     ],
 )
 def test_runs_are_joined_and_signs_are_no_prose(runs, expected):

@@ -93,9 +93,15 @@ def test_a_shared_formula_counts_for_all_of_its_cells():
 @pytest.mark.parametrize(
     ("fill", "expected"),
     [
-        (lambda _, s: s.data_validation("B2:B9", {"validate": "list", "source": ["done", "open"]}), "done open"),
+        (
+            lambda _, s: s.data_validation("B2:B9", {"validate": "list", "source": ["done", "open"]}),
+            "done open",
+        ),
         (lambda _, s: s.data_validation("D2:D9", {"validate": "list", "source": "=$B$2:$B$3"}), ""),
-        (lambda _, s: s.conditional_format("B2:B3", {"type": "cell", "criteria": "==", "value": '"open"'}), "open"),
+        (
+            lambda _, s: s.conditional_format("B2:B3", {"type": "cell", "criteria": "==", "value": '"open"'}),
+            "open",
+        ),
         (lambda _, s: s.conditional_format("C2:C3", {"type": "formula", "criteria": '=$B2="open"'}), "open"),
         (lambda _, s: (s.autofilter("A1:C3"), s.filter_column_list(0, ["pear"])), "pear"),
     ],

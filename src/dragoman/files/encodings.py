@@ -22,7 +22,17 @@ _UTFS = ("utf-8", "utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
 _MARKS = {"\ufeff".encode(codec): codec for codec in _UTFS}
 # chardet is shown only the bytes that are in doubt. Shown everything, it takes a text that begins with "BMW"
 # for a bitmap, a small archive for UTF-16, and UTF-8 with one bad byte for Windows-1252.
-_SIGNATURE = re.compile(rb"%PDF-|PK\x03\x04|\x1f\x8b|BZh\d1AY&SY|\xfd7zXZ\0")
+_SIGNATURE = re.compile(rb"PK\x03\x04|\x1f\x8b|BZh\d1AY&SY|\xfd7zXZ\0")
+_ODF = b"mimetypeapplication/vnd.oasis.opendocument."
+# Documents that can be read once they are saved in another format: where they differ, and the advice.
+_CONVERTIBLE = {
+    (0, b"%PDF-"): "a PDF (application/pdf), which holds placed letters and no paragraphs. Use the document "
+    "that it was made from, or open it in Word and save it as .docx. For the text alone, run pdftotext",
+    (0, b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"): "in an old Office format (.doc, .xls or .ppt), or has a "
+    "password. Open it in Office or LibreOffice and save it as .docx, .xlsx or .pptx",
+    (30, _ODF + b"spreadsheet"): "an OpenDocument spreadsheet. Save it as .xlsx",
+    (30, _ODF + b"presentation"): "an OpenDocument presentation. Save it as .pptx",
+}
 _WIDE_OR_BINARY = re.compile(rb"\A.?\0|\0.?\0|[\x01-\x08\x0e-\x19]", re.DOTALL)
 _NOT_ASCII = re.compile(rb"[\x80-\xff][ -\xff]*")
 _PIECE = 1 << 16
@@ -103,6 +113,9 @@ class Decoder:
             if head.startswith(mark):
                 self.codec, self.has_bom = codec, True
                 return head.removeprefix(mark).removeprefix(mark)  # Some programs add one to the one there.
+        for (offset, start), advice in _CONVERTIBLE.items():
+            if head.startswith(start, offset):
+                raise DragomanError(f"{self._name} is {advice}.")
         signature, sample = _SIGNATURE.match(head), head[:_PIECE]
         if signature or (b"\0" in sample and _WIDE_OR_BINARY.search(sample)):
             if len(sample) < 10:  # chardet sees UTF-16 only in ten bytes or more.
