@@ -61,7 +61,6 @@ Water is H~2~O, and 10^6^ is ==very large== or ^^quite new^^ for $a_b * c_d$.
 $$
 x
 - y
-
 $$
 
 \\[
@@ -173,6 +172,7 @@ def test_any_output_stays_text_for_mkdocs(block, texts, random):
         ("Use [this](a){: target='_blank' } link.\n{ .note }", ["Use ⟨this⟩ link."]),
         ("It is {++very++} {~~old~>new~~}{>>a remark<<} now.", ["It is ⟨very⟩ ●¦ now."]),
         ("\\begin{align}\nfirst &= a\n\n- second\n\\end{align}\n\nText", ["Text"]),
+        ("$$\nfirst\n\nsecond\n$$\n\nText", ["Text"]),
         ("import duties rose.\n\n!!! is loud", ["import duties rose."]),
         ('import A from "a";\n\n<A title="Tip">\n\n    Deep text\n\n</A>', ["Tip", "Deep text"]),
     ],

@@ -13,7 +13,7 @@ _SYMBOLS = re.compile(rf"[{_SYMBOL}]+(?:(?<=\d)[.,]\d+)*")
 _BASE = re.compile(rf"(?:(?<![^\W{_SYMBOL}\u3040-\u9fff])(?:\d+[.,](?=\d))*[{_SYMBOL}]+)?\Z")
 _LONGEST_BASE = 30
 _ENDING = "st|nd|rd|th|er|re|ère|ème|nde|es|e|º|ª|o|a"
-ORDINAL_ENDING = re.compile(rf"(?:(?<=\d)|(?<=\d\.)(?=[ºª]))(?:{_ENDING})\b")
+ORDINAL_ENDING = re.compile(rf"(?:(?<=\d)|(?<=\d\.)(?=[ºª])|(?<=[IVX]{{2}})(?=e))(?:{_ENDING})\b")
 _ABBREVIATIONS = frozenset({"Mme", "Mlle", "Mmes", "Mgr", "Dr", "Pr", "St", "Ste", "No", "no", "Nos", "nos"})
 _UNIT = re.compile(r"[\d.,]*(?:[^\W\d_]|[kcdmnµμ]m|ft|yd|mi|mc|sin|cos|tan|log)?|\d+(?:[.,]\d+)?in")
 _SIGNED = re.compile(r"[-−–+].*|\d*[-−–+]")

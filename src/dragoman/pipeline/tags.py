@@ -2,6 +2,7 @@
 
 import bisect
 import itertools
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -19,6 +20,7 @@ Placed = tuple[int, Mark]
 _BELONGS = 0.45
 """The share of a target word's attention that must fall inside a pair for the word to be drawn in."""
 _WEIGHT_OF_ATOM = 20.0
+_COMPOUND = re.compile(r"(?:[-'’]\w+)+")
 
 
 def flatten(segment: Segment) -> tuple[str, list[Placed]]:
@@ -151,6 +153,32 @@ class _TagProjector:
         )
 
     def points(self, points: Sequence[Placed]) -> list[Placed]:
+        """One that clings to a word, as a note's mark does, follows that word as far as their order allows."""
+        clings = [self._sentence[offset - 1 : offset].isalnum() for offset, _ in points]
+        loose = self._between_words([each for each, held in zip(points, clings, strict=True) if not held])[::-1]
+        placed: list[Placed] = []
+        for (offset, mark), held in zip(points, clings, strict=True):
+            if held:
+                lowest = placed[-1][0] if placed else 0
+                highest = loose[-1][0] if loose else len(self._translation)
+                placed.append((min(max(self._after_word(offset), lowest), highest), mark))
+            else:
+                placed.append(loose.pop())
+        return placed
+
+    def _after_word(self, offset: int) -> int:
+        """Where the translation of the word before `offset` ends. A sentence's last word stands for all."""
+        solid = np.flatnonzero(self._solid)
+        if offset >= len(self._sentence) or not len(solid):
+            return len(self._translation)
+        word = solid[-1]
+        if any(map(str.isalnum, self._sentence[offset:])):
+            word = solid[self._alignment.shares[solid, self._words_before(offset) - 1].argmax()]
+        end = self._alignment.target[word][1]
+        compound = _COMPOUND.match(self._translation, end)
+        return compound.end() if compound else end
+
+    def _between_words(self, points: Sequence[Placed]) -> list[Placed]:
         """Each after a space. Points with words between them keep one between them, while words last."""
         inner = sorted({self._words_before(offset) for offset, _ in points} - {0, len(self._words)})
         gaps = np.flatnonzero(self._gaps[1:-1]) + 1

@@ -7,7 +7,7 @@ _DEEPEST = 40
 
 # A quotation mark with no partner on its line is an apostrophe, in the text of an element.
 _IN_EXPRESSION = re.compile(
-    r"""[{}] | /\*.*?(?:\*/|\Z) | (?<![:\\])//[^\n}]*+ | `(?:[^`\\]|\\.)*+`
+    r"""[{}] | /\*(?:(?!/\*).)*?\*/ | (?<![:\\])//[^\n}]*+ | `(?:[^`\\]|\\.)*+`
       | (?<!\w)(?:"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+')""",
     re.VERBOSE | re.DOTALL,
 )

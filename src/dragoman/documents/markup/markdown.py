@@ -18,6 +18,7 @@ from dragoman.errors import DragomanError
 LONGEST_PARAGRAPH = 20_000
 """In characters. A longer one is read in pieces, since markdown-it takes hundreds of bytes for each mark."""
 
+_DEEPEST_LINKS = 16
 _HASHES = re.compile(r"#+")
 _GAP = re.compile(r"<[^<>]*+>|`[^`]*+`|\[[^\[\]]*+\]|(?P<gap>\s+)")
 _TEXTS = ("inline", "html_block", "title", "tab", "tags")
@@ -50,6 +51,7 @@ class _Page:
         if not is_mdx and any(map(_shows_mdx, self._nodes)):  # Docusaurus reads every page as MDX.
             parser, references, is_mdx = make_parser(True), {}, True
             self._nodes = parser.parse(self._body, references)
+        parser.options["maxNesting"] = _DEEPEST_LINKS
         self._starts = array.array("q", [0])
         self._starts.extend(found.end() for found in re.finditer(r"\n|\Z", self._body + "\n"))
         self._scanner = html.Scanner(language=source.source)

@@ -45,6 +45,7 @@ _KEPT = [
     for opening, closing in (
         (r"-++8<-++[ \t]*+$", r"^-++8<-++[ \t]*+$"),
         (r"\\\[[ \t]*+$|\\\[(?=[ \\].*\\\][ \t]*+$)", r"\\\][ \t]*+$"),
+        (r"\$\$[ \t]*+$", r"^\$\$[ \t]*+$"),  # With empty lines in it, which the plugin does not take.
         (r"\\begin\{", r"\\end\{[\w*]++\}[ \t]*+$"),
     )
 ]
@@ -99,7 +100,7 @@ def make_parser(is_mdx: bool) -> MarkdownIt:
     interrupted = ["paragraph", "reference", "blockquote", "list"]
     for rule in (_indented, _marker_line, _tag_line, footnote_def):
         blocks.before("table", rule.__name__, rule, {"alt": interrupted})
-    for rule in (_module, _kept, math_block_dollar()):
+    for rule in (_module, math_block_dollar(), _kept):
         blocks.before("table", rule.__name__, rule)
     blocks.at("html_block", _html_block, {"alt": ["paragraph", "reference", "blockquote"]})
     if is_mdx:
@@ -154,6 +155,8 @@ def _indented(state: StateBlock, line: int, end: int, silent: bool) -> bool:
 
 def _marker_line(state: StateBlock, line: int, end: int, silent: bool) -> bool:
     bounds = _bounds(state, line)
+    if state.src[bounds[0] : bounds[0] + 1].isalnum():
+        return False
     found = next(filter(None, (pattern.match(state.src, *bounds) for pattern in _MARKER_LINES)), None)
     if not found or silent:
         return bool(found)
@@ -235,8 +238,8 @@ def _extension(state: StateInline, silent: bool) -> bool:
     if found := _EXTENSION.match(state.src, state.pos, state.posMax):
         kind, scheme = found.lastgroup, None
     else:
-        found = None if silent else _URL_REST.match(state.src, state.pos, state.posMax)
-        kind, scheme = "atom", found and _SCHEME.search(state.pending[-5:])
+        kind, scheme = "atom", None if silent else _SCHEME.search(state.pending[-5:])
+        found = _URL_REST.match(state.src, state.pos, state.posMax) if scheme else None
         if not (found and scheme):
             return False
         state.pending = state.pending[: -len(scheme[0])]
