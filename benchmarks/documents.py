@@ -21,9 +21,10 @@ from pathlib import Path
 from translation_worker import peak_megabytes
 
 from dragoman import Translator, translate_file
-from dragoman.documents.formats import FORMATS, parse
+from dragoman.documents.formats import parse
 from dragoman.files.lines import read_lines
 
+FORMATS = ("text", "markdown", "html", "srt", "vtt", "po", "xliff", "docx")
 WORD = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
 
 

@@ -1,11 +1,16 @@
 """Markup that is not prose. Markdown holds the same tags, and must treat them alike."""
 
+import numpy as np
 import pytest
 from support.segments import by_hand, sketches, translated
 
 from dragoman.documents.formats import parse
+from dragoman.pipeline.alignment import WordAlignment
+from dragoman.pipeline.segment import Mark
+from dragoman.pipeline.sentence import SentenceResult
 from dragoman.pipeline.spans import ATOM, NUMBER_ATOM
-from dragoman.pipeline.tags import flatten
+from dragoman.pipeline.tags import flatten, project, unflatten
+from dragoman.pipeline.words import word_ranges
 
 both = pytest.mark.parametrize("name", ["a.html", "a.md"])
 
@@ -74,3 +79,14 @@ def test_a_power_reads_as_a_number_and_a_formula_as_a_name():
 @both
 def test_a_formula_alone_is_no_passage(name):
     assert sketches("H<sub>2</sub>O", name) == []
+
+
+def test_a_note_mark_follows_the_translation_of_its_word():
+    """The alignment is exact here, so that only the placing is on trial."""
+    source, target = "Prices rose sharply last year.", "Preise sind letztes Jahr stark gestiegen."
+    shares = np.eye(6)[[0, 1, 3, 4, 2, 1, 5]]
+    alignment = WordAlignment(word_ranges(source), word_ranges(target), shares)
+    result = SentenceResult(target, 1.0, alignment=alignment)
+    first, second = Mark("point", 0), Mark("point", 1)
+    placed = project([(source.index(" last"), first), (source.index("."), second)], source, result)
+    assert unflatten(target, placed) == ("Preise sind letztes Jahr stark", first, " gestiegen", second, ".")

@@ -153,9 +153,11 @@ class _TagProjector:
         )
 
     def points(self, points: Sequence[Placed]) -> list[Placed]:
-        """One that clings to a word, as a note's mark does, follows that word as far as their order allows."""
+        """One that clings to a word, as a note's mark does, follows that word, if their order allows."""
         clings = [self._sentence[offset - 1 : offset].isalnum() for offset, _ in points]
-        loose = self._between_words([each for each, held in zip(points, clings, strict=True) if not held])[::-1]
+        loose = self._between_words([each for each, held in zip(points, clings, strict=True) if not held])[
+            ::-1
+        ]
         placed: list[Placed] = []
         for (offset, mark), held in zip(points, clings, strict=True):
             if held:

@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable
 
 from markdown_it import MarkdownIt, rules_block, rules_inline
+from markdown_it.common.utils import normalizeReference
 from markdown_it.rules_block import StateBlock
 from markdown_it.rules_inline import StateInline
 from mdit_py_plugins.deflist import deflist_plugin
@@ -35,7 +36,7 @@ _MARKER_LINES = [
         r":{3,}+[ ]?[\w-]++[ ]++(?P<title>[^{\s].*)",
         r"/{3,}+[ ]*+(?!html\b)[\w-]++[ ]*+\|[ ]*+(?P<title>.*)",
         r"\*\[[^\[\]]++\]:[ ]*+(?P<title>.*)",
-        r":::|/{3,}+[ ]*+(?:[\w-]++[ ]*+(?:\|.*)?)?$|!!!|;*+-++8<-++[ \t]++[\"']|\{!.*!\}$",
+        r":::|/{3,}+[ ]*+(?:[\w-]++[ ]*+(?:\|.*)?)?$|!!!|;*+-++8<-++[ \t]++\S|\{!.*!\}$",
     )
 ]
 _OPTIONS = re.compile(r"(?:handler|options|selection|rendering):")
@@ -71,7 +72,7 @@ _EXTENSION = re.compile(
                 | (?<![\w+])\+\+(?:[\w-]++|"[^"\n]{1,40}+")(?:\+(?:[\w-]++|"[^"\n]{1,40}+")){0,9}+\+\+ )
       | (?P<figure> (?<!\w):(?:[a-z][a-z0-9_+-]{0,80}+|[+-]1|100):(?!\w) )
       | (?P<cut> \{%[^{}]{0,500}%\} | (?<=\n):[ ]++ | \A\[(?:[ xX]|![A-Za-z]+|TOC)\](?![^\s]) )
-      | (?P<point> \[\^[^\]\s]{1,100}+\](?!\() | \{>>[^{}]{1,500}<<\} )
+      | (?P<point> \[\^[^\]\s]{1,100}+\](?!\() | \{>>[^{}]{1,500}<<\} | \{\#[^{}]{0,500}\#\} )
       | (?P<attributes> \{(?::|[ ]*+(?:[\#.][\w-]|[\w-]++=(?!=)))[^{}\n]{0,500}+\} )""",
     re.VERBOSE,
 )
@@ -85,6 +86,7 @@ _PAIR = re.compile(
        | \{{\+\+({_WORDS})\+\+\}} | \{{--({_WORDS})--\}} | \{{==({_WORDS})==\}}""",
     re.VERBOSE,
 )
+_REFERENCE = re.compile(rf"(?<![\w\]!])\[(?!\[)({_WORDS})\](\s?)\[(?!\d+\]|\^)([^\[\]]{{0,200}}+)\](?![(\[])")
 _URL_REST = re.compile(r"://[^\s<>\[\]`\\]*[\w/=#](?<!_)")
 _SCHEME = re.compile(r"(?:https?|ftp)$")
 _LABEL_ENDS = re.compile(r"!?(?:\[[^\[\]]*+){1,8}+\]")
@@ -112,6 +114,7 @@ def make_parser(is_mdx: bool) -> MarkdownIt:
     inline.after("autolink", "jsx", _inline_jsx)
     inline.at("link", _noting_the_end(rules_inline.link))
     inline.at("image", _noting_the_end(rules_inline.image))
+    inline.after("image", "loose_reference", _loose_reference)
     return parser
 
 
@@ -200,9 +203,11 @@ def _tag_line(state: StateBlock, line: int, end: int, silent: bool) -> bool:
     text, (start, _), limit = state.src, _bounds(state, line), state.eMarks[end - 1]
     if not text.startswith(("<", "{"), start):
         return False
-    if not state.md.options["mdx"] and not (
-        _READ_AS_JSX.match(text, start) or _HOLDS_MARKDOWN.match(text, start)
-    ):
+    holds_markdown = _HOLDS_MARKDOWN.match(text, start)
+    if holds_markdown:
+        state.env["markdown in html"] = True
+    ends_markdown = text.startswith("</", start) and "markdown in html" in state.env
+    if not (state.md.options["mdx"] or holds_markdown or ends_markdown or _READ_AS_JSX.match(text, start)):
         return False
     position = start
     while position < limit and text[position] != "\n":
@@ -217,11 +222,13 @@ def _tag_line(state: StateBlock, line: int, end: int, silent: bool) -> bool:
 
 
 def _html_block(state: StateBlock, line: int, end: int, silent: bool) -> bool:
-    """In MDX, other tags are JSX. A line of HTML may also be the term of a definition."""
+    """In MDX, other tags are JSX. A line of HTML may also be the term of a definition, or hold Markdown."""
     start, stop = _bounds(state, line)
     if state.md.options["mdx"] and not _RAW_HTML.match(state.src, start, stop):
         return False
-    return not _DEFINITION.match(state.src, stop) and rules_block.html_block(state, line, end, silent)
+    if _DEFINITION.match(state.src, stop) or _HOLDS_MARKDOWN.match(state.src, start, stop):
+        return False
+    return rules_block.html_block(state, line, end, silent)
 
 
 def _at_any_indentation(state: StateBlock, line: int, end: int, silent: bool) -> bool:
@@ -252,10 +259,25 @@ def _extension(state: StateInline, silent: bool) -> bool:
 
 def _pair(state: StateInline, silent: bool) -> bool:
     found = _PAIR.match(state.src, state.pos, state.posMax) if state.src[state.pos] in "=^~{" else None
-    if not found:
+    return found is not None and _take_pair(state, found, silent)
+
+
+def _loose_reference(state: StateInline, silent: bool) -> bool:
+    """MkDocs finds labels in other files too, and allows a space before one."""
+    found = None if silent else _REFERENCE.match(state.src, state.pos, state.posMax)
+    if not found or (found[2] and normalizeReference(found[3]) not in state.env.get("references", ())):
         return False
+    if not found[3]:  # Its text is its label.
+        node = state.push("extension", "", 0)
+        node.content, node.info, state.pos = found[0], "atom", found.end()
+        return True
+    return _take_pair(state, found, silent)
+
+
+def _take_pair(state: StateInline, found: re.Match[str], silent: bool) -> bool:
+    """The first group that matched is what the pair holds."""
     if not silent:
-        start, stop = found.span(found.lastindex or 0)
+        start, stop = next(span for span in found.regs[1:] if span[0] >= 0)
         opening, limit = state.src[state.pos : start], state.posMax
         node = state.push("pair_open", "", 1)
         node.markup = node.info = opening
