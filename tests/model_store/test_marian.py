@@ -244,10 +244,21 @@ def test_settings_that_would_be_computed_wrongly_are_refused(tmp_path, changes, 
         imported(tmp_path / "m")
 
 
-def test_a_vocabulary_of_another_model_is_refused(tmp_path):
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("vocab.ende.spm", None, "more pieces than"),
+        ("vocab.ende.spm", gzip.compress(b"", mtime=0), "not a SentencePiece model"),
+        ("srcvocab.ende.spm", None, "no target vocabulary"),
+        ("vocab.yml", b"</s>: 0\n<unk>: one", "not a table"),
+        ("vocab.yml", b"</s>: 0\n\xff", "not a table"),
+        ("vocab.yml", b"</s>: 0\n<unk>: 1\na: 9999999999", "more pieces than"),
+    ],
+)
+def test_a_vocabulary_that_is_damaged_or_of_another_model_is_refused(tmp_path, name, content, message):
     write_model(tmp_path / "m")
-    (tmp_path / "m" / "vocab.ende.spm").write_bytes(marian.pieces(size=65))
-    with pytest.raises(DragomanError, match="more pieces than"):
+    (tmp_path / "m" / name).write_bytes(content or marian.pieces(size=65))
+    with pytest.raises(DragomanError, match=message):
         imported(tmp_path / "m")
 
 

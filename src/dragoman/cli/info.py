@@ -24,15 +24,18 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _rows(found: ModelInfo) -> dict[str, str]:
-    return {
+    rows = {
         "folder": f"{found.path} (format version {found.format_version})",
         "origin": f"imported from {found.imported_from}" if found.imported_from else "trained with Dragoman",
+        "licence": found.licence,
         "languages": "\n".join(map(str, found.languages)),
+        "any pair of": textwrap.fill(" ".join(found.any_pair_of), 86, break_on_hyphens=False),
         "parameters": f"{found.parameters:,}",
         "architecture": _settings(found.architecture),
         "search": _settings(found.search),
         "engine": f"{found.kernels} kernels, {found.threads} thread{'s' * (found.threads > 1)}",
     }
+    return {label: value for label, value in rows.items() if value}
 
 
 def _settings(values: dict[str, object]) -> str:

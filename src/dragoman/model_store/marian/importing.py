@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+import yaml
 from sentencepiece import SentencePieceProcessor
 
 from dragoman.architecture import Architecture
@@ -13,12 +14,13 @@ from dragoman.model_store.directions import marian_directions
 from dragoman.model_store.folder import CONFIG, SHORTLIST, write_folder
 from dragoman.model_store.marian.items import damaged, read_items, read_unpacked
 from dragoman.model_store.marian.lexicon import read_shortlist
-from dragoman.model_store.marian.weights import convert, read_yaml
+from dragoman.model_store.marian.weights import convert
 from dragoman.model_store.tensors import write_tensors
 from dragoman.model_store.vocabulary import ImportedVocabulary, import_marian_tables
 
 _WEIGHTS = r"(?!.*\.optimizer\.npz).*\.npz|(?!lex\.|qualityModel\.|pytorch_model).*\.bin"
 _LEXICON = r"lex\..*\.bin"
+_ID_TABLE = r".*vocab.*\.ya?ml"
 _SOURCE_PIECES = r"(.*[._-])?(src|source)(vocab)?([._-].*)?\.spm"
 _TARGET_PIECES = r"(.*[._-])?(trg|tgt|target)(vocab)?([._-].*)?\.spm"
 # Students are distilled for greedy search. Some scripts need far more pieces than English does.
@@ -112,8 +114,8 @@ def _read_vocabulary(folder: Path) -> tuple[ImportedVocabulary, int]:
     else:
         paths = [_only(folder, r".*\.spm", "SentencePiece vocabulary (.spm)")] * 2
     (source_model, source), (target_model, target) = map(_read_pieces, paths)
-    if _files(folder, r".*vocab.*\.ya?ml"):  # As in OPUS-MT, the pieces then have other ids than their own.
-        ids = _read_ids(_only(folder, r".*vocab.*\.ya?ml", "table of ids (vocab.yml)"))
+    if _files(folder, _ID_TABLE):  # As in OPUS-MT, the pieces then have other ids than their own.
+        ids = _read_ids(_only(folder, _ID_TABLE, "table of ids (vocab.yml)"))
         return import_marian_tables(source_model, target_model, ids, ids), ids["</s>"]
     if target.eos_id() < 0 or (source.eos_id(), source.unk_id()) != (target.eos_id(), target.unk_id()):
         raise DragomanError(
@@ -144,10 +146,13 @@ def _read_pieces(path: Path) -> tuple[bytes, SentencePieceProcessor]:
 
 
 def _read_ids(path: Path) -> dict[str, int]:
+    # As a stream of text, so that a piece such as `no` stays one, and a large file builds no large tree.
     text = read_unpacked(path)
     try:
-        ids = {piece: int(token) for piece, token in read_yaml(text).items()}
-    except (DragomanError, ValueError, TypeError) as error:
+        events = yaml.parse(text, yaml.BaseLoader)
+        scalars = (event.value for event in events if isinstance(event, yaml.ScalarEvent))
+        ids = {piece: int(token) for piece, token in zip(scalars, scalars, strict=True)}
+    except (yaml.YAMLError, ValueError, OverflowError) as error:
         raise damaged(path, "it is not a table of pieces and ids") from error
     if not {"</s>", "<unk>"} <= ids.keys() or min(ids.values()) < 0:
         raise damaged(path, "it lacks </s> or <unk>, or has a negative id")

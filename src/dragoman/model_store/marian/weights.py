@@ -74,22 +74,14 @@ def convert(items: Mapping[str, Item]) -> tuple[Architecture, dict[str, Item]]:
     return dataclasses.replace(architecture, vocab_size=architecture.vocab_size + 1), tensors
 
 
-def read_yaml(text: bytes) -> dict[str, Any]:
-    """Every value stays text, so that a piece such as `no` does too, and no tag or merge is acted on."""
-    try:
-        values = yaml.load(text, yaml.BaseLoader)
-    except (yaml.YAMLError, RecursionError, ValueError, OverflowError) as error:
-        raise DragomanError("its YAML is damaged.") from error
-    if not isinstance(values, dict):
-        raise DragomanError("its YAML is not a table.")
-    return values
-
-
 def _read_settings(items: Mapping[str, Item]) -> dict[str, Any]:
     if _SETTINGS not in items or items[_SETTINGS].values.nbytes > _LONGEST_SETTINGS:
         raise DragomanError(f"it has no usable settings ({_SETTINGS}).")
-    stated = read_yaml(items[_SETTINGS].values.tobytes().rstrip(b"\0"))
-    settings = {name: values[0] for name, values in _SUPPORTED.items()} | stated
+    settings = {name: values[0] for name, values in _SUPPORTED.items()}
+    try:  # This loader acts on no tag or merge, and leaves every value as text.
+        settings |= yaml.load(items[_SETTINGS].values.tobytes().rstrip(b"\0"), yaml.BaseLoader)
+    except (yaml.YAMLError, RecursionError, ValueError, TypeError, OverflowError) as error:
+        raise DragomanError(f"its settings ({_SETTINGS}) are damaged.") from error
     recurrent = settings["transformer-decoder-autoreg"] == "rnn"
     for name, values in (_SUPPORTED | ({"dec-cell": ("ssru",)} if recurrent else {})).items():
         if settings.get(name) not in values:

@@ -13,7 +13,7 @@ from dragoman.architecture import STACKS, Architecture
 from dragoman.errors import DragomanError, warn
 from dragoman.model_store.config import Direction, LanguageToken, ModelConfig, Tokens, read_config, read_json
 from dragoman.model_store.directions import marian_directions, prompted_directions
-from dragoman.model_store.folder import CONFIG, WEIGHTS, ModelFolder, write_folder
+from dragoman.model_store.folder import CONFIG, SHORTLIST, WEIGHTS, ModelFolder, write_folder
 from dragoman.model_store.transformers.checkpoint import Checkpoint
 from dragoman.model_store.transformers.families import BART_POSITION_OFFSET, read_architecture, their_name
 from dragoman.model_store.transformers.tokenisers import import_vocabulary
@@ -50,6 +50,8 @@ def _copy_own(checkpoint: Checkpoint, out: Path) -> None:
     out.mkdir()
     for name in (*KINDS[config.vocabulary].FILES, WEIGHTS, CONFIG):
         shutil.copyfile(checkpoint.require(name), out / name)
+    if shortlist := checkpoint.find(SHORTLIST):
+        shutil.copyfile(shortlist, out / SHORTLIST)
 
 
 def _convert(checkpoint: Checkpoint, settings: dict, label: str, out: Path) -> None:
