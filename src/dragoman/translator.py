@@ -1,16 +1,18 @@
 """The public face of the pipeline."""
 
+import itertools
 import os
-from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from typing import Any, TypedDict, Unpack, overload
 
 from dragoman.decoding.engine import EngineOptions
 from dragoman.errors import DragomanError
+from dragoman.languages import OTHER_SCRIPT, language_fit
 from dragoman.pipeline.cache import SentenceCache
 from dragoman.pipeline.checks import warn_of
 from dragoman.pipeline.glossary import Glossary
-from dragoman.pipeline.opening import MemoryFiles, open_memory, open_pipeline
+from dragoman.pipeline.opening import AUTO, MemoryFiles, detect_source, is_auto, open_memory, open_pipeline
 from dragoman.pipeline.options import Options
 from dragoman.pipeline.pipeline import Pipeline
 from dragoman.pipeline.results import Translation
@@ -19,7 +21,9 @@ GlossaryLike = Glossary | Mapping[str, str] | str | os.PathLike[str]
 
 
 class Translator:
-    """Translates with one model, for one language pair.
+    """Translates one language pair: with one model, or with two through English.
+
+    With `source="auto"` each text's language is detected, and the target is English unless it is named.
 
     It is safe across threads, survives a fork, pickles, and uses no CPU while idle.
     """
@@ -36,18 +40,20 @@ class Translator:
         precision: str | None = None,
         exact: bool = False,
     ) -> None:
-        engine = EngineOptions(backend, device, threads, precision, exact)
-        self._pipeline = open_pipeline(model, source, target, engine)
+        self._model, self._target = model, target
+        self._engine = EngineOptions(backend, device, threads, precision, exact)
+        self._pipeline = None if is_auto(source) else open_pipeline(model, source, target, self._engine)
+        self._detected: dict[str, Pipeline] = {}
 
     @property
     def source(self) -> str | None:
-        """The source language's code, if the model states one."""
-        return self._pipeline.source
+        """The source language's code, if the model states one, or "auto"."""
+        return self._pipeline.source if self._pipeline else AUTO
 
     @property
     def target(self) -> str | None:
         """The target language's code, if the model states one."""
-        return self._pipeline.target
+        return self._pipeline.target if self._pipeline else self._target or "en"
 
     @overload
     def translate(self, text: str, **settings: Unpack["_TextSettings"]) -> str: ...  # type: ignore[overload-overlap]
@@ -175,9 +181,8 @@ class Translator:
         """The natural logarithm of each target's probability given its source, end token included."""
         if isinstance(sources, str) or isinstance(targets, str) or len(sources) != len(targets):
             raise DragomanError("score() takes two lists of equal length: sources and their translations.")
-        return list(
-            self._pipeline.engine.run(map(self._pipeline.score, _strings(sources), _strings(targets)))
-        )
+        pipeline = pipeline_of(self)
+        return list(pipeline.engine.run(map(pipeline.score, _strings(sources), _strings(targets))))
 
     def _run(
         self,
@@ -187,10 +192,27 @@ class Translator:
         streaming: bool = False,
         **settings: Any,
     ) -> Generator[Translation, None, None]:
-        pipeline = self._pipeline
-        options = options_for(pipeline, glossary, **settings)
-        cache = SentenceCache(open_memory(memory, pipeline))
-        return pipeline.translate_texts(_strings(texts), options, cache, streaming=streaming)
+        def through(pipeline: Pipeline | None, own: Iterable[str]) -> Generator[Translation, None, None]:
+            if pipeline is None:
+                return (Translation(text, text, ()) for text in own)
+            options = options_for(pipeline, glossary, **settings)
+            cache = SentenceCache(open_memory(memory, pipeline))
+            return pipeline.translate_texts(own, options, cache, streaming=streaming)
+
+        def each_from_its_language() -> Generator[Translation, None, None]:
+            for pipeline, own in itertools.groupby(_strings(texts), self._pipeline_for):
+                yield from through(pipeline, own)
+
+        return through(self._pipeline, _strings(texts)) if self._pipeline else each_from_its_language()
+
+    def _pipeline_for(self, text: str) -> Pipeline | None:
+        """None for a text that has no words, or is in the target language already."""
+        source = detect_source(text, self._model)
+        if source is None or language_fit(self.target or "en", source) > OTHER_SCRIPT:
+            return None
+        if source not in self._detected:
+            self._detected[source] = open_pipeline(self._model, source, self.target, self._engine)
+        return self._detected[source]
 
 
 class _Settings(TypedDict, total=False):
@@ -208,9 +230,12 @@ class _TextSettings(_Settings, total=False):
     sample_seed: int | None
 
 
-def pipeline_of(translator: Translator) -> Pipeline:
+def pipeline_of(translator: Translator, sample: Callable[[], str] | None = None) -> Pipeline:
     """For the public functions that take a `Translator`. Everything below them takes a `Pipeline`."""
-    return translator._pipeline
+    if translator._pipeline:
+        return translator._pipeline
+    detected = translator._pipeline_for(sample()) if sample else None
+    return detected or open_pipeline(translator._model, AUTO, translator.target, translator._engine, sample)
 
 
 def options_for(pipeline: Pipeline, glossary: GlossaryLike | None, **settings: Any) -> Options:

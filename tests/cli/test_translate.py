@@ -131,7 +131,7 @@ def test_a_catalogue_chooses_its_language(flags, model, monkeypatch):
     monkeypatch.setattr(
         options,
         "chosen_pipeline",
-        lambda given: asked.append(given.target_language) or pipeline_of(Translator(model, exact=True)),
+        lambda given, _: asked.append(given.target_language) or pipeline_of(Translator(model, exact=True)),
     )
     Path("a.po").write_text('msgid ""\nmsgstr "Language: de_AT\\n"\n\nmsgid "42"\nmsgstr ""\n')
     assert main(["translate", "-i", "a.po"]) == main(["translate", "-i", "a.po", "--to", "fr"]) == 0

@@ -39,7 +39,9 @@ def run(arguments: argparse.Namespace) -> None:
     _check_options(arguments)
     lines, references = _read(arguments.source, arguments)
     baseline = _read(arguments.baseline, arguments)[0] if arguments.baseline else None
-    pipeline = None if arguments.translated else options.chosen_pipeline(arguments)
+    pipeline = (
+        None if arguments.translated else options.chosen_pipeline(arguments, lambda: "\n".join(lines[:50]))
+    )
     language = arguments.target_language or (pipeline and pipeline.target) or language_of(arguments.reference)
     require_language(language, arguments.compound_split or arguments.lowercase)
     if pipeline:

@@ -2,6 +2,7 @@
 
 import argparse
 import dataclasses
+from collections.abc import Callable
 from pathlib import Path
 
 from dragoman.decoding.engine import BACKENDS, PRECISIONS, EngineOptions
@@ -61,9 +62,9 @@ def engine_options(arguments: argparse.Namespace) -> dict:
     return {name: getattr(arguments, name) for name in ("threads", "backend", "device", "precision", "exact")}
 
 
-def chosen_pipeline(arguments: argparse.Namespace) -> Pipeline:
+def chosen_pipeline(arguments: argparse.Namespace, sample: Callable[[], str] | None = None) -> Pipeline:
     languages = arguments.source_language, arguments.target_language
-    return open_pipeline(arguments.model, *languages, EngineOptions(**engine_options(arguments)))
+    return open_pipeline(arguments.model, *languages, EngineOptions(**engine_options(arguments)), sample)
 
 
 def open_translator(arguments: argparse.Namespace) -> Translator:

@@ -85,7 +85,7 @@ def run(arguments: argparse.Namespace) -> None:
     for path in aids:  # They are read later, since the model's languages choose their columns.
         check_readable(path)
     with reporting(arguments.report, [arguments.input, task.output, *aids]) as report:
-        pipeline = options.chosen_pipeline(arguments)
+        pipeline = options.chosen_pipeline(arguments, task.sample)
         settings = options.with_details(arguments, options.search_options(arguments, pipeline))
         with _progress(task.output) as progress, _ending_gently():
             task.run(Work(pipeline, settings, arguments.memory, progress, report))

@@ -23,11 +23,11 @@ from dragoman.files.atomic import (
 )
 from dragoman.files.encodings import Decoder, unreadable
 from dragoman.files.lines import Layout, read_chunks, read_lines, survey
-from dragoman.languages import known_language
+from dragoman.languages import known_language, language_name
 from dragoman.pipeline.cache import SentenceCache
 from dragoman.pipeline.checks import warn_of
 from dragoman.pipeline.journal import journal_beside
-from dragoman.pipeline.opening import MemoryFiles, open_memory
+from dragoman.pipeline.opening import MemoryFiles, open_memory, other_language
 from dragoman.pipeline.options import Options
 from dragoman.pipeline.pipeline import Pipeline
 from dragoman.translator import GlossaryLike, Translator, options_for, pipeline_of
@@ -85,7 +85,7 @@ def translate_file(
         format, encoding, (columns,) if isinstance(columns, str) else columns, unwrap, redo_fuzzy
     )
     task = prepare(Path(input), Path(output), reading, in_place)
-    pipeline = pipeline_of(translator)
+    pipeline = pipeline_of(translator, task.sample)
     options = options_for(
         pipeline,
         glossary,
@@ -183,7 +183,11 @@ class LinesTask:
         numbers: deque[int] = deque()  # Of the lines that are in work.
 
         def texts() -> Iterator[str]:
+            sample = "" if self.total is None else self.sample()
             for number, line in self._numbered():
+                if number == 1:
+                    for message in wrong_language(sample or line, self.name, work.pipeline):
+                        work.warn(message)
                 numbers.append(number)
                 yield line
 
@@ -230,8 +234,7 @@ class DocumentTask:
         self.document = self.read()
 
     def sample(self) -> str:
-        words = (part for segment in self.document.segments for part in segment if isinstance(part, str))
-        return " ".join(itertools.islice(words, _SAMPLE // 10))[:_SAMPLE]
+        return sample_of(self.document)
 
     def run(self, work: Work) -> None:
         pipeline = work.pipeline
@@ -259,11 +262,25 @@ class DocumentTask:
             work.warn(message)
 
 
+def sample_of(document: "Document") -> str:
+    words = (part for passage in document.passages for part in passage.segment if isinstance(part, str))
+    return " ".join(itertools.islice(words, _SAMPLE // 10))[:_SAMPLE]
+
+
+def wrong_language(sample: str, name: str, pipeline: Pipeline) -> Iterator[str]:
+    if found := other_language(sample, pipeline):
+        yield (
+            f"{name} seems to be {language_name(found)}, but is translated from "
+            f"{language_name(pipeline.source or '')}. Add --from {found}, or --from auto."
+        )
+
+
 def language_warnings(document: "Document", name: str, pipeline: Pipeline) -> Iterator[str]:
-    """Where a file has nothing to translate, or says that it is for other languages."""
+    """Where a file has nothing to translate, or is in or for other languages."""
     if not document.passages:
         yield f"{name} has no text that lacks a translation, so none was added."
         return
+    yield from wrong_language(sample_of(document), name, pipeline)
     for side, stated, used in (
         ("from", document.source, pipeline.source),
         ("into", document.target, pipeline.target),

@@ -67,7 +67,8 @@ class JournalFile:
             self._write()
 
     def close(self) -> None:
-        self._write()
+        if self._database:
+            self._write()
         self._disconnect()
 
     def discard(self) -> None:

@@ -108,8 +108,8 @@ class Pivot(Pipeline):
 
 def needs_one_model(pipeline: Pipeline, what: str) -> DragomanError:
     return DragomanError(
-        f"{what} belongs to one model, and {pipeline.source} to {pipeline.target} takes two, through English. "
-        "Choose a pair that has English on one side, or name a --model."
+        f"{what} belongs to one model, and {pipeline.source} to {pipeline.target} takes two, through "
+        "English. Choose a pair with English on one side, or name a --model."
     )
 
 
