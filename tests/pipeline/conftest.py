@@ -74,6 +74,7 @@ def encoded(monkeypatch):
     def watch(translator):
         backend, sources = pipeline_of(translator).engine.scheduler.backend, []
         encode = backend.encode
+        monkeypatch.setattr(backend, "takes", lambda _: False)
         monkeypatch.setattr(
             backend, "encode", lambda batch, *rest: sources.extend(batch) or encode(batch, *rest)
         )

@@ -59,6 +59,7 @@ def test_a_job_takes_over_a_sentence_from_one_that_was_cancelled(endless, monkey
     )
     backend, both_queued, steps = pipeline.engine.scheduler.backend, threading.Event(), itertools.count()
     step = backend.step
+    monkeypatch.setattr(backend, "takes", lambda _: False)
 
     def cancelling_step(*arguments):
         both_queued.wait(WAIT)

@@ -28,6 +28,9 @@ class Engine:
     def __getattr__(self, name):
         return getattr(self._backend, name)
 
+    def takes(self, request):
+        return False
+
     def encode(self, sources, *rest):
         self.encoded += len(sources)
         return self._backend.encode(sources, *rest)
