@@ -20,6 +20,10 @@ if TYPE_CHECKING:
     from dragoman.model.attention import attention as attention
     from dragoman.model.transformer import Transformer as Transformer
     from dragoman.model_store.exporting import export as export
+    from dragoman.model_store.inventory import ListedModel as ListedModel
+    from dragoman.model_store.inventory import get_models as get_models
+    from dragoman.model_store.inventory import list_models as list_models
+    from dragoman.model_store.inventory import remove_model as remove_model
     from dragoman.parsing.parser import Parser as Parser
     from dragoman.parsing.scoring import score_trees as score_trees
     from dragoman.parsing.treebank import read_treebank as read_treebank
@@ -60,6 +64,10 @@ _EXPORTS = {
     "ShardResult": "projects.bulk",
     "evaluate": "evaluation.report",
     "Evaluation": "evaluation.report",
+    "ListedModel": "model_store.inventory",
+    "get_models": "model_store.inventory",
+    "list_models": "model_store.inventory",
+    "remove_model": "model_store.inventory",
     "export": "model_store.exporting",
     "train": "training.run",
     "TrainingResult": "training.run",

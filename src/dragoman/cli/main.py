@@ -18,6 +18,7 @@ COMMANDS = {
     "train": "Train a model on parallel text.",
     "evaluate": "Translate a file and score it against a reference.",
     "score": "Give the log-probability of given translations.",
+    "models": "List, fetch and remove models.",
     "info": "Describe a model, fetching and converting it if need be.",
     "average": "Average the weights of checkpoints.",
     "serve": "Answer LibreTranslate and DeepL clients, and serve a page.",

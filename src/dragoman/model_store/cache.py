@@ -51,15 +51,19 @@ def open_whole(place: Path) -> ModelFolder | None:
 
 
 def cached_import(
-    place: Path, label: str, write: Callable[[Path], object], supersedes_siblings: bool = False
+    place: Path,
+    label: str,
+    write: Callable[[Path], object],
+    supersedes_siblings: bool = False,
+    is_current: Callable[[ModelFolder], bool] = lambda _: True,
 ) -> ModelFolder:
-    """The import at `place`. If it is absent or damaged, `write` makes it now, at the path it is given."""
-    if folder := open_whole(place):
+    """The import at `place`. If it is absent, damaged or outdated, `write` makes it at a given path."""
+    if (folder := open_whole(place)) and is_current(folder):
         return folder
     try:
         with _workspace(place) as workspace:
-            if folder := open_whole(place):  # Another process held the lock, and did the work.
-                return folder
+            if (folder := open_whole(place)) and is_current(folder):
+                return folder  # Another process held the lock, and did the work.
             write(workspace / "model")
             for old in place.parent.glob("[!.]*") if supersedes_siblings else [place]:
                 shutil.rmtree(old, ignore_errors=True)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from dragoman.errors import DragomanError
+from dragoman.errors import DragomanError, warn
 from dragoman.languages import language_name, normalise_language
 from dragoman.model_store.cache import FIREFOX, cached_import, imports_folder, open_whole, place_of
 from dragoman.model_store.cache import cache_folder as cache_folder
@@ -38,7 +38,7 @@ _MODEL_FILES = (
     ".gz",
     "merges.txt",
 )
-_IMPORTER_VERSION = 2  # Raised whenever an importer would write something else for the same folder.
+_IMPORTER_MARK = "importer-2"  # Raised whenever an importer would write something else for the same input.
 
 
 def default_model(source: str | None, target: str | None) -> str:
@@ -64,7 +64,7 @@ def locate(name_or_path: str | os.PathLike[str]) -> ModelFolder:
     if isinstance(name_or_path, str) and name.startswith(FIREFOX):
         return locate_firefox(name)
     if isinstance(name_or_path, str) and _HUB_NAME.fullmatch(name):
-        return open_whole(place_of(name)) or _import_from_hub(name)
+        return _locate_hub_model(name)
     raise DragomanError(
         f"Unknown model '{name}': there is no such folder. Give a model's folder, "
         f"a hub name such as {T5_SMALL}, or a name such as {FIREFOX}en-pt."
@@ -94,17 +94,38 @@ def locate_firefox(name: str, index: Callable[[], Mapping[str, "Entry"]] | None 
     return cached_import(place_of(offer.name), offer.name, lambda out: registry.fetch_entry(entry, out))
 
 
+def _locate_hub_model(name: str) -> ModelFolder:
+    folder = open_whole(place_of(name))
+    if folder and _is_current(folder):
+        return folder
+    try:
+        return _import_from_hub(name)
+    except DragomanError as error:
+        if folder is None:
+            raise
+        warn(f"{name} is used as an earlier release converted it, which may translate worse. {error}")
+        return folder
+
+
+def _is_current(folder: ModelFolder) -> bool:
+    """Of the first importer's results, only those for Marian models differ from today's."""
+    return folder.config.vocabulary != "marian" or (folder.path / _IMPORTER_MARK).exists()
+
+
 def _import_from_hub(name: str) -> ModelFolder:
     from dragoman.model_store.transformers.hub import hub_checkpoint  # It would double the start-up.
 
     checkpoint = hub_checkpoint(*name.split("@"))
-    return cached_import(place_of(name), name, lambda out: _import_checkpoint(checkpoint, name, out))
+    return cached_import(
+        place_of(name), name, lambda out: _import_checkpoint(checkpoint, name, out), is_current=_is_current
+    )
 
 
 def _import_checkpoint(checkpoint: Checkpoint, label: str, out: Path) -> None:
     from dragoman.model_store.transformers.importing import import_model
 
     import_model(checkpoint, label, out)
+    (out / _IMPORTER_MARK).touch()
 
 
 def _locate_folder(path: Path) -> ModelFolder:
@@ -132,7 +153,7 @@ def _import_folder(path: Path, write: Callable[[str, Path], None]) -> ModelFolde
     real = path.resolve()
     files = sorted(file for file in real.iterdir() if file.name.endswith(_MODEL_FILES) and file.is_file())
     stamps = [(file.name, (it := file.stat()).st_size, it.st_mtime_ns, it.st_ctime_ns) for file in files]
-    place = imports_folder() / "+folders" / _digest(real) / _digest((_IMPORTER_VERSION, stamps))
+    place = imports_folder() / "+folders" / _digest(real) / _digest((_IMPORTER_MARK, stamps))
     return cached_import(place, real.name, lambda out: write(real.name, out), supersedes_siblings=True)
 
 

@@ -28,6 +28,7 @@ _FILE_NAMES = {
     "vocab": "vocab.spm",
     "srcVocab": "srcvocab.spm",
     "trgVocab": "trgvocab.spm",
+    "lexicalShortlist": "lex.s2t.bin",
 }
 _PATH = re.compile(r"(?:\w[\w.+=@ -]{0,200}/){0,12}\w[\w.+=@ -]{0,200}")
 
@@ -141,7 +142,9 @@ def _entry(offer: Offer, values: Any, base: str | Path) -> Entry | None:
     try:
         listed = values["files"]
         vocabularies = ["srcVocab", "trgVocab"] if listed.get("srcVocab") else ["vocab"]
-        files = {_FILE_NAMES[key]: _under(base, listed[key]["path"]) for key in ("model", *vocabularies)}
+        shortlist = ["lexicalShortlist"] if listed.get("lexicalShortlist") else []
+        keys = ("model", *vocabularies, *shortlist)
+        files = {_FILE_NAMES[key]: _under(base, listed[key]["path"]) for key in keys}
         checksum = bytes.fromhex(listed["model"]["uncompressedHash"]).hex()
     except (KeyError, TypeError, AttributeError, ValueError):
         return None

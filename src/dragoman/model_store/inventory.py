@@ -1,0 +1,81 @@
+"""Lists, fetches and removes the models that are known by a name."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from dragoman.errors import DragomanError, warn
+from dragoman.languages import split_pair
+from dragoman.model_store.cache import FIREFOX, cached_names, place_of, remove_import
+from dragoman.model_store.choosing import fetch_best_models
+from dragoman.model_store.folder import ModelFolder
+from dragoman.model_store.locate import locate
+from dragoman.model_store.opus import opus_offers
+from dragoman.model_store.sources import T5_OFFERS, FetchError, firefox_offer, licence_of
+
+
+@dataclass(frozen=True)
+class ListedModel:
+    name: str
+    """What `--model` takes."""
+    pairs: list[str]
+    """Such as `en-pt`. `any` stands for a language that the model does not state, or any of its many."""
+    bytes: int | None
+    """On disk. For a model that is yet to be fetched, the size of its weights where that is known."""
+    licence: str | None
+    path: Path | None
+
+
+def list_models(*, available: bool = False) -> list[ListedModel]:
+    """The models on disk. With `available`, the default models that can be fetched, the best source first."""
+    if available:
+        return _available()
+    found = []
+    for name in cached_names():
+        try:
+            found.append(_describe(name, ModelFolder.open(place_of(name))))
+        except DragomanError as error:
+            warn(f"{name} is damaged, and will be fetched again when it is needed: {error}")
+    return found
+
+
+def get_models(pair_or_name: str) -> list[ListedModel]:
+    """Fetch a model by its name, or the best for a pair such as `pt-de`: one, or two through English."""
+    pair = split_pair(pair_or_name)
+    folders = [folder for folder, _ in fetch_best_models(*pair)] if pair else [locate(pair_or_name)]
+    return [_describe(folder.config.imported_from or pair_or_name, folder) for folder in folders]
+
+
+def remove_model(name: str) -> None:
+    """Delete a model that `list_models` gives. Nothing outside the cache is ever deleted."""
+    offer = firefox_offer(name) if name.startswith(FIREFOX) else None
+    name, names = offer.name if offer else name, cached_names()
+    if name not in names:
+        raise DragomanError(f"No model named '{name}' is in the cache. It has: {', '.join(names) or 'none'}.")
+    remove_import(place_of(name))
+
+
+def _describe(name: str, folder: ModelFolder) -> ListedModel:
+    config = folder.config
+    directions = [each for each in config.directions if each.target] or config.directions
+    pairs = [f"{each.source or 'any'}-{each.target or 'any'}" for each in directions]
+    size = sum(file.stat().st_size for file in folder.path.rglob("[!.]*") if file.is_file())
+    pairs = ["any-any"] if config.language_tokens else list(dict.fromkeys(pairs))
+    return ListedModel(name, pairs, size, config.licence or licence_of(name), folder.path)
+
+
+def _available() -> list[ListedModel]:
+    from dragoman.model_store.registry import read_index
+
+    try:
+        index = read_index()
+    except FetchError as error:
+        warn(f"Firefox's models are left out: {error.reason}.")
+        index = {}
+    pairs: dict[str, list[str]] = {}
+    for offer in (*sorted(entry.offer for entry in index.values()), *sorted(opus_offers()), *T5_OFFERS):
+        pairs.setdefault(offer.name, []).append(f"{offer.source}-{offer.target}")
+    sizes = {name: entry.size for name, entry in index.items()}
+    places = {name: place_of(name) for name in cached_names()}
+    return [
+        ListedModel(name, pairs[name], sizes.get(name), licence_of(name), places.get(name)) for name in pairs
+    ]

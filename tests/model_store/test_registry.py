@@ -1,0 +1,194 @@
+"""Choosing and fetching, against the registry's copy as a folder and on a server that the test starts."""
+
+import gzip
+import http.server
+import json
+import subprocess
+import sys
+import threading
+
+import pytest
+from support import checkpoints
+from support.resources import registry_copy
+
+from dragoman import DragomanError, DragomanWarning, get_models, list_models, remove_model
+from dragoman.cli.main import main
+from dragoman.model_store import download, registry
+from dragoman.model_store.cache import place_of
+from dragoman.model_store.choosing import choose_models, default_routes
+from dragoman.model_store.locate import locate
+from dragoman.model_store.sources import T5_SMALL, FetchError
+from dragoman.model_store.transformers import hub
+from dragoman.model_store.transformers.checkpoint import Checkpoint
+
+
+class Registry(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        server, is_index = self.server, self.path == "/db/models.json"
+        server.requests.append(self.path)
+        body = (
+            json.dumps(server.index).encode() if is_index else (registry_copy() / self.path[1:]).read_bytes()
+        )
+        fault = server.index_fault if is_index else server.file_fault
+        if fault == "stall":
+            server.released.wait()
+            return
+        body = {"unpacked": gzip.decompress, "page": lambda _: b"<html>"}.get(fault, bytes)(body)
+        self.send_response(404 if fault == "404" else 200)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body[: {"cut": len(body) // 2, "404": 0}.get(fault)])
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture(autouse=True)
+def on_hub(monkeypatch, cache):
+    """The folders that stand for the hub's models, by name."""
+    folders = {}
+
+    def checkpoint(name, revision=None):
+        if name not in folders:
+            raise FetchError(f"Unknown model '{name}'.", "the hub refused it")
+        return Checkpoint.in_folder(folders[name])
+
+    monkeypatch.setattr(hub, "hub_checkpoint", checkpoint)
+    return folders
+
+
+@pytest.fixture
+def server(monkeypatch):
+    index = json.loads((registry_copy() / "db/models.json").read_text())
+    server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Registry)
+    server.index, server.entry = index, index["models"]["en-pt"][0]
+    server.requests, server.released = [], threading.Event()
+    server.index_fault = server.file_fault = None
+    threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    monkeypatch.setenv("DRAGOMAN_REGISTRY", f"http://127.0.0.1:{server.server_port}")
+    monkeypatch.setenv("no_proxy", "*")
+    yield server
+    server.released.set()
+    server.shutdown()
+    server.server_close()
+
+
+def chosen(source, target):
+    return [folder.config.imported_from for folder, _ in choose_models(source, target)]
+
+
+@pytest.mark.parametrize("form", ["gzipped", "unpacked"])
+def test_a_first_use_fetches_and_the_next_asks_nothing(server, form, capsys):
+    server.file_fault = form
+    assert chosen("en", "pt-BR") == ["firefox:en-pt"]
+    assert capsys.readouterr().err == "Fetching firefox:en-pt (17 MB, licence MPL-2.0).\n"
+    server.requests.clear()
+    assert chosen(None, "por") == ["firefox:en-pt"]
+    assert not server.requests
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [("cut", "broke off"), ("404", "HTTP 404"), ("stall", "seconds"), ("page", "checksum")],
+)
+def test_a_failed_download_is_explained_and_leaves_nothing(server, cache, monkeypatch, fault, cause):
+    monkeypatch.setattr(download, "PATIENCE", 1.0 if fault == "stall" else 30.0)
+    server.file_fault = fault
+    with pytest.raises(DragomanError, match=cause):
+        locate("firefox:en-pt")
+    assert not [path for path in cache.rglob("*") if path.is_file() and path.suffix != ".lock"]
+
+
+@pytest.mark.parametrize("fault", ["404", "stall", "page", "cut", "shape", "checksum"])
+def test_the_next_source_is_used_with_a_warning(server, on_hub, tmp_path, monkeypatch, fault):
+    monkeypatch.setattr(download, "PATIENCE", 1.0)
+    on_hub["Helsinki-NLP/opus-mt-fi-sv"] = checkpoints.marian(tmp_path / "opus")
+    server.entry["files"]["model"]["uncompressedHash"] = "0" * 64
+    server.index_fault, server.index["models"] = fault, [] if fault == "shape" else {"fi-sv": [server.entry]}
+    with pytest.warns(DragomanWarning, match="Firefox's model.* Using Helsinki-NLP/opus-mt-fi-sv instead"):
+        assert chosen("fi", "sv") == ["Helsinki-NLP/opus-mt-fi-sv"]
+
+
+def test_two_processes_download_once(server):
+    command = [sys.executable, "-m", "dragoman", "models", "get", "en-pt"]
+    racing = [subprocess.Popen(command) for _ in range(2)]
+    assert [each.wait(300) for each in racing] == [0, 0]
+    assert sum("intgemm" in path for path in server.requests) == 1
+
+
+@pytest.mark.parametrize(
+    "path", ["../x", "a/../../x", "/x", "//x", "file:///x", "a\\..\\x", "%2e%2e/x", "", 7]
+)
+def test_an_entry_whose_path_leads_elsewhere_is_left_out(server, path):
+    server.entry["files"]["vocab"]["path"] = path
+    server.index["models"]["../en-de"] = server.index["models"]["pt-en"]
+    assert list(registry.read_index()) == ["firefox:pt-en"]
+
+
+def test_a_base_address_cannot_lead_to_local_files(server):
+    server.index["baseUrl"] = registry_copy().as_uri()
+    files = registry.read_index()["firefox:en-pt"].files.values()
+    assert all(file.startswith(f"http://127.0.0.1:{server.server_port}/models/") for file in files)
+
+
+def test_a_file_cannot_unpack_past_the_limit(tmp_path):
+    (tmp_path / "bomb").write_bytes(gzip.compress(bytes(1 << 20)))
+    with (tmp_path / "out").open("wb") as out, pytest.raises(DragomanError, match="more than 100,000"):
+        download.download(tmp_path / "bomb", out, 100_000)
+
+
+def test_released_models_come_before_nightly_ones(server):
+    statuses = [None, "Nightly", "Release Desktop", "Release Android"]
+    server.index["models"]["en-pt"] = [server.entry | {"releaseStatus": each} for each in statuses]
+    assert registry.read_index()["firefox:en-pt"].status == "Release Desktop"
+
+
+def test_halves_come_from_different_sources_and_stay_chosen(server, on_hub, tmp_path):
+    on_hub[T5_SMALL] = checkpoints.t5(tmp_path / "t5")
+    with pytest.warns(DragomanWarning, match="OPUS-MT's model for English to German"):
+        assert chosen("pt", "de") == ["firefox:pt-en", T5_SMALL]
+    server.index["models"]["en-de"] = [server.entry]
+    assert chosen("pt", "de") == ["firefox:pt-en", T5_SMALL]
+    assert default_routes()["pt", "de"] == choose_models("pt", "de")
+    get_models("en-de")
+    assert chosen("pt", "de") == ["firefox:pt-en", "firefox:en-de"]
+
+
+@pytest.mark.parametrize(("target", "words"), [("tlh", "English to Klingon"), ("pl", "English to Polish")])
+def test_a_failure_speaks_of_the_pair(target, words):
+    with pytest.raises(DragomanError, match=f"{words}.* On disk: nothing") as error:
+        choose_models("en", target)
+    assert "opus-mt" not in str(error.value)
+
+
+@pytest.mark.parametrize("pair", [(None, "en"), ("de", "ger"), (None, "../x"), (None, "klingon"), (None, "")])
+def test_what_is_no_pair_is_refused(pair):
+    with pytest.raises(DragomanError, match=r"both|language"):
+        choose_models(*pair)
+
+
+def test_an_old_opus_import_is_renewed_if_it_can_be(on_hub, tmp_path):
+    name = "Helsinki-NLP/opus-mt-fi-sv"
+    on_hub[name] = source = checkpoints.marian(tmp_path / "opus")
+    (mark := locate(name).path / "importer-2").unlink()
+    on_hub.clear()
+    with pytest.warns(DragomanWarning, match="earlier release"):
+        assert chosen("fi", "sv") == [name]
+    on_hub[name] = source
+    locate(name)
+    assert mark.exists()
+
+
+def test_the_command_gets_lists_and_removes(monkeypatch, capsys, tmp_path):
+    monkeypatch.setenv("DRAGOMAN_REGISTRY", str(registry_copy()))
+    assert main(["models", "--available"]) == main(["models", "get", "pt-en"]) == 0
+    assert {"en-pt", "en-ja", "en-ro"} <= set(capsys.readouterr().out.split())
+    main(["models", "--json"])
+    (listed,) = json.loads(capsys.readouterr().out)
+    assert listed.pop("bytes") > 17e6
+    name = "firefox:pt-en"
+    assert listed == {"name": name, "pairs": ["pt-en"], "licence": "MPL-2.0", "path": str(place_of(name))}
+    with pytest.raises(DragomanError, match=f"It has: {name}"):
+        remove_model(str(tmp_path))
+    assert main(["models", "remove", name]) == 0
+    assert list_models() == []
