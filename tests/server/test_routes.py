@@ -241,3 +241,15 @@ def test_metrics(toy_pairs):
         server.get("/v2/usage")
         assert server.metric("dragoman_requests_total", route="/v2/usage") == 1
         assert "private" not in server.get("/metrics").text
+
+
+def test_each_served_target_has_its_own_language_tag(tmp_path):
+    tags = {None: "", "fr": ">>fr<<", "es": ">>es<<", "zh": ">>cmn<<", "zh-Hant": ">>cmn_Hant<<"}
+    model = babbler(tmp_path, directions=tuple(Direction("en", *each) for each in tags.items()))
+    narrowed = pairs_of(model, targets=["fr", "es"])
+    assert [each.framing.direction.prompt for each in narrowed.pipelines.values()] == [">>fr<<", ">>es<<"]
+    with running(pairs_of(model)) as server:
+        assert server.translate("the sun", source="en", target="ja").status_code == 400
+        assert server.translate("the sun", source="en-GB", target="zt").status_code == 200
+    found = [pairs_of(model).find("en", target)[1] for target in ("zh-TW", "zh-Hant", "zh-CN", "fr-CA")]
+    assert found == ["zh-Hant", "zh-Hant", "zh", "fr"]
