@@ -78,7 +78,7 @@ def test_formatting_language_and_direction():
         ("bold", "האור")
     ]
     paragraph, letters = after.getElementsByType(style.DefaultStyle)[0].childNodes
-    assert paragraph.getAttribute("writingmode") == "rl-tb"
+    assert (paragraph.getAttribute("writingmode"), paragraph.getAttribute("textalign")) == ("rl-tb", "end")
     assert (letters.getAttribute("languagecomplex"), letters.getAttribute("country")) == ("he", "IL")
 
 

@@ -6,6 +6,10 @@ import pytest
 from hypothesis import given, strategies
 from pptx.chart.data import CategoryChartData
 from pptx.enum.chart import XL_CHART_TYPE
+from pptx.opc.constants import RELATIONSHIP_TYPE
+from pptx.opc.package import Part
+from pptx.opc.packuri import PackURI
+from pptx.oxml.ns import nsdecls
 from support.segments import Hostile, by_hand, hostile_texts, sketches, translated_bytes, visible
 
 from dragoman.documents.formats import parse
@@ -105,3 +109,15 @@ def test_any_output_stays_text(texts, random):
     model = Hostile(texts, random)
     after = translated_bytes(with_runs(("One ", {}), ("two", {"i": "1"})), "a.pptx", model, "de")
     assert visible(paragraph_of(after).text) == model.words()[0]
+
+
+def test_a_diagram_and_a_description_are_translated():
+    presentation = pptx.Presentation(io.BytesIO(with_runs()))
+    slide = presentation.slides[0]
+    slide.shapes[0]._element.nvSpPr.cNvPr.set("descr", 'A "red" car')
+    data = f"<d {nsdecls('a')}><a:p><a:r><a:t>Plan</a:t></a:r></a:p></d>"
+    part = Part(PackURI("/ppt/diagrams/data1.xml"), "application/xml", slide.part.package, data.encode())
+    slide.part.relate_to(part, RELATIONSHIP_TYPE.DIAGRAM_DATA)
+    slide = pptx.Presentation(io.BytesIO(translated_bytes(saved(presentation), "a.pptx"))).slides[0]
+    assert slide.shapes[0]._element.nvSpPr.cNvPr.get("descr") == 'A "RED" CAR'
+    assert b">PLAN<" in slide.part.part_related_by(RELATIONSHIP_TYPE.DIAGRAM_DATA).blob

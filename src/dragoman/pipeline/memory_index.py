@@ -24,7 +24,7 @@ SMALLEST_CACHED = 1 << 18
 
 _FORMAT = 1
 _MOST_CANDIDATES = 30
-_MOST_PER_WORD = 200
+_COMMON = 500  # A word in this many units.
 _MOST_WORDS = 24
 _TABLES = """
 PRAGMA journal_mode = OFF;
@@ -63,11 +63,18 @@ class MemoryIndex:
 
     def sharing_words(self, words: Sequence[str]) -> list[tuple[str, str]]:
         """The units that have most of these words, counting rare ones more."""
-        votes: Counter[int] = Counter()
         longest = sorted(dict.fromkeys(filter(str.isalnum, words)), key=len, reverse=True)[:_MOST_WORDS]
-        for word in longest:
-            rows = self._rows("SELECT rowid FROM words WHERE words MATCH ? LIMIT ?", word, _MOST_PER_WORD)
-            votes.update({row: _MOST_PER_WORD // len(rows) for (row,) in rows})
+        holders = "SELECT rowid FROM words WHERE words MATCH ? LIMIT ?"
+        counts = {
+            word: self._rows(f"SELECT count(*) FROM ({holders})", word, _COMMON)[0][0] for word in longest
+        }
+        rare = [word for word, count in counts.items() if 0 < count < _COMMON]
+        common = [word for word, count in counts.items() if count == _COMMON]
+        votes: Counter[int] = Counter()
+        # A common word tells little alone, but a few of them together do.
+        for phrase in [*rare, *(" ".join(common[start : start + 3]) for start in (0, 3) if common[start:])]:
+            rows = self._rows(holders, phrase, _COMMON)
+            votes.update({row: _COMMON // len(rows) for (row,) in rows})
         query = "SELECT source, translation FROM units WHERE rowid = ?"
         return [self._rows(query, row)[0] for row, _ in votes.most_common(_MOST_CANDIDATES)]
 

@@ -14,6 +14,7 @@ from dragoman.documents.xml_tree import Node
 
 _COLUMN_NAME = re.compile(r"\[@?((?:'.|[^\[\]])*+)\]")
 _CRITERION = re.compile(r"<>|[<>]?=|[<>]|")
+_VARYING = re.compile(r'"[^"]*+"|\d++')
 _COMPARING_RULES = ("list", "cellIs", "duplicateValues", "uniqueValues")
 _MOST_PATTERNS = 1000
 _DEEPEST_NAMES = 50
@@ -31,7 +32,7 @@ class Table:
 
 @dataclass(eq=False)
 class _Group:
-    """The formulas of one column that differ only in their numbers, as those that were filled down do."""
+    """The formulas of one column that differ only in rows and constants, as filled-down ones do."""
 
     home: Area | None = None
     areas: dict[tuple[str, int, int, int, Use], Area] = field(default_factory=dict)
@@ -64,7 +65,7 @@ class Dependents:
         """Returns whether its result may hold another cell's text."""
         spread = (home.right - home.left, home.bottom - home.top) if is_shared else (0, 0)
         reads = self._analysed(formula, home.sheet, spread)
-        group = self._groups[home.sheet, home.left, re.sub(r"\d+", "", formula)]
+        group = self._groups[home.sheet, home.left, _VARYING.sub("", formula)]
         if group.home is None:
             self._homes[home.sheet].append(group)
         group.home = _hull(group.home or home, home)

@@ -18,7 +18,7 @@ from dragoman.documents.office.package import (
 )
 from dragoman.documents.office.proofing import Marked, Proofing, applies_to
 from dragoman.documents.office.runs import Item, Runs, Style
-from dragoman.documents.xml_tree import Node, Replacement, XmlFile, escape
+from dragoman.documents.xml_tree import Node, Replacement, XmlFile, escape, with_attributes
 from dragoman.languages import is_right_to_left, known_language, language_tag
 
 _TEXT = "urn:oasis:names:tc:opendocument:xmlns:text:1.0"
@@ -30,6 +30,7 @@ _CONTAINERS = {"a", "meta"}
 _KINDS: dict[str, Kind] = {"tab": "cut", "line-break": "break", "note": "point", "annotation": "point"}
 _CODE_STYLES = {"Preformatted_20_Text", "Source_20_Text", "Teletype"}
 _UNSEEN = re.compile(r"rsid|language|country|rfc-|^script|-asian$|-complex$")
+_MIRRORED = {"left": "right", "right": "left", "start": "end", "end": "start"}
 _SPACES = re.compile("[ \t\r\n]+")
 
 
@@ -166,7 +167,7 @@ def _labelled(package: Package, proofing: Proofing, text: str, target: str) -> s
     """Language and direction are properties of styles, so only the styles change."""
     file = package.reparsed(text)
     groups = [node for node in file.root.elements() if node.name.endswith("styles")]
-    changes = []
+    changes = [retagged(file, file.root, {"xmlns:fo": _FO})]
     for style in (
         node for group in groups for node in find_all(group, "style", "default-style", "page-layout")
     ):
@@ -175,25 +176,31 @@ def _labelled(package: Package, proofing: Proofing, text: str, target: str) -> s
 
 
 def _style_changes(file: XmlFile, style: Node, proofing: Proofing, target: str) -> Iterator[Replacement]:
-    prefix, mode = file.prefix(style), "rl-tb" if is_right_to_left(target) else "lr-tb"
+    prefix, turns = file.prefix(style), proofing.turns(target)
     is_default = style.name == "default-style" and attribute(style, "family") == "paragraph"
-    if is_default and proofing.turns(target) and not style.first("paragraph-properties"):
-        yield inserted(file, style, f'<{prefix}paragraph-properties {prefix}writing-mode="{mode}"/>')
+    mode = {f"{prefix}writing-mode": "rl-tb" if is_right_to_left(target) else "lr-tb"}
+    # LibreOffice takes "start" for the left, whatever the direction.
+    default = mode | {"fo:text-align": "end" if is_right_to_left(target) else "start"}
+    if is_default and turns and not style.first("paragraph-properties"):
+        tag = with_attributes(f"<{prefix}paragraph-properties>", default)
+        yield inserted(file, style, tag[:-1] + "/>")
     for node in style.elements():
-        attributes, stated = {}, attribute(node, "language")
-        is_own = (stated or is_default) and stated not in ("zxx", "none") and not proofing.is_foreign(stated)
-        if node.name == "text-properties" and is_own and _declares_fo(file):
-            attributes = _language_attributes(prefix, target)
-        elif proofing.turns(target):
-            has_mode = attribute(node, "writing-mode").startswith(("lr", "rl"))
-            if has_mode or node.name == "page-layout-properties" or (is_default and "paragraph" in node.name):
-                attributes[f"{prefix}writing-mode"] = mode
+        attributes = {}
+        if node.name == "text-properties":
+            stated = attribute(node, "language")
+            if (stated or is_default) and stated not in ("zxx", "none") and not proofing.is_foreign(stated):
+                attributes = _language_attributes(prefix, target)
+        elif turns:
+            if node.name == "page-layout-properties" or attribute(node, "writing-mode").startswith(
+                ("lr", "rl")
+            ):
+                attributes |= mode
+            if node.name == "paragraph-properties":
+                side = _MIRRORED.get(attribute(node, "text-align"))
+                attributes |= default if is_default else {}
+                attributes |= {"fo:text-align": side} if side else {}
         if attributes:
             yield retagged(file, node, attributes)
-
-
-def _declares_fo(file: XmlFile) -> bool:
-    return f'xmlns:fo="{_FO}"' in file.start_tag(file.root)
 
 
 def _language_attributes(prefix: str, target: str) -> dict[str, str]:

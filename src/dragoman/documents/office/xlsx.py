@@ -84,6 +84,15 @@ class _TableFile(NamedTuple):
     def header(self) -> list[tuple[Node, _Cell]]:
         return list(self.cells(self.table.area.top)) if self.table.has_header else []
 
+    def labels(self, new: "dict[_Cell, _Wording]") -> list[Replacement]:
+        """A table repeats the text of its first and last row, and Excel calls it damaged if they differ."""
+        values: dict[Node, dict[str, str]] = defaultdict(dict)
+        for name, cells in (("name", self.header()), ("totalsRowLabel", self.cells(self.table.area.bottom))):
+            for node, cell in cells:
+                if cell in new and name in node.attributes:
+                    values[node][name] = cell_text.encoded(new[cell].text).replace("\n", "_x000a_")
+        return [retagged(self.file, node, attributes) for node, attributes in values.items()]
+
 
 class _Wording(NamedTuple):
     xml: str
@@ -92,12 +101,12 @@ class _Wording(NamedTuple):
 
 def read(source: Source) -> Document:
     package = Package(source, "xlsx", "Excel")
-    _Workbook(package)
+    _Workbook(package).add_text()
     return package.document()
 
 
 class _Workbook:
-    """Adds its passages, and the way to write them, to the package."""
+    """Its cells, and all that depends on them."""
 
     def __init__(self, package: Package) -> None:
         self._package = package
@@ -113,8 +122,11 @@ class _Workbook:
         self._dependents = self._read_dependents()
         self._compared: list[_Cell] = []
         self._proofing = Proofing(package.source, (("", cell.text) for cell in self._cells()))
+
+    def add_text(self) -> None:
+        """Gives the package the passages, and the way to write them."""
         self._choose_cells()
-        package.add(passages_in(cell.part for cell in self._cells() if cell.part), self._write)
+        self._package.add(passages_in(cell.part for cell in self._cells() if cell.part), self._write)
         for sheet in self._sheets:
             self._add_notes(sheet)
             self._add_drawings(sheet)
@@ -264,21 +276,16 @@ class _Workbook:
         changes: dict[str, list[Replacement]] = defaultdict(list)
         self._write_cells(new, changes)
         self._write_results(new, changes)
-        for each in self._tables:
-            rows = {"name": each.header(), "totalsRowLabel": list(each.cells(each.table.area.bottom))}
-            values: dict[Node, dict[str, str]] = defaultdict(dict)
-            for name, cells in rows.items():
-                for node, cell in cells:
-                    if cell in new and name in node.attributes:
-                        values[node][name] = cell_text.encoded(new[cell].text).replace("\n", "_x000a_")
-            changes[each.member] += [retagged(each.file, node, named) for node, named in values.items()]
-        files = {each.member: each.file for each in [*self._sheets, *self._tables]} | {self._name: self._file}
-        files |= {self._shared_name: self._shared} if self._shared else {}
-        for sheet in self._sheets if target and self._proofing.turns(target) else []:
-            direction = {"rightToLeft": str(int(is_right_to_left(target or "")))}
-            changes[sheet.member] += [
-                retagged(sheet.file, n, direction) for n in find_all(sheet.file.root, "sheetView")
-            ]
+        files = {self._name: self._file} | ({self._shared_name: self._shared} if self._shared else {})
+        for table in self._tables:
+            files[table.member] = table.file
+            changes[table.member] += table.labels(new)
+        for sheet in self._sheets:
+            files[sheet.member] = sheet.file
+            if target and self._proofing.turns(target):
+                direction = {"rightToLeft": str(int(is_right_to_left(target)))}
+                views = find_all(sheet.file.root, "sheetView")
+                changes[sheet.member] += [retagged(sheet.file, view, direction) for view in views]
         return {
             name: files[name].encode(edited(files[name], edits)) for name, edits in changes.items() if edits
         }
