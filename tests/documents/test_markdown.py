@@ -100,6 +100,20 @@ INLINE = [
 sentences = strategies.lists(strategies.sampled_from(INLINE), max_size=4).map(
     lambda row: " ".join(["An", *row])
 )
+SITE_SYNTAX = [
+    "!!! a",
+    ' "word"',
+    "    ",
+    ":::tip ",
+    ": ",
+    "[^a]: ",
+    "<Ab c={1}>",
+    "{",
+    "}",
+    "==",
+    "^",
+    "<sup>",
+]
 BLOCKS = [
     "{} {}",
     "{}\n{}",
@@ -125,7 +139,9 @@ def test_any_output_stays_text_in_the_same_structure(block, first, second, texts
 @settings(max_examples=150)
 @given(
     strategies.lists(
-        strategies.sampled_from([*INLINE, *"*_[]()<>`\\|#-~!&$\t\r \n", "\n\n", "> ", "- ", "<div>"])
+        strategies.sampled_from(
+            [*INLINE, *"*_[]()<>`\\|#-~!&$\t\r \n", "\n\n", "> ", "- ", "<div>", *SITE_SYNTAX]
+        )
     )
 )
 def test_any_text_is_read_and_loses_no_words(tokens):

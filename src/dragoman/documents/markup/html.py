@@ -75,18 +75,22 @@ def read(source: Source) -> Document:
     if undeclared and not text.isascii() and not _is_utf8(source.data):
         layout = dataclasses.replace(layout, has_bom=True)  # Nothing else would say that it is now UTF-8.
     is_xml = source.name.lower().rstrip(")").endswith(".xhtml") or bool(_XHTML.search(text, 0, _HEAD))
-    scanner = Scanner(language=source.source, is_xml=is_xml)
-    block = Block(scanner.scan(text, 1), scanner.write, 1)
-    if not block.passages and scanner.first_foreign and not source.source:  # All of it is in that language.
-        scanner = Scanner(language=scanner.first_foreign, is_xml=is_xml)
-        block = Block(scanner.scan(text, 1), scanner.write, 1)
+    block = _scanned(text, (), source.source, is_xml)
     return _document(block, layout, only_ascii=undeclared and text.isascii())
 
 
 def read_markup(markup: str, ignored: Collection[str] = (), language: str | None = None) -> Document:
     """A page or a fragment that is already text, in `language`. The `ignored` elements are not translated."""
-    scanner = Scanner(ignored, language, is_xml=bool(_XHTML.search(markup, 0, _HEAD)))
-    return _document(Block(scanner.scan(markup, 1), scanner.write, 1), Layout())
+    is_xml = bool(_XHTML.search(markup, 0, _HEAD))
+    return _document(_scanned(markup, ignored, language, is_xml), Layout())
+
+
+def _scanned(text: str, ignored: Collection[str], language: str | None, is_xml: bool) -> Block:
+    scanner = Scanner(ignored, language, is_xml)
+    block = Block(scanner.scan(text, 1), scanner.write, 1)
+    if scanner.first_foreign and not block.passages and not language:  # All of it is in that language.
+        return _scanned(text, ignored, scanner.first_foreign, is_xml)
+    return block
 
 
 def _document(block: Block, layout: Layout, only_ascii: bool = False) -> Document:
@@ -297,7 +301,7 @@ class Scanner:
         if tag.name in _LANGUAGE_MENUS:
             return True
         foreign = signs.is_foreign(language, self._language, self._root_language)
-        if foreign and tag.name in BLOCKS:
+        if foreign:
             self.first_foreign = self.first_foreign or language
         return foreign
 

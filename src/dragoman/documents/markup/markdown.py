@@ -12,7 +12,7 @@ from dragoman.documents.document import Document, Source
 from dragoman.documents.markup import front_matter, html, jsx
 from dragoman.documents.markup.anchors import Anchors
 from dragoman.documents.markup.markdown_inline import Context, Inline
-from dragoman.documents.markup.markdown_syntax import DEEPEST, make_parser
+from dragoman.documents.markup.markdown_syntax import DEEPEST, make_parser, parse_blocks
 from dragoman.errors import DragomanError
 
 LONGEST_PARAGRAPH = 20_000
@@ -21,6 +21,8 @@ LONGEST_PARAGRAPH = 20_000
 _DEEPEST_LINKS = 16
 _HASHES = re.compile(r"#+")
 _GAP = re.compile(r"<[^<>]*+>|`[^`]*+`|\[[^\[\]]*+\]|(?P<gap>\s+)")
+_DOCUSAURUS = re.compile(r"<Tabs\b|<TabItem\b|:::+(?:note|tip|info|warning|caution|danger)\b")
+_DOCUSAURUS_KEY = re.compile(r"^sidebar_(?:position|label):", re.MULTILINE)
 _TEXTS = ("inline", "html_block", "title", "tab", "tags")
 
 
@@ -44,13 +46,14 @@ class _Page:
 
     def __init__(self, text: str, start: int, source: Source, is_mdx: bool) -> None:
         self._text, self._done, self._name = text, start, source.name
-        # markdown-it would end a line at a lone CR, and its line numbers must be ours.
+        # Blanks keep every place as it is in the file. A lone CR is no line end here.
         self._body = re.sub(r"[^\n]", " ", text[:start]) + text[start:].replace("\r", " ").replace("\0", " ")
         parser, references = make_parser(is_mdx), {}  # type: ignore[var-annotated]
-        self._nodes = parser.parse(self._body, references)
-        if not is_mdx and any(map(_shows_mdx, self._nodes)):  # Docusaurus reads every page as MDX.
+        self._nodes = parse_blocks(parser, self._body, references)
+        # Docusaurus reads every page as MDX.
+        if not is_mdx and (_DOCUSAURUS_KEY.search(text, 0, start) or any(map(_shows_mdx, self._nodes))):
             parser, references, is_mdx = make_parser(True), {}, True
-            self._nodes = parser.parse(self._body, references)
+            self._nodes = parse_blocks(parser, self._body, references)
         parser.options["maxNesting"] = _DEEPEST_LINKS
         self._starts = array.array("q", [0])
         self._starts.extend(found.end() for found in re.finditer(r"\n|\Z", self._body + "\n"))
@@ -125,7 +128,9 @@ class _Page:
 
 
 def _shows_mdx(node: Node) -> bool:
-    return node.type == "module" or (node.type == "tags" and node.content.startswith(("<Tabs", "<TabItem")))
+    return node.type == "module" or (
+        node.type in ("tags", "marker") and bool(_DOCUSAURUS.match(node.content))
+    )
 
 
 def _pieces(content: str) -> Iterator[tuple[str, str]]:

@@ -16,6 +16,7 @@ from markdown_it.token import Token as Node
 
 from dragoman.documents.blocks import Block, Holds, Kind, Token, Writer, escaping, new_text
 from dragoman.documents.markup import html
+from dragoman.documents.markup.markdown_syntax import parse_blocks
 
 Context = Literal["paragraph", "heading", "title", "cell", "first cell"]
 
@@ -70,7 +71,7 @@ class Inline:
 
     def _tokens(self, content: str, line: int) -> list[Token]:
         tokens: list[Token] = []
-        position = 0
+        position, first_definition = 0, content.find("\n: ")
         for node in self._nodes(content):
             start, position = position, _end_of(node, content, position)
             raw = content[start:position]
@@ -80,6 +81,8 @@ class Inline:
                 tokens.append(self.scanner.jsx_tag(raw, line, is_block=False))
             elif raw and not self.scanner.translating:
                 tokens.append(Token("atom", raw, _shown(node)))
+            elif node.type == "softbreak" and start < first_definition:  # Each line is a term.
+                tokens.append(Token("cut", raw))
             elif node.type == "attributes":
                 _attach(raw, tokens, is_last=position == len(content))
             elif raw:
@@ -126,7 +129,7 @@ class Inline:
         return "&#32;" + re.sub(r"\n[ \t]*", "\n    ", written)
 
     def _is_one_paragraph(self, text: str) -> bool:
-        nodes = self.parser.parse(text, {})
+        nodes = parse_blocks(self.parser, text, {})
         return (
             len(nodes) == 3
             and nodes[0].type == "paragraph_open"

@@ -5,12 +5,14 @@ the others is always on.
 """
 
 import re
+from array import array
 from collections.abc import Callable
 
 from markdown_it import MarkdownIt, rules_block, rules_inline
 from markdown_it.common.utils import normalizeReference
 from markdown_it.rules_block import StateBlock
 from markdown_it.rules_inline import StateInline
+from markdown_it.token import Token as Node
 from mdit_py_plugins.deflist import deflist_plugin
 from mdit_py_plugins.dollarmath.index import math_block_dollar
 from mdit_py_plugins.footnote.index import footnote_def
@@ -25,7 +27,7 @@ InlineRule = Callable[[StateInline, bool], bool]
 # MkDocs' admonitions and tabs. Their bodies are indented.
 _INDENTED = re.compile(
     r"""(?:(?:!!!|\?\?\?\+?)[ ]?(?:[\w-]++[ ]*+)*+(?<![!?+])|===[!+]{0,2}[ ]++(?="))
-        (?:"(?P<title>.*)")?[ \t]*+$""",
+        (?:"(?P<title>.*)"[ \t]*+|[^"]*+)$""",
     re.VERBOSE,
 )
 # Lines that open or close a block whose body is not indented, or that stand for something else.
@@ -37,6 +39,7 @@ _MARKER_LINES = [
         r"/{3,}+[ ]*+(?!html\b)[\w-]++[ ]*+\|[ ]*+(?P<title>.*)",
         r"\*\[[^\[\]]++\]:[ ]*+(?P<title>.*)",
         r":::|/{3,}+[ ]*+(?:[\w-]++[ ]*+(?:\|.*)?)?$|!!!|;*+-++8<-++[ \t]++\S|\{!.*!\}$",
+        r"\{\{[<%][^{}]*[>%]\}\}[ \t]*+$",
     )
 ]
 _OPTIONS = re.compile(r"(?:handler|options|selection|rendering):")
@@ -73,7 +76,8 @@ _EXTENSION = re.compile(
       | (?P<figure> (?<!\w):(?:[a-z][a-z0-9_+-]{0,80}+|[+-]1|100):(?!\w) )
       | (?P<cut> \{%[^{}]{0,500}%\} | (?<=\n):[ ]++ | \A\[(?:[ xX]|![A-Za-z]+|TOC)\](?![^\s]) )
       | (?P<point> \[\^[^\]\s]{1,100}+\](?!\() | \{>>[^{}]{1,500}<<\} | \{\#[^{}]{0,500}\#\} )
-      | (?P<attributes> \{(?::|[ ]*+(?:[\#.][\w-]|[\w-]++=(?!=)))[^{}\n]{0,500}+\} )""",
+      | (?P<attributes> \{(?::|[ ]*+(?:[\#.][\w-]|[\w-]++=(?!=)))[^{}\n]{0,500}+\}
+                      | (?<=[)\]])\{[^{}\n]{1,500}+\} )""",
     re.VERBOSE,
 )
 _WORDS = r"(?:`[^`]{1,200}+`|<[^<>]{1,200}+>|\[[^\[\]]{0,200}+\]|[^`<\[\]{}]){1,500}?"
@@ -93,13 +97,13 @@ _LABEL_ENDS = re.compile(r"!?(?:\[[^\[\]]*+){1,8}+\]")
 
 
 def make_parser(is_mdx: bool) -> MarkdownIt:
-    """One that leaves inline text unparsed until asked, and then keeps track of how it was spelled."""
+    """One that keeps track of how inline text was spelled."""
     parser = MarkdownIt("commonmark", {"maxNesting": DEEPEST, "mdx": is_mdx})
     parser.enable(["table", "strikethrough"]).use(deflist_plugin)
-    parser.core.ruler.disable(["inline", "text_join"])
     parser.validateLink = lambda url: True  # type: ignore[method-assign]
     blocks, inline = parser.block.ruler, parser.inline.ruler
     interrupted = ["paragraph", "reference", "blockquote", "list"]
+    rule: BlockRule
     for rule in (_indented, _marker_line, _tag_line, footnote_def):
         blocks.before("table", rule.__name__, rule, {"alt": interrupted})
     for rule in (_module, math_block_dollar(), _kept):
@@ -116,6 +120,15 @@ def make_parser(is_mdx: bool) -> MarkdownIt:
     inline.at("image", _noting_the_end(rules_inline.image))
     inline.after("image", "loose_reference", _loose_reference)
     return parser
+
+
+def parse_blocks(parser: MarkdownIt, text: str, references: dict) -> list[Node]:
+    """Inline text is left unparsed. Lines are counted by LF alone."""
+    state = StateBlock(text, parser, references, [])
+    # As lists, these take 80 bytes for each line.
+    state.bMarks, state.eMarks = array("q", state.bMarks), array("q", state.eMarks)  # type: ignore[assignment]
+    parser.block.tokenize(state, 0, state.lineMax)
+    return state.tokens
 
 
 def _bounds(state: StateBlock, line: int) -> tuple[int, int]:
@@ -163,7 +176,7 @@ def _marker_line(state: StateBlock, line: int, end: int, silent: bool) -> bool:
     found = next(filter(None, (pattern.match(state.src, *bounds) for pattern in _MARKER_LINES)), None)
     if not found or silent:
         return bool(found)
-    state.push("marker", "", 0)
+    state.push("marker", "", 0).content = state.src[slice(*bounds)]
     if found.lastgroup:
         _push(state, "title", *found.span("title"), line)
     state.line = line + 1
