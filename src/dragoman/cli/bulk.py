@@ -43,7 +43,7 @@ def _path(text: str) -> Path:
 def run(arguments: argparse.Namespace) -> None:
     shards = find_shards(arguments.inputs, arguments.out)
     job = BulkJob(shards, arguments.column, arguments.output_column, arguments.encoding, arguments.overwrite)
-    pipeline = options.chosen_pipeline(arguments)
+    pipeline = options.chosen_pipeline(arguments, job.sample)
     memory = options.search_cache(arguments, pipeline).memory
     how = Translating(pipeline, options.search_options(arguments, pipeline), memory)
     started, done = time.monotonic(), 0

@@ -28,6 +28,7 @@ from dragoman.translator import GlossaryLike, Translator, options_for, pipeline_
 
 DEFAULT_COLUMN = "text"
 _RECORDS = ".dragoman"  # Spark, Arrow and shell patterns pass over a hidden folder.
+_SAMPLE_ROWS, _SAMPLE_WIDTH = 40, 200
 
 PathLike = str | os.PathLike[str]
 
@@ -249,6 +250,14 @@ class BulkJob:
                     progress(results[-1])
         return BulkResult(tuple(results))
 
+    def sample(self) -> str:
+        """Some of the text, to tell its language by."""
+        texts = itertools.chain.from_iterable(self._open(paths).texts() for paths in self.shards)
+        return "\n".join(text[:_SAMPLE_WIDTH] for text in itertools.islice(filter(None, texts), _SAMPLE_ROWS))
+
+    def _open(self, paths: ShardPaths) -> Shard:
+        return open_shard(paths.input, self.column, self.output_column or self.column, self.encoding)
+
     def _settings(self, how: Translating) -> dict[str, Any]:
         """All that decides an output's bytes, beside its input. Threads and batch size do not."""
         options = how.options
@@ -278,7 +287,7 @@ class BulkJob:
                 if record.input == digest:
                     return record.result(paths, skipped=True)
                 warn(f"{paths.input} has changed since it was translated, so it is translated again.")
-        shard = open_shard(paths.input, self.column, self.output_column or self.column, self.encoding)
+        shard = self._open(paths)
         for path in (paths.output, paths.record, paths.warnings):
             path.parent.mkdir(parents=True, exist_ok=True)
         check_writable(paths.output)

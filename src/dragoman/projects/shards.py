@@ -22,9 +22,11 @@ if TYPE_CHECKING:
     import pyarrow.parquet
 
 _ROWS_IN_MEMORY = 4096
-_JSON_PUNCTUATION = re.compile(r"\s*[{:,]?\s*")
+_KEY = re.compile(r'\s*[{,]\s*("(?:[^"\\]|\\.)*")\s*:\s*')
 _JSON = json.JSONDecoder(strict=False, parse_int=float)  # Python refuses very long integers.
-_LINE_SEPARATORS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
+_JSON_WRITER = json.JSONEncoder(ensure_ascii=False)
+# Some readers end a line at the first three, and half of a surrogate pair has no UTF-8.
+_ESCAPED = re.compile(r"[\x85\u2028\u2029\ud800-\udfff]")
 
 
 class Shard(Protocol):
@@ -101,19 +103,20 @@ class JsonLinesShard(TextShard):
             pass
 
     def texts(self) -> Iterator[str]:
+        name = str(self._path)
         for number, line in enumerate(self._file.lines, 1):
-            yield self._text(line, f"{self._path}, line {number}") if line.strip() else ""
+            yield self._text(line, f"{name}, line {number}") if line.strip() else ""
 
     def _text(self, line: str, place: str) -> str:
         try:
             row = _JSON.decode(line)
-        except (ValueError, RecursionError) as error:
-            reason = (
-                f"{error.msg}, at character {error.colno}" if isinstance(error, ValueError) else "too deep"
-            )
+        except json.JSONDecodeError as error:
             raise DragomanError(
-                f"{place} is not JSON ({reason}). Each line must hold one whole object."
+                f"{place} is not JSON ({error.msg}, at character {error.colno}). "
+                "Each line must hold one whole object."
             ) from error
+        except RecursionError as error:
+            raise DragomanError(f"{place} is nested too deeply. Mend or remove the line.") from error
         if not isinstance(row, dict):
             raise DragomanError(f"{place} is not a JSON object. Each line must hold one.")
         _check_columns(place, list(row), self._column, self._output_column)
@@ -138,22 +141,14 @@ class JsonLinesShard(TextShard):
 def _value_ranges(line: str) -> dict[str, tuple[int, int]]:
     """Where each value of a valid JSON object stands."""
     ranges, end = {}, 0
-
-    def next_item() -> int:
-        return next(_JSON_PUNCTUATION.finditer(line, end)).end()
-
-    while line[next_item()] != "}":
-        key, end = _JSON.raw_decode(line, next_item())
-        start = next_item()
-        _, end = _JSON.raw_decode(line, start)
-        ranges[key] = start, end
+    while key := _KEY.match(line, end):
+        _, end = _JSON.raw_decode(line, key.end())
+        ranges[_JSON.raw_decode(key[1])[0]] = key.end(), end
     return ranges
 
 
 def _json_string(text: str) -> str:
-    """Some readers end a line at U+2028, and half of a surrogate pair can only be written as an escape."""
-    literal = json.dumps(text, ensure_ascii=False).translate(_LINE_SEPARATORS)
-    return literal.encode(errors="backslashreplace").decode()
+    return _ESCAPED.sub(lambda found: f"\\u{ord(found[0]):04x}", _JSON_WRITER.encode(text))
 
 
 class ParquetShard:
