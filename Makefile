@@ -1,19 +1,23 @@
 PYTHON ?= python3
+DEVICE ?= cuda
 ENGINE := pyproject.toml CMakeLists.txt $(wildcard native/*.* native/kernels/*.*)
 PACKAGE := $(ENGINE) $(shell find src -type f -not -name '*.pyc')
 ENGINE_TESTS := tests/decoding/test_native_backend.py tests/decoding/test_engine.py
 
-.PHONY: demo test lint sanitize test-neon test-install
+.PHONY: demo test lint sanitize test-gpu test-neon test-install
 
 demo: .venv-demo/installed
 	@.venv-demo/bin/dragoman translate --to de "The house is wonderful." "Where is the nearest station?"
 	@.venv-demo/bin/dragoman translate --to fr "The house is wonderful." "Where is the nearest station?"
 
 # No test asks Mozilla's host for a model.
-test sanitize test-install: export DRAGOMAN_REGISTRY = none
+test sanitize test-gpu test-install: export DRAGOMAN_REGISTRY = none
 
 test: .venv/installed
 	.venv/bin/pytest $(PYTEST_FLAGS)
+
+test-gpu: .venv/installed
+	.venv/bin/python benchmarks/device_check.py --device $(DEVICE)
 
 lint: .venv/installed
 	.venv/bin/ruff check .

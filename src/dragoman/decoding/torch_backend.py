@@ -72,7 +72,7 @@ class ModelBackend:
         for ticket, request, urgent in requests:
             assert isinstance(request, BeamSearch)
             self._queued[ticket] = request
-            if urgent:
+            if urgent and self._batches:
                 self._urgent.add(ticket)
 
     @torch.inference_mode()
