@@ -91,7 +91,7 @@ def test_the_language_translated_from_decides_what_is_foreign():
     page = b'<p lang="de">Ja</p><p lang="en">Yes</p>'
     assert parse(page, "a.html", source="de").segments == [("Ja",)]
     assert parse(page, "a.html", source="en").segments == [("Yes",)]
-    assert read_markup('<b lang="de">Ja</b>').segments == [("Ja",)]
+    assert read_markup('<p lang="de">Ja</p>').segments == [("Ja",)]
 
 
 def test_a_form_submits_what_it_did():

@@ -301,7 +301,7 @@ class Scanner:
         if tag.name in _LANGUAGE_MENUS:
             return True
         foreign = signs.is_foreign(language, self._language, self._root_language)
-        if foreign:
+        if foreign and tag.name in BLOCKS:
             self.first_foreign = self.first_foreign or language
         return foreign
 
