@@ -180,3 +180,13 @@ def test_any_output_stays_text(inline, texts, random):
 def test_another_kind_of_file_is_refused():
     with pytest.raises(DragomanError, match=r"a\.pptx cannot be read as PPTX \(it holds no presentation"):
         parse(workbook(), "a.pptx")
+
+
+def test_the_source_of_a_pivot_table_is_kept():
+    archive, content = zipfile.ZipFile(io.BytesIO(workbook())), io.BytesIO()
+    relation = b'<Relationship Id="p" Type="a/pivotCacheDefinition" Target="cache.xml"/></Relationships>'
+    with zipfile.ZipFile(content, "w") as changed:
+        changed.writestr("xl/cache.xml", '<cache><worksheetSource ref="A1:B3" sheet="My data"/></cache>')
+        for name in archive.namelist():
+            changed.writestr(name, archive.read(name).replace(b"</Relationships>", relation))
+    assert sketches(content.getvalue(), "a.xlsx") == ["Remark", "sweet", "soft"]
