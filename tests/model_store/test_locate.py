@@ -15,7 +15,8 @@ from support import checkpoints
 from support.models import random_model
 
 from dragoman.errors import DragomanError
-from dragoman.model_store.locate import cache_folder, default_model, locate
+from dragoman.model_store.cache import cache_folder
+from dragoman.model_store.locate import locate
 
 LOCATE = """
 import sys
@@ -142,25 +143,3 @@ def test_the_cache_follows_the_environment(tmp_path, monkeypatch):
     assert cache_folder() == tmp_path / "mine"
     monkeypatch.setenv("DRAGOMAN_CACHE", "")
     assert cache_folder() == tmp_path / "dragoman"
-
-
-@pytest.mark.parametrize(
-    ("source", "target", "model"),
-    [
-        (None, None, "google-t5/t5-small"),
-        ("en-GB", None, "google-t5/t5-small"),
-        (None, "French", "google-t5/t5-small"),
-        ("ENG", "ron", "google-t5/t5-small"),
-        (None, "es_MX", "Helsinki-NLP/opus-mt-en-es"),
-        ("de", None, "Helsinki-NLP/opus-mt-de-en"),
-        ("fin", "sv", "Helsinki-NLP/opus-mt-fi-sv"),
-    ],
-)
-def test_default_models(source, target, model):
-    assert default_model(source, target) == model
-
-
-@pytest.mark.parametrize("pair", [(None, "en"), ("de", "ger"), (None, "../x"), (None, "klingon"), (None, "")])
-def test_pairs_with_no_default_model(pair):
-    with pytest.raises(DragomanError):
-        default_model(*pair)

@@ -192,3 +192,28 @@ def test_the_command_gets_lists_and_removes(monkeypatch, capsys, tmp_path):
         remove_model(str(tmp_path))
     assert main(["models", "remove", name]) == 0
     assert list_models() == []
+
+
+@pytest.mark.parametrize(
+    ("source", "target", "model"),
+    [
+        ("de", None, "opus-mt-de-en"),
+        (None, "es_MX", "opus-mt-en-es"),
+        ("fin", "sv", "opus-mt-fi-sv"),
+        ("en", "pt-BR", "opus-mt-tc-big-en-pt"),
+        ("pt", "en", "opus-mt-ROMANCE-en"),
+        ("en", "zt", "opus-mt-en-zh"),
+        ("nb", "de", "opus-mt-no-de"),
+    ],
+)
+def test_opus_models_are_asked_for_by_names_that_exist(monkeypatch, source, target, model):
+    asked = []
+
+    def refuse(name):
+        asked.append(name)
+        raise FetchError("Refused.")
+
+    monkeypatch.setattr(hub, "hub_checkpoint", refuse)
+    with pytest.raises(DragomanError, match="within reach"):
+        choose_models(source, target)
+    assert asked[0] == f"Helsinki-NLP/{model}"

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dragoman.errors import DragomanError, warn
-from dragoman.languages import language_name, normalise_language
+from dragoman.languages import language_name
 from dragoman.model_store.cache import FIREFOX, cached_import, imports_folder, open_whole, place_of
 from dragoman.model_store.cache import cache_folder as cache_folder
 from dragoman.model_store.config import read_json
@@ -20,8 +20,6 @@ from dragoman.model_store.vocabulary import SentencePieceVocabulary
 if TYPE_CHECKING:
     from dragoman.model_store.registry import Entry
 
-DEFAULT_MODEL = T5_SMALL
-_DEFAULT_TARGETS = ("de", "fr", "ro")
 _PART = r"\w[\w.-]{0,95}"
 _HUB_NAME = re.compile(
     rf"(?=.{{1,200}}$)(?!.*(?:--|\.\.))(?:{_PART}/)?{_PART}(?:@{_PART}(?:/{_PART})*)?", re.ASCII
@@ -39,20 +37,6 @@ _MODEL_FILES = (
     "merges.txt",
 )
 _IMPORTER_MARK = "importer-2"  # Raised whenever an importer would write something else for the same input.
-
-
-def default_model(source: str | None, target: str | None) -> str:
-    """The hub name for a pair. A side that is not given is English; with neither, English to German."""
-    source = normalise_language(source) if source is not None else "en"
-    target = normalise_language(target) if target is not None else "de" if source == "en" else "en"
-    if source == target:
-        raise DragomanError(f"Source and target are both {language_name(source)}. Give both --from and --to.")
-    for code in (source, target):
-        if not re.fullmatch("[a-z]{2,3}", code):
-            raise DragomanError(f"Unknown language '{code}'. Give a code such as 'de', or a --model.")
-    if source == "en" and target in _DEFAULT_TARGETS:
-        return DEFAULT_MODEL
-    return f"Helsinki-NLP/opus-mt-{source}-{target}"
 
 
 def locate(name_or_path: str | os.PathLike[str]) -> ModelFolder:
