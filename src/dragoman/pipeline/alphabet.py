@@ -66,7 +66,7 @@ class Alphabet:
         if "<0x" in pieces and not character.isascii():
             return False  # Too rare in training to get a piece, so the model would not copy its bytes.
         flat = unicodedata.normalize("NFKC", character)
-        return flat == character or ids != self._vocabulary.encode(flat)
+        return flat == character or _is_own_letter(character) or ids != self._vocabulary.encode(flat)
 
     def ascii_equivalent(self, character: str) -> str | None:
         """What can stand for a lacking character with no loss of meaning, if anything."""
@@ -127,6 +127,18 @@ class Alphabet:
         folded = "".join(_WITHOUT_ACCENT.get(part, part) for part in parts if not unicodedata.combining(part))
         folded = folded.replace("\u2044", "/")
         return "" if self.unknown_characters(folded) else folded
+
+
+def _is_own_letter(character: str) -> bool:
+    """NFKC rewrites some letters of Thai, Lao, Armenian, Arabic and Japanese as others that read the same.
+
+    The model was trained on those. A raised figure, a unit's sign or a mathematician's letter would lose its
+    meaning.
+    """
+    kind = unicodedata.decomposition(character).partition(" ")[0]
+    same_reading = kind in ("<compat>", "<narrow>", "<isolated>", "<initial>", "<medial>", "<final>")
+    is_symbol = character == "µ" or "\u0370" <= character <= "\u03ff" or "\u2100" <= character <= "\u214f"
+    return character.isalpha() and same_reading and not is_symbol
 
 
 def _mapped(text: str, start: int, end: int, plain: dict[str, str | None]) -> Iterator[Edit]:

@@ -32,6 +32,9 @@ class Query(NamedTuple):
     spellings: tuple[str, ...] = ()
     """Of the sentence's atoms, by which a memory knows them."""
 
+    def __hash__(self) -> int:
+        return hash(self.sentence)  # The rest is nearly always the same, and slow to hash.
+
 
 Translate = Callable[[list[Query]], Job[list[Parts]]]
 
@@ -69,6 +72,8 @@ class SentenceCache:
                     awaited.append((query, self._in_work[query]))
                 else:
                     new.append(query)
+            if len(new) == len(queries):
+                return list((yield from self._translate(new, translate)).values())
             if new:
                 found |= yield from self._translate(new, translate)
             # A job never waits while it has sentences in work, so two jobs never wait for each other.
@@ -84,7 +89,11 @@ class SentenceCache:
         work = _Work()
         self._in_work.update(dict.fromkeys(queries, work))
         try:
-            work.results = yield from self._recall_or_translate(queries, translate)
+            if self.memory or self._journal:
+                results = yield from self._recall_or_translate(queries, translate)
+            else:
+                results = yield from translate(queries)
+            work.results = dict(zip(queries, results, strict=True))
         finally:
             work.over = True
             for query in queries:
@@ -98,7 +107,7 @@ class SentenceCache:
             self._size -= _bytes(*self._known.popitem(last=False))
         return work.results
 
-    def _recall_or_translate(self, queries: list[Query], translate: Translate) -> Job[dict[Query, Parts]]:
+    def _recall_or_translate(self, queries: list[Query], translate: Translate) -> Job[list[Parts]]:
         found = {query: self.approved(query) for query in queries} if self.memory else {}
         new = [query for query in queries if not found.get(query)]
         if self._journal:
@@ -113,7 +122,7 @@ class SentenceCache:
             if match and found[query]:
                 (place, first), *rest = found[query]
                 found[query] = [(place, first._replace(near_matches=(NearMatch(*match),))), *rest]
-        return found
+        return [found[query] for query in queries]
 
     def approved(self, query: Query) -> Parts:
         """The memory's translation, if it has one that begins as the caller asks."""

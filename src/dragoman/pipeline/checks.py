@@ -30,7 +30,7 @@ def check(attempt: Attempt) -> Iterator[Notice]:
         yield NUMBERS_DIFFER
     if attempt.ban_unknown:
         yield REWORDED
-    if attempt.draft.missing(attempt.protected):
+    if attempt.protected.constraints and attempt.draft.missing(attempt.protected):
         yield SPAN_PLACED
 
 

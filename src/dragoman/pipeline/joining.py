@@ -29,11 +29,12 @@ class Joiner:
 
     def _space(self, between: str, source: str, before: str, after: str) -> str:
         """Between two sentences, given the source's first character and the translation's on either side."""
-        if between:
-            is_cjk = is_unspaced(before) or is_unspaced(after)
-            tight = is_cjk and normalise_language(self._language or "und") in _NO_SPACE_BETWEEN_SENTENCES
-            return "" if tight else between
-        return " " if is_unspaced(source) and not is_unspaced(before) and not is_unspaced(after) else ""
+        if is_unspaced(before) or is_unspaced(after):
+            if self._language is None:
+                return between
+            if normalise_language(self._language) in _NO_SPACE_BETWEEN_SENTENCES:
+                return ""
+        return between or (" " if is_unspaced(source) else "")
 
     def carried(self, placed: list[Placed]) -> list[Placed]:
         """Where marks go that lie in the text after the last sentence."""

@@ -3,7 +3,7 @@
 import dataclasses
 import re
 from dataclasses import dataclass, field
-from numbers import Integral
+from numbers import Integral, Real
 
 from dragoman.errors import DragomanError
 from dragoman.model_store.config import SearchDefaults
@@ -60,6 +60,8 @@ class Options:
             or _NOT_IN_A_LINE.search(self.prefix)
         ):
             raise DragomanError(f"A prefix is one line of text, of at most {LONGEST_PREFIX} characters.")
+        if not isinstance(self.length_penalty, Real | None):
+            raise DragomanError(f"The length penalty must be a number, not {self.length_penalty!r}.")
         if self.raw and (self.glossary or self.prefix or self.align or self.n_best > 1):
             raise DragomanError("Raw translation has no glossary, prefix or details. Leave those out, or it.")
         SearchDefaults().overridden(self.beam, self.length_penalty)  # It refuses what no model could take.

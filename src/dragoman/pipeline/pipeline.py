@@ -102,6 +102,8 @@ class Pipeline:
 
     def _query(self, text: str, place: Range, options: Options, marks: Marks) -> Query:
         start, end = place
+        if not marks:
+            return Query(text[start:end], self.framing.direction, options, options.align)
         align, spellings = options.align, []
         for offset, mark in marks[
             bisect.bisect_left(marks, start, key=_OFFSET) : bisect.bisect_left(marks, end, key=_OFFSET)

@@ -57,6 +57,8 @@ def decode(vocabulary: Vocabulary, ids: Sequence[int], unknown: int) -> str:
         text = "".join(parts)
     if not text.isprintable() or "\ufffd" in text or "\ufffc" in text:
         text = "".join(filter(_is_text, text))
+    if not text.isascii():  # A vocabulary's NFKC takes these Thai and Lao vowels apart.
+        text = text.replace("\u0e4d\u0e32", "\u0e33").replace("\u0ecd\u0eb2", "\u0eb3")
     return " ".join(text.split())
 
 

@@ -20,6 +20,9 @@ class Rewrite:
         self.old: list[Range] = []
         self.new: list[Range] = []
         """Where each edit's text now stands."""
+        self.text = original
+        if edits == ():
+            return
         parts, done, length = [], 0, 0
         for start, end, text in edits:
             parts += [original[done:start], text]
@@ -39,6 +42,8 @@ class Rewrite:
 
 
 def _carry(stretch: Range, here: list[Range], there: list[Range]) -> Range:
+    if not here:
+        return stretch
     start, end = stretch
     # The last edit that begins at or before the first character, and the same for the last character.
     first = bisect.bisect_right(here, start, key=lambda edit: edit[0]) - 1

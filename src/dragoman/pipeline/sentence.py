@@ -77,6 +77,8 @@ class SentenceTranslator:
     ) -> Job[Attempt]:
         """Until the output holds every constraint, and nothing that cannot be spelt. `ids` are the input."""
         attempt = yield from self._attempt(protected, self._framing.source(ids), options)
+        if not protected.constraints and UNKNOWN_SIGN not in attempt.draft.text:
+            return attempt
         if terms := [constraint.source for constraint in attempt.draft.missing(protected) if constraint.term]:
             # A model copies a word that it finds in its source, and fits the sentence around it. Merely
             # forced to write the word, it translates the term its own way and tacks the other on.
@@ -102,6 +104,8 @@ class SentenceTranslator:
     ) -> Job[SentenceResult]:
         """With the alternatives and the alignment, if they are wanted."""
         constraints, translation = attempt.protected.constraints, restored.rewrite.text
+        if not (constraints or align or options.n_best > 1):
+            return SentenceResult(translation, _confidence(attempt.best), warnings)
         pairs = [
             (constraint.source, place) for constraint, place in zip(constraints, restored.places, strict=True)
         ]
@@ -137,7 +141,10 @@ class SentenceTranslator:
         return (yield from self._align(attempt, Rewrite(given.translation), given.copied, given.translation))
 
     def _settings(self, source: list[int], options: Options) -> SearchOptions:
-        return self._engine.search_options(source, self._framing, options.beam, options.length_penalty)
+        settings = self._engine.search_options(source, self._framing, options.beam, options.length_penalty)
+        if options.sample_seed is None:
+            return settings
+        return dataclasses.replace(settings, sample_seed=options.sample_seed)
 
     def _showing_terms(self, attempt: Attempt, terms: list[Range], options: Options) -> Job[Attempt]:
         protected = self.protect(attempt.protected.sentence, options, terms)
@@ -265,7 +272,7 @@ class SentenceTranslator:
     def _alternatives(self, attempt: Attempt, options: Options, best: str) -> Job[tuple[Alternative, ...]]:
         """From a search of their own, so that asking for them never changes the translation."""
         protected, wanted = attempt.protected, options.n_best
-        settings = self._settings(attempt.source, options)
+        settings = self._settings(attempt.source, dataclasses.replace(options, sample_seed=None))
         beam = max(settings.beam, wanted + 1)  # One to spare: two outputs can read the same.
         settings = dataclasses.replace(settings, beam=beam, n_best=beam, margin=math.inf)
         search = self._search(protected, attempt.source, settings, attempt.phrases, attempt.ban_unknown)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 import sentencex
 
 from dragoman.files.lines import split_lines
-from dragoman.languages import known_language
+from dragoman.languages import known_language, normalise_language
 from dragoman.model_store.directions import Framing
 from dragoman.pipeline.alphabet import Alphabet
 from dragoman.pipeline.options import Options
@@ -27,6 +27,10 @@ HIDDEN = "\x00"
 
 SENTENCE_ENDS = ".!?…。！？؟।"
 _CLOSERS = "\"'”’“»«)]」』"
+_ONE_PLAIN_SENTENCE = re.compile(r"""["']?[A-Za-z]{2}[ "-\-/->@-~]*+(?<! )[.!?]?["']?""")
+"""Most lines are this, and need no closer look: printable ASCII, with no stop but at the end."""
+_QUOTATIVE = ("と", "って", "라고")  # In Japanese and Korean, a quotation's sentence goes on with these.
+_WINDOW = 2000  # Characters. sentencex takes quadratic time.
 _QUOTES = re.compile(r"[\"“”„«»\ud800-\udfff]|(?<!\w)['‘‚]|(?<=[.!?…])['’]")
 _ANSWER_NO = re.compile(r"\bNo\.(?=\s+[A-Z][a-z' ])")  # Not the abbreviation of "number".
 _FIELD = re.compile(r"[^\t\n\v\f\r\x1c-\x1e\x85\u2028\u2029]+")
@@ -45,7 +49,7 @@ _BREAKS = (
 
 class Splitter:
     def __init__(self, framing: Framing, alphabet: Alphabet) -> None:
-        self._language = framing.direction.source
+        self._language = normalise_language(framing.direction.source) if framing.direction.source else None
         self._room = max(framing.room, 1)
         # A model of no known language, or with no letters, may well have been trained on rows of numbers.
         letters = any(not alphabet.unknown_characters(letter) for letter in "aeаαاאकの的이")
@@ -80,6 +84,9 @@ class Splitter:
 
     def _sentences(self, line: str, options: Options) -> Iterator[Range]:
         longest, spans = _CHARACTERS_PER_TOKEN * self.limit(options), find_spans(line)
+        if not spans and len(line) <= longest and _ONE_PLAIN_SENTENCE.fullmatch(line):
+            yield 0, len(line)
+            return
         masked = mask_spans(line, spans) if spans else line
         for sentence in (
             find_sentences(line, spans, self._language) if options.split else [whole_line(line, spans)]
@@ -161,9 +168,9 @@ def _boundaries(field: str, line: str, offset: int, language: str) -> Iterator[i
     bare = _ANSWER_NO.sub("No!", bare) if "No." in bare else bare
     yield 0
     done = 0
-    for sentence in sentencex.segment(language, bare)[:-1]:
+    for window, sentence in _all_but_last(bare, language):
         words = sentence.strip()
-        found = bare.find(words, done)
+        found = bare.find(words, max(done, window))
         if not words or found < 0:
             continue
         done = found + len(words)
@@ -173,10 +180,24 @@ def _boundaries(field: str, line: str, offset: int, language: str) -> Iterator[i
         closed = end > done or field[end : end + 2].lstrip().startswith(("-", "–", "—"))
         # `"Why?" she asked` goes on, and so does a file name such as `notes.Txt`.
         goes_on = following[:1].islower() and (closed or not words.endswith((".", "!", "?")))
+        goes_on = goes_on or (closed and following.startswith(_QUOTATIVE))
         glued = words[-1].isascii() and line[offset + end : offset + end + 1].isalnum()
         if not goes_on and not (glued and not following[1:2].islower()):
             yield end
     yield len(field)
+
+
+def _all_but_last(text: str, language: str) -> Iterator[tuple[int, str]]:
+    """sentencex's sentences, each with the start of its window. A window begins at an unfinished one."""
+    start = 0
+    while True:
+        window = text[start : start + _WINDOW]
+        *whole, last = sentencex.segment(language, window) or [""]
+        yield from ((start, sentence) for sentence in whole)
+        if start + _WINDOW >= len(text):
+            return
+        unfinished = window.rfind(last.strip()) if whole else -1
+        start += unfinished if unfinished > 0 else _WINDOW // 2
 
 
 def divide(hidden: str, stretch: Range) -> tuple[Range, Range] | None:

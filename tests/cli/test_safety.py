@@ -1,0 +1,134 @@
+"""Commands and calls that could lose work, mislead, or end in a traceback."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from support.models import random_model
+
+from dragoman import DragomanError, Translator
+from dragoman.cli.main import main
+from dragoman.documents.unwrapping import unwrap
+
+pytestmark = pytest.mark.filterwarnings("ignore::dragoman.DragomanWarning")
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    return str(random_model(tmp_path_factory.mktemp("model")).path)
+
+
+@pytest.fixture
+def run(model, tmp_path, monkeypatch, capfd):
+    monkeypatch.chdir(tmp_path)
+
+    def run(*words):
+        status = main(["translate", "--model", model, "--beam", "1", *words])
+        return status, *capfd.readouterr()
+
+    return run
+
+
+def test_two_input_files_get_no_advice_to_overwrite_one(run):
+    status, _, said = run("-i", "one.md", "two.md")
+    assert status == 1 and "dragoman sync" in said and "-o" not in said
+
+
+def test_the_last_of_a_repeated_flag_wins_aloud(run):
+    Path("b.txt").write_text("2\n")
+    status, output, said = run("-i", "a.txt", "-i", "b.txt", "--to", "fr", "--to", "de")
+    assert (status, output) == (0, "2\n") and "only 'b.txt' counts" in said and "only 'de' counts" in said
+    assert run("2", "--to", "de", "--to", "de")[2] == ""
+
+
+@pytest.mark.parametrize(("name", "text"), [("a.rst", "1"), ("a.PY", "1"), ("a.ass", "1"), ("a.feed", "<?xml 1?>")])
+def test_a_structured_format_that_is_not_understood_is_named(run, name, text):
+    Path(name).write_text(text)
+    assert "does not understand" in run("-i", name)[2]
+    assert "does not understand" not in run("-i", name, "--format", "text")[2]
+    assert run("-i", name, "--in-place")[0] == 1 and Path(name).read_text() == text
+
+
+def test_a_corpus_named_for_its_language_is_prose(run):
+    Path("news.pl").write_text("1\n")
+    assert run("-i", "news.pl", "--in-place") == (0, "", "")
+
+
+def test_a_reviewed_catalogue_keeps_its_translations(run):
+    Path("new.pot").write_text('msgid "Old"\nmsgstr ""\n\nmsgid "New"\nmsgstr ""\n')
+    Path("de.po").write_text('# Checked.\nmsgid "Old"\nmsgstr "Alt"\n')
+    assert run("-i", "new.pot", "-o", "de.po")[0] == 0
+    assert 'msgid "Old"\nmsgstr "Alt"' in Path("de.po").read_text() and 'msgid "New"' in Path("de.po").read_text()
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("We will not\nrefund your money.", ["We will not refund your money."]),
+        ("> > We will not\n> > refund it.\n> why?", ["> > We will not refund it.", "> why?"]),
+        (f"{'Long ' * 12}with\nAnna.\n\nRegards,\nBob", [f"{'Long ' * 12}with Anna.", "", "Regards,", "Bob"]),
+        (f"{'Long ' * 12}list\n- one\n- two", [f"{'Long ' * 12}list", "- one", "- two"]),
+        ("It is well-\nknown.", ["It is well-known."]),
+        (f"{'好' * 30}\n天气。", [f"{'好' * 30}天气。"]),
+    ],
+)
+def test_wrapped_lines_are_joined(text, expected):
+    assert [line for _, line in unwrap(text.split("\n"))] == expected
+
+
+def test_a_wrapped_file_gets_a_hint_and_then_whole_sentences(run, model):
+    Path("a.txt").write_text("We will not\nrefund your money.\n\nThanks.")
+    assert "line 1" in (said := run("-i", "a.txt")[2]) and "--unwrap" in said
+    assert "--unwrap" not in run("-i", "a.txt", "-o", "b.txt", "--unwrap")[2]
+    expected = Translator(model).translate("We will not refund your money.\n\nThanks.", beam=1)
+    assert Path("b.txt").read_bytes().decode() == expected
+    Path("a.txt").write_text("a lower-cased corpus\nhas no stops\n")
+    assert "--unwrap" not in run("-i", "a.txt")[2]
+
+
+def test_a_loop_of_links_is_an_error(run):
+    Path("a").symlink_to("b")
+    Path("b").symlink_to("a")
+    for words in (("-i", "a"), ("1", "-o", "a"), ("1", "-o", "a/out"), ("1", "--report", "a/r.json")):
+        status, _, said = run(*words)
+        assert status == 1 and "symbolic links" in said
+
+
+def test_the_report_and_the_output_replace_no_input(run):
+    Path("m.json").write_text("{}")
+    assert "another name" in run("-i", "m.json", "-o", "x.json", "--report", "m.json")[2]
+    assert "is a memory" in run("1", "--format", "text", "--memory", "m.json", "-o", "m.json")[2]
+
+
+def test_closed_standard_streams_give_no_traceback(model):
+    command = f"{sys.executable} -m dragoman translate --model {model} 7 --to fr --to de"
+    closed_output, closed_error = (
+        subprocess.run(f"{command} {closing}", shell=True, capture_output=True, text=True)
+        for closing in (">&-", "2>&-")
+    )
+    assert closed_output.returncode == 1 and closed_output.stderr.startswith("error: Standard output is closed")
+    assert (closed_error.returncode, closed_error.stdout) == (0, "7\n")
+
+
+def test_running_out_of_memory_is_an_error(run, monkeypatch):
+    monkeypatch.setattr("dragoman.cli.translate.prepare", lambda *_: bytearray(1 << 60))
+    status, _, said = run("-i", "a.md")
+    assert status == 1 and "Out of memory" in said
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda t: t.translate({"k": "v"}), "not dict"),
+        (lambda t: t.translate("so", batch_size="8"), "whole number"),
+        (lambda t: t.translate("so", length_penalty="1"), "length penalty"),
+        (lambda t: t.translate("so", prefix="a\nb"), "one line"),
+        (lambda t: t.translate("so", memory={"a": "b"}), "path"),
+        (lambda t: t.score(["a\udc80"], ["b"]), "not UTF-8"),
+        (lambda t: t.score(["a"], [None]), "not NoneType"),
+    ],
+)
+def test_a_mistaken_argument_is_named(model, call, message):
+    with pytest.raises(DragomanError, match=message):
+        call(Translator(model))
