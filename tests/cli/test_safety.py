@@ -42,7 +42,9 @@ def test_the_last_of_a_repeated_flag_wins_aloud(run):
     assert run("2", "--to", "de", "--to", "de")[2] == ""
 
 
-@pytest.mark.parametrize(("name", "text"), [("a.rst", "1"), ("a.PY", "1"), ("a.ass", "1"), ("a.feed", "<?xml 1?>")])
+@pytest.mark.parametrize(
+    ("name", "text"), [("a.rst", "1"), ("a.PY", "1"), ("a.ass", "1"), ("a.feed", "<?xml 1?>")]
+)
 def test_a_structured_format_that_is_not_understood_is_named(run, name, text):
     Path(name).write_text(text)
     assert "does not understand" in run("-i", name)[2]
@@ -59,7 +61,10 @@ def test_a_reviewed_catalogue_keeps_its_translations(run):
     Path("new.pot").write_text('msgid "Old"\nmsgstr ""\n\nmsgid "New"\nmsgstr ""\n')
     Path("de.po").write_text('# Checked.\nmsgid "Old"\nmsgstr "Alt"\n')
     assert run("-i", "new.pot", "-o", "de.po")[0] == 0
-    assert 'msgid "Old"\nmsgstr "Alt"' in Path("de.po").read_text() and 'msgid "New"' in Path("de.po").read_text()
+    assert (
+        'msgid "Old"\nmsgstr "Alt"' in Path("de.po").read_text()
+        and 'msgid "New"' in Path("de.po").read_text()
+    )
 
 
 @pytest.mark.parametrize(
@@ -107,7 +112,9 @@ def test_closed_standard_streams_give_no_traceback(model):
         subprocess.run(f"{command} {closing}", shell=True, capture_output=True, text=True)
         for closing in (">&-", "2>&-")
     )
-    assert closed_output.returncode == 1 and closed_output.stderr.startswith("error: Standard output is closed")
+    assert closed_output.returncode == 1 and closed_output.stderr.startswith(
+        "error: Standard output is closed"
+    )
     assert (closed_error.returncode, closed_error.stdout) == (0, "7\n")
 
 

@@ -37,7 +37,9 @@ def memory(tmp_path, monkeypatch):
 
 def test_approved_sentences_and_paragraphs_never_reach_the_model(untrained, encoded, memory):
     sources = encoded(untrained)
-    found = untrained.details(["It is late. Go home.", "Save the file. Send 30 pages to %d.\n"], memory=memory)
+    found = untrained.details(
+        ["It is late. Go home.", "Save the file. Send 30 pages to %d.\n"], memory=memory
+    )
     assert [each.translation for each in found] == ["Feierabend!", "Datei sichern. An %d gehen 30 Seiten.\n"]
     assert {sentence.origin for each in found for sentence in each.sentences} == {"memory"}
     assert found[0].sentences[0].alignments and not sources
@@ -61,13 +63,17 @@ def test_tags_are_put_into_an_approved_translation(german, memory):
 
 def test_every_unit_of_a_real_memory_comes_back_as_approved(t5_small, encoded):
     path, translator = data_file("formats/tico19.en-fr.tmx"), Translator(t5_small, target="fr")
-    units = [["".join(each.itertext()) for each in unit.iter("seg")] for unit in ElementTree.parse(path).iter("tu")]
+    units = [
+        ["".join(each.itertext()) for each in unit.iter("seg")] for unit in ElementTree.parse(path).iter("tu")
+    ]
     approved = {}
     for source, target in units:
         approved.setdefault(source, []).append(target.strip())
     sources = encoded(translator)
     found = translator.translate(list(approved), memory=path)
-    assert [text for text, each in zip(approved, found, strict=True) if each.strip() not in approved[text]] == []
+    assert [
+        text for text, each in zip(approved, found, strict=True) if each.strip() not in approved[text]
+    ] == []
     assert len(units) > 3000 and not sources
 
 
@@ -75,7 +81,9 @@ def lines(count):
     return [f"Line number {number} is <b>here</b>." for number in range(count)]
 
 
-@pytest.mark.parametrize(("name", "shape"), [("a.txt", "{}\n"), ("a.html", "<p>{}</p>\n"), ("a.md", "{}\n\n")])
+@pytest.mark.parametrize(
+    ("name", "shape"), [("a.txt", "{}\n"), ("a.html", "<p>{}</p>\n"), ("a.md", "{}\n\n")]
+)
 def test_an_interrupted_file_goes_on_where_it_stopped(untrained, encoded, tmp_path, monkeypatch, name, shape):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(journal, "SECONDS_BETWEEN_WRITES", 0)
@@ -115,7 +123,15 @@ def test_a_journal_that_does_not_fit_changes_nothing(untrained, tmp_path, monkey
 def test_a_killed_job_leaves_nothing_readable(tmp_path, monkeypatch, number):
     monkeypatch.chdir(tmp_path)
     Path("a.txt").write_text("\n".join(lines(200_000)))
-    command = ["translate", "--model", str(random_model(tmp_path / "model").path), "-i", "a.txt", "-o", "b.txt"]
+    command = [
+        "translate",
+        "--model",
+        str(random_model(tmp_path / "model").path),
+        "-i",
+        "a.txt",
+        "-o",
+        "b.txt",
+    ]
     with subprocess.Popen([sys.executable, "-m", "dragoman", *command], stderr=subprocess.DEVNULL) as process:
         while not Path(".b.txt.journal").exists():
             assert process.poll() is None

@@ -36,7 +36,9 @@ def test_sentences_without_spaces(language, expected):
 @pytest.mark.parametrize(("language", "sentence"), [("zh", "今天天气很好。"), ("en", "Mr. Smith is here. ")])
 def test_a_huge_line_is_split_a_window_at_a_time(language, sentence, monkeypatch):
     segment, seen = splitting.sentencex.segment, []
-    monkeypatch.setattr(splitting.sentencex, "segment", lambda *given: seen.append(len(given[1])) or segment(*given))
+    monkeypatch.setattr(
+        splitting.sentencex, "segment", lambda *given: seen.append(len(given[1])) or segment(*given)
+    )
     assert sentences(sentence * 5000, language) == [sentence.strip()] * 5000
     assert max(seen) <= 2000 and sum(seen) < 1.1 * len(sentence) * 5000
 
@@ -72,7 +74,11 @@ def test_a_languages_own_letters_reach_the_model(text):
     chance, model = random.Random(0), io.BytesIO()
     lines = ["".join(chance.choices(text + "m2 gμ", k=20)) for _ in range(300)]
     sentencepiece.SentencePieceTrainer.train(
-        sentence_iterator=iter(lines), model_writer=model, vocab_size=40, character_coverage=1.0, minloglevel=2
+        sentence_iterator=iter(lines),
+        model_writer=model,
+        vocab_size=30,
+        character_coverage=1.0,
+        minloglevel=2,
     )
     vocabulary = SentencePieceVocabulary(model.getvalue())
     protector = Protector(Alphabet(vocabulary, 0))

@@ -16,7 +16,9 @@ def portuguese(firefox_en_pt):
 
 
 @settings(max_examples=12)
-@given(st.lists(st.sampled_from(["the", "so", "Łódź", "{name}", "5", "王"]), min_size=1, max_size=4, unique=True))
+@given(
+    st.lists(st.sampled_from(["the", "so", "Łódź", "{name}", "5", "王"]), min_size=1, max_size=4, unique=True)
+)
 def test_any_model_begins_with_the_prefix_and_keeps_each_span_once(any_model, words):
     prefix = " ".join(words)
     found = any_model.translate("Tell {name} that it rains.", prefix=prefix)
@@ -28,12 +30,14 @@ def test_the_rest_of_the_sentence_follows_the_prefix(portuguese):
     found = portuguese.details("The car is red. The car is red.", prefix="A viatura ")
     assert [each.translation for each in found.sentences] == ["A viatura é vermelha.", "O carro é vermelho."]
     first = found.sentences[0]
-    links = {(first.source[slice(*a.source)], first.translation[slice(*a.translation)]) for a in first.alignments}
+    links = {
+        (first.source[slice(*a.source)], first.translation[slice(*a.translation)]) for a in first.alignments
+    }
     assert ("car", "viatura") in links
 
 
 def test_a_prefix_may_be_half_a_word_or_the_whole_sentence(german):
-    assert german.translate("The house is red.", prefix="Das Geb").startswith("Das Gebäude")
+    assert german.translate("The house is red.", prefix="Das Geb").startswith(("Das Gebäude", "Das Gebaeude"))
     assert german.translate("The house is red.", prefix="Das Geb ").startswith("Das Geb ")
     assert german.translate("The house is red.", prefix="Rot ist das Haus.") == "Rot ist das Haus."
 

@@ -71,7 +71,12 @@ def test_what_belongs_to_one_model_says_so(pivot):
 
 
 def test_each_text_of_a_list_has_its_own_language(pivot):
-    texts = ["Where is the nearest station?", "Onde fica a estação de comboios?", "Wo ist der nächste Bahnhof?", "42"]
+    texts = [
+        "Where is the nearest station?",
+        "Onde fica a estação de comboios?",
+        "Wo ist der nächste Bahnhof?",
+        "42",
+    ]
     found = Translator(source="auto", target="de").translate(texts)
     assert found == [Translator(target="de").translate(texts[0]), pivot.translate(texts[1]), *texts[2:]]
 
@@ -102,4 +107,6 @@ def test_a_file_in_another_language_is_named(pair, text, named, tmp_path, recwar
         (tmp_path / name).write_text(text + "\n")
         translate_file(Translator(source=pair[0], target=pair[1]), tmp_path / name, tmp_path / f"out-{name}")
     said = [str(each.message) for each in recwarn if each.category is DragomanWarning]
-    assert [re.search(r"seems to be (\w+)", each)[1] for each in said if "seems" in each] == [named] * 2 * bool(named)
+    assert [re.search(r"seems to be (\w+)", each)[1] for each in said if "seems" in each] == [
+        named
+    ] * 2 * bool(named)

@@ -20,6 +20,7 @@ from dragoman.files import atomic
 from dragoman.model_store.vocabulary import spell
 from dragoman.pipeline.options import Options
 from dragoman.pipeline.pipeline import Pipeline
+from dragoman.pipeline.pivot import needs_one_model
 from dragoman.pipeline.rewrite import compose
 from dragoman.pipeline.words import is_unspaced
 from dragoman.translator import Translator, pipeline_of
@@ -85,12 +86,14 @@ def attend(translator: Translator, text: str, *, beam: int | None = None) -> Att
         raise DragomanError(f"Attention is shown for one string, not for a {type(text).__name__}.")
     if re.search("[\ud800-\udfff]", text):
         raise DragomanError("The text holds bytes that are not UTF-8. Check the terminal's encoding.")
-    pipeline = pipeline_of(translator)
-    return pipeline.engine.submit(attention_job(pipeline, text, Options(beam=beam))).result()
+    pipeline = pipeline_of(translator, lambda: text)
+    return next(pipeline.engine.run([attention_job(pipeline, text, Options(beam=beam))]))
 
 
 def attention_job(pipeline: Pipeline, text: str, options: Options) -> Job[AttentionView]:
     """The text as one sentence. The pieces are what the model read and wrote, placeholders and all."""
+    if len(pipeline.halves) > 1:
+        raise needs_one_model(pipeline, "Attention")
     steps, framing, vocabulary = pipeline.steps, pipeline.framing, pipeline.engine.folder.vocabulary
     ids: list[int] = []
     if len(text) <= 20 * LONGEST_ATTENDED:

@@ -244,7 +244,7 @@ class SentenceTranslator:
                 if place is None:
                     aligned = aligned or (yield from self._align(attempt, Rewrite(draft.text)))
                     place = _best_gap(aligned, draft, constraint.source[0])
-                insertions[index] = place
+                insertions[index] = max(place, len(protected.prefix.rstrip()))
         return restore(protected, draft, insertions) if draft.text else Restored(Rewrite(""))
 
     def _align(

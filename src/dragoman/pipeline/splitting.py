@@ -180,7 +180,7 @@ def _boundaries(field: str, line: str, offset: int, language: str) -> Iterator[i
         closed = end > done or field[end : end + 2].lstrip().startswith(("-", "–", "—"))
         # `"Why?" she asked` goes on, and so does a file name such as `notes.Txt`.
         goes_on = following[:1].islower() and (closed or not words.endswith((".", "!", "?")))
-        goes_on = goes_on or (closed and following.startswith(_QUOTATIVE))
+        goes_on = goes_on or (field[end - 1] in _CLOSERS and following.startswith(_QUOTATIVE))
         glued = words[-1].isascii() and line[offset + end : offset + end + 1].isalnum()
         if not goes_on and not (glued and not following[1:2].islower()):
             yield end
