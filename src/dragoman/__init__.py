@@ -38,6 +38,8 @@ if TYPE_CHECKING:
     from dragoman.projects.bulk import BulkResult as BulkResult
     from dragoman.projects.bulk import ShardResult as ShardResult
     from dragoman.projects.bulk import bulk as bulk
+    from dragoman.projects.sync import sync as sync
+    from dragoman.projects.targets import SyncResult as SyncResult
     from dragoman.server.launch import serve as serve
     from dragoman.studies.ablation import ablate as ablate
     from dragoman.studies.costs import study_costs as study_costs
@@ -62,6 +64,8 @@ _EXPORTS = {
     "bulk": "projects.bulk",
     "BulkResult": "projects.bulk",
     "ShardResult": "projects.bulk",
+    "sync": "projects.sync",
+    "SyncResult": "projects.targets",
     "evaluate": "evaluation.report",
     "Evaluation": "evaluation.report",
     "ListedModel": "model_store.inventory",

@@ -131,7 +131,10 @@ def text_document(parts: Sequence[Part], layout: Layout) -> Document:
 def read_plain(source: Source) -> Document:
     """Each line is translated by itself."""
     text, layout = source.text()
-    tokens = [token for line in text.split("\n") for token in (Token("text", line, line), Token("cut", "\n"))]
+    lines = text.split("\n")
+    if len(lines) > max(10_000, len(text) // 16):  # A passage for each would take too much memory.
+        lines = ["\n".join(lines[at : at + 50]) for at in range(0, len(lines), 50)]
+    tokens = [token for line in lines for token in (Token("text", line, line), Token("cut", "\n"))]
     return text_document([Block(tokens[:-1], escaping(str), 1)], layout)
 
 

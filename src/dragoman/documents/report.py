@@ -6,15 +6,12 @@ import os
 from dataclasses import dataclass, field
 from importlib import resources
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from dragoman.errors import DragomanError
 from dragoman.files.atomic import check_writable, writing
-from dragoman.pipeline.results import TranslatedSegment, Translation
+from dragoman.pipeline.results import NearMatch, TranslatedSegment, Translation
 from dragoman.pipeline.segment import Segment
-
-if TYPE_CHECKING:
-    from dragoman.pipeline.results import NearMatch
 
 JSON_VERSION = 1
 
@@ -36,7 +33,7 @@ class Row:
     confidence: float | None = None
     """From 0 to 1, if the model wrote it in this run."""
     warnings: tuple[str, ...] = ()
-    near_matches: tuple["NearMatch", ...] = ()
+    near_matches: tuple[NearMatch, ...] = ()
     earlier: str | None = None
     """A person's wording that had to give way, because its source changed or was removed."""
 

@@ -1,0 +1,62 @@
+"""`dragoman sync`."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from dragoman.cli import options
+from dragoman.decoding.engine import EngineOptions
+from dragoman.errors import DragomanError
+from dragoman.pipeline.options import Options
+from dragoman.pipeline.pipeline import Pipeline
+from dragoman.projects.sync import choose_project, opener, sync_project
+from dragoman.projects.targets import SyncResult
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("source", nargs="?", metavar="SOURCE", help="a file or a folder (default: what dragoman.toml lists)")
+    add("target", nargs="?", metavar="TARGET", help="its translation's name, with {lang} in it")
+    add("--to", action="append", default=[], metavar="L", help="a target language; may be repeated")
+    add("--from", dest="source_language", metavar="L", help="source language, such as en; auto detects it")
+    add("--model", action=options.LastWins, metavar="M", help="default: chosen by the languages")
+    add("--check", action="store_true", help="change nothing, and fail if a target is stale")
+    add("--report", type=Path, metavar="FILE", help="an .html or .json file for a reviewer")
+    add("--accept", action="append", default=[], metavar="FILE", help="a target that a person has updated")
+    add("--format", metavar="NAME", help="the sources', if their suffixes do not tell it")
+    add("--encoding", metavar="NAME", help="the sources', if it cannot be told; output is UTF-8")
+    add("--columns", nargs="+", default=[], metavar="NAME", help="those of a CSV or TSV file to translate")
+    options.add_engine_options(parser)
+    options.add_search_options(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    settings = "source target to source_language model glossary memory format encoding columns"
+    project = choose_project(**{name: getattr(arguments, name) for name in settings.split()})
+
+    def search_options(pipeline: Pipeline, glossary: str | None) -> Options:
+        chosen = argparse.Namespace(**vars(arguments) | {"glossary": glossary and Path(glossary)})
+        return options.search_options(chosen, pipeline)
+
+    open_work = opener(project, EngineOptions(**options.engine_options(arguments)), search_options)
+    result = sync_project(project, open_work, arguments.check, arguments.report, arguments.accept)
+    for name in result.stale:
+        print(f"stale: {name}")
+    for reason in dict.fromkeys(result.failed.values()):
+        print(f"error: {reason}", file=sys.stderr)
+    print(_summary(result), flush=True)
+    if result.failed:
+        raise DragomanError(f"{_count(len(result.failed), 'target')} could not be brought up to date.")
+    if result.stale:
+        raise DragomanError("Not all targets are up to date. Run the same command without --check.")
+
+
+def _summary(result: SyncResult) -> str:
+    names = "written", "copied", "removed", "unchanged", "stale", "failed"
+    counts = ", ".join(f"{len(files):,} {name}" for name in names if (files := getattr(result, name)))
+    summary = f"Files: {counts}. {_count(result.translated, 'passage')} translated."
+    return summary + (f" {_count(result.displaced, 'correction')} set aside." if result.displaced else "")
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"

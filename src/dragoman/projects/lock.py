@@ -1,0 +1,227 @@
+"""The lock file: what each target was made from, and what Dragoman wrote there.
+
+A target and its record must change together. So the new target is written under a scratch name, its record
+is added to a journal, and the scratch file is renamed. A record in the journal counts if its scratch file is
+gone. The journal goes into the lock file when the run ends or, after a kill, when the next begins.
+"""
+
+import dataclasses
+import hashlib
+import json
+import os
+import shutil
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from dragoman.errors import DragomanError, warn
+from dragoman.files import atomic
+
+NAME = "dragoman.lock"
+FORMAT = 1
+_DIGITS = 12
+
+
+def digest(content: str | bytes) -> str:
+    """Empty for nothing, which keeps the lock file short."""
+    data = content.encode(errors="surrogatepass") if isinstance(content, str) else content
+    return hashlib.sha256(data).hexdigest()[:_DIGITS] if data else ""
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        found = hashlib.file_digest(file, "sha256").hexdigest()[:_DIGITS]
+        return found if file.tell() else ""
+
+
+class Item(NamedTuple):
+    """One passage. All fields but `origin` and `shape` are digests, and the last five are a page's."""
+
+    key: str
+    """A catalogue's key, or a document's words."""
+    source: str
+    target: str
+    """As the last run left it."""
+    origin: str
+    shape: str = ""
+    amends: str = ""
+    source_gap: str = ""
+    target_gap: str = ""
+    """What Dragoman would put before the passage."""
+    seen_gap: str = ""
+    """What stood there at the last run, if a person had added passages."""
+
+    def line(self) -> str:
+        return ":".join(self).rstrip(":")
+
+
+@dataclass(frozen=True)
+class Earlier:
+    """A person's wording that had to give way. `key` is that of the passage in its place, if there is one."""
+
+    place: str
+    wording: str
+    key: str = ""
+
+
+@dataclass(frozen=True)
+class Record:
+    """One target in one language. With no `passages`, it is known only as a whole."""
+
+    source: str
+    source_hash: str
+    target_hash: str
+    edited: bool = False
+    """A person has changed the file since Dragoman wrote it."""
+    passages: tuple[str, ...] = ()
+    earlier: tuple[Earlier, ...] = ()
+
+    def items(self) -> list[Item]:
+        return [Item(*line.split(":")) for line in self.passages]
+
+
+class Lock:
+    """The records by language and target. Reading them changes no file."""
+
+    def __init__(self, folder: Path) -> None:
+        self._path, self._journal = folder / NAME, folder / f".{NAME}.journal"
+        self.records: dict[str, dict[str, Record]] = {}
+        self._is_changed = False
+        self._unused: list[Path] = []
+        try:
+            self._read()
+            self._replay()
+        except (ValueError, TypeError, KeyError, AttributeError) as error:
+            raise DragomanError(
+                f"{self._path} is damaged ({error}). Restore it from version control. "
+                "After a merge conflict, either side will do."
+            ) from error
+
+    def _read(self) -> None:
+        if not self._path.exists():
+            return
+        whole = json.loads(self._path.read_bytes())
+        if whole["format"] > FORMAT:
+            raise DragomanError(f"{self._path} is of format {whole['format']}. Update Dragoman to read it.")
+        for language, targets in whole["targets"].items():
+            self.records[language] = {target: _record(values) for target, values in targets.items()}
+
+    def _replay(self) -> None:
+        # What follows the last line end was cut off by a kill.
+        for line in self._journal.read_bytes().split(b"\n")[:-1] if self._journal.exists() else []:
+            language, target, values, scratch = json.loads(line)
+            if scratch and os.path.lexists(self._path.parent / scratch):
+                self._unused.append(self._path.parent / scratch)
+            else:
+                self.put(language, target, _record(values))
+
+    def get(self, language: str, target: str) -> Record | None:
+        return self.records.get(language, {}).get(target)
+
+    def put(self, language: str, target: str, record: Record | None) -> None:
+        """For a change that a later run could work out again."""
+        if record != self.get(language, target):
+            self._is_changed = True
+            targets = self.records.setdefault(language, {})
+            if record:
+                targets[target] = record
+            else:
+                del targets[target]
+
+    def commit(self, language: str, target: str, record: Record, content: bytes | Path | None) -> None:
+        """Write `content`, a copy of it, or for None nothing, together with its record."""
+        path = Path(os.path.realpath(self._path.parent / target))
+        scratch = path.with_name(f".{digest(path.name)}.sync{atomic.PARTIAL_SUFFIX}")
+        if content is not None:
+            _write_scratch(scratch, content, path if path.exists() else self._path.parent / record.source)
+        named = None if content is None else os.path.relpath(scratch, self._path.parent.resolve())
+        with self._journal.open("ab") as journal:
+            journal.write(json.dumps([language, target, _values(record), named]).encode() + b"\n")
+            journal.flush()
+            os.fsync(journal.fileno())
+        if content is not None:
+            scratch.replace(path)
+        self.put(language, target, record)
+
+    def save(self) -> None:
+        if self._is_changed:
+            targets = {
+                language: {target: _values(records[target]) for target in sorted(records)}
+                for language, records in sorted(self.records.items())
+                if records
+            }
+            text = json.dumps({"format": FORMAT, "targets": targets}, ensure_ascii=False, indent=1) + "\n"
+            atomic.write_bytes(self._path, text.encode(errors="backslashreplace"))
+        self._journal.unlink(missing_ok=True)
+        while self._unused:
+            self._unused.pop().unlink(missing_ok=True)
+        self._is_changed = False
+
+
+@contextmanager
+def holding(folder: Path) -> Iterator[Lock]:
+    """The lock file, for one run at a time. It is saved however the block ends."""
+    with _alone(folder, lambda: warn("Another sync is running in this folder. Waiting for it to end.")):
+        atomic.check_writable(folder / NAME)
+        atomic.remove_partials(folder / NAME)
+        lock = Lock(folder)
+        lock.save()
+        try:
+            yield lock
+        except BaseException:
+            Lock(folder).save()  # Only the disk knows how far a commit got.
+            raise
+        lock.save()
+
+
+@contextmanager
+def _alone(folder: Path, before_waiting: Callable[[], None]) -> Iterator[None]:
+    if sys.platform == "win32":
+        from filelock import FileLock
+
+        with FileLock(folder / f".{NAME}.busy"):
+            yield
+        return
+    import fcntl  # Locking the folder itself leaves no file in the user's project.
+
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            before_waiting()
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def _write_scratch(scratch: Path, content: bytes | Path, like: Path) -> None:
+    """It gets the permissions of `like` before it gets any text, and its owner may always write."""
+    scratch.parent.mkdir(parents=True, exist_ok=True)
+    scratch.unlink(missing_ok=True)
+    mode = like.stat().st_mode & 0o777 | 0o200
+    with open(scratch, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+        if isinstance(content, Path):
+            with content.open("rb") as original:
+                shutil.copyfileobj(original, file)
+        else:
+            file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _values(record: Record) -> dict[str, object]:
+    values = vars(record) | {"earlier": [dataclasses.asdict(each) for each in record.earlier]}
+    return {name: value for name, value in values.items() if value or isinstance(value, str)}
+
+
+def _record(values: dict) -> Record:
+    passages = tuple(values.get("passages", ()))
+    if not all(3 <= line.count(":") < len(Item._fields) for line in passages):
+        raise ValueError(f"a passage of {values['source']} is not as Dragoman wrote it")
+    earlier = tuple(Earlier(**each) for each in values.get("earlier", ()))
+    return Record(**values | {"passages": passages, "earlier": earlier})

@@ -1,0 +1,140 @@
+"""What becomes of a person's work when the source changes."""
+
+import json
+from pathlib import Path
+
+import docx
+import pytest
+from support.syncing import edit, everything, get, put, run
+
+
+@pytest.fixture(autouse=True)
+def project(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def sync(**settings):
+    """And a second time, which must change nothing."""
+    result, before = run("en", "{lang}", "de", **settings), everything()
+    assert run("en", "{lang}", "de", check=True).stale == []
+    run("en", "{lang}", "de")
+    assert everything() == before
+    return result
+
+
+def changed(name, source, corrections, changes, encoding="utf-8"):
+    put(f"en/{name}", source)
+    sync()
+    for side, edits in (("de", corrections), ("en", changes)):
+        for old, new in edits.items():
+            edit(f"{side}/{name}", old, new)
+    if encoding != "utf-8":
+        put(f"de/{name}", get(f"de/{name}").encode(encoding))
+    return sync(report="r.json")
+
+
+def earlier():
+    return [row["earlier"] for row in json.loads(get("r.json"))["passages"] if row["earlier"]]
+
+
+def test_a_persons_own_markup_and_order_survive_insertions_deletions_and_moves():
+    own = "`b` kommt *vor* `a`,\nsiehe [hier](de.html)."
+    result = changed(
+        "a.md",
+        "First.\n\nUse `a` then `b`.\n\nThird.\n\nLast.\n",
+        {"USE `a` THEN `b`.": own, "LAST": "Ende"},
+        {"First.": "Last.\n\nNew.", "Third.\n\nLast.": "Other."},
+    )
+    assert get("de/a.md") == f"Ende.\n\nNEW.\n\n{own}\n\nOTHER.\n"
+    assert (result.translated, result.displaced) == (2, 0)
+
+
+def test_a_correction_whose_source_changes_is_reported_beside_the_new_translation():
+    result = changed("a.md", "One.\n\nTwo.\n\nThree.\n", {"TWO": "Zwei"}, {"Two": "Twenty"})
+    row = json.loads(get("r.json"))["passages"][0]
+    assert (row["translation"], row["earlier"], row["origin"]) == ("TWENTY.", "Zwei.", "model")
+    assert "a person had edited (line 3)" in result.warnings[0]
+    assert "Zwei." in get("dragoman.lock")
+
+
+def test_a_correction_follows_a_heading_to_its_new_anchor():
+    source = "## Problems\n\nSee [this](#problems) and [that](b.md).\n"
+    own = {"SEE [THIS](#problems) AND [THAT](b.md)": "Siehe [das](b.md) und [dies](#problems)"}
+    changed("a.md", source, own, {"## Problems": "## Faults", "#problems": "#faults"})
+    assert 'id="faults"' in get("de/a.md")
+    assert "problems" not in get("de/a.md")
+    assert "Siehe [das](b.md) und [dies](#faults)." in get("de/a.md")
+
+
+def test_edits_between_passages_stay():
+    source = "One.\n\n```\n# count\n```\n\nTwo.\n\nThree.\n\nFour.\n\nFive.\n\nSix.\n"
+    own = {"# count": "# zählen", "TWO.": "TWO.\n\nAnmerkung.", "FOUR.\n\n": ""}
+    changed("a.md", source, own, {"One.": "Zero.\n\nOne.", "Six": "Seven"})
+    expected = "ZERO.\n\nONE.\n\n```\n# zählen\n```\n\nTWO.\n\nAnmerkung.\n\nTHREE.\n\nFIVE.\n\nSEVEN.\n"
+    assert get("de/a.md") == expected
+    edit("en/a.md", "# count", "# add")
+    sync(report="r.json")
+    assert "# zählen" in earlier()[0]
+
+
+def test_a_paragraph_added_on_both_sides_is_a_persons_translation():
+    changed("a.md", "One.\n\nThree.\n", {"THREE": "Zwei.\n\nTHREE"}, {"Three": "Two.\n\nThree"})
+    assert get("de/a.md") == "ONE.\n\nZwei.\n\nTHREE.\n"
+
+
+def test_a_target_that_cannot_be_matched_is_left_alone_and_named():
+    result = changed("a.md", "One.\n\nTwo.\n\nThree.\n", {"TWO.": "Zwei.\n\nMehr."}, {"One": "Zero"})
+    assert "near line 3" in result.failed["de/a.md"]
+    assert get("de/a.md") == "ONE.\n\nZwei.\n\nMehr.\n\nTHREE.\n"
+
+
+def test_a_translation_that_was_there_first_is_a_persons():
+    put("en/a.md", "## Title\n\nOne.\n\nTwo.\n")
+    put("de/a.md", "## Titel\r\n\r\nEins.\r\n\r\nZwei.\r\n")
+    assert sync().unchanged == ["de/a.md"]
+    edit("en/a.md", "Two", "Three")
+    sync(report="r.json")
+    assert (get("de/a.md").split(), earlier()) == (["##", "Titel", "Eins.", "THREE."], ["Zwei."])
+
+
+def test_html_keeps_corrections_in_text_and_attributes_and_states_its_encoding():
+    source = '<html><meta charset="iso-8859-1"><p>One <b>two</b></p><img alt="A cat"><p>Last</p></html>'
+    own = {"ONE <b>TWO</b>": "<i>Schön</i><br>Zwei", "A CAT": "Katze"}
+    changed("a.html", source, own, {"<p>Last": "<ul><li>New</li></ul><p>Last"}, "latin-1")
+    page = get("de/a.html")
+    assert '<p><i>Schön</i><br>Zwei</p><img alt="Katze"><ul><li>NEW</li></ul><p>LAST</p>' in page
+    assert 'charset="utf-8"' in page
+
+
+def test_subtitles_can_be_timed_anew():
+    cue = "{0}\n00:00:0{0},000 --> 00:00:0{0},900\n{1}\n\n".format
+    source = cue(1, "We went to") + cue(2, "the old town.") + cue(3, "Good night.")
+    changed("a.srt", source, {"THE OLD TOWN": "Altstadt"}, {"02,900": "02,950", "night": "day"})
+    expected = cue(1, "WE WENT TO") + cue(2, "Altstadt.") + cue(3, "GOOD DAY.")
+    assert get("de/a.srt") == expected.replace("02,900", "02,950")
+
+
+def test_word_keeps_a_correction_with_its_formatting_in_a_new_order():
+    def save(name, *paragraphs):
+        document = docx.Document()
+        for runs in paragraphs:
+            paragraph = document.add_paragraph()
+            for text, look in zip(runs.split("|"), runs.split("|"), strict=True):
+                made = paragraph.add_run(text.strip("*/"))
+                made.bold, made.italic = look[0] == "*" or None, look[0] == "/" or None
+        Path(name).parent.mkdir(exist_ok=True)
+        document.save(name)
+
+    save("en/a.docx", "This is the |*red*| and the |/big/| one", "Second")
+    sync()
+    save("de/a.docx", "Das ist das |/große/| und das |*rote*| hier", "SECOND")
+    edited = Path("de/a.docx").read_bytes()
+    save("en/a.docx", "New", "This is the |*red*| and the |/big/| one", "Second")
+    assert sync().translated == 1
+    paragraphs = docx.Document("de/a.docx").paragraphs
+    assert [each.text for each in paragraphs] == ["NEW", "Das ist das große und das rote hier", "SECOND"]
+    assert [(r.text, bool(r.bold)) for r in paragraphs[1].runs if r.bold or r.italic] == [
+        ("große", False),
+        ("rote", True),
+    ]
+    assert [path.read_bytes() for path in Path("de").glob(".edited-*")] == [edited]
