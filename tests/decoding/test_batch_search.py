@@ -20,7 +20,7 @@ from dragoman.decoding.backend import FIRST
 from dragoman.decoding.batch_search import BatchSearch
 from dragoman.decoding.search import BeamSearch, SearchOptions
 from dragoman.decoding.torch_backend import ON_A_CPU, ON_A_GPU, ModelBackend
-from dragoman.model.incremental import IncrementalDecoder
+from dragoman.model.incremental import IncrementalDecoder, OutputLayer
 from dragoman.model.transformer import Transformer
 from dragoman.model_store.directions import Framing
 
@@ -48,7 +48,7 @@ class Subject:
         self.model.output_bias[0] += 2 * logits.std(0).mean()
 
     def backend(self, batching=ON_A_CPU):
-        return ModelBackend(self.model, self.tokens, batching)
+        return ModelBackend(copy.deepcopy(self.model), self.tokens, batching, pack=batching is ON_A_CPU)
 
     def searches(self, count, options, seed=0, prefix=()):
         chance = random.Random(seed)
@@ -222,8 +222,7 @@ class Copies(TorchDispatchMode):
 def endless_batch(subject, model, steps_per_look):
     options = SearchOptions(4, 0.6, 80)
     searches = {n: BeamSearch([n + 2] * 60, subject.framing, options) for n in range(3)}
-    banned = torch.tensor(subject.tokens.banned, device=model.embedding.weight.device)
-    return BatchSearch(model, banned, searches, steps_per_look)
+    return BatchSearch(model, OutputLayer(model, subject.tokens.banned), searches, steps_per_look)
 
 
 @pytest.mark.parametrize("name", VARIANTS)
@@ -239,12 +238,13 @@ def test_a_gpu_is_waited_for_once_in_four_steps_and_is_sent_nothing(subject, nam
 
 
 @pytest.mark.parametrize("name", VARIANTS)
-def test_a_step_runs_on_a_device_whose_values_cannot_be_read(subject, name, monkeypatch):
+def test_a_step_runs_on_a_device_whose_values_cannot_be_read(subject, name):
     """On PyTorch's meta device, reading a value is an error, and so is mixing in a tensor of the CPU's."""
     endless = subject(name, eager=False)
     with torch.no_grad():
-        batch = endless_batch(endless, Transformer.load(endless.folder.path), ON_A_GPU.steps_per_look)
-        batch._model.to("meta")
+        model = Transformer.load(endless.folder.path)
+        batch = endless_batch(endless, model, ON_A_GPU.steps_per_look)
+        batch._output = OutputLayer(model.to("meta"), endless.tokens.banned)
         for owner in (batch, batch._beams, batch._decoder, batch._rows):
             for attribute, value in vars(owner).items():
                 if isinstance(value, torch.Tensor):

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from dragoman.decoding.search import BeamSearch, Hypothesis
 from dragoman.model.fast import BatchLayout
-from dragoman.model.incremental import IncrementalDecoder, Room, Step, log_probabilities
+from dragoman.model.incremental import IncrementalDecoder, OutputLayer, Room, Step
 from dragoman.model.transformer import Transformer
 
 
@@ -50,35 +50,35 @@ class _Beams:
 
 class BatchSearch:
     def __init__(
-        self, model: Transformer, banned: Tensor, searches: Mapping[int, BeamSearch], steps_per_look: int
+        self, model: Transformer, output: OutputLayer, searches: Mapping[int, BeamSearch], steps_per_look: int
     ) -> None:
         """`searches` are by ticket, and stay in `self.searches` until they are over.
 
         Looking at every step lets each compute only its live lanes. Otherwise all lanes are computed.
         """
         self.searches = dict(searches)
-        self._model, self._banned, self._steps_per_look = model, banned, steps_per_look
+        self._output, self._steps_per_look = output, steps_per_look
         self._tickets = list(searches)  # By slot.
         self._length = 0
         each = list(searches.values())
         self._options, self._framing = each[0].options, each[0].framing
-        self._unwanted = banned.new_tensor(sorted(self._options.banned))
         self._room = room = room_for(each)
-        self._range = torch.arange(max(room), device=banned.device)
+        self._range = torch.arange(max(room), device=model.embedding.weight.device)
+        whole, real = self._range, self._range.float()  # To make tensors like these.
+        self._unwanted = whole.new_tensor(sorted(self._options.banned))
         self._decoder = IncrementalDecoder(model, room)
         self._decoder.encode([search.source for search in each], self._range[: room.slots])
 
         grid = room.slots, room.lanes
-        real = banned.new_empty(0, dtype=torch.float32)
         self._beams = _Beams(
-            tokens=banned.new_full(grid, self._framing.start),
-            parents=banned.new_zeros(grid),
+            tokens=whole.new_full(grid, self._framing.start),
+            parents=whole.new_zeros(grid),
             totals=real.new_zeros(grid).masked_fill(self._range[: room.lanes] > 0, -math.inf),
-            places=banned.new_full((room.slots, 1), room.lanes),
+            places=whole.new_full((room.slots, 1), room.lanes),
             best=real.new_full((room.slots, self._options.n_best), -math.inf),
-            max_length=banned.new_tensor([[search.options.max_length] for search in each]),
+            max_length=whole.new_tensor([[search.options.max_length] for search in each]),
             last_penalty=real.new_tensor([[s.options.penalty(s.options.max_length)] for s in each]),
-            prefix=banned.new_tensor([search.framing.target_prefix for search in each]),
+            prefix=whole.new_tensor([search.framing.target_prefix for search in each]),
             history=real.new_zeros(room.slots, room.columns, room.lanes, 3),
         )
         self._rows = self._rows_to_compute()
@@ -119,9 +119,7 @@ class BatchSearch:
         step = Step(
             beams.tokens, beams.parents, positions, positions[:, 0], length, self._room.source_length, rows
         )
-        log_probs, tokens = self._candidates(
-            log_probabilities(self._model, self._decoder.step(step), self._banned)
-        )
+        log_probs, tokens = self._candidates(self._output(self._decoder.step(step)))
 
         extensions = beams.totals[..., None] + rows.unpack(log_probs)
         totals, chosen = extensions.flatten(1).topk(options.beam)

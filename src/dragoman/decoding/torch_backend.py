@@ -20,7 +20,8 @@ from dragoman.decoding.whole import Outcome, Request
 from dragoman.errors import DragomanError
 from dragoman.model import fast
 from dragoman.model.devices import find_device
-from dragoman.model.incremental import IncrementalDecoder, Room, Step, log_probabilities
+from dragoman.model.incremental import IncrementalDecoder, OutputLayer, Room, Step
+from dragoman.model.packed import can_pack, pack_linear_layers
 from dragoman.model.transformer import Transformer
 from dragoman.model_store.config import Direction, Tokens
 from dragoman.model_store.folder import ModelFolder
@@ -46,11 +47,17 @@ class _Row(NamedTuple):
 class ModelBackend:
     """Implements `WholeBackend` for a model that is in memory and in evaluation mode."""
 
-    def __init__(self, model: Transformer, tokens: Tokens, batching: Batching | None = None) -> None:
+    def __init__(
+        self, model: Transformer, tokens: Tokens, batching: Batching | None = None, *, pack: bool = False
+    ) -> None:
+        """`pack` changes the model for good, so that it translates faster and can do nothing else."""
         self._model, self._tokens = model, tokens
         self._device = model.embedding.weight.device
         self._batching = batching or (ON_A_CPU if self._device.type == "cpu" else ON_A_GPU)
-        self._banned = self._tensor(tokens.banned)
+        pack = pack and can_pack(model.embedding.weight)
+        self._output = OutputLayer(model, tokens.banned, pack)
+        if pack:
+            pack_linear_layers(model)
 
         self._queued: dict[int, BeamSearch] = {}
         self._urgent: set[int] = set()
@@ -114,7 +121,7 @@ class ModelBackend:
         searches = list((batch if isinstance(batch, dict) else batch.searches).items())
         try:
             if isinstance(batch, dict):
-                batch = BatchSearch(self._model, self._banned, batch, self._batching.steps_per_look)
+                batch = BatchSearch(self._model, self._output, batch, self._batching.steps_per_look)
             outcomes: list[tuple[int, Outcome]] = [*batch.advance()]
         except Exception as error:
             if len(searches) > 1:  # Halves need less memory, and in the end a bad sentence fails alone.
@@ -181,7 +188,7 @@ class ModelBackend:
         source_length = max(self._source_lengths[slot] for slot in widths)
         step = Step(ids, origins, at, column[:, 0], length, source_length, fast.BatchLayout(is_live.bool()))
         states = self._decoder.step(step)[self._tensor(order.tolist())]
-        return self._answers(log_probabilities(self._model, states, self._banned), counts, scored)
+        return self._answers(self._output(states), counts, scored)
 
     @torch.inference_mode()
     def force(self, source: Sequence[int], target: Sequence[int], attention: bool = False) -> TargetScores:
@@ -189,8 +196,7 @@ class ModelBackend:
         source_ids, sources = fast.pad([source], self._device)
         inputs, layout = fast.pad([[self._tokens.start, *target[:-1]]], self._device)
         states = fast.decode(model, inputs, layout, fast.encode(model, source_ids, sources), sources.is_token)
-        everything = log_probabilities(model, states, self._banned)
-        log_probs = everything[self._tensor(range(length)), self._tensor(target)].tolist()
+        log_probs = self._output(states)[self._tensor(range(length)), self._tensor(target)].tolist()
         if not attention:
             return TargetScores(log_probs)
         weights = model.attention_weights(source_ids, inputs)
@@ -235,4 +241,4 @@ class TorchBackend(ModelBackend):
         if threads:
             torch.set_num_threads(threads)
         dtype = torch.bfloat16 if precision == "bfloat16" else torch.float32
-        super().__init__(Transformer.load(folder.path).to(found, dtype), folder.config.tokens)
+        super().__init__(Transformer.load(folder.path).to(found, dtype), folder.config.tokens, pack=True)

@@ -15,10 +15,12 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from dragoman.model import fast
 from dragoman.model.attention import MultiHeadAttention
 from dragoman.model.fast import AttentionMask, BatchLayout
+from dragoman.model.packed import PackedLinear
 from dragoman.model.positions import angles
 from dragoman.model.ssru import SSRU, next_cell
 from dragoman.model.transformer import Transformer
@@ -177,7 +179,16 @@ def _rotate(x: Tensor, turns: Tensor) -> Tensor:
     return torch.view_as_real(pairs * turns).flatten(-2).to(x.dtype)
 
 
-def log_probabilities(model: Transformer, states: Tensor, banned: Tensor) -> Tensor:
-    """Of the next token, in float32. The `banned` ones have no share."""
-    logits = torch.nn.functional.linear(states, *fast.output_layer(model))
-    return logits.index_fill_(1, banned, -math.inf).log_softmax(-1, dtype=torch.float32)
+class OutputLayer:
+    """From the decoder's states to log-probabilities, in float32. The `banned` tokens have no share."""
+
+    def __init__(self, model: Transformer, banned: Sequence[int], packed: bool = False) -> None:
+        weight, bias = fast.output_layer(model)
+        self._linear = (
+            PackedLinear(weight, bias) if packed else partial(functional.linear, weight=weight, bias=bias)
+        )
+        self._banned = torch.tensor(banned, dtype=torch.int64, device=weight.device)
+
+    def __call__(self, states: Tensor) -> Tensor:
+        logits = self._linear(states).index_fill_(1, self._banned, -math.inf)
+        return logits.log_softmax(-1, dtype=torch.float32)
