@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from dragoman.pipeline.glossary import Glossary as Glossary
     from dragoman.pipeline.results import Alignment as Alignment
     from dragoman.pipeline.results import Alternative as Alternative
+    from dragoman.pipeline.results import NearMatch as NearMatch
     from dragoman.pipeline.results import Notice as Notice
     from dragoman.pipeline.results import Sentence as Sentence
     from dragoman.pipeline.results import Translation as Translation
@@ -84,6 +85,7 @@ _EXPORTS = {
     "Sentence": "pipeline.results",
     "Alternative": "pipeline.results",
     "Alignment": "pipeline.results",
+    "NearMatch": "pipeline.results",
     "Notice": "pipeline.results",
     "serve": "server.launch",
     "attend": "attention_view.view",
