@@ -61,11 +61,12 @@ Batch::Batch(const Resources& resources)
 // Takes all rows through a stack. Rows between two neighbouring `cuts` depend on each other and stay together.
 void Batch::run(const Ids& cuts, void (Pass::*stack)(Row*, int)) {
   if (rows_.empty()) return;
-  int longest = 0, furthest = 0;
+  int longest = 0, furthest = 0, most_allowed = 0;
   bool logits = false;
   for (const Row& row : rows_) {
     longest = std::max({longest, row.self.count, row.memory.count});
     furthest = std::max(furthest, row.position);
+    if (row.allowed) most_allowed = std::max(most_allowed, row.allowed->size());
     logits |= row.answer && !row.allowed;
   }
   sinusoids_.reach(furthest + 1);
@@ -82,7 +83,7 @@ void Batch::run(const Ids& cuts, void (Pass::*stack)(Row*, int)) {
   all.run([&](int thread) {
     const int team = thread / members;
     try {
-      context_.reserve(scratch, shares[team].most_rows(), longest);
+      context_.reserve(scratch, shares[team].most_rows(), longest, most_allowed);
     } catch (const std::bad_alloc&) {
       out_of_memory = true;
     }

@@ -272,11 +272,12 @@ void multiply(const std::string& name, const Arrays& arrays, const Output& x, co
   }
   const Kernels& kernels = choose_kernels(name);
   const int rows = int(x.shape(0));
-  const Matrix matrix = read_matrix(describe(arrays), "matrix", int(y.shape(1)), int(x.shape(1)), true);
+  const bool sparse = arrays.count("matrix.panels") && arrays.at("matrix.panels").ndim() == 3;
+  const Matrix matrix = read_matrix(describe(arrays), "matrix", int(y.shape(1)), int(x.shape(1)), true, sparse);
   const size_t stride = matrix.inputs + kCacheLine;
   std::vector<char> input(rows * stride);
   std::vector<Range> ranges(rows);
-  std::vector<uint32_t> steps(rows * stride);
+  std::vector<uint32_t> steps(rows * sparse_words(matrix.inputs));
   const nb::gil_scoped_release unlocked;
   for (int r = 0; r < rows; ++r) {
     ranges[r] = kernels.quantise(x.data() + r * x.shape(1), matrix.inputs, kEightBits, &input[r * stride]);

@@ -5,6 +5,9 @@
 
 namespace dragoman {
 
+// Fewer, as in the usual beam, find the keys in the CPU's cache after the first has read them.
+constexpr int kQueriesWorthSharing = 6;
+
 void Pass::encode(Row* rows, int count) {
   rows_ = rows;
   count_ = count;
@@ -120,12 +123,20 @@ void Pass::attend(Span Row::*kind, size_t offset, const float* bias, int layer) 
   const int heads = model_.settings.heads, reach = model_.bias_reach;
   const auto [first_head, last_head] = share(heads);
   float* weights = scratch_.weights.data();
-  for (int r = 0; r < count_; ++r) {
-    const Span &span = rows_[r].*kind, &next = rows_[std::min(r + 1, count_ - 1)].*kind;
-    kernels_.attend({projected(r), span.places, span.count, next.places, next.count, offset,
+  for (int r = 0, queries; r < count_; r += queries) {
+    const Span& span = rows_[r].*kind;
+    const auto sees_other_keys = [&](const Row& row) {
+      return (row.*kind).places != span.places || (row.*kind).count != span.count;
+    };
+    queries = int(std::find_if(rows_ + r, rows_ + count_, sees_other_keys) - (rows_ + r));
+    if (queries < kQueriesWorthSharing || span.capture.data) queries = 1;
+    const Span& next = rows_[std::min(r + queries, count_ - 1)].*kind;
+    const Attend job{projected(r), span.places, span.count, next.places, next.count, offset,
                      offset + model_.cached_bytes(model_.keys), model_.settings.quantised, first_head, last_head,
                      model_.key_size, model_.value_size, bias, 2 * reach + 1,
-                     reach + span.first - rows_[r].position, weights, space_.mixed.data() + r * strides_.mixed});
+                     reach + span.first - rows_[r].position, weights, space_.mixed.data() + r * strides_.mixed};
+    if (queries == 1) kernels_.attend(job);
+    else kernels_.attend_shared(job, {queries, strides_.projected, strides_.mixed, weights});
     for (int head = first_head; span.capture.data && head < last_head; ++head) {
       std::copy_n(weights + size_t(head - first_head) * padded(span.count, kLanes), span.count,
                   span.capture.data + (size_t(layer) * heads + head) * span.capture.stride + span.first);

@@ -88,14 +88,16 @@ Stack read_stack(const Model& model, const Tensors& tensors, bool is_decoder) {
     }
     layer.feed_forward_norm = norm(path + ".feed_forward_norm");
     layer.inner = matrix(path + ".feed_forward.inner", s.gated ? 2 * inner : inner, width);
-    layer.outer = matrix(path + ".feed_forward.outer", width, inner);
+    const bool after_relu = s.activation == Activation::kRelu && !s.gated;
+    layer.outer = read_matrix(tensors, path + ".feed_forward.outer", width, inner, s.quantised, after_relu);
   }
   return stack;
 }
 
 }  // namespace
 
-Matrix read_matrix(const Tensors& tensors, const std::string& name, int outputs, int inputs, bool quantised) {
+Matrix read_matrix(const Tensors& tensors, const std::string& name, int outputs, int inputs, bool quantised,
+                   bool sparse) {
   if (outputs <= 0 || inputs <= 0 || outputs % kBlock || inputs % kBlock) {
     throw std::invalid_argument("the matrix '" + name + "' is not padded");
   }
@@ -104,7 +106,9 @@ Matrix read_matrix(const Tensors& tensors, const std::string& name, int outputs,
   matrix.inputs = inputs;
   matrix.bias = read_floats(tensors, name + ".bias", {outputs});
   if (quantised) {
-    matrix.data = read<int8_t>(tensors, name + ".panels", Tensor::kInt8, {outputs / kLanes, inputs / 4, kLanes, 4});
+    const Ids shape = sparse ? Ids{outputs / kBlock, inputs, kBlock} : Ids{outputs / kLanes, inputs / 4, kLanes, 4};
+    matrix.sparse = sparse;
+    matrix.data = read<int8_t>(tensors, name + ".panels", Tensor::kInt8, shape);
     matrix.scales = read_floats(tensors, name + ".scales", {outputs});
     matrix.sums = read<int32_t>(tensors, name + ".sums", Tensor::kInt32, {outputs});
   } else {

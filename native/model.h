@@ -60,7 +60,8 @@ struct Lexicon {
 };
 
 // Throws std::invalid_argument unless the named matrix has this shape, given after padding.
-Matrix read_matrix(const Tensors&, const std::string& name, int outputs, int inputs, bool quantised);
+Matrix read_matrix(const Tensors&, const std::string& name, int outputs, int inputs, bool quantised,
+                   bool sparse = false);
 
 struct Model {
   // Throws std::invalid_argument for any setting or tensor that the engine could not safely run.

@@ -12,6 +12,7 @@ namespace dragoman {
 namespace {
 
 constexpr int kScreenedShortlist = 128, kFullShortlist = 16, kAllowedShortlist = 6;
+constexpr int kStretchBytes = 512 << 10;
 
 bool better(const Candidate& a, const Candidate& b) {
   return a.log_prob > b.log_prob || (a.log_prob == b.log_prob && a.token < b.token);
@@ -63,25 +64,46 @@ void Pass::answer() {
 
 void Pass::answer_allowed(const int32_t* indices, int count) {
   int32_t* ids = scratch_.ids.data();
-  float* estimates = scratch_.estimates.data();
   const auto [first, last] = share(count);
-  for (int i = first; i < last; ++i) {
-    Row& row = rows_[indices[i]];
-    const Allowed& allowed = *row.allowed;
-    const float* state = stream(indices[i]);
-    const Matrix matrix{model_.output_rows.data, allowed.scales.data(), allowed.sums.data(), allowed.bias.data(),
-                        int(allowed.bias.size()), model_.width};
-    const Range range = kernels_.quantise(state, model_.width, kSevenBits, scratch_.input.data());
-    kernels_.multiply_rows(matrix, allowed.tokens.data(), scratch_.input.data(), range, estimates);
-    profile_.multiply_adds[products_] += double(matrix.outputs) * matrix.inputs;
-    record_time(products_);
-    const int least = std::max(kAllowedShortlist, 2 * row.wanted);
-    const Shortlist found = kernels_.shortlist(estimates, matrix.outputs, least, scratch_.scores.data(), ids);
-    std::transform(ids, ids + found.size, ids, [&](int place) { return allowed.tokens[place]; });
-    rescore(row, state, found);
+  for (int start = first; start < last; start += kAllowedRows) {
+    const int rows = std::min(last - start, kAllowedRows);
+    estimate_allowed(indices + start, rows);
+    const float* estimates = scratch_.estimates.data();
+    for (const int32_t* index = indices + start; index < indices + start + rows; ++index) {
+      Row& row = rows_[*index];
+      const int size = row.allowed->size(), least = std::max(kAllowedShortlist, 2 * row.wanted);
+      const Shortlist found = kernels_.shortlist(estimates, size, least, scratch_.scores.data(), ids);
+      std::transform(ids, ids + found.size, ids, [&](int place) { return row.allowed->tokens[place]; });
+      rescore(row, stream(*index), found);
+      estimates += size;
+    }
     record_time(Profile::kSelection);
   }
   barrier();
+}
+
+// Leaves each row's estimates after those of the row before. Sentences allow many of the same tokens, so all
+// go through one stretch of the table, while it is in the CPU's cache, before any goes on to the next.
+void Pass::estimate_allowed(const int32_t* indices, int count) {
+  const auto input = [&](int r) { return scratch_.input.data() + r * (model_.width + kCacheLine); };
+  Range* ranges = scratch_.ranges.data();
+  for (int r = 0; r < count; ++r) ranges[r] = kernels_.quantise(stream(indices[r]), model_.width, kSevenBits, input(r));
+  std::array<int, kAllowedRows> done = {};
+  const int stretch = count == 1 ? model_.vocabulary : kStretchBytes / model_.width + 1;
+  for (int end = stretch; end < model_.vocabulary + stretch; end += stretch) {
+    float* estimates = scratch_.estimates.data();
+    for (int r = 0; r < count; ++r) {
+      const Allowed& allowed = *rows_[indices[r]].allowed;
+      const int first = done[r];
+      while (done[r] < allowed.size() && allowed.tokens[done[r]] < end) done[r] += kLanes;
+      const Matrix part{model_.output_rows.data, allowed.scales.data() + first, allowed.sums.data() + first,
+                        allowed.bias.data() + first, done[r] - first, model_.width};
+      kernels_.multiply_rows(part, &allowed.tokens[first], input(r), ranges[r], estimates + first);
+      profile_.multiply_adds[products_] += double(part.outputs) * part.inputs;
+      estimates += allowed.size();
+    }
+  }
+  record_time(products_);
 }
 
 void Pass::answer(const Screen* screen, const int32_t* indices, int count) {

@@ -8,7 +8,7 @@ namespace dragoman {
 namespace {
 
 constexpr int kRowsWorthATeam = 20;
-constexpr int kRowsAtOnce = 128;   // More overflow the second-level cache.
+constexpr int kRowsAtOnce = 96;    // More overflow the second-level cache.
 constexpr double kUnfair = 1.15;   // A team with this much more than its due would keep the others waiting.
 
 int nearest(const Ids& cuts, double ideal) {

@@ -26,17 +26,18 @@ void Context::reserve(Workspace& space, int rows, bool logits) const {
   if (logits) space.logits.reserve(std::min(rows, Pass::kOutputRows) * strides.logits);
 }
 
-void Context::reserve(Scratch& scratch, int rows, int longest_span) const {
+void Context::reserve(Scratch& scratch, int rows, int longest_span, int most_allowed) const {
   const size_t float_bytes = model.width * sizeof(float);  // The screen's first product is always float32.
   const size_t row_bytes = std::max(float_bytes, strides.widest_input * (model.settings.quantised ? 1 : 4));
   scratch.input.reserve(rows * (row_bytes + kCacheLine));
   scratch.ranges.reserve(rows);
   scratch.order.reserve(rows);
-  scratch.steps.reserve(rows * (strides.widest_input / 4 + 1));
+  scratch.steps.reserve(rows * sparse_words(strides.widest_input));
   scratch.row.reserve(strides.widest_input);
-  scratch.weights.reserve(size_t(model.settings.heads) * padded(longest_span, kLanes));
+  scratch.weights.reserve(size_t(std::max(model.settings.heads, model.key_size + model.value_size + kQueriesAtOnce)) *
+                          padded(longest_span, kLanes));
   scratch.scores.reserve(model.vocabulary);
-  scratch.estimates.reserve(model.vocabulary);
+  scratch.estimates.reserve(size_t(std::min(rows, Pass::kAllowedRows)) * most_allowed);
   scratch.ids.reserve(model.vocabulary + longest_span);
   scratch.candidates.reserve(model.vocabulary);
 }

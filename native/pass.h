@@ -37,6 +37,8 @@ struct Allowed {
   Allowed() = default;
   Allowed(const Model&, const Lexicon&, const Ids& source);
 
+  int size() const { return int(bias.size()); }  // With padding.
+
   Ids tokens, sums;
   std::vector<float> scales, bias;
 };
@@ -99,7 +101,7 @@ struct Context {
 
   // All allocation happens in these two, before a pass starts.
   void reserve(Workspace&, int rows, bool logits) const;
-  void reserve(Scratch&, int rows, int longest_span) const;
+  void reserve(Scratch&, int rows, int longest_span, int most_allowed) const;
 };
 
 class Pass {
@@ -112,6 +114,7 @@ class Pass {
 
  private:
   static constexpr int kOutputRows = 24;  // Logits exist for this many rows at a time.
+  static constexpr int kAllowedRows = 128;  // Likewise, where a lexicon allows few.
   friend struct Context;
 
   // layers.cpp
@@ -131,6 +134,7 @@ class Pass {
   void answer();
   void answer(const Screen*, const int32_t* indices, int count);
   void answer_allowed(const int32_t* indices, int count);
+  void estimate_allowed(const int32_t* indices, int count);
   void choose(Row&, const float* state, float* logits);
   void rescore(Row&, const float* state, const Shortlist&);
 

@@ -59,12 +59,12 @@ class Trial {
     for (size_t i = 0; i < weights_.size(); ++i) sums[i / (kLanes * kSize) * kLanes + i / 4 % kLanes] += weights_[i];
     const auto scales = floats(kBlock), wide = floats(kBlock * 8);
     auto x = floats(rows * kSize);
-    for (float& value : x) value = sparse && value < 1.85f ? 0 : value;
-    std::vector<uint32_t> steps(rows * kSize);
+    for (float& value : x) value = sparse && value < 1 ? 0 : value;
+    std::vector<uint32_t> steps(rows * sparse_words(kSize));
     std::vector<uint8_t> input(rows * kSize);
     std::vector<Range> ranges(rows);
     for (int r = 0; r < rows; ++r) ranges[r] = kernels_.quantise(&x[r * kSize], kSize, kEightBits, &input[r * kSize]);
-    kernels_.multiply({weights_.data(), scales.data(), sums.data(), scales.data(), kBlock, kSize},
+    kernels_.multiply({weights_.data(), scales.data(), sums.data(), scales.data(), kBlock, kSize, sparse},
                       {input.data(), kSize, ranges.data(), rows, 0, kBlock, result(rows * kBlock), kBlock, true,
                        steps.data()});
     kernels_.multiply({wide.data(), nullptr, nullptr, scales.data(), kBlock, 8},
@@ -73,9 +73,9 @@ class Trial {
   }
 
   void attention(int size) {
-    constexpr int kCount = 21, kBias = 40, kHeads = 2;
+    constexpr int kCount = 21, kBias = 40, kHeads = 2, kQueries = 3;
     const int width = kHeads * size;
-    const auto cache = floats(2 * width * kCount), query = floats(width), bias = floats(kHeads * kBias);
+    const auto cache = floats(2 * width * kCount), query = floats(kQueries * width), bias = floats(kHeads * kBias);
     std::vector<uint16_t> halves(cache.size());
     kernels_.compress(cache.data(), int(cache.size()), halves.data());
     for (bool compact : {false, true}) {
@@ -84,8 +84,12 @@ class Trial {
       std::vector<const char*> positions;
       for (int i = 0; i < kCount; ++i) positions.push_back(first + 2 * bytes * i);
       float weights[kHeads * 2 * kLanes] = {};
-      kernels_.attend({query.data(), positions.data(), kCount, positions.data(), kCount, 0, bytes, compact, 0,
-                       kHeads, size, size, bias.data(), kBias, 3, weights, result(width)});
+      Attend job{query.data(), positions.data(), kCount, positions.data(), kCount, 0, bytes, compact, 0,
+                 kHeads, size, size, bias.data(), kBias, 3, weights, result(width)};
+      kernels_.attend(job);
+      std::vector<float> scratch((2 * size + kQueriesAtOnce) * 2 * kLanes);
+      job.output = result(kQueries * width);
+      kernels_.attend_shared(job, {kQueries, size_t(width), size_t(width), scratch.data()});
     }
   }
 

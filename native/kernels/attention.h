@@ -48,6 +48,12 @@ INLINE Floats score_keys(const Attend& job, const char* const* positions, const 
   });
 }
 
+// The bias of kWidth keys, from the one at `start` on.
+INLINE Floats load_bias(const Attend& job, int head, int start) {
+  const int distance = job.bias_start + start, furthest = job.bias_size - kWidth;
+  return load(job.bias + head * size_t(job.bias_size) + (distance < 0 ? 0 : distance > furthest ? furthest : distance));
+}
+
 template <bool Compact, int Blocks>
 void score_all(const Attend& job, int padded) {
   for (int start = 0; start < job.count; start += kWidth) {
@@ -60,11 +66,9 @@ void score_all(const Attend& job, int padded) {
       positions[i] = job.positions[start + i < job.count ? start + i : start];
       ahead[i] = next[i < coming ? i : 0];
     }
-    int distance = job.bias_start + start;
-    distance = distance < 0 ? 0 : distance > job.bias_size - kWidth ? job.bias_size - kWidth : distance;
     for (int head = job.first_head; head < job.last_head; ++head) {
       Floats scores = score_keys<Compact, Blocks>(job, positions, ahead, head);
-      if (job.bias) scores += load(job.bias + head * size_t(job.bias_size) + distance);
+      if (job.bias) scores += load_bias(job, head, start);
       store(job.weights + (head - job.first_head) * size_t(padded) + start, scores);
     }
   }

@@ -1,6 +1,6 @@
 // Compiled once per instruction set, with KERNEL_SET and DRAGOMAN_<that name> defined.
-#include "attention.h"
 #include "rows.h"
+#include "shared_attention.h"
 #include "sparse.h"
 #include "vocabulary.h"
 
@@ -11,8 +11,8 @@ namespace dragoman::kernel_sets {
 
 extern const Kernels KERNEL_SET;
 const Kernels KERNEL_SET = {
-    QUOTE(KERNEL_SET), normalise, activate, recur, quantise, multiply, compress, attend, look_up, dot_rows,
-    multiply_rows, shortlist,
+    QUOTE(KERNEL_SET), normalise, activate, recur, quantise, multiply, compress, attend, attend_shared,
+    look_up, dot_rows, multiply_rows, shortlist,
 };
 
 }  // namespace dragoman::kernel_sets

@@ -18,6 +18,7 @@ constexpr float kBanned = -1e30f;  // The output bias of a token that is never p
 // That lets any vector unit pack and unpack them with shifts alone.
 
 // int8: [outputs / 16][inputs / 4][16][4], within ±63 so that AVX2's 16-bit pair sums cannot saturate.
+// sparse int8: [outputs / 64][inputs][64], where byte 16a + 4b + c of a line is output 16b + 4a + c.
 // float32: [outputs / 16][inputs][16].
 struct Matrix {
   const void* data = nullptr;
@@ -25,6 +26,7 @@ struct Matrix {
   const int32_t* sums = nullptr;  // Each output's weights added up, to take out an input's zero point.
   const float* bias = nullptr;
   int outputs = 0, inputs = 0;
+  bool sparse = false;  // It takes only inputs that are never negative, and skips their zeros.
 };
 
 // Rows that are read one at a time: embeddings, and the output layer for rescoring.
@@ -61,8 +63,10 @@ struct Product {
   float* output;
   size_t output_stride;
   bool accumulate;
-  uint32_t* scratch;  // For an int8 matrix: rows * (inputs / 4 + 1).
+  uint32_t* scratch;  // For a sparse matrix: rows * sparse_words(inputs).
 };
+
+static constexpr size_t sparse_words(size_t inputs) { return inputs + inputs / 4 + 32; }
 
 // One query against `count` positions, for a range of heads.
 struct Attend {
@@ -79,6 +83,15 @@ struct Attend {
   float* weights;  // Written: [last_head - first_head][count rounded up to kLanes].
   float* output;
 };
+
+// Further queries for the same positions. With a bias, each stands one position after the one before.
+struct Queried {
+  int count;  // The first included.
+  size_t query_stride, output_stride;
+  float* scratch;  // [key_size + value_size + kQueriesAtOnce][the positions' count rounded up to kLanes]
+};
+
+constexpr int kQueriesAtOnce = 8;
 
 struct Shortlist {
   int size;
@@ -97,6 +110,7 @@ struct Kernels {
   void (*multiply)(const Matrix&, const Product&);
   void (*compress)(const float* x, int size, void* halves);
   void (*attend)(const Attend&);
+  void (*attend_shared)(const Attend&, const Queried&);  // It does not write `weights`.
   void (*look_up)(const Table&, int row, float scale, float* y);
   void (*dot_rows)(const Table&, const int32_t* rows, int count, const float* x, float* y);
   // The product of a seven-bit input with some rows of an int8 table. The matrix has the table's data, and all

@@ -36,9 +36,8 @@ INLINE size_t vector_offset(int v, size_t panel_bytes) { return v / kParts * pan
 
 template <class Type, int Vectors>
 INLINE void finish_row(const Matrix& matrix, const Product& product, int row, int column,
-                       const typename Type::Vector* sums) {
+                       const typename Type::Vector* sums, Range range) {
   float* output = product.output + row * product.output_stride;
-  const Range range = product.ranges[row];
   UNROLL for (int v = 0; v < Vectors; ++v) {
     const int at = column + v * kWidth;
     const Floats value = Type::finish(sums[v], matrix, at, range) + load(matrix.bias + at);
@@ -106,7 +105,9 @@ void multiply_as(const Matrix matrix, const Product product) {
       const char* input = static_cast<const char*>(product.input) + row * product.input_stride;
       if (share <= kLineBytes) tile_of<Type, 1>(rows, weights, panel_bytes, input, product.input_stride, ahead, sums);
       else tile_of<Type, kTilePanels>(rows, weights, panel_bytes, input, product.input_stride, ahead, sums);
-      for (int r = 0; r < rows; ++r) finish_row<Type, kTileVectors>(matrix, product, row++, column, sums + r * kTileVectors);
+      for (int r = 0; r < rows; ++r, ++row) {
+        finish_row<Type, kTileVectors>(matrix, product, row, column, sums + r * kTileVectors, product.ranges[row]);
+      }
     }
   }
 }

@@ -1,5 +1,5 @@
-// The int8 product for inputs that are mostly zero, as after ReLU. It skips the steps that would add
-// nothing, one row at a time, and gives the very same sums.
+// The int8 product for inputs that have been through ReLU, and so are mostly zero. It reads the weights of the
+// other inputs only, and gives the very sums that the full product would.
 #pragma once
 
 #include "multiply.h"
@@ -7,54 +7,120 @@
 namespace dragoman {
 namespace {
 
-constexpr int kSparsePanels = kWidth == 4 ? 2 : 4;
-constexpr int kSparseVectors = kSparsePanels * kParts;
-constexpr size_t kOneStepIn = kWidth == 16 ? 4 : 3;  // Denser than this, the full tile is faster.
-constexpr int kRowsWorthFetching = 8;                // Fewer touch too little of the matrix to fetch it all.
+using Bytes = uint8_t __attribute__((vector_size(4 * kWidth)));
+using Pairs = uint16_t __attribute__((vector_size(4 * kWidth)));
+using EightPlaces = uint32_t __attribute__((vector_size(32)));
 
-// Writes for each row a count, and then the steps whose input is not zero. False if there are too many.
-INLINE bool list_steps(const Product& product, size_t steps) {
-  uint32_t* next = product.scratch;
-  for (int row = 0; row < product.rows; ++row) {
-    if (product.ranges[row].zero != 0 || kInputShift) return false;
-    const char* input = static_cast<const char*>(product.input) + row * product.input_stride;
-    uint32_t* count = next++;
-    for (size_t step = 0; step < steps; step += kWidth) {
-      const Floats used = to_floats(-(load<Ints>(input + step * kStepBytes) != 0));
-      for (unsigned lanes = at_least(used, splat(1)); lanes; lanes &= lanes - 1) *next++ = step + __builtin_ctz(lanes);
+constexpr int kLinesAhead = 16;
+constexpr int kRowsWorthFetching = 8;  // Fewer touch too little of the matrix to fetch it all.
+
+// For each byte, the places of its set bits.
+struct SetBits {
+  uint32_t places[256][8] = {};
+
+  constexpr SetBits() {
+    for (int byte = 0; byte < 256; ++byte) {
+      for (int bit = 0, count = 0; bit < 8; ++bit) {
+        if (byte >> bit & 1) places[byte][count++] = bit * kLineBytes;
+      }
     }
-    *count = next - count - 1;
-    if (size_t(next - product.scratch) * kOneStepIn > product.rows * steps) return false;
   }
-  return true;
+};
+alignas(kLineBytes) constexpr SetBits kSetBits;
+
+// One row's inputs that are not zero, in the product's scratch, padded with zeros to whole steps.
+struct Used {
+  Used(const Product& product, int inputs, int row)
+      : steps(product.scratch + row * sparse_words(inputs)),
+        lines(steps + 1),
+        values(reinterpret_cast<uint8_t*>(lines + inputs + kLinesAhead)) {}
+
+  uint32_t* steps;
+  uint32_t* lines;  // Where each one's weights lie in a panel.
+  uint8_t* values;
+};
+
+// Without a branch, as none could be predicted.
+INLINE void list_used(const uint8_t* input, int size, const Used used) {
+  constexpr uint64_t kEachByte = 0x0101010101010101, kLowBits = 0x7f * kEachByte;
+  int count = 0;
+  for (int i = 0; i < size; i += 8) {
+    const uint64_t bytes = load<uint64_t>(input + i) ^ (kInputShift * kEachByte);
+    const uint64_t top_bits = (((bytes & kLowBits) + kLowBits) | bytes) & ~kLowBits;
+    const unsigned mask = top_bits * 0x0002040810204081 >> 56;
+    const EightPlaces lines = static_cast<const Unaligned<EightPlaces>*>((const void*)kSetBits.places[mask])->value;
+    static_cast<Unaligned<EightPlaces>*>((void*)(used.lines + count))->value = lines + uint32_t(i * kLineBytes);
+    count += __builtin_popcount(mask);
+  }
+  for (int i = 0; i < count; ++i) used.values[i] = input[used.lines[i] / kLineBytes] ^ kInputShift;
+  for (; count % 4; ++count) used.lines[count] = used.values[count] = 0;
+  *used.steps = count / 4;
+}
+
+// Within every 16 bytes, the first (High = 0) or second (High = 1) halves of a and b, element by element.
+template <int High, class Vector, int... I>
+INLINE Vector interleave(Vector a, Vector b, std::integer_sequence<int, I...>) {
+  constexpr int kCount = sizeof...(I), kRun = 16 / sizeof(a[0]);
+  return SHUFFLE(Vector, a, b, (I / kRun * kRun + High * kRun / 2 + I % kRun / 2 + I % 2 * kCount)...);
+}
+
+template <int High, class Vector>
+INLINE Vector interleave(Vector a, Vector b) {
+  return interleave<High>(a, b, std::make_integer_sequence<int, sizeof(a) / sizeof(a[0])>{});
+}
+
+INLINE void add_unsigned_products(Words& sums, Words inputs, Words weights) {
+  if constexpr (kInputShift) {  // Each half of an input fits a signed byte.
+    const Words half = inputs >> 1 & 0x7f7f7f7fu;
+    add_products(sums, half, weights);
+    inputs -= half;
+  }
+  add_products(sums, inputs, weights);
+}
+
+// Four lines at a time are interleaved into what the full product finds ready in its panels.
+INLINE void add_lines(const char* panel, const Used used, uintptr_t& ahead, size_t stride, Words* sums) {
+  const uint32_t* lines = used.lines;
+  const uint8_t* values = used.values;
+  for (const uint8_t* end = values + 4 * *used.steps; values != end; values += 4, lines += 4) {
+    const Words spread = load<uint32_t>(values) + Words{};
+    UNROLL for (int i = 0; i < 4; ++i) __builtin_prefetch(panel + lines[i + kLinesAhead]);
+    __builtin_prefetch(reinterpret_cast<const void*>(ahead), 0, 2);
+    ahead += stride;
+    UNROLL for (int p = 0; p < kParts; ++p) {
+      const auto line = [&](int i) { return load<Bytes>(panel + lines[i] + p * sizeof(Bytes)); };
+      const Bytes a = line(0), b = line(1), c = line(2), d = line(3);
+      const Pairs ab[2] = {(Pairs)interleave<0>(a, b), (Pairs)interleave<1>(a, b)};
+      const Pairs cd[2] = {(Pairs)interleave<0>(c, d), (Pairs)interleave<1>(c, d)};
+      UNROLL for (int half = 0; half < 2; ++half) {
+        add_unsigned_products(sums[2 * half * kParts + p], spread, (Words)interleave<0>(ab[half], cd[half]));
+        add_unsigned_products(sums[(2 * half + 1) * kParts + p], spread, (Words)interleave<1>(ab[half], cd[half]));
+      }
+    }
+  }
 }
 
 void multiply_sparse(const Matrix matrix, const Product product) {
-  const size_t panel_bytes = matrix.inputs / Int8::kInputsPerStep * kLineBytes;
-  const size_t share = product.rows < kRowsWorthFetching ? 0 : kSparsePanels * panel_bytes / product.rows;
-  for (int column = product.first; column < product.last; column += kSparsePanels * kLanes) {
-    const char* weights = static_cast<const char*>(matrix.data) + column / kLanes * panel_bytes;
-    const uint32_t* next = product.scratch;
+  for (int row = 0; row < product.rows; ++row) {
+    const uint8_t* input = static_cast<const uint8_t*>(product.input) + row * product.input_stride;
+    list_used(input, matrix.inputs, Used(product, matrix.inputs, row));
+  }
+  const size_t panel_bytes = size_t(matrix.inputs) * kLineBytes;
+  for (int column = product.first; column < product.last; column += kBlock) {
+    const char* panel = static_cast<const char*>(matrix.data) + column / kBlock * panel_bytes;
+    uintptr_t ahead = reinterpret_cast<uintptr_t>(panel) + panel_bytes;
+    const uintptr_t end = product.rows < kRowsWorthFetching ? 0 : ahead + panel_bytes;
     for (int row = 0; row < product.rows; ++row) {
-      const uintptr_t ahead = reinterpret_cast<uintptr_t>(weights) + kSparsePanels * panel_bytes + row * share;
-      for (size_t i = 0; i < share; i += kLineBytes) __builtin_prefetch(reinterpret_cast<const void*>(ahead + i), 0, 2);
-      const char* input = static_cast<const char*>(product.input) + row * product.input_stride;
-      Words sums[kSparseVectors] = {};
-      for (uint32_t count = *next++; count > 0; --count) {
-        const size_t step = *next++;
-        const Words spread = Int8::spread(input + step * kStepBytes);
-        UNROLL for (int v = 0; v < kSparseVectors; ++v) {
-          add_products(sums[v], spread, load<Words>(weights + step * kLineBytes + vector_offset(v, panel_bytes)));
-        }
-      }
-      finish_row<Int8, kSparseVectors>(matrix, product, row, column, sums);
+      Words sums[4 * kParts] = {};
+      add_lines(panel, Used(product, matrix.inputs, row), ahead, ahead < end ? kLineBytes : 0, sums);
+      finish_row<Int8, 4 * kParts>(matrix, product, row, column, sums, {product.ranges[row].scale, 0});
     }
   }
 }
 
 void multiply(const Matrix& matrix, const Product& product) {
   if (!matrix.scales) multiply_as<Float32>(matrix, product);
-  else if (list_steps(product, matrix.inputs / Int8::kInputsPerStep)) multiply_sparse(matrix, product);
+  else if (matrix.sparse) multiply_sparse(matrix, product);
   else multiply_as<Int8>(matrix, product);
 }
 

@@ -5,6 +5,13 @@
 
 #include "isa.h"
 
+// The elements of a and then b at the given places. `Places` is an integer vector with elements of their size.
+#if defined(__clang__)
+#define SHUFFLE(Places, a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+#define SHUFFLE(Places, a, b, ...) __builtin_shuffle(a, b, Places{__VA_ARGS__})
+#endif
+
 namespace dragoman {
 namespace {
 
@@ -42,11 +49,7 @@ INLINE Floats within(int start, int size, Floats values, float other) {
 // Of every 2·Half lanes in a and then b, the first half (Shift = 0) or the second (Shift = Half).
 template <int Half, int Shift, class Vector, int... I>
 INLINE Vector halves(Vector a, Vector b, std::integer_sequence<int, I...>) {
-#if defined(__clang__)
-  return __builtin_shufflevector(a, b, (I / Half * 2 * Half + I % Half + Shift)...);
-#else
-  return __builtin_shuffle(a, b, Ints{(I / Half * 2 * Half + I % Half + Shift)...});
-#endif
+  return SHUFFLE(Ints, a, b, (I / Half * 2 * Half + I % Half + Shift)...);
 }
 
 template <int Half, class Vector>

@@ -55,28 +55,31 @@ void dot_rows(const Table& table, const int32_t* rows, int count, const float* x
   }
 }
 
-// The table's bytes use all eight bits, so the input gives one up to keep AVX2's pair sums from saturating.
-void multiply_rows(const Matrix& shared_matrix, const int32_t* rows, const void* input, Range range, float* y) {
-  const Matrix matrix = shared_matrix;
+// Width is the table's where that is known when compiling, else 0.
+template <int Width>
+void multiply_rows_of(const Matrix matrix, const int32_t* rows, const char* input, Range range, float* y) {
   const char* table = static_cast<const char*>(matrix.data);
-  constexpr int kTogether = kWidth < 8 ? kWidth : 8;  // Rows that share each load of the input.
+  const size_t width = Width ? Width : matrix.inputs;
   for (int first = 0; first < matrix.outputs; first += kWidth) {
-    Words sums[kWidth] = {};
-    UNROLL for (int group = 0; group < kWidth; group += kTogether) {
-      const char* row[kTogether];
-      UNROLL for (int i = 0; i < kTogether; ++i) {
-        row[i] = table + size_t(rows[first + group + i]) * matrix.inputs;
-        const char* upcoming = table + size_t(rows[first + group + i + kLanes]) * matrix.inputs;
-        for (int at = 0; at < matrix.inputs; at += kLineBytes) __builtin_prefetch(upcoming + at);
+    const Words sums = totals([&](int i) __attribute__((always_inline)) {
+      const char *row = table + rows[first + i] * width, *upcoming = table + rows[first + i + kLanes] * width;
+      Words sum = {};
+      _Pragma("GCC unroll 4") for (size_t line = 0; line < width; line += kLineBytes) {
+        __builtin_prefetch(upcoming + line);
+        UNROLL for (size_t at = 0; at < kLineBytes; at += sizeof(Words)) {
+          add_products(sum, load<Words>(input + line + at), load<Words>(row + line + at));
+        }
       }
-      for (int at = 0; at < matrix.inputs; at += sizeof(Words)) {
-        const Words bytes = load<Words>(static_cast<const char*>(input) + at);
-        UNROLL for (int i = 0; i < kTogether; ++i) add_products(sums[group + i], bytes, load<Words>(row[i] + at));
-      }
-    }
-    const Words all = totals([&](int i) __attribute__((always_inline)) { return sums[i]; });
-    store(y + first, Int8::finish(all, matrix, first, range) + load(matrix.bias + first));
+      return sum;
+    });
+    store(y + first, Int8::finish(sums, matrix, first, range) + load(matrix.bias + first));
   }
+}
+
+// The table's bytes use all eight bits, so the input gives one up to keep AVX2's pair sums from saturating.
+void multiply_rows(const Matrix& matrix, const int32_t* rows, const void* input, Range range, float* y) {
+  const auto multiply = matrix.inputs == 256 ? multiply_rows_of<256> : multiply_rows_of<0>;
+  multiply(matrix, rows, static_cast<const char*>(input), range, y);
 }
 
 // A value that `wanted` of the maxima reach, found by bisection. Where too few are near the peak, any

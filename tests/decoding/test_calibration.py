@@ -1,6 +1,7 @@
 """The vocabulary screen, and the packed caches."""
 
 import dataclasses
+import os
 import shutil
 
 import numpy as np
@@ -117,6 +118,29 @@ def test_losing_the_packed_cache_changes_nothing(copy, fate, tmp_path, monkeypat
         packed.touch()
     assert first_step(copy, screen_for(copy, direction)) == before
     assert (tmp_path / "cache").exists() == (fate == "blocked")
+
+
+@pytest.mark.parametrize("name", ["model.int8", "screen-de.int8"])
+@pytest.mark.parametrize("damage", ["half zeroed", "half zeroed by the disk", "one byte"])
+def test_a_damaged_packed_file_is_rebuilt(copy, name, damage):
+    direction, path = copy.config.directions[0], copy.path / "packed" / name
+    before = first_step(copy, screen_for(copy, direction))
+    content, status = path.read_bytes(), path.stat()
+    middle = len(content) // 2
+    rest = bytes([content[middle] ^ 1]) + content[middle + 1 :] if damage == "one byte" else b""
+    path.write_bytes((content[:middle] + rest).ljust(len(content), b"\0"))
+    if damage == "half zeroed by the disk":
+        os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert first_step(copy, screen_for(copy, direction)) == before
+    assert path.read_bytes() == content
+
+
+def test_a_sound_packed_file_is_kept(copy):
+    def files():
+        first_step(copy, screen_for(copy, copy.config.directions[0]))
+        return {path: path.stat().st_ino for path in (copy.path / "packed").iterdir()}
+
+    assert files() == files()
 
 
 def test_new_weights_replace_the_packed_cache(tmp_path):

@@ -130,14 +130,16 @@ def test_unknown_kernels_are_refused(tmp_path, monkeypatch):
 @pytest.mark.parametrize("kernels", KERNELS)
 @pytest.mark.parametrize("rows", [1, 2, 5, 6, 7, 23])
 @pytest.mark.parametrize("density", [1, 0.3, 0.03])
-def test_integer_sums_are_exact(kernels, rows, density):
+@pytest.mark.parametrize("sparse", [False, True])
+def test_integer_sums_are_exact(kernels, rows, density, sparse):
     generator = np.random.default_rng(rows)
     x, weight = generator.integers(0, 255, (rows, 512)), generator.integers(-63, 64, (128, 512))
     # These extremes make both scales 1, and would saturate a careless 16-bit sum.
     x[:, :128], weight[::2, :128], weight[1::2, :128] = 254, 63, -63
     x[:, 1:] *= generator.random((rows, 511)) < density
     y = np.empty((rows, 128), np.float32)
-    _native.multiply(kernels, pack_matrix("matrix", weight, np.zeros(128), True), x.astype(np.float32), y)
+    matrix = pack_matrix("matrix", weight, np.zeros(128), True, sparse=sparse)
+    _native.multiply(kernels, matrix, x.astype(np.float32), y)
     assert (y == x @ weight.T).all()
 
 

@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 from support.models import PIECES, random_model, random_weights, variant
 
 from dragoman import DragomanError, Translator
+from dragoman.decoding.driver import join_drivers
 from dragoman.decoding.engine import Engine, EngineOptions
 from dragoman.decoding.native.backend import NativeBackend
 from dragoman.decoding.scheduler import Client, Scheduler, ScoreRequest, gather
@@ -135,7 +136,7 @@ def test_cancelling_ends_a_running_search_and_frees_its_cache(folder):
         future.cancel()
         while scheduler.running:
             time.sleep(0)
-    scheduler._driver.finish()
+    join_drivers()
     assert backend.engine.cached_tokens < 16_000
 
 
@@ -157,6 +158,16 @@ for _ in range(20):
     print(len(os.listdir("/proc/self/task")))
 """
     assert len(set(in_new_process(program, random_model(tmp_path).path).split())) == 1
+
+
+@pytest.mark.parametrize("backend", ["native", pytest.param("torch", marks=pytest.mark.torch)])
+def test_the_interpreter_may_exit_while_the_driver_holds_the_last_reference(tmp_path, backend):
+    program = """
+import sys
+from dragoman import Translator
+print(bool(Translator(sys.argv[1], backend=sys.argv[2]).translate("the hen")))
+"""
+    assert in_new_process(program, random_model(tmp_path).path, backend) == "True\n"
 
 
 def test_the_interpreter_may_exit_in_the_middle_of_a_stream(tmp_path):

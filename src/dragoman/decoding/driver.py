@@ -5,13 +5,12 @@ whole in themselves, and hold no lock; all other state belongs to the thread.
 """
 
 import atexit
-import os
 import queue
 import threading
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
 
@@ -31,18 +30,16 @@ class Driver(Generic[T]):
         if self._asleep:
             self._bell.put(None)
         elif not self._alive.locked():
-            threading.Thread(target=self._run, args=(work,), name="dragoman-driver", daemon=True).start()
+            _Thread(self, work).start()
 
-    def _run(self, work: Callable[[], None]) -> None:
+    def run(self, work: Callable[[], None]) -> None:
         # Of two threads that were started at once, one ends here.
         while self.inbox and self._alive.acquire(blocking=False):
-            _ALIVE.add(self)
             try:
                 while self.inbox:
                     work()
                     self._sleep()
             finally:
-                _ALIVE.discard(self)
                 self._alive.release()
 
     def _sleep(self) -> None:
@@ -54,21 +51,25 @@ class Driver(Generic[T]):
                 self._bell.get(timeout=self._linger)
         self._asleep = False
 
-    def finish(self) -> None:
-        """Wait until the work in hand is done."""
+    def stop_lingering(self) -> None:
         self._linger = 0
         self._bell.put(None)
-        with self._alive:
-            pass
 
 
-_ALIVE: set[Driver] = set()
-os.register_at_fork(after_in_child=_ALIVE.clear)
+class _Thread(threading.Thread):
+    """A daemon, so that its lingering delays no exit."""
+
+    def __init__(self, driver: Driver[Any], work: Callable[[], None]) -> None:
+        super().__init__(target=driver.run, args=(work,), name="dragoman-driver", daemon=True)
+        self.driver = driver
 
 
 @atexit.register
-def _finish_all() -> None:
-    """The interpreter must not shut down under a native call."""
-    while drivers := list(_ALIVE):
-        for driver in drivers:
-            driver.finish()
+def join_drivers() -> None:
+    """The interpreter must not shut down under a native call, even one that only frees a back end."""
+    while threads := [
+        each for each in threading.enumerate() if isinstance(each, _Thread) and each.is_alive()
+    ]:
+        for thread in threads:
+            thread.driver.stop_lingering()
+            thread.join()

@@ -4,6 +4,8 @@ The result is kept on disk, so that a later start only has to map it into memory
 """
 
 import hashlib
+import os
+import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -19,7 +21,7 @@ from dragoman.model_store.tensors import map_tensors, write_tensors
 
 Tensors = dict[str, np.ndarray]
 
-LAYOUT = 1
+LAYOUT = 2
 """Raise this with any change to what this file produces, so that old caches are rebuilt."""
 
 BANNED = np.float32(-1e30)
@@ -40,15 +42,25 @@ def _round_rows(rows: np.ndarray, largest: int) -> tuple[np.ndarray, np.ndarray]
     return rounded.reshape(len(rows), -1, 4, _LANES).swapaxes(2, 3).reshape(rows.shape), scales
 
 
-def pack_matrix(name: str, weight: np.ndarray, bias: np.ndarray, quantised: bool, fill: float = 0) -> Tensors:
-    """`weight` is `[outputs, inputs]`. `fill` is the bias of the outputs that padding adds."""
+def pack_matrix(
+    name: str, weight: np.ndarray, bias: np.ndarray, quantised: bool, fill: float = 0, *, sparse: bool = False
+) -> Tensors:
+    """`weight` is `[outputs, inputs]`. `fill` is the bias of the outputs that padding adds.
+
+    `sparse` is for a matrix whose input has been through ReLU.
+    """
     weight = _pad(weight.astype(np.float32, copy=False), BLOCK, BLOCK)
     outputs, inputs = weight.shape
     packed = {"bias": np.pad(bias.astype(np.float32), (0, outputs - len(bias)), constant_values=fill)}
     if quantised:
         rounded, packed["scales"] = _round_rows(weight, _LARGEST_WEIGHT)
         packed["sums"] = rounded.sum(axis=1, dtype=np.int32)
-        packed["panels"] = rounded.reshape(-1, _LANES, inputs // 4, 4).swapaxes(1, 2)
+        if sparse:
+            packed["panels"] = (
+                rounded.reshape(-1, 4, 4, 4, inputs).transpose(0, 4, 2, 1, 3).reshape(-1, inputs, BLOCK)
+            )
+        else:
+            packed["panels"] = rounded.reshape(-1, _LANES, inputs // 4, 4).swapaxes(1, 2)
     else:
         packed["panels"] = weight.reshape(-1, _LANES, inputs).swapaxes(1, 2)
     return {f"{name}.{part}": np.ascontiguousarray(array) for part, array in packed.items()}
@@ -116,7 +128,8 @@ class _Packer:
     def feed_forward(self, name: str) -> None:
         parts = ("gate", "inner") if self.architecture.gated else ("inner",)
         self.side_by_side(f"{name}.inner", *(f"{name}.{part}" for part in parts))
-        self.matrix(f"{name}.outer", self.affine(f"{name}.outer"))
+        after_relu = self.architecture.activation == "relu" and not self.architecture.gated
+        self.matrix(f"{name}.outer", self.affine(f"{name}.outer"), sparse=after_relu)
 
     def side_by_side(self, name: str, *layers: str) -> None:
         """Linear layers with one input, as one matrix."""
@@ -144,8 +157,8 @@ class _Packer:
         by_head = rows.reshape(self.architecture.heads, -1, rows.shape[1])
         return _pad(by_head, 1, _HEAD_BLOCK, 1).reshape(-1, rows.shape[1])
 
-    def matrix(self, name: str, affine: np.ndarray) -> None:
-        self.packed |= pack_matrix(name, affine[:, :-1], affine[:, -1], self.quantised)
+    def matrix(self, name: str, affine: np.ndarray, *, sparse: bool = False) -> None:
+        self.packed |= pack_matrix(name, affine[:, :-1], affine[:, -1], self.quantised, sparse=sparse)
 
 
 def pack_model(config: ModelConfig, weights: Mapping[str, np.ndarray], quantised: bool) -> Tensors:
@@ -165,6 +178,9 @@ def pack_model(config: ModelConfig, weights: Mapping[str, np.ndarray], quantised
 PACKED = "packed"
 """The cache's folder, inside a model's. Deleting it changes no translation."""
 
+_SEAL = 946_684_800  # A packed file's time of modification, which any later write changes.
+_SAMPLES = 16
+
 
 def packed_model(folder: ModelFolder, quantised: bool) -> Tensors:
     def pack() -> Tensors:
@@ -174,7 +190,7 @@ def packed_model(folder: ModelFolder, quantised: bool) -> Tensors:
 
 
 def cached(folder: ModelFolder, original: Path, pack: Callable[[], Tensors]) -> Tensors:
-    """What `pack` makes of the file `original`, packed anew if that file or the model has changed."""
+    """What `pack` makes of the file `original`, packed anew after a change to either, or to the model."""
     stamp = {"layout": str(LAYOUT), "config": _digest(folder.config.to_json())}
     try:
         for path in (folder.path / WEIGHTS, original):
@@ -186,17 +202,24 @@ def cached(folder: ModelFolder, original: Path, pack: Callable[[], Tensors]) -> 
     # The second place serves models on read-only storage.
     places = (folder.path / PACKED / name, cache_folder() / PACKED / _digest(bytes(folder.path)) / name)
     for place in places:
-        with suppress(DragomanError):
+        with suppress(DragomanError, OSError):
             tensors, found = map_tensors(place)
-            if found == stamp:
+            if place.stat().st_mtime == _SEAL and found == stamp | _samples(tensors):
                 return tensors
     tensors = pack()
     for place in places:
         with suppress(DragomanError, OSError):
             place.parent.mkdir(parents=True, exist_ok=True)
-            write_tensors(place, tensors, stamp)
+            write_tensors(place, tensors, stamp | _samples(tensors))
+            os.utime(place, (time.time(), _SEAL))
             return map_tensors(place)[0]
     return tensors
+
+
+def _samples(tensors: Tensors) -> dict[str, str]:
+    """A digest of some values from all over each tensor. Reading them all would slow every start."""
+    values = (tensor.flat[:: tensor.size // _SAMPLES | 1].tobytes() for _, tensor in sorted(tensors.items()))
+    return {"samples": _digest(b"".join(values))}
 
 
 def _digest(content: bytes) -> str:
