@@ -31,6 +31,7 @@ class Choice:
 class LanguagePairs:
     def __init__(self, pipelines: Mapping[LanguagePair, Pipeline]) -> None:
         self.pipelines = dict(pipelines)
+        self.offered = list(pipelines)
         self.languages = list(dict.fromkeys(code for pair in pipelines for code in pair))
         self._undetectable = {code for code in self.languages if not can_detect(code)}
 

@@ -21,7 +21,7 @@ from dragoman.pipeline.options import Options
 from dragoman.pipeline.pipeline import Pipeline
 from dragoman.pipeline.results import Translation
 from dragoman.pipeline.segment import Segment
-from dragoman.server.pairs import UNSTATED, Choice, LanguagePairs
+from dragoman.server.pairs import UNSTATED, Choice, LanguagePair, LanguagePairs
 from dragoman.server.settings import ServerSettings
 
 AUTO = "auto"
@@ -86,6 +86,16 @@ class Service:
             return choice.source, document.render(segments, None if language == UNSTATED else language)
 
         return await in_thread_if_large(size, lambda: list(map(render, choices, documents)))
+
+    async def run_job(
+        self, pair: LanguagePair, job: Callable[[Pipeline, Options], Job[T]], **changes: Any
+    ) -> T:
+        """The result of any job on a pair's pipeline. `changes` are fields of `Options`."""
+        pipeline = self.pairs.pipelines[pair]
+        [result] = await run_jobs(
+            [(pipeline.engine, job(pipeline, dataclasses.replace(self.options, **changes)))]
+        )
+        return result
 
     async def choose(self, texts: Sequence[str], source: str, target: str) -> list[Choice]:
         source, target = language_tag(source), language_tag(target)
