@@ -47,23 +47,16 @@ def loads():
     return [tuple(map(int, line.split())) for line in log.read_text().splitlines()] if log.exists() else []
 
 
-def command(address):
-    return [sys.executable, "-m", "dragoman", *arguments, "--ray", address]
-
-
-refusals = {
-    address: subprocess.run(command(address), env=plain_environment, capture_output=True, text=True).stderr
-    for address in ("127.0.0.1:9", "local")
-}
 node = {"num_cpus": 1, "num_gpus": 0, "node_ip_address": "127.0.0.1", "object_store_memory": 80 << 20}
 cluster = Cluster(initialize_head=True, head_node_args=node | {"include_dashboard": False})
 try:
     cluster.add_node(**node)
-    with subprocess.Popen(command(cluster.address), env=plain_environment, stdout=sys.stderr) as job:
+    command = [sys.executable, "-m", "dragoman", *arguments, "--ray", cluster.address]
+    with subprocess.Popen(command, env=plain_environment, stdout=sys.stderr) as job:
         while len(loads()) < 2 and job.poll() is None:
             time.sleep(0.01)
         killed = loads()[-1][0]  # It has only begun its first task.
         os.kill(killed, signal.SIGKILL)
 finally:
     cluster.shutdown()
-print(json.dumps({"status": job.returncode, "loads": loads(), "refusals": refusals}))
+print(json.dumps({"status": job.returncode, "loads": loads()}))

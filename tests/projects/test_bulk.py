@@ -3,6 +3,7 @@ import json
 import lzma
 import random
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -18,6 +19,7 @@ from support.models import random_model
 
 from dragoman import DragomanError, DragomanWarning, Translator, bulk, translate_file
 from dragoman.cli.main import main
+from dragoman.projects.bulk import BulkJob, find_shards
 from dragoman.projects.shards import JsonLinesShard
 
 pytestmark = pytest.mark.filterwarnings("ignore::dragoman.DragomanWarning")
@@ -265,6 +267,22 @@ def test_an_input_that_changes_under_the_job_is_not_recorded_as_done(translator,
 def test_a_second_job_is_kept_out_of_the_folder(translator, corpus, out):
     with pytest.raises(DragomanError, match="Another job"):
         bulk(translator, corpus, out, progress=lambda _: bulk(translator, corpus, out))
+
+
+def test_a_wrong_cluster_address_is_refused_before_ray_is_loaded(translator, corpus, out, monkeypatch):
+    monkeypatch.setitem(sys.modules, "ray", None)
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        with pytest.raises(DragomanError, match="Cannot join a Ray cluster at 127"):
+            bulk(translator, corpus, out, ray=f"127.0.0.1:{deaf.getsockname()[1]}")
+    with pytest.raises(DragomanError, match="Give HOST:PORT"):
+        bulk(translator, corpus, out, ray="local")
+
+
+def test_detection_gets_the_texts_of_the_chosen_column(tmp_path, out):
+    (tmp_path / "a.jsonl").write_text('{"id": "x", "de": "Eins."}\n{"de": null}\n{"de": "Zwei."}\n')
+    job = BulkJob(find_shards([tmp_path / "a.jsonl"], out), "de", None, None, False)
+    assert job.sample() == "Eins.\nZwei."
 
 
 def test_memory_does_not_grow_with_a_shard(translator, tmp_path, out):

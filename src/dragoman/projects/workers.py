@@ -62,6 +62,8 @@ def translate_here(how: Translating, texts: Iterable[str]) -> Generator[Row, Non
 @contextmanager
 def translate_on_ray(address: str) -> Iterator[Translate]:
     """Joins a running cluster for the time of the block, unless the program has joined one itself."""
+    if address != "auto":
+        _check_listening(address)
     for name, value in _QUIET_RAY.items():  # Ray reads them when it is imported.
         os.environ.setdefault(name, value)
     try:
@@ -72,14 +74,9 @@ def translate_on_ray(address: str) -> Iterator[Translate]:
         yield _translate_as_tasks
         return
     try:
-        if address != "auto":
-            _check_listening(address)
         ray.init(address, logging_level=logging.ERROR)
     except (OSError, RuntimeError, ValueError) as error:
-        raise DragomanError(
-            f"Cannot join a Ray cluster at {address}: {str(error).rstrip('.')}. "
-            "Start one, and run this command on one of its nodes."
-        ) from error
+        raise _cannot_join(address, error) from error
     try:
         yield _translate_as_tasks
     finally:
@@ -91,7 +88,17 @@ def _check_listening(address: str) -> None:
     host, _, port = address.rpartition(":")
     if not (host and port.isdecimal() and int(port) < 1 << 16) or "/" in host:
         raise DragomanError(f"'{address}' is not a Ray cluster's address. Give HOST:PORT, or auto.")
-    socket.create_connection((host.strip("[]"), int(port)), _CONNECT_SECONDS).close()
+    try:
+        socket.create_connection((host.strip("[]"), int(port)), _CONNECT_SECONDS).close()
+    except (OSError, UnicodeError) as error:
+        raise _cannot_join(address, error) from error
+
+
+def _cannot_join(address: str, error: Exception) -> DragomanError:
+    return DragomanError(
+        f"Cannot join a Ray cluster at {address}: {str(error).rstrip('.')}. "
+        "Start one, and run this command on one of its nodes."
+    )
 
 
 def _translate_as_tasks(how: Translating, texts: Iterable[str]) -> Generator[Row, None, None]:
