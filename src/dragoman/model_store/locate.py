@@ -9,8 +9,13 @@ from typing import TYPE_CHECKING
 
 from dragoman.errors import DragomanError, warn
 from dragoman.languages import language_name
-from dragoman.model_store.cache import FIREFOX, cached_import, imports_folder, open_whole, place_of
-from dragoman.model_store.cache import cache_folder as cache_folder
+from dragoman.model_store.cache import (
+    FIREFOX,
+    cached_import,
+    imports_folder,
+    open_whole,
+    place_of,
+)
 from dragoman.model_store.config import read_json
 from dragoman.model_store.folder import CONFIG, ModelFolder
 from dragoman.model_store.sources import T5_SMALL, FetchError, firefox_offer
