@@ -83,11 +83,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("source", type=Path)
     parser.add_argument("--model")
+    parser.add_argument("--lines", type=int, help="use the first so many")
     parser.add_argument("--threads", type=int, default=2)
     arguments = parser.parse_args()
     translator = Translator(arguments.model, threads=arguments.threads)
     translator.translate("Good morning.")
-    lines = list(read_lines(arguments.source))
+    lines = list(read_lines(arguments.source))[: arguments.lines]
     show_scaling(translator, lines)
     show_stages(translator, lines, arguments.threads)
 

@@ -6,6 +6,7 @@ It reads a JSON request on standard input and answers on standard output.
 import json
 import resource
 import sys
+import threading
 import time
 import warnings
 from collections.abc import Callable
@@ -14,9 +15,38 @@ from pathlib import Path
 Translate = Callable[[list[str]], list[str]]
 
 
+class PythonClock:
+    """The processor time of Python's threads, which bounds the time for which they hold the GIL."""
+
+    def __init__(self) -> None:
+        self._excluded = 0.0
+
+    def excluding(self, function: Callable) -> Callable:
+        def timed(*arguments: object) -> object:
+            start = time.thread_time()
+            result = function(*arguments)
+            self._excluded += time.thread_time() - start
+            return result
+
+        return timed
+
+    def seconds(self) -> float:
+        """The driver lingers after its work, and so is still there to be asked."""
+        if not hasattr(time, "pthread_getcpuclockid"):
+            return float("nan")
+        clocks = [time.pthread_getcpuclockid(thread.ident) for thread in threading.enumerate()]
+        return sum(map(time.clock_gettime, clocks)) - self._excluded
+
+
+CLOCK = PythonClock()
+
+
 def open_dragoman(request: dict) -> Translate:
     from dragoman import DragomanWarning, Translator
+    from dragoman.decoding.native.backend import NativeBackend
 
+    for name in ("encode", "step"):  # For a constrained search, the driver itself computes, without the GIL.
+        setattr(NativeBackend, name, CLOCK.excluding(getattr(NativeBackend, name)))
     warnings.simplefilter("ignore", DragomanWarning)
     translator = Translator(
         request["model"], target=request["target"], threads=request["threads"], **request["setting"]
@@ -66,12 +96,10 @@ def main() -> None:
     translate(["Good morning."])
     ready = time.time()
     lines = request["lines"]
-    start = time.perf_counter()
-    output = [translate([line])[0] for line in lines] if request["one_at_a_time"] else translate(lines)
-    seconds = time.perf_counter() - start
-    json.dump(
-        {"ready": ready, "seconds": seconds, "output": output, "megabytes": peak_megabytes()}, sys.stdout
-    )
+    python_start, start = CLOCK.seconds(), time.perf_counter()
+    output = [translate([line])[0] for line in lines] if request["single"] else translate(lines)
+    answer = {"seconds": time.perf_counter() - start, "python_seconds": CLOCK.seconds() - python_start}
+    json.dump(answer | {"ready": ready, "output": output, "megabytes": peak_megabytes()}, sys.stdout)
 
 
 if __name__ == "__main__":

@@ -1,8 +1,12 @@
 """The vocabulary screen, and the packed caches."""
 
 import dataclasses
+import itertools
+import json
 import os
 import shutil
+from collections import Counter
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,11 +16,12 @@ from support.resources import data_file
 import dragoman
 from dragoman.decoding.backend import FIRST
 from dragoman.decoding.native.backend import NativeBackend
-from dragoman.decoding.native.shortlist import calibrate, describe_screen, screen_for, screen_path
-from dragoman.model_store.directions import choose_direction
+from dragoman.decoding.native.shortlist import _sources, calibrate, describe_screen, screen_for, screen_path
+from dragoman.model_store.directions import Framing, choose_direction
 from dragoman.model_store.folder import ModelFolder
 from dragoman.model_store.locate import locate
 from dragoman.model_store.tensors import map_tensors, write_tensors
+from dragoman.model_store.vocabulary import MarianVocabulary
 
 WIDE = variant("gated", vocab_size=8192, d_model=256, encoder_layers=1, decoder_layers=1)
 TEXTS = [f"the hen is in shed {n}" for n in range(100)]
@@ -102,6 +107,18 @@ def test_an_import_calibrates_itself_once(tmp_path):
     written = screen_path(folder, direction).stat().st_mtime_ns
     assert screen_for(imported, direction)
     assert screen_path(folder, direction).stat().st_mtime_ns == written
+
+
+def test_seeded_sources_are_common_pieces_whatever_the_order_of_the_ids(tmp_path):
+    files = data_file("opus-mt-files/tc-big-en-pt")  # Its ids are in alphabetical order.
+    ids, pieces = (files / "vocab.json").read_bytes(), (files / "source.spm").read_bytes()
+    table = json.loads(ids)
+    config = random_model(tmp_path).config
+    config = dataclasses.replace(config, architecture=variant("paper", vocab_size=len(table)))
+    folder = SimpleNamespace(config=config, vocabulary=MarianVocabulary(pieces, pieces, ids, ids))
+    sources = _sources(folder, Framing(start=1, end=table["</s>"]), None, np.random.default_rng(0))
+    commonest = {token for token, _ in Counter(itertools.chain(*sources)).most_common(10)}
+    assert {table[piece] for piece in ("▁the", "▁of", ",", ".")} <= commonest
 
 
 @pytest.mark.parametrize("fate", ["deleted", "truncated", "blocked"])

@@ -70,6 +70,9 @@ class Vocabulary(Protocol):
 
     def target_piece(self, token: int) -> str: ...
 
+    def source_scores(self) -> dict[int, float]:
+        """By id, for the pieces that source text can give: a number that is higher for commoner ones."""
+
 
 class SentencePieceVocabulary:
     """One SentencePiece model for both languages, whose ids are the model's."""
@@ -88,6 +91,9 @@ class SentencePieceVocabulary:
 
     def source_piece(self, token: int) -> str:
         return self._pieces.id_to_piece(token) if token < self.size else "<pad>"
+
+    def source_scores(self) -> dict[int, float]:
+        return {token: self._pieces.get_score(token) for token in range(self.size)}
 
     encode_target = encode
     target_piece = source_piece
@@ -115,6 +121,9 @@ class SentencePiecePair:
 
     def target_piece(self, token: int) -> str:
         return self._target.target_piece(token)
+
+    def source_scores(self) -> dict[int, float]:
+        return self._source.source_scores()
 
 
 class MarianVocabulary:
@@ -157,6 +166,11 @@ class MarianVocabulary:
     def target_piece(self, token: int) -> str:
         return self._target_pieces.get(token, "<unk>")
 
+    def source_scores(self) -> dict[int, float]:
+        model, ids = self._source, self._source_ids
+        scores = {model.id_to_piece(own): model.get_score(own) for own in range(model.get_piece_size())}
+        return {ids[piece]: score for piece, score in scores.items() if piece in ids}
+
 
 class TokenizersVocabulary:
     """A `tokenizer.json` of the tokenizers library."""
@@ -179,6 +193,15 @@ class TokenizersVocabulary:
 
     def source_piece(self, token: int) -> str:
         return self._tokenizer.id_to_token(token) or "<unk>"
+
+    def source_scores(self) -> dict[int, float]:
+        model = json.loads(self._tokenizer.to_str())["model"]
+        if model["type"] == "Unigram":
+            return {token: score for token, (_, score) in enumerate(model["vocab"])}
+        # Byte-pair encoding merges the commonest pairs first.
+        merges = (merge.split(" ") if isinstance(merge, str) else merge for merge in model.get("merges", ()))
+        pieces, ids = ["".join(pair) for pair in merges], model["vocab"]
+        return {ids[piece]: -rank for rank, piece in enumerate(pieces) if piece in ids}
 
     encode_target = encode
     target_piece = source_piece

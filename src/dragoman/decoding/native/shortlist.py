@@ -173,10 +173,14 @@ def _sources(
 ) -> list[list[int]]:
     config = folder.config
     if texts is None:
-        # Vocabularies list frequent pieces first, so ids drawn by Zipf's law look a little like text.
+        # Pieces drawn by Zipf's law look a little like text.
         size = config.architecture.source_vocab_size or config.architecture.vocab_size
+        scores = folder.vocabulary.source_scores()
+        by_rank = np.argsort([-scores.get(token, -np.inf) for token in range(size)], kind="stable")
         lengths = generator.integers(8, 25, _SENTENCES)
-        bodies = [(size ** generator.uniform(0.1, 1, length)).astype(int).tolist() for length in lengths]
+        bodies = [
+            by_rank[(size ** generator.uniform(0.1, 1, length)).astype(int)].tolist() for length in lengths
+        ]
     else:
         chosen = generator.permutation(len(texts))[:_SENTENCES]
         bodies = [folder.vocabulary.encode(texts[index]) for index in chosen]
