@@ -11,7 +11,7 @@ import pytest
 from support.resources import data_file
 from support.segments import by_hand, sketches, translated, translated_bytes
 
-from dragoman import DragomanError, DragomanWarning
+from dragoman import DragomanError
 from dragoman.documents.formats import format_of, parse
 from dragoman.pipeline.segment import Mark
 
@@ -75,7 +75,6 @@ def test_every_writer_gives_the_same_bytes_around_the_same_words(name):
     assert unmarked(without_anchors, sample(name), name) == expected
 
 
-@pytest.mark.filterwarnings("ignore:.*repeats a message")
 @pytest.mark.parametrize("name", ["ca.po", "pootle.af.po"])
 def test_the_catalogue_writer_gives_each_message_back(name):
     catalogue = polib.pofile(sample(name).decode())
@@ -106,8 +105,8 @@ def test_the_xliff_writer_gives_each_source_back(name):
 
 
 def test_an_identity_translation_of_a_catalogue_only_fills_it():
-    with pytest.warns(DragomanWarning, match=r"ca\.po, line \d+ repeats a message"):
-        before, after = sample("ca.po").decode(), translated(sample("ca.po"), "ca.po", identity)
+    assert re.match(r"ca\.po, line \d+ repeats a message", parse(sample("ca.po"), "ca.po").warnings[0])
+    before, after = sample("ca.po").decode(), translated(sample("ca.po"), "ca.po", identity)
     pairs = list(zip(polib.pofile(before), polib.pofile(after), strict=True))
     assert len(pairs) > 90
     assert all(new.msgid == old.msgid and new.msgstr == (old.msgstr or old.msgid) for old, new in pairs)

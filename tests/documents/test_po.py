@@ -1,5 +1,6 @@
 import gettext
 import io
+import re
 import shutil
 import subprocess
 
@@ -9,8 +10,9 @@ from hypothesis import given, strategies
 from support.resources import unavailable
 from support.segments import Hostile, by_hand, hostile_texts, sketches, translated, translated_bytes, visible
 
-from dragoman import DragomanError, DragomanWarning
+from dragoman import DragomanError
 from dragoman.documents.catalogues.plurals import usual_rule
+from dragoman.documents.formats import parse
 
 HEADER = 'msgid ""\nmsgstr ""\n"Content-Type: text/plain; charset=UTF-8\\n"\n"Language: de\\n"\n\n'
 TEMPLATE = """#, fuzzy
@@ -146,8 +148,9 @@ def test_output_keeps_the_messages_syntax(text, flag, wording, expected):
 
 
 def test_placeholders_that_cannot_be_numbered_keep_their_order():
-    with pytest.warns(DragomanWarning, match=r"a\.po, line 7: .* another order"):
-        result = translated(message("%s has %d", "python-format"), "a.po", by_hand("@1 hat @0"))
+    document = parse(message("%s has %d", "python-format").encode(), "a.po")
+    result = document.render(map(by_hand("@1 hat @0"), document.segments)).decode()
+    assert re.match(r"a\.po, line 7: .* another order", document.warnings[0])
     assert polib.pofile(result)[0].msgstr == "%s hat %d"
 
 
@@ -168,7 +171,6 @@ def test_a_damaged_line_is_named(text, line):
 
 
 @given(hostile_texts, strategies.randoms())
-@pytest.mark.filterwarnings("ignore:.*another order")
 def test_gettext_accepts_any_output(texts, random):
     flagged = [
         ("\n%s of %d, %s\n", "c-format"),

@@ -13,7 +13,7 @@ from dragoman.model_store.config import Direction
 from dragoman.pipeline.options import Options
 from dragoman.pipeline.results import NearMatch
 from dragoman.pipeline.sentence import Parts, SentenceResult
-from dragoman.pipeline.spans import ATOM, NUMBER_ATOM
+from dragoman.pipeline.spans import ATOMS
 from dragoman.pipeline.words import Range
 
 if TYPE_CHECKING:
@@ -136,7 +136,7 @@ class SentenceCache:
 
 
 def atom_places(text: str) -> list[Range]:
-    return [(at, at + 1) for at, character in enumerate(text) if character in (ATOM, NUMBER_ATOM)]
+    return [(at, at + 1) for at, character in enumerate(text) if character in ATOMS]
 
 
 class _Work:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from dragoman.languages import normalise_language
 from dragoman.model_store.vocabulary import tidy
-from dragoman.pipeline.spans import ATOM, NUMBER_ATOM, find_spans
+from dragoman.pipeline.spans import ATOM, ATOMS, NUMBER_ATOM, find_spans
 
 if TYPE_CHECKING:
     pass
@@ -18,7 +18,7 @@ LEAST_SIMILARITY = 0.7
 """A near match shares at least this much of its words, in order."""
 
 _MOST_COMPARED = 400  # Words. Comparing two texts is quadratic.
-_ATOMS = re.compile(f"[{ATOM}{NUMBER_ATOM}]")
+_ATOMS = re.compile(f"[{ATOMS}]")
 # A number that touches a word (3rd, COVID-19, 5'te) belongs to it. Chinese and Japanese have no spaces.
 _LETTER = r"[^\W\d\u2e80-\uffff]"
 _NUMBER = re.compile(

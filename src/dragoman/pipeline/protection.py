@@ -8,7 +8,7 @@ from typing import NamedTuple
 from dragoman.pipeline.alphabet import Alphabet
 from dragoman.pipeline.glossary import Term
 from dragoman.pipeline.rewrite import Edit, Rewrite
-from dragoman.pipeline.spans import Span, find_spans
+from dragoman.pipeline.spans import NUMBER_ATOMS, Span, find_spans
 from dragoman.pipeline.words import Range, in_word
 
 # All of one length, so that none is the start of another. A number keeps its noun in the plural.
@@ -140,7 +140,8 @@ class Protector:
         if kind == "decoration" and not inside and not beside_number:
             return Constraint((start, end), text, "", glued=glued)
         if kind != "word":
-            return Constraint((start, end), text, names.fresh(number=kind == "number"), glued=glued)
+            placeholder = names.count(text) or names.fresh(number=kind == "number")
+            return Constraint((start, end), text, placeholder, glued=glued)
         placeholder = names.like(text)
         return Constraint(
             (start, end), text, placeholder, ending=int(placeholder[-1:].isalpha()), glued=glued
@@ -172,6 +173,11 @@ class _Placeholders:
             near = self._alphabet.fold(word)
             self._given[word] = near if self._take(near) else self.fresh(number=near[:1].isdigit())
         return self._given[word]
+
+    def count(self, span: str) -> str:
+        """The number that `span` asks the model to read, if it does and that number is free."""
+        wanted = (str(number) for number, atom in NUMBER_ATOMS.items() if atom == span)
+        return next(filter(self._take, wanted), "")
 
     def fresh(self, number: bool = False) -> str:
         """Empty once there are none left, or if the vocabulary can spell none."""

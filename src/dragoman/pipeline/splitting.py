@@ -13,7 +13,7 @@ from dragoman.model_store.directions import Framing
 from dragoman.pipeline.alphabet import Alphabet
 from dragoman.pipeline.options import Options
 from dragoman.pipeline.rewrite import Edit, Rewrite
-from dragoman.pipeline.spans import ATOM, NUMBER_ATOM, Span, find_spans
+from dragoman.pipeline.spans import ATOMS, Span, find_spans
 from dragoman.pipeline.words import Range
 
 LONGEST_SENTENCE = 128
@@ -156,7 +156,7 @@ def _as_seen(line: str, spans: Sequence[Span]) -> str:
         ended = start == after_end or line[max(start - 3, 0) : start].rstrip(_CLOSERS).endswith(
             tuple(SENTENCE_ENDS)
         )
-        footnote = ended and line[start] in (ATOM, NUMBER_ATOM) and not line[end : end + 1].isalnum()
+        footnote = ended and line[start] in ATOMS and not line[end : end + 1].isalnum()
         after_end = end if footnote else -1
         edits.append(Edit(start, end, (" " if kind == "decoration" or footnote else "X") * (end - start)))
     return Rewrite(line, edits).text if edits else line

@@ -12,7 +12,7 @@ from dragoman.pipeline.alignment import WordAlignment
 from dragoman.pipeline.rewrite import Edit, Rewrite
 from dragoman.pipeline.segment import Mark, Segment
 from dragoman.pipeline.sentence import SentenceResult
-from dragoman.pipeline.spans import ATOM, NUMBER_ATOM, holds_number
+from dragoman.pipeline.spans import ATOM, NUMBER_ATOM, NUMBER_ATOMS, holds_number
 
 Placed = tuple[int, Mark]
 """A mark at an offset. An atom takes up the character there; the others take up none."""
@@ -40,11 +40,12 @@ def flatten(segment: Segment) -> tuple[str, list[Placed]]:
         raise ValueError(f"The pair {opened[-1]} is never closed.")
     text = "".join(parts)
     counts = [
-        at
+        Edit(at, at + 1, NUMBER_ATOM if mark.count is None else NUMBER_ATOMS[mark.count])
         for at, mark in marks
-        if mark.spelling and (mark.spelling[0].isdigit() or holds_number(mark.spelling, text, (at, at + 1)))
+        if mark.count is not None
+        or (mark.spelling and (mark.spelling[0].isdigit() or holds_number(mark.spelling, text, (at, at + 1))))
     ]
-    return Rewrite(text, (Edit(at, at + 1, NUMBER_ATOM) for at in counts)).text, marks
+    return Rewrite(text, counts).text, marks
 
 
 def unflatten(text: str, marks: Sequence[Placed]) -> Segment:

@@ -1,110 +1,160 @@
-"""The syntax inside a program's messages, which PO and XLIFF files carry as plain text."""
+"""One message of a program, in any catalogue: its wordings as passages, and their translations as a message.
 
+A message is text with none of its file's escapes. `pipeline/syntaxes.py` says what is special in it.
+"""
+
+import dataclasses
 import functools
 import html
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
 
-from dragoman.documents.blocks import Kind, Token
+from dragoman.documents.blocks import Block, Kind, Part, Token, Translations, new_text, passages_in, render
+from dragoman.documents.catalogues import icu
+from dragoman.documents.catalogues.links import link_at, tidy_links
+from dragoman.documents.document import Source
 from dragoman.documents.markup.html import BLOCKS
-from dragoman.errors import warn
-from dragoman.pipeline.spans import PRINTF, PRINTF_CONVERSION
+from dragoman.documents.xml_tree import Node, XmlFile
+from dragoman.pipeline.spans import holds_number
+from dragoman.pipeline.syntaxes import ICU_CHOICE, PRINTF, PRINTF_CONVERSION, SYNTAXES, Syntax, placeholders
 
-_SURELY_PRINTF = re.compile(r"%%|(?<!\d)%(?:\(\w+\)|\d+\$)?[sd]")
 _UNNUMBERED = re.compile(rf"%(?!m){PRINTF_CONVERSION}|\{{(?:[!:][^{{}}]*+)?\}}")
-_ICU_CHOICE = re.compile(r"\{\s*\w+\s*,\s*(?:plural|select|selectordinal)\s*,")
 _TAG = r"<(?P<slash>/?)(?P<name>[a-zA-Z][\w:-]*+|\d++(?=/?>))(?:%<\w+>|[^<>])*+>"
 _END_TAG = re.compile(r"</([\w:-]+)")
 _ENTITY = re.compile(r"&(?:#\d{1,7}|#x[0-9a-fA-F]{1,6}|[a-zA-Z]{2,8});")
-# Ruby's and Qt's placeholders, shell variables, command-line options, and control characters.
-_OTHER_VALUES = (
-    r"%<\w+>[a-z]?|%L?\d+|\$[A-Za-z_]\w*|(?<![^\s(\['\"`])--?[a-zA-Z][\w-]*+(?:=[\w-]+)?"
-    r"|\x1b\[[\d;]*+[a-zA-Z]|[\x00-\x08\x0b\x0c\x0e-\x1f]"
-)
-_FIELD = r"[%$#]?\{[\w.\[\]]*+(?:[!:,](?:[^{}]|\{\w*\})*+)?\}"
-_PRINTF_FLAGS = {
-    f"{name}-format" for name in ("c", "objc", "python", "php", "perl", "awk", "javascript", "ruby")
-}
-_BRACE_FLAGS = {f"{name}-format" for name in ("python-brace", "csharp", "c++", "rust")}
+_LAYOUT = r"(?<!\s)\s*?(?:\n[ ]*+\n|[\t\r])\s*+|[\t\r]|(?<![.!? ])[ ]{2,}+(?!\n)"
+_LINE_END = r"(?<![ ])[ ]*+\n[ ]*+|\n"
+# XML can hold neither of these two, so they cannot be its text.
+_ELEMENT = re.compile("\ufffe([0-9]+)\uffff")
+# A menu's access key: "&File", "E_xit", but neither "R&D" nor "file_name" nor "&amp;".
+_ACCESS_KEY = re.compile(r"(?:(?<![^\s(\"'])|\b[A-Z][a-z]*(?=.[a-z]))([&_])(?=[^\W\d_]+(?![\w;]))")
+_LONGEST_LABEL = 80
 
 
-@functools.cache
-def _syntax(doubles_percent: bool, doubles_braces: bool, is_icu: bool) -> re.Pattern[str]:
-    """Each group is named for the kind of token that it makes."""
-    text = ["%%"] * doubles_percent + [r"\{\{|\}\}"] * doubles_braces
-    # "50%off" holds no placeholder, unless the message is known to be a format string.
-    atoms = [PRINTF if doubles_percent else rf"(?<!\d){PRINTF}", _FIELD, _OTHER_VALUES]
-    cuts = [r"(?<!\s)\s*?(?:\n[ ]*+\n|[\t\r])\s*+|[\t\r]|(?<![.!? ])[ ]{2,}+(?!\n)"]
-    if is_icu:  # The braces and keywords stay in place, around each wording.
-        atoms.append("#")
-        cuts.append(rf"(?:{_ICU_CHOICE.pattern}\s*(?:offset:\s*\d+\s*)?|\}}\s*)[=\w]+\s*\{{|\}}")
-    elif not doubles_braces:
-        atoms.insert(0, r"\{\{[^{}]*+\}\}")
-    return re.compile(
-        rf"(?P<text>{'|'.join(text) or '(?!)'})|(?P<tag>{_TAG})|(?P<cut>{'|'.join(cuts)})"
-        rf"|(?P<atom>{'|'.join(atoms)})|(?P<break>(?<![ ])[ ]*+\n[ ]*+|\n)"
-    )
+class Elements:
+    """The XML elements inside one message, whose text holds a marker in place of each tag."""
+
+    def __init__(self) -> None:
+        self.tokens: list[Token] = []
+        self.has_content = False
+        """Whether one of them surrounds some of the message."""
+
+    def marker(self, token: Token) -> str:
+        self.tokens.append(token)
+        return f"\ufffe{len(self.tokens) - 1}\uffff"
+
+    def pair(self, file: XmlFile, node: Node, is_fixed: bool) -> tuple[str, str]:
+        """The markers for the two tags of an element whose content is translated."""
+        self.has_content = True
+        opening = Token("cut" if is_fixed else "open", file.start_tag(node), name=f"<{node.name}")
+        closing = Token("cut" if is_fixed else "close", file.end_tag(node), name=f"<{node.name}")
+        return self.marker(opening), self.marker(closing)
+
+    def restore(self, text: str) -> str:
+        return _ELEMENT.sub(lambda found: self.tokens[int(found[1])].raw, text)
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """What a file tells of a message, beyond its text."""
+
+    flags: Collection[str] = ()
+    """gettext's, such as `c-format`."""
+    can_number: bool = False
+    """Its printf understands `%2$s`."""
+    has_access_key: bool = False
+    elements: Elements | None = None
 
 
 class Message:
-    """One message, whose text and gettext flags show what syntax it is in.
-
-    `place` is for warnings, and `quote` applies the escapes of the file around the message.
-    """
+    """`count` is a number that takes the plural form which the message is."""
 
     def __init__(
-        self, text: str, place: str, flags: Collection[str] = (), quote: Callable[[str], str] = str
+        self, text: str, place: str, file: Source, dialect: Dialect, count: int | None = None
     ) -> None:
-        self._text, self._place, self._flags, self._quote = text, place, flags, quote
+        self.text = text
+        self._place, self._file, self._dialect = place, file, dialect
+        self._syntaxes = _syntaxes_of(text, dialect.flags)
         self._end_tags = {name.lower() for name in _END_TAG.findall(text)}
         self._is_html = bool(self._end_tags) or _decoded(text) != text
-        self._is_icu = bool(_ICU_CHOICE.search(text))
-        self._doubles_braces = not _BRACE_FLAGS.isdisjoint(flags)
-        self._doubles_percent = not _PRINTF_FLAGS.isdisjoint(flags) or bool(_SURELY_PRINTF.search(text))
         self._has_order = len(_UNNUMBERED.findall(text)) > 1
+        self._parts: list[Part] = [
+            part if isinstance(part, str) else self._block(*part) for part in self._wordings(count)
+        ]
+        self.passages = passages_in(self._parts)
 
-    def tokens(self, text: str) -> Iterator[Token]:
-        """`text` is the message, or a part of it between the file's own tags."""
-        done = 0
-        for match in _syntax(self._doubles_percent, self._doubles_braces, self._is_icu).finditer(text):
-            if words := text[done : match.start()]:
-                yield Token("text", self._quote(words), _decoded(words))
-            done = match.end()
-            raw, name = self._quote(match[0]), (match["name"] or "").lower()
-            if name:
-                kind = self._tag_kind(match, name)
-                yield Token(kind, raw, name if kind == "atom" else "", name, sealed=name == "code")
-            elif match["atom"]:
-                yield Token("atom", raw, "%d" if raw == "#" else match[0])
-            elif match["text"]:  # A doubled sign.
-                yield Token("text", raw, raw[0])
-            else:
-                yield Token("cut" if match["cut"] else "break", raw)
-        if words := text[done:]:
-            yield Token("text", self._quote(words), _decoded(words))
+    @property
+    def placeholders(self) -> set[str]:
+        blocks = (part for part in self._parts if isinstance(part, Block))
+        return {token.raw for block in blocks for token in block.tokens if token.kind == "atom"}
 
-    def write(self, source: Sequence[Token], filled: Sequence[Token]) -> str:
-        """A program fills `%s` and `{}` in order, wherever the translation would like them."""
-        written = [self._quote(self._escape(t.text)) if t.kind == "new" else t.raw for t in filled]
-        wanted = [token for token in source if _is_unnumbered(token)]
-        numbers = {id(token): number for number, token in enumerate(wanted, 1)}
-        found = {index: numbers[id(token)] for index, token in enumerate(filled) if _is_unnumbered(token)}
-        if list(found.values()) == sorted(found.values()):
-            return "".join(written)
-        can_number = self._can_number(wanted)
-        for (index, number), in_order in zip(found.items(), wanted, strict=True):
-            written[index] = f"%{number}${written[index][1:]}" if can_number else in_order.raw
-        if not can_number:
-            warn(
-                f"{self._place}: the translation wants its placeholders in another order, but they have no "
-                "names or numbers, so they keep the source's. Check this message."
+    def render(self, translations: Translations) -> str:
+        return render(self._parts, translations)
+
+    def _warn(self, problem: str) -> None:
+        self._file.warn(f"{self._file.name}, {self._place}: {problem}")
+
+    def _wordings(self, count: int | None) -> Sequence[str | icu.Wording]:
+        if not re.search(ICU_CHOICE, self.text):
+            return [icu.Wording(self.text, count)]
+        may_move = not (self._dialect.elements and self._dialect.elements.has_content)
+        try:
+            parts, are_whole = icu.wordings(self.text, self._file.target, may_move)
+        except SyntaxError as error:
+            self._warn(f"this ICU message is not valid ({error}), so it is not translated. Mend it.")
+            return [self.text]
+        if not are_whole:
+            self._warn(
+                "this ICU message is too intricate to be made into whole sentences, so its parts are "
+                "translated one by one, in the source's plural forms. Check it."
             )
-        return "".join(written)
+        return parts
 
-    def _can_number(self, wanted: Sequence[Token]) -> bool:
-        everything = re.findall(PRINTF, self._text.replace("%%", ""))
-        is_simple = everything == [token.raw for token in wanted] and "*" not in "".join(everything)
-        return is_simple and "c-format" in self._flags
+    def _block(self, text: str, count: int | None) -> Block:
+        label, sign, letter = _without_access_key(text) if self._dialect.has_access_key else (text, "", "")
+        tokens = _with_count(list(self._tokens(label)), count)
+
+        def write(filled: Sequence[Token]) -> str:
+            return self._write(tokens, _with_access_key(tidy_links(filled), sign, letter))
+
+        return Block(tokens, write, self._place, text)
+
+    def _tokens(self, text: str) -> Iterator[Token]:
+        elements = self._dialect.elements
+        for index, part in enumerate(_ELEMENT.split(text) if elements else [text]):
+            if elements and index % 2:
+                yield dataclasses.replace(elements.tokens[int(part)], raw=f"\ufffe{part}\uffff")
+            else:
+                yield from self._text_tokens(part)
+
+    def _text_tokens(self, text: str, may_link: bool = True) -> Iterator[Token]:
+        scanner, done, at = _scanner(self._syntaxes), 0, 0
+        while match := scanner.search(text, at):
+            link = link_at(text, match.start()) if may_link else None
+            if not link and match["sign"]:
+                at = match.end()
+                continue
+            if words := text[done : match.start()]:
+                yield Token("text", words, _decoded(words))
+            if link:
+                yield from (link.opening, *self._text_tokens(link.words, may_link=False), link.closing)
+            else:
+                yield self._token(match)
+            done = at = link.end if link else match.end()
+        if words := text[done:]:
+            yield Token("text", words, _decoded(words))
+
+    def _token(self, match: re.Match[str]) -> Token:
+        raw = match[0]
+        if name := (match["name"] or "").lower():
+            kind = self._tag_kind(match, name)
+            return Token(kind, raw, name if kind == "atom" else "", name, sealed=name == "code")
+        if match["atom"]:
+            return Token("atom", raw, raw)
+        if match["text"]:  # A doubled sign.
+            return Token("text", raw, raw[0])
+        return Token("cut" if match["cut"] else "break", raw)
 
     def _tag_kind(self, tag: re.Match[str], name: str) -> Kind:
         if name == "br":
@@ -117,14 +167,74 @@ class Message:
             return "atom"
         return "close" if tag["slash"] else "open"
 
+    def _write(self, source: Sequence[Token], filled: Sequence[Token]) -> str:
+        """A program fills `%s` and `{}` in order, wherever the translation would like them."""
+        written = [self._escape(token.text) if token.kind == "new" else token.raw for token in filled]
+        _part_from_words(written, filled)
+        wanted = [token for token in source if _is_unnumbered(token)]
+        numbers = {id(token): number for number, token in enumerate(wanted, 1)}
+        found = {index: numbers[id(token)] for index, token in enumerate(filled) if _is_unnumbered(token)}
+        if list(found.values()) == sorted(found.values()):
+            return "".join(written)
+        can_number = self._can_number(wanted)
+        for (index, number), in_order in zip(found.items(), wanted, strict=True):
+            written[index] = f"%{number}${written[index][1:]}" if can_number else in_order.raw
+        if not can_number:
+            self._warn(
+                "the translation wants its placeholders in another order, but they have no names or "
+                "numbers, so they keep the source's. Check this message."
+            )
+        return "".join(written)
+
+    def _can_number(self, wanted: Sequence[Token]) -> bool:
+        everything = re.findall(PRINTF, self.text.replace("%%", ""))
+        is_simple = everything == [token.raw for token in wanted] and "*" not in "".join(everything)
+        return is_simple and self._dialect.can_number
+
     def _escape(self, text: str) -> str:
-        if self._is_html:
-            text = html.escape(text, quote=False)
-        if self._doubles_percent:
-            text = text.replace("%", "%%")
-        if self._doubles_braces:
-            return text.replace("{", "{{").replace("}", "}}")
-        return text.replace("{", "(").replace("}", ")") if self._is_icu else text
+        for syntax in self._syntaxes:
+            for pattern, replacement in syntax.replaced:
+                text = re.sub(pattern, replacement, text)
+            for sign in syntax.doubled:
+                text = text.replace(sign, 2 * sign)
+        return html.escape(text, quote=False) if self._is_html else text
+
+
+def says_the_same(form: Message, general: Message) -> bool:
+    """Whether a plural form shows all that the general one does: not "One file" beside "%d files"."""
+    return general.placeholders <= form.placeholders
+
+
+def _syntaxes_of(text: str, flags: Collection[str]) -> tuple[Syntax, ...]:
+    """Those that the flags declare and that the text shows. A flag settles what is otherwise a guess."""
+    stated = {flag.removesuffix("-format") for flag in flags}
+    found = [name for name, shows in _tests().items() if shows(text, stated)]
+    if {"format string", "Java", "ICU"}.intersection(found):
+        found = [name for name in found if not name.startswith("perhaps")]
+    return tuple(SYNTAXES[name] for name in found)
+
+
+@functools.cache
+def _tests() -> dict[str, Callable[[str, set[str]], bool]]:
+    def test(syntax: Syntax) -> Callable[[str, set[str]], bool]:
+        own = set(syntax.flags.split())
+        evidence, unless = (re.compile(pattern or "(?!)") for pattern in (syntax.evidence, syntax.unless))
+        return lambda text, stated: bool(own & stated or (evidence.search(text) and not unless.search(text)))
+
+    return {name: test(syntax) for name, syntax in SYNTAXES.items() if syntax.flags or syntax.evidence}
+
+
+@functools.cache
+def _scanner(syntaxes: tuple[Syntax, ...]) -> re.Pattern[str]:
+    """Each group is named for the kind of token that it makes. A link may start at any, or at `sign`."""
+    doubled = [re.escape(2 * sign) for syntax in syntaxes for sign in syntax.doubled]
+    doubled += ["''" for syntax in syntaxes if syntax is SYNTAXES["ICU"]]
+    cuts = [*(syntax.divider for syntax in syntaxes if syntax.divider), _LAYOUT]
+    atoms = [placeholders(in_prose=False), *(syntax.literal for syntax in syntaxes if syntax.literal)]
+    return re.compile(
+        rf"(?P<text>{'|'.join(doubled) or '(?!)'})|(?P<tag>{_TAG})|(?P<cut>{'|'.join(cuts)})"
+        rf"|(?P<atom>{'|'.join(atoms)})|(?P<break>{_LINE_END})|(?P<sign>[\[*])"
+    )
 
 
 def _decoded(text: str) -> str:
@@ -133,3 +243,41 @@ def _decoded(text: str) -> str:
 
 def _is_unnumbered(token: Token) -> bool:
     return token.kind == "atom" and bool(_UNNUMBERED.fullmatch(token.raw))
+
+
+def _part_from_words(written: list[str], tokens: Sequence[Token]) -> None:
+    """`:name` and `$name` have no closing sign, so a word right after one would lengthen the name."""
+    for index, token in enumerate(tokens[:-1]):
+        if token.kind == "atom" and re.fullmatch(r"[:$][A-Za-z_]\w*", token.raw):
+            written[index] += " " if re.match(r"\w", written[index + 1], re.ASCII) else ""
+
+
+def _with_count(tokens: list[Token], count: int | None) -> list[Token]:
+    """The model is to read `count` in the placeholder for the number, and so inflect the words for it."""
+    atoms = [token for token in tokens if token.kind == "atom"]
+    numeric = [token for token in atoms if holds_number(token.text, "", (0, 0))]
+    named = [token for token in numeric if token.text == "#" or re.search(r"\bcount\b", token.text)]
+    candidates = named or numeric or atoms
+    if count is None or len(candidates) != 1:
+        return tokens
+    return [dataclasses.replace(each, count=count) if each is candidates[0] else each for each in tokens]
+
+
+def _without_access_key(text: str) -> tuple[str, str, str]:
+    """The label, the key's sign and its letter."""
+    keys = list(_ACCESS_KEY.finditer(text)) if len(text) <= _LONGEST_LABEL else []
+    if len(keys) != 1 or text.count(keys[0][1]) != 1:
+        return text, "", ""
+    return text.replace(keys[0][1], ""), keys[0][1], text[keys[0].end()]
+
+
+def _with_access_key(tokens: Sequence[Token], sign: str, letter: str) -> Sequence[Token]:
+    """Before the same letter if the translation has it, or else before its first."""
+    if not sign:
+        return tokens
+    for pattern in (rf"\b{letter}", letter, r"[^\W\d_]", ""):
+        for index, token in enumerate(tokens):
+            if token.kind == "new" and (found := re.search(pattern, token.text, re.IGNORECASE)):
+                marked = new_text(token.text[: found.start()] + sign + token.text[found.start() :])
+                return [*tokens[:index], marked, *tokens[index + 1 :]]
+    return tokens

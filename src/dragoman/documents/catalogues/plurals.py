@@ -4,6 +4,7 @@ import gettext
 import re
 from dataclasses import dataclass
 
+from dragoman.documents.catalogues.categories import OFTEN
 from dragoman.languages import known_language
 
 _EAST_SLAVIC = "n%10==1 && n%100!=11 ? 0 : n%10>=2 && n%10<=4 && (n%100<10 || n%100>=20) ? 1 : 2"
@@ -26,7 +27,6 @@ _RULES = {
 }
 _BY_LANGUAGE = {code: rule for codes, rule in _RULES.items() for code in codes.split()}
 _HEADER = re.compile(r"\s*nplurals\s*=\s*([1-9]\d?)\s*;\s*plural\s*=([^;]+)")
-_OFTEN = 5
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def stated_rule(header: str) -> PluralRule | None:
         forms = [form_of(number) for number in range(200)]
     except (ValueError, ArithmeticError, SyntaxError):
         return None
-    return PluralRule(header, int(found[1]), forms[1], forms.count(forms[1]) >= _OFTEN)
+    return PluralRule(header, int(found[1]), forms[1], forms.count(forms[1]) >= OFTEN)
 
 
 def usual_rule(language: str | None) -> PluralRule:

@@ -1,16 +1,17 @@
-"""gettext's PO and POT files. Empty translations are filled and marked fuzzy; every other line is copied."""
+"""gettext's PO and POT files. New translations are marked fuzzy; every other line is copied."""
 
 import dataclasses
-import functools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from dragoman.documents.blocks import Block, Token, Translations, new_text, passages_in
-from dragoman.documents.catalogues.messages import Message
+from dragoman.documents import document
+from dragoman.documents.blocks import Translations
+from dragoman.documents.catalogues.keyed import Keys
+from dragoman.documents.catalogues.messages import Dialect, Message, says_the_same
 from dragoman.documents.catalogues.plurals import PluralRule, stated_rule, usual_rule
-from dragoman.documents.document import Document, Source
-from dragoman.errors import DragomanError, warn
+from dragoman.documents.document import Catalogue, Document, Source, catalogue_document
+from dragoman.errors import DragomanError
 from dragoman.languages import known_language
 
 _STRING = r'"((?:[^"\\]++|\\.)*+)"'
@@ -25,9 +26,9 @@ _ROW = re.compile(rf".{{1,{_WIDTH - 2}}}$|.{{0,{_WIDTH - 3}}} |[^ ]+ ?")
 _CHARSET = re.compile(rb'(?m)^[^#\n]*"Content-Type:[^"\n]*charset=([\w.:-]+)')
 # Programs put their translators' names in these, and hide them while they are empty.
 _CREDITS = {"translator-credits", "translator_credits", "Your names", "Your emails"}
-# A menu's access key: "&File", "E_xit", but neither "R&D" nor "file_name" nor "&amp;".
-_ACCESS_KEY = re.compile(r"(?:(?<![^\s(\"'])|\b[A-Z][a-z]*(?=.[a-z]))([&_])(?=[^\W\d_]+(?![\w;]))")
-_LONGEST_LABEL = 80
+_CAN_NUMBER = {"c-format", "objc-format", "php-format", "java-printf-format"}
+_OBSOLETE = re.compile(r"\s*#~(\|)? ?")
+_TRANSLATORS_COMMENT = re.compile(r"#(?![.:,|~])")
 
 _Lines = tuple[int, int, list[str]]
 """The lines to write in place of `lines[start:stop]`."""
@@ -54,127 +55,229 @@ class Entry:
     """The line that holds its flags, if any."""
     body_line: int | None = None
     """The first line after its comments, before which flags belong."""
+    comment_lines: list[int] = field(default_factory=list)
 
     @property
     def translations(self) -> dict[str, Field]:
         return {keyword: found for keyword, found in self.fields.items() if keyword.startswith("msgstr")}
 
+    @property
+    def key(self) -> str:
+        """As gettext joins a context and a message."""
+        return "\x04".join(self.fields[name].text for name in ("msgctxt", "msgid") if name in self.fields)
+
+    @property
+    def reading(self) -> str:
+        return "\n".join(found.text for found in self.translations.values())
+
+    @property
+    def is_plural(self) -> bool:
+        return "msgid_plural" in self.fields
+
+
+class _File:
+    """With `revive`, obsolete entries are read like the others."""
+
+    def __init__(self, source: Source, revive: bool = False) -> None:
+        declared = _CHARSET.search(source.data[: 1 << 16])
+        self.text, layout = source.text(declared[1].decode() if declared else None)
+        self.layout = dataclasses.replace(layout, has_bom=False)  # gettext refuses a file that has one.
+        self.lines = self.text.split("\n")
+        if revive:
+            self.lines = [_revived(line) for line in self.lines]
+        self.header: Entry | None = None
+        self.entries: dict[str, Entry] = {}
+        keys = Keys()
+        for entry in _entries(self.lines, source.name):
+            if not self.header and _is_header(entry):
+                self.header = entry
+            else:
+                self.entries[keys.unique(entry.key)] = entry
+        self.stated = self.header.fields["msgstr"].text if self.header else ""
+
+    def comments(self, entry: Entry) -> list[str]:
+        """The translator's own."""
+        lines = (self.lines[index] for index in entry.comment_lines)
+        return [line for line in lines if _TRANSLATORS_COMMENT.match(line.strip())]
+
 
 @dataclass(frozen=True)
 class _Task:
-    """An entry with an empty translation, and a block for its msgid and its msgid_plural."""
+    """An entry, a message for its msgid and its msgid_plural, and where its translation so far stands."""
 
     entry: Entry
-    blocks: list[Block]
+    messages: list[Message]
+    old: Entry
+    old_file: _File
+
+    @property
+    def is_done(self) -> bool:
+        return all(found.text for found in self.old.translations.values())
 
 
 def read(source: Source) -> Document:
-    declared = _CHARSET.search(source.data[: 1 << 16])
-    text, layout = source.text(declared[1].decode() if declared else None)
-    layout = dataclasses.replace(layout, has_bom=False)  # gettext refuses a file that has one.
-    lines = text.split("\n")
-    everything = list(_entries(lines, source.name))
-    _warn_of_repeats(everything, source.name)
-    header = next((entry for entry in everything if _is_header(entry)), None)
-    stated = header.fields["msgstr"].text if header else ""
-    tasks = [_task(entry, source.name) for entry in everything if _is_open(entry)]
+    file = _File(source)
+    present = _File(source.existing, revive=True) if source.existing else None
+    _warn_of_repeats(file, source)
+    stated = present.stated if present and present.header else file.stated
     language = _header_field(stated, "Language") or _header_field(stated, "X-Language")
+    source = dataclasses.replace(source, target=source.target or language or None)
+    tasks = {key: _task(key, file, present, source) for key in file.entries}
+    _warn_of_fuzzy(tasks.values(), source)
+    used = {key for key, task in tasks.items() if task.old_file is present}
+    unused = {k: old for k, old in (present.entries if present else {}).items() if k not in used}
+    leftovers = {key: old.reading for key, old in unused.items() if old.reading.strip()}
 
-    def assemble(translations: Translations, target: str | None) -> bytes:
+    def write(translations: Translations, kept: Collection[str], target: str | None) -> bytes:
         same = not target or known_language(target) == known_language(language)
         rule = stated_rule(_header_field(stated, "Plural-Forms")) or usual_rule(language if same else target)
-        edits = [edit for task in tasks for edit in _edits(task, translations, rule, lines)]
-        needed_rule = rule if any(len(task.blocks) > 1 for task in tasks) else None
-        updated = _updated_header(stated, None if language or not tasks else target, needed_rule)
-        if header and updated != stated:
-            old = header.fields["msgstr"]
-            edits.append((old.start, old.stop, _field_lines("msgstr", updated)))
-        elif not header and (tasks or not text.isascii()):
-            edits.append((0, 0, ['msgid ""', *_field_lines("msgstr", updated), ""]))
-        return layout.encode("\n".join(_edited(lines, edits)))
+        new = {key: task for key, task in tasks.items() if key not in kept and task.messages}
+        edits = [edit for task in new.values() for edit in _edits(task, translations, rule, file)]
+        edits += [edit for key in used for edit in _carried(tasks[key], file, key in kept)]
+        needed_rule = rule if any(task.entry.is_plural for task in new.values()) else None
+        updated = _updated_header(stated, None if language or not new else target, needed_rule)
+        edits += _header_edits(file, present, updated, bool(new))
+        lines = list(_edited(file.lines, edits))
+        if present and leftovers:
+            known = _File(source, revive=True).entries
+            gone = [unused[key] for key in leftovers if key not in known]
+            lines += [line for old in gone for line in _as_obsolete(old, present)]
+        return file.layout.encode("\n".join(lines))
 
-    passages = passages_in(block for task in tasks for block in task.blocks)
-    return Document(passages, assemble, _header_field(stated, "X-Source-Language") or None, language or None)
+    catalogue = Catalogue([_listed(key, task) for key, task in tasks.items()], write, leftovers)
+    own = _header_field(stated, "X-Source-Language")
+    return catalogue_document(catalogue, source, own or None, language or None)
 
 
-def _warn_of_repeats(everything: Sequence[Entry], name: str) -> None:
-    seen = set()
-    for entry in everything:
-        key = tuple(entry.fields[keyword].text for keyword in ("msgctxt", "msgid") if keyword in entry.fields)
-        if key in seen:
-            warn(
-                f"{name}, line {entry.fields['msgid'].start + 1} repeats a message, so gettext will refuse "
-                "the file, translated or not. `msguniq` merges repeats."
-            )
-            return
-        seen.add(key)
+def _revived(line: str) -> str:
+    found = _OBSOLETE.match(line)
+    return ("#| " if found[1] else "") + line[found.end() :] if found else line
+
+
+def _warn_of_repeats(file: _File, source: Source) -> None:
+    if repeat := next((entry for key, entry in file.entries.items() if key != entry.key), None):
+        source.warn(
+            f"{source.name}, line {repeat.fields['msgid'].start + 1} repeats a message, so gettext will "
+            "refuse the file, translated or not. `msguniq` merges repeats."
+        )
+
+
+def _warn_of_fuzzy(tasks: Collection[_Task], source: Source) -> None:
+    count = sum(task.is_done and "fuzzy" in task.old.flags for task in tasks)
+    if count and not source.redo_fuzzy:
+        name = (source.existing or source).name
+        source.warn(
+            f"{name}: {count} fuzzy translation{'s were' if count > 1 else ' was'} "
+            "kept. After `msgmerge`, one may be that of another message. --redo-fuzzy translates them again."
+        )
 
 
 def _is_header(entry: Entry) -> bool:
     return entry.fields.keys() == {"msgid", "msgstr"} and not entry.fields["msgid"].text
 
 
-def _is_open(entry: Entry) -> bool:
-    message = entry.fields["msgid"].text
-    return bool(message) and message not in _CREDITS and not all(f.text for f in entry.translations.values())
-
-
-def _task(entry: Entry, name: str) -> _Task:
+def _task(key: str, file: _File, present: _File | None, source: Source) -> _Task:
+    entry = file.entries[key]
     originals = [entry.fields[keyword] for keyword in ("msgid", "msgid_plural") if keyword in entry.fields]
-    return _Task(entry, [_block(found.text, entry.flags, name, found.start + 1) for found in originals])
+    dialect = Dialect(entry.flags, not _CAN_NUMBER.isdisjoint(entry.flags), has_access_key=True)
+    messages = [
+        Message(each.text, f"line {each.start + 1}", source, dialect, count)
+        for each, count in zip(originals, [1, None] if entry.is_plural else [None], strict=True)
+        if originals[0].text and originals[0].text not in _CREDITS
+    ]
+    old = present.entries.get(key) if present else None
+    if present and old and old.reading.strip():
+        if old.is_plural == entry.is_plural:
+            return _Task(entry, messages, old, present)
+        source.warn(
+            f"{source.name}, line {originals[0].start + 1} has gained or lost its plural, so it is "
+            f"translated again. Its translation was {old.reading!r}."
+        )
+    return _Task(entry, messages, entry, file)
 
 
-def _block(text: str, flags: Sequence[str], name: str, line: int) -> Block:
-    keys = list(_ACCESS_KEY.finditer(text)) if len(text) <= _LONGEST_LABEL else []
-    sign, letter, label = "", "", text
-    if len(keys) == 1 and text.count(keys[0][1]) == 1:
-        sign, letter, label = keys[0][1], text[keys[0].end()], text.replace(keys[0][1], "")
-    message = Message(label, f"{name}, line {line}", flags)
-    tokens = list(message.tokens(label))
-    write = functools.partial(message.write, tokens)
-    return Block(tokens, lambda filled: write(_with_access_key(filled, sign, letter)), f"line {line}", text)
+def _listed(key: str, task: _Task) -> document.Entry:
+    return document.Entry(
+        key,
+        "\n".join(message.text for message in task.messages),
+        f"line {task.entry.fields['msgid'].start + 1}",
+        [passage for message in task.messages for passage in message.passages],
+        task.old.reading if task.is_done else None,
+        "fuzzy" in task.old.flags,
+    )
 
 
-def _with_access_key(tokens: Sequence[Token], sign: str, letter: str) -> Sequence[Token]:
-    """Before the same letter if the translation has it, or else before its first."""
-    if not sign:
-        return tokens
-    for pattern in (rf"\b{letter}", letter, r"[^\W\d_]", ""):
-        for index, token in enumerate(tokens):
-            if token.kind == "new" and (found := re.search(pattern, token.text, re.IGNORECASE)):
-                marked = new_text(token.text[: found.start()] + sign + token.text[found.start() :])
-                return [*tokens[:index], marked, *tokens[index + 1 :]]
-    return tokens
-
-
-def _edits(
-    task: _Task, translations: Translations, rule: PluralRule, lines: Sequence[str]
-) -> Iterator[_Lines]:
-    entry = task.entry
+def _marked(entry: Entry, lines: Sequence[str], is_fuzzy: bool) -> Iterator[_Lines]:
+    if ("fuzzy" in entry.flags) == is_fuzzy:
+        return
     if entry.flag_line is None:
         assert entry.body_line is not None
         yield entry.body_line, entry.body_line, ["#, fuzzy"]
-    elif "fuzzy" not in entry.flags:
+    elif is_fuzzy:
         yield entry.flag_line, entry.flag_line + 1, [lines[entry.flag_line].replace("#,", "#, fuzzy,", 1)]
-    old = entry.translations
-    new = _forms(task, translations, rule)
-    written: list[str] = []
-    for keyword in [*new, *(keyword for keyword in old if keyword not in new and old[keyword].text)]:
-        kept = old.get(keyword)
-        written += (
-            lines[kept.start : kept.stop] if kept and kept.text else _field_lines(keyword, new[keyword])
-        )
-    yield min(field.start for field in old.values()), max(field.stop for field in old.values()), written
+    else:
+        rest = ", ".join(flag for flag in entry.flags if flag != "fuzzy")
+        yield entry.flag_line, entry.flag_line + 1, [f"#, {rest}"] if rest else []
+
+
+def _translation_lines(entry: Entry) -> tuple[int, int]:
+    fields = entry.translations.values()
+    return min(found.start for found in fields), max(found.stop for found in fields)
+
+
+def _edits(task: _Task, translations: Translations, rule: PluralRule, file: _File) -> Iterator[_Lines]:
+    """The finished forms of an unfinished plural stay."""
+    yield from _marked(task.entry, file.lines, True)
+    begun = {} if task.is_done else {name: each for name, each in task.old.translations.items() if each.text}
+    written = {name: _field_lines(name, text) for name, text in _forms(task, translations, rule).items()}
+    written |= {name: task.old_file.lines[each.start : each.stop] for name, each in begun.items()}
+    yield (*_translation_lines(task.entry), [line for lines in written.values() for line in lines])
+
+
+def _carried(task: _Task, file: _File, is_kept: bool) -> Iterator[_Lines]:
+    """What an entry takes over from the existing file: its comments, and a translation that is kept."""
+    entry, own = task.entry, file.comments(task.entry)
+    first = _first_line(entry)
+    if comments := [line for line in task.old_file.comments(task.old) if line not in own]:
+        yield first, first, comments
+    if is_kept:
+        yield from _marked(entry, file.lines, "fuzzy" in task.old.flags)
+        yield (*_translation_lines(entry), task.old_file.lines[slice(*_translation_lines(task.old))])
+
+
+def _as_obsolete(entry: Entry, file: _File) -> list[str]:
+    """As `msgmerge` keeps a translation whose message is gone."""
+    body = [f"#~ {line}" for found in entry.fields.values() for line in file.lines[found.start : found.stop]]
+    return [*file.comments(entry), *(["#, fuzzy"] if "fuzzy" in entry.flags else []), *body, ""]
 
 
 def _forms(task: _Task, translations: Translations, rule: PluralRule) -> dict[str, str]:
     """The model knows one plural. It goes into every form that the singular does not fit."""
-    singular, *plural = (block.render(translations) for block in task.blocks)
+    singular, *plural = (message.render(translations) for message in task.messages)
     if not plural:
         return {"msgstr": singular}
-    values = [{token.raw for token in block.tokens if token.kind == "atom"} for block in task.blocks]
-    fits = rule.count > 1 and (values[0] == values[1] or not rule.singular_is_shared)
+    fits = rule.count > 1 and (says_the_same(*task.messages) or not rule.singular_is_shared)
     return {f"msgstr[{n}]": singular if fits and n == rule.singular else plural[0] for n in range(rule.count)}
+
+
+def _header_edits(file: _File, present: _File | None, text: str, has_new: bool) -> Iterator[_Lines]:
+    """The existing file's header, with its comments, takes the place of a template's."""
+    owner = present if present and present.header else file
+    if not owner.header:
+        if has_new or not file.text.isascii():
+            yield 0, 0, ['msgid ""', *_field_lines("msgstr", text), ""]
+        return
+    old = owner.header.fields["msgstr"]
+    lines = owner.lines[old.start : old.stop] if text == owner.stated else _field_lines("msgstr", text)
+    whole = owner.lines[_first_line(owner.header) : old.start] + lines
+    if file.header:
+        yield _first_line(file.header), file.header.fields["msgstr"].stop, whole
+    else:
+        yield 0, 0, [*whole, ""]
+
+
+def _first_line(entry: Entry) -> int:
+    return min([*entry.comment_lines, *(found.start for found in entry.fields.values())])
 
 
 def _header_field(header: str, name: str) -> str:
@@ -198,9 +301,15 @@ def _updated_header(header: str, language: str | None, rule: PluralRule | None) 
     return header
 
 
+def _edit_order(edit: _Lines) -> tuple[int, int, bool, bool]:
+    """At one line, a new header comes first, then comments, then flags."""
+    start, stop, written = edit
+    return start, stop, written == ["#, fuzzy"], written[-1:] != [""]
+
+
 def _edited(lines: Sequence[str], edits: Sequence[_Lines]) -> Iterator[str]:
     done = 0
-    for start, stop, written in sorted(edits, key=lambda edit: (edit[0], edit[1], edit[2] == ["#, fuzzy"])):
+    for start, stop, written in sorted(edits, key=_edit_order):
         yield from lines[done:start]
         yield from written
         done = stop
@@ -239,6 +348,7 @@ def _entries(lines: Sequence[str], name: str) -> Iterator[Entry]:
 def _with_comment(entry: Entry, line: str, index: int) -> Entry:
     if line.startswith("#~") and not entry.fields:  # The comments so far were an obsolete entry's.
         return Entry()
+    entry.comment_lines.append(index)
     if line.startswith("#,"):
         entry.flags += [flag.strip() for flag in line[2:].split(",")]
         entry.flag_line = index

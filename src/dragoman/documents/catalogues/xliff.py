@@ -1,13 +1,14 @@
 """XLIFF 1.x and 2.x. Missing targets are written and marked for review; everything else is copied."""
 
-import functools
+import dataclasses
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-from dragoman.documents.blocks import Block, Part, Token, Translations, passages_in, render
-from dragoman.documents.catalogues.messages import Message
-from dragoman.documents.document import Document, Source
+from dragoman.documents.blocks import Token, Translations
+from dragoman.documents.catalogues.keyed import Keys
+from dragoman.documents.catalogues.messages import Dialect, Elements, Message
+from dragoman.documents.document import Catalogue, Document, Entry, Source, catalogue_document
 from dragoman.documents.xml_tree import Node, Replacement, XmlFile, escape, with_attributes
 from dragoman.errors import DragomanError
 
@@ -18,116 +19,241 @@ _SPACE = "http://www.w3.org/XML/1998/namespace space"
 _STARTS = {"bpt": "code", "bx": "code", "sc": "code", "sm": "note"}
 _ENDS = {"ept": "code", "ex": "code", "ec": "code", "em": "note"}
 _INDENTED_BREAK = re.compile(r"(?<![ \t])[ \t]*+\n[ \t]++")
-
-
-def read(source: Source) -> Document:
-    file = XmlFile(source)
-    root = file.root
-    if root.name != "xliff":
-        raise DragomanError(
-            f"{source.name} is not XLIFF: its root element is <{root.name[:40]}>. "
-            "Export it as XLIFF 1.2 or 2.0."
-        )
-    is_first = not root.attributes.get("version", "1").startswith("2") and not root.namespace.endswith(":2.0")
-    holders = root.elements("file") if is_first else [root]
-    source_name, target_name = ("source-language", "target-language") if is_first else ("srcLang", "trgLang")
-    reader = _Reader(file, source.name)
-    edits = {holder: list(reader.edits(holder, True, False)) for holder in holders}
-
-    def assemble(translations: Translations, target: str | None) -> bytes:
-        language = target or (None if is_first else "und")  # Version 2 requires one once there are targets.
-        made = [edit for found in edits.values() for edit in found]
-        for holder, found in edits.items():
-            if found and language and not holder.attributes.get(target_name):
-                made.append(reader.with_attributes(holder, {target_name: language}))
-        return file.encode(render(file.spliced(made), translations))
-
-    stated = next((holder.attributes for holder in holders if edits[holder]), {})
-    passages = passages_in(part for found in edits.values() for edit in found for part in edit.parts)
-    return Document(passages, assemble, stated.get(source_name) or None, stated.get(target_name) or None)
+_UNTRANSLATED = ("new", "needs-translation", "initial")
+_SETTLED = ("final", "signed-off", "reviewed")
 
 
 @dataclass(frozen=True)
-class _Reader:
-    file: XmlFile
-    name: str
+class _Unit:
+    """A `trans-unit` of version 1, or a `segment` of version 2."""
 
-    def edits(self, node: Node, wanted: bool, keeps_space: bool) -> Iterator[Replacement]:
+    file: XmlFile
+    holder: Node
+    """The element that states its languages."""
+    node: Node
+    source: Node
+    keeps_space: bool
+
+    @property
+    def is_first(self) -> bool:
+        return self.node.name == "trans-unit"
+
+    @property
+    def original(self) -> Node:
+        return self.node.first("seg-source") or self.source
+
+    @property
+    def target(self) -> Node | None:
+        return self.node.first("target")
+
+    @property
+    def states(self) -> dict[str, str]:
+        return (self.target or self.source).attributes if self.is_first else self.node.attributes
+
+    @property
+    def is_settled(self) -> bool:
+        return self.states.get("state") in _SETTLED or self.node.attributes.get("approved") == "yes"
+
+    @property
+    def is_copy(self) -> bool:
+        return self.target is not None and self.target.text().split() == self.original.text().split()
+
+    @property
+    def has_words(self) -> bool:
+        target = self.target
+        return bool(target and (_words(target).strip() or any(map(_is_protected_text, target.descendants()))))
+
+    def content(self, node: Node) -> str:
+        return self.file.raw(node.content_start, node.content_end)
+
+
+class _File:
+    def __init__(self, source: Source) -> None:
+        self.xml = XmlFile(source)
+        root = self.xml.root
+        if root.name != "xliff":
+            raise DragomanError(
+                f"{source.name} is not XLIFF: its root element is <{root.name[:40]}>. "
+                "Export it as XLIFF 1.2 or 2.0."
+            )
+        is_second = root.attributes.get("version", "1").startswith("2") or root.namespace.endswith(":2.0")
+        self.languages = ("srcLang", "trgLang") if is_second else ("source-language", "target-language")
+        keys = Keys()
+        self.units = {
+            keys.unique(key): unit
+            for holder in ([root] if is_second else root.elements("file"))
+            for key, unit in self._units(holder, holder, "", True, False)
+        }
+        begun = [unit for unit in self.units.values() if unit.has_words]
+        self._only_copies = all(unit.is_copy for unit in begun)
+
+    def _units(
+        self, holder: Node, node: Node, key: str, wanted: bool, keeps_space: bool
+    ) -> Iterator[tuple[str, _Unit]]:
         """`translate` and `xml:space` are inherited."""
-        wanted = {"yes": True, "no": False}.get(node.attributes.get("translate", ""), wanted)
-        keeps_space = node.attributes[_SPACE] == "preserve" if _SPACE in node.attributes else keeps_space
-        if node.name in ("trans-unit", "segment"):
-            source = node.first("source")
-            if wanted and source:
-                keeps_space |= source.attributes.get(_SPACE) == "preserve"
-                yield from self._fill(node, source, keeps_space)
-        else:
+        get = node.attributes.get
+        wanted = {"yes": True, "no": False}.get(get("translate", ""), wanted)
+        keeps_space = get(_SPACE) == "preserve" if _SPACE in node.attributes else keeps_space
+        if node.name != "group" and (name := get("original") or get("id")):
+            key = f"{key}/{name}" if key else name
+        if node.name not in ("trans-unit", "segment"):
             for child in node.elements():
                 if child.namespace == node.namespace:
-                    yield from self.edits(child, wanted, keeps_space)
+                    yield from self._units(holder, child, key, wanted, keeps_space)
+        elif wanted and (source := node.first("source")):
+            unit = _Unit(
+                self.xml, holder, node, source, keeps_space or source.attributes.get(_SPACE) == "preserve"
+            )
+            if unit.original.text().strip() or unit.original.elements():
+                yield key, unit
 
-    def with_attributes(self, node: Node, attributes: dict[str, str]) -> Replacement:
-        return Replacement(
-            node.start, node.content_start, [with_attributes(self.file.start_tag(node), attributes)]
+    def is_translated(self, unit: _Unit) -> bool:
+        """Many tools start a target as a copy of the source. Some say so in its state; MateCat does not."""
+        if not unit.has_words:
+            return unit.target is not None and unit.is_settled
+        state = unit.states.get("state")
+        is_start = state in _UNTRANSLATED or (not state and self._only_copies and not unit.is_settled)
+        return not (unit.is_copy and is_start)
+
+
+class _Text:
+    """The content of a source, or of one of its sentences."""
+
+    def __init__(self, unit: _Unit, node: Node, source: Source) -> None:
+        self._unit, self._raw, self._elements = unit, unit.content(node), Elements()
+        self.message = Message(
+            self._content(node), f"line {node.line}", source, Dialect(elements=self._elements)
         )
 
-    def _fill(self, unit: Node, source: Node, keeps_space: bool) -> Iterator[Replacement]:
-        file, is_first = self.file, unit.name == "trans-unit"
-        original, target = unit.first("seg-source") or source, unit.first("target")
-        if not original.text().strip() and not original.elements():
-            return
-        if target and _is_translated(target, original, target if is_first else unit):
-            if gaps := list(self._fill_gaps(original, target, keeps_space)):
-                yield from [self.with_attributes(target, _REVIEW_1), *gaps]
-            return
-        block = self._block(original, keeps_space)
-        if target and target.elements() and not block.passages:  # Nothing but tags, and they are there.
-            return
-        name = file.prefix(target or source) + "target"
-        spacing = {"xml:space": source.attributes[_SPACE]} if _SPACE in source.attributes else {}
-        tag = file.start_tag(target) if target else f"<{name}>"
-        tag = with_attributes(tag, spacing | (_REVIEW_1 if is_first else {}))
-        parts: list[Part] = [tag, block, f"</{name}>"]
-        if not is_first:
-            yield self.with_attributes(unit, _REVIEW_2)
-        elif "approved" in unit.attributes:
-            yield self.with_attributes(unit, {"approved": "no"})
-        if target:
-            yield Replacement(target.start, target.end, parts)
-        else:
-            before = file.raw(unit.content_start, source.start)
-            yield Replacement(original.end, original.end, [before[len(before.rstrip()) :], *parts])
-
-    def _fill_gaps(self, original: Node, target: Node, keeps_space: bool) -> Iterator[Replacement]:
-        """Translators' tools divide a unit into sentences, of which only some may be done."""
-        sentences = {
-            node.attributes.get("mid"): node for node in original.descendants() if _is_sentence(node)
-        }
-        for node in target.descendants():
-            sentence = sentences.get(node.attributes.get("mid"))
-            if _is_sentence(node) and not node.children and sentence and sentence.children:
-                tags = with_attributes(self.file.start_tag(node), {}), f"</{self.file.prefix(node)}mrk>"
-                yield Replacement(
-                    node.start, node.end, [tags[0], self._block(sentence, keeps_space), tags[1]]
-                )
-
-    def _block(self, node: Node, keeps_space: bool) -> Block:
-        message = Message(_words(node), f"{self.name}, line {node.line}", quote=escape)
-        tokens = list(self._tokens(node, message, keeps_space))
-        raw = self.file.raw(node.content_start, node.content_end)
-        return Block(tokens, functools.partial(message.write, tokens), f"line {node.line}", raw)
-
-    def _tokens(self, parent: Node, message: Message, keeps_space: bool) -> Iterator[Token]:
+    def _content(self, parent: Node) -> str:
+        file, parts = self._unit.file, []
         for node in parent.children:
             if isinstance(node, str):
-                yield from message.tokens(node if keeps_space else _INDENTED_BREAK.sub(" ", node))
+                parts.append(node if self._unit.keeps_space else _INDENTED_BREAK.sub(" ", node))
             elif _holds_words(node):
-                fixed = _is_sentence(node) or node.attributes.get("canReorder", "yes") != "yes"
-                yield Token("cut" if fixed else "open", self.file.start_tag(node), name=f"<{node.name}")
-                yield from self._tokens(node, message, keeps_space)
-                yield Token("cut" if fixed else "close", self.file.end_tag(node), name=f"<{node.name}")
+                is_fixed = _is_sentence(node) or node.attributes.get("canReorder", "yes") != "yes"
+                opening, closing = self._elements.pair(file, node, is_fixed)
+                parts += [opening, self._content(node), closing]
             else:
-                yield _code(node, self.file.whole(node))
+                parts.append(self._elements.marker(_code(node, file.whole(node))))
+        return "".join(parts)
+
+    def render(self, translations: Translations) -> str:
+        text = self.message.render(translations)
+        return self._raw if text == self.message.text else self._elements.restore(escape(text))
+
+
+class _Task:
+    """A unit, and `old`, which has its translation so far: the unit itself, or that of the existing file."""
+
+    def __init__(self, key: str, file: _File, present: _File | None, source: Source) -> None:
+        self.unit = unit = file.units[key]
+        old = present.units.get(key) if present else None
+        is_carried = bool(present and old and present.is_translated(old))
+        self.old = old if old and is_carried else unit
+        is_translated = is_carried or file.is_translated(unit)
+        self._gaps = {node: _Text(self.old, each, source) for node, each in _gaps(self.old) if is_translated}
+        self._whole = _Text(unit, unit.original, source)
+        texts = self._gaps.values() or [self._whole]
+        passages = [passage for text in texts for passage in text.message.passages]
+        target, states = self.old.target, self.old.states
+        only_tags = bool(target and target.elements() and not passages)
+        is_done = (is_translated and not self._gaps) or only_tags
+        is_guess = states.get("state-qualifier") == "fuzzy-match" or states.get("state") in _UNTRANSLATED
+        self.entry = Entry(
+            key,
+            unit.content(unit.original),
+            f"line {unit.original.line}",
+            passages,
+            self.old.content(target) if target and is_done else None,
+            is_guess and not self.old.is_settled,
+        )
+
+    def carried(self) -> Iterator[Replacement]:
+        """The existing file's target, with its states and notes."""
+        unit, old = self.unit, self.old
+        if old is unit or not old.target:
+            return
+        own = {note.text() for note in unit.node.elements("note")}
+        notes = [old.file.whole(note) for note in old.node.elements("note") if note.text() not in own]
+        yield self._in_place_of_target("".join([old.file.whole(old.target), *notes]))
+        names = ("approved",) if unit.is_first else ("state", "subState")
+        if states := {name: old.node.attributes[name] for name in names if name in old.node.attributes}:
+            yield _with_attributes(unit.file, unit.node, states)
+
+    def translated(self, translations: Translations) -> Iterator[Replacement]:
+        unit = self.unit
+        if self._gaps:
+            yield self._in_place_of_target(self._with_gaps_filled(translations))
+            return
+        name = unit.file.prefix(unit.target or unit.source) + "target"
+        spacing = {"xml:space": unit.source.attributes[_SPACE]} if _SPACE in unit.source.attributes else {}
+        tag = unit.file.start_tag(unit.target) if unit.target else f"<{name}>"
+        tag = with_attributes(tag, spacing | (_REVIEW_1 if unit.is_first else {}))
+        if not unit.is_first:
+            yield _with_attributes(unit.file, unit.node, _REVIEW_2)
+        elif "approved" in unit.node.attributes:
+            yield _with_attributes(unit.file, unit.node, {"approved": "no"})
+        yield self._in_place_of_target(f"{tag}{self._whole.render(translations)}</{name}>")
+
+    def _with_gaps_filled(self, translations: Translations) -> str:
+        file, target = self.old.file, self.old.target
+        assert target
+        made = [_with_attributes(file, target, _REVIEW_1)]
+        for node, text in self._gaps.items():
+            opening, closing = with_attributes(file.start_tag(node), {}), f"</{file.prefix(node)}mrk>"
+            made.append(Replacement(node.start, node.end, [opening, text.render(translations), closing]))
+        return "".join(map(str, file.spliced(made, target.start, target.end)))
+
+    def _in_place_of_target(self, written: str) -> Replacement:
+        unit = self.unit
+        if unit.target:
+            return Replacement(unit.target.start, unit.target.end, [written])
+        before = unit.file.raw(unit.node.content_start, unit.source.start)
+        return Replacement(unit.original.end, unit.original.end, [before[len(before.rstrip()) :], written])
+
+
+def read(source: Source) -> Document:
+    file = _File(source)
+    present = _File(source.existing) if source.existing else None
+    source_name, target_name = file.languages
+    stated = next((unit.holder.attributes for unit in file.units.values()), {})
+    source = dataclasses.replace(source, target=source.target or stated.get(target_name) or None)
+    tasks = {key: _Task(key, file, present, source) for key in file.units}
+
+    def write(translations: Translations, kept: Collection[str], target: str | None) -> bytes:
+        language = target or ("und" if target_name == "trgLang" else None)  # Version 2 requires one.
+        made, holders = [], set()
+        for key, task in tasks.items():
+            edits = list(task.carried() if key in kept else task.translated(translations))
+            made += edits
+            holders |= {task.unit.holder} if edits else set()
+        for holder in holders:
+            if language and not holder.attributes.get(target_name):
+                made.append(_with_attributes(file.xml, holder, {target_name: language}))
+        return file.xml.encode("".join(map(str, file.xml.spliced(made))))
+
+    gone = {key: old for key, old in (present.units if present else {}).items() if key not in tasks}
+    leftovers = {key: old.content(old.target) for key, old in gone.items() if old.target and old.has_words}
+    catalogue = Catalogue([task.entry for task in tasks.values()], write, leftovers)
+    return catalogue_document(
+        catalogue, source, stated.get(source_name) or None, stated.get(target_name) or None
+    )
+
+
+def _with_attributes(file: XmlFile, node: Node, attributes: dict[str, str]) -> Replacement:
+    return Replacement(node.start, node.content_start, [with_attributes(file.start_tag(node), attributes)])
+
+
+def _gaps(unit: _Unit) -> Iterator[tuple[Node, Node]]:
+    """Translators' tools divide a unit into sentences. These are the empty ones, each with its source."""
+    sentences = {
+        node.attributes.get("mid"): node for node in unit.original.descendants() if _is_sentence(node)
+    }
+    for node in unit.target.descendants() if unit.target and not unit.is_settled else ():
+        sentence = sentences.get(node.attributes.get("mid"))
+        if _is_sentence(node) and not node.children and sentence and sentence.children:
+            yield node, sentence
 
 
 def _code(node: Node, raw: str) -> Token:
@@ -161,13 +287,6 @@ def _holds_words(node: Node) -> bool:
 def _words(node: Node) -> str:
     children = [child for child in node.children if isinstance(child, str) or _holds_words(child)]
     return "".join(child if isinstance(child, str) else _words(child) for child in children)
-
-
-def _is_translated(target: Node, original: Node, holder_of_state: Node) -> bool:
-    """Many tools start a target as a copy of the source, and say so in its state."""
-    is_new = holder_of_state.attributes.get("state") in ("new", "needs-translation", "initial")
-    has_words = _words(target).strip() or any(_is_protected_text(node) for node in target.descendants())
-    return bool(has_words) and not (is_new and target.text().split() == original.text().split())
 
 
 def _is_protected_text(node: Node) -> bool:

@@ -1,0 +1,169 @@
+"""ICU's `plural` and `select`, rearranged so that each of their wordings is a whole sentence."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from pyicumessageformat import Parser
+
+from dragoman.documents.catalogues.categories import categories_for
+
+MOST_WORDINGS = 300
+"""Choices multiply. Past this, each stays where it is, with the source's categories."""
+
+_NEEDS_CARE = re.compile(r"''|'[{}#](?:[^']|'')*+'|'\Z|#")
+
+
+class Wording(NamedTuple):
+    """Message text with no choice in it."""
+
+    text: str
+    count: int | None = None
+    """A number of the plural category that it is for."""
+
+
+class _Number(NamedTuple):
+    """The `#` of a plural."""
+
+    name: str
+    offset: int
+
+
+class _Choice(NamedTuple):
+    name: str
+    type: str
+    offset: int
+    options: dict[str, list["_Node"]]
+
+
+_Node = str | _Number | _Choice
+
+
+class _TooIntricate(Exception):
+    pass
+
+
+def wordings(text: str, language: str | None, may_move: bool = True) -> tuple[list[str | Wording], bool]:
+    """The message as syntax and wordings, and whether these are whole sentences in `language`'s categories.
+
+    Raises `SyntaxError` if it is not valid.
+    """
+    tokens: list[dict[str, str]] = []
+    tree = Parser({"include_indices": True}).parse(text, tokens)
+    nodes = _nodes(tree, text, (token["text"] for token in tokens if token["type"] == "text"), 0)
+    if may_move:
+        try:
+            return list(_Mover(language).whole(nodes, None, None)), True
+        except _TooIntricate:
+            pass
+    return list(_in_place(nodes)), False
+
+
+def _nodes(tree: Sequence[Any], text: str, spellings: Iterator[str], offset: int) -> list[_Node]:
+    """The library's tree, with text and arguments as the message spells them."""
+    nodes: list[_Node] = []
+    for each in tree:
+        if isinstance(each, str):
+            nodes.append(next(spellings))
+        elif each.get("hash"):
+            nodes.append(_Number(each["name"], offset))
+        elif "options" in each:
+            own = each.get("offset", 0)
+            options = {key: _nodes(option, text, spellings, own) for key, option in each["options"].items()}
+            nodes.append(_Choice(each["name"], each["type"], own, options))
+        else:
+            nodes.append(text[each["start"] : each["end"]])
+    return nodes
+
+
+def _opening(choice: _Choice) -> str:
+    return f"{{{choice.name}, {choice.type}," + (f" offset:{choice.offset}" if choice.offset else "")
+
+
+def _in_place(nodes: Sequence[_Node]) -> Iterator[str | Wording]:
+    words = ""
+    for node in nodes:
+        if not isinstance(node, _Choice):
+            words += node if isinstance(node, str) else "#"
+            continue
+        yield from (Wording(words), _opening(node))
+        for selector, option in node.options.items():
+            yield from (f" {selector} {{", *_in_place(option), "}")
+        yield "}"
+        words = ""
+    yield Wording(words)
+
+
+class _Mover:
+    """Moves the text around each choice into all of its options."""
+
+    def __init__(self, language: str | None) -> None:
+        self._language = language
+        self._left = MOST_WORDINGS
+
+    def whole(
+        self, nodes: Sequence[_Node], around: _Choice | None, count: int | None
+    ) -> Iterator[str | Wording]:
+        self._left -= 1
+        if self._left < 0:
+            raise _TooIntricate
+        for index, choice in enumerate(nodes):
+            if isinstance(choice, _Choice):
+                yield _opening(choice)
+                for selector, option, sample in self._options(choice):
+                    yield f" {selector} {{"
+                    yield from self.whole([*nodes[:index], *option, *nodes[index + 1 :]], choice, sample)
+                    yield "}"
+                yield "}"
+                return
+        yield Wording("".join(_spelled(node, around) for node in nodes), count)
+
+    def _options(self, choice: _Choice) -> Iterator[tuple[str, list[_Node], int | None]]:
+        options = choice.options
+        if choice.type == "select":
+            yield from ((selector, option, None) for selector, option in options.items())
+            return
+        categories = categories_for(self._language, options, choice.type == "selectordinal")
+        exact = {selector: option for selector, option in options.items() if selector.startswith("=")}
+        forms = []
+        for category in categories:
+            option = options.get(category.name, options["other"])
+            if choice.type == "selectordinal" and self._language:  # "#nd" says nothing of another language.
+                option = options["other"]
+            elif category.name == "one" and _counts(options["other"], choice) and not _counts(option, choice):
+                # "One guest" must not be shown for 21 in Russian, nor for 0 in French.
+                if category.is_shared:
+                    exact.setdefault(f"={1 + choice.offset}", option)
+                    option = options["other"]
+                elif 0 in category.numbers:
+                    exact.setdefault(f"={choice.offset}", options["other"])
+            forms.append((category.name, option, category.sample if choice.type == "plural" else None))
+        yield from ((selector, option, 1 if selector == "=1" else None) for selector, option in exact.items())
+        yield from forms
+
+
+def _counts(nodes: Sequence[_Node], choice: _Choice) -> bool:
+    """Whether they show the choice's number."""
+    argument = re.compile(rf"\{{\s*{re.escape(choice.name)}\s*[,}}]")
+    return any(
+        any(_counts(option, choice) for option in node.options.values())
+        if isinstance(node, _Choice)
+        else isinstance(node, _Number) or bool(argument.match(node))
+        for node in nodes
+    )
+
+
+def _spelled(node: _Node, around: _Choice | None) -> str:
+    """`#` means the number of the choice right around it, if that is a plural."""
+    in_plural = around is not None and around.type != "select"
+    if isinstance(node, _Number):
+        if around and in_plural and (around.name, around.offset) == node:
+            return "#"
+        if node.offset:
+            raise _TooIntricate
+        return f"{{{node.name}, number}}"
+    assert isinstance(node, str)
+    if node.startswith("{"):
+        return node
+    moved = {"'": "''", "#": "'#'" if in_plural else "#"}
+    return _NEEDS_CARE.sub(lambda found: moved.get(found[0], found[0]), node)

@@ -1,0 +1,279 @@
+"""What all one-language catalogues share. A format only says where its strings are, and how to spell one.
+
+The translation is the source file with its strings replaced, so comments, order and layout stay. Only a
+plural changes shape, to have the target language's forms.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from dragoman.documents.blocks import Translations
+from dragoman.documents.catalogues.categories import CATEGORIES, Category, categories_for
+from dragoman.documents.catalogues.messages import Dialect, Message, says_the_same
+from dragoman.documents.document import Catalogue, Document, Entry, Source, catalogue_document
+from dragoman.errors import DragomanError
+from dragoman.languages import known_language
+
+DEEPEST_KEYS = 200
+
+Range = tuple[int, int]
+_Edit = tuple[int, int, str]
+
+
+@dataclass(frozen=True, slots=True)
+class Value:
+    """A string that a file spells at `span`."""
+
+    key: str
+    text: str
+    span: Range
+    line: int
+    spell: Callable[[str], str]
+    """What to write at `span` for another text."""
+    dialect: Dialect = Dialect()  # noqa: RUF009
+    is_setting: bool = False
+    """No model translates it, though a person may change it: a number, a reference."""
+    is_portable: bool = True
+    """Its spelling means the same in any place of any file of its format."""
+    member: Range = (0, 0)
+    """For a plural's form: the span with its key."""
+
+    @property
+    def reading(self) -> str:
+        return self.dialect.elements.restore(self.text) if self.dialect.elements else self.text
+
+
+@dataclass(frozen=True)
+class Plural:
+    """Forms by category, with `other` among them. Their keys and members differ only by that word."""
+
+    forms: Mapping[str, Value]
+    separator: str = ""
+    """What stands between two members, besides white space."""
+    ordinal: bool = False
+    zero_is_exact: bool = False
+    """The program takes `zero` for 0 in any language."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    text: str
+    items: Sequence[Value | Plural]
+    encode: Callable[[str], bytes]
+    language: Value | None = None
+    """Where the file names its language."""
+    values: dict[str, Value] = field(init=False, default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for item in self.items:
+            forms = item.forms.values() if isinstance(item, Plural) else [item]
+            self.values.update((value.key, value) for value in forms)
+
+
+class Keys:
+    """Makes keys unique, by numbering repeats."""
+
+    def __init__(self) -> None:
+        self._seen: Counter[str] = Counter()
+
+    def unique(self, key: str) -> str:
+        self._seen[key] += 1
+        return key if self._seen[key] == 1 else self.unique(f"{key}#{self._seen[key]}")
+
+
+class Lines:
+    """Line numbers for offsets, which must be asked for in order."""
+
+    def __init__(self, text: str) -> None:
+        self._text, self._offset, self._line = text, 0, 1
+
+    def at(self, offset: int) -> int:
+        self._line += self._text.count("\n", self._offset, offset)
+        self._offset = offset
+        return self._line
+
+
+def too_deep(name: str) -> DragomanError:
+    return DragomanError(f"{name}: its keys are nested over {DEEPEST_KEYS} deep. Flatten them.")
+
+
+def without_surrogates(spelling: str) -> str:
+    """UTF-8 cannot hold half of a pair, which an escape can."""
+    return spelling.encode(errors="backslashreplace").decode()
+
+
+def with_plurals(siblings: Sequence[tuple[str, Value]], size: int, separator: str) -> list[Value | Plural]:
+    """The strings of a mapping that has `size` members, by name, with the forms of each plural gathered.
+
+    Rails makes a mapping of the categories. i18next adds them to a key, as in `files_one`.
+    """
+    groups: dict[str, dict[str, Value]] = {}
+    for name, value in siblings:
+        stem, mark, category = name.rpartition("_")
+        if category in CATEGORIES and value.key.endswith(name) and not value.is_setting:
+            groups.setdefault(stem + mark, {})[category] = value
+    plurals = [
+        Plural(forms, separator, stem.endswith("_ordinal_"), zero_is_exact=True)
+        for stem, forms in groups.items()
+        if (stem or len(forms) == size) and _is_plural(forms)
+    ]
+    taken = {value.key for plural in plurals for value in plural.forms.values()}
+    return [*(value for _, value in siblings if value.key not in taken), *plurals]
+
+
+def _is_plural(forms: Mapping[str, Value]) -> bool:
+    """Neither `gender_other` alone is one, nor `reason_one`, `reason_two` and `reason_other`."""
+    if "other" not in forms:
+        return False
+    shows_count = re.search(r"(?i)\bcount\b\W*\}|PluralCount|%d", forms["other"].text)
+    return bool(shows_count) or ("one" in forms and "two" not in forms)
+
+
+def keyed_document(source: Source, read: Callable[[Source], Reading]) -> Document:
+    reading = read(source)
+    present = read(source.existing) if source.existing and source.existing.data.strip() else None
+    plan = _Plan(source, reading, present)
+    keys = {entry.key for entry in plan.entries}
+    leftovers = {key: old.reading for key, old in plan.old.items() if old.text and key not in keys}
+    stated = reading.language.text if reading.language else None
+    return catalogue_document(Catalogue(plan.entries, plan.write, leftovers), source, stated)
+
+
+@dataclass(frozen=True, slots=True)
+class _Slot:
+    """A string of the translation. `value` is the source's string that it is made from."""
+
+    key: str
+    value: Value
+    message: Message | None
+
+
+class _Plan:
+    """The strings that the translation will have, and how to write them into the source's text."""
+
+    def __init__(self, source: Source, reading: Reading, present: Reading | None) -> None:
+        self._source, self._reading, self._present = source, reading, present
+        self.old = present.values if present else {}
+        self.entries: list[Entry] = []
+        self._singles: list[_Slot] = []
+        self._plurals: list[tuple[Plural, dict[str, _Slot]]] = []
+        for item in sorted(reading.items, key=_start):
+            if isinstance(item, Plural):
+                self._plurals.append((item, dict(self._forms(item))))
+            else:
+                self._singles.append(self._slot(item.key, item))
+
+    def _message(self, value: Value, count: int | None = None) -> Message:
+        return Message(value.text, f"line {value.line}", self._source, value.dialect, count)
+
+    def _slot(self, key: str, value: Value, count: int | None = None) -> _Slot:
+        message = None if value.is_setting else self._message(value, count)
+        existing = self.old[key].reading or None if key in self.old else None
+        passages = message.passages if message else ()
+        self.entries.append(Entry(key, value.reading, f"line {value.line}", passages, existing))
+        return _Slot(key, value, message)
+
+    def _forms(self, plural: Plural) -> Iterator[tuple[str, _Slot]]:
+        other = plural.forms["other"]
+        wanted = {
+            each.name: each for each in categories_for(self._source.target, plural.forms, plural.ordinal)
+        }
+        for name in CATEGORIES:
+            key = _renamed(other.key, name)
+            is_exact = name == "zero" and plural.zero_is_exact and name in plural.forms
+            if name in wanted or is_exact or key in self.old:
+                category = wanted.get(name, Category(name))
+                count = None if plural.ordinal else category.sample
+                yield name, self._slot(key, self._wording(plural, category), count)
+
+    def _wording(self, plural: Plural, category: Category) -> Value:
+        other, own = plural.forms["other"], plural.forms.get(category.name)
+        if own is None or (plural.ordinal and self._source.target):  # "2nd" says nothing of other languages.
+            return other
+        if own is not other and category.is_shared:
+            return own if says_the_same(self._message(own), self._message(other)) else other
+        return own
+
+    def write(self, translations: Translations, kept: Collection[str], target: str | None) -> bytes:
+        def spelled(slot: _Slot, place: Value) -> str:
+            if slot.key in kept and self._present and self.old[slot.key].is_portable:
+                return self._present.text[slice(*self.old[slot.key].span)]
+            if slot.key in kept:
+                text = self.old[slot.key].text
+            else:
+                text = slot.message.render(translations) if slot.message else slot.value.text
+            if text == slot.value.text and (place is slot.value or slot.value.is_portable):
+                return self._reading.text[slice(*slot.value.span)]
+            return slot.value.spell(text)
+
+        edits = [(*slot.value.span, spelled(slot, slot.value)) for slot in self._singles]
+        for plural, slots in self._plurals:
+            places = {name: plural.forms.get(name, plural.forms["other"]) for name in slots}
+            forms = {name: spelled(slot, places[name]) for name, slot in slots.items()}
+            edits += _plural_edits(self._reading.text, plural, forms)
+        edits += self._language_edits(self._source.target or target)
+        return self._reading.encode("".join(_edited(self._reading.text, edits)))
+
+    def _language_edits(self, target: str | None) -> list[_Edit]:
+        stated, present = self._reading.language, self._present and self._present.language
+        if not stated or not target:
+            return []
+        if present and known_language(present.text) == known_language(target):
+            target = present.text
+        return [(*stated.span, stated.spell(target))]
+
+
+def _start(item: Value | Plural) -> Range:
+    return item.forms["other"].span if isinstance(item, Plural) else item.span
+
+
+def _renamed(text: str, category: str) -> str:
+    before, _, after = text.rpartition("other")
+    return before + category + after
+
+
+def _plural_edits(text: str, plural: Plural, spellings: Mapping[str, str]) -> Iterator[_Edit]:
+    """A new form is written as `other` is, before the next in CLDR's order."""
+    other = plural.forms["other"]
+    head, tail = text[other.member[0] : other.span[0]], text[other.span[1] : other.member[1]]
+    for name, spelling in spellings.items():
+        if name in plural.forms:
+            yield (*plural.forms[name].span, spelling)
+            continue
+        later = (each for each in CATEGORIES[CATEGORIES.index(name) :] if each in spellings)
+        start = next(plural.forms[each].member[0] for each in later if each in plural.forms)
+        yield start, start, _renamed(head, name) + spelling + tail + plural.separator + _indent(text, start)
+    for name, value in plural.forms.items():
+        if name not in spellings:
+            yield (*_with_separator(text, value.member, plural.separator, value.span < other.span), "")
+
+
+def _space_before(text: str, offset: int) -> int:
+    while offset and text[offset - 1].isspace():
+        offset -= 1
+    return offset
+
+
+def _indent(text: str, start: int) -> str:
+    """The white space that puts a member in line with the one at `start`."""
+    space = text[_space_before(text, start) : start]
+    return space[space.rfind("\n") :] if "\n" in space else space
+
+
+def _with_separator(text: str, member: Range, separator: str, is_followed: bool) -> Range:
+    start, end = member
+    if is_followed:
+        following = re.compile(rf"\s*(?:{re.escape(separator)}\s*)?").match(text, end)
+        return start, following.end() if following else end
+    start = _space_before(text, start)
+    return (start - len(separator) if text.endswith(separator, 0, start) else start), end
+
+
+def _edited(text: str, edits: Iterable[_Edit]) -> Iterator[str]:
+    done = 0
+    for start, end, new in sorted(edits, key=lambda edit: edit[:2]):
+        yield from (text[done:start], new)
+        done = max(done, end)
+    yield text[done:]

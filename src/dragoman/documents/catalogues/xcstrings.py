@@ -1,0 +1,174 @@
+"""Xcode's string catalogues, which hold all languages. The target's is added, and marked for review."""
+
+import functools
+import json
+import re
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from dragoman.documents.blocks import Translations
+from dragoman.documents.catalogues.categories import categories_for
+from dragoman.documents.catalogues.json_files import load
+from dragoman.documents.catalogues.keyed import DEEPEST_KEYS, Lines, too_deep, without_surrogates
+from dragoman.documents.catalogues.messages import Dialect, Message, says_the_same
+from dragoman.documents.document import Catalogue, Document, Entry, Source, catalogue_document
+from dragoman.errors import DragomanError
+
+_Tree = dict[str, Any]
+"""A string in one language: a `stringUnit`, or its `variations` and `substitutions`."""
+
+_DIALECT = Dialect(can_number=True)
+_REVIEW = "needs_review"
+_KEY = re.compile(r'(?m)^ {4}("(?:[^"\\\n]|\\.)*+") ?:')
+_EMPTY_OBJECT = re.compile(r"(?m)^( *)(.*) : \{\}(,?)$")
+
+
+def read(source: Source) -> Document:
+    text, layout = source.text()
+    root = _load(text, source.name)
+    existing = source.existing
+    present = _load(existing.text()[0], existing.name)["strings"] if existing else {}
+    own, language = root.get("sourceLanguage", "en"), source.target
+    if not language or language == own:
+        raise DragomanError(
+            f"{source.name} holds all of its languages. Name one other than its source, '{own}', with --to."
+        )
+    lines = Lines(text)
+    places = {json.loads(found[1]): f"line {lines.at(found.start())}" for found in _KEY.finditer(text)}
+    entries, planned = [], {}
+    for key, string in root["strings"].items():
+        others = present.get(key, {}).get("localizations", {})
+        languages = string.get("localizations", {}) | {name: others[name] for name in others if name != own}
+        if languages:
+            string["localizations"] = languages
+        original = languages.get(own, {"stringUnit": {"value": key}})
+        if string.get("shouldTranslate") is False or not key or not any(_units(original)):
+            continue
+        place = places.get(key, f"key {key[:40]!r}")
+        planned[key] = _plan(
+            original, functools.partial(Message, place=place, file=source, dialect=_DIALECT), language
+        )
+        entries.append(_entry(key, place, original, planned[key], languages.get(language, {})))
+
+    def write(translations: Translations, kept: Collection[str], _: str | None) -> bytes:
+        strings = dict(root["strings"])
+        for entry in entries:
+            if entry.key not in kept:
+                languages = strings[entry.key].get("localizations", {})
+                begun = languages.get(language, {}) if entry.existing is None else {}
+                languages = languages | {language: _filled(planned[entry.key], begun, translations)}
+                strings[entry.key] = _with(
+                    strings[entry.key], "localizations", dict(sorted(languages.items()))
+                )
+        return layout.encode(_as_xcode_writes(root | {"strings": strings}) + text[len(text.rstrip()) :])
+
+    gone = {
+        key: string.get("localizations", {}) for key, string in present.items() if key not in root["strings"]
+    }
+    leftovers = {
+        key: _reading(languages[language]) for key, languages in gone.items() if language in languages
+    }
+    return catalogue_document(Catalogue(entries, write, leftovers), source, own)
+
+
+def _load(text: str, name: str) -> _Tree:
+    root = load(text, name)
+    if not (isinstance(root, dict) and "strings" in root and _is_well_formed(root["strings"], name, 1)):
+        raise DragomanError(f"{name} is not a string catalogue as Xcode writes it. Save it again from Xcode.")
+    return root
+
+
+def _is_well_formed(node: Any, name: str, depth: int, holds_objects: bool = True) -> bool:
+    """Objects are where the functions below expect them."""
+    if depth > DEEPEST_KEYS:
+        raise too_deep(name)
+    if not isinstance(node, dict):
+        return False
+    if holds_objects:
+        return all(_is_well_formed(child, name, depth + 1, False) for child in node.values())
+    unit, variations = node.get("stringUnit", {}), node.get("variations", {})
+    if not (
+        isinstance(unit, dict) and isinstance(unit.get("value", ""), str) and isinstance(variations, dict)
+    ):
+        return False
+    groups = [node.get("localizations", {}), node.get("substitutions", {}), *variations.values()]
+    return all(_is_well_formed(group, name, depth + 1) for group in groups)
+
+
+def _units(tree: _Tree) -> Iterator[_Tree]:
+    yield from [tree["stringUnit"]] if "stringUnit" in tree else []
+    for group in (tree.get("substitutions", {}), *tree.get("variations", {}).values()):
+        for child in group.values():
+            yield from _units(child)
+
+
+def _reading(tree: _Tree) -> str:
+    return "\n".join(unit.get("value", "") for unit in _units(tree))
+
+
+def _plan(
+    tree: _Tree, message: "functools.partial[Message]", language: str, count: int | None = None
+) -> _Tree:
+    """`tree` in `language`'s plural forms, with a message as the value of each unit."""
+    planned = dict(tree)
+    if "stringUnit" in tree:
+        planned["stringUnit"] = {"value": message(tree["stringUnit"].get("value", ""), count=count)}
+    if "substitutions" in tree:
+        planned["substitutions"] = {
+            name: _plan(each, message, language) for name, each in tree["substitutions"].items()
+        }
+    if "variations" in tree:
+        planned["variations"] = {
+            kind: _plural(group, message, language)
+            if kind == "plural" and "other" in group
+            else {name: _plan(each, message, language, count) for name, each in group.items()}
+            for kind, group in tree["variations"].items()
+        }
+    return planned
+
+
+def _plural(forms: _Tree, message: "functools.partial[Message]", language: str) -> _Tree:
+    # Apple takes `zero` for 0 in any language.
+    planned = {"zero": _plan(forms["zero"], message, language)} if "zero" in forms else {}
+    for category in categories_for(language, forms):
+        own = forms.get(category.name, forms["other"])
+        if category.is_shared and not says_the_same(
+            message(_reading(own)), message(_reading(forms["other"]))
+        ):
+            own = forms["other"]
+        planned[category.name] = _plan(own, message, language, category.sample)
+    return dict(sorted(planned.items()))
+
+
+def _entry(key: str, place: str, original: _Tree, planned: _Tree, present: _Tree) -> Entry:
+    passages = [passage for unit in _units(planned) for passage in unit["value"].passages]
+    units = list(_units(present))
+    is_done = bool(units) and all(map(_is_done, units))
+    is_fuzzy = any(unit.get("state") == _REVIEW for unit in units)
+    return Entry(key, _reading(original), place, passages, _reading(present) if is_done else None, is_fuzzy)
+
+
+def _is_done(unit: _Tree) -> bool:
+    return unit.get("state") != "new" and (bool(unit.get("value")) or unit.get("state") == "translated")
+
+
+def _filled(planned: Any, begun: Any, translations: Translations) -> Any:
+    """The forms that a person has finished stay."""
+    if not isinstance(planned, dict):
+        return planned
+    begun = begun if isinstance(begun, dict) else {}
+    if isinstance(planned.get("value"), Message):
+        return (
+            begun if _is_done(begun) else {"state": _REVIEW, "value": planned["value"].render(translations)}
+        )
+    filled = {name: _filled(child, begun.get(name), translations) for name, child in planned.items()}
+    return begun | filled if "other" in planned else filled
+
+
+def _with(string: _Tree, name: str, value: Any) -> _Tree:
+    return string | {name: value} if name in string else dict(sorted((string | {name: value}).items()))
+
+
+def _as_xcode_writes(root: _Tree) -> str:
+    text = without_surrogates(json.dumps(root, ensure_ascii=False, indent=2, separators=(",", " : ")))
+    return _EMPTY_OBJECT.sub(r"\1\2 : {\n\n\1}\3", text)

@@ -1,0 +1,163 @@
+"""YAML catalogues, as Rails and Symfony have them. Only the parser's events are read, so no alias grows."""
+
+import dataclasses
+import functools
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import yaml
+
+from dragoman.documents.catalogues.keyed import (
+    DEEPEST_KEYS,
+    Keys,
+    Lines,
+    Plural,
+    Reading,
+    Value,
+    keyed_document,
+    too_deep,
+    with_plurals,
+)
+from dragoman.documents.document import Document, Source
+from dragoman.errors import DragomanError
+from dragoman.languages import known_language
+
+_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_STRING = "tag:yaml.org,2002:str"
+_RESOLVER = yaml.resolver.Resolver()
+_ANCHOR_AND_TAG = re.compile(r"(?:[&!]\S*+(?:\s++|#.*+)++)*+")
+_LOCALE = re.compile(r"[a-z]{2}(?:[-_][A-Za-z0-9]{2,4}){0,2}")
+# Rails reads these as names of its own.
+_SETTING = re.compile(r"(?:^|\.)(?:date\.order\[\d\]|round_mode|i18n\..*)$")
+_NO_FOLDING = 1 << 30
+
+
+def read(source: Source) -> Document:
+    return keyed_document(source, _read)
+
+
+def _read(source: Source) -> Reading:
+    text, layout = source.text()
+    try:
+        walk = _Walk(text, _root_language(text, source.name))
+        items = [item for event in walk.events for item in walk.items(event, "", 0, False)]
+    except yaml.YAMLError as error:
+        mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None)
+        place = f"{source.name}, line {mark.line + 1}" if mark else source.name
+        raise DragomanError(
+            f"{place}: not valid YAML ({problem or 'it holds a control character'}). Mend it."
+        ) from error
+    return Reading(text, items, layout.encode, walk.language)
+
+
+def _root_language(text: str, name: str) -> Value | None:
+    """Rails puts all of a file under one key, which is its language."""
+    depth, top = 0, []
+    for event in yaml.parse(text, _LOADER):
+        if depth == 1 and isinstance(event, yaml.NodeEvent):
+            top.append(event)
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        if depth > DEEPEST_KEYS:
+            raise too_deep(name)
+    if [type(event) for event in top] != [yaml.ScalarEvent, yaml.MappingStartEvent]:
+        return None
+    if not (_LOCALE.fullmatch(top[0].value) and known_language(top[0].value)):
+        return None
+    return Value("", top[0].value, _span(text, top[0]), 1, functools.partial(_spell, top[0].style, False))
+
+
+class _Walk:
+    def __init__(self, text: str, language: Value | None) -> None:
+        self.events: Iterator[Any] = yaml.parse(text, _LOADER)
+        self.language = language
+        self._text, self._lines, self._keys = text, Lines(text), Keys()
+
+    def items(self, event: Any, path: str, depth: int, in_flow: bool) -> Iterator[Value | Plural]:
+        if isinstance(event, yaml.ScalarEvent):
+            yield from [self._value(event, path, in_flow)] if event.value else []
+        elif isinstance(event, yaml.MappingStartEvent):
+            yield from self._members(path, depth, bool(event.flow_style))
+        elif isinstance(event, yaml.SequenceStartEvent):
+            for index, child in enumerate(self._children()):
+                yield from self.items(child, f"{path}[{index}]", depth + 1, bool(event.flow_style))
+
+    def _children(self) -> Iterator[Any]:
+        while not isinstance(event := next(self.events), yaml.CollectionEndEvent):
+            yield event
+
+    def _members(self, path: str, depth: int, in_flow: bool) -> Iterator[Value | Plural]:
+        siblings, size = [], 0
+        for key in self._children():
+            if isinstance(key, yaml.CollectionStartEvent):
+                list(self.items(key, "?", depth + 1, in_flow))  # A key is never translated.
+            name, child = getattr(key, "value", "?").removeprefix(":"), next(self.events)
+            inner = "" if depth == 0 and self.language else f"{path}.{name}" if path else name
+            size += 1
+            if isinstance(child, yaml.ScalarEvent) and child.value and not child.anchor:
+                value = self._value(child, inner, in_flow)
+                siblings.append(
+                    (name, dataclasses.replace(value, member=(key.start_mark.index, value.span[1])))
+                )
+            else:
+                yield from self.items(child, inner, depth + 1, in_flow)
+        yield from with_plurals(siblings, size, "," if in_flow else "")
+
+    def _value(self, event: Any, key: str, in_flow: bool) -> Value:
+        start, end = _span(self._text, event)
+        raw = self._text[start:end]
+        is_text = _is_text(event)
+        if event.style in ("|", ">"):
+            spell = functools.partial(_spell_block, raw, event.value)
+        else:
+            spell = functools.partial(_spell, event.style, in_flow)
+        return Value(
+            self._keys.unique(key),
+            event.value,
+            (start, end),
+            self._lines.at(start),
+            spell,
+            is_setting=not is_text or bool(_SETTING.search(key)),
+            is_portable="\n" not in raw and bool(event.style or not is_text),
+        )
+
+
+def _span(text: str, event: Any) -> tuple[int, int]:
+    """Without the anchor and the tag before a scalar, and the line ends after it."""
+    before = _ANCHOR_AND_TAG.match(text, event.start_mark.index)
+    assert before
+    return before.end(), before.end() + len(text[before.end() : event.end_mark.index].rstrip("\n "))
+
+
+def _is_text(event: Any) -> bool:
+    """Not a number, a truth value, a date or one of Ruby's symbols."""
+    if event.tag:
+        return event.tag in ("!", _STRING)
+    if event.style:
+        return True
+    is_symbol = re.fullmatch(r":\S+", event.value)
+    return _RESOLVER.resolve(yaml.ScalarNode, event.value, (True, False)) == _STRING and not is_symbol
+
+
+def _spell(style: str | None, in_flow: bool, text: str) -> str:
+    """On one line, in the source's style if that can hold the text."""
+    # Other parsers than PyYAML take `y`, `1e3` or `:name` for something else than a string.
+    is_doubtful = len(text) == 1 or not (text[:1].isalpha() or style)
+    style = '"' if is_doubtful or re.search("[\n\x85\u2028\u2029]", text) else style or None
+    node = yaml.SequenceNode(
+        "tag:yaml.org,2002:seq", [yaml.ScalarNode(_STRING, text, style=style)], flow_style=in_flow
+    )
+    written = yaml.serialize(node, allow_unicode=True, width=_NO_FOLDING)
+    return written[1:-2] if in_flow else written[2:-1]
+
+
+def _spell_block(raw: str, source: str, text: str) -> str:
+    header, _, body = raw.partition("\n")
+    indicators, _, comment = header.partition(" ")
+    words, indent = text.rstrip("\n"), " " * (len(body.lstrip("\n")) - len(body.lstrip("\n ")))
+    same_ending = text[len(words) :] == source[len(source.rstrip("\n")) :]
+    is_simple = words == words.strip() and re.sub("[\n\xa0\u202f]", "", words).isprintable()
+    if not (words and same_ending and is_simple) or re.search(r"\d", indicators):
+        return _spell('"', False, text) + f" {comment}".rstrip()
+    header = "|" + header[1:] if "\n" in words else header  # Folding would join its lines.
+    return "\n".join([header, *(indent + line if line else "" for line in words.split("\n"))])
