@@ -48,11 +48,12 @@ def loads():
 
 
 node = {"num_cpus": 1, "num_gpus": 0, "node_ip_address": "127.0.0.1", "object_store_memory": 80 << 20}
+os.chdir("/")  # Workers do not start in the command's folder.
 cluster = Cluster(initialize_head=True, head_node_args=node | {"include_dashboard": False})
 try:
     cluster.add_node(**node)
     command = [sys.executable, "-m", "dragoman", *arguments, "--ray", cluster.address]
-    with subprocess.Popen(command, env=plain_environment, stdout=sys.stderr) as job:
+    with subprocess.Popen(command, cwd=folder, env=plain_environment, stdout=sys.stderr) as job:
         while len(loads()) < 2 and job.poll() is None:
             time.sleep(0.01)
         killed = loads()[-1][0]  # It has only begun its first task.

@@ -24,13 +24,14 @@ def can_isolate():
 
 
 @pytest.mark.skipif(not can_isolate(), reason="no network namespace can be made here")
-def test_two_nodes_that_lose_a_worker_give_the_bytes_of_translate(tmp_path, capsys):
+def test_two_nodes_that_lose_a_worker_give_the_bytes_of_translate(tmp_path, capsys, monkeypatch):
     random_model(tmp_path / "model")
     generator = random.Random(0)
     shards = {tmp_path / "a.txt": 2700, tmp_path / "b.txt": 3, tmp_path / "c.txt": 1500}
     for path, rows in shards.items():
         path.write_text("".join("".join(generator.choices("etaoin ", k=8)) + "\n" for _ in range(rows)))
-    flags = ["--model", str(tmp_path / "model"), "--beam", "1", "--exact"]
+    monkeypatch.chdir(tmp_path)
+    flags = ["--model", "model", "--beam", "1", "--exact"]
     scenario = [sys.executable, Path(__file__).with_name("ray_scenario.py")]
     with tempfile.TemporaryDirectory() as short:  # A socket's path has at most 107 bytes.
         job = ["bulk", *shards, "--out", tmp_path / "out", *flags]

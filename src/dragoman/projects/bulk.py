@@ -239,6 +239,7 @@ class BulkJob:
         with ExitStack() as stack:
             translate = translate_here if ray is None else stack.enter_context(translate_on_ray(ray))
             stack.enter_context(_locked(self.shards[0].out))
+            self._clear_scratch()
             plan = [self._plan(paths, settings) for paths in self.shards]
             pending = [step for step in plan if isinstance(step, _Pending)]
             texts = itertools.chain.from_iterable(step.texts() for step in pending)
@@ -257,6 +258,13 @@ class BulkJob:
 
     def _open(self, paths: ShardPaths) -> Shard:
         return open_shard(paths.input, self.column, self.output_column or self.column, self.encoding)
+
+    def _clear_scratch(self) -> None:
+        """What a killed job left half written."""
+        written = (path for each in self.shards for path in (each.output, each.record, each.warnings))
+        for folder in {path.parent for path in written}:
+            for scratch in folder.glob(f".*.????????{PARTIAL_SUFFIX}"):
+                scratch.unlink()
 
     def _settings(self, how: Translating) -> dict[str, Any]:
         """All that decides an output's bytes, beside its input. Threads and batch size do not."""
@@ -307,7 +315,7 @@ def _objection(record: _Record | None, output: Path, settings: dict[str, Any]) -
 
 @contextmanager
 def _locked(out: Path) -> Iterator[None]:
-    """Keeps a second job out of the folder, and clears what a killed one left half written."""
+    """Keeps a second job out of the folder."""
     try:
         (out / _RECORDS).mkdir(parents=True, exist_ok=True)
         lock = filelock.FileLock(out / _RECORDS / "lock", timeout=0)
@@ -319,8 +327,6 @@ def _locked(out: Path) -> Iterator[None]:
     except OSError as error:
         raise DragomanError(f"Cannot write to {out}: {error.strerror}. Name a writable folder.") from error
     try:
-        for scratch in out.rglob(f".*.????????{PARTIAL_SUFFIX}"):
-            scratch.unlink()
         yield
     finally:
         lock.release()

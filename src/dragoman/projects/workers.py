@@ -11,7 +11,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from dragoman.errors import DragomanError, missing_extra
+from dragoman.errors import DragomanError, missing_extra, warn
 from dragoman.pipeline.cache import SentenceCache
 from dragoman.pipeline.options import Options
 from dragoman.pipeline.pipeline import Pipeline
@@ -107,6 +107,9 @@ def _translate_as_tasks(how: Translating, texts: Iterable[str]) -> Generator[Row
 
     engine = how.pipeline.engine_options
     cores, gpus = engine.threads or 1, int((engine.device or "").startswith("cuda"))
+    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+    if not any(node.get("CPU", 0) >= cores and node.get("GPU", 0) >= gpus for node in nodes):
+        warn(f"No node has the {cores} cores and {gpus} GPUs that a worker needs, so the job waits for one.")
     # Without `max_calls`, Ray ends a GPU's worker after each task, and the model with it.
     task = ray.remote(num_cpus=cores, num_gpus=gpus, max_retries=_RETRIES, max_calls=0)(_translate_batch)
     job, identity = ray.put(pickle.dumps(how)), how.pipeline.identity
