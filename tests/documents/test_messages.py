@@ -148,8 +148,10 @@ def test_a_reviewed_catalogue_is_carried_into_a_new_template():
     old = "# By Ann\n" + HEADER + '# Checked\nmsgid "Open"\nmsgstr "Öffnen"\n\nmsgid "Gone"\nmsgstr "Weg"\n'
     result = merged(template, old)
     assert [(e.msgid, e.msgstr, e.fuzzy, e.tcomment, bool(e.obsolete)) for e in polib.pofile(result)] == [
-        ("Open", "Öffnen", False, "Checked", False), ("New", "NEW", True, "", False), ("Gone", "Weg", False, "", True),
-    ]  # fmt: skip
+        ("Open", "Öffnen", False, "Checked", False),
+        ("New", "NEW", True, "", False),
+        ("Gone", "Weg", False, "", True),
+    ]
     assert result.startswith("# By Ann\n")
     assert merged(template, result) == result
     assert polib.pofile(merged(po("Gone"), result))[0].msgstr == "Weg"
