@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import docx
+import polib
 import pytest
 from support.syncing import edit, everything, get, put, run
 
@@ -138,3 +139,65 @@ def test_word_keeps_a_correction_with_its_formatting_in_a_new_order():
         ("rote", True),
     ]
     assert [path.read_bytes() for path in Path("de").glob(".edited-*")] == [edited]
+
+
+def test_po_keeps_a_persons_states_and_comments_and_redoes_a_strangers_fuzzy_entry():
+    entry = 'msgid "{}"\nmsgstr "{}"\n\n'.format
+    put("en/a.pot", entry("Yes", "") + entry("Not changed", "") + entry("No", ""))
+    reviewed = "# Checked.\n" + entry("Yes", "Ja")
+    put("de/a.po", reviewed + "#, fuzzy\n" + entry("Not changed", "Geändert"))
+    assert sync(report="r.json").translated == 2
+    assert earlier() == ["Geändert"]
+    edit("de/a.po", '"NO"', '"Nein"')  # Corrected, and still marked as fuzzy.
+    edit("en/a.pot", entry("No", ""), entry("No", "") + entry("Maybe", ""))
+    assert sync().translated == 1
+    assert reviewed in get("de/a.po")
+    assert [each.msgstr for each in polib.pofile("de/a.po")] == ["Ja", "NOT CHANGED", "Nein", "MAYBE"]
+
+
+def test_xliff_keeps_a_persons_state_and_note():
+    unit = '<trans-unit id="{}"><source>{}</source></trans-unit>'.format
+    source = f'<xliff version="1.2"><file><body>{unit(1, "Yes")}{unit(2, "No")}</body></file></xliff>'
+    target = '<target state="needs-review-translation" state-qualifier="mt-suggestion">YES</target>'
+    own = '<target state="final">Ja</target><note>Checked</note>'
+    changed("a.xlf", source, {target: own}, {">No<": ">Never<"})
+    assert own in get("de/a.xlf")
+    assert ">NEVER</target>" in get("de/a.xlf")
+
+
+def test_a_plural_form_that_only_the_target_has_stays_and_a_stray_key_is_saved():
+    source = '{"n_one": "one file", "n_other": "many files", "x": "Yes"}'
+    changed("a.json", source, {'"n_one"': '"n_zero": "keine", "own": "eigen", "n_one"'}, {"Yes": "No"})
+    expected = {"n_zero": "keine", "n_one": "ONE FILE", "n_other": "MANY FILES", "x": "NO"}
+    assert (json.loads(get("de/a.json")), earlier()) == (expected, ["eigen"])
+
+
+def test_xcstrings_holds_all_languages_in_its_own_file():
+    def wordings(key):
+        found = json.loads(get("a.xcstrings"))["strings"][key]["localizations"]
+        return {language: each["stringUnit"]["value"] for language, each in found.items()}
+
+    english = {"localizations": {"en": {"stringUnit": {"state": "translated", "value": "Hello"}}}}
+    put("a.xcstrings", json.dumps({"sourceLanguage": "en", "strings": {"hi": english, "Yes": {}}}))
+    arguments = "a.xcstrings", "a.xcstrings", ["de", "fr"]
+    run(*arguments)
+    edit("a.xcstrings", '"YES"', '"Ja"')
+    edit("a.xcstrings", "Hello", "Hi")
+    assert run(*arguments).translated == 2
+    assert (wordings("hi"), wordings("Yes")) == (
+        {"en": "Hi", "de": "HI", "fr": "HI"},
+        {"de": "Ja", "fr": "YES"},
+    )
+    before = everything()
+    assert run(*arguments).written == []
+    assert everything() == before
+
+
+def test_a_table_is_copied_until_its_columns_are_named():
+    put("en/a.csv", "id,name,note\n1,Chair,Soft\n2,Table,Hard\n")
+    assert sync().copied == ["de/a.csv"]
+    run("en", "{lang}", "de", columns=["name"])
+    edit("de/a.csv", "CHAIR", "Stuhl")
+    edit("en/a.csv", "1,", "0,Lamp,Warm\n1,")
+    run("en", "{lang}", "de", columns=["name"])
+    assert get("de/a.csv") == "id,name,note\n0,LAMP,Warm\n1,Stuhl,Soft\n2,TABLE,Hard\n"

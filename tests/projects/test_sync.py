@@ -222,3 +222,14 @@ def test_a_real_model_with_a_memory_and_a_report(t5_small):
     assert dragoman.sync("en", "{lang}", to="de", **settings).translated == 2
     assert get("de/a.md") == "Das Haus ist wunderbar.\n\nSichere deine Arbeit.\n"
     assert [row["origin"] for row in json.loads(get("r.json"))["passages"]] == ["model", "memory"]
+
+
+def test_a_renamed_source_takes_its_corrections_along():
+    sync()
+    edit("de/a.md", "ONE", "Eins")
+    Path("en/a.md").rename("en/b.md")
+    assert sync(check=True).stale == ["de/b.md", "de/a.md"]
+    assert sync(model=no_model).removed == ["de/a.md"]
+    edit("en/b.md", "Two", "Three")
+    sync()
+    assert get("de/b.md") == "Eins.\n\nTHREE.\n"

@@ -39,7 +39,8 @@ def run(arguments: argparse.Namespace) -> None:
         return options.search_options(chosen, pipeline)
 
     open_work = opener(project, EngineOptions(**options.engine_options(arguments)), search_options)
-    result = sync_project(project, open_work, arguments.check, arguments.report, arguments.accept)
+    progress = _show_progress if sys.stderr.isatty() else None
+    result = sync_project(project, open_work, arguments.check, arguments.report, arguments.accept, progress)
     for name in result.stale:
         print(f"stale: {name}")
     for reason in dict.fromkeys(result.failed.values()):
@@ -49,6 +50,11 @@ def run(arguments: argparse.Namespace) -> None:
         raise DragomanError(f"{_count(len(result.failed), 'target')} could not be brought up to date.")
     if result.stale:
         raise DragomanError("Not all targets are up to date. Run the same command without --check.")
+
+
+def _show_progress(done: int, total: int | None) -> None:
+    """The next line that is printed takes its place."""
+    print(f"File {done:,} of {total:,}".ljust(24), end="\r", file=sys.stderr)
 
 
 def _summary(result: SyncResult) -> str:

@@ -12,7 +12,7 @@ import os
 import shutil
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -82,6 +82,12 @@ class Record:
     def items(self) -> list[Item]:
         return [Item(*line.split(":")) for line in self.passages]
 
+    def holds_edits(self, target_hash: str) -> bool:
+        """Whether a target that now has this digest may hold a person's work."""
+        return (
+            self.edited or target_hash != self.target_hash or any(":person" in each for each in self.passages)
+        )
+
 
 class Lock:
     """The records by language and target. Reading them changes no file."""
@@ -115,7 +121,7 @@ class Lock:
             language, target, values, scratch = json.loads(line)
             if scratch and os.path.lexists(self._path.parent / scratch):
                 self._unused.append(self._path.parent / scratch)
-            else:
+            elif values:
                 self.put(language, target, _record(values))
 
     def get(self, language: str, target: str) -> Record | None:
@@ -133,18 +139,28 @@ class Lock:
 
     def commit(self, language: str, target: str, record: Record, content: bytes | Path | None) -> None:
         """Write `content`, a copy of it, or for None nothing, together with its record."""
-        path = Path(os.path.realpath(self._path.parent / target))
-        scratch = path.with_name(f".{digest(path.name)}.sync{atomic.PARTIAL_SUFFIX}")
-        if content is not None:
-            _write_scratch(scratch, content, path if path.exists() else self._path.parent / record.source)
-        named = None if content is None else os.path.relpath(scratch, self._path.parent.resolve())
-        with self._journal.open("ab") as journal:
-            journal.write(json.dumps([language, target, _values(record), named]).encode() + b"\n")
-            journal.flush()
-            os.fsync(journal.fileno())
-        if content is not None:
+        folder = self._path.parent
+        if content is None:
+            self._note(language, target, _values(record), None)
+        else:
+            path = Path(os.path.realpath(folder / target))
+            scratch = path.with_name(f".{digest(path.name)}.sync{atomic.PARTIAL_SUFFIX}")
+            named = os.path.relpath(scratch, folder.resolve())
+            self._unused.append(scratch)
+            self._note(language, target, None, named)  # So that the next run can clear it away.
+            _write_scratch(scratch, content, path if path.exists() else folder / record.source)
+            self._note(language, target, _values(record), named)
             scratch.replace(path)
         self.put(language, target, record)
+
+    def _note(
+        self, language: str, target: str, values: dict[str, object] | None, scratch: str | None
+    ) -> None:
+        with self._journal.open("ab") as journal:
+            journal.write(json.dumps([language, target, values, scratch]).encode() + b"\n")
+            if values:
+                journal.flush()
+                os.fsync(journal.fileno())
 
     def save(self) -> None:
         if self._is_changed:
@@ -157,7 +173,8 @@ class Lock:
             atomic.write_bytes(self._path, text.encode(errors="backslashreplace"))
         self._journal.unlink(missing_ok=True)
         while self._unused:
-            self._unused.pop().unlink(missing_ok=True)
+            with suppress(OSError):
+                self._unused.pop().unlink()
         self._is_changed = False
 
 
@@ -224,4 +241,4 @@ def _record(values: dict) -> Record:
     if not all(3 <= line.count(":") < len(Item._fields) for line in passages):
         raise ValueError(f"a passage of {values['source']} is not as Dragoman wrote it")
     earlier = tuple(Earlier(**each) for each in values.get("earlier", ()))
-    return Record(**values | {"passages": passages, "earlier": earlier})
+    return dataclasses.replace(Record(**values), passages=passages, earlier=earlier)

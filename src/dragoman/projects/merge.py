@@ -2,12 +2,13 @@
 
 import difflib
 import itertools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import cast
 
 from dragoman.documents.blocks import Passage
-from dragoman.documents.document import Document, Entry, accepted
-from dragoman.documents.report import Row, plain_text
+from dragoman.documents.document import Catalogue, Document, Entry, accepted
+from dragoman.documents.report import Origin, Row, plain_text
 from dragoman.errors import DragomanError
 from dragoman.files.encodings import decode
 from dragoman.files.lines import laid_out
@@ -51,13 +52,19 @@ class Merged:
     removed: int = 0
 
     def add(
-        self, versions: Versions, item: Item, texts: Sequence[str], results: Sequence[TranslatedSegment] = ()
+        self,
+        versions: Versions,
+        item: Item,
+        texts: tuple[str, str, str],
+        results: Sequence[TranslatedSegment] = (),
     ) -> None:
         """`texts` are the place, the source and the translation."""
         confidence = min((each.confidence for each in results if each.origin == "model"), default=None)
         warnings = tuple(dict.fromkeys(notice.message for each in results for notice in each.warnings))
         near = tuple(match for each in results for match in each.near_matches)
-        row = Row(versions.name, *texts, item.origin, versions.language, confidence, warnings, near)  # type: ignore[arg-type]
+        row = Row(
+            versions.name, *texts, cast(Origin, item.origin), versions.language, confidence, warnings, near
+        )
         self.items.append(item)
         self.rows.append(row)
         self.translated += bool(results)
@@ -77,6 +84,8 @@ def merge_catalogue(versions: Versions) -> Merged:
     items = {item.key: item for item in versions.items}
     old = {entry.key: items.get(digest(entry.key)) for entry in catalogue.entries}
     kept = {e.key for e in catalogue.entries if e.existing is not None and _is_current(e, old[e.key])}
+    if items and versions.format in ("csv", "tsv"):  # A column that was not chosen before is a mere copy.
+        kept -= {e.key for e in catalogue.entries if not old[e.key] and e.existing == e.source}
     redone = [entry for entry in catalogue.entries if entry.key not in kept]
     merged = Merged(versions.target or b"", removed=len(items.keys() - map(digest, old)))
     results: Results = {}
@@ -87,10 +96,8 @@ def merge_catalogue(versions: Versions) -> Merged:
         results = versions.translate(passages)
         translations = accepted(passages, (results[passage].segment for passage in passages))
         merged.content = catalogue.write(translations, kept, versions.language)
-        before, written = written, _wordings(versions.read(merged.content))
-        for key, wording in [*before.items(), *catalogue.leftovers.items()]:
-            if wording and wording != written.get(key) and _origin(items.get(digest(key)), wording) == PERSON:
-                merged.displaced.append(Earlier(key, wording, digest(key) if key in old else ""))
+        written = _wordings(versions.read(merged.content))
+        merged.displaced = list(_displaced_entries(catalogue, items, written))
     for entry in catalogue.entries:
         wording = written.get(entry.key) or ""
         own = [results[passage] for passage in entry.passages if passage in results]
@@ -98,6 +105,22 @@ def merge_catalogue(versions: Versions) -> Merged:
         item = Item(digest(entry.key), digest(entry.source), digest(wording), origin)
         merged.add(versions, item, (entry.place, entry.source, wording), own)
     return merged
+
+
+def _displaced_entries(
+    catalogue: Catalogue, items: Mapping[str, Item], written: Mapping[str, str | None]
+) -> Iterator[Earlier]:
+    """It goes by what the new target reads back as, so that no slip of a writer can lose a wording."""
+    for entry in catalogue.entries:
+        item, wording = items.get(digest(entry.key)), entry.existing
+        is_copy = not item and wording == entry.source
+        if wording and wording != written.get(entry.key) and not is_copy and _origin(item, wording) == PERSON:
+            yield Earlier(entry.key, wording, digest(entry.key))
+    for key, wording in catalogue.leftovers.items():
+        item = items.get(digest(key))
+        is_obsolete = not item and wording == written.get(key)  # A PO file goes on holding these.
+        if not is_obsolete and _origin(item, wording) == PERSON:
+            yield Earlier(key, wording)
 
 
 def _is_current(entry: Entry, item: Item | None) -> bool:
@@ -120,9 +143,9 @@ def corrections(target: Document, format: str, language: str, items: Sequence[It
     if target.catalogue:
         by_key = {item.key: item for item in items}
         return [
-            Earlier(key, wording)
-            for key, wording in _wordings(target).items()
-            if wording and _origin(by_key.get(digest(key)), wording) == PERSON
+            Earlier(entry.key, entry.existing)
+            for entry in target.catalogue.entries
+            if entry.existing and _origin(by_key.get(digest(entry.key)), entry.existing) == PERSON
         ]
     written = {item.target for item in items if item.origin != PERSON} | {item.target_gap for item in items}
     pieces = pieces_of(target, format, language)
@@ -272,7 +295,7 @@ def _with_additions_adopted(slots: Sequence[_Slot], new: Sequence[Item], same: d
     for last, index in itertools.pairwise([-1, *sorted(same)]):
         if same[index] == same.get(last, -1) + 1:
             before[same[index]] = list(new[last + 1 : index])
-    adopted = []
+    adopted: list[_Slot] = []
     for index, slot in enumerate(slots):
         items = before.get(index, [])
         is_new = slot.item.seen_gap != digest(slot.gap)  # Or else it is a note that stood there before.
@@ -316,7 +339,7 @@ class _Rebuilding:
         merged.displaced = [*self._displaced(), *lost_gaps]
         fresh = _pieces(versions, versions.read(merged.content))
         if len(fresh) != len(self.sources):
-            if gaps or any(slot.origin == PERSON for slot in self.copied.values()):
+            if gaps or any(slot.origin == PERSON for slot in (self.copied | self.carried).values()):
                 raise Unmatched("its new passages")
             return self._as_a_whole(merged, results)
         texts: list[str] = []
@@ -369,7 +392,7 @@ class _Rebuilding:
                 lost.append(Earlier(f"before {slot.piece.place}" if slot.piece else "", slot.gap))
         return gaps, lost
 
-    def _displaced(self) -> Iterable[Earlier]:
+    def _displaced(self) -> Iterator[Earlier]:
         """On a page, wording that was carried into new markup counts too: its own markup may be gone."""
         is_page = self.versions.source.parts is not None
         now = {old: index for index, old in self.same.items()} | dict(self.replaced)

@@ -131,7 +131,8 @@ def _cues(parts: Sequence[Part]) -> Iterator[Piece]:
 
 def _paragraphs(passages: Sequence[Passage]) -> Iterator[Piece]:
     groups: list[list[Passage]] = []
-    for before, passage in itertools.pairwise([None, *passages]):
+    for passage in passages:
+        before = groups[-1][-1] if groups else None
         is_same_block = before is not None and before.tokens is passage.tokens
         between = passage.tokens[before.stop : passage.start] if before and is_same_block else ()
         if is_same_block and all(token.kind != "cut" for token in between):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from dragoman.decoding.engine import EngineOptions
 from dragoman.documents.formats import format_of
-from dragoman.documents.tasks import Work, reporting
+from dragoman.documents.tasks import Progress, Work, reporting
 from dragoman.errors import DragomanError
 from dragoman.pipeline.opening import MemoryFiles, is_auto, open_pipeline
 from dragoman.pipeline.options import Options
@@ -109,7 +109,7 @@ def choose_project(
 
 def _strings(values: PathLike | Iterable[PathLike]) -> tuple[str, ...]:
     listed = [values] if isinstance(values, str | os.PathLike) else values
-    return tuple(dict.fromkeys(map(os.fspath, listed)))
+    return tuple(dict.fromkeys(os.fspath(each) for each in listed))
 
 
 def opener(
@@ -130,8 +130,9 @@ def sync_project(
     check: bool = False,
     report: PathLike | None = None,
     accept: Collection[str] = (),
+    progress: Progress | None = None,
 ) -> SyncResult:
-    """One language after another, so that one model is in memory at a time."""
+    """One language after another, so that one model is in memory at a time. `progress` counts files."""
     for files in project.files:
         files.check()
         format_of("", files.format)  # It refuses an unknown one.
@@ -143,23 +144,42 @@ def sync_project(
         paths = _target_paths(sources)
         real_sources = {os.path.realpath(source) for found in sources.values() for source in found}
         accepted = _accepted(accept, paths.values())
-        named = [Path(each) for each in (*(files.source for files in sources), *paths.values())]
+        named = [*map(Path, real_sources), *paths.values()]
         with reporting(Path(report) if report else None, named) as rows:
             for language in dict.fromkeys(each for files in project.files for each in files.to):
                 run = Run(lock, result, rows, check, source_language, language, _once(open_work, language))
                 for files in (files for files in project.files if language in files.to):
-                    for source in sources[files]:
-                        target = Target(run, files, source, paths[files, source, language])
-                        with _attempt(target):
-                            if _may_write(target, real_sources):
-                                target.update(target.name in accepted)
-                    for target in _orphans(run, files):
-                        with _attempt(target):
-                            if _may_write(target, real_sources):
-                                target.remove()
+                    targets = [
+                        Target(run, files, each, paths[files, each, language]) for each in sources[files]
+                    ]
+                    _sync_files(targets, list(_orphans(run, files)), real_sources, accepted, progress)
             if rows:
                 rows.warnings += dict.fromkeys(result.failed.values())
     return result
+
+
+def _sync_files(
+    targets: Sequence[Target],
+    orphans: Sequence[Target],
+    real_sources: Collection[str],
+    accepted: Collection[str],
+    progress: Progress | None,
+) -> None:
+    renamed = {each.record.source_hash: each for each in orphans if each.record and each.path.is_file()}
+    for done, target in enumerate(targets, 1):
+        with _attempt(target):
+            if _may_write(target, real_sources):
+                is_new = renamed and not os.path.lexists(target.path)
+                old = renamed.pop(target.source_hash(), None) if is_new else None
+                if old and _may_write(old, real_sources):
+                    target.take_over(old)
+                target.update(target.name in accepted)
+        if progress:
+            progress(done, len(targets))
+    for target in orphans:
+        with _attempt(target):
+            if target.record and _may_write(target, real_sources):
+                target.remove()
 
 
 def _once(open_work: Opener, language: str) -> Callable[[Callable[[], str]], Work]:
@@ -196,7 +216,7 @@ def _not_sources(project: Project, lock: Lock, report: PathLike | None) -> set[s
     """The real paths of what may lie inside a source folder without being part of it."""
     languages = {*project.to, *lock.records}
     inputs = [each for each in (project.glossary, *project.memory, report) if each]
-    patterns = [*(files.target for files in project.files if not files.is_shared), *map(os.fspath, inputs)]
+    patterns = [*(files.target for files in project.files if not files.is_shared), *_strings(inputs)]
     skipped = {os.path.realpath(filled(each, language)) for each in patterns for language in languages}
     return skipped - {os.path.realpath(files.source) for files in project.files}
 

@@ -84,12 +84,12 @@ class Target:
 
     def update(self, is_accepted: bool) -> None:
         """An accepted target is taken as a person's translation of the source as it is now."""
-        _check_regular(self.source)
+        source_hash = self.source_hash()
         self.format = self._format(self.source)
         self.seen = self._seen()
         if is_accepted or self.seen is None:
             self.record = None
-        record, source_hash = self.record, self._source_hash()
+        record = self.record
         is_source_changed = record is not None and record.source_hash != source_hash
         is_edited = self.seen is not None and (not record or record.edited or record.target_hash != self.seen)
         if self.files.is_shared:  # The other languages change it too.
@@ -100,13 +100,48 @@ class Target:
             self._keep(dataclasses.replace(record, source=state.source))
         elif self.format:
             self._translate(state, is_source_changed)
-        elif is_edited and is_source_changed and self.seen != source_hash:
+        elif (
+            record and is_source_changed and self.seen != source_hash and record.holds_edits(self.seen or "")
+        ):
             raise self._left_alone("was edited, and its source has changed")
         elif self.seen == source_hash or is_edited:
             self._keep(dataclasses.replace(state, edited=self.seen != source_hash))
         else:
             self._write(dataclasses.replace(state, target_hash=source_hash), self.source)
             self.run.result.copied.append(self.name)
+
+    def take_over(self, old: "Target") -> None:
+        """Its source is `old`'s under a new name, so the translation moves too."""
+        assert old.record
+        if self.run.check:
+            return
+        lock, language = self.run.lock, self.run.language
+        self.earlier = self._with(old.earlier)
+        self.record = dataclasses.replace(old.record, source=name_of(self.source), earlier=self.earlier)
+        lock.commit(language, self.name, self.record, old.path)
+        old.delete()
+        old.record = None
+        lock.put(language, old.name, None)
+
+    def source_hash(self) -> str:
+        """It covers how the file is read. A file that is its own target is compared entry by entry."""
+        _check_regular(self.source)
+        files, format = self.files, self._format(self.source)
+        if files.is_shared and atomic.is_same_file(self.source, self.path):
+            return ""
+        content = file_digest(self.source)
+        return (
+            digest(" ".join([content, format, *files.columns, files.encoding or ""])) if format else content
+        )
+
+    def delete(self) -> None:
+        """With the folders that it leaves empty."""
+        self.path.unlink()
+        self.run.result.removed.append(self.name)
+        root = self.files.root(self.run.language)
+        with suppress(OSError):
+            for folder in self.path.relative_to(root).parents[:-1]:
+                (root / folder).rmdir()
 
     def remove(self) -> None:
         """Its source is gone."""
@@ -116,7 +151,7 @@ class Target:
             if self.run.check:
                 raise Stale
             self.format = self._format(self.path)
-            is_edited = record.edited or record.target_hash != self.seen
+            is_edited = record.holds_edits(self.seen)
             if is_edited and self.format:
                 data = self.path.read_bytes()
                 target = self._parse(data, self.name, self.run.language, existing=(data, self.name))
@@ -127,13 +162,8 @@ class Target:
             self.run.lock.commit(
                 self.run.language, self.name, dataclasses.replace(record, earlier=self.earlier), None
             )
-            self.path.unlink()
-            self.run.result.removed.append(self.name)
+            self.delete()
             self._announce(displaced)
-            root = self.files.root(self.run.language)
-            with suppress(OSError):  # Only empty folders go.
-                for folder in self.path.relative_to(root).parents[:-1]:
-                    (root / folder).rmdir()
         left = Record("", "", "", earlier=self.earlier) if self.earlier else None
         self.run.lock.put(self.run.language, self.name, left)
         self.show()
@@ -145,15 +175,15 @@ class Target:
         present = _read(self.path) if self.seen else None
         if present and not present.strip():
             present = None
+        is_whole = (
+            record is not None and not record.passages and is_source_changed and not self.files.is_shared
+        )
+        if is_whole and not state.edited:  # It was a copy, or could not be cut into passages.
+            present = None
         existing = (present, self.name) if present else None
         document = self._parse(data, str(self.source), run.source_language, self.files.encoding, existing)
-        if record and not record.passages and not document.catalogue:
-            if state.edited and is_source_changed:
-                raise self._left_alone("cannot be matched with its source, which has changed")
-            if not is_source_changed:
-                self._keep(state)
-                return
-            present = None
+        if is_whole and present and not document.catalogue:
+            raise self._left_alone("cannot be matched with its source, which has changed")
 
         def read(content: bytes) -> Document:
             if document.catalogue:
@@ -208,6 +238,7 @@ class Target:
         if is_new:
             if state.edited and self.format in formats.ARCHIVES and not self.run.check:
                 self._set_aside()
+                record = dataclasses.replace(record, edited=False)
             self._write(dataclasses.replace(record, target_hash=digest(merged.content)), merged.content)
             self.run.result.written.append(self.name)
             self.run.result.translated += merged.translated
@@ -285,34 +316,23 @@ class Target:
         _check_regular(self.path)
         return file_digest(self.path)
 
-    def _source_hash(self) -> str:
-        """It covers how the file is read. A file that is its own target is compared entry by entry."""
-        if self.files.is_shared and atomic.is_same_file(self.source, self.path):
-            return ""
-        content, files = file_digest(self.source), self.files
-        reading = [*files.columns, files.encoding] if self.format else []
-        return digest(" ".join([content, self.format, *filter(None, reading)])) if self.format else content
-
     def _format(self, path: Path) -> str | None:
         """None for a file to be copied. Only a file named by itself is prose for want of a known suffix."""
         files = self.files
         if files.matches(self.source, files.copy):
             return None
-        format = formats.format_of(path.name, files.format)
-        if files.format or path.suffix.lower() == ".txt":
-            return format
-        if format in ("csv", "tsv") and not files.columns:
-            return None
-        if format not in ("text", "android"):
-            return format
         with path.open("rb") as file:
             beginning = file.read(4096)
-        if format == "android":
-            return format if b"<resources" in beginning.replace(b"\0", b"") else None
-        is_prose = b"\0" not in beginning and not formats.is_unread_format(
+        format, suffix = (
+            formats.format_of(path.name, files.format, files.columns, beginning),
+            path.suffix.lower(),
+        )
+        if format != "text" or files.format or suffix == ".txt":
+            return format
+        is_structured = suffix in (".csv", ".tsv") or formats.is_unread_format(
             path.name, beginning.decode("latin-1")
         )
-        return format if is_prose and not Path(files.source).is_dir() else None
+        return None if is_structured or b"\0" in beginning or Path(files.source).is_dir() else format
 
     def _parse(
         self,

@@ -1,0 +1,86 @@
+"""Format 1 of the lock file, which users have committed. The text here must never change."""
+
+import hashlib
+import json
+
+import pytest
+from support.syncing import edit, get, put, run
+
+LOCK = """{
+ "format": 1,
+ "targets": {
+  "de": {
+   "de/a.md": {
+    "source": "en/a.md",
+    "source_hash": "174f24cf5505",
+    "target_hash": "da7240e115b8",
+    "edited": true,
+    "passages": [
+     "35b41651c0cc:7e8cd2056da7:26a68e20bc46:model:heading:2b2849af16a0:3237711d256d:3237711d256d",
+     "70277bfc409b:70277bfc409b:f0a07b89af65:person:::75a11da44c80:75a11da44c80",
+     "1eb32d1ee445:1eb32d1ee445:d226c3d2e547:model:::75a11da44c80:75a11da44c80",
+     "6e340b9cffb3:6e340b9cffb3:6e340b9cffb3:model:::01ba4719c80b:01ba4719c80b"
+    ]
+   },
+   "de/b.json": {
+    "source": "en/b.json",
+    "source_hash": "fe58ba93b619",
+    "target_hash": "698ae8d697d4",
+    "edited": true,
+    "passages": [
+     "8a798890fe93:85a39ab345d6:cde9e58a9a4e:person",
+     "9390298f3fb0:1ea442a134b2:23794d91c53a:model"
+    ],
+    "earlier": [
+     {
+      "place": "old",
+      "wording": "Früher",
+      "key": ""
+     }
+    ]
+   },
+   "de/c.png": {
+    "source": "en/c.png",
+    "source_hash": "6e340b9cffb3",
+    "target_hash": "6e340b9cffb3"
+   }
+  }
+ }
+}
+"""
+
+
+@pytest.fixture(autouse=True)
+def project(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    put("en/a.md", "## Title\n\nOne.\n\nTwo.\n")
+    put("en/b.json", '{"yes": "Yes", "no": "No"}')
+    put("en/c.png", b"\0")
+
+
+def test_format_1_is_written():
+    edit("en/b.json", '"No"', '"No", "old": "Old"')
+    run("en", "{lang}", "de")
+    edit("de/a.md", "ONE", "Eins")
+    edit("de/b.json", "YES", "Ja")
+    edit("de/b.json", "OLD", "Früher")
+    edit("en/b.json", ', "old": "Old"', "")
+    run("en", "{lang}", "de")
+    assert get("dragoman.lock") == LOCK
+    key, source, target = (hashlib.sha256(text).hexdigest()[:12] for text in (b"yes", b"Yes", b"Ja"))
+    assert f"{key}:{source}:{target}:person" in LOCK
+
+
+def test_format_1_is_read():
+    put("dragoman.lock", LOCK)
+    put("de/a.md", '## TITLE<a id="title"></a>\n\nEins.\n\nTWO.\n')
+    put("de/b.json", '{"yes": "Ja", "no": "NO"}')
+    put("de/c.png", b"\0")
+    assert run("en", "{lang}", "de", check=True).ok
+    edit("en/a.md", "Two", "Three")
+    edit("en/b.json", "Yes", "Sure")
+    put("en/c.png", b"\0\0")
+    result = run("en", "{lang}", "de", report="r.json")
+    assert (result.translated, result.copied) == (2, ["de/c.png"])
+    assert get("de/a.md").endswith("Eins.\n\nTHREE.\n")
+    assert {row["earlier"] for row in json.loads(get("r.json"))["passages"]} == {"Ja", "Früher", None}
