@@ -208,3 +208,19 @@ def test_an_alias_bomb_is_not_expanded():
 def test_bad_files_are_refused(name, text, message):
     with pytest.raises(DragomanError, match=message):
         parse(text.encode(), name, target="de", columns=["name"])
+
+
+def test_a_string_catalogue_keeps_its_other_languages_and_finished_strings():
+    def unit(value):
+        return {"stringUnit": {"state": "translated", "value": value}}
+
+    strings = {
+        "Open": {},
+        "Shut": {"localizations": {"de": unit("Zu"), "fr": unit("Fermer")}},
+        "Brand": {"shouldTranslate": False},
+    }
+    text = json.dumps({"sourceLanguage": "en", "strings": strings})
+    result = written(text, "a.xcstrings")
+    added = {"localizations": {"de": {"stringUnit": {"state": "needs_review", "value": "OPEN"}}}}
+    assert json.loads(result)["strings"] == strings | {"Open": added}
+    assert written(text, "a.xcstrings", None, existing=result) == result

@@ -179,3 +179,19 @@ def test_xliff_takes_targets_from_the_existing_file():
     assert (
         parse(xliff("").encode(), "a.xlf", existing=(existing.encode(), "b")).render([]).decode() == existing
     )
+
+
+def test_a_printf_field_with_a_unit_after_it_is_still_numbered():
+    assert message("%s took %dsec", by_hand("@1 s für @0"), "c-format") == "%2$d s für %1$s"
+
+
+@pytest.mark.parametrize("text", ["{n, plural, one {A} other {B}", "{n, select, a {A} a {B} other {C}}"])
+def test_a_message_that_is_not_valid_icu_is_copied_with_a_warning(text):
+    assert message(text) == text
+    assert "not valid" in parse(po(text).encode(), "a.po").warnings[0]
+
+
+def test_an_icu_message_in_xliff_keeps_its_elements():
+    text = xliff("").replace("Cup", 'Got {n, plural, one {a cup} other {<x id="N"/> cups}}')
+    wanted = '>{n, plural, one {GOT A CUP} other {GOT <x id="N"/> CUPS}}</target>'
+    assert wanted in translated(text, "a.xlf")

@@ -58,7 +58,9 @@ SYNTAXES = {
         r"|(?<!\d)%\w{1,2}%(?![\w%@({<]|[-+.#*]\w)"
     ),
     # In `%sclick here%s`, two printf fields stand for the ends of a link.
-    "Drupal": Syntax(r"(?<![\w%])%(?!s[^%]{0,200}+%s|(?:hh|ll)[a-z])[a-z][a-z_]{2,80}+\b"),
+    "Drupal": Syntax(
+        r"(?<![\w%])%(?!s[^%]{0,200}+%s|(?:hh|ll)[a-z]|[ds](?:px|pt|ms|min)\b)[a-z][a-z_]{2,80}+\b"
+    ),
     "fields": Syntax(rf"[$%#]?{_BRACES}"),
     # After a digit, the sign means per cent.
     "printf": Syntax(
@@ -113,7 +115,7 @@ SYNTAXES = {
 }
 
 
-def placeholders(in_prose: bool) -> str:
-    """One pattern for those of plain text, or else for all."""
-    rows = [row for row in SYNTAXES.values() if row.placeholder and (row.in_prose or not in_prose)]
-    return "|".join(row.placeholder for row in rows)
+def placeholders(in_prose: bool, is_printf: bool = False) -> str:
+    """One pattern for those of plain text, or else for all. To printf, `%dpx` is `%d` and a word."""
+    rows = [row for name, row in SYNTAXES.items() if not (is_printf and name == "Drupal")]
+    return "|".join(row.placeholder for row in rows if row.placeholder and (row.in_prose or not in_prose))

@@ -53,10 +53,10 @@ class _Walk:
             written = [(index, item) for index, item in enumerate(members) if item.content_end < item.end]
             yield from (self._value(item, f"{name}[{index}]") for index, item in written)
         elif node.name == "plurals":
-            written = [
-                (item.attributes.get("quantity"), item) for item in members if item.content_end < item.end
+            filled = [
+                (item.attributes.get("quantity", ""), item) for item in members if item.content_end < item.end
             ]
-            forms = [(quantity, self._value(item, f"{name}[{quantity}]")) for quantity, item in written]
+            forms = [(quantity, self._value(item, f"{name}[{quantity}]")) for quantity, item in filled]
             known = {each: value for each, value in forms if each in CATEGORIES}
             is_whole = "other" in known and len(known) == len(forms)
             yield from [Plural(known)] if is_whole else [value for _, value in forms]

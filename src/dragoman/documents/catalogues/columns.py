@@ -81,8 +81,13 @@ def _dialect(sample: list[str]) -> tuple[str, bool]:
 
 
 def _rows(text: str, lines: Sequence[str], separator: str, quotes: bool, name: str) -> Iterator[_Row]:
-    quoting = csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE
-    reader = csv.reader(lines, delimiter=separator, quoting=quoting, skipinitialspace=True, strict=True)
+    reader = csv.reader(
+        lines,
+        delimiter=separator,
+        quoting=csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE,
+        skipinitialspace=True,
+        strict=True,
+    )
     done = start = 0
     try:
         for cells in reader:

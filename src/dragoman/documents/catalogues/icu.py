@@ -18,7 +18,7 @@ class Wording(NamedTuple):
     """Message text with no choice in it."""
 
     text: str
-    count: int | None = None
+    sample: int | None = None
     """A number of the plural category that it is for."""
 
 
@@ -50,7 +50,10 @@ def wordings(text: str, language: str | None, may_move: bool = True) -> tuple[li
     """
     tokens: list[dict[str, str]] = []
     tree = Parser({"include_indices": True}).parse(text, tokens)
-    nodes = _nodes(tree, text, (token["text"] for token in tokens if token["type"] == "text"), 0)
+    spellings = (token["text"] for token in tokens if token["type"] == "text")
+    nodes = _nodes(tree, text, spellings, 0)
+    if any(spellings):  # The library keeps only the last of two options with one name.
+        raise SyntaxError("an option is repeated")
     if may_move:
         try:
             return list(_Mover(language).whole(nodes, None, None)), True

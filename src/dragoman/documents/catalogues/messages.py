@@ -76,6 +76,10 @@ class Message:
         self.text = text
         self._place, self._file, self._dialect = place, file, dialect
         self._syntaxes = _syntaxes_of(text, dialect.flags)
+        declared = (
+            flag.removesuffix("-format") in SYNTAXES["printf"].flags.split() for flag in dialect.flags
+        )
+        self._is_printf = dialect.can_number or any(declared)
         self._end_tags = {name.lower() for name in _END_TAG.findall(text)}
         self._is_html = bool(self._end_tags) or _decoded(text) != text
         self._has_order = len(_UNNUMBERED.findall(text)) > 1
@@ -129,7 +133,7 @@ class Message:
                 yield from self._text_tokens(part)
 
     def _text_tokens(self, text: str, may_link: bool = True) -> Iterator[Token]:
-        scanner, done, at = _scanner(self._syntaxes), 0, 0
+        scanner, done, at = _scanner(self._syntaxes, self._is_printf), 0, 0
         while match := scanner.search(text, at):
             link = link_at(text, match.start()) if may_link else None
             if not link and match["sign"]:
@@ -225,12 +229,15 @@ def _tests() -> dict[str, Callable[[str, set[str]], bool]]:
 
 
 @functools.cache
-def _scanner(syntaxes: tuple[Syntax, ...]) -> re.Pattern[str]:
+def _scanner(syntaxes: tuple[Syntax, ...], is_printf: bool) -> re.Pattern[str]:
     """Each group is named for the kind of token that it makes. A link may start at any, or at `sign`."""
     doubled = [re.escape(2 * sign) for syntax in syntaxes for sign in syntax.doubled]
     doubled += ["''" for syntax in syntaxes if syntax is SYNTAXES["ICU"]]
     cuts = [*(syntax.divider for syntax in syntaxes if syntax.divider), _LAYOUT]
-    atoms = [placeholders(in_prose=False), *(syntax.literal for syntax in syntaxes if syntax.literal)]
+    atoms = [
+        placeholders(in_prose=False, is_printf=is_printf),
+        *(syntax.literal for syntax in syntaxes if syntax.literal),
+    ]
     return re.compile(
         rf"(?P<text>{'|'.join(doubled) or '(?!)'})|(?P<tag>{_TAG})|(?P<cut>{'|'.join(cuts)})"
         rf"|(?P<atom>{'|'.join(atoms)})|(?P<break>{_LINE_END})|(?P<sign>[\[*])"

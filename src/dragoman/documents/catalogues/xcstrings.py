@@ -131,7 +131,7 @@ def _plural(forms: _Tree, message: "functools.partial[Message]", language: str) 
     # Apple takes `zero` for 0 in any language.
     planned = {"zero": _plan(forms["zero"], message, language)} if "zero" in forms else {}
     for category in categories_for(language, forms):
-        own = forms.get(category.name, forms["other"])
+        own = forms[category.name if category.name in forms else "other"]
         if category.is_shared and not says_the_same(
             message(_reading(own)), message(_reading(forms["other"]))
         ):
