@@ -98,7 +98,7 @@ def test_deepl_errors_say_why(client, url):
     for options, reason in [
         ({"target_lang": "JA"}, "en to de, en to fr"),
         ({"target_lang": "DE", "formality": "more"}, "formality"),
-        ({"target_lang": "DE", "source_lang": "EN", "glossary": "1"}, "no glossaries"),
+        ({"target_lang": "DE", "source_lang": "EN", "glossary": "1"}, "no such glossary"),
     ]:
         with pytest.raises(deepl.DeepLException, match=reason):
             client.translate_text(TEXT, **options)

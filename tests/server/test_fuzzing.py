@@ -46,7 +46,8 @@ def test_schemathesis(toy, tmp_path):
     words += ["--request-timeout", str(WAIT), "--suppress-health-check", "all"]
     result = subprocess.run(words, cwd=tmp_path, capture_output=True, text=True, timeout=2 * WAIT)
     assert result.returncode == 0, result.stdout[-6000:] + result.stderr[-2000:]
-    assert "Tested: 12" in result.stdout
+    operations = sum(map(len, toy.get("/openapi.json").json()["paths"].values()))
+    assert f"Tested: {operations}" in result.stdout
 
 
 def reasons_to_refuse(path, parameters, text):

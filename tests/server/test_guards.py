@@ -30,7 +30,7 @@ def guarded(toy_pairs):
 def test_the_key_guards_every_route_that_does_work(guarded):
     paths = guarded.get("/openapi.json").json()["paths"]
     routes = [(method, path) for path in paths.keys() - OPEN for method in paths[path]]
-    assert len(routes) == 8
+    assert len(routes) >= 28
     for method, path in [*routes, ("get", "/v2/translate"), ("post", "/v2/usage"), ("post", "/v2/languages")]:
         for wrong in (None, "", "secret-ke", "secret-key ", "sécret", [KEY, KEY]):
             response = requests.request(method, guarded.url + path, params={"api_key": wrong}, timeout=WAIT)

@@ -5,10 +5,12 @@ import select
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import pytest
 from support.servers import WAIT, answer_on, pairs_of, running, until
 
+from dragoman.pipeline.pipeline import Pipeline
 from dragoman.server import admission
 
 LONG = "\n".join(f"the line {number} is here" for number in range(20_000))
@@ -19,11 +21,17 @@ class Engine:
 
     def __init__(self, model):
         self.pairs = pairs_of(model)
-        self.scheduler = self.pairs.pipelines["en", "de"].engine.scheduler
         self.open = threading.Event()
         self.open.set()
         self.encoded = 0
-        self._backend, self.scheduler.backend = self.scheduler.backend, self
+
+    @contextmanager
+    def running(self, **settings):
+        with running(self.pairs, **settings) as server:
+            [engine] = server.service.models.engines.values()
+            self.scheduler = engine.scheduler
+            self._backend, self.scheduler.backend = self.scheduler.backend, self
+            yield server
 
     def __getattr__(self, name):
         return getattr(self._backend, name)
@@ -54,7 +62,7 @@ def engine(toy_model):
     ids=["text", "list", "html"],
 )
 def test_a_short_request_overtakes_and_a_hang_up_frees_the_slots(engine, toy, long):
-    with running(engine.pairs) as server:
+    with engine.running() as server:
         with server.begin(**long) as connection:
             until(lambda: engine.scheduler.running > 1)
             assert server.translate("a short one").json() == toy.translate("a short one").json()
@@ -70,17 +78,17 @@ def test_a_short_request_overtakes_and_a_hang_up_frees_the_slots(engine, toy, lo
 
 
 def test_preparing_a_long_text_holds_up_nobody(engine, toy, monkeypatch):
-    pipeline, preparing, released = engine.pairs.pipelines["en", "de"], threading.Event(), threading.Event()
-    lines, plain = [f"the {'long ' * 20}line {number}" for number in range(60)], pipeline.text
+    preparing, released = threading.Event(), threading.Event()
+    lines, plain = [f"the {'long ' * 20}line {number}" for number in range(60)], Pipeline.text
 
-    def slow_to_prepare(text, *settings):
+    def slow_to_prepare(self, text, *settings):
         if "\n" in text:
             preparing.set()
             released.wait(WAIT)
-        return (yield from plain(text, *settings))
+        return (yield from plain(self, text, *settings))
 
-    monkeypatch.setattr(pipeline, "text", slow_to_prepare)
-    with running(engine.pairs) as server:
+    monkeypatch.setattr(Pipeline, "text", slow_to_prepare)
+    with engine.running() as server:
         connection = server.begin("\n".join(lines))
         preparing.wait(WAIT)
         assert server.translate("a short one").ok
@@ -94,7 +102,7 @@ def test_preparing_a_long_text_holds_up_nobody(engine, toy, monkeypatch):
 
 def test_clients_share_a_batch_and_get_what_they_would_alone(engine, toy):
     texts = [f"the line {number} is here" for number in range(8)]
-    with running(engine.pairs) as server, ThreadPoolExecutor(8) as pool:
+    with engine.running() as server, ThreadPoolExecutor(8) as pool:
         engine.open.clear()
         answers = pool.map(server.translate, texts)
         until(lambda: server.metric("dragoman_queue_length") == 8)
@@ -106,7 +114,7 @@ def test_clients_share_a_batch_and_get_what_they_would_alone(engine, toy):
 
 
 def test_a_full_queue_answers_429(engine):
-    with running(engine.pairs, queue=2) as server:
+    with engine.running(queue=2) as server:
         engine.open.clear()
         waiting = [server.begin(text) for text in ("one", "two")]
         until(lambda: server.metric("dragoman_queue_length") == 2)
@@ -123,7 +131,7 @@ def test_a_full_queue_answers_429(engine):
 
 def test_long_texts_cannot_fill_memory_or_crowd_out_short_ones(engine, monkeypatch):
     monkeypatch.setattr(admission, "MOST_BYTES_IN_WORK", 100_000)
-    with running(engine.pairs) as server, server.begin(LONG):
+    with engine.running() as server, server.begin(LONG):
         until(lambda: server.metric("dragoman_queue_length") == 1)
         assert server.translate(LONG).status_code == 429
         assert server.translate("one").ok

@@ -12,7 +12,7 @@ from support.servers import EN_DE, WAIT, babbler, pairs_of, running, until
 
 from dragoman import DragomanError, DragomanWarning, Translator
 from dragoman.model_store.config import Direction
-from dragoman.server import libretranslate
+from dragoman.server import uploads
 
 TEXT = "Zoë paid 5 € & left."
 ASKED = {"q": TEXT, **EN_DE}
@@ -99,7 +99,7 @@ def test_mistakes_are_named(toy, request_, reason):
 def test_unknown_routes_keep_each_protocols_error_shape(toy):
     assert toy.get("/docs").json() == {"error": "Not Found"}
     assert toy.get("/translate").json() == {"error": "Method Not Allowed"}
-    assert toy.get("/v2/glossaries").json() == {"message": "Not Found"}
+    assert toy.get("/v2/rephrase").json() == toy.get("/v3/rephrase").json() == {"message": "Not Found"}
     assert toy.get("/health").json() == {"status": "ok"}
 
 
@@ -161,7 +161,7 @@ def test_several_models_are_chosen_by_pair(toy_model, tmp_path):
 
 def test_a_model_that_states_no_languages_answers_for_any(tmp_path):
     model = babbler(tmp_path, directions=(Direction(),))
-    assert list(pairs_of(model, sources=["Dutch"], targets=["fy"]).pipelines) == [("nl", "fy")]
+    assert list(pairs_of(model, sources=["Dutch"], targets=["fy"]).offered) == [("nl", "fy")]
     with running(pairs_of(model)) as server:
         asked = [("nl", "fy"), ("auto", "de"), ("und", "und"), ("auto", "und")]
         answers = {server.translate("the sun", source=a, target=b).json()["translatedText"] for a, b in asked}
@@ -221,11 +221,12 @@ def test_files_expire_and_are_bounded(toy_pairs, monkeypatch):
         address = server.upload("a.txt", b"1").json()["translatedFileUrl"]
         until(lambda: requests.get(address, timeout=WAIT).status_code == 404)
         assert server.metric("dragoman_download_bytes") == 0
-    monkeypatch.setattr(libretranslate, "MOST_HELD", 1)
+    monkeypatch.setattr(uploads, "MOST_HELD", 1)
     with running(toy_pairs) as server:
         first, second = server.upload("a.txt", b"1"), server.upload("b.txt", b"2")
         assert second.status_code == 429 and second.headers["Retry-After"]
         assert requests.get(first.json()["translatedFileUrl"], timeout=WAIT).content == b"1"
+        assert server.upload("b.txt", b"2").ok  # The first has been fetched, and makes room.
 
 
 def test_metrics(toy_pairs):
@@ -247,7 +248,7 @@ def test_each_served_target_has_its_own_language_tag(tmp_path):
     tags = {None: "", "fr": ">>fr<<", "es": ">>es<<", "zh": ">>cmn<<", "zh-Hant": ">>cmn_Hant<<"}
     model = babbler(tmp_path, directions=tuple(Direction("en", *each) for each in tags.items()))
     narrowed = pairs_of(model, targets=["fr", "es"])
-    assert [each.framing.direction.prompt for each in narrowed.pipelines.values()] == [">>fr<<", ">>es<<"]
+    assert [direction.prompt for [(_, direction)] in narrowed.routes.values()] == [">>fr<<", ">>es<<"]
     with running(pairs_of(model)) as server:
         assert server.translate("the sun", source="en", target="ja").status_code == 400
         assert server.translate("the sun", source="en-GB", target="zt").status_code == 200

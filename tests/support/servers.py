@@ -1,14 +1,18 @@
 """Servers of the tests' own, always on 127.0.0.1 and on a free port."""
 
+import atexit
 import dataclasses
 import http.client
 import json
+import os
 import socket
 import subprocess
 import sys
+import tempfile
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from pathlib import Path
 
 import requests
 from prometheus_client.parser import text_string_to_metric_families
@@ -17,7 +21,7 @@ from dragoman.decoding.engine import EngineOptions
 from dragoman.model_store.folder import write_folder
 from dragoman.pipeline.options import Options
 from dragoman.server.app import build_server
-from dragoman.server.pairs import load_pairs
+from dragoman.server.pairs import find_pairs
 from dragoman.server.service import Service
 from dragoman.server.settings import ServerSettings
 from support.models import random_model, random_weights, small_vocabulary, variant
@@ -25,11 +29,14 @@ from support.models import random_model, random_weights, small_vocabulary, varia
 WAIT = 400
 """Seconds before a test gives up. Nothing here takes long, but the machine may be busy."""
 EN_DE = {"source": "en", "target": "de"}
+_DATA = tempfile.TemporaryDirectory()  # So that no test touches the user's own glossaries.
+atexit.register(_DATA.cleanup)
 
 
 @dataclasses.dataclass
 class Server:
     port: int
+    service: Service | None = None
 
     @property
     def url(self):
@@ -88,18 +95,21 @@ def babbler(path, seed=0, directions=None):
 
 
 def pairs_of(*models, sources=(), targets=()):
-    return load_pairs(models, sources, targets, EngineOptions(threads=1))
+    return find_pairs(models, sources, targets)
 
 
 @contextmanager
 def running(pairs, **settings):
     """A server on a thread of this process."""
-    server = build_server(Service(pairs, ServerSettings(**settings), Options()))
-    with socket.create_server(("127.0.0.1", 0)) as listener:
+    settings = ServerSettings(**{"port": 0, "data": Path(_DATA.name), **settings})
+    service = Service(pairs, settings, Options(), EngineOptions(threads=1))
+    service.models.start()
+    server = build_server(service)
+    with closing(service), socket.create_server(("127.0.0.1", settings.port)) as listener:
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()
         try:
-            yield Server(listener.getsockname()[1])
+            yield Server(listener.getsockname()[1], service)
         finally:
             server.should_exit = True
             thread.join(WAIT)
@@ -109,6 +119,7 @@ def running(pairs, **settings):
 def command(*arguments, env=None):
     """`dragoman serve` as a process, its first line of output, and the server."""
     words = [sys.executable, "-m", "dragoman", "serve", "--port", "0", "--threads", "1", *map(str, arguments)]
+    env = {**(env or os.environ), "DRAGOMAN_DATA": _DATA.name}
     with subprocess.Popen(
         words, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, env=env
     ) as process:

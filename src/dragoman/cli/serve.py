@@ -4,13 +4,15 @@ import argparse
 
 from dragoman.cli import options
 from dragoman.server.launch import serve
-from dragoman.server.settings import KEY_VARIABLE, ServerSettings
+from dragoman.server.settings import DATA_VARIABLE, KEY_VARIABLE, ServerSettings
 
 _LIMITS = {
     "queue": (int, "N", "requests waiting or in work; more get 429"),
     "max_bytes": (int, "N", "the largest body; more gets 413"),
     "max_file_bytes": (int, "N", "the largest upload; more gets 413"),
     "keep_files": (float, "SECONDS", "how long a translated file can be downloaded"),
+    "model_memory": (int, "N", "bytes for loaded models; past that, unused ones leave"),
+    "shutdown_timeout": (float, "SECONDS", "how long requests may go on after SIGTERM"),
 }
 
 
@@ -41,6 +43,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a site whose pages may call the server; may be repeated",
     )
     group.add_argument("--beam", type=int, metavar="N", help="beam width; 1 is greedy (default: the model's)")
+    group = parser.add_argument_group("terms and approved translations")
+    group.add_argument("--glossary", metavar="FILE", help="CSV, TSV or TBX, for every request")
+    group.add_argument(
+        "--memory",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="TMX or a table, for every request; may be repeated",
+    )
+    group.add_argument(
+        "--data",
+        metavar="DIR",
+        help=f"where clients' glossaries are kept (default: {DATA_VARIABLE}, or the user's data folder)",
+    )
     group = parser.add_argument_group("limits")
     for name, (kind, metavar, meaning) in _LIMITS.items():
         group.add_argument(
@@ -55,4 +71,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     names = ("models", "sources", "targets", "host", "port", "api_key", "cors_origins", "beam", *_LIMITS)
+    names += ("glossary", "memory", "data")
     serve(**{name: getattr(arguments, name) for name in names}, **options.engine_options(arguments))

@@ -59,6 +59,12 @@ def default_routes() -> dict[tuple[str, str], Route]:
     routes: dict[tuple[str, str], Route] = {}
     for offer, step in steps.items():
         routes.setdefault((offer.source, offer.target), [step])
+    return with_pivots(routes)
+
+
+def with_pivots(direct: dict[tuple[str, str], Route]) -> dict[tuple[str, str], Route]:
+    """These routes of one model each, and then those that two of them make through English."""
+    routes = dict(direct)
     into = {source: route for (source, target), route in routes.items() if target == _PIVOT}
     out_of = {target: route for (source, target), route in routes.items() if source == _PIVOT}
     for source, target in itertools.product(into, out_of):

@@ -12,11 +12,12 @@ from contextlib import asynccontextmanager, contextmanager
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, BeforeValidator, ValidationError
 from pydantic_core import from_json
 from python_multipart.exceptions import FormParserError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
 
 from dragoman.errors import DragomanError
 from dragoman.files.encodings import decode
@@ -46,9 +47,10 @@ SECURITY_SCHEMES = {
 _REFUSALS = {
     400: "A parameter is missing or wrong, or no model has this language pair.",
     403: "The API key is missing or wrong.",
-    408: "The body stalled.",
+    408: "The body stalled, or came too slowly.",
     413: "The body is over the limit.",
     429: "The queue is full. Retry-After gives the seconds to wait.",
+    503: "A model or the stored glossaries cannot be read, or the server is stopping.",
 }
 
 
@@ -157,9 +159,9 @@ def _validate(kind: type[P], values: Mapping[str, Any]) -> P:
         return kind.model_validate({name: value for name, value in values.items() if value is not None})
     except ValidationError as error:
         faults = error.errors(include_input=False)
-        name = faults[0]["loc"][0]
+        name, innermost = faults[0]["loc"][0], faults[0]["loc"][-1]
         if faults[0]["type"] == "missing":
-            raise DragomanError(f"Invalid request: the parameter '{name}' is missing.") from None
+            raise DragomanError(f"Invalid request: the parameter '{innermost}' is missing.") from None
         reasons = dict.fromkeys(fault["msg"] for fault in faults if fault["loc"][0] == name)
         raise DragomanError(f"Invalid request: the parameter '{name}': {', or '.join(reasons)}.") from None
 
@@ -208,6 +210,14 @@ def _text(data: bytes) -> str:
         raise DragomanError("Invalid request: its text is not valid UTF-8. Send it in UTF-8.") from None
 
 
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+AS_LIST = BeforeValidator(_listed)
+"""For a list, of which a form that has one member shows no sign."""
+
+
 class Error(BaseModel):
     error: str
 
@@ -218,14 +228,29 @@ def described(
     *,
     error: type[BaseModel] = Error,
     bodies: tuple[str, ...] = (JSON, FORM),
+    refusals: Mapping[int, str] | None = None,
+    media_type: str | None = None,
 ) -> dict[str, Any]:
-    """Keyword arguments for the decorator of a guarded route. No `bodies` means the query string."""
+    """Keyword arguments for the decorator of a guarded route. No `bodies` means the query string.
+
+    `refusals` are the statuses that only this route has, with their reasons. `media_type` is that of an
+    answer that is not JSON.
+    """
     extra: dict[str, Any] = {"security": [{"key": []}, {}]}
     schema = parameters.model_json_schema() if parameters else {"properties": {}}
     if parameters and bodies:
         extra["requestBody"] = {"required": True, "content": {body: {"schema": schema} for body in bodies}}
     else:
         fields = schema["properties"].items()
-        extra["parameters"] = [{"name": name, "in": "query", "schema": field} for name, field in fields]
-    refusals = {status: {"model": error, "description": reason} for status, reason in _REFUSALS.items()}
-    return {"response_model": answer, "responses": refusals, "openapi_extra": extra}
+        extra["parameters"] = [
+            {"name": name, "in": "query", "required": name in schema.get("required", ()), "schema": field}
+            for name, field in fields
+        ]
+    reasons = {**_REFUSALS, **(refusals or {})}
+    responses: dict[int, Any] = {
+        status: {"model": error, "description": reason} for status, reason in reasons.items()
+    }
+    keywords = {"response_model": answer, "responses": responses, "openapi_extra": extra}
+    if media_type:
+        responses[200], keywords["response_class"] = {"content": {media_type: {}}}, Response
+    return keywords

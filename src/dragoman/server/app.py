@@ -1,9 +1,7 @@
 """The routes put together, and what surrounds them all: limits, the shape of errors, headers, counting."""
 
 import asyncio
-import sys
 import time
-import traceback
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
@@ -21,13 +19,18 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from dragoman import __version__
 from dragoman.errors import DragomanError
-from dragoman.server import deepl, libretranslate, page
+from dragoman.server import deepl, deepl_documents, deepl_glossaries, libretranslate, page
 from dragoman.server.admission import BODY_SIZE, SECURITY_SCHEMES, Queue, service_of
+from dragoman.server.faults import FAULT, log_fault
 from dragoman.server.service import Service
 from dragoman.server.settings import ServerSettings
+from dragoman.server.uploads import Uploads
 
 PATIENCE = 30.0
-"""Seconds for which a body may stall. Without a limit, one silent client would hold up a shutdown."""
+"""Seconds for a request's head to arrive, and for which its body may stall or fall behind."""
+SLOWEST = 8 << 10
+"""The bytes a second that a body must keep up with."""
+_UPLOADS = ("/translate_file", "/v2/document")
 _SECONDS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 600)
 _LINGER = 2.0
 _HUNG_UP = 499
@@ -49,6 +52,7 @@ def build_server(service: Service) -> uvicorn.Server:
         http=Connection,
         ws="none",
         timeout_keep_alive=75,  # Longer than proxies keep idle connections, so they never reuse a closed one.
+        timeout_graceful_shutdown=service.settings.shutdown_timeout,  # type: ignore[arg-type]
         lifespan="off",
         log_config=None,
         log_level="critical",
@@ -71,25 +75,28 @@ def create_app(service: Service) -> FastAPI:
     )
     app.state.service = service
     app.state.queue = queue = Queue(service.settings.queue)
-    app.state.downloads = downloads = libretranslate.Downloads(service.settings.keep_files)
-    schedulers = {pipeline.engine.scheduler for pipeline in service.pairs.pipelines.values()}
+    app.state.uploads = uploads = Uploads(service)
+    engines = service.models.engines
 
     def watch(name: str, meaning: str, value: Callable[[], float]) -> None:
         Gauge(f"dragoman_{name}", meaning, registry=service.metrics).set_function(value)
 
     ProcessCollector(registry=service.metrics)
     watch("queue_length", "Requests that are waiting or in work.", lambda: queue.length)
-    watch("download_bytes", "Memory held by translated files.", lambda: downloads.held)
+    watch("download_bytes", "Memory held by translated files.", lambda: uploads.held)
+    watch("files_in_work", "Uploads that are waiting or in work.", lambda: uploads.queue.length)
+    watch("models_loaded", "Models in memory.", lambda: len(engines))
+    watch("model_bytes", "Their size, as counted against the bound.", lambda: service.models.held)
     watch(
         "sentences_running",
         "Sentences that hold a slot of an engine.",
-        lambda: sum(s.running for s in schedulers),
+        lambda: sum(engine.scheduler.running for engine in list(engines.values())),
     )
     # The two busiest routes read their own parameters, so they can skip FastAPI's dispatch. Their entries
     # in the routers below still describe them.
     app.add_route("/translate", libretranslate.translate, ["POST"], include_in_schema=False)
     app.add_route("/v2/translate", deepl.translate_text, ["GET", "POST"], include_in_schema=False)
-    for routes in (libretranslate, deepl, page):
+    for routes in (libretranslate, deepl, deepl_documents, deepl_glossaries, page):
         app.include_router(routes.router)
     app.add_api_route("/metrics", _metrics, include_in_schema=False)
     for kind in (HTTPException, DragomanError):
@@ -99,7 +106,7 @@ def create_app(service: Service) -> FastAPI:
         app.add_middleware(
             CORSMiddleware,
             allow_origins=service.settings.cors_origins,
-            allow_methods=["GET", "POST"],
+            allow_methods=["GET", "POST", "PUT", "PATCH", "DELETE"],
             allow_headers=["Authorization", "Content-Type"],
             expose_headers=["Retry-After", "Content-Disposition"],
         )
@@ -113,7 +120,7 @@ async def _metrics(request: Request) -> Response:
 def _error_response(
     scope: Scope, status: int, message: str, headers: Mapping[str, str] | None = None
 ) -> JSONResponse:
-    name = "message" if scope["path"].startswith("/v2/") else "error"
+    name = "message" if scope["path"].startswith(("/v2/", "/v3/")) else "error"
     return JSONResponse({name: message}, status, headers)
 
 
@@ -142,7 +149,7 @@ class Guard:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         started = time.perf_counter()
-        upload = scope["path"] == "/translate_file"
+        upload = scope["path"] in _UPLOADS
         limit = self._settings.max_file_bytes if upload else self._settings.max_bytes
         exchange = _Exchange(scope, receive, send, limit)
         try:
@@ -152,11 +159,15 @@ class Guard:
                 await self._app(scope, exchange.receive, exchange.send)
         except ClientDisconnect:
             pass
-        except Exception as error:
-            _report(error)
+        except asyncio.CancelledError:  # The time for a shutdown is up.
             if exchange.status == _HUNG_UP:
-                message = "Dragoman failed on this request. The server's log says where."
-                await _error_response(scope, 500, message)(scope, receive, exchange.send)
+                message = "The server is stopping. Send the request again."
+                await _error_response(scope, 503, message, {"Connection": "close"})(scope, receive, send)
+            raise
+        except Exception as error:
+            log_fault(error)
+            if exchange.status == _HUNG_UP:
+                await _error_response(scope, 500, FAULT)(scope, receive, exchange.send)
         # A pattern or a fixed path, and never what a client made up.
         route = getattr(scope.get("route"), "path", scope["path"] if "endpoint" in scope else "none")
         self._requests.labels(route, exchange.status).inc()
@@ -172,6 +183,7 @@ class _Exchange:
         self.declared = int(headers.get(b"content-length", 0))  # The HTTP parser has checked it.
         self.status = _HUNG_UP
         self._unread = self.declared > 0 or b"transfer-encoding" in headers
+        self._started = time.monotonic()
         scope[BODY_SIZE] = 0
 
     @property
@@ -181,11 +193,14 @@ class _Exchange:
     async def receive(self) -> Message:
         if not self._unread:
             return await self._receive()
+        behind = time.monotonic() - self._started - self._scope[BODY_SIZE] / SLOWEST
         try:
-            async with asyncio.timeout(PATIENCE):
+            async with asyncio.timeout(PATIENCE - max(behind, 0)):
                 message = await self._receive()
         except TimeoutError:
-            raise HTTPException(408, "The rest of the request did not arrive. Send it again.") from None
+            raise HTTPException(
+                408, "The rest of the request did not arrive in time. Send it again."
+            ) from None
         self._unread = message.get("more_body", False)
         self._scope[BODY_SIZE] += len(message.get("body", b""))
         if self._scope[BODY_SIZE] > self._limit:
@@ -211,28 +226,50 @@ class _Exchange:
                     pass
 
 
-def _report(error: Exception) -> None:
-    """Log where it happened, but not the exception's message, which may quote the text."""
-    frames = "".join(traceback.format_tb(error.__traceback__))
-    print(f"error: a request failed with {type(error).__name__}, at:\n{frames}", end="", file=sys.stderr)
-
-
 class Connection(HttpToolsProtocol):
-    """uvicorn's fast HTTP parser, with the bound on a request's head that it lacks."""
+    """uvicorn's fast HTTP parser, with the bounds that it lacks on the size and the time of a head."""
 
     _held = 0
     """Bytes that have come since the parser last handed anything over."""
+    _timer: asyncio.TimerHandle | None = None
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._timer = self.loop.call_later(self.timeout_keep_alive, self._give_up)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._progressed()
+        super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
+        if not self._held:
+            self._progressed()
         self._held += len(data)
         super().data_received(data)
         if self._held > LONGEST_HEAD and not self.transport.is_closing():
             self.send_400_response("The address and the headers are too long.")
+        elif self._held and not self._timer:
+            self._timer = self.loop.call_later(PATIENCE, self._give_up)
 
     def on_headers_complete(self) -> None:
-        self._held = 0
+        self._progressed()
         super().on_headers_complete()
 
     def on_body(self, body: bytes) -> None:
-        self._held = 0
+        self._progressed()
         super().on_body(body)
+
+    def on_message_complete(self) -> None:
+        self._progressed()
+        super().on_message_complete()
+
+    def _progressed(self) -> None:
+        self._held = 0
+        if self._timer:
+            self._timer.cancel()
+            self._timer = None
+
+    def _give_up(self) -> None:
+        self._timer = None
+        if self.cycle is None or self.cycle.response_complete:  # A request in work has its own deadline.
+            self.transport.close()

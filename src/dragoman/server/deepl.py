@@ -1,7 +1,8 @@
-"""DeepL's routes for text."""
+"""DeepL's routes for text, languages and usage."""
 
+import asyncio
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Annotated, Any, Literal, NotRequired
 
@@ -11,27 +12,30 @@ from pydantic import BaseModel, BeforeValidator, Field
 from typing_extensions import TypedDict
 
 from dragoman.documents.document import Document
-from dragoman.documents.markup import html, tagged_xml
 from dragoman.documents.markup.tagged_xml import TagRules, unwrap
 from dragoman.errors import DragomanError
-from dragoman.server.admission import MOST_TEXTS, admitted, authorised, described, service_of
+from dragoman.languages import normalise_language
+from dragoman.pipeline.glossary import Glossary
+from dragoman.pipeline.opening import AUTO, is_auto
+from dragoman.server.admission import AS_LIST, MOST_TEXTS, admitted, authorised, described, service_of
 from dragoman.server.pairs import display_name
-from dragoman.server.service import AUTO
+from dragoman.server.reading import read_html, read_xml
 
 NO_LIMIT = 10**12
 """The character limit by which DeepL says that there is none."""
 
 # DeepL's client refuses these two as targets without a region. The same model answers for each region.
 _REGIONS = {"en": {"GB": "British", "US": "American"}, "pt": {"BR": "Brazilian", "PT": "European"}}
+_FEATURES = {
+    "translate_text": ("auto_detection", "glossary", "tag_handling"),
+    "translate_document": ("auto_detection", "glossary"),
+    "glossary": (),
+}
 
-router = APIRouter(prefix="/v2", tags=["DeepL"])
+router = APIRouter(tags=["DeepL"])
 
 
-def _listed(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
-
-
-def _tag_names(value: Any) -> Any:
+def _names(value: Any) -> Any:
     return re.findall(r"[^\s,]+", value) if isinstance(value, str) else value
 
 
@@ -39,29 +43,44 @@ def _as_switch(value: Any) -> Any:
     return str(int(value)) if value in (0, 1) else value
 
 
-TagNames = Annotated[list[str], Field(max_length=200), BeforeValidator(_tag_names)]
+TagNames = Annotated[list[str], Field(max_length=200), BeforeValidator(_names)]
 
 
-class DeepLParameters(BaseModel):
+class CommonParameters(BaseModel):
+    """Those of both texts and documents."""
+
+    target_lang: Annotated[str, Field(examples=["DE"])]
+    source_lang: Annotated[str, Field(description="Left out, it is detected.", examples=["EN"])] = ""
+    formality: Annotated[
+        Literal["", "default", "prefer_more", "prefer_less"], Field(description="Changes nothing.")
+    ] = "default"
+    glossary_id: Annotated[str, Field(description="It needs `source_lang`.")] = ""
+    glossary_ids: Annotated[list[str], Field(max_length=5), BeforeValidator(_names)] = []
+
+    @property
+    def source(self) -> str:
+        return self.source_lang or AUTO
+
+
+class DeepLParameters(CommonParameters):
     text: Annotated[
         list[str],
         Field(min_length=1, max_length=MOST_TEXTS, examples=[["Good morning."]]),
-        BeforeValidator(_listed),
+        AS_LIST,
     ]
-    target_lang: Annotated[str, Field(examples=["DE"])]
-    source_lang: Annotated[str, Field(description="Left out, it is detected.", examples=["EN"])] = ""
     split_sentences: Annotated[Literal["0", "1", "nonewlines"], BeforeValidator(_as_switch)] = "1"
     tag_handling: Literal["", "html", "xml"] = ""
     outline_detection: bool = True
     splitting_tags: TagNames = []
     non_splitting_tags: TagNames = []
     ignore_tags: TagNames = []
-    formality: Annotated[
-        Literal["", "default", "prefer_more", "prefer_less"], Field(description="Changes nothing.")
-    ] = "default"
     model_type: Annotated[str, Field(description="Changes nothing.")] = ""
-    glossary_id: Annotated[str, Field(description="Refused: the server stores no glossaries.")] = ""
-    glossary_ids: Annotated[list[str], BeforeValidator(_listed)] = []
+
+
+class ResourceParameters(BaseModel):
+    resource: Annotated[str, Field(examples=["translate_text", "translate_document", "glossary"])] = (
+        "translate_text"
+    )
 
 
 class LanguagesParameters(BaseModel):
@@ -93,29 +112,36 @@ class DeepLLanguage(TypedDict):
     supports_formality: NotRequired[bool]
 
 
+class LanguageSupport(TypedDict):
+    lang: str
+    name: str
+    status: str
+    usable_as_source: bool
+    usable_as_target: bool
+    features: dict[str, dict[str, str]]
+
+
 class Usage(TypedDict):
     character_count: int
     character_limit: int
 
 
-_described = partial(described, error=DeepLError)
+deepl_described = partial(described, error=DeepLError)
+NO_GLOSSARY = {404: "There is no such glossary."}
 
 
-@router.post("/translate", **_described(DeepLParameters, DeepLTranslations))
+@router.post("/v2/translate", **deepl_described(DeepLParameters, DeepLTranslations, refusals=NO_GLOSSARY))
 async def translate_text(request: Request) -> Response:
     """Translate a list of texts. The parameters may also stand in the query string."""
     service = service_of(request)
     async with admitted(request, DeepLParameters) as asked:
-        if asked.glossary_id or asked.glossary_ids:
-            raise DragomanError("This server stores no glossaries. Leave out the glossary's id.")
-        texts, source, split = asked.text, asked.source_lang or AUTO, asked.split_sentences != "0"
+        texts, languages = asked.text, (asked.source, asked.target_lang)
+        changes = {"split": asked.split_sentences != "0", "glossary": await stored_glossary(request, asked)}
         if asked.tag_handling:
-            results = await service.translate_markup(
-                texts, _parser(asked), source, asked.target_lang, split=split
-            )
+            results = await service.translate_markup(texts, _reader(asked), *languages, **changes)
         else:
             texts = texts if asked.split_sentences == "1" else [unwrap(text) for text in texts]
-            results = await service.translate_texts(texts, source, asked.target_lang, split=split)
+            results = await service.translate_texts(texts, *languages, **changes)
     translations = []
     for text, (guess, result) in zip(asked.text, results, strict=True):
         translation = DeepLTranslation(
@@ -129,9 +155,19 @@ async def translate_text(request: Request) -> Response:
     return JSONResponse({"translations": translations})
 
 
-def _parser(asked: DeepLParameters) -> Callable[[str], Document]:
+async def stored_glossary(request: Request, asked: CommonParameters) -> Glossary | None:
+    ids = [asked.glossary_id, *asked.glossary_ids] if asked.glossary_id else asked.glossary_ids
+    if not ids:
+        return None
+    if is_auto(asked.source):
+        raise DragomanError("A glossary needs the source language. Add source_lang.")
+    store = service_of(request).glossaries
+    return await asyncio.to_thread(store.for_translating, ids, asked.source, asked.target_lang)
+
+
+def _reader(asked: DeepLParameters) -> Callable[..., Document]:
     if asked.tag_handling == "html":
-        return partial(html.read_markup, ignored=asked.ignore_tags)
+        return partial(read_html, ignored=asked.ignore_tags)
     rules = TagRules(
         splitting=asked.splitting_tags,
         inline=asked.non_splitting_tags,
@@ -139,28 +175,63 @@ def _parser(asked: DeepLParameters) -> Callable[[str], Document]:
         outline=asked.outline_detection,
         wrapped=asked.split_sentences != "1",
     )
-    return partial(tagged_xml.read_markup, rules=rules)
+    return partial(read_xml, rules=rules)
 
 
-@router.get("/languages", **_described(LanguagesParameters, list[DeepLLanguage], bodies=()))
+@router.get("/v2/languages", **deepl_described(LanguagesParameters, list[DeepLLanguage], bodies=()))
 async def list_languages(request: Request) -> Response:
     """The source languages, or the target languages."""
     async with authorised(request, LanguagesParameters) as asked:
         targets = asked.type == "target"
-    found = []
-    for code in sorted(
-        {target if targets else source for source, target in service_of(request).pairs.pipelines}
-    ):
-        names = {code.upper(): display_name(code)}
-        if targets and code in _REGIONS:
-            regions = _REGIONS[code].items()
-            names = {f"{code.upper()}-{region}": f"{display_name(code)} ({name})" for region, name in regions}
-        extra = {"supports_formality": False} if targets else {}
-        found += [{"language": language, "name": name, **extra} for language, name in names.items()]
-    return JSONResponse(found)
+    offered = service_of(request).pairs.offered
+    if not targets:
+        names = _source_names(source for source, _ in offered)
+        return JSONResponse([{"language": code.upper(), "name": name} for code, name in names.items()])
+    return JSONResponse(
+        [
+            {"language": code.upper(), "name": name, "supports_formality": False}
+            for code, name in _target_names(target for _, target in offered).items()
+            if code not in _REGIONS
+        ]
+    )
 
 
-@router.get("/usage", **_described(None, Usage))
+@router.get("/v3/languages", **deepl_described(ResourceParameters, list[LanguageSupport], bodies=()))
+async def list_language_support(request: Request) -> Response:
+    """Every language, with the sides on which it can stand. A resource that the server lacks has none."""
+    async with authorised(request, ResourceParameters) as asked:
+        offered = service_of(request).pairs.offered if asked.resource in _FEATURES else ()
+    sources = _source_names(source for source, _ in offered)
+    targets = _target_names(target for _, target in offered)
+    return JSONResponse(
+        [
+            LanguageSupport(
+                lang=code,
+                name=name,
+                status="stable",
+                usable_as_source=code in sources,
+                usable_as_target=code in targets,
+                features={feature: {"status": "stable"} for feature in _FEATURES[asked.resource]},
+            )
+            for code, name in sorted((sources | targets).items())
+        ]
+    )
+
+
+def _source_names(codes: Iterable[str]) -> dict[str, str]:
+    """Clients look a language up both with its script or region and without."""
+    found = {each for code in set(codes) for each in (code, normalise_language(code))}
+    return {code: display_name(code) for code in sorted(found)}
+
+
+def _target_names(codes: Iterable[str]) -> dict[str, str]:
+    names = _source_names(codes)
+    for code in names.keys() & _REGIONS.keys():
+        names |= {f"{code}-{region}": f"{names[code]} ({name})" for region, name in _REGIONS[code].items()}
+    return dict(sorted(names.items()))
+
+
+@router.get("/v2/usage", **deepl_described(None, Usage))
 async def usage(request: Request) -> Response:
     """The characters translated since the server started. There is no quota."""
     async with authorised(request, NoParameters):
@@ -168,5 +239,5 @@ async def usage(request: Request) -> Response:
 
 
 # Older clients use the other method on these routes.
-router.add_api_route("/languages", list_languages, methods=["POST"], include_in_schema=False)
-router.add_api_route("/usage", usage, methods=["POST"], include_in_schema=False)
+router.add_api_route("/v2/languages", list_languages, methods=["POST"], include_in_schema=False)
+router.add_api_route("/v2/usage", usage, methods=["POST"], include_in_schema=False)

@@ -10,25 +10,27 @@ import sys
 import threading
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dragoman.decoding.engine import EngineOptions
 from dragoman.errors import DragomanError, missing_extra, warn
 from dragoman.pipeline.options import Options
-from dragoman.server.pairs import load_pairs
-from dragoman.server.settings import KEY_VARIABLE, ServerSettings
+from dragoman.server.pairs import find_pairs
+from dragoman.server.settings import DATA_VARIABLE, KEY_VARIABLE, ServerSettings
 
 if TYPE_CHECKING:
     import uvicorn
 
 _EXTRA = ("fastapi", "uvicorn", "httptools", "prometheus_client", "python_multipart")
+_UNREAD_MILLISECONDS = 120_000
 
-Model = str | os.PathLike[str]
+File = str | os.PathLike[str]
 
 
 def serve(
-    models: Model | Sequence[Model] = (),
+    models: File | Sequence[File] = (),
     *,
     sources: str | Sequence[str] = (),
     targets: str | Sequence[str] = (),
@@ -40,6 +42,11 @@ def serve(
     max_bytes: int = ServerSettings.max_bytes,
     max_file_bytes: int = ServerSettings.max_file_bytes,
     keep_files: float = ServerSettings.keep_files,
+    model_memory: int = ServerSettings.model_memory,
+    shutdown_timeout: float = ServerSettings.shutdown_timeout,
+    data: File | None = None,
+    glossary: File | None = None,
+    memory: File | Sequence[File] = (),
     beam: int | None = None,
     threads: int | None = None,
     backend: str | None = None,
@@ -58,12 +65,29 @@ def serve(
 
     key = os.environ.get(KEY_VARIABLE) if api_key is None else api_key
     origins = tuple(origin.lower().removesuffix("/") for origin in _several(cors_origins))
-    settings = ServerSettings(host, port, key, origins, queue, max_bytes, max_file_bytes, keep_files)
+    data = data or os.environ.get(DATA_VARIABLE)
+    settings = ServerSettings(
+        host,
+        port,
+        key,
+        origins,
+        queue,
+        max_bytes,
+        max_file_bytes,
+        keep_files,
+        model_memory,
+        shutdown_timeout,
+        data=Path(data).expanduser().absolute() if data else None,
+        glossary=Path(glossary) if glossary else None,
+        memory=tuple(map(Path, _several(memory or ()))),
+    )
     engine, options = EngineOptions(backend, device, threads, precision, exact), Options(beam=beam)
     with _bind(settings) as listener:  # First, so that a taken port shows before a long download.
-        pairs = load_pairs(_several(models), _several(sources), _several(targets), engine)
-        server = build_server(Service(pairs, settings, options))
-        with _stopping_on_sigterm(server), _private_log(), _short_switch_interval():
+        pairs = find_pairs(_several(models), _several(sources), _several(targets))
+        service = Service(pairs, settings, options, engine)
+        server = build_server(service)
+        service.models.start()
+        with closing(service), _stopping_on_sigterm(server), _private_log(), _short_switch_interval():
             listener.listen(server.config.backlog)
             print(f"Serving {pairs} at {_address(listener)}", file=sys.stderr, flush=True)
             server.run([listener])
@@ -80,6 +104,8 @@ def _bind(settings: ServerSettings) -> socket.socket:
         family, kind, protocol, _, address = min(found, key=lambda each: each[0] != socket.AF_INET)
         listener = socket.socket(family, kind, protocol)
         listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        if hasattr(socket, "TCP_USER_TIMEOUT"):  # Or a client that stops reading would hold its answer here.
+            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, _UNREAD_MILLISECONDS)
         listener.bind(address)
     except (OSError, UnicodeError) as error:
         if listener:

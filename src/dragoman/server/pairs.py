@@ -1,19 +1,21 @@
-"""The language pairs on offer, all loaded before the first request, and which of them a text needs."""
+"""The language pairs on offer, and which of them a text needs."""
 
 import itertools
 import os
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 
-from dragoman.decoding.engine import Engine, EngineOptions
 from dragoman.errors import DragomanError, warn
 from dragoman.languages import OTHER_SCRIPT, best_language, language_fit, language_name, language_tag
-from dragoman.model_store.choosing import choose_models
+from dragoman.model_store.choosing import Route, choose_models, default_pair, default_routes, with_pivots
 from dragoman.model_store.config import Direction
+from dragoman.model_store.directions import choose_direction
 from dragoman.model_store.folder import ModelFolder
 from dragoman.model_store.locate import locate
 from dragoman.pipeline.detection import Guess, can_detect, rank_languages
-from dragoman.pipeline.pipeline import Pipeline
 
 UNSTATED = "und"
 """ISO 639's "undetermined". A model that never stated a language answers for any that no other model has."""
@@ -29,38 +31,39 @@ class Choice:
 
 
 class LanguagePairs:
-    def __init__(self, pipelines: Mapping[LanguagePair, Pipeline]) -> None:
-        self.pipelines = dict(pipelines)
-        self.offered = list(pipelines)
-        self.languages = list(dict.fromkeys(code for pair in pipelines for code in pair))
+    def __init__(self, routes: Mapping[LanguagePair, Route]) -> None:
+        self.routes = dict(routes)
+        self.offered = self.routes.keys()
+        """The default comes first."""
+        self.languages = list(dict.fromkeys(code for pair in routes for code in pair))
         self._undetectable = {code for code in self.languages if not can_detect(code)}
+        # With fifty languages, each of these takes longer than a translation.
+        self._fitting = lru_cache(1024)(self._find_fitting)
+        self._sources_of = lru_cache(256)(self._find_sources)
 
     def __str__(self) -> str:
-        listed = ", ".join(f"{source} to {target}" for source, target in list(self.pipelines)[:20])
-        return listed + (f" and {len(self.pipelines) - 20} more" if len(self.pipelines) > 20 else "")
+        listed = ", ".join(f"{source} to {target}" for source, target in list(self.routes)[:20])
+        return listed + (f" and {len(self.routes) - 20} more" if len(self.routes) > 20 else "")
 
     def find(self, source: str, target: str) -> LanguagePair | None:
         """The pair that fits best. It writes no other script than the one asked for."""
-        if (source, target) in self.pipelines:
+        if (source, target) in self.routes:
             return source, target
         wanted = itertools.product(
             self._fitting(source, OTHER_SCRIPT), self._fitting(target, OTHER_SCRIPT + 1)
         )
-        return next((pair for pair in wanted if pair in self.pipelines), None)
+        return next((pair for pair in wanted if pair in self.routes), None)
 
-    def _fitting(self, asked: str, least: int) -> list[str]:
+    def _find_fitting(self, asked: str, least: int) -> tuple[str, ...]:
         fits = {code: language_fit(asked, code) for code in self.languages}
-        return [
-            *sorted((code for code in fits if fits[code] >= least), key=lambda code: -fits[code]),
-            UNSTATED,
-        ]
+        return *sorted((code for code in fits if fits[code] >= least), key=lambda code: -fits[code]), UNSTATED
 
     def targets_of(self, source: str) -> list[str]:
-        return sorted(target for offered, target in self.pipelines if offered == source)
+        return sorted(target for offered, target in self.routes if offered == source)
 
-    def sources_of(self, target: str) -> list[str]:
+    def _find_sources(self, target: str) -> tuple[str, ...]:
         targets = self._fitting(target, OTHER_SCRIPT + 1)
-        return [source for source, offered in self.pipelines if offered in targets]
+        return tuple(source for source, offered in self.routes if offered in targets)
 
     def rank(self, text: str, expected: Collection[str] = ()) -> list[Guess]:
         """The likeliest languages of a text, under the codes that this server lists."""
@@ -68,24 +71,46 @@ class LanguagePairs:
         return [Guess(self._listed_as(guess.language), guess.confidence) for guess in guesses]
 
     def _listed_as(self, language: str) -> str:
-        return best_language(language, self.languages) or language.removesuffix("-Hans")
+        best = self._fitting(language, OTHER_SCRIPT)[0]
+        return language.removesuffix("-Hans") if best == UNSTATED else best
 
-    def detect(self, text: str, target: str) -> Choice:
-        """For a text whose language was not named."""
-        expected = self.sources_of(target)
+    def detect(self, text: str, target: str) -> Guess:
+        """For a text whose language was not named. It may be one that no model has."""
+        expected = self._sources_of(target)
         if not expected:
             raise DragomanError(f"No model here translates into '{target}'. This server has: {self}.")
         guesses = self.rank(text, expected)
-        if guesses and (_is_same(guesses[0].language, target) or self.find(guesses[0].language, target)):
-            return self.choice(guesses[0], target)
+        if guesses and self._can_serve(guesses[0], target):
+            return guesses[0]
         # The identifier cannot speak against a language that it does not know.
         unknown = [code for code in expected if code in self._undetectable]
-        if unknown or not guesses:
-            return self.choice(Guess((unknown or expected)[0], 0.0), target)
-        raise DragomanError(
-            f"The text seems to be {display_name(guesses[0].language)}, which no model here translates into "
-            f"{display_name(target)}. If it is not, name its language. This server has: {self}."
-        )
+        return Guess((unknown or expected)[0], 0.0) if unknown or not guesses else guesses[0]
+
+    def settle(self, guesses: Sequence[Guess], target: str) -> list[Choice]:
+        """For the detected languages of one request's texts.
+
+        One that no model has gives way to the commonest of the others: it is most often a name or a dish.
+        """
+        surest = {guess.language: guess for guess in sorted(guesses, key=lambda guess: guess.confidence)}
+        served = {code: guess for code, guess in surest.items() if self._can_serve(guess, target)}
+        if not any(guess.confidence for guess in served.values()):
+            for guess in surest.values():
+                if guess.language not in served:
+                    raise DragomanError(
+                        f"The text seems to be {display_name(guess.language)}, which no model here "
+                        f"translates into {display_name(target)}. If it is not, name its language. "
+                        f"This server has: {self}."
+                    )
+        pairs = {code: self.choice(guess, target).pair for code, guess in served.items()}
+        counts = Counter(guess.language for guess in guesses if pairs.get(guess.language))
+        usual = Guess(max(counts, key=counts.__getitem__, default=self._sources_of(target)[0]), 0.0)
+        otherwise = self.choice(usual, target)
+        return [
+            Choice(each, pairs[each.language]) if each.language in pairs else otherwise for each in guesses
+        ]
+
+    def _can_serve(self, source: Guess, target: str) -> bool:
+        return bool(self.find(source.language, target)) or _is_same(source.language, target)
 
     def choice(self, source: Guess, target: str) -> Choice:
         pair = self.find(source.language, target)
@@ -106,38 +131,50 @@ def display_name(code: str) -> str:
     return "Unnamed language" if code == UNSTATED else language_name(code)
 
 
-def load_pairs(
-    models: Sequence[str | os.PathLike[str]],
-    sources: Sequence[str],
-    targets: Sequence[str],
-    options: EngineOptions,
+def find_pairs(
+    models: Sequence[str | os.PathLike[str]], sources: Sequence[str], targets: Sequence[str]
 ) -> LanguagePairs:
-    """Each model's pairs, narrowed to the given languages, if any. A pair goes to the first model with it."""
+    """Those of the models, or else of the default models on disk, narrowed to the given languages, if any.
+
+    This is the only place where the server may fetch a model.
+    """
     sources, targets = (list(map(language_tag, codes)) for codes in (sources, targets))
-    if not models:
-        return _default_pairs(sources, targets, options)
-    pipelines: dict[LanguagePair, Pipeline] = {}
-    for model in models:
-        folder = locate(model)
-        new = {
-            pair: each for pair, each in _offered(folder, sources, targets).items() if pair not in pipelines
-        }
-        if new:
-            engine = Engine(folder, options)
-            by_direction = {direction: Pipeline(engine, direction) for direction in set(new.values())}
-            pipelines |= {pair: by_direction[direction] for pair, direction in new.items()}
-        elif pipelines:
-            warn(f"{model} adds no language pair, so it is not served.")
+    return LanguagePairs(_named_routes(models, sources, targets) if models else _defaults(sources, targets))
+
+
+def _named_routes(
+    models: Sequence[str | os.PathLike[str]], sources: Sequence[str], targets: Sequence[str]
+) -> dict[LanguagePair, Route]:
+    """A pair goes to the first model that has it, or else through English."""
+    folders = [locate(model) for model in models]
+    with_english = [[*codes, "en"] if codes else [] for codes in (sources, targets)]
+    direct: dict[LanguagePair, Route] = {}
+    for folder in folders:
+        for pair, direction in _offered(folder, *with_english).items():
+            direct.setdefault(pair, [(folder, direction)])
+    routes = {
+        (source, target): route
+        for (source, target), route in with_pivots(direct).items()
+        if (not sources or source in sources) and (not targets or target in targets)
+    }
+    if not routes:
+        raise DragomanError(
+            f"{models[0]} offers no pair with these languages. `dragoman info` lists the pairs of a model."
+        )
+    used = {id(folder) for route in routes.values() for folder, _ in route}
+    for model, folder in zip(models, folders, strict=True):
+        if id(folder) in used:
+            folder.weights()  # It reads none, but notices a file that is missing or cut short.
         else:
-            raise DragomanError(
-                f"{model} offers no pair with these languages. `dragoman info` lists the pairs of a model."
-            )
-    return LanguagePairs(pipelines)
+            warn(f"{model} adds no language pair, so it is not served.")
+    return routes
 
 
 def _offered(
     folder: ModelFolder, sources: Sequence[str], targets: Sequence[str]
 ) -> dict[LanguagePair, Direction]:
+    if folder.config.language_tokens:
+        return _between_any(folder, sources, targets)
     # A model with language tags has one direction without, which promises no language.
     directions = [each for each in folder.config.directions if each.target] or folder.config.directions
     stated_sources = list(dict.fromkeys(each.source for each in directions if each.source))
@@ -152,6 +189,17 @@ def _offered(
     return offered
 
 
+def _between_any(
+    folder: ModelFolder, sources: Sequence[str], targets: Sequence[str]
+) -> dict[LanguagePair, Direction]:
+    """A model such as NLLB has tens of thousands of pairs, so a side that is not named is its default's."""
+    default, offered = folder.config.directions[0], {}
+    for pair in itertools.product(sources or [str(default.source)], targets or [str(default.target)]):
+        with suppress(DragomanError):
+            offered[pair] = choose_direction(folder, *pair)
+    return offered
+
+
 def _narrow(stated: str | None, all_stated: Sequence[str], wanted: Sequence[str]) -> Sequence[str]:
     """The codes under which one side of a direction is served."""
     if not wanted:
@@ -159,15 +207,37 @@ def _narrow(stated: str | None, all_stated: Sequence[str], wanted: Sequence[str]
     return [code for code in wanted if stated is None or best_language(code, all_stated) == stated]
 
 
-def _default_pairs(sources: Sequence[str], targets: Sequence[str], options: EngineOptions) -> LanguagePairs:
+def _defaults(sources: Sequence[str], targets: Sequence[str]) -> dict[LanguagePair, Route]:
+    """What was asked for and is not on disk is fetched, as `translate` would."""
     unnamed: list[str | None] = [None]
-    wanted = itertools.product([*sources] or unnamed, [*targets] or unnamed)
-    routes = [
-        choose_models(source, target) for source, target in wanted if source is None or source != target
-    ]
-    if not routes:
+    sides = itertools.product([*sources] or unnamed, [*targets] or unnamed)
+    wanted = [(source, target) for source, target in sides if source is None or source != target]
+    if not wanted:
         raise DragomanError("The source and the target are the same language. Check --from and --to.")
-    if any(len(route) > 1 for route in routes):
-        sources, targets = [*sources, "en"], [*targets, "en"]
-    paths = dict.fromkeys(folder.path for route in routes for folder, _ in route)
-    return load_pairs(list(paths), sources, targets, options)
+    routes: dict[LanguagePair, Route] = {}
+    on_disk = default_routes()
+    for source, target in wanted:
+        found = _matching(on_disk, source, target)
+        if not found:
+            route = choose_models(source, target)
+            on_disk = default_routes()
+            found = _matching(on_disk, source, target) or {default_pair(source, target): route}
+        routes |= found
+    usual = default_pair(*wanted[0])
+    return dict(sorted(routes.items(), key=lambda each: (each[0] != usual, each[0][0] != usual[0])))
+
+
+def _matching(
+    routes: Mapping[LanguagePair, Route], source: str | None, target: str | None
+) -> dict[LanguagePair, Route]:
+    """The routes that fit best, under the codes that were asked for. None stands for any language."""
+
+    def fit(pair: LanguagePair) -> list[int]:
+        asked = zip((target, source), reversed(pair), strict=True)
+        return [language_fit(code, offered) for code, offered in asked if code]
+
+    found: dict[LanguagePair, Route] = {}
+    for pair in sorted(routes, key=fit, reverse=True):
+        if all(each > OTHER_SCRIPT for each in fit(pair)):
+            found.setdefault((source or pair[0], target or pair[1]), routes[pair])
+    return found

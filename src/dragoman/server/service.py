@@ -2,42 +2,80 @@
 
 import asyncio
 import dataclasses
+import pickle
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 from prometheus_client import CollectorRegistry, Counter
 
-from dragoman.decoding.engine import Engine
+from dragoman.decoding.engine import EngineOptions
 from dragoman.decoding.ordering import submit_ahead
 from dragoman.decoding.scheduler import Client, Job
 from dragoman.documents.document import Document
-from dragoman.languages import language_tag
+from dragoman.documents.tasks import language_warnings
+from dragoman.languages import is_language, language_tag
 from dragoman.pipeline.cache import SentenceCache
 from dragoman.pipeline.detection import SAMPLE, Guess
+from dragoman.pipeline.glossary import Glossary
+from dragoman.pipeline.opening import AUTO, is_auto
 from dragoman.pipeline.options import Options
 from dragoman.pipeline.pipeline import Pipeline
 from dragoman.pipeline.results import Translation
-from dragoman.pipeline.segment import Segment
-from dragoman.server.pairs import UNSTATED, Choice, LanguagePair, LanguagePairs
+from dragoman.server.glossary_store import GlossaryStore
+from dragoman.server.models import LoadedPair, Models
+from dragoman.server.pairs import UNSTATED, Choice, LanguagePair, LanguagePairs, display_name
+from dragoman.server.reading import Outline, Reader, TranslatedFile, outline_all, render_file, render_markup
 from dragoman.server.settings import ServerSettings
+from dragoman.server.workers import Workers
 
-AUTO = "auto"
 _LONG = 5000
 """From this many characters, a text is prepared away from the driver thread."""
 T = TypeVar("T")
 _JOBS_AHEAD = 256
+_DETECTED_AT_ONCE = 32
 _QUICK = 4000  # Python work on this many characters costs less than handing it to a thread.
 _PREPARERS = ThreadPoolExecutor(4, "dragoman-preparer")
 
 
+@dataclass(frozen=True)
+class FileRequest:
+    read: Reader
+    name: str
+    size: int
+    source: str
+    target: str
+    glossary: Glossary | None = None
+    with_page_terms: bool = False
+    with_report: bool = False
+    warnings: Sequence[str] = ()
+
+
+@dataclass
+class Progress:
+    """How far a file has got. None is for what is not known until it has been read."""
+
+    source: str | None = None
+    characters: int = 0
+    total: int | None = None
+    done: int = 0
+
+
 class Service:
-    def __init__(self, pairs: LanguagePairs, settings: ServerSettings, options: Options) -> None:
+    """In its methods, `changes` are fields of `Options`. A glossary among them is added to the server's."""
+
+    def __init__(
+        self, pairs: LanguagePairs, settings: ServerSettings, options: Options, engine: EngineOptions
+    ) -> None:
         self.pairs = pairs
         self.settings = settings
         self.options = options
+        self.models = Models(pairs, settings, engine)
+        self.glossaries = GlossaryStore(settings.data)
         self.characters = 0
         self.metrics = CollectorRegistry()
         """Every label comes from a fixed set, never from a request."""
@@ -47,114 +85,188 @@ class Service:
             ["source", "target"],
             registry=self.metrics,
         )
+        self._workers = Workers()
+        self._detecting = asyncio.Lock()
+
+    def close(self) -> None:
+        self._workers.close()
 
     async def translate_texts(
         self, texts: Sequence[str], source: str, target: str, **changes: Any
     ) -> list[tuple[Guess, Translation]]:
-        """`changes` are fields of `Options`."""
         choices = await self.choose(texts, source, target)
-        results = await self._run(choices, ([text] for text in texts), changes)
-        self._count(choices, texts)
+        results = await self._translate(choices, [[text] for text in texts], changes)
+        self._count(choices, map(len, texts))
         return [
-            (choice.source, next(results) if choice.pair else Translation(text, text, ()))
-            for choice, text in zip(choices, texts, strict=True)
+            (choice.source, result[0] if result else Translation(text, text, ()))
+            for choice, text, result in zip(choices, texts, results, strict=True)
         ]
 
     async def translate_markup(
-        self, texts: Sequence[str], parse: Callable[[str], Document], source: str, target: str, **changes: Any
+        self, texts: Sequence[str], read: Callable[..., Document], source: str, target: str, **changes: Any
     ) -> list[tuple[Guess, Translation]]:
+        """`read` takes a text, and then the keywords of a `Reader`."""
         size = sum(map(len, texts)) + 100 * len(texts)
-        documents = await in_thread_if_large(size, lambda: [parse(text) for text in texts])
-        results = await self.translate_documents(documents, size, source, target, **changes)
+
+        async def run(work: Callable[[], T]) -> T:
+            return work() if size < _QUICK else await self._workers.run(size, work)
+
+        readers: list[Reader] = [partial(read, text) for text in texts]
+        samples = texts
+        if is_auto(source):
+            unread = [partial(each, source=None, target=None) for each in readers]
+            samples = [outline.sample for outline in await run(partial(outline_all, unread))]
+        choices = await self.choose(samples, source, target)
+        readers = [_bound(each, choice, target) for each, choice in zip(readers, choices, strict=True)]
+        outlines = await run(partial(outline_all, readers))
+        results = await self._translate(choices, [outline.segments for outline in outlines], changes)
+        self._count(choices, (outline.characters for outline in outlines))
+        rendered = await run(partial(render_markup, readers, results, _stated(target)))
         return [
-            (guess, Translation(text, content.decode(), ()))
-            for text, (guess, content) in zip(texts, results, strict=True)
+            (choice.source, Translation(text, translation, ()))
+            for choice, text, translation in zip(choices, texts, rendered, strict=True)
         ]
 
-    async def translate_documents(
-        self, documents: Sequence[Document], size: int, source: str, target: str, **changes: Any
-    ) -> list[tuple[Guess, bytes]]:
-        """`size` is roughly how many characters they hold, markup included."""
-        texts = await in_thread_if_large(size, lambda: [_plain_text(document) for document in documents])
-        choices = await self.choose(texts, source, target)
-        results = await self._run(choices, (document.segments for document in documents), changes)
-        self._count(choices, texts)
-        language = language_tag(target)
+    async def translate_file(self, file: FileRequest, progress: Progress) -> TranslatedFile:
+        source, sample = file.source, ""
+        if is_auto(source):
+            unread = partial(file.read, source=None, target=_stated(file.target))
+            [outline] = await self._workers.run(file.size, partial(outline_all, [unread]))
+            source = outline.source if outline.source and is_language(outline.source) else AUTO
+            sample = outline.sample
+        [choice] = await self.choose([sample], source, file.target)
+        read = _bound(file.read, choice, file.target)
+        [outline] = await self._workers.run(file.size, partial(outline_all, [read]))
+        progress.source, progress.characters = choice.source.language, outline.characters
+        progress.total = len(outline.segments)
+        warnings = [*file.warnings, *await self._language_warnings(outline, file.name, choice)]
+        glossary = file.glossary
+        if file.with_page_terms and choice.pair:
+            glossary = await _merged(await self.page_glossary(choice.pair), glossary)
+        changes = {"glossary": glossary, "near_matches": file.with_report}
+        [results] = await self._translate([choice], [outline.segments], changes, progress)
+        self._count([choice], [outline.characters])
+        render = partial(
+            render_file, read, file.name, results, _stated(file.target), warnings, file.with_report
+        )
+        return await self._workers.run(file.size, render)
 
-        def render(choice: Choice, document: Document) -> tuple[Guess, bytes]:
-            segments = [next(results).segment if choice.pair else each for each in document.segments]
-            return choice.source, document.render(segments, None if language == UNSTATED else language)
+    async def page_terms(
+        self, pair: LanguagePair, add: Mapping[str, str] | None = None, remove: Collection[str] = ()
+    ) -> dict[str, str]:
+        """The terms that the page's users share for a pair, after these changes."""
+        return await asyncio.to_thread(self.glossaries.page_terms, pair, add or {}, remove)
 
-        return await in_thread_if_large(size, lambda: list(map(render, choices, documents)))
+    async def page_glossary(self, pair: LanguagePair) -> Glossary | None:
+        return await asyncio.to_thread(self.glossaries.page_glossary, pair)
 
     async def run_job(
         self, pair: LanguagePair, job: Callable[[Pipeline, Options], Job[T]], **changes: Any
     ) -> T:
-        """The result of any job on a pair's pipeline. `changes` are fields of `Options`."""
-        pipeline = self.pairs.pipelines[pair]
-        [result] = await run_jobs(
-            [(pipeline.engine, job(pipeline, dataclasses.replace(self.options, **changes)))]
-        )
-        return result
+        """The result of any job on a pair's pipeline."""
+        async with self.models.using(pair) as loaded:
+            options = await self._options(loaded, changes)
+            return await asyncio.wrap_future(loaded.pipeline.engine.submit(job(loaded.pipeline, options)))
 
     async def choose(self, texts: Sequence[str], source: str, target: str) -> list[Choice]:
         source, target = language_tag(source), language_tag(target)
         if source != AUTO:
             return [self.pairs.choice(Guess(source, 100.0), target)] * len(texts)
-        size = sum(min(len(text), SAMPLE) + 100 for text in texts)
-        return await in_thread_if_large(size, lambda: [self.pairs.detect(text, target) for text in texts])
 
-    async def _run(
-        self, choices: Sequence[Choice], groups: Iterable[Iterable[str | Segment]], changes: dict[str, Any]
-    ) -> Iterator[Any]:
-        """A result for each member of each group whose choice has a pair."""
-        options = dataclasses.replace(self.options, **changes)
-        # These are the request's own, so that no client's text is kept for another.
-        caches: dict[Engine, SentenceCache] = defaultdict(SentenceCache)
+        def detect(some: Sequence[str]) -> list[Guess]:
+            return [self.pairs.detect(text, target) for text in some]
 
-        def job(pipeline: Pipeline, text: str | Segment) -> tuple[Engine, Job[Any]]:
-            translate: Callable[..., Job[Any]] = pipeline.text if isinstance(text, str) else pipeline.segment
-            if _size(text) < _LONG:
-                return pipeline.engine, translate(text, options, caches[pipeline.engine])
-            return pipeline.engine, on_worker_thread(translate(text, options))
+        if sum(min(len(text), SAMPLE) + 100 for text in texts) < _QUICK:
+            return self.pairs.settle(detect(texts), target)
+        guesses = []
+        for start in range(0, len(texts), _DETECTED_AT_ONCE):  # So requests take turns, and can be cancelled.
+            async with self._detecting:
+                guesses += await asyncio.to_thread(detect, texts[start : start + _DETECTED_AT_ONCE])
+        return self.pairs.settle(guesses, target)
 
-        work = [
-            (self.pairs.pipelines[c.pair], group) for c, group in zip(choices, groups, strict=True) if c.pair
-        ]
-        return iter(await run_jobs(job(pipeline, text) for pipeline, group in work for text in group))
+    async def _translate(
+        self,
+        choices: Sequence[Choice],
+        groups: Sequence[Sequence[str | bytes]],
+        changes: dict[str, Any],
+        progress: Progress | None = None,
+    ) -> list[list[Any]]:
+        """For each group of texts or pickled segments, their results: none if its choice has no pair.
 
-    def _count(self, choices: Sequence[Choice], texts: Sequence[str]) -> None:
-        for choice, text in zip(choices, texts, strict=True):
-            self.characters += len(text)
+        The jobs take turns with other requests' as one client, and cancelling this frees their slots.
+        """
+        results: list[list[Any]] = [[] for _ in groups]
+        by_pair: dict[LanguagePair, list[int]] = defaultdict(list)
+        for number, choice in enumerate(choices):
             if choice.pair:
-                self._characters_by_pair.labels(*choice.pair).inc(len(text))
+                by_pair[choice.pair].append(number)
+        for pair, numbers in by_pair.items():  # One at a time, so that few models must be in memory.
+            async with self.models.using(pair) as loaded:
+                # The cache is the request's own, so that no client's text is kept for another.
+                job = partial(
+                    _job, loaded, await self._options(loaded, changes), SentenceCache(loaded.memory)
+                )
+                jobs = (job(each) for number in numbers for each in groups[number])
+                owners = (results[number] for number in numbers for _ in groups[number])
+                submit = partial(loaded.pipeline.engine.submit, client=Client())
+                with closing(submit_ahead(submit, jobs, _JOBS_AHEAD)) as futures:
+                    for count, (owner, future) in enumerate(zip(owners, futures, strict=True), 1):
+                        # Now and then even a finished one is awaited, so that other requests get a turn.
+                        at_hand = future.done() and count % _JOBS_AHEAD != 0
+                        owner.append(future.result() if at_hand else await asyncio.wrap_future(future))
+                        if progress:
+                            progress.done = count
+        return results
+
+    async def _options(self, loaded: LoadedPair, changes: dict[str, Any]) -> Options:
+        glossary = await _merged(loaded.glossary, changes.get("glossary"))
+        return dataclasses.replace(self.options, **{**changes, "glossary": glossary})
+
+    async def _language_warnings(self, outline: Outline, name: str, choice: Choice) -> list[str]:
+        if choice.pair is None:
+            return [f"{name} is in {display_name(choice.source.language)} already, so it was not translated."]
+        async with self.models.using(choice.pair) as loaded:
+            return list(language_warnings(outline.beginning(), name, loaded.pipeline))
+
+    def _count(self, choices: Sequence[Choice], lengths: Iterable[int]) -> None:
+        for choice, length in zip(choices, lengths, strict=True):
+            self.characters += length
+            if choice.pair:
+                self._characters_by_pair.labels(*choice.pair).inc(length)
 
 
-def _size(text: str | Segment) -> int:
-    return len(text) if isinstance(text, str) else sum(len(p) if isinstance(p, str) else 10 for p in text)
+async def _merged(general: Glossary | None, own: Glossary | None) -> Glossary | None:
+    if general and own:
+        return await in_thread_if_large(50 * (len(general) + len(own)), lambda: general.merged(own))
+    return general or own
 
 
-def _plain_text(document: Document) -> str:
-    return " ".join(
-        "".join(part for part in segment if isinstance(part, str)) for segment in document.segments
-    )
+def _stated(language: str) -> str | None:
+    tag = language_tag(language)
+    return None if tag == UNSTATED else tag
 
 
-async def run_jobs(jobs: Iterable[tuple[Engine, Job[T]]]) -> list[T]:
-    """The results, in order. The jobs take turns as one client, and cancelling this frees their slots."""
-    clients: dict[Engine, Client] = defaultdict(Client)
-    results: list[T] = []
+def _bound(read: Reader, choice: Choice, target: str) -> Callable[[], Document]:
+    return partial(read, source=_stated(choice.source.language), target=_stated(target))
 
-    def submit(work: tuple[Engine, Job[T]]) -> Future[T]:
-        engine, job = work
-        return engine.submit(job, clients[engine])
 
-    with closing(submit_ahead(submit, jobs, _JOBS_AHEAD)) as futures:
-        for number, future in enumerate(futures, 1):
-            # Now and then even a finished one is awaited, so that other requests get a turn.
-            at_hand = future.done() and number % _JOBS_AHEAD != 0
-            results.append(future.result() if at_hand else await asyncio.wrap_future(future))
-    return results
+def _job(loaded: LoadedPair, options: Options, cache: SentenceCache, text: str | bytes) -> Job[Any]:
+    is_long = len(text) >= _LONG
+    if is_long:
+        cache = SentenceCache(loaded.memory)
+    if isinstance(text, str):
+        job: Job[Any] = loaded.pipeline.text(text, options, cache)
+    else:
+        job = _pickled_segment(loaded.pipeline, text, options, cache)
+    return on_worker_thread(job) if is_long else job
+
+
+def _pickled_segment(pipeline: Pipeline, packed: bytes, options: Options, cache: SentenceCache) -> Job[bytes]:
+    return pickle.dumps((yield from pipeline.segment(pickle.loads(packed), options, cache)))
+
+
+async def run_jobs(jobs: Iterable[tuple[Any, Job[T]]]) -> list[T]:
+    return [await asyncio.wrap_future(engine.submit(job)) for engine, job in jobs]
 
 
 async def in_thread_if_large(size: int, work: Callable[[], T]) -> T:

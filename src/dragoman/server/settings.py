@@ -2,10 +2,12 @@
 
 import re
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from dragoman.errors import DragomanError
 
 KEY_VARIABLE = "DRAGOMAN_API_KEY"
+DATA_VARIABLE = "DRAGOMAN_DATA"
 _ORIGIN = re.compile(r"\*|[a-z][a-z0-9+.-]*://[^/\s*]+")
 
 
@@ -21,6 +23,14 @@ class ServerSettings:
     max_file_bytes: int = 20 << 20
     keep_files: float = 1800
     """Seconds for which a translated file can be downloaded."""
+    model_memory: int = 2 << 30
+    """Bytes for the models that are loaded."""
+    shutdown_timeout: float = 25
+    """Seconds for which requests may go on after SIGTERM."""
+    data: Path | None = None
+    """The folder for stored glossaries. None is the user's folder for data."""
+    glossary: Path | None = None
+    memory: tuple[Path, ...] = ()
 
     def __post_init__(self) -> None:
         if not self.host.strip():  # Sockets would take it for "every address".
@@ -36,7 +46,14 @@ class ServerSettings:
         for origin in self.cors_origins:
             if not _ORIGIN.fullmatch(origin):
                 raise DragomanError(f"{origin!r} is not an origin. Write it as https://example.org, or as *.")
-        for name in ("queue", "max_bytes", "max_file_bytes", "keep_files"):
+        for name in (
+            "queue",
+            "max_bytes",
+            "max_file_bytes",
+            "keep_files",
+            "model_memory",
+            "shutdown_timeout",
+        ):
             if not 0 < getattr(self, name) < 1 << 40:
                 raise DragomanError(
                     f"--{name.replace('_', '-')} must be positive, not {getattr(self, name)}."
