@@ -51,7 +51,7 @@ class Glossary:
             self._longest[key[0]] = max(len(key), self._longest.get(key[0], 0))
 
     def __len__(self) -> int:
-        return sum(map(len, self._entries.values()))
+        return len(self._terms)
 
     @classmethod
     def read(
@@ -86,8 +86,12 @@ class Glossary:
             elif terms.setdefault(term, translation) != translation:
                 repeated.append(row.line)
         if not terms:
+            from dragoman.corpus.tables import MissingLanguagesError
+
             pair = f" from {source} to {target}" if source and target else ""
-            raise DragomanError(f"{name} holds no terms{pair}. Each row needs a term and its translation.")
+            raise (MissingLanguagesError if pair else DragomanError)(
+                f"{name} holds no terms{pair}. Each row needs a term and its translation."
+            )
         if all(term == translation and _FALSE_SEPARATOR.search(term) for term, translation in terms.items()):
             raise DragomanError(
                 f"{name} has only one column, with rows such as {next(iter(terms))!r}. "
@@ -99,7 +103,14 @@ class Glossary:
 
     def merged(self, other: "Glossary") -> "Glossary":
         """The terms of both. Where both have one, the translation is that of `other`."""
-        return Glossary(self._terms | other._terms)
+        both = Glossary({})  # No term is read again: a server merges for each request.
+        both._terms = self._terms | other._terms
+        both._entries, both._longest = self._entries | other._entries, self._longest | other._longest
+        for key in self._entries.keys() & other._entries.keys():
+            both._entries[key] = self._entries[key] | other._entries[key]
+        for word in self._longest.keys() & other._longest.keys():
+            both._longest[word] = max(self._longest[word], other._longest[word])
+        return both
 
     @property
     def digest(self) -> str:

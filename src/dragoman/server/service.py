@@ -237,7 +237,7 @@ class Service:
 
 async def _merged(general: Glossary | None, own: Glossary | None) -> Glossary | None:
     if general and own:
-        return await in_thread_if_large(50 * (len(general) + len(own)), lambda: general.merged(own))
+        return await in_thread_if_large(len(general) + len(own), lambda: general.merged(own))
     return general or own
 
 
