@@ -224,3 +224,10 @@ def test_a_string_catalogue_keeps_its_other_languages_and_finished_strings():
     added = {"localizations": {"de": {"stringUnit": {"state": "needs_review", "value": "OPEN"}}}}
     assert json.loads(result)["strings"] == strings | {"Open": added}
     assert written(text, "a.xcstrings", None, existing=result) == result
+
+
+def test_rails_gets_the_targets_names_of_days_and_months():
+    text = "en:\n  date:\n    abbr_day_names: [Sun, Mon]\n    month_names:\n    -\n    - January\n"
+    assert load_yaml(written(text, "a.yml", None, "fr")) == {
+        "fr": {"date": {"abbr_day_names": ["dim.", "lun."], "month_names": [None, "janvier"]}}
+    }

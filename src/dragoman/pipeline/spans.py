@@ -30,7 +30,7 @@ _HINT = re.compile(
     r"[`%{$@<&\\_#|\[\x1b\u203a-\u3299\ufdd0-\ufdef\ufe0f\ufff9\ufffc\U0001f000-\U0001faff.:/yYM]"
     r"(?:(?<![.:/yYM])|(?<=[.:/])[A-Za-z/](?<!\.[A-Z])|(?<=/)\.|(?<=y)y|(?<=Y)Y|(?<=M)M)"
 )
-_LONGEST_WORD = 79
+_LONG_RUN = re.compile(r"[^!-~][!-~]{80}")
 
 _PICTURE = (
     r"\u231a\u231b\u23e9-\u23fa\u25fb-\u25fe\u2600-\u27bf\u2b05-\u2b55\u3030\u303d\U0001f000-\U0001faff"
@@ -81,16 +81,10 @@ def _scanner() -> re.Pattern[str]:
 
 def find_spans(text: str) -> list[Span]:
     """Addresses, code, placeholders, tags, emoji and runs too long to be words, in order."""
-    if not _HINT.search(text) and not _has_long_word(text):
+    if not _HINT.search(text) and not _LONG_RUN.search(" " + text):
         return []
     markup = "</" in text
     return [Span(*match.span(), _kind(match, markup)) for match in _scanner().finditer(text)]
-
-
-def _has_long_word(text: str) -> bool:
-    """It may err towards yes. A long word covers one of these stretches whole."""
-    step = _LONGEST_WORD // 2
-    return any(text.find(" ", at, at + step) < 0 for at in range(0, len(text) - step + 1, step))
 
 
 def _kind(match: re.Match[str], markup: bool) -> SpanKind:

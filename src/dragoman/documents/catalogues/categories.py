@@ -1,11 +1,15 @@
-"""CLDR's plural categories, by which every format but PO names its forms."""
+"""What CLDR knows of a language: the plural categories of every format but PO, and its calendar's names."""
 
+import contextlib
 import functools
 from collections.abc import Collection
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from dragoman.languages import language_tag
 from dragoman.pipeline.spans import NUMBER_ATOMS
+
+if TYPE_CHECKING:
+    from babel import Locale
 
 CATEGORIES = ("zero", "one", "two", "few", "many", "other")
 OFTEN = 5
@@ -35,20 +39,37 @@ def categories_for(language: str | None, present: Collection[str], ordinal: bool
     return list(known) or [Category(name) for name in CATEGORIES if name in present]
 
 
+def calendar_name(language: str, is_month: bool, is_short: bool, index: int) -> str | None:
+    """Months count from 1, and days from 0 for Sunday."""
+    locale = _locale(language)
+    if not locale:
+        return None
+    width = "abbreviated" if is_short else "wide"
+    return (
+        locale.months["format"][width].get(index)
+        if is_month
+        else locale.days["format"][width][(index - 1) % 7]
+    )
+
+
 @functools.cache
 def _of_language(language: str, ordinal: bool) -> tuple[Category, ...]:
+    locale = _locale(language)
+    if not locale:
+        return ()
+    rule = locale.ordinal_form if ordinal else locale.plural_form
+    return tuple(
+        Category(name, tuple(number for number in range(200) if rule(number) == name))
+        for name in CATEGORIES
+        if name in rule.tags or name == "other"
+    )
+
+
+def _locale(language: str) -> "Locale | None":
     from babel import Locale, UnknownLocaleError
 
     tag = language_tag(language)
     for name in (tag, tag.partition("-")[0]):
-        try:
-            locale = Locale.parse(name, sep="-")
-        except (UnknownLocaleError, ValueError):
-            continue
-        rule = locale.ordinal_form if ordinal else locale.plural_form
-        return tuple(
-            Category(name, tuple(number for number in range(200) if rule(number) == name))
-            for name in CATEGORIES
-            if name in rule.tags or name == "other"
-        )
-    return ()
+        with contextlib.suppress(UnknownLocaleError, ValueError):
+            return Locale.parse(name, sep="-")
+    return None

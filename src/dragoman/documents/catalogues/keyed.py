@@ -39,6 +39,8 @@ class Value:
     """Its spelling means the same in any place of any file of its format."""
     member: Range = (0, 0)
     """For a plural's form: the span with its key."""
+    known: str | None = None
+    """Its translation, where no model is needed to tell it."""
 
     @property
     def reading(self) -> str:
@@ -169,7 +171,7 @@ class _Plan:
         return Message(value.text, f"line {value.line}", self._source, value.dialect, count)
 
     def _slot(self, key: str, value: Value, count: int | None = None) -> _Slot:
-        message = None if value.is_setting else self._message(value, count)
+        message = None if value.is_setting or value.known else self._message(value, count)
         existing = self.old[key].reading or None if key in self.old else None
         passages = message.passages if message else ()
         self.entries.append(Entry(key, value.reading, f"line {value.line}", passages, existing))
@@ -203,7 +205,9 @@ class _Plan:
             if slot.key in kept:
                 text = self.old[slot.key].text
             else:
-                text = slot.message.render(translations) if slot.message else slot.value.text
+                text = (
+                    slot.message.render(translations) if slot.message else slot.value.known or slot.value.text
+                )
             if text == slot.value.text and (place is slot.value or slot.value.is_portable):
                 return self._reading.text[slice(*slot.value.span)]
             return slot.value.spell(text)

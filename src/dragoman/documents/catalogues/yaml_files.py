@@ -8,6 +8,7 @@ from typing import Any
 
 import yaml
 
+from dragoman.documents.catalogues.categories import calendar_name
 from dragoman.documents.catalogues.keyed import (
     DEEPEST_KEYS,
     Keys,
@@ -30,6 +31,8 @@ _ANCHOR_AND_TAG = re.compile(r"(?:[&!]\S*+(?:\s++|#.*+)++)*+")
 _LOCALE = re.compile(r"[a-z]{2}(?:[-_][A-Za-z0-9]{2,4}){0,2}")
 # Rails reads these as names of its own.
 _SETTING = re.compile(r"(?:^|\.)(?:date\.order\[\d\]|round_mode|i18n\..*)$")
+# A model takes "Sun" for the star, and "May" for the verb.
+_CALENDAR = re.compile(r"date\.(abbr_)?(day|month)_names\[(\d+)\]")
 _NO_FOLDING = 1 << 30
 
 
@@ -40,7 +43,7 @@ def read(source: Source) -> Document:
 def _read(source: Source) -> Reading:
     text, layout = source.text()
     try:
-        walk = _Walk(text, _root_language(text, source.name))
+        walk = _Walk(text, _root_language(text, source.name), source.target)
         items = [item for event in walk.events for item in walk.items(event, "", 0, False)]
     except yaml.YAMLError as error:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None)
@@ -68,9 +71,9 @@ def _root_language(text: str, name: str) -> Value | None:
 
 
 class _Walk:
-    def __init__(self, text: str, language: Value | None) -> None:
+    def __init__(self, text: str, language: Value | None, target: str | None) -> None:
         self.events: Iterator[Any] = yaml.parse(text, _LOADER)
-        self.language = language
+        self.language, self._target = language, target
         self._text, self._lines, self._keys = text, Lines(text), Keys()
 
     def items(self, event: Any, path: str, depth: int, in_flow: bool) -> Iterator[Value | Plural]:
@@ -119,7 +122,14 @@ class _Walk:
             spell,
             is_setting=not is_text or bool(_SETTING.search(key)),
             is_portable="\n" not in raw and bool(event.style or not is_text),
+            known=self._calendar_name(key),
         )
+
+    def _calendar_name(self, key: str) -> str | None:
+        found = _CALENDAR.fullmatch(key)
+        if not (found and self._target):
+            return None
+        return calendar_name(self._target, found[2] == "month", bool(found[1]), int(found[3]))
 
 
 def _span(text: str, event: Any) -> tuple[int, int]:
