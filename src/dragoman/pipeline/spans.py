@@ -28,7 +28,8 @@ class Span(NamedTuple):
 # The pattern starts with one set of signs, for which the search is far faster than for alternatives.
 _HINT = re.compile(
     r"[`%{$@<&\\_#|\[\x1b\u203a-\u3299\ufdd0-\ufdef\ufe0f\ufff9\ufffc\U0001f000-\U0001faff.:/yYM]"
-    r"(?:(?<![.:/yYM])|(?<=[.:/])[A-Za-z/](?<!\.[A-Z])|(?<=/)\.|(?<=y)y|(?<=Y)Y|(?<=M)M)"
+    r"(?:(?<![%$.:/yYM])|(?<=[.:/])[A-Za-z/](?<!\.[A-Z])|(?<=/)\.|(?<=y)y|(?<=Y)Y|(?<=M)M"
+    r"|(?<=%)(?![\s,)]|\.(?!\S))|(?<=\$)[^\d\s])"
 )
 _LONG_RUN = re.compile(r"[^!-~][!-~]{80}")
 
