@@ -13,7 +13,7 @@ import pytest
 from dragoman import DragomanError, Translator, attend
 from dragoman.cli.main import main
 from dragoman.decoding.scheduler import Client
-from dragoman.pipeline import cache, checks
+from dragoman.pipeline import cache
 from dragoman.pipeline.options import Options
 from dragoman.pipeline.segment import Mark
 from dragoman.translator import pipeline_of
@@ -173,23 +173,3 @@ def test_the_command_line_gives_what_python_gives(untrained, tmp_path, capfd):
     assert capfd.readouterr().out == expected.to_json() + "\n" and "Sonne" in expected.translation
     for words in ("--n-best 2", "--glossary-columns a b"):
         assert main([*command, *words.split()]) == 1 and "Add --" in capfd.readouterr().err
-
-
-@pytest.mark.parametrize(
-    ("source", "translation", "differ"),
-    [
-        ("1,168,000.5 in 2012", "2012 waren es 1 168 000,5", False),
-        ("180 bills in 2011", "2011 180 Gesetze", False),
-        ("on 05 May", "am ٥ Mai", False),
-        ("1,168,000 crimes", "168.000 Verbrechen", True),
-        ("3 and 3", "3", True),
-    ],
-)
-def test_numbers_are_compared_by_their_digits(source, translation, differ):
-    assert checks.numbers_differ(source, translation) == differ
-
-
-def test_a_loop_counts_only_if_the_source_has_none():
-    assert checks.loops([1, 2, 3], [4, *[5, 6] * 5])
-    assert not checks.loops([7, 8] * 5, [4, *[5, 6] * 5])
-    assert not checks.loops([1, 2, 3], [4, 5, 6, 9, 4, 5, 6, 8, 4, 5, 6])

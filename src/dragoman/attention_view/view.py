@@ -103,6 +103,7 @@ def attention_job(pipeline: Pipeline, text: str, options: Options) -> Job[Attent
     if not 0 < len(ids) <= LONGEST_ATTENDED:
         raise DragomanError(f"Attention is shown for up to {LONGEST_ATTENDED} tokens. Give a shorter text.")
     attempt = yield from steps.search_until_valid(protected, ids, options)
+    attempt, _ = yield from pipeline.mender.checked(attempt, options)
     restored = yield from steps.restore(attempt)
     target = [*attempt.best.ids, *[framing.end] * attempt.best.ended]
     scores = yield ScoreRequest(attempt.source, target, attention=True)

@@ -18,6 +18,7 @@ _LEAST_BEAM = 6
 _PHRASES_OFFERED = 4  # Of those still missing. The others get their turn later.
 _SPARE_CANDIDATES = 2
 _MARGIN = 4.0
+_LONGEST_PERIOD = 24
 
 
 class Phrase(NamedTuple):
@@ -77,7 +78,7 @@ class ConstrainedSearch(BeamSearch):
     """Every hypothesis holds all the phrases, provided that `options.max_length` leaves room for them.
 
     `text` tells what a token writes, with a space at the start of a word: a phrase is never run into the
-    word beside it.
+    word beside it. With `no_loops`, nothing is written three times running, nor a phrase twice.
     """
 
     def __init__(
@@ -88,7 +89,10 @@ class ConstrainedSearch(BeamSearch):
         phrases: Sequence[Phrase],
         text: Callable[[int], str],
         prefix: Prefix = Prefix(),  # noqa: B008 - It is a tuple.
+        *,
+        no_loops: bool = False,
     ) -> None:
+        self._no_loops = no_loops
         self._phrases = phrases
         self._text = text
         self._prefix = prefix
@@ -154,6 +158,8 @@ class ConstrainedSearch(BeamSearch):
 
     def _after(self, before: _Progress, ids: tuple[int, ...], token: int) -> _Progress | None:
         """The progress once `token` follows `ids`, or None if it must not."""
+        if self._no_loops and _ends_in_loop((*ids, token)):
+            return None
         bound = any(match.bound for match in before.matches)
         if token == self.framing.end:
             return None if before.owed or bound or token in self._banned else before._replace(matches=())
@@ -207,3 +213,11 @@ class ConstrainedSearch(BeamSearch):
         return list(
             dict.fromkeys([*(match.rest[0] for match in progress.matches), *(starts or [self.framing.end])])
         )
+
+
+def _ends_in_loop(ids: tuple[int, ...]) -> bool:
+    for period in range(1, min(len(ids) // 2, _LONGEST_PERIOD) + 1):
+        times = 3 if period < 3 else 2
+        if ids[-1] == ids[-1 - period] and ids[-times * period :] == ids[-period:] * times:
+            return True
+    return False

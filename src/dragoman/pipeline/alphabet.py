@@ -6,9 +6,10 @@ import unicodedata
 from collections.abc import Iterator
 
 from dragoman.model_store.vocabulary import Vocabulary
+from dragoman.pipeline.function_words import FUNCTION_WORDS
 from dragoman.pipeline.rewrite import Edit
 from dragoman.pipeline.spans import Span
-from dragoman.pipeline.words import in_word, is_unspaced
+from dragoman.pipeline.words import Range, in_word, is_unspaced
 
 # Typography says the same in plain characters, which a model reads better than any placeholder.
 _PLAINER = {
@@ -25,12 +26,17 @@ _WITHOUT_ACCENT = {
 }
 # A vocabulary with a few stray letters of an alphabet spells its words by chance, and cannot read them.
 _ALPHABETS = {("\u0400", "\u04ff"): "авдеиклмнопрст", ("\u0370", "\u03ff"): "αεηικμνοπρστυ"}
+ORDINAL_LANGUAGES = ("es", "gl", "it", "pt")
+"""Those that write 1º and 2ª."""
+_CAPITALS = "A-ZÀ-ÖØ-ÞĀ-ŽΑ-ΩЁА-Я"
+_THREE_CAPITALS = re.compile(f"[{_CAPITALS}][{_CAPITALS}]{{2}}")
 _MOST_REMEMBERED = 1 << 16
 _LONGEST_WORD = 60
 
 
 class Alphabet:
-    def __init__(self, vocabulary: Vocabulary, unknown: int) -> None:
+    def __init__(self, vocabulary: Vocabulary, unknown: int, language: str | None = None) -> None:
+        self.language = language
         self._vocabulary = vocabulary
         self._unknown = unknown
         self._spelt = {" "}
@@ -66,6 +72,8 @@ class Alphabet:
         if "<0x" in pieces and not character.isascii():
             return False  # Too rare in training to get a piece, so the model would not copy its bytes.
         flat = unicodedata.normalize("NFKC", character)
+        if character in "ºª" and self.language in ORDINAL_LANGUAGES:
+            return True
         return flat == character or _is_own_letter(character) or ids != self._vocabulary.encode(flat)
 
     def ascii_equivalent(self, character: str) -> str | None:
@@ -77,8 +85,10 @@ class Alphabet:
         plain = _PLAINER.get(character)
         if plain is None and ("\ufb00" <= character <= "\ufb06" or "\uff01" <= character <= "\uff5e"):
             plain = unicodedata.normalize("NFKC", character)  # Ligatures and full-width forms.
-        if plain is None and character.isupper() and len(self.unknown_characters("AEST")) == 4:
-            plain = character.lower()  # The model was trained on lower case.
+        # The language's own capital was too rare for a piece (Índia), or the model knows no capitals.
+        lowered = self.language not in (None, "en") or len(self.unknown_characters("AEST")) == 4
+        if plain is None and character.isupper() and lowered:
+            plain = character.lower()
         return None if plain is None or self.unknown_characters(plain) else plain
 
     def respell(self, text: str, lacked: set[str]) -> Iterator[Edit | Span]:
@@ -112,6 +122,31 @@ class Alphabet:
             else None
         )
 
+    def loud_words(self, text: str) -> list[Range]:
+        """The runs of ordinary words in capitals, which a model reads badly. Acronyms are not among them."""
+        if not _THREE_CAPITALS.search(text):
+            return []
+        small = FUNCTION_WORDS.get(self.language or "", frozenset())
+        runs: list[list[re.Match[str]]] = []
+        for word in re.finditer(r"(?<![\w.'’-])[^\W\d_]+(?:['’-][^\W\d_]+)*(?![\w'’-]|\.\w)", text):
+            lower = word[0].lower()
+            if (
+                word[0].isupper()
+                and len(lower) == len(word[0])
+                and (lower in small or self._is_common(word[0]))
+            ):
+                if runs and text[runs[-1][-1].end() : word.start()] in (" ", ", "):
+                    runs[-1].append(word)
+                else:
+                    runs.append([word])
+        return [(run[0].start(), run[-1].end()) for run in runs if _is_emphasis(run, small)]
+
+    def _is_common(self, word: str) -> bool:
+        """Whether the vocabulary knows it as a word in lower case, and better so than in capitals."""
+        quiet, loud = (len(self._vocabulary.encode(each)) for each in (word.lower(), word))
+        quiet = min(quiet, len(self._vocabulary.encode(word.title()))) if self.language == "de" else quiet
+        return len(word) > 2 and quiet < loud and quiet <= max(1, (len(word) + 1) // 4) + 2 * ("'" in word)
+
     def fold(self, word: str) -> str:
         """The nearest that the vocabulary comes to a word (Lodz, m2, Acme), or "" if it is not near."""
         if len(word) > _LONGEST_WORD:
@@ -129,6 +164,15 @@ class Alphabet:
         return "" if self.unknown_characters(folded) else folded
 
 
+def _is_emphasis(run: list[re.Match[str]], small: frozenset[str]) -> bool:
+    """A short word alone is more likely an acronym, and so is one after an article: the SWIFT code."""
+    longest = max(len(word[0]) for word in run)
+    if len(run) > 1:
+        return longest > 2
+    before = run[0].string[: run[0].start()].lower().split()[-1:]
+    return longest > 5 or (longest > 3 and small.isdisjoint(set(before) - {"is", "are", "be", "was", "not"}))
+
+
 def _is_own_letter(character: str) -> bool:
     """NFKC rewrites some letters of Thai, Lao, Armenian, Arabic and Japanese as others that read the same.
 
@@ -144,7 +188,8 @@ def _is_own_letter(character: str) -> bool:
 def _mapped(text: str, start: int, end: int, plain: dict[str, str | None]) -> Iterator[Edit]:
     for place in range(start, end):
         if (mapped := plain.get(text[place])) is not None:
-            yield Edit(place, place + 1, mapped)
+            joins_words = text[place] in "—―" and text[max(place - 1, 0) : place + 2].count(" ") == 0
+            yield Edit(place, place + 1, " - " if joins_words and 0 < place < len(text) - 1 else mapped)
 
 
 def _word_around(text: str, place: int, floor: int, foreign: set[str]) -> tuple[int, int]:

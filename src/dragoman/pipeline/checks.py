@@ -1,37 +1,150 @@
-"""What can be wrong with a translation, and how it is found and told."""
+"""What can be wrong with a translation, and how it is found and told.
 
+Nearly every sentence passes, so each check starts with a test that costs next to nothing.
+"""
+
+import itertools
 import re
-import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
+from dragoman.decoding.search import Hypothesis
 from dragoman.errors import warn
+from dragoman.pipeline import units
+from dragoman.pipeline.function_words import FUNCTION_WORDS
+from dragoman.pipeline.number_words import scales
+from dragoman.pipeline.numbers import Languages, changed_numbers, is_ambiguous
 from dragoman.pipeline.results import Notice
-from dragoman.pipeline.sentence import Attempt
 
+ADDED = Notice("text_added", "The translation holds text that its source does not seem to have.")
+COPIED = Notice("untranslated", "The model left this text in the source language.")
 CUT_OFF = Notice("cut_off", "The translation reached the length limit and was cut off.")
+DROPPED = Notice("text_dropped", "The translation is far shorter than its source, and may leave part out.")
 LOOPING = Notice("looping", "The translation repeats itself.")
 NUMBERS_DIFFER = Notice("numbers_differ", "The translation's numbers differ from the source's.")
 REWORDED = Notice("reworded", "The model cannot spell its best wording, so the next best was taken.")
 SPAN_PLACED = Notice("span_placed", "The model left out a protected span or a term. Check where it was put.")
 UNTRANSLATED = Notice("untranslated", "The model has no translation for this text, so it was copied.")
+# These two are reasons to look for a better wording, but too often harmless to tell anyone.
+MAYBE_COPIED = Notice("untranslated", "This may be a name or a loanword.")
+MAYBE_DROPPED = Notice("text_dropped", "This may only be terse.")
+DOUBTS = (MAYBE_COPIED, MAYBE_DROPPED)
 
-_DIGITS = re.compile(r"\d+")
-_NUMBER = re.compile(r"\d{1,3}(?:[.,'\s]\d{3})+(?!\d)|\d+")
+_UNITS_DIFFER = "The translation and its source differ in a unit"
+
+_DIGIT = re.compile(r"\d")
+_NOT_DIGITS = bytes(byte for byte in range(0xD9) if not 0x30 <= byte <= 0x39)
+# A number, with the two words after it.
+_FIGURES = re.compile(r"([-−–\d](?:(?<=\d)|\d)[\d.,]*(?<=\d))(?=[\s-]?([^\W_]*|%)(?: ([^\W_]+))?)")
+_BRACKET = re.compile(r"[(\[（]")
+_WORD = re.compile(r"(?<!\w)[^\W\d_]+(?!\w)")
 _LOOP = re.compile(r"(.{1,24}?)\1{2,}", re.DOTALL)
 _SHORTEST_LOOP = 6
 
+# The characters that a language takes for one of English. Most that are not listed take about as many.
+_LENGTHS = {"de": 1.15, "es": 1.15, "fr": 1.18, "it": 1.15, "nl": 1.1, "pt": 1.07, "ro": 1.12}
+_LENGTHS |= {"am": 0.65, "ar": 0.85, "he": 0.78, "ja": 0.43, "ko": 0.5, "yue": 0.3, "zh": 0.32}
+# A translation may be this share of its expected length, give or take the slack, in characters of English.
+_SHORTEST, _TERSE, _FULL, _LONGEST = 0.66, 0.76, 0.85, 1.6
+_SLACK_BELOW, _SLACK_ABOVE = 10, 18
+_LONGEST_GLOSSED = 30  # Models add "(in English)" to names and labels.
 
-def check(attempt: Attempt) -> Iterator[Notice]:
-    if not attempt.best.ended:
-        yield CUT_OFF
-    if loops(attempt.source, attempt.best.ids):
-        yield LOOPING
-    if numbers_differ(attempt.protected.model_input.text, attempt.draft.text):
-        yield NUMBERS_DIFFER
-    if attempt.ban_unknown:
-        yield REWORDED
-    if attempt.protected.constraints and attempt.draft.missing(attempt.protected):
-        yield SPAN_PLACED
+
+_Figure = tuple[str, str, str]
+
+
+class Checker:
+    """Compares what a model wrote with what it read. Either language may be unknown."""
+
+    def __init__(self, source: str | None, target: str | None) -> None:
+        self.languages = source, target
+        self._translates = bool(source and target and source != target)
+        self._lengths = _LENGTHS.get(source or "", 1.0), _LENGTHS.get(target or "", 1.0)
+        self._function_words = FUNCTION_WORDS.get(source or "", frozenset()) - FUNCTION_WORDS.get(
+            target or "", frozenset()
+        )
+
+    def faults(self, source: str, translation: str, ids: Sequence[int], output: Hypothesis) -> list[Notice]:
+        """`ids` and `output` are the same two texts as tokens."""
+        faults = [] if output.ended else [CUT_OFF]
+        if loops(ids, output.ids):
+            faults.append(LOOPING)
+        if self._translates and not faults:
+            fault = self._length_fault(source, translation) or self._copy_fault(source, translation)
+            if fault:
+                faults.append(fault)
+        return faults + self.quantity_faults(source, translation)
+
+    def quantity_faults(self, source: str, translation: str) -> list[Notice]:
+        faults, languages = [], self.languages
+        has_units = not units.WORDS.isdisjoint(source.split())
+        if _has_digits(source) or _has_digits(translation):
+            ours, theirs = _FIGURES.findall(source), _FIGURES.findall(translation)
+            if not _plainly_equal(ours, theirs, languages) and any(
+                changed_numbers(source, translation, languages)
+            ):
+                faults.append(NUMBERS_DIFFER)
+            has_units = has_units or any(units.may_be_quantity(*words) for _, *words in ours + theirs)
+            has_units = has_units or units.has_sign(source + translation)
+        if has_units:
+            names = dict.fromkeys(each.unit for each in units.changed_units(source, translation, languages))
+            faults += (Notice("units_differ", f"{_UNITS_DIFFER}: {name}.") for name in names)
+        return faults
+
+    def _length_fault(self, source: str, translation: str) -> Notice | None:
+        expected, length = len(source) / self._lengths[0], len(translation) / self._lengths[1]
+        if length + _SLACK_BELOW < _TERSE * expected:
+            return DROPPED if length + _SLACK_BELOW < _SHORTEST * expected else MAYBE_DROPPED
+        # Names and numbers are as long in a compact script as in any other.
+        if length - _SLACK_ABOVE > _LONGEST * expected and len(translation) > 1.2 * len(source):
+            return ADDED
+        if expected < _LONGEST_GLOSSED and "(" in translation and not _BRACKET.search(source):
+            return ADDED
+        return None
+
+    def is_full(self, source: str, translation: str) -> bool:
+        """Whether it is about as long as a translation should be."""
+        return len(translation) / self._lengths[1] >= _FULL * len(source) / self._lengths[0]
+
+    def _copy_fault(self, source: str, translation: str) -> Notice | None:
+        third = len(source) // 3
+        if third > 15 and source[third:][:10] not in translation and source[-third:][:10] not in translation:
+            return None
+        words, written = _WORD.findall(source), set(_WORD.findall(translation.lower()))
+        kept = [word for word in words if word.lower() in written]
+        if not kept or len(kept) < 0.7 * len(words):
+            return None
+        # Names have capitals, and small words only between those: "Bank of America".
+        plain = [word for word in words[1:] if word.islower() and word not in self._function_words]
+        copied = [word for word in plain if word in written]
+        if len(copied) < 0.5 * len(plain):
+            return None
+        is_sentence = copied and not self._function_words.isdisjoint(map(str.lower, kept))
+        if is_sentence or len(copied) > 3:
+            return COPIED
+        return MAYBE_COPIED if len(kept) == len(words) else None
+
+
+def _has_digits(text: str) -> bool:
+    """Sifting bytes is far faster than a search. The digits of other scripts lie past Hebrew, at 0xD9."""
+    return bool(text.encode(errors="replace").translate(None, _NOT_DIGITS) and _DIGIT.search(text))
+
+
+def _plainly_equal(ours: list[_Figure], theirs: list[_Figure], languages: Languages) -> bool:
+    """Whether the same figures stand in both, with nothing about them that could change their values."""
+    if len(ours) != len(theirs):
+        return False
+    for pair in zip(ours, theirs, strict=True):
+        if pair[0][0] != pair[1][0] or is_ambiguous(pair[0][0]):
+            return False
+        for (_, word, _), language in zip(pair, languages, strict=True):
+            if (
+                word.lower() in scales(language)
+                or (len(word) == 1 and word in "kmbKMB")
+                or word >= "\u3000"
+                or word.isdigit()
+            ):
+                return False
+    return True
 
 
 def warn_of(place: str, notices: Iterable[Notice]) -> None:
@@ -39,21 +152,11 @@ def warn_of(place: str, notices: Iterable[Notice]) -> None:
         warn(f"{place}: {message}")
 
 
-def numbers_differ(source: str, translation: str) -> bool:
-    """Whatever their order, their script, and the signs that group thousands or start decimals."""
-    if _DIGITS.findall(source) == _DIGITS.findall(translation):
-        return False
-    return _numbers(source) != _numbers(translation)
-
-
-def _numbers(text: str) -> list[str]:
-    runs = ("".join(_DIGITS.findall(number)) for number in _NUMBER.findall(text))
-    return sorted("".join(str(unicodedata.digit(digit)) for digit in run).lstrip("0") for run in runs)
-
-
 def loops(source: Sequence[int], target: Sequence[int]) -> bool:
     """Whether the target says something three times running, at clearly greater length than the source."""
     if len(target) - len(set(target)) < _SHORTEST_LOOP - 2:
+        return False
+    if len(target) - len(set(itertools.pairwise(target))) < _SHORTEST_LOOP - 2:
         return False
     longest = _longest_loop(target)
     return longest >= _SHORTEST_LOOP and longest > 1.5 * _longest_loop(source) + 2

@@ -18,6 +18,7 @@ from dragoman.pipeline import checks, tags
 from dragoman.pipeline.alignment import WordAlignment
 from dragoman.pipeline.cache import Query, SentenceCache
 from dragoman.pipeline.joining import Joiner
+from dragoman.pipeline.mending import Mender
 from dragoman.pipeline.options import Options
 from dragoman.pipeline.results import Alignment, Sentence, TranslatedSegment, Translation
 from dragoman.pipeline.rewrite import Rewrite, compose
@@ -43,6 +44,7 @@ class Pipeline:
         self.source, self.target = direction.source, direction.target
         self.engine_options = engine.options
         self.steps = SentenceTranslator(engine, self.framing)
+        self.mender = Mender(self.steps)
         self._splitter = Splitter(self.framing, self.steps.alphabet)
 
     def __reduce__(self) -> tuple[object, ...]:
@@ -63,7 +65,7 @@ class Pipeline:
         return parts
 
     def _translate_sentence(self, query: Query) -> Job[Parts]:
-        """Protect, search, restore, check."""
+        """Protect, search, check, restore."""
         sentence, options, steps = query.sentence, query.options, self.steps
         whole = 0, len(sentence)
         if options.raw:
@@ -77,17 +79,30 @@ class Pipeline:
         if len(ids) > self._splitter.limit(options):
             halves = self._splitter.halves(sentence)
             if halves is not None:
-                queries = [query._replace(sentence=sentence[start:end]) for start, end in halves]
-                return placed_parts(halves, (yield from self._translate_sentences(_prefix_first(queries))))
+                return (yield from self._translate_parts(query, halves))
         if not 0 < len(ids) <= max(self.framing.room, 1):
             return []
 
         attempt = yield from steps.search_until_valid(protected, ids, options)
+        attempt, warnings = yield from self.mender.checked(attempt, options)
+        if checks.DROPPED in warnings and (clauses := (yield from self._by_clauses(query))):
+            return clauses
         restored = yield from steps.restore(attempt)
         if not restored.rewrite.text:
             return untranslated
-        warnings = tuple(checks.check(attempt))
         return [(whole, (yield from steps.result(attempt, restored, warnings, options, query.align)))]
+
+    def _translate_parts(self, query: Query, places: list[Range]) -> Job[Parts]:
+        queries = [query._replace(sentence=query.sentence[start:end]) for start, end in places]
+        return placed_parts(places, (yield from self._translate_sentences(_prefix_first(queries))))
+
+    def _by_clauses(self, query: Query) -> Job[Parts]:
+        """A model cannot skip a clause that it gets alone. Empty unless there are two, and both then pass."""
+        halves = self._splitter.halves(query.sentence) or []
+        if len(halves) < 2 or query.sentence[halves[0][1] - 1] not in ",;:":
+            return []
+        parts = yield from self._translate_parts(query, halves)
+        return [] if any(result.warnings for _, result in parts) else parts
 
     def _translate_sentences(self, queries: list[Query]) -> Job[list[Parts]]:
         return gather([self._translate_sentence(query) for query in queries])

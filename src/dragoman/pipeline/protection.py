@@ -1,12 +1,15 @@
 """Turns a sentence into what the model reads: a placeholder for everything that must come through intact."""
 
 import bisect
+import copy
+import re
 import unicodedata
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from dragoman.pipeline.alphabet import Alphabet
 from dragoman.pipeline.glossary import Term
+from dragoman.pipeline.numbers import NUMBER, is_ambiguous, respelt
 from dragoman.pipeline.rewrite import Edit, Rewrite
 from dragoman.pipeline.spans import NUMBER_ATOMS, Span, find_spans
 from dragoman.pipeline.words import Range, in_word
@@ -14,6 +17,7 @@ from dragoman.pipeline.words import Range, in_word
 # All of one length, so that none is the start of another. A number keeps its noun in the plural.
 _NAMES = tuple(f"{letter}{digit}" for letter in "XYZKQ" for digit in range(1, 10))
 _NUMBERS = tuple(str(number) for number in range(23, 100) if number % 10 > 1)
+_ARROWS = ("›", "▸", "→", "❯")  # Between the items of a menu path. Models know ">" in that role.
 
 
 class Constraint(NamedTuple):
@@ -40,18 +44,43 @@ class ProtectedSentence(NamedTuple):
     """The sentence is all in capitals. The model reads it in lower case."""
     prefix: str = ""
     """How the model's output must begin."""
+    in_prefix: tuple[tuple[int, Range], ...] = ()
+    """The index of each constraint that the prefix holds, and its place there."""
+    loud: Sequence[Range] = ()
+    """Words in capitals among others. The model reads them in lower case."""
+    shown: Collection[Range] = ()
+    """The terms that the model reads already translated."""
+    pinned: Sequence[Term] = ()
+    """See `Protector.protect`."""
+    other_stop: bool = False
+    """The model reads a final full stop where the sentence has none, or the reverse."""
 
     def beginning_with(self, prefix: str) -> "ProtectedSentence":
         """For a translation that begins with `prefix`, whose protected spans get their placeholders."""
         prefix = unicodedata.normalize("NFC", prefix).lstrip()
         edits: list[Edit] = []
-        for constraint in sorted(self.constraints, key=lambda each: -len(each.text)):
+        held = {}
+        for index, constraint in sorted(enumerate(self.constraints), key=lambda each: -len(each[1].text)):
             free = (at for at in occurrences(prefix, constraint.text) if not _overlaps(at, edits))
             if place := next(free, None):
-                bisect.insort(edits, Edit(*place, constraint.placeholder))
+                bisect.insort(edits, Edit(*place, constraint.placeholder or constraint.text))
+                held[place] = index
         if self.capitals:
             prefix = "".join(c.lower() if at and len(c.lower()) == 1 else c for at, c in enumerate(prefix))
-        return self._replace(prefix=Rewrite(prefix, edits).text.lstrip())
+        written = Rewrite(prefix, edits)
+        places = tuple((held[old], new) for old, new in zip(written.old, written.new, strict=True))
+        return self._replace(prefix=written.text, in_prefix=places)
+
+    def with_other_stop(self) -> "ProtectedSentence | None":
+        """A model takes "No." for an abbreviation, and copies a label that it translates as a sentence."""
+        model_input = copy.copy(self.model_input)
+        if re.search(r"\w\.$", model_input.text):
+            model_input.text = model_input.text[:-1]
+        elif model_input.text[-1:].isalnum():
+            model_input.text += "."
+        else:
+            return None
+        return self._replace(model_input=model_input, other_stop=True)
 
     @property
     def rest(self) -> str:
@@ -65,31 +94,56 @@ class ProtectedSentence(NamedTuple):
 
 
 class Protector:
-    def __init__(self, alphabet: Alphabet) -> None:
+    def __init__(self, alphabet: Alphabet, target: str | None = None) -> None:
         self._alphabet = alphabet
+        self._languages = alphabet.language, target
 
     def protect(
-        self, sentence: str, terms: Sequence[Term] = (), shown: Collection[Range] = ()
+        self,
+        sentence: str,
+        terms: Sequence[Term] = (),
+        shown: Collection[Range] = (),
+        pinned: Sequence[Term] = (),
     ) -> ProtectedSentence:
-        """The terms at the ranges `shown` are given to the model already translated."""
+        """The terms at the ranges `shown` are given to the model already translated.
+
+        What is `pinned` becomes its given translation: a number by way of a placeholder, and a unit as such a
+        term. A pin on a word that the model cannot spell gives that word a placeholder that means nothing.
+        """
         spans, lacked = find_spans(sentence), self._alphabet.unknown_characters(sentence)
-        calm = self._alphabet.sentence_case(_blanked(sentence, spans) if spans else sentence)
-        if not (spans or lacked or terms):
-            return ProtectedSentence(sentence, Rewrite(calm or sentence), capitals=bool(calm))
+        prose = _blanked(sentence, spans) if spans else sentence
+        calm = self._alphabet.sentence_case(prose)
+        capitals, loud = bool(calm), () if calm else self._alphabet.loud_words(prose)
+        if not (spans or lacked or terms or pinned or loud):
+            return ProtectedSentence(sentence, Rewrite(calm or sentence), capitals=capitals)
         if calm:
             calm = Rewrite(calm, (Edit(start, end, sentence[start:end]) for start, end, _ in spans)).text
+        elif loud:
+            calm = Rewrite(sentence, (Edit(*at, _lowered(sentence, at)) for at in loud)).text
         terms = [term for term in terms if not _overlaps(term[:2], [s for s in spans if s.kind != "word"])]
         spans = [span for span in spans if not _overlaps(span[:2], terms)]
-        respelt = list(self._alphabet.respell(_blanked(sentence, [*spans, *terms]), lacked))
-        edits = [each for each in respelt if isinstance(each, Edit)]
-        spans = self._merged(
-            sentence, sorted([*spans, *(each for each in respelt if isinstance(each, Span))])
-        )
+        spelt = list(self._alphabet.respell(_blanked(sentence, [*spans, *terms]), lacked))
+        edits = [each for each in spelt if isinstance(each, Edit)]
+        spans = self._merged(sentence, sorted([*spans, *(each for each in spelt if isinstance(each, Span))]))
+        texts: dict[Range, str] = {}
+        for pin in pinned:
+            place, is_number = pin[:2], bool(NUMBER.search(pin.translation))
+            if (*place, "word") in spans:
+                spans[spans.index((*place, "word"))] = Span(*place, "number" if is_number else "name")
+            elif _overlaps(place, spans) or _overlaps(place, terms):
+                continue
+            elif is_number:
+                bisect.insort(spans, Span(*place, "number"))
+                texts[place] = pin.translation
+            else:
+                bisect.insort(terms, pin)
+                shown = [*shown, place]
         names = _Placeholders(
             self._alphabet, " ".join([_blanked(sentence, spans), *(t.translation for t in terms)])
         )
         constraints = [self._keep(sentence, span, names) for span in spans]
-        edits = [edit for edit in edits if not _overlaps(edit[:2], spans)]
+        constraints = [each._replace(text=texts.get(each.source, each.text)) for each in constraints]
+        edits = [edit for edit in edits if not (_overlaps(edit[:2], spans) or _overlaps(edit[:2], terms))]
         edits += [_hide(sentence, each) for each in constraints]
         for term in terms:
             constraints.append(self._require(term, names))
@@ -104,8 +158,9 @@ class Protector:
                     Edit(term.start, term.end, constraints[-1].placeholder + ("s" if plural else ""))
                 )
         constraints.sort(key=lambda each: each.source)
+        model_input = Rewrite(calm or sentence, sorted(edits))
         return ProtectedSentence(
-            sentence, Rewrite(calm or sentence, sorted(edits)), tuple(constraints), bool(calm)
+            sentence, model_input, tuple(constraints), capitals, loud=loud, shown=shown, pinned=pinned
         )
 
     def is_foreign(self, protected: ProtectedSentence) -> bool:
@@ -139,7 +194,13 @@ class Protector:
         inside = any(map(str.isalnum, before)) and any(map(str.isalnum, after))
         if kind == "decoration" and not inside and not beside_number:
             return Constraint((start, end), text, "", glued=glued)
-        if kind != "word":
+        amount = NUMBER.search(text) if kind == "word" else None
+        if amount and not amount[0].isdigit() and not any(map(str.isalpha, text)):
+            # The model would respell the number in £4.50, and so lose it. Nor may £2,500 come to mean £2.50.
+            if is_ambiguous(amount[0]):
+                text = text.replace(amount[0], respelt(amount[0], self._languages))
+            kind = "number"
+        if kind != "word" and text not in _ARROWS:
             placeholder = names.count(text) or names.fresh(number=kind == "number")
             return Constraint((start, end), text, placeholder, glued=glued)
         placeholder = names.like(text)
@@ -170,7 +231,7 @@ class _Placeholders:
     def like(self, word: str) -> str:
         """The word's nearest spelling, so that the model knows what it is. A repeat gets the same."""
         if word not in self._given:
-            near = self._alphabet.fold(word)
+            near = ">" if word in _ARROWS else self._alphabet.fold(word)
             self._given[word] = near if self._take(near) else self.fresh(number=near[:1].isdigit())
         return self._given[word]
 
@@ -203,6 +264,11 @@ def occurrences(text: str, words: str, ending: int = 0) -> Iterator[Range]:
         if not joined_left and not (in_word(words[-1]) and in_word(text[stop : stop + 1])):
             yield start, end
         start = text.find(words, start + 1)
+
+
+def _lowered(sentence: str, stretch: Range) -> str:
+    start, end = stretch
+    return sentence[start:end].lower() if start else sentence[:end].capitalize()
 
 
 def _hide(sentence: str, constraint: Constraint) -> Edit:

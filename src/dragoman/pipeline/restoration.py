@@ -1,6 +1,7 @@
 """Turns what the model wrote into the translation: finds the placeholders, and puts the real text back."""
 
 import itertools
+import re
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -9,10 +10,19 @@ from dragoman.model_store.vocabulary import Vocabulary, piece_text
 from dragoman.pipeline.protection import Constraint, ProtectedSentence, occurrences
 from dragoman.pipeline.repair import UNKNOWN_SIGN
 from dragoman.pipeline.rewrite import Edit, Rewrite
-from dragoman.pipeline.words import Range, in_word
+from dragoman.pipeline.typography import CAPITAL_SHARP_S
+from dragoman.pipeline.words import Range, in_word, is_unspaced
 
 _NO_CONSTRAINT = -1  # In place of an index, for an edit that restores nothing.
 _FINAL_SIGNS = ".!?…:;,\"'”’“»)。！？ "
+_REFLEXIVES = {
+    "sich": "sich|mich|dich|uns|euch",
+    "se": "se|me|te|nous|vous|nos|s|m|t",
+    "zich": "zich|me|je|ons",
+}
+_GERMAN_VERB = (
+    r"(ab|an|auf|aus|bei|ein|fest|fort|her|hin|los|mit|nach|vor|weg|zu|zurück|zusammen)?(\w{3,}?)e?n"
+)
 
 
 class Draft(NamedTuple):
@@ -55,7 +65,10 @@ def decode(vocabulary: Vocabulary, ids: Sequence[int], unknown: int) -> str:
             spaced = " " * first.startswith(" ") + vocabulary.decode(run) + " " * last.endswith(" ")
             parts.append(UNKNOWN_SIGN * len(run) if is_gap else spaced)
         text = "".join(parts)
-    if not text.isprintable() or "\ufffd" in text or "\ufffc" in text:
+    if text.isprintable() and "\ufffd" not in text and "\ufffc" not in text:
+        if "  " not in text and "\u0e4d" not in text and "\u0ecd" not in text:
+            return text.strip()
+    else:
         text = "".join(filter(_is_text, text))
     if not text.isascii():  # A vocabulary's NFKC takes these Thai and Lao vowels apart.
         text = text.replace("\u0e4d\u0e32", "\u0e33").replace("\u0ecd\u0eb2", "\u0eb3")
@@ -69,18 +82,22 @@ def _is_text(character: str) -> bool:
 
 def read(text: str, protected: ProtectedSentence) -> Draft:
     """Match the placeholders and terms with the output, longest first, no two in one place."""
+    if protected.other_stop:
+        text = _with_own_stop(text, protected)
     if not protected.constraints:
         return Draft(text)
     found: list[Range | None] = [None] * len(protected.constraints)
     surplus: list[Range] = []
     taken = bytearray(len(text))
+    for index, (start, end) in protected.in_prefix:
+        found[index], taken[start:end] = (start, end), b"\1" * (end - start)
     sharing: dict[tuple[str, str], list[int]] = {}
     for index, constraint in sorted(
         enumerate(protected.constraints), key=lambda each: (each[1].term, -len(each[1].placeholder))
     ):
         sharing.setdefault((constraint.placeholder, constraint.text), []).append(index)
     for indices in sharing.values():
-        constraint, waiting = protected.constraints[indices[0]], iter(indices)
+        constraint, waiting = protected.constraints[indices[0]], (at for at in indices if not found[at])
         for start, end in sorted(set(_sightings(text, constraint))):
             if any(taken[start:end]):
                 continue
@@ -104,14 +121,39 @@ def read(text: str, protected: ProtectedSentence) -> Draft:
     return Draft(text, tuple(found), tuple(surplus))
 
 
+def _with_own_stop(text: str, protected: ProtectedSentence) -> str:
+    if protected.model_input.text.endswith("."):
+        return text if len(text) <= len(protected.prefix) else text.rstrip(".。 ")
+    return text + ("。" if is_unspaced(text[-1]) else ".") if text[-1:].isalnum() else text
+
+
 def _sightings(text: str, constraint: Constraint) -> Iterator[Range]:
     yield from occurrences(text, constraint.placeholder, constraint.ending)
     if constraint.term:
         yield from occurrences(text, constraint.text, constraint.ending)
+        if " " in constraint.text and constraint.text not in text:
+            yield from _spread_out(text, constraint.text.split())
     if constraint.ending:
         for start, end in occurrences(text, _capitalised(constraint.placeholder), constraint.ending):
             if not constraint.term or _opens_sentence(text, start):
                 yield start, end
+
+
+def _spread_out(text: str, words: list[str]) -> Iterator[Range]:
+    """The last word of a term such as "sich ausbreiten", where grammar has parted it from the others."""
+    first, last = words[0], words[-1]
+    if not (first.islower() and last.islower() and len(words) < 5):
+        return
+    head = r"(?: \w+){0,2} ".join(map(re.escape, words[:-1]))
+    patterns = [rf"\b{head}(?: \w+){{1,2}} ({re.escape(last)})\b"]
+    if len(words) == 2 and first in _REFLEXIVES and re.search(rf"(?i)\b(?:{_REFLEXIVES[first]})\b", text):
+        patterns = [rf"\b({re.escape(last)})\w{{0,2}}\b"]
+        if first == "sich" and (verb := re.fullmatch(_GERMAN_VERB, last)):
+            particle, stem = verb[1] or "", rf"{verb[2]}(?:e|en|e?s?t|e?ten?)\b"
+            patterns.append(rf"\b({particle}(?:zu|ge)?{stem})")
+            patterns.append(rf"\b({stem})(?=[\w ]* {particle}(?:[.,;:!?]| und | oder |$))")
+    for pattern in patterns:
+        yield from (found.span(1) for found in re.finditer(pattern, text))
 
 
 def edge_place(protected: ProtectedSentence, constraint: Constraint, draft: Draft) -> int | None:
@@ -134,7 +176,8 @@ def restore(protected: ProtectedSentence, draft: Draft, insertions: Mapping[int,
     if protected.capitals:  # At the same length: ß becomes SS later.
         draft = draft._replace(text="".join(c.upper() if len(c.upper()) == 1 else c for c in draft.text))
     text = draft.text
-    if not (protected.constraints or protected.capitals or UNKNOWN_SIGN in text or "…" in protected.sentence):
+    changed = protected.constraints or protected.capitals or protected.loud
+    if not (changed or UNKNOWN_SIGN in text or "…" in protected.sentence):
         return Restored(Rewrite(text))
     edits: list[tuple[Edit, int]] = []
     for index, (constraint, found) in enumerate(zip(protected.constraints, draft.found, strict=True)):
@@ -150,10 +193,13 @@ def restore(protected: ProtectedSentence, draft: Draft, insertions: Mapping[int,
 
 
 def _final_text(protected: ProtectedSentence, constraint: Constraint, text: str, place: Range) -> str:
+    written = text[place[0] : place[1]]
+    if constraint.term and written and " " in constraint.placeholder and " " not in written:
+        return written  # The rest of the term stands elsewhere.
     if constraint.term and protected.capitals:
         return constraint.text.upper()
     opens = constraint.term and _opens_sentence(text, place[0]) and constraint.text.split()[0].islower()
-    capital = protected.sentence[:1].isupper() or text[place[0] : place[1]][:1].isupper()
+    capital = protected.sentence[:1].isupper() or written[:1].isupper()
     return _capitalised(constraint.text) if opens and capital else constraint.text
 
 
@@ -167,6 +213,7 @@ def _with_spacing(
         start, end = left[0].end if left else 0, right[0].start if right else len(text)
         between = text[start:end].replace(UNKNOWN_SIGN, "").replace("...", ellipsis)
         between = between.upper() if protected.capitals else between
+        between = between.replace(CAPITAL_SHARP_S, "SS") if protected.loud else between
         if left:
             between = _after(protected, draft, left[1], between, crowded=right is not None)
         if right:

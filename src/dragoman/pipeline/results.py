@@ -9,7 +9,17 @@ from dragoman.pipeline.segment import Segment
 
 JSON_VERSION = 1
 
-NoticeKind = Literal["cut_off", "looping", "numbers_differ", "reworded", "span_placed", "untranslated"]
+NoticeKind = Literal[
+    "cut_off",
+    "looping",
+    "numbers_differ",
+    "reworded",
+    "span_placed",
+    "text_added",
+    "text_dropped",
+    "units_differ",
+    "untranslated",
+]
 Origin = Literal["model", "memory"]
 
 
@@ -22,8 +32,8 @@ class Notice:
 
     @property
     def serious(self) -> bool:
-        """Whether to speak up unasked. Numbers often differ for good reason ("5 pm", "17 Uhr")."""
-        return self.kind != "numbers_differ"
+        """Whether to speak up unasked. Every kind is right often enough for that."""
+        return True
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import dataclasses
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,20 +13,25 @@ from dragoman.decoding.engine import Engine
 from dragoman.decoding.scheduler import Job, ScoreRequest
 from dragoman.decoding.search import BeamSearch, Hypothesis, SearchOptions
 from dragoman.errors import DragomanError
+from dragoman.languages import normalise_language
 from dragoman.model_store.directions import Framing
 from dragoman.model_store.vocabulary import piece_text
 from dragoman.pipeline.alignment import WordAlignment, align_by_position, align_words, token_weights
-from dragoman.pipeline.alphabet import Alphabet
-from dragoman.pipeline.glossary import find_terms
+from dragoman.pipeline.alphabet import ORDINAL_LANGUAGES, Alphabet
+from dragoman.pipeline.checks import REWORDED, SPAN_PLACED, Checker
+from dragoman.pipeline.glossary import Term, find_terms
 from dragoman.pipeline.options import Options
 from dragoman.pipeline.protection import ProtectedSentence, Protector
 from dragoman.pipeline.repair import UNKNOWN_SIGN, Repairer
 from dragoman.pipeline.restoration import Draft, Restored, decode, edge_place, read, restore
 from dragoman.pipeline.results import Alternative, NearMatch, Notice, Origin
-from dragoman.pipeline.rewrite import Rewrite
+from dragoman.pipeline.rewrite import Edit, Rewrite
+from dragoman.pipeline.typography import raise_words, restore_ordinals, restore_typography
 from dragoman.pipeline.words import Range, piece_ranges
 
 _LONGEST_ALIGNED = 512  # Tokens. The weights grow with the square.
+_GUESSING = 0.1
+_WIDE_BEAMS = 4, 12  # A second search has twice the first one's beam, within these bounds.
 
 
 class SentenceResult(NamedTuple):
@@ -56,6 +61,28 @@ class Attempt(NamedTuple):
     best: Hypothesis
     draft: Draft
 
+    @property
+    def is_guess(self) -> bool:
+        """A model this unsure of its best wording knows no better one."""
+        return confidence(self.best) < _GUESSING
+
+    def compared(self) -> tuple[str, str]:
+        """What the model read and wrote, with blanks for the placeholders that it left out or repeated."""
+        protected, draft = self.protected, self.draft
+        if not protected.constraints or draft.fulfils(protected):
+            return protected.model_input.text, draft.text
+        missing = [protected.model_input.forward(each.source) for each in draft.missing(protected)]
+        source, translation = (
+            Rewrite(text, (Edit(start, end, " " * (end - start)) for start, end in sorted(places))).text
+            for text, places in ((protected.model_input.text, missing), (draft.text, draft.surplus))
+        )
+        return source, translation
+
+    def notices(self) -> list[Notice]:
+        """Where the search had to depart from what the model would write."""
+        placed = self.protected.constraints and self.draft.missing(self.protected)
+        return [REWORDED] * self.ban_unknown + [SPAN_PLACED] * bool(placed)
+
 
 class SentenceTranslator:
     def __init__(self, engine: Engine, framing: Framing) -> None:
@@ -63,14 +90,29 @@ class SentenceTranslator:
         self._framing = framing
         self._vocabulary = engine.folder.vocabulary
         self._unknown = engine.folder.config.tokens.unknown
-        self.alphabet = Alphabet(self._vocabulary, self._unknown)
-        self.protector = Protector(self.alphabet)
+        direction = framing.direction
+        source, self._target = (
+            code and normalise_language(code) for code in (direction.source, direction.target)
+        )
+        self.alphabet = Alphabet(self._vocabulary, self._unknown, source)
+        self.protector = Protector(self.alphabet, self._target)
+        self.checker = Checker(source, self._target)
         self._repairer = Repairer(self._vocabulary, self._unknown, framing.direction.target)
 
-    def protect(self, sentence: str, options: Options, shown: Sequence[Range] = ()) -> ProtectedSentence:
+    def protect(
+        self, sentence: str, options: Options, shown: Collection[Range] = (), pinned: Sequence[Term] = ()
+    ) -> ProtectedSentence:
         terms = find_terms(options.glossary, sentence) if options.glossary else ()
-        protected = self.protector.protect(sentence, terms, shown)
+        protected = self.protector.protect(sentence, terms, shown, pinned)
         return protected.beginning_with(options.prefix) if options.prefix else protected
+
+    def encode(self, protected: ProtectedSentence) -> list[int]:
+        """Empty if the model has no room for it."""
+        ids = self._vocabulary.encode(protected.model_input.text)
+        return ids if len(ids) <= self._framing.room else []
+
+    def beam(self, options: Options) -> int:
+        return options.beam or self._engine.folder.config.search.beam
 
     def search_until_valid(
         self, protected: ProtectedSentence, ids: list[int], options: Options
@@ -82,7 +124,10 @@ class SentenceTranslator:
         if terms := [constraint.source for constraint in attempt.draft.missing(protected) if constraint.term]:
             # A model copies a word that it finds in its source, and fits the sentence around it. Merely
             # forced to write the word, it translates the term its own way and tacks the other on.
-            attempt = yield from self._showing_terms(attempt, terms, options)
+            shown = self.protect(protected.sentence, options, [*protected.shown, *terms], protected.pinned)
+            attempt = next(iter((yield from self.wordings(shown, options))), attempt)
+        if not attempt.draft.fulfils(attempt.protected) and not attempt.is_guess:
+            attempt = yield from self._unforced(attempt, options)
         if not attempt.draft.fulfils(attempt.protected):
             attempt = yield from self._attempt(
                 attempt.protected, attempt.source, options, self._phrases(attempt)
@@ -93,6 +138,37 @@ class SentenceTranslator:
                 attempt.protected, attempt.source, options, phrases, ban_unknown=True
             )
         return attempt
+
+    def wordings(
+        self,
+        protected: ProtectedSentence,
+        options: Options,
+        *,
+        wide: bool = False,
+        like: Attempt | None = None,
+        no_loops: bool = False,
+        without: Collection[str] = (),
+    ) -> Job[list[Attempt]]:
+        """One search's, best first. It may be constrained `like` another, and do `without` some words."""
+        ids = self.encode(protected)
+        if not ids:
+            return []
+        source = self._framing.source(ids)
+        settings = self._settings(source, options)
+        if wide:
+            beam = min(max(2 * settings.beam, _WIDE_BEAMS[0]), _WIDE_BEAMS[1])
+            settings = dataclasses.replace(settings, beam=beam, n_best=beam)
+        if without:
+            spellings = (self._spellings(word)[0] for word in without)
+            banned = settings.banned | {spelt[0] for spelt in spellings if len(spelt) == 1}
+            settings = dataclasses.replace(settings, banned=banned)
+        phrases, ban_unknown = (like.phrases, like.ban_unknown) if like else (None, False)
+        search = self._search(protected, source, settings, phrases, ban_unknown, no_loops)
+        yield [search]
+        return [
+            Attempt(protected, source, phrases, ban_unknown, each, self._read(each.ids, protected))
+            for each in search.hypotheses
+        ]
 
     def result(
         self,
@@ -105,13 +181,13 @@ class SentenceTranslator:
         """With the alternatives and the alignment, if they are wanted."""
         constraints, translation = attempt.protected.constraints, restored.rewrite.text
         if not (constraints or align or options.n_best > 1):
-            return SentenceResult(translation, _confidence(attempt.best), warnings)
+            return SentenceResult(translation, confidence(attempt.best), warnings)
         pairs = [
             (constraint.source, place) for constraint, place in zip(constraints, restored.places, strict=True)
         ]
         return SentenceResult(
             translation,
-            _confidence(attempt.best),
+            confidence(attempt.best),
             warnings,
             (yield from self._alternatives(attempt, options, translation)) if options.n_best > 1 else (),
             tuple(pair for constraint, pair in zip(constraints, pairs, strict=True) if not constraint.term),
@@ -123,7 +199,7 @@ class SentenceTranslator:
         source = self._framing.source(self._vocabulary.encode(line))
         [best] = yield from self._engine.search(source, self._framing, self._settings(source, options))
         text = self._vocabulary.decode(best.ids[len(self._framing.target_prefix) :])
-        return SentenceResult(" ".join(text.splitlines()), _confidence(best))
+        return SentenceResult(" ".join(text.splitlines()), confidence(best))
 
     def align_given(self, sentence: str, given: SentenceResult) -> Job[WordAlignment]:
         """For a translation that the model did not write."""
@@ -146,12 +222,24 @@ class SentenceTranslator:
             return settings
         return dataclasses.replace(settings, sample_seed=options.sample_seed)
 
-    def _showing_terms(self, attempt: Attempt, terms: list[Range], options: Options) -> Job[Attempt]:
-        protected = self.protect(attempt.protected.sentence, options, terms)
-        ids = self._vocabulary.encode(protected.model_input.text)
-        if len(ids) > self._framing.room:
+    def _unforced(self, attempt: Attempt, options: Options) -> Job[Attempt]:
+        """A wording that holds every placeholder of the model's own accord, if one is near. Forced to write
+        a placeholder, a model often tacks it on to the end."""
+        protected = attempt.protected
+        # The model translated the near spelling of a word, or garbled it.
+        words = [each for each in attempt.draft.missing(protected) if each.ending and not each.term]
+        if words:
+            pins = [*protected.pinned, *(Term(*each.source, each.text, False) for each in words)]
+            protected = self.protect(protected.sentence, options, protected.shown, pins)
+            attempt = next(iter((yield from self.wordings(protected, options))), attempt)
+        if (
+            attempt.draft.fulfils(attempt.protected)
+            or self.beam(options) > 1
+            or options.sample_seed is not None
+        ):
             return attempt
-        return (yield from self._attempt(protected, self._framing.source(ids), options))
+        found = yield from self.wordings(protected, options, wide=True)
+        return next((each for each in found if each.draft.fulfils(protected)), attempt)
 
     def _attempt(
         self,
@@ -173,10 +261,14 @@ class SentenceTranslator:
         settings: SearchOptions,
         phrases: Sequence[Phrase] | None,
         ban_unknown: bool,
+        no_loops: bool = False,
     ) -> BeamSearch:
-        if phrases is None and not protected.prefix:
+        if phrases is None and not protected.prefix and not no_loops:
             return BeamSearch(source, self._framing, settings)
-        prefix = Prefix(self._prefix_ids(protected), whole_word=protected.prefix.endswith(" "))
+        ends_in_span = any(end == len(protected.prefix) for _, (_, end) in protected.in_prefix)
+        prefix = Prefix(
+            self._prefix_ids(protected), whole_word=ends_in_span or protected.prefix.endswith(" ")
+        )
         if len(self._framing.target(prefix.ids)) == self._framing.longest:
             raise DragomanError("The prefix is as long as this model's longest translation. Shorten it.")
         room = (
@@ -184,7 +276,9 @@ class SentenceTranslator:
         )
         banned = settings.banned | {self._unknown} if ban_unknown else settings.banned
         settings = dataclasses.replace(settings, max_length=min(room, self._framing.longest), banned=banned)
-        return ConstrainedSearch(source, self._framing, settings, phrases or (), self._token_text, prefix)
+        return ConstrainedSearch(
+            source, self._framing, settings, phrases or (), self._token_text, prefix, no_loops=no_loops
+        )
 
     def _prefix_ids(self, protected: ProtectedSentence) -> tuple[int, ...]:
         return tuple(self._vocabulary.encode_target(protected.prefix.rstrip()))
@@ -245,7 +339,20 @@ class SentenceTranslator:
                     aligned = aligned or (yield from self._align(attempt, Rewrite(draft.text)))
                     place = _best_gap(aligned, draft, constraint.source[0])
                 insertions[index] = max(place, len(protected.prefix.rstrip()))
-        return restore(protected, draft, insertions) if draft.text else Restored(Rewrite(""))
+        text = draft.text
+        if not text:
+            return Restored(Rewrite(""))
+        if protected.loud:
+            aligned = aligned or (yield from self._align(attempt, Rewrite(text)))
+            text = raise_words(text, aligned, protected.loud)
+        if protected.model_input.old:
+            text = restore_typography(protected.sentence, protected.model_input, text, self._target)
+        if self._target in ORDINAL_LANGUAGES:
+            text = restore_ordinals(protected.sentence, text)
+        if text is not draft.text:
+            given = len(protected.prefix.rstrip())
+            draft = draft._replace(text=draft.text[:given] + text[given:])
+        return restore(protected, draft, insertions)
 
     def _align(
         self, attempt: Attempt, output: Rewrite, known: Sequence[tuple[Range, Range]] = (), written: str = ""
@@ -278,15 +385,19 @@ class SentenceTranslator:
         search = self._search(protected, attempt.source, settings, attempt.phrases, attempt.ban_unknown)
         yield [search]
         found: dict[str, float] = {}
+        allowed = set(self.checker.quantity_faults(*attempt.compared()))
         for hypothesis in search.hypotheses:
             draft = self._read(hypothesis.ids, protected)
-            if UNKNOWN_SIGN not in draft.text and draft.fulfils(protected):
-                restored = yield from self.restore(attempt._replace(best=hypothesis, draft=draft))
-                found.setdefault(restored.rewrite.text, _confidence(hypothesis))
+            if UNKNOWN_SIGN in draft.text or not draft.fulfils(protected):
+                continue
+            other = attempt._replace(best=hypothesis, draft=draft)
+            if set(self.checker.quantity_faults(*other.compared())) <= allowed:
+                restored = yield from self.restore(other)
+                found.setdefault(restored.rewrite.text, confidence(hypothesis))
         return tuple(Alternative(*each) for each in found.items() if each[0] not in ("", best))[: wanted - 1]
 
 
-def _confidence(hypothesis: Hypothesis) -> float:
+def confidence(hypothesis: Hypothesis) -> float:
     return round(math.exp(min(hypothesis.log_prob, 0.0) / (len(hypothesis.ids) + hypothesis.ended)), 4)
 
 

@@ -1,0 +1,135 @@
+"""Checks a sentence's translation, and looks for a better wording where a check fails."""
+
+import dataclasses
+import functools
+import re
+from collections.abc import Callable, Iterator
+
+from dragoman.decoding.scheduler import Job
+from dragoman.pipeline import checks
+from dragoman.pipeline.glossary import Term
+from dragoman.pipeline.numbers import NUMBER, changed_numbers, respelt
+from dragoman.pipeline.options import Options
+from dragoman.pipeline.protection import ProtectedSentence
+from dragoman.pipeline.repair import UNKNOWN_SIGN
+from dragoman.pipeline.results import Notice
+from dragoman.pipeline.sentence import Attempt, SentenceTranslator, confidence
+from dragoman.pipeline.units import changed_units, unit_name
+
+Retry = Callable[[], Job[list[Attempt]]]
+
+_SHORT = 60  # Characters. A longer sentence reads the same to a model with and without its full stop.
+# Where the first wording may well be right, another must have this share of its confidence.
+_NEARLY_AS_SURE = 0.75
+_DRAWS = 3
+
+
+class Mender:
+    def __init__(self, steps: SentenceTranslator) -> None:
+        self._steps = steps
+        self._checker = steps.checker
+
+    def checked(self, attempt: Attempt, options: Options) -> Job[tuple[Attempt, tuple[Notice, ...]]]:
+        """The wording to use, and what to warn of."""
+        faults = self._faults(attempt)
+        # A source that itself loops, such as laughter, has no better wording.
+        if faults and not attempt.is_guess and not checks.loops((), attempt.source):
+            attempt, faults = yield from self._mend(attempt, faults, options)
+        certain = [fault for fault in faults if fault not in checks.DOUBTS] if faults else faults
+        return attempt, (*certain, *attempt.notices())
+
+    def _faults(self, attempt: Attempt) -> list[Notice]:
+        source, translation = attempt.compared()
+        return self._checker.faults(source, translation, attempt.source, attempt.best)
+
+    def _mend(
+        self, first: Attempt, faults: list[Notice], options: Options
+    ) -> Job[tuple[Attempt, list[Notice]]]:
+        """The best wording that passes, or else the best with the fewest of these faults, and its faults."""
+        best = first, faults
+        for retry in self._retries(first, faults, options):
+            for attempt in (yield from retry()):
+                if self._may_replace(attempt, *best):
+                    left = self._faults(attempt)
+                    if not left:
+                        return attempt, left
+                    if _certain(left) < _certain(best[1]) and not _same_doubt(left, faults):
+                        best = attempt, left
+        return best
+
+    def _may_replace(self, attempt: Attempt, other: Attempt, faults: list[Notice]) -> bool:
+        """A wording that merely slips past the checks would turn a warning into a silent error."""
+        draft = attempt.draft
+        if not draft.text or UNKNOWN_SIGN in draft.text or not draft.fulfils(attempt.protected):
+            return False
+        if any(fault.kind == "text_dropped" for fault in faults) and not self._checker.is_full(
+            *attempt.compared()
+        ):
+            return False
+        return bool(_certain(faults)) or confidence(attempt.best) >= _NEARLY_AS_SURE * confidence(other.best)
+
+    def _retries(self, first: Attempt, faults: list[Notice], options: Options) -> Iterator[Retry]:
+        """The cheapest and least forced come first."""
+        steps, protected = self._steps, first.protected
+        kinds = {fault.kind for fault in faults}
+        pinned = self._pinned(first, options) if kinds & {"numbers_differ", "units_differ"} else None
+        search = functools.partial(functools.partial, steps.wordings)
+        if options.sample_seed is not None:
+            for draw in range(1, _DRAWS + 1):
+                again = dataclasses.replace(options, sample_seed=options.sample_seed + (draw << 32))
+                yield search(pinned if pinned and draw > 1 else protected, again)
+            return
+        greedy = steps.beam(options) == 1
+        if pinned and greedy:
+            yield search(pinned, options)
+        yield search(protected, options, wide=True, like=first)
+        if faults == [checks.MAYBE_DROPPED]:
+            return
+        if pinned:
+            yield search(pinned, options, wide=True)
+        if len(protected.sentence) < _SHORT and (other := protected.with_other_stop()):
+            yield search(other, options, wide=faults != [checks.MAYBE_COPIED])
+        if "looping" in kinds:
+            yield search(protected, options, wide=True, like=first, no_loops=True)
+        if checks.COPIED in faults:
+            copied = {word for word in re.findall(r"\w+", first.compared()[0]) if word.islower()}
+            yield search(protected, options, wide=True, like=first, without=copied)
+        if pinned:
+            yield lambda: self._forced(pinned, options)
+
+    def _forced(self, protected: ProtectedSentence, options: Options) -> Job[list[Attempt]]:
+        ids = self._steps.encode(protected)
+        return [(yield from self._steps.search_until_valid(protected, ids, options))] if ids else []
+
+    def _pinned(self, attempt: Attempt, options: Options) -> ProtectedSentence | None:
+        """The sentence with a placeholder for each number that changed, and such units ready translated."""
+        protected, languages = attempt.protected, self._checker.languages
+        source, translation = attempt.compared()
+        pins = {}
+        for number in changed_numbers(source, translation, languages)[0]:
+            start = number.start - (source[max(number.start - 2, 0) : number.start] in (" -", "-"))
+            pins[start, number.end] = source[start : number.start] + respelt(
+                source[number.start : number.end], languages
+            )
+        for quantity in changed_units(source, translation, languages):
+            start, end = quantity.start, quantity.end
+            written = source[start:end]
+            if amount := NUMBER.match(source, end):  # £4.50
+                pins.pop(amount.span(), None)
+                pins[start, amount.end()] = written + respelt(amount[0], languages)
+            elif written:
+                is_symbol = len(written) < 4 and written.lower() not in ("ft", "ton")
+                pins[start, end] = written if is_symbol else unit_name(quantity.unit, languages[1]) or ""
+        terms = [Term(*protected.model_input.backward(at), text, False) for at, text in pins.items() if text]
+        if not terms:
+            return None
+        return self._steps.protect(protected.sentence, options, protected.shown, [*protected.pinned, *terms])
+
+
+def _certain(faults: list[Notice]) -> set[Notice]:
+    return set(faults).difference(checks.DOUBTS)
+
+
+def _same_doubt(left: list[Notice], faults: list[Notice]) -> bool:
+    """Whether a fault has only faded into a doubt of its kind."""
+    return any(doubt.kind == fault.kind for doubt in left if doubt in checks.DOUBTS for fault in faults)
