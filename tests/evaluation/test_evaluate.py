@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import pytest
+import sacrebleu
 from support.models import random_model
 
 from dragoman import DragomanError, Translator, evaluate
@@ -112,3 +113,26 @@ def test_a_models_own_translations_score_100(files, capsys):
 def test_mistakes_are_reported_before_any_translating(files, capsys, arguments, message):
     assert main(["evaluate", *arguments.split()]) == 1
     assert message in capsys.readouterr().err
+
+
+def test_chrf_plus_plus_and_the_length_ratio_are_sacrebleus():
+    ours, wanted = [line[:-9] for line in system(0.2, 1)], system(0, 0)
+    result = evaluate(ours, wanted)
+    assert result.chrf_plus_plus == sacrebleu.corpus_chrf(ours, [wanted], word_order=2).score != result.chrf
+    assert result.length_ratio == pytest.approx(sacrebleu.corpus_bleu(ours, [wanted]).ratio)
+
+
+@pytest.mark.filterwarnings("ignore::dragoman.errors.DragomanWarning")
+def test_a_table_scores_as_its_two_files_do_and_the_search_is_recorded(files, capsys):
+    random_model(files / "model")
+    (files / "source").write_text("the red house\na lion, resting\n")
+    (files / "target").write_text("das rote Haus\nein Löwe\n")
+    (files / "table.csv").write_text(
+        'id,en,de\n1,the red house,das rote Haus\n2,"a lion, resting","ein\nLöwe"\n'
+    )
+    results = []
+    for names in (["source", "target"], ["table.csv"], ["table.csv", "--columns", "2", "3"]):
+        assert main(["evaluate", *names, "--model", "model", "--beam", "2", "--raw", "--json"]) == 0
+        results.append(json.loads(capsys.readouterr().out))
+    assert results[0] == results[1] == results[2] and results[0]["lines"] == 2
+    assert {"model:model", "beam:2", "lenpen:0.6", "text:raw"} < set(results[0]["decoding"].split("|"))

@@ -130,3 +130,11 @@ def test_a_run_resumes_after_one_worker_is_killed(corpus, together, tmp_path):
     assert [process.returncode for process in processes] == [0, 0], messages
     assert "resuming from step" in messages[0] and "resuming" not in messages[1]
     assert model_bytes(tmp_path) == model_bytes(together)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="PyTorch has GNU's OpenMP only there")
+def test_openmp_is_told_to_spin_only_briefly(corpus, tmp_path):
+    environment = {**ENVIRONMENT, "OMP_DISPLAY_ENV": "verbose"}
+    command = [sys.executable, *arguments(corpus, tmp_path), "--steps=1"]
+    said = subprocess.run(command, env=environment, capture_output=True, text=True, check=True).stderr
+    assert "GOMP_SPINCOUNT = '2000'" in said

@@ -13,13 +13,15 @@ from support.training import QUICK, WORDS, as_flags, logged, model_bytes, toy_co
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import dragoman
-from dragoman import DragomanError, Translator
+from dragoman import DragomanError, DragomanWarning, Translator, Validation
 from dragoman.cli.main import main
 from dragoman.model_store.config import Direction
 from dragoman.model_store.folder import ModelFolder
 from dragoman.model_store.tensors import map_tensors, write_tensors
 from dragoman.training import reporting
-from dragoman.training.checkpoints import RunFolder
+from dragoman.training.checkpoints import RunFolder, TrainingState
+from dragoman.training.noise import Noise
+from dragoman.training.settings import Overrides, TrainingSettings
 from dragoman.training.trainer import Trainer
 
 SETTINGS = {**QUICK, "steps": 20, "validate_every": 6, "final": "average"}
@@ -171,7 +173,7 @@ def test_changed_settings_or_data_or_a_second_process_are_refused_and_lose_nothi
     interrupt(corpus, out, 7)
     with pytest.raises(DragomanError, match=r"training\.dropout was 0\.1 and is 0\.2"):
         dragoman.train(*corpus, out=out, settings={**SETTINGS, "dropout": 0.2})
-    with pytest.raises(DragomanError, match="target_language was de and is fr"):
+    with pytest.raises(DragomanError, match="language was de and is fr"), pytest.warns(match="their names"):
         dragoman.train(*corpus, out=out, settings=SETTINGS, target_language="fr")
     with pytest.raises(DragomanError, match=r"training\.patience was not set and is 3"):
         dragoman.train(*corpus, out=out, settings={**SETTINGS, "patience": 3})
@@ -276,3 +278,72 @@ def test_average_refuses_what_cannot_be_averaged(whole, tmp_path):
     ):
         with pytest.raises(DragomanError, match=message):
             dragoman.average(models, **{"out": tmp_path / "new", **options})
+
+
+def test_averaging_two_seeds_is_warned_of(corpus, whole, tmp_path):
+    other = dragoman.train(*corpus, out=tmp_path / "other", settings=SETTINGS, seed=2)
+    with pytest.warns(DragomanWarning, match="not come from the same first weights"):
+        dragoman.average([whole.path, other.path], out=tmp_path / "mean")
+
+
+def test_resuming_is_exact_with_every_kind_of_dropout_and_each_has_an_effect(corpus, tmp_path):
+    plain = {**QUICK, "steps": 6, "bleu_sentences": 0}
+    noises = {"attention_dropout": 0.2, "word_dropout": 0.2, "subword_dropout": 0.2}
+    variants = [plain, *({**plain, name: rate} for name, rate in noises.items()), plain | noises]
+    models = [
+        model_bytes(dragoman.train(*corpus, out=tmp_path / str(number), settings=settings).path)
+        for number, settings in enumerate(variants)
+    ]
+    interrupt(corpus, tmp_path / "cut", 3, variants[-1])
+    dragoman.train(*corpus, out=tmp_path / "cut", settings=variants[-1])
+    assert model_bytes(tmp_path / "cut") == models[-1] and len(set(models)) == len(models)
+
+
+def test_sampled_subwords_spell_the_same_text(whole):
+    model, generator = ModelFolder.open(whole.path), np.random.default_rng(0)
+    noise = Noise(model.vocabulary, model.config, TrainingSettings(subword_dropout=0.5))
+    ids = model.vocabulary.encode(text := "old dog sees 2 rote Kätzchen")
+    draws = [side for _ in range(20) for side in noise.apply(ids, ids, 100, generator)]
+    assert {model.vocabulary.decode(each) for each in draws} == {text} and len(set(map(tuple, draws))) > 10
+    assert noise.apply(ids, ids, len(ids), generator) == (ids, ids)
+
+
+@pytest.mark.parametrize(
+    ("best_by", "scale", "step"), [("auto", 1, 2), ("auto", 10, 1), ("bleu", 1, 1), ("chrf", 10, 2)]
+)
+def test_chrf_ranks_the_checkpoints_where_bleu_is_too_low_to(best_by, scale, step):
+    validations = Validation(1, 9.0, 2.0 * scale, 20.0), Validation(2, 9.0, 1.5 * scale, 25.0)
+    assert TrainingState(validations=validations, best_by=best_by).best.step == step
+
+
+def test_overfitting_is_said(corpus, tmp_path, capsys):
+    (tmp_path / "valid.tsv").write_text("en\tde\nold dog\tQQQ ZZZ\n")
+    settings = {**QUICK, "steps": 40, "validate_every": 10, "bleu_sentences": 0}
+    dragoman.train(*corpus, out=tmp_path / "run", valid=tmp_path / "valid.tsv", settings=settings)
+    assert "The model overfits" in capsys.readouterr().err
+    dragoman.train(*corpus, out=tmp_path / "sound", settings=settings)
+    assert "overfits" not in capsys.readouterr().err
+
+
+def test_unnamed_files_in_the_wrong_order_are_told_by_their_text(tmp_path):
+    (tmp_path / "a").write_text(
+        "".join(f"Der alte Hund schläft seit {n} Tagen im Garten.\n" for n in range(40))
+    )
+    (tmp_path / "b").write_text(
+        "".join(f"The old dog has slept in the garden for {n} days.\n" for n in range(40))
+    )
+    options = {"source_language": "en", "target_language": "de", "settings": QUICK, "steps": 1}
+    with pytest.warns(DragomanWarning, match="sources read like German and the targets like English"):
+        dragoman.train(tmp_path / "a", tmp_path / "b", out=tmp_path / "run", **options)
+
+
+def test_the_student_has_firefoxs_shape(firefox_en_pt):
+    theirs = ModelFolder.open(Path(getattr(firefox_en_pt, "path", firefox_en_pt))).config.architecture
+    ours = dataclasses.replace(Overrides().recipe("student", None).model, vocab_size=theirs.vocab_size)
+    assert ours.tensor_shapes() == theirs.tensor_shapes() and ours.positions == theirs.positions
+
+
+def test_a_narrow_student_learns_a_small_task(tmp_path):
+    settings = {**QUICK, "preset": "student", "d_model": 32, "batch_tokens": 256, "learning_rate": 8e-3}
+    result = dragoman.train(*toy_corpus(tmp_path, 1500), out=tmp_path / "run", settings=settings, steps=400)
+    assert Translator(result.path).translate("old dog sees cat") == "alt Hund sieht Katze"

@@ -1,6 +1,7 @@
 import math
 import os
 import random
+from unittest.mock import Mock
 
 import pytest
 import torch
@@ -8,12 +9,14 @@ from support.models import PIECES, VARIANTS, random_weights, variant
 from torch.nn import functional
 from torch.utils.flop_counter import FlopCounterMode
 
+from dragoman.model.devices import find_device
 from dragoman.model.transformer import Transformer, label_smoothed_cross_entropy, load_weights
 from dragoman.model_store.config import Tokens
+from dragoman.training import workers
 from dragoman.training.dataset import training_flops
 from dragoman.training.loss import Loss
 from dragoman.training.optimiser import Optimiser, learning_rate
-from dragoman.training.precision import tuned_process
+from dragoman.training.precision import Precision, tuned_process
 from dragoman.training.settings import TrainingSettings
 from dragoman.training.trainer import Trainer
 from dragoman.training.workers import Workers
@@ -149,3 +152,39 @@ def test_the_flops_are_those_that_pytorch_counts(name):
     with FlopCounterMode(display=False) as counter:
         build(name)(torch.ones(1, 9, dtype=torch.int64), torch.ones(1, 5, dtype=torch.int64)).sum().backward()
     assert math.isclose(training_flops(variant(name), [([1] * 9, [1] * 5)]), counter.get_total_flops())
+
+
+def test_no_gradient_is_added_up_by_index():
+    with torch.profiler.profile() as profile:
+        trainer().step(examples(), 1, 1e-3)
+    names = {event.key for event in profile.key_averages()}
+    assert "aten::index_select" in names and not any("index_add" in name for name in names)
+
+
+@pytest.mark.parametrize(
+    ("capability", "pretrained", "dtype"),
+    [(7, False, torch.float16), (7, True, torch.float32), (8, True, torch.bfloat16)],
+)
+def test_a_given_model_is_never_narrowed_to_float16_unasked(monkeypatch, capability, pretrained, dtype):
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: (capability, 0))
+    assert Precision.choose(torch.device("cuda"), "auto", pretrained).dtype == dtype
+
+
+def test_a_mac_uses_its_cpu_unless_asked(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
+    assert (find_device(None).type, find_device("mps").type) == ("cpu", "mps")
+
+
+def test_a_worker_that_fails_under_nccl_does_not_wait_for_the_others(monkeypatch):
+    distributed = Mock(DistError=torch.distributed.DistError)
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    monkeypatch.setattr(workers, "distributed", distributed)
+    monkeypatch.setattr(workers, "find_device", lambda _: torch.device("cuda"))
+    monkeypatch.setattr(torch.cuda, "set_device", lambda _: None)
+    with pytest.raises(MemoryError, match="its own message"), workers.process_group(None):
+        raise MemoryError("its own message")
+    distributed.destroy_process_group.assert_not_called()
+    with workers.process_group(None):
+        pass
+    distributed.destroy_process_group.assert_called_once()

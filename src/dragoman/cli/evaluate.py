@@ -8,18 +8,33 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from dragoman.cli import options
-from dragoman.corpus.readers import language_of, read_aligned
+from dragoman.corpus.readers import CorpusSpec, read_pairs
+from dragoman.corpus.tables import Languages
 from dragoman.errors import DragomanError
 from dragoman.evaluation.report import evaluate, require_language
 from dragoman.files.atomic import check_writable, is_same_file, writing
+from dragoman.files.lines import decode_lines, read_unpacked
+from dragoman.model_store.vocabulary import tidy
+from dragoman.pipeline.opening import is_auto
+from dragoman.pipeline.options import Options
+from dragoman.pipeline.pipeline import Pipeline
 from dragoman.translator import warn_and_unwrap
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "source", type=Path, metavar="SOURCE", help="the text to translate, a sentence a line"
+        "source",
+        type=Path,
+        metavar="SOURCE",
+        help="a sentence a line, or one TSV, CSV, JSON Lines or TMX file",
     )
-    parser.add_argument("reference", type=Path, metavar="REFERENCE", help="its translation, line for line")
+    reference = parser.add_argument(
+        "reference", type=Path, metavar="[REFERENCE]", help="its translation, line for line"
+    )
+    reference.required = False
+    parser.add_argument(
+        "--columns", nargs=2, default=(), metavar=("SOURCE", "TARGET"), help="of a table: headings or numbers"
+    )
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     parser.add_argument("--encoding", metavar="NAME", help="of the files, where it cannot be told")
     parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="keep the translations")
@@ -37,17 +52,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     # Every file is read and checked before the translating, which can take minutes.
     _check_options(arguments)
-    lines, references = _read(arguments.source, arguments)
-    baseline = _read(arguments.baseline, arguments)[0] if arguments.baseline else None
-    pipeline = (
-        None if arguments.translated else options.chosen_pipeline(arguments, lambda: "\n".join(lines[:50]))
-    )
-    language = arguments.target_language or (pipeline and pipeline.target) or language_of(arguments.reference)
+    lines, references, named = _read(arguments)
+    baseline = _read_baseline(arguments, len(references)) if arguments.baseline else None
+    pipeline, decoding = None, None
+    if not arguments.translated:
+        if arguments.reference is None:  # A table's languages choose the model's direction.
+            arguments.source_language = arguments.source_language or named[0]
+            arguments.target_language = arguments.target_language or named[1]
+        pipeline = options.chosen_pipeline(arguments, lambda: "\n".join(lines[:50]))
+    language = arguments.target_language or (pipeline and pipeline.target) or named[1]
     require_language(language, arguments.compound_split or arguments.lowercase)
     if pipeline:
-        results = pipeline.translate_texts(
-            lines, options.search_options(arguments, pipeline), options.search_cache(arguments, pipeline)
-        )
+        search = options.search_options(arguments, pipeline)
+        decoding = _decoding(pipeline, search, bool(arguments.memory))
+        results = pipeline.translate_texts(lines, search, options.search_cache(arguments, pipeline))
         lines = _gather(warn_and_unwrap(results), len(lines))
     if arguments.output:
         with writing(arguments.output) as write:
@@ -60,6 +78,7 @@ def run(arguments: argparse.Namespace) -> None:
         compound_split=arguments.compound_split,
         lowercase=arguments.lowercase,
     )
+    result = dataclasses.replace(result, decoding=decoding)
     values = {name: value for name, value in dataclasses.asdict(result).items() if value is not None}
     print(json.dumps(values) if arguments.json else result)
 
@@ -74,11 +93,54 @@ def _check_options(arguments: argparse.Namespace) -> None:
         check_writable(output)
 
 
-def _read(path: Path, arguments: argparse.Namespace) -> tuple[list[str], list[str]]:
-    pairs = list(read_aligned(path, arguments.reference, arguments.encoding))
+def _read(arguments: argparse.Namespace) -> tuple[list[str], list[str], Languages]:
+    reference = None if arguments.reference is None else str(arguments.reference)
+    spec = CorpusSpec(
+        str(arguments.source), reference, encoding=arguments.encoding, columns=tuple(arguments.columns)
+    )
+    source_language = None if is_auto(arguments.source_language) else arguments.source_language
+    found = read_pairs(spec, (source_language, arguments.target_language))
+    pairs = list(found.pairs)
     if not any(pair.target.strip() for pair in pairs):
-        raise DragomanError(f"{arguments.reference} is empty. Give at least one sentence to score against.")
-    return [pair.source for pair in pairs], [pair.target for pair in pairs]
+        raise DragomanError(f"{spec.paths[-1]} is empty. Give at least one sentence to score against.")
+    for pair in pairs:
+        if pair.ragged:
+            raise DragomanError(f"{spec.name}, line {pair.line} has a column too many. Mend the line.")
+    if reference is None:  # A cell can hold several lines, and the output has one for each pair.
+        pairs = [pair._replace(source=tidy(pair.source), target=tidy(pair.target)) for pair in pairs]
+    return [pair.source for pair in pairs], [pair.target for pair in pairs], found.languages
+
+
+def _read_baseline(arguments: argparse.Namespace, count: int) -> list[str]:
+    path = arguments.baseline
+    lines = list(decode_lines(read_unpacked(path), str(path), arguments.encoding))
+    if len(lines) < count or any(map(str.strip, lines[count:])):
+        raise DragomanError(
+            f"{path} has {len(lines)} lines, but there are {count} references. Give one each."
+        )
+    return lines[:count]
+
+
+def _decoding(pipeline: Pipeline, options: Options, has_memory: bool) -> str:
+    """All that can change the translations, in the form of sacreBLEU's signatures."""
+    halves = []
+    for half in pipeline.halves:
+        folder, engine = half.engine.folder, half.engine.options
+        search = folder.config.search.overridden(options.beam, options.length_penalty)
+        is_sampled = options.sample_seed is not None
+        settings = {
+            "model": folder.config.imported_from or folder.path.name,
+            **({"sample": options.sample_seed} if is_sampled else {"beam": search.beam}),
+            "lenpen": search.length_penalty,
+            "backend": "native" if engine.native else "torch",
+            "precision": engine.precision or "default",
+            "exact": "no" if engine.approximate else "yes",
+            "text": "raw" if options.raw else "split" if options.split else "whole",
+            "glossary": "yes" if options.glossary else "no",
+            "memory": "yes" if has_memory else "no",
+        }
+        halves.append("|".join(f"{name}:{value}" for name, value in settings.items()))
+    return " then ".join(halves)
 
 
 def _gather(translations: Iterable[str], total: int) -> list[str]:

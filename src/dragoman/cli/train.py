@@ -56,7 +56,7 @@ def add_set_option(group: argparse._ActionsContainer, help: str) -> None:
 
 def add_machine_options(group: argparse._ActionsContainer) -> None:
     group.add_argument(
-        "--device", metavar="D", help="cpu, cuda, cuda:1, mps (default: a GPU if there is one)"
+        "--device", metavar="D", help="cpu, cuda, cuda:1, mps (default: cuda if there is a card)"
     )
     group.add_argument("--threads", type=int, metavar="N", help="default: the cores this process may use")
 

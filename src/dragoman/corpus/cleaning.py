@@ -12,10 +12,10 @@ from typing import Literal
 
 import numpy as np
 
-from dragoman.corpus.readers import CorpusSpec, read_pairs
+from dragoman.corpus.directions import completed, read_corpus, validated_direction
+from dragoman.corpus.readers import CorpusSpec
 from dragoman.corpus.tables import Languages
 from dragoman.errors import DragomanError, warn
-from dragoman.languages import normalise_language
 from dragoman.model_store.vocabulary import tidy
 
 _INVISIBLE = " \u200b\u200c\u200d\u2060\ufeff\x1a"
@@ -38,6 +38,8 @@ class CorpusSettings:
     """The rarest characters, beyond this share of the text, are spelt in bytes."""
     vocabulary_sample: int = 0
     """Learn pieces from about this many characters. 0 means 60 million for bpe, 15 million for unigram."""
+    new_pieces: int | None = None
+    """Add up to this many pieces to a given model's vocabulary. 0 accepts whatever it cannot write."""
 
     max_length: int = 250
     """Drop a pair with more pieces than this on a side. 0 keeps all."""
@@ -53,6 +55,7 @@ class CorpusSettings:
         self._require("vocab_size", 0 < self.vocab_size <= _MOST_PIECES, f"from 1 to {_MOST_PIECES}")
         self._require("character_coverage", 0.98 <= self.character_coverage <= 1, "from 0.98 to 1")
         self._require("vocabulary_sample", self.vocabulary_sample >= 0, "0 or more")
+        self._require("new_pieces", 0 <= (self.new_pieces or 0) <= _MOST_PIECES, f"from 0 to {_MOST_PIECES}")
         self._require("max_length", self.max_length >= 0, "0 (no limit) or more")
         self._require("max_ratio", self.max_ratio == 0 or self.max_ratio >= 1, "0 (no limit), or 1 or more")
         self._require("held_out", self.held_out >= 1, "1 or more")
@@ -117,13 +120,16 @@ class CorpusCounts:
 
 @dataclass(frozen=True)
 class PairIndex:
-    """Every pair that was read, in order. The validation corpus, if there is one, comes last."""
+    """Every pair that was read, in order. The validation corpora, if there are any, come last."""
 
     text: Path
     """One tidy pair a line, with a tab between the sides."""
-    languages: Languages
+    directions: tuple[Languages, ...]
+    """One for each corpus."""
     corpus: np.ndarray
     line: np.ndarray
+    sizes: np.ndarray
+    """`[pairs, 2]`, in bytes."""
     hashes: np.ndarray
     """`[pairs, 2]`: 64 bits for each side."""
     reason: np.ndarray
@@ -148,13 +154,14 @@ class PairIndex:
 
 
 def index_pairs(
-    corpora: Sequence[CorpusSpec], valid: CorpusSpec | None, languages: Languages, text: Path, max_length: int
+    corpora: Sequence[CorpusSpec], valid: Sequence[CorpusSpec], asked: Languages, text: Path, max_length: int
 ) -> PairIndex:
     most_bytes = max_length * _BYTES_IN_PIECE or math.inf  # Longer text is not worth tokenising to be sure.
-    lines, reasons, hashes, sizes = array("I"), bytearray(), bytearray(), []
+    lines, sizes, reasons, hashes, counts = array("I"), array("I"), bytearray(), bytearray(), []
+    settled, named = asked, []
     with text.open("wb") as file:
-        for spec in [*corpora, *([valid] if valid else [])]:
-            found, before = read_pairs(spec, languages), len(lines)
+        for spec in [*corpora, *valid]:
+            found, before = read_corpus(spec, asked, settled), len(lines)
             for line, source, target, ragged in found.pairs:
                 source, target = tidy(source).strip(_INVISIBLE), tidy(target).strip(_INVISIBLE)
                 left, right = source.encode(), target.encode()
@@ -162,24 +169,30 @@ def index_pairs(
                 hashes += hashlib.blake2b(left, digest_size=8).digest()
                 hashes += hashlib.blake2b(right, digest_size=8).digest()
                 lines.append(line)
+                sizes.extend((len(left), len(right)))
                 reasons.append(_fault_as_read(left, right, ragged, most_bytes))
             if len(lines) == before:
                 raise DragomanError(
                     f"{spec.name} holds no pairs: it is empty. Check the name and the export."
                 )
-            sizes.append(len(lines) - before)
+            counts.append(len(lines) - before)
+            named.append(found.languages)
             # The first corpus that names its languages settles them, so that later tables agree with it.
-            languages = (languages[0] or found.languages[0], languages[1] or found.languages[1])
-    corpus = np.repeat(np.arange(len(sizes), dtype=np.uint16), sizes)
-    source_language, target_language = (normalise_language(code) if code else None for code in languages)
+            settled = completed(settled, found.languages)
+    directions = [completed(each, settled) for each in named[: len(corpora)]]
+    trained = list(dict.fromkeys(directions))
+    for spec, languages in zip(valid, named[len(corpora) :], strict=True):
+        directions.append(validated_direction(spec, languages, trained))
+    corpus = np.repeat(np.arange(len(counts), dtype=np.uint16), counts)
     return PairIndex(
         text,
-        (source_language, target_language),
+        tuple(directions),
         corpus,
         np.frombuffer(lines, np.uint32),
+        np.frombuffer(sizes, np.uint32).reshape(-1, 2),
         np.frombuffer(hashes, "<u8").reshape(-1, 2),
         np.frombuffer(reasons, np.uint8),
-        corpus == len(corpora),
+        corpus >= len(corpora),
     )
 
 
@@ -192,9 +205,12 @@ def _fault_as_read(source: bytes, target: bytes, ragged: bool, most_bytes: float
 
 
 def drop_duplicates(index: PairIndex) -> None:
-    """Keep the first of each training pair."""
+    """Keep the first of each training pair in each direction."""
     candidates = np.flatnonzero(index.training)
-    keys = index.hashes[candidates, 0] * _ODD + index.hashes[candidates, 1]
+    numbers = np.array([index.directions.index(each) for each in index.directions], np.uint64)
+    keys = (
+        index.hashes[candidates, 0] * _ODD + index.hashes[candidates, 1] + numbers[index.corpus[candidates]]
+    )
     order = np.argsort(keys, kind="stable")
     keys = keys[order]
     index.reason[candidates[order[1:][keys[1:] == keys[:-1]]]] = DropReason.DUPLICATE
@@ -211,18 +227,23 @@ def drop_by_length(index: PairIndex, lengths: np.ndarray, settings: CorpusSettin
         index.drop(lopsided & ~index.validating, DropReason.BAD_RATIO)
 
 
-def hold_out(index: PairIndex, most: int, seed: int) -> None:
-    candidates = np.flatnonzero(index.training)
+def hold_out(index: PairIndex, corpora: Sequence[int], most: int, seed: int) -> None:
+    """Draw validation pairs from the corpora of these numbers."""
+    candidates = np.flatnonzero(index.training & np.isin(index.corpus, corpora))
     if len(candidates) < 2:
-        raise DragomanError("One pair is too few both to train and to validate on. Give more pairs.")
+        raise DragomanError(
+            "One pair is too few both to train and to validate on, and synthetic pairs are never held out. "
+            "Give more pairs in each direction, or a validation corpus."
+        )
     count = max(1, min(most, len(candidates) // 20))
     index.reason[candidates[shuffled_keys(len(candidates), seed).argsort()[:count]]] = DropReason.HELD_OUT
 
 
 def drop_overlap(index: PairIndex) -> None:
-    sources = index.hashes[:, 0]
-    known = np.unique(sources[index.validation])
-    overlapping = index.training & (known[np.searchsorted(known, sources) % len(known)] == sources)
+    known = np.unique(index.hashes[index.validation, 0])
+    # With several directions, a validation pair may be a training pair the other way round.
+    sides = index.hashes[:, : 1 if len(set(index.directions)) == 1 else 2]
+    overlapping = index.training & (known[np.searchsorted(known, sides) % len(known)] == sides).any(axis=1)
     if np.array_equal(overlapping, index.training):
         warn(
             "Every training source is also a validation source. The pairs are kept, "

@@ -3,19 +3,21 @@
 import io
 import re
 from array import array
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 from sentencepiece import SentencePieceTrainer
 
 from dragoman.corpus.cleaning import CorpusSettings
+from dragoman.corpus.tables import Languages
 from dragoman.errors import DragomanError
-from dragoman.model_store.vocabulary import Vocabulary
+from dragoman.model_store.vocabulary import WORD_START, Vocabulary
 
 IdEncoder = Callable[[str], bytes]
 """Gives the ids of tidy text, as they are stored."""
 
 END, UNKNOWN = 0, 1
+SYNTHETIC_TAG = ">>synthetic<<"
 # Unigram training keeps a suffix array of its text, so it can afford less in the same memory.
 _SAMPLE_CHARACTERS = {"bpe": 60_000_000, "unigram": 15_000_000}
 _LONGEST_TEXT = 2000
@@ -24,12 +26,22 @@ _WORDS_REMEMBERED = 1_000_000
 _THREADS = 2
 
 
+def target_tags(directions: Iterable[Languages]) -> dict[str | None, str]:
+    """The prompt that asks for each target language, in OPUS-MT's spelling. A lone target needs none."""
+    targets = dict.fromkeys(target for _, target in directions)
+    return {target: f">>{target}<<" for target in targets if target and len(targets) > 1}
+
+
 def sample_characters(settings: CorpusSettings) -> int:
     return settings.vocabulary_sample or _SAMPLE_CHARACTERS[settings.pieces]
 
 
-def learn_pieces(texts: Iterable[str], settings: CorpusSettings) -> bytes:
-    """A SentencePiece model that can spell any text. It has fewer pieces than asked if the text runs out."""
+def learn_pieces(texts: Iterable[str], settings: CorpusSettings, tags: Sequence[str] = ()) -> bytes:
+    """A SentencePiece model that can spell any text. It has fewer pieces than asked if the text runs out.
+
+    Each of the `tags` is one piece.
+    """
+    symbols = {"user_defined_symbols": [WORD_START + tag for tag in tags]} if tags else {}
     model = io.BytesIO()
     try:
         SentencePieceTrainer.train(
@@ -49,6 +61,7 @@ def learn_pieces(texts: Iterable[str], settings: CorpusSettings) -> bytes:
             bos_id=-1,
             num_threads=_THREADS,
             minloglevel=2,
+            **symbols,
         )
     except (RuntimeError, ValueError) as error:
         needed = re.search(r"required_chars\. \d+ vs (\d+)", str(error))

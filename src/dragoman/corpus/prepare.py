@@ -7,16 +7,25 @@ import json
 import os
 import shutil
 from array import array
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from filelock import FileLock
 
-from dragoman.corpus import cleaning
+from dragoman.corpus import cleaning, extension
+from dragoman.corpus.checks import check_corpora
 from dragoman.corpus.cleaning import REASON_LABELS, CorpusCounts, CorpusSettings, DropReason, PairIndex
-from dragoman.corpus.pieces import IdEncoder, id_encoders, learn_pieces, sample_characters
+from dragoman.corpus.pieces import (
+    SYNTHETIC_TAG,
+    IdEncoder,
+    id_encoders,
+    learn_pieces,
+    sample_characters,
+    target_tags,
+)
 from dragoman.corpus.readers import CorpusSpec
 from dragoman.corpus.tables import Languages
 from dragoman.corpus.tokenised import DROPPED, IDS, INDEX_ARRAYS, MANIFEST, VALID_TEXT, PreparedCorpus
@@ -29,6 +38,9 @@ from dragoman.model_store.vocabulary import SentencePieceVocabulary, load_vocabu
 CACHE_VERSION = 1
 MOST_CORPORA = 10_000
 _LISTED_CHARACTERS = 2000
+_COVERAGE_CHARACTERS = 10_000_000
+_ADDED_KEYS = {"new_pieces": None, "source_language": None, "target_language": None, "synthetic": False}
+"""At these values they stay out of the key, so that a corpus prepared by release 0.1 is found again."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +48,7 @@ class Request:
     """All that the result depends on, apart from the content of the files."""
 
     corpora: tuple[CorpusSpec, ...]
-    valid: CorpusSpec | None
+    valid: tuple[CorpusSpec, ...]
     settings: CorpusSettings
     seed: int
     languages: Languages
@@ -44,7 +56,7 @@ class Request:
 
     @property
     def specs(self) -> tuple[CorpusSpec, ...]:
-        return (*self.corpora, self.valid) if self.valid else self.corpora
+        return *self.corpora, *self.valid
 
     def given_vocabulary(self) -> dict[str, bytes]:
         return read_vocabulary_files(self.model.config.vocabulary, self.model.path) if self.model else {}
@@ -52,7 +64,7 @@ class Request:
 
 def prepare(
     corpora: Sequence[CorpusSpec],
-    valid: CorpusSpec | None,
+    valid: CorpusSpec | Sequence[CorpusSpec] | None,
     settings: CorpusSettings,
     folder: Path,
     seed: int = 1,
@@ -69,6 +81,7 @@ def prepare(
     """
     if not 1 <= len(corpora) <= MOST_CORPORA:
         raise DragomanError(f"Give from 1 to {MOST_CORPORA} corpora to train on, not {len(corpora)}.")
+    valid = (valid,) if isinstance(valid, CorpusSpec) else tuple(valid or ())
     request = Request(tuple(corpora), valid, settings, seed, languages, vocabulary)
     key = _key(request)
     try:
@@ -95,8 +108,14 @@ def _key(request: Request) -> str | None:
     if None in digests:
         return None
     digests += [hashlib.sha256(content).hexdigest() for content in request.given_vocabulary().values()]
-    asked = dataclasses.asdict(dataclasses.replace(request, model=None))
+    asked = dataclasses.asdict(dataclasses.replace(request, model=None), dict_factory=_stated)
+    if len(request.valid) < 2:
+        asked["valid"] = next(iter(asked["valid"]), None)
     return hashlib.sha256(json.dumps([CACHE_VERSION, asked, digests], default=str).encode()).hexdigest()
+
+
+def _stated(values: list[tuple[str, Any]]) -> dict[str, Any]:
+    return {name: value for name, value in values if (name, value) not in _ADDED_KEYS.items()}
 
 
 def _reusable(folder: Path, key: str | None) -> dict | None:
@@ -115,7 +134,7 @@ def _rebuild(
     shutil.rmtree(scratch, ignore_errors=True)
     scratch.mkdir()
     try:
-        manifest = _build(request, scratch, announce)
+        manifest = _build(request, scratch, announce, resuming=expected is not None)
         _check(manifest, expected)
         manifest |= {"key": key, "sizes": {path.name: path.stat().st_size for path in scratch.iterdir()}}
         # The manifest vouches for the other files, so it is absent while they change.
@@ -138,7 +157,7 @@ def _check(manifest: dict, expected: str | None) -> None:
         )
 
 
-def _build(request: Request, folder: Path, announce: Callable[[str], None]) -> dict:
+def _build(request: Request, folder: Path, announce: Callable[[str], None], resuming: bool) -> dict:
     """Fill the empty `folder`, and return the manifest that describes it."""
     announce("Reading and checking the pairs")
     index = cleaning.index_pairs(
@@ -147,11 +166,13 @@ def _build(request: Request, folder: Path, announce: Callable[[str], None]) -> d
     if request.settings.drop_duplicates:
         cleaning.drop_duplicates(index)
     _require_pairs(index, request)
+    check_corpora(index, [spec.name for spec in request.specs])
 
     if request.model:
-        kind, vocab_size = request.model.config.vocabulary, request.model.config.architecture.vocab_size
-        id_count = max(vocab_size, request.model.config.architecture.source_vocab_size or 0)
-        files = request.given_vocabulary()
+        kind, architecture = request.model.config.vocabulary, request.model.config.architecture
+        files, added = _adapt(request.model, index, request, announce, resuming)
+        vocab_size = architecture.vocab_size + added
+        id_count = max(architecture.vocab_size, architecture.source_vocab_size or 0) + added
     else:
         announce("Learning the vocabulary")
         kind, pieces = "sentencepiece", _learn(index, request)
@@ -175,7 +196,8 @@ def _build(request: Request, folder: Path, announce: Callable[[str], None]) -> d
         "fingerprint": _fingerprint(folder, weights),
         "id_type": id_type.str,
         "weights": weights,
-        "languages": index.languages,
+        "languages": index.directions[0],
+        "directions": index.directions,
         "vocabulary": kind,
         "vocab_size": vocab_size,
         "counts": [dataclasses.asdict(counts) for counts in _count(index, request)],
@@ -183,13 +205,35 @@ def _build(request: Request, folder: Path, announce: Callable[[str], None]) -> d
 
 
 def _learn(index: PairIndex, request: Request) -> bytes:
+    pairs = _sample(index, sample_characters(request.settings), request.seed)
+    tags = list(target_tags(index.directions).values())
+    if any(spec.synthetic for spec in request.corpora):
+        tags.append(SYNTHETIC_TAG)
+    return learn_pieces((side for pair in pairs for side in pair), request.settings, tags)
+
+
+def _adapt(
+    model: ModelFolder, index: PairIndex, request: Request, announce: Callable[[str], None], resuming: bool
+) -> tuple[dict[str, bytes], int]:
+    """The files of the model's vocabulary, extended if that is wanted, and the number of new ids."""
+    pairs, wanted = list(_sample(index, _COVERAGE_CHARACTERS, request.seed)), request.settings.new_pieces
+    if not wanted:
+        extension.check_coverage(model, pairs, may_refuse=wanted is None and not resuming)
+        return request.given_vocabulary(), 0
+    pieces = extension.new_pieces(model, pairs, request.settings)
+    announce(f"Adding {len(pieces):,} pieces to the vocabulary")
+    return extension.extended_files(model, pieces) if pieces else request.given_vocabulary(), len(pieces)
+
+
+def _sample(index: PairIndex, characters: int, seed: int) -> Iterator[list[str]]:
+    """Training pairs with about this many characters in all."""
     sample = index.training
-    share = sample_characters(request.settings) / (index.text.stat().st_size * sample.mean())
+    share = characters / (index.text.stat().st_size * sample.mean())
     if share < 1:
         first = sample.argmax()
-        sample &= cleaning.shuffled_keys(len(sample), request.seed + 1) < share * 2.0**64
+        sample &= cleaning.shuffled_keys(len(sample), seed + 1) < share * 2.0**64
         sample[first] = True
-    return learn_pieces((side for pair in index.texts(sample) for side in pair), request.settings)
+    return index.texts(sample)
 
 
 def _tokenise(index: PairIndex, encoders: tuple[IdEncoder, IdEncoder], path: Path) -> np.ndarray:
@@ -208,8 +252,14 @@ def _tokenise(index: PairIndex, encoders: tuple[IdEncoder, IdEncoder], path: Pat
 def _drop_and_hold_out(index: PairIndex, lengths: np.ndarray, request: Request) -> None:
     cleaning.drop_by_length(index, lengths, request.settings)
     _require_pairs(index, request)
-    if request.valid is None:
-        cleaning.hold_out(index, request.settings.held_out, request.seed)
+    validated = index.directions[len(request.corpora) :]
+    for direction in dict.fromkeys(each for each in index.directions if each not in validated):
+        real = [
+            number
+            for number, spec in enumerate(request.corpora)
+            if index.directions[number] == direction and not spec.synthetic
+        ]
+        cleaning.hold_out(index, real, request.settings.held_out, request.seed)
     if request.settings.drop_overlap:
         cleaning.drop_overlap(index)
     for counts in _count(index, request):

@@ -3,6 +3,7 @@
 import itertools
 import json
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,7 +20,7 @@ from dragoman.errors import DragomanError
 from dragoman.files.encodings import NAME_IT
 from dragoman.files.lines import decode_lines, plain_name, read_unpacked
 from dragoman.files.xml import XmlParser, decode_xml_stream
-from dragoman.languages import known_language, normalise_language
+from dragoman.languages import is_language, known_language, normalise_language
 
 _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 _MOST_LINES_IN_OBJECT = 10_000
@@ -27,6 +28,9 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 _SAMPLE_UNITS = 2000
 # These hold the formatting codes of the document that the memory came from, not words.
 _CODES = frozenset({"bpt", "ept", "it", "ph", "ut"})
+# File names end in these for other reasons, though ISO 639-3 has given most of them to a language.
+_NOT_LANGUAGES = """all bak bin bpe csv dat dec dev doc enc gen hyp inp lhs log low new old one org ori out
+raw ref rhs sgm sou spm src srt tab tar tgt tmp tok tra trg trn tru tst tsv two txt utf val xml"""
 
 Unit = tuple[int, dict[str, str]]
 """A line number, and the text for each language tag."""
@@ -44,6 +48,11 @@ class CorpusSpec:
     encoding: str | None = None
     columns: tuple[str, ...] = ()
     """The source and target column of a table (headings, or numbers from 1), or the two keys in JSON."""
+    source_language: str | None = None
+    """In place of the run's, or of what the files say; likewise `target_language`."""
+    target_language: str | None = None
+    synthetic: bool = False
+    """A model wrote the sources. They are tagged so, and never held out."""
 
     def __post_init__(self) -> None:
         if not 0 < self.weight <= 1000:
@@ -106,9 +115,16 @@ def read_aligned(source: Path, target: Path, encoding: str | None = None) -> Ite
 
 
 def language_of(path: Path) -> str | None:
-    """The language in a name such as `train.de`, `train.de.txt` or `de.txt.gz`."""
-    parts = plain_name(path).name.lower().removesuffix(".txt").split(".")
-    return known_language(parts[-1]) if len(parts[-1]) == 2 else None
+    """The language in a name such as `train.de`, `train.hch`, `train.pt_BR.txt` or `de.txt.gz`."""
+    stem, _, last = plain_name(path).name.lower().removesuffix(".txt").rpartition(".")
+    if len(last) == 2 and known_language(last):
+        return known_language(last)
+    is_code = re.fullmatch(r"[a-z]{2,3}([-_]([a-z]{4}|[0-9]{3}))?|[a-z]{2}_[a-z]{2}", last)
+    # In `train.en-de`, the second half is no region.
+    is_regional = re.fullmatch(r"[a-z]{2}-[A-Z]{2}(\.txt)?", plain_name(path).name[len(stem) + 1 :])
+    if stem and (is_code or is_regional) and last not in _NOT_LANGUAGES.split() and is_language(last):
+        return normalise_language(last)
+    return None
 
 
 def _read_json_lines(
@@ -118,7 +134,10 @@ def _read_json_lines(
     sample = list(itertools.islice(records, 100))
     if not sample:
         return ParallelText(languages, iter(()))
-    found = list(dict.fromkeys(key for _, record in sample for key in record))
+    # The keys' order can settle the direction, so it is that of the usual full record, not of the first.
+    orders = Counter(tuple(record) for _, record in sample)
+    usual_first = sorted(orders, key=lambda order: (-len(order), -orders[order]))
+    found = list(dict.fromkeys(itertools.chain(*usual_first)))
     chosen = match_header(found, languages, keys or (found if found == ["1", "2"] else ()))
     if chosen is None:
         raise DragomanError(

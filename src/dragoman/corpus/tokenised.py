@@ -63,7 +63,10 @@ class PreparedCorpus:
         self.weights: tuple[float, ...] = tuple(manifest["weights"])
         """One for each corpus; pair i has `weights[train.corpus[i]]`."""
         self.languages: Languages = tuple(manifest["languages"])
-        """As given, or else as the files name them."""
+        """Of the first corpus: as given, or else as the files name them."""
+        named = manifest.get("directions", [self.languages] * len(manifest["counts"]))
+        self.directions: list[Languages] = [(source, target) for source, target in named]
+        """One for each corpus, and then for each validation corpus."""
         self.vocabulary_kind: VocabularyKind = manifest["vocabulary"]
         self.vocabulary_files = read_vocabulary_files(self.vocabulary_kind, folder)
         self.vocab_size: int = manifest["vocab_size"]
@@ -71,7 +74,7 @@ class PreparedCorpus:
         self.fingerprint: str = manifest["fingerprint"]
         """Equal exactly when training would see the same ids, weights and validation text."""
         self.counts = [CorpusCounts(**values) for values in manifest["counts"]]
-        """One for each corpus, and last the validation corpus's, if there is one."""
+        """One for each corpus, and then for each validation corpus."""
 
     @property
     def vocabulary(self) -> Vocabulary:
@@ -86,8 +89,7 @@ class PreparedCorpus:
     @property
     def report(self) -> str:
         lines = [str(counts) for counts in self.counts]
-        if len(self.counts) > len(self.weights):
-            lines[-1] = f"Validation, {lines[-1]}"
+        lines[len(self.weights) :] = [f"Validation, {line}" for line in lines[len(self.weights) :]]
         if any(counts.dropped for counts in self.counts):
             lines.append(f"The dropped pairs are listed in {self.folder / DROPPED}")
         return "\n".join(lines)

@@ -31,8 +31,16 @@ def bleu(hypotheses: Sequence[str], references: Sequence[str], language: str | N
     return _score(bleu_metric(language), hypotheses, references)
 
 
-def chrf(hypotheses: Sequence[str], references: Sequence[str]) -> Score:
-    return _score(CHRF(), hypotheses, references)
+def chrf(hypotheses: Sequence[str], references: Sequence[str], word_order: int = 0) -> Score:
+    """With a `word_order` of 2, this is chrF++."""
+    return _score(CHRF(word_order=word_order), hypotheses, references)
+
+
+def length_ratio(hypotheses: Sequence[str], references: Sequence[str], language: str | None = None) -> Score:
+    """The translations' length over the references', in BLEU's tokens."""
+    tokenise = bleu_metric(language).tokenizer
+    ours, wanted = (sum(len(tokenise(line).split()) for line in lines) for lines in (hypotheses, references))
+    return Score(ours / wanted if wanted else 0.0, f"tok:{tokenise.signature()}")
 
 
 def _score(metric: BLEU | CHRF, hypotheses: Sequence[str], references: Sequence[str]) -> Score:

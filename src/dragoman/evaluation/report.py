@@ -14,6 +14,7 @@ from dragoman.evaluation.metrics import (
     bleu_metric,
     chrf,
     compound_split_bleu,
+    length_ratio,
     lowercase_bleu,
     require_parallel,
 )
@@ -22,6 +23,8 @@ RESAMPLES = 1000
 _LABELS = {
     "bleu": "BLEU",
     "chrf": "chrF",
+    "chrf_plus_plus": "chrF++",
+    "length_ratio": "Length ratio",
     "compound_split_bleu": "Compound-split BLEU (the paper's; not comparable with sacreBLEU)",
     "lowercase_bleu": "Lower-cased tokenised BLEU (Multi30k's; not comparable with sacreBLEU)",
 }
@@ -54,9 +57,16 @@ class Evaluation:
     compound_split_bleu: float | None = None
     lowercase_bleu: float | None = None
     comparison: Comparison | None = None
+    chrf_plus_plus: float | None = None
+    length_ratio: float | None = None
+    """The translations' length over the references'."""
+    decoding: str | None = None
+    """The model and the search that wrote the translations, where that is known."""
 
     def __str__(self) -> str:
         rows = [f"{_LABELS[name]} {getattr(self, name):.2f}  {how}" for name, how in self.signatures.items()]
+        if self.decoding:
+            rows.append(f"Decoding  {self.decoding}")
         if self.comparison:
             rows.append(f"Against the baseline, by paired bootstrap with {RESAMPLES} resamples:")
             for name, each in vars(self.comparison).items():
@@ -80,7 +90,12 @@ def evaluate(
     """Score translations into `language`. `baseline` is another system's output, for a significance test."""
     require_language(language, compound_split or lowercase)
     ours, wanted = _composed(hypotheses), _composed(references)
-    scores = {"bleu": bleu(ours, wanted, language), "chrf": chrf(ours, wanted)}
+    scores = {
+        "bleu": bleu(ours, wanted, language),
+        "chrf": chrf(ours, wanted),
+        "chrf_plus_plus": chrf(ours, wanted, word_order=2),
+        "length_ratio": length_ratio(ours, wanted, language),
+    }
     if compound_split and language:
         scores["compound_split_bleu"] = compound_split_bleu(ours, wanted, language)
     if lowercase and language:

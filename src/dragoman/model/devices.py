@@ -6,10 +6,10 @@ from dragoman.errors import DragomanError
 
 
 def find_device(name: str | None) -> torch.device:
-    """The named device. With no name, a GPU if there is one."""
+    """The named device. With no name, CUDA if there is a card. MPS is untested, so it must be named."""
     counts = {"cuda": torch.cuda.device_count(), "mps": int(torch.backends.mps.is_available()), "cpu": 1}
     present = [kind for kind, count in counts.items() if count]
-    kind, _, index = (name or present[0]).partition(":")
+    kind, _, index = (name or ("cuda" if counts["cuda"] else "cpu")).partition(":")
     if kind not in counts or (index and not (index.isascii() and index.isdigit())):
         raise DragomanError(f"'{name}' is not a device. Use cpu, cuda, cuda:N or mps.")
     if int(index or 0) >= counts[kind]:

@@ -7,6 +7,7 @@ Only attention needs `[batch, length, ...]`. All else treats each position alone
 import itertools
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -43,12 +44,37 @@ class BatchLayout:
     def pack(self, x: Tensor) -> Tensor:
         """`[batch or 1, length, ...]` to `[tokens, ...]`."""
         x = x.expand(self.batch, *x.shape[1:]).flatten(0, 1)
+        if x.requires_grad and not self._same:
+            return _Gather.apply(x, self._places, self._rows, self.is_token.flatten())
         return x if self._same else x.index_select(0, self._places)
 
     def unpack(self, x: Tensor) -> Tensor:
         """`[tokens, ...]` to `[batch, length, ...]`. Padding repeats the token before it."""
-        x = x if self._same else x.index_select(0, self._rows)
+        if x.requires_grad and not self._same:
+            is_real = torch.arange(len(self._places), device=x.device) < self.tokens
+            x = _Gather.apply(x, self._rows, self._places, is_real)
+        elif not self._same:
+            x = x.index_select(0, self._rows)
         return x.unflatten(0, (self.batch, self.length))
+
+
+class _Gather(torch.autograd.Function):
+    """`x[index]`, whose gradient goes back by the `inverse` index, to the rows of x that are real tokens.
+
+    PyTorch would add up the gradients of repeated rows, which a GPU does either slowly or in no fixed order.
+    Here only padding and spare rows repeat another, and nothing depends on them.
+    """
+
+    @staticmethod
+    def forward(context: Any, x: Tensor, index: Tensor, inverse: Tensor, is_real: Tensor) -> Tensor:
+        context.save_for_backward(inverse, is_real)
+        return x.index_select(0, index)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None, None]:
+        inverse, is_real = context.saved_tensors
+        kept = is_real.to(gradient.dtype).view(-1, *[1] * (gradient.ndim - 1))
+        return gradient.index_select(0, inverse).mul_(kept), None, None, None
 
 
 def pad(rows: Sequence[Sequence[int]], device: torch.device, multiple: int = 1) -> tuple[Tensor, BatchLayout]:
@@ -61,10 +87,12 @@ def pad(rows: Sequence[Sequence[int]], device: torch.device, multiple: int = 1) 
     return torch.from_numpy(ids).to(device), layout
 
 
-def encode(model: Transformer, source: Tensor, layout: BatchLayout) -> list[KeysValues]:
+def encode(
+    model: Transformer, source: Tensor, layout: BatchLayout, attention_dropout: float = 0.0
+) -> list[KeysValues]:
     """z, as the keys and values that each decoder layer makes of it."""
     x = _embed(model.encoder, model.source_embedding or model.embedding, source, layout)
-    mask = stack_mask(model.encoder, layout)
+    mask = stack_mask(model.encoder, layout, attention_dropout)
     for layer in model.encoder.layers:
         x = layer.residual(x, partial(self_attend, layer.self_attention, mask), layer.self_attention_norm)
         x = layer.residual(x, layer.feed_forward, layer.feed_forward_norm)
@@ -78,11 +106,12 @@ def decode(
     layout: BatchLayout,
     encoded: Sequence[KeysValues],
     source_mask: Tensor,
+    attention_dropout: float = 0.0,
 ) -> Tensor:
     """The states before the output layer."""
     x = _embed(model.decoder, model.embedding, target, layout)
-    mask = None if model.architecture.ssru else stack_mask(model.decoder, layout)
-    z_mask = AttentionMask(layout, source_mask[:, None, None])
+    mask = None if model.architecture.ssru else stack_mask(model.decoder, layout, attention_dropout)
+    z_mask = AttentionMask(layout, source_mask[:, None, None], attention_dropout)
     for layer, z in zip(model.decoder.layers, encoded, strict=True):
         if mask is None:
             x = layer.residual(x, partial(_recur, layer.ssru, layout), layer.ssru_norm)
@@ -103,19 +132,23 @@ def _embed(stack: Stack, embedding: nn.Embedding, ids: Tensor, layout: BatchLayo
 
 
 class AttentionMask:
-    """A mask as numbers to add to the scores, made once for all layers of a stack."""
+    """A mask as numbers to add to the scores, made once for all layers of a stack.
 
-    def __init__(self, queries: BatchLayout, mask: Tensor) -> None:
-        self.queries = queries
+    `dropout`, which the paper does not have, acts on the attention weights.
+    """
+
+    def __init__(self, queries: BatchLayout, mask: Tensor, dropout: float = 0.0) -> None:
+        self.queries, self.dropout = queries, dropout
         self.mask = torch.where(mask, 0.0, MASKED) if mask.dtype == torch.bool else mask
 
     def attend(self, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
         """Equation 1, where `scale` is 1 / √d_k."""
         if query.is_cpu and key.shape[-2] <= _MOST_UNFUSED_KEYS:
-            return torch.add(self.mask, query @ key.mT, alpha=scale).softmax(dim=-1).to(value.dtype) @ value
+            weights = torch.add(self.mask, query @ key.mT, alpha=scale).softmax(dim=-1).to(value.dtype)
+            return functional.dropout(weights, self.dropout, training=self.dropout > 0) @ value
         # One kernel that never stores the weights. On a CPU that pays only for long inputs.
         mask = self.mask.clamp(min=torch.finfo(query.dtype).min / 2).to(query.dtype)
-        return functional.scaled_dot_product_attention(query, key, value, mask, scale=scale)
+        return functional.scaled_dot_product_attention(query, key, value, mask, self.dropout, scale=scale)
 
 
 class WindowMask(AttentionMask):
@@ -124,12 +157,12 @@ class WindowMask(AttentionMask):
     The sentence is cut into blocks of one window. Each attends only to itself and the blocks beside it.
     """
 
-    def __init__(self, stack: Stack, queries: BatchLayout, window: int) -> None:
+    def __init__(self, stack: Stack, queries: BatchLayout, window: int, dropout: float) -> None:
         self.window, self.ahead = window, 0 if stack.causal else window
         is_token = self._blocks(queries.is_token[..., None], window, self.ahead).mT
         places = torch.arange(-window, window + self.ahead, device=is_token.device)
         super().__init__(
-            queries, stack.mask(is_token, places - places[None, None, window : 2 * window, None])
+            queries, stack.mask(is_token, places - places[None, None, window : 2 * window, None]), dropout
         )
 
     def attend(self, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
@@ -143,13 +176,14 @@ class WindowMask(AttentionMask):
         return x.unfold(-2, before + self.window + after, self.window).mT
 
 
-def stack_mask(stack: Stack, layout: BatchLayout) -> AttentionMask:
+def stack_mask(stack: Stack, layout: BatchLayout, dropout: float = 0.0) -> AttentionMask:
     window = stack.architecture.window
     if window and layout.length > 4 * window:
-        return WindowMask(stack, layout, window)
+        return WindowMask(stack, layout, window, dropout)
     # Where only padding is masked, all queries see alike, and nothing of size queries × keys is needed.
     queries = layout.positions if stack.causal or window or stack.relative_bias else layout.positions[:, :1]
-    return AttentionMask(layout, stack.mask(layout.is_token[:, None], layout.positions - queries[..., None]))
+    mask = stack.mask(layout.is_token[:, None], layout.positions - queries[..., None])
+    return AttentionMask(layout, mask, dropout)
 
 
 def self_attend(module: MultiHeadAttention, mask: AttentionMask, x: Tensor) -> Tensor:

@@ -8,14 +8,15 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 from filelock import FileLock, Timeout
 
 from dragoman.architecture import Architecture
-from dragoman.errors import DragomanError
+from dragoman.errors import DragomanError, warn
 from dragoman.files import atomic
-from dragoman.model_store.folder import CONFIG, WEIGHTS, ModelFolder, Weights, write_folder
+from dragoman.model_store.folder import CONFIG, SHORTLIST, WEIGHTS, ModelFolder, Weights, write_folder
 from dragoman.model_store.locate import locate
 from dragoman.model_store.tensors import map_tensors, write_tensors
 from dragoman.model_store.vocabulary import read_vocabulary_files
@@ -24,6 +25,15 @@ from dragoman.schema import from_mapping
 FORMAT_VERSION = 1
 CHECKPOINTS = "checkpoints"
 PathLike = str | os.PathLike[str]
+_BLEU_THAT_RANKS = 10.0  # Below this, a few chance matches of four words decide BLEU.
+_LEAST_KINSHIP = 0.1  # The cosine between the weights of two seeds is about 0.
+
+
+@dataclass(frozen=True)
+class DirectionScores:
+    direction: str
+    bleu: float
+    chrf: float
 
 
 @dataclass(frozen=True)
@@ -34,7 +44,10 @@ class Validation:
     perplexity: float
     """For each target piece, without label smoothing."""
     bleu: float | None
-    """sacreBLEU of a greedy search. None if `training.bleu_sentences` is 0."""
+    """sacreBLEU of a greedy search. None if `training.bleu_sentences` is 0; likewise `chrf`."""
+    chrf: float | None = None
+    directions: tuple[DirectionScores, ...] = ()
+    """Where there are several. `bleu` and `chrf` are then their means."""
 
     @property
     def merit(self) -> tuple[float, float]:
@@ -42,8 +55,10 @@ class Validation:
         return self.bleu or 0.0, -self.perplexity
 
     def __str__(self) -> str:
-        bleu = "" if self.bleu is None else f"BLEU {self.bleu:.2f}, "
-        return f"{bleu}perplexity {self.perplexity:,.2f}"
+        scores = {"BLEU": self.bleu, "chrF": self.chrf, "perplexity": self.perplexity}
+        text = ", ".join(f"{name} {value:,.2f}" for name, value in scores.items() if value is not None)
+        parts = [f"{each.direction}: BLEU {each.bleu:.2f}, chrF {each.chrf:.2f}" for each in self.directions]
+        return f"{text} ({'; '.join(parts)})" if parts else text
 
 
 @dataclass
@@ -65,14 +80,28 @@ class TrainingState:
     validations: tuple[Validation, ...] = ()
     final: Validation | None = None
     """Of the model that the run ended with, once it has."""
+    best_by: Literal["auto", "bleu", "chrf"] = "bleu"
+    schedule_start: float = 0.0
+    """The share of the run at which the rate's linear schedule begins: above 0 if the run was lengthened."""
+
+    def merit(self, validation: Validation) -> tuple[float, float]:
+        """By the measure that ranks this run's checkpoints."""
+        too_low = all((each.bleu or 0) < _BLEU_THAT_RANKS for each in reversed(self.validations))
+        by_chrf = self.best_by == "chrf" or (self.best_by == "auto" and too_low)
+        return (validation.chrf or 0.0, -validation.perplexity) if by_chrf else validation.merit
 
     @property
     def best(self) -> Validation:
-        return max(self.validations, key=lambda validation: validation.merit)
+        return max(self.validations, key=self.merit)
+
+    @property
+    def before(self) -> Validation | None:
+        """Of the model that was given to start from."""
+        return next((each for each in self.validations[:1] if each.step == 0), None)
 
     @property
     def validations_since_best(self) -> int:
-        return sum(validation.step > self.best.step for validation in self.validations)
+        return len(self.validations) - 1 - self.validations.index(self.best) if self.validations else 0
 
 
 @dataclass(frozen=True)
@@ -210,14 +239,32 @@ def average(models: PathLike | Sequence[PathLike], *, out: PathLike, last: int |
     folders, files = zip(*map(_with_folder, names), strict=True)
     config = folders[0].config
     vocabulary = read_vocabulary_files(config.vocabulary, folders[0].path)
-    for name, folder in zip(names, folders, strict=True):
+    for name, folder, file in zip(names, folders, files, strict=True):
         same_shape = folder.config.architecture == config.architecture
         if not same_shape or read_vocabulary_files(folder.config.vocabulary, folder.path) != vocabulary:
             raise DragomanError(
                 f"{name} differs from {names[0]} in its {'vocabulary' if same_shape else 'architecture'}. "
                 "Average checkpoints of one run, or models that were fine-tuned from the same one."
             )
-    return write_folder(Path(out), config, mean_weights(files, config.architecture), vocabulary).path
+        if folder.path != folders[0].path and _kinship(files[0], file, config.architecture) < _LEAST_KINSHIP:
+            warn(
+                f"{name} and {names[0]} do not come from the same first weights, so their average will write "
+                "nonsense. Average checkpoints of one run, or models that were fine-tuned from the same one."
+            )
+    model = write_folder(Path(out), config, mean_weights(files, config.architecture), vocabulary)
+    if len({folder.path for folder in folders}) == 1 and (folders[0].path / SHORTLIST).exists():
+        atomic.write_bytes(model.path / SHORTLIST, (folders[0].path / SHORTLIST).read_bytes())
+    return model.path
+
+
+def _kinship(first: Path, second: Path, architecture: Architecture) -> float:
+    """The mean cosine between the layers' matrices in two files."""
+    shapes = architecture.tensor_shapes()
+    ours, theirs = Weights(first, shapes), Weights(second, shapes)
+    matrices = (
+        (ours[name], theirs[name]) for name in shapes if ".layers." in name and len(shapes[name]) == 2
+    )
+    return float(np.mean([np.vdot(a, b) / (np.linalg.norm(a) * np.linalg.norm(b) or 1) for a, b in matrices]))
 
 
 def _last_checkpoints(run: RunFolder, last: int | None) -> list[Path]:

@@ -1,7 +1,8 @@
 """A prepared corpus as one model reads it: batches of pairs with their prompts and special tokens."""
 
+import dataclasses
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,10 +10,13 @@ import torch
 from torch import Tensor
 
 from dragoman.architecture import Architecture
+from dragoman.corpus.pieces import SYNTHETIC_TAG
 from dragoman.corpus.tokenised import PreparedCorpus, TokenisedPairs, cut, epoch_batches
 from dragoman.model.fast import BatchLayout, pad
-from dragoman.model_store.config import ModelConfig
+from dragoman.model_store.config import Direction, ModelConfig
 from dragoman.model_store.directions import Framing
+from dragoman.training.noise import Noise
+from dragoman.training.settings import TrainingSettings
 
 Example = tuple[list[int], list[int]]
 """All that the encoder reads, and all that the decoder is to write, special tokens included."""
@@ -48,46 +52,89 @@ def training_flops(architecture: Architecture, examples: Sequence[Example]) -> i
     encoder, decoder = ((2 + a.gated) * a.d_model * a.inner_size(stack) for stack in ("encoder", "decoder"))
     s, t = np.array([(len(source), len(target)) for source, target in examples]).T
     span = 2 * a.window + 1 if a.window else np.maximum(s, t)
+    recall = 2 * a.d_model**2 if a.ssru else 2 * projections + width * np.minimum(t, span)
     multiply_adds = (
         a.encoder_layers * s * (2 * projections + encoder + width * np.minimum(s, span))
         + a.decoder_layers * s * projections
-        + a.decoder_layers * t * (3 * projections + decoder + width * (np.minimum(t, span) + s))
+        + a.decoder_layers * t * (recall + projections + decoder + width * s)
         + t * a.d_model * a.vocab_size
     )
     return 6 * int(multiply_adds.sum())  # Two operations each; the way back costs twice the way forward.
 
 
 class Dataset:
-    def __init__(self, corpus: PreparedCorpus, config: ModelConfig) -> None:
-        self.corpus, self.vocabulary = corpus, corpus.vocabulary
-        self.framing = Framing.of(config, self.vocabulary)
+    def __init__(
+        self,
+        corpus: PreparedCorpus,
+        config: ModelConfig,
+        settings: TrainingSettings,
+        directions: Sequence[Direction],
+        synthetic: Collection[int] = (),
+    ) -> None:
+        """`directions` has one for each corpus, and `synthetic` numbers those whose sources a model wrote."""
+        self.corpus, self.vocabulary, self.directions = corpus, corpus.vocabulary, directions
+        self._settings, self._noise = settings, Noise(self.vocabulary, config, settings)
+        self._framings = [
+            Framing.of(config, self.vocabulary, _tagged(direction) if number in synthetic else direction)
+            for number, direction in enumerate(directions)
+        ]
 
-    def epoch(self, tokens: int, seed: int, epoch: int) -> list[np.ndarray]:
+    def epoch(self, epoch: int) -> list[np.ndarray]:
         """The indices of each batch's pairs."""
-        pairs, weights = self.corpus.train, np.array(self.corpus.weights, np.float32)
+        pairs, weights, settings = self.corpus.train, self._weights(), self._settings
         by_pair = None if (weights == 1).all() else weights[pairs.corpus]
-        return epoch_batches(*self._lengths(pairs), tokens, (seed, epoch), by_pair)
+        return epoch_batches(*self._lengths(pairs), settings.batch_tokens, (settings.seed, epoch), by_pair)
 
-    def training_batch(self, indices: np.ndarray) -> list[Example]:
-        return self._examples(self.corpus.train, indices)
+    def training_batch(self, indices: np.ndarray, step: int) -> list[Example]:
+        # The noise depends on the step alone, so no random state needs saving or sharing.
+        generator = np.random.default_rng((self._settings.seed, step))
+        examples = []
+        for framing, source, target in self._pairs(self.corpus.train, indices):
+            room = framing.longest - max(len(framing.source(())), len(framing.target(())))
+            source, target = self._noise.apply(source, target, room, generator)
+            examples.append((framing.source(source), framing.target(target)))
+        return examples
 
-    def validation_batches(self, tokens: int) -> Iterator[list[Example]]:
-        lengths = self._lengths(self.corpus.valid)
-        for indices in cut(np.argsort(np.maximum(*lengths), kind="stable"), *lengths, tokens):
-            yield self._examples(self.corpus.valid, indices)
+    def validation_batches(self) -> Iterator[list[Example]]:
+        valid, lengths = self.corpus.valid, self._lengths(self.corpus.valid)
+        order = np.argsort(np.maximum(*lengths), kind="stable")
+        for indices in cut(order, *lengths, self._settings.pass_tokens):
+            yield [(framing.source(s), framing.target(t)) for framing, s, t in self._pairs(valid, indices)]
 
-    def validation_source(self, index: int) -> list[int]:
-        return self._examples(self.corpus.valid, np.array([index]))[0][0]
+    def validation_source(self, index: int) -> tuple[list[int], Framing]:
+        [(framing, source, _)] = self._pairs(self.corpus.valid, np.array([index]))
+        return framing.source(source), framing
+
+    def validation_pairs(self) -> dict[Direction, np.ndarray]:
+        """The indices of each direction's, where it has any."""
+        numbers = self._direction_numbers()[self.corpus.valid.corpus]
+        return {self.directions[number]: np.flatnonzero(numbers == number) for number in np.unique(numbers)}
+
+    def _direction_numbers(self) -> np.ndarray:
+        return np.array([self.directions.index(each) for each in self.directions])
+
+    def _weights(self) -> np.ndarray:
+        """Each corpus's, with the directions balanced by temperature. The epoch keeps its size."""
+        weights = np.array(self.corpus.weights, np.float32)
+        if self._settings.temperature == 1:
+            return weights
+        numbers = self._direction_numbers()[: len(weights)]
+        sizes = np.bincount(numbers, weights * np.bincount(self.corpus.train.corpus, minlength=len(weights)))
+        shares = (sizes / sizes.max()) ** (1 / self._settings.temperature)
+        wanted = shares / shares.sum() * sizes.sum()
+        return weights * np.divide(wanted, sizes, out=np.zeros_like(sizes), where=sizes > 0)[numbers]
 
     def _lengths(self, pairs: TokenisedPairs) -> tuple[np.ndarray, np.ndarray]:
-        return (
-            pairs.source_lengths.astype(np.int32) + len(self.framing.source(())),
-            pairs.target_lengths.astype(np.int32) + len(self.framing.target(())),
-        )
+        added = np.array([(len(each.source(())), len(each.target(()))) for each in self._framings], np.int32)
+        return pairs.source_lengths + added[pairs.corpus, 0], pairs.target_lengths + added[pairs.corpus, 1]
 
-    def _examples(self, pairs: TokenisedPairs, indices: np.ndarray) -> list[Example]:
-        source, target = self.framing.source, self.framing.target
-        return [
-            (source(pairs.source(index).tolist()), target(pairs.target(index).tolist()))
-            for index in indices.tolist()
-        ]
+    def _pairs(
+        self, pairs: TokenisedPairs, indices: np.ndarray
+    ) -> Iterator[tuple[Framing, list[int], list[int]]]:
+        for index in indices.tolist():
+            framing = self._framings[pairs.corpus[index]]
+            yield framing, pairs.source(index).tolist(), pairs.target(index).tolist()
+
+
+def _tagged(direction: Direction) -> Direction:
+    return dataclasses.replace(direction, prompt=f"{direction.prompt} {SYNTHETIC_TAG}".strip())

@@ -1,41 +1,36 @@
 """A run from its start or last save to the finished model: step, validate, save, and choose the weights."""
 
 import dataclasses
-import math
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 
 import numpy as np
 import torch
 
 from dragoman.decoding.cores import thread_count
-from dragoman.decoding.native.shortlist import calibrate
-from dragoman.decoding.scheduler import Client, Job, Scheduler
-from dragoman.decoding.search import BeamSearch, SearchOptions
-from dragoman.decoding.torch_backend import ModelBackend
 from dragoman.errors import DragomanError
-from dragoman.evaluation.metrics import bleu
 from dragoman.model.transformer import Transformer, load_weights
-from dragoman.model_store.folder import CONFIG, WEIGHTS, Weights, write_folder
+from dragoman.model_store.folder import CONFIG, WEIGHTS, ModelFolder, Weights, write_folder
 from dragoman.model_store.tensors import write_tensors
 from dragoman.training.checkpoints import RunFolder, SavedRun, TrainingState, Validation, mean_weights
 from dragoman.training.dataset import training_flops
 from dragoman.training.optimiser import learning_rate
 from dragoman.training.precision import tuned_process
-from dragoman.training.reporting import Display, Reporter, Sample
+from dragoman.training.reporting import Display, Reporter
 from dragoman.training.settings import Overrides
 from dragoman.training.setup import RunSetup, set_up_run
+from dragoman.training.shortlists import write_shortlists
 from dragoman.training.trainer import Trainer
+from dragoman.training.validation import Validator
 from dragoman.training.workers import StopRequest, Workers, deferred_signals, process_group
 
 _VALIDATIONS = 10
 _FEWEST_STEPS_BETWEEN = 50  # So that a very short run is not mostly validation.
 _SECONDS_BETWEEN_SAVES = 300
-_SAMPLES = 3
-_SENTENCES_AT_ONCE = 128
-_LARGEST_EXPONENT = 700
+_OVERFITTING_RISE = 1.1
+_NEW_ROW_SPREAD = 0.3
 
 
 def start_or_resume(
@@ -59,9 +54,12 @@ def start_or_resume(
         setup = set_up_run(overrides, folder, saved, workers, display.say)
         if saved:
             display.say(f"{folder.path}: resuming from step {saved.state.step}")
-            if saved.state.final and all((folder.path / name).exists() for name in (CONFIG, WEIGHTS)):
-                display.say(f"The run is already complete: {saved.state.final}.")
+            is_written = all((folder.path / name).exists() for name in (CONFIG, WEIGHTS))
+            if saved.state.final and is_written and not setup.lengthened:
+                display.say(f"The run is already complete: {saved.state.final}. A greater length trains on.")
                 return saved.state
+        if workers.device.type == "cuda" and setup.settings.deterministic:
+            stack.enter_context(_deterministic_kernels())
         loop = Loop(setup, saved, workers, display, save_every)
         del saved  # Its mapping would keep the old state's space on the disk.
         with deferred_signals() as stop, closing(display):
@@ -80,8 +78,9 @@ class Loop:
         save_every: int | None,
     ) -> None:
         self._setup, self._settings, self._workers, self._display = setup, setup.settings, workers, display
-        self.state = saved.state if saved else TrainingState()
-        self._trainer = Trainer(_first_model(setup), setup.config.tokens, setup.settings, workers)
+        self.state = saved.state if saved else TrainingState(best_by=setup.settings.best_by)
+        model, pretrained = _first_model(setup), setup.init is not None
+        self._trainer = Trainer(model, setup.config.tokens, setup.settings, workers, pretrained)
         if saved and saved.tensors:
             self._trainer.restore(saved.tensors)
         self._validator = Validator(setup)
@@ -89,6 +88,16 @@ class Loop:
         self._save_every, self._saved_at = save_every, time.monotonic()
         self._reporter = Reporter(setup, self.state, display, recording=workers.leads)
         self._reporter.start(self._trainer.precision, workers.count, len(self._batches))
+        if setup.lengthened:
+            self._reopen()
+
+    def _reopen(self) -> None:
+        """Go on from the final model, with a new optimiser and the linear schedule over the added length."""
+        state = self.state
+        final = dataclasses.replace(state.final or state.best, step=state.step)
+        state.validations, state.final = (*state.validations[:-1], final), None
+        state.progress = state.validated_progress = state.schedule_start = self._progress()
+        self._workers.by_leader(self._checkpoint)
 
     def run(self, stop: StopRequest) -> bool:
         """Train to the end, or until any worker is asked to stop. Returns whether the end was reached."""
@@ -108,33 +117,37 @@ class Loop:
     def finish(self, threads: int | None) -> TrainingState:
         """Write the average of the last checkpoints as the model, or the best one if that is wanted."""
         state, folder, architecture = self.state, self._setup.folder, self._setup.config.architecture
-        last = state.validations[-self._settings.average :]
+        last = [each for each in state.validations if each.step][-self._settings.average :]
         weights = mean_weights([folder.checkpoint(each.step) for each in last], architecture)
         final, origin = last[-1], f"the checkpoint of step {state.step}"
         if len(last) > 1:
             load_weights(self._trainer.model, weights)
             final, _ = self._validator(self._trainer, state.step)
             origin = f"the average of the last {len(last)} checkpoints"
-        if self._settings.final == "best" and state.best.merit > final.merit:
+        is_worse = state.before is not None and state.merit(state.before) > state.merit(final)
+        if (self._settings.final == "best" or is_worse) and state.merit(state.best) > state.merit(final):
             final, origin = state.best, f"the checkpoint of step {state.best.step}"
             weights = dict(Weights(folder.checkpoint(final.step), architecture.tensor_shapes()))
         corpus = self._setup.dataset.corpus
         model = write_folder(folder.path, self._setup.config, weights, corpus.vocabulary_files)
         self._reporter.finished(final, origin)
-        calibrate(model, corpus.valid_sources, threads=threads)
+        if advice := _advice(state, final):
+            self._display.say(advice)
+        write_shortlists(model, self._setup.dataset, self._setup.init, threads)
         state.final = final
         # The optimiser's state, twice the model's size, has no further use.
         folder.save(SavedRun(self._setup.fingerprint, state, {}))
         return state
 
     def _epoch(self) -> list[np.ndarray]:
-        return self._setup.dataset.epoch(self._settings.batch_tokens, self._settings.seed, self.state.epoch)
+        return self._setup.dataset.epoch(self.state.epoch)
 
     def _step(self, stop: StopRequest) -> bool:
         """Learn from the next batch. Returns whether any worker has been asked to stop."""
         state, architecture = self.state, self._setup.config.architecture
-        examples = self._setup.dataset.training_batch(self._batches[state.batch])
-        rate = learning_rate(self._settings, architecture.d_model, state.step + 1, self._progress(ahead=0.5))
+        examples = self._setup.dataset.training_batch(self._batches[state.batch], state.step + 1)
+        scheduled = (self._progress(ahead=0.5) - state.schedule_start) / (1 - state.schedule_start)
+        rate = learning_rate(self._settings, architecture.d_model, state.step + 1, scheduled)
         nll = self._trainer.step(examples, state.step + 1, rate)
         self._reporter.tick()
         leaders_clock = state.seconds if self._workers.leads else 0.0
@@ -163,8 +176,8 @@ class Loop:
     def _validation_is_due(self) -> bool:
         state, every = self.state, self._settings.validate_every
         last = state.validations[-1].step if state.validations else 0
-        if state.step == last:
-            return False
+        if state.step == last:  # A given model is scored before its first step, as the one to beat.
+            return self._setup.init is not None and not state.validations
         if state.progress >= 1:
             return True
         if every:
@@ -211,77 +224,63 @@ class Loop:
         self._saved_at = time.monotonic()
 
 
+def _advice(state: TrainingState, final: Validation) -> str | None:
+    lowest, last = min(state.validations, key=lambda each: each.perplexity), state.validations[-1]
+    if final.step == 0:
+        return (
+            "Training did not beat the model that it started from, so that one is kept. "
+            "Try more text, or a lower training.learning_rate."
+        )
+    if lowest.step and last.perplexity > _OVERFITTING_RISE * lowest.perplexity:
+        return (
+            f"The model overfits: validation perplexity rose from {lowest.perplexity:,.2f} at step "
+            f"{lowest.step:,} to {last.perplexity:,.2f}. Try more text, a higher training.dropout, "
+            "a smaller corpus.vocab_size or a shorter run."
+        )
+    return None
+
+
 def _first_model(setup: RunSetup) -> Transformer:
     torch.manual_seed(setup.settings.seed)
     model = Transformer(setup.config.architecture, setup.settings.dropout)
-    if setup.init:
-        load_weights(model, setup.init.weights())
+    if setup.lengthened:
+        load_weights(model, ModelFolder.open(setup.folder.path).weights())
+    elif setup.init:
+        _load_with_new_rows(model, setup.init.weights())
     else:
         with torch.no_grad():
             model.embedding.weight[setup.config.tokens.start] = 0
     return model
 
 
-class Validator:
-    """Perplexity and BLEU on the validation pairs."""
+def _load_with_new_rows(model: Transformer, weights: Mapping[str, np.ndarray]) -> None:
+    """A new piece starts near the mean of the others, where its logit disturbs no prediction."""
+    for name, tensor in model.state_dict().items():
+        known = torch.tensor(weights[name])
+        tensor[: len(known)] = known
+        if len(tensor) > len(known):
+            spread, mean = torch.std_mean(known, dim=0)
+            tensor[len(known) :] = mean + _NEW_ROW_SPREAD * spread * torch.randn_like(tensor[len(known) :])
 
-    def __init__(self, setup: RunSetup) -> None:
-        self._dataset, self._config, self._settings = setup.dataset, setup.config, setup.settings
-        n = len(setup.dataset.corpus.valid)
-        # Evenly spread, since validation files are often in order of topic or length.
-        self._chosen = np.linspace(0, n - 1, min(n, setup.settings.bleu_sentences), dtype=int).tolist()
 
-    def __call__(self, trainer: Trainer, step: int) -> tuple[Validation, list[Sample]]:
-        """The model's scores, and a few of its translations."""
-        trainer.model.eval()
-        nll, tokens = 0.0, 0
-        for examples in self._dataset.validation_batches(self._settings.pass_tokens):
-            nll += trainer.nll(examples)
-            tokens += sum(len(target) for _, target in examples)
-        if not math.isfinite(nll):
-            raise trainer.diverged(step)
-        perplexity = math.exp(min(nll / tokens, _LARGEST_EXPONENT))
-        if not self._chosen:
-            return Validation(step, perplexity, None), []
-        corpus, outputs = self._dataset.corpus, self._translate(trainer)
-        references = [corpus.valid_targets[i] for i in outputs]
-        score = bleu(list(outputs.values()), references, self._config.directions[0].target).value
-        samples = [
-            {"source": corpus.valid_sources[i], "reference": corpus.valid_targets[i], "output": outputs[i]}
-            for i in self._chosen[:_SAMPLES]
-        ]
-        return Validation(step, perplexity, score), samples
-
-    def _translate(self, trainer: Trainer) -> dict[int, str]:
-        scheduler = Scheduler(ModelBackend(trainer.model, self._config.tokens), _SENTENCES_AT_ONCE)
-        order = sorted(self._chosen, key=self._dataset.corpus.valid.source_lengths.__getitem__)
-        outputs: dict[int, str] = {}
-        # One job at a time, so that the batches, and with them the rounding, never depend on timing.
-        for start in range(0, len(order), _SENTENCES_AT_ONCE):
-            group = order[start : start + _SENTENCES_AT_ONCE]
-            outputs.update(zip(group, scheduler.submit(self._greedy(group), Client()).result(), strict=True))
-        return outputs
-
-    def _greedy(self, group: list[int]) -> Job[list[str]]:
-        framing, greedy = self._dataset.framing, dataclasses.replace(self._config.search, beam=1)
-        searches = [
-            BeamSearch(source, framing, SearchOptions.for_source(source, framing, greedy))
-            for source in map(self._dataset.validation_source, group)
-        ]
-        yield searches
-        return [self._dataset.vocabulary.decode(search.hypotheses[0].ids) for search in searches]
+@contextmanager
+def _deterministic_kernels() -> Iterator[None]:
+    """Otherwise a GPU adds in whatever order its threads finish, and no run can be repeated."""
+    before = torch.are_deterministic_algorithms_enabled()
+    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+    torch.use_deterministic_algorithms(True)
+    try:
+        yield
+    finally:
+        torch.use_deterministic_algorithms(before)
 
 
 @contextmanager
 def _torch_settings(workers: Workers, threads: int | None) -> Iterator[None]:
     """PyTorch's global settings for training. The caller's come back afterwards."""
-    before = torch.get_num_threads(), torch.are_deterministic_algorithms_enabled()
+    before = torch.get_num_threads()
     if threads is not None or "OMP_NUM_THREADS" not in os.environ:
         torch.set_num_threads(thread_count(threads))
-    on_cuda = workers.device.type == "cuda"
-    if on_cuda:  # Otherwise a GPU adds in whatever order its threads finish, and no run can be repeated.
-        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
-        torch.use_deterministic_algorithms(True)
     try:
         with torch.random.fork_rng(devices=[]), torch.enable_grad():
             yield
@@ -293,6 +292,4 @@ def _torch_settings(workers: Workers, threads: int | None) -> Iterator[None]:
             ) from error
         raise
     finally:
-        torch.set_num_threads(before[0])
-        if on_cuda:
-            torch.use_deterministic_algorithms(before[1])
+        torch.set_num_threads(before)

@@ -38,8 +38,11 @@ class Loss:
         nll, to_states = states.new_zeros(()), torch.empty_like(states)
         # In bfloat16 the product adds to the sum itself, which spares each chunk two passes over the matrix.
         in_place = self.dtype == torch.bfloat16
-        to_weight = torch.zeros_like(weight, dtype=self.dtype if in_place else weight.dtype)
-        to_bias = None if bias is None else torch.zeros_like(bias)
+        to_weight = to_bias = None
+        if weight.requires_grad:
+            to_weight = torch.zeros_like(weight, dtype=self.dtype if in_place else weight.dtype)
+        if bias is not None and bias.requires_grad:
+            to_bias = torch.zeros_like(bias)
         matrix, offset = weight.to(self.dtype), None if bias is None else bias.to(self.dtype)
         size = (_CHUNK_ON_CPU if states.is_cpu else _CHUNK_ON_GPU) // views
         for start in range(0, len(targets), size):
@@ -48,15 +51,18 @@ class Loss:
             chunk_nll, to_logits = self._to_logits(product(x, matrix, offset), targets[chunk].repeat(views))
             nll += chunk_nll
             to_states[:, chunk] = product(to_logits, matrix.T).unflatten(0, (views, -1))
-            if in_place:
+            if to_weight is not None and in_place:
                 to_weight.addmm_(to_logits.T, x)
-            else:
+            elif to_weight is not None:
                 to_weight += weight_gradient(to_logits, x)
             if to_bias is not None:
                 to_bias += to_logits.sum(0)
-        gradients = [each.float() for each in (to_states, to_weight, to_bias) if each is not None]
-        tensors = [each for each in (states, weight, bias) if each is not None]
-        torch.autograd.backward(tensors, [gradient.mul_(scale / views) for gradient in gradients])
+        tensors, gradients = [], []
+        for tensor, gradient in ((states, to_states), (weight, to_weight), (bias, to_bias)):
+            if tensor is not None and gradient is not None and tensor.requires_grad:
+                tensors.append(tensor)
+                gradients.append(gradient.float().mul_(scale / views))
+        torch.autograd.backward(tensors, gradients)
         return nll / views
 
     @torch.no_grad()

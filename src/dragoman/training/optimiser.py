@@ -47,6 +47,8 @@ class Optimiser:
         self._groups: dict[str, list[nn.Parameter]] = defaultdict(list)  # Muon's matrices, by shape.
         self._others: dict[str, nn.Parameter] = {}
         for name, parameter in model.named_parameters():
+            if not parameter.requires_grad:
+                continue
             if settings.optimiser == "muon" and parameter.ndim == 2 and ".layers." in name:
                 self._groups["{}x{}".format(*parameter.shape)].append(parameter)
             else:

@@ -29,12 +29,13 @@ class Precision:
     """Of products. The weights and the optimiser stay in float32."""
 
     @classmethod
-    def choose(cls, device: torch.device, precision: str) -> "Precision":
+    def choose(cls, device: torch.device, precision: str, pretrained: bool = False) -> "Precision":
         if device.type == "cuda":
             has_bfloat16 = torch.cuda.get_device_capability(device)[0] >= 8
             if precision == "bfloat16" and not has_bfloat16:
                 raise DragomanError("This GPU has no bfloat16. Set training.precision to float16.")
-            fastest = "bfloat16" if has_bfloat16 else "float16"
+            # A model that was trained in a wider type, as T5 was, can have activations past float16's 65,504.
+            fastest = "bfloat16" if has_bfloat16 else "float32" if pretrained else "float16"
         else:
             fastest = "bfloat16" if device.type == "cpu" and _HAS_BFLOAT16 else "float32"
         return cls(device, getattr(torch, fastest if precision == "auto" else precision))
@@ -94,10 +95,14 @@ class _Product(torch.autograd.Function):
         return product(x, weight, bias)
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         x, weight = context.saved_tensors
-        to_bias = gradient.sum(0) if context.needs_input_grad[2] else None
-        return product(gradient, weight.T), weight_gradient(gradient, x), to_bias
+        for_x, for_weight, for_bias = context.needs_input_grad
+        return (
+            product(gradient, weight.T) if for_x else None,
+            weight_gradient(gradient, x) if for_weight else None,
+            gradient.sum(0) if for_bias else None,
+        )
 
 
 class _Linear(nn.Module):

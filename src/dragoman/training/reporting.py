@@ -135,9 +135,7 @@ class Reporter:
             self._at_record, self._nll = dataclasses.replace(state), 0.0
 
     def validated(self, validation: Validation, samples: list[Sample]) -> None:
-        self._record(
-            "validation", {"bleu": validation.bleu, "perplexity": validation.perplexity, "samples": samples}
-        )
+        self._record("validation", _scores(validation) | {"samples": samples})
         shown = "".join(f"\n  {each['source'][:200]}\n  → {each['output'][:200]}" for each in samples[:1])
         self._display.say(f"Validation at step {validation.step:,}: {validation}{shown}")
         if self._recording and time.monotonic() - self._drawn_at > _SECONDS_BETWEEN_CURVES:
@@ -146,15 +144,14 @@ class Reporter:
 
     def finished(self, final: Validation, origin: str) -> None:
         self.tick()
-        self._record(
-            "end", {"bleu": final.bleu, "perplexity": final.perplexity, "model": origin} | self._spent()
-        )
+        self._record("end", _scores(final) | {"model": origin} | self._spent())
         if self._recording:
             draw_curve(self._folder)
         state = self._state
+        before = f"Before training: {state.before}.\n" if state.before else ""
         self._display.say(
             f"Trained for {state.step:,} steps in {_duration(state.seconds)} "
-            f"({state.flops:.2e} FLOPs).\nThe model is {origin}: {final}."
+            f"({state.flops:.2e} FLOPs).\n{before}The model is {origin}: {final}."
         )
 
     def _spent(self) -> dict[str, float]:
@@ -180,6 +177,10 @@ class Reporter:
                 f"Cannot write the logs in {self._folder}: {error.strerror or error}. "
                 "Free some space, and run the same command to resume."
             ) from error
+
+
+def _scores(validation: Validation) -> dict[str, object]:
+    return {name: value for name, value in dataclasses.asdict(validation).items() if name != "step"}
 
 
 def _duration(seconds: float) -> str:

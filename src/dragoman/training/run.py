@@ -2,7 +2,8 @@
 
 import importlib.util
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from dragoman.training.checkpoints import RunFolder, Validation
 from dragoman.training.settings import Overrides, read_recipe_file
 
 PathLike = str | os.PathLike[str]
+_SPINNING = {"GOMP_SPINCOUNT": "2000", "KMP_BLOCKTIME": "0"}  # For GNU's OpenMP, and for LLVM's and Intel's.
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,8 @@ def train(
         raise DragomanError(f"--save-every must be 1 or more, not {save_every}.")
     if not all(map(importlib.util.find_spec, ("torch", "tensorboard", "matplotlib"))):
         raise missing_extra("Training", "train")
-    from dragoman.training.loop import start_or_resume  # Mistakes are found before PyTorch's slow import.
+    with _brief_spinning():
+        from dragoman.training.loop import start_or_resume  # Mistakes are found before PyTorch's slow import.
 
     folder = RunFolder(Path(out))
     end = start_or_resume(overrides, folder, save_every, device, threads, progress)
@@ -86,6 +89,21 @@ def train(
         folder.path.absolute(), end.step, final.bleu, final.perplexity, end.tokens, end.flops, end.seconds,
         end.validations,
     )  # fmt: skip
+
+
+@contextmanager
+def _brief_spinning() -> Iterator[None]:
+    """OpenMP reads this as PyTorch loads. Its idle threads would else spin for milliseconds after each
+    operation, and on a busy machine keep the thread that they wait for off its core.
+    """
+    chosen = {"OMP_WAIT_POLICY", *_SPINNING} & os.environ.keys()
+    ours = {} if chosen else _SPINNING
+    os.environ.update(ours)
+    try:
+        yield
+    finally:
+        for name in ours:
+            del os.environ[name]
 
 
 def _corpus(files: Sequence[PathLike], encoding: str | None, columns: Sequence[str]) -> dict[str, object]:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from dragoman.architecture import Architecture
+from dragoman.architecture import STACKS, Architecture
 from dragoman.corpus.cleaning import CorpusSettings
 from dragoman.corpus.readers import CorpusSpec
 from dragoman.errors import DragomanError
@@ -19,10 +19,11 @@ from dragoman.model_store.config import ModelConfig, SearchDefaults
 from dragoman.schema import from_mapping, suggest
 
 LENGTHS = ("steps", "epochs", "minutes")
-_SHARES = ("dropout", "label_smoothing", "beta1", "beta2", "warmup_share")
+_DROPOUTS = ("dropout", "attention_dropout", "word_dropout", "subword_dropout")
+_SHARES = (*_DROPOUTS, "label_smoothing", "beta1", "beta2", "warmup_share")
 _MAY_BE_ZERO = (
+    *_DROPOUTS,
     "seed",
-    "dropout",
     "label_smoothing",
     "beta1",
     "consistency",
@@ -45,11 +46,21 @@ class TrainingSettings:
     """The most source tokens, and the most target tokens, in one optimiser step."""
     pass_tokens: int = 4096
     """About how many of them go through the model at once. This sets the memory needed."""
+    temperature: float = 1.0
+    """A direction's share of an epoch goes with its size to the power of 1 / this."""
 
     dropout: float = 0.1
+    attention_dropout: float = 0.0
+    word_dropout: float = 0.0
+    """The chance that the model reads the unknown token in place of a source piece."""
+    subword_dropout: float = 0.0
+    """The chance that a piece is cut into two smaller ones, and so on for each of those."""
     label_smoothing: float = 0.1
     consistency: float = 0.0
     """R-Drop's weight. Above 0, each pair goes through twice, and the two predictions are drawn together."""
+
+    freeze: str | None = None
+    """Parts that keep their weights, with commas between: `embeddings`, or the start of tensors' names."""
 
     optimiser: Literal["adam", "muon"] = "adam"
     beta1: float = 0.9
@@ -69,6 +80,8 @@ class TrainingSettings:
     """Steps between validations, each of which leaves a checkpoint. None makes ten in the run."""
     bleu_sentences: int = 1000
     """How many validation sentences are translated. With 0, perplexity alone judges."""
+    best_by: Literal["auto", "bleu", "chrf"] = "auto"
+    """What ranks the checkpoints. `auto` is chrF until BLEU is high enough to tell them apart."""
     patience: int | None = None
     """Stop after this many validations in a row that do not beat the best."""
     average: int = 5
@@ -78,6 +91,8 @@ class TrainingSettings:
 
     precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
     """Of matrix products. `auto` is the fastest that the device has in hardware."""
+    deterministic: bool = True
+    """On CUDA, use only kernels that add in a fixed order. They are slower, and let a run be repeated."""
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
@@ -91,6 +106,24 @@ class TrainingSettings:
             raise DragomanError("Give the run's length as only one of steps, epochs and minutes.")
         if self.consistency and not self.dropout:
             raise DragomanError("'training.consistency' compares two draws of dropout. Set dropout above 0.")
+
+
+def frozen_tensors(freeze: str | None, architecture: Architecture) -> set[str]:
+    names, frozen = architecture.tensor_shapes(), set()
+    for part in (freeze or "").replace(",", " ").split():
+        if part == "embeddings":  # With the output layer, which is usually the same matrix.
+            found = {name for name in names if not name.startswith(STACKS)}
+        else:
+            found = {name for name in names if f"{name}.".startswith(f"{part}.")}
+        if not found:
+            raise DragomanError(
+                f"'training.freeze': the model has no part '{part}'. Name embeddings, encoder, decoder, "
+                "or a layer such as encoder.layers.0."
+            )
+        frozen |= found
+    if len(frozen) == len(names):
+        raise DragomanError("'training.freeze' leaves nothing to train. Name fewer parts.")
+    return frozen
 
 
 Sections = dict[str, dict[str, object]]
@@ -119,6 +152,21 @@ PRESETS: dict[str, Sections] = {
         "model": {"encoder_layers": 4, "decoder_layers": 3, "d_model": 256, "d_ff": 768, **_SHAPE},
         "corpus": {"vocab_size": 8000},
         "training": {**_FEW_STEPS, "batch_tokens": 4096, "learning_rate": 4e-3},
+    },
+    # The shape of Firefox's tiny models, whose recurrent decoder of two layers is cheap to search with.
+    "student": {
+        "model": {
+            "decoder_layers": 2,
+            "d_model": 256,
+            "d_ff": 1536,
+            "ssru": True,
+            "positions": "sinusoidal_marian",
+            "attention_bias": True,
+            "output_bias": True,
+        },
+        "corpus": {"vocab_size": 32_000},
+        "training": {**_FEW_STEPS, "batch_tokens": 4096, "learning_rate": 2e-3},
+        "search": {"beam": 1},
     },
     # The paper wrote a checkpoint every ten minutes: 1,500 steps of base, and 600 of big.
     "base": {
@@ -213,7 +261,7 @@ class Inputs:
     """What stands outside the four sections."""
 
     train: tuple[CorpusSpec, ...] = ()
-    valid: CorpusSpec | None = None
+    valid: tuple[CorpusSpec, ...] = ()
     source_language: str | None = None
     target_language: str | None = None
     preset: str | None = None
@@ -240,20 +288,35 @@ class Overrides:
 
     def __init__(self, *layers: Mapping[str, object]) -> None:
         self._values = _merge(*map(_flatten, layers))
+        valid = self._values.get("valid", ())
+        if valid is None or isinstance(valid, Mapping):
+            self._values["valid"] = [valid] if valid else []
         self.inputs = from_mapping(
             Inputs, {key: self._values.pop(key) for key in _INPUTS if key in self._values}
         )
 
-    def recipe(self, preset: str | None, init: ModelConfig | None) -> Recipe:
-        """These overrides on top of a preset. A model to start from brings its own shape and search."""
+    def recipe(
+        self, preset: str | None, init: ModelConfig | None, begun: Mapping[str, object] | None = None
+    ) -> Recipe:
+        """These overrides on top of a preset. A model to start from brings its own shape and search.
+
+        The settings that a run has `begun` with take the preset's place, which a later release may tune.
+        """
         defaults = dict(PRESETS[preset] if preset else FINE_TUNING)
         if init:
             for name in self._values:
                 if name.startswith(_FIXED_BY_INIT):
                     raise DragomanError(f"'{name}' is fixed by the model that --init names. Leave it out.")
             defaults |= {"model": {}, "search": dataclasses.asdict(init.search)}
+        elif self._values.get("corpus.new_pieces"):
+            raise DragomanError(
+                "'corpus.new_pieces' extends the vocabulary of a model. Name one with --init."
+            )
+        below = (
+            _flatten(defaults) if begun is None else {name: begun[name] for name in NAMES if name in begun}
+        )
         sections: dict[str, dict[str, object]] = {}
-        for name, value in _merge(_flatten(defaults), self._values).items():
+        for name, value in _merge(below, self._values).items():
             section, key = name.split(".")
             sections.setdefault(section, {})[key] = value
         recipe = from_mapping(Recipe, sections)
@@ -302,10 +365,13 @@ def read_recipe_file(path: Path) -> dict[str, object]:
         values = _flatten(tomllib.loads(text))
     except (tomllib.TOMLDecodeError, DragomanError) as error:
         raise DragomanError(f"{path}: {error}") from error
-    if isinstance(values.get("train"), dict):
-        values["train"] = [values["train"]]
-    train = values.get("train")
-    for corpus in [*(train if isinstance(train, list) else ()), values.get("valid")]:
+    corpora = []
+    for name in ("train", "valid"):
+        if isinstance(values.get(name), dict):
+            values[name] = [values[name]]
+        listed = values.get(name)
+        corpora += listed if isinstance(listed, list) else []
+    for corpus in corpora:
         for side in ("source", "target"):
             if isinstance(corpus, dict) and isinstance(corpus.get(side), str):
                 corpus[side] = str(path.parent / Path(corpus[side]).expanduser())

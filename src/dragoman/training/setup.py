@@ -1,19 +1,22 @@
 """From a user's settings and the folder's state to a run that is ready to start."""
 
 import dataclasses
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from dragoman.corpus.cleaning import CorpusSettings
+from dragoman.corpus.directions import direction_name
+from dragoman.corpus.pieces import target_tags
 from dragoman.corpus.prepare import file_digest, prepare
+from dragoman.corpus.tables import Languages
 from dragoman.corpus.tokenised import MANIFEST, PreparedCorpus
-from dragoman.errors import DragomanError
-from dragoman.languages import normalise_language
+from dragoman.errors import DragomanError, warn
+from dragoman.languages import language_fit, language_name, normalise_language
 from dragoman.model_store.config import Direction, ModelConfig
 from dragoman.model_store.directions import Framing, choose_direction
 from dragoman.model_store.folder import WEIGHTS, ModelFolder
 from dragoman.model_store.locate import locate
+from dragoman.pipeline.detection import detect_language
 from dragoman.training.checkpoints import RunFingerprint, RunFolder, SavedRun
 from dragoman.training.dataset import Dataset
 from dragoman.training.settings import (
@@ -22,12 +25,16 @@ from dragoman.training.settings import (
     Recipe,
     TrainingSettings,
     choose_preset,
+    frozen_tensors,
     text_megabytes,
 )
 from dragoman.training.workers import Workers
 
 _USUAL_EPOCHS = 20
 _FEWEST_STEPS, _MOST_STEPS = 500, 100_000
+_LENGTH_NAMES = tuple(f"training.{name}" for name in LENGTHS)
+_LONGEST_TAG = 32  # In tokens, for both a language's and the synthetic one, spelt in bytes.
+_DETECTED_PAIRS = 50
 
 
 @dataclass(frozen=True)
@@ -38,6 +45,8 @@ class RunSetup:
     config: ModelConfig
     dataset: Dataset
     init: ModelFolder | None
+    lengthened: bool
+    """The run was complete, and is to go on to a new length."""
 
 
 def set_up_run(
@@ -54,17 +63,21 @@ def set_up_run(
         megabytes, device = text_megabytes(inputs.train), workers.device.type
         preset = (saved and saved.fingerprint.preset) or choose_preset(megabytes, device)
         announce(f"Using the preset '{preset}', chosen for {megabytes:,.1f} MB of text on {device}.")
-    recipe = overrides.recipe(preset, init.config if init else None)
+    # Another preset is a change like any other, and must be seen as one.
+    begun = saved.fingerprint.settings if saved and preset == saved.fingerprint.preset else None
+    recipe = overrides.recipe(preset, init.config if init else None, begun)
+    frozen_tensors(recipe.training.freeze, recipe.model)  # A mistake is found before the corpus is prepared.
     asked = inputs.source_language, inputs.target_language
     source, target = (normalise_language(code) if code else code for code in asked)
     described = _describe(recipe, init)
+    lengthened = saved is not None and _is_lengthened(saved, recipe.training)
     if saved:
-        _check_unchanged(saved.fingerprint.settings, described, folder)
+        _check_unchanged(saved, described, folder, lengthened)
 
     def prepare_corpus() -> None:
         prepare(
-            inputs.train, inputs.valid, _within_reach(recipe, init), folder.corpus, recipe.training.seed,
-            languages=(source, target), vocabulary=init, announce=announce,
+            inputs.train, inputs.valid, _within_reach(recipe, init, len(inputs.train)), folder.corpus,
+            recipe.training.seed, languages=(source, target), vocabulary=init, announce=announce,
             expected=saved.fingerprint.corpus if saved else None,
         )  # fmt: skip
 
@@ -75,16 +88,28 @@ def set_up_run(
         )
     corpus = PreparedCorpus(folder.corpus)
     announce(corpus.report)
-    config = _model_config(recipe, corpus, init)
+    languages = corpus.directions
+    if saved and "directions" not in saved.fingerprint.settings:  # Release 0.1 trained only one.
+        languages = [corpus.languages] * len(languages)
+    directions = _directions(languages, init)
+    config = _model_config(recipe, corpus, list(directions.values()), init)
+    names = ", ".join(direction_name((each.source, each.target)) for each in directions.values())
+    announce(f"Direction{'s' * (len(directions) > 1)}: {names}.")
+    synthetic = [number for number, spec in enumerate(inputs.train) if spec.synthetic]
     described |= {
         "source_language": config.directions[0].source,
         "target_language": config.directions[0].target,
+        "directions": names,
+        "synthetic": synthetic,
     }
+    dataset = Dataset(corpus, config, recipe.training, [directions[each] for each in languages], synthetic)
     if saved:
-        _check_unchanged(saved.fingerprint.settings, described, folder)
-    dataset = Dataset(corpus, config)
+        _check_unchanged(saved, described, folder, lengthened)
+    elif workers.leads:
+        _check_sides(dataset)
     fingerprint = RunFingerprint(preset, described, corpus.fingerprint)
-    return RunSetup(folder, fingerprint, _with_length(recipe.training, dataset), config, dataset, init)
+    settings = _with_length(recipe.training, dataset)
+    return RunSetup(folder, fingerprint, settings, config, dataset, init, lengthened)
 
 
 def _describe(recipe: Recipe, init: ModelFolder | None) -> dict[str, object]:
@@ -102,12 +127,23 @@ def _shown(value: object) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
-def _check_unchanged(before: dict[str, object], now: dict[str, object], folder: RunFolder) -> None:
+def _is_lengthened(saved: SavedRun, settings: TrainingSettings) -> bool:
+    state = saved.state
+    done = {"steps": state.step, "epochs": state.epoch, "minutes": state.seconds / 60}
+    return state.final is not None and any(
+        length > done[name] and length != saved.fingerprint.settings[f"training.{name}"]
+        for name in LENGTHS
+        if (length := getattr(settings, name))
+    )
+
+
+def _check_unchanged(saved: SavedRun, now: dict[str, object], folder: RunFolder, lengthened: bool) -> None:
     # A setting that the saved run lacks came with a later release, whose default does what was done before.
+    before = _describe(Recipe(), None) | {"synthetic": []} | saved.fingerprint.settings
     changes = [
         f"{name} was {_shown(before[name])} and is {_shown(now[name])}"
         for name in now
-        if before.get(name, now[name]) != now[name]
+        if before.get(name, now[name]) != now[name] and not (lengthened and name in _LENGTH_NAMES)
     ]
     if changes:
         raise DragomanError(
@@ -116,7 +152,7 @@ def _check_unchanged(before: dict[str, object], now: dict[str, object], folder: 
         )
 
 
-def _within_reach(recipe: Recipe, init: ModelFolder | None) -> CorpusSettings:
+def _within_reach(recipe: Recipe, init: ModelFolder | None, corpora: int) -> CorpusSettings:
     """The corpus settings, with no pair longer than a learned table of positions can hold."""
     if recipe.model.longest is None:
         return recipe.corpus
@@ -124,25 +160,71 @@ def _within_reach(recipe: Recipe, init: ModelFolder | None) -> CorpusSettings:
     if init:
         framings = [Framing.of(init.config, init.vocabulary, each) for each in init.config.directions]
         added = max(max(len(each.source(())), len(each.target(()))) for each in framings)
+    if corpora > 1:  # They may need tags.
+        added += _LONGEST_TAG if init else 2
     room = max(1, recipe.model.longest - added)
     return dataclasses.replace(recipe.corpus, max_length=min(recipe.corpus.max_length or room, room))
 
 
-def _model_config(recipe: Recipe, corpus: PreparedCorpus, init: ModelFolder | None) -> ModelConfig:
-    source, target = corpus.languages
-    directions: tuple[Direction, ...] = (Direction(source, target),)
+def _directions(languages: Sequence[Languages], init: ModelFolder | None) -> dict[Languages, Direction]:
+    """With the prompt that the model to start from has for a pair, or else with its target's tag."""
+    tags, directions = target_tags(languages), {}
+    for source, target in dict.fromkeys(languages):
+        known = _known_direction(init, (source, target)) or Direction()
+        prompt = known.prompt if known.target or not tags else tags.get(target, "")
+        directions[source, target] = Direction(known.source or source, known.target or target, prompt)
+    return directions
+
+
+def _known_direction(init: ModelFolder | None, languages: Languages) -> Direction | None:
+    try:
+        return choose_direction(init, *languages) if init else None
+    except DragomanError:  # The model is about to learn a new pair.
+        return None
+
+
+def _model_config(
+    recipe: Recipe, corpus: PreparedCorpus, directions: Sequence[Direction], init: ModelFolder | None
+) -> ModelConfig:
+    architecture = dataclasses.replace(recipe.model, vocab_size=corpus.vocab_size)
     if init is None:
-        architecture = dataclasses.replace(recipe.model, vocab_size=corpus.vocab_size)
-        return ModelConfig(architecture, corpus.tokens, corpus.vocabulary_kind, directions, recipe.search)
-    with suppress(DragomanError):  # The model may be about to learn a new pair.
-        known = choose_direction(init, source, target)
-        first = Direction(known.source or source, known.target or target, known.prompt)
-        directions = (first, *(each for each in init.config.directions if each != known))
-    return dataclasses.replace(init.config, directions=directions, search=recipe.search, imported_from=None)
+        return ModelConfig(architecture, corpus.tokens, corpus.vocabulary_kind, (*directions,), recipe.search)
+    if architecture.source_vocab_size:
+        size = architecture.source_vocab_size + corpus.vocab_size - recipe.model.vocab_size
+        architecture = dataclasses.replace(architecture, source_vocab_size=size)
+    known = [_known_direction(init, (each.source, each.target)) for each in directions]
+    # Training on a pair that it lacked takes from a model those that it had.
+    others = [each for each in init.config.directions if each not in known] if any(known) else []
+    return dataclasses.replace(
+        init.config,
+        architecture=architecture,
+        directions=(*directions, *others),
+        search=recipe.search,
+        imported_from=None,
+    )
+
+
+def _check_sides(dataset: Dataset) -> None:
+    """Warn where each side reads like the language that the other should be in."""
+    corpus = dataset.corpus
+    for direction, indices in dataset.validation_pairs().items():
+        stated = direction.source, direction.target
+        if not (stated[0] and stated[1]) or stated[0] == stated[1]:
+            continue
+        sides = (corpus.valid_targets, corpus.valid_sources)
+        guesses = [detect_language(" ".join(side[i] for i in indices[:_DETECTED_PAIRS])) for side in sides]
+        if all(
+            guess and language_fit(code, guess.language) for code, guess in zip(stated, guesses, strict=True)
+        ):
+            warn(
+                f"The direction is {direction_name(stated)}, but the sources read like "
+                f"{language_name(stated[1])} and the targets like {language_name(stated[0])}. "
+                "Give the source first, or mend --from and --to."
+            )
 
 
 def _with_length(settings: TrainingSettings, dataset: Dataset) -> TrainingSettings:
     if any(getattr(settings, name) for name in LENGTHS):
         return settings
-    steps = _USUAL_EPOCHS * len(dataset.epoch(settings.batch_tokens, settings.seed, 0))
+    steps = _USUAL_EPOCHS * len(dataset.epoch(0))
     return dataclasses.replace(settings, steps=min(max(steps, _FEWEST_STEPS), _MOST_STEPS))

@@ -18,7 +18,7 @@ from dragoman.training.dataset import Batch, Example
 from dragoman.training.loss import Loss
 from dragoman.training.optimiser import Optimiser
 from dragoman.training.precision import Precision
-from dragoman.training.settings import TrainingSettings
+from dragoman.training.settings import TrainingSettings, frozen_tensors
 from dragoman.training.workers import Workers
 
 _FIRST_LOSS_SCALE = 2.0**14
@@ -28,29 +28,39 @@ _STEPS_BETWEEN_DOUBLINGS = 1000
 class TeacherForced(nn.Module):
     """The model up to its output layer, which the loss applies itself."""
 
-    def __init__(self, model: Transformer) -> None:
+    def __init__(self, model: Transformer, attention_dropout: float = 0.0) -> None:
         super().__init__()
-        self.model = model
+        self.model, self._dropout = model, attention_dropout
 
     def forward(self, batch: Batch) -> Tensor:
-        encoded = fast.encode(self.model, batch.source, batch.sources)
-        states = fast.decode(self.model, batch.target_input, batch.targets, encoded, batch.sources.is_token)
+        encoded = fast.encode(self.model, batch.source, batch.sources, self._dropout)
+        states = fast.decode(
+            self.model, batch.target_input, batch.targets, encoded, batch.sources.is_token, self._dropout
+        )
         return states[: batch.targets.tokens]
 
 
 class Trainer:
     def __init__(
-        self, model: Transformer, tokens: Tokens, settings: TrainingSettings, workers: Workers
+        self,
+        model: Transformer,
+        tokens: Tokens,
+        settings: TrainingSettings,
+        workers: Workers,
+        pretrained: bool = False,
     ) -> None:
         self.model = model.to(workers.device)
-        self.precision = Precision.choose(workers.device, settings.precision)
+        self.precision = Precision.choose(workers.device, settings.precision, pretrained)
         self.precision.adapt(model)
+        frozen = frozen_tensors(settings.freeze, model.architecture)
+        for name, parameter in model.named_parameters():
+            parameter.requires_grad_(name not in frozen)
         self.views = 2 if settings.consistency else 1
         self._start, self._settings, self._workers = tokens.start, settings, workers
         banned = torch.tensor(sorted(set(tokens.banned)), dtype=torch.int64, device=workers.device)
         self._loss = Loss(banned, settings.label_smoothing, settings.consistency, self.precision.dtype)
         self._optimiser = Optimiser(model, settings, self.precision.dtype)
-        self._forward: nn.Module = TeacherForced(model)
+        self._forward: nn.Module = TeacherForced(model, settings.attention_dropout)
         if workers.count > 1:
             self._forward = DistributedDataParallel(self._forward, broadcast_buffers=False)
         # Marian's format and CTranslate2 start decoding from a zero vector, so one that is zero stays zero.

@@ -74,8 +74,10 @@ def process_group(device_name: str | None) -> Iterator[Workers]:
     distributed.init_process_group(
         "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo", timeout=_PATIENCE
     )
+    in_step = False
     try:
         yield Workers(device, distributed.get_rank(), distributed.get_world_size())
+        in_step = True
     except RuntimeError as error:
         if not (isinstance(error, distributed.DistError) or "gloo" in str(error)):
             raise
@@ -84,7 +86,10 @@ def process_group(device_name: str | None) -> Iterator[Workers]:
             "The same command resumes from the last save."
         ) from error
     finally:
-        distributed.destroy_process_group()
+        # Ending NCCL waits for the others, who wait for a failed worker's gradients. That worker must
+        # report and exit instead, so that torchrun stops the rest.
+        if in_step or device.type != "cuda":
+            distributed.destroy_process_group()
 
 
 @dataclass

@@ -1,0 +1,60 @@
+"""Noise on the training pairs, which keeps a model from learning a small corpus by heart."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from dragoman.model_store.config import ModelConfig
+from dragoman.model_store.vocabulary import BYTE_PIECE, Vocabulary
+from dragoman.training.settings import TrainingSettings
+
+Halves = dict[int, tuple[int, int]]
+
+
+class Noise:
+    def __init__(self, vocabulary: Vocabulary, config: ModelConfig, settings: TrainingSettings) -> None:
+        self._settings, self._unknown = settings, config.tokens.unknown
+        self._halves: tuple[Halves, ...] = ()
+        if settings.subword_dropout:
+            size = config.architecture.vocab_size
+            self._halves = (
+                _halves(vocabulary.source_piece, config.architecture.source_vocab_size or size),
+                _halves(vocabulary.target_piece, size),
+            )
+
+    def apply(
+        self, source: list[int], target: list[int], room: int, generator: np.random.Generator
+    ) -> tuple[list[int], list[int]]:
+        """A pair's ids, without special tokens. Neither side grows past `room`."""
+        if self._halves:
+            sides = zip((source, target), self._halves, strict=True)
+            finer = [self._split(ids, halves, generator) for ids, halves in sides]
+            if max(map(len, finer)) <= room:
+                source, target = finer
+        if self._settings.word_dropout:
+            dropped = generator.random(len(source)) < self._settings.word_dropout
+            source = np.where(dropped, self._unknown, source).tolist()
+        return source, target
+
+    def _split(self, ids: list[int], halves: Halves, generator: np.random.Generator) -> list[int]:
+        """Like BPE-dropout (Provilkov et al. 2020), but by undoing merges, so it needs only the ids."""
+        done, waiting = [], ids[::-1]
+        while waiting:
+            token = waiting.pop()
+            if token in halves and generator.random() < self._settings.subword_dropout:
+                waiting += halves[token][::-1]
+            else:
+                done.append(token)
+        return done
+
+
+def _halves(piece_of: Callable[[int], str], size: int) -> Halves:
+    """For each piece that two others can spell, the most frequent such two. Frequent pieces have low ids."""
+    ids = {piece_of(token): token for token in reversed(range(size))}
+    halves = {}
+    for piece, token in ids.items():
+        cuts = [(piece[:at], piece[at:]) for at in range(1, len(piece))]
+        found = [(ids[left], ids[right]) for left, right in cuts if left in ids and right in ids]
+        if found and not BYTE_PIECE.fullmatch(piece):
+            halves[token] = min(found, key=max)
+    return halves
