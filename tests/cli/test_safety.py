@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 from support.models import random_model
@@ -139,3 +140,28 @@ def test_running_out_of_memory_is_an_error(run, monkeypatch):
 def test_a_mistaken_argument_is_named(model, call, message):
     with pytest.raises(DragomanError, match=message):
         call(Translator(model))
+
+
+def test_a_reviewed_xliff_file_keeps_the_targets_whose_sources_are_unchanged(run, t5_small):
+    unit = '<trans-unit id="{}"><source>{}</source>{}</trans-unit>'.format
+    file = '<xliff version="1.2"><file><body>{}{}</body></file></xliff>'.format
+    Path("new.xlf").write_text(file(unit(1, "The dog", ""), unit(2, "The cat", "")))
+    Path("de.xlf").write_text(
+        file(unit(1, "The dog", "<target>Wauwau</target>"), unit(2, "Go", "<target>Los</target>"))
+    )
+    assert main(["translate", "--model", t5_small, "-i", "new.xlf", "-o", "de.xlf"]) == 0
+    assert [each.text for each in ElementTree.parse("de.xlf").iter("target")] == ["Wauwau", "Die Katze"]
+
+
+def test_only_the_chosen_columns_of_a_table_are_translated(run, t5_small):
+    Path("a.csv").write_text("id,name\nthe dog,The cat\n")
+    assert "--columns" in run("-i", "a.csv")[2]
+    assert run("--model", t5_small, "-i", "a.csv", "--columns", "name")[1] == "id,name\nthe dog,Die Katze\n"
+    Path("a.md").write_text("1")
+    assert "is for CSV and TSV" in run("-i", "a.md", "--columns", "name")[2]
+
+
+def test_android_strings_are_known_by_their_content(run, t5_small):
+    Path("errors.xml").write_text('<resources><string name="cat">The cat</string></resources>')
+    [string] = ElementTree.fromstring(run("--model", t5_small, "-i", "errors.xml")[1])
+    assert (string.get("name"), string.text) == ("cat", "Die Katze")

@@ -114,7 +114,7 @@ def _task(arguments: argparse.Namespace) -> LinesTask | DocumentTask:
         raise DragomanError("--in-place needs a file. Add -i FILE.")
     output = output or (input if arguments.in_place else None)
     named = "" if arguments.text or (arguments.json and not input) else str(input or output or "")
-    format = format_of(named, arguments.format)
+    format = format_of(named, arguments.format, arguments.columns)
     if format != "text" and arguments.json:
         raise DragomanError(f"--json is for plain text, and this is {format}. Drop it, or add --format text.")
     if format in ARCHIVES and not output and sys.stdout.isatty():

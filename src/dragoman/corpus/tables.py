@@ -274,6 +274,18 @@ def read_rows(lines: Iterable[str], name: str) -> Iterator[Row]:
             yield number, cells
 
 
+def table_dialect(lines: Iterable[str]) -> tuple[str, bool]:
+    """The separator, and whether cells may be quoted, as a corpus's table is judged."""
+    sample = list(itertools.islice(lines, _SAMPLE_LINES))
+    stated = _SEPARATOR_LINE.fullmatch(sample[0]) if sample else None
+    separator = max(_SEPARATORS, key=lambda candidate: _evenness(sample, candidate))
+    if stated and stated[1] not in ' "':
+        separator = stated[1]
+    elif not _evenness(sample, separator):  # One column.
+        separator = ","
+    return separator, separator != "\t" or _quotes_cells(sample)
+
+
 def _evenness(sample: list[str], separator: str) -> float:
     """How many rows `separator` cuts into the same number of cells, if it cuts at least half of them."""
     if separator == "\t":

@@ -65,6 +65,8 @@ class Entry:
     """The translation that the target has, as it reads."""
     is_fuzzy: bool = False
     """The target marks `existing` as a guess."""
+    is_outdated: bool = False
+    """The target shows that `existing` was made for another wording of the source."""
 
 
 @dataclass(frozen=True)
@@ -111,7 +113,7 @@ def catalogue_document(
     kept = {
         entry.key
         for entry in catalogue.entries
-        if entry.existing is not None and not (entry.is_fuzzy and file.redo_fuzzy)
+        if entry.existing is not None and not (entry.is_outdated or (entry.is_fuzzy and file.redo_fuzzy))
     }
     passages = [passage for entry in catalogue.entries if entry.key not in kept for passage in entry.passages]
 

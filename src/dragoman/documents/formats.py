@@ -42,7 +42,7 @@ _FORMATS = {
 FORMATS = tuple(_FORMATS)
 SUFFIXES = {suffix: name for name, (_, _, suffixes) in _FORMATS.items() for suffix in suffixes.split()}
 ARCHIVES = ("docx", "pptx", "xlsx", "odt", "epub")
-BILINGUAL = ("po", "xcstrings")
+BILINGUAL = ("po", "xliff", "xcstrings")
 """Their files hold each translation beside its source, so an output that exists can keep those it has."""
 _ANDROID_NAMES = ("strings.xml", "plurals.xml", "arrays.xml")
 _ANDROID_ROOT = rb"(?s)\A(?:[^<]++|<\?.*?\?>|<!--.*?-->)*+<resources[\s>/]"

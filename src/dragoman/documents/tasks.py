@@ -295,10 +295,15 @@ def prepare(
 ) -> LinesTask | DocumentTask:
     """None is standard input or output. Standard input takes its format from the output's name."""
     name, encoding = str(input or "standard input"), reading.encoding
-    chosen = format_of(str(input or output or ""), reading.format)
     Decoder(name, encoding)  # It refuses an unknown encoding.
     if input:
         check_readable(input)
+    beginning = next(read_chunks(input), b"")[:_SAMPLE] if input and regular_file(input) else b""
+    chosen = format_of(str(input or output or ""), reading.format, reading.columns, beginning)
+    if reading.columns and chosen not in ("csv", "tsv"):
+        raise DragomanError(
+            f"--columns is for CSV and TSV, and {name} is {chosen}. Drop it, or add --format csv."
+        )
     replaces_input = is_same_file(input, output)
     if replaces_input and not (in_place and output):
         raise DragomanError(
@@ -332,6 +337,8 @@ def prepare(
         if replaces_input:
             raise DragomanError(f"{fault}, and could be ruined in place. Use -o, or add --format text.")
         warn(f"{fault}. It is read as prose, which may break its syntax. If it is prose, add --format text.")
+    if reading.format is None and input.suffix.lower() in (".csv", ".tsv"):
+        warn(f"{name} is read as lines of prose. To translate some of its columns, name them with --columns.")
     return task
 
 

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from dragoman.corpus import tables
+from dragoman.corpus.tables import table_dialect
 from dragoman.documents.catalogues.keyed import Keys, Range, Reading, Value, keyed_document
 from dragoman.documents.document import Document, Source
 from dragoman.errors import DragomanError
@@ -39,7 +39,7 @@ def _read(source: Source) -> Reading:
     # Line ends stay as they are: Excel ends a row with CRLF, and a line in a cell with LF.
     decoded = decode(source.data, source.name, source.encoding)
     lines = io.StringIO(decoded.text, newline="").readlines()
-    separator, quotes = _dialect([line.rstrip("\r\n") for line in lines[: tables._SAMPLE_LINES]])
+    separator, quotes = table_dialect(line.rstrip("\r\n") for line in lines)
     rows = list(_rows(decoded.text, lines, separator, quotes, source.name))
     header, chosen = _choose(rows, source)
     naming = [
@@ -67,17 +67,6 @@ def _read(source: Source) -> Reading:
                     )
                 )
     return Reading(decoded.text, values, Layout(has_bom=decoded.has_bom).encode)
-
-
-def _dialect(sample: list[str]) -> tuple[str, bool]:
-    """The separator, and whether cells may be quoted, as a corpus's table is judged."""
-    stated = tables._SEPARATOR_LINE.fullmatch(sample[0]) if sample else None
-    separator = max(tables._SEPARATORS, key=lambda candidate: tables._evenness(sample, candidate))
-    if stated and stated[1] not in ' "':
-        separator = stated[1]
-    elif not tables._evenness(sample, separator):  # One column.
-        separator = ","
-    return separator, separator != "\t" or tables._quotes_cells(sample)
 
 
 def _rows(text: str, lines: Sequence[str], separator: str, quotes: bool, name: str) -> Iterator[_Row]:

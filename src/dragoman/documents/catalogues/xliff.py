@@ -167,6 +167,7 @@ class _Task:
             passages,
             self.old.content(target) if target and is_done else None,
             is_guess and not self.old.is_settled,
+            self.old.content(self.old.original) != unit.content(unit.original),
         )
 
     def carried(self) -> Iterator[Replacement]:
