@@ -35,6 +35,7 @@ def test_a_folder_is_translated_or_copied_and_a_second_run_changes_nothing():
         "b.rst": b"Title\n=====\n",
         "CNAME": b"example.com",
         "empty.css": b"",
+        "package.json": b'{"scripts": {"build": "vite build"}}',
     }
     for name, content in (copied | {".git/x.md": b"x", "~$a.docx": b"x", "a.md~": b"x"}).items():
         put(f"en/{name}", content)
@@ -43,7 +44,7 @@ def test_a_folder_is_translated_or_copied_and_a_second_run_changes_nothing():
     before = everything()
     made = {name[3:]: content for name, content in before.items() if name.startswith("de/")}
     assert made == copied | {"a.md": b"ONE.\n\nTWO.\n"}
-    assert len(sync(["de", "fr"], model=no_model).unchanged) == 10
+    assert len(sync(["de", "fr"], model=no_model).unchanged) == 12
     assert everything() == before
 
 

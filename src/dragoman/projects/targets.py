@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
@@ -19,6 +20,12 @@ from dragoman.projects.lock import NAME, Earlier, Lock, Record, digest, file_dig
 from dragoman.projects.settings import Files
 
 _MOST_NAMED = 5
+# Tools' settings look like catalogues, and a translated command or version would break the build.
+_SETTINGS_FILES = re.compile(
+    r"(package(-lock)?|composer|deno|[jt]sconfig.*|angular|nx|vercel|renovate|.*\.(config|schema))\.json"
+    r"|(mkdocs|_config|pubspec|pnpm-.*|(docker-)?compose.*|crowdin|application.*)\.ya?ml"
+    r"|(gradle.*|local|application.*|log4j2?)\.properties"
+)
 
 
 @dataclass
@@ -319,7 +326,8 @@ class Target:
     def _format(self, path: Path) -> str | None:
         """None for a file to be copied. Only a file named by itself is prose for want of a known suffix."""
         files = self.files
-        if files.matches(self.source, files.copy):
+        is_setting = _SETTINGS_FILES.fullmatch(path.name) and Path(files.source).is_dir()
+        if is_setting or files.matches(self.source, files.copy):
             return None
         with path.open("rb") as file:
             beginning = file.read(4096)
