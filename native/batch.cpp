@@ -76,7 +76,7 @@ void Batch::run(const Ids& cuts, void (Pass::*stack)(Row*, int)) {
   const int members = all.size() / int(shares.size());
   if (workspaces_.size() < shares.size()) workspaces_.resize(shares.size());
   for (size_t team = 0; team < shares.size(); ++team) {
-    context_.reserve(workspaces_[team], shares[team].most_rows(), logits);
+    context_.reserve(workspaces_[team], shares[team].most_rows(), logits ? shares[team].most_rows() : members - 1);
   }
   std::atomic<bool> out_of_memory{false};
   Barrier ready;

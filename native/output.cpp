@@ -63,41 +63,56 @@ void Pass::answer() {
 }
 
 void Pass::answer_allowed(const int32_t* indices, int count) {
-  int32_t* ids = scratch_.ids.data();
   const auto [first, last] = share(count);
-  for (int start = first; start < last; start += kAllowedRows) {
-    const int rows = std::min(last - start, kAllowedRows);
-    estimate_allowed(indices + start, rows);
-    const float* estimates = scratch_.estimates.data();
-    for (const int32_t* index = indices + start; index < indices + start + rows; ++index) {
-      Row& row = rows_[*index];
-      const int size = row.allowed->size(), least = std::max(kAllowedShortlist, 2 * row.wanted);
-      const Shortlist found = kernels_.shortlist(estimates, size, least, scratch_.scores.data(), ids);
-      std::transform(ids, ids + found.size, ids, [&](int place) { return row.allowed->tokens[place]; });
-      rescore(row, stream(*index), found);
-      estimates += size;
+  if (count < std::min(members_, kOutputRows)) {  // Too few rows to go round, so the members share each.
+    const float* estimates = space_.logits.data();
+    estimate_allowed(indices, count, space_.logits.data(), true);
+    barrier();
+    for (int r = 0; r < last; estimates += rows_[indices[r++]].allowed->size()) {
+      if (r >= first) choose_allowed(indices[r], estimates);
     }
-    record_time(Profile::kSelection);
+  } else {
+    for (int start = first; start < last; start += kAllowedRows) {
+      const int end = std::min(last, start + kAllowedRows);
+      float* estimates = scratch_.estimates.data();
+      estimate_allowed(indices + start, end - start, estimates, false);
+      for (int r = start; r < end; estimates += rows_[indices[r++]].allowed->size()) choose_allowed(indices[r], estimates);
+    }
   }
+  record_time(Profile::kSelection);
   barrier();
+}
+
+void Pass::choose_allowed(int index, const float* estimates) {
+  Row& row = rows_[index];
+  int32_t* ids = scratch_.ids.data();
+  const int least = std::max(kAllowedShortlist, 2 * row.wanted);
+  const Shortlist found = kernels_.shortlist(estimates, row.allowed->size(), least, scratch_.scores.data(), ids);
+  std::transform(ids, ids + found.size, ids, [&](int place) { return row.allowed->tokens[place]; });
+  rescore(row, stream(index), found);
 }
 
 // Leaves each row's estimates after those of the row before. Sentences allow many of the same tokens, so all
 // go through one stretch of the table, while it is in the CPU's cache, before any goes on to the next.
-void Pass::estimate_allowed(const int32_t* indices, int count) {
+void Pass::estimate_allowed(const int32_t* indices, int count, float* all_estimates, bool shared) {
   const auto input = [&](int r) { return scratch_.input.data() + r * (model_.width + kCacheLine); };
   Range* ranges = scratch_.ranges.data();
-  for (int r = 0; r < count; ++r) ranges[r] = kernels_.quantise(stream(indices[r]), model_.width, kSevenBits, input(r));
-  std::array<int, kAllowedRows> done = {};
+  std::array<std::pair<int, int>, kAllowedRows> left;  // Of each row, in groups of kLanes tokens.
+  for (int r = 0; r < count; ++r) {
+    const int groups = rows_[indices[r]].allowed->size() / kLanes;
+    left[r] = shared ? share(groups) : std::pair(0, groups);
+    ranges[r] = kernels_.quantise(stream(indices[r]), model_.width, kSevenBits, input(r));
+  }
   const int stretch = count == 1 ? model_.vocabulary : kStretchBytes / model_.width + 1;
   for (int end = stretch; end < model_.vocabulary + stretch; end += stretch) {
-    float* estimates = scratch_.estimates.data();
+    float* estimates = all_estimates;
     for (int r = 0; r < count; ++r) {
       const Allowed& allowed = *rows_[indices[r]].allowed;
-      const int first = done[r];
-      while (done[r] < allowed.size() && allowed.tokens[done[r]] < end) done[r] += kLanes;
+      auto& [next, last] = left[r];
+      const int first = next * kLanes;
+      while (next < last && allowed.tokens[next * kLanes] < end) ++next;
       const Matrix part{model_.output_rows.data, allowed.scales.data() + first, allowed.sums.data() + first,
-                        allowed.bias.data() + first, done[r] - first, model_.width};
+                        allowed.bias.data() + first, next * kLanes - first, model_.width};
       kernels_.multiply_rows(part, &allowed.tokens[first], input(r), ranges[r], estimates + first);
       profile_.multiply_adds[products_] += double(part.outputs) * part.inputs;
       estimates += allowed.size();

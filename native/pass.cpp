@@ -19,11 +19,11 @@ Strides::Strides(const Model& model) {
   widest_input = inputs;
 }
 
-void Context::reserve(Workspace& space, int rows, bool logits) const {
+void Context::reserve(Workspace& space, int rows, int rows_with_logits) const {
   space.stream.reserve(rows * strides.stream);
   space.projected.reserve(rows * strides.projected);
   space.mixed.reserve(rows * strides.mixed);
-  if (logits) space.logits.reserve(std::min(rows, Pass::kOutputRows) * strides.logits);
+  space.logits.reserve(std::min(rows_with_logits, Pass::kOutputRows) * strides.logits);
 }
 
 void Context::reserve(Scratch& scratch, int rows, int longest_span, int most_allowed) const {
@@ -32,7 +32,7 @@ void Context::reserve(Scratch& scratch, int rows, int longest_span, int most_all
   scratch.input.reserve(rows * (row_bytes + kCacheLine));
   scratch.ranges.reserve(rows);
   scratch.order.reserve(rows);
-  scratch.steps.reserve(rows * sparse_words(strides.widest_input));
+  scratch.steps.reserve(std::min(rows, kSparseRows) * sparse_words(strides.widest_input));
   scratch.row.reserve(strides.widest_input);
   scratch.weights.reserve(size_t(std::max(model.settings.heads, model.key_size + model.value_size + kQueriesAtOnce)) *
                           padded(longest_span, kLanes));

@@ -100,7 +100,7 @@ struct Context {
   Strides strides;
 
   // All allocation happens in these two, before a pass starts.
-  void reserve(Workspace&, int rows, bool logits) const;
+  void reserve(Workspace&, int rows, int rows_with_logits) const;
   void reserve(Scratch&, int rows, int longest_span, int most_allowed) const;
 };
 
@@ -134,7 +134,8 @@ class Pass {
   void answer();
   void answer(const Screen*, const int32_t* indices, int count);
   void answer_allowed(const int32_t* indices, int count);
-  void estimate_allowed(const int32_t* indices, int count);
+  void estimate_allowed(const int32_t* indices, int count, float* estimates, bool shared);
+  void choose_allowed(int index, const float* estimates);
   void choose(Row&, const float* state, float* logits);
   void rescore(Row&, const float* state, const Shortlist&);
 

@@ -54,7 +54,9 @@ class Trial {
   }
 
   void products(int rows, bool sparse) {
-    if (weights_.empty()) weights_ = bytes(kBlock * kSize, 63);
+    // Four weights within ±32 cannot overflow 16 bits, so any steps may be paired.
+    if (weights_.empty()) weights_ = bytes(kBlock * kSize, 32);
+    const auto partners = bytes(kBlock * kSize / 256, 2);
     std::vector<int32_t> sums(kBlock);
     for (size_t i = 0; i < weights_.size(); ++i) sums[i / (kLanes * kSize) * kLanes + i / 4 % kLanes] += weights_[i];
     const auto scales = floats(kBlock), wide = floats(kBlock * 8);
@@ -64,7 +66,7 @@ class Trial {
     std::vector<uint8_t> input(rows * kSize);
     std::vector<Range> ranges(rows);
     for (int r = 0; r < rows; ++r) ranges[r] = kernels_.quantise(&x[r * kSize], kSize, kEightBits, &input[r * kSize]);
-    kernels_.multiply({weights_.data(), scales.data(), sums.data(), scales.data(), kBlock, kSize, sparse},
+    kernels_.multiply({weights_.data(), scales.data(), sums.data(), scales.data(), kBlock, kSize, sparse, partners.data()},
                       {input.data(), kSize, ranges.data(), rows, 0, kBlock, result(rows * kBlock), kBlock, true,
                        steps.data()});
     kernels_.multiply({wide.data(), nullptr, nullptr, scales.data(), kBlock, 8},

@@ -27,6 +27,9 @@ struct Matrix {
   const float* bias = nullptr;
   int outputs = 0, inputs = 0;
   bool sparse = false;  // It takes only inputs that are never negative, and skips their zeros.
+  // Dense int8: [outputs / 16][inputs / 16]. Of four steps, the first may be summed in 16 bits with this one (1 to 3),
+  // and the other two with each other, whatever the input. 0 if no such pairs exist.
+  const int8_t* partners = nullptr;
 };
 
 // Rows that are read one at a time: embeddings, and the output layer for rescoring.
@@ -63,9 +66,10 @@ struct Product {
   float* output;
   size_t output_stride;
   bool accumulate;
-  uint32_t* scratch;  // For a sparse matrix: rows * sparse_words(inputs).
+  uint32_t* scratch;  // For a sparse matrix: sparse_words(inputs) for each row, up to kSparseRows.
 };
 
+constexpr int kSparseRows = 128;
 static constexpr size_t sparse_words(size_t inputs) { return inputs + inputs / 4 + 32; }
 
 // One query against `count` positions, for a range of heads.

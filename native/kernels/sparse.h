@@ -31,7 +31,7 @@ alignas(kLineBytes) constexpr SetBits kSetBits;
 // One row's inputs that are not zero, in the product's scratch, padded with zeros to whole steps.
 struct Used {
   Used(const Product& product, int inputs, int row)
-      : steps(product.scratch + row * sparse_words(inputs)),
+      : steps(product.scratch + row % kSparseRows * sparse_words(inputs)),
         lines(steps + 1),
         values(reinterpret_cast<uint8_t*>(lines + inputs + kLinesAhead)) {}
 
@@ -78,7 +78,8 @@ INLINE void add_unsigned_products(Words& sums, Words inputs, Words weights) {
   add_products(sums, inputs, weights);
 }
 
-// Four lines at a time are interleaved into what the full product finds ready in its panels.
+// Four lines at a time are interleaved into what the full product finds ready in its panels. Meanwhile the next
+// panel is fetched, from `ahead` on.
 INLINE void add_lines(const char* panel, const Used used, uintptr_t& ahead, size_t stride, Words* sums) {
   const uint32_t* lines = used.lines;
   const uint8_t* values = used.values;
@@ -100,8 +101,9 @@ INLINE void add_lines(const char* panel, const Used used, uintptr_t& ahead, size
   }
 }
 
-void multiply_sparse(const Matrix matrix, const Product product) {
-  for (int row = 0; row < product.rows; ++row) {
+void multiply_sparse(const Matrix matrix, const Product product, int first_row) {
+  const int last_row = product.rows - first_row < kSparseRows ? product.rows : first_row + kSparseRows;
+  for (int row = first_row; row < last_row; ++row) {
     const uint8_t* input = static_cast<const uint8_t*>(product.input) + row * product.input_stride;
     list_used(input, matrix.inputs, Used(product, matrix.inputs, row));
   }
@@ -110,7 +112,7 @@ void multiply_sparse(const Matrix matrix, const Product product) {
     const char* panel = static_cast<const char*>(matrix.data) + column / kBlock * panel_bytes;
     uintptr_t ahead = reinterpret_cast<uintptr_t>(panel) + panel_bytes;
     const uintptr_t end = product.rows < kRowsWorthFetching ? 0 : ahead + panel_bytes;
-    for (int row = 0; row < product.rows; ++row) {
+    for (int row = first_row; row < last_row; ++row) {
       Words sums[4 * kParts] = {};
       add_lines(panel, Used(product, matrix.inputs, row), ahead, ahead < end ? kLineBytes : 0, sums);
       finish_row<Int8, 4 * kParts>(matrix, product, row, column, sums, {product.ranges[row].scale, 0});
@@ -119,9 +121,9 @@ void multiply_sparse(const Matrix matrix, const Product product) {
 }
 
 void multiply(const Matrix& matrix, const Product& product) {
-  if (!matrix.scales) multiply_as<Float32>(matrix, product);
-  else if (matrix.sparse) multiply_sparse(matrix, product);
-  else multiply_as<Int8>(matrix, product);
+  if (!matrix.scales) return multiply_as<Float32>(matrix, product);
+  if (!matrix.sparse) return multiply_as<Int8>(matrix, product);
+  for (int row = 0; row < product.rows; row += kSparseRows) multiply_sparse(matrix, product, row);
 }
 
 }  // namespace

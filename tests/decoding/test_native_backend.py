@@ -128,7 +128,7 @@ def test_unknown_kernels_are_refused(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("kernels", KERNELS)
-@pytest.mark.parametrize("rows", [1, 2, 5, 6, 7, 23])
+@pytest.mark.parametrize("rows", [1, 2, 5, 6, 7, 23, 130])
 @pytest.mark.parametrize("density", [1, 0.3, 0.03])
 @pytest.mark.parametrize("sparse", [False, True])
 def test_integer_sums_are_exact(kernels, rows, density, sparse):
@@ -139,6 +139,19 @@ def test_integer_sums_are_exact(kernels, rows, density, sparse):
     x[:, 1:] *= generator.random((rows, 511)) < density
     y = np.empty((rows, 128), np.float32)
     matrix = pack_matrix("matrix", weight, np.zeros(128), True, sparse=sparse)
+    _native.multiply(kernels, matrix, x.astype(np.float32), y)
+    assert (y == x @ weight.T).all()
+
+
+@pytest.mark.parametrize("kernels", KERNELS)
+def test_sums_stay_exact_where_steps_are_paired(kernels):
+    generator = np.random.default_rng(0)
+    weight = generator.normal(0, 25, (128, 512)).round().clip(-63, 63)
+    weight[:, 0] = 63
+    x = 254 * np.concatenate([weight > 0, weight < 0])  # Each output's worst inputs.
+    x[:, 0] = 254
+    matrix, y = pack_matrix("matrix", weight, np.zeros(128), True), np.empty((256, 128), np.float32)
+    assert set(matrix["matrix.partners"].flat) == {0, 1, 2, 3}
     _native.multiply(kernels, matrix, x.astype(np.float32), y)
     assert (y == x @ weight.T).all()
 

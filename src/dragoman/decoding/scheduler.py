@@ -17,10 +17,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar, cast
 
-from dragoman.decoding.backend import FIRST, Backend
+from dragoman.decoding.backend import Backend
 from dragoman.decoding.backend import ScoreRequest as ScoreRequest
 from dragoman.decoding.driver import Driver
 from dragoman.decoding.search import BeamSearch, Search
+from dragoman.decoding.stepping import SteppedSearches
 from dragoman.decoding.whole import Request, WholeBackend
 from dragoman.errors import DragomanError
 
@@ -36,6 +37,7 @@ _GREEDY_SEARCHES_A_PLACE = 3
 _PLACE = _USUAL_WIDTH * _USUAL_LENGTH * _GREEDY_SEARCHES_A_PLACE  # So that costs are whole numbers.
 
 _FEW_SENTENCES = 4  # A client with no more than these in work is taken to be waiting for each.
+_BEGUN_AT_ONCE = 16  # The back end can then work while more are prepared.
 _SCORINGS_PER_STEP = 4
 _SCORINGS_GATHERED = 16  # Their attention weights are all held at once.
 
@@ -108,8 +110,6 @@ class _Run:
     cost: int
     place: int | None = None
     """Of its answer in the task's reply, if that is a list."""
-    slot: int = -1
-    first_row: int = FIRST
 
 
 class Scheduler:
@@ -125,13 +125,13 @@ class Scheduler:
         self._whole: dict[int, _Run] = {}
         self._tickets = itertools.count()
         self._collecting = False
-        self._stepped: list[_Run] = []
+        self._stepped: SteppedSearches[_Run] = SteppedSearches()
         self._scoring: deque[_Run] = deque()
 
     @property
     def running(self) -> int:
         """How many sentences hold a slot."""
-        return len(self._whole) + len(self._stepped)
+        return len(self._whole) + len(self._stepped.running)
 
     @property
     def _whole_backend(self) -> WholeBackend:
@@ -161,14 +161,15 @@ class Scheduler:
 
     def _drive(self) -> None:
         inbox = self._driver.inbox
-        while inbox or self._waiting or self._whole or self._stepped or self._scoring:
+        while inbox or self._waiting or self.running or self._scoring:
             self._read_inbox()
             more_to_admit = self._admit()
-            busy = more_to_admit or bool(self._scoring or self._stepped)
+            busy = more_to_admit or bool(self._scoring or self._stepped.running)
             for _ in range(min(len(self._scoring), _SCORINGS_PER_STEP)):
                 self._force(self._scoring.popleft())
-            if self._stepped:
-                self._step()
+            if self._stepped.running:
+                for run, error in self._stepped.step(self.backend):
+                    self._leave(run, error)
             if self._whole:
                 self._collect(wait=not busy)
 
@@ -184,9 +185,15 @@ class Scheduler:
             else:
                 self._queue(task.client).append(task)
         if sweep:
-            for ticket in [ticket for ticket, run in self._whole.items() if run.task.over]:
-                self._whole_backend.cancel(ticket)
-                self._leave(self._whole.pop(ticket))
+            self._drop_cancelled()
+
+    def _drop_cancelled(self) -> None:
+        for ticket in [ticket for ticket, run in self._whole.items() if run.task.over]:
+            self._whole_backend.cancel(ticket)
+            self._leave(self._whole.pop(ticket))
+        for run in [run for run in self._stepped.running if run.task.over]:
+            self._stepped.remove(self.backend, run)
+            self._leave(run)
 
     def _queue(self, client: Client) -> deque[Task[Any] | _Run]:
         return self._waiting.get(client) or self._waiting.setdefault(client, deque())
@@ -196,7 +203,7 @@ class Scheduler:
         if not self._waiting or not self._worth_refilling():
             return False
         whole: list[tuple[int, Request, bool]] = []
-        stepped: list[_Run] = []
+        stepped: dict[_Run, Search] = {}
         item = None
         for _ in range(self._most_admitted):  # Jobs that need no slot must not stall those running.
             item = self._next_in_turn()
@@ -214,12 +221,18 @@ class Scheduler:
                     ticket = next(self._tickets)
                     self._whole[ticket] = item
                     whole.append((ticket, request, client.running <= _FEW_SENTENCES))
+                    if len(whole) == _BEGUN_AT_ONCE:
+                        self._begin(whole)
+                        whole = []
+                elif isinstance(request, ScoreRequest):
+                    self._scoring.append(item)
                 else:
-                    (self._scoring if isinstance(request, ScoreRequest) else stepped).append(item)
+                    stepped[item] = request
         if whole:
             self._begin(whole)
         if stepped:
-            self._encode(stepped)
+            for run, error in self._stepped.add(self.backend, stepped):
+                self._leave(run, error)
         return item is not None
 
     def _worth_refilling(self) -> bool:
@@ -327,60 +340,6 @@ class Scheduler:
         except Exception as error:
             answer = error
         self._leave(run, answer)
-
-    def _encode(self, runs: list[_Run]) -> None:
-        try:
-            slots = self.backend.encode(
-                [run.request.source for run in runs], [run.request.framing.direction for run in runs]
-            )
-        except Exception as error:
-            if len(runs) > 1:  # One bad sentence must not fail its neighbours.
-                for run in runs:
-                    self._encode([run])
-            else:
-                self._leave(runs[0], error)
-            return
-        for run, slot in zip(runs, slots, strict=True):
-            run.slot = slot
-        self._stepped += runs
-
-    def _step(self) -> None:
-        leaving: list[tuple[_Run, Exception | None]] = []
-        try:
-            rows = self.backend.step(*self._gather_rows())
-        except Exception as error:
-            leaving = [(run, error) for run in self._stepped]
-        else:
-            for run in self._stepped:
-                search = run.request
-                try:
-                    search.advance(rows[run.first_row : run.first_row + len(search.tokens)])
-                    if run.task.over or not search.tokens:
-                        leaving.append((run, None))
-                except Exception as error:
-                    leaving.append((run, error))
-        for run, failure in leaving:
-            self._stepped.remove(run)
-            self.backend.release(run.slot)
-            self._leave(run, failure)
-
-    def _gather_rows(self) -> tuple[list[int], list[int], list[int], list[int], dict[int, Sequence[int]]]:
-        slots: list[int] = []
-        parents: list[int] = []
-        tokens: list[int] = []
-        counts: list[int] = []
-        scored: dict[int, Sequence[int]] = {}
-        for run in self._stepped:
-            search, previous, first = run.request, run.first_row, len(tokens)
-            run.first_row = first
-            for parent in search.parents:
-                slots.append(run.slot)
-                parents.append(FIRST if parent == FIRST else previous + parent)
-                counts.append(search.count)
-            tokens += search.tokens
-            if search.scored:
-                scored.update((first + row, wanted) for row, wanted in search.scored.items())
-        return slots, parents, tokens, counts, scored
 
 
 def _is_ordinary(request: object) -> bool:

@@ -21,7 +21,7 @@ from dragoman.model_store.tensors import map_tensors, write_tensors
 
 Tensors = dict[str, np.ndarray]
 
-LAYOUT = 2
+LAYOUT = 3
 """Raise this with any change to what this file produces, so that old caches are rebuilt."""
 
 BANNED = np.float32(-1e30)
@@ -40,6 +40,19 @@ def _round_rows(rows: np.ndarray, largest: int) -> tuple[np.ndarray, np.ndarray]
     scales = np.maximum(np.abs(rows).max(axis=1), np.float32(1e-20)) / np.float32(largest)
     rounded = np.rint(rows / scales[:, None]).astype(np.int8)
     return rounded.reshape(len(rows), -1, 4, _LANES).swapaxes(2, 3).reshape(rows.shape), scales
+
+
+def _partners(rounded: np.ndarray) -> np.ndarray:
+    """`Matrix::partners`. A 16-bit sum takes two weights from each of two steps, and inputs up to 255."""
+    by_step = rounded.reshape(len(rounded) // _LANES, _LANES, -1, 4, 4).transpose(3, 4, 1, 0, 2).copy()
+    signs = (np.maximum(side, 0).view(np.uint8) for side in (by_step, -by_step))
+    reach = np.concatenate([side[:, ::2] + side[:, 1::2] for side in signs], axis=1)
+
+    def fits(step: int, other: int) -> np.ndarray:
+        return (reach[step] + reach[other]).max(axis=(0, 1)) <= 2**15 // 255
+
+    pairings = [fits(0, 1) & fits(2, 3), fits(0, 2) & fits(1, 3), fits(0, 3) & fits(1, 2)]
+    return np.select(pairings, [1, 2, 3]).astype(np.int8)
 
 
 def pack_matrix(
@@ -61,6 +74,7 @@ def pack_matrix(
             )
         else:
             packed["panels"] = rounded.reshape(-1, _LANES, inputs // 4, 4).swapaxes(1, 2)
+            packed["partners"] = _partners(rounded)
     else:
         packed["panels"] = weight.reshape(-1, _LANES, inputs).swapaxes(1, 2)
     return {f"{name}.{part}": np.ascontiguousarray(array) for part, array in packed.items()}

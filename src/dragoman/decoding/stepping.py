@@ -1,0 +1,81 @@
+"""Searches that run in Python, advanced together by one call of the back end for each step."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from dragoman.decoding.backend import FIRST, Backend
+from dragoman.decoding.search import Search
+
+K = TypeVar("K")
+
+
+@dataclass(slots=True)
+class _Entry:
+    search: Search
+    slot: int
+    first_row: int = FIRST
+
+
+class SteppedSearches(Generic[K]):
+    """Each search has a key of the caller's."""
+
+    def __init__(self) -> None:
+        self.running: dict[K, _Entry] = {}
+
+    def add(self, backend: Backend, searches: Mapping[K, Search]) -> list[tuple[K, Exception]]:
+        """Encode their sources. Returns those that failed."""
+        try:
+            slots = backend.encode(
+                [search.source for search in searches.values()],
+                [search.framing.direction for search in searches.values()],
+            )
+        except Exception as error:
+            if len(searches) == 1:
+                return [(next(iter(searches)), error)]
+            # One bad sentence must not fail its neighbours.
+            return [failure for key in searches for failure in self.add(backend, {key: searches[key]})]
+        for (key, search), slot in zip(searches.items(), slots, strict=True):
+            self.running[key] = _Entry(search, slot)
+        return []
+
+    def remove(self, backend: Backend, key: K) -> None:
+        backend.release(self.running.pop(key).slot)
+
+    def step(self, backend: Backend) -> list[tuple[K, Exception | None]]:
+        """Returns those that are over, with the error of any that failed. They are removed."""
+        over: list[tuple[K, Exception | None]] = []
+        try:
+            rows = backend.step(*self._gather_rows())
+        except Exception as error:
+            over = [(key, error) for key in self.running]
+        else:
+            for key, entry in self.running.items():
+                search = entry.search
+                try:
+                    search.advance(rows[entry.first_row : entry.first_row + len(search.tokens)])
+                    if not search.tokens:
+                        over.append((key, None))
+                except Exception as error:
+                    over.append((key, error))
+        for key, _ in over:
+            self.remove(backend, key)
+        return over
+
+    def _gather_rows(self) -> tuple[list[int], list[int], list[int], list[int], dict[int, Sequence[int]]]:
+        slots: list[int] = []
+        parents: list[int] = []
+        tokens: list[int] = []
+        counts: list[int] = []
+        scored: dict[int, Sequence[int]] = {}
+        for entry in self.running.values():
+            search, previous, first = entry.search, entry.first_row, len(tokens)
+            entry.first_row = first
+            for parent in search.parents:
+                slots.append(entry.slot)
+                parents.append(FIRST if parent == FIRST else previous + parent)
+                counts.append(search.count)
+            tokens += search.tokens
+            if search.scored:
+                scored.update((first + row, wanted) for row, wanted in search.scored.items())
+        return slots, parents, tokens, counts, scored
