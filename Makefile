@@ -2,7 +2,7 @@ PYTHON ?= python3
 DEVICE ?= cuda
 ENGINE := pyproject.toml CMakeLists.txt $(wildcard native/*.* native/kernels/*.*)
 PACKAGE := $(ENGINE) $(shell find src -type f -not -name '*.pyc')
-ENGINE_TESTS := tests/decoding/test_native_backend.py tests/decoding/test_engine.py
+ENGINE_TESTS := $(addprefix tests/decoding/test_,native_backend.py engine.py whole_searches.py lexicon.py)
 
 .PHONY: demo test lint sanitize test-gpu test-neon test-install
 

@@ -129,7 +129,8 @@ class Engine {
                 const std::optional<Output>& states) {
     const Turn turn(*this);
     float* data = output_data(states, {tokens.size(), size_t(model_.settings.d_model)});
-    const Step step{std::move(slots), std::move(parents), std::move(tokens), std::move(counts), std::move(scored), data};
+    const Step step{std::move(slots), std::move(parents), std::move(tokens), std::move(counts), std::move(scored),
+                    data};
     const std::vector<Row>* rows;
     {
       const nb::gil_scoped_release unlocked;

@@ -87,13 +87,13 @@ void Pass::self_attention(const Stack& stack, int index) {
 void Pass::ssru(const Layer& layer, int index) {
   project(layer.ssru, layer.self_norm);
   const auto [first, last] = share(model_.width / kLanes);
-  const int start = first * kLanes;
+  const int start = first * kLanes, size = (last - first) * kLanes;
   const auto cell = [&](char* place) { return reinterpret_cast<float*>(place + index * model_.layer_bytes()) + start; };
   for (int r = 0; r < count_; ++r) {
     const Row& row = rows_[r];
     const float* before = row.position ? cell(row.self.places[row.position - 1 - row.self.first]) : nullptr;
     const float* content = projected(r) + start;
-    kernels_.recur(content, content + model_.width, before, cell(row.place()), stream(r) + start, (last - first) * kLanes);
+    kernels_.recur(content, content + model_.width, before, cell(row.place()), stream(r) + start, size);
   }
   record_time(Profile::kRows);
   barrier();

@@ -108,7 +108,9 @@ Matrix read_matrix(const Tensors& tensors, const std::string& name, int outputs,
   if (quantised) {
     const Ids shape = sparse ? Ids{outputs / kBlock, inputs, kBlock} : Ids{outputs / kLanes, inputs / 4, kLanes, 4};
     matrix.sparse = sparse;
-    if (!sparse) matrix.partners = read<int8_t>(tensors, name + ".partners", Tensor::kInt8, {outputs / kLanes, inputs / 16});
+    if (!sparse) {
+      matrix.partners = read<int8_t>(tensors, name + ".partners", Tensor::kInt8, {outputs / kLanes, inputs / 16});
+    }
     matrix.data = read<int8_t>(tensors, name + ".panels", Tensor::kInt8, shape);
     matrix.scales = read_floats(tensors, name + ".scales", {outputs});
     matrix.sums = read<int32_t>(tensors, name + ".sums", Tensor::kInt32, {outputs});

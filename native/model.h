@@ -77,7 +77,9 @@ struct Model {
 
   size_t cached_bytes(int count) const { return size_t(count) * (settings.quantised ? 2 : 4); }
   // What one layer keeps of a token: its keys and values, or an SSRU's cell in float32.
-  size_t layer_bytes() const { return std::max(cached_bytes(keys + values), settings.ssru ? width * sizeof(float) : 0); }
+  size_t layer_bytes() const {
+    return std::max(cached_bytes(keys + values), settings.ssru ? width * sizeof(float) : 0);
+  }
 };
 
 // These throw std::invalid_argument unless the tensors are such a thing for this model.

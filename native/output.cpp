@@ -68,15 +68,19 @@ void Pass::answer_allowed(const int32_t* indices, int count) {
     const float* estimates = space_.logits.data();
     estimate_allowed(indices, count, space_.logits.data(), true);
     barrier();
-    for (int r = 0; r < last; estimates += rows_[indices[r++]].allowed->size()) {
+    for (int r = 0; r < last; ++r) {
       if (r >= first) choose_allowed(indices[r], estimates);
+      estimates += rows_[indices[r]].allowed->size();
     }
   } else {
     for (int start = first; start < last; start += kAllowedRows) {
       const int end = std::min(last, start + kAllowedRows);
       float* estimates = scratch_.estimates.data();
       estimate_allowed(indices + start, end - start, estimates, false);
-      for (int r = start; r < end; estimates += rows_[indices[r++]].allowed->size()) choose_allowed(indices[r], estimates);
+      for (int r = start; r < end; ++r) {
+        choose_allowed(indices[r], estimates);
+        estimates += rows_[indices[r]].allowed->size();
+      }
     }
   }
   record_time(Profile::kSelection);

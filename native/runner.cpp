@@ -146,7 +146,8 @@ void Runner::begin(Requests requests) {
 
 bool Runner::worth_collecting() const {
   const auto urgent = [](const auto& request) { return request->urgent; };
-  return over_.size() * kOneCollectedIn >= over_.size() + open_.size() || std::any_of(over_.begin(), over_.end(), urgent);
+  return over_.size() * kOneCollectedIn >= over_.size() + open_.size() ||
+         std::any_of(over_.begin(), over_.end(), urgent);
 }
 
 Requests Runner::collect(bool wait) {

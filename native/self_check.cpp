@@ -66,9 +66,9 @@ class Trial {
     std::vector<uint8_t> input(rows * kSize);
     std::vector<Range> ranges(rows);
     for (int r = 0; r < rows; ++r) ranges[r] = kernels_.quantise(&x[r * kSize], kSize, kEightBits, &input[r * kSize]);
-    kernels_.multiply({weights_.data(), scales.data(), sums.data(), scales.data(), kBlock, kSize, sparse, partners.data()},
-                      {input.data(), kSize, ranges.data(), rows, 0, kBlock, result(rows * kBlock), kBlock, true,
-                       steps.data()});
+    kernels_.multiply(
+        {weights_.data(), scales.data(), sums.data(), scales.data(), kBlock, kSize, sparse, partners.data()},
+        {input.data(), kSize, ranges.data(), rows, 0, kBlock, result(rows * kBlock), kBlock, true, steps.data()});
     kernels_.multiply({wide.data(), nullptr, nullptr, scales.data(), kBlock, 8},
                       {x.data(), 4 * kSize, ranges.data(), rows, 0, kBlock, result(rows * kBlock), kBlock, false,
                        nullptr});
@@ -108,8 +108,12 @@ class Trial {
     const Range range = kernels_.quantise(x.data(), kSize, kSevenBits, input);
     int32_t listed[2 * kLanes], sums[kLanes];
     for (int32_t& row : listed) row = random_() % kRows;
-    for (int i = 0; i < kLanes; ++i) sums[i] = std::accumulate(&narrow[listed[i] * kSize], &narrow[listed[i] * kSize] + kSize, 0);
-    kernels_.multiply_rows({narrow.data(), x.data(), sums, wide.data(), kLanes, kSize}, listed, input, range, result(kLanes));
+    for (int i = 0; i < kLanes; ++i) {
+      const int8_t* row = &narrow[listed[i] * kSize];
+      sums[i] = std::accumulate(row, row + kSize, 0);
+    }
+    const Matrix part{narrow.data(), x.data(), sums, wide.data(), kLanes, kSize};
+    kernels_.multiply_rows(part, listed, input, range, result(kLanes));
     float scratch[kTokens];
     int32_t ids[kTokens];
     const Shortlist found = kernels_.shortlist(logits.data(), kTokens, 10, scratch, ids);

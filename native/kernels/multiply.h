@@ -53,6 +53,8 @@ struct Ahead {
   size_t stride;
 };
 
+INLINE void fetch(uintptr_t address) { __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2); }
+
 // A function of its own, so that nothing else competes with the sums for registers.
 template <class Type, int Rows, int Fetches>
 __attribute__((noinline)) void tile(const char* weights, size_t panel_bytes, const char* input,
@@ -68,9 +70,7 @@ __attribute__((noinline)) void tile(const char* weights, size_t panel_bytes, con
     UNROLL for (int v = 0; v < kTileVectors; ++v) {
       line[v] = load<Vector>(weights + vector_offset(v, panel_bytes));
     }
-    UNROLL for (int i = 0; i < Fetches; ++i) {
-      __builtin_prefetch(reinterpret_cast<const void*>(ahead.address + i * kLineBytes), 0, 2);
-    }
+    UNROLL for (int i = 0; i < Fetches; ++i) fetch(ahead.address + i * kLineBytes);
     ahead.address += ahead.stride;
     UNROLL for (int r = 0; r < Rows; ++r) {
       const Vector spread = Type::spread(input + r * input_stride);
@@ -99,9 +99,9 @@ __attribute__((noinline)) void paired_tile(const char* weights, size_t panel_byt
     UNROLL for (int r = 0; r < Rows; ++r) add_two_steps(sums[r], inputs[r] + at, first, inputs[r] + other, second);
   };
   for (size_t at = 0; at < panel_bytes / kLanes; at += 4 * kStepBytes, ahead.address += 4 * ahead.stride) {
-    __builtin_prefetch(reinterpret_cast<const void*>(ahead.address), 0, 2);
-    if (ahead.stride > kLineBytes / 4) {
-      UNROLL for (int i = 1; i < 4; ++i) __builtin_prefetch(reinterpret_cast<const void*>(ahead.address + i * kLineBytes), 0, 2);
+    fetch(ahead.address);
+    if (4 * ahead.stride > kLineBytes) {
+      UNROLL for (int i = 1; i < 4; ++i) fetch(ahead.address + i * kLineBytes);
     }
     const size_t partner = *partners++ & 3;
     if (__builtin_expect(partner != 0, 1)) {
@@ -111,7 +111,8 @@ __attribute__((noinline)) void paired_tile(const char* weights, size_t panel_byt
     }
     UNROLL for (size_t step = 0; step < 4 * kStepBytes; step += kStepBytes) {
       UNROLL for (int r = 0; r < Rows; ++r) {
-        UNROLL for (int v = 0; v < 2; ++v) add_products(sums[r][v], Int8::spread(inputs[r] + at + step), line(at + step, v));
+        const Words spread = Int8::spread(inputs[r] + at + step);
+        UNROLL for (int v = 0; v < 2; ++v) add_products(sums[r][v], spread, line(at + step, v));
       }
     }
   }

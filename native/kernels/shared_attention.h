@@ -33,7 +33,9 @@ INLINE void widen_head(const Attend& job, int head, float* keys, float* values) 
   const size_t value_offset = job.value_offset + head * job.value_size * kBytes;
   for (int start = 0; start < job.count; start += kWidth) {
     const char* positions[kWidth];
-    for (int i = 0; i < kWidth; ++i) positions[i] = job.positions[start + i < job.count ? start + i : start] + key_offset;
+    for (int i = 0; i < kWidth; ++i) {
+      positions[i] = job.positions[start + i < job.count ? start + i : start] + key_offset;
+    }
     for (int block = 0; block < job.key_size; block += kHeadBlock, keys += kHeadBlock * kWidth) {
       UNROLL for (int lane = 0; lane < (Compact ? kLanes : kHeadBlock); lane += kWidth) {
         Words words[kWidth];

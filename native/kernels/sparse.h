@@ -86,7 +86,7 @@ INLINE void add_lines(const char* panel, const Used used, uintptr_t& ahead, size
   for (const uint8_t* end = values + 4 * *used.steps; values != end; values += 4, lines += 4) {
     const Words spread = load<uint32_t>(values) + Words{};
     UNROLL for (int i = 0; i < 4; ++i) __builtin_prefetch(panel + lines[i + kLinesAhead]);
-    __builtin_prefetch(reinterpret_cast<const void*>(ahead), 0, 2);
+    fetch(ahead);
     ahead += stride;
     UNROLL for (int p = 0; p < kParts; ++p) {
       const auto line = [&](int i) { return load<Bytes>(panel + lines[i] + p * sizeof(Bytes)); };
