@@ -10,7 +10,7 @@ import sys
 import numpy as np
 import pytest
 from playwright.sync_api import expect
-from support.browsers import chromium, watched_page
+from support.browsers import PHONE, chromium, watched_page
 from support.models import random_model, variant
 
 from dragoman import AttentionView, DragomanError, Translator, attend
@@ -142,6 +142,24 @@ def test_the_file_shows_the_right_weights_by_keyboard_and_mouse(browser, tmp_pat
         )
         figure.press("ArrowDown")
         expect(readout).to_have_text("“der” attends to “<start>” 1.00")
+
+
+def test_on_a_phone_the_arrows_go_on_from_a_clicked_word_and_keep_it_in_sight(browser, tmp_path):
+    words, path = (*(f"▁w{number}" for number in range(40)), "</s>"), tmp_path / "view.html"
+    made_up(words, words, prompt=0).save(path)
+    with watched_page(browser, path.as_uri(), **PHONE) as page:
+        page.goto(path.as_uri())
+        readout = page.locator(".readout")
+        for side, says in (("key", "is attended to"), ("query", "attends to")):
+            page.locator(f"[data-{side}='3']").click()
+            page.mouse.move(0, 0)
+            page.keyboard.press("ArrowRight")
+            expect(readout).to_contain_text(f"“w4” {says}")
+        for key in ("End", "Home", *["ArrowDown"] * 26):
+            page.keyboard.press(key)
+        expect(readout).to_contain_text("“w26” attends to")
+        word = page.locator(".chosen").bounding_box()
+        assert 0 <= word["y"] <= readout.bounding_box()["y"] - word["height"]
 
 
 def test_a_decoder_without_self_attention_is_said_to_lack_it(browser, tmp_path):

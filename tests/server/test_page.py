@@ -1,13 +1,22 @@
-"""The page, in headless Chromium."""
+"""The page, in headless Chromium. What it shows is compared with what `Translator` gives."""
+
+import re
+from contextlib import contextmanager
 
 import pytest
+import requests
 from playwright.sync_api import expect
-from support.browsers import chromium, watched_page
-from support.servers import babbler, pairs_of, running
+from support.browsers import PHONE, chromium, watched_page
+from support.servers import WAIT, babbler, pairs_of, running, until
 
 from dragoman.model_store.config import Direction
 
-TEXT = "🙂 The house is small. The meeting was put off."
+SMALL, MEETING = "The house is small.", "The meeting was put off."
+MARKUP = "<img src=x onerror=alert(1)>"
+FIFTY = (  # noqa: SIM905
+    "af ar az be bg bn bs ca cs da de el es et fa fi fr gu he hi hr hu id is it ja kn ko lt lv ml ms mt nb "
+    "nl pl pt ro ru sk sl sq sv ta te th tr uk ur vi"
+).split()
 
 
 @pytest.fixture(scope="module")
@@ -16,114 +25,363 @@ def browser():
         yield browser
 
 
-@pytest.fixture
-def page(browser, real):
-    with watched_page(browser, f"{real.url}/") as page:
-        page.goto(real.url)
+@contextmanager
+def opened(browser, server, **options):
+    with watched_page(browser, f"{server.url}/", **options) as page:
+        page.goto(server.url)
+        expect(page.get_by_label("Source language")).to_have_value("Detect language")
         yield page
 
 
-def middle(locator):
-    box = locator.bounding_box()
-    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+@pytest.fixture
+def page(browser, real):
+    with opened(browser, real, permissions=["clipboard-read", "clipboard-write"]) as page:
+        yield page
 
 
-def test_typing_hovering_and_choosing(page, german):
+def write(page, text):
+    page.get_by_label("Text to translate").fill(text)
+
+
+def press(page, *keys):
+    for key in keys:
+        page.keyboard.press(key)
+
+
+def word(page, text):
+    return page.locator("#output").get_by_text(text, exact=True)
+
+
+def choose_language(page, side, search):
+    page.get_by_label(f"{side} language").fill(search)
+    press(page, "Enter")
+
+
+def translated(page):
+    expect(page.locator("#output[aria-busy=false] .sentence").first).to_be_attached()
+    return page.locator("#output").text_content()
+
+
+def fits_the_phone(page):
+    return page.evaluate("document.documentElement.scrollWidth") == PHONE["viewport"]["width"]
+
+
+def test_a_chosen_wording_is_kept_linked_and_shown(page, german):
     output, lit = page.locator("#output"), page.locator(".lit")
-    page.get_by_label("Text to translate").fill(TEXT)
-    expect(output).to_have_text(german.translate(TEXT))
-    output.get_by_text("Haus", exact=True).hover()
+    text = f"🙂 {SMALL} {MEETING}"
+    write(page, text)
+    expect(output).to_have_text(german.translate(text))
+    word(page, "Haus").hover()
     expect(lit).to_have_text(["house", "Haus"])
-    page.mouse.move(*middle(page.locator("#mirror").get_by_text("small", exact=True)))
+    box = page.locator("#mirror").get_by_text("small", exact=True).bounding_box()
+    page.mouse.move(box["x"] + 5, box["y"] + 5)
     expect(lit).to_have_text(["small", "klein"])
 
-    first, second = german.details(TEXT, n_best=4).sentences
+    _, second = german.details(text, n_best=4).sentences
+    chosen = second.alternatives[0].translation
+    new_word = max(set(re.findall(r"\w+", chosen)) - set(re.findall(r"\w+", second.translation)))
     wordings = page.locator("#alternatives button")
     expect(wordings).to_have_text([each.translation for each in second.alternatives])
     wordings.first.click()
-    expect(output).to_contain_text(f"{first.translation} {second.alternatives[0].translation}")
+    expect(output).to_have_text(f"🙂 Das Haus ist klein. {chosen}")
     expect(wordings.first).to_have_text(second.translation)
 
-    output.get_by_text("Haus", exact=True).click()
-    expect(page.locator("#attention svg")).to_contain_text("house")
-    page.get_by_label("Target language").select_option("French")
-    expect(output).to_contain_text("maison")
-    expect(page.locator("#attention svg")).to_contain_text("maison")
-    page.get_by_label("Text to translate").fill("")
+    write(page, f"Good morning. {MEETING}")
+    expect(output).to_have_text(f"{german.translate('Good morning.')} {chosen}")
+    word(page, new_word).hover()
+    expect(page.locator("#mirror .lit").first).to_be_attached()
+    expect(page.locator("#attention svg")).to_contain_text(new_word)
+
+    choose_language(page, "Target", "fr")
+    expect(output).to_contain_text("Bonjour")
+    expect(page.locator("#attention svg")).to_contain_text("La")
+    expect(page.locator(".corrected")).to_have_count(0)
+    write(page, "")
     expect(output).to_be_empty()
     expect(page.locator("#attention")).to_be_hidden()
 
 
-def test_the_keyboard_reaches_everything(page):
+def test_a_word_is_corrected_by_keyboard_and_the_rest_follows(page, german):
+    output = page.locator("#output")
     expect(page.get_by_label("Text to translate")).to_be_focused()
-    page.keyboard.type("The house is small.")
-    expect(page.locator("#output")).to_have_text("Das Haus ist klein.")
-    expect(page.locator("#attention svg")).to_contain_text("klein")
-    expect(page.locator("#alternatives button")).to_have_count(3)
-    for _ in range(3):
-        page.keyboard.press("ArrowLeft")
+    page.keyboard.type(SMALL)
+    assert translated(page) == "Das Haus ist klein."
+    press(page, *["ArrowLeft"] * 3)
     expect(page.locator(".lit")).to_have_text(["small", "klein"])
-    for key in ("Tab", "Tab", "Tab", "ArrowRight", "ArrowRight"):
-        page.keyboard.press(key)
-    expect(page.locator(".lit")).to_have_text(["house", "Haus"])
+
+    press(page, "Tab", "Tab", "Tab", "ArrowRight", "Enter")
+    expect(page.get_by_label("Your word")).to_have_value("Das")
+    page.keyboard.type("Die")
+    press(page, "Enter")
+    corrected = german.translate(SMALL, prefix="Die ")
+    assert "Die Haus" not in corrected
+    expect(output).to_have_text(corrected)
+    expect(page.locator("#attention svg")).to_contain_text(corrected.split()[1])
+
+    press(page, "ArrowRight")
+    expect(page.locator(".lit")).to_have_text(["house", corrected.split()[1]])
+    press(page, "Enter")
+    other = page.locator("#words b").first.text_content()
+    press(page, "ArrowDown", "Enter")
+    expect(output).to_have_text(german.translate(SMALL, prefix=f"Die {other} "))
+    press(page, "Enter", "Escape")
+    expect(output).to_be_focused()
+    press(page, "Tab", "Enter")  # Undo
+    expect(output).to_have_text(corrected)
+
+    expect(page.locator("#alternatives button").first).to_be_visible()
     stops = []
-    for _ in range(12):
-        page.keyboard.press("Tab")
+    while "figure" not in stops[-1:] or "head" not in stops:
+        press(page, "Tab")
         stops.append(page.locator(":focus").evaluate("e => e.id || e.name || e.className || e.localName"))
-    assert " ".join(stops) == "button button button files summary kind layer figure show show head figure"
-    page.keyboard.press("ArrowRight")
-    expect(page.locator(".readout")).to_contain_text("“Das” attends to")
+    assert " ".join(dict.fromkeys(stops)) == "undo button files summary kind layer figure show head"
 
 
-def test_files_are_dropped_or_chosen_and_text_stays_text(page, german):
-    markup = "<img src=x onerror=alert(1)>"
-    page.get_by_label("Text to translate").fill(f"Look at {markup} and <b>this</b>.")
-    expect(page.locator("#output")).to_have_text(german.translate(f"Look at {markup} and <b>this</b>."))
-    dropped = page.evaluate_handle(
-        """name => {
-            const transfer = new DataTransfer();
-            transfer.items.add(new File(["The house is small."], name));
-            return transfer;
-        }""",
-        f"{markup}.txt",
-    )
-    page.dispatch_event("#drop", "drop", {"dataTransfer": dropped})
-    with page.expect_download() as download:
-        page.locator("#uploads a").click()
-    assert download.value.path().read_text() == "Das Haus ist klein."
-    page.set_input_files("#files", {"name": "a.exe", "mimeType": "text/plain", "buffer": b"MZ"})
-    expect(page.locator("#uploads .failed")).to_contain_text(".docx")
-    expect(page.locator("#uploads li").first).to_contain_text(markup)
-    assert page.locator("img, #output b, #mirror b").count() == 0
+def test_the_arrows_go_on_from_a_clicked_word_and_one_word_can_change_alone(page):
+    write(page, SMALL)
+    translated(page)
+    word(page, "Haus").click()
+    press(page, "Escape", "ArrowRight")
+    expect(page.locator("#output .lit")).to_have_text("ist")
+    word(page, "Das").click()
+    page.get_by_label("Your word").fill(MARKUP)
+    page.get_by_text("Change only this word").click()
+    expect(page.locator("#output")).to_have_text(f"{MARKUP} Haus ist klein.")
+    assert page.locator("img").count() == 0
 
 
-def test_languages_can_be_swapped(browser, tmp_path):
-    pairs = pairs_of(babbler(tmp_path, directions=(Direction("en", "de"), Direction("de", "en"))))
-    with running(pairs) as server, watched_page(browser, f"{server.url}/") as page:
-        page.goto(server.url)
-        page.get_by_label("Text to translate").fill("The house is small.")
-        expect(page.locator("#from option:checked")).to_have_text("English (detected)")
-        translation = page.locator("#output").text_content()
-        page.get_by_label("Swap the languages").click()
-        expect(page.locator("option:checked")).to_have_text(["German", "English"])
+def test_spanish_is_noticed_as_the_page_opens_and_when_english_was_chosen(page):
+    write(page, "La casa es pequeña y el jardín es muy grande, pero no tenemos tiempo para cuidarlo.")
+    expect(page.get_by_role("alert")).to_contain_text("seems to be Spanish")
+    expect(page.locator("#output")).to_be_empty()
+    choose_language(page, "Source", "eng")
+    expect(page.get_by_role("alert")).to_contain_text("This looks like Spanish, not English.")
+
+
+def test_fifty_languages_are_searched_swapped_and_remembered(browser, tmp_path):
+    directions = [Direction(*pair) for code in FIFTY for pair in (("en", code), (code, "en"))]
+    pairs = pairs_of(babbler(tmp_path, directions=tuple(directions)))
+    with running(pairs) as server, opened(browser, server, **PHONE) as page:
+        source, target = (page.get_by_label(f"{side} language") for side in ("Source", "Target"))
+        options = page.get_by_role("option")
+        target.tap()
+        expect(options).to_have_count(51)
+        assert fits_the_phone(page)
+        page.keyboard.type("espanol")
+        expect(options).to_have_text([re.compile("^Spanish")])
+        target.fill("slov")
+        press(page, "ArrowDown", "Enter")
+        expect(target).to_have_value("Slovenian")
+        target.fill("no such")
+        press(page, "Enter", "Escape")
+        expect(target).to_have_value("Slovenian")
+        target.fill("ger")
+        options.first.tap()
+
+        write(page, SMALL)
+        translation = translated(page)
+        expect(source).to_have_value("English (detected)")
+        page.get_by_label("Swap the languages").tap()
         expect(page.get_by_label("Text to translate")).to_have_value(translation)
+        page.reload()
+        expect(source).to_have_value("German")
+        expect(target).to_have_value("English")
 
 
-def test_a_phone_in_dark_mode_with_a_key(browser, real_pairs):
-    phone = {"viewport": {"width": 340, "height": 700}, "color_scheme": "dark", "has_touch": True}
-    with running(real_pairs, api_key="k") as server, watched_page(browser, f"{server.url}/", **phone) as page:
-        page.goto(server.url)
-        page.get_by_label("Source language").select_option("Detect language")
-        page.get_by_label("Text to translate").fill(
-            "The house at https://example.org/" + "a" * 80 + " is small."
-        )
-        expect(page.get_by_role("alert")).to_have_text("This server needs an API key.")
-        page.get_by_label("API key").fill("k")
-        page.keyboard.press("Enter")
-        page.locator("#output").get_by_text("Haus", exact=True).tap()
-        expect(page.locator(".lit")).to_have_text(["house", "Haus"])
-        expect(page.locator("#from option:checked")).to_have_text("English (detected)")
-        expect(page.locator("#attention svg")).to_be_visible()
-        assert page.evaluate("document.documentElement.scrollWidth") == 340
-        assert page.evaluate("source.scrollHeight == mirror.offsetHeight")
+def test_through_english_words_can_be_changed_but_there_is_no_attention(browser, tmp_path):
+    halves = [babbler(tmp_path / a, directions=(Direction(a, b),)) for a, b in (("fr", "en"), ("en", "de"))]
+    with running(pairs_of(*halves)) as server, opened(browser, server) as page:
+        choose_language(page, "Source", "French")
+        choose_language(page, "Target", "German")
+        write(page, "the sun is red")
+        translated(page)
+        expect(page.locator("#study-note")).to_contain_text("French to German goes through English")
+        expect(page.locator("#attention")).to_be_hidden()
+        page.locator("#output .word").first.click()
+        other = page.locator("#words b").first.text_content()
+        page.get_by_role("option").first.click()
+        expect(page.locator(".corrected")).to_have_text(re.compile(f"^{re.escape(other)}"))
+
+
+def test_right_to_left_text_is_laid_out_and_walked_from_the_right(browser, toy):
+    with opened(browser, toy) as page:
+        write(page, "the sun is red")
+        translated(page)
+        page.locator("#output .word").first.click()
+        page.get_by_label("Your word").fill("השמש אדומה")
+        press(page, "Enter")
+        expect(page.locator("#output")).to_contain_text("השמש אדומה")
+        assert word(page, "השמש").bounding_box()["x"] > word(page, "אדומה").bounding_box()["x"] > 1000
+        press(page, "ArrowLeft")
+        expect(page.locator("#output .lit")).to_have_text("אדומה")
+
+
+def test_terms_are_added_shared_and_removed(browser, real_pairs, german, tmp_path):
+    with running(real_pairs, data=tmp_path) as server, opened(browser, server, **PHONE) as page:
+        output = page.locator("#output")
+        write(page, SMALL)
+        translated(page)
+        word(page, "Haus").tap()
+        page.get_by_label("Your word").fill("Gebäude")
+        page.get_by_text("Add to glossary").tap()
+        expect(page.get_by_label("Term", exact=True)).to_have_value("house")
+        press(page, "Enter")
+        expect(output).to_have_text(german.translate(SMALL, glossary={"house": "Gebäude"}))
+        page.keyboard.type(MARKUP)
+        press(page, "Enter")
+        expect(page.locator("#terms bdi")).to_have_text([MARKUP, MARKUP, "house", "Gebäude"])
+        page.keyboard.type("x" * 201)
+        press(page, "Enter")
+        expect(page.locator("#term-problem")).to_contain_text("200")
+        assert fits_the_phone(page) and page.locator("img").count() == 0
+
+        page.reload()
+        write(page, SMALL)
+        expect(output).to_contain_text("Gebäude")
+        page.locator("#glossary summary").press("Enter")
+        page.get_by_label("Remove house").press("Enter")
+        expect(output).to_have_text("Das Haus ist klein.")
+
+
+@pytest.mark.filterwarnings("ignore::dragoman.DragomanWarning")
+def test_doubtful_sentences_are_marked_with_the_reason(page, german):
+    doubtful = "Он сказал нет."
+    write(page, f"{doubtful}\n{SMALL} {MEETING} We will meet again in the morning.")
+    [notice] = german.details(doubtful).warnings
+    expect(page.locator("#output .doubtful")).to_have_text([german.translate(doubtful)])
+    expect(page.locator("#warnings")).to_be_empty()
+    page.get_by_text("1 to check").press("Enter")
+    expect(page.locator("#warnings")).to_have_text(notice.message)
+
+
+def test_copy_waits_for_the_new_language(page):
+    write(page, SMALL)
+    translated(page)
+    held = []
+    page.route("**/page/sentences", lambda route: held.append(route))
+    choose_language(page, "Target", "French")
+    page.get_by_text("Copy").click()
+    expect(page.locator("#status")).to_have_text("Translating…")
+    until(lambda: page.evaluate("true") and held)
+    held[0].continue_()
+    expect(page.locator("#status")).to_have_text("Copied")
+    assert page.evaluate("navigator.clipboard.readText()") == "La maison est petite."
+
+
+def test_the_page_outlasts_a_restart_with_a_key(browser, real_pairs):
+    with running(real_pairs) as server:
+        port = server.port
+    with watched_page(browser, f"{server.url}/", **PHONE, color_scheme="dark") as page:
+        output, alert = page.locator("#output"), page.get_by_role("alert")
+        with running(real_pairs, port=port):
+            page.goto(server.url)
+            write(page, SMALL)
+            expect(output).to_have_text("Das Haus ist klein.")
+        text = f"The house at https://example.org/{'a' * 80} is small."
+        write(page, text)
+        expect(alert).to_contain_text("does not answer")
+        expect(output).to_have_text("Das Haus ist klein.")
+        with running(real_pairs, port=port):
+            expect(output).to_contain_text("example.org")
+            expect(alert).to_have_count(0)
+        assert fits_the_phone(page) and page.evaluate("source.scrollHeight == mirror.offsetHeight")
         assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(20, 23, 26)"
+
+        with running(real_pairs, port=port, api_key="k"):
+            write(page, SMALL)
+            for key, reason in (("wrong", "needs an API key"), ("k", "Invalid API key")):
+                expect(alert).to_contain_text(reason)
+                page.get_by_label("API key").fill(key)
+                press(page, "Enter")
+            expect(output).to_have_text("Das Haus ist klein.")
+            expect(page.get_by_label("API key")).to_be_hidden()
+
+
+def test_with_a_long_text_messages_and_wordings_stay_in_sight(browser, real):
+    with opened(browser, real, **PHONE) as page:
+        write(page, f"{SMALL}\n" * 60)
+        translated(page)
+        word(page, "Haus").nth(20).tap()
+        expect(page.locator("#word-editor")).to_be_in_viewport(ratio=0.99)
+        page.get_by_role("option").first.wait_for()
+        expect(page.locator("#word-editor")).to_be_in_viewport(ratio=0.99)
+        press(page, "Escape")
+        expect(page.locator("#alternatives button").first).to_be_in_viewport(ratio=0.99)
+        write(page, f"{SMALL} " * 501)
+        page.mouse.wheel(0, 3000)
+        expect(page.locator("header")).not_to_be_in_viewport()
+        expect(page.get_by_role("alert")).to_contain_text("over 10,000 characters")
+        expect(page.get_by_role("alert")).to_be_in_viewport(ratio=0.99)
+
+
+def choose_file(page, name, text):
+    page.set_input_files("#files", {"name": name, "mimeType": "text/plain", "buffer": text.encode()})
+    return page.locator("#uploads > li").last
+
+
+def download(page, button):
+    with page.expect_download() as started:
+        button.press("Enter")
+    return started.value.path().read_text()
+
+
+def test_a_dropped_file_has_a_download_and_a_report_and_its_text_stays_text(browser, real, german):
+    text = f"{SMALL}\nLook at {MARKUP} now.\n"
+    with opened(browser, real, **PHONE) as page:
+        dropped = page.evaluate_handle(
+            """([name, text]) => {
+                const transfer = new DataTransfer();
+                transfer.items.add(new File([text], name));
+                return transfer;
+            }""",
+            [f"{MARKUP}.txt", text],
+        )
+        page.dispatch_event("#drop", "drop", {"dataTransfer": dropped})
+        row = page.locator("#uploads > li")
+        assert download(page, row.get_by_text("Download")) == german.translate(text)
+        row.get_by_text("Review report").press("Enter")
+        expect(row.locator(".passages li")).to_have_count(2)
+        expect(row.locator(".passages")).to_contain_text(german.translate(text).splitlines()[1])
+        assert "Das Haus ist klein." in download(page, row.get_by_text("whole report"))
+        expect(row.locator(".head")).to_contain_text(MARKUP)
+        assert fits_the_phone(page) and page.locator("img").count() == 0
+
+
+def test_files_show_their_warnings_and_faults_and_a_table_takes_columns(page):
+    catalogue = 'msgid ""\nmsgstr "Language: fr\\n"\n\nmsgid "Open"\nmsgstr "Ouvrir"\n'
+    expect(choose_file(page, "a.po", catalogue).locator(".warnings")).to_contain_text("none was added")
+    row = choose_file(page, "b.po", catalogue + '\nmsgid "Close"\nmsgstr ""\n')
+    expect(row.locator(".warnings")).to_contain_text(re.compile(r"\bfr\b|French"))
+    expect(choose_file(page, "a.exe", "MZ").locator(".failed")).to_contain_text(".docx")
+    row = choose_file(page, "a.csv", f"id,text\nhouse,{SMALL}\n")
+    expect(row.locator(".warnings")).to_contain_text("name columns")
+    row.get_by_label("Columns to translate").fill("text")
+    press(page, "Enter")
+    assert download(page, row.get_by_text("Download")) == "id,text\nhouse,Das Haus ist klein.\n"
+
+
+def test_a_file_shows_its_progress_and_can_be_cancelled(page, real):
+    row = choose_file(page, "long.txt", "".join(f"The house has {n} rooms.\n" for n in range(20_000)))
+    expect(row).to_contain_text(re.compile(r"[1-9][\d,]* of 20,000 passages"))
+    assert 0 < row.get_by_role("progressbar").evaluate("bar => bar.position") < 1
+    with page.expect_response(lambda response: response.request.method == "DELETE") as deleted:
+        row.get_by_text("Cancel").press("Enter")
+    assert deleted.value.ok
+    expect(page.locator("#uploads")).to_be_empty()
+
+
+def test_a_file_that_has_expired_or_is_too_large_is_explained_in_its_row(browser, toy_pairs):
+    with running(toy_pairs, max_file_bytes=10_000) as server, opened(browser, server) as page:
+        choose_language(page, "Source", "English")
+        with page.expect_response("**/v2/document") as uploaded:
+            row = choose_file(page, "a.txt", "the sun is red")
+        handle = uploaded.value.json()
+        first = download(page, row.get_by_text("Download"))
+        requests.delete(f"{server.url}/v2/document/{handle['document_id']}", json=handle, timeout=WAIT)
+        row.get_by_text("Download").click()
+        expect(row.locator(".failed")).to_contain_text("has expired")
+        row.get_by_text("Translate again").click()
+        assert download(page, row.get_by_text("Download")) == first
+        expect(choose_file(page, "b.txt", "a" * 20_000).locator(".failed")).to_contain_text("10,000 bytes")
+        page.route("**/v2/document", lambda route: route.abort())
+        expect(choose_file(page, "c.txt", "a").locator(".failed")).to_contain_text("broken off")

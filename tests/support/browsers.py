@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from support.resources import unavailable
 
 WAIT_MS = 400_000
+PHONE = {"viewport": {"width": 340, "height": 700}, "has_touch": True}
 _FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 

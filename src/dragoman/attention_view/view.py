@@ -90,8 +90,11 @@ def attend(translator: Translator, text: str, *, beam: int | None = None) -> Att
     return next(pipeline.engine.run([attention_job(pipeline, text, Options(beam=beam))]))
 
 
-def attention_job(pipeline: Pipeline, text: str, options: Options) -> Job[AttentionView]:
-    """The text as one sentence. The pieces are what the model read and wrote, placeholders and all."""
+def attention_job(pipeline: Pipeline, text: str, options: Options, given: str = "") -> Job[AttentionView]:
+    """The text as one sentence. The pieces are what the model read and wrote, placeholders and all.
+
+    With a `given` translation, the model is led through that one.
+    """
     if len(pipeline.halves) > 1:
         raise needs_one_model(pipeline, "Attention")
     steps, framing, vocabulary = pipeline.steps, pipeline.framing, pipeline.engine.folder.vocabulary
@@ -102,15 +105,23 @@ def attention_job(pipeline: Pipeline, text: str, options: Options) -> Job[Attent
             raise DragomanError("There is nothing that the model can read in this text. Give a sentence.")
     if not 0 < len(ids) <= LONGEST_ATTENDED:
         raise DragomanError(f"Attention is shown for up to {LONGEST_ATTENDED} tokens. Give a shorter text.")
-    attempt = yield from steps.search_until_valid(protected, ids, options)
-    attempt, _ = yield from pipeline.mender.checked(attempt, options)
-    restored = yield from steps.restore(attempt)
-    target = [*attempt.best.ids, *[framing.end] * attempt.best.ended]
-    scores = yield ScoreRequest(attempt.source, target, attention=True)
+    if given:
+        translation, source = given, framing.source(ids)
+        written = vocabulary.encode_target(protected.beginning_with(given).prefix)
+        if len(written) > min(2 * LONGEST_ATTENDED, framing.longest - len(framing.target(()))):
+            raise DragomanError("This translation is too long for its attention to be shown.")
+        target = framing.target(written)
+    else:
+        attempt = yield from steps.search_until_valid(protected, ids, options)
+        attempt, _ = yield from pipeline.mender.checked(attempt, options)
+        restored = yield from steps.restore(attempt)
+        translation, source = restored.rewrite.text or text, attempt.source
+        target = [*attempt.best.ids, *[framing.end] * attempt.best.ended]
+    scores = yield ScoreRequest(source, target, attention=True)
     return AttentionView(
         text,
-        restored.rewrite.text or text,
-        tuple(map(vocabulary.source_piece, attempt.source)),
+        translation,
+        tuple(map(vocabulary.source_piece, source)),
         tuple(map(vocabulary.target_piece, target)),
         len(framing.source_prefix),
         **vars(scores.attention),

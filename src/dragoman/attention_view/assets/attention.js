@@ -210,6 +210,8 @@ const AttentionView = (() => {
     /** The choices outlast `show`, so a head can be watched while the sentence changes. */
     state = { kind: "cross", layer: null, head: "all", figure: "lines", words: true, special: false };
     chosen = { query: null, key: null };
+    /** The word that was last clicked or stepped to. The arrow keys go on from it, wherever the pointer is. */
+    cursor = null;
 
     constructor(root) {
       this.form = html("form", {});
@@ -227,9 +229,12 @@ const AttentionView = (() => {
         if (target.name === "kind") this.#buildControls();
         this.#draw();
       });
-      for (const name of ["pointermove", "pointerdown"]) {
-        this.figure.addEventListener(name, (event) => this.#point(event));
-      }
+      this.figure.addEventListener("pointermove", (event) => this.#point(event));
+      this.figure.addEventListener("pointerdown", (event) => {
+        this.#point(event);
+        const side = ["query", "key"].find((each) => this.chosen[each] !== null);
+        if (side) this.cursor = { side, index: this.chosen[side] };
+      });
       this.figure.addEventListener("pointerleave", (event) => event.pointerType === "touch" || this.#choose());
       this.figure.addEventListener("keydown", (event) => this.#press(event));
       new ResizeObserver(() => this.figure.clientWidth !== this.room && this.#draw()).observe(this.figure);
@@ -253,8 +258,8 @@ const AttentionView = (() => {
 
     #buildControls() {
       const { state } = this, { layers, heads } = this.data[state.kind];
-      // The last layer but one usually aligns words best.
-      state.layer = Math.max(0, Math.min(state.layer ?? layers - 2, layers - 1));
+      // The last layer but one usually aligns words best, unless it is the first.
+      state.layer = Math.min(state.layer ?? Math.max(1, layers - 2), layers - 1);
       if (state.head >= heads) state.head = "all";
       const focused = this.form.contains(document.activeElement) && document.activeElement;
       const thumbnail = () => html("canvas", { "aria-hidden": true });
@@ -302,6 +307,7 @@ const AttentionView = (() => {
       this.paint = paint;
       this.figure.replaceChildren(picture);
       this.chosen = {};
+      this.cursor = null;
       this.#choose();
     }
 
@@ -317,9 +323,19 @@ const AttentionView = (() => {
       if (event.key === "Escape") return this.#choose();
       if (!(event.key in STEPS) || !this.scene?.queries.length) return;
       event.preventDefault();
-      const next = (this.chosen.query ?? -1) + STEPS[event.key];
-      this.#choose(Math.max(0, Math.min(this.scene.queries.length - 1, next)));
-      this.figure.querySelector(".chosen").scrollIntoView({ block: "nearest", inline: "nearest" });
+      const { side, index } = this.cursor ?? { side: "query", index: -1 };
+      const units = side === "query" ? this.scene.queries : this.scene.keys;
+      const next = Math.max(0, Math.min(units.length - 1, index + STEPS[event.key]));
+      this.cursor = { side, index: next };
+      this.#choose(...(side === "query" ? [next, null] : [null, next]));
+      this.#reveal(this.figure.querySelector(".chosen"));
+    }
+
+    /** On a narrow screen the readout lies over the foot of the figure, where it would hide the word. */
+    #reveal(word) {
+      word.scrollIntoView({ block: "nearest", inline: "nearest" });
+      const covered = word.getBoundingClientRect().bottom - this.readout.getBoundingClientRect().top;
+      if (covered > 0) scrollBy(0, Math.ceil(covered));
     }
 
     #choose(query = null, key = null) {

@@ -1,105 +1,122 @@
-// Talks to the server: languages, translating as you type, other wordings, attention and files.
-// Addresses are relative, so the page also works under a proxy's prefix.
+// Ties the parts together: translating as you type, and what is shown for the current sentence.
 
 const LONGEST_TEXT = 10000;
-const ALTERNATIVES = 3;
-const ui = Object.fromEntries(Array.from(document.querySelectorAll("[id]"), (node) => [node.id, node]));
-const panes = new Panes(ui, review);
+const ORIGINS = { model: "Click a word to change it.", memory: "From the translation memory.", person: "Corrected by you." };
+const languages = new Languages(() => changed(0));
+const corrections = new Corrections();
+const terms = new Terms(languages, () => changed(0));
+const editor = new WordEditor(parametersOf, correct, (term, translation) => terms.propose(term, translation));
+const panes = new Panes(ui, review, (place) => editor.open(place));
 const attentionView = new AttentionView(ui.attention);
-const requests = new Map();
-let languages = [], pause = 200, timer, detected = null;
+let pause = 200, timer;
+/** The work that will still change the translation. */
+const tasks = new Set();
+/** What the user asked to do with a translation that has not come yet. */
+let waiting = null;
 
-async function call(address, body, signal) {
-  const json = body && !(body instanceof FormData);
-  const options = body ? { method: "POST", body: json ? JSON.stringify(body) : body } : {};
-  const headers = json ? { "Content-Type": "application/json" } : {};
-  const response = await fetch(address, { ...options, headers, signal }).catch((error) => {
-    throw signal?.aborted ? error : new Error("The server does not answer. Is it still running?");
-  });
-  if (response.status === 429 && signal) {
-    await new Promise((resume) => setTimeout(resume, 1000 * (Number(response.headers.get("Retry-After")) || 1)));
-    return call(address, body, signal);
-  }
-  const answer = await response.json().catch(() => null);
-  if (!response.ok || !answer) throw new Error(answer?.error ?? `The server answered ${response.status}.`);
-  return answer;
+function parametersOf(sentence) {
+  return { q: sentence.source, source: languages.source, target: languages.target };
 }
 
-/** Hanging up on a request that is out of date frees the server's slots. */
-function abandon(...addresses) {
-  for (const address of addresses) requests.get(address)?.abort();
-}
+const versionOf = (original) => corrections.latest(original.source, languages.target) ?? original;
+const upload = (file) => new Upload(file, { source_lang: languages.from.value, target_lang: languages.target });
 
-async function ask(address, parameters, onAnswer, onError) {
-  abandon(address);
-  const { signal } = requests.set(address, new AbortController()).get(address);
-  try {
-    const answer = await call(address, { target: ui.to.value, api_key: ui.key.value.trim(), ...parameters }, signal);
-    if (!signal.aborted) onAnswer(answer);
-  } catch (error) {
-    if (!signal.aborted) onError(error.message);
-  }
-}
-
-function complain(message = "") {
-  ui.problem.textContent = message;
+/** Say something where it stays in sight, perhaps with a button that puts it right. */
+function notify(message = "", ...remedy) {
+  ui.problem.replaceChildren(make("span", {}, message), ...remedy);
   ui.problem.hidden = !message;
-}
-
-// Languages
-
-const nameOf = (code) => languages.find((language) => language.code === code)?.name ?? code;
-const sourceLanguage = () => (ui.from.value === "auto" ? detected : ui.from.value);
-const targetsOf = (code) => languages.filter((each) => code === "auto" || each.code === code).flatMap((each) => each.targets);
-
-function offerTargets(wanted) {
-  const codes = [...new Set(targetsOf(ui.from.value))].sort((a, b) => nameOf(a).localeCompare(nameOf(b)));
-  ui.to.replaceChildren(...codes.map((code) => new Option(nameOf(code), code, false, code === wanted)));
-}
-
-function swap() {
-  const target = sourceLanguage();
-  ui.from.value = ui.to.value;
-  ui.source.value = ui.output.textContent;
-  offerTargets(target);
-  changed(0);
 }
 
 // Translating
 
+function begin(task) {
+  tasks.add(task);
+  ui.output.ariaBusy = ui.alternatives.inert = true;
+}
+
+function end(task) {
+  tasks.delete(task);
+  if (tasks.size) return;
+  ui.output.ariaBusy = ui.alternatives.inert = false;
+  const action = waiting;
+  waiting = null;
+  if (ui.output.textContent) action?.();
+}
+
+function whenTranslated(action) {
+  if (tasks.size) waiting = action;
+  else action();
+}
+
 function changed(delay) {
   clearTimeout(timer);
-  abandon("page/sentences", "translate", "page/attention");
+  server.abandon("page/sentences", "page/wordings", "page/attention");
+  editor.close();
   panes.edited();
-  ui.output.setAttribute("aria-busy", true);
-  ui.review.inert = true;
+  waiting = null;
+  ui.status.textContent = "";
+  ui.doubts.hidden = true;
+  begin("translation");
   timer = setTimeout(translate, delay);
 }
 
 function translate() {
+  if (!languages.target) return; // The list of languages is still to come.
   const q = ui.source.value.toWellFormed(), length = Array.from(q).length;
-  const nothing = (message) => {
+  const nothing = (...notice) => {
     show({ language: null, source: q, translation: "", sentences: [] });
-    complain(message);
+    notify(...notice);
   };
   ui.count.textContent = length > LONGEST_TEXT / 2 ? `${length} / ${LONGEST_TEXT}` : "";
   if (!q.trim()) return nothing();
-  if (length > LONGEST_TEXT) return nothing(`The text is over ${LONGEST_TEXT} characters. Drop it below as a file.`);
+  if (length > LONGEST_TEXT) {
+    const asFile = button("Translate it as a file", () => upload(new File([q], "text.txt")));
+    return nothing(`The text is over ${counted(LONGEST_TEXT, "character")}.`, asFile);
+  }
   ui.status.textContent = "Translating…";
-  ask("page/sentences", { q, source: ui.from.value }, show, nothing);
+  server.ask("page/sentences", { q, source: languages.from.value, target: languages.target }, (result) => {
+    ui["key-form"].hidden = true;
+    show(result);
+    questionLanguage(result);
+  }, ({ status, message }) => nothing(status === 403 ? "" : message));
 }
 
 function show(result) {
-  complain();
-  detected = result.language;
-  ui.from.options[0].text = ui.from.value === "auto" && detected ? `${nameOf(detected)} (detected)` : "Detect language";
-  ui.source.lang = ui.mirror.lang = detected ?? "";
-  ui.output.lang = ui.alternatives.lang = ui.to.value;
-  ui.status.textContent = detected === ui.to.value && !result.sentences.length ? "Already in this language" : "";
-  ui.swap.disabled = !targetsOf(ui.to.value).includes(sourceLanguage());
+  languages.detect(result.language);
+  terms.follow();
+  ui.source.lang = ui.mirror.lang = result.language ?? "";
+  ui.output.lang = ui.alternatives.lang = ui.words.lang = languages.target;
+  ui.status.textContent = "";
   ui.copy.disabled = !result.translation;
-  ui.output.setAttribute("aria-busy", false);
-  panes.show(result);
+  panes.show(result, versionOf);
+  countDoubts();
+  end("translation");
+}
+
+function questionLanguage({ language, seems, sentences }) {
+  const { target } = languages;
+  if (seems) {
+    const detect = button("Detect the language", () => languages.choose(AUTO, target));
+    notify(`This looks like ${seems.name}, not ${languages.nameOf(language)}.`, detect);
+  } else if (language === target && !sentences.length) {
+    const others = languages.targetsOf(language), other = others.includes("en") ? "en" : others[0];
+    const into = other && button(`Translate it into ${languages.nameOf(other)}`, () => languages.choose(AUTO, other));
+    notify(`The text is in ${languages.nameOf(target)} already.`, into ?? "");
+  } else {
+    notify();
+  }
+}
+
+function countDoubts() {
+  const count = panes.sentences.filter(({ shown }) => shown.warnings.length).length;
+  ui.doubts.textContent = `${count} to check`;
+  ui.doubts.hidden = !count;
+}
+
+function swap() {
+  if (ui.swap.disabled) return;
+  ui.source.value = ui.output.textContent || ui.source.value;
+  languages.choose(languages.target, languages.source);
 }
 
 async function copy() {
@@ -113,34 +130,62 @@ async function copy() {
   }
 }
 
-// The current sentence: its warnings, other wordings and attention
+// The current sentence: its corrections, doubts, other wordings and attention
 
-function review(sentence) {
-  ui.review.inert = true;
-  study();
-  if (!sentence) {
-    ui.review.hidden = true;
-    return;
+/** It is seen through even if the user types on, or turns to another language. */
+async function correct(sentence, prefix, whole) {
+  const history = corrections.history(sentence.source, languages.target), task = Symbol("correction");
+  begin(task);
+  try {
+    const version = await server.call("page/correction", { ...parametersOf(sentence), prefix, whole });
+    history.push({ ...version, origin: "person" });
+    showCorrections();
+  } catch ({ message }) {
+    waiting = null;
+    notify(message);
   }
-  const offer = (others) => {
-    ui.warnings.replaceChildren(...sentence.warnings.map(({ message }) => make("li", {}, message)));
-    offerWordings(sentence, [sentence.translation, ...others]);
-    ui["alternatives-title"].hidden = !others.length;
-    ui.review.hidden = !others.length && !sentence.warnings.length;
-    ui.review.inert = false;
-  };
-  const parameters = { q: sentence.source, source: detected, alternatives: ALTERNATIVES };
-  ask("translate", parameters, (answer) => offer(answer.alternatives), () => offer([]));
+  end(task);
 }
 
-function offerWordings(sentence, wordings) {
-  const shown = sentence.nodes[1].textContent, known = new Set(shown.split(/\s+/));
-  ui.alternatives.replaceChildren(...wordings.filter((wording) => wording !== shown).map((wording, index) => {
+function undo() {
+  if (!panes.current) return;
+  corrections.history(panes.current.source, languages.target).pop();
+  ui.output.focus({ preventScroll: true });
+  showCorrections();
+}
+
+function showCorrections() {
+  editor.close();
+  panes.redraw(versionOf);
+  ui.status.textContent = "";
+  countDoubts();
+  review(panes.current);
+}
+
+function review(sentence) {
+  study();
+  ui.review.hidden = !sentence;
+  if (!sentence) return;
+  const { shown } = sentence;
+  ui.warnings.replaceChildren(...shown.warnings.map(({ message }) => make("li", {}, message)));
+  ui.origin.textContent = ORIGINS[shown.origin];
+  ui.undo.hidden = shown.origin !== "person";
+  offerWordings(sentence);
+  if (sentence.wordings) return;
+  server.ask("page/wordings", parametersOf(sentence), (wordings) => {
+    sentence.wordings = wordings;
+    offerWordings(sentence);
+  }, () => {});
+}
+
+function offerWordings(sentence) {
+  const shown = sentence.shown.translation, known = new Set(shown.split(/\s+/));
+  const others = (sentence.wordings ?? []).filter((wording) => wording !== shown);
+  ui.alternatives.replaceChildren(...others.map((wording) => {
     const words = wording.split(/(\s+)/).map((word) => (known.has(word) || !word.trim() ? word : make("b", {}, word)));
     const onclick = () => {
-      panes.reword(sentence, wording);
-      offerWordings(sentence, wordings);
-      ui.alternatives.querySelectorAll("button")[index]?.focus();
+      ui.output.focus({ preventScroll: true });
+      correct(sentence, wording, true);
     };
     return make("li", {}, make("button", { type: "button", dir: "auto", onclick }, ...words));
   }));
@@ -152,70 +197,51 @@ function study() {
     ui.attention.hidden = !shown;
   };
   if (!panes.current) return say("Translate a sentence to see where the model looks.");
-  if (!ui.study.open) return;
-  ask("page/attention", { q: panes.current.source, source: detected }, (data) => {
+  if (!ui.study.open) return say("");
+  const { shown } = panes.current, translation = shown.origin === "model" ? "" : shown.translation;
+  server.ask("page/attention", { ...parametersOf(panes.current), translation }, (data) => {
     say(panes.sentences.length > 1 ? "for the marked sentence" : "", true);
     attentionView.show(data);
-  }, say);
+  }, ({ message }) => say(message));
 }
 
-// Files
+// Opening, and a server that comes and goes
 
-async function upload(file) {
-  const form = new FormData(), controller = new AbortController();
-  const fields = { source: ui.from.value, target: ui.to.value, api_key: ui.key.value.trim(), file };
-  for (const [name, value] of Object.entries(fields)) form.append(name, value);
-  const cancel = make("button", { type: "button", onclick: () => controller.abort() }, "Cancel");
-  const row = make("li", {}, file.name, make("span", { className: "note" }, "Translating…"), cancel);
-  ui.uploads.append(row);
-  try {
-    const address = (await call("translate_file", form, controller.signal)).translatedFileUrl.split("/").at(-1);
-    const name = decodeURIComponent(address.slice(address.indexOf(".") + 1));
-    row.replaceChildren(file.name, make("a", { href: `download_file/${address}`, download: name }, `Download ${name}`));
-  } catch (error) {
-    if (controller.signal.aborted) row.remove();
-    else row.replaceChildren(file.name, make("span", { className: "failed" }, error.message));
-  }
-}
-
-function watchFiles() {
-  ui.files.addEventListener("change", () => {
-    Array.from(ui.files.files, upload);
-    ui.files.value = "";
-  });
-  // The whole window takes a drop: a near miss would otherwise open the file in place of the page.
-  for (const name of ["dragover", "dragleave", "drop"]) {
-    addEventListener(name, (event) => {
-      if (!event.dataTransfer.types.includes("Files")) return;
-      event.preventDefault();
-      ui.drop.classList.toggle("awaiting", name === "dragover");
-      if (name === "drop") Array.from(event.dataTransfer.files, upload);
-    });
-  }
-}
-
-async function start() {
-  let settings;
-  [languages, settings] = await Promise.all([call("languages"), call("frontend/settings")]);
-  const sources = languages.filter(({ targets }) => targets.length).sort((a, b) => a.name.localeCompare(b.name));
-  ui.from.append(new Option("Detect language", "auto"), ...sources.map(({ name, code }) => new Option(name, code)));
-  ui.from.value = sources.length > 1 ? "auto" : sources[0].code;
-  offerTargets(settings.language.target.code);
+/** A server that has been restarted may have other languages and settings. */
+async function connect() {
+  const [list, settings] = await Promise.all([server.call("languages"), server.call("frontend/settings")]);
+  const pair = () => `${languages.from.value} ${languages.target}`, before = pair();
+  const first = !languages.target;
+  languages.load(list, languages.target ?? settings.language.target.code);
   pause = settings.frontendTimeout;
-  ui["key-field"].hidden = !settings.keyRequired;
   ui.files.accept = settings.supportedFilesFormat.join(",");
-  ui.source.addEventListener("input", () => changed(pause));
-  ui.key.addEventListener("change", () => changed(0));
-  ui.to.addEventListener("change", () => changed(0));
-  ui.from.addEventListener("change", () => {
-    offerTargets(ui.to.value);
-    changed(0);
-  });
-  ui.swap.addEventListener("click", swap);
-  ui.copy.addEventListener("click", copy);
-  ui.study.addEventListener("toggle", study);
-  watchFiles();
-  changed(0);
+  if (settings.keyRequired && !ui.key.value) askForKey("This server needs an API key.");
+  if (first) watchFiles(upload);
+  if (pair() !== before) changed(0);
 }
 
-start().catch((error) => complain(error.message));
+function askForKey(reason) {
+  ui["key-reason"].textContent = reason;
+  ui["key-form"].hidden = false;
+}
+
+const reconnect = () => connect().catch(({ message }) => notify(message));
+server.addEventListener("away", () => { ui.away.hidden = false; });
+server.addEventListener("back", () => {
+  ui.away.hidden = true;
+  reconnect();
+});
+server.addEventListener("locked", ({ detail }) => askForKey(detail));
+ui["key-form"].addEventListener("submit", (event) => {
+  event.preventDefault();
+  ui["key-form"].hidden = true;
+  ui.source.focus({ preventScroll: true });
+  changed(0);
+});
+ui.source.addEventListener("input", () => changed(pause));
+ui.swap.addEventListener("click", () => whenTranslated(swap));
+ui.copy.addEventListener("click", () => whenTranslated(copy));
+ui.undo.addEventListener("click", undo);
+ui.doubts.addEventListener("click", () => panes.nextDoubt());
+ui.study.addEventListener("toggle", study);
+reconnect();

@@ -1,30 +1,27 @@
 // The two panes: draws a translation, and links each word with its counterpart.
-// Text from users and models only ever enters the document as text nodes.
-
-function make(tag, properties, ...children) {
-  const node = Object.assign(document.createElement(tag), properties);
-  node.append(...children);
-  return node;
-}
 
 class Panes {
-  /** Each has the server's fields, and `nodes`: its elements in the mirror and in the output. */
+  /** Each has its `source`, the model's `original`, the version `shown`, and `nodes` in the mirror and the output. */
   sentences = [];
   current = null;
-  #partners = new Map();
+  #partners = new WeakMap();
+  #places = new WeakMap();
   #lit = [];
-  #cursor = -1;
+  #cursor = null;
   #last = { source: null, start: 0 };
 
-  /** `onSelect` hears of the sentence that the user turns to. */
-  constructor({ source, mirror, output, counterpart }, onSelect) {
-    Object.assign(this, { source, mirror, output, counterpart, onSelect });
+  /** `onSelect` hears of the sentence that the user turns to, and `onWord` of a word that they want to change. */
+  constructor({ source, mirror, output, counterpart }, onSelect, onWord) {
+    Object.assign(this, { source, mirror, output, counterpart, onSelect, onWord });
     source.addEventListener("pointermove", ({ clientX, clientY }) => (
       this.#light(document.elementsFromPoint(clientX, clientY).find((node) => this.#partners.has(node)))
     ));
     for (const name of ["click", "keyup"]) source.addEventListener(name, () => this.#followCaret());
     output.addEventListener("pointerover", ({ target }) => this.#light(target));
-    output.addEventListener("click", ({ target }) => this.#turnTo(target));
+    output.addEventListener("click", ({ target }) => {
+      this.#moveTo(target);
+      if (getSelection().isCollapsed) this.#change(target);
+    });
     output.addEventListener("keydown", (event) => this.#press(event));
     for (const pane of [source, output]) {
       pane.addEventListener("pointerleave", (event) => event.pointerType === "touch" || this.#light());
@@ -35,34 +32,61 @@ class Panes {
   /** The source has changed, so its links no longer hold. The old translation stays until the new one comes. */
   edited() {
     this.#light();
-    this.#partners.clear();
+    this.#partners = new WeakMap();
     this.sentences = [];
-    this.current = null;
+    this.current = this.#cursor = null;
     this.mirror.replaceChildren(this.source.value);
   }
 
-  show(result) {
+  /** `versionOf` gives what to show for each of the model's sentences. */
+  show(result, versionOf) {
     this.edited();
-    this.#cursor = -1;
-    this.sentences = result.sentences.map((sentence) => ({ ...sentence, nodes: this.#drawSentence(sentence) }));
+    this.sentences = result.sentences.map((original) => (
+      { source: original.source, original, nodes: [make("span", {}), make("span", {})] }
+    ));
     [[this.mirror, "source"], [this.output, "translation"]].forEach(([pane, side], index) => {
-      const spans = this.sentences.map((sentence) => {
-        const start = sentence[`${side}_start`];
-        return [start, start + Array.from(sentence[side]).length, sentence.nodes[index]];
+      const spans = this.sentences.map(({ original, nodes }) => {
+        const start = original[`${side}_start`];
+        return [start, start + Array.from(original[side]).length, nodes[index]];
       });
       pane.replaceChildren(...Panes.#weave(result[side], spans, (span) => span[2]));
     });
+    this.redraw(versionOf);
     const caret = Array.from(this.source.value.slice(0, this.source.selectionStart)).length;
     // A change of language keeps the sentence; typing moves to the one at the caret.
     const place = this.source.value === this.#last.source ? this.#last.start : caret;
-    this.#select(this.sentences.findLast((sentence) => sentence.source_start <= place) ?? this.sentences[0]);
+    this.select(this.sentences.findLast(({ original }) => original.source_start <= place) ?? this.sentences[0]);
   }
 
-  /** Put another wording in a sentence's place. Only the model's first choice has links. */
-  reword(sentence, wording) {
-    const first = wording === sentence.translation;
-    const nodes = this.#drawSentence(first ? sentence : { ...sentence, translation: wording, alignments: [] });
-    nodes.forEach((node, index) => sentence.nodes[index].replaceChildren(...node.childNodes));
+  /** Draw the sentences whose version has changed. The arrow keys go on from the same place. */
+  redraw(versionOf) {
+    for (const sentence of this.sentences) {
+      const version = versionOf(sentence.original);
+      if (version === sentence.shown) continue;
+      const place = sentence.nodes[1].contains(this.#cursor) ? this.#places.get(this.#cursor) : null;
+      sentence.shown = version;
+      this.#draw(sentence);
+      if (!place) continue;
+      const words = Array.from(sentence.nodes[1].children);
+      this.#cursor = words.findLast((word) => this.#places.get(word)[0] <= place[0]) ?? null;
+      this.#cursor?.classList.add("cursor");
+    }
+  }
+
+  select(sentence) {
+    this.current?.nodes.forEach((node) => node.classList.remove("current"));
+    this.current = sentence ?? null;
+    this.current?.nodes.forEach((node) => node.classList.add("current"));
+    this.#last = { source: this.source.value, start: sentence?.original.source_start ?? 0 };
+    this.onSelect(this.current);
+  }
+
+  /** Turn to the next doubtful sentence, or from the last one to the first. */
+  nextDoubt() {
+    const after = this.sentences.indexOf(this.current) + 1;
+    const next = [...this.sentences.slice(after), ...this.sentences].find(({ shown }) => shown.warnings.length);
+    this.#moveTo(next.nodes[1].firstElementChild ?? next.nodes[1]);
+    this.#cursor.scrollIntoView({ block: "center" });
   }
 
   /** `text`, with a node for each span. The server counts code points, where JavaScript counts UTF-16 units. */
@@ -78,20 +102,26 @@ class Panes {
     return [...parts, characters.slice(done).join("")];
   }
 
-  #drawSentence(sentence) {
+  #draw({ shown, nodes }) {
     const words = { source: new Map(), translation: new Map() };
-    const nodes = Object.keys(words).map((side) => {
-      const word = ([start], text) => words[side].set(start, make("span", { className: "word" }, text)).get(start);
-      const spans = sentence.alignments.map((link) => link[side]);
-      return make("span", { className: "sentence" }, ...Panes.#weave(sentence[side], spans, word));
+    Object.keys(words).forEach((side, index) => {
+      const word = (span, text) => {
+        const node = make("span", { className: "word" }, text);
+        this.#places.set(node, span);
+        words[side].set(span[0], node);
+        return node;
+      };
+      nodes[index].classList.add("sentence");
+      nodes[index].replaceChildren(...Panes.#weave(shown[side], shown.alignments.map((link) => link[side]), word));
     });
-    for (const link of sentence.alignments) {
+    for (const link of shown.alignments) {
       const ends = [words.source.get(link.source[0]), words.translation.get(link.translation[0])];
       if (!ends.every(Boolean)) continue;
       ends.forEach((end, index) => this.#partners.set(end, [...this.#partners.get(end) ?? [], ends[1 - index]]));
     }
-    nodes[1].classList.toggle("doubtful", sentence.warnings.length > 0);
-    return nodes;
+    nodes[1].title = shown.warnings.map(({ message }) => message).join(" ");
+    nodes[1].classList.toggle("doubtful", shown.warnings.length > 0);
+    nodes[1].classList.toggle("corrected", shown.origin === "person");
   }
 
   #light(word) {
@@ -103,15 +133,25 @@ class Panes {
   #turnTo(node) {
     this.#light(node);
     const sentence = this.sentences.find(({ nodes }) => nodes.some((each) => each.contains(node)));
-    if (sentence && sentence !== this.current) this.#select(sentence);
+    if (sentence && sentence !== this.current) this.select(sentence);
   }
 
-  #select(sentence) {
-    this.current?.nodes.forEach((node) => node.classList.remove("current"));
-    this.current = sentence ?? null;
-    this.current?.nodes.forEach((node) => node.classList.add("current"));
-    this.#last = { source: this.source.value, start: sentence?.source_start ?? 0 };
-    this.onSelect(this.current);
+  #moveTo(node) {
+    this.#turnTo(node);
+    if (node === this.output) return;
+    this.#cursor?.classList.remove("cursor");
+    this.#cursor = node.matches(".sentence") ? node.firstElementChild ?? node : node;
+    this.#cursor.classList.add("cursor");
+  }
+
+  /** A sentence without links is changed as if it were one word. */
+  #change(node) {
+    if (!this.current?.nodes[1].contains(node) || node.firstElementChild) return;
+    const characters = Array.from(this.current.shown.translation);
+    const [start, end] = this.#places.get(node) ?? [0, characters.length];
+    const [before, word, after] = [[0, start], [start, end], [end]].map((cut) => characters.slice(...cut).join(""));
+    const sources = (this.#partners.get(node) ?? []).map((each) => each.textContent);
+    this.onWord({ sentence: this.current, node, before, word, after, source: sources.join(" ") });
   }
 
   #followCaret() {
@@ -123,15 +163,16 @@ class Panes {
 
   #press(event) {
     const forward = getComputedStyle(this.output).direction === "rtl" ? -1 : 1;
-    const step = { ArrowRight: forward, ArrowLeft: -forward, Home: -Infinity, End: Infinity }[event.key];
+    const step = { ArrowRight: forward, ArrowLeft: -forward, Home: -Infinity, End: Infinity, Enter: 0 }[event.key];
     // A sentence without links is one stop, so that its other wordings can still be reached.
-    const stops = this.output.querySelectorAll(".word, .sentence:not(:has(.word))");
-    if (!step || !stops.length || event.shiftKey || event.altKey) return;
+    const stops = Array.from(this.output.querySelectorAll(".word, .sentence:not(:has(.word))"));
+    if (step === undefined || !stops.length || event.shiftKey || event.altKey) return;
     event.preventDefault();
-    this.#cursor = Math.max(0, Math.min(stops.length - 1, this.#cursor + step));
-    this.#turnTo(stops[this.#cursor]);
-    stops[this.#cursor].scrollIntoView({ block: "nearest" });
+    this.#moveTo(stops[Math.max(0, Math.min(stops.length - 1, stops.indexOf(this.#cursor) + step))]);
+    this.#cursor.scrollIntoView({ block: "nearest" });
     const [word, ...partners] = this.#lit.map((node) => node.textContent);
     this.counterpart.textContent = word ? `${word}: ${partners.join(" ")}` : "";
+    if (event.key === "Enter") this.#change(this.#cursor);
   }
 }
+

@@ -1,0 +1,115 @@
+// What all parts of the page share: its elements, and the way to the server.
+// Text from users and models only ever enters the document as text nodes.
+// Addresses are relative, so the page also works under a proxy's prefix.
+
+const ui = Object.fromEntries(Array.from(document.querySelectorAll("[id]"), (node) => [node.id, node]));
+
+function make(tag, properties, ...children) {
+  const node = Object.assign(document.createElement(tag), properties);
+  node.append(...children);
+  return node;
+}
+
+const button = (text, onclick, properties = {}) => make("button", { type: "button", onclick, ...properties }, text);
+const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+const sleep = (seconds) => new Promise((resume) => setTimeout(resume, 1000 * seconds));
+/** For searching: without case and accents. */
+const folded = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase().trim();
+
+const PROXY_SAYS_AWAY = [502, 503, 504];
+
+class Refusal extends Error {
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+}
+
+/** Its events: "away" and "back" for the server itself, and "locked" when it wants a key. */
+const server = new class extends EventTarget {
+  #away = false;
+  #latest = new Map();
+
+  /** The response, however long the server is away or busy. A refusal is thrown. */
+  async send(address, parameters, { signal, method = parameters ? "POST" : "GET" } = {}) {
+    for (let pause = 0.25; ; pause = Math.min(2 * pause, 3)) {
+      const response = await fetch(address, { method, signal, ...this.#body(parameters) }).catch(() => null);
+      signal?.throwIfAborted();
+      // A server may hang up on a file that is too large, and the browser then shows no answer.
+      if (!response && parameters?.file && (await fetch("health").catch(() => null))?.ok) {
+        throw new Error("The upload was broken off. The file may be larger than this server takes.");
+      }
+      const away = !response || PROXY_SAYS_AWAY.includes(response.status);
+      if (away !== this.#away) this.dispatchEvent(new Event(away ? "away" : "back"));
+      this.#away = away;
+      if (response?.ok) return response;
+      if (!away && response.status !== 429) throw await this.#refusal(response);
+      await sleep(Number(response?.headers.get("Retry-After")) || pause);
+    }
+  }
+
+  async call(address, parameters, options) {
+    return (await this.send(address, parameters, options)).json();
+  }
+
+  /** Only the latest question to an address is answered. */
+  async ask(address, parameters, onAnswer, onRefusal) {
+    this.abandon(address);
+    const { signal } = this.#latest.set(address, new AbortController()).get(address);
+    const [handle, outcome] = await this.call(address, parameters, { signal })
+      .then((answer) => [onAnswer, answer], (error) => [onRefusal, error]);
+    if (!signal.aborted) handle(outcome);
+  }
+
+  /** Hanging up on a request that is out of date frees the server's slots. */
+  abandon(...addresses) {
+    for (const address of addresses) this.#latest.get(address)?.abort();
+  }
+
+  // The key is a parameter, which leaves the Authorization header to a proxy that asks for a password.
+  #body(parameters) {
+    if (!parameters) return {};
+    const fields = { ...parameters, api_key: ui.key.value.trim() };
+    if (!fields.file) return { body: JSON.stringify(fields), headers: { "Content-Type": "application/json" } };
+    const body = new FormData();
+    for (const [name, values] of Object.entries(fields)) for (const value of [values].flat()) body.append(name, value);
+    return { body };
+  }
+
+  async #refusal(response) {
+    const answer = await response.json().catch(() => null);
+    const message = answer?.error ?? answer?.message ?? `The server answered ${response.status}.`;
+    if (response.status === 403) this.dispatchEvent(new CustomEvent("locked", { detail: message }));
+    return new Refusal(response.status, message);
+  }
+}();
+
+/** Make `option` the one that Enter takes in the list that `input` controls. With none, Enter takes the text. */
+function activate(input, option) {
+  for (const each of ui[input.getAttribute("aria-controls")].children) each.ariaSelected = each === option;
+  input.setAttribute("aria-activedescendant", option?.id ?? "");
+  option?.scrollIntoView({ block: "nearest" });
+}
+
+const activeOption = (input) => document.getElementById(input.getAttribute("aria-activedescendant"));
+
+/** Fill the list that `input` controls. The focus stays in `input`, also when an option is clicked. */
+function offer(input, items, contentOf, onChoose) {
+  const list = ui[input.getAttribute("aria-controls")];
+  list.onmousedown = (event) => event.preventDefault();
+  list.replaceChildren(...items.map((item, index) => (
+    make("li", { id: `${list.id}-${index}`, role: "option", onclick: () => onChoose(item) }, ...contentOf(item))
+  )));
+  activate(input, null);
+}
+
+/** The up and down arrows go round the list that `input` controls. */
+function stepThrough(input, event) {
+  const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+  if (!step) return;
+  event.preventDefault();
+  const options = Array.from(ui[input.getAttribute("aria-controls")].children);
+  const place = options.indexOf(activeOption(input));
+  activate(input, options.at(place < 0 && step < 0 ? -1 : (place + step) % options.length));
+}
+

@@ -1,0 +1,152 @@
+// Files, by DeepL's document routes: each has a row with its progress, warnings, download and review report.
+
+class Upload {
+  static #PASSAGES_SHOWN = 20;
+  static #GONE = "The server no longer has this translation: it has expired, or the server was restarted.";
+  #controller;
+  #document = null;
+  #columns = [];
+
+  /** `languages` are the form's fields for them. */
+  constructor(file, languages) {
+    Object.assign(this, { file, languages });
+    this.state = make("span", { className: "note", role: "status" });
+    this.actions = make("span", { className: "actions" });
+    this.details = make("div", {});
+    const head = make("div", { className: "head" }, make("bdi", {}, file.name), this.state, this.actions);
+    this.row = ui.uploads.appendChild(make("li", { tabIndex: -1 }, head, this.details));
+    if (/\.[ct]sv$/i.test(file.name)) head.after(this.#columnsForm());
+    this.#translate();
+    this.row.scrollIntoView({ block: "nearest" });
+  }
+
+  #columnsForm() {
+    const input = make("input", { ariaLabel: "Columns to translate", placeholder: "Columns, such as: title, body" });
+    const onsubmit = (event) => {
+      event.preventDefault();
+      this.#columns = input.value.split(",").map((name) => name.trim()).filter(Boolean);
+      this.#translate();
+    };
+    return make("form", { className: "fields", onsubmit }, input, make("button", {}, "Translate these"));
+  }
+
+  #say(text, actions, failed = false) {
+    const focused = this.actions.contains(document.activeElement);
+    Object.assign(this.state, { textContent: text, className: failed ? "failed" : "note" });
+    this.actions.replaceChildren(...actions);
+    if (focused) this.row.focus({ preventScroll: true });
+  }
+
+  #send(path, parameters, options) {
+    const { document_id, document_key } = this.#document;
+    return server.send(`v2/document/${document_id}${path}`, { document_key, ...parameters }, options);
+  }
+
+  /** Whatever goes wrong is said in this row. */
+  async #attempt(work) {
+    const { signal } = this.#controller;
+    try {
+      await work();
+    } catch (error) {
+      if (signal.aborted) return;
+      const actions = [button("Translate again", () => this.#translate()), button("Remove", () => this.#remove())];
+      this.#say(error.status === 404 ? Upload.#GONE : error.message, actions, true);
+    }
+  }
+
+  #translate() {
+    this.#stop();
+    const { signal } = this.#controller = new AbortController();
+    const progress = make("progress", { ariaLabel: `Progress of ${this.file.name}` });
+    const passages = make("span", { className: "note" });
+    this.#say("Uploading…", [passages, progress, button("Cancel", () => this.#remove())]);
+    this.details.replaceChildren();
+    return this.#attempt(async () => {
+      // A folder, or a file that has changed since it was chosen, would fail as if the server were away.
+      await this.file.slice(0, 1).arrayBuffer().catch(() => {
+        throw new Error("This cannot be read. Choose a file, or choose it again if it has changed.");
+      });
+      const form = { ...this.languages, page_terms: true, columns: this.#columns, file: this.file };
+      this.#document = await server.call("v2/document", form, { signal });
+      for (let pause = 0.1; ; pause = Math.min(1.5 * pause, 1)) {
+        const status = await (await this.#send("", {}, { signal })).json();
+        if (status.status === "error") throw new Error(status.error_message);
+        if (status.status === "done") return this.#finish(status);
+        const doing = status.status === "queued" ? "Waiting for its turn…" : "Translating…";
+        if (this.state.textContent !== doing) this.state.textContent = doing;
+        if (status.passages_total) {
+          Object.assign(progress, { max: status.passages_total, value: status.passages_done });
+          passages.textContent = `${status.passages_done.toLocaleString("en")} of ${counted(progress.max, "passage")}`;
+        }
+        await sleep(pause);
+        signal.throwIfAborted();
+      }
+    });
+  }
+
+  #finish({ filename, warnings, passages_total }) {
+    this.#say(`${counted(passages_total, "passage")} translated`, [
+      button("Download", () => this.#save("/result", filename), { className: "main", ariaLabel: `Download ${filename}` }),
+      button("Remove", () => this.#remove(), { ariaLabel: `Remove ${this.file.name}` }),
+    ]);
+    const report = make("details", {}, make("summary", {}, "Review report"));
+    report.ontoggle = () => report.children.length === 1 && this.#attempt(() => this.#review(report, filename));
+    const items = warnings.map((warning) => make("li", {}, warning));
+    this.details.replaceChildren(make("ul", { className: "warnings" }, ...items), report);
+  }
+
+  async #review(report, filename) {
+    const { passages } = await (await this.#send("/report", { format: "json" })).json();
+    const rows = passages.slice(0, Upload.#PASSAGES_SHOWN).map(({ place, source, translation, warnings, confidence }) => make(
+      "li", {},
+      make("span", { className: "note" }, place, confidence === null ? "" : `, confidence ${confidence.toFixed(2)}`),
+      make("span", { dir: "auto" }, source), make("span", { dir: "auto" }, translation),
+      ...warnings.map((warning) => make("span", { className: "failed" }, warning)),
+    ));
+    report.replaceChildren(
+      report.firstChild,
+      make("p", { className: "note" }, `${rows.length} of ${counted(passages.length, "passage")}, the most doubtful first. `,
+        button("Download the whole report", () => this.#save("/report", `${filename}.report.html`))),
+      make("ol", { className: "passages", translate: false }, ...rows),
+    );
+  }
+
+  /** Fetched here and not by a link, so that a file that has expired is explained. */
+  #save(path, name) {
+    return this.#attempt(async () => {
+      const content = await (await this.#send(path)).blob();
+      const href = URL.createObjectURL(new Blob([content], { type: "application/octet-stream" }));
+      make("a", { href, download: name }).click();
+      setTimeout(() => URL.revokeObjectURL(href), 60000);
+    });
+  }
+
+  #stop() {
+    this.#controller?.abort();
+    if (this.#document) this.#send("", {}, { method: "DELETE" }).catch(() => {});
+    this.#document = null;
+  }
+
+  #remove() {
+    this.#stop();
+    this.row.remove();
+    ui.files.focus({ preventScroll: true });
+  }
+}
+
+function watchFiles(upload) {
+  ui.files.addEventListener("change", () => {
+    for (const file of ui.files.files) upload(file);
+    ui.files.value = "";
+  });
+  // The whole window takes a drop: a near miss would otherwise open the file in place of the page.
+  for (const name of ["dragover", "dragleave", "drop"]) {
+    addEventListener(name, (event) => {
+      if (!event.dataTransfer.types.includes("Files")) return;
+      event.preventDefault();
+      ui.drop.classList.toggle("awaiting", name === "dragover");
+      if (name === "drop") for (const file of event.dataTransfer.files) upload(file);
+    });
+  }
+}
+

@@ -1,0 +1,72 @@
+"""The routes behind the page's corrections, without a browser."""
+
+import pytest
+from support.servers import EN_DE
+
+from dragoman.pipeline.next_words import NextWord, _parted
+
+SMALL = "The house is small."
+
+
+def ask(server, route, **parameters):
+    return server.post(f"/page/{route}", json={"q": SMALL, **EN_DE, **parameters})
+
+
+def test_other_words_are_whole_and_distinct_with_the_likeliest_first(real, german):
+    offers = ask(real, "words", prefix="Das Haus ist ").json()
+    words = [each["word"] for each in offers]
+    assert words[0] == "klein" and len(set(words)) == len(words) >= 5
+    assert all(word.isalpha() for word in words)
+    scores = german.score([SMALL] * len(words), [f"Das Haus ist {word}." for word in words])
+    assert scores[0] == max(scores)
+
+
+def test_other_words_show_a_protected_span_and_never_its_placeholder(real):
+    offers = ask(real, "words", q="Please visit https://example.org today.", prefix="Besuchen Sie ").json()
+    texts = [each["word"] + each["following"] for each in offers]
+    assert any("https://example.org" in text for text in texts)
+    assert not any("X1" in text.upper() for text in texts)
+
+
+@pytest.mark.parametrize(
+    ("text", "piece", "ended", "offer"),
+    [
+        ("klein, aber fe", "klein", False, ("klein", ", aber")),
+        ("E-Mail.", "E", True, ("E-Mail", ".")),
+        ("房子很小。", "房子", True, ("房子", "很小。")),
+    ],
+)
+def test_an_offer_is_parted_into_its_word_and_what_follows(text, piece, ended, offer):
+    assert _parted(text, piece, ended) == NextWord(*offer)
+
+
+def test_a_corrected_word_is_complete(real, german):
+    assert not german.translate(SMALL, prefix="Das Ha").startswith("Das Ha ")
+    assert ask(real, "correction", prefix="Das Ha").json()["translation"].startswith("Das Ha ")
+
+
+@pytest.mark.parametrize("wording", ["Das Haus", "Ein <b>Gebäude</b>, sagt Łukasz", "Das Haus ist winzig."])
+def test_a_whole_wording_is_kept_to_the_letter_with_links_and_attention(real, wording):
+    sentence = ask(real, "correction", prefix=wording, whole=True).json()
+    assert sentence["translation"] == wording
+    linked = {index for link in sentence["alignments"] for index in range(*link["translation"])}
+    assert linked == {index for index, character in enumerate(wording) if character != " "}
+    written = ask(real, "attention", translation=wording).json()["written"]
+    assert (written[0]["text"], written[-1]["text"]) == (wording.split()[0], "<end>")
+    assert wording.endswith(written[-2]["text"])
+
+
+@pytest.mark.parametrize(
+    ("route", "parameters", "reason"),
+    [
+        ("correction", {"prefix": "a\nb"}, "one line"),
+        ("correction", {"prefix": "a" * 3000}, "2000"),
+        ("correction", {"q": "the sun\nis red", "prefix": "a"}, "one sentence"),
+        ("words", {"target": "en"}, "target language already"),
+        ("attention", {"translation": "a " * 3000}, "too long"),
+        ("terms", {"add": {"": "a"}}, "glossary"),
+    ],
+)
+def test_what_cannot_be_done_is_refused_with_the_reason(toy, route, parameters, reason):
+    response = ask(toy, route, **parameters)
+    assert response.status_code == 400 and reason in response.text
