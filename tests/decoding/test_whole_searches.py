@@ -15,7 +15,6 @@ from hypothesis import strategies as st
 from support.models import PIECES, random_model, random_weights, variant
 
 from dragoman import DragomanError, Translator
-from dragoman.decoding.driver import join_drivers
 from dragoman.decoding.engine import Engine, EngineOptions
 from dragoman.decoding.native.backend import NativeBackend
 from dragoman.decoding.scheduler import Client, Scheduler, ScoreRequest, gather
@@ -136,7 +135,7 @@ def test_cancelling_ends_a_running_search_and_frees_its_cache(folder):
         future.cancel()
         while scheduler.running:
             time.sleep(0)
-    join_drivers()
+    scheduler.finish()
     assert backend.engine.cached_tokens < 16_000
 
 

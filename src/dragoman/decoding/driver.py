@@ -51,9 +51,13 @@ class Driver(Generic[T]):
                 self._bell.get(timeout=self._linger)
         self._asleep = False
 
-    def stop_lingering(self) -> None:
+    def finish(self) -> None:
+        """Wait until the work in hand is done and the thread has ended. It never lingers again."""
         self._linger = 0
-        self._bell.put(None)
+        for thread in _threads():
+            if thread.driver is self:
+                self._bell.put(None)
+                thread.join()
 
 
 class _Thread(threading.Thread):
@@ -64,12 +68,12 @@ class _Thread(threading.Thread):
         self.driver = driver
 
 
+def _threads() -> list[_Thread]:
+    return [each for each in threading.enumerate() if isinstance(each, _Thread) and each.is_alive()]
+
+
 @atexit.register
-def join_drivers() -> None:
+def _finish_all() -> None:
     """The interpreter must not shut down under a native call, even one that only frees a back end."""
-    while threads := [
-        each for each in threading.enumerate() if isinstance(each, _Thread) and each.is_alive()
-    ]:
-        for thread in threads:
-            thread.driver.stop_lingering()
-            thread.join()
+    while threads := _threads():
+        threads[0].driver.finish()

@@ -151,6 +151,10 @@ class Scheduler:
         self.post(task)
         return future
 
+    def finish(self) -> None:
+        """Wait until the work in hand is done and the driver has ended, and so has let go of the back end."""
+        self._driver.finish()
+
     def post(self, message: Task[Any] | None) -> None:
         """From any thread: a task that is new or can go on, or `_SWEEP`."""
         self._driver.inbox.append(message)
