@@ -62,6 +62,18 @@ def translated(page):
     return page.locator("#output").text_content()
 
 
+def hold(page, route):
+    """Keeps requests from the server. The result waits for the first one, and returns it."""
+    held = []
+    page.route(f"**/page/{route}", lambda request: held.append(request))
+
+    def first():
+        until(lambda: page.evaluate("true") and held)  # Playwright calls handlers only while it is called.
+        return held[0]
+
+    return first
+
+
 def fits_the_phone(page):
     return page.evaluate("document.documentElement.scrollWidth") == PHONE["viewport"]["width"]
 
@@ -143,6 +155,10 @@ def test_the_arrows_go_on_from_a_clicked_word_and_one_word_can_change_alone(page
     word(page, "Haus").click()
     press(page, "Escape", "ArrowRight")
     expect(page.locator("#output .lit")).to_have_text("ist")
+    word(page, ".").click()
+    page.keyboard.type("genug\n")
+    expect(page.locator("#output")).to_contain_text("Das Haus ist klein genug")
+    page.get_by_text("Undo").click()
     word(page, "Das").click()
     page.get_by_label("Your word").fill(MARKUP)
     page.get_by_text("Change only this word").click()
@@ -186,6 +202,10 @@ def test_fifty_languages_are_searched_swapped_and_remembered(browser, tmp_path):
         page.reload()
         expect(source).to_have_value("German")
         expect(target).to_have_value("English")
+        page.goto(f"{server.url}/?again#en/ar")
+        write(page, SMALL)
+        translated(page)
+        expect(page.locator("#output")).to_have_css("direction", "rtl")
 
 
 def test_through_english_words_can_be_changed_but_there_is_no_attention(browser, tmp_path):
@@ -252,18 +272,32 @@ def test_doubtful_sentences_are_marked_with_the_reason(page, german):
     expect(page.locator("#warnings")).to_be_empty()
     page.get_by_text("1 to check").press("Enter")
     expect(page.locator("#warnings")).to_have_text(notice.message)
+    page.locator("#output").press("Enter")
+    page.keyboard.type("Er sagte nein.\n")
+    expect(page.locator(".corrected")).to_have_text("Er sagte nein.")
+    expect(page.get_by_text("to check")).to_be_hidden()
+
+
+def test_a_correction_that_is_still_on_its_way_survives_typing(page, german):
+    write(page, SMALL)
+    translated(page)
+    held = hold(page, "correction")
+    word(page, "Haus").click()
+    page.keyboard.type("Gebäude\n")
+    write(page, f"{SMALL} {MEETING}")
+    expect(page.locator("#output")).to_contain_text(german.translate(MEETING))
+    held().continue_()
+    expect(page.locator(".corrected")).to_have_text("Das Gebäude ist klein.")
 
 
 def test_copy_waits_for_the_new_language(page):
     write(page, SMALL)
     translated(page)
-    held = []
-    page.route("**/page/sentences", lambda route: held.append(route))
+    held = hold(page, "sentences")
     choose_language(page, "Target", "French")
     page.get_by_text("Copy").click()
     expect(page.locator("#status")).to_have_text("Translating…")
-    until(lambda: page.evaluate("true") and held)
-    held[0].continue_()
+    held().continue_()
     expect(page.locator("#status")).to_have_text("Copied")
     assert page.evaluate("navigator.clipboard.readText()") == "La maison est petite."
 
@@ -314,8 +348,8 @@ def test_with_a_long_text_messages_and_wordings_stay_in_sight(browser, real):
         expect(page.get_by_role("alert")).to_be_in_viewport(ratio=0.99)
 
 
-def choose_file(page, name, text):
-    page.set_input_files("#files", {"name": name, "mimeType": "text/plain", "buffer": text.encode()})
+def choose_file(page, name, text, encoding="utf-8"):
+    page.set_input_files("#files", {"name": name, "mimeType": "text/plain", "buffer": text.encode(encoding)})
     return page.locator("#uploads > li").last
 
 
@@ -347,7 +381,7 @@ def test_a_dropped_file_has_a_download_and_a_report_and_its_text_stays_text(brow
         assert fits_the_phone(page) and page.locator("img").count() == 0
 
 
-def test_files_show_their_warnings_and_faults_and_a_table_takes_columns(page):
+def test_files_show_their_warnings_and_faults_and_take_the_remedy(page):
     catalogue = 'msgid ""\nmsgstr "Language: fr\\n"\n\nmsgid "Open"\nmsgstr "Ouvrir"\n'
     expect(choose_file(page, "a.po", catalogue).locator(".warnings")).to_contain_text("none was added")
     row = choose_file(page, "b.po", catalogue + '\nmsgid "Close"\nmsgstr ""\n')
@@ -355,14 +389,21 @@ def test_files_show_their_warnings_and_faults_and_a_table_takes_columns(page):
     expect(choose_file(page, "a.exe", "MZ").locator(".failed")).to_contain_text(".docx")
     row = choose_file(page, "a.csv", f"id,text\nhouse,{SMALL}\n")
     expect(row.locator(".warnings")).to_contain_text("name columns")
-    row.get_by_label("Columns to translate").fill("text")
+    row.get_by_label("Columns").fill("text")
     press(page, "Enter")
     assert download(page, row.get_by_text("Download")) == "id,text\nhouse,Das Haus ist klein.\n"
+    row = choose_file(page, "a.md", "`дом`\n", "cp1251")
+    row.get_by_label("Encoding").fill("windows-1251")
+    press(page, "Enter")
+    assert download(page, row.get_by_text("Download")) == "`дом`\n"
+    row = choose_file(page, "c.po", f'#, fuzzy\nmsgid "{SMALL}"\nmsgstr "Alt."\n')
+    row.get_by_role("button", name="fuzzy entries again").click()
+    assert "Das Haus ist klein." in download(page, row.get_by_text("Download"))
 
 
 def test_a_file_shows_its_progress_and_can_be_cancelled(page, real):
-    row = choose_file(page, "long.txt", "".join(f"The house has {n} rooms.\n" for n in range(20_000)))
-    expect(row).to_contain_text(re.compile(r"[1-9][\d,]* of 20,000 passages"))
+    row = choose_file(page, "long.txt", "".join(f"The house has {n} rooms.\n" for n in range(4000)))
+    expect(row).to_contain_text(re.compile(r"[1-9][\d,]* of 4,000 passages"))
     assert 0 < row.get_by_role("progressbar").evaluate("bar => bar.position") < 1
     with page.expect_response(lambda response: response.request.method == "DELETE") as deleted:
         row.get_by_text("Cancel").press("Enter")

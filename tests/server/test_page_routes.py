@@ -40,6 +40,10 @@ def test_an_offer_is_parted_into_its_word_and_what_follows(text, piece, ended, o
     assert _parted(text, piece, ended) == NextWord(*offer)
 
 
+def test_other_words_never_lengthen_the_word_before(real):
+    assert ask(real, "words", prefix="Das Ha").json() == ask(real, "words", prefix="Das Ha ").json()
+
+
 def test_a_corrected_word_is_complete(real, german):
     assert not german.translate(SMALL, prefix="Das Ha").startswith("Das Ha ")
     assert ask(real, "correction", prefix="Das Ha").json()["translation"].startswith("Das Ha ")

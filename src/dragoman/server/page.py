@@ -122,7 +122,7 @@ async def words(request: Request) -> Response:
             pair,
             lambda pipeline, options: next_words(pipeline, asked.q, options),
             glossary=await service.page_glossary(pair),
-            prefix=asked.prefix,
+            prefix=_completed(asked.prefix),
         )
     return JSONResponse([each._asdict() for each in found])
 

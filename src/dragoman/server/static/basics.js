@@ -33,10 +33,10 @@ const server = new class extends EventTarget {
   /** The response, however long the server is away or busy. A refusal is thrown. */
   async send(address, parameters, { signal, method = parameters ? "POST" : "GET" } = {}) {
     for (let pause = 0.25; ; pause = Math.min(2 * pause, 3)) {
-      const response = await fetch(address, { method, signal, ...this.#body(parameters) }).catch(() => null);
+      const response = await this.#receive(address, { method, signal, ...this.#body(parameters) });
       signal?.throwIfAborted();
       // A server may hang up on a file that is too large, and the browser then shows no answer.
-      if (!response && parameters?.file && (await fetch("health").catch(() => null))?.ok) {
+      if (!response && parameters?.file && (await this.#receive("health"))?.ok) {
         throw new Error("The upload was broken off. The file may be larger than this server takes.");
       }
       const away = !response || PROXY_SAYS_AWAY.includes(response.status);
@@ -64,6 +64,17 @@ const server = new class extends EventTarget {
   /** Hanging up on a request that is out of date frees the server's slots. */
   abandon(...addresses) {
     for (const address of addresses) this.#latest.get(address)?.abort();
+  }
+
+  /** Null unless the response arrives to its end. */
+  async #receive(address, options) {
+    try {
+      const response = await fetch(address, options);
+      await response.clone().blob();
+      return response;
+    } catch {
+      return null;
+    }
   }
 
   // The key is a parameter, which leaves the Authorization header to a proxy that asks for a password.

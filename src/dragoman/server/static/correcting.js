@@ -1,5 +1,7 @@
 // A person's corrections, and the box in which a word is changed.
 
+const IN_SPACED_WORD = /(?![\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3000-\u9fff])[\p{L}\p{M}\p{N}]/u;
+
 /** Corrections belong to a sentence's text and the target language, so edits elsewhere leave them alone. */
 class Corrections {
   #histories = new Map();
@@ -85,12 +87,17 @@ class WordEditor {
   }
 
   #correct(typed, keepRest = false) {
-    const { sentence, before, word, after } = this.#place, text = typed.toWellFormed().replace(/\s+/g, " ").trim();
+    const { sentence, before, word, after, linked } = this.#place;
+    const text = typed.toWellFormed().replace(/\s+/g, " ").trim();
     this.close();
     if (text === word) return;
     // After a deletion the rest is kept, or the model would write the same word again.
-    const prefix = text ? before + text + (keepRest ? after : "") : before.replace(/ $/, "") + after;
-    if (prefix.trim()) this.onCorrect(sentence, prefix, keepRest || !text);
+    const whole = keepRest || !text || !linked;
+    // A word in place of a comma needs the space that the comma lacked.
+    const joins = (next) => IN_SPACED_WORD.test(before.slice(-1)) && IN_SPACED_WORD.test(next.slice(0, 1));
+    const start = text ? before + (joins(text) && !joins(word) ? " " : "") + text : before.replace(/ $/, "");
+    const prefix = whole ? start + after : start;
+    if (prefix.trim()) this.onCorrect(sentence, prefix, whole);
   }
 }
 

@@ -1,33 +1,49 @@
 // Files, by DeepL's document routes: each has a row with its progress, warnings, download and review report.
 
+const REMEDIES = [
+  {
+    field: "columns", mention: /name columns|--columns/, label: "Columns, such as: title, body", action: "Translate these",
+    value: (text) => text.split(",").map((name) => name.trim()).filter(Boolean),
+  },
+  {
+    field: "encoding", mention: /--encoding/, label: "Encoding, such as windows-1251", action: "Read it so",
+    value: (text) => text.trim(),
+  },
+  { field: "redo_fuzzy", mention: /--redo-fuzzy/, action: "Translate the fuzzy entries again", value: () => true },
+];
+
 class Upload {
   static #PASSAGES_SHOWN = 20;
   static #GONE = "The server no longer has this translation: it has expired, or the server was restarted.";
   #controller;
   #document = null;
-  #columns = [];
+  #remedies = new Set();
 
   /** `languages` are the form's fields for them. */
   constructor(file, languages) {
-    Object.assign(this, { file, languages });
+    Object.assign(this, { file, fields: { ...languages, page_terms: true } });
     this.state = make("span", { className: "note", role: "status" });
     this.actions = make("span", { className: "actions" });
     this.details = make("div", {});
     const head = make("div", { className: "head" }, make("bdi", {}, file.name), this.state, this.actions);
     this.row = ui.uploads.appendChild(make("li", { tabIndex: -1 }, head, this.details));
-    if (/\.[ct]sv$/i.test(file.name)) head.after(this.#columnsForm());
     this.#translate();
     this.row.scrollIntoView({ block: "nearest" });
   }
 
-  #columnsForm() {
-    const input = make("input", { ariaLabel: "Columns to translate", placeholder: "Columns, such as: title, body" });
-    const onsubmit = (event) => {
-      event.preventDefault();
-      this.#columns = input.value.split(",").map((name) => name.trim()).filter(Boolean);
-      this.#translate();
-    };
-    return make("form", { className: "fields", onsubmit }, input, make("button", {}, "Translate these"));
+  /** Where a message names an option of the command line, the row gets a way to give it. */
+  #offerRemedies(messages) {
+    for (const { field, mention, label, action, value } of REMEDIES) {
+      if (this.#remedies.has(field) || !messages.some((message) => mention.test(message))) continue;
+      const input = label ? make("input", { ariaLabel: label, placeholder: label }) : "";
+      const onsubmit = (event) => {
+        event.preventDefault();
+        this.fields[field] = value(input.value);
+        this.#translate();
+      };
+      this.#remedies.add(field);
+      this.row.append(make("form", { className: "fields", onsubmit }, input, make("button", {}, action)));
+    }
   }
 
   #say(text, actions, failed = false) {
@@ -51,6 +67,7 @@ class Upload {
       if (signal.aborted) return;
       const actions = [button("Translate again", () => this.#translate()), button("Remove", () => this.#remove())];
       this.#say(error.status === 404 ? Upload.#GONE : error.message, actions, true);
+      this.#offerRemedies([error.message]);
     }
   }
 
@@ -66,8 +83,7 @@ class Upload {
       await this.file.slice(0, 1).arrayBuffer().catch(() => {
         throw new Error("This cannot be read. Choose a file, or choose it again if it has changed.");
       });
-      const form = { ...this.languages, page_terms: true, columns: this.#columns, file: this.file };
-      this.#document = await server.call("v2/document", form, { signal });
+      this.#document = await server.call("v2/document", { ...this.fields, file: this.file }, { signal });
       for (let pause = 0.1; ; pause = Math.min(1.5 * pause, 1)) {
         const status = await (await this.#send("", {}, { signal })).json();
         if (status.status === "error") throw new Error(status.error_message);
@@ -93,6 +109,7 @@ class Upload {
     report.ontoggle = () => report.children.length === 1 && this.#attempt(() => this.#review(report, filename));
     const items = warnings.map((warning) => make("li", {}, warning));
     this.details.replaceChildren(make("ul", { className: "warnings" }, ...items), report);
+    this.#offerRemedies(warnings);
   }
 
   async #review(report, filename) {

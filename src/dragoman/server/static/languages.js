@@ -12,6 +12,16 @@ function ownName(code) {
   }
 }
 
+/** For `dir`. Arabic runs from the right even where a sentence begins with a Latin name. */
+function directionOf(code) {
+  try {
+    const locale = new Intl.Locale(code);
+    return (locale.getTextInfo?.() ?? locale.textInfo)?.direction === "rtl" ? "rtl" : "auto";
+  } catch {
+    return "auto";
+  }
+}
+
 class LanguagePicker {
   value = null;
   #languages = [];

@@ -86,6 +86,7 @@ function show(result) {
   terms.follow();
   ui.source.lang = ui.mirror.lang = result.language ?? "";
   ui.output.lang = ui.alternatives.lang = ui.words.lang = languages.target;
+  ui.output.dir = directionOf(languages.target);
   ui.status.textContent = "";
   ui.copy.disabled = !result.translation;
   panes.show(result, versionOf);
@@ -187,7 +188,7 @@ function offerWordings(sentence) {
       ui.output.focus({ preventScroll: true });
       correct(sentence, wording, true);
     };
-    return make("li", {}, make("button", { type: "button", dir: "auto", onclick }, ...words));
+    return make("li", {}, make("button", { type: "button", dir: ui.output.dir, onclick }, ...words));
   }));
 }
 

@@ -151,7 +151,7 @@ class Panes {
     const [start, end] = this.#places.get(node) ?? [0, characters.length];
     const [before, word, after] = [[0, start], [start, end], [end]].map((cut) => characters.slice(...cut).join(""));
     const sources = (this.#partners.get(node) ?? []).map((each) => each.textContent);
-    this.onWord({ sentence: this.current, node, before, word, after, source: sources.join(" ") });
+    this.onWord({ sentence: this.current, node, before, word, after, source: sources.join(" "), linked: this.#places.has(node) });
   }
 
   #followCaret() {
