@@ -67,10 +67,10 @@ def test_loops_are_bounded_and_flagged(german):
     seldom, sale, laughter = german.details(["seldom", "SALE", "ha " * 40])
     assert len(seldom.translation) < 30 and len(sale.translation) < 30
     assert len(laughter.translation) < 400
-    assert kinds(laughter) == ["cut_off", "looping"]
+    assert kinds(laughter) == ["looping"]
     with pytest.warns(DragomanWarning) as caught:
         german.translate(["Hello.", "Hello.\n" + "ha " * 40])
-    assert str(caught[0].message).startswith("text 2, line 2: The translation reached the length limit")
+    assert str(caught[0].message).startswith("text 2, line 2: The model lost count")
 
 
 def test_the_batch_changes_nothing(german):

@@ -30,6 +30,7 @@ ORDINAL_LANGUAGES = ("es", "gl", "it", "pt")
 """Those that write 1º and 2ª."""
 _CAPITALS = "A-ZÀ-ÖØ-ÞĀ-ŽΑ-ΩЁА-Я"
 _THREE_CAPITALS = re.compile(f"[{_CAPITALS}][{_CAPITALS}]{{2}}")
+_IN_CAPITALS = re.compile(rf"[{_CAPITALS}](?<![\w.'’-].)(?:['’-]?[{_CAPITALS}])*+(?![\w'’-]|\.\w)")
 _MOST_REMEMBERED = 1 << 16
 _LONGEST_WORD = 60
 
@@ -128,7 +129,7 @@ class Alphabet:
             return []
         small = FUNCTION_WORDS.get(self.language or "", frozenset())
         runs: list[list[re.Match[str]]] = []
-        for word in re.finditer(r"(?<![\w.'’-])[^\W\d_]+(?:['’-][^\W\d_]+)*(?![\w'’-]|\.\w)", text):
+        for word in _IN_CAPITALS.finditer(text):
             lower = word[0].lower()
             if (
                 word[0].isupper()

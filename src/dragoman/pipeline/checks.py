@@ -12,7 +12,7 @@ from dragoman.errors import warn
 from dragoman.pipeline import units
 from dragoman.pipeline.function_words import FUNCTION_WORDS
 from dragoman.pipeline.number_words import scales
-from dragoman.pipeline.numbers import Languages, changed_numbers, is_ambiguous
+from dragoman.pipeline.numbers import Languages, changed_numbers, respelt, scale_changed
 from dragoman.pipeline.results import Notice
 
 ADDED = Notice("text_added", "The translation holds text that its source does not seem to have.")
@@ -22,6 +22,7 @@ DROPPED = Notice("text_dropped", "The translation is far shorter than its source
 LOOPING = Notice("looping", "The translation repeats itself.")
 NUMBERS_DIFFER = Notice("numbers_differ", "The translation's numbers differ from the source's.")
 REWORDED = Notice("reworded", "The model cannot spell its best wording, so the next best was taken.")
+SHORTENED = Notice("looping", "The model lost count of the repeats in this text, so it was given fewer.")
 SPAN_PLACED = Notice("span_placed", "The model left out a protected span or a term. Check where it was put.")
 UNTRANSLATED = Notice("untranslated", "The model has no translation for this text, so it was copied.")
 # These two are reasons to look for a better wording, but too often harmless to tell anyone.
@@ -35,6 +36,7 @@ _DIGIT = re.compile(r"\d")
 _NOT_DIGITS = bytes(byte for byte in range(0xD9) if not 0x30 <= byte <= 0x39)
 # A number, with the two words after it.
 _FIGURES = re.compile(r"([-−–\d](?:(?<=\d)|\d)[\d.,]*(?<=\d))(?=[\s-]?([^\W_]*|%)(?: ([^\W_]+))?)")
+_SCALE_LETTERS = frozenset("kmbKMB")
 _BRACKET = re.compile(r"[(\[（]")
 _WORD = re.compile(r"(?<!\w)[^\W\d_]+(?!\w)")
 _LOOP = re.compile(r"(.{1,24}?)\1{2,}", re.DOTALL)
@@ -85,6 +87,8 @@ class Checker:
                 faults.append(NUMBERS_DIFFER)
             has_units = has_units or any(units.may_be_quantity(*words) for _, *words in ours + theirs)
             has_units = has_units or units.has_sign(source + translation)
+        elif "illion" in source + translation and scale_changed(source, translation, languages):
+            faults.append(NUMBERS_DIFFER)
         if has_units:
             names = dict.fromkeys(each.unit for each in units.changed_units(source, translation, languages))
             faults += (Notice("units_differ", f"{_UNITS_DIFFER}: {name}.") for name in names)
@@ -95,7 +99,7 @@ class Checker:
         if length + _SLACK_BELOW < _TERSE * expected:
             return DROPPED if length + _SLACK_BELOW < _SHORTEST * expected else MAYBE_DROPPED
         # Names and numbers are as long in a compact script as in any other.
-        if length - _SLACK_ABOVE > _LONGEST * expected and len(translation) > 1.2 * len(source):
+        if length - _SLACK_ABOVE > _LONGEST * expected and len(translation) > len(source) + _SLACK_BELOW:
             return ADDED
         if expected < _LONGEST_GLOSSED and "(" in translation and not _BRACKET.search(source):
             return ADDED
@@ -107,7 +111,8 @@ class Checker:
 
     def _copy_fault(self, source: str, translation: str) -> Notice | None:
         third = len(source) // 3
-        if third > 15 and source[third:][:10] not in translation and source[-third:][:10] not in translation:
+        probes = source[third : third + 9], source[-third : 9 - third]
+        if third > 12 and probes[0] not in translation and probes[1] not in translation:
             return None
         words, written = _WORD.findall(source), set(_WORD.findall(translation.lower()))
         kept = [word for word in words if word.lower() in written]
@@ -124,27 +129,39 @@ class Checker:
         return MAYBE_COPIED if len(kept) == len(words) else None
 
 
+def is_reworded(source: str, translation: str) -> bool:
+    """Whether most of the source's words are gone. In a sentence, its names do not count."""
+    words, written = _WORD.findall(source), set(_WORD.findall(translation.lower()))
+    plain = [word for word in words if word.islower()]
+    words = plain if len(plain) > 2 else words
+    return 2 * sum(word.lower() in written for word in words) < len(words)
+
+
 def _has_digits(text: str) -> bool:
     """Sifting bytes is far faster than a search. The digits of other scripts lie past Hebrew, at 0xD9."""
-    return bool(text.encode(errors="replace").translate(None, _NOT_DIGITS) and _DIGIT.search(text))
+    left = text.encode(errors="replace").translate(None, _NOT_DIGITS)
+    return bool(left) and (left.isdigit() or bool(_DIGIT.search(text)))
 
 
 def _plainly_equal(ours: list[_Figure], theirs: list[_Figure], languages: Languages) -> bool:
-    """Whether the same figures stand in both, with nothing about them that could change their values."""
+    """Whether the same figures stand in both in the same order, each in its language's notation."""
     if len(ours) != len(theirs):
         return False
-    for pair in zip(ours, theirs, strict=True):
-        if pair[0][0] != pair[1][0] or is_ambiguous(pair[0][0]):
+    for (figure, word, following), (written, its_word, its_following) in zip(ours, theirs, strict=True):
+        if written != (figure if figure.isdigit() else respelt(figure, languages)):
             return False
-        for (_, word, _), language in zip(pair, languages, strict=True):
-            if (
-                word.lower() in scales(language)
-                or (len(word) == 1 and word in "kmbKMB")
-                or word >= "\u3000"
-                or word.isdigit()
-            ):
-                return False
+        power = _power(word, following, languages[0])
+        if power is None or power != _power(its_word, its_following, languages[1]):
+            return False
     return True
+
+
+def _power(word: str, following: str, language: str | None) -> int | None:
+    """The power of ten in the two words after a figure. None where that takes a closer look."""
+    known = scales(language)
+    if word in _SCALE_LETTERS or word[:1].isdigit() or word >= "\u3000" or following.lower() in known:
+        return None
+    return known.get(word.lower(), 0)
 
 
 def warn_of(place: str, notices: Iterable[Notice]) -> None:

@@ -2,7 +2,7 @@
 
 _LISTS = {
     "en": """a all an and any are as at be by can do for from has have in into is my no not of off on or our
-        out that the this to up was we were will with you your""",
+        out t that the this to up was we were will with you your""",
     "de": """als am an auf das dem den der des die ein eine für im in ist mit nicht oder sie und von was zu
         zum""",
     "fr": "a à as au avec ce dans de des du en est et la le les ne on ou pas pour que sur un une vous",

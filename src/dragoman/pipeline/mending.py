@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import re
 from collections.abc import Callable, Iterator
+from typing import Any
 
 from dragoman.decoding.scheduler import Job
 from dragoman.pipeline import checks
@@ -21,6 +22,8 @@ Retry = Callable[[], Job[list[Attempt]]]
 _SHORT = 60  # Characters. A longer sentence reads the same to a model with and without its full stop.
 # Where the first wording may well be right, another must have this share of its confidence.
 _NEARLY_AS_SURE = 0.75
+_FAIRLY_SURE = 0.5
+_AS_SURE = 0.9
 _DRAWS = 3
 
 
@@ -32,8 +35,7 @@ class Mender:
     def checked(self, attempt: Attempt, options: Options) -> Job[tuple[Attempt, tuple[Notice, ...]]]:
         """The wording to use, and what to warn of."""
         faults = self._faults(attempt)
-        # A source that itself loops, such as laughter, has no better wording.
-        if faults and not attempt.is_guess and not checks.loops((), attempt.source):
+        if faults and not attempt.is_guess:
             attempt, faults = yield from self._mend(attempt, faults, options)
         certain = [fault for fault in faults if fault not in checks.DOUBTS] if faults else faults
         return attempt, (*certain, *attempt.notices())
@@ -62,44 +64,56 @@ class Mender:
         draft = attempt.draft
         if not draft.text or UNKNOWN_SIGN in draft.text or not draft.fulfils(attempt.protected):
             return False
-        if any(fault.kind == "text_dropped" for fault in faults) and not self._checker.is_full(
-            *attempt.compared()
-        ):
+        kinds, texts = {fault.kind for fault in faults}, attempt.compared()
+        if "text_dropped" in kinds and not self._checker.is_full(*texts):
             return False
-        return bool(_certain(faults)) or confidence(attempt.best) >= _NEARLY_AS_SURE * confidence(other.best)
+        if "untranslated" in kinds and not checks.is_reworded(*texts):
+            return False
+        least = 0.0 if _certain(faults) else max(_NEARLY_AS_SURE * confidence(other.best), _FAIRLY_SURE)
+        return confidence(attempt.best) >= least
 
     def _retries(self, first: Attempt, faults: list[Notice], options: Options) -> Iterator[Retry]:
         """The cheapest and least forced come first."""
         steps, protected = self._steps, first.protected
         kinds = {fault.kind for fault in faults}
         pinned = self._pinned(first, options) if kinds & {"numbers_differ", "units_differ"} else None
-        search = functools.partial(functools.partial, steps.wordings)
+
+        def search(sentence: ProtectedSentence, options: Options, **how: Any) -> Retry:
+            return functools.partial(steps.wordings, sentence, options, **how)
+
         if options.sample_seed is not None:
             for draw in range(1, _DRAWS + 1):
                 again = dataclasses.replace(options, sample_seed=options.sample_seed + (draw << 32))
                 yield search(pinned if pinned and draw > 1 else protected, again)
             return
-        greedy = steps.beam(options) == 1
-        if pinned and greedy:
+        if "looping" in kinds and (shorter := protected.with_fewer_repeats()):
+            yield search(shorter, options, wide=True)
+            yield search(shorter, options, no_loops=True)
+            return
+        if pinned and steps.beam(options) == 1:
             yield search(pinned, options)
+        if checks.ADDED in faults and "(" in first.draft.text:
+            yield search(protected, options, like=first, without="(")
         yield search(protected, options, wide=True, like=first)
-        if faults == [checks.MAYBE_DROPPED]:
+        if not _certain(faults):
             return
         if pinned:
             yield search(pinned, options, wide=True)
         if len(protected.sentence) < _SHORT and (other := protected.with_other_stop()):
-            yield search(other, options, wide=faults != [checks.MAYBE_COPIED])
+            yield search(other, options, wide=True)
         if "looping" in kinds:
             yield search(protected, options, wide=True, like=first, no_loops=True)
         if checks.COPIED in faults:
             copied = {word for word in re.findall(r"\w+", first.compared()[0]) if word.islower()}
             yield search(protected, options, wide=True, like=first, without=copied)
         if pinned:
-            yield lambda: self._forced(pinned, options)
+            yield functools.partial(self._forced, pinned, options, _AS_SURE * confidence(first.best))
 
-    def _forced(self, protected: ProtectedSentence, options: Options) -> Job[list[Attempt]]:
+    def _forced(self, protected: ProtectedSentence, options: Options, least: float) -> Job[list[Attempt]]:
+        """A model that does not want a number tacks it on somewhere, and is then unsure of the result."""
         ids = self._steps.encode(protected)
-        return [(yield from self._steps.search_until_valid(protected, ids, options))] if ids else []
+        found = [(yield from self._steps.search_until_valid(protected, ids, options))] if ids else []
+        return [each for each in found if confidence(each.best) >= least]
 
     def _pinned(self, attempt: Attempt, options: Options) -> ProtectedSentence | None:
         """The sentence with a placeholder for each number that changed, and such units ready translated."""

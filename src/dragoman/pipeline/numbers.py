@@ -45,11 +45,19 @@ class Number(NamedTuple):
 def changed_numbers(source: str, translation: str, languages: Languages) -> tuple[list[Number], list[Number]]:
     """The source's numbers that the translation lacks, and the translation's that the source lacks."""
     ours, theirs = list(_numbers(source, languages[0])), list(_numbers(translation, languages[1]))
-    lost = _unmatched(ours, theirs, translation, languages[1])
-    if _NEGATIVE.search(source) and not _MINUS.search(translation):
-        ends = {found.end() for found in _NEGATIVE.finditer(source)}
-        lost += [number for number in ours if number.start + 1 in ends]
-    return lost, _unmatched(theirs, ours, source, languages[0])
+    return (
+        _unmatched(ours, theirs, translation, languages[1]) + _lost_signs(ours, source, translation),
+        _unmatched(theirs, ours, source, languages[0]) + _lost_signs(theirs, translation, source),
+    )
+
+
+def scale_changed(source: str, translation: str, languages: Languages) -> bool:
+    """For texts without digits: whether "three million" has become "drei Milliarden"."""
+    ours, theirs = (
+        {_scale(text, word.start(), language)[0] for word in re.finditer(r"\b\w", text)} - set(range(6))
+        for text, language in zip((source, translation), languages, strict=True)
+    )
+    return bool(ours and theirs) and ours.isdisjoint(theirs)
 
 
 def is_ambiguous(written: str) -> bool:
@@ -62,11 +70,19 @@ def respelt(written: str, languages: Languages) -> str:
     ours, theirs = (_DECIMAL_SIGNS.get(language or "") for language in languages)
     if not ours or not theirs or ours == theirs:
         return written
+    if written[0] in "-−–":
+        return written[0] + respelt(written[1:], languages)
     whole, point, fraction = written.partition(ours)
     if not (whole.isdigit() or _GROUPED.fullmatch(whole)) or (point and not fraction.isdigit()):
         return written
     group = "," if theirs == "." else "." if languages[1] in _GROUPED_BY_POINTS else "\u00a0"
     return re.sub(r"\D", group, whole) + (theirs + fraction if point else "")
+
+
+def _lost_signs(numbers: list[Number], text: str, other: str) -> list[Number]:
+    """The negative numbers of a text, if nothing in the other could be a minus."""
+    ends = {found.end() for found in _NEGATIVE.finditer(text)}
+    return [number for number in numbers if number.start + 1 in ends and not _MINUS.search(other)]
 
 
 def _unmatched(numbers: list[Number], others: list[Number], text: str, language: str | None) -> list[Number]:

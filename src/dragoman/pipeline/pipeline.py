@@ -79,30 +79,17 @@ class Pipeline:
         if len(ids) > self._splitter.limit(options):
             halves = self._splitter.halves(sentence)
             if halves is not None:
-                return (yield from self._translate_parts(query, halves))
+                queries = [query._replace(sentence=sentence[start:end]) for start, end in halves]
+                return placed_parts(halves, (yield from self._translate_sentences(_prefix_first(queries))))
         if not 0 < len(ids) <= max(self.framing.room, 1):
             return []
 
         attempt = yield from steps.search_until_valid(protected, ids, options)
         attempt, warnings = yield from self.mender.checked(attempt, options)
-        if checks.DROPPED in warnings and (clauses := (yield from self._by_clauses(query))):
-            return clauses
         restored = yield from steps.restore(attempt)
         if not restored.rewrite.text:
             return untranslated
         return [(whole, (yield from steps.result(attempt, restored, warnings, options, query.align)))]
-
-    def _translate_parts(self, query: Query, places: list[Range]) -> Job[Parts]:
-        queries = [query._replace(sentence=query.sentence[start:end]) for start, end in places]
-        return placed_parts(places, (yield from self._translate_sentences(_prefix_first(queries))))
-
-    def _by_clauses(self, query: Query) -> Job[Parts]:
-        """A model cannot skip a clause that it gets alone. Empty unless there are two, and both then pass."""
-        halves = self._splitter.halves(query.sentence) or []
-        if len(halves) < 2 or query.sentence[halves[0][1] - 1] not in ",;:":
-            return []
-        parts = yield from self._translate_parts(query, halves)
-        return [] if any(result.warnings for _, result in parts) else parts
 
     def _translate_sentences(self, queries: list[Query]) -> Job[list[Parts]]:
         return gather([self._translate_sentence(query) for query in queries])

@@ -52,6 +52,8 @@ class ProtectedSentence(NamedTuple):
     """The terms that the model reads already translated."""
     pinned: Sequence[Term] = ()
     """See `Protector.protect`."""
+    shortened: bool = False
+    """The model reads fewer repeats of some words than the sentence has."""
     other_stop: bool = False
     """The model reads a final full stop where the sentence has none, or the reverse."""
 
@@ -70,6 +72,19 @@ class ProtectedSentence(NamedTuple):
         written = Rewrite(prefix, edits)
         places = tuple((held[old], new) for old, new in zip(written.old, written.new, strict=True))
         return self._replace(prefix=written.text, in_prefix=places)
+
+    def with_fewer_repeats(self) -> "ProtectedSentence | None":
+        """A model loses count in "No, no, no, no, no", and then never stops."""
+        read = self.model_input
+        repeats = re.finditer(r"(?i)\b((?:[^\W\d]{1,30}+[ ,.!-]{1,3}+){1,4}?)\1(\1+)", read.text)
+        cuts = [Edit(*read.backward(found.span(2)), "") for found in repeats]
+        edits = [Edit(*old, read.text[slice(*new)]) for old, new in zip(read.old, read.new, strict=True)]
+        if not cuts or any(_overlaps(cut[:2], edits) for cut in cuts):
+            return None
+        original = self.sentence.capitalize() if self.capitals else self.sentence
+        if len(original) != len(self.sentence):
+            return None
+        return self._replace(model_input=Rewrite(original, sorted(edits + cuts)), shortened=True)
 
     def with_other_stop(self) -> "ProtectedSentence | None":
         """A model takes "No." for an abbreviation, and copies a label that it translates as a sentence."""

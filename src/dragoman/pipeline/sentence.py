@@ -18,7 +18,7 @@ from dragoman.model_store.directions import Framing
 from dragoman.model_store.vocabulary import piece_text
 from dragoman.pipeline.alignment import WordAlignment, align_by_position, align_words, token_weights
 from dragoman.pipeline.alphabet import ORDINAL_LANGUAGES, Alphabet
-from dragoman.pipeline.checks import REWORDED, SPAN_PLACED, Checker
+from dragoman.pipeline.checks import REWORDED, SHORTENED, SPAN_PLACED, Checker
 from dragoman.pipeline.glossary import Term, find_terms
 from dragoman.pipeline.options import Options
 from dragoman.pipeline.protection import ProtectedSentence, Protector
@@ -81,7 +81,8 @@ class Attempt(NamedTuple):
     def notices(self) -> list[Notice]:
         """Where the search had to depart from what the model would write."""
         placed = self.protected.constraints and self.draft.missing(self.protected)
-        return [REWORDED] * self.ban_unknown + [SPAN_PLACED] * bool(placed)
+        found = (REWORDED, self.ban_unknown), (SPAN_PLACED, placed), (SHORTENED, self.protected.shortened)
+        return [notice for notice, applies in found if applies]
 
 
 class SentenceTranslator:

@@ -61,6 +61,7 @@ _FILLERS = "- de d of square sq cubic nautical metric us u s degrees degree grad
 _BETWEEN = frozenset(_FILLERS.split())
 _HAN = "|".join(form for form in _UNITS if form >= "\u3000")
 _TOKEN = re.compile(rf"\d+(?:[.,]\d+)*|{_HAN}|\br\$|° ?[cf]\b|[^\W\d_]+|[^\s'’.]")
+_PLAIN_TOKEN = re.compile(r"\br\$|[^\W\d_]+|[%$€£¥₹]")
 _PER_CENT = re.compile(r"\b(?:per|pour|por|la) (?:cento?|ciento|sută)\b")
 _AREA = re.compile(r"^(?:quadrat|kubik)|(?<=prozent)ig\w*|(?<=meter)\w+")
 
@@ -93,6 +94,12 @@ def has_sign(text: str) -> bool:
 
 def changed_units(source: str, translation: str, languages: Languages) -> list[Quantity]:
     """The source's quantities whose unit was replaced or lost. Failing those, any that the model made up."""
+    named = [
+        list(filter(None, map(_UNITS.get, _PLAIN_TOKEN.findall(each.lower()))))
+        for each in (source, translation)
+    ]
+    if named[0] and named[0] == named[1] and "°" not in source:
+        return []
     (ours, in_source), (theirs, in_translation) = map(_read, (source, translation), languages)
     added = [each for each in theirs if each.unit not in in_source]
     pairs = {each[:2] for each in theirs}
