@@ -136,7 +136,10 @@ async def translate_text(request: Request) -> Response:
     service = service_of(request)
     async with admitted(request, DeepLParameters) as asked:
         texts, languages = asked.text, (asked.source, asked.target_lang)
-        changes = {"split": asked.split_sentences != "0", "glossary": await stored_glossary(request, asked)}
+        changes: dict[str, Any] = {
+            "split": asked.split_sentences != "0",
+            "glossary": await stored_glossary(request, asked),
+        }
         if asked.tag_handling:
             results = await service.translate_markup(texts, _reader(asked), *languages, **changes)
         else:

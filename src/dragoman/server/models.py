@@ -3,6 +3,7 @@
 import asyncio
 import math
 import sys
+import time
 from collections import Counter
 from collections.abc import AsyncIterator, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -39,14 +40,6 @@ class LoadedPair:
     memory: "TranslationMemory | None"
 
 
-@dataclass
-class _Pipelines:
-    models: "Models"
-
-    def __getitem__(self, pair: LanguagePair) -> Pipeline:
-        return self.models._open(pair).pipeline
-
-
 class Models:
     """Only the event loop calls it, once the server runs. A model that is in use never leaves."""
 
@@ -56,10 +49,9 @@ class Models:
         folders = {folder.path: folder for route in pairs.routes.values() for folder, _ in route}
         self._sizes = {path: _size(folder, options) for path, folder in folders.items()}
         self.engines: dict[Path, Engine] = {}
-        """The one that was used longest ago comes first."""
+        self._last_used = dict.fromkeys(folders, 0.0)
         self._loaded: dict[LanguagePair, LoadedPair] = {}
         self._users: Counter[Path] = Counter()
-        pairs.pipelines = _Pipelines(self)
         self._turn = asyncio.Lock()
         self._loader = ThreadPoolExecutor(1, "dragoman-loader")
 
@@ -91,11 +83,10 @@ class Models:
                     await self._load(pair)
                 finally:
                     self._turn.release()
-            for path in paths:
-                self.engines[path] = self.engines.pop(path)
             yield self._loaded[pair]
         finally:
             users.subtract(paths)
+            self._last_used.update(dict.fromkeys(paths, time.monotonic()))
             self._make_room(paths)
 
     async def _load(self, pair: LanguagePair) -> None:
@@ -138,10 +129,13 @@ class Models:
         """The wanted models stay, even if they alone are over the bound."""
         present = list(self.engines)
         excess = self._total(wanted.union(present)) - self._settings.model_memory
-        for path in present:
+        if excess <= 0:
+            return
+        for path in sorted(present, key=self._last_used.__getitem__):
             if excess > 0 and not self._users[path] and path not in wanted:
                 excess -= self._sizes[path]
-                del self.engines[path]
+                # Its driver would linger with the weights, while the next model is loaded.
+                self._loader.submit(self.engines.pop(path).scheduler.finish)
                 self._loaded = {
                     pair: each for pair, each in self._loaded.items() if path not in self._paths[pair]
                 }

@@ -265,10 +265,6 @@ def _pickled_segment(pipeline: Pipeline, packed: bytes, options: Options, cache:
     return pickle.dumps((yield from pipeline.segment(pickle.loads(packed), options, cache)))
 
 
-async def run_jobs(jobs: Iterable[tuple[Any, Job[T]]]) -> list[T]:
-    return [await asyncio.wrap_future(engine.submit(job)) for engine, job in jobs]
-
-
 async def in_thread_if_large(size: int, work: Callable[[], T]) -> T:
     """Do `work` on a thread, unless its input, of `size` characters, is so small that nobody would wait."""
     return work() if size < _QUICK else await asyncio.to_thread(work)

@@ -23,7 +23,8 @@ LONGEST = 300.0
 """Seconds for reading a document, and for writing it."""
 _SMALL = 32 << 10
 _PROCESSES = 4  # For small work, and as many for large.
-_REUSABLE = 1 << 20  # After larger work a process ends, and so gives its memory back.
+_REUSABLE = 1 << 20  # Larger work has a low priority, and its process ends after it to give memory back.
+_NICENESS = 10
 _IDLE = 60.0
 _TOO_LARGE = "The document needs more memory than this server has. Send it in parts."
 
@@ -50,6 +51,8 @@ class Workers:
         """`work` and its result are pickled. `size` is its input's, in bytes. Cancelling this kills it."""
         async with self._lanes.place(size):
             worker, reusable = self._take(), False
+            if size > _REUSABLE:
+                os.setpriority(os.PRIO_PROCESS, worker.process.pid, _NICENESS)
             try:
                 async with asyncio.timeout(LONGEST):
                     result, error = await asyncio.wrap_future(self._threads.submit(worker.ask, work))
@@ -106,6 +109,8 @@ class _Worker:
             self.process.stdin.flush()
             return pickle.load(self.process.stdout)
         except (OSError, EOFError, pickle.UnpicklingError):  # The system kills a process that grows too far.
+            self.process.kill()
+            self.process.wait()
             return None, DragomanError(_TOO_LARGE)
 
     def reap(self) -> None:
@@ -126,7 +131,6 @@ def _answer(work: Callable[[], Any]) -> tuple[Any, Exception | None]:
 
 
 def _work_until_input_ends() -> None:
-    os.nice(10)
     warnings.simplefilter("ignore")  # They may quote a client's text, and standard error is the server's log.
     answers, sys.stdout = sys.stdout.buffer, sys.stderr
     with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):
