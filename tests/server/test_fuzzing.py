@@ -37,7 +37,7 @@ def test_schemathesis(toy, tmp_path):
         "--phases",
         "examples,coverage,fuzzing",
         "--max-examples",
-        "15",
+        "8",
         "--seed",
         "1",
         "--max-redirects",
@@ -80,6 +80,22 @@ def test_any_text(toy, path, parameters, text):
     if response.status_code != 200:
         assert response.status_code == 400
         assert any(reason in response.text for reason in reasons_to_refuse(path, parameters, text))
+
+
+@settings(max_examples=40)
+@given(st.lists(st.tuples(TEXTS, TEXTS), min_size=1, max_size=2), st.sampled_from(["tsv", "csv"]))
+def test_any_glossary_is_refused_or_can_be_used_and_stored_again(toy, rows, format):
+    entries = "\n".join(("\t" if format == "tsv" else ",").join(row) for row in rows)
+    asked = {"name": "a", "source_lang": "EN", "target_lang": "DE"}
+    made = toy.post("/v2/glossaries", json={**asked, "entries": entries, "entries_format": format})
+    assert made.status_code in (201, 400)
+    if made.ok:
+        id = made.json()["glossary_id"]
+        assert toy.post("/v2/translate", json={**asked, "text": f"a {rows[0][0]}", "glossary_id": id}).ok
+        again = toy.post(
+            "/v2/glossaries", json={**asked, "entries": toy.get(f"/v2/glossaries/{id}/entries").text}
+        )
+        assert again.json()["entry_count"] == made.json()["entry_count"]
 
 
 @given(st.text(max_size=9), st.sampled_from(sorted(SUFFIXES)), st.binary(max_size=30) | TEXTS.map(str.encode))

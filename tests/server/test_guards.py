@@ -1,6 +1,7 @@
 """The key, the limits, CORS, and what must stay out of logs and headers."""
 
 import os
+import select
 import signal
 import socket
 import urllib.error
@@ -31,7 +32,14 @@ def test_the_key_guards_every_route_that_does_work(guarded):
     paths = guarded.get("/openapi.json").json()["paths"]
     routes = [(method, path) for path in paths.keys() - OPEN for method in paths[path]]
     assert len(routes) >= 28
-    for method, path in [*routes, ("get", "/v2/translate"), ("post", "/v2/usage"), ("post", "/v2/languages")]:
+    for method, path in [
+        *routes,
+        ("get", "/v2/translate"),
+        ("post", "/v2/usage"),
+        ("post", "/v2/languages"),
+        ("get", "/v2/document/1"),
+        ("get", "/v2/document/1/result"),
+    ]:
         for wrong in (None, "", "secret-ke", "secret-key ", "sécret", [KEY, KEY]):
             response = requests.request(method, guarded.url + path, params={"api_key": wrong}, timeout=WAIT)
             assert response.status_code == 403, (path, wrong)
@@ -71,6 +79,38 @@ def test_a_stalled_body_and_endless_headers_are_cut_off(toy, monkeypatch):
     with socket.create_connection(("127.0.0.1", toy.port), WAIT) as connection:
         connection.sendall(b"GET /?".ljust(LONGEST_HEAD + 1, b"a"))
         assert connection.recv(12) == b"HTTP/1.1 400"
+
+
+@pytest.mark.parametrize(
+    "beginning",
+    [b"POST /translate HTTP/1.1\r\nContent-Length: 900\r\n\r\nq=", b"GET / HTTP/1.1\r\nA: ", b"\n"],
+)
+def test_a_request_that_drips_has_a_deadline(toy, monkeypatch, beginning):
+    monkeypatch.setattr(app, "PATIENCE", 0.2)
+    with socket.create_connection(("127.0.0.1", toy.port), WAIT) as connection:
+        connection.sendall(beginning)
+        for _ in range(800):
+            if select.select([connection], [], [], 0.02)[0]:
+                break
+            connection.sendall(beginning[-1:])
+        else:
+            pytest.fail("The server is still waiting.")
+        if beginning.startswith(b"POST"):
+            assert connection.recv(12) == b"HTTP/1.1 408"
+
+
+def test_shutdown_has_a_deadline(toy_model):
+    with command("--model", toy_model, "--shutdown-timeout", 0.2) as (process, _, server):
+        lines = "\n".join(f"the line {number} is here" for number in range(40_000))
+        working = server.begin(lines)
+        server.post("/v2/document", files={"file": ("a.txt", lines)}, data={"target_lang": "DE"})
+        with server.send("POST /translate HTTP/1.1\r\nContent-Length: 900", b"q="):
+            until(lambda: server.metric("dragoman_sentences_running"))
+            process.send_signal(signal.SIGTERM)
+            assert process.wait(app.PATIENCE - 5) == 0
+        status, answer = answer_on(working)
+        assert status == 503 and "stopping" in answer["error"]
+        assert process.stdout.read() == ""
 
 
 def test_cors_is_for_named_origins_only(guarded, toy):
@@ -156,6 +196,9 @@ def test_the_command_is_local_and_discreet_and_finishes_its_work_on_sigterm(toy_
         ({"queue": 0}, "--queue"),
         ({"keep_files": float("nan")}, "--keep-files"),
         ({"cors_origins": "example.org"}, "not an origin"),
+        ({"model_memory": 0}, "--model-memory"),
+        ({"glossary": "absent.csv"}, "absent.csv"),
+        ({"memory": "absent.tmx"}, "absent.tmx"),
         ({"beam": 0}, "beam"),
     ],
 )

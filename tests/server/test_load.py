@@ -100,6 +100,14 @@ def test_preparing_a_long_text_holds_up_nobody(engine, toy, monkeypatch):
         )
 
 
+def test_a_line_of_49000_sentences_is_answered_while_others_are(toy):
+    with toy.begin("今天天气很好。" * 49_000) as connection:
+        until(lambda: toy.get("/health").ok and select.select([connection], [], [], 0)[0])
+        status, answer = answer_on(connection)
+    one = toy.translate("今天天气很好。").json()["translatedText"]
+    assert status == 200 and answer["translatedText"].count(one) == 49_000
+
+
 def test_clients_share_a_batch_and_get_what_they_would_alone(engine, toy):
     texts = [f"the line {number} is here" for number in range(8)]
     with engine.running() as server, ThreadPoolExecutor(8) as pool:

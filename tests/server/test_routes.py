@@ -131,6 +131,17 @@ def test_each_text_of_a_list_is_detected_by_itself(real, german):
     assert refusal.status_code == 400 and "seems to be Spanish" in refusal.json()["error"]
 
 
+def test_a_text_that_seems_foreign_does_not_fail_its_batch(toy):
+    texts = ["Your order has shipped.", "Spaghetti alla carbonara"]
+    expected = toy.translate(texts).json()["translatedText"]
+    assert toy.translate(texts, source="auto").json()["translatedText"] == expected
+    answer = toy.post("/v2/translate", json={"text": texts * 40, "target_lang": "DE"}).json()["translations"]
+    assert [(each["text"], each["detected_source_language"]) for each in answer] == [
+        (text, "EN") for text in expected * 40
+    ]
+    assert toy.translate(["42", "¿Dónde está la estación de tren?"], source="auto").status_code == 400
+
+
 @pytest.mark.parametrize(
     ("text", "language"),
     [

@@ -54,6 +54,10 @@ class Server:
     def upload(self, name, content, **parameters):
         return self.post("/translate_file", files={"file": (name, content)}, data={**EN_DE, **parameters})
 
+    def download(self, uploaded):
+        """The file that an answer of `upload` points to."""
+        return self.get(uploaded.json()["translatedFileUrl"].removeprefix(self.url)).content
+
     def metric(self, name, **labels):
         families = text_string_to_metric_families(self.get("/metrics").text)
         samples = [sample for family in families for sample in family.samples if sample.name == name]
@@ -66,10 +70,17 @@ class Server:
         return connection
 
     def begin(self, q, **parameters):
-        body = json.dumps({"q": q, **EN_DE, **parameters}).encode()
+        body = json.dumps({"q": q, **EN_DE, **parameters}, ensure_ascii=False).encode()
         return self.send(
             f"POST /translate HTTP/1.1\r\nConnection: close\r\nContent-Length: {len(body)}", body
         )
+
+
+def deepl_client(server, key="any key"):
+    import deepl
+
+    deepl.http_client.min_connection_timeout = WAIT
+    return deepl.DeepLClient(key, server_url=server.url)
 
 
 def answer_on(connection):
@@ -99,10 +110,10 @@ def pairs_of(*models, sources=(), targets=()):
 
 
 @contextmanager
-def running(pairs, **settings):
+def running(pairs, engine=None, **settings):
     """A server on a thread of this process."""
     settings = ServerSettings(**{"port": 0, "data": Path(_DATA.name), **settings})
-    service = Service(pairs, settings, Options(), EngineOptions(threads=1))
+    service = Service(pairs, settings, Options(), engine or EngineOptions(threads=1))
     service.models.start()
     server = build_server(service)
     with closing(service), socket.create_server(("127.0.0.1", settings.port)) as listener:
