@@ -176,3 +176,17 @@ def test_a_run_keeps_its_settings_when_the_defaults_change(corpus, parent, tmp_p
     assert dragoman.train(*corpus, out=tmp_path, init=parent, steps=1) == first
     with pytest.raises(DragomanError, match=r"learning_rate was .* and is 1e-06"):
         dragoman.train(*corpus, out=tmp_path, init=parent, steps=1, settings={"learning_rate": 1e-6})
+
+
+def test_a_blend_lies_between_the_given_and_the_trained_weights_and_is_what_validates(corpus, tmp_path):
+    start = random_model(tmp_path / "start", variant("ssru"))
+    values = {"bleu_sentences": 0, "validate_every": 2, "average": 1, "learning_rate": 1e-2, "held_out": 9}
+    options = {"init": start.path, "steps": 4}
+    whole = dragoman.train(*corpus, out=tmp_path / "whole", settings=values | {"blend": 1}, **options)
+    half = dragoman.train(*corpus, out=tmp_path / "half", settings=values, **options)
+    ends = start.weights(), ModelFolder.open(whole.path).weights()
+    for name, tensor in ModelFolder.open(half.path).weights().items():
+        np.testing.assert_allclose(tensor, (ends[0][name] + ends[1][name]) / 2, atol=1e-6)
+    again = dragoman.train(*corpus, out=tmp_path / "again", init=half.path, steps=1, settings=values)
+    assert again.validations[0].perplexity == half.perplexity != whole.perplexity
+    assert dragoman.train(*corpus, out=half.path, init=start.path, steps=8).perplexity < half.perplexity

@@ -41,7 +41,6 @@ def learn_pieces(texts: Iterable[str], settings: CorpusSettings, tags: Sequence[
 
     Each of the `tags` is one piece.
     """
-    symbols = {"user_defined_symbols": [WORD_START + tag for tag in tags]} if tags else {}
     model = io.BytesIO()
     try:
         SentencePieceTrainer.train(
@@ -61,7 +60,7 @@ def learn_pieces(texts: Iterable[str], settings: CorpusSettings, tags: Sequence[
             bos_id=-1,
             num_threads=_THREADS,
             minloglevel=2,
-            **symbols,
+            user_defined_symbols=[WORD_START + tag for tag in tags],
         )
     except (RuntimeError, ValueError) as error:
         needed = re.search(r"required_chars\. \d+ vs (\d+)", str(error))

@@ -104,6 +104,7 @@ def evaluate(
         lines=len(wanted),
         signatures={name: score.signature for name, score in scores.items()},
         comparison=None if baseline is None else _compare(ours, _composed(baseline), wanted, language),
+        decoding=None,
         **{name: score.value for name, score in scores.items()},
     )
 

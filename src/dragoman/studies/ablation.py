@@ -32,7 +32,7 @@ from dragoman.studies.experiment import (
 )
 from dragoman.training import run as training
 from dragoman.training.checkpoints import RunFolder
-from dragoman.training.settings import NAMES, Overrides, Recipe
+from dragoman.training.settings import LENGTHS, NAMES, Overrides, Recipe
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -288,6 +288,7 @@ def ablate(
             print(f"Run {number} of {len(chosen)}: {run.name}", file=sys.stderr)
         place = folder / run.name
         _share_corpus(folder / runs[0].name, place)
+        _check_length(run, place)
         # For a finished run, this only checks that its settings and text are still the same.
         result = training.train(
             *train_files, valid=valid_files, out=place, settings=run.settings, device=device, threads=threads,
@@ -299,6 +300,17 @@ def ablate(
     summary = _summarise(runs, scored)
     summary.save(folder)
     return summary
+
+
+def _check_length(run: Run, place: Path) -> None:
+    """`train` would lengthen a finished run, whose schedule would then differ from the other rows'."""
+    saved = RunFolder(place).load()
+    if saved is None:
+        return
+    for name in LENGTHS:
+        before, now = saved.fingerprint.settings[f"training.{name}"], getattr(run.recipe.training, name)
+        if before != now:
+            raise DragomanError(f"In {place}, {name} was {before} and is {now}. Choose another --out.")
 
 
 def _choose(runs: Sequence[Run], only: Sequence[str] | None) -> list[Run]:

@@ -223,6 +223,18 @@ def mean_weights(files: Sequence[Path], architecture: Architecture) -> dict[str,
     return means
 
 
+def blend(
+    start: ModelFolder | None, trained: Mapping[str, np.ndarray], share: float
+) -> dict[str, np.ndarray]:
+    """The weights this `share` of the way from `start` to `trained`. Rows that `start` lacks stay whole."""
+    blended = dict(trained)
+    if start is not None and share != 1:
+        for name, before in start.weights().items():
+            after, new_rows = np.split(blended[name], [len(before)])
+            blended[name] = np.concatenate([before + share * (after - before), new_rows])
+    return blended
+
+
 def average(models: PathLike | Sequence[PathLike], *, out: PathLike, last: int | None = None) -> Path:
     """Write the mean of several sets of weights as a model folder, and return its path.
 

@@ -14,7 +14,7 @@ from dragoman.errors import DragomanError
 from dragoman.model.transformer import Transformer, load_weights
 from dragoman.model_store.folder import CONFIG, WEIGHTS, ModelFolder, Weights, write_folder
 from dragoman.model_store.tensors import write_tensors
-from dragoman.training.checkpoints import RunFolder, SavedRun, TrainingState, Validation, mean_weights
+from dragoman.training.checkpoints import RunFolder, SavedRun, TrainingState, Validation, blend, mean_weights
 from dragoman.training.dataset import training_flops
 from dragoman.training.optimiser import learning_rate
 from dragoman.training.precision import tuned_process
@@ -133,7 +133,7 @@ class Loop:
         self._reporter.finished(final, origin)
         if advice := _advice(state, final):
             self._display.say(advice)
-        write_shortlists(model, self._setup.dataset, self._setup.init, threads)
+        write_shortlists(model, self._setup, threads)
         state.final = final
         # The optimiser's state, twice the model's size, has no further use.
         folder.save(SavedRun(self._setup.fingerprint, state, {}))
@@ -199,13 +199,20 @@ class Loop:
         self._workers.by_leader(self._checkpoint)
 
     def _score(self) -> Validation:
+        trained = {name: array.copy() for name, array in self._trainer.weights().items()}
+        load_weights(self._trainer.model, self._blended())
         validation, samples = self._validator(self._trainer, self.state.step)
+        load_weights(self._trainer.model, trained)
         self._reporter.validated(validation, samples)
         return validation
 
+    def _blended(self) -> dict[str, np.ndarray]:
+        """The weights that are validated and kept."""
+        return blend(self._setup.adapted, self._trainer.weights(), self._settings.blend)
+
     def _checkpoint(self) -> None:
         """In this order, a saved state never names a checkpoint that is absent."""
-        state, setup, weights = self.state, self._setup, self._trainer.weights()
+        state, setup, weights = self.state, self._setup, self._blended()
         write_tensors(setup.folder.checkpoint(state.step), weights)
         self._save()
         if state.best.step == state.step:  # The folder is a usable model long before the end.
@@ -244,7 +251,8 @@ def _first_model(setup: RunSetup) -> Transformer:
     torch.manual_seed(setup.settings.seed)
     model = Transformer(setup.config.architecture, setup.settings.dropout)
     if setup.lengthened:
-        load_weights(model, ModelFolder.open(setup.folder.path).weights())
+        final = ModelFolder.open(setup.folder.path).weights()
+        load_weights(model, blend(setup.adapted, final, 1 / setup.settings.blend))  # As they were trained.
     elif setup.init:
         _load_with_new_rows(model, setup.init.weights())
     else:

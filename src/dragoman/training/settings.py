@@ -61,6 +61,10 @@ class TrainingSettings:
 
     freeze: str | None = None
     """Parts that keep their weights, with commas between: `embeddings`, or the start of tensors' names."""
+    blend: float = 1.0
+    """How far the result lies from the given model towards the trained weights (Wortsman et al. 2022).
+
+    It applies only where that model already had the run's directions."""
 
     optimiser: Literal["adam", "muon"] = "adam"
     beta1: float = 0.9
@@ -104,6 +108,8 @@ class TrainingSettings:
                 raise DragomanError(f"'training.{name}' must be {least} 0 and below {limit}, not {value}.")
         if sum(getattr(self, name) is not None for name in LENGTHS) > 1:
             raise DragomanError("Give the run's length as only one of steps, epochs and minutes.")
+        if self.blend > 1:
+            raise DragomanError(f"'training.blend' must be above 0 and at most 1, not {self.blend}.")
         if self.consistency and not self.dropout:
             raise DragomanError("'training.consistency' compares two draws of dropout. Set dropout above 0.")
 
@@ -222,6 +228,17 @@ FINE_TUNING: Sections = {
     }
 }
 
+# Dropout ruins the predictions of Firefox's models. Half of the change keeps what they knew of other text.
+STUDENT_TUNING: Sections = {
+    "training": {
+        **FINE_TUNING["training"],
+        "learning_rate": 1e-4,
+        "dropout": 0.0,
+        "label_smoothing": 0.0,
+        "blend": 0.5,
+    }
+}
+
 _USUAL_COMPRESSION = 3
 
 
@@ -302,7 +319,8 @@ class Overrides:
 
         The settings that a run has `begun` with take the preset's place, which a later release may tune.
         """
-        defaults = dict(PRESETS[preset] if preset else FINE_TUNING)
+        tuning = STUDENT_TUNING if init and init.architecture.ssru else FINE_TUNING
+        defaults = dict(PRESETS[preset] if preset else tuning)
         if init:
             for name in self._values:
                 if name.startswith(_FIXED_BY_INIT):

@@ -1,7 +1,7 @@
 """From a user's settings and the folder's state to a run that is ready to start."""
 
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from dragoman.corpus.cleaning import CorpusSettings
@@ -47,6 +47,13 @@ class RunSetup:
     init: ModelFolder | None
     lengthened: bool
     """The run was complete, and is to go on to a new length."""
+
+    @property
+    def adapted(self) -> ModelFolder | None:
+        """The model to start from, if it already translates in all of the run's directions."""
+        return (
+            self.init if self.init and {*self.dataset.directions} <= {*self.init.config.directions} else None
+        )
 
 
 def set_up_run(
@@ -206,19 +213,23 @@ def _model_config(
 
 def _check_sides(dataset: Dataset) -> None:
     """Warn where each side reads like the language that the other should be in."""
+
+    def reads_like(language: str, texts: Sequence[str], sample: Iterable[int]) -> bool:
+        guess = detect_language(" ".join(texts[index] for index in sample))
+        return guess is not None and language_fit(language, guess.language) > 0
+
     corpus = dataset.corpus
     for direction, indices in dataset.validation_pairs().items():
-        stated = direction.source, direction.target
-        if not (stated[0] and stated[1]) or stated[0] == stated[1]:
+        source, target = direction.source, direction.target
+        if not (source and target) or source == target:
             continue
-        sides = (corpus.valid_targets, corpus.valid_sources)
-        guesses = [detect_language(" ".join(side[i] for i in indices[:_DETECTED_PAIRS])) for side in sides]
-        if all(
-            guess and language_fit(code, guess.language) for code, guess in zip(stated, guesses, strict=True)
+        sample = indices[:_DETECTED_PAIRS]
+        if reads_like(target, corpus.valid_sources, sample) and reads_like(
+            source, corpus.valid_targets, sample
         ):
             warn(
-                f"The direction is {direction_name(stated)}, but the sources read like "
-                f"{language_name(stated[1])} and the targets like {language_name(stated[0])}. "
+                f"The direction is {direction_name((source, target))}, but the sources read like "
+                f"{language_name(target)} and the targets like {language_name(source)}. "
                 "Give the source first, or mend --from and --to."
             )
 

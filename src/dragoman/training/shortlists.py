@@ -11,18 +11,19 @@ from dragoman.decoding.native.lexicon import packed_lexicon
 from dragoman.decoding.native.shortlist import calibrate
 from dragoman.model_store.folder import SHORTLIST, ModelFolder
 from dragoman.model_store.tensors import map_tensors, write_tensors
-from dragoman.training.dataset import Dataset
+from dragoman.training.setup import RunSetup
 
 _MOST_PAIRS = 100_000
 _LINKS = 2  # Of a pair's source tokens, this many lead to each target token that was out of reach.
 
 
-def write_shortlists(
-    model: ModelFolder, dataset: Dataset, init: ModelFolder | None, threads: int | None
-) -> None:
-    # A lexicon serves only the languages that it was made for. Packing it checks that it is sound.
-    if init and set(dataset.directions) <= set(init.config.directions) and packed_lexicon(init):
-        lexicon, _ = map_tensors(init.path / SHORTLIST)
+def write_shortlists(model: ModelFolder, setup: RunSetup, threads: int | None) -> None:
+    dataset, parent = (
+        setup.dataset,
+        setup.adapted,
+    )  # A lexicon serves only the languages that it was made for.
+    if parent and packed_lexicon(parent):  # Packing it checks that it is sound.
+        lexicon, _ = map_tensors(parent.path / SHORTLIST)
         architecture = model.config.architecture
         size = architecture.source_vocab_size or architecture.vocab_size
         write_tensors(model.path / SHORTLIST, widened(lexicon, _token_sets(dataset.corpus.train), size))
