@@ -95,11 +95,10 @@ class Checker:
         return faults
 
     def _length_fault(self, source: str, translation: str) -> Notice | None:
-        expected, length = len(source) / self._lengths[0], len(translation) / self._lengths[1]
+        expected, length = _length(source, self._lengths[0]), _length(translation, self._lengths[1])
         if length + _SLACK_BELOW < _TERSE * expected:
             return DROPPED if length + _SLACK_BELOW < _SHORTEST * expected else MAYBE_DROPPED
-        # Names and numbers are as long in a compact script as in any other.
-        if length - _SLACK_ABOVE > _LONGEST * expected and len(translation) > len(source) + _SLACK_BELOW:
+        if length - _SLACK_ABOVE > _LONGEST * expected:
             return ADDED
         if expected < _LONGEST_GLOSSED and "(" in translation and not _BRACKET.search(source):
             return ADDED
@@ -107,7 +106,7 @@ class Checker:
 
     def is_full(self, source: str, translation: str) -> bool:
         """Whether it is about as long as a translation should be."""
-        return len(translation) / self._lengths[1] >= _FULL * len(source) / self._lengths[0]
+        return _length(translation, self._lengths[1]) >= _FULL * _length(source, self._lengths[0])
 
     def _copy_fault(self, source: str, translation: str) -> Notice | None:
         third = len(source) // 3
@@ -135,6 +134,12 @@ def is_reworded(source: str, translation: str) -> bool:
     plain = [word for word in words if word.islower()]
     words = plain if len(plain) > 2 else words
     return 2 * sum(word.lower() in written for word in words) < len(words)
+
+
+def _length(text: str, ratio: float) -> float:
+    """In characters of English. Latin names and numbers are as long in a compact script as anywhere."""
+    latin = len(text.encode("ascii", "ignore").replace(b" ", b"")) if ratio < 1 else 0
+    return latin + (len(text) - latin) / ratio
 
 
 def _has_digits(text: str) -> bool:

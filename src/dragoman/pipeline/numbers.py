@@ -170,7 +170,7 @@ def _in_parts(
     )
     is_time = on_the_clock and re.fullmatch(r"\d\d?\.\d\d", written)
     is_date = re.match(r"[0-3]?\d\.[01]?\d\..", text[start : end + 2]) and len(parts) == 2
-    if not is_value or " " in written or is_time or is_date:
+    if not is_value or (" " in written and len(parts) == 2) or is_time or is_date:
         yield parts
     elif len(parts) > 1:
         return
