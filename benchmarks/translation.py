@@ -110,7 +110,7 @@ class Bergamot:
 
     def __init__(self, arguments: argparse.Namespace) -> None:
         self.command = arguments.bergamot
-        self.threads, self.batches = arguments.threads, arguments.peer_batches or [512, 1024, 2048]
+        self.threads, self.batches = arguments.threads, arguments.peer_batches or [256, 512, 1024, 2048]
 
     def run(self, setting: dict, beam: int, lines: list[str], single: bool = False) -> Run:
         with tempfile.TemporaryDirectory() as scratch:
