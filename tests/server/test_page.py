@@ -116,7 +116,7 @@ def test_a_chosen_wording_is_kept_linked_and_shown(page, german):
 def test_a_word_is_corrected_by_keyboard_and_the_rest_follows(page, german):
     output = page.locator("#output")
     expect(page.get_by_label("Text to translate")).to_be_focused()
-    page.keyboard.type(SMALL)
+    page.keyboard.insert_text(SMALL)
     assert translated(page) == "Das Haus ist klein."
     press(page, *["ArrowLeft"] * 3)
     expect(page.locator(".lit")).to_have_text(["small", "klein"])
@@ -160,9 +160,9 @@ def test_the_arrows_go_on_from_a_clicked_word_and_one_word_can_change_alone(page
     expect(page.locator("#output")).to_contain_text("Das Haus ist klein genug")
     page.get_by_text("Undo").click()
     word(page, "Das").click()
-    page.get_by_label("Your word").fill(MARKUP)
+    page.get_by_label("Your word").fill("<img>Ein")
     page.get_by_text("Change only this word").click()
-    expect(page.locator("#output")).to_have_text(f"{MARKUP} Haus ist klein.")
+    expect(page.locator("#output")).to_have_text("<img>Ein Haus ist klein.")
     assert page.locator("img").count() == 0
 
 
@@ -247,10 +247,10 @@ def test_terms_are_added_shared_and_removed(browser, real_pairs, german, tmp_pat
         expect(page.get_by_label("Term", exact=True)).to_have_value("house")
         press(page, "Enter")
         expect(output).to_have_text(german.translate(SMALL, glossary={"house": "Gebäude"}))
-        page.keyboard.type(MARKUP)
+        page.keyboard.insert_text(MARKUP)
         press(page, "Enter")
         expect(page.locator("#terms bdi")).to_have_text([MARKUP, MARKUP, "house", "Gebäude"])
-        page.keyboard.type("x" * 201)
+        page.keyboard.insert_text("x" * 201)
         press(page, "Enter")
         expect(page.locator("#term-problem")).to_contain_text("200")
         assert fits_the_phone(page) and page.locator("img").count() == 0
