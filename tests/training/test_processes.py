@@ -137,4 +137,4 @@ def test_openmp_is_told_to_spin_only_briefly(corpus, tmp_path):
     environment = {**ENVIRONMENT, "OMP_DISPLAY_ENV": "verbose"}
     command = [sys.executable, *arguments(corpus, tmp_path), "--steps=1"]
     said = subprocess.run(command, env=environment, capture_output=True, text=True, check=True).stderr
-    assert "GOMP_SPINCOUNT = '2000'" in said
+    assert "GOMP_SPINCOUNT = '500'" in said

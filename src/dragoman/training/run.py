@@ -12,7 +12,7 @@ from dragoman.training.checkpoints import RunFolder, Validation
 from dragoman.training.settings import Overrides, read_recipe_file
 
 PathLike = str | os.PathLike[str]
-_SPINNING = {"GOMP_SPINCOUNT": "2000", "KMP_BLOCKTIME": "0"}  # For GNU's OpenMP, and for LLVM's and Intel's.
+_SPINNING = {"GOMP_SPINCOUNT": "500", "KMP_BLOCKTIME": "0"}  # For GNU's OpenMP, and for LLVM's and Intel's.
 
 
 @dataclass(frozen=True)

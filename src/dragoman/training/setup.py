@@ -81,9 +81,14 @@ def set_up_run(
     if saved:
         _check_unchanged(saved, described, folder, lengthened)
 
+    # Release 0.1 trained all corpora in one direction, and so do the runs that it began.
+    one_direction = saved is not None and "directions" not in saved.fingerprint.settings
+    synthetic = [number for number, spec in enumerate(inputs.train) if spec.synthetic]
+    may_tag = bool(synthetic) or (len(inputs.train) > 1 and not one_direction)
+
     def prepare_corpus() -> None:
         prepare(
-            inputs.train, inputs.valid, _within_reach(recipe, init, len(inputs.train)), folder.corpus,
+            inputs.train, inputs.valid, _within_reach(recipe, init, may_tag), folder.corpus,
             recipe.training.seed, languages=(source, target), vocabulary=init, announce=announce,
             expected=saved.fingerprint.corpus if saved else None,
         )  # fmt: skip
@@ -95,14 +100,11 @@ def set_up_run(
         )
     corpus = PreparedCorpus(folder.corpus)
     announce(corpus.report)
-    languages = corpus.directions
-    if saved and "directions" not in saved.fingerprint.settings:  # Release 0.1 trained only one.
-        languages = [corpus.languages] * len(languages)
+    languages = [corpus.languages if one_direction else each for each in corpus.directions]
     directions = _directions(languages, init)
     config = _model_config(recipe, corpus, list(directions.values()), init)
     names = ", ".join(direction_name((each.source, each.target)) for each in directions.values())
     announce(f"Direction{'s' * (len(directions) > 1)}: {names}.")
-    synthetic = [number for number, spec in enumerate(inputs.train) if spec.synthetic]
     described |= {
         "source_language": config.directions[0].source,
         "target_language": config.directions[0].target,
@@ -159,7 +161,7 @@ def _check_unchanged(saved: SavedRun, now: dict[str, object], folder: RunFolder,
         )
 
 
-def _within_reach(recipe: Recipe, init: ModelFolder | None, corpora: int) -> CorpusSettings:
+def _within_reach(recipe: Recipe, init: ModelFolder | None, may_tag: bool) -> CorpusSettings:
     """The corpus settings, with no pair longer than a learned table of positions can hold."""
     if recipe.model.longest is None:
         return recipe.corpus
@@ -167,7 +169,7 @@ def _within_reach(recipe: Recipe, init: ModelFolder | None, corpora: int) -> Cor
     if init:
         framings = [Framing.of(init.config, init.vocabulary, each) for each in init.config.directions]
         added = max(max(len(each.source(())), len(each.target(()))) for each in framings)
-    if corpora > 1:  # They may need tags.
+    if may_tag:
         added += _LONGEST_TAG if init else 2
     room = max(1, recipe.model.longest - added)
     return dataclasses.replace(recipe.corpus, max_length=min(recipe.corpus.max_length or room, room))
