@@ -101,7 +101,8 @@ def spelt_values(text: str, language: str | None) -> Iterator[int]:
 def word_values(word: str, language: str | None) -> tuple[int, ...]:
     """The numbers of which a word in lower case is made, if it is made of nothing else."""
     values, part, _ = _lexicon(language)
-    found, place = [], 0
+    found: list[int] = []
+    place = 0
     while len(found) < _LONGEST_RUN and (match := part.match(word, place)):
         found.append(values[match[1]])
         place = match.end()

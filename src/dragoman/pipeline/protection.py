@@ -143,8 +143,8 @@ class Protector:
         texts: dict[Range, str] = {}
         for pin in pinned:
             place, is_number = pin[:2], bool(NUMBER.search(pin.translation))
-            if (*place, "word") in spans:
-                spans[spans.index((*place, "word"))] = Span(*place, "number" if is_number else "name")
+            if Span(*place, "word") in spans:
+                spans[spans.index(Span(*place, "word"))] = Span(*place, "number" if is_number else "name")
             elif _overlaps(place, spans) or _overlaps(place, terms):
                 continue
             elif is_number:

@@ -39,10 +39,10 @@ def restore_typography(sentence: str, model_input: Rewrite, text: str, language:
             for place, original in _counterparts(plain, read, originals, text):
                 characters[place] = original
     if not present.isdisjoint(_DOUBLE_QUOTES) and '"' not in sentence:
-        opening, closing = _QUOTES.get(language or "", "“”")
+        marks = _QUOTES.get(language or "", "“”")
         for quote in re.finditer('"', text):
             at = quote.start()
-            characters[at] = opening if at == 0 or text[at - 1] in " ([" else closing
+            characters[at] = marks[0] if at == 0 or text[at - 1] in " ([" else marks[1]
     return "".join(characters)
 
 
