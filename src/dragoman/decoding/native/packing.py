@@ -192,8 +192,8 @@ def pack_model(config: ModelConfig, weights: Mapping[str, np.ndarray], quantised
 PACKED = "packed"
 """The cache's folder, inside a model's. Deleting it changes no translation."""
 
-_SEAL = 946_684_800  # A packed file's time of modification, which any later write changes.
-_SAMPLES = 16
+_SAMPLES = 128
+_YEAR_2000 = 946_684_800
 
 
 def packed_model(folder: ModelFolder, quantised: bool) -> Tensors:
@@ -218,22 +218,28 @@ def cached(folder: ModelFolder, original: Path, pack: Callable[[], Tensors]) -> 
     for place in places:
         with suppress(DragomanError, OSError):
             tensors, found = map_tensors(place)
-            if place.stat().st_mtime == _SEAL and found == stamp | _samples(tensors):
+            if found == stamp and place.stat().st_mtime == _seal(place):
                 return tensors
     tensors = pack()
     for place in places:
         with suppress(DragomanError, OSError):
             place.parent.mkdir(parents=True, exist_ok=True)
-            write_tensors(place, tensors, stamp | _samples(tensors))
-            os.utime(place, (time.time(), _SEAL))
+            write_tensors(place, tensors, stamp)
+            os.utime(place, (time.time(), _seal(place)))
             return map_tensors(place)[0]
     return tensors
 
 
-def _samples(tensors: Tensors) -> dict[str, str]:
-    """A digest of some values from all over each tensor. Reading them all would slow every start."""
-    values = (tensor.flat[:: tensor.size // _SAMPLES | 1].tobytes() for _, tensor in sorted(tensors.items()))
-    return {"samples": _digest(b"".join(values))}
+def _seal(path: Path) -> int:
+    """The time of modification that a sound packed file is given: a date that follows from samples of it.
+
+    A later write changes the time, and a hole left by a crash changes the samples. Reading the whole file
+    would slow every start.
+    """
+    with path.open("rb") as file:
+        size = os.fstat(file.fileno()).st_size
+        samples = b"".join(os.pread(file.fileno(), BLOCK, size * i // _SAMPLES) for i in range(_SAMPLES))
+    return _YEAR_2000 + 2 * (int(_digest(samples), 16) % 2**28)  # Some file systems count in twos.
 
 
 def _digest(content: bytes) -> str:
