@@ -1,4 +1,4 @@
-"""Chinese, Japanese, Thai and Armenian: sentences, the spaces between them, and letters that NFKC rewrites."""
+"""Chinese, Japanese, Thai and Armenian: sentences, the spaces between them, and letters under NFKC."""
 
 import io
 import random

@@ -89,7 +89,7 @@ def _opened(origin: str | Path) -> Iterator[tuple[IO[bytes], int | None]]:
 class _WebRedirects(urllib.request.HTTPRedirectHandler):
     """Follows no redirection to another protocol, or from HTTPS to HTTP."""
 
-    def redirect_request(self, request: urllib.request.Request, *details: Any) -> Any:  # type: ignore[override]
+    def redirect_request(self, request: urllib.request.Request, *details: Any) -> Any:
         if not details[-1].startswith(("https://", f"{request.type}://")):
             raise DownloadError("it redirects to an unsafe address")
         return super().redirect_request(request, *details)
