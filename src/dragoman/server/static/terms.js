@@ -8,7 +8,10 @@ class Terms {
   constructor(languages, onChange) {
     Object.assign(this, { languages, onChange });
     ui.glossary.addEventListener("toggle", () => this.refresh());
-    ui.term.addEventListener("input", () => this.#draw());
+    ui.term.addEventListener("input", () => {
+      this.#complain("");
+      this.#draw();
+    });
     ui["term-form"].addEventListener("submit", (event) => {
       event.preventDefault();
       const [term, translation] = [ui.term, ui["term-translation"]].map(({ value }) => value.toWellFormed().trim());
@@ -31,7 +34,8 @@ class Terms {
   refresh() {
     server.abandon("page/terms");
     if (!this.#pair || !ui.glossary.open) return;
-    server.ask("page/terms", this.#pair, (terms) => this.#show(terms), ({ message }) => this.#complain(message));
+    const onRefusal = ({ status, message }) => this.#complain(status === 403 ? "" : message); // The key has its own field.
+    server.ask("page/terms", this.#pair, (terms) => this.#show(terms), onRefusal);
   }
 
   propose(term, translation) {
@@ -46,6 +50,7 @@ class Terms {
     try {
       const terms = await server.call("page/terms", { ...this.#pair, ...change });
       onDone?.();
+      this.#complain("");
       this.#show(terms);
       ui.term.focus({ preventScroll: true });
       this.onChange();
@@ -61,7 +66,6 @@ class Terms {
 
   #show(terms) {
     this.#terms = Object.entries(terms).sort(([a], [b]) => a.localeCompare(b));
-    this.#complain("");
     this.#draw();
   }
 
