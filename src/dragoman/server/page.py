@@ -108,8 +108,10 @@ async def wordings(request: Request) -> Response:
         result = await _translate(
             service, asked.q, await _pair(service, asked), split=False, n_best=_WORDINGS
         )
-    found = [each for sentence in result.sentences[:1] for each in (sentence, *sentence.alternatives)]
-    return JSONResponse([each.translation for each in found])
+    if len(result.sentences) != 1:
+        return JSONResponse([])
+    [sentence] = result.sentences
+    return JSONResponse([sentence.translation, *(each.translation for each in sentence.alternatives)])
 
 
 @router.post("/page/words", **described(WordsParameters, list[dict[str, str]]))
