@@ -290,6 +290,9 @@ void multiply(const std::string& name, const Arrays& arrays, const Output& x, co
 }
 
 }  // namespace
+
+void bind_training(nb::module_&);
+
 }  // namespace dragoman
 
 NB_MODULE(_native, module) {
@@ -312,6 +315,7 @@ NB_MODULE(_native, module) {
       .def("take_profile", &Engine::take_profile)
       .def_prop_ro("kernels", &Engine::kernels)
       .def_prop_ro("cached_tokens", &Engine::cached_tokens);
+  bind_training(module);
   module.def("multiply", &multiply, "kernels"_a, "matrix"_a, "x"_a, "y"_a.noconvert(), "repeats"_a = 1);
   module.def("choose_kernels", [](const std::string& name) { return choose_kernels(name).name; });
   module.def("supported_kernels", [] {

@@ -15,6 +15,9 @@ namespace dragoman {
 namespace kernel_sets {
 extern const Kernels portable, avx2, avxvnni, avx512vnni, neon;
 }
+namespace training_sets {
+extern const TrainingKernels portable, avx2, avxvnni, avx512vnni, neon;
+}
 
 namespace {
 
@@ -67,6 +70,22 @@ const Kernels& choose_kernels(const std::string& name) {
     names += (names.empty() ? "" : ", ") + std::string(set->name);
   }
   throw std::invalid_argument("this CPU has no kernels named '" + name + "'. Choose from: " + names);
+}
+
+const TrainingKernels& training_kernels([[maybe_unused]] const Kernels& set) {
+#if defined(HAVE_avx512vnni)
+  if (&set == &kernel_sets::avx512vnni) return training_sets::avx512vnni;
+#endif
+#if defined(HAVE_avxvnni)
+  if (&set == &kernel_sets::avxvnni) return training_sets::avxvnni;
+#endif
+#if defined(HAVE_avx2)
+  if (&set == &kernel_sets::avx2) return training_sets::avx2;
+#endif
+#if defined(HAVE_neon)
+  if (&set == &kernel_sets::neon) return training_sets::neon;
+#endif
+  return training_sets::portable;
 }
 
 }  // namespace dragoman

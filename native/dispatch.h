@@ -1,10 +1,11 @@
-// Chooses the kernels for the CPU at share.
+// Chooses the kernels for the CPU at hand.
 #pragma once
 
 #include <string>
 #include <vector>
 
 #include "kernels/kernels.h"
+#include "kernels/training.h"
 
 namespace dragoman {
 
@@ -16,5 +17,8 @@ bool passes_self_check(const Kernels&, unsigned seed = 1);
 
 // The named set, or with no name the fastest that passes the self-check.
 const Kernels& choose_kernels(const std::string& name);
+
+// Those for the same instructions as this set.
+const TrainingKernels& training_kernels(const Kernels&);
 
 }  // namespace dragoman

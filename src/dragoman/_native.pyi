@@ -1,8 +1,9 @@
-"""The compiled engine: native/bindings.cpp."""
+"""The compiled engine: native/bindings.cpp and native/training_bindings.cpp."""
 
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+from torch import Tensor
 
 _Hypothesis = tuple[tuple[int, ...], float, float, bool]
 _Scores = tuple[list[float], list[np.ndarray]]
@@ -53,6 +54,26 @@ class Engine:
     def cancel(self, ticket: int, /) -> None: ...
     def interrupt(self) -> None: ...
     def take_profile(self) -> dict[str, tuple[float, float]]: ...
+
+class Training:
+    def __init__(self, kernels: str, parallel_for: int, /) -> None: ...
+    def attend(
+        self,
+        projections: Sequence[Tensor],
+        query_starts: Tensor,
+        key_starts: Tensor,
+        heads: int,
+        causal: bool,
+        scale: float,
+        output: Tensor,
+        gradients: Sequence[Tensor] | None,
+        /,
+    ) -> None: ...
+    def dropout(self, x: Tensor, y: Tensor, chance: float, seed: int, /) -> None: ...
+    def cross_entropy(
+        self, logits: Tensor, targets: Tensor, smoothing: float, share: float, nll: Tensor, /
+    ) -> None: ...
+    def transpose(self, x: Tensor, y: Tensor, /) -> None: ...
 
 def multiply(
     kernels: str, matrix: Mapping[str, np.ndarray], x: np.ndarray, y: np.ndarray, repeats: int = 1

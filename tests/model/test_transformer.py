@@ -236,16 +236,6 @@ def test_a_learned_table_refuses_a_longer_input():
         model(ids(1, 9), ids(1, 2))
 
 
-@pytest.mark.parametrize("p", [0.1, 0.3])
-def test_fast_dropout_drops_and_scales_as_plain_dropout_does(p):
-    torch.manual_seed(0)
-    ours, plain = (kind(p)(torch.ones(50_001, 4)) for kind in (fast.CpuDropout, torch.nn.Dropout))
-    torch.testing.assert_close(ours.unique(), plain.unique())
-    torch.testing.assert_close(ours.mean(0), plain.mean(0), atol=0.015, rtol=0)
-    torch.testing.assert_close(ours.T.corrcoef(), plain.T.corrcoef(), atol=0.025, rtol=0)
-    assert torch.equal(fast.CpuDropout(p).eval()(ours), ours)
-
-
 @pytest.mark.parametrize("name", ["cuda:99", "gpu", "cuda:x", "cpu:3"])
 def test_an_absent_device_is_an_error(name):
     with pytest.raises(DragomanError, match=name):

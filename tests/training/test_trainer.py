@@ -12,7 +12,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from dragoman.model.devices import find_device
 from dragoman.model.transformer import Transformer, label_smoothed_cross_entropy, load_weights
 from dragoman.model_store.config import Tokens
-from dragoman.training import workers
+from dragoman.training import kernels, workers
 from dragoman.training.dataset import training_flops
 from dragoman.training.loss import Loss
 from dragoman.training.optimiser import Optimiser, learning_rate
@@ -49,7 +49,12 @@ def gradient(model):
 
 
 @pytest.mark.parametrize("name", VARIANTS)
-def test_accumulated_passes_give_the_gradient_of_the_mean_loss_over_real_tokens(name):
+@pytest.mark.parametrize("way", ["pytorch", "kernels", "onednn"])
+def test_accumulated_passes_give_the_gradient_of_the_mean_loss_over_real_tokens(name, way, monkeypatch):
+    if way == "pytorch":
+        monkeypatch.setattr(kernels, "_PARALLEL_FOR", None)
+    has_onednn = hasattr(torch.ops.mkldnn, "_linear_pointwise")
+    monkeypatch.setattr("dragoman.training.precision._PREFERS_ONEDNN", way == "onednn" and has_onednn)
     plain, pairs = build(name), examples()
     logits = torch.cat([plain(torch.tensor([s]), torch.tensor([[PIECES, *t[:-1]]]))[0] for s, t in pairs])
     targets = torch.tensor([token for _, target in pairs for token in target])
@@ -156,7 +161,7 @@ def test_the_flops_are_those_that_pytorch_counts(name):
 
 def test_no_gradient_is_added_up_by_index():
     with torch.profiler.profile() as profile:
-        trainer().step(examples(), 1, 1e-3)
+        trainer(attention_dropout=0.1).step(examples(), 1, 1e-3)  # It takes a GPU's way.
     names = {event.key for event in profile.key_averages()}
     assert "aten::index_select" in names and not any("index_add" in name for name in names)
 

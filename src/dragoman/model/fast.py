@@ -5,7 +5,7 @@ Only attention needs `[batch, length, ...]`. All else treats each position alone
 """
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -21,6 +21,8 @@ from dragoman.model.transformer import Stack, Transformer
 
 KeysValues = tuple[Tensor, Tensor]
 """`[batch, heads, keys, d_k]` and `[batch, heads, keys, d_v]`."""
+Attend = Callable[[MultiHeadAttention, Tensor], Tensor]
+"""A way to compute an attention sub-layer on `[tokens, d_model]`."""
 
 MASKED = -1e30  # Padding may have every key masked, and a softmax over true −∞ would give it NaN.
 _MOST_UNFUSED_KEYS = 256
@@ -91,12 +93,8 @@ def encode(
     model: Transformer, source: Tensor, layout: BatchLayout, attention_dropout: float = 0.0
 ) -> list[KeysValues]:
     """z, as the keys and values that each decoder layer makes of it."""
-    x = _embed(model.encoder, model.source_embedding or model.embedding, source, layout)
     mask = stack_mask(model.encoder, layout, attention_dropout)
-    for layer in model.encoder.layers:
-        x = layer.residual(x, partial(self_attend, layer.self_attention, mask), layer.self_attention_norm)
-        x = layer.residual(x, layer.feed_forward, layer.feed_forward_norm)
-    z = model.encoder.finish(x)
+    z = run_encoder(model, source, layout, lambda module, x: self_attend(module, mask, x))
     return [_keys_values(layer.cross_attention, z, layout) for layer in model.decoder.layers]
 
 
@@ -109,15 +107,36 @@ def decode(
     attention_dropout: float = 0.0,
 ) -> Tensor:
     """The states before the output layer."""
-    x = _embed(model.decoder, model.embedding, target, layout)
-    mask = None if model.architecture.ssru else stack_mask(model.decoder, layout, attention_dropout)
+    mask = stack_mask(model.decoder, layout, attention_dropout)
     z_mask = AttentionMask(layout, source_mask[:, None, None], attention_dropout)
-    for layer, z in zip(model.decoder.layers, encoded, strict=True):
-        if mask is None:
+    z = {layer.cross_attention: each for layer, each in zip(model.decoder.layers, encoded, strict=True)}
+    return run_decoder(
+        model,
+        target,
+        layout,
+        lambda module, x: self_attend(module, mask, x),
+        lambda module, x: attend(module, z_mask, z[module], x),
+    )
+
+
+def run_encoder(model: Transformer, source: Tensor, layout: BatchLayout, own: Attend) -> Tensor:
+    x = _embed(model.encoder, model.source_embedding or model.embedding, source, layout)
+    for layer in model.encoder.layers:
+        x = layer.residual(x, partial(own, layer.self_attention), layer.self_attention_norm)
+        x = layer.residual(x, layer.feed_forward, layer.feed_forward_norm)
+    return model.encoder.finish(x)
+
+
+def run_decoder(
+    model: Transformer, target: Tensor, layout: BatchLayout, own: Attend, cross: Attend
+) -> Tensor:
+    x = _embed(model.decoder, model.embedding, target, layout)
+    for layer in model.decoder.layers:
+        if model.architecture.ssru:
             x = layer.residual(x, partial(_recur, layer.ssru, layout), layer.ssru_norm)
         else:
-            x = layer.residual(x, partial(self_attend, layer.self_attention, mask), layer.self_attention_norm)
-        x = layer.residual(x, partial(attend, layer.cross_attention, z_mask, z), layer.cross_attention_norm)
+            x = layer.residual(x, partial(own, layer.self_attention), layer.self_attention_norm)
+        x = layer.residual(x, partial(cross, layer.cross_attention), layer.cross_attention_norm)
         x = layer.residual(x, layer.feed_forward, layer.feed_forward_norm)
     return model.decoder.finish(x)
 
@@ -215,14 +234,3 @@ def attend(module: MultiHeadAttention, mask: AttentionMask, keys_values: KeysVal
     if module.rotary:
         query = rotate(query, mask.queries.positions)
     return combine(module, mask, query, keys_values)
-
-
-class CpuDropout(nn.Dropout):
-    """Random numbers are dropout's whole cost on a CPU, so here each 64-bit draw decides four values."""
-
-    def forward(self, x: Tensor) -> Tensor:
-        if not (self.training and self.p):
-            return x
-        draws = torch.empty(x.numel() // 4 + 1, dtype=torch.int64).random_(-(2**63), None)
-        chances = draws.view(torch.int16)[: x.numel()].view(x.shape).to(x.dtype)
-        return x * chances.ge_(2**16 * self.p - 2**15).mul_(1 / (1 - self.p))

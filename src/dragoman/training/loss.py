@@ -10,7 +10,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from dragoman.training.precision import product, weight_gradient
+from dragoman.training import kernels
+from dragoman.training.precision import product, uses_onednn, weight_gradient
 
 _CHUNK_ON_CPU, _CHUNK_ON_GPU = 256, 4096
 
@@ -36,8 +37,8 @@ class Loss:
         """
         views = len(states)
         nll, to_states = states.new_zeros(()), torch.empty_like(states)
-        # In bfloat16 the product adds to the sum itself, which spares each chunk two passes over the matrix.
-        in_place = self.dtype == torch.bfloat16
+        # Where it can, the product adds to the sum itself, which spares each chunk two passes over the matrix.
+        in_place = self.dtype != torch.float16 and not uses_onednn(states.device, self.dtype)
         to_weight = to_bias = None
         if weight.requires_grad:
             to_weight = torch.zeros_like(weight, dtype=self.dtype if in_place else weight.dtype)
@@ -82,6 +83,10 @@ class Loss:
         return predicted, -predicted.gather(1, targets[:, None]).float().clamp(min=1e-37).log().sum()
 
     def _to_logits(self, logits: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+        if kernels.run_on(logits.device, logits.dtype) and not self.consistency:
+            logits.index_fill_(1, self.banned, -math.inf)
+            allowed = logits.shape[1] - len(self.banned)
+            return kernels.cross_entropy_(logits, targets, self.smoothing, allowed), logits
         wanted = torch.arange(len(targets), device=targets.device), targets
         predicted, nll = self._predict(logits, targets)
         if self.consistency:

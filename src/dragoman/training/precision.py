@@ -13,8 +13,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from dragoman.errors import DragomanError
-from dragoman.model.fast import CpuDropout
 from dragoman.model.transformer import Transformer
+from dragoman.training import kernels
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4  # From glibc's malloc.h.
 # In bfloat16, attention has a new shape at almost every step, and oneDNN's thousand cached kernels would take
@@ -40,6 +40,14 @@ class Precision:
             fastest = "bfloat16" if device.type == "cpu" and _HAS_BFLOAT16 else "float32"
         return cls(device, getattr(torch, fastest if precision == "auto" else precision))
 
+    @property
+    def has_kernels(self) -> bool:
+        return kernels.run_on(self.device, self.dtype)
+
+    @property
+    def linear(self) -> kernels.Linear:
+        return _Product.apply if uses_onednn(self.device, self.dtype) else functional.linear
+
     def autocast(self) -> AbstractContextManager[Any]:
         return torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32)
 
@@ -49,9 +57,9 @@ class Precision:
             return
         for parent in list(model.modules()):
             for name, child in parent.named_children():
-                if isinstance(child, nn.Dropout):
-                    setattr(parent, name, CpuDropout(child.p).train(child.training))
-                elif isinstance(child, nn.Linear) and self.dtype == torch.float32 and _HAS_ONEDNN:
+                if isinstance(child, nn.Dropout) and self.has_kernels:
+                    setattr(parent, name, kernels.Dropout(child.p).train(child.training))
+                elif isinstance(child, nn.Linear) and uses_onednn(self.device, self.dtype):
                     setattr(parent, name, _Linear(child))
         if self.dtype == torch.bfloat16:
             for name, capacity in _KERNEL_CACHES.items():
@@ -67,25 +75,33 @@ def _narrow_under_autocast(_: nn.Module, arguments: tuple[Tensor]) -> Tensor:
 
 
 _HAS_BFLOAT16 = getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
-_HAS_ONEDNN = (
+# PyTorch gives float32 products to MKL, which is the faster on Intel's CPUs but leaves AMD's wider vectors idle.
+_PREFERS_ONEDNN = (
     torch.backends.mkldnn.is_available()
     and torch.backends.cpu.get_cpu_capability().startswith("AVX")
     and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+    and "Intel" not in getattr(torch.cpu, "get_capabilities", dict)().get("cpu_name", "")
 )
 
 
+def uses_onednn(device: torch.device, dtype: torch.dtype) -> bool:
+    return _PREFERS_ONEDNN and dtype == torch.float32 and kernels.run_on(device, dtype)
+
+
 def product(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """x Wᵀ + b, without a gradient. PyTorch gives float32 to MKL, which leaves AMD's wider vectors idle."""
-    if _HAS_ONEDNN and x.is_cpu and x.dtype == torch.float32:
+    """x Wᵀ + b, without a gradient."""
+    if uses_onednn(x.device, x.dtype):
         return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
     return functional.linear(x, weight, bias)
 
 
 def weight_gradient(gradient: Tensor, x: Tensor) -> Tensor:
-    """gradientᵀ x. oneDNN copies its left operand when that is transposed, so it gets the narrower one."""
-    if x.dtype == torch.float32 and x.shape[1] < gradient.shape[1]:
-        return product(x.T, gradient.T).T
-    return product(gradient.T, x.T)
+    """gradientᵀ x. oneDNN needs a transposed copy of its left operand, so it gets the narrower one."""
+    if not uses_onednn(x.device, x.dtype):
+        return gradient.T @ x
+    if x.shape[1] < gradient.shape[1]:
+        return kernels.transposed(product(kernels.transposed(x), gradient.T))
+    return product(kernels.transposed(gradient), x.T)
 
 
 class _Product(torch.autograd.Function):

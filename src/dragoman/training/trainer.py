@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
+from functools import partial
 
 import numpy as np
 import torch
@@ -14,6 +15,7 @@ from dragoman.errors import DragomanError
 from dragoman.model import fast
 from dragoman.model.transformer import Transformer, load_weights
 from dragoman.model_store.config import Tokens
+from dragoman.training import kernels
 from dragoman.training.dataset import Batch, Example
 from dragoman.training.loss import Loss
 from dragoman.training.optimiser import Optimiser
@@ -28,16 +30,22 @@ _STEPS_BETWEEN_DOUBLINGS = 1000
 class TeacherForced(nn.Module):
     """The model up to its output layer, which the loss applies itself."""
 
-    def __init__(self, model: Transformer, attention_dropout: float = 0.0) -> None:
+    def __init__(self, model: Transformer, precision: Precision, attention_dropout: float = 0.0) -> None:
         super().__init__()
-        self.model, self._dropout = model, attention_dropout
+        self.model, self._precision, self._dropout = model, precision, attention_dropout
 
     def forward(self, batch: Batch) -> Tensor:
-        encoded = fast.encode(self.model, batch.source, batch.sources, self._dropout)
-        states = fast.decode(
-            self.model, batch.target_input, batch.targets, encoded, batch.sources.is_token, self._dropout
-        )
-        return states[: batch.targets.tokens]
+        model, sources, targets = self.model, batch.sources, batch.targets
+        native = self._precision.has_kernels and kernels.can_attend(model.architecture, sources, targets)
+        if native and not self._dropout:
+            attention = partial(kernels.SentenceAttention, self._precision.linear)
+            z = fast.run_encoder(model, batch.source, sources, attention(sources, sources))
+            own, cross = attention(targets, targets, causal=True), attention(targets, sources)
+            states = fast.run_decoder(model, batch.target_input, targets, own, partial(cross, context=z))
+        else:
+            encoded = fast.encode(model, batch.source, sources, self._dropout)
+            states = fast.decode(model, batch.target_input, targets, encoded, sources.is_token, self._dropout)
+        return states[: targets.tokens]
 
 
 class Trainer:
@@ -60,7 +68,7 @@ class Trainer:
         banned = torch.tensor(sorted(set(tokens.banned)), dtype=torch.int64, device=workers.device)
         self._loss = Loss(banned, settings.label_smoothing, settings.consistency, self.precision.dtype)
         self._optimiser = Optimiser(model, settings, self.precision.dtype)
-        self._forward: nn.Module = TeacherForced(model, settings.attention_dropout)
+        self._forward: nn.Module = TeacherForced(model, self.precision, settings.attention_dropout)
         if workers.count > 1:
             self._forward = DistributedDataParallel(self._forward, broadcast_buffers=False)
         # Marian's format and CTranslate2 start decoding from a zero vector, so one that is zero stays zero.
@@ -124,7 +132,7 @@ class Trainer:
         """The targets' summed negative log-likelihood. Nothing is learnt."""
         batch, model = Batch.of(examples, self._start, self._workers.device), self.model
         with self.precision.autocast():
-            states = TeacherForced(model)(batch)
+            states = TeacherForced(model, self.precision)(batch)
         return self._loss.nll(states, *fast.output_layer(model), batch.target_output).item()
 
     def diverged(self, step: int) -> DragomanError:

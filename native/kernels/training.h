@@ -1,0 +1,49 @@
+// The parts of a training step on which PyTorch spends several passes over memory, each in one.
+//
+// Unlike the engine's kernels these use fused multiply-adds, so instruction sets differ in the last bits.
+// Threads do not: each item is computed by itself.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace dragoman {
+
+// A matrix of float32 or bfloat16, whose rows may lie apart.
+struct Rows {
+  char* data = nullptr;
+  size_t stride = 0;  // In bytes.
+  int64_t count = 0;
+  int width = 0;
+  bool bfloat16 = false;
+};
+
+struct Projections {
+  Rows query, key, value;  // [tokens][heads · size]
+};
+
+// Equation 1 for sentences that lie end to end. An item is one head of one sentence.
+struct SentenceAttention {
+  Projections input;
+  const int64_t *query_starts, *key_starts;  // Each sentence's first row, and then the end of the last.
+  int heads;
+  bool causal;
+  float scale;
+  Rows output;            // Written on the way forward. On the way back it is read, as the output's gradient,
+  Projections gradients;  // and these are written.
+};
+
+struct TrainingKernels {
+  size_t (*attention_scratch)(int longest, int head_size);  // In floats.
+  void (*attend)(const SentenceAttention&, int64_t item, float* scratch);
+  void (*attend_backward)(const SentenceAttention&, int64_t item, float* scratch);
+  // The seed and an element's place decide, so the way back needs no stored mask.
+  void (*dropout)(const Rows& x, const Rows& y, int64_t row, float chance, uint32_t seed);
+  // Turns a row of logits into the smoothed loss's gradient, and returns the target's negative log-probability.
+  // `share` is wanted of each logit that is not −∞. The scratch holds the width, and 16 more.
+  float (*cross_entropy)(const Rows& logits, int64_t row, int target, float smoothing, float share, float* scratch);
+  // Sixteen rows of x, from `row` on, become columns of y. Both are float32.
+  void (*transpose)(const Rows& x, const Rows& y, int64_t row);
+};
+
+}  // namespace dragoman
