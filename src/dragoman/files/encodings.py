@@ -22,7 +22,7 @@ _UTFS = ("utf-8", "utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
 _MARKS = {"\ufeff".encode(codec): codec for codec in _UTFS}
 # chardet is shown only the bytes that are in doubt. Shown everything, it takes a text that begins with "BMW"
 # for a bitmap, a small archive for UTF-16, and UTF-8 with one bad byte for Windows-1252.
-_SIGNATURE = re.compile(rb"PK\x03\x04|\x1f\x8b|BZh\d1AY&SY|\xfd7zXZ\0")
+_ARCHIVE = re.compile(rb"(?P<zip>PK\x03\x04)|(?P<gzip>\x1f\x8b)|(?P<bzip2>BZh\d1AY&SY)|(?P<xz>\xfd7zXZ\0)")
 _ODF = b"mimetypeapplication/vnd.oasis.opendocument."
 # Documents that can be read once they are saved in another format: where they differ, and the advice.
 _CONVERTIBLE = {
@@ -116,11 +116,13 @@ class Decoder:
         for (offset, start), advice in _CONVERTIBLE.items():
             if head.startswith(start, offset):
                 raise DragomanError(f"{self._name} is {advice}.")
-        signature, sample = _SIGNATURE.match(head), head[:_PIECE]
-        if signature or (b"\0" in sample and _WIDE_OR_BINARY.search(sample)):
+        if archive := _ARCHIVE.match(head):
+            raise DragomanError(f"{self._name} is binary ({archive.lastgroup}), not text. Unpack it first.")
+        sample = head[:_PIECE]
+        if b"\0" in sample and _WIDE_OR_BINARY.search(sample):
             if len(sample) < 10:  # chardet sees UTF-16 only in ten bytes or more.
                 sample *= 5
-            found, kind = _detect(signature[0] if signature else sample)
+            found, kind = _detect(sample)
             if found is None and not (self.codec and kind == "application/octet-stream"):
                 raise DragomanError(
                     f"{self._name} is binary ({kind}), not text. Save it as plain text, or {self._remedy}."

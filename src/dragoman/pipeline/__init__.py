@@ -1,1 +1,1 @@
-"""Text in, text out: split, look up, protect, search, restore, check, join."""
+"""Text in, text out: split, look up, protect, search, check, restore, join."""

@@ -37,7 +37,7 @@ class Loss:
         """
         views = len(states)
         nll, to_states = states.new_zeros(()), torch.empty_like(states)
-        # Where it can, the product adds to the sum itself, which spares each chunk two passes over the matrix.
+        # Where it can, the product adds to the sum itself. That spares a chunk two passes over the matrix.
         in_place = self.dtype != torch.float16 and not uses_onednn(states.device, self.dtype)
         to_weight = to_bias = None
         if weight.requires_grad:

@@ -75,7 +75,7 @@ def _narrow_under_autocast(_: nn.Module, arguments: tuple[Tensor]) -> Tensor:
 
 
 _HAS_BFLOAT16 = getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
-# PyTorch gives float32 products to MKL, which is the faster on Intel's CPUs but leaves AMD's wider vectors idle.
+# PyTorch gives float32 products to MKL, which is faster on Intel's CPUs but leaves AMD's wider vectors idle.
 _PREFERS_ONEDNN = (
     torch.backends.mkldnn.is_available()
     and torch.backends.cpu.get_cpu_capability().startswith("AVX")
