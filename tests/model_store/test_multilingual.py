@@ -59,13 +59,15 @@ def test_logits_match_transformers(model, backend):
 def test_a_translation_continues_the_token_of_its_target(model, backend):
     folder, path, kind = model
     translator = Translator(folder.path, source="fr", target="ja", backend=backend, precision="float32")
-    ours = attend(translator, SENTENCES[0], beam=1).target_pieces
+    first = attend(translator, SENTENCES[0], beam=1).target_pieces[0]
+    assert first == {"nllb": "jpn_Jpan", "m2m": "__ja__"}[kind]
+    ours = translator.translate(SENTENCES[0], beam=1, raw=True)  # The checks would reword a toy's loops.
     theirs = checkpoints.load(path).generate(
         torch.tensor([framed(folder, kind)[0]]), forced_bos_token_id=folder.config.language_ids["ja"],
         suppress_tokens=folder.config.tokens.banned, max_new_tokens=8,
     )  # fmt: skip
-    assert ours[0] == {"nllb": "jpn_Jpan", "m2m": "__ja__"}[kind]
-    assert ours[:8] == tuple(map(folder.vocabulary.target_piece, theirs[0, 1:].tolist()))
+    beginning = folder.vocabulary.decode(theirs[0, 2:].tolist())
+    assert len(beginning) > 6 and ours.startswith(beginning)
 
 
 def test_any_two_languages_are_a_direction_and_none_is_listed(model):
