@@ -14,6 +14,7 @@ from dragoman.model_store.directions import Framing, choose_direction
 from dragoman.model_store.folder import ModelFolder
 from dragoman.model_store.transformers.checkpoint import Checkpoint
 from dragoman.model_store.transformers.importing import import_model
+from dragoman.translator import pipeline_of
 
 CODES = {"nllb": ("fra_Latn", "zho_Hant"), "m2m": ("fr", "zh")}
 
@@ -59,15 +60,17 @@ def test_logits_match_transformers(model, backend):
 def test_a_translation_continues_the_token_of_its_target(model, backend):
     folder, path, kind = model
     translator = Translator(folder.path, source="fr", target="ja", backend=backend, precision="float32")
-    first = attend(translator, SENTENCES[0], beam=1).target_pieces[0]
-    assert first == {"nllb": "jpn_Jpan", "m2m": "__ja__"}[kind]
-    ours = translator.translate(SENTENCES[0], beam=1, raw=True)  # The checks would reword a toy's loops.
+    # The checks would reword a toy's loops, so the search is run bare.
+    pipeline, source = pipeline_of(translator), framed(folder, kind)[0]
+    options = pipeline.engine.search_options(source, pipeline.framing, 1, None)
+    [[ours]] = pipeline.engine.run([pipeline.engine.search(source, pipeline.framing, options)])
     theirs = checkpoints.load(path).generate(
-        torch.tensor([framed(folder, kind)[0]]), forced_bos_token_id=folder.config.language_ids["ja"],
+        torch.tensor([source]), forced_bos_token_id=folder.config.language_ids["ja"],
         suppress_tokens=folder.config.tokens.banned, max_new_tokens=8,
     )  # fmt: skip
-    beginning = folder.vocabulary.decode(theirs[0, 2:].tolist())
-    assert len(beginning) > 6 and ours.startswith(beginning)
+    assert list(ours.ids[:8]) == theirs[0, 1:].tolist()
+    first = attend(translator, SENTENCES[0], beam=1).target_pieces[0]
+    assert first == {"nllb": "jpn_Jpan", "m2m": "__ja__"}[kind]
 
 
 def test_any_two_languages_are_a_direction_and_none_is_listed(model):

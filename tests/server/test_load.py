@@ -62,7 +62,10 @@ def engine(toy_model):
     ids=["text", "list", "html"],
 )
 def test_a_short_request_overtakes_and_a_hang_up_frees_the_slots(engine, toy, long):
+    later = [f"a later line {number}" for number in range(20)]
     with engine.running() as server:
+        assert server.translate(later).ok
+        alone = engine.encoded  # With the checks' second searches.
         with server.begin(**long) as connection:
             until(lambda: engine.scheduler.running > 1)
             assert server.translate("a short one").json() == toy.translate("a short one").json()
@@ -71,9 +74,9 @@ def test_a_short_request_overtakes_and_a_hang_up_frees_the_slots(engine, toy, lo
         until(lambda: server.metric("dragoman_sentences_running") == 0)
         assert server.metric("dragoman_queue_length") == 0
         # Whatever was left of the long request would take turns with these, and be encoded too.
-        before, later = engine.encoded, [f"a later line {number}" for number in range(20)]
+        before = engine.encoded
         assert server.translate(later).ok
-        assert engine.encoded - before == len(later)
+        assert engine.encoded - before == alone >= len(later)
         assert engine.encoded < 2000
 
 
