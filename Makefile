@@ -4,6 +4,9 @@ ENGINE := pyproject.toml CMakeLists.txt $(wildcard native/*.* native/kernels/*.*
 PACKAGE := $(ENGINE) $(shell find src -type f -not -name '*.pyc')
 ENGINE_TESTS := $(addprefix tests/decoding/test_,native_backend.py engine.py whole_searches.py lexicon.py)
 
+# pip compiles nothing ahead, so what the tests import must be kept once it is compiled.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint sanitize test-gpu test-neon test-install
 
 demo: .venv-demo/installed
@@ -14,7 +17,7 @@ demo: .venv-demo/installed
 test sanitize test-gpu test-install: export DRAGOMAN_REGISTRY = none
 
 test: .venv/installed
-	.venv/bin/pytest $(PYTEST_FLAGS)
+	.venv/bin/pytest -n auto --dist loadfile $(PYTEST_FLAGS)
 
 test-gpu: .venv/installed
 	.venv/bin/python benchmarks/device_check.py --device $(DEVICE)
@@ -32,7 +35,7 @@ lint: .venv/installed
 
 .venv/installed: $(ENGINE) constraints-dev.txt
 	$(PYTHON) -m venv .venv
-	.venv/bin/pip install --quiet -c constraints-dev.txt -e ".[train,serve,documents,parquet,ray,dev]"
+	.venv/bin/pip install --quiet --no-compile -c constraints-dev.txt -e ".[train,serve,documents,parquet,ray,dev]"
 	touch $@
 
 # $(call sanitized,sanitizers,their run-time library). Python itself is not instrumented, so the library

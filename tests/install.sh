@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Installs the committed tree from a wheel, an sdist and a git URL, and translates with each outside the checkout.
+# Installs the committed tree from a wheel built from its sdist, and from a git URL, and translates with each
+# outside the checkout.
 set -euo pipefail
 checkout=$(cd "$(dirname "$0")/.." && pwd)
 work=$(mktemp -d)
@@ -14,7 +15,7 @@ env/bin/pip install --quiet build
 env/bin/python -m build --outdir dist clone >build.log 2>&1 || { cat build.log; exit 1; }
 rm -rf clone
 
-for source in dist/*.whl dist/*.tar.gz "git+file://$checkout"; do
+for source in dist/*.whl "git+file://$checkout"; do
   env/bin/pip install --quiet --no-cache-dir "$source"
   env/bin/dragoman models get google-t5/t5-small
   translation=$(env/bin/dragoman translate "The house is wonderful.")

@@ -82,7 +82,7 @@ def test_a_mark_beats_the_choice_which_beats_the_declaration():
         (b"ok\n\xe4\n", "utf-8", "line 2: the byte 0xE4"),
         ("a\nb\nc".encode("utf-16")[:-1], None, "line 3"),
         (b"ok\nHello\0\0\0world\n", None, "binary"),
-        (gzip.compress(b"text"), "latin-1", "gzip"),
+        (gzip.compress(b"text", mtime=0), "latin-1", "gzip"),
         (b"%PDF-1.7\n", None, "pdf"),
         (b"\x7fELF\x02\x01\x01" + bytes(50), None, "binary"),
         (bytes(range(256)) * 4, None, "binary"),
