@@ -228,14 +228,15 @@ FINE_TUNING: Sections = {
     }
 }
 
-# Dropout ruins the predictions of Firefox's models. Half of the change keeps what they knew of other text.
+# Dropout ruins the predictions of Firefox's models. The blend keeps what they knew of other text.
 STUDENT_TUNING: Sections = {
     "training": {
         **FINE_TUNING["training"],
-        "learning_rate": 1e-4,
+        "learning_rate": 3e-4,
         "dropout": 0.0,
         "label_smoothing": 0.0,
-        "blend": 0.5,
+        "freeze": "embeddings",
+        "blend": 0.6,
     }
 }
 
@@ -326,6 +327,8 @@ class Overrides:
                 if name.startswith(_FIXED_BY_INIT):
                     raise DragomanError(f"'{name}' is fixed by the model that --init names. Leave it out.")
             defaults |= {"model": {}, "search": dataclasses.asdict(init.search)}
+            if self._values.get("corpus.new_pieces"):  # Their embeddings have yet to be learnt.
+                defaults["training"] = {**defaults["training"], "freeze": None}
         elif self._values.get("corpus.new_pieces"):
             raise DragomanError(
                 "'corpus.new_pieces' extends the vocabulary of a model. Name one with --init."
