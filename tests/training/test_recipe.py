@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -5,6 +6,8 @@ import pytest
 from dragoman import DragomanError
 from dragoman.architecture import Architecture
 from dragoman.cli.main import main
+from dragoman.corpus.readers import CorpusSpec
+from dragoman.corpus.survey import SmallCorpus, fewer_than
 from dragoman.training.settings import NAMES, PRESETS, Overrides, choose_preset, read_recipe_file
 
 ROOT = Path(__file__).parents[2]
@@ -102,3 +105,12 @@ def test_a_mistake_gives_one_clear_line_and_leaves_nothing_behind(tmp_path, caps
 def test_the_preset_follows_the_corpus_and_the_device():
     cases = [(4, "cpu"), (4, "cuda"), (100, "cuda"), (1300, "cpu"), (1300, "cuda")]
     assert [choose_preset(*case) for case in cases] == ["tiny", "tiny", "small", "small", "base"]
+    assert choose_preset(30, "cpu", SmallCorpus(pairs=9000, characters=100)) == "low-resource"
+
+
+def test_pairs_are_counted_over_all_corpora_and_a_pipe_is_left_unread(tmp_path):
+    (table := tmp_path / "a.tsv").write_text("en\tde\n" + "ab\tbc\n" * 3)
+    corpora, languages = [CorpusSpec(str(table))] * 2, ("en", "de")
+    assert fewer_than(7, corpora, languages) == (6, 3) and fewer_than(6, corpora, languages) is None
+    os.mkfifo(pipe := tmp_path / "pipe")
+    assert fewer_than(7, [CorpusSpec(str(pipe))], languages) is None

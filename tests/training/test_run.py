@@ -20,7 +20,7 @@ from dragoman.model_store.folder import ModelFolder
 from dragoman.model_store.tensors import map_tensors, write_tensors
 from dragoman.training import reporting
 from dragoman.training.checkpoints import RunFolder, TrainingState
-from dragoman.training.noise import Noise
+from dragoman.training.noise import Noise, copying_exercise
 from dragoman.training.settings import Overrides, TrainingSettings
 from dragoman.training.trainer import Trainer
 
@@ -68,7 +68,7 @@ def test_a_small_task_is_learnt_and_translated_on_both_back_ends(tmp_path, capsy
     command = ["train", str(source), str(target), "--out", str(tmp_path / "run"), "--steps", "400"]
     assert main([*command, *as_flags(settings)]) == 0
     output = capsys.readouterr()
-    assert output.out == "" and "Using the preset 'tiny'" in output.err and " left" in output.err
+    assert output.out == "" and "Using the preset 'low-resource'" in output.err and " left" in output.err
     sentences = ["old dog sees red cat", "two cat and two dog", "dog sees"]
     for backend in ("native", "torch"):
         translator = Translator(tmp_path / "run", backend=backend)
@@ -288,7 +288,7 @@ def test_averaging_two_seeds_is_warned_of(corpus, whole, tmp_path):
 
 def test_resuming_is_exact_with_every_kind_of_dropout_and_each_has_an_effect(corpus, tmp_path):
     plain = {**QUICK, "steps": 6, "bleu_sentences": 0}
-    noises = {"attention_dropout": 0.2, "word_dropout": 0.2, "subword_dropout": 0.2}
+    noises = {"attention_dropout": 0.2, "word_dropout": 0.2, "subword_dropout": 0.2, "copying": 0.2}
     variants = [plain, *({**plain, name: rate} for name, rate in noises.items()), plain | noises]
     models = [
         model_bytes(dragoman.train(*corpus, out=tmp_path / str(number), settings=settings).path)
@@ -297,6 +297,35 @@ def test_resuming_is_exact_with_every_kind_of_dropout_and_each_has_an_effect(cor
     interrupt(corpus, tmp_path / "cut", 3, variants[-1])
     dragoman.train(*corpus, out=tmp_path / "cut", settings=variants[-1])
     assert model_bytes(tmp_path / "cut") == models[-1] and len(set(models)) == len(models)
+
+
+def test_a_run_begins_with_copying_and_keeps_a_little_of_it(whole):
+    model = ModelFolder.open(whole.path)
+    noise = Noise(model.vocabulary, model.config, TrainingSettings(copying=0.1))
+    places = [(1, 0), (10, 0.1), (20, 0.2), (120, 0.001), (5000, 0.05)]
+    assert [noise.exercise_chance(*each) for each in places] == pytest.approx([1, 0.55, 0.1, 0.55, 0.1])
+    assert Noise(model.vocabulary, model.config, TrainingSettings()).exercise_chance(1, 0) == 0
+
+
+@pytest.mark.parametrize("length", [1, 2, 40])
+def test_an_exercise_is_never_empty_and_its_source_is_its_target_with_gaps(length):
+    generator, target = np.random.default_rng(0), list(range(100, 100 + length))
+    exercises = [copying_exercise([7, 8], target, generator) for _ in range(100)]
+    for read, written in exercises:
+        left = iter(written)
+        assert read and len(written) == length and all(token in left for token in read)
+    assert any(7 in written for _, written in exercises)
+
+
+def test_little_text_in_a_large_script_gets_a_vocabulary_that_holds_it_and_resumes_with_it(tmp_path):
+    signs = [chr(0x4E00 + number) for number in range(1500)]
+    rows = (f"line {n} of the text\t{''.join(signs[5 * n : 5 * n + 5])}\n" for n in range(300))
+    (table := tmp_path / "few.tsv").write_text("en\tzh\n" + "".join(rows))
+    settings = {name: QUICK[name] for name in QUICK.keys() - {"preset", "vocab_size"}}
+    settings |= {"steps": 4, "bleu_sentences": 0}
+    interrupt([table], tmp_path / "run", 2, settings)
+    config = ModelFolder.open(dragoman.train(table, out=tmp_path / "run", settings=settings).path).config
+    assert 256 + 1500 < config.architecture.vocab_size < 2200 and config.search.length_penalty == 1.5
 
 
 def test_sampled_subwords_spell_the_same_text(whole):

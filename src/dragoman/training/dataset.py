@@ -15,7 +15,7 @@ from dragoman.corpus.tokenised import PreparedCorpus, TokenisedPairs, cut, epoch
 from dragoman.model.fast import BatchLayout, pad
 from dragoman.model_store.config import Direction, ModelConfig
 from dragoman.model_store.directions import Framing
-from dragoman.training.noise import Noise
+from dragoman.training.noise import Noise, copying_exercise
 from dragoman.training.settings import TrainingSettings
 
 Example = tuple[list[int], list[int]]
@@ -85,12 +85,14 @@ class Dataset:
         by_pair = None if (weights == 1).all() else weights[pairs.corpus]
         return epoch_batches(*self._lengths(pairs), settings.batch_tokens, (settings.seed, epoch), by_pair)
 
-    def training_batch(self, indices: np.ndarray, step: int) -> list[Example]:
+    def training_batch(self, indices: np.ndarray, step: int, progress: float = 1.0) -> list[Example]:
         # The noise depends on the step alone, so no random state needs saving or sharing.
         generator = np.random.default_rng((self._settings.seed, step))
-        examples = []
+        examples, exercises = [], self._noise.exercise_chance(step, progress)
         for framing, source, target in self._pairs(self.corpus.train, indices):
             room = framing.longest - max(len(framing.source(())), len(framing.target(())))
+            if exercises and generator.random() < exercises:
+                source, target = copying_exercise(source, target, generator)
             source, target = self._noise.apply(source, target, room, generator)
             examples.append((framing.source(source), framing.target(target)))
         return examples

@@ -145,7 +145,8 @@ class Loop:
     def _step(self, stop: StopRequest) -> bool:
         """Learn from the next batch. Returns whether any worker has been asked to stop."""
         state, architecture = self.state, self._setup.config.architecture
-        examples = self._setup.dataset.training_batch(self._batches[state.batch], state.step + 1)
+        indices = self._batches[state.batch]
+        examples = self._setup.dataset.training_batch(indices, state.step + 1, state.progress)
         scheduled = (self._progress(ahead=0.5) - state.schedule_start) / (1 - state.schedule_start)
         rate = learning_rate(self._settings, architecture.d_model, state.step + 1, scheduled)
         nll = self._trainer.step(examples, state.step + 1, rate)

@@ -10,6 +10,11 @@ from dragoman.training.settings import TrainingSettings
 
 Halves = dict[int, tuple[int, int]]
 
+# All pairs are exercises up to the first of these shares of a run, and fewer and fewer up to the second.
+_EXERCISES_FADE = 0.05, 0.15
+_LONG_RUN = 1200  # Steps. A longer run needs no more exercises than this one.
+_REPLACED, _LEFT_OUT = 0.3, 0.1
+
 
 class Noise:
     def __init__(self, vocabulary: Vocabulary, config: ModelConfig, settings: TrainingSettings) -> None:
@@ -21,6 +26,10 @@ class Noise:
                 _halves(vocabulary.source_piece, config.architecture.source_vocab_size or size),
                 _halves(vocabulary.target_piece, size),
             )
+
+    def exercise_chance(self, step: int, progress: float) -> float:
+        least = self._settings.copying
+        return least and float(np.interp(max(progress, step / _LONG_RUN), _EXERCISES_FADE, (1, least)))
 
     def apply(
         self, source: list[int], target: list[int], room: int, generator: np.random.Generator
@@ -46,6 +55,19 @@ class Noise:
             else:
                 done.append(token)
         return done
+
+
+def copying_exercise(
+    source: list[int], target: list[int], generator: np.random.Generator
+) -> tuple[list[int], list[int]]:
+    """From little text, a model is slow to learn that it must look at its source (Aji et al. 2020).
+
+    Here it can neither guess the pieces that were replaced, nor find its place by counting.
+    """
+    replaced = generator.random(len(target)) < _REPLACED
+    written = np.where(replaced, generator.choice(source + target, len(target)), target)
+    read = written[generator.random(len(target)) >= _LEFT_OUT]
+    return read.tolist() or written.tolist(), written.tolist()
 
 
 def _halves(piece_of: Callable[[int], str], size: int) -> Halves:

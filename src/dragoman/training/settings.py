@@ -3,8 +3,7 @@
 import dataclasses
 import math
 import tomllib
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -12,18 +11,19 @@ from typing import Any, Literal
 from dragoman.architecture import STACKS, Architecture
 from dragoman.corpus.cleaning import CorpusSettings
 from dragoman.corpus.readers import CorpusSpec
+from dragoman.corpus.survey import SmallCorpus
 from dragoman.errors import DragomanError
 from dragoman.files.encodings import read_text
-from dragoman.files.lines import plain_name
 from dragoman.model_store.config import ModelConfig, SearchDefaults
 from dragoman.schema import from_mapping, suggest
 
 LENGTHS = ("steps", "epochs", "minutes")
 _DROPOUTS = ("dropout", "attention_dropout", "word_dropout", "subword_dropout")
-_SHARES = (*_DROPOUTS, "label_smoothing", "beta1", "beta2", "warmup_share")
+_SHARES = (*_DROPOUTS, "copying", "label_smoothing", "beta1", "beta2", "warmup_share")
 _MAY_BE_ZERO = (
     *_DROPOUTS,
     "seed",
+    "copying",
     "label_smoothing",
     "beta1",
     "consistency",
@@ -55,6 +55,8 @@ class TrainingSettings:
     """The chance that the model reads the unknown token in place of a source piece."""
     subword_dropout: float = 0.0
     """The chance that a piece is cut into two smaller ones, and so on for each of those."""
+    copying: float = 0.0
+    """The chance that a pair gives way to an exercise in copying. Above 0, a run also begins with those."""
     label_smoothing: float = 0.1
     consistency: float = 0.0
     """R-Drop's weight. Above 0, each pair goes through twice, and the two predictions are drawn together."""
@@ -144,15 +146,22 @@ _FEW_STEPS: dict[str, object] = {
     "final": "best",
 }
 _SHAPE: dict[str, object] = {"heads": 4, "norm_place": "pre"}  # Pre-norm bears a high rate from the start.
+_TINY: Sections = {
+    "model": {"encoder_layers": 4, "decoder_layers": 4, "d_model": 128, "d_ff": 256, **_SHAPE},
+    "corpus": {"vocab_size": 6000},
+    "training": {**_FEW_STEPS, "batch_tokens": 2048, "learning_rate": 8e-3},
+}
 # A tree is far longer than its sentence, and one piece should hold several brackets.
 _TREES: dict[str, object] = {"max_ratio": 0, "mixed_pieces": True}
 
 # Whatever a preset leaves out has the value of the paper's base model.
 PRESETS: dict[str, Sections] = {
-    "tiny": {
-        "model": {"encoder_layers": 4, "decoder_layers": 4, "d_model": 128, "d_ff": 256, **_SHAPE},
-        "corpus": {"vocab_size": 6000},
-        "training": {**_FEW_STEPS, "batch_tokens": 2048, "learning_rate": 8e-3},
+    "tiny": _TINY,
+    # On little text, `tiny` learns the targets by heart, hardly reads its source, and stops too early.
+    "low-resource": {
+        **_TINY,
+        "training": {**_TINY["training"], "dropout": 0.2, "weight_decay": 0.4, "copying": 0.08},
+        "search": {"length_penalty": 1.5},
     },
     "small": {
         "model": {"encoder_layers": 4, "decoder_layers": 3, "d_model": 256, "d_ff": 768, **_SHAPE},
@@ -240,22 +249,22 @@ STUDENT_TUNING: Sections = {
     }
 }
 
-_USUAL_COMPRESSION = 3
+FEW_PAIRS = 20_000
+_BYTES, _PIECES_A_PAIR = 256, 0.36
 
 
-def text_megabytes(corpora: Sequence[CorpusSpec]) -> float:
-    size = 0
-    for path in (path for corpus in corpora for path in corpus.paths):
-        with suppress(OSError):  # Reading the corpus reports it.
-            size += path.stat().st_size * (1 if plain_name(path).name == path.name else _USUAL_COMPRESSION)
-    return size / 1e6
-
-
-def choose_preset(megabytes: float, device: str) -> str:
+def choose_preset(megabytes: float, device: str, small: SmallCorpus | None = None) -> str:
     """The largest model that this much text can fill and this device can train in reasonable time."""
+    if small:
+        return "low-resource"
     if megabytes < 20:
         return "tiny"
     return "base" if device == "cuda" and megabytes >= 300 else "small"
+
+
+def vocabulary_for(small: SmallCorpus) -> int:
+    """Room for any script, and for as many longer pieces as these pairs can teach."""
+    return _BYTES + small.characters + int(_PIECES_A_PAIR * max(small.pairs, 1000))
 
 
 _SECTIONS: dict[str, Any] = {
@@ -300,6 +309,10 @@ class Recipe:
     training: TrainingSettings = field(default_factory=TrainingSettings)
     search: SearchDefaults = field(default_factory=SearchDefaults)
 
+    def __post_init__(self) -> None:
+        if self.training.copying and self.model.source_vocab_size:
+            raise DragomanError("'training.copying' needs one vocabulary for both sides. Set it to 0.")
+
 
 class Overrides:
     """What the user asked for, by full name. Each layer overrides those before it."""
@@ -314,7 +327,11 @@ class Overrides:
         )
 
     def recipe(
-        self, preset: str | None, init: ModelConfig | None, begun: Mapping[str, object] | None = None
+        self,
+        preset: str | None,
+        init: ModelConfig | None,
+        begun: Mapping[str, object] | None = None,
+        small: SmallCorpus | None = None,
     ) -> Recipe:
         """These overrides on top of a preset. A model to start from brings its own shape and search.
 
@@ -322,6 +339,8 @@ class Overrides:
         """
         tuning = STUDENT_TUNING if init and init.architecture.ssru else FINE_TUNING
         defaults = dict(PRESETS[preset] if preset else tuning)
+        if small:
+            defaults["corpus"] = {"vocab_size": vocabulary_for(small)}
         if init:
             for name in self._values:
                 if name.startswith(_FIXED_BY_INIT):

@@ -8,6 +8,7 @@ from dragoman.corpus.cleaning import CorpusSettings
 from dragoman.corpus.directions import direction_name
 from dragoman.corpus.pieces import target_tags
 from dragoman.corpus.prepare import file_digest, prepare
+from dragoman.corpus.survey import fewer_than, text_megabytes
 from dragoman.corpus.tables import Languages
 from dragoman.corpus.tokenised import MANIFEST, PreparedCorpus
 from dragoman.errors import DragomanError, warn
@@ -20,13 +21,13 @@ from dragoman.pipeline.detection import detect_language
 from dragoman.training.checkpoints import RunFingerprint, RunFolder, SavedRun
 from dragoman.training.dataset import Dataset
 from dragoman.training.settings import (
+    FEW_PAIRS,
     LENGTHS,
     Overrides,
     Recipe,
     TrainingSettings,
     choose_preset,
     frozen_tensors,
-    text_megabytes,
 )
 from dragoman.training.workers import Workers
 
@@ -65,17 +66,20 @@ def set_up_run(
 ) -> RunSetup:
     inputs = overrides.inputs
     init = locate(inputs.init) if inputs.init else None
-    preset = inputs.preset
-    if not preset and not init:
-        megabytes, device = text_megabytes(inputs.train), workers.device.type
-        preset = (saved and saved.fingerprint.preset) or choose_preset(megabytes, device)
-        announce(f"Using the preset '{preset}', chosen for {megabytes:,.1f} MB of text on {device}.")
-    # Another preset is a change like any other, and must be seen as one.
-    begun = saved.fingerprint.settings if saved and preset == saved.fingerprint.preset else None
-    recipe = overrides.recipe(preset, init.config if init else None, begun)
-    frozen_tensors(recipe.training.freeze, recipe.model)  # A mistake is found before the corpus is prepared.
     asked = inputs.source_language, inputs.target_language
     source, target = (normalise_language(code) if code else code for code in asked)
+    preset, small = inputs.preset, None
+    if preset in (None, "low-resource") and not (init or saved):
+        small = fewer_than(FEW_PAIRS, inputs.train, (source, target))
+    if not preset and not init:
+        megabytes, device = text_megabytes(inputs.train), workers.device.type
+        preset = (saved and saved.fingerprint.preset) or choose_preset(megabytes, device, small)
+        amount = f"{small.pairs:,} pairs" if small else f"{megabytes:,.1f} MB of text"
+        announce(f"Using the preset '{preset}', chosen for {amount} on {device}.")
+    # Another preset is a change like any other, and must be seen as one.
+    begun = saved.fingerprint.settings if saved and preset == saved.fingerprint.preset else None
+    recipe = overrides.recipe(preset, init.config if init else None, begun, small)
+    frozen_tensors(recipe.training.freeze, recipe.model)  # A mistake is found before the corpus is prepared.
     described = _describe(recipe, init)
     lengthened = saved is not None and _is_lengthened(saved, recipe.training)
     if saved:
