@@ -60,7 +60,7 @@ class Noise:
 def copying_exercise(
     source: list[int], target: list[int], generator: np.random.Generator
 ) -> tuple[list[int], list[int]]:
-    """From little text, a model is slow to learn that it must look at its source (Aji et al. 2020).
+    """From little text, a model is slow to learn that it must look at its source.
 
     Here it can neither guess the pieces that were replaced, nor find its place by counting.
     """
