@@ -160,7 +160,7 @@ PRESETS: dict[str, Sections] = {
     # On little text, `tiny` learns the targets by heart, hardly reads its source, and stops too early.
     "low-resource": {
         **_TINY,
-        "training": {**_TINY["training"], "dropout": 0.2, "weight_decay": 0.4, "copying": 0.08},
+        "training": {**_TINY["training"], "weight_decay": 0.4, "copying": 0.08},
         "search": {"length_penalty": 1.5},
     },
     "small": {
@@ -250,7 +250,7 @@ STUDENT_TUNING: Sections = {
 }
 
 FEW_PAIRS = 20_000
-_BYTES, _PIECES_A_PAIR = 256, 0.36
+_BYTES = 256
 
 
 def choose_preset(megabytes: float, device: str, small: SmallCorpus | None = None) -> str:
@@ -263,8 +263,8 @@ def choose_preset(megabytes: float, device: str, small: SmallCorpus | None = Non
 
 
 def vocabulary_for(small: SmallCorpus) -> int:
-    """Room for any script, and for as many longer pieces as these pairs can teach."""
-    return _BYTES + small.characters + int(_PIECES_A_PAIR * max(small.pairs, 1000))
+    """Room for any script, and longer pieces by the number of pairs. Fewer make a short run worse."""
+    return _BYTES + small.characters + min(max(small.pairs * 55 // 100, 400), 5500)
 
 
 _SECTIONS: dict[str, Any] = {
