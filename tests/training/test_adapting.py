@@ -181,6 +181,7 @@ def test_a_run_keeps_its_settings_when_the_defaults_change(corpus, parent, tmp_p
 def test_a_blend_lies_between_the_given_and_the_trained_weights_and_is_what_validates(corpus, tmp_path):
     start = random_model(tmp_path / "start", variant("ssru"))
     values = {"bleu_sentences": 0, "validate_every": 2, "average": 1, "learning_rate": 1e-2, "held_out": 9}
+    values["blend"] = 0.5
     options = {"init": start.path, "steps": 4}
     whole = dragoman.train(*corpus, out=tmp_path / "whole", settings=values | {"blend": 1}, **options)
     half = dragoman.train(*corpus, out=tmp_path / "half", settings=values, **options)

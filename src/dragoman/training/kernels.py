@@ -48,7 +48,7 @@ class SentenceAttention:
     def __call__(self, module: MultiHeadAttention, x: Tensor, context: Tensor | None = None) -> Tensor:
         widths = [each.weight.shape[0] for each in (module.query, module.key, module.value)]
         scale = (widths[0] / module.heads) ** -0.5 if module.scaled else 1.0
-        call = _Call(*self._starts, module.heads, self._causal, scale)
+        call = _Call(self._starts[0], self._starts[1], module.heads, self._causal, scale)
         if context is None:
             projected = [self._project(x, module.query, module.key, module.value)]
         else:
@@ -80,7 +80,8 @@ class _Attend(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        call, projected = context.call, context.saved_tensors
+        call: _Call = context.call
+        projected = context.saved_tensors
         found = [_blank(x, x.shape[1], starts) for x, starts in zip(projected, call[:2], strict=False)]
         _kernels().attend(context.split(projected), *call, gradient.contiguous(), context.split(found))
         return None, None, *found

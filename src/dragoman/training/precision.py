@@ -80,7 +80,7 @@ _PREFERS_ONEDNN = (
     torch.backends.mkldnn.is_available()
     and torch.backends.cpu.get_cpu_capability().startswith("AVX")
     and hasattr(torch.ops.mkldnn, "_linear_pointwise")
-    and "Intel" not in getattr(torch.cpu, "get_capabilities", dict)().get("cpu_name", "")
+    and "Intel" not in getattr(torch.cpu, "get_capabilities", dict[str, str])().get("cpu_name", "")
 )
 
 
