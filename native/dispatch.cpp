@@ -51,10 +51,10 @@ std::vector<const Kernels*> supported_kernels() {
   }
 #endif
 #if defined(HAVE_avxvnni)
-  if (has_avx_vnni()) sets.push_back(&kernel_sets::avxvnni);
+  if (has_avx_vnni() && __builtin_cpu_supports("fma")) sets.push_back(&kernel_sets::avxvnni);
 #endif
 #if defined(HAVE_avx2)
-  if (__builtin_cpu_supports("avx2")) sets.push_back(&kernel_sets::avx2);
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) sets.push_back(&kernel_sets::avx2);
 #endif
 #if defined(HAVE_neon)
   if (has_dot_product()) sets.push_back(&kernel_sets::neon);

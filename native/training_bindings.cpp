@@ -32,13 +32,22 @@ void expect(bool holds, const char* what) {
   if (!holds) throw std::invalid_argument(std::string("a training kernel needs ") + what);
 }
 
-Rows rows_of(const Array& array) {
+Rows rows_of(const Array& array, bool transposed = false) {
   const bool bfloat16 = array.dtype() == nb::dlpack::dtype{uint8_t(nb::dlpack::dtype_code::Bfloat), 16, 1};
+  const size_t down = transposed, along = !transposed, most = std::numeric_limits<int>::max() / 2;
   expect(bfloat16 || array.dtype() == nb::dtype<float>(), "float32 or bfloat16");
-  expect(array.shape(1) && array.shape(1) < std::numeric_limits<int>::max() / 2, "rows of a usual width");
-  expect(array.stride(1) == 1 || array.shape(1) == 1, "contiguous rows");
-  return {static_cast<char*>(array.data()), array.stride(0) * array.itemsize(), int64_t(array.shape(0)),
-          int(array.shape(1)), bfloat16};
+  expect(array.shape(along) && array.shape(along) < most && array.shape(down) < most, "a usual size");
+  expect(array.stride(along) == 1 || array.shape(along) == 1, "contiguous rows");
+  return {static_cast<char*>(array.data()), array.stride(down) * array.itemsize(), int64_t(array.shape(down)),
+          int(array.shape(along)), bfloat16};
+}
+
+bool is_transposed(const Array& array) { return array.stride(1) != 1; }
+
+// One of so many nearly equal parts of `size`, which start at multiples of `step`.
+Interval share(int64_t size, int64_t part, int parts, int step) {
+  const auto edge = [&](int64_t n) { return int(std::min(size, (size + step - 1) / step * n / parts * step)); };
+  return {edge(part), edge(part + 1)};
 }
 
 Projections projections(const Three& arrays) { return {rows_of(arrays[0]), rows_of(arrays[1]), rows_of(arrays[2])}; }
@@ -92,11 +101,24 @@ class Training {
     });
   }
 
-  void transpose(const Array& input, const Array& output) const {
-    const Rows x = rows_of(input), y = rows_of(output);
-    expect(x.count == y.width && y.count == x.width && !x.bfloat16 && !y.bfloat16, "float32 in opposite shapes");
-    each((x.count + kLanes - 1) / kLanes, kElementsWorthAThread / kLanes / x.width, 0,
-         [&](int64_t part, float*) { kernels_.transpose(x, y, part * kLanes); });
+  // Either operand may be a transposed view.
+  void multiply(const Array& left, const Array& right, const std::optional<Array>& addend, const Array& output,
+                int threads) const {
+    const bool left_transposed = is_transposed(left), right_transposed = is_transposed(right);
+    const FloatProduct p{rows_of(left, left_transposed), rows_of(right, right_transposed), left_transposed, right_transposed,
+                    addend ? rows_of(*addend) : Rows{}, rows_of(output)};
+    expect(left.shape(0) == output.shape(0) && left.shape(1) == right.shape(0) && right.shape(1) == output.shape(1) &&
+               (!addend || alike(p.addend, p.output)) && threads > 0, "matching shapes");
+    expect(!p.left.bfloat16 && !p.right.bfloat16 && !p.addend.bfloat16 && !p.output.bfloat16, "float32");
+    const int64_t rows = p.output.count, columns = p.output.width;
+    // A thread copies its rows of one operand and its columns of the other, so the squarest parts cost least.
+    int down = 1;
+    for (int n = 2; n <= threads; ++n) {
+      if (threads % n == 0 && rows / n + columns * n / threads <= rows / down + columns * down / threads) down = n;
+    }
+    each(threads, 1, kernels_.product_scratch, [&](int64_t part, float* scratch) {
+      kernels_.multiply(p, share(rows, part % down, down, 1), share(columns, part / down, threads / down, 64), scratch);
+    });
   }
 
  private:
@@ -128,7 +150,7 @@ void bind_training(nb::module_& module) {
            nb::arg().none())
       .def("dropout", &Training::dropout)
       .def("cross_entropy", &Training::cross_entropy)
-      .def("transpose", &Training::transpose);
+      .def("multiply", &Training::multiply, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg());
 }
 
 }  // namespace dragoman

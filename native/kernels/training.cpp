@@ -12,6 +12,7 @@ constexpr int kRows = kWidth == 16 ? 8 : 4;  // Of a product's tile. It divides 
 constexpr float kInfinity = __builtin_inff();
 
 INLINE int smaller(int a, int b) { return a < b ? a : b; }
+INLINE int size_of(Interval interval) { return interval.end - interval.begin; }
 
 // The elements from `column` on, with zeros past `end`.
 INLINE Floats read(const Rows& x, int64_t row, int column, int end) {
@@ -223,25 +224,116 @@ float cross_entropy(const Rows& logits, int64_t row, int target, float smoothing
   return __builtin_logf(sum) - (wanted == -kInfinity ? -85.0f : wanted);  // A banned target costs much, but not ∞.
 }
 
-void transpose(const Rows& x, const Rows& y, int64_t row) {
-  const size_t across = x.stride / 4, down = y.stride / 4;
-  const float* from = (const float*)x.data + row * across;
-  float* to = (float*)y.data + row;
-  const int rows = x.count - row < kLanes ? int(x.count - row) : kLanes;
-  const int whole = rows == kLanes ? x.width / kWidth * kWidth : 0;
-  for (int j = 0; j < whole; j += kWidth) {
-    for (int i = 0; i < kLanes; i += kWidth) transpose_square(from + i * across + j, across, to + j * down + i, down);
+// A part of a matrix product, after Goto and van de Geijn (2008). A slab of the right side stays in the second
+// cache, cut into panels as wide as a tile, while the left side passes by in strips.
+class ProductPart {
+ public:
+  ProductPart(const FloatProduct& p, float* scratch) : p_(p), panels_(scratch), strip_(scratch + kDepth * kSlab) {}
+
+  void compute(Interval rows, Interval columns) {
+    const int inner = p_.left_transposed ? int(p_.left.count) : p_.left.width;
+    for (int j = columns.begin; j < columns.end; j += kSlab) {
+      const Interval slab{j, smaller(j + kSlab, columns.end)};
+      for (int k = 0; k < inner; k += kDepth) {
+        const Interval depth{k, smaller(k + kDepth, inner)};
+        pack_panels(depth, slab);
+        for (int i = rows.begin; i < rows.end; i += kStrip) multiply_strip({i, smaller(i + kStrip, rows.end)}, depth, slab);
+      }
+    }
   }
-  for (int j = whole; j < x.width; ++j) {
-    for (int i = 0; i < rows; ++i) to[j * down + i] = from[i * across + j];
+
+  static constexpr int kTile = 6, kVectors = kWidth == 16 ? 4 : 2, kPanel = kVectors * kWidth;
+  static constexpr int kDepth = 256, kSlab = 256, kStrip = 48;
+  static constexpr size_t kScratch = kDepth * (kSlab + kStrip);
+
+ private:
+  void copy_to_strip(const Rows x, Interval rows, Interval columns, int stride) const {
+    for (int i = rows.begin; i < rows.end; ++i) {
+      float* const to = strip_ + (i - rows.begin) * stride;
+      for (int j = columns.begin; j < columns.end; j += kWidth) store(to + (j - columns.begin), read(x, i, j, columns.end));
+    }
   }
-}
+
+  void pack_panels(Interval depth, Interval slab) const {
+    const Rows x = p_.right;
+    const auto place = [&](int k, int j) { return panels_ + j / kPanel * kPanel * kDepth + k * kPanel + j % kPanel; };
+    if (p_.right_transposed) {
+      for (int j = 0; j < size_of(slab); j += kWidth) {
+        copy_to_strip(x, {slab.begin + j, smaller(slab.begin + j + kWidth, slab.end)}, depth, kDepth);
+        for (int k = 0; k < size_of(depth); k += kWidth) transpose_square(strip_ + k, kDepth, place(k, j), kPanel);
+      }
+      return;
+    }
+    for (int k = 0; k < size_of(depth); ++k) {
+      for (int j = 0; j < size_of(slab); j += kWidth) store(place(k, j), read(x, depth.begin + k, slab.begin + j, slab.end));
+    }
+  }
+
+  void multiply_strip(Interval rows, Interval depth, Interval slab) const {
+    const bool flipped = p_.left_transposed;
+    copy_to_strip(p_.left, flipped ? depth : rows, flipped ? rows : depth, flipped ? kStrip : kDepth);
+    const Rows y = p_.output, addend = depth.begin ? y : p_.addend;
+    const auto multiply = flipped ? multiply_tile<1, kStrip> : multiply_tile<kDepth, 1>;
+    const auto place = [](const Rows& x, int i, int j) { return x.data + i * x.stride + j * sizeof(float); };
+    // The next strip is fetched meanwhile, a few cache lines with each tile.
+    const char* const next = flipped ? place(p_.left, depth.begin, rows.end) : place(p_.left, rows.end, depth.begin);
+    const int per_row = (flipped ? kStrip : kDepth) / 16;
+    int line = 0;
+    for (int i = rows.begin; i < rows.end; i += kTile) {
+      for (int j = slab.begin; j < slab.end; j += kPanel) {
+        for (const int end = line + kTile * kDepth / 16 * kPanel / kSlab; line < end; ++line) {
+          __builtin_prefetch(next + line / per_row * p_.left.stride + line % per_row * 64, 0, 2);
+        }
+        const float* left = strip_ + (i - rows.begin) * (flipped ? 1 : kDepth);
+        const float* right = panels_ + (j - slab.begin) * kDepth;
+        if (i + kTile <= rows.end && j + kPanel <= slab.end) {
+          multiply(left, right, size_of(depth), addend.data ? place(addend, i, j) : nullptr, addend.stride, place(y, i, j), y.stride);
+          continue;
+        }
+        float tile[kTile][kPanel];
+        multiply(left, right, size_of(depth), nullptr, 0, (char*)tile, sizeof tile[0]);
+        for (int r = i; r < smaller(i + kTile, rows.end); ++r) {
+          for (int c = j; c < smaller(j + kPanel, slab.end); c += kWidth) {
+            const Floats sum = load(tile[r - i] + (c - j));
+            write(y, r, c, slab.end, addend.data ? sum + read(addend, r, c, slab.end) : sum);
+          }
+        }
+      }
+    }
+  }
+
+  template <int RowStep, int ColumnStep>
+  __attribute__((noinline)) static void multiply_tile(const float* left, const float* right, int depth,
+                                                      const char* addend, size_t addend_stride, char* y, size_t stride) {
+    UNROLL for (int r = 0; r < kTile; ++r) {
+      UNROLL for (int c = 0; c < kPanel; c += 16) __builtin_prefetch(y + r * stride + 4 * c, 1, 2);
+    }
+    Floats sums[kTile][kVectors] = {};
+    _Pragma("GCC unroll 4") for (int k = 0; k < depth; ++k, left += ColumnStep, right += kPanel) {
+      UNROLL for (int r = 0; r < kTile; ++r) {
+        UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] += left[r * RowStep] * load(right + v * kWidth);
+      }
+    }
+    UNROLL for (int r = 0; r < kTile; ++r) {
+      UNROLL for (int v = 0; v < kVectors; ++v) {
+        if (addend) sums[r][v] += load(addend + r * addend_stride + v * sizeof(Floats));
+        store(y + r * stride + v * sizeof(Floats), sums[r][v]);
+      }
+    }
+  }
+
+  const FloatProduct& p_;
+  float *const panels_, *const strip_;
+};
+
+void multiply(const FloatProduct& p, Interval rows, Interval columns, float* scratch) { ProductPart(p, scratch).compute(rows, columns); }
 
 }  // namespace
 
 namespace training_sets {
 extern const TrainingKernels KERNEL_SET;
-const TrainingKernels KERNEL_SET = {Head::scratch, attend, attend_backward, dropout, cross_entropy, transpose};
+const TrainingKernels KERNEL_SET = {Head::scratch, attend, attend_backward, dropout, cross_entropy,
+                                    ProductPart::kScratch, multiply};
 }  // namespace training_sets
 
 }  // namespace dragoman

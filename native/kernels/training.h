@@ -1,4 +1,4 @@
-// The parts of a training step on which PyTorch spends several passes over memory, each in one.
+// The parts of a training step on which PyTorch spends several passes over memory, each in one, and its products.
 //
 // Unlike the engine's kernels these use fused multiply-adds, so instruction sets differ in the last bits.
 // Threads do not: each item is computed by itself.
@@ -33,6 +33,18 @@ struct SentenceAttention {
   Projections gradients;  // and these are written.
 };
 
+// output = left · right + addend, in float32.
+struct FloatProduct {
+  Rows left, right;  // As they lie in memory.
+  bool left_transposed, right_transposed;
+  Rows addend;  // It may have no data, be one row over and over, or be the output itself.
+  Rows output;
+};
+
+struct Interval {
+  int begin, end;
+};
+
 struct TrainingKernels {
   size_t (*attention_scratch)(int longest, int head_size);  // In floats.
   void (*attend)(const SentenceAttention&, int64_t item, float* scratch);
@@ -42,8 +54,9 @@ struct TrainingKernels {
   // Turns a row of logits into the smoothed loss's gradient, and returns the target's negative log-probability.
   // `share` is wanted of each logit that is not −∞. The scratch holds the width, and 16 more.
   float (*cross_entropy)(const Rows& logits, int64_t row, int target, float smoothing, float share, float* scratch);
-  // Sixteen rows of x, from `row` on, become columns of y. Both are float32.
-  void (*transpose)(const Rows& x, const Rows& y, int64_t row);
+  size_t product_scratch;  // In floats.
+  // These rows and columns of the output. Each element is summed in one order, however the work is divided.
+  void (*multiply)(const FloatProduct&, Interval rows, Interval columns, float* scratch);
 };
 
 }  // namespace dragoman

@@ -73,7 +73,9 @@ class Training:
     def cross_entropy(
         self, logits: Tensor, targets: Tensor, smoothing: float, share: float, nll: Tensor, /
     ) -> None: ...
-    def transpose(self, x: Tensor, y: Tensor, /) -> None: ...
+    def multiply(
+        self, left: Tensor, right: Tensor, addend: Tensor | None, output: Tensor, threads: int, /
+    ) -> None: ...
 
 def multiply(
     kernels: str, matrix: Mapping[str, np.ndarray], x: np.ndarray, y: np.ndarray, repeats: int = 1

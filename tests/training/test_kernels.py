@@ -87,21 +87,47 @@ def test_dropout_drops_and_scales_as_plain_dropout_does(p):
     assert torch.equal(kernels.Dropout(p).eval()(ours), ours)
 
 
-@pytest.mark.parametrize("shape", [(1, 1), (16, 16), (33, 7), (70, 300)])
-def test_transposing(shape):
-    x = torch.randn(shape)
-    assert torch.equal(kernels.transposed(x), x.T)
+def matrix(chance, rows, columns):
+    """Plain or transposed, and cut out of a larger one whose other elements would spoil any sum."""
+    flipped, margin = chance.random() < 0.5, chance.choice([0, 3])
+    shape = (columns, rows) if flipped else (rows, columns)
+    x = functional.pad(torch.randn(shape), (0, margin), value=math.nan)[:, : shape[1]]
+    return x.T if flipped else x
+
+
+def test_a_product_is_pytorchs_and_the_same_on_any_number_of_threads(monkeypatch):
+    chance = random.Random(0)
+    for _ in range(40):
+        rows, inner, columns = (chance.choice([1, 5, 6, 17, 49, 64, 256, 300]) for _ in range(3))
+        left, right = matrix(chance, rows, inner), matrix(chance, inner, columns)
+        addend = chance.choice([None, torch.randn(columns), torch.randn(rows, columns)])
+        products = []
+        for threads in (1, 2, 6):
+            monkeypatch.setattr(torch, "get_num_threads", lambda count=threads: count)
+            products.append(kernels.multiply(left, right, addend))
+        plain = left @ right if addend is None else addend + left @ right
+        torch.testing.assert_close(products[0], plain, atol=1e-4, rtol=1e-4)
+        assert all(torch.equal(each, products[0]) for each in products)
+
+
+def test_a_product_can_add_to_its_own_output():
+    left, right, total = torch.randn(13, 600), torch.randn(600, 70), torch.randn(13, 70)
+    plain = total + left @ right
+    kernels.multiply(left, right, total, out=total)
+    torch.testing.assert_close(total, plain, atol=1e-4, rtol=1e-4)
+
+
+def test_a_product_of_shapes_that_do_not_fit_is_refused():
+    with pytest.raises(ValueError, match="matching shapes"):
+        kernels.multiply(torch.zeros(2, 3), torch.zeros(4, 5))
 
 
 @pytest.mark.parametrize(("inputs", "outputs"), [(20, 50), (50, 20)])
-def test_onednns_product_has_the_plain_gradients(inputs, outputs, monkeypatch):
-    if not hasattr(torch.ops.mkldnn, "_linear_pointwise"):
-        pytest.skip("This PyTorch has no oneDNN.")
-    monkeypatch.setattr(precision, "_PREFERS_ONEDNN", True)
+def test_the_native_product_has_the_plain_gradients(inputs, outputs):
     given = [
         torch.randn(shape, requires_grad=True) for shape in ((33, inputs), (outputs, inputs), (outputs,))
     ]
-    linears = precision.Precision(CPU, torch.float32).linear, functional.linear
+    linears = precision._Product.apply, functional.linear
     ours, plain = (torch.autograd.grad(linear(*given).square().sum(), given) for linear in linears)
     torch.testing.assert_close(ours, plain, atol=1e-3, rtol=1e-4)
 

@@ -49,12 +49,11 @@ def gradient(model):
 
 
 @pytest.mark.parametrize("name", VARIANTS)
-@pytest.mark.parametrize("way", ["pytorch", "kernels", "onednn"])
+@pytest.mark.parametrize("way", ["pytorch", "kernels", "native products"])
 def test_accumulated_passes_give_the_gradient_of_the_mean_loss_over_real_tokens(name, way, monkeypatch):
     if way == "pytorch":
         monkeypatch.setattr(kernels, "_PARALLEL_FOR", None)
-    has_onednn = hasattr(torch.ops.mkldnn, "_linear_pointwise")
-    monkeypatch.setattr("dragoman.training.precision._PREFERS_ONEDNN", way == "onednn" and has_onednn)
+    monkeypatch.setattr("dragoman.training.precision._MKL_IS_SLOW", way == "native products")
     plain, pairs = build(name), examples()
     logits = torch.cat([plain(torch.tensor([s]), torch.tensor([[PIECES, *t[:-1]]]))[0] for s, t in pairs])
     targets = torch.tensor([token for _, target in pairs for token in target])

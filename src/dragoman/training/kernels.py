@@ -1,6 +1,7 @@
 """Native kernels for training on a CPU, where all that is not a matrix product would take half of a step.
 
-Each does in one pass what `model/` or `loss.py` does in several. Tests hold them to those plain forms.
+Each does in one pass what `model/` or `loss.py` does in several. The float32 product serves where PyTorch's
+is slow. Tests hold them all to the plain forms.
 """
 
 import ctypes
@@ -31,6 +32,11 @@ def _kernels() -> _native.Training:
 
 def run_on(device: torch.device, dtype: torch.dtype) -> bool:
     return bool(_PARALLEL_FOR) and device.type == "cpu" and dtype in (torch.float32, torch.bfloat16)
+
+
+@cache
+def have_wide_vectors() -> bool:
+    return chosen_kernels().startswith("avx")
 
 
 def can_attend(a: Architecture, *layouts: BatchLayout) -> bool:
@@ -133,8 +139,10 @@ def cross_entropy_(logits: Tensor, targets: Tensor, smoothing: float, allowed: i
     return nll.sum()
 
 
-def transposed(x: Tensor) -> Tensor:
-    """`x.T.contiguous()` for float32, several times as fast."""
-    y = x.new_empty(x.shape[::-1])
-    _kernels().transpose(x.detach().contiguous(), y)
-    return y
+def multiply(left: Tensor, right: Tensor, addend: Tensor | None = None, out: Tensor | None = None) -> Tensor:
+    """`torch.addmm` for float32. A transposed operand costs no more than a plain one."""
+    out = left.new_empty(len(left), right.shape[1]) if out is None else out
+    left, right = (x.detach() if 1 in x.stride() else x.detach().contiguous() for x in (left, right))
+    addend = None if addend is None else addend.detach().expand_as(out)
+    _kernels().multiply(left, right, addend, out, torch.get_num_threads())
+    return out

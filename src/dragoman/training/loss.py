@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from dragoman.training import kernels
-from dragoman.training.precision import product, uses_onednn, weight_gradient
+from dragoman.training.precision import add_product_, product
 
 _CHUNK_ON_CPU, _CHUNK_ON_GPU = 256, 4096
 
@@ -37,11 +37,11 @@ class Loss:
         """
         views = len(states)
         nll, to_states = states.new_zeros(()), torch.empty_like(states)
-        # Where it can, the product adds to the sum itself. That spares a chunk two passes over the matrix.
-        in_place = self.dtype != torch.float16 and not uses_onednn(states.device, self.dtype)
         to_weight = to_bias = None
         if weight.requires_grad:
-            to_weight = torch.zeros_like(weight, dtype=self.dtype if in_place else weight.dtype)
+            to_weight = torch.zeros_like(
+                weight, dtype=weight.dtype if self.dtype == torch.float16 else self.dtype
+            )
         if bias is not None and bias.requires_grad:
             to_bias = torch.zeros_like(bias)
         matrix, offset = weight.to(self.dtype), None if bias is None else bias.to(self.dtype)
@@ -52,10 +52,8 @@ class Loss:
             chunk_nll, to_logits = self._to_logits(product(x, matrix, offset), targets[chunk].repeat(views))
             nll += chunk_nll
             to_states[:, chunk] = product(to_logits, matrix.T).unflatten(0, (views, -1))
-            if to_weight is not None and in_place:
-                to_weight.addmm_(to_logits.T, x)
-            elif to_weight is not None:
-                to_weight += weight_gradient(to_logits, x)
+            if to_weight is not None:
+                add_product_(to_weight, to_logits.T, x)
             if to_bias is not None:
                 to_bias += to_logits.sum(0)
         tensors, gradients = [], []

@@ -46,7 +46,7 @@ class Precision:
 
     @property
     def linear(self) -> kernels.Linear:
-        return _Product.apply if uses_onednn(self.device, self.dtype) else functional.linear
+        return _Product.apply if multiplies_natively(self.device, self.dtype) else functional.linear
 
     def autocast(self) -> AbstractContextManager[Any]:
         return torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32)
@@ -59,7 +59,7 @@ class Precision:
             for name, child in parent.named_children():
                 if isinstance(child, nn.Dropout) and self.has_kernels:
                     setattr(parent, name, kernels.Dropout(child.p).train(child.training))
-                elif isinstance(child, nn.Linear) and uses_onednn(self.device, self.dtype):
+                elif isinstance(child, nn.Linear) and multiplies_natively(self.device, self.dtype):
                     setattr(parent, name, _Linear(child))
         if self.dtype == torch.bfloat16:
             for name, capacity in _KERNEL_CACHES.items():
@@ -75,48 +75,45 @@ def _narrow_under_autocast(_: nn.Module, arguments: tuple[Tensor]) -> Tensor:
 
 
 _HAS_BFLOAT16 = getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
-# PyTorch gives float32 products to MKL, which is faster on Intel's CPUs but leaves AMD's wider vectors idle.
-_PREFERS_ONEDNN = (
-    torch.backends.mkldnn.is_available()
-    and torch.backends.cpu.get_cpu_capability().startswith("AVX")
-    and hasattr(torch.ops.mkldnn, "_linear_pointwise")
-    and "Intel" not in getattr(torch.cpu, "get_capabilities", dict[str, str])().get("cpu_name", "")
-)
+# PyTorch gives float32 products to MKL, which is tuned for Intel's CPUs and leaves much of AMD's idle.
+_MKL_IS_SLOW = "AMD" in getattr(torch.cpu, "get_capabilities", dict[str, str])().get("cpu_name", "")
 
 
-def uses_onednn(device: torch.device, dtype: torch.dtype) -> bool:
-    return _PREFERS_ONEDNN and dtype == torch.float32 and kernels.run_on(device, dtype)
+def multiplies_natively(device: torch.device, dtype: torch.dtype) -> bool:
+    is_wanted = _MKL_IS_SLOW and dtype == torch.float32
+    return is_wanted and kernels.run_on(device, dtype) and kernels.have_wide_vectors()
 
 
 def product(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """x Wᵀ + b, without a gradient."""
-    if uses_onednn(x.device, x.dtype):
-        return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
+    if multiplies_natively(x.device, x.dtype):
+        return kernels.multiply(x, weight.T, bias)
     return functional.linear(x, weight, bias)
 
 
-def weight_gradient(gradient: Tensor, x: Tensor) -> Tensor:
-    """gradientᵀ x. oneDNN needs a transposed copy of its left operand, so it gets the narrower one."""
-    if not uses_onednn(x.device, x.dtype):
-        return gradient.T @ x
-    if x.shape[1] < gradient.shape[1]:
-        return kernels.transposed(product(kernels.transposed(x), gradient.T))
-    return product(kernels.transposed(gradient), x.T)
+def add_product_(total: Tensor, left: Tensor, right: Tensor) -> None:
+    """Where it can, the product adds to the total itself, which spares two passes over it."""
+    if multiplies_natively(left.device, left.dtype):
+        kernels.multiply(left, right, total, out=total)
+    elif total.dtype == left.dtype:
+        total.addmm_(left, right)
+    else:
+        total += left @ right
 
 
 class _Product(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         context.save_for_backward(x, weight)
-        return product(x, weight, bias)
+        return kernels.multiply(x, weight.T, bias)
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         x, weight = context.saved_tensors
         for_x, for_weight, for_bias = context.needs_input_grad
         return (
-            product(gradient, weight.T) if for_x else None,
-            weight_gradient(gradient, x) if for_weight else None,
+            kernels.multiply(gradient, weight) if for_x else None,
+            kernels.multiply(gradient.T, x) if for_weight else None,
             gradient.sum(0) if for_bias else None,
         )
 
@@ -127,9 +124,8 @@ class _Linear(nn.Module):
         self.weight, self.bias = plain.weight, plain.bias
 
     def forward(self, x: Tensor) -> Tensor:
-        if self.training:
-            return _Product.apply(x, self.weight, self.bias)
-        return functional.linear(x, self.weight, self.bias)  # A search's shapes change at every step.
+        # A search has too few rows to repay the copying of the weights into panels.
+        return (_Product.apply if self.training else functional.linear)(x, self.weight, self.bias)
 
 
 @contextmanager
