@@ -108,6 +108,13 @@ def test_the_preset_follows_the_corpus_and_the_device():
     assert choose_preset(30, "cpu", SmallCorpus(pairs=9000, characters=100)) == "low-resource"
 
 
+def test_a_table_is_counted_in_the_languages_that_an_earlier_corpus_settled(tmp_path):
+    (tmp_path / "a.tsv").write_text("en\tde\n" + "a\tb\n" * 2)
+    (tmp_path / "b.tsv").write_text("fr\tde\ten\n" + "xyz\tb\ta\n" * 3)
+    corpora = [CorpusSpec(str(tmp_path / name)) for name in ("a.tsv", "b.tsv")]
+    assert fewer_than(9, corpora, (None, None)) == SmallCorpus(pairs=5, characters=2)
+
+
 def test_pairs_are_counted_over_all_corpora_and_a_pipe_is_left_unread(tmp_path):
     (table := tmp_path / "a.tsv").write_text("en\tde\n" + "ab\tbc\n" * 3)
     corpora, languages = [CorpusSpec(str(table))] * 2, ("en", "de")

@@ -1,6 +1,7 @@
 """Decides which pairs are dropped, and counts them. Text stays on disk; memory holds a few numbers a pair."""
 
 import enum
+import functools
 import hashlib
 import itertools
 import math
@@ -12,7 +13,7 @@ from typing import Literal
 
 import numpy as np
 
-from dragoman.corpus.directions import completed, read_corpus, validated_direction
+from dragoman.corpus.directions import completed, read_corpora, validated_direction
 from dragoman.corpus.readers import CorpusSpec
 from dragoman.corpus.tables import Languages
 from dragoman.errors import DragomanError, warn
@@ -158,10 +159,10 @@ def index_pairs(
 ) -> PairIndex:
     most_bytes = max_length * _BYTES_IN_PIECE or math.inf  # Longer text is not worth tokenising to be sure.
     lines, sizes, reasons, hashes, counts = array("I"), array("I"), bytearray(), bytearray(), []
-    settled, named = asked, []
+    specs, named = [*corpora, *valid], []
     with text.open("wb") as file:
-        for spec in [*corpora, *valid]:
-            found, before = read_corpus(spec, asked, settled), len(lines)
+        for spec, found in zip(specs, read_corpora(specs, asked), strict=True):
+            before = len(lines)
             for line, source, target, ragged in found.pairs:
                 source, target = tidy(source).strip(_INVISIBLE), tidy(target).strip(_INVISIBLE)
                 left, right = source.encode(), target.encode()
@@ -177,8 +178,7 @@ def index_pairs(
                 )
             counts.append(len(lines) - before)
             named.append(found.languages)
-            # The first corpus that names its languages settles them, so that later tables agree with it.
-            settled = completed(settled, found.languages)
+    settled = functools.reduce(completed, named, asked)
     directions = [completed(each, settled) for each in named[: len(corpora)]]
     trained = list(dict.fromkeys(directions))
     for spec, languages in zip(valid, named[len(corpora) :], strict=True):

@@ -1,6 +1,6 @@
 """Which way each corpus translates, from what the user, its settings and its files say."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from dragoman.corpus.readers import CorpusSpec, language_of, read_pairs
 from dragoman.corpus.tables import Languages, ParallelText
@@ -12,7 +12,16 @@ def direction_name(languages: Languages) -> str:
     return " to ".join(language or "unstated" for language in languages)
 
 
-def read_corpus(spec: CorpusSpec, asked: Languages, settled: Languages) -> ParallelText:
+def read_corpora(specs: Sequence[CorpusSpec], asked: Languages) -> Iterator[ParallelText]:
+    """In turn. The first that names its languages settles them, so that later tables agree with it."""
+    settled = asked
+    for spec in specs:
+        found = _read_corpus(spec, asked, settled)
+        yield found
+        settled = completed(settled, found.languages)
+
+
+def _read_corpus(spec: CorpusSpec, asked: Languages, settled: Languages) -> ParallelText:
     """The pairs, and their languages as far as they are known.
 
     `asked` is for the whole run. `settled` are the languages of the corpora so far, which choose among a

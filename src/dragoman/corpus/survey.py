@@ -6,10 +6,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from dragoman.corpus.directions import read_corpus
+from dragoman.corpus.directions import read_corpora
 from dragoman.corpus.readers import CorpusSpec
 from dragoman.corpus.tables import Languages
-from dragoman.errors import DragomanError
 from dragoman.files.lines import plain_name
 
 _USUAL_COMPRESSION = 3
@@ -33,10 +32,9 @@ def fewer_than(limit: int, corpora: Sequence[CorpusSpec], languages: Languages) 
     """None if they hold `limit` pairs or more, or if one is a pipe, which can be read only once."""
     if not all(path.is_file() for corpus in corpora for path in corpus.paths):
         return None
-    pairs = (pair for corpus in corpora for pair in read_corpus(corpus, languages, languages).pairs)
+    pairs = (pair for found in read_corpora(corpora, languages) for pair in found.pairs)
     count, characters = 0, set[str]()
-    # Preparing the corpus reports its faults.
-    with suppress(DragomanError), warnings.catch_warnings(action="ignore"):
+    with warnings.catch_warnings(action="ignore"):  # Preparing the corpus gives them again.
         for pair in itertools.islice(pairs, limit):
             count += 1
             characters.update(pair.source, pair.target)
