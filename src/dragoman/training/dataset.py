@@ -15,7 +15,7 @@ from dragoman.corpus.tokenised import PreparedCorpus, TokenisedPairs, cut, epoch
 from dragoman.model.fast import BatchLayout, pad
 from dragoman.model_store.config import Direction, ModelConfig
 from dragoman.model_store.directions import Framing
-from dragoman.training.noise import Noise, copying_exercise
+from dragoman.training.noise import Noise
 from dragoman.training.settings import TrainingSettings
 
 Example = tuple[list[int], list[int]]
@@ -91,9 +91,7 @@ class Dataset:
         examples, exercises = [], self._noise.exercise_chance(step, progress)
         for framing, source, target in self._pairs(self.corpus.train, indices):
             room = framing.longest - max(len(framing.source(())), len(framing.target(())))
-            if exercises and generator.random() < exercises:
-                source, target = copying_exercise(source, target, generator)
-            source, target = self._noise.apply(source, target, room, generator)
+            source, target = self._noise.apply(source, target, room, generator, exercises)
             examples.append((framing.source(source), framing.target(target)))
         return examples
 

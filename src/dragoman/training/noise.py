@@ -32,9 +32,16 @@ class Noise:
         return least and float(np.interp(max(progress, step / _LONG_RUN), _EXERCISES_FADE, (1, least)))
 
     def apply(
-        self, source: list[int], target: list[int], room: int, generator: np.random.Generator
+        self,
+        source: list[int],
+        target: list[int],
+        room: int,
+        generator: np.random.Generator,
+        exercise_chance: float = 0.0,
     ) -> tuple[list[int], list[int]]:
         """A pair's ids, without special tokens. Neither side grows past `room`."""
+        if exercise_chance and generator.random() < exercise_chance:
+            source, target = copying_exercise(source, target, generator)
         if self._halves:
             sides = zip((source, target), self._halves, strict=True)
             finer = [self._split(ids, halves, generator) for ids, halves in sides]
