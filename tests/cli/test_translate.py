@@ -156,7 +156,7 @@ def test_an_open_pipe_is_answered_at_once_with_nothing_heavy_imported(start, tra
         assert ask(process, line.encode()).decode() == translate(line)
     modules = set(process.communicate(timeout=PATIENCE)[0].decode().split())
     assert "sentencepiece" in modules  # So the list was read rightly.
-    assert not modules & {"torch", "rich", "markdown_it", "huggingface_hub", "dragoman.documents.blocks"}
+    assert not modules & {"torch", "rich", "markdown_it", "huggingface_hub", "dragoman.documents.tokens"}
 
 
 def test_a_typed_line_is_answered_at_once_and_ctrl_c_ends_cleanly(start, translate):

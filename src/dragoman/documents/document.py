@@ -5,17 +5,8 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from dragoman.documents.blocks import (
-    Block,
-    Part,
-    Passage,
-    Token,
-    Translations,
-    escaping,
-    merge_text,
-    passages_in,
-    render,
-)
+from dragoman.documents.blocks import Block, Part, escaping, merge_text, passages_in, render
+from dragoman.documents.tokens import Passage, Token, Translations
 from dragoman.files.encodings import decode
 from dragoman.files.lines import Layout, laid_out
 from dragoman.pipeline.segment import Mark, Segment

@@ -74,7 +74,7 @@ def _may_join(before: str, after: str) -> bool:
 def _runs_on(before: str, after: str) -> bool:
     if not (_words(after)[:1].islower() and _may_join(before, after)):
         return False
-    from dragoman.documents.blocks import ends_sentence  # Most plain text never needs that module.
+    from dragoman.documents.units import ends_sentence  # Most plain text never needs that module.
 
     return not ends_sentence(before)
 

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import cast
 
-from dragoman.documents.blocks import Passage
 from dragoman.documents.document import Catalogue, Document, Entry, accepted
 from dragoman.documents.report import Origin, Row, plain_text
+from dragoman.documents.tokens import Passage
 from dragoman.errors import DragomanError
 from dragoman.files.encodings import decode
 from dragoman.files.lines import laid_out

@@ -10,9 +10,10 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from dragoman.documents.blocks import Block, Part, Passage, Token, merge_text, passages_in, render
+from dragoman.documents.blocks import Block, Part, merge_text, passages_in, render
 from dragoman.documents.document import Document
 from dragoman.documents.report import plain_text
+from dragoman.documents.tokens import Passage, Token
 from dragoman.pipeline.segment import Mark, Segment
 
 _END = "\0"

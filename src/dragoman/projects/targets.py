@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from dragoman.documents import formats, tasks
-from dragoman.documents.blocks import Passage
 from dragoman.documents.document import Document
 from dragoman.documents.report import Report, Row
+from dragoman.documents.tokens import Passage
 from dragoman.errors import DragomanError, warn
 from dragoman.files import atomic
 from dragoman.pipeline.checks import warn_of

@@ -10,11 +10,11 @@ import warnings
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
-from dragoman.documents.blocks import Passage
 from dragoman.documents.document import Document
 from dragoman.documents.markup import html, tagged_xml
 from dragoman.documents.report import Report
 from dragoman.documents.tasks import sample_of
+from dragoman.documents.tokens import Passage
 from dragoman.errors import DragomanError, DragomanWarning
 from dragoman.pipeline.checks import warn_of
 from dragoman.pipeline.results import TranslatedSegment

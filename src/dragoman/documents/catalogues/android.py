@@ -4,11 +4,11 @@ import functools
 import re
 from collections.abc import Iterator
 
-from dragoman.documents.blocks import Token
 from dragoman.documents.catalogues.categories import CATEGORIES
 from dragoman.documents.catalogues.keyed import Keys, Plural, Reading, Value, keyed_document
 from dragoman.documents.catalogues.messages import Dialect, Elements
 from dragoman.documents.document import Document, Source
+from dragoman.documents.tokens import Token
 from dragoman.documents.xml_tree import Node, XmlFile, escape
 from dragoman.errors import DragomanError
 

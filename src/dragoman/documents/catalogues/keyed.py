@@ -9,10 +9,10 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from dragoman.documents.blocks import Translations
 from dragoman.documents.catalogues.categories import CATEGORIES, Category, categories_for
 from dragoman.documents.catalogues.messages import Dialect, Message, says_the_same
 from dragoman.documents.document import Catalogue, Document, Entry, Source, catalogue_document
+from dragoman.documents.tokens import Translations
 from dragoman.errors import DragomanError
 from dragoman.languages import known_language
 

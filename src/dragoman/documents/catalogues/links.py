@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from dragoman.documents.blocks import Token, new_text
+from dragoman.documents.tokens import Token, new_text
 
 _TITLE = r"(?P<words>[^`<\s](?:[^`<]{0,500}[^`<\s])?)"
 _TARGET = r"\s++<[^`<>]{1,2000}+>`"

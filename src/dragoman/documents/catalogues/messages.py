@@ -10,11 +10,12 @@ import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 
-from dragoman.documents.blocks import Block, Kind, Part, Token, Translations, new_text, passages_in, render
+from dragoman.documents.blocks import Block, Part, passages_in, render
 from dragoman.documents.catalogues import icu
 from dragoman.documents.catalogues.links import link_at, tidy_links
 from dragoman.documents.document import Source
 from dragoman.documents.markup.html import BLOCKS
+from dragoman.documents.tokens import Kind, Token, Translations, new_text
 from dragoman.documents.xml_tree import Node, XmlFile
 from dragoman.pipeline.spans import holds_number
 from dragoman.pipeline.syntaxes import ICU_CHOICE, PRINTF, PRINTF_CONVERSION, SYNTAXES, Syntax, placeholders

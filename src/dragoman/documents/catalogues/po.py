@@ -6,11 +6,11 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from dragoman.documents import document
-from dragoman.documents.blocks import Translations
 from dragoman.documents.catalogues.keyed import Keys
 from dragoman.documents.catalogues.messages import Dialect, Message, says_the_same
 from dragoman.documents.catalogues.plurals import PluralRule, stated_rule, usual_rule
 from dragoman.documents.document import Catalogue, Document, Source, catalogue_document
+from dragoman.documents.tokens import Translations
 from dragoman.errors import DragomanError
 from dragoman.languages import known_language
 

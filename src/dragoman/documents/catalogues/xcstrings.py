@@ -6,12 +6,12 @@ import re
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from dragoman.documents.blocks import Translations
 from dragoman.documents.catalogues.categories import categories_for
 from dragoman.documents.catalogues.json_files import load
 from dragoman.documents.catalogues.keyed import DEEPEST_KEYS, Lines, too_deep, without_surrogates
 from dragoman.documents.catalogues.messages import Dialect, Message, says_the_same
 from dragoman.documents.document import Catalogue, Document, Entry, Source, catalogue_document
+from dragoman.documents.tokens import Translations
 from dragoman.errors import DragomanError
 
 _Tree = dict[str, Any]

@@ -5,10 +5,10 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-from dragoman.documents.blocks import Token, Translations
 from dragoman.documents.catalogues.keyed import Keys
 from dragoman.documents.catalogues.messages import Dialect, Elements, Message
 from dragoman.documents.document import Catalogue, Document, Entry, Source, catalogue_document
+from dragoman.documents.tokens import Token, Translations
 from dragoman.documents.xml_tree import Node, Replacement, XmlFile, escape, with_attributes
 from dragoman.errors import DragomanError
 

@@ -5,7 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
-from dragoman.documents.blocks import Token
+from dragoman.documents.tokens import Token
 
 _STATED_ID = re.compile(r"(?:\{[^{}]{0,200}?(?<![^\s:{*])(?:#|id=)[^{}]{1,200}\}|<!--\s*#\S+\s*-->)\s*$")
 _ID = re.compile(r"""<a (?:id|name)=["']([^"'<>]+)""")

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from dragoman.documents import signs
-from dragoman.documents.blocks import Holds
 from dragoman.documents.markup import jsx
+from dragoman.documents.tokens import Holds
 from dragoman.languages import known_language, language_tag
 
 _NAME = re.compile(r"<([^\s/>]*+)")

@@ -7,8 +7,9 @@ from collections.abc import Iterator, Sequence
 
 import yaml
 
-from dragoman.documents.blocks import Block, Part, Token, Writer
+from dragoman.documents.blocks import Block, Part, Writer
 from dragoman.documents.document import Source
+from dragoman.documents.tokens import Token
 
 _SHOWN = ("title", "subtitle", "description", "summary", "sidebar_label", "pagination_label", "linkTitle")
 _FRONT_MATTER = re.compile(

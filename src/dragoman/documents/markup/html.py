@@ -12,10 +12,11 @@ from dataclasses import dataclass
 import webencodings
 
 from dragoman.documents import signs
-from dragoman.documents.blocks import Block, Kind, Part, Token, Translations, Writer, amending, escaping
+from dragoman.documents.blocks import Block, Part, Writer, amending, escaping
 from dragoman.documents.document import Document, Source
 from dragoman.documents.markup import jsx
 from dragoman.documents.markup.attributes import StartTag, element_name, is_component
+from dragoman.documents.tokens import Kind, Token, Translations
 from dragoman.files.lines import Layout
 
 

@@ -7,12 +7,13 @@ from collections.abc import Iterator, Sequence
 
 from markdown_it.token import Token as Node
 
-from dragoman.documents.blocks import Block, Part, Token, Translations, Writer, amending, passages_in, render
+from dragoman.documents.blocks import Block, Part, Writer, amending, passages_in, render
 from dragoman.documents.document import Document, Source
 from dragoman.documents.markup import front_matter, html, jsx
 from dragoman.documents.markup.anchors import Anchors
 from dragoman.documents.markup.markdown_inline import Context, Inline
 from dragoman.documents.markup.markdown_syntax import DEEPEST, make_parser, parse_blocks
+from dragoman.documents.tokens import Token, Translations
 from dragoman.errors import DragomanError
 
 LONGEST_PARAGRAPH = 20_000

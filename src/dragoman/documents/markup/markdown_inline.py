@@ -14,9 +14,10 @@ from typing import Literal
 from markdown_it import MarkdownIt
 from markdown_it.token import Token as Node
 
-from dragoman.documents.blocks import Block, Holds, Kind, Token, Writer, escaping, new_text
+from dragoman.documents.blocks import Block, Writer, escaping
 from dragoman.documents.markup import html
 from dragoman.documents.markup.markdown_syntax import parse_blocks
+from dragoman.documents.tokens import Holds, Kind, Token, new_text
 
 Context = Literal["paragraph", "heading", "title", "cell", "first cell"]
 

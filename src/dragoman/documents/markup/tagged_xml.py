@@ -8,8 +8,9 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
-from dragoman.documents.blocks import Block, Token, escaping
+from dragoman.documents.blocks import Block, escaping
 from dragoman.documents.document import Document, text_document
+from dragoman.documents.tokens import Token
 from dragoman.errors import DragomanError
 from dragoman.files.lines import Layout
 

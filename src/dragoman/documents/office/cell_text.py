@@ -4,10 +4,11 @@ import functools
 import html
 import re
 
-from dragoman.documents.blocks import Block, Holds, Part, Writer, escaping
+from dragoman.documents.blocks import Block, Part, Writer, escaping
 from dragoman.documents.office.package import attribute, line_tokens
 from dragoman.documents.office.proofing import Proofing
 from dragoman.documents.office.runs import SCRIPTS, Item, Runs, Style
+from dragoman.documents.tokens import Holds
 from dragoman.documents.xml_tree import Node, XmlFile, escape
 
 # Excel's own escape, for the characters that XML cannot hold.

@@ -4,10 +4,11 @@ import dataclasses
 import functools
 from collections.abc import Iterator
 
-from dragoman.documents.blocks import Part, Translations, passages_in
+from dragoman.documents.blocks import Part, passages_in
 from dragoman.documents.office import drawing, xlsx
 from dragoman.documents.office.package import Package, find_all, plain_content
 from dragoman.documents.office.proofing import Proofing
+from dragoman.documents.tokens import Translations
 from dragoman.documents.xml_tree import Node
 from dragoman.errors import DragomanError
 

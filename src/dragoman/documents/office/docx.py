@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from dragoman.documents import signs
-from dragoman.documents.blocks import Kind, Part, Token
+from dragoman.documents.blocks import Part
 from dragoman.documents.document import Document, Source
 from dragoman.documents.office import docx_styles
 from dragoman.documents.office.charts import add_graphics
@@ -13,6 +13,7 @@ from dragoman.documents.office.docx_styles import NAMESPACES, Styles
 from dragoman.documents.office.package import Package, attribute, find_all, plain_attribute
 from dragoman.documents.office.proofing import Proofing, applies_to
 from dragoman.documents.office.runs import SCRIPTS, Item, Runs, Style
+from dragoman.documents.tokens import Kind, Token
 from dragoman.documents.xml_tree import Node, Replacement, XmlFile, escape
 
 _MAIN = ("document.main+xml", "template.main+xml", "macroEnabled.main+xml", "macroEnabledTemplate.main+xml")

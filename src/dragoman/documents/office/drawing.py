@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterable, Iterator
 
 from dragoman.documents import signs
-from dragoman.documents.blocks import Holds, Kind, Token
 from dragoman.documents.office.package import (
     Package,
     attribute,
@@ -17,6 +16,7 @@ from dragoman.documents.office.package import (
 )
 from dragoman.documents.office.proofing import Marked, Proofing, applies_to
 from dragoman.documents.office.runs import Item, Runs, Style
+from dragoman.documents.tokens import Holds, Kind, Token
 from dragoman.documents.xml_tree import Node, Replacement, XmlFile, escape
 from dragoman.languages import is_right_to_left
 

@@ -5,10 +5,10 @@ import functools
 from collections.abc import Iterator
 
 from dragoman.documents import signs
-from dragoman.documents.blocks import Passage, Translations
 from dragoman.documents.document import Document, Source
 from dragoman.documents.markup import html
 from dragoman.documents.office.package import Package, attribute, edited, find_all, plain_content, retagged
+from dragoman.documents.tokens import Passage, Translations
 from dragoman.documents.xml_tree import Node, Replacement, XmlFile
 from dragoman.errors import DragomanError
 from dragoman.languages import is_right_to_left

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from dragoman.documents import signs
-from dragoman.documents.blocks import Holds, Kind, Part, Token
+from dragoman.documents.blocks import Part
 from dragoman.documents.document import Document, Source
 from dragoman.documents.office.package import (
     Package,
@@ -18,6 +18,7 @@ from dragoman.documents.office.package import (
 )
 from dragoman.documents.office.proofing import Marked, Proofing, applies_to
 from dragoman.documents.office.runs import Item, Runs, Style
+from dragoman.documents.tokens import Holds, Kind, Token
 from dragoman.documents.xml_tree import Node, Replacement, XmlFile, escape, with_attributes
 from dragoman.languages import is_right_to_left, known_language, language_tag
 

@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from dragoman.documents.blocks import Block, Part, Passage, Token, Translations, escaping, passages_in, render
+from dragoman.documents.blocks import Block, Part, escaping, passages_in, render
 from dragoman.documents.document import Document, Source
+from dragoman.documents.tokens import Passage, Token, Translations
 from dragoman.documents.xml_tree import Node, Replacement, XmlFile, escape, with_attributes
 from dragoman.errors import DragomanError
 from dragoman.files.archives import Archive, UnreadableArchiveError

@@ -10,8 +10,9 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from dragoman.documents.blocks import Block, Holds, Part, Token
+from dragoman.documents.blocks import Block, Part
 from dragoman.documents.office.proofing import Proofing
+from dragoman.documents.tokens import Holds, Token
 
 
 @dataclass(frozen=True, slots=True)

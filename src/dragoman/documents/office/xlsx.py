@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from dragoman.documents.blocks import Part, Translations, passages_in, render
+from dragoman.documents.blocks import Part, passages_in, render
 from dragoman.documents.document import Document, Source
 from dragoman.documents.office import cell_text, drawing
 from dragoman.documents.office.dependents import Dependents, Table
@@ -25,6 +25,7 @@ from dragoman.documents.office.package import (
     retagged,
 )
 from dragoman.documents.office.proofing import Proofing
+from dragoman.documents.tokens import Translations
 from dragoman.documents.xml_tree import Node, Replacement, XmlFile
 from dragoman.languages import is_right_to_left
 
