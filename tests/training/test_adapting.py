@@ -191,3 +191,13 @@ def test_a_blend_lies_between_the_given_and_the_trained_weights_and_is_what_vali
     again = dragoman.train(*corpus, out=tmp_path / "again", init=half.path, steps=1, settings=values)
     assert again.validations[0].perplexity == half.perplexity != whole.perplexity
     assert dragoman.train(*corpus, out=half.path, init=start.path, steps=8).perplexity < half.perplexity
+
+
+def test_the_settings_for_adapting_do_not_hold_back_a_new_direction(parent, tmp_path):
+    table, plain = write_russian(tmp_path), {"bleu_sentences": 0, "steps": 2, "learning_rate": 1e-3}
+    careful = plain | {"blend": 0.5, "output_temperature": 2, "tailr": 0.3}
+    runs = [
+        dragoman.train(table, out=tmp_path / name, init=parent, settings=values)
+        for name, values in (("plain", plain), ("careful", careful))
+    ]
+    assert model_bytes(runs[0].path) == model_bytes(runs[1].path) != model_bytes(parent)

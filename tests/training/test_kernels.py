@@ -64,7 +64,7 @@ def test_the_loss_has_the_plain_gradient_and_leaves_out_banned_tokens(size, dtyp
     (9 * label_smoothed_cross_entropy(logits, targets, 0.1)).backward()
     ours = functional.pad(logits.detach(), (0, 2), value=-math.inf).to(dtype)
     nll = kernels.cross_entropy_(ours, targets, 0.1, size)
-    assert_near(nll, functional.cross_entropy(logits, targets, reduction="sum"), 1e-5)
+    assert_near(nll, functional.cross_entropy(logits, targets, reduction="none"), 1e-5)
     assert_near(ours, functional.pad(logits.grad, (0, 2)), error)
 
 

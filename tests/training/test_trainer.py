@@ -114,6 +114,29 @@ def test_the_consistency_loss_draws_two_views_together_across_chunks():
     torch.testing.assert_close((states.grad, weight.grad, bias.grad), expected)
 
 
+@pytest.mark.parametrize("native", [True, False])
+def test_tailr_weighs_each_token_by_its_targets_probability_but_never_by_nothing(native, monkeypatch):
+    if not native:
+        monkeypatch.setattr(kernels, "_PARALLEL_FOR", None)
+    torch.manual_seed(0)
+    states, weight = (torch.randn(shape, requires_grad=True) for shape in ((1, 300, 8), (11, 8)))
+    targets = torch.randint(10, (300,))
+    nll = Loss(torch.tensor([10]), 0, 0, torch.float32, tailr=0.3).backward(states, weight, None, targets, 1)
+    each = functional.cross_entropy(functional.linear(states[0], weight)[:, :10], targets, reduction="none")
+    p = (-each).exp().detach()
+    weights = (p / (0.3 + 0.7 * p)).clamp(min=0.1)
+    expected = torch.autograd.grad((weights * each).sum(), (states, weight))
+    torch.testing.assert_close((nll, states.grad, weight.grad), (each.sum(), *expected), atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("name", VARIANTS)
+@pytest.mark.parametrize(("freeze", "divisor"), [(None, 2), ("decoder", 1)])
+def test_a_temperature_divides_every_logit_and_leaves_frozen_parts_alone(name, freeze, divisor):
+    ours, pair = trainer(name, freeze=freeze), (torch.tensor([[4, 5, 6]]), torch.tensor([[PIECES, 7]]))
+    ours.divide_logits(2)
+    torch.testing.assert_close(ours.model(*pair), build(name)(*pair) / divisor, atol=1e-4, rtol=1e-4)
+
+
 @pytest.mark.parametrize("step", [1, 100, 3999, 4000, 4001, 100_000])
 def test_the_default_schedule_is_equation_3(step):
     expected = 512**-0.5 * min(step**-0.5, step * 4000**-1.5)

@@ -133,10 +133,10 @@ def _dropped(x: Tensor, chance: float, seed: int) -> Tensor:
 
 
 def cross_entropy_(logits: Tensor, targets: Tensor, smoothing: float, allowed: int) -> Tensor:
-    """Turn the logits, of which so many are not −∞, into the loss's gradient. Returns the summed `nll`."""
+    """Turn the logits, of which so many are not −∞, into the loss's gradient. Returns each row's `nll`."""
     nll = torch.empty(len(targets))
     _kernels().cross_entropy(logits, targets, smoothing, smoothing / allowed, nll)
-    return nll.sum()
+    return nll
 
 
 def multiply(left: Tensor, right: Tensor, addend: Tensor | None = None, out: Tensor | None = None) -> Tensor:

@@ -145,6 +145,8 @@ class Loop:
     def _step(self, stop: StopRequest) -> bool:
         """Learn from the next batch. Returns whether any worker has been asked to stop."""
         state, architecture = self.state, self._setup.config.architecture
+        if state.step == 0:  # Only now, so that the model to beat is the given one, bit for bit.
+            self._trainer.divide_logits(self._settings.output_temperature)
         indices = self._batches[state.batch]
         examples = self._setup.dataset.training_batch(indices, state.step + 1, state.progress)
         scheduled = (self._progress(ahead=0.5) - state.schedule_start) / (1 - state.schedule_start)

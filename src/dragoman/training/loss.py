@@ -14,6 +14,7 @@ from dragoman.training import kernels
 from dragoman.training.precision import add_product_, product
 
 _CHUNK_ON_CPU, _CHUNK_ON_GPU = 256, 4096
+_LEAST_WEIGHT = 0.1  # Without it, a term that the model has never written could not be learnt.
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,8 @@ class Loss:
     """With two views of each token, the weight of each one's cross-entropy against the other's prediction,
     beside a loss of weight 1 against the target. It follows R-Drop (Liang et al. 2021)."""
     dtype: torch.dtype
+    tailr: float = 0.0
+    """Above 0, a token whose target has the probability p weighs p / (tailr + (1 − tailr) p)."""
 
     @torch.no_grad()
     def backward(
@@ -49,8 +52,11 @@ class Loss:
         for start in range(0, len(targets), size):
             chunk = slice(start, start + size)
             x = states[:, chunk].flatten(0, 1).to(self.dtype)
-            chunk_nll, to_logits = self._to_logits(product(x, matrix, offset), targets[chunk].repeat(views))
-            nll += chunk_nll
+            nlls, to_logits = self._to_logits(product(x, matrix, offset), targets[chunk].repeat(views))
+            nll += nlls.sum()
+            if self.tailr:
+                p = nlls.neg().exp_()[:, None]
+                to_logits *= (p / (self.tailr + (1 - self.tailr) * p)).clamp_(_LEAST_WEIGHT).to(self.dtype)
             to_states[:, chunk] = product(to_logits, matrix.T).unflatten(0, (views, -1))
             if to_weight is not None:
                 add_product_(to_weight, to_logits.T, x)
@@ -71,14 +77,14 @@ class Loss:
         size = _CHUNK_ON_CPU if states.is_cpu else _CHUNK_ON_GPU
         total = torch.zeros((), device=states.device)
         for x, wanted in zip(states.split(size), targets.split(size), strict=True):
-            total += self._predict(product(x.to(self.dtype), matrix, offset), wanted)[1]
+            total += self._predict(product(x.to(self.dtype), matrix, offset), wanted)[1].sum()
         return total
 
     def _predict(self, logits: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
         logits.index_fill_(1, self.banned, -math.inf)
         # float16 cannot hold small probabilities; bfloat16 can.
         predicted = logits.softmax(-1, dtype=torch.float32 if self.dtype == torch.float16 else None)
-        return predicted, -predicted.gather(1, targets[:, None]).float().clamp(min=1e-37).log().sum()
+        return predicted, -predicted.gather(1, targets[:, None])[:, 0].float().clamp(min=1e-37).log()
 
     def _to_logits(self, logits: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
         if kernels.run_on(logits.device, logits.dtype) and not self.consistency:

@@ -19,7 +19,7 @@ from dragoman.schema import from_mapping, suggest
 
 LENGTHS = ("steps", "epochs", "minutes")
 _DROPOUTS = ("dropout", "attention_dropout", "word_dropout", "subword_dropout")
-_SHARES = (*_DROPOUTS, "copying", "label_smoothing", "beta1", "beta2", "warmup_share")
+_SHARES = (*_DROPOUTS, "copying", "label_smoothing", "tailr", "beta1", "beta2", "warmup_share")
 _MAY_BE_ZERO = (
     *_DROPOUTS,
     "seed",
@@ -27,6 +27,7 @@ _MAY_BE_ZERO = (
     "label_smoothing",
     "beta1",
     "consistency",
+    "tailr",
     "weight_decay",
     "bleu_sentences",
 )
@@ -63,10 +64,14 @@ class TrainingSettings:
 
     freeze: str | None = None
     """Parts that keep their weights, with commas between: `embeddings`, or the start of tensors' names."""
-    blend: float = 1.0
-    """How far the result lies from the given model towards the trained weights (Wortsman et al. 2022).
 
-    It applies only where that model already had the run's directions."""
+    # These three apply only where a given model already has the run's directions.
+    blend: float = 1.0
+    """How far the result lies from the given model towards the trained weights (Wortsman et al. 2022)."""
+    output_temperature: float = 1.0
+    """The given model's logits are divided by this before the first step, which keeps its best guesses."""
+    tailr: float = 0.0
+    """TaiLr's gamma (Ji et al. 2023). A target piece less likely than about this is learnt from less."""
 
     optimiser: Literal["adam", "muon"] = "adam"
     beta1: float = 0.9
@@ -237,15 +242,19 @@ FINE_TUNING: Sections = {
     }
 }
 
-# Dropout ruins the predictions of Firefox's models. The blend keeps what they knew of other text.
+# Firefox's models learnt from a teacher's output, so they are too sure of themselves, and a person's free
+# wording gives huge gradients. Dropout ruins their predictions. The blend keeps what they knew of other text.
 STUDENT_TUNING: Sections = {
     "training": {
         **FINE_TUNING["training"],
-        "learning_rate": 3e-4,
+        "epochs": 3,
+        "batch_tokens": 2048,
+        "learning_rate": 1.5e-4,
         "dropout": 0.0,
         "label_smoothing": 0.0,
-        "freeze": "embeddings",
-        "blend": 0.6,
+        "blend": 0.7,
+        "output_temperature": 2.2,
+        "tailr": 0.3,
     }
 }
 
@@ -346,8 +355,8 @@ class Overrides:
                 if name.startswith(_FIXED_BY_INIT):
                     raise DragomanError(f"'{name}' is fixed by the model that --init names. Leave it out.")
             defaults |= {"model": {}, "search": dataclasses.asdict(init.search)}
-            if self._values.get("corpus.new_pieces"):  # Their embeddings have yet to be learnt.
-                defaults["training"] = {**defaults["training"], "freeze": None}
+            if self._values.get("corpus.new_pieces"):  # They begin unlikely, and must be learnt in full.
+                defaults["training"] = {**defaults["training"], "tailr": 0.0}
         elif self._values.get("corpus.new_pieces"):
             raise DragomanError(
                 "'corpus.new_pieces' extends the vocabulary of a model. Name one with --init."

@@ -46,15 +46,10 @@ class RunSetup:
     config: ModelConfig
     dataset: Dataset
     init: ModelFolder | None
+    adapted: ModelFolder | None
+    """The model to start from, if it already translates in all of the run's directions."""
     lengthened: bool
     """The run was complete, and is to go on to a new length."""
-
-    @property
-    def adapted(self) -> ModelFolder | None:
-        """The model to start from, if it already translates in all of the run's directions."""
-        return (
-            self.init if self.init and {*self.dataset.directions} <= {*self.init.config.directions} else None
-        )
 
 
 def set_up_run(
@@ -122,7 +117,10 @@ def set_up_run(
         _check_sides(dataset)
     fingerprint = RunFingerprint(preset, described, corpus.fingerprint)
     settings = _with_length(recipe.training, dataset)
-    return RunSetup(folder, fingerprint, settings, config, dataset, init, lengthened)
+    adapted = init if init and {*dataset.directions} <= {*init.config.directions} else None
+    if adapted is None:
+        settings = dataclasses.replace(settings, blend=1.0, output_temperature=1.0, tailr=0.0)
+    return RunSetup(folder, fingerprint, settings, config, dataset, init, adapted, lengthened)
 
 
 def _describe(recipe: Recipe, init: ModelFolder | None) -> dict[str, object]:

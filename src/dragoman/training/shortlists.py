@@ -18,10 +18,7 @@ _LINKS = 2  # Of a pair's source tokens, this many lead to each target token tha
 
 
 def write_shortlists(model: ModelFolder, setup: RunSetup, threads: int | None) -> None:
-    dataset, parent = (
-        setup.dataset,
-        setup.adapted,
-    )  # A lexicon serves only the languages that it was made for.
+    dataset, parent = setup.dataset, setup.adapted  # A lexicon serves only the languages it was made for.
     if parent and packed_lexicon(parent):  # Packing it checks that it is sound.
         lexicon, _ = map_tensors(parent.path / SHORTLIST)
         architecture = model.config.architecture

@@ -66,7 +66,9 @@ class Trainer:
         self.views = 2 if settings.consistency else 1
         self._start, self._settings, self._workers = tokens.start, settings, workers
         banned = torch.tensor(sorted(set(tokens.banned)), dtype=torch.int64, device=workers.device)
-        self._loss = Loss(banned, settings.label_smoothing, settings.consistency, self.precision.dtype)
+        self._loss = Loss(
+            banned, settings.label_smoothing, settings.consistency, self.precision.dtype, settings.tailr
+        )
         self._optimiser = Optimiser(model, settings, self.precision.dtype)
         self._forward: nn.Module = TeacherForced(model, self.precision, settings.attention_dropout)
         if workers.count > 1:
@@ -134,6 +136,16 @@ class Trainer:
         with self.precision.autocast():
             states = TeacherForced(model, self.precision)(batch)
         return self._loss.nll(states, *fast.output_layer(model), batch.target_output).item()
+
+    @torch.no_grad()
+    def divide_logits(self, temperature: float) -> None:
+        """Through the decoder's last norm and the output's bias, unless either is frozen."""
+        model, is_pre_norm = self.model, self.model.architecture.norm_place == "pre"
+        norm = model.decoder.final_norm if is_pre_norm else model.decoder.layers[-1].feed_forward_norm
+        parameters = [each for each in (*norm.parameters(), model.output_bias) if each is not None]
+        if all(each.requires_grad for each in parameters):
+            for parameter in parameters:
+                parameter /= temperature
 
     def diverged(self, step: int) -> DragomanError:
         advice = "" if self.precision.dtype != torch.float16 else ", or set training.precision to float32"
