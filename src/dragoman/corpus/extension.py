@@ -24,21 +24,33 @@ Pairs = Sequence[Sequence[str]]
 
 
 def check_coverage(model: ModelFolder, pairs: Pairs, may_refuse: bool) -> None:
-    """Say what the vocabulary would turn into its unknown token."""
-    lacking = _lacking(model, pairs, bytes_too=False)
+    """Say what the vocabulary would turn into its unknown token, or would mostly have to spell in bytes."""
+    unknown, lacking = _lacking(model, pairs, bytes_too=False), _lacking(model, pairs, bytes_too=True)
+    remedy = "Extend it with --set new_pieces=1000"
     for side, name in enumerate(("sources", "targets")):
-        share = sum(not lacking[side].keys().isdisjoint(pair[side]) for pair in pairs) / len(pairs)
-        if share < _NOTABLE_SHARE:
-            continue
-        listed = " ".join(character for character, _ in lacking[side].most_common(_LISTED))
-        fault = (
-            f"The vocabulary of the model to start from cannot write {listed}"
-            f"{' …' if len(lacking[side]) > _LISTED else ''}, so {share:.0%} of the {name} would hold "
-            "unknown tokens. Extend it with --set new_pieces=1000"
-        )
-        if may_refuse and share > _RUINOUS_SHARE:
-            raise DragomanError(f"{fault}, or go on as it is with --set new_pieces=0.")
-        warn(f"{fault}.")
+        texts = [pair[side] for pair in pairs]
+        if (share := _share_with(unknown[side], texts)) >= _NOTABLE_SHARE:
+            fault = (
+                f"The vocabulary of the model to start from cannot write {_listed(unknown[side])}, "
+                f"so {share:.0%} of the {name} would hold unknown tokens. {remedy}"
+            )
+            if may_refuse and share > _RUINOUS_SHARE:
+                raise DragomanError(f"{fault}, or go on as it is with --set new_pieces=0.")
+            warn(f"{fault}.")
+        elif (share := _share_with(lacking[side], texts)) > _RUINOUS_SHARE:
+            warn(
+                f"The vocabulary of the model to start from spells {_listed(lacking[side])} in bytes, in "
+                f"{share:.0%} of the {name}. They grow so long that good pairs may be dropped. {remedy}."
+            )
+
+
+def _share_with(characters: Counter[str], texts: Sequence[str]) -> float:
+    return sum(not characters.keys().isdisjoint(text) for text in texts) / len(texts)
+
+
+def _listed(characters: Counter[str]) -> str:
+    most_common = " ".join(character for character, _ in characters.most_common(_LISTED))
+    return most_common + " …" * (len(characters) > _LISTED)
 
 
 def new_pieces(model: ModelFolder, pairs: Pairs, settings: CorpusSettings) -> list[str]:
