@@ -10,7 +10,7 @@ from support.models import PIECES, random_model, small_vocabulary, variant
 from support.training import QUICK, logged, model_bytes, toy_corpus
 
 import dragoman
-from dragoman import DragomanError, Translator
+from dragoman import DragomanError, DragomanWarning, Translator
 from dragoman.corpus.cleaning import CorpusSettings
 from dragoman.corpus.extension import extended_files, new_pieces
 from dragoman.corpus.prepare import prepare
@@ -157,6 +157,12 @@ def test_what_the_vocabulary_cannot_write_is_named_with_the_remedy(t5_small, tmp
     assert extended.counts[0].bad_ratio == 0 and model.config.tokens.unknown not in extended.train.ids
 
 
+def test_a_script_that_would_be_spelt_in_bytes_is_named_with_the_remedy(parent, tmp_path):
+    corpora, keep_all = [CorpusSpec(str(write_russian(tmp_path)))], CorpusSettings(max_ratio=0)
+    with pytest.warns(DragomanWarning, match=r"spells .*ё.* in bytes, in 100% of the targets.*new_pieces"):
+        prepare(corpora, None, keep_all, tmp_path / "out", vocabulary=locate(parent))
+
+
 def test_a_finished_run_trains_on_to_a_greater_length(corpus, tmp_path):
     values = {**QUICK, "validate_every": 20, "bleu_sentences": 0}
     first = dragoman.train(*corpus, out=tmp_path, settings=values, steps=20)
@@ -195,6 +201,7 @@ def test_a_blend_lies_between_the_given_and_the_trained_weights_and_is_what_vali
 
 def test_the_settings_for_adapting_do_not_hold_back_a_new_direction(parent, tmp_path):
     table, plain = write_russian(tmp_path), {"bleu_sentences": 0, "steps": 2, "learning_rate": 1e-3}
+    plain["new_pieces"] = 50
     careful = plain | {"blend": 0.5, "output_temperature": 2, "tailr": 0.3}
     runs = [
         dragoman.train(table, out=tmp_path / name, init=parent, settings=values)

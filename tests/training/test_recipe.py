@@ -105,19 +105,30 @@ def test_a_mistake_gives_one_clear_line_and_leaves_nothing_behind(tmp_path, caps
 def test_the_preset_follows_the_corpus_and_the_device():
     cases = [(4, "cpu"), (4, "cuda"), (100, "cuda"), (1300, "cpu"), (1300, "cuda")]
     assert [choose_preset(*case) for case in cases] == ["tiny", "tiny", "small", "small", "base"]
-    assert choose_preset(30, "cpu", SmallCorpus(pairs=9000, characters=100)) == "low-resource"
+    assert choose_preset(30, "cpu", SmallCorpus(pairs=9000, characters=100, megabytes=2)) == "low-resource"
+
+
+@pytest.mark.parametrize(
+    ("megabytes", "asked", "expected"),
+    [(0.01, {}, (0.3, 0.1)), (2.5, {}, (0.15, 0.05)), (9, {}, (0.1, 0)), (0.01, {"dropout": 0}, (0, 0.1))],
+)
+def test_less_text_gets_more_dropout_unless_the_user_sets_it(megabytes, asked, expected):
+    small = SmallCorpus(pairs=5000, characters=100, megabytes=megabytes)
+    settings = Overrides(asked).recipe("low-resource", None, small=small).training
+    assert (settings.dropout, settings.subword_dropout) == expected
 
 
 def test_a_table_is_counted_in_the_languages_that_an_earlier_corpus_settled(tmp_path):
     (tmp_path / "a.tsv").write_text("en\tde\n" + "a\tb\n" * 2)
     (tmp_path / "b.tsv").write_text("fr\tde\ten\n" + "xyz\tb\ta\n" * 3)
     corpora = [CorpusSpec(str(tmp_path / name)) for name in ("a.tsv", "b.tsv")]
-    assert fewer_than(9, corpora, (None, None)) == SmallCorpus(pairs=5, characters=2)
+    assert fewer_than(9, corpora, (None, None)) == SmallCorpus(pairs=5, characters=2, megabytes=10e-6)
 
 
 def test_pairs_are_counted_over_all_corpora_and_a_pipe_is_left_unread(tmp_path):
     (table := tmp_path / "a.tsv").write_text("en\tde\n" + "ab\tbc\n" * 3)
     corpora, languages = [CorpusSpec(str(table))] * 2, ("en", "de")
-    assert fewer_than(7, corpora, languages) == (6, 3) and fewer_than(6, corpora, languages) is None
+    assert fewer_than(7, corpora, languages) == (6, 3, 24e-6)
+    assert fewer_than(6, corpora, languages) is None
     os.mkfifo(pipe := tmp_path / "pipe")
     assert fewer_than(7, [CorpusSpec(str(pipe))], languages) is None

@@ -18,6 +18,8 @@ class SmallCorpus(NamedTuple):
     pairs: int
     characters: int
     """How many different ones."""
+    megabytes: float
+    """Of both sides in UTF-8, whatever the files' format."""
 
 
 def text_megabytes(corpora: Sequence[CorpusSpec]) -> float:
@@ -33,9 +35,10 @@ def fewer_than(limit: int, corpora: Sequence[CorpusSpec], languages: Languages) 
     if not all(path.is_file() for corpus in corpora for path in corpus.paths):
         return None
     pairs = (pair for found in read_corpora(corpora, languages) for pair in found.pairs)
-    count, characters = 0, set[str]()
+    count, size, characters = 0, 0, set[str]()
     with warnings.catch_warnings(action="ignore"):  # Preparing the corpus gives them again.
         for pair in itertools.islice(pairs, limit):
             count += 1
+            size += len((pair.source + pair.target).encode(errors="replace"))
             characters.update(pair.source, pair.target)
-    return SmallCorpus(count, len(characters)) if count < limit else None
+    return SmallCorpus(count, len(characters), size / 1e6) if count < limit else None

@@ -125,7 +125,8 @@ class _Linear(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         # A search has too few rows to repay the copying of the weights into panels.
-        return (_Product.apply if self.training else functional.linear)(x, self.weight, self.bias)
+        is_native = self.training and x.ndim == 2
+        return (_Product.apply if is_native else functional.linear)(x, self.weight, self.bias)
 
 
 @contextmanager

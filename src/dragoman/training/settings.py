@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
+
 from dragoman.architecture import STACKS, Architecture
 from dragoman.corpus.cleaning import CorpusSettings
 from dragoman.corpus.readers import CorpusSpec
@@ -243,7 +245,7 @@ FINE_TUNING: Sections = {
 }
 
 # Firefox's models learnt from a teacher's output, so they are too sure of themselves, and a person's free
-# wording gives huge gradients. Dropout ruins their predictions. The blend keeps what they knew of other text.
+# wording pulls them far. Dropout ruins their predictions. The blend keeps what they knew of other text.
 STUDENT_TUNING: Sections = {
     "training": {
         **FINE_TUNING["training"],
@@ -274,6 +276,13 @@ def choose_preset(megabytes: float, device: str, small: SmallCorpus | None = Non
 def vocabulary_for(small: SmallCorpus) -> int:
     """Room for any script, and longer pieces by the number of pairs. Fewer make a short run worse."""
     return _BYTES + small.characters + min(max(small.pairs * 55 // 100, 400), 5500)
+
+
+def dropouts_for(small: SmallCorpus) -> dict[str, object]:
+    """The less text there is, the more often a run repeats it, and the sooner it is learnt by heart."""
+    megabytes = 0.4, 1.0, 2.5, 5.0
+    rates = {"dropout": (0.3, 0.22, 0.15, 0.1), "subword_dropout": (0.1, 0.1, 0.05, 0.0)}
+    return {name: round(float(np.interp(small.megabytes, megabytes, rates[name])), 2) for name in rates}
 
 
 _SECTIONS: dict[str, Any] = {
@@ -350,6 +359,7 @@ class Overrides:
         defaults = dict(PRESETS[preset] if preset else tuning)
         if small:
             defaults["corpus"] = {"vocab_size": vocabulary_for(small)}
+            defaults["training"] = defaults["training"] | dropouts_for(small)
         if init:
             for name in self._values:
                 if name.startswith(_FIXED_BY_INIT):
