@@ -159,7 +159,7 @@ def test_what_the_vocabulary_cannot_write_is_named_with_the_remedy(t5_small, tmp
 
 def test_a_script_that_would_be_spelt_in_bytes_is_named_with_the_remedy(parent, tmp_path):
     corpora, keep_all = [CorpusSpec(str(write_russian(tmp_path)))], CorpusSettings(max_ratio=0)
-    with pytest.warns(DragomanWarning, match=r"spells .*ё.* in bytes, in 100% of the targets.*new_pieces"):
+    with pytest.warns(DragomanWarning, match=r"spells .*ы.* in bytes, in 100% of the targets.*new_pieces"):
         prepare(corpora, None, keep_all, tmp_path / "out", vocabulary=locate(parent))
 
 
