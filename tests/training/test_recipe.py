@@ -110,7 +110,7 @@ def test_the_preset_follows_the_corpus_and_the_device():
 
 @pytest.mark.parametrize(
     ("megabytes", "asked", "expected"),
-    [(0.01, {}, (0.3, 0.1)), (2.5, {}, (0.15, 0.05)), (9, {}, (0.1, 0)), (0.01, {"dropout": 0}, (0, 0.1))],
+    [(0.01, {}, (0.3, 0.1)), (1.7, {}, (0.15, 0.05)), (9, {}, (0.1, 0)), (0.01, {"dropout": 0}, (0, 0.1))],
 )
 def test_less_text_gets_more_dropout_unless_the_user_sets_it(megabytes, asked, expected):
     small = SmallCorpus(pairs=5000, characters=100, megabytes=megabytes)

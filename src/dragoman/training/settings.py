@@ -280,8 +280,8 @@ def vocabulary_for(small: SmallCorpus) -> int:
 
 def dropouts_for(small: SmallCorpus) -> dict[str, object]:
     """The less text there is, the more often a run repeats it, and the sooner it is learnt by heart."""
-    megabytes = 0.4, 1.0, 2.5, 5.0
-    rates = {"dropout": (0.3, 0.22, 0.15, 0.1), "subword_dropout": (0.1, 0.1, 0.05, 0.0)}
+    megabytes = 0.4, 1.0, 2.4
+    rates = {"dropout": (0.3, 0.2, 0.1), "subword_dropout": (0.1, 0.1, 0.0)}
     return {name: round(float(np.interp(small.megabytes, megabytes, rates[name])), 2) for name in rates}
 
 
