@@ -8,6 +8,7 @@ from dragoman.architecture import Architecture
 from dragoman.cli.main import main
 from dragoman.corpus.readers import CorpusSpec
 from dragoman.corpus.survey import SmallCorpus, fewer_than
+from dragoman.model_store.config import ModelConfig, Tokens
 from dragoman.training.settings import NAMES, PRESETS, Overrides, choose_preset, read_recipe_file
 
 ROOT = Path(__file__).parents[2]
@@ -116,6 +117,12 @@ def test_less_text_gets_more_dropout_unless_the_user_sets_it(megabytes, asked, e
     small = SmallCorpus(pairs=5000, characters=100, megabytes=megabytes)
     settings = Overrides(asked).recipe("low-resource", None, small=small).training
     assert (settings.dropout, settings.subword_dropout) == expected
+
+
+def test_a_given_model_gets_no_copying_exercises_from_a_preset():
+    two_vocabularies = Architecture(source_vocab_size=100)
+    init = ModelConfig(two_vocabularies, Tokens(pad=0, end=0, start=0, unknown=0))
+    assert [Overrides().recipe("small", each).training.copying for each in (None, init)] == [0.05, 0]
 
 
 def test_a_table_is_counted_in_the_languages_that_an_earlier_corpus_settled(tmp_path):

@@ -173,7 +173,7 @@ PRESETS: dict[str, Sections] = {
     "small": {
         "model": {"encoder_layers": 4, "decoder_layers": 3, "d_model": 256, "d_ff": 768, **_SHAPE},
         "corpus": {"vocab_size": 8000},
-        "training": {**_FEW_STEPS, "batch_tokens": 4096, "learning_rate": 4e-3},
+        "training": {**_FEW_STEPS, "batch_tokens": 2048, "learning_rate": 6e-3, "copying": 0.05},
     },
     # The shape of Firefox's tiny models, whose recurrent decoder of two layers is cheap to search with.
     "student": {
@@ -365,8 +365,9 @@ class Overrides:
                 if name.startswith(_FIXED_BY_INIT):
                     raise DragomanError(f"'{name}' is fixed by the model that --init names. Leave it out.")
             defaults |= {"model": {}, "search": dataclasses.asdict(init.search)}
+            defaults["training"] = {**defaults["training"], "copying": 0.0}  # It reads its source already.
             if self._values.get("corpus.new_pieces"):  # They begin unlikely, and must be learnt in full.
-                defaults["training"] = {**defaults["training"], "tailr": 0.0}
+                defaults["training"]["tailr"] = 0.0
         elif self._values.get("corpus.new_pieces"):
             raise DragomanError(
                 "'corpus.new_pieces' extends the vocabulary of a model. Name one with --init."
