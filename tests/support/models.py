@@ -32,6 +32,7 @@ VARIANTS = {
     "bart": {"positions": "learned", "max_positions": 96, "embedding_norm": True, "activation": "gelu"},
     "rotary": {"positions": "rotary", "norm": "rms", "gated": True, "activation": "swish"},
     "ssru": {"ssru": True, "positions": "sinusoidal_marian", "first_position": 2, "attention_bias": True},
+    "pre-norm-ssru": {"ssru": True, "norm_place": "pre", "attention_bias": True, "output_bias": True},
     "window": {"window": 3},
     "relative-window": {"window": 2, "positions": "relative"},
 }  # fmt: skip

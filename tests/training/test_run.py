@@ -366,9 +366,10 @@ def test_unnamed_files_in_the_wrong_order_are_told_by_their_text(tmp_path):
         dragoman.train(tmp_path / "a", tmp_path / "b", out=tmp_path / "run", **options)
 
 
-def test_the_student_has_firefoxs_shape(firefox_en_pt):
+def test_the_student_has_firefoxs_shape_but_for_the_place_of_its_norms(firefox_en_pt):
     theirs = ModelFolder.open(Path(getattr(firefox_en_pt, "path", firefox_en_pt))).config.architecture
-    ours = dataclasses.replace(Overrides().recipe("student", None).model, vocab_size=theirs.vocab_size)
+    student = Overrides().recipe("student", None).model
+    ours = dataclasses.replace(student, vocab_size=theirs.vocab_size, norm_place="post")
     assert ours.tensor_shapes() == theirs.tensor_shapes() and ours.positions == theirs.positions
 
 

@@ -176,18 +176,20 @@ PRESETS: dict[str, Sections] = {
         "training": {**_FEW_STEPS, "batch_tokens": 2048, "learning_rate": 6e-3, "copying": 0.05},
     },
     # The shape of Firefox's tiny models, whose recurrent decoder of two layers is cheap to search with.
+    # Theirs are post-norm, which costs the same and learns far more slowly.
     "student": {
         "model": {
             "decoder_layers": 2,
             "d_model": 256,
             "d_ff": 1536,
             "ssru": True,
+            "norm_place": "pre",
             "positions": "sinusoidal_marian",
             "attention_bias": True,
             "output_bias": True,
         },
         "corpus": {"vocab_size": 32_000},
-        "training": {**_FEW_STEPS, "batch_tokens": 4096, "learning_rate": 2e-3},
+        "training": {**_FEW_STEPS, "batch_tokens": 2048, "learning_rate": 4e-3},
         "search": {"beam": 1},
     },
     # The paper wrote a checkpoint every ten minutes: 1,500 steps of base, and 600 of big.
