@@ -331,6 +331,19 @@ def test_the_page_outlasts_a_restart_with_a_key(browser, real_pairs):
             expect(page.get_by_label("API key")).to_be_hidden()
 
 
+@pytest.mark.parametrize("screen", [{}, PHONE], ids=["desktop", "phone"])
+def test_other_words_move_no_button_when_they_arrive(browser, real, screen):
+    with opened(browser, real, **screen) as page:
+        write(page, SMALL)
+        translated(page)
+        held, button = hold(page, "words"), page.get_by_text("Add to glossary")
+        word(page, "Haus").click()
+        request, place = held(), button.bounding_box()
+        request.continue_()
+        page.get_by_role("option").first.wait_for()
+        assert button.bounding_box() == place
+
+
 def test_with_a_long_text_messages_and_wordings_stay_in_sight(browser, real):
     with opened(browser, real, **PHONE) as page:
         write(page, f"{SMALL}\n" * 60)

@@ -76,7 +76,6 @@ class WordEditor {
     const content = ({ word, following }) => [make("b", {}, word), make("span", { className: "note" }, following)];
     offer(this.input, words, content, ({ word }) => this.#correct(word));
     ui.words.dir = getComputedStyle(ui.output).direction;
-    if (words.length) this.box.scrollIntoView({ block: "nearest" });
   }
 
   #putBelow(node) {
