@@ -19,7 +19,7 @@ import pyarrow.parquet
 
 from dragoman import DragomanWarning, Translator, bulk
 from dragoman.files.lines import read_lines
-from dragoman.projects.workers import Row, _batches
+from dragoman.workflows.bulk.workers import Row, _batches
 
 REPEATS = 50
 
@@ -50,7 +50,10 @@ def main() -> None:
     measure("a worker", translator, arguments.source, words)
 
     rows = [{"id": number, "text": line} for number, line in enumerate(lines * REPEATS)]
-    with tempfile.TemporaryDirectory() as name, mock.patch("dragoman.projects.bulk.translate_here", echo):
+    with (
+        tempfile.TemporaryDirectory() as name,
+        mock.patch("dragoman.workflows.bulk.job.translate_here", echo),
+    ):
         folder = Path(name)
         (folder / "a.txt").write_text("".join(row["text"] + "\n" for row in rows), "utf-8")
         (folder / "a.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))

@@ -27,7 +27,7 @@ from babel import numbers as babel
 
 from dragoman import Translation, Translator
 from dragoman.files.lines import read_lines
-from dragoman.pipeline.checks import DOUBTS
+from dragoman.pipeline.checks.faults import DOUBTS
 from dragoman.pipeline.options import Options
 from dragoman.pipeline.pipeline import Pipeline
 from dragoman.translator import pipeline_of

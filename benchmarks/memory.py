@@ -10,9 +10,12 @@ import tempfile
 import time
 from pathlib import Path
 
-from dragoman.pipeline.memory import TranslationMemory
+from dragoman.pipeline.lookup.memory import TranslationMemory
 
-OPEN = "from dragoman.pipeline.memory import TranslationMemory as M; M.open({!r}, 'en', 'de').recall('Hi')"
+OPEN = (
+    "from dragoman.pipeline.lookup.memory import TranslationMemory as M;"
+    "M.open({!r}, 'en', 'de').recall('Hi')"
+)
 
 
 def sentences(count: int, seed: int) -> list[str]:

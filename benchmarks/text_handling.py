@@ -23,7 +23,7 @@ from pathlib import Path
 import sacrebleu
 
 from dragoman import Glossary, Translation, Translator
-from dragoman.decoding.scheduler import Job
+from dragoman.decoding.scheduling.scheduler import Job
 from dragoman.files.lines import read_lines
 from dragoman.pipeline.options import Options
 from dragoman.translator import pipeline_of

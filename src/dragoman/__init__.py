@@ -12,7 +12,6 @@ if TYPE_CHECKING:
     from dragoman.attention_view.view import attend as attend
     from dragoman.decoding.model_info import ModelInfo as ModelInfo
     from dragoman.decoding.model_info import info as info
-    from dragoman.documents.tasks import translate_file as translate_file
     from dragoman.errors import DragomanError as DragomanError
     from dragoman.errors import DragomanWarning as DragomanWarning
     from dragoman.evaluation.report import Evaluation as Evaluation
@@ -29,18 +28,13 @@ if TYPE_CHECKING:
     from dragoman.parsing.treebank import read_treebank as read_treebank
     from dragoman.parsing.treebank import write_treebank as write_treebank
     from dragoman.parsing.trees import Tree as Tree
-    from dragoman.pipeline.glossary import Glossary as Glossary
+    from dragoman.pipeline.lookup.glossary import Glossary as Glossary
     from dragoman.pipeline.results import Alignment as Alignment
     from dragoman.pipeline.results import Alternative as Alternative
     from dragoman.pipeline.results import NearMatch as NearMatch
     from dragoman.pipeline.results import Notice as Notice
     from dragoman.pipeline.results import Sentence as Sentence
     from dragoman.pipeline.results import Translation as Translation
-    from dragoman.projects.bulk import BulkResult as BulkResult
-    from dragoman.projects.bulk import ShardResult as ShardResult
-    from dragoman.projects.bulk import bulk as bulk
-    from dragoman.projects.sync import sync as sync
-    from dragoman.projects.targets import SyncResult as SyncResult
     from dragoman.server.launch import serve as serve
     from dragoman.studies.ablation import ablate as ablate
     from dragoman.studies.costs import study_costs as study_costs
@@ -52,6 +46,12 @@ if TYPE_CHECKING:
     from dragoman.training.run import TrainingResult as TrainingResult
     from dragoman.training.run import train as train
     from dragoman.translator import Translator as Translator
+    from dragoman.workflows.bulk.job import BulkResult as BulkResult
+    from dragoman.workflows.bulk.job import ShardResult as ShardResult
+    from dragoman.workflows.bulk.job import bulk as bulk
+    from dragoman.workflows.sync.run import sync as sync
+    from dragoman.workflows.sync.targets import SyncResult as SyncResult
+    from dragoman.workflows.translate_file import translate_file as translate_file
 
 __version__ = "0.1.0"
 
@@ -61,12 +61,12 @@ _EXPORTS = {
     "Translator": "translator",
     "info": "decoding.model_info",
     "ModelInfo": "decoding.model_info",
-    "translate_file": "documents.tasks",
-    "bulk": "projects.bulk",
-    "BulkResult": "projects.bulk",
-    "ShardResult": "projects.bulk",
-    "sync": "projects.sync",
-    "SyncResult": "projects.targets",
+    "translate_file": "workflows.translate_file",
+    "bulk": "workflows.bulk.job",
+    "BulkResult": "workflows.bulk.job",
+    "ShardResult": "workflows.bulk.job",
+    "sync": "workflows.sync.run",
+    "SyncResult": "workflows.sync.targets",
     "evaluate": "evaluation.report",
     "Evaluation": "evaluation.report",
     "ListedModel": "model_store.inventory",
@@ -80,7 +80,7 @@ _EXPORTS = {
     "average": "training.checkpoints",
     "Transformer": "model.transformer",
     "attention": "model.attention",
-    "Glossary": "pipeline.glossary",
+    "Glossary": "pipeline.lookup.glossary",
     "Translation": "pipeline.results",
     "Sentence": "pipeline.results",
     "Alternative": "pipeline.results",

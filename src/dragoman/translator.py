@@ -8,14 +8,14 @@ from typing import Any, TypedDict, Unpack, overload
 
 from dragoman.decoding.engine import EngineOptions
 from dragoman.errors import DragomanError
-from dragoman.languages import OTHER_SCRIPT, language_fit
-from dragoman.pipeline.cache import SentenceCache
-from dragoman.pipeline.checks import warn_of
-from dragoman.pipeline.glossary import Glossary
-from dragoman.pipeline.opening import AUTO, MemoryFiles, detect_source, is_auto, open_memory, open_pipeline
+from dragoman.languages.codes import OTHER_SCRIPT, language_fit
+from dragoman.pipeline.checks.faults import warn_of
+from dragoman.pipeline.lookup.cache import SentenceCache
+from dragoman.pipeline.lookup.glossary import Glossary
 from dragoman.pipeline.options import Options
 from dragoman.pipeline.pipeline import Pipeline
 from dragoman.pipeline.results import Translation
+from dragoman.pipeline.session import AUTO, MemoryFiles, detect_source, is_auto, open_memory, open_pipeline
 
 GlossaryLike = Glossary | Mapping[str, str] | str | os.PathLike[str]
 

@@ -16,7 +16,7 @@ from support.models import random_model, variant
 
 from dragoman import DragomanError, Translator
 from dragoman.decoding.engine import Engine, EngineOptions
-from dragoman.decoding.scheduler import Client
+from dragoman.decoding.scheduling.scheduler import Client
 
 PATIENCE = 600
 WORDS = ["the", "red", "hen", "is", "in", "an", "old", "shed"]

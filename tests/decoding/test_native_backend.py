@@ -48,7 +48,7 @@ def wander(backend, folder, lengths, steps=6):
 @pytest.mark.torch
 @pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-4), ("int8", 0.25)])
 def test_matches_torch(folder, precision, tolerance):
-    from dragoman.decoding.torch_backend import TorchBackend
+    from dragoman.decoding.torch.backend import TorchBackend
 
     source, target = sentence(37), sentence(29, 1)
     expected = TorchBackend(folder, "cpu", 1).force(source, target, attention=True)
@@ -62,7 +62,7 @@ def test_matches_torch(folder, precision, tolerance):
 
 @pytest.mark.torch
 def test_forking_beams_match_torch(folder):
-    from dragoman.decoding.torch_backend import TorchBackend
+    from dragoman.decoding.torch.backend import TorchBackend
 
     found = wander(NativeBackend(folder, "float32"), folder, [3, 20])
     expected = wander(TorchBackend(folder, "cpu", 1), folder, [3, 20])

@@ -6,7 +6,7 @@ from concurrent.futures import Future
 import pytest
 
 from dragoman.decoding.backend import TargetScores
-from dragoman.decoding.scheduler import Client, Scheduler, ScoreRequest
+from dragoman.decoding.scheduling.scheduler import Client, Scheduler, ScoreRequest
 from dragoman.decoding.search import BeamSearch, SearchOptions
 from dragoman.model_store.directions import Framing
 

@@ -6,7 +6,7 @@ import torch
 from support.models import VARIANTS, random_model, variant
 
 from dragoman.decoding.backend import FIRST
-from dragoman.decoding.torch_backend import TorchBackend
+from dragoman.decoding.torch.backend import TorchBackend
 from dragoman.model.transformer import Transformer
 
 

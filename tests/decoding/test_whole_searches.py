@@ -17,7 +17,7 @@ from support.models import PIECES, random_model, random_weights, variant
 from dragoman import DragomanError, Translator
 from dragoman.decoding.engine import Engine, EngineOptions
 from dragoman.decoding.native.backend import NativeBackend
-from dragoman.decoding.scheduler import Client, Scheduler, ScoreRequest, gather
+from dragoman.decoding.scheduling.scheduler import Client, Scheduler, ScoreRequest, gather
 from dragoman.decoding.search import BeamSearch, SearchOptions
 from dragoman.model_store.directions import Framing
 
@@ -181,7 +181,7 @@ print(bool(next(stream)))
 
 @pytest.mark.parametrize("linger", [0, 1], ids=["a new driver each time", "one driver"])
 def test_ctrl_c_at_any_moment_leaves_the_engine_working(tmp_path, monkeypatch, linger):
-    monkeypatch.setattr("dragoman.decoding.driver._LINGER", linger)
+    monkeypatch.setattr("dragoman.decoding.scheduling.driver._LINGER", linger)
     engine, moments = Engine(random_model(tmp_path), EngineOptions(threads=2)), random.Random(0)
 
     def search():

@@ -13,7 +13,7 @@ from support.segments import by_hand, sketches, translated, translated_bytes
 
 from dragoman import DragomanError
 from dragoman.documents.formats import format_of, parse
-from dragoman.pipeline.segment import Mark
+from dragoman.text.segment import Mark
 
 FINISHED = """
     1.2-agency-word.de-en.xlf 1.x-tags.xlf states.xlf pootle.af.po capability_tester.srt sample.srt

@@ -10,7 +10,7 @@ from hypothesis import given, strategies
 from support.segments import Hostile, by_hand, hostile_texts, sketches, translated, upper
 
 from dragoman.documents.formats import parse
-from dragoman.pipeline.spans import find_spans
+from dragoman.text.spans import find_spans
 
 HEADER = 'msgid ""\nmsgstr "Content-Type: text/plain; charset=UTF-8\\n"\n\n'
 PARTY = "{name} has invited {count, plural, one {one guest} other {# guests}} to the party."

@@ -14,8 +14,8 @@ from support.segments import translated_bytes
 
 from dragoman import DragomanError
 from dragoman.documents.formats import parse
-from dragoman.documents.tasks import Reading, prepare
 from dragoman.files import archives
+from dragoman.workflows.translate_file import Reading, prepare
 
 MARK = "ȩ"
 

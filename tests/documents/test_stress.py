@@ -7,14 +7,14 @@ import tracemalloc
 import pytest
 from support.segments import translated
 
-from dragoman.documents import units
+from dragoman.documents import token_groups
 from dragoman.documents.markup import markdown
 
 
 @pytest.fixture
 def small_pieces(monkeypatch):
     """So that a small file stands for a large one."""
-    monkeypatch.setattr(units, "LONGEST_RUN", 100)
+    monkeypatch.setattr(token_groups, "LONGEST_RUN", 100)
     monkeypatch.setattr(markdown, "LONGEST_PARAGRAPH", 200)
 
 

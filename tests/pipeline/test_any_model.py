@@ -12,13 +12,13 @@ from support.marked import parse, show
 from support.models import random_model, random_weights, variant
 
 from dragoman import Translator
-from dragoman.pipeline import tags
-from dragoman.pipeline.alignment import WordAlignment
+from dragoman.pipeline.alignment import tags
+from dragoman.pipeline.alignment.links import WordAlignment
 from dragoman.pipeline.options import Options
-from dragoman.pipeline.segment import Mark
-from dragoman.pipeline.sentence import SentenceResult
+from dragoman.pipeline.results import SentenceResult
 from dragoman.pipeline.splitting import LONGEST_SENTENCE, LONGEST_UNSPLIT
-from dragoman.pipeline.words import word_ranges
+from dragoman.text.segment import Mark
+from dragoman.text.words import word_ranges
 from dragoman.translator import pipeline_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::dragoman.DragomanWarning")
@@ -207,7 +207,7 @@ def test_a_pair_around_words_never_lands_on_punctuation_alone():
     outcome = SentenceResult(
         target, 1.0, alignment=WordAlignment(word_ranges(source), word_ranges(target), shares)
     )
-    placed = tags.project(tags.flatten(parse("see [this work]"))[1], source, outcome)
+    placed = tags.project(tags.flatten(parse("see [this work]"))[1], source, outcome.translation, outcome.copied, outcome.alignment)
     assert show(tags.unflatten(target, placed)) == "Im X-[Ordner]"
 
 

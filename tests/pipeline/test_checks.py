@@ -7,17 +7,17 @@ import pytest
 from babel.numbers import format_decimal
 
 from dragoman.decoding.search import Hypothesis
-from dragoman.pipeline import checks
-from dragoman.pipeline.number_words import spelt_values
-from dragoman.pipeline.numbers import respelt
+from dragoman.languages.notation import respelt
+from dragoman.languages.number_words import spelt_values
+from dragoman.pipeline.checks.faults import DOUBTS, Checker, loops
 
 LANGUAGES = ["en", "de", "fr", "pt", "es", "it", "nl", "ru", "pl", "zh", "ja", "hi"]
 
 
 def faults(pair, source, translation):
-    checker = checks.Checker(*(code or None for code in pair.split("-")))
+    checker = Checker(*(code or None for code in pair.split("-")))
     found = checker.faults(source, translation, (), Hypothesis((), 0, 0, ended=True))
-    return [fault for fault in found if fault not in checks.DOUBTS]
+    return [fault for fault in found if fault not in DOUBTS]
 
 
 def kinds(*texts):
@@ -163,7 +163,7 @@ def test_no_text_breaks_the_checks():
 
 
 def test_a_loop_counts_only_if_the_source_has_none():
-    assert checks.loops([1, 2, 3], [4, *[5, 6] * 5])
-    assert checks.loops([1, 2, 3], [5, 6] * 3)
-    assert not checks.loops([7, 8] * 5, [4, *[5, 6] * 5])
-    assert not checks.loops([1, 2, 3], [4, 5, 6, 9, 4, 5, 6, 8, 4, 5, 6])
+    assert loops([1, 2, 3], [4, *[5, 6] * 5])
+    assert loops([1, 2, 3], [5, 6] * 3)
+    assert not loops([7, 8] * 5, [4, *[5, 6] * 5])
+    assert not loops([1, 2, 3], [4, 5, 6, 9, 4, 5, 6, 8, 4, 5, 6])

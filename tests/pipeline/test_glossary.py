@@ -2,7 +2,7 @@ import pytest
 from support.resources import data_file
 
 from dragoman import DragomanError, DragomanWarning, Glossary
-from dragoman.pipeline.glossary import find_terms
+from dragoman.pipeline.lookup.glossary import find_terms
 
 TERMS = Glossary(
     {

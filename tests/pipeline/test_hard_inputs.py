@@ -7,7 +7,7 @@ from support.marked import parse, show
 
 from dragoman import DragomanWarning, Translator
 from dragoman.pipeline.options import Options
-from dragoman.pipeline.segment import Mark
+from dragoman.text.segment import Mark
 from dragoman.translator import pipeline_of
 
 

@@ -17,7 +17,7 @@ from support.resources import data_file
 
 from dragoman import Translator, translate_file
 from dragoman.cli.main import main
-from dragoman.pipeline import journal
+from dragoman.pipeline.lookup import journal
 
 pytestmark = pytest.mark.filterwarnings("ignore::dragoman.DragomanWarning")
 UNITS = {

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from support.resources import data_file
 
 from dragoman import DragomanError, DragomanWarning
-from dragoman.pipeline import memory_index
-from dragoman.pipeline.memory import Recalled, TranslationMemory
-from dragoman.pipeline.spans import ATOM, NUMBER_ATOM
+from dragoman.pipeline.lookup import memory_index
+from dragoman.pipeline.lookup.memory import Recalled, TranslationMemory
+from dragoman.text.spans import ATOM, NUMBER_ATOM
 
 UNITS = {
     "Delete 5 files?": "5 Dateien löschen?",

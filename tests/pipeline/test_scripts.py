@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 
 from dragoman.model_store.vocabulary import SentencePieceVocabulary
 from dragoman.pipeline import splitting
-from dragoman.pipeline.alphabet import Alphabet
 from dragoman.pipeline.joining import Joiner
-from dragoman.pipeline.protection import Protector
-from dragoman.pipeline.restoration import decode
+from dragoman.pipeline.protection.alphabet import Alphabet
+from dragoman.pipeline.protection.protector import Protector
+from dragoman.pipeline.protection.restoration import decode
 from dragoman.pipeline.splitting import find_sentences
 
 

@@ -1,7 +1,7 @@
 import pytest
 
-from dragoman.pipeline.spans import find_spans
 from dragoman.pipeline.splitting import divide, find_sentences, mask_spans
+from dragoman.text.spans import find_spans
 
 
 def sentences(line, language="en"):

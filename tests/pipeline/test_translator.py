@@ -12,10 +12,10 @@ import pytest
 
 from dragoman import DragomanError, Translator, attend
 from dragoman.cli.main import main
-from dragoman.decoding.scheduler import Client
-from dragoman.pipeline import cache
+from dragoman.decoding.scheduling.scheduler import Client
+from dragoman.pipeline.lookup import cache
 from dragoman.pipeline.options import Options
-from dragoman.pipeline.segment import Mark
+from dragoman.text.segment import Mark
 from dragoman.translator import pipeline_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::dragoman.DragomanWarning")

@@ -13,7 +13,7 @@ import torch
 import transformers
 
 from dragoman.decoding.native.backend import NativeBackend
-from dragoman.decoding.torch_backend import TorchBackend
+from dragoman.decoding.torch.backend import TorchBackend
 
 SENTENCES = ["the red house is near the sea", "dort steht ein altes haus", "a lion rests"]
 BACKENDS = {

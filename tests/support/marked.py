@@ -2,7 +2,7 @@
 
 import re
 
-from dragoman.pipeline.segment import Mark
+from dragoman.text.segment import Mark
 
 _SIGNS = {"open": "[", "close": "]", "point": "|", "atom": "@"}
 

@@ -5,7 +5,7 @@ import re
 from hypothesis import strategies
 
 from dragoman.documents.formats import parse
-from dragoman.pipeline.segment import Mark
+from dragoman.text.segment import Mark
 
 _SIGNS = {"open": "⟨", "close": "⟩", "atom": "●", "point": "¦"}
 _MARKUP = [

@@ -3,10 +3,10 @@
 import warnings
 from pathlib import Path
 
-from dragoman.documents.tasks import Work
 from dragoman.pipeline.options import Options
 from dragoman.pipeline.results import TranslatedSegment
-from dragoman.projects.sync import choose_project, sync_project
+from dragoman.workflows.sync.run import choose_project, sync_project
+from dragoman.workflows.translate_file import Work
 from support.segments import upper
 
 

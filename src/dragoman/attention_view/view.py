@@ -14,15 +14,15 @@ from pathlib import Path
 
 import numpy as np
 
-from dragoman.decoding.scheduler import Job, ScoreRequest
+from dragoman.decoding.scheduling.scheduler import Job, ScoreRequest
 from dragoman.errors import DragomanError
 from dragoman.files import atomic
 from dragoman.model_store.vocabulary import spell
 from dragoman.pipeline.options import Options
 from dragoman.pipeline.pipeline import Pipeline
 from dragoman.pipeline.pivot import needs_one_model
-from dragoman.pipeline.rewrite import compose
-from dragoman.pipeline.words import is_unspaced
+from dragoman.text.offsets import compose
+from dragoman.text.words import is_unspaced
 from dragoman.translator import Translator, pipeline_of
 
 LONGEST_ATTENDED = 256

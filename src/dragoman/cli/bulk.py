@@ -6,8 +6,8 @@ import time
 from pathlib import Path
 
 from dragoman.cli import options
-from dragoman.projects.bulk import DEFAULT_COLUMN, BulkJob, ShardResult, find_shards
-from dragoman.projects.workers import Translating
+from dragoman.workflows.bulk.job import DEFAULT_COLUMN, BulkJob, ShardResult, find_shards
+from dragoman.workflows.bulk.workers import Translating
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -9,15 +9,15 @@ from pathlib import Path
 
 from dragoman.cli import options
 from dragoman.corpus.readers import CorpusSpec, read_pairs
-from dragoman.corpus.tables import Languages
 from dragoman.errors import DragomanError
 from dragoman.evaluation.report import evaluate, require_language
 from dragoman.files.atomic import check_writable, is_same_file, writing
 from dragoman.files.lines import decode_lines, read_unpacked
+from dragoman.files.tables import Languages
 from dragoman.model_store.vocabulary import tidy
-from dragoman.pipeline.opening import is_auto
 from dragoman.pipeline.options import Options
 from dragoman.pipeline.pipeline import Pipeline
+from dragoman.pipeline.session import is_auto
 from dragoman.translator import warn_and_unwrap
 
 

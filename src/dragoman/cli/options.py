@@ -7,11 +7,11 @@ from pathlib import Path
 
 from dragoman.decoding.engine import BACKENDS, PRECISIONS, EngineOptions
 from dragoman.errors import DragomanError, warn
-from dragoman.pipeline.cache import SentenceCache
-from dragoman.pipeline.glossary import Glossary
-from dragoman.pipeline.opening import open_memory, open_pipeline
+from dragoman.pipeline.lookup.cache import SentenceCache
+from dragoman.pipeline.lookup.glossary import Glossary
 from dragoman.pipeline.options import Options
 from dragoman.pipeline.pipeline import Pipeline
+from dragoman.pipeline.session import open_memory, open_pipeline
 from dragoman.translator import Translator
 
 

@@ -9,8 +9,8 @@ from dragoman.decoding.engine import EngineOptions
 from dragoman.errors import DragomanError
 from dragoman.pipeline.options import Options
 from dragoman.pipeline.pipeline import Pipeline
-from dragoman.projects.sync import choose_project, opener, sync_project
-from dragoman.projects.targets import SyncResult
+from dragoman.workflows.sync.run import choose_project, opener, sync_project
+from dragoman.workflows.sync.targets import SyncResult
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -14,7 +14,11 @@ from typing import TYPE_CHECKING
 
 from dragoman.cli import options
 from dragoman.documents.formats import ARCHIVES, FORMATS, format_of, parse
-from dragoman.documents.tasks import (
+from dragoman.errors import DragomanError, warn
+from dragoman.files.atomic import is_same_file, regular_file
+from dragoman.files.encodings import decode
+from dragoman.languages.codes import known_language
+from dragoman.workflows.translate_file import (
     ARGUMENTS,
     DocumentTask,
     LinesTask,
@@ -26,10 +30,6 @@ from dragoman.documents.tasks import (
     prepare,
     reporting,
 )
-from dragoman.errors import DragomanError, warn
-from dragoman.files.atomic import is_same_file, regular_file
-from dragoman.files.encodings import decode
-from dragoman.languages import known_language
 
 if TYPE_CHECKING:
     import rich.progress

@@ -15,8 +15,8 @@ import numpy as np
 
 from dragoman.corpus.directions import completed, read_corpora, validated_direction
 from dragoman.corpus.readers import CorpusSpec
-from dragoman.corpus.tables import Languages
 from dragoman.errors import DragomanError, warn
+from dragoman.files.tables import Languages
 from dragoman.model_store.vocabulary import tidy
 
 _INVISIBLE = " \u200b\u200c\u200d\u2060\ufeff\x1a"

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from dragoman.corpus.readers import CorpusSpec, language_of, read_pairs
-from dragoman.corpus.tables import Languages, ParallelText
 from dragoman.errors import DragomanError, warn
-from dragoman.languages import normalise_language
+from dragoman.files.tables import Languages, ParallelText
+from dragoman.languages.codes import normalise_language
 
 
 def direction_name(languages: Languages) -> str:

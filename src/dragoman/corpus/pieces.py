@@ -9,8 +9,8 @@ import numpy as np
 from sentencepiece import SentencePieceTrainer
 
 from dragoman.corpus.cleaning import CorpusSettings
-from dragoman.corpus.tables import Languages
 from dragoman.errors import DragomanError
+from dragoman.files.tables import Languages
 from dragoman.model_store.vocabulary import WORD_START, Vocabulary
 
 IdEncoder = Callable[[str], bytes]

@@ -27,11 +27,11 @@ from dragoman.corpus.pieces import (
     target_tags,
 )
 from dragoman.corpus.readers import CorpusSpec
-from dragoman.corpus.tables import Languages
 from dragoman.corpus.tokenised import DROPPED, IDS, INDEX_ARRAYS, MANIFEST, VALID_TEXT, PreparedCorpus
 from dragoman.errors import DragomanError, warn
 from dragoman.files import atomic
 from dragoman.files.encodings import unreadable
+from dragoman.files.tables import Languages
 from dragoman.model_store.folder import ModelFolder
 from dragoman.model_store.vocabulary import SentencePieceVocabulary, load_vocabulary, read_vocabulary_files
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from dragoman.corpus.directions import read_corpora
 from dragoman.corpus.readers import CorpusSpec
-from dragoman.corpus.tables import Languages
 from dragoman.files.lines import plain_name
+from dragoman.files.tables import Languages
 
 _USUAL_COMPRESSION = 3
 

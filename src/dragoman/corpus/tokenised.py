@@ -10,7 +10,7 @@ import numpy as np
 
 from dragoman.corpus.cleaning import CorpusCounts
 from dragoman.corpus.pieces import END, UNKNOWN
-from dragoman.corpus.tables import Languages
+from dragoman.files.tables import Languages
 from dragoman.model_store.config import Tokens
 from dragoman.model_store.vocabulary import Vocabulary, VocabularyKind, load_vocabulary, read_vocabulary_files
 

@@ -11,8 +11,8 @@ from typing import TypeVar
 
 from dragoman.decoding.backend import Backend
 from dragoman.decoding.cores import thread_count
-from dragoman.decoding.ordering import map_in_order, map_streaming
-from dragoman.decoding.scheduler import Client, Job, Scheduler
+from dragoman.decoding.scheduling.ordering import map_in_order, map_streaming
+from dragoman.decoding.scheduling.scheduler import Client, Job, Scheduler
 from dragoman.decoding.search import BeamSearch, Hypothesis, SearchOptions
 from dragoman.errors import DragomanError, missing_extra
 from dragoman.model_store.config import Direction
@@ -109,7 +109,7 @@ class Engine:
                 self.folder, precision, threads, shortlists if self.options.approximate else None
             )
         try:
-            from dragoman.decoding.torch_backend import TorchBackend
+            from dragoman.decoding.torch.backend import TorchBackend
         except ModuleNotFoundError as error:
             raise missing_extra("The torch back end", "train") from error
         return TorchBackend(self.folder, self.options.device, threads, self.options.precision)

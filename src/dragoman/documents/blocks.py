@@ -6,10 +6,10 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from dragoman.documents import signs
+from dragoman.documents import non_prose
+from dragoman.documents.token_groups import LONGEST_RUN, Unit, text_of, translatable_runs
 from dragoman.documents.tokens import Nested, Passage, Token, Translations, new_text
-from dragoman.documents.units import LONGEST_RUN, Unit, text_of, translatable_runs
-from dragoman.pipeline.segment import Mark, Segment
+from dragoman.text.segment import Mark, Segment
 
 Writer = Callable[[Sequence[Token]], str]
 
@@ -143,10 +143,10 @@ def _take_bases(run: _Run) -> None:
             before, after = parts[index - 1], parts[index + 1]
             lead = trail = ""
             if isinstance(before, str):
-                lead = signs.base_before(before)
+                lead = non_prose.base_before(before)
                 parts[index - 1] = before.removesuffix(lead)
             if isinstance(after, str):
-                trail = signs.base_after(after)
+                trail = non_prose.base_after(after)
                 parts[index + 1] = after.removeprefix(trail)
             parts[index] = Mark("atom", mark.key, "" if lead[-1:].isalpha() else lead)
             run.bases[mark] = lead, trail
@@ -190,7 +190,7 @@ def _new_tokens(words: str, ordinal: Unit | None, tokens: Sequence[Token]) -> It
     """If the source raises the ending of an ordinal, so does the translation, where its language has one."""
     done = 0
     if ordinal:
-        for ending in signs.ORDINAL_ENDING.finditer(words):
+        for ending in non_prose.ORDINAL_ENDING.finditer(words):
             yield from (new_text(words[done : ending.start()]), tokens[ordinal.start])
             yield from (new_text(ending[0]), tokens[ordinal.stop - 1])
             done = ending.end()

@@ -9,7 +9,7 @@ from dragoman.documents.blocks import Block, Part, escaping, merge_text, passage
 from dragoman.documents.tokens import Passage, Token, Translations
 from dragoman.files.encodings import decode
 from dragoman.files.lines import Layout, laid_out
-from dragoman.pipeline.segment import Mark, Segment
+from dragoman.text.segment import Mark, Segment
 
 _LINE_ENDS = "\t\n\v\f\r\x1c\x1d\x1e\x85\u2028\u2029"
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]")

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
-from dragoman.pipeline.segment import Segment
+from dragoman.text.segment import Segment
 
 Holds = Literal["text", "link", "raised", "lowered", "icon"]
 Kind = Literal["text", "new", "open", "close", "atom", "figure", "point", "break", "cut"]

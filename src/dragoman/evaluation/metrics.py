@@ -8,7 +8,7 @@ from importlib.metadata import version
 from sacrebleu.metrics import BLEU, CHRF
 
 from dragoman.errors import DragomanError
-from dragoman.languages import known_language, normalise_language
+from dragoman.languages.codes import known_language, normalise_language
 
 # These scripts have no spaces between words. sacreBLEU's choice for Japanese needs a dictionary package.
 _TOKENISERS = {"zh": "zh", "ja": "char", "th": "char", "km": "char", "lo": "char", "my": "char"}

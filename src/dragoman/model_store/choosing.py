@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from dragoman.errors import DragomanError, warn
-from dragoman.languages import (
+from dragoman.languages.codes import (
     OTHER_SCRIPT,
     is_language,
     language_fit,

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from dragoman.errors import DragomanError, warn
-from dragoman.languages import (
+from dragoman.languages.codes import (
     OTHER_SCRIPT,
     best_language,
     known_language,

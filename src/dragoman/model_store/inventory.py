@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dragoman.errors import DragomanError, warn
-from dragoman.languages import split_pair
+from dragoman.languages.codes import split_pair
 from dragoman.model_store.cache import FIREFOX, cached_names, place_of, remove_import
 from dragoman.model_store.choosing import fetch_best_models
 from dragoman.model_store.folder import ModelFolder

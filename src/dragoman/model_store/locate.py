@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dragoman.errors import DragomanError, warn
-from dragoman.languages import language_name
+from dragoman.languages.codes import language_name
 from dragoman.model_store.cache import (
     FIREFOX,
     cached_import,

@@ -4,7 +4,7 @@ import sys
 from typing import NamedTuple
 
 from dragoman.errors import DragomanError
-from dragoman.languages import split_pair
+from dragoman.languages.codes import split_pair
 from dragoman.model_store.cache import FIREFOX
 
 T5_SMALL = "google-t5/t5-small"

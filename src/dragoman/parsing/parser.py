@@ -10,7 +10,7 @@ from typing import NamedTuple, overload
 
 from dragoman.decoding.backend import FIRST, Candidate
 from dragoman.decoding.engine import Engine, EngineOptions
-from dragoman.decoding.scheduler import Job
+from dragoman.decoding.scheduling.scheduler import Job
 from dragoman.decoding.search import SearchOptions
 from dragoman.errors import DragomanError, warn
 from dragoman.model_store.directions import Framing

@@ -1,8 +1,8 @@
 """Puts a text's translated sentences together again, with what lay between them."""
 
-from dragoman.languages import normalise_language
-from dragoman.pipeline.tags import Placed
-from dragoman.pipeline.words import Range, is_unspaced
+from dragoman.languages.codes import normalise_language
+from dragoman.pipeline.alignment.tags import Placed
+from dragoman.text.words import Range, is_unspaced
 
 # Thai and its neighbours have no space between words either, but there a space is what ends a sentence.
 _NO_SPACE_BETWEEN_SENTENCES = ("zh", "ja", "yue")

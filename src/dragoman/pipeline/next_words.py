@@ -9,14 +9,14 @@ import math
 import re
 from typing import NamedTuple
 
-from dragoman.decoding.scheduler import Job, gather
+from dragoman.decoding.scheduling.scheduler import Job, gather
 from dragoman.decoding.search import Hypothesis, SearchOptions
 from dragoman.pipeline.options import Options
 from dragoman.pipeline.pipeline import Pipeline
-from dragoman.pipeline.repair import UNKNOWN_SIGN
-from dragoman.pipeline.restoration import decode
-from dragoman.pipeline.rewrite import compose
-from dragoman.pipeline.words import is_unspaced
+from dragoman.pipeline.protection.restoration import decode
+from dragoman.pipeline.protection.unknown_tokens import UNKNOWN_SIGN
+from dragoman.text.offsets import compose
+from dragoman.text.words import is_unspaced
 
 MOST_WORDS = 7
 _FIRST_TOKENS = 16  # Some of them begin no word, or the same one.

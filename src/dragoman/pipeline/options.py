@@ -7,7 +7,7 @@ from numbers import Integral, Real
 
 from dragoman.errors import DragomanError
 from dragoman.model_store.config import SearchDefaults
-from dragoman.pipeline.glossary import Glossary
+from dragoman.pipeline.lookup.glossary import Glossary
 
 MOST_ALTERNATIVES = 64
 LONGEST_PREFIX = 2000

@@ -10,22 +10,30 @@ import re
 from collections.abc import Generator, Iterable, Iterator, Sequence
 
 from dragoman.decoding.engine import Engine
-from dragoman.decoding.scheduler import Job, ScoreRequest, gather
+from dragoman.decoding.scheduling.scheduler import Job, ScoreRequest, gather
 from dragoman.errors import DragomanError
 from dragoman.model_store.config import Direction
 from dragoman.model_store.folder import WEIGHTS, ModelFolder
-from dragoman.pipeline import checks, tags
-from dragoman.pipeline.alignment import WordAlignment
-from dragoman.pipeline.cache import Query, SentenceCache
+from dragoman.pipeline.alignment import tags
+from dragoman.pipeline.alignment.links import WordAlignment
+from dragoman.pipeline.checks.faults import UNTRANSLATED
+from dragoman.pipeline.checks.retry import Mender
 from dragoman.pipeline.joining import Joiner
-from dragoman.pipeline.mending import Mender
+from dragoman.pipeline.lookup.cache import Query, SentenceCache
 from dragoman.pipeline.options import Options
-from dragoman.pipeline.results import Alignment, Sentence, TranslatedSegment, Translation
-from dragoman.pipeline.rewrite import Rewrite, compose
-from dragoman.pipeline.segment import Segment
-from dragoman.pipeline.sentence import Parts, SentenceResult, SentenceTranslator
+from dragoman.pipeline.results import (
+    Alignment,
+    Parts,
+    Sentence,
+    SentenceResult,
+    TranslatedSegment,
+    Translation,
+)
+from dragoman.pipeline.sentence import SentenceTranslator
 from dragoman.pipeline.splitting import Splitter
-from dragoman.pipeline.words import Range
+from dragoman.text.offsets import Rewrite, compose
+from dragoman.text.segment import Segment
+from dragoman.text.words import Range
 
 # A long text is prepared so many sentences at a time, which bounds both memory and the driver's pause.
 _WINDOW = 384
@@ -70,7 +78,7 @@ class Pipeline:
         whole = 0, len(sentence)
         if options.raw:
             return [(whole, (yield from steps.raw(sentence, options)))]
-        untranslated = [(whole, SentenceResult(sentence, 0.0, (checks.UNTRANSLATED,)))]
+        untranslated = [(whole, SentenceResult(sentence, 0.0, (UNTRANSLATED,)))]
 
         protected = steps.protect(sentence, options)
         if protected.constraints and not self._splitter.has_words(protected.rest):
@@ -168,7 +176,10 @@ class Pipeline:
             before = output.carried(waiting.take_before(start))
             offset = output.add((start, end), result.translation)
             placed += [(min(at, offset), mark) for at, mark in before]  # A space may have been dropped.
-            projected = tags.project(waiting.take_within(start, end), text[start:end], result)
+            within = waiting.take_within(start, end)
+            projected = tags.project(
+                within, text[start:end], result.translation, result.copied, result.alignment
+            )
             placed += [(offset + at, mark) for at, mark in projected]
         placed += output.carried(waiting.take_before(len(flat) + len(text) + 1))
         results = [result for _, result in parts]

@@ -5,18 +5,17 @@ import math
 
 import numpy as np
 
-from dragoman.decoding.scheduler import Job, gather
+from dragoman.decoding.scheduling.scheduler import Job, gather
 from dragoman.errors import DragomanError
-from dragoman.pipeline.alignment import WordAlignment, align_by_position
-from dragoman.pipeline.cache import Query, SentenceCache, atom_places
-from dragoman.pipeline.checks import UNTRANSLATED
-from dragoman.pipeline.glossary import Glossary, find_terms
+from dragoman.pipeline.alignment.links import WordAlignment, align_by_position
+from dragoman.pipeline.checks.faults import UNTRANSLATED
 from dragoman.pipeline.joining import Joiner
+from dragoman.pipeline.lookup.cache import Query, SentenceCache, atom_places
+from dragoman.pipeline.lookup.glossary import Glossary, find_terms
 from dragoman.pipeline.options import Options
 from dragoman.pipeline.pipeline import Pipeline
-from dragoman.pipeline.results import Alternative
-from dragoman.pipeline.sentence import Parts, SentenceResult
-from dragoman.pipeline.words import Range, word_ranges
+from dragoman.pipeline.results import Alternative, Parts, SentenceResult
+from dragoman.text.words import Range, word_ranges
 
 
 class Pivot(Pipeline):

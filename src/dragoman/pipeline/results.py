@@ -3,9 +3,11 @@
 import dataclasses
 import json
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from dragoman.pipeline.segment import Segment
+from dragoman.pipeline.alignment.links import WordAlignment
+from dragoman.text.segment import Segment
+from dragoman.text.words import Range
 
 JSON_VERSION = 1
 
@@ -111,3 +113,19 @@ class TranslatedSegment:
     origin: Origin = "model"
     """The memory only if all of its sentences came from there."""
     near_matches: tuple[NearMatch, ...] = ()
+
+
+class SentenceResult(NamedTuple):
+    translation: str
+    confidence: float
+    warnings: tuple[Notice, ...] = ()
+    alternatives: tuple[Alternative, ...] = ()
+    copied: tuple[tuple[Range, Range], ...] = ()
+    """Each protected span's place in the sentence and in the translation."""
+    alignment: WordAlignment | None = None
+    origin: Origin = "model"
+    near_matches: tuple[NearMatch, ...] = ()
+
+
+Parts = list[tuple[Range, SentenceResult]]
+"""The translated stretches of a text, in order. A sentence has one, unless it is too long."""

@@ -10,44 +10,34 @@ import numpy as np
 
 from dragoman.decoding.constraints import ConstrainedSearch, Phrase, Prefix
 from dragoman.decoding.engine import Engine
-from dragoman.decoding.scheduler import Job, ScoreRequest
+from dragoman.decoding.scheduling.scheduler import Job, ScoreRequest
 from dragoman.decoding.search import BeamSearch, Hypothesis, SearchOptions
 from dragoman.errors import DragomanError
-from dragoman.languages import normalise_language
+from dragoman.languages.codes import normalise_language
 from dragoman.model_store.directions import Framing
 from dragoman.model_store.vocabulary import piece_text
-from dragoman.pipeline.alignment import WordAlignment, align_by_position, align_words, token_weights
-from dragoman.pipeline.alphabet import ORDINAL_LANGUAGES, Alphabet
-from dragoman.pipeline.checks import REWORDED, SHORTENED, SPAN_PLACED, Checker
-from dragoman.pipeline.glossary import Term, find_terms
+from dragoman.pipeline.alignment.links import (
+    WordAlignment,
+    align_by_position,
+    align_words,
+    piece_ranges,
+    token_weights,
+)
+from dragoman.pipeline.checks.faults import REWORDED, SHORTENED, SPAN_PLACED, Checker
+from dragoman.pipeline.lookup.glossary import Term, find_terms
 from dragoman.pipeline.options import Options
-from dragoman.pipeline.protection import ProtectedSentence, Protector
-from dragoman.pipeline.repair import UNKNOWN_SIGN, Repairer
-from dragoman.pipeline.restoration import Draft, Restored, decode, edge_place, read, restore
-from dragoman.pipeline.results import Alternative, NearMatch, Notice, Origin
-from dragoman.pipeline.rewrite import Edit, Rewrite
-from dragoman.pipeline.typography import raise_words, restore_ordinals, restore_typography
-from dragoman.pipeline.words import Range, piece_ranges
+from dragoman.pipeline.protection.alphabet import ORDINAL_LANGUAGES, Alphabet
+from dragoman.pipeline.protection.protector import ProtectedSentence, Protector
+from dragoman.pipeline.protection.restoration import Draft, Restored, decode, edge_place, read, restore
+from dragoman.pipeline.protection.typography import raise_words, restore_ordinals, restore_typography
+from dragoman.pipeline.protection.unknown_tokens import UNKNOWN_SIGN, Repairer
+from dragoman.pipeline.results import Alternative, Notice, SentenceResult
+from dragoman.text.offsets import Edit, Rewrite
+from dragoman.text.words import Range
 
 _LONGEST_ALIGNED = 512  # Tokens. The weights grow with the square.
 _GUESSING = 0.1
 _WIDE_BEAMS = 4, 12  # A second search has twice the first one's beam, within these bounds.
-
-
-class SentenceResult(NamedTuple):
-    translation: str
-    confidence: float
-    warnings: tuple[Notice, ...] = ()
-    alternatives: tuple[Alternative, ...] = ()
-    copied: tuple[tuple[Range, Range], ...] = ()
-    """Each protected span's place in the sentence and in the translation."""
-    alignment: WordAlignment | None = None
-    origin: Origin = "model"
-    near_matches: tuple[NearMatch, ...] = ()
-
-
-Parts = list[tuple[Range, SentenceResult]]
-"""The translated stretches of a text, in order. A sentence has one, unless it is too long."""
 
 
 class Attempt(NamedTuple):

@@ -8,13 +8,13 @@ from collections.abc import Callable, Iterator, Sequence
 import sentencex
 
 from dragoman.files.lines import split_lines
-from dragoman.languages import known_language, normalise_language
+from dragoman.languages.codes import known_language, normalise_language
 from dragoman.model_store.directions import Framing
-from dragoman.pipeline.alphabet import Alphabet
 from dragoman.pipeline.options import Options
-from dragoman.pipeline.rewrite import Edit, Rewrite
-from dragoman.pipeline.spans import ATOMS, Span, find_spans
-from dragoman.pipeline.words import Range
+from dragoman.pipeline.protection.alphabet import Alphabet
+from dragoman.text.offsets import Edit, Rewrite
+from dragoman.text.spans import ATOMS, Span, find_spans
+from dragoman.text.words import SENTENCE_ENDS, Range
 
 LONGEST_SENTENCE = 128
 """In tokens. Few of the sentences that models learn from are longer, and on longer ones they skip clauses."""
@@ -25,7 +25,6 @@ _WEIGHT_OF_HIDDEN = 0.01  # A span is one placeholder to the model, but a huge o
 HIDDEN = "\x00"
 """Fills a protected span in a masked text, so that nothing is cut inside one."""
 
-SENTENCE_ENDS = ".!?…。！？؟।"
 _CLOSERS = "\"'”’“»«)]」』"
 _ONE_PLAIN_SENTENCE = re.compile(r"""["']?[A-Za-z]{2}[ "-\-/->@-~]*+(?<! )[.!?]?["']?""")
 """Most lines are this, and need no closer look: printable ASCII, with no stop but at the end."""

@@ -19,9 +19,13 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from dragoman import __version__
 from dragoman.errors import DragomanError
-from dragoman.server import deepl, deepl_documents, deepl_glossaries, libretranslate, page
+from dragoman.server import libretranslate
 from dragoman.server.admission import BODY_SIZE, SECURITY_SCHEMES, Queue, service_of
+from dragoman.server.deepl import documents as deepl_documents
+from dragoman.server.deepl import glossaries as deepl_glossaries
+from dragoman.server.deepl import text as deepl_text
 from dragoman.server.faults import FAULT, log_fault
+from dragoman.server.page import routes as page
 from dragoman.server.service import Service
 from dragoman.server.settings import ServerSettings
 from dragoman.server.uploads import Uploads
@@ -95,8 +99,8 @@ def create_app(service: Service) -> FastAPI:
     # The two busiest routes read their own parameters, so they can skip FastAPI's dispatch. Their entries
     # in the routers below still describe them.
     app.add_route("/translate", libretranslate.translate, ["POST"], include_in_schema=False)
-    app.add_route("/v2/translate", deepl.translate_text, ["GET", "POST"], include_in_schema=False)
-    for routes in (libretranslate, deepl, deepl_documents, deepl_glossaries, page):
+    app.add_route("/v2/translate", deepl_text.translate_text, ["GET", "POST"], include_in_schema=False)
+    for routes in (libretranslate, deepl_text, deepl_documents, deepl_glossaries, page):
         app.include_router(routes.router)
     app.add_api_route("/metrics", _metrics, include_in_schema=False)
     for kind in (HTTPException, DragomanError):

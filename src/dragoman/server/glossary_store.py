@@ -19,8 +19,8 @@ from platformdirs import user_data_path
 from starlette.exceptions import HTTPException
 
 from dragoman.errors import DragomanError, warn
-from dragoman.languages import language_fit
-from dragoman.pipeline.glossary import Glossary
+from dragoman.languages.codes import language_fit
+from dragoman.pipeline.lookup.glossary import Glossary
 from dragoman.server.pairs import LanguagePair
 
 FILE = "glossaries.sqlite"

@@ -9,9 +9,9 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel, BeforeValidator, Field
 from typing_extensions import TypedDict
 
-from dragoman.pipeline.detection import Guess
-from dragoman.pipeline.opening import AUTO, is_auto
+from dragoman.languages.detection import Guess
 from dragoman.pipeline.results import Translation
+from dragoman.pipeline.session import AUTO, is_auto
 from dragoman.server.admission import MOST_TEXTS, MULTIPART, Error, admitted, described, service_of
 from dragoman.server.pairs import display_name
 from dragoman.server.reading import read_html

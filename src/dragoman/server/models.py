@@ -14,18 +14,18 @@ from typing import TYPE_CHECKING
 
 from starlette.exceptions import HTTPException
 
-from dragoman.corpus.tables import MissingLanguagesError
 from dragoman.decoding.engine import Engine, EngineOptions
 from dragoman.errors import DragomanError
+from dragoman.files.tables import MissingLanguagesError
 from dragoman.model_store.folder import ModelFolder
-from dragoman.pipeline.glossary import Glossary
+from dragoman.pipeline.lookup.glossary import Glossary
 from dragoman.pipeline.pipeline import Pipeline
 from dragoman.pipeline.pivot import Pivot
 from dragoman.server.pairs import UNSTATED, LanguagePair, LanguagePairs
 from dragoman.server.settings import ServerSettings
 
 if TYPE_CHECKING:
-    from dragoman.pipeline.memory import TranslationMemory
+    from dragoman.pipeline.lookup.memory import TranslationMemory
 
 OVERHEAD = 32 << 20
 """Bytes counted for each model beside its weights: its vocabulary, and the buffers of a batch."""
@@ -110,7 +110,7 @@ class Models:
             halves.append(Pipeline(engine, direction))
         memory = None
         if self._settings.memory:
-            from dragoman.pipeline.memory import TranslationMemory
+            from dragoman.pipeline.lookup.memory import TranslationMemory
 
             memory = TranslationMemory.open(self._settings.memory, *_stated(pair))
         pipeline = halves[0] if len(halves) == 1 else Pivot(*halves)

@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from dragoman.errors import DragomanError, warn
-from dragoman.languages import OTHER_SCRIPT, best_language, language_fit, language_name, language_tag
+from dragoman.languages.codes import OTHER_SCRIPT, best_language, language_fit, language_name, language_tag
+from dragoman.languages.detection import Guess, can_detect, rank_languages
 from dragoman.model_store.choosing import Route, choose_models, default_pair, default_routes, with_pivots
 from dragoman.model_store.config import Direction
 from dragoman.model_store.directions import choose_direction
 from dragoman.model_store.folder import ModelFolder
 from dragoman.model_store.locate import locate
-from dragoman.pipeline.detection import Guess, can_detect, rank_languages
 
 UNSTATED = "und"
 """ISO 639's "undetermined". A model that never stated a language answers for any that no other model has."""

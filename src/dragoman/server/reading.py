@@ -12,12 +12,12 @@ from dataclasses import dataclass
 
 from dragoman.documents.document import Document
 from dragoman.documents.markup import html, tagged_xml
-from dragoman.documents.report import Report
-from dragoman.documents.tasks import sample_of
 from dragoman.documents.tokens import Passage
 from dragoman.errors import DragomanError, DragomanWarning
-from dragoman.pipeline.checks import warn_of
+from dragoman.pipeline.checks.faults import warn_of
 from dragoman.pipeline.results import TranslatedSegment
+from dragoman.workflows.report import Report
+from dragoman.workflows.translate_file import sample_of
 
 MOST_WARNINGS = 100
 LONGEST_PASSAGE = 4 << 20

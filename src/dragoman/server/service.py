@@ -14,24 +14,24 @@ from typing import Any, TypeVar
 from prometheus_client import CollectorRegistry, Counter
 
 from dragoman.decoding.engine import EngineOptions
-from dragoman.decoding.ordering import submit_ahead
-from dragoman.decoding.scheduler import Client, Job
+from dragoman.decoding.scheduling.ordering import submit_ahead
+from dragoman.decoding.scheduling.scheduler import Client, Job
 from dragoman.documents.document import Document
-from dragoman.documents.tasks import language_warnings
-from dragoman.languages import is_language, language_tag
-from dragoman.pipeline.cache import SentenceCache
-from dragoman.pipeline.detection import SAMPLE, Guess
-from dragoman.pipeline.glossary import Glossary
-from dragoman.pipeline.opening import AUTO, is_auto
+from dragoman.languages.codes import is_language, language_tag
+from dragoman.languages.detection import SAMPLE, Guess
+from dragoman.pipeline.lookup.cache import SentenceCache
+from dragoman.pipeline.lookup.glossary import Glossary
 from dragoman.pipeline.options import Options
 from dragoman.pipeline.pipeline import Pipeline
 from dragoman.pipeline.results import Translation
+from dragoman.pipeline.session import AUTO, is_auto
 from dragoman.server.glossary_store import GlossaryStore
 from dragoman.server.models import LoadedPair, Models
 from dragoman.server.pairs import UNSTATED, Choice, LanguagePair, LanguagePairs, display_name
 from dragoman.server.reading import Outline, Reader, TranslatedFile, outline_all, render_file, render_markup
 from dragoman.server.settings import ServerSettings
 from dragoman.server.workers import Workers
+from dragoman.workflows.translate_file import language_warnings
 
 _LONG = 5000
 """From this many characters, a text is prepared away from the driver thread."""

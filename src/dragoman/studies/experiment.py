@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from dragoman.corpus.readers import read_aligned
 from dragoman.decoding.engine import Engine, EngineOptions
-from dragoman.decoding.scheduler import Job, ScoreRequest
+from dragoman.decoding.scheduling.scheduler import Job, ScoreRequest
 from dragoman.errors import DragomanError, missing_extra
 from dragoman.evaluation.metrics import bleu
 from dragoman.files import atomic

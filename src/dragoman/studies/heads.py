@@ -11,15 +11,15 @@ from pathlib import Path
 import numpy as np
 
 from dragoman.attention_view.view import AttentionView, attend, attention_job
-from dragoman.decoding.scheduler import Job
+from dragoman.decoding.scheduling.scheduler import Job
 from dragoman.errors import DragomanError, warn
 from dragoman.files import atomic
 from dragoman.model_store.vocabulary import piece_text
 from dragoman.pipeline.options import Options
 from dragoman.pipeline.pipeline import Pipeline
-from dragoman.pipeline.words import word_ranges
 from dragoman.schema import suggest
 from dragoman.studies.experiment import make_folder, markdown_table, new_figure, save_figure
+from dragoman.text.words import word_ranges
 from dragoman.translator import Translator, pipeline_of
 
 FAR = 5

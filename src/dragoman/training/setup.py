@@ -9,15 +9,15 @@ from dragoman.corpus.directions import direction_name
 from dragoman.corpus.pieces import target_tags
 from dragoman.corpus.prepare import file_digest, prepare
 from dragoman.corpus.survey import fewer_than, text_megabytes
-from dragoman.corpus.tables import Languages
 from dragoman.corpus.tokenised import MANIFEST, PreparedCorpus
 from dragoman.errors import DragomanError, warn
-from dragoman.languages import language_fit, language_name, normalise_language
+from dragoman.files.tables import Languages
+from dragoman.languages.codes import language_fit, language_name, normalise_language
+from dragoman.languages.detection import detect_language
 from dragoman.model_store.config import Direction, ModelConfig
 from dragoman.model_store.directions import Framing, choose_direction
 from dragoman.model_store.folder import WEIGHTS, ModelFolder
 from dragoman.model_store.locate import locate
-from dragoman.pipeline.detection import detect_language
 from dragoman.training.checkpoints import RunFingerprint, RunFolder, SavedRun
 from dragoman.training.dataset import Dataset
 from dragoman.training.settings import (

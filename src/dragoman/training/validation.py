@@ -7,9 +7,9 @@ from statistics import fmean
 import numpy as np
 
 from dragoman.corpus.directions import direction_name
-from dragoman.decoding.scheduler import Client, Job, Scheduler
+from dragoman.decoding.scheduling.scheduler import Client, Job, Scheduler
 from dragoman.decoding.search import BeamSearch, SearchOptions
-from dragoman.decoding.torch_backend import ModelBackend
+from dragoman.decoding.torch.backend import ModelBackend
 from dragoman.evaluation.metrics import bleu, chrf
 from dragoman.training.checkpoints import DirectionScores, Validation
 from dragoman.training.reporting import Sample

@@ -5,8 +5,8 @@ import functools
 from collections.abc import Collection
 from typing import TYPE_CHECKING, NamedTuple
 
-from dragoman.languages import language_tag
-from dragoman.pipeline.spans import NUMBER_ATOMS
+from dragoman.languages.codes import language_tag
+from dragoman.text.spans import NUMBER_ATOMS
 
 if TYPE_CHECKING:
     from babel import Locale

@@ -7,12 +7,12 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from dragoman.corpus.tables import table_dialect
 from dragoman.documents.catalogues.keyed import Keys, Range, Reading, Value, keyed_document
 from dragoman.documents.document import Document, Source
 from dragoman.errors import DragomanError
 from dragoman.files.encodings import decode
 from dragoman.files.lines import Layout
+from dragoman.files.tables import table_dialect
 
 _HEADER_ROWS = 30
 _IDENTIFIER = re.compile(r"id|key|sku|slug|handle|.*[ _]id")

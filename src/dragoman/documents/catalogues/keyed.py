@@ -14,7 +14,7 @@ from dragoman.documents.catalogues.messages import Dialect, Message, says_the_sa
 from dragoman.documents.document import Catalogue, Document, Entry, Source, catalogue_document
 from dragoman.documents.tokens import Translations
 from dragoman.errors import DragomanError
-from dragoman.languages import known_language
+from dragoman.languages.codes import known_language
 
 DEEPEST_KEYS = 200
 

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 
 from dragoman.documents.catalogues.categories import OFTEN
-from dragoman.languages import known_language
+from dragoman.languages.codes import known_language
 
 _EAST_SLAVIC = "n%10==1 && n%100!=11 ? 0 : n%10>=2 && n%10<=4 && (n%100<10 || n%100>=20) ? 1 : 2"
 _RULES = {

@@ -12,7 +12,7 @@ from dragoman.documents.catalogues.plurals import PluralRule, stated_rule, usual
 from dragoman.documents.document import Catalogue, Document, Source, catalogue_document
 from dragoman.documents.tokens import Translations
 from dragoman.errors import DragomanError
-from dragoman.languages import known_language
+from dragoman.languages.codes import known_language
 
 _STRING = r'"((?:[^"\\]++|\\.)*+)"'
 _LINE = re.compile(

@@ -22,7 +22,7 @@ from dragoman.documents.catalogues.keyed import (
 )
 from dragoman.documents.document import Document, Source
 from dragoman.errors import DragomanError
-from dragoman.languages import known_language
+from dragoman.languages.codes import known_language
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _STRING = "tag:yaml.org,2002:str"

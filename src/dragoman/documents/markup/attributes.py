@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from dragoman.documents import signs
+from dragoman.documents import non_prose
 from dragoman.documents.markup import jsx
 from dragoman.documents.tokens import Holds
-from dragoman.languages import known_language, language_tag
+from dragoman.languages.codes import known_language, language_tag
 
 _NAME = re.compile(r"<([^\s/>]*+)")
 _ATTRIBUTE = re.compile(r"""([^\s/>=]++)(?:\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|([^\s>]*+)))?""")
@@ -70,7 +70,11 @@ class StartTag:
 
     @property
     def holds(self) -> Holds:
-        if self.name in _ICONS or signs.is_icon_font(self._classes) or _PERMALINKS & {*self._classes.split()}:
+        if (
+            self.name in _ICONS
+            or non_prose.is_icon_font(self._classes)
+            or _PERMALINKS & {*self._classes.split()}
+        ):
             return "icon"
         if "noteref" in self["role"] + self["epub:type"]:
             return "raised"
@@ -105,7 +109,7 @@ class StartTag:
         for name in _LANGUAGES:
             if self.language and self[name] and known_language(self[name]) != code:
                 tag = tag.with_value(name, language_tag(target))
-        old, new = ("rtl" if signs.is_right_to_left(each) else "ltr" for each in (source, target))
+        old, new = ("rtl" if non_prose.is_right_to_left(each) else "ltr" for each in (source, target))
         if is_root and self["dir"] in ("ltr", "rtl"):
             old = self["dir"]
         lacks_direction = "dir" not in self and (is_root or self.language) and new == "rtl"

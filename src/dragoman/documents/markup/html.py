@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import webencodings
 
-from dragoman.documents import signs
+from dragoman.documents import non_prose
 from dragoman.documents.blocks import Block, Part, Writer, amending, escaping
 from dragoman.documents.document import Document, Source
 from dragoman.documents.markup import jsx
@@ -301,7 +301,7 @@ class Scanner:
             self._root_language = language
         if tag.name in _LANGUAGE_MENUS:
             return True
-        foreign = signs.is_foreign(language, self._language, self._root_language)
+        foreign = non_prose.is_foreign(language, self._language, self._root_language)
         if foreign and tag.name in BLOCKS:
             self.first_foreign = self.first_foreign or language
         return foreign

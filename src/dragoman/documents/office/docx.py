@@ -4,7 +4,7 @@ import functools
 import re
 from collections.abc import Iterable, Iterator
 
-from dragoman.documents import signs
+from dragoman.documents import non_prose
 from dragoman.documents.blocks import Part
 from dragoman.documents.document import Document, Source
 from dragoman.documents.office import docx_styles
@@ -145,7 +145,7 @@ class _Story:
         found = run.first("rPr")
         look = "".join(self._file.whole(n) for n in (found.elements() if found else []) if not _is_unseen(n))
         holds = SCRIPTS.get(self._styles.setting("vertAlign", run), "text")
-        if found and signs.is_icon_font(attribute(found.first("rFonts"), "ascii")):
+        if found and non_prose.is_icon_font(attribute(found.first("rFonts"), "ascii")):
             holds = "icon"
         language = applies_to(self._styles.setting("lang", run, paragraph), text)
         return Style(self._file.whole(found) if found else "", look, holds, language)

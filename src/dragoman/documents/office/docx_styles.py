@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dragoman.documents.office.package import Package, attribute, edited, find_all, inserted
 from dragoman.documents.office.proofing import RIGHT_TO_LEFT, Marked, Proofing, applies_to
 from dragoman.documents.xml_tree import Node, Replacement, XmlFile, with_attributes
-from dragoman.languages import is_right_to_left, known_language
+from dragoman.languages.codes import is_right_to_left, known_language
 
 NAMESPACES = (
     "http://schemas.openxmlformats.org/wordprocessingml/2006/main",

@@ -4,7 +4,7 @@ import functools
 import re
 from collections.abc import Iterable, Iterator
 
-from dragoman.documents import signs
+from dragoman.documents import non_prose
 from dragoman.documents.office.package import (
     Package,
     attribute,
@@ -18,7 +18,7 @@ from dragoman.documents.office.proofing import Marked, Proofing, applies_to
 from dragoman.documents.office.runs import Item, Runs, Style
 from dragoman.documents.tokens import Holds, Kind, Token
 from dragoman.documents.xml_tree import Node, Replacement, XmlFile, escape
-from dragoman.languages import is_right_to_left
+from dragoman.languages.codes import is_right_to_left
 
 _UNSEEN = {"lang", "altLang", "dirty", "err", "noProof", "smtClean", "smtId", "bmk"}
 _NOT_RUNS: dict[str, Kind] = {"br": "break", "fld": "atom", "m": "atom"}
@@ -88,7 +88,7 @@ def _style(file: XmlFile, node: Node, text: str) -> Style:
     holds: Holds = "link" if node.first("hlinkClick") else "text"
     if attribute(node, "baseline").strip("0.%"):
         holds = "lowered" if attribute(node, "baseline").startswith("-") else "raised"
-    elif signs.is_icon_font(attribute(node.first("latin"), "typeface")):
+    elif non_prose.is_icon_font(attribute(node.first("latin"), "typeface")):
         holds = "icon"
     return Style(file.whole(node), look, holds, applies_to(attribute(node, "lang"), text))
 

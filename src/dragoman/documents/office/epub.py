@@ -4,14 +4,14 @@ import dataclasses
 import functools
 from collections.abc import Iterator
 
-from dragoman.documents import signs
+from dragoman.documents import non_prose
 from dragoman.documents.document import Document, Source
 from dragoman.documents.markup import html
 from dragoman.documents.office.package import Package, attribute, edited, find_all, plain_content, retagged
 from dragoman.documents.tokens import Passage, Translations
 from dragoman.documents.xml_tree import Node, Replacement, XmlFile
 from dragoman.errors import DragomanError
-from dragoman.languages import is_right_to_left
+from dragoman.languages.codes import is_right_to_left
 
 _PAGES = ("application/xhtml+xml", "text/html")
 _NCX = "application/x-dtbncx+xml"
@@ -63,7 +63,7 @@ def _add_book(package: Package, name: str) -> None:
 
 def _metadata(package: Package, file: XmlFile, language: str) -> Iterator[Replacement]:
     for node in find_all(file.root, *_SHOWN):
-        if signs.is_foreign(node.attributes.get(_LANG, ""), language, package.source.source):
+        if non_prose.is_foreign(node.attributes.get(_LANG, ""), language, package.source.source):
             continue
         if "<" not in node.text():
             yield plain_content(file, node, f"the book's {node.name}")
@@ -109,7 +109,7 @@ def _new_attributes(
     direction = "rtl" if is_right_to_left(target) else "ltr"
     attributes = {}
     if is_root or node.name in (*_SHOWN, "navLabel", "docTitle"):
-        if _LANG in node.attributes and not signs.is_foreign(node.attributes[_LANG], language):
+        if _LANG in node.attributes and not non_prose.is_foreign(node.attributes[_LANG], language):
             attributes["xml:lang"] = target
         if "dir" in node.attributes:
             attributes["dir"] = direction

@@ -4,7 +4,7 @@ import functools
 import re
 from collections.abc import Iterator, Sequence
 
-from dragoman.documents import signs
+from dragoman.documents import non_prose
 from dragoman.documents.blocks import Part
 from dragoman.documents.document import Document, Source
 from dragoman.documents.office.package import (
@@ -20,7 +20,7 @@ from dragoman.documents.office.proofing import Marked, Proofing, applies_to
 from dragoman.documents.office.runs import Item, Runs, Style
 from dragoman.documents.tokens import Holds, Kind, Token
 from dragoman.documents.xml_tree import Node, Replacement, XmlFile, escape, with_attributes
-from dragoman.languages import is_right_to_left, known_language, language_tag
+from dragoman.languages.codes import is_right_to_left, known_language, language_tag
 
 _TEXT = "urn:oasis:names:tc:opendocument:xmlns:text:1.0"
 _FO = "urn:oasis:names:tc:opendocument:xmlns:xsl-fo-compatible:1.0"
@@ -145,7 +145,7 @@ class _Story:
         language = own.get("language") or self._styles.of(paragraph).get("language", "")
         look = "".join(f"{name}={value};" for name, value in sorted(own.items()) if not _UNSEEN.search(name))
         position = own.get("text-position", "0").partition(" ")[0]
-        holds: Holds = "icon" if signs.is_icon_font(own.get("font-name", "")) else "text"
+        holds: Holds = "icon" if non_prose.is_icon_font(own.get("font-name", "")) else "text"
         if position.strip("0.%"):
             holds = "lowered" if position.startswith(("sub", "-")) else "raised"
         return Style(tags, look, holds, applies_to(language, text))

@@ -4,9 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from dragoman.documents import signs
+from dragoman.documents import non_prose
 from dragoman.documents.document import Source
-from dragoman.languages import is_right_to_left, known_language, language_name
+from dragoman.languages.codes import is_right_to_left, known_language, language_name
 
 RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 # Editors keep a second and a third language for these scripts, and rarely set them.
@@ -36,7 +36,7 @@ class Proofing:
 
     def is_foreign(self, language: str) -> bool:
         if language not in self._foreign:
-            is_other = signs.is_foreign(language, self.main, self._source.source)
+            is_other = non_prose.is_foreign(language, self.main, self._source.source)
             self._foreign[language] = is_other and bool(known_language(language))
         return self._foreign[language]
 
@@ -50,12 +50,12 @@ class Proofing:
 
     def keeps(self, texts: Sequence[Marked], place: str) -> bool:
         """Whether a stretch that is marked as foreign stays as it is. The mark is often a slip."""
-        from dragoman.pipeline.detection import detect_language
+        from dragoman.languages.detection import detect_language
 
         language = next((tag for tag, _ in texts if self.is_foreign(tag)), "")
         text = "".join(text for _, text in texts)
         guess = detect_language(text, [language, self._source.source or self.main])
-        if guess is None or not signs.is_foreign(guess.language, self.main, self._source.source):
+        if guess is None or not non_prose.is_foreign(guess.language, self.main, self._source.source):
             return False
         name = language_name(language)
         if name not in self._warned:

@@ -27,7 +27,7 @@ from dragoman.documents.office.package import (
 from dragoman.documents.office.proofing import Proofing
 from dragoman.documents.tokens import Translations
 from dragoman.documents.xml_tree import Node, Replacement, XmlFile
-from dragoman.languages import is_right_to_left
+from dragoman.languages.codes import is_right_to_left
 
 _LONGEST_TEXT, _LONGEST_KEY = 32_767, 255
 _LIKE_A_FORMULA = re.compile(r"\s*[=+@-]")

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 
 from dragoman.documents.blocks import Block, Part
 from dragoman.documents.document import Document, Source, text_document
+from dragoman.documents.token_groups import ends_sentence, inner_bounds, paired_tags, surely_runs_on
 from dragoman.documents.tokens import Token, new_text
-from dragoman.documents.units import ends_sentence, inner_bounds, paired_tags, surely_runs_on
 from dragoman.errors import DragomanError
 
 LONGEST_PAUSE = 4.0

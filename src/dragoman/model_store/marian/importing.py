@@ -8,7 +8,7 @@ from sentencepiece import SentencePieceProcessor
 
 from dragoman.architecture import Architecture
 from dragoman.errors import DragomanError
-from dragoman.languages import known_language
+from dragoman.languages.codes import known_language
 from dragoman.model_store.config import ModelConfig, SearchDefaults, Tokens
 from dragoman.model_store.directions import marian_directions
 from dragoman.model_store.folder import CONFIG, SHORTLIST, write_folder

@@ -4,7 +4,7 @@ import dataclasses
 import re
 from collections.abc import Mapping
 
-from dragoman.languages import language_tag
+from dragoman.languages.codes import language_tag
 from dragoman.model_store.config import read_json
 from dragoman.model_store.transformers.checkpoint import Checkpoint
 from dragoman.model_store.vocabulary import ImportedVocabulary, import_marian_tables

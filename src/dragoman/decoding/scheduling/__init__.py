@@ -1,0 +1,1 @@
+"""Runs many callers' jobs on one back end."""

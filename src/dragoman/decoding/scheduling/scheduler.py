@@ -1,0 +1,394 @@
+"""Runs the searches of many callers on one back end, refilling slots as sentences finish.
+
+A job is a generator. It yields a list of searches and resumes when all are over; or a `ScoreRequest`, or a
+list of them, and resumes with the `TargetScores` of each; or a `Future`, and resumes once that is done. What
+it returns is its task's result. Jobs run on the driver's thread. A job that is cancelled or fails is closed
+there, so its `finally` clauses run.
+
+What a back end can run whole is handed over to it. The rest is stepped from here, beside that.
+"""
+
+import itertools
+import threading
+from collections import deque
+from collections.abc import Generator, Sequence
+from concurrent.futures import Future, InvalidStateError
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar, cast
+
+from dragoman.decoding.backend import Backend
+from dragoman.decoding.backend import ScoreRequest as ScoreRequest
+from dragoman.decoding.scheduling.driver import Driver
+from dragoman.decoding.scheduling.stepping import SteppedSearches
+from dragoman.decoding.search import BeamSearch, Search
+from dragoman.decoding.whole import Request, WholeBackend
+from dragoman.errors import DragomanError
+
+T = TypeVar("T")
+
+Job = Generator[Sequence[Search] | Sequence[ScoreRequest] | ScoreRequest | Future[Any], Any, T]
+
+# A search of this width and source length takes one place in the batch, and others in proportion.
+# That bounds the rows of a step and the tokens in the cache alike.
+_USUAL_WIDTH = 4
+_USUAL_LENGTH = 48
+_GREEDY_SEARCHES_A_PLACE = 3
+_PLACE = _USUAL_WIDTH * _USUAL_LENGTH * _GREEDY_SEARCHES_A_PLACE  # So that costs are whole numbers.
+
+_FEW_SENTENCES = 4  # A client with no more than these in work is taken to be waiting for each.
+_BEGUN_AT_ONCE = 16  # The back end can then work while more are prepared.
+_SCORINGS_PER_STEP = 4
+_SCORINGS_GATHERED = 16  # Their attention weights are all held at once.
+
+
+@dataclass(eq=False)
+class Client:
+    """One caller's jobs. Clients take turns at free slots, so a long document holds up nobody else."""
+
+    batch_size: int | None = None
+    """How many of its sentences run at once. None shares the scheduler's capacity."""
+    running: int = field(default=0, init=False)
+
+    def __post_init__(self) -> None:
+        if self.batch_size is not None and self.batch_size < 1:
+            raise DragomanError(f"The batch size must be at least 1, not {self.batch_size}.")
+
+
+class Task(Generic[T]):
+    """A job and its result, for one thread to wait for. Unlike a `Future`'s, its lock is safe from Ctrl-C."""
+
+    def __init__(self, scheduler: "Scheduler", job: Job[T], client: Client) -> None:
+        self.job = job
+        self.client = client
+        self.over = False
+        self.unfinished = 0
+        self.reply: Any = None
+        """What the job resumes with."""
+        self.future: Future[T] | None = None
+        self._scheduler = scheduler
+        self._outcome: tuple[Any, BaseException | None] | None = None
+        self._resolved = threading.Lock()
+        self._resolved.acquire()
+
+    def result(self) -> T:
+        """Not to be called after `cancel`."""
+        while self._outcome is None:
+            self._resolved.acquire()
+        value, error = self._outcome
+        if error:
+            raise error
+        return cast(T, value)
+
+    def cancel(self) -> None:
+        """From any thread. It frees the job's slots."""
+        if not self.over:
+            self.over = True
+            self._scheduler.post(_SWEEP)
+
+    def resolve(self, value: Any = None, error: BaseException | None = None) -> None:
+        if self.over:
+            return
+        self.over, self._outcome = True, (value, error)
+        self._resolved.release()
+        if self.future:
+            with suppress(InvalidStateError):  # The caller has just cancelled it.
+                self.future.set_exception(error) if error else self.future.set_result(value)
+            self.future = None
+
+
+_SWEEP = None
+"""In the inbox: some task has been cancelled."""
+
+
+@dataclass(eq=False, slots=True)
+class _Run:
+    """One search or scoring."""
+
+    task: Task[Any]
+    request: Any
+    cost: int
+    place: int | None = None
+    """Of its answer in the task's reply, if that is a list."""
+
+
+class Scheduler:
+    """Other threads only `post`. Everything else is the driver's."""
+
+    def __init__(self, backend: Backend, capacity: int) -> None:
+        self.backend = backend
+        self._runs_whole = isinstance(backend, WholeBackend)
+        self._capacity = self._free = capacity * _PLACE
+        self._most_admitted = 4 * capacity + 256
+        self._driver: Driver[Task[Any] | None] = Driver()
+        self._waiting: dict[Client, deque[Task[Any] | _Run]] = {}
+        self._whole: dict[int, _Run] = {}
+        self._tickets = itertools.count()
+        self._collecting = False
+        self._stepped: SteppedSearches[_Run] = SteppedSearches()
+        self._scoring: deque[_Run] = deque()
+
+    @property
+    def running(self) -> int:
+        """How many sentences hold a slot."""
+        return len(self._whole) + len(self._stepped.running)
+
+    @property
+    def _whole_backend(self) -> WholeBackend:
+        return self.backend  # type: ignore[return-value]
+
+    def start(self, job: Job[T], client: Client) -> Task[T]:
+        """Queue a job, from any thread."""
+        task = Task(self, job, client)
+        self.post(task)
+        return task
+
+    def submit(self, job: Job[T], client: Client) -> Future[T]:
+        """The same, for a caller who needs a `Future`. Cancelling that frees the job's slots."""
+        task = Task(self, job, client)
+        future = task.future = Future()
+        future.add_done_callback(lambda _: task.cancel())
+        self.post(task)
+        return future
+
+    def finish(self) -> None:
+        """Wait until the work in hand is done and the driver has ended, and so has let go of the back end."""
+        self._driver.finish()
+
+    def post(self, message: Task[Any] | None) -> None:
+        """From any thread: a task that is new or can go on, or `_SWEEP`."""
+        self._driver.inbox.append(message)
+        if not self._collecting:
+            self._driver.wake(self._drive)
+        elif message is _SWEEP or message.client not in self._waiting:  # Behind a backlog, it can wait.
+            self._whole_backend.interrupt()
+
+    def _drive(self) -> None:
+        inbox = self._driver.inbox
+        while inbox or self._waiting or self.running or self._scoring:
+            self._read_inbox()
+            more_to_admit = self._admit()
+            busy = more_to_admit or bool(self._scoring or self._stepped.running)
+            for _ in range(min(len(self._scoring), _SCORINGS_PER_STEP)):
+                self._force(self._scoring.popleft())
+            if self._stepped.running:
+                for run, error in self._stepped.step(self.backend):
+                    self._leave(run, error)
+            if self._whole:
+                self._collect(wait=not busy)
+
+    def _read_inbox(self) -> None:
+        inbox, sweep = self._driver.inbox, False
+        while inbox:
+            task = inbox.popleft()
+            if task is _SWEEP:
+                sweep = True
+            elif task.unfinished:  # It waited for a future.
+                task.unfinished = 0
+                self._queue(task.client).appendleft(task)
+            else:
+                self._queue(task.client).append(task)
+        if sweep:
+            self._drop_cancelled()
+
+    def _drop_cancelled(self) -> None:
+        for ticket in [ticket for ticket, run in self._whole.items() if run.task.over]:
+            self._whole_backend.cancel(ticket)
+            self._leave(self._whole.pop(ticket))
+        for run in [run for run in self._stepped.running if run.task.over]:
+            self._stepped.remove(self.backend, run)
+            self._leave(run)
+
+    def _queue(self, client: Client) -> deque[Task[Any] | _Run]:
+        return self._waiting.get(client) or self._waiting.setdefault(client, deque())
+
+    def _admit(self) -> bool:
+        """Start jobs and their requests while there is room. True if that was cut short."""
+        if not self._waiting or not self._worth_refilling():
+            return False
+        whole: list[tuple[int, Request, bool]] = []
+        stepped: dict[_Run, Search] = {}
+        item = None
+        for _ in range(self._most_admitted):  # Jobs that need no slot must not stall those running.
+            item = self._next_in_turn()
+            if item is None:
+                break
+            if isinstance(item, Task):
+                self._resume(item)
+            elif item.task.over:
+                item.task.job.close()
+            else:
+                client, request = item.task.client, item.request
+                client.running += 1
+                self._free -= item.cost
+                if self._runs_whole and _is_ordinary(request) and self._whole_backend.takes(request):
+                    ticket = next(self._tickets)
+                    self._whole[ticket] = item
+                    whole.append((ticket, request, client.running <= _FEW_SENTENCES))
+                    if len(whole) == _BEGUN_AT_ONCE:
+                        self._begin(whole)
+                        whole = []
+                elif isinstance(request, ScoreRequest):
+                    self._scoring.append(item)
+                else:
+                    stepped[item] = request
+        if whole:
+            self._begin(whole)
+        if stepped:
+            for run, error in self._stepped.add(self.backend, stepped):
+                self._leave(run, error)
+        return item is not None
+
+    def _worth_refilling(self) -> bool:
+        """The encoder is faster on several sentences, so a lone client's backlog waits for a few places."""
+        client, queue = next(iter(self._waiting.items()))
+        if len(self._waiting) > 1 or not client.running:
+            return True
+        if client.batch_size:
+            return client.batch_size - client.running >= min(len(queue), client.batch_size / 4)
+        return self._free >= min(len(queue) * _PLACE, self._capacity // 5)
+
+    def _next_in_turn(self) -> Task[Any] | _Run | None:
+        for client, queue in self._waiting.items():
+            if client.batch_size:
+                may_start = client.running < client.batch_size
+            else:  # A newcomer may overfill the batch a little, and so need not wait for a sentence to end.
+                may_start = self._free > (0 if client.running else -self._capacity // 4)
+            if may_start:
+                item = queue.popleft()
+                if not queue:
+                    del self._waiting[client]
+                elif len(self._waiting) > 1 and isinstance(item, _Run):  # Starting a job uses up no turn.
+                    self._waiting[client] = self._waiting.pop(client)
+                return item
+        return None
+
+    def _resume(self, task: Task[Any]) -> None:
+        """Run a job until it has to wait again."""
+        try:
+            while not task.over:
+                reply, task.reply = task.reply, None
+                if self._set_aside(task, task.job.send(reply)):
+                    return
+        except StopIteration as stop:
+            task.resolve(stop.value)
+            return
+        except BaseException as error:
+            task.resolve(error=error)
+        task.job.close()
+
+    def _set_aside(self, task: Task[Any], request: Any) -> bool:
+        """Queue a job's request, ahead of its client's other work, unless the job can go on at once."""
+        if isinstance(request, Future):
+            task.unfinished = 1
+            request.add_done_callback(lambda _: self.post(task))
+            return True
+        if isinstance(request, ScoreRequest):
+            runs = [_Run(task, request, _cost(_USUAL_WIDTH, request.source))]
+        elif not request:
+            return False
+        elif isinstance(request[0], ScoreRequest):
+            task.reply = [None] * len(request)
+            runs = [_Run(task, each, _cost(_USUAL_WIDTH, each.source), at) for at, each in enumerate(request)]
+        else:
+            runs = [_Run(task, search, _cost(search.width, search.source)) for search in request]
+        task.unfinished = len(runs)
+        self._queue(task.client).extendleft(reversed(runs))
+        return True
+
+    def _leave(self, run: _Run, answer: Any = None) -> None:
+        """A run is over. The answer is a failure, a scoring's result, or None."""
+        task = run.task
+        task.client.running -= 1
+        task.unfinished -= 1
+        self._free += run.cost
+        if isinstance(answer, Exception):
+            task.resolve(error=answer)
+            self.post(_SWEEP)
+        elif run.place is not None:
+            task.reply[run.place] = answer
+        elif answer is not None:
+            task.reply = answer
+        if task.over:
+            task.job.close()
+        elif not task.unfinished:
+            self._resume(task)
+
+    def _begin(self, requests: list[tuple[int, Request, bool]]) -> None:
+        try:
+            self._whole_backend.begin(requests)
+        except Exception as error:
+            for ticket, _, _ in requests:
+                self._leave(self._whole.pop(ticket), error)
+
+    def _collect(self, wait: bool) -> None:
+        self._collecting = wait
+        try:
+            outcomes = self._whole_backend.collect(wait and not self._driver.inbox)
+        except Exception as error:
+            outcomes = [(ticket, error) for ticket in self._whole]
+        self._collecting = False
+        for ticket, outcome in outcomes:
+            run = self._whole.pop(ticket, None)
+            if run and isinstance(outcome, list):
+                run.request.conclude(outcome)
+                self._leave(run)
+            elif run:
+                self._leave(run, outcome)
+
+    def _force(self, run: _Run) -> None:
+        request, answer = run.request, cast(Any, None)
+        try:
+            if not run.task.over:
+                answer = self.backend.force(request.source, request.target, request.attention)
+        except Exception as error:
+            answer = error
+        self._leave(run, answer)
+
+
+def _is_ordinary(request: object) -> bool:
+    if type(request) is BeamSearch:
+        return request.options.sample_seed is None
+    return isinstance(request, ScoreRequest)
+
+
+def _cost(width: int, source: Sequence[int]) -> int:
+    return max(_USUAL_WIDTH, width * _GREEDY_SEARCHES_A_PLACE) * max(_USUAL_LENGTH, len(source))
+
+
+def gather(jobs: Sequence[Job[T]]) -> Job[list[T]]:
+    """Run jobs that wait for no `Future` as one, with their searches side by side, and their scorings too."""
+    if len(jobs) == 1:
+        return [(yield from jobs[0])]
+    results: dict[int, T] = {}
+    ready: deque[tuple[int, Any]] = deque((index, None) for index in range(len(jobs)))
+    searching: list[tuple[int, Any]] = []
+    scoring: list[tuple[int, Any]] = []
+    while ready:
+        index, reply = ready.popleft()
+        try:
+            request = jobs[index].send(reply)
+        except StopIteration as stop:
+            results[index] = stop.value
+        else:
+            assert not isinstance(request, Future)
+            scores = isinstance(request, ScoreRequest) or (request and isinstance(request[0], ScoreRequest))
+            (scoring if scores else searching).append((index, request))
+        if scoring and (not ready or len(scoring) == _SCORINGS_GATHERED):
+            ready.extendleft((yield from _score_together(scoring)))
+            scoring = []
+        if searching and not ready:
+            yield [search for _, searches in searching for search in searches]
+            ready.extend((index, None) for index, _ in searching)
+            searching = []
+    return [results[index] for index in range(len(jobs))]
+
+
+def _score_together(asked: list[tuple[int, Any]]) -> Job[list[tuple[int, Any]]]:
+    """Each job's reply, in the form of its request: one answer, or a list."""
+    lists = [[request] if isinstance(request, ScoreRequest) else request for _, request in asked]
+    answers = iter((yield list(itertools.chain(*lists))))
+    return [
+        (index, next(answers) if isinstance(request, ScoreRequest) else [next(answers) for _ in request])
+        for index, request in asked
+    ]

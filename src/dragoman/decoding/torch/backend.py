@@ -1,0 +1,244 @@
+"""The back end that runs the model in PyTorch, on a CPU or a GPU.
+
+It runs ordinary searches whole, in batches of like length (`BatchSearch`). Other searches stay in Python,
+and ask for each step.
+"""
+
+import itertools
+from collections import Counter, deque
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from dragoman.decoding.backend import FIRST, Attention, Candidate, TargetScores
+from dragoman.decoding.search import BeamSearch
+from dragoman.decoding.torch.batch_search import BatchSearch, batch_key, room_for
+from dragoman.decoding.whole import Outcome, Request
+from dragoman.errors import DragomanError
+from dragoman.model import fast
+from dragoman.model.devices import find_device
+from dragoman.model.incremental import IncrementalDecoder, OutputLayer, Room, Step
+from dragoman.model.packed import can_pack, pack_linear_layers
+from dragoman.model.transformer import Transformer
+from dragoman.model_store.config import Direction, Tokens
+from dragoman.model_store.folder import ModelFolder
+
+
+class Batching(NamedTuple):
+    """The limits of one batch, and how often the host waits for the device."""
+
+    rows: int
+    cache_bytes: int
+    steps_per_look: int
+
+
+ON_A_CPU = Batching(rows=256, cache_bytes=1 << 30, steps_per_look=1)
+ON_A_GPU = Batching(rows=2048, cache_bytes=4 << 30, steps_per_look=4)
+
+
+class _Row(NamedTuple):
+    lane: int
+    position: int
+
+
+class ModelBackend:
+    """Implements `WholeBackend` for a model that is in memory and in evaluation mode."""
+
+    def __init__(
+        self, model: Transformer, tokens: Tokens, batching: Batching | None = None, *, pack: bool = False
+    ) -> None:
+        """`pack` changes the model for good, so that it translates faster and can do nothing else."""
+        self._model, self._tokens = model, tokens
+        self._device = model.embedding.weight.device
+        self._batching = batching or (ON_A_CPU if self._device.type == "cpu" else ON_A_GPU)
+        pack = pack and can_pack(model.embedding.weight)
+        self._output = OutputLayer(model, tokens.banned, pack)
+        if pack:
+            pack_linear_layers(model)
+
+        self._queued: dict[int, BeamSearch] = {}
+        self._urgent: set[int] = set()
+        self._retries: list[dict[int, BeamSearch]] = []
+        self._batches: deque[BatchSearch] = deque()
+
+        self._decoder: IncrementalDecoder | None = None  # For `step`. It exists while a slot is held.
+        self._source_lengths: dict[int, int] = {}  # By slot.
+        self._columns: dict[int, int] = {}  # By slot: how many steps its live rows have behind them.
+        self._rows: list[_Row] = []
+
+    def prepare(self, direction: Direction) -> None:
+        """Every direction uses the whole output layer."""
+
+    def takes(self, request: Request) -> bool:
+        return isinstance(request, BeamSearch)
+
+    def begin(self, requests: Sequence[tuple[int, Request, bool]]) -> None:
+        for ticket, request, urgent in requests:
+            assert isinstance(request, BeamSearch)
+            self._queued[ticket] = request
+            if urgent and self._batches:
+                self._urgent.add(ticket)
+
+    @torch.inference_mode()
+    def collect(self, wait: bool) -> list[tuple[int, Outcome]]:
+        """One batch runs at a time, and takes turns with at most one more, for urgent requests."""
+        if self._retries and not self._batches:
+            return self._advance(self._retries.pop())
+        if self._queued and len(self._batches) < (2 if self._urgent else 1):
+            return self._advance(self._next_batch())
+        return self._advance(self._batches.popleft()) if self._batches else []
+
+    def cancel(self, ticket: int) -> None:
+        self._urgent.discard(ticket)
+        for searches in (self._queued, *self._retries, *(batch.searches for batch in self._batches)):
+            searches.pop(ticket, None)
+        self._retries = [searches for searches in self._retries if searches]
+        self._batches = deque(batch for batch in self._batches if batch.searches)
+
+    def interrupt(self) -> None:
+        """`collect` never sleeps."""
+
+    def _next_batch(self) -> dict[int, BeamSearch]:
+        """The request that has waited longest, so that none starves, with those nearest to it in length."""
+        pool = {t: self._queued[t] for t in sorted(self._urgent)} if self._batches else self._queued
+        first = next(iter(pool.values()))
+        key, length = batch_key(first), len(first.source)
+        alike = [ticket for ticket, search in pool.items() if batch_key(search) == key]
+        alike.sort(key=lambda ticket: abs(len(pool[ticket].source) - length))
+        del alike[max(1, self._batching.rows // first.options.beam) :]
+        while len(alike) > 1 and not self._fits([pool[ticket] for ticket in alike]):
+            del alike[len(alike) * 7 // 8 :]
+        self._urgent.difference_update(alike)
+        return {ticket: self._queued.pop(ticket) for ticket in alike}
+
+    def _fits(self, searches: list[BeamSearch]) -> bool:
+        return IncrementalDecoder.cache_bytes(self._model, room_for(searches)) <= self._batching.cache_bytes
+
+    def _advance(self, batch: BatchSearch | dict[int, BeamSearch]) -> list[tuple[int, Outcome]]:
+        searches = list((batch if isinstance(batch, dict) else batch.searches).items())
+        try:
+            if isinstance(batch, dict):
+                batch = BatchSearch(self._model, self._output, batch, self._batching.steps_per_look)
+            outcomes: list[tuple[int, Outcome]] = [*batch.advance()]
+        except Exception as error:
+            if len(searches) > 1:  # Halves need less memory, and in the end a bad sentence fails alone.
+                middle = len(searches) // 2
+                self._retries += [dict(searches[middle:]), dict(searches[:middle])]
+                return []
+            if isinstance(error, torch.OutOfMemoryError):
+                advice = "Use a smaller beam or --precision bfloat16, or split the text."
+                return [(searches[0][0], DragomanError(f"{self._device} is out of memory. {advice}"))]
+            return [(searches[0][0], error)]
+        if batch.searches:
+            self._batches.append(batch)
+        return outcomes
+
+    @torch.inference_mode()
+    def encode(self, sources: Sequence[Sequence[int]], directions: Sequence[Direction] = ()) -> list[int]:
+        if not sources:
+            return []
+        free = (slot for slot in itertools.count() if slot not in self._source_lengths)
+        slots, longest = list(itertools.islice(free, len(sources))), max(map(len, sources))
+        room = Room(slots[-1] + 1, 1, longest, longest)
+        decoder = self._decoder or IncrementalDecoder(self._model, room)
+        decoder.reserve(room)
+        decoder.encode(sources, self._tensor(slots))
+        self._decoder = decoder
+        self._source_lengths.update(zip(slots, map(len, sources), strict=True))
+        return slots
+
+    def release(self, slot: int) -> None:
+        del self._source_lengths[slot]
+        self._columns.pop(slot, None)
+        if not self._source_lengths:
+            self._decoder = None
+
+    @torch.inference_mode()
+    def step(
+        self,
+        slots: Sequence[int],
+        parents: Sequence[int],
+        tokens: Sequence[int],
+        counts: Sequence[int],
+        scored: Mapping[int, Sequence[int]],
+    ) -> list[list[Candidate]]:
+        if not slots:
+            return []
+        assert self._decoder
+        widths: Counter[int] = Counter()
+        before = [_Row(0, -1) if parent == FIRST else self._rows[parent] for parent in parents]
+        self._rows = []
+        for slot, parent in zip(slots, before, strict=True):
+            self._rows.append(_Row(widths[slot], parent.position + 1))
+            widths[slot] += 1
+        self._columns = {slot: self._columns.get(slot, 0) + 1 for slot in widths}
+        height, length = max(slots) + 1, max(self._columns.values())
+        self._decoder.reserve(Room(height, max(widths.values()), 0, length))
+
+        # Everything goes to the device in one piece. The grid's rows come back slot by slot.
+        lanes, positions = zip(*self._rows, strict=True)
+        grid = np.zeros((5, height, self._decoder.room.lanes), np.int64)
+        columns = [self._columns[slot] - 1 for slot in slots]
+        grid[:, slots, lanes] = tokens, [row.lane for row in before], positions, columns, [1] * len(slots)
+        order = np.argsort(np.lexsort((lanes, slots)))
+        ids, origins, at, column, is_live = torch.from_numpy(grid).to(self._device)
+        source_length = max(self._source_lengths[slot] for slot in widths)
+        step = Step(ids, origins, at, column[:, 0], length, source_length, fast.BatchLayout(is_live.bool()))
+        states = self._decoder.step(step)[self._tensor(order.tolist())]
+        return self._answers(self._output(states), counts, scored)
+
+    @torch.inference_mode()
+    def force(self, source: Sequence[int], target: Sequence[int], attention: bool = False) -> TargetScores:
+        model, length = self._model, len(target)
+        source_ids, sources = fast.pad([source], self._device)
+        inputs, layout = fast.pad([[self._tokens.start, *target[:-1]]], self._device)
+        states = fast.decode(model, inputs, layout, fast.encode(model, source_ids, sources), sources.is_token)
+        log_probs = self._output(states)[self._tensor(range(length)), self._tensor(target)].tolist()
+        if not attention:
+            return TargetScores(log_probs)
+        weights = model.attention_weights(source_ids, inputs)
+        no_layers = np.zeros((0, model.architecture.heads, length, length), np.float32)
+        encoder, decoder, cross = (
+            torch.cat(layers).float().cpu().numpy() if layers else no_layers for layers in weights.values()
+        )
+        trimmed = Attention(encoder, decoder[:, :, :length, :length], cross[:, :, :length])
+        return TargetScores(log_probs, trimmed)
+
+    def _tensor(self, values: Sequence[int]) -> Tensor:
+        return torch.tensor(values, dtype=torch.int64, device=self._device)
+
+    def _answers(
+        self, log_probs: Tensor, counts: Sequence[int], scored: Mapping[int, Sequence[int]]
+    ) -> list[list[Candidate]]:
+        allowed = log_probs.shape[1] - len(set(self._tokens.banned))
+        best = log_probs.topk(min(max(counts), allowed))
+        answers = [
+            list(zip(values[:count], tokens[:count], strict=True))
+            for values, tokens, count in zip(best.values.tolist(), best.indices.tolist(), counts, strict=True)
+        ]
+        rows = [row for row, tokens in scored.items() for _ in tokens]
+        named = [token for tokens in scored.values() for token in tokens]
+        values = log_probs[self._tensor(rows), self._tensor(named)].tolist()
+        for row, value, token in zip(rows, values, named, strict=True):
+            answers[row].append((value, token))
+        return answers
+
+
+class TorchBackend(ModelBackend):
+    """The same for a model folder."""
+
+    def __init__(
+        self,
+        folder: ModelFolder,
+        device: str | None = None,
+        threads: int | None = None,
+        precision: str | None = None,
+    ) -> None:
+        found = find_device(device)
+        if threads:
+            torch.set_num_threads(threads)
+        dtype = torch.bfloat16 if precision == "bfloat16" else torch.float32
+        super().__init__(Transformer.load(folder.path).to(found, dtype), folder.config.tokens, pack=True)

@@ -1,0 +1,1 @@
+"""Language codes, detection, and every table that is by language."""

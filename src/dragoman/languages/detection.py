@@ -1,0 +1,71 @@
+"""Tells which language a text is in. The identifier is loaded on first use."""
+
+import functools
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+from dragoman.languages.codes import best_language, known_language
+
+SAMPLE = 1000
+"""How many characters are looked at."""
+# A word or two fit dozens of languages. These prior odds settle such cases for a language that is at hand,
+# and more so for one that can be translated as asked. A sentence's own evidence outweighs both.
+_ODDS_IF_AT_HAND = 20
+_ODDS_IF_EXPECTED = 120
+_NOT_LANGUAGE = re.compile(r"\w{2,10}://\S+|[^\s@]{1,64}@\S+|[\d\s]+")
+
+
+@dataclass(frozen=True)
+class Guess:
+    language: str
+    """A two-letter code, or `zh-Hans` or `zh-Hant`."""
+    confidence: float
+    """From 0 to 100, as LibreTranslate gives it."""
+
+
+def detect_language(text: str, expected: Collection[str] = ()) -> Guess | None:
+    """The likeliest language, or None for a text without letters. Doubt goes to the `expected` ones."""
+    return next(iter(rank_languages(text, expected)), None)
+
+
+def rank_languages(text: str, expected: Collection[str] = (), at_hand: Collection[str] = ()) -> list[Guess]:
+    """Up to three languages, the likeliest first."""
+    sample = _NOT_LANGUAGE.sub(" ", text.lstrip()[:SAMPLE])
+    if not any(map(str.isalpha, sample)):
+        return []
+    odds = {_label(code): _ODDS_IF_AT_HAND for code in at_hand}
+    odds |= {_label(code): _ODDS_IF_EXPECTED for code in expected}
+    weights = {label: chance * odds.get(label, 1) for label, chance in _identifier().rank(sample)}
+    total = sum(weights.values())
+    best = sorted(weights, key=weights.__getitem__, reverse=True)[:3]
+    guesses = [Guess(_tag(label, sample), round(100 * weights[label] / total, 1)) for label in best]
+    return [guesses[0], *(guess for guess in guesses[1:] if guess.confidence >= 5)]
+
+
+def can_detect(language: str) -> bool:
+    """The identifier cannot speak for or against a language that it does not know."""
+    return _label(language) is not None
+
+
+@functools.lru_cache(1024)
+def _label(language: str) -> str | None:
+    return best_language(language, _identifier().labels)
+
+
+def _tag(label: str, sample: str) -> str:
+    if label != "zh":
+        return label
+    # GB 2312 holds the simplified characters and Big5 the traditional ones, in two bytes each.
+    simplified, traditional = (len(sample.encode(name, "ignore")) for name in ("gb2312", "big5"))
+    return "zh-Hant" if traditional > simplified else "zh-Hans"
+
+
+@functools.cache
+def _identifier() -> Any:
+    from py3langid.langid import MODEL_FILE, LanguageIdentifier
+
+    identifier = LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
+    identifier.set_languages([label for label in identifier.labels if known_language(label) == label])
+    return identifier

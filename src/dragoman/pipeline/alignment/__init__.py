@@ -1,0 +1,1 @@
+"""Links a translation's words to its source's, and places marks by those links."""

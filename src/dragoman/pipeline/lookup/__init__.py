@@ -1,0 +1,1 @@
+"""What is known before a search: the cache, a journal, translation memories and a glossary."""

@@ -1,0 +1,242 @@
+"""Translation memories: approved translations, and how to carry numbers and placeholders into one."""
+
+import difflib
+import os
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from dragoman.languages.codes import normalise_language
+from dragoman.model_store.vocabulary import tidy
+from dragoman.text.spans import ATOM, ATOMS, NUMBER_ATOM, find_spans
+
+if TYPE_CHECKING:
+    pass
+
+LEAST_SIMILARITY = 0.7
+"""A near match shares at least this much of its words, in order."""
+
+_MOST_COMPARED = 400  # Words. Comparing two texts is quadratic.
+_ATOMS = re.compile(f"[{ATOMS}]")
+# A number that touches a word (3rd, COVID-19, 5'te) belongs to it. Chinese and Japanese have no spaces.
+_LETTER = r"[^\W\d\u2e80-\uffff]"
+_NUMBER = re.compile(
+    rf"(?=[0-9])(?<![0-9])(?<!{_LETTER})(?<!{_LETTER}[-'’])(?<![0-9][.,])"
+    rf"[0-9]++(?:[.,][0-9]++|[ \u00a0\u202f'’][0-9]{{3}}(?![0-9]))*+(?![-'’:]?{_LETTER})"
+)
+_IN_TURN = re.compile(r"%(?![(%]|\d+\$)[^%]*[A-Za-z@]|\{\}")  # These take their values by position.
+# In these languages, all whole numbers above one take the same words.
+_ONE_OR_MANY = frozenset(
+    {"af", "bg", "da", "de", "el", "en", "eo", "es", "et", "fa", "fi", "fr", "gl", "hi", "id", "ja", "ms"}
+    | {"nb", "nl", "nn", "no", "pt", "sq", "sv", "th", "tr", "vi", "zh"}
+)
+
+
+class Recalled(NamedTuple):
+    """An approved translation."""
+
+    translation: str
+    atoms: tuple[int, ...] = ()
+    """For each atom in `translation`, which of the text's atoms it is, counting from 0."""
+
+
+class NearMatch(NamedTuple):
+    """A unit of a translation memory whose source resembles a text. `similarity` is between 0 and 1."""
+
+    source: str
+    translation: str
+    similarity: float
+
+
+class _Slot(NamedTuple):
+    """A number or a placeholder in a text."""
+
+    start: int
+    end: int
+    value: str
+    is_number: bool = False
+    atom: int | None = None
+
+
+class TranslationMemory:
+    """The approved translations of some files, in one direction. Threads may share it.
+
+    Where one source has several translations, the first of the first file is used.
+    """
+
+    def __init__(self, paths: Sequence[Path], source: str | None, target: str | None) -> None:
+        from dragoman.pipeline.lookup.memory_index import MemoryIndex
+
+        self.paths = tuple(path.absolute() for path in paths)
+        self.source, self.target = source, target
+        self._indexes: list[MemoryIndex] = [MemoryIndex(path, (source, target), _shape_of) for path in paths]
+
+    @classmethod
+    def open(
+        cls,
+        paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]],
+        source: str | None,
+        target: str | None,
+    ) -> "TranslationMemory":
+        """Each file is TMX or a table, and may be compressed. One that lacks the pair gives a warning."""
+        listed = [paths] if isinstance(paths, str | os.PathLike) else paths
+        return cls([Path(path) for path in listed], source, target)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self.paths, self.source, self.target)
+
+    def __len__(self) -> int:
+        return sum(index.count for index in self._indexes)
+
+    def recall(self, text: str, spellings: Sequence[str] = ()) -> Recalled | None:
+        """The approved translation of `text`, or of one that differs only in what can be carried over.
+
+        `spellings` has each atom of the text as its file writes it, or "" for one that is no placeholder.
+        """
+        text = tidy(text)
+        slots = _slots(text, spellings)
+        spelled = _filled(text, [(slot, slot.value or ATOM) for slot in slots])
+        for index in self._indexes:
+            for translation in index.with_source(spelled):
+                if recalled := self._carried(translation, slots, slots, text):
+                    return recalled
+        if not slots:
+            return None
+        shape = _shape(text, slots)
+        for index in self._indexes:
+            for source, translation in index.with_shape(shape):
+                old = _slots(source)
+                if _shape(source, old) == shape and (found := self._carried(translation, old, slots, text)):
+                    return found
+        return None
+
+    def near(self, text: str) -> NearMatch | None:
+        """The unit whose source is most like `text`, if any is like it. It is for a person to judge."""
+        words = _words(text)
+        if not 0 < len(words) <= _MOST_COMPARED:
+            return None
+        best = None
+        matcher = difflib.SequenceMatcher(b=words, autojunk=False)
+        for index in self._indexes:
+            for source, translation in index.sharing_words(words):
+                matcher.set_seq1(_words(source))
+                if matcher.quick_ratio() >= LEAST_SIMILARITY:
+                    match = NearMatch(source, translation, round(matcher.ratio(), 2))
+                    best = best if best and best.similarity >= match.similarity else match
+        return best if best and best.similarity >= LEAST_SIMILARITY else None
+
+    def _carried(self, translation: str, old: list[_Slot], new: list[_Slot], text: str) -> Recalled | None:
+        """The translation of a source with the slots `old`, with `new` in them, unless that is in doubt."""
+        changed = {_key(a) for a, b in zip(old, new, strict=True) if a.value != b.value or b.atom is not None}
+        places = _slots(translation, known=[slot.value for slot in old if slot.atom is not None])
+        if any(is_number for is_number, _ in changed) and _has_other_numbers(translation, old):
+            return None  # It may hold a sum, or the same amount in another unit.
+        edits: list[tuple[_Slot, str]] = []
+        moved: list[tuple[_Slot, int]] = []
+        for key in changed:
+            sources = [number for number, slot in enumerate(old) if _key(slot) == key]
+            targets = [place for place in places if _key(place) == key]
+            are_alike = len({new[number].value for number in sources}) == 1 and new[sources[0]].value
+            if len(sources) != len(targets):
+                return None
+            if len(sources) > 1 and not (are_alike or _IN_TURN.fullmatch(key[1])):
+                return None
+            for number, place in zip(sources, targets, strict=True):
+                written = self._written(old[number], new[number], place, text)
+                if written is None:
+                    return None
+                edits.append((place, written))
+                moved.append((place, number))
+        order = [number for _, number in sorted(moved)]
+        in_turn = [number for number in order if _IN_TURN.fullmatch(new[number].value)]
+        if in_turn != sorted(in_turn):
+            return None
+        atoms = tuple(atom for number in order if (atom := new[number].atom) is not None)
+        result = _filled(translation, sorted(edits))
+        return Recalled(result, atoms) if len(_ATOMS.findall(result)) == len(atoms) else None
+
+    def _written(self, old: _Slot, new: _Slot, place: _Slot, text: str) -> str | None:
+        """What stands for `new` where the translation has `place` for `old`."""
+        if not new.is_number:
+            return text[new.start : new.end]
+        language = normalise_language(self.target) if self.target else None
+        if _agreement(old.value, language) != _agreement(new.value, language):
+            return None
+        if re.sub("[0-9]", "0", old.value) == re.sub("[0-9]", "0", new.value):
+            digits = iter(_digits(new.value))  # Into the translation's own separators.
+            return re.sub("[0-9]", lambda _: next(digits), place.value)
+        return new.value if (old.value + new.value + place.value).isdigit() else None
+
+
+def _slots(text: str, spellings: Sequence[str] = (), known: Sequence[str] = ()) -> list[_Slot]:
+    """`known` are placeholders that only their file's format could tell from words."""
+    slots = []
+    for number, found in enumerate(_ATOMS.finditer(text)):
+        slots.append(_Slot(*found.span(), spellings[number] if number < len(spellings) else "", atom=number))
+    others = []
+    if any(known):
+        pattern = "|".join(map(re.escape, sorted(filter(None, known), key=len, reverse=True)))
+        others += [_Slot(*found.span(), found[0]) for found in re.finditer(pattern, text)]
+    spans = [span for span in find_spans(text) if span.kind in ("name", "number")]
+    others += [_Slot(span.start, span.end, text[span.start : span.end]) for span in spans]
+    others += [_Slot(*found.span(), found[0], is_number=True) for found in _NUMBER.finditer(text)]
+    if not others:
+        return slots
+    taken = bytearray(len(text))
+    free = []
+    for slot in slots + others:
+        if not any(taken[slot.start : slot.end]):
+            taken[slot.start : slot.end] = b"\1" * (slot.end - slot.start)
+            free.append(slot)
+    return sorted(free)
+
+
+def _filled(text: str, edits: Iterable[tuple[_Slot, str]]) -> str:
+    parts, done = [], 0
+    for slot, value in edits:
+        parts += [text[done : slot.start], value]
+        done = slot.end
+    return "".join([*parts, text[done:]])
+
+
+def _shape(text: str, slots: Iterable[_Slot]) -> str:
+    return _filled(text, [(slot, NUMBER_ATOM if slot.is_number else ATOM) for slot in slots])
+
+
+def _shape_of(text: str) -> str:
+    return _shape(text, _slots(text))
+
+
+def _digits(number: str) -> str:
+    return re.sub("[^0-9]", "", number)
+
+
+def _key(slot: _Slot) -> tuple[bool, str]:
+    """What a slot has in common with its place in a translation, where 1,500 may be 1.500."""
+    return slot.is_number, _digits(slot.value) if slot.is_number else slot.value
+
+
+def _has_other_numbers(translation: str, slots: Iterable[_Slot]) -> bool:
+    keys = set(map(_key, slots))
+    return any(place.is_number and _key(place) not in keys for place in _slots(translation))
+
+
+def _agreement(number: str, language: str | None) -> object:
+    """Two numbers for which this is equal take the same words around them."""
+    groups = re.split("[^0-9]", number)
+    if any(len(group) != 3 for group in groups[1:]) or (len(groups) > 1 and groups[0] == "0"):
+        return "fraction", min(int("".join(groups[:-1])[-9:]), 2)
+    digits = "".join(groups)
+    value = int(digits[-9:])
+    if value < 2 or language in _ONE_OR_MANY:
+        return min(value, 2)
+    if language == "it":  # "il 7", but "l'8" and "l'11"
+        return 2, digits.startswith(("8", "11"))
+    # Every boundary of the Slavic, Baltic, Celtic and Semitic plurals.
+    hundreds, rest = divmod(value, 100)
+    return hundreds > 0, min(rest // 10, 2), rest == 10, "0123356777"[rest % 10]
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"\w+|[^\w\s]", tidy(text).casefold())

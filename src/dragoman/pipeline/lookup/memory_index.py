@@ -1,0 +1,158 @@
+"""The units of one translation memory in SQLite. A large file's index is kept in the user's cache."""
+
+import hashlib
+import os
+import re
+import sqlite3
+import threading
+import weakref
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, suppress
+from pathlib import Path
+
+from dragoman.corpus.readers import CorpusSpec, read_pairs
+from dragoman.errors import DragomanError, warn
+from dragoman.files.atomic import regular_file, replacing
+from dragoman.files.tables import Languages, MissingLanguagesError
+from dragoman.languages.codes import language_name
+from dragoman.model_store.cache import cache_folder
+from dragoman.model_store.vocabulary import tidy
+
+SMALLEST_CACHED = 1 << 18
+"""In bytes. A smaller file is read anew at each start."""
+
+_FORMAT = 1
+_MOST_CANDIDATES = 30
+_COMMON = 500  # A word in this many units.
+_MOST_WORDS = 24
+_TABLES = """
+PRAGMA journal_mode = OFF;
+PRAGMA synchronous = OFF;
+CREATE TABLE units (source TEXT, translation TEXT, source_hash INTEGER, shape_hash INTEGER);
+CREATE TABLE about (stamp TEXT, count INTEGER);
+CREATE VIRTUAL TABLE words USING fts5 (source, content = units, detail = none, columnsize = 0);
+"""
+_INDEXES = """
+CREATE INDEX by_source ON units (source_hash);
+CREATE INDEX by_shape ON units (shape_hash) WHERE shape_hash IS NOT NULL;
+INSERT INTO words (words) VALUES ('rebuild');
+"""
+
+
+class MemoryIndex:
+    """`shape` gives what the sources that can stand in for each other have in common."""
+
+    def __init__(self, path: Path, languages: Languages, shape: Callable[[str], str]) -> None:
+        self._path, self._languages, self._shape = path, languages, shape
+        self._lock = threading.Lock()
+        self._file: Path | None = None
+        self._database = self._cached() or self._built(":memory:", "")
+        weakref.finalize(self, self._database.close)
+        self.count: int = self._rows("SELECT count FROM about")[0][0]
+        if not self.count:
+            pair = " to ".join(language_name(code or "any language") for code in languages)
+            warn(f"{path} holds no translations from {pair}, so it is not used.")
+
+    def with_source(self, source: str) -> list[str]:
+        """Its translations, in the file's order."""
+        return [translation for found, translation in self._units("source", source) if found == source]
+
+    def with_shape(self, shape: str) -> list[tuple[str, str]]:
+        return self._units("shape", shape)
+
+    def sharing_words(self, words: Sequence[str]) -> list[tuple[str, str]]:
+        """The units that have most of these words, counting rare ones more."""
+        longest = sorted(dict.fromkeys(filter(str.isalnum, words)), key=len, reverse=True)[:_MOST_WORDS]
+        holders = "SELECT rowid FROM words WHERE words MATCH ? LIMIT ?"
+        counts = {
+            word: self._rows(f"SELECT count(*) FROM ({holders})", word, _COMMON)[0][0] for word in longest
+        }
+        rare = [word for word, count in counts.items() if 0 < count < _COMMON]
+        common = [word for word, count in counts.items() if count == _COMMON]
+        votes: Counter[int] = Counter()
+        # A common word tells little alone, but a few of them together do.
+        for phrase in [*rare, *(" ".join(common[start : start + 3]) for start in (0, 3) if common[start:])]:
+            rows = self._rows(holders, phrase, _COMMON)
+            votes.update({row: _COMMON // len(rows) for (row,) in rows})
+        query = "SELECT source, translation FROM units WHERE rowid = ?"
+        return [self._rows(query, row)[0] for row, _ in votes.most_common(_MOST_CANDIDATES)]
+
+    def _units(self, column: str, text: str) -> list[tuple[str, str]]:
+        query = f"SELECT source, translation FROM units WHERE {column}_hash = ? ORDER BY rowid LIMIT ?"
+        return self._rows(query, _hash(text), _MOST_CANDIDATES)
+
+    def _rows(self, query: str, *values: object) -> list:
+        try:
+            with self._lock:
+                return self._database.execute(query, values).fetchall()
+        except sqlite3.DatabaseError as error:
+            raise DragomanError(
+                f"The index of {self._path} is damaged ({error}). Delete {self._file}, and run again."
+            ) from error
+
+    def _cached(self) -> sqlite3.Connection | None:
+        """None for a small file or a pipe, and where the cache cannot be written."""
+        status = regular_file(self._path)
+        if not status or status.st_size < SMALLEST_CACHED or not os.access(self._path, os.R_OK):
+            return None
+        stamp = f"{_FORMAT} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
+        name = _hash(f"{self._path.resolve()} {self._languages}") % (1 << 64)
+        self._file = cache_folder() / "memories" / f"{name:016x}.sqlite"
+        if database := _opened(self._file, stamp):
+            return database
+        with suppress(OSError):
+            self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not os.access(self._file.parent, os.W_OK):
+            return None
+        with replacing(self._file) as scratch:
+            scratch.touch(mode=0o600)
+            self._built(scratch, stamp).close()
+        return _opened(self._file, stamp)
+
+    def _built(self, place: Path | str, stamp: str) -> sqlite3.Connection:
+        database = sqlite3.connect(place, check_same_thread=False)
+        try:
+            database.executescript(_TABLES)
+            count = database.executemany("INSERT INTO units VALUES (?, ?, ?, ?)", self._read()).rowcount
+            database.execute("INSERT INTO about VALUES (?, ?)", (stamp, count))
+            database.executescript(_INDEXES)
+        except sqlite3.Error as error:
+            database.close()
+            raise DragomanError(
+                f"Cannot index {self._path} in {place}: {error}. Check that the disk has free space."
+            ) from error
+        return database
+
+    def _read(self) -> Iterator[tuple[str, str, int, int | None]]:
+        try:
+            pairs = read_pairs(CorpusSpec(str(self._path)), self._languages, as_memory=True).pairs
+        except MissingLanguagesError:
+            return
+        for pair in pairs:
+            if pair.ragged:
+                raise DragomanError(
+                    f"{self._path}, line {pair.line} has a cell too many. "
+                    "Put a text that holds the separator in quotation marks."
+                )
+            source = tidy(pair.source)
+            translation = " ".join(filter(None, map(str.strip, re.split("[\r\n]", pair.target))))
+            if source and translation:
+                shape = self._shape(source)
+                yield source, translation, _hash(source), None if shape == source else _hash(shape)
+
+
+def _opened(file: Path, stamp: str) -> sqlite3.Connection | None:
+    """The index, if it is whole and was made from the memory as it is now."""
+    with suppress(sqlite3.Error):
+        address = f"{file.as_uri()}?immutable=1&mode=ro"
+        with closing(sqlite3.connect(address, uri=True)) as database:
+            if database.execute("SELECT stamp FROM about").fetchall() != [(stamp,)]:
+                return None
+        return sqlite3.connect(address, uri=True, check_same_thread=False)
+    return None
+
+
+def _hash(text: str) -> int:
+    digest = hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=8).digest()
+    return int.from_bytes(digest, signed=True)

@@ -1,0 +1,276 @@
+"""Turns what the model wrote into the translation: finds the placeholders, and puts the real text back."""
+
+import itertools
+import re
+import unicodedata
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from dragoman.model_store.vocabulary import Vocabulary, piece_text
+from dragoman.pipeline.protection.protector import Constraint, ProtectedSentence, occurrences
+from dragoman.pipeline.protection.typography import CAPITAL_SHARP_S
+from dragoman.pipeline.protection.unknown_tokens import UNKNOWN_SIGN
+from dragoman.text.offsets import Edit, Rewrite
+from dragoman.text.words import Range, in_word, is_unspaced
+
+_NO_CONSTRAINT = -1  # In place of an index, for an edit that restores nothing.
+_FINAL_SIGNS = ".!?…:;,\"'”’“»)。！？ "
+_REFLEXIVES = {
+    "sich": "sich|mich|dich|uns|euch",
+    "se": "se|me|te|nous|vous|nos|s|m|t",
+    "zich": "zich|me|je|ons",
+}
+_GERMAN_VERB = (
+    r"(ab|an|auf|aus|bei|ein|fest|fort|her|hin|los|mit|nach|vor|weg|zu|zurück|zusammen)?(\w{3,}?)e?n"
+)
+
+
+class Draft(NamedTuple):
+    """A model's output, and what it holds of the constraints."""
+
+    text: str
+    found: tuple[Range | None, ...] = ()
+    """The place of each of the `constraints`."""
+    surplus: tuple[Range, ...] = ()
+    """Placeholders that were written too often."""
+
+    def missing(self, protected: ProtectedSentence) -> list[Constraint]:
+        """What the model was to write, and did not."""
+        return [
+            constraint
+            for constraint, at in zip(protected.constraints, self.found, strict=True)
+            if constraint.placeholder and not at
+        ]
+
+    def fulfils(self, protected: ProtectedSentence) -> bool:
+        return not (self.surplus or self.missing(protected))
+
+
+class Restored(NamedTuple):
+    rewrite: Rewrite
+    """From the draft to the translation."""
+    places: tuple[Range, ...] = ()
+    """Of each of the `constraints`, in the translation."""
+
+
+def decode(vocabulary: Vocabulary, ids: Sequence[int], unknown: int) -> str:
+    """One line of printable text, with `UNKNOWN_SIGN` for the unknown token."""
+    if unknown not in ids:
+        text = vocabulary.decode(ids)
+    else:
+        parts = []
+        for is_gap, group in itertools.groupby(ids, key=unknown.__eq__):
+            run = list(group)
+            first, last = (piece_text(vocabulary.target_piece(token)) for token in (run[0], run[-1]))
+            spaced = " " * first.startswith(" ") + vocabulary.decode(run) + " " * last.endswith(" ")
+            parts.append(UNKNOWN_SIGN * len(run) if is_gap else spaced)
+        text = "".join(parts)
+    if text.isprintable() and "\ufffd" not in text and "\ufffc" not in text:
+        if "  " not in text and "\u0e4d" not in text and "\u0ecd" not in text:
+            return text.strip()
+    else:
+        text = "".join(filter(_is_text, text))
+    if not text.isascii():  # A vocabulary's NFKC takes these Thai and Lao vowels apart.
+        text = text.replace("\u0e4d\u0e32", "\u0e33").replace("\u0ecd\u0eb2", "\u0eb3")
+    return " ".join(text.split())
+
+
+def _is_text(character: str) -> bool:
+    broken = character in "\ufffc\ufffd" or unicodedata.category(character) in ("Cc", "Cs", "Cn")
+    return character.isspace() or not broken
+
+
+def read(text: str, protected: ProtectedSentence) -> Draft:
+    """Match the placeholders and terms with the output, longest first, no two in one place."""
+    if protected.other_stop:
+        text = _with_own_stop(text, protected)
+    if not protected.constraints:
+        return Draft(text)
+    found: list[Range | None] = [None] * len(protected.constraints)
+    surplus: list[Range] = []
+    taken = bytearray(len(text))
+    for index, (start, end) in protected.in_prefix:
+        found[index], taken[start:end] = (start, end), b"\1" * (end - start)
+    sharing: dict[tuple[str, str], list[int]] = {}
+    for index, constraint in sorted(
+        enumerate(protected.constraints), key=lambda each: (each[1].term, -len(each[1].placeholder))
+    ):
+        sharing.setdefault((constraint.placeholder, constraint.text), []).append(index)
+    for indices in sharing.values():
+        constraint, waiting = protected.constraints[indices[0]], (at for at in indices if not found[at])
+        for start, end in sorted(set(_sightings(text, constraint))):
+            if any(taken[start:end]):
+                continue
+            if (index := next(waiting, -1)) >= 0:
+                found[index] = start, end
+            elif constraint.term:
+                break
+            else:
+                surplus.append((start, end))
+            taken[start:end] = b"\1" * (end - start)
+    # A span that the model wrote of its own accord would be there twice.
+    for own in {
+        constraint.text
+        for constraint in protected.constraints
+        if not constraint.term and constraint.text != constraint.placeholder
+    }:
+        for start, end in occurrences(text, own) if own not in protected.model_input.text else ():
+            if not any(taken[start:end]):
+                surplus.append((start, end))
+                taken[start:end] = b"\1" * (end - start)
+    return Draft(text, tuple(found), tuple(surplus))
+
+
+def _with_own_stop(text: str, protected: ProtectedSentence) -> str:
+    if protected.model_input.text.endswith("."):
+        return text if len(text) <= len(protected.prefix) else text.rstrip(".。 ")
+    return text + ("。" if is_unspaced(text[-1]) else ".") if text[-1:].isalnum() else text
+
+
+def _sightings(text: str, constraint: Constraint) -> Iterator[Range]:
+    yield from occurrences(text, constraint.placeholder, constraint.ending)
+    if constraint.term:
+        yield from occurrences(text, constraint.text, constraint.ending)
+        if " " in constraint.text and constraint.text not in text:
+            yield from _spread_out(text, constraint.text.split())
+    if constraint.ending:
+        for start, end in occurrences(text, _capitalised(constraint.placeholder), constraint.ending):
+            if not constraint.term or _opens_sentence(text, start):
+                yield start, end
+
+
+def _spread_out(text: str, words: list[str]) -> Iterator[Range]:
+    """The last word of a term such as "sich ausbreiten", where grammar has parted it from the others."""
+    first, last = words[0], words[-1]
+    if not (first.islower() and last.islower() and len(words) < 5):
+        return
+    head = r"(?: \w+){0,2} ".join(map(re.escape, words[:-1]))
+    patterns = [rf"\b{head}(?: \w+){{1,2}} ({re.escape(last)})\b"]
+    if len(words) == 2 and first in _REFLEXIVES and re.search(rf"(?i)\b(?:{_REFLEXIVES[first]})\b", text):
+        patterns = [rf"\b({re.escape(last)})\w{{0,2}}\b"]
+        if first == "sich" and (verb := re.fullmatch(_GERMAN_VERB, last)):
+            particle, stem = verb[1] or "", rf"{verb[2]}(?:e|en|e?s?t|e?ten?)\b"
+            patterns.append(rf"\b({particle}(?:zu|ge)?{stem})")
+            patterns.append(rf"\b({stem})(?=[\w ]* {particle}(?:[.,;:!?]| und | oder |$))")
+    for pattern in patterns:
+        yield from (found.span(1) for found in re.finditer(pattern, text))
+
+
+def edge_place(protected: ProtectedSentence, constraint: Constraint, draft: Draft) -> int | None:
+    """Where something goes that stands before the sentence's first word or after its last."""
+    start, end = constraint.source
+    if constraint.term:
+        return None
+    if not any(map(str.isalnum, protected.sentence[:start])):
+        return 0
+    if any(map(str.isalnum, protected.sentence[end:])):
+        return None
+    last_found = max((place[1] for place in (*draft.found, *draft.surplus) if place), default=0)
+    return (
+        max(len(draft.text.rstrip(_FINAL_SIGNS)), last_found) if protected.sentence[end:] else len(draft.text)
+    )
+
+
+def restore(protected: ProtectedSentence, draft: Draft, insertions: Mapping[int, int]) -> Restored:
+    """`insertions` says where in the draft each of the `constraints` goes that was not found there."""
+    if protected.capitals:  # At the same length: ß becomes SS later.
+        draft = draft._replace(text="".join(c.upper() if len(c.upper()) == 1 else c for c in draft.text))
+    text = draft.text
+    changed = protected.constraints or protected.capitals or protected.loud
+    if not (changed or UNKNOWN_SIGN in text or "…" in protected.sentence):
+        return Restored(Rewrite(text))
+    edits: list[tuple[Edit, int]] = []
+    for index, (constraint, found) in enumerate(zip(protected.constraints, draft.found, strict=True)):
+        place = found or (insertions[index], insertions[index])
+        edits.append((Edit(*place, _final_text(protected, constraint, text, place)), index))
+    for start, end in draft.surplus:
+        edits.append((Edit(start, end, ""), _NO_CONSTRAINT))
+    edits.sort(key=lambda edit: edit[0][:2])
+    edits = _with_spacing(protected, draft, edits)
+    rewrite = Rewrite(text, (edit for edit, _ in edits))
+    places = {index: place for (_, index), place in zip(edits, rewrite.new, strict=True)}
+    return Restored(rewrite, tuple(places[index] for index in range(len(protected.constraints))))
+
+
+def _final_text(protected: ProtectedSentence, constraint: Constraint, text: str, place: Range) -> str:
+    written = text[place[0] : place[1]]
+    if constraint.term and written and " " in constraint.placeholder and " " not in written:
+        return written  # The rest of the term stands elsewhere.
+    if constraint.term and protected.capitals:
+        return constraint.text.upper()
+    opens = constraint.term and _opens_sentence(text, place[0]) and constraint.text.split()[0].islower()
+    capital = protected.sentence[:1].isupper() or written[:1].isupper()
+    return _capitalised(constraint.text) if opens and capital else constraint.text
+
+
+def _with_spacing(
+    protected: ProtectedSentence, draft: Draft, edits: list[tuple[Edit, int]]
+) -> list[tuple[Edit, int]]:
+    """Add the edits to the text between these: spaces beside what was put in, gaps, ellipses."""
+    text, result = draft.text, []
+    ellipsis = "…" if "…" in protected.sentence and "..." not in protected.sentence else "..."
+    for left, right in itertools.pairwise([None, *edits, None]):
+        start, end = left[0].end if left else 0, right[0].start if right else len(text)
+        between = text[start:end].replace(UNKNOWN_SIGN, "").replace("...", ellipsis)
+        between = between.upper() if protected.capitals else between
+        between = between.replace(CAPITAL_SHARP_S, "SS") if protected.loud else between
+        if left:
+            between = _after(protected, draft, left[1], between, crowded=right is not None)
+        if right:
+            between = _before(protected, draft, right[1], between, crowded=left is not None)
+        between = between if left else between.lstrip()
+        between = between if right else between.rstrip()
+        result += [(edit, _NO_CONSTRAINT) for edit in _difference(text, start, end, between)]
+        result += [right] if right else []
+    return result
+
+
+def _after(protected: ProtectedSentence, draft: Draft, index: int, text: str, *, crowded: bool) -> str:
+    """The text that follows something restored, with the right space between. `crowded`: another follows."""
+    if index == _NO_CONSTRAINT:
+        return text
+    constraint = protected.constraints[index]
+    if constraint.glued[1] and in_word(text.lstrip()[:1]):
+        return text.lstrip()
+    if draft.found[index] is None:
+        return " " + text if text[:1] not in _FINAL_SIGNS or (crowded and not text) else text
+    return " " + text[1:] if _is_address(constraint) and text[:1] == "-" and text[1:2].isalpha() else text
+
+
+def _before(protected: ProtectedSentence, draft: Draft, index: int, text: str, *, crowded: bool) -> str:
+    """The same for the text that precedes it."""
+    if index == _NO_CONSTRAINT:
+        return text.rstrip()
+    constraint = protected.constraints[index]
+    if constraint.glued[0] and in_word(text.rstrip()[-1:]):
+        return text.rstrip()
+    if draft.found[index] is None:
+        return text + " " if text[-1:] not in " (" or (crowded and not text) else text
+    return text[:-1] + " " if _is_address(constraint) and text[-1:] == "-" and text[-2:-1].isalpha() else text
+
+
+def _is_address(constraint: Constraint) -> bool:
+    """The hyphen of "X1-Seite" is good German, but would become part of an address."""
+    return (
+        not constraint.term
+        and ("/" in constraint.text or "@" in constraint.text)
+        and constraint.text[-1] not in ">`}"
+    )
+
+
+def _difference(text: str, start: int, end: int, new: str) -> Iterator[Edit]:
+    """Small edits that turn `text[start:end]` into `new`, so that the words between keep their places."""
+    if text[start:end] != new:
+        from difflib import SequenceMatcher
+
+        for tag, a, b, c, d in SequenceMatcher(None, text[start:end], new).get_opcodes():
+            if tag != "equal":
+                yield Edit(start + a, start + b, new[c:d])
+
+
+def _capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def _opens_sentence(text: str, place: int) -> bool:
+    return not any(map(str.isalnum, text[:place]))

@@ -1,0 +1,199 @@
+"""The page at `/`, and the routes that only it uses."""
+
+import dataclasses
+import unicodedata
+from importlib import resources
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import HTMLResponse, JSONResponse
+from pydantic import BaseModel, Field
+
+from dragoman.attention_view import view as attention
+from dragoman.decoding.scheduling.scheduler import Job
+from dragoman.errors import DragomanError
+from dragoman.languages.codes import best_language
+from dragoman.languages.detection import can_detect
+from dragoman.pipeline.next_words import next_words
+from dragoman.pipeline.options import Options
+from dragoman.pipeline.pipeline import Pipeline
+from dragoman.pipeline.results import Sentence, Translation
+from dragoman.server.admission import admitted, described, service_of
+from dragoman.server.libretranslate import Source, Target, Text
+from dragoman.server.pairs import LanguagePair, display_name
+from dragoman.server.service import Service, in_thread_if_large
+from dragoman.text.words import is_unspaced
+
+LONGEST_TEXT = 10_000
+_WORDINGS = 4
+_SURE_OF_LANGUAGE = 95
+_SCRIPTS = ("basics", "languages", "panes", "correcting", "terms", "files", "page")
+
+router = APIRouter(tags=["The page's own, which change with it"])
+
+
+class PageParameters(BaseModel):
+    q: Annotated[Text, Field(max_length=LONGEST_TEXT)]
+    source: Source
+    target: Target
+
+
+class WordsParameters(PageParameters):
+    prefix: Annotated[str, Field(description="How the translation begins.")] = ""
+
+
+class CorrectionParameters(WordsParameters):
+    whole: Annotated[bool, Field(description="The prefix is the whole translation.")] = False
+
+
+class AttentionParameters(PageParameters):
+    translation: Annotated[str, Field(max_length=LONGEST_TEXT, description="If not the model's own.")] = ""
+
+
+class TermsParameters(BaseModel):
+    source: Source
+    target: Target
+    add: dict[str, str] = {}
+    remove: list[str] = []
+
+
+def _static(name: str) -> str:
+    return (resources.files("dragoman.server.page") / "static" / name).read_text(encoding="utf-8")
+
+
+# One document with its style and script inside works under any prefix that a proxy gives it.
+_STYLE = attention.asset("attention.css") + _static("page.css")
+_SCRIPT = attention.asset("attention.js") + "".join(_static(f"{name}.js") for name in _SCRIPTS)
+_PAGE = _static("page.html").replace("<!--style-->", f"<style>{_STYLE}</style>")
+_PAGE = _PAGE.replace("<!--script-->", f"<script>{_SCRIPT}</script>")
+_POLICY = f"{attention.content_policy(_STYLE, _SCRIPT)}; connect-src 'self'; frame-ancestors 'self'"
+
+
+@router.api_route("/", methods=["GET", "HEAD"], include_in_schema=False)
+async def page() -> Response:
+    return HTMLResponse(_PAGE, headers={"Content-Security-Policy": _POLICY})
+
+
+@router.post("/page/sentences", **described(PageParameters, dict[str, Any]))
+async def sentences(request: Request) -> Response:
+    """A translation, sentence by sentence, with the links between its words and the source's."""
+    service = service_of(request)
+    async with admitted(request, PageParameters) as asked:
+        [choice] = await service.choose([asked.q], asked.source, asked.target)
+        language = choice.source.language
+        result = await _translate(service, asked.q, choice.pair, align=True)
+        details = await in_thread_if_large(len(asked.q), lambda: dataclasses.asdict(result))
+    seems = _other_language(service, asked.q, language)
+    return JSONResponse({"language": language, "seems": seems, **details})
+
+
+@router.post("/page/correction", **described(CorrectionParameters, dict[str, Any]))
+async def correction(request: Request) -> Response:
+    """One sentence, translated so that it begins with a person's words. The last of them is complete."""
+    service = service_of(request)
+    async with admitted(request, CorrectionParameters) as asked:
+        pair, prefix = await _pair(service, asked), unicodedata.normalize("NFC", asked.prefix).strip()
+        result = await _translate(service, asked.q, pair, split=False, prefix=_completed(prefix), align=True)
+    if len(result.sentences) != 1:
+        raise DragomanError("A correction is for one sentence, on one line.")
+    [sentence] = result.sentences
+    return JSONResponse(dataclasses.asdict(_ending_with(prefix, sentence) if asked.whole else sentence))
+
+
+@router.post("/page/wordings", **described(PageParameters, list[str]))
+async def wordings(request: Request) -> Response:
+    """The best few translations of one sentence."""
+    service = service_of(request)
+    async with admitted(request, PageParameters) as asked:
+        result = await _translate(
+            service, asked.q, await _pair(service, asked), split=False, n_best=_WORDINGS
+        )
+    if len(result.sentences) != 1:
+        return JSONResponse([])
+    [sentence] = result.sentences
+    return JSONResponse([sentence.translation, *(each.translation for each in sentence.alternatives)])
+
+
+@router.post("/page/words", **described(WordsParameters, list[dict[str, str]]))
+async def words(request: Request) -> Response:
+    """The likeliest words after the prefix, each with the few that would follow it."""
+    service = service_of(request)
+    async with admitted(request, WordsParameters) as asked:
+        pair = await _pair(service, asked)
+        found = await service.run_job(
+            pair,
+            lambda pipeline, options: next_words(pipeline, asked.q, options),
+            glossary=await service.page_glossary(pair),
+            prefix=_completed(asked.prefix),
+        )
+    return JSONResponse([each._asdict() for each in found])
+
+
+@router.post("/page/attention", **described(AttentionParameters, dict[str, Any]))
+async def attention_weights(request: Request) -> Response:
+    """The attention behind one sentence's translation, or behind its correction."""
+    service = service_of(request)
+
+    def attend(pipeline: Pipeline, options: Options) -> Job[attention.AttentionView]:
+        if len(pipeline.halves) > 1:
+            source, target = map(display_name, pair)
+            raise DragomanError(
+                f"{source} to {target} goes through English, by two models, so it has no attention view."
+            )
+        return attention.attention_job(pipeline, asked.q, options, asked.translation)
+
+    async with admitted(request, AttentionParameters) as asked:
+        pair = await _pair(service, asked)
+        view = await service.run_job(pair, attend, glossary=await service.page_glossary(pair))
+        content = await in_thread_if_large(view.cross.size // 8, lambda: attention.view_data(view))
+    return Response(content, media_type="application/json")
+
+
+@router.post("/page/terms", **described(TermsParameters, dict[str, str]))
+async def terms(request: Request) -> Response:
+    """The terms that the page's users share for a pair, after adding and removing those given."""
+    service = service_of(request)
+    async with admitted(request, TermsParameters) as asked:
+        pair = await _pair(service, asked)
+        return JSONResponse(await service.page_terms(pair, add=asked.add, remove=asked.remove))
+
+
+async def _pair(service: Service, asked: PageParameters | TermsParameters) -> LanguagePair:
+    text = asked.q if isinstance(asked, PageParameters) else ""
+    [choice] = await service.choose([text], asked.source, asked.target)
+    if choice.pair is None:
+        raise DragomanError("The text is in the target language already. Choose another.")
+    return choice.pair
+
+
+async def _translate(service: Service, text: str, pair: LanguagePair | None, **changes: Any) -> Translation:
+    if pair is None:
+        return Translation(text, text, ())
+    glossary = await service.page_glossary(pair)
+    [(_, result)] = await service.translate_texts([text], *pair, glossary=glossary, **changes)
+    return result
+
+
+def _completed(prefix: str) -> str:
+    """With the space that keeps the model from lengthening the last word, in scripts that have spaces."""
+    if prefix and unicodedata.category(prefix[-1])[0] in "LMN" and not is_unspaced(prefix[-1]):
+        return prefix + " "
+    return prefix
+
+
+def _ending_with(wording: str, sentence: Sentence) -> Sentence:
+    """Without whatever the model added to a person's whole wording, and the warnings which that earned."""
+    if sentence.translation == wording:
+        return sentence
+    links = tuple(link for link in sentence.alignments if link.translation[1] <= len(wording))
+    return dataclasses.replace(sentence, translation=wording, alignments=links, warnings=())
+
+
+def _other_language(service: Service, text: str, language: str) -> dict[str, str] | None:
+    """The language that a text is clearly in, if that is not the one it is translated from."""
+    if not can_detect(language):
+        return None
+    for guess in service.pairs.rank(text, [language])[:1]:
+        if guess.confidence >= _SURE_OF_LANGUAGE and best_language(guess.language, [language]) is None:
+            return {"code": guess.language, "name": display_name(guess.language)}
+    return None

@@ -1,0 +1,1 @@
+"""Text as the pipeline and the formats both see it: segments, words, spans and offsets."""

@@ -1,0 +1,72 @@
+"""A text with some stretches replaced, which remembers what became of each place."""
+
+import bisect
+import unicodedata
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from dragoman.text.words import Range
+
+
+class Edit(NamedTuple):
+    start: int
+    end: int
+    text: str
+
+
+class Rewrite:
+    def __init__(self, original: str, edits: Iterable[Edit] = ()) -> None:
+        """`edits` are in order, and do not overlap."""
+        self.old: list[Range] = []
+        self.new: list[Range] = []
+        """Where each edit's text now stands."""
+        self.text = original
+        if edits == ():
+            return
+        parts, done, length = [], 0, 0
+        for start, end, text in edits:
+            parts += [original[done:start], text]
+            length += start - done + len(text)
+            self.old.append((start, end))
+            self.new.append((length - len(text), length))
+            done = end
+        self.text = "".join([*parts, original[done:]])
+
+    def forward(self, stretch: Range) -> Range:
+        """What a stretch of the original became. Part of an edit stands for all of it."""
+        return _carry(stretch, self.old, self.new)
+
+    def backward(self, stretch: Range) -> Range:
+        """Where a stretch of the new text came from."""
+        return _carry(stretch, self.new, self.old)
+
+
+def _carry(stretch: Range, here: list[Range], there: list[Range]) -> Range:
+    if not here:
+        return stretch
+    start, end = stretch
+    # The last edit that begins at or before the first character, and the same for the last character.
+    first = bisect.bisect_right(here, start, key=lambda edit: edit[0]) - 1
+    last = bisect.bisect_left(here, end, key=lambda edit: edit[0]) - 1
+    if first >= 0:
+        start = there[first][0] if start < here[first][1] else start + there[first][1] - here[first][1]
+    if last >= 0:
+        end = there[last][1] + max(end - here[last][1], 0)
+    return start, max(start, end)
+
+
+def compose(text: str) -> Rewrite:
+    """The text with each letter and its accents as one character, where Unicode has one (NFC)."""
+    return Rewrite(text, () if unicodedata.is_normalized("NFC", text) else _compositions(text))
+
+
+def _compositions(text: str) -> Iterator[Edit]:
+    start = 0
+    for end in range(1, len(text) + 1):
+        following = text[end : end + 1] or " "
+        # Korean's vowels and final consonants compose as accents do.
+        if unicodedata.category(following)[0] != "M" and not "\u1160" <= following <= "\u11ff":
+            # No real letter has this many accents, and ordering them takes quadratic time.
+            if 1 < end - start < 32 and not unicodedata.is_normalized("NFC", text[start:end]):
+                yield Edit(start, end, unicodedata.normalize("NFC", text[start:end]))
+            start = end

@@ -1,0 +1,109 @@
+"""Finds the stretches of a text that no translation may change, whatever the model."""
+
+import functools
+import re
+from typing import Literal, NamedTuple
+
+from dragoman.text.syntaxes import placeholders
+
+ATOM = "\ufffc"
+"""Unicode's object replacement character: where a document's image, variable or inline code stands."""
+NUMBER_ATOM = "\ufff9"
+"""The same for a variable that holds a number: another character that Unicode keeps for internal use."""
+NUMBER_ATOMS = {count: chr(0xFDD0 + index) for index, count in enumerate((1, 23, 25, 3, 2, 7, 6, 100, 0))}
+"""The same for a number that the model is to read there. Together, these take nearly every plural form."""
+ATOMS = "".join([ATOM, NUMBER_ATOM, *NUMBER_ATOMS.values()])
+
+SpanKind = Literal["name", "number", "word", "decoration"]
+"""How a span acts in its sentence: as a name, as a quantity, as a word to be read, or as no part of it."""
+
+
+class Span(NamedTuple):
+    start: int
+    end: int
+    kind: SpanKind
+
+
+# Nearly every span holds one of these. Most sentences have none, and never pay for compiling the rest.
+# The pattern starts with one set of signs, for which the search is far faster than for alternatives.
+_HINT = re.compile(
+    r"[`%{$@<&\\_#|\[\x1b\u203a-\u3299\ufdd0-\ufdef\ufe0f\ufff9\ufffc\U0001f000-\U0001faff.:/yYM]"
+    r"(?:(?<![%$.:/yYM])|(?<=[.:/])[A-Za-z/](?<!\.[A-Z])|(?<=/)\.|(?<=y)y|(?<=Y)Y|(?<=M)M"
+    r"|(?<=%)(?![\s,)]|\.(?!\S))|(?<=\$)[^\d\s])"
+)
+_LONG_RUN = re.compile(r"[^!-~][!-~]{80}")
+
+_PICTURE = (
+    r"\u231a\u231b\u23e9-\u23fa\u25fb-\u25fe\u2600-\u27bf\u2b05-\u2b55\u3030\u303d\U0001f000-\U0001faff"
+)
+# The rest of an address stops at a closing bracket that it did not open, and before a sentence's punctuation.
+_URL_SIGN = r"[^\s<>\"“”„«»`()\[\]\ufdd0-\ufdef\ufff9\ufffc\u3000-\u303f\uff00-\uffef]"
+_URL_REST = rf"(?:{_URL_SIGN}|\({_URL_SIGN}*+\)|\[{_URL_SIGN}*+\])*(?<![.,;:!?'’*…])"
+_FILE_NAME = r"\.?[\w*][\w+@*-]*+(?:\.[\w-]++)*+"
+_ROOTS = "bin|boot|dev|etc|home|lib|media|mnt|opt|proc|root|run|sbin|srv|sys|tmp|usr|var"
+_SUFFIXES = "cfg|conf|cpp|css|csv|docx|exe|html|ini|jpe?g|js|json|log|md|pdf|png|py|sh|toml|txt|xml|ya?ml|zip"
+
+# A pattern that can fail late is bounded, or starts only where a word does: the scan stays linear.
+_PATTERNS = {
+    "placeholder": rf"(?:{placeholders(in_prose=True)}|%%)(?:%%)*+",
+    "code": r"(?<![`\w])(?P<ticks>`{1,8}+)[^\n]{1,2000}?(?<!`)(?P=ticks)(?!`)",
+    "url": rf"(?<![A-Za-z0-9+])(?:[A-Za-z][A-Za-z0-9+]{{1,20}}://|mailto:|www\.(?=\w)){_URL_REST}",
+    "email": r"(?<![\w.+%-])\w[\w.+%'-]{0,80}+@[\w-]{1,80}+(?:\.[\w-]{1,80}+)+",
+    "address": rf"(?<![\w.-])(?:[A-Za-z0-9-]{{1,63}}+\.){{1,6}}[a-z]{{2,6}}/(?=\w){_URL_REST}",
+    "domain": r"(?<![\w.-])(?:[A-Za-z0-9-]{1,63}+\.){1,6}(?:com|org|net|edu|gov|info|io|eu|de|fr|uk)\b",
+    "path": r"(?<![\w\\])(?:[A-Za-z]:|\\)(?:\\[\w$~-]++(?:\.\w++)*+)++\\?",
+    # One name after a slash is a path or a command only after a word: not in "$5 /month".
+    "unix_path": rf"(?<![^\s(\[\"'“‘„«=])(?:~|\.\.?|(?=/(?:(?:{_ROOTS})\b|[\w.-]{{1,80}}+/\w))"
+    rf"|(?<=[a-z] )(?=/[a-z.]))(?:/(?:\.\.|{_FILE_NAME}))++/?",
+    "file": rf"(?<![\w./-])(?:(?:[\w.-]{{1,80}}+/){{0,20}}+(?:[\w-]{{1,80}}+\.){{1,4}}(?:{_SUFFIXES})\b"
+    r"|(?<!\S)\.[a-z]{2,30}+\b)",
+    "identifier": r"(?<!\w)(?:_*+[A-Za-z][A-Za-z0-9]*+(?:_++[A-Za-z0-9]++)++_*+|__[a-z]++__)(?!\w)",
+    "hashtag": r"(?<![\w&#])#[^\W\d]\w*+",
+    "mention": r"(?<![\w@])@[^\W\d]\w*+(?:[.@-]\w++)*+",
+    "menu_arrow": r"›(?!\S)(?<!\S›)",
+    "tag": r"</?[A-Za-z][\w:-]{0,40}+(?:\s[^<>]{0,2000}+)?/?>",
+    "entity": r"&(?:amp;(?=#?\w{1,30};)){0,4}(?:[A-Za-z][A-Za-z0-9]{1,30}|#\d{1,7}|#[xX][0-9A-Fa-f]{1,6});",
+    "escape": r"(?:\\[nrt])++|\x1b\[[0-9;]{0,40}[A-Za-z]",
+    "emoji": rf"(?:[{_PICTURE}]|[#*0-9]\ufe0f?\u20e3|[^\w\s]\ufe0f)"
+    rf"(?:[{_PICTURE}\ufe0e\ufe0f\U000e0020-\U000e007f]|\u200d[^\w\s])*+",
+    "atom": ATOM,
+    "count": f"[{ATOMS[1:]}]",
+    "run": r"(?=[!-~]{80})(?:[.,;:!?]{0,8}+(?![.,;:!?])[!-~])++",
+}
+_DECORATIONS = frozenset({"escape", "emoji", "menu_arrow"})
+_NUMERIC = r"#|%%|%arg|%(?:\(\w+\)|<\w+>)?[^a-zA-Z]*+(?:hh|ll|[hlLqjzt])?[diufg]%*|\{\w+, ?number\b.*"
+_COUNT_NAME = r"(?i)(?<![a-z])(?:n|num|number|total|amount|size|min|max|percent)(?![a-z])|(?<!ac)count(?!r)"
+
+
+@functools.cache
+def _scanner() -> re.Pattern[str]:
+    return re.compile("|".join(f"(?P<{name}>{pattern})" for name, pattern in _PATTERNS.items()))
+
+
+def find_spans(text: str) -> list[Span]:
+    """Addresses, code, placeholders, tags, emoji and runs too long to be words, in order."""
+    if not _HINT.search(text) and not _LONG_RUN.search(" " + text):
+        return []
+    markup = "</" in text
+    return [Span(*match.span(), _kind(match, markup)) for match in _scanner().finditer(text)]
+
+
+def _kind(match: re.Match[str], markup: bool) -> SpanKind:
+    name, found = match.lastgroup, match[0]
+    if name == "domain":
+        return "word"
+    # Alone, `<name>` is a placeholder.
+    if name in _DECORATIONS or (name == "tag" and (markup or found.endswith("/>") or found == "<br>")):
+        return "decoration"
+    if name == "placeholder" and holds_number(found, match.string, match.span()):
+        return "number"
+    return "number" if name == "count" else "name"
+
+
+def holds_number(placeholder: str, text: str, place: tuple[int, int]) -> bool:
+    """Going by its type, its name, or a plural after its place in the text ("Deleted %s files")."""
+    if re.fullmatch(_NUMERIC, placeholder):
+        return True
+    before, after = text[max(place[0] - 2, 0) : place[0]], text[place[1] : place[1] + 30]
+    plural = before[:1].isalpha() and re.match(r" [a-z]{2,}[^su\W]s\b", after)
+    return bool(plural or re.search(_COUNT_NAME, placeholder))

@@ -1,0 +1,1 @@
+"""`bulk`: translates a corpus shard by shard, here or on a cluster."""

@@ -1,0 +1,358 @@
+"""Translates a corpus shard by shard, on this machine or on a Ray cluster, and resumes where it stopped.
+
+The texts of all shards make one stream, and its results come back in order. So nothing idles between two
+shards, and only this process touches the files. A finished shard leaves a record of what it was made from.
+"""
+
+import dataclasses
+import hashlib
+import itertools
+import json
+import os
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TextIO
+
+import filelock
+
+from dragoman.errors import DragomanError, warn
+from dragoman.files.atomic import PARTIAL_SUFFIX, check_writable, regular_file, replacing, write_bytes
+from dragoman.files.encodings import unreadable
+from dragoman.pipeline.checks.faults import warn_of
+from dragoman.pipeline.session import MemoryFiles, open_memory
+from dragoman.translator import GlossaryLike, Translator, options_for, pipeline_of
+from dragoman.workflows.bulk.shards import Shard, open_shard
+from dragoman.workflows.bulk.workers import Row, Translating, translate_here, translate_on_ray
+
+DEFAULT_COLUMN = "text"
+_RECORDS = ".dragoman"  # Spark, Arrow and shell patterns pass over a hidden folder.
+_SAMPLE_ROWS, _SAMPLE_WIDTH = 40, 200
+
+PathLike = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class ShardResult:
+    """One finished file of a bulk job."""
+
+    input: Path
+    output: Path
+    rows: int
+    """Lines or rows, the empty ones included."""
+    words: int
+    """Of the source, as spaces divide them."""
+    warnings: int
+    warnings_file: Path
+    """JSON Lines: each warning's `row`, counted from 1, its `kind` and its `message`."""
+    skipped: bool
+    """Whether an earlier run had finished it."""
+
+
+@dataclass(frozen=True)
+class BulkResult:
+    shards: tuple[ShardResult, ...]
+    """In the order of the inputs."""
+
+
+def bulk(
+    translator: Translator,
+    inputs: PathLike | Iterable[PathLike],
+    out: PathLike,
+    *,
+    column: str = DEFAULT_COLUMN,
+    output_column: str | None = None,
+    encoding: str | None = None,
+    overwrite: bool = False,
+    ray: str | None = None,
+    progress: Callable[[ShardResult], object] | None = None,
+    beam: int | None = None,
+    batch_size: int | None = None,
+    split: bool = True,
+    glossary: GlossaryLike | None = None,
+    length_penalty: float | None = None,
+    memory: MemoryFiles | None = None,
+    raw: bool = False,
+    sample_seed: int | None = None,
+) -> BulkResult:
+    """Translate text, JSON Lines and Parquet files, or folders of them, into the folder `out`.
+
+    Each output has its input's name and order, and is written whole. The same call resumes.
+
+    - `column` is the field to translate. The translation replaces it, or is added as `output_column`.
+    - `overwrite` allows replacing outputs that were edited, or not made with these settings.
+    - `ray` is the address of a running Ray cluster, whose workers then do the translating.
+    - `progress` is called with each shard as it is finished.
+
+    The other settings are those of `Translator.translate`.
+    """
+    paths = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
+    job = BulkJob(find_shards(map(Path, paths), Path(out)), column, output_column, encoding, overwrite)
+    pipeline = pipeline_of(translator)
+    options = options_for(
+        pipeline,
+        glossary,
+        beam=beam,
+        batch_size=batch_size,
+        split=split,
+        length_penalty=length_penalty,
+        raw=raw,
+        sample_seed=sample_seed,
+    )
+    return job.run(Translating(pipeline, options, open_memory(memory, pipeline)), ray, progress)
+
+
+@dataclass(frozen=True)
+class ShardPaths:
+    input: Path
+    out: Path
+    name: Path
+    """Within the output folder."""
+
+    @property
+    def output(self) -> Path:
+        return self.out / self.name
+
+    @property
+    def record(self) -> Path:
+        return self.out / _RECORDS / "finished" / f"{self.name}.json"
+
+    @property
+    def warnings_folder(self) -> Path:
+        return self.out / _RECORDS / "warnings"
+
+    @property
+    def warnings(self) -> Path:
+        return self.warnings_folder / f"{self.name}.jsonl"
+
+
+def find_shards(inputs: Iterable[Path], out: Path) -> list[ShardPaths]:
+    """A file keeps its name, and a file in a folder its path within that folder."""
+    found: dict[Path, ShardPaths] = {}
+    for given in inputs:
+        names = _files_in(given, out) if given.is_dir() else {given: Path(given.name)}
+        for path, name in names.items():
+            if name in found:
+                raise DragomanError(
+                    f"{found[name].input} and {path} would both be written as {out / name}. "
+                    "Name a folder that holds both, or run a job for each."
+                )
+            found[name] = ShardPaths(path, out, name)
+    if not found:
+        raise DragomanError("There is nothing to translate. Name at least one file or folder.")
+    read = {_version(shard.input)[:2]: shard.input for shard in found.values()}
+    for shard in found.values():
+        if regular_file(shard.output) and (same := read.get(_version(shard.output)[:2])):
+            raise DragomanError(f"{shard.output} would replace the input {same}. Name another output folder.")
+    return list(found.values())
+
+
+def _files_in(folder: Path, out: Path) -> dict[Path, Path]:
+    """Hidden files are left out, and so are markers such as _SUCCESS, and an output folder within."""
+
+    def refuse(error: OSError) -> None:
+        raise unreadable(error.filename, error)
+
+    files = []
+    for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
+        folders[:] = [
+            name for name in folders if name[0] not in "._" and Path(parent, name).resolve() != out.resolve()
+        ]
+        files += [Path(parent, name) for name in names if name[0] not in "._"]
+    if not files:
+        raise DragomanError(f"{folder} holds no files. Name the folder with the shards.")
+    return {path: path.relative_to(folder) for path in sorted(files)}
+
+
+def _version(path: Path) -> tuple[int, int, int, int]:
+    """Which file this is, in the first two, and whether it has been touched."""
+    try:
+        status = path.stat()
+    except OSError as error:
+        raise unreadable(path, error) from error
+    if not regular_file(path):
+        raise DragomanError(f"{path} is not a file, and a shard is read more than once. Save it first.")
+    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns
+
+
+def _digest(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise unreadable(path, error) from error
+
+
+@dataclass(frozen=True)
+class _Record:
+    """What an output was made from. `input` and `output` are digests."""
+
+    input: str
+    output: str
+    settings: dict[str, Any]
+    rows: int
+    words: int
+    warnings: int
+
+    @classmethod
+    def read(cls, path: Path) -> "_Record | None":
+        try:
+            return cls(**json.loads(path.read_bytes()))
+        except (OSError, ValueError, TypeError):
+            return None
+
+    def result(self, paths: ShardPaths, *, skipped: bool) -> ShardResult:
+        counts = self.rows, self.words, self.warnings
+        return ShardResult(paths.input, paths.output, *counts, paths.warnings, skipped)
+
+
+@dataclass(frozen=True)
+class _Pending:
+    paths: ShardPaths
+    version: tuple[int, ...]
+    digest: str
+    shard: Shard
+
+    def texts(self) -> Iterator[str]:
+        """Exactly one for each row, even if the file changes, so that no other shard's rows can shift."""
+        return itertools.islice(itertools.chain(self.shard.texts(), itertools.repeat("")), self.shard.rows)
+
+
+@dataclass(frozen=True)
+class BulkJob:
+    """All that is known of a job before a model is loaded."""
+
+    shards: list[ShardPaths]
+    column: str
+    output_column: str | None
+    encoding: str | None
+    overwrite: bool
+
+    def run(
+        self,
+        how: Translating,
+        ray: str | None = None,
+        progress: Callable[[ShardResult], object] | None = None,
+    ) -> BulkResult:
+        settings = self._settings(how)
+        with ExitStack() as stack:
+            translate = translate_here if ray is None else stack.enter_context(translate_on_ray(ray))
+            stack.enter_context(_locked(self.shards[0].out))
+            self._clear_scratch()
+            plan = [self._plan(paths, settings) for paths in self.shards]
+            pending = [step for step in plan if isinstance(step, _Pending)]
+            texts = itertools.chain.from_iterable(step.texts() for step in pending)
+            rows = stack.enter_context(closing(translate(how, texts)))
+            results = []
+            for step in plan:
+                results.append(_write(step, rows, settings) if isinstance(step, _Pending) else step)
+                if progress:
+                    progress(results[-1])
+        return BulkResult(tuple(results))
+
+    def sample(self) -> str:
+        """Some of the text, to tell its language by."""
+        texts = itertools.chain.from_iterable(self._open(paths).texts() for paths in self.shards)
+        return "\n".join(text[:_SAMPLE_WIDTH] for text in itertools.islice(filter(None, texts), _SAMPLE_ROWS))
+
+    def _open(self, paths: ShardPaths) -> Shard:
+        return open_shard(paths.input, self.column, self.output_column or self.column, self.encoding)
+
+    def _clear_scratch(self) -> None:
+        """What a killed job left half written."""
+        written = (path for each in self.shards for path in (each.output, each.record, each.warnings))
+        for folder in {path.parent for path in written}:
+            for scratch in folder.glob(f".*.????????{PARTIAL_SUFFIX}"):
+                scratch.unlink()
+
+    def _settings(self, how: Translating) -> dict[str, Any]:
+        """All that decides an output's bytes, beside its input. Threads and batch size do not."""
+        options = how.options
+        search = {
+            each.name: getattr(options, each.name) for each in dataclasses.fields(options) if each.compare
+        }
+        return search | {
+            "model, languages or precision": how.pipeline.identity,
+            "glossary": options.glossary.digest if options.glossary else None,
+            "memory": [_digest(path) for path in how.memory.paths] if how.memory else [],
+            "column": self.column,
+            "output_column": self.output_column or self.column,
+            "encoding": self.encoding,
+        }
+
+    def _plan(self, paths: ShardPaths, settings: dict[str, Any]) -> ShardResult | _Pending:
+        """The result of an earlier run if it still holds, or else the work to do."""
+        version, digest = _version(paths.input), _digest(paths.input)
+        if paths.output.is_file():
+            record = _Record.read(paths.record)
+            objection = _objection(record, paths.output, settings)
+            if objection and not self.overwrite:
+                raise DragomanError(
+                    f"{paths.output} {objection}. Name another folder, or ask to replace it (--overwrite)."
+                )
+            if record and not objection:
+                if record.input == digest:
+                    return record.result(paths, skipped=True)
+                warn(f"{paths.input} has changed since it was translated, so it is translated again.")
+        shard = self._open(paths)
+        for path in (paths.output, paths.record, paths.warnings):
+            path.parent.mkdir(parents=True, exist_ok=True)
+        check_writable(paths.output)
+        return _Pending(paths, version, digest, shard)
+
+
+def _objection(record: _Record | None, output: Path, settings: dict[str, Any]) -> str | None:
+    """Why an output that exists may be neither kept nor replaced unasked."""
+    if record is None:
+        return "exists, and no bulk job made it"
+    if record.output != _digest(output):
+        return "has changed since it was written"
+    # A setting that the record lacks is newer than the record, and so had its default.
+    changed = [name for name, value in record.settings.items() if settings.get(name, value) != value]
+    return f"was made with other settings ({', '.join(changed)})" if changed else None
+
+
+@contextmanager
+def _locked(out: Path) -> Iterator[None]:
+    """Keeps a second job out of the folder."""
+    try:
+        (out / _RECORDS).mkdir(parents=True, exist_ok=True)
+        lock = filelock.FileLock(out / _RECORDS / "lock", timeout=0)
+        lock.acquire()
+    except filelock.Timeout as error:
+        raise DragomanError(
+            f"Another job is writing to {out}. Wait for it, or name another folder."
+        ) from error
+    except OSError as error:
+        raise DragomanError(f"Cannot write to {out}: {error.strerror}. Name a writable folder.") from error
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _write(pending: _Pending, rows: Iterator[Row], settings: dict[str, Any]) -> ShardResult:
+    """Takes this shard's rows from the stream. The output appears last, so it is never without a record."""
+    paths, shard = pending.paths, pending.shard
+    words = warnings = 0
+
+    def translations(log: TextIO) -> Generator[str, None, None]:
+        nonlocal words, warnings
+        for number, row in enumerate(itertools.islice(rows, shard.rows), 1):
+            words, warnings = words + row.words, warnings + len(row.warnings)
+            for notice in row.warnings:
+                print(json.dumps({"row": number, **dataclasses.asdict(notice)}), file=log)
+            warn_of(f"{paths.input}, {shard.unit} {number}", row.warnings)
+            yield row.translation
+
+    with replacing(paths.output) as scratch:
+        with replacing(paths.warnings) as scratch_log, scratch_log.open("w") as log:
+            shard.write(scratch, translations(log))
+            if _version(paths.input) != pending.version:
+                raise DragomanError(
+                    f"{paths.input} changed while it was being translated. Run the job again."
+                )
+        record = _Record(pending.digest, _digest(scratch), settings, shard.rows, words, warnings)
+        write_bytes(paths.record, json.dumps(dataclasses.asdict(record), indent=2).encode())
+    return record.result(paths, skipped=False)

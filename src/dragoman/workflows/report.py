@@ -1,0 +1,120 @@
+"""A report for a reviewer: each passage beside its translation, the most doubtful first."""
+
+import dataclasses
+import json
+import os
+from dataclasses import dataclass, field
+from importlib import resources
+from pathlib import Path
+from typing import Literal
+
+from dragoman.errors import DragomanError
+from dragoman.files.atomic import check_writable, writing
+from dragoman.pipeline.results import NearMatch, TranslatedSegment, Translation
+from dragoman.text.segment import Segment
+
+JSON_VERSION = 1
+
+Origin = Literal["model", "memory", "person"]
+
+_SIGNS = {"open": "", "close": "", "atom": "▪", "point": ""}
+
+
+@dataclass(frozen=True)
+class Row:
+    """One passage, as plain text."""
+
+    file: str
+    place: str
+    source: str
+    translation: str
+    origin: Origin
+    language: str | None = None
+    confidence: float | None = None
+    """From 0 to 1, if the model wrote it in this run."""
+    warnings: tuple[str, ...] = ()
+    near_matches: tuple[NearMatch, ...] = ()
+    earlier: str | None = None
+    """A person's wording that had to give way, because its source changed or was removed."""
+
+
+@dataclass
+class Report:
+    """The passages of one run, and the `warnings` that concern a whole file."""
+
+    rows: list[Row] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def add_text(self, file: str, place: str, result: Translation, language: str | None) -> None:
+        """A row for each sentence."""
+        for sentence in result.sentences:
+            translated = TranslatedSegment(
+                (sentence.translation,),
+                sentence.warnings,
+                confidence=sentence.confidence,
+                origin=sentence.origin,
+                near_matches=sentence.near_matches,
+            )
+            self.rows.append(segment_row(file, place, (sentence.source,), translated, language))
+
+    def add_segment(
+        self, file: str, place: str, source: Segment, result: TranslatedSegment, language: str | None
+    ) -> None:
+        self.rows.append(segment_row(file, place, source, result, language))
+
+    def to_json(self) -> str:
+        """An object with `version`, `warnings` and `passages`, which have the names of `Row`'s fields."""
+        passages = [dataclasses.asdict(row) for row in sorted(self.rows, key=_doubt, reverse=True)]
+        whole = {"version": JSON_VERSION, "warnings": self.warnings, "passages": passages}
+        # The name of a file may hold lone surrogates, which then get JSON's own escapes.
+        return json.dumps(whole, ensure_ascii=False).encode(errors="backslashreplace").decode() + "\n"
+
+    def to_html(self) -> str:
+        """A whole page that needs no other file and no network."""
+        style, script, page = (_asset(f"report.{kind}") for kind in ("css", "js", "html"))
+        data = self.to_json().replace("<", "\\u003c")  # So no text can end the script element.
+        return page.format(style=style, script=script, data=data)
+
+    def write(self, path: str | os.PathLike[str]) -> None:
+        """As a page or as JSON, by the suffix."""
+        path = Path(path)
+        check_report(path)
+        with writing(path) as write:
+            write((self.to_json() if path.suffix.lower() == ".json" else self.to_html()).encode())
+
+
+def check_report(path: Path) -> None:
+    """Fails now if the report could not be written after the work."""
+    if path.suffix.lower() not in (".html", ".htm", ".json"):
+        raise DragomanError(f"A report is a page or JSON. End the name {path} with .html or .json.")
+    check_writable(path)
+
+
+def segment_row(
+    file: str, place: str, source: Segment, result: TranslatedSegment, language: str | None
+) -> Row:
+    return Row(
+        file,
+        place,
+        plain_text(source),
+        plain_text(result.segment),
+        result.origin,
+        language,
+        result.confidence if result.origin == "model" else None,
+        tuple(notice.message for notice in result.warnings),
+        result.near_matches,
+    )
+
+
+def plain_text(segment: Segment) -> str:
+    """With placeholders as the file spells them, and a square for code or a picture."""
+    return "".join(part if isinstance(part, str) else part.spelling or _SIGNS[part.kind] for part in segment)
+
+
+def _doubt(row: Row) -> tuple[bool, int, bool, bool, float]:
+    unsure = 0.0 if row.confidence is None else 1 - row.confidence
+    return row.earlier is not None, len(row.warnings), bool(row.near_matches), row.origin == "model", unsure
+
+
+def _asset(name: str) -> str:
+    return (resources.files("dragoman.workflows") / "assets" / name).read_text(encoding="utf-8")

@@ -1,0 +1,1 @@
+"""`sync`: keeps a project's translations up to date with their sources."""

@@ -1,0 +1,84 @@
+"""Plain text whose lines were broken at a margin, as in e-mail and in text copied from a PDF."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from dragoman.errors import warn
+from dragoman.text.words import is_unspaced
+
+_QUOTE = re.compile(r"[ \t]*(?:>[ \t]*)*")
+_ITEM = re.compile(r"(?:[-–—*+•·#|]+|\(?\d{1,3}[.)]|\(?[a-z]\))\s")
+_FULL_LINE = 50  # Characters. A shorter line was ended by its writer, unless its sentence plainly goes on.
+_LINES_JUDGED = 200
+_WRAPPED_SHARE = 0.15
+
+
+def unwrap(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
+    """Each paragraph as one line, with the number of its first line. A quotation keeps its first `>`."""
+    first, last, parts = 0, "", list[str]()
+    for number, line in enumerate(lines, 1):
+        if parts and _continues(last, line):
+            words = _words(line)
+            parts[-1] = parts[-1].rstrip()
+            hyphenated = parts[-1].endswith("-") and parts[-1][-2:-1].isalpha()
+            tight = hyphenated or (is_unspaced(parts[-1][-1]) and is_unspaced(words[0]))
+            parts.append(words if tight else f" {words}")
+        else:
+            if parts:
+                yield first, "".join(parts)
+            first, parts = number, [line]
+        last = line
+    if parts:
+        yield first, "".join(parts)
+
+
+def with_wrapping_hint(lines: Iterable[str], place: str) -> Iterator[tuple[int, str]]:
+    """The lines as they are, numbered. `place` names a line in the hint, before its number."""
+    broken: list[int] = []
+    last, has_capitals, number = "", False, 0
+    for number, line in enumerate(lines, 1):
+        if number <= _LINES_JUDGED:
+            # A lower-cased corpus has no capitals, and a list of words no sentences.
+            if has_capitals and " " in _words(last) and _runs_on(last, line):
+                broken.append(number - 1)
+            last, has_capitals = line, has_capitals or _words(line)[:1].isupper()
+        if number == _LINES_JUDGED:
+            _hint(broken, number, place)
+        yield number, line
+    if number < _LINES_JUDGED:
+        _hint(broken, number, place)
+
+
+def _hint(broken: list[int], lines: int, place: str) -> None:
+    if broken and len(broken) >= _WRAPPED_SHARE * lines:
+        warn(
+            f"{place} {broken[0]}: the sentence seems to go on in the next line, and each line is translated "
+            "by itself. To join wrapped lines, add --unwrap."
+        )
+
+
+def _words(line: str) -> str:
+    return _QUOTE.sub("", line, count=1)
+
+
+def _may_join(before: str, after: str) -> bool:
+    """Both have words, are quoted equally deep, and are no rows of a list or a table."""
+    first, second = _words(before), _words(after)
+    same_depth = before.count(">", 0, len(before) - len(first)) == after.count(
+        ">", 0, len(after) - len(second)
+    )
+    is_rule = not any(map(str.isalnum, first)) or not any(map(str.isalnum, second))
+    return same_depth and not (is_rule or "\t" in first + second or _ITEM.match(second))
+
+
+def _runs_on(before: str, after: str) -> bool:
+    if not (_words(after)[:1].islower() and _may_join(before, after)):
+        return False
+    from dragoman.documents.token_groups import ends_sentence  # Most plain text never needs that module.
+
+    return not ends_sentence(before)
+
+
+def _continues(before: str, after: str) -> bool:
+    width = sum(1 + is_unspaced(character) for character in before.rstrip()[:_FULL_LINE])
+    return _runs_on(before, after) or (width >= _FULL_LINE and _may_join(before, after))
