@@ -64,7 +64,7 @@ def translated(pipeline: Pipeline, lines: Sequence[str], *, raw: bool = False) -
 
 
 def unchecked(pipeline: Pipeline) -> contextlib.AbstractContextManager:
-    return mock.patch.object(pipeline.mender, "_faults", lambda _: [])
+    return mock.patch.object(pipeline.retrier, "_faults", lambda _: [])
 
 
 def with_and_without(
@@ -72,14 +72,14 @@ def with_and_without(
 ) -> tuple[list[Translation], list[Translation], dict]:
     """Also each sentence's faults at first. Only the lines that have any are translated twice."""
     fired: dict[str, list] = {}
-    find = pipeline.mender._faults
+    find = pipeline.retrier._faults
 
     def recording(attempt):
         faults = find(attempt)
         fired.setdefault(attempt.protected.sentence, faults)
         return faults
 
-    with mock.patch.object(pipeline.mender, "_faults", recording):
+    with mock.patch.object(pipeline.retrier, "_faults", recording):
         after = translated(pipeline, lines)
     fired = {sentence: faults for sentence, faults in fired.items() if faults}
     again = [line for line in lines if any(sentence in line for sentence in fired)]

@@ -13,8 +13,7 @@ from pathlib import Path
 from dragoman.pipeline.lookup.memory import TranslationMemory
 
 OPEN = (
-    "from dragoman.pipeline.lookup.memory import TranslationMemory as M;"
-    "M.open({!r}, 'en', 'de').recall('Hi')"
+    "from dragoman.pipeline.lookup.memory import TranslationMemory as M;M.open({!r}, 'en', 'de').recall('Hi')"
 )
 
 

@@ -141,9 +141,9 @@ OPTIONS = st.builds(
 
 
 @given(st.lists(OPTIONS, min_size=1, max_size=2), st.integers(0, 99), st.integers(1, 4), st.booleans())
-def test_any_mix_of_options_gives_the_reference_hypotheses(subject, mix, seed, steps_per_look, forced):
+def test_any_mix_of_options_gives_the_reference_hypotheses(subject, mix, seed, steps_per_sync, forced):
     searches = [s for options in mix for s in subject().searches(3, options, seed, (5, 6) if forced else ())]
-    backend = subject().backend(ON_A_CPU._replace(rows=12, steps_per_look=steps_per_look))
+    backend = subject().backend(ON_A_CPU._replace(rows=12, steps_per_sync=steps_per_sync))
     subject().check(searches, run(backend, searches))
 
 
@@ -219,17 +219,17 @@ class Copies(TorchDispatchMode):
         return result
 
 
-def endless_batch(subject, model, steps_per_look):
+def endless_batch(subject, model, steps_per_sync):
     options = SearchOptions(4, 0.6, 80)
     searches = {n: BeamSearch([n + 2] * 60, subject.framing, options) for n in range(3)}
-    return BatchSearch(model, OutputLayer(model, subject.tokens.banned), searches, steps_per_look)
+    return BatchSearch(model, OutputLayer(model, subject.tokens.banned), searches, steps_per_sync)
 
 
 @pytest.mark.parametrize("name", VARIANTS)
 def test_a_gpu_is_waited_for_once_in_four_steps_and_is_sent_nothing(subject, name):
     endless = subject(name, eager=False)
     with torch.no_grad():
-        batch = endless_batch(endless, endless.model, ON_A_GPU.steps_per_look)
+        batch = endless_batch(endless, endless.model, ON_A_GPU.steps_per_sync)
         with Traffic() as traffic:
             for _ in range(3):
                 assert not batch.advance()
@@ -243,7 +243,7 @@ def test_a_step_runs_on_a_device_whose_values_cannot_be_read(subject, name):
     endless = subject(name, eager=False)
     with torch.no_grad():
         model = Transformer.load(endless.folder.path)
-        batch = endless_batch(endless, model, ON_A_GPU.steps_per_look)
+        batch = endless_batch(endless, model, ON_A_GPU.steps_per_sync)
         batch._output = OutputLayer(model.to("meta"), endless.tokens.banned)
         for owner in (batch, batch._beams, batch._decoder, batch._rows):
             for attribute, value in vars(owner).items():

@@ -88,5 +88,11 @@ def test_a_note_mark_follows_the_translation_of_its_word():
     alignment = WordAlignment(word_ranges(source), word_ranges(target), shares)
     result = SentenceResult(target, 1.0, alignment=alignment)
     first, second = Mark("point", 0), Mark("point", 1)
-    placed = project([(source.index(" last"), first), (source.index("."), second)], source, result.translation, result.copied, result.alignment)
+    placed = project(
+        [(source.index(" last"), first), (source.index("."), second)],
+        source,
+        result.translation,
+        result.copied,
+        result.alignment,
+    )
     assert unflatten(target, placed) == ("Preise sind letztes Jahr stark", first, " gestiegen", second, ".")

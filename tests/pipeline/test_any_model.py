@@ -207,7 +207,13 @@ def test_a_pair_around_words_never_lands_on_punctuation_alone():
     outcome = SentenceResult(
         target, 1.0, alignment=WordAlignment(word_ranges(source), word_ranges(target), shares)
     )
-    placed = tags.project(tags.flatten(parse("see [this work]"))[1], source, outcome.translation, outcome.copied, outcome.alignment)
+    placed = tags.project(
+        tags.flatten(parse("see [this work]"))[1],
+        source,
+        outcome.translation,
+        outcome.copied,
+        outcome.alignment,
+    )
     assert show(tags.unflatten(target, placed)) == "Im X-[Ordner]"
 
 

@@ -6,9 +6,9 @@ import pytest
 
 from dragoman import DragomanWarning, Translator
 from dragoman.pipeline.options import Options
-from dragoman.pipeline.protection.protector import Constraint, ProtectedSentence
+from dragoman.pipeline.protection.protector import ProtectedSentence, ProtectedSpan
 from dragoman.pipeline.protection.restoration import read, restore
-from dragoman.text.offsets import Rewrite
+from dragoman.text.offsets import OffsetMap
 from dragoman.translator import pipeline_of
 
 CITY = "The city has 2,000,500 inhabitants."
@@ -151,7 +151,9 @@ def test_the_models_own_word_order_counts_for_a_term(german):
     ],
 )
 def test_a_term_may_be_parted_by_grammar(term, text, counts):
-    protected = ProtectedSentence("x", Rewrite("x"), (Constraint((0, 1), term, term, term=True, ending=2),))
+    protected = ProtectedSentence(
+        "x", OffsetMap("x"), (ProtectedSpan((0, 1), term, term, term=True, ending=2),)
+    )
     draft = read(text, protected)
     assert draft.fulfils(protected) == counts
     assert not counts or restore(protected, draft, {}).rewrite.text == text

@@ -8,7 +8,7 @@ from support.resources import data_file
 
 from dragoman.model_store.locate import locate
 from dragoman.pipeline.protection.alphabet import Alphabet
-from dragoman.pipeline.protection.unknown_tokens import UNKNOWN_SIGN, Repairer
+from dragoman.pipeline.protection.unknown_tokens import UNKNOWN_CHARACTER, UnknownFiller
 
 
 @pytest.fixture(scope="module")
@@ -18,7 +18,7 @@ def spelling(t5_small):
 
 
 def damaged(word, alphabet):
-    return "".join(UNKNOWN_SIGN if alphabet.unknown_characters(letter) else letter for letter in word)
+    return "".join(UNKNOWN_CHARACTER if alphabet.unknown_characters(letter) else letter for letter in word)
 
 
 @pytest.mark.parametrize(
@@ -27,14 +27,16 @@ def damaged(word, alphabet):
     [("de", "flores/dev.de", "ÄÖ"), ("de", "flores/test.de", "ÄÖ"), ("fr", "multi30k/train.fr", "œëïÀÇÊ")],
 )
 def test_nearly_every_word_of_a_corpus_is_repaired_and_none_wrongly(spelling, language, name, letters):
-    alphabet, repairer = Alphabet(*spelling), Repairer(*spelling, language)
+    alphabet, repairer = Alphabet(*spelling), UnknownFiller(*spelling, language)
     words = Counter(re.findall(r"[^\W\d_]+", data_file(name).read_text("utf-8")))
     repaired = {
         word: repairer.repair("so " + damaged(word, alphabet))[3:]
         for word in words
         if set(word) & set(letters)
     }
-    assert not [word for word, result in repaired.items() if result != word and UNKNOWN_SIGN not in result]
+    assert not [
+        word for word, result in repaired.items() if result != word and UNKNOWN_CHARACTER not in result
+    ]
     right = sum(words[word] for word, result in repaired.items() if result == word)
     assert right > 0.93 * sum(words[word] for word in repaired)
 
@@ -49,12 +51,12 @@ def test_nearly_every_word_of_a_corpus_is_repaired_and_none_wrongly(spelling, la
     ],
 )
 def test_the_rest_of_a_word_settles_its_letter(spelling, language, text):
-    assert Repairer(*spelling, language).repair(damaged(text, Alphabet(*spelling))) == text
+    assert UnknownFiller(*spelling, language).repair(damaged(text, Alphabet(*spelling))) == text
 
 
 @pytest.mark.parametrize(("language", "text"), [("de", "⁇xyz, Dvo⁇ák, SP⁇"), ("fr", "3 ⁇ 4"), ("en", "⁇ is")])
 def test_a_word_that_settles_nothing_is_left(spelling, language, text):
-    assert Repairer(*spelling, language).repair(text) == text
+    assert UnknownFiller(*spelling, language).repair(text) == text
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dragoman.pipeline.alignment.links import piece_ranges
-from dragoman.text.offsets import Edit, Rewrite, compose
+from dragoman.text.offsets import Edit, OffsetMap, compose
 from dragoman.text.spans import find_spans
 
 
@@ -69,7 +69,7 @@ def test_a_rewrite_keeps_track_of_the_text_between_its_edits(parts):
     for kept, old, new in parts:
         original += kept + old
         edits.append(Edit(len(original) - len(old), len(original), new))
-    rewrite = Rewrite(original, edits)
+    rewrite = OffsetMap(original, edits)
     assert rewrite.text == "".join(kept + new for kept, _, new in parts)
     before, after = (
         [(i, i + 1) for i, c in enumerate(text) if c in "ab"] for text in (original, rewrite.text)

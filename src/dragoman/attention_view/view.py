@@ -113,7 +113,7 @@ def attention_job(pipeline: Pipeline, text: str, options: Options, given: str = 
         target = framing.target(written)
     else:
         attempt = yield from steps.search_until_valid(protected, ids, options)
-        attempt, _ = yield from pipeline.mender.checked(attempt, options)
+        attempt, _ = yield from pipeline.retrier.checked(attempt, options)
         restored = yield from steps.restore(attempt)
         translation, source = restored.rewrite.text or text, attempt.source
         target = [*attempt.best.ids, *[framing.end] * attempt.best.ended]

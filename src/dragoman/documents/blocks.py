@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from dragoman.documents import non_prose
-from dragoman.documents.token_groups import LONGEST_RUN, Unit, text_of, translatable_runs
+from dragoman.documents.token_groups import LONGEST_RUN, TokenGroup, text_of, translatable_runs
 from dragoman.documents.tokens import Nested, Passage, Token, Translations, new_text
 from dragoman.text.segment import Mark, Segment
 
@@ -86,8 +86,8 @@ class _Run:
     """A passage's segment, and what it takes to turn a translation back into tokens."""
 
     segment: Segment
-    units: list[Unit]
-    marks: dict[Mark, Unit]
+    groups: list[TokenGroup]
+    marks: dict[Mark, TokenGroup]
     bases: dict[Mark, tuple[str, str]]
     """What each formula has taken from the text before it and after it."""
 
@@ -95,7 +95,7 @@ class _Run:
 def _find_passages(tokens: Sequence[Token], place: int | str) -> Iterator[Passage]:
     counted = 0
     for run in _runs(tokens):
-        start, stop = run.units[0].start, run.units[-1].stop
+        start, stop = run.groups[0].start, run.groups[-1].stop
         if isinstance(place, int):
             place += sum(token.raw.count("\n") for token in tokens[counted:start])
             counted = start
@@ -103,24 +103,24 @@ def _find_passages(tokens: Sequence[Token], place: int | str) -> Iterator[Passag
 
 
 def _runs(tokens: Sequence[Token]) -> Iterator[_Run]:
-    for units in translatable_runs(tokens):
+    for groups in translatable_runs(tokens):
         parts: list[str | Mark] = []
-        marks: dict[Mark, Unit] = {}
-        for unit in units:
-            if unit.role == "text":
-                parts.append(text_of([unit], tokens) if unit.script else tokens[unit.start].text)
+        marks: dict[Mark, TokenGroup] = {}
+        for group in groups:
+            if group.role == "text":
+                parts.append(text_of([group], tokens) if group.script else tokens[group.start].text)
                 continue
-            if unit.is_space and not _ends_with_space(parts):
+            if group.is_space and not _ends_with_space(parts):
                 parts.append(" ")
-            key = (unit.partner if unit.role == "close" else unit.start) - units[0].start
-            spelling = tokens[unit.start].text if tokens[unit.start].kind == "atom" else ""
+            key = (group.partner if group.role == "close" else group.start) - groups[0].start
+            spelling = tokens[group.start].text if tokens[group.start].kind == "atom" else ""
             mark = _mark(
-                "atom" if unit.role == "figure" else unit.role, key, spelling, tokens[unit.start].count
+                "atom" if group.role == "figure" else group.role, key, spelling, tokens[group.start].count
             )
-            marks[mark] = unit
+            marks[mark] = group
             parts.append(mark)
-        run = _Run(merge_text(parts), units, marks, {})
-        if any(unit.script == "formula" for unit in units):
+        run = _Run(merge_text(parts), groups, marks, {})
+        if any(group.script == "formula" for group in groups):
             _take_bases(run)
         if any(isinstance(part, str) and any(map(str.isalpha, part)) for part in run.segment):
             yield run
@@ -168,7 +168,7 @@ def merge_text(parts: Iterable[str | Mark]) -> Segment:
 
 def _refill(run: _Run, translation: Segment, tokens: Sequence[Token]) -> list[Token]:
     glued = _glued_points(run.segment)
-    ordinal = next((unit for unit in run.units if unit.script == "ordinal"), None)
+    ordinal = next((group for group in run.groups if group.script == "ordinal"), None)
     filled: list[Token] = []
     words = ""
     after_break = False
@@ -176,17 +176,17 @@ def _refill(run: _Run, translation: Segment, tokens: Sequence[Token]) -> list[To
         if isinstance(part, str):
             words += part.lstrip() if after_break or words[-1:].isspace() else part
             continue
-        unit = run.marks[part]
+        group = run.marks[part]
         lead, trail = run.bases.get(part, ("", ""))
-        after_break = unit.is_space
+        after_break = group.is_space
         written = words.rstrip() if after_break or part in glued else words
         words = "" if after_break else trail + words[len(written) :]
         filled += _new_tokens(written + lead, ordinal, tokens)
-        filled += tokens[unit.start : unit.stop]
+        filled += tokens[group.start : group.stop]
     return [*filled, *_new_tokens(words, ordinal, tokens)]
 
 
-def _new_tokens(words: str, ordinal: Unit | None, tokens: Sequence[Token]) -> Iterator[Token]:
+def _new_tokens(words: str, ordinal: TokenGroup | None, tokens: Sequence[Token]) -> Iterator[Token]:
     """If the source raises the ending of an ordinal, so does the translation, where its language has one."""
     done = 0
     if ordinal:

@@ -1,4 +1,4 @@
-"""Groups tokens into units that move as one, and units into the runs that a sentence may span."""
+"""Gathers tokens into groups that move as one, and groups into the runs that a sentence may span."""
 
 import dataclasses
 import itertools
@@ -21,7 +21,7 @@ _WRAPPED_LINE = 50
 
 
 @dataclass(slots=True)
-class Unit:
+class TokenGroup:
     """`tokens[start:stop]`, which move as one."""
 
     role: Kind
@@ -45,12 +45,12 @@ def surely_runs_on(before: str, after: str) -> bool:
     return not ends_sentence(before) and (after[:1].islower() or before.endswith((",", "，", "、")))
 
 
-def translatable_runs(tokens: Sequence[Token]) -> Iterator[list[Unit]]:
-    """Each run of units that has words in it. Its pairs are balanced and it holds no cut."""
-    run: list[Unit] = []
-    for unit in itertools.chain(_units(tokens), [Unit("cut", 0, 0)]):
-        if unit.role != "cut":
-            run.append(unit)
+def translatable_runs(tokens: Sequence[Token]) -> Iterator[list[TokenGroup]]:
+    """Each run of groups that has words in it. Its pairs are balanced and it holds no cut."""
+    run: list[TokenGroup] = []
+    for group in itertools.chain(_groups(tokens), [TokenGroup("cut", 0, 0)]):
+        if group.role != "cut":
+            run.append(group)
         elif run:
             if any(u.role == "text" and any(map(str.isalpha, tokens[u.start].text)) for u in run):
                 yield _trim(run, tokens)
@@ -59,143 +59,143 @@ def translatable_runs(tokens: Sequence[Token]) -> Iterator[list[Unit]]:
 
 def inner_bounds(tokens: Sequence[Token]) -> tuple[int, int]:
     """The bounds of what is left without the space and the tags that surround all of `tokens`."""
-    units = _trim(list(_units(tokens)), tokens)
-    return (units[0].start, units[-1].stop) if units else (0, 0)
+    groups = _trim(list(_groups(tokens)), tokens)
+    return (groups[0].start, groups[-1].stop) if groups else (0, 0)
 
 
 def paired_tags(tokens: Sequence[Token]) -> set[int]:
     """The indices of the tags that have a partner, with something between them."""
-    return {unit.start for unit in _units(tokens) if unit.role in ("open", "close")}
+    return {group.start for group in _groups(tokens) if group.role in ("open", "close")}
 
 
-def _units(tokens: Sequence[Token]) -> Iterator[Unit]:
+def _groups(tokens: Sequence[Token]) -> Iterator[TokenGroup]:
     """An end tag that does not match cuts, and so does every tag that is open at a cut. What remains can
     move anywhere in its sentence without making the file's nesting worse than it was."""
-    units: list[Unit] = []
+    groups: list[TokenGroup] = []
     opened: list[int] = []
     for index, role in enumerate(_resolve_breaks(tokens)):
         token = tokens[index]
-        if role == "close" and opened and tokens[units[opened[-1]].start].name == token.name:
-            _close(units, opened.pop(), index, tokens)
+        if role == "close" and opened and tokens[groups[opened[-1]].start].name == token.name:
+            _close(groups, opened.pop(), index, tokens)
         elif role == "open" and len(opened) < DEEPEST_TAGS:
-            opened.append(len(units))
-            units.append(Unit("cut", index, index + 1))  # Until its end is found.
+            opened.append(len(groups))
+            groups.append(TokenGroup("cut", index, index + 1))  # Until its end is found.
         elif role in ("open", "close", "cut"):
-            yield from [*units, Unit("cut", index, index + 1)]
-            units, opened = [], []
+            yield from [*groups, TokenGroup("cut", index, index + 1)]
+            groups, opened = [], []
         else:
             is_space = role == "point" and (token.kind == "break" or token.is_space)
-            _append(units, Unit(role, index, index + 1, is_space=is_space), tokens)
-        if len(units) > LONGEST_RUN and _may_divide(units, opened, tokens):
-            yield from [*units, Unit("cut", index + 1, index + 1)]
-            units, opened = [], []
-    yield from units
+            _append(groups, TokenGroup(role, index, index + 1, is_space=is_space), tokens)
+        if len(groups) > LONGEST_RUN and _may_divide(groups, opened, tokens):
+            yield from [*groups, TokenGroup("cut", index + 1, index + 1)]
+            groups, opened = [], []
+    yield from groups
 
 
-def _may_divide(units: list[Unit], opened: list[int], tokens: Sequence[Token]) -> bool:
-    if any(tokens[units[first].start].sealed for first in opened):
+def _may_divide(groups: list[TokenGroup], opened: list[int], tokens: Sequence[Token]) -> bool:
+    if any(tokens[groups[first].start].sealed for first in opened):
         return False
-    if len(units) > 2 * LONGEST_RUN:
+    if len(groups) > 2 * LONGEST_RUN:
         return not opened or opened[-1] < LONGEST_RUN
-    return not opened and ends_sentence(tokens[units[-1].start].text)
+    return not opened and ends_sentence(tokens[groups[-1].start].text)
 
 
-def _close(units: list[Unit], first: int, index: int, tokens: Sequence[Token]) -> None:
-    start = units[first].start
-    opening, inside = tokens[start], units[first + 1 :]
+def _close(groups: list[TokenGroup], first: int, index: int, tokens: Sequence[Token]) -> None:
+    start = groups[first].start
+    opening, inside = tokens[start], groups[first + 1 :]
     text = text_of(inside, tokens).strip()
     if opening.holds == "icon":
-        units[first:] = [Unit("figure", start, index + 1)]
+        groups[first:] = [TokenGroup("figure", start, index + 1)]
     elif opening.sealed:
-        units[first:] = [Unit("atom", start, index + 1)]
-    elif all(unit.role == "point" for unit in inside):  # An anchor, or an icon from a font.
-        units[first:] = [Unit("point", start, index + 1, is_space=any(u.is_space for u in inside))]
-    elif all(unit.role == "figure" for unit in inside) or non_prose.is_pictograph(text):
-        follows_word = bool(text) and text_of(units[max(first - 1, 0) : first], tokens)[-1:].strip()
-        units[first:] = [Unit("point" if follows_word else "figure", start, index + 1)]
+        groups[first:] = [TokenGroup("atom", start, index + 1)]
+    elif all(group.role == "point" for group in inside):  # An anchor, or an icon from a font.
+        groups[first:] = [TokenGroup("point", start, index + 1, is_space=any(u.is_space for u in inside))]
+    elif all(group.role == "figure" for group in inside) or non_prose.is_pictograph(text):
+        follows_word = bool(text) and text_of(groups[max(first - 1, 0) : first], tokens)[-1:].strip()
+        groups[first:] = [TokenGroup("point" if follows_word else "figure", start, index + 1)]
     elif opening.holds == "link" and non_prose.is_note_mark(text):
-        units[first:] = [Unit("point", start, index + 1)]
+        groups[first:] = [TokenGroup("point", start, index + 1)]
     elif len(inside) == 1 and inside[0].script == "formula":  # Italics around an exponent.
-        units[first:] = [dataclasses.replace(inside[0], start=start, stop=index + 1)]
-    elif opening.holds not in ("raised", "lowered") or not _close_script(units, first, index, tokens):
-        units[first] = Unit("open", start, start + 1, index)
-        units.append(Unit("close", index, index + 1, start))
+        groups[first:] = [dataclasses.replace(inside[0], start=start, stop=index + 1)]
+    elif opening.holds not in ("raised", "lowered") or not _close_script(groups, first, index, tokens):
+        groups[first] = TokenGroup("open", start, start + 1, index)
+        groups.append(TokenGroup("close", index, index + 1, start))
 
 
-def _close_script(units: list[Unit], first: int, index: int, tokens: Sequence[Token]) -> bool:
-    """Makes one unit of raised or lowered text, unless it is prose."""
-    start, outer = units[first].start, first
-    while outer and units[outer - 1].role == "cut":  # The tags that are still open around it.
+def _close_script(groups: list[TokenGroup], first: int, index: int, tokens: Sequence[Token]) -> bool:
+    """Makes one group of raised or lowered text, unless it is prose."""
+    start, outer = groups[first].start, first
+    while outer and groups[outer - 1].role == "cut":  # The tags that are still open around it.
         outer -= 1
     script = non_prose.classify_script(
-        text_of(units[max(outer - 6, 0) : outer], tokens),
-        text_of(units[first + 1 :], tokens),
+        text_of(groups[max(outer - 6, 0) : outer], tokens),
+        text_of(groups[first + 1 :], tokens),
         "".join(token.text for token in tokens[index + 1 : index + 2]),
         lowered=tokens[start].holds == "lowered",
-        linked=any(token.holds == "link" for token in tokens[max(start - 1, units[outer].start) : index]),
+        linked=any(token.holds == "link" for token in tokens[max(start - 1, groups[outer].start) : index]),
     )
     if script == "note":
-        units[first:] = [Unit("point", start, index + 1)]
+        groups[first:] = [TokenGroup("point", start, index + 1)]
     elif script == "ordinal":
-        units[first:] = [Unit("text", start, index + 1, script=script)]
+        groups[first:] = [TokenGroup("text", start, index + 1, script=script)]
     elif script == "formula":
-        first = _formula_start(units, first, tokens)
-        units[first:] = [Unit("atom", units[first].start, index + 1, script=script)]
+        first = _formula_start(groups, first, tokens)
+        groups[first:] = [TokenGroup("atom", groups[first].start, index + 1, script=script)]
     return script != "prose"
 
 
-def _formula_start(units: list[Unit], first: int, tokens: Sequence[Token]) -> int:
+def _formula_start(groups: list[TokenGroup], first: int, tokens: Sequence[Token]) -> int:
     """A formula reaches back over a symbol in italics, and to an earlier part of itself, as in H₂SO₄."""
     for earlier in range(first - 1, max(first - 7, -1), -1):
-        unit = units[earlier]
-        if unit.role == "cut" or not re.fullmatch(r"\w{0,12}", text_of(units[earlier:first], tokens)):
+        group = groups[earlier]
+        if group.role == "cut" or not re.fullmatch(r"\w{0,12}", text_of(groups[earlier:first], tokens)):
             break
-        is_whole_pair = unit.role == "open" and unit.partner == units[first - 1].start
-        only_text = all(each.role == "text" for each in units[earlier + 1 : first])
-        if is_whole_pair or (unit.script == "formula" and only_text):
+        is_whole_pair = group.role == "open" and group.partner == groups[first - 1].start
+        only_text = all(each.role == "text" for each in groups[earlier + 1 : first])
+        if is_whole_pair or (group.script == "formula" and only_text):
             return earlier
     return first
 
 
-def text_of(units: Sequence[Unit], tokens: Sequence[Token]) -> str:
+def text_of(groups: Sequence[TokenGroup], tokens: Sequence[Token]) -> str:
     """As it reads, with a letter for each atom."""
     return "".join(
-        "".join(token.text for token in tokens[unit.start : unit.stop])
-        if unit.role == "text"
-        else " " * unit.is_space + "x" * (unit.role in ("atom", "figure"))
-        for unit in units
+        "".join(token.text for token in tokens[group.start : group.stop])
+        if group.role == "text"
+        else " " * group.is_space + "x" * (group.role in ("atom", "figure"))
+        for group in groups
     )
 
 
-def _append(units: list[Unit], unit: Unit, tokens: Sequence[Token]) -> None:
+def _append(groups: list[TokenGroup], group: TokenGroup, tokens: Sequence[Token]) -> None:
     """A line break takes in the white space around it, which is the file's layout."""
-    both = [*units[-1:], unit]
+    both = [*groups[-1:], group]
     spaces = [each for each in both if each.is_space or _is_blank(each, tokens)]
     if len(spaces) == 2 and any(each.is_space for each in spaces):
-        units[-1] = Unit("point", units[-1].start, unit.stop, is_space=True)
+        groups[-1] = TokenGroup("point", groups[-1].start, group.stop, is_space=True)
     else:
-        units.append(unit)
+        groups.append(group)
 
 
-def _is_blank(unit: Unit, tokens: Sequence[Token]) -> bool:
-    return unit.role == "text" and not unit.script and not tokens[unit.start].text.strip()
+def _is_blank(group: TokenGroup, tokens: Sequence[Token]) -> bool:
+    return group.role == "text" and not group.script and not tokens[group.start].text.strip()
 
 
-def _trim(units: list[Unit], tokens: Sequence[Token]) -> list[Unit]:
-    def is_edge(unit: Unit) -> bool:
-        return unit.role in ("point", "figure", "cut") or _is_blank(unit, tokens)
+def _trim(groups: list[TokenGroup], tokens: Sequence[Token]) -> list[TokenGroup]:
+    def is_edge(group: TokenGroup) -> bool:
+        return group.role in ("point", "figure", "cut") or _is_blank(group, tokens)
 
-    first, last = 0, len(units) - 1
+    first, last = 0, len(groups) - 1
     while first <= last:
-        if is_edge(units[first]):
+        if is_edge(groups[first]):
             first += 1
-        elif is_edge(units[last]):
+        elif is_edge(groups[last]):
             last -= 1
-        elif units[first].role == "open" and units[first].partner == units[last].start:
+        elif groups[first].role == "open" and groups[first].partner == groups[last].start:
             first, last = first + 1, last - 1
         else:
             break
-    return units[first : last + 1]
+    return groups[first : last + 1]
 
 
 def _resolve_breaks(tokens: Sequence[Token]) -> list[Kind]:

@@ -14,7 +14,7 @@ from dragoman.decoding.search import Hypothesis, SearchOptions
 from dragoman.pipeline.options import Options
 from dragoman.pipeline.pipeline import Pipeline
 from dragoman.pipeline.protection.restoration import decode
-from dragoman.pipeline.protection.unknown_tokens import UNKNOWN_SIGN
+from dragoman.pipeline.protection.unknown_tokens import UNKNOWN_CHARACTER
 from dragoman.text.offsets import compose
 from dragoman.text.words import is_unspaced
 
@@ -80,7 +80,7 @@ def _next_words(pipeline: Pipeline, sentence: str, options: Options) -> Job[list
             text.upper() if protected.capitals else text,
         )
         offer = _parted(text.strip(), text_of(first)[len(before) :].strip(), best.ended)
-        if any(map(str.isalnum, offer.word)) and UNKNOWN_SIGN not in offer.word:
+        if any(map(str.isalnum, offer.word)) and UNKNOWN_CHARACTER not in offer.word:
             found.setdefault(offer.word, offer)
     return list(found.values())[:MOST_WORDS]
 
@@ -91,4 +91,4 @@ def _parted(text: str, first_piece: str, ended: bool) -> NextWord:
     word = (first_piece or text[:1]) if is_unspaced(text[:1]) else words[0].rstrip(_CLOSING_SIGNS)
     whole_words = words if ended or len(words) == 1 else words[:-1]
     following = " ".join(whole_words[: 1 + _FOLLOWING_WORDS])[len(word) :]
-    return NextWord(word, following.partition(UNKNOWN_SIGN)[0])
+    return NextWord(word, following.partition(UNKNOWN_CHARACTER)[0])

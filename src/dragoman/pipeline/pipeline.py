@@ -17,7 +17,7 @@ from dragoman.model_store.folder import WEIGHTS, ModelFolder
 from dragoman.pipeline.alignment import tags
 from dragoman.pipeline.alignment.links import WordAlignment
 from dragoman.pipeline.checks.faults import UNTRANSLATED
-from dragoman.pipeline.checks.retry import Mender
+from dragoman.pipeline.checks.retry import Retrier
 from dragoman.pipeline.joining import Joiner
 from dragoman.pipeline.lookup.cache import Query, SentenceCache
 from dragoman.pipeline.options import Options
@@ -31,7 +31,7 @@ from dragoman.pipeline.results import (
 )
 from dragoman.pipeline.sentence import SentenceTranslator
 from dragoman.pipeline.splitting import Splitter
-from dragoman.text.offsets import Rewrite, compose
+from dragoman.text.offsets import OffsetMap, compose
 from dragoman.text.segment import Segment
 from dragoman.text.words import Range
 
@@ -52,7 +52,7 @@ class Pipeline:
         self.source, self.target = direction.source, direction.target
         self.engine_options = engine.options
         self.steps = SentenceTranslator(engine, self.framing)
-        self.mender = Mender(self.steps)
+        self.retrier = Retrier(self.steps)
         self._splitter = Splitter(self.framing, self.steps.alphabet)
 
     def __reduce__(self) -> tuple[object, ...]:
@@ -93,7 +93,7 @@ class Pipeline:
             return []
 
         attempt = yield from steps.search_until_valid(protected, ids, options)
-        attempt, warnings = yield from self.mender.checked(attempt, options)
+        attempt, warnings = yield from self.retrier.checked(attempt, options)
         restored = yield from steps.restore(attempt)
         if not restored.rewrite.text:
             return untranslated
@@ -248,7 +248,7 @@ def _fingerprint(folder: ModelFolder) -> str:
 
 
 def _sentence(
-    text: str, composed: Rewrite, place: Range, result: SentenceResult, translation_start: int
+    text: str, composed: OffsetMap, place: Range, result: SentenceResult, translation_start: int
 ) -> Sentence:
     start, end = composed.backward(place)
 

@@ -30,9 +30,9 @@ from dragoman.pipeline.protection.alphabet import ORDINAL_LANGUAGES, Alphabet
 from dragoman.pipeline.protection.protector import ProtectedSentence, Protector
 from dragoman.pipeline.protection.restoration import Draft, Restored, decode, edge_place, read, restore
 from dragoman.pipeline.protection.typography import raise_words, restore_ordinals, restore_typography
-from dragoman.pipeline.protection.unknown_tokens import UNKNOWN_SIGN, Repairer
+from dragoman.pipeline.protection.unknown_tokens import UNKNOWN_CHARACTER, UnknownFiller
 from dragoman.pipeline.results import Alternative, Notice, SentenceResult
-from dragoman.text.offsets import Edit, Rewrite
+from dragoman.text.offsets import Edit, OffsetMap
 from dragoman.text.words import Range
 
 _LONGEST_ALIGNED = 512  # Tokens. The weights grow with the square.
@@ -63,7 +63,7 @@ class Attempt(NamedTuple):
             return protected.model_input.text, draft.text
         missing = [protected.model_input.forward(each.source) for each in draft.missing(protected)]
         source, translation = (
-            Rewrite(text, (Edit(start, end, " " * (end - start)) for start, end in sorted(places))).text
+            OffsetMap(text, (Edit(start, end, " " * (end - start)) for start, end in sorted(places))).text
             for text, places in ((protected.model_input.text, missing), (draft.text, draft.surplus))
         )
         return source, translation
@@ -88,7 +88,7 @@ class SentenceTranslator:
         self.alphabet = Alphabet(self._vocabulary, self._unknown, source)
         self.protector = Protector(self.alphabet, self._target)
         self.checker = Checker(source, self._target)
-        self._repairer = Repairer(self._vocabulary, self._unknown, framing.direction.target)
+        self._filler = UnknownFiller(self._vocabulary, self._unknown, framing.direction.target)
 
     def protect(
         self, sentence: str, options: Options, shown: Collection[Range] = (), pinned: Sequence[Term] = ()
@@ -110,7 +110,7 @@ class SentenceTranslator:
     ) -> Job[Attempt]:
         """Until the output holds every constraint, and nothing that cannot be spelt. `ids` are the input."""
         attempt = yield from self._attempt(protected, self._framing.source(ids), options)
-        if not protected.constraints and UNKNOWN_SIGN not in attempt.draft.text:
+        if not protected.constraints and UNKNOWN_CHARACTER not in attempt.draft.text:
             return attempt
         if terms := [constraint.source for constraint in attempt.draft.missing(protected) if constraint.term]:
             # A model copies a word that it finds in its source, and fits the sentence around it. Merely
@@ -123,7 +123,7 @@ class SentenceTranslator:
             attempt = yield from self._attempt(
                 attempt.protected, attempt.source, options, self._phrases(attempt)
             )
-        if UNKNOWN_SIGN in attempt.draft.text:
+        if UNKNOWN_CHARACTER in attempt.draft.text:
             phrases = (*self._phrases(attempt), *self._repaired_words(attempt.best.ids))
             attempt = yield from self._attempt(
                 attempt.protected, attempt.source, options, phrases, ban_unknown=True
@@ -205,7 +205,9 @@ class SentenceTranslator:
         attempt = Attempt(
             protected, self._framing.source(source), None, False, best, Draft(given.translation)
         )
-        return (yield from self._align(attempt, Rewrite(given.translation), given.copied, given.translation))
+        return (
+            yield from self._align(attempt, OffsetMap(given.translation), given.copied, given.translation)
+        )
 
     def _settings(self, source: list[int], options: Options) -> SearchOptions:
         settings = self._engine.search_options(source, self._framing, options.beam, options.length_penalty)
@@ -282,7 +284,7 @@ class SentenceTranslator:
         if protected.prefix:  # It stays as it was given, even where the vocabulary cannot spell it.
             spelt = decode(self._vocabulary, self._prefix_ids(protected), self._unknown)
             text = protected.prefix.rstrip() + text[len(spelt) :]
-        return read(self._repairer.repair(text) if UNKNOWN_SIGN in text else text, protected)
+        return read(self._filler.repair(text) if UNKNOWN_CHARACTER in text else text, protected)
 
     def _phrases(self, attempt: Attempt) -> tuple[Phrase, ...]:
         phrases: dict[str, Phrase] = {}
@@ -312,9 +314,9 @@ class SentenceTranslator:
     def _repaired_words(self, ids: Sequence[int]) -> Iterator[Phrase]:
         """Words with the unknown token that can be repaired, and so may stay when that token is banned."""
         for word in dict.fromkeys(
-            re.findall(rf"[\w{UNKNOWN_SIGN}]+", decode(self._vocabulary, ids, self._unknown))
+            re.findall(rf"[\w{UNKNOWN_CHARACTER}]+", decode(self._vocabulary, ids, self._unknown))
         ):
-            if UNKNOWN_SIGN in word and UNKNOWN_SIGN not in (repaired := self._repairer.repair(word)):
+            if UNKNOWN_CHARACTER in word and UNKNOWN_CHARACTER not in (repaired := self._filler.repair(word)):
                 spelt, glued = self._spellings(repaired)
                 yield Phrase(spelt, times=0, glued=glued)
 
@@ -327,14 +329,14 @@ class SentenceTranslator:
             if draft.found[index] is None:
                 place = edge_place(protected, constraint, draft) if draft.text else 0
                 if place is None:
-                    aligned = aligned or (yield from self._align(attempt, Rewrite(draft.text)))
+                    aligned = aligned or (yield from self._align(attempt, OffsetMap(draft.text)))
                     place = _best_gap(aligned, draft, constraint.source[0])
                 insertions[index] = max(place, len(protected.prefix.rstrip()))
         text = draft.text
         if not text:
-            return Restored(Rewrite(""))
+            return Restored(OffsetMap(""))
         if protected.loud:
-            aligned = aligned or (yield from self._align(attempt, Rewrite(text)))
+            aligned = aligned or (yield from self._align(attempt, OffsetMap(text)))
             text = raise_words(text, aligned, protected.loud)
         if protected.model_input.old:
             text = restore_typography(protected.sentence, protected.model_input, text, self._target)
@@ -346,7 +348,11 @@ class SentenceTranslator:
         return restore(protected, draft, insertions)
 
     def _align(
-        self, attempt: Attempt, output: Rewrite, known: Sequence[tuple[Range, Range]] = (), written: str = ""
+        self,
+        attempt: Attempt,
+        output: OffsetMap,
+        known: Sequence[tuple[Range, Range]] = (),
+        written: str = "",
     ) -> Job[WordAlignment]:
         vocabulary, protected, ids = self._vocabulary, attempt.protected, attempt.best.ids
         ids = ids[: self._framing.longest - 1]
@@ -358,7 +364,7 @@ class SentenceTranslator:
         read_at = piece_ranges(
             [vocabulary.source_piece(t) for t in attempt.source[columns]], protected.model_input.text
         )
-        pieces = [UNKNOWN_SIGN if t == self._unknown else vocabulary.target_piece(t) for t in ids[rows]]
+        pieces = [UNKNOWN_CHARACTER if t == self._unknown else vocabulary.target_piece(t) for t in ids[rows]]
         written = written or decode(vocabulary, ids[rows], self._unknown)
         tokens = (
             list(map(protected.model_input.backward, read_at)),
@@ -379,7 +385,7 @@ class SentenceTranslator:
         allowed = set(self.checker.quantity_faults(*attempt.compared()))
         for hypothesis in search.hypotheses:
             draft = self._read(hypothesis.ids, protected)
-            if UNKNOWN_SIGN in draft.text or not draft.fulfils(protected):
+            if UNKNOWN_CHARACTER in draft.text or not draft.fulfils(protected):
                 continue
             other = attempt._replace(best=hypothesis, draft=draft)
             if set(self.checker.quantity_faults(*other.compared())) <= allowed:

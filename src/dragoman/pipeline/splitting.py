@@ -12,7 +12,7 @@ from dragoman.languages.codes import known_language, normalise_language
 from dragoman.model_store.directions import Framing
 from dragoman.pipeline.options import Options
 from dragoman.pipeline.protection.alphabet import Alphabet
-from dragoman.text.offsets import Edit, Rewrite
+from dragoman.text.offsets import Edit, OffsetMap
 from dragoman.text.spans import ATOMS, Span, find_spans
 from dragoman.text.words import SENTENCE_ENDS, Range
 
@@ -125,7 +125,7 @@ def _stripped(text: str, offset: int) -> Range:
 
 def mask_spans(text: str, spans: Sequence[Span]) -> str:
     """The text with its spans filled with `HIDDEN`, at the same length."""
-    return Rewrite(text, (Edit(start, end, HIDDEN * (end - start)) for start, end, _ in spans)).text
+    return OffsetMap(text, (Edit(start, end, HIDDEN * (end - start)) for start, end, _ in spans)).text
 
 
 def find_sentences(line: str, spans: Sequence[Span], language: str | None) -> Iterator[Range]:
@@ -158,7 +158,7 @@ def _as_seen(line: str, spans: Sequence[Span]) -> str:
         footnote = ended and line[start] in ATOMS and not line[end : end + 1].isalnum()
         after_end = end if footnote else -1
         edits.append(Edit(start, end, (" " if kind == "decoration" or footnote else "X") * (end - start)))
-    return Rewrite(line, edits).text if edits else line
+    return OffsetMap(line, edits).text if edits else line
 
 
 def _boundaries(field: str, line: str, offset: int, language: str) -> Iterator[int]:

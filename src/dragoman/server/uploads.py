@@ -24,7 +24,7 @@ from dragoman.server.admission import AS_LIST, Queue
 from dragoman.server.faults import FAULT, log_fault
 from dragoman.server.reading import TranslatedFile
 from dragoman.server.service import FileRequest, Progress, Service
-from dragoman.server.workers import Lanes
+from dragoman.server.workers import SizeLimiter
 
 MOST_UNPACKED = 64 << 20
 MOST_HELD = 256 << 20
@@ -81,7 +81,7 @@ class Uploads:
     def __init__(self, service: Service) -> None:
         self._service = service
         self._uploads: dict[str, Upload] = {}
-        self._lanes = Lanes(_AT_ONCE)
+        self._limiter = SizeLimiter(_AT_ONCE)
         self.queue = Queue(service.settings.queue)
         self.held = 0
 
@@ -141,7 +141,7 @@ class Uploads:
 
     async def _work(self, upload: Upload, file: FileRequest) -> None:
         try:
-            async with self._lanes.place(file.size):
+            async with self._limiter.place(file.size):
                 upload.started = time.monotonic()
                 upload.result = await self._service.translate_file(file, upload.progress)
         except DragomanError as error:

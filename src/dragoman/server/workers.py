@@ -29,7 +29,7 @@ _IDLE = 60.0
 _TOO_LARGE = "The document needs more memory than this server has. Send it in parts."
 
 
-class Lanes:
+class SizeLimiter:
     """Bounds how much runs at once. Small work has places of its own, and so never waits for large."""
 
     def __init__(self, places: int) -> None:
@@ -43,13 +43,13 @@ class Workers:
     """Only the event loop calls it. Processes start when they are needed."""
 
     def __init__(self) -> None:
-        self._lanes = Lanes(_PROCESSES)
+        self._limiter = SizeLimiter(_PROCESSES)
         self._threads = ThreadPoolExecutor(4 * _PROCESSES, "dragoman-worker")
         self._idle: dict[_Worker, asyncio.TimerHandle] = {}
 
     async def run(self, size: int, work: Callable[[], T]) -> T:
         """`work` and its result are pickled. `size` is its input's, in bytes. Cancelling this kills it."""
-        async with self._lanes.place(size):
+        async with self._limiter.place(size):
             worker, reusable = self._take(), False
             if size > _REUSABLE:
                 os.setpriority(os.PRIO_PROCESS, worker.process.pid, _NICENESS)

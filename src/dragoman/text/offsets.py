@@ -14,7 +14,7 @@ class Edit(NamedTuple):
     text: str
 
 
-class Rewrite:
+class OffsetMap:
     def __init__(self, original: str, edits: Iterable[Edit] = ()) -> None:
         """`edits` are in order, and do not overlap."""
         self.old: list[Range] = []
@@ -55,9 +55,9 @@ def _carry(stretch: Range, here: list[Range], there: list[Range]) -> Range:
     return start, max(start, end)
 
 
-def compose(text: str) -> Rewrite:
+def compose(text: str) -> OffsetMap:
     """The text with each letter and its accents as one character, where Unicode has one (NFC)."""
-    return Rewrite(text, () if unicodedata.is_normalized("NFC", text) else _compositions(text))
+    return OffsetMap(text, () if unicodedata.is_normalized("NFC", text) else _compositions(text))
 
 
 def _compositions(text: str) -> Iterator[Edit]:

@@ -32,11 +32,11 @@ class Batching(NamedTuple):
 
     rows: int
     cache_bytes: int
-    steps_per_look: int
+    steps_per_sync: int
 
 
-ON_A_CPU = Batching(rows=256, cache_bytes=1 << 30, steps_per_look=1)
-ON_A_GPU = Batching(rows=2048, cache_bytes=4 << 30, steps_per_look=4)
+ON_A_CPU = Batching(rows=256, cache_bytes=1 << 30, steps_per_sync=1)
+ON_A_GPU = Batching(rows=2048, cache_bytes=4 << 30, steps_per_sync=4)
 
 
 class _Row(NamedTuple):
@@ -121,7 +121,7 @@ class ModelBackend:
         searches = list((batch if isinstance(batch, dict) else batch.searches).items())
         try:
             if isinstance(batch, dict):
-                batch = BatchSearch(self._model, self._output, batch, self._batching.steps_per_look)
+                batch = BatchSearch(self._model, self._output, batch, self._batching.steps_per_sync)
             outcomes: list[tuple[int, Outcome]] = [*batch.advance()]
         except Exception as error:
             if len(searches) > 1:  # Halves need less memory, and in the end a bad sentence fails alone.

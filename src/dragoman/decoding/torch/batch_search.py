@@ -50,14 +50,14 @@ class _Beams:
 
 class BatchSearch:
     def __init__(
-        self, model: Transformer, output: OutputLayer, searches: Mapping[int, BeamSearch], steps_per_look: int
+        self, model: Transformer, output: OutputLayer, searches: Mapping[int, BeamSearch], steps_per_sync: int
     ) -> None:
         """`searches` are by ticket, and stay in `self.searches` until they are over.
 
         Looking at every step lets each compute only its live lanes. Otherwise all lanes are computed.
         """
         self.searches = dict(searches)
-        self._output, self._steps_per_look = output, steps_per_look
+        self._output, self._steps_per_look = output, steps_per_sync
         self._tickets = list(searches)  # By slot.
         self._length = 0
         each = list(searches.values())

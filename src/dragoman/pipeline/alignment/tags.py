@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from dragoman.pipeline.alignment.links import WordAlignment
-from dragoman.text.offsets import Edit, Rewrite
+from dragoman.text.offsets import Edit, OffsetMap
 from dragoman.text.segment import Mark, Segment
 from dragoman.text.spans import ATOM, NUMBER_ATOM, NUMBER_ATOMS, holds_number
 from dragoman.text.words import Range
@@ -45,7 +45,7 @@ def flatten(segment: Segment) -> tuple[str, list[Placed]]:
         if mark.count is not None
         or (mark.spelling and (mark.spelling[0].isdigit() or holds_number(mark.spelling, text, (at, at + 1))))
     ]
-    return Rewrite(text, counts).text, marks
+    return OffsetMap(text, counts).text, marks
 
 
 def unflatten(text: str, marks: Sequence[Placed]) -> Segment:

@@ -14,7 +14,7 @@ from dragoman.pipeline.checks.quantities import changed_units, unit_name
 from dragoman.pipeline.lookup.glossary import Term
 from dragoman.pipeline.options import Options
 from dragoman.pipeline.protection.protector import ProtectedSentence
-from dragoman.pipeline.protection.unknown_tokens import UNKNOWN_SIGN
+from dragoman.pipeline.protection.unknown_tokens import UNKNOWN_CHARACTER
 from dragoman.pipeline.results import Notice
 from dragoman.pipeline.sentence import Attempt, SentenceTranslator, confidence
 
@@ -28,7 +28,7 @@ _AS_SURE = 0.9
 _DRAWS = 3
 
 
-class Mender:
+class Retrier:
     def __init__(self, steps: SentenceTranslator) -> None:
         self._steps = steps
         self._checker = steps.checker
@@ -63,7 +63,7 @@ class Mender:
     def _may_replace(self, attempt: Attempt, other: Attempt, faults: list[Notice]) -> bool:
         """A wording that merely slips past the checks would turn a warning into a silent error."""
         draft = attempt.draft
-        if not draft.text or UNKNOWN_SIGN in draft.text or not draft.fulfils(attempt.protected):
+        if not draft.text or UNKNOWN_CHARACTER in draft.text or not draft.fulfils(attempt.protected):
             return False
         kinds, texts = {fault.kind for fault in faults}, attempt.compared()
         if "text_dropped" in kinds and not self._checker.is_full(*texts):

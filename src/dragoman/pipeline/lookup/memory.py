@@ -5,14 +5,11 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from dragoman.languages.codes import normalise_language
 from dragoman.model_store.vocabulary import tidy
 from dragoman.text.spans import ATOM, ATOMS, NUMBER_ATOM, find_spans
-
-if TYPE_CHECKING:
-    pass
 
 LEAST_SIMILARITY = 0.7
 """A near match shares at least this much of its words, in order."""
@@ -49,7 +46,7 @@ class NearMatch(NamedTuple):
     similarity: float
 
 
-class _Slot(NamedTuple):
+class _Variable(NamedTuple):
     """A number or a placeholder in a text."""
 
     start: int
@@ -95,19 +92,21 @@ class TranslationMemory:
         `spellings` has each atom of the text as its file writes it, or "" for one that is no placeholder.
         """
         text = tidy(text)
-        slots = _slots(text, spellings)
-        spelled = _filled(text, [(slot, slot.value or ATOM) for slot in slots])
+        variables = _variables(text, spellings)
+        spelled = _filled(text, [(variable, variable.value or ATOM) for variable in variables])
         for index in self._indexes:
             for translation in index.with_source(spelled):
-                if recalled := self._carried(translation, slots, slots, text):
+                if recalled := self._carried(translation, variables, variables, text):
                     return recalled
-        if not slots:
+        if not variables:
             return None
-        shape = _shape(text, slots)
+        shape = _shape(text, variables)
         for index in self._indexes:
             for source, translation in index.with_shape(shape):
-                old = _slots(source)
-                if _shape(source, old) == shape and (found := self._carried(translation, old, slots, text)):
+                old = _variables(source)
+                if _shape(source, old) == shape and (
+                    found := self._carried(translation, old, variables, text)
+                ):
                     return found
         return None
 
@@ -126,16 +125,20 @@ class TranslationMemory:
                     best = best if best and best.similarity >= match.similarity else match
         return best if best and best.similarity >= LEAST_SIMILARITY else None
 
-    def _carried(self, translation: str, old: list[_Slot], new: list[_Slot], text: str) -> Recalled | None:
-        """The translation of a source with the slots `old`, with `new` in them, unless that is in doubt."""
+    def _carried(
+        self, translation: str, old: list[_Variable], new: list[_Variable], text: str
+    ) -> Recalled | None:
+        """The translation of a source whose variables are `old`, with `new` in their places, if sure."""
         changed = {_key(a) for a, b in zip(old, new, strict=True) if a.value != b.value or b.atom is not None}
-        places = _slots(translation, known=[slot.value for slot in old if slot.atom is not None])
+        places = _variables(
+            translation, known=[variable.value for variable in old if variable.atom is not None]
+        )
         if any(is_number for is_number, _ in changed) and _has_other_numbers(translation, old):
             return None  # It may hold a sum, or the same amount in another unit.
-        edits: list[tuple[_Slot, str]] = []
-        moved: list[tuple[_Slot, int]] = []
+        edits: list[tuple[_Variable, str]] = []
+        moved: list[tuple[_Variable, int]] = []
         for key in changed:
-            sources = [number for number, slot in enumerate(old) if _key(slot) == key]
+            sources = [number for number, variable in enumerate(old) if _key(variable) == key]
             targets = [place for place in places if _key(place) == key]
             are_alike = len({new[number].value for number in sources}) == 1 and new[sources[0]].value
             if len(sources) != len(targets):
@@ -156,7 +159,7 @@ class TranslationMemory:
         result = _filled(translation, sorted(edits))
         return Recalled(result, atoms) if len(_ATOMS.findall(result)) == len(atoms) else None
 
-    def _written(self, old: _Slot, new: _Slot, place: _Slot, text: str) -> str | None:
+    def _written(self, old: _Variable, new: _Variable, place: _Variable, text: str) -> str | None:
         """What stands for `new` where the translation has `place` for `old`."""
         if not new.is_number:
             return text[new.start : new.end]
@@ -169,57 +172,59 @@ class TranslationMemory:
         return new.value if (old.value + new.value + place.value).isdigit() else None
 
 
-def _slots(text: str, spellings: Sequence[str] = (), known: Sequence[str] = ()) -> list[_Slot]:
+def _variables(text: str, spellings: Sequence[str] = (), known: Sequence[str] = ()) -> list[_Variable]:
     """`known` are placeholders that only their file's format could tell from words."""
-    slots = []
+    variables = []
     for number, found in enumerate(_ATOMS.finditer(text)):
-        slots.append(_Slot(*found.span(), spellings[number] if number < len(spellings) else "", atom=number))
+        variables.append(
+            _Variable(*found.span(), spellings[number] if number < len(spellings) else "", atom=number)
+        )
     others = []
     if any(known):
         pattern = "|".join(map(re.escape, sorted(filter(None, known), key=len, reverse=True)))
-        others += [_Slot(*found.span(), found[0]) for found in re.finditer(pattern, text)]
+        others += [_Variable(*found.span(), found[0]) for found in re.finditer(pattern, text)]
     spans = [span for span in find_spans(text) if span.kind in ("name", "number")]
-    others += [_Slot(span.start, span.end, text[span.start : span.end]) for span in spans]
-    others += [_Slot(*found.span(), found[0], is_number=True) for found in _NUMBER.finditer(text)]
+    others += [_Variable(span.start, span.end, text[span.start : span.end]) for span in spans]
+    others += [_Variable(*found.span(), found[0], is_number=True) for found in _NUMBER.finditer(text)]
     if not others:
-        return slots
+        return variables
     taken = bytearray(len(text))
     free = []
-    for slot in slots + others:
-        if not any(taken[slot.start : slot.end]):
-            taken[slot.start : slot.end] = b"\1" * (slot.end - slot.start)
-            free.append(slot)
+    for variable in variables + others:
+        if not any(taken[variable.start : variable.end]):
+            taken[variable.start : variable.end] = b"\1" * (variable.end - variable.start)
+            free.append(variable)
     return sorted(free)
 
 
-def _filled(text: str, edits: Iterable[tuple[_Slot, str]]) -> str:
+def _filled(text: str, edits: Iterable[tuple[_Variable, str]]) -> str:
     parts, done = [], 0
-    for slot, value in edits:
-        parts += [text[done : slot.start], value]
-        done = slot.end
+    for variable, value in edits:
+        parts += [text[done : variable.start], value]
+        done = variable.end
     return "".join([*parts, text[done:]])
 
 
-def _shape(text: str, slots: Iterable[_Slot]) -> str:
-    return _filled(text, [(slot, NUMBER_ATOM if slot.is_number else ATOM) for slot in slots])
+def _shape(text: str, variables: Iterable[_Variable]) -> str:
+    return _filled(text, [(variable, NUMBER_ATOM if variable.is_number else ATOM) for variable in variables])
 
 
 def _shape_of(text: str) -> str:
-    return _shape(text, _slots(text))
+    return _shape(text, _variables(text))
 
 
 def _digits(number: str) -> str:
     return re.sub("[^0-9]", "", number)
 
 
-def _key(slot: _Slot) -> tuple[bool, str]:
-    """What a slot has in common with its place in a translation, where 1,500 may be 1.500."""
-    return slot.is_number, _digits(slot.value) if slot.is_number else slot.value
+def _key(variable: _Variable) -> tuple[bool, str]:
+    """What a variable has in common with its place in a translation, where 1,500 may be 1.500."""
+    return variable.is_number, _digits(variable.value) if variable.is_number else variable.value
 
 
-def _has_other_numbers(translation: str, slots: Iterable[_Slot]) -> bool:
-    keys = set(map(_key, slots))
-    return any(place.is_number and _key(place) not in keys for place in _slots(translation))
+def _has_other_numbers(translation: str, variables: Iterable[_Variable]) -> bool:
+    keys = set(map(_key, variables))
+    return any(place.is_number and _key(place) not in keys for place in _variables(translation))
 
 
 def _agreement(number: str, language: str | None) -> object:

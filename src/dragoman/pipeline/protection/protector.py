@@ -10,7 +10,7 @@ from typing import NamedTuple
 from dragoman.languages.notation import NUMBER, is_ambiguous, respelt
 from dragoman.pipeline.lookup.glossary import Term
 from dragoman.pipeline.protection.alphabet import Alphabet
-from dragoman.text.offsets import Edit, Rewrite
+from dragoman.text.offsets import Edit, OffsetMap
 from dragoman.text.spans import NUMBER_ATOMS, Span, find_spans
 from dragoman.text.words import Range, in_word
 
@@ -20,7 +20,7 @@ _NUMBERS = tuple(str(number) for number in range(23, 100) if number % 10 > 1)
 _ARROWS = ("›", "▸", "→", "❯")  # Between the items of a menu path. Models know ">" in that role.
 
 
-class Constraint(NamedTuple):
+class ProtectedSpan(NamedTuple):
     """Something that the translation must hold: a protected span exactly once, a term at least once."""
 
     source: Range
@@ -36,9 +36,9 @@ class Constraint(NamedTuple):
 
 class ProtectedSentence(NamedTuple):
     sentence: str
-    model_input: Rewrite
+    model_input: OffsetMap
     """From the sentence to what the model reads."""
-    constraints: tuple[Constraint, ...] = ()
+    constraints: tuple[ProtectedSpan, ...] = ()
     """In the sentence's order."""
     capitals: bool = False
     """The sentence is all in capitals. The model reads it in lower case."""
@@ -69,7 +69,7 @@ class ProtectedSentence(NamedTuple):
                 held[place] = index
         if self.capitals:
             prefix = "".join(c.lower() if at and len(c.lower()) == 1 else c for at, c in enumerate(prefix))
-        written = Rewrite(prefix, edits)
+        written = OffsetMap(prefix, edits)
         places = tuple((held[old], new) for old, new in zip(written.old, written.new, strict=True))
         return self._replace(prefix=written.text, in_prefix=places)
 
@@ -84,7 +84,7 @@ class ProtectedSentence(NamedTuple):
         original = self.sentence.capitalize() if self.capitals else self.sentence
         if len(original) != len(self.sentence):
             return None
-        return self._replace(model_input=Rewrite(original, sorted(edits + cuts)), shortened=True)
+        return self._replace(model_input=OffsetMap(original, sorted(edits + cuts)), shortened=True)
 
     def with_other_stop(self) -> "ProtectedSentence | None":
         """A model takes "No." for an abbreviation, and copies a label that it translates as a sentence."""
@@ -102,7 +102,7 @@ class ProtectedSentence(NamedTuple):
         """The sentence without its protected spans."""
         if not self.constraints:
             return self.sentence
-        return Rewrite(
+        return OffsetMap(
             self.sentence,
             (Edit(*constraint.source, " ") for constraint in self.constraints if not constraint.term),
         ).text
@@ -130,11 +130,11 @@ class Protector:
         calm = self._alphabet.sentence_case(prose)
         capitals, loud = bool(calm), () if calm else self._alphabet.loud_words(prose)
         if not (spans or lacked or terms or pinned or loud):
-            return ProtectedSentence(sentence, Rewrite(calm or sentence), capitals=capitals)
+            return ProtectedSentence(sentence, OffsetMap(calm or sentence), capitals=capitals)
         if calm:
-            calm = Rewrite(calm, (Edit(start, end, sentence[start:end]) for start, end, _ in spans)).text
+            calm = OffsetMap(calm, (Edit(start, end, sentence[start:end]) for start, end, _ in spans)).text
         elif loud:
-            calm = Rewrite(sentence, (Edit(*at, _lowered(sentence, at)) for at in loud)).text
+            calm = OffsetMap(sentence, (Edit(*at, _lowered(sentence, at)) for at in loud)).text
         terms = [term for term in terms if not _overlaps(term[:2], [s for s in spans if s.kind != "word"])]
         spans = [span for span in spans if not _overlaps(span[:2], terms)]
         spelt = list(self._alphabet.respell(_blanked(sentence, [*spans, *terms]), lacked))
@@ -173,7 +173,7 @@ class Protector:
                     Edit(term.start, term.end, constraints[-1].placeholder + ("s" if plural else ""))
                 )
         constraints.sort(key=lambda each: each.source)
-        model_input = Rewrite(calm or sentence, sorted(edits))
+        model_input = OffsetMap(calm or sentence, sorted(edits))
         return ProtectedSentence(
             sentence, model_input, tuple(constraints), capitals, loud=loud, shown=shown, pinned=pinned
         )
@@ -201,14 +201,14 @@ class Protector:
                 merged.append(Span(start, end, kind))
         return merged
 
-    def _keep(self, sentence: str, span: Span, names: "_Placeholders") -> Constraint:
+    def _keep(self, sentence: str, span: Span, names: "_Placeholders") -> ProtectedSpan:
         start, end, kind = span
         text, before, after = sentence[start:end], sentence[:start], sentence[end:]
         glued = in_word(before[-1:]), in_word(after[:1])
         beside_number = before.rstrip()[-1:].isdigit() or after.lstrip()[:1].isdigit()
         inside = any(map(str.isalnum, before)) and any(map(str.isalnum, after))
         if kind == "decoration" and not inside and not beside_number:
-            return Constraint((start, end), text, "", glued=glued)
+            return ProtectedSpan((start, end), text, "", glued=glued)
         amount = NUMBER.search(text) if kind == "word" else None
         if amount and not amount[0].isdigit() and not any(map(str.isalpha, text)):
             # The model would respell the number in £4.50, and so lose it. Nor may £2,500 come to mean £2.50.
@@ -217,13 +217,13 @@ class Protector:
             kind = "number"
         if kind != "word" and text not in _ARROWS:
             placeholder = names.count(text) or names.fresh(number=kind == "number")
-            return Constraint((start, end), text, placeholder, glued=glued)
+            return ProtectedSpan((start, end), text, placeholder, glued=glued)
         placeholder = names.like(text)
-        return Constraint(
+        return ProtectedSpan(
             (start, end), text, placeholder, ending=int(placeholder[-1:].isalpha()), glued=glued
         )
 
-    def _require(self, term: Term, names: "_Placeholders") -> Constraint:
+    def _require(self, term: Term, names: "_Placeholders") -> ProtectedSpan:
         text = term.translation
         placeholder = (
             text
@@ -231,7 +231,7 @@ class Protector:
             else self._alphabet.fold(text) or names.fresh()
         )
         ending = 2 if len(text) > 3 and text[-1].isalpha() and placeholder[-1:].isalpha() else 0
-        return Constraint((term.start, term.end), text, placeholder, term=True, ending=ending)
+        return ProtectedSpan((term.start, term.end), text, placeholder, term=True, ending=ending)
 
 
 class _Placeholders:
@@ -286,7 +286,7 @@ def _lowered(sentence: str, stretch: Range) -> str:
     return sentence[start:end].lower() if start else sentence[:end].capitalize()
 
 
-def _hide(sentence: str, constraint: Constraint) -> Edit:
+def _hide(sentence: str, constraint: ProtectedSpan) -> Edit:
     (start, end), (left, right) = constraint.source, constraint.glued
     if not constraint.placeholder:  # Leave no space before the full stop.
         return Edit(len(sentence[:start].rstrip(" ")), end, " " * right)
@@ -300,4 +300,4 @@ def _overlaps(stretch: Range, others: Sequence[Span | Term | Edit]) -> bool:
 
 
 def _blanked(text: str, stretches: Sequence[Span | Term]) -> str:
-    return Rewrite(text, sorted(Edit(start, end, " " * (end - start)) for start, end, *_ in stretches)).text
+    return OffsetMap(text, sorted(Edit(start, end, " " * (end - start)) for start, end, *_ in stretches)).text

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from dragoman.model_store.vocabulary import Vocabulary, piece_text
-from dragoman.pipeline.protection.protector import Constraint, ProtectedSentence, occurrences
+from dragoman.pipeline.protection.protector import ProtectedSentence, ProtectedSpan, occurrences
 from dragoman.pipeline.protection.typography import CAPITAL_SHARP_S
-from dragoman.pipeline.protection.unknown_tokens import UNKNOWN_SIGN
-from dragoman.text.offsets import Edit, Rewrite
+from dragoman.pipeline.protection.unknown_tokens import UNKNOWN_CHARACTER
+from dragoman.text.offsets import Edit, OffsetMap
 from dragoman.text.words import Range, in_word, is_unspaced
 
 _NO_CONSTRAINT = -1  # In place of an index, for an edit that restores nothing.
@@ -34,7 +34,7 @@ class Draft(NamedTuple):
     surplus: tuple[Range, ...] = ()
     """Placeholders that were written too often."""
 
-    def missing(self, protected: ProtectedSentence) -> list[Constraint]:
+    def missing(self, protected: ProtectedSentence) -> list[ProtectedSpan]:
         """What the model was to write, and did not."""
         return [
             constraint
@@ -47,14 +47,14 @@ class Draft(NamedTuple):
 
 
 class Restored(NamedTuple):
-    rewrite: Rewrite
+    rewrite: OffsetMap
     """From the draft to the translation."""
     places: tuple[Range, ...] = ()
     """Of each of the `constraints`, in the translation."""
 
 
 def decode(vocabulary: Vocabulary, ids: Sequence[int], unknown: int) -> str:
-    """One line of printable text, with `UNKNOWN_SIGN` for the unknown token."""
+    """One line of printable text, with `UNKNOWN_CHARACTER` for the unknown token."""
     if unknown not in ids:
         text = vocabulary.decode(ids)
     else:
@@ -63,7 +63,7 @@ def decode(vocabulary: Vocabulary, ids: Sequence[int], unknown: int) -> str:
             run = list(group)
             first, last = (piece_text(vocabulary.target_piece(token)) for token in (run[0], run[-1]))
             spaced = " " * first.startswith(" ") + vocabulary.decode(run) + " " * last.endswith(" ")
-            parts.append(UNKNOWN_SIGN * len(run) if is_gap else spaced)
+            parts.append(UNKNOWN_CHARACTER * len(run) if is_gap else spaced)
         text = "".join(parts)
     if text.isprintable() and "\ufffd" not in text and "\ufffc" not in text:
         if "  " not in text and "\u0e4d" not in text and "\u0ecd" not in text:
@@ -127,7 +127,7 @@ def _with_own_stop(text: str, protected: ProtectedSentence) -> str:
     return text + ("。" if is_unspaced(text[-1]) else ".") if text[-1:].isalnum() else text
 
 
-def _sightings(text: str, constraint: Constraint) -> Iterator[Range]:
+def _sightings(text: str, constraint: ProtectedSpan) -> Iterator[Range]:
     yield from occurrences(text, constraint.placeholder, constraint.ending)
     if constraint.term:
         yield from occurrences(text, constraint.text, constraint.ending)
@@ -156,7 +156,7 @@ def _spread_out(text: str, words: list[str]) -> Iterator[Range]:
         yield from (found.span(1) for found in re.finditer(pattern, text))
 
 
-def edge_place(protected: ProtectedSentence, constraint: Constraint, draft: Draft) -> int | None:
+def edge_place(protected: ProtectedSentence, constraint: ProtectedSpan, draft: Draft) -> int | None:
     """Where something goes that stands before the sentence's first word or after its last."""
     start, end = constraint.source
     if constraint.term:
@@ -177,8 +177,8 @@ def restore(protected: ProtectedSentence, draft: Draft, insertions: Mapping[int,
         draft = draft._replace(text="".join(c.upper() if len(c.upper()) == 1 else c for c in draft.text))
     text = draft.text
     changed = protected.constraints or protected.capitals or protected.loud
-    if not (changed or UNKNOWN_SIGN in text or "…" in protected.sentence):
-        return Restored(Rewrite(text))
+    if not (changed or UNKNOWN_CHARACTER in text or "…" in protected.sentence):
+        return Restored(OffsetMap(text))
     edits: list[tuple[Edit, int]] = []
     for index, (constraint, found) in enumerate(zip(protected.constraints, draft.found, strict=True)):
         place = found or (insertions[index], insertions[index])
@@ -187,12 +187,12 @@ def restore(protected: ProtectedSentence, draft: Draft, insertions: Mapping[int,
         edits.append((Edit(start, end, ""), _NO_CONSTRAINT))
     edits.sort(key=lambda edit: edit[0][:2])
     edits = _with_spacing(protected, draft, edits)
-    rewrite = Rewrite(text, (edit for edit, _ in edits))
+    rewrite = OffsetMap(text, (edit for edit, _ in edits))
     places = {index: place for (_, index), place in zip(edits, rewrite.new, strict=True)}
     return Restored(rewrite, tuple(places[index] for index in range(len(protected.constraints))))
 
 
-def _final_text(protected: ProtectedSentence, constraint: Constraint, text: str, place: Range) -> str:
+def _final_text(protected: ProtectedSentence, constraint: ProtectedSpan, text: str, place: Range) -> str:
     written = text[place[0] : place[1]]
     if constraint.term and written and " " in constraint.placeholder and " " not in written:
         return written  # The rest of the term stands elsewhere.
@@ -211,7 +211,7 @@ def _with_spacing(
     ellipsis = "…" if "…" in protected.sentence and "..." not in protected.sentence else "..."
     for left, right in itertools.pairwise([None, *edits, None]):
         start, end = left[0].end if left else 0, right[0].start if right else len(text)
-        between = text[start:end].replace(UNKNOWN_SIGN, "").replace("...", ellipsis)
+        between = text[start:end].replace(UNKNOWN_CHARACTER, "").replace("...", ellipsis)
         between = between.upper() if protected.capitals else between
         between = between.replace(CAPITAL_SHARP_S, "SS") if protected.loud else between
         if left:
@@ -249,7 +249,7 @@ def _before(protected: ProtectedSentence, draft: Draft, index: int, text: str, *
     return text[:-1] + " " if _is_address(constraint) and text[-1:] == "-" and text[-2:-1].isalpha() else text
 
 
-def _is_address(constraint: Constraint) -> bool:
+def _is_address(constraint: ProtectedSpan) -> bool:
     """The hyphen of "X1-Seite" is good German, but would become part of an address."""
     return (
         not constraint.term

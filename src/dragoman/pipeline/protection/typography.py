@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from dragoman.pipeline.alignment.links import WordAlignment
-from dragoman.text.offsets import Rewrite
+from dragoman.text.offsets import OffsetMap
 from dragoman.text.words import Range
 
 CAPITAL_SHARP_S = "ẞ"
@@ -20,7 +20,7 @@ _QUOTES |= dict.fromkeys(("hr", "hu", "pl", "ro"), "„”") | dict.fromkeys(("e
 _ORDINAL = re.compile(r"[0-9]\.?[oa](?=s?\b)")
 
 
-def restore_typography(sentence: str, model_input: Rewrite, text: str, language: str | None) -> str:
+def restore_typography(sentence: str, model_input: OffsetMap, text: str, language: str | None) -> str:
     """`text` is the model's translation of `model_input`, which was made from `sentence`."""
     read = model_input.text
     originals = {

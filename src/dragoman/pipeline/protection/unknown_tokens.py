@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from dragoman.model_store.vocabulary import Vocabulary
 from dragoman.pipeline.alignment.links import piece_ranges
 
-UNKNOWN_SIGN = "⁇"
+UNKNOWN_CHARACTER = "⁇"
 """Stands for the unknown token in a model's output."""
 
 # Words and stems around the letters that vocabularies tend to lack, in lower case. A stem starts a word,
@@ -38,10 +38,12 @@ _STEMS = {
     """,
 }
 _LEAST_EVIDENCE = 4
-_WORD_WITH_GAP = re.compile(rf"(?<![^\W\d_])(?<!{UNKNOWN_SIGN})[^\W\d_]*+(?:{UNKNOWN_SIGN}[^\W\d_]*+)+")
+_WORD_WITH_GAP = re.compile(
+    rf"(?<![^\W\d_])(?<!{UNKNOWN_CHARACTER})[^\W\d_]*+(?:{UNKNOWN_CHARACTER}[^\W\d_]*+)+"
+)
 
 
-class Repairer:
+class UnknownFiller:
     def __init__(self, vocabulary: Vocabulary, unknown: int, language: str | None) -> None:
         self._vocabulary = vocabulary
         self._unknown = unknown
@@ -54,12 +56,12 @@ class Repairer:
     def _repair_word(self, found: re.Match[str]) -> str:
         word = found[0]
         first = not any(map(str.isalnum, found.string[: found.start()]))
-        if word == UNKNOWN_SIGN and not first:
+        if word == UNKNOWN_CHARACTER and not first:
             return word  # It could be any sign. Only at the start is it a word of one capital (À).
-        for place in [place for place, character in enumerate(word) if character == UNKNOWN_SIGN][:3]:
+        for place in [place for place, character in enumerate(word) if character == UNKNOWN_CHARACTER][:3]:
             letter = self._by_stem(word, place) or self._by_vocabulary(word, place)
             letter = letter.upper() if letter and first and place == 0 else letter
-            word = word[:place] + (letter or UNKNOWN_SIGN) + word[place + 1 :]
+            word = word[:place] + (letter or UNKNOWN_CHARACTER) + word[place + 1 :]
         return word
 
     def _by_stem(self, word: str, place: int) -> str | None:
@@ -74,7 +76,7 @@ class Repairer:
                 start = place - index
                 if letter.isascii() or not (anywhere or start == 0):
                     continue
-                if plain.startswith(stem[:index] + UNKNOWN_SIGN + stem[index + 1 :], start):
+                if plain.startswith(stem[:index] + UNKNOWN_CHARACTER + stem[index + 1 :], start):
                     for each in self._unwritable(letter, word, place):
                         fits[each] = max(fits.get(each, 0), len(stem))
         return _clear_winner(fits, lead=1)
