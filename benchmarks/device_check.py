@@ -17,7 +17,7 @@ from pathlib import Path
 import torch
 
 from dragoman import DragomanError, DragomanWarning, Transformer, Translator, train
-from dragoman.model.devices import find_device
+from dragoman.torch_runtime.devices import find_device
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 RECIPE = EXAMPLES / "number_words.toml"

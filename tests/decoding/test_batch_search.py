@@ -20,7 +20,7 @@ from dragoman.decoding.backend import FIRST
 from dragoman.decoding.search import BeamSearch, SearchOptions
 from dragoman.decoding.torch.backend import ON_A_CPU, ON_A_GPU, ModelBackend
 from dragoman.decoding.torch.batch_search import BatchSearch
-from dragoman.model.incremental import IncrementalDecoder, OutputLayer
+from dragoman.decoding.torch.incremental import IncrementalDecoder, OutputLayer
 from dragoman.model.transformer import Transformer
 from dragoman.model_store.directions import Framing
 

@@ -13,11 +13,11 @@ from torch.utils.flop_counter import FlopCounterMode
 from dragoman import Translator
 from dragoman.architecture import Architecture
 from dragoman.errors import DragomanError
-from dragoman.model import fast
 from dragoman.model.attention import attention, attention_weights
-from dragoman.model.devices import find_device
 from dragoman.model.positions import rotate, sinusoids
 from dragoman.model.transformer import Transformer, label_smoothed_cross_entropy, load_weights
+from dragoman.torch_runtime import fast
+from dragoman.torch_runtime.devices import find_device
 
 CPU = torch.device("cpu")
 every_variant = pytest.mark.parametrize("name", VARIANTS)

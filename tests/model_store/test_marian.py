@@ -22,11 +22,11 @@ from support.marian import SETTINGS, as_bin, as_npz, random_tensors, reference_l
 from support.resources import data_file
 
 from dragoman import DragomanError, Transformer, Translator, export
-from dragoman.model import fast
 from dragoman.model.positions import marian_sinusoids
 from dragoman.model_store.folder import ModelFolder
 from dragoman.model_store.marian.importing import import_marian, is_marian_folder
 from dragoman.model_store.tensors import map_tensors
+from dragoman.torch_runtime import fast
 
 KINDS = {
     "student": {},

@@ -7,9 +7,9 @@ from torch.nn import functional
 
 from dragoman import _native
 from dragoman.architecture import Architecture
-from dragoman.model import fast
 from dragoman.model.attention import MultiHeadAttention
 from dragoman.model.transformer import label_smoothed_cross_entropy
+from dragoman.torch_runtime import fast
 from dragoman.training import kernels, precision
 
 CPU = torch.device("cpu")

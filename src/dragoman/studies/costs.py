@@ -176,8 +176,8 @@ def _layers(shapes: dict[str, Architecture], kernel: int) -> dict[str, Layer]:
     import torch
     from torch import nn
 
-    from dragoman.model import fast
     from dragoman.model.transformer import Stack
+    from dragoman.torch_runtime import fast
 
     def self_attention(architecture: Architecture) -> Layer:
         stack = Stack(architecture, "encoder", dropout=0.0)

@@ -16,7 +16,7 @@ from dragoman import _native
 from dragoman.architecture import Architecture
 from dragoman.decoding.native.backend import chosen_kernels
 from dragoman.model.attention import MultiHeadAttention
-from dragoman.model.fast import BatchLayout
+from dragoman.torch_runtime.fast import BatchLayout
 
 Linear = Callable[[Tensor, Tensor, Tensor | None], Tensor]
 

@@ -12,9 +12,9 @@ from torch.nn.parallel import DistributedDataParallel
 
 from dragoman.corpus.tokenised import even_parts
 from dragoman.errors import DragomanError
-from dragoman.model import fast
 from dragoman.model.transformer import Transformer, load_weights
 from dragoman.model_store.config import Tokens
+from dragoman.torch_runtime import fast
 from dragoman.training import kernels
 from dragoman.training.dataset import Batch, Example
 from dragoman.training.loss import Loss

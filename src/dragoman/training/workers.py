@@ -14,7 +14,7 @@ import torch
 from torch import distributed
 
 from dragoman.errors import DragomanError
-from dragoman.model.devices import find_device
+from dragoman.torch_runtime.devices import find_device
 
 T = TypeVar("T")
 

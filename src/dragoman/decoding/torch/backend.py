@@ -16,15 +16,15 @@ from torch import Tensor
 from dragoman.decoding.backend import FIRST, Attention, Candidate, TargetScores
 from dragoman.decoding.search import BeamSearch
 from dragoman.decoding.torch.batch_search import BatchSearch, batch_key, room_for
+from dragoman.decoding.torch.incremental import IncrementalDecoder, OutputLayer, Room, Step
+from dragoman.decoding.torch.packed_weights import can_pack, pack_linear_layers
 from dragoman.decoding.whole import Outcome, Request
 from dragoman.errors import DragomanError
-from dragoman.model import fast
-from dragoman.model.devices import find_device
-from dragoman.model.incremental import IncrementalDecoder, OutputLayer, Room, Step
-from dragoman.model.packed import can_pack, pack_linear_layers
 from dragoman.model.transformer import Transformer
 from dragoman.model_store.config import Direction, Tokens
 from dragoman.model_store.folder import ModelFolder
+from dragoman.torch_runtime import fast
+from dragoman.torch_runtime.devices import find_device
 
 
 class Batching(NamedTuple):

@@ -11,9 +11,9 @@ import torch
 from torch import Tensor
 
 from dragoman.decoding.search import BeamSearch, Hypothesis
-from dragoman.model.fast import BatchLayout
-from dragoman.model.incremental import IncrementalDecoder, OutputLayer, Room, Step
+from dragoman.decoding.torch.incremental import IncrementalDecoder, OutputLayer, Room, Step
 from dragoman.model.transformer import Transformer
+from dragoman.torch_runtime.fast import BatchLayout
 
 
 def batch_key(search: BeamSearch) -> Hashable:

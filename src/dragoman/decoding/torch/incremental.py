@@ -17,13 +17,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from dragoman.model import fast
+from dragoman.decoding.torch.packed_weights import PackedLinear
 from dragoman.model.attention import MultiHeadAttention
-from dragoman.model.fast import AttentionMask, BatchLayout
-from dragoman.model.packed import PackedLinear
 from dragoman.model.positions import angles
 from dragoman.model.ssru import SSRU, next_cell
 from dragoman.model.transformer import Transformer
+from dragoman.torch_runtime import fast
+from dragoman.torch_runtime.fast import AttentionMask, BatchLayout
 
 
 class Room(NamedTuple):
