@@ -7,11 +7,14 @@ ENGINE_TESTS := $(addprefix tests/decoding/test_,native_backend.py engine.py who
 # pip compiles nothing ahead, so what the tests import must be kept once it is compiled.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint sanitize test-gpu test-neon test-install
+.PHONY: demo data test lint sanitize test-gpu test-neon test-install
 
 demo: .venv-demo/installed
 	@.venv-demo/bin/dragoman translate --to de "The house is wonderful." "Where is the nearest station?"
 	@.venv-demo/bin/dragoman translate --to fr "The house is wonderful." "Where is the nearest station?"
+
+data:
+	$(PYTHON) tests/fetch_data.py
 
 # No test asks Mozilla's host for a model.
 test sanitize test-gpu test-install: export DRAGOMAN_REGISTRY = none

@@ -1,11 +1,11 @@
 """Public data and hub models: absent ones skip a test, or fail it under CI=true."""
 
 import os
-from pathlib import Path
 
 import pytest
+from fetch_data import data_folder
 
-DATA = Path(os.environ.get("DRAGOMAN_TEST_DATA", Path(__file__).parents[3] / "shared" / "data"))
+DATA = data_folder()
 
 
 def unavailable(reason):
@@ -16,7 +16,7 @@ def unavailable(reason):
 
 def data_file(name):
     if not (DATA / name).exists():
-        unavailable(f"{name} is not in the test data folder; set DRAGOMAN_TEST_DATA")
+        unavailable(f"{name} is not in the test data folder; run `make data`")
     return DATA / name
 
 
