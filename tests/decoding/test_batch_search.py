@@ -16,8 +16,8 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from dragoman import DragomanError, Translator
-from dragoman.decoding.backend import FIRST
-from dragoman.decoding.search import BeamSearch, SearchOptions
+from dragoman.decoding.backend import FIRST, SearchOptions, SearchRequest
+from dragoman.decoding.search import BeamSearch
 from dragoman.decoding.torch.backend import ON_A_CPU, ON_A_GPU, ModelBackend
 from dragoman.decoding.torch.batch_search import BatchSearch
 from dragoman.decoding.torch.incremental import IncrementalDecoder, OutputLayer
@@ -53,7 +53,7 @@ class Subject:
     def searches(self, count, options, seed=0, prefix=()):
         chance = random.Random(seed)
         return [
-            BeamSearch(
+            SearchRequest(
                 chance.choices(range(2, 300), k=chance.randint(1, 14)),
                 dataclasses.replace(self.framing, target_prefix=tuple(chance.sample(prefix, len(prefix)))),
                 dataclasses.replace(options, max_length=chance.randint(1 + len(prefix), options.max_length)),
@@ -62,9 +62,9 @@ class Subject:
         ]
 
     @torch.no_grad()
-    def reference(self, search):
-        search, inputs = BeamSearch(search.source, search.framing, search.options), []
-        z = self.model.encode(torch.tensor([search.source]))
+    def reference(self, request):
+        search, inputs = BeamSearch(request), []
+        z = self.model.encode(torch.tensor([request.source]))
         while search.tokens:
             pairs = zip(search.parents, search.tokens, strict=True)
             inputs = [[*([] if parent == FIRST else inputs[parent]), token] for parent, token in pairs]
@@ -149,8 +149,8 @@ def test_any_mix_of_options_gives_the_reference_hypotheses(subject, mix, seed, s
 
 def test_a_bad_sentence_fails_alone_and_a_cancelled_one_is_dropped(subject):
     searches = subject(eager=False).searches(7, SearchOptions(2, 0.6, 12))
-    searches[6] = BeamSearch(searches[6].source, searches[6].framing, SearchOptions(2, 0.6, 30))
-    searches[5].source = [10_000]
+    searches[6] = SearchRequest(searches[6].source, searches[6].framing, SearchOptions(2, 0.6, 30))
+    searches[5] = dataclasses.replace(searches[5], source=[10_000])
     backend = subject(eager=False).backend()
     begin(backend, searches)
     assert not backend.collect(True)
@@ -181,9 +181,9 @@ def test_a_batch_that_runs_out_of_memory_is_halved(subject, monkeypatch, most_sl
 def test_an_urgent_request_does_not_wait_for_the_running_batch(subject):
     endless = subject(eager=False)
     backend = endless.backend()
-    begin(backend, [BeamSearch([5], endless.framing, SearchOptions(2, 0.6, 30))])
+    begin(backend, [SearchRequest([5], endless.framing, SearchOptions(2, 0.6, 30))])
     backend.collect(True)
-    backend.begin([(1, BeamSearch([6], endless.framing, SearchOptions(2, 0.6, 3)), True)])
+    backend.begin([(1, SearchRequest([6], endless.framing, SearchOptions(2, 0.6, 3)), True)])
     assert list(finish(backend, 2)) == [1, 0]
 
 
@@ -221,7 +221,7 @@ class Copies(TorchDispatchMode):
 
 def endless_batch(subject, model, steps_per_sync):
     options = SearchOptions(4, 0.6, 80)
-    searches = {n: BeamSearch([n + 2] * 60, subject.framing, options) for n in range(3)}
+    searches = {n: SearchRequest([n + 2] * 60, subject.framing, options) for n in range(3)}
     return BatchSearch(model, OutputLayer(model, subject.tokens.banned), searches, steps_per_sync)
 
 

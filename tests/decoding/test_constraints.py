@@ -6,9 +6,8 @@ import random
 import numpy as np
 import pytest
 
-from dragoman.decoding.backend import FIRST
-from dragoman.decoding.constraints import ConstrainedSearch, Phrase
-from dragoman.decoding.search import SearchOptions
+from dragoman.decoding.backend import FIRST, SearchOptions, SearchRequest
+from dragoman.decoding.constraints import Phrase, constrained
 from dragoman.model_store.directions import Framing
 
 TEXTS = ["", "?", " a", " b", " c", "s", "ing", " ("]
@@ -24,10 +23,11 @@ def log_probs(seed, prefix):
 
 def run(seed, phrases, framing=FRAMING, **settings):
     options = SearchOptions(**{"beam": 1, "length_penalty": 0.0, "max_length": 8, **settings})
-    search = ConstrainedSearch([A], framing, options, phrases, TEXTS.__getitem__)
+    request = constrained(SearchRequest([A], framing, options), phrases, TEXTS.__getitem__)
+    search = request.search(request)
     prefixes = []
     while search.tokens:
-        assert len(search.tokens) <= search.width
+        assert len(search.tokens) <= request.options.beam
         prefixes = [
             () if p == FIRST else (*prefixes[p], t)
             for p, t in zip(search.parents, search.tokens, strict=True)

@@ -5,9 +5,8 @@ from concurrent.futures import Future
 
 import pytest
 
-from dragoman.decoding.backend import TargetScores
-from dragoman.decoding.scheduling.scheduler import Client, Scheduler, ScoreRequest
-from dragoman.decoding.search import BeamSearch, SearchOptions
+from dragoman.decoding.backend import ScoreRequest, SearchOptions, SearchRequest, TargetScores
+from dragoman.decoding.scheduling.scheduler import Client, Scheduler, gather
 from dragoman.model_store.directions import Framing
 
 WAIT = 400
@@ -19,6 +18,9 @@ class Endless:
     def __init__(self):
         self.calls = []
         self.go = threading.Event()
+
+    def takes(self, request):
+        return False
 
     def encode(self, sources, directions):
         if [] in sources:
@@ -41,7 +43,7 @@ class Endless:
 def searching(steps, source=(2,), closed=None, count=1):
     try:
         framing = Framing(end=0, start=3)
-        yield [BeamSearch(list(source), framing, SearchOptions(1, 0.0, steps)) for _ in range(count)]
+        yield [SearchRequest(list(source), framing, SearchOptions(1, 0.0, steps)) for _ in range(count)]
         return "searched"
     finally:
         if closed:
@@ -94,3 +96,33 @@ def test_many_forces_do_not_stall_another_client():
     backend.go.set()
     assert (short.result(WAIT), long.result(WAIT)) == ("searched", -200)
     assert backend.calls[:30].count("step") == 5
+
+
+def test_gathered_jobs_may_wait_for_each_other():
+    backend, done, first, second = Endless(), Future(), Future(), Future()
+    done.set_result(None)
+    backend.go.set()
+
+    def waiting(future, then=None):
+        yield future
+        found = yield from searching(2)
+        if then:
+            then.set_result(None)
+        return found
+
+    # The job that is listed first can only go on after the second has, which waits for the third.
+    jobs = [waiting(second), waiting(first, second), gather([waiting(done, first), searching(1)])]
+    found = Scheduler(backend, 2).submit(gather(jobs), Client()).result(WAIT)
+    assert found == ["searched", "searched", ["searched", "searched"]]
+
+
+def test_when_a_gathered_job_fails_the_others_are_closed():
+    closed = threading.Event()
+
+    def failing():
+        raise ValueError
+        yield
+
+    jobs = [searching(3, closed=closed), failing()]
+    future = Scheduler(Endless(), 2).submit(gather(jobs), Client())
+    assert isinstance(future.exception(WAIT), ValueError) and closed.is_set()

@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.models import random_model, variant
 
-from dragoman.decoding.backend import FIRST
+from dragoman.decoding.backend import FIRST, SearchOptions, SearchRequest
 from dragoman.decoding.engine import Engine, EngineOptions
-from dragoman.decoding.search import BeamSearch, SearchOptions
+from dragoman.decoding.search import BeamSearch
 from dragoman.model_store.directions import Framing
 
 END, SIZE = 0, 4
@@ -26,7 +26,7 @@ def distribution(seed, prefix):
 
 def search_table(seed, options, framing=FRAMING):
     """The hypotheses, and how many rows they cost."""
-    search, prefixes, cost = BeamSearch([END], framing, options), [], 0
+    search, prefixes, cost = BeamSearch(SearchRequest([END], framing, options)), [], 0
     while search.tokens:
         pairs = zip(search.parents, search.tokens, strict=True)
         prefixes = [() if parent == FIRST else (*prefixes[parent], token) for parent, token in pairs]

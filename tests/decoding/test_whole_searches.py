@@ -15,10 +15,11 @@ from hypothesis import strategies as st
 from support.models import PIECES, random_model, random_weights, variant
 
 from dragoman import DragomanError, Translator
+from dragoman.decoding.backend import ScoreRequest, SearchOptions, SearchRequest
 from dragoman.decoding.engine import Engine, EngineOptions
 from dragoman.decoding.native.backend import NativeBackend
-from dragoman.decoding.scheduling.scheduler import Client, Scheduler, ScoreRequest, gather
-from dragoman.decoding.search import BeamSearch, SearchOptions
+from dragoman.decoding.scheduling.scheduler import Client, Scheduler, gather
+from dragoman.decoding.search import BeamSearch
 from dragoman.model_store.directions import Framing
 
 PATIENCE = 600
@@ -40,10 +41,6 @@ SEARCHES = st.tuples(SOURCES, st.lists(TOKENS, max_size=3).map(tuple), OPTIONS)
 pytestmark = pytest.mark.filterwarnings("ignore::dragoman.DragomanWarning")
 
 
-class PythonSearch(BeamSearch):
-    """The scheduler steps every subclass itself."""
-
-
 @pytest.fixture(scope="module", params=["t5", "ssru", "window"])
 def folder(request, tmp_path_factory):
     architecture = variant(request.param, output_bias=True)
@@ -61,10 +58,8 @@ def engines(folder):
     return {threads: Engine(folder, EngineOptions(threads=threads)) for threads in (1, 2, 3)}
 
 
-def searching(kind, source, prefix, options):
-    search = kind(source, dataclasses.replace(FRAMING, target_prefix=prefix), options)
-    yield [search]
-    return search.hypotheses
+def searching(source, prefix, options, search=None):
+    return (yield SearchRequest(source, dataclasses.replace(FRAMING, target_prefix=prefix), options, search))
 
 
 def scoring(source, target):
@@ -73,7 +68,7 @@ def scoring(source, target):
 
 @given(st.lists(SEARCHES, min_size=1, max_size=12), st.integers(1, 3), st.none() | st.integers(1, 5))
 def test_the_native_search_equals_the_python_one(engines, searches, threads, batch_size):
-    jobs = [searching(kind, *search) for search in searches for kind in (BeamSearch, PythonSearch)]
+    jobs = [searching(*search, kind) for search in searches for kind in (None, BeamSearch)]
     found = list(engines[threads].run(jobs, batch_size))
     assert found[::2] == found[1::2]
 
@@ -86,7 +81,7 @@ def test_an_ordinary_search_takes_no_python_step(folder, monkeypatch):
 @given(st.lists(st.tuples(SOURCES, SOURCES), min_size=1, max_size=20), st.integers(1, 3))
 def test_scorings_in_a_batch_equal_single_ones(folder, engines, pairs, threads):
     jobs = [scoring(*pair) for pair in pairs]
-    nested = gather([gather(jobs[:3]), searching(BeamSearch, [4], (), SearchOptions(1, 0, 3)), *jobs[3:]])
+    nested = gather([gather(jobs[:3]), searching([4], (), SearchOptions(1, 0, 3)), *jobs[3:]])
     first, _, *rest = engines[threads].submit(nested).result(PATIENCE)
     alone = NativeBackend(folder)
     for pair, found in zip(pairs, first + rest, strict=True):
@@ -109,7 +104,7 @@ def test_scorings_in_a_batch_equal_single_ones(folder, engines, pairs, threads):
 )
 def test_a_bad_search_fails_alone(engines, bad):
     good, client = ([3], (), SearchOptions(2, 0, 3)), Client()
-    before, failed, after = (engines[2].submit(searching(BeamSearch, *s), client) for s in (good, bad, good))
+    before, failed, after = (engines[2].submit(searching(*s), client) for s in (good, bad, good))
     assert isinstance(failed.exception(PATIENCE), DragomanError)
     assert before.result(PATIENCE) == after.result(PATIENCE) != []
 
@@ -119,7 +114,7 @@ def test_scores_that_are_not_finite_fail_only_their_sentence(tmp_path):
     weights = random_weights(architecture)
     weights["source_embedding.weight"][7] = 3e38
     engine = Engine(random_model(tmp_path, architecture, weights=weights), EngineOptions(precision="float32"))
-    jobs = [searching(BeamSearch, [token], (), SearchOptions(2, 0, 3)) for token in (6, 7)]
+    jobs = [searching([token], (), SearchOptions(2, 0, 3)) for token in (6, 7)]
     good, *bad = map(engine.submit, [*jobs, scoring([7], [3])])
     assert good.result(PATIENCE)
     assert all("not finite" in str(future.exception(PATIENCE)) for future in bad)
@@ -129,7 +124,7 @@ def test_cancelling_ends_a_running_search_and_frees_its_cache(folder):
     backend = NativeBackend(folder, threads=2)
     scheduler, endless = Scheduler(backend, 4), SearchOptions(4, 0, 16_000, banned=frozenset({END}))
     for _ in range(3):
-        future = scheduler.submit(searching(BeamSearch, [3], (), endless), Client())
+        future = scheduler.submit(searching([3], (), endless), Client())
         while not scheduler.running:
             time.sleep(0)
         future.cancel()
@@ -185,7 +180,7 @@ def test_ctrl_c_at_any_moment_leaves_the_engine_working(tmp_path, monkeypatch, l
     engine, moments = Engine(random_model(tmp_path), EngineOptions(threads=2)), random.Random(0)
 
     def search():
-        return list(engine.run([searching(BeamSearch, [3], (), SearchOptions(1, 0, 2))]))
+        return list(engine.run([searching([3], (), SearchOptions(1, 0, 2))]))
 
     expected, handler = search(), signal.signal(signal.SIGALRM, signal.default_int_handler)
     monkeypatch.setattr(sys, "unraisablehook", lambda _: None)  # It may land in a finaliser.

@@ -13,7 +13,7 @@ from support.training import QUICK
 
 from dragoman import DragomanError, DragomanWarning, Parser, read_treebank, train, write_treebank
 from dragoman.cli.main import main
-from dragoman.decoding.search import SearchOptions
+from dragoman.decoding.backend import SearchOptions, SearchRequest
 from dragoman.model_store.directions import Framing
 from dragoman.model_store.locate import locate
 from dragoman.parsing.parser import Spelling, TreeSearch
@@ -114,17 +114,13 @@ def test_a_model_that_loops_is_stopped_long_before_the_length_limit(trained, wan
     folder = locate(trained)
     spelling = Spelling(folder)
     script = iter([0, *map(spelling.first_token, f" {wanted}")])
-    search = TreeSearch(
-        [],
-        Framing.of(folder.config, folder.vocabulary),
-        [[spelling.first_token("a")]],
-        spelling,
-        SearchOptions(1, 0.3, 300),
-    )
+    request = SearchRequest([], Framing.of(folder.config, folder.vocabulary), SearchOptions(1, 0.3, 300))
+    search = TreeSearch([[spelling.first_token("a")]], spelling, request)
     while search.tokens:
         search.advance([[(0.0, next(script)), *((-20.0, token) for token in search.scored.get(0, ()))]])
-    assert search.ended and search.notes[0].startswith(allowed)
-    assert len(search.notes[0]) <= len(allowed) + 2
+    [best] = search.hypotheses
+    assert best.ended and best.notes[0].startswith(allowed)
+    assert len(best.notes[0]) <= len(allowed) + 2
 
 
 def test_an_endless_line_gets_a_flat_tree_and_spares_its_neighbours(trained):

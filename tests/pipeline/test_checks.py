@@ -6,7 +6,7 @@ from decimal import Decimal
 import pytest
 from babel.numbers import format_decimal
 
-from dragoman.decoding.search import Hypothesis
+from dragoman.decoding.backend import Hypothesis
 from dragoman.languages.notation import respelt
 from dragoman.languages.number_words import spelt_values
 from dragoman.pipeline.checks.faults import DOUBTS, Checker, loops

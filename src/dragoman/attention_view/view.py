@@ -14,7 +14,8 @@ from pathlib import Path
 
 import numpy as np
 
-from dragoman.decoding.scheduling.scheduler import Job, ScoreRequest
+from dragoman.decoding.backend import ScoreRequest
+from dragoman.decoding.scheduling.scheduler import Job
 from dragoman.errors import DragomanError
 from dragoman.files import atomic
 from dragoman.model_store.vocabulary import spell

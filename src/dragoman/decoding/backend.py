@@ -1,18 +1,92 @@
-"""What the search needs from a model. The native engine and PyTorch both provide it."""
+"""What a job can ask of a model, and what a back end must offer to answer it."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
-from dragoman.model_store.config import Direction
+from dragoman.model_store.config import Direction, SearchDefaults
+from dragoman.model_store.directions import Framing
 
 Candidate = tuple[float, int]
 """A next token: (log-probability, id). Banned tokens have no share of the probability."""
 
 FIRST = -1
 """The parent of a row that starts a new output."""
+
+
+@dataclass(frozen=True)
+class SearchOptions:
+    beam: int
+    length_penalty: float
+    max_length: int
+    """In tokens, the end token included."""
+    n_best: int = 1
+    margin: float = math.inf
+    """Drop hypotheses this many nats behind the leader: an approximation that saves rows."""
+    banned: frozenset[int] = frozenset()
+    sample_seed: int | None = None
+    """Draw each token from the few likeliest, with no beam. The seed and the source fix the draws.
+
+    A search under constraints ignores it.
+    """
+
+    @classmethod
+    def for_source(cls, source: Sequence[int], framing: Framing, search: SearchDefaults) -> "SearchOptions":
+        return cls.for_length(len(source), framing.longest, search, math.inf)
+
+    @classmethod
+    def for_length(cls, length: int, longest: int, search: SearchDefaults, margin: float) -> "SearchOptions":
+        """For a source of this `length`, and a model that writes at most `longest` tokens."""
+        max_length = min(search.longest_output(length), longest)
+        return cls(search.beam, search.length_penalty, max_length, margin=margin)
+
+    def penalty(self, length: int) -> float:
+        return ((5 + length) / 6) ** self.length_penalty
+
+
+@dataclass(frozen=True)
+class Hypothesis:
+    ids: tuple[int, ...]
+    """Without the end token."""
+    log_prob: float
+    score: float
+    """`log_prob` over the length penalty."""
+    ended: bool
+    """False if the length limit cut it off."""
+
+
+class Search(Protocol):
+    """A search that the scheduler steps from Python. The lists describe its rows for the next step."""
+
+    tokens: list[int]
+    """Each row's last token. Empty once the search is over."""
+    parents: list[int]
+    """Each row's index among this search's previous rows, or `FIRST`."""
+    count: int
+    """How many best tokens every row wants."""
+    scored: Mapping[int, Sequence[int]]
+    """By row: tokens to score whatever their rank."""
+
+    @property
+    def hypotheses(self) -> list[Any]:
+        """The answer to its request, best first, once it is over."""
+
+    def advance(self, rows: Sequence[Sequence[Candidate]]) -> None:
+        """Take the back end's answer, and set up the next step."""
+
+
+@dataclass(frozen=True)
+class SearchRequest:
+    """Its answer is a list of hypotheses, best first."""
+
+    source: Sequence[int]
+    framing: Framing
+    options: SearchOptions
+    search: Callable[["SearchRequest"], Search] | None = None
+    """Starts a search with rules of its own, in at most `options.beam` rows. None asks for beam search."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +103,7 @@ class Attention:
 
 @dataclass(frozen=True)
 class ScoreRequest:
-    """A request for `Backend.force`."""
+    """Its answer is the `TargetScores`."""
 
     source: Sequence[int]
     target: Sequence[int]
@@ -45,14 +119,43 @@ class TargetScores:
     attention: Attention | None = None
 
 
-class Backend(Protocol):
-    """Holds encoded sentences in numbered slots, and the key/value caches of the live hypotheses (rows).
+Request = SearchRequest | ScoreRequest
 
-    One thread uses it at a time.
+Outcome = list[Hypothesis] | TargetScores | Exception
+"""A request's answer, or why this one request failed."""
+
+
+class Backend(Protocol):
+    """It works in two ways, and one thread, the scheduler's driver, may use both by turns.
+
+    From `takes` to `interrupt`, it runs requests whole, with no Python between the steps, on threads of its
+    own or only during `collect`. From `encode` to `force`, it holds encoded sentences in numbered slots, and
+    the key/value caches of the live hypotheses (rows), for a `Search` that asks for each step.
     """
 
     def prepare(self, direction: Direction) -> None:
         """Do, on any thread, what the first source of this direction would otherwise wait for."""
+
+    def takes(self, request: Request) -> bool:
+        """Whether to `begin` this request. Otherwise the scheduler uses `step` or `force`.
+
+        No search that samples, or has rules of its own, is offered.
+        """
+
+    def begin(self, requests: Sequence[tuple[int, Request, bool]]) -> None:
+        """Queue (ticket, request, urgent). An urgent request's caller has little else in flight."""
+
+    def collect(self, wait: bool) -> list[tuple[int, Outcome]]:
+        """The tickets that are over, each once. There may be none, as after one step of a batch on a device.
+
+        A back end with its own threads sleeps, if `wait` is set, until it has outcomes or is interrupted.
+        """
+
+    def cancel(self, ticket: int) -> None:
+        """Drop a request that has not been collected. If its ticket still comes back, that is ignored."""
+
+    def interrupt(self) -> None:
+        """From any thread: end the wait in `collect`, or else the next one."""
 
     def encode(self, sources: Sequence[Sequence[int]], directions: Sequence[Direction] = ()) -> list[int]:
         """Encode each source into a free slot, and return the slots. Its direction may pick a shortlist."""

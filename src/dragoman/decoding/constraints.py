@@ -8,11 +8,11 @@ import dataclasses
 import itertools
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
-from dragoman.decoding.backend import Candidate
-from dragoman.decoding.search import BeamSearch, Extension, SearchOptions
-from dragoman.model_store.directions import Framing
+from dragoman.decoding.backend import Candidate, SearchRequest
+from dragoman.decoding.search import BeamSearch, Extension
 
 _LEAST_BEAM = 6
 _PHRASES_OFFERED = 4  # Of those still missing. The others get their turn later.
@@ -74,29 +74,41 @@ class _Progress(NamedTuple):
         return best, chosen
 
 
-class ConstrainedSearch(BeamSearch):
-    """Every hypothesis holds all the phrases, provided that `options.max_length` leaves room for them.
+def constrained(
+    request: SearchRequest,
+    phrases: Sequence[Phrase],
+    text: Callable[[int], str],
+    prefix: Prefix = Prefix(),  # noqa: B008 - It is a tuple.
+    *,
+    no_loops: bool = False,
+) -> SearchRequest:
+    """Ask that every hypothesis hold all the phrases, provided that `options.max_length` leaves them room.
 
     `text` tells what a token writes, with a space at the start of a word: a phrase is never run into the
     word beside it. With `no_loops`, nothing is written three times running, nor a phrase twice.
     """
+    framing, options = request.framing, request.options
+    framing = dataclasses.replace(framing, target_prefix=(*framing.target_prefix, *prefix.ids))
+    if prefix.ids or any(phrase.ids and phrase.times for phrase in phrases):
+        # A hypothesis that holds the phrases may be far behind the likeliest, so only finished ones prune.
+        options = dataclasses.replace(options, beam=max(options.beam + 2, _LEAST_BEAM))
+    search = partial(_ConstrainedSearch, phrases, text, prefix, no_loops)
+    return SearchRequest(request.source, framing, options, search)
 
+
+class _ConstrainedSearch(BeamSearch):
     def __init__(
         self,
-        source: Sequence[int],
-        framing: Framing,
-        options: SearchOptions,
         phrases: Sequence[Phrase],
         text: Callable[[int], str],
-        prefix: Prefix = Prefix(),  # noqa: B008 - It is a tuple.
-        *,
-        no_loops: bool = False,
+        prefix: Prefix,
+        no_loops: bool,
+        request: SearchRequest,
     ) -> None:
         self._no_loops = no_loops
         self._phrases = phrases
         self._text = text
         self._prefix = prefix
-        framing = dataclasses.replace(framing, target_prefix=(*framing.target_prefix, *prefix.ids))
         self._starts: dict[int, list[tuple[int, tuple[int, ...], bool]]] = {}
         for index, phrase in enumerate(phrases):
             for ids, glued in ((phrase.ids, False), (phrase.glued, True)):
@@ -105,20 +117,18 @@ class ConstrainedSearch(BeamSearch):
         owed = sum(len(phrase.ids) * phrase.times for phrase in phrases)
         room = 0 if prefix.whole_word else None
         self._progress = [_Progress(tuple(phrase.times for phrase in phrases), owed, room=room)]
-        # Any wording that holds the phrases may be far behind the likeliest, so only finished ones prune.
-        beam = max(options.beam + 2, _LEAST_BEAM) if owed or prefix.ids else options.beam
-        super().__init__(source, framing, dataclasses.replace(options, beam=beam))
+        super().__init__(request)
 
     def advance(self, rows: Sequence[Sequence[Candidate]]) -> None:
         length = len(self._live[0][1]) + 1
-        if length <= len(self.framing.target_prefix):
+        if length <= len(self._framing.target_prefix):
             super().advance(rows)
             return
         live, chosen = self._live, self._share_out(list(self._extensions(rows, length)))
         self._live, self._progress, self.parents, self.tokens = [], [], [], []
         for (total, row, token), progress in chosen:
             ids = live[row][1]
-            if token == self.framing.end:
+            if token == self._framing.end:
                 self._finish(ids, total, length, ended=True)
             elif length >= self._options.max_length:
                 self._finish((*ids, token), total, length, ended=False)
@@ -161,7 +171,7 @@ class ConstrainedSearch(BeamSearch):
         if self._no_loops and _ends_in_loop((*ids, token)):
             return None
         bound = any(match.bound for match in before.matches)
-        if token == self.framing.end:
+        if token == self._framing.end:
             return None if before.owed or bound or token in self._banned else before._replace(matches=())
         banned = token in self._banned
         matches = [
@@ -201,8 +211,8 @@ class ConstrainedSearch(BeamSearch):
     def _ask(self, length: int) -> None:
         super()._ask(length)
         if self._prefix.ids:
-            self._banned -= {self.framing.end}
-        if length >= len(self.framing.target_prefix):
+            self._banned -= {self._framing.end}
+        if length >= len(self._framing.target_prefix):
             self.count = self._options.beam + len(self._banned) + _SPARE_CANDIDATES
             self.scored = {row: self._wanted(progress) for row, progress in enumerate(self._progress)}
 
@@ -211,7 +221,7 @@ class ConstrainedSearch(BeamSearch):
         missing = (phrase for phrase, count in zip(self._phrases, progress.missing, strict=True) if count)
         starts = [phrase.ids[0] for phrase in itertools.islice(missing, _PHRASES_OFFERED)]
         return list(
-            dict.fromkeys([*(match.rest[0] for match in progress.matches), *(starts or [self.framing.end])])
+            dict.fromkeys([*(match.rest[0] for match in progress.matches), *(starts or [self._framing.end])])
         )
 
 

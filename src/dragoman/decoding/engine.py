@@ -9,11 +9,10 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import TypeVar
 
-from dragoman.decoding.backend import Backend
+from dragoman.decoding.backend import Backend, Hypothesis, SearchOptions, SearchRequest
 from dragoman.decoding.cores import thread_count
 from dragoman.decoding.scheduling.ordering import map_in_order, map_streaming
 from dragoman.decoding.scheduling.scheduler import Client, Job, Scheduler
-from dragoman.decoding.search import BeamSearch, Hypothesis, SearchOptions
 from dragoman.errors import DragomanError, missing_extra
 from dragoman.model_store.config import Direction
 from dragoman.model_store.directions import Framing
@@ -140,9 +139,10 @@ class Engine:
         self, source: Sequence[int], framing: Framing, options: SearchOptions | None = None
     ) -> Job[list[Hypothesis]]:
         """The plain search as a job, with none of the pipeline's care for text."""
-        search = BeamSearch(source, framing, options or self.search_options(source, framing))
-        yield [search]
-        return search.hypotheses
+        found: list[Hypothesis] = yield SearchRequest(
+            source, framing, options or self.search_options(source, framing)
+        )
+        return found
 
     def submit(self, job: Job[T], client: Client | None = None) -> Future[T]:
         """Cancelling the future frees the job's slots."""

@@ -1,14 +1,10 @@
-"""Beam search (§6.1) for one sentence. Greedy search is beam 1."""
+"""Beam search (§6.1) for one sentence, and the reference for the back ends' own. Greedy search is beam 1."""
 
 import math
 import random
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Protocol
 
-from dragoman.decoding.backend import FIRST, Candidate
-from dragoman.model_store.config import SearchDefaults
-from dragoman.model_store.directions import Framing
+from dragoman.decoding.backend import FIRST, Candidate, Hypothesis, SearchRequest
 
 Extension = tuple[float, int, int]
 """A live hypothesis with one more token: (log-probability of the whole, its row, the token)."""
@@ -17,78 +13,16 @@ SAMPLED_FROM = 10
 """As in the top-k sampling of Edunov et al. (2018)."""
 
 
-class Search(Protocol):
-    """What the scheduler drives. The lists describe this sentence's rows for the next step."""
-
-    source: Sequence[int]
-    framing: Framing
-    width: int
-    """The most rows that it will ask for."""
-    tokens: list[int]
-    """Each row's last token. Empty once the search is over."""
-    parents: list[int]
-    """Each row's index among this search's previous rows, or `FIRST`."""
-    count: int
-    """How many best tokens every row wants."""
-    scored: Mapping[int, Sequence[int]]
-    """By row: tokens to score whatever their rank."""
-
-    def advance(self, rows: Sequence[Sequence[Candidate]]) -> None:
-        """Take the back end's answer, and set up the next step."""
-
-
-@dataclass(frozen=True)
-class SearchOptions:
-    beam: int
-    length_penalty: float
-    max_length: int
-    """In tokens, the end token included."""
-    n_best: int = 1
-    margin: float = math.inf
-    """Drop hypotheses this many nats behind the leader: an approximation that saves rows."""
-    banned: frozenset[int] = frozenset()
-    sample_seed: int | None = None
-    """Draw each token from the `SAMPLED_FROM` likeliest, with no beam. The seed and the source fix the draws.
-
-    A search under constraints ignores it.
-    """
-
-    @classmethod
-    def for_source(cls, source: Sequence[int], framing: Framing, search: SearchDefaults) -> "SearchOptions":
-        return cls.for_length(len(source), framing.longest, search, math.inf)
-
-    @classmethod
-    def for_length(cls, length: int, longest: int, search: SearchDefaults, margin: float) -> "SearchOptions":
-        """For a source of this `length`, and a model that writes at most `longest` tokens."""
-        max_length = min(search.longest_output(length), longest)
-        return cls(search.beam, search.length_penalty, max_length, margin=margin)
-
-    def penalty(self, length: int) -> float:
-        return ((5 + length) / 6) ** self.length_penalty
-
-
-@dataclass(frozen=True)
-class Hypothesis:
-    ids: tuple[int, ...]
-    """Without the end token."""
-    log_prob: float
-    score: float
-    """`log_prob` over the length penalty."""
-    ended: bool
-    """False if the length limit cut it off."""
-
-
 class BeamSearch:
     """A hypothesis that ends keeps its place in the beam, so the beam narrows until none is live."""
 
-    def __init__(self, source: Sequence[int], framing: Framing, options: SearchOptions) -> None:
-        self.source = source
-        self.width = options.beam
+    def __init__(self, request: SearchRequest) -> None:
+        source, framing, options = request.source, request.framing, request.options
         self.tokens = [framing.start]
         self.parents = [FIRST]
         self.count = 0
         self.scored: Mapping[int, Sequence[int]] = {}
-        self.framing = framing
+        self._framing = framing
         self._options = options
         self._live: list[tuple[float, tuple[int, ...]]] = [(0.0, ())]
         self._finished: list[Hypothesis] = []
@@ -100,10 +34,6 @@ class BeamSearch:
         self._ask(0)
 
     @property
-    def options(self) -> SearchOptions:
-        return self._options
-
-    @property
     def hypotheses(self) -> list[Hypothesis]:
         """The n best, with any that were cut off behind all that ended."""
         if len(self._finished) == 1:
@@ -111,14 +41,10 @@ class BeamSearch:
         ranked = sorted(self._finished, key=lambda found: (not found.ended, -found.score))
         return ranked[: self._options.n_best]
 
-    def conclude(self, hypotheses: list[Hypothesis]) -> None:
-        """Take the result from a back end that has run this search whole."""
-        self._finished, self.tokens = hypotheses, []
-
     def advance(self, rows: Sequence[Sequence[Candidate]]) -> None:
         if self._draws:
             rows = [self._draw(self._draws, rows[0])]
-        live, options, end = self._live, self._options, self.framing.end
+        live, options, end = self._live, self._options, self._framing.end
         length = len(live[0][1]) + 1
         if self.count == 1 == options.beam and rows[0]:
             # Mid-sentence, greedy search has nothing to rank, and a small model's step is shorter than that.
@@ -174,12 +100,12 @@ class BeamSearch:
 
     def _ask(self, length: int) -> None:
         """Say what the rows need, now that they hold `length` tokens."""
-        prefix, options = self.framing.target_prefix, self._options
+        prefix, options = self._framing.target_prefix, self._options
         if length < len(prefix):
             self.count, self.scored, self._banned = 0, {0: (prefix[length],)}, frozenset()
             return
         if length == len(prefix):  # An output is never empty.
-            self.scored, self._banned = {}, options.banned | {self.framing.end}
+            self.scored, self._banned = {}, options.banned | {self._framing.end}
         else:
             self._banned = options.banned
         wanted = SAMPLED_FROM if self._draws else options.beam - len(self._finished)

@@ -6,14 +6,13 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
+from functools import partial
 from typing import NamedTuple, overload
 
-from dragoman.decoding.backend import FIRST, Candidate
+from dragoman.decoding.backend import FIRST, Candidate, SearchRequest
 from dragoman.decoding.engine import Engine, EngineOptions
 from dragoman.decoding.scheduling.scheduler import Job
-from dragoman.decoding.search import SearchOptions
 from dragoman.errors import DragomanError, warn
-from dragoman.model_store.directions import Framing
 from dragoman.model_store.folder import ModelFolder
 from dragoman.model_store.locate import locate
 from dragoman.model_store.vocabulary import WORD_START
@@ -108,10 +107,9 @@ class Parser:
         options = self._engine.search_options(source, framing, beam)
         room = min(options.max_length + _TOKENS_FOR_A_NOTE * len(words), framing.longest)
         options = dataclasses.replace(options, max_length=room, margin=_MARGIN)
-        search = TreeSearch(source, framing, spelt, self._spelling, options)
-        yield [search]
-        trouble = None if search.ended else "the search reached its length limit, so the tree ends flat."
-        return read_tree(words, search.notes), trouble
+        [best] = yield SearchRequest(source, framing, options, partial(TreeSearch, spelt, self._spelling))
+        trouble = None if best.ended else "the search reached its length limit, so the tree ends flat."
+        return read_tree(words, best.notes), trouble
 
 
 def _words(line: object) -> list[str]:
@@ -156,28 +154,25 @@ class _Place(NamedTuple):
     """The current word's note so far, with the space before it."""
 
 
+class TreeHypothesis(NamedTuple):
+    notes: tuple[str, ...]
+    ended: bool
+    """False if the length limit cut it off, so that the notes stop short."""
+
+
 class TreeSearch:
     """The words are given, so the model chooses, and is scored on, only the notes between them."""
 
-    def __init__(
-        self,
-        source: Sequence[int],
-        framing: Framing,
-        words: Sequence[Sequence[int]],
-        spelling: Spelling,
-        options: SearchOptions,
-    ) -> None:
+    def __init__(self, words: Sequence[Sequence[int]], spelling: Spelling, request: SearchRequest) -> None:
         """`words` holds each word's tokens, and none is empty."""
-        self.source, self.framing = source, framing
-        self.width = options.beam
+        framing, options = request.framing, request.options
         self.tokens = [framing.start]
         self.parents = [FIRST]
         self.count = options.beam + _SPARE_CANDIDATES
         self.scored: Mapping[int, Sequence[int]] = {}
-        self.notes: tuple[str, ...] = ()
-        """The best tree's, once the search is over."""
-        self.ended = False
-        """False if every hypothesis reached the length limit, so that the notes stop short."""
+        self.hypotheses: list[TreeHypothesis] = []
+        """Only the best."""
+        self._end = framing.end
         self._words, self._spelling, self._options = words, spelling, options
         self._live = [(0.0, _Place((), (), (*framing.target_prefix, *words[0]), ""))]
         self._length = 0
@@ -200,8 +195,9 @@ class TreeSearch:
                 self._live.append((total, place))
                 self.parents.append(row)
                 self.tokens.append(token)
-        if not (self._live or self.ended):
-            self.notes = (*before[0][1].notes, before[0][1].note[1:])
+        if not (self._live or self.hypotheses):
+            leader = before[0][1]
+            self.hypotheses = [TreeHypothesis((*leader.notes, leader.note[1:]), ended=False)]
         ways = (self._way_on(place) for _, place in self._live)
         self.scored = {row: (token,) for row, token in enumerate(ways) if token is not None}
 
@@ -213,7 +209,7 @@ class TreeSearch:
     def _finish(self, total: float, place: _Place) -> None:
         score = total / self._options.penalty(self._length)
         if score > self._best:
-            self._best, self.notes, self.ended = score, place.notes, True
+            self._best, self.hypotheses = score, [TreeHypothesis(place.notes, ended=True)]
 
     def _moves(self, place: _Place, candidates: Sequence[Candidate]) -> Iterator[tuple[float, int, _Place]]:
         if place.unwritten:
@@ -229,7 +225,7 @@ class TreeSearch:
         reading = self._read(place)
         if reading and not reading.missing:
             notes = (*place.notes, place.note[1:])
-            word = self._words[len(notes)] if len(notes) < len(self._words) else [self.framing.end]
+            word = self._words[len(notes)] if len(notes) < len(self._words) else [self._end]
             log_prob = math.log(max(1 - going_on, 1e-7)) - _IMPLIED_BRACKET * reading.implied
             yield log_prob, word[0], _Place(notes, reading.open, tuple(word[1:]), "")
 

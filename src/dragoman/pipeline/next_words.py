@@ -9,8 +9,8 @@ import math
 import re
 from typing import NamedTuple
 
+from dragoman.decoding.backend import Hypothesis, SearchOptions
 from dragoman.decoding.scheduling.scheduler import Job, gather
-from dragoman.decoding.search import Hypothesis, SearchOptions
 from dragoman.pipeline.options import Options
 from dragoman.pipeline.pipeline import Pipeline
 from dragoman.pipeline.protection.restoration import decode

@@ -9,8 +9,9 @@ import os
 import re
 from collections.abc import Generator, Iterable, Iterator, Sequence
 
+from dragoman.decoding.backend import ScoreRequest
 from dragoman.decoding.engine import Engine
-from dragoman.decoding.scheduling.scheduler import Job, ScoreRequest, gather
+from dragoman.decoding.scheduling.scheduler import Job, gather
 from dragoman.errors import DragomanError
 from dragoman.model_store.config import Direction
 from dragoman.model_store.folder import WEIGHTS, ModelFolder

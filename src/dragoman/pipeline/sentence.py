@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dragoman.decoding.constraints import ConstrainedSearch, Phrase, Prefix
+from dragoman.decoding.backend import Hypothesis, ScoreRequest, SearchOptions, SearchRequest
+from dragoman.decoding.constraints import Phrase, Prefix, constrained
 from dragoman.decoding.engine import Engine
-from dragoman.decoding.scheduling.scheduler import Job, ScoreRequest
-from dragoman.decoding.search import BeamSearch, Hypothesis, SearchOptions
+from dragoman.decoding.scheduling.scheduler import Job
 from dragoman.errors import DragomanError
 from dragoman.languages.codes import normalise_language
 from dragoman.model_store.directions import Framing
@@ -154,11 +154,10 @@ class SentenceTranslator:
             banned = settings.banned | {spelt[0] for spelt in spellings if len(spelt) == 1}
             settings = dataclasses.replace(settings, banned=banned)
         phrases, ban_unknown = (like.phrases, like.ban_unknown) if like else (None, False)
-        search = self._search(protected, source, settings, phrases, ban_unknown, no_loops)
-        yield [search]
+        hypotheses = yield self._request(protected, source, settings, phrases, ban_unknown, no_loops)
         return [
             Attempt(protected, source, phrases, ban_unknown, each, self._read(each.ids, protected))
-            for each in search.hypotheses
+            for each in hypotheses
         ]
 
     def result(
@@ -242,12 +241,13 @@ class SentenceTranslator:
         phrases: tuple[Phrase, ...] | None = None,
         ban_unknown: bool = False,
     ) -> Job[Attempt]:
-        search = self._search(protected, source, self._settings(source, options), phrases, ban_unknown)
-        yield [search]
-        best = (search.hypotheses or [Hypothesis((), -math.inf, -math.inf, ended=True)])[0]
+        hypotheses = yield self._request(
+            protected, source, self._settings(source, options), phrases, ban_unknown
+        )
+        best = (hypotheses or [Hypothesis((), -math.inf, -math.inf, ended=True)])[0]
         return Attempt(protected, source, phrases, ban_unknown, best, self._read(best.ids, protected))
 
-    def _search(
+    def _request(
         self,
         protected: ProtectedSentence,
         source: list[int],
@@ -255,9 +255,9 @@ class SentenceTranslator:
         phrases: Sequence[Phrase] | None,
         ban_unknown: bool,
         no_loops: bool = False,
-    ) -> BeamSearch:
+    ) -> SearchRequest:
         if phrases is None and not protected.prefix and not no_loops:
-            return BeamSearch(source, self._framing, settings)
+            return SearchRequest(source, self._framing, settings)
         ends_in_span = any(end == len(protected.prefix) for _, (_, end) in protected.in_prefix)
         prefix = Prefix(
             self._prefix_ids(protected), whole_word=ends_in_span or protected.prefix.endswith(" ")
@@ -269,9 +269,8 @@ class SentenceTranslator:
         )
         banned = settings.banned | {self._unknown} if ban_unknown else settings.banned
         settings = dataclasses.replace(settings, max_length=min(room, self._framing.longest), banned=banned)
-        return ConstrainedSearch(
-            source, self._framing, settings, phrases or (), self._token_text, prefix, no_loops=no_loops
-        )
+        request = SearchRequest(source, self._framing, settings)
+        return constrained(request, phrases or (), self._token_text, prefix, no_loops=no_loops)
 
     def _prefix_ids(self, protected: ProtectedSentence) -> tuple[int, ...]:
         return tuple(self._vocabulary.encode_target(protected.prefix.rstrip()))
@@ -379,11 +378,12 @@ class SentenceTranslator:
         settings = self._settings(attempt.source, dataclasses.replace(options, sample_seed=None))
         beam = max(settings.beam, wanted + 1)  # One to spare: two outputs can read the same.
         settings = dataclasses.replace(settings, beam=beam, n_best=beam, margin=math.inf)
-        search = self._search(protected, attempt.source, settings, attempt.phrases, attempt.ban_unknown)
-        yield [search]
+        hypotheses = yield self._request(
+            protected, attempt.source, settings, attempt.phrases, attempt.ban_unknown
+        )
         found: dict[str, float] = {}
         allowed = set(self.checker.quantity_faults(*attempt.compared()))
-        for hypothesis in search.hypotheses:
+        for hypothesis in hypotheses:
             draft = self._read(hypothesis.ids, protected)
             if UNKNOWN_CHARACTER in draft.text or not draft.fulfils(protected):
                 continue

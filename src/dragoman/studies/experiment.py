@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dragoman.corpus.readers import read_aligned
+from dragoman.decoding.backend import ScoreRequest
 from dragoman.decoding.engine import Engine, EngineOptions
-from dragoman.decoding.scheduling.scheduler import Job, ScoreRequest
+from dragoman.decoding.scheduling.scheduler import Job
 from dragoman.errors import DragomanError, missing_extra
 from dragoman.evaluation.metrics import bleu
 from dragoman.files import atomic

@@ -7,8 +7,8 @@ from statistics import fmean
 import numpy as np
 
 from dragoman.corpus.directions import direction_name
+from dragoman.decoding.backend import SearchOptions, SearchRequest
 from dragoman.decoding.scheduling.scheduler import Client, Job, Scheduler
-from dragoman.decoding.search import BeamSearch, SearchOptions
 from dragoman.decoding.torch.backend import ModelBackend
 from dragoman.evaluation.metrics import bleu, chrf
 from dragoman.training.checkpoints import DirectionScores, Validation
@@ -73,9 +73,9 @@ class Validator:
 
     def _greedy(self, group: list[int]) -> Job[list[str]]:
         greedy = dataclasses.replace(self._config.search, beam=1)
-        searches = [
-            BeamSearch(source, framing, SearchOptions.for_source(source, framing, greedy))
+        requests = [
+            SearchRequest(source, framing, SearchOptions.for_source(source, framing, greedy))
             for source, framing in map(self._dataset.validation_source, group)
         ]
-        yield searches
-        return [self._dataset.vocabulary.decode(search.hypotheses[0].ids) for search in searches]
+        found = yield requests
+        return [self._dataset.vocabulary.decode(hypotheses[0].ids) for hypotheses in found]

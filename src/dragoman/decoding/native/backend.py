@@ -9,10 +9,17 @@ import numpy as np
 
 from dragoman import _native
 from dragoman.architecture import Architecture
-from dragoman.decoding.backend import Attention, Candidate, ScoreRequest, TargetScores
+from dragoman.decoding.backend import (
+    Attention,
+    Candidate,
+    Hypothesis,
+    Outcome,
+    Request,
+    ScoreRequest,
+    SearchRequest,
+    TargetScores,
+)
 from dragoman.decoding.native.packing import Tensors, packed_model
-from dragoman.decoding.search import BeamSearch, Hypothesis
-from dragoman.decoding.whole import Outcome, Request
 from dragoman.errors import DragomanError
 from dragoman.model_store.config import Direction
 from dragoman.model_store.folder import ModelFolder
@@ -42,7 +49,7 @@ def engine_settings(architecture: Architecture, quantised: bool) -> dict[str, ob
 
 
 class NativeBackend:
-    """Implements `WholeBackend`. `shortlists` gives a direction's packed shortlist, empty for none."""
+    """Implements `Backend`. `shortlists` gives a direction's packed shortlist, empty for none."""
 
     def __init__(
         self,
@@ -133,7 +140,7 @@ class NativeBackend:
                 self._refused.append((ticket, error))
         self.engine.begin()
 
-    def _add_search(self, ticket: int, urgent: bool, search: BeamSearch) -> None:
+    def _add_search(self, ticket: int, urgent: bool, search: SearchRequest) -> None:
         framing, options = search.framing, search.options
         self.engine.add_search(
             ticket, urgent, search.source, self._shortlist_number(framing.direction),

@@ -1,9 +1,9 @@
 """Runs the searches of many callers on one back end, refilling slots as sentences finish.
 
-A job is a generator. It yields a list of searches and resumes when all are over; or a `ScoreRequest`, or a
-list of them, and resumes with the `TargetScores` of each; or a `Future`, and resumes once that is done. What
-it returns is its task's result. Jobs run on the driver's thread. A job that is cancelled or fails is closed
-there, so its `finally` clauses run.
+A job is a generator. It yields a request and resumes with the answer; or a list of requests of one kind, and
+resumes with the answer to each; or a `Future`, and resumes once that is done. What it returns is its task's
+result. Jobs run on the driver's thread. A job that is cancelled or fails is closed there, so its `finally`
+clauses run.
 
 What a back end can run whole is handed over to it. The rest is stepped from here, beside that.
 """
@@ -11,23 +11,20 @@ What a back end can run whole is handed over to it. The rest is stepped from her
 import itertools
 import threading
 from collections import deque
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar, cast
 
-from dragoman.decoding.backend import Backend
-from dragoman.decoding.backend import ScoreRequest as ScoreRequest
+from dragoman.decoding.backend import Backend, Request, ScoreRequest, SearchRequest
 from dragoman.decoding.scheduling.driver import Driver
 from dragoman.decoding.scheduling.stepping import SteppedSearches
-from dragoman.decoding.search import BeamSearch, Search
-from dragoman.decoding.whole import Request, WholeBackend
 from dragoman.errors import DragomanError
 
 T = TypeVar("T")
 
-Job = Generator[Sequence[Search] | Sequence[ScoreRequest] | ScoreRequest | Future[Any], Any, T]
+Job = Generator[Request | list[SearchRequest] | list[ScoreRequest] | Future[Any], Any, T]
 
 # A search of this width and source length takes one place in the batch, and others in proportion.
 # That bounds the rows of a step and the tokens in the cache alike.
@@ -117,7 +114,6 @@ class Scheduler:
 
     def __init__(self, backend: Backend, capacity: int) -> None:
         self.backend = backend
-        self._runs_whole = isinstance(backend, WholeBackend)
         self._capacity = self._free = capacity * _PLACE
         self._most_admitted = 4 * capacity + 256
         self._driver: Driver[Task[Any] | None] = Driver()
@@ -132,10 +128,6 @@ class Scheduler:
     def running(self) -> int:
         """How many sentences hold a slot."""
         return len(self._whole) + len(self._stepped.running)
-
-    @property
-    def _whole_backend(self) -> WholeBackend:
-        return self.backend  # type: ignore[return-value]
 
     def start(self, job: Job[T], client: Client) -> Task[T]:
         """Queue a job, from any thread."""
@@ -161,7 +153,7 @@ class Scheduler:
         if not self._collecting:
             self._driver.wake(self._drive)
         elif message is _SWEEP or message.client not in self._waiting:  # Behind a backlog, it can wait.
-            self._whole_backend.interrupt()
+            self.backend.interrupt()
 
     def _drive(self) -> None:
         inbox = self._driver.inbox
@@ -172,8 +164,8 @@ class Scheduler:
             for _ in range(min(len(self._scoring), _SCORINGS_PER_STEP)):
                 self._force(self._scoring.popleft())
             if self._stepped.running:
-                for run, error in self._stepped.step(self.backend):
-                    self._leave(run, error)
+                for run, outcome in self._stepped.step(self.backend):
+                    self._leave(run, outcome)
             if self._whole:
                 self._collect(wait=not busy)
 
@@ -193,7 +185,7 @@ class Scheduler:
 
     def _drop_cancelled(self) -> None:
         for ticket in [ticket for ticket, run in self._whole.items() if run.task.over]:
-            self._whole_backend.cancel(ticket)
+            self.backend.cancel(ticket)
             self._leave(self._whole.pop(ticket))
         for run in [run for run in self._stepped.running if run.task.over]:
             self._stepped.remove(self.backend, run)
@@ -207,7 +199,7 @@ class Scheduler:
         if not self._waiting or not self._worth_refilling():
             return False
         whole: list[tuple[int, Request, bool]] = []
-        stepped: dict[_Run, Search] = {}
+        stepped: dict[_Run, SearchRequest] = {}
         item = None
         for _ in range(self._most_admitted):  # Jobs that need no slot must not stall those running.
             item = self._next_in_turn()
@@ -221,7 +213,7 @@ class Scheduler:
                 client, request = item.task.client, item.request
                 client.running += 1
                 self._free -= item.cost
-                if self._runs_whole and _is_ordinary(request) and self._whole_backend.takes(request):
+                if _is_ordinary(request) and self.backend.takes(request):
                     ticket = next(self._tickets)
                     self._whole[ticket] = item
                     whole.append((ticket, request, client.running <= _FEW_SENTENCES))
@@ -283,21 +275,19 @@ class Scheduler:
             task.unfinished = 1
             request.add_done_callback(lambda _: self.post(task))
             return True
-        if isinstance(request, ScoreRequest):
-            runs = [_Run(task, request, _cost(_USUAL_WIDTH, request.source))]
-        elif not request:
-            return False
-        elif isinstance(request[0], ScoreRequest):
+        if isinstance(request, list):
             task.reply = [None] * len(request)
-            runs = [_Run(task, each, _cost(_USUAL_WIDTH, each.source), at) for at, each in enumerate(request)]
+            runs = [_Run(task, each, _cost(each), place) for place, each in enumerate(request)]
         else:
-            runs = [_Run(task, search, _cost(search.width, search.source)) for search in request]
+            runs = [_Run(task, request, _cost(request))]
+        if not runs:
+            return False
         task.unfinished = len(runs)
         self._queue(task.client).extendleft(reversed(runs))
         return True
 
     def _leave(self, run: _Run, answer: Any = None) -> None:
-        """A run is over. The answer is a failure, a scoring's result, or None."""
+        """A run is over. In place of an answer it may have a failure, or None if it was cancelled."""
         task = run.task
         task.client.running -= 1
         task.unfinished -= 1
@@ -307,7 +297,7 @@ class Scheduler:
             self.post(_SWEEP)
         elif run.place is not None:
             task.reply[run.place] = answer
-        elif answer is not None:
+        else:
             task.reply = answer
         if task.over:
             task.job.close()
@@ -316,7 +306,7 @@ class Scheduler:
 
     def _begin(self, requests: list[tuple[int, Request, bool]]) -> None:
         try:
-            self._whole_backend.begin(requests)
+            self.backend.begin(requests)
         except Exception as error:
             for ticket, _, _ in requests:
                 self._leave(self._whole.pop(ticket), error)
@@ -324,16 +314,13 @@ class Scheduler:
     def _collect(self, wait: bool) -> None:
         self._collecting = wait
         try:
-            outcomes = self._whole_backend.collect(wait and not self._driver.inbox)
+            outcomes = self.backend.collect(wait and not self._driver.inbox)
         except Exception as error:
             outcomes = [(ticket, error) for ticket in self._whole]
         self._collecting = False
         for ticket, outcome in outcomes:
             run = self._whole.pop(ticket, None)
-            if run and isinstance(outcome, list):
-                run.request.conclude(outcome)
-                self._leave(run)
-            elif run:
+            if run:
                 self._leave(run, outcome)
 
     def _force(self, run: _Run) -> None:
@@ -346,49 +333,75 @@ class Scheduler:
         self._leave(run, answer)
 
 
-def _is_ordinary(request: object) -> bool:
-    if type(request) is BeamSearch:
-        return request.options.sample_seed is None
-    return isinstance(request, ScoreRequest)
+def _is_ordinary(request: Request) -> bool:
+    if isinstance(request, ScoreRequest):
+        return True
+    return request.search is None and request.options.sample_seed is None
 
 
-def _cost(width: int, source: Sequence[int]) -> int:
-    return max(_USUAL_WIDTH, width * _GREEDY_SEARCHES_A_PLACE) * max(_USUAL_LENGTH, len(source))
+def _cost(request: Request) -> int:
+    width = _USUAL_WIDTH if isinstance(request, ScoreRequest) else request.options.beam
+    return max(_USUAL_WIDTH, width * _GREEDY_SEARCHES_A_PLACE) * max(_USUAL_LENGTH, len(request.source))
 
 
 def gather(jobs: Sequence[Job[T]]) -> Job[list[T]]:
-    """Run jobs that wait for no `Future` as one, with their searches side by side, and their scorings too."""
+    """Run jobs as one, with their searches side by side, and their scorings too."""
     if len(jobs) == 1:
         return [(yield from jobs[0])]
     results: dict[int, T] = {}
     ready: deque[tuple[int, Any]] = deque((index, None) for index in range(len(jobs)))
     searching: list[tuple[int, Any]] = []
     scoring: list[tuple[int, Any]] = []
-    while ready:
-        index, reply = ready.popleft()
-        try:
-            request = jobs[index].send(reply)
-        except StopIteration as stop:
-            results[index] = stop.value
-        else:
-            assert not isinstance(request, Future)
-            scores = isinstance(request, ScoreRequest) or (request and isinstance(request[0], ScoreRequest))
-            (scoring if scores else searching).append((index, request))
-        if scoring and (not ready or len(scoring) == _SCORINGS_GATHERED):
-            ready.extendleft((yield from _score_together(scoring)))
-            scoring = []
-        if searching and not ready:
-            yield [search for _, searches in searching for search in searches]
-            ready.extend((index, None) for index, _ in searching)
-            searching = []
+    waiting: dict[int, Future[Any]] = {}
+    try:
+        while ready:
+            index, reply = ready.popleft()
+            try:
+                request = jobs[index].send(reply)
+            except StopIteration as stop:
+                results[index] = stop.value
+            else:
+                first = request[0] if isinstance(request, list) and request else request
+                if isinstance(first, Future):
+                    waiting[index] = first
+                else:
+                    (scoring if isinstance(first, ScoreRequest) else searching).append((index, request))
+            if scoring and (not ready or len(scoring) == _SCORINGS_GATHERED):
+                ready.extendleft((yield from _ask_together(scoring)))
+                scoring = []
+            if searching and not ready:
+                ready.extend((yield from _ask_together(searching)))
+                searching = []
+            if waiting and not ready:
+                yield _first_done(waiting.values())
+                for index in [index for index, future in waiting.items() if future.done()]:
+                    del waiting[index]
+                    ready.append((index, None))
+    except BaseException:
+        for job in jobs:
+            job.close()
+        raise
     return [results[index] for index in range(len(jobs))]
 
 
-def _score_together(asked: list[tuple[int, Any]]) -> Job[list[tuple[int, Any]]]:
+def _ask_together(asked: list[tuple[int, Any]]) -> Job[list[tuple[int, Any]]]:
     """Each job's reply, in the form of its request: one answer, or a list."""
-    lists = [[request] if isinstance(request, ScoreRequest) else request for _, request in asked]
+    lists = [request if isinstance(request, list) else [request] for _, request in asked]
     answers = iter((yield list(itertools.chain(*lists))))
     return [
-        (index, next(answers) if isinstance(request, ScoreRequest) else [next(answers) for _ in request])
+        (index, [next(answers) for _ in request] if isinstance(request, list) else next(answers))
         for index, request in asked
     ]
+
+
+def _first_done(futures: Iterable[Future[Any]]) -> Future[None]:
+    """Waiting for a chosen one could last for ever, since one job's future may depend on another job."""
+    first: Future[None] = Future()
+
+    def wake(_: object) -> None:
+        with suppress(InvalidStateError):
+            first.set_result(None)
+
+    for future in futures:
+        future.add_done_callback(wake)
+    return first

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
-from dragoman.decoding.backend import FIRST, Backend
-from dragoman.decoding.search import Search
+from dragoman.decoding.backend import FIRST, Backend, Search, SearchRequest
+from dragoman.decoding.search import BeamSearch
 
 K = TypeVar("K")
 
@@ -23,28 +23,29 @@ class SteppedSearches(Generic[K]):
     def __init__(self) -> None:
         self.running: dict[K, _Entry] = {}
 
-    def add(self, backend: Backend, searches: Mapping[K, Search]) -> list[tuple[K, Exception]]:
-        """Encode their sources. Returns those that failed."""
+    def add(self, backend: Backend, requests: Mapping[K, SearchRequest]) -> list[tuple[K, Exception]]:
+        """Encode their sources, and start their searches. Returns those that failed."""
         try:
+            searches = [(request.search or BeamSearch)(request) for request in requests.values()]
             slots = backend.encode(
-                [search.source for search in searches.values()],
-                [search.framing.direction for search in searches.values()],
+                [request.source for request in requests.values()],
+                [request.framing.direction for request in requests.values()],
             )
         except Exception as error:
-            if len(searches) == 1:
-                return [(next(iter(searches)), error)]
+            if len(requests) == 1:
+                return [(next(iter(requests)), error)]
             # One bad sentence must not fail its neighbours.
-            return [failure for key in searches for failure in self.add(backend, {key: searches[key]})]
-        for (key, search), slot in zip(searches.items(), slots, strict=True):
+            return [failure for key in requests for failure in self.add(backend, {key: requests[key]})]
+        for key, search, slot in zip(requests, searches, slots, strict=True):
             self.running[key] = _Entry(search, slot)
         return []
 
     def remove(self, backend: Backend, key: K) -> None:
         backend.release(self.running.pop(key).slot)
 
-    def step(self, backend: Backend) -> list[tuple[K, Exception | None]]:
-        """Returns those that are over, with the error of any that failed. They are removed."""
-        over: list[tuple[K, Exception | None]] = []
+    def step(self, backend: Backend) -> list[tuple[K, list[Any] | Exception]]:
+        """Returns those that are over, each with its hypotheses or its error. They are removed."""
+        over: list[tuple[K, list[Any] | Exception]] = []
         try:
             rows = backend.step(*self._gather_rows())
         except Exception as error:
@@ -55,7 +56,7 @@ class SteppedSearches(Generic[K]):
                 try:
                     search.advance(rows[entry.first_row : entry.first_row + len(search.tokens)])
                     if not search.tokens:
-                        over.append((key, None))
+                        over.append((key, search.hypotheses))
                 except Exception as error:
                     over.append((key, error))
         for key, _ in over:

@@ -13,12 +13,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dragoman.decoding.backend import FIRST, Attention, Candidate, TargetScores
-from dragoman.decoding.search import BeamSearch
+from dragoman.decoding.backend import (
+    FIRST,
+    Attention,
+    Candidate,
+    Outcome,
+    Request,
+    SearchRequest,
+    TargetScores,
+)
 from dragoman.decoding.torch.batch_search import BatchSearch, batch_key, room_for
 from dragoman.decoding.torch.incremental import IncrementalDecoder, OutputLayer, Room, Step
 from dragoman.decoding.torch.packed_weights import can_pack, pack_linear_layers
-from dragoman.decoding.whole import Outcome, Request
 from dragoman.errors import DragomanError
 from dragoman.model.transformer import Transformer
 from dragoman.model_store.config import Direction, Tokens
@@ -45,7 +51,7 @@ class _Row(NamedTuple):
 
 
 class ModelBackend:
-    """Implements `WholeBackend` for a model that is in memory and in evaluation mode."""
+    """Implements `Backend` for a model that is in memory and in evaluation mode."""
 
     def __init__(
         self, model: Transformer, tokens: Tokens, batching: Batching | None = None, *, pack: bool = False
@@ -59,9 +65,9 @@ class ModelBackend:
         if pack:
             pack_linear_layers(model)
 
-        self._queued: dict[int, BeamSearch] = {}
+        self._queued: dict[int, SearchRequest] = {}
         self._urgent: set[int] = set()
-        self._retries: list[dict[int, BeamSearch]] = []
+        self._retries: list[dict[int, SearchRequest]] = []
         self._batches: deque[BatchSearch] = deque()
 
         self._decoder: IncrementalDecoder | None = None  # For `step`. It exists while a slot is held.
@@ -73,11 +79,11 @@ class ModelBackend:
         """Every direction uses the whole output layer."""
 
     def takes(self, request: Request) -> bool:
-        return isinstance(request, BeamSearch)
+        return isinstance(request, SearchRequest)
 
     def begin(self, requests: Sequence[tuple[int, Request, bool]]) -> None:
         for ticket, request, urgent in requests:
-            assert isinstance(request, BeamSearch)
+            assert isinstance(request, SearchRequest)
             self._queued[ticket] = request
             if urgent and self._batches:
                 self._urgent.add(ticket)
@@ -101,7 +107,7 @@ class ModelBackend:
     def interrupt(self) -> None:
         """`collect` never sleeps."""
 
-    def _next_batch(self) -> dict[int, BeamSearch]:
+    def _next_batch(self) -> dict[int, SearchRequest]:
         """The request that has waited longest, so that none starves, with those nearest to it in length."""
         pool = {t: self._queued[t] for t in sorted(self._urgent)} if self._batches else self._queued
         first = next(iter(pool.values()))
@@ -114,10 +120,10 @@ class ModelBackend:
         self._urgent.difference_update(alike)
         return {ticket: self._queued.pop(ticket) for ticket in alike}
 
-    def _fits(self, searches: list[BeamSearch]) -> bool:
+    def _fits(self, searches: list[SearchRequest]) -> bool:
         return IncrementalDecoder.cache_bytes(self._model, room_for(searches)) <= self._batching.cache_bytes
 
-    def _advance(self, batch: BatchSearch | dict[int, BeamSearch]) -> list[tuple[int, Outcome]]:
+    def _advance(self, batch: BatchSearch | dict[int, SearchRequest]) -> list[tuple[int, Outcome]]:
         searches = list((batch if isinstance(batch, dict) else batch.searches).items())
         try:
             if isinstance(batch, dict):

@@ -10,19 +10,19 @@ from collections.abc import Hashable, Mapping
 import torch
 from torch import Tensor
 
-from dragoman.decoding.search import BeamSearch, Hypothesis
+from dragoman.decoding.backend import Hypothesis, SearchRequest
 from dragoman.decoding.torch.incremental import IncrementalDecoder, OutputLayer, Room, Step
 from dragoman.model.transformer import Transformer
 from dragoman.torch_runtime.fast import BatchLayout
 
 
-def batch_key(search: BeamSearch) -> Hashable:
+def batch_key(search: SearchRequest) -> Hashable:
     """Searches can share a batch if this is equal."""
     framing = search.framing
     return dataclasses.replace(search.options, max_length=0), framing.start, len(framing.target_prefix)
 
 
-def room_for(searches: list[BeamSearch]) -> Room:
+def room_for(searches: list[SearchRequest]) -> Room:
     source_length = max(len(search.source) for search in searches)
     columns = max(search.options.max_length for search in searches)
     return Room(len(searches), searches[0].options.beam, source_length, max(columns, 1))
@@ -50,7 +50,11 @@ class _Beams:
 
 class BatchSearch:
     def __init__(
-        self, model: Transformer, output: OutputLayer, searches: Mapping[int, BeamSearch], steps_per_sync: int
+        self,
+        model: Transformer,
+        output: OutputLayer,
+        searches: Mapping[int, SearchRequest],
+        steps_per_sync: int,
     ) -> None:
         """`searches` are by ticket, and stay in `self.searches` until they are over.
 

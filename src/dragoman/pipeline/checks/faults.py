@@ -7,7 +7,7 @@ import itertools
 import re
 from collections.abc import Iterable, Sequence
 
-from dragoman.decoding.search import Hypothesis
+from dragoman.decoding.backend import Hypothesis
 from dragoman.errors import warn
 from dragoman.languages.function_words import FUNCTION_WORDS
 from dragoman.languages.notation import respelt
