@@ -42,11 +42,14 @@ class Server:
     def url(self):
         return f"http://127.0.0.1:{self.port}"
 
+    def request(self, method, path, **options):
+        return requests.request(method, self.url + path, timeout=WAIT, **options)
+
     def get(self, path, **options):
-        return requests.get(self.url + path, timeout=WAIT, **options)
+        return self.request("GET", path, **options)
 
     def post(self, path, **options):
-        return requests.post(self.url + path, timeout=WAIT, **options)
+        return self.request("POST", path, **options)
 
     def translate(self, q, **parameters):
         return self.post("/translate", json={"q": q, **EN_DE, **parameters})
@@ -57,6 +60,12 @@ class Server:
     def download(self, uploaded):
         """The file that an answer of `upload` points to."""
         return self.get(uploaded.json()["translatedFileUrl"].removeprefix(self.url)).content
+
+    def result(self, handle):
+        """The answer to a request for a document of DeepL's protocol, once its work is over."""
+        path = f"/v2/document/{handle['document_id']}"
+        until(lambda: self.post(path, data=handle).json()["status"] in ("done", "error"))
+        return self.post(f"{path}/result", data=handle)
 
     def metric(self, name, **labels):
         families = text_string_to_metric_families(self.get("/metrics").text)
@@ -127,10 +136,10 @@ def running(pairs, engine=None, **settings):
 
 
 @contextmanager
-def command(*arguments, env=None):
+def command(*arguments, env=None, data=_DATA.name):
     """`dragoman serve` as a process, its first line of output, and the server."""
     words = [sys.executable, "-m", "dragoman", "serve", "--port", "0", "--threads", "1", *map(str, arguments)]
-    env = {**(env or os.environ), "DRAGOMAN_DATA": _DATA.name}
+    env = {**(env or os.environ), "DRAGOMAN_DATA": data}
     with subprocess.Popen(
         words, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, env=env
     ) as process:
