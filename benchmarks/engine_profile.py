@@ -16,7 +16,7 @@ from dragoman import Translator, _native
 from dragoman.decoding.native.packing import pack_matrix
 from dragoman.files.lines import read_lines
 from dragoman.model_store.tensors import map_tensors, write_tensors
-from dragoman.translator import pipeline_of
+from dragoman.translator import session_of
 
 
 def measure_peak(kernels: str, threads: int) -> float:
@@ -52,7 +52,7 @@ def show_scaling(translator: Translator, lines: list[str]) -> None:
 
 
 def show_stages(translator: Translator, lines: list[str], threads: int) -> None:
-    engine = pipeline_of(translator).engine.scheduler.backend.engine
+    engine = session_of(translator).route.engine.scheduler.backend.engine
     peak = measure_peak(engine.kernels, threads)
     works = {
         "file, beam 4": lambda: translator.translate(lines[::5], beam=4),

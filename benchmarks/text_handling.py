@@ -22,11 +22,10 @@ from pathlib import Path
 
 import sacrebleu
 
-from dragoman import Glossary, Translation, Translator
+from dragoman import Translation, Translator
 from dragoman.decoding.scheduling.scheduler import Job
 from dragoman.files.lines import read_lines
-from dragoman.pipeline.options import Options
-from dragoman.translator import pipeline_of
+from dragoman.translator import session_of
 
 LINES_PER_PARAGRAPH = 5
 TERMS_PER_SENTENCE = 3
@@ -34,7 +33,7 @@ LINES_PER_TURN = 376
 
 
 def bare(translator: Translator, lines: Sequence[str]) -> list[str]:
-    engine, framing = pipeline_of(translator).engine, pipeline_of(translator).framing
+    engine, framing = session_of(translator).route.engine, session_of(translator).route.framing
     vocabulary = engine.folder.vocabulary
 
     def job(line: str) -> Job[str]:
@@ -47,7 +46,7 @@ def bare(translator: Translator, lines: Sequence[str]) -> list[str]:
 
 def handled(translator: Translator, lines: Sequence[str]) -> list[Translation]:
     """`Translator.translate`, with the warnings as values."""
-    return list(pipeline_of(translator).translate_texts(lines, Options()))
+    return list(session_of(translator).texts(lines))
 
 
 def texts(results: Sequence[Translation]) -> list[str]:
@@ -135,9 +134,9 @@ def _pattern(term: str, ending: str = r"\w{0,2}") -> str:
 def glossary(translator: Translator, sources: list[str], references: list[str], lines: slice) -> None:
     rows = list(zip(sources, references, terms_from(sources, references), strict=True))[lines]
     sources, references, glossaries = map(list, zip(*(row for row in rows if row[2]), strict=True))
-    pipeline = pipeline_of(translator)
+    session = session_of(translator)
     jobs = (
-        pipeline.text(line, Options(glossary=Glossary(g)))
+        session_of(translator, {"glossary": g}).pipeline().text(line)
         for line, g in zip(sources, glossaries, strict=True)
     )
 
@@ -148,7 +147,7 @@ def glossary(translator: Translator, sources: list[str], references: list[str], 
     print(f"{sum(map(len, glossaries))} terms in {len(sources)} sentences")
     for name, outputs in (
         ("none", texts(handled(translator, sources))),
-        ("glossary", texts(list(pipeline.engine.run(jobs)))),
+        ("glossary", texts(list(session.route.engine.run(jobs)))),
     ):
         wanted = [
             (term, line) for terms, line in zip(glossaries, outputs, strict=True) for term in terms.values()

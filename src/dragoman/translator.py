@@ -1,23 +1,35 @@
-"""The public face of the pipeline."""
+"""The public face of a session."""
 
 import itertools
 import os
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
-from typing import Any, TypedDict, Unpack, overload
+from typing import TYPE_CHECKING, Any, Unpack, overload
 
-from dragoman.decoding.engine import EngineOptions
+from dragoman.decoding.engine import EngineOptions, EnginePool
 from dragoman.errors import DragomanError
 from dragoman.languages.codes import OTHER_SCRIPT, language_fit
 from dragoman.pipeline.checks.faults import warn_of
-from dragoman.pipeline.lookup.cache import SentenceCache
-from dragoman.pipeline.lookup.glossary import Glossary
-from dragoman.pipeline.options import Options
-from dragoman.pipeline.pipeline import Pipeline
+from dragoman.pipeline.direct import Direct
 from dragoman.pipeline.results import Translation
-from dragoman.pipeline.session import AUTO, MemoryFiles, detect_source, is_auto, open_memory, open_pipeline
+from dragoman.pipeline.session import (
+    AUTO,
+    Keywords,
+    Session,
+    Settings,
+    detect_source,
+    find_route,
+    is_auto,
+    open_route,
+    open_session,
+)
 
-GlossaryLike = Glossary | Mapping[str, str] | str | os.PathLike[str]
+if TYPE_CHECKING:
+    from dragoman.pipeline.pivot import Pivot
+
+
+class TextKeywords(Keywords, total=False):
+    prefix: str
 
 
 class Translator:
@@ -40,47 +52,40 @@ class Translator:
         precision: str | None = None,
         exact: bool = False,
     ) -> None:
-        self._model, self._target = model, target
-        self._engine = EngineOptions(backend, device, threads, precision, exact)
-        self._pipeline = None if is_auto(source) else open_pipeline(model, source, target, self._engine)
-        self._detected: dict[str, Pipeline] = {}
+        self._detects = is_auto(source)
+        if self._detects:
+            source, target = AUTO, target or "en"
+        engine = EngineOptions(backend, device, threads, precision, exact)
+        self._settings = Settings(model, source, target, engine)
+        self._engines = EnginePool(engine)
+        self._routes: dict[str | None, Direct | Pivot] = {}  # By source language.
+        if not self._detects:
+            self._route(source)
 
     @property
     def source(self) -> str | None:
         """The source language's code, if the model states one, or "auto"."""
-        return self._pipeline.source if self._pipeline else AUTO
+        return AUTO if self._detects else self._route(self._settings.source).source
 
     @property
     def target(self) -> str | None:
         """The target language's code, if the model states one."""
-        return self._pipeline.target if self._pipeline else self._target or "en"
+        return self._settings.target if self._detects else self._route(self._settings.source).target
 
     @overload
-    def translate(self, text: str, **settings: Unpack["_TextSettings"]) -> str: ...  # type: ignore[overload-overlap]
+    def translate(self, text: str, **keywords: Unpack[TextKeywords]) -> str: ...  # type: ignore[overload-overlap]
 
     @overload
-    def translate(self, text: Iterable[str], **settings: Unpack["_TextSettings"]) -> list[str]: ...
+    def translate(self, text: Iterable[str], **keywords: Unpack[TextKeywords]) -> list[str]: ...
 
-    def translate(
-        self,
-        text: str | Iterable[str],
-        *,
-        beam: int | None = None,
-        batch_size: int | None = None,
-        split: bool = True,
-        glossary: GlossaryLike | None = None,
-        length_penalty: float | None = None,
-        memory: MemoryFiles | None = None,
-        prefix: str = "",
-        raw: bool = False,
-        sample_seed: int | None = None,
-    ) -> str | list[str]:
+    def translate(self, text: str | Iterable[str], **keywords: Unpack[TextKeywords]) -> str | list[str]:
         """Translate a string, or each string of a list. Line ends and the space between sentences are kept.
 
         - `beam` and `length_penalty` default to the model's. A beam of 1 is greedy search.
-        - `batch_size` is how many sentences are in work at once. It changes no translation.
+        - `batch_size` is how many sentences are in flight at once. It changes no translation.
         - `split=False` gives the model each line whole.
         - `glossary` is a `Glossary`, a mapping from terms to their translations, or a file of them.
+          `glossary_columns` and `glossary_encoding` say how to read a file, as in `Glossary.read`.
         - `memory` is a translation memory's file, or a list of them. What it has approved is used as it is.
         - `prefix` is how the translation must begin. End it with a space if its last word is complete.
         - `raw=True` gives the model's own output for each line, with no text handling.
@@ -88,165 +93,85 @@ class Translator:
 
         A translation that deserves a look gives a `DragomanWarning`.
         """
-        results = list(
-            warn_and_unwrap(
-                self._run(
-                    text,
-                    glossary,
-                    memory,
-                    beam=beam,
-                    batch_size=batch_size,
-                    split=split,
-                    length_penalty=length_penalty,
-                    prefix=prefix,
-                    raw=raw,
-                    sample_seed=sample_seed,
-                )
-            )
-        )
+        results = list(warn_and_unwrap(self._run(text, self._settings.updated(keywords, TextKeywords))))
         return results[0] if isinstance(text, str) else results
 
-    def stream(
-        self,
-        lines: Iterable[str],
-        *,
-        beam: int | None = None,
-        batch_size: int | None = None,
-        split: bool = True,
-        glossary: GlossaryLike | None = None,
-        length_penalty: float | None = None,
-        memory: MemoryFiles | None = None,
-        raw: bool = False,
-        sample_seed: int | None = None,
-    ) -> Iterator[str]:
+    def stream(self, lines: Iterable[str], **keywords: Unpack[TextKeywords]) -> Iterator[str]:
         """Yield each translation, in order, as soon as it is ready. A background thread reads `lines`."""
         if isinstance(lines, str):
             raise DragomanError("stream() takes an iterable of lines. For one string, call translate().")
-        return warn_and_unwrap(
-            self._run(
-                lines,
-                glossary,
-                memory,
-                streaming=True,
-                beam=beam,
-                batch_size=batch_size,
-                split=split,
-                length_penalty=length_penalty,
-                raw=raw,
-                sample_seed=sample_seed,
-            )
-        )
+        settings = self._settings.updated(keywords, TextKeywords)
+        return warn_and_unwrap(self._run(lines, settings, streaming=True))
 
     @overload
-    def details(self, text: str, *, n_best: int = 1, **settings: Unpack["_Settings"]) -> Translation: ...  # type: ignore[overload-overlap]
+    def details(self, text: str, *, n_best: int = 1, **keywords: Unpack[TextKeywords]) -> Translation: ...  # type: ignore[overload-overlap]
 
     @overload
     def details(
-        self, text: Iterable[str], *, n_best: int = 1, **settings: Unpack["_Settings"]
+        self, text: Iterable[str], *, n_best: int = 1, **keywords: Unpack[TextKeywords]
     ) -> list[Translation]: ...
 
     def details(
-        self,
-        text: str | Iterable[str],
-        *,
-        n_best: int = 1,
-        beam: int | None = None,
-        batch_size: int | None = None,
-        split: bool = True,
-        glossary: GlossaryLike | None = None,
-        length_penalty: float | None = None,
-        memory: MemoryFiles | None = None,
-        prefix: str = "",
+        self, text: str | Iterable[str], *, n_best: int = 1, **keywords: Unpack[TextKeywords]
     ) -> Translation | list[Translation]:
         """What `translate` gives, and for each sentence a confidence, word alignments, warnings, and up to
-        `n_best - 1` other wordings."""
-        results = list(
-            self._run(
-                text,
-                glossary,
-                memory,
-                beam=beam,
-                batch_size=batch_size,
-                split=split,
-                length_penalty=length_penalty,
-                prefix=prefix,
-                n_best=n_best,
-                align=True,
-                near_matches=True,
-            )
-        )
+        `n_best - 1` alternatives."""
+        details = {"n_best": n_best, "align": True, "near_matches": True}
+        results = list(self._run(text, self._settings.updated(keywords, TextKeywords).updated(details)))
         return results[0] if isinstance(text, str) else results
 
     def score(self, sources: Sequence[str], targets: Sequence[str]) -> list[float]:
         """The natural logarithm of each target's probability given its source, end token included."""
         if isinstance(sources, str) or isinstance(targets, str) or len(sources) != len(targets):
             raise DragomanError("score() takes two lists of equal length: sources and their translations.")
-        pipeline = pipeline_of(self)
-        return list(pipeline.engine.run(map(pipeline.score, _strings(sources), _strings(targets))))
+        model = session_of(self).one_model("A score")
+        return list(model.engine.run(map(model.score, _strings(sources), _strings(targets))))
 
     def _run(
-        self,
-        texts: str | Iterable[str],
-        glossary: GlossaryLike | None,
-        memory: MemoryFiles | None,
-        streaming: bool = False,
-        **settings: Any,
+        self, texts: str | Iterable[str], settings: Settings, streaming: bool = False
     ) -> Generator[Translation, None, None]:
-        def through(pipeline: Pipeline | None, own: Iterable[str]) -> Generator[Translation, None, None]:
-            if pipeline is None:
-                return (Translation(text, text, ()) for text in own)
-            options = options_for(pipeline, glossary, **settings)
-            cache = SentenceCache(open_memory(memory, pipeline))
-            return pipeline.translate_texts(own, options, cache, streaming=streaming)
+        if self._detects:
+            return self._each_from_its_language(_strings(texts), settings, streaming)
+        session = open_session(settings, self._route(settings.source))
+        return session.texts(_strings(texts), streaming=streaming)
 
-        def each_from_its_language() -> Generator[Translation, None, None]:
-            for pipeline, own in itertools.groupby(_strings(texts), self._pipeline_for):
-                yield from through(pipeline, own)
+    def _each_from_its_language(
+        self, texts: Iterable[str], settings: Settings, streaming: bool
+    ) -> Generator[Translation, None, None]:
+        sessions: dict[str, Session] = {}
+        for source, own in itertools.groupby(texts, self._foreign_language):
+            if source is None:
+                yield from (Translation(text, text, ()) for text in own)
+                continue
+            if source not in sessions:
+                sessions[source] = open_session(settings, self._route(source))
+            yield from sessions[source].texts(own, streaming=streaming)
 
-        return through(self._pipeline, _strings(texts)) if self._pipeline else each_from_its_language()
-
-    def _pipeline_for(self, text: str) -> Pipeline | None:
+    def _foreign_language(self, text: str) -> str | None:
         """None for a text that has no words, or is in the target language already."""
-        source = detect_source(text, self._model)
-        if source is None or language_fit(self.target or "en", source) > OTHER_SCRIPT:
-            return None
-        if source not in self._detected:
-            self._detected[source] = open_pipeline(self._model, source, self.target, self._engine)
-        return self._detected[source]
+        source = detect_source(text, self._settings.model)
+        return None if source is None or language_fit(self.target or "en", source) > OTHER_SCRIPT else source
+
+    def _route(self, source: str | None, sample: Callable[[], str] | None = None) -> "Direct | Pivot":
+        if source in self._routes:
+            return self._routes[source]
+        route = open_route(find_route(self._settings.updated({"source": source}), sample), self._engines)
+        return route if source == AUTO else self._routes.setdefault(source, route)
 
 
-class _Settings(TypedDict, total=False):
-    beam: int | None
-    batch_size: int | None
-    split: bool
-    glossary: GlossaryLike | None
-    length_penalty: float | None
-    memory: MemoryFiles | None
-    prefix: str
+def session_of(
+    translator: Translator,
+    keywords: Mapping[str, Any] | None = None,
+    sample: Callable[[], str] | None = None,
+    **changes: Any,
+) -> Session:
+    """For the public functions that take a `Translator` and `Keywords`. All below them takes a `Session`.
 
-
-class _TextSettings(_Settings, total=False):
-    raw: bool
-    sample_seed: int | None
-
-
-def pipeline_of(translator: Translator, sample: Callable[[], str] | None = None) -> Pipeline:
-    """For the public functions that take a `Translator`. Everything below them takes a `Pipeline`."""
-    if translator._pipeline:
-        return translator._pipeline
-    detected = translator._pipeline_for(sample()) if sample else None
-    return detected or open_pipeline(translator._model, AUTO, translator.target, translator._engine, sample)
-
-
-def options_for(pipeline: Pipeline, glossary: GlossaryLike | None, **settings: Any) -> Options:
-    """From a public function's keywords. The pipeline's languages choose a glossary file's columns."""
-    if isinstance(glossary, Mapping):
-        glossary = Glossary(glossary)
-    elif isinstance(glossary, str | os.PathLike):
-        glossary = Glossary.read(glossary, source=pipeline.source, target=pipeline.target)
-    elif not isinstance(glossary, Glossary | None):
-        raise DragomanError(f"A glossary is a Glossary, a mapping or a path, not {type(glossary).__name__}.")
-    return Options(glossary=glossary, **settings)
+    `sample` gives some of the text, to detect its language by. `changes` are the function's own options.
+    """
+    settings = translator._settings.updated(keywords or {}, Keywords).updated(changes)
+    detected = translator._foreign_language(sample()) if translator._detects and sample else None
+    return open_session(settings, translator._route(detected or settings.source, sample))
 
 
 def _strings(text: str | Iterable[str]) -> Iterator[str]:

@@ -11,10 +11,9 @@ import pytest
 from support.models import random_model
 
 from dragoman import Translator
-from dragoman.cli import options
 from dragoman.cli import translate as command
 from dragoman.cli.main import main
-from dragoman.translator import pipeline_of
+from dragoman.translator import session_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::dragoman.DragomanWarning")
 PATIENCE = 600
@@ -118,7 +117,9 @@ def test_in_place_replaces_the_input(flags, translate):
     ],
 )
 def test_mistakes_are_reported_before_the_model_loads(flags, monkeypatch, capsys, more, message):
-    monkeypatch.setattr(options, "chosen_pipeline", lambda _: pytest.fail("The model was loaded."))
+    monkeypatch.setattr(
+        "dragoman.cli.translate.open_session", lambda *_, **__: pytest.fail("The model was loaded.")
+    )
     Path("a.txt").write_text("One\n")
     Path("bad.txt").write_bytes("é\n\n".encode() + b"\xff\n")
     assert main([*flags, *more.split()]) == 1
@@ -129,9 +130,8 @@ def test_mistakes_are_reported_before_the_model_loads(flags, monkeypatch, capsys
 def test_a_catalogue_chooses_its_language(flags, model, monkeypatch):
     asked = []
     monkeypatch.setattr(
-        options,
-        "chosen_pipeline",
-        lambda given, _: asked.append(given.target_language) or pipeline_of(Translator(model, exact=True)),
+        "dragoman.cli.translate.open_session",
+        lambda given, sample: asked.append(given.target) or session_of(Translator(model, exact=True)),
     )
     Path("a.po").write_text('msgid ""\nmsgstr "Language: de_AT\\n"\n\nmsgid "42"\nmsgstr ""\n')
     assert main(["translate", "-i", "a.po"]) == main(["translate", "-i", "a.po", "--to", "fr"]) == 0

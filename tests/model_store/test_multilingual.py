@@ -14,7 +14,7 @@ from dragoman.model_store.directions import Framing, choose_direction
 from dragoman.model_store.folder import ModelFolder
 from dragoman.model_store.transformers.checkpoint import Checkpoint
 from dragoman.model_store.transformers.importing import import_model
-from dragoman.translator import pipeline_of
+from dragoman.translator import session_of
 
 CODES = {"nllb": ("fra_Latn", "zho_Hant"), "m2m": ("fr", "zh")}
 
@@ -61,9 +61,9 @@ def test_a_translation_continues_the_token_of_its_target(model, backend):
     folder, path, kind = model
     translator = Translator(folder.path, source="fr", target="ja", backend=backend, precision="float32")
     # The checks would reword a toy's loops, so the search is run bare.
-    pipeline, source = pipeline_of(translator), framed(folder, kind)[0]
-    options = pipeline.engine.search_options(source, pipeline.framing, 1, None)
-    [[ours]] = pipeline.engine.run([pipeline.engine.search(source, pipeline.framing, options)])
+    route, source = session_of(translator).route, framed(folder, kind)[0]
+    options = route.engine.search_options(source, route.framing, 1, None)
+    [[ours]] = route.engine.run([route.engine.search(source, route.framing, options)])
     theirs = checkpoints.load(path).generate(
         torch.tensor([source]), forced_bos_token_id=folder.config.language_ids["ja"],
         suppress_tokens=folder.config.tokens.banned, max_new_tokens=8,

@@ -8,7 +8,7 @@ from support.models import PIECES, random_model, random_weights, small_vocabular
 
 from dragoman import Translator
 from dragoman.model_store.folder import write_folder
-from dragoman.translator import pipeline_of
+from dragoman.translator import session_of
 
 
 def narrow_vocabulary(letters):
@@ -72,7 +72,7 @@ def encoded(monkeypatch):
     """Call it with a translator, to get the list of all the sources that its engine will encode."""
 
     def watch(translator):
-        backend, sources = pipeline_of(translator).engine.scheduler.backend, []
+        backend, sources = session_of(translator).route.engine.scheduler.backend, []
         encode = backend.encode
         monkeypatch.setattr(backend, "takes", lambda _: False)
         monkeypatch.setattr(

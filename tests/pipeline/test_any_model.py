@@ -14,12 +14,11 @@ from support.models import random_model, random_weights, variant
 from dragoman import Translator
 from dragoman.pipeline.alignment import tags
 from dragoman.pipeline.alignment.links import WordAlignment
-from dragoman.pipeline.options import Options
 from dragoman.pipeline.results import SentenceResult
 from dragoman.pipeline.splitting import LONGEST_SENTENCE, LONGEST_UNSPLIT
 from dragoman.text.segment import Mark
 from dragoman.text.words import word_ranges
-from dragoman.translator import pipeline_of
+from dragoman.translator import session_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::dragoman.DragomanWarning")
 
@@ -101,8 +100,8 @@ def test_every_span_comes_through_as_often_as_it_went_in(any_model, parts, beam)
 @few
 @given(notations())
 def test_marks_come_back_once_nested_and_in_order(any_model, notation):
-    pipeline, segment = pipeline_of(any_model), parse(notation)
-    output = pipeline.engine.submit(pipeline.segment(segment, Options())).result().segment
+    session, segment = session_of(any_model), parse(notation)
+    output = next(session.segments([segment])).segment
     before, after = ([part for part in each if isinstance(part, Mark)] for each in (segment, output))
     assert Counter(after) == Counter(before)
     assert parents(output) == parents(segment)
@@ -218,10 +217,8 @@ def test_a_pair_around_words_never_lands_on_punctuation_alone():
 
 
 def test_deep_nesting_needs_no_deep_recursion(untrained):
-    pipeline, segment = pipeline_of(untrained), parse("So " + "[" * 1500 + "it" + "]" * 1500 + " is.")
-    assert parents(pipeline.engine.submit(pipeline.segment(segment, Options())).result().segment) == parents(
-        segment
-    )
+    session, segment = session_of(untrained), parse("So " + "[" * 1500 + "it" + "]" * 1500 + " is.")
+    assert parents(next(session.segments([segment])).segment) == parents(segment)
 
 
 def test_activations_beyond_half_precision_give_finite_scores(tmp_path):

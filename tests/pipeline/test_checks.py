@@ -150,7 +150,7 @@ def test_an_unfaithful_one_fails(pair, source, translation, kind):
 
 def test_a_warning_names_the_unit_and_quotes_nothing():
     [fault] = faults("en-de", "The lake is 90 ft deep.", "Der See ist 90 Meter tief.")
-    assert fault.serious and "feet" in fault.message and "90" not in fault.message
+    assert "feet" in fault.message and "90" not in fault.message
 
 
 def test_no_text_breaks_the_checks():

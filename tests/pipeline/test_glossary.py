@@ -1,7 +1,7 @@
 import pytest
 from support.resources import data_file
 
-from dragoman import DragomanError, DragomanWarning, Glossary
+from dragoman import DragomanError, DragomanWarning, Glossary, Translator
 from dragoman.pipeline.lookup.glossary import find_terms
 
 TERMS = Glossary(
@@ -166,3 +166,10 @@ def test_the_second_of_two_glossaries_wins():
     both = first.merged(Glossary({"cat": "Kater"}))
     assert matches(both, "cat dog") == [("cat", "Kater"), ("dog", "Hund")]
     assert first.digest != both.digest == Glossary({"dog": "Hund", "cat": "Kater"}).digest
+
+
+def test_the_region_that_was_asked_for_chooses_the_glossary_s_column(firefox_en_pt, tmp_path):
+    (tmp_path / "terms.csv").write_text("en,pt-PT,pt-BR\ntrain,comboio,trem\n")
+    for target, term in (("pt-PT", "comboio"), ("pt-BR", "trem")):
+        translator = Translator(firefox_en_pt, target=target)
+        assert term in translator.translate("The train is late.", glossary=tmp_path / "terms.csv")

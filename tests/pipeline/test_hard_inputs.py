@@ -6,9 +6,8 @@ import pytest
 from support.marked import parse, show
 
 from dragoman import DragomanWarning, Translator
-from dragoman.pipeline.options import Options
 from dragoman.text.segment import Mark
-from dragoman.translator import pipeline_of
+from dragoman.translator import session_of
 
 
 def kinds(result):
@@ -16,8 +15,8 @@ def kinds(result):
 
 
 def translate_segment(translator, segment):
-    pipeline = pipeline_of(translator)
-    return pipeline.engine.submit(pipeline.segment(segment, Options())).result().segment
+    session = session_of(translator)
+    return next(session.segments([segment])).segment
 
 
 def test_lines_do_not_shift(german):

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.resources import data_file
 
-from dragoman import DragomanError, DragomanWarning
+from dragoman import DragomanError, DragomanWarning, NearMatch
 from dragoman.pipeline.lookup import memory_index
 from dragoman.pipeline.lookup.memory import Recalled, TranslationMemory
 from dragoman.text.spans import ATOM, NUMBER_ATOM
@@ -114,7 +114,7 @@ def test_a_near_match_is_found_but_never_recalled(memory):
     text = "The blue house stands by the old river."
     assert memory.recall(text) is None
     source = text.replace("blue", "red")
-    assert memory.near(text) == (source, UNITS[source], round(8 / 9, 2))
+    assert memory.near(text) == NearMatch(source, UNITS[source], round(8 / 9, 2))
     assert memory.near('The "house" AND (nothing) else* NEAR here') is None
 
 

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dragoman import DragomanError, Translator
-from dragoman.translator import pipeline_of
+from dragoman.translator import session_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::dragoman.DragomanWarning")
 
@@ -43,9 +43,9 @@ def test_a_prefix_may_be_half_a_word_or_the_whole_sentence(german):
 
 
 def test_raw_output_is_the_models_own(german):
-    pipeline, line = pipeline_of(german), "Oil costs {price}. It rises."
-    engine, vocabulary = pipeline.engine, pipeline.engine.folder.vocabulary
-    [[best]] = engine.run([engine.search(pipeline.framing.source(vocabulary.encode(line)), pipeline.framing)])
+    route, line = session_of(german).route, "Oil costs {price}. It rises."
+    engine, vocabulary = route.engine, route.engine.folder.vocabulary
+    [[best]] = engine.run([engine.search(route.framing.source(vocabulary.encode(line)), route.framing)])
     assert german.translate(line, raw=True) == vocabulary.decode(best.ids) != german.translate(line)
     with pytest.raises(DragomanError, match="no glossary"):
         german.translate(line, raw=True, glossary={"oil": "Öl"})

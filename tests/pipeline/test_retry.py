@@ -9,7 +9,7 @@ from dragoman.pipeline.options import Options
 from dragoman.pipeline.protection.protector import ProtectedSentence, ProtectedSpan
 from dragoman.pipeline.protection.restoration import read, restore
 from dragoman.text.offsets import OffsetMap
-from dragoman.translator import pipeline_of
+from dragoman.translator import session_of
 
 CITY = "The city has 2,000,500 inhabitants."
 FLIGHT = "The history of a link that overcomes far more than a distance of 8,733 kilometres."
@@ -26,7 +26,7 @@ def into(german, t5_small, firefox_en_pt, firefox_pt_en):
 
 
 def run(translator, text, **options):
-    return next(pipeline_of(translator).translate_texts([text], Options(**options)))
+    return next(session_of(translator, **options).texts([text]))
 
 
 @pytest.mark.parametrize(
@@ -89,8 +89,8 @@ def test_a_loop_is_searched_again(german):
 
 
 def test_a_search_can_be_kept_from_looping(german):
-    pipeline, options = pipeline_of(german), Options()
-    protected = pipeline.steps.protect("ha " * 40, options)
+    pipeline, options = session_of(german).route, Options()
+    protected = pipeline.steps.protect("ha " * 40, options, ())
     [best] = pipeline.engine.submit(pipeline.steps.wordings(protected, options, no_loops=True)).result()
     assert not re.search(r"\b(\w+ )\1\1", best.draft.text)
 

@@ -8,8 +8,7 @@ from support.marked import parse, show
 
 from dragoman import DragomanError, DragomanWarning, Translator, attend
 from dragoman.cli.main import main
-from dragoman.pipeline.options import Options
-from dragoman.translator import pipeline_of
+from dragoman.translator import session_of
 
 pytestmark = pytest.mark.usefixtures("firefox_defaults")
 LINES = ["Ela comprou um carro novo. Está a chover!", "", "42", "O comboio chega às 9 horas."]
@@ -44,7 +43,7 @@ def test_spans_and_terms_come_through_both_halves(pivot):
     ],
 )
 def test_marks_follow_their_words(pivot, source, pattern):
-    [result] = pipeline_of(pivot).translate_segments([parse(source)], Options())
+    [result] = session_of(pivot).segments([parse(source)])
     assert re.search(pattern, show(result.segment))
 
 

@@ -14,9 +14,8 @@ from dragoman import DragomanError, Translator, attend
 from dragoman.cli.main import main
 from dragoman.decoding.scheduling.scheduler import Client
 from dragoman.pipeline.lookup import cache
-from dragoman.pipeline.options import Options
 from dragoman.text.segment import Mark
-from dragoman.translator import pipeline_of
+from dragoman.translator import session_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::dragoman.DragomanWarning")
 
@@ -43,21 +42,19 @@ def test_the_cache_forgets_the_oldest_sentences(untrained, encoded, monkeypatch)
     assert output[40:] == [output[39], output[0]] and len(sources) == 41
 
 
-def test_a_cache_serves_equal_options_and_no_others(untrained, encoded):
-    pipeline, shared, sources = pipeline_of(untrained), cache.SentenceCache(), encoded(untrained)
-    for beam, searches in ((2, 1), (2, 1), (1, 2)):
-        found = pipeline.engine.submit(pipeline.text("It rains.", Options(beam=beam), shared)).result()
+def test_a_pipeline_remembers_its_own_sentences_and_no_other_s(untrained, encoded):
+    session, sources = session_of(untrained, {"beam": 1}), encoded(untrained)
+    first, second = session.pipeline(), session.pipeline()
+    for pipeline, searches in ((first, 1), (first, 1), (second, 2)):
+        found = session.route.engine.submit(pipeline.text("It rains.")).result()
         assert len(sources) == searches
     assert found.translation == untrained.translate("It rains.", beam=1)
 
 
 def test_a_job_takes_over_a_sentence_from_one_that_was_cancelled(endless, monkeypatch):
-    pipeline, shared, expected = (
-        pipeline_of(endless),
-        cache.SentenceCache(),
-        endless.translate("the tree " * 9),
-    )
-    backend, both_queued, steps = pipeline.engine.scheduler.backend, threading.Event(), itertools.count()
+    session, expected = session_of(endless), endless.translate("the tree " * 9)
+    engine, pipeline = session.route.engine, session.pipeline()
+    backend, both_queued, steps = engine.scheduler.backend, threading.Event(), itertools.count()
     step = backend.step
     monkeypatch.setattr(backend, "takes", lambda _: False)
 
@@ -68,9 +65,7 @@ def test_a_job_takes_over_a_sentence_from_one_that_was_cancelled(endless, monkey
         return step(*arguments)
 
     monkeypatch.setattr(backend, "step", cancelling_step)
-    first, second = (
-        pipeline.engine.submit(pipeline.text("the tree " * 9, Options(), shared), Client()) for _ in range(2)
-    )
+    first, second = (engine.submit(pipeline.text("the tree " * 9), Client()) for _ in range(2))
     both_queued.set()
     assert second.result(WAIT).translation == expected
     assert first.cancelled()
@@ -103,7 +98,9 @@ def test_a_pickled_or_forked_copy_translates_alike(untrained):
 def test_confidence_is_the_mean_token_probability(t5_small):
     translator = Translator(t5_small, target="de", threads=1, exact=True)
     sentence = translator.details("The house is red.").sentences[0]
-    tokens = len(pipeline_of(translator).engine.folder.vocabulary.encode_target(sentence.translation)) + 1
+    tokens = (
+        len(session_of(translator).route.engine.folder.vocabulary.encode_target(sentence.translation)) + 1
+    )
     (score,) = translator.score([sentence.source], [sentence.translation])
     assert sentence.confidence == pytest.approx(math.exp(score / tokens), abs=0.01)
 
@@ -158,15 +155,15 @@ def test_a_mistaken_argument_is_named(untrained, call, message):
 
 
 def test_unbalanced_marks_are_the_callers_fault(untrained):
-    pipeline = pipeline_of(untrained)
+    session = session_of(untrained)
     with pytest.raises(ValueError, match="never closed"):
-        pipeline.engine.submit(pipeline.segment((Mark("open", 1), "so"), Options())).result()
+        next(session.segments([(Mark("open", 1), "so")]))
 
 
 def test_the_command_line_gives_what_python_gives(untrained, tmp_path, capfd):
     (tmp_path / "terms.csv").write_text("note;a;b\nnoun;sun;Sonne\n")
     text = "See the sun. It is out."
-    command = ["translate", text, "--model", str(pipeline_of(untrained).engine.folder.path)]
+    command = ["translate", text, "--model", str(session_of(untrained).route.engine.folder.path)]
     words = f"--no-split --length-penalty 1 --json --n-best 3 --glossary {tmp_path}/terms.csv"
     assert main([*command, *words.split(), "--glossary-columns", "a", "b"]) == 0
     expected = untrained.details(text, split=False, length_penalty=1, n_best=3, glossary={"sun": "Sonne"})

@@ -15,6 +15,7 @@ from support.resources import registry_copy
 from support.servers import babbler, pairs_of, running, until
 
 from dragoman import DragomanError, Translator
+from dragoman.decoding import engine as engine_module
 from dragoman.decoding.engine import EngineOptions
 from dragoman.model_store import choosing
 from dragoman.model_store.cache import place_of
@@ -100,7 +101,7 @@ def test_twenty_models_under_mixed_load(on_disk, monkeypatch):
     chooser = random.Random(0)
     asked = [(*chooser.sample(["en", *LANGUAGES], 2), f"{TEXT} {number}") for number in range(40)]
     expected = [alone(*each) for each in asked]
-    engines, most_loaded, make = [], [], models.Engine
+    engines, most_loaded, make = [], [], engine_module.Engine
 
     def watched(folder, options):
         engines.append(weakref.ref(engine := make(folder, options)))
@@ -112,7 +113,7 @@ def test_twenty_models_under_mixed_load(on_disk, monkeypatch):
             return server.download(server.upload("a.txt", text, source=source, target=target)).decode()
         return server.translate(text, source=source, target=target).json()["translatedText"]
 
-    monkeypatch.setattr(models, "Engine", watched)
+    monkeypatch.setattr(engine_module, "Engine", watched)
     with running(pairs_of(), model_memory=8 * ONE_MODEL) as server, ThreadPoolExecutor(4) as pool:
         assert list(pool.map(translate, *zip(*asked, strict=True))) == expected
         assert len(engines) > 20 and max(most_loaded) == 8

@@ -19,7 +19,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from dragoman.decoding.engine import EngineOptions
 from dragoman.model_store.folder import write_folder
-from dragoman.pipeline.options import Options
+from dragoman.pipeline.session import Settings
 from dragoman.server.app import build_server
 from dragoman.server.pairs import find_pairs
 from dragoman.server.service import Service
@@ -119,10 +119,12 @@ def pairs_of(*models, sources=(), targets=()):
 
 
 @contextmanager
-def running(pairs, engine=None, **settings):
+def running(pairs, engine=None, glossary=None, memory=None, **settings):
     """A server on a thread of this process."""
     settings = ServerSettings(**{"port": 0, "data": Path(_DATA.name), **settings})
-    service = Service(pairs, settings, Options(), engine or EngineOptions(threads=1))
+    service = Service(
+        pairs, settings, Settings(engine=engine or EngineOptions(threads=1), glossary=glossary, memory=memory)
+    )
     service.models.start()
     server = build_server(service)
     with closing(service), socket.create_server(("127.0.0.1", settings.port)) as listener:

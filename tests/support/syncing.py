@@ -5,27 +5,31 @@ from pathlib import Path
 
 from dragoman.pipeline.options import Options
 from dragoman.pipeline.results import TranslatedSegment
+from dragoman.pipeline.session import Settings
 from dragoman.workflows.sync.run import choose_project, sync_project
 from dragoman.workflows.translate_file import Work
 from support.segments import upper
 
 
 class Capitals:
-    source, identity = None, "capitals"
+    source, identity, options = None, "capitals", Options()
 
     def __init__(self, target):
         self.target = target
 
-    def translate_segments(self, segments, options, cache=None):
+    def wrong_language(self, text):
+        return None
+
+    def segments(self, segments, journal=None):
         for segment in segments:
             yield TranslatedSegment(upper(segment), confidence=0.5)
 
 
 def run(source=None, target=None, to=(), *, model=Capitals, columns=(), **settings):
     """The result, with the messages that were given as its `warnings`."""
-    project = choose_project(source, target, to, None, None, None, None, None, None, columns)
+    project = choose_project(source, target, to, Settings(), None, None, columns)
     with warnings.catch_warnings(record=True, action="always") as caught:
-        result = sync_project(project, lambda language, _: Work(model(language), Options()), **settings)
+        result = sync_project(project, lambda language, _: Work(model(language)), **settings)
     result.warnings = [str(each.message) for each in caught]
     return result
 

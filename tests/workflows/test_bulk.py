@@ -151,7 +151,7 @@ def test_warnings_name_their_shard_and_line_and_outlast_the_run(translator, corp
         logged = [json.loads(line) for line in shard.warnings_file.read_text().splitlines()]
         assert logged == [{"row": row, "kind": each.kind, "message": each.message} for row, each in notices]
         assert shard.warnings == len(notices) > 0
-        expected += [f"{shard.input}, line {row}: {each.message}" for row, each in notices if each.serious]
+        expected += [f"{shard.input}, line {row}: {each.message}" for row, each in notices]
     assert [str(warning.message) for warning in shown] == expected
 
 

@@ -139,9 +139,9 @@ def test_an_edited_copy_is_left_alone_until_it_is_accepted():
 
 def test_an_edit_during_the_translation_is_not_overwritten():
     class Slow(Capitals):
-        def translate_segments(self, *arguments):
+        def segments(self, *arguments):
             edit("de/a.md", "ONE", "Eins")
-            return super().translate_segments(*arguments)
+            return super().segments(*arguments)
 
     sync()
     edit("en/a.md", "Two", "Three")

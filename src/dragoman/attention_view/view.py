@@ -19,12 +19,11 @@ from dragoman.decoding.scheduling.scheduler import Job
 from dragoman.errors import DragomanError
 from dragoman.files import atomic
 from dragoman.model_store.vocabulary import spell
-from dragoman.pipeline.options import Options
-from dragoman.pipeline.pipeline import Pipeline
-from dragoman.pipeline.pivot import needs_one_model
+from dragoman.pipeline.lookup.cache import Query
+from dragoman.pipeline.session import Session
 from dragoman.text.offsets import compose
 from dragoman.text.words import is_unspaced
-from dragoman.translator import Translator, pipeline_of
+from dragoman.translator import Translator, session_of
 
 LONGEST_ATTENDED = 256
 """In tokens. The weights grow with the square."""
@@ -87,21 +86,20 @@ def attend(translator: Translator, text: str, *, beam: int | None = None) -> Att
         raise DragomanError(f"Attention is shown for one string, not for a {type(text).__name__}.")
     if re.search("[\ud800-\udfff]", text):
         raise DragomanError("The text holds bytes that are not UTF-8. Check the terminal's encoding.")
-    pipeline = pipeline_of(translator, lambda: text)
-    return next(pipeline.engine.run([attention_job(pipeline, text, Options(beam=beam))]))
+    session = session_of(translator, {"beam": beam}, lambda: text)
+    return next(session.route.engine.run([attention_job(session, text)]))
 
 
-def attention_job(pipeline: Pipeline, text: str, options: Options, given: str = "") -> Job[AttentionView]:
+def attention_job(session: Session, text: str, given: str = "") -> Job[AttentionView]:
     """The text as one sentence. The pieces are what the model read and wrote, placeholders and all.
 
     With a `given` translation, the model is led through that one.
     """
-    if len(pipeline.halves) > 1:
-        raise needs_one_model(pipeline, "Attention")
-    steps, framing, vocabulary = pipeline.steps, pipeline.framing, pipeline.engine.folder.vocabulary
+    model, options = session.one_model("Attention"), session.options
+    steps, framing, vocabulary = model.steps, model.framing, model.engine.folder.vocabulary
     ids: list[int] = []
     if len(text) <= 20 * LONGEST_ATTENDED:
-        protected = steps.protect(compose(text).text.strip(), options)
+        protected = model.protect(Query(compose(text).text.strip(), options, session.glossary))
         if not (ids := vocabulary.encode(protected.model_input.text)):
             raise DragomanError("There is nothing that the model can read in this text. Give a sentence.")
     if not 0 < len(ids) <= LONGEST_ATTENDED:
@@ -114,7 +112,7 @@ def attention_job(pipeline: Pipeline, text: str, options: Options, given: str = 
         target = framing.target(written)
     else:
         attempt = yield from steps.search_until_valid(protected, ids, options)
-        attempt, _ = yield from pipeline.retrier.checked(attempt, options)
+        attempt, _ = yield from model.retrier.checked(attempt, options)
         restored = yield from steps.restore(attempt)
         translation, source = restored.rewrite.text or text, attempt.source
         target = [*attempt.best.ids, *[framing.end] * attempt.best.ended]

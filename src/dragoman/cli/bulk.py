@@ -6,8 +6,8 @@ import time
 from pathlib import Path
 
 from dragoman.cli import options
+from dragoman.pipeline.session import open_session
 from dragoman.workflows.bulk.job import DEFAULT_COLUMN, BulkJob, ShardResult, find_shards
-from dragoman.workflows.bulk.workers import Translating
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -43,9 +43,7 @@ def _path(text: str) -> Path:
 def run(arguments: argparse.Namespace) -> None:
     shards = find_shards(arguments.inputs, arguments.out)
     job = BulkJob(shards, arguments.column, arguments.output_column, arguments.encoding, arguments.overwrite)
-    pipeline = options.chosen_pipeline(arguments, job.sample)
-    memory = options.search_cache(arguments, pipeline).memory
-    how = Translating(pipeline, options.search_options(arguments, pipeline), memory)
+    session = open_session(options.settings(arguments), sample=job.sample)
     started, done = time.monotonic(), 0
 
     def show(shard: ShardResult) -> None:
@@ -54,7 +52,7 @@ def run(arguments: argparse.Namespace) -> None:
         if not shard.skipped:
             print(f"[{done}/{len(shards)}] {shard.output}: {shard.rows:,} rows", file=sys.stderr)
 
-    results = job.run(how, arguments.ray, show).shards
+    results = job.run(session, arguments.ray, show).shards
     new = [shard for shard in results if not shard.skipped]
     words, seconds = sum(shard.words for shard in new), time.monotonic() - started
     print(

@@ -15,9 +15,7 @@ from dragoman.files.atomic import check_writable, is_same_file, writing
 from dragoman.files.lines import decode_lines, read_unpacked
 from dragoman.files.tables import Languages
 from dragoman.model_store.vocabulary import tidy
-from dragoman.pipeline.options import Options
-from dragoman.pipeline.pipeline import Pipeline
-from dragoman.pipeline.session import is_auto
+from dragoman.pipeline.session import Session, is_auto, open_session
 from dragoman.translator import warn_and_unwrap
 
 
@@ -54,19 +52,17 @@ def run(arguments: argparse.Namespace) -> None:
     _check_options(arguments)
     lines, references, named = _read(arguments)
     baseline = _read_baseline(arguments, len(references)) if arguments.baseline else None
-    pipeline, decoding = None, None
+    session, decoding = None, None
     if not arguments.translated:
         if arguments.reference is None:  # A table's languages choose the model's direction.
             arguments.source_language = arguments.source_language or named[0]
             arguments.target_language = arguments.target_language or named[1]
-        pipeline = options.chosen_pipeline(arguments, lambda: "\n".join(lines[:50]))
-    language = arguments.target_language or (pipeline and pipeline.target) or named[1]
+        session = open_session(options.settings(arguments), sample=lambda: "\n".join(lines[:50]))
+    language = arguments.target_language or (session and session.target) or named[1]
     require_language(language, arguments.compound_split or arguments.lowercase)
-    if pipeline:
-        search = options.search_options(arguments, pipeline)
-        decoding = _decoding(pipeline, search, bool(arguments.memory))
-        results = pipeline.translate_texts(lines, search, options.search_cache(arguments, pipeline))
-        lines = _gather(warn_and_unwrap(results), len(lines))
+    if session:
+        decoding = _decoding(session)
+        lines = _gather(warn_and_unwrap(session.texts(lines)), len(lines))
     if arguments.output:
         with writing(arguments.output) as write:
             write("".join(f"{line}\n" for line in lines).encode())
@@ -105,7 +101,7 @@ def _read(arguments: argparse.Namespace) -> tuple[list[str], list[str], Language
         raise DragomanError(f"{spec.paths[-1]} is empty. Give at least one sentence to score against.")
     for pair in pairs:
         if pair.ragged:
-            raise DragomanError(f"{spec.name}, line {pair.line} has a column too many. Mend the line.")
+            raise DragomanError(f"{spec.name}, line {pair.line} has a column too many. Fix the line.")
     if reference is None:  # A cell can hold several lines, and the output has one for each pair.
         pairs = [pair._replace(source=tidy(pair.source), target=tidy(pair.target)) for pair in pairs]
     return [pair.source for pair in pairs], [pair.target for pair in pairs], found.languages
@@ -121,11 +117,11 @@ def _read_baseline(arguments: argparse.Namespace, count: int) -> list[str]:
     return lines[:count]
 
 
-def _decoding(pipeline: Pipeline, options: Options, has_memory: bool) -> str:
+def _decoding(session: Session) -> str:
     """All that can change the translations, in the form of sacreBLEU's signatures."""
-    halves = []
-    for half in pipeline.halves:
-        folder, engine = half.engine.folder, half.engine.options
+    options, hops = session.options, []
+    for hop in session.route.hops:
+        folder, engine = hop.engine.folder, hop.engine.options
         search = folder.config.search.overridden(options.beam, options.length_penalty)
         is_sampled = options.sample_seed is not None
         settings = {
@@ -136,11 +132,11 @@ def _decoding(pipeline: Pipeline, options: Options, has_memory: bool) -> str:
             "precision": engine.precision or "default",
             "exact": "no" if engine.approximate else "yes",
             "text": "raw" if options.raw else "split" if options.split else "whole",
-            "glossary": "yes" if options.glossary else "no",
-            "memory": "yes" if has_memory else "no",
+            "glossary": "yes" if session.glossary else "no",
+            "memory": "yes" if session.memory is not None else "no",
         }
-        halves.append("|".join(f"{name}:{value}" for name, value in settings.items()))
-    return " then ".join(halves)
+        hops.append("|".join(f"{name}:{value}" for name, value in settings.items()))
+    return " then ".join(hops)
 
 
 def _gather(translations: Iterable[str], total: int) -> list[str]:

@@ -1,17 +1,12 @@
 """The options that every translating command shares."""
 
 import argparse
-import dataclasses
-from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from dragoman.decoding.engine import BACKENDS, PRECISIONS, EngineOptions
 from dragoman.errors import DragomanError, warn
-from dragoman.pipeline.lookup.cache import SentenceCache
-from dragoman.pipeline.lookup.glossary import Glossary
-from dragoman.pipeline.options import Options
-from dragoman.pipeline.pipeline import Pipeline
-from dragoman.pipeline.session import open_memory, open_pipeline
+from dragoman.pipeline.session import OpeningKeywords, Settings
 from dragoman.translator import Translator
 
 
@@ -57,14 +52,8 @@ def add_engine_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--exact", action="store_true", help="turn off every approximation but int8")
 
 
-def engine_options(arguments: argparse.Namespace) -> dict:
-    """Keyword arguments for `Translator` and `EngineOptions`."""
-    return {name: getattr(arguments, name) for name in ("threads", "backend", "device", "precision", "exact")}
-
-
-def chosen_pipeline(arguments: argparse.Namespace, sample: Callable[[], str] | None = None) -> Pipeline:
-    languages = arguments.source_language, arguments.target_language
-    return open_pipeline(arguments.model, *languages, EngineOptions(**engine_options(arguments)), sample)
+def engine_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    return {name: getattr(arguments, name) for name in vars(EngineOptions())}
 
 
 def open_translator(arguments: argparse.Namespace) -> Translator:
@@ -86,8 +75,10 @@ def add_search_options(parser: argparse.ArgumentParser) -> None:
         metavar="A",
         help="higher favours longer output (default: the model's)",
     )
-    group.add_argument("--batch-size", type=int, metavar="SENTENCES", help="sentences in work at once")
-    group.add_argument("--no-split", action="store_true", help="give the model each line whole")
+    group.add_argument("--batch-size", type=int, metavar="SENTENCES", help="sentences in flight at once")
+    group.add_argument(
+        "--no-split", dest="split", action="store_false", help="give the model each line whole"
+    )
     group.add_argument(
         "--raw", action="store_true", help="no text handling: nothing is split, protected or checked"
     )
@@ -120,48 +111,21 @@ def add_search_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def search_options(arguments: argparse.Namespace, pipeline: Pipeline) -> Options:
-    """The pipeline's languages pick a glossary's columns."""
-    if arguments.glossary_columns and arguments.glossary is None:
-        raise DragomanError("--glossary-columns needs a file. Add --glossary FILE.")
+def keywords(arguments: argparse.Namespace) -> dict[str, Any]:
+    """The engine's and the search's options, as the public functions name them."""
     if arguments.seed is not None and not arguments.sample:
         raise DragomanError("--seed is for sampling. Add --sample.")
-    glossary = None
-    if arguments.glossary:
-        glossary = Glossary.read(
-            arguments.glossary,
-            source=pipeline.source,
-            target=pipeline.target,
-            columns=arguments.glossary_columns,
-            encoding=arguments.glossary_encoding,
-        )
-    return Options(
-        beam=arguments.beam,
-        length_penalty=arguments.length_penalty,
-        split=not arguments.no_split,
-        glossary=glossary,
-        batch_size=arguments.batch_size,
-        raw=arguments.raw,
-        sample_seed=(arguments.seed or 0) if arguments.sample else None,
-        near_matches=bool(getattr(arguments, "report", None)),
-    )
+    return {
+        **{
+            name: getattr(arguments, name)
+            for name in OpeningKeywords.__annotations__
+            if name != "sample_seed"
+        },
+        "sample_seed": (arguments.seed or 0) if arguments.sample else None,
+    }
 
 
-def search_cache(arguments: argparse.Namespace, pipeline: Pipeline) -> SentenceCache:
-    """With the memories that `--memory` names."""
-    return SentenceCache(open_memory(arguments.memory, pipeline))
-
-
-def add_detail_options(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("details")
-    group.add_argument(
-        "--json", action="store_true", help="a JSON object per line, with confidence, alignments and warnings"
-    )
-    group.add_argument("--n-best", type=int, metavar="N", help="with --json: up to N wordings per sentence")
-
-
-def with_details(arguments: argparse.Namespace, options: Options) -> Options:
-    if arguments.n_best is not None and not arguments.json:
-        raise DragomanError("Alternatives are only given as JSON. Add --json to --n-best.")
-    n_best = 1 if arguments.n_best is None else arguments.n_best
-    return dataclasses.replace(options, n_best=n_best, align=arguments.json)
+def settings(arguments: argparse.Namespace) -> Settings:
+    """`sync` has several targets, and fills them in itself."""
+    target = getattr(arguments, "target_language", None)
+    return Settings(arguments.model, arguments.source_language, target).updated(keywords(arguments))

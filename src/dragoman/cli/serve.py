@@ -42,16 +42,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="ORIGIN",
         help="a site whose pages may call the server; may be repeated",
     )
-    group.add_argument("--beam", type=int, metavar="N", help="beam width; 1 is greedy (default: the model's)")
-    group = parser.add_argument_group("terms and approved translations")
-    group.add_argument("--glossary", metavar="FILE", help="CSV, TSV or TBX, for every request")
-    group.add_argument(
-        "--memory",
-        action="append",
-        default=[],
-        metavar="FILE",
-        help="TMX or a table, for every request; may be repeated",
-    )
     group.add_argument(
         "--data",
         metavar="DIR",
@@ -67,9 +57,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             help=f"{meaning} (default: %(default)s)",
         )
     options.add_engine_options(parser)
+    options.add_search_options(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    names = ("models", "sources", "targets", "host", "port", "api_key", "cors_origins", "beam", *_LIMITS)
-    names += ("glossary", "memory", "data")
-    serve(**{name: getattr(arguments, name) for name in names}, **options.engine_options(arguments))
+    names = ("models", "sources", "targets", "host", "port", "api_key", "cors_origins", "data", *_LIMITS)
+    serve(**{name: getattr(arguments, name) for name in names}, **options.keywords(arguments))

@@ -5,10 +5,7 @@ import sys
 from pathlib import Path
 
 from dragoman.cli import options
-from dragoman.decoding.engine import EngineOptions
 from dragoman.errors import DragomanError
-from dragoman.pipeline.options import Options
-from dragoman.pipeline.pipeline import Pipeline
 from dragoman.workflows.sync.run import choose_project, opener, sync_project
 from dragoman.workflows.sync.targets import SyncResult
 
@@ -31,14 +28,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    settings = "source target to source_language model glossary memory format encoding columns"
-    project = choose_project(**{name: getattr(arguments, name) for name in settings.split()})
-
-    def search_options(pipeline: Pipeline, glossary: str | None) -> Options:
-        chosen = argparse.Namespace(**vars(arguments) | {"glossary": glossary and Path(glossary)})
-        return options.search_options(chosen, pipeline)
-
-    open_work = opener(project, EngineOptions(**options.engine_options(arguments)), search_options)
+    settings = options.settings(arguments)
+    files = arguments.source, arguments.target, arguments.to
+    project = choose_project(*files, settings, arguments.format, arguments.encoding, arguments.columns)
+    open_work = opener(project, settings, bool(arguments.report))
     progress = _show_progress if sys.stderr.isatty() else None
     result = sync_project(project, open_work, arguments.check, arguments.report, arguments.accept, progress)
     for name in result.stale:

@@ -18,6 +18,7 @@ from dragoman.errors import DragomanError, warn
 from dragoman.files.atomic import is_same_file, regular_file
 from dragoman.files.encodings import decode
 from dragoman.languages.codes import known_language
+from dragoman.pipeline.session import open_session
 from dragoman.workflows.translate_file import (
     ARGUMENTS,
     DocumentTask,
@@ -66,7 +67,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--report", type=Path, metavar="FILE", help="an .html or .json file for a reviewer")
     options.add_model_options(parser)
     options.add_search_options(parser)
-    options.add_detail_options(parser)
+    group = parser.add_argument_group("details")
+    group.add_argument(
+        "--json", action="store_true", help="a JSON object per line, with confidence, alignments and warnings"
+    )
+    group.add_argument(
+        "--n-best", type=int, metavar="N", help="with --json: up to N translations per sentence"
+    )
 
 
 def _path(text: str) -> Path | None:
@@ -76,6 +83,8 @@ def _path(text: str) -> Path | None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    if arguments.n_best is not None and not arguments.json:
+        raise DragomanError("Alternatives are only given as JSON. Add --json to --n-best.")
     task = _task(arguments)
     if isinstance(task, DocumentTask):
         _adopt_languages(task, arguments)
@@ -85,10 +94,11 @@ def run(arguments: argparse.Namespace) -> None:
     for path in aids:  # They are read later, since the model's languages choose their columns.
         check_readable(path)
     with reporting(arguments.report, [arguments.input, task.output, *aids]) as report:
-        pipeline = options.chosen_pipeline(arguments, task.sample)
-        settings = options.with_details(arguments, options.search_options(arguments, pipeline))
+        n_best = 1 if arguments.n_best is None else arguments.n_best
+        details = {"n_best": n_best, "align": arguments.json, "near_matches": bool(report)}
+        session = open_session(options.settings(arguments).updated(details), sample=task.sample)
         with _progress(task.output) as progress, _ending_gently():
-            task.run(Work(pipeline, settings, arguments.memory, progress, report))
+            task.run(Work(session, progress, report))
 
 
 @contextmanager

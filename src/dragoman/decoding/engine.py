@@ -148,6 +148,15 @@ class Engine:
         """Cancelling the future frees the job's slots."""
         return self.scheduler.submit(job, client or Client())
 
+    def call(self, job: Job[T]) -> Job[T]:
+        """Run a job here, as part of one on another engine."""
+        future = self.submit(job)
+        try:
+            yield future
+        finally:
+            future.cancel()
+        return future.result()
+
     def run(
         self, jobs: Iterable[Job[T]], batch_size: int | None = None, *, streaming: bool = False
     ) -> Generator[T, None, None]:
@@ -155,6 +164,18 @@ class Engine:
         submit = partial(self.scheduler.start, client=Client(batch_size))
         ahead = _BATCHES_AHEAD * (batch_size or self._capacity)
         return (map_streaming if streaming else map_in_order)(submit, jobs, ahead)
+
+
+class EnginePool:
+    """One engine for each model folder, however many routes go through it."""
+
+    def __init__(self, options: EngineOptions) -> None:
+        self.options = options
+        self.engines: dict[Path, Engine] = {}
+
+    def engine(self, folder: ModelFolder) -> Engine:
+        engine = self.engines.get(folder.path)
+        return engine or self.engines.setdefault(folder.path, Engine(folder, self.options))
 
 
 def _reopen(path: Path, imported_from: str | None, options: EngineOptions) -> Engine:

@@ -2,11 +2,12 @@
 
 import functools
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Sized
 from dataclasses import dataclass
 from typing import Any
 
-from dragoman.languages.codes import best_language, known_language
+from dragoman.languages.codes import best_language, known_language, language_fit
+from dragoman.text.words import is_unspaced
 
 SAMPLE = 1000
 """How many characters are looked at."""
@@ -15,6 +16,11 @@ SAMPLE = 1000
 _ODDS_IF_AT_HAND = 20
 _ODDS_IF_EXPECTED = 120
 _NOT_LANGUAGE = re.compile(r"\w{2,10}://\S+|[^\s@]{1,64}@\S+|[\d\s]+")
+_SURE = 95
+_FEWEST_WORDS = 6
+_COMMON_ENGLISH = "the of and to is that for with you your are was this it be not have from"
+_ENGLISH_SHARE = 0.08  # English prose has a quarter of its words in that list.
+_MOST_TOKENS_PER_WORD = 1.7
 
 
 @dataclass(frozen=True)
@@ -42,6 +48,29 @@ def rank_languages(text: str, expected: Collection[str] = (), at_hand: Collectio
     best = sorted(weights, key=weights.__getitem__, reverse=True)[:3]
     guesses = [Guess(_tag(label, sample), round(100 * weights[label] / total, 1)) for label in best]
     return [guesses[0], *(guess for guess in guesses[1:] if guess.confidence >= 5)]
+
+
+def other_language(text: str, language: str, at_hand: Collection[str] = ()) -> str | None:
+    """The language that a text is surely in, if that is not `language`."""
+    guesses = rank_languages(text, [language], at_hand) if can_detect(language) else []
+    if guesses and guesses[0].confidence >= _SURE and not language_fit(language, guesses[0].language):
+        return guesses[0].language
+    return None
+
+
+def looks_foreign(text: str, language: str, encode: Callable[[str], Sized]) -> bool:
+    """Whether the identifier, which takes longer to load than most jobs do, is worth asking.
+
+    `encode` cuts a text into the tokens of a model that reads `language`.
+    """
+    code, words = known_language(language), re.findall(r"[^\W\d_]+", text.lower())
+    if not code or max(len(words), sum(map(is_unspaced, text[:100])) / 2) < _FEWEST_WORDS:
+        return False
+    common = set(_COMMON_ENGLISH.split())
+    looks_english = sum(word in common for word in words) >= _ENGLISH_SHARE * len(words)
+    if looks_english != (code == "en"):
+        return True
+    return not looks_english and len(encode(" ".join(words))) > _MOST_TOKENS_PER_WORD * len(words)
 
 
 def can_detect(language: str) -> bool:

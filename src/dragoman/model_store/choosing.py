@@ -1,7 +1,8 @@
-"""Chooses the model for a language pair, or two that meet in English, when the user has named none."""
+"""Chooses the route for a language pair: one model, or two that meet in English."""
 
 import dataclasses
 import itertools
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -31,6 +32,21 @@ Route = list[tuple[ModelFolder, Direction]]
 
 _PIVOT = "en"
 _LISTED = 20
+
+
+def choose_route(model: str | os.PathLike[str] | None, source: str | None, target: str | None) -> Route:
+    """With no model, the languages choose one, or two through English."""
+    if model is None:
+        return choose_models(source, target)
+    folder = locate(model)
+    return [(folder, choose_direction(folder, source, target))]
+
+
+def source_languages(model: str | os.PathLike[str] | None) -> set[str]:
+    """Those that the model reads, or else the default models on disk."""
+    if model is None:
+        return {_PIVOT, *(source for source, _ in default_routes())}
+    return {each.source for each in locate(model).config.directions if each.source}
 
 
 def choose_models(source: str | None, target: str | None) -> Route:

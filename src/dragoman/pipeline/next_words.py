@@ -1,6 +1,6 @@
 """Which words the model would write at one place of a translation.
 
-A sentence's n best wordings mostly differ somewhere else. So this takes the likeliest tokens at the place
+A sentence's n best hypotheses mostly differ somewhere else. So this takes the likeliest tokens at the place
 itself, and continues each one greedily.
 """
 
@@ -11,10 +11,12 @@ from typing import NamedTuple
 
 from dragoman.decoding.backend import Hypothesis, SearchOptions
 from dragoman.decoding.scheduling.scheduler import Job, gather
-from dragoman.pipeline.options import Options
+from dragoman.pipeline.direct import Direct
+from dragoman.pipeline.lookup.cache import Query
 from dragoman.pipeline.pipeline import Pipeline
 from dragoman.pipeline.protection.restoration import decode
 from dragoman.pipeline.protection.unknown_tokens import UNKNOWN_CHARACTER
+from dragoman.pipeline.session import Session
 from dragoman.text.offsets import compose
 from dragoman.text.words import is_unspaced
 
@@ -31,24 +33,20 @@ class NextWord(NamedTuple):
     """How the model would go on, for a few words."""
 
 
-def next_words(pipeline: Pipeline, sentence: str, options: Options) -> Job[list[NextWord]]:
-    """The likeliest words after `options.prefix`, best first. Through English, the second model chooses."""
-    first, *others = pipeline.halves
-    if not others:
-        return (yield from _next_words(first, sentence, options))
-    english = yield from first.text(sentence, dataclasses.replace(options, prefix=""))
-    second_options = dataclasses.replace(options, glossary=None)  # The English holds its terms already.
-    future = others[0].engine.submit(_next_words(others[0], english.translation, second_options))
-    try:
-        yield future
-    finally:
-        future.cancel()
-    return future.result()
+def next_words(session: Session, sentence: str) -> Job[list[NextWord]]:
+    """The likeliest words after the prefix, best first. Through English, the second model chooses."""
+    *before, last = session.route.hops
+    glossary = session.glossary
+    for hop in before:
+        pipeline = Pipeline(hop, dataclasses.replace(session.options, prefix=""), glossary)
+        sentence, glossary = (yield from pipeline.text(sentence)).translation, None  # It holds its terms now.
+    query = Query(compose(sentence).text.strip(), session.options, glossary)
+    return (yield from last.engine.call(_next_words(last, query)))
 
 
-def _next_words(pipeline: Pipeline, sentence: str, options: Options) -> Job[list[NextWord]]:
-    engine, framing, vocabulary = pipeline.engine, pipeline.framing, pipeline.engine.folder.vocabulary
-    protected = pipeline.steps.protect(compose(sentence).text.strip(), options)
+def _next_words(model: Direct, query: Query) -> Job[list[NextWord]]:
+    engine, framing, vocabulary = model.engine, model.framing, model.engine.folder.vocabulary
+    protected = model.protect(query)
     ids = vocabulary.encode(protected.model_input.text)
     begun = (*framing.target_prefix, *vocabulary.encode_target(protected.prefix.rstrip()))
     if not 0 < len(ids) <= framing.room or len(begun) + 1 + _TOKENS_AHEAD >= framing.longest:

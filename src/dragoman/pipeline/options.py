@@ -1,13 +1,11 @@
 """How a text is to be translated."""
 
-import dataclasses
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from numbers import Integral, Real
 
 from dragoman.errors import DragomanError
 from dragoman.model_store.config import SearchDefaults
-from dragoman.pipeline.lookup.glossary import Glossary
 
 MOST_ALTERNATIVES = 64
 LONGEST_PREFIX = 2000
@@ -21,9 +19,8 @@ class Options:
     beam: int | None = None
     length_penalty: float | None = None
     split: bool = True
-    glossary: Glossary | None = None
     n_best: int = 1
-    """Wordings per sentence, the translation itself included."""
+    """Hypotheses per sentence, the translation itself included."""
     align: bool = False
     near_matches: bool = False
     """Find, for a reviewer, what a translation memory holds that is like each sentence."""
@@ -33,15 +30,15 @@ class Options:
     """Give the model each line as it is, with nothing split, protected or checked."""
     sample_seed: int | None = None
     """Draw each token from the model's distribution, instead of searching."""
-    batch_size: int | None = field(default=None, compare=False)
-    """How many sentences are in work at once, which changes no result."""
+    batch_size: int | None = None
+    """How many sentences are in flight at once, which changes no result."""
 
     @property
-    def identity(self) -> str:
-        """The same, in any process, for options that give the same translations."""
-        return ascii(dataclasses.replace(self, glossary=None, batch_size=None, near_matches=False)) + (
-            self.glossary.digest if self.glossary else ""
-        )
+    def identity(self) -> dict[str, object]:
+        """Those that can change what a model's work gives."""
+        return {
+            name: value for name, value in vars(self).items() if name not in ("batch_size", "near_matches")
+        }
 
     def __post_init__(self) -> None:
         counts = {"The beam": self.beam, "n-best": self.n_best, "The batch size": self.batch_size}
@@ -62,8 +59,8 @@ class Options:
             raise DragomanError(f"A prefix is one line of text, of at most {LONGEST_PREFIX} characters.")
         if not isinstance(self.length_penalty, Real | None):
             raise DragomanError(f"The length penalty must be a number, not {self.length_penalty!r}.")
-        if self.raw and (self.glossary or self.prefix or self.align or self.n_best > 1):
-            raise DragomanError("Raw translation has no glossary, prefix or details. Leave those out, or it.")
+        if self.raw and (self.prefix or self.align or self.n_best > 1):
+            raise DragomanError("Raw translation has no prefix and no details. Leave out one or the other.")
         SearchDefaults().overridden(self.beam, self.length_penalty)  # It refuses what no model could take.
         if not 1 <= self.n_best <= MOST_ALTERNATIVES:
             raise DragomanError(f"n-best must be from 1 to {MOST_ALTERNATIVES}, not {self.n_best}.")

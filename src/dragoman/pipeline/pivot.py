@@ -1,4 +1,4 @@
-"""Translation through English: two pipelines in a row, which together act as one."""
+"""Translation through English: two models in a row, which together act as one."""
 
 import dataclasses
 import math
@@ -6,65 +6,52 @@ import math
 import numpy as np
 
 from dragoman.decoding.scheduling.scheduler import Job, gather
-from dragoman.errors import DragomanError
 from dragoman.pipeline.alignment.links import WordAlignment, align_by_position
 from dragoman.pipeline.checks.faults import UNTRANSLATED
+from dragoman.pipeline.direct import Direct
 from dragoman.pipeline.joining import Joiner
-from dragoman.pipeline.lookup.cache import Query, SentenceCache, atom_places
+from dragoman.pipeline.lookup.cache import Query
 from dragoman.pipeline.lookup.glossary import Glossary, find_terms
-from dragoman.pipeline.options import Options
 from dragoman.pipeline.pipeline import Pipeline
 from dragoman.pipeline.results import Alternative, Parts, SentenceResult
+from dragoman.text.spans import atom_places
 from dragoman.text.words import Range, word_ranges
 
 
-class Pivot(Pipeline):
+class Pivot:
     """Its jobs run on the first model's engine, and hand the English to the second's.
 
     Each sentence gets one result from source to target, so that the look-up, the marks and the joining see
     no English.
     """
 
-    def __init__(self, first: Pipeline, second: Pipeline) -> None:
-        super().__init__(first.engine, first.framing.direction)
-        self.target = second.target
-        self._first, self._second = first, second
+    def __init__(self, first: Direct, second: Direct) -> None:
+        self.hops = self._first, self._second = first, second
+        self.source, self.target = first.source, second.target
+        self.engine, self.splitter = first.engine, first.splitter
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Pivot, self.halves
+        return Pivot, self.hops
 
-    @property
-    def halves(self) -> tuple[Pipeline, ...]:
-        return self._first, self._second
-
-    def score(self, source: str, target: str) -> Job[float]:
-        raise needs_one_model(self, "A score")
-
-    def _translate_sentences(self, queries: list[Query]) -> Job[list[Parts]]:
-        firsts = yield from self._first._translate_sentences(
+    def translate(self, queries: list[Query]) -> Job[list[Parts]]:
+        firsts = yield from self._first.translate(
             [
                 each._replace(options=dataclasses.replace(each.options, n_best=1, prefix=""))
                 for each in queries
             ]
         )
-        jobs = [self._second_half(query, parts) for query, parts in zip(queries, firsts, strict=True)]
-        future = self._second.engine.submit(gather(jobs))
-        try:
-            yield future
-        finally:
-            future.cancel()
-        return future.result()
+        jobs = [self._from_english(query, parts) for query, parts in zip(queries, firsts, strict=True)]
+        return (yield from self._second.engine.call(gather(jobs)))
 
-    def _second_half(self, query: Query, firsts: Parts) -> Job[Parts]:
+    def _from_english(self, query: Query, firsts: Parts) -> Job[Parts]:
         parts, options = [], dataclasses.replace(query.options, align=query.align)
         for (start, end), first in firsts:
-            sentence, english = query.sentence[start:end], first.translation
             if UNTRANSLATED in first.warnings:
                 parts.append(((start, end), first))
                 continue
-            seconds = yield from self._second.translate(
-                english, _keeping_terms(options, sentence), SentenceCache()
-            )
+            sentence = query.sentence[start:end]
+            pipeline = Pipeline(self._second, options, _terms_to_keep(query.glossary, sentence))
+            seconds = yield from pipeline.translate(first.translation)
             parts.append(((start, end), self._composed(sentence, first, seconds)))
             options = dataclasses.replace(options, prefix="")
         return parts
@@ -100,23 +87,15 @@ class Pivot(Pipeline):
             alignment,
         )
 
-    def _align_given(self, sentence: str, given: SentenceResult) -> Job[WordAlignment]:
+    def align(self, sentence: str, given: SentenceResult) -> Job[WordAlignment]:
         yield from ()  # Neither model reads both languages.
         return align_by_position((sentence, given.translation), given.copied)
 
 
-def needs_one_model(pipeline: Pipeline, what: str) -> DragomanError:
-    return DragomanError(
-        f"{what} belongs to one model, and {pipeline.source} to {pipeline.target} takes two, through "
-        "English. Choose a pair with English on one side, or name a --model."
-    )
-
-
-def _keeping_terms(options: Options, sentence: str) -> Options:
+def _terms_to_keep(glossary: Glossary | None, sentence: str) -> Glossary | None:
     """The first model wrote each term's final translation into its English. The second must keep it."""
-    terms = find_terms(options.glossary, sentence) if options.glossary else []
-    glossary = Glossary({term.translation: term.translation for term in terms}) if terms else None
-    return dataclasses.replace(options, glossary=glossary)
+    terms = find_terms(glossary, sentence) if glossary else []
+    return Glossary({term.translation: term.translation for term in terms}) if terms else None
 
 
 def _mean(first: float, second: float) -> float:

@@ -32,15 +32,10 @@ class Notice:
     kind: NoticeKind
     message: str
 
-    @property
-    def serious(self) -> bool:
-        """Whether to speak up unasked. Every kind is right often enough for that."""
-        return True
-
 
 @dataclass(frozen=True)
 class Alternative:
-    """Another wording of a sentence."""
+    """Another translation of a sentence."""
 
     translation: str
     confidence: float

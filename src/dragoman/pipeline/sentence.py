@@ -24,7 +24,7 @@ from dragoman.pipeline.alignment.links import (
     token_weights,
 )
 from dragoman.pipeline.checks.faults import REWORDED, SHORTENED, SPAN_PLACED, Checker
-from dragoman.pipeline.lookup.glossary import Term, find_terms
+from dragoman.pipeline.lookup.glossary import Term
 from dragoman.pipeline.options import Options
 from dragoman.pipeline.protection.alphabet import ORDINAL_LANGUAGES, Alphabet
 from dragoman.pipeline.protection.protector import ProtectedSentence, Protector
@@ -91,10 +91,18 @@ class SentenceTranslator:
         self._filler = UnknownFiller(self._vocabulary, self._unknown, framing.direction.target)
 
     def protect(
-        self, sentence: str, options: Options, shown: Collection[Range] = (), pinned: Sequence[Term] = ()
+        self,
+        sentence: str,
+        options: Options,
+        terms: Sequence[Term],
+        shown: Collection[Range] = (),
+        pinned: Sequence[Term] = (),
     ) -> ProtectedSentence:
-        terms = find_terms(options.glossary, sentence) if options.glossary else ()
-        protected = self.protector.protect(sentence, terms, shown, pinned)
+        protected = (
+            self.protector.protect(sentence, terms, shown, pinned)._replace(terms=terms)
+            if terms
+            else self.protector.protect(sentence, terms, shown, pinned)
+        )
         return protected.beginning_with(options.prefix) if options.prefix else protected
 
     def encode(self, protected: ProtectedSentence) -> list[int]:
@@ -115,7 +123,9 @@ class SentenceTranslator:
         if terms := [constraint.source for constraint in attempt.draft.missing(protected) if constraint.term]:
             # A model copies a word that it finds in its source, and fits the sentence around it. Merely
             # forced to write the word, it translates the term its own way and tacks the other on.
-            shown = self.protect(protected.sentence, options, [*protected.shown, *terms], protected.pinned)
+            shown = self.protect(
+                protected.sentence, options, protected.terms, [*protected.shown, *terms], protected.pinned
+            )
             attempt = next(iter((yield from self.wordings(shown, options))), attempt)
         if not attempt.draft.fulfils(attempt.protected) and not attempt.is_guess:
             attempt = yield from self._unforced(attempt, options)
@@ -222,7 +232,7 @@ class SentenceTranslator:
         words = [each for each in attempt.draft.missing(protected) if each.ending and not each.term]
         if words:
             pins = [*protected.pinned, *(Term(*each.source, each.text, False) for each in words)]
-            protected = self.protect(protected.sentence, options, protected.shown, pins)
+            protected = self.protect(protected.sentence, options, protected.terms, protected.shown, pins)
             attempt = next(iter((yield from self.wordings(protected, options))), attempt)
         if (
             attempt.draft.fulfils(attempt.protected)

@@ -1,74 +1,210 @@
-"""From a model's name or a pair of languages to a pipeline."""
+"""What to translate with. The command line, Python, `sync`, `bulk` and the server each hold a `Session`."""
 
+import dataclasses
+import hashlib
 import os
-import re
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypedDict
 
-from dragoman.decoding.engine import Engine, EngineOptions
+from dragoman.decoding.engine import EngineOptions, EnginePool
 from dragoman.errors import DragomanError
-from dragoman.languages.codes import OTHER_SCRIPT, known_language, language_fit, language_name
-from dragoman.model_store.choosing import choose_models, default_routes
-from dragoman.model_store.directions import choose_direction
-from dragoman.model_store.locate import locate
+from dragoman.languages.codes import OTHER_SCRIPT, language_fit, language_name, language_tag
+from dragoman.languages.detection import detect_language, looks_foreign, other_language
+from dragoman.model_store.choosing import Route, choose_route, source_languages
+from dragoman.model_store.folder import WEIGHTS, ModelFolder
+from dragoman.pipeline.direct import Direct
+from dragoman.pipeline.lookup.cache import Store
+from dragoman.pipeline.lookup.glossary import Glossary
+from dragoman.pipeline.options import Options
 from dragoman.pipeline.pipeline import Pipeline
-from dragoman.text.words import is_unspaced
+from dragoman.pipeline.results import TranslatedSegment, Translation
+from dragoman.text.segment import Segment
 
 if TYPE_CHECKING:
     from dragoman.pipeline.lookup.memory import TranslationMemory
+    from dragoman.pipeline.pivot import Pivot
 
-MemoryFiles = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 AUTO = "auto"
 """In place of a source language: the text itself is to tell it."""
 
-_FEWEST_WORDS = 6
-_COMMON_ENGLISH = frozenset(
-    [
-        "the",
-        "of",
-        "and",
-        "to",
-        "is",
-        "that",
-        "for",
-        "with",
-        "you",
-        "your",
-        "are",
-        "was",
-        "this",
-        "it",
-        "be",
-        "not",
-        "have",
-        "from",
-    ]
-)
-_ENGLISH_SHARE = 0.08  # English prose has a quarter of its words in that set.
-_MOST_TOKENS_PER_WORD = 1.7
-_SURE = 95
+PathLike = str | os.PathLike[str]
+GlossaryLike = Glossary | Mapping[str, str] | PathLike
+
+_WEIGHT_SAMPLES = 256
 
 
-def open_pipeline(
-    model: str | os.PathLike[str] | None,
-    source: str | None,
-    target: str | None,
-    options: EngineOptions,
+class Keywords(TypedDict, total=False):
+    """What every public function that translates takes. `Translator.translate` describes them."""
+
+    beam: int | None
+    length_penalty: float | None
+    batch_size: int | None
+    split: bool
+    raw: bool
+    sample_seed: int | None
+    glossary: GlossaryLike | None
+    glossary_columns: Sequence[str | int] | None
+    glossary_encoding: str | None
+    memory: PathLike | Sequence[PathLike] | None
+
+
+class OpeningKeywords(Keywords, total=False):
+    """For a function that opens its own models, and so also takes what `Translator` does."""
+
+    threads: int | None
+    backend: str | None
+    device: str | None
+    precision: str | None
+    exact: bool
+
+
+@dataclass(frozen=True)
+class Settings:
+    """All that a user can say about a translation, before any model or file is opened."""
+
+    model: PathLike | None = None
+    source: str | None = None
+    target: str | None = None
+    engine: EngineOptions = EngineOptions()  # noqa: RUF009
+    options: Options = Options()  # noqa: RUF009
+    glossary: GlossaryLike | None = None
+    glossary_columns: Sequence[str | int] | None = None
+    glossary_encoding: str | None = None
+    memory: PathLike | Sequence[PathLike] | None = None
+
+    def __post_init__(self) -> None:
+        is_file = isinstance(self.glossary, str | os.PathLike)
+        if not (is_file or isinstance(self.glossary, Glossary | Mapping | None)):
+            kind = type(self.glossary).__name__
+            raise DragomanError(f"A glossary is a Glossary, a mapping or a path, not {kind}.")
+        if not all(isinstance(each, str | os.PathLike) for each in self.memory_files):
+            raise DragomanError("A translation memory is given as a path, or as a list of paths.")
+
+    @property
+    def memory_files(self) -> Sequence[Any]:
+        if not self.memory:
+            return ()
+        return self.memory if isinstance(self.memory, list | tuple) else (self.memory,)
+
+    def updated(self, keywords: Mapping[str, Any], allowed: type | None = None) -> "Settings":
+        """With fields changed by name, whether they are its own or those of `engine` or `options`.
+
+        `allowed` is the TypedDict of a public function's keywords.
+        """
+        own = dict(keywords)
+        if allowed and (unknown := own.keys() - allowed.__annotations__.keys()):
+            raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+        for name, part in (("engine", self.engine), ("options", self.options)):
+            if changes := {key: own.pop(key) for key in vars(part) if key in own}:
+                own[name] = dataclasses.replace(part, **changes)
+        return dataclasses.replace(self, **own) if own else self
+
+
+@dataclass(frozen=True)
+class Session:
+    """Safe across threads. Its pickle names the models and the memories, and does not hold them."""
+
+    route: "Direct | Pivot"
+    options: Options = Options()  # noqa: RUF009
+    glossary: Glossary | None = None
+    memory: "TranslationMemory | None" = None
+
+    def __post_init__(self) -> None:
+        if self.options.raw and self.glossary:
+            raise DragomanError("Raw translation takes no glossary. Leave out one of the two.")
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Without the identity, which the other side must find for itself."""
+        return Session, (self.route, self.options, self.glossary, self.memory)
+
+    @property
+    def source(self) -> str | None:
+        return self.route.source
+
+    @property
+    def target(self) -> str | None:
+        return self.route.target
+
+    def pipeline(self, journal: Store | None = None) -> Pipeline:
+        """One for each call, file or request, so that no caller's text is kept for another."""
+        return Pipeline(self.route, self.options, self.glossary, self.memory, journal)
+
+    def texts(
+        self, texts: Iterable[str], journal: Store | None = None, *, streaming: bool = False
+    ) -> Generator[Translation, None, None]:
+        """In order. With `streaming`, a thread takes the texts as they come."""
+        jobs = map(self.pipeline(journal).text, texts)
+        return self.route.engine.run(jobs, self.options.batch_size, streaming=streaming)
+
+    def segments(
+        self, segments: Iterable[Segment], journal: Store | None = None
+    ) -> Generator[TranslatedSegment, None, None]:
+        return self.route.engine.run(map(self.pipeline(journal).segment, segments), self.options.batch_size)
+
+    def one_model(self, purpose: str) -> Direct:
+        """For what has no meaning through English."""
+        if not isinstance(self.route, Direct):
+            raise DragomanError(
+                f"{purpose} belongs to one model, and {self.source} to {self.target} takes two, through "
+                "English. Choose a pair with English on one side, or name a --model."
+            )
+        return self.route
+
+    def wrong_language(self, text: str) -> str | None:
+        """The language that a text is surely in, if that is not the source."""
+        vocabulary = self.route.engine.folder.vocabulary
+        if self.source and looks_foreign(text, self.source, vocabulary.encode):
+            return other_language(text, self.source)
+        return None
+
+    @cached_property
+    def identity(self) -> dict[str, Any]:
+        """All that decides what the models write, the same on any machine. Bulk jobs save it."""
+        models = [
+            (
+                _fingerprint(hop.engine.folder),
+                hop.framing.direction,
+                dataclasses.replace(hop.engine.options, threads=None),
+            )
+            for hop in self.route.hops
+        ]
+        return self.options.identity | {
+            "model, languages or precision": hashlib.sha256(ascii(models).encode()).hexdigest()[:32],
+            "glossary": self.glossary.digest if self.glossary else None,
+        }
+
+
+def open_session(
+    settings: Settings,
+    route: "Direct | Pivot | None" = None,
     sample: Callable[[], str] | None = None,
-) -> Pipeline:
-    """With no model, the languages choose one, or two through English. `sample` gives some of the text."""
+) -> Session:
+    """`route` is one that is open already. `sample` gives some of the text, to detect its language by."""
+    route = route or open_route(find_route(settings, sample), EnginePool(settings.engine))
+    languages = _closest(settings.source, route.source), _closest(settings.target, route.target)
+    memory = None
+    if settings.memory:
+        from dragoman.pipeline.lookup.memory import TranslationMemory
+
+        memory = TranslationMemory.open(settings.memory_files, *languages)
+    return Session(route, settings.options, read_glossary(settings, *languages), memory)
+
+
+def find_route(settings: Settings, sample: Callable[[], str] | None = None) -> Route:
+    source, target = settings.source, settings.target
     if is_auto(source):
         if sample is None:
             raise DragomanError("Here the language cannot be detected. Name it with --from.")
-        source = detect_source(sample(), model)
+        source = detect_source(sample(), settings.model)
         if source and target and language_fit(target, source) > OTHER_SCRIPT:
             raise DragomanError(f"The text seems to be {language_name(source)} already. If not, name --from.")
-    if model is None:
-        route = choose_models(source, target)
-    else:
-        folder = locate(model)
-        route = [(folder, choose_direction(folder, source, target))]
-    first, *rest = (Pipeline(Engine(folder, options), direction) for folder, direction in route)
+    return choose_route(settings.model, source, target)
+
+
+def open_route(route: Route, engines: EnginePool) -> "Direct | Pivot":
+    first, *rest = (Direct(engines.engine(folder), direction) for folder, direction in route)
     if not rest:
         return first
     from dragoman.pipeline.pivot import Pivot
@@ -76,52 +212,41 @@ def open_pipeline(
     return Pivot(first, *rest)
 
 
+def read_glossary(settings: Settings, source: str | None, target: str | None) -> Glossary | None:
+    """The languages choose a file's columns."""
+    given = settings.glossary
+    if isinstance(given, str | os.PathLike):
+        columns, encoding = settings.glossary_columns, settings.glossary_encoding
+        return Glossary.read(given, source=source, target=target, columns=columns, encoding=encoding)
+    if settings.glossary_columns:
+        raise DragomanError("--glossary-columns needs a file. Add --glossary FILE.")
+    return Glossary(given) if isinstance(given, Mapping) else given
+
+
 def is_auto(source: str | None) -> bool:
     return isinstance(source, str) and source.strip().lower() == AUTO
 
 
-def detect_source(text: str, model: str | os.PathLike[str] | None) -> str | None:
+def detect_source(text: str, model: PathLike | None) -> str | None:
     """None for a text with no letters. Doubt goes to the languages of the models at hand."""
-    from dragoman.languages.detection import detect_language
-
-    if model is None:
-        expected = {"en", *(source for source, _ in default_routes())}
-    else:
-        expected = {each.source for each in locate(model).config.directions if each.source}
-    guess = detect_language(text, expected)
+    guess = detect_language(text, source_languages(model))
     return guess.language if guess else None
 
 
-def other_language(text: str, pipeline: Pipeline) -> str | None:
-    """The language that a text is surely in, if that is not the pipeline's source.
-
-    The identifier takes longer to load than most jobs do, so it is asked only about a text that looks wrong.
-    """
-    source, words = known_language(pipeline.source or ""), re.findall(r"[^\W\d_]+", text.lower())
-    if not source or max(len(words), sum(map(is_unspaced, text[:100])) / 2) < _FEWEST_WORDS:
-        return None
-    looks_english = sum(word in _COMMON_ENGLISH for word in words) >= _ENGLISH_SHARE * len(words)
-    if looks_english == (source == "en"):
-        tokens = len(pipeline.engine.folder.vocabulary.encode(" ".join(words)))
-        if looks_english or tokens <= _MOST_TOKENS_PER_WORD * len(words):
-            return None
-    from dragoman.languages.detection import can_detect, detect_language
-
-    guess = detect_language(text, [source]) if can_detect(source) else None
-    return (
-        guess.language
-        if guess and guess.confidence >= _SURE and not language_fit(source, guess.language)
-        else None
-    )
+def _closest(asked: str | None, stated: str | None) -> str | None:
+    """The language whose terms and memory are meant: `pt-BR`, where that was asked of a model for `pt`."""
+    if asked is None or is_auto(asked):
+        return stated
+    tag = language_tag(asked)
+    return tag if stated is None or tag.startswith(f"{stated}-") else stated
 
 
-def open_memory(files: MemoryFiles | None, pipeline: Pipeline) -> "TranslationMemory | None":
-    """The units of the pipeline's direction."""
-    if not files:
-        return None
-    listed = files if isinstance(files, list | tuple) else [files]
-    if not all(isinstance(each, str | os.PathLike) for each in listed):
-        raise DragomanError("A translation memory is given as a path, or as a list of paths.")
-    from dragoman.pipeline.lookup.memory import TranslationMemory
-
-    return TranslationMemory.open(files, pipeline.source, pipeline.target)
+def _fingerprint(folder: ModelFolder) -> str:
+    """From samples of the weights, since reading them all would take longer than most jobs."""
+    digest = hashlib.sha256(folder.config.to_json())
+    with (folder.path / WEIGHTS).open("rb") as file:
+        size = file.seek(0, os.SEEK_END)
+        for place in range(0, size, size // _WEIGHT_SAMPLES + 1):
+            file.seek(place)
+            digest.update(file.read(256))
+    return digest.hexdigest()

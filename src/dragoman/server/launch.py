@@ -12,11 +12,10 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
-from dragoman.decoding.engine import EngineOptions
 from dragoman.errors import DragomanError, missing_extra, warn
-from dragoman.pipeline.options import Options
+from dragoman.pipeline.session import OpeningKeywords, Settings
 from dragoman.server.pairs import find_pairs
 from dragoman.server.settings import DATA_VARIABLE, KEY_VARIABLE, ServerSettings
 
@@ -45,14 +44,7 @@ def serve(
     model_memory: int = ServerSettings.model_memory,
     shutdown_timeout: float = ServerSettings.shutdown_timeout,
     data: File | None = None,
-    glossary: File | None = None,
-    memory: File | Sequence[File] = (),
-    beam: int | None = None,
-    threads: int | None = None,
-    backend: str | None = None,
-    device: str | None = None,
-    precision: str | None = None,
-    exact: bool = False,
+    **keywords: Unpack[OpeningKeywords],
 ) -> None:
     """Answer LibreTranslate's and DeepL's clients until SIGTERM or Ctrl-C, then finish what is in flight.
 
@@ -78,13 +70,11 @@ def serve(
         model_memory,
         shutdown_timeout,
         data=Path(data).expanduser().absolute() if data else None,
-        glossary=Path(glossary) if glossary else None,
-        memory=tuple(map(Path, _several(memory or ()))),
     )
-    engine, options = EngineOptions(backend, device, threads, precision, exact), Options(beam=beam)
+    translation = Settings().updated(keywords, OpeningKeywords)
     with _bind(settings) as listener:  # First, so that a taken port shows before a long download.
         pairs = find_pairs(_several(models), _several(sources), _several(targets))
-        service = Service(pairs, settings, options, engine)
+        service = Service(pairs, settings, translation)
         server = build_server(service)
         service.models.start()
         with closing(service), _stopping_on_sigterm(server), _private_log(), _short_switch_interval():

@@ -8,49 +8,34 @@ from collections import Counter
 from collections.abc import AsyncIterator, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from starlette.exceptions import HTTPException
 
-from dragoman.decoding.engine import Engine, EngineOptions
+from dragoman.decoding.engine import EngineOptions, EnginePool
 from dragoman.errors import DragomanError
 from dragoman.files.tables import MissingLanguagesError
 from dragoman.model_store.folder import ModelFolder
 from dragoman.pipeline.lookup.glossary import Glossary
-from dragoman.pipeline.pipeline import Pipeline
-from dragoman.pipeline.pivot import Pivot
+from dragoman.pipeline.session import Session, Settings, open_route, open_session, read_glossary
 from dragoman.server.pairs import UNSTATED, LanguagePair, LanguagePairs
-from dragoman.server.settings import ServerSettings
-
-if TYPE_CHECKING:
-    from dragoman.pipeline.lookup.memory import TranslationMemory
 
 OVERHEAD = 32 << 20
 """Bytes counted for each model beside its weights: its vocabulary, and the buffers of a batch."""
 
 
-@dataclass(frozen=True)
-class LoadedPair:
-    """A pair's pipeline, with its part of the server's own glossary and translation memory."""
-
-    pipeline: Pipeline
-    glossary: Glossary | None
-    memory: "TranslationMemory | None"
-
-
 class Models:
     """Only the event loop calls it, once the server runs. A model that is in use never leaves."""
 
-    def __init__(self, pairs: LanguagePairs, settings: ServerSettings, options: EngineOptions) -> None:
-        self._routes, self._settings, self._options = pairs.routes, settings, options
+    def __init__(self, pairs: LanguagePairs, settings: Settings, most_bytes: int) -> None:
+        self._routes, self._settings, self._most_bytes = pairs.routes, settings, most_bytes
         self._paths = {pair: {folder.path for folder, _ in route} for pair, route in pairs.routes.items()}
         folders = {folder.path: folder for route in pairs.routes.values() for folder, _ in route}
-        self._sizes = {path: _size(folder, options) for path, folder in folders.items()}
-        self.engines: dict[Path, Engine] = {}
+        self._sizes = {path: _size(folder, settings.engine) for path, folder in folders.items()}
+        self._pool = EnginePool(settings.engine)
+        self.engines = self._pool.engines
         self._last_used = dict.fromkeys(folders, 0.0)
-        self._loaded: dict[LanguagePair, LoadedPair] = {}
+        self._loaded: dict[LanguagePair, Session] = {}
         self._users: Counter[Path] = Counter()
         self._turn = asyncio.Lock()
         self._loader = ThreadPoolExecutor(1, "dragoman-loader")
@@ -71,7 +56,7 @@ class Models:
         self._loaded[first] = self._open(first)
 
     @asynccontextmanager
-    async def using(self, pair: LanguagePair) -> AsyncIterator[LoadedPair]:
+    async def using(self, pair: LanguagePair) -> AsyncIterator[Session]:
         paths, users = self._paths[pair], self._users
         must_load = pair not in self._loaded
         if must_load:  # In turn, or a burst of requests would load all models before any could leave.
@@ -100,35 +85,30 @@ class Models:
             message = f"The pair {pair[0]} to {pair[1]} could not be loaded. The server's log says why."
             raise HTTPException(503, message) from None
 
-    def _open(self, pair: LanguagePair) -> LoadedPair:
+    def _open(self, pair: LanguagePair) -> Session:
         """On the loader's thread. The engines are kept even if the request has gone meanwhile."""
-        halves = []
-        for folder, direction in self._routes[pair]:
-            engine = self.engines.get(folder.path)
-            if engine is None:  # The folder is opened anew, as it keeps its vocabulary once that is read.
-                engine = self.engines[folder.path] = Engine(ModelFolder.open(folder.path), self._options)
-            halves.append(Pipeline(engine, direction))
-        memory = None
-        if self._settings.memory:
-            from dragoman.pipeline.lookup.memory import TranslationMemory
-
-            memory = TranslationMemory.open(self._settings.memory, *_stated(pair))
-        pipeline = halves[0] if len(halves) == 1 else Pivot(*halves)
-        return LoadedPair(pipeline, self._read_glossary(pair), memory or None)
+        # Each folder is opened anew, as it keeps its vocabulary once that is read.
+        route = [(ModelFolder.open(folder.path), direction) for folder, direction in self._routes[pair]]
+        source, target = _stated(pair)
+        own = {
+            "source": source,
+            "target": target,
+            "glossary": self._read_glossary(pair),
+            "glossary_columns": None,
+        }
+        return open_session(self._settings.updated(own), open_route(route, self._pool))
 
     def _read_glossary(self, pair: LanguagePair) -> Glossary | None:
-        if not self._settings.glossary:
-            return None
-        source, target = _stated(pair)
+        """One file serves all pairs, and need not have terms for each."""
         try:
-            return Glossary.read(self._settings.glossary, source=source, target=target)
+            return read_glossary(self._settings, *_stated(pair))
         except MissingLanguagesError:
             return None
 
     def _make_room(self, wanted: set[Path]) -> None:
         """The wanted models stay, even if they alone are over the bound."""
         present = list(self.engines)
-        excess = self._total(wanted.union(present)) - self._settings.model_memory
+        excess = self._total(wanted.union(present)) - self._most_bytes
         if excess <= 0:
             return
         for path in sorted(present, key=self._last_used.__getitem__):

@@ -10,7 +10,7 @@ from functools import lru_cache
 
 from dragoman.errors import DragomanError, warn
 from dragoman.languages.codes import OTHER_SCRIPT, best_language, language_fit, language_name, language_tag
-from dragoman.languages.detection import Guess, can_detect, rank_languages
+from dragoman.languages.detection import Guess, can_detect, other_language, rank_languages
 from dragoman.model_store.choosing import Route, choose_models, default_pair, default_routes, with_pivots
 from dragoman.model_store.config import Direction
 from dragoman.model_store.directions import choose_direction
@@ -69,6 +69,11 @@ class LanguagePairs:
         """The likeliest languages of a text, under the codes that this server lists."""
         guesses = rank_languages(text, expected, self.languages)
         return [Guess(self._listed_as(guess.language), guess.confidence) for guess in guesses]
+
+    def other_language(self, text: str, language: str) -> str | None:
+        """The one that a text is surely in, if that is not `language`."""
+        found = other_language(text, language, self.languages)
+        return found and self._listed_as(found)
 
     def _listed_as(self, language: str) -> str:
         best = self._fitting(language, OTHER_SCRIPT)[0]

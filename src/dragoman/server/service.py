@@ -13,20 +13,17 @@ from typing import Any, TypeVar
 
 from prometheus_client import CollectorRegistry, Counter
 
-from dragoman.decoding.engine import EngineOptions
 from dragoman.decoding.scheduling.ordering import submit_ahead
 from dragoman.decoding.scheduling.scheduler import Client, Job
 from dragoman.documents.document import Document
 from dragoman.languages.codes import is_language, language_tag
 from dragoman.languages.detection import SAMPLE, Guess
-from dragoman.pipeline.lookup.cache import SentenceCache
 from dragoman.pipeline.lookup.glossary import Glossary
-from dragoman.pipeline.options import Options
 from dragoman.pipeline.pipeline import Pipeline
 from dragoman.pipeline.results import Translation
-from dragoman.pipeline.session import AUTO, is_auto
+from dragoman.pipeline.session import AUTO, Session, Settings, is_auto
 from dragoman.server.glossary_store import GlossaryStore
-from dragoman.server.models import LoadedPair, Models
+from dragoman.server.models import Models
 from dragoman.server.pairs import UNSTATED, Choice, LanguagePair, LanguagePairs, display_name
 from dragoman.server.reading import Outline, Reader, TranslatedFile, outline_all, render_file, render_markup
 from dragoman.server.settings import ServerSettings
@@ -68,13 +65,10 @@ class Progress:
 class Service:
     """In its methods, `changes` are fields of `Options`. A glossary among them is added to the server's."""
 
-    def __init__(
-        self, pairs: LanguagePairs, settings: ServerSettings, options: Options, engine: EngineOptions
-    ) -> None:
+    def __init__(self, pairs: LanguagePairs, settings: ServerSettings, translation: Settings) -> None:
         self.pairs = pairs
         self.settings = settings
-        self.options = options
-        self.models = Models(pairs, settings, engine)
+        self.models = Models(pairs, translation, settings.model_memory)
         self.glossaries = GlossaryStore(settings.data)
         self.characters = 0
         self.metrics = CollectorRegistry()
@@ -160,13 +154,11 @@ class Service:
     async def page_glossary(self, pair: LanguagePair) -> Glossary | None:
         return await asyncio.to_thread(self.glossaries.page_glossary, pair)
 
-    async def run_job(
-        self, pair: LanguagePair, job: Callable[[Pipeline, Options], Job[T]], **changes: Any
-    ) -> T:
-        """The result of any job on a pair's pipeline."""
+    async def run_job(self, pair: LanguagePair, job: Callable[[Session], Job[T]], **changes: Any) -> T:
+        """The result of any job on a pair's engine."""
         async with self.models.using(pair) as loaded:
-            options = await self._options(loaded, changes)
-            return await asyncio.wrap_future(loaded.pipeline.engine.submit(job(loaded.pipeline, options)))
+            session = await _changed(loaded, changes)
+            return await asyncio.wrap_future(session.route.engine.submit(job(session)))
 
     async def choose(self, texts: Sequence[str], source: str, target: str) -> list[Choice]:
         source, target = language_tag(source), language_tag(target)
@@ -202,13 +194,11 @@ class Service:
                 by_pair[choice.pair].append(number)
         for pair, numbers in by_pair.items():  # One at a time, so that few models must be in memory.
             async with self.models.using(pair) as loaded:
-                # The cache is the request's own, so that no client's text is kept for another.
-                job = partial(
-                    _job, loaded, await self._options(loaded, changes), SentenceCache(loaded.memory)
-                )
+                session = await _changed(loaded, changes)
+                job = partial(_job, session, session.pipeline())
                 jobs = (job(each) for number in numbers for each in groups[number])
                 owners = (results[number] for number in numbers for _ in groups[number])
-                submit = partial(loaded.pipeline.engine.submit, client=Client())
+                submit = partial(session.route.engine.submit, client=Client(session.options.batch_size))
                 with closing(submit_ahead(submit, jobs, _JOBS_AHEAD)) as futures:
                     for count, (owner, future) in enumerate(zip(owners, futures, strict=True), 1):
                         # Now and then even a finished one is awaited, so that other requests get a turn.
@@ -218,21 +208,25 @@ class Service:
                             progress.done = count
         return results
 
-    async def _options(self, loaded: LoadedPair, changes: dict[str, Any]) -> Options:
-        glossary = await _merged(loaded.glossary, changes.get("glossary"))
-        return dataclasses.replace(self.options, **{**changes, "glossary": glossary})
-
     async def _language_warnings(self, outline: Outline, name: str, choice: Choice) -> list[str]:
         if choice.pair is None:
             return [f"{name} is in {display_name(choice.source.language)} already, so it was not translated."]
         async with self.models.using(choice.pair) as loaded:
-            return list(language_warnings(outline.beginning(), name, loaded.pipeline))
+            return list(language_warnings(outline.beginning(), name, loaded))
 
     def _count(self, choices: Sequence[Choice], lengths: Iterable[int]) -> None:
         for choice, length in zip(choices, lengths, strict=True):
             self.characters += length
             if choice.pair:
                 self._characters_by_pair.labels(*choice.pair).inc(length)
+
+
+async def _changed(session: Session, changes: Mapping[str, Any]) -> Session:
+    options = dict(changes)
+    glossary = await _merged(session.glossary, options.pop("glossary", None))
+    return dataclasses.replace(
+        session, options=dataclasses.replace(session.options, **options), glossary=glossary
+    )
 
 
 async def _merged(general: Glossary | None, own: Glossary | None) -> Glossary | None:
@@ -250,19 +244,16 @@ def _bound(read: Reader, choice: Choice, target: str) -> Callable[[], Document]:
     return partial(read, source=_stated(choice.source.language), target=_stated(target))
 
 
-def _job(loaded: LoadedPair, options: Options, cache: SentenceCache, text: str | bytes) -> Job[Any]:
+def _job(session: Session, pipeline: Pipeline, text: str | bytes) -> Job[Any]:
     is_long = len(text) >= _LONG
     if is_long:
-        cache = SentenceCache(loaded.memory)
-    if isinstance(text, str):
-        job: Job[Any] = loaded.pipeline.text(text, options, cache)
-    else:
-        job = _pickled_segment(loaded.pipeline, text, options, cache)
+        pipeline = session.pipeline()
+    job: Job[Any] = pipeline.text(text) if isinstance(text, str) else _pickled_segment(pipeline, text)
     return on_worker_thread(job) if is_long else job
 
 
-def _pickled_segment(pipeline: Pipeline, packed: bytes, options: Options, cache: SentenceCache) -> Job[bytes]:
-    return pickle.dumps((yield from pipeline.segment(pickle.loads(packed), options, cache)))
+def _pickled_segment(pipeline: Pipeline, packed: bytes) -> Job[bytes]:
+    return pickle.dumps((yield from pipeline.segment(pickle.loads(packed))))
 
 
 async def in_thread_if_large(size: int, work: Callable[[], T]) -> T:
@@ -271,7 +262,7 @@ async def in_thread_if_large(size: int, work: Callable[[], T]) -> T:
 
 
 def on_worker_thread(job: Job[T]) -> Job[T]:
-    """The same job with its own Python on another thread. It must share no `SentenceCache` with other jobs.
+    """The same job with its own Python on another thread. It must share no `Pipeline` with other jobs.
 
     Cutting up a megabyte of text can take seconds, for which the driver would serve nobody.
     """

@@ -29,8 +29,6 @@ class ServerSettings:
     """Seconds for which requests may go on after SIGTERM."""
     data: Path | None = None
     """The folder for stored glossaries. None is the user's folder for data."""
-    glossary: Path | None = None
-    memory: tuple[Path, ...] = ()
 
     def __post_init__(self) -> None:
         if not self.host.strip():  # Sockets would take it for "every address".

@@ -15,12 +15,11 @@ from dragoman.decoding.scheduling.scheduler import Job
 from dragoman.errors import DragomanError, warn
 from dragoman.files import atomic
 from dragoman.model_store.vocabulary import piece_text
-from dragoman.pipeline.options import Options
-from dragoman.pipeline.pipeline import Pipeline
+from dragoman.pipeline.session import Session
 from dragoman.schema import suggest
 from dragoman.studies.experiment import make_folder, markdown_table, new_figure, save_figure
 from dragoman.text.words import word_ranges
-from dragoman.translator import Translator, pipeline_of
+from dragoman.translator import Translator, session_of
 
 FAR = 5
 """In words. A sign counts as a word."""
@@ -108,12 +107,12 @@ def study_heads(
 ) -> HeadReport:
     """Translate each line as one sentence, and average every head's attention over the words."""
     folder = None if out is None else make_folder(Path(out))
-    pipeline = pipeline_of(translator)
+    session = session_of(translator)
     numbered = enumerate([lines] if isinstance(lines, str) else lines, 1)
     totals: dict[tuple[str, str], np.ndarray] = defaultdict(lambda: np.zeros(()))
     counts: Counter[tuple[str, str]] = Counter()
     sentences = 0
-    for found in pipeline.engine.run(_shares(pipeline, *each) for each in numbered if each[1].strip()):
+    for found in session.route.engine.run(_shares(session, *each) for each in numbered if each[1].strip()):
         if isinstance(found, str):
             warn(found)
             continue
@@ -128,7 +127,7 @@ def study_heads(
         for key in +counts
         for (layer, head), total in np.ndenumerate(totals[key])
     )
-    decoder_attends = not pipeline.engine.folder.config.architecture.ssru
+    decoder_attends = not session.route.engine.folder.config.architecture.ssru
     report = HeadReport(sentences, counts["cross", "aligned"], means, decoder_attends)
     if folder:
         report.save(folder)
@@ -183,9 +182,9 @@ class _Words:
         return folded.index(word.casefold())
 
 
-def _shares(pipeline: Pipeline, number: int, line: str) -> Job[dict[tuple[str, str], np.ndarray] | str]:
+def _shares(session: Session, number: int, line: str) -> Job[dict[tuple[str, str], np.ndarray] | str]:
     try:
-        return word_shares((yield from attention_job(pipeline, line, Options())))
+        return word_shares((yield from attention_job(session, line)))
     except DragomanError as error:
         return f"line {number} is left out: {error}"
 

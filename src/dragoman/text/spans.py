@@ -5,6 +5,7 @@ import re
 from typing import Literal, NamedTuple
 
 from dragoman.text.syntaxes import placeholders
+from dragoman.text.words import Range
 
 ATOM = "\ufffc"
 """Unicode's object replacement character: where a document's image, variable or inline code stands."""
@@ -107,3 +108,7 @@ def holds_number(placeholder: str, text: str, place: tuple[int, int]) -> bool:
     before, after = text[max(place[0] - 2, 0) : place[0]], text[place[1] : place[1] + 30]
     plural = before[:1].isalpha() and re.match(r" [a-z]{2,}[^su\W]s\b", after)
     return bool(plural or re.search(_COUNT_NAME, placeholder))
+
+
+def atom_places(text: str) -> list[Range]:
+    return [(at, at + 1) for at, character in enumerate(text) if character in ATOMS]

@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Unpack
 
 from dragoman.documents.formats import ARCHIVES, BILINGUAL, format_of, is_unread_format, parse
 from dragoman.errors import DragomanError, warn
@@ -24,12 +24,10 @@ from dragoman.files.encodings import Decoder, unreadable
 from dragoman.files.lines import Layout, read_chunks, read_lines, survey
 from dragoman.languages.codes import known_language, language_name
 from dragoman.pipeline.checks.faults import warn_of
-from dragoman.pipeline.lookup.cache import SentenceCache
+from dragoman.pipeline.lookup.cache import Store
 from dragoman.pipeline.lookup.journal import journal_beside
-from dragoman.pipeline.options import Options
-from dragoman.pipeline.pipeline import Pipeline
-from dragoman.pipeline.session import MemoryFiles, open_memory, other_language
-from dragoman.translator import GlossaryLike, Translator, options_for, pipeline_of
+from dragoman.pipeline.session import Keywords, Session
+from dragoman.translator import Translator, session_of
 from dragoman.workflows.unwrapping import unwrap, with_wrapping_hint
 
 if TYPE_CHECKING:
@@ -55,16 +53,11 @@ def translate_file(
     encoding: str | None = None,
     in_place: bool = False,
     progress: Progress | None = None,
-    beam: int | None = None,
-    batch_size: int | None = None,
-    split: bool = True,
-    glossary: GlossaryLike | None = None,
-    length_penalty: float | None = None,
-    memory: MemoryFiles | None = None,
     report: str | os.PathLike[str] | None = None,
     columns: Sequence[str] = (),
     unwrap: bool = False,
     redo_fuzzy: bool = False,
+    **keywords: Unpack[Keywords],
 ) -> None:
     """Translate the text of the file `input`, and write it as `output` in the same format.
 
@@ -85,18 +78,9 @@ def translate_file(
         format, encoding, (columns,) if isinstance(columns, str) else columns, unwrap, redo_fuzzy
     )
     task = prepare(Path(input), Path(output), reading, in_place)
-    pipeline = pipeline_of(translator, task.sample)
-    options = options_for(
-        pipeline,
-        glossary,
-        beam=beam,
-        batch_size=batch_size,
-        split=split,
-        length_penalty=length_penalty,
-        near_matches=bool(report),
-    )
+    session = session_of(translator, keywords, task.sample, near_matches=bool(report))
     with reporting(Path(report) if report else None, [Path(input), Path(output)]) as rows:
-        task.run(Work(pipeline, options, memory, progress, rows))
+        task.run(Work(session, progress, rows))
 
 
 @dataclass(frozen=True)
@@ -114,21 +98,18 @@ class Reading:
 class Work:
     """What a task is translated with, and who is told of it."""
 
-    pipeline: Pipeline
-    options: Options
-    memory: MemoryFiles | None = None
+    session: Session
     progress: Progress | None = None
     report: "Report | None" = None
 
     @contextmanager
-    def cache(self, output: Path | None) -> Iterator[SentenceCache]:
-        """With a journal if the output is a file, which then stays until the block has succeeded."""
-        memory = open_memory(self.memory, self.pipeline)
+    def journal(self, output: Path | None) -> Iterator[Store | None]:
+        """If the output is a file. It stays until the block has succeeded."""
         if output is None or is_stream(output):
-            yield SentenceCache(memory)
+            yield None
             return
-        with journal_beside(output, self.pipeline.identity + self.options.identity) as journal:
-            yield SentenceCache(memory, journal)
+        with journal_beside(output, self.session.identity) as journal:
+            yield journal
         remove_partials(output)  # Those of earlier runs that were killed.
 
     def warn(self, message: str) -> None:
@@ -186,18 +167,16 @@ class LinesTask:
             sample = "" if self.total is None else self.sample()
             for number, line in self._numbered():
                 if number == 1:
-                    for message in wrong_language(sample or line, self.name, work.pipeline):
+                    for message in wrong_language(sample or line, self.name, work.session):
                         work.warn(message)
                 numbers.append(number)
                 yield line
 
         with ExitStack() as stack:
-            cache = stack.enter_context(work.cache(self.output))
+            journal = stack.enter_context(work.journal(self.output))
             write = stack.enter_context(writing(self.output))
             # A file is at hand, but a pipe's next line must not hold up this one's answer.
-            results = work.pipeline.translate_texts(
-                texts(), work.options, cache, streaming=self.total is None
-            )
+            results = work.session.texts(texts(), journal, streaming=self.total is None)
             write(layout.encode(""))  # The byte order mark, if any.
             held = ""
             for result in stack.enter_context(closing(results)):
@@ -208,7 +187,7 @@ class LinesTask:
                 if not self.as_json and result.warnings:
                     warn_of(f"{self._place} {number}", result.warnings)
                 if work.report:
-                    work.report.add_text(self.name, f"line {number}", result, work.pipeline.target)
+                    work.report.add_text(self.name, f"line {number}", result, work.session.target)
                 if work.progress:
                     work.progress(number, self.total)
 
@@ -237,29 +216,37 @@ class DocumentTask:
         return sample_of(self.document)
 
     def run(self, work: Work) -> None:
-        pipeline = work.pipeline
+        session = work.session
+        refuse_raw(session, self.name)
         document = self.document
-        if document.catalogue or pipeline.source not in (None, "en"):
-            document = self.read(source=pipeline.source, target=pipeline.target)
-        for message in language_warnings(document, self.name, pipeline):
+        if document.catalogue or session.source not in (None, "en"):
+            document = self.read(source=session.source, target=session.target)
+        for message in language_warnings(document, self.name, session):
             work.warn(message)
         translated = []
-        with work.cache(self.output) as cache:
-            with closing(pipeline.translate_segments(document.segments, work.options, cache)) as results:
+        with work.journal(self.output) as journal:
+            with closing(session.segments(document.segments, journal)) as results:
                 for passage, result in zip(document.passages, results, strict=True):
                     translated.append(result.segment)
                     warn_of(f"{self.name}, {passage.place}", result.warnings)
                     if work.report:
                         work.report.add_segment(
-                            self.name, passage.place, passage.segment, result, pipeline.target
+                            self.name, passage.place, passage.segment, result, session.target
                         )
                     if work.progress:
                         work.progress(len(translated), len(document.passages))
-            content = document.render(translated, pipeline.target)
+            content = document.render(translated, session.target)
             with writing(self.output) as write:
                 write(content)
         for message in document.warnings:
             work.warn(message)
+
+
+def refuse_raw(session: Session, name: str) -> None:
+    if session.options.raw:
+        raise DragomanError(
+            f"Raw translation is for plain text, and would damage the markup of {name}. Leave out --raw."
+        )
 
 
 def sample_of(document: "Document") -> str:
@@ -267,23 +254,23 @@ def sample_of(document: "Document") -> str:
     return " ".join(itertools.islice(words, _SAMPLE // 10))[:_SAMPLE]
 
 
-def wrong_language(sample: str, name: str, pipeline: Pipeline) -> Iterator[str]:
-    if found := other_language(sample, pipeline):
+def wrong_language(sample: str, name: str, session: Session) -> Iterator[str]:
+    if found := session.wrong_language(sample):
         yield (
             f"{name} seems to be {language_name(found)}, but is translated from "
-            f"{language_name(pipeline.source or '')}. Add --from {found}, or --from auto."
+            f"{language_name(session.source or '')}. Add --from {found}, or --from auto."
         )
 
 
-def language_warnings(document: "Document", name: str, pipeline: Pipeline) -> Iterator[str]:
+def language_warnings(document: "Document", name: str, session: Session) -> Iterator[str]:
     """Where a file has nothing to translate, or is in or for other languages."""
     if not document.passages:
         yield f"{name} has no text that lacks a translation, so none was added."
         return
-    yield from wrong_language(sample_of(document), name, pipeline)
+    yield from wrong_language(sample_of(document), name, session)
     for side, stated, used in (
-        ("from", document.source, pipeline.source),
-        ("into", document.target, pipeline.target),
+        ("from", document.source, session.source),
+        ("into", document.target, session.target),
     ):
         codes = known_language(stated or ""), known_language(used or "")
         if all(codes) and codes[0] != codes[1]:

@@ -173,7 +173,7 @@ def _power(word: str, following: str, language: str | None) -> int | None:
 
 
 def warn_of(place: str, notices: Iterable[Notice]) -> None:
-    for message in dict.fromkeys(notice.message for notice in notices if notice.serious):
+    for message in dict.fromkeys(notice.message for notice in notices):
         warn(f"{place}: {message}")
 
 

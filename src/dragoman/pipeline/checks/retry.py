@@ -138,7 +138,9 @@ class Retrier:
         terms = [Term(*protected.model_input.backward(at), text, False) for at, text in pins.items() if text]
         if not terms:
             return None
-        return self._steps.protect(protected.sentence, options, protected.shown, [*protected.pinned, *terms])
+        return self._steps.protect(
+            protected.sentence, options, protected.terms, protected.shown, [*protected.pinned, *terms]
+        )
 
 
 def _certain(faults: list[Notice]) -> set[Notice]:

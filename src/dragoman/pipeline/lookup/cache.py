@@ -1,33 +1,27 @@
-"""The look-up step: the caller's own repeats, a translation memory, and the journal of an interrupted job.
+"""What one caller has had translated, or has in flight, and the stores that may hold more.
 
-A translation depends on its sentence alone, so a remembered one is the same bytes as a new one.
+A translation depends only on its sentence and the session, so a remembered one is the same as a new one.
 """
 
 from collections import OrderedDict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
-from dragoman.decoding.scheduling.scheduler import Job
-from dragoman.model_store.config import Direction
+from dragoman.pipeline.lookup.glossary import Glossary
 from dragoman.pipeline.options import Options
-from dragoman.pipeline.results import NearMatch, Parts, SentenceResult
-from dragoman.text.spans import ATOMS
-from dragoman.text.words import Range
-
-if TYPE_CHECKING:
-    from dragoman.pipeline.lookup.memory import TranslationMemory
+from dragoman.pipeline.results import Parts
 
 MOST_BYTES = 4 << 20
 
 
 class Query(NamedTuple):
-    """All that a sentence's result depends on, given the model."""
+    """All that a sentence's result depends on, given the route."""
 
     sentence: str
-    direction: Direction
     options: Options
-    align: bool
+    glossary: Glossary | None = None
+    align: bool = False
     spellings: tuple[str, ...] = ()
     """Of the sentence's atoms, by which a memory knows them."""
 
@@ -35,116 +29,58 @@ class Query(NamedTuple):
         return hash(self.sentence)  # The rest is nearly always the same, and slow to hash.
 
 
-Translate = Callable[[list[Query]], Job[list[Parts]]]
+class Store(Protocol):
+    """Results that outlast a call: a translation memory's, or those of an interrupted job."""
 
-
-class Journal(Protocol):
-    def recall(self, query: Query) -> Parts:
+    def get(self, query: Query) -> Parts:
         """Empty for a sentence that it does not hold."""
 
-    def record(self, results: Sequence[tuple[Query, Parts]]) -> None: ...
+    def put(self, results: Sequence[tuple[Query, Parts]]) -> None:
+        """It is offered all that the model translates."""
 
 
 class SentenceCache:
-    """One caller's latest results from one model, up to about `MOST_BYTES`, and what else it may consult.
+    """The latest results, up to about `MOST_BYTES`.
 
     It has no lock: the jobs that share it must run on one thread, as those of one engine do.
     """
 
-    def __init__(self, memory: "TranslationMemory | None" = None, journal: Journal | None = None) -> None:
-        self.memory = memory
-        self._journal = journal
+    def __init__(self) -> None:
         self._known: OrderedDict[Query, Parts] = OrderedDict()
         self._size = 0
-        self._in_work: dict[Query, _Work] = {}
+        self._in_flight: dict[Query, Future[None] | None] = {}  # The first job to wait makes the future.
 
-    def look_up(self, queries: Sequence[Query], translate: Translate) -> Job[list[Parts]]:
-        """Recall each sentence, wait for the job that has it in work, or else translate it."""
-        found: dict[Query, Parts] = {}
-        while missing := dict.fromkeys(query for query in queries if query not in found):
-            new, awaited = [], []
-            for query in missing:
-                if query in self._known:
-                    self._known.move_to_end(query)
-                    found[query] = self._known[query]
-                elif query in self._in_work:
-                    awaited.append((query, self._in_work[query]))
-                else:
-                    new.append(query)
-            if len(new) == len(queries):
-                return list((yield from self._translate(new, translate)).values())
-            if new:
-                found |= yield from self._translate(new, translate)
-            # A job never waits while it has sentences in work, so two jobs never wait for each other.
-            for query, work in awaited:
-                if not work.over:
-                    work.done = work.done or Future()
-                    yield work.done
-                if query in work.results:  # Otherwise that job was cancelled, and this one takes over.
-                    found[query] = work.results[query]
-        return [found[query] for query in queries]
+    def claim(self, queries: Sequence[Query]) -> tuple[dict[Query, Parts], list[Query]]:
+        """Those that are known, and those that are now the caller's to translate and `release`.
 
-    def _translate(self, queries: list[Query], translate: Translate) -> Job[dict[Query, Parts]]:
-        work = _Work()
-        self._in_work.update(dict.fromkeys(queries, work))
-        try:
-            if self.memory or self._journal:
-                results = yield from self._recall_or_translate(queries, translate)
-            else:
-                results = yield from translate(queries)
-            work.results = dict(zip(queries, results, strict=True))
-        finally:
-            work.over = True
-            for query in queries:
-                del self._in_work[query]
-            if work.done:
-                work.done.set_result(None)
-        for query, parts in work.results.items():
+        The rest are in flight in other jobs.
+        """
+        known, claimed = {}, []
+        for query in queries:
+            if query in self._known:
+                self._known.move_to_end(query)
+                known[query] = self._known[query]
+            elif query not in self._in_flight:
+                self._in_flight[query] = None
+                claimed.append(query)
+        return known, claimed
+
+    def release(self, claimed: Sequence[Query], results: dict[Query, Parts]) -> None:
+        """A cancelled job has no results, and a job that waited for it then takes over."""
+        for query, parts in results.items():
             self._known[query] = parts
             self._size += _bytes(query, parts)
         while self._size > MOST_BYTES:
             self._size -= _bytes(*self._known.popitem(last=False))
-        return work.results
+        for query in claimed:
+            if released := self._in_flight.pop(query):
+                released.set_result(None)
 
-    def _recall_or_translate(self, queries: list[Query], translate: Translate) -> Job[list[Parts]]:
-        found = {query: self.approved(query) for query in queries} if self.memory else {}
-        new = [query for query in queries if not found.get(query)]
-        if self._journal:
-            found |= {query: self._journal.recall(query) for query in new}
-        unknown = [query for query in new if not found.get(query)]
-        if unknown:
-            found.update(zip(unknown, (yield from translate(unknown)), strict=True))
-        if self._journal:
-            self._journal.record([(query, found[query]) for query in unknown])
-        for query in new:
-            match = self.memory.near(query.sentence) if self.memory and query.options.near_matches else None
-            if match and found[query]:
-                (place, first), *rest = found[query]
-                found[query] = [(place, first._replace(near_matches=(NearMatch(*match),))), *rest]
-        return [found[query] for query in queries]
-
-    def approved(self, query: Query) -> Parts:
-        """The memory's translation, if it has one that begins as the caller asks."""
-        recalled = self.memory.recall(query.sentence, query.spellings) if self.memory else None
-        if not (recalled and recalled.translation.startswith(query.options.prefix)):
-            return []
-        sources, targets = atom_places(query.sentence), atom_places(recalled.translation)
-        copied = sorted((sources[atom], place) for atom, place in zip(recalled.atoms, targets, strict=True))
-        result = SentenceResult(recalled.translation, 1.0, copied=tuple(copied), origin="memory")
-        return [((0, len(query.sentence)), result)]
-
-
-def atom_places(text: str) -> list[Range]:
-    return [(at, at + 1) for at, character in enumerate(text) if character in ATOMS]
-
-
-class _Work:
-    """Some sentences that one job is translating."""
-
-    def __init__(self) -> None:
-        self.results: dict[Query, Parts] = {}
-        self.over = False
-        self.done: Future[None] | None = None  # Made by the first job to wait.
+    def released(self, query: Query) -> Future[None] | None:
+        """What to wait for, if the sentence is in flight."""
+        if query in self._in_flight and self._in_flight[query] is None:
+            self._in_flight[query] = Future()
+        return self._in_flight.get(query)
 
 
 def _bytes(query: Query, parts: Parts) -> int:

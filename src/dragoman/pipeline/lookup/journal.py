@@ -26,9 +26,9 @@ SECONDS_BETWEEN_WRITES = 1.0
 
 
 @contextmanager
-def journal_beside(output: Path, identity: str) -> Iterator["JournalFile"]:
+def journal_beside(output: Path, identity: object) -> Iterator["Journal"]:
     """It stays only if the block fails. `identity` names the models and settings of its entries."""
-    journal = JournalFile(output.with_name(f".{output.name[:100]}{SUFFIX}"), identity)
+    journal = Journal(output.with_name(f".{output.name[:100]}{SUFFIX}"), identity)
     try:
         yield journal
     except BaseException:
@@ -37,10 +37,10 @@ def journal_beside(output: Path, identity: str) -> Iterator["JournalFile"]:
     journal.discard()
 
 
-class JournalFile:
+class Journal:
     """An SQLite file that only its owner can read. A job that is over within a second never makes it."""
 
-    def __init__(self, path: Path, identity: str) -> None:
+    def __init__(self, path: Path, identity: object) -> None:
         self._path = path
         self._identity = identity
         self._lock = threading.Lock()  # The engine's thread records, and the caller's closes.
@@ -50,7 +50,7 @@ class JournalFile:
         self._closed = False
         self._resumes = _is_ours(path)
 
-    def recall(self, query: Query) -> Parts:
+    def get(self, query: Query) -> Parts:
         """Empty for a sentence that it does not hold."""
         if not self._resumes:
             return []
@@ -60,7 +60,7 @@ class JournalFile:
                 return [((start, end), _result(*values)) for start, end, *values in json.loads(parts)]
         return []
 
-    def record(self, results: Sequence[tuple[Query, Parts]]) -> None:
+    def put(self, results: Sequence[tuple[Query, Parts]]) -> None:
         self._waiting += results
         if time.monotonic() - self._written_at >= SECONDS_BETWEEN_WRITES:
             self._write()

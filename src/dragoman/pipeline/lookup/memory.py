@@ -9,7 +9,10 @@ from typing import NamedTuple
 
 from dragoman.languages.codes import normalise_language
 from dragoman.model_store.vocabulary import tidy
-from dragoman.text.spans import ATOM, ATOMS, NUMBER_ATOM, find_spans
+from dragoman.pipeline.lookup.cache import Query
+from dragoman.pipeline.results import NearMatch, Parts, SentenceResult
+from dragoman.text.offsets import Edit, OffsetMap
+from dragoman.text.spans import ATOM, ATOMS, NUMBER_ATOM, atom_places, find_spans
 
 LEAST_SIMILARITY = 0.7
 """A near match shares at least this much of its words, in order."""
@@ -28,6 +31,7 @@ _ONE_OR_MANY = frozenset(
     {"af", "bg", "da", "de", "el", "en", "eo", "es", "et", "fa", "fi", "fr", "gl", "hi", "id", "ja", "ms"}
     | {"nb", "nl", "nn", "no", "pt", "sq", "sv", "th", "tr", "vi", "zh"}
 )
+_LIKE_DIGITS = {4: 3, 8: 7, 9: 7}  # No language's plural tells these last digits apart.
 
 
 class Recalled(NamedTuple):
@@ -36,14 +40,6 @@ class Recalled(NamedTuple):
     translation: str
     atoms: tuple[int, ...] = ()
     """For each atom in `translation`, which of the text's atoms it is, counting from 0."""
-
-
-class NearMatch(NamedTuple):
-    """A unit of a translation memory whose source resembles a text. `similarity` is between 0 and 1."""
-
-    source: str
-    translation: str
-    similarity: float
 
 
 class _Variable(NamedTuple):
@@ -85,6 +81,19 @@ class TranslationMemory:
 
     def __len__(self) -> int:
         return sum(index.count for index in self._indexes)
+
+    def get(self, query: Query) -> Parts:
+        """The approved translation, if there is one that begins as the caller asks."""
+        recalled = self.recall(query.sentence, query.spellings)
+        if not (recalled and recalled.translation.startswith(query.options.prefix)):
+            return []
+        sources, targets = atom_places(query.sentence), atom_places(recalled.translation)
+        copied = sorted((sources[atom], place) for atom, place in zip(recalled.atoms, targets, strict=True))
+        result = SentenceResult(recalled.translation, 1.0, copied=tuple(copied), origin="memory")
+        return [((0, len(query.sentence)), result)]
+
+    def put(self, results: Sequence[tuple[Query, Parts]]) -> None:
+        """A memory holds only people's work, and so takes none of a model's."""
 
     def recall(self, text: str, spellings: Sequence[str] = ()) -> Recalled | None:
         """The approved translation of `text`, or of one that differs only in what can be carried over.
@@ -198,11 +207,7 @@ def _variables(text: str, spellings: Sequence[str] = (), known: Sequence[str] = 
 
 
 def _filled(text: str, edits: Iterable[tuple[_Variable, str]]) -> str:
-    parts, done = [], 0
-    for variable, value in edits:
-        parts += [text[done : variable.start], value]
-        done = variable.end
-    return "".join([*parts, text[done:]])
+    return OffsetMap(text, (Edit(each.start, each.end, value) for each, value in edits)).text
 
 
 def _shape(text: str, variables: Iterable[_Variable]) -> str:
@@ -240,7 +245,8 @@ def _agreement(number: str, language: str | None) -> object:
         return 2, digits.startswith(("8", "11"))
     # Every boundary of the Slavic, Baltic, Celtic and Semitic plurals.
     hundreds, rest = divmod(value, 100)
-    return hundreds > 0, min(rest // 10, 2), rest == 10, "0123356777"[rest % 10]
+    tens, ones = divmod(rest, 10)
+    return hundreds > 0, min(tens, 2), rest == 10, _LIKE_DIGITS.get(ones, ones)
 
 
 def _words(text: str) -> list[str]:

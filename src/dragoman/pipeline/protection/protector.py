@@ -48,6 +48,8 @@ class ProtectedSentence(NamedTuple):
     """The index of each constraint that the prefix holds, and its place there."""
     loud: Sequence[Range] = ()
     """Words in capitals among others. The model reads them in lower case."""
+    terms: Sequence[Term] = ()
+    """The glossary's, in this sentence."""
     shown: Collection[Range] = ()
     """The terms that the model reads already translated."""
     pinned: Sequence[Term] = ()

@@ -12,12 +12,9 @@ from pydantic import BaseModel, Field
 from dragoman.attention_view import view as attention
 from dragoman.decoding.scheduling.scheduler import Job
 from dragoman.errors import DragomanError
-from dragoman.languages.codes import best_language
-from dragoman.languages.detection import can_detect
 from dragoman.pipeline.next_words import next_words
-from dragoman.pipeline.options import Options
-from dragoman.pipeline.pipeline import Pipeline
 from dragoman.pipeline.results import Sentence, Translation
+from dragoman.pipeline.session import Session
 from dragoman.server.admission import admitted, described, service_of
 from dragoman.server.libretranslate import Source, Target, Text
 from dragoman.server.pairs import LanguagePair, display_name
@@ -26,7 +23,6 @@ from dragoman.text.words import is_unspaced
 
 LONGEST_TEXT = 10_000
 _WORDINGS = 4
-_SURE_OF_LANGUAGE = 95
 _SCRIPTS = ("basics", "languages", "panes", "correcting", "terms", "files", "page")
 
 router = APIRouter(tags=["The page's own, which change with it"])
@@ -83,7 +79,8 @@ async def sentences(request: Request) -> Response:
         language = choice.source.language
         result = await _translate(service, asked.q, choice.pair, align=True)
         details = await in_thread_if_large(len(asked.q), lambda: dataclasses.asdict(result))
-    seems = _other_language(service, asked.q, language)
+    other = service.pairs.other_language(asked.q, language)
+    seems = other and {"code": other, "name": display_name(other)}
     return JSONResponse({"language": language, "seems": seems, **details})
 
 
@@ -122,7 +119,7 @@ async def words(request: Request) -> Response:
         pair = await _pair(service, asked)
         found = await service.run_job(
             pair,
-            lambda pipeline, options: next_words(pipeline, asked.q, options),
+            lambda session: next_words(session, asked.q),
             glossary=await service.page_glossary(pair),
             prefix=_completed(asked.prefix),
         )
@@ -134,13 +131,13 @@ async def attention_weights(request: Request) -> Response:
     """The attention behind one sentence's translation, or behind its correction."""
     service = service_of(request)
 
-    def attend(pipeline: Pipeline, options: Options) -> Job[attention.AttentionView]:
-        if len(pipeline.halves) > 1:
+    def attend(session: Session) -> Job[attention.AttentionView]:
+        if len(session.route.hops) > 1:
             source, target = map(display_name, pair)
             raise DragomanError(
                 f"{source} to {target} goes through English, by two models, so it has no attention view."
             )
-        return attention.attention_job(pipeline, asked.q, options, asked.translation)
+        return attention.attention_job(session, asked.q, asked.translation)
 
     async with admitted(request, AttentionParameters) as asked:
         pair = await _pair(service, asked)
@@ -187,13 +184,3 @@ def _ending_with(wording: str, sentence: Sentence) -> Sentence:
         return sentence
     links = tuple(link for link in sentence.alignments if link.translation[1] <= len(wording))
     return dataclasses.replace(sentence, translation=wording, alignments=links, warnings=())
-
-
-def _other_language(service: Service, text: str, language: str) -> dict[str, str] | None:
-    """The language that a text is clearly in, if that is not the one it is translated from."""
-    if not can_detect(language):
-        return None
-    for guess in service.pairs.rank(text, [language])[:1]:
-        if guess.confidence >= _SURE_OF_LANGUAGE and best_language(guess.language, [language]) is None:
-            return {"code": guess.language, "name": display_name(guess.language)}
-    return None

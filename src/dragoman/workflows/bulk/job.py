@@ -13,7 +13,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, TextIO, Unpack
 
 import filelock
 
@@ -21,16 +21,14 @@ from dragoman.errors import DragomanError, warn
 from dragoman.files.atomic import PARTIAL_SUFFIX, check_writable, regular_file, replacing, write_bytes
 from dragoman.files.encodings import unreadable
 from dragoman.pipeline.checks.faults import warn_of
-from dragoman.pipeline.session import MemoryFiles, open_memory
-from dragoman.translator import GlossaryLike, Translator, options_for, pipeline_of
+from dragoman.pipeline.session import Keywords, PathLike, Session
+from dragoman.translator import Translator, session_of
 from dragoman.workflows.bulk.shards import Shard, open_shard
-from dragoman.workflows.bulk.workers import Row, Translating, translate_here, translate_on_ray
+from dragoman.workflows.bulk.workers import RowResult, translate_here, translate_on_ray
 
 DEFAULT_COLUMN = "text"
 _RECORDS = ".dragoman"  # Spark, Arrow and shell patterns pass over a hidden folder.
 _SAMPLE_ROWS, _SAMPLE_WIDTH = 40, 200
-
-PathLike = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
@@ -67,14 +65,7 @@ def bulk(
     overwrite: bool = False,
     ray: str | None = None,
     progress: Callable[[ShardResult], object] | None = None,
-    beam: int | None = None,
-    batch_size: int | None = None,
-    split: bool = True,
-    glossary: GlossaryLike | None = None,
-    length_penalty: float | None = None,
-    memory: MemoryFiles | None = None,
-    raw: bool = False,
-    sample_seed: int | None = None,
+    **keywords: Unpack[Keywords],
 ) -> BulkResult:
     """Translate text, JSON Lines and Parquet files, or folders of them, into the folder `out`.
 
@@ -89,18 +80,7 @@ def bulk(
     """
     paths = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
     job = BulkJob(find_shards(map(Path, paths), Path(out)), column, output_column, encoding, overwrite)
-    pipeline = pipeline_of(translator)
-    options = options_for(
-        pipeline,
-        glossary,
-        beam=beam,
-        batch_size=batch_size,
-        split=split,
-        length_penalty=length_penalty,
-        raw=raw,
-        sample_seed=sample_seed,
-    )
-    return job.run(Translating(pipeline, options, open_memory(memory, pipeline)), ray, progress)
+    return job.run(session_of(translator, keywords, job.sample), ray, progress)
 
 
 @dataclass(frozen=True)
@@ -231,11 +211,11 @@ class BulkJob:
 
     def run(
         self,
-        how: Translating,
+        session: Session,
         ray: str | None = None,
         progress: Callable[[ShardResult], object] | None = None,
     ) -> BulkResult:
-        settings = self._settings(how)
+        settings = self._settings(session)
         with ExitStack() as stack:
             translate = translate_here if ray is None else stack.enter_context(translate_on_ray(ray))
             stack.enter_context(_locked(self.shards[0].out))
@@ -243,7 +223,7 @@ class BulkJob:
             plan = [self._plan(paths, settings) for paths in self.shards]
             pending = [step for step in plan if isinstance(step, _Pending)]
             texts = itertools.chain.from_iterable(step.texts() for step in pending)
-            rows = stack.enter_context(closing(translate(how, texts)))
+            rows = stack.enter_context(closing(translate(session, texts)))
             results = []
             for step in plan:
                 results.append(_write(step, rows, settings) if isinstance(step, _Pending) else step)
@@ -266,16 +246,10 @@ class BulkJob:
             for scratch in folder.glob(f".*.????????{PARTIAL_SUFFIX}"):
                 scratch.unlink()
 
-    def _settings(self, how: Translating) -> dict[str, Any]:
+    def _settings(self, session: Session) -> dict[str, Any]:
         """All that decides an output's bytes, beside its input. Threads and batch size do not."""
-        options = how.options
-        search = {
-            each.name: getattr(options, each.name) for each in dataclasses.fields(options) if each.compare
-        }
-        return search | {
-            "model, languages or precision": how.pipeline.identity,
-            "glossary": options.glossary.digest if options.glossary else None,
-            "memory": [_digest(path) for path in how.memory.paths] if how.memory else [],
+        return session.identity | {
+            "memory": [_digest(path) for path in session.memory.paths] if session.memory else [],
             "column": self.column,
             "output_column": self.output_column or self.column,
             "encoding": self.encoding,
@@ -332,7 +306,7 @@ def _locked(out: Path) -> Iterator[None]:
         lock.release()
 
 
-def _write(pending: _Pending, rows: Iterator[Row], settings: dict[str, Any]) -> ShardResult:
+def _write(pending: _Pending, rows: Iterator[RowResult], settings: dict[str, Any]) -> ShardResult:
     """Takes this shard's rows from the stream. The output appears last, so it is never without a record."""
     paths, shard = pending.paths, pending.shard
     words = warnings = 0

@@ -9,16 +9,11 @@ import socket
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, contextmanager
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from dragoman.errors import DragomanError, missing_extra, warn
-from dragoman.pipeline.lookup.cache import SentenceCache
-from dragoman.pipeline.options import Options
-from dragoman.pipeline.pipeline import Pipeline
 from dragoman.pipeline.results import Notice
-
-if TYPE_CHECKING:
-    from dragoman.pipeline.lookup.memory import TranslationMemory
+from dragoman.pipeline.session import Session
 
 # A task is seconds of work: far more than Ray spends on it, and little to lose with a worker.
 _TASK_CHARACTERS = 100_000
@@ -34,7 +29,7 @@ _QUIET_RAY = {
 }
 
 
-class Row(NamedTuple):
+class RowResult(NamedTuple):
     """What a bulk job keeps of a translation."""
 
     translation: str
@@ -42,21 +37,13 @@ class Row(NamedTuple):
     warnings: tuple[Notice, ...]
 
 
-class Translating(NamedTuple):
-    """All that a worker needs. Its pickle names the model and the memories, and does not hold them."""
-
-    pipeline: Pipeline
-    options: Options
-    memory: "TranslationMemory | None"
+Translate = Callable[[Session, Iterable[str]], Generator[RowResult, None, None]]
 
 
-Translate = Callable[[Translating, Iterable[str]], Generator[Row, None, None]]
-
-
-def translate_here(how: Translating, texts: Iterable[str]) -> Generator[Row, None, None]:
-    with closing(how.pipeline.translate_texts(texts, how.options, SentenceCache(how.memory))) as results:
+def translate_here(session: Session, texts: Iterable[str]) -> Generator[RowResult, None, None]:
+    with closing(session.texts(texts)) as results:
         for result in results:
-            yield Row(result.translation, len(result.source.split()), result.warnings)
+            yield RowResult(result.translation, len(result.source.split()), result.warnings)
 
 
 @contextmanager
@@ -101,18 +88,18 @@ def _cannot_join(address: str, error: Exception) -> DragomanError:
     )
 
 
-def _translate_as_tasks(how: Translating, texts: Iterable[str]) -> Generator[Row, None, None]:
+def _translate_as_tasks(session: Session, texts: Iterable[str]) -> Generator[RowResult, None, None]:
     """Ray places the tasks, and repeats those whose worker or node has died."""
     import ray
 
-    engine = how.pipeline.engine_options
+    engine = session.route.engine.options
     cores, gpus = engine.threads or 1, int((engine.device or "").startswith("cuda"))
     nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
     if not any(node.get("CPU", 0) >= cores and node.get("GPU", 0) >= gpus for node in nodes):
         warn(f"No node has the {cores} cores and {gpus} GPUs that a worker needs, so the job waits for one.")
     # Without `max_calls`, Ray ends a GPU's worker after each task, and the model with it.
     task = ray.remote(num_cpus=cores, num_gpus=gpus, max_retries=_RETRIES, max_calls=0)(_translate_batch)
-    job, identity = ray.put(pickle.dumps(how)), how.pipeline.identity
+    job, identity = ray.put(pickle.dumps(session)), session.identity
     pending: deque[Any] = deque()
     try:
         for batch in _batches(texts):
@@ -147,15 +134,15 @@ def _batches(texts: Iterable[str]) -> Iterator[list[str]]:
         yield batch
 
 
-def _translate_batch(job: bytes, identity: str, cores: int, texts: list[str]) -> list[Row]:
-    return list(translate_here(_loaded(job, identity, cores), texts))
+def _translate_batch(job: bytes, identity: dict[str, Any], cores: int, texts: list[str]) -> list[RowResult]:
+    session = _loaded(job, cores)
+    if session.identity != identity:
+        raise DragomanError(f"{socket.gethostname()} has other weights under the model's name")
+    return list(translate_here(session, texts))
 
 
 @functools.lru_cache(maxsize=1)
-def _loaded(job: bytes, identity: str, cores: int) -> Translating:
+def _loaded(job: bytes, cores: int) -> Session:
     """Ray keeps a worker's process from task to task, so the model is loaded once."""
     os.environ["DRAGOMAN_THREADS"] = str(cores)
-    how = pickle.loads(job)
-    if how.pipeline.identity != identity:
-        raise DragomanError(f"{socket.gethostname()} has other weights under the model's name")
-    return how
+    return pickle.loads(job)

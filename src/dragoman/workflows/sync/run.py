@@ -5,20 +5,16 @@ import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from typing import Unpack
 
-from dragoman.decoding.engine import EngineOptions
 from dragoman.documents.formats import format_of
 from dragoman.errors import DragomanError
-from dragoman.pipeline.options import Options
-from dragoman.pipeline.pipeline import Pipeline
-from dragoman.pipeline.session import MemoryFiles, is_auto, open_pipeline
-from dragoman.translator import options_for
+from dragoman.pipeline.session import OpeningKeywords, PathLike, Settings, is_auto, open_session
 from dragoman.workflows.sync.lock import Lock, holding
 from dragoman.workflows.sync.project import Files, Project, filled, read_project
 from dragoman.workflows.sync.targets import Run, Stale, SyncResult, Target, name_of
 from dragoman.workflows.translate_file import Progress, Work, reporting
 
-PathLike = str | os.PathLike[str]
 Opener = Callable[[str, Callable[[], str]], Work]
 """Loads the model for a language. The function gives some of the text."""
 
@@ -33,14 +29,10 @@ def sync(
     accept: Sequence[PathLike] = (),
     source_language: str | None = None,
     model: PathLike | None = None,
-    glossary: PathLike | None = None,
-    memory: MemoryFiles | None = None,
     format: str | None = None,
     encoding: str | None = None,
     columns: Sequence[str] = (),
-    beam: int | None = None,
-    threads: int | None = None,
-    device: str | None = None,
+    **keywords: Unpack[OpeningKeywords],
 ) -> SyncResult:
     """Bring the translations of `source`, a file or a folder, up to date in each language of `to`.
 
@@ -51,27 +43,20 @@ def sync(
     - `accept` names targets that a person has brought up to date.
     - `{lang}` may stand in `model`, `glossary` and `memory` too.
 
+    The other settings are those of `Translator` and its `translate`.
+
     A file that cannot be done does not stop the rest: see the result's `failed`.
     """
-    project = choose_project(
-        source, target, to, source_language, model, glossary, memory, format, encoding, columns
-    )
-
-    def options(pipeline: Pipeline, glossary: str | None) -> Options:
-        return options_for(pipeline, glossary, beam=beam, near_matches=bool(report))
-
-    engine = EngineOptions(device=device, threads=threads)
-    return sync_project(project, opener(project, engine, options), check, report, _strings(accept))
+    settings = Settings(model, source_language).updated(keywords, OpeningKeywords)
+    project = choose_project(source, target, to, settings, format, encoding, columns)
+    return sync_project(project, opener(project, settings, bool(report)), check, report, _strings(accept))
 
 
 def choose_project(
     source: PathLike | None,
     target: PathLike | None,
     to: str | Sequence[str],
-    source_language: str | None,
-    model: PathLike | None,
-    glossary: PathLike | None,
-    memory: MemoryFiles | None,
+    settings: Settings,
     format: str | None,
     encoding: str | None,
     columns: Sequence[str],
@@ -98,12 +83,14 @@ def choose_project(
     ]
     return Project(
         tuple([files for files in listed if files.to or not languages] or listed),
-        source_language or project.source_language,
+        settings.source or project.source_language,
         # All that are known, so that one language's folder is never taken for another's source.
         (*project.to, *languages, *(each for files in project.files for each in files.to)),
-        os.fspath(model) if model else project.model,
-        os.fspath(glossary) if glossary else project.glossary,
-        _strings(memory or ()) or project.memory,
+        os.fspath(settings.model) if settings.model else project.model,
+        os.fspath(settings.glossary)
+        if isinstance(settings.glossary, str | os.PathLike)
+        else project.glossary,
+        _strings(settings.memory_files) or project.memory,
     )
 
 
@@ -112,14 +99,18 @@ def _strings(values: PathLike | Iterable[PathLike]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(os.fspath(each) for each in listed))
 
 
-def opener(
-    project: Project, engine: EngineOptions, options: Callable[[Pipeline, str | None], Options]
-) -> Opener:
+def opener(project: Project, settings: Settings, near_matches: bool) -> Opener:
     def open_work(language: str, sample: Callable[[], str]) -> Work:
-        model, glossary = (each and filled(each, language) for each in (project.model, project.glossary))
-        pipeline = open_pipeline(model, project.source_language, language, engine, sample)
-        memory = [filled(each, language) for each in project.memory]
-        return Work(pipeline, options(pipeline, glossary), memory)
+        own = {
+            "model": project.model and filled(project.model, language),
+            "source": project.source_language,
+            "target": language,
+            "memory": [filled(each, language) for each in project.memory],
+            "near_matches": near_matches,
+        }
+        if project.glossary and isinstance(settings.glossary, str | os.PathLike | None):
+            own["glossary"] = filled(project.glossary, language)
+        return Work(open_session(settings.updated(own), sample=sample))
 
     return open_work
 

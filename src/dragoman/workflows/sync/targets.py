@@ -228,12 +228,14 @@ class Target:
             raise Stale
         wanted = dataclasses.replace(document, passages=passages)
         work = self.run.work(lambda: translate_file.sample_of(wanted))
-        for message in translate_file.language_warnings(wanted, str(self.source), work.pipeline):
+        if self.format != "text":
+            translate_file.refuse_raw(work.session, str(self.source))
+        for message in translate_file.language_warnings(wanted, str(self.source), work.session):
             self.run.warn(message)
         self.path.parent.mkdir(parents=True, exist_ok=True)
         atomic.check_writable(self.path)
-        cache = stack.enter_context(work.cache(self.path))
-        with closing(work.pipeline.translate_segments(wanted.segments, work.options, cache)) as translated:
+        journal = stack.enter_context(work.journal(self.path))
+        with closing(work.session.segments(wanted.segments, journal)) as translated:
             results = dict(zip(passages, translated, strict=True))
         for passage, result in results.items():
             warn_of(f"{self.source}, {passage.place}, into {self.run.language}", result.warnings)
