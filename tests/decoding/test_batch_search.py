@@ -160,19 +160,19 @@ def test_a_bad_sentence_fails_alone_and_a_cancelled_one_is_dropped(subject):
     subject(eager=False).check(searches[:5], outcomes)
 
 
-@pytest.mark.parametrize("most_slots", [2, 0])
-def test_a_batch_that_runs_out_of_memory_is_halved(subject, monkeypatch, most_slots):
+@pytest.mark.parametrize("most_sentences", [2, 0])
+def test_a_batch_that_runs_out_of_memory_is_halved(subject, monkeypatch, most_sentences):
     step = IncrementalDecoder.step
 
     def limited(decoder, inputs):
-        if decoder.room.slots > most_slots:
+        if decoder.room.sentences > most_sentences:
             raise torch.OutOfMemoryError
         return step(decoder, inputs)
 
     monkeypatch.setattr(IncrementalDecoder, "step", limited)
     searches = subject().searches(7, SearchOptions(2, 0.6, 8))
     outcomes = run(subject().backend(), searches)
-    if most_slots:
+    if most_sentences:
         subject().check(searches, outcomes)
     else:
         assert all(isinstance(each, DragomanError) and "bfloat16" in str(each) for each in outcomes.values())
@@ -245,7 +245,7 @@ def test_a_step_runs_on_a_device_whose_values_cannot_be_read(subject, name):
         model = Transformer.load(endless.folder.path)
         batch = endless_batch(endless, model, ON_A_GPU.steps_per_sync)
         batch._output = OutputLayer(model.to("meta"), endless.tokens.banned)
-        for owner in (batch, batch._beams, batch._decoder, batch._rows):
+        for owner in (batch, batch._state, batch._decoder, batch._rows):
             for attribute, value in vars(owner).items():
                 if isinstance(value, torch.Tensor):
                     setattr(owner, attribute, value.to("meta"))
@@ -253,7 +253,7 @@ def test_a_step_runs_on_a_device_whose_values_cannot_be_read(subject, name):
                     setattr(owner, attribute, [each.to("meta") for each in value])
         batch._step()
         batch._step()
-    assert batch._beams.totals.is_meta
+    assert batch._state.totals.is_meta
 
 
 def test_a_step_copies_neither_the_cache_nor_the_sources_keys(tmp_path):
@@ -264,7 +264,7 @@ def test_a_step_copies_neither_the_cache_nor_the_sources_keys(tmp_path):
             batch.advance()
         with Copies() as copies:
             batch.advance()
-    one_position = 3 * 4 * 2 * 4 * 256 * 4  # Sentences, lanes, layers, heads, d_k + d_v, bytes.
+    one_position = 3 * 4 * 2 * 4 * 256 * 4  # Sentences, beams, layers, heads, d_k + d_v, bytes.
     assert one_position < copies.bytes < 5 * one_position  # The cache holds 70, and the sources' keys 15.
 
 

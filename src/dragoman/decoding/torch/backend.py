@@ -45,8 +45,10 @@ ON_A_CPU = Batching(rows=256, cache_bytes=1 << 30, steps_per_sync=1)
 ON_A_GPU = Batching(rows=2048, cache_bytes=4 << 30, steps_per_sync=4)
 
 
-class _Row(NamedTuple):
-    lane: int
+class _BeamPosition(NamedTuple):
+    """Where a live hypothesis stands among its sentence's, and in its own output."""
+
+    beam: int
     position: int
 
 
@@ -73,7 +75,7 @@ class ModelBackend:
         self._decoder: IncrementalDecoder | None = None  # For `step`. It exists while a slot is held.
         self._source_lengths: dict[int, int] = {}  # By slot.
         self._columns: dict[int, int] = {}  # By slot: how many steps its live rows have behind them.
-        self._rows: list[_Row] = []
+        self._rows: list[_BeamPosition] = []
 
     def prepare(self, direction: Direction) -> None:
         """Every direction uses the whole output layer."""
@@ -175,21 +177,21 @@ class ModelBackend:
             return []
         assert self._decoder
         widths: Counter[int] = Counter()
-        before = [_Row(0, -1) if parent == FIRST else self._rows[parent] for parent in parents]
+        before = [_BeamPosition(0, -1) if parent == FIRST else self._rows[parent] for parent in parents]
         self._rows = []
         for slot, parent in zip(slots, before, strict=True):
-            self._rows.append(_Row(widths[slot], parent.position + 1))
+            self._rows.append(_BeamPosition(widths[slot], parent.position + 1))
             widths[slot] += 1
         self._columns = {slot: self._columns.get(slot, 0) + 1 for slot in widths}
         height, length = max(slots) + 1, max(self._columns.values())
         self._decoder.reserve(Room(height, max(widths.values()), 0, length))
 
         # Everything goes to the device in one piece. The grid's rows come back slot by slot.
-        lanes, positions = zip(*self._rows, strict=True)
-        grid = np.zeros((5, height, self._decoder.room.lanes), np.int64)
+        beams, positions = zip(*self._rows, strict=True)
+        grid = np.zeros((5, height, self._decoder.room.beams), np.int64)
         columns = [self._columns[slot] - 1 for slot in slots]
-        grid[:, slots, lanes] = tokens, [row.lane for row in before], positions, columns, [1] * len(slots)
-        order = np.argsort(np.lexsort((lanes, slots)))
+        grid[:, slots, beams] = tokens, [row.beam for row in before], positions, columns, [1] * len(slots)
+        order = np.argsort(np.lexsort((beams, slots)))
         ids, origins, at, column, is_live = torch.from_numpy(grid).to(self._device)
         source_length = max(self._source_lengths[slot] for slot in widths)
         step = Step(ids, origins, at, column[:, 0], length, source_length, fast.BatchLayout(is_live.bool()))

@@ -1,10 +1,10 @@
 """The decoder one token at a time, for searching. Tests hold it to the plain form.
 
-Hypotheses stand in a grid: a *slot* for each sentence, and in it a *lane* for each place in the beam.
-A slot's lanes are the queries of one attention, so its source's keys are stored and read once.
+Hypotheses stand in a grid: a line for each sentence, and in it a *beam* for each hypothesis that it keeps.
+A sentence's beams are the queries of one attention, so its source's keys are stored and read once.
 
-Each step writes one *column* of a slot's cache, and what is written stays where it is. When the beam is
-reordered, only a table of lineage moves: for each lane and column, which lane wrote its ancestor's key.
+Each step writes one *column* of a sentence's cache, and what is written stays where it is. When the beams are
+reordered, only a table of lineage moves: for each beam and column, which beam wrote its ancestor's key.
 That becomes a mask. A step therefore copies no keys, and never waits for the device.
 """
 
@@ -29,26 +29,26 @@ from dragoman.torch_runtime.fast import AttentionMask, BatchLayout
 class Room(NamedTuple):
     """The sizes that caches are allocated for."""
 
-    slots: int
-    lanes: int
+    sentences: int
+    beams: int
     source_length: int
     columns: int
 
 
 class Step(NamedTuple):
-    """What the first slots of the grid read next. Tensors are `[slots, lanes]` unless stated."""
+    """What the first sentences of the grid read next. Tensors are `[sentences, beams]` unless stated."""
 
     tokens: Tensor
     parents: Tensor
-    """The lane, in the same slot, that each continues."""
+    """The beam, in the same sentence, that each continues."""
     positions: Tensor
     columns: Tensor
-    """`[slots]`: how many steps each has taken."""
+    """`[sentences]`: how many steps each has taken."""
     length: int
     """One more than the highest column. This and the next are known without asking the device."""
     source_length: int
     rows: BatchLayout
-    """The lanes to compute."""
+    """The beams to compute."""
 
 
 class IncrementalDecoder:
@@ -60,21 +60,21 @@ class IncrementalDecoder:
     @staticmethod
     def cache_bytes(model: Transformer, room: Room) -> int:
         a = model.architecture
-        keys = room.slots * (room.source_length + (0 if a.ssru else room.lanes * room.columns))
+        keys = room.sentences * (room.source_length + (0 if a.ssru else room.beams * room.columns))
         size = a.decoder_layers * a.heads * (a.key_size + a.value_size)
         return keys * size * model.embedding.weight.element_size()
 
     def _allocate(self, room: Room) -> None:
         a, like = self._model.architecture, self._model.embedding.weight
-        slots, lanes, source_length, columns = self.room = room
+        sentences, beams, source_length, columns = self.room = room
         attending, recurring = (0, a.decoder_layers) if a.ssru else (a.decoder_layers, 0)
         sizes = a.key_size, a.value_size
-        self._source = [like.new_zeros(a.decoder_layers, slots, a.heads, source_length, d) for d in sizes]
-        self._source_mask = like.new_zeros(1, slots, source_length, dtype=torch.bool)
+        self._source = [like.new_zeros(a.decoder_layers, sentences, a.heads, source_length, d) for d in sizes]
+        self._source_mask = like.new_zeros(1, sentences, source_length, dtype=torch.bool)
         # Most outputs end far short of their limit, so a column is cleared only once it is reached.
-        self._past = [like.new_empty(attending, slots, a.heads, columns, lanes, d) for d in sizes]
-        self._lineage = like.new_zeros(1, slots, lanes, columns, dtype=torch.int64)
-        self._cells = like.new_zeros(recurring, slots, lanes, a.d_model, dtype=torch.float32)
+        self._past = [like.new_empty(attending, sentences, a.heads, columns, beams, d) for d in sizes]
+        self._lineage = like.new_zeros(1, sentences, beams, columns, dtype=torch.int64)
+        self._cells = like.new_zeros(recurring, sentences, beams, a.d_model, dtype=torch.float32)
         self._range = torch.arange(max(room), device=self._device)
 
         positions, encoding = (
@@ -85,7 +85,7 @@ class IncrementalDecoder:
         self._turns = (1j * angles(positions, a.key_size)).exp() if a.positions == "rotary" else None
 
     def _caches(self) -> list[Tensor]:
-        """What is in use of each. All have their slots second."""
+        """What is in use of each. All have their sentences second."""
         past = [cache[:, :, :, : self._columns_used] for cache in self._past]
         return [*self._source, self._source_mask, *past, self._lineage, self._cells]
 
@@ -102,66 +102,66 @@ class IncrementalDecoder:
         for cache, content in zip(self._caches(), old, strict=True):
             cache.zero_()[tuple(map(slice, content.shape))] = content
 
-    def keep(self, slots: Tensor) -> None:
-        """Move these slots to the front, in this order."""
+    def keep(self, sentences: Tensor) -> None:
+        """Move these sentences to the front, in this order."""
         for cache in self._caches():
             for layer in cache:
-                layer[: len(slots)] = layer.index_select(0, slots)
+                layer[: len(sentences)] = layer.index_select(0, sentences)
 
-    def encode(self, sources: Sequence[Sequence[int]], slots: Tensor) -> None:
+    def encode(self, sources: Sequence[Sequence[int]], sentences: Tensor) -> None:
         ids, layout = fast.pad(sources, self._device)
         for layer, keys_values in enumerate(fast.encode(self._model, ids, layout)):
             for cache, new in zip(self._source, keys_values, strict=True):
-                cache[layer, slots, :, : layout.length] = new
-        self._source_mask[0].index_fill_(0, slots, False)
-        self._source_mask[0, slots, : layout.length] = layout.is_token
+                cache[layer, sentences, :, : layout.length] = new
+        self._source_mask[0].index_fill_(0, sentences, False)
+        self._source_mask[0, sentences, : layout.length] = layout.is_token
 
     def step(self, step: Step) -> Tensor:
         """The states before the output layer: `[rows, d_model]`."""
-        model, rows, slots = self._model, step.rows, step.rows.batch
+        model, rows, sentences = self._model, step.rows, step.rows.batch
         encodings = None if self._encodings is None else self._encodings[rows.pack(step.positions)]
         x = model.decoder.embed(model.embedding(rows.pack(step.tokens)), encodings)
         mask = None if model.architecture.ssru else self._follow_parents(step)
-        z_mask = AttentionMask(rows, self._source_mask[0, :slots, None, None, : step.source_length])
+        z_mask = AttentionMask(rows, self._source_mask[0, :sentences, None, None, : step.source_length])
         for n, layer in enumerate(model.decoder.layers):
             if mask is None:
                 x = layer.residual(x, partial(self._recur, layer.ssru, n, step), layer.ssru_norm)
             else:
                 own = partial(self._self_attend, layer.self_attention, n, step, mask)
                 x = layer.residual(x, own, layer.self_attention_norm)
-            keys, values = (cache[n, :slots, :, : step.source_length] for cache in self._source)
+            keys, values = (cache[n, :sentences, :, : step.source_length] for cache in self._source)
             cross = partial(fast.attend, layer.cross_attention, z_mask, (keys, values))
             x = layer.residual(x, cross, layer.cross_attention_norm)
             x = layer.residual(x, layer.feed_forward, layer.feed_forward_norm)
         return model.decoder.finish(x)
 
     def _follow_parents(self, step: Step) -> AttentionMask:
-        """Hand each lane its parent's lineage. The mask is `[slots, heads or 1, lanes, length · lanes]`."""
+        """Pass on the parents' lineage. The mask is `[sentences, heads or 1, beams, length · beams]`."""
         if step.length > self._columns_used:
             for cache in self._past:
                 cache[:, :, :, self._columns_used : step.length].zero_()
             self._columns_used = step.length
-        lanes, lineage = self._range[: self.room.lanes], self._lineage[0, : step.rows.batch, :, : step.length]
+        beams, lineage = self._range[: self.room.beams], self._lineage[0, : step.rows.batch, :, : step.length]
         offsets = self._range[: step.length] - step.columns[:, None, None]
         inherited = lineage.gather(1, step.parents[..., None].expand_as(lineage))
-        lineage.copy_(torch.where(offsets == 0, lanes[:, None], inherited))
+        lineage.copy_(torch.where(offsets == 0, beams[:, None], inherited))
 
         by_position = self._model.decoder.mask(offsets >= -step.positions[..., None], offsets)[..., None]
-        is_ancestor = lineage[:, None, :, :, None] == lanes
+        is_ancestor = lineage[:, None, :, :, None] == beams
         nothing = False if by_position.dtype == torch.bool else fast.MASKED
         return AttentionMask(step.rows, torch.where(is_ancestor, by_position, nothing).flatten(-2))
 
     def _self_attend(
         self, module: MultiHeadAttention, layer: int, step: Step, mask: AttentionMask, x: Tensor
     ) -> Tensor:
-        linears, slots = (module.query, module.key, module.value), step.rows.batch
+        linears, sentences = (module.query, module.key, module.value), step.rows.batch
         query, key, value = (fast.project(module, linear, x, step.rows) for linear in linears)
         if self._turns is not None:
             turns = self._turns[step.positions][:, None]
             query, key = _rotate(query, turns), _rotate(key, turns)
         for cache, new in zip(self._past, (key, value), strict=True):
-            cache[layer, self._range[:slots], :, step.columns] = new
-        keys, values = (cache[layer, :slots, :, : step.length].flatten(2, 3) for cache in self._past)
+            cache[layer, self._range[:sentences], :, step.columns] = new
+        keys, values = (cache[layer, :sentences, :, : step.length].flatten(2, 3) for cache in self._past)
         return fast.combine(module, mask, query, (keys, values))
 
     def _recur(self, module: SSRU, layer: int, step: Step, x: Tensor) -> Tensor:
