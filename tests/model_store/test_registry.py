@@ -167,16 +167,26 @@ def test_what_is_no_pair_is_refused(pair):
         choose_models(*pair)
 
 
-def test_an_old_opus_import_is_renewed_if_it_can_be(on_hub, tmp_path):
+def test_an_import_is_found_offline_unless_its_importer_was_faulty(on_hub, tmp_path):
     name = "Helsinki-NLP/opus-mt-fi-sv"
     on_hub[name] = source = checkpoints.marian(tmp_path / "opus")
-    (mark := locate(name).path / "importer-2").unlink()
+    mark = locate(name).path / "importer-2"  # As users' caches have it.
     on_hub.clear()
-    with pytest.warns(DragomanWarning, match="earlier release"):
-        assert chosen("fi", "sv") == [name]
+    assert chosen("fi", "sv") == [name]
+
+    mark.unlink()
+    with pytest.raises(DragomanError, match="could not be fetched"):
+        choose_models("fi", "sv")
+    with pytest.warns(DragomanWarning, match="wrong output layer"):
+        assert default_routes() == {}
     on_hub[name] = source
-    locate(name)
-    assert mark.exists()
+    assert chosen("fi", "sv") == [name] and mark.exists()
+
+
+def test_other_imports_need_no_mark_of_their_importer(server):
+    (locate("firefox:en-pt").path / "importer-2").unlink()
+    server.requests.clear()
+    assert chosen("en", "pt") == ["firefox:en-pt"] and not server.requests
 
 
 def test_the_command_gets_lists_and_removes(monkeypatch, capsys, tmp_path):

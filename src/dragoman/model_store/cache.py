@@ -11,6 +11,8 @@ from dragoman.model_store.folder import CONFIG, ModelFolder
 
 FIREFOX = "firefox:"
 """What the names of Firefox's models begin with."""
+IMPORTER = "importer-2"
+"""An empty file in each import. The number is raised when an importer is found to write a wrong model."""
 _FIREFOX_PLACE = "+firefox+"  # No hub name has a plus sign, and not every file system allows a colon.
 
 
@@ -40,10 +42,18 @@ def cached_names() -> list[str]:
     return sorted(place.replace(_FIREFOX_PLACE, FIREFOX).replace("--", "/") for place in places)
 
 
+def open_import(place: Path) -> ModelFolder:
+    """Without reading its weights."""
+    folder = ModelFolder.open(place)
+    if folder.config.vocabulary == "marian" and not (place / IMPORTER).exists():
+        raise DragomanError(f"{place} was converted by an importer that could take the wrong output layer.")
+    return folder
+
+
 def open_whole(place: Path) -> ModelFolder | None:
     """None if the import is absent or damaged."""
     try:
-        folder = ModelFolder.open(place)
+        folder = open_import(place)
         _ = folder.weights(), folder.vocabulary
     except DragomanError:
         return None
@@ -51,20 +61,17 @@ def open_whole(place: Path) -> ModelFolder | None:
 
 
 def cached_import(
-    place: Path,
-    label: str,
-    write: Callable[[Path], object],
-    supersedes_siblings: bool = False,
-    is_current: Callable[[ModelFolder], bool] = lambda _: True,
+    place: Path, label: str, write: Callable[[Path], object], supersedes_siblings: bool = False
 ) -> ModelFolder:
-    """The import at `place`. If it is absent, damaged or outdated, `write` makes it at a given path."""
-    if (folder := open_whole(place)) and is_current(folder):
+    """The import at `place`. If it is absent or damaged, `write` makes it at a given path."""
+    if folder := open_whole(place):
         return folder
     try:
         with _workspace(place) as workspace:
-            if (folder := open_whole(place)) and is_current(folder):
+            if folder := open_whole(place):
                 return folder  # Another process held the lock, and did the work.
             write(workspace / "model")
+            (workspace / "model" / IMPORTER).touch()
             for old in place.parent.glob("[!.]*") if supersedes_siblings else [place]:
                 shutil.rmtree(old, ignore_errors=True)
             (workspace / "model").rename(place)

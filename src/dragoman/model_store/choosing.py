@@ -16,7 +16,7 @@ from dragoman.languages.codes import (
     language_tag,
     normalise_language,
 )
-from dragoman.model_store.cache import FIREFOX, cached_names, place_of
+from dragoman.model_store.cache import FIREFOX, cached_names, open_import, place_of
 from dragoman.model_store.config import Direction
 from dragoman.model_store.directions import choose_direction
 from dragoman.model_store.folder import ModelFolder
@@ -69,7 +69,7 @@ def default_routes() -> dict[tuple[str, str], Route]:
     steps = {}
     for offer in itertools.chain(*on_disk):
         try:
-            steps[offer] = _step(ModelFolder.open(place_of(offer.name)), offer.source, offer.target)
+            steps[offer] = _step(open_import(place_of(offer.name)), offer.source, offer.target)
         except DragomanError as error:
             warn(f"{offer.name} is left out: {error}")
     routes: dict[tuple[str, str], Route] = {}

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from dragoman.errors import DragomanError, warn
 from dragoman.languages.codes import split_pair
-from dragoman.model_store.cache import FIREFOX, cached_names, place_of, remove_import
+from dragoman.model_store.cache import FIREFOX, cached_names, open_import, place_of, remove_import
 from dragoman.model_store.choosing import fetch_best_models
 from dragoman.model_store.folder import ModelFolder
 from dragoman.model_store.locate import locate
@@ -32,7 +32,7 @@ def list_models(*, available: bool = False) -> list[ListedModel]:
     found = []
     for name in cached_names():
         try:
-            found.append(_describe(name, ModelFolder.open(place_of(name))))
+            found.append(_describe(name, open_import(place_of(name))))
         except DragomanError as error:
             warn(f"{name} is damaged, and will be fetched again when it is needed: {error}")
     return found

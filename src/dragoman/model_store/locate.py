@@ -7,10 +7,11 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from dragoman.errors import DragomanError, warn
+from dragoman.errors import DragomanError
 from dragoman.languages.codes import language_name
 from dragoman.model_store.cache import (
     FIREFOX,
+    IMPORTER,
     cached_import,
     imports_folder,
     open_whole,
@@ -41,7 +42,6 @@ _MODEL_FILES = (
     ".gz",
     "merges.txt",
 )
-_IMPORTER_MARK = "importer-2"  # Raised whenever an importer would write something else for the same input.
 
 
 def locate(name_or_path: str | os.PathLike[str]) -> ModelFolder:
@@ -84,37 +84,18 @@ def locate_firefox(name: str, index: Callable[[], Mapping[str, "Entry"]] | None 
 
 
 def _locate_hub_model(name: str) -> ModelFolder:
-    folder = open_whole(place_of(name))
-    if folder and _is_current(folder):
+    if folder := open_whole(place_of(name)):
         return folder
-    try:
-        return _import_from_hub(name)
-    except DragomanError as error:
-        if folder is None:
-            raise
-        warn(f"{name} is used as an earlier release converted it, which may translate worse. {error}")
-        return folder
-
-
-def _is_current(folder: ModelFolder) -> bool:
-    """Of the first importer's results, only those for Marian models differ from today's."""
-    return folder.config.vocabulary != "marian" or (folder.path / _IMPORTER_MARK).exists()
-
-
-def _import_from_hub(name: str) -> ModelFolder:
     from dragoman.model_store.transformers.hub import hub_checkpoint  # It would double the start-up.
 
     checkpoint = hub_checkpoint(*name.split("@"))
-    return cached_import(
-        place_of(name), name, lambda out: _import_checkpoint(checkpoint, name, out), is_current=_is_current
-    )
+    return cached_import(place_of(name), name, lambda out: _import_checkpoint(checkpoint, name, out))
 
 
 def _import_checkpoint(checkpoint: Checkpoint, label: str, out: Path) -> None:
     from dragoman.model_store.transformers.importing import import_model
 
     import_model(checkpoint, label, out)
-    (out / _IMPORTER_MARK).touch()
 
 
 def _locate_folder(path: Path) -> ModelFolder:
@@ -142,7 +123,7 @@ def _import_folder(path: Path, write: Callable[[str, Path], None]) -> ModelFolde
     real = path.resolve()
     files = sorted(file for file in real.iterdir() if file.name.endswith(_MODEL_FILES) and file.is_file())
     stamps = [(file.name, (it := file.stat()).st_size, it.st_mtime_ns, it.st_ctime_ns) for file in files]
-    place = imports_folder() / "+folders" / _digest(real) / _digest((_IMPORTER_MARK, stamps))
+    place = imports_folder() / "+folders" / _digest(real) / _digest((IMPORTER, stamps))
     return cached_import(place, real.name, lambda out: write(real.name, out), supersedes_siblings=True)
 
 
