@@ -162,6 +162,19 @@ def test_changed_data_is_refused_and_the_old_cache_kept(tmp_path):
     assert {path: path.read_bytes() for path in out.iterdir()} == before
 
 
+def test_a_run_keeps_the_corpus_that_another_release_prepared(tmp_path, monkeypatch):
+    spec, out = write(tmp_path / "c", sentences(50)), tmp_path / "out"
+    with monkeypatch.context() as other_release:
+        other_release.setattr("dragoman.corpus.prepare.CACHE_VERSION", 1)
+        other_release.setattr("dragoman.corpus.cleaning.tidy", str.upper)
+        expected = prepare([spec], None, SETTINGS, out).fingerprint
+    assert prepare([spec], None, SETTINGS, out, expected=expected).fingerprint == expected
+    for changed in (dataclasses.replace(spec, weight=2), write(tmp_path / "more", sentences(51))):
+        with pytest.raises(DragomanError, match="has changed"):
+            prepare([changed], None, SETTINGS, out, expected=expected)
+    assert prepare([spec], None, SETTINGS, out).fingerprint != expected  # A new run does not take it.
+
+
 @pytest.mark.parametrize("moves", [0, 3, 12])
 def test_an_interrupted_rebuild_never_leaves_a_mixture(tmp_path, monkeypatch, moves):
     old, new = write(tmp_path / "a", sentences(50)), write(tmp_path / "b", sentences(50)[::-1])

@@ -10,7 +10,6 @@ from array import array
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from filelock import FileLock
@@ -18,6 +17,7 @@ from filelock import FileLock
 from dragoman.corpus import cleaning, extension
 from dragoman.corpus.checks import check_corpora
 from dragoman.corpus.cleaning import REASON_LABELS, CorpusCounts, CorpusSettings, DropReason, PairIndex
+from dragoman.corpus.directions import read_corpora
 from dragoman.corpus.pieces import (
     SYNTHETIC_TAG,
     IdEncoder,
@@ -35,12 +35,11 @@ from dragoman.files.tables import Languages
 from dragoman.model_store.folder import ModelFolder
 from dragoman.model_store.vocabulary import SentencePieceVocabulary, load_vocabulary, read_vocabulary_files
 
-CACHE_VERSION = 1
+CACHE_VERSION = 2
+"""Raise it with any change to the key, or to what the same files and settings give."""
 MOST_CORPORA = 10_000
 _LISTED_CHARACTERS = 2000
 _COVERAGE_CHARACTERS = 10_000_000
-_ADDED_KEYS = {"new_pieces": None, "source_language": None, "target_language": None, "synthetic": False}
-"""At these values they stay out of the key, so that a corpus prepared by release 0.1 is found again."""
 
 
 @dataclass(frozen=True)
@@ -87,7 +86,9 @@ def prepare(
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with FileLock(folder / ".lock"):
-            manifest = _reusable(folder, key) or _rebuild(request, folder, key, expected, announce)
+            manifest = _saved_manifest(folder) if key else None
+            if not (manifest and (manifest["key"] == key or _is_carried_over(manifest, request, expected))):
+                manifest = _rebuild(request, folder, key, expected, announce)
             _check(manifest, expected)
             return PreparedCorpus(folder)
     except OSError as error:
@@ -108,23 +109,30 @@ def _key(request: Request) -> str | None:
     if None in digests:
         return None
     digests += [hashlib.sha256(content).hexdigest() for content in request.given_vocabulary().values()]
-    asked = dataclasses.asdict(dataclasses.replace(request, model=None), dict_factory=_stated)
-    if len(request.valid) < 2:
-        asked["valid"] = next(iter(asked["valid"]), None)
+    asked = dataclasses.asdict(dataclasses.replace(request, model=None))
     return hashlib.sha256(json.dumps([CACHE_VERSION, asked, digests], default=str).encode()).hexdigest()
 
 
-def _stated(values: list[tuple[str, Any]]) -> dict[str, Any]:
-    return {name: value for name, value in values if (name, value) not in _ADDED_KEYS.items()}
-
-
-def _reusable(folder: Path, key: str | None) -> dict | None:
+def _saved_manifest(folder: Path) -> dict | None:
+    """None unless all that it describes is there."""
     try:
         manifest = json.loads((folder / MANIFEST).read_bytes())
         whole = all((folder / name).stat().st_size == size for name, size in manifest["sizes"].items())
-        return manifest if whole and key and manifest["key"] == key else None
+        return manifest if whole and "key" in manifest else None
     except (OSError, ValueError, KeyError, TypeError):
         return None
+
+
+def _is_carried_over(manifest: dict, request: Request, expected: str | None) -> bool:
+    """Whether this is the corpus that a run began with under another release, for files like these.
+
+    Preparing it again could clean otherwise or learn other pieces, and the run could then never go on.
+    """
+    if manifest.get("version") == CACHE_VERSION or manifest["fingerprint"] != expected:
+        return False
+    pairs = [sum(1 for _ in each.pairs) for each in read_corpora(request.specs, request.languages)]
+    same_pairs = pairs == [CorpusCounts(**counts).read for counts in manifest["counts"]]
+    return same_pairs and manifest["weights"] == [spec.weight for spec in request.corpora]
 
 
 def _rebuild(
@@ -136,10 +144,11 @@ def _rebuild(
     try:
         manifest = _build(request, scratch, announce, resuming=expected is not None)
         _check(manifest, expected)
-        manifest |= {"key": key, "sizes": {path.name: path.stat().st_size for path in scratch.iterdir()}}
+        sizes = {path.name: path.stat().st_size for path in scratch.iterdir()}
+        manifest |= {"version": CACHE_VERSION, "key": key, "sizes": sizes}
         # The manifest vouches for the other files, so it is absent while they change.
         (folder / MANIFEST).unlink(missing_ok=True)
-        for name in manifest["sizes"]:
+        for name in sizes:
             with (scratch / name).open("rb") as file:
                 os.fsync(file.fileno())
             (scratch / name).replace(folder / name)
