@@ -11,7 +11,7 @@ def test_info_describes_and_packs(tmp_path, capsys):
     random_model(tmp_path)
     assert main(["info", str(tmp_path), "--json"]) == 0
     found = json.loads(capsys.readouterr().out)
-    assert (found["format_version"], found["parameters"]) == (1, SMALL.parameters)
+    assert (found["format_version"], found["parameters"]) == (2, SMALL.parameters)
     assert (found["architecture"]["d_model"], found["languages"][0]["target"]) == (32, "de")
     assert (tmp_path / "packed" / "model.int8").exists()
     assert main(["info", str(tmp_path)]) == 0

@@ -10,8 +10,8 @@ from dragoman.decoding.cores import thread_count
 from dragoman.decoding.native.backend import NativeBackend
 from dragoman.decoding.native.shortlist import describe_screen, screen_for
 from dragoman.model_store.choosing import choose_models
-from dragoman.model_store.config import Direction
-from dragoman.model_store.folder import ModelFolder
+from dragoman.model_store.config import Direction, read_json
+from dragoman.model_store.folder import CONFIG, ModelFolder
 from dragoman.model_store.locate import locate
 from dragoman.model_store.sources import licence_of
 
@@ -61,7 +61,7 @@ def info(model: str | os.PathLike[str] | None = None) -> ModelInfo:
         screen_for(folder, direction)
     return ModelInfo(
         folder.path,
-        config.format_version,
+        read_json(folder.path / CONFIG)["format_version"],
         config.imported_from,
         config.architecture.parameters,
         dataclasses.asdict(config.architecture),

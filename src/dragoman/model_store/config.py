@@ -13,17 +13,17 @@ from dragoman.model_store.vocabulary import VocabularyKind
 from dragoman.schema import from_mapping
 
 FORMAT_VERSION = 2
-"""The newest that this release reads. A folder is written in the oldest format that can describe it."""
+"""What this release writes. It reads every earlier one too."""
 WIDEST_BEAM = 1024
 
-_ADDED_IN_FORMAT_2 = {
+_ADDED_KEYS = {
     "ssru": False,
     "first_position": 0,
     "length_ratio": 1.0,
     "licence": None,
     "language_tokens": (),
 }
-"""Keys and their defaults, at which they are left out: a reader of format 1 refuses unknown keys."""
+"""What format 1 lacks, with the defaults. A new key goes here, so that no model's fingerprint changes."""
 
 
 @dataclass(frozen=True)
@@ -145,23 +145,26 @@ class ModelConfig:
     def language_ids(self) -> dict[str | None, int]:
         return {each.language: each.token for each in self.language_tokens}
 
-    @property
-    def format_version(self) -> int:
-        """The oldest format that can describe this model."""
-        stated = vars(self) | vars(self.architecture) | vars(self.search)
-        has_new_key = any(stated[name] != default for name, default in _ADDED_IN_FORMAT_2.items())
-        has_new_value = (
-            self.architecture.positions == "sinusoidal_marian" or self.vocabulary == "sentencepiece_pair"
-        )
-        return 2 if has_new_key or has_new_value else 1
-
     def to_json(self) -> bytes:
-        values = {"format_version": self.format_version, **dataclasses.asdict(self, dict_factory=_stated)}
-        return (json.dumps(values, indent=1, ensure_ascii=False) + "\n").encode()
+        return _json(FORMAT_VERSION, dataclasses.asdict(self))
+
+    def canonical(self) -> bytes:
+        """Equal for equal settings, whatever file they came from. Bulk jobs' records hold a digest of it."""
+        stated = vars(self) | vars(self.architecture) | vars(self.search)
+        needs_format_2 = (
+            any(stated[name] != default for name, default in _ADDED_KEYS.items())
+            or self.architecture.positions == "sinusoidal_marian"
+            or self.vocabulary == "sentencepiece_pair"
+        )
+        return _json(2 if needs_format_2 else 1, dataclasses.asdict(self, dict_factory=_stated))
 
 
 def _stated(settings: list[tuple[str, object]]) -> dict[str, object]:
-    return {name: value for name, value in settings if (name, value) not in _ADDED_IN_FORMAT_2.items()}
+    return {name: value for name, value in settings if (name, value) not in _ADDED_KEYS.items()}
+
+
+def _json(version: int, values: dict[str, object]) -> bytes:
+    return (json.dumps({"format_version": version, **values}, indent=1, ensure_ascii=False) + "\n").encode()
 
 
 def read_json(path: Path) -> dict:

@@ -1,5 +1,7 @@
 """Reads and writes model folders: `config.json`, `model.safetensors` and the vocabulary."""
 
+import hashlib
+import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,6 +20,7 @@ CONFIG = "config.json"
 WEIGHTS = "model.safetensors"
 SHORTLIST = "shortlist.safetensors"
 _SCALE = ".scale"  # After the name of a tensor of whole numbers: the one number that they are multiplied by.
+_WEIGHT_SAMPLES = 256
 
 
 class Weights(Mapping[str, np.ndarray]):
@@ -75,6 +78,17 @@ class ModelFolder:
     def vocabulary(self) -> Vocabulary:
         return load_vocabulary(self.config.vocabulary, self.path)
 
+    @cached_property
+    def fingerprint(self) -> str:
+        """The same on any machine. It samples the weights, since reading them all would outlast most jobs."""
+        digest = hashlib.sha256(self.config.canonical())
+        with (self.path / WEIGHTS).open("rb") as file:
+            size = file.seek(0, os.SEEK_END)
+            for place in range(0, size, size // _WEIGHT_SAMPLES + 1):
+                file.seek(place)
+                digest.update(file.read(256))
+        return digest.hexdigest()
+
     def weights(self) -> Weights:
         return Weights(self.path / WEIGHTS, self.config.architecture.tensor_shapes())
 
@@ -88,7 +102,7 @@ def write_folder(
 ) -> ModelFolder:
     """Write a model. `vocabulary` maps file names to their content.
 
-    Weights that have one of the `scales` are whole numbers, and are stored so, which needs format 2.
+    Weights that have one of the `scales` are whole numbers, and are stored so.
     The configuration goes last, so a new folder that has one is complete.
     """
     check_shapes(weights, config.architecture.tensor_shapes(), config.imported_from or path)

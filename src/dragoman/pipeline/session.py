@@ -13,7 +13,6 @@ from dragoman.errors import DragomanError
 from dragoman.languages.codes import OTHER_SCRIPT, language_fit, language_name, language_tag
 from dragoman.languages.detection import detect_language, looks_foreign, other_language
 from dragoman.model_store.choosing import Route, choose_route, source_languages
-from dragoman.model_store.folder import WEIGHTS, ModelFolder
 from dragoman.pipeline.direct import Direct
 from dragoman.pipeline.lookup.cache import Store
 from dragoman.pipeline.lookup.glossary import Glossary
@@ -31,8 +30,6 @@ AUTO = "auto"
 
 PathLike = str | os.PathLike[str]
 GlossaryLike = Glossary | Mapping[str, str] | PathLike
-
-_WEIGHT_SAMPLES = 256
 
 
 class Keywords(TypedDict, total=False):
@@ -164,7 +161,7 @@ class Session:
         """All that decides what the models write, the same on any machine. Bulk jobs save it."""
         models = [
             (
-                _fingerprint(hop.engine.folder),
+                hop.engine.folder.fingerprint,
                 hop.framing.direction,
                 dataclasses.replace(hop.engine.options, threads=None),
             )
@@ -239,14 +236,3 @@ def _closest(asked: str | None, stated: str | None) -> str | None:
         return stated
     tag = language_tag(asked)
     return tag if stated is None or tag.startswith(f"{stated}-") else stated
-
-
-def _fingerprint(folder: ModelFolder) -> str:
-    """From samples of the weights, since reading them all would take longer than most jobs."""
-    digest = hashlib.sha256(folder.config.to_json())
-    with (folder.path / WEIGHTS).open("rb") as file:
-        size = file.seek(0, os.SEEK_END)
-        for place in range(0, size, size // _WEIGHT_SAMPLES + 1):
-            file.seek(place)
-            digest.update(file.read(256))
-    return digest.hexdigest()

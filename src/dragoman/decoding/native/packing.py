@@ -205,7 +205,7 @@ def packed_model(folder: ModelFolder, quantised: bool) -> Tensors:
 
 def cached(folder: ModelFolder, original: Path, pack: Callable[[], Tensors]) -> Tensors:
     """What `pack` makes of the file `original`, packed anew after a change to either, or to the model."""
-    stamp = {"layout": str(LAYOUT), "config": _digest(folder.config.to_json())}
+    stamp = {"layout": str(LAYOUT), "config": _digest(folder.config.canonical())}
     try:
         for path in (folder.path / WEIGHTS, original):
             status = path.stat()
