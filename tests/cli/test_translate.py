@@ -11,7 +11,6 @@ import pytest
 from support.models import random_model
 
 from dragoman import Translator
-from dragoman.cli import translate as command
 from dragoman.cli.main import main
 from dragoman.translator import session_of
 
@@ -140,7 +139,7 @@ def test_a_catalogue_chooses_its_language(flags, model, monkeypatch):
 
 @pytest.mark.parametrize("is_terminal", [True, False])
 def test_progress_shows_only_on_a_terminal(flags, monkeypatch, capsys, is_terminal):
-    monkeypatch.setattr(command, "_SECONDS_BEFORE_PROGRESS", 0)
+    monkeypatch.setattr("dragoman.progress._SECONDS_BEFORE_BAR", 0)
     monkeypatch.setattr(sys.stderr, "isatty", lambda: is_terminal)
     monkeypatch.setenv("TERM", "xterm")
     Path("a.txt").write_text("1\n2\n3\n")

@@ -183,6 +183,15 @@ def test_an_import_is_found_offline_unless_its_importer_was_faulty(on_hub, tmp_p
     assert chosen("fi", "sv") == [name] and mark.exists()
 
 
+def test_a_terminal_shows_how_much_has_arrived(server, monkeypatch, capsys):
+    monkeypatch.setattr("dragoman.progress._SECONDS_BEFORE_BAR", 0)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    monkeypatch.setenv("TERM", "xterm")
+    locate("firefox:en-pt")
+    size = (registry_copy() / server.entry["files"]["model"]["path"]).stat().st_size / 1e6
+    assert f"{size:.1f}/{size:.1f} MB" in capsys.readouterr().err
+
+
 def test_other_imports_need_no_mark_of_their_importer(server):
     (locate("firefox:en-pt").path / "importer-2").unlink()
     server.requests.clear()

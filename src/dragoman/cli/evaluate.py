@@ -3,7 +3,6 @@
 import argparse
 import dataclasses
 import json
-import sys
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -16,6 +15,7 @@ from dragoman.files.lines import decode_lines, read_unpacked
 from dragoman.files.tables import Languages
 from dragoman.model_store.vocabulary import tidy
 from dragoman.pipeline.session import Session, is_auto, open_session
+from dragoman.progress import progress_bar
 from dragoman.translator import warn_and_unwrap
 
 
@@ -140,9 +140,10 @@ def _decoding(session: Session) -> str:
 
 
 def _gather(translations: Iterable[str], total: int) -> list[str]:
-    if not sys.stderr.isatty():
-        return list(translations)
-    from rich.console import Console
-    from rich.progress import track
-
-    return list(track(translations, "Translating", total, console=Console(stderr=True), transient=True))
+    gathered = []
+    with progress_bar("Translating") as show:
+        for translation in translations:
+            gathered.append(translation)
+            if show:
+                show(len(gathered), total)
+    return gathered

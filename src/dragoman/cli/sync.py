@@ -6,6 +6,7 @@ from pathlib import Path
 
 from dragoman.cli import options
 from dragoman.errors import DragomanError
+from dragoman.progress import progress_bar
 from dragoman.workflows.sync.run import choose_project, opener, sync_project
 from dragoman.workflows.sync.targets import SyncResult
 
@@ -32,8 +33,10 @@ def run(arguments: argparse.Namespace) -> None:
     files = arguments.source, arguments.target, arguments.to
     project = choose_project(*files, settings, arguments.format, arguments.encoding, arguments.columns)
     open_work = opener(project, settings, bool(arguments.report))
-    progress = _show_progress if sys.stderr.isatty() else None
-    result = sync_project(project, open_work, arguments.check, arguments.report, arguments.accept, progress)
+    with progress_bar("Files") as progress:
+        result = sync_project(
+            project, open_work, arguments.check, arguments.report, arguments.accept, progress
+        )
     for name in result.stale:
         print(f"stale: {name}")
     for reason in dict.fromkeys(result.failed.values()):
@@ -43,11 +46,6 @@ def run(arguments: argparse.Namespace) -> None:
         raise DragomanError(f"{_count(len(result.failed), 'target')} could not be brought up to date.")
     if result.stale:
         raise DragomanError("Not all targets are up to date. Run the same command without --check.")
-
-
-def _show_progress(done: int, total: int | None) -> None:
-    """The next line that is printed takes its place."""
-    print(f"File {done:,} of {total:,}".ljust(24), end="\r", file=sys.stderr)
 
 
 def _summary(result: SyncResult) -> str:

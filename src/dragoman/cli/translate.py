@@ -5,12 +5,10 @@ import os
 import signal
 import sys
 import threading
-import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from dragoman.cli import options
 from dragoman.documents.formats import ARCHIVES, FORMATS, format_of, parse
@@ -19,11 +17,11 @@ from dragoman.files.atomic import is_same_file, regular_file
 from dragoman.files.encodings import decode
 from dragoman.languages.codes import known_language
 from dragoman.pipeline.session import open_session
+from dragoman.progress import Progress, progress_bar
 from dragoman.workflows.translate_file import (
     ARGUMENTS,
     DocumentTask,
     LinesTask,
-    Progress,
     Reading,
     Work,
     check_output,
@@ -31,11 +29,6 @@ from dragoman.workflows.translate_file import (
     prepare,
     reporting,
 )
-
-if TYPE_CHECKING:
-    import rich.progress
-
-_SECONDS_BEFORE_PROGRESS = 1.0
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -178,33 +171,12 @@ def _adopt_languages(task: DocumentTask, arguments: argparse.Namespace) -> None:
 
 @contextmanager
 def _progress(output: Path | None) -> Iterator[Progress | None]:
-    """A bar, once a job has proved long, where it cannot get among the translations or the typing."""
-    if not sys.stderr.isatty() or not (output or regular_file(1)):
+    """A bar, where it cannot get among the translations or the typing."""
+    if not (output or regular_file(1)):
         yield None
         return
-    with ExitStack() as stack:
-        started, bar = time.monotonic(), None
-
-        def show(done: int, total: int | None) -> None:
-            nonlocal bar
-            if (
-                bar is None
-                and time.monotonic() - started > _SECONDS_BEFORE_PROGRESS
-                and (total or not os.isatty(0))
-            ):
-                bar = stack.enter_context(_bar())
-                bar.add_task("Translating", total=total, completed=done)
-            if bar:
-                bar.update(bar.task_ids[0], completed=done)
-
-        yield show
-
-
-def _bar() -> "rich.progress.Progress":
-    from rich import progress
-    from rich.console import Console
-
-    columns = *progress.Progress.get_default_columns(), progress.MofNCompleteColumn()
-    return progress.Progress(
-        *columns, console=Console(stderr=True), transient=True, redirect_stdout=False, refresh_per_second=4
-    )
+    with progress_bar("Translating") as show:
+        if show and os.isatty(0):  # Lines that are being typed have no total.
+            yield lambda done, total: show(done, total) if total else None
+        else:
+            yield show

@@ -4,7 +4,6 @@ import gzip
 import hashlib
 import http.client
 import io
-import sys
 import urllib.error
 import urllib.request
 import zlib
@@ -14,6 +13,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from dragoman.errors import DragomanError
+from dragoman.progress import Progress
 
 PATIENCE = 6.0
 """The seconds that a server may stay silent."""
@@ -26,10 +26,10 @@ class DownloadError(DragomanError):
     """Its message is only the cause, for the caller to put into a sentence."""
 
 
-def download(origin: str | Path, out: IO[bytes], limit: int, label: str | None = None) -> str:
-    """Write the content to `out`, and return its SHA-256. With a `label`, a terminal shows the progress."""
+def download(origin: str | Path, out: IO[bytes], limit: int, progress: Progress | None = None) -> str:
+    """Write the content to `out`, and return its SHA-256."""
     digest = hashlib.sha256()
-    for chunk in _unpacked(io.BytesIO(_receive(origin, limit, label))):
+    for chunk in _unpacked(io.BytesIO(_receive(origin, limit, progress))):
         if out.tell() + len(chunk) > limit:
             raise DownloadError(f"it unpacks to more than {limit:,} bytes")
         digest.update(chunk)
@@ -37,19 +37,14 @@ def download(origin: str | Path, out: IO[bytes], limit: int, label: str | None =
     return digest.hexdigest()
 
 
-def _receive(origin: str | Path, limit: int, label: str | None) -> bytes:
-    from tqdm import tqdm
-
+def _receive(origin: str | Path, limit: int, progress: Progress | None) -> bytes:
     received = bytearray()
-    hidden = not (label and sys.stderr and sys.stderr.isatty())
     try:
-        with (
-            _opened(origin) as (stream, length),
-            tqdm(desc=label, total=length, unit="B", unit_scale=True, leave=False, disable=hidden) as bar,
-        ):
+        with _opened(origin) as (stream, length):
             while chunk := stream.read(_CHUNK):
                 received += chunk
-                bar.update(len(chunk))
+                if progress:
+                    progress(len(received), length)
                 if max(len(received), length or 0) > limit:
                     raise DownloadError(f"it is larger than {limit:,} bytes")
     except _FAILURES as error:

@@ -16,6 +16,7 @@ from dragoman.model_store import download
 from dragoman.model_store.download import DownloadError
 from dragoman.model_store.marian.importing import import_marian
 from dragoman.model_store.sources import FetchError, Offer, announce, firefox_offer, licence_of
+from dragoman.progress import progress_bar
 
 MOZILLA = "https://storage.googleapis.com/moz-fx-translations-data--303e-prod-translations-data"
 _INDEX = "db/models.json"
@@ -89,8 +90,8 @@ def fetch_entry(entry: Entry, out: Path) -> None:
         is_model = file_name == _FILE_NAMES["model"]
         limit = _LARGEST_MODEL if is_model else _LARGEST_OTHER_FILE
         try:
-            with (folder / file_name).open("wb") as file:
-                checksum = download.download(origin, file, limit, file_name)
+            with (folder / file_name).open("wb") as file, progress_bar(file_name, in_bytes=True) as show:
+                checksum = download.download(origin, file, limit, show)
             if is_model and checksum != entry.checksum:
                 raise DownloadError("its checksum is not the one in the index")
         except DownloadError as error:

@@ -27,6 +27,7 @@ from dragoman.pipeline.checks.faults import warn_of
 from dragoman.pipeline.lookup.cache import Store
 from dragoman.pipeline.lookup.journal import journal_beside
 from dragoman.pipeline.session import Keywords, Session
+from dragoman.progress import Progress
 from dragoman.translator import Translator, session_of
 from dragoman.workflows.unwrapping import unwrap, with_wrapping_hint
 
@@ -40,8 +41,6 @@ LARGEST_DOCUMENT = 1 << 30
 ARGUMENTS = "TEXT"
 """The name of the texts that the command line itself holds."""
 _SAMPLE = 4000  # Characters, to tell the language by.
-
-Progress = Callable[[int, int | None], object]
 
 
 def translate_file(

@@ -10,10 +10,11 @@ from typing import Unpack
 from dragoman.documents.formats import format_of
 from dragoman.errors import DragomanError
 from dragoman.pipeline.session import OpeningKeywords, PathLike, Settings, is_auto, open_session
+from dragoman.progress import Progress
 from dragoman.workflows.sync.lock import Lock, holding
 from dragoman.workflows.sync.project import Files, Project, filled, read_project
 from dragoman.workflows.sync.targets import Run, Stale, SyncResult, Target, name_of
-from dragoman.workflows.translate_file import Progress, Work, reporting
+from dragoman.workflows.translate_file import Work, reporting
 
 Opener = Callable[[str, Callable[[], str]], Work]
 """Loads the model for a language. The function gives some of the text."""

@@ -1,0 +1,55 @@
+"""A progress bar on standard error. It appears only on a terminal, and once the work has proved long."""
+
+import functools
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import rich.console
+    import rich.progress
+
+Progress = Callable[[int, int | None], object]
+"""It is called with how much is done, and the total if that is known."""
+
+_SECONDS_BEFORE_BAR = 1.0
+
+
+@contextmanager
+def progress_bar(label: str, *, in_bytes: bool = False) -> Iterator[Progress | None]:
+    """None where nobody would see it. Short work never pays for importing rich."""
+    if not (sys.stderr and sys.stderr.isatty()):
+        yield None
+        return
+    with ExitStack() as stack:
+        started, bar = time.monotonic(), None
+
+        def show(done: int, total: int | None) -> None:
+            nonlocal bar
+            if bar is None and time.monotonic() - started >= _SECONDS_BEFORE_BAR:
+                bar = stack.enter_context(_bar(in_bytes))
+                bar.add_task(label, total=total, completed=done)
+            if bar:
+                bar.update(bar.task_ids[0], completed=done)
+
+        yield show
+
+
+def _bar(in_bytes: bool) -> "rich.progress.Progress":
+    from rich import progress
+
+    amount = progress.DownloadColumn() if in_bytes else progress.MofNCompleteColumn()
+    columns = *progress.Progress.get_default_columns(), amount
+    return progress.Progress(
+        *columns, console=_console(), transient=True, redirect_stdout=False, refresh_per_second=4
+    )
+
+
+@functools.cache
+def _console() -> "rich.console.Console":
+    """Bars that share it stand one under the other, as when a model is fetched in the middle of a sync."""
+    from rich.console import Console
+
+    return Console(stderr=True)
