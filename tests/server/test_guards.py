@@ -14,7 +14,7 @@ from support.servers import EN_DE, WAIT, answer_on, command, running, until
 import dragoman
 from dragoman import DragomanError
 from dragoman.server import app, launch
-from dragoman.server.app import LONGEST_HEAD
+from dragoman.server.connection import LONGEST_HEAD
 from dragoman.server.service import Service
 
 KEY = "secret-key"
@@ -87,6 +87,7 @@ def test_a_stalled_body_and_endless_headers_are_cut_off(toy, monkeypatch):
 )
 def test_a_request_that_drips_has_a_deadline(toy, monkeypatch, beginning):
     monkeypatch.setattr(app, "PATIENCE", 0.2)
+    monkeypatch.setattr("dragoman.server.connection.PATIENCE", 0.2)
     with socket.create_connection(("127.0.0.1", toy.port), WAIT) as connection:
         connection.sendall(beginning)
         for _ in range(800):

@@ -15,12 +15,12 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import ClientDisconnect
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from dragoman import __version__
 from dragoman.errors import DragomanError
 from dragoman.server import libretranslate
 from dragoman.server.admission import BODY_SIZE, SECURITY_SCHEMES, Queue, service_of
+from dragoman.server.connection import Connection
 from dragoman.server.deepl import documents as deepl_documents
 from dragoman.server.deepl import glossaries as deepl_glossaries
 from dragoman.server.deepl import text as deepl_text
@@ -31,7 +31,7 @@ from dragoman.server.settings import ServerSettings
 from dragoman.server.uploads import Uploads
 
 PATIENCE = 30.0
-"""Seconds for a request's head to arrive, and for which its body may stall or fall behind."""
+"""Seconds for which a request's body may stall or fall behind."""
 SLOWEST = 8 << 10
 """The bytes a second that a body must keep up with."""
 _UPLOADS = ("/translate_file", "/v2/document")
@@ -39,8 +39,6 @@ _SECONDS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 600)
 _LINGER = 2.0
 _HUNG_UP = 499
 _HEADERS = [(b"x-content-type-options", b"nosniff"), (b"cache-control", b"no-store")]
-LONGEST_HEAD = 128 << 10
-"""The most bytes of address and headers. One client sends up to 5,000 characters in the query string."""
 
 
 class _App(FastAPI):
@@ -228,52 +226,3 @@ class _Exchange:
             async with asyncio.timeout(_LINGER):
                 while (await self._receive()).get("more_body"):
                     pass
-
-
-class Connection(HttpToolsProtocol):
-    """uvicorn's fast HTTP parser, with the bounds that it lacks on the size and the time of a head."""
-
-    _held = 0
-    """Bytes that have come since the parser last handed anything over."""
-    _timer: asyncio.TimerHandle | None = None
-
-    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        super().connection_made(transport)
-        self._timer = self.loop.call_later(self.timeout_keep_alive, self._give_up)
-
-    def connection_lost(self, exc: Exception | None) -> None:
-        self._progressed()
-        super().connection_lost(exc)
-
-    def data_received(self, data: bytes) -> None:
-        if not self._held:
-            self._progressed()
-        self._held += len(data)
-        super().data_received(data)
-        if self._held > LONGEST_HEAD and not self.transport.is_closing():
-            self.send_400_response("The address and the headers are too long.")
-        elif self._held and not self._timer:
-            self._timer = self.loop.call_later(PATIENCE, self._give_up)
-
-    def on_headers_complete(self) -> None:
-        self._progressed()
-        super().on_headers_complete()
-
-    def on_body(self, body: bytes) -> None:
-        self._progressed()
-        super().on_body(body)
-
-    def on_message_complete(self) -> None:
-        self._progressed()
-        super().on_message_complete()
-
-    def _progressed(self) -> None:
-        self._held = 0
-        if self._timer:
-            self._timer.cancel()
-            self._timer = None
-
-    def _give_up(self) -> None:
-        self._timer = None
-        if self.cycle is None or self.cycle.response_complete:  # A request in work has its own deadline.
-            self.transport.close()
