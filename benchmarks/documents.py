@@ -21,7 +21,7 @@ from pathlib import Path
 from translation_worker import peak_megabytes
 
 from dragoman import Translator, translate_file
-from dragoman.documents.formats import parse
+from dragoman.documents.formats import format_named, parse
 from dragoman.files.lines import read_lines
 
 FORMATS = ("text", "markdown", "html", "srt", "vtt", "po", "xliff", "docx")
@@ -69,12 +69,12 @@ def measure(path: Path, format: str, target: str | None) -> tuple[float, float]:
     """Seconds, without imports or loading the model, and the process's peak in MB."""
     warnings.simplefilter("ignore")
     translator = Translator(target=target) if target else None
-    parse(path.with_suffix(".first").read_bytes(), "first", format=format)
+    parse(path.with_suffix(".first").read_bytes(), "first", format=format_named(format))
     started = time.perf_counter()
     if translator:
         translate_file(translator, path, path.with_suffix(".out"), format=format)
     else:
-        document = parse(path.read_bytes(), path.name, format=format)
+        document = parse(path.read_bytes(), path.name, format=format_named(format))
         document.render(
             tuple(part.upper() if isinstance(part, str) else part for part in segment)
             for segment in document.segments

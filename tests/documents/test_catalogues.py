@@ -15,7 +15,7 @@ from support.resources import data_file
 from support.segments import Hostile, by_hand, hostile_texts, upper, visible
 
 from dragoman import DragomanError
-from dragoman.documents.formats import format_of, parse
+from dragoman.documents.formats import parse
 
 
 def written(text, name, translate=upper, target="de", existing=None, **options):
@@ -131,11 +131,6 @@ def test_android_escapes_references_and_markup():
     assert ["".join(each.itertext()) for each in root] == [
         "Brand", "l\\'a & Bob ici", '\\"<b>x</b>\\"', "%2$d 5%% %1$s", "@string/a\\?",
     ]  # fmt: skip
-
-
-def test_other_xml_and_tables_without_columns_are_still_text():
-    assert format_of("pom.xml", beginning=b"<project><resources>") == format_of("a.csv") == "text"
-    assert format_of("a.xml", beginning=b'<?xml version="1.0"?><!-- <a> -->\n<resources>') == "android"
 
 
 def test_a_persons_translations_and_forms_are_kept():

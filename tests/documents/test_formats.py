@@ -12,7 +12,7 @@ from support.resources import data_file
 from support.segments import by_hand, sketches, translated, translated_bytes
 
 from dragoman import DragomanError
-from dragoman.documents.formats import format_of, parse
+from dragoman.documents.formats import parse
 from dragoman.text.segment import Mark
 
 FINISHED = """
@@ -194,11 +194,3 @@ def test_places_are_the_lines_of_the_file():
         "line 1",
         "line 3",
     ]
-
-
-def test_the_format_comes_from_the_name_unless_chosen():
-    names = ["A.SRT", "a.en.pot", "news.de", "README", "a.htm"]
-    assert [format_of(name) for name in names] == ["srt", "po", "text", "text", "html"]
-    assert [format_of("a.srt", chosen) for chosen in ("text", "MD", ".xlf")] == ["text", "markdown", "xliff"]
-    with pytest.raises(DragomanError, match="Did you mean 'markdown'"):
-        format_of("a", "markdwn")

@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from dragoman.cli import options
-from dragoman.documents.formats import ARCHIVES, FORMATS, format_of, parse
+from dragoman.documents.formats import FORMATS, Format, identify, parse
 from dragoman.errors import DragomanError, warn
 from dragoman.files.atomic import is_same_file, regular_file
 from dragoman.files.encodings import decode
@@ -45,7 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "-o", "--output", action=options.LastWins, type=_path, metavar="FILE", help="default: standard output"
     )
-    group.add_argument("--format", metavar="NAME", help=", ".join(FORMATS))
+    group.add_argument("--format", metavar="NAME", help=", ".join(map(str, FORMATS)))
     group.add_argument(
         "--encoding", metavar="NAME", help="the input's, if it cannot be told; output is UTF-8"
     )
@@ -117,10 +117,10 @@ def _task(arguments: argparse.Namespace) -> LinesTask | DocumentTask:
         raise DragomanError("--in-place needs a file. Add -i FILE.")
     output = output or (input if arguments.in_place else None)
     named = "" if arguments.text or (arguments.json and not input) else str(input or output or "")
-    format = format_of(named, arguments.format, arguments.columns)
-    if format != "text" and arguments.json:
+    format = identify(named, chosen=arguments.format, columns=arguments.columns).format
+    if not format.is_plain_text and arguments.json:
         raise DragomanError(f"--json is for plain text, and this is {format}. Drop it, or add --format text.")
-    if format in ARCHIVES and not output and sys.stdout.isatty():
+    if format.is_archive and not output and sys.stdout.isatty():
         raise DragomanError(f"A {format} file cannot be shown in a terminal. Add -o FILE.")
     for name, path in (
         ("the glossary", arguments.glossary),
@@ -130,18 +130,18 @@ def _task(arguments: argparse.Namespace) -> LinesTask | DocumentTask:
             raise DragomanError(f"{output} is {name}. Name another output file.")
     if arguments.text:
         return _task_for_texts(arguments, format)
-    chosen = arguments.format or (None if input else format)
+    chosen = arguments.format or (None if input else str(format))
     reading = Reading(chosen, arguments.encoding, arguments.columns, arguments.unwrap, arguments.redo_fuzzy)
     return prepare(input, output, reading, arguments.in_place)
 
 
-def _task_for_texts(arguments: argparse.Namespace, format: str) -> LinesTask | DocumentTask:
+def _task_for_texts(arguments: argparse.Namespace, format: Format) -> LinesTask | DocumentTask:
     check_output(arguments.output, format)
     texts = [_decoded(text, arguments.encoding) for text in arguments.text]
     if "." in texts[0] and regular_file(Path(texts[0])):
         message = f"{texts[0]} is translated as words. To translate the file of that name, put -i before it."
         warn(message)
-    if format == "text":
+    if format.is_plain_text:
         lines = [line for text in texts for line in text.splitlines()]
         return LinesTask(
             lines if arguments.unwrap else texts,

@@ -1,89 +1,186 @@
 """Which formats there are, and the way into each. A reader is imported only when a file needs it."""
 
 import dataclasses
+import enum
 import importlib
-import re
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from pathlib import PurePath
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from dragoman.errors import DragomanError, missing_extra
+from dragoman.files.signatures import ZIP, Signature, binary_signature
 from dragoman.schema import suggest
 
 if TYPE_CHECKING:
     from dragoman.documents.document import Document
 
+BEGINNING = 8 << 10
+"""How many of a file's first bytes `identify` looks at."""
 MOST_UNPACKED = 1 << 30
 
-# Each format's module and function, and its suffixes.
-_FORMATS = {
-    "text": ("document", "read_plain", ".txt"),
-    "markdown": ("markup.markdown", "read", ".md .markdown .mdown .mkd"),
-    "mdx": ("markup.markdown", "read_mdx", ".mdx"),
-    "html": ("markup.html", "read", ".html .htm .xhtml"),
-    "srt": ("subtitles.cues", "read_srt", ".srt"),
-    "vtt": ("subtitles.cues", "read_vtt", ".vtt"),
-    "po": ("catalogues.po", "read", ".po .pot"),
-    "xliff": ("catalogues.xliff", "read", ".xlf .xliff .sdlxliff .mqxliff"),
-    "json": ("catalogues.json_files", "read", ".json .arb"),
-    "yaml": ("catalogues.yaml_files", "read", ".yml .yaml"),
-    "android": ("catalogues.android", "read", ""),
-    "strings": ("catalogues.apple_strings", "read", ".strings"),
-    "xcstrings": ("catalogues.xcstrings", "read", ".xcstrings"),
-    "properties": ("catalogues.properties", "read", ".properties"),
-    "csv": ("catalogues.columns", "read", ""),
-    "tsv": ("catalogues.columns", "read", ""),
-    "docx": ("office.docx", "read", ".docx .docm .dotx"),
-    "pptx": ("office.pptx", "read", ".pptx .pptm .potx .ppsx"),
-    "xlsx": ("office.xlsx", "read", ".xlsx .xlsm .xltx"),
-    "odt": ("office.odt", "read", ".odt .ott"),
-    "epub": ("office.epub", "read", ".epub"),
-}
-FORMATS = tuple(_FORMATS)
-SUFFIXES = {suffix: name for name, (_, _, suffixes) in _FORMATS.items() for suffix in suffixes.split()}
-ARCHIVES = ("docx", "pptx", "xlsx", "odt", "epub")
-BILINGUAL = ("po", "xliff", "xcstrings")
-"""Their files hold each translation beside its source, so an output that exists can keep those it has."""
-_ANDROID_NAMES = ("strings.xml", "plurals.xml", "arrays.xml")
-_ANDROID_ROOT = rb"(?s)\A(?:[^<]++|<\?.*?\?>|<!--.*?-->)*+<resources[\s>/]"
+
+@dataclass(frozen=True)
+class Format:
+    """All that the rest of the package may ask about a format. Messages show it by its name."""
+
+    name: str
+    kind: Literal["text", "markup", "subtitles", "catalogue", "office"]
+    reader: str
+    """A module of this package, and its function from a `Source` to a `Document`."""
+    suffixes: tuple[str, ...]
+    _: KW_ONLY
+    signature: Signature | None = None
+    file_names: tuple[str, ...] = ()
+    """If there are any, other formats use its suffix too: a file needs one of these, or the signature."""
+    template_suffix: str | None = None
+    """That of a file whose translations take the first of `suffixes` instead."""
+    extra: str | None = None
+    """What must be installed to read it."""
+    takes_columns: bool = False
+    is_bilingual: bool = False
+    """A file holds each translation beside its source, so an output that exists can keep those it has."""
+    holds_all_languages: bool = False
+    is_one_block: bool = False
+    """Its reader makes one block of the whole file, in which cuts part the paragraphs."""
+    reads_back: bool = True
+    """Its reader finds the same passages in a translation as in the source."""
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def is_plain_text(self) -> bool:
+        """It has no syntax, and can be streamed line by line."""
+        return self.kind == "text"
+
+    @property
+    def is_archive(self) -> bool:
+        return self.signature == ZIP
+
+    def _holds(self, file_name: str, beginning: bytes) -> bool:
+        """For a file with one of its suffixes. NULs are dropped, so that UTF-16 reads as ASCII."""
+        if not (self.file_names and self.signature):
+            return True
+        return file_name in self.file_names or self.signature.matches(beginning.replace(b"\0", b""))
+
+
+TEXT = Format("text", "text", "document.read_plain", (".txt",), is_one_block=True)
+FORMATS = (
+    TEXT,
+    Format(
+        "markdown",
+        "markup",
+        "markup.markdown.read",
+        (".md", ".markdown", ".mdown", ".mkd"),
+        extra="documents",
+    ),
+    Format("mdx", "markup", "markup.markdown.read_mdx", (".mdx",), extra="documents"),
+    Format("html", "markup", "markup.html.read", (".html", ".htm", ".xhtml"), is_one_block=True),
+    Format("srt", "subtitles", "subtitles.cues.read_srt", (".srt",)),
+    Format("vtt", "subtitles", "subtitles.cues.read_vtt", (".vtt",)),
+    Format(
+        "po", "catalogue", "catalogues.po.read", (".po", ".pot"), template_suffix=".pot", is_bilingual=True
+    ),
+    Format(
+        "xliff",
+        "catalogue",
+        "catalogues.xliff.read",
+        (".xlf", ".xliff", ".sdlxliff", ".mqxliff"),
+        is_bilingual=True,
+    ),
+    Format("json", "catalogue", "catalogues.json_files.read", (".json", ".arb")),
+    Format("yaml", "catalogue", "catalogues.yaml_files.read", (".yml", ".yaml")),
+    Format(
+        "android",
+        "catalogue",
+        "catalogues.android.read",
+        (".xml",),
+        signature=Signature(rb"(?:[^<]++|<\?.*?\?>|<!--.*?-->)*+<resources[\s>/]"),
+        file_names=("strings.xml", "plurals.xml", "arrays.xml"),
+    ),
+    Format("strings", "catalogue", "catalogues.apple_strings.read", (".strings",), extra="documents"),
+    Format(
+        "xcstrings",
+        "catalogue",
+        "catalogues.xcstrings.read",
+        (".xcstrings",),
+        is_bilingual=True,
+        holds_all_languages=True,
+    ),
+    Format("properties", "catalogue", "catalogues.properties.read", (".properties",), extra="documents"),
+    Format("csv", "catalogue", "catalogues.columns.read", (".csv",), takes_columns=True),
+    Format("tsv", "catalogue", "catalogues.columns.read", (".tsv",), takes_columns=True),
+    Format("docx", "office", "office.docx.read", (".docx", ".docm", ".dotx"), signature=ZIP),
+    Format("pptx", "office", "office.pptx.read", (".pptx", ".pptm", ".potx", ".ppsx"), signature=ZIP),
+    Format("xlsx", "office", "office.xlsx.read", (".xlsx", ".xlsm", ".xltx"), signature=ZIP),
+    Format("odt", "office", "office.odt.read", (".odt", ".ott"), signature=ZIP),
+    Format("epub", "office", "office.epub.read", (".epub",), signature=ZIP),
+)
+SUFFIXES = tuple(dict.fromkeys(suffix for format in FORMATS for suffix in format.suffixes))
 
 # None of these is a language's code, since a corpus is often named so: news.pl is Polish, not Perl.
 _UNREAD = """adoc asciidoc ass bat bib c cfg conf cpp css dita eml erb go h hbs hpp ics ini ipynb java jinja
 js jsonl jsx kt latex less lrc lua mbox ndjson org php plist pod py qmd r rb resx rmd rs rst rtf
 sbv scss sh sql ssa stringsdict sub svelte svg swift tbx tex texi textile tmx toml tsx ttml twig typ vcf vue
 wiki xaml xml xsl"""
+_XML = Signature(rb"(?:\xef\xbb\xbf|\xff\xfe|\xfe\xff)*\s*<\?xml")
 
 
-def is_unread_format(name: str, beginning: str) -> bool:
-    """Whether a file that would be read as plain text has a syntax of its own."""
-    suffix = PurePath(name).suffix.lower()
-    return suffix[1:] in _UNREAD.split() or (suffix != ".txt" and beginning.lstrip().startswith("<?xml"))
+class Doubt(enum.Enum):
+    """Why a file that falls to plain text may be no prose. Each front has its own answer to each."""
+
+    TABLE = "CSV or TSV, with no columns chosen"
+    SYNTAX = "a syntax that no reader knows"
+    NUL = "binary, or else UTF-16"
+    SUFFIX = "no suffix that says what it is, as in news.en"
 
 
-def format_of(
-    name: str, chosen: str | None = None, columns: Sequence[str] = (), beginning: bytes = b""
-) -> str:
-    """A name with an unknown suffix, such as `news.en`, is plain text. `chosen` may be a suffix too.
+@dataclass(frozen=True)
+class Identity:
+    format: Format
+    doubt: Doubt | None = None
+    binary: Signature | None = None
+    """That of a file which falls to plain text, and is surely none."""
 
-    A table is plain text unless `columns` are chosen. XML is Android's by its name, or by its `beginning`.
-    """
+
+def identify(
+    name: str, beginning: bytes = b"", *, chosen: str | None = None, columns: Sequence[str] = ()
+) -> Identity:
+    """What a file is. `chosen` is the user's word for it: a format's name, or a suffix."""
+    path, beginning = PurePath(name.lower()), beginning[:BEGINNING]
     if chosen is None:
-        path = PurePath(name.lower())
-        if path.suffix in (".csv", ".tsv") and columns:
-            return path.suffix[1:]
-        is_android = path.name in _ANDROID_NAMES or re.search(_ANDROID_ROOT, beginning.replace(b"\0", b""))
-        return "android" if path.suffix == ".xml" and is_android else SUFFIXES.get(path.suffix, "text")
+        suited = (each for each in FORMATS if path.suffix in each.suffixes)
+        format = next((each for each in suited if each._holds(path.name, beginning)), None)
+    else:
+        format = format_named(chosen)
+    if format and format.takes_columns and not (columns or chosen):
+        return Identity(TEXT, Doubt.TABLE, binary_signature(beginning))
+    if format and not format.is_plain_text:
+        return Identity(format)
+    return Identity(TEXT, None if format else _doubt(path.suffix, beginning), binary_signature(beginning))
+
+
+def _doubt(suffix: str, beginning: bytes) -> Doubt:
+    if suffix[1:] in _UNREAD.split() or _XML.matches(beginning.replace(b"\0", b"")):
+        return Doubt.SYNTAX
+    return Doubt.NUL if b"\0" in beginning else Doubt.SUFFIX
+
+
+def format_named(chosen: str) -> Format:
+    """A suffix will do, unless other formats use it too."""
     label = chosen.lower().lstrip(".")
-    if label not in FORMATS and f".{label}" not in SUFFIXES:
-        raise DragomanError(f"Unknown format '{chosen}'. {suggest(label, FORMATS)}")
-    return SUFFIXES.get(f".{label}", label)
+    for format in FORMATS:
+        if label == format.name or (f".{label}" in format.suffixes and not format.file_names):
+            return format
+    raise DragomanError(f"Unknown format '{chosen}'. {suggest(label, [each.name for each in FORMATS])}")
 
 
 def parse(
     data: bytes,
     name: str,
     *,
-    format: str | None = None,
+    format: Format | None = None,
     encoding: str | None = None,
     most_unpacked: int = MOST_UNPACKED,
     source: str | None = None,
@@ -92,17 +189,20 @@ def parse(
     redo_fuzzy: bool = False,
     existing: tuple[bytes, str] | None = None,
 ) -> "Document":
-    """`name` tells the format and appears in messages. `most_unpacked` limits a zip archive, in bytes.
+    """`name` appears in messages, and tells the format if none is given.
 
     `existing` is the target file's content and name. `Source` describes the other settings.
     """
     from dragoman.documents.document import Source
 
-    module, function, _ = _FORMATS[format_of(name, format, columns, data[:4096])]
+    format = format or identify(name, data, columns=columns).format
+    module, _, function = format.reader.rpartition(".")
     try:
         read = getattr(importlib.import_module(f"dragoman.documents.{module}"), function)
     except ModuleNotFoundError as error:
-        raise missing_extra(f"Translating {name}", "documents") from error
+        if not format.extra:
+            raise
+        raise missing_extra(f"Translating {name}", format.extra) from error
     file = Source(data, name, encoding, most_unpacked, source, target, columns, redo_fuzzy)
     if existing:
         present = dataclasses.replace(file, data=existing[0], name=existing[1], encoding=None, warnings=[])

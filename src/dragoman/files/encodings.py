@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dragoman.errors import DragomanError, DragomanWarning
+from dragoman.files.signatures import binary_signature, refuse_binary
 
 NAME_IT = "name its encoding (--encoding)"
 
@@ -22,17 +23,6 @@ _UTFS = ("utf-8", "utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
 _MARKS = {"\ufeff".encode(codec): codec for codec in _UTFS}
 # chardet is shown only the bytes that are in doubt. Shown everything, it takes a text that begins with "BMW"
 # for a bitmap, a small archive for UTF-16, and UTF-8 with one bad byte for Windows-1252.
-_ARCHIVE = re.compile(rb"(?P<zip>PK\x03\x04)|(?P<gzip>\x1f\x8b)|(?P<bzip2>BZh\d1AY&SY)|(?P<xz>\xfd7zXZ\0)")
-_ODF = b"mimetypeapplication/vnd.oasis.opendocument."
-# Documents that can be read once they are saved in another format: where they differ, and the advice.
-_CONVERTIBLE = {
-    (0, b"%PDF-"): "a PDF (application/pdf), which holds placed letters and no paragraphs. Use the document "
-    "that it was made from, or open it in Word and save it as .docx. For the text alone, run pdftotext",
-    (0, b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"): "in an old Office format (.doc, .xls or .ppt), or has a "
-    "password. Open it in Office or LibreOffice and save it as .docx, .xlsx or .pptx",
-    (30, _ODF + b"spreadsheet"): "an OpenDocument spreadsheet. Save it as .xlsx",
-    (30, _ODF + b"presentation"): "an OpenDocument presentation. Save it as .pptx",
-}
 _WIDE_OR_BINARY = re.compile(rb"\A.?\0|\0.?\0|[\x01-\x08\x0e-\x19]", re.DOTALL)
 _NOT_ASCII = re.compile(rb"[\x80-\xff][ -\xff]*")
 _PIECE = 1 << 16
@@ -113,11 +103,7 @@ class Decoder:
             if head.startswith(mark):
                 self.codec, self.has_bom = codec, True
                 return head.removeprefix(mark).removeprefix(mark)  # Some programs add one to the one there.
-        for (offset, start), advice in _CONVERTIBLE.items():
-            if head.startswith(start, offset):
-                raise DragomanError(f"{self._name} is {advice}.")
-        if archive := _ARCHIVE.match(head):
-            raise DragomanError(f"{self._name} is binary ({archive.lastgroup}), not text. Unpack it first.")
+        refuse_binary(self._name, binary_signature(head))
         sample = head[:_PIECE]
         if b"\0" in sample and _WIDE_OR_BINARY.search(sample):
             if len(sample) < 10:  # chardet sees UTF-16 only in ten bytes or more.

@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 
 from dragoman.errors import DragomanError
 from dragoman.files.encodings import NAME_IT, Decoded, Decoder, unreadable
+from dragoman.files.signatures import BZIP2, GZIP, XZ, ZIP
 
 LONGEST_LINE = 1 << 26
 _CHUNK = 1 << 16
@@ -177,10 +178,10 @@ def read_unpacked(path: Path) -> Iterator[bytes]:
 
     def unpack(raw: BufferedReader) -> Any:
         head = raw.peek(10)
-        for signature, module in ((rb"\x1f\x8b", gzip), (rb"BZh\d1AY&SY", bz2), (rb"\xfd7zXZ", lzma)):
-            if re.match(signature, head):
+        for signature, module in ((GZIP, gzip), (BZIP2, bz2), (XZ, lzma)):
+            if signature.matches(head):
                 return module.open(raw)
-        if not head.startswith(b"PK\x03\x04") or path.suffix.lower() != ".zip":
+        if not ZIP.matches(head) or path.suffix.lower() != ".zip":
             return raw
         archive = zipfile.ZipFile(raw)
         names = [name for name in archive.namelist() if not re.search("^__MACOSX|/$", name)]

@@ -9,13 +9,14 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel, BeforeValidator, Field
 from typing_extensions import TypedDict
 
+from dragoman.documents.formats import SUFFIXES
 from dragoman.languages.detection import Guess
 from dragoman.pipeline.results import Translation
 from dragoman.pipeline.session import AUTO, is_auto
 from dragoman.server.admission import MOST_TEXTS, MULTIPART, Error, admitted, described, service_of
 from dragoman.server.pairs import display_name
 from dragoman.server.reading import read_html
-from dragoman.server.uploads import OCTETS, UPLOAD_SUFFIXES, UploadParameters, attachment, uploads_of
+from dragoman.server.uploads import OCTETS, UploadParameters, attachment, uploads_of
 
 MOST_ALTERNATIVES = 10
 
@@ -155,7 +156,7 @@ async def frontend_settings(request: Request) -> dict[str, Any]:
         "frontendTimeout": 200,
         "suggestions": False,
         "filesTranslation": True,
-        "supportedFilesFormat": UPLOAD_SUFFIXES,
+        "supportedFilesFormat": SUFFIXES,
         "language": {side: {"code": code, "name": display_name(code)} for side, code in first},
     }
 

@@ -18,7 +18,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
-from dragoman.documents.formats import SUFFIXES, format_of, parse
+from dragoman.documents.formats import SUFFIXES, Doubt, Format, identify, parse
 from dragoman.errors import DragomanError
 from dragoman.server.admission import AS_LIST, Queue
 from dragoman.server.faults import FAULT, log_fault
@@ -29,9 +29,6 @@ from dragoman.server.workers import SizeLimiter
 MOST_UNPACKED = 64 << 20
 MOST_HELD = 256 << 20
 OCTETS = "application/octet-stream"
-_TABLES = (".csv", ".tsv")
-UPLOAD_SUFFIXES = (*SUFFIXES, *_TABLES, ".xml")
-_BEGINNING = 8 << 10
 _AT_ONCE = 8
 _LEAST_COST = 4096  # So that empty files cannot pile up without limit.
 
@@ -185,16 +182,16 @@ def attachment(name: str, content: bytes) -> Response:
     return Response(content, headers=headers, media_type=OCTETS)
 
 
-def _choose_format(asked: UploadParameters, name: PurePosixPath, data: bytes) -> tuple[str, list[str]]:
+def _choose_format(asked: UploadParameters, name: PurePosixPath, data: bytes) -> tuple[Format, list[str]]:
     """The format, and any warning about it. Unlike at the command line, an unknown suffix is refused."""
-    format = format_of(str(name), asked.file_format or None, asked.columns, data[:_BEGINNING])
-    suffix = name.suffix.lower()
-    if format != "text" or asked.file_format or suffix in SUFFIXES:
-        return format, []
-    if suffix in _TABLES:
-        return format, [f"{name} is translated line by line, as plain text. To keep its cells, name columns."]
+    found = identify(str(name), data, chosen=asked.file_format or None, columns=asked.columns)
+    if found.doubt is None:
+        return found.format, []
+    if found.doubt is Doubt.TABLE:
+        warning = f"{name} is translated line by line, as plain text. To keep its cells, name columns."
+        return found.format, [warning]
     raise DragomanError(
-        f"{name} cannot be translated. Send one of: {' '.join(UPLOAD_SUFFIXES)} (Android's), "
+        f"{name} cannot be translated. Send one of: {' '.join(SUFFIXES)} (.xml is Android's), "
         "or name its file_format."
     )
 

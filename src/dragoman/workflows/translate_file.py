@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
-from dragoman.documents.formats import ARCHIVES, BILINGUAL, format_of, is_unread_format, parse
+from dragoman.documents.formats import Doubt, Format, identify, parse
 from dragoman.errors import DragomanError, warn
 from dragoman.files.atomic import (
     check_writable,
@@ -22,6 +22,7 @@ from dragoman.files.atomic import (
 )
 from dragoman.files.encodings import Decoder, unreadable
 from dragoman.files.lines import Layout, read_chunks, read_lines, survey
+from dragoman.files.signatures import refuse_binary
 from dragoman.languages.codes import known_language, language_name
 from dragoman.pipeline.checks.faults import warn_of
 from dragoman.pipeline.lookup.cache import Store
@@ -284,9 +285,10 @@ def prepare(
     Decoder(name, encoding)  # It refuses an unknown encoding.
     if input:
         check_readable(input)
-    beginning = next(read_chunks(input), b"")[:_SAMPLE] if input and regular_file(input) else b""
-    chosen = format_of(str(input or output or ""), reading.format, reading.columns, beginning)
-    if reading.columns and chosen not in ("csv", "tsv"):
+    beginning = next(read_chunks(input), b"") if input and regular_file(input) else b""
+    found = identify(str(input or output or ""), beginning, chosen=reading.format, columns=reading.columns)
+    chosen = found.format
+    if reading.columns and not chosen.takes_columns:
         raise DragomanError(
             f"--columns is for CSV and TSV, and {name} is {chosen}. Drop it, or add --format csv."
         )
@@ -297,11 +299,11 @@ def prepare(
             "Name another, or ask to replace it (--in-place)."
         )
     check_output(output, chosen)
-    if chosen != "text":
+    if not chosen.is_plain_text:
         if reading.unwrap:
             raise DragomanError(f"--unwrap is for plain text, and {name} is {chosen}. Leave it out.")
         existing = None
-        if chosen in BILINGUAL and output and regular_file(output) and not replaces_input:
+        if chosen.is_bilingual and output and regular_file(output) and not replaces_input:
             existing = _read_whole(output, str(output)), str(output)
         read = partial(
             parse,
@@ -314,26 +316,27 @@ def prepare(
             existing=existing if existing and existing[0].strip() else None,
         )
         return DocumentTask(read, name, output)
+    refuse_binary(name, found.binary)
     if not (input and regular_file(input)):
         return LinesTask(read_lines(input, encoding), name, output, unwrap=reading.unwrap)
     lines, total, layout, ends_last_line = survey(input, encoding)
     task = LinesTask(lines, name, output, total, layout, ends_last_line, reading.unwrap)
-    if reading.format is None and is_unread_format(name, task.sample()):
+    if found.doubt is Doubt.SYNTAX:
         fault = f"{name} is in a format that Dragoman does not understand"
         if replaces_input:
             raise DragomanError(f"{fault}, and could be ruined in place. Use -o, or add --format text.")
         warn(f"{fault}. It is read as prose, which may break its syntax. If it is prose, add --format text.")
-    if reading.format is None and input.suffix.lower() in (".csv", ".tsv"):
+    if found.doubt is Doubt.TABLE:
         warn(f"{name} is read as lines of prose. To translate some of its columns, name them with --columns.")
     return task
 
 
-def check_output(output: Path | None, format: str) -> None:
+def check_output(output: Path | None, format: Format) -> None:
     if output is None:
         return
-    named = format_of(output.name)
-    is_named = named != "text" or output.suffix.lower() == ".txt"
-    if named != format and is_named and (named in ARCHIVES or format in ARCHIVES):
+    found = identify(output.name)
+    named = found.format
+    if named != format and not found.doubt and (named.is_archive or format.is_archive):
         raise DragomanError(
             f"{output} is named as {named}, but the input is {format}, and a translation keeps its format. "
             "Change the output's suffix."

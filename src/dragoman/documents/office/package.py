@@ -12,9 +12,9 @@ from dragoman.documents.tokens import Passage, Token, Translations
 from dragoman.documents.xml_tree import Node, Replacement, XmlFile, escape, with_attributes
 from dragoman.errors import DragomanError
 from dragoman.files.archives import Archive, UnreadableArchiveError
+from dragoman.files.signatures import OLD_OFFICE
 
 _TYPES = "[Content_Types].xml"
-_COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
 _OLD_SUFFIXES = {"docx": ".doc", "xlsx": ".xls", "pptx": ".ppt"}
 _VALUE = "\0"
 
@@ -38,7 +38,7 @@ class Package:
         self._passages: list[Passage] = []
         self._writers: list[Writer] = []
         self._visited: set[str] = set()
-        if source.data.startswith(_COMPOUND_FILE) and format in _OLD_SUFFIXES:
+        if OLD_OFFICE.matches(source.data) and format in _OLD_SUFFIXES:
             raise self.refusal(f"it has a password, or the old {_OLD_SUFFIXES[format]} format")
         try:
             self.archive = Archive(source.data, source.name, source.most_unpacked)

@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
-from dragoman.documents.formats import format_of, is_unread_format
+from dragoman.documents.formats import Doubt, identify
 from dragoman.errors import DragomanError, missing_extra
 from dragoman.files.lines import plain_name, survey
 
@@ -49,8 +49,9 @@ def open_shard(path: Path, column: str, output_column: str, encoding: str | None
         return ParquetShard(path, column, output_column)
     if suffix in (".jsonl", ".ndjson", ".json"):
         return JsonLinesShard(path, column, output_column, encoding)
-    is_document = format_of(name) != "text" or is_unread_format(name, "")
-    if is_document or suffix in (".csv", ".tsv") or path.suffix.lower() == ".zip":
+    found = identify(name)  # A corpus is vouched for, so its content is not judged.
+    is_lines = found.format.is_plain_text and found.doubt not in (Doubt.TABLE, Doubt.SYNTAX)
+    if not is_lines or path.suffix.lower() == ".zip":
         raise DragomanError(
             f"{path} is not plain text, JSON Lines or Parquet. "
             "Leave it out, convert it, or give it to `dragoman translate -i`."

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import cast
 
 from dragoman.documents.document import Catalogue, Document, Entry, accepted
+from dragoman.documents.formats import Format
 from dragoman.documents.tokens import Passage
 from dragoman.errors import DragomanError
 from dragoman.files.encodings import decode
@@ -31,7 +32,7 @@ class Versions:
     """All that a merge works from. `read` takes a target's bytes as a catalogue or a document."""
 
     name: str
-    format: str
+    format: Format
     language: str
     source: Document
     is_source_changed: bool
@@ -84,7 +85,7 @@ def merge_catalogue(versions: Versions) -> Merged:
     items = {item.key: item for item in versions.items}
     old = {entry.key: items.get(digest(entry.key)) for entry in catalogue.entries}
     kept = {e.key for e in catalogue.entries if e.existing is not None and _is_current(e, old[e.key])}
-    if items and versions.format in ("csv", "tsv"):  # A column that was not chosen before is a mere copy.
+    if items and versions.format.takes_columns:  # A column that was not chosen before is a mere copy.
         kept -= {e.key for e in catalogue.entries if not old[e.key] and e.existing == e.source}
     redone = [entry for entry in catalogue.entries if entry.key not in kept]
     merged = Merged(versions.target or b"", removed=len(items.keys() - map(digest, old)))
@@ -138,7 +139,7 @@ def _wordings(document: Document) -> dict[str, str | None]:
     return {**document.catalogue.leftovers, **{e.key: e.existing for e in document.catalogue.entries}}
 
 
-def corrections(target: Document, format: str, language: str, items: Sequence[Item]) -> list[Earlier]:
+def corrections(target: Document, format: Format, language: str, items: Sequence[Item]) -> list[Earlier]:
     """All of a person's wording in a target whose source is gone."""
     if target.catalogue:
         by_key = {item.key: item for item in items}

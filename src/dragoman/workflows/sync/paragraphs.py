@@ -12,6 +12,7 @@ from dataclasses import dataclass
 
 from dragoman.documents.blocks import Block, Part, merge_text, passages_in, render
 from dragoman.documents.document import Document
+from dragoman.documents.formats import Format
 from dragoman.documents.tokens import Passage, Token
 from dragoman.text.segment import Mark, Segment
 from dragoman.workflows.report import plain_text
@@ -62,16 +63,16 @@ def unwrapped(text: str) -> str:
     return re.sub(r"[ \t\n]+", " ", text).strip(" ")
 
 
-def pieces_of(document: Document, format: str, language: str) -> list[Piece]:
+def pieces_of(document: Document, format: Format, language: str) -> list[Piece]:
     """The last one only carries the gap at the file's end."""
     if document.parts is None:
         return [*_paragraphs(document.passages), Piece("", _END)]
-    if format in ("srt", "vtt"):
+    if format.kind == "subtitles":
         return list(_cues(document.parts))
     pieces: list[Piece] = []
     gap: list[str] = []
     for part in document.parts:
-        for each in [part] if isinstance(part, str) else _cut(part, format in ("html", "text"), language):
+        for each in [part] if isinstance(part, str) else _cut(part, format.is_one_block, language):
             if isinstance(each, str):
                 gap.append(each)
             else:

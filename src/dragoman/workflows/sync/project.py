@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+from dragoman.documents.formats import identify
 from dragoman.errors import DragomanError, warn
 from dragoman.files.encodings import read_text
 from dragoman.languages.codes import language_tag
@@ -43,7 +44,7 @@ class Files:
             raise DragomanError(f"The source '{self.source}' does not exist. Check its name.")
         if not self.to:
             raise DragomanError(f"Name the languages for {self.source}: add --to, or `to` in {NAME}.")
-        if self.is_shared and not self.target.lower().endswith(".xcstrings"):
+        if self.is_shared and not identify(self.target).format.holds_all_languages:
             raise DragomanError(
                 f"The target '{self.target}' must hold {{lang}}, as in locales/{{lang}}.json."
             )
@@ -66,7 +67,8 @@ class Files:
             target = root / source.name
         else:
             return root
-        return target.with_suffix(".po") if target.suffix == ".pot" else target
+        format = identify(target.name).format
+        return target.with_suffix(format.suffixes[0]) if target.suffix == format.template_suffix else target
 
     def sources(self, skipped: Collection[str]) -> Iterator[Path]:
         """`skipped` are real paths: targets that lie inside the source, the report, the glossary."""

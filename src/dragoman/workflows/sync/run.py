@@ -7,7 +7,7 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Unpack
 
-from dragoman.documents.formats import format_of
+from dragoman.documents.formats import format_named
 from dragoman.errors import DragomanError
 from dragoman.pipeline.session import OpeningKeywords, PathLike, Settings, is_auto, open_session
 from dragoman.progress import Progress
@@ -127,7 +127,8 @@ def sync_project(
     """One language after another, so that one model is in memory at a time. `progress` counts files."""
     for files in project.files:
         files.check()
-        format_of("", files.format)  # It refuses an unknown one.
+        if files.format is not None:
+            format_named(files.format)  # It refuses an unknown one.
     result = SyncResult()
     source_language = None if is_auto(project.source_language) else project.source_language
     with nullcontext(Lock(Path())) if check else holding(Path()) as lock:

@@ -80,7 +80,7 @@ def name_of(path: str | Path) -> str:
 
 class Target:
     def __init__(self, run: Run, files: Files, source: Path, path: Path) -> None:
-        self.format: str | None = None
+        self.format: formats.Format | None = None
         self.seen: str | None = None
         """The digest of the target as it was found, if it was."""
         self.run, self.files, self.source, self.path = run, files, source, path
@@ -138,9 +138,9 @@ class Target:
         if files.is_shared and atomic.is_same_file(self.source, self.path):
             return ""
         content = file_digest(self.source)
-        return (
-            digest(" ".join([content, format, *files.columns, files.encoding or ""])) if format else content
-        )
+        if not format:
+            return content
+        return digest(" ".join([content, str(format), *files.columns, files.encoding or ""]))
 
     def delete(self) -> None:
         """With the folders that it leaves empty."""
@@ -164,7 +164,7 @@ class Target:
                 data = self.path.read_bytes()
                 target = self._parse(data, self.name, self.run.language, existing=(data, self.name))
                 displaced = merge.corrections(target, self.format, self.run.language, record.items())
-            if is_edited and self.format in (None, *formats.ARCHIVES):
+            if is_edited and (not self.format or self.format.is_archive):
                 self._set_aside()
             self.earlier = self._with(displaced)
             self.run.lock.commit(
@@ -228,7 +228,7 @@ class Target:
             raise Stale
         wanted = dataclasses.replace(document, passages=passages)
         work = self.run.work(lambda: translate_file.sample_of(wanted))
-        if self.format != "text":
+        if self.format and not self.format.is_plain_text:
             translate_file.refuse_raw(work.session, str(self.source))
         for message in translate_file.language_warnings(wanted, str(self.source), work.session):
             self.run.warn(message)
@@ -246,7 +246,7 @@ class Target:
         passages = tuple(item.line() for item in merged.items)
         record = dataclasses.replace(state, passages=passages, earlier=self.earlier)
         if is_new:
-            if state.edited and self.format in formats.ARCHIVES and not self.run.check:
+            if state.edited and self.format and self.format.is_archive and not self.run.check:
                 self._set_aside()
                 record = dataclasses.replace(record, edited=False)
             self._write(dataclasses.replace(record, target_hash=digest(merged.content)), merged.content)
@@ -326,24 +326,17 @@ class Target:
         _check_regular(self.path)
         return file_digest(self.path)
 
-    def _format(self, path: Path) -> str | None:
+    def _format(self, path: Path) -> formats.Format | None:
         """None for a file to be copied. Only a file named by itself is prose for want of a known suffix."""
         files = self.files
         is_setting = _SETTINGS_FILES.fullmatch(path.name) and Path(files.source).is_dir()
         if is_setting or files.matches(self.source, files.copy):
             return None
         with path.open("rb") as file:
-            beginning = file.read(4096)
-        format, suffix = (
-            formats.format_of(path.name, files.format, files.columns, beginning),
-            path.suffix.lower(),
-        )
-        if format != "text" or files.format or suffix == ".txt":
-            return format
-        is_structured = suffix in (".csv", ".tsv") or formats.is_unread_format(
-            path.name, beginning.decode("latin-1")
-        )
-        return None if is_structured or b"\0" in beginning or Path(files.source).is_dir() else format
+            beginning = file.read(formats.BEGINNING)
+        found = formats.identify(path.name, beginning, chosen=files.format, columns=files.columns)
+        is_vouched_for = found.doubt is formats.Doubt.SUFFIX and not Path(files.source).is_dir()
+        return found.format if found.doubt is None or is_vouched_for else None
 
     def _parse(
         self,
