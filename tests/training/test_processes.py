@@ -103,7 +103,7 @@ def test_after_kill_9_and_sigterm_the_weights_are_those_of_an_unbroken_run(corpu
     assert process.returncode == -signal.SIGTERM
     assert "resuming from step" in messages
     assert f"Saved at step {RunFolder(tmp_path).load().state.step}." in messages
-    (tmp_path / ".state.safetensors.0.partial").write_bytes(b"half a save")
+    (tmp_path / ".state.safetensors.0123abcd.partial").write_bytes(b"half a save")
     dragoman.train(*corpus, out=tmp_path, settings=SETTINGS, threads=1)
     assert model_bytes(tmp_path) == model_bytes(alone)
     assert [each["step"] for each in logged(tmp_path, "train")] == [1, 20, 40, 60]

@@ -30,7 +30,7 @@ def wordings(name):
     return WORDING.findall(re.sub("#~.*", "", get(target_of(name))))
 
 
-def killed_sync(before_write):
+def killed_sync(before_write, arguments=("en", "{lang}", "de")):
     """In a child that dies, with no cleaning up, just before one of its writes. Whether it got that far."""
     if child := os.fork():
         status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
@@ -40,11 +40,11 @@ def killed_sync(before_write):
     try:
         for name in WRITES:
 
-            def dying(*arguments, call=getattr(os, name), **keywords):  # noqa: B008
-                return os._exit(9) if next(count) == before_write else call(*arguments, **keywords)
+            def dying(*given, call=getattr(os, name), **keywords):  # noqa: B008
+                return os._exit(9) if next(count) == before_write else call(*given, **keywords)
 
             setattr(os, name, dying)
-        status = int(not run("en", "{lang}", "de").ok)
+        status = int(not run(*arguments).ok)
     finally:
         os._exit(status)
 
@@ -152,3 +152,16 @@ def test_a_kill_before_any_one_write_loses_nothing(tmp_path, monkeypatch):
         if not was_killed:
             break
     assert write > 15
+
+
+def test_a_kill_between_the_languages_of_one_file_credits_no_person(tmp_path, monkeypatch):
+    arguments = "a.xcstrings", "a.xcstrings", ["de", "fr"]
+    for write in itertools.count():
+        (tmp_path / str(write)).mkdir()
+        monkeypatch.chdir(tmp_path / str(write))
+        put("a.xcstrings", json.dumps({"sourceLanguage": "en", "strings": {"Yes": {}}}))
+        was_killed = killed_sync(write, arguments)
+        assert run(*arguments).ok
+        assert get("dragoman.lock").count(":model") == 2
+        if not was_killed:
+            break

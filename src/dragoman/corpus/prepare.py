@@ -12,7 +12,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from filelock import FileLock
 
 from dragoman.corpus import cleaning, extension
 from dragoman.corpus.checks import check_corpora
@@ -31,6 +30,7 @@ from dragoman.corpus.tokenised import DROPPED, IDS, INDEX_ARRAYS, MANIFEST, VALI
 from dragoman.errors import DragomanError, warn
 from dragoman.files import atomic
 from dragoman.files.encodings import unreadable
+from dragoman.files.locking import locked
 from dragoman.files.tables import Languages
 from dragoman.model_store.folder import ModelFolder
 from dragoman.model_store.vocabulary import SentencePieceVocabulary, load_vocabulary, read_vocabulary_files
@@ -84,8 +84,7 @@ def prepare(
     request = Request(tuple(corpora), valid, settings, seed, languages, vocabulary)
     key = _key(request)
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with FileLock(folder / ".lock"):
+        with locked(folder / ".lock"):
             manifest = _saved_manifest(folder) if key else None
             if not (manifest and (manifest["key"] == key or _is_carried_over(manifest, request, expected))):
                 manifest = _rebuild(request, folder, key, expected, announce)

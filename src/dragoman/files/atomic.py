@@ -18,11 +18,37 @@ PARTIAL_SUFFIX = ".partial"
 _STANDARD_INPUT, _STANDARD_OUTPUT = 0, 1
 
 
+def scratch_beside(path: Path) -> Path:
+    """A new, hidden name under which to write what is to become `path`."""
+    return path.with_name(f".{_short_name(path)}.{os.urandom(4).hex()}{PARTIAL_SUFFIX}")
+
+
+def _short_name(path: Path) -> str:
+    """File systems limit a name's bytes, and a character may take four."""
+    return os.fsencode(path.name)[:100].decode(errors="ignore")
+
+
+def write_scratch(scratch: Path, content: bytes | Path, like: Path) -> None:
+    """For a caller that must do the renaming itself. A path as `content` is copied.
+
+    The file gets the permissions of `like` before it gets any text, and its owner may always write.
+    """
+    mode = like.stat().st_mode & 0o777 | 0o200
+    with open(scratch, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+        if isinstance(content, Path):
+            with content.open("rb") as original:
+                shutil.copyfileobj(original, file)
+        else:
+            file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path beside `path`, and move it into place if the block succeeds."""
     target = Path(os.path.realpath(path))  # A symbolic link keeps pointing at the new content.
-    scratch = target.with_name(f".{target.name[:100]}.{os.urandom(4).hex()}{PARTIAL_SUFFIX}")
+    scratch = scratch_beside(target)
     try:
         yield scratch
         with scratch.open("rb") as file:
@@ -104,7 +130,12 @@ def writing(path: Path | None) -> Iterator[Callable[[bytes], object]]:
 def remove_partials(path: Path) -> None:
     """What killed processes left of their attempts to write `path`."""
     target = Path(os.path.realpath(path))
-    for scratch in target.parent.glob(f".{glob.escape(target.name[:100])}.{'[0-9a-f]' * 8}{PARTIAL_SUFFIX}"):
+    remove_partials_in(target.parent, glob.escape(_short_name(target)))
+
+
+def remove_partials_in(folder: Path, pattern: str = "*") -> None:
+    """Those of all files whose names match. No other process may be writing them."""
+    for scratch in folder.glob(f".{pattern}.{'[0-9a-f]' * 8}{PARTIAL_SUFFIX}"):
         with suppress(OSError):
             scratch.unlink()
 

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from dragoman.errors import DragomanError
+from dragoman.files.locking import locked
 from dragoman.model_store.folder import CONFIG, ModelFolder
 
 FIREFOX = "firefox:"
@@ -95,11 +96,8 @@ def remove_import(place: Path) -> None:
 @contextmanager
 def _workspace(place: Path) -> Iterator[Path]:
     """An empty folder beside `place`, under its lock. What a killed process left there is cleared first."""
-    from filelock import FileLock
-
     workspace = place.with_name(f".{place.name}.partial")
-    place.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(place.with_name(f".{place.name}.lock")):
+    with locked(place.with_name(f".{place.name}.lock")):
         shutil.rmtree(workspace, ignore_errors=True)
         workspace.mkdir()
         try:

@@ -5,17 +5,17 @@ import json
 import os
 import shutil
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
-from filelock import FileLock, Timeout
 
 from dragoman.architecture import Architecture
 from dragoman.errors import DragomanError, warn
 from dragoman.files import atomic
+from dragoman.files.locking import locked
 from dragoman.model_store.folder import CONFIG, SHORTLIST, WEIGHTS, ModelFolder, Weights, write_folder
 from dragoman.model_store.locate import locate
 from dragoman.model_store.tensors import map_tensors, write_tensors
@@ -139,8 +139,11 @@ class RunFolder:
 
     @contextmanager
     def held(self) -> Iterator[None]:
-        """Keep every other process out. The system frees the lock however this one ends."""
-        lock, is_new = FileLock(self.path / ".lock", timeout=0), not self.path.exists()
+        """Keep every other process out."""
+        refusal = (
+            f"Another process is training in {self.path}. Wait for it, stop it, or choose another --out."
+        )
+        lock, is_new = ExitStack(), not self.path.exists()
         try:
             if self.holds_model and not self.state_file.exists():
                 raise DragomanError(
@@ -148,26 +151,21 @@ class RunFolder:
                     "to go on from that model, name it with --init."
                 )
             (self.path / CHECKPOINTS).mkdir(parents=True, exist_ok=True)
-            lock.acquire()
-        except Timeout as error:
-            raise DragomanError(
-                f"Another process is training in {self.path}. Wait for it, stop it, or choose another --out."
-            ) from error
+            lock.enter_context(locked(self.path / ".lock", refusal))
         except OSError as error:
             raise DragomanError(
                 f"Cannot write to {self.path}: {error.strerror}. Choose another --out."
             ) from error
         try:
-            for folder in (self.path, self.path / CHECKPOINTS):  # What a killed process left half written.
-                for scratch in folder.glob(f".*{atomic.PARTIAL_SUFFIX}"):
-                    scratch.unlink()
+            for folder in (self.path, self.path / CHECKPOINTS):
+                atomic.remove_partials_in(folder)
             yield
         except DragomanError:
             if is_new and {each.name for each in self.path.rglob("*") if each.is_file()} <= {".lock"}:
                 shutil.rmtree(self.path, ignore_errors=True)  # A mistyped command leaves nothing behind.
             raise
         finally:
-            lock.release()
+            lock.close()
 
     def save(self, saved: SavedRun) -> None:
         """One file, replaced whole, so that no kill can leave parts of two different steps."""

@@ -10,16 +10,15 @@ import itertools
 import json
 import os
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TextIO, Unpack
 
-import filelock
-
 from dragoman.errors import DragomanError, warn
-from dragoman.files.atomic import PARTIAL_SUFFIX, check_writable, regular_file, replacing, write_bytes
+from dragoman.files.atomic import check_writable, regular_file, remove_partials_in, replacing, write_bytes
 from dragoman.files.encodings import unreadable
+from dragoman.files.locking import locked
 from dragoman.pipeline.checks.faults import warn_of
 from dragoman.pipeline.session import Keywords, PathLike, Session
 from dragoman.translator import Translator, session_of
@@ -218,8 +217,7 @@ class BulkJob:
         settings = self._settings(session)
         with ExitStack() as stack:
             translate = translate_here if ray is None else stack.enter_context(translate_on_ray(ray))
-            stack.enter_context(_locked(self.shards[0].out))
-            self._clear_scratch()
+            self._take_folder(stack)
             plan = [self._plan(paths, settings) for paths in self.shards]
             pending = [step for step in plan if isinstance(step, _Pending)]
             texts = itertools.chain.from_iterable(step.texts() for step in pending)
@@ -239,12 +237,19 @@ class BulkJob:
     def _open(self, paths: ShardPaths) -> Shard:
         return open_shard(paths.input, self.column, self.output_column or self.column, self.encoding)
 
-    def _clear_scratch(self) -> None:
-        """What a killed job left half written."""
+    def _take_folder(self, stack: ExitStack) -> None:
+        """Keeps a second job out until `stack` closes, and clears what a killed one left half written."""
+        out = self.shards[0].out
+        refusal = f"Another job is writing to {out}. Wait for it, or name another folder."
+        try:
+            stack.enter_context(locked(out / _RECORDS / "lock", refusal))
+        except OSError as error:
+            raise DragomanError(
+                f"Cannot write to {out}: {error.strerror}. Name a writable folder."
+            ) from error
         written = (path for each in self.shards for path in (each.output, each.record, each.warnings))
         for folder in {path.parent for path in written}:
-            for scratch in folder.glob(f".*.????????{PARTIAL_SUFFIX}"):
-                scratch.unlink()
+            remove_partials_in(folder)
 
     def _settings(self, session: Session) -> dict[str, Any]:
         """All that decides an output's bytes, beside its input. Threads and batch size do not."""
@@ -285,25 +290,6 @@ def _objection(record: _Record | None, output: Path, settings: dict[str, Any]) -
     # A setting that the record lacks is newer than the record, and so had its default.
     changed = [name for name, value in record.settings.items() if settings.get(name, value) != value]
     return f"was made with other settings ({', '.join(changed)})" if changed else None
-
-
-@contextmanager
-def _locked(out: Path) -> Iterator[None]:
-    """Keeps a second job out of the folder."""
-    try:
-        (out / _RECORDS).mkdir(parents=True, exist_ok=True)
-        lock = filelock.FileLock(out / _RECORDS / "lock", timeout=0)
-        lock.acquire()
-    except filelock.Timeout as error:
-        raise DragomanError(
-            f"Another job is writing to {out}. Wait for it, or name another folder."
-        ) from error
-    except OSError as error:
-        raise DragomanError(f"Cannot write to {out}: {error.strerror}. Name a writable folder.") from error
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 def _write(pending: _Pending, rows: Iterator[RowResult], settings: dict[str, Any]) -> ShardResult:

@@ -9,9 +9,7 @@ import dataclasses
 import hashlib
 import json
 import os
-import shutil
-import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +17,7 @@ from typing import NamedTuple
 
 from dragoman.errors import DragomanError, warn
 from dragoman.files import atomic
+from dragoman.files.locking import locked_folder
 
 NAME = "dragoman.lock"
 FORMAT = 1
@@ -144,11 +143,13 @@ class Lock:
             self._note(language, target, _values(record), None)
         else:
             path = Path(os.path.realpath(folder / target))
-            scratch = path.with_name(f".{digest(path.name)}.sync{atomic.PARTIAL_SUFFIX}")
+            scratch = atomic.scratch_beside(path)
             named = os.path.relpath(scratch, folder.resolve())
             self._unused.append(scratch)
             self._note(language, target, None, named)  # So that the next run can clear it away.
-            _write_scratch(scratch, content, path if path.exists() else folder / record.source)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            # Not `atomic.replacing`: if the renaming fails, the scratch file must stay to say so.
+            atomic.write_scratch(scratch, content, path if path.exists() else folder / record.source)
             self._note(language, target, _values(record), named)
             scratch.replace(path)
         self.put(language, target, record)
@@ -181,7 +182,9 @@ class Lock:
 @contextmanager
 def holding(folder: Path) -> Iterator[Lock]:
     """The lock file, for one run at a time. It is saved however the block ends."""
-    with _alone(folder, lambda: warn("Another sync is running in this folder. Waiting for it to end.")):
+    with locked_folder(
+        folder, lambda: warn("Another sync is running in this folder. Waiting for it to end.")
+    ):
         atomic.check_writable(folder / NAME)
         atomic.remove_partials(folder / NAME)
         lock = Lock(folder)
@@ -192,43 +195,6 @@ def holding(folder: Path) -> Iterator[Lock]:
             Lock(folder).save()  # Only the disk knows how far a commit got.
             raise
         lock.save()
-
-
-@contextmanager
-def _alone(folder: Path, before_waiting: Callable[[], None]) -> Iterator[None]:
-    if sys.platform == "win32":
-        from filelock import FileLock
-
-        with FileLock(folder / f".{NAME}.busy"):
-            yield
-        return
-    import fcntl  # Locking the folder itself leaves no file in the user's project.
-
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            before_waiting()
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(descriptor)
-
-
-def _write_scratch(scratch: Path, content: bytes | Path, like: Path) -> None:
-    """It gets the permissions of `like` before it gets any text, and its owner may always write."""
-    scratch.parent.mkdir(parents=True, exist_ok=True)
-    scratch.unlink(missing_ok=True)
-    mode = like.stat().st_mode & 0o777 | 0o200
-    with open(scratch, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-        if isinstance(content, Path):
-            with content.open("rb") as original:
-                shutil.copyfileobj(original, file)
-        else:
-            file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
 
 
 def _values(record: Record) -> dict[str, object]:
