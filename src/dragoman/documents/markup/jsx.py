@@ -12,23 +12,23 @@ _IN_EXPRESSION = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 TAG_NAME = re.compile(r"</?([A-Za-z_$][\w$.:-]*+(?=[\s/>])|(?=>))")
-_TAG_PIECE = re.compile(r"""\s*+(?:(/?>)|(?=\{)|[\w$:.-]++(?:\s*+=\s*+(?:"[^"]*+"|'[^']*+'|(?=\{)))?)""")
+_TAG_PART = re.compile(r"""\s*+(?:(/?>)|(?=\{)|[\w$:.-]++(?:\s*+=\s*+(?:"[^"]*+"|'[^']*+'|(?=\{)))?)""")
 _QUOTED_OR_BRACE = re.compile(r""""[^"]*+"|'[^']*+'|\{""")
 
 
 def expression_end(text: str, start: int, stop: int) -> int | None:
     """`text[start]` is the opening brace."""
     depth = 0
-    for piece in _IN_EXPRESSION.finditer(text, start, min(stop, start + LONGEST)):
-        depth += (piece[0] == "{") - (piece[0] == "}")
+    for found in _IN_EXPRESSION.finditer(text, start, min(stop, start + LONGEST)):
+        depth += (found[0] == "{") - (found[0] == "}")
         if depth == 0:
-            return piece.end()
+            return found.end()
         if depth > _DEEPEST:
             break
     return None
 
 
-def piece_end(text: str, start: int, stop: int) -> int | None:
+def syntax_end(text: str, start: int, stop: int) -> int | None:
     """The end of the tag or the expression at `start`, if there is one."""
     return expression_end(text, start, stop) if text[start] == "{" else _tag_end(text, start, stop)
 
@@ -36,10 +36,10 @@ def piece_end(text: str, start: int, stop: int) -> int | None:
 def _tag_end(text: str, start: int, stop: int) -> int | None:
     name = TAG_NAME.match(text, start, stop)
     position = name.end() if name else None
-    while position is not None and (piece := _TAG_PIECE.match(text, position, stop)):
-        if piece[1]:
-            return piece.end()
-        position = piece.end()
+    while position is not None and (found := _TAG_PART.match(text, position, stop)):
+        if found[1]:
+            return found.end()
+        position = found.end()
         if text.startswith("{", position):
             position = expression_end(text, position, stop)
     return None

@@ -17,7 +17,7 @@ from dragoman.documents.tokens import Token, Translations
 from dragoman.errors import DragomanError
 
 LONGEST_PARAGRAPH = 20_000
-"""In characters. A longer one is read in pieces, since markdown-it takes hundreds of bytes for each mark."""
+"""In characters. A longer one is read in chunks, since markdown-it takes hundreds of bytes for each mark."""
 
 _DEEPEST_LINKS = 16
 _HASHES = re.compile(r"#+")
@@ -80,11 +80,11 @@ class _Page:
         if context == "cell" and "|" not in self._body[self._starts[line - 1] : start]:
             context = "first cell"
         taken = 0
-        for piece, gap in _pieces(content) if node.type == "inline" else [(content, "")]:
-            own = joints[taken : taken + piece.count("\n")]
-            tokens, write = self._read(piece, context, line + taken, opener, node)
+        for chunk, gap in _chunks(content) if node.type == "inline" else [(content, "")]:
+            own = joints[taken : taken + chunk.count("\n")]
+            tokens, write = self._read(chunk, context, line + taken, opener, node)
             yield self._text[self._done : start]
-            self._done = start + _length_in_file(piece, own)
+            self._done = start + _length_in_file(chunk, own)
             yield Block(tokens, _within_container(write, own), line + taken, self._text[start : self._done])
             taken += len(own)
             start = self._done + _length_in_file(gap, joints[taken : taken + gap.count("\n")])
@@ -122,7 +122,7 @@ class _Page:
     def _tags(self, content: str, line: int) -> Iterator[Token]:
         start = 0
         while start < len(content):
-            end = jsx.piece_end(content, start, len(content)) or start + 1
+            end = jsx.syntax_end(content, start, len(content)) or start + 1
             raw = content[start:end]
             yield self._scanner.jsx_tag(raw, line, is_block=True) if raw[0] == "<" else Token("cut", raw)
             start, line = end, line + raw.count("\n")
@@ -134,7 +134,7 @@ def _shows_mdx(node: Node) -> bool:
     )
 
 
-def _pieces(content: str) -> Iterator[tuple[str, str]]:
+def _chunks(content: str) -> Iterator[tuple[str, str]]:
     """Each with the white space that follows it, if possible after a sentence."""
     start = 0
     for found in _GAP.finditer(content) if len(content) > LONGEST_PARAGRAPH else ():

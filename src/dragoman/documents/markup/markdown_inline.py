@@ -87,11 +87,11 @@ class Inline:
             elif node.type == "attributes":
                 _attach(raw, tokens, is_last=position == len(content))
             elif raw:
-                tokens.append(self._piece(node, raw, content, line))
+                tokens.append(self._token(node, raw, content, line))
             line += raw.count("\n")
         return [*tokens, Token("cut", content[position:])] if position < len(content) else tokens
 
-    def _piece(self, node: Node, raw: str, content: str, line: int) -> Token:
+    def _token(self, node: Node, raw: str, content: str, line: int) -> Token:
         if node.type in ("text", "text_special"):
             return Token("text", raw, node.content.replace("\n", " ").replace("\r", " "))
         if node.type == "extension":

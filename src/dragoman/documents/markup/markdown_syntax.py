@@ -224,7 +224,7 @@ def _tag_line(state: StateBlock, line: int, end: int, silent: bool) -> bool:
         return False
     position = start
     while position < limit and text[position] != "\n":
-        after = jsx.piece_end(text, position, limit)
+        after = jsx.syntax_end(text, position, limit)
         if after is None or (text.startswith(("<style", "<script", "<pre"), position)):
             return False
         position = _BLANKS.match(text, after).end()  # type: ignore[union-attr]
@@ -306,7 +306,7 @@ def _inline_jsx(state: StateInline, silent: bool) -> bool:
     text, start = state.src, state.pos
     if text[start] not in "<{" or not (state.md.options["mdx"] or _READ_AS_JSX.match(text, start)):
         return False
-    end = jsx.piece_end(text, start, state.posMax)
+    end = jsx.syntax_end(text, start, state.posMax)
     if end is None:
         return False
     if not silent:

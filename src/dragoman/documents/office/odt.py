@@ -119,7 +119,7 @@ class _Story:
         )
 
     def _items(self, node: Node, paragraph: Node, spans: list[Node], runs: Runs) -> Iterator[Item]:
-        """Spans nest, so each piece of text is wrapped anew in all of those around it."""
+        """Spans nest, so each stretch of text is wrapped anew in all of those around it."""
         file = self._file
         before, after = "".join(map(file.start_tag, spans)), "".join(map(file.end_tag, reversed(spans)))
         is_code = any("is-code" in self._styles.of(span) for span in spans)
