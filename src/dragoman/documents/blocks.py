@@ -38,7 +38,7 @@ class Block:
         unchanged = all(translations[passage] == passage.segment for passage in self.passages)
         if unchanged and (language is None or not any(token.amend for token in self.tokens)):
             return "".join(token.raw for token in self.tokens) if self._raw is None else self._raw
-        tokens = [_respelled(token, translations, language) for token in self.tokens]
+        tokens = [_with_new_raw(token, translations, language) for token in self.tokens]
         filled: list[Token] = []
         done = 0
         # The runs are found again, since keeping them would take many times the file's size.
@@ -50,7 +50,7 @@ class Block:
         return self._write(filled + tokens[done:])
 
 
-def _respelled(token: Token, translations: Translations, language: str | None) -> Token:
+def _with_new_raw(token: Token, translations: Translations, language: str | None) -> Token:
     raw = render(token.inner, translations, language) if token.inner else token.raw
     if token.amend and language is not None:
         raw = token.amend(raw, language)

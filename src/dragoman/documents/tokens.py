@@ -23,7 +23,7 @@ class Token:
 
     kind: Kind
     raw: str
-    """As the file spells it."""
+    """As the file writes it."""
     text: str = ""
     """As it reads, with no escapes: words, or a placeholder."""
     name: str = ""

@@ -37,11 +37,11 @@ class Archive:
         except _DAMAGE as error:
             raise UnreadableArchiveError(str(error)) from error
         self.names = self._zip.namelist()
-        self._spellings = {_folded(name): name for name in self.names} | {name: name for name in self.names}
+        self._real_names = {_folded(name): name for name in self.names} | {name: name for name in self.names}
 
     def find(self, name: str) -> str | None:
-        """The member's name as the archive spells it. Office takes no notice of case."""
-        return self._spellings.get(name) or self._spellings.get(_folded(name))
+        """The member's name as the archive writes it. Office takes no notice of case."""
+        return self._real_names.get(name) or self._real_names.get(_folded(name))
 
     def read(self, name: str) -> bytes:
         size = self._zip.getinfo(name).file_size

@@ -79,7 +79,7 @@ class _Walk:
             text,
             (start, end),
             node.line,
-            functools.partial(_spell, elements, in_cdata),
+            functools.partial(_serialise, elements, in_cdata),
             Dialect(can_number=node.attributes.get("formatted") != "false", elements=elements),
             is_setting=bool(_REFERENCE.match(node.text())),
             member=(first, last),
@@ -117,7 +117,7 @@ def _unescape(text: str) -> str:
     return "".join(parts)
 
 
-def _spell(elements: Elements, in_cdata: bool, text: str) -> str:
+def _serialise(elements: Elements, in_cdata: bool, text: str) -> str:
     def escaped(found: re.Match[str]) -> str:
         if found["unseen"]:
             return f"\\u{ord(found[0]):04x}"

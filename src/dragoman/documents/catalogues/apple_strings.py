@@ -37,7 +37,7 @@ def _read(source: Source) -> Reading:
         if sign[0] == "=":
             name, words = (openstep_plist.loads(token[0]) for token in (key, value))
             values.append(
-                Value(keys.unique(name), words, value.span(), lines.at(key.start()), _spell, _DIALECT)
+                Value(keys.unique(name), words, value.span(), lines.at(key.start()), _serialise, _DIALECT)
             )
     return Reading(text, values, layout.encode)
 
@@ -48,7 +48,7 @@ def _invalid(source: Source, problem: str) -> DragomanError:
     )
 
 
-def _spell(text: str) -> str:
+def _serialise(text: str) -> str:
     return (
         '"' + _NEEDS_ESCAPE.sub(lambda found: _ESCAPES.get(found[0], f"\\U{ord(found[0]):04X}"), text) + '"'
     )

@@ -60,7 +60,7 @@ def _read(source: Source) -> Reading:
             if index < len(row.cells):
                 cell, span = row.cells[index], row.spans[index]
                 is_quoted, first = decoded.text.startswith('"', span[0]), cell.lstrip()[:1]
-                write = functools.partial(_spell, separator, quotes, is_quoted and quotes, first)
+                write = functools.partial(_serialise, separator, quotes, is_quoted and quotes, first)
                 values.append(
                     Value(
                         keys.unique(f"{name}[{column}]"), cell, span, row.line, write, is_setting=first == "="
@@ -121,7 +121,7 @@ def _choose(rows: Sequence[_Row], source: Source) -> tuple[_Row | None, dict[int
     )
 
 
-def _spell(separator: str, quotes: bool, is_quoted: bool, first_sign: str, text: str) -> str:
+def _serialise(separator: str, quotes: bool, is_quoted: bool, first_sign: str, text: str) -> str:
     """A cell starts as a formula does only if the source has the same `first_sign`, as in `- item`."""
     if text.lstrip().startswith(_FORMULA_SIGNS) and text.lstrip()[0] != first_sign:
         text = "'" + text

@@ -50,9 +50,9 @@ def wordings(text: str, language: str | None, may_move: bool = True) -> tuple[li
     """
     tokens: list[dict[str, str]] = []
     tree = Parser({"include_indices": True}).parse(text, tokens)
-    spellings = (token["text"] for token in tokens if token["type"] == "text")
-    nodes = _nodes(tree, text, spellings, 0)
-    if any(spellings):  # The library keeps only the last of two options with one name.
+    raw_texts = (token["text"] for token in tokens if token["type"] == "text")
+    nodes = _nodes(tree, text, raw_texts, 0)
+    if any(raw_texts):  # The library keeps only the last of two options with one name.
         raise SyntaxError("an option is repeated")
     if may_move:
         try:
@@ -62,17 +62,17 @@ def wordings(text: str, language: str | None, may_move: bool = True) -> tuple[li
     return list(_in_place(nodes)), False
 
 
-def _nodes(tree: Sequence[Any], text: str, spellings: Iterator[str], offset: int) -> list[_Node]:
-    """The library's tree, with text and arguments as the message spells them."""
+def _nodes(tree: Sequence[Any], text: str, raw_texts: Iterator[str], offset: int) -> list[_Node]:
+    """The library's tree, with text and arguments as the message writes them."""
     nodes: list[_Node] = []
     for each in tree:
         if isinstance(each, str):
-            nodes.append(next(spellings))
+            nodes.append(next(raw_texts))
         elif each.get("hash"):
             nodes.append(_Number(each["name"], offset))
         elif "options" in each:
             own = each.get("offset", 0)
-            options = {key: _nodes(option, text, spellings, own) for key, option in each["options"].items()}
+            options = {key: _nodes(option, text, raw_texts, own) for key, option in each["options"].items()}
             nodes.append(_Choice(each["name"], each["type"], own, options))
         else:
             nodes.append(text[each["start"] : each["end"]])
@@ -119,7 +119,7 @@ class _Mover:
                     yield "}"
                 yield "}"
                 return
-        yield Wording("".join(_spelled(node, around) for node in nodes), count)
+        yield Wording("".join(_serialise(node, around) for node in nodes), count)
 
     def _options(self, choice: _Choice) -> Iterator[tuple[str, list[_Node], int | None]]:
         options = choice.options
@@ -156,7 +156,7 @@ def _counts(nodes: Sequence[_Node], choice: _Choice) -> bool:
     )
 
 
-def _spelled(node: _Node, around: _Choice | None) -> str:
+def _serialise(node: _Node, around: _Choice | None) -> str:
     """`#` means the number of the choice right around it, if that is a plural."""
     in_plural = around is not None and around.type != "select"
     if isinstance(node, _Number):

@@ -92,7 +92,7 @@ class _Walk:
             if is_message:
                 siblings.append((name, value))
             elif key == "@@locale":
-                self.language = Value(key, value.text, value.span, value.line, _spell_locale)
+                self.language = Value(key, value.text, value.span, value.line, _serialise_locale)
         yield from with_plurals(siblings, len(node), ",")
 
     def _is_note(self, name: str, depth: int) -> bool:
@@ -108,7 +108,7 @@ class _Walk:
             node if is_text else found[0],
             found.span(),
             self._lines.at(found.start()),
-            _spell if is_text else str,
+            _serialise if is_text else str,
             is_setting=not is_text,
             member=(key_start, found.end()),
         )
@@ -120,9 +120,9 @@ def _is_described(node: Any) -> bool:
     return bool(names & _WORDINGS) and names <= _WORDINGS | _NOTES
 
 
-def _spell(text: str) -> str:
+def _serialise(text: str) -> str:
     return without_surrogates(json.dumps(text, ensure_ascii=False))
 
 
-def _spell_locale(language: str) -> str:
-    return _spell(language.replace("-", "_"))
+def _serialise_locale(language: str) -> str:
+    return _serialise(language.replace("-", "_"))

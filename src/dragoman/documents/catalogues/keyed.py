@@ -1,4 +1,4 @@
-"""What all one-language catalogues share. A format only says where its strings are, and how to spell one.
+"""What all one-language catalogues share. A format only says where its strings are, and how to write one.
 
 The translation is the source file with its strings replaced, so comments, order and layout stay. Only a
 plural changes shape, to have the target language's forms.
@@ -24,19 +24,19 @@ _Edit = tuple[int, int, str]
 
 @dataclass(frozen=True, slots=True)
 class Value:
-    """A string that a file spells at `span`."""
+    """A string that a file writes at `span`."""
 
     key: str
     text: str
     span: Range
     line: int
-    spell: Callable[[str], str]
+    serialise: Callable[[str], str]
     """What to write at `span` for another text."""
     dialect: Dialect = Dialect()  # noqa: RUF009
     is_setting: bool = False
     """No model translates it, though a person may change it: a number, a reference."""
     is_portable: bool = True
-    """Its spelling means the same in any place of any file of its format."""
+    """What the file has at `span` means the same in any place of any file of its format."""
     member: Range = (0, 0)
     """For a plural's form: the span with its key."""
     known: str | None = None
@@ -101,9 +101,9 @@ def too_deep(name: str) -> DragomanError:
     return DragomanError(f"{name}: its keys are nested over {DEEPEST_KEYS} deep. Flatten them.")
 
 
-def without_surrogates(spelling: str) -> str:
+def without_surrogates(raw: str) -> str:
     """UTF-8 cannot hold half of a pair, which an escape can."""
-    return spelling.encode(errors="backslashreplace").decode()
+    return raw.encode(errors="backslashreplace").decode()
 
 
 def with_plurals(siblings: Sequence[tuple[str, Value]], size: int, separator: str) -> list[Value | Plural]:
@@ -199,7 +199,7 @@ class _Plan:
         return own
 
     def write(self, translations: Translations, kept: Collection[str], target: str | None) -> bytes:
-        def spelled(slot: _Slot, place: Value) -> str:
+        def serialised(slot: _Slot, place: Value) -> str:
             if slot.key in kept and self._present and self.old[slot.key].is_portable:
                 return self._present.text[slice(*self.old[slot.key].span)]
             if slot.key in kept:
@@ -210,12 +210,12 @@ class _Plan:
                 )
             if text == slot.value.text and (place is slot.value or slot.value.is_portable):
                 return self._reading.text[slice(*slot.value.span)]
-            return slot.value.spell(text)
+            return slot.value.serialise(text)
 
-        edits = [(*slot.value.span, spelled(slot, slot.value)) for slot in self._singles]
+        edits = [(*slot.value.span, serialised(slot, slot.value)) for slot in self._singles]
         for plural, slots in self._plurals:
             places = {name: plural.forms.get(name, plural.forms["other"]) for name in slots}
-            forms = {name: spelled(slot, places[name]) for name, slot in slots.items()}
+            forms = {name: serialised(slot, places[name]) for name, slot in slots.items()}
             edits += _plural_edits(self._reading.text, plural, forms)
         edits += self._language_edits(self._source.target or target)
         return self._reading.encode("".join(_edited(self._reading.text, edits)))
@@ -226,7 +226,7 @@ class _Plan:
             return []
         if present and known_language(present.text) == known_language(target):
             target = present.text
-        return [(*stated.span, stated.spell(target))]
+        return [(*stated.span, stated.serialise(target))]
 
 
 def _start(item: Value | Plural) -> Range:
@@ -238,19 +238,19 @@ def _renamed(text: str, category: str) -> str:
     return before + category + after
 
 
-def _plural_edits(text: str, plural: Plural, spellings: Mapping[str, str]) -> Iterator[_Edit]:
+def _plural_edits(text: str, plural: Plural, raw_forms: Mapping[str, str]) -> Iterator[_Edit]:
     """A new form is written as `other` is, before the next in CLDR's order."""
     other = plural.forms["other"]
     head, tail = text[other.member[0] : other.span[0]], text[other.span[1] : other.member[1]]
-    for name, spelling in spellings.items():
+    for name, raw in raw_forms.items():
         if name in plural.forms:
-            yield (*plural.forms[name].span, spelling)
+            yield (*plural.forms[name].span, raw)
             continue
-        later = (each for each in CATEGORIES[CATEGORIES.index(name) :] if each in spellings)
+        later = (each for each in CATEGORIES[CATEGORIES.index(name) :] if each in raw_forms)
         start = next(plural.forms[each].member[0] for each in later if each in plural.forms)
-        yield start, start, _renamed(head, name) + spelling + tail + plural.separator + _indent(text, start)
+        yield start, start, _renamed(head, name) + raw + tail + plural.separator + _indent(text, start)
     for name, value in plural.forms.items():
-        if name not in spellings:
+        if name not in raw_forms:
             yield (*_with_separator(text, value.member, plural.separator, value.span < other.span), "")
 
 

@@ -23,7 +23,7 @@ def read(source: Source) -> Document:
 def _read(source: Source) -> Reading:
     text, layout = source.text()
     # A file that is all ASCII may be read as Latin-1 or as UTF-8. Escapes are right in both.
-    spell = functools.partial(_spell, text.isascii())
+    serialise = functools.partial(_serialise, text.isascii())
     values, keys, start, line = [], Keys(), 0, 1
     try:
         for each in javaproperties.parse(text):
@@ -32,7 +32,7 @@ def _read(source: Source) -> Reading:
                 assert before
                 span = start + before.end(), start + len(each.source.rstrip("\r\n"))
                 values.append(
-                    Value(keys.unique(each.key), each.value, span, line, spell, _dialect(each.value))
+                    Value(keys.unique(each.key), each.value, span, line, serialise, _dialect(each.value))
                 )
             start, line = start + len(each.source), line + each.source.count("\n")
     except javaproperties.InvalidUEscapeError as error:
@@ -48,7 +48,7 @@ def _dialect(text: str) -> Dialect:
     return Dialect(["java-format"] if is_format else [], can_number=True)
 
 
-def _spell(only_ascii: bool, text: str) -> str:
-    """`javaproperties.escape` would also respell each `!`, `#`, `:` and `=`, which is hard to read."""
+def _serialise(only_ascii: bool, text: str) -> str:
+    """`javaproperties.escape` would also escape each `!`, `#`, `:` and `=`, which is hard to read."""
     pattern = f"{_NEEDS_ESCAPE.pattern}|[^ -~]" if only_ascii else _NEEDS_ESCAPE
     return re.sub(pattern, lambda found: javaproperties.escape(found[0]), text)

@@ -67,7 +67,7 @@ def _root_language(text: str, name: str) -> Value | None:
         return None
     if not (_LOCALE.fullmatch(top[0].value) and known_language(top[0].value)):
         return None
-    return Value("", top[0].value, _span(text, top[0]), 1, functools.partial(_spell, top[0].style, False))
+    return Value("", top[0].value, _span(text, top[0]), 1, functools.partial(_serialise, top[0].style, False))
 
 
 class _Walk:
@@ -111,15 +111,15 @@ class _Walk:
         raw = self._text[start:end]
         is_text = _is_text(event)
         if event.style in ("|", ">"):
-            spell = functools.partial(_spell_block, raw, event.value)
+            serialise = functools.partial(_serialise_block, raw, event.value)
         else:
-            spell = functools.partial(_spell, event.style, in_flow)
+            serialise = functools.partial(_serialise, event.style, in_flow)
         return Value(
             self._keys.unique(key),
             event.value,
             (start, end),
             self._lines.at(start),
-            spell,
+            serialise,
             is_setting=not is_text or bool(_SETTING.search(key)),
             is_portable="\n" not in raw and bool(event.style or not is_text),
             known=self._calendar_name(key),
@@ -149,7 +149,7 @@ def _is_text(event: Any) -> bool:
     return _RESOLVER.resolve(yaml.ScalarNode, event.value, (True, False)) == _STRING and not is_symbol
 
 
-def _spell(style: str | None, in_flow: bool, text: str) -> str:
+def _serialise(style: str | None, in_flow: bool, text: str) -> str:
     """On one line, in the source's style if that can hold the text."""
     # Other parsers than PyYAML take `y`, `1e3` or `:name` for something else than a string.
     is_doubtful = len(text) == 1 or not (text[:1].isalpha() or style)
@@ -161,13 +161,13 @@ def _spell(style: str | None, in_flow: bool, text: str) -> str:
     return written[1:-2] if in_flow else written[2:-1]
 
 
-def _spell_block(raw: str, source: str, text: str) -> str:
+def _serialise_block(raw: str, source: str, text: str) -> str:
     header, _, body = raw.partition("\n")
     indicators, _, comment = header.partition(" ")
     words, indent = text.rstrip("\n"), " " * (len(body.lstrip("\n")) - len(body.lstrip("\n ")))
     same_ending = text[len(words) :] == source[len(source.rstrip("\n")) :]
     is_simple = words == words.strip() and re.sub("[\n\xa0\u202f]", "", words).isprintable()
     if not (words and same_ending and is_simple) or re.search(r"\d", indicators):
-        return _spell('"', False, text) + f" {comment}".rstrip()
+        return _serialise('"', False, text) + f" {comment}".rstrip()
     header = "|" + header[1:] if "\n" in words else header  # Folding would join its lines.
     return "\n".join([header, *(indent + line if line else "" for line in words.split("\n"))])

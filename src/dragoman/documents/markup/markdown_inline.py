@@ -1,7 +1,7 @@
 """The text of one Markdown block: into tokens, and back.
 
 Whether `*` is emphasis depends on its neighbours, which a translation changes. So the writer parses what it
-wrote, and turns to more cautious spellings until the text comes back as it was meant.
+wrote, and turns to more cautious escapes until the text comes back as it was meant.
 """
 
 import dataclasses
@@ -117,8 +117,8 @@ class Inline:
         tokens = _space_outside_pairs(tokens)
         meant = _squeezed([token.text for token in tokens])
         in_table = context in ("cell", "first cell")
-        for spelled, kept in ((tokens, bare), (tokens, set()), (_emphasis_as_html(tokens), set())):
-            written = _spell(spelled, context, kept | ({"|"} if in_table else set()))
+        for attempt, kept in ((tokens, bare), (tokens, set()), (_emphasis_as_html(tokens), set())):
+            written = _serialise(attempt, context, kept | ({"|"} if in_table else set()))
             is_whole = context != "paragraph" or self._is_one_paragraph(written)
             if is_whole and _squeezed([_shown(node) for node in self._nodes(written)]) == meant:
                 return written
@@ -223,7 +223,7 @@ def _emphasis_as_html(tokens: Sequence[Token]) -> list[Token]:
     ]
 
 
-def _spell(tokens: Sequence[Token], context: Context, bare: set[str]) -> str:
+def _serialise(tokens: Sequence[Token], context: Context, bare: set[str]) -> str:
     written: list[str] = []
     pending_break = ""
     for token, following in itertools.pairwise([*tokens, Token("cut", "")]):

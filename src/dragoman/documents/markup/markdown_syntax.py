@@ -97,7 +97,7 @@ _LABEL_ENDS = re.compile(r"!?(?:\[[^\[\]]*+){1,8}+\]")
 
 
 def make_parser(is_mdx: bool) -> MarkdownIt:
-    """One that keeps track of how inline text was spelled."""
+    """One that keeps track of how inline text was written."""
     parser = MarkdownIt("commonmark", {"maxNesting": DEEPEST, "mdx": is_mdx})
     parser.enable(["table", "strikethrough"]).use(deflist_plugin)
     parser.validateLink = lambda url: True  # type: ignore[method-assign]

@@ -24,7 +24,7 @@ def encoded(text: str) -> str:
     return _TO_ESCAPE.sub(lambda found: f"_x{ord(found[0]):04X}_", text)
 
 
-def spelled(text: str) -> str:
+def serialised(text: str) -> str:
     return escape(encoded(text))
 
 
@@ -46,8 +46,8 @@ def block(file: XmlFile, node: Node, place: str, proofing: Proofing) -> Part:
     """For the content of `node`."""
     raw, prefix = file.raw(node.content_start, node.content_end), file.prefix(node)
     if not node.first("r"):
-        write = escaping(spelled) if node.name == "v" else _plain_writer(prefix)
-        return Block(line_tokens(text_of(node), spelled), write, place, raw)
+        write = escaping(serialised) if node.name == "v" else _plain_writer(prefix)
+        return Block(line_tokens(text_of(node), serialised), write, place, raw)
     runs = Runs(functools.partial(_run, prefix), proofing)
     items = []
     for run in [*node.elements("t"), *node.elements("r")]:
@@ -55,14 +55,14 @@ def block(file: XmlFile, node: Node, place: str, proofing: Proofing) -> Part:
         properties = re.sub(r">\s+<", "><", file.whole(found)) if found else ""
         holds: Holds = SCRIPTS.get(attribute(found and found.first("vertAlign"), "val"), "text")
         text = decoded(run.text()) if run.name == "t" else text_of(run)
-        for token in line_tokens(text, functools.partial(runs.spell, properties)):
+        for token in line_tokens(text, functools.partial(runs.serialise, properties)):
             items.append(Item(token, Style(properties, properties, holds) if token.kind == "text" else None))
     return runs.block(items, "", "", place, raw)
 
 
 @functools.lru_cache(8)
 def _plain_writer(prefix: str) -> Writer:
-    return lambda tokens: _text(prefix, escaping(spelled)(tokens))
+    return lambda tokens: _text(prefix, escaping(serialised)(tokens))
 
 
 def _text(prefix: str, xml: str) -> str:
@@ -70,4 +70,4 @@ def _text(prefix: str, xml: str) -> str:
 
 
 def _run(prefix: str, properties: str, text: str) -> str:
-    return f"<{prefix}r>{properties}{_text(prefix, spelled(text))}</{prefix}r>" if text else ""
+    return f"<{prefix}r>{properties}{_text(prefix, serialised(text))}</{prefix}r>" if text else ""

@@ -97,8 +97,8 @@ class _Story:
         place, raw = self._place(), self._file.whole(paragraph)
         if _has_code_style(paragraph.first("pPr"), "pStyle"):
             return raw
-        spell = functools.partial(_spell, self._file.prefix(paragraph))
-        runs = Runs(spell, self._proofing, docx_styles.with_language)
+        serialise = functools.partial(_serialise, self._file.prefix(paragraph))
+        runs = Runs(serialise, self._proofing, docx_styles.with_language)
         return runs.block(*self._content(paragraph, paragraph, runs), place, raw)
 
     def _content(self, node: Node, paragraph: Node, runs: Runs) -> tuple[list[Item], str, str]:
@@ -151,7 +151,7 @@ class _Story:
         return Style(self._file.whole(found) if found else "", look, holds, language)
 
 
-def _spell(w: str, properties: str, text: str) -> str:
+def _serialise(w: str, properties: str, text: str) -> str:
     """`w` is the prefix of Word's namespace."""
     return f'<{w}r>{properties}<{w}t xml:space="preserve">{escape(text)}</{w}t></{w}r>'
 

@@ -57,14 +57,14 @@ def _paragraph(file: XmlFile, node: Node, place: str, proofing: Proofing) -> Rep
     if not children:
         return Replacement(node.start, node.end, [file.whole(node)])
     runs = Runs(
-        functools.partial(_spell, file.prefix(node)), proofing, lambda old, tag: _LANGUAGE.sub(tag, old)
+        functools.partial(_serialise, file.prefix(node)), proofing, lambda old, tag: _LANGUAGE.sub(tag, old)
     )
     items = [item for child in children for item in _items(file, child, runs)]
     start, end = file.raw(node.start, children[0].start), file.raw(children[-1].end, node.end)
     return Replacement(node.start, node.end, [runs.block(items, start, end, place, file.whole(node))])
 
 
-def _spell(a: str, properties: str, text: str) -> str:
+def _serialise(a: str, properties: str, text: str) -> str:
     """`a` is the prefix of DrawingML's namespace."""
     return f"<{a}r>{properties}<{a}t>{escape(text)}</{a}t></{a}r>"
 
@@ -76,7 +76,7 @@ def _items(file: XmlFile, node: Node, runs: Runs) -> Iterator[Item]:
         return
     style = _style(file, found, content.text()) if found else Style()
     for text in filter(None, re.split("([\t\n])", content.text())):
-        raw = runs.spell(style.properties, text)
+        raw = runs.serialise(style.properties, text)
         yield Item(Token("cut", raw)) if text in "\t\n" else Item(Token("text", raw, text), style)
 
 

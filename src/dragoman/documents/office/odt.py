@@ -112,7 +112,7 @@ class _Story:
         file, place = self._file, self._place()
         if "is-code" in self._styles.of(paragraph):
             return file.whole(paragraph)
-        runs = Runs(functools.partial(_spell, file.prefix(paragraph)), self._proofing)
+        runs = Runs(functools.partial(_serialise, file.prefix(paragraph)), self._proofing)
         items = list(self._items(paragraph, paragraph, [], runs))
         return runs.block(
             items, file.start_tag(paragraph), file.end_tag(paragraph), place, file.whole(paragraph)
@@ -151,7 +151,7 @@ class _Story:
         return Style(tags, look, holds, applies_to(language, text))
 
 
-def _spell(prefix: str, spans: str, text: str) -> str:
+def _serialise(prefix: str, spans: str, text: str) -> str:
     """`spans` are start tags. A reader takes several spaces for one, unless they are elements."""
     return spans + re.sub("(?<= ) ", f"<{prefix}s/>", escape(text)) + f"</{prefix}span>" * spans.count("<")
 

@@ -161,11 +161,11 @@ def edited(file: XmlFile, replacements: Iterable[Replacement]) -> str:
     return render(file.spliced(replacements), {})
 
 
-def line_tokens(text: str, spell: Callable[[str], str] = escape) -> list[Token]:
+def line_tokens(text: str, serialise: Callable[[str], str] = escape) -> list[Token]:
     """Plain text, in which a line ends a sentence unless that clearly runs on."""
     tokens = []
     for line in text.split("\n"):
-        tokens += [Token("text", spell(line), line), Token("break", spell("\n"))]
+        tokens += [Token("text", serialise(line), line), Token("break", serialise("\n"))]
     return tokens[:-1]
 
 

@@ -20,7 +20,7 @@ class Style:
     """The formatting of a run."""
 
     properties: str = ""
-    """As the file spells it."""
+    """As the file writes it."""
     look: str = ""
     """`properties` without what cannot be seen."""
     holds: Holds = "text"
@@ -52,15 +52,15 @@ _END = Item(Token("cut", ""))
 class Runs:
     """How a format writes runs.
 
-    `spell(properties, text)` is one run. `relabel(properties, language)` gives them another language.
+    `serialise(properties, text)` is one run. `relabel(properties, language)` gives them another language.
     """
 
-    spell: Callable[[str, str], str]
+    serialise: Callable[[str, str], str]
     proofing: Proofing
     relabel: Callable[[str, str], str] = lambda properties, _: properties
 
     def block(self, items: Sequence[Item], start: str, end: str, place: str, raw: str) -> Part:
-        """A paragraph that holds `items` between the XML `start` and `end`, and is spelled `raw`."""
+        """A paragraph that holds `items` between the XML `start` and `end`, and is written as `raw`."""
         if self.proofing.keeps_paragraph(_by_language(items), place):
             return raw
         block = Block(list(self._tokens(items, start, end, place)), self._write, place, raw)
@@ -119,7 +119,7 @@ class Runs:
             yield Item(token, new)
             return
         for text in filter(None, token.text.partition(words)):
-            yield Item(dataclasses.replace(token, raw=self.spell(style.properties, text), text=text), new)
+            yield Item(dataclasses.replace(token, raw=self.serialise(style.properties, text), text=text), new)
 
     def _with_formatting(self, items: Iterable[Item], base: Style) -> Iterator[Token]:
         """Spaces and points take no side, so that they neither begin a pair nor divide one."""
@@ -150,7 +150,7 @@ class Runs:
         written: list[str] = []
         properties: list[str] = []
         for token in tokens:
-            written.append(self.spell(properties[-1], token.text) if token.kind == "new" else token.raw)
+            written.append(self.serialise(properties[-1], token.text) if token.kind == "new" else token.raw)
             if isinstance(token, _Scope):
                 properties = [*properties, token.properties] if token.kind == "open" else properties[:-1]
         return "".join(written)

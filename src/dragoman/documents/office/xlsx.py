@@ -37,7 +37,7 @@ _BEFORE_CALCULATION = ("sheets", "functionGroups", "externalReferences", "define
 
 @dataclass(eq=False, slots=True)
 class _Cell:
-    """One that holds text. `content` is the element that spells it: in the sheet, or a shared string."""
+    """One that holds text. `content` is the element that writes it: in the sheet, or a shared string."""
 
     sheet: "_Sheet"
     column: int
@@ -353,7 +353,9 @@ class _Workbook:
                 if value and node.attributes.get("t") == "str":
                     is_stale, text = True, cell_text.text_of(value)
                     if text in wordings and not self._dependents.meets_criterion(text):
-                        changes[sheet.member].append(_with_content(value, cell_text.spelled(wordings[text])))
+                        changes[sheet.member].append(
+                            _with_content(value, cell_text.serialised(wordings[text]))
+                        )
         if is_stale and new:
             changes[self._name].append(self._recalculation())
 
