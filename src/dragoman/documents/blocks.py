@@ -82,7 +82,7 @@ def escaping(escape: Callable[[str], str]) -> Writer:
 
 
 @dataclass(slots=True)
-class _Run:
+class _SegmentTokens:
     """A passage's segment, and what it takes to turn a translation back into tokens."""
 
     segment: Segment
@@ -102,7 +102,7 @@ def _find_passages(tokens: Sequence[Token], place: int | str) -> Iterator[Passag
         yield Passage(run.segment, f"line {place}" if isinstance(place, int) else place, start, stop, tokens)
 
 
-def _runs(tokens: Sequence[Token]) -> Iterator[_Run]:
+def _runs(tokens: Sequence[Token]) -> Iterator[_SegmentTokens]:
     for groups in translatable_runs(tokens):
         parts: list[str | Mark] = []
         marks: dict[Mark, TokenGroup] = {}
@@ -119,7 +119,7 @@ def _runs(tokens: Sequence[Token]) -> Iterator[_Run]:
             )
             marks[mark] = group
             parts.append(mark)
-        run = _Run(merge_text(parts), groups, marks, {})
+        run = _SegmentTokens(merge_text(parts), groups, marks, {})
         if any(group.script == "formula" for group in groups):
             _take_bases(run)
         if any(isinstance(part, str) and any(map(str.isalpha, part)) for part in run.segment):
@@ -135,7 +135,7 @@ def _shared(text: str) -> str:
     return _short_text(text) if len(text) < 4 else text
 
 
-def _take_bases(run: _Run) -> None:
+def _take_bases(run: _SegmentTokens) -> None:
     """The 10 of 10⁶ leaves the text, and the atom is spelled with it, so that it reads as a number."""
     parts = ["", *run.segment, ""]
     for index, mark in enumerate(parts):
@@ -166,7 +166,7 @@ def merge_text(parts: Iterable[str | Mark]) -> Segment:
     return tuple(merged)
 
 
-def _refill(run: _Run, translation: Segment, tokens: Sequence[Token]) -> list[Token]:
+def _refill(run: _SegmentTokens, translation: Segment, tokens: Sequence[Token]) -> list[Token]:
     glued = _glued_points(run.segment)
     ordinal = next((group for group in run.groups if group.script == "ordinal"), None)
     filled: list[Token] = []

@@ -12,7 +12,7 @@ from dragoman.errors import DragomanError
 from dragoman.languages.codes import known_language, language_tag, normalise_language
 
 Languages = tuple[str | None, str | None]
-Row = tuple[int, list[str]]
+NumberedRow = tuple[int, list[str]]
 
 # Commas abound in text, so a rarer sign that cuts the rows as evenly is the separator.
 _SEPARATORS = "\t;,|"
@@ -91,7 +91,7 @@ def read_pair_table(
     return ParallelText(chosen.languages, _pairs(itertools.chain(body, rows), chosen, header, width))
 
 
-def _label_columns(sample: list[Row]) -> list[int]:
+def _label_columns(sample: list[NumberedRow]) -> list[int]:
     """The two columns that give each row's direction, as in `cat,Katze,EN,DE`, if there are such."""
     for rows in (sample, sample[1:]):  # The first row may be a header.
         if rows and sum(map(bool, rows[0][1])) >= 4:
@@ -101,7 +101,7 @@ def _label_columns(sample: list[Row]) -> list[int]:
     return []
 
 
-def _holds_labels(rows: list[Row], index: int) -> bool:
+def _holds_labels(rows: list[NumberedRow], index: int) -> bool:
     """Codes, or always the same name: a glossary may well be about the names of languages."""
     cells = {"".join(cells[index : index + 1]) for _, cells in rows}
     is_constant = len(cells) == 1 and len(rows) > 1
@@ -109,8 +109,8 @@ def _holds_labels(rows: list[Row], index: int) -> bool:
 
 
 def _in_direction(
-    rows: Iterable[Row], sample: list[Row], labels: list[int], languages: Languages
-) -> Iterator[Row]:
+    rows: Iterable[NumberedRow], sample: list[NumberedRow], labels: list[int], languages: Languages
+) -> Iterator[NumberedRow]:
     """The rows of one direction, without labels. What `languages` leaves open, the first row settles."""
 
     def direction(cells: list[str]) -> tuple[str, ...]:
@@ -133,14 +133,16 @@ def _in_direction(
                 yield line, kept
 
 
-def _single_column(rows: Iterable[Row], languages: Languages) -> Iterator[TextPair]:
+def _single_column(rows: Iterable[NumberedRow], languages: Languages) -> Iterator[TextPair]:
     for number, (line, cells) in enumerate(rows):
         is_language = (known_language(cells[0]) or "none") == known_language(languages[0] or "")
         if number or not (is_language or _by_role([cells[0].casefold()], _ROLES[0]) is not None):
             yield TextPair(line, cells[0], "".join(cells[1:2]) or cells[0], any(cells[2:]))
 
 
-def _pairs(rows: Iterable[Row], chosen: Columns, header: list[str] | None, width: int) -> Iterator[TextPair]:
+def _pairs(
+    rows: Iterable[NumberedRow], chosen: Columns, header: list[str] | None, width: int
+) -> Iterator[TextPair]:
     for line, cells in rows:
         if cells != header:  # Exports that were joined repeat it.
             cells += [""] * (width - len(cells))
@@ -190,7 +192,7 @@ def _by_language(headings: list[str], spoken: list[str | None], languages: Langu
 
 
 def _find_header(
-    sample: list[Row], name: str, languages: Languages, columns: Sequence[str]
+    sample: list[NumberedRow], name: str, languages: Languages, columns: Sequence[str]
 ) -> tuple[int, Columns | None]:
     """The header's place among the rows (-1 for none), and the columns that it chooses."""
     numbered = bool(columns) and all(column.isdecimal() for column in columns)
@@ -215,7 +217,7 @@ def _find_header(
     return -1, None
 
 
-def _is_data(cells: list[str], later: list[Row], languages: Languages) -> bool:
+def _is_data(cells: list[str], later: list[NumberedRow], languages: Languages) -> bool:
     """Whether the search for a header ends here, before a glossary's row `it,es` can pass for one."""
     if sum(map(bool, cells)) < 2 or _METADATA.match("\t".join(cells)):
         return False
@@ -223,14 +225,14 @@ def _is_data(cells: list[str], later: list[Row], languages: Languages) -> bool:
     return not any(match_header(row, languages if all(languages) else _NO_LANGUAGES) for _, row in later)
 
 
-def _usual_width(rows: list[Row]) -> int:
+def _usual_width(rows: list[NumberedRow]) -> int:
     """The usual number of cells, not counting empty ones at the end."""
     widths = Counter(max(index for index, cell in enumerate(cells) if cell) + 1 for _, cells in rows)
     del widths[1]
     return max(widths, key=lambda width: (widths[width], -width), default=1)
 
 
-def _unnamed_columns(rows: list[Row], name: str, columns: Sequence[str]) -> tuple[int, int]:
+def _unnamed_columns(rows: list[NumberedRow], name: str, columns: Sequence[str]) -> tuple[int, int]:
     if columns:
         source, target = (int(column[:9]) - 1 for column in columns)
         widest = max((len(cells) for _, cells in rows), default=0)
@@ -255,7 +257,7 @@ def _listed(cells: Sequence[str]) -> str:
     return ", ".join(repr(cell[:30]) for cell in cells[:8]) + (", …" if len(cells) > 8 else "")
 
 
-def read_rows(lines: Iterable[str], name: str) -> Iterator[Row]:
+def read_rows(lines: Iterable[str], name: str) -> Iterator[NumberedRow]:
     """Each row that is not empty, with the number of its first line, and its cells without outer spaces."""
     lines = ("" if line[:3] == "```" and _CODE_FENCE.fullmatch(line) else line for line in lines)
     sample = list(itertools.islice(lines, _SAMPLE_LINES))
@@ -265,7 +267,7 @@ def read_rows(lines: Iterable[str], name: str) -> Iterator[Row]:
         separator = max(_SEPARATORS, key=lambda candidate: _evenness(sample, candidate))
     lines = itertools.chain(sample, lines)
     if separator == "\t" and not _quotes_cells(sample):
-        rows: Iterable[Row] = enumerate(map(_split_at_tabs, lines), 1)
+        rows: Iterable[NumberedRow] = enumerate(map(_split_at_tabs, lines), 1)
     else:
         rows = _quoted_rows(lines, separator, name)
     for number, cells in rows:
@@ -321,7 +323,7 @@ def _split_at_tabs(line: str) -> list[str]:
     ]
 
 
-def _quoted_rows(lines: Iterable[str], separator: str, name: str) -> Iterator[Row]:
+def _quoted_rows(lines: Iterable[str], separator: str, name: str) -> Iterator[NumberedRow]:
     ended = (line.replace("\r", " ") + "\n" for line in lines)
     reader = csv.reader(ended, delimiter=separator, skipinitialspace=True, strict=True)
     first = 1

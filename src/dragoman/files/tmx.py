@@ -16,7 +16,7 @@ from dragoman.languages.codes import normalise_language
 _SAMPLE_UNITS = 2000
 # These hold the formatting codes of the document that the memory came from, not words.
 _CODES = frozenset({"bpt", "ept", "it", "ph", "ut"})
-Unit = tuple[int, dict[str, str]]
+TmxUnit = tuple[int, dict[str, str]]
 """A line number, and the text for each language tag."""
 
 
@@ -50,13 +50,13 @@ class _UnitReader:
         self._parser.expat.StartElementHandler = self._start
         self._parser.expat.EndElementHandler = self._end
         self._parser.expat.CharacterDataHandler = self._text
-        self._finished: list[Unit] = []
-        self._unit: Unit = (0, {})
+        self._finished: list[TmxUnit] = []
+        self._unit: TmxUnit = (0, {})
         self._language = ""
         self._words: list[str] | None = None
         self._open_codes = 0
 
-    def read(self, texts: Iterable[str]) -> Iterator[Unit]:
+    def read(self, texts: Iterable[str]) -> Iterator[TmxUnit]:
         for text in texts:
             self._parser.feed(text.encode(), final=False)
             yield from self._finished
@@ -138,7 +138,7 @@ def _only_other(tags: list[str], taken: str) -> str | None:
     return others[0] if len(set(map(normalise_language, others))) == 1 else None
 
 
-def _pair(unit: Unit, source: str, target: str) -> TextPair:
+def _pair(unit: TmxUnit, source: str, target: str) -> TextPair:
     line, texts = unit
     source = nearest_tag(source, texts, target) or ""
     return TextPair(line, texts.get(source, ""), texts.get(nearest_tag(target, texts, source) or "", ""))

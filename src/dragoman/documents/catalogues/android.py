@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from dragoman.documents.catalogues.categories import CATEGORIES
-from dragoman.documents.catalogues.keyed import Keys, Plural, Reading, Value, keyed_document
+from dragoman.documents.catalogues.keyed import KeyedFile, Keys, Plural, Value, keyed_document
 from dragoman.documents.catalogues.messages import Dialect, Elements
 from dragoman.documents.document import Document, Source
 from dragoman.documents.tokens import Token
@@ -23,7 +23,7 @@ def read(source: Source) -> Document:
     return keyed_document(source, _read)
 
 
-def _read(source: Source) -> Reading:
+def _read(source: Source) -> KeyedFile:
     file = XmlFile(source)
     if file.root.name != "resources":
         raise DragomanError(
@@ -31,7 +31,7 @@ def _read(source: Source) -> Reading:
             "To translate it line by line, markup and all, give --format text."
         )
     walk = _Walk(file)
-    return Reading(
+    return KeyedFile(
         file.raw(0), [item for node in file.root.elements() for item in walk.items(node)], file.encode
     )
 

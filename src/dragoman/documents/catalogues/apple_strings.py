@@ -4,7 +4,7 @@ import re
 
 import openstep_plist
 
-from dragoman.documents.catalogues.keyed import Keys, Lines, Reading, Value, keyed_document
+from dragoman.documents.catalogues.keyed import KeyedFile, Keys, Lines, Value, keyed_document
 from dragoman.documents.catalogues.messages import Dialect
 from dragoman.documents.document import Document, Source
 from dragoman.errors import DragomanError
@@ -23,7 +23,7 @@ def read(source: Source) -> Document:
     return keyed_document(source, _read)
 
 
-def _read(source: Source) -> Reading:
+def _read(source: Source) -> KeyedFile:
     text, layout = source.text()
     tokens, lines, keys = [found for found in _TOKEN.finditer(text) if found.lastgroup], Lines(text), Keys()
     if nested := next((token for token in tokens if token["nesting"]), None):
@@ -39,7 +39,7 @@ def _read(source: Source) -> Reading:
             values.append(
                 Value(keys.unique(name), words, value.span(), lines.at(key.start()), _serialise, _DIALECT)
             )
-    return Reading(text, values, layout.encode)
+    return KeyedFile(text, values, layout.encode)
 
 
 def _invalid(source: Source, problem: str) -> DragomanError:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from dragoman.documents.catalogues.keyed import Keys, Range, Reading, Value, keyed_document
+from dragoman.documents.catalogues.keyed import KeyedFile, Keys, Range, Value, keyed_document
 from dragoman.documents.document import Document, Source
 from dragoman.errors import DragomanError
 from dragoman.files.encodings import decode
@@ -19,7 +19,7 @@ _IDENTIFIER = re.compile(r"id|key|sku|slug|handle|.*[ _]id")
 _FORMULA_SIGNS = tuple("=+-@")
 
 
-class _Row(NamedTuple):
+class _LocatedRow(NamedTuple):
     line: int
     cells: list[str]
     spans: list[Range]
@@ -35,7 +35,7 @@ def read(source: Source) -> Document:
     return keyed_document(source, _read)
 
 
-def _read(source: Source) -> Reading:
+def _read(source: Source) -> KeyedFile:
     # Line ends stay as they are: Excel ends a row with CRLF, and a line in a cell with LF.
     decoded = decode(source.data, source.name, source.encoding)
     lines = io.StringIO(decoded.text, newline="").readlines()
@@ -66,10 +66,10 @@ def _read(source: Source) -> Reading:
                         keys.unique(f"{name}[{column}]"), cell, span, row.line, write, is_setting=first == "="
                     )
                 )
-    return Reading(decoded.text, values, Layout(has_bom=decoded.has_bom).encode)
+    return KeyedFile(decoded.text, values, Layout(has_bom=decoded.has_bom).encode)
 
 
-def _rows(text: str, lines: Sequence[str], separator: str, quotes: bool, name: str) -> Iterator[_Row]:
+def _rows(text: str, lines: Sequence[str], separator: str, quotes: bool, name: str) -> Iterator[_LocatedRow]:
     reader = csv.reader(
         lines,
         delimiter=separator,
@@ -87,7 +87,7 @@ def _rows(text: str, lines: Sequence[str], separator: str, quotes: bool, name: s
                 end = at + len(cell) + (2 + cell.count('"') if quotes and text.startswith('"', at) else 0)
                 spans.append((at, end))
                 at = end + 1
-            yield _Row(done + 1, cells, spans)
+            yield _LocatedRow(done + 1, cells, spans)
             start += sum(map(len, lines[done : reader.line_num]))
             done = reader.line_num
     except csv.Error as error:
@@ -101,7 +101,7 @@ def _folded(heading: str) -> str:
     return " ".join(heading.casefold().split())
 
 
-def _choose(rows: Sequence[_Row], source: Source) -> tuple[_Row | None, dict[int, str]]:
+def _choose(rows: Sequence[_LocatedRow], source: Source) -> tuple[_LocatedRow | None, dict[int, str]]:
     """The header, which may follow a title, and the columns' names by index. Numbers need no header."""
     wanted = [_folded(column) for column in source.columns]
     if all(column.isdecimal() for column in wanted):

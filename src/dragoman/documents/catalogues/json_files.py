@@ -7,10 +7,10 @@ from typing import Any
 
 from dragoman.documents.catalogues.keyed import (
     DEEPEST_KEYS,
+    KeyedFile,
     Keys,
     Lines,
     Plural,
-    Reading,
     Value,
     keyed_document,
     too_deep,
@@ -46,14 +46,14 @@ def load(text: str, name: str, **options: Any) -> Any:
         raise too_deep(name) from error
 
 
-def _read(source: Source) -> Reading:
+def _read(source: Source) -> KeyedFile:
     text, layout = source.text()
     strict = _EXTRAS.sub(lambda found: re.sub(".", " ", found[0]) if found[1] else found[0], text)
     if not strict.strip():
-        return Reading(text, [], layout.encode)
+        return KeyedFile(text, [], layout.encode)
     root = load(strict, source.name, object_pairs_hook=_Object, parse_int=float)
     walk = _Walk(strict, source.name, root)
-    return Reading(text, list(walk.items(root, "", 0, True)), layout.encode, walk.language)
+    return KeyedFile(text, list(walk.items(root, "", 0, True)), layout.encode, walk.language)
 
 
 class _Walk:

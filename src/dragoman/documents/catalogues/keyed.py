@@ -60,7 +60,7 @@ class Plural:
 
 
 @dataclass(frozen=True)
-class Reading:
+class KeyedFile:
     text: str
     items: Sequence[Value | Plural]
     encode: Callable[[str], bytes]
@@ -133,18 +133,18 @@ def _is_plural(forms: Mapping[str, Value]) -> bool:
     return bool(shows_count) or ("one" in forms and "two" not in forms)
 
 
-def keyed_document(source: Source, read: Callable[[Source], Reading]) -> Document:
-    reading = read(source)
+def keyed_document(source: Source, read: Callable[[Source], KeyedFile]) -> Document:
+    file = read(source)
     present = read(source.existing) if source.existing and source.existing.data.strip() else None
-    plan = _Plan(source, reading, present)
+    plan = _Plan(source, file, present)
     keys = {entry.key for entry in plan.entries}
     leftovers = {key: old.reading for key, old in plan.old.items() if old.text and key not in keys}
-    stated = reading.language.text if reading.language else None
+    stated = file.language.text if file.language else None
     return catalogue_document(Catalogue(plan.entries, plan.write, leftovers), source, stated)
 
 
 @dataclass(frozen=True, slots=True)
-class _Slot:
+class OutputString:
     """A string of the translation. `value` is the source's string that it is made from."""
 
     key: str
@@ -155,29 +155,29 @@ class _Slot:
 class _Plan:
     """The strings that the translation will have, and how to write them into the source's text."""
 
-    def __init__(self, source: Source, reading: Reading, present: Reading | None) -> None:
-        self._source, self._reading, self._present = source, reading, present
+    def __init__(self, source: Source, file: KeyedFile, present: KeyedFile | None) -> None:
+        self._source, self._file, self._present = source, file, present
         self.old = present.values if present else {}
         self.entries: list[Entry] = []
-        self._singles: list[_Slot] = []
-        self._plurals: list[tuple[Plural, dict[str, _Slot]]] = []
-        for item in sorted(reading.items, key=_start):
+        self._singles: list[OutputString] = []
+        self._plurals: list[tuple[Plural, dict[str, OutputString]]] = []
+        for item in sorted(file.items, key=_start):
             if isinstance(item, Plural):
                 self._plurals.append((item, dict(self._forms(item))))
             else:
-                self._singles.append(self._slot(item.key, item))
+                self._singles.append(self._output(item.key, item))
 
     def _message(self, value: Value, count: int | None = None) -> Message:
         return Message(value.text, f"line {value.line}", self._source, value.dialect, count)
 
-    def _slot(self, key: str, value: Value, count: int | None = None) -> _Slot:
+    def _output(self, key: str, value: Value, count: int | None = None) -> OutputString:
         message = None if value.is_setting or value.known else self._message(value, count)
         existing = self.old[key].reading or None if key in self.old else None
         passages = message.passages if message else ()
         self.entries.append(Entry(key, value.reading, f"line {value.line}", passages, existing))
-        return _Slot(key, value, message)
+        return OutputString(key, value, message)
 
-    def _forms(self, plural: Plural) -> Iterator[tuple[str, _Slot]]:
+    def _forms(self, plural: Plural) -> Iterator[tuple[str, OutputString]]:
         other = plural.forms["other"]
         wanted = {
             each.name: each for each in categories_for(self._source.target, plural.forms, plural.ordinal)
@@ -188,9 +188,9 @@ class _Plan:
             if name in wanted or is_exact or key in self.old:
                 category = wanted.get(name, Category(name))
                 count = None if plural.ordinal else category.sample
-                yield name, self._slot(key, self._wording(plural, category), count)
+                yield name, self._output(key, self._source_form(plural, category), count)
 
-    def _wording(self, plural: Plural, category: Category) -> Value:
+    def _source_form(self, plural: Plural, category: Category) -> Value:
         other, own = plural.forms["other"], plural.forms.get(category.name)
         if own is None or (plural.ordinal and self._source.target):  # "2nd" says nothing of other languages.
             return other
@@ -199,29 +199,31 @@ class _Plan:
         return own
 
     def write(self, translations: Translations, kept: Collection[str], target: str | None) -> bytes:
-        def serialised(slot: _Slot, place: Value) -> str:
-            if slot.key in kept and self._present and self.old[slot.key].is_portable:
-                return self._present.text[slice(*self.old[slot.key].span)]
-            if slot.key in kept:
-                text = self.old[slot.key].text
+        def serialised(output: OutputString, place: Value) -> str:
+            if output.key in kept and self._present and self.old[output.key].is_portable:
+                return self._present.text[slice(*self.old[output.key].span)]
+            if output.key in kept:
+                text = self.old[output.key].text
             else:
                 text = (
-                    slot.message.render(translations) if slot.message else slot.value.known or slot.value.text
+                    output.message.render(translations)
+                    if output.message
+                    else output.value.known or output.value.text
                 )
-            if text == slot.value.text and (place is slot.value or slot.value.is_portable):
-                return self._reading.text[slice(*slot.value.span)]
-            return slot.value.serialise(text)
+            if text == output.value.text and (place is output.value or output.value.is_portable):
+                return self._file.text[slice(*output.value.span)]
+            return output.value.serialise(text)
 
-        edits = [(*slot.value.span, serialised(slot, slot.value)) for slot in self._singles]
-        for plural, slots in self._plurals:
-            places = {name: plural.forms.get(name, plural.forms["other"]) for name in slots}
-            forms = {name: serialised(slot, places[name]) for name, slot in slots.items()}
-            edits += _plural_edits(self._reading.text, plural, forms)
+        edits = [(*output.value.span, serialised(output, output.value)) for output in self._singles]
+        for plural, outputs in self._plurals:
+            places = {name: plural.forms.get(name, plural.forms["other"]) for name in outputs}
+            forms = {name: serialised(output, places[name]) for name, output in outputs.items()}
+            edits += _plural_edits(self._file.text, plural, forms)
         edits += self._language_edits(self._source.target or target)
-        return self._reading.encode("".join(_edited(self._reading.text, edits)))
+        return self._file.encode("".join(_edited(self._file.text, edits)))
 
     def _language_edits(self, target: str | None) -> list[_Edit]:
-        stated, present = self._reading.language, self._present and self._present.language
+        stated, present = self._file.language, self._present and self._present.language
         if not stated or not target:
             return []
         if present and known_language(present.text) == known_language(target):

@@ -48,7 +48,7 @@ class Field:
 
 
 @dataclass
-class Entry:
+class _PoEntry:
     fields: dict[str, Field] = field(default_factory=dict)
     flags: list[str] = field(default_factory=list)
     flag_line: int | None = None
@@ -85,8 +85,8 @@ class _File:
         self.lines = self.text.split("\n")
         if revive:
             self.lines = [_revived(line) for line in self.lines]
-        self.header: Entry | None = None
-        self.entries: dict[str, Entry] = {}
+        self.header: _PoEntry | None = None
+        self.entries: dict[str, _PoEntry] = {}
         keys = Keys()
         for entry in _entries(self.lines, source.name):
             if not self.header and _is_header(entry):
@@ -95,19 +95,19 @@ class _File:
                 self.entries[keys.unique(entry.key)] = entry
         self.stated = self.header.fields["msgstr"].text if self.header else ""
 
-    def comments(self, entry: Entry) -> list[str]:
+    def comments(self, entry: _PoEntry) -> list[str]:
         """The translator's own."""
         lines = (self.lines[index] for index in entry.comment_lines)
         return [line for line in lines if _TRANSLATORS_COMMENT.match(line.strip())]
 
 
 @dataclass(frozen=True)
-class _Task:
+class _EntryPlan:
     """An entry, a message for its msgid and its msgid_plural, and where its translation so far stands."""
 
-    entry: Entry
+    entry: _PoEntry
     messages: list[Message]
-    old: Entry
+    old: _PoEntry
     old_file: _File
 
     @property
@@ -122,19 +122,19 @@ def read(source: Source) -> Document:
     stated = present.stated if present and present.header else file.stated
     language = _header_field(stated, "Language") or _header_field(stated, "X-Language")
     source = dataclasses.replace(source, target=source.target or language or None)
-    tasks = {key: _task(key, file, present, source) for key in file.entries}
-    _warn_of_fuzzy(tasks.values(), source)
-    used = {key for key, task in tasks.items() if task.old_file is present}
+    plans = {key: _plan(key, file, present, source) for key in file.entries}
+    _warn_of_fuzzy(plans.values(), source)
+    used = {key for key, plan in plans.items() if plan.old_file is present}
     unused = {k: old for k, old in (present.entries if present else {}).items() if k not in used}
     leftovers = {key: old.reading for key, old in unused.items() if old.reading.strip()}
 
     def write(translations: Translations, kept: Collection[str], target: str | None) -> bytes:
         same = not target or known_language(target) == known_language(language)
         rule = stated_rule(_header_field(stated, "Plural-Forms")) or usual_rule(language if same else target)
-        new = {key: task for key, task in tasks.items() if key not in kept and task.messages}
-        edits = [edit for task in new.values() for edit in _edits(task, translations, rule, file)]
-        edits += [edit for key in used for edit in _carried(tasks[key], file, key in kept)]
-        needed_rule = rule if any(task.entry.is_plural for task in new.values()) else None
+        new = {key: plan for key, plan in plans.items() if key not in kept and plan.messages}
+        edits = [edit for plan in new.values() for edit in _edits(plan, translations, rule, file)]
+        edits += [edit for key in used for edit in _carried(plans[key], file, key in kept)]
+        needed_rule = rule if any(plan.entry.is_plural for plan in new.values()) else None
         updated = _updated_header(stated, None if language or not new else target, needed_rule)
         edits += _header_edits(file, present, updated, bool(new))
         lines = list(_edited(file.lines, edits))
@@ -144,7 +144,7 @@ def read(source: Source) -> Document:
             lines += [line for old in gone for line in _as_obsolete(old, present)]
         return file.layout.encode("\n".join(lines))
 
-    catalogue = Catalogue([_listed(key, task) for key, task in tasks.items()], write, leftovers)
+    catalogue = Catalogue([_listed(key, plan) for key, plan in plans.items()], write, leftovers)
     own = _header_field(stated, "X-Source-Language")
     return catalogue_document(catalogue, source, own or None, language or None)
 
@@ -162,8 +162,8 @@ def _warn_of_repeats(file: _File, source: Source) -> None:
         )
 
 
-def _warn_of_fuzzy(tasks: Collection[_Task], source: Source) -> None:
-    count = sum(task.is_done and "fuzzy" in task.old.flags for task in tasks)
+def _warn_of_fuzzy(plans: Collection[_EntryPlan], source: Source) -> None:
+    count = sum(plan.is_done and "fuzzy" in plan.old.flags for plan in plans)
     if count and not source.redo_fuzzy:
         name = (source.existing or source).name
         source.warn(
@@ -172,11 +172,11 @@ def _warn_of_fuzzy(tasks: Collection[_Task], source: Source) -> None:
         )
 
 
-def _is_header(entry: Entry) -> bool:
+def _is_header(entry: _PoEntry) -> bool:
     return entry.fields.keys() == {"msgid", "msgstr"} and not entry.fields["msgid"].text
 
 
-def _task(key: str, file: _File, present: _File | None, source: Source) -> _Task:
+def _plan(key: str, file: _File, present: _File | None, source: Source) -> _EntryPlan:
     entry = file.entries[key]
     originals = [entry.fields[keyword] for keyword in ("msgid", "msgid_plural") if keyword in entry.fields]
     dialect = Dialect(entry.flags, not _CAN_NUMBER.isdisjoint(entry.flags), has_access_key=True)
@@ -188,26 +188,26 @@ def _task(key: str, file: _File, present: _File | None, source: Source) -> _Task
     old = present.entries.get(key) if present else None
     if present and old and old.reading.strip():
         if old.is_plural == entry.is_plural:
-            return _Task(entry, messages, old, present)
+            return _EntryPlan(entry, messages, old, present)
         source.warn(
             f"{source.name}, line {originals[0].start + 1} has gained or lost its plural, so it is "
             f"translated again. Its translation was {old.reading!r}."
         )
-    return _Task(entry, messages, entry, file)
+    return _EntryPlan(entry, messages, entry, file)
 
 
-def _listed(key: str, task: _Task) -> document.Entry:
+def _listed(key: str, plan: _EntryPlan) -> document.Entry:
     return document.Entry(
         key,
-        "\n".join(message.text for message in task.messages),
-        f"line {task.entry.fields['msgid'].start + 1}",
-        [passage for message in task.messages for passage in message.passages],
-        task.old.reading if task.is_done else None,
-        "fuzzy" in task.old.flags,
+        "\n".join(message.text for message in plan.messages),
+        f"line {plan.entry.fields['msgid'].start + 1}",
+        [passage for message in plan.messages for passage in message.passages],
+        plan.old.reading if plan.is_done else None,
+        "fuzzy" in plan.old.flags,
     )
 
 
-def _marked(entry: Entry, lines: Sequence[str], is_fuzzy: bool) -> Iterator[_Lines]:
+def _marked(entry: _PoEntry, lines: Sequence[str], is_fuzzy: bool) -> Iterator[_Lines]:
     if ("fuzzy" in entry.flags) == is_fuzzy:
         return
     if entry.flag_line is None:
@@ -220,43 +220,43 @@ def _marked(entry: Entry, lines: Sequence[str], is_fuzzy: bool) -> Iterator[_Lin
         yield entry.flag_line, entry.flag_line + 1, [f"#, {rest}"] if rest else []
 
 
-def _translation_lines(entry: Entry) -> tuple[int, int]:
+def _translation_lines(entry: _PoEntry) -> tuple[int, int]:
     fields = entry.translations.values()
     return min(found.start for found in fields), max(found.stop for found in fields)
 
 
-def _edits(task: _Task, translations: Translations, rule: PluralRule, file: _File) -> Iterator[_Lines]:
+def _edits(plan: _EntryPlan, translations: Translations, rule: PluralRule, file: _File) -> Iterator[_Lines]:
     """The finished forms of an unfinished plural stay."""
-    yield from _marked(task.entry, file.lines, True)
-    begun = {} if task.is_done else {name: each for name, each in task.old.translations.items() if each.text}
-    written = {name: _field_lines(name, text) for name, text in _forms(task, translations, rule).items()}
-    written |= {name: task.old_file.lines[each.start : each.stop] for name, each in begun.items()}
-    yield (*_translation_lines(task.entry), [line for lines in written.values() for line in lines])
+    yield from _marked(plan.entry, file.lines, True)
+    begun = {} if plan.is_done else {name: each for name, each in plan.old.translations.items() if each.text}
+    written = {name: _field_lines(name, text) for name, text in _forms(plan, translations, rule).items()}
+    written |= {name: plan.old_file.lines[each.start : each.stop] for name, each in begun.items()}
+    yield (*_translation_lines(plan.entry), [line for lines in written.values() for line in lines])
 
 
-def _carried(task: _Task, file: _File, is_kept: bool) -> Iterator[_Lines]:
+def _carried(plan: _EntryPlan, file: _File, is_kept: bool) -> Iterator[_Lines]:
     """What an entry takes over from the existing file: its comments, and a translation that is kept."""
-    entry, own = task.entry, file.comments(task.entry)
+    entry, own = plan.entry, file.comments(plan.entry)
     first = _first_line(entry)
-    if comments := [line for line in task.old_file.comments(task.old) if line not in own]:
+    if comments := [line for line in plan.old_file.comments(plan.old) if line not in own]:
         yield first, first, comments
     if is_kept:
-        yield from _marked(entry, file.lines, "fuzzy" in task.old.flags)
-        yield (*_translation_lines(entry), task.old_file.lines[slice(*_translation_lines(task.old))])
+        yield from _marked(entry, file.lines, "fuzzy" in plan.old.flags)
+        yield (*_translation_lines(entry), plan.old_file.lines[slice(*_translation_lines(plan.old))])
 
 
-def _as_obsolete(entry: Entry, file: _File) -> list[str]:
+def _as_obsolete(entry: _PoEntry, file: _File) -> list[str]:
     """As `msgmerge` keeps a translation whose message is gone."""
     body = [f"#~ {line}" for found in entry.fields.values() for line in file.lines[found.start : found.stop]]
     return [*file.comments(entry), *(["#, fuzzy"] if "fuzzy" in entry.flags else []), *body, ""]
 
 
-def _forms(task: _Task, translations: Translations, rule: PluralRule) -> dict[str, str]:
+def _forms(plan: _EntryPlan, translations: Translations, rule: PluralRule) -> dict[str, str]:
     """The model knows one plural. It goes into every form that the singular does not fit."""
-    singular, *plural = (message.render(translations) for message in task.messages)
+    singular, *plural = (message.render(translations) for message in plan.messages)
     if not plural:
         return {"msgstr": singular}
-    fits = rule.count > 1 and (says_the_same(*task.messages) or not rule.singular_is_shared)
+    fits = rule.count > 1 and (says_the_same(*plan.messages) or not rule.singular_is_shared)
     return {f"msgstr[{n}]": singular if fits and n == rule.singular else plural[0] for n in range(rule.count)}
 
 
@@ -276,7 +276,7 @@ def _header_edits(file: _File, present: _File | None, text: str, has_new: bool) 
         yield 0, 0, [*whole, ""]
 
 
-def _first_line(entry: Entry) -> int:
+def _first_line(entry: _PoEntry) -> int:
     return min([*entry.comment_lines, *(found.start for found in entry.fields.values())])
 
 
@@ -316,8 +316,8 @@ def _edited(lines: Sequence[str], edits: Sequence[_Lines]) -> Iterator[str]:
     yield from lines[done:]
 
 
-def _entries(lines: Sequence[str], name: str) -> Iterator[Entry]:
-    entry = Entry()
+def _entries(lines: Sequence[str], name: str) -> Iterator[_PoEntry]:
+    entry = _PoEntry()
     current: Field | None = None
     for index, line in enumerate(lines):
         line = line.strip().lstrip("\ufeff")
@@ -325,7 +325,7 @@ def _entries(lines: Sequence[str], name: str) -> Iterator[Entry]:
         keyword = re.sub(r"\s", "", found[1] or "") if found else ""
         if entry.translations and (line.startswith("#") or keyword in ("msgctxt", "msgid", "domain")):
             yield entry
-            entry, current = Entry(), None
+            entry, current = _PoEntry(), None
         if not line or keyword == "domain":
             continue
         if line.startswith("#"):
@@ -345,9 +345,9 @@ def _entries(lines: Sequence[str], name: str) -> Iterator[Entry]:
         raise _fault(name, current.start, "this message has no msgstr")
 
 
-def _with_comment(entry: Entry, line: str, index: int) -> Entry:
+def _with_comment(entry: _PoEntry, line: str, index: int) -> _PoEntry:
     if line.startswith("#~") and not entry.fields:  # The comments so far were an obsolete entry's.
-        return Entry()
+        return _PoEntry()
     entry.comment_lines.append(index)
     if line.startswith("#,"):
         entry.flags += [flag.strip() for flag in line[2:].split(",")]
@@ -357,7 +357,7 @@ def _with_comment(entry: Entry, line: str, index: int) -> Entry:
     return entry
 
 
-def _may_follow(keyword: str, entry: Entry) -> bool:
+def _may_follow(keyword: str, entry: _PoEntry) -> bool:
     return keyword not in entry.fields and (keyword in ("", "msgctxt", "msgid") or "msgid" in entry.fields)
 
 

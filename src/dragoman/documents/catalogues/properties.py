@@ -5,7 +5,7 @@ import re
 
 import javaproperties
 
-from dragoman.documents.catalogues.keyed import Keys, Reading, Value, keyed_document
+from dragoman.documents.catalogues.keyed import KeyedFile, Keys, Value, keyed_document
 from dragoman.documents.catalogues.messages import Dialect
 from dragoman.documents.document import Document, Source
 from dragoman.errors import DragomanError
@@ -20,7 +20,7 @@ def read(source: Source) -> Document:
     return keyed_document(source, _read)
 
 
-def _read(source: Source) -> Reading:
+def _read(source: Source) -> KeyedFile:
     text, layout = source.text()
     # A file that is all ASCII may be read as Latin-1 or as UTF-8. Escapes are right in both.
     serialise = functools.partial(_serialise, text.isascii())
@@ -39,7 +39,7 @@ def _read(source: Source) -> Reading:
         raise DragomanError(
             f"{source.name}, line {line}: {error.escape} is not an escape. Write a backslash as \\\\."
         ) from error
-    return Reading(text, values, layout.encode)
+    return KeyedFile(text, values, layout.encode)
 
 
 def _dialect(text: str) -> Dialect:

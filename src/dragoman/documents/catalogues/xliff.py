@@ -24,7 +24,7 @@ _SETTLED = ("final", "signed-off", "reviewed")
 
 
 @dataclass(frozen=True)
-class _Unit:
+class _XliffUnit:
     """A `trans-unit` of version 1, or a `segment` of version 2."""
 
     file: XmlFile
@@ -89,7 +89,7 @@ class _File:
 
     def _units(
         self, holder: Node, node: Node, key: str, wanted: bool, keeps_space: bool
-    ) -> Iterator[tuple[str, _Unit]]:
+    ) -> Iterator[tuple[str, _XliffUnit]]:
         """`translate` and `xml:space` are inherited."""
         get = node.attributes.get
         wanted = {"yes": True, "no": False}.get(get("translate", ""), wanted)
@@ -101,13 +101,13 @@ class _File:
                 if child.namespace == node.namespace:
                     yield from self._units(holder, child, key, wanted, keeps_space)
         elif wanted and (source := node.first("source")):
-            unit = _Unit(
+            unit = _XliffUnit(
                 self.xml, holder, node, source, keeps_space or source.attributes.get(_SPACE) == "preserve"
             )
             if unit.original.text().strip() or unit.original.elements():
                 yield key, unit
 
-    def is_translated(self, unit: _Unit) -> bool:
+    def is_translated(self, unit: _XliffUnit) -> bool:
         """Many tools start a target as a copy of the source. Some say so in its state; MateCat does not."""
         if not unit.has_words:
             return unit.target is not None and unit.is_settled
@@ -119,7 +119,7 @@ class _File:
 class _Text:
     """The content of a source, or of one of its sentences."""
 
-    def __init__(self, unit: _Unit, node: Node, source: Source) -> None:
+    def __init__(self, unit: _XliffUnit, node: Node, source: Source) -> None:
         self._unit, self._raw, self._elements = unit, unit.content(node), Elements()
         self.message = Message(
             self._content(node), f"line {node.line}", source, Dialect(elements=self._elements)
@@ -143,7 +143,7 @@ class _Text:
         return self._raw if text == self.message.text else self._elements.restore(escape(text))
 
 
-class _Task:
+class _UnitPlan:
     """A unit, and `old`, which has its translation so far: the unit itself, or that of the existing file."""
 
     def __init__(self, key: str, file: _File, present: _File | None, source: Source) -> None:
@@ -220,23 +220,23 @@ def read(source: Source) -> Document:
     source_name, target_name = file.languages
     stated = next((unit.holder.attributes for unit in file.units.values()), {})
     source = dataclasses.replace(source, target=source.target or stated.get(target_name) or None)
-    tasks = {key: _Task(key, file, present, source) for key in file.units}
+    plans = {key: _UnitPlan(key, file, present, source) for key in file.units}
 
     def write(translations: Translations, kept: Collection[str], target: str | None) -> bytes:
         language = target or ("und" if target_name == "trgLang" else None)  # Version 2 requires one.
         made, holders = [], set()
-        for key, task in tasks.items():
-            edits = list(task.carried() if key in kept else task.translated(translations))
+        for key, plan in plans.items():
+            edits = list(plan.carried() if key in kept else plan.translated(translations))
             made += edits
-            holders |= {task.unit.holder} if edits else set()
+            holders |= {plan.unit.holder} if edits else set()
         for holder in holders:
             if language and not holder.attributes.get(target_name):
                 made.append(_with_attributes(file.xml, holder, {target_name: language}))
         return file.xml.encode("".join(map(str, file.xml.spliced(made))))
 
-    gone = {key: old for key, old in (present.units if present else {}).items() if key not in tasks}
+    gone = {key: old for key, old in (present.units if present else {}).items() if key not in plans}
     leftovers = {key: old.content(old.target) for key, old in gone.items() if old.target and old.has_words}
-    catalogue = Catalogue([task.entry for task in tasks.values()], write, leftovers)
+    catalogue = Catalogue([plan.entry for plan in plans.values()], write, leftovers)
     return catalogue_document(
         catalogue, source, stated.get(source_name) or None, stated.get(target_name) or None
     )
@@ -246,7 +246,7 @@ def _with_attributes(file: XmlFile, node: Node, attributes: dict[str, str]) -> R
     return Replacement(node.start, node.content_start, [with_attributes(file.start_tag(node), attributes)])
 
 
-def _gaps(unit: _Unit) -> Iterator[tuple[Node, Node]]:
+def _gaps(unit: _XliffUnit) -> Iterator[tuple[Node, Node]]:
     """Translators' tools divide a unit into sentences. These are the empty ones, each with its source."""
     sentences = {
         node.attributes.get("mid"): node for node in unit.original.descendants() if _is_sentence(node)

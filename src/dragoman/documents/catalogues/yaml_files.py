@@ -11,10 +11,10 @@ import yaml
 from dragoman.documents.catalogues.categories import calendar_name
 from dragoman.documents.catalogues.keyed import (
     DEEPEST_KEYS,
+    KeyedFile,
     Keys,
     Lines,
     Plural,
-    Reading,
     Value,
     keyed_document,
     too_deep,
@@ -40,7 +40,7 @@ def read(source: Source) -> Document:
     return keyed_document(source, _read)
 
 
-def _read(source: Source) -> Reading:
+def _read(source: Source) -> KeyedFile:
     text, layout = source.text()
     try:
         walk = _Walk(text, _root_language(text, source.name), source.target)
@@ -51,7 +51,7 @@ def _read(source: Source) -> Reading:
         raise DragomanError(
             f"{place}: not valid YAML ({problem or 'it holds a control character'}). Mend it."
         ) from error
-    return Reading(text, items, layout.encode, walk.language)
+    return KeyedFile(text, items, layout.encode, walk.language)
 
 
 def _root_language(text: str, name: str) -> Value | None:

@@ -7,7 +7,7 @@ import re
 from dragoman.documents.blocks import Block, Part, Writer, escaping
 from dragoman.documents.office.package import attribute, line_tokens
 from dragoman.documents.office.proofing import Proofing
-from dragoman.documents.office.runs import SCRIPTS, Item, Runs, Style
+from dragoman.documents.office.runs import SCRIPTS, Runs, Style, StyledToken
 from dragoman.documents.tokens import Holds
 from dragoman.documents.xml_tree import Node, XmlFile, escape
 
@@ -56,7 +56,9 @@ def block(file: XmlFile, node: Node, place: str, proofing: Proofing) -> Part:
         holds: Holds = SCRIPTS.get(attribute(found and found.first("vertAlign"), "val"), "text")
         text = decoded(run.text()) if run.name == "t" else text_of(run)
         for token in line_tokens(text, functools.partial(runs.serialise, properties)):
-            items.append(Item(token, Style(properties, properties, holds) if token.kind == "text" else None))
+            items.append(
+                StyledToken(token, Style(properties, properties, holds) if token.kind == "text" else None)
+            )
     return runs.block(items, "", "", place, raw)
 
 

@@ -12,7 +12,7 @@ from dragoman.documents.office.charts import add_graphics
 from dragoman.documents.office.docx_styles import NAMESPACES, Styles
 from dragoman.documents.office.package import Package, attribute, find_all, plain_attribute
 from dragoman.documents.office.proofing import Proofing, applies_to
-from dragoman.documents.office.runs import SCRIPTS, Item, Runs, Style
+from dragoman.documents.office.runs import SCRIPTS, Runs, Style, StyledToken
 from dragoman.documents.tokens import Kind, Token
 from dragoman.documents.xml_tree import Node, Replacement, XmlFile, escape
 
@@ -36,7 +36,7 @@ _CODE_STYLE = re.compile(
 _FIELD_WITH_TEXT = re.compile(r"\s*(?:HYPERLINK|TOC|FORMTEXT)\b", re.IGNORECASE)
 _COMPUTED = {"dataBinding", "dropDownList", "date", "checkbox", "citation", "bibliography"}
 
-_Found = tuple[Item, Node | None]
+_Found = tuple[StyledToken, Node | None]
 """An item, and the element of a run that it came from."""
 
 
@@ -101,7 +101,7 @@ class _Story:
         runs = Runs(serialise, self._proofing, docx_styles.with_language)
         return runs.block(*self._content(paragraph, paragraph, runs), place, raw)
 
-    def _content(self, node: Node, paragraph: Node, runs: Runs) -> tuple[list[Item], str, str]:
+    def _content(self, node: Node, paragraph: Node, runs: Runs) -> tuple[list[StyledToken], str, str]:
         """The items of an element, and the XML before and after them."""
         content = node.first("sdtContent") or node
         children = content.elements()
@@ -114,7 +114,7 @@ class _Story:
 
     def _items(self, node: Node, paragraph: Node, runs: Runs) -> Iterator[_Found]:
         if node in self._computed:
-            yield Item(Token("cut", self._file.whole(node))), None
+            yield StyledToken(Token("cut", self._file.whole(node))), None
         elif node.name == "r" and node.namespace in NAMESPACES:
             yield from self._run(node, paragraph)
         elif node.name in _CONTAINERS and not _is_computed(node):
@@ -122,7 +122,10 @@ class _Story:
             yield from ((item, None) for item in items)
         elif node.name not in _STALE:
             kind: Kind = "atom" if node.name in ("oMath", "sdt", "fldSimple") else "point"
-            yield Item(Token("cut" if node.name == "oMathPara" else kind, self._file.whole(node))), None
+            yield (
+                StyledToken(Token("cut" if node.name == "oMathPara" else kind, self._file.whole(node))),
+                None,
+            )
 
     def _run(self, run: Node, paragraph: Node) -> Iterator[_Found]:
         file, found = self._file, run.first("rPr")
@@ -134,12 +137,12 @@ class _Story:
             if node.name != "t" and node.name not in _HYPHENS:
                 inner = self.parts(node, node.start, node.end)
                 parts = (before, *inner, after) if len(inner) > 1 else ()
-                yield Item(Token(_kind_in_run(node), raw, inner=parts)), node
+                yield StyledToken(Token(_kind_in_run(node), raw, inner=parts)), node
             elif _has_code_style(found, "rStyle"):
-                yield Item(Token("atom", raw)), node
+                yield StyledToken(Token("atom", raw)), node
             else:
                 text = _HYPHENS.get(node.name, re.sub("[\r\n]", " ", node.text()))
-                yield Item(Token("text", raw, text), self._style(run, paragraph, text)), node
+                yield StyledToken(Token("text", raw, text), self._style(run, paragraph, text)), node
 
     def _style(self, run: Node, paragraph: Node, text: str) -> Style:
         found = run.first("rPr")
@@ -203,7 +206,7 @@ def _in_long_fields(root: Node) -> set[Node]:
     return {run for first, stop in stretches for _, run in runs[first:stop]}
 
 
-def _with_fields(found: Iterable[_Found]) -> Iterator[Item]:
+def _with_fields(found: Iterable[_Found]) -> Iterator[StyledToken]:
     """A field is a row of runs: begin, its instruction, separate, the text that it shows, end."""
     held: list[_Found] = []
     depth = 0
@@ -212,14 +215,14 @@ def _with_fields(found: Iterable[_Found]) -> Iterator[Item]:
         depth = max(0, depth + {"begin": 1, "end": -1}.get(stage, 0))
         if not held and not depth:
             ends = Token("close" if stage == "end" else "cut", item.token.raw, name="field")
-            yield Item(ends, is_inner=True) if stage else item
+            yield StyledToken(ends, is_inner=True) if stage else item
             continue
         held.append((item, node))
         if depth == 0 or (depth == 1 and stage == "separate"):
             code = "".join(each.text() for _, each in held if each and each.name == "instrText")
             raw = "".join(each.token.raw for each, _ in held)
             opening = Token("open", raw, name="field", sealed=not _FIELD_WITH_TEXT.match(code))
-            yield Item(opening if depth else Token("point", raw), is_inner=True)
+            yield StyledToken(opening if depth else Token("point", raw), is_inner=True)
             held, depth = [], 0
     if held:
-        yield Item(Token("cut", "".join(item.token.raw for item, _ in held)))
+        yield StyledToken(Token("cut", "".join(item.token.raw for item, _ in held)))

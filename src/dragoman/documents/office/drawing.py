@@ -15,7 +15,7 @@ from dragoman.documents.office.package import (
     retagged,
 )
 from dragoman.documents.office.proofing import Marked, Proofing, applies_to
-from dragoman.documents.office.runs import Item, Runs, Style
+from dragoman.documents.office.runs import Runs, Style, StyledToken
 from dragoman.documents.tokens import Holds, Kind, Token
 from dragoman.documents.xml_tree import Node, Replacement, XmlFile, escape
 from dragoman.languages.codes import is_right_to_left
@@ -69,15 +69,17 @@ def _serialise(a: str, properties: str, text: str) -> str:
     return f"<{a}r>{properties}<{a}t>{escape(text)}</{a}t></{a}r>"
 
 
-def _items(file: XmlFile, node: Node, runs: Runs) -> Iterator[Item]:
+def _items(file: XmlFile, node: Node, runs: Runs) -> Iterator[StyledToken]:
     content, found = node.first("t"), node.first("rPr")
     if node.name != "r" or content is None:
-        yield Item(Token(_NOT_RUNS.get(node.name, "figure"), file.whole(node)))
+        yield StyledToken(Token(_NOT_RUNS.get(node.name, "figure"), file.whole(node)))
         return
     style = _style(file, found, content.text()) if found else Style()
     for text in filter(None, re.split("([\t\n])", content.text())):
         raw = runs.serialise(style.properties, text)
-        yield Item(Token("cut", raw)) if text in "\t\n" else Item(Token("text", raw, text), style)
+        yield (
+            StyledToken(Token("cut", raw)) if text in "\t\n" else StyledToken(Token("text", raw, text), style)
+        )
 
 
 def _style(file: XmlFile, node: Node, text: str) -> Style:

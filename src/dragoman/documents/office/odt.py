@@ -17,7 +17,7 @@ from dragoman.documents.office.package import (
     retagged,
 )
 from dragoman.documents.office.proofing import Marked, Proofing, applies_to
-from dragoman.documents.office.runs import Item, Runs, Style
+from dragoman.documents.office.runs import Runs, Style, StyledToken
 from dragoman.documents.tokens import Holds, Kind, Token
 from dragoman.documents.xml_tree import Node, Replacement, XmlFile, escape, with_attributes
 from dragoman.languages.codes import is_right_to_left, known_language, language_tag
@@ -118,7 +118,7 @@ class _Story:
             items, file.start_tag(paragraph), file.end_tag(paragraph), place, file.whole(paragraph)
         )
 
-    def _items(self, node: Node, paragraph: Node, spans: list[Node], runs: Runs) -> Iterator[Item]:
+    def _items(self, node: Node, paragraph: Node, spans: list[Node], runs: Runs) -> Iterator[StyledToken]:
         """Spans nest, so each stretch of text is wrapped anew in all of those around it."""
         file = self._file
         before, after = "".join(map(file.start_tag, spans)), "".join(map(file.end_tag, reversed(spans)))
@@ -128,7 +128,11 @@ class _Story:
                 text = _SPACES.sub(" ", child) if isinstance(child, str) else " "
                 raw = before + (escape(child) if isinstance(child, str) else file.whole(child)) + after
                 style = self._style(paragraph, spans, before, text)
-                yield Item(Token("atom", raw)) if is_code else Item(Token("text", raw, text), style)
+                yield (
+                    StyledToken(Token("atom", raw))
+                    if is_code
+                    else StyledToken(Token("text", raw, text), style)
+                )
             elif child.name == "span":
                 yield from self._items(child, paragraph, [*spans, child], runs)
             elif child.name in _CONTAINERS and child.namespace == _TEXT:
@@ -138,7 +142,7 @@ class _Story:
             else:
                 inner = self.parts(child, child.start, child.end)
                 parts = (before, *inner, after) if len(inner) > 1 else ()
-                yield Item(Token(_kind(child), before + file.whole(child) + after, inner=parts))
+                yield StyledToken(Token(_kind(child), before + file.whole(child) + after, inner=parts))
 
     def _style(self, paragraph: Node, spans: Sequence[Node], tags: str, text: str) -> Style:
         own = {name: value for span in spans for name, value in self._styles.of(span).items()}

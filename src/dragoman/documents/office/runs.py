@@ -28,7 +28,7 @@ class Style:
 
 
 @dataclass(frozen=True, slots=True)
-class Item:
+class StyledToken:
     """A token. It has a style if it is a run's text, and none if it belongs to an inner element."""
 
     token: Token
@@ -45,7 +45,7 @@ class _Scope(Token):
 
 SCRIPTS: dict[str, Holds] = {"superscript": "raised", "subscript": "lowered"}
 _FOREIGN = Style(look="foreign")
-_END = Item(Token("cut", ""))
+_END = StyledToken(Token("cut", ""))
 
 
 @dataclass(frozen=True)
@@ -59,20 +59,22 @@ class Runs:
     proofing: Proofing
     relabel: Callable[[str, str], str] = lambda properties, _: properties
 
-    def block(self, items: Sequence[Item], start: str, end: str, place: str, raw: str) -> Part:
+    def block(self, items: Sequence[StyledToken], start: str, end: str, place: str, raw: str) -> Part:
         """A paragraph that holds `items` between the XML `start` and `end`, and is written as `raw`."""
         if self.proofing.keeps_paragraph(_by_language(items), place):
             return raw
         block = Block(list(self._tokens(items, start, end, place)), self._write, place, raw)
         return block if block.passages else raw
 
-    def inner(self, items: Sequence[Item], start: str, end: str, place: str, is_link: bool) -> Iterator[Item]:
+    def inner(
+        self, items: Sequence[StyledToken], start: str, end: str, place: str, is_link: bool
+    ) -> Iterator[StyledToken]:
         """An element within a paragraph that holds runs of its own."""
         tokens = self._tokens(items, start, end, place, "link" if is_link else "text")
-        return (Item(token, is_inner=True) for token in tokens)
+        return (StyledToken(token, is_inner=True) for token in tokens)
 
     def _tokens(
-        self, items: Sequence[Item], start: str, end: str, place: str, holds: Holds = "text"
+        self, items: Sequence[StyledToken], start: str, end: str, place: str, holds: Holds = "text"
     ) -> Iterator[Token]:
         items = list(self._with_foreign(items, place))
         sizes: Counter[str] = Counter()
@@ -92,7 +94,7 @@ class Runs:
             return self.relabel(style.properties, self.proofing.main)
         return style.properties
 
-    def _with_foreign(self, items: Sequence[Item], place: str) -> Iterator[Item]:
+    def _with_foreign(self, items: Sequence[StyledToken], place: str) -> Iterator[StyledToken]:
         """Editors often mark a stretch by the keyboard in use. A part of a word is never another language."""
         groups = [(key, list(group)) for key, group in itertools.groupby(items, self._is_foreign)]
         texts = ["", *("".join(item.token.text for item in group) for _, group in groups), ""]
@@ -109,19 +111,21 @@ class Runs:
                 else:
                     yield item
 
-    def _is_foreign(self, item: Item) -> bool:
+    def _is_foreign(self, item: StyledToken) -> bool:
         return bool(item.style and self.proofing.is_foreign(item.style.language))
 
-    def _without_spaces(self, token: Token, style: Style, new: Style) -> Iterator[Item]:
+    def _without_spaces(self, token: Token, style: Style, new: Style) -> Iterator[StyledToken]:
         """The space at the ends of what may become an atom belongs to the sentence."""
         words = token.text.strip()
         if words in ("", token.text):
-            yield Item(token, new)
+            yield StyledToken(token, new)
             return
         for text in filter(None, token.text.partition(words)):
-            yield Item(dataclasses.replace(token, raw=self.serialise(style.properties, text), text=text), new)
+            yield StyledToken(
+                dataclasses.replace(token, raw=self.serialise(style.properties, text), text=text), new
+            )
 
-    def _with_formatting(self, items: Iterable[Item], base: Style) -> Iterator[Token]:
+    def _with_formatting(self, items: Iterable[StyledToken], base: Style) -> Iterator[Token]:
         """Spaces and points take no side, so that they neither begin a pair nor divide one."""
         look = base.look
         waiting: list[Token] = []
@@ -160,5 +164,5 @@ def _is_one_word(before: str, after: str) -> bool:
     return before[-1:].isalpha() and after[:1].isalpha()
 
 
-def _by_language(items: Iterable[Item]) -> list[tuple[str, str]]:
+def _by_language(items: Iterable[StyledToken]) -> list[tuple[str, str]]:
     return [(item.style.language if item.style else "", item.token.text) for item in items]
