@@ -39,7 +39,7 @@ def test_finds_the_sentences(text, expected):
 
 
 @pytest.mark.parametrize(
-    ("text", "wording", "expected"),
+    ("text", "output", "expected"),
     [
         ("Turn **it** [off](x).", "@2Aus@3 mit@0 dem @1Licht.", "[Aus](x) mit **dem** Licht."),
         ("> - One\n>   two.\n", "Eins @0zwei.", "> - Eins\n>   zwei.\n"),
@@ -55,8 +55,8 @@ def test_finds_the_sentences(text, expected):
         ("-\tOne\n\ttwo", "Eins @0zwei", "-\tEins\n\tzwei"),
     ],
 )
-def test_writes_what_reads_as_meant(text, wording, expected):
-    assert translated(text, "a.md", by_hand(wording)) == expected
+def test_writes_what_reads_as_meant(text, output, expected):
+    assert translated(text, "a.md", by_hand(output)) == expected
 
 
 def test_nesting_has_a_limit():

@@ -74,7 +74,7 @@ def test_a_menus_arrow_is_a_span():
 
 
 @pytest.mark.parametrize(
-    ("text", "flag", "wording", "expected"),
+    ("text", "flag", "output", "expected"),
     [
         ("Hi %service%, dear %customer%.", None, "@0 5% @1", "%service% 5% %customer%"),
         ("{0} isn''t used", "java-format", "l'@0 n'est pas", "l''{0} n''est pas"),
@@ -91,11 +91,11 @@ def test_a_menus_arrow_is_a_span():
         ("A :term:`house` here", None, "Ein @0Haus@1 da", "Ein :term:`Haus <house>` da"),
     ],
 )
-def test_output_is_spelled_as_its_syntax_demands(text, flag, wording, expected):
-    assert message(text, by_hand(wording), flag) == expected
+def test_output_is_spelled_as_its_syntax_demands(text, flag, output, expected):
+    assert message(text, by_hand(output), flag) == expected
 
 
-def test_wordings_between_dividers_are_translated_one_by_one():
+def test_forms_between_dividers_are_translated_one_by_one():
     assert message("{0} No apples|[1,*] Some") == "{0} NO APPLES|[1,*] SOME"
     assert message("{0,choice,0#no file|1<{0} files}") == "{0,choice,0#NO FILE|1<{0} FILES}"
 

@@ -58,7 +58,7 @@ def _swapped(segment):
 
 @both
 @pytest.mark.parametrize(
-    ("text", "wording", "expected"),
+    ("text", "output", "expected"),
     [
         ("We saw 10<sup>6</sup> cells.", "@0 Zellen sahen wir.", "10<sup>6</sup> Zellen sahen wir."),
         ("Drink H<sub>2</sub>O now.", "Jetzt @0 trinken.", "Jetzt H<sub>2</sub>O trinken."),
@@ -67,8 +67,8 @@ def _swapped(segment):
         ("On the 5<sup>th</sup> day", "Le 5e jour", "Le 5<sup>e</sup> jour"),
     ],
 )
-def test_signs_come_back_whole(name, text, wording, expected):
-    assert translated(text, name, by_hand(wording)) == expected
+def test_symbols_come_back_whole(name, text, output, expected):
+    assert translated(text, name, by_hand(output)) == expected
 
 
 def test_a_power_reads_as_a_number_and_a_formula_as_a_name():

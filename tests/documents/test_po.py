@@ -134,7 +134,7 @@ def test_finds_the_sentences(text, flag, expected):
 
 
 @pytest.mark.parametrize(
-    ("text", "flag", "wording", "expected"),
+    ("text", "flag", "output", "expected"),
     [
         ("%s has %5d files\n", "c-format", "@1 Dateien (5%) hat @0", "%2$5d Dateien (5%%) hat %1$s\n"),
         ("Hi {name}", "python-brace-format", "{Hallo} @0", "{{Hallo}} {name}"),
@@ -143,8 +143,8 @@ def test_finds_the_sentences(text, flag, expected):
         ("<b>A</b> and B", None, "@0A@1 & <B>", "<b>A</b> &amp; &lt;B&gt;"),
     ],
 )
-def test_output_keeps_the_messages_syntax(text, flag, wording, expected):
-    assert compiled(translated(message(text, flag), "a.po", by_hand(wording))).gettext(text) == expected
+def test_output_keeps_the_messages_syntax(text, flag, output, expected):
+    assert compiled(translated(message(text, flag), "a.po", by_hand(output))).gettext(text) == expected
 
 
 def test_placeholders_that_cannot_be_numbered_keep_their_order():

@@ -252,15 +252,15 @@ def test_mdx_keeps_its_code_and_translates_what_components_show():
 
 
 @pytest.mark.parametrize(
-    ("text", "wording", "expected"),
+    ("text", "output", "expected"),
     [
         ("Text", "import {a} <3", "&#105;mport \\{a} &lt;3"),
         ("Go\nto <Icon />\nnow.", "Los @0@1 @2jetzt.", "&#32;Los\n&#32;<Icon />\njetzt."),
         (":::tip[Title]", "a ] b", ":::tip[a \\] b]"),
     ],
 )
-def test_output_never_becomes_code_in_mdx(text, wording, expected):
-    assert translated(text, "a.mdx", by_hand(wording)) == expected
+def test_output_never_becomes_code_in_mdx(text, output, expected):
+    assert translated(text, "a.mdx", by_hand(output)) == expected
 
 
 def test_a_heading_keeps_the_anchors_of_github_and_mkdocs_through_corrections():

@@ -54,7 +54,7 @@ def test_captions_without_punctuation_are_divided():
 
 
 @pytest.mark.parametrize(
-    ("cues", "wording", "expected"),
+    ("cues", "output", "expected"),
     [
         (["<i>Wait here.</i>"], "Warte hier.", ["<i>Warte hier.</i>"]),
         (
@@ -75,8 +75,8 @@ def test_captions_without_punctuation_are_divided():
         (["Text"], "a --> <b> {\\an8} 2<3", ["a --＞ ＜b> ｛\\an8} 2<3"]),
     ],
 )
-def test_each_cue_gets_its_share(cues, wording, expected):
-    assert translated(srt(*cues), "a.srt", by_hand(wording)) == srt(*expected)
+def test_each_cue_gets_its_share(cues, output, expected):
+    assert translated(srt(*cues), "a.srt", by_hand(output)) == srt(*expected)
 
 
 def test_webvtt_keeps_all_but_the_cue_text():

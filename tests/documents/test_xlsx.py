@@ -70,7 +70,7 @@ def kept(content):
         (["=MATCH(A2,[1]Other!A:A,0)"], "apple"),
     ],
 )
-def test_a_text_is_kept_only_if_a_formula_depends_on_its_wording(formulas, expected):
+def test_a_text_is_kept_only_if_a_formula_depends_on_it(formulas, expected):
     before = with_formulas(*formulas)
     assert kept(before) == expected
     after = translated_bytes(before, "a.xlsx", longer)
@@ -113,8 +113,8 @@ def test_rules_and_filters_still_find_their_text(fill, expected):
 def test_texts_that_are_compared_stay_equal_or_unequal():
     rows = [["car", "CAR"], ["auto", "bus"], ["bus", "van"], ["tram", "=COUNTIF(A1:A4,B1)+COUNTIF(B1:B3,A1)"]]
     document = parse(workbook(rows=rows), "a.xlsx")
-    wordings = ["Auto", "Wagen", "Kfz", "Bus!", "Bus!", "Laster", "laster"]
-    sheet = sheet_of(document.render([(text,) for text in wordings]))
+    outputs = ["Auto", "Wagen", "Kfz", "Bus!", "Bus!", "Laster", "laster"]
+    sheet = sheet_of(document.render([(text,) for text in outputs]))
     assert [cell.value for row in sheet["A1:B4"] for cell in row][:7] == [
         *("car", "CAR", "Kfz", "Bus!", "Bus!", "van", "tram")
     ]

@@ -34,9 +34,9 @@ class Block:
         self.passages = self._own + inner if inner else self._own
 
     def render(self, translations: Translations, language: str | None = None) -> str:
-        """With a `language`, even an empty one, tokens are amended."""
+        """With a `language`, even an empty one, tokens are localised."""
         unchanged = all(translations[passage] == passage.segment for passage in self.passages)
-        if unchanged and (language is None or not any(token.amend for token in self.tokens)):
+        if unchanged and (language is None or not any(token.localise for token in self.tokens)):
             return "".join(token.raw for token in self.tokens) if self._raw is None else self._raw
         tokens = [_with_new_raw(token, translations, language) for token in self.tokens]
         filled: list[Token] = []
@@ -52,8 +52,8 @@ class Block:
 
 def _with_new_raw(token: Token, translations: Translations, language: str | None) -> Token:
     raw = render(token.inner, translations, language) if token.inner else token.raw
-    if token.amend and language is not None:
-        raw = token.amend(raw, language)
+    if token.localise and language is not None:
+        raw = token.localise(raw, language)
     return token if raw == token.raw else dataclasses.replace(token, raw=raw)
 
 
@@ -68,8 +68,8 @@ def render(parts: Iterable[str | Nested], translations: Translations, language: 
     return "".join(part if isinstance(part, str) else part.render(translations, language) for part in parts)
 
 
-def amending(translations: Translations, target: str | None) -> str | None:
-    """The `language` to render with. A file in which no word changes is not amended."""
+def language_to_mark(translations: Translations, target: str | None) -> str | None:
+    """The `language` to render with. A file in which no word changes is not localised."""
     changes = any(passage.segment != translation for passage, translation in translations.items())
     return (target or "") if changes else None
 
@@ -199,7 +199,7 @@ def _new_tokens(words: str, ordinal: TokenGroup | None, tokens: Sequence[Token])
 
 
 def _glued_points(segment: Segment) -> set[Mark]:
-    """Points that follow a word with no space, as a footnote's sign does."""
+    """Points that follow a word with no space, as a footnote's mark does."""
     glued = set()
     after_word = False
     for part in segment:

@@ -1,4 +1,4 @@
-"""Tells markup that holds signs (an exponent, a note's mark, an icon) from markup that holds prose."""
+"""Tells markup that holds symbols (an exponent, a note's mark, an icon) from markup that holds prose."""
 
 import re
 from typing import Literal

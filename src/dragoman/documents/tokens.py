@@ -38,8 +38,8 @@ class Token:
     """On an atom that a number fills: one for the model to read there, so that it writes that plural form."""
     holds: Holds = "text"
     """On `open`. It decides, with the words around, whether the pair holds prose at all."""
-    amend: Callable[[str, str], str] | None = None
-    """Respells `raw` for a translated file, given its language (or ""): a `lang` attribute, an anchor."""
+    localise: Callable[[str, str], str] | None = None
+    """Rewrites `raw` for a translated file, given its language (or ""): a `lang` attribute, an anchor."""
 
 
 def new_text(text: str) -> Token:

@@ -14,7 +14,7 @@ from dragoman.languages.codes import known_language, language_tag, normalise_lan
 Languages = tuple[str | None, str | None]
 NumberedRow = tuple[int, list[str]]
 
-# Commas abound in text, so a rarer sign that cuts the rows as evenly is the separator.
+# Commas abound in text, so a rarer character that cuts the rows as evenly is the separator.
 _SEPARATORS = "\t;,|"
 _SAMPLE_LINES = 2000
 _HEADER_ROWS = 30

@@ -50,7 +50,7 @@ class XmlParser:
         except expat.ExpatError as error:
             raise DragomanError(
                 f"{self._name}, line {error.lineno}: not valid XML ({expat.ErrorString(error.code)}). "
-                "Mend the file, or export it again."
+                "Fix the file, or export it again."
             ) from error
 
     def _refuse_entity(self, entity: str, *_: object) -> None:

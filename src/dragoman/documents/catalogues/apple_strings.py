@@ -11,7 +11,7 @@ from dragoman.errors import DragomanError
 
 # The library checks the file and reads the escapes. This finds where the strings are.
 _TOKEN = re.compile(
-    r"""//.*|/\*(?s:.*?)(?:\*/|\Z)|(?P<sign>[=;])|(?P<nesting>[({<])"""
+    r"""//.*|/\*(?s:.*?)(?:\*/|\Z)|(?P<punctuation>[=;])|(?P<nesting>[({<])"""
     r"""|(?P<string>"(?:[^"\\]++|\\(?s:.))*+"?|'(?:[^'\\]++|\\(?s:.))*+'?|[\w$/:.-]++)"""
 )
 _ESCAPES = {"\\": r"\\", '"': r"\"", "\n": r"\n", "\r": r"\r", "\t": r"\t"}
@@ -33,8 +33,8 @@ def _read(source: Source) -> KeyedFile:
     except openstep_plist.ParseError as error:
         raise _invalid(source, str(error)) from error
     values = []
-    for key, sign, value in zip(tokens, tokens[1:], tokens[2:], strict=False):
-        if sign[0] == "=":
+    for key, punctuation, value in zip(tokens, tokens[1:], tokens[2:], strict=False):
+        if punctuation[0] == "=":
             name, words = (openstep_plist.loads(token[0]) for token in (key, value))
             values.append(
                 Value(keys.unique(name), words, value.span(), lines.at(key.start()), _serialise, _DIALECT)

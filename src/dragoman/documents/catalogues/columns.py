@@ -16,7 +16,7 @@ from dragoman.files.tables import table_dialect
 
 _HEADER_ROWS = 30
 _IDENTIFIER = re.compile(r"id|key|sku|slug|handle|.*[ _]id")
-_FORMULA_SIGNS = tuple("=+-@")
+_FORMULA_STARTS = tuple("=+-@")
 
 
 class _LocatedRow(NamedTuple):
@@ -121,11 +121,11 @@ def _choose(rows: Sequence[_LocatedRow], source: Source) -> tuple[_LocatedRow | 
     )
 
 
-def _serialise(separator: str, quotes: bool, is_quoted: bool, first_sign: str, text: str) -> str:
-    """A cell starts as a formula does only if the source has the same `first_sign`, as in `- item`."""
-    if text.lstrip().startswith(_FORMULA_SIGNS) and text.lstrip()[0] != first_sign:
+def _serialise(separator: str, quotes: bool, is_quoted: bool, source_start: str, text: str) -> str:
+    """A cell starts as a formula does only if the source has the same `source_start`, as in `- item`."""
+    if text.lstrip().startswith(_FORMULA_STARTS) and text.lstrip()[0] != source_start:
         text = "'" + text
-    signs = separator + "\r\n" + ('"' if quotes else "")
-    if is_quoted or text.startswith('"') or any(sign in text for sign in signs):
+    special = separator + "\r\n" + ('"' if quotes else "")
+    if is_quoted or text.startswith('"') or any(character in text for character in special):
         return '"' + text.replace('"', '""') + '"'
     return text

@@ -1,4 +1,4 @@
-"""ICU's `plural` and `select`, rearranged so that each of their wordings is a whole sentence."""
+"""ICU's `plural` and `select`, rearranged so that each of their branches is a whole sentence."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -8,13 +8,13 @@ from pyicumessageformat import Parser
 
 from dragoman.documents.catalogues.categories import categories_for
 
-MOST_WORDINGS = 300
+MOST_BRANCHES = 300
 """Choices multiply. Past this, each stays where it is, with the source's categories."""
 
 _NEEDS_CARE = re.compile(r"''|'[{}#](?:[^']|'')*+'|'\Z|#")
 
 
-class Wording(NamedTuple):
+class Branch(NamedTuple):
     """Message text with no choice in it."""
 
     text: str
@@ -43,8 +43,8 @@ class _TooIntricate(Exception):
     pass
 
 
-def wordings(text: str, language: str | None, may_move: bool = True) -> tuple[list[str | Wording], bool]:
-    """The message as syntax and wordings, and whether these are whole sentences in `language`'s categories.
+def branches(text: str, language: str | None, may_move: bool = True) -> tuple[list[str | Branch], bool]:
+    """The message as syntax and branches, and whether these are whole sentences in `language`'s categories.
 
     Raises `SyntaxError` if it is not valid.
     """
@@ -83,18 +83,18 @@ def _opening(choice: _Choice) -> str:
     return f"{{{choice.name}, {choice.type}," + (f" offset:{choice.offset}" if choice.offset else "")
 
 
-def _in_place(nodes: Sequence[_Node]) -> Iterator[str | Wording]:
+def _in_place(nodes: Sequence[_Node]) -> Iterator[str | Branch]:
     words = ""
     for node in nodes:
         if not isinstance(node, _Choice):
             words += node if isinstance(node, str) else "#"
             continue
-        yield from (Wording(words), _opening(node))
+        yield from (Branch(words), _opening(node))
         for selector, option in node.options.items():
             yield from (f" {selector} {{", *_in_place(option), "}")
         yield "}"
         words = ""
-    yield Wording(words)
+    yield Branch(words)
 
 
 class _Mover:
@@ -102,11 +102,11 @@ class _Mover:
 
     def __init__(self, language: str | None) -> None:
         self._language = language
-        self._left = MOST_WORDINGS
+        self._left = MOST_BRANCHES
 
     def whole(
         self, nodes: Sequence[_Node], around: _Choice | None, count: int | None
-    ) -> Iterator[str | Wording]:
+    ) -> Iterator[str | Branch]:
         self._left -= 1
         if self._left < 0:
             raise _TooIntricate
@@ -119,7 +119,7 @@ class _Mover:
                     yield "}"
                 yield "}"
                 return
-        yield Wording("".join(_serialise(node, around) for node in nodes), count)
+        yield Branch("".join(_serialise(node, around) for node in nodes), count)
 
     def _options(self, choice: _Choice) -> Iterator[tuple[str, list[_Node], int | None]]:
         options = choice.options

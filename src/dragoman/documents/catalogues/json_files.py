@@ -25,7 +25,7 @@ _COMMENT = r"//.*|/\*(?s:.*?)(?:\*/|\Z)"
 # Editors allow comments and a comma after the last member, and so do many programs.
 _EXTRAS = re.compile(rf'{_STRING[:-1]}"?|({_COMMENT}|,(?=(?:\s++|{_COMMENT})*+[\]}}]))')
 _SCALAR = re.compile(rf"{_STRING}|[-+.\w]++")
-_WORDINGS = {"message", "defaultMessage"}
+_TEXT_KEYS = {"message", "defaultMessage"}
 _NOTES = {"description", "placeholders", "id", "meaning"}
 
 
@@ -41,7 +41,7 @@ def load(text: str, name: str, **options: Any) -> Any:
     try:
         return json.loads(text, **options)
     except json.JSONDecodeError as error:
-        raise DragomanError(f"{name}, line {error.lineno}: not valid JSON ({error.msg}). Mend it.") from error
+        raise DragomanError(f"{name}, line {error.lineno}: not valid JSON ({error.msg}). Fix it.") from error
     except RecursionError as error:
         raise too_deep(name) from error
 
@@ -98,7 +98,7 @@ class _Walk:
     def _is_note(self, name: str, depth: int) -> bool:
         if depth == 0:
             return name == "$schema" or (self._is_arb and name.startswith("@"))
-        return depth == 1 and self._has_notes and name not in _WORDINGS
+        return depth == 1 and self._has_notes and name not in _TEXT_KEYS
 
     def _value(self, node: Any, key: str, key_start: int = 0) -> Value:
         found = next(self._scalars)
@@ -117,7 +117,7 @@ class _Walk:
 def _is_described(node: Any) -> bool:
     """`{"message": …, "description": …}`, where only the first is shown to users."""
     names = {name for name, _ in node} if isinstance(node, _Object) else set()
-    return bool(names & _WORDINGS) and names <= _WORDINGS | _NOTES
+    return bool(names & _TEXT_KEYS) and names <= _TEXT_KEYS | _NOTES
 
 
 def _serialise(text: str) -> str:

@@ -1,4 +1,4 @@
-"""One message of a program, in any catalogue: its wordings as passages, and their translations as a message.
+"""One message of a program, in any catalogue: its branches as passages, and their translations as a message.
 
 A message is text with none of its file's escapes. `pipeline/syntaxes.py` says what is special in it.
 """
@@ -85,7 +85,7 @@ class Message:
         self._is_html = bool(self._end_tags) or _decoded(text) != text
         self._has_order = len(_UNNUMBERED.findall(text)) > 1
         self._parts: list[Part] = [
-            part if isinstance(part, str) else self._block(*part) for part in self._wordings(count)
+            part if isinstance(part, str) else self._block(*part) for part in self._branches(count)
         ]
         self.passages = passages_in(self._parts)
 
@@ -100,14 +100,14 @@ class Message:
     def _warn(self, problem: str) -> None:
         self._file.warn(f"{self._file.name}, {self._place}: {problem}")
 
-    def _wordings(self, count: int | None) -> Sequence[str | icu.Wording]:
+    def _branches(self, count: int | None) -> Sequence[str | icu.Branch]:
         if not re.search(ICU_CHOICE, self.text):
-            return [icu.Wording(self.text, count)]
+            return [icu.Branch(self.text, count)]
         may_move = not (self._dialect.elements and self._dialect.elements.has_content)
         try:
-            parts, are_whole = icu.wordings(self.text, self._file.target, may_move)
+            parts, are_whole = icu.branches(self.text, self._file.target, may_move)
         except SyntaxError as error:
-            self._warn(f"this ICU message is not valid ({error}), so it is not translated. Mend it.")
+            self._warn(f"this ICU message is not valid ({error}), so it is not translated. Fix it.")
             return [self.text]
         if not are_whole:
             self._warn(
@@ -117,11 +117,11 @@ class Message:
         return parts
 
     def _block(self, text: str, count: int | None) -> Block:
-        label, sign, letter = _without_access_key(text) if self._dialect.has_access_key else (text, "", "")
+        label, marker, letter = _without_access_key(text) if self._dialect.has_access_key else (text, "", "")
         tokens = _with_count(list(self._tokens(label)), count)
 
         def write(filled: Sequence[Token]) -> str:
-            return self._write(tokens, _with_access_key(tidy_links(filled), sign, letter))
+            return self._write(tokens, _with_access_key(tidy_links(filled), marker, letter))
 
         return Block(tokens, write, self._place, text)
 
@@ -137,7 +137,7 @@ class Message:
         scanner, done, at = _scanner(self._syntaxes, self._is_printf), 0, 0
         while match := scanner.search(text, at):
             link = link_at(text, match.start()) if may_link else None
-            if not link and match["sign"]:
+            if not link and match["link_start"]:
                 at = match.end()
                 continue
             if words := text[done : match.start()]:
@@ -157,7 +157,7 @@ class Message:
             return Token(kind, raw, name if kind == "atom" else "", name, sealed=name == "code")
         if match["atom"]:
             return Token("atom", raw, raw)
-        if match["text"]:  # A doubled sign.
+        if match["text"]:  # A doubled character.
             return Token("text", raw, raw[0])
         return Token("cut" if match["cut"] else "break", raw)
 
@@ -200,8 +200,8 @@ class Message:
         for syntax in self._syntaxes:
             for pattern, replacement in syntax.replaced:
                 text = re.sub(pattern, replacement, text)
-            for sign in syntax.doubled:
-                text = text.replace(sign, 2 * sign)
+            for character in syntax.doubled:
+                text = text.replace(character, 2 * character)
         return html.escape(text, quote=False) if self._is_html else text
 
 
@@ -231,8 +231,8 @@ def _tests() -> dict[str, Callable[[str, set[str]], bool]]:
 
 @functools.cache
 def _scanner(syntaxes: tuple[Syntax, ...], is_printf: bool) -> re.Pattern[str]:
-    """Each group is named for the kind of token that it makes. A link may start at any, or at `sign`."""
-    doubled = [re.escape(2 * sign) for syntax in syntaxes for sign in syntax.doubled]
+    """Each group is named for the kind of token that it makes. A link starts at any, or at `link_start`."""
+    doubled = [re.escape(2 * character) for syntax in syntaxes for character in syntax.doubled]
     doubled += ["''" for syntax in syntaxes if syntax is SYNTAXES["ICU"]]
     cuts = [*(syntax.divider for syntax in syntaxes if syntax.divider), _LAYOUT]
     atoms = [
@@ -241,7 +241,7 @@ def _scanner(syntaxes: tuple[Syntax, ...], is_printf: bool) -> re.Pattern[str]:
     ]
     return re.compile(
         rf"(?P<text>{'|'.join(doubled) or '(?!)'})|(?P<tag>{_TAG})|(?P<cut>{'|'.join(cuts)})"
-        rf"|(?P<atom>{'|'.join(atoms)})|(?P<break>{_LINE_END})|(?P<sign>[\[*])"
+        rf"|(?P<atom>{'|'.join(atoms)})|(?P<break>{_LINE_END})|(?P<link_start>[\[*])"
     )
 
 
@@ -254,7 +254,7 @@ def _is_unnumbered(token: Token) -> bool:
 
 
 def _part_from_words(written: list[str], tokens: Sequence[Token]) -> None:
-    """`:name` and `$name` have no closing sign, so a word right after one would lengthen the name."""
+    """`:name` and `$name` have no closing character, so a word right after one would lengthen the name."""
     for index, token in enumerate(tokens[:-1]):
         if token.kind == "atom" and re.fullmatch(r"[:$][A-Za-z_]\w*", token.raw):
             written[index] += " " if re.match(r"\w", written[index + 1], re.ASCII) else ""
@@ -272,20 +272,20 @@ def _with_count(tokens: list[Token], count: int | None) -> list[Token]:
 
 
 def _without_access_key(text: str) -> tuple[str, str, str]:
-    """The label, the key's sign and its letter."""
+    """The label, the key's marker and its letter."""
     keys = list(_ACCESS_KEY.finditer(text)) if len(text) <= _LONGEST_LABEL else []
     if len(keys) != 1 or text.count(keys[0][1]) != 1:
         return text, "", ""
     return text.replace(keys[0][1], ""), keys[0][1], text[keys[0].end()]
 
 
-def _with_access_key(tokens: Sequence[Token], sign: str, letter: str) -> Sequence[Token]:
+def _with_access_key(tokens: Sequence[Token], marker: str, letter: str) -> Sequence[Token]:
     """Before the same letter if the translation has it, or else before its first."""
-    if not sign:
+    if not marker:
         return tokens
     for pattern in (rf"\b{letter}", letter, r"[^\W\d_]", ""):
         for index, token in enumerate(tokens):
             if token.kind == "new" and (found := re.search(pattern, token.text, re.IGNORECASE)):
-                marked = new_text(token.text[: found.start()] + sign + token.text[found.start() :])
+                marked = new_text(token.text[: found.start()] + marker + token.text[found.start() :])
                 return [*tokens[:index], marked, *tokens[index + 1 :]]
     return tokens

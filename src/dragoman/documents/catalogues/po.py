@@ -362,7 +362,7 @@ def _may_follow(keyword: str, entry: _PoEntry) -> bool:
 
 
 def _fault(name: str, index: int, problem: str) -> DragomanError:
-    return DragomanError(f"{name}, line {index + 1}: {problem}. Mend it; `msgfmt --check` tells more.")
+    return DragomanError(f"{name}, line {index + 1}: {problem}. Fix it; `msgfmt --check` tells more.")
 
 
 def _unescape(found: re.Match[str]) -> str:

@@ -49,7 +49,7 @@ def _read(source: Source) -> KeyedFile:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None)
         place = f"{source.name}, line {mark.line + 1}" if mark else source.name
         raise DragomanError(
-            f"{place}: not valid YAML ({problem or 'it holds a control character'}). Mend it."
+            f"{place}: not valid YAML ({problem or 'it holds a control character'}). Fix it."
         ) from error
     return KeyedFile(text, items, layout.encode, walk.language)
 

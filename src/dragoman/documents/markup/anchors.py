@@ -60,12 +60,16 @@ class Anchors:
         new = [name for name in dict.fromkeys(names) if name and name not in self._present]
         self._present.update(new)
         written = "".join(f"<a id={quote}{name}{quote}></a>" for name in new) + after
-        return [Token("point", "", amend=lambda raw, language: written)] if new else []
+        return [Token("point", "", localise=lambda raw, language: written)] if new else []
 
 
 def github_slug(words: str) -> str:
     """Docusaurus makes the same."""
-    kept = (sign for sign in words.lower() if sign in " -_" or unicodedata.category(sign)[0] in "LMN")
+    kept = (
+        character
+        for character in words.lower()
+        if character in " -_" or unicodedata.category(character)[0] in "LMN"
+    )
     return "".join(kept).replace(" ", "-")
 
 

@@ -19,7 +19,7 @@ _TOML_VALUE = re.compile(rf"""^(?:{"|".join(_SHOWN)}) *= *("(?:[^"\\\n]|\\.)++"|
 _TOML_TABLE = re.compile(r"^\[|\Z", re.MULTILINE)
 
 Value = tuple[int, int, str, str | None]
-"""Its bounds, its text, and the sign of its style in YAML."""
+"""Its bounds, its text, and the character of its style in YAML."""
 
 
 def split(text: str, source: Source) -> tuple[list[Part], int]:
@@ -30,9 +30,7 @@ def split(text: str, source: Source) -> tuple[list[Part], int]:
     try:
         values = list((_yaml_values if found[1] == "---" else _toml_values)(found[2]))
     except (yaml.YAMLError, tomllib.TOMLDecodeError, RecursionError):
-        source.warn(
-            f"{source.name}, line 2: the front matter is not valid, so it is not translated. Mend it."
-        )
+        source.warn(f"{source.name}, line 2: the front matter is not valid, so it is not translated. Fix it.")
         values = []
     parts: list[Part] = []
     done, line = 0, 1

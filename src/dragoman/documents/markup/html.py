@@ -1,4 +1,4 @@
-"""HTML. A parser would mend the page as browsers do, so it is only cut into tokens, and never rebuilt."""
+"""HTML. A parser would fix the page as browsers do, so it is only cut into tokens, and never rebuilt."""
 
 import dataclasses
 import functools
@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import webencodings
 
 from dragoman.documents import non_prose
-from dragoman.documents.blocks import Block, Part, Writer, amending, escaping
+from dragoman.documents.blocks import Block, Part, Writer, escaping, language_to_mark
 from dragoman.documents.document import Document, Source
 from dragoman.documents.markup import jsx
 from dragoman.documents.markup.attributes import StartTag, element_name, is_component
@@ -96,7 +96,7 @@ def _scanned(text: str, ignored: Collection[str], language: str | None, is_xml: 
 
 def _document(block: Block, layout: Layout, only_ascii: bool = False) -> Document:
     def assemble(translations: Translations, target: str | None) -> bytes:
-        page = block.render(translations, amending(translations, target))
+        page = block.render(translations, language_to_mark(translations, target))
         if only_ascii:  # Nothing says how this page is encoded, so it stays within what all encodings share.
             page = page.encode("ascii", "xmlcharrefreplace").decode()
         if not page.isascii():
@@ -123,7 +123,7 @@ def _is_utf8(data: bytes) -> bool:
 def _writer(is_xml: bool, quote: str = "") -> Writer:
     """XML knows no `&nbsp;`. `quote` is the mark that would end an attribute's value."""
     references = {"\xa0": "&#160;" if is_xml else "&nbsp;", '"': "&quot;", "'": "&#39;"}
-    table = {ord(sign): references[sign] for sign in "\xa0" + quote}
+    table = {ord(character): references[character] for character in "\xa0" + quote}
     return escaping(lambda text: html.escape(text, quote=False).translate(table))
 
 
@@ -279,7 +279,7 @@ class Scanner:
         else:
             kind = "open"
         inner = tuple(self._tag_parts(tag, line)) if allowed and not foreign else ()
-        amend = self._amendment(tag, option) if translating else None
+        localise = self._localiser(tag, option) if translating else None
         if not empty:
             block = len(self._stack) if is_block else parent.block
             self._stack.append(
@@ -287,7 +287,7 @@ class Scanner:
             )
             self._counts[name] += 1
         sealed = not translating and name != "svg"
-        return Token(kind, tag.raw, name=name, sealed=sealed, inner=inner, holds=holds, amend=amend)
+        return Token(kind, tag.raw, name=name, sealed=sealed, inner=inner, holds=holds, localise=localise)
 
     def _is_root(self, tag: StartTag) -> bool:
         return tag.name == "html" or (tag.name == "body" and not self._counts["html"])
@@ -306,7 +306,7 @@ class Scanner:
             self.first_foreign = self.first_foreign or language
         return foreign
 
-    def _amendment(self, tag: StartTag, option: str) -> Callable[[str, str], str] | None:
+    def _localiser(self, tag: StartTag, option: str) -> Callable[[str, str], str] | None:
         """An option with no value submits its text, which is about to change."""
         is_root, source = self._is_root(tag), self._language
         value = _SPACES.sub(" ", option).strip(" ").replace('"', "&quot;")
@@ -314,11 +314,11 @@ class Scanner:
         if not (is_root or has_words or tag.language or tag["dir"]):
             return None
 
-        def amend(raw: str, target: str) -> str:
-            amended = StartTag(raw, tag.is_jsx).in_language(target, source, is_root)
-            return (amended.with_value("value", value) if has_words else amended).raw
+        def localise(raw: str, target: str) -> str:
+            localised = StartTag(raw, tag.is_jsx).in_language(target, source, is_root)
+            return (localised.with_value("value", value) if has_words else localised).raw
 
-        return amend
+        return localise
 
     def _tag_parts(self, tag: StartTag, line: int) -> Iterator[Part]:
         """The tag with a block for each attribute that a visitor reads, or nothing if it has none."""

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from markdown_it.token import Token as Node
 
-from dragoman.documents.blocks import Block, Part, Writer, amending, passages_in, render
+from dragoman.documents.blocks import Block, Part, Writer, language_to_mark, passages_in, render
 from dragoman.documents.document import Document, Source
 from dragoman.documents.markup import front_matter, html, jsx
 from dragoman.documents.markup.anchors import Anchors
@@ -33,7 +33,7 @@ def read(source: Source, is_mdx: bool = False) -> Document:
     parts += _Page(text, start, source, is_mdx).parts()
 
     def assemble(translations: Translations, target: str | None) -> bytes:
-        return layout.encode(render(parts, translations, amending(translations, target)))
+        return layout.encode(render(parts, translations, language_to_mark(translations, target)))
 
     return Document(passages_in(parts), assemble, parts=parts)
 

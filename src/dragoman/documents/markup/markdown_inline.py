@@ -26,8 +26,8 @@ _TICKS = re.compile(r"`+")
 _SPECIAL = "\\`*_[]<&~|${}^=+"
 _MAY_BE_MARKUP = re.compile(r"[\\`*\[\]~|${^]|<(?!\s)|&(?=[\w#])|(?<![^\W_])_|_(?![^\W_])|=(?==)|\+(?=\+)")
 _LIST_NUMBER = re.compile(r"^\d+(?=[.)](?!\S))")
-_BLOCK_SIGN = re.compile(r"^(?:[>+*_#:=~`-]|[!?/](?=[!?/]{2})|i(?=mport\b)|e(?=xport\b))")
-# Python-Markdown shows the backslash before any other sign.
+_BLOCK_START = re.compile(r"^(?:[>+*_#:=~`-]|[!?/](?=[!?/]{2})|i(?=mport\b)|e(?=xport\b))")
+# Python-Markdown shows the backslash before any other character.
 _ESCAPED_BY_BACKSLASH = "\\`*_{}[]()>#+-.!|"
 _NAMED = {"<": "&lt;", "&": "&amp;"}
 _EMPHASIS = {
@@ -53,7 +53,11 @@ class Inline:
         self.scanner.end_inline_elements()
         # What the author left bare may be syntax that is unknown here, so it stays bare where that is safe.
         bare = {
-            sign for t in tokens if t.kind == "text" and t.raw == t.text for sign in _SPECIAL if sign in t.raw
+            character
+            for t in tokens
+            if t.kind == "text" and t.raw == t.text
+            for character in _SPECIAL
+            if character in t.raw
         }
 
         if self.parser.options["mdx"]:
@@ -176,14 +180,18 @@ def _with_label(tail: str, label: str) -> str:
     return f"][{' '.join(label.split())}]" if tail in ("]", "][]") else tail
 
 
-def _escaped(sign: str) -> str:
-    return f"\\{sign}" if sign in _ESCAPED_BY_BACKSLASH else _NAMED.get(sign, f"&#{ord(sign)};")
+def _escaped(character: str) -> str:
+    return (
+        f"\\{character}"
+        if character in _ESCAPED_BY_BACKSLASH
+        else _NAMED.get(character, f"&#{ord(character)};")
+    )
 
 
 def _escape(text: str, bare: set[str]) -> str:
     # A final backslash would escape whatever follows, even the bar of a table.
     body = text.removesuffix("\\")
-    escaped = _MAY_BE_MARKUP.sub(lambda sign: sign[0] if sign[0] in bare else _escaped(sign[0]), body)
+    escaped = _MAY_BE_MARKUP.sub(lambda found: found[0] if found[0] in bare else _escaped(found[0]), body)
     return escaped + "&#92;" * (body != text)
 
 
@@ -237,7 +245,7 @@ def _serialise(tokens: Sequence[Token], context: Context, bare: set[str]) -> str
             continue
         text = _escape(token.text, bare) if token.kind == "new" else token.raw
         if token.kind == "new" and starts_line and context in ("paragraph", "first cell"):
-            text = _LIST_NUMBER.sub(r"\g<0>\\", _BLOCK_SIGN.sub(lambda sign: _escaped(sign[0]), text))
+            text = _LIST_NUMBER.sub(r"\g<0>\\", _BLOCK_START.sub(lambda found: _escaped(found[0]), text))
         if token.kind == "new" and context == "title":
             text = text.replace('"', "&quot;")
         if token.kind == "new" and context == "heading":

@@ -81,12 +81,12 @@ _EXTENSION = re.compile(
     re.VERBOSE,
 )
 _WORDS = r"(?:`[^`]{1,200}+`|<[^<>]{1,200}+>|\[[^\[\]]{0,200}+\]|[^`<\[\]{}]){1,500}?"
-_SIGNS = r"[^\s^~`<\[\]\\]{1,40}+"
+_SCRIPT_TEXT = r"[^\s^~`<\[\]\\]{1,40}+"
 # Marked, inserted, raised and lowered text, and edits. The group is what the pair holds.
 _PAIR = re.compile(
     rf"""(?<![\w=])==(?![\s=])({_WORDS})(?<![\s=])==(?![\w=])
        | (?<!\w)\^\^(?![\s^])({_WORDS})(?<!\s)\^\^(?!\w)
-       | \^({_SIGNS})\^ | (?<!~)~({_SIGNS})~(?!~)
+       | \^({_SCRIPT_TEXT})\^ | (?<!~)~({_SCRIPT_TEXT})~(?!~)
        | \{{\+\+({_WORDS})\+\+\}} | \{{--({_WORDS})--\}} | \{{==({_WORDS})==\}}""",
     re.VERBOSE,
 )

@@ -116,4 +116,4 @@ def _read(markup: str, splitting: Collection[str]) -> _Element:
 
 
 def _malformed(reason: str) -> DragomanError:
-    return DragomanError(f"The text is not XML: {reason}. Mend it, or use tag_handling=html.")
+    return DragomanError(f"The text is not XML: {reason}. Fix it, or use tag_handling=html.")

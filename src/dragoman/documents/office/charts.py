@@ -47,7 +47,7 @@ def _write_data(
     package: Package, name: str, labels: list[Part], translations: Translations, _: str | None
 ) -> dict[str, bytes]:
     """A chart takes its labels from its workbook again as soon as someone edits it."""
-    wordings = {passage.segment: translations[passage] for passage in passages_in(labels)}
+    translated = {passage.segment: translations[passage] for passage in passages_in(labels)}
     limit = min(package.source.most_unpacked, _LARGEST_WORKBOOK)
     try:
         source = dataclasses.replace(package.member(name), most_unpacked=limit, columns=())
@@ -55,4 +55,4 @@ def _write_data(
     except DragomanError as error:
         package.source.warn(f"A chart's data is not translated, though its labels are. {error}")
         return {}
-    return {name: workbook.render(wordings.get(segment, segment) for segment in workbook.segments)}
+    return {name: workbook.render(translated.get(segment, segment) for segment in workbook.segments)}

@@ -37,7 +37,7 @@ _BEFORE_CALCULATION = ("sheets", "functionGroups", "externalReferences", "define
 
 @dataclass(eq=False, slots=True)
 class _Cell:
-    """One that holds text. `content` is the element that writes it: in the sheet, or a shared string."""
+    """One that holds text. `content` is its element: in the sheet, or a shared string."""
 
     sheet: "_Sheet"
     column: int
@@ -85,7 +85,7 @@ class _TableFile(NamedTuple):
     def header(self) -> list[tuple[Node, _Cell]]:
         return list(self.cells(self.table.area.top)) if self.table.has_header else []
 
-    def labels(self, new: "dict[_Cell, _Wording]") -> list[Replacement]:
+    def labels(self, new: "dict[_Cell, _NewText]") -> list[Replacement]:
         """A table repeats the text of its first and last row, and Excel calls it damaged if they differ."""
         values: dict[Node, dict[str, str]] = defaultdict(dict)
         for name, cells in (("name", self.header()), ("totalsRowLabel", self.cells(self.table.area.bottom))):
@@ -95,7 +95,7 @@ class _TableFile(NamedTuple):
         return [retagged(self.file, node, attributes) for node, attributes in values.items()]
 
 
-class _Wording(NamedTuple):
+class _NewText(NamedTuple):
     xml: str
     text: str
 
@@ -232,7 +232,7 @@ class _Workbook:
             else:
                 file = self._shared if self._shared and cell.content.name == "si" else cell.sheet.file
                 cell.part = cell_text.block(file, cell.content, cell.place, self._proofing)
-        self._warn(kept, "the workbook's formulas, rules or pivot tables depend on its wording")
+        self._warn(kept, "the workbook's formulas, rules or pivot tables depend on its text")
 
     def _warn(self, cells: Sequence[_Cell], reason: str) -> None:
         if cells:
@@ -268,11 +268,11 @@ class _Workbook:
                 drawing.add_member(package, name, file, changes, self._proofing)
 
     def _write(self, translations: Translations, target: str | None) -> dict[str, bytes]:
-        new: dict[_Cell, _Wording] = {}
+        new: dict[_Cell, _NewText] = {}
         for cell in self._cells():
             if cell.part and any(translations[each] != each.segment for each in passages_in([cell.part])):
                 xml = render([cell.part], translations)
-                new[cell] = _Wording(xml, cell_text.text_in(xml))
+                new[cell] = _NewText(xml, cell_text.text_in(xml))
         self._drop_unsafe(new)
         changes: dict[str, list[Replacement]] = defaultdict(list)
         self._write_cells(new, changes)
@@ -291,7 +291,7 @@ class _Workbook:
             name: files[name].encode(edited(files[name], edits)) for name, edits in changes.items() if edits
         }
 
-    def _drop_unsafe(self, new: dict[_Cell, _Wording]) -> None:
+    def _drop_unsafe(self, new: dict[_Cell, _NewText]) -> None:
         """Takes out the translations that would change what the workbook calculates, or damage it."""
         headers = [[cell for _, cell in each.header()] for each in self._tables]
         keys = {*self._compared, *(cell for header in headers for cell in header)}
@@ -315,7 +315,7 @@ class _Workbook:
                 break
         self._warn(dropped, "its translation would change what the workbook calculates")
 
-    def _write_cells(self, new: dict[_Cell, _Wording], changes: dict[str, list[Replacement]]) -> None:
+    def _write_cells(self, new: dict[_Cell, _NewText], changes: dict[str, list[Replacement]]) -> None:
         """Cells that shared a string may now differ. The first keeps it, and the others get their own."""
         sharing: dict[Node, list[_Cell]] = defaultdict(list)
         for cell in self._cells():
@@ -343,19 +343,17 @@ class _Workbook:
                 Replacement(end, end, [strings]),
             ]
 
-    def _write_results(self, new: dict[_Cell, _Wording], changes: dict[str, list[Replacement]]) -> None:
+    def _write_results(self, new: dict[_Cell, _NewText], changes: dict[str, list[Replacement]]) -> None:
         """A viewer shows the results that were saved. Excel is asked to calculate them anew."""
-        wordings = {cell.text: wording.text for cell, wording in new.items()}
+        texts = {cell.text: written.text for cell, written in new.items()}
         is_stale = False
         for sheet in self._sheets:
             for node in sheet.results:
                 value = node.first("v")
                 if value and node.attributes.get("t") == "str":
                     is_stale, text = True, cell_text.text_of(value)
-                    if text in wordings and not self._dependents.meets_criterion(text):
-                        changes[sheet.member].append(
-                            _with_content(value, cell_text.serialised(wordings[text]))
-                        )
+                    if text in texts and not self._dependents.meets_criterion(text):
+                        changes[sheet.member].append(_with_content(value, cell_text.serialised(texts[text])))
         if is_stale and new:
             changes[self._name].append(self._recalculation())
 
@@ -382,7 +380,7 @@ def _with_content(node: Node, xml: str) -> Replacement:
     return Replacement(node.content_start, node.content_end, [xml])
 
 
-def _confused(cells: Sequence[_Cell], new: dict[_Cell, _Wording]) -> list[_Cell]:
+def _confused(cells: Sequence[_Cell], new: dict[_Cell, _NewText]) -> list[_Cell]:
     """The translated cells that were equal to another and no longer are, or the other way round."""
     pairs = {
         cell: (cell.text.lower(), (new[cell].text if cell in new else cell.text).lower()) for cell in cells

@@ -40,7 +40,7 @@ class _Dialect:
 
 
 def _escape_srt(text: str) -> str:
-    """SubRip has no escapes, so a sign that would start markup or a timing becomes its full-width twin."""
+    """SubRip has no escapes, so what would start markup or a timing becomes its full-width twin."""
     return _SRT_MARKUP.sub(lambda found: found[0][:-1] + chr(ord(found[0][-1]) + 0xFEE0), text)
 
 
@@ -158,7 +158,7 @@ def _joins(cues: Sequence[_Cue]) -> list[bool]:
         size = sum(len(line.split()) for line in words[first : last + 1])
         if ends_sentence(words[last]) and size <= MOST_WORDS:
             joins += [True] * (last - first)
-        else:  # With no full stop in sight, these may as well be titles, signs or song lines.
+        else:  # With no full stop in sight, these may as well be titles, captions or song lines.
             size = 0
             for index in range(first, last):
                 size += len(words[index].split())
