@@ -104,7 +104,7 @@ def _cut(block: Block, is_whole_file: bool, language: str) -> Iterator[str | Pie
 
 
 def _amends(tokens: Sequence[Token], language: str) -> str:
-    return "".join(token.amend(token.raw, language) for token in tokens if token.amend)
+    return "".join(token.localise(token.raw, language) for token in tokens if token.localise)
 
 
 def _cues(parts: Sequence[Part]) -> Iterator[Piece]:
@@ -196,4 +196,4 @@ def _markup(passage: Passage, mark: Mark) -> tuple[Token, ...]:
         ends = (at for at in range(first, passage.stop) if tokens[at].kind == "close")
         last = next((at for at in ends if tokens[at].name == tokens[first].name), first)
     chosen = [tokens[first], tokens[last]] if mark.kind == "open" else tokens[first : last + 1]
-    return tuple(dataclasses.replace(token, inner=(), amend=None) for token in chosen)
+    return tuple(dataclasses.replace(token, inner=(), localise=None) for token in chosen)
