@@ -8,7 +8,7 @@ import re
 from pathlib import Path
 
 import pytest
-from support.syncing import everything, get, put, run
+from support.syncing import Capitals, everything, get, put, run
 
 FORMATS = {
     "md": lambda texts: "".join(f"{text}\n\n" for text in texts.values()),
@@ -154,14 +154,20 @@ def test_a_kill_before_any_one_write_loses_nothing(tmp_path, monkeypatch):
     assert write > 15
 
 
-def test_a_kill_between_the_languages_of_one_file_credits_no_person(tmp_path, monkeypatch):
-    arguments = "a.xcstrings", "a.xcstrings", ["de", "fr"]
+def test_a_kill_between_the_languages_of_one_file_keeps_the_first_ones_record(tmp_path, monkeypatch):
+    def model(language):
+        asked.append(language)
+        return Capitals(language)
+
+    arguments, asked = ("a.xcstrings", "a.xcstrings", ["de", "fr"]), []
     for write in itertools.count():
         (tmp_path / str(write)).mkdir()
         monkeypatch.chdir(tmp_path / str(write))
         put("a.xcstrings", json.dumps({"sourceLanguage": "en", "strings": {"Yes": {}}}))
         was_killed = killed_sync(write, arguments)
-        assert run(*arguments).ok
-        assert get("dragoman.lock").count(":model") == 2
+        missing = 2 - get("a.xcstrings").count("YES")
+        asked.clear()
+        assert run(*arguments, model=model).ok
+        assert len(asked) == missing
         if not was_killed:
             break
