@@ -1,65 +1,62 @@
 """What a bulk job costs, in source words for each second of one core.
 
-    python benchmarks/bulk.py newstest2014.en --model firefox:en-pt
+    python benchmarks/bulk.py data/wmt14/newstest2013.en-de.en
 
-A worker's speed is that of a whole job on one thread. The command's own speed is that of a job whose workers
-take no time: it checks, reads, sends, receives and writes. Ray's transport is left out.
+The first row is a whole job. In the others a few lines are repeated, and a job translates a line only once.
+So they show all but the model: checking, reading, looking up and writing. A command that feeds a Ray
+cluster does no more than that, apart from Ray's own transport.
 """
 
-import argparse
 import json
-import pickle
 import tempfile
 import time
-import warnings
 from pathlib import Path
-from unittest import mock
 
+import harness
 import pyarrow.parquet
+from chosen_model import ChosenModel
 
-from dragoman import DragomanWarning, Translator, bulk
-from dragoman.files.lines import read_lines
-from dragoman.workflows.bulk.workers import Row, _batches
+from dragoman import Translator, bulk
 
-REPEATS = 50
-
-
-def echo(_, texts):
-    for batch in _batches(texts):
-        pickle.dumps(batch)
-        yield from pickle.loads(pickle.dumps([Row(text, 0, ()) for text in batch]))
+REPEATED_LINES = 10
+ROWS_PER_LINE = 50
 
 
-def measure(name: str, translator: Translator, shard: Path, words: int) -> None:
+def write_shards(folder: Path, lines: list[str]) -> list[Path]:
+    folder.mkdir()
+    rows = [{"id": number, "text": line} for number, line in enumerate(lines)]
+    harness.write_lines(folder / "a.txt", lines)
+    harness.write_lines(folder / "a.jsonl", map(json.dumps, rows))
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows), folder / "a.parquet")
+    return sorted(folder.iterdir())
+
+
+def processor_seconds(translator: Translator, shard: Path) -> float:
     with tempfile.TemporaryDirectory() as out:
         started = time.process_time()
         bulk(translator, shard, out)
-        print(f"{name:<28}{words / (time.process_time() - started):>12,.0f} words a core-second")
+        return time.process_time() - started
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("source", type=Path)
-    parser.add_argument("--model", default="firefox:en-pt")
+    parser = harness.make_parser(__doc__, harness.FIREFOX, threads=1)
+    harness.add_source(parser)
     arguments = parser.parse_args()
-    warnings.simplefilter("ignore", DragomanWarning)
-    lines = list(read_lines(arguments.source))
-    words = sum(len(line.split()) for line in lines)
-    translator = Translator(arguments.model, threads=1)
-    translator.translate("Good morning.")
-    measure("a worker", translator, arguments.source, words)
-
-    rows = [{"id": number, "text": line} for number, line in enumerate(lines * REPEATS)]
-    with (
-        tempfile.TemporaryDirectory() as name,
-        mock.patch("dragoman.workflows.bulk.job.translate_here", echo),
-    ):
+    translator = ChosenModel.of(arguments).translator()
+    lines = harness.read_lines(arguments.source, arguments.lines)
+    few = harness.spread(lines, REPEATED_LINES)
+    repeated = few * (len(lines) * ROWS_PER_LINE // len(few))
+    with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        (folder / "a.txt").write_text("".join(row["text"] + "\n" for row in rows), "utf-8")
-        (folder / "a.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
-        pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows), folder / "a.parquet")
-        for shard in sorted(folder.iterdir()):
-            measure(f"the command, {shard.suffix}", translator, shard, words * REPEATS)
+        processor_seconds(
+            translator, harness.write_lines(folder / "first.txt", few)
+        )  # Imports what it needs.
+        harness.print_header("work", "words a core-second")
+        seconds = processor_seconds(translator, harness.write_lines(folder / "whole.txt", lines))
+        harness.print_row("a whole job", f"{harness.count_words(lines) / seconds:,.0f}")
+        for shard in write_shards(folder / "repeated", repeated):
+            speed = harness.count_words(repeated) / processor_seconds(translator, shard)
+            harness.print_row(f"all but the model, {shard.suffix}", f"{speed:,.0f}")
 
 
 if __name__ == "__main__":

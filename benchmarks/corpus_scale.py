@@ -1,18 +1,16 @@
 """Time and peak memory of preparing a generated corpus the size of WMT14 English-German.
 
-    python benchmarks/corpus_scale.py [--pairs 4500000] [--pieces bpe] [--text FOLDER]
+    python benchmarks/corpus_scale.py
 
-It needs about 3.5 GB of temporary disk space.
+It needs about 3.5 GB of temporary disk space. It calls the package's own function, since the public `train`
+would add PyTorch's memory to the figure.
 """
 
-import argparse
-import multiprocessing
-import resource
-import sys
 import tempfile
 import time
 from pathlib import Path
 
+import harness
 import numpy as np
 
 from dragoman.corpus.cleaning import CorpusSettings
@@ -26,27 +24,29 @@ SYLLABLES = [
 ]
 
 
-def invent_words(generator: np.random.Generator) -> np.ndarray:
+def invent_words(generator: np.random.Generator, count: int) -> np.ndarray:
     """As in real text, the frequent words are the short ones."""
-    sizes = 1 + np.log10(np.arange(1, WORD_TYPES + 1)) * 0.5 + generator.random(WORD_TYPES)
-    syllables = generator.choice(SYLLABLES, (WORD_TYPES, 5)).tolist()
+    sizes = 1 + np.log10(np.arange(1, count + 1)) * 0.5 + generator.random(count)
+    syllables = generator.choice(SYLLABLES, (count, 5)).tolist()
     return np.array(["".join(row[: int(size)]) for row, size in zip(syllables, sizes, strict=True)], object)
 
 
 def generate(paths: list[Path], pairs: int) -> None:
     """Sentences of 5 to 45 words, drawn by Zipf's law."""
+    types = min(pairs, WORD_TYPES)
     for side, path in enumerate(paths):
-        words, generator = invent_words(np.random.default_rng(side + 1)), np.random.default_rng(0)
+        words, generator = invent_words(np.random.default_rng(side + 1), types), np.random.default_rng(0)
         with path.open("w", encoding="utf-8") as file:
             for first in range(0, pairs, BLOCK):
                 ends = np.cumsum(generator.integers(5, 46, min(BLOCK, pairs - first))).tolist()
-                drawn = words[(WORD_TYPES ** generator.random(ends[-1])).astype(int) - 1].tolist()
+                drawn = words[(types ** generator.random(ends[-1])).astype(int) - 1].tolist()
                 file.writelines(" ".join(drawn[a:b]) + ".\n" for a, b in zip([0, *ends], ends, strict=False))
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = harness.make_parser(__doc__)
     parser.add_argument("--pairs", type=int, default=4_500_000)
+    parser.add_argument("--vocab-size", type=int, default=37_000)
     parser.add_argument("--pieces", choices=["bpe", "unigram"], default="bpe")
     parser.add_argument("--text", type=Path, help="keep the generated text here, and use it again")
     arguments = parser.parse_args()
@@ -56,19 +56,15 @@ def main() -> None:
         if not all(path.exists() for path in paths):
             paths[0].parent.mkdir(parents=True, exist_ok=True)
             # A process of its own keeps the generator's memory out of the figure.
-            writer = multiprocessing.Process(target=generate, args=(paths, arguments.pairs))
-            writer.start()
-            writer.join()
+            harness.in_own_process(generate, paths, arguments.pairs)
         print(f"{sum(path.stat().st_size for path in paths) / 1e6:.0f} MB of text")
-        spec, settings = CorpusSpec(*map(str, paths)), CorpusSettings(37_000, arguments.pieces)
+        spec, settings = CorpusSpec(*map(str, paths)), CorpusSettings(arguments.vocab_size, arguments.pieces)
         began, began_cpu = time.perf_counter(), time.process_time()
 
         def note(stage: str) -> None:
-            peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
-                1 if sys.platform == "darwin" else 1024
-            )
+            peak = harness.peak_megabytes()
             wall, cpu = time.perf_counter() - began, time.process_time() - began_cpu
-            print(f"{wall:6.0f} s  {cpu:6.0f} s CPU  peak {peak / 1e6:4.0f} MB  {stage}", flush=True)
+            print(f"{wall:6.0f} s  {cpu:6.0f} s CPU  peak {peak:4.0f} MB  {stage}", flush=True)
 
         corpus = prepare([spec], None, settings, folder / "corpus", announce=note)
         note(f"Done: {len(corpus.train):,} pairs, {len(corpus.train.ids):,} tokens")

@@ -5,7 +5,6 @@
 It makes its own text, so it needs no network and no data. It exits with 1 if a check fails.
 """
 
-import argparse
 import runpy
 import subprocess
 import sys
@@ -14,10 +13,10 @@ import time
 import warnings
 from pathlib import Path
 
+import harness
 import torch
 
 from dragoman import DragomanError, DragomanWarning, Transformer, Translator, train
-from dragoman.torch_runtime.devices import find_device
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 RECIPE = EXAMPLES / "number_words.toml"
@@ -66,7 +65,7 @@ class Checks:
             "device": self.device,
             "threads": self.threads,
         }
-        command = [sys.executable, "-m", "dragoman", "train", self.corpus, "--save-every", "10"]
+        command = [*harness.DRAGOMAN, "train", self.corpus, "--save-every", "10"]
         command += [f"--{name}={value}" for name, value in flags.items()]
         with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
             while process.poll() is None and not (out / "state.safetensors").exists():
@@ -114,7 +113,7 @@ class Checks:
         result = self.train(self.write("sentences.tsv", pairs), out, settings=settings, **size)
         print(f"speed  training, {name}: {result.tokens / result.seconds:,.0f} target tokens a second")
         sources = [source for source, _ in pairs[: count // 10]]
-        words = sum(len(source.split()) for source in sources)
+        words = harness.count_words(sources)
         for precision in PRECISIONS:
             translator = self.translator(out, precision)
             translator.translate("one", raw=True)
@@ -126,13 +125,14 @@ class Checks:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = harness.make_parser(__doc__)
     parser.add_argument("--device", default="cuda")
     parser.add_argument("--quick", action="store_true", help="less of everything, for a CPU")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", DragomanWarning)
-    device = find_device(arguments.device)
-    name = torch.cuda.get_device_name(device) if device.type == "cuda" else device
+    # Where the device is absent, training says so.
+    is_cuda = arguments.device.startswith("cuda") and torch.cuda.is_available()
+    name = torch.cuda.get_device_name(arguments.device) if is_cuda else arguments.device
     print(f"PyTorch {torch.__version__} on {name}", flush=True)
     with tempfile.TemporaryDirectory() as folder:
         checks = Checks(Path(folder), arguments.device, arguments.quick)

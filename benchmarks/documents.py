@@ -1,28 +1,26 @@
 """Time and peak memory of each file format, at one size and at ten times that.
 
-    python benchmarks/documents.py tatoeba.en
-    python benchmarks/documents.py tatoeba.en --sentences 200 --to de --formats text docx
+    python benchmarks/documents.py data/multi30k/train.en
+    python benchmarks/documents.py data/multi30k/train.en --sentences 200 2000 --different 2000
 
-The files are built from lines spread evenly over the given one, each with a word in bold where the format has
-such a thing. Every run has a process of its own. Without `--to`, upper-casing stands in for the model.
+Each sentence has a word in bold, where the format has such a thing, and every run has a process of its own.
+A file's repeated sentences are translated once. So with few different ones, which is the default, the time is
+that of all but the model: reading, splitting, placing tags and writing.
 """
 
-import argparse
 import html
+import itertools
 import json
-import multiprocessing
 import tempfile
 import time
-import warnings
 import zipfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from translation_worker import peak_megabytes
+import harness
+from chosen_model import ChosenModel
 
-from dragoman import Translator, translate_file
-from dragoman.documents.formats import format_named, parse
-from dragoman.files.lines import read_lines
+from dragoman import translate_file
 
 FORMATS = ("text", "markdown", "html", "srt", "vtt", "po", "xliff", "docx")
 WORD = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
@@ -65,54 +63,35 @@ def build(path: Path, format: str, lines: Sequence[str]) -> None:
         path.write_text(frame.get(format, "%s") % body, encoding="utf-8")
 
 
-def measure(path: Path, format: str, target: str | None) -> tuple[float, float]:
-    """Seconds, without imports or loading the model, and the process's peak in MB."""
-    warnings.simplefilter("ignore")
-    translator = Translator(target=target) if target else None
-    parse(path.with_suffix(".first").read_bytes(), "first", format=format_named(format))
-    started = time.perf_counter()
-    if translator:
-        translate_file(translator, path, path.with_suffix(".out"), format=format)
-    else:
-        document = parse(path.read_bytes(), path.name, format=format_named(format))
-        document.render(
-            tuple(part.upper() if isinstance(part, str) else part for part in segment)
-            for segment in document.segments
-        )
-    return time.perf_counter() - started, peak_megabytes()
+def measure(model: ChosenModel, folder: Path, format: str) -> tuple[float, float]:
+    """Processor seconds, without imports or loading the model, and the process's peak in MB."""
+    translator = model.translator()
+    translate_file(translator, folder / "first", folder / "first.out", format=format)
+    started = time.process_time()
+    translate_file(translator, folder / "sample", folder / "sample.out", format=format)
+    return time.process_time() - started, harness.peak_megabytes()
+
+
+def run(model: ChosenModel, format: str, lines: Sequence[str], size: int) -> tuple[float, float]:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        build(folder / "first", format, lines[:1])
+        build(folder / "sample", format, list(itertools.islice(itertools.cycle(lines), size)))
+        return harness.in_own_process(measure, model, folder, format)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("lines", type=Path)
-    parser.add_argument("--sentences", type=int, default=2000, help="in the smaller file")
+    parser = harness.make_parser(__doc__, harness.FIREFOX, threads=1)
+    parser.add_argument("source", type=Path, help="English sentences, one a line")
+    parser.add_argument("--sentences", type=int, nargs="+", default=[1500, 15_000], help="each file's size")
+    parser.add_argument("--different", type=int, default=10, help="the most different sentences in a file")
     parser.add_argument("--formats", nargs="+", choices=FORMATS, default=FORMATS)
-    parser.add_argument("--to", help="translate with the default model for this language")
     arguments = parser.parse_args()
-    lines = list(dict.fromkeys(read_lines(arguments.lines)))
-    sizes = arguments.sentences, 10 * arguments.sentences
-    if len(lines) < sizes[1]:
-        parser.error(f"{arguments.lines} has fewer than {sizes[1]} different lines")
-    print(f"| format | seconds, {sizes[0]:,} | {sizes[1]:,} | peak MB, {sizes[0]:,} | {sizes[1]:,} |")
-    print("|---|---|---|---|---|")
-    for format in arguments.formats:
-        seconds, peaks = zip(
-            *(run(format, lines[:: len(lines) // n][:n], arguments.to) for n in sizes), strict=True
-        )
-        print(
-            f"| {format} | {seconds[0]:.2f} | {seconds[1]:.2f} | {peaks[0]:.0f} | {peaks[1]:.0f} |",
-            flush=True,
-        )
-
-
-def run(format: str, lines: Sequence[str], target: str | None) -> tuple[float, float]:
-    with tempfile.TemporaryDirectory() as folder, multiprocessing.get_context("spawn").Pool(1) as pool:
-        path = Path(folder, "sample.in")
-        build(path, format, lines)
-        build(path.with_suffix(".first"), format, lines[:1])
-        return pool.apply(measure, (path, format, target))
+    model, lines = ChosenModel.of(arguments), harness.read_lines(arguments.source, arguments.different)
+    harness.print_header("format", "sentences", "processor seconds", "peak MB")
+    for format, size in itertools.product(arguments.formats, arguments.sentences):
+        seconds, megabytes = run(model, format, lines, size)
+        harness.print_row(format, f"{size:,}", f"{seconds:.2f}", f"{megabytes:.0f}")
 
 
 if __name__ == "__main__":

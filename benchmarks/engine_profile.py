@@ -1,32 +1,32 @@
 """Where the engine's time goes, its share of this CPU's int8 peak, and how it scales with the input.
 
-python benchmarks/engine_profile.py newstest2013.en
+    python benchmarks/engine_profile.py data/wmt14/newstest2013.en-de.en --model firefox:en-pt
+
+It reads the engine's own counters, so it runs only with this checkout's Dragoman.
 """
 
-import argparse
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import harness
 import numpy as np
-from translation_worker import peak_megabytes
+from chosen_model import ChosenModel
 
 from dragoman import Translator, _native
 from dragoman.decoding.native.packing import pack_matrix
-from dragoman.files.lines import read_lines
 from dragoman.model_store.tensors import map_tensors, write_tensors
 from dragoman.translator import session_of
 
 
-def measure_peak(kernels: str, threads: int) -> float:
+def measure_peak(kernels: str, threads: int, repeats: int) -> float:
     """Multiply-adds a second of all threads at once, on a product that fits in the CPU's cache."""
-    rows, outputs, inputs, repeats = 30, 256, 1024, 3000
+    rows, outputs, inputs = 30, 256, 1024
     generator = np.random.default_rng(0)
     x = generator.standard_normal((rows, inputs), np.float32)
-    with (
-        tempfile.TemporaryDirectory() as scratch
-    ):  # By way of a file, to be aligned as a model's weights are.
+    # By way of a file, to be aligned as a model's weights are.
+    with tempfile.TemporaryDirectory() as scratch:
         packed = pack_matrix("matrix", generator.standard_normal((outputs, inputs)), np.zeros(outputs), True)
         write_tensors(Path(scratch) / "matrix", packed)
         matrix, _ = map_tensors(Path(scratch) / "matrix")
@@ -44,16 +44,16 @@ def measure_peak(kernels: str, threads: int) -> float:
 
 
 def show_scaling(translator: Translator, lines: list[str]) -> None:
-    print("| lines | seconds | peak MB |\n|---|---|---|")
+    harness.print_header("lines", "seconds", "peak MB")
     for part in (lines[::10], lines):
         start = time.perf_counter()
         count = sum(1 for _ in translator.stream(part))
-        print(f"| {count} | {time.perf_counter() - start:.1f} | {peak_megabytes():.0f} |")
+        harness.print_row(count, f"{time.perf_counter() - start:.1f}", f"{harness.peak_megabytes():.0f}")
 
 
-def show_stages(translator: Translator, lines: list[str], threads: int) -> None:
+def show_stages(translator: Translator, lines: list[str], threads: int, products: int) -> None:
     engine = session_of(translator).route.engine.scheduler.backend.engine
-    peak = measure_peak(engine.kernels, threads)
+    peak = measure_peak(engine.kernels, threads, products)
     works = {
         "file, beam 4": lambda: translator.translate(lines[::5], beam=4),
         "file, greedy": lambda: translator.translate(lines[::5], beam=1),
@@ -74,23 +74,20 @@ def show_stages(translator: Translator, lines: list[str], threads: int) -> None:
         shares["share of the int8 peak, end to end"] = done / seconds / peak
         columns.append(shares)
     print(f"\n{engine.kernels}: peak {peak / 1e9:.0f} G multiply-adds a second on {threads} threads\n")
-    print(f"| stage | {' | '.join(works)} |\n{'|---' * (len(works) + 1)}|")
+    harness.print_header("stage", *works)
     for name in columns[0]:
-        print(f"| {name} | {' | '.join(f'{column[name]:.0%}' for column in columns)} |")
+        harness.print_row(name, *(f"{column[name]:.0%}" for column in columns))
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("source", type=Path)
-    parser.add_argument("--model")
-    parser.add_argument("--lines", type=int, help="use the first so many")
-    parser.add_argument("--threads", type=int, default=2)
+    parser = harness.make_parser(__doc__, harness.T5)
+    harness.add_source(parser)
+    parser.add_argument("--products", type=int, default=3000, help="in each trial of the peak")
     arguments = parser.parse_args()
-    translator = Translator(arguments.model, threads=arguments.threads)
-    translator.translate("Good morning.")
-    lines = list(read_lines(arguments.source))[: arguments.lines]
+    translator = ChosenModel.of(arguments).translator()
+    lines = harness.read_lines(arguments.source, arguments.lines)
     show_scaling(translator, lines)
-    show_stages(translator, lines, arguments.threads)
+    show_stages(translator, lines, arguments.threads, arguments.products)
 
 
 if __name__ == "__main__":

@@ -1,10 +1,10 @@
 """Measures `dragoman serve`, which it starts on 127.0.0.1, against translating a file.
 
-    python benchmarks/server.py throughput newstest2014.en-de.en
-    python benchmarks/server.py turns newstest2014.en-de.en
-    python benchmarks/server.py memory multi30k/train.en
-    python benchmarks/server.py stress newstest2014.en-de.en
-    python benchmarks/server.py models newstest2014.en-de.en --model firefox:en-pt --to pt
+    python benchmarks/server.py throughput data/wmt14/newstest2014.en-de.en
+    python benchmarks/server.py turns data/wmt14/newstest2014.en-de.en
+    python benchmarks/server.py memory data/multi30k/train.en --lines 10000
+    python benchmarks/server.py stress data/wmt14/newstest2014.en-de.en
+    python benchmarks/server.py models data/wmt14/newstest2014.en-de.en --model firefox:en-pt --lines 900
 
 The clients are bare sockets in one thread, because they share the server's cores.
 """
@@ -21,7 +21,6 @@ import shutil
 import socket
 import statistics
 import subprocess
-import sys
 import tempfile
 import time
 import urllib.request
@@ -30,14 +29,11 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from dragoman import Translator
-from dragoman.files.lines import read_lines
-from dragoman.model_store.folder import CONFIG
-from dragoman.model_store.locate import locate
+import harness
+from chosen_model import ChosenModel
 
 HOST = "127.0.0.1"
 _LENGTH = re.compile(rb"content-length: (\d+)")
-_WARM_UP = 64
 _LANGUAGES = ["de", "fr", "es", "it", "pt", "nl", "pl", "cs", "sv", "fi"]
 
 
@@ -48,14 +44,25 @@ class Load:
     answers: list[str]
 
 
+@dataclass(frozen=True)
+class Server:
+    port: int
+    process_id: int
+    model: ChosenModel
+
+
 @contextmanager
-def serving(arguments: argparse.Namespace, *options: str) -> Iterator[int]:
-    words = [sys.executable, "-m", "dragoman", "serve", *options]
-    words += ["--host", HOST, "--port", "0", "--threads", str(arguments.threads)]
-    with subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as process:
-        arguments.pid = process.pid
+def serving(model: ChosenModel, *options: str) -> Iterator[Server]:
+    command = [*harness.DRAGOMAN, "serve", *options, "--host", HOST, "--port", "0"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:
-            yield next(int(line.rsplit(":", 1)[1]) for line in process.stderr if line.startswith("Serving"))
+            said = []
+            for line in process.stderr:
+                if line.startswith("Serving"):
+                    yield Server(int(line.rsplit(":", 1)[1]), process.pid, model)
+                    return
+                said.append(line)
+            raise SystemExit(f"The server did not start:\n{''.join(said)}")
         finally:
             process.terminate()
 
@@ -76,8 +83,8 @@ def upload(name: str, content: str, target: str) -> bytes:
     return post(f"/translate_file?source=en&target={target}", "multipart/form-data; boundary=end", body)
 
 
-def requests(lines: Sequence[str], arguments: argparse.Namespace) -> list[bytes]:
-    return [request(line, arguments.to) for line in lines]
+def requests(lines: Sequence[str], server: Server) -> list[bytes]:
+    return [request(line, server.model.target) for line in lines]
 
 
 def read_body(connection: socket.socket) -> bytes:
@@ -90,7 +97,7 @@ def read_body(connection: socket.socket) -> bytes:
     raise ConnectionError("the server hung up")
 
 
-def load(port: int, asked: Sequence[bytes], clients: int) -> Load:
+def load(server: Server, asked: Sequence[bytes], clients: int) -> Load:
     """Each client sends its next sentence as soon as it has its answer."""
     waiting = enumerate(asked)
     bodies, latencies = [b""] * len(asked), []
@@ -103,7 +110,7 @@ def load(port: int, asked: Sequence[bytes], clients: int) -> Load:
 
         started = time.perf_counter()
         for _ in range(clients):
-            send_next(stack.enter_context(socket.create_connection((HOST, port))))
+            send_next(stack.enter_context(socket.create_connection((HOST, server.port))))
         while selector.get_map():
             for key, _ in selector.select():
                 number, sent = key.data
@@ -120,23 +127,26 @@ def percentiles(latencies: Sequence[float]) -> str:
     return f"p50 {1000 * cuts[49]:.0f} ms, p99 {1000 * cuts[98]:.0f} ms"
 
 
-def metric(port: int, name: str) -> float:
+def metric(server: Server, name: str) -> float:
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with direct.open(f"http://{HOST}:{port}/metrics") as response:
+    with direct.open(f"http://{HOST}:{server.port}/metrics") as response:
         return float(re.search(rf"^{name} (\S+)", response.read().decode(), re.MULTILINE)[1])
 
 
-def throughput(port: int, lines: list[str], arguments: argparse.Namespace) -> None:
+def warm_up_lines(lines: list[str], arguments: argparse.Namespace) -> list[str]:
+    return [f"First, {line}" for line in lines[: 2 * arguments.clients]]
+
+
+def throughput(server: Server, lines: list[str], arguments: argparse.Namespace) -> None:
     """The two take turns on the same sentences, so that a change in the machine's speed hits both."""
-    translator = Translator(arguments.model, target=arguments.to, threads=arguments.threads)
-    translator.translate(lines[-_WARM_UP:])
-    lines = lines[:-_WARM_UP][: arguments.count]
+    translator = server.model.translator()
+    translator.translate(warm_up_lines(lines, arguments))
     file_seconds, loads, differing = [], [], 0
     for part in (lines[start :: arguments.rounds] for start in range(arguments.rounds)):
         started = time.perf_counter()
         expected = translator.translate(part)
         file_seconds.append(time.perf_counter() - started)
-        loads.append(load(port, requests(part, arguments), arguments.clients))
+        loads.append(load(server, requests(part, server), arguments.clients))
         differing += sum(a != b for a, b in zip(expected, loads[-1].answers, strict=True))
     in_file, served = len(lines) / sum(file_seconds), len(lines) / sum(each.seconds for each in loads)
     ratios = ", ".join(f"{a / b.seconds:.0%}" for a, b in zip(file_seconds, loads, strict=True))
@@ -146,111 +156,120 @@ def throughput(port: int, lines: list[str], arguments: argparse.Namespace) -> No
     print(f"{differing} of {len(lines)} answers differ from the file's")
 
 
-def turns(port: int, lines: list[str], arguments: argparse.Namespace) -> None:
-    short, rest = requests(lines[:25], arguments), lines[25:-_WARM_UP]
-    alone = load(port, short, 1)
+def turns(server: Server, lines: list[str], arguments: argparse.Namespace) -> None:
+    short, size = requests(lines[:25], server), round(6000 * arguments.scale)
+    alone = load(server, short, 1)
     print(f"one client alone: median {1000 * statistics.median(alone.latencies):.0f} ms")
-    with socket.create_connection((HOST, port)) as connection:
+    with socket.create_connection((HOST, server.port)) as connection:
         # Numbered copies make a text that outlasts the measurement, with no line repeated.
-        copies = (f"{copy}: {line}" for copy in itertools.count() for line in rest)
-        connection.sendall(request("\n".join(itertools.islice(copies, 6000)), arguments.to))
-        beside = load(port, short, 1)
-        assert metric(port, "dragoman_queue_length") == 1, "the long text ended too soon"
-        print(f"beside 6,000 lines: median {1000 * statistics.median(beside.latencies):.0f} ms")
+        copies = (f"{copy}: {line}" for copy in itertools.count() for line in lines)
+        connection.sendall(request("\n".join(itertools.islice(copies, size)), server.model.target))
+        while not metric(server, "dragoman_sentences_running"):
+            if select.select([connection], [], [], 0.002)[0]:
+                break
+        beside = load(server, short, 1)
+        assert metric(server, "dragoman_queue_length") == 1, "the long text ended too soon: raise --scale"
+        print(f"beside {size:,} lines: median {1000 * statistics.median(beside.latencies):.0f} ms")
     started = time.perf_counter()
-    while metric(port, "dragoman_sentences_running"):
+    while metric(server, "dragoman_sentences_running"):
         time.sleep(0.002)
     print(f"slots free {1000 * (time.perf_counter() - started):.0f} ms after its client hung up")
 
 
-def memory(port: int, lines: list[str], arguments: argparse.Namespace) -> None:
-    asked = requests(lines[:-_WARM_UP][: arguments.count], arguments)
+def memory(server: Server, lines: list[str], arguments: argparse.Namespace) -> None:
+    asked = requests(lines, server)
     for start in range(0, len(asked), 1000):
-        answered = start + len(load(port, asked[start : start + 1000], arguments.clients).answers)
-        print(f"{answered:6} requests: {metric(port, 'process_resident_memory_bytes') / 1e6:.1f} MB")
+        answered = start + len(load(server, asked[start : start + 1000], arguments.clients).answers)
+        print(f"{answered:6} requests: {metric(server, 'process_resident_memory_bytes') / 1e6:.1f} MB")
 
 
-def stress(port: int, lines: list[str], arguments: argparse.Namespace) -> None:
+def stress(server: Server, lines: list[str], arguments: argparse.Namespace) -> None:
     """The longest wait for /health and for one line, beside requests that are hard to read or to split."""
-    to, news = arguments.to, "\n".join(f"{copy}: {line}" for copy in range(50) for line in lines)[:18_000_000]
+    to = server.model.target
+    sentences, texts, tags, brackets, size, line_size = (
+        round(count * arguments.scale) for count in (49_000, 10_000, 90_000, 50_000, 18_000_000, 4_000_000)
+    )
+    copies = range(size // sum(map(len, lines)) + 1)
+    news = "\n".join(f"{copy}: {line}" for copy in copies for line in lines)[:size]
+    undetected = [line[:90] for line in itertools.islice(itertools.cycle(lines), texts)]
+    one_line = news[:line_size].replace("\n", " ")
     cases = {
-        "49,000 Chinese sentences in a line": [request("今天天气很好。" * 49_000, to)],
-        "10,000 texts to detect": [request([line[:90] for line in (lines * 10)[:10_000]], to, "auto")],
-        "1 MB of dense HTML": [request("<b>one</b> " * 90_000, to, format="html")],
-        "six uploads of 100 KB of ![": [upload("a.md", "![" * 50_000, to)] * 6,
-        "an upload of 18 MB": [upload("a.txt", news, to)],
-        "an upload of 4 MB in one line": [upload("a.txt", news[:4_000_000].replace("\n", " "), to)],
+        f"{sentences:,} Chinese sentences in a line": [request("今天天气很好。" * sentences, to)],
+        f"{texts:,} texts to detect": [request(undetected, to, "auto")],
+        f"{tags:,} words of HTML, each in bold": [request("<b>one</b> " * tags, to, format="html")],
+        f"six uploads of {brackets:,} times ![": [upload("a.md", "![" * brackets, to)] * 6,
+        f"an upload of {size / 1e6:g} MB": [upload("a.txt", news, to)],
+        f"an upload of {line_size / 1e6:g} MB in one line": [upload("a.txt", one_line, to)],
     }
     for name, heavy in cases.items():
         with ExitStack() as stack:
-            connections = [stack.enter_context(socket.create_connection((HOST, port))) for _ in heavy]
+            connections = [stack.enter_context(socket.create_connection((HOST, server.port))) for _ in heavy]
             for connection, data in zip(connections, heavy, strict=True):
                 connection.sendall(data)
             health, short, started = [], [], time.perf_counter()
             while time.perf_counter() - started < arguments.seconds:
-                health.append(health_seconds(port))
-                short += load(port, requests([lines[len(short)]], arguments), 1).latencies
+                health.append(health_seconds(server))
+                short += load(server, requests([lines[len(short) % len(lines)]], server), 1).latencies
                 if select.select(connections, [], [], 0.02)[0]:
                     break
         print(f"{name}: /health {1000 * max(health):.0f} ms, one line {1000 * max(short):.0f} ms")
 
 
-def health_seconds(port: int) -> float:
+def health_seconds(server: Server) -> float:
     started = time.perf_counter()
-    with socket.create_connection((HOST, port)) as connection:
+    with socket.create_connection((HOST, server.port)) as connection:
         connection.sendall(f"GET /health HTTP/1.1\r\nHost: {HOST}\r\n\r\n".encode())
         read_body(connection)
     return time.perf_counter() - started
 
 
-def twenty_copies(model: str, place: Path) -> list[str]:
-    """Options that serve the model's weights as if they were ten languages', to and from English."""
-    folder, options = locate(model), []
-    for source, target in [pair for code in _LANGUAGES for pair in (("en", code), (code, "en"))]:
-        copy = place / f"{source}-{target}"
-        shutil.copytree(folder.path, copy)
-        direction = dataclasses.replace(folder.config.directions[0], source=source, target=target)
-        (copy / CONFIG).write_bytes(dataclasses.replace(folder.config, directions=(direction,)).to_json())
+def copies_of(model: ChosenModel, languages: int, place: Path) -> list[str]:
+    """Options that serve the model's weights as if they were several languages', to and from English."""
+    options = ["--threads", str(model.threads)]
+    for source, target in [pair for code in _LANGUAGES[:languages] for pair in (("en", code), (code, "en"))]:
+        copy = shutil.copytree(model.folder, place / f"{source}-{target}")
+        direction = model.direction | {"source": source, "target": target}
+        (copy / "config.json").write_text(json.dumps(model.config | {"directions": [direction]}))
         options += ["--model", str(copy)]
     return options
 
 
-def models(port: int, lines: list[str], arguments: argparse.Namespace) -> None:
-    """Each line goes to a random one of 110 pairs, most of them through English."""
-    chooser = random.Random(0)
-    for part in (lines[: arguments.count][start :: arguments.rounds] for start in range(arguments.rounds)):
-        asked = [request(line, *chooser.sample(["en", *_LANGUAGES], 2)) for line in part]
-        result = load(port, asked, arguments.clients)
-        threads = len(list(Path(f"/proc/{arguments.pid}/task").iterdir()))
+def models(server: Server, lines: list[str], arguments: argparse.Namespace) -> None:
+    """Each line goes to a random pair. Ten languages and English make 110, most of them through English."""
+    chooser, languages = random.Random(0), ["en", *_LANGUAGES[: arguments.languages]]
+    for part in (lines[start :: arguments.rounds] for start in range(arguments.rounds)):
+        asked = [request(line, *chooser.sample(languages, 2)) for line in part]
+        result = load(server, asked, arguments.clients)
+        threads = len(list(Path(f"/proc/{server.process_id}/task").iterdir()))
         print(
             f"{len(part) / result.seconds:.0f} lines/s, {percentiles(result.latencies)}, "
-            f"{metric(port, 'dragoman_models_loaded'):.0f} models, {threads} threads, "
-            f"{metric(port, 'process_resident_memory_bytes') / 1e6:.0f} MB"
+            f"{metric(server, 'dragoman_models_loaded'):.0f} models, {threads} threads, "
+            f"{metric(server, 'process_resident_memory_bytes') / 1e6:.0f} MB"
         )
 
 
 def main() -> None:
     measures = {measure.__name__: measure for measure in (throughput, turns, memory, stress, models)}
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = harness.make_parser(__doc__, harness.T5)
     parser.add_argument("measure", choices=measures)
-    parser.add_argument("file", type=Path, help="English sentences, one a line")
-    parser.add_argument("--model", default="google-t5/t5-small")
-    parser.add_argument("--to", default="de")
-    parser.add_argument("--model-memory", default=str(2 << 30), help="the server's bound, in bytes")
-    parser.add_argument("--seconds", type=float, default=4, help="of each case of stress")
-    parser.add_argument("--threads", type=int, default=2)
+    harness.add_source(parser)
     parser.add_argument("--clients", type=int, default=32)
-    parser.add_argument("--count", type=int, default=10_000, help="the most lines to send")
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--scale", type=float, default=1, help="times the size of each large request")
+    parser.add_argument("--seconds", type=float, default=4, help="of each case of stress")
+    parser.add_argument("--languages", type=int, default=len(_LANGUAGES), help="besides English, for models")
+    parser.add_argument("--model-memory", default=str(2 << 30), help="the server's bound, in bytes")
     arguments = parser.parse_args()
-    lines = list(dict.fromkeys(filter(str.strip, read_lines(arguments.file))))  # A file would skip repeats.
-    with ExitStack() as stack:
-        options = ["--model", arguments.model, "--to", arguments.to]
+    model, lines = ChosenModel.of(arguments), harness.read_lines(arguments.source, arguments.lines)
+    lines = list(dict.fromkeys(filter(str.strip, lines)))  # A file would skip repeats.
+    with tempfile.TemporaryDirectory() as folder:
+        options = model.flags
         if arguments.measure == "models":
-            options = twenty_copies(arguments.model, Path(stack.enter_context(tempfile.TemporaryDirectory())))
-        port = stack.enter_context(serving(arguments, *options, "--model-memory", arguments.model_memory))
-        load(port, requests(lines[-_WARM_UP:], arguments), arguments.clients)
-        measures[arguments.measure](port, lines, arguments)
+            options = copies_of(model, arguments.languages, Path(folder))
+            model = dataclasses.replace(model, target=_LANGUAGES[0])
+        with serving(model, *options, "--model-memory", arguments.model_memory) as server:
+            load(server, requests(warm_up_lines(lines, arguments), server), arguments.clients)
+            measures[arguments.measure](server, lines, arguments)
 
 
 if __name__ == "__main__":

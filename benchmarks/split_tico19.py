@@ -1,17 +1,20 @@
-"""Splits TICO-19's translation memory by document: python benchmarks/split_tico19.py MEMORY.tmx.gz FOLDER
+"""Splits TICO-19's translation memory by document, for the experiment in fine-tuning.
+
+    python benchmarks/split_tico19.py data/formats/tico19.en-pt-BR.tmx.gz tico19
 
 Of each ten documents, in the memory's order, one goes to dev.tmx, two to test.tmx and the rest to train.tmx.
 """
 
 import gzip
-import sys
 from pathlib import Path
 from xml.etree import ElementTree
+
+import harness
 
 PARTS = {1: "test", 4: "dev", 7: "test"}
 
 
-def main(memory: Path, folder: Path) -> None:
+def split(memory: Path, folder: Path) -> None:
     text = gzip.decompress(memory.read_bytes())
     folder.mkdir(parents=True, exist_ok=True)
     for part in ("train", "dev", "test"):
@@ -25,5 +28,13 @@ def main(memory: Path, folder: Path) -> None:
         print(f"{part}: {len(body)} pairs")
 
 
+def main() -> None:
+    parser = harness.make_parser(__doc__)
+    parser.add_argument("memory", type=Path)
+    parser.add_argument("out", type=Path)
+    arguments = parser.parse_args()
+    split(arguments.memory, arguments.out)
+
+
 if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:]))
+    main()

@@ -1,63 +1,65 @@
 """Time and peak memory of `dragoman sync` on a site of a usual size, and on one ten times as large.
 
-    python benchmarks/sync.py [PAGES…]
+    python benchmarks/sync.py
 
-A stand-in writes capitals in place of a model, so only sync's own work is measured.
+A translation memory holds every sentence, so the model is loaded but never searched. What is left is sync's
+own work, start-up included.
 """
 
 import random
-import resource
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+import harness
+from chosen_model import ChosenModel
 
-PARAGRAPHS = 20
+PARAGRAPHS, SENTENCES_PER_PARAGRAPH, DIFFERENT_SENTENCES = 20, 3, 200
 WORDS = ["the", "house", "file", "opens", "every", "morning", "with", "your", "account", "and", "settings"]
+ADDED = "A new paragraph."
 
 
-def write_site(folder: Path, pages: int) -> None:
+def write_site(folder: Path, pages: int, target: str) -> None:
     generator = random.Random(0)
+    sentences = [
+        " ".join(generator.choices(WORDS, k=10)).capitalize() + "." for _ in range(DIFFERENT_SENTENCES)
+    ]
+    pairs = (f"{sentence}\t{sentence.upper()}" for sentence in [*sentences, ADDED])
+    harness.write_lines(folder / "memory.tsv", [f"en\t{target}", *pairs])
     for page in range(pages):
-        texts = (" ".join(generator.choices(WORDS, k=30)).capitalize() for _ in range(PARAGRAPHS))
-        path = folder / str(page // 50) / f"{page}.md"
+        texts = (" ".join(generator.sample(sentences, SENTENCES_PER_PARAGRAPH)) for _ in range(PARAGRAPHS))
+        path = folder / "en" / str(page // 50) / f"{page}.md"
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(f"# Page {page}\n\n" + "".join(f"{text}.\n\n" for text in texts))
+        path.write_text(f"# {generator.choice(sentences)}\n\n" + "".join(f"{text}\n\n" for text in texts))
 
 
-def measure(folder: Path, label: str) -> None:
-    """In a process of its own, start-up included."""
-    started = time.perf_counter()
-    command = [sys.executable, str(Path(__file__).resolve()), "--once"]
-    said = subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True).stdout.strip()
-    print(f"  {label:<18}{time.perf_counter() - started:6.2f} s, {said}")
-
-
-def sync_once() -> None:
-    from support.syncing import run
-
-    result = run("en", "{lang}", "de")
-    assert result.ok
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
-    print(f"{peak} MB, {result.translated:,} passages translated")
+def sync(folder: Path, model: ChosenModel) -> harness.Cost:
+    command = [*harness.DRAGOMAN, "sync", "en", "{lang}", "--memory", "memory.tsv", *model.flags]
+    cost = harness.run_command(*command, folder=folder)
+    for source in folder.glob("en/*/*.md"):
+        target = (folder / model.target / source.relative_to(folder / "en")).read_text()
+        assert all(line in target for line in source.read_text().upper().splitlines()), (
+            "the memory was not used"
+        )
+    return cost
 
 
 def main() -> None:
-    for pages in map(int, sys.argv[1:] or [200, 2000]):
+    parser = harness.make_parser(__doc__, harness.FIREFOX)
+    parser.add_argument("--pages", type=int, nargs="+", default=[200, 2000], help="the size of each site")
+    arguments = parser.parse_args()
+    model = ChosenModel.of(arguments)
+    harness.print_header("pages", "first run", "nothing changed", "1 page in 20 changed", "lock file")
+    for pages in arguments.pages:
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
-            write_site(folder / "en", pages)
-            print(f"{pages:,} pages")
-            measure(folder, "first run")
-            measure(folder, "unchanged")
+            write_site(folder, pages, model.target)
+            first, unchanged = sync(folder, model), sync(folder, model)
             for path in sorted(folder.glob("en/*/*.md"))[::20]:
-                path.write_text(path.read_text() + "A new paragraph.\n")
-            measure(folder, "1 in 20 changed")
-            print(f"  the lock file has {(folder / 'dragoman.lock').stat().st_size / 1e6:.1f} MB")
+                path.write_text(f"{path.read_text()}{ADDED}\n")
+            changed = sync(folder, model)
+            lock_size = (folder / "dragoman.lock").stat().st_size
+            harness.print_row(f"{pages:,}", first, unchanged, changed, f"{lock_size / 1e6:.1f} MB")
 
 
 if __name__ == "__main__":
-    sync_once() if sys.argv[1:] == ["--once"] else main()
+    main()

@@ -1,56 +1,31 @@
 """What splitting, protection and glossaries cost, against the bare model.
 
-    python benchmarks/text_handling.py news newstest2014.en newstest2014.de
-    python benchmarks/text_handling.py paragraphs newstest2014.en newstest2014.de
-    python benchmarks/text_handling.py glossary newstest2013.en newstest2013.de --lines 1000:3000
-    python benchmarks/text_handling.py scale multi30k/train.en --lines 0:1500
+    python benchmarks/text_handling.py news data/wmt14/newstest2014.en-de.{en,de}
+    python benchmarks/text_handling.py paragraphs data/wmt14/newstest2014.en-de.{en,de}
+    python benchmarks/text_handling.py glossary data/wmt14/newstest2013.en-de.{en,de} --skip 1000
+    python benchmarks/text_handling.py scale data/multi30k/train.en --lines 1500
 
-The bare model is the same engine and search, given each line as it is.
+The bare model is the same engine and search, given each line as it is: `raw=True`.
 """
 
-import argparse
-import os
 import re
 import statistics
-import subprocess
-import sys
 import tempfile
 import time
+import warnings
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
+import harness
 import sacrebleu
+from chosen_model import ChosenModel
 
-from dragoman import Translation, Translator
-from dragoman.decoding.scheduling.scheduler import Job
-from dragoman.files.lines import read_lines
-from dragoman.translator import session_of
+from dragoman import DragomanWarning, Translator
 
 LINES_PER_PARAGRAPH = 5
 TERMS_PER_SENTENCE = 3
 LINES_PER_TURN = 376
-
-
-def bare(translator: Translator, lines: Sequence[str]) -> list[str]:
-    engine, framing = session_of(translator).route.engine, session_of(translator).route.framing
-    vocabulary = engine.folder.vocabulary
-
-    def job(line: str) -> Job[str]:
-        source = framing.source(vocabulary.encode(line))
-        found = yield from engine.search(source, framing)
-        return vocabulary.decode(found[0].ids)
-
-    return list(engine.run(map(job, lines)))
-
-
-def handled(translator: Translator, lines: Sequence[str]) -> list[Translation]:
-    """`Translator.translate`, with the warnings as values."""
-    return list(session_of(translator).texts(lines))
-
-
-def texts(results: Sequence[Translation]) -> list[str]:
-    return [result.translation for result in results]
 
 
 def bleu(outputs: Sequence[str], references: Sequence[str]) -> float:
@@ -63,32 +38,31 @@ def paragraphs(lines: Sequence[str]) -> list[str]:
 
 def news(translator: Translator, sources: list[str], references: list[str]) -> None:
     """The two take short turns, in changing order, so that a noisy machine weighs on both."""
-    plain: list[str] = []
-    results: list[Translation] = []
-    turns: list[tuple[Callable, list]] = [(bare, plain), (handled, results)]
-    seconds = {bare: 0.0, handled: 0.0}
-    handled(translator, sources[:100])
-    for start in range(0, len(sources), LINES_PER_TURN):
-        turns.reverse()
-        for system, outputs in turns:
-            began = time.perf_counter()
-            outputs += system(translator, sources[start : start + LINES_PER_TURN])
-            seconds[system] += time.perf_counter() - began
-    for system, outputs in ((bare, plain), (handled, texts(results))):
+    outputs: dict[str, list[str]] = {"bare": [], "handled": []}
+    seconds, turns = dict.fromkeys(outputs, 0.0), list(outputs)
+    translator.translate(sources[:100])
+    with warnings.catch_warnings(record=True, action="always", category=DragomanWarning) as caught:
+        for start in range(0, len(sources), LINES_PER_TURN):
+            turns.reverse()
+            for name in turns:
+                began = time.perf_counter()
+                outputs[name] += translator.translate(
+                    sources[start : start + LINES_PER_TURN], raw=name == "bare"
+                )
+                seconds[name] += time.perf_counter() - began
+    for name, lines in outputs.items():
         print(
-            f"{system.__name__}: {seconds[system]:.2f} s, BLEU {bleu(outputs, references):.2f}, "
-            f"{sum(map(len, outputs))} characters, "
-            f"{sum('⁇' in line for line in outputs)} lines with an unknown sign"
+            f"{name}: {seconds[name]:.2f} s, BLEU {bleu(lines, references):.2f}, "
+            f"{sum(map(len, lines))} characters, "
+            f"{sum('⁇' in line for line in lines)} lines with an unknown character"
         )
-    print("warnings:", dict(Counter(notice.kind for result in results for notice in result.warnings)))
+    print(f"{len(caught)} warnings")
 
 
 def joining(translator: Translator, sources: list[str], references: list[str]) -> None:
     """Each paragraph follows its own lines, so a sentence that is found as it was is translated once."""
     groups = [sources[i : i + LINES_PER_PARAGRAPH] for i in range(0, len(sources), LINES_PER_PARAGRAPH)]
-    outputs = iter(
-        texts(handled(translator, [text for group in groups for text in (*group, " ".join(group))]))
-    )
+    outputs = iter(translator.translate([text for group in groups for text in (*group, " ".join(group))]))
     by_line, joined = zip(
         *((" ".join(next(outputs) for _ in group), next(outputs)) for group in groups), strict=True
     )
@@ -134,21 +108,16 @@ def _pattern(term: str, ending: str = r"\w{0,2}") -> str:
 def glossary(translator: Translator, sources: list[str], references: list[str], lines: slice) -> None:
     rows = list(zip(sources, references, terms_from(sources, references), strict=True))[lines]
     sources, references, glossaries = map(list, zip(*(row for row in rows if row[2]), strict=True))
-    session = session_of(translator)
-    jobs = (
-        session_of(translator, {"glossary": g}).pipeline().text(line)
-        for line, g in zip(sources, glossaries, strict=True)
-    )
+    steered = [
+        translator.translate(line, glossary=terms) for line, terms in zip(sources, glossaries, strict=True)
+    ]
 
     def without_terms(side: Sequence[str]) -> list[str]:
         patterns = ("|".join(map(_pattern, terms.values())) for terms in glossaries)
         return [re.sub(pattern, " ", line) for pattern, line in zip(patterns, side, strict=True)]
 
     print(f"{sum(map(len, glossaries))} terms in {len(sources)} sentences")
-    for name, outputs in (
-        ("none", texts(handled(translator, sources))),
-        ("glossary", texts(list(session.route.engine.run(jobs)))),
-    ):
+    for name, outputs in (("none", translator.translate(sources)), ("glossary", steered)):
         wanted = [
             (term, line) for terms, line in zip(glossaries, outputs, strict=True) for term in terms.values()
         ]
@@ -161,51 +130,31 @@ def glossary(translator: Translator, sources: list[str], references: list[str], 
         )
 
 
-def scale(arguments: argparse.Namespace, sources: list[str]) -> None:
+def scale(model: ChosenModel, sources: list[str]) -> None:
     """Every tenth line, then all, through the command line: as lines, and as one paragraph."""
-    command = [
-        sys.executable,
-        "-m",
-        "dragoman",
-        "translate",
-        "--model",
-        arguments.model,
-        "--to",
-        arguments.to,
-    ]
     for name, separator in (("lines", "\n"), ("one paragraph", " ")):
         for lines in (sources[::10], sources):
-            with tempfile.TemporaryFile() as file:
-                file.write((separator.join(lines) + "\n").encode())
-                file.seek(0)
-                process = subprocess.Popen(
-                    command, stdin=file, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-                )
-                _, status, usage = os.wait4(process.pid, 0)
-            assert status == 0
-            seconds, megabytes = usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
-            print(
-                f"{name}, {len(lines)} sentences: {seconds:.1f} processor seconds, {megabytes:.0f} MB at most"
-            )
+            with tempfile.TemporaryDirectory() as folder:
+                path = harness.write_lines(Path(folder, "input.txt"), [separator.join(lines)])
+                cost = harness.run_command(*harness.DRAGOMAN, "translate", *model.flags, "-i", path)
+            print(f"{name}, {len(lines)} sentences: {cost}")
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = harness.make_parser(__doc__, harness.T5)
     parser.add_argument("measure", choices=("news", "paragraphs", "glossary", "scale"))
-    parser.add_argument("source", type=Path)
+    parser.add_argument("source", type=Path, help="English sentences, one a line")
     parser.add_argument("reference", type=Path, nargs="?")
-    parser.add_argument("--lines", default=":", metavar="FIRST:STOP", help="a slice of the files")
-    parser.add_argument("--model", default="google-t5/t5-small")
-    parser.add_argument("--to", default="de")
+    parser.add_argument("--skip", type=int, default=0, help="leave out so many lines at the start")
+    parser.add_argument("--lines", type=int, help="use this many, in a row")
     arguments = parser.parse_args()
     if arguments.measure != "scale" and not arguments.reference:
         parser.error(f"{arguments.measure} needs a reference")
-    lines = slice(*(int(bound) if bound else None for bound in arguments.lines.split(":")))
-    sources = list(read_lines(arguments.source))
+    lines = slice(arguments.skip, arguments.skip + arguments.lines if arguments.lines else None)
+    model, sources = ChosenModel.of(arguments), harness.read_lines(arguments.source)
     if arguments.measure == "scale":
-        return scale(arguments, sources[lines])
-    translator = Translator(arguments.model, target=arguments.to)
-    references = list(read_lines(arguments.reference))
+        return scale(model, sources[lines])
+    translator, references = model.translator(), harness.read_lines(arguments.reference)
     if arguments.measure == "glossary":
         return glossary(translator, sources, references, lines)
     return (news if arguments.measure == "news" else joining)(translator, sources[lines], references[lines])

@@ -1,6 +1,6 @@
 """`--backend torch` against Transformers' `generate`, text in to text out, in source words a second.
 
-    python benchmarks/torch_backend.py newstest2014.en newstest2014.de --every 10
+    python benchmarks/torch_backend.py data/wmt14/newstest2013.en-de.{en,de} --lines 100
 
 The peer gets its lines sorted by length, which is its best case, and stops a beam as soon as four
 hypotheses have ended. The two take turns, so that a noisy machine weighs on both.
@@ -9,32 +9,29 @@ hypotheses have ended. The two take turns, so that a noisy machine weighs on bot
 import argparse
 import statistics
 import time
-import warnings
 from collections.abc import Callable
 from pathlib import Path
 
+import harness
 import sacrebleu
 import torch
+from chosen_model import ChosenModel
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
-from dragoman import DragomanWarning, Translator
-from dragoman.files.lines import read_lines
-
-MODEL, PROMPT = "google-t5/t5-small", "translate English to German: "
 PEER_BATCH = 16
 
 Translate = Callable[[list[str]], list[str]]
 
 
-def ours(arguments: argparse.Namespace) -> Translate:
-    settings = {name: getattr(arguments, name) for name in ("device", "threads", "precision")}
-    translator = Translator(MODEL, target="de", backend="torch", **settings)
+def ours(chosen: ChosenModel, arguments: argparse.Namespace) -> Translate:
+    translator = chosen.translator(backend="torch", device=arguments.device, precision=arguments.precision)
     return lambda lines: translator.translate(lines, beam=arguments.beam)
 
 
-def peer(arguments: argparse.Namespace) -> Translate:
-    tokenizer = AutoTokenizer.from_pretrained(MODEL)
-    model = AutoModelForSeq2SeqLM.from_pretrained(MODEL, dtype=getattr(torch, arguments.precision))
+def peer(chosen: ChosenModel, arguments: argparse.Namespace) -> Translate:
+    prompt = chosen.prompt
+    tokenizer = AutoTokenizer.from_pretrained(chosen.name)
+    model = AutoModelForSeq2SeqLM.from_pretrained(chosen.name, dtype=getattr(torch, arguments.precision))
     model.to(arguments.device)
 
     def translate(lines: list[str]) -> list[str]:
@@ -42,7 +39,7 @@ def peer(arguments: argparse.Namespace) -> Translate:
         found = {}
         for start in range(0, len(order), PEER_BATCH):
             batch = order[start : start + PEER_BATCH]
-            inputs = tokenizer([PROMPT + line for line in batch], padding=True, return_tensors="pt")
+            inputs = tokenizer([prompt + line for line in batch], padding=True, return_tensors="pt")
             outputs = model.generate(
                 **inputs.to(arguments.device),
                 num_beams=arguments.beam,
@@ -56,24 +53,22 @@ def peer(arguments: argparse.Namespace) -> Translate:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("source", type=Path)
+    parser = harness.make_parser(__doc__, harness.T5)
+    harness.add_source(parser, lines=300)
     parser.add_argument("reference", type=Path)
-    parser.add_argument("--every", type=int, default=10, help="take every Nth line")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--beam", type=int, default=4)
-    parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--precision", choices=("float32", "bfloat16"), default="float32")
     parser.add_argument("--alone", action="store_true", help="leave out the peer")
     arguments = parser.parse_args()
-    warnings.simplefilter("ignore", DragomanWarning)
-    lines, references = (
-        list(read_lines(p))[:: arguments.every] for p in (arguments.source, arguments.reference)
-    )
-    words = sum(len(line.split()) for line in lines)
+    lines = harness.read_lines(arguments.source, arguments.lines)
+    references = harness.read_lines(arguments.reference, arguments.lines)
+    words, chosen = harness.count_words(lines), ChosenModel.of(arguments)
 
-    systems = {"dragoman": ours(arguments)} | ({} if arguments.alone else {"transformers": peer(arguments)})
+    systems = {"dragoman": ours(chosen, arguments)}
+    if not arguments.alone:
+        systems["transformers"] = peer(chosen, arguments)
     speeds: dict[str, list[float]] = {name: [] for name in systems}
     print(f"{len(lines)} lines, {words} words, beam {arguments.beam}, {arguments.precision}")
     for translate in systems.values():

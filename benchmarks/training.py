@@ -1,77 +1,114 @@
 """Real target tokens per second in training: Dragoman, a plain Transformers loop, and Eole.
 
-    python benchmarks/training.py train.en train.de --eole /path/to/eole-venv/bin/eole
+    python benchmarks/training.py data/multi30k/train.{en,de} --eole .venv-eole/bin/eole
 
 All train the same shape on the same pieces with Adam, each in a process of its own, and are timed over
 twenty steps after a warm-up. Eole pins versions of its own, so it needs a separate environment.
 """
 
-import argparse
 import json
-import multiprocessing
 import os
+import random
 import re
 import subprocess
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass, fields
 from pathlib import Path
 
+import harness
 import numpy as np
+import sentencepiece
 
-LAYERS, D_MODEL, D_FF, HEADS, PIECES, BATCH_TOKENS, DROPOUT = 3, 256, 1024, 4, 8000, 2048, 0.1
+DROPOUT = 0.1
 WARM_UP, TIMED = 5, 20
 
+Pair = tuple[list[int], list[int]]
 
-def dragoman_speed(source: Path, target: Path, out: Path, precision: str, threads: int) -> float:
+
+@dataclass(frozen=True)
+class Shape:
+    layers: int = 3
+    d_model: int = 256
+    d_ff: int = 1024
+    heads: int = 4
+    pieces: int = 8000
+    batch_tokens: int = 2048
+
+
+@dataclass(frozen=True)
+class Run:
+    source: Path
+    target: Path
+    out: Path
+    shape: Shape
+    precision: str
+    threads: int
+
+    def vocabulary(self) -> sentencepiece.SentencePieceProcessor:
+        """The one that Dragoman's run learned."""
+        return sentencepiece.SentencePieceProcessor(str(self.out / "vocabulary.spm"))
+
+    def pairs(self) -> list[Pair]:
+        sides = (self.vocabulary().encode(harness.read_lines(path)) for path in (self.source, self.target))
+        return list(zip(*sides, strict=True))
+
+
+def dragoman_speed(run: Run) -> float:
     """A whole run of the real trainer. Its log has a record every twenty steps, so twenty warm it up."""
     import dragoman
 
+    shape = run.shape
     settings = {
-        "encoder_layers": LAYERS,
-        "decoder_layers": LAYERS,
-        "d_model": D_MODEL,
-        "d_ff": D_FF,
-        "heads": HEADS,
-        "vocab_size": PIECES - 1,
-        "batch_tokens": BATCH_TOKENS,
+        "encoder_layers": shape.layers,
+        "decoder_layers": shape.layers,
+        "d_model": shape.d_model,
+        "d_ff": shape.d_ff,
+        "heads": shape.heads,
+        "vocab_size": shape.pieces - 1,
+        "batch_tokens": shape.batch_tokens,
         "dropout": DROPOUT,
-        "precision": precision,
+        "precision": run.precision,
         "bleu_sentences": 0,
         "held_out": 10,
     }
-    options = {"preset": "base", "steps": 2 * TIMED, "device": "cpu", "threads": threads, "progress": False}
-    dragoman.train(source, target, out=out, settings=settings, **options)
-    records = map(json.loads, (out / "log.jsonl").read_text().splitlines())
+    options = {"preset": "base", "steps": 2 * TIMED, "device": "cpu", "progress": False}
+    dragoman.train(run.source, run.target, out=run.out, settings=settings, threads=run.threads, **options)
+    records = map(json.loads, (run.out / "log.jsonl").read_text().splitlines())
     return [record for record in records if record["event"] == "train"][-1]["tokens_per_second"]
 
 
-def open_corpus(run: Path):
-    from dragoman.corpus.tokenised import PreparedCorpus
+def batches_of(pairs: list[Pair], tokens: int) -> list[list[Pair]]:
+    """A random draw of batches like Dragoman's: pairs of like length, and at most `tokens` on either side."""
+    batches: list[list[Pair]] = [[]]
+    sources = targets = 0
+    for source, target in sorted(pairs, key=lambda pair: max(map(len, pair))):
+        sources, targets = sources + len(source) + 1, targets + len(target) + 1
+        if max(sources, targets) > tokens and batches[-1]:
+            batches.append([])
+            sources, targets = len(source) + 1, len(target) + 1
+        batches[-1].append((source, target))
+    return random.Random(0).choices(batches, k=WARM_UP + TIMED)
 
-    return PreparedCorpus(run / "corpus")
 
-
-def marian_speed(run: Path, precision: str, threads: int) -> float:
-    """It gets Dragoman's batches, sorted by length, so that it too spends little on padding."""
+def marian_speed(run: Run) -> float:
+    """Its batches are sorted by length, so that it too spends little on padding."""
     import torch
     from torch.nn.utils.rnn import pad_sequence
     from transformers import MarianConfig, MarianMTModel
 
-    from dragoman.corpus.tokenised import epoch_batches
-
-    torch.set_num_threads(threads)
-    pairs, pad = open_corpus(run).train, PIECES - 1
+    torch.set_num_threads(run.threads)
+    shape, pad = run.shape, run.shape.pieces - 1
     config = MarianConfig(
-        vocab_size=PIECES,
-        d_model=D_MODEL,
-        encoder_layers=LAYERS,
-        decoder_layers=LAYERS,
+        vocab_size=shape.pieces,
+        d_model=shape.d_model,
+        encoder_layers=shape.layers,
+        decoder_layers=shape.layers,
         dropout=DROPOUT,
-        encoder_ffn_dim=D_FF,
-        decoder_ffn_dim=D_FF,
-        encoder_attention_heads=HEADS,
-        decoder_attention_heads=HEADS,
+        encoder_ffn_dim=shape.d_ff,
+        decoder_ffn_dim=shape.d_ff,
+        encoder_attention_heads=shape.heads,
+        decoder_attention_heads=shape.heads,
         activation_function="relu",
         scale_embedding=True,
         pad_token_id=pad,
@@ -81,16 +118,15 @@ def marian_speed(run: Path, precision: str, threads: int) -> float:
     )
     model = MarianMTModel(config).train()
     optimiser = torch.optim.Adam(model.parameters(), 1e-4, betas=(0.9, 0.98), eps=1e-9, fused=True)
-    batches = epoch_batches(pairs.source_lengths + 1, pairs.target_lengths + 1, BATCH_TOKENS, (1, 0))
     timings = []
-    for batch in batches[TIMED - WARM_UP : 2 * TIMED]:
+    for batch in batches_of(run.pairs(), shape.batch_tokens):
         start = time.perf_counter()
         source, target = (
-            pad_sequence([torch.tensor([*side(i).tolist(), 0]) for i in batch], True, pad)
-            for side in (pairs.source, pairs.target)
+            pad_sequence([torch.tensor([*ids, 0]) for ids in side], True, pad)
+            for side in zip(*batch, strict=True)
         )
         shifted = torch.nn.functional.pad(target[:, :-1], (1, 0), value=pad)
-        with torch.autocast("cpu", torch.bfloat16, enabled=precision == "bfloat16"):
+        with torch.autocast("cpu", torch.bfloat16, enabled=run.precision == "bfloat16"):
             logits = model(source, attention_mask=source != pad, decoder_input_ids=shifted).logits
             loss = torch.nn.functional.cross_entropy(
                 logits.flatten(0, 1), target.flatten(), ignore_index=pad, label_smoothing=0.1
@@ -103,16 +139,14 @@ def marian_speed(run: Path, precision: str, threads: int) -> float:
     return tokens / seconds
 
 
-def eole_speed(run: Path, command: str, threads: int) -> float:
-    corpus, folder = open_corpus(run), run / "eole"
+def eole_speed(run: Run, command: str) -> float:
+    folder, piece = run.out / "eole", run.vocabulary().id_to_piece
     folder.mkdir()
-    pairs, piece = corpus.train, corpus.vocabulary.source_piece
-    for name, side in (("source", pairs.source), ("target", pairs.target)):
-        lines = (" ".join(map(piece, side(i).tolist())) + "\n" for i in range(len(pairs)))
-        (folder / name).write_text("".join(lines), "utf-8")
-    (folder / "pieces").write_text("".join(f"{piece(i)}\t1\n" for i in range(2, PIECES - 2)), "utf-8")
-    (folder / "run.yaml").write_text(json.dumps(_eole_settings()))
-    environment = {**os.environ, "OMP_NUM_THREADS": str(threads), "MKL_NUM_THREADS": str(threads)}
+    for name, side in zip(("source", "target"), zip(*run.pairs(), strict=True), strict=True):
+        harness.write_lines(folder / name, (" ".join(map(piece, ids)) for ids in side))
+    harness.write_lines(folder / "pieces", (f"{piece(i)}\t1" for i in range(2, run.shape.pieces - 2)))
+    (folder / "run.yaml").write_text(json.dumps(_eole_settings(run.shape)))
+    environment = {**os.environ, "OMP_NUM_THREADS": str(run.threads), "MKL_NUM_THREADS": str(run.threads)}
     done = subprocess.run(
         [command, "train", "-config", "run.yaml"], cwd=folder, env=environment, capture_output=True, text=True
     )
@@ -123,7 +157,7 @@ def eole_speed(run: Path, command: str, threads: int) -> float:
     return tokens.sum() / (tokens / speeds).sum()
 
 
-def _eole_settings() -> dict:
+def _eole_settings(shape: Shape) -> dict:
     return {
         "src_vocab": "pieces",
         "share_vocab": True,
@@ -133,13 +167,13 @@ def _eole_settings() -> dict:
         "data": {"corpus": {"path_src": "source", "path_tgt": "target"}},
         "model": {
             "architecture": "transformer",
-            "layers": LAYERS,
-            "hidden_size": D_MODEL,
-            "heads": HEADS,
-            "transformer_ff": D_FF,
+            "layers": shape.layers,
+            "hidden_size": shape.d_model,
+            "heads": shape.heads,
+            "transformer_ff": shape.d_ff,
             "share_embeddings": True,
             "share_decoder_embeddings": True,
-            "embeddings": {"word_vec_size": D_MODEL, "position_encoding_type": "SinusoidalInterleaved"},
+            "embeddings": {"word_vec_size": shape.d_model, "position_encoding_type": "SinusoidalInterleaved"},
         },
         "training": {
             "model_path": "model",
@@ -147,7 +181,7 @@ def _eole_settings() -> dict:
             "batch_type": "tokens",
             "normalization": "tokens",
             # Its limit counts padding too.
-            "batch_size": BATCH_TOKENS * 9 // 8,
+            "batch_size": shape.batch_tokens * 9 // 8,
             "bucket_size": 32768,
             "num_workers": 0,
             "compute_dtype": "fp32",
@@ -164,30 +198,29 @@ def _eole_settings() -> dict:
     }
 
 
-def alone(function, *arguments) -> float:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(function, *arguments).result()
-
-
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = harness.make_parser(__doc__)
     parser.add_argument("source", type=Path)
     parser.add_argument("target", type=Path)
-    parser.add_argument("--eole", metavar="COMMAND", help="the `eole` program; without it, Eole is left out")
+    parser.add_argument("--eole", type=Path, help="the `eole` program; without it, Eole is left out")
+    parser.add_argument("--alone", action="store_true", help="leave out the Transformers loop")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--bfloat16", action="store_true", help="also time bfloat16, for a CPU that has it")
+    for size in fields(Shape):
+        parser.add_argument(f"--{size.name.replace('_', '-')}", type=int, default=size.default)
     options = parser.parse_args()
-    speeds = {}
-    with tempfile.TemporaryDirectory() as scratch:
-        for precision in ("float32", "bfloat16")[: 1 + options.bfloat16]:
-            run, files = Path(scratch, precision), (options.source, options.target)
-            speeds["Dragoman", precision] = alone(dragoman_speed, *files, run, precision, options.threads)
-            speeds["Transformers' Marian", precision] = alone(marian_speed, run, precision, options.threads)
+    shape = Shape(*(getattr(options, size.name) for size in fields(Shape)))
+    harness.print_header("trainer", "precision", "target tokens/s", "Dragoman's lead at that precision")
+    for precision in ("float32", "bfloat16")[: 1 + options.bfloat16]:
+        with tempfile.TemporaryDirectory() as scratch:
+            run = Run(options.source, options.target, Path(scratch, "run"), shape, precision, options.threads)
+            speeds = {"Dragoman": harness.in_own_process(dragoman_speed, run)}
+            if not options.alone:
+                speeds["Transformers' Marian"] = harness.in_own_process(marian_speed, run)
             if options.eole and precision == "float32":
-                speeds["Eole", precision] = eole_speed(run, options.eole, options.threads)
-    print("| trainer | precision | target tokens/s | Dragoman's lead at that precision |\n|---|---|---|---|")
-    for (name, precision), speed in speeds.items():
-        print(f"| {name} | {precision} | {speed:,.0f} | {speeds['Dragoman', precision] / speed:.2f}× |")
+                speeds["Eole"] = eole_speed(run, str(options.eole.absolute()))
+        for name, speed in speeds.items():
+            harness.print_row(name, precision, f"{speed:,.0f}", f"{speeds['Dragoman'] / speed:.2f}×")
 
 
 if __name__ == "__main__":

@@ -1,52 +1,32 @@
 """One timed run of one system, text in to text out, in a process of its own. translation.py starts it.
 
-It reads a JSON request on standard input and answers on standard output.
+It reads a JSON request on standard input and answers on standard output. Bergamot's Python 3.10 runs it too.
 """
 
 import json
-import resource
 import sys
 import threading
 import time
 import warnings
 from collections.abc import Callable
-from pathlib import Path
 
 Translate = Callable[[list[str]], list[str]]
 
 
-class PythonClock:
-    """The processor time of Python's threads, which bounds the time for which they hold the GIL."""
+def python_seconds() -> float:
+    """The processor time of Python's threads, which bounds the time for which they hold the GIL.
 
-    def __init__(self) -> None:
-        self._excluded = 0.0
-
-    def excluding(self, function: Callable) -> Callable:
-        def timed(*arguments: object) -> object:
-            start = time.thread_time()
-            result = function(*arguments)
-            self._excluded += time.thread_time() - start
-            return result
-
-        return timed
-
-    def seconds(self) -> float:
-        """The driver lingers after its work, and so is still there to be asked."""
-        if not hasattr(time, "pthread_getcpuclockid"):
-            return float("nan")
-        clocks = [time.pthread_getcpuclockid(thread.ident) for thread in threading.enumerate()]
-        return sum(map(time.clock_gettime, clocks)) - self._excluded
-
-
-CLOCK = PythonClock()
+    Dragoman's driver lingers after its work, and so is still there to be asked.
+    """
+    if not hasattr(time, "pthread_getcpuclockid"):
+        return float("nan")
+    clocks = [time.pthread_getcpuclockid(thread.ident) for thread in threading.enumerate()]
+    return sum(map(time.clock_gettime, clocks))
 
 
 def open_dragoman(request: dict) -> Translate:
     from dragoman import DragomanWarning, Translator
-    from dragoman.decoding.native.backend import NativeBackend
 
-    for name in ("encode", "step"):  # For a constrained search, the driver itself computes, without the GIL.
-        setattr(NativeBackend, name, CLOCK.excluding(getattr(NativeBackend, name)))
     warnings.simplefilter("ignore", DragomanWarning)
     translator = Translator(
         request["model"], target=request["target"], threads=request["threads"], **request["setting"]
@@ -83,22 +63,45 @@ def open_ctranslate2(request: dict) -> Translate:
     return translate
 
 
-def peak_megabytes() -> float:
-    status = Path("/proc/self/status")
-    if status.exists():  # On Linux, getrusage would also count the parent's memory before the exec.
-        return int(status.read_text().split("VmHWM:")[1].split()[0]) / 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+def open_bergamot(request: dict) -> Translate:
+    """Importing the package asks a public host for a catalogue, so only its compiled module is loaded."""
+    import importlib.machinery
+    import importlib.util
+
+    package = importlib.util.find_spec("bergamot")
+    if package is None:
+        raise SystemExit(f"{sys.executable} has no bergamot. benchmarks/README.md says how to install it.")
+    compiled = importlib.machinery.PathFinder.find_spec("_bergamot", package.submodule_search_locations)
+    bergamot = importlib.util.module_from_spec(compiled)
+    service = bergamot.Service(
+        bergamot.ServiceConfig(numWorkers=request["setting"]["workers"], logLevel="off")
+    )
+    model = service.modelFromConfigPath(request["config"])
+    plain = bergamot.ResponseOptions(alignment=False, qualityScores=False, HTML=False)
+
+    def translate(lines: list[str]) -> list[str]:
+        # As one text, whose lines it is free to batch.
+        (response,) = service.translate(model, bergamot.VectorString(["\n".join(lines)]), plain)
+        return response.target.text.split("\n")
+
+    return translate
+
+
+SYSTEMS = {"dragoman": open_dragoman, "ctranslate2": open_ctranslate2, "bergamot": open_bergamot}
 
 
 def main() -> None:
     request = json.load(sys.stdin)
-    translate = {"dragoman": open_dragoman, "ctranslate2": open_ctranslate2}[request["system"]](request)
+    translate = SYSTEMS[request["system"]](request)
     translate(["Good morning."])
     ready = time.time()
     lines = request["lines"]
-    python_start, start = CLOCK.seconds(), time.perf_counter()
+    python_start, start = python_seconds(), time.perf_counter()
     output = [translate([line])[0] for line in lines] if request["single"] else translate(lines)
-    answer = {"seconds": time.perf_counter() - start, "python_seconds": CLOCK.seconds() - python_start}
+    answer = {"seconds": time.perf_counter() - start, "python_seconds": python_seconds() - python_start}
+
+    from harness import peak_megabytes  # Only now, so that its imports are no part of the start-up.
+
     json.dump(answer | {"ready": ready, "output": output, "megabytes": peak_megabytes()}, sys.stdout)
 
 

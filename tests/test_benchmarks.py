@@ -1,0 +1,196 @@
+"""Every benchmark runs to its end at a toy size, and prints the rows that it promises."""
+
+import gzip
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from support.models import random_model
+from support.resources import data_file
+from support.servers import babbler
+from support.training import toy_corpus
+
+from dragoman import Translator, export
+
+ROOT = Path(__file__).parents[1]
+BENCHMARKS = ROOT / "benchmarks"
+BERGAMOT = Path(os.environ.get("DRAGOMAN_BERGAMOT_PYTHON", ROOT / ".venv-bergamot/bin/python"))
+
+
+def run(name, *arguments):
+    done = subprocess.run(
+        [sys.executable, BENCHMARKS / f"{name}.py", *map(str, arguments)], capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def table(output):
+    """The rows of the last table, by their first cell."""
+    body = output.rpartition("|---|\n")[2]
+    rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in body.splitlines() if line[:1] == "|"]
+    return {first: rest for first, *rest in rows}
+
+
+def number(cell):
+    return float(re.match(r"[\d,.]+", cell)[0].replace(",", ""))
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    return "--model", babbler(tmp_path_factory.mktemp("model")), "--threads", 1
+
+
+@pytest.fixture(scope="module")
+def text(tmp_path_factory):
+    """A source and its reference."""
+    return toy_corpus(tmp_path_factory.mktemp("text"), pairs=60)
+
+
+@pytest.fixture(scope="module")
+def exportable(tmp_path_factory):
+    return random_model(tmp_path_factory.mktemp("exportable")).path
+
+
+def test_every_benchmark_is_listed_and_run():
+    scripts = {path.stem for path in BENCHMARKS.glob("*.py") if "__main__" in path.read_text("utf-8")}
+    scripts.remove("translation_worker")  # translation.py starts it.
+    assert scripts == set(
+        re.findall(r"python benchmarks/(\w+)\.py", (BENCHMARKS / "README.md").read_text("utf-8"))
+    )
+    assert scripts - {"checks"} == set(re.findall(r'\brun\(\s*"(\w+)"', Path(__file__).read_text("utf-8")))
+
+
+def test_translation_against_ctranslate2(exportable, text):
+    sizes = "--lines", 4, "--rounds", 1, "--threads", 1, "--peer-batches", 4, "--peer-length-limit", 8
+    rows = table(run("translation", *text, "--model", exportable, *sizes, "--rows", "file-4", "float32"))
+    assert list(rows) == ["a file, beam 4: tokens/s", "a file, beam 4: BLEU", "float32, beam 4: BLEU"]
+    ours, theirs, ratio = map(number, rows["a file, beam 4: tokens/s"][:3])
+    assert ratio == pytest.approx(ours / theirs, rel=0.05, abs=0.01)
+
+
+def test_translation_against_another_dragoman(model, text):
+    names = "single-1", "memory", "start", "command", "gil"
+    sizes = "--lines", 4, "--rounds", 1, "--starts", 1
+    rows = table(run("translation", text[0], *model, *sizes, "--dragoman", sys.executable, "--rows", *names))
+    assert len(rows) == 6
+    assert all(number(ours) > 0 and number(theirs) > 0 for ours, theirs, *_ in rows.values())
+    assert number(rows["peak MB, beam 4"][2]) == pytest.approx(1, abs=0.1)
+
+
+@pytest.mark.skipif(not BERGAMOT.exists(), reason="benchmarks/README.md says how to install Bergamot")
+def test_translation_against_bergamot(firefox_en_pt):
+    texts = data_file("flores/dev.en"), data_file("flores/dev.pt")
+    peer = "--bergamot", BERGAMOT, data_file("bergamot/models/en-pt/exported"), "--peer-batches", 512
+    sizes = "--lines", 20, "--rounds", 1, "--threads", 1, "--rows", "file-1"
+    rows = table(run("translation", *texts, "--model", firefox_en_pt, *peer, *sizes))
+    ours, theirs = map(number, rows["a file, beam 1: BLEU"][:2])
+    assert theirs > 35 and ours == pytest.approx(theirs, abs=5)
+
+
+@pytest.mark.filterwarnings("ignore::dragoman.DragomanWarning")
+def test_torch_backend(exportable, text, tmp_path):
+    export(exportable, tmp_path / "exported")
+    output = run(
+        "torch_backend", *text, "--model", tmp_path / "exported", "--lines", 2, "--rounds", 1, "--threads", 1
+    )
+    assert [line.split()[0] for line in output.splitlines()] == ["2", "dragoman", "transformers", "median"]
+
+
+def test_engine_profile(model, text):
+    rows = table(run("engine_profile", text[0], *model, "--lines", 10, "--products", 2))
+    assert number(rows["encoder products"][0]) >= 0 and "share of the int8 peak, end to end" in rows
+
+
+def test_marian_shaped(text, tmp_path):
+    run("marian_shaped", *text, "--out", tmp_path, "--pieces", 320, "--layers", 1)
+    assert Translator(tmp_path, precision="float32", exact=True).translate("red dog", raw=True, beam=1)
+
+
+@pytest.mark.parametrize(
+    ("measure", "expected"),
+    [
+        ("news", r"bare: .* BLEU .*\nhandled: .* BLEU .*\n\d+ warnings\n"),
+        ("paragraphs", r"line by line: BLEU .*\nas paragraphs of 5 lines: BLEU .*\n"),
+        ("glossary", r"2 terms in 2 sentences\nnone: 0.0% of terms .*\nglossary: 100.0% of terms .*\n"),
+        ("scale", r"(lines, [12] sentences: .* MB\n){2}(one paragraph, [12] sentences: .* MB\n){2}"),
+    ],
+)
+def test_text_handling(model, tmp_path, measure, expected):
+    (tmp_path / "en").write_text("the house is old\na house is red\nno house is new\n")
+    (tmp_path / "de").write_text("das Gebäude ist alt\nein Gebäude ist rot\nkein Gebäude ist neu\n", "utf-8")
+    assert re.fullmatch(
+        expected, run("text_handling", measure, tmp_path / "en", tmp_path / "de", *model, "--skip", 1)
+    )
+
+
+def test_documents(model, text):
+    rows = table(run("documents", text[0], *model, "--sentences", 3, "--different", 2))
+    assert list(rows) == ["text", "markdown", "html", "srt", "vtt", "po", "xliff", "docx"]
+
+
+def test_sync(model):
+    (costs,) = table(run("sync", *model, "--pages", 2)).values()
+    assert [cost.count(",") for cost in costs] == [2, 2, 2, 0]
+
+
+def test_bulk(model, text):
+    rows = table(run("bulk", text[0], *model, "--lines", 4))
+    assert [name.split()[-1] for name in rows] == ["job", ".jsonl", ".parquet", ".txt"]
+
+
+def test_memory(model):
+    rows = table(run("memory", *model, "--units", 50, "--look-ups", 3))
+    assert [row[2:] for row in rows.values()] == [
+        ["3 of 3", "0 of 3"],
+        ["0 of 3", "0 of 3"],
+        ["0 of 3", "3 of 3"],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("measure", "scale", "expected"),
+    [
+        ("throughput", 1, r"file: .*\n2 clients: .*\np50 .*\n0 of 6 answers differ from the file's\n"),
+        ("turns", 1, r"one client alone: .*\nbeside 6,000 lines: .*\nslots free .*\n"),
+        ("memory", 1, r" +6 requests: .* MB\n"),
+        ("stress", 0.0001, r"(.*: /health \d+ ms, one line \d+ ms\n){6}"),
+        ("models", 1, r".* lines/s, .* 4 models, .*\n"),
+    ],
+)
+def test_server(model, text, measure, scale, expected):
+    sizes = "--lines", 6, "--clients", 2, "--rounds", 1, "--languages", 2, "--scale", scale, "--seconds", 0.1
+    assert re.fullmatch(expected, run("server", measure, text[0], *model, *sizes))
+
+
+def test_training(text):
+    shape = "--layers", 1, "--d-model", 16, "--d-ff", 16, "--heads", 2, "--pieces", 320, "--batch-tokens", 64
+    rows = table(run("training", *text, *shape, "--threads", 1))
+    assert list(rows) == ["Dragoman", "Transformers' Marian"]
+    ours, theirs = (number(row[1]) for row in rows.values())
+    assert number(rows["Transformers' Marian"][2]) == pytest.approx(ours / theirs, rel=0.05, abs=0.01)
+
+
+def test_the_checks_of_make_test_gpu_pass_on_the_cpu():
+    output = run("device_check", "--device", "cpu", "--quick")
+    assert [line.split()[0] for line in output.splitlines()[1:]] == ["ok"] * 9 + ["speed"] * 5
+
+
+def test_corpus_scale():
+    output = run("corpus_scale", "--pairs", 300, "--vocab-size", 400)
+    assert re.search(r"Tokenising 300 pairs\n.*Done: .*\n.*Found again\n", output)
+
+
+def test_split_tico19(tmp_path):
+    units = "".join(f'<tu tuid="{document}:{line}"/>' for document in range(10) for line in range(2))
+    (tmp_path / "all.tmx.gz").write_bytes(gzip.compress(f"<tmx><header/><body>{units}</body></tmx>".encode()))
+    run("split_tico19", tmp_path / "all.tmx.gz", tmp_path)
+    parts = {
+        name: ElementTree.parse(tmp_path / f"{name}.tmx").iter("tu") for name in ("train", "dev", "test")
+    }
+    documents = {name: "".join(unit.get("tuid")[0] for unit in units) for name, units in parts.items()}
+    assert documents == {"train": "00223355668899", "dev": "44", "test": "1177"}
