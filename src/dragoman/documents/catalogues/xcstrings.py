@@ -28,11 +28,8 @@ def read(source: Source) -> Document:
     root = _load(text, source.name)
     existing = source.existing
     present = _load(existing.text()[0], existing.name)["strings"] if existing else {}
-    own, language = root.get("sourceLanguage", "en"), source.target
-    if not language or language == own:
-        raise DragomanError(
-            f"{source.name} holds all of its languages. Name one other than its source, '{own}', with --to."
-        )
+    own = root.get("sourceLanguage", "en")
+    language = source.target or own  # A file is first read before its languages are chosen.
     lines = Lines(text)
     places = {json.loads(found[1]): f"line {lines.at(found.start())}" for found in _KEY.finditer(text)}
     entries, planned = [], {}
@@ -48,9 +45,14 @@ def read(source: Source) -> Document:
         planned[key] = _plan(
             original, functools.partial(Message, place=place, file=source, dialect=_DIALECT), language
         )
-        entries.append(_entry(key, place, original, planned[key], languages.get(language, {})))
+        translated = {} if language == own else languages.get(language, {})
+        entries.append(_entry(key, place, original, planned[key], translated))
 
     def write(translations: Translations, kept: Collection[str], _: str | None) -> bytes:
+        if language == own:
+            raise DragomanError(
+                f"{source.name} holds all of its languages. Name one other than '{own}' with --to."
+            )
         strings = dict(root["strings"])
         for entry in entries:
             if entry.key not in kept:
