@@ -80,6 +80,8 @@ def run(arguments: argparse.Namespace) -> None:
         raise DragomanError("Alternatives are only given as JSON. Add --json to --n-best.")
     task = _task(arguments)
     if isinstance(task, DocumentTask):
+        if arguments.json:
+            raise DragomanError(f"--json is for plain text, not {task.name}. Drop it, or add --format text.")
         _adopt_languages(task, arguments)
     else:
         task.as_json = arguments.json
@@ -88,7 +90,7 @@ def run(arguments: argparse.Namespace) -> None:
         check_readable(path)
     with reporting(arguments.report, [arguments.input, task.output, *aids]) as report:
         n_best = 1 if arguments.n_best is None else arguments.n_best
-        details = {"n_best": n_best, "align": arguments.json, "near_matches": bool(report)}
+        details = {"n_best": n_best, "align": arguments.json, "near_matches": arguments.json or bool(report)}
         session = open_session(options.settings(arguments).updated(details), sample=task.sample)
         with _progress(task.output) as progress, _ending_gently():
             task.run(Work(session, progress, report))
@@ -118,8 +120,6 @@ def _task(arguments: argparse.Namespace) -> LinesTask | DocumentTask:
     output = output or (input if arguments.in_place else None)
     named = "" if arguments.text or (arguments.json and not input) else str(input or output or "")
     format = identify(named, chosen=arguments.format, columns=arguments.columns).format
-    if not format.is_plain_text and arguments.json:
-        raise DragomanError(f"--json is for plain text, and this is {format}. Drop it, or add --format text.")
     if format.is_archive and not output and sys.stdout.isatty():
         raise DragomanError(f"A {format} file cannot be shown in a terminal. Add -o FILE.")
     for name, path in (
