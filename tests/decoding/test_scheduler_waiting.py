@@ -4,12 +4,11 @@ import threading
 from concurrent.futures import Future
 
 import pytest
+from support.resources import WAIT
 
 from dragoman.decoding.backend import ScoreRequest, SearchOptions, SearchRequest, TargetScores
 from dragoman.decoding.scheduling.scheduler import Client, Scheduler, gather
 from dragoman.model_store.directions import Framing
-
-WAIT = 400
 
 
 class Endless:

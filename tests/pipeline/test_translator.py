@@ -9,6 +9,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from support.resources import WAIT
 
 from dragoman import DragomanError, Translator, attend
 from dragoman.cli.main import main
@@ -20,7 +21,6 @@ from dragoman.translator import session_of
 pytestmark = pytest.mark.filterwarnings("ignore::dragoman.DragomanWarning")
 
 LINES = ["The sun is out. So it is.", "", "Tell {name} that.", "the end"]
-WAIT = 400
 
 
 def test_a_repeated_sentence_is_translated_once(untrained, encoded):

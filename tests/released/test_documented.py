@@ -11,11 +11,11 @@ import sys
 import tomllib
 import typing
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 from support import released
 from support.servers import command
+from support.signatures import annotation, keywords_of
 
 import dragoman
 from dragoman.cli.main import main
@@ -40,25 +40,6 @@ def served(tmp_path_factory):
 def public(name):
     owner, _, member = name.partition(".")
     return getattr(getattr(dragoman, owner), member) if member else getattr(dragoman, owner)
-
-
-def annotation(function, name):
-    """Only this one is looked up, since others may name what is imported for the type checker alone."""
-    function = inspect.unwrap(function.__init__ if isinstance(function, type) else function)
-    holder = SimpleNamespace(__annotations__={name: function.__annotations__[name]})
-    return typing.get_type_hints(holder, function.__globals__)[name]
-
-
-def keywords_of(function):
-    """Named parameters, and the keys of the dictionary in `**settings: Unpack[…]`."""
-    names = set()
-    for name, each in inspect.signature(function).parameters.items():
-        if each.kind is each.VAR_KEYWORD:
-            [settings] = typing.get_args(annotation(function, name))
-            names |= settings.__required_keys__ | settings.__optional_keys__
-        elif each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY):
-            names.add(name)
-    return names
 
 
 def lacks(value, path):

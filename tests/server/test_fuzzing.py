@@ -44,7 +44,7 @@ def test_schemathesis(toy, tmp_path):
         "0",
     ]
     words += ["--request-timeout", str(WAIT), "--suppress-health-check", "all"]
-    result = subprocess.run(words, cwd=tmp_path, capture_output=True, text=True, timeout=2 * WAIT)
+    result = subprocess.run(words, cwd=tmp_path, capture_output=True, text=True, timeout=10 * WAIT)
     assert result.returncode == 0, result.stdout[-6000:] + result.stderr[-2000:]
     operations = sum(map(len, toy.get("/openapi.json").json()["paths"].values()))
     assert f"Tested: {operations}" in result.stdout

@@ -3,9 +3,9 @@
 import shutil
 from contextlib import contextmanager
 
-from support.resources import unavailable
+from support.resources import WAIT, unavailable
 
-WAIT_MS = 400_000
+WAIT_MS = 1000 * WAIT
 PHONE = {"viewport": {"width": 340, "height": 700}, "has_touch": True}
 _FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 

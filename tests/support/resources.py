@@ -6,10 +6,13 @@ import pytest
 from fetch_data import data_folder
 
 DATA = data_folder()
+IN_CI = os.environ.get("CI") == "true"
+WAIT = 90 if IN_CI else 30
+"""Seconds before a test gives up on a server, a browser or a thread. CI runs other checks meanwhile."""
 
 
 def unavailable(reason):
-    if os.environ.get("CI") == "true":
+    if IN_CI:
         pytest.fail(reason)
     pytest.skip(reason)
 

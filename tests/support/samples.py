@@ -319,3 +319,28 @@ SAMPLES = {
 """By the name that `--format` takes."""
 TABLES = ("csv", "tsv")
 ARCHIVES = ("docx", "pptx", "xlsx", "odt", "epub")
+
+
+def _parquet(texts):
+    import pyarrow.parquet
+
+    file = io.BytesIO()
+    pyarrow.parquet.write_table(pyarrow.table({"text": texts}), file)
+    return file.getvalue()
+
+
+def _read_parquet(content):
+    import pyarrow.parquet
+
+    return pyarrow.parquet.ParquetFile(io.BytesIO(content)).read()["text"].to_pylist()
+
+
+SHARDS = {
+    "jsonl": Sample(
+        ".jsonl",
+        lambda texts: _each('{{"text": "{text}"}}\n', texts),
+        lambda data: [json.loads(line)["text"] for line in data.splitlines()],
+    ),
+    "parquet": Sample(".parquet", _parquet, _read_parquet),
+}
+"""What only a bulk job reads."""

@@ -11,12 +11,16 @@ import sys
 import tempfile
 import threading
 import time
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager
 from pathlib import Path
+from unittest import mock
 
 import requests
+import uvicorn
 from prometheus_client.parser import text_string_to_metric_families
 
+from dragoman.cli.main import main
 from dragoman.decoding.engine import EngineOptions
 from dragoman.model_store.folder import write_folder
 from dragoman.pipeline.session import Settings
@@ -25,9 +29,8 @@ from dragoman.server.pairs import find_pairs
 from dragoman.server.service import Service
 from dragoman.server.settings import ServerSettings
 from support.models import random_model, random_weights, small_vocabulary, variant
+from support.resources import WAIT
 
-WAIT = 400
-"""Seconds before a test gives up. Nothing here takes long, but the machine may be busy."""
 EN_DE = {"source": "en", "target": "de"}
 _DATA = tempfile.TemporaryDirectory()  # So that no test touches the user's own glossaries.
 atexit.register(_DATA.cleanup)
@@ -135,6 +138,29 @@ def running(pairs, engine=None, glossary=None, memory=None, **settings):
         finally:
             server.should_exit = True
             thread.join(WAIT)
+
+
+@contextmanager
+def command_here(*arguments):
+    """`dragoman serve` on a thread of this process: the server, or None, and the future of its status."""
+    started, run = Future(), uvicorn.Server.run
+
+    def announce(server, sockets):
+        started.set_result((server, sockets[0].getsockname()[1]))
+        run(server, sockets)
+
+    with ThreadPoolExecutor(1) as thread:
+        with mock.patch.object(uvicorn.Server, "run", announce):
+            status = thread.submit(main, ["serve", "--port", "0", "--data", _DATA.name, *map(str, arguments)])
+            wait([started, status], WAIT, FIRST_COMPLETED)
+        if status.done():
+            yield None, status
+            return
+        server, port = started.result(0)
+        try:
+            yield Server(port), status
+        finally:
+            server.should_exit = True
 
 
 @contextmanager
