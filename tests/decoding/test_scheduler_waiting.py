@@ -7,7 +7,8 @@ import pytest
 from support.resources import WAIT
 
 from dragoman.decoding.backend import ScoreRequest, SearchOptions, SearchRequest, TargetScores
-from dragoman.decoding.scheduling.scheduler import Client, Scheduler, gather
+from dragoman.decoding.scheduling.gathering import gather
+from dragoman.decoding.scheduling.scheduler import Client, Scheduler
 from dragoman.model_store.directions import Framing
 
 

@@ -18,7 +18,8 @@ from dragoman import DragomanError, Translator
 from dragoman.decoding.backend import ScoreRequest, SearchOptions, SearchRequest
 from dragoman.decoding.engine import Engine, EngineOptions
 from dragoman.decoding.native.backend import NativeBackend
-from dragoman.decoding.scheduling.scheduler import Client, Scheduler, gather
+from dragoman.decoding.scheduling.gathering import gather
+from dragoman.decoding.scheduling.scheduler import Client, Scheduler
 from dragoman.decoding.search import BeamSearch
 from dragoman.model_store.directions import Framing
 
@@ -176,7 +177,7 @@ print(bool(next(stream)))
 
 @pytest.mark.parametrize("linger", [0, 1], ids=["a new driver each time", "one driver"])
 def test_ctrl_c_at_any_moment_leaves_the_engine_working(tmp_path, monkeypatch, linger):
-    monkeypatch.setattr("dragoman.decoding.scheduling.driver._LINGER", linger)
+    monkeypatch.setattr("dragoman.decoding.scheduling.scheduler._LINGER", linger)
     engine, moments = Engine(random_model(tmp_path), EngineOptions(threads=2)), random.Random(0)
 
     def search():

@@ -11,7 +11,7 @@ from typing import TypeVar
 
 from dragoman.decoding.backend import Backend, Hypothesis, SearchOptions, SearchRequest
 from dragoman.decoding.cores import thread_count
-from dragoman.decoding.scheduling.ordering import map_in_order, map_streaming
+from dragoman.decoding.scheduling.gathering import map_in_order, map_streaming
 from dragoman.decoding.scheduling.scheduler import Client, Job, Scheduler
 from dragoman.errors import DragomanError, missing_extra
 from dragoman.model_store.config import Direction

@@ -4,7 +4,8 @@ import re
 
 from dragoman.decoding.backend import ScoreRequest
 from dragoman.decoding.engine import Engine
-from dragoman.decoding.scheduling.scheduler import Job, gather
+from dragoman.decoding.scheduling.gathering import gather
+from dragoman.decoding.scheduling.scheduler import Job
 from dragoman.errors import DragomanError
 from dragoman.model_store.config import Direction
 from dragoman.pipeline.alignment.links import WordAlignment

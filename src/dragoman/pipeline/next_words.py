@@ -10,7 +10,8 @@ import re
 from typing import NamedTuple
 
 from dragoman.decoding.backend import Hypothesis, SearchOptions
-from dragoman.decoding.scheduling.scheduler import Job, gather
+from dragoman.decoding.scheduling.gathering import gather
+from dragoman.decoding.scheduling.scheduler import Job
 from dragoman.pipeline.direct import Direct
 from dragoman.pipeline.lookup.cache import Query
 from dragoman.pipeline.pipeline import Pipeline

@@ -9,7 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import TYPE_CHECKING, Protocol
 
-from dragoman.decoding.scheduling.scheduler import Job, gather
+from dragoman.decoding.scheduling.gathering import gather
+from dragoman.decoding.scheduling.scheduler import Job
 from dragoman.errors import DragomanError
 from dragoman.pipeline.alignment import tags
 from dragoman.pipeline.alignment.links import WordAlignment

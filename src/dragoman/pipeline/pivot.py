@@ -5,7 +5,8 @@ import math
 
 import numpy as np
 
-from dragoman.decoding.scheduling.scheduler import Job, gather
+from dragoman.decoding.scheduling.gathering import gather
+from dragoman.decoding.scheduling.scheduler import Job
 from dragoman.pipeline.alignment.links import WordAlignment, align_by_position
 from dragoman.pipeline.checks.faults import UNTRANSLATED
 from dragoman.pipeline.direct import Direct

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 from prometheus_client import CollectorRegistry, Counter
 
-from dragoman.decoding.scheduling.ordering import submit_ahead
+from dragoman.decoding.scheduling.gathering import submit_ahead
 from dragoman.decoding.scheduling.scheduler import Client, Job
 from dragoman.documents.document import Document
 from dragoman.languages.codes import is_language, language_tag

@@ -8,17 +8,18 @@ clauses run.
 What a back end can run whole is handed over to it. The rest is stepped from here, beside that.
 """
 
+import atexit
 import itertools
 import threading
 from collections import deque
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Callable, Generator
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from dataclasses import dataclass, field
+from queue import Empty, SimpleQueue
 from typing import Any, Generic, TypeVar, cast
 
 from dragoman.decoding.backend import Backend, Request, ScoreRequest, SearchRequest
-from dragoman.decoding.scheduling.driver import Driver
 from dragoman.decoding.scheduling.stepping import SteppedSearches
 from dragoman.errors import DragomanError
 
@@ -36,7 +37,7 @@ _PLACE = _USUAL_WIDTH * _USUAL_LENGTH * _GREEDY_SEARCHES_A_PLACE  # So that cost
 _FEW_SENTENCES = 4  # A client with no more than these in work is taken to be waiting for each.
 _BEGUN_AT_ONCE = 16  # The back end can then work while more are prepared.
 _SCORINGS_PER_STEP = 4
-_SCORINGS_GATHERED = 16  # Their attention weights are all held at once.
+_LINGER = 1.0  # Seconds. Lines that come one at a time then share a thread.
 
 
 @dataclass(eq=False)
@@ -116,7 +117,7 @@ class Scheduler:
         self.backend = backend
         self._capacity = self._free = capacity * _PLACE
         self._most_admitted = 4 * capacity + 256
-        self._driver: Driver[Task[Any] | None] = Driver()
+        self._driver: _Driver[Task[Any] | None] = _Driver()
         self._waiting: dict[Client, deque[Task[Any] | _Run]] = {}
         self._whole: dict[int, _Run] = {}
         self._tickets = itertools.count()
@@ -344,64 +345,69 @@ def _cost(request: Request) -> int:
     return max(_USUAL_WIDTH, width * _GREEDY_SEARCHES_A_PLACE) * max(_USUAL_LENGTH, len(request.source))
 
 
-def gather(jobs: Sequence[Job[T]]) -> Job[list[T]]:
-    """Run jobs as one, with their searches side by side, and their scorings too."""
-    if len(jobs) == 1:
-        return [(yield from jobs[0])]
-    results: dict[int, T] = {}
-    ready: deque[tuple[int, Any]] = deque((index, None) for index in range(len(jobs)))
-    searching: list[tuple[int, Any]] = []
-    scoring: list[tuple[int, Any]] = []
-    waiting: dict[int, Future[Any]] = {}
-    try:
-        while ready:
-            index, reply = ready.popleft()
+class _Driver(Generic[T]):
+    """The thread on which a scheduler works. It exists while there is work, and lingers for a moment after.
+
+    A caller may be interrupted by Ctrl-C between any two bytecodes. So callers only take single steps that
+    are whole in themselves, and hold no lock; all other state belongs to the thread.
+    """
+
+    def __init__(self) -> None:
+        self.inbox: deque[T] = deque()
+        self._alive = threading.Lock()  # Held by the thread.
+        self._bell: SimpleQueue[None] = SimpleQueue()
+        self._asleep = False
+        self._linger = _LINGER
+
+    def wake(self, work: Callable[[], None]) -> None:
+        """Call it after adding to the inbox. `work` empties that, and returns when it has no more to do."""
+        if self._asleep:
+            self._bell.put(None)
+        elif not self._alive.locked():
+            _Thread(self, work).start()
+
+    def run(self, work: Callable[[], None]) -> None:
+        # Of two threads that were started at once, one ends here.
+        while self.inbox and self._alive.acquire(blocking=False):
             try:
-                request = jobs[index].send(reply)
-            except StopIteration as stop:
-                results[index] = stop.value
-            else:
-                first = request[0] if isinstance(request, list) and request else request
-                if isinstance(first, Future):
-                    waiting[index] = first
-                else:
-                    (scoring if isinstance(first, ScoreRequest) else searching).append((index, request))
-            if scoring and (not ready or len(scoring) == _SCORINGS_GATHERED):
-                ready.extendleft((yield from _ask_together(scoring)))
-                scoring = []
-            if searching and not ready:
-                ready.extend((yield from _ask_together(searching)))
-                searching = []
-            if waiting and not ready:
-                yield _first_done(waiting.values())
-                for index in [index for index, future in waiting.items() if future.done()]:
-                    del waiting[index]
-                    ready.append((index, None))
-    except BaseException:
-        for job in jobs:
-            job.close()
-        raise
-    return [results[index] for index in range(len(jobs))]
+                while self.inbox:
+                    work()
+                    self._sleep()
+            finally:
+                self._alive.release()
+
+    def _sleep(self) -> None:
+        while not self._bell.empty():
+            self._bell.get()
+        self._asleep = True
+        if not self.inbox:
+            with suppress(Empty):
+                self._bell.get(timeout=self._linger)
+        self._asleep = False
+
+    def finish(self) -> None:
+        """Wait until the work in hand is done and the thread has ended. It never lingers again."""
+        self._linger = 0
+        for thread in _threads():
+            if thread.driver is self:
+                self._bell.put(None)
+                thread.join()
 
 
-def _ask_together(asked: list[tuple[int, Any]]) -> Job[list[tuple[int, Any]]]:
-    """Each job's reply, in the form of its request: one answer, or a list."""
-    lists = [request if isinstance(request, list) else [request] for _, request in asked]
-    answers = iter((yield list(itertools.chain(*lists))))
-    return [
-        (index, [next(answers) for _ in request] if isinstance(request, list) else next(answers))
-        for index, request in asked
-    ]
+class _Thread(threading.Thread):
+    """A daemon, so that its lingering delays no exit."""
+
+    def __init__(self, driver: _Driver[Any], work: Callable[[], None]) -> None:
+        super().__init__(target=driver.run, args=(work,), name="dragoman-driver", daemon=True)
+        self.driver = driver
 
 
-def _first_done(futures: Iterable[Future[Any]]) -> Future[None]:
-    """Waiting for a chosen one could last for ever, since one job's future may depend on another job."""
-    first: Future[None] = Future()
+def _threads() -> list[_Thread]:
+    return [each for each in threading.enumerate() if isinstance(each, _Thread) and each.is_alive()]
 
-    def wake(_: object) -> None:
-        with suppress(InvalidStateError):
-            first.set_result(None)
 
-    for future in futures:
-        future.add_done_callback(wake)
-    return first
+@atexit.register
+def _finish_all() -> None:
+    """The interpreter must not shut down under a native call, even one that only frees a back end."""
+    while threads := _threads():
+        threads[0].driver.finish()
