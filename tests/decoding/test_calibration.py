@@ -16,7 +16,7 @@ from support.resources import data_file
 import dragoman
 from dragoman.decoding.backend import FIRST
 from dragoman.decoding.native.backend import NativeBackend
-from dragoman.decoding.native.shortlist import _sources, calibrate, describe_screen, screen_for, screen_path
+from dragoman.decoding.native.screen import _sources, calibrate, describe_screen, screen_for, screen_path
 from dragoman.model_store.directions import Framing, choose_direction
 from dragoman.model_store.folder import ModelFolder
 from dragoman.model_store.locate import locate

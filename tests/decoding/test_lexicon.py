@@ -7,7 +7,7 @@ from support.models import PIECES, random_model, variant
 from dragoman import DragomanError, Translator, _native
 from dragoman.decoding.backend import FIRST
 from dragoman.decoding.native.backend import NativeBackend
-from dragoman.decoding.native.shortlist import shortlist_for
+from dragoman.decoding.native.cache import packed_lexicon
 from dragoman.model_store.folder import SHORTLIST
 from dragoman.model_store.tensors import write_tensors
 
@@ -34,7 +34,7 @@ def folder(request, tmp_path_factory):
 
 
 def first_step(folder, sources, count, threads=1, listed=True):
-    backend = NativeBackend(folder, threads=threads, shortlists=lambda d: listed and shortlist_for(folder, d))
+    backend = NativeBackend(folder, threads=threads, shortlists=lambda _: listed and packed_lexicon(folder))
     rows = len(sources)
     return backend.step(
         backend.encode(sources), [FIRST] * rows, [folder.config.tokens.start] * rows, [count] * rows, {}

@@ -11,6 +11,8 @@ from typing import TypeVar
 
 from dragoman.decoding.backend import Backend, Hypothesis, SearchOptions, SearchRequest
 from dragoman.decoding.cores import thread_count
+from dragoman.decoding.native.cache import packed_lexicon
+from dragoman.decoding.native.packing import Tensors
 from dragoman.decoding.scheduling.gathering import map_in_order, map_streaming
 from dragoman.decoding.scheduling.scheduler import Client, Job, Scheduler
 from dragoman.errors import DragomanError, missing_extra
@@ -100,9 +102,8 @@ class Engine:
     def _open_backend(self, threads: int) -> Backend:
         if self.options.native:
             from dragoman.decoding.native.backend import NativeBackend
-            from dragoman.decoding.native.shortlist import shortlist_for
 
-            shortlists = partial(shortlist_for, self.folder, threads=threads)
+            shortlists = partial(_shortlist, self.folder, threads)
             precision = self.options.precision or "int8"
             return NativeBackend(
                 self.folder, precision, threads, shortlists if self.options.approximate else None
@@ -176,6 +177,15 @@ class EnginePool:
     def engine(self, folder: ModelFolder) -> Engine:
         engine = self.engines.get(folder.path)
         return engine or self.engines.setdefault(folder.path, Engine(folder, self.options))
+
+
+def _shortlist(folder: ModelFolder, threads: int, direction: Direction) -> Tensors:
+    """The lexicon that came with the model, or else our screen."""
+    if lexicon := packed_lexicon(folder):
+        return lexicon
+    from dragoman.decoding.native.screen import screen_for
+
+    return screen_for(folder, direction, threads)
 
 
 def _reopen(path: Path, imported_from: str | None, options: EngineOptions) -> Engine:

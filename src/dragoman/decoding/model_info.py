@@ -8,7 +8,7 @@ from typing import Any
 
 from dragoman.decoding.cores import thread_count
 from dragoman.decoding.native.backend import NativeBackend
-from dragoman.decoding.native.shortlist import describe_screen, screen_for
+from dragoman.decoding.native.screen import describe_screen, screen_for
 from dragoman.model_store.choosing import choose_models
 from dragoman.model_store.config import Direction, read_json
 from dragoman.model_store.folder import CONFIG, ModelFolder

@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from dragoman.corpus.tokenised import TokenisedPairs
-from dragoman.decoding.native.lexicon import packed_lexicon
-from dragoman.decoding.native.shortlist import calibrate
+from dragoman.decoding.native.cache import packed_lexicon
+from dragoman.decoding.native.screen import calibrate
 from dragoman.model_store.folder import SHORTLIST, ModelFolder
 from dragoman.model_store.tensors import map_tensors, write_tensors
 from dragoman.training.setup import RunSetup

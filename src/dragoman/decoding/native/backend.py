@@ -19,7 +19,8 @@ from dragoman.decoding.backend import (
     SearchRequest,
     TargetScores,
 )
-from dragoman.decoding.native.packing import Tensors, packed_model
+from dragoman.decoding.native.cache import packed_model
+from dragoman.decoding.native.packing import Tensors
 from dragoman.errors import DragomanError
 from dragoman.model_store.config import Direction
 from dragoman.model_store.folder import ModelFolder

@@ -2,30 +2,26 @@
 
 import numpy as np
 
-from dragoman.decoding.native.packing import Tensors, cached, output_layer, pack_table
+from dragoman.decoding.native.packing import Tensors, output_layer, pack_table
 from dragoman.errors import DragomanError
 from dragoman.model_store.folder import SHORTLIST, ModelFolder
 from dragoman.model_store.tensors import map_tensors
 
 
-def packed_lexicon(folder: ModelFolder) -> Tensors:
-    """As native/model.h describes it. Empty if the model has none."""
+def pack_lexicon(folder: ModelFolder) -> Tensors:
+    """As native/model.h describes it."""
     path, config = folder.path / SHORTLIST, folder.config
-
-    def pack() -> Tensors:
-        tensors, _ = map_tensors(path)
-        if not _is_sound(tensors, folder):
-            raise DragomanError(f"{path} is damaged. Delete it, or copy the model again.")
-        targets = np.concatenate([tensors["targets"], tensors["frequent"], [config.tokens.end]])
-        matrix, _ = output_layer(config, folder.weights())
-        packed = {
-            "offsets": np.append(tensors["offsets"], len(targets)),
-            "targets": targets,
-            "sums": pack_table("output", matrix, quantised=True)["output.rows"].sum(axis=1),
-        }
-        return {f"lexicon.{name}": array.astype(np.int32) for name, array in packed.items()}
-
-    return cached(folder, path, pack) if path.exists() else {}
+    tensors, _ = map_tensors(path)
+    if not _is_sound(tensors, folder):
+        raise DragomanError(f"{path} is damaged. Delete it, or copy the model again.")
+    targets = np.concatenate([tensors["targets"], tensors["frequent"], [config.tokens.end]])
+    matrix, _ = output_layer(config, folder.weights())
+    packed = {
+        "offsets": np.append(tensors["offsets"], len(targets)),
+        "targets": targets,
+        "sums": pack_table("output", matrix, quantised=True)["output.rows"].sum(axis=1),
+    }
+    return {f"lexicon.{name}": array.astype(np.int32) for name, array in packed.items()}
 
 
 def _is_sound(tensors: Tensors, folder: ModelFolder) -> bool:

@@ -20,8 +20,8 @@ from dragoman.architecture import Architecture
 from dragoman.decoding.backend import FIRST
 from dragoman.decoding.cores import thread_count
 from dragoman.decoding.native.backend import NativeBackend
-from dragoman.decoding.native.lexicon import packed_lexicon
-from dragoman.decoding.native.packing import BANNED, BLOCK, Tensors, cached, output_layer, pack_matrix
+from dragoman.decoding.native.cache import cached
+from dragoman.decoding.native.packing import BANNED, BLOCK, Tensors, output_layer, pack_matrix
 from dragoman.errors import DragomanError
 from dragoman.model_store.config import Direction
 from dragoman.model_store.directions import Framing
@@ -111,11 +111,6 @@ class _Step:
 
 
 _Batch = tuple[Sequence[Sequence[int]], list[_Step]]
-
-
-def shortlist_for(folder: ModelFolder, direction: Direction, threads: int | None = None) -> Tensors:
-    """The lexicon that came with the model, or else our screen."""
-    return packed_lexicon(folder) or screen_for(folder, direction, threads)
 
 
 def screen_for(folder: ModelFolder, direction: Direction, threads: int | None = None) -> Tensors:
