@@ -4,7 +4,7 @@ import pytest
 from hypothesis import settings
 from support.resources import firefox_model, hub_model, registry_copy
 
-from dragoman.model_store.cache import cache_folder, place_of
+from dragoman.model_store.locate import cache_folder, place_of
 
 # The tests' models are too small to gain from threads, and PyTorch's crawl when the machine is busy.
 # Tests of threading ask for their own number.

@@ -15,8 +15,7 @@ from support import checkpoints
 from support.models import random_model
 
 from dragoman.errors import DragomanError
-from dragoman.model_store.cache import cache_folder
-from dragoman.model_store.locate import locate
+from dragoman.model_store.locate import cache_folder, locate
 
 LOCATE = """
 import sys

@@ -18,9 +18,9 @@ from dragoman import DragomanError, Translator
 from dragoman.decoding import engine as engine_module
 from dragoman.decoding.engine import EngineOptions
 from dragoman.model_store import choosing
-from dragoman.model_store.cache import place_of
 from dragoman.model_store.config import Direction, LanguageToken
 from dragoman.model_store.folder import CONFIG, ModelFolder
+from dragoman.model_store.locate import place_of
 from dragoman.server import models
 
 pytestmark = pytest.mark.filterwarnings("ignore::dragoman.DragomanWarning")

@@ -16,13 +16,12 @@ from dragoman.languages.codes import (
     language_tag,
     normalise_language,
 )
-from dragoman.model_store.cache import FIREFOX, cached_names, open_import, place_of
 from dragoman.model_store.config import Direction
 from dragoman.model_store.directions import choose_direction
 from dragoman.model_store.folder import ModelFolder
-from dragoman.model_store.locate import locate, locate_firefox
+from dragoman.model_store.locate import cached_names, locate, locate_firefox, open_import, place_of
 from dragoman.model_store.opus import OPUS, opus_offers
-from dragoman.model_store.sources import T5_OFFERS, FetchError, Offer, firefox_offer
+from dragoman.model_store.sources import FIREFOX, T5_OFFERS, FetchError, Offer, firefox_offer
 
 if TYPE_CHECKING:
     from dragoman.model_store.registry import Entry

@@ -5,12 +5,11 @@ from pathlib import Path
 
 from dragoman.errors import DragomanError, warn
 from dragoman.languages.codes import split_pair
-from dragoman.model_store.cache import FIREFOX, cached_names, open_import, place_of, remove_import
 from dragoman.model_store.choosing import fetch_best_models
 from dragoman.model_store.folder import ModelFolder
-from dragoman.model_store.locate import locate
+from dragoman.model_store.locate import cached_names, locate, open_import, place_of, remove_import
 from dragoman.model_store.opus import opus_offers
-from dragoman.model_store.sources import T5_OFFERS, FetchError, firefox_offer, licence_of
+from dragoman.model_store.sources import FIREFOX, T5_OFFERS, FetchError, firefox_offer, licence_of
 
 
 @dataclass(frozen=True)

@@ -1,25 +1,23 @@
-"""Finds the model folder that a name or path stands for, importing it into the cache if need be."""
+"""Finds the model folder that a name or path stands for, importing it into the cache if need be.
+
+An import gets there whole or not at all, by one process at a time.
+"""
 
 import hashlib
 import os
 import re
-from collections.abc import Callable, Mapping
+import shutil
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dragoman.errors import DragomanError
+from dragoman.files.locking import locked
 from dragoman.languages.codes import language_name
-from dragoman.model_store.cache import (
-    FIREFOX,
-    IMPORTER,
-    cached_import,
-    imports_folder,
-    open_whole,
-    place_of,
-)
 from dragoman.model_store.config import read_json
 from dragoman.model_store.folder import CONFIG, ModelFolder
-from dragoman.model_store.sources import T5_SMALL, FetchError, firefox_offer
+from dragoman.model_store.sources import FIREFOX, T5_SMALL, FetchError, firefox_offer
 from dragoman.model_store.transformers.checkpoint import Checkpoint
 from dragoman.model_store.vocabulary import SentencePieceVocabulary
 
@@ -42,6 +40,9 @@ _MODEL_FILES = (
     ".gz",
     "merges.txt",
 )
+_IMPORTER = "importer-2"
+"""An empty file in each import. The number is raised when an importer is found to write a wrong model."""
+_FIREFOX_PLACE = "+firefox+"  # No hub name has a plus sign, and not every file system allows a colon.
 
 
 def locate(name_or_path: str | os.PathLike[str]) -> ModelFolder:
@@ -67,7 +68,7 @@ def locate_firefox(name: str, index: Callable[[], Mapping[str, "Entry"]] | None 
         raise DragomanError(
             f"Unknown model '{name}'. Firefox's are named for their pair, as in {FIREFOX}en-pt."
         )
-    if folder := open_whole(place_of(offer.name)):
+    if folder := _open_whole(place_of(offer.name)):
         return folder
     from dragoman.model_store import registry
 
@@ -80,16 +81,16 @@ def locate_firefox(name: str, index: Callable[[], Mapping[str, "Entry"]] | None 
             f"the registry has no model for {language_name(offer.source)} to {language_name(offer.target)}"
         )
         raise FetchError(f"Cannot fetch {name}: {reason}. See `dragoman models --available`.", reason)
-    return cached_import(place_of(offer.name), offer.name, lambda out: registry.fetch_entry(entry, out))
+    return _cached_import(place_of(offer.name), offer.name, lambda out: registry.fetch_entry(entry, out))
 
 
 def _locate_hub_model(name: str) -> ModelFolder:
-    if folder := open_whole(place_of(name)):
+    if folder := _open_whole(place_of(name)):
         return folder
     from dragoman.model_store.transformers.hub import hub_checkpoint  # It would double the start-up.
 
     checkpoint = hub_checkpoint(*name.split("@"))
-    return cached_import(place_of(name), name, lambda out: _import_checkpoint(checkpoint, name, out))
+    return _cached_import(place_of(name), name, lambda out: _import_checkpoint(checkpoint, name, out))
 
 
 def _import_checkpoint(checkpoint: Checkpoint, label: str, out: Path) -> None:
@@ -123,8 +124,8 @@ def _import_folder(path: Path, write: Callable[[str, Path], None]) -> ModelFolde
     real = path.resolve()
     files = sorted(file for file in real.iterdir() if file.name.endswith(_MODEL_FILES) and file.is_file())
     stamps = [(file.name, (it := file.stat()).st_size, it.st_mtime_ns, it.st_ctime_ns) for file in files]
-    place = imports_folder() / "+folders" / _digest(real) / _digest((IMPORTER, stamps))
-    return cached_import(place, real.name, lambda out: write(real.name, out), supersedes_siblings=True)
+    place = _imports_folder() / "+folders" / _digest(real) / _digest((_IMPORTER, stamps))
+    return _cached_import(place, real.name, lambda out: write(real.name, out), supersedes_siblings=True)
 
 
 def _open_own(path: Path) -> ModelFolder:
@@ -140,3 +141,92 @@ def _open_own(path: Path) -> ModelFolder:
 
 def _digest(value: object) -> str:
     return hashlib.sha256(ascii(value).encode()).hexdigest()[:16]
+
+
+def cache_folder() -> Path:
+    """Where converted models and packed weights are kept. It need not exist yet."""
+    if chosen := os.environ.get("DRAGOMAN_CACHE"):
+        return Path(chosen).expanduser().absolute()
+    if (base := Path(os.environ.get("XDG_CACHE_HOME", ""))).is_absolute():
+        return base / "dragoman"
+    from platformdirs import user_cache_path
+
+    return user_cache_path("dragoman")
+
+
+def _imports_folder() -> Path:
+    return cache_folder() / "models-1"
+
+
+def place_of(name: str) -> Path:
+    """The folder for a hub name or one of Firefox's, which the caller has checked."""
+    return _imports_folder() / name.replace(FIREFOX, _FIREFOX_PLACE).replace("/", "--")
+
+
+def cached_names() -> list[str]:
+    """The models that were fetched by name, in alphabetical order."""
+    places = (config.parent.name for config in _imports_folder().glob(f"[!.]*/{CONFIG}"))
+    return sorted(place.replace(_FIREFOX_PLACE, FIREFOX).replace("--", "/") for place in places)
+
+
+def open_import(place: Path) -> ModelFolder:
+    """Without reading its weights."""
+    folder = ModelFolder.open(place)
+    if folder.config.vocabulary == "marian" and not (place / _IMPORTER).exists():
+        raise DragomanError(f"{place} was converted by an importer that could take the wrong output layer.")
+    return folder
+
+
+def _open_whole(place: Path) -> ModelFolder | None:
+    """None if the import is absent or damaged."""
+    try:
+        folder = open_import(place)
+        _ = folder.weights(), folder.vocabulary
+    except DragomanError:
+        return None
+    return folder
+
+
+def _cached_import(
+    place: Path, label: str, write: Callable[[Path], object], supersedes_siblings: bool = False
+) -> ModelFolder:
+    """The import at `place`. If it is absent or damaged, `write` makes it at a given path."""
+    if folder := _open_whole(place):
+        return folder
+    try:
+        with _workspace(place) as workspace:
+            if folder := _open_whole(place):
+                return folder  # Another process held the lock, and did the work.
+            write(workspace / "model")
+            (workspace / "model" / _IMPORTER).touch()
+            for old in place.parent.glob("[!.]*") if supersedes_siblings else [place]:
+                shutil.rmtree(old, ignore_errors=True)
+            (workspace / "model").rename(place)
+    except OSError as error:
+        raise DragomanError(
+            f"Cannot import {label} into the cache: {error.filename or place}: {error.strerror}. "
+            "Set DRAGOMAN_CACHE to a writable folder with free space."
+        ) from error
+    return ModelFolder.open(place)
+
+
+def remove_import(place: Path) -> None:
+    """It leaves its place in one step, so that no other process finds half a model."""
+    try:
+        with _workspace(place) as workspace:
+            place.rename(workspace / "model")
+    except OSError as error:
+        raise DragomanError(f"Cannot remove {place}: {error.strerror}.") from error
+
+
+@contextmanager
+def _workspace(place: Path) -> Iterator[Path]:
+    """An empty folder beside `place`, under its lock. What a killed process left there is cleared first."""
+    workspace = place.with_name(f".{place.name}.partial")
+    with locked(place.with_name(f".{place.name}.lock")):
+        shutil.rmtree(workspace, ignore_errors=True)
+        workspace.mkdir()
+        try:
+            yield workspace
+        finally:
+            shutil.rmtree(workspace, ignore_errors=True)

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from dragoman.errors import DragomanError
 from dragoman.languages.codes import split_pair
-from dragoman.model_store.cache import FIREFOX
 
+FIREFOX = "firefox:"
+"""What the names of Firefox's models begin with."""
 T5_SMALL = "google-t5/t5-small"
 
 # By the beginning of a name, as the makers state them.

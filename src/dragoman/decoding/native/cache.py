@@ -10,8 +10,8 @@ from pathlib import Path
 from dragoman.decoding.native.lexicon import pack_lexicon
 from dragoman.decoding.native.packing import BLOCK, LAYOUT, Tensors, pack_model
 from dragoman.errors import DragomanError
-from dragoman.model_store.cache import cache_folder
 from dragoman.model_store.folder import SHORTLIST, WEIGHTS, ModelFolder
+from dragoman.model_store.locate import cache_folder
 from dragoman.model_store.tensors import map_tensors, write_tensors
 
 PACKED = "packed"

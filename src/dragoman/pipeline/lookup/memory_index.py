@@ -16,7 +16,7 @@ from dragoman.errors import DragomanError, warn
 from dragoman.files.atomic import regular_file, replacing
 from dragoman.files.tables import Languages, MissingLanguagesError
 from dragoman.languages.codes import language_name
-from dragoman.model_store.cache import cache_folder
+from dragoman.model_store.locate import cache_folder
 from dragoman.model_store.vocabulary import tidy
 
 SMALLEST_CACHED = 1 << 18
