@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from dragoman.model_store.config import Direction, SearchDefaults
+from dragoman.model_store.config import Direction
 from dragoman.model_store.directions import Framing
 
 Candidate = tuple[float, int]
@@ -32,16 +32,6 @@ class SearchOptions:
 
     A search under constraints ignores it.
     """
-
-    @classmethod
-    def for_source(cls, source: Sequence[int], framing: Framing, search: SearchDefaults) -> "SearchOptions":
-        return cls.for_length(len(source), framing.longest, search, math.inf)
-
-    @classmethod
-    def for_length(cls, length: int, longest: int, search: SearchDefaults, margin: float) -> "SearchOptions":
-        """For a source of this `length`, and a model that writes at most `longest` tokens."""
-        max_length = min(search.longest_output(length), longest)
-        return cls(search.beam, search.length_penalty, max_length, margin=margin)
 
     def penalty(self, length: int) -> float:
         return ((5 + length) / 6) ** self.length_penalty

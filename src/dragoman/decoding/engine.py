@@ -83,9 +83,9 @@ class Engine:
         def search_options(
             length: int, longest: int, beam: int | None, penalty: float | None
         ) -> SearchOptions:
-            return SearchOptions.for_length(
-                length, longest, folder.config.search.overridden(beam, penalty), margin
-            )
+            search = folder.config.search.overridden(beam, penalty)
+            max_length = search.longest_output(length, longest)
+            return SearchOptions(search.beam, search.length_penalty, max_length, margin=margin)
 
         self._search_options = search_options
         self._start()

@@ -81,8 +81,9 @@ class SearchDefaults:
         if not 1 <= self.length_ratio <= 10:
             raise DragomanError(f"The length ratio must be from 1 to 10, not {self.length_ratio}.")
 
-    def longest_output(self, source_length: int) -> int:
-        return int(self.length_ratio * source_length) + self.extra_length
+    def longest_output(self, source_length: int, limit: int) -> int:
+        """`limit` is the most that the model can write."""
+        return min(int(self.length_ratio * source_length) + self.extra_length, limit)
 
     def overridden(self, beam: int | None, length_penalty: float | None) -> "SearchDefaults":
         """With a caller's choices. None keeps the default."""

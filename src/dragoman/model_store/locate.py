@@ -51,10 +51,14 @@ def locate(name_or_path: str | os.PathLike[str]) -> ModelFolder:
     path = Path(os.path.expanduser(name))  # noqa: PTH111 - Path's own raises on an unknown user.
     if name and os.path.exists(path):  # noqa: PTH110 - Path's own raises on a name that is too long.
         return _locate_folder(path)
-    if isinstance(name_or_path, str) and name.startswith(FIREFOX):
-        return locate_firefox(name)
-    if isinstance(name_or_path, str) and _HUB_NAME.fullmatch(name):
-        return _locate_hub_model(name)
+    if isinstance(name_or_path, str):
+        is_plain = _HUB_NAME.fullmatch(name.removeprefix(FIREFOX))  # It cannot lead out of the cache.
+        if is_plain and (folder := _open_whole(place_of(name))):
+            return folder
+        if name.startswith(FIREFOX):
+            return locate_firefox(name)
+        if is_plain:
+            return _import_from_hub(name)
     raise DragomanError(
         f"Unknown model '{name}': there is no such folder. Give a model's folder, "
         f"a hub name such as {T5_SMALL}, or a name such as {FIREFOX}en-pt."
@@ -84,9 +88,7 @@ def locate_firefox(name: str, index: Callable[[], Mapping[str, "Entry"]] | None 
     return _cached_import(place_of(offer.name), offer.name, lambda out: registry.fetch_entry(entry, out))
 
 
-def _locate_hub_model(name: str) -> ModelFolder:
-    if folder := _open_whole(place_of(name)):
-        return folder
+def _import_from_hub(name: str) -> ModelFolder:
     from dragoman.model_store.transformers.hub import hub_checkpoint  # It would double the start-up.
 
     checkpoint = hub_checkpoint(*name.split("@"))

@@ -1,6 +1,5 @@
 """Scores a model in training on the validation pairs: perplexity, and BLEU and chrF in each direction."""
 
-import dataclasses
 import math
 from statistics import fmean
 
@@ -72,10 +71,11 @@ class Validator:
         return outputs
 
     def _greedy(self, group: list[int]) -> Job[list[str]]:
-        greedy = dataclasses.replace(self._config.search, beam=1)
-        requests = [
-            SearchRequest(source, framing, SearchOptions.for_source(source, framing, greedy))
-            for source, framing in map(self._dataset.validation_source, group)
-        ]
+        search, requests = self._config.search, []
+        for source, framing in map(self._dataset.validation_source, group):
+            max_length = search.longest_output(len(source), framing.longest)
+            requests.append(
+                SearchRequest(source, framing, SearchOptions(1, search.length_penalty, max_length))
+            )
         found = yield requests
         return [self._dataset.vocabulary.decode(hypotheses[0].ids) for hypotheses in found]

@@ -122,7 +122,7 @@ class Scheduler:
         self._whole: dict[int, _Run] = {}
         self._tickets = itertools.count()
         self._collecting = False
-        self._stepped: SteppedSearches[_Run] = SteppedSearches()
+        self._stepped: SteppedSearches[_Run] = SteppedSearches(backend)
         self._scoring: deque[_Run] = deque()
 
     @property
@@ -165,7 +165,7 @@ class Scheduler:
             for _ in range(min(len(self._scoring), _SCORINGS_PER_STEP)):
                 self._force(self._scoring.popleft())
             if self._stepped.running:
-                for run, outcome in self._stepped.step(self.backend):
+                for run, outcome in self._stepped.step():
                     self._leave(run, outcome)
             if self._whole:
                 self._collect(wait=not busy)
@@ -189,7 +189,7 @@ class Scheduler:
             self.backend.cancel(ticket)
             self._leave(self._whole.pop(ticket))
         for run in [run for run in self._stepped.running if run.task.over]:
-            self._stepped.remove(self.backend, run)
+            self._stepped.remove(run)
             self._leave(run)
 
     def _queue(self, client: Client) -> deque[Task[Any] | _Run]:
@@ -228,7 +228,7 @@ class Scheduler:
         if whole:
             self._begin(whole)
         if stepped:
-            for run, error in self._stepped.add(self.backend, stepped):
+            for run, error in self._stepped.add(stepped):
                 self._leave(run, error)
         return item is not None
 

@@ -1,7 +1,7 @@
 """Searches that run in Python, advanced together by one call of the back end for each step."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 from dragoman.decoding.backend import FIRST, Backend, Search, SearchRequest
@@ -17,17 +17,18 @@ class _Entry:
     first_row: int = FIRST
 
 
+@dataclass
 class SteppedSearches(Generic[K]):
     """Each search has a key of the caller's."""
 
-    def __init__(self) -> None:
-        self.running: dict[K, _Entry] = {}
+    backend: Backend
+    running: dict[K, _Entry] = field(default_factory=dict)
 
-    def add(self, backend: Backend, requests: Mapping[K, SearchRequest]) -> list[tuple[K, Exception]]:
+    def add(self, requests: Mapping[K, SearchRequest]) -> list[tuple[K, Exception]]:
         """Encode their sources, and start their searches. Returns those that failed."""
         try:
             searches = [(request.search or BeamSearch)(request) for request in requests.values()]
-            slots = backend.encode(
+            slots = self.backend.encode(
                 [request.source for request in requests.values()],
                 [request.framing.direction for request in requests.values()],
             )
@@ -35,19 +36,19 @@ class SteppedSearches(Generic[K]):
             if len(requests) == 1:
                 return [(next(iter(requests)), error)]
             # One bad sentence must not fail its neighbours.
-            return [failure for key in requests for failure in self.add(backend, {key: requests[key]})]
+            return [failure for key in requests for failure in self.add({key: requests[key]})]
         for key, search, slot in zip(requests, searches, slots, strict=True):
             self.running[key] = _Entry(search, slot)
         return []
 
-    def remove(self, backend: Backend, key: K) -> None:
-        backend.release(self.running.pop(key).slot)
+    def remove(self, key: K) -> None:
+        self.backend.release(self.running.pop(key).slot)
 
-    def step(self, backend: Backend) -> list[tuple[K, list[Any] | Exception]]:
+    def step(self) -> list[tuple[K, list[Any] | Exception]]:
         """Returns those that are over, each with its hypotheses or its error. They are removed."""
         over: list[tuple[K, list[Any] | Exception]] = []
         try:
-            rows = backend.step(*self._gather_rows())
+            rows = self.backend.step(*self._gather_rows())
         except Exception as error:
             over = [(key, error) for key in self.running]
         else:
@@ -60,7 +61,7 @@ class SteppedSearches(Generic[K]):
                 except Exception as error:
                     over.append((key, error))
         for key, _ in over:
-            self.remove(backend, key)
+            self.remove(key)
         return over
 
     def _gather_rows(self) -> tuple[list[int], list[int], list[int], list[int], dict[int, Sequence[int]]]:
