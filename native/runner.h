@@ -1,4 +1,4 @@
-// The `WholeBackend` of decoding/whole.py: runs searches and scorings from start to end on the pool's threads.
+// Runs searches and scorings from start to end on the pool's threads, for `begin` in decoding/backend.py.
 //
 // The work is divided among lanes, at most one for each thread. A lane has a batch of its own, takes new requests
 // between its steps, and never waits for another lane. With little work there is one lane, and idle threads help it.
