@@ -139,9 +139,7 @@ def test_a_persons_translations_and_forms_are_kept():
     assert written(text, "a.json", existing=existing) == (
         '{"a": "\\u00d6ffnen", "b": "SHUT", "f_zero": "Keine", "f_one": "A FILE", "f_other": "FILES"}'
     )
-    assert parse(text.encode(), "a.json", existing=(existing.encode(), "b")).catalogue.leftovers == {
-        "gone": "Weg"
-    }
+    assert parse(text.encode(), "a.json", existing=(existing.encode(), "b")).leftovers == {"gone": "Weg"}
 
 
 @pytest.mark.parametrize("separator", [",", ";", "\t"])

@@ -7,11 +7,10 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 
 from dragoman.cli import options
-from dragoman.documents.formats import FORMATS, Format, identify, parse
+from dragoman.documents.formats import FORMATS, Format, identify, read_draft
 from dragoman.errors import DragomanError, warn
 from dragoman.files.atomic import is_same_file, regular_file
 from dragoman.files.encodings import decode
@@ -152,7 +151,7 @@ def _task_for_texts(arguments: argparse.Namespace, format: Format) -> LinesTask 
         )
     content = ("\n".join(texts) + "\n").encode()
     return DocumentTask(
-        partial(parse, content, ARGUMENTS, format=format, encoding="utf-8"), ARGUMENTS, arguments.output
+        read_draft(content, ARGUMENTS, format=format, encoding="utf-8"), ARGUMENTS, arguments.output
     )
 
 
@@ -164,9 +163,9 @@ def _decoded(text: str, encoding: str | None) -> str:
 
 def _adopt_languages(task: DocumentTask, arguments: argparse.Namespace) -> None:
     """PO and XLIFF files may say what they are to be translated into, which then chooses the model."""
-    if not (arguments.model or arguments.target_language) and known_language(task.document.target or ""):
-        arguments.target_language = task.document.target
-        arguments.source_language = arguments.source_language or known_language(task.document.source or "")
+    if not (arguments.model or arguments.target_language) and known_language(task.draft.target or ""):
+        arguments.target_language = task.draft.target
+        arguments.source_language = arguments.source_language or known_language(task.draft.source or "")
 
 
 @contextmanager

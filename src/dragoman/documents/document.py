@@ -1,9 +1,10 @@
 """A file as a whole: what every reader is given, and what it gives back."""
 
+import functools
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 
 from dragoman.documents.blocks import Block, Part, escaping, merge_text, passages_in, render
 from dragoman.documents.tokens import Passage, Token, Translations
@@ -26,7 +27,7 @@ class Source:
     source: str | None = None
     """The language that the file is in, if it is known."""
     target: str | None = None
-    """The language to be written, if it is known: a catalogue offers that language's plural forms."""
+    """The language to be written, if it is known. Only a catalogue's plan is given it."""
     columns: Sequence[str] = ()
     """Of a table: those to translate."""
     redo_fuzzy: bool = False
@@ -40,7 +41,7 @@ class Source:
 
     def text(self, declared: str | None = None) -> tuple[str, Layout]:
         """The text with LF for its line ends. `declared` is the encoding that the file itself names."""
-        return laid_out(decode(self.data, self.name, self.encoding, declared))
+        return laid_out(decode(self.data, self.name, self.encoding, declared, self.warn))
 
 
 @dataclass(frozen=True)
@@ -61,30 +62,15 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Catalogue:
-    """Messages that are known by their keys.
-
-    `write(translations, kept, target)` makes the file. An entry whose key is in `kept` has its existing
-    translation, unchanged and with its states and comments. `translations` covers all the others.
-    """
-
-    entries: Sequence[Entry]
-    write: Callable[[Translations, Collection[str], str | None], bytes]
-    leftovers: Mapping[str, str] = field(default_factory=dict)
-    """By key, the target's translations that belong to no entry, and that `write` therefore leaves out."""
-
-
-@dataclass(frozen=True)
 class Document:
-    """A file that has been read. `source` and `target` are the languages that it declares, if any."""
+    """A file that has been read. An office file is no more than this; the others are pages or catalogues."""
 
     passages: Sequence[Passage]
     assemble: Callable[[Translations, str | None], bytes]
+    _: KW_ONLY
     source: str | None = None
     target: str | None = None
-    catalogue: Catalogue | None = None
-    parts: Sequence[Part] | None = None
-    """Of a page: all of its text in order, so that parts of two translations can be joined."""
+    """The languages that the file declares, if any."""
     warnings: Sequence[str] = ()
     """The reader's. Rendering may add more."""
 
@@ -97,28 +83,74 @@ class Document:
         return self.assemble(accepted(self.passages, translated), target)
 
 
-def catalogue_document(
-    catalogue: Catalogue, file: Source, source: str | None = None, target: str | None = None
-) -> Document:
-    """Its passages are those of the entries that lack a translation."""
+@dataclass(frozen=True)
+class Page(Document):
+    """Text in a row: plain, with markup, or in cues."""
+
+    parts: Sequence[Part]
+    """All of its text in order, so that parts of two translations can be joined."""
+
+
+Write = Callable[[Translations, Collection[str], str | None], bytes]
+
+
+@dataclass(frozen=True)
+class Catalogue(Document):
+    """Messages that are known by their keys. Its passages are those of the entries that lack a translation.
+
+    `write(translations, kept, target)` makes the file. An entry whose key is in `kept` has its existing
+    translation, unchanged and with its states and comments. `translations` covers all the others.
+    """
+
+    entries: Sequence[Entry]
+    write: Write
+    leftovers: Mapping[str, str]
+    """By key, the target's translations that belong to no entry, and that `write` therefore leaves out."""
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A file as far as it can be read before the languages are known, which is enough to find its faults."""
+
+    document: Callable[[str | None, str | None], Document]
+    """It takes the source and the target language."""
+    source: str | None = None
+    target: str | None = None
+    """The languages that the file declares, if any."""
+
+
+def catalogue_draft(
+    file: Source, plan: Callable[[Source], Catalogue], source: str | None = None, target: str | None = None
+) -> Draft:
+    """`plan` gets the file with its target language, whose plural forms decide which entries there are."""
+
+    @functools.cache
+    def catalogue(language: str | None) -> Catalogue:
+        own = replace(file, target=language, warnings=list(file.warnings))
+        return replace(plan(own), source=source, target=target, warnings=own.warnings)
+
+    return Draft(lambda _, language: catalogue(language), source, target)
+
+
+def catalogue_of(
+    file: Source, entries: Sequence[Entry], write: Write, leftovers: Mapping[str, str]
+) -> Catalogue:
     kept = {
         entry.key
-        for entry in catalogue.entries
+        for entry in entries
         if entry.existing is not None and not (entry.is_outdated or (entry.is_fuzzy and file.redo_fuzzy))
     }
-    passages = [passage for entry in catalogue.entries if entry.key not in kept for passage in entry.passages]
+    passages = [passage for entry in entries if entry.key not in kept for passage in entry.passages]
 
     def assemble(translations: Translations, language: str | None) -> bytes:
-        return catalogue.write(translations, kept, language)
+        return write(translations, kept, language)
 
-    return Document(passages, assemble, source, target, catalogue)
+    return Catalogue(passages, assemble, entries, write, leftovers)
 
 
-def text_document(parts: Sequence[Part], layout: Layout) -> Document:
+def text_document(parts: Sequence[Part], layout: Layout) -> Page:
     """One that is its parts in a row, and nothing more."""
-    return Document(
-        passages_in(parts), lambda translations, _: layout.encode(render(parts, translations)), parts=parts
-    )
+    return Page(passages_in(parts), lambda translations, _: layout.encode(render(parts, translations)), parts)
 
 
 def read_plain(source: Source) -> Document:

@@ -3,17 +3,17 @@
 import dataclasses
 import enum
 import importlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from dragoman.errors import DragomanError, missing_extra
 from dragoman.files.signatures import ZIP, Signature, binary_signature
 from dragoman.schema import suggest
 
 if TYPE_CHECKING:
-    from dragoman.documents.document import Document
+    from dragoman.documents.document import Document, Draft, Source
 
 BEGINNING = 8 << 10
 """How many of a file's first bytes `identify` looks at."""
@@ -27,7 +27,7 @@ class Format:
     name: str
     kind: Literal["text", "markup", "subtitles", "catalogue", "office"]
     reader: str
-    """A module of this package, and its function from a `Source` to a `Document`."""
+    """A module of this package, and its function from a `Source` to a `Document` or a `Draft`."""
     suffixes: tuple[str, ...]
     _: KW_ONLY
     signature: Signature | None = None
@@ -57,6 +57,13 @@ class Format:
     @property
     def is_archive(self) -> bool:
         return self.signature == ZIP
+
+    def depends_on(self, source: str | None) -> bool:
+        """Whether a file in this language reads otherwise than one whose language is not known.
+
+        Text that is marked as foreign is kept, and a file that says nothing else is taken for English.
+        """
+        return self.kind in ("markup", "office") and source not in (None, "en")
 
     def _holds(self, file_name: str, beginning: bytes) -> bool:
         """For a file with one of its suffixes. NULs are dropped, so that UTF-16 reads as ASCII."""
@@ -177,6 +184,13 @@ def format_named(chosen: str) -> Format:
 
 
 def parse(
+    data: bytes, name: str, *, source: str | None = None, target: str | None = None, **options: Any
+) -> "Document":
+    """For a caller that knows the languages already. The `options` are those of `read_draft`."""
+    return read_draft(data, name, source=source, **options).document(source, target)
+
+
+def read_draft(
     data: bytes,
     name: str,
     *,
@@ -184,27 +198,40 @@ def parse(
     encoding: str | None = None,
     most_unpacked: int = MOST_UNPACKED,
     source: str | None = None,
-    target: str | None = None,
     columns: Sequence[str] = (),
     redo_fuzzy: bool = False,
     existing: tuple[bytes, str] | None = None,
-) -> "Document":
+) -> "Draft":
     """`name` appears in messages, and tells the format if none is given.
 
     `existing` is the target file's content and name. `Source` describes the other settings.
     """
-    from dragoman.documents.document import Source
+    from dragoman.documents.document import Draft, Source
 
-    format = format or identify(name, data, columns=columns).format
+    chosen = format or identify(name, data, columns=columns).format
+    read = _reader(chosen, name)
+    file = Source(data, name, encoding, most_unpacked, source, None, columns, redo_fuzzy)
+    if existing:
+        present = dataclasses.replace(file, data=existing[0], name=existing[1], encoding=None)
+        file = dataclasses.replace(file, existing=present)
+    found = read(file)
+    if isinstance(found, Draft):
+        return found
+
+    def document(language: str | None, _: str | None) -> "Document":
+        if language == source or not chosen.depends_on(language):
+            return dataclasses.replace(found, warnings=file.warnings)
+        again = dataclasses.replace(file, source=language, warnings=[])
+        return dataclasses.replace(read(again), warnings=again.warnings)
+
+    return Draft(document)
+
+
+def _reader(format: Format, name: str) -> Callable[["Source"], Any]:
     module, _, function = format.reader.rpartition(".")
     try:
-        read = getattr(importlib.import_module(f"dragoman.documents.{module}"), function)
+        return getattr(importlib.import_module(f"dragoman.documents.{module}"), function)
     except ModuleNotFoundError as error:
         if not format.extra:
             raise
         raise missing_extra(f"Translating {name}", format.extra) from error
-    file = Source(data, name, encoding, most_unpacked, source, target, columns, redo_fuzzy)
-    if existing:
-        present = dataclasses.replace(file, data=existing[0], name=existing[1], encoding=None, warnings=[])
-        file = dataclasses.replace(file, existing=present)
-    return dataclasses.replace(read(file), warnings=file.warnings)

@@ -61,7 +61,7 @@ class Replacement(NamedTuple):
 
 class XmlFile:
     def __init__(self, source: Source) -> None:
-        text, self._layout = laid_out(decode_xml(source.data, source.name, source.encoding))
+        text, self._layout = laid_out(decode_xml(source.data, source.name, source.encoding, source.warn))
         self.data = text.encode()
         self.root = _Builder(self.data, source.name).build()
 

@@ -7,15 +7,16 @@ chardet chooses among the UTFs and Windows-1252. No byte is ever replaced or ski
 import codecs
 import itertools
 import re
-import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from dragoman.errors import DragomanError, DragomanWarning
+from dragoman.errors import DragomanError, warn
 from dragoman.files.signatures import binary_signature, refuse_binary
 
 NAME_IT = "name its encoding (--encoding)"
+Warn = Callable[[str], None]
+"""It takes the notice that a code page was guessed."""
 
 # Left to choose among all encodings, chardet misreads most short Windows-1252 texts.
 # UTF-32's little-endian mark begins with UTF-16's, so it comes first.
@@ -34,9 +35,11 @@ class Decoded(NamedTuple):
     has_bom: bool
 
 
-def decode(data: bytes, name: str, encoding: str | None = None, declared: str | None = None) -> Decoded:
+def decode(
+    data: bytes, name: str, encoding: str | None = None, declared: str | None = None, warn: Warn = warn
+) -> Decoded:
     """`name` is for messages, `encoding` is the user's choice, `declared` what the file says of itself."""
-    decoder = Decoder(name, encoding, declared)
+    decoder = Decoder(name, encoding, declared, warn=warn)
     return Decoded("".join(decoder.decode([data])), decoder.has_bom)
 
 
@@ -58,7 +61,12 @@ class Decoder:
     """
 
     def __init__(
-        self, name: str, encoding: str | None = None, declared: str | None = None, remedy: str = NAME_IT
+        self,
+        name: str,
+        encoding: str | None = None,
+        declared: str | None = None,
+        remedy: str = NAME_IT,
+        warn: Warn = warn,
     ) -> None:
         self.codec = _codec(encoding) if encoding else None
         if encoding and not self.codec:
@@ -66,7 +74,7 @@ class Decoder:
                 f"Unknown encoding '{encoding}'. Use a name such as utf-8, utf-16 or windows-1252."
             )
         self.has_bom = False
-        self._name, self._remedy = name, remedy
+        self._name, self._remedy, self._warn = name, remedy, warn
         # Editors save a file anew and leave its declaration, so one that the bytes can settle is ignored.
         stated = _codec(declared or "ascii") or "ascii"
         self._declared = None if stated.startswith(("utf", "ascii")) else stated
@@ -125,11 +133,9 @@ class Decoder:
         # Without an end, the last letter of "café" could be the start of a UTF-8 character.
         if _detect(line + b"\n" if len(line) < _PIECE else line)[0] != "cp1252":
             return "utf-8"
-        warnings.warn(
+        self._warn(
             f"{self._name}, line {self._line()} is not UTF-8, so the file is read as Windows-1252. "
-            f"If accents look wrong, {self._remedy}.",
-            DragomanWarning,
-            stacklevel=2,
+            f"If accents look wrong, {self._remedy}."
         )
         return "cp1252"
 

@@ -26,7 +26,7 @@ PDF = Signature(
     "made from, or open it in Word and save it as .docx. For the text alone, run pdftotext",
 )
 OLD_OFFICE = Signature(
-    rb"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1",
+    rb"\xd0\xcf\x11\xe0",
     "in an old Office format (.doc, .xls or .ppt), or has a password. "
     "Open it in Office or LibreOffice and save it as .docx, .xlsx or .pptx",
 )

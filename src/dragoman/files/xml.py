@@ -8,16 +8,16 @@ import re
 from collections.abc import Iterable, Iterator
 from xml.parsers import expat
 
-from dragoman.errors import DragomanError
-from dragoman.files.encodings import Decoded, Decoder, decode
+from dragoman.errors import DragomanError, warn
+from dragoman.files.encodings import Decoded, Decoder, Warn, decode
 
 _DECLARED = re.compile(rb"""\s*<\?xml[^>]*?\sencoding\s*=\s*["']([\w.:-]+)""")
 _DECLARATION = re.compile(rb"\A\s*<\?xml\s[^>]*\?>")
 
 
-def decode_xml(data: bytes, name: str, encoding: str | None = None) -> Decoded:
+def decode_xml(data: bytes, name: str, encoding: str | None = None, warn: Warn = warn) -> Decoded:
     """`name` is for messages, and `encoding` is the user's choice."""
-    return decode(data, name, encoding, _declared_encoding(data))
+    return decode(data, name, encoding, _declared_encoding(data), warn)
 
 
 def decode_xml_stream(chunks: Iterable[bytes], name: str, encoding: str | None = None) -> Iterator[str]:

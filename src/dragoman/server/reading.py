@@ -40,7 +40,7 @@ class Outline:
     def beginning(self) -> Document:
         """As much of the document as its languages are judged by."""
         passages = [Passage((self.sample,), "", 0, 0, ())] if self.segments else []
-        return Document(passages, lambda *_: b"", self.source, self.target)
+        return Document(passages, lambda *_: b"", source=self.source, target=self.target)
 
 
 @dataclass(frozen=True)

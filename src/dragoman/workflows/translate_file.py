@@ -3,14 +3,13 @@
 import itertools
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
-from dragoman.documents.formats import Doubt, Format, identify, parse
+from dragoman.documents.formats import Doubt, Format, identify, read_draft
 from dragoman.errors import DragomanError, warn
 from dragoman.files.atomic import (
     check_writable,
@@ -33,7 +32,7 @@ from dragoman.translator import Translator, session_of
 from dragoman.workflows.unwrapping import unwrap, with_wrapping_hint
 
 if TYPE_CHECKING:
-    from dragoman.documents.document import Document
+    from dragoman.documents.document import Document, Draft
     from dragoman.workflows.report import Report
 
 LARGEST_DOCUMENT = 1 << 30
@@ -203,24 +202,17 @@ class LinesTask:
 
 @dataclass
 class DocumentTask:
-    """`read` takes the languages once they are known: they decide what is foreign, and the plural forms."""
-
-    read: Callable[..., "Document"]
+    draft: "Draft"
     name: str
     output: Path | None
 
-    def __post_init__(self) -> None:
-        self.document = self.read()
-
     def sample(self) -> str:
-        return sample_of(self.document)
+        return sample_of(self.draft.document(None, None))
 
     def run(self, work: Work) -> None:
         session = work.session
         refuse_raw(session, self.name)
-        document = self.document
-        if document.catalogue or session.source not in (None, "en"):
-            document = self.read(source=session.source, target=session.target)
+        document = self.draft.document(session.source, session.target)
         for message in language_warnings(document, self.name, session):
             work.warn(message)
         translated = []
@@ -305,8 +297,7 @@ def prepare(
         existing = None
         if chosen.is_bilingual and output and regular_file(output) and not replaces_input:
             existing = _read_whole(output, str(output)), str(output)
-        read = partial(
-            parse,
+        draft = read_draft(
             _read_whole(input, name),
             name,
             format=chosen,
@@ -315,7 +306,7 @@ def prepare(
             redo_fuzzy=reading.redo_fuzzy,
             existing=existing if existing and existing[0].strip() else None,
         )
-        return DocumentTask(read, name, output)
+        return DocumentTask(draft, name, output)
     refuse_binary(name, found.binary)
     if not (input and regular_file(input)):
         return LinesTask(read_lines(input, encoding), name, output, unwrap=reading.unwrap)

@@ -4,9 +4,9 @@ import re
 
 import openstep_plist
 
-from dragoman.documents.catalogues.keyed import KeyedFile, Keys, Lines, Value, keyed_document
+from dragoman.documents.catalogues.keyed import KeyedFile, Keys, Lines, Value, keyed_draft
 from dragoman.documents.catalogues.messages import Dialect
-from dragoman.documents.document import Document, Source
+from dragoman.documents.document import Draft, Source
 from dragoman.errors import DragomanError
 
 # The library checks the file and reads the escapes. This finds where the strings are.
@@ -19,8 +19,8 @@ _NEEDS_ESCAPE = re.compile(r'[\\"\x00-\x1f\ud800-\udfff]')
 _DIALECT = Dialect(can_number=True)
 
 
-def read(source: Source) -> Document:
-    return keyed_document(source, _read)
+def read(source: Source) -> Draft:
+    return keyed_draft(source, _read)
 
 
 def _read(source: Source) -> KeyedFile:

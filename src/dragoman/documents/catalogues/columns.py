@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from dragoman.documents.catalogues.keyed import KeyedFile, Keys, Range, Value, keyed_document
-from dragoman.documents.document import Document, Source
+from dragoman.documents.catalogues.keyed import KeyedFile, Keys, Range, Value, keyed_draft
+from dragoman.documents.document import Draft, Source
 from dragoman.errors import DragomanError
 from dragoman.files.encodings import decode
 from dragoman.files.lines import Layout
@@ -29,15 +29,15 @@ class _LocatedRow(NamedTuple):
         return [_folded(cell) for cell in self.cells]
 
 
-def read(source: Source) -> Document:
+def read(source: Source) -> Draft:
     if not source.columns:
         raise DragomanError(f"{source.name} is a table. Name the columns to translate with --columns.")
-    return keyed_document(source, _read)
+    return keyed_draft(source, _read)
 
 
 def _read(source: Source) -> KeyedFile:
     # Line ends stay as they are: Excel ends a row with CRLF, and a line in a cell with LF.
-    decoded = decode(source.data, source.name, source.encoding)
+    decoded = decode(source.data, source.name, source.encoding, warn=source.warn)
     lines = io.StringIO(decoded.text, newline="").readlines()
     separator, quotes = table_dialect(line.rstrip("\r\n") for line in lines)
     rows = list(_rows(decoded.text, lines, separator, quotes, source.name))

@@ -12,12 +12,12 @@ from dragoman.documents.catalogues.keyed import (
     Lines,
     Plural,
     Value,
-    keyed_document,
+    keyed_draft,
     too_deep,
     with_plurals,
     without_surrogates,
 )
-from dragoman.documents.document import Document, Source
+from dragoman.documents.document import Draft, Source
 from dragoman.errors import DragomanError
 
 _STRING = r'"(?:[^"\\\n]++|\\.)*+"'
@@ -33,8 +33,8 @@ class _Object(list[tuple[str, Any]]):
     """Its members, repeated keys included."""
 
 
-def read(source: Source) -> Document:
-    return keyed_document(source, _read)
+def read(source: Source) -> Draft:
+    return keyed_draft(source, _read)
 
 
 def load(text: str, name: str, **options: Any) -> Any:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 from dragoman.documents.catalogues.categories import CATEGORIES, Category, categories_for
 from dragoman.documents.catalogues.messages import Dialect, Message, says_the_same
-from dragoman.documents.document import Catalogue, Document, Entry, Source, catalogue_document
+from dragoman.documents.document import Catalogue, Draft, Entry, Source, catalogue_draft, catalogue_of
 from dragoman.documents.tokens import Translations
 from dragoman.errors import DragomanError
 from dragoman.languages.codes import known_language
@@ -39,8 +39,8 @@ class Value:
     """What the file has at `span` means the same in any place of any file of its format."""
     member: Range = (0, 0)
     """For a plural's form: the span with its key."""
-    known: str | None = None
-    """Its translation, where no model is needed to tell it."""
+    known: Callable[[str], str | None] | None = None
+    """Gives its translation into a language, where no model is needed to tell it."""
 
     @property
     def reading(self) -> str:
@@ -133,14 +133,17 @@ def _is_plural(forms: Mapping[str, Value]) -> bool:
     return bool(shows_count) or ("one" in forms and "two" not in forms)
 
 
-def keyed_document(source: Source, read: Callable[[Source], KeyedFile]) -> Document:
+def keyed_draft(source: Source, read: Callable[[Source], KeyedFile]) -> Draft:
     file = read(source)
     present = read(source.existing) if source.existing and source.existing.data.strip() else None
-    plan = _Plan(source, file, present)
-    keys = {entry.key for entry in plan.entries}
-    leftovers = {key: old.reading for key, old in plan.old.items() if old.text and key not in keys}
-    stated = file.language.text if file.language else None
-    return catalogue_document(Catalogue(plan.entries, plan.write, leftovers), source, stated)
+
+    def catalogue(source: Source) -> Catalogue:
+        plan = _Plan(source, file, present)
+        keys = {entry.key for entry in plan.entries}
+        leftovers = {key: old.reading for key, old in plan.old.items() if old.text and key not in keys}
+        return catalogue_of(source, plan.entries, plan.write, leftovers)
+
+    return catalogue_draft(source, catalogue, file.language.text if file.language else None)
 
 
 @dataclass(frozen=True, slots=True)
@@ -150,6 +153,7 @@ class OutputString:
     key: str
     value: Value
     message: Message | None
+    known: str | None
 
 
 class _Plan:
@@ -171,11 +175,12 @@ class _Plan:
         return Message(value.text, f"line {value.line}", self._source, value.dialect, count)
 
     def _output(self, key: str, value: Value, count: int | None = None) -> OutputString:
-        message = None if value.is_setting or value.known else self._message(value, count)
+        known = value.known(self._source.target) if value.known and self._source.target else None
+        message = None if value.is_setting or known else self._message(value, count)
         existing = self.old[key].reading or None if key in self.old else None
         passages = message.passages if message else ()
         self.entries.append(Entry(key, value.reading, f"line {value.line}", passages, existing))
-        return OutputString(key, value, message)
+        return OutputString(key, value, message, known)
 
     def _forms(self, plural: Plural) -> Iterator[tuple[str, OutputString]]:
         other = plural.forms["other"]
@@ -208,7 +213,7 @@ class _Plan:
                 text = (
                     output.message.render(translations)
                     if output.message
-                    else output.value.known or output.value.text
+                    else output.known or output.value.text
                 )
             if text == output.value.text and (place is output.value or output.value.is_portable):
                 return self._file.text[slice(*output.value.span)]

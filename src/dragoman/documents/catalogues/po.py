@@ -1,6 +1,7 @@
 """gettext's PO and POT files. New translations are marked fuzzy; every other line is copied."""
 
 import dataclasses
+import functools
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -9,7 +10,7 @@ from dragoman.documents import document
 from dragoman.documents.catalogues.keyed import Keys
 from dragoman.documents.catalogues.messages import Dialect, Message, says_the_same
 from dragoman.documents.catalogues.plurals import PluralRule, stated_rule, usual_rule
-from dragoman.documents.document import Catalogue, Document, Source, catalogue_document
+from dragoman.documents.document import Catalogue, Draft, Source, catalogue_draft, catalogue_of
 from dragoman.documents.tokens import Translations
 from dragoman.errors import DragomanError
 from dragoman.languages.codes import known_language
@@ -115,12 +116,18 @@ class _EntryPlan:
         return all(found.text for found in self.old.translations.values())
 
 
-def read(source: Source) -> Document:
+def read(source: Source) -> Draft:
     file = _File(source)
     present = _File(source.existing, revive=True) if source.existing else None
     _warn_of_repeats(file, source)
     stated = present.stated if present and present.header else file.stated
     language = _header_field(stated, "Language") or _header_field(stated, "X-Language")
+    plan = functools.partial(_catalogue, file, present, stated, language)
+    return catalogue_draft(source, plan, _header_field(stated, "X-Source-Language") or None, language or None)
+
+
+def _catalogue(file: _File, present: _File | None, stated: str, language: str, source: Source) -> Catalogue:
+    """`stated` is the header that counts, and `language` the one that it names."""
     source = dataclasses.replace(source, target=source.target or language or None)
     plans = {key: _plan(key, file, present, source) for key in file.entries}
     _warn_of_fuzzy(plans.values(), source)
@@ -144,9 +151,7 @@ def read(source: Source) -> Document:
             lines += [line for old in gone for line in _as_obsolete(old, present)]
         return file.layout.encode("\n".join(lines))
 
-    catalogue = Catalogue([_listed(key, plan) for key, plan in plans.items()], write, leftovers)
-    own = _header_field(stated, "X-Source-Language")
-    return catalogue_document(catalogue, source, own or None, language or None)
+    return catalogue_of(source, [_listed(key, plan) for key, plan in plans.items()], write, leftovers)
 
 
 def _revived(line: str) -> str:

@@ -10,9 +10,10 @@ from dragoman.documents.catalogues.categories import categories_for
 from dragoman.documents.catalogues.json_files import load
 from dragoman.documents.catalogues.keyed import DEEPEST_KEYS, Lines, too_deep, without_surrogates
 from dragoman.documents.catalogues.messages import Dialect, Message, says_the_same
-from dragoman.documents.document import Catalogue, Document, Entry, Source, catalogue_document
+from dragoman.documents.document import Catalogue, Draft, Entry, Source, catalogue_draft, catalogue_of
 from dragoman.documents.tokens import Translations
 from dragoman.errors import DragomanError
+from dragoman.files.lines import Layout
 
 _Tree = dict[str, Any]
 """A string in one language: a `stringUnit`, or its `variations` and `substitutions`."""
@@ -23,13 +24,17 @@ _KEY = re.compile(r'(?m)^ {4}("(?:[^"\\\n]|\\.)*+") ?:')
 _EMPTY_OBJECT = re.compile(r"(?m)^( *)(.*) : \{\}(,?)$")
 
 
-def read(source: Source) -> Document:
+def read(source: Source) -> Draft:
     text, layout = source.text()
     root = _load(text, source.name)
     existing = source.existing
     present = _load(existing.text()[0], existing.name)["strings"] if existing else {}
     own = root.get("sourceLanguage", "en")
-    language = source.target or own  # A file is first read before its languages are chosen.
+    return catalogue_draft(source, functools.partial(_catalogue, text, layout, root, present, own), own)
+
+
+def _catalogue(text: str, layout: Layout, root: _Tree, present: _Tree, own: str, source: Source) -> Catalogue:
+    language = source.target or own  # A sample of its text is taken before the languages are chosen.
     lines = Lines(text)
     places = {json.loads(found[1]): f"line {lines.at(found.start())}" for found in _KEY.finditer(text)}
     entries, planned = [], {}
@@ -70,7 +75,7 @@ def read(source: Source) -> Document:
     leftovers = {
         key: _reading(languages[language]) for key, languages in gone.items() if language in languages
     }
-    return catalogue_document(Catalogue(entries, write, leftovers), source, own)
+    return catalogue_of(source, entries, write, leftovers)
 
 
 def _load(text: str, name: str) -> _Tree:

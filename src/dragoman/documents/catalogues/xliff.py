@@ -1,13 +1,14 @@
 """XLIFF 1.x and 2.x. Missing targets are written and marked for review; everything else is copied."""
 
 import dataclasses
+import functools
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from dragoman.documents.catalogues.keyed import Keys
 from dragoman.documents.catalogues.messages import Dialect, Elements, Message
-from dragoman.documents.document import Catalogue, Document, Entry, Source, catalogue_document
+from dragoman.documents.document import Catalogue, Draft, Entry, Source, catalogue_draft, catalogue_of
 from dragoman.documents.tokens import Token, Translations
 from dragoman.documents.xml_tree import Node, Replacement, XmlFile, escape, with_attributes
 from dragoman.errors import DragomanError
@@ -214,12 +215,17 @@ class _UnitPlan:
         return Replacement(unit.original.end, unit.original.end, [before[len(before.rstrip()) :], written])
 
 
-def read(source: Source) -> Document:
+def read(source: Source) -> Draft:
     file = _File(source)
     present = _File(source.existing) if source.existing else None
-    source_name, target_name = file.languages
     stated = next((unit.holder.attributes for unit in file.units.values()), {})
-    source = dataclasses.replace(source, target=source.target or stated.get(target_name) or None)
+    own, other = (stated.get(name) or None for name in file.languages)
+    return catalogue_draft(source, functools.partial(_catalogue, file, present, other), own, other)
+
+
+def _catalogue(file: _File, present: _File | None, stated_target: str | None, source: Source) -> Catalogue:
+    _, target_name = file.languages
+    source = dataclasses.replace(source, target=source.target or stated_target)
     plans = {key: _UnitPlan(key, file, present, source) for key in file.units}
 
     def write(translations: Translations, kept: Collection[str], target: str | None) -> bytes:
@@ -236,10 +242,7 @@ def read(source: Source) -> Document:
 
     gone = {key: old for key, old in (present.units if present else {}).items() if key not in plans}
     leftovers = {key: old.content(old.target) for key, old in gone.items() if old.target and old.has_words}
-    catalogue = Catalogue([plan.entry for plan in plans.values()], write, leftovers)
-    return catalogue_document(
-        catalogue, source, stated.get(source_name) or None, stated.get(target_name) or None
-    )
+    return catalogue_of(source, [plan.entry for plan in plans.values()], write, leftovers)
 
 
 def _with_attributes(file: XmlFile, node: Node, attributes: dict[str, str]) -> Replacement:

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import yaml
@@ -16,11 +16,11 @@ from dragoman.documents.catalogues.keyed import (
     Lines,
     Plural,
     Value,
-    keyed_document,
+    keyed_draft,
     too_deep,
     with_plurals,
 )
-from dragoman.documents.document import Document, Source
+from dragoman.documents.document import Draft, Source
 from dragoman.errors import DragomanError
 from dragoman.languages.codes import known_language
 
@@ -36,14 +36,14 @@ _CALENDAR = re.compile(r"date\.(abbr_)?(day|month)_names\[(\d+)\]")
 _NO_FOLDING = 1 << 30
 
 
-def read(source: Source) -> Document:
-    return keyed_document(source, _read)
+def read(source: Source) -> Draft:
+    return keyed_draft(source, _read)
 
 
 def _read(source: Source) -> KeyedFile:
     text, layout = source.text()
     try:
-        walk = _Walk(text, _root_language(text, source.name), source.target)
+        walk = _Walk(text, _root_language(text, source.name))
         items = [item for event in walk.events for item in walk.items(event, "", 0, False)]
     except yaml.YAMLError as error:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None)
@@ -71,9 +71,9 @@ def _root_language(text: str, name: str) -> Value | None:
 
 
 class _Walk:
-    def __init__(self, text: str, language: Value | None, target: str | None) -> None:
+    def __init__(self, text: str, language: Value | None) -> None:
         self.events: Iterator[Any] = yaml.parse(text, _LOADER)
-        self.language, self._target = language, target
+        self.language = language
         self._text, self._lines, self._keys = text, Lines(text), Keys()
 
     def items(self, event: Any, path: str, depth: int, in_flow: bool) -> Iterator[Value | Plural]:
@@ -122,14 +122,15 @@ class _Walk:
             serialise,
             is_setting=not is_text or bool(_SETTING.search(key)),
             is_portable="\n" not in raw and bool(event.style or not is_text),
-            known=self._calendar_name(key),
+            known=_calendar_name(key),
         )
 
-    def _calendar_name(self, key: str) -> str | None:
-        found = _CALENDAR.fullmatch(key)
-        if not (found and self._target):
-            return None
-        return calendar_name(self._target, found[2] == "month", bool(found[1]), int(found[3]))
+
+def _calendar_name(key: str) -> Callable[[str], str | None] | None:
+    found = _CALENDAR.fullmatch(key)
+    if not found:
+        return None
+    return lambda language: calendar_name(language, found[2] == "month", bool(found[1]), int(found[3]))
 
 
 def _span(text: str, event: Any) -> tuple[int, int]:

@@ -13,7 +13,7 @@ import webencodings
 
 from dragoman.documents import non_prose
 from dragoman.documents.blocks import Block, Part, Writer, escaping, language_to_mark
-from dragoman.documents.document import Document, Source
+from dragoman.documents.document import Document, Page, Source
 from dragoman.documents.markup import jsx
 from dragoman.documents.markup.attributes import StartTag, element_name, is_component
 from dragoman.documents.tokens import Kind, Token, Translations
@@ -104,7 +104,7 @@ def _document(block: Block, layout: Layout, only_ascii: bool = False) -> Documen
                 page = page if page[start:end].lower() == "utf-8" else f"{page[:start]}utf-8{page[end:]}"
         return layout.encode(page)
 
-    return Document(block.passages, assemble, parts=[block])
+    return Page(block.passages, assemble, [block])
 
 
 def _as_browsers_read(label: str | None) -> str | None:

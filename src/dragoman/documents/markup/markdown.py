@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from markdown_it.token import Token as Node
 
 from dragoman.documents.blocks import Block, Part, Writer, language_to_mark, passages_in, render
-from dragoman.documents.document import Document, Source
+from dragoman.documents.document import Document, Page, Source
 from dragoman.documents.markup import front_matter, html, jsx
 from dragoman.documents.markup.anchors import Anchors
 from dragoman.documents.markup.markdown_inline import Context, Inline
@@ -35,7 +35,7 @@ def read(source: Source, is_mdx: bool = False) -> Document:
     def assemble(translations: Translations, target: str | None) -> bytes:
         return layout.encode(render(parts, translations, language_to_mark(translations, target)))
 
-    return Document(passages_in(parts), assemble, parts=parts)
+    return Page(passages_in(parts), assemble, parts)
 
 
 def read_mdx(source: Source) -> Document:

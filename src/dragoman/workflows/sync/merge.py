@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import cast
 
-from dragoman.documents.document import Catalogue, Document, Entry, accepted
+from dragoman.documents.document import Catalogue, Document, Entry, Page, accepted
 from dragoman.documents.formats import Format
 from dragoman.documents.tokens import Passage
 from dragoman.errors import DragomanError
@@ -80,8 +80,8 @@ def _new_origin(results: Sequence[TranslatedSegment]) -> str:
 
 
 def merge_catalogue(versions: Versions) -> Merged:
-    catalogue = versions.source.catalogue
-    assert catalogue
+    catalogue = versions.source
+    assert isinstance(catalogue, Catalogue)
     items = {item.key: item for item in versions.items}
     old = {entry.key: items.get(digest(entry.key)) for entry in catalogue.entries}
     kept = {e.key for e in catalogue.entries if e.existing is not None and _is_current(e, old[e.key])}
@@ -135,17 +135,17 @@ def _stays_empty(entry: Entry, item: Item | None) -> bool:
 
 
 def _wordings(document: Document) -> dict[str, str | None]:
-    assert document.catalogue
-    return {**document.catalogue.leftovers, **{e.key: e.existing for e in document.catalogue.entries}}
+    assert isinstance(document, Catalogue)
+    return {**document.leftovers, **{e.key: e.existing for e in document.entries}}
 
 
 def corrections(target: Document, format: Format, language: str, items: Sequence[Item]) -> list[Earlier]:
     """All of a person's wording in a target whose source is gone."""
-    if target.catalogue:
+    if isinstance(target, Catalogue):
         by_key = {item.key: item for item in items}
         return [
             Earlier(entry.key, entry.existing)
-            for entry in target.catalogue.entries
+            for entry in target.entries
             if entry.existing and _origin(by_key.get(digest(entry.key)), entry.existing) == PERSON
         ]
     written = {item.target for item in items if item.origin != PERSON} | {item.target_gap for item in items}
@@ -193,7 +193,7 @@ def merge_document(versions: Versions) -> Merged:
     if len(same) < len(new) and any(slot.added for slot in slots):
         slots = _with_additions_adopted(slots, new, same)
         same, replaced = _follow(slots, new)
-    is_page = versions.source.parts is not None
+    is_page = isinstance(versions.source, Page)
     is_unchanged = len(slots) == len(new) and all(
         _of_source(slot.item) == _of_source(item) for slot, item in zip(slots, new, strict=True)
     )
@@ -361,7 +361,7 @@ class _Rebuilding:
 
     def _reuse(self, index: int, slot: _Slot) -> None:
         source, item = self.sources[index], self.new[index]
-        is_page = self.versions.source.parts is not None
+        is_page = isinstance(self.versions.source, Page)
         may_copy = is_page and slot.item.source == item.source
         found = None
         if slot.piece and not (may_copy and slot.item.amends == item.amends):
@@ -395,7 +395,7 @@ class _Rebuilding:
 
     def _displaced(self) -> Iterator[Earlier]:
         """On a page, wording that was carried into new markup counts too: its own markup may be gone."""
-        is_page = self.versions.source.parts is not None
+        is_page = isinstance(self.versions.source, Page)
         now = {old: index for index, old in self.same.items()} | dict(self.replaced)
         for old, slot in enumerate(self.slots):
             index = now.get(old)

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from dragoman.documents.blocks import Block, Part, merge_text, passages_in, render
-from dragoman.documents.document import Document
+from dragoman.documents.document import Document, Page
 from dragoman.documents.formats import Format
 from dragoman.documents.tokens import Passage, Token
 from dragoman.text.segment import Mark, Segment
@@ -65,7 +65,7 @@ def unwrapped(text: str) -> str:
 
 def pieces_of(document: Document, format: Format, language: str) -> list[Piece]:
     """The last one only carries the gap at the file's end."""
-    if document.parts is None:
+    if not isinstance(document, Page):
         return [*_paragraphs(document.passages), Piece("", _END)]
     if format.kind == "subtitles":
         return list(_cues(document.parts))

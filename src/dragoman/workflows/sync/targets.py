@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from dragoman.documents import formats
-from dragoman.documents.document import Document
+from dragoman.documents.document import Catalogue, Document, Page
 from dragoman.documents.tokens import Passage
 from dragoman.errors import DragomanError, warn
 from dragoman.files import atomic
@@ -190,14 +190,19 @@ class Target:
             present = None
         existing = (present, self.name) if present else None
         document = self._parse(data, str(self.source), run.source_language, self.files.encoding, existing)
-        if is_whole and present and not document.catalogue:
+        is_catalogue = isinstance(document, Catalogue)
+        if is_whole and present and not is_catalogue:
             raise self._left_alone("cannot be matched with its source, which has changed")
 
         def read(content: bytes) -> Document:
-            if document.catalogue:
+            if is_catalogue:
                 encoding, target = self.files.encoding, (content, self.name)
                 return self._parse(data, str(self.source), run.source_language, encoding, target)
-            return self._parse(content, self.name, run.language)
+            target_document = self._parse(content, self.name, run.language)
+            if content is present and isinstance(target_document, Page):
+                for message in target_document.warnings:  # Such as the code page that a person saved it in.
+                    run.warn(message)
+            return target_document
 
         items = record.items() if record and present else []
         with ExitStack() as stack:
@@ -209,7 +214,7 @@ class Target:
                 self.name, format, run.language, document, is_source_changed, present, items, read, translate
             )
             try:
-                merged = (merge.merge_catalogue if document.catalogue else merge.merge_document)(versions)
+                merged = (merge.merge_catalogue if is_catalogue else merge.merge_document)(versions)
             except merge.Unmatched as error:
                 reason = f"cannot be matched with its source, near {error}"
                 if is_source_changed:
