@@ -59,11 +59,11 @@ Batch::Batch(const Resources& resources)
       profiles_(resources.threads) {}
 
 // Takes all rows through a stack. Rows between two neighbouring `cuts` depend on each other and stay together.
-void Batch::run(const Ids& cuts, void (Pass::*stack)(Row*, int)) {
+void Batch::run(const Ids& cuts, void (Pass::*stack)(TokenRow*, int)) {
   if (rows_.empty()) return;
   int longest = 0, furthest = 0, most_allowed = 0;
   bool logits = false;
-  for (const Row& row : rows_) {
+  for (const TokenRow& row : rows_) {
     longest = std::max({longest, row.self.count, row.memory.count});
     furthest = std::max(furthest, row.position);
     if (row.allowed) most_allowed = std::max(most_allowed, row.allowed->size());
@@ -98,10 +98,10 @@ void Batch::run(const Ids& cuts, void (Pass::*stack)(Row*, int)) {
 
 void Batch::run_decoder(const Ids& cuts) {
   size_t size = 1;
-  for (const Row& row : rows_) size += row.wanted + size_t(row.scored_count);
+  for (const TokenRow& row : rows_) size += row.wanted + size_t(row.scored_count);
   answers_.resize(size);
   Candidate* answer = answers_.data();
-  for (Row& row : rows_) row.answer = std::exchange(answer, answer + row.wanted + row.scored_count);
+  for (TokenRow& row : rows_) row.answer = std::exchange(answer, answer + row.wanted + row.scored_count);
   run(cuts, &Pass::decode);
 }
 
@@ -117,7 +117,7 @@ void Batch::add_rows(const Sequence& sequence, bool causal) {
   for (int position = 0; position < length; ++position) {
     const int first = std::max(position - window, 0);
     const int last = causal ? position : std::min(position + window, length - 1);
-    Row& row = rows_.emplace_back();
+    TokenRow& row = rows_.emplace_back();
     row.token = sequence.tokens[position];
     row.position = position;
     row.self = {&sequence.places[first], first, last - first + 1};
@@ -150,7 +150,7 @@ Cache::Path Batch::add_row(const Source& source, const Cache::Path& parent, int 
   const int seen = window && window < length ? window + 1 : length;
   places_.resize(places_.size() + seen);
   path.list(&*(places_.end() - seen), seen);
-  Row& row = rows_.emplace_back();
+  TokenRow& row = rows_.emplace_back();
   row.token = token;
   row.position = length - 1;
   row.self = {nullptr, length - seen, seen};  // The places may yet move.
@@ -164,7 +164,7 @@ Cache::Path Batch::add_row(const Source& source, const Cache::Path& parent, int 
 
 void Batch::finish_step() {
   char** place = places_.data();
-  for (Row& row : rows_) row.self.places = std::exchange(place, place + row.self.count);
+  for (TokenRow& row : rows_) row.self.places = std::exchange(place, place + row.self.count);
   Ids cuts(rows_.size() + 1);
   std::iota(cuts.begin(), cuts.end(), 0);
   run_decoder(cuts);
@@ -195,7 +195,7 @@ void Batch::score(const std::vector<Scoring*>& scorings) {
   for (size_t i = 0; i < scorings.size(); ++i) {
     add_rows(targets[i], true);
     for (size_t r = 0; r < targets[i].tokens.size(); ++r) {
-      Row& row = rows_[cuts.back() + r];
+      TokenRow& row = rows_[cuts.back() + r];
       row.memory = {sources[i].places.data(), 0, int(sources[i].places.size())};
       row.scored = &scorings[i]->target[r + 1];
       row.scored_count = 1;
@@ -209,7 +209,7 @@ void Batch::score(const std::vector<Scoring*>& scorings) {
 
   for (size_t i = 0; i < scorings.size(); ++i) {
     const auto first = rows_.begin() + cuts[i], last = rows_.begin() + cuts[i + 1];
-    if (!std::all_of(first, last, std::mem_fn(&Row::finite))) continue;
+    if (!std::all_of(first, last, std::mem_fn(&TokenRow::finite))) continue;
     for (auto row = first; row != last; ++row) scorings[i]->log_probs.push_back(row->answer->log_prob);
   }
 }

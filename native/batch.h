@@ -84,7 +84,7 @@ class Batch {
   // The row reads `token` after `parent`. Gives the longer path, which must last until the step is finished.
   Cache::Path add_row(const Source&, const Cache::Path& parent, int token, int wanted);
   // The rows and their answers last until the next pass.
-  std::vector<Row>& rows() { return rows_; }
+  std::vector<TokenRow>& rows() { return rows_; }
   void finish_step();
 
   void score(const std::vector<Scoring*>&);
@@ -97,7 +97,7 @@ class Batch {
   void allocate(Sequence&);
   void add_rows(const Sequence&, bool causal);
   void run_decoder(const Ids& cuts);
-  void run(const Ids& cuts, void (Pass::*stack)(Row*, int));
+  void run(const Ids& cuts, void (Pass::*stack)(TokenRow*, int));
 
   const Model& model_;
   Pool& pool_;
@@ -105,7 +105,7 @@ class Batch {
   Sinusoids sinusoids_;
   Context context_;
   Cache cache_;
-  std::vector<Row> rows_;
+  std::vector<TokenRow> rows_;
   std::vector<char*> places_;
   std::vector<Candidate> answers_;
   std::deque<Workspace> workspaces_;

@@ -131,13 +131,13 @@ class Engine {
     float* data = output_data(states, {tokens.size(), size_t(model_.settings.d_model)});
     const Step step{std::move(slots), std::move(parents), std::move(tokens), std::move(counts), std::move(scored),
                     data};
-    const std::vector<Row>* rows;
+    const std::vector<TokenRow>* rows;
     {
       const nb::gil_scoped_release unlocked;
       rows = &stepper_.step(step);
     }
     nb::list answers;
-    for (const Row& row : *rows) {
+    for (const TokenRow& row : *rows) {
       nb::list answer;
       for (int i = 0; i < row.answered; ++i) answer.append(nb::make_tuple(row.answer[i].log_prob, row.answer[i].token));
       answers.append(answer);

@@ -8,7 +8,7 @@ namespace dragoman {
 // Fewer, as in the usual beam, find the keys in the CPU's cache after the first has read them.
 constexpr int kQueriesWorthSharing = 6;
 
-void Pass::encode(Row* rows, int count) {
+void Pass::encode(TokenRow* rows, int count) {
   rows_ = rows;
   count_ = count;
   products_ = Profile::kEncoderProducts;
@@ -23,7 +23,7 @@ void Pass::encode(Row* rows, int count) {
   }
 }
 
-void Pass::decode(Row* rows, int count) {
+void Pass::decode(TokenRow* rows, int count) {
   rows_ = rows;
   count_ = count;
   products_ = Profile::kDecoderProducts;
@@ -77,7 +77,7 @@ void Pass::self_attention(const Stack& stack, int index) {
     }
     store_kv(keys, rows_[r].place() + offset);
   }
-  attend(&Row::self, offset, stack.relative_bias, index);
+  attend(&TokenRow::self, offset, stack.relative_bias, index);
   load_input(layer.self_output, space_.mixed.data(), strides_.mixed, count_);
   add_to_stream(layer.self_output, layer.self_norm);
 }
@@ -90,7 +90,7 @@ void Pass::ssru(const Layer& layer, int index) {
   const int start = first * kLanes, size = (last - first) * kLanes;
   const auto cell = [&](char* place) { return reinterpret_cast<float*>(place + index * model_.layer_bytes()) + start; };
   for (int r = 0; r < count_; ++r) {
-    const Row& row = rows_[r];
+    const TokenRow& row = rows_[r];
     const float* before = row.position ? cell(row.self.places[row.position - 1 - row.self.first]) : nullptr;
     const float* content = projected(r) + start;
     kernels_.recur(content, content + model_.width, before, cell(row.place()), stream(r) + start, size);
@@ -102,7 +102,7 @@ void Pass::ssru(const Layer& layer, int index) {
 
 void Pass::cross_attention(const Layer& layer, int index) {
   project(layer.cross_query, layer.cross_norm);
-  attend(&Row::memory, index * model_.layer_bytes(), nullptr, index);
+  attend(&TokenRow::memory, index * model_.layer_bytes(), nullptr, index);
   load_input(layer.cross_output, space_.mixed.data(), strides_.mixed, count_);
   add_to_stream(layer.cross_output, layer.cross_norm);
 }
@@ -119,13 +119,13 @@ void Pass::feed_forward(const Layer& layer) {
 }
 
 // Every row's query, for this member's heads, against the row's span of the given kind.
-void Pass::attend(Span Row::*kind, size_t offset, const float* bias, int layer) {
+void Pass::attend(Span TokenRow::*kind, size_t offset, const float* bias, int layer) {
   const int heads = model_.settings.heads, reach = model_.bias_reach;
   const auto [first_head, last_head] = share(heads);
   float* weights = scratch_.weights.data();
   for (int r = 0, queries; r < count_; r += queries) {
     const Span& span = rows_[r].*kind;
-    const auto sees_other_keys = [&](const Row& row) {
+    const auto sees_other_keys = [&](const TokenRow& row) {
       return (row.*kind).places != span.places || (row.*kind).count != span.count;
     };
     queries = int(std::find_if(rows_ + r, rows_ + count_, sees_other_keys) - (rows_ + r));

@@ -88,7 +88,7 @@ void Pass::answer_allowed(const int32_t* indices, int count) {
 }
 
 void Pass::choose_allowed(int index, const float* estimates) {
-  Row& row = rows_[index];
+  TokenRow& row = rows_[index];
   int32_t* ids = scratch_.ids.data();
   const int least = std::max(kAllowedShortlist, 2 * row.wanted);
   const Shortlist found = kernels_.shortlist(estimates, row.allowed->size(), least, scratch_.scores.data(), ids);
@@ -148,7 +148,7 @@ void Pass::answer(const Screen* screen, const int32_t* indices, int count) {
   }
 }
 
-void Pass::choose(Row& row, const float* state, float* logits) {
+void Pass::choose(TokenRow& row, const float* state, float* logits) {
   const bool screened = row.screen;
   int32_t* ids = scratch_.ids.data();
   int size = 0;
@@ -166,7 +166,7 @@ void Pass::choose(Row& row, const float* state, float* logits) {
 }
 
 // Answers a row from the tokens found, which are in the scratch's `ids`.
-void Pass::rescore(Row& row, const float* state, const Shortlist& found) {
+void Pass::rescore(TokenRow& row, const float* state, const Shortlist& found) {
   if (row.state) std::copy_n(state, model_.settings.d_model, row.state);
   const float* bias = model_.output.bias;
   int32_t* ids = scratch_.ids.data();

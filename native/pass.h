@@ -44,7 +44,7 @@ struct Allowed {
 };
 
 // One token on its way through a stack.
-struct Row {
+struct TokenRow {
   int token = 0, position = 0;
   Span self;    // What it attends to, itself included.
   Span memory;  // In the decoder, the source.
@@ -109,8 +109,8 @@ class Pass {
   Pass(const Context&, Workspace&, Scratch&, Profile&, int member, int members);
 
   // Leaves in each row's node the keys and values that every decoder layer reads. Takes whole sentences.
-  void encode(Row* rows, int count);
-  void decode(Row* rows, int count);
+  void encode(TokenRow* rows, int count);
+  void decode(TokenRow* rows, int count);
 
  private:
   static constexpr int kOutputRows = 24;  // Logits exist for this many rows at a time.
@@ -124,7 +124,7 @@ class Pass {
   void ssru(const Layer&, int index);
   void cross_attention(const Layer&, int index);
   void feed_forward(const Layer&);
-  void attend(Span Row::*kind, size_t offset, const float* bias, int layer);
+  void attend(Span TokenRow::*kind, size_t offset, const float* bias, int layer);
   void store_kv(const float* keys_and_values, char* place);
   void project(const Matrix&, const Norm& before);
   void add_to_stream(const Matrix&, const Norm& after);
@@ -136,8 +136,8 @@ class Pass {
   void answer_allowed(const int32_t* indices, int count);
   void estimate_allowed(const int32_t* indices, int count, float* estimates, bool shared);
   void choose_allowed(int index, const float* estimates);
-  void choose(Row&, const float* state, float* logits);
-  void rescore(Row&, const float* state, const Shortlist&);
+  void choose(TokenRow&, const float* state, float* logits);
+  void rescore(TokenRow&, const float* state, const Shortlist&);
 
   // pass.cpp
   template <class Source>
@@ -160,7 +160,7 @@ class Pass {
   Scratch& scratch_;
   Profile& profile_;
   int member_, members_;
-  Row* rows_ = nullptr;
+  TokenRow* rows_ = nullptr;
   int count_ = 0;
   Profile::Stage products_ = Profile::kEncoderProducts;
   std::chrono::steady_clock::time_point timed_until_;

@@ -43,7 +43,7 @@ void Barrier::wait(int members) {
   }
 }
 
-struct Pool::Worker {
+struct Pool::Thread {
   enum Call { kNone, kRunTasks, kHelp };
 
   alignas(kCacheLine) std::atomic<Call> call{kNone};
@@ -79,46 +79,46 @@ Pool& Pool::with_threads(int threads) {
   if (!pool || pool->orphaned()) pool = new Pool;  // An orphan is left alone: even taking its lock could hang.
   const std::lock_guard lock(pool->mutex_);
   pool->idle_.reserve(threads);
-  while (int(pool->workers_.size()) < threads) {
-    auto worker = std::make_unique<Worker>();
-    worker->call = Worker::kRunTasks;
-    std::thread(&Pool::serve, pool, std::ref(*worker)).detach();
-    pool->workers_.push_back(std::move(worker));
+  while (int(pool->threads_.size()) < threads) {
+    auto thread = std::make_unique<Thread>();
+    thread->call = Thread::kRunTasks;
+    std::thread(&Pool::serve, pool, std::ref(*thread)).detach();
+    pool->threads_.push_back(std::move(thread));
   }
   return *pool;
 }
 
-void Pool::post(Task& task) {
+void Pool::post(PoolTask& task) {
   const std::lock_guard lock(mutex_);
   tasks_.push_back(&task);
   if (idle_.empty()) return;
-  idle_.back()->wake(Worker::kRunTasks);
+  idle_.back()->wake(Thread::kRunTasks);
   idle_.pop_back();
 }
 
-void Pool::serve(Worker& worker) {
+void Pool::serve(Thread& thread) {
   for (;;) {
-    if (worker.await() == Worker::kRunTasks) {
-      worker.call.store(Worker::kNone, std::memory_order_relaxed);
-      run_tasks(worker);
+    if (thread.await() == Thread::kRunTasks) {
+      thread.call.store(Thread::kNone, std::memory_order_relaxed);
+      run_tasks(thread);
     } else {
-      (*worker.work)(worker.member);
-      worker.call.store(Worker::kNone, std::memory_order_release);
+      (*thread.work)(thread.member);
+      thread.call.store(Thread::kNone, std::memory_order_release);
     }
   }
 }
 
-void Pool::run_tasks(Worker& worker) {
+void Pool::run_tasks(Thread& thread) {
   std::unique_lock lock(mutex_);
   while (!tasks_.empty()) {
-    Task* task = tasks_.front();
+    PoolTask* task = tasks_.front();
     tasks_.pop_front();
     lock.unlock();
     const bool again = task->take_turn();
     lock.lock();
     if (again) tasks_.push_back(task);
   }
-  idle_.push_back(&worker);
+  idle_.push_back(&thread);
 }
 
 Team::Team(Pool& pool, int most) : pool_(pool) {
@@ -132,21 +132,21 @@ Team::Team(Pool& pool, int most) : pool_(pool) {
 Team::~Team() {
   if (helpers_.empty()) return;
   const std::lock_guard lock(pool_.mutex_);
-  for (Pool::Worker* helper : helpers_) {
+  for (Pool::Thread* helper : helpers_) {
     if (pool_.tasks_.empty()) pool_.idle_.push_back(helper);
-    else helper->wake(Pool::Worker::kRunTasks);
+    else helper->wake(Pool::Thread::kRunTasks);
   }
 }
 
 void Team::run(const std::function<void(int)>& work) {
   int member = 0;
-  for (Pool::Worker* helper : helpers_) {
+  for (Pool::Thread* helper : helpers_) {
     helper->work = &work;
     helper->member = ++member;
-    helper->wake(Pool::Worker::kHelp);
+    helper->wake(Pool::Thread::kHelp);
   }
   work(0);
-  for (const Pool::Worker* helper : helpers_) spin_until([&] { return !helper->is_called(); });
+  for (const Pool::Thread* helper : helpers_) spin_until([&] { return !helper->is_called(); });
 }
 
 }  // namespace dragoman

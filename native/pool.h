@@ -22,13 +22,13 @@ class Barrier {
 };
 
 // Work that comes in turns, so that many engines can share a few threads.
-class Task {
+class PoolTask {
  public:
   // True to be given another turn.
   virtual bool take_turn() noexcept = 0;
 
  protected:
-  ~Task() = default;
+  ~PoolTask() = default;
 };
 
 class Pool {
@@ -36,23 +36,23 @@ class Pool {
   // The pool, grown to at least this many threads. It is never destroyed. One caller at a time.
   static Pool& with_threads(int threads);
 
-  void post(Task&);
+  void post(PoolTask&);
 
   // True in the child of a fork, where the threads no longer exist.
   bool orphaned() const { return orphaned_; }
 
  private:
   friend class Team;
-  struct Worker;
+  struct Thread;
 
-  void serve(Worker&);
-  void run_tasks(Worker&);
+  void serve(Thread&);
+  void run_tasks(Thread&);
 
   bool orphaned_ = false;
-  std::deque<std::unique_ptr<Worker>> workers_;
+  std::deque<std::unique_ptr<Thread>> threads_;
   std::mutex mutex_;           // Guards the two below.
-  std::vector<Worker*> idle_;  // The last has rested least, and is the first to be called.
-  std::deque<Task*> tasks_;
+  std::vector<Thread*> idle_;  // The last has rested least, and is the first to be called.
+  std::deque<PoolTask*> tasks_;
 };
 
 // The calling thread, and as many of the pool's as are idle now, up to `most` in all.
@@ -69,7 +69,7 @@ class Team {
 
  private:
   Pool& pool_;
-  std::vector<Pool::Worker*> helpers_;
+  std::vector<Pool::Thread*> helpers_;
 };
 
 }  // namespace dragoman

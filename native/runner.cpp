@@ -5,15 +5,15 @@
 namespace dragoman {
 namespace {
 
-constexpr int64_t kLoadWorthALane = 150;  // Below this, threads do better to share one lane's weights.
+constexpr int64_t kLoadWorthAWorker = 150;  // Below this, threads do better to share one worker's weights.
 constexpr size_t kScoringsPerTurn = 4;    // Each costs as much as a step, so more would stall the searches.
 constexpr size_t kOneCollectedIn = 4;     // The rest keep the threads busy while Python finds them more.
 
 }  // namespace
 
-class Runner::Lane final : public Task {
+class Runner::Worker final : public PoolTask {
  public:
-  explicit Lane(Runner& runner) : batch(runner.resources_), runner_(runner) {}
+  explicit Worker(Runner& runner) : batch(runner.resources_), runner_(runner) {}
 
   bool take_turn() noexcept override {
     take_share();
@@ -32,12 +32,12 @@ class Runner::Lane final : public Task {
   void take_share() {
     const std::lock_guard lock(runner_.mutex_);
     Requests& queued = runner_.queued_;
-    while (!queued.empty() && load * runner_.active_lanes_ < runner_.load_) {
+    while (!queued.empty() && load * runner_.active_workers_ < runner_.load_) {
       load += queued.front()->load;
       Requests& kind = queued.front()->search ? arrived_ : scoring_;
       kind.splice(kind.end(), queued, queued.begin());
     }
-    batch.use_threads(runner_.resources_.threads / runner_.active_lanes_);
+    batch.use_threads(runner_.resources_.threads / runner_.active_workers_);
   }
 
   // Runs `work` on what is not cancelled of `requests`. They fail together if memory runs out.
@@ -104,8 +104,8 @@ class Runner::Lane final : public Task {
     over_.remove_if([](const auto& request) { return request->cancelled.load(); });
     runner_.over_.splice(runner_.over_.end(), over_);
     active = load > 0 || !runner_.queued_.empty();
-    runner_.active_lanes_ -= !active;
-    if (runner_.active_lanes_ == 0 || (any_over && runner_.worth_collecting())) runner_.changed_.notify_all();
+    runner_.active_workers_ -= !active;
+    if (runner_.active_workers_ == 0 || (any_over && runner_.worth_collecting())) runner_.changed_.notify_all();
     return active;
   }
 
@@ -114,7 +114,7 @@ class Runner::Lane final : public Task {
 };
 
 Runner::Runner(const Resources& resources) : resources_(resources) {
-  for (int i = 0; i < resources.threads; ++i) lanes_.push_back(std::make_unique<Lane>(*this));
+  for (int i = 0; i < resources.threads; ++i) workers_.push_back(std::make_unique<Worker>(*this));
 }
 
 Runner::~Runner() {
@@ -135,12 +135,12 @@ void Runner::begin(Requests requests) {
     load_ += request.load;
     queued_.splice(queued_.end(), requests, requests.begin());
   }
-  const int64_t wanted = std::min<int64_t>(std::max<int64_t>(load_ / kLoadWorthALane, 1), open_.size());
-  for (const auto& lane : lanes_) {
-    if (lane->active || active_lanes_ >= wanted) continue;
-    resources_.pool.post(*lane);
-    lane->active = true;
-    ++active_lanes_;
+  const int64_t wanted = std::min<int64_t>(std::max<int64_t>(load_ / kLoadWorthAWorker, 1), open_.size());
+  for (const auto& worker : workers_) {
+    if (worker->active || active_workers_ >= wanted) continue;
+    resources_.pool.post(*worker);
+    worker->active = true;
+    ++active_workers_;
   }
 }
 
@@ -170,20 +170,20 @@ void Runner::interrupt() {
 
 std::unique_lock<std::mutex> Runner::wait_until_idle() {
   std::unique_lock lock(mutex_);
-  changed_.wait(lock, [&] { return active_lanes_ == 0; });
+  changed_.wait(lock, [&] { return active_workers_ == 0; });
   return lock;
 }
 
 size_t Runner::cached_tokens() {
   const auto lock = wait_until_idle();
   size_t count = 0;
-  for (const auto& lane : lanes_) count += lane->batch.cached_tokens();
+  for (const auto& worker : workers_) count += worker->batch.cached_tokens();
   return count;
 }
 
 void Runner::take_profile(Profile& sum) {
   const auto lock = wait_until_idle();
-  for (const auto& lane : lanes_) lane->batch.take_profile(sum);
+  for (const auto& worker : workers_) worker->batch.take_profile(sum);
 }
 
 }  // namespace dragoman

@@ -1,7 +1,8 @@
 // Runs searches and scorings from start to end on the pool's threads, for `begin` in decoding/backend.py.
 //
-// The work is divided among lanes, at most one for each thread. A lane has a batch of its own, takes new requests
-// between its steps, and never waits for another lane. With little work there is one lane, and idle threads help it.
+// The work is divided among workers, at most one for each thread. A worker has a batch of its own, takes new
+// requests between its steps, and never waits for another worker. With little work there is one worker, and idle
+// threads help it.
 #pragma once
 
 #include <condition_variable>
@@ -48,19 +49,19 @@ class Runner {
   void take_profile(Profile& sum);
 
  private:
-  class Lane;
+  class Worker;
 
   bool worth_collecting() const;
   std::unique_lock<std::mutex> wait_until_idle();
 
   const Resources& resources_;
-  std::vector<std::unique_ptr<Lane>> lanes_;
-  std::mutex mutex_;  // Guards all below, and each lane's `active` and `load`.
+  std::vector<std::unique_ptr<Worker>> workers_;
+  std::mutex mutex_;  // Guards all below, and each worker's `active` and `load`.
   std::condition_variable changed_;
   Requests queued_, over_;
   std::unordered_map<int64_t, Request*> open_;  // Begun, and not yet over.
   int64_t load_ = 0;                            // Of those.
-  int active_lanes_ = 0;
+  int active_workers_ = 0;
   bool interrupted_ = false;
 };
 

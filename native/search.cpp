@@ -39,10 +39,10 @@ void BeamSearch::add_rows(Batch& batch) {
   longer_.clear();
 }
 
-bool BeamSearch::advance(const std::vector<Row>& rows) {
+bool BeamSearch::advance(const std::vector<TokenRow>& rows) {
   extensions_.clear();
   for (int r = 0; r < int(live_.size()); ++r) {
-    const Row& row = rows[first_row_ + r];
+    const TokenRow& row = rows[first_row_ + r];
     if (!row.finite()) return false;
     for (const Candidate* next = row.answer; next < row.answer + row.answered; ++next) {
       if (std::isnan(next->log_prob)) return false;

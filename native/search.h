@@ -36,7 +36,7 @@ class BeamSearch {
   // Adds the live hypotheses to a step.
   void add_rows(Batch&);
   // Takes their answers from the finished step. False if any score was not finite.
-  bool advance(const std::vector<Row>&);
+  bool advance(const std::vector<TokenRow>&);
   // Gives back what it holds of a batch's cache.
   void release();
 

@@ -48,11 +48,11 @@ void Stepper::check_step(const Step& step) const {
   }
 }
 
-const std::vector<Row>& Stepper::step(const Step& step) {
+const std::vector<TokenRow>& Stepper::step(const Step& step) {
   check_step(step);
   const Cache::Path empty;
   std::vector<Cache::Path> paths;
-  std::vector<Row>& rows = batch_.rows();
+  std::vector<TokenRow>& rows = batch_.rows();
   batch_.start_step();
   for (size_t r = 0; r < step.tokens.size(); ++r) {
     const Cache::Path& parent = step.parents[r] < 0 ? empty : live_[step.parents[r]];
@@ -65,7 +65,7 @@ const std::vector<Row>& Stepper::step(const Step& step) {
     rows[r].scored_count = int(tokens.size());
   }
   batch_.finish_step();
-  for (const Row& row : rows) require(row.finite(), kNotFiniteMessage);
+  for (const TokenRow& row : rows) require(row.finite(), kNotFiniteMessage);
   return rows;
 }
 

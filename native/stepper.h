@@ -21,7 +21,7 @@ class Stepper {
   Ids encode(std::vector<Source>);
   void release(int slot);
   // The rows and their answers last until the next call.
-  const std::vector<Row>& step(const Step&);
+  const std::vector<TokenRow>& step(const Step&);
   void force(Scoring&);
 
   size_t cached_tokens() const { return batch_.cached_tokens(); }
