@@ -1,4 +1,4 @@
-"""How Dragoman reports what a user can mend."""
+"""How Dragoman reports what a user can fix."""
 
 import warnings
 

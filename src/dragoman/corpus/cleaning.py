@@ -34,7 +34,7 @@ class CorpusSettings:
     """The most pieces to learn. A small text gives fewer. The model has one more id, for padding."""
     pieces: Literal["bpe", "unigram"] = "bpe"
     mixed_pieces: bool = False
-    """Let one piece join letters, digits and signs, as a parser's `(NP` does."""
+    """Let one piece join letters, digits and punctuation, as a parser's `(NP` does."""
     character_coverage: float = 0.9999
     """The rarest characters, beyond this share of the text, are spelt in bytes."""
     vocabulary_sample: int = 0

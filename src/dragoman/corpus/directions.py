@@ -62,7 +62,7 @@ def _check_names(spec: CorpusSpec, stated: Languages) -> None:
         return
     fault = f"By their names, {spec.name} are {direction_name(named)}, not {direction_name(stated)}."
     if _filled(named[::-1], stated) == _filled(stated, named[::-1]):
-        raise DragomanError(f"{fault} Give the source file first, or mend --from and --to.")
+        raise DragomanError(f"{fault} Give the source file first, or fix --from and --to.")
     warn(f"{fault} Check that these are the right files.")
 
 

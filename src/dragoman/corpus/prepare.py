@@ -43,7 +43,7 @@ _COVERAGE_CHARACTERS = 10_000_000
 
 
 @dataclass(frozen=True)
-class Request:
+class CorpusRequest:
     """All that the result depends on, apart from the content of the files."""
 
     corpora: tuple[CorpusSpec, ...]
@@ -81,7 +81,7 @@ def prepare(
     if not 1 <= len(corpora) <= MOST_CORPORA:
         raise DragomanError(f"Give from 1 to {MOST_CORPORA} corpora to train on, not {len(corpora)}.")
     valid = (valid,) if isinstance(valid, CorpusSpec) else tuple(valid or ())
-    request = Request(tuple(corpora), valid, settings, seed, languages, vocabulary)
+    request = CorpusRequest(tuple(corpora), valid, settings, seed, languages, vocabulary)
     key = _key(request)
     try:
         with locked(folder / ".lock"):
@@ -97,7 +97,7 @@ def prepare(
         ) from error
 
 
-def _key(request: Request) -> str | None:
+def _key(request: CorpusRequest) -> str | None:
     """A digest of every input, or None if one is a pipe, which can be read only once."""
     digests = []
     for path in (path for spec in request.specs for path in spec.paths):
@@ -122,7 +122,7 @@ def _saved_manifest(folder: Path) -> dict | None:
         return None
 
 
-def _is_carried_over(manifest: dict, request: Request, expected: str | None) -> bool:
+def _is_carried_over(manifest: dict, request: CorpusRequest, expected: str | None) -> bool:
     """Whether this is the corpus that a run began with under another release, for files like these.
 
     Preparing it again could clean otherwise or learn other pieces, and the run could then never go on.
@@ -135,7 +135,11 @@ def _is_carried_over(manifest: dict, request: Request, expected: str | None) -> 
 
 
 def _rebuild(
-    request: Request, folder: Path, key: str | None, expected: str | None, announce: Callable[[str], None]
+    request: CorpusRequest,
+    folder: Path,
+    key: str | None,
+    expected: str | None,
+    announce: Callable[[str], None],
 ) -> dict:
     scratch = folder / f"building{atomic.PARTIAL_SUFFIX}"
     shutil.rmtree(scratch, ignore_errors=True)
@@ -165,7 +169,7 @@ def _check(manifest: dict, expected: str | None) -> None:
         )
 
 
-def _build(request: Request, folder: Path, announce: Callable[[str], None], resuming: bool) -> dict:
+def _build(request: CorpusRequest, folder: Path, announce: Callable[[str], None], resuming: bool) -> dict:
     """Fill the empty `folder`, and return the manifest that describes it."""
     announce("Reading and checking the pairs")
     index = cleaning.index_pairs(
@@ -212,7 +216,7 @@ def _build(request: Request, folder: Path, announce: Callable[[str], None], resu
     }
 
 
-def _learn(index: PairIndex, request: Request) -> bytes:
+def _learn(index: PairIndex, request: CorpusRequest) -> bytes:
     pairs = _sample(index, sample_characters(request.settings), request.seed)
     tags = list(target_tags(index.directions).values())
     if any(spec.synthetic for spec in request.corpora):
@@ -221,7 +225,11 @@ def _learn(index: PairIndex, request: Request) -> bytes:
 
 
 def _adapt(
-    model: ModelFolder, index: PairIndex, request: Request, announce: Callable[[str], None], resuming: bool
+    model: ModelFolder,
+    index: PairIndex,
+    request: CorpusRequest,
+    announce: Callable[[str], None],
+    resuming: bool,
 ) -> tuple[dict[str, bytes], int]:
     """The files of the model's vocabulary, extended if that is wanted, and the number of new ids."""
     pairs, wanted = list(_sample(index, _COVERAGE_CHARACTERS, request.seed)), request.settings.new_pieces
@@ -257,7 +265,7 @@ def _tokenise(index: PairIndex, encoders: tuple[IdEncoder, IdEncoder], path: Pat
     return table
 
 
-def _drop_and_hold_out(index: PairIndex, lengths: np.ndarray, request: Request) -> None:
+def _drop_and_hold_out(index: PairIndex, lengths: np.ndarray, request: CorpusRequest) -> None:
     cleaning.drop_by_length(index, lengths, request.settings)
     _require_pairs(index, request)
     validated = index.directions[len(request.corpora) :]
@@ -275,7 +283,7 @@ def _drop_and_hold_out(index: PairIndex, lengths: np.ndarray, request: Request) 
             warn(f"{counts}. So many faults suggest misaligned lines, or paragraphs in place of sentences.")
 
 
-def _require_pairs(index: PairIndex, request: Request) -> None:
+def _require_pairs(index: PairIndex, request: CorpusRequest) -> None:
     counts = _count(index, request)
     for part in (counts[: len(request.corpora)], counts[len(request.corpora) :]):
         if part and not any(each.kept for each in part):
@@ -285,7 +293,7 @@ def _require_pairs(index: PairIndex, request: Request) -> None:
             )
 
 
-def _count(index: PairIndex, request: Request) -> list[CorpusCounts]:
+def _count(index: PairIndex, request: CorpusRequest) -> list[CorpusCounts]:
     cells = index.corpus.astype(np.int64) * len(DropReason) + index.reason
     table = np.bincount(cells, minlength=len(request.specs) * len(DropReason)).reshape(-1, len(DropReason))
     return [CorpusCounts(spec.name, *row) for spec, row in zip(request.specs, table.tolist(), strict=True)]
@@ -300,7 +308,7 @@ def _write_index(index: PairIndex, lengths: np.ndarray, folder: Path) -> None:
     (folder / VALID_TEXT).write_bytes(json.dumps(list(index.texts(index.validation))).encode())
 
 
-def _list_dropped(index: PairIndex, request: Request, path: Path) -> None:
+def _list_dropped(index: PairIndex, request: CorpusRequest, path: Path) -> None:
     dropped = index.reason > DropReason.HELD_OUT
     names = [spec.name for spec in request.specs]
     with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:

@@ -192,6 +192,6 @@ def _text(record: dict, key: str, name: str, number: int) -> str:
         return ""
     if not isinstance(value, str) or _SURROGATE.search(value):
         raise DragomanError(
-            f"{name}, line {number}: '{key}' is not valid text but {value!r:.40}. Mend the line."
+            f"{name}, line {number}: '{key}' is not valid text but {value!r:.40}. Fix the line."
         )
     return value

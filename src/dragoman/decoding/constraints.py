@@ -55,7 +55,7 @@ class _Match(NamedTuple):
 class _Progress(NamedTuple):
     missing: tuple[int, ...]
     """For each phrase, how many more times it is needed."""
-    owed: int
+    tokens_needed: int
     """How many tokens that comes to."""
     matches: tuple[_Match, ...] = ()
     room: int | None = None
@@ -63,9 +63,9 @@ class _Progress(NamedTuple):
 
     def matched(self, phrases: Sequence[Phrase]) -> tuple[int, _Match | None]:
         """The fewest tokens that would finish every phrase, and the match to go on with for that."""
-        best, chosen = self.owed, None
+        best, chosen = self.tokens_needed, None
         for match in self.matches:
-            left = self.owed + len(match.rest)
+            left = self.tokens_needed + len(match.rest)
             left -= len(phrases[match.phrase].ids) if self.missing[match.phrase] else 0
             if match.bound:
                 return left, match
@@ -114,9 +114,9 @@ class _ConstrainedSearch(BeamSearch):
             for ids, glued in ((phrase.ids, False), (phrase.glued, True)):
                 if ids:
                     self._starts.setdefault(ids[0], []).append((index, ids[1:], glued))
-        owed = sum(len(phrase.ids) * phrase.times for phrase in phrases)
+        tokens_needed = sum(len(phrase.ids) * phrase.times for phrase in phrases)
         room = 0 if prefix.whole_word else None
-        self._progress = [_Progress(tuple(phrase.times for phrase in phrases), owed, room=room)]
+        self._progress = [_Progress(tuple(phrase.times for phrase in phrases), tokens_needed, room=room)]
         super().__init__(request)
 
     def advance(self, rows: Sequence[Sequence[Candidate]]) -> None:
@@ -142,7 +142,7 @@ class _ConstrainedSearch(BeamSearch):
     def _extensions(
         self, rows: Sequence[Sequence[Candidate]], length: int
     ) -> Iterator[tuple[Extension, _Progress, int]]:
-        """Each permitted extension, its progress, and the tokens that it still owes."""
+        """Each permitted extension, its progress, and the tokens that it still needs."""
         options = self._options
         floor = self._to_beat * options.penalty(length) - _MARGIN
         floor = max(floor, self._to_beat * options.penalty(options.max_length))
@@ -172,7 +172,8 @@ class _ConstrainedSearch(BeamSearch):
             return None
         bound = any(match.bound for match in before.matches)
         if token == self._framing.end:
-            return None if before.owed or bound or token in self._banned else before._replace(matches=())
+            too_soon = before.tokens_needed or bound
+            return None if too_soon or token in self._banned else before._replace(matches=())
         banned = token in self._banned
         matches = [
             _Match(phrase, rest[1:], was_bound or banned)
@@ -191,7 +192,7 @@ class _ConstrainedSearch(BeamSearch):
             if joined > before.room:
                 return None
             room = before.room - joined if joined == len(text) else None
-        return self._credit(_Progress(before.missing, before.owed, tuple(matches), room))
+        return self._credit(_Progress(before.missing, before.tokens_needed, tuple(matches), room))
 
     def _credit(self, progress: _Progress) -> _Progress | None:
         """Count the phrase that has just been finished, if any."""
@@ -206,7 +207,7 @@ class _ConstrainedSearch(BeamSearch):
         index = max(needed, key=lambda index: len(self._phrases[index].ids))
         missing = tuple(count - (each == index) for each, count in enumerate(progress.missing))
         phrase = self._phrases[index]
-        return _Progress(missing, progress.owed - len(phrase.ids), (), phrase.ending)
+        return _Progress(missing, progress.tokens_needed - len(phrase.ids), (), phrase.ending)
 
     def _ask(self, length: int) -> None:
         super()._ask(length)

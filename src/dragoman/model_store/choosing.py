@@ -24,7 +24,7 @@ from dragoman.model_store.opus import OPUS, opus_offers
 from dragoman.model_store.sources import FIREFOX, T5_OFFERS, FetchError, Offer, firefox_offer
 
 if TYPE_CHECKING:
-    from dragoman.model_store.registry import Entry
+    from dragoman.model_store.registry import RegistryEntry
 
 Route = list[tuple[ModelFolder, Direction]]
 """One model, or two of which the first translates into English."""
@@ -136,7 +136,7 @@ class _Chooser:
         raise self._no_model(source, target)
 
     @cached_property
-    def _index(self) -> dict[str, "Entry"]:
+    def _index(self) -> dict[str, "RegistryEntry"]:
         from dragoman.model_store.registry import read_index
 
         try:
@@ -194,8 +194,8 @@ def _direct(sources: Iterable[Sequence[Offer]], source: str, target: str) -> Ite
 def _through_english(
     sources: Sequence[Sequence[Offer]], source: str, target: str
 ) -> Iterator[Sequence[Offer]]:
-    halves = itertools.product(_direct(sources, source, _PIVOT), _direct(sources, _PIVOT, target))
-    return (first + second for first, second in halves)
+    hops = itertools.product(_direct(sources, source, _PIVOT), _direct(sources, _PIVOT, target))
+    return (first + second for first, second in hops)
 
 
 def _step(folder: ModelFolder, source: str, target: str) -> tuple[ModelFolder, Direction]:

@@ -175,7 +175,7 @@ def read_json(path: Path) -> dict:
     except OSError as error:
         raise DragomanError(f"Cannot read {path}: {error.strerror}. Copy the model again.") from error
     except (ValueError, RecursionError) as error:
-        raise DragomanError(f"{path} is not valid JSON ({error}). Mend it or copy it again.") from error
+        raise DragomanError(f"{path} is not valid JSON ({error}). Fix it or copy it again.") from error
     if not isinstance(values, dict):
         raise DragomanError(f"{path} must hold a JSON object. Copy the model again.")
     return values

@@ -22,7 +22,7 @@ from dragoman.model_store.transformers.checkpoint import Checkpoint
 from dragoman.model_store.vocabulary import SentencePieceVocabulary
 
 if TYPE_CHECKING:
-    from dragoman.model_store.registry import Entry
+    from dragoman.model_store.registry import RegistryEntry
 
 _PART = r"\w[\w.-]{0,95}"
 _HUB_NAME = re.compile(
@@ -65,7 +65,9 @@ def locate(name_or_path: str | os.PathLike[str]) -> ModelFolder:
     )
 
 
-def locate_firefox(name: str, index: Callable[[], Mapping[str, "Entry"]] | None = None) -> ModelFolder:
+def locate_firefox(
+    name: str, index: Callable[[], Mapping[str, "RegistryEntry"]] | None = None
+) -> ModelFolder:
     """`index` gives the registry's index, for a caller that may have read it already."""
     offer = firefox_offer(name)
     if offer is None:

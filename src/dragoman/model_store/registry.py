@@ -35,7 +35,7 @@ _PATH = re.compile(r"(?:\w[\w.+=@ -]{0,200}/){0,12}\w[\w.+=@ -]{0,200}")
 
 
 @dataclass(frozen=True)
-class Entry:
+class RegistryEntry:
     """One model of the index."""
 
     offer: Offer
@@ -60,7 +60,7 @@ def registry_root() -> str | Path | None:
     return setting.rstrip("/") + "/" if is_address else Path(setting).expanduser()
 
 
-def read_index() -> dict[str, Entry]:
+def read_index() -> dict[str, RegistryEntry]:
     """The best entry for each name. Entries that cannot be understood are left out."""
     root = registry_root()
     if root is None:
@@ -73,13 +73,13 @@ def read_index() -> dict[str, Entry]:
         entries = []
     if not entries:
         raise _unusable(root, "has an index that this release cannot read")
-    best: dict[str, Entry] = {}
+    best: dict[str, RegistryEntry] = {}
     for entry in sorted(entries, key=lambda entry: entry.rank):
         best.setdefault(entry.offer.name, entry)
     return best
 
 
-def fetch_entry(entry: Entry, out: Path) -> None:
+def fetch_entry(entry: RegistryEntry, out: Path) -> None:
     """Download a model into a new folder beside `out`, check it, and import it into `out`."""
     name, source, target = entry.offer
     remark = "" if entry.rank < _STATUSES.index("Nightly") else "not yet released in Firefox"
@@ -126,7 +126,7 @@ def _fetch_index(root: str | Path) -> bytes:
         raise DownloadError(f"no index within {download.PATIENCE:.0f} seconds") from None
 
 
-def _entries(index: Any, root: str | Path) -> list[Entry]:
+def _entries(index: Any, root: str | Path) -> list[RegistryEntry]:
     if not (isinstance(index, dict) and isinstance(index.get("models"), dict)):
         return []
     base = _base(root, index.get("baseUrl"))
@@ -139,7 +139,7 @@ def _entries(index: Any, root: str | Path) -> list[Entry]:
     return [entry for entry in found if entry]
 
 
-def _entry(offer: Offer, values: Any, base: str | Path) -> Entry | None:
+def _entry(offer: Offer, values: Any, base: str | Path) -> RegistryEntry | None:
     try:
         listed = values["files"]
         vocabularies = ["srcVocab", "trgVocab"] if listed.get("srcVocab") else ["vocab"]
@@ -151,7 +151,7 @@ def _entry(offer: Offer, values: Any, base: str | Path) -> Entry | None:
         return None
     size, status = listed["model"].get("uncompressedSize"), values.get("releaseStatus")
     size = size if isinstance(size, int) and 0 < size <= _LARGEST_MODEL else None
-    return Entry(offer, status if status in _STATUSES else None, size, checksum, files)
+    return RegistryEntry(offer, status if status in _STATUSES else None, size, checksum, files)
 
 
 def _base(root: str | Path, stated: object) -> str | Path:

@@ -37,7 +37,7 @@ def tidy(text: str) -> str:
 def spell(pieces: Sequence[str]) -> list[str]:
     """The text of each piece, with a space for a word start. A split character goes to its last byte."""
     if any(piece.startswith(_BYTE_LEVEL_SPACE) for piece in pieces) and WORD_START not in "".join(pieces):
-        chunks = [bytes(_BYTE_LEVEL.get(sign, ord("?")) for sign in piece) for piece in pieces]
+        chunks = [bytes(_BYTE_LEVEL.get(character, ord("?")) for character in piece) for piece in pieces]
     else:
         chunks = [
             bytes.fromhex(byte[1]) if (byte := BYTE_PIECE.fullmatch(piece)) else piece.encode()
@@ -155,7 +155,7 @@ class MarianVocabulary:
         return [self._target_ids.get(piece, self._target_unknown) for piece in pieces]
 
     def decode(self, ids: Sequence[int]) -> str:
-        # A piece that only the source model knows comes back as it is, with its word-start sign.
+        # A piece that only the source model knows comes back as it is, with its word-start character.
         pieces = [piece for piece in map(self.target_piece, ids) if not self._LANGUAGE_TOKEN.fullmatch(piece)]
         text = self._target.decode_pieces(pieces) if pieces else ""
         return text.replace(WORD_START, " ").strip()

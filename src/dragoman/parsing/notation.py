@@ -32,7 +32,7 @@ def write_tree(tree: Tree) -> str:
     return " ".join([f"{first}({tree.label}", *others]) + f"){tree.label}"
 
 
-class Reading(NamedTuple):
+class ParsedNote(NamedTuple):
     missing: str
     """The least that must be added to make the note legal."""
     brackets: tuple[str | None, ...]
@@ -43,7 +43,7 @@ class Reading(NamedTuple):
 
 
 @functools.lru_cache(1 << 14)
-def read_note(note: str, before: Open, last: bool) -> Reading | None:
+def read_note(note: str, before: Open, last: bool) -> ParsedNote | None:
     """None if no legal note begins like this. `last` says whether the note's word ends the sentence.
 
     A small model loses count of its brackets. So the end of a phrase also ends any that are still open
@@ -69,10 +69,10 @@ def read_note(note: str, before: Open, last: bool) -> Reading | None:
         missing = whole[len(label) :]
     implied = len(brackets) - len(written)
     if last:
-        return Reading(missing, (*brackets, *[None] * len(labels)), (), implied + len(labels))
+        return ParsedNote(missing, (*brackets, *[None] * len(labels)), (), implied + len(labels))
     if not labels:  # The words to come need a phrase to stand in.
-        return Reading(f"{missing}({UNKNOWN}", (*brackets, UNKNOWN), (UNKNOWN,), implied)
-    return Reading(missing, tuple(brackets), tuple(labels), implied)
+        return ParsedNote(f"{missing}({UNKNOWN}", (*brackets, UNKNOWN), (UNKNOWN,), implied)
+    return ParsedNote(missing, tuple(brackets), tuple(labels), implied)
 
 
 def _innermost(labels: Sequence[str], label: str) -> int | None:
@@ -86,11 +86,11 @@ def read_tree(words: Sequence[str], notes: Sequence[str]) -> Tree:
     stack: list[tuple[str, list[tuple[Tree, int]]]] = []  # Each phrase's children, with their heights.
     for index, word in enumerate(words):
         note = notes[index] if index < len(notes) else ""
-        reading = read_note(note, tuple(label for label, _ in stack), index == len(words) - 1)
-        if reading is None:
+        parsed = read_note(note, tuple(label for label, _ in stack), index == len(words) - 1)
+        if parsed is None:
             raise ValueError(f"{note!r} cannot follow word {index + 1}")
-        finished = [(Tree(_BRACKETS.split(note + reading.missing)[0][1:], word=word), 1)]
-        for begun in reading.brackets:
+        finished = [(Tree(_BRACKETS.split(note + parsed.missing)[0][1:], word=word), 1)]
+        for begun in parsed.brackets:
             if begun:
                 stack.append((begun, finished))
                 finished = []

@@ -16,7 +16,7 @@ from dragoman.errors import DragomanError, warn
 from dragoman.model_store.folder import ModelFolder
 from dragoman.model_store.locate import locate
 from dragoman.model_store.vocabulary import WORD_START
-from dragoman.parsing.notation import Open, Reading, is_bracket, read_note, read_tree
+from dragoman.parsing.notation import Open, ParsedNote, is_bracket, read_note, read_tree
 from dragoman.parsing.scoring import ParsingScores, score_trees
 from dragoman.parsing.treebank import read_treebank
 from dragoman.parsing.trees import Tree, escape
@@ -222,14 +222,14 @@ class TreeSearch:
                 going_on += math.exp(log_prob)
                 if self._read(place, text):
                     yield log_prob, token, _Place(place.notes, place.open, (), place.note + text)
-        reading = self._read(place)
-        if reading and not reading.missing:
+        parsed = self._read(place)
+        if parsed and not parsed.missing:
             notes = (*place.notes, place.note[1:])
             word = self._words[len(notes)] if len(notes) < len(self._words) else [self._end]
-            log_prob = math.log(max(1 - going_on, 1e-7)) - _IMPLIED_BRACKET * reading.implied
-            yield log_prob, word[0], _Place(notes, reading.open, tuple(word[1:]), "")
+            log_prob = math.log(max(1 - going_on, 1e-7)) - _IMPLIED_BRACKET * parsed.implied
+            yield log_prob, word[0], _Place(notes, parsed.open, tuple(word[1:]), "")
 
-    def _read(self, place: _Place, more: str = "") -> Reading | None:
+    def _read(self, place: _Place, more: str = "") -> ParsedNote | None:
         note = (place.note + more)[1:]
         if more and _RUNAWAY.search(note):
             return None
@@ -237,5 +237,5 @@ class TreeSearch:
 
     def _way_on(self, place: _Place) -> int | None:
         """A token that an unfinished note can always take, whatever the model would rather write."""
-        reading = None if place.unwritten else self._read(place)
-        return self._spelling.first_token(("" if place.note else " ") + reading.missing) if reading else None
+        parsed = None if place.unwritten else self._read(place)
+        return self._spelling.first_token(("" if place.note else " ") + parsed.missing) if parsed else None

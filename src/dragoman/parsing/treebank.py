@@ -106,7 +106,7 @@ def trees_in(lines: Iterable[str], name: str) -> Iterator[Tree]:
             except ValueError as fault:
                 start = stack[0].line if stack else number
                 further = f" on line {number}" if number != start else ""
-                raise DragomanError(f"{name}, line {start}: {fault}{further}. Mend this tree.") from None
+                raise DragomanError(f"{name}, line {start}: {fault}{further}. Fix this tree.") from None
     if stack:
         raise DragomanError(
             f"{name}, line {stack[0].line}: the tree is never closed. "

@@ -59,7 +59,7 @@ class Published:
 
 
 @dataclass(frozen=True)
-class _Row:
+class _GridRow:
     name: str
     group: str = ""
     paper: Published | None = None
@@ -75,7 +75,7 @@ class _Header:
 
 
 @dataclass(frozen=True)
-class Run:
+class GridRun:
     name: str
     """Also the name of its folder."""
     row: str
@@ -88,7 +88,7 @@ class Run:
 
 @dataclass(frozen=True)
 class Grid:
-    runs: tuple[Run, ...]
+    runs: tuple[GridRun, ...]
     train: tuple[Path, ...]
     valid: tuple[Path, ...]
 
@@ -104,7 +104,7 @@ def read_grid(path: Path, overrides: Settings) -> Grid:
         header = from_mapping(_Header, values)
         if not header.seeds:
             raise DragomanError("'seeds' must list at least one seed.")
-        baseline = _Row(BASE, "", header.paper)
+        baseline = _GridRow(BASE, "", header.paper)
         runs = [
             _run(f"{BASE}-seed{seed}", baseline, base, overrides, {"seed": seed}) for seed in header.seeds
         ]
@@ -129,9 +129,9 @@ def _table(values: object, name: str) -> dict[str, object]:
     return dict(values)
 
 
-def _read_row(values: dict[str, object], number: int) -> tuple[_Row, Settings]:
+def _read_row(values: dict[str, object], number: int) -> tuple[_GridRow, Settings]:
     changes = _table(values.pop("set", None), f"'set' in row {number}")
-    row = from_mapping(_Row, values, f"row {number}")
+    row = from_mapping(_GridRow, values, f"row {number}")
     if row.name == BASE or not _NAME.fullmatch(row.name):
         raise DragomanError(
             f"Row {number} cannot be named {row.name!r}. A name is also a folder's: use up to 60 letters, "
@@ -140,7 +140,7 @@ def _read_row(values: dict[str, object], number: int) -> tuple[_Row, Settings]:
     return row, changes
 
 
-def _run(name: str, row: _Row, *layers: Settings) -> Run:
+def _run(name: str, row: _GridRow, *layers: Settings) -> GridRun:
     try:
         overrides = Overrides({"preset": _USUAL_PRESET}, *layers)
         if overrides.inputs.train or overrides.inputs.valid or overrides.inputs.init:
@@ -150,7 +150,7 @@ def _run(name: str, row: _Row, *layers: Settings) -> Run:
         raise DragomanError(f"{row.name}: {error}") from error
     inputs = {key: value for key, value in vars(overrides.inputs).items() if value}
     settings = {key: attrgetter(key)(recipe) for key in NAMES}
-    return Run(name, row.name, row.group, row.paper, inputs | settings, recipe)
+    return GridRun(name, row.name, row.group, row.paper, inputs | settings, recipe)
 
 
 @dataclass(frozen=True)
@@ -246,8 +246,8 @@ class Ablation:
         axes.grid(axis="y", alpha=0.3)
 
 
-def _summarise(runs: Sequence[Run], scored: Mapping[str, _RunScores | None]) -> Ablation:
-    def entry(run: Run) -> AblationRun:
+def _summarise(runs: Sequence[GridRun], scored: Mapping[str, _RunScores | None]) -> Ablation:
+    def entry(run: GridRun) -> AblationRun:
         planned = dataclasses.replace(run.recipe.model, vocab_size=run.recipe.corpus.vocab_size + 1)
         waiting = AblationRun(
             run.name, run.group, run.row == BASE, planned.parameters, None, None, None, run.paper
@@ -302,7 +302,7 @@ def ablate(
     return summary
 
 
-def _check_length(run: Run, place: Path) -> None:
+def _check_length(run: GridRun, place: Path) -> None:
     """`train` would lengthen a finished run, whose schedule would then differ from the other rows'."""
     saved = RunFolder(place).load()
     if saved is None:
@@ -313,7 +313,7 @@ def _check_length(run: Run, place: Path) -> None:
             raise DragomanError(f"In {place}, {name} was {before} and is {now}. Choose another --out.")
 
 
-def _choose(runs: Sequence[Run], only: Sequence[str] | None) -> list[Run]:
+def _choose(runs: Sequence[GridRun], only: Sequence[str] | None) -> list[GridRun]:
     if only is None:
         return list(runs)
     only = [only] if isinstance(only, str) else only

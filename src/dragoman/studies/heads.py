@@ -22,7 +22,7 @@ from dragoman.text.words import word_ranges
 from dragoman.translator import Translator, session_of
 
 FAR = 5
-"""In words. A sign counts as a word."""
+"""In words. A punctuation mark counts as a word."""
 _TARGETS = {
     "previous": "the previous word",
     "next": "the next word",

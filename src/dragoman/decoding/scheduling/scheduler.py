@@ -34,7 +34,7 @@ _USUAL_LENGTH = 48
 _GREEDY_SEARCHES_A_PLACE = 3
 _PLACE = _USUAL_WIDTH * _USUAL_LENGTH * _GREEDY_SEARCHES_A_PLACE  # So that costs are whole numbers.
 
-_FEW_SENTENCES = 4  # A client with no more than these in work is taken to be waiting for each.
+_FEW_SENTENCES = 4  # A client with no more than these in flight is taken to be waiting for each.
 _BEGUN_AT_ONCE = 16  # The back end can then work while more are prepared.
 _SCORINGS_PER_STEP = 4
 _LINGER = 1.0  # Seconds. Lines that come one at a time then share a thread.
@@ -53,7 +53,7 @@ class Client:
             raise DragomanError(f"The batch size must be at least 1, not {self.batch_size}.")
 
 
-class Task(Generic[T]):
+class ScheduledTask(Generic[T]):
     """A job and its result, for one thread to wait for. Unlike a `Future`'s, its lock is safe from Ctrl-C."""
 
     def __init__(self, scheduler: "Scheduler", job: Job[T], client: Client) -> None:
@@ -100,10 +100,10 @@ _SWEEP = None
 
 
 @dataclass(eq=False, slots=True)
-class _Run:
+class _PendingRequest:
     """One search or scoring."""
 
-    task: Task[Any]
+    task: ScheduledTask[Any]
     request: Any
     cost: int
     place: int | None = None
@@ -117,28 +117,28 @@ class Scheduler:
         self.backend = backend
         self._capacity = self._free = capacity * _PLACE
         self._most_admitted = 4 * capacity + 256
-        self._driver: _Driver[Task[Any] | None] = _Driver()
-        self._waiting: dict[Client, deque[Task[Any] | _Run]] = {}
-        self._whole: dict[int, _Run] = {}
+        self._driver: _Driver[ScheduledTask[Any] | None] = _Driver()
+        self._waiting: dict[Client, deque[ScheduledTask[Any] | _PendingRequest]] = {}
+        self._whole: dict[int, _PendingRequest] = {}
         self._tickets = itertools.count()
         self._collecting = False
-        self._stepped: SteppedSearches[_Run] = SteppedSearches(backend)
-        self._scoring: deque[_Run] = deque()
+        self._stepped: SteppedSearches[_PendingRequest] = SteppedSearches(backend)
+        self._scoring: deque[_PendingRequest] = deque()
 
     @property
     def running(self) -> int:
         """How many sentences hold a slot."""
         return len(self._whole) + len(self._stepped.running)
 
-    def start(self, job: Job[T], client: Client) -> Task[T]:
+    def start(self, job: Job[T], client: Client) -> ScheduledTask[T]:
         """Queue a job, from any thread."""
-        task = Task(self, job, client)
+        task = ScheduledTask(self, job, client)
         self.post(task)
         return task
 
     def submit(self, job: Job[T], client: Client) -> Future[T]:
         """The same, for a caller who needs a `Future`. Cancelling that frees the job's slots."""
-        task = Task(self, job, client)
+        task = ScheduledTask(self, job, client)
         future = task.future = Future()
         future.add_done_callback(lambda _: task.cancel())
         self.post(task)
@@ -148,7 +148,7 @@ class Scheduler:
         """Wait until the work in hand is done and the driver has ended, and so has let go of the back end."""
         self._driver.finish()
 
-    def post(self, message: Task[Any] | None) -> None:
+    def post(self, message: ScheduledTask[Any] | None) -> None:
         """From any thread: a task that is new or can go on, or `_SWEEP`."""
         self._driver.inbox.append(message)
         if not self._collecting:
@@ -165,8 +165,8 @@ class Scheduler:
             for _ in range(min(len(self._scoring), _SCORINGS_PER_STEP)):
                 self._force(self._scoring.popleft())
             if self._stepped.running:
-                for run, outcome in self._stepped.step():
-                    self._leave(run, outcome)
+                for pending, outcome in self._stepped.step():
+                    self._leave(pending, outcome)
             if self._whole:
                 self._collect(wait=not busy)
 
@@ -185,14 +185,14 @@ class Scheduler:
             self._drop_cancelled()
 
     def _drop_cancelled(self) -> None:
-        for ticket in [ticket for ticket, run in self._whole.items() if run.task.over]:
+        for ticket in [ticket for ticket, pending in self._whole.items() if pending.task.over]:
             self.backend.cancel(ticket)
             self._leave(self._whole.pop(ticket))
-        for run in [run for run in self._stepped.running if run.task.over]:
-            self._stepped.remove(run)
-            self._leave(run)
+        for pending in [pending for pending in self._stepped.running if pending.task.over]:
+            self._stepped.remove(pending)
+            self._leave(pending)
 
-    def _queue(self, client: Client) -> deque[Task[Any] | _Run]:
+    def _queue(self, client: Client) -> deque[ScheduledTask[Any] | _PendingRequest]:
         return self._waiting.get(client) or self._waiting.setdefault(client, deque())
 
     def _admit(self) -> bool:
@@ -200,13 +200,13 @@ class Scheduler:
         if not self._waiting or not self._worth_refilling():
             return False
         whole: list[tuple[int, Request, bool]] = []
-        stepped: dict[_Run, SearchRequest] = {}
+        stepped: dict[_PendingRequest, SearchRequest] = {}
         item = None
         for _ in range(self._most_admitted):  # Jobs that need no slot must not stall those running.
             item = self._next_in_turn()
             if item is None:
                 break
-            if isinstance(item, Task):
+            if isinstance(item, ScheduledTask):
                 self._resume(item)
             elif item.task.over:
                 item.task.job.close()
@@ -228,8 +228,8 @@ class Scheduler:
         if whole:
             self._begin(whole)
         if stepped:
-            for run, error in self._stepped.add(stepped):
-                self._leave(run, error)
+            for pending, error in self._stepped.add(stepped):
+                self._leave(pending, error)
         return item is not None
 
     def _worth_refilling(self) -> bool:
@@ -241,7 +241,7 @@ class Scheduler:
             return client.batch_size - client.running >= min(len(queue), client.batch_size / 4)
         return self._free >= min(len(queue) * _PLACE, self._capacity // 5)
 
-    def _next_in_turn(self) -> Task[Any] | _Run | None:
+    def _next_in_turn(self) -> ScheduledTask[Any] | _PendingRequest | None:
         for client, queue in self._waiting.items():
             if client.batch_size:
                 may_start = client.running < client.batch_size
@@ -251,12 +251,12 @@ class Scheduler:
                 item = queue.popleft()
                 if not queue:
                     del self._waiting[client]
-                elif len(self._waiting) > 1 and isinstance(item, _Run):  # Starting a job uses up no turn.
-                    self._waiting[client] = self._waiting.pop(client)
+                elif len(self._waiting) > 1 and isinstance(item, _PendingRequest):
+                    self._waiting[client] = self._waiting.pop(client)  # Starting a job uses up no turn.
                 return item
         return None
 
-    def _resume(self, task: Task[Any]) -> None:
+    def _resume(self, task: ScheduledTask[Any]) -> None:
         """Run a job until it has to wait again."""
         try:
             while not task.over:
@@ -270,7 +270,7 @@ class Scheduler:
             task.resolve(error=error)
         task.job.close()
 
-    def _set_aside(self, task: Task[Any], request: Any) -> bool:
+    def _set_aside(self, task: ScheduledTask[Any], request: Any) -> bool:
         """Queue a job's request, ahead of its client's other work, unless the job can go on at once."""
         if isinstance(request, Future):
             task.unfinished = 1
@@ -278,26 +278,26 @@ class Scheduler:
             return True
         if isinstance(request, list):
             task.reply = [None] * len(request)
-            runs = [_Run(task, each, _cost(each), place) for place, each in enumerate(request)]
+            queued = [_PendingRequest(task, each, _cost(each), place) for place, each in enumerate(request)]
         else:
-            runs = [_Run(task, request, _cost(request))]
-        if not runs:
+            queued = [_PendingRequest(task, request, _cost(request))]
+        if not queued:
             return False
-        task.unfinished = len(runs)
-        self._queue(task.client).extendleft(reversed(runs))
+        task.unfinished = len(queued)
+        self._queue(task.client).extendleft(reversed(queued))
         return True
 
-    def _leave(self, run: _Run, answer: Any = None) -> None:
-        """A run is over. In place of an answer it may have a failure, or None if it was cancelled."""
-        task = run.task
+    def _leave(self, pending: _PendingRequest, answer: Any = None) -> None:
+        """A request is over. In place of an answer it may have a failure, or None if it was cancelled."""
+        task = pending.task
         task.client.running -= 1
         task.unfinished -= 1
-        self._free += run.cost
+        self._free += pending.cost
         if isinstance(answer, Exception):
             task.resolve(error=answer)
             self.post(_SWEEP)
-        elif run.place is not None:
-            task.reply[run.place] = answer
+        elif pending.place is not None:
+            task.reply[pending.place] = answer
         else:
             task.reply = answer
         if task.over:
@@ -320,18 +320,18 @@ class Scheduler:
             outcomes = [(ticket, error) for ticket in self._whole]
         self._collecting = False
         for ticket, outcome in outcomes:
-            run = self._whole.pop(ticket, None)
-            if run:
-                self._leave(run, outcome)
+            pending = self._whole.pop(ticket, None)
+            if pending:
+                self._leave(pending, outcome)
 
-    def _force(self, run: _Run) -> None:
-        request, answer = run.request, cast(Any, None)
+    def _force(self, pending: _PendingRequest) -> None:
+        request, answer = pending.request, cast(Any, None)
         try:
-            if not run.task.over:
+            if not pending.task.over:
                 answer = self.backend.force(request.source, request.target, request.attention)
         except Exception as error:
             answer = error
-        self._leave(run, answer)
+        self._leave(pending, answer)
 
 
 def _is_ordinary(request: Request) -> bool:

@@ -11,7 +11,7 @@ K = TypeVar("K")
 
 
 @dataclass(slots=True)
-class _Entry:
+class _RunningSearch:
     search: Search
     slot: int
     first_row: int = FIRST
@@ -22,7 +22,7 @@ class SteppedSearches(Generic[K]):
     """Each search has a key of the caller's."""
 
     backend: Backend
-    running: dict[K, _Entry] = field(default_factory=dict)
+    running: dict[K, _RunningSearch] = field(default_factory=dict)
 
     def add(self, requests: Mapping[K, SearchRequest]) -> list[tuple[K, Exception]]:
         """Encode their sources, and start their searches. Returns those that failed."""
@@ -38,7 +38,7 @@ class SteppedSearches(Generic[K]):
             # One bad sentence must not fail its neighbours.
             return [failure for key in requests for failure in self.add({key: requests[key]})]
         for key, search, slot in zip(requests, searches, slots, strict=True):
-            self.running[key] = _Entry(search, slot)
+            self.running[key] = _RunningSearch(search, slot)
         return []
 
     def remove(self, key: K) -> None:
@@ -52,10 +52,10 @@ class SteppedSearches(Generic[K]):
         except Exception as error:
             over = [(key, error) for key in self.running]
         else:
-            for key, entry in self.running.items():
-                search = entry.search
+            for key, running in self.running.items():
+                search = running.search
                 try:
-                    search.advance(rows[entry.first_row : entry.first_row + len(search.tokens)])
+                    search.advance(rows[running.first_row : running.first_row + len(search.tokens)])
                     if not search.tokens:
                         over.append((key, search.hypotheses))
                 except Exception as error:
@@ -70,11 +70,11 @@ class SteppedSearches(Generic[K]):
         tokens: list[int] = []
         counts: list[int] = []
         scored: dict[int, Sequence[int]] = {}
-        for entry in self.running.values():
-            search, previous, first = entry.search, entry.first_row, len(tokens)
-            entry.first_row = first
+        for running in self.running.values():
+            search, previous, first = running.search, running.first_row, len(tokens)
+            running.first_row = first
             for parent in search.parents:
-                slots.append(entry.slot)
+                slots.append(running.slot)
                 parents.append(FIRST if parent == FIRST else previous + parent)
                 counts.append(search.count)
             tokens += search.tokens
