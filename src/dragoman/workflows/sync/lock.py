@@ -1,8 +1,8 @@
 """The lock file: what each target was made from, and what Dragoman wrote there.
 
 A target and its record must change together. So the new target is written under a scratch name, its record
-is added to a journal, and the scratch file is renamed. A record in the journal counts if its scratch file is
-gone. The journal goes into the lock file when the run ends or, after a kill, when the next begins.
+is added to a write-ahead log, and the scratch file is renamed. A record in the log counts if its scratch file
+is gone. The log goes into the lock file when the run ends or, after a kill, when the next begins.
 """
 
 import dataclasses
@@ -36,7 +36,7 @@ def file_digest(path: Path) -> str:
         return found if file.tell() else ""
 
 
-class Item(NamedTuple):
+class PassageRecord(NamedTuple):
     """One passage. All fields but `origin` and `shape` are digests, and the last five are a page's."""
 
     key: str
@@ -46,7 +46,7 @@ class Item(NamedTuple):
     """As the last run left it."""
     origin: str
     shape: str = ""
-    amends: str = ""
+    localised: str = ""
     source_gap: str = ""
     target_gap: str = ""
     """What Dragoman would put before the passage."""
@@ -58,7 +58,7 @@ class Item(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Earlier:
+class DisplacedText:
     """A person's wording that had to give way. `key` is that of the passage in its place, if there is one."""
 
     place: str
@@ -67,7 +67,7 @@ class Earlier:
 
 
 @dataclass(frozen=True)
-class Record:
+class TargetRecord:
     """One target in one language. With no `passages`, it is known only as a whole."""
 
     source: str
@@ -76,10 +76,10 @@ class Record:
     edited: bool = False
     """A person has changed the file since Dragoman wrote it."""
     passages: tuple[str, ...] = ()
-    earlier: tuple[Earlier, ...] = ()
+    earlier: tuple[DisplacedText, ...] = ()
 
-    def items(self) -> list[Item]:
-        return [Item(*line.split(":")) for line in self.passages]
+    def passage_records(self) -> list[PassageRecord]:
+        return [PassageRecord(*line.split(":")) for line in self.passages]
 
     def holds_edits(self, target_hash: str) -> bool:
         """Whether a target that now has this digest may hold a person's work."""
@@ -92,8 +92,8 @@ class Lock:
     """The records by language and target. Reading them changes no file."""
 
     def __init__(self, folder: Path) -> None:
-        self._path, self._journal = folder / NAME, folder / f".{NAME}.journal"
-        self.records: dict[str, dict[str, Record]] = {}
+        self._path, self._write_ahead_log = folder / NAME, folder / f".{NAME}.journal"
+        self.records: dict[str, dict[str, TargetRecord]] = {}
         self._is_changed = False
         self._unused: list[Path] = []
         try:
@@ -116,17 +116,19 @@ class Lock:
 
     def _replay(self) -> None:
         # What follows the last line end was cut off by a kill.
-        for line in self._journal.read_bytes().split(b"\n")[:-1] if self._journal.exists() else []:
+        for line in (
+            self._write_ahead_log.read_bytes().split(b"\n")[:-1] if self._write_ahead_log.exists() else []
+        ):
             language, target, values, scratch = json.loads(line)
             if scratch and os.path.lexists(self._path.parent / scratch):
                 self._unused.append(self._path.parent / scratch)
             elif values:
                 self.put(language, target, _record(values))
 
-    def get(self, language: str, target: str) -> Record | None:
+    def get(self, language: str, target: str) -> TargetRecord | None:
         return self.records.get(language, {}).get(target)
 
-    def put(self, language: str, target: str, record: Record | None) -> None:
+    def put(self, language: str, target: str, record: TargetRecord | None) -> None:
         """For a change that a later run could work out again."""
         if record != self.get(language, target):
             self._is_changed = True
@@ -136,32 +138,30 @@ class Lock:
             else:
                 del targets[target]
 
-    def commit(self, language: str, target: str, record: Record, content: bytes | Path | None) -> None:
+    def commit(self, language: str, target: str, record: TargetRecord, content: bytes | Path | None) -> None:
         """Write `content`, a copy of it, or for None nothing, together with its record."""
         folder = self._path.parent
         if content is None:
-            self._note(language, target, _values(record), None)
+            self._log(language, target, _values(record), None)
         else:
             path = Path(os.path.realpath(folder / target))
             scratch = atomic.scratch_beside(path)
             named = os.path.relpath(scratch, folder.resolve())
             self._unused.append(scratch)
-            self._note(language, target, None, named)  # So that the next run can clear it away.
+            self._log(language, target, None, named)  # So that the next run can clear it away.
             path.parent.mkdir(parents=True, exist_ok=True)
             # Not `atomic.replacing`: if the renaming fails, the scratch file must stay to say so.
             atomic.write_scratch(scratch, content, path if path.exists() else folder / record.source)
-            self._note(language, target, _values(record), named)
+            self._log(language, target, _values(record), named)
             scratch.replace(path)
         self.put(language, target, record)
 
-    def _note(
-        self, language: str, target: str, values: dict[str, object] | None, scratch: str | None
-    ) -> None:
-        with self._journal.open("ab") as journal:
-            journal.write(json.dumps([language, target, values, scratch]).encode() + b"\n")
+    def _log(self, language: str, target: str, values: dict[str, object] | None, scratch: str | None) -> None:
+        with self._write_ahead_log.open("ab") as log:
+            log.write(json.dumps([language, target, values, scratch]).encode() + b"\n")
             if values:
-                journal.flush()
-                os.fsync(journal.fileno())
+                log.flush()
+                os.fsync(log.fileno())
 
     def save(self) -> None:
         if self._is_changed:
@@ -172,7 +172,7 @@ class Lock:
             }
             text = json.dumps({"format": FORMAT, "targets": targets}, ensure_ascii=False, indent=1) + "\n"
             atomic.write_bytes(self._path, text.encode(errors="backslashreplace"))
-        self._journal.unlink(missing_ok=True)
+        self._write_ahead_log.unlink(missing_ok=True)
         while self._unused:
             with suppress(OSError):
                 self._unused.pop().unlink()
@@ -197,14 +197,14 @@ def holding(folder: Path) -> Iterator[Lock]:
         lock.save()
 
 
-def _values(record: Record) -> dict[str, object]:
+def _values(record: TargetRecord) -> dict[str, object]:
     values = vars(record) | {"earlier": [dataclasses.asdict(each) for each in record.earlier]}
     return {name: value for name, value in values.items() if value or isinstance(value, str)}
 
 
-def _record(values: dict) -> Record:
+def _record(values: dict) -> TargetRecord:
     passages = tuple(values.get("passages", ()))
-    if not all(3 <= line.count(":") < len(Item._fields) for line in passages):
+    if not all(3 <= line.count(":") < len(PassageRecord._fields) for line in passages):
         raise ValueError(f"a passage of {values['source']} is not as Dragoman wrote it")
-    earlier = tuple(Earlier(**each) for each in values.get("earlier", ()))
-    return dataclasses.replace(Record(**values), passages=passages, earlier=earlier)
+    earlier = tuple(DisplacedText(**each) for each in values.get("earlier", ()))
+    return dataclasses.replace(TargetRecord(**values), passages=passages, earlier=earlier)

@@ -26,13 +26,13 @@ _SHAPES = re.compile(
 
 
 @dataclass(frozen=True, slots=True)
-class Piece:
+class Paragraph:
     """`gap` and `raw` are as the file spells them. An office file has no gaps, and only words for `raw`."""
 
     gap: str
     raw: str
     passages: Sequence[Passage] = ()
-    amends: str = ""
+    localised: str = ""
     """What a translation adds to its markup, such as a heading's anchor."""
     is_cue: bool = False
 
@@ -63,33 +63,33 @@ def unwrapped(text: str) -> str:
     return re.sub(r"[ \t\n]+", " ", text).strip(" ")
 
 
-def pieces_of(document: Document, format: Format, language: str) -> list[Piece]:
+def paragraphs_of(document: Document, format: Format, language: str) -> list[Paragraph]:
     """The last one only carries the gap at the file's end."""
     if not isinstance(document, Page):
-        return [*_paragraphs(document.passages), Piece("", _END)]
+        return [*_office_paragraphs(document.passages), Paragraph("", _END)]
     if format.kind == "subtitles":
         return list(_cues(document.parts))
-    pieces: list[Piece] = []
+    paragraphs: list[Paragraph] = []
     gap: list[str] = []
     for part in document.parts:
         for each in [part] if isinstance(part, str) else _cut(part, format.is_one_block, language):
             if isinstance(each, str):
                 gap.append(each)
             else:
-                pieces.append(dataclasses.replace(each, gap="".join(gap)))
+                paragraphs.append(dataclasses.replace(each, gap="".join(gap)))
                 gap.clear()
-    return [*pieces, Piece("".join(gap), _END)]
+    return [*paragraphs, Paragraph("".join(gap), _END)]
 
 
 def joined(gaps_and_raws: Sequence[str]) -> str:
     return "".join(gaps_and_raws).removesuffix(_END)
 
 
-def _cut(block: Block, is_whole_file: bool, language: str) -> Iterator[str | Piece]:
+def _cut(block: Block, is_whole_file: bool, language: str) -> Iterator[str | Paragraph]:
     tokens = block.tokens
     if not is_whole_file:
         raw = render([block], {passage: passage.segment for passage in block.passages})
-        yield Piece("", raw, block.passages, _amends(tokens, language))
+        yield Paragraph("", raw, block.passages, _localised(tokens, language))
         return
     starting = {passage.start: passage for passage in block.passages if passage.tokens is tokens}
     for is_cut, group in itertools.groupby(enumerate(tokens), lambda each: each[1].kind == "cut"):
@@ -100,14 +100,14 @@ def _cut(block: Block, is_whole_file: bool, language: str) -> Iterator[str | Pie
             passages += passages_in(part for token in own for part in token.inner)
             raw = "".join(token.raw for token in own)
             has_text = passages or any(t.kind in ("text", "atom") and t.raw.strip() for t in own)
-            yield Piece("", raw, passages, _amends(own, language)) if has_text else raw
+            yield Paragraph("", raw, passages, _localised(own, language)) if has_text else raw
 
 
-def _amends(tokens: Sequence[Token], language: str) -> str:
+def _localised(tokens: Sequence[Token], language: str) -> str:
     return "".join(token.localise(token.raw, language) for token in tokens if token.localise)
 
 
-def _cues(parts: Sequence[Part]) -> Iterator[Piece]:
+def _cues(parts: Sequence[Part]) -> Iterator[Paragraph]:
     """Timings are gaps, so a film can be timed anew and keep its corrections."""
     raws: list[str] = []
     spans: list[tuple[Passage, int, int]] = []
@@ -126,12 +126,12 @@ def _cues(parts: Sequence[Part]) -> Iterator[Piece]:
     for before, raw, passages in zip(split[::2], split[1::2], held, strict=True):
         gap += before
         if raw:
-            yield Piece(gap, raw, passages, is_cue=True)
+            yield Paragraph(gap, raw, passages, is_cue=True)
             gap = ""
-    yield Piece(gap, _END)
+    yield Paragraph(gap, _END)
 
 
-def _paragraphs(passages: Sequence[Passage]) -> Iterator[Piece]:
+def _office_paragraphs(passages: Sequence[Passage]) -> Iterator[Paragraph]:
     groups: list[list[Passage]] = []
     for passage in passages:
         before = groups[-1][-1] if groups else None
@@ -142,10 +142,10 @@ def _paragraphs(passages: Sequence[Passage]) -> Iterator[Piece]:
         else:
             groups.append([passage])
     for group in groups:
-        yield Piece("", " ".join(plain_text(passage.segment) for passage in group), group)
+        yield Paragraph("", " ".join(plain_text(passage.segment) for passage in group), group)
 
 
-def carried(source: Piece, target: Piece) -> tuple[list[Segment], bool] | None:
+def carried(source: Paragraph, target: Paragraph) -> tuple[list[Segment], bool] | None:
     """The target's wording with the source's marks, and whether every mark found its like."""
     if len(source.passages) != len(target.passages) or source.is_cue:
         return None

@@ -13,7 +13,7 @@ from dragoman.pipeline.session import OpeningKeywords, PathLike, Settings, is_au
 from dragoman.progress import Progress
 from dragoman.workflows.sync.lock import Lock, holding
 from dragoman.workflows.sync.project import Files, Project, filled, read_project
-from dragoman.workflows.sync.targets import Run, Stale, SyncResult, Target, name_of
+from dragoman.workflows.sync.targets import LanguageRun, Stale, SyncResult, Target, name_of
 from dragoman.workflows.translate_file import Work, reporting
 
 Opener = Callable[[str, Callable[[], str]], Work]
@@ -140,7 +140,9 @@ def sync_project(
         named = [*map(Path, real_sources), *paths.values()]
         with reporting(Path(report) if report else None, named) as rows:
             for language in dict.fromkeys(each for files in project.files for each in files.to):
-                run = Run(lock, result, rows, check, source_language, language, _once(open_work, language))
+                run = LanguageRun(
+                    lock, result, rows, check, source_language, language, _once(open_work, language)
+                )
                 for files in (files for files in project.files if language in files.to):
                     targets = [
                         Target(run, files, each, paths[files, each, language]) for each in sources[files]
@@ -235,7 +237,7 @@ def _accepted(accept: Collection[str], paths: Iterable[Path]) -> set[str]:
     return names
 
 
-def _orphans(run: Run, files: Files) -> Iterator[Target]:
+def _orphans(run: LanguageRun, files: Files) -> Iterator[Target]:
     """A folder's targets whose source is gone. Those that were removed before are shown in the report."""
     if not Path(files.source).is_dir():
         return

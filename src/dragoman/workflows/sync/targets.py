@@ -17,7 +17,7 @@ from dragoman.pipeline.checks.faults import warn_of
 from dragoman.workflows import translate_file
 from dragoman.workflows.report import Report, Row
 from dragoman.workflows.sync import merge
-from dragoman.workflows.sync.lock import NAME, Earlier, Lock, Record, digest, file_digest
+from dragoman.workflows.sync.lock import NAME, DisplacedText, Lock, TargetRecord, digest, file_digest
 from dragoman.workflows.sync.project import Files
 
 _MOST_NAMED = 5
@@ -56,7 +56,7 @@ class Stale(Exception):
 
 
 @dataclass(frozen=True)
-class Run:
+class LanguageRun:
     """What the targets of one language share. `work` loads the model, given some of the text."""
 
     lock: Lock
@@ -79,7 +79,7 @@ def name_of(path: str | Path) -> str:
 
 
 class Target:
-    def __init__(self, run: Run, files: Files, source: Path, path: Path) -> None:
+    def __init__(self, run: LanguageRun, files: Files, source: Path, path: Path) -> None:
         self.format: formats.Format | None = None
         self.seen: str | None = None
         """The digest of the target as it was found, if it was."""
@@ -102,7 +102,9 @@ class Target:
         is_edited = self.seen is not None and (not record or record.edited or record.target_hash != self.seen)
         if self.files.is_shared:  # The other languages change it too.
             is_edited = False
-        state = Record(name_of(self.source), source_hash, self.seen or "", is_edited, earlier=self.earlier)
+        state = TargetRecord(
+            name_of(self.source), source_hash, self.seen or "", is_edited, earlier=self.earlier
+        )
         is_untouched = record and not is_source_changed and record.target_hash == self.seen and self.seen
         if record and is_untouched and not (self.run.report and self.format):
             self._keep(dataclasses.replace(record, source=state.source))
@@ -163,7 +165,9 @@ class Target:
             if is_edited and self.format:
                 data = self.path.read_bytes()
                 target = self._parse(data, self.name, self.run.language, existing=(data, self.name))
-                displaced = merge.corrections(target, self.format, self.run.language, record.items())
+                displaced = merge.corrections(
+                    target, self.format, self.run.language, record.passage_records()
+                )
             if is_edited and (not self.format or self.format.is_archive):
                 self._set_aside()
             self.earlier = self._with(displaced)
@@ -172,11 +176,11 @@ class Target:
             )
             self.delete()
             self._announce(displaced)
-        left = Record("", "", "", earlier=self.earlier) if self.earlier else None
+        left = TargetRecord("", "", "", earlier=self.earlier) if self.earlier else None
         self.run.lock.put(self.run.language, self.name, left)
         self.show()
 
-    def _translate(self, state: Record, is_source_changed: bool) -> None:
+    def _translate(self, state: TargetRecord, is_source_changed: bool) -> None:
         run, record, format = self.run, self.record, self.format
         assert format
         data = _read(self.source)
@@ -204,17 +208,17 @@ class Target:
                     run.warn(message)
             return target_document
 
-        items = record.items() if record and present else []
+        items = record.passage_records() if record and present else []
         with ExitStack() as stack:
 
             def translate(passages: Sequence[Passage]) -> merge.Results:
                 return self._results(document, passages, stack) if passages else {}
 
-            versions = merge.Versions(
+            inputs = merge.MergeInputs(
                 self.name, format, run.language, document, is_source_changed, present, items, read, translate
             )
             try:
-                merged = (merge.merge_catalogue if is_catalogue else merge.merge_document)(versions)
+                merged = (merge.merge_catalogue if is_catalogue else merge.merge_document)(inputs)
             except merge.Unmatched as error:
                 reason = f"cannot be matched with its source, near {error}"
                 if is_source_changed:
@@ -246,9 +250,9 @@ class Target:
             warn_of(f"{self.source}, {passage.place}, into {self.run.language}", result.warnings)
         return results
 
-    def _save(self, state: Record, merged: merge.Merged, is_new: bool) -> None:
+    def _save(self, state: TargetRecord, merged: merge.Merged, is_new: bool) -> None:
         self.earlier = self._with(merged.displaced)
-        passages = tuple(item.line() for item in merged.items)
+        passages = tuple(item.line() for item in merged.records)
         record = dataclasses.replace(state, passages=passages, earlier=self.earlier)
         if is_new:
             if state.edited and self.format and self.format.is_archive and not self.run.check:
@@ -261,20 +265,20 @@ class Target:
         else:
             self._put(record)
             self.run.result.unchanged.append(self.name)
-        self.show(merged.rows, [item.key for item in merged.items])
+        self.show(merged.rows, [item.key for item in merged.records])
 
-    def _keep(self, record: Record) -> None:
+    def _keep(self, record: TargetRecord) -> None:
         self._put(record)
         self.run.result.unchanged.append(self.name)
         self.show()
 
-    def _put(self, record: Record) -> None:
+    def _put(self, record: TargetRecord) -> None:
         self.run.lock.put(self.run.language, self.name, self._for_lock(record))
 
-    def _for_lock(self, record: Record) -> Record:
+    def _for_lock(self, record: TargetRecord) -> TargetRecord:
         return dataclasses.replace(record, target_hash="") if self.files.is_shared else record
 
-    def _write(self, record: Record, content: bytes | Path) -> None:
+    def _write(self, record: TargetRecord, content: bytes | Path) -> None:
         if self.run.check:
             raise Stale
         if self.seen is not None:
@@ -290,10 +294,10 @@ class Target:
             write(self.path.read_bytes())
         self.run.warn(f"{self.name} had been edited. The file as it was is now {copy}.")
 
-    def _with(self, displaced: Iterable[Earlier]) -> tuple[Earlier, ...]:
+    def _with(self, displaced: Iterable[DisplacedText]) -> tuple[DisplacedText, ...]:
         return tuple(dict.fromkeys([*self.earlier, *displaced]))
 
-    def _announce(self, displaced: Sequence[Earlier]) -> None:
+    def _announce(self, displaced: Sequence[DisplacedText]) -> None:
         self.run.result.displaced += len(displaced)
         if displaced:
             places = ", ".join(dict.fromkeys(each.place[:60] for each in displaced[:_MOST_NAMED]))
