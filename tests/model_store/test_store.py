@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import safetensors.numpy
 from support.models import SMALL, random_model, random_weights
+from support.released import thawed
 
 from dragoman.errors import DragomanError
 from dragoman.model_store.folder import ModelFolder
@@ -92,3 +93,13 @@ def test_a_damaged_vocabulary_is_named(tmp_path, size):
 def test_a_vocabulary_larger_than_the_model_is_refused(tmp_path):
     with pytest.raises(DragomanError, match="more pieces"):
         locate(random_model(tmp_path, dataclasses.replace(SMALL, vocab_size=100)).path)
+
+
+def test_a_model_keeps_its_fingerprint_when_it_is_written_in_a_later_format(tmp_path):
+    """A cluster's workers may import afresh what the command has had in its cache for long."""
+    old = ModelFolder.open(thawed("run-1", tmp_path))
+    config = old.path / "config.json"
+    assert json.loads(config.read_text())["format_version"] == 1
+    config.write_bytes(old.config.to_json())
+    assert json.loads(config.read_text())["format_version"] == 2
+    assert ModelFolder.open(old.path).fingerprint == old.fingerprint
