@@ -2,8 +2,8 @@
 
     python benchmarks/memory.py
 
-A start is a whole command that translates one sentence. A look-up's cost is the difference between the
-two columns: a hit saves the search, and a miss adds to it.
+A start is a whole command that translates one sentence that the memory holds. A look-up's cost is the
+difference between the two columns: a hit saves the search, and a miss adds to it.
 """
 
 import dataclasses
@@ -41,8 +41,6 @@ def write_memory(path: Path, units: int, target: str, look_ups: int) -> list[str
 
 def show_starts(model: ChosenModel, memory: Path, text: str) -> None:
     command = [*harness.DRAGOMAN, "translate", *model.flags, text]
-    harness.run_command(*command)
-    print(f"a start with no memory: {harness.run_command(*command)}")
     for name in ("the first start, which builds the index", "a later start"):
         print(f"{name}: {harness.run_command(*command, '--memory', memory)}")
 
@@ -74,7 +72,7 @@ def show_look_ups(translator: Translator, memory: Path, hits: list[str]) -> None
 def main() -> None:
     parser = harness.make_parser(__doc__, harness.FIREFOX, threads=1)
     parser.add_argument("--units", type=int, default=500_000)
-    parser.add_argument("--look-ups", type=int, default=500)
+    parser.add_argument("--look-ups", type=int, default=200)
     arguments = parser.parse_args()
     model = ChosenModel.of(arguments)
     model = dataclasses.replace(model, name=str(model.folder))  # Its name is unknown in another cache.

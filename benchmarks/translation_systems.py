@@ -142,7 +142,9 @@ class Bergamot(System):
         }
         path = self.folder / "bergamot.yml"
         path.write_text(json.dumps(config))
-        return {"system": "bergamot", "config": str(path)}
+        # Enough batches that every worker has had one before the clock starts.
+        warm_up = ["Good morning."] * (setting["words"] * setting["workers"] // 2)
+        return {"system": "bergamot", "config": str(path), "warm_up": warm_up}
 
     def trials(self, lines: list[str], single: bool) -> tuple[list[str], list[dict]]:
         if single:

@@ -96,6 +96,8 @@ def main() -> None:
     translate(["Good morning."])
     ready = time.time()
     lines = request["lines"]
+    if lines and "warm_up" in request:
+        translate(request["warm_up"])
     python_start, start = python_seconds(), time.perf_counter()
     output = [translate([line])[0] for line in lines] if request["single"] else translate(lines)
     answer = {"seconds": time.perf_counter() - start, "python_seconds": python_seconds() - python_start}

@@ -16,6 +16,8 @@ from support.training import toy_corpus
 
 from dragoman import Translator, export
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[1]
 BENCHMARKS = ROOT / "benchmarks"
 BERGAMOT = Path(os.environ.get("DRAGOMAN_BERGAMOT_PYTHON", ROOT / ".venv-bergamot/bin/python"))

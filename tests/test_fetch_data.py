@@ -111,6 +111,7 @@ def as_published(entry):
     return [content]
 
 
+@pytest.mark.slow
 def test_the_manifest_gives_the_files_that_the_tests_pass_on(mirror, monkeypatch):
     published = [entry for entry in ENTRIES if entry.address]
     archives = {}
