@@ -359,10 +359,8 @@ def test_commands_and_functions(front, name):
 
 
 @pytest.mark.parametrize("name", [name for name, option in OPTIONS.items() if option.flags is not None])
-def test_the_server(capsys, request, name):
+def test_the_server(capsys, name):
     """An option is a parameter of the upload, or else of the command."""
-    if name == "raw":
-        request.applymarker(pytest.mark.xfail(strict=True, reason="only a document with marks is refused"))
     option = OPTIONS[name]
     flags = [] if option.keywords.keys() <= {*UPLOAD, "source", "report"} else option.flags.split()
     with command_here("--model", "../toy", *flags) as (server, status):

@@ -159,6 +159,10 @@ class Translator:
         return route if source == AUTO else self._routes.setdefault(source, route)
 
 
+def settings_of(translator: Translator, keywords: Mapping[str, Any]) -> Settings:
+    return translator._settings.updated(keywords, Keywords)
+
+
 def session_of(
     translator: Translator,
     keywords: Mapping[str, Any] | None = None,
@@ -169,7 +173,7 @@ def session_of(
 
     `sample` gives some of the text, to detect its language by. `changes` are the function's own options.
     """
-    settings = translator._settings.updated(keywords or {}, Keywords).updated(changes)
+    settings = settings_of(translator, keywords or {}).updated(changes)
     detected = translator._foreign_language(sample()) if translator._detects and sample else None
     return open_session(settings, translator._route(detected or settings.source, sample))
 

@@ -24,3 +24,11 @@ def test_a_cached_model_s_ordinary_search_runs_nothing_that_it_does_not_need(fir
         lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
     assert "pipeline/pipeline.py" in lines  # So the list was read rightly.
     assert not FOR_OTHER_WORK & set(lines)
+    front = ("cli/", "workflows/", "documents/", "files/", "translator.py")
+    assert [line for line in lines if line.startswith(front)] == [
+        "cli/main.py",
+        "cli/options.py",
+        "cli/translate.py",
+        "files/atomic.py",
+        "workflows/translate_lines.py",
+    ]

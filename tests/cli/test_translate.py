@@ -109,6 +109,8 @@ def test_in_place_replaces_the_input(flags, translate):
         ("-i a.txt --format pdf", "Unknown format 'pdf'"),
         ("-i a.txt --format srt", "a.txt has no subtitle timings"),
         ("-i a.txt --format html --json", "--json is for plain text"),
+        ("-i a.txt --format html --raw", "Raw translation is for plain text"),
+        ("Hi --format html --raw", "Raw translation is for plain text"),
         ("-i bad.txt", "bad.txt, line 3: the byte 0xFF"),
         ("Hi --in-place", "--in-place needs a file"),
         ("Hi --glossary absent.csv", "Cannot read absent.csv"),

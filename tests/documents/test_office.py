@@ -15,7 +15,8 @@ from support.segments import translated_bytes
 from dragoman import DragomanError
 from dragoman.documents.formats import parse
 from dragoman.files import archives
-from dragoman.workflows.translate_file import Reading, prepare
+from dragoman.pipeline.options import Options
+from dragoman.workflows.inputs import FileOptions, open_input
 
 MARK = "ȩ"
 
@@ -134,4 +135,4 @@ def test_a_protected_book_is_refused():
 def test_a_pdf_and_old_formats_get_advice(tmp_path, name, content, advice):
     (tmp_path / name).write_bytes(content)
     with pytest.raises(DragomanError, match=advice):
-        prepare(tmp_path / name, None, Reading())
+        open_input(tmp_path / name, None, FileOptions(), Options())

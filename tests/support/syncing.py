@@ -7,7 +7,6 @@ from dragoman.pipeline.options import Options
 from dragoman.pipeline.results import TranslatedSegment
 from dragoman.pipeline.session import Settings
 from dragoman.workflows.sync.run import choose_project, sync_project
-from dragoman.workflows.translate_file import Work
 from support.segments import upper
 
 
@@ -29,7 +28,7 @@ def run(source=None, target=None, to=(), *, model=Capitals, columns=(), **settin
     """The result, with the messages that were given as its `warnings`."""
     project = choose_project(source, target, to, Settings(), None, None, columns)
     with warnings.catch_warnings(record=True, action="always") as caught:
-        result = sync_project(project, lambda language, _: Work(model(language)), **settings)
+        result = sync_project(project, lambda language, _: model(language), **settings)
     result.warnings = [str(each.message) for each in caught]
     return result
 

@@ -1,33 +1,34 @@
 """`dragoman translate`."""
 
 import argparse
+import dataclasses
 import os
 import signal
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from dragoman.cli import options
-from dragoman.documents.formats import FORMATS, Format, identify, read_draft
+from dragoman.documents.formats import FORMAT_NAMES, TEXT, format_named
 from dragoman.errors import DragomanError, warn
 from dragoman.files.atomic import is_same_file, regular_file
 from dragoman.files.encodings import decode
 from dragoman.languages.codes import known_language
-from dragoman.pipeline.session import open_session
+from dragoman.pipeline.session import Settings, open_session
 from dragoman.progress import Progress, progress_bar
-from dragoman.workflows.translate_file import (
-    ARGUMENTS,
-    DocumentTask,
-    LinesTask,
-    Reading,
-    Work,
-    check_output,
-    check_readable,
-    prepare,
-    reporting,
-)
+from dragoman.workflows.inputs import FileOptions, check_readable, open_document, open_input
+from dragoman.workflows.outputs import check_output
+from dragoman.workflows.translate_lines import EACH_LINE, Lines
+from dragoman.workflows.unwrapping import unwrap
+
+if TYPE_CHECKING:
+    from dragoman.documents.document import Draft
+    from dragoman.workflows.translate_document import DocumentFile
+
+_ARGUMENTS = "TEXT"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -44,7 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "-o", "--output", action=options.LastWins, type=_path, metavar="FILE", help="default: standard output"
     )
-    group.add_argument("--format", metavar="NAME", help=", ".join(map(str, FORMATS)))
+    group.add_argument("--format", metavar="NAME", help=", ".join(FORMAT_NAMES))
     group.add_argument(
         "--encoding", metavar="NAME", help="the input's, if it cannot be told; output is UTF-8"
     )
@@ -75,24 +76,79 @@ def _path(text: str) -> Path | None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    input = arguments.input
+    output = arguments.output or (input if arguments.in_place else None)
+    _check(arguments, output)
+    details = {
+        "n_best": 1 if arguments.n_best is None else arguments.n_best,
+        "align": arguments.json,
+        "near_matches": arguments.json or bool(arguments.report),
+    }
+    settings = options.settings(arguments).updated(details)
+    if arguments.text:
+        text = _from_arguments(arguments, settings)
+    else:
+        text = open_input(input, output, _file_options(arguments), settings.options)
+    if not isinstance(text, Lines):
+        settings = _with_declared_languages(settings, text.draft)
+    with ExitStack() as stack:
+        report = None
+        if arguments.report:
+            from dragoman.workflows.report import reporting
+
+            others = [input, output, arguments.glossary, *arguments.memory]
+            report = stack.enter_context(reporting(arguments.report, others))
+        session = open_session(settings, sample=text.sample)
+        progress = None if arguments.text else stack.enter_context(_progress(output))
+        with _ending_gently():
+            text.translate(session, output, report, progress)
+
+
+def _check(arguments: argparse.Namespace, output: Path | None) -> None:
     if arguments.n_best is not None and not arguments.json:
         raise DragomanError("Alternatives are only given as JSON. Add --json to --n-best.")
-    task = _task(arguments)
-    if isinstance(task, DocumentTask):
-        if arguments.json:
-            raise DragomanError(f"--json is for plain text, not {task.name}. Drop it, or add --format text.")
-        _adopt_languages(task, arguments)
-    else:
-        task.as_json = arguments.json
-    aids = [path for path in (arguments.glossary, *arguments.memory) if path]
-    for path in aids:  # They are read later, since the model's languages choose their columns.
-        check_readable(path)
-    with reporting(arguments.report, [arguments.input, task.output, *aids]) as report:
-        n_best = 1 if arguments.n_best is None else arguments.n_best
-        details = {"n_best": n_best, "align": arguments.json, "near_matches": arguments.json or bool(report)}
-        session = open_session(options.settings(arguments).updated(details), sample=task.sample)
-        with _progress(task.output) as progress, _ending_gently():
-            task.run(Work(session, progress, report))
+    if arguments.text and arguments.input:
+        raise DragomanError(
+            "Give either TEXT or -i with one file, not both. For several files, use `dragoman sync`."
+        )
+    if arguments.in_place and not arguments.input:
+        raise DragomanError("--in-place needs a file. Add -i FILE.")
+    aids = [("the glossary", arguments.glossary), *(("a memory", each) for each in arguments.memory)]
+    for name, path in aids:
+        if path and output and is_same_file(path, output):
+            raise DragomanError(f"{output} is {name}. Name another output file.")
+        if path:
+            check_readable(path)  # It is read later, since the model's languages choose its columns.
+
+
+def _file_options(arguments: argparse.Namespace) -> FileOptions:
+    return FileOptions(
+        arguments.format,
+        arguments.encoding,
+        arguments.columns,
+        arguments.unwrap,
+        arguments.redo_fuzzy,
+        arguments.in_place,
+        arguments.json,
+    )
+
+
+def _from_arguments(arguments: argparse.Namespace, settings: Settings) -> "Lines | DocumentFile":
+    """Each is a text, and gives a line. Only --format makes a document of them."""
+    texts, output = [_decoded(text, arguments.encoding) for text in arguments.text], arguments.output
+    if "." in texts[0] and regular_file(Path(texts[0])):
+        warn(f"{texts[0]} is translated as words. To translate the file of that name, put -i before it.")
+    format = TEXT if arguments.format is None else format_named(arguments.format)
+    if output:
+        check_output(output, format)
+    if format is not TEXT:
+        content = ("\n".join(texts) + "\n").encode()
+        asked = dataclasses.replace(_file_options(arguments), encoding="utf-8")
+        return open_document(content, _ARGUMENTS, format, output, asked, settings.options)
+    if arguments.unwrap:
+        texts = [line for text in texts for line in text.splitlines()]
+    numbering = unwrap if arguments.unwrap else EACH_LINE
+    return Lines(texts, _ARGUMENTS, "text", len(texts), numbering, arguments.json)
 
 
 @contextmanager
@@ -108,64 +164,18 @@ def _ending_gently() -> Iterator[None]:
         signal.signal(signal.SIGTERM, before or signal.SIG_DFL)
 
 
-def _task(arguments: argparse.Namespace) -> LinesTask | DocumentTask:
-    input, output = arguments.input, arguments.output
-    if arguments.text and input:
-        raise DragomanError(
-            "Give either TEXT or -i with one file, not both. For several files, use `dragoman sync`."
-        )
-    if arguments.in_place and not input:
-        raise DragomanError("--in-place needs a file. Add -i FILE.")
-    output = output or (input if arguments.in_place else None)
-    named = "" if arguments.text or (arguments.json and not input) else str(input or output or "")
-    format = identify(named, chosen=arguments.format, columns=arguments.columns).format
-    if format.is_archive and not output and sys.stdout.isatty():
-        raise DragomanError(f"A {format} file cannot be shown in a terminal. Add -o FILE.")
-    for name, path in (
-        ("the glossary", arguments.glossary),
-        *(("a memory", each) for each in arguments.memory),
-    ):
-        if path and output and is_same_file(path, output):
-            raise DragomanError(f"{output} is {name}. Name another output file.")
-    if arguments.text:
-        return _task_for_texts(arguments, format)
-    chosen = arguments.format or (None if input else str(format))
-    reading = Reading(chosen, arguments.encoding, arguments.columns, arguments.unwrap, arguments.redo_fuzzy)
-    return prepare(input, output, reading, arguments.in_place)
-
-
-def _task_for_texts(arguments: argparse.Namespace, format: Format) -> LinesTask | DocumentTask:
-    check_output(arguments.output, format)
-    texts = [_decoded(text, arguments.encoding) for text in arguments.text]
-    if "." in texts[0] and regular_file(Path(texts[0])):
-        message = f"{texts[0]} is translated as words. To translate the file of that name, put -i before it."
-        warn(message)
-    if format.is_plain_text:
-        lines = [line for text in texts for line in text.splitlines()]
-        return LinesTask(
-            lines if arguments.unwrap else texts,
-            ARGUMENTS,
-            arguments.output,
-            len(texts),
-            unwrap=arguments.unwrap,
-        )
-    content = ("\n".join(texts) + "\n").encode()
-    return DocumentTask(
-        read_draft(content, ARGUMENTS, format=format, encoding="utf-8"), ARGUMENTS, arguments.output
-    )
-
-
 def _decoded(text: str, encoding: str | None) -> str:
     """Python hands over the bytes of an argument that it cannot decode as lone surrogates."""
     is_raw = any("\udc80" <= character <= "\udcff" for character in text)
-    return decode(os.fsencode(text), "TEXT", encoding).text if is_raw else text
+    return decode(os.fsencode(text), _ARGUMENTS, encoding).text if is_raw else text
 
 
-def _adopt_languages(task: DocumentTask, arguments: argparse.Namespace) -> None:
+def _with_declared_languages(settings: Settings, draft: "Draft") -> Settings:
     """PO and XLIFF files may say what they are to be translated into, which then chooses the model."""
-    if not (arguments.model or arguments.target_language) and known_language(task.draft.target or ""):
-        arguments.target_language = task.draft.target
-        arguments.source_language = arguments.source_language or known_language(task.draft.source or "")
+    if settings.model or settings.target or not known_language(draft.target or ""):
+        return settings
+    source = settings.source or known_language(draft.source or "")
+    return dataclasses.replace(settings, source=source, target=draft.target)
 
 
 @contextmanager

@@ -73,6 +73,7 @@ class Format:
 
 
 TEXT = Format("text", "text", "document.read_plain", (".txt",), is_one_block=True)
+HTML = Format("html", "markup", "markup.html.read", (".html", ".htm", ".xhtml"), is_one_block=True)
 FORMATS = (
     TEXT,
     Format(
@@ -83,7 +84,7 @@ FORMATS = (
         extra="documents",
     ),
     Format("mdx", "markup", "markup.markdown.read_mdx", (".mdx",), extra="documents"),
-    Format("html", "markup", "markup.html.read", (".html", ".htm", ".xhtml"), is_one_block=True),
+    HTML,
     Format("srt", "subtitles", "subtitles.cues.read_srt", (".srt",)),
     Format("vtt", "subtitles", "subtitles.cues.read_vtt", (".vtt",)),
     Format(
@@ -124,6 +125,7 @@ FORMATS = (
     Format("odt", "office", "office.odt.read", (".odt", ".ott"), signature=ZIP),
     Format("epub", "office", "office.epub.read", (".epub",), signature=ZIP),
 )
+FORMAT_NAMES = tuple(format.name for format in FORMATS)
 SUFFIXES = tuple(dict.fromkeys(suffix for format in FORMATS for suffix in format.suffixes))
 
 # None of these is a language's code, since a corpus is often named so: news.pl is Polish, not Perl.
@@ -180,7 +182,7 @@ def format_named(chosen: str) -> Format:
     for format in FORMATS:
         if label == format.name or (f".{label}" in format.suffixes and not format.file_names):
             return format
-    raise DragomanError(f"Unknown format '{chosen}'. {suggest(label, [each.name for each in FORMATS])}")
+    raise DragomanError(f"Unknown format '{chosen}'. {suggest(label, FORMAT_NAMES)}")
 
 
 def parse(

@@ -6,18 +6,14 @@ collector.
 """
 
 import pickle
-import warnings
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 from dragoman.documents.document import Document
 from dragoman.documents.markup import html, tagged_xml
-from dragoman.documents.tokens import Passage
-from dragoman.errors import DragomanError, DragomanWarning
-from dragoman.pipeline.checks.faults import warn_of
-from dragoman.pipeline.results import TranslatedSegment
+from dragoman.errors import DragomanError
 from dragoman.workflows.report import Report
-from dragoman.workflows.translate_file import sample_of
+from dragoman.workflows.translate_document import Outline, Rendered, outline_of, render
 
 MOST_WARNINGS = 100
 LONGEST_PASSAGE = 4 << 20
@@ -28,19 +24,12 @@ Reader = Callable[..., Document]
 
 
 @dataclass(frozen=True)
-class Outline:
-    """What translating needs of a document. `source` and `target` are the languages that it declares."""
+class Extract:
+    """What translating needs of a document."""
 
+    outline: Outline
     segments: list[bytes]
     characters: int
-    sample: str
-    source: str | None
-    target: str | None
-
-    def beginning(self) -> Document:
-        """As much of the document as its languages are judged by."""
-        passages = [Passage((self.sample,), "", 0, 0, ())] if self.segments else []
-        return Document(passages, lambda *_: b"", source=self.source, target=self.target)
 
 
 @dataclass(frozen=True)
@@ -65,11 +54,11 @@ def read_xml(text: str, *, source: str | None, target: str | None, rules: tagged
     return tagged_xml.read_markup(text, rules)
 
 
-def outline_all(readers: Sequence[Callable[[], Document]]) -> list[Outline]:
-    return [_outline(read()) for read in readers]
+def extract_all(readers: Sequence[Callable[[], Document]], name: str) -> list[Extract]:
+    return [_extract(read(), name) for read in readers]
 
 
-def _outline(document: Document) -> Outline:
+def _extract(document: Document, name: str) -> Extract:
     segments = [pickle.dumps(segment) for segment in document.segments]
     for passage, packed in zip(document.passages, segments, strict=True):
         if len(packed) > LONGEST_PASSAGE:
@@ -78,17 +67,14 @@ def _outline(document: Document) -> Outline:
                 f"{LONGEST_PASSAGE >> 20} MiB. Divide it."
             )
     characters = sum(len(part) for each in document.segments for part in each if isinstance(part, str))
-    return Outline(segments, characters, sample_of(document), document.source, document.target)
+    return Extract(outline_of(document, name), segments, characters)
 
 
 def render_markup(
     readers: Sequence[Callable[[], Document]], results: Sequence[list[bytes]], language: str | None
 ) -> list[str]:
-    """A document with no results keeps its own text."""
-    return [
-        _render(read(), list(map(pickle.loads, packed)), language).decode()
-        for read, packed in zip(readers, results, strict=True)
-    ]
+    pairs = zip(readers, results, strict=True)
+    return [_render(read(), "", packed, language, with_rows=False).content.decode() for read, packed in pairs]
 
 
 def render_file(
@@ -99,27 +85,19 @@ def render_file(
     earlier_warnings: list[str],
     with_report: bool,
 ) -> TranslatedFile:
-    """With the warnings that the command line would print. Only for a process with one thread."""
-    results = list(map(pickle.loads, packed))
-    with warnings.catch_warnings(record=True, action="always") as of_file:
-        document = read()
-        content = _render(document, results, language)
-    report = Report(warnings=[*earlier_warnings, *_messages(of_file), *document.warnings])
-    with warnings.catch_warnings(record=True, action="always") as of_passages:
-        for passage, result in zip(document.passages, results, strict=bool(results)):
-            warn_of(f"{name}, {passage.place}", result.warnings)
-            if with_report:
-                report.add_segment(name, passage.place, passage.segment, result, language)
-    messages = list(dict.fromkeys([*report.warnings, *_messages(of_passages)]))
+    """With the warnings that the command line would print."""
+    rendered = _render(read(), name, packed, language, with_report)
+    report = Report(rendered.rows, [*earlier_warnings, *rendered.file_warnings])
+    messages = list(dict.fromkeys([*report.warnings, *rendered.passage_warnings]))
     if len(messages) > MOST_WARNINGS:
         messages[MOST_WARNINGS:] = [f"{name} has {len(messages) - MOST_WARNINGS} more warnings."]
     reports = {"html": report.to_html().encode(), "json": report.to_json().encode()} if with_report else {}
-    return TranslatedFile(content, messages, reports)
+    return TranslatedFile(rendered.content, messages, reports)
 
 
-def _render(document: Document, results: Sequence[TranslatedSegment], language: str | None) -> bytes:
-    return document.render([each.segment for each in results] or document.segments, language)
-
-
-def _messages(caught: Sequence[warnings.WarningMessage] | None) -> list[str]:
-    return [str(each.message) for each in caught or () if each.category is DragomanWarning]
+def _render(
+    document: Document, name: str, packed: list[bytes], language: str | None, with_rows: bool
+) -> Rendered:
+    """A document that is in the target language already has no results."""
+    results = dict(zip(document.passages, map(pickle.loads, packed), strict=bool(packed)))
+    return render(document, name, results, language, with_rows=with_rows)

@@ -4,7 +4,7 @@ import asyncio
 import dataclasses
 import pickle
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
@@ -16,6 +16,7 @@ from prometheus_client import CollectorRegistry, Counter
 from dragoman.decoding.scheduling.gathering import submit_ahead
 from dragoman.decoding.scheduling.scheduler import Client, Job
 from dragoman.documents.document import Document
+from dragoman.documents.formats import HTML, Format
 from dragoman.languages.codes import is_language, language_tag
 from dragoman.languages.detection import SAMPLE, Guess
 from dragoman.pipeline.lookup.glossary import Glossary
@@ -25,10 +26,10 @@ from dragoman.pipeline.session import AUTO, Session, Settings, is_auto
 from dragoman.server.glossary_store import GlossaryStore
 from dragoman.server.models import Models
 from dragoman.server.pairs import UNSTATED, Choice, LanguagePair, LanguagePairs, display_name
-from dragoman.server.reading import Outline, Reader, TranslatedFile, outline_all, render_file, render_markup
+from dragoman.server.reading import Extract, Reader, TranslatedFile, extract_all, render_file, render_markup
 from dragoman.server.settings import ServerSettings
 from dragoman.server.workers import Workers
-from dragoman.workflows.translate_file import language_warnings
+from dragoman.workflows.translate_document import Outline, language_warnings, refuse_raw
 
 _LONG = 5000
 """From this many characters, a text is prepared away from the driver thread."""
@@ -42,6 +43,7 @@ _PREPARERS = ThreadPoolExecutor(4, "dragoman-preparer")
 @dataclass(frozen=True)
 class FileRequest:
     read: Reader
+    format: Format
     name: str
     size: int
     source: str
@@ -68,6 +70,7 @@ class Service:
     def __init__(self, pairs: LanguagePairs, settings: ServerSettings, translation: Settings) -> None:
         self.pairs = pairs
         self.settings = settings
+        self.options = translation.options
         self.models = Models(pairs, translation, settings.model_memory)
         self.glossaries = GlossaryStore(settings.data)
         self.characters = 0
@@ -100,21 +103,16 @@ class Service:
         self, texts: Sequence[str], read: Callable[..., Document], source: str, target: str, **changes: Any
     ) -> list[tuple[Guess, Translation]]:
         """`read` takes a text, and then the keywords of a `Reader`."""
-        size = sum(map(len, texts)) + 100 * len(texts)
+        name, size = "the text", sum(map(len, texts)) + 100 * len(texts)
+        refuse_raw(HTML, name, self.options)
 
         async def run(work: Callable[[], T]) -> T:
             return work() if size < _QUICK else await self._workers.run(size, work)
 
-        readers: list[Reader] = [partial(read, text) for text in texts]
-        samples = texts
-        if is_auto(source):
-            unread = [partial(each, source=None, target=None) for each in readers]
-            samples = [outline.sample for outline in await run(partial(outline_all, unread))]
-        choices = await self.choose(samples, source, target)
-        readers = [_bound(each, choice, target) for each, choice in zip(readers, choices, strict=True)]
-        outlines = await run(partial(outline_all, readers))
-        results = await self._translate(choices, [outline.segments for outline in outlines], changes)
-        self._count(choices, (outline.characters for outline in outlines))
+        unread = [partial(read, text) for text in texts]
+        choices, readers, extracts = await self._read(unread, HTML, name, source, target, run)
+        results = await self._translate(choices, [extract.segments for extract in extracts], changes)
+        self._count(choices, (extract.characters for extract in extracts))
         rendered = await run(partial(render_markup, readers, results, _stated(target)))
         return [
             (choice.source, Translation(text, translation, ()))
@@ -122,28 +120,54 @@ class Service:
         ]
 
     async def translate_file(self, file: FileRequest, progress: Progress) -> TranslatedFile:
-        source, sample = file.source, ""
-        if is_auto(source):
-            unread = partial(file.read, source=None, target=_stated(file.target))
-            [outline] = await self._workers.run(file.size, partial(outline_all, [unread]))
-            source = outline.source if outline.source and is_language(outline.source) else AUTO
-            sample = outline.sample
-        [choice] = await self.choose([sample], source, file.target)
-        read = _bound(file.read, choice, file.target)
-        [outline] = await self._workers.run(file.size, partial(outline_all, [read]))
-        progress.source, progress.characters = choice.source.language, outline.characters
-        progress.total = len(outline.segments)
-        warnings = [*file.warnings, *await self._language_warnings(outline, file.name, choice)]
+        run = partial(self._workers.run, file.size)
+        [choice], [read], [extract] = await self._read(
+            [file.read], file.format, file.name, file.source, file.target, run
+        )
+        progress.source, progress.characters = choice.source.language, extract.characters
+        progress.total = len(extract.segments)
+        outline = extract.outline
+        warnings = [*file.warnings, *outline.warnings, *await self._language_warnings(outline, choice)]
         glossary = file.glossary
         if file.with_page_terms and choice.pair:
             glossary = await _merged(await self.page_glossary(choice.pair), glossary)
         changes = {"glossary": glossary, "near_matches": file.with_report}
-        [results] = await self._translate([choice], [outline.segments], changes, progress)
-        self._count([choice], [outline.characters])
+        [results] = await self._translate([choice], [extract.segments], changes, progress)
+        self._count([choice], [extract.characters])
         render = partial(
             render_file, read, file.name, results, _stated(file.target), warnings, file.with_report
         )
-        return await self._workers.run(file.size, render)
+        return await run(render)
+
+    async def _read(
+        self,
+        unread: Sequence[Reader],
+        format: Format,
+        name: str,
+        source: str,
+        target: str,
+        run: Callable[[Callable[[], list[Extract]]], Awaitable[list[Extract]]],
+    ) -> tuple[list[Choice], list[Callable[[], Document]], list[Extract]]:
+        """For each document: its languages, a reader that finds the same passages again, and the passages."""
+
+        def readers_for(languages: Iterable[str | None]) -> list[Callable[[], Document]]:
+            pairs = zip(unread, languages, strict=True)
+            return [partial(read, source=language, target=_stated(target)) for read, language in pairs]
+
+        if not is_auto(source):
+            choices = await self.choose([""] * len(unread), source, target)
+            readers = readers_for(_stated(choice.source.language) for choice in choices)
+            return choices, readers, await run(partial(extract_all, readers, name))
+        readers = readers_for([None] * len(unread))
+        extracts = await run(partial(extract_all, readers, name))
+        declared = extracts[0].outline.source if extracts else None  # Only a file does, and it comes alone.
+        source = declared if declared and is_language(declared) else AUTO
+        choices = await self.choose([extract.outline.sample for extract in extracts], source, target)
+        found = [_stated(choice.source.language) for choice in choices]
+        if any(map(format.depends_on, found)):
+            readers = readers_for(each if format.depends_on(each) else None for each in found)
+            extracts = await run(partial(extract_all, readers, name))
+        return choices, readers, extracts
 
     async def page_terms(
         self, pair: LanguagePair, add: Mapping[str, str] | None = None, remove: Collection[str] = ()
@@ -208,11 +232,12 @@ class Service:
                             progress.done = count
         return results
 
-    async def _language_warnings(self, outline: Outline, name: str, choice: Choice) -> list[str]:
+    async def _language_warnings(self, outline: Outline, choice: Choice) -> list[str]:
         if choice.pair is None:
-            return [f"{name} is in {display_name(choice.source.language)} already, so it was not translated."]
+            language = display_name(choice.source.language)
+            return [f"{outline.name} is in {language} already, so it was not translated."]
         async with self.models.using(choice.pair) as loaded:
-            return list(language_warnings(outline.beginning(), name, loaded))
+            return list(language_warnings(outline, loaded))
 
     def _count(self, choices: Sequence[Choice], lengths: Iterable[int]) -> None:
         for choice, length in zip(choices, lengths, strict=True):
@@ -238,10 +263,6 @@ async def _merged(general: Glossary | None, own: Glossary | None) -> Glossary | 
 def _stated(language: str) -> str | None:
     tag = language_tag(language)
     return None if tag == UNSTATED else tag
-
-
-def _bound(read: Reader, choice: Choice, target: str) -> Callable[[], Document]:
-    return partial(read, source=_stated(choice.source.language), target=_stated(target))
 
 
 def _job(session: Session, pipeline: Pipeline, text: str | bytes) -> Job[Any]:

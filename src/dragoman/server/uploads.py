@@ -25,6 +25,7 @@ from dragoman.server.faults import FAULT, log_fault
 from dragoman.server.reading import TranslatedFile
 from dragoman.server.service import FileRequest, Progress, Service
 from dragoman.server.workers import SizeLimiter
+from dragoman.workflows.translate_document import refuse_raw
 
 MOST_UNPACKED = 64 << 20
 MOST_HELD = 256 << 20
@@ -89,6 +90,7 @@ class Uploads:
         self._make_room()
         data = await asked.file.read()
         format, warnings = _choose_format(asked, name, data)
+        refuse_raw(format, str(name), self._service.options)
         read = partial(
             parse,
             data,
@@ -99,7 +101,7 @@ class Uploads:
             columns=asked.columns,
             redo_fuzzy=asked.redo_fuzzy,
         )
-        file = FileRequest(read, str(name), len(data), source, target, warnings=warnings, **settings)
+        file = FileRequest(read, format, str(name), len(data), source, target, warnings=warnings, **settings)
         upload = Upload(str(_safe_name(f"{name.stem}_{target.strip()}{name.suffix}")))
         place = ExitStack()
         place.enter_context(self.queue.place(file.size))

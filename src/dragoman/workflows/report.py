@@ -3,14 +3,16 @@
 import dataclasses
 import json
 import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from importlib import resources
 from pathlib import Path
 from typing import Literal
 
-from dragoman.errors import DragomanError
+from dragoman.errors import DragomanError, warn
 from dragoman.files.atomic import check_writable, writing
-from dragoman.pipeline.results import NearMatch, TranslatedSegment, Translation
+from dragoman.pipeline.results import NearMatch, Sentence, TranslatedSegment, Translation
 from dragoman.text.segment import Segment
 
 JSON_VERSION = 1
@@ -45,22 +47,15 @@ class Report:
     rows: list[Row] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
+    def warn(self, message: str) -> None:
+        """Of a whole file, now and in the report."""
+        warn(message)
+        self.warnings.append(message)
+
     def add_text(self, file: str, place: str, result: Translation, language: str | None) -> None:
         """A row for each sentence."""
-        for sentence in result.sentences:
-            translated = TranslatedSegment(
-                (sentence.translation,),
-                sentence.warnings,
-                confidence=sentence.confidence,
-                origin=sentence.origin,
-                near_matches=sentence.near_matches,
-            )
-            self.rows.append(segment_row(file, place, (sentence.source,), translated, language))
-
-    def add_segment(
-        self, file: str, place: str, source: Segment, result: TranslatedSegment, language: str | None
-    ) -> None:
-        self.rows.append(segment_row(file, place, source, result, language))
+        for each in result.sentences:
+            self.rows.append(report_row(file, place, each.source, each.translation, language, [each]))
 
     def to_json(self) -> str:
         """An object with `version`, `warnings` and `passages`, which have the names of `Row`'s fields."""
@@ -78,31 +73,52 @@ class Report:
     def write(self, path: str | os.PathLike[str]) -> None:
         """As a page or as JSON, by the suffix."""
         path = Path(path)
-        check_report(path)
+        _check(path)
         with writing(path) as write:
             write((self.to_json() if path.suffix.lower() == ".json" else self.to_html()).encode())
 
 
-def check_report(path: Path) -> None:
+@contextmanager
+def reporting(path: Path | None, others: Iterable[Path | None]) -> Iterator[Report | None]:
+    """A report that is written to `path` once the block has succeeded. It replaces none of the `others`."""
+    if path is None:
+        yield None
+        return
+    _check(path)
+    if any(other and os.path.realpath(other) == os.path.realpath(path) for other in others):
+        raise DragomanError(f"{path} is the input or the output. Give the report another name.")
+    report = Report()
+    yield report
+    report.write(path)
+
+
+def _check(path: Path) -> None:
     """Fails now if the report could not be written after the work."""
     if path.suffix.lower() not in (".html", ".htm", ".json"):
         raise DragomanError(f"A report is a page or JSON. End the name {path} with .html or .json.")
     check_writable(path)
 
 
-def segment_row(
-    file: str, place: str, source: Segment, result: TranslatedSegment, language: str | None
+def report_row(
+    file: str,
+    place: str,
+    source: str,
+    translation: str,
+    language: str | None,
+    results: Sequence[Sentence | TranslatedSegment],
+    origin: Origin | None = None,
 ) -> Row:
+    """`results` are what this run made of the passage, or of its parts. One that was kept has none."""
     return Row(
         file,
         place,
-        plain_text(source),
-        plain_text(result.segment),
-        result.origin,
+        source,
+        translation,
+        origin or results[0].origin,
         language,
-        result.confidence if result.origin == "model" else None,
-        tuple(notice.message for notice in result.warnings),
-        result.near_matches,
+        min((each.confidence for each in results if each.origin == "model"), default=None),
+        tuple(dict.fromkeys(notice.message for each in results for notice in each.warnings)),
+        tuple(match for each in results for match in each.near_matches),
     )
 
 

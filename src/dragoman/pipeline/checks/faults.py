@@ -173,8 +173,12 @@ def _power(word: str, following: str, language: str | None) -> int | None:
 
 
 def warn_of(place: str, notices: Iterable[Notice]) -> None:
-    for message in dict.fromkeys(notice.message for notice in notices):
-        warn(f"{place}: {message}")
+    for message in messages_at(place, notices):
+        warn(message)
+
+
+def messages_at(place: str, notices: Iterable[Notice]) -> list[str]:
+    return [f"{place}: {message}" for message in dict.fromkeys(notice.message for notice in notices)]
 
 
 def loops(source: Sequence[int], target: Sequence[int]) -> bool:

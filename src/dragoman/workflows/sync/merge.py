@@ -14,13 +14,12 @@ from dragoman.files.encodings import decode
 from dragoman.files.lines import laid_out
 from dragoman.pipeline.results import TranslatedSegment
 from dragoman.text.segment import Segment
-from dragoman.workflows.report import Origin, Row, plain_text
+from dragoman.workflows.report import Origin, Row, plain_text, report_row
 from dragoman.workflows.sync.lock import DisplacedText, PassageRecord, digest
 from dragoman.workflows.sync.paragraphs import Paragraph, carried, joined, paragraphs_of, unwrapped
+from dragoman.workflows.translate_document import Results
 
 PERSON = "person"
-
-Results = Mapping[Passage, TranslatedSegment]
 
 
 class Unmatched(DragomanError):
@@ -60,12 +59,7 @@ class Merged:
         results: Sequence[TranslatedSegment] = (),
     ) -> None:
         """`texts` are the place, the source and the translation."""
-        confidence = min((each.confidence for each in results if each.origin == "model"), default=None)
-        warnings = tuple(dict.fromkeys(notice.message for each in results for notice in each.warnings))
-        near = tuple(found for each in results for found in each.near_matches)
-        row = Row(
-            inputs.name, *texts, cast(Origin, record.origin), inputs.language, confidence, warnings, near
-        )
+        row = report_row(inputs.name, *texts, inputs.language, results, cast(Origin, record.origin))
         self.records.append(record)
         self.rows.append(row)
         self.translated += bool(results)

@@ -9,14 +9,14 @@ from typing import Unpack
 
 from dragoman.documents.formats import format_named
 from dragoman.errors import DragomanError
-from dragoman.pipeline.session import OpeningKeywords, PathLike, Settings, is_auto, open_session
+from dragoman.pipeline.session import OpeningKeywords, PathLike, Session, Settings, is_auto, open_session
 from dragoman.progress import Progress
+from dragoman.workflows.report import reporting
 from dragoman.workflows.sync.lock import Lock, holding
 from dragoman.workflows.sync.project import Files, Project, filled, read_project
 from dragoman.workflows.sync.targets import LanguageRun, Stale, SyncResult, Target, name_of
-from dragoman.workflows.translate_file import Work, reporting
 
-Opener = Callable[[str, Callable[[], str]], Work]
+Opener = Callable[[str, Callable[[], str]], Session]
 """Loads the model for a language. The function gives some of the text."""
 
 
@@ -101,7 +101,7 @@ def _strings(values: PathLike | Iterable[PathLike]) -> tuple[str, ...]:
 
 
 def opener(project: Project, settings: Settings, near_matches: bool) -> Opener:
-    def open_work(language: str, sample: Callable[[], str]) -> Work:
+    def open_work(language: str, sample: Callable[[], str]) -> Session:
         own = {
             "model": project.model and filled(project.model, language),
             "source": project.source_language,
@@ -111,7 +111,7 @@ def opener(project: Project, settings: Settings, near_matches: bool) -> Opener:
         }
         if project.glossary and isinstance(settings.glossary, str | os.PathLike | None):
             own["glossary"] = filled(project.glossary, language)
-        return Work(open_session(settings.updated(own), sample=sample))
+        return open_session(settings.updated(own), sample=sample)
 
     return open_work
 
@@ -177,11 +177,11 @@ def _sync_files(
                 target.remove()
 
 
-def _once(open_work: Opener, language: str) -> Callable[[Callable[[], str]], Work]:
+def _once(open_work: Opener, language: str) -> Callable[[Callable[[], str]], Session]:
     """A model is loaded when it is first needed, and a failure is not repeated for every file."""
-    outcome: list[Work | DragomanError] = []
+    outcome: list[Session | DragomanError] = []
 
-    def work(sample: Callable[[], str]) -> Work:
+    def work(sample: Callable[[], str]) -> Session:
         if not outcome:
             try:
                 outcome.append(open_work(language, sample))

@@ -4,7 +4,7 @@ import dataclasses
 import os
 import re
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,8 +13,10 @@ from dragoman.documents.document import Catalogue, Document, Page
 from dragoman.documents.tokens import Passage
 from dragoman.errors import DragomanError, warn
 from dragoman.files import atomic
-from dragoman.pipeline.checks.faults import warn_of
-from dragoman.workflows import translate_file
+from dragoman.pipeline.session import Session
+from dragoman.workflows import translate_document as steps
+from dragoman.workflows.inputs import read_whole
+from dragoman.workflows.outputs import journal_for
 from dragoman.workflows.report import Report, Row
 from dragoman.workflows.sync import merge
 from dragoman.workflows.sync.lock import NAME, DisplacedText, Lock, TargetRecord, digest, file_digest
@@ -57,7 +59,7 @@ class Stale(Exception):
 
 @dataclass(frozen=True)
 class LanguageRun:
-    """What the targets of one language share. `work` loads the model, given some of the text."""
+    """What the targets of one language share. `session` loads the model, given some of the text."""
 
     lock: Lock
     result: SyncResult
@@ -65,7 +67,7 @@ class LanguageRun:
     check: bool
     source_language: str | None
     language: str
-    work: Callable[[Callable[[], str]], translate_file.Work]
+    session: Callable[[Callable[[], str]], Session]
 
     def warn(self, message: str) -> None:
         warn(message)
@@ -183,8 +185,8 @@ class Target:
     def _translate(self, state: TargetRecord, is_source_changed: bool) -> None:
         run, record, format = self.run, self.record, self.format
         assert format
-        data = _read(self.source)
-        present = _read(self.path) if self.seen else None
+        data = read_whole(self.source)
+        present = read_whole(self.path) if self.seen else None
         if present and not present.strip():
             present = None
         is_whole = (
@@ -226,7 +228,7 @@ class Target:
                 run.warn(f"{self.name} {reason}. It is kept, but cannot follow changes to the source.")
                 self._keep(dataclasses.replace(state, passages=record.passages if record else ()))
                 return
-            self._save(state, merged, is_new=self.seen is None or merged.content != _read(self.path))
+            self._save(state, merged, is_new=self.seen is None or merged.content != read_whole(self.path))
         if merged.translated:
             for message in dict.fromkeys(document.warnings):
                 run.warn(message)
@@ -235,19 +237,19 @@ class Target:
         """The sentences' journal stays on `stack` until the target is written."""
         if self.run.check:
             raise Stale
-        wanted = dataclasses.replace(document, passages=passages)
-        work = self.run.work(lambda: translate_file.sample_of(wanted))
-        if self.format and not self.format.is_plain_text:
-            translate_file.refuse_raw(work.session, str(self.source))
-        for message in translate_file.language_warnings(wanted, str(self.source), work.session):
+        assert self.format
+        outline = steps.outline_of(document, str(self.source), passages)
+        session = self.run.session(lambda: outline.sample)
+        steps.refuse_raw(self.format, outline.name, session.options)
+        for message in steps.language_warnings(outline, session):
             self.run.warn(message)
         self.path.parent.mkdir(parents=True, exist_ok=True)
         atomic.check_writable(self.path)
-        journal = stack.enter_context(work.journal(self.path))
-        with closing(work.session.segments(wanted.segments, journal)) as translated:
-            results = dict(zip(passages, translated, strict=True))
-        for passage, result in results.items():
-            warn_of(f"{self.source}, {passage.place}, into {self.run.language}", result.warnings)
+        results = steps.translate_passages(
+            passages, session, stack.enter_context(journal_for(self.path, session))
+        )
+        for message in steps.passage_warnings(outline.name, results, self.run.language):
+            warn(message)
         return results
 
     def _save(self, state: TargetRecord, merged: merge.Merged, is_new: bool) -> None:
@@ -372,9 +374,3 @@ def _check_regular(path: Path) -> None:
         raise DragomanError(
             f"{path} is not an ordinary file: a folder, a pipe or a broken link. Move it away."
         )
-
-
-def _read(path: Path) -> bytes:
-    if path.stat().st_size > translate_file.LARGEST_DOCUMENT:
-        raise DragomanError(f"{path} is larger than {translate_file.LARGEST_DOCUMENT >> 30} GiB. Divide it.")
-    return path.read_bytes()

@@ -1,0 +1,154 @@
+"""Opening the one input of `translate` or `translate_file`. All is checked that can be without a model."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from dragoman.documents.formats import Doubt, Format, identify, read_draft
+from dragoman.errors import DragomanError, warn
+from dragoman.files.atomic import is_same_file, regular_file
+from dragoman.files.encodings import Decoder, unreadable
+from dragoman.files.lines import read_chunks, read_lines, survey
+from dragoman.files.signatures import refuse_binary
+from dragoman.pipeline.options import Options
+from dragoman.workflows.outputs import check_output
+from dragoman.workflows.translate_lines import Lines
+from dragoman.workflows.unwrapping import unwrap, with_wrapping_hint
+
+if TYPE_CHECKING:
+    from dragoman.workflows.translate_document import DocumentFile
+
+LARGEST_DOCUMENT = 1 << 30
+"""In bytes. Plain text is streamed, and has no limit."""
+
+
+@dataclass(frozen=True)
+class FileOptions:
+    """How the input is read and the output written. `translate_file` describes them."""
+
+    format: str | None = None
+    encoding: str | None = None
+    columns: Sequence[str] = ()
+    unwrap: bool = False
+    redo_fuzzy: bool = False
+    in_place: bool = False
+    as_json: bool = False
+
+
+def open_input(
+    input: Path | None, output: Path | None, asked: FileOptions, options: Options
+) -> "Lines | DocumentFile":
+    """None is standard input or output. Standard input takes its format from the output's name."""
+    name = str(input or "standard input")
+    Decoder(name, asked.encoding)  # It refuses an unknown encoding.
+    if input:
+        check_readable(input)
+    beginning = next(read_chunks(input), b"") if input and regular_file(input) else b""
+    named = input or (None if asked.as_json else output)
+    found = identify(str(named or ""), beginning, chosen=asked.format, columns=asked.columns)
+    format = found.format
+    if asked.columns and not format.takes_columns:
+        raise DragomanError(
+            f"--columns is for CSV and TSV, and {name} is {format}. Drop it, or add --format csv."
+        )
+    replaces_input = is_same_file(input, output)
+    if replaces_input and not (asked.in_place and output):
+        raise DragomanError(
+            f"{output or 'Standard output'} is the input file itself. "
+            "Name another, or ask to replace it (--in-place)."
+        )
+    if output:
+        check_output(output, format)
+    if not format.is_plain_text:
+        return open_document(input, name, format, output, asked, options)
+    refuse_binary(name, found.binary)
+    lines = _open_lines(input, name, output, asked)
+    if input and regular_file(input):
+        _answer_doubt(found.doubt, name, replaces_input)
+    return lines
+
+
+def open_document(
+    input: Path | bytes | None,
+    name: str,
+    format: Format,
+    output: Path | None,
+    asked: FileOptions,
+    options: Options,
+) -> "DocumentFile":
+    """`input` may be the content itself."""
+    # Plain text never needs the readers' core.
+    from dragoman.workflows.translate_document import DocumentFile, refuse_raw
+
+    refuse_raw(format, name, options)
+    if asked.unwrap:
+        raise DragomanError(f"--unwrap is for plain text, and {name} is {format}. Leave it out.")
+    if asked.as_json:
+        raise DragomanError(
+            f"--json is for plain text, and {name} is {format}. Drop it, or add --format text."
+        )
+    if format.is_archive and not output and sys.stdout.isatty():
+        raise DragomanError(f"A {format} file cannot be shown in a terminal. Add -o FILE.")
+    present = b""
+    if isinstance(input, bytes):
+        data = input
+    else:
+        data = read_whole(input)
+        if format.is_bilingual and output and regular_file(output) and not is_same_file(input, output):
+            present = read_whole(output)
+    draft = read_draft(
+        data,
+        name,
+        format=format,
+        encoding=asked.encoding,
+        columns=asked.columns,
+        redo_fuzzy=asked.redo_fuzzy,
+        existing=(present, str(output)) if present.strip() else None,
+    )
+    return DocumentFile(name, draft)
+
+
+def _open_lines(input: Path | None, name: str, output: Path | None, asked: FileOptions) -> Lines:
+    place = f"{name}, line"
+    numbering = unwrap if asked.unwrap else partial(with_wrapping_hint, place=place)
+    if not (input and regular_file(input)):
+        return Lines(read_lines(input, asked.encoding), name, place, None, numbering, asked.as_json)
+    found = survey(input, asked.encoding)
+    layout = found.layout if output and not asked.as_json else None
+    return Lines(
+        found.lines, name, place, found.total, numbering, asked.as_json, layout, found.ends_last_line
+    )
+
+
+def _answer_doubt(doubt: Doubt | None, name: str, replaces_input: bool) -> None:
+    if doubt is Doubt.SYNTAX:
+        fault = f"{name} is in a format that Dragoman does not understand"
+        if replaces_input:
+            raise DragomanError(f"{fault}, and could be ruined in place. Use -o, or add --format text.")
+        warn(f"{fault}. It is read as prose, which may break its syntax. If it is prose, add --format text.")
+    if doubt is Doubt.TABLE:
+        warn(f"{name} is read as lines of prose. To translate some of its columns, name them with --columns.")
+
+
+def check_readable(path: Path) -> None:
+    try:
+        if not path.is_fifo():  # Opening a named pipe twice would make its writer give up.
+            path.open("rb").close()
+    except OSError as error:
+        raise unreadable(path, error) from error
+
+
+def read_whole(input: Path | None) -> bytes:
+    """A document, from a file or from standard input."""
+    status = regular_file(input) if input else None
+    chunks, size = [], 0
+    for chunk in read_chunks(input):
+        chunks.append(chunk)
+        size += len(chunk)
+        if max(size, status.st_size if status else 0) > LARGEST_DOCUMENT:
+            name = input or "standard input"
+            raise DragomanError(f"{name} is larger than {LARGEST_DOCUMENT >> 30} GiB. Divide it.")
+    return b"".join(chunks)

@@ -1,0 +1,147 @@
+"""A document's way through a session: check, translate, render and report.
+
+`DocumentFile.translate` takes the steps in a row. `sync` takes them for the passages that have changed, and
+the server takes some in other processes. So each step returns its warnings, and none shows them.
+"""
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from dragoman.documents.document import Document, Draft
+from dragoman.documents.formats import Format
+from dragoman.documents.tokens import Passage
+from dragoman.errors import DragomanError, warn
+from dragoman.files.atomic import writing
+from dragoman.languages.codes import known_language
+from dragoman.pipeline.checks.faults import messages_at
+from dragoman.pipeline.lookup.cache import Store
+from dragoman.pipeline.options import Options
+from dragoman.pipeline.results import TranslatedSegment
+from dragoman.pipeline.session import Session
+from dragoman.progress import Progress
+from dragoman.workflows.outputs import journal_for
+from dragoman.workflows.report import Report, Row, plain_text, report_row
+from dragoman.workflows.translate_lines import SAMPLE, wrong_language
+
+Results = Mapping[Passage, TranslatedSegment]
+
+
+@dataclass(frozen=True)
+class DocumentFile:
+    name: str
+    draft: Draft
+
+    def sample(self) -> str:
+        return outline_of(self.draft.document(None, None), self.name).sample
+
+    def translate(
+        self, session: Session, output: Path | None, report: Report | None, progress: Progress | None
+    ) -> None:
+        warn_of_file = report.warn if report else warn
+        document = self.draft.document(session.source, session.target)
+        outline = outline_of(document, self.name)
+        for message in (*outline.warnings, *language_warnings(outline, session)):
+            warn_of_file(message)
+        with journal_for(output, session) as journal:
+            results = translate_passages(document.passages, session, journal, progress)
+            rendered = render(document, self.name, results, session.target, with_rows=report is not None)
+            with writing(output) as write:
+                write(rendered.content)
+        for message in rendered.file_warnings:
+            warn_of_file(message)
+        for message in rendered.passage_warnings:
+            warn(message)
+        if report:
+            report.rows += rendered.rows
+
+
+def refuse_raw(format: Format, name: str, options: Options) -> None:
+    """It needs no model, so it comes before one is loaded."""
+    if options.raw and not format.is_plain_text:
+        raise DragomanError(
+            f"Raw translation is for plain text, and would damage the markup of {name}. Leave out --raw."
+        )
+
+
+@dataclass(frozen=True)
+class Outline:
+    """What a document is judged by before it is translated. Unlike the document, it can leave its process."""
+
+    name: str
+    sample: str
+    is_empty: bool
+    source: str | None
+    target: str | None
+    """The languages that it declares."""
+    warnings: tuple[str, ...]
+    """The reader's."""
+
+
+def outline_of(document: Document, name: str, passages: Sequence[Passage] | None = None) -> Outline:
+    """`passages` are those to be translated, if not all are."""
+    wanted = document.passages if passages is None else passages
+    words = (part for passage in wanted for part in passage.segment if isinstance(part, str))
+    sample = " ".join(itertools.islice(words, SAMPLE // 10))[:SAMPLE]
+    warnings = tuple(dict.fromkeys(document.warnings))
+    return Outline(name, sample, not wanted, document.source, document.target, warnings)
+
+
+def language_warnings(outline: Outline, session: Session) -> Iterator[str]:
+    """Where a file has nothing to translate, or is in or for other languages."""
+    if outline.is_empty:
+        yield f"{outline.name} has no text that lacks a translation, so none was added."
+        return
+    yield from wrong_language(outline.sample, outline.name, session)
+    for side, stated, used in (
+        ("from", outline.source, session.source),
+        ("into", outline.target, session.target),
+    ):
+        codes = known_language(stated or ""), known_language(used or "")
+        if all(codes) and codes[0] != codes[1]:
+            yield f"{outline.name} asks for a translation {side} '{codes[0]}', but gets one {side} '{used}'."
+
+
+def translate_passages(
+    passages: Sequence[Passage], session: Session, journal: Store | None, progress: Progress | None = None
+) -> Results:
+    results = {}
+    with closing(session.segments((passage.segment for passage in passages), journal)) as translated:
+        for done, (passage, result) in enumerate(zip(passages, translated, strict=True), 1):
+            results[passage] = result
+            if progress:
+                progress(done, len(passages))
+    return results
+
+
+def passage_warnings(name: str, results: Results, language: str | None = None) -> Iterator[str]:
+    """With a `language` where a run has several."""
+    into = f", into {language}" if language else ""
+    for passage, result in results.items():
+        yield from messages_at(f"{name}, {passage.place}{into}", result.warnings)
+
+
+@dataclass(frozen=True)
+class Rendered:
+    content: bytes
+    file_warnings: list[str]
+    """Those that writing has added to the reader's."""
+    passage_warnings: list[str]
+    rows: list[Row]
+
+
+def render(
+    document: Document, name: str, results: Results, language: str | None, *, with_rows: bool = False
+) -> Rendered:
+    """A passage with no result keeps its own text."""
+    known = set(document.warnings)
+    content = document.render((results.get(each, each).segment for each in document.passages), language)
+    added = [message for message in dict.fromkeys(document.warnings) if message not in known]
+    rows = []
+    if with_rows:
+        for passage, result in results.items():
+            texts = plain_text(passage.segment), plain_text(result.segment)
+            rows.append(report_row(name, passage.place, *texts, language, [result]))
+    return Rendered(content, added, list(passage_warnings(name, results)), rows)
