@@ -168,7 +168,11 @@ def test_a_run_keeps_the_corpus_that_another_release_prepared(tmp_path, monkeypa
         other_release.setattr("dragoman.corpus.prepare.CACHE_VERSION", 1)
         other_release.setattr("dragoman.corpus.cleaning.tidy", str.upper)
         expected = prepare([spec], None, SETTINGS, out).fingerprint
-    assert prepare([spec], None, SETTINGS, out, expected=expected).fingerprint == expected
+    said = []
+    assert (
+        prepare([spec], None, SETTINGS, out, expected=expected, announce=said.append).fingerprint == expected
+    )
+    assert "the run's own copy" in said[0]
     for changed in (dataclasses.replace(spec, weight=2), write(tmp_path / "more", sentences(51))):
         with pytest.raises(DragomanError, match="has changed"):
             prepare([changed], None, SETTINGS, out, expected=expected)

@@ -86,7 +86,9 @@ def prepare(
     try:
         with locked(folder / ".lock"):
             manifest = _saved_manifest(folder) if key else None
-            if not (manifest and (manifest["key"] == key or _is_carried_over(manifest, request, expected))):
+            if manifest and _is_carried_over(manifest, request, expected):
+                announce("Resuming on the run's own copy of the corpus, without any later edits to the files")
+            elif not (manifest and manifest["key"] == key):
                 manifest = _rebuild(request, folder, key, expected, announce)
             _check(manifest, expected)
             return PreparedCorpus(folder)
