@@ -13,7 +13,7 @@ import deepl
 import pytest
 import requests
 from support.resources import data_file
-from support.servers import WAIT, deepl_client, running, until
+from support.servers import WAIT, command_here, deepl_client, running, until
 
 from dragoman import DragomanError, DragomanWarning, Translator, translate_file
 from dragoman.server import reading, workers
@@ -213,3 +213,28 @@ def test_large_markup_is_translated_as_small_is(toy):
     texts = [f'<p>the <b>sun</b> is {number} <span lang="fr">ici</span></p>' for number in range(30)]
     alone = [toy.translate(text, format="html").json()["translatedText"] for text in texts]
     assert toy.translate(texts, format="html").json()["translatedText"] == alone != texts
+
+
+@pytest.mark.parametrize("source", ["en", "auto"])
+@pytest.mark.parametrize(
+    ("name", "content"), [("a.po", PO.format("de", "")), ("a.md", "The sun is in the east.")]
+)
+def test_an_upload_is_read_once_for_its_passages_and_once_to_be_written(
+    toy, monkeypatch, name, content, source
+):
+    works, run = [], Workers.run
+    monkeypatch.setattr(Workers, "run", lambda *given: works.append(given[-1].func) or run(*given))
+    assert toy.download(toy.upload(name, content, source=source)) != content.encode()
+    assert works == [reading.extract_all, reading.render_file]
+
+
+def test_a_raw_server_takes_only_plain_text(toy_model):
+    with command_here("--model", str(toy_model), "--raw") as (server, _):
+        assert server.translate("the sun").ok and server.upload("a.txt", "the sun").ok
+        xml = {"text": ["the sun"], "target_lang": "DE", "tag_handling": "xml"}
+        for refused in (
+            server.upload("a.md", "the sun"),
+            server.translate("the sun", format="html"),
+            server.post("/v2/translate", json=xml),
+        ):
+            assert refused.status_code == 400 and "Leave out --raw" in refused.text

@@ -174,3 +174,13 @@ def test_the_stated_source_tells_what_is_foreign_in_html(on_disk):
         html = '<p lang="de">die Welt</p><p lang="fr">le monde</p>'
         answer = server.translate(html, source="de", target="en", format="html").json()["translatedText"]
     assert "die Welt" not in answer and "le monde" in answer
+
+
+def test_a_detected_language_decides_what_is_foreign_as_a_named_one_does(on_disk):
+    page = '<p>Je ne sais pas où il habite depuis son départ.</p><p lang="fr">Oui</p><p lang="en">Yes</p>'
+    with running(pairs_of()) as server:
+        named, detected = (
+            server.download(server.upload("a.html", page, source=each)) for each in ("fr", "auto")
+        )
+        assert server.translate(page, source="auto", format="html").json()["translatedText"] == named.decode()
+    assert detected == named and b">Oui<" not in named and b">Yes<" in named
