@@ -78,7 +78,7 @@ def fits_the_phone(page):
     return page.evaluate("document.documentElement.scrollWidth") == PHONE["viewport"]["width"]
 
 
-def test_a_chosen_wording_is_kept_linked_and_shown(page, german):
+def test_a_chosen_alternative_is_kept_linked_and_shown(page, german):
     output, lit = page.locator("#output"), page.locator(".lit")
     text = f"🙂 {SMALL} {MEETING}"
     write(page, text)
@@ -92,11 +92,11 @@ def test_a_chosen_wording_is_kept_linked_and_shown(page, german):
     _, second = german.details(text, n_best=4).sentences
     chosen = second.alternatives[0].translation
     new_word = max(set(re.findall(r"\w+", chosen)) - set(re.findall(r"\w+", second.translation)))
-    wordings = page.locator("#alternatives button")
-    expect(wordings).to_have_text([each.translation for each in second.alternatives])
-    wordings.first.click()
+    alternatives = page.locator("#alternatives button")
+    expect(alternatives).to_have_text([each.translation for each in second.alternatives])
+    alternatives.first.click()
     expect(output).to_have_text(f"🙂 Das Haus ist klein. {chosen}")
-    expect(wordings.first).to_have_text(second.translation)
+    expect(alternatives.first).to_have_text(second.translation)
 
     write(page, f"Good morning. {MEETING}")
     expect(output).to_have_text(f"{german.translate('Good morning.')} {chosen}")
@@ -344,7 +344,7 @@ def test_other_words_move_no_button_when_they_arrive(browser, real, screen):
         assert button.bounding_box() == place
 
 
-def test_with_a_long_text_messages_and_wordings_stay_in_sight(browser, real):
+def test_with_a_long_text_messages_and_alternatives_stay_in_sight(browser, real):
     with opened(browser, real, **PHONE) as page:
         write(page, f"{SMALL}\n" * 60)
         translated(page)

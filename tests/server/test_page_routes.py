@@ -49,15 +49,17 @@ def test_a_corrected_word_is_complete(real, german):
     assert ask(real, "correction", prefix="Das Ha").json()["translation"].startswith("Das Ha ")
 
 
-@pytest.mark.parametrize("wording", ["Das Haus", "Ein <b>Gebäude</b>, sagt Łukasz", "Das Haus ist winzig."])
-def test_a_whole_wording_is_kept_to_the_letter_with_links_and_attention(real, wording):
-    sentence = ask(real, "correction", prefix=wording, whole=True).json()
-    assert sentence["translation"] == wording
+@pytest.mark.parametrize(
+    "correction", ["Das Haus", "Ein <b>Gebäude</b>, sagt Łukasz", "Das Haus ist winzig."]
+)
+def test_a_whole_correction_is_kept_to_the_letter_with_links_and_attention(real, correction):
+    sentence = ask(real, "correction", prefix=correction, whole=True).json()
+    assert sentence["translation"] == correction
     linked = {index for link in sentence["alignments"] for index in range(*link["translation"])}
-    assert linked == {index for index, character in enumerate(wording) if character != " "}
-    written = ask(real, "attention", translation=wording).json()["written"]
-    assert (written[0]["text"], written[-1]["text"]) == (wording.split()[0], "<end>")
-    assert wording.endswith(written[-2]["text"])
+    assert linked == {index for index, character in enumerate(correction) if character != " "}
+    written = ask(real, "attention", translation=correction).json()["written"]
+    assert (written[0]["text"], written[-1]["text"]) == (correction.split()[0], "<end>")
+    assert correction.endswith(written[-2]["text"])
 
 
 @pytest.mark.parametrize(

@@ -108,7 +108,7 @@ def test_alternatives(real, german):
     answer = real.translate(text, alternatives=3).json()
     assert answer["translatedText"] == german.translate(text)
     assert len({answer["translatedText"], *answer["alternatives"]}) == 4
-    assert all(wording.count(".\n\n ") == 1 for wording in answer["alternatives"])
+    assert all(each.count(".\n\n ") == 1 for each in answer["alternatives"])
     assert real.translate([text, "42"], alternatives=3).json()["alternatives"] == [answer["alternatives"], []]
 
 

@@ -7,7 +7,7 @@ from dragoman.server.launch import serve
 from dragoman.server.settings import DATA_VARIABLE, KEY_VARIABLE, ServerSettings
 
 _LIMITS = {
-    "queue": (int, "N", "requests waiting or in work; more get 429"),
+    "queue": (int, "N", "requests waiting or in flight; more get 429"),
     "max_bytes": (int, "N", "the largest body; more gets 413"),
     "max_file_bytes": (int, "N", "the largest upload; more gets 413"),
     "keep_files": (float, "SECONDS", "how long a translated file can be downloaded"),

@@ -58,7 +58,7 @@ class Entry:
     is_fuzzy: bool = False
     """The target marks `existing` as a guess."""
     is_outdated: bool = False
-    """The target shows that `existing` was made for another wording of the source."""
+    """The target shows that `existing` was made for another version of the source."""
 
 
 @dataclass(frozen=True)

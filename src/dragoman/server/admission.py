@@ -55,7 +55,7 @@ _REFUSALS = {
 
 
 class Queue:
-    """Counts the requests that are waiting or in work, and their bytes."""
+    """Counts the requests that are waiting or in flight, and their bytes."""
 
     def __init__(self, places: int) -> None:
         self._places = places

@@ -84,9 +84,9 @@ def create_app(service: Service) -> FastAPI:
         Gauge(f"dragoman_{name}", meaning, registry=service.metrics).set_function(value)
 
     ProcessCollector(registry=service.metrics)
-    watch("queue_length", "Requests that are waiting or in work.", lambda: queue.length)
+    watch("queue_length", "Requests that are waiting or in flight.", lambda: queue.length)
     watch("download_bytes", "Memory held by translated files.", lambda: uploads.held)
-    watch("files_in_work", "Uploads that are waiting or in work.", lambda: uploads.queue.length)
+    watch("files_in_work", "Uploads that are waiting or in flight.", lambda: uploads.queue.length)
     watch("models_loaded", "Models in memory.", lambda: len(engines))
     watch("model_bytes", "Their size, as counted against the bound.", lambda: service.models.held)
     watch(

@@ -87,7 +87,7 @@ async def translate(request: Request) -> Response:
 
 def whole_alternatives(result: Translation) -> list[str]:
     """The nth alternative to a text has each sentence's nth runner-up, where there is one."""
-    wordings = []
+    texts = []
     for rank in range(max((len(sentence.alternatives) for sentence in result.sentences), default=0)):
         parts, end = [], 0
         for sentence in result.sentences:
@@ -95,8 +95,8 @@ def whole_alternatives(result: Translation) -> list[str]:
                 parts += [result.translation[end : sentence.translation_start]]
                 parts += [sentence.alternatives[rank].translation]
                 end = sentence.translation_start + len(sentence.translation)
-        wordings.append("".join([*parts, result.translation[end:]]))
-    return wordings
+        texts.append("".join([*parts, result.translation[end:]]))
+    return texts
 
 
 @router.post("/translate_file", **described(FileParameters, TranslatedFile, bodies=(MULTIPART,)))

@@ -18,7 +18,7 @@ class ServerSettings:
     api_key: str | None = field(default=None, repr=False)
     cors_origins: tuple[str, ...] = ()
     queue: int = 256
-    """How many requests may be waiting or in work."""
+    """How many requests may be waiting or in flight."""
     max_bytes: int = 1 << 20
     max_file_bytes: int = 20 << 20
     keep_files: float = 1800
@@ -38,7 +38,7 @@ class ServerSettings:
         # An empty key is most often an unset shell variable, and must not open the server.
         if self.api_key is not None and not re.fullmatch(r"[!-~]+", self.api_key):
             raise DragomanError(
-                "The API key must be one or more ASCII letters, digits or signs, with no spaces. "
+                "The API key must be one or more ASCII letters, digits or symbols, with no spaces. "
                 f"Check --api-key and {KEY_VARIABLE}."
             )
         for origin in self.cors_origins:

@@ -123,7 +123,7 @@ class Uploads:
             raise
 
     def find(self, id: str, key: str) -> Upload:
-        """Asking after one that is in work shows that it is still wanted."""
+        """Asking after one that is in flight shows that it is still wanted."""
         upload = self._uploads.get(id)
         if not (upload and hmac.compare_digest(upload.key.encode(), key.encode(errors="replace"))):
             raise HTTPException(404, "There is no such file, or it has expired. Upload it again.")

@@ -37,7 +37,7 @@ class Row:
     warnings: tuple[str, ...] = ()
     near_matches: tuple[NearMatch, ...] = ()
     earlier: str | None = None
-    """A person's wording that had to give way, because its source changed or was removed."""
+    """A person's translation that had to give way, because its source changed or was removed."""
 
 
 @dataclass

@@ -22,7 +22,7 @@ from dragoman.server.service import Service, in_thread_if_large
 from dragoman.text.words import is_unspaced
 
 LONGEST_TEXT = 10_000
-_WORDINGS = 4
+_ALTERNATIVES = 4
 _SCRIPTS = ("basics", "languages", "panes", "correcting", "terms", "files", "page")
 
 router = APIRouter(tags=["The page's own, which change with it"])
@@ -97,13 +97,13 @@ async def correction(request: Request) -> Response:
     return JSONResponse(dataclasses.asdict(_ending_with(prefix, sentence) if asked.whole else sentence))
 
 
-@router.post("/page/wordings", **described(PageParameters, list[str]))
-async def wordings(request: Request) -> Response:
+@router.post("/page/alternatives", **described(PageParameters, list[str]))
+async def alternatives(request: Request) -> Response:
     """The best few translations of one sentence."""
     service = service_of(request)
     async with admitted(request, PageParameters) as asked:
         result = await _translate(
-            service, asked.q, await _pair(service, asked), split=False, n_best=_WORDINGS
+            service, asked.q, await _pair(service, asked), split=False, n_best=_ALTERNATIVES
         )
     if len(result.sentences) != 1:
         return JSONResponse([])
@@ -178,9 +178,9 @@ def _completed(prefix: str) -> str:
     return prefix
 
 
-def _ending_with(wording: str, sentence: Sentence) -> Sentence:
-    """Without whatever the model added to a person's whole wording, and the warnings which that earned."""
-    if sentence.translation == wording:
+def _ending_with(correction: str, sentence: Sentence) -> Sentence:
+    """Without whatever the model added to a person's whole correction, and the warnings which that earned."""
+    if sentence.translation == correction:
         return sentence
-    links = tuple(link for link in sentence.alignments if link.translation[1] <= len(wording))
-    return dataclasses.replace(sentence, translation=wording, alignments=links, warnings=())
+    links = tuple(link for link in sentence.alignments if link.translation[1] <= len(correction))
+    return dataclasses.replace(sentence, translation=correction, alignments=links, warnings=())

@@ -117,7 +117,7 @@ class JsonLinesShard(TextShard):
                 "Each line must hold one whole object."
             ) from error
         except RecursionError as error:
-            raise DragomanError(f"{place} is nested too deeply. Mend or remove the line.") from error
+            raise DragomanError(f"{place} is nested too deeply. Fix or remove the line.") from error
         if not isinstance(row, dict):
             raise DragomanError(f"{place} is not a JSON object. Each line must hold one.")
         _check_columns(place, list(row), self._column, self._output_column)

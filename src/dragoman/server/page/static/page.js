@@ -50,7 +50,7 @@ function whenTranslated(action) {
 
 function changed(delay) {
   clearTimeout(timer);
-  server.abandon("page/sentences", "page/wordings", "page/attention");
+  server.abandon("page/sentences", "page/alternatives", "page/attention");
   editor.close();
   panes.edited();
   waiting = null;
@@ -131,7 +131,7 @@ async function copy() {
   }
 }
 
-// The current sentence: its corrections, doubts, other wordings and attention
+// The current sentence: its corrections, doubts, alternatives and attention
 
 /** It is seen through even if the user types on, or turns to another language. */
 async function correct(sentence, prefix, whole) {
@@ -171,22 +171,22 @@ function review(sentence) {
   ui.warnings.replaceChildren(...shown.warnings.map(({ message }) => make("li", {}, message)));
   ui.origin.textContent = ORIGINS[shown.origin];
   ui.undo.hidden = shown.origin !== "person";
-  offerWordings(sentence);
-  if (sentence.wordings) return;
-  server.ask("page/wordings", parametersOf(sentence), (wordings) => {
-    sentence.wordings = wordings;
-    offerWordings(sentence);
+  offerAlternatives(sentence);
+  if (sentence.offered) return;
+  server.ask("page/alternatives", parametersOf(sentence), (offered) => {
+    sentence.offered = offered;
+    offerAlternatives(sentence);
   }, () => {});
 }
 
-function offerWordings(sentence) {
+function offerAlternatives(sentence) {
   const shown = sentence.shown.translation, known = new Set(shown.split(/\s+/));
-  const others = (sentence.wordings ?? []).filter((wording) => wording !== shown);
-  ui.alternatives.replaceChildren(...others.map((wording) => {
-    const words = wording.split(/(\s+)/).map((word) => (known.has(word) || !word.trim() ? word : make("b", {}, word)));
+  const others = (sentence.offered ?? []).filter((alternative) => alternative !== shown);
+  ui.alternatives.replaceChildren(...others.map((alternative) => {
+    const words = alternative.split(/(\s+)/).map((word) => (known.has(word) || !word.trim() ? word : make("b", {}, word)));
     const onclick = () => {
       ui.output.focus({ preventScroll: true });
-      correct(sentence, wording, true);
+      correct(sentence, alternative, true);
     };
     return make("li", {}, make("button", { type: "button", dir: ui.output.dir, onclick }, ...words));
   }));

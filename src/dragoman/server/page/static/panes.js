@@ -164,7 +164,7 @@ class Panes {
   #press(event) {
     const forward = getComputedStyle(this.output).direction === "rtl" ? -1 : 1;
     const step = { ArrowRight: forward, ArrowLeft: -forward, Home: -Infinity, End: Infinity, Enter: 0 }[event.key];
-    // A sentence without links is one stop, so that its other wordings can still be reached.
+    // A sentence without links is one stop, so that its alternatives can still be reached.
     const stops = Array.from(this.output.querySelectorAll(".word, .sentence:not(:has(.word))"));
     if (step === undefined || !stops.length || event.shiftKey || event.altKey) return;
     event.preventDefault();
