@@ -68,10 +68,10 @@ def render(parts: Iterable[str | Nested], translations: Translations, language: 
     return "".join(part if isinstance(part, str) else part.render(translations, language) for part in parts)
 
 
-def language_to_mark(translations: Translations, target: str | None) -> str | None:
-    """The `language` to render with. A file in which no word changes is not localised."""
+def language_to_mark(translations: Translations, target: str | None, kept: str = "") -> str | None:
+    """The `language` to render with. A file in which no word changes is not localised. See `Page.render`."""
     changes = any(passage.segment != translation for passage, translation in translations.items())
-    return (target or "") if changes else None
+    return (target or "") if changes or kept else None
 
 
 def escaping(escape: Callable[[str], str]) -> Writer:

@@ -5,8 +5,10 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import Protocol
 
 from dragoman.documents.blocks import Block, Part, escaping, merge_text, passages_in, render
+from dragoman.documents.paragraphs import Paragraph, between_cuts, grouped, with_gaps
 from dragoman.documents.tokens import Passage, Token, Translations
 from dragoman.files.encodings import decode
 from dragoman.files.lines import Layout, laid_out
@@ -82,13 +84,28 @@ class Document:
         """The file with `translated` in place of its segments. `target` is their language."""
         return self.assemble(accepted(self.passages, translated), target)
 
+    def paragraphs(self, language: str) -> list[Paragraph]:
+        """The last one only carries the gap at the file's end. `language` is that of the translation."""
+        return with_gaps(grouped(self.passages))
+
+
+class AssemblePage(Protocol):
+    def __call__(self, translations: Translations, target: str | None, kept: str = "", /) -> bytes: ...
+
 
 @dataclass(frozen=True)
 class Page(Document):
-    """Text in a row: plain, with markup, or in cues."""
+    """Text in a row: plain, with markup, or in cues. Paragraphs of two translations of it can be joined."""
 
-    parts: Sequence[Part]
-    """All of its text in order, so that parts of two translations can be joined."""
+    assemble: AssemblePage
+    cut: Callable[[str], list[Paragraph]]
+
+    def render(self, translated: Iterable[Segment], target: str | None = None, kept: str = "") -> bytes:
+        """`kept` is translated text that the caller will put in. The page may have to name its encoding."""
+        return self.assemble(accepted(self.passages, translated), target, kept)
+
+    def paragraphs(self, language: str) -> list[Paragraph]:
+        return self.cut(language)
 
 
 Write = Callable[[Translations, Collection[str], str | None], bytes]
@@ -148,9 +165,13 @@ def catalogue_of(
     return Catalogue(passages, assemble, entries, write, leftovers)
 
 
-def text_document(parts: Sequence[Part], layout: Layout) -> Page:
+def text_document(parts: Sequence[Part], layout: Layout, cut: Callable[[str], list[Paragraph]]) -> Page:
     """One that is its parts in a row, and nothing more."""
-    return Page(passages_in(parts), lambda translations, _: layout.encode(render(parts, translations)), parts)
+    return Page(passages_in(parts), lambda translations, *_: layout.encode(render(parts, translations)), cut)
+
+
+def one_block(block: Block, layout: Layout) -> Page:
+    return text_document([block], layout, lambda language: with_gaps(between_cuts(block, language)))
 
 
 def read_plain(source: Source) -> Document:
@@ -160,7 +181,7 @@ def read_plain(source: Source) -> Document:
     if len(lines) > max(10_000, len(text) // 16):  # A passage for each would take too much memory.
         lines = ["\n".join(lines[at : at + 50]) for at in range(0, len(lines), 50)]
     tokens = [token for line in lines for token in (Token("text", line, line), Token("cut", "\n"))]
-    return text_document([Block(tokens[:-1], escaping(str), 1)], layout)
+    return one_block(Block(tokens[:-1], escaping(str), 1), layout)
 
 
 def accepted(passages: Sequence[Passage], translated: Iterable[Segment]) -> Translations:

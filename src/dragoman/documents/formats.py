@@ -41,8 +41,6 @@ class Format:
     is_bilingual: bool = False
     """A file holds each translation beside its source, so an output that exists can keep those it has."""
     holds_all_languages: bool = False
-    is_one_block: bool = False
-    """Its reader makes one block of the whole file, in which cuts part the paragraphs."""
     reads_back: bool = True
     """Its reader finds the same passages in a translation as in the source."""
 
@@ -72,8 +70,8 @@ class Format:
         return file_name in self.file_names or self.signature.matches(beginning.replace(b"\0", b""))
 
 
-TEXT = Format("text", "text", "document.read_plain", (".txt",), is_one_block=True)
-HTML = Format("html", "markup", "markup.html.read", (".html", ".htm", ".xhtml"), is_one_block=True)
+TEXT = Format("text", "text", "document.read_plain", (".txt",))
+HTML = Format("html", "markup", "markup.html.read", (".html", ".htm", ".xhtml"))
 FORMATS = (
     TEXT,
     Format(

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+_SHOWN = {"open": "", "close": "", "atom": "▪", "point": ""}
+
 
 @dataclass(frozen=True)
 class Mark:
@@ -28,3 +30,8 @@ class Mark:
 
 Segment = tuple[str | Mark, ...]
 """A paragraph, a table cell, a message. Its strings are plain text, with no escapes of any format."""
+
+
+def plain_text(segment: Segment) -> str:
+    """With placeholders as the file spells them, and a square for code or a picture."""
+    return "".join(part if isinstance(part, str) else part.spelling or _SHOWN[part.kind] for part in segment)

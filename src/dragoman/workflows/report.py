@@ -13,13 +13,10 @@ from typing import Literal
 from dragoman.errors import DragomanError, warn
 from dragoman.files.atomic import check_writable, writing
 from dragoman.pipeline.results import NearMatch, Sentence, TranslatedSegment, Translation
-from dragoman.text.segment import Segment
 
 JSON_VERSION = 1
 
 Origin = Literal["model", "memory", "person"]
-
-_SIGNS = {"open": "", "close": "", "atom": "▪", "point": ""}
 
 
 @dataclass(frozen=True)
@@ -120,11 +117,6 @@ def report_row(
         tuple(dict.fromkeys(notice.message for each in results for notice in each.warnings)),
         tuple(match for each in results for match in each.near_matches),
     )
-
-
-def plain_text(segment: Segment) -> str:
-    """With placeholders as the file spells them, and a square for code or a picture."""
-    return "".join(part if isinstance(part, str) else part.spelling or _SIGNS[part.kind] for part in segment)
 
 
 def _doubt(row: Row) -> tuple[bool, int, bool, bool, float]:

@@ -22,8 +22,9 @@ from dragoman.pipeline.options import Options
 from dragoman.pipeline.results import TranslatedSegment
 from dragoman.pipeline.session import Session
 from dragoman.progress import Progress
+from dragoman.text.segment import plain_text
 from dragoman.workflows.outputs import journal_for
-from dragoman.workflows.report import Report, Row, plain_text, report_row
+from dragoman.workflows.report import Report, Row, report_row
 from dragoman.workflows.translate_lines import SAMPLE, wrong_language
 
 Results = Mapping[Passage, TranslatedSegment]

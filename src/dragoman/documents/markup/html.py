@@ -16,6 +16,7 @@ from dragoman.documents.blocks import Block, Part, Writer, escaping, language_to
 from dragoman.documents.document import Document, Page, Source
 from dragoman.documents.markup import jsx
 from dragoman.documents.markup.attributes import StartTag, element_name, is_component
+from dragoman.documents.paragraphs import between_cuts, with_gaps
 from dragoman.documents.tokens import Kind, Token, Translations
 from dragoman.files.lines import Layout
 
@@ -31,6 +32,7 @@ BLOCKS = _names("""
     noscript object ol optgroup option p pre script search section select style summary table tbody td
     template textarea tfoot th thead title tr ul video xmp""")
 VOID = _names("area base br col embed frame hr img input link meta param source track wbr")
+SHAPES = re.compile(r"<(?:(?P<heading>h\d)|(?P<cell>t[dh]\b)|(?P<item>li\b))[^<>]*>\s*\Z")
 _CODE = _names("code kbd listing math pre rp rt samp svg tt var Code CodeBlock Kbd Math Mermaid")
 _NOT_MARKUP = _names("iframe noembed script style textarea xmp")
 _EMPTY_INLINE: dict[str, Kind] = {"br": "break", "img": "figure", "embed": "figure"}
@@ -95,16 +97,16 @@ def _scanned(text: str, ignored: Collection[str], language: str | None, is_xml: 
 
 
 def _document(block: Block, layout: Layout, only_ascii: bool = False) -> Document:
-    def assemble(translations: Translations, target: str | None) -> bytes:
-        page = block.render(translations, language_to_mark(translations, target))
+    def assemble(translations: Translations, target: str | None, kept: str = "") -> bytes:
+        page = block.render(translations, language_to_mark(translations, target, kept))
         if only_ascii:  # Nothing says how this page is encoded, so it stays within what all encodings share.
             page = page.encode("ascii", "xmlcharrefreplace").decode()
-        if not page.isascii():
+        if not (page.isascii() and kept.isascii()):
             for start, end in reversed(list(_charsets(page))):
                 page = page if page[start:end].lower() == "utf-8" else f"{page[:start]}utf-8{page[end:]}"
         return layout.encode(page)
 
-    return Page(block.passages, assemble, [block])
+    return Page(block.passages, assemble, lambda language: with_gaps(between_cuts(block, language), SHAPES))
 
 
 def _as_browsers_read(label: str | None) -> str | None:

@@ -13,6 +13,7 @@ from dragoman.documents.markup import front_matter, html, jsx
 from dragoman.documents.markup.anchors import Anchors
 from dragoman.documents.markup.markdown_inline import Context, Inline
 from dragoman.documents.markup.markdown_syntax import DEEPEST, make_parser, parse_blocks
+from dragoman.documents.paragraphs import Paragraph, whole_block, with_gaps
 from dragoman.documents.tokens import Token, Translations
 from dragoman.errors import DragomanError
 
@@ -21,6 +22,7 @@ LONGEST_PARAGRAPH = 20_000
 
 _DEEPEST_LINKS = 16
 _HASHES = re.compile(r"#+")
+_SHAPES = re.compile(r"(?:(?P<heading>#[ \t])|(?P<cell>\|)|(?P<item>(?:[-*+]|\d[.)])[ \t]))[ \t]*\Z")
 _GAP = re.compile(r"<[^<>]*+>|`[^`]*+`|\[[^\[\]]*+\]|(?P<gap>\s+)")
 _DOCUSAURUS = re.compile(r"<Tabs\b|<TabItem\b|:::+(?:note|tip|info|warning|caution|danger)\b")
 _DOCUSAURUS_KEY = re.compile(r"^sidebar_(?:position|label):", re.MULTILINE)
@@ -32,10 +34,14 @@ def read(source: Source, is_mdx: bool = False) -> Document:
     parts, start = front_matter.split(text, source)
     parts += _Page(text, start, source, is_mdx).parts()
 
-    def assemble(translations: Translations, target: str | None) -> bytes:
-        return layout.encode(render(parts, translations, language_to_mark(translations, target)))
+    def assemble(translations: Translations, target: str | None, kept: str = "") -> bytes:
+        return layout.encode(render(parts, translations, language_to_mark(translations, target, kept)))
 
-    return Page(passages_in(parts), assemble, parts)
+    def cut(language: str) -> list[Paragraph]:
+        own = (part if isinstance(part, str) else whole_block(part, language) for part in parts)
+        return with_gaps(own, _SHAPES, html.SHAPES)
+
+    return Page(passages_in(parts), assemble, cut)
 
 
 def read_mdx(source: Source) -> Document:

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
 from dragoman.documents.blocks import Block, escaping
-from dragoman.documents.document import Document, text_document
+from dragoman.documents.document import Document, one_block
 from dragoman.documents.tokens import Token
 from dragoman.errors import DragomanError
 from dragoman.files.lines import Layout
@@ -59,7 +59,7 @@ class _Element:
 
 def read_markup(markup: str, rules: TagRules) -> Document:
     tokens = list(_block_tokens(_read(markup, rules.splitting), rules))
-    return text_document([Block(tokens, escaping(lambda text: html.escape(text, quote=False)), 1)], Layout())
+    return one_block(Block(tokens, escaping(lambda text: html.escape(text, quote=False)), 1), Layout())
 
 
 def _block_tokens(block: _Element, rules: TagRules) -> Iterator[Token]:

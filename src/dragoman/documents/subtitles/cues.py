@@ -1,5 +1,6 @@
 """SubRip and WebVTT. Only the text of cues changes, and a sentence may run through several."""
 
+import bisect
 import html
 import itertools
 import re
@@ -8,8 +9,9 @@ from dataclasses import dataclass, field
 
 from dragoman.documents.blocks import Block, Part
 from dragoman.documents.document import Document, Source, text_document
+from dragoman.documents.paragraphs import Paragraph, with_gaps
 from dragoman.documents.token_groups import ends_sentence, inner_bounds, paired_tags, surely_runs_on
-from dragoman.documents.tokens import Token, new_text
+from dragoman.documents.tokens import Passage, Token, new_text
 from dragoman.errors import DragomanError
 
 LONGEST_PAUSE = 4.0
@@ -19,6 +21,8 @@ MOST_WORDS = 60
 
 _TIME = r"(-?\d{1,9}(?::\d{1,9}){1,2}(?:[,.:]\d{1,9})?)"
 _TIMING = re.compile(rf"\ufeff?\s*{_TIME}\s*-{{1,3}} ?>\s*{_TIME}")
+# Looser than `_TIMING`, and it must stay so: lock files hold digests of what it cuts.
+_BETWEEN_CUES = re.compile(r"(?m)(\n{0,9}(?:^\d+[ \t]*\n)?^.*-->.*\n?|\n{1,9}\Z)")
 _TAG = r"<(?P<slash>/?)(?P<name>[a-zA-Z][\w-]*+)[^<>]*+>"
 _SRT_TOKEN = re.compile(rf"{_TAG}|(?P<style>\{{(?:\\|[a-zA-Z]:)[^{{}}]*+\}})|(?P<space>(?:\\[Nnh])+)")
 _VTT_TOKEN = re.compile(rf"{_TAG}|(?P<style><\d[\d:.]*+>)")
@@ -75,7 +79,28 @@ def _read(source: Source, dialect: _Dialect) -> Document:
             "To translate it line by line, name its format (--format text)."
         )
     parts = [*_parts(cues, dialect), rest]
-    return text_document(parts, layout)
+    return text_document(parts, layout, lambda _: with_gaps(_paragraphs(parts)))
+
+
+def _paragraphs(parts: Sequence[Part]) -> Iterator[str | Paragraph]:
+    """One for each cue. Timings are gaps, so a film can be timed anew and keep its corrections."""
+    raws: list[str] = []
+    spans: list[tuple[Passage, int, int]] = []
+    for part in parts:
+        if isinstance(part, Block):
+            spans += [(each, len(raws) + each.start, len(raws) + each.stop) for each in part.passages]
+        raws += [part] if isinstance(part, str) else [token.raw for token in part.tokens]
+    offsets = [0, *itertools.accumulate(map(len, raws))]
+    split = ["", *_BETWEEN_CUES.split("".join(raws))]
+    starts = list(itertools.accumulate(map(len, split)))[::2]
+    held: list[list[Passage]] = [[] for _ in starts]
+    for passage, start, stop in spans:
+        for cue in range(bisect.bisect(starts, offsets[start]) - 1, bisect.bisect(starts, offsets[stop] - 1)):
+            held[cue].append(passage)
+    for gap, raw, passages in zip(split[::2], split[1::2], held, strict=True):
+        yield gap
+        if raw:
+            yield Paragraph(raw, passages, is_cue=True)
 
 
 def _cues(lines: list[str], dialect: _Dialect) -> tuple[list[_Cue], str]:

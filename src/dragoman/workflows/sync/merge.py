@@ -2,21 +2,23 @@
 
 import difflib
 import itertools
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import cast
 
 from dragoman.documents.document import Catalogue, Document, Entry, Page, accepted
 from dragoman.documents.formats import Format
+from dragoman.documents.paragraphs import Paragraph, joined
 from dragoman.documents.tokens import Passage
 from dragoman.errors import DragomanError
 from dragoman.files.encodings import decode
 from dragoman.files.lines import laid_out
 from dragoman.pipeline.results import TranslatedSegment
-from dragoman.text.segment import Segment
-from dragoman.workflows.report import Origin, Row, plain_text, report_row
+from dragoman.text.segment import Segment, plain_text
+from dragoman.workflows.report import Origin, Row, report_row
+from dragoman.workflows.sync.carry_over import carried
 from dragoman.workflows.sync.lock import DisplacedText, PassageRecord, digest
-from dragoman.workflows.sync.paragraphs import Paragraph, carried, joined, paragraphs_of, unwrapped
 from dragoman.workflows.translate_document import Results
 
 PERSON = "person"
@@ -138,9 +140,7 @@ def _translations_by_key(document: Document) -> dict[str, str | None]:
     return {**document.leftovers, **{e.key: e.existing for e in document.entries}}
 
 
-def corrections(
-    target: Document, format: Format, language: str, records: Sequence[PassageRecord]
-) -> list[DisplacedText]:
+def corrections(target: Document, language: str, records: Sequence[PassageRecord]) -> list[DisplacedText]:
     """All of a person's text in a target whose source is gone."""
     if isinstance(target, Catalogue):
         by_key = {record.key: record for record in records}
@@ -152,7 +152,7 @@ def corrections(
     written = {record.target for record in records if record.origin != PERSON} | {
         record.target_gap for record in records
     }
-    paragraphs = paragraphs_of(target, format, language)
+    paragraphs = target.paragraphs(language)
     texts = [(paragraph.place, text) for paragraph in paragraphs for text in (paragraph.gap, paragraph.raw)]
     return [
         DisplacedText(place, text)
@@ -219,15 +219,20 @@ def merge_document(inputs: MergeInputs) -> Merged:
 
 
 def _paragraphs(inputs: MergeInputs, document: Document) -> list[Paragraph]:
-    return paragraphs_of(document, inputs.format, inputs.language)
+    return document.paragraphs(inputs.language)
 
 
 def _record_of(source: Paragraph) -> PassageRecord:
     """As for a target that a person has made."""
-    gap, markup = digest(source.gap), digest(unwrapped(source.raw))
-    return PassageRecord(
-        digest(source.words), markup, "", PERSON, source.shape, digest(source.localised), gap, gap
+    gap, markup = digest(source.gap), _digest_unwrapped(source.raw)
+    key = _digest_unwrapped(
+        f"{'' if source.shape == 'item' else source.shape} {source.text} {source.context}"
     )
+    return PassageRecord(key, markup, "", PERSON, source.shape, digest(source.localised), gap, gap)
+
+
+def _digest_unwrapped(text: str) -> str:
+    return digest(re.sub(r"[ \t\n]+", " ", text).strip(" "))
 
 
 def _of_source(record: PassageRecord) -> tuple[str, ...]:
@@ -363,7 +368,12 @@ class _Rebuilding:
         results = inputs.translate(list(dict.fromkeys(wanted)))
         self.segments |= {passage: result.segment for passage, result in results.items()}
         segments = (self.segments.get(passage, passage.segment) for passage in inputs.source.passages)
-        merged = Merged(inputs.source.render(segments, inputs.language))
+        if isinstance(inputs.source, Page):
+            copies = (match.paragraph for at, match in self.copied.items() if self.sources[at].passages)
+            kept = "".join(each.raw for each in copies if each and not each.raw.isascii())
+            merged = Merged(inputs.source.render(segments, inputs.language, kept))
+        else:
+            merged = Merged(inputs.source.render(segments, inputs.language))
         merged.removed = len(self.matches) - len(self.same) - len(self.replaced)
         merged.displaced = [*self._displaced(), *lost_gaps]
         fresh = _paragraphs(inputs, inputs.read(merged.content))
@@ -401,10 +411,6 @@ class _Rebuilding:
             self.segments.update(zip(source.passages, found[0], strict=True))
         elif may_copy and (match.origin == PERSON or match.record.localised == record.localised):
             self.copied[index] = match
-            if (
-                match.paragraph and not match.paragraph.raw.isascii()
-            ):  # The page may then have to state its encoding.
-                self.segments |= {passage: (*passage.segment, "é") for passage in source.passages[:1]}
 
     def _own_gaps(self) -> tuple[dict[int, str], list[DisplacedText]]:
         """A gap that a person has edited stays beside either neighbour, while the source's is the same."""

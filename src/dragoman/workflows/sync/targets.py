@@ -167,9 +167,7 @@ class Target:
             if is_edited and self.format:
                 data = self.path.read_bytes()
                 target = self._parse(data, self.name, self.run.language, existing=(data, self.name))
-                displaced = merge.corrections(
-                    target, self.format, self.run.language, record.passage_records()
-                )
+                displaced = merge.corrections(target, self.run.language, record.passage_records())
             if is_edited and (not self.format or self.format.is_archive):
                 self._set_aside()
             self.earlier = self._with(displaced)
