@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from dragoman.errors import DragomanError
+from dragoman.schema import from_mapping
 
 Shape = tuple[int, ...]
 STACKS = ("encoder", "decoder")
@@ -95,6 +96,10 @@ class Architecture:
                 "Relative positions need at least 4 buckets, and a relative_max_distance "
                 "above half their number and at most 65536."
             )
+
+    def replace(self, **settings: object) -> "Architecture":
+        """A copy with these settings, whose names and types are checked."""
+        return from_mapping(Architecture, vars(self) | settings)
 
     @property
     def key_size(self) -> int:

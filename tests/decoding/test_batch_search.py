@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from support.models import VARIANTS, random_model, random_weights, variant
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_map_only
 
 from dragoman import DragomanError, Translator
 from dragoman.decoding.backend import FIRST, SearchOptions, SearchRequest
@@ -147,6 +148,13 @@ def test_any_mix_of_options_gives_the_reference_hypotheses(subject, mix, seed, s
     subject().check(searches, run(backend, searches))
 
 
+@pytest.mark.parametrize("name", ["paper", "rotary"])
+def test_only_a_learned_table_limits_the_length_of_an_output(tmp_path, name):
+    endless = Subject(tmp_path, variant(name, output_bias=True, max_positions=8), eager=False)
+    searches = [SearchRequest([5, 6], endless.framing, SearchOptions(2, 0.6, 12))]
+    endless.check(searches, run(endless.backend(), searches))
+
+
 def test_a_bad_sentence_fails_alone_and_a_cancelled_one_is_dropped(subject):
     searches = subject(eager=False).searches(7, SearchOptions(2, 0.6, 12))
     searches[6] = SearchRequest(searches[6].source, searches[6].framing, SearchOptions(2, 0.6, 30))
@@ -230,6 +238,7 @@ def test_a_gpu_is_waited_for_once_in_four_steps_and_is_sent_nothing(subject, nam
     endless = subject(name, eager=False)
     with torch.no_grad():
         batch = endless_batch(endless, endless.model, ON_A_GPU.steps_per_sync)
+        batch.advance()  # The first step makes the caches and the tables of positions.
         with Traffic() as traffic:
             for _ in range(3):
                 assert not batch.advance()
@@ -244,13 +253,10 @@ def test_a_step_runs_on_a_device_whose_values_cannot_be_read(subject, name):
     with torch.no_grad():
         model = Transformer.load(endless.folder.path)
         batch = endless_batch(endless, model, ON_A_GPU.steps_per_sync)
+        batch._step()
         batch._output = OutputLayer(model.to("meta"), endless.tokens.banned)
-        for owner in (batch, batch._state, batch._decoder, batch._rows):
-            for attribute, value in vars(owner).items():
-                if isinstance(value, torch.Tensor):
-                    setattr(owner, attribute, value.to("meta"))
-                elif isinstance(value, list) and isinstance(value[0], torch.Tensor):
-                    setattr(owner, attribute, [each.to("meta") for each in value])
+        for owner in (batch, batch._state, batch._decoder._caches, batch._rows):
+            vars(owner).update(tree_map_only(torch.Tensor, lambda tensor: tensor.to("meta"), vars(owner)))
         batch._step()
         batch._step()
     assert batch._state.totals.is_meta

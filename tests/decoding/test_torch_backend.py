@@ -48,6 +48,16 @@ def test_cached_steps_equal_uncached_ones_while_rows_fork_end_and_start(name, tm
             assert [value for value, _ in answers[row]] == pytest.approx(expected[wanted].tolist(), abs=1e-4)
 
 
+def test_a_slot_that_is_filled_again_before_any_step_holds_the_later_source(tmp_path):
+    folder, source = random_model(tmp_path), [9, 8, 0]
+    backend, start = TorchBackend(folder, "cpu"), folder.config.tokens.start
+    _, dropped = backend.encode([[4, 0], [5, 6, 7, 5, 0]])
+    backend.release(dropped)
+    assert backend.encode([source]) == [dropped]
+    [[(value, token)]] = backend.step([dropped], [FIRST], [start], [1], {})
+    assert value == pytest.approx(uncached(folder)(source, [start])[0, token].item(), abs=1e-4)
+
+
 def test_banned_tokens_have_no_share(tmp_path):
     folder = random_model(tmp_path)
     backend, tokens = TorchBackend(folder, "cpu"), folder.config.tokens

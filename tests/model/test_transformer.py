@@ -14,10 +14,12 @@ from dragoman import Translator
 from dragoman.architecture import Architecture
 from dragoman.errors import DragomanError
 from dragoman.model.attention import attention, attention_weights
-from dragoman.model.positions import rotate, sinusoids
-from dragoman.model.transformer import Transformer, label_smoothed_cross_entropy, load_weights
-from dragoman.torch_runtime import fast
+from dragoman.model.positions import rotate, rotations, sinusoids
+from dragoman.model.transformer import Transformer, label_smoothed_cross_entropy
+from dragoman.torch_runtime import masks
 from dragoman.torch_runtime.devices import find_device
+from dragoman.torch_runtime.packing import pad
+from dragoman.torch_runtime.storage import load_weights
 
 CPU = torch.device("cpu")
 every_variant = pytest.mark.parametrize("name", VARIANTS)
@@ -86,7 +88,7 @@ def test_sinusoids_follow_the_formula(d_model):
 
 def test_a_fixed_offset_is_a_rotation_of_each_pair():
     table = sinusoids(torch.arange(30), 16)
-    turned = rotate(table[None, None, :23], torch.full((1, 23), -7))[0, 0]
+    turned = rotate(table[:23, None], rotations(torch.tensor(-7), 16))[:, 0]
     torch.testing.assert_close(turned, table[7:])
 
 
@@ -150,14 +152,14 @@ def test_no_position_sees_padding(name):
 
 @every_variant
 @pytest.mark.parametrize("fused", [False, True])
-def test_the_fast_form_agrees_with_the_plain_one(name, fused, monkeypatch):
+def test_packed_masks_agree_with_the_plain_one(name, fused, monkeypatch):
     if fused:
-        monkeypatch.setattr(fast, "_MOST_UNFUSED_KEYS", 0)
+        monkeypatch.setattr(masks, "_MOST_UNFUSED_KEYS", 0)
     model = build(variant(name))
-    source, sources = fast.pad([ids(31).tolist(), [5, 6, 7]], CPU, multiple=8)
-    target, targets = fast.pad([[9], ids(22, seed=1).tolist()], CPU, multiple=8)
-    states = fast.decode(model, target, targets, fast.encode(model, source, sources), sources.is_token)
-    logits = functional.linear(states[: targets.tokens], *fast.output_layer(model))
+    source, sources = pad([ids(31).tolist(), [5, 6, 7]], CPU, multiple=8)
+    target, targets = pad([[9], ids(22, seed=1).tolist()], CPU, multiple=8)
+    states = masks.decoder_states(model, source, target, masks.packed_masks(model, sources, targets))
+    logits = functional.linear(states, *model.output_layer())
     plain = model(source, target, sources.is_token)[targets.is_token]
     torch.testing.assert_close(logits, plain, atol=5e-5, rtol=0)
 
@@ -211,12 +213,17 @@ def test_the_example_learns_to_copy_by_attending_to_the_diagonal(tmp_path, monke
     assert (tmp_path / "attention.png").read_bytes().startswith(b"\x89PNG")
 
 
+def encode_packed(model, length):
+    source, layout = pad(ids(1, length).tolist(), CPU)
+    return masks.encoder_states(model, source, masks.stack_mask(model.encoder, layout))
+
+
 def test_a_windows_work_grows_with_the_length_and_not_its_square():
     model = build(variant("window", window=8))
 
     def work(length):
         with FlopCounterMode(display=False) as counter, torch.no_grad():
-            fast.encode(model, *fast.pad(ids(1, length).tolist(), CPU))
+            encode_packed(model, length)
         return counter.get_total_flops()
 
     assert work(2048) == 16 * work(128)
@@ -225,7 +232,7 @@ def test_a_windows_work_grows_with_the_length_and_not_its_square():
 def test_a_window_makes_nothing_square_on_16000_tokens():
     model = Transformer(vocab_size=300, d_model=8, d_ff=8, heads=1, window=8, encoder_layers=1)
     with torch.profiler.profile(profile_memory=True) as profiler:
-        fast.encode(model, *fast.pad(ids(1, 16_000).tolist(), CPU))[0][0].sum().backward()
+        encode_packed(model, 16_000).sum().backward()
     largest = max(event.self_cpu_memory_usage for event in profiler.events())
     assert 16_000 * 8 * torch.float32.itemsize <= largest < 16_000**2 / 50
 

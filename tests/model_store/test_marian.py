@@ -26,7 +26,8 @@ from dragoman.model.positions import marian_sinusoids
 from dragoman.model_store.folder import ModelFolder
 from dragoman.model_store.marian.importing import import_marian, is_marian_folder
 from dragoman.model_store.tensors import map_tensors
-from dragoman.torch_runtime import fast
+from dragoman.torch_runtime.masks import decoder_states, packed_masks
+from dragoman.torch_runtime.packing import pad
 
 KINDS = {
     "student": {},
@@ -93,9 +94,9 @@ def test_positions_follow_the_formula(d_model):
 def test_the_fast_form_of_an_ssru_has_the_plain_gradients(tmp_path):
     write_model(tmp_path / "m")
     model, cpu = Transformer.load(imported(tmp_path / "m").path), torch.device("cpu")
-    (source, sources), (target, targets) = fast.pad([SOURCE, [4, 0]], cpu), fast.pad([[64, 3], TARGET], cpu)
-    states = fast.decode(model, target, targets, fast.encode(model, source, sources), sources.is_token)
-    quick = torch.nn.functional.linear(states, *fast.output_layer(model))
+    (source, sources), (target, targets) = pad([SOURCE, [4, 0]], cpu), pad([[64, 3], TARGET], cpu)
+    states = decoder_states(model, source, target, packed_masks(model, sources, targets))
+    quick = torch.nn.functional.linear(states, *model.output_layer())
     plain = model(source, target, sources.is_token)[targets.is_token]
     gradients = [torch.autograd.grad(each.square().mean(), [*model.parameters()]) for each in (quick, plain)]
     torch.testing.assert_close(*gradients)

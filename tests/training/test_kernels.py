@@ -7,9 +7,9 @@ from torch.nn import functional
 
 from dragoman import _native
 from dragoman.architecture import Architecture
-from dragoman.model.attention import MultiHeadAttention
+from dragoman.model.attention import Mask, MultiHeadAttention
 from dragoman.model.transformer import label_smoothed_cross_entropy
-from dragoman.torch_runtime import fast
+from dragoman.torch_runtime.packing import pad
 from dragoman.training import kernels, precision
 
 CPU = torch.device("cpu")
@@ -39,17 +39,17 @@ def test_attention_and_its_gradients_are_the_plain_ones(kind, dtype, error):
         module = MultiHeadAttention(Architecture(d_model=12, heads=chance.randint(1, 3), **sizes))
         lengths = [[chance.choice([1, 2, 15, 16, 17, 70]) for _ in range(4)] for _ in "qk"]
         lengths[1] = lengths[kind == "cross"]
-        layouts = [fast.pad([[0] * length for length in each], CPU, 32)[1] for each in lengths]
+        layouts = [pad([[0] * length for length in each], CPU, 32)[1] for each in lengths]
         x, z = (torch.randn(32 * math.ceil(sum(each) / 32), 12, requires_grad=True) for each in lengths)
-        attend = kernels.SentenceAttention(functional.linear, *layouts, causal=kind == "decoder")
+        native = kernels.NativeMask(*layouts, causal=kind == "decoder")
         with torch.autocast("cpu", dtype, enabled=dtype != torch.float32):
-            ours = attend(module, x, z if kind == "cross" else None)[: sum(lengths[0])]
+            ours = module(x, z if kind == "cross" else x, native)[: sum(lengths[0])]
         inputs = [x, z if kind == "cross" else x]
         sentences = [rows[: sum(each)].split(each) for rows, each in zip(inputs, lengths, strict=True)]
         parts = []
         for queries, keys in zip(*sentences, strict=True):
             mask = torch.ones(len(queries), len(keys), dtype=torch.bool).tril() if kind == "decoder" else None
-            parts.append(module(queries[None], keys[None], mask)[0])
+            parts.append(module(queries[None], keys[None], Mask(mask, torch.arange(len(queries))[None]))[0])
         plain, wanted = torch.cat(parts), [*inputs, *module.parameters()]
         weights = torch.randn_like(plain)
         gradients = [torch.autograd.grad((each * weights).sum(), wanted) for each in (ours, plain)]

@@ -9,9 +9,10 @@ from support.models import PIECES, VARIANTS, random_weights, variant
 from torch.nn import functional
 from torch.utils.flop_counter import FlopCounterMode
 
-from dragoman.model.transformer import Transformer, label_smoothed_cross_entropy, load_weights
+from dragoman.model.transformer import Transformer, label_smoothed_cross_entropy
 from dragoman.model_store.config import Tokens
 from dragoman.torch_runtime.devices import find_device
+from dragoman.torch_runtime.storage import load_weights
 from dragoman.training import kernels, workers
 from dragoman.training.dataset import training_flops
 from dragoman.training.loss import Loss

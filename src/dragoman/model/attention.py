@@ -1,13 +1,15 @@
 """§3.2: attention, its heads and its masks."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 
 from dragoman.architecture import Architecture
 from dragoman.errors import DragomanError
-from dragoman.model.positions import rotate
+from dragoman.model.positions import rotate, rotations
 
 
 def attention(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None = None) -> Tensor:
@@ -38,31 +40,30 @@ class MultiHeadAttention(nn.Module):
 
     def __init__(self, a: Architecture, rotary: bool = False) -> None:
         super().__init__()
-        self.heads, self.rotary, self.scaled = a.heads, rotary, a.scale_attention
+        self.heads, self.scaled = a.heads, a.scale_attention
+        self.rotations = partial(rotations, d_k=a.key_size) if rotary else None
         # Each matrix holds the projections of all heads, one after another.
         self.query = nn.Linear(a.d_model, a.heads * a.key_size, a.attention_bias)
         self.key = nn.Linear(a.d_model, a.heads * a.key_size, a.attention_bias)
         self.value = nn.Linear(a.d_model, a.heads * a.value_size, a.attention_bias)
         self.output = nn.Linear(a.heads * a.value_size, a.d_model, a.attention_bias)
 
-    def forward(self, x: Tensor, context: Tensor, mask: Tensor | None) -> Tensor:
+    def forward(self, x: Tensor, context: Tensor, mask: "Mask") -> Tensor:
         """Each position of `x` attends to those of `context`. Both are `[batch, length, d_model]`."""
-        query, key = self.queries_keys(x, context)
-        heads = attention(query, key, self.split_heads(self.value(context)), mask)
-        return self.output(heads.transpose(1, 2).flatten(2))
-
-    def queries_keys(self, x: Tensor, context: Tensor) -> tuple[Tensor, Tensor]:
-        query, key = self.split_heads(self.query(x)), self.split_heads(self.key(context))
-        if self.rotary:
-            positions = torch.arange(x.shape[1], device=x.device)[None]
-            query, key = rotate(query, positions), rotate(key, positions)
+        query = self.split_heads(self.query(x))
+        key = self.split_heads(self.key(context))
+        value = self.split_heads(self.value(context))
+        if self.rotations:
+            rotation = mask.by_position(self.rotations)
+            query, key = rotate(query, rotation), rotate(key, rotation)
         if not self.scaled:  # T5 does not divide by √d_k.
             query = query * math.sqrt(query.shape[-1])
-        return query, key
+        heads = mask.attend(query, key, value)
+        return self.output(heads.flatten(-2))
 
     def split_heads(self, x: Tensor) -> Tensor:
-        """`[batch, length, heads · size]` to `[batch, heads, length, size]`."""
-        return x.unflatten(-1, (self.heads, -1)).transpose(1, 2)
+        """`[..., heads · size]` to `[..., heads, size]`."""
+        return x.unflatten(-1, (self.heads, -1))
 
 
 def self_attention_mask(is_token: Tensor, offsets: Tensor, causal: bool, window: int | None) -> Tensor:
@@ -73,3 +74,34 @@ def self_attention_mask(is_token: Tensor, offsets: Tensor, causal: bool, window:
     if window:
         mask = mask & (offsets.abs() <= window)  # nor §4's restricted attention to distant ones.
     return mask
+
+
+class Mask:
+    """Which positions each may attend to, and the only place where one position meets another.
+
+    All else treats each position alone. So training and searching run the same layers on `[tokens, d_model]`,
+    and pass in a subclass that leaves out the padding, calls a fused kernel or keeps earlier keys and values.
+    """
+
+    def __init__(self, allowed: Tensor | None, positions: Tensor) -> None:
+        """`allowed` is the `mask` of `attention`, and `positions` are the queries'."""
+        self.allowed, self.positions = allowed, positions
+        self.recorded: list[Tensor] | None = None  # A list here collects the attention weights.
+
+    def attend(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+        """Equation 1 in every head. All are `[batch, length, heads, size]`."""
+        query, key, value = (x.transpose(1, 2) for x in (query, key, value))
+        if self.recorded is not None:
+            self.recorded.append(attention_weights(query, key, self.allowed))
+        return attention(query, key, value, self.allowed).transpose(1, 2)
+
+    def by_position(self, encoding: Callable[[Tensor], Tensor]) -> Tensor:
+        """The `encoding` of each token's position."""
+        return encoding(self.positions)
+
+    def scan(self, step: Callable[..., Tensor], *inputs: Tensor) -> Tensor:
+        """Not in the paper: at each position in turn, state = step(state, *inputs), from a state of zeros."""
+        states = [torch.zeros_like(inputs[0][:, 0])]
+        for inputs_t in zip(*(x.unbind(1) for x in inputs), strict=True):
+            states.append(step(states[-1], *inputs_t))
+        return torch.stack(states[1:], dim=1)

@@ -51,12 +51,15 @@ def positional_encoding(a: Architecture) -> Callable[[Tensor], Tensor] | None:
     return LearnedPositions(a.max_positions, a.d_model) if a.positions == "learned" else None
 
 
-def rotate(x: Tensor, positions: Tensor) -> Tensor:
-    """Rotary positions (Su et al. 2021): turn each pair of `[batch, heads, length, d_k]` by its angle."""
-    angle = angles(positions, x.shape[-1])[:, None]
-    cos, sin = angle.cos(), angle.sin()
-    even, odd = x[..., 0::2], x[..., 1::2]
-    return torch.stack([even * cos - odd * sin, even * sin + odd * cos], dim=-1).flatten(-2).to(x.dtype)
+def rotations(positions: Tensor, d_k: int) -> Tensor:
+    """Rotary positions (Su et al. 2021): e^(i · angle) for each pair, `[...]` to `[..., 1, d_k / 2]`."""
+    return (1j * angles(positions[..., None], d_k)).exp()
+
+
+def rotate(x: Tensor, rotation: Tensor) -> Tensor:
+    """Turn each pair of `[..., heads, d_k]` by its angle, as a product of complex numbers."""
+    pairs = x.to(torch.promote_types(x.dtype, torch.float32)).unflatten(-1, (-1, 2))
+    return torch.view_as_real(torch.view_as_complex(pairs) * rotation).flatten(-2).to(x.dtype)
 
 
 class RelativeBias(nn.Embedding):

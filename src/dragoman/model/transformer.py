@@ -1,27 +1,19 @@
 """Figure 1 from the outside in, and then the loss. States are `[batch, length, d_model]`."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
-from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from dragoman.architecture import Architecture
-from dragoman.errors import DragomanError
-from dragoman.model.attention import MultiHeadAttention, attention_weights, self_attention_mask
+from dragoman.model.attention import Mask, MultiHeadAttention, self_attention_mask
 from dragoman.model.positions import RelativeBias, positional_encoding
 from dragoman.model.ssru import SSRU
-from dragoman.model_store.config import ModelConfig, Tokens, read_config, read_json
-from dragoman.model_store.folder import CONFIG, ModelFolder, write_folder
-from dragoman.model_store.locate import locate
-from dragoman.model_store.vocabulary import KINDS, read_vocabulary_files
-from dragoman.schema import from_mapping
 
 Function = Callable[[Tensor], Tensor]
 
@@ -31,7 +23,7 @@ class Transformer(nn.Module):
 
     def __init__(self, architecture: Architecture | None = None, dropout: float = 0.0, **settings: Any):
         super().__init__()
-        self.architecture = a = from_mapping(Architecture, vars(architecture or Architecture()) | settings)
+        self.architecture = a = (architecture or Architecture()).replace(**settings)
         self.embedding = nn.Embedding(a.vocab_size, a.d_model)
         self.source_embedding = nn.Embedding(a.source_vocab_size, a.d_model) if a.source_vocab_size else None
         self.encoder = Stack(a, "encoder", dropout)
@@ -39,9 +31,7 @@ class Transformer(nn.Module):
         self.output = None if a.tied_output else nn.Embedding(a.vocab_size, a.d_model)
         self.output_bias = nn.Parameter(torch.zeros(a.vocab_size)) if a.output_bias else None
         self.apply(self._initialise)
-        # What `save` writes beside the weights. Only `load` brings real special tokens and a vocabulary.
-        self._config = ModelConfig(a, Tokens(pad=0, end=0, start=0, unknown=0))
-        self._vocabulary: dict[str, bytes] = {}
+        self.origin: Any = None  # What `load` found beside the weights, for `save` to write again.
 
     def forward(self, source: Tensor, target: Tensor, source_mask: Tensor | None = None) -> Tensor:
         """The logits of the token after each of `target`'s: `[batch, target length, vocab_size]`.
@@ -54,13 +44,22 @@ class Transformer(nn.Module):
 
     def encode(self, source: Tensor, source_mask: Tensor | None = None) -> Tensor:
         """§3: the source's continuous representations z, `[batch, source length, d_model]`."""
-        return self.encoder((self.source_embedding or self.embedding)(source), source_mask)
+        return self.encoder(self.embed_source(source), self.encoder.mask(source, source_mask))
 
     def decode(self, target: Tensor, z: Tensor, source_mask: Tensor | None = None) -> Tensor:
-        """The logits, given z. §3.4: the output layer shares the embeddings' matrix."""
-        z_mask = None if source_mask is None else source_mask.bool()[:, None, None]
-        x = self.decoder(self.embedding(target), None, z, z_mask)
-        return functional.linear(x, (self.output or self.embedding).weight, self.output_bias)
+        """The logits, given z."""
+        mask = self.decoder.mask(target)
+        z_mask = Mask(None if source_mask is None else source_mask.bool()[:, None, None], mask.positions)
+        x = self.decoder(self.embedding(target), mask, z, z_mask)
+        return functional.linear(x, *self.output_layer())
+
+    def embed_source(self, source: Tensor) -> Tensor:
+        """§3.4: the source shares the target's embeddings."""
+        return (self.source_embedding or self.embedding)(source)
+
+    def output_layer(self) -> tuple[Tensor, Tensor | None]:
+        """Its matrix and its bias. §3.4: the matrix is the embeddings' too."""
+        return (self.output or self.embedding).weight, self.output_bias
 
     @torch.no_grad()
     def attention_weights(
@@ -72,10 +71,9 @@ class Transformer(nn.Module):
         """
         found: dict[str, list[Tensor]] = {"encoder": [], "decoder": [], "cross": []}
 
-        def record(name: str, module: MultiHeadAttention, arguments: tuple[Tensor, ...]) -> None:
-            x, context, mask = arguments
+        def record(name: str, _: nn.Module, arguments: tuple[Tensor, Tensor, Mask]) -> None:
             kind = "cross" if name.endswith("cross_attention") else name.split(".")[0]
-            found[kind].append(attention_weights(*module.queries_keys(x, context), mask))
+            arguments[-1].recorded = found[kind]
 
         with ExitStack() as hooks:
             for name, module in self.named_modules():
@@ -85,26 +83,17 @@ class Transformer(nn.Module):
         return found
 
     @classmethod
-    def load(cls, model: str | os.PathLike[str], dropout: float = 0.0) -> "Transformer":
+    def load(cls, model: str | os.PathLike[str], dropout: float = 0.0) -> Self:
         """The model in a folder, or of a name that `Translator` takes, in evaluation mode."""
-        path = Path(model).expanduser()
-        folder = ModelFolder.open(path) if _is_own_folder(path) else locate(model)
-        with torch.random.fork_rng(devices=[]):  # Loading must not disturb the caller's random numbers.
-            loaded = cls(folder.config.architecture, dropout)
-        load_weights(loaded, folder.weights())
-        loaded._config, kind = folder.config, folder.config.vocabulary
-        if any((folder.path / name).exists() for name in KINDS[kind].FILES):
-            loaded._vocabulary = read_vocabulary_files(kind, folder.path)
-        return loaded.eval()
+        from dragoman.torch_runtime import storage
+
+        return storage.load(cls, model, dropout)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write a model folder. It holds a vocabulary, and so translates text, if the loaded one did."""
-        path = Path(folder).expanduser()
-        same_model = _is_own_folder(path) and read_config(path / CONFIG) == self._config
-        if (path / CONFIG).exists() and not same_model:
-            raise DragomanError(f"{path} holds a different model. Remove it, or choose another folder.")
-        weights = {name: tensor.float().cpu().numpy() for name, tensor in self.state_dict().items()}
-        write_folder(path, self._config, weights, self._vocabulary)
+        from dragoman.torch_runtime import storage
+
+        storage.save(self, folder)
 
     def _initialise(self, module: nn.Module) -> None:
         """The paper is silent here. Glorot's rule, and embeddings of unit size once they are scaled."""
@@ -130,36 +119,37 @@ class Stack(nn.Module):
         self.layers: Any = nn.ModuleList(layer(a, dropout) for _ in range(a.layers(name)))
         self.final_norm = make_norm(a) if a.norm_place == "pre" else nn.Identity()
 
-    def forward(self, x: Tensor, is_token: Tensor | None, *encoded: Tensor | None) -> Tensor:
+    def forward(self, x: Tensor, mask: Mask, *encoded: Tensor | Mask) -> Tensor:
         """`x` holds the tokens' embeddings. The decoder also gets z and its mask."""
-        positions = torch.arange(x.shape[1], device=x.device)[None]
-        is_token = torch.ones_like(positions) if is_token is None else is_token
-        mask = self.mask(is_token.bool()[:, None], positions - positions[..., None])
-        x = self.embed(x, self.positions(positions) if self.positions else None)
+        x = self.embed(x, mask)
         for layer in self.layers:
             x = layer(x, mask, *encoded)
-        return self.finish(x)
+        x = self.final_norm(x)
+        if self.causal and self.architecture.scale_output:  # As the first T5 does.
+            x = x * self.architecture.d_model**-0.5
+        return x
 
-    def embed(self, x: Tensor, encoding: Tensor | None) -> Tensor:
+    def embed(self, x: Tensor, mask: Mask) -> Tensor:
         """§3.4, §3.5 and §5.4: Dropout(Embedding · √d_model + PositionalEncoding)."""
         if self.architecture.scale_embeddings:
             x = x * self.architecture.d_model**0.5
-        if encoding is not None:
-            x = x + encoding.to(x.dtype)
+        if self.positions:
+            x = x + mask.by_position(self.positions).to(x.dtype)
         return self.dropout(self.embedding_norm(x))
 
-    def mask(self, is_token: Tensor, offsets: Tensor) -> Tensor:
-        """All layers' self-attention mask: `[batch, heads or 1, queries, keys]`."""
+    def mask(self, tokens: Tensor, is_token: Tensor | None = None) -> Mask:
+        """All layers' self-attention mask. `is_token` is false where `tokens` holds padding."""
+        positions = torch.arange(tokens.shape[1], device=tokens.device)[None]
+        is_token = torch.ones_like(positions) if is_token is None else is_token
+        return Mask(self.allowed(is_token.bool()[:, None], positions - positions[..., None]), positions)
+
+    def allowed(self, is_token: Tensor, offsets: Tensor) -> Tensor:
+        """Where a query may attend: `[batch, heads or 1, queries, keys]`."""
         mask = self_attention_mask(is_token, offsets, self.causal, self.architecture.window)[:, None]
         if self.relative_bias is None:
             return mask
         bias = self.relative_bias(offsets)  # T5's positions are added to the scores, as a float mask.
         return torch.where(mask, bias, torch.finfo(bias.dtype).min)
-
-    def finish(self, x: Tensor) -> Tensor:
-        """Pre-norm's last norm and T5's scaling. In the paper's model this changes nothing."""
-        x = self.final_norm(x)
-        return x * self.architecture.d_model**-0.5 if self.causal and self.architecture.scale_output else x
 
 
 class EncoderLayer(nn.Module):
@@ -173,7 +163,7 @@ class EncoderLayer(nn.Module):
         self.feed_forward_norm = make_norm(a)
         self.residual = Residual(a, dropout)
 
-    def forward(self, x: Tensor, mask: Tensor) -> Tensor:
+    def forward(self, x: Tensor, mask: Mask) -> Tensor:
         x = self.residual(x, lambda x: self.self_attention(x, x, mask), self.self_attention_norm)
         return self.residual(x, self.feed_forward, self.feed_forward_norm)
 
@@ -191,7 +181,7 @@ class DecoderLayer(nn.Module):
         self.feed_forward_norm = make_norm(a)
         self.residual = Residual(a, dropout)
 
-    def forward(self, x: Tensor, mask: Tensor, z: Tensor, z_mask: Tensor | None) -> Tensor:
+    def forward(self, x: Tensor, mask: Mask, z: Tensor, z_mask: Mask) -> Tensor:
         x = self.residual(x, lambda x: self.self_attention(x, x, mask), self.self_attention_norm)
         x = self.residual(x, lambda x: self.cross_attention(x, z, z_mask), self.cross_attention_norm)
         return self.residual(x, self.feed_forward, self.feed_forward_norm)
@@ -228,7 +218,7 @@ class FeedForward(nn.Module):
 
 
 class SSRUDecoderLayer(nn.Module):
-    """Not in the paper: `DecoderLayer` with a recurrent unit, which needs no mask, for self-attention."""
+    """Not in the paper: `DecoderLayer` with a recurrent unit in place of self-attention."""
 
     def __init__(self, a: Architecture, dropout: float) -> None:
         super().__init__()
@@ -240,8 +230,8 @@ class SSRUDecoderLayer(nn.Module):
         self.feed_forward_norm = make_norm(a)
         self.residual = Residual(a, dropout)
 
-    def forward(self, x: Tensor, mask: Tensor, z: Tensor, z_mask: Tensor | None) -> Tensor:
-        x = self.residual(x, self.ssru, self.ssru_norm)
+    def forward(self, x: Tensor, mask: Mask, z: Tensor, z_mask: Mask) -> Tensor:
+        x = self.residual(x, lambda x: self.ssru(x, mask), self.ssru_norm)
         x = self.residual(x, lambda x: self.cross_attention(x, z, z_mask), self.cross_attention_norm)
         return self.residual(x, self.feed_forward, self.feed_forward_norm)
 
@@ -255,12 +245,3 @@ def label_smoothed_cross_entropy(logits: Tensor, targets: Tensor, smoothing: flo
     vocab_size = logits.shape[-1]
     wanted = (1 - smoothing) * functional.one_hot(targets, vocab_size) + smoothing / vocab_size
     return -(wanted * logits.log_softmax(dim=-1)).sum(dim=-1).mean()
-
-
-def load_weights(model: Transformer, weights: Mapping[str, np.ndarray]) -> None:
-    for name, tensor in model.state_dict().items():
-        tensor.copy_(torch.tensor(weights[name]))
-
-
-def _is_own_folder(path: Path) -> bool:
-    return (path / CONFIG).is_file() and "format_version" in read_json(path / CONFIG)

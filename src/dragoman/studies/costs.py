@@ -177,13 +177,14 @@ def _layers(shapes: dict[str, Architecture], kernel: int) -> dict[str, Layer]:
     from torch import nn
 
     from dragoman.model.transformer import Stack
-    from dragoman.torch_runtime import fast
+    from dragoman.torch_runtime.masks import stack_mask
+    from dragoman.torch_runtime.packing import BatchLayout
 
     def self_attention(architecture: Architecture) -> Layer:
         stack = Stack(architecture, "encoder", dropout=0.0)
         # All layers of a stack share their mask, so making it is no part of one layer's time.
-        mask = cache(lambda n: fast.stack_mask(stack, fast.BatchLayout(torch.ones(1, n, dtype=torch.bool))))
-        return lambda x: fast.self_attend(stack.layers[0].self_attention, mask(len(x)), x)
+        mask = cache(lambda n: stack_mask(stack, BatchLayout(torch.ones(1, n, dtype=torch.bool))))
+        return lambda x: stack.layers[0].self_attention(x, x, mask(len(x)))
 
     d_model = shapes[FULL].d_model
     lstm, pointwise = nn.LSTM(d_model, d_model), nn.Linear(d_model, d_model)

@@ -1,1 +1,1 @@
-"""What training and searching in PyTorch share, and the paper does not need: devices and packed batches."""
+"""What training and searching share, and the paper does not need: devices, model folders, packed batches."""

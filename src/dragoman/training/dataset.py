@@ -14,7 +14,7 @@ from dragoman.corpus.pieces import SYNTHETIC_TAG
 from dragoman.corpus.tokenised import PreparedCorpus, TokenisedPairs, cut, epoch_batches
 from dragoman.model_store.config import Direction, ModelConfig
 from dragoman.model_store.directions import Framing
-from dragoman.torch_runtime.fast import BatchLayout, pad
+from dragoman.torch_runtime.packing import BatchLayout, pad
 from dragoman.training.noise import Noise
 from dragoman.training.settings import TrainingSettings
 

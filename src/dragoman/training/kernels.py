@@ -2,23 +2,23 @@
 
 Each does in one pass what `model/` or `loss.py` does in several. The float32 product serves where PyTorch's
 is slow. Tests hold them all to the plain forms.
+
+The bindings would take tensors as they are, but a call costs a third as much with `to_dlpack`.
 """
 
 import ctypes
-from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.utils.dlpack import to_dlpack
 
 from dragoman import _native
 from dragoman.architecture import Architecture
 from dragoman.decoding.native.backend import chosen_kernels
-from dragoman.model.attention import MultiHeadAttention
-from dragoman.torch_runtime.fast import BatchLayout
-
-Linear = Callable[[Tensor, Tensor, Tensor | None], Tensor]
+from dragoman.torch_runtime.masks import Masks, PackedMask
+from dragoman.torch_runtime.packing import BatchLayout
 
 _LONGEST = 512  # Tokens. Past that, a head's weights no longer fit a core's cache.
 _PARALLEL_FOR = getattr(ctypes.CDLL(torch._C.__file__), "torch_parallel_for", None)  # Since PyTorch 2.10.
@@ -40,31 +40,29 @@ def have_wide_vectors() -> bool:
 
 
 def can_attend(a: Architecture, *layouts: BatchLayout) -> bool:
-    is_plain = a.positions not in ("rotary", "relative") and not a.window
+    is_plain = a.positions != "relative" and not a.window
     return is_plain and all(layout.length <= _LONGEST for layout in layouts)
 
 
-class SentenceAttention:
-    """Attention on `[tokens, d_model]` as it is, with no padding and no mask."""
+class NativeMask(PackedMask):
+    """Attention within each sentence of the packed tokens as they are, so nothing is padded."""
 
-    def __init__(self, linear: Linear, queries: BatchLayout, keys: BatchLayout, causal: bool = False) -> None:
-        self._linear, self._causal = linear, causal
+    def __init__(self, queries: BatchLayout, keys: BatchLayout, causal: bool = False) -> None:
+        super().__init__(queries, keys, allowed=None)
+        self._causal = causal
         self._starts = [nn.functional.pad(each.is_token.sum(1).cumsum(0), (1, 0)) for each in (queries, keys)]
 
-    def __call__(self, module: MultiHeadAttention, x: Tensor, context: Tensor | None = None) -> Tensor:
-        widths = [each.weight.shape[0] for each in (module.query, module.key, module.value)]
-        scale = (widths[0] / module.heads) ** -0.5 if module.scaled else 1.0
-        call = _Call(self._starts[0], self._starts[1], module.heads, self._causal, scale)
-        if context is None:
-            projected = [self._project(x, module.query, module.key, module.value)]
-        else:
-            projected = [module.query(x), self._project(context, module.key, module.value)]
-        return module.output(_Attend.apply(call, widths, *projected))
+    def attend(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+        _, heads, d_k = query.shape
+        call = _Call(self._starts[0], self._starts[1], heads, self._causal, d_k**-0.5)
+        inputs = (x.flatten(1).contiguous() for x in (query, key, value))
+        return _Attend.apply(call, *inputs).unflatten(1, (heads, -1))
 
-    def _project(self, x: Tensor, *linears: nn.Linear) -> Tensor:
-        """Side by side, in one product."""
-        bias = None if linears[0].bias is None else torch.cat([each.bias for each in linears])
-        return self._linear(x, torch.cat([each.weight for each in linears]), bias)
+
+def native_masks(sources: BatchLayout, targets: BatchLayout) -> Masks:
+    return Masks(
+        NativeMask(sources, sources), NativeMask(targets, targets, causal=True), NativeMask(targets, sources)
+    )
 
 
 class _Call(NamedTuple):
@@ -77,26 +75,23 @@ class _Call(NamedTuple):
 
 class _Attend(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, call: _Call, widths: list[int], *projected: Tensor) -> Tensor:
-        context.save_for_backward(*projected)
-        context.call, context.split = call, partial(_queries_keys_values, widths)
-        output = _blank(projected[0], widths[2], call.query_starts)
-        _kernels().attend(context.split(projected), *call, output, None)
+    def forward(context: Any, call: _Call, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+        context.save_for_backward(query, key, value)
+        context.call = call
+        output = _blank(query, value.shape[1], call.query_starts)
+        _kernels().attend([to_dlpack(x) for x in (query, key, value)], *call, to_dlpack(output), None)
         return output
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         call: _Call = context.call
-        projected = context.saved_tensors
-        found = [_blank(x, x.shape[1], starts) for x, starts in zip(projected, call[:2], strict=False)]
-        _kernels().attend(context.split(projected), *call, gradient.contiguous(), context.split(found))
-        return None, None, *found
-
-
-def _queries_keys_values(widths: list[int], projected: list[Tensor]) -> tuple[Tensor, ...]:
-    if len(projected) == 1:
-        return projected[0].detach().split(widths, dim=1)
-    return projected[0].detach(), *projected[1].detach().split(widths[1:], dim=1)
+        inputs = context.saved_tensors
+        starts = call.query_starts, call.key_starts, call.key_starts
+        found = [_blank(x, x.shape[1], each) for x, each in zip(inputs, starts, strict=True)]
+        _kernels().attend(
+            [*map(to_dlpack, inputs)], *call, to_dlpack(gradient.contiguous()), [*map(to_dlpack, found)]
+        )
+        return None, *found
 
 
 def _blank(like: Tensor, width: int, starts: Tensor) -> Tensor:
@@ -128,7 +123,7 @@ class _Drop(torch.autograd.Function):
 
 def _dropped(x: Tensor, chance: float, seed: int) -> Tensor:
     y = x.new_empty(x.shape)
-    _kernels().dropout(x.detach().contiguous().flatten(0, -2), y.flatten(0, -2), chance, seed)
+    _kernels().dropout(to_dlpack(x.contiguous().flatten(0, -2)), to_dlpack(y.flatten(0, -2)), chance, seed)
     return y
 
 
@@ -142,7 +137,7 @@ def cross_entropy_(logits: Tensor, targets: Tensor, smoothing: float, allowed: i
 def multiply(left: Tensor, right: Tensor, addend: Tensor | None = None, out: Tensor | None = None) -> Tensor:
     """`torch.addmm` for float32. A transposed operand costs no more than a plain one."""
     out = left.new_empty(len(left), right.shape[1]) if out is None else out
-    left, right = (x.detach() if 1 in x.stride() else x.detach().contiguous() for x in (left, right))
-    addend = None if addend is None else addend.detach().expand_as(out)
-    _kernels().multiply(left, right, addend, out, torch.get_num_threads())
+    left, right = (x if 1 in x.stride() else x.contiguous() for x in (left, right))
+    added = None if addend is None else to_dlpack(addend.expand_as(out))
+    _kernels().multiply(to_dlpack(left), to_dlpack(right), added, to_dlpack(out), torch.get_num_threads())
     return out

@@ -11,9 +11,10 @@ import torch
 
 from dragoman.decoding.cores import thread_count
 from dragoman.errors import DragomanError
-from dragoman.model.transformer import Transformer, load_weights
+from dragoman.model.transformer import Transformer
 from dragoman.model_store.folder import CONFIG, WEIGHTS, ModelFolder, Weights, write_folder
 from dragoman.model_store.tensors import write_tensors
+from dragoman.torch_runtime.storage import load_weights
 from dragoman.training.checkpoints import RunFolder, SavedRun, TrainingState, Validation, blend, mean_weights
 from dragoman.training.dataset import training_flops
 from dragoman.training.optimiser import learning_rate

@@ -44,23 +44,18 @@ class Precision:
     def has_kernels(self) -> bool:
         return kernels.run_on(self.device, self.dtype)
 
-    @property
-    def linear(self) -> kernels.Linear:
-        return _Product.apply if multiplies_natively(self.device, self.dtype) else functional.linear
-
     def autocast(self) -> AbstractContextManager[Any]:
         return torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32)
 
     def adapt(self, model: Transformer) -> None:
-        """Make the model train faster on a CPU. Its tensors and their names stay as they are."""
+        """Make the model train faster on a CPU. Its tensors, their names and its hooks stay as they are."""
         if self.device.type != "cpu":
             return
-        for parent in list(model.modules()):
-            for name, child in parent.named_children():
-                if isinstance(child, nn.Dropout) and self.has_kernels:
-                    setattr(parent, name, kernels.Dropout(child.p).train(child.training))
-                elif isinstance(child, nn.Linear) and multiplies_natively(self.device, self.dtype):
-                    setattr(parent, name, _Linear(child))
+        for module in model.modules():  # A subclass may compute anything, so it is left alone.
+            if type(module) is nn.Dropout and self.has_kernels:
+                module.__class__ = kernels.Dropout
+            elif type(module) is nn.Linear and multiplies_natively(self.device, self.dtype):
+                module.__class__ = _Linear
         if self.dtype == torch.bfloat16:
             for name, capacity in _KERNEL_CACHES.items():
                 os.environ.setdefault(name, capacity)
@@ -118,14 +113,10 @@ class _Product(torch.autograd.Function):
         )
 
 
-class _Linear(nn.Module):
-    def __init__(self, plain: nn.Linear) -> None:
-        super().__init__()
-        self.weight, self.bias = plain.weight, plain.bias
-
+class _Linear(nn.Linear):
     def forward(self, x: Tensor) -> Tensor:
-        # A search has too few rows to repay the copying of the weights into panels.
-        is_native = self.training and x.ndim == 2
+        # A search, which runs in inference mode, has too few rows to repay copying the weights into panels.
+        is_native = x.ndim == 2 and not torch.is_inference_mode_enabled()
         return (_Product.apply if is_native else functional.linear)(x, self.weight, self.bias)
 
 

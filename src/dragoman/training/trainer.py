@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
-from functools import partial
 
 import numpy as np
 import torch
@@ -12,9 +11,10 @@ from torch.nn.parallel import DistributedDataParallel
 
 from dragoman.corpus.tokenised import even_parts
 from dragoman.errors import DragomanError
-from dragoman.model.transformer import Transformer, load_weights
+from dragoman.model.transformer import Transformer
 from dragoman.model_store.config import Tokens
-from dragoman.torch_runtime import fast
+from dragoman.torch_runtime.masks import decoder_states, packed_masks
+from dragoman.torch_runtime.storage import load_weights
 from dragoman.training import kernels
 from dragoman.training.dataset import Batch, Example
 from dragoman.training.loss import Loss
@@ -38,14 +38,10 @@ class TeacherForced(nn.Module):
         model, sources, targets = self.model, batch.sources, batch.targets
         native = self._precision.has_kernels and kernels.can_attend(model.architecture, sources, targets)
         if native and not self._dropout:
-            attention = partial(kernels.SentenceAttention, self._precision.linear)
-            z = fast.run_encoder(model, batch.source, sources, attention(sources, sources))
-            own, cross = attention(targets, targets, causal=True), attention(targets, sources)
-            states = fast.run_decoder(model, batch.target_input, targets, own, partial(cross, context=z))
+            masks = kernels.native_masks(sources, targets)
         else:
-            encoded = fast.encode(model, batch.source, sources, self._dropout)
-            states = fast.decode(model, batch.target_input, targets, encoded, sources.is_token, self._dropout)
-        return states[: targets.tokens]
+            masks = packed_masks(model, sources, targets, self._dropout)
+        return decoder_states(model, batch.source, batch.target_input, masks)
 
 
 class Trainer:
@@ -127,7 +123,7 @@ class Trainer:
         with self.precision.autocast():
             states = self._forward(batch)
         states = states.float().unflatten(0, (self.views, -1))
-        return self._loss.backward(states, *fast.output_layer(self.model), batch.target_output, scale)
+        return self._loss.backward(states, *self.model.output_layer(), batch.target_output, scale)
 
     @torch.no_grad()
     def nll(self, examples: Sequence[Example]) -> float:
@@ -135,7 +131,7 @@ class Trainer:
         batch, model = Batch.of(examples, self._start, self._workers.device), self.model
         with self.precision.autocast():
             states = TeacherForced(model, self.precision)(batch)
-        return self._loss.nll(states, *fast.output_layer(model), batch.target_output).item()
+        return self._loss.nll(states, *model.output_layer(), batch.target_output).item()
 
     @torch.no_grad()
     def divide_logits(self, temperature: float) -> None:

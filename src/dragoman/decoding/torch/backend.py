@@ -29,8 +29,9 @@ from dragoman.errors import DragomanError
 from dragoman.model.transformer import Transformer
 from dragoman.model_store.config import Direction, Tokens
 from dragoman.model_store.folder import ModelFolder
-from dragoman.torch_runtime import fast
 from dragoman.torch_runtime.devices import find_device
+from dragoman.torch_runtime.masks import decoder_states, packed_masks
+from dragoman.torch_runtime.packing import BatchLayout, pad
 
 
 class Batching(NamedTuple):
@@ -194,16 +195,16 @@ class ModelBackend:
         order = np.argsort(np.lexsort((beams, slots)))
         ids, origins, at, column, is_live = torch.from_numpy(grid).to(self._device)
         source_length = max(self._source_lengths[slot] for slot in widths)
-        step = Step(ids, origins, at, column[:, 0], length, source_length, fast.BatchLayout(is_live.bool()))
+        step = Step(ids, origins, at, column[:, 0], length, source_length, BatchLayout(is_live.bool()))
         states = self._decoder.step(step)[self._tensor(order.tolist())]
         return self._answers(self._output(states), counts, scored)
 
     @torch.inference_mode()
     def force(self, source: Sequence[int], target: Sequence[int], attention: bool = False) -> TargetScores:
         model, length = self._model, len(target)
-        source_ids, sources = fast.pad([source], self._device)
-        inputs, layout = fast.pad([[self._tokens.start, *target[:-1]]], self._device)
-        states = fast.decode(model, inputs, layout, fast.encode(model, source_ids, sources), sources.is_token)
+        source_ids, sources = pad([source], self._device)
+        inputs, targets = pad([[self._tokens.start, *target[:-1]]], self._device)
+        states = decoder_states(model, source_ids, inputs, packed_masks(model, sources, targets))
         log_probs = self._output(states)[self._tensor(range(length)), self._tensor(target)].tolist()
         if not attention:
             return TargetScores(log_probs)

@@ -13,7 +13,7 @@ from torch import Tensor
 from dragoman.decoding.backend import Hypothesis, SearchRequest
 from dragoman.decoding.torch.incremental import IncrementalDecoder, OutputLayer, Room, Step
 from dragoman.model.transformer import Transformer
-from dragoman.torch_runtime.fast import BatchLayout
+from dragoman.torch_runtime.packing import BatchLayout
 
 
 def batch_key(search: SearchRequest) -> Hashable:
@@ -26,6 +26,10 @@ def room_for(searches: list[SearchRequest]) -> Room:
     source_length = max(len(search.source) for search in searches)
     columns = max(search.options.max_length for search in searches)
     return Room(len(searches), searches[0].options.beam, source_length, max(columns, 1))
+
+
+def _is_live(totals: Tensor) -> Tensor:
+    return totals > -math.inf  # One operation, where `isfinite` takes four.
 
 
 @dataclasses.dataclass
@@ -70,7 +74,7 @@ class BatchSearch:
         self._range = torch.arange(max(room), device=model.embedding.weight.device)
         whole, real = self._range, self._range.float()  # To make tensors like these.
         self._unwanted = whole.new_tensor(sorted(self._options.banned))
-        self._decoder = IncrementalDecoder(model, room)
+        self._decoder = IncrementalDecoder(model, room, in_lockstep=True)
         self._decoder.encode([search.source for search in each], self._range[: room.sentences])
 
         grid = room.sentences, room.beams
@@ -91,7 +95,7 @@ class BatchSearch:
         """Take steps until the next sync, and return the searches that are over."""
         for _ in range(min(self._steps_per_sync, self._room.columns - self._length)):
             self._step()
-        is_live = self._state.totals.isfinite().any(dim=1).tolist()
+        is_live = _is_live(self._state.totals).any(dim=1).tolist()
         running = {index: ticket for index, ticket in enumerate(self._tickets) if ticket in self.searches}
         over = [index for index in running if not is_live[index]]
         histories = self._state.history[over, : self._length].tolist() if over else []
@@ -108,7 +112,7 @@ class BatchSearch:
         return found
 
     def _rows_to_compute(self) -> BatchLayout:
-        is_live = self._state.totals.isfinite()
+        is_live = _is_live(self._state.totals)
         return BatchLayout(is_live if self._steps_per_sync == 1 else torch.ones_like(is_live))
 
     def _keep(self, sentences: list[int]) -> None:
@@ -135,11 +139,11 @@ class BatchSearch:
         to_beat, penalty = state.best[:, -1:], options.penalty(length)
         leader = torch.maximum(totals[:, :1], to_beat * penalty)
         floor = torch.maximum(leader - options.margin, to_beat * state.last_penalty)
-        is_kept = (self._range[: options.beam] < state.width) & (totals >= floor) & totals.isfinite()
+        is_kept = (self._range[: options.beam] < state.width) & (totals >= floor) & _is_live(totals)
         is_last = (state.tokens == self._framing.end) | (state.max_length <= length)
         finished = totals.masked_fill(~(is_kept & is_last), -math.inf)
         state.totals = totals.masked_fill(~is_kept | is_last, -math.inf)
-        state.width = state.width - finished.isfinite().sum(dim=1, keepdim=True)
+        state.width = state.width - (finished > -math.inf).sum(dim=1, keepdim=True)
         state.best = torch.cat([state.best, finished / penalty], dim=1).topk(options.n_best).values
         state.history[:, length - 1] = torch.stack([state.tokens, state.parents, finished], dim=-1)
 

@@ -1,4 +1,4 @@
-"""The decoder one token at a time, for searching. Tests hold it to the plain form.
+"""Runs the decoder one token at a time, with masks that remember. Tests hold it to whole sentences.
 
 Hypotheses stand in a grid: a line for each sentence, and in it a *beam* for each hypothesis that it keeps.
 A sentence's beams are the queries of one attention, so its source's keys are stored and read once.
@@ -8,8 +8,9 @@ reordered, only a table of lineage moves: for each beam and column, which beam w
 That becomes a mask. A step therefore copies no keys, and never waits for the device.
 """
 
+import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -17,13 +18,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from dragoman.decoding.torch.packed_weights import PackedLinear
-from dragoman.model.attention import MultiHeadAttention
-from dragoman.model.positions import angles
-from dragoman.model.ssru import SSRU, next_cell
+from dragoman.decoding.torch.packed_weights import pack_weight, packed_linear
 from dragoman.model.transformer import Transformer
-from dragoman.torch_runtime import fast
-from dragoman.torch_runtime.fast import AttentionMask, BatchLayout
+from dragoman.torch_runtime.masks import MASKED, PackedMask, encoder_states, stack_mask
+from dragoman.torch_runtime.packing import BatchLayout, pad
+
+Encoding = Callable[[Tensor], Tensor]
 
 
 class Room(NamedTuple):
@@ -51,11 +51,69 @@ class Step(NamedTuple):
     """The beams to compute."""
 
 
+class _Encoded(NamedTuple):
+    """Sources that no step has read yet. Each tensor has a row for each of their tokens."""
+
+    z: Tensor
+    sentences: Tensor
+    positions: Tensor
+
+
+class _Caches:
+    """What outlasts a step. Each tensor has its sentences first.
+
+    The lists hold a tensor for each that the layers hand to a mask during a step, in that order. The first
+    step makes them, so they fit whatever the layers compute.
+    """
+
+    def __init__(self, model: Transformer, room: Room, in_lockstep: bool) -> None:
+        self.room, self.in_lockstep, self._longest = room, in_lockstep, model.architecture.longest
+        self.range = torch.arange(max(room), device=model.embedding.weight.device)
+        self.unread: list[_Encoded] = []
+        self.source: list[Tensor] = []  # Keys and values: `[sentences, heads, source length, size]`.
+        self.past: list[Tensor] = []  # Keys and values: `[sentences, heads, columns, beams, size]`.
+        self.states: list[Tensor] = []  # Of recurrent units: `[sentences, beams, size]`.
+        self.is_source = self.range.new_zeros(room.sentences, room.source_length, dtype=torch.bool)
+        self.lineage = self.range.new_zeros(room.sentences, room.beams, room.columns)
+        self.length = 0  # The most columns that any sentence has written.
+        self._tables: dict[Encoding, Tensor] = {}
+
+    def table(self, encoding: Encoding) -> Tensor:
+        """The encoding of every position that there is room for."""
+        if encoding not in self._tables:
+            self._tables[encoding] = encoding(self.range[: self.room.columns][: self._longest])
+        return self._tables[encoding]
+
+    def grow(self, room: Room) -> None:
+        sentences, beams, source_length, columns = self.room = room
+        self.range = torch.arange(max(room), device=self.range.device)
+        self.source = [_grown(each, sentences, each.shape[1], source_length) for each in self.source]
+        self.past = [_grown(each, sentences, each.shape[1], columns, beams) for each in self.past]
+        self.states = [_grown(each, sentences, beams) for each in self.states]
+        self.is_source = _grown(self.is_source, sentences, source_length)
+        self.lineage = _grown(self.lineage, sentences, beams, columns)
+        self._tables.clear()
+
+    def keep(self, sentences: Tensor) -> None:
+        past = [each[:, :, : self.length] for each in self.past]
+        for cache in (*self.source, *past, *self.states, self.is_source, self.lineage):
+            cache[: len(sentences)] = cache.index_select(0, sentences)
+
+
+def _grown(cache: Tensor, *first_sizes: int) -> Tensor:
+    grown = cache.new_zeros(*first_sizes, *cache.shape[len(first_sizes) :])
+    grown[tuple(map(slice, cache.shape))] = cache
+    return grown
+
+
 class IncrementalDecoder:
-    def __init__(self, model: Transformer, room: Room) -> None:
-        self._model, self._device = model, model.embedding.weight.device
-        self._columns_used = 0
-        self._allocate(room)
+    def __init__(self, model: Transformer, room: Room, in_lockstep: bool = False) -> None:
+        """Sentences `in_lockstep` all take every step."""
+        self._model, self._caches = model, _Caches(model, room, in_lockstep)
+
+    @property
+    def room(self) -> Room:
+        return self._caches.room
 
     @staticmethod
     def cache_bytes(model: Transformer, room: Room) -> int:
@@ -64,131 +122,133 @@ class IncrementalDecoder:
         size = a.decoder_layers * a.heads * (a.key_size + a.value_size)
         return keys * size * model.embedding.weight.element_size()
 
-    def _allocate(self, room: Room) -> None:
-        a, like = self._model.architecture, self._model.embedding.weight
-        sentences, beams, source_length, columns = self.room = room
-        attending, recurring = (0, a.decoder_layers) if a.ssru else (a.decoder_layers, 0)
-        sizes = a.key_size, a.value_size
-        self._source = [like.new_zeros(a.decoder_layers, sentences, a.heads, source_length, d) for d in sizes]
-        self._source_mask = like.new_zeros(1, sentences, source_length, dtype=torch.bool)
-        # Most outputs end far short of their limit, so a column is cleared only once it is reached.
-        self._past = [like.new_empty(attending, sentences, a.heads, columns, beams, d) for d in sizes]
-        self._lineage = like.new_zeros(1, sentences, beams, columns, dtype=torch.int64)
-        self._cells = like.new_zeros(recurring, sentences, beams, a.d_model, dtype=torch.float32)
-        self._range = torch.arange(max(room), device=self._device)
-
-        positions, encoding = (
-            self._range[: min(columns, a.max_positions or columns)],
-            self._model.decoder.positions,
-        )
-        self._encodings = encoding(positions) if encoding else None
-        self._turns = (1j * angles(positions, a.key_size)).exp() if a.positions == "rotary" else None
-
-    def _caches(self) -> list[Tensor]:
-        """What is in use of each. All have their sentences second."""
-        past = [cache[:, :, :, : self._columns_used] for cache in self._past]
-        return [*self._source, self._source_mask, *past, self._lineage, self._cells]
-
     def reserve(self, needed: Room) -> None:
         """Grow if need be, and then by enough to make that rare."""
-        if all(size <= held for size, held in zip(needed, self.room, strict=True)):
-            return
         sizes = (
             held if size <= held else max(size, held * 3 // 2)
             for size, held in zip(needed, self.room, strict=True)
         )
-        old = self._caches()
-        self._allocate(Room(*sizes))
-        for cache, content in zip(self._caches(), old, strict=True):
-            cache.zero_()[tuple(map(slice, content.shape))] = content
+        room = Room(*sizes)
+        if room != self.room:
+            self._caches.grow(room)
 
     def keep(self, sentences: Tensor) -> None:
-        """Move these sentences to the front, in this order."""
-        for cache in self._caches():
-            for layer in cache:
-                layer[: len(sentences)] = layer.index_select(0, sentences)
+        """After a step, move these sentences to the front, in this order."""
+        self._caches.keep(sentences)
 
     def encode(self, sources: Sequence[Sequence[int]], sentences: Tensor) -> None:
-        ids, layout = fast.pad(sources, self._device)
-        for layer, keys_values in enumerate(fast.encode(self._model, ids, layout)):
-            for cache, new in zip(self._source, keys_values, strict=True):
-                cache[layer, sentences, :, : layout.length] = new
-        self._source_mask[0].index_fill_(0, sentences, False)
-        self._source_mask[0, sentences, : layout.length] = layout.is_token
+        caches = self._caches
+        ids, layout = pad(sources, sentences.device)
+        z = encoder_states(self._model, ids, stack_mask(self._model.encoder, layout))
+        owners = layout.pack(sentences[:, None].expand_as(ids))
+        caches.unread.append(_Encoded(z, owners, layout.pack(layout.positions)))
+        caches.is_source.index_fill_(0, sentences, False)
+        caches.is_source[sentences, : layout.length] = layout.is_token
 
     def step(self, step: Step) -> Tensor:
-        """The states before the output layer: `[rows, d_model]`."""
-        model, rows, sentences = self._model, step.rows, step.rows.batch
-        encodings = None if self._encodings is None else self._encodings[rows.pack(step.positions)]
-        x = model.decoder.embed(model.embedding(rows.pack(step.tokens)), encodings)
-        mask = None if model.architecture.ssru else self._follow_parents(step)
-        z_mask = AttentionMask(rows, self._source_mask[0, :sentences, None, None, : step.source_length])
-        for n, layer in enumerate(model.decoder.layers):
-            if mask is None:
-                x = layer.residual(x, partial(self._recur, layer.ssru, n, step), layer.ssru_norm)
-            else:
-                own = partial(self._self_attend, layer.self_attention, n, step, mask)
-                x = layer.residual(x, own, layer.self_attention_norm)
-            keys, values = (cache[n, :sentences, :, : step.source_length] for cache in self._source)
-            cross = partial(fast.attend, layer.cross_attention, z_mask, (keys, values))
-            x = layer.residual(x, cross, layer.cross_attention_norm)
-            x = layer.residual(x, layer.feed_forward, layer.feed_forward_norm)
-        return model.decoder.finish(x)
+        """The states before the output layer: `[rows, d_model]`.
 
-    def _follow_parents(self, step: Step) -> AttentionMask:
+        The layers are given only what is new: each row's token, and as z the sources that were encoded since
+        the last step, which are mostly none. The masks add what came before.
+        """
+        model, caches = self._model, self._caches
+        caches.length = max(caches.length, step.length)
+        x = model.embedding(step.rows.pack(step.tokens))
+        z = torch.cat([each.z for each in caches.unread]) if caches.unread else x[:0]
+        allowed = None if model.architecture.ssru else self._follow_parents(step)
+        states = model.decoder(x, _PastMask(caches, step, allowed), z, _SourceMask(caches, step))
+        caches.unread.clear()
+        return states
+
+    def _follow_parents(self, step: Step) -> Tensor:
         """Pass on the parents' lineage. The mask is `[sentences, heads or 1, beams, length · beams]`."""
-        if step.length > self._columns_used:
-            for cache in self._past:
-                cache[:, :, :, self._columns_used : step.length].zero_()
-            self._columns_used = step.length
-        beams, lineage = self._range[: self.room.beams], self._lineage[0, : step.rows.batch, :, : step.length]
-        offsets = self._range[: step.length] - step.columns[:, None, None]
+        caches = self._caches
+        beams, lineage = caches.range[: self.room.beams], caches.lineage[: step.rows.batch, :, : step.length]
+        offsets = caches.range[: step.length] - step.columns[:, None, None]
         inherited = lineage.gather(1, step.parents[..., None].expand_as(lineage))
         lineage.copy_(torch.where(offsets == 0, beams[:, None], inherited))
 
-        by_position = self._model.decoder.mask(offsets >= -step.positions[..., None], offsets)[..., None]
+        by_position = self._model.decoder.allowed(offsets >= -step.positions[..., None], offsets)[..., None]
         is_ancestor = lineage[:, None, :, :, None] == beams
-        nothing = False if by_position.dtype == torch.bool else fast.MASKED
-        return AttentionMask(step.rows, torch.where(is_ancestor, by_position, nothing).flatten(-2))
-
-    def _self_attend(
-        self, module: MultiHeadAttention, layer: int, step: Step, mask: AttentionMask, x: Tensor
-    ) -> Tensor:
-        linears, sentences = (module.query, module.key, module.value), step.rows.batch
-        query, key, value = (fast.project(module, linear, x, step.rows) for linear in linears)
-        if self._turns is not None:
-            turns = self._turns[step.positions][:, None]
-            query, key = _rotate(query, turns), _rotate(key, turns)
-        for cache, new in zip(self._past, (key, value), strict=True):
-            cache[layer, self._range[:sentences], :, step.columns] = new
-        keys, values = (cache[layer, :sentences, :, : step.length].flatten(2, 3) for cache in self._past)
-        return fast.combine(module, mask, query, (keys, values))
-
-    def _recur(self, module: SSRU, layer: int, step: Step, x: Tensor) -> Tensor:
-        cells = self._cells[layer, : step.rows.batch]
-        before = cells.gather(1, step.parents[..., None].expand_as(cells))
-        before.masked_fill_(step.positions[..., None] == 0, 0)
-        found = next_cell(step.rows.pack(before), *module.gates(x))
-        cells.copy_(step.rows.unpack(found))
-        return found.relu().to(x.dtype)
+        nothing = False if by_position.dtype == torch.bool else MASKED
+        return torch.where(is_ancestor, by_position, nothing).flatten(-2)
 
 
-def _rotate(x: Tensor, turns: Tensor) -> Tensor:
-    """`positions.rotate`, with each pair as a complex number and its angle from a table."""
-    pairs = torch.view_as_complex(x.float().unflatten(-1, (-1, 2)))
-    return torch.view_as_real(pairs * turns).flatten(-2).to(x.dtype)
+class _CachingMask(PackedMask):
+    """It lasts for one step."""
+
+    def __init__(self, caches: _Caches, step: Step, allowed: Tensor | None) -> None:
+        super().__init__(step.rows, step.rows, allowed)
+        self._caches, self._step, self._count = caches, step, itertools.count()
+
+    def by_position(self, encoding: Encoding) -> Tensor:
+        return self._caches.table(encoding)[self.queries.pack(self._step.positions)]
+
+    def _keys_values(self, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
+        return self._with_earlier(key, next(self._count)), self._with_earlier(value, next(self._count))
+
+    def _with_earlier(self, new: Tensor, index: int) -> Tensor:
+        """Write `[tokens, heads, size]` to the cache of this index, and return all that it holds."""
+        raise NotImplementedError
+
+
+class _PastMask(_CachingMask):
+    """Each hypothesis sees its own earlier tokens."""
+
+    def __init__(self, caches: _Caches, step: Step, allowed: Tensor | None) -> None:
+        super().__init__(caches, step, allowed)
+        self._sentences, self._scans = caches.range[: step.rows.batch], itertools.count()
+
+    def _with_earlier(self, new: Tensor, index: int) -> Tensor:
+        caches, step, room = self._caches, self._step, self._caches.room
+        if index == len(caches.past):
+            # Most outputs end far short of their limit. In lockstep, no column is read before it is written.
+            allocate = new.new_empty if caches.in_lockstep else new.new_zeros
+            caches.past.append(allocate(room.sentences, new.shape[1], room.columns, room.beams, new.shape[2]))
+        caches.past[index][self._sentences, :, step.columns] = step.rows.unpack(new).transpose(1, 2)
+        return caches.past[index][: step.rows.batch, :, : step.length].flatten(2, 3)
+
+    def scan(self, step: Callable[..., Tensor], *inputs: Tensor) -> Tensor:
+        caches, rows, index = self._caches, self.queries, next(self._scans)
+        if index == len(caches.states):
+            shape = caches.room.sentences, caches.room.beams, inputs[0].shape[1]
+            caches.states.append(inputs[0].new_zeros(shape))
+        states = caches.states[index][: rows.batch]
+        before = states.gather(1, self._step.parents[..., None].expand_as(states))
+        before.masked_fill_(self._step.positions[..., None] == 0, 0)
+        after = step(rows.pack(before), *inputs)
+        states.copy_(rows.unpack(after))
+        return after
+
+
+class _SourceMask(_CachingMask):
+    """Each hypothesis sees its sentence's source."""
+
+    def __init__(self, caches: _Caches, step: Step) -> None:
+        super().__init__(caches, step, caches.is_source[: step.rows.batch, None, None, : step.source_length])
+
+    def _with_earlier(self, new: Tensor, index: int) -> Tensor:
+        caches, step, room = self._caches, self._step, self._caches.room
+        if index == len(caches.source):
+            caches.source.append(
+                new.new_zeros(room.sentences, new.shape[1], room.source_length, new.shape[2])
+            )
+        start = 0
+        for z, sentences, positions in caches.unread:  # In order, since a later one may replace an earlier.
+            caches.source[index][sentences, :, positions] = new[start : start + len(z)]
+            start += len(z)
+        return caches.source[index][: step.rows.batch, :, : step.source_length]
 
 
 class OutputLayer:
     """From the decoder's states to log-probabilities, in float32. The `banned` tokens have no share."""
 
     def __init__(self, model: Transformer, banned: Sequence[int], packed: bool = False) -> None:
-        weight, bias = fast.output_layer(model)
-        self._linear = (
-            PackedLinear(weight, bias) if packed else partial(functional.linear, weight=weight, bias=bias)
-        )
+        weight, bias = model.output_layer()
+        self._linear = partial(packed_linear if packed else functional.linear, bias=bias)
+        self._weight = pack_weight(weight) if packed else weight
         self._banned = torch.tensor(banned, dtype=torch.int64, device=weight.device)
 
     def __call__(self, states: Tensor) -> Tensor:
-        logits = self._linear(states).index_fill_(1, self._banned, -math.inf)
+        logits = self._linear(states, self._weight).index_fill_(1, self._banned, -math.inf)
         return logits.log_softmax(-1, dtype=torch.float32)

@@ -15,21 +15,34 @@ def can_pack(weight: Tensor) -> bool:
     return on_x86 and weight.is_cpu and weight.dtype == torch.float32
 
 
-class PackedLinear(nn.Module):
+def pack_weight(weight: Tensor) -> Tensor:
+    return torch.ops.mkldnn._reorder_linear_weight(weight.detach(), _USUAL_ROWS)
+
+
+def packed_linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    return torch.ops.mkldnn._linear_pointwise.default(x, weight, bias, "none", [], "")
+
+
+class PackedLinear(nn.Linear):
     """It has no gradient, and cannot be saved or moved."""
 
-    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
-        super().__init__()
-        self._weight = torch.ops.mkldnn._reorder_linear_weight(weight.detach(), _USUAL_ROWS)
-        self._bias = None if bias is None else bias.detach()
+    packed: Tensor
+
+    @property
+    def weight(self) -> Tensor:  # type: ignore[override]
+        """A copy, for a layer that reads it."""
+        return self.packed.to_dense()
 
     def forward(self, x: Tensor) -> Tensor:
-        return torch.ops.mkldnn._linear_pointwise(x, self._weight, self._bias, "none", [], "")
+        if not x.numel():  # As for z in most steps of a search.
+            return x.new_empty(*x.shape[:-1], self.out_features)
+        return packed_linear(x, self.packed, self.bias)
 
 
 def pack_linear_layers(model: nn.Module) -> None:
-    for name, child in model.named_children():
-        if isinstance(child, nn.Linear):
-            setattr(model, name, PackedLinear(child.weight, child.bias))
-        else:
-            pack_linear_layers(child)
+    """Each keeps its hooks. A subclass may compute anything, so it is left alone."""
+    for module in model.modules():
+        if type(module) is nn.Linear:
+            module.packed = pack_weight(module.weight)
+            del module.weight
+            module.__class__ = PackedLinear
