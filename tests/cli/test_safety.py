@@ -120,7 +120,7 @@ def test_closed_standard_streams_give_no_traceback(model):
 
 
 def test_running_out_of_memory_is_an_error(run, monkeypatch):
-    monkeypatch.setattr("dragoman.cli.translate.open_input", lambda *_: bytearray(1 << 60))
+    monkeypatch.setattr("dragoman.workflows.inputs.open_input", lambda *_: bytearray(1 << 60))
     status, _, said = run("-i", "a.md")
     assert status == 1 and "Out of memory" in said
 

@@ -15,11 +15,10 @@ from dragoman.cli import options
 from dragoman.documents.formats import FORMAT_NAMES, TEXT, format_named
 from dragoman.errors import DragomanError, warn
 from dragoman.files.atomic import is_same_file, regular_file
-from dragoman.files.encodings import decode
+from dragoman.files.encodings import check_readable, decode
 from dragoman.languages.codes import known_language
 from dragoman.pipeline.session import Settings, open_session
 from dragoman.progress import Progress, progress_bar
-from dragoman.workflows.inputs import FileOptions, check_readable, open_document, open_input
 from dragoman.workflows.outputs import check_output
 from dragoman.workflows.translate_lines import EACH_LINE, Lines
 from dragoman.workflows.unwrapping import unwrap
@@ -85,10 +84,7 @@ def run(arguments: argparse.Namespace) -> None:
         "near_matches": arguments.json or bool(arguments.report),
     }
     settings = options.settings(arguments).updated(details)
-    if arguments.text:
-        text = _from_arguments(arguments, settings)
-    else:
-        text = open_input(input, output, _file_options(arguments), settings.options)
+    text = _open(arguments, output, settings)
     if not isinstance(text, Lines):
         settings = _with_declared_languages(settings, text.draft)
     with ExitStack() as stack:
@@ -121,34 +117,35 @@ def _check(arguments: argparse.Namespace, output: Path | None) -> None:
             check_readable(path)  # It is read later, since the model's languages choose its columns.
 
 
-def _file_options(arguments: argparse.Namespace) -> FileOptions:
-    return FileOptions(
+def _open(arguments: argparse.Namespace, output: Path | None, settings: Settings) -> "Lines | DocumentFile":
+    """Each argument is a text, and gives a line. Only --format makes a document of them."""
+    texts = [_decoded(text, arguments.encoding) for text in arguments.text]
+    format = TEXT if arguments.format is None else format_named(arguments.format)
+    if texts and "." in texts[0] and regular_file(Path(texts[0])):
+        warn(f"{texts[0]} is translated as words. To translate the file of that name, put -i before it.")
+    if texts and output:
+        check_output(output, format)
+    if texts and format is TEXT:
+        if arguments.unwrap:
+            texts = [line for text in texts for line in text.splitlines()]
+        numbering = unwrap if arguments.unwrap else EACH_LINE
+        return Lines(texts, _ARGUMENTS, "text", len(texts), numbering, arguments.json)
+
+    from dragoman.workflows.inputs import FileOptions, open_document, open_input
+
+    asked = FileOptions(
         arguments.format,
-        arguments.encoding,
+        "utf-8" if texts else arguments.encoding,
         arguments.columns,
         arguments.unwrap,
         arguments.redo_fuzzy,
         arguments.in_place,
         arguments.json,
     )
-
-
-def _from_arguments(arguments: argparse.Namespace, settings: Settings) -> "Lines | DocumentFile":
-    """Each is a text, and gives a line. Only --format makes a document of them."""
-    texts, output = [_decoded(text, arguments.encoding) for text in arguments.text], arguments.output
-    if "." in texts[0] and regular_file(Path(texts[0])):
-        warn(f"{texts[0]} is translated as words. To translate the file of that name, put -i before it.")
-    format = TEXT if arguments.format is None else format_named(arguments.format)
-    if output:
-        check_output(output, format)
-    if format is not TEXT:
+    if texts:
         content = ("\n".join(texts) + "\n").encode()
-        asked = dataclasses.replace(_file_options(arguments), encoding="utf-8")
         return open_document(content, _ARGUMENTS, format, output, asked, settings.options)
-    if arguments.unwrap:
-        texts = [line for text in texts for line in text.splitlines()]
-    numbering = unwrap if arguments.unwrap else EACH_LINE
-    return Lines(texts, _ARGUMENTS, "text", len(texts), numbering, arguments.json)
+    return open_input(arguments.input, output, asked, settings.options)
 
 
 @contextmanager

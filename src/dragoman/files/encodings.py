@@ -50,6 +50,14 @@ def read_text(path: Path, encoding: str | None = None) -> Decoded:
         raise unreadable(path, error) from error
 
 
+def check_readable(path: Path) -> None:
+    try:
+        if not path.is_fifo():  # Opening a named pipe twice would make its writer give up.
+            path.open("rb").close()
+    except OSError as error:
+        raise unreadable(path, error) from error
+
+
 def unreadable(name: object, error: OSError) -> DragomanError:
     return DragomanError(f"Cannot read {name}: {error.strerror or error}. Check the name and permissions.")
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from dragoman.documents.formats import Doubt, Format, identify, read_draft
 from dragoman.errors import DragomanError, warn
 from dragoman.files.atomic import is_same_file, regular_file
-from dragoman.files.encodings import Decoder, unreadable
+from dragoman.files.encodings import Decoder, check_readable
 from dragoman.files.lines import read_chunks, read_lines, survey
 from dragoman.files.signatures import refuse_binary
 from dragoman.pipeline.options import Options
@@ -131,14 +131,6 @@ def _answer_doubt(doubt: Doubt | None, name: str, replaces_input: bool) -> None:
         warn(f"{fault}. It is read as prose, which may break its syntax. If it is prose, add --format text.")
     if doubt is Doubt.TABLE:
         warn(f"{name} is read as lines of prose. To translate some of its columns, name them with --columns.")
-
-
-def check_readable(path: Path) -> None:
-    try:
-        if not path.is_fifo():  # Opening a named pipe twice would make its writer give up.
-            path.open("rb").close()
-    except OSError as error:
-        raise unreadable(path, error) from error
 
 
 def read_whole(input: Path | None) -> bytes:
