@@ -4,6 +4,8 @@ import itertools
 import os
 import runpy
 import signal
+import sys
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +13,7 @@ import pytest
 from support.models import random_model, variant
 from support.training import QUICK, WORDS, as_flags, logged, model_bytes, toy_corpus
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from torch.utils.tensorboard import RecordWriter
 
 import dragoman
 from dragoman import DragomanError, DragomanWarning, Translator, Validation
@@ -20,6 +23,7 @@ from dragoman.model_store.folder import ModelFolder
 from dragoman.model_store.tensors import map_tensors, write_tensors
 from dragoman.training import reporting
 from dragoman.training.checkpoints import RunFolder, TrainingState
+from dragoman.training.loop import Loop
 from dragoman.training.noise import Noise, copying_exercise
 from dragoman.training.settings import Overrides, TrainingSettings
 from dragoman.training.trainer import Trainer
@@ -107,7 +111,46 @@ def test_a_run_leaves_its_records(whole):
     assert (whole.path / "curve.png").read_bytes().startswith(b"\x89PNG")
     board = EventAccumulator(str(whole.path / "tensorboard")).Reload()
     assert [event.step for event in board.Scalars("validation/bleu")] == [6, 12, 18, 20]
-    assert b"    reference: " in board.Tensors("samples/0")[0].tensor_proto.string_val[0]
+    assert b"    reference: " in board.Tensors("samples/0/text_summary")[0].tensor_proto.string_val[0]
+
+
+def test_a_run_needs_neither_tensorboard_nor_matplotlib(corpus, whole, tmp_path, monkeypatch):
+    monkeypatch.setattr(reporting, "draw_curve", None)
+    for name in ("tensorboard", "matplotlib", "matplotlib.figure"):
+        monkeypatch.setitem(sys.modules, name, None)
+    monkeypatch.delitem(sys.modules, "torch.utils.tensorboard")
+    with pytest.warns(DragomanWarning, match="goes on without") as warnings:
+        dragoman.train(*corpus, out=tmp_path, settings=SETTINGS)
+    assert [str(each.message).split()[-1] for each in warnings] == ["matplotlib", "tensorboard"]
+    assert model_bytes(tmp_path) == model_bytes(whole.path)
+    assert len(logged(tmp_path, "validation")) == 4
+
+
+def test_tensorboard_forgets_what_a_crashed_run_repeats(corpus, tmp_path, monkeypatch):
+    def crash(loop):
+        if loop.state.step == 12:
+            raise ZeroDivisionError
+        checkpoint(loop)
+
+    checkpoint, threads = Loop._checkpoint, set(threading.enumerate())
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(Loop, "_checkpoint", crash)
+        dragoman.train(*corpus, out=tmp_path, settings=SETTINGS)
+    assert not [each for each in set(threading.enumerate()) - threads if "Writer" in type(each).__name__]
+    dragoman.train(*corpus, out=tmp_path, settings=SETTINGS)
+    board = EventAccumulator(str(tmp_path / "tensorboard")).Reload()
+    assert [event.step for event in board.Scalars("validation/bleu")] == [6, 12, 18, 20]
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnhandledThreadExceptionWarning")
+def test_a_disk_that_fills_under_tensorboard_gives_a_clear_error(corpus, tmp_path, monkeypatch):
+    def full(writer, data):
+        if b"validation/" in data:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr(RecordWriter, "write", full)
+    with pytest.raises(DragomanError, match=r"Cannot write the logs.*No space left on device"):
+        dragoman.train(*corpus, out=tmp_path, settings=SETTINGS)
 
 
 def test_perplexity_is_that_of_the_translators_own_scores(corpus, tmp_path):

@@ -63,7 +63,7 @@ def start_or_resume(
             stack.enter_context(_deterministic_kernels())
         loop = Loop(setup, saved, workers, display, save_every)
         del saved  # Its mapping would keep the old state's space on the disk.
-        with deferred_signals() as stop, closing(display):
+        with deferred_signals() as stop, closing(display), closing(loop):
             if loop.run(stop):
                 return workers.by_leader(lambda: loop.finish(threads))
         raise KeyboardInterrupt  # Another worker had the signal.
@@ -139,6 +139,9 @@ class Loop:
         # The optimiser's state, twice the model's size, has no further use.
         folder.save(SavedRun(self._setup.fingerprint, state, {}))
         return state
+
+    def close(self) -> None:
+        self._reporter.close()
 
     def _epoch(self) -> list[np.ndarray]:
         return self._setup.dataset.epoch(self.state.epoch)

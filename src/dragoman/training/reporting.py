@@ -1,6 +1,7 @@
 """What a run tells of its course: on standard error, in a JSON Lines log, to TensorBoard and as a curve."""
 
 import dataclasses
+import importlib
 import json
 import math
 import sys
@@ -8,21 +9,20 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from matplotlib.figure import Figure
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
-from tensorboard.compat.proto.event_pb2 import Event, SessionLog
-from tensorboard.compat.proto.summary_pb2 import Summary
-from tensorboard.summary.writer.record_writer import RecordWriter
 
-from dragoman.errors import DragomanError
+from dragoman.errors import DragomanError, warn
 from dragoman.files import atomic
 from dragoman.training.checkpoints import TrainingState, Validation
 from dragoman.training.precision import Precision
 from dragoman.training.settings import LENGTHS
 from dragoman.training.setup import RunSetup
+
+if TYPE_CHECKING:
+    from torch.utils.tensorboard import SummaryWriter
 
 Sample = dict[str, str]
 
@@ -79,15 +79,29 @@ class Reporter:
     def __init__(self, setup: RunSetup, state: TrainingState, display: Display, recording: bool) -> None:
         self._setup, self._state, self._display = setup, state, display
         self._folder, self._recording = setup.folder.path, recording
+        self._draws = recording and _can_import("matplotlib.figure", "matplotlib", CURVE)
+        self._tensorboard: SummaryWriter | None = None
         if recording:
-            # Whatever was recorded after `state` was saved is about to happen again, and is dropped.
-            with self._writing(), (self._folder / LOG).open("ab") as file:
-                file.truncate(min(state.log_bytes, file.tell()))
-                self._tensorboard = TensorBoardWriter(self._folder / "tensorboard", state.step + 1)
+            with self._writing():
+                self._open_logs()
         self._clocks = time.monotonic(), time.process_time()
         self._drawn_at = time.monotonic()
         self._at_start = self._at_record = dataclasses.replace(state)
         self._nll = 0.0  # Since the last record.
+
+    def _open_logs(self) -> None:
+        """Whatever was recorded after the state was saved is about to happen again, and is dropped."""
+        with (self._folder / LOG).open("ab") as file:
+            file.truncate(min(self._state.log_bytes, file.tell()))
+        if _can_import("torch.utils.tensorboard", "tensorboard", "TensorBoard's log"):
+            from torch.utils.tensorboard import SummaryWriter
+
+            self._tensorboard = SummaryWriter(self._folder / "tensorboard", purge_step=self._state.step + 1)
+
+    def close(self) -> None:
+        if self._tensorboard:
+            with suppress(OSError):  # Each record was flushed, so this failure has been reported.
+                self._tensorboard.close()
 
     def tick(self) -> None:
         """Bring the state's clocks up to now."""
@@ -138,14 +152,14 @@ class Reporter:
         self._record("validation", _scores(validation) | {"samples": samples})
         shown = "".join(f"\n  {each['source'][:200]}\n  → {each['output'][:200]}" for each in samples[:1])
         self._display.say(f"Validation at step {validation.step:,}: {validation}{shown}")
-        if self._recording and time.monotonic() - self._drawn_at > _SECONDS_BETWEEN_CURVES:
+        if self._draws and time.monotonic() - self._drawn_at > _SECONDS_BETWEEN_CURVES:
             draw_curve(self._folder)
             self._drawn_at = time.monotonic()
 
     def finished(self, final: Validation, origin: str) -> None:
         self.tick()
         self._record("end", _scores(final) | {"model": origin} | self._spent())
-        if self._recording:
+        if self._draws:
             draw_curve(self._folder)
         state = self._state
         before = f"Before training: {state.before}.\n" if state.before else ""
@@ -165,8 +179,8 @@ class Reporter:
             with (self._folder / LOG).open("ab") as file:
                 file.write(json.dumps({"event": event, "step": step, **values}).encode() + b"\n")
                 self._state.log_bytes = file.tell()
-            if event in ("train", "validation"):
-                self._tensorboard.write(event, step, values)
+            if self._tensorboard and event in ("train", "validation"):
+                _to_tensorboard(self._tensorboard, event, step, values)
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
@@ -191,36 +205,29 @@ def _duration(seconds: float) -> str:
     return f"{minutes} min {seconds:02} s" if minutes else f"{seconds} s"
 
 
-class TensorBoardWriter:
-    """PyTorch's SummaryWriter has a thread of its own, where a full disk would be a stray traceback."""
+def _can_import(module: str, package: str, output: str) -> bool:
+    try:
+        importlib.import_module(module)
+    except Exception as error:  # Beside another protobuf's version, TensorBoard's is no ImportError.
+        warn(f"Training goes on without {output} ({error}). To get it, run: pip install --upgrade {package}")
+        return False
+    return True
 
-    def __init__(self, folder: Path, first_step: int) -> None:
-        """TensorBoard will forget what was recorded from `first_step` on."""
-        folder.mkdir(exist_ok=True)
-        self._path = folder / f"events.out.tfevents.{time.time():.6f}"
-        self._append(file_version="brain.Event:2")
-        self._append(step=first_step, session_log=SessionLog(status=SessionLog.START))
 
-    def write(self, event: str, step: int, record: Mapping[str, Any]) -> None:
-        values: list[dict] = [
-            {"tag": f"{event}/{name}", "simple_value": float(value)}
-            for name, value in record.items()
-            if isinstance(value, int | float)
-        ]
-        for index, sample in enumerate(record.get("samples", ())):
-            # Indented, the text is a code block and cannot be read as Markdown.
-            text = "\n".join(f"    {name}: {' '.join(line.split())}" for name, line in sample.items())
-            tensor = {"dtype": "DT_STRING", "string_val": [text.encode(errors="replace")]}
-            metadata = {"plugin_data": {"plugin_name": "text"}}
-            values.append({"tag": f"samples/{index}", "tensor": tensor, "metadata": metadata})
-        self._append(step=step, summary=Summary(value=values))
-
-    def _append(self, **fields: object) -> None:
-        with self._path.open("ab") as file:
-            RecordWriter(file).write(Event(wall_time=time.time(), **fields).SerializeToString())
+def _to_tensorboard(writer: "SummaryWriter", event: str, step: int, record: Mapping[str, Any]) -> None:
+    for name, value in record.items():
+        if isinstance(value, int | float):
+            writer.add_scalar(f"{event}/{name}", value, step)
+    for index, sample in enumerate(record.get("samples", ())):
+        # Indented, the text is a code block and cannot be read as Markdown.
+        text = "\n".join(f"    {name}: {' '.join(line.split())}" for name, line in sample.items())
+        writer.add_text(f"samples/{index}", text.encode(errors="replace").decode(), step)
+    writer.flush()  # So that a killed run loses nothing, and a full disk shows at once.
 
 
 def draw_curve(folder: Path) -> None:
+    from matplotlib.figure import Figure
+
     records = []
     for line in (folder / LOG).read_bytes().splitlines():
         with suppress(ValueError):  # A power cut can leave a line of zeros.

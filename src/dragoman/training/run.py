@@ -77,7 +77,7 @@ def train(
         raise DragomanError("Name the text to train on: SOURCE TARGET, one FILE, or [[train]] in --config.")
     if save_every is not None and save_every < 1:
         raise DragomanError(f"--save-every must be 1 or more, not {save_every}.")
-    if not all(map(importlib.util.find_spec, ("torch", "tensorboard", "matplotlib"))):
+    if not importlib.util.find_spec("torch"):
         raise missing_extra("Training", "train")
     with _brief_spinning():
         from dragoman.training.loop import start_or_resume  # Mistakes are found before PyTorch's slow import.

@@ -72,6 +72,7 @@ class Trainer:
         # Marian's format and CTranslate2 start decoding from a zero vector, so one that is zero stays zero.
         self._start_is_zero = not model.embedding.weight[tokens.start].any()
         # Small gradients vanish in float16 unless the loss is scaled up, as far as it goes without overflow.
+        # `GradScaler` counts steps in a state that saved runs lack, and skips a diverged run's steps forever.
         self._loss_scale = _FIRST_LOSS_SCALE if self.precision.dtype == torch.float16 else 1.0
 
     def step(self, examples: Sequence[Example], step: int, rate: float) -> float:
@@ -79,19 +80,21 @@ class Trainer:
         self.model.train()
         self.model.zero_grad()
         nll = self._accumulate(examples, step)
-        gradients = [parameter.grad for parameter in self.model.parameters() if parameter.grad is not None]
+        parameters = list(self.model.parameters())
+        gradients = [parameter.grad for parameter in parameters if parameter.grad is not None]
         if self._start_is_zero and self.model.embedding.weight.grad is not None:
             self.model.embedding.weight.grad[self._start] = 0
-        norm = nn.utils.get_total_norm(gradients).item() / self._loss_scale
-        if not math.isfinite(norm):
+        if self._loss_scale != 1:
+            for gradient in gradients:
+                gradient /= self._loss_scale
+        norm = nn.utils.get_total_norm(gradients)
+        if not norm.isfinite():
             if self._loss_scale <= 1:
                 raise self.diverged(step)
             self._loss_scale /= 2
             return nll if math.isfinite(nll) else 0.0
-        factor = min(1.0, (self._settings.clip_norm or math.inf) / (norm + 1e-12)) / self._loss_scale
-        if factor != 1:
-            for gradient in gradients:
-                gradient *= factor
+        if self._settings.clip_norm and norm > self._settings.clip_norm:
+            nn.utils.clip_grads_with_norm_(parameters, self._settings.clip_norm, norm)
         self._optimiser.step(rate)
         if self.precision.dtype == torch.float16 and step % _STEPS_BETWEEN_DOUBLINGS == 0:
             self._loss_scale *= 2
