@@ -8,9 +8,9 @@ from dragoman.studies.ablation import ablate
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("grid", metavar="GRID.toml", help="the baseline and its variations")
-    parser.add_argument("--out", required=True, metavar="DIR", help="for the runs, table.md and plot.png")
+    parser.add_argument("--out", required=True, metavar="DIR", help="the folder for runs and results")
     train.add_pair_options(parser, required=False)
-    train.add_set_option(parser, "change the baseline")
+    train.add_set_option(parser, "change a setting of the baseline; may be repeated")
     which = parser.add_mutually_exclusive_group()
     which.add_argument("--only", nargs="+", metavar="NAME", help="train only these rows or groups now")
     which.add_argument("--report", action="store_true", help="check the grid and report on it; train nothing")

@@ -8,9 +8,9 @@ from dragoman.cli import options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("text", metavar="TEXT", help="one sentence")
+    parser.add_argument("text", metavar="TEXT", help="the sentence to translate")
     parser.add_argument(
-        "-o", "--output", type=Path, required=True, metavar="PAGE.html", help="one file that works offline"
+        "-o", "--output", type=Path, required=True, metavar="PAGE.html", help="the page to write"
     )
     parser.add_argument(
         "--beam", type=int, metavar="N", help="beam width; 1 is greedy (default: the model's)"

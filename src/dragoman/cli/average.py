@@ -15,7 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--out", required=True, metavar="DIR", help="the new model's folder")
     parser.add_argument(
-        "--last", type=int, metavar="N", help="of a run: its last N checkpoints (default: all)"
+        "--last", type=int, metavar="N", help="take a run's last N checkpoints (default: all)"
     )
 
 

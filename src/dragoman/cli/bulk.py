@@ -15,7 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "inputs", nargs="+", type=_path, metavar="INPUT", help="text, JSON Lines or Parquet files, or folders"
     )
     group = parser.add_argument_group("files")
-    group.add_argument("--out", type=_path, required=True, metavar="DIR", help="gets files of the same names")
+    group.add_argument("--out", type=_path, required=True, metavar="DIR", help="the folder for the outputs")
     group.add_argument(
         "--column",
         default=DEFAULT_COLUMN,
@@ -25,11 +25,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--output-column", metavar="NAME", help="add the translation as this field, and keep the source"
     )
-    group.add_argument("--encoding", metavar="NAME", help="the inputs', if it cannot be told")
+    group.add_argument("--encoding", metavar="NAME", help="the inputs' encoding (default: detected)")
     group.add_argument(
         "--overwrite", action="store_true", help="replace outputs that were edited or have other settings"
     )
-    parser.add_argument("--ray", metavar="ADDRESS", help="a running Ray cluster: HOST:PORT, or auto")
+    parser.add_argument("--ray", metavar="ADDRESS", help="use a running Ray cluster: HOST:PORT, or auto")
     options.add_model_options(parser)
     options.add_search_options(parser)
 

@@ -31,11 +31,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     reference.required = False
     parser.add_argument(
-        "--columns", nargs=2, default=(), metavar=("SOURCE", "TARGET"), help="of a table: headings or numbers"
+        "--columns",
+        nargs=2,
+        default=(),
+        metavar=("SOURCE", "TARGET"),
+        help="a table's two columns, by header or by number from 1",
     )
     parser.add_argument("--json", action="store_true", help="print one JSON object")
-    parser.add_argument("--encoding", metavar="NAME", help="of the files, where it cannot be told")
-    parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="keep the translations")
+    parser.add_argument("--encoding", metavar="NAME", help="the files' encoding (default: detected)")
+    parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="also write the translations here")
     group = parser.add_argument_group("scoring")
     group.add_argument(
         "--translated", action="store_true", help="SOURCE is already a translation: only score it"

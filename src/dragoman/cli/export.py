@@ -8,7 +8,7 @@ from dragoman.model_store.exporting import export
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="M", help="a hub name or a folder")
+    parser.add_argument("model", metavar="M", help="a model's name or folder")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="a new or empty folder")
 
 

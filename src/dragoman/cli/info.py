@@ -9,7 +9,7 @@ from dragoman.decoding.model_info import ModelInfo, info
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", nargs="?", metavar="M", help="a name or a folder (default: for en-de)")
+    parser.add_argument("model", nargs="?", metavar="M", help="a model (default: that for en-de)")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
 
 

@@ -13,7 +13,9 @@ _PAIRS_SHOWN = 6
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("action", nargs="?", choices=["get", "remove"], help="default: list what is on disk")
+    parser.add_argument(
+        "action", nargs="?", choices=["get", "remove"], help="fetch or delete (default: list)"
+    )
     parser.add_argument("names", nargs="*", metavar="NAME", help="a model; `get` also takes a pair, FROM-TO")
     parser.add_argument("--available", action="store_true", help="list the pairs that can be fetched")
     parser.add_argument("--json", action="store_true", help="print a JSON list")

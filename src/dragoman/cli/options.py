@@ -28,28 +28,30 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
         "--model",
         action=LastWins,
         metavar="M",
-        help="a hub name or a folder (default: chosen by the languages)",
+        help="a model's name or folder (default: chosen by the languages)",
     )
     group.add_argument(
         "--from",
         action=LastWins,
         dest="source_language",
         metavar="L",
-        help="source language, such as en; auto detects it",
+        help="the source language, such as en; auto detects it",
     )
     group.add_argument(
-        "--to", action=LastWins, dest="target_language", metavar="L", help="target language, such as de"
+        "--to", action=LastWins, dest="target_language", metavar="L", help="the target language, such as de"
     )
     add_engine_options(parser)
 
 
 def add_engine_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("engine")
-    group.add_argument("--threads", type=int, metavar="N", help="default: the cores this process may use")
-    group.add_argument("--backend", choices=BACKENDS, help="default: native on a CPU, torch elsewhere")
-    group.add_argument("--device", metavar="D", help="cpu, cuda, cuda:1, mps…")
-    group.add_argument("--precision", choices=PRECISIONS, help="float32 turns off every approximation")
-    group.add_argument("--exact", action="store_true", help="turn off every approximation but int8")
+    group.add_argument("--threads", type=int, metavar="N", help="CPU threads (default: the usable cores)")
+    group.add_argument("--backend", choices=BACKENDS, help="what runs the model (default: native on a CPU)")
+    group.add_argument("--device", metavar="D", help="where to compute: cpu, cuda, cuda:N or mps")
+    group.add_argument(
+        "--precision", choices=PRECISIONS, help="of the weights; float32 makes no approximation"
+    )
+    group.add_argument("--exact", action="store_true", help="turn off the shortlist and beam pruning")
 
 
 def engine_options(arguments: argparse.Namespace) -> dict[str, Any]:
@@ -73,36 +75,40 @@ def add_search_options(parser: argparse.ArgumentParser) -> None:
         "--length-penalty",
         type=float,
         metavar="A",
-        help="higher favours longer output (default: the model's)",
-    )
-    group.add_argument("--batch-size", type=int, metavar="SENTENCES", help="sentences in flight at once")
-    group.add_argument(
-        "--no-split", dest="split", action="store_false", help="give the model each line whole"
+        help="a higher value favours longer output (default: the model's)",
     )
     group.add_argument(
-        "--raw", action="store_true", help="no text handling: nothing is split, protected or checked"
+        "--batch-size", type=int, metavar="SENTENCES", help="how many sentences are translated at once"
     )
     group.add_argument(
-        "--sample", action="store_true", help="draw each translation at random, by the model's odds"
+        "--no-split", dest="split", action="store_false", help="do not split lines into sentences"
     )
-    group.add_argument("--seed", type=int, metavar="N", help="for --sample (default: 0)")
-    group = parser.add_argument_group("terms and approved translations")
+    group.add_argument(
+        "--raw", action="store_true", help="give the model each line as it is, and check nothing"
+    )
+    group.add_argument(
+        "--sample", action="store_true", help="draw each token at random from the ten likeliest"
+    )
+    group.add_argument("--seed", type=int, metavar="N", help="the random seed for --sample (default: 0)")
+    group = parser.add_argument_group("glossary and memory")
     group.add_argument(
         "--memory",
         type=Path,
         action="append",
         default=[],
         metavar="FILE",
-        help="TMX or a table; may be repeated",
+        help="approved translations, as TMX, CSV or TSV; may be repeated",
     )
     group.add_argument(
         "--glossary",
         action=LastWins,
         type=Path,
         metavar="FILE",
-        help="terms and translations: CSV, TSV or TBX",
+        help="terms and their required translations, as CSV, TSV or TBX",
     )
-    group.add_argument("--glossary-encoding", metavar="NAME", help="the glossary's, if it cannot be told")
+    group.add_argument(
+        "--glossary-encoding", metavar="NAME", help="the glossary's encoding (default: detected)"
+    )
     group.add_argument(
         "--glossary-columns",
         nargs=2,

@@ -21,14 +21,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "text", nargs="*", metavar="TEXT", help="sentences (default: lines of standard input)"
     )
-    parser.add_argument("--model", required=True, metavar="M", help="trained on the files of `treebank`")
-    parser.add_argument("-i", "--input", type=Path, metavar="FILE", help="one sentence a line")
-    parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="a drawing, if it ends in .svg")
-    parser.add_argument("--encoding", metavar="NAME", help="the input's, if it cannot be told")
+    parser.add_argument("--model", required=True, metavar="M", help="a model that was trained as a parser")
+    parser.add_argument("-i", "--input", type=Path, metavar="FILE", help="a file with one sentence a line")
+    parser.add_argument(
+        "-o", "--output", type=Path, metavar="FILE", help="the file to write; .svg gives a drawing"
+    )
+    parser.add_argument("--encoding", metavar="NAME", help="the input's encoding (default: detected)")
     parser.add_argument("--tokenise", action="store_true", help="split punctuation and 's from English words")
     parser.add_argument("--beam", type=int, metavar="N", help="beam width (default: the model's)")
     parser.add_argument("--gold", type=Path, metavar="FILE", help="parse a treebank's sentences; print F1")
-    parser.add_argument("--json", action="store_true", help="with --gold: the scores as JSON")
+    parser.add_argument("--json", action="store_true", help="with --gold, print the scores as JSON")
     options.add_engine_options(parser)
 
 

@@ -11,7 +11,7 @@ from dragoman.errors import DragomanError
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("source", type=Path, metavar="SOURCE", help="sentences, one a line")
     parser.add_argument("target", type=Path, metavar="TARGET", help="their translations, line for line")
-    parser.add_argument("--encoding", metavar="NAME", help="of the files, where it cannot be told")
+    parser.add_argument("--encoding", metavar="NAME", help="the files' encoding (default: detected)")
     options.add_model_options(parser)
 
 

@@ -7,33 +7,40 @@ from dragoman.server.launch import serve
 from dragoman.server.settings import DATA_VARIABLE, KEY_VARIABLE, ServerSettings
 
 _LIMITS = {
-    "queue": (int, "N", "requests waiting or in flight; more get 429"),
-    "max_bytes": (int, "N", "the largest body; more gets 413"),
-    "max_file_bytes": (int, "N", "the largest upload; more gets 413"),
+    "queue": (int, "N", "the most requests waiting or in flight"),
+    "max_bytes": (int, "N", "the largest request body, in bytes"),
+    "max_file_bytes": (int, "N", "the largest uploaded file, in bytes"),
     "keep_files": (float, "SECONDS", "how long a translated file can be downloaded"),
-    "model_memory": (int, "N", "bytes for loaded models; past that, unused ones leave"),
+    "model_memory": (int, "N", "bytes for loaded models; past that, unused ones are unloaded"),
     "shutdown_timeout": (float, "SECONDS", "how long requests may go on after SIGTERM"),
 }
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("models (each option may be repeated)")
+    group = parser.add_argument_group("models")
     for flag, name, metavar, meaning in (
-        ("--model", "models", "M", "a hub name or a folder; a pair goes to the first model that has it"),
-        ("--from", "sources", "L", "serve only this source language"),
-        ("--to", "targets", "L", "serve only this target language"),
+        ("--model", "models", "M", "a model to serve; may be repeated, and the first with a pair wins"),
+        ("--from", "sources", "L", "serve only this source language; may be repeated"),
+        ("--to", "targets", "L", "serve only this target language; may be repeated"),
     ):
         group.add_argument(flag, dest=name, action="append", default=[], metavar=metavar, help=meaning)
     group = parser.add_argument_group("server")
-    group.add_argument("--host", default=ServerSettings.host, metavar="H", help="default: %(default)s")
+    group.add_argument(
+        "--host",
+        default=ServerSettings.host,
+        metavar="H",
+        help="the address to listen on (default: %(default)s)",
+    )
     group.add_argument(
         "--port",
         type=int,
         default=ServerSettings.port,
         metavar="N",
-        help="0 picks one (default: %(default)s)",
+        help="the port to listen on; 0 picks a free one (default: %(default)s)",
     )
-    group.add_argument("--api-key", metavar="K", help=f"default: {KEY_VARIABLE}, which `ps` does not show")
+    group.add_argument(
+        "--api-key", metavar="K", help=f"a key that clients must give (default: {KEY_VARIABLE})"
+    )
     group.add_argument(
         "--cors-origin",
         dest="cors_origins",

@@ -26,12 +26,14 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _add_costs(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--out", metavar="DIR", help="for costs.md and costs.png")
-    parser.add_argument("--lengths", nargs="+", type=int, metavar="N", help="default: from 16 to 16000")
+    parser.add_argument("--out", metavar="DIR", help="the folder for costs.md and costs.png")
+    parser.add_argument(
+        "--lengths", nargs="+", type=int, metavar="N", help="in tokens (default: 16 to 16000)"
+    )
     parser.add_argument("--d-model", type=int, metavar="N", help="the layers' width (default: 512)")
     parser.add_argument("--window", type=int, metavar="N", help="restricted attention's reach (default: 32)")
     parser.add_argument("--kernel", type=int, metavar="N", help="the convolutions' width (default: 3)")
-    parser.add_argument("--threads", type=int, metavar="N", help="default: the cores this process may use")
+    parser.add_argument("--threads", type=int, metavar="N", help="CPU threads (default: the usable cores)")
 
 
 def _costs(arguments: argparse.Namespace) -> object:
@@ -40,12 +42,10 @@ def _costs(arguments: argparse.Namespace) -> object:
 
 def _add_positions(parser: argparse.ArgumentParser) -> None:
     train.add_pair_options(parser, required=True)
-    parser.add_argument(
-        "--out", required=True, metavar="DIR", help="for the runs, which resume, and the plot"
-    )
-    parser.add_argument("--longest", type=int, metavar="PIECES", help="of a training pair (default: 16)")
-    parser.add_argument("--preset", metavar="NAME", help="default: a few minutes a run on a CPU")
-    train.add_set_option(parser, "such as steps=2000")
+    parser.add_argument("--out", required=True, metavar="DIR", help="the folder for runs and results")
+    parser.add_argument("--longest", type=int, metavar="PIECES", help="longest training pair (default: 16)")
+    parser.add_argument("--preset", metavar="NAME", help="a preset of train (default: a small model)")
+    train.add_set_option(parser, "change a setting, as in steps=2000; may be repeated")
     train.add_machine_options(parser)
 
 
@@ -57,11 +57,11 @@ def _add_heads(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "text", nargs="*", metavar="TEXT", help="sentences (default: lines of standard input)"
     )
-    parser.add_argument("-i", "--input", type=Path, metavar="FILE", help="one sentence a line")
+    parser.add_argument("-i", "--input", type=Path, metavar="FILE", help="a file with one sentence a line")
     result = parser.add_mutually_exclusive_group()
-    result.add_argument("--out", metavar="DIR", help="for heads.md and heads.png")
+    result.add_argument("--out", metavar="DIR", help="the folder for heads.md and heads.png")
     result.add_argument(
-        "--link", nargs=2, metavar=("WORD", "OTHER"), help="rank heads by WORD's gaze at OTHER"
+        "--link", nargs=2, metavar=("WORD", "OTHER"), help="rank heads by WORD's attention to OTHER"
     )
     options.add_model_options(parser)
 
@@ -81,7 +81,7 @@ def _heads(arguments: argparse.Namespace) -> object:
 
 
 _EXPERIMENTS = {
-    "costs": ("time and memory of each kind of layer, against length", _add_costs, _costs),
-    "positions": ("train on short sentences, test on longer ones", _add_positions, _positions),
-    "heads": ("where each attention head looks", _add_heads, _heads),
+    "costs": ("Measure each kind of layer's time and memory against length.", _add_costs, _costs),
+    "positions": ("Train on short sentences, and test on longer ones.", _add_positions, _positions),
+    "heads": ("Measure where each attention head looks.", _add_heads, _heads),
 }

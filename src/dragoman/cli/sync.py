@@ -14,16 +14,18 @@ from dragoman.workflows.sync.targets import SyncResult
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("source", nargs="?", metavar="SOURCE", help="a file or a folder (default: what dragoman.toml lists)")
-    add("target", nargs="?", metavar="TARGET", help="its translation's name, with {lang} in it")
+    add("target", nargs="?", metavar="TARGET", help="the path of its translation, with {lang} in it")
     add("--to", action="append", default=[], metavar="L", help="a target language; may be repeated")
-    add("--from", dest="source_language", metavar="L", help="source language, such as en; auto detects it")
-    add("--model", action=options.LastWins, metavar="M", help="default: chosen by the languages")
-    add("--check", action="store_true", help="change nothing, and fail if a target is stale")
-    add("--report", type=Path, metavar="FILE", help="an .html or .json file for a reviewer")
-    add("--accept", action="append", default=[], metavar="FILE", help="a target that a person has updated")
-    add("--format", metavar="NAME", help="the sources', if their suffixes do not tell it")
-    add("--encoding", metavar="NAME", help="the sources', if it cannot be told; output is UTF-8")
-    add("--columns", nargs="+", default=[], metavar="NAME", help="those of a CSV or TSV file to translate")
+    add(
+        "--from", dest="source_language", metavar="L", help="the source language, such as en; auto detects it"
+    )
+    add("--model", action=options.LastWins, metavar="M", help="a model (default: chosen by the languages)")
+    add("--check", action="store_true", help="change nothing, and fail if a target is out of date")
+    add("--report", type=Path, metavar="FILE", help="write a review report, as .html or .json")
+    add("--accept", action="append", default=[], metavar="FILE", help="take this target as up to date")
+    add("--format", metavar="NAME", help="the sources' format, as for translate (default: by suffix)")
+    add("--encoding", metavar="NAME", help="the sources' encoding (default: detected)")
+    add("--columns", nargs="+", default=[], metavar="NAME", help="the CSV or TSV columns to translate")
     options.add_engine_options(parser)
     options.add_search_options(parser)
 

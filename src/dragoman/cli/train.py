@@ -18,26 +18,32 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--valid", nargs="+", metavar="FILE", help="validation pairs (default: some held out)"
     )
-    parser.add_argument("--from", dest="source_language", metavar="L", help="source language, such as en")
-    parser.add_argument("--to", dest="target_language", metavar="L", help="target language, such as de")
-    parser.add_argument("--encoding", metavar="NAME", help="of these files (default: detected)")
+    parser.add_argument("--from", dest="source_language", metavar="L", help="the source language, such as en")
+    parser.add_argument("--to", dest="target_language", metavar="L", help="the target language, such as de")
+    parser.add_argument("--encoding", metavar="NAME", help="the files' encoding (default: detected)")
     parser.add_argument(
-        "--columns", nargs=2, default=(), metavar=("SOURCE", "TARGET"), help="of a table: headings or numbers"
+        "--columns",
+        nargs=2,
+        default=(),
+        metavar=("SOURCE", "TARGET"),
+        help="a table's two columns, by header or by number from 1",
     )
     group = parser.add_argument_group("recipe")
     group.add_argument(
         "--preset", metavar="NAME", help=f"{', '.join(PRESETS)} (default: by corpus and device)"
     )
-    group.add_argument("--config", metavar="FILE.toml", help="settings and corpora")
-    add_set_option(group, "such as dropout=0.3")
-    group.add_argument("--init", metavar="M", help="fine-tune this model: a hub name or a folder")
-    group.add_argument("--seed", type=int, metavar="N")
+    group.add_argument("--config", metavar="FILE.toml", help="a recipe: settings and corpora")
+    add_set_option(group, "change a setting, as in dropout=0.3; may be repeated")
+    group.add_argument("--init", metavar="M", help="fine-tune this model, given by name or folder")
+    group.add_argument("--seed", type=int, metavar="N", help="the random seed (default: 1)")
     length = group.add_mutually_exclusive_group()
     length.add_argument("--steps", type=int, metavar="N", help="train for this many optimiser steps")
-    length.add_argument("--epochs", type=int, metavar="N", help="or this many passes over the corpus")
-    length.add_argument("--minutes", type=float, metavar="N", help="or this long")
+    length.add_argument("--epochs", type=int, metavar="N", help="train for this many passes over the corpus")
+    length.add_argument("--minutes", type=float, metavar="N", help="train for this long")
     group = parser.add_argument_group("machine")
-    group.add_argument("--save-every", type=int, metavar="STEPS", help="default: every five minutes")
+    group.add_argument(
+        "--save-every", type=int, metavar="STEPS", help="steps between saves (default: five minutes)"
+    )
     add_machine_options(group)
 
 
@@ -58,7 +64,7 @@ def add_machine_options(group: argparse._ActionsContainer) -> None:
     group.add_argument(
         "--device", metavar="D", help="cpu, cuda, cuda:1, mps (default: cuda if there is a card)"
     )
-    group.add_argument("--threads", type=int, metavar="N", help="default: the cores this process may use")
+    group.add_argument("--threads", type=int, metavar="N", help="CPU threads (default: the usable cores)")
 
 
 def keyword_arguments(arguments: argparse.Namespace, *left_out: str) -> dict:

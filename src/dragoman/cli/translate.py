@@ -31,7 +31,7 @@ _ARGUMENTS = "TEXT"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("text", nargs="*", metavar="TEXT", help="default: standard input, line by line")
+    parser.add_argument("text", nargs="*", metavar="TEXT", help="text to translate (default: standard input)")
     group = parser.add_argument_group("files")
     group.add_argument(
         "-i",
@@ -39,32 +39,35 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action=options.LastWins,
         type=_path,
         metavar="FILE",
-        help="its suffix tells its format",
+        help="the file to translate, or - for standard input",
     )
     group.add_argument(
-        "-o", "--output", action=options.LastWins, type=_path, metavar="FILE", help="default: standard output"
+        "-o",
+        "--output",
+        action=options.LastWins,
+        type=_path,
+        metavar="FILE",
+        help="the file to write (default: standard output)",
     )
-    group.add_argument("--format", metavar="NAME", help=", ".join(FORMAT_NAMES))
-    group.add_argument(
-        "--encoding", metavar="NAME", help="the input's, if it cannot be told; output is UTF-8"
-    )
+    group.add_argument("--format", metavar="NAME", help=f"{', '.join(FORMAT_NAMES)} (default: by suffix)")
+    group.add_argument("--encoding", metavar="NAME", help="the input's encoding (default: detected)")
     group.add_argument("--in-place", action="store_true", help="replace the input file with its translation")
     group.add_argument(
-        "--columns", nargs="+", default=(), metavar="NAME", help="of a CSV or TSV file: those to translate"
+        "--columns", nargs="+", default=(), metavar="NAME", help="the CSV or TSV columns to translate"
     )
     group.add_argument("--unwrap", action="store_true", help="join the wrapped lines of plain text")
     group.add_argument(
         "--redo-fuzzy", action="store_true", help="translate a catalogue's fuzzy entries again"
     )
-    group.add_argument("--report", type=Path, metavar="FILE", help="an .html or .json file for a reviewer")
+    group.add_argument("--report", type=Path, metavar="FILE", help="write a review report, as .html or .json")
     options.add_model_options(parser)
     options.add_search_options(parser)
     group = parser.add_argument_group("details")
     group.add_argument(
-        "--json", action="store_true", help="a JSON object per line, with confidence, alignments and warnings"
+        "--json", action="store_true", help="print each line as JSON, with confidence and warnings"
     )
     group.add_argument(
-        "--n-best", type=int, metavar="N", help="with --json: up to N translations per sentence"
+        "--n-best", type=int, metavar="N", help="with --json, give up to N translations a sentence"
     )
 
 

@@ -9,7 +9,7 @@ from dragoman.parsing.treebank import write_treebank
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", metavar="FILE", help="Penn-style trees, one a line or indented")
     parser.add_argument("--out", required=True, metavar="STEM", help="writes STEM.words and STEM.trees")
-    parser.add_argument("--encoding", metavar="NAME", help="default: UTF-8, or else Windows-1252")
+    parser.add_argument("--encoding", metavar="NAME", help="the files' encoding (default: detected)")
 
 
 def run(arguments: argparse.Namespace) -> None:
