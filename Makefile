@@ -7,7 +7,7 @@ ENGINE_TESTS := $(addprefix tests/decoding/test_,native_backend.py engine.py who
 # pip compiles nothing ahead, so what the tests import must be kept once it is compiled.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo data docs test lint sanitize test-gpu test-neon test-install
+.PHONY: demo data docs command-line test lint sanitize test-gpu test-neon test-install
 
 demo: .venv-demo/installed
 	@.venv-demo/bin/dragoman translate --to de "The house is wonderful." "Where is the nearest station?"
@@ -34,6 +34,9 @@ lint: .venv/installed
 # The manual as a site in build/site. A broken link or anchor fails it.
 docs: .venv/installed
 	.venv/bin/python -m mkdocs build --strict
+
+command-line: .venv/installed
+	.venv/bin/python docs/tools/command_line.py
 
 .venv-demo/installed: $(PACKAGE)
 	$(PYTHON) -m venv .venv-demo

@@ -1,6 +1,7 @@
 """The links, anchors, paths and names in the docs exist."""
 
 import re
+import runpy
 from pathlib import Path
 
 import pytest
@@ -60,3 +61,8 @@ def test_the_maps_of_the_code_name_what_is_there(name):
             if not re.search(rf"^\s*(?:(?:def|class) {word}\b|{word}\b *[:=])", source, flags=re.M):
                 missing.append(f"{path}: {word}")
     assert not missing
+
+
+def test_the_page_of_the_command_line_is_what_the_parsers_give():
+    writer = runpy.run_path(str(ROOT / "docs" / "tools" / "command_line.py"))
+    assert writer["PAGE"].read_text("utf-8") == writer["page"](), "run `make command-line`"

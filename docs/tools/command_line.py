@@ -1,0 +1,119 @@
+"""Writes docs/reference/command-line.md from the commands' own parsers: `make command-line`."""
+
+import argparse
+import importlib
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from dragoman.cli.main import COMMANDS
+
+PAGE = Path(__file__).parents[1] / "reference" / "command-line.md"
+INTRODUCTION = """\
+<!-- Written by docs/tools/command_line.py. Change the options' help texts, and run `make command-line`. -->
+
+# Command line
+
+This page lists every command and option. To see one command's options in a terminal, run:
+
+```sh
+dragoman translate --help
+```
+
+`python -m dragoman` is the same as `dragoman`, and `dragoman --version` prints the version. Options cannot be
+abbreviated. Results go to standard output. Progress, warnings and errors go to standard error.
+
+The exit status is 0 on success, even with warnings. It is 1 after an error, 2 after a mistake in the options,
+130 after Ctrl-C, and 141 if the reader of a pipe has closed it."""
+
+SHARED_TITLES = ("model", "engine", "search", "glossary and memory")
+"""Groups of options that are listed once, since several commands have them."""
+
+
+@dataclass(frozen=True)
+class Group:
+    title: str
+    rows: tuple[tuple[str, str], ...]
+
+
+def parsers() -> Iterator[argparse.ArgumentParser]:
+    for name, summary in COMMANDS.items():
+        parser = argparse.ArgumentParser(prog=f"dragoman {name}", description=summary)
+        importlib.import_module(f"dragoman.cli.{name}").add_arguments(parser)
+        subcommands = [each for each in parser._actions if isinstance(each, argparse._SubParsersAction)]
+        yield from subcommands[0].choices.values() if subcommands else [parser]
+
+
+def values(action: argparse.Action) -> str:
+    """Not argparse's own formatting, which differs between Python's versions."""
+    if action.nargs == 0:
+        return ""
+    if isinstance(action.metavar, tuple):
+        return " ".join(action.metavar)
+    name = action.metavar or "{" + ",".join(action.choices) + "}"
+    return {"?": f"[{name}]", "*": f"[{name}…]", "+": f"{name}…"}.get(action.nargs, name)
+
+
+def spelling(action: argparse.Action) -> str:
+    return f"{', '.join(action.option_strings)} {values(action)}".strip()
+
+
+def meaning(action: argparse.Action) -> str:
+    return re.sub(r"--[a-z-]+|\{\w+\}|DRAGOMAN_\w+", r"`\g<0>`", action.help % vars(action))
+
+
+def groups(parser: argparse.ArgumentParser) -> Iterator[Group]:
+    for group in parser._action_groups:
+        actions = [action for action in group._group_actions if action.dest != "help"]
+        yield Group(group.title, tuple((f"`{spelling(action)}`", meaning(action)) for action in actions))
+
+
+def usage(parser: argparse.ArgumentParser) -> str:
+    positional = [values(action) for action in parser._actions if not action.option_strings]
+    required = [
+        f"{action.option_strings[0]} {values(action)}"
+        for action in parser._actions
+        if action.option_strings and action.required
+    ]
+    return " ".join([parser.prog, *positional, *required, "[options]"])
+
+
+def link(text: str, heading: str) -> str:
+    return f"[{text}](#{heading.lower().replace(' ', '-')})"
+
+
+def table(rows: Iterable[tuple[str, str]]) -> str:
+    return "\n".join(
+        ["| Option | Meaning |", "|---|---|", *(f"| {left} | {right} |" for left, right in rows)]
+    )
+
+
+def section(parser: argparse.ArgumentParser) -> Iterator[str]:
+    yield f"## {parser.prog}"
+    yield parser.description
+    yield f"```text\n{usage(parser)}\n```"
+    own = [row for group in groups(parser) if group.title not in SHARED_TITLES for row in group.rows]
+    yield table(own)
+    shared = [group.title for group in groups(parser) if group.title in SHARED_TITLES]
+    if shared:
+        yield f"It also takes these options: {', '.join(link(each, f'{each} options') for each in shared)}."
+
+
+def page() -> str:
+    commands = list(parsers())
+    contents = ", ".join(link(f"`{each.prog.removeprefix('dragoman ')}`", each.prog) for each in commands)
+    blocks = [INTRODUCTION, f"The commands are {contents}."]
+    for parser in commands:
+        blocks += section(parser)
+    shared = dict.fromkeys(
+        group for each in commands for group in groups(each) if group.title in SHARED_TITLES
+    )
+    assert len(shared) == len(SHARED_TITLES), "two commands give one title to different groups of options"
+    for group in shared:
+        blocks += [f"## {group.title.capitalize()} options", table(group.rows)]
+    return "\n\n".join(blocks) + "\n"
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), "utf-8")
