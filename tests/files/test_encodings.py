@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 from dragoman.errors import DragomanError, DragomanWarning
 from dragoman.files.encodings import Decoder, decode, read_text
+from dragoman.files.lines import decode_lines
 
 TEXT = "First line.\r\n„Größe“ für 5 €\nlast"
 UNICODE = [
@@ -34,12 +35,54 @@ def test_unicode_files_are_read_without_a_word(codec, marks, text):
 
 @pytest.mark.parametrize(
     ("text", "line"),
-    [(TEXT + "\ngroß“\n", 2), ("café", 1), ("é\n", 1), ("BMW für Sie", 1), ("a\rb\r5 €\x1a", 3)],
+    [(TEXT + "\ngroß“\n", 2), ("Un petit café", 1), ("BMW für Sie", 1), ("a\rb\rIt costs 5 €", 3)],
 )
-def test_windows_1252_warns_once(text, line):
+def test_a_code_page_warns_once(text, line):
     with pytest.warns(DragomanWarning, match=f"file, line {line} is not UTF-8") as caught:
         assert decode(text.encode("cp1252"), "file").text == text
     assert len(caught) == 1
+
+
+SENTENCES = [
+    ("Иван Петров", "cp1251", "Windows-1251"),
+    ("Dvořák", "cp1250", "Windows-1250"),
+    ("Größe und Maße für die Tür", "cp1252", "Windows-1252"),
+    ("Το σπίτι είναι όμορφο.", "cp1253", "Windows-1253"),
+    ("Bu ev çok güzel, ama şehrin dışında ve biraz pahalı olduğu için almadık.", "cp1254", "Windows-1254"),
+    ("הבית הזה יפה מאוד.", "cp1255", "Windows-1255"),
+    ("هذا البيت جميل جدا.", "cp1256", "Windows-1256"),
+    ("Šis namas labai gražus, ačiū už žinią.", "cp1257", "Windows-1257"),
+    ("この家はとても美しいです。", "cp932", "Windows-932"),
+    ("이 집은 매우 아름답습니다.", "cp949", "Windows-949"),
+    ("这座房子非常漂亮。", "gb18030", "GB18030"),
+    ("這座房子非常漂亮，我們都很喜歡。", "big5", "BIG5"),
+]
+
+
+@pytest.mark.parametrize("ascii_lines", [0, 20_000])
+@pytest.mark.parametrize(("sentence", "codec", "shown"), SENTENCES)
+def test_each_code_page_is_read_and_named(sentence, codec, shown, ascii_lines):
+    text = "This line is plain English.\n" * ascii_lines + sentence + "\n"
+    with pytest.warns(DragomanWarning, match=f"line {ascii_lines + 1} is not UTF-8.* read as {shown}"):
+        assert decode(text.encode(codec), "file").text == text
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("sentence", [sentence for sentence, _, _ in SENTENCES])
+def test_utf_8_with_a_stray_byte_is_an_error_in_any_language(sentence):
+    with pytest.raises(DragomanError, match="line 2: the byte 0xE9 is not valid UTF-8"):
+        decode(sentence.encode() + b"\ncaf\xe9\n", "file")
+
+
+@pytest.mark.filterwarnings("ignore::dragoman.errors.DragomanWarning")
+@pytest.mark.parametrize("codec", ["utf-8", "cp1251", "utf-16-be"])
+def test_a_pipe_is_not_read_past_the_line_that_it_waits_to_have_answered(codec):
+    def pipe():
+        yield from ("Hello there.\n".encode(codec), "Иван Петров\n".encode(codec))
+        pytest.fail("It would wait here.")
+
+    lines = decode_lines(pipe(), "pipe")
+    assert [next(lines), next(lines)] == ["Hello there.", "Иван Петров"]
 
 
 @pytest.mark.filterwarnings("ignore:file, line 100001 is not UTF-8")
@@ -55,9 +98,10 @@ def test_text_that_resembles_a_binary_file_is_text(text):
     assert decode(text.encode(), "file").text == text
 
 
-def test_ascii_does_not_load_chardet():
+@pytest.mark.parametrize("line", ["Hello.\n", "Größe\n"])
+def test_ascii_and_utf_8_do_not_load_chardet(line):
     code = "from dragoman.files.lines import *; import sys; list(read_lines(None)); print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", code], input="Hello.\n", text=True).split()
+    loaded = subprocess.check_output([sys.executable, "-c", code], input=line, encoding="utf-8").split()
     assert "dragoman.files.encodings" in loaded and "chardet" not in loaded
 
 
@@ -66,7 +110,7 @@ def test_a_mark_beats_the_choice_which_beats_the_declaration():
     assert decode("Łódź".encode("utf-8-sig"), "file", "cp1250").text == "Łódź"
     assert decode("Łódź".encode("cp1250"), "file", "cp1250", "latin-1").text == "Łódź"
     assert decode("Łódź".encode("cp1250"), "file", None, "windows-1250").text == "Łódź"
-    assert decode("Łódź".encode("utf-16-be"), "file", None, "windows-1250").text == "Łódź"
+    assert decode("Łódź".encode("utf-16"), "file", None, "windows-1250").text == "Łódź"
     for stale in ("utf-16", "us-ascii", "CHARSET"):
         assert decode("Łódź".encode(), "file", None, stale).text == "Łódź"
 
@@ -78,7 +122,8 @@ def test_a_mark_beats_the_choice_which_beats_the_declaration():
         ("ü\nok\n".encode() + b"b\xe4d\n", None, "line 3: the byte 0xE4 is not valid UTF-8"),
         ("ok\nü".encode("utf-8-sig") + b"\xff\n", None, "line 2: the byte 0xFF"),
         ("ü\rok\r".encode() + b"\xc3", None, "line 3: the byte 0xC3"),
-        (b"\xe4\n\x81\n", None, "line 2: the byte 0x81"),
+        (b"\xe4\n\x81\n", "cp1252", "line 2: the byte 0x81"),
+        (b"\x1b[1mf\xfcr\x1b[0m\n", None, "line 1: the byte 0xFC is not valid UTF-8"),
         (b"ok\n\xe4\n", "utf-8", "line 2: the byte 0xE4"),
         ("a\nb\nc".encode("utf-16")[:-1], None, "line 3"),
         (b"ok\nHello\0\0\0world\n", None, "binary"),
@@ -107,7 +152,7 @@ def test_a_small_archive_is_not_utf_16(archive):
             decode(archive.compress((TEXT * 3)[:size].encode()), "file")
 
 
-@pytest.mark.parametrize("text", ["Hell\0\n", "Hello\0\nagain\n", "für\0 dich und\0 mich\n"])
+@pytest.mark.parametrize("text", ["Hello there, and\0\nhello again.\n", "für\0 dich und\0 mich\n"])
 def test_a_stray_nul_makes_a_file_neither_binary_nor_utf_16(text):
     assert decode(text.encode(), "file").text == text
 
@@ -133,9 +178,18 @@ def outcome(chunks):
 
 
 @given(
-    st.lists(st.sampled_from([b"a", b"\n", b"\xe4", b"\x81", b"\xdf\x93", "ü".encode(), codecs.BOM_UTF8])),
+    st.sampled_from([b"", b"ok\n" + "ü\n".encode()]),
+    st.lists(st.sampled_from([b"a", b"\n", b"\xdf\x93", "ü".encode(), codecs.BOM_UTF8])),
     st.integers(1, 5),
 )
-def test_how_bytes_arrive_changes_nothing(parts, size):
-    data = b"".join(parts)
+def test_how_utf_8_arrives_changes_nothing(head, parts, size):
+    data = head + b"".join(parts) + (b"\xe4\n" if head and "ü".encode() in parts else b"")
     assert outcome(data[i : i + size] for i in range(0, len(data), size)) == outcome([data])
+
+
+@pytest.mark.filterwarnings("ignore::dragoman.errors.DragomanWarning")
+@pytest.mark.parametrize("word", ["naïve", "é", "più"])
+def test_a_request_is_never_guessed_to_be_in_another_code_page(word):
+    from dragoman.server.admission import _text
+
+    assert _text(word.encode("cp1252")) == word

@@ -1,13 +1,12 @@
 """The one rule by which bytes become text, the same for a whole file and for a stream.
 
 A byte-order mark wins, then the user's choice, then the file's own declaration. Without any of these,
-chardet chooses among the UTFs and Windows-1252. No byte is ever replaced or skipped.
+chardet chooses among the UTFs and Windows' code pages. No byte is ever replaced or skipped.
 """
 
 import codecs
 import itertools
-import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,15 +17,12 @@ NAME_IT = "name its encoding (--encoding)"
 Warn = Callable[[str], None]
 """It takes the notice that a code page was guessed."""
 
-# Left to choose among all encodings, chardet misreads most short Windows-1252 texts.
+# Left to choose among all encodings, chardet misreads most short texts.
+_CODE_PAGES = (*(f"cp{number}" for number in range(1250, 1258)), "cp932", "cp949", "gb18030", "big5")
 # UTF-32's little-endian mark begins with UTF-16's, so it comes first.
 _UTFS = ("utf-8", "utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
 _MARKS = {"\ufeff".encode(codec): codec for codec in _UTFS}
-# chardet is shown only the bytes that are in doubt. Shown everything, it takes a text that begins with "BMW"
-# for a bitmap, a small archive for UTF-16, and UTF-8 with one bad byte for Windows-1252.
-_WIDE_OR_BINARY = re.compile(rb"\A.?\0|\0.?\0|[\x01-\x08\x0e-\x19]", re.DOTALL)
-_NOT_ASCII = re.compile(rb"[\x80-\xff][ -\xff]*")
-_PIECE = 1 << 16
+_ENOUGH = 200_000  # chardet looks at no more bytes.
 
 
 class Decoded(NamedTuple):
@@ -75,42 +71,42 @@ class Decoder:
         declared: str | None = None,
         remedy: str = NAME_IT,
         warn: Warn = warn,
+        code_pages: Sequence[str] = _CODE_PAGES,
     ) -> None:
-        self.codec = _codec(encoding) if encoding else None
-        if encoding and not self.codec:
+        if encoding and not _codec(encoding):
             raise DragomanError(
                 f"Unknown encoding '{encoding}'. Use a name such as utf-8, utf-16 or windows-1252."
             )
-        self.has_bom = False
-        self._name, self._remedy, self._warn = name, remedy, warn
+        self.codec = _codec(encoding or declared or "")
         # Editors save a file anew and leave its declaration, so one that the bytes can settle is ignored.
-        stated = _codec(declared or "ascii") or "ascii"
-        self._declared = None if stated.startswith(("utf", "ascii")) else stated
+        if not encoding and self.codec and self.codec.startswith(("utf", "ascii")):
+            self.codec = None
+        self.has_bom = False
+        self._name, self._remedy, self._warn, self._code_pages = name, remedy, warn, code_pages
         self._line_feeds = self._returns = 0
 
     def decode(self, chunks: Iterable[bytes]) -> Iterator[str]:
         """Text as soon as it is certain. The text before a fault is yielded before the error is raised."""
         chunks = iter(chunks)
-        head = self._begin(_to_line_end(b"", chunks))
-        chunks = itertools.chain([head], chunks)
-        if not self.codec:
-            for chunk in chunks:
-                doubt = None if chunk.isascii() else _NOT_ASCII.search(chunk)
-                yield self._counted(chunk[: doubt.start() if doubt else None].decode())
-                if doubt:
-                    rest = _to_line_end(chunk[doubt.start() :], chunks)
-                    self.codec = self._narrow_codec(rest)
-                    chunks = itertools.chain([rest], chunks)
-                    break
-            else:
+        rest = self._begin(_to_line_end(b"", chunks))
+        # Lines of ASCII are the same in every candidate, and would only crowd out what tells them apart.
+        while not self.codec and rest.isascii():
+            yield self._counted(rest.decode())
+            if (following := next(chunks, None)) is None:
                 return
+            rest = following
+        if not self.codec:
+            start = _first_line_in_doubt(rest)
+            yield self._counted(rest[:start].decode())
+            rest = _to_line_end(rest[start:], chunks)
+            self.codec = self._detect(rest[:_ENOUGH])
         try:
-            yield from map(self._counted, codecs.iterdecode(chunks, self.codec))
+            yield from map(self._counted, codecs.iterdecode(itertools.chain([rest], chunks), self.codec))
         except UnicodeDecodeError as error:
             yield self._counted(error.object[: error.start].decode(self.codec, "ignore"))
             raise DragomanError(
                 f"{self._name}, line {self._line()}: the byte 0x{error.object[error.start]:02X} is not valid "
-                f"{self.codec.upper()}. Mend the line, or {self._remedy}."
+                f"{self.codec.upper()}. Fix the line, or {self._remedy}."
             ) from error
 
     def _begin(self, head: bytes) -> bytes:
@@ -120,32 +116,38 @@ class Decoder:
                 self.codec, self.has_bom = codec, True
                 return head.removeprefix(mark).removeprefix(mark)  # Some programs add one to the one there.
         refuse_binary(self._name, binary_signature(head))
-        sample = head[:_PIECE]
-        if b"\0" in sample and _WIDE_OR_BINARY.search(sample):
-            if len(sample) < 10:  # chardet sees UTF-16 only in ten bytes or more.
-                sample *= 5
-            found, kind = _detect(sample)
-            if found is None and not (self.codec and kind == "application/octet-stream"):
-                raise DragomanError(
-                    f"{self._name} is binary ({kind}), not text. Save it as plain text, or {self._remedy}."
-                )
-            self.codec = self.codec or (found if found in _UTFS[1:] else None)
-        self.codec = self.codec or self._declared
         if self.codec in ("utf-16", "utf-32"):
             self.codec += "-be" if head.startswith(b"\0") else "-le"
+        if not self.codec and b"\0" in head[:_ENOUGH]:  # UTF-16 may have no byte that is not ASCII.
+            self.codec = self._detect(head[:_ENOUGH])
         return head
 
-    def _narrow_codec(self, rest: bytes) -> str:
-        """`rest` begins with the first byte that is not ASCII."""
-        line = next(_NOT_ASCII.finditer(rest))[0]
-        # Without an end, the last letter of "café" could be the start of a UTF-8 character.
-        if _detect(line + b"\n" if len(line) < _PIECE else line)[0] != "cp1252":
+    def _detect(self, data: bytes) -> str:
+        has_nul = b"\0" in data
+        if _is_mostly_utf8(data) and not has_nul:
             return "utf-8"
-        self._warn(
-            f"{self._name}, line {self._line()} is not UTF-8, so the file is read as Windows-1252. "
-            f"If accents look wrong, {self._remedy}."
+        import chardet  # It is slow to load.
+
+        found = chardet.detect(
+            data * 5 if has_nul and len(data) < 10 else data,  # It sees UTF-16 only in ten bytes or more.
+            include_encodings=["ascii", *_UTFS, *self._code_pages],
+            no_match_encoding=None,
+            compat_names=False,
         )
-        return "cp1252"
+        codec = found["encoding"]
+        if codec is None and has_nul:
+            raise DragomanError(
+                f"{self._name} is binary ({found['mime_type']}), not text. "
+                f"Save it as plain text, or {self._remedy}."
+            )
+        if codec is None or codec == "ascii":  # Text with a terminal's colours gets no answer.
+            return "utf-8"
+        if codec not in _UTFS:
+            self._warn(
+                f"{self._name}, line {self._line()} is not UTF-8, so the file is read as "
+                f"{codec.upper().replace('CP', 'Windows-')}. If letters look wrong, {self._remedy}."
+            )
+        return codec
 
     def _counted(self, text: str) -> str:
         self._line_feeds += text.count("\n")
@@ -156,19 +158,26 @@ class Decoder:
         return 1 + (self._line_feeds or self._returns)
 
 
-def _detect(sample: bytes) -> tuple[str | None, str | None]:
-    """The codec, which is None for a binary file, and the media type."""
-    import chardet  # It is slow to load, and ASCII does not need it.
+def _is_mostly_utf8(data: bytes) -> bool:
+    """One stray byte makes chardet take UTF-8 for any code page at all, where it must be an error."""
+    text = data.decode(errors="replace")
+    not_ascii = len(text) - len(text.encode("ascii", "ignore"))
+    return 2 * text.count("\ufffd") <= not_ascii
 
-    found = chardet.detect(sample, include_encodings=[*_UTFS, "cp1252"], compat_names=False)
-    return found["encoding"], found["mime_type"]
+
+def _first_line_in_doubt(data: bytes) -> int:
+    """Where the first line that is not ASCII begins."""
+    try:
+        return len(data.decode("ascii"))
+    except UnicodeDecodeError as error:
+        return max(data.rfind(b"\n", 0, error.start), data.rfind(b"\r", 0, error.start)) + 1
 
 
-def _to_line_end(piece: bytes, chunks: Iterator[bytes]) -> bytes:
-    """`piece`, read on until it holds a line end, so that how the bytes arrive changes no decision."""
-    while b"\n" not in piece and len(piece) < _PIECE and (chunk := next(chunks, None)) is not None:
-        piece += chunk
-    return piece
+def _to_line_end(data: bytes, chunks: Iterator[bytes]) -> bytes:
+    """`data`, read on until it holds a line end. A pipe may have no more to give until it is answered."""
+    while b"\n" not in data and len(data) < _ENOUGH and (chunk := next(chunks, None)) is not None:
+        data += chunk
+    return data
 
 
 def _codec(label: str) -> str | None:

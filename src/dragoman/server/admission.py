@@ -20,7 +20,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
 from dragoman.errors import DragomanError
-from dragoman.files.encodings import decode
+from dragoman.files.encodings import Decoder
 from dragoman.server.service import Service, in_thread_if_large
 
 BODY_SIZE = "dragoman.body_size"
@@ -205,7 +205,8 @@ def _text(data: bytes) -> str:
     except UnicodeDecodeError:
         pass
     try:
-        return decode(data, "the request").text  # Windows tools send their own code page, or UTF-16.
+        # Windows tools send this code page, or UTF-16. No client would see the notice of a guess at another.
+        return "".join(Decoder("the request", code_pages=["cp1252"]).decode([data]))
     except DragomanError:
         raise DragomanError("Invalid request: its text is not valid UTF-8. Send it in UTF-8.") from None
 
