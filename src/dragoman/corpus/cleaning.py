@@ -18,6 +18,7 @@ from dragoman.corpus.readers import CorpusSpec
 from dragoman.errors import DragomanError, warn
 from dragoman.files.tables import Languages
 from dragoman.model_store.vocabulary import tidy
+from dragoman.text.garbled import find_garbled
 
 _INVISIBLE = " \u200b\u200c\u200d\u2060\ufeff\x1a"
 _MOST_PIECES = 1_000_000
@@ -77,6 +78,7 @@ class DropReason(enum.IntEnum):
     TOO_LONG = enum.auto()
     BAD_RATIO = enum.auto()
     OVERLAP = enum.auto()
+    GARBLED = enum.auto()
 
 
 REASON_LABELS = {
@@ -86,6 +88,7 @@ REASON_LABELS = {
     DropReason.TOO_LONG: "over-long",
     DropReason.BAD_RATIO: "badly proportioned",
     DropReason.OVERLAP: "overlapping validation",
+    DropReason.GARBLED: "garbled",
 }
 
 
@@ -102,6 +105,7 @@ class CorpusCounts:
     too_long: int
     bad_ratio: int
     overlap: int
+    garbled: int = 0
 
     @property
     def dropped(self) -> int:
@@ -164,6 +168,7 @@ def index_pairs(
         for spec, found in zip(specs, read_corpora(specs, asked), strict=True):
             before = len(lines)
             for line, source, target, ragged in found.pairs:
+                is_garbled = find_garbled(source) or find_garbled(target)  # Tidying would hide some.
                 source, target = tidy(source).strip(_INVISIBLE), tidy(target).strip(_INVISIBLE)
                 left, right = source.encode(), target.encode()
                 file.write(b"%b\t%b\n" % (left, right))
@@ -171,7 +176,9 @@ def index_pairs(
                 hashes += hashlib.blake2b(right, digest_size=8).digest()
                 lines.append(line)
                 sizes.extend((len(left), len(right)))
-                reasons.append(_fault_as_read(left, right, ragged, most_bytes))
+                reasons.append(
+                    DropReason.GARBLED if is_garbled else _fault_as_read(left, right, ragged, most_bytes)
+                )
             if len(lines) == before:
                 raise DragomanError(
                     f"{spec.name} holds no pairs: it is empty. Check the name and the export."

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from dragoman.errors import DragomanError, missing_extra
 from dragoman.files.signatures import ZIP, Signature, binary_signature
 from dragoman.schema import suggest
+from dragoman.text.garbled import refuse_garbled
 
 if TYPE_CHECKING:
     from dragoman.documents.document import Document, Draft, Source
@@ -201,10 +202,12 @@ def read_draft(
     columns: Sequence[str] = (),
     redo_fuzzy: bool = False,
     existing: tuple[bytes, str] | None = None,
+    is_translation: bool = False,
 ) -> "Draft":
     """`name` appears in messages, and tells the format if none is given.
 
-    `existing` is the target file's content and name. `Source` describes the other settings.
+    `existing` is the target file's content and name. A file that `is_translation` is only read to be kept,
+    so its text may be garbled. `Source` describes the other settings.
     """
     from dragoman.documents.document import Draft, Source
 
@@ -215,16 +218,28 @@ def read_draft(
         present = dataclasses.replace(file, data=existing[0], name=existing[1], encoding=None)
         file = dataclasses.replace(file, existing=present)
     found = read(file)
-    if isinstance(found, Draft):
-        return found
 
-    def document(language: str | None, _: str | None) -> "Document":
+    def checked(language: str | None, target: str | None) -> "Document":
+        whole = found.document(language, target) if isinstance(found, Draft) else document(language)
+        if not (encoding or is_translation):
+            _refuse_garbled(whole, name)
+        return whole
+
+    def document(language: str | None) -> "Document":
         if language == source or not chosen.depends_on(language):
             return dataclasses.replace(found, warnings=file.warnings)
         again = dataclasses.replace(file, source=language, warnings=[])
         return dataclasses.replace(read(again), warnings=again.warnings)
 
-    return Draft(document)
+    return dataclasses.replace(found, document=checked) if isinstance(found, Draft) else Draft(checked)
+
+
+def _refuse_garbled(document: "Document", name: str) -> None:
+    """Only what is to be translated counts: code, comments and finished entries are copied as they are."""
+    for passage in document.passages:
+        for part in passage.segment:
+            if isinstance(part, str):
+                refuse_garbled(part, f"{name}, {passage.place}")
 
 
 def _reader(format: Format, name: str) -> Callable[["Source"], Any]:

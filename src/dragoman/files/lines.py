@@ -19,9 +19,11 @@ from typing import Any, NamedTuple
 from dragoman.errors import DragomanError
 from dragoman.files.encodings import NAME_IT, Decoded, Decoder, unreadable
 from dragoman.files.signatures import BZIP2, GZIP, XZ, ZIP
+from dragoman.text.garbled import find_garbled, refusing_garbled
 
 LONGEST_LINE = 1 << 26
 _CHUNK = 1 << 16
+_OVERLAP = 16  # More than garbled text needs, to be found across the end of a chunk.
 _ANY_END = re.compile(r"(\r\n?|\n)")
 
 
@@ -68,8 +70,8 @@ def decode_lines(
         if lines:
             lines[0] = "".join([*held, lines[0]])
             held, size, count = [], 0, count + len(lines)
-            for line in lines:
-                yield line.rstrip("\r")
+            has_returns = "\r" in text or "\r" in lines[0]
+            yield from [line.rstrip("\r") for line in lines] if has_returns else lines
         held.append(rest)
         size += len(rest)
         if size > LONGEST_LINE:
@@ -101,18 +103,23 @@ class Survey(NamedTuple):
     ends_last_line: bool
 
 
-def survey(path: Path, encoding: str | None = None, *, unpack: bool = False) -> Survey:
-    """A first pass, which finds a bad byte before hours are spent on the lines above it."""
+def survey(path: Path, encoding: str | None = None, *, unpack: bool = False, is_prose: bool = True) -> Survey:
+    """A first pass, which finds a bad byte or garbled prose before hours are spent on the lines above it."""
     read: Read = read_unpacked if unpack else read_chunks
     decoder = Decoder(str(path), encoding)
     texts = decoder.decode(read(path))
     head = _head(texts)
     end = line_end_of(head)
-    total, last = 0, "\n"
+    total, tail, is_suspect = 0, "\n", False
     for text in filter(None, _with_line_feeds(itertools.chain([head], texts), end)):
-        total, last = total + text.count("\n"), text[-1]
-    layout = Layout(end, decoder.has_bom)
-    return Survey(_FileLines(path, decoder.codec, read), total + (last != "\n"), layout, last == "\n")
+        if is_prose and not encoding and find_garbled(tail + text):
+            is_suspect = True
+        total, tail = total + text.count("\n"), text[-_OVERLAP:]
+    lines, ends_last_line = _FileLines(path, decoder.codec, read), tail.endswith("\n")
+    if is_suspect:
+        for _ in refusing_garbled(lines, f"{path}, line"):
+            pass
+    return Survey(lines, total + (not ends_last_line), Layout(end, decoder.has_bom), ends_last_line)
 
 
 def _head(texts: Iterator[str]) -> str:

@@ -14,6 +14,7 @@ from dragoman.files.encodings import Decoder, check_readable
 from dragoman.files.lines import read_chunks, read_lines, survey
 from dragoman.files.signatures import refuse_binary
 from dragoman.pipeline.options import Options
+from dragoman.text.garbled import refusing_garbled
 from dragoman.workflows.outputs import check_output
 from dragoman.workflows.translate_lines import Lines
 from dragoman.workflows.unwrapping import unwrap, with_wrapping_hint
@@ -115,7 +116,9 @@ def _open_lines(input: Path | None, name: str, output: Path | None, asked: FileO
     place = f"{name}, line"
     numbering = unwrap if asked.unwrap else partial(with_wrapping_hint, place=place)
     if not (input and regular_file(input)):
-        return Lines(read_lines(input, asked.encoding), name, place, None, numbering, asked.as_json)
+        piped = read_lines(input, asked.encoding)
+        checked = piped if asked.encoding else refusing_garbled(piped, f"{name}, line")
+        return Lines(checked, name, place, None, numbering, asked.as_json)
     found = survey(input, asked.encoding)
     layout = found.layout if output and not asked.as_json else None
     return Lines(

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from dragoman.errors import DragomanError, DragomanWarning
 from dragoman.model_store.vocabulary import tidy
+from dragoman.text.garbled import refuse_garbled
 from dragoman.text.words import Range, word_ranges
 
 if TYPE_CHECKING:
@@ -73,6 +74,10 @@ class Glossary:
         terms: dict[str, str] = {}
         empty, repeated = [], []
         for row in _read_pairs(name, (source, target), chosen, encoding):
+            if not encoding:
+                refuse_garbled(
+                    f"{row.source} {row.target}", f"{name}, line {row.line}", "--glossary-encoding"
+                )
             term, translation = tidy(row.source), tidy(row.target)
             if row.ragged:
                 raise DragomanError(

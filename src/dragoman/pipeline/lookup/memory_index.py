@@ -18,11 +18,12 @@ from dragoman.files.tables import Languages, MissingLanguagesError
 from dragoman.languages.codes import language_name
 from dragoman.model_store.locate import cache_folder
 from dragoman.model_store.vocabulary import tidy
+from dragoman.text.garbled import find_garbled
 
 SMALLEST_CACHED = 1 << 18
 """In bytes. A smaller file is read anew at each start."""
 
-_FORMAT = 1
+_FORMAT = 2
 _MOST_CANDIDATES = 30
 _COMMON = 500  # A word in this many units.
 _MOST_WORDS = 24
@@ -129,17 +130,24 @@ class MemoryIndex:
             pairs = read_pairs(CorpusSpec(str(self._path)), self._languages, as_memory=True).pairs
         except MissingLanguagesError:
             return
+        garbled = []
         for pair in pairs:
             if pair.ragged:
                 raise DragomanError(
                     f"{self._path}, line {pair.line} has a cell too many. "
                     "Put a text that holds the separator in quotation marks."
                 )
+            if find_garbled(pair.source) or find_garbled(pair.target):
+                garbled.append(pair.line)
+                continue
             source = tidy(pair.source)
             translation = " ".join(filter(None, map(str.strip, re.split("[\r\n]", pair.target))))
             if source and translation:
                 shape = self._shape(source)
                 yield source, translation, _hash(source), None if shape == source else _hash(shape)
+        if garbled:
+            more = f" (and {len(garbled) - 1} more)" if len(garbled) > 1 else ""
+            warn(f"{self._path}, line {garbled[0]}{more} has garbled text, so it is left out. Fix it.")
 
 
 def _opened(file: Path, stamp: str) -> sqlite3.Connection | None:

@@ -287,6 +287,8 @@ def _objection(record: _Record | None, output: Path, settings: dict[str, Any]) -
         return "exists, and no bulk job made it"
     if record.output != _digest(output):
         return "has changed since it was written"
+    if settings["encoding"] == "utf-8" and record.settings.get("encoding") is None:
+        settings = settings | {"encoding": None}  # It was named to let another shard's garbled text through.
     # A setting that the record lacks is newer than the record, and so had its default.
     changed = [name for name, value in record.settings.items() if settings.get(name, value) != value]
     return f"was made with other settings ({', '.join(changed)})" if changed else None

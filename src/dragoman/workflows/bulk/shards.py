@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 from dragoman.documents.formats import Doubt, identify
 from dragoman.errors import DragomanError, missing_extra
 from dragoman.files.lines import plain_name, survey
+from dragoman.text.garbled import refusing_garbled
 
 if TYPE_CHECKING:
     import pyarrow.parquet
@@ -46,7 +47,7 @@ def open_shard(path: Path, column: str, output_column: str, encoding: str | None
     """The suffix tells the format."""
     name, suffix = plain_name(path).name, plain_name(path).suffix.lower()
     if suffix == ".parquet":
-        return ParquetShard(path, column, output_column)
+        return ParquetShard(path, column, output_column, encoding)
     if suffix in (".jsonl", ".ndjson", ".json"):
         return JsonLinesShard(path, column, output_column, encoding)
     found = identify(name)  # A corpus is vouched for, so its content is not judged.
@@ -59,14 +60,20 @@ def open_shard(path: Path, column: str, output_column: str, encoding: str | None
     return TextShard(path, encoding)
 
 
+def _count_checked(shard: Shard, path: Path, encoding: str | None) -> int:
+    """A first pass over its texts, which finds their faults before any is translated."""
+    texts = shard.texts() if encoding else refusing_garbled(shard.texts(), f"{path}, {shard.unit}")
+    return sum(1 for _ in texts)
+
+
 class TextShard:
     """A text on each line. The output has the input's line ends, and is compressed as its suffix says."""
 
     unit = "line"
 
-    def __init__(self, path: Path, encoding: str | None) -> None:
+    def __init__(self, path: Path, encoding: str | None, is_prose: bool = True) -> None:
         self._path = path
-        self._file = survey(path, encoding, unpack=True)
+        self._file = survey(path, encoding, unpack=True, is_prose=is_prose)
         self.rows = self._file.total
 
     def texts(self) -> Iterator[str]:
@@ -98,10 +105,9 @@ class JsonLinesShard(TextShard):
     """An object on each line. Only one value is written, so numbers and key order stay as they were."""
 
     def __init__(self, path: Path, column: str, output_column: str, encoding: str | None) -> None:
-        super().__init__(path, encoding)
+        super().__init__(path, encoding, is_prose=False)
         self._column, self._output_column = column, output_column
-        for _ in self.texts():
-            pass
+        _count_checked(self, path, encoding)
 
     def texts(self) -> Iterator[str]:
         name = str(self._path)
@@ -157,14 +163,14 @@ class ParquetShard:
 
     unit = "row"
 
-    def __init__(self, path: Path, column: str, output_column: str) -> None:
+    def __init__(self, path: Path, column: str, output_column: str, encoding: str | None) -> None:
         self._path, self._column, self._output_column = path, column, output_column
         with self._open() as file:
             _check_columns(str(path), file.schema_arrow.names, column, output_column)
             kind = file.schema_arrow.field(column).type
         if not re.fullmatch(r"(large_)?string(_view)?|null|dictionary<values=(large_)?string,.*", str(kind)):
             raise DragomanError(f"{path}: '{column}' holds {kind}, not strings. Name another (--column).")
-        self.rows = sum(1 for _ in self.texts())
+        self.rows = _count_checked(self, path, encoding)
 
     @contextmanager
     def _open(self) -> Iterator["pyarrow.parquet.ParquetFile"]:

@@ -364,6 +364,7 @@ class Target:
             target=self.run.language,
             columns=self.files.columns,
             existing=existing,
+            is_translation=name == self.name,
         )
 
 
