@@ -32,8 +32,8 @@ SAMPLES = {
     "a.txt": "Café one.\n\nTwo – “three”.\n",
     "a.md": "# Café\n\n- One – “two”\n  three.\n",
     "a.html": '<html>\n<meta charset="utf-8">\n<p>Café –\n“two”.</p>\n',
-    "a.srt": "1\n00:00:01,000 --> 00:00:02,000\nCafé –\n“two”.\n",
-    "a.vtt": "WEBVTT\n\n00:01.000 --> 00:02.000\nCafé – “two”.\n",
+    "a.srt": "1\n00:00:01,000 --> 00:00:02,000\nThis is the Café –\n“two”.\n",
+    "a.vtt": "WEBVTT\n\n00:01.000 --> 00:02.000\nThis is the Café – “two”.\n",
     "a.po": 'msgid ""\nmsgstr "Content-Type: text/plain; charset=UTF-8\\n"\n\n'
     'msgid "Café – “two”."\nmsgstr ""\n',
     "a.xlf": '<?xml version="1.0" encoding="UTF-8"?>\n<xliff version="1.2"><file><body><trans-unit>\n'

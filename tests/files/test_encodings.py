@@ -45,7 +45,7 @@ def test_a_code_page_warns_once(text, line):
 
 SENTENCES = [
     ("Иван Петров", "cp1251", "Windows-1251"),
-    ("Dvořák", "cp1250", "Windows-1250"),
+    ("Dvořák napsal devět symfonií.", "cp1250", "Windows-1250"),
     ("Größe und Maße für die Tür", "cp1252", "Windows-1252"),
     ("Το σπίτι είναι όμορφο.", "cp1253", "Windows-1253"),
     ("Bu ev çok güzel, ama şehrin dışında ve biraz pahalı olduğu için almadık.", "cp1254", "Windows-1254"),
@@ -65,6 +65,11 @@ def test_each_code_page_is_read_and_named(sentence, codec, shown, ascii_lines):
     text = "This line is plain English.\n" * ascii_lines + sentence + "\n"
     with pytest.warns(DragomanWarning, match=f"line {ascii_lines + 1} is not UTF-8.* read as {shown}"):
         assert decode(text.encode(codec), "file").text == text
+
+
+def test_one_name_can_be_enough():
+    with pytest.warns(DragomanWarning, match="Windows-1250"):
+        assert decode("Dvořák".encode("cp1250"), "file").text == "Dvořák"
 
 
 @pytest.mark.filterwarnings("error")
@@ -93,7 +98,9 @@ def test_the_first_accent_may_come_late(codec):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("text", ["BMW ist schön\n", "OTTO\n", "\x1b[1mHi\x1b[0m\n", "Hi\x1a", "a\x01b ü"])
+@pytest.mark.parametrize(
+    "text", ["BMW ist schön\n", "OTTO\n", "\x1b[1mHi\x1b[0m\n", "Hi\x1a", "a\x01b ü", "caf\ufffd"]
+)
 def test_text_that_resembles_a_binary_file_is_text(text):
     assert decode(text.encode(), "file").text == text
 
@@ -188,7 +195,7 @@ def test_how_utf_8_arrives_changes_nothing(head, parts, size):
 
 
 @pytest.mark.filterwarnings("ignore::dragoman.errors.DragomanWarning")
-@pytest.mark.parametrize("word", ["naïve", "é", "più"])
+@pytest.mark.parametrize("word", ["naïve", "é", "più", "café"])
 def test_a_request_is_never_guessed_to_be_in_another_code_page(word):
     from dragoman.server.admission import _text
 

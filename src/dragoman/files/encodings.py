@@ -23,6 +23,7 @@ _CODE_PAGES = (*(f"cp{number}" for number in range(1250, 1258)), "cp932", "cp949
 _UTFS = ("utf-8", "utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
 _MARKS = {"\ufeff".encode(codec): codec for codec in _UTFS}
 _ENOUGH = 200_000  # chardet looks at no more bytes.
+_CONTEXT = 100  # Of the ASCII before the first other byte, so much tells the language. More misleads.
 
 
 class Decoded(NamedTuple):
@@ -89,17 +90,17 @@ class Decoder:
         """Text as soon as it is certain. The text before a fault is yielded before the error is raised."""
         chunks = iter(chunks)
         rest = self._begin(_to_line_end(b"", chunks))
-        # Lines of ASCII are the same in every candidate, and would only crowd out what tells them apart.
+        # ASCII reads the same in every candidate, so the choice waits for the first other byte.
         while not self.codec and rest.isascii():
             yield self._counted(rest.decode())
             if (following := next(chunks, None)) is None:
                 return
             rest = following
         if not self.codec:
-            start = _first_line_in_doubt(rest)
-            yield self._counted(rest[:start].decode())
-            rest = _to_line_end(rest[start:], chunks)
-            self.codec = self._detect(rest[:_ENOUGH])
+            before = _ascii_beginning(rest)
+            yield self._counted(before.decode())
+            rest = _to_line_end(rest[len(before) :], chunks)
+            self.codec = self._detect(before[-_CONTEXT:] + rest[:_ENOUGH])
         try:
             yield from map(self._counted, codecs.iterdecode(itertools.chain([rest], chunks), self.codec))
         except UnicodeDecodeError as error:
@@ -130,8 +131,7 @@ class Decoder:
 
         found = chardet.detect(
             data * 5 if has_nul and len(data) < 10 else data,  # It sees UTF-16 only in ten bytes or more.
-            include_encodings=["ascii", *_UTFS, *self._code_pages],
-            no_match_encoding=None,
+            include_encodings=["ascii", *_UTFS, *self._code_pages] if has_nul else self._code_pages,
             compat_names=False,
         )
         codec = found["encoding"]
@@ -160,17 +160,17 @@ class Decoder:
 
 def _is_mostly_utf8(data: bytes) -> bool:
     """One stray byte makes chardet take UTF-8 for any code page at all, where it must be an error."""
-    text = data.decode(errors="replace")
-    not_ascii = len(text) - len(text.encode("ascii", "ignore"))
-    return 2 * text.count("\ufffd") <= not_ascii
+    valid = data.decode(errors="ignore")
+    faults = len(data.decode(errors="replace")) - len(valid)
+    return faults <= len(valid) - len(valid.encode("ascii", "ignore"))
 
 
-def _first_line_in_doubt(data: bytes) -> int:
-    """Where the first line that is not ASCII begins."""
+def _ascii_beginning(data: bytes) -> bytes:
     try:
-        return len(data.decode("ascii"))
+        data.decode("ascii")
     except UnicodeDecodeError as error:
-        return max(data.rfind(b"\n", 0, error.start), data.rfind(b"\r", 0, error.start)) + 1
+        return data[: error.start]
+    return data
 
 
 def _to_line_end(data: bytes, chunks: Iterator[bytes]) -> bytes:

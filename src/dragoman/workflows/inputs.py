@@ -117,7 +117,7 @@ def _open_lines(input: Path | None, name: str, output: Path | None, asked: FileO
     numbering = unwrap if asked.unwrap else partial(with_wrapping_hint, place=place)
     if not (input and regular_file(input)):
         piped = read_lines(input, asked.encoding)
-        checked = piped if asked.encoding else refusing_garbled(piped, f"{name}, line")
+        checked = piped if asked.encoding else refusing_garbled(piped, place)
         return Lines(checked, name, place, None, numbering, asked.as_json)
     found = survey(input, asked.encoding)
     layout = found.layout if output and not asked.as_json else None
