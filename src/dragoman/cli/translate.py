@@ -21,7 +21,6 @@ from dragoman.pipeline.session import Settings, open_session
 from dragoman.progress import Progress, progress_bar
 from dragoman.workflows.outputs import check_output
 from dragoman.workflows.translate_lines import EACH_LINE, Lines
-from dragoman.workflows.unwrapping import unwrap
 
 if TYPE_CHECKING:
     from dragoman.documents.document import Draft
@@ -129,9 +128,11 @@ def _open(arguments: argparse.Namespace, output: Path | None, settings: Settings
     if texts and output:
         check_output(output, format)
     if texts and format is TEXT:
+        numbering = EACH_LINE
         if arguments.unwrap:
-            texts = [line for text in texts for line in text.splitlines()]
-        numbering = unwrap if arguments.unwrap else EACH_LINE
+            from dragoman.workflows.unwrapping import unwrap
+
+            texts, numbering = [line for text in texts for line in text.splitlines()], unwrap
         return Lines(texts, _ARGUMENTS, "text", len(texts), numbering, arguments.json)
 
     from dragoman.workflows.inputs import FileOptions, open_document, open_input

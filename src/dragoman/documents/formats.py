@@ -6,7 +6,7 @@ import importlib
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from dragoman.errors import DragomanError, missing_extra
 from dragoman.files.signatures import ZIP, Signature, binary_signature
@@ -144,8 +144,7 @@ class Doubt(enum.Enum):
     SUFFIX = "no suffix that says what it is, as in news.en"
 
 
-@dataclass(frozen=True)
-class Identity:
+class Identity(NamedTuple):
     format: Format
     doubt: Doubt | None = None
     binary: Signature | None = None

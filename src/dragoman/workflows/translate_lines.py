@@ -29,7 +29,7 @@ Numbering = Callable[[Iterable[str]], Iterator[tuple[int, str]]]
 EACH_LINE: Numbering = partial(enumerate, start=1)
 
 
-@dataclass
+@dataclass(eq=False)
 class Lines:
     """`place` is what a warning says before a line's number. A pipe has no `total`."""
 
