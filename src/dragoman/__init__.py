@@ -49,8 +49,8 @@ if TYPE_CHECKING:
     from dragoman.workflows.bulk.job import BulkResult as BulkResult
     from dragoman.workflows.bulk.job import ShardResult as ShardResult
     from dragoman.workflows.bulk.job import bulk as bulk
+    from dragoman.workflows.sync.result import SyncResult as SyncResult
     from dragoman.workflows.sync.run import sync as sync
-    from dragoman.workflows.sync.targets import SyncResult as SyncResult
     from dragoman.workflows.translate_file import translate_file as translate_file
 
 __version__ = "0.1.0"
@@ -66,7 +66,7 @@ _EXPORTS = {
     "BulkResult": "workflows.bulk.job",
     "ShardResult": "workflows.bulk.job",
     "sync": "workflows.sync.run",
-    "SyncResult": "workflows.sync.targets",
+    "SyncResult": "workflows.sync.result",
     "evaluate": "evaluation.report",
     "Evaluation": "evaluation.report",
     "ListedModel": "model_store.inventory",

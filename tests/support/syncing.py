@@ -2,16 +2,15 @@
 
 import warnings
 from pathlib import Path
+from unittest import mock
 
-from dragoman.pipeline.options import Options
+import dragoman
 from dragoman.pipeline.results import TranslatedSegment
-from dragoman.pipeline.session import Settings
-from dragoman.workflows.sync.run import choose_project, sync_project
 from support.segments import upper
 
 
 class Capitals:
-    source, identity, options = None, "capitals", Options()
+    source, identity = None, "capitals"
 
     def __init__(self, target):
         self.target = target
@@ -24,11 +23,17 @@ class Capitals:
             yield TranslatedSegment(upper(segment), confidence=0.5)
 
 
-def run(source=None, target=None, to=(), *, model=Capitals, columns=(), **settings):
+def standing_in(model):
+    """`model` takes the language, and stands in for its session."""
+    return mock.patch(
+        "dragoman.workflows.sync.apply.open_session", lambda settings, sample: model(settings.target)
+    )
+
+
+def run(source=None, target=None, to=(), *, model=Capitals, **settings):
     """The result, with the messages that were given as its `warnings`."""
-    project = choose_project(source, target, to, Settings(), None, None, columns)
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        result = sync_project(project, lambda language, _: model(language), **settings)
+    with standing_in(model), warnings.catch_warnings(record=True, action="always") as caught:
+        result = dragoman.sync(source, target, to=to, **settings)
     result.warnings = [str(each.message) for each in caught]
     return result
 

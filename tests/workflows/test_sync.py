@@ -7,7 +7,7 @@ import threading
 from pathlib import Path
 
 import pytest
-from support.syncing import Capitals, edit, everything, get, put, run
+from support.syncing import Capitals, edit, everything, get, put, run, standing_in
 
 import dragoman
 from dragoman.cli.main import main
@@ -152,16 +152,18 @@ def test_an_edit_during_the_translation_is_not_overwritten():
 
 @pytest.mark.filterwarnings("ignore")
 def test_two_syncs_at_once_keep_each_others_records():
-    second = threading.Thread(target=sync, args=["fr"])
+    second = threading.Thread(target=lambda: dragoman.sync("en", "{lang}", to="fr"))
 
     def model(language):
-        second.start()
-        second.join(0.2)
-        assert second.is_alive()
+        if language == "de":
+            second.start()
+            second.join(0.2)
+            assert second.is_alive()
         return Capitals(language)
 
-    sync(model=model)
-    second.join()
+    with standing_in(model):
+        dragoman.sync("en", "{lang}", to="de")
+        second.join()
     assert list(json.loads(get("dragoman.lock"))["targets"]) == ["de", "fr"]
 
 

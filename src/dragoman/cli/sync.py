@@ -1,14 +1,15 @@
 """`dragoman sync`."""
 
 import argparse
+import dataclasses
 import sys
 from pathlib import Path
 
 from dragoman.cli import options
 from dragoman.errors import DragomanError
 from dragoman.progress import progress_bar
-from dragoman.workflows.sync.run import choose_project, opener, sync_project
-from dragoman.workflows.sync.targets import SyncResult
+from dragoman.workflows.sync.result import SyncResult
+from dragoman.workflows.sync.run import SyncJob
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,14 +32,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    settings = options.settings(arguments)
-    files = arguments.source, arguments.target, arguments.to
-    project = choose_project(*files, settings, arguments.format, arguments.encoding, arguments.columns)
-    open_work = opener(project, settings, bool(arguments.report))
+    job = SyncJob(**{field.name: getattr(arguments, field.name) for field in dataclasses.fields(SyncJob)})
     with progress_bar("Files") as progress:
-        result = sync_project(
-            project, open_work, arguments.check, arguments.report, arguments.accept, progress
-        )
+        result = job.run(options.settings(arguments), progress)
     for name in result.stale:
         print(f"stale: {name}")
     for reason in dict.fromkeys(result.failed.values()):

@@ -8,10 +8,10 @@ from dragoman.documents.tokens import Passage, Token
 from dragoman.text.segment import Mark, Segment
 
 
-def carried(source: Paragraph, target: Paragraph) -> tuple[list[Segment], bool] | None:
-    """The target's words with the source's marks, and whether every mark found its like."""
+def carried(source: Paragraph, target: Paragraph) -> tuple[list[Segment], bool]:
+    """The target's words with the source's marks, if they fit, and whether every mark found its like."""
     if len(source.passages) != len(target.passages) or source.is_cue:
-        return None
+        return [], False
     found = [_with_marks(*pair) for pair in zip(source.passages, target.passages, strict=True)]
     return [segment for segment, _ in found], all(is_exact for _, is_exact in found)
 

@@ -9,7 +9,7 @@ import dataclasses
 import hashlib
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,6 +21,7 @@ from dragoman.files.locking import locked_folder
 
 NAME = "dragoman.lock"
 FORMAT = 1
+PERSON = "person"
 _DIGITS = 12
 
 
@@ -57,9 +58,14 @@ class PassageRecord(NamedTuple):
         return ":".join(self).rstrip(":")
 
 
+def origin_of(translation: str, record: PassageRecord | None) -> str:
+    """Any text but the recorded one is a person's."""
+    return record.origin if record and record.target == digest(translation) else PERSON
+
+
 @dataclass(frozen=True)
 class DisplacedText:
-    """A person's wording that had to give way. `key` is that of the passage in its place, if there is one."""
+    """A person's text that had to give way. `key` is that of the passage in its place, if there is one."""
 
     place: str
     wording: str
@@ -80,6 +86,13 @@ class TargetRecord:
 
     def passage_records(self) -> list[PassageRecord]:
         return [PassageRecord(*line.split(":")) for line in self.passages]
+
+    def with_displaced(self, texts: Iterable[DisplacedText]) -> "TargetRecord":
+        return dataclasses.replace(self, earlier=tuple(dict.fromkeys([*self.earlier, *texts])))
+
+    def remains(self) -> "TargetRecord | None":
+        """What outlasts the target: people's texts, in a record with no source."""
+        return TargetRecord("", "", "", earlier=self.earlier) if self.earlier else None
 
     def holds_edits(self, target_hash: str) -> bool:
         """Whether a target that now has this digest may hold a person's work."""
@@ -115,10 +128,10 @@ class Lock:
             self.records[language] = {target: _record(values) for target, values in targets.items()}
 
     def _replay(self) -> None:
+        if not self._write_ahead_log.exists():
+            return
         # What follows the last line end was cut off by a kill.
-        for line in (
-            self._write_ahead_log.read_bytes().split(b"\n")[:-1] if self._write_ahead_log.exists() else []
-        ):
+        for line in self._write_ahead_log.read_bytes().split(b"\n")[:-1]:
             language, target, values, scratch = json.loads(line)
             if scratch and os.path.lexists(self._path.parent / scratch):
                 self._unused.append(self._path.parent / scratch)
@@ -182,9 +195,8 @@ class Lock:
 @contextmanager
 def holding(folder: Path) -> Iterator[Lock]:
     """The lock file, for one run at a time. It is saved however the block ends."""
-    with locked_folder(
-        folder, lambda: warn("Another sync is running in this folder. Waiting for it to end.")
-    ):
+    notice = "Another sync is running in this folder. Waiting for it to end."
+    with locked_folder(folder, lambda: warn(notice)):
         atomic.check_writable(folder / NAME)
         atomic.remove_partials(folder / NAME)
         lock = Lock(folder)

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from dragoman.documents.formats import identify
+from dragoman.documents.formats import format_named, identify
 from dragoman.errors import DragomanError, warn
 from dragoman.files.encodings import read_text
 from dragoman.languages.codes import language_tag
@@ -54,6 +54,8 @@ class Files:
             root, source = self.root(language).resolve(), Path(self.source).resolve()
             if not self.is_shared and source.is_relative_to(root):
                 raise DragomanError(f"For '{language}', the target would be written over {self.source}.")
+        if self.format is not None:
+            format_named(self.format)  # It refuses an unknown one.
 
     def root(self, language: str) -> Path:
         return Path(filled(self.target, language))

@@ -1,23 +1,23 @@
-"""`sync`: targets follow their sources, as with `make`."""
+"""`sync`: targets follow their sources, as with `make`. Each is planned, and then its plan is applied."""
 
 import dataclasses
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Unpack
 
-from dragoman.documents.formats import format_named
 from dragoman.errors import DragomanError
-from dragoman.pipeline.session import OpeningKeywords, PathLike, Session, Settings, is_auto, open_session
+from dragoman.pipeline.session import OpeningKeywords, PathLike, Settings, is_auto
 from dragoman.progress import Progress
 from dragoman.workflows.report import reporting
-from dragoman.workflows.sync.lock import Lock, holding
+from dragoman.workflows.sync.apply import Applier, LazySession
+from dragoman.workflows.sync.lock import Lock, TargetRecord, holding
+from dragoman.workflows.sync.plan import Absent, Plan, Planner
 from dragoman.workflows.sync.project import Files, Project, filled, read_project
-from dragoman.workflows.sync.targets import LanguageRun, Stale, SyncResult, Target, name_of
-
-Opener = Callable[[str, Callable[[], str]], Session]
-"""Loads the model for a language. The function gives some of the text."""
+from dragoman.workflows.sync.result import SyncResult, Tally
+from dragoman.workflows.sync.targets import Target, name_of
 
 
 def sync(
@@ -48,51 +48,97 @@ def sync(
 
     A file that cannot be done does not stop the rest: see the result's `failed`.
     """
-    settings = Settings(model, source_language).updated(keywords, OpeningKeywords)
-    project = choose_project(source, target, to, settings, format, encoding, columns)
-    return sync_project(project, opener(project, settings, bool(report)), check, report, _strings(accept))
+    job = SyncJob(source, target, to, format, encoding, columns, accept, report, check)
+    return job.run(Settings(model, source_language).updated(keywords, OpeningKeywords))
 
 
-def choose_project(
-    source: PathLike | None,
-    target: PathLike | None,
-    to: str | Sequence[str],
-    settings: Settings,
-    format: str | None,
-    encoding: str | None,
-    columns: Sequence[str],
-) -> Project:
-    """From the arguments, or from dragoman.toml with the arguments in place of its settings."""
-    if (source is None) != (target is None):
-        raise DragomanError("Give a source and a target, or neither to use dragoman.toml.")
-    if source is None or target is None:
-        project = read_project(Path())
-    else:
-        project = Project((Files(os.fspath(source), os.fspath(target)),))
-    languages = _strings(to)
-    listed = [
-        dataclasses.replace(
-            files,
-            to=tuple(each for each in languages if each in files.to or not files.to)
-            if languages
-            else files.to or project.to,
-            format=format or files.format,
-            encoding=encoding or files.encoding,
-            columns=_strings(columns) or files.columns,
+@dataclass(frozen=True)
+class SyncJob:
+    """What the command and the function are asked to do. `sync` describes the fields."""
+
+    source: PathLike | None
+    target: PathLike | None
+    to: str | Sequence[str]
+    format: str | None
+    encoding: str | None
+    columns: Sequence[str]
+    accept: Sequence[PathLike]
+    report: PathLike | None
+    check: bool
+
+    def run(self, settings: Settings, progress: Progress | None = None) -> SyncResult:
+        """One language after another, so that one model is in memory at a time. `progress` counts files."""
+        project = self._project(settings)
+        for files in project.files:
+            files.check()
+        with nullcontext(Lock(Path())) if self.check else holding(Path()) as lock:
+            languages = _targets(project, _not_sources(project, lock, self.report))
+            targets = [each for groups in languages.values() for group in groups for each in group]
+            real_sources = set(map(os.path.realpath, {each.source for each in targets}))
+            source_language = None if is_auto(project.source_language) else project.source_language
+            accepted = _accepted(_strings(self.accept), targets)
+            planner = Planner(lock, source_language, real_sources, accepted, needs_rows=bool(self.report))
+            named = [*map(Path, real_sources), *(each.path for each in targets)]
+            with reporting(Path(self.report) if self.report else None, named) as report:
+                tally = Tally(report)
+                for language, groups in languages.items():
+                    session = LazySession(self._settings(project, settings, language))
+                    applier = Applier(lock, session, tally.warn_of_file)
+                    for target, plan in (
+                        each for group in groups for each in _plans(planner, group, progress)
+                    ):
+                        if self.check:
+                            tally.add_planned(target, plan)
+                        else:
+                            tally.add_done(target, applier.apply(target, plan))
+                if report:
+                    report.warnings += dict.fromkeys(tally.result.failed.values())
+        return tally.result
+
+    def _project(self, settings: Settings) -> Project:
+        """From the arguments, or from dragoman.toml with the arguments in place of its settings."""
+        if (self.source is None) != (self.target is None):
+            raise DragomanError("Give a source and a target, or neither to use dragoman.toml.")
+        if self.source is None or self.target is None:
+            project = read_project(Path())
+        else:
+            project = Project((Files(os.fspath(self.source), os.fspath(self.target)),))
+        languages = _strings(self.to)
+        listed = [
+            dataclasses.replace(
+                files,
+                to=tuple(each for each in languages if each in files.to or not files.to)
+                if languages
+                else files.to or project.to,
+                format=self.format or files.format,
+                encoding=self.encoding or files.encoding,
+                columns=_strings(self.columns) or files.columns,
+            )
+            for files in project.files
+        ]
+        return Project(
+            tuple([files for files in listed if files.to or not languages] or listed),
+            settings.source or project.source_language,
+            # All that are known, so that one language's folder is never taken for another's source.
+            (*project.to, *languages, *(each for files in project.files for each in files.to)),
+            os.fspath(settings.model) if settings.model else project.model,
+            os.fspath(settings.glossary)
+            if isinstance(settings.glossary, str | os.PathLike)
+            else project.glossary,
+            _strings(settings.memory_files) or project.memory,
         )
-        for files in project.files
-    ]
-    return Project(
-        tuple([files for files in listed if files.to or not languages] or listed),
-        settings.source or project.source_language,
-        # All that are known, so that one language's folder is never taken for another's source.
-        (*project.to, *languages, *(each for files in project.files for each in files.to)),
-        os.fspath(settings.model) if settings.model else project.model,
-        os.fspath(settings.glossary)
-        if isinstance(settings.glossary, str | os.PathLike)
-        else project.glossary,
-        _strings(settings.memory_files) or project.memory,
-    )
+
+    def _settings(self, project: Project, settings: Settings, language: str) -> Settings:
+        own = {
+            "model": project.model and filled(project.model, language),
+            "source": project.source_language,
+            "target": language,
+            "memory": [filled(each, language) for each in project.memory],
+            "near_matches": bool(self.report),
+        }
+        if project.glossary and isinstance(settings.glossary, str | os.PathLike | None):
+            own["glossary"] = filled(project.glossary, language)
+        return settings.updated(own)
 
 
 def _strings(values: PathLike | Iterable[PathLike]) -> tuple[str, ...]:
@@ -100,111 +146,25 @@ def _strings(values: PathLike | Iterable[PathLike]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(os.fspath(each) for each in listed))
 
 
-def opener(project: Project, settings: Settings, near_matches: bool) -> Opener:
-    def open_work(language: str, sample: Callable[[], str]) -> Session:
-        own = {
-            "model": project.model and filled(project.model, language),
-            "source": project.source_language,
-            "target": language,
-            "memory": [filled(each, language) for each in project.memory],
-            "near_matches": near_matches,
-        }
-        if project.glossary and isinstance(settings.glossary, str | os.PathLike | None):
-            own["glossary"] = filled(project.glossary, language)
-        return open_session(settings.updated(own), sample=sample)
-
-    return open_work
-
-
-def sync_project(
-    project: Project,
-    open_work: Opener,
-    check: bool = False,
-    report: PathLike | None = None,
-    accept: Collection[str] = (),
-    progress: Progress | None = None,
-) -> SyncResult:
-    """One language after another, so that one model is in memory at a time. `progress` counts files."""
-    for files in project.files:
-        files.check()
-        if files.format is not None:
-            format_named(files.format)  # It refuses an unknown one.
-    result = SyncResult()
-    source_language = None if is_auto(project.source_language) else project.source_language
-    with nullcontext(Lock(Path())) if check else holding(Path()) as lock:
-        skipped = _not_sources(project, lock, report)
-        sources = {files: list(files.sources(skipped)) for files in project.files}
-        paths = _target_paths(sources)
-        real_sources = {os.path.realpath(source) for found in sources.values() for source in found}
-        accepted = _accepted(accept, paths.values())
-        named = [*map(Path, real_sources), *paths.values()]
-        with reporting(Path(report) if report else None, named) as rows:
-            for language in dict.fromkeys(each for files in project.files for each in files.to):
-                run = LanguageRun(
-                    lock, result, rows, check, source_language, language, _once(open_work, language)
-                )
-                for files in (files for files in project.files if language in files.to):
-                    targets = [
-                        Target(run, files, each, paths[files, each, language]) for each in sources[files]
-                    ]
-                    _sync_files(targets, list(_orphans(run, files)), real_sources, accepted, progress)
-            if rows:
-                rows.warnings += dict.fromkeys(result.failed.values())
-    return result
-
-
-def _sync_files(
-    targets: Sequence[Target],
-    orphans: Sequence[Target],
-    real_sources: Collection[str],
-    accepted: Collection[str],
-    progress: Progress | None,
-) -> None:
-    renamed = {each.record.source_hash: each for each in orphans if each.record and each.path.is_file()}
+def _plans(
+    planner: Planner, targets: Sequence[Target], progress: Progress | None
+) -> Iterator[tuple[Target, Plan]]:
+    """For one source in one language. Each is made only when it is asked for, so one file is in memory."""
+    orphans, movable = [], {}
+    for target, record in list(_without_source(planner.lock, targets)):
+        if not record.source:
+            yield target, Absent(record)
+            continue
+        orphans.append(target)
+        if target.path.is_file():
+            movable[record.source_hash] = target
     for done, target in enumerate(targets, 1):
-        with _attempt(target):
-            if _may_write(target, real_sources):
-                is_new = renamed and not os.path.lexists(target.path)
-                old = renamed.pop(target.source_hash(), None) if is_new else None
-                if old and _may_write(old, real_sources):
-                    target.take_over(old)
-                target.update(target.name in accepted)
+        yield from ((target, plan) for plan in planner.plans(target, movable))
         if progress:
             progress(done, len(targets))
     for target in orphans:
-        with _attempt(target):
-            if target.record and _may_write(target, real_sources):
-                target.remove()
-
-
-def _once(open_work: Opener, language: str) -> Callable[[Callable[[], str]], Session]:
-    """A model is loaded when it is first needed, and a failure is not repeated for every file."""
-    outcome: list[Session | DragomanError] = []
-
-    def work(sample: Callable[[], str]) -> Session:
-        if not outcome:
-            try:
-                outcome.append(open_work(language, sample))
-            except DragomanError as error:
-                outcome.append(error)
-        if isinstance(outcome[0], DragomanError):
-            raise DragomanError(str(outcome[0]))
-        return outcome[0]
-
-    return work
-
-
-@contextmanager
-def _attempt(target: Target) -> Iterator[None]:
-    result = target.run.result
-    try:
-        yield
-    except Stale:
-        result.stale.append(target.name)
-    except DragomanError as error:
-        result.failed[target.name] = str(error)
-    except OSError as error:
-        result.failed[target.name] = f"Cannot make {target.name}: {error.strerror}: {error.filename}."
+        if unmoved := planner.lock.get(target.language, target.name):
+            yield target, planner.removal(target, unmoved)
 
 
 def _not_sources(project: Project, lock: Lock, report: PathLike | None) -> set[str]:
@@ -216,40 +176,47 @@ def _not_sources(project: Project, lock: Lock, report: PathLike | None) -> set[s
     return skipped - {os.path.realpath(files.source) for files in project.files}
 
 
-def _target_paths(sources: dict[Files, list[Path]]) -> dict[tuple[Files, Path, str], Path]:
-    paths, owners = {}, {}  # type: ignore[var-annotated]
-    for files, found in sources.items():
-        if not found:  # More likely a wrong name or a missing disk than a wish to remove every target.
+def _targets(project: Project, skipped: Collection[str]) -> dict[str, list[list[Target]]]:
+    """By language, a list for each of the project's sources."""
+    languages: dict[str, list[list[Target]]] = {}
+    owners: dict[str, tuple[str, str]] = {}
+    for files in project.files:
+        sources = list(files.sources(skipped))
+        if not sources:  # More likely a wrong name or a missing disk than a wish to remove every target.
             raise DragomanError(f"{files.source} holds no files to translate. Check its name.")
-        for language in files.to:
-            for source in found:
-                path = paths[files, source, language] = files.target_of(source, language)
-                owner = name_of(source), "" if files.is_shared else language
-                if (other := owners.setdefault(name_of(path), owner)) != owner:
-                    raise DragomanError(f"{path} is the target of both {other[0]} and {source}. Rename one.")
-    return paths
+        for language in dict.fromkeys(files.to):
+            targets = [Target(files, language, each, files.target_of(each, language)) for each in sources]
+            languages.setdefault(language, []).append(targets)
+            for each in targets:
+                owner = name_of(each.source), "" if files.is_shared else language
+                if (other := owners.setdefault(each.name, owner)) != owner:
+                    raise DragomanError(
+                        f"{each.path} is the target of both {other[0]} and {each.source}. Rename one."
+                    )
+    return languages
 
 
-def _accepted(accept: Collection[str], paths: Iterable[Path]) -> set[str]:
+def _accepted(accept: Collection[str], targets: Iterable[Target]) -> set[str]:
     names = set(map(name_of, accept))
-    if unknown := names and names - set(map(name_of, paths)):
+    if unknown := names - {each.name for each in targets}:
         raise DragomanError(f"{min(unknown)} is not one of this sync's targets, so it cannot be accepted.")
     return names
 
 
-def _orphans(run: LanguageRun, files: Files) -> Iterator[Target]:
-    """A folder's targets whose source is gone. Those that were removed before are shown in the report."""
+def _without_source(lock: Lock, targets: Sequence[Target]) -> Iterator[tuple[Target, TargetRecord]]:
+    """The other targets of the same folder, whose source is gone. They may have been removed already."""
+    files, language = targets[0].files, targets[0].language
     if not Path(files.source).is_dir():
         return
-    inside = Path(files.source).absolute()
-    for name, record in list(run.lock.records.get(run.language, {}).items()):
+    inside, current = Path(files.source).absolute(), {each.name for each in targets}
+    for name, record in lock.records.get(language, {}).items():
         source = Path(record.source)
-        if not record.source and Path(name).is_relative_to(name_of(files.root(run.language))):
-            Target(run, files, source, Path(name)).show()
-        elif not os.path.relpath(source.absolute(), inside).startswith("..") and _is_gone(source):
-            path = files.target_of(source, run.language)
-            if name_of(path) == name:
-                yield Target(run, files, source, path)
+        if not record.source and Path(name).is_relative_to(name_of(files.root(language))):
+            yield Target(files, language, source, Path(name)), record
+        elif name not in current and _is_gone(source):
+            is_inside = not os.path.relpath(source.absolute(), inside).startswith("..")
+            if is_inside and name_of(path := files.target_of(source, language)) == name:
+                yield Target(files, language, source, path), record
 
 
 def _is_gone(path: Path) -> bool:
@@ -258,19 +225,3 @@ def _is_gone(path: Path) -> bool:
     except OSError as error:
         return isinstance(error, FileNotFoundError | NotADirectoryError)
     return False
-
-
-def _may_write(target: Target, real_sources: Collection[str]) -> bool:
-    """Links must lead neither onto a source nor out of the target. One to its own source needs no copy."""
-    files, real = target.files, os.path.realpath(target.path)
-    if files.is_shared:
-        return True
-    root = files.root(target.run.language)
-    if real == os.path.realpath(target.source) and Path(files.source).is_dir():
-        target.run.result.unchanged.append(target.name)
-        return False
-    if real in real_sources:
-        raise DragomanError(f"{target.name} is a source, or a link to one. Choose another target.")
-    if not Path(real).is_relative_to(os.path.realpath(root.parent if root == target.path else root)):
-        raise DragomanError(f"{target.name} is a link that leads out of the target. Remove the link.")
-    return True

@@ -1,0 +1,125 @@
+"""Carries out a plan: translates what it lacks, and changes the target together with its record."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from dragoman.errors import DragomanError, warn
+from dragoman.files import atomic
+from dragoman.pipeline.session import Session, Settings, open_session
+from dragoman.workflows import translate_document as steps
+from dragoman.workflows.outputs import journal_for
+from dragoman.workflows.sync.lock import Lock
+from dragoman.workflows.sync.plan import Absent, Copy, Keep, Merge, Move, Plan, Refuse, Remove, Write
+from dragoman.workflows.sync.targets import Target
+
+
+@dataclass
+class LazySession:
+    """One language's. It is opened when it is first needed, and a failure is not repeated for every file."""
+
+    settings: Settings
+    _opened: Session | DragomanError | None = None
+
+    def open(self, sample: str) -> Session:
+        """`sample` is some of the text, to detect its language by."""
+        if self._opened is None:
+            try:
+                self._opened = open_session(self.settings, sample=lambda: sample)
+            except DragomanError as error:
+                self._opened = error
+        if isinstance(self._opened, DragomanError):
+            raise DragomanError(str(self._opened))
+        return self._opened
+
+
+@dataclass(frozen=True)
+class Applier:
+    lock: Lock
+    session: LazySession
+    warn_of_file: Callable[[str], None]
+
+    def apply(self, target: Target, plan: Plan) -> Plan:
+        """Returns what it came to: a merge ends in writing or keeping, and anything may end in a refusal."""
+        try:
+            if isinstance(plan, Merge):
+                return self._merge(target, plan)
+            self._write(target, plan)
+        except (DragomanError, OSError) as error:
+            return Refuse.because(error, target)
+        return plan
+
+    def _merge(self, target: Target, merge: Merge) -> Plan:
+        name, inputs = str(target.source), merge.pending.inputs
+        steps.refuse_raw(inputs.format, name, self.session.settings.options)
+        outline = steps.outline_of(inputs.source, name, merge.pending.passages)
+        session = self.session.open(outline.sample)
+        for message in steps.language_warnings(outline, session):
+            self.warn_of_file(message)
+        target.path.parent.mkdir(parents=True, exist_ok=True)
+        atomic.check_writable(target.path)
+        plan: Plan = merge
+        with journal_for(target.path, session) as journal:  # It stays until the target is written.
+            while isinstance(plan, Merge):
+                results = steps.translate_passages(plan.pending.passages, session, journal)
+                for message in steps.passage_warnings(name, results, target.language):
+                    warn(message)
+                plan = plan.given(results)
+            if isinstance(plan, Keep):
+                _check_unchanged(target, merge.state.seen)
+            self._write(target, plan)
+        return plan
+
+    def _write(self, target: Target, plan: Plan) -> None:
+        lock, language, name = self.lock, target.language, target.name
+        match plan:
+            case Keep(record=None):
+                pass
+            case Keep() | Absent():
+                lock.put(language, name, plan.record)
+            case Copy():
+                _make_way(target, plan.seen)
+                lock.commit(language, name, plan.record, target.source)
+            case Write():
+                _make_way(target, plan.seen)
+                _back_up(target, plan.backup)
+                lock.commit(language, name, plan.record, plan.merged.content)
+            case Move():
+                _make_way(target, None)
+                lock.commit(language, name, plan.record, plan.old.path)
+                _delete(plan.old)
+                lock.put(language, plan.old.name, None)
+            case Remove():
+                _check_unchanged(target, plan.seen)
+                _back_up(target, plan.backup)
+                lock.commit(language, name, plan.record, None)
+                _delete(target)
+                lock.put(language, name, plan.record.remains())
+
+
+def _make_way(target: Target, seen: str | None) -> None:
+    if seen is not None:
+        atomic.check_writable(target.path)
+    _check_unchanged(target, seen)
+
+
+def _check_unchanged(target: Target, seen: str | None) -> None:
+    """A plan holds only for the file that it was made for."""
+    if target.digest() != seen:
+        raise DragomanError(f"{target.name} was edited while it was being translated. Run the sync again.")
+
+
+def _back_up(target: Target, backup: Path | None) -> None:
+    if backup:
+        with atomic.writing(backup) as write:
+            write(target.path.read_bytes())
+
+
+def _delete(target: Target) -> None:
+    """With the folders that it leaves empty."""
+    target.path.unlink()
+    root = target.files.root(target.language)
+    with suppress(OSError):
+        for folder in target.path.relative_to(root).parents[:-1]:
+            (root / folder).rmdir()
