@@ -121,8 +121,8 @@ def test_details_describe_the_same_translation(any_model, text):
         assert text[sentence.source_start :].startswith(sentence.source)
         assert result.translation[sentence.translation_start :].startswith(sentence.translation)
         assert 0 <= sentence.confidence <= 1
-        wordings = [sentence.translation, *(other.translation for other in sentence.alternatives)]
-        assert len(set(wordings)) == len(wordings) <= 3
+        translations = [sentence.translation, *(other.translation for other in sentence.alternatives)]
+        assert len(set(translations)) == len(translations) <= 3
         for link in sentence.alignments:
             assert sentence.source[slice(*link.source)].strip()
             assert sentence.translation[slice(*link.translation)].strip()

@@ -142,13 +142,13 @@ def test_a_script_that_the_model_lacks_is_copied_and_flagged(german):
         ("ro", {"The country is big.": "Țara", "School starts today.": "Școala", "I know that.": "Știu"}),
     ],
 )
-def test_a_letter_that_the_model_cannot_write_is_repaired(t5_small, target, pairs):
+def test_a_letter_that_the_model_cannot_write_is_filled(t5_small, target, pairs):
     results = Translator(t5_small, target=target, threads=1).details(list(pairs))
     for result, word in zip(results, pairs.values(), strict=True):
         assert word in result.translation and not result.warnings
 
 
-def test_a_word_beyond_repair_is_reworded_and_the_others_stay(t5_small):
+def test_a_word_that_cannot_be_filled_is_reworded_and_the_others_stay(t5_small):
     result = Translator(t5_small, target="fr", threads=1).details("Isaiah sings at Christmas.")  # Isaïe
     assert kinds(result) == ["reworded"]
     assert "Noël" in result.translation and not re.search(r"⁇|<unk>|Isa e|Isae", result.translation)

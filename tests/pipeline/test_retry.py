@@ -51,7 +51,7 @@ def run(translator, text, **options):
         ("pt", "He finished in 37th place.", "37º lugar"),
     ],
 )
-def test_what_the_bare_model_gets_wrong_is_mended(into, target, text, right):
+def test_what_the_bare_model_gets_wrong_is_fixed(into, target, text, right):
     result = into[target].details(text)
     assert re.search(right, result.translation) and not result.warnings, result.translation
     assert not re.search(right, run(into[target], text, raw=True).translation)
@@ -95,7 +95,7 @@ def test_a_search_can_be_kept_from_looping(german):
     assert not re.search(r"\b(\w+ )\1\1", best.draft.text)
 
 
-def test_what_cannot_be_mended_is_kept_and_told_with_its_place(german):
+def test_what_cannot_be_fixed_is_kept_and_told_with_its_place(german):
     text = "People were hitting the panes with chairs, but the windows were unbreakable."
     with pytest.warns(DragomanWarning, match="line 2: The translation is far shorter"):
         output = german.translate(f"Hello.\n{text}")
@@ -121,7 +121,7 @@ def test_no_alternative_changes_a_number(german):
     assert {re.sub(r"\D", "", each.translation) for each in sentence.alternatives} == {"2000500"}
 
 
-def test_a_mended_sentence_does_not_depend_on_its_neighbours(german):
+def test_a_fixed_sentence_does_not_depend_on_its_neighbours(german):
     lines = [CITY, "Save as new", "It rains.", "The lake is 90 feet deep."]
     assert german.translate(lines) == [german.translate(line) for line in lines]
 
@@ -156,4 +156,4 @@ def test_a_term_may_be_parted_by_grammar(term, text, counts):
     )
     draft = read(text, protected)
     assert draft.fulfils(protected) == counts
-    assert not counts or restore(protected, draft, {}).rewrite.text == text
+    assert not counts or restore(protected, draft, {}).offsets.text == text

@@ -83,6 +83,6 @@ def test_a_languages_own_letters_reach_the_model(text):
     vocabulary = SentencePieceVocabulary(model.getvalue())
     protector = Protector(Alphabet(vocabulary, 0))
     assert protector.protect(text).model_input.text == text
-    assert [each.text for each in protector.protect(f"{text} m² µg").constraints] == ["m²", "µg"]
+    assert [each.text for each in protector.protect(f"{text} m² µg").spans] == ["m²", "µg"]
     if text.startswith("ค"):
         assert decode(vocabulary, vocabulary.encode(text), 0) == text

@@ -26,19 +26,15 @@ def damaged(word, alphabet):
     # FLORES played no part in the choice of the stems.
     [("de", "flores/dev.de", "ÄÖ"), ("de", "flores/test.de", "ÄÖ"), ("fr", "multi30k/train.fr", "œëïÀÇÊ")],
 )
-def test_nearly_every_word_of_a_corpus_is_repaired_and_none_wrongly(spelling, language, name, letters):
-    alphabet, repairer = Alphabet(*spelling), UnknownFiller(*spelling, language)
+def test_nearly_every_word_of_a_corpus_is_filled_and_none_wrongly(spelling, language, name, letters):
+    alphabet, filler = Alphabet(*spelling), UnknownFiller(*spelling, language)
     words = Counter(re.findall(r"[^\W\d_]+", data_file(name).read_text("utf-8")))
-    repaired = {
-        word: repairer.repair("so " + damaged(word, alphabet))[3:]
-        for word in words
-        if set(word) & set(letters)
+    filled = {
+        word: filler.fill("so " + damaged(word, alphabet))[3:] for word in words if set(word) & set(letters)
     }
-    assert not [
-        word for word, result in repaired.items() if result != word and UNKNOWN_CHARACTER not in result
-    ]
-    right = sum(words[word] for word, result in repaired.items() if result == word)
-    assert right > 0.93 * sum(words[word] for word in repaired)
+    assert not [word for word, result in filled.items() if result != word and UNKNOWN_CHARACTER not in result]
+    right = sum(words[word] for word, result in filled.items() if result == word)
+    assert right > 0.93 * sum(words[word] for word in filled)
 
 
 @pytest.mark.parametrize(
@@ -51,12 +47,12 @@ def test_nearly_every_word_of_a_corpus_is_repaired_and_none_wrongly(spelling, la
     ],
 )
 def test_the_rest_of_a_word_settles_its_letter(spelling, language, text):
-    assert UnknownFiller(*spelling, language).repair(damaged(text, Alphabet(*spelling))) == text
+    assert UnknownFiller(*spelling, language).fill(damaged(text, Alphabet(*spelling))) == text
 
 
 @pytest.mark.parametrize(("language", "text"), [("de", "⁇xyz, Dvo⁇ák, SP⁇"), ("fr", "3 ⁇ 4"), ("en", "⁇ is")])
 def test_a_word_that_settles_nothing_is_left(spelling, language, text):
-    assert UnknownFiller(*spelling, language).repair(text) == text
+    assert UnknownFiller(*spelling, language).fill(text) == text
 
 
 @pytest.mark.parametrize(

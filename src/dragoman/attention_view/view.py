@@ -114,7 +114,7 @@ def attention_job(session: Session, text: str, given: str = "") -> Job[Attention
         attempt = yield from steps.search_until_valid(protected, ids, options)
         attempt, _ = yield from model.retrier.checked(attempt, options)
         restored = yield from steps.restore(attempt)
-        translation, source = restored.rewrite.text or text, attempt.source
+        translation, source = restored.offsets.text or text, attempt.source
         target = [*attempt.best.ids, *[framing.end] * attempt.best.ended]
     scores = yield ScoreRequest(source, target, attention=True)
     return AttentionView(
@@ -170,9 +170,9 @@ def _label(text: str, *, continues: bool = False, special: bool = False) -> dict
 
 
 def _labels(pieces: Sequence[str]) -> list[dict[str, object]]:
-    """Each piece as people read it, and whether it continues the word before. Signs stand by themselves."""
+    """Each piece as people read it, and whether it continues the word before. Punctuation stands alone."""
     labels = []
-    in_word = awaited = False  # A bare word-start sign, or part of a character, awaits what follows it.
+    in_word = awaited = False  # A bare word-start marker, or part of a character, awaits what follows it.
     for piece, spelt in zip(pieces, spell(pieces), strict=True):
         special = piece in ("<s>", "</s>", "<pad>")
         text = spelt.lstrip()

@@ -49,21 +49,21 @@ class Direct:
         untranslated = [(whole, SentenceResult(sentence, 0.0, (UNTRANSLATED,)))]
 
         protected = self.protect(query)
-        if protected.constraints and not self.splitter.has_words(protected.rest):
+        if protected.spans and not self.splitter.has_words(protected.rest):
             return untranslated if steps.protector.is_foreign(protected) else []
         ids = self.engine.folder.vocabulary.encode(protected.model_input.text)
         if len(ids) > self.splitter.limit(options):
-            halves = self.splitter.halves(sentence)
-            if halves is not None:
-                queries = [query._replace(sentence=sentence[start:end]) for start, end in halves]
-                return placed_parts(halves, (yield from self.translate(prefix_first(queries))))
+            parts = self.splitter.divided(sentence)
+            if parts is not None:
+                queries = [query._replace(sentence=sentence[start:end]) for start, end in parts]
+                return placed_parts(parts, (yield from self.translate(prefix_first(queries))))
         if not 0 < len(ids) <= max(self.framing.room, 1):
             return []
 
         attempt = yield from steps.search_until_valid(protected, ids, options)
         attempt, warnings = yield from self.retrier.checked(attempt, options)
         restored = yield from steps.restore(attempt)
-        if not restored.rewrite.text:
+        if not restored.offsets.text:
             return untranslated
         return [(whole, (yield from steps.result(attempt, restored, warnings, options, query.align)))]
 

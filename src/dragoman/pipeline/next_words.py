@@ -25,7 +25,7 @@ MOST_WORDS = 7
 _FIRST_TOKENS = 16  # Some of them begin no word, or the same one.
 _TOKENS_AHEAD = 8
 _FOLLOWING_WORDS = 3
-_CLOSING_SIGNS = '.,;:!?…)]"»«”“،؟।'
+_CLOSING_PUNCTUATION = '.,;:!?…)]"»«”“،؟।'
 
 
 class NextWord(NamedTuple):
@@ -64,9 +64,7 @@ def _next_words(model: Direct, query: Query) -> Job[list[NextWord]]:
     longer = yield from gather([continuations(each, _TOKENS_AHEAD, 1) for each in firsts])
     before = text_of(begun)
     real = {
-        each.placeholder.lower(): each.text
-        for each in protected.constraints
-        if each.placeholder and not each.term
+        each.placeholder.lower(): each.text for each in protected.spans if each.placeholder and not each.term
     }
     found: dict[str, NextWord] = {}
     for first, [best] in zip(firsts, longer, strict=True):
@@ -76,7 +74,7 @@ def _next_words(model: Direct, query: Query) -> Job[list[NextWord]]:
         text = re.sub(
             r"\w+",
             lambda word: real.get(word[0].lower(), word[0]),
-            text.upper() if protected.capitals else text,
+            text.upper() if protected.all_capitals else text,
         )
         offer = _parted(text.strip(), text_of(first)[len(before) :].strip(), best.ended)
         if any(map(str.isalnum, offer.word)) and UNKNOWN_CHARACTER not in offer.word:
@@ -87,7 +85,7 @@ def _next_words(model: Direct, query: Query) -> Job[list[NextWord]]:
 def _parted(text: str, first_piece: str, ended: bool) -> NextWord:
     """In a script without spaces, a piece of the vocabulary stands for a word."""
     words = text.split(" ")
-    word = (first_piece or text[:1]) if is_unspaced(text[:1]) else words[0].rstrip(_CLOSING_SIGNS)
+    word = (first_piece or text[:1]) if is_unspaced(text[:1]) else words[0].rstrip(_CLOSING_PUNCTUATION)
     whole_words = words if ended or len(words) == 1 else words[:-1]
     following = " ".join(whole_words[: 1 + _FOLLOWING_WORDS])[len(word) :]
     return NextWord(word, following.partition(UNKNOWN_CHARACTER)[0])

@@ -29,7 +29,7 @@ from dragoman.pipeline.options import Options
 from dragoman.pipeline.protection.alphabet import ORDINAL_LANGUAGES, Alphabet
 from dragoman.pipeline.protection.protector import ProtectedSentence, Protector
 from dragoman.pipeline.protection.restoration import Draft, Restored, decode, edge_place, read, restore
-from dragoman.pipeline.protection.typography import raise_words, restore_ordinals, restore_typography
+from dragoman.pipeline.protection.typography import restore_capitals, restore_ordinals, restore_typography
 from dragoman.pipeline.protection.unknown_tokens import UNKNOWN_CHARACTER, UnknownFiller
 from dragoman.pipeline.results import Alternative, Notice, SentenceResult
 from dragoman.text.offsets import Edit, OffsetMap
@@ -59,7 +59,7 @@ class Attempt(NamedTuple):
     def compared(self) -> tuple[str, str]:
         """What the model read and wrote, with blanks for the placeholders that it left out or repeated."""
         protected, draft = self.protected, self.draft
-        if not protected.constraints or draft.fulfils(protected):
+        if not protected.spans or draft.fulfils(protected):
             return protected.model_input.text, draft.text
         missing = [protected.model_input.forward(each.source) for each in draft.missing(protected)]
         source, translation = (
@@ -70,7 +70,7 @@ class Attempt(NamedTuple):
 
     def notices(self) -> list[Notice]:
         """Where the search had to depart from what the model would write."""
-        placed = self.protected.constraints and self.draft.missing(self.protected)
+        placed = self.protected.spans and self.draft.missing(self.protected)
         found = (REWORDED, self.ban_unknown), (SPAN_PLACED, placed), (SHORTENED, self.protected.shortened)
         return [notice for notice, applies in found if applies]
 
@@ -118,7 +118,7 @@ class SentenceTranslator:
     ) -> Job[Attempt]:
         """Until the output holds every constraint, and nothing that cannot be spelt. `ids` are the input."""
         attempt = yield from self._attempt(protected, self._framing.source(ids), options)
-        if not protected.constraints and UNKNOWN_CHARACTER not in attempt.draft.text:
+        if not protected.spans and UNKNOWN_CHARACTER not in attempt.draft.text:
             return attempt
         if terms := [constraint.source for constraint in attempt.draft.missing(protected) if constraint.term]:
             # A model copies a word that it finds in its source, and fits the sentence around it. Merely
@@ -134,7 +134,7 @@ class SentenceTranslator:
                 attempt.protected, attempt.source, options, self._phrases(attempt)
             )
         if UNKNOWN_CHARACTER in attempt.draft.text:
-            phrases = (*self._phrases(attempt), *self._repaired_words(attempt.best.ids))
+            phrases = (*self._phrases(attempt), *self._filled_words(attempt.best.ids))
             attempt = yield from self._attempt(
                 attempt.protected, attempt.source, options, phrases, ban_unknown=True
             )
@@ -179,7 +179,7 @@ class SentenceTranslator:
         align: bool,
     ) -> Job[SentenceResult]:
         """With the alternatives and the alignment, if they are wanted."""
-        constraints, translation = attempt.protected.constraints, restored.rewrite.text
+        constraints, translation = attempt.protected.spans, restored.offsets.text
         if not (constraints or align or options.n_best > 1):
             return SentenceResult(translation, confidence(attempt.best), warnings)
         pairs = [
@@ -191,7 +191,7 @@ class SentenceTranslator:
             warnings,
             (yield from self._alternatives(attempt, options, translation)) if options.n_best > 1 else (),
             tuple(pair for constraint, pair in zip(constraints, pairs, strict=True) if not constraint.term),
-            (yield from self._align(attempt, restored.rewrite, pairs)) if align else None,
+            (yield from self._align(attempt, restored.offsets, pairs)) if align else None,
         )
 
     def raw(self, line: str, options: Options) -> Job[SentenceResult]:
@@ -293,13 +293,13 @@ class SentenceTranslator:
         if protected.prefix:  # It stays as it was given, even where the vocabulary cannot spell it.
             spelt = decode(self._vocabulary, self._prefix_ids(protected), self._unknown)
             text = protected.prefix.rstrip() + text[len(spelt) :]
-        return read(self._filler.repair(text) if UNKNOWN_CHARACTER in text else text, protected)
+        return read(self._filler.fill(text) if UNKNOWN_CHARACTER in text else text, protected)
 
     def _phrases(self, attempt: Attempt) -> tuple[Phrase, ...]:
         phrases: dict[str, Phrase] = {}
         protected = attempt.protected
         for constraint, in_prefix in zip(
-            protected.constraints, read(protected.prefix, protected).found, strict=True
+            protected.spans, read(protected.prefix, protected).found, strict=True
         ):
             times = 0 if in_prefix else 1
             if earlier := phrases.get(constraint.placeholder):
@@ -320,12 +320,12 @@ class SentenceTranslator:
             spellings.append(tuple(whole[len(head) :]) if whole[: len(head)] == head else ())
         return spellings[0] or tuple(self._vocabulary.encode_target(words)), spellings[1]
 
-    def _repaired_words(self, ids: Sequence[int]) -> Iterator[Phrase]:
+    def _filled_words(self, ids: Sequence[int]) -> Iterator[Phrase]:
         """Words with the unknown token that can be repaired, and so may stay when that token is banned."""
         for word in dict.fromkeys(
             re.findall(rf"[\w{UNKNOWN_CHARACTER}]+", decode(self._vocabulary, ids, self._unknown))
         ):
-            if UNKNOWN_CHARACTER in word and UNKNOWN_CHARACTER not in (repaired := self._filler.repair(word)):
+            if UNKNOWN_CHARACTER in word and UNKNOWN_CHARACTER not in (repaired := self._filler.fill(word)):
                 spelt, glued = self._spellings(repaired)
                 yield Phrase(spelt, times=0, glued=glued)
 
@@ -334,7 +334,7 @@ class SentenceTranslator:
         protected, draft = attempt.protected, attempt.draft
         insertions: dict[int, int] = {}
         aligned = None
-        for index, constraint in enumerate(protected.constraints):
+        for index, constraint in enumerate(protected.spans):
             if draft.found[index] is None:
                 place = edge_place(protected, constraint, draft) if draft.text else 0
                 if place is None:
@@ -344,9 +344,9 @@ class SentenceTranslator:
         text = draft.text
         if not text:
             return Restored(OffsetMap(""))
-        if protected.loud:
+        if protected.capital_words:
             aligned = aligned or (yield from self._align(attempt, OffsetMap(text)))
-            text = raise_words(text, aligned, protected.loud)
+            text = restore_capitals(text, aligned, protected.capital_words)
         if protected.model_input.old:
             text = restore_typography(protected.sentence, protected.model_input, text, self._target)
         if self._target in ORDINAL_LANGUAGES:
@@ -400,7 +400,7 @@ class SentenceTranslator:
             other = attempt._replace(best=hypothesis, draft=draft)
             if set(self.checker.quantity_faults(*other.compared())) <= allowed:
                 restored = yield from self.restore(other)
-                found.setdefault(restored.rewrite.text, confidence(hypothesis))
+                found.setdefault(restored.offsets.text, confidence(hypothesis))
         return tuple(Alternative(*each) for each in found.items() if each[0] not in ("", best))[: wanted - 1]
 
 

@@ -105,13 +105,13 @@ class Splitter:
             else:
                 waiting += reversed(divide(masked, (start, end)) or ())
 
-    def halves(self, sentence: str) -> list[Range] | None:
+    def divided(self, sentence: str) -> list[Range] | None:
         """Those with words, of a sentence that has proved too long. None if it cannot be divided."""
         masked = mask_spans(sentence, find_spans(sentence))
-        halves = divide(masked, (0, len(sentence)))
-        if halves is None:
+        parts = divide(masked, (0, len(sentence)))
+        if parts is None:
             return None
-        return [(start, end) for start, end in halves if self.has_words(masked[start:end])]
+        return [(start, end) for start, end in parts if self.has_words(masked[start:end])]
 
     def has_words(self, text: str) -> bool:
         if any(map(str.isalpha, text)):

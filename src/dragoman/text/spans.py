@@ -26,7 +26,7 @@ class Span(NamedTuple):
 
 
 # Nearly every span holds one of these. Most sentences have none, and never pay for compiling the rest.
-# The pattern starts with one set of signs, for which the search is far faster than for alternatives.
+# The pattern starts with one set of characters, for which the search is far faster than for alternatives.
 _HINT = re.compile(
     r"[`%{$@<&\\_#|\[\x1b\u203a-\u3299\ufdd0-\ufdef\ufe0f\ufff9\ufffc\U0001f000-\U0001faff.:/yYM]"
     r"(?:(?<![%$.:/yYM])|(?<=[.:/])[A-Za-z/](?<!\.[A-Z])|(?<=/)\.|(?<=y)y|(?<=Y)Y|(?<=M)M"
@@ -38,8 +38,8 @@ _PICTURE = (
     r"\u231a\u231b\u23e9-\u23fa\u25fb-\u25fe\u2600-\u27bf\u2b05-\u2b55\u3030\u303d\U0001f000-\U0001faff"
 )
 # The rest of an address stops at a closing bracket that it did not open, and before a sentence's punctuation.
-_URL_SIGN = r"[^\s<>\"“”„«»`()\[\]\ufdd0-\ufdef\ufff9\ufffc\u3000-\u303f\uff00-\uffef]"
-_URL_REST = rf"(?:{_URL_SIGN}|\({_URL_SIGN}*+\)|\[{_URL_SIGN}*+\])*(?<![.,;:!?'’*…])"
+_URL_CHARACTER = r"[^\s<>\"“”„«»`()\[\]\ufdd0-\ufdef\ufff9\ufffc\u3000-\u303f\uff00-\uffef]"
+_URL_REST = rf"(?:{_URL_CHARACTER}|\({_URL_CHARACTER}*+\)|\[{_URL_CHARACTER}*+\])*(?<![.,;:!?'’*…])"
 _FILE_NAME = r"\.?[\w*][\w+@*-]*+(?:\.[\w-]++)*+"
 _ROOTS = "bin|boot|dev|etc|home|lib|media|mnt|opt|proc|root|run|sbin|srv|sys|tmp|usr|var"
 _SUFFIXES = "cfg|conf|cpp|css|csv|docx|exe|html|ini|jpe?g|js|json|log|md|pdf|png|py|sh|toml|txt|xml|ya?ml|zip"

@@ -19,13 +19,13 @@ class Syntax(NamedTuple):
     unless: str = ""
     """…and what shows the opposite. The fields below apply only to a message that is in the syntax."""
     doubled: str = ""
-    """Signs that stand for themselves only when written twice."""
+    """Characters that stand for themselves only when written twice."""
     replaced: tuple[tuple[str, str], ...] = ()
     """What a translation must not hold, and what is written in its place."""
     literal: str = ""
     """Further stretches that stay as they are."""
     divider: str = ""
-    """What stands between the wordings of one message."""
+    """What stands between the variants of one message."""
 
 
 PRINTF_CONVERSION = r"[-+#0']*+(?:\d++|\*)?(?:\.(?:\d++|\*))?(?:(?:hh|ll|[hlLqjzt])?[a-zA-Z@]|<PRI\w+>)"
@@ -62,7 +62,7 @@ SYNTAXES = {
         r"(?<![\w%])%(?!s[^%]{0,200}+%s|(?:hh|ll)[a-z]|[ds](?:px|pt|ms|min)\b)[a-z][a-z_]{2,80}+\b"
     ),
     "fields": Syntax(rf"[$%#]?{_BRACES}"),
-    # After a digit, the sign means per cent.
+    # After a digit, the character means per cent.
     "printf": Syntax(
         rf"(?<!\d){PRINTF}",
         flags="c objc python php perl awk javascript ruby java-printf gcc-internal go lua",
@@ -74,7 +74,7 @@ SYNTAXES = {
     "Qt": Syntax(r"(?<!\d)%L?\d{1,2}(?![\d$])"),
     "Laravel": Syntax(r"(?<![^\s(\[\"'“‘„«>|/=#$€£-]):[A-Za-z_]\w*+(?!(?::\w{1,30}+){0,2}:`)(?::(?!\w))?"),
     "Vue I18n link": Syntax(r"(?<!\w)@(?:\.[a-z]{1,12})?:\w++(?:[.-]\w++)*+"),
-    # `[sic]` has no attribute, no end tag and none of an identifier's signs.
+    # `[sic]` has no attribute, no end tag and none of an identifier's characters.
     "shortcode": Syntax(
         r"\[(?:/[a-z][\w-]{0,40}+|[a-z][\w-]{0,40}+(?: [\w-]{1,40}+)?=[^\[\]\n]{1,500}+"
         r"|[a-z]{1,40}+[_:][\w:-]{1,80}+|[a-z][\w-]{0,40}+ ?/"
@@ -93,14 +93,14 @@ SYNTAXES = {
     "option": Syntax(r"(?<![^\s(\['\"`])--?[a-zA-Z][\w-]*+(?:=[\w-]+)?", in_prose=False),
     "control": Syntax(r"\x1b\[[\d;]*+[a-zA-Z]|[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff]", in_prose=False),
     "format string": Syntax(flags="python-brace csharp c++ rust", doubled="{}"),
-    # Inside a choice, an apostrophe is unescaped once or twice, depending on what else the wording holds.
+    # Inside a choice, an apostrophe is unescaped once or twice, depending on what else the variant holds.
     "Java choice": Syntax(
         evidence=r"\{\d++\s*+,\s*+choice\s*+,",
         replaced=(("'", "’"), (r"[|#<≤]", " ")),
         divider=rf"\{{\d++\s*+,\s*+choice\s*+,{_LIMIT}|\|{_LIMIT}|\}}",
     ),
     "Java": Syntax(flags="java", doubled="'", replaced=_NO_BRACES, literal=_QUOTED),
-    # A single apostrophe is itself, except before a sign of the syntax.
+    # A single apostrophe is itself, except before a character of the syntax.
     "ICU": Syntax(
         flags="icu",
         evidence=ICU_CHOICE,

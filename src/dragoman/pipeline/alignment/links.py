@@ -111,7 +111,7 @@ def _normalised(shares: np.ndarray) -> np.ndarray:
     return shares / shares.sum(1, keepdims=True)
 
 
-_SPACE_SIGNS = "▁Ġ"
+_SPACE_MARKERS = "▁Ġ"
 
 
 def piece_ranges(pieces: Sequence[str], text: str) -> list[Range]:
@@ -124,7 +124,7 @@ def piece_ranges(pieces: Sequence[str], text: str) -> list[Range]:
     if not places:
         return [(0, 0)] * len(pieces)
     ends = list(itertools.accumulate(len(text[index].encode(errors="replace")) for index in places))
-    bare = ["x" if BYTE_PIECE.fullmatch(piece) else piece.strip(_SPACE_SIGNS) for piece in pieces]
+    bare = ["x" if BYTE_PIECE.fullmatch(piece) else piece.strip(_SPACE_MARKERS) for piece in pieces]
     # A byte-level vocabulary writes each byte as one character.
     measures = [len(piece.encode()) for piece in bare], [len(piece) for piece in bare]
     sizes = min(measures, key=lambda sizes: abs(sum(sizes) - ends[-1]))

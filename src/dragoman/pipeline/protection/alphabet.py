@@ -111,19 +111,19 @@ class Alphabet:
         better. A lone short word is more likely an acronym."""
         if not text.isupper() or not re.search(r"\w{4}|\w\w\W+\w\w", text):
             return None
-        calm = re.sub(r"(?<=\w)\w|(?<=\W)(?!I\b)\w", lambda letter: letter[0].lower()[0], text)
+        lowered = re.sub(r"(?<=\w)\w|(?<=\W)(?!I\b)\w", lambda letter: letter[0].lower()[0], text)
         first = next(place for place, letter in enumerate(text) if letter.isupper())
-        calm = calm[:first] + text[first] + calm[first + 1 :]
-        plain, loud = (
-            self._vocabulary.encode(each.encode(errors="ignore").decode()) for each in (calm, text)
+        lowered = lowered[:first] + text[first] + lowered[first + 1 :]
+        lower, upper = (
+            self._vocabulary.encode(each.encode(errors="ignore").decode()) for each in (lowered, text)
         )
         return (
-            calm
-            if len(plain) <= len(loud) and self.unknown_characters(calm) <= self.unknown_characters(text)
+            lowered
+            if len(lower) <= len(upper) and self.unknown_characters(lowered) <= self.unknown_characters(text)
             else None
         )
 
-    def loud_words(self, text: str) -> list[Range]:
+    def capital_words(self, text: str) -> list[Range]:
         """The runs of ordinary words in capitals, which a model reads badly. Acronyms are not among them."""
         if not _THREE_CAPITALS.search(text):
             return []
@@ -144,9 +144,9 @@ class Alphabet:
 
     def _is_common(self, word: str) -> bool:
         """Whether the vocabulary knows it as a word in lower case, and better so than in capitals."""
-        quiet, loud = (len(self._vocabulary.encode(each)) for each in (word.lower(), word))
-        quiet = min(quiet, len(self._vocabulary.encode(word.title()))) if self.language == "de" else quiet
-        return len(word) > 2 and quiet < loud and quiet <= max(1, (len(word) + 1) // 4) + 2 * ("'" in word)
+        lower, upper = (len(self._vocabulary.encode(each)) for each in (word.lower(), word))
+        lower = min(lower, len(self._vocabulary.encode(word.title()))) if self.language == "de" else lower
+        return len(word) > 2 and lower < upper and lower <= max(1, (len(word) + 1) // 4) + 2 * ("'" in word)
 
     def fold(self, word: str) -> str:
         """The nearest that the vocabulary comes to a word (Lodz, m2, Acme), or "" if it is not near."""

@@ -38,15 +38,15 @@ class ProtectedSentence(NamedTuple):
     sentence: str
     model_input: OffsetMap
     """From the sentence to what the model reads."""
-    constraints: tuple[ProtectedSpan, ...] = ()
+    spans: tuple[ProtectedSpan, ...] = ()
     """In the sentence's order."""
-    capitals: bool = False
+    all_capitals: bool = False
     """The sentence is all in capitals. The model reads it in lower case."""
     prefix: str = ""
     """How the model's output must begin."""
     in_prefix: tuple[tuple[int, Range], ...] = ()
     """The index of each constraint that the prefix holds, and its place there."""
-    loud: Sequence[Range] = ()
+    capital_words: Sequence[Range] = ()
     """Words in capitals among others. The model reads them in lower case."""
     terms: Sequence[Term] = ()
     """The glossary's, in this sentence."""
@@ -64,12 +64,12 @@ class ProtectedSentence(NamedTuple):
         prefix = unicodedata.normalize("NFC", prefix).lstrip()
         edits: list[Edit] = []
         held = {}
-        for index, constraint in sorted(enumerate(self.constraints), key=lambda each: -len(each[1].text)):
+        for index, constraint in sorted(enumerate(self.spans), key=lambda each: -len(each[1].text)):
             free = (at for at in occurrences(prefix, constraint.text) if not _overlaps(at, edits))
             if place := next(free, None):
                 bisect.insort(edits, Edit(*place, constraint.placeholder or constraint.text))
                 held[place] = index
-        if self.capitals:
+        if self.all_capitals:
             prefix = "".join(c.lower() if at and len(c.lower()) == 1 else c for at, c in enumerate(prefix))
         written = OffsetMap(prefix, edits)
         places = tuple((held[old], new) for old, new in zip(written.old, written.new, strict=True))
@@ -83,7 +83,7 @@ class ProtectedSentence(NamedTuple):
         edits = [Edit(*old, read.text[slice(*new)]) for old, new in zip(read.old, read.new, strict=True)]
         if not cuts or any(_overlaps(cut[:2], edits) for cut in cuts):
             return None
-        original = self.sentence.capitalize() if self.capitals else self.sentence
+        original = self.sentence.capitalize() if self.all_capitals else self.sentence
         if len(original) != len(self.sentence):
             return None
         return self._replace(model_input=OffsetMap(original, sorted(edits + cuts)), shortened=True)
@@ -102,11 +102,11 @@ class ProtectedSentence(NamedTuple):
     @property
     def rest(self) -> str:
         """The sentence without its protected spans."""
-        if not self.constraints:
+        if not self.spans:
             return self.sentence
         return OffsetMap(
             self.sentence,
-            (Edit(*constraint.source, " ") for constraint in self.constraints if not constraint.term),
+            (Edit(*constraint.source, " ") for constraint in self.spans if not constraint.term),
         ).text
 
 
@@ -130,9 +130,9 @@ class Protector:
         spans, lacked = find_spans(sentence), self._alphabet.unknown_characters(sentence)
         prose = _blanked(sentence, spans) if spans else sentence
         calm = self._alphabet.sentence_case(prose)
-        capitals, loud = bool(calm), () if calm else self._alphabet.loud_words(prose)
+        capitals, loud = bool(calm), () if calm else self._alphabet.capital_words(prose)
         if not (spans or lacked or terms or pinned or loud):
-            return ProtectedSentence(sentence, OffsetMap(calm or sentence), capitals=capitals)
+            return ProtectedSentence(sentence, OffsetMap(calm or sentence), all_capitals=capitals)
         if calm:
             calm = OffsetMap(calm, (Edit(start, end, sentence[start:end]) for start, end, _ in spans)).text
         elif loud:
@@ -177,7 +177,13 @@ class Protector:
         constraints.sort(key=lambda each: each.source)
         model_input = OffsetMap(calm or sentence, sorted(edits))
         return ProtectedSentence(
-            sentence, model_input, tuple(constraints), capitals, loud=loud, shown=shown, pinned=pinned
+            sentence,
+            model_input,
+            tuple(constraints),
+            capitals,
+            capital_words=loud,
+            shown=shown,
+            pinned=pinned,
         )
 
     def is_foreign(self, protected: ProtectedSentence) -> bool:
@@ -185,7 +191,7 @@ class Protector:
         return any(
             any(map(str.isalpha, self._alphabet.unknown_characters(constraint.text)))
             and not self._alphabet.fold(constraint.text)
-            for constraint in protected.constraints
+            for constraint in protected.spans
         )
 
     def _merged(self, sentence: str, spans: list[Span]) -> list[Span]:

@@ -13,8 +13,8 @@ from dragoman.pipeline.protection.unknown_tokens import UNKNOWN_CHARACTER
 from dragoman.text.offsets import Edit, OffsetMap
 from dragoman.text.words import Range, in_word, is_unspaced
 
-_NO_CONSTRAINT = -1  # In place of an index, for an edit that restores nothing.
-_FINAL_SIGNS = ".!?…:;,\"'”’“»)。！？ "
+_NO_SPAN = -1  # In place of an index, for an edit that restores nothing.
+_FINAL_PUNCTUATION = ".!?…:;,\"'”’“»)。！？ "
 _REFLEXIVES = {
     "sich": "sich|mich|dich|uns|euch",
     "se": "se|me|te|nous|vous|nos|s|m|t",
@@ -26,20 +26,18 @@ _GERMAN_VERB = (
 
 
 class Draft(NamedTuple):
-    """A model's output, and what it holds of the constraints."""
+    """A model's output, and what it holds of the spans."""
 
     text: str
     found: tuple[Range | None, ...] = ()
-    """The place of each of the `constraints`."""
+    """The place of each of the `spans`."""
     surplus: tuple[Range, ...] = ()
     """Placeholders that were written too often."""
 
     def missing(self, protected: ProtectedSentence) -> list[ProtectedSpan]:
         """What the model was to write, and did not."""
         return [
-            constraint
-            for constraint, at in zip(protected.constraints, self.found, strict=True)
-            if constraint.placeholder and not at
+            span for span, at in zip(protected.spans, self.found, strict=True) if span.placeholder and not at
         ]
 
     def fulfils(self, protected: ProtectedSentence) -> bool:
@@ -47,10 +45,10 @@ class Draft(NamedTuple):
 
 
 class Restored(NamedTuple):
-    rewrite: OffsetMap
+    offsets: OffsetMap
     """From the draft to the translation."""
     places: tuple[Range, ...] = ()
-    """Of each of the `constraints`, in the translation."""
+    """Of each of the `spans`, in the translation."""
 
 
 def decode(vocabulary: Vocabulary, ids: Sequence[int], unknown: int) -> str:
@@ -84,36 +82,32 @@ def read(text: str, protected: ProtectedSentence) -> Draft:
     """Match the placeholders and terms with the output, longest first, no two in one place."""
     if protected.other_stop:
         text = _with_own_stop(text, protected)
-    if not protected.constraints:
+    if not protected.spans:
         return Draft(text)
-    found: list[Range | None] = [None] * len(protected.constraints)
+    found: list[Range | None] = [None] * len(protected.spans)
     surplus: list[Range] = []
     taken = bytearray(len(text))
     for index, (start, end) in protected.in_prefix:
         found[index], taken[start:end] = (start, end), b"\1" * (end - start)
     sharing: dict[tuple[str, str], list[int]] = {}
-    for index, constraint in sorted(
-        enumerate(protected.constraints), key=lambda each: (each[1].term, -len(each[1].placeholder))
+    for index, span in sorted(
+        enumerate(protected.spans), key=lambda each: (each[1].term, -len(each[1].placeholder))
     ):
-        sharing.setdefault((constraint.placeholder, constraint.text), []).append(index)
+        sharing.setdefault((span.placeholder, span.text), []).append(index)
     for indices in sharing.values():
-        constraint, waiting = protected.constraints[indices[0]], (at for at in indices if not found[at])
-        for start, end in sorted(set(_sightings(text, constraint))):
+        span, waiting = protected.spans[indices[0]], (at for at in indices if not found[at])
+        for start, end in sorted(set(_matches(text, span))):
             if any(taken[start:end]):
                 continue
             if (index := next(waiting, -1)) >= 0:
                 found[index] = start, end
-            elif constraint.term:
+            elif span.term:
                 break
             else:
                 surplus.append((start, end))
             taken[start:end] = b"\1" * (end - start)
     # A span that the model wrote of its own accord would be there twice.
-    for own in {
-        constraint.text
-        for constraint in protected.constraints
-        if not constraint.term and constraint.text != constraint.placeholder
-    }:
+    for own in {span.text for span in protected.spans if not span.term and span.text != span.placeholder}:
         for start, end in occurrences(text, own) if own not in protected.model_input.text else ():
             if not any(taken[start:end]):
                 surplus.append((start, end))
@@ -127,15 +121,15 @@ def _with_own_stop(text: str, protected: ProtectedSentence) -> str:
     return text + ("。" if is_unspaced(text[-1]) else ".") if text[-1:].isalnum() else text
 
 
-def _sightings(text: str, constraint: ProtectedSpan) -> Iterator[Range]:
-    yield from occurrences(text, constraint.placeholder, constraint.ending)
-    if constraint.term:
-        yield from occurrences(text, constraint.text, constraint.ending)
-        if " " in constraint.text and constraint.text not in text:
-            yield from _spread_out(text, constraint.text.split())
-    if constraint.ending:
-        for start, end in occurrences(text, _capitalised(constraint.placeholder), constraint.ending):
-            if not constraint.term or _opens_sentence(text, start):
+def _matches(text: str, span: ProtectedSpan) -> Iterator[Range]:
+    yield from occurrences(text, span.placeholder, span.ending)
+    if span.term:
+        yield from occurrences(text, span.text, span.ending)
+        if " " in span.text and span.text not in text:
+            yield from _spread_out(text, span.text.split())
+    if span.ending:
+        for start, end in occurrences(text, _capitalised(span.placeholder), span.ending):
+            if not span.term or _opens_sentence(text, start):
                 yield start, end
 
 
@@ -156,10 +150,10 @@ def _spread_out(text: str, words: list[str]) -> Iterator[Range]:
         yield from (found.span(1) for found in re.finditer(pattern, text))
 
 
-def edge_place(protected: ProtectedSentence, constraint: ProtectedSpan, draft: Draft) -> int | None:
+def edge_place(protected: ProtectedSentence, span: ProtectedSpan, draft: Draft) -> int | None:
     """Where something goes that stands before the sentence's first word or after its last."""
-    start, end = constraint.source
-    if constraint.term:
+    start, end = span.source
+    if span.term:
         return None
     if not any(map(str.isalnum, protected.sentence[:start])):
         return 0
@@ -167,40 +161,42 @@ def edge_place(protected: ProtectedSentence, constraint: ProtectedSpan, draft: D
         return None
     last_found = max((place[1] for place in (*draft.found, *draft.surplus) if place), default=0)
     return (
-        max(len(draft.text.rstrip(_FINAL_SIGNS)), last_found) if protected.sentence[end:] else len(draft.text)
+        max(len(draft.text.rstrip(_FINAL_PUNCTUATION)), last_found)
+        if protected.sentence[end:]
+        else len(draft.text)
     )
 
 
 def restore(protected: ProtectedSentence, draft: Draft, insertions: Mapping[int, int]) -> Restored:
-    """`insertions` says where in the draft each of the `constraints` goes that was not found there."""
-    if protected.capitals:  # At the same length: ß becomes SS later.
+    """`insertions` says where in the draft each of the `spans` goes that was not found there."""
+    if protected.all_capitals:  # At the same length: ß becomes SS later.
         draft = draft._replace(text="".join(c.upper() if len(c.upper()) == 1 else c for c in draft.text))
     text = draft.text
-    changed = protected.constraints or protected.capitals or protected.loud
+    changed = protected.spans or protected.all_capitals or protected.capital_words
     if not (changed or UNKNOWN_CHARACTER in text or "…" in protected.sentence):
         return Restored(OffsetMap(text))
     edits: list[tuple[Edit, int]] = []
-    for index, (constraint, found) in enumerate(zip(protected.constraints, draft.found, strict=True)):
+    for index, (span, found) in enumerate(zip(protected.spans, draft.found, strict=True)):
         place = found or (insertions[index], insertions[index])
-        edits.append((Edit(*place, _final_text(protected, constraint, text, place)), index))
+        edits.append((Edit(*place, _final_text(protected, span, text, place)), index))
     for start, end in draft.surplus:
-        edits.append((Edit(start, end, ""), _NO_CONSTRAINT))
+        edits.append((Edit(start, end, ""), _NO_SPAN))
     edits.sort(key=lambda edit: edit[0][:2])
     edits = _with_spacing(protected, draft, edits)
-    rewrite = OffsetMap(text, (edit for edit, _ in edits))
-    places = {index: place for (_, index), place in zip(edits, rewrite.new, strict=True)}
-    return Restored(rewrite, tuple(places[index] for index in range(len(protected.constraints))))
+    offsets = OffsetMap(text, (edit for edit, _ in edits))
+    places = {index: place for (_, index), place in zip(edits, offsets.new, strict=True)}
+    return Restored(offsets, tuple(places[index] for index in range(len(protected.spans))))
 
 
-def _final_text(protected: ProtectedSentence, constraint: ProtectedSpan, text: str, place: Range) -> str:
+def _final_text(protected: ProtectedSentence, span: ProtectedSpan, text: str, place: Range) -> str:
     written = text[place[0] : place[1]]
-    if constraint.term and written and " " in constraint.placeholder and " " not in written:
+    if span.term and written and " " in span.placeholder and " " not in written:
         return written  # The rest of the term stands elsewhere.
-    if constraint.term and protected.capitals:
-        return constraint.text.upper()
-    opens = constraint.term and _opens_sentence(text, place[0]) and constraint.text.split()[0].islower()
+    if span.term and protected.all_capitals:
+        return span.text.upper()
+    opens = span.term and _opens_sentence(text, place[0]) and span.text.split()[0].islower()
     capital = protected.sentence[:1].isupper() or written[:1].isupper()
-    return _capitalised(constraint.text) if opens and capital else constraint.text
+    return _capitalised(span.text) if opens and capital else span.text
 
 
 def _with_spacing(
@@ -212,50 +208,46 @@ def _with_spacing(
     for left, right in itertools.pairwise([None, *edits, None]):
         start, end = left[0].end if left else 0, right[0].start if right else len(text)
         between = text[start:end].replace(UNKNOWN_CHARACTER, "").replace("...", ellipsis)
-        between = between.upper() if protected.capitals else between
-        between = between.replace(CAPITAL_SHARP_S, "SS") if protected.loud else between
+        between = between.upper() if protected.all_capitals else between
+        between = between.replace(CAPITAL_SHARP_S, "SS") if protected.capital_words else between
         if left:
             between = _after(protected, draft, left[1], between, crowded=right is not None)
         if right:
             between = _before(protected, draft, right[1], between, crowded=left is not None)
         between = between if left else between.lstrip()
         between = between if right else between.rstrip()
-        result += [(edit, _NO_CONSTRAINT) for edit in _difference(text, start, end, between)]
+        result += [(edit, _NO_SPAN) for edit in _difference(text, start, end, between)]
         result += [right] if right else []
     return result
 
 
 def _after(protected: ProtectedSentence, draft: Draft, index: int, text: str, *, crowded: bool) -> str:
     """The text that follows something restored, with the right space between. `crowded`: another follows."""
-    if index == _NO_CONSTRAINT:
+    if index == _NO_SPAN:
         return text
-    constraint = protected.constraints[index]
-    if constraint.glued[1] and in_word(text.lstrip()[:1]):
+    span = protected.spans[index]
+    if span.glued[1] and in_word(text.lstrip()[:1]):
         return text.lstrip()
     if draft.found[index] is None:
-        return " " + text if text[:1] not in _FINAL_SIGNS or (crowded and not text) else text
-    return " " + text[1:] if _is_address(constraint) and text[:1] == "-" and text[1:2].isalpha() else text
+        return " " + text if text[:1] not in _FINAL_PUNCTUATION or (crowded and not text) else text
+    return " " + text[1:] if _is_address(span) and text[:1] == "-" and text[1:2].isalpha() else text
 
 
 def _before(protected: ProtectedSentence, draft: Draft, index: int, text: str, *, crowded: bool) -> str:
     """The same for the text that precedes it."""
-    if index == _NO_CONSTRAINT:
+    if index == _NO_SPAN:
         return text.rstrip()
-    constraint = protected.constraints[index]
-    if constraint.glued[0] and in_word(text.rstrip()[-1:]):
+    span = protected.spans[index]
+    if span.glued[0] and in_word(text.rstrip()[-1:]):
         return text.rstrip()
     if draft.found[index] is None:
         return text + " " if text[-1:] not in " (" or (crowded and not text) else text
-    return text[:-1] + " " if _is_address(constraint) and text[-1:] == "-" and text[-2:-1].isalpha() else text
+    return text[:-1] + " " if _is_address(span) and text[-1:] == "-" and text[-2:-1].isalpha() else text
 
 
-def _is_address(constraint: ProtectedSpan) -> bool:
+def _is_address(span: ProtectedSpan) -> bool:
     """The hyphen of "X1-Seite" is good German, but would become part of an address."""
-    return (
-        not constraint.term
-        and ("/" in constraint.text or "@" in constraint.text)
-        and constraint.text[-1] not in ">`}"
-    )
+    return not span.term and ("/" in span.text or "@" in span.text) and span.text[-1] not in ">`}"
 
 
 def _difference(text: str, start: int, end: int, new: str) -> Iterator[Edit]:

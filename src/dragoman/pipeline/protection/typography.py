@@ -55,7 +55,7 @@ def restore_ordinals(sentence: str, text: str) -> str:
     )
 
 
-def raise_words(text: str, aligned: WordAlignment, stretches: Sequence[Range]) -> str:
+def restore_capitals(text: str, aligned: WordAlignment, stretches: Sequence[Range]) -> str:
     """Put in capitals the words of `text` that translate these stretches of the source."""
     characters = list(text)
     for first, stop in stretches:
@@ -93,19 +93,19 @@ def _same_gaps(read: str, place: int, text: str) -> Iterator[int]:
 
 
 def _counterparts(plain: str, read: str, originals: dict[int, str], text: str) -> Iterator[tuple[int, str]]:
-    """Where `text` has the plain sign in the same role as `read` has, and what stood there in the source."""
+    """Where `text` has the plain character in the same role as `read` has, and what the source had."""
     ours, theirs = _by_role(plain, read), _by_role(plain, text)
     for role, places in ours.items():
-        signs, found = [originals.get(place, plain) for place in places], theirs.get(role, [])
-        if len(signs) == len(found):
-            yield from zip(found, signs, strict=True)
-        elif len(set(signs)) == 1 and (plain, role) != ("-", "in a word"):
-            yield from ((place, signs[0]) for place in found)
+        characters, found = [originals.get(place, plain) for place in places], theirs.get(role, [])
+        if len(characters) == len(found):
+            yield from zip(found, characters, strict=True)
+        elif len(set(characters)) == 1 and (plain, role) != ("-", "in a word"):
+            yield from ((place, characters[0]) for place in found)
 
 
-def _by_role(sign: str, text: str) -> dict[str, list[int]]:
+def _by_role(character: str, text: str) -> dict[str, list[int]]:
     roles: dict[str, list[int]] = {}
-    for found in re.finditer(sign, text):
+    for found in re.finditer(character, text):
         before, after = text[max(found.start() - 1, 0) : found.start()], text[found.end() : found.end() + 1]
         if after.isdigit():
             role = "in a range" if before.isalnum() else "before a number"

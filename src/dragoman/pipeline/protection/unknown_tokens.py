@@ -49,15 +49,15 @@ class UnknownFiller:
         self._unknown = unknown
         self._language = language
 
-    def repair(self, text: str) -> str:
+    def fill(self, text: str) -> str:
         """The text, at the same length, with each gap filled that its word settles."""
-        return _WORD_WITH_GAP.sub(self._repair_word, text)
+        return _WORD_WITH_GAP.sub(self._fill_word, text)
 
-    def _repair_word(self, found: re.Match[str]) -> str:
+    def _fill_word(self, found: re.Match[str]) -> str:
         word = found[0]
         first = not any(map(str.isalnum, found.string[: found.start()]))
         if word == UNKNOWN_CHARACTER and not first:
-            return word  # It could be any sign. Only at the start is it a word of one capital (À).
+            return word  # It could be any character. Only at the start is it a word of one capital (À).
         for place in [place for place, character in enumerate(word) if character == UNKNOWN_CHARACTER][:3]:
             letter = self._by_stem(word, place) or self._by_vocabulary(word, place)
             letter = letter.upper() if letter and first and place == 0 else letter
