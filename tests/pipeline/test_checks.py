@@ -9,15 +9,15 @@ from babel.numbers import format_decimal
 from dragoman.decoding.backend import Hypothesis
 from dragoman.languages.notation import respelt
 from dragoman.languages.number_words import spelt_values
-from dragoman.pipeline.checks.faults import DOUBTS, Checker, loops
+from dragoman.pipeline.checks.faults import Checker, loops
 
 LANGUAGES = ["en", "de", "fr", "pt", "es", "it", "nl", "ru", "pl", "zh", "ja", "hi"]
 
 
 def faults(pair, source, translation):
     checker = Checker(*(code or None for code in pair.split("-")))
-    found = checker.faults(source, translation, (), Hypothesis((), 0, 0, ended=True))
-    return [fault for fault in found if fault not in DOUBTS]
+    found = checker.text_faults(source, translation, (), Hypothesis((), 0, 0, ended=True))
+    return [fault.warning for fault in found if fault.warning]
 
 
 def kinds(*texts):

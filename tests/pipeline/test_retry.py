@@ -5,6 +5,7 @@ import re
 import pytest
 
 from dragoman import DragomanWarning, Translator
+from dragoman.pipeline.lookup.cache import Query
 from dragoman.pipeline.options import Options
 from dragoman.pipeline.protection.protector import ProtectedSentence, ProtectedSpan
 from dragoman.pipeline.protection.restoration import read, restore
@@ -89,9 +90,9 @@ def test_a_loop_is_searched_again(german):
 
 
 def test_a_search_can_be_kept_from_looping(german):
-    pipeline, options = session_of(german).route, Options()
-    protected = pipeline.steps.protect("ha " * 40, options, ())
-    [best] = pipeline.engine.submit(pipeline.steps.wordings(protected, options, no_loops=True)).result()
+    route = session_of(german).route
+    plan = route.protect(Query("ha " * 40, Options())).plan._replace(no_loops=True)
+    [best] = route.engine.submit(route.searcher.search_again(plan)).result()
     assert not re.search(r"\b(\w+ )\1\1", best.draft.text)
 
 
@@ -156,4 +157,4 @@ def test_a_term_may_be_parted_by_grammar(term, text, counts):
     )
     draft = read(text, protected)
     assert draft.fulfils(protected) == counts
-    assert not counts or restore(protected, draft, {}).offsets.text == text
+    assert not counts or restore(protected, draft, None, None).text == text

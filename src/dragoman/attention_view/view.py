@@ -96,26 +96,25 @@ def attention_job(session: Session, text: str, given: str = "") -> Job[Attention
     With a `given` translation, the model is led through that one.
     """
     model, options = session.one_model("Attention"), session.options
-    steps, framing, vocabulary = model.steps, model.framing, model.engine.folder.vocabulary
-    ids: list[int] = []
-    if len(text) <= 20 * LONGEST_ATTENDED:
-        protected = model.protect(Query(compose(text).text.strip(), options, session.glossary))
-        if not (ids := vocabulary.encode(protected.model_input.text)):
-            raise DragomanError("There is nothing that the model can read in this text. Give a sentence.")
-    if not 0 < len(ids) <= LONGEST_ATTENDED:
-        raise DragomanError(f"Attention is shown for up to {LONGEST_ATTENDED} tokens. Give a shorter text.")
+    framing, vocabulary = model.framing, model.engine.folder.vocabulary
+    too_long = f"Attention is shown for up to {LONGEST_ATTENDED} tokens. Give a shorter text."
+    if len(text) > 20 * LONGEST_ATTENDED:
+        raise DragomanError(too_long)
+    read = model.protect(Query(compose(text).text.strip(), options, session.glossary))
+    if not read.ids:
+        raise DragomanError("There is nothing that the model can read in this text. Give a sentence.")
+    if len(read.ids) > LONGEST_ATTENDED:
+        raise DragomanError(too_long)
     if given:
-        translation, source = given, framing.source(ids)
-        written = vocabulary.encode_target(protected.beginning_with(given).prefix)
+        translation, source = given, framing.source(read.ids)
+        written = vocabulary.encode_target(read.protected.beginning_with(given).prefix)
         if len(written) > min(2 * LONGEST_ATTENDED, framing.longest - len(framing.target(()))):
             raise DragomanError("This translation is too long for its attention to be shown.")
         target = framing.target(written)
     else:
-        attempt = yield from steps.search_until_valid(protected, ids, options)
-        attempt, _ = yield from model.retrier.checked(attempt, options)
-        restored = yield from steps.restore(attempt)
-        translation, source = restored.offsets.text or text, attempt.source
-        target = [*attempt.best.ids, *[framing.end] * attempt.best.ended]
+        (attempt, _), restored = yield from model.search_check_restore(read)
+        translation, source = restored.text or text, attempt.source
+        target = [*attempt.hypothesis.ids, *[framing.end] * attempt.hypothesis.ended]
     scores = yield ScoreRequest(source, target, attention=True)
     return AttentionView(
         text,

@@ -7,17 +7,22 @@ from dragoman.decoding.engine import Engine
 from dragoman.decoding.scheduling.gathering import gather
 from dragoman.decoding.scheduling.scheduler import Job
 from dragoman.errors import DragomanError
+from dragoman.languages.codes import normalise_language
 from dragoman.model_store.config import Direction
 from dragoman.pipeline.alignment.links import WordAlignment
-from dragoman.pipeline.checks.faults import UNTRANSLATED
+from dragoman.pipeline.attention import Aligner
+from dragoman.pipeline.checks.faults import UNTRANSLATED, Checked, Checker
 from dragoman.pipeline.checks.retry import Retrier
 from dragoman.pipeline.lookup.cache import Query
 from dragoman.pipeline.lookup.glossary import find_terms
 from dragoman.pipeline.pipeline import placed_parts, prefix_first
-from dragoman.pipeline.protection.protector import ProtectedSentence
-from dragoman.pipeline.results import Parts, SentenceResult
-from dragoman.pipeline.sentence import SentenceTranslator
+from dragoman.pipeline.protection.alphabet import Alphabet
+from dragoman.pipeline.protection.protector import Protector
+from dragoman.pipeline.protection.restoration import Restored, needs_alignment, restore
+from dragoman.pipeline.results import Alternative, Parts, SentenceResult
+from dragoman.pipeline.searching import Attempt, Searcher, SearchInput, SearchPlan
 from dragoman.pipeline.splitting import Splitter
+from dragoman.text.offsets import OffsetMap
 
 
 class Direct:
@@ -27,9 +32,16 @@ class Direct:
         self.engine = engine
         self.framing = engine.framing(direction)
         self.source, self.target = direction.source, direction.target
-        self.steps = SentenceTranslator(engine, self.framing)
-        self.retrier = Retrier(self.steps)
-        self.splitter = Splitter(self.framing, self.steps.alphabet)
+        source, target = (code and normalise_language(code) for code in (self.source, self.target))
+        self._languages = source, target
+        vocabulary, unknown = engine.folder.vocabulary, engine.folder.config.tokens.unknown
+        alphabet = Alphabet(vocabulary, unknown, source)
+        self.splitter = Splitter(self.framing, alphabet)
+        self._protector = Protector(alphabet, target)
+        self.searcher = Searcher(engine, self.framing, self._protector)
+        self.checker = Checker(source, target)
+        self.retrier = Retrier(self.searcher, self.checker)
+        self._aligner = Aligner(vocabulary, unknown, self.framing)
 
     def __reduce__(self) -> tuple[object, ...]:
         return Direct, (self.engine, self.framing.direction)
@@ -42,37 +54,74 @@ class Direct:
         return gather([self._translate(query) for query in queries])
 
     def _translate(self, query: Query) -> Job[Parts]:
-        sentence, options, steps = query.sentence, query.options, self.steps
+        sentence, options = query.sentence, query.options
         whole = 0, len(sentence)
         if options.raw:
-            return [(whole, (yield from steps.raw(sentence, options)))]
-        untranslated = [(whole, SentenceResult(sentence, 0.0, (UNTRANSLATED,)))]
+            return [(whole, SentenceResult(*(yield from self.searcher.raw(sentence, options))))]
 
-        protected = self.protect(query)
-        if protected.spans and not self.splitter.has_words(protected.rest):
-            return untranslated if steps.protector.is_foreign(protected) else []
-        ids = self.engine.folder.vocabulary.encode(protected.model_input.text)
-        if len(ids) > self.splitter.limit(options):
-            parts = self.splitter.divided(sentence)
-            if parts is not None:
-                queries = [query._replace(sentence=sentence[start:end]) for start, end in parts]
-                return placed_parts(parts, (yield from self.translate(prefix_first(queries))))
-        if not 0 < len(ids) <= max(self.framing.room, 1):
+        given = self.protect(query)
+        if given.protected.spans and not self.splitter.has_words(given.protected.rest):
+            return _untranslated(sentence) if self._protector.is_foreign(given.protected) else []
+        if len(given.ids) > self.splitter.limit(options):
+            places = self.splitter.divided(sentence)
+            if places is not None:
+                queries = [query._replace(sentence=sentence[start:end]) for start, end in places]
+                return placed_parts(places, (yield from self.translate(prefix_first(queries))))
+        if not 0 < len(given.ids) <= max(self.framing.room, 1):
             return []
 
-        attempt = yield from steps.search_until_valid(protected, ids, options)
-        attempt, warnings = yield from self.retrier.checked(attempt, options)
-        restored = yield from steps.restore(attempt)
-        if not restored.offsets.text:
-            return untranslated
-        return [(whole, (yield from steps.result(attempt, restored, warnings, options, query.align)))]
+        checked, restored = yield from self.search_check_restore(given)
+        if not restored.text:
+            return _untranslated(sentence)
+        return [(whole, (yield from self._result(checked, restored, query)))]
 
-    def protect(self, query: Query) -> ProtectedSentence:
-        terms = find_terms(query.glossary, query.sentence) if query.glossary else ()
-        return self.steps.protect(query.sentence, query.options, terms)
+    def protect(self, query: Query) -> SearchInput:
+        """The plan of a sentence's first search, and what the model reads in it."""
+        options = query.options
+        terms = tuple(find_terms(query.glossary, query.sentence)) if query.glossary else ()
+        beam = (options.beam or self.engine.folder.config.search.beam) if options.sample_seed is None else 1
+        return self.searcher.input_for(SearchPlan(query.sentence, self._languages, options, beam, terms))
+
+    def search_check_restore(self, given: SearchInput) -> Job[tuple[Checked, Restored]]:
+        [first] = yield from self.searcher.search(given)
+        checked = yield from self.retrier.check(first)
+        return checked, (yield from self._restore(checked.attempt))
+
+    def _restore(self, attempt: Attempt) -> Job[Restored]:
+        protected, draft, alignment = attempt.protected, attempt.draft, None
+        if needs_alignment(protected, draft):
+            alignment = yield from self._aligner.align(attempt, OffsetMap(draft.text))
+        return restore(protected, draft, alignment, self._languages[1])
+
+    def _result(self, checked: Checked, restored: Restored, query: Query) -> Job[SentenceResult]:
+        """With the alternatives and the alignment, if they are wanted."""
+        attempt = checked.attempt
+        alternatives: tuple[Alternative, ...] = ()
+        copied, known, alignment = [], [], None
+        for span, place in zip(attempt.protected.spans, restored.places, strict=True):
+            known.append((span.source, place))
+            if not span.term:
+                copied.append((span.source, place))
+        if query.options.n_best > 1:
+            alternatives = yield from self._alternatives(attempt, restored.text, query.options.n_best - 1)
+        if query.align:
+            alignment = yield from self._aligner.align(attempt, restored.offsets, known)
+        return SentenceResult(
+            restored.text, attempt.confidence, checked.warnings(), alternatives, tuple(copied), alignment
+        )
+
+    def _alternatives(self, best: Attempt, translation: str, count: int) -> Job[tuple[Alternative, ...]]:
+        """From a search of their own, so that asking for them never changes the translation."""
+        found: dict[str, float] = {}
+        # One more is the translation itself, and one is to spare: two outputs can read the same.
+        for attempt in (yield from self.searcher.runners_up(best, count + 2)):
+            if self.checker.may_be_offered(attempt, best):
+                restored = yield from self._restore(attempt)
+                found.setdefault(restored.text, attempt.confidence)
+        return tuple(Alternative(*each) for each in found.items() if each[0] not in ("", translation))[:count]
 
     def align(self, sentence: str, given: SentenceResult) -> Job[WordAlignment]:
-        return self.steps.align_given(sentence, given)
+        return self._aligner.align_given(self._protector.protect(sentence), given.translation, given.copied)
 
     def score(self, source: str, target: str) -> Job[float]:
         """The model's own view of a pair: nothing is split or protected."""
@@ -82,3 +131,7 @@ class Direct:
         pair = framing.source(vocabulary.encode(source)), framing.target(vocabulary.encode_target(target))
         scores = yield ScoreRequest(*pair)
         return sum(scores.log_probs)
+
+
+def _untranslated(sentence: str) -> Parts:
+    return [((0, len(sentence)), SentenceResult(sentence, 0.0, (UNTRANSLATED,)))]

@@ -47,8 +47,7 @@ def next_words(session: Session, sentence: str) -> Job[list[NextWord]]:
 
 def _next_words(model: Direct, query: Query) -> Job[list[NextWord]]:
     engine, framing, vocabulary = model.engine, model.framing, model.engine.folder.vocabulary
-    protected = model.protect(query)
-    ids = vocabulary.encode(protected.model_input.text)
+    _, protected, ids = model.protect(query)
     begun = (*framing.target_prefix, *vocabulary.encode_target(protected.prefix.rstrip()))
     if not 0 < len(ids) <= framing.room or len(begun) + 1 + _TOKENS_AHEAD >= framing.longest:
         return []

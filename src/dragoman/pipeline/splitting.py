@@ -12,7 +12,7 @@ from dragoman.languages.codes import known_language, normalise_language
 from dragoman.model_store.directions import Framing
 from dragoman.pipeline.options import Options
 from dragoman.pipeline.protection.alphabet import Alphabet
-from dragoman.text.offsets import Edit, OffsetMap
+from dragoman.text.offsets import Edit, OffsetMap, blanked
 from dragoman.text.spans import ATOMS, Span, find_spans
 from dragoman.text.words import SENTENCE_ENDS, Range
 
@@ -125,7 +125,7 @@ def _stripped(text: str, offset: int) -> Range:
 
 def mask_spans(text: str, spans: Sequence[Span]) -> str:
     """The text with its spans filled with `HIDDEN`, at the same length."""
-    return OffsetMap(text, (Edit(start, end, HIDDEN * (end - start)) for start, end, _ in spans)).text
+    return blanked(text, spans, HIDDEN)
 
 
 def find_sentences(line: str, spans: Sequence[Span], language: str | None) -> Iterator[Range]:

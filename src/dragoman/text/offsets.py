@@ -2,10 +2,13 @@
 
 import bisect
 import unicodedata
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 from dragoman.text.words import Range
+
+Stretch = tuple[int, int, *tuple[Any, ...]]
+"""A range, or anything that begins with one: an edit, a span, a term."""
 
 
 class Edit(NamedTuple):
@@ -20,7 +23,7 @@ class OffsetMap:
         self.old: list[Range] = []
         self.new: list[Range] = []
         """Where each edit's text now stands."""
-        self.text = original
+        self.original = self.text = original
         if edits == ():
             return
         parts, done, length = [], 0, 0
@@ -39,6 +42,25 @@ class OffsetMap:
     def backward(self, stretch: Range) -> Range:
         """Where a stretch of the new text came from."""
         return _carry(stretch, self.new, self.old)
+
+    def without(self, cuts: Iterable[Range]) -> "OffsetMap":
+        """With these stretches of the original left out too, unless they hold part of an edit."""
+        edits = [Edit(*old, self.text[slice(*new)]) for old, new in zip(self.old, self.new, strict=True)]
+        deletions = [Edit(*cut, "") for cut in cuts if not overlaps(cut, edits)]
+        return OffsetMap(self.original, sorted(edits + deletions))
+
+
+def overlaps(stretch: Range, others: Sequence[Stretch]) -> bool:
+    """`others` are in order."""
+    index = bisect.bisect_right(others, stretch[0], key=lambda other: other[1])
+    return index < len(others) and others[index][0] < stretch[1]
+
+
+def blanked(text: str, stretches: Iterable[Stretch], filler: str = " ") -> str:
+    """The text at the same length, with these stretches filled in."""
+    return OffsetMap(
+        text, sorted(Edit(start, end, filler * (end - start)) for start, end, *_ in stretches)
+    ).text
 
 
 def _carry(stretch: Range, here: list[Range], there: list[Range]) -> Range:

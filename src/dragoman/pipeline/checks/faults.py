@@ -6,6 +6,7 @@ Nearly every sentence passes, so each check starts with a test that costs next t
 import itertools
 import re
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from dragoman.decoding.backend import Hypothesis
 from dragoman.errors import warn
@@ -14,24 +15,53 @@ from dragoman.languages.notation import respelt
 from dragoman.languages.number_words import scales
 from dragoman.pipeline.checks import quantities
 from dragoman.pipeline.checks.numbers import Languages, changed_numbers, scale_changed
-from dragoman.pipeline.results import Notice
+from dragoman.pipeline.protection.unknown_tokens import UNKNOWN_CHARACTER
+from dragoman.pipeline.results import Notice, NoticeKind
+from dragoman.pipeline.searching import Attempt
+from dragoman.text.offsets import blanked
 
-ADDED = Notice("text_added", "The translation holds text that its source does not seem to have.")
-COPIED = Notice("untranslated", "The model left this text in the source language.")
-CUT_OFF = Notice("cut_off", "The translation reached the length limit and was cut off.")
-DROPPED = Notice("text_dropped", "The translation is far shorter than its source, and may leave part out.")
-LOOPING = Notice("looping", "The translation repeats itself.")
-NUMBERS_DIFFER = Notice("numbers_differ", "The translation's numbers differ from the source's.")
-REWORDED = Notice("reworded", "The model cannot spell its best wording, so the next best was taken.")
+REWORDED = Notice("reworded", "The model cannot spell its best translation, so the next best was taken.")
 SHORTENED = Notice("looping", "The model lost count of the repeats in this text, so it was given fewer.")
 SPAN_PLACED = Notice("span_placed", "The model left out a protected span or a term. Check where it was put.")
 UNTRANSLATED = Notice("untranslated", "The model has no translation for this text, so it was copied.")
-# These two are reasons to look for a better wording, but too often harmless to tell anyone.
-MAYBE_COPIED = Notice("untranslated", "This may be a name or a loanword.")
-MAYBE_DROPPED = Notice("text_dropped", "This may only be terse.")
-DOUBTS = (MAYBE_COPIED, MAYBE_DROPPED)
 
-_UNITS_DIFFER = "The translation and its source differ in a unit"
+
+class Fault(NamedTuple):
+    name: str
+    """Its row in the table of remedies."""
+    warning: Notice | None = None
+    """What to tell the user if it stays."""
+
+
+def _fault(kind: NoticeKind, message: str) -> Fault:
+    return Fault(kind, Notice(kind, message))
+
+
+# Where one of these stays, restoration makes up for it: they never reach the output.
+MISSING_TERM = Fault("missing_term", SPAN_PLACED)
+MISSING_PLACEHOLDER = Fault("missing_placeholder", SPAN_PLACED)
+REPEATED_PLACEHOLDER = Fault("repeated_placeholder")
+UNSPELLABLE = Fault(
+    "unspellable", Notice("reworded", "The model cannot write a character, which is left out.")
+)
+
+ADDED = _fault("text_added", "The translation holds text that its source does not seem to have.")
+COPIED = _fault("untranslated", "The model left this text in the source language.")
+CUT_OFF = _fault("cut_off", "The translation reached the length limit and was cut off.")
+DROPPED = _fault("text_dropped", "The translation is far shorter than its source, and may leave part out.")
+LOOPING = _fault("looping", "The translation repeats itself.")
+NUMBERS_DIFFER = _fault("numbers_differ", "The translation's numbers differ from the source's.")
+UNITS_DIFFER = Fault("units_differ")  # Each has a warning that names its unit.
+
+# Doubts are reasons to search again, but too often harmless to tell anyone: a name, or a terse translation.
+MAYBE_COPIED = Fault("maybe_untranslated")
+MAYBE_DROPPED = Fault("maybe_text_dropped")
+DOUBTS = frozenset({MAYBE_COPIED, MAYBE_DROPPED})
+
+# Where an attempt may well be right, another must have this share of its confidence, and this confidence.
+_NEARLY_AS_SURE, _FAIRLY_SURE = 0.75, 0.5
+# A model that does not want a pinned number tacks it on when forced, and is then less sure than this.
+_AS_SURE = 0.9
 
 _DIGIT = re.compile(r"\d")
 _NOT_DIGITS = bytes(byte for byte in range(0xD9) if not 0x30 <= byte <= 0x39)
@@ -55,18 +85,70 @@ _LONGEST_GLOSSED = 30  # Models add "(in English)" to names and labels.
 _Figure = tuple[str, str, str]
 
 
+class Checked(NamedTuple):
+    attempt: Attempt
+    faults: list[Fault]
+
+    def warnings(self) -> tuple[Notice, ...]:
+        """Of the faults, and of where the search had to depart from what the model would write."""
+        plan = self.attempt.plan
+        found = [fault.warning for fault in self.faults if fault.warning]
+        if plan.ban_unknown:
+            found.append(REWORDED)
+        if plan.cuts:
+            found.append(SHORTENED)
+        return tuple(dict.fromkeys(found))
+
+
 class Checker:
     """Compares what a model wrote with what it read. Either language may be unknown."""
 
     def __init__(self, source: str | None, target: str | None) -> None:
-        self.languages = source, target
+        self._languages = source, target
         self._translates = bool(source and target and source != target)
         self._lengths = _LENGTHS.get(source or "", 1.0), _LENGTHS.get(target or "", 1.0)
         self._function_words = FUNCTION_WORDS.get(source or "", frozenset()) - FUNCTION_WORDS.get(
             target or "", frozenset()
         )
 
-    def faults(self, source: str, translation: str, ids: Sequence[int], output: Hypothesis) -> list[Notice]:
+    def check(self, attempt: Attempt) -> Checked:
+        source, translation = compared(attempt)
+        faults = self.text_faults(source, translation, attempt.source, attempt.hypothesis)
+        return Checked(attempt, _draft_faults(attempt) + faults)
+
+    def better(self, best: Checked, other: Attempt) -> Checked:
+        """`other`, if it is better than `best`. Spans and spelling count before all else."""
+        if not other.draft.text or _is_tacked_on(other, best.attempt):
+            return best
+        damage, damage_of_best = _damage(other), _damage(best.attempt)
+        if damage < damage_of_best:
+            return self.check(other)
+        if any(damage) or self._only_slips_past(other, best):
+            return best
+        checked = self.check(other)
+        fewer = set(checked.faults) - DOUBTS < set(best.faults) - DOUBTS
+        return checked if fewer or not checked.faults else best
+
+    def _only_slips_past(self, other: Attempt, best: Checked) -> bool:
+        """A hypothesis that barely passes the checks would turn a warning into a silent error."""
+        faults, (source, translation) = set(best.faults), compared(other)
+        if faults & {DROPPED, MAYBE_DROPPED} and not self._is_full(source, translation):
+            return True
+        if faults & {COPIED, MAYBE_COPIED} and not _is_reworded(source, translation):
+            return True
+        least = max(_NEARLY_AS_SURE * best.attempt.confidence, _FAIRLY_SURE)
+        return faults <= DOUBTS and other.confidence < least
+
+    def may_be_offered(self, alternative: Attempt, best: Attempt) -> bool:
+        """An alternative has no warnings, so it holds every span, and every quantity that `best` does."""
+        if any(_damage(alternative)):
+            return False
+        faults = self._quantity_faults(*compared(alternative))
+        return not faults or set(faults) <= set(self._quantity_faults(*compared(best)))
+
+    def text_faults(
+        self, source: str, translation: str, ids: Sequence[int], output: Hypothesis
+    ) -> list[Fault]:
         """`ids` and `output` are the same two texts as tokens."""
         faults = [] if output.ended else [CUT_OFF]
         if loops(ids, output.ids):
@@ -75,10 +157,10 @@ class Checker:
             fault = self._length_fault(source, translation) or self._copy_fault(source, translation)
             if fault:
                 faults.append(fault)
-        return faults + self.quantity_faults(source, translation)
+        return faults + self._quantity_faults(source, translation)
 
-    def quantity_faults(self, source: str, translation: str) -> list[Notice]:
-        faults, languages = [], self.languages
+    def _quantity_faults(self, source: str, translation: str) -> list[Fault]:
+        faults, languages = [], self._languages
         has_units = not quantities.WORDS.isdisjoint(source.split())
         if _has_digits(source) or _has_digits(translation):
             ours, theirs = _FIGURES.findall(source), _FIGURES.findall(translation)
@@ -94,10 +176,13 @@ class Checker:
             names = dict.fromkeys(
                 each.unit for each in quantities.changed_units(source, translation, languages)
             )
-            faults += (Notice("units_differ", f"{_UNITS_DIFFER}: {name}.") for name in names)
+            faults += (
+                _fault("units_differ", f"The translation and its source differ in a unit: {name}.")
+                for name in names
+            )
         return faults
 
-    def _length_fault(self, source: str, translation: str) -> Notice | None:
+    def _length_fault(self, source: str, translation: str) -> Fault | None:
         expected, length = _length(source, self._lengths[0]), _length(translation, self._lengths[1])
         if length + _SLACK_BELOW < _TERSE * expected:
             return DROPPED if length + _SLACK_BELOW < _SHORTEST * expected else MAYBE_DROPPED
@@ -107,11 +192,11 @@ class Checker:
             return ADDED
         return None
 
-    def is_full(self, source: str, translation: str) -> bool:
+    def _is_full(self, source: str, translation: str) -> bool:
         """Whether it is about as long as a translation should be."""
         return _length(translation, self._lengths[1]) >= _FULL * _length(source, self._lengths[0])
 
-    def _copy_fault(self, source: str, translation: str) -> Notice | None:
+    def _copy_fault(self, source: str, translation: str) -> Fault | None:
         third = len(source) // 3
         probes = source[third : third + 9], source[-third : 9 - third]
         if third > 12 and probes[0] not in translation and probes[1] not in translation:
@@ -131,7 +216,38 @@ class Checker:
         return MAYBE_COPIED if len(kept) == len(words) else None
 
 
-def is_reworded(source: str, translation: str) -> bool:
+def compared(attempt: Attempt) -> tuple[str, str]:
+    """What the model read and wrote, with blanks for the placeholders that it left out or repeated."""
+    protected, draft = attempt.protected, attempt.draft
+    if not protected.spans or draft.fulfils(protected):
+        return protected.model_input.text, draft.text
+    missing = [protected.model_input.forward(span.source) for span in draft.missing(protected)]
+    return blanked(protected.model_input.text, missing), blanked(draft.text, draft.surplus)
+
+
+def _draft_faults(attempt: Attempt) -> list[Fault]:
+    protected, draft = attempt.protected, attempt.draft
+    faults = []
+    if protected.spans:
+        faults += [MISSING_TERM if span.term else MISSING_PLACEHOLDER for span in draft.missing(protected)]
+        faults += [REPEATED_PLACEHOLDER] * len(draft.surplus)
+    if UNKNOWN_CHARACTER in draft.text:
+        faults.append(UNSPELLABLE)
+    return faults
+
+
+def _damage(attempt: Attempt) -> tuple[int, int]:
+    """What restoration would have to make up for: the spans that are wrong, and any unspellable word."""
+    faults = _draft_faults(attempt)
+    return len(faults) - faults.count(UNSPELLABLE), faults.count(UNSPELLABLE)
+
+
+def _is_tacked_on(other: Attempt, best: Attempt) -> bool:
+    forced_a_quantity = other.plan.forced and other.plan.pins != best.plan.pins and not any(_damage(best))
+    return forced_a_quantity and other.confidence < _AS_SURE * best.confidence
+
+
+def _is_reworded(source: str, translation: str) -> bool:
     """Whether most of the source's words are gone. In a sentence, its names do not count."""
     words, written = _WORD.findall(source), set(_WORD.findall(translation.lower()))
     plain = [word for word in words if word.islower()]

@@ -1,152 +1,203 @@
-"""Checks a sentence's translation, and looks for a better wording where a check fails."""
+"""The one loop that searches a sentence again, and the table of what it tries for each fault.
 
-import dataclasses
-import functools
+A remedy is a function from the plan of the best attempt so far to another plan. It is also shown that
+attempt, to see what went wrong, and gives None if it has nothing to offer.
+"""
+
 import re
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from dragoman.decoding.scheduling.scheduler import Job
 from dragoman.languages.notation import NUMBER, respelt
-from dragoman.pipeline.checks.faults import ADDED, COPIED, DOUBTS, is_reworded
+from dragoman.pipeline.checks.faults import (
+    ADDED,
+    COPIED,
+    CUT_OFF,
+    DROPPED,
+    LOOPING,
+    MAYBE_COPIED,
+    MAYBE_DROPPED,
+    MISSING_PLACEHOLDER,
+    MISSING_TERM,
+    NUMBERS_DIFFER,
+    REPEATED_PLACEHOLDER,
+    UNITS_DIFFER,
+    UNSPELLABLE,
+    Checked,
+    Checker,
+    compared,
+)
 from dragoman.pipeline.checks.numbers import changed_numbers
 from dragoman.pipeline.checks.quantities import changed_units, unit_name
-from dragoman.pipeline.lookup.glossary import Term
-from dragoman.pipeline.options import Options
-from dragoman.pipeline.protection.protector import ProtectedSentence
+from dragoman.pipeline.protection.protector import Pin
 from dragoman.pipeline.protection.unknown_tokens import UNKNOWN_CHARACTER
-from dragoman.pipeline.results import Notice
-from dragoman.pipeline.sentence import Attempt, SentenceTranslator, confidence
+from dragoman.pipeline.searching import Attempt, Searcher, SearchPlan
 
-Retry = Callable[[], Job[list[Attempt]]]
+Remedy = Callable[[SearchPlan, Attempt], SearchPlan | None]
 
+_GUESSING = 0.1  # A model this unsure of its best hypothesis knows no better one.
 _SHORT = 60  # Characters. A longer sentence reads the same to a model with and without its full stop.
-# Where the first wording may well be right, another must have this share of its confidence.
-_NEARLY_AS_SURE = 0.75
-_FAIRLY_SURE = 0.5
-_AS_SURE = 0.9
-_DRAWS = 3
+
+
+def widen(plan: SearchPlan, failed: Attempt) -> SearchPlan:
+    return plan._replace(wide=True)
+
+
+def pin_missing(plan: SearchPlan, failed: Attempt) -> SearchPlan:
+    """A term is read already translated, and a word whose near spelling was garbled becomes a name.
+
+    A model copies a word that it finds in its source, and fits the sentence around it. Merely forced to write
+    the word, it translates the term its own way and tacks the other on.
+    """
+    missing = failed.draft.missing(failed.protected)
+    renames = failed.confidence >= _GUESSING
+    pins = [Pin(*span.source, span.text) for span in missing if span.term or (span.ending and renames)]
+    return _with_pins(plan, pins)
+
+
+def pin_missing_and_widen(plan: SearchPlan, failed: Attempt) -> SearchPlan | None:
+    """A beam search has seen its near alternatives already."""
+    if plan.beam > 1 or failed.confidence < _GUESSING:
+        return None
+    return pin_missing(plan, failed)._replace(wide=True)
+
+
+def pin_missing_and_force(plan: SearchPlan, failed: Attempt) -> SearchPlan:
+    """This comes last, since a model that is forced to write a placeholder often tacks it on to the end."""
+    return pin_missing(plan, failed)._replace(forced=True)
+
+
+def ban_unknown(plan: SearchPlan, failed: Attempt) -> SearchPlan:
+    words = re.findall(rf"[\w{UNKNOWN_CHARACTER}]+", failed.draft.text[len(failed.protected.prefix) :])
+    return plan._replace(forced=True, ban_unknown=True, allowed_words=tuple(dict.fromkeys(words)))
+
+
+def pin_quantities(plan: SearchPlan, failed: Attempt) -> SearchPlan | None:
+    """For a greedy search, where this is cheaper than a beam."""
+    return _with_quantities_pinned(plan, failed) if plan.beam == 1 else None
+
+
+def pin_quantities_and_widen(plan: SearchPlan, failed: Attempt) -> SearchPlan:
+    return _with_quantities_pinned(plan, failed)._replace(wide=True)
+
+
+def pin_quantities_and_force(plan: SearchPlan, failed: Attempt) -> SearchPlan | None:
+    pinned = _with_quantities_pinned(plan, failed)
+    return pinned._replace(forced=True) if pinned.pins != plan.pins else None
+
+
+def change_stop(plan: SearchPlan, failed: Attempt) -> SearchPlan | None:
+    """A model takes "No." for an abbreviation, and copies a label that it translates as a sentence."""
+    if len(plan.sentence) >= _SHORT or not re.search(r"[^\W_]\.?$", failed.protected.model_input.text):
+        return None
+    return plan._replace(other_stop=True, wide=True, forced=False)
+
+
+def cut_repeats(plan: SearchPlan, failed: Attempt) -> SearchPlan | None:
+    """A model loses count in "No, no, no, no, no", and then never stops."""
+    read = failed.protected.model_input
+    repeats = re.finditer(r"(?i)\b((?:[^\W\d]{1,30}+[ ,.!-]{1,3}+){1,4}?)\1(\1+)", read.text)
+    cuts = tuple(read.backward(found.span(2)) for found in repeats)
+    return plan._replace(cuts=cuts, wide=True, forced=False) if cuts and not plan.cuts else None
+
+
+def cut_repeats_and_ban_loops(plan: SearchPlan, failed: Attempt) -> SearchPlan | None:
+    shorter = cut_repeats(plan, failed)
+    return shorter and shorter._replace(wide=False, no_loops=True)
+
+
+def ban_loops(plan: SearchPlan, failed: Attempt) -> SearchPlan:
+    return plan._replace(no_loops=True, wide=True)
+
+
+def ban_bracket(plan: SearchPlan, failed: Attempt) -> SearchPlan | None:
+    """Models add "(in English)" to names and labels."""
+    return plan._replace(banned_words=plan.banned_words | {"("}) if "(" in failed.draft.text else None
+
+
+def ban_copied_words(plan: SearchPlan, failed: Attempt) -> SearchPlan:
+    words = {word for word in re.findall(r"\w+", compared(failed)[0]) if word.islower()}
+    return plan._replace(banned_words=plan.banned_words | words, wide=True)
+
+
+_FOR_SPANS = pin_missing, pin_missing_and_widen, pin_missing_and_force
+_FOR_QUANTITIES = pin_quantities, widen, pin_quantities_and_widen, change_stop, pin_quantities_and_force
+
+REMEDIES: Mapping[str, Sequence[Remedy]] = {
+    MISSING_TERM.name: _FOR_SPANS,
+    MISSING_PLACEHOLDER.name: _FOR_SPANS,
+    REPEATED_PLACEHOLDER.name: _FOR_SPANS,
+    UNSPELLABLE.name: (ban_unknown,),
+    LOOPING.name: (cut_repeats, cut_repeats_and_ban_loops, widen, change_stop, ban_loops),
+    CUT_OFF.name: (widen, change_stop),
+    NUMBERS_DIFFER.name: _FOR_QUANTITIES,
+    UNITS_DIFFER.name: _FOR_QUANTITIES,
+    ADDED.name: (ban_bracket, widen, change_stop),
+    DROPPED.name: (widen, change_stop),
+    COPIED.name: (widen, change_stop, ban_copied_words),
+    MAYBE_DROPPED.name: (widen,),
+    MAYBE_COPIED.name: (widen,),
+}
+"""Faults are taken in this order, and each one's cheapest and least forced remedy comes first."""
 
 
 class Retrier:
-    def __init__(self, steps: SentenceTranslator) -> None:
-        self._steps = steps
-        self._checker = steps.checker
+    def __init__(
+        self, searcher: Searcher, checker: Checker, remedies: Mapping[str, Sequence[Remedy]] = REMEDIES
+    ) -> None:
+        self._searcher = searcher
+        self._checker = checker
+        self._remedies = remedies
 
-    def checked(self, attempt: Attempt, options: Options) -> Job[tuple[Attempt, tuple[Notice, ...]]]:
-        """The wording to use, and what to warn of."""
-        faults = self._faults(attempt)
-        if faults and not attempt.is_guess:
-            attempt, faults = yield from self._mend(attempt, faults, options)
-        certain = [fault for fault in faults if fault not in DOUBTS] if faults else faults
-        return attempt, (*certain, *attempt.notices())
-
-    def _faults(self, attempt: Attempt) -> list[Notice]:
-        source, translation = attempt.compared()
-        return self._checker.faults(source, translation, attempt.source, attempt.best)
-
-    def _mend(
-        self, first: Attempt, faults: list[Notice], options: Options
-    ) -> Job[tuple[Attempt, list[Notice]]]:
-        """The best wording that passes, or else the best with the fewest of these faults, and its faults."""
-        best = first, faults
-        for retry in self._retries(first, faults, options):
-            for attempt in (yield from retry()):
-                if self._may_replace(attempt, *best):
-                    left = self._faults(attempt)
-                    if not left:
-                        return attempt, left
-                    if _certain(left) < _certain(best[1]) and not _same_doubt(left, faults):
-                        best = attempt, left
+    def check(self, first: Attempt) -> Job[Checked]:
+        """The first attempt that passes the checks, or else the best."""
+        best, tried = self._checker.check(first), [first.plan]
+        while best.faults:
+            plan = next((plan for plan in self._plans(best) if plan not in tried), None)
+            if plan is None:
+                break
+            tried.append(plan)
+            best = yield from self.retry(best, plan)
         return best
 
-    def _may_replace(self, attempt: Attempt, other: Attempt, faults: list[Notice]) -> bool:
-        """A wording that merely slips past the checks would turn a warning into a silent error."""
-        draft = attempt.draft
-        if not draft.text or UNKNOWN_CHARACTER in draft.text or not draft.fulfils(attempt.protected):
-            return False
-        kinds, texts = {fault.kind for fault in faults}, attempt.compared()
-        if "text_dropped" in kinds and not self._checker.is_full(*texts):
-            return False
-        if "untranslated" in kinds and not is_reworded(*texts):
-            return False
-        least = 0.0 if _certain(faults) else max(_NEARLY_AS_SURE * confidence(other.best), _FAIRLY_SURE)
-        return confidence(attempt.best) >= least
+    def retry(self, best: Checked, plan: SearchPlan) -> Job[Checked]:
+        """The best attempt after one more search."""
+        for attempt in (yield from self._searcher.search_again(plan)):
+            best = self._checker.better(best, attempt)
+            if not best.faults:
+                break
+        return best
 
-    def _retries(self, first: Attempt, faults: list[Notice], options: Options) -> Iterator[Retry]:
-        """The cheapest and least forced come first."""
-        steps, protected = self._steps, first.protected
-        kinds = {fault.kind for fault in faults}
-        pinned = self._pinned(first, options) if kinds & {"numbers_differ", "units_differ"} else None
-
-        def search(sentence: ProtectedSentence, options: Options, **how: Any) -> Retry:
-            return functools.partial(steps.wordings, sentence, options, **how)
-
-        if options.sample_seed is not None:
-            for draw in range(1, _DRAWS + 1):
-                again = dataclasses.replace(options, sample_seed=options.sample_seed + (draw << 32))
-                yield search(pinned if pinned and draw > 1 else protected, again)
-            return
-        if "looping" in kinds and (shorter := protected.with_fewer_repeats()):
-            yield search(shorter, options, wide=True)
-            yield search(shorter, options, no_loops=True)
-            return
-        if pinned and steps.beam(options) == 1:
-            yield search(pinned, options)
-        if ADDED in faults and "(" in first.draft.text:
-            yield search(protected, options, like=first, without="(")
-        yield search(protected, options, wide=True, like=first)
-        if not _certain(faults):
-            return
-        if pinned:
-            yield search(pinned, options, wide=True)
-        if len(protected.sentence) < _SHORT and (other := protected.with_other_stop()):
-            yield search(other, options, wide=True)
-        if "looping" in kinds:
-            yield search(protected, options, wide=True, like=first, no_loops=True)
-        if COPIED in faults:
-            copied = {word for word in re.findall(r"\w+", first.compared()[0]) if word.islower()}
-            yield search(protected, options, wide=True, like=first, without=copied)
-        if pinned:
-            yield functools.partial(self._forced, pinned, options, _AS_SURE * confidence(first.best))
-
-    def _forced(self, protected: ProtectedSentence, options: Options, least: float) -> Job[list[Attempt]]:
-        """A model that does not want a number tacks it on somewhere, and is then unsure of the result."""
-        ids = self._steps.encode(protected)
-        found = [(yield from self._steps.search_until_valid(protected, ids, options))] if ids else []
-        return [each for each in found if confidence(each.best) >= least]
-
-    def _pinned(self, attempt: Attempt, options: Options) -> ProtectedSentence | None:
-        """The sentence with a placeholder for each number that changed, and such units ready translated."""
-        protected, languages = attempt.protected, self._checker.languages
-        source, translation = attempt.compared()
-        pins = {}
-        for number in changed_numbers(source, translation, languages)[0]:
-            start = number.start - (source[max(number.start - 2, 0) : number.start] in (" -", "-"))
-            pins[start, number.end] = source[start : number.start] + respelt(
-                source[number.start : number.end], languages
-            )
-        for quantity in changed_units(source, translation, languages):
-            start, end = quantity.start, quantity.end
-            written = source[start:end]
-            if amount := NUMBER.match(source, end):  # £4.50
-                pins.pop(amount.span(), None)
-                pins[start, amount.end()] = written + respelt(amount[0], languages)
-            elif written:
-                is_symbol = len(written) < 4 and written.lower() not in ("ft", "ton")
-                pins[start, end] = written if is_symbol else unit_name(quantity.unit, languages[1]) or ""
-        terms = [Term(*protected.model_input.backward(at), text, False) for at, text in pins.items() if text]
-        if not terms:
-            return None
-        return self._steps.protect(
-            protected.sentence, options, protected.terms, protected.shown, [*protected.pinned, *terms]
-        )
+    def _plans(self, best: Checked) -> Iterator[SearchPlan]:
+        """A remedy builds on what has helped so far, but is only as wide as it asks to be."""
+        plan, names = best.attempt.plan._replace(wide=False), {fault.name for fault in best.faults}
+        if best.attempt.confidence < _GUESSING:
+            names &= {MISSING_TERM.name, MISSING_PLACEHOLDER.name, UNSPELLABLE.name}
+        for name, remedies in self._remedies.items():
+            if name in names:
+                yield from filter(None, (remedy(plan, best.attempt) for remedy in remedies))
 
 
-def _certain(faults: list[Notice]) -> set[Notice]:
-    return set(faults).difference(DOUBTS)
+def _with_pins(plan: SearchPlan, pins: Sequence[Pin]) -> SearchPlan:
+    """A model gets the chance to write a new pin of its own accord."""
+    new = tuple(pin for pin in pins if pin not in plan.pins)
+    return plan._replace(pins=plan.pins + new, forced=False) if new else plan
 
 
-def _same_doubt(left: list[Notice], faults: list[Notice]) -> bool:
-    """Whether a fault has only faded into a doubt of its kind."""
-    return any(doubt.kind == fault.kind for doubt in left if doubt in DOUBTS for fault in faults)
+def _with_quantities_pinned(plan: SearchPlan, failed: Attempt) -> SearchPlan:
+    """With a placeholder for each number that changed, and each unit that changed already translated."""
+    languages, (source, translation) = plan.languages, compared(failed)
+    pins = {}
+    for start, end, _ in changed_numbers(source, translation, languages)[0]:
+        minus = "-" if source[max(start - 2, 0) : start] in (" -", "-") else ""
+        pins[start - len(minus), end] = minus + respelt(source[start:end], languages)
+    for _, unit, start, end in changed_units(source, translation, languages):
+        written = source[start:end]
+        if amount := NUMBER.match(source, end):  # £4.50
+            pins.pop(amount.span(), None)
+            pins[start, amount.end()] = written + respelt(amount[0], languages)
+        elif written:
+            is_symbol = len(written) < 4 and written.lower() not in ("ft", "ton")
+            pins[start, end] = written if is_symbol else unit_name(unit, languages[1]) or ""
+    in_sentence = failed.protected.model_input.backward
+    return _with_pins(plan, [Pin(*in_sentence(place), text) for place, text in pins.items() if text])

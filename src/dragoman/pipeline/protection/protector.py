@@ -1,23 +1,33 @@
 """Turns a sentence into what the model reads: a placeholder for everything that must come through intact."""
 
 import bisect
-import copy
-import re
 import unicodedata
-from collections.abc import Collection, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
 
 from dragoman.languages.notation import NUMBER, is_ambiguous, respelt
 from dragoman.pipeline.lookup.glossary import Term
 from dragoman.pipeline.protection.alphabet import Alphabet
-from dragoman.text.offsets import Edit, OffsetMap
-from dragoman.text.spans import NUMBER_ATOMS, Span, find_spans
+from dragoman.text.offsets import Edit, OffsetMap, blanked, overlaps
+from dragoman.text.spans import NUMBER_ATOMS, Span, SpanKind, find_spans
 from dragoman.text.words import Range, in_word
 
 # All of one length, so that none is the start of another. A number keeps its noun in the plural.
 _NAMES = tuple(f"{letter}{digit}" for letter in "XYZKQ" for digit in range(1, 10))
 _NUMBERS = tuple(str(number) for number in range(23, 100) if number % 10 > 1)
 _ARROWS = ("›", "▸", "→", "❯")  # Between the items of a menu path. Models know ">" in that role.
+
+
+class Pin(NamedTuple):
+    """A stretch of a sentence whose translation is settled before the search.
+
+    A number gets a placeholder. A unit or a term is read already translated. A word that the model cannot
+    spell gets a placeholder that means nothing, in place of its nearest spelling.
+    """
+
+    start: int
+    end: int
+    translation: str
 
 
 class ProtectedSpan(NamedTuple):
@@ -28,6 +38,7 @@ class ProtectedSpan(NamedTuple):
     placeholder: str
     """What the model is to write for it. Empty if the model never sees it."""
     term: bool = False
+    """It is a word of the translation, which the model may inflect or repeat."""
     ending: int = 0
     """How many letters of inflection may follow it."""
     glued: tuple[bool, bool] = (False, False)
@@ -45,59 +56,27 @@ class ProtectedSentence(NamedTuple):
     prefix: str = ""
     """How the model's output must begin."""
     in_prefix: tuple[tuple[int, Range], ...] = ()
-    """The index of each constraint that the prefix holds, and its place there."""
+    """The index of each span that the prefix holds, and its place there."""
     capital_words: Sequence[Range] = ()
     """Words in capitals among others. The model reads them in lower case."""
-    terms: Sequence[Term] = ()
-    """The glossary's, in this sentence."""
-    shown: Collection[Range] = ()
-    """The terms that the model reads already translated."""
-    pinned: Sequence[Term] = ()
-    """See `Protector.protect`."""
-    shortened: bool = False
-    """The model reads fewer repeats of some words than the sentence has."""
-    other_stop: bool = False
-    """The model reads a final full stop where the sentence has none, or the reverse."""
+    respelt: bool = False
+    """The model reads some of the sentence's typography in a plainer form."""
 
     def beginning_with(self, prefix: str) -> "ProtectedSentence":
         """For a translation that begins with `prefix`, whose protected spans get their placeholders."""
         prefix = unicodedata.normalize("NFC", prefix).lstrip()
         edits: list[Edit] = []
         held = {}
-        for index, constraint in sorted(enumerate(self.spans), key=lambda each: -len(each[1].text)):
-            free = (at for at in occurrences(prefix, constraint.text) if not _overlaps(at, edits))
+        for index, span in sorted(enumerate(self.spans), key=lambda each: -len(each[1].text)):
+            free = (at for at in occurrences(prefix, span.text) if not overlaps(at, edits))
             if place := next(free, None):
-                bisect.insort(edits, Edit(*place, constraint.placeholder or constraint.text))
+                bisect.insort(edits, Edit(*place, span.placeholder or span.text))
                 held[place] = index
         if self.all_capitals:
             prefix = "".join(c.lower() if at and len(c.lower()) == 1 else c for at, c in enumerate(prefix))
         written = OffsetMap(prefix, edits)
         places = tuple((held[old], new) for old, new in zip(written.old, written.new, strict=True))
         return self._replace(prefix=written.text, in_prefix=places)
-
-    def with_fewer_repeats(self) -> "ProtectedSentence | None":
-        """A model loses count in "No, no, no, no, no", and then never stops."""
-        read = self.model_input
-        repeats = re.finditer(r"(?i)\b((?:[^\W\d]{1,30}+[ ,.!-]{1,3}+){1,4}?)\1(\1+)", read.text)
-        cuts = [Edit(*read.backward(found.span(2)), "") for found in repeats]
-        edits = [Edit(*old, read.text[slice(*new)]) for old, new in zip(read.old, read.new, strict=True)]
-        if not cuts or any(_overlaps(cut[:2], edits) for cut in cuts):
-            return None
-        original = self.sentence.capitalize() if self.all_capitals else self.sentence
-        if len(original) != len(self.sentence):
-            return None
-        return self._replace(model_input=OffsetMap(original, sorted(edits + cuts)), shortened=True)
-
-    def with_other_stop(self) -> "ProtectedSentence | None":
-        """A model takes "No." for an abbreviation, and copies a label that it translates as a sentence."""
-        model_input = copy.copy(self.model_input)
-        if re.search(r"\w\.$", model_input.text):
-            model_input.text = model_input.text[:-1]
-        elif model_input.text[-1:].isalnum():
-            model_input.text += "."
-        else:
-            return None
-        return self._replace(model_input=model_input, other_stop=True)
 
     @property
     def rest(self) -> str:
@@ -106,8 +85,23 @@ class ProtectedSentence(NamedTuple):
             return self.sentence
         return OffsetMap(
             self.sentence,
-            (Edit(*constraint.source, " ") for constraint in self.spans if not constraint.term),
+            (Edit(*span.source, " ") for span in self.spans if not span.term),
         ).text
+
+
+class _Stretch(NamedTuple):
+    """What is to become a `ProtectedSpan`."""
+
+    start: int
+    end: int
+    kind: SpanKind | Literal["term", "pinned term"]
+    text: str
+    """What the translation must hold."""
+    plural: bool = False
+
+    @property
+    def is_term(self) -> bool:
+        return self.kind in ("term", "pinned term")
 
 
 class Protector:
@@ -116,82 +110,77 @@ class Protector:
         self._languages = alphabet.language, target
 
     def protect(
-        self,
-        sentence: str,
-        terms: Sequence[Term] = (),
-        shown: Collection[Range] = (),
-        pinned: Sequence[Term] = (),
+        self, sentence: str, terms: Sequence[Term] = (), pins: Sequence[Pin] = ()
     ) -> ProtectedSentence:
-        """The terms at the ranges `shown` are given to the model already translated.
+        spans, unknown = find_spans(sentence), self._alphabet.unknown_characters(sentence)
+        recased = self._recased(sentence, spans)
+        if not (spans or unknown or terms or pins):
+            return recased
+        stretches, plainer = self._stretches(sentence, spans, terms, unknown)
+        for pin in pins:
+            _apply(pin, stretches)
+        protected_spans, edits = self._with_placeholders(sentence, stretches)
+        plainer = [edit for edit in plainer if not overlaps(edit[:2], stretches)]
+        model_input = OffsetMap(recased.model_input.text, sorted(edits + plainer))
+        return recased._replace(model_input=model_input, spans=protected_spans, respelt=bool(plainer))
 
-        What is `pinned` becomes its given translation: a number by way of a placeholder, and a unit as such a
-        term. A pin on a word that the model cannot spell gives that word a placeholder that means nothing.
-        """
-        spans, lacked = find_spans(sentence), self._alphabet.unknown_characters(sentence)
-        prose = _blanked(sentence, spans) if spans else sentence
-        calm = self._alphabet.sentence_case(prose)
-        capitals, loud = bool(calm), () if calm else self._alphabet.capital_words(prose)
-        if not (spans or lacked or terms or pinned or loud):
-            return ProtectedSentence(sentence, OffsetMap(calm or sentence), all_capitals=capitals)
-        if calm:
-            calm = OffsetMap(calm, (Edit(start, end, sentence[start:end]) for start, end, _ in spans)).text
-        elif loud:
-            calm = OffsetMap(sentence, (Edit(*at, _lowered(sentence, at)) for at in loud)).text
-        terms = [term for term in terms if not _overlaps(term[:2], [s for s in spans if s.kind != "word"])]
-        spans = [span for span in spans if not _overlaps(span[:2], terms)]
-        spelt = list(self._alphabet.respell(_blanked(sentence, [*spans, *terms]), lacked))
-        edits = [each for each in spelt if isinstance(each, Edit)]
-        spans = self._merged(sentence, sorted([*spans, *(each for each in spelt if isinstance(each, Span))]))
-        texts: dict[Range, str] = {}
-        for pin in pinned:
-            place, is_number = pin[:2], bool(NUMBER.search(pin.translation))
-            if Span(*place, "word") in spans:
-                spans[spans.index(Span(*place, "word"))] = Span(*place, "number" if is_number else "name")
-            elif _overlaps(place, spans) or _overlaps(place, terms):
-                continue
-            elif is_number:
-                bisect.insort(spans, Span(*place, "number"))
-                texts[place] = pin.translation
+    def _recased(self, sentence: str, spans: list[Span]) -> ProtectedSentence:
+        """With the capitals that a model reads badly in lower case, and at the same length."""
+        prose = blanked(sentence, spans) if spans else sentence
+        if lowered := self._alphabet.sentence_case(prose):
+            text = OffsetMap(lowered, (Edit(start, end, sentence[start:end]) for start, end, _ in spans)).text
+            return ProtectedSentence(sentence, OffsetMap(text), all_capitals=True)
+        if words := self._alphabet.capital_words(prose):
+            text = OffsetMap(sentence, (Edit(*place, _lowered(sentence, place)) for place in words)).text
+            return ProtectedSentence(sentence, OffsetMap(text), capital_words=words)
+        return ProtectedSentence(sentence, OffsetMap(sentence))
+
+    def _stretches(
+        self, sentence: str, spans: list[Span], terms: Sequence[Term], unknown: set[str]
+    ) -> tuple[list[_Stretch], list[Edit]]:
+        """Spans, terms and unspellable words, in order, and the edits that make typography plainer."""
+        syntax = [span for span in spans if span.kind != "word"]
+        free_terms = [term for term in terms if not overlaps(term[:2], syntax)]
+        kept = [span for span in spans if not overlaps(span[:2], free_terms)]
+        plainer = []
+        for each in (
+            self._alphabet.respell(blanked(sentence, [*kept, *free_terms]), unknown) if unknown else ()
+        ):
+            if isinstance(each, Edit):
+                plainer.append(each)
             else:
-                bisect.insort(terms, pin)
-                shown = [*shown, place]
-        names = _Placeholders(
-            self._alphabet, " ".join([_blanked(sentence, spans), *(t.translation for t in terms)])
-        )
-        constraints = [self._keep(sentence, span, names) for span in spans]
-        constraints = [each._replace(text=texts.get(each.source, each.text)) for each in constraints]
-        edits = [edit for edit in edits if not (_overlaps(edit[:2], spans) or _overlaps(edit[:2], terms))]
-        edits += [_hide(sentence, each) for each in constraints]
+                kept.append(each)
+        stretches = [
+            _Stretch(start, end, kind, sentence[start:end])
+            for start, end, kind in self._merged(sentence, sorted(kept))
+        ]
+        stretches += [_Stretch(start, end, "term", text, plural) for start, end, text, plural in free_terms]
+        return sorted(stretches), plainer
+
+    def _with_placeholders(
+        self, sentence: str, stretches: list[_Stretch]
+    ) -> tuple[tuple[ProtectedSpan, ...], list[Edit]]:
+        """Each stretch with its placeholder, and the edits that put those into the sentence."""
+        hidden = [each for each in stretches if not each.is_term]
+        terms = [each for each in stretches if each.is_term]
+        context = " ".join([blanked(sentence, hidden), *(term.text for term in terms)])
+        placeholders = _Placeholders(self._alphabet, context)
+        spans = [self._keep(sentence, each, placeholders) for each in hidden]
+        edits = [_hide(sentence, span) for span in spans]
         for term in terms:
-            constraints.append(self._require(term, names))
-            if term[:2] in shown or self._alphabet.unknown_characters(
-                sentence[term.start : term.end].replace(" ", "")
-            ):
-                # Marked as the source marks it, the model writes the plural of its own language.
-                plural = (
-                    term.plural and constraints[-1].ending and not constraints[-1].placeholder.endswith("s")
-                )
-                edits.append(
-                    Edit(term.start, term.end, constraints[-1].placeholder + ("s" if plural else ""))
-                )
-        constraints.sort(key=lambda each: each.source)
-        model_input = OffsetMap(calm or sentence, sorted(edits))
-        return ProtectedSentence(
-            sentence,
-            model_input,
-            tuple(constraints),
-            capitals,
-            capital_words=loud,
-            shown=shown,
-            pinned=pinned,
-        )
+            span = self._require(term, placeholders)
+            spans.append(span)
+            written = sentence[term.start : term.end].replace(" ", "")
+            if term.kind == "pinned term" or self._alphabet.unknown_characters(written):
+                edits.append(_translated(term, span))
+        return tuple(sorted(spans)), edits
 
     def is_foreign(self, protected: ProtectedSentence) -> bool:
         """Whether it is in a script that the model lacks, rather than a name with an odd letter."""
         return any(
-            any(map(str.isalpha, self._alphabet.unknown_characters(constraint.text)))
-            and not self._alphabet.fold(constraint.text)
-            for constraint in protected.spans
+            any(map(str.isalpha, self._alphabet.unknown_characters(span.text)))
+            and not self._alphabet.fold(span.text)
+            for span in protected.spans
         )
 
     def _merged(self, sentence: str, spans: list[Span]) -> list[Span]:
@@ -209,9 +198,9 @@ class Protector:
                 merged.append(Span(start, end, kind))
         return merged
 
-    def _keep(self, sentence: str, span: Span, names: "_Placeholders") -> ProtectedSpan:
-        start, end, kind = span
-        text, before, after = sentence[start:end], sentence[:start], sentence[end:]
+    def _keep(self, sentence: str, stretch: _Stretch, names: "_Placeholders") -> ProtectedSpan:
+        start, end, kind, text, _ = stretch
+        before, after = sentence[:start], sentence[end:]
         glued = in_word(before[-1:]), in_word(after[:1])
         beside_number = before.rstrip()[-1:].isdigit() or after.lstrip()[:1].isdigit()
         inside = any(map(str.isalnum, before)) and any(map(str.isalnum, after))
@@ -231,8 +220,8 @@ class Protector:
             (start, end), text, placeholder, ending=int(placeholder[-1:].isalpha()), glued=glued
         )
 
-    def _require(self, term: Term, names: "_Placeholders") -> ProtectedSpan:
-        text = term.translation
+    def _require(self, term: _Stretch, names: "_Placeholders") -> ProtectedSpan:
+        text = term.text
         placeholder = (
             text
             if not self._alphabet.unknown_characters(text)
@@ -294,18 +283,27 @@ def _lowered(sentence: str, stretch: Range) -> str:
     return sentence[start:end].lower() if start else sentence[:end].capitalize()
 
 
-def _hide(sentence: str, constraint: ProtectedSpan) -> Edit:
-    (start, end), (left, right) = constraint.source, constraint.glued
-    if not constraint.placeholder:  # Leave no space before the full stop.
+def _hide(sentence: str, span: ProtectedSpan) -> Edit:
+    (start, end), (left, right) = span.source, span.glued
+    if not span.placeholder:  # Leave no space before the full stop.
         return Edit(len(sentence[:start].rstrip(" ")), end, " " * right)
-    return Edit(start, end, " " * left + constraint.placeholder + " " * right)
+    return Edit(start, end, " " * left + span.placeholder + " " * right)
 
 
-def _overlaps(stretch: Range, others: Sequence[Span | Term | Edit]) -> bool:
-    """`others` are in order."""
-    index = bisect.bisect_right(others, stretch[0], key=lambda other: other.end)
-    return index < len(others) and others[index].start < stretch[1]
+def _translated(term: _Stretch, span: ProtectedSpan) -> Edit:
+    """Given the plural as the source marks it, the model writes the plural of its own language."""
+    plural = term.plural and span.ending and not span.placeholder.endswith("s")
+    return Edit(term.start, term.end, span.placeholder + ("s" if plural else ""))
 
 
-def _blanked(text: str, stretches: Sequence[Span | Term]) -> str:
-    return OffsetMap(text, sorted(Edit(start, end, " " * (end - start)) for start, end, *_ in stretches)).text
+def _apply(pin: Pin, stretches: list[_Stretch]) -> None:
+    is_number = bool(NUMBER.search(pin.translation))
+    if not overlaps(pin[:2], stretches):
+        kind: Literal["number", "pinned term"] = "number" if is_number else "pinned term"
+        bisect.insort(stretches, _Stretch(pin.start, pin.end, kind, pin.translation))
+        return
+    for index, stretch in enumerate(stretches):
+        if stretch[:2] == pin[:2] and stretch.kind == "term":
+            stretches[index] = stretch._replace(kind="pinned term")
+        elif stretch[:2] == pin[:2] and stretch.kind == "word":
+            stretches[index] = stretch._replace(kind="number" if is_number else "name")

@@ -3,18 +3,23 @@
 import itertools
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from dragoman.model_store.vocabulary import Vocabulary, piece_text
+from dragoman.pipeline.alignment.links import WordAlignment
+from dragoman.pipeline.protection.alphabet import ORDINAL_LANGUAGES
 from dragoman.pipeline.protection.protector import ProtectedSentence, ProtectedSpan, occurrences
-from dragoman.pipeline.protection.typography import CAPITAL_SHARP_S
+from dragoman.pipeline.protection.typography import CAPITAL_SHARP_S, restore_capitals, restore_typography
 from dragoman.pipeline.protection.unknown_tokens import UNKNOWN_CHARACTER
 from dragoman.text.offsets import Edit, OffsetMap
-from dragoman.text.words import Range, in_word, is_unspaced
+from dragoman.text.words import Range, in_word
 
 _NO_SPAN = -1  # In place of an index, for an edit that restores nothing.
 _FINAL_PUNCTUATION = ".!?…:;,\"'”’“»)。！？ "
+_ORDINAL = re.compile(r"[0-9]\.?[oa](?=s?\b)")
 _REFLEXIVES = {
     "sich": "sich|mich|dich|uns|euch",
     "se": "se|me|te|nous|vous|nos|s|m|t",
@@ -50,6 +55,10 @@ class Restored(NamedTuple):
     places: tuple[Range, ...] = ()
     """Of each of the `spans`, in the translation."""
 
+    @property
+    def text(self) -> str:
+        return self.offsets.text
+
 
 def decode(vocabulary: Vocabulary, ids: Sequence[int], unknown: int) -> str:
     """One line of printable text, with `UNKNOWN_CHARACTER` for the unknown token."""
@@ -80,8 +89,6 @@ def _is_text(character: str) -> bool:
 
 def read(text: str, protected: ProtectedSentence) -> Draft:
     """Match the placeholders and terms with the output, longest first, no two in one place."""
-    if protected.other_stop:
-        text = _with_own_stop(text, protected)
     if not protected.spans:
         return Draft(text)
     found: list[Range | None] = [None] * len(protected.spans)
@@ -115,12 +122,6 @@ def read(text: str, protected: ProtectedSentence) -> Draft:
     return Draft(text, tuple(found), tuple(surplus))
 
 
-def _with_own_stop(text: str, protected: ProtectedSentence) -> str:
-    if protected.model_input.text.endswith("."):
-        return text if len(text) <= len(protected.prefix) else text.rstrip(".。 ")
-    return text + ("。" if is_unspaced(text[-1]) else ".") if text[-1:].isalnum() else text
-
-
 def _matches(text: str, span: ProtectedSpan) -> Iterator[Range]:
     yield from occurrences(text, span.placeholder, span.ending)
     if span.term:
@@ -150,7 +151,77 @@ def _spread_out(text: str, words: list[str]) -> Iterator[Range]:
         yield from (found.span(1) for found in re.finditer(pattern, text))
 
 
-def edge_place(protected: ProtectedSentence, span: ProtectedSpan, draft: Draft) -> int | None:
+def needs_alignment(protected: ProtectedSentence, draft: Draft) -> bool:
+    """Whether only the model's attention can tell where a span goes, or which words take capitals."""
+    if not draft.text:
+        return False
+    unplaced = (span for span, found in zip(protected.spans, draft.found, strict=True) if not found)
+    return bool(protected.capital_words) or any(
+        _edge_place(protected, span, draft) is None for span in unplaced
+    )
+
+
+def restore(
+    protected: ProtectedSentence, draft: Draft, alignment: WordAlignment | None, language: str | None
+) -> Restored:
+    """`alignment` is that of the draft, if it `needs_alignment`. `language` is the translation's."""
+    if not draft.text:
+        return Restored(OffsetMap(""))
+    text = draft.text
+    if protected.capital_words and alignment:
+        text = restore_capitals(text, alignment, protected.capital_words)
+    if protected.respelt:
+        text = restore_typography(protected.sentence, protected.model_input, text, language)
+    if language in ORDINAL_LANGUAGES:
+        text = restore_ordinals(protected.sentence, text)
+    if text is not draft.text:
+        given = len(protected.prefix.rstrip())
+        draft = draft._replace(text=draft.text[:given] + text[given:])
+    return _with_spans(protected, draft, alignment)
+
+
+def restore_ordinals(sentence: str, text: str) -> str:
+    """A vocabulary's NFKC turns 1º and 2ª into 1o and 2a, so that is what the model writes."""
+    if not _ORDINAL.search(text):
+        return text
+    return _ORDINAL.sub(
+        lambda found: found[0] if found[0] in sentence else found[0][:-1] + "ºª"[found[0][-1] == "a"], text
+    )
+
+
+def _with_spans(protected: ProtectedSentence, draft: Draft, alignment: WordAlignment | None) -> Restored:
+    if protected.all_capitals:  # At the same length: ß becomes SS later.
+        draft = draft._replace(text="".join(c.upper() if len(c.upper()) == 1 else c for c in draft.text))
+    text = draft.text
+    changed = protected.spans or protected.all_capitals or protected.capital_words
+    if not (changed or UNKNOWN_CHARACTER in text or "…" in protected.sentence):
+        return Restored(OffsetMap(text))
+    edits: list[tuple[Edit, int]] = []
+    for index, (span, found) in enumerate(zip(protected.spans, draft.found, strict=True)):
+        place = found or _insertion(protected, span, draft, alignment)
+        edits.append((Edit(*place, _final_text(protected, span, text, place)), index))
+    for start, end in draft.surplus:
+        edits.append((Edit(start, end, ""), _NO_SPAN))
+    edits.sort(key=lambda edit: edit[0][:2])
+    edits = _with_spacing(protected, draft, edits)
+    offsets = OffsetMap(text, (edit for edit, _ in edits))
+    places = {index: place for (_, index), place in zip(edits, offsets.new, strict=True)}
+    return Restored(offsets, tuple(places[index] for index in range(len(protected.spans))))
+
+
+def _insertion(
+    protected: ProtectedSentence, span: ProtectedSpan, draft: Draft, alignment: WordAlignment | None
+) -> Range:
+    """Where a span goes that the draft has no placeholder for."""
+    place = _edge_place(protected, span, draft)
+    if place is None:
+        assert alignment
+        place = _best_gap(alignment, draft, span.source[0])
+    place = max(place, len(protected.prefix.rstrip()))
+    return place, place
+
+
+def _edge_place(protected: ProtectedSentence, span: ProtectedSpan, draft: Draft) -> int | None:
     """Where something goes that stands before the sentence's first word or after its last."""
     start, end = span.source
     if span.term:
@@ -167,25 +238,13 @@ def edge_place(protected: ProtectedSentence, span: ProtectedSpan, draft: Draft) 
     )
 
 
-def restore(protected: ProtectedSentence, draft: Draft, insertions: Mapping[int, int]) -> Restored:
-    """`insertions` says where in the draft each of the `spans` goes that was not found there."""
-    if protected.all_capitals:  # At the same length: ß becomes SS later.
-        draft = draft._replace(text="".join(c.upper() if len(c.upper()) == 1 else c for c in draft.text))
-    text = draft.text
-    changed = protected.spans or protected.all_capitals or protected.capital_words
-    if not (changed or UNKNOWN_CHARACTER in text or "…" in protected.sentence):
-        return Restored(OffsetMap(text))
-    edits: list[tuple[Edit, int]] = []
-    for index, (span, found) in enumerate(zip(protected.spans, draft.found, strict=True)):
-        place = found or (insertions[index], insertions[index])
-        edits.append((Edit(*place, _final_text(protected, span, text, place)), index))
-    for start, end in draft.surplus:
-        edits.append((Edit(start, end, ""), _NO_SPAN))
-    edits.sort(key=lambda edit: edit[0][:2])
-    edits = _with_spacing(protected, draft, edits)
-    offsets = OffsetMap(text, (edit for edit, _ in edits))
-    places = {index: place for (_, index), place in zip(edits, offsets.new, strict=True)}
-    return Restored(offsets, tuple(places[index] for index in range(len(protected.spans))))
+def _best_gap(alignment: WordAlignment, draft: Draft, offset: int) -> int:
+    """The place between two of the draft's words that matches an offset in the source."""
+    places = [*(start for start, _ in alignment.target), len(draft.text)]
+    taken = [each for each in (*draft.found, *draft.surplus) if each]
+    free = [not any(start < place < end for start, end in taken) for place in places]
+    scores = np.where(alignment.gaps(draft.text) & free, alignment.cut_scores(offset), -np.inf)
+    return places[int(scores.argmax())]
 
 
 def _final_text(protected: ProtectedSentence, span: ProtectedSpan, text: str, place: Range) -> str:

@@ -17,7 +17,6 @@ _DASHES = "‐‑‒–—―−"
 _DOUBLE_QUOTES, _SINGLE_QUOTES = "“”„‟«»", "‘’‚‛‹›"
 _QUOTES = dict.fromkeys(("bg", "cs", "de", "et", "is", "lt", "sk", "sl"), "„“")
 _QUOTES |= dict.fromkeys(("hr", "hu", "pl", "ro"), "„”") | dict.fromkeys(("el", "fr", "ru", "uk"), "«»")
-_ORDINAL = re.compile(r"[0-9]\.?[oa](?=s?\b)")
 
 
 def restore_typography(sentence: str, model_input: OffsetMap, text: str, language: str | None) -> str:
@@ -44,15 +43,6 @@ def restore_typography(sentence: str, model_input: OffsetMap, text: str, languag
             at = quote.start()
             characters[at] = marks[0] if at == 0 or text[at - 1] in " ([" else marks[1]
     return "".join(characters)
-
-
-def restore_ordinals(sentence: str, text: str) -> str:
-    """A vocabulary's NFKC turns 1º and 2ª into 1o and 2a, so that is what the model writes."""
-    if not _ORDINAL.search(text):
-        return text
-    return _ORDINAL.sub(
-        lambda found: found[0] if found[0] in sentence else found[0][:-1] + "ºª"[found[0][-1] == "a"], text
-    )
 
 
 def restore_capitals(text: str, aligned: WordAlignment, stretches: Sequence[Range]) -> str:

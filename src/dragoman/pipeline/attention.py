@@ -1,0 +1,73 @@
+"""Finds where a model looks while it writes a translation, by leading it through that once more."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from dragoman.decoding.backend import ScoreRequest
+from dragoman.decoding.scheduling.scheduler import Job
+from dragoman.model_store.directions import Framing
+from dragoman.model_store.vocabulary import Vocabulary
+from dragoman.pipeline.alignment.links import (
+    WordAlignment,
+    align_by_position,
+    align_words,
+    piece_ranges,
+    token_weights,
+)
+from dragoman.pipeline.protection.protector import ProtectedSentence
+from dragoman.pipeline.protection.restoration import decode
+from dragoman.pipeline.protection.unknown_tokens import UNKNOWN_CHARACTER
+from dragoman.pipeline.searching import Attempt
+from dragoman.text.offsets import OffsetMap
+from dragoman.text.words import Range
+
+_LONGEST_GIVEN = 512  # Tokens. The weights grow with the square.
+
+Known = Sequence[tuple[Range, Range]]
+"""Stretches of the sentence and of the translation that are certain to correspond."""
+
+
+class Aligner(NamedTuple):
+    vocabulary: Vocabulary
+    unknown: int
+    framing: Framing
+
+    def align(self, attempt: Attempt, output: OffsetMap, known: Known = ()) -> Job[WordAlignment]:
+        """`output` leads from the attempt's draft to the text whose words are to be aligned."""
+        ids = attempt.hypothesis.ids[len(self.framing.target_prefix) : self.framing.longest - 1]
+        written = decode(self.vocabulary, ids, self.unknown)
+        return self._align(attempt.protected, attempt.source, ids, written, output, known)
+
+    def align_given(self, protected: ProtectedSentence, translation: str, known: Known) -> Job[WordAlignment]:
+        """For a translation that the model did not write."""
+        read = self.vocabulary.encode(protected.model_input.text)
+        ids = self.vocabulary.encode_target(translation)
+        if not (read and ids) or max(len(read), len(ids)) > min(self.framing.room, _LONGEST_GIVEN):
+            return align_by_position((protected.sentence, translation), known)
+        source, ids = self.framing.source(read), ids[: self.framing.longest - len(self.framing.target(()))]
+        return (yield from self._align(protected, source, ids, translation, OffsetMap(translation), known))
+
+    def _align(
+        self,
+        protected: ProtectedSentence,
+        source: list[int],
+        ids: Sequence[int],
+        written: str,
+        output: OffsetMap,
+        known: Known,
+    ) -> Job[WordAlignment]:
+        """`ids` spell the text `written`."""
+        vocabulary, framing, model_input = self.vocabulary, self.framing, protected.model_input
+        scores = yield ScoreRequest(source, framing.target(ids), attention=True)
+        columns = slice(len(framing.source_prefix), -1)
+        rows = slice(len(framing.target_prefix), len(framing.target_prefix) + len(ids))
+        source_pieces = [vocabulary.source_piece(token) for token in source[columns]]
+        target_pieces = [
+            UNKNOWN_CHARACTER if token == self.unknown else vocabulary.target_piece(token) for token in ids
+        ]
+        places = (
+            list(map(model_input.backward, piece_ranges(source_pieces, model_input.text))),
+            list(map(output.forward, piece_ranges(target_pieces, written))),
+        )
+        weights = token_weights(scores.attention.cross, columns, rows)
+        return align_words(weights, (protected.sentence, output.text), places, known)
