@@ -115,6 +115,8 @@ SITE_SYNTAX = [
     "<sup>",
 ]
 BLOCKS = [
+    "# {} {}\n---",
+    "- {} {}\n---",
     "{} {}",
     "{}\n{}",
     "# {} {}",
@@ -124,6 +126,27 @@ BLOCKS = [
     "{} | {}\n-|-",
     "|{}|{}|\n|-|-|",
 ]
+
+
+@pytest.mark.parametrize("output", ["a | b", "a |", "| a", "a \\| b"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "word\n---\n",
+        "word | word\n---\n",
+        "> word\n> ---\n",
+        "# word\n---\n",
+        "# word\n-|-\n",
+        "- word\n---\n",
+        "> word\n---\n",
+        "![word](x.png)\n---\n",
+        "<div>word</div>\n---\n",
+    ],
+)
+def test_a_bar_above_a_possible_delimiter_row_makes_no_table(text, output):
+    after = _tree(translated(text, "a.md", lambda segment: (output,)))
+    assert _shape(after) == _shape(_tree(text))
+    assert output in "".join([*after.itertext(), *(image.get("alt") for image in after.iter("img"))])
 
 
 @settings(max_examples=150)

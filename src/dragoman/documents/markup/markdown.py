@@ -1,6 +1,7 @@
 """Markdown and MDX pages. markdown-it finds the text, to be replaced in place."""
 
 import array
+import dataclasses
 import itertools
 import re
 from collections.abc import Iterator, Sequence
@@ -14,7 +15,7 @@ from dragoman.documents.markup.anchors import Anchors
 from dragoman.documents.markup.markdown_inline import Context, Inline
 from dragoman.documents.markup.markdown_syntax import DEEPEST, make_parser, parse_blocks
 from dragoman.documents.paragraphs import Paragraph, whole_block, with_gaps
-from dragoman.documents.tokens import Token, Translations
+from dragoman.documents.tokens import Token, Translations, new_text
 from dragoman.errors import DragomanError
 
 LONGEST_PARAGRAPH = 20_000
@@ -26,6 +27,7 @@ _SHAPES = re.compile(r"(?:(?P<heading>#[ \t])|(?P<cell>\|)|(?P<item>(?:[-*+]|\d[
 _GAP = re.compile(r"<[^<>]*+>|`[^`]*+`|\[[^\[\]]*+\]|(?P<gap>\s+)")
 _DOCUSAURUS = re.compile(r"<Tabs\b|<TabItem\b|:::+(?:note|tip|info|warning|caution|danger)\b")
 _DOCUSAURUS_KEY = re.compile(r"^sidebar_(?:position|label):", re.MULTILINE)
+_DELIMITER_ROW = re.compile(r"^[ \t>]*+[-:|][-:| \t]++$", re.MULTILINE)
 _TEXTS = ("inline", "html_block", "title", "tab", "tags")
 
 
@@ -89,6 +91,9 @@ class _Page:
         for chunk, gap in _chunks(content) if node.type == "inline" else [(content, "")]:
             own = joints[taken : taken + chunk.count("\n")]
             tokens, write = self._read(chunk, context, line + taken, opener, node)
+            next_lines = self._starts[line + taken], self._starts[line + taken + len(own) + 1]
+            if context not in ("cell", "first cell") and _DELIMITER_ROW.search(self._body, *next_lines):
+                write = _without_bars(write)
             yield self._text[self._done : start]
             self._done = start + _length_in_file(chunk, own)
             yield Block(tokens, _within_container(write, own), line + taken, self._text[start : self._done])
@@ -183,6 +188,20 @@ def _locate(
             found = body.rfind(line, start, end)
         assert found >= 0
         yield found, found + len(line)
+
+
+def _without_bars(write: Writer) -> Writer:
+    """Above what could be a table's delimiter row, even `\\|` would make a line that table's header."""
+
+    def as_references(token: Token) -> list[Token]:
+        if token.kind == "new":
+            parts = filter(None, re.split(r"(\|)", token.text))
+            return [Token("text", "&#124;", part) if part == "|" else new_text(part) for part in parts]
+        if token.inner and not any(isinstance(part, str) and "|" in part for part in token.inner):
+            return [dataclasses.replace(token, raw=token.raw.replace("|", "&#124;"))]
+        return [token]
+
+    return lambda tokens: write([each for token in tokens for each in as_references(token)])
 
 
 def _within_container(write: Writer, joints: Sequence[str]) -> Writer:
