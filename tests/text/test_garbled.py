@@ -53,6 +53,6 @@ def test_real_text_passes_even_in_capitals_and_is_found_once_garbled(name):
 
 
 @settings(max_examples=300)
-@given(st.text("aA ÂÃÄÅÐßàâïð\x80\x9f\xa0¼©€‚Ÿ…”", max_size=8))
+@given(st.text("aA ÂÃÄÅÐßàâïð\x80\x9f\xa0¼©€‚Ÿ…”", max_size=14))
 def test_the_quick_look_misses_nothing(text):
     assert bool(find_garbled(text)) == bool(re.search(garbled._GARBLED, text))

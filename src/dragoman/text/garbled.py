@@ -19,16 +19,22 @@ _GARBLED = rf"""(?x)
     | (?<=[a-z]) [Â-Å]{_NEXT}                      # or in the middle of a word,
     | \b[ÂÃ]{_NEXT}(?=[a-z]) | \bÃ\xa0(?=[ ])      # or at its start.
 """
-# Every match of `_GARBLED` begins so. This is ten times as fast, and real text seldom has it.
-_suspect = re.compile(f"[Â-ð]{_NEXT}").search
+# How every match of `_GARBLED` begins, in UTF-8. Real text seldom has it, and it is far faster to look for.
+_SUSPECT = re.compile(rb"\xc3[\x82-\xb0][\xc2\xc5\xc6\xcb\xe2]")
 
 
 def find_garbled(text: str) -> str | None:
     """The first garbled characters, with a few of their neighbours to find them by."""
-    if text.isascii() or not _suspect(text):
+    if text.isascii():
         return None
-    found = re.search(_GARBLED, text)
-    return text[max(found.start() - 10, 0) : found.end() + 10] if found else None
+    data, position = text.encode(errors="surrogatepass"), 0
+    while suspect := _SUSPECT.search(data, position):
+        start, position = suspect.span()
+        before = data[max(start - 12, 0) : start].decode(errors="ignore")
+        excerpt = before + data[start : start + 30].decode(errors="ignore")
+        if re.compile(_GARBLED).match(excerpt, len(before)):  # Compiled here, since that takes 2 ms.
+            return excerpt
+    return None
 
 
 def refuse_garbled(text: str, place: str, option: str = "--encoding") -> None:
