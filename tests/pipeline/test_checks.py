@@ -1,6 +1,7 @@
 """What the checks find in a given pair of texts. No model is run."""
 
 import random
+import re
 from decimal import Decimal
 
 import pytest
@@ -47,13 +48,13 @@ def test_numbers_pass_in_any_two_notations_if_and_only_if_their_values_are_equal
             assert found == ["numbers_differ"] * (value != other), (languages, source, translation)
 
 
-@pytest.mark.parametrize("language", ["de", "fr", "pt", "it", "nl"])
+@pytest.mark.parametrize("language", ["de", "fr", "pt", "it", "nl", "hr", "ru", "lb"])
 def test_a_pinned_number_is_written_as_its_language_writes_it(language):
     generator = random.Random(language)
     for value in (random_value(generator) for _ in range(200)):
         english, theirs = (format_decimal(value, locale=each) for each in ("en", language))
-        assert respelt(english, ("en", language)).split() == theirs.split()
-        assert respelt(theirs.replace("\u202f", " "), (language, "en")) == english
+        assert respelt(english, ("en", language)) == theirs
+        assert respelt(re.sub(r"\s", " ", theirs), (language, "en")) == english
 
 
 @pytest.mark.parametrize(
@@ -64,6 +65,7 @@ def test_a_pinned_number_is_written_as_its_language_writes_it(language):
         ("de", "dreihundertfünfundzwanzig", 325),
         ("de", "siebzehnjähriger", 17),
         ("fr", "quatre-vingt-dix-sept", 97),
+        ("pt", "à meia-noite", 12),
         ("fr", "le XIXe siècle", 19),
         ("pt", "duzentos e trinta e dois mil", 232_000),
         ("es", "veintitrés", 23),

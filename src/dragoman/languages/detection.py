@@ -2,11 +2,13 @@
 
 import functools
 import re
+from collections import Counter
 from collections.abc import Callable, Collection, Sized
 from dataclasses import dataclass
 from typing import Any
 
 from dragoman.languages.codes import best_language, known_language, language_fit
+from dragoman.languages.table import LANGUAGES, function_words
 from dragoman.text.words import is_unspaced
 
 SAMPLE = 1000
@@ -18,8 +20,7 @@ _ODDS_IF_EXPECTED = 120
 _NOT_LANGUAGE = re.compile(r"\w{2,10}://\S+|[^\s@]{1,64}@\S+|[\d\s]+")
 _SURE = 95
 _FEWEST_WORDS = 6
-_COMMON_ENGLISH = "the of and to is that for with you your are was this it be not have from"
-_ENGLISH_SHARE = 0.08  # English prose has a quarter of its words in that list.
+_ENGLISH_SHARE = 0.12  # A third of the words of English prose are its function words.
 _MOST_TOKENS_PER_WORD = 1.7
 
 
@@ -66,8 +67,10 @@ def looks_foreign(text: str, language: str, encode: Callable[[str], Sized]) -> b
     code, words = known_language(language), re.findall(r"[^\W\d_]+", text.lower())
     if not code or max(len(words), sum(map(is_unspaced, text[:100])) / 2) < _FEWEST_WORDS:
         return False
-    common = set(_COMMON_ENGLISH.split())
-    looks_english = sum(word in common for word in words) >= _ENGLISH_SHARE * len(words)
+    times = Counter(words)
+    counts = {each: sum(times[word] for word in function_words(each)) for each in LANGUAGES}
+    english = counts.pop("en")
+    looks_english = english >= _ENGLISH_SHARE * len(words) and english > max(counts.values())
     if looks_english != (code == "en"):
         return True
     return not looks_english and len(encode(" ".join(words))) > _MOST_TOKENS_PER_WORD * len(words)

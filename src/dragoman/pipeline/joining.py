@@ -1,11 +1,9 @@
 """Puts a text's translated sentences together again, with what lay between them."""
 
 from dragoman.languages.codes import normalise_language
+from dragoman.languages.table import language_row
 from dragoman.pipeline.alignment.tags import Placed
 from dragoman.text.words import Range, is_unspaced
-
-# Thai and its neighbours have no space between words either, but there a space is what ends a sentence.
-_NO_SPACE_BETWEEN_SENTENCES = ("zh", "ja", "yue")
 
 
 class Joiner:
@@ -32,7 +30,7 @@ class Joiner:
         if is_unspaced(before) or is_unspaced(after):
             if self._language is None:
                 return between
-            if normalise_language(self._language) in _NO_SPACE_BETWEEN_SENTENCES:
+            if not language_row(normalise_language(self._language)).spaced_sentences:
                 return ""
         return between or (" " if is_unspaced(source) else "")
 

@@ -13,7 +13,7 @@ from dragoman.decoding.constraints import Phrase, Prefix, constrained
 from dragoman.decoding.engine import Engine
 from dragoman.decoding.scheduling.scheduler import Job
 from dragoman.errors import DragomanError
-from dragoman.languages.notation import Languages
+from dragoman.languages.table import Languages
 from dragoman.model_store.directions import Framing
 from dragoman.model_store.vocabulary import piece_text
 from dragoman.pipeline.lookup.glossary import Term

@@ -9,6 +9,7 @@ import sentencex
 
 from dragoman.files.lines import split_lines
 from dragoman.languages.codes import known_language, normalise_language
+from dragoman.languages.table import in_any_language
 from dragoman.model_store.directions import Framing
 from dragoman.pipeline.options import Options
 from dragoman.pipeline.protection.alphabet import Alphabet
@@ -28,7 +29,7 @@ HIDDEN = "\x00"
 _CLOSERS = "\"'”’“»«)]」』"
 _ONE_PLAIN_SENTENCE = re.compile(r"""["']?[A-Za-z]{2}[ "-\-/->@-~]*+(?<! )[.!?]?["']?""")
 """Most lines are this, and need no closer look: printable ASCII, with no stop but at the end."""
-_QUOTATIVE = ("と", "って", "라고")  # In Japanese and Korean, a quotation's sentence goes on with these.
+_QUOTATIVES = in_any_language("quotatives")
 _WINDOW = 2000  # Characters. sentencex takes quadratic time.
 _QUOTES = re.compile(r"[\"“”„«»\ud800-\udfff]|(?<!\w)['‘‚]|(?<=[.!?…])['’]")
 _ANSWER_NO = re.compile(r"\bNo\.(?=\s+[A-Z][a-z' ])")  # Not the abbreviation of "number".
@@ -39,7 +40,7 @@ _BREAKS = (
     (r"[.!?…]\S?\s+|[。！？]", 1.0),
     (r";\s+|；", 0.9),
     (r":\s+|\s[-–—]+\s+|—|：", 0.8),
-    (r",\s+(?=(?:and|but|or|while|which|because|und|aber|oder|weil|et|mais|y|pero)\s)", 0.7),
+    (rf",\s+(?=(?:{'|'.join(in_any_language('conjunctions'))})\s)", 0.7),
     (r",\s+|[，、]", 0.55),
     (r"\s+", 0.2),
     (r"[^\w\x00]", 0.1),
@@ -179,7 +180,7 @@ def _boundaries(field: str, line: str, offset: int, language: str) -> Iterator[i
         closed = end > done or field[end : end + 2].lstrip().startswith(("-", "–", "—"))
         # `"Why?" she asked` goes on, and so does a file name such as `notes.Txt`.
         goes_on = following[:1].islower() and (closed or not words.endswith((".", "!", "?")))
-        goes_on = goes_on or (field[end - 1] in _CLOSERS and following.startswith(_QUOTATIVE))
+        goes_on = goes_on or (field[end - 1] in _CLOSERS and following.startswith(_QUOTATIVES))
         glued = words[-1].isascii() and line[offset + end : offset + end + 1].isalnum()
         if not goes_on and not (glued and not following[1:2].islower()):
             yield end

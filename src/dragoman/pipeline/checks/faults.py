@@ -10,11 +10,17 @@ from typing import NamedTuple
 
 from dragoman.decoding.backend import Hypothesis
 from dragoman.errors import warn
-from dragoman.languages.function_words import FUNCTION_WORDS
 from dragoman.languages.notation import respelt
-from dragoman.languages.number_words import scales
-from dragoman.pipeline.checks import quantities
-from dragoman.pipeline.checks.numbers import Languages, changed_numbers, scale_changed
+from dragoman.languages.table import (
+    Languages,
+    function_words,
+    in_any_language,
+    language_row,
+    scales,
+    unit_forms,
+)
+from dragoman.pipeline.checks.numbers import changed_numbers, scale_changed
+from dragoman.pipeline.checks.quantities import changed_units
 from dragoman.pipeline.protection.unknown_tokens import UNKNOWN_CHARACTER
 from dragoman.pipeline.results import Notice, NoticeKind
 from dragoman.pipeline.searching import Attempt
@@ -68,14 +74,19 @@ _NOT_DIGITS = bytes(byte for byte in range(0xD9) if not 0x30 <= byte <= 0x39)
 # A number, with the two words after it.
 _FIGURES = re.compile(r"([-−–\d](?:(?<=\d)|\d)[\d.,]*(?<=\d))(?=[\s-]?([^\W_]*|%)(?: ([^\W_]+))?)")
 _SCALE_LETTERS = frozenset("kmbKMB")
+_UNITS = unit_forms()
+# A text without digits has a quantity only if it holds one of these between spaces.
+_UNIT_WORDS = frozenset(form + end for form in _UNITS if len(form) > 3 for end in ("", ".", ",", "?", "!"))
+_UNIT_SYMBOLS = (*"$€£¥₹°", "USD", "EUR", "GBP", "CHF")
+_BEFORE_UNIT = frozenset(
+    words.split()[0] for words in in_any_language("before_unit") + in_any_language("per_cent")
+)
+_UNIT_PREFIXES = tuple(affix[1:] for affix in in_any_language("unit_affixes") if affix.startswith("^"))
 _BRACKET = re.compile(r"[(\[（]")
 _WORD = re.compile(r"(?<!\w)[^\W\d_]+(?!\w)")
 _LOOP = re.compile(r"(.{1,24}?)\1{2,}", re.DOTALL)
 _SHORTEST_LOOP = 6
 
-# The characters that a language takes for one of English. Most that are not listed take about as many.
-_LENGTHS = {"de": 1.15, "es": 1.15, "fr": 1.18, "it": 1.15, "nl": 1.1, "pt": 1.07, "ro": 1.12}
-_LENGTHS |= {"am": 0.65, "ar": 0.85, "he": 0.78, "ja": 0.43, "ko": 0.5, "yue": 0.3, "zh": 0.32}
 # A translation may be this share of its expected length, give or take the slack, in characters of English.
 _SHORTEST, _TERSE, _FULL, _LONGEST = 0.66, 0.76, 0.85, 1.6
 _SLACK_BELOW, _SLACK_ABOVE = 10, 18
@@ -106,10 +117,8 @@ class Checker:
     def __init__(self, source: str | None, target: str | None) -> None:
         self._languages = source, target
         self._translates = bool(source and target and source != target)
-        self._lengths = _LENGTHS.get(source or "", 1.0), _LENGTHS.get(target or "", 1.0)
-        self._function_words = FUNCTION_WORDS.get(source or "", frozenset()) - FUNCTION_WORDS.get(
-            target or "", frozenset()
-        )
+        self._lengths = language_row(source).length, language_row(target).length
+        self._function_words = function_words(source) - function_words(target)
 
     def check(self, attempt: Attempt) -> Checked:
         source, translation = compared(attempt)
@@ -161,21 +170,19 @@ class Checker:
 
     def _quantity_faults(self, source: str, translation: str) -> list[Fault]:
         faults, languages = [], self._languages
-        has_units = not quantities.WORDS.isdisjoint(source.split())
+        has_units = not _UNIT_WORDS.isdisjoint(source.split())
         if _has_digits(source) or _has_digits(translation):
             ours, theirs = _FIGURES.findall(source), _FIGURES.findall(translation)
             if not _plainly_equal(ours, theirs, languages) and any(
                 changed_numbers(source, translation, languages)
             ):
                 faults.append(NUMBERS_DIFFER)
-            has_units = has_units or any(quantities.may_be_quantity(*words) for _, *words in ours + theirs)
-            has_units = has_units or quantities.has_sign(source + translation)
+            has_units = has_units or any(_may_be_quantity(*words) for _, *words in ours + theirs)
+            has_units = has_units or any(each in source or each in translation for each in _UNIT_SYMBOLS)
         elif "illion" in source + translation and scale_changed(source, translation, languages):
             faults.append(NUMBERS_DIFFER)
         if has_units:
-            names = dict.fromkeys(
-                each.unit for each in quantities.changed_units(source, translation, languages)
-            )
+            names = dict.fromkeys(each.unit for each in changed_units(source, translation, languages))
             faults += (
                 _fault("units_differ", f"The translation and its source differ in a unit: {name}.")
                 for name in names
@@ -265,6 +272,14 @@ def _has_digits(text: str) -> bool:
     """Sifting bytes is far faster than a search. The digits of other scripts lie past Hebrew, at 0xD9."""
     left = text.encode(errors="replace").translate(None, _NOT_DIGITS)
     return bool(left) and (left.isdigit() or bool(_DIGIT.search(text)))
+
+
+def _may_be_quantity(word: str, following: str) -> bool:
+    """A quick look at the two words after a number."""
+    word = word.lower()
+    if word in _UNITS or following.lower() in _UNITS or word >= "\u3000":
+        return True
+    return word in _BEFORE_UNIT or following in _BEFORE_UNIT or word.startswith(_UNIT_PREFIXES)
 
 
 def _plainly_equal(ours: list[_Figure], theirs: list[_Figure], languages: Languages) -> bool:

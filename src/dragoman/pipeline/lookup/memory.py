@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dragoman.languages.codes import normalise_language
+from dragoman.languages.table import Language, language_row
 from dragoman.model_store.vocabulary import tidy
 from dragoman.pipeline.lookup.cache import Query
 from dragoman.pipeline.results import NearMatch, Parts, SentenceResult
@@ -26,11 +27,6 @@ _NUMBER = re.compile(
     rf"[0-9]++(?:[.,][0-9]++|[ \u00a0\u202f'’][0-9]{{3}}(?![0-9]))*+(?![-'’:]?{_LETTER})"
 )
 _IN_TURN = re.compile(r"%(?![(%]|\d+\$)[^%]*[A-Za-z@]|\{\}")  # These take their values by position.
-# In these languages, all whole numbers above one take the same words.
-_ONE_OR_MANY = frozenset(
-    {"af", "bg", "da", "de", "el", "en", "eo", "es", "et", "fa", "fi", "fr", "gl", "hi", "id", "ja", "ms"}
-    | {"nb", "nl", "nn", "no", "pt", "sq", "sv", "th", "tr", "vi", "zh"}
-)
 _LIKE_DIGITS = {4: 3, 8: 7, 9: 7}  # No language's plural tells these last digits apart.
 
 
@@ -172,7 +168,7 @@ class TranslationMemory:
         """What stands for `new` where the translation has `place` for `old`."""
         if not new.is_number:
             return text[new.start : new.end]
-        language = normalise_language(self.target) if self.target else None
+        language = language_row(self.target and normalise_language(self.target))
         if _agreement(old.value, language) != _agreement(new.value, language):
             return None
         if re.sub("[0-9]", "0", old.value) == re.sub("[0-9]", "0", new.value):
@@ -232,17 +228,17 @@ def _has_other_numbers(translation: str, variables: Iterable[_Variable]) -> bool
     return any(place.is_number and _key(place) not in keys for place in _variables(translation))
 
 
-def _agreement(number: str, language: str | None) -> object:
+def _agreement(number: str, language: Language) -> object:
     """Two numbers for which this is equal take the same words around them."""
     groups = re.split("[^0-9]", number)
     if any(len(group) != 3 for group in groups[1:]) or (len(groups) > 1 and groups[0] == "0"):
         return "fraction", min(int("".join(groups[:-1])[-9:]), 2)
     digits = "".join(groups)
     value = int(digits[-9:])
-    if value < 2 or language in _ONE_OR_MANY:
+    if value < 2 or language.one_plural:
         return min(value, 2)
-    if language == "it":  # "il 7", but "l'8" and "l'11"
-        return 2, digits.startswith(("8", "11"))
+    if language.vowel_numbers:
+        return 2, digits.startswith(tuple(language.vowel_numbers.split()))
     # Every boundary of the Slavic, Baltic, Celtic and Semitic plurals.
     hundreds, rest = divmod(value, 100)
     tens, ones = divmod(rest, 10)

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
-from dragoman.languages.function_words import FUNCTION_WORDS
+from dragoman.languages.table import function_words, language_row
 from dragoman.model_store.vocabulary import Vocabulary
 from dragoman.text.offsets import Edit
 from dragoman.text.spans import Span
@@ -26,8 +26,6 @@ _WITHOUT_ACCENT = {
 }
 # A vocabulary with a few stray letters of an alphabet spells its words by chance, and cannot read them.
 _ALPHABETS = {("\u0400", "\u04ff"): "авдеиклмнопрст", ("\u0370", "\u03ff"): "αεηικμνοπρστυ"}
-ORDINAL_LANGUAGES = ("es", "gl", "it", "pt")
-"""Those that write 1º and 2ª."""
 _CAPITALS = "A-ZÀ-ÖØ-ÞĀ-ŽΑ-ΩЁА-Я"
 _THREE_CAPITALS = re.compile(f"[{_CAPITALS}][{_CAPITALS}]{{2}}")
 _IN_CAPITALS = re.compile(rf"[{_CAPITALS}](?<![\w.'’-].)(?:['’-]?[{_CAPITALS}])*+(?![\w'’-]|\.\w)")
@@ -38,6 +36,7 @@ _LONGEST_WORD = 60
 class Alphabet:
     def __init__(self, vocabulary: Vocabulary, unknown: int, language: str | None = None) -> None:
         self.language = language
+        self._row = language_row(language)
         self._vocabulary = vocabulary
         self._unknown = unknown
         self._spelt = {" "}
@@ -73,7 +72,7 @@ class Alphabet:
         if "<0x" in pieces and not character.isascii():
             return False  # Too rare in training to get a piece, so the model would not copy its bytes.
         flat = unicodedata.normalize("NFKC", character)
-        if character in "ºª" and self.language in ORDINAL_LANGUAGES:
+        if character in "ºª" and self._row.ordinal_indicators:
             return True
         return flat == character or _is_own_letter(character) or ids != self._vocabulary.encode(flat)
 
@@ -127,7 +126,7 @@ class Alphabet:
         """The runs of ordinary words in capitals, which a model reads badly. Acronyms are not among them."""
         if not _THREE_CAPITALS.search(text):
             return []
-        small = FUNCTION_WORDS.get(self.language or "", frozenset())
+        small = function_words(self.language)
         runs: list[list[re.Match[str]]] = []
         for word in _IN_CAPITALS.finditer(text):
             lower = word[0].lower()
@@ -140,12 +139,14 @@ class Alphabet:
                     runs[-1].append(word)
                 else:
                     runs.append([word])
-        return [(run[0].start(), run[-1].end()) for run in runs if _is_emphasis(run, small)]
+        articles = small.difference(self._row.linking_words.split())
+        return [(run[0].start(), run[-1].end()) for run in runs if _is_emphasis(run, articles)]
 
     def _is_common(self, word: str) -> bool:
         """Whether the vocabulary knows it as a word in lower case, and better so than in capitals."""
         lower, upper = (len(self._vocabulary.encode(each)) for each in (word.lower(), word))
-        lower = min(lower, len(self._vocabulary.encode(word.title()))) if self.language == "de" else lower
+        if self._row.capital_nouns:
+            lower = min(lower, len(self._vocabulary.encode(word.title())))
         return len(word) > 2 and lower < upper and lower <= max(1, (len(word) + 1) // 4) + 2 * ("'" in word)
 
     def fold(self, word: str) -> str:
@@ -165,13 +166,13 @@ class Alphabet:
         return "" if self.unknown_characters(folded) else folded
 
 
-def _is_emphasis(run: list[re.Match[str]], small: frozenset[str]) -> bool:
+def _is_emphasis(run: list[re.Match[str]], articles: frozenset[str]) -> bool:
     """A short word alone is more likely an acronym, and so is one after an article: the SWIFT code."""
     longest = max(len(word[0]) for word in run)
     if len(run) > 1:
         return longest > 2
     before = run[0].string[: run[0].start()].lower().split()[-1:]
-    return longest > 5 or (longest > 3 and small.isdisjoint(set(before) - {"is", "are", "be", "was", "not"}))
+    return longest > 5 or (longest > 3 and articles.isdisjoint(before))
 
 
 def _is_own_letter(character: str) -> bool:

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dragoman.languages.table import language_row
 from dragoman.model_store.vocabulary import Vocabulary, piece_text
 from dragoman.pipeline.alignment.links import WordAlignment
-from dragoman.pipeline.protection.alphabet import ORDINAL_LANGUAGES
 from dragoman.pipeline.protection.protector import ProtectedSentence, ProtectedSpan, occurrences
 from dragoman.pipeline.protection.typography import CAPITAL_SHARP_S, restore_capitals, restore_typography
 from dragoman.pipeline.protection.unknown_tokens import UNKNOWN_CHARACTER
@@ -172,7 +172,7 @@ def restore(
         text = restore_capitals(text, alignment, protected.capital_words)
     if protected.respelt:
         text = restore_typography(protected.sentence, protected.model_input, text, language)
-    if language in ORDINAL_LANGUAGES:
+    if language_row(language).ordinal_indicators:
         text = restore_ordinals(protected.sentence, text)
     if text is not draft.text:
         given = len(protected.prefix.rstrip())

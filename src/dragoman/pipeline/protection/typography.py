@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from dragoman.languages.table import language_row
 from dragoman.pipeline.alignment.links import WordAlignment
 from dragoman.text.offsets import OffsetMap
 from dragoman.text.words import Range
@@ -15,8 +16,6 @@ CAPITAL_SHARP_S = "ẞ"
 _NO_BREAK = "\u00a0\u202f\u2007\u2009"
 _DASHES = "‐‑‒–—―−"
 _DOUBLE_QUOTES, _SINGLE_QUOTES = "“”„‟«»", "‘’‚‛‹›"
-_QUOTES = dict.fromkeys(("bg", "cs", "de", "et", "is", "lt", "sk", "sl"), "„“")
-_QUOTES |= dict.fromkeys(("hr", "hu", "pl", "ro"), "„”") | dict.fromkeys(("el", "fr", "ru", "uk"), "«»")
 
 
 def restore_typography(sentence: str, model_input: OffsetMap, text: str, language: str | None) -> str:
@@ -38,7 +37,7 @@ def restore_typography(sentence: str, model_input: OffsetMap, text: str, languag
             for place, original in _counterparts(plain, read, originals, text):
                 characters[place] = original
     if not present.isdisjoint(_DOUBLE_QUOTES) and '"' not in sentence:
-        marks = _QUOTES.get(language or "", "“”")
+        marks = language_row(language).quotation_marks
         for quote in re.finditer('"', text):
             at = quote.start()
             characters[at] = marks[0] if at == 0 or text[at - 1] in " ([" else marks[1]

@@ -1,0 +1,384 @@
+"""All that text handling knows about particular languages, but for what CLDR gives. To add one, add a row.
+
+Any field may be left out. A list is a string of words in lower case, with `_` for a space inside one. A
+model often copies its source's words, and may state no language, so most lists are sought in every text.
+"""
+
+import functools
+from collections.abc import Iterator
+from typing import NamedTuple
+
+Languages = tuple[str | None, str | None]
+"""The source's and the target's."""
+
+
+class Language(NamedTuple):
+    length: float = 1.0
+    """The characters that it takes for one of English."""
+    quotation_marks: str = "“”"
+    spaced_sentences: bool = True
+    """Thai has no space between words, but there a space is what ends a sentence."""
+    ordinal_indicators: bool = False
+    """It writes 1º and 2ª."""
+    capital_nouns: bool = False
+    one_plural: bool = False
+    """All whole numbers above one take the same words around them."""
+    vowel_numbers: str = ""
+    """The same, but for numbers that begin with these digits: "il 7", but "l'8" and "l'11"."""
+
+    function_words: str = ""
+    """They mark a text as a sentence of its language, rather than a name or an acronym."""
+    linking_words: str = ""
+    """The function words after which a word in capitals is emphasised, and not an acronym."""
+    conjunctions: str = ""
+    """An over-long sentence is best divided at a comma before one of these."""
+    quotatives: str = ""
+    """With these, a sentence goes on after a quotation."""
+
+    numbers: str = ""
+    """`/` parts a word's forms. One without `=` is worth one more than the word before it.
+
+    A word of a text may join several of these, by a joint or without one, and have an ending.
+    """
+    scales: str = ""
+    """The power of ten for which each word stands."""
+    number_joints: str = ""
+    number_endings: str = ""
+    """Patterns for what may follow a number in the same word."""
+    minus: str = ""
+    """The stems of words that may stand for a minus."""
+    afternoon: str = ""
+    before_time: str = ""
+    after_time: str = ""
+    before_decade: str = ""
+    after_decade: str = ""
+
+    units: str = ""
+    """Each one's plural, then its other forms, and after `=` its English plural. A final -s may be left out.
+
+    The English row also has the symbols. A pound is one unit, since the word does not tell weight from money.
+    """
+    before_unit: str = ""
+    """What may stand between a number and its unit."""
+    unit_affixes: str = ""
+    """Patterns for what may be joined to a unit."""
+    per_cent: str = ""
+
+
+HAN_NUMBERS = "零/〇=0 一 二/两/兩 三 四 五 六 七 八 九"
+HAN_SCALES = "十=1 百/백=2 千/천=3 万/萬/만=4 亿/億/억=8 兆/조=12"
+
+LANGUAGES = {
+    "en": Language(
+        one_plural=True,
+        function_words="""a all an and any are as at be by can do for from has have in into is my no not of
+            off on or our out t that the this to up was we were will with you your""",
+        linking_words="is are be was not",
+        conjunctions="and but or while which because",
+        numbers="""zero/nil/midnight one/first/once/single/a/an two/second/twice/both/double/couple/pair
+            three/third four/quarter five/fifth six seven eight/eighth nine/ninth ten/decade eleven
+            twelve/twelfth/dozen/noon/midday/midnight thirteen fourteen/fortnight fifteen sixteen seventeen
+            eighteen nineteen twenty/twentie thirty/thirtie/half=30 forty/fortie=40 fifty/fiftie/half=50
+            sixty/sixtie=60 seventy/seventie=70 eighty/eightie=80 ninety/ninetie=90 hundred/century=100
+            january/jan=1 february/feb march/mar april/apr may june/jun july/jul august/aug september/sept/sep
+            october/oct november/nov december/dec""",
+        scales="""hundred=2 thousand=3 lakh=5 million/millions/mln/mn=6 crore=7 billion/billions/bn=9
+            trillion/tn=12""",
+        number_joints="and",
+        number_endings="th fold s",
+        minus="minus negat below",
+        afternoon="afternoon evening night noon",
+        before_time="at",
+        after_time="o'clock hours gmt utc",
+        after_decade="s 's",
+        units="""feet/foot/ft inches yards/yds miles/mi/mph metres/m/meters kilometres/kms/kph/kmh/kilometers
+            centimetres/cm/centimeters millimetres/mm/millimeters acres hectares/ha pounds/lbs/£/gbp/sterling
+            ounces/oz kilograms/kgs/kilos grams/g milligrams/mg tonnes/tons/t gallons/gal litres/l/liters
+            millilitres/ml/milliliters Fahrenheit/°f Celsius/°c/centigrade kilobytes/kb megabytes/mb
+            gigabytes/gb percent/pc/percentage dollars/$/usd/cad/aud euros/€/eur yen/¥/jpy/yuans/cny/rmb
+            rupees/₹/inr/rs francs/chf reais/r$/brl""",
+        before_unit="of square sq cubic nautical metric us u s degrees degree",
+        per_cent="per_cent",
+    ),
+    "de": Language(
+        length=1.15,
+        quotation_marks="„“",
+        capital_nouns=True,
+        one_plural=True,
+        function_words="""als am an auf das dem den der des die ein eine für im in ist mit nicht oder sie und
+            von was zu zum""",
+        conjunctions="und aber oder weil",
+        numbers="""null/mitternacht ein/eins/erst zwei/beide/doppel drei/dritt vier fünf sechs sieben/siebt
+            acht neun zehn/jahrzehnt elf zwölf/dutzend/mittag/mitternacht dreizehn vierzehn fünfzehn sechzehn
+            siebzehn achtzehn neunzehn zwanzig dreißig/dreissig=30 vierzig=40 fünfzig/hälfte=50 sechzig=60
+            siebzig=70 achtzig=80 neunzig=90 hundert=100""",
+        scales="""tausend/tsd=3 million/millionen/mio/mill=6 milliarde/milliarden/mrd=9
+            billion/billionen/bio=12""",
+        number_joints="und",
+        number_endings=r"s?t?e[mnrsl]? (?:mal|fach|jährig|tägig|stündig|köpfig)\w*",
+        minus="minus negat unter",
+        before_time="um",
+        after_time="uhr",
+        after_decade="er",
+        units="""Fuß/fuss=feet Zoll=inches Yards=yards Meilen/meile/seemeilen=miles Meter/metern=metres
+            Kilometer/kilometern/stundenkilometer/stundenkilometern=kilometres
+            Zentimeter/zentimetern=centimetres Millimeter/millimetern=millimetres Acres/morgen=acres
+            Hektar=hectares Pfund=pounds Unzen/unze=ounces Kilogramm=kilograms Gramm=grams
+            Milligramm=milligrams Tonnen=tonnes Gallonen/gallone=gallons Liter/litern=litres
+            Milliliter=millilitres Fahrenheit=Fahrenheit Celsius=Celsius Kilobyte=kilobytes Megabyte=megabytes
+            Gigabyte=gigabytes Prozent/prozentpunkte/prozentpunkten=percent Dollar=dollars Euro=euros Yen=yen
+            Rupien=rupees Franken=francs Reais=reais""",
+        before_unit="grad",
+        unit_affixes=r"^quadrat ^kubik (?<=prozent)ig\w* (?<=meter)\w+",
+    ),
+    "fr": Language(
+        length=1.18,
+        quotation_marks="«»",
+        one_plural=True,
+        function_words="""a à as au avec ce dans de des du en est et la le les ne on ou pas pour que sur un
+            une vous""",
+        conjunctions="et mais",
+        numbers="""zéro/minuit un/premier/première deux/second/double trois/tiers quatre/quatr/quart
+            cinq/cinqu six sept huit neuf/neuv dix/diz/décennie onze/onz douze/douz/midi/minuit treize/treiz
+            quatorze/quatorz quinze/quinz seize/seiz vingt=20 trente/trent=30 quarante/quarant=40
+            cinquante/cinquant/moitié=50 soixante/soixant=60 quatre-vingt=80 cent=100""",
+        scales="mille=3 million/millions=6 milliard/milliards/md/mds=9 billion/billions=12",
+        number_joints="et",
+        number_endings="ièmes? aines?",
+        minus="moins négat",
+        before_time="à",
+        after_time="heures",
+        before_decade="années",
+        units="""pieds=feet pouces=inches yards/verges=yards miles/milles=miles mètres=metres
+            kilomètres=kilometres centimètres=centimetres millimètres=millimetres acres=acres
+            hectares=hectares livres=pounds onces=ounces kilogrammes=kilograms grammes=grams
+            milligrammes=milligrams tonnes=tonnes gallons=gallons litres=litres millilitres=millilitres
+            Fahrenheit=Fahrenheit Celsius=Celsius kilooctets/ko=kilobytes mégaoctets/mo=megabytes
+            gigaoctets/go=gigabytes %/pourcentage=percent dollars=dollars euros=euros yens=yen roupies=rupees
+            francs=francs réaux=reais""",
+        before_unit="de d degrés",
+        per_cent="pour_cent",
+    ),
+    "es": Language(
+        length=1.15,
+        ordinal_indicators=True,
+        one_plural=True,
+        function_words="a al como con de del el en es la las los no o para por que se su un una y",
+        conjunctions="y pero",
+        numbers="""cero/medianoche un/primer dos/dós/segund/ambos tres/trés/tercer cuatro/cuart cinco/quint
+            seis/séis/sext siete/séptim ocho/octav nueve/noven diez/dieci/décim/década once
+            doce/docena/mediodía/medianoche trece catorce quince veinte/veinti=20 treinta=30 cuarenta=40
+            cincuenta/mitad=50 sesenta=60 setenta=70 ochenta=80 noventa=90 cien/cient=100 quinient=500
+            setecient=700 novecient=900""",
+        scales="mil=3 millón/millones=6 millardo/millardos=9 billón/billones=12",
+        number_joints="y",
+        number_endings="[oa]s?",
+        minus="menos negat",
+        after_time="horas",
+        before_decade="años década_de",
+        units="""pies=feet pulgadas=inches yardas=yards millas=miles metros=metres kilómetros=kilometres
+            centímetros=centimetres milímetros=millimetres acres=acres hectáreas=hectares libras=pounds
+            onzas=ounces kilogramos=kilograms gramos=grams miligramos=milligrams toneladas=tonnes
+            galones/galón=gallons litros=litres mililitros=millilitres Fahrenheit=Fahrenheit
+            Celsius/centígrados=Celsius kilobytes=kilobytes megabytes=megabytes gigabytes=gigabytes %=percent
+            dólares/dólar=dollars euros=euros yenes=yen rupias=rupees francos=francs reales=reais""",
+        before_unit="de grados",
+        per_cent="por_ciento",
+    ),
+    "pt": Language(
+        length=1.07,
+        ordinal_indicators=True,
+        one_plural=True,
+        function_words="""a ao as com como da de do e é em for na no não o os ou para por que se seu sua um
+            uma""",
+        numbers="""zero/meia-noite um/primeir dois/duas/segund/ambos três/terceir/terç quatro/quart
+            cinco/quint seis/sext sete/sétim oito/oitav nove/non dez/décim/década onze
+            doze/dúzia/meio-dia/meia-noite treze catorze/quatorze quinze dezesseis/dezasseis
+            dezessete/dezassete dezoito dezenove/dezanove vinte/vigésim trinta=30 quarenta=40
+            cinquenta/metade=50 sessenta=60 setenta=70 oitenta=80 noventa=90
+            cem/cent=100 duzent=200 trezent=300 quinhent=500""",
+        scales="mil=3 milhão/milhões/mi=6 bilhão/bilhões/bi=9 trilhão/trilhões/bilião/biliões=12",
+        number_joints="e",
+        number_endings="[oa]s?",
+        minus="menos negat abaixo",
+        before_time="às",
+        after_time="horas",
+        before_decade="anos década_de",
+        units="""pés=feet polegadas=inches jardas=yards milhas=miles metros=metres
+            quilômetros/quilómetros=kilometres centímetros=centimetres milímetros=millimetres acres=acres
+            hectares=hectares libras=pounds onças=ounces quilos/quilogramas=kilograms gramas=grams
+            miligramas=milligrams toneladas=tonnes galões/galão=gallons litros=litres mililitros=millilitres
+            Fahrenheit=Fahrenheit Celsius=Celsius kilobytes=kilobytes megabytes=megabytes gigabytes=gigabytes
+            %/percentuais=percent dólares=dollars euros=euros ienes=yen rúpias=rupees francos=francs
+            reais=reais""",
+        before_unit="de graus",
+        per_cent="por_cento",
+    ),
+    "it": Language(
+        length=1.15,
+        ordinal_indicators=True,
+        vowel_numbers="8 11",
+        function_words="a che come con da del della di e è il in la le non o per si un una",
+        numbers="""zero/mezzanotte un/prim due/second tre/tré/terz quattro/quart cinque/quint sei/sest
+            sette/settim otto/ottav nove/non dieci/decim undici dodici/dozzina/mezzogiorno tredici quattordici
+            quindici sedici diciassette diciotto diciannove venti/vent trenta/trent=30 quaranta/quarant=40
+            cinquanta/cinquant=50 sessanta/sessant=60 settanta/settant=70 ottanta/ottant=80 novanta/novant=90
+            cento=100""",
+        scales="""mille/mila=3 milione/milioni/mln=6 miliardo/miliardi/mld=9
+            bilione/bilioni/trilione/trilioni=12""",
+        number_joints="e",
+        number_endings="[oaie]s?",
+        minus="meno negat",
+        before_decade="anni",
+        units="""piedi/piede=feet pollici/pollice=inches iarde=yards miglia/miglio=miles metri=metres
+            chilometri/chilometro=kilometres centimetri=centimetres millimetri=millimetres acri=acres
+            ettari/ettaro=hectares libbre/sterline/sterlina/lire/libbra=pounds once/oncia=ounces
+            chilogrammi/chili=kilograms grammi=grams milligrammi=milligrams tonnellate=tonnes galloni=gallons
+            litri=litres millilitri=millilitres Fahrenheit=Fahrenheit Celsius=Celsius kilobyte=kilobytes
+            megabyte=megabytes gigabyte=gigabytes %=percent dollari/dollaro=dollars euro=euros yen=yen
+            rupie=rupees franchi=francs reais=reais""",
+        before_unit="gradi",
+        per_cent="per_cento",
+    ),
+    "nl": Language(
+        length=1.1,
+        one_plural=True,
+        function_words="als de een en het in is met naar niet of op te van voor was we",
+        numbers="""nul/middernacht een/één/eerst twee/beide drie/derd vier vijf zes zeven acht negen tien elf
+            twaalf/dozijn dertien veertien vijftien zestien zeventien achttien negentien twintig dertig=30
+            veertig=40 vijftig/helft=50 zestig=60 zeventig=70 tachtig=80 negentig=90 honderd=100""",
+        scales="duizend=3 miljoen/mln=6 miljard/mld=9 biljoen=12",
+        number_joints="en ën",
+        number_endings="de ste",
+        minus="minus negat",
+        after_time="uur",
+        before_decade="jaren",
+        units="""voet=feet inch/duim=inches yard=yards mijl=miles meter=metres kilometer=kilometres
+            centimeter=centimetres millimeter=millimetres acres=acres hectare=hectares pond=pounds
+            ounce=ounces kilogram=kilograms gram=grams milligram=milligrams ton=tonnes gallon=gallons
+            liter=litres milliliter=millilitres Fahrenheit=Fahrenheit Celsius=Celsius kilobyte=kilobytes
+            megabyte=megabytes gigabyte=gigabytes procent=percent dollar=dollars euro=euros yen=yen
+            roepies=rupees frank=francs real=reais""",
+    ),
+    "ro": Language(
+        length=1.12,
+        quotation_marks="„”",
+        function_words="a are ca cu de din este în la nu o pe pentru sau să și un",
+        numbers="""zero un/o/prim doi/două/doua trei patru/pai cinci șase/şase/șai/şai șapte/şapte opt
+            nouă/noua zece/zeci/sprezece sută/sute=100""",
+        scales="mie/mii=3 milion/milioane/mil=6 miliard/miliarde/mld=9 trilion/trilioane=12",
+        number_joints="și şi de",
+        number_endings="lea ul",
+        minus="minus negat",
+        before_decade="anii",
+        units="""picioare/picior=feet inci=inches iarzi=yards mile=miles metri=metres kilometri=kilometres
+            centimetri=centimetres milimetri=millimetres acri=acres hectare=hectares livre=pounds uncii=ounces
+            kilograme=kilograms grame=grams miligrame=milligrams tone=tonnes galoane=gallons litri=litres
+            mililitri=millilitres Fahrenheit=Fahrenheit Celsius=Celsius kiloocteți=kilobytes
+            megaocteți=megabytes gigaocteți=gigabytes %=percent dolari/dolar=dollars euro=euros yeni=yen
+            rupii=rupees franci=francs reali=reais""",
+        before_unit="de",
+        per_cent="la_sută",
+    ),
+    "af": Language(one_plural=True),
+    "am": Language(length=0.65),
+    "ar": Language(length=0.85),
+    "bg": Language(quotation_marks="„“", one_plural=True),
+    "cs": Language(quotation_marks="„“"),
+    "da": Language(one_plural=True),
+    "el": Language(quotation_marks="«»", one_plural=True),
+    "eo": Language(one_plural=True),
+    "et": Language(quotation_marks="„“", one_plural=True),
+    "fa": Language(one_plural=True),
+    "fi": Language(one_plural=True),
+    "gl": Language(ordinal_indicators=True, one_plural=True),
+    "he": Language(length=0.78),
+    "hi": Language(one_plural=True),
+    "hr": Language(quotation_marks="„”"),
+    "hu": Language(quotation_marks="„”"),
+    "id": Language(one_plural=True),
+    "is": Language(quotation_marks="„“"),
+    "ja": Language(
+        length=0.43,
+        spaced_sentences=False,
+        one_plural=True,
+        quotatives="と って",
+        scales=HAN_SCALES,
+        units="フィート=feet インチ=inches マイル=miles ドル=dollars ユーロ=euros 円=yen",
+    ),
+    "ko": Language(length=0.5, quotatives="라고", scales=HAN_SCALES),
+    "lt": Language(quotation_marks="„“"),
+    "ms": Language(one_plural=True),
+    "nb": Language(one_plural=True),
+    "nn": Language(one_plural=True),
+    "no": Language(one_plural=True),
+    "pl": Language(quotation_marks="„”"),
+    "ru": Language(quotation_marks="«»"),
+    "sk": Language(quotation_marks="„“"),
+    "sl": Language(quotation_marks="„“"),
+    "sq": Language(one_plural=True),
+    "sv": Language(one_plural=True),
+    "th": Language(one_plural=True),
+    "tr": Language(one_plural=True),
+    "uk": Language(quotation_marks="«»"),
+    "vi": Language(one_plural=True),
+    "yue": Language(length=0.3, spaced_sentences=False, scales=HAN_SCALES),
+    "zh": Language(
+        length=0.32,
+        spaced_sentences=False,
+        one_plural=True,
+        scales=HAN_SCALES,
+        minus="零下 负",
+        units="""英尺=feet 英寸=inches 英里=miles 公里=kilometres
+            公斤=kilograms 美元=dollars 欧元=euros 日元=yen""",
+    ),
+}
+_UNLISTED = Language()
+
+
+def language_row(code: str | None) -> Language:
+    return LANGUAGES.get(code or "", _UNLISTED)
+
+
+def in_any_language(field: str) -> tuple[str, ...]:
+    """All the words of one list."""
+    words = (word for language in LANGUAGES.values() for word in getattr(language, field).split())
+    return tuple(word.replace("_", " ") for word in dict.fromkeys(words))
+
+
+@functools.cache
+def function_words(code: str | None) -> frozenset[str]:
+    return frozenset(language_row(code).function_words.split())
+
+
+@functools.cache
+def scales(code: str | None) -> dict[str, int]:
+    return dict(numbered(f"{language_row(code).scales} {HAN_SCALES}"))
+
+
+def numbered(listed: str) -> Iterator[tuple[str, int]]:
+    """Each form in a list of numbers or of scales, with its value."""
+    value = -1
+    for entry in listed.split():
+        forms, _, stated = entry.partition("=")
+        value = int(stated) if stated else value + 1
+        yield from ((form, value) for form in forms.split("/"))
+
+
+def units(code: str | None) -> dict[str, list[str]]:
+    """By its English plural, each unit's forms in one language."""
+    entries = (entry.partition("=") for entry in language_row(code).units.split())
+    return {english or forms.partition("/")[0]: forms.split("/") for forms, _, english in entries}
+
+
+@functools.cache
+def unit_forms() -> dict[str, str]:
+    """The unit that each word of any language names."""
+    found = {}
+    for code in LANGUAGES:
+        for unit, forms in units(code).items():
+            for form in map(str.lower, forms):
+                found[form] = found[form.removesuffix("s")] = unit
+    for word in ("r", "real", "once"):  # Far more often, these mean something else.
+        del found[word]
+    return found
