@@ -15,7 +15,7 @@ from dragoman import Translator
 from dragoman.pipeline.alignment import tags
 from dragoman.pipeline.alignment.links import WordAlignment
 from dragoman.pipeline.results import SentenceResult
-from dragoman.pipeline.splitting import LONGEST_SENTENCE, LONGEST_UNSPLIT
+from dragoman.pipeline.sentences import LONGEST_SENTENCE, LONGEST_UNSPLIT
 from dragoman.text.segment import Mark
 from dragoman.text.words import word_ranges
 from dragoman.translator import session_of

@@ -9,12 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dragoman.model_store.vocabulary import SentencePieceVocabulary
-from dragoman.pipeline import splitting
-from dragoman.pipeline.joining import Joiner
+from dragoman.pipeline import sentences as splitting
 from dragoman.pipeline.protection.alphabet import Alphabet
 from dragoman.pipeline.protection.protector import Protector
 from dragoman.pipeline.protection.restoration import decode
-from dragoman.pipeline.splitting import find_sentences
+from dragoman.pipeline.sentences import Joiner, find_sentences
 
 
 def sentences(text, language):

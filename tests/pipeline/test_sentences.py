@@ -1,6 +1,6 @@
 import pytest
 
-from dragoman.pipeline.splitting import divide, find_sentences, mask_spans
+from dragoman.pipeline.sentences import divide, find_sentences, mask_spans
 from dragoman.text.spans import find_spans
 
 

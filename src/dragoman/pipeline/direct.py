@@ -21,7 +21,7 @@ from dragoman.pipeline.protection.protector import Protector
 from dragoman.pipeline.protection.restoration import Restored, needs_alignment, restore
 from dragoman.pipeline.results import Alternative, Parts, SentenceResult
 from dragoman.pipeline.searching import Attempt, Searcher, SearchInput, SearchPlan
-from dragoman.pipeline.splitting import Splitter
+from dragoman.pipeline.sentences import Splitter
 from dragoman.text.offsets import OffsetMap
 
 

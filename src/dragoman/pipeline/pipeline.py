@@ -14,7 +14,6 @@ from dragoman.decoding.scheduling.scheduler import Job
 from dragoman.errors import DragomanError
 from dragoman.pipeline.alignment import tags
 from dragoman.pipeline.alignment.links import WordAlignment
-from dragoman.pipeline.joining import Joiner
 from dragoman.pipeline.lookup.cache import Query, SentenceCache, Store
 from dragoman.pipeline.lookup.glossary import Glossary
 from dragoman.pipeline.options import Options
@@ -26,7 +25,7 @@ from dragoman.pipeline.results import (
     TranslatedSegment,
     Translation,
 )
-from dragoman.pipeline.splitting import Splitter
+from dragoman.pipeline.sentences import Joiner, Splitter
 from dragoman.text.offsets import OffsetMap, compose
 from dragoman.text.segment import Segment
 from dragoman.text.words import Range

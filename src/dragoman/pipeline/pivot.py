@@ -10,11 +10,11 @@ from dragoman.decoding.scheduling.scheduler import Job
 from dragoman.pipeline.alignment.links import WordAlignment, align_by_position
 from dragoman.pipeline.checks.faults import UNTRANSLATED
 from dragoman.pipeline.direct import Direct
-from dragoman.pipeline.joining import Joiner
 from dragoman.pipeline.lookup.cache import Query
 from dragoman.pipeline.lookup.glossary import Glossary, find_terms
 from dragoman.pipeline.pipeline import Pipeline
 from dragoman.pipeline.results import Alternative, Parts, SentenceResult
+from dragoman.pipeline.sentences import Joiner
 from dragoman.text.spans import atom_places
 from dragoman.text.words import Range, word_ranges
 

@@ -4,7 +4,7 @@ import functools
 import re
 from typing import Literal, NamedTuple
 
-from dragoman.text.syntaxes import placeholders
+from dragoman.text.syntaxes import SYNTAXES
 from dragoman.text.words import Range
 
 ATOM = "\ufffc"
@@ -23,6 +23,12 @@ class Span(NamedTuple):
     start: int
     end: int
     kind: SpanKind
+
+
+def placeholders(in_prose: bool, is_printf: bool = False) -> str:
+    """One pattern for those of plain text, or else for all. To printf, `%dpx` is `%d` and a word."""
+    rows = [row for name, row in SYNTAXES.items() if not (is_printf and name == "Drupal")]
+    return "|".join(row.placeholder for row in rows if row.placeholder and (row.in_prose or not in_prose))
 
 
 # Nearly every span holds one of these. Most sentences have none, and never pay for compiling the rest.

@@ -113,9 +113,3 @@ SYNTAXES = {
     "plurals by interval": Syntax(evidence=rf"\| ?{_RANGE}", divider=rf"(?:^|\| ?)(?:\{{\d+\}}|{_RANGE})"),
     "plurals between bars": Syntax(evidence=r"\|", unless=r"(?<!\S)\|\w+\|", divider=r"\|"),
 }
-
-
-def placeholders(in_prose: bool, is_printf: bool = False) -> str:
-    """One pattern for those of plain text, or else for all. To printf, `%dpx` is `%d` and a word."""
-    rows = [row for name, row in SYNTAXES.items() if not (is_printf and name == "Drupal")]
-    return "|".join(row.placeholder for row in rows if row.placeholder and (row.in_prose or not in_prose))

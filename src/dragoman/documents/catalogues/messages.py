@@ -17,8 +17,8 @@ from dragoman.documents.document import Source
 from dragoman.documents.markup.html import BLOCKS
 from dragoman.documents.tokens import Kind, Token, Translations, new_text
 from dragoman.documents.xml_tree import Node, XmlFile
-from dragoman.text.spans import holds_number
-from dragoman.text.syntaxes import ICU_CHOICE, PRINTF, PRINTF_CONVERSION, SYNTAXES, Syntax, placeholders
+from dragoman.text.spans import holds_number, placeholders
+from dragoman.text.syntaxes import ICU_CHOICE, PRINTF, PRINTF_CONVERSION, SYNTAXES, Syntax
 
 _UNNUMBERED = re.compile(rf"%(?!m){PRINTF_CONVERSION}|\{{(?:[!:][^{{}}]*+)?\}}")
 _TAG = r"<(?P<slash>/?)(?P<name>[a-zA-Z][\w:-]*+|\d++(?=/?>))(?:%<\w+>|[^<>])*+>"

@@ -1,4 +1,4 @@
-"""Cuts a text into the sentences that the model translates. Whatever lies between them is copied."""
+"""Cuts a text into sentences, and joins their translations. Whatever lies between them is copied."""
 
 import itertools
 import re
@@ -9,13 +9,14 @@ import sentencex
 
 from dragoman.files.lines import split_lines
 from dragoman.languages.codes import known_language, normalise_language
-from dragoman.languages.table import in_any_language
+from dragoman.languages.table import in_any_language, language_row
 from dragoman.model_store.directions import Framing
+from dragoman.pipeline.alignment.tags import Placed
 from dragoman.pipeline.options import Options
 from dragoman.pipeline.protection.alphabet import Alphabet
 from dragoman.text.offsets import Edit, OffsetMap, blanked
 from dragoman.text.spans import ATOMS, Span, find_spans
-from dragoman.text.words import SENTENCE_ENDS, Range
+from dragoman.text.words import SENTENCE_ENDS, Range, is_unspaced
 
 LONGEST_SENTENCE = 128
 """In tokens. Few of the sentences that models learn from are longer, and on longer ones they skip clauses."""
@@ -118,6 +119,42 @@ class Splitter:
         if any(map(str.isalpha, text)):
             return True
         return self._reads_numbers and len(text.split()) > 1 and any(map(str.isdigit, text))
+
+
+class Joiner:
+    """A translation in the making: translated sentences, and the source's own text between them."""
+
+    def __init__(self, source: str, language: str | None) -> None:
+        self._language = language
+        self._source = source
+        self._parts: list[str] = []
+        self._read = self._written = 0
+
+    def add(self, place: Range, translation: str) -> int:
+        """Returns where the translation starts."""
+        start, end = place
+        between = self._source[self._read : start]
+        if self._parts and not between.strip(" "):
+            between = self._space(between, self._source[start], self._parts[-1][-1:], translation[:1])
+        self._parts += [between, translation]
+        self._read, self._written = end, self._written + len(between) + len(translation)
+        return self._written - len(translation)
+
+    def _space(self, between: str, source: str, before: str, after: str) -> str:
+        """Between two sentences, given the source's first character and the translation's on either side."""
+        if is_unspaced(before) or is_unspaced(after):
+            if self._language is None:
+                return between
+            if not language_row(normalise_language(self._language)).spaced_sentences:
+                return ""
+        return between or (" " if is_unspaced(source) else "")
+
+    def carried(self, placed: list[Placed]) -> list[Placed]:
+        """Where marks go that lie in the text after the last sentence."""
+        return [(offset + self._written - self._read, mark) for offset, mark in placed]
+
+    def finish(self) -> str:
+        return "".join([*self._parts, self._source[self._read :]])
 
 
 def _stripped(text: str, offset: int) -> Range:
