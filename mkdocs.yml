@@ -1,7 +1,7 @@
 site_name: Dragoman
 site_description: The Transformer of "Attention Is All You Need" as a translation toolkit
 site_dir: build/site
-use_directory_urls: false  # So the pages can also be opened straight from disk.
+use_directory_urls: false  # So the pages also open straight from disk. Only the search needs `mkdocs serve`.
 exclude_docs: /tools/
 hooks: [docs/tools/repository_pages.py]
 
@@ -41,6 +41,10 @@ nav:
       - reference/command-line.md
       - reference/python.md
       - reference/formats.md
+      - reference/catalogues.md
+      - reference/markup.md
+      - reference/office.md
+      - reference/project-files.md
       - reference/http.md
       - reference/models.md
       - reference/training-settings.md
