@@ -1,21 +1,24 @@
-"""The links, anchors, paths and names in the docs exist."""
+"""The links, anchors, paths, names and flags in the manual exist. tests/test_guides.py runs its examples."""
 
 import re
 import runpy
-from pathlib import Path
+import tomllib
+import typing
 
 import pytest
+from support.manual import PAGES, ROOT, arguments_of, blocks, name_of
 
-ROOT = Path(__file__).parents[1]
+from dragoman.cli.main import _parse
+from dragoman.pipeline.results import NoticeKind
+
 PACKAGE = ROOT / "src" / "dragoman"
-PAGES = [ROOT / "README.md", ROOT / "recipes" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 LINK = re.compile(r"\]\((?!\w+://)([^)\s]+)\)")
 SOURCE_FILE = re.compile(r"(?<![\w./-])(?:[\w-]+/)+[\w-]+\.(?:py|h|cpp|sh|toml)\b|(?<=`)\w+\.py(?=`)")
 FOLDER = re.compile(r"`((?:\w+/)+)`")
 NAMES_IN_FILE = re.compile(r"`([\w/]+\.py)`: ((?:`[\w.]+`(?:, )?)+)")
 
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
+each_page = pytest.mark.parametrize("page", PAGES, ids=name_of)
 
 
 def prose(page):
@@ -46,7 +49,33 @@ def test_links_lead_to_files_and_headings(page):
 
 @each_page
 def test_source_files_exist(page):
-    assert not [path for path in SOURCE_FILE.findall(page.read_text("utf-8")) if not in_tree(path)]
+    paths = SOURCE_FILE.findall(page.read_text("utf-8"))
+    assert not [path for path in paths if not in_tree(path) and not (page.parent / path).exists()]
+
+
+@each_page
+def test_commands_have_their_flags(page, capsys):
+    for command in (command for block in blocks(page) for command in block.commands):
+        for arguments in arguments_of("dragoman", command.line):
+            try:
+                _parse(arguments)
+            except SystemExit as end:  # Also after --help.
+                assert end.code == 0, f"{command.line}\n{capsys.readouterr().err}"
+
+
+@each_page
+def test_targets_of_make_and_extras_exist(page):
+    text = page.read_text("utf-8")
+    targets = re.findall(r"^([\w./-]+):", (ROOT / "Makefile").read_text("utf-8"), flags=re.M)
+    assert set(re.findall(r"(?:^|`)make ([\w-]+)", text, flags=re.M)) <= set(targets)
+    extras = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["optional-dependencies"]
+    for listed in re.findall(r'pip install "\.\[([\w,]+)\]"', text):
+        assert set(listed.split(",")) <= extras.keys()
+
+
+def test_the_guide_lists_every_kind_of_warning():
+    listed = re.findall(r"^\| `(\w+)` \|", prose(ROOT / "docs" / "guides" / "warnings.md"), flags=re.M)
+    assert listed == sorted(typing.get_args(NoticeKind))
 
 
 @pytest.mark.parametrize("name", ["architecture.md", "paper.md"])
