@@ -3,6 +3,7 @@ DEVICE ?= cuda
 ENGINE := pyproject.toml CMakeLists.txt $(wildcard native/*.* native/kernels/*.*)
 PACKAGE := $(ENGINE) $(shell find src -type f -not -name '*.pyc')
 ENGINE_TESTS := $(addprefix tests/decoding/test_,native_backend.py engine.py whole_searches.py lexicon.py)
+SENTENCES := "Where is the nearest station?" "Hi {name}, your order has shipped." "We sold 48,305,112 copies."
 
 # pip compiles nothing ahead, so what the tests import must be kept once it is compiled.
 unexport PYTHONDONTWRITEBYTECODE
@@ -10,8 +11,10 @@ unexport PYTHONDONTWRITEBYTECODE
 .PHONY: demo data docs command-line test lint sanitize test-gpu test-neon test-install
 
 demo: .venv-demo/installed
-	@.venv-demo/bin/dragoman translate --to de "The house is wonderful." "Where is the nearest station?"
-	@.venv-demo/bin/dragoman translate --to fr "The house is wonderful." "Where is the nearest station?"
+	@printf '%s\n' $(SENTENCES) ''
+	@.venv-demo/bin/dragoman translate --model firefox:en-pt $(SENTENCES) || { \
+		echo "Translating into German with t5-small instead."; \
+		.venv-demo/bin/dragoman translate --model google-t5/t5-small --to de $(SENTENCES); }
 
 data:
 	$(PYTHON) tests/fetch_data.py
