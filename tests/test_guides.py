@@ -1,4 +1,4 @@
-"""Runs the examples of the README and the guides as a reader would, each page in a folder of its own.
+"""Runs the examples of the manual's `PAGES` as a reader would, each page in a folder of its own.
 
 Every `sh`, `console` and `python` block runs, in order. In a `console` block, a command must print what the
 page shows below it, if it shows anything, and `…` stands for any text. `pip` and `make` are not run, and
@@ -27,6 +27,7 @@ pytestmark = pytest.mark.slow
 PAGES = [
     *(manual.ROOT / name for name in ("README.md", "docs/index.md", "docs/install.md")),
     *sorted(manual.ROOT.glob("docs/guides/*.md")),
+    *(manual.ROOT / "docs" / name for name in ("reference/python.md", "text-handling.md", "paper.md")),
 ]
 DOCUMENTED_SERVER = "http://127.0.0.1:5000"
 
@@ -101,7 +102,7 @@ def shows(shown, printed):
 @pytest.mark.parametrize("page", PAGES, ids=manual.name_of)
 def test_the_examples_work_as_shown(page, tmp_path, firefox_defaults):
     blocks = manual.blocks(page)
-    assert any(block.commands and block.marker != "skip" for block in blocks)
+    assert any((block.commands or block.language == "python") and block.marker != "skip" for block in blocks)
     lay_out(tmp_path, blocks)
     with ExitStack() as running:
         reader = Reader(tmp_path, running)
