@@ -1,7 +1,6 @@
 """The public face of a session."""
 
 import itertools
-import os
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from typing import TYPE_CHECKING, Any, Unpack, overload
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Unpack, overload
 from dragoman.decoding.engine import EngineOptions, EnginePool
 from dragoman.errors import DragomanError
 from dragoman.languages.codes import OTHER_SCRIPT, language_fit
+from dragoman.paths import PathLike
 from dragoman.pipeline.checks.faults import warn_of
 from dragoman.pipeline.direct import Direct
 from dragoman.pipeline.results import Translation
@@ -42,7 +42,7 @@ class Translator:
 
     def __init__(
         self,
-        model: str | os.PathLike[str] | None = None,
+        model: PathLike | None = None,
         *,
         source: str | None = None,
         target: str | None = None,

@@ -45,7 +45,7 @@ def tmx(*units):
 def memory(tmp_path_factory):
     path = tmp_path_factory.mktemp("memory") / "memory.tsv"
     path.write_text("en\tde\n" + "".join(f"{a}\t{b}\n" for a, b in UNITS.items()), encoding="utf-8")
-    return TranslationMemory.open([path], "en", "de")
+    return TranslationMemory([path], "en", "de")
 
 
 @pytest.fixture(autouse=True)
@@ -104,7 +104,7 @@ def test_atoms_come_back_with_their_origin(memory, text, spellings, expected):
 
 def test_a_number_keeps_its_plural_form(tmp_path):
     (tmp_path / "m.tsv").write_text("3 files\t3 файла\n", encoding="utf-8")
-    memory = TranslationMemory.open(tmp_path / "m.tsv", "en", "ru")
+    memory = TranslationMemory(tmp_path / "m.tsv", "en", "ru")
     carried = [count for count in range(200) if memory.recall(f"{count} files")]
     assert 4 in carried
     assert all(count % 10 in (2, 3, 4) and count % 100 not in (12, 13, 14) for count in carried)
@@ -132,30 +132,30 @@ def test_tmx_in_either_direction_with_regions_and_codes(tmp_path):
         {"en-US": "<ph x='1'/> by <ph x='2'/>", "pt-BR": "<ph x='2'/> fez <ph x='1'/>"},
     ]
     path.write_bytes(gzip.compress(tmx(*units).encode()))
-    memory = TranslationMemory.open(path, "en", "pt-BR")
+    memory = TranslationMemory(path, "en", "pt-BR")
     assert memory.recall("The bus").translation == "O ônibus"
     assert memory.recall("Hi {name}").translation == "Oi {name}"
     assert memory.recall("{a} by {b}").translation == "{b} fez {a}"
-    assert TranslationMemory.open(path, "pt-PT", "en").recall("O autocarro").translation == "The bus"
+    assert TranslationMemory(path, "pt-PT", "en").recall("O autocarro").translation == "The bus"
     with pytest.warns(DragomanWarning, match="no translations from English to German"):
-        assert TranslationMemory.open(path, "en", "de").recall("The bus") is None
+        assert TranslationMemory(path, "en", "de").recall("The bus") is None
 
 
 def test_a_language_that_comes_late_is_found(tmp_path):
     (tmp_path / "m.tmx").write_text(tmx(*[{"en": "No", "fr": "Non"}] * 2100, {"en": "No", "de": "Nein"}))
-    assert TranslationMemory.open(tmp_path / "m.tmx", "en", "de").recall("No").translation == "Nein"
+    assert TranslationMemory(tmp_path / "m.tmx", "en", "de").recall("No").translation == "Nein"
 
 
 def test_the_first_translation_wins_and_an_exact_one_before_all(tmp_path):
     (tmp_path / "a.tsv").write_text("Close\tSchließen\nClose\tNah\nRoom 5\tRaum 5\n", encoding="utf-8")
     (tmp_path / "b.tsv").write_text("Close\tZu\nRoom 6\tZimmer 6\n")
-    memory = TranslationMemory.open([tmp_path / "a.tsv", tmp_path / "b.tsv"], "en", "de")
+    memory = TranslationMemory([tmp_path / "a.tsv", tmp_path / "b.tsv"], "en", "de")
     assert [memory.recall(text).translation for text in ("Close", "Room 6")] == ["Schließen", "Zimmer 6"]
 
 
 def test_a_missing_file_is_named(tmp_path):
     with pytest.raises(DragomanError, match=r"Cannot read .*none\.tmx"):
-        TranslationMemory.open(tmp_path / "none.tmx", "en", "de")
+        TranslationMemory(tmp_path / "none.tmx", "en", "de")
 
 
 def test_the_index_is_private_reused_and_rebuilt(tmp_path, cache, monkeypatch):
@@ -163,7 +163,7 @@ def test_the_index_is_private_reused_and_rebuilt(tmp_path, cache, monkeypatch):
     path = tmp_path / "m.tsv"
 
     def recalled():
-        return TranslationMemory.open(path, "en", "de").recall("Yes").translation
+        return TranslationMemory(path, "en", "de").recall("Yes").translation
 
     path.write_text("Yes\tJa\n")
     assert recalled() == "Ja"
@@ -184,6 +184,6 @@ def test_every_unit_of_a_real_memory_comes_back_as_approved():
     for unit in ElementTree.parse(path).iter("tu"):
         source, translation = (segment.text for segment in unit.iter("seg"))
         approved.setdefault(" ".join(source.split()), translation.strip())
-    memory = TranslationMemory.open(path, "en", "fr")
+    memory = TranslationMemory(path, "en", "fr")
     assert len(approved) > 3000
     assert {source: memory.recall(source).translation for source in approved} == approved

@@ -34,6 +34,7 @@ from dragoman.files.locking import locked
 from dragoman.files.tables import Languages
 from dragoman.model_store.folder import ModelFolder
 from dragoman.model_store.vocabulary import SentencePieceVocabulary, load_vocabulary, read_vocabulary_files
+from dragoman.paths import file_digest
 
 CACHE_VERSION = 2
 """Raise it with any change to the key, or to what the same files and settings give."""
@@ -330,8 +331,3 @@ def _as_text(cell: str) -> str:
 def _fingerprint(folder: Path, weights: list[float]) -> str:
     parts = [file_digest(path) for path in sorted(folder.iterdir()) if path.name != DROPPED]
     return hashlib.sha256(json.dumps([weights, parts]).encode()).hexdigest()
-
-
-def file_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -11,16 +11,8 @@ from pathlib import Path
 from dragoman.errors import DragomanError
 from dragoman.files.encodings import NAME_IT
 from dragoman.files.lines import decode_lines, plain_name, read_unpacked
-from dragoman.files.tables import (
-    Languages,
-    ParallelText,
-    TextPair,
-    match_header,
-    read_pair_table,
-)
-from dragoman.files.tmx import (
-    read_tmx,
-)
+from dragoman.files.tables import Languages, ParallelText, TextPair, match_header, read_pair_table
+from dragoman.files.tmx import read_tmx
 from dragoman.languages.codes import is_language, known_language, normalise_language
 
 _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")

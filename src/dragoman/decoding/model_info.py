@@ -1,7 +1,6 @@
 """Describes a model, and on the way does all that its first use would have to wait for."""
 
 import dataclasses
-import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,7 @@ from dragoman.model_store.config import Direction, read_json
 from dragoman.model_store.folder import CONFIG, ModelFolder
 from dragoman.model_store.locate import locate
 from dragoman.model_store.sources import licence_of
+from dragoman.paths import PathLike
 
 _PAIRS_PREPARED = 4  # Some models offer hundreds; the others get their screens on first use.
 
@@ -51,7 +51,7 @@ class ModelInfo:
     """A model such as NLLB translates between any two of these, and `languages` holds only its default."""
 
 
-def info(model: str | os.PathLike[str] | None = None) -> ModelInfo:
+def info(model: PathLike | None = None) -> ModelInfo:
     """Fetch, convert, pack and calibrate `model` if need be, and describe it."""
     folder = choose_models(None, None)[0][0] if model is None else locate(model)
     config = folder.config

@@ -2,7 +2,6 @@
 
 import dataclasses
 import itertools
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -22,6 +21,7 @@ from dragoman.model_store.folder import ModelFolder
 from dragoman.model_store.locate import cached_names, locate, locate_firefox, open_import, place_of
 from dragoman.model_store.opus import OPUS, opus_offers
 from dragoman.model_store.sources import FIREFOX, T5_OFFERS, FetchError, Offer, firefox_offer
+from dragoman.paths import PathLike
 
 if TYPE_CHECKING:
     from dragoman.model_store.registry import RegistryEntry
@@ -33,7 +33,7 @@ _PIVOT = "en"
 _LISTED = 20
 
 
-def choose_route(model: str | os.PathLike[str] | None, source: str | None, target: str | None) -> Route:
+def choose_route(model: PathLike | None, source: str | None, target: str | None) -> Route:
     """With no model, the languages choose one, or two through English."""
     if model is None:
         return choose_models(source, target)
@@ -41,7 +41,7 @@ def choose_route(model: str | os.PathLike[str] | None, source: str | None, targe
     return [(folder, choose_direction(folder, source, target))]
 
 
-def source_languages(model: str | os.PathLike[str] | None) -> set[str]:
+def source_languages(model: PathLike | None) -> set[str]:
     """Those that the model reads, or else the default models on disk."""
     if model is None:
         return {_PIVOT, *(source for source, _ in default_routes())}

@@ -20,6 +20,7 @@ from dragoman.model_store.locate import locate
 from dragoman.model_store.tensors import write_tensors
 from dragoman.model_store.transformers.families import ACTIVATIONS, BART_POSITION_OFFSET, their_name
 from dragoman.model_store.vocabulary import SentencePieceVocabulary, read_vocabulary_files
+from dragoman.paths import PathLike
 
 Tensors = dict[str, np.ndarray]
 
@@ -42,7 +43,7 @@ _LONGEST_OUTPUT = 512
 _NEVER = -1e4  # A logit bias that bans a token in any runtime, and still fits float16.
 
 
-def export(model: str | os.PathLike[str], out: str | os.PathLike[str]) -> Path:
+def export(model: PathLike, out: PathLike) -> Path:
     """Write `model` to `out`, which must be new, empty or an earlier export, and return that path."""
     folder, path = locate(model), Path(out)
     config = folder.config

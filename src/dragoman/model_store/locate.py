@@ -20,6 +20,7 @@ from dragoman.model_store.folder import CONFIG, ModelFolder
 from dragoman.model_store.sources import FIREFOX, T5_SMALL, FetchError, firefox_offer
 from dragoman.model_store.transformers.checkpoint import Checkpoint
 from dragoman.model_store.vocabulary import SentencePieceVocabulary
+from dragoman.paths import PathLike
 
 if TYPE_CHECKING:
     from dragoman.model_store.registry import RegistryEntry
@@ -45,7 +46,7 @@ _IMPORTER = "importer-2"
 _FIREFOX_PLACE = "+firefox+"  # No hub name has a plus sign, and not every file system allows a colon.
 
 
-def locate(name_or_path: str | os.PathLike[str]) -> ModelFolder:
+def locate(name_or_path: PathLike) -> ModelFolder:
     """A Dragoman folder as it is. Any other folder, a hub name or `firefox:en-pt` by way of the cache."""
     name = os.fspath(name_or_path)
     path = Path(os.path.expanduser(name))  # noqa: PTH111 - Path's own raises on an unknown user.

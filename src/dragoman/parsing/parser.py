@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
@@ -20,6 +19,7 @@ from dragoman.parsing.notation import Open, ParsedNote, is_bracket, read_note, r
 from dragoman.parsing.scoring import ParsingScores, score_trees
 from dragoman.parsing.treebank import read_treebank
 from dragoman.parsing.trees import Tree, escape
+from dragoman.paths import PathLike
 
 LONGEST_SENTENCE = 1000
 """In tokens."""
@@ -39,7 +39,7 @@ class Parser:
 
     def __init__(
         self,
-        model: str | os.PathLike[str],
+        model: PathLike,
         *,
         threads: int | None = None,
         backend: str | None = None,
@@ -75,7 +75,7 @@ class Parser:
         return self._run(lines, beam, streaming=True)
 
     def evaluate(
-        self, gold: str | os.PathLike[str], *, beam: int | None = None, encoding: str | None = None
+        self, gold: PathLike, *, beam: int | None = None, encoding: str | None = None
     ) -> ParsingScores:
         """Parse the sentences of a Penn-style file, and score the trees against the file's."""
         trees = read_treebank(gold, encoding=encoding)

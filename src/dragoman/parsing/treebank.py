@@ -12,8 +12,7 @@ from dragoman.files.atomic import is_same_file
 from dragoman.files.lines import read_lines
 from dragoman.parsing import notation
 from dragoman.parsing.trees import DEEPEST, ROOT, Tree
-
-PathLike = str | os.PathLike[str]
+from dragoman.paths import PathLike, one_or_many
 
 _WRAPPERS = ("", ROOT, "ROOT", "S1", "VROOT")
 _TRACE = "-NONE-"
@@ -31,7 +30,7 @@ class TreebankFiles:
 
 def read_treebank(files: PathLike | Iterable[PathLike], *, encoding: str | None = None) -> list[Tree]:
     """The trees of Penn-style files, without traces, function tags or outer brackets."""
-    paths = _paths(files)
+    paths = [Path(file) for file in one_or_many(files)]
     trees = [tree for path in paths for tree in read_trees(path, encoding)]
     if not trees:
         names = ", ".join(map(str, paths[:3])) or "an empty list of files"
@@ -43,7 +42,7 @@ def write_treebank(
     files: PathLike | Iterable[PathLike], out: PathLike, *, encoding: str | None = None
 ) -> TreebankFiles:
     """Write each sentence as a line of `OUT.words`, and its tree as a line of `OUT.trees`."""
-    paths = _paths(files)
+    paths = [Path(file) for file in one_or_many(files)]
     words, notes = (Path(f"{os.fspath(out)}.{suffix}") for suffix in ("words", "trees"))
     for path in paths:
         if is_same_file(path, words) or is_same_file(path, notes):
@@ -54,10 +53,6 @@ def write_treebank(
         first.write_bytes("".join(f"{' '.join(tree.words)}\n" for tree in trees).encode())
         second.write_bytes("".join(f"{notation.write_tree(tree)}\n" for tree in trees).encode())
     return TreebankFiles(words, notes, len(trees))
-
-
-def _paths(files: PathLike | Iterable[PathLike]) -> list[Path]:
-    return [Path(file) for file in ([files] if isinstance(files, str | os.PathLike) else files)]
 
 
 def read_trees(path: Path, encoding: str | None = None) -> Iterator[Tree]:

@@ -13,6 +13,7 @@ from dragoman.errors import DragomanError
 from dragoman.languages.codes import OTHER_SCRIPT, language_fit, language_name, language_tag
 from dragoman.languages.detection import detect_language, looks_foreign, other_language
 from dragoman.model_store.choosing import Route, choose_route, source_languages
+from dragoman.paths import PathLike
 from dragoman.pipeline.direct import Direct
 from dragoman.pipeline.lookup.cache import Store
 from dragoman.pipeline.lookup.glossary import Glossary
@@ -28,7 +29,6 @@ if TYPE_CHECKING:
 AUTO = "auto"
 """In place of a source language: the text itself is to tell it."""
 
-PathLike = str | os.PathLike[str]
 GlossaryLike = Glossary | Mapping[str, str] | PathLike
 
 
@@ -185,7 +185,7 @@ def open_session(
     if settings.memory:
         from dragoman.pipeline.lookup.memory import TranslationMemory
 
-        memory = TranslationMemory.open(settings.memory_files, *languages)
+        memory = TranslationMemory(settings.memory_files, *languages)
     return Session(route, settings.options, read_glossary(settings, *languages), memory)
 
 

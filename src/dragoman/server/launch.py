@@ -12,9 +12,10 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Unpack
 
 from dragoman.errors import DragomanError, missing_extra, warn
+from dragoman.paths import PathLike, one_or_many
 from dragoman.pipeline.session import OpeningKeywords, Settings
 from dragoman.server.pairs import find_pairs
 from dragoman.server.settings import DATA_VARIABLE, KEY_VARIABLE, ServerSettings
@@ -25,11 +26,9 @@ if TYPE_CHECKING:
 _EXTRA = ("fastapi", "uvicorn", "httptools", "prometheus_client", "python_multipart")
 _UNREAD_MILLISECONDS = 120_000
 
-File = str | os.PathLike[str]
-
 
 def serve(
-    models: File | Sequence[File] = (),
+    models: PathLike | Sequence[PathLike] = (),
     *,
     sources: str | Sequence[str] = (),
     targets: str | Sequence[str] = (),
@@ -43,7 +42,7 @@ def serve(
     keep_files: float = ServerSettings.keep_files,
     model_memory: int = ServerSettings.model_memory,
     shutdown_timeout: float = ServerSettings.shutdown_timeout,
-    data: File | None = None,
+    data: PathLike | None = None,
     **keywords: Unpack[OpeningKeywords],
 ) -> None:
     """Answer LibreTranslate's and DeepL's clients until SIGTERM or Ctrl-C, then finish what is in flight.
@@ -56,7 +55,7 @@ def serve(
     from dragoman.server.service import Service
 
     key = os.environ.get(KEY_VARIABLE) if api_key is None else api_key
-    origins = tuple(origin.lower().removesuffix("/") for origin in _several(cors_origins))
+    origins = tuple(origin.lower().removesuffix("/") for origin in one_or_many(cors_origins))
     data = data or os.environ.get(DATA_VARIABLE)
     settings = ServerSettings(
         host,
@@ -73,7 +72,7 @@ def serve(
     )
     translation = Settings().updated(keywords, OpeningKeywords)
     with _bind(settings) as listener:  # First, so that a taken port shows before a long download.
-        pairs = find_pairs(_several(models), _several(sources), _several(targets))
+        pairs = find_pairs(one_or_many(models), one_or_many(sources), one_or_many(targets))
         service = Service(pairs, settings, translation)
         server = build_server(service)
         service.models.start()
@@ -81,10 +80,6 @@ def serve(
             listener.listen(server.config.backlog)
             print(f"Serving {pairs} at {_address(listener)}", file=sys.stderr, flush=True)
             server.run([listener])
-
-
-def _several(value: Any) -> list[Any]:
-    return [value] if isinstance(value, str | os.PathLike) else list(value)
 
 
 def _bind(settings: ServerSettings) -> socket.socket:

@@ -1,7 +1,6 @@
 """The language pairs on offer, and which of them a text needs."""
 
 import itertools
-import os
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
@@ -16,6 +15,7 @@ from dragoman.model_store.config import Direction
 from dragoman.model_store.directions import choose_direction
 from dragoman.model_store.folder import ModelFolder
 from dragoman.model_store.locate import locate
+from dragoman.paths import PathLike
 
 UNSTATED = "und"
 """ISO 639's "undetermined". A model that never stated a language answers for any that no other model has."""
@@ -136,9 +136,7 @@ def display_name(code: str) -> str:
     return "Unnamed language" if code == UNSTATED else language_name(code)
 
 
-def find_pairs(
-    models: Sequence[str | os.PathLike[str]], sources: Sequence[str], targets: Sequence[str]
-) -> LanguagePairs:
+def find_pairs(models: Sequence[PathLike], sources: Sequence[str], targets: Sequence[str]) -> LanguagePairs:
     """Those of the models, or else of the default models on disk, narrowed to the given languages, if any.
 
     This is the only place where the server may fetch a model.
@@ -148,7 +146,7 @@ def find_pairs(
 
 
 def _named_routes(
-    models: Sequence[str | os.PathLike[str]], sources: Sequence[str], targets: Sequence[str]
+    models: Sequence[PathLike], sources: Sequence[str], targets: Sequence[str]
 ) -> dict[LanguagePair, Route]:
     """A pair goes to the first model that has it, or else through English."""
     folders = [locate(model) for model in models]

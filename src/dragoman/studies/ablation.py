@@ -19,9 +19,9 @@ from dragoman.corpus.tokenised import MANIFEST
 from dragoman.errors import DragomanError
 from dragoman.files import atomic
 from dragoman.files.encodings import read_text
+from dragoman.paths import PathLike, one_or_many
 from dragoman.schema import from_mapping, suggest
 from dragoman.studies.experiment import (
-    PathLike,
     RawEvaluator,
     file_pair,
     make_folder,
@@ -316,7 +316,7 @@ def _check_length(run: GridRun, place: Path) -> None:
 def _choose(runs: Sequence[GridRun], only: Sequence[str] | None) -> list[GridRun]:
     if only is None:
         return list(runs)
-    only = [only] if isinstance(only, str) else only
+    only = one_or_many(only)
     known = {name for run in runs for name in (run.name, run.row, run.group) if name}
     for name in only:
         if name not in known:

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import os
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -22,6 +21,7 @@ from dragoman.files import atomic
 from dragoman.model_store.config import ModelConfig, Tokens
 from dragoman.model_store.directions import LONGEST_SEQUENCE
 from dragoman.model_store.folder import write_folder
+from dragoman.paths import PathLike
 from dragoman.studies.experiment import (
     make_folder,
     markdown_table,
@@ -128,7 +128,7 @@ def study_costs(
     window: int = 32,
     kernel: int = 3,
     threads: int | None = None,
-    out: str | os.PathLike[str] | None = None,
+    out: PathLike | None = None,
 ) -> LayerCosts:
     """Time each kind of layer on one sequence of each length. Restricted attention sees `window` each way."""
     for name, values, most in (

@@ -16,11 +16,11 @@ from dragoman.errors import DragomanError, missing_extra
 from dragoman.evaluation.metrics import bleu
 from dragoman.files import atomic
 from dragoman.model_store.locate import locate
+from dragoman.paths import PathLike
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-PathLike = str | os.PathLike[str]
 Pair = tuple[str, str]
 
 

@@ -2,7 +2,6 @@
 
 import bisect
 import itertools
-import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ from dragoman.decoding.scheduling.scheduler import Job
 from dragoman.errors import DragomanError, warn
 from dragoman.files import atomic
 from dragoman.model_store.vocabulary import piece_text
+from dragoman.paths import PathLike
 from dragoman.pipeline.session import Session
 from dragoman.schema import suggest
 from dragoman.studies.experiment import make_folder, markdown_table, new_figure, save_figure
@@ -103,7 +103,7 @@ class HeadLink:
 
 
 def study_heads(
-    translator: Translator, lines: Iterable[str] | str, *, out: str | os.PathLike[str] | None = None
+    translator: Translator, lines: Iterable[str] | str, *, out: PathLike | None = None
 ) -> HeadReport:
     """Translate each line as one sentence, and average every head's attention over the words."""
     folder = None if out is None else make_folder(Path(out))

@@ -10,14 +10,8 @@ from pathlib import Path
 
 from dragoman.errors import DragomanError, DragomanWarning
 from dragoman.files import atomic
-from dragoman.studies.experiment import (
-    PathLike,
-    RawEvaluator,
-    file_pair,
-    markdown_table,
-    new_figure,
-    save_figure,
-)
+from dragoman.paths import PathLike
+from dragoman.studies.experiment import RawEvaluator, file_pair, markdown_table, new_figure, save_figure
 from dragoman.training import run as training
 
 KINDS = ("sinusoidal", "learned", "rotary")

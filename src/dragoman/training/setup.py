@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from dragoman.corpus.cleaning import CorpusSettings
 from dragoman.corpus.directions import direction_name
 from dragoman.corpus.pieces import target_tags
-from dragoman.corpus.prepare import file_digest, prepare
+from dragoman.corpus.prepare import prepare
 from dragoman.corpus.survey import fewer_than, text_megabytes
 from dragoman.corpus.tokenised import MANIFEST, PreparedCorpus
 from dragoman.errors import DragomanError, warn
@@ -18,6 +18,7 @@ from dragoman.model_store.config import Direction, ModelConfig
 from dragoman.model_store.directions import Framing, choose_direction
 from dragoman.model_store.folder import WEIGHTS, ModelFolder
 from dragoman.model_store.locate import locate
+from dragoman.paths import file_digest
 from dragoman.training.checkpoints import RunFingerprint, RunFolder, SavedRun
 from dragoman.training.dataset import Dataset
 from dragoman.training.settings import (

@@ -1,10 +1,10 @@
 """`translate_file`: one file in, its translation out."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Unpack
 
+from dragoman.paths import PathLike, one_or_many
 from dragoman.pipeline.session import Keywords
 from dragoman.progress import Progress
 from dragoman.translator import Translator, session_of, settings_of
@@ -14,14 +14,14 @@ from dragoman.workflows.report import reporting
 
 def translate_file(
     translator: Translator,
-    input: str | os.PathLike[str],
-    output: str | os.PathLike[str],
+    input: PathLike,
+    output: PathLike,
     *,
     format: str | None = None,
     encoding: str | None = None,
     in_place: bool = False,
     progress: Progress | None = None,
-    report: str | os.PathLike[str] | None = None,
+    report: PathLike | None = None,
     columns: Sequence[str] = (),
     unwrap: bool = False,
     redo_fuzzy: bool = False,
@@ -42,8 +42,7 @@ def translate_file(
     The other settings are those of `Translator.translate`. A passage that deserves a look gives a
     `DragomanWarning` that says where it is.
     """
-    columns = (columns,) if isinstance(columns, str) else columns
-    asked = FileOptions(format, encoding, columns, unwrap, redo_fuzzy, in_place)
+    asked = FileOptions(format, encoding, one_or_many(columns or ()), unwrap, redo_fuzzy, in_place)
     text = open_input(Path(input), Path(output), asked, settings_of(translator, keywords).options)
     with reporting(Path(report) if report else None, [Path(input), Path(output)]) as rows:
         session = session_of(translator, keywords, text.sample, near_matches=bool(report))

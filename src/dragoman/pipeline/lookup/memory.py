@@ -1,7 +1,6 @@
 """Translation memories: approved translations, and how to carry numbers and placeholders into one."""
 
 import difflib
-import os
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import NamedTuple
 from dragoman.languages.codes import normalise_language
 from dragoman.languages.table import Language, language_row
 from dragoman.model_store.vocabulary import tidy
+from dragoman.paths import PathLike, one_or_many
 from dragoman.pipeline.lookup.cache import Query
 from dragoman.pipeline.results import NearMatch, Parts, SentenceResult
 from dragoman.text.offsets import Edit, OffsetMap
@@ -54,23 +54,14 @@ class TranslationMemory:
     Where one source has several translations, the first of the first file is used.
     """
 
-    def __init__(self, paths: Sequence[Path], source: str | None, target: str | None) -> None:
+    def __init__(self, files: PathLike | Iterable[PathLike], source: str | None, target: str | None) -> None:
+        """Each file is TMX or a table, and may be compressed. One that lacks the pair gives a warning."""
         from dragoman.pipeline.lookup.memory_index import MemoryIndex
 
+        paths = [Path(file) for file in one_or_many(files)]
         self.paths = tuple(path.absolute() for path in paths)
         self.source, self.target = source, target
         self._indexes: list[MemoryIndex] = [MemoryIndex(path, (source, target), _shape_of) for path in paths]
-
-    @classmethod
-    def open(
-        cls,
-        paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]],
-        source: str | None,
-        target: str | None,
-    ) -> "TranslationMemory":
-        """Each file is TMX or a table, and may be compressed. One that lacks the pair gives a warning."""
-        listed = [paths] if isinstance(paths, str | os.PathLike) else paths
-        return cls([Path(path) for path in listed], source, target)
 
     def __reduce__(self) -> tuple[object, ...]:
         return type(self), (self.paths, self.source, self.target)

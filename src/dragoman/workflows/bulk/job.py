@@ -5,7 +5,6 @@ shards, and only this process touches the files. A finished shard leaves a recor
 """
 
 import dataclasses
-import hashlib
 import itertools
 import json
 import os
@@ -19,8 +18,9 @@ from dragoman.errors import DragomanError, warn
 from dragoman.files.atomic import check_writable, regular_file, remove_partials_in, replacing, write_bytes
 from dragoman.files.encodings import unreadable
 from dragoman.files.locking import locked
+from dragoman.paths import PathLike, file_digest, one_or_many
 from dragoman.pipeline.checks.faults import warn_of
-from dragoman.pipeline.session import Keywords, PathLike, Session
+from dragoman.pipeline.session import Keywords, Session
 from dragoman.translator import Translator, session_of
 from dragoman.workflows.bulk.shards import Shard, open_shard
 from dragoman.workflows.bulk.workers import RowResult, translate_here, translate_on_ray
@@ -77,8 +77,8 @@ def bulk(
 
     The other settings are those of `Translator.translate`.
     """
-    paths = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
-    job = BulkJob(find_shards(map(Path, paths), Path(out)), column, output_column, encoding, overwrite)
+    shards = find_shards(map(Path, one_or_many(inputs)), Path(out))
+    job = BulkJob(shards, column, output_column, encoding, overwrite)
     return job.run(session_of(translator, keywords, job.sample), ray, progress)
 
 
@@ -157,8 +157,7 @@ def _version(path: Path) -> tuple[int, int, int, int]:
 
 def _digest(path: Path) -> str:
     try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+        return file_digest(path)
     except OSError as error:
         raise unreadable(path, error) from error
 

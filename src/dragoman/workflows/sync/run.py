@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Unpack
 
 from dragoman.errors import DragomanError
-from dragoman.pipeline.session import OpeningKeywords, PathLike, Settings, is_auto
+from dragoman.paths import PathLike
+from dragoman.pipeline.session import OpeningKeywords, Settings, is_auto
 from dragoman.progress import Progress
 from dragoman.workflows.report import reporting
 from dragoman.workflows.sync.apply import Applier, LazySession
