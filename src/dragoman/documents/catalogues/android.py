@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 
 from dragoman.documents.catalogues.categories import CATEGORIES
-from dragoman.documents.catalogues.keyed import KeyedFile, Keys, Plural, Value, keyed_draft
+from dragoman.documents.catalogues.keyed import KeyedFile, Keys, Plural, Value, keyed_reader
 from dragoman.documents.catalogues.messages import Dialect, Elements
-from dragoman.documents.document import Draft, Source
+from dragoman.documents.document import Source
 from dragoman.documents.tokens import Token
 from dragoman.documents.xml_tree import Node, XmlFile, escape
 from dragoman.errors import DragomanError
@@ -19,11 +19,8 @@ _ESCAPES = {"n": "\n", "t": "\t"}
 _NEEDS_ESCAPE = re.compile(r"""[\\'"\n\t]|\A[@?]|(?P<unseen>\A | \Z|(?<= ) |[\x00-\x1f\ud800-\udfff])""")
 
 
-def read(source: Source) -> Draft:
-    return keyed_draft(source, _read)
-
-
-def _read(source: Source) -> KeyedFile:
+@keyed_reader
+def read(source: Source) -> KeyedFile:
     file = XmlFile(source)
     if file.root.name != "resources":
         raise DragomanError(

@@ -4,9 +4,9 @@ import re
 
 import openstep_plist
 
-from dragoman.documents.catalogues.keyed import KeyedFile, Keys, Lines, Value, keyed_draft
+from dragoman.documents.catalogues.keyed import KeyedFile, Keys, Lines, Value, keyed_reader
 from dragoman.documents.catalogues.messages import Dialect
-from dragoman.documents.document import Draft, Source
+from dragoman.documents.document import Source
 from dragoman.errors import DragomanError
 
 # The library checks the file and reads the escapes. This finds where the strings are.
@@ -19,11 +19,8 @@ _NEEDS_ESCAPE = re.compile(r'[\\"\x00-\x1f\ud800-\udfff]')
 _DIALECT = Dialect(can_number=True)
 
 
-def read(source: Source) -> Draft:
-    return keyed_draft(source, _read)
-
-
-def _read(source: Source) -> KeyedFile:
+@keyed_reader
+def read(source: Source) -> KeyedFile:
     text, layout = source.text()
     tokens, lines, keys = [found for found in _TOKEN.finditer(text) if found.lastgroup], Lines(text), Keys()
     if nested := next((token for token in tokens if token["nesting"]), None):

@@ -7,12 +7,13 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from dragoman.documents.catalogues.keyed import KeyedFile, Keys, Range, Value, keyed_draft
-from dragoman.documents.document import Draft, Source
+from dragoman.documents.catalogues.keyed import KeyedFile, Keys, Value, keyed_reader
+from dragoman.documents.document import Source
 from dragoman.errors import DragomanError
 from dragoman.files.encodings import decode
 from dragoman.files.lines import Layout
 from dragoman.files.tables import table_dialect
+from dragoman.text.words import Range
 
 _HEADER_ROWS = 30
 _IDENTIFIER = re.compile(r"id|key|sku|slug|handle|.*[ _]id")
@@ -29,13 +30,10 @@ class _LocatedRow(NamedTuple):
         return [_folded(cell) for cell in self.cells]
 
 
-def read(source: Source) -> Draft:
+@keyed_reader
+def read(source: Source) -> KeyedFile:
     if not source.columns:
         raise DragomanError(f"{source.name} is a table. Name the columns to translate with --columns.")
-    return keyed_draft(source, _read)
-
-
-def _read(source: Source) -> KeyedFile:
     # Line ends stay as they are: Excel ends a row with CRLF, and a line in a cell with LF.
     decoded = decode(source.data, source.name, source.encoding, warn=source.warn)
     lines = io.StringIO(decoded.text, newline="").readlines()

@@ -12,12 +12,12 @@ from dragoman.documents.catalogues.keyed import (
     Lines,
     Plural,
     Value,
-    keyed_draft,
+    keyed_reader,
     too_deep,
     with_plurals,
     without_surrogates,
 )
-from dragoman.documents.document import Draft, Source
+from dragoman.documents.document import Source
 from dragoman.errors import DragomanError
 
 _STRING = r'"(?:[^"\\\n]++|\\.)*+"'
@@ -33,10 +33,6 @@ class _Object(list[tuple[str, Any]]):
     """Its members, repeated keys included."""
 
 
-def read(source: Source) -> Draft:
-    return keyed_draft(source, _read)
-
-
 def load(text: str, name: str, **options: Any) -> Any:
     try:
         return json.loads(text, **options)
@@ -46,7 +42,8 @@ def load(text: str, name: str, **options: Any) -> Any:
         raise too_deep(name) from error
 
 
-def _read(source: Source) -> KeyedFile:
+@keyed_reader
+def read(source: Source) -> KeyedFile:
     text, layout = source.text()
     strict = _EXTRAS.sub(lambda found: re.sub(".", " ", found[0]) if found[1] else found[0], text)
     if not strict.strip():

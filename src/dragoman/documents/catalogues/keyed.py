@@ -4,6 +4,7 @@ The translation is the source file with its strings replaced, so comments, order
 plural changes shape, to have the target language's forms.
 """
 
+import functools
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
@@ -15,10 +16,10 @@ from dragoman.documents.document import Catalogue, Draft, Entry, Source, catalog
 from dragoman.documents.tokens import Translations
 from dragoman.errors import DragomanError
 from dragoman.languages.codes import known_language
+from dragoman.text.words import Range
 
 DEEPEST_KEYS = 200
 
-Range = tuple[int, int]
 _Edit = tuple[int, int, str]
 
 
@@ -133,7 +134,12 @@ def _is_plural(forms: Mapping[str, Value]) -> bool:
     return bool(shows_count) or ("one" in forms and "two" not in forms)
 
 
-def keyed_draft(source: Source, read: Callable[[Source], KeyedFile]) -> Draft:
+def keyed_reader(read: Callable[[Source], KeyedFile]) -> Callable[[Source], Draft]:
+    """Makes a format's reader of the function that finds its strings."""
+    return functools.partial(_draft, read)
+
+
+def _draft(read: Callable[[Source], KeyedFile], source: Source) -> Draft:
     file = read(source)
     present = read(source.existing) if source.existing and source.existing.data.strip() else None
 

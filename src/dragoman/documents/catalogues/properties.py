@@ -5,9 +5,9 @@ import re
 
 import javaproperties
 
-from dragoman.documents.catalogues.keyed import KeyedFile, Keys, Value, keyed_draft
+from dragoman.documents.catalogues.keyed import KeyedFile, Keys, Value, keyed_reader
 from dragoman.documents.catalogues.messages import Dialect
-from dragoman.documents.document import Draft, Source
+from dragoman.documents.document import Source
 from dragoman.errors import DragomanError
 
 _BEFORE_VALUE = re.compile(r"\s*+(?:[^\\\s=:]|\\\n\s*+|\\.)*+[ \t\f]*+[=:]?[ \t\f]*+")
@@ -16,11 +16,8 @@ _MESSAGE_FORMAT = re.compile(r"\{\d+[,}]|\w''\w")
 _SINGLE_APOSTROPHE = re.compile(r"\w'\w|(?<!')'\{\d+\}'(?!')")
 
 
-def read(source: Source) -> Draft:
-    return keyed_draft(source, _read)
-
-
-def _read(source: Source) -> KeyedFile:
+@keyed_reader
+def read(source: Source) -> KeyedFile:
     text, layout = source.text()
     # A file that is all ASCII may be read as Latin-1 or as UTF-8. Escapes are right in both.
     serialise = functools.partial(_serialise, text.isascii())

@@ -16,11 +16,11 @@ from dragoman.documents.catalogues.keyed import (
     Lines,
     Plural,
     Value,
-    keyed_draft,
+    keyed_reader,
     too_deep,
     with_plurals,
 )
-from dragoman.documents.document import Draft, Source
+from dragoman.documents.document import Source
 from dragoman.errors import DragomanError
 from dragoman.languages.codes import known_language
 
@@ -36,11 +36,8 @@ _CALENDAR = re.compile(r"date\.(abbr_)?(day|month)_names\[(\d+)\]")
 _NO_FOLDING = 1 << 30
 
 
-def read(source: Source) -> Draft:
-    return keyed_draft(source, _read)
-
-
-def _read(source: Source) -> KeyedFile:
+@keyed_reader
+def read(source: Source) -> KeyedFile:
     text, layout = source.text()
     try:
         walk = _Walk(text, _root_language(text, source.name))

@@ -148,13 +148,12 @@ def retagged(file: XmlFile, node: Node, attributes: dict[str, str]) -> Replaceme
     return Replacement(node.start, node.content_start, [tag[:-1] + "/>" if is_empty else tag])
 
 
-def inserted(file: XmlFile, node: Node, content: str, position: int | None = None) -> Replacement:
-    """Puts `content` into an element, empty or not. By default it comes first."""
+def inserted(file: XmlFile, node: Node, content: str) -> Replacement:
+    """Puts `content` first in an element, empty or not."""
     if node.end == node.content_start:
         opening = with_attributes(file.start_tag(node), {})
         return Replacement(node.start, node.end, [f"{opening}{content}</{file.prefix(node)}{node.name}>"])
-    position = node.content_start if position is None else position
-    return Replacement(position, position, [content])
+    return Replacement(node.content_start, node.content_start, [content])
 
 
 def edited(file: XmlFile, replacements: Iterable[Replacement]) -> str:
