@@ -48,18 +48,12 @@ def source_languages(model: PathLike | None) -> set[str]:
     return {each.source for each in locate(model).config.directions if each.source}
 
 
-def choose_models(source: str | None, target: str | None) -> Route:
-    """The first route that works, fetched if need be: on disk, Firefox's, OPUS-MT, t5-small, or a mixture."""
-    source, target = default_pair(source, target)
-    chooser = _Chooser()
-    return chooser.first_working(chooser.candidates(source, target), source, target)
+def choose_models(source: str | None, target: str | None, *, prefers_disk: bool = True) -> Route:
+    """The first route that works, fetched if need be: on disk, Firefox's, OPUS-MT, t5-small, or a mixture.
 
-
-def fetch_best_models(source: str, target: str) -> Route:
-    """As `choose_models`, but what is on disk does not stand in the way of a better source."""
-    source, target = default_pair(source, target)
-    chooser = _Chooser(prefers_disk=False)
-    return chooser.first_working(chooser.candidates(source, target), source, target)
+    Without `prefers_disk`, what is on disk does not stand in the way of a better source.
+    """
+    return _Chooser(prefers_disk).first_working(*default_pair(source, target))
 
 
 def default_routes() -> dict[tuple[str, str], Route]:
@@ -106,13 +100,13 @@ def default_pair(source: str | None, target: str | None) -> tuple[str, str]:
 class _Chooser:
     """One choice. It asks for the registry's index at most once, and tries no model twice."""
 
-    def __init__(self, prefers_disk: bool = True) -> None:
+    def __init__(self, prefers_disk: bool) -> None:
         self._prefers_disk = prefers_disk
         self._on_disk = _offers_on_disk()
         self._failed: set[str] = set()
         self._failures: list[str] = []
 
-    def candidates(self, source: str, target: str) -> Iterator[Sequence[Offer]]:
+    def _candidates(self, source: str, target: str) -> Iterator[Sequence[Offer]]:
         """The routes in order of preference. Those on disk come before any use of the network."""
         if self._prefers_disk:
             yield from _direct(self._on_disk, source, target)
@@ -125,8 +119,8 @@ class _Chooser:
         on_disk = self._on_disk if self._prefers_disk else []
         yield from _through_english([*on_disk, *firefox, *others], source, target)
 
-    def first_working(self, candidates: Iterable[Sequence[Offer]], source: str, target: str) -> Route:
-        for offers in candidates:
+    def first_working(self, source: str, target: str) -> Route:
+        for offers in self._candidates(source, target):
             if self._failed.isdisjoint(offer.name for offer in offers):
                 stops = [source, target] if len(offers) == 1 else [source, _PIVOT, target]
                 if route := self._open(offers, stops):

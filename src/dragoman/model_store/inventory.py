@@ -5,7 +5,7 @@ from pathlib import Path
 
 from dragoman.errors import DragomanError, warn
 from dragoman.languages.codes import split_pair
-from dragoman.model_store.choosing import fetch_best_models
+from dragoman.model_store.choosing import choose_models
 from dragoman.model_store.folder import ModelFolder
 from dragoman.model_store.locate import cached_names, locate, open_import, place_of, remove_import
 from dragoman.model_store.opus import opus_offers
@@ -39,8 +39,10 @@ def list_models(*, available: bool = False) -> list[ListedModel]:
 
 def get_models(pair_or_name: str) -> list[ListedModel]:
     """Fetch a model by its name, or the best for a pair such as `pt-de`: one, or two through English."""
-    pair = split_pair(pair_or_name)
-    folders = [folder for folder, _ in fetch_best_models(*pair)] if pair else [locate(pair_or_name)]
+    if pair := split_pair(pair_or_name):
+        folders = [folder for folder, _ in choose_models(*pair, prefers_disk=False)]
+    else:
+        folders = [locate(pair_or_name)]
     return [_describe(folder.config.imported_from or pair_or_name, folder) for folder in folders]
 
 

@@ -42,9 +42,11 @@ def map_tensors(path: Path) -> tuple[dict[str, np.ndarray], dict[str, str]]:
     except OSError as error:
         raise DragomanError(f"Cannot read {path}: {error.strerror}. Copy or download it again.") from error
     except (ValueError, KeyError, TypeError, AttributeError, OverflowError) as error:
-        raise DragomanError(
-            f"{path} is truncated or damaged ({error}). Copy or download it again."
-        ) from error
+        raise damaged(path, error) from error
+
+
+def damaged(path: Path, cause: object) -> DragomanError:
+    return DragomanError(f"{path} is truncated or damaged ({str(cause)[:200]}). Copy or download it again.")
 
 
 def _view(data: mmap.mmap, start: int, name: str, entry: dict) -> np.ndarray:

@@ -104,26 +104,12 @@ class SentencePiecePair:
 
     FILES: ClassVar[tuple[str, ...]] = ("source.spm", "target.spm")
 
-    def __init__(self, source: bytes, target: bytes) -> None:
-        self._source, self._target = SentencePieceVocabulary(source), SentencePieceVocabulary(target)
-
-    def encode(self, text: str) -> list[int]:
-        return self._source.encode(text)
-
-    def encode_target(self, text: str) -> list[int]:
-        return self._target.encode(text)
-
-    def decode(self, ids: Sequence[int]) -> str:
-        return self._target.decode(ids)
-
-    def source_piece(self, token: int) -> str:
-        return self._source.source_piece(token)
-
-    def target_piece(self, token: int) -> str:
-        return self._target.target_piece(token)
-
-    def source_scores(self) -> dict[int, float]:
-        return self._source.source_scores()
+    def __init__(self, source_model: bytes, target_model: bytes) -> None:
+        source, target = SentencePieceVocabulary(source_model), SentencePieceVocabulary(target_model)
+        self.encode, self.encode_target = source.encode, target.encode
+        self.source_piece, self.target_piece = source.source_piece, target.target_piece
+        self.source_scores = source.source_scores
+        self.decode = target.decode
 
 
 class MarianVocabulary:

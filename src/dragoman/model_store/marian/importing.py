@@ -12,10 +12,10 @@ from dragoman.languages.codes import known_language
 from dragoman.model_store.config import ModelConfig, SearchDefaults, Tokens
 from dragoman.model_store.directions import marian_directions
 from dragoman.model_store.folder import CONFIG, SHORTLIST, write_folder
-from dragoman.model_store.marian.items import damaged, read_items, read_unpacked
+from dragoman.model_store.marian.items import read_items, read_unpacked
 from dragoman.model_store.marian.lexicon import read_shortlist
 from dragoman.model_store.marian.weights import convert
-from dragoman.model_store.tensors import write_tensors
+from dragoman.model_store.tensors import damaged, write_tensors
 from dragoman.model_store.vocabulary import ImportedVocabulary, import_marian_tables
 
 _WEIGHTS = r"(?!.*\.optimizer\.npz).*\.npz|(?!lex\.|qualityModel\.|pytorch_model).*\.bin"

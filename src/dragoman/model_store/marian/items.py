@@ -17,6 +17,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 from dragoman.errors import DragomanError
+from dragoman.model_store.tensors import damaged
 
 _MOST_ITEMS = 100_000
 _MOST_AXES = 4
@@ -63,10 +64,6 @@ def read_unpacked(path: Path) -> bytes:
         raise damaged(path, error) from error
     except OSError as error:
         raise DragomanError(f"Cannot read {path}: {error.strerror}. Copy or download it again.") from error
-
-
-def damaged(path: Path, cause: object) -> DragomanError:
-    return DragomanError(f"{path} is truncated or damaged ({str(cause)[:200]}). Copy or download it again.")
 
 
 def _most_unpacked(path: Path) -> int:

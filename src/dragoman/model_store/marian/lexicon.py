@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from dragoman.model_store.marian.items import damaged, read_unpacked
+from dragoman.model_store.marian.items import read_unpacked
+from dragoman.model_store.tensors import damaged
 
 _MAGIC = 0xF11A48D5013417F5
 _HEADER = struct.Struct("<6Q")

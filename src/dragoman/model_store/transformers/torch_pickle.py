@@ -13,7 +13,7 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 from dragoman.errors import DragomanError
-from dragoman.model_store.tensors import widen_bfloat16
+from dragoman.model_store.tensors import damaged, widen_bfloat16
 
 _LEGACY_MAGIC = 0x1950A86A20F9469CFC6C
 _STORAGES = {
@@ -72,9 +72,7 @@ def read_pickled(path: Path) -> dict[str, np.ndarray]:
     except OSError as error:
         raise DragomanError(f"Cannot read {path}: {error.strerror}. Copy or download it again.") from error
     except Exception as error:  # A damaged pickle can raise almost anything.
-        raise DragomanError(
-            f"{path} is truncated or damaged ({error}). Copy or download it again."
-        ) from error
+        raise damaged(path, error) from error
 
 
 def _open_zip(file: IO[bytes], path: Path) -> tuple[dict[str, _Tensor], Callable[[str], Any]]:
