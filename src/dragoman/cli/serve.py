@@ -4,16 +4,7 @@ import argparse
 
 from dragoman.cli import options
 from dragoman.server.launch import serve
-from dragoman.server.settings import DATA_VARIABLE, KEY_VARIABLE, ServerSettings
-
-_LIMITS = {
-    "queue": (int, "N", "the most requests waiting or in flight"),
-    "max_bytes": (int, "N", "the largest request body, in bytes"),
-    "max_file_bytes": (int, "N", "the largest uploaded file, in bytes"),
-    "keep_files": (float, "SECONDS", "how long a translated file can be downloaded"),
-    "model_memory": (int, "N", "bytes for loaded models; past that, unused ones are unloaded"),
-    "shutdown_timeout": (float, "SECONDS", "how long requests may go on after SIGTERM"),
-}
+from dragoman.server.settings import DATA_VARIABLE, KEY_VARIABLE, LIMITS, ServerSettings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -55,7 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help=f"where clients' glossaries are kept (default: {DATA_VARIABLE}, or the user's data folder)",
     )
     group = parser.add_argument_group("limits")
-    for name, (kind, metavar, meaning) in _LIMITS.items():
+    for name, (kind, metavar, meaning) in LIMITS.items():
         group.add_argument(
             f"--{name.replace('_', '-')}",
             type=kind,
@@ -68,5 +59,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    names = ("models", "sources", "targets", "host", "port", "api_key", "cors_origins", "data", *_LIMITS)
+    names = ("models", "sources", "targets", "host", "port", "api_key", "cors_origins", "data", *LIMITS)
     serve(**{name: getattr(arguments, name) for name in names}, **options.keywords(arguments))

@@ -4,7 +4,7 @@ import asyncio
 import dataclasses
 import pickle
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
@@ -169,17 +169,12 @@ class Service:
             extracts = await run(partial(extract_all, readers, name))
         return choices, readers, extracts
 
-    async def page_terms(
-        self, pair: LanguagePair, add: Mapping[str, str] | None = None, remove: Collection[str] = ()
-    ) -> dict[str, str]:
-        """The terms that the page's users share for a pair, after these changes."""
-        return await asyncio.to_thread(self.glossaries.page_terms, pair, add or {}, remove)
-
     async def page_glossary(self, pair: LanguagePair) -> Glossary | None:
         return await asyncio.to_thread(self.glossaries.page_glossary, pair)
 
-    async def run_job(self, pair: LanguagePair, job: Callable[[Session], Job[T]], **changes: Any) -> T:
-        """The result of any job on a pair's engine."""
+    async def run_page_job(self, pair: LanguagePair, job: Callable[[Session], Job[T]], **changes: Any) -> T:
+        """The result of any job on a pair's engine, with the page's terms."""
+        changes["glossary"] = await self.page_glossary(pair)
         async with self.models.using(pair) as loaded:
             session = await _changed(loaded, changes)
             return await asyncio.wrap_future(session.route.engine.submit(job(session)))

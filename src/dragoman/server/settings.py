@@ -8,6 +8,15 @@ from dragoman.errors import DragomanError
 
 KEY_VARIABLE = "DRAGOMAN_API_KEY"
 DATA_VARIABLE = "DRAGOMAN_DATA"
+LIMITS = {
+    "queue": (int, "N", "the most requests waiting or in flight"),
+    "max_bytes": (int, "N", "the largest request body, in bytes"),
+    "max_file_bytes": (int, "N", "the largest uploaded file, in bytes"),
+    "keep_files": (float, "SECONDS", "how long a translated file can be downloaded"),
+    "model_memory": (int, "N", "bytes for loaded models; past that, unused ones are unloaded"),
+    "shutdown_timeout": (float, "SECONDS", "how long requests may go on after SIGTERM"),
+}
+"""The settings that must be positive: each one's type, unit and meaning."""
 _ORIGIN = re.compile(r"\*|[a-z][a-z0-9+.-]*://[^/\s*]+")
 
 
@@ -18,15 +27,11 @@ class ServerSettings:
     api_key: str | None = field(default=None, repr=False)
     cors_origins: tuple[str, ...] = ()
     queue: int = 256
-    """How many requests may be waiting or in flight."""
     max_bytes: int = 1 << 20
     max_file_bytes: int = 20 << 20
     keep_files: float = 1800
-    """Seconds for which a translated file can be downloaded."""
     model_memory: int = 2 << 30
-    """Bytes for the models that are loaded."""
     shutdown_timeout: float = 25
-    """Seconds for which requests may go on after SIGTERM."""
     data: Path | None = None
     """The folder for stored glossaries. None is the user's folder for data."""
 
@@ -44,14 +49,7 @@ class ServerSettings:
         for origin in self.cors_origins:
             if not _ORIGIN.fullmatch(origin):
                 raise DragomanError(f"{origin!r} is not an origin. Write it as https://example.org, or as *.")
-        for name in (
-            "queue",
-            "max_bytes",
-            "max_file_bytes",
-            "keep_files",
-            "model_memory",
-            "shutdown_timeout",
-        ):
+        for name in LIMITS:
             if not 0 < getattr(self, name) < 1 << 40:
                 raise DragomanError(
                     f"--{name.replace('_', '-')} must be positive, not {getattr(self, name)}."

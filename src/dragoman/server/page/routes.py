@@ -1,5 +1,6 @@
 """The page at `/`, and the routes that only it uses."""
 
+import asyncio
 import dataclasses
 import unicodedata
 from importlib import resources
@@ -117,11 +118,8 @@ async def words(request: Request) -> Response:
     service = service_of(request)
     async with admitted(request, WordsParameters) as asked:
         pair = await _pair(service, asked)
-        found = await service.run_job(
-            pair,
-            lambda session: next_words(session, asked.q),
-            glossary=await service.page_glossary(pair),
-            prefix=_completed(asked.prefix),
+        found = await service.run_page_job(
+            pair, lambda session: next_words(session, asked.q), prefix=_completed(asked.prefix)
         )
     return JSONResponse([each._asdict() for each in found])
 
@@ -141,7 +139,7 @@ async def attention_weights(request: Request) -> Response:
 
     async with admitted(request, AttentionParameters) as asked:
         pair = await _pair(service, asked)
-        view = await service.run_job(pair, attend, glossary=await service.page_glossary(pair))
+        view = await service.run_page_job(pair, attend)
         content = await in_thread_if_large(view.cross.size // 8, lambda: attention.view_data(view))
     return Response(content, media_type="application/json")
 
@@ -152,7 +150,9 @@ async def terms(request: Request) -> Response:
     service = service_of(request)
     async with admitted(request, TermsParameters) as asked:
         pair = await _pair(service, asked)
-        return JSONResponse(await service.page_terms(pair, add=asked.add, remove=asked.remove))
+        return JSONResponse(
+            await asyncio.to_thread(service.glossaries.page_terms, pair, asked.add, asked.remove)
+        )
 
 
 async def _pair(service: Service, asked: PageParameters | TermsParameters) -> LanguagePair:
