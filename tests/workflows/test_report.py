@@ -8,7 +8,7 @@ from support.browsers import chromium, watched_page
 
 from dragoman.errors import DragomanError
 from dragoman.pipeline.results import NearMatch
-from dragoman.workflows.report import Report, Row
+from dragoman.workflows.report import Row, reporting
 
 MARKUP = "</script><!--<img src=x onerror=\"document.title='run'\">{data}"
 ROWS = [
@@ -30,20 +30,26 @@ ROWS = [
 ]
 
 
+def write(path, rows, warnings=()):
+    with reporting(path, []) as report:
+        report.rows += rows
+        report.warnings += warnings
+
+
 def test_the_most_doubtful_come_first(tmp_path):
-    Report(ROWS).write(tmp_path / "r.json")
+    write(tmp_path / "r.json", ROWS)
     passages = json.loads((tmp_path / "r.json").read_bytes())["passages"]
     assert [row["source"] for row in passages] == ["changed", MARKUP, "near", "unsure", "sure", "kept"]
 
 
 def test_another_suffix_is_refused(tmp_path):
     with pytest.raises(DragomanError, match=r"\.html or \.json"):
-        Report(ROWS).write(tmp_path / "r.md")
+        write(tmp_path / "r.md", ROWS)
 
 
 def test_the_page_filters_and_shows_text_as_text(tmp_path):
     path = tmp_path / "r.html"
-    Report(ROWS + [ROWS[0]] * 300, [MARKUP]).write(path)
+    write(path, ROWS + [ROWS[0]] * 300, [MARKUP])
     with chromium() as browser, watched_page(browser, path.as_uri()) as page:
         page.goto(path.as_uri())
         rows = page.locator("tbody tr")

@@ -67,13 +67,6 @@ class Report:
         data = self.to_json().replace("<", "\\u003c")  # So no text can end the script element.
         return page.format(style=style, script=script, data=data)
 
-    def write(self, path: str | os.PathLike[str]) -> None:
-        """As a page or as JSON, by the suffix."""
-        path = Path(path)
-        _check(path)
-        with writing(path) as write:
-            write((self.to_json() if path.suffix.lower() == ".json" else self.to_html()).encode())
-
 
 @contextmanager
 def reporting(path: Path | None, others: Iterable[Path | None]) -> Iterator[Report | None]:
@@ -81,19 +74,15 @@ def reporting(path: Path | None, others: Iterable[Path | None]) -> Iterator[Repo
     if path is None:
         yield None
         return
-    _check(path)
+    if path.suffix.lower() not in (".html", ".htm", ".json"):
+        raise DragomanError(f"A report is a page or JSON. End the name {path} with .html or .json.")
+    check_writable(path)  # Now, and not after the work.
     if any(other and os.path.realpath(other) == os.path.realpath(path) for other in others):
         raise DragomanError(f"{path} is the input or the output. Give the report another name.")
     report = Report()
     yield report
-    report.write(path)
-
-
-def _check(path: Path) -> None:
-    """Fails now if the report could not be written after the work."""
-    if path.suffix.lower() not in (".html", ".htm", ".json"):
-        raise DragomanError(f"A report is a page or JSON. End the name {path} with .html or .json.")
-    check_writable(path)
+    with writing(path) as write:
+        write((report.to_json() if path.suffix.lower() == ".json" else report.to_html()).encode())
 
 
 def report_row(
