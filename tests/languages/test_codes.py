@@ -1,3 +1,4 @@
+import string
 import subprocess
 import sys
 
@@ -76,6 +77,12 @@ def test_names_in_words():
 def test_writing_direction():
     assert all(map(is_right_to_left, ["ar", "he-IL", "fa", "ur", "yi", "dv", "ckb", "az-Arab", "pa-PK"]))
     assert not any(map(is_right_to_left, ["en", "zh", "az", "ar-Latn", "legalese", ""]))
+
+
+def test_the_direction_of_a_plain_code_is_that_which_langcodes_gives():
+    """In capitals, a code is looked up in the library."""
+    codes = [a + b for a in string.ascii_lowercase for b in string.ascii_lowercase]
+    assert list(filter(is_right_to_left, codes)) == [code for code in codes if is_right_to_left(code.upper())]
 
 
 def test_headings_are_not_taken_for_rare_languages():

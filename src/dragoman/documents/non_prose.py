@@ -7,7 +7,6 @@ from dragoman.languages.codes import known_language
 
 Script = Literal["ordinal", "formula", "note", "prose"]
 
-_RIGHT_TO_LEFT = frozenset({"ar", "ckb", "dv", "fa", "he", "ps", "sd", "ug", "ur", "yi"})
 _SYMBOL = r"0-9A-Za-zµÅ\u0391-\u03c9"
 _SYMBOLS = re.compile(rf"[{_SYMBOL}]+(?:(?<=\d)[.,]\d+)*")
 _BASE = re.compile(rf"(?:(?<![^\W{_SYMBOL}\u3040-\u9fff])(?:\d+[.,](?=\d))*[{_SYMBOL}]+)?\Z")
@@ -33,10 +32,6 @@ def is_foreign(language: str, *native: str | None) -> bool:
 
 def _code(language: str) -> str:
     return known_language(language) or language.lower().partition("-")[0]
-
-
-def is_right_to_left(language: str) -> bool:
-    return _code(language) in _RIGHT_TO_LEFT or "-arab" in language.lower()
 
 
 def is_icon_font(name: str) -> bool:

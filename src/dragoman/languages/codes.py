@@ -53,6 +53,7 @@ _TAG = re.compile(r"([a-z]{2,3})((?:[-_](?:[a-z]{2}|[a-z]{4}|[0-9]{2,3}))*)(?:\.
 _REMARK = re.compile(r"\s*\(.*\)$")
 _SCRIPT_NAMES = {"Hans": "Simplified", "Hant": "Traditional"}
 _RIGHT_TO_LEFT = {"Adlm", "Arab", "Hebr", "Mand", "Nkoo", "Rohg", "Samr", "Syrc", "Thaa"}
+_PLAIN_RIGHT_TO_LEFT = {"ar", "fa", "he", "ps", "sd", "ug", "ur", "yi"}  # Those of the table.
 _NORWEGIAN_FITS = {frozenset({"no", "nb"}): 3, frozenset({"no", "nn"}): 2}
 
 OTHER_SCRIPT = 1
@@ -134,6 +135,8 @@ def language_script(text: str) -> str | None:
 
 
 def is_right_to_left(text: str) -> bool:
+    if text in _NAMES:
+        return text in _PLAIN_RIGHT_TO_LEFT
     return language_script(text) in _RIGHT_TO_LEFT
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dragoman.documents import non_prose
 from dragoman.documents.markup import jsx
 from dragoman.documents.tokens import Holds
-from dragoman.languages.codes import known_language, language_tag
+from dragoman.languages.codes import is_right_to_left, known_language, language_tag
 
 _NAME = re.compile(r"<([^\s/>]*+)")
 _ATTRIBUTE = re.compile(r"""([^\s/>=]++)(?:\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|([^\s>]*+)))?""")
@@ -109,7 +109,7 @@ class StartTag:
         for name in _LANGUAGES:
             if self.language and self[name] and known_language(self[name]) != code:
                 tag = tag.with_value(name, language_tag(target))
-        old, new = ("rtl" if non_prose.is_right_to_left(each) else "ltr" for each in (source, target))
+        old, new = ("rtl" if is_right_to_left(each) else "ltr" for each in (source, target))
         if is_root and self["dir"] in ("ltr", "rtl"):
             old = self["dir"]
         lacks_direction = "dir" not in self and (is_root or self.language) and new == "rtl"
