@@ -10,6 +10,7 @@ from dragoman.documents.document import Source
 from dragoman.errors import DragomanError
 from dragoman.files.lines import laid_out
 from dragoman.files.xml import XmlParser, decode_xml
+from dragoman.text.offsets import splice
 
 DEEPEST_ELEMENTS = 200
 
@@ -73,10 +74,9 @@ class XmlFile:
     ) -> list[Part]:
         """`data[start:end]` with the replacements made."""
         parts: list[Part] = []
-        for each in sorted(replacements, key=lambda each: each.start):
-            parts += [self.raw(start, each.start), *each.parts]
-            start = each.end
-        return [*parts, self.raw(start, end)]
+        for each in splice(self.data, sorted(replacements, key=lambda each: each.start), start, end):
+            parts += [each.decode()] if isinstance(each, bytes) else each
+        return parts
 
     def whole(self, node: Node) -> str:
         return self.raw(node.start, node.end)

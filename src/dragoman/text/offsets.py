@@ -3,7 +3,7 @@
 import bisect
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from dragoman.text.words import Range
 
@@ -17,6 +17,21 @@ class Edit(NamedTuple):
     text: str
 
 
+Original = TypeVar("Original", str, bytes, list[str])
+New = TypeVar("New")
+
+
+def splice(
+    original: Original, edits: Iterable[tuple[int, int, New]], start: int = 0, end: int | None = None
+) -> Iterator[Original | New]:
+    """By turns, what stays of `original[start:end]` and what an edit puts in. `edits` are in order."""
+    for edit_start, edit_end, new in edits:
+        yield original[start:edit_start]
+        yield new
+        start = max(start, edit_end)  # Two deletions may share a separator.
+    yield original[start:end]
+
+
 class OffsetMap:
     def __init__(self, original: str, edits: Iterable[Edit] = ()) -> None:
         """`edits` are in order, and do not overlap."""
@@ -26,14 +41,12 @@ class OffsetMap:
         self.original = self.text = original
         if edits == ():
             return
-        parts, done, length = [], 0, 0
+        edits, shift = list(edits), 0
         for start, end, text in edits:
-            parts += [original[done:start], text]
-            length += start - done + len(text)
             self.old.append((start, end))
-            self.new.append((length - len(text), length))
-            done = end
-        self.text = "".join([*parts, original[done:]])
+            self.new.append((start + shift, start + shift + len(text)))
+            shift += len(text) - (end - start)
+        self.text = "".join(splice(original, edits))
 
     def forward(self, stretch: Range) -> Range:
         """What a stretch of the original became. Part of an edit stands for all of it."""

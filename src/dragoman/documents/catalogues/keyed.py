@@ -7,7 +7,7 @@ plural changes shape, to have the target language's forms.
 import functools
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from dragoman.documents.catalogues.categories import CATEGORIES, Category, categories_for
@@ -16,6 +16,7 @@ from dragoman.documents.document import Catalogue, Draft, Entry, Source, catalog
 from dragoman.documents.tokens import Translations
 from dragoman.errors import DragomanError
 from dragoman.languages.codes import known_language
+from dragoman.text.offsets import splice
 from dragoman.text.words import Range
 
 DEEPEST_KEYS = 200
@@ -231,7 +232,8 @@ class _Plan:
             forms = {name: serialised(output, places[name]) for name, output in outputs.items()}
             edits += _plural_edits(self._file.text, plural, forms)
         edits += self._language_edits(self._source.target or target)
-        return self._file.encode("".join(_edited(self._file.text, edits)))
+        edits.sort(key=lambda edit: edit[:2])
+        return self._file.encode("".join(splice(self._file.text, edits)))
 
     def _language_edits(self, target: str | None) -> list[_Edit]:
         stated, present = self._file.language, self._present and self._present.language
@@ -286,11 +288,3 @@ def _with_separator(text: str, member: Range, separator: str, is_followed: bool)
         return start, following.end() if following else end
     start = _space_before(text, start)
     return (start - len(separator) if text.endswith(separator, 0, start) else start), end
-
-
-def _edited(text: str, edits: Iterable[_Edit]) -> Iterator[str]:
-    done = 0
-    for start, end, new in sorted(edits, key=lambda edit: edit[:2]):
-        yield from (text[done:start], new)
-        done = max(done, end)
-    yield text[done:]

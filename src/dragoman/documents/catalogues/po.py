@@ -14,6 +14,7 @@ from dragoman.documents.document import Catalogue, Draft, Source, catalogue_draf
 from dragoman.documents.tokens import Translations
 from dragoman.errors import DragomanError
 from dragoman.languages.codes import known_language
+from dragoman.text.offsets import splice
 
 _STRING = r'"((?:[^"\\]++|\\.)*+)"'
 _LINE = re.compile(
@@ -144,7 +145,7 @@ def _catalogue(file: _File, present: _File | None, stated: str, language: str, s
         needed_rule = rule if any(plan.entry.is_plural for plan in new.values()) else None
         updated = _updated_header(stated, None if language or not new else target, needed_rule)
         edits += _header_edits(file, present, updated, bool(new))
-        lines = list(_edited(file.lines, edits))
+        lines = [line for part in splice(file.lines, sorted(edits, key=_edit_order)) for line in part]
         if present and leftovers:
             known = _File(source, revive=True).entries
             gone = [unused[key] for key in leftovers if key not in known]
@@ -310,15 +311,6 @@ def _edit_order(edit: _Lines) -> tuple[int, int, bool, bool]:
     """At one line, a new header comes first, then comments, then flags."""
     start, stop, written = edit
     return start, stop, written == ["#, fuzzy"], written[-1:] != [""]
-
-
-def _edited(lines: Sequence[str], edits: Sequence[_Lines]) -> Iterator[str]:
-    done = 0
-    for start, stop, written in sorted(edits, key=_edit_order):
-        yield from lines[done:start]
-        yield from written
-        done = stop
-    yield from lines[done:]
 
 
 def _entries(lines: Sequence[str], name: str) -> Iterator[_PoEntry]:

@@ -19,6 +19,7 @@ from dragoman.documents.markup.attributes import StartTag, element_name, is_comp
 from dragoman.documents.paragraphs import between_cuts, with_gaps
 from dragoman.documents.tokens import Kind, Token, Translations
 from dragoman.files.lines import Layout
+from dragoman.text.offsets import splice
 
 
 def _names(names: str) -> frozenset[str]:
@@ -102,8 +103,8 @@ def _document(block: Block, layout: Layout, only_ascii: bool = False) -> Documen
         if only_ascii:  # Nothing says how this page is encoded, so it stays within what all encodings share.
             page = page.encode("ascii", "xmlcharrefreplace").decode()
         if not (page.isascii() and kept.isascii()):
-            for start, end in reversed(list(_charsets(page))):
-                page = page if page[start:end].lower() == "utf-8" else f"{page[:start]}utf-8{page[end:]}"
+            stale = [(start, end) for start, end in _charsets(page) if page[start:end].lower() != "utf-8"]
+            page = "".join(splice(page, [(start, end, "utf-8") for start, end in stale]))
         return layout.encode(page)
 
     return Page(block.passages, assemble, lambda language: with_gaps(between_cuts(block, language), SHAPES))
