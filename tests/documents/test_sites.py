@@ -301,6 +301,20 @@ def test_front_matter_stays_yaml(value, texts, random):
     }
 
 
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ('"Start"', '"Los 🚀"'),
+        ("Start", "Los 🚀"),
+        (">\n  Start\n  here", ">\n  Los 🚀"),
+        ("|- # note\n  Start", "|- # note\n  Los 🚀"),
+    ],
+)
+def test_front_matter_and_catalogues_keep_a_values_style_alike(before, after):
+    for name, file in (("a.md", "---\ntitle: {}\nid: 1\n---\n"), ("a.yml", "title: {}\nid: 1\n")):
+        assert translated(file.format(before), name, by_hand("Los 🚀")) == file.format(after)
+
+
 def test_front_matter_in_toml():
     result = translated("+++\ntitle = 'One'\n[menu]\ntitle = 'two'\n+++\n", "a.md", by_hand('L\'"un"'))
     assert tomllib.loads(result.strip("+\n")) == {"title": 'L\'"un"', "menu": {"title": "two"}}

@@ -1,7 +1,6 @@
 """YAML catalogues, as Rails and Symfony have them. Only the parser's events are read, so no alias grows."""
 
 import dataclasses
-import functools
 import re
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -21,11 +20,11 @@ from dragoman.documents.catalogues.keyed import (
     with_plurals,
 )
 from dragoman.documents.document import Source
+from dragoman.documents.yaml_scalars import STRING, Scalar
 from dragoman.errors import DragomanError
 from dragoman.languages.codes import known_language
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-_STRING = "tag:yaml.org,2002:str"
 _RESOLVER = yaml.resolver.Resolver()
 _ANCHOR_AND_TAG = re.compile(r"(?:[&!]\S*+(?:\s++|#.*+)++)*+")
 _LOCALE = re.compile(r"[a-z]{2}(?:[-_][A-Za-z0-9]{2,4}){0,2}")
@@ -33,7 +32,6 @@ _LOCALE = re.compile(r"[a-z]{2}(?:[-_][A-Za-z0-9]{2,4}){0,2}")
 _SETTING = re.compile(r"(?:^|\.)(?:date\.order\[\d\]|round_mode|i18n\..*)$")
 # A model takes "Sun" for the star, and "May" for the verb.
 _CALENDAR = re.compile(r"date\.(abbr_)?(day|month)_names\[(\d+)\]")
-_NO_FOLDING = 1 << 30
 
 
 @keyed_reader
@@ -64,7 +62,7 @@ def _root_language(text: str, name: str) -> Value | None:
         return None
     if not (_LOCALE.fullmatch(top[0].value) and known_language(top[0].value)):
         return None
-    return Value("", top[0].value, _span(text, top[0]), 1, functools.partial(_serialise, top[0].style, False))
+    return Value("", top[0].value, _span(text, top[0]), 1, Scalar("", "", top[0].style).serialise)
 
 
 class _Walk:
@@ -107,16 +105,12 @@ class _Walk:
         start, end = _span(self._text, event)
         raw = self._text[start:end]
         is_text = _is_text(event)
-        if event.style in ("|", ">"):
-            serialise = functools.partial(_serialise_block, raw, event.value)
-        else:
-            serialise = functools.partial(_serialise, event.style, in_flow)
         return Value(
             self._keys.unique(key),
             event.value,
             (start, end),
             self._lines.at(start),
-            serialise,
+            Scalar(raw, event.value, event.style, in_flow).serialise,
             is_setting=not is_text or bool(_SETTING.search(key)),
             is_portable="\n" not in raw and bool(event.style or not is_text),
             known=_calendar_name(key),
@@ -140,32 +134,8 @@ def _span(text: str, event: Any) -> tuple[int, int]:
 def _is_text(event: Any) -> bool:
     """Not a number, a truth value, a date or one of Ruby's symbols."""
     if event.tag:
-        return event.tag in ("!", _STRING)
+        return event.tag in ("!", STRING)
     if event.style:
         return True
     is_symbol = re.fullmatch(r":\S+", event.value)
-    return _RESOLVER.resolve(yaml.ScalarNode, event.value, (True, False)) == _STRING and not is_symbol
-
-
-def _serialise(style: str | None, in_flow: bool, text: str) -> str:
-    """On one line, in the source's style if that can hold the text."""
-    # Other parsers than PyYAML take `y`, `1e3` or `:name` for something else than a string.
-    is_doubtful = len(text) == 1 or not (text[:1].isalpha() or style)
-    style = '"' if is_doubtful or re.search("[\n\x85\u2028\u2029]", text) else style or None
-    node = yaml.SequenceNode(
-        "tag:yaml.org,2002:seq", [yaml.ScalarNode(_STRING, text, style=style)], flow_style=in_flow
-    )
-    written = yaml.serialize(node, allow_unicode=True, width=_NO_FOLDING)
-    return written[1:-2] if in_flow else written[2:-1]
-
-
-def _serialise_block(raw: str, source: str, text: str) -> str:
-    header, _, body = raw.partition("\n")
-    indicators, _, comment = header.partition(" ")
-    words, indent = text.rstrip("\n"), " " * (len(body.lstrip("\n")) - len(body.lstrip("\n ")))
-    same_ending = text[len(words) :] == source[len(source.rstrip("\n")) :]
-    is_simple = words == words.strip() and re.sub("[\n\xa0\u202f]", "", words).isprintable()
-    if not (words and same_ending and is_simple) or re.search(r"\d", indicators):
-        return _serialise('"', False, text) + f" {comment}".rstrip()
-    header = "|" + header[1:] if "\n" in words else header  # Folding would join its lines.
-    return "\n".join([header, *(indent + line if line else "" for line in words.split("\n"))])
+    return _RESOLVER.resolve(yaml.ScalarNode, event.value, (True, False)) == STRING and not is_symbol
