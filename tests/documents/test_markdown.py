@@ -59,6 +59,13 @@ def test_writes_what_reads_as_meant(text, output, expected):
     assert translated(text, "a.md", by_hand(output)) == expected
 
 
+def test_three_emphases_in_a_row_stay_three():
+    def model(segment):
+        return tuple(part for part in segment if part != " ")
+
+    assert _shape(_tree(translated("*one* *two* *six*", "a.md", model))) == _shape(_tree("*a* *b* *c*"))
+
+
 def test_nesting_has_a_limit():
     with pytest.raises(DragomanError, match=r"a\.md, line 2: .* nested too deep"):
         translated("\n" + "> " * 500 + "Deep", "a.md")

@@ -124,7 +124,9 @@ class Inline:
         for attempt, kept in ((tokens, bare), (tokens, set()), (_emphasis_as_html(tokens), set())):
             written = _serialise(attempt, context, kept | ({"|"} if in_table else set()))
             is_whole = context != "paragraph" or self._is_one_paragraph(written)
-            if is_whole and _squeezed([_shown(node) for node in self._nodes(written)]) == meant:
+            nodes = self._nodes(written)
+            has_same_words = _squeezed([_shown(node) for node in nodes]) == meant
+            if is_whole and has_same_words and _keeps_emphasis(attempt, nodes):
                 return written
         if is_whole:
             return written
@@ -169,6 +171,12 @@ def _end_of(node: Node, content: str, position: int) -> int:
 
 def _shown(node: Node) -> str:
     return node.content if node.type in ("text", "text_special", "extension") else ""
+
+
+def _keeps_emphasis(tokens: Sequence[Token], nodes: Sequence[Node]) -> bool:
+    """In `*a**b**c*`, three pairs in a row read as one inside another, though with the same words."""
+    meant = sum(token.kind == "open" and token.raw in _EMPHASIS for token in tokens)
+    return meant <= sum(node.nesting > 0 and node.tag != "a" for node in nodes)
 
 
 def _squeezed(texts: Sequence[str]) -> str:
