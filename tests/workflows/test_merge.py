@@ -201,3 +201,10 @@ def test_a_table_is_copied_until_its_columns_are_named():
     edit("en/a.csv", "1,", "0,Lamp,Warm\n1,")
     run("en", "{lang}", "de", columns=["name"])
     assert get("de/a.csv") == "id,name,note\n0,LAMP,Warm\n1,Stuhl,Soft\n2,TABLE,Hard\n"
+
+
+def test_a_page_keeps_its_language_and_encoding_when_nothing_is_translated():
+    source = '<html lang="en"><meta charset="iso-8859-1"><p>One</p><p>Two</p><p>Three</p></html>'
+    changed("a.html", source, {"<p>TWO": "<hr class=schön><p>TWO"}, {"<p>Three</p>": ""}, "latin-1")
+    expected = '<html lang="de"><meta charset="utf-8"><p>ONE</p><hr class=schön><p>TWO</p></html>'
+    assert get("de/a.html") == expected

@@ -143,8 +143,8 @@ class _Rebuilding:
         segments = (words.get(passage, passage.segment) for passage in source.passages)
         if not isinstance(source, Page):
             return source.render(segments, self.inputs.language)
-        copies = (match.paragraph for at, match in self._copied.items() if self._sources[at].passages)
-        kept = "".join(each.raw for each in copies if each and not each.raw.isascii())
+        copies = (match.paragraph.raw for match in self._copied.values() if match.paragraph)
+        kept = "".join([*self._own_gaps.values(), *copies])
         return source.render(segments, self.inputs.language, kept)
 
     def _with_own_text(self, content: bytes, rendered: Sequence[Paragraph]) -> bytes:
