@@ -1,4 +1,4 @@
-"""A progress bar on standard error. It appears only on a terminal, and once the work has proved long."""
+"""Telling how far the work has got. A bar appears only on a terminal, and once the work has proved long."""
 
 import functools
 import sys
@@ -53,3 +53,7 @@ def _console() -> "rich.console.Console":
     from rich.console import Console
 
     return Console(stderr=True)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from dragoman.cli import options
 from dragoman.pipeline.session import open_session
+from dragoman.progress import counted
 from dragoman.workflows.bulk.job import DEFAULT_COLUMN, BulkJob, ShardResult, find_shards
 
 
@@ -50,7 +51,7 @@ def run(arguments: argparse.Namespace) -> None:
         nonlocal done
         done += 1
         if not shard.skipped:
-            print(f"[{done}/{len(shards)}] {shard.output}: {shard.rows:,} rows", file=sys.stderr)
+            print(f"[{done}/{len(shards)}] {shard.output}: {counted(shard.rows, 'row')}", file=sys.stderr)
 
     results = job.run(session, arguments.ray, show).shards
     new = [shard for shard in results if not shard.skipped]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from dragoman.cli import options
 from dragoman.errors import DragomanError
-from dragoman.progress import progress_bar
+from dragoman.progress import counted, progress_bar
 from dragoman.workflows.sync.result import SyncResult
 from dragoman.workflows.sync.run import SyncJob
 
@@ -41,7 +41,7 @@ def run(arguments: argparse.Namespace) -> None:
         print(f"error: {reason}", file=sys.stderr)
     print(_summary(result), flush=True)
     if result.failed:
-        raise DragomanError(f"{_count(len(result.failed), 'target')} could not be brought up to date.")
+        raise DragomanError(f"{counted(len(result.failed), 'target')} could not be brought up to date.")
     if result.stale:
         raise DragomanError("Not all targets are up to date. Run the same command without --check.")
 
@@ -49,9 +49,5 @@ def run(arguments: argparse.Namespace) -> None:
 def _summary(result: SyncResult) -> str:
     names = "written", "copied", "removed", "unchanged", "stale", "failed"
     counts = ", ".join(f"{len(files):,} {name}" for name in names if (files := getattr(result, name)))
-    summary = f"Files: {counts}. {_count(result.translated, 'passage')} translated."
-    return summary + (f" {_count(result.displaced, 'correction')} set aside." if result.displaced else "")
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    summary = f"Files: {counts}. {counted(result.translated, 'passage')} translated."
+    return summary + (f" {counted(result.displaced, 'correction')} set aside." if result.displaced else "")

@@ -83,7 +83,7 @@ class Tally:
             more = f" and {len(displaced) - _MOST_NAMED} more" if len(displaced) > _MOST_NAMED else ""
             warn(
                 f"{target.name}: the source has changed where a person had edited ({places}{more}). "
-                f"Their wording is kept in {NAME}, and --report shows it."
+                f"Their translation is kept in {NAME}, and --report shows it."
             )
 
 
