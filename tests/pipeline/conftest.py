@@ -7,6 +7,7 @@ import sentencepiece
 from support.models import PIECES, random_model, random_weights, small_vocabulary, variant
 
 from dragoman import Translator
+from dragoman.decoding.backend import SearchRequest
 from dragoman.model_store.folder import write_folder
 from dragoman.translator import session_of
 
@@ -69,15 +70,22 @@ def german(t5_small):
 
 @pytest.fixture
 def encoded(monkeypatch):
-    """Call it with a translator, to get the list of all the sources that its engine will encode."""
+    """Call it with a translator, to get the list of all the sources that its engine will search from."""
 
     def watch(translator):
         backend, sources = session_of(translator).route.engine.scheduler.backend, []
-        encode = backend.encode
-        monkeypatch.setattr(backend, "takes", lambda _: False)
-        monkeypatch.setattr(
-            backend, "encode", lambda batch, *rest: sources.extend(batch) or encode(batch, *rest)
-        )
+        begin, encode = backend.begin, backend.encode
+
+        def begin_whole(requests):
+            sources.extend(request.source for _, request, _ in requests if isinstance(request, SearchRequest))
+            begin(requests)
+
+        def encode_for_stepping(batch, *rest):
+            sources.extend(batch)
+            return encode(batch, *rest)
+
+        monkeypatch.setattr(backend, "begin", begin_whole)
+        monkeypatch.setattr(backend, "encode", encode_for_stepping)
         return sources
 
     return watch

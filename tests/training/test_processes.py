@@ -10,6 +10,7 @@ from contextlib import contextmanager
 
 import numpy as np
 import pytest
+from support.resources import WAIT
 from support.training import QUICK, as_flags, logged, model_bytes, toy_corpus
 
 import dragoman
@@ -130,6 +131,38 @@ def test_a_run_resumes_after_one_worker_is_killed(corpus, together, tmp_path):
     assert [process.returncode for process in processes] == [0, 0], messages
     assert "resuming from step" in messages[0] and "resuming" not in messages[1]
     assert model_bytes(tmp_path) == model_bytes(together)
+
+
+AS_UNDER_NCCL = """
+import torch
+from torch import distributed
+from dragoman.training import workers
+
+begin, end = distributed.init_process_group, distributed.destroy_process_group
+distributed.init_process_group = lambda _, **settings: begin("gloo", **settings)
+distributed.destroy_process_group = lambda: (distributed.barrier(ending), end())
+workers.find_device, torch.cuda.set_device = lambda _: torch.device("cuda"), lambda _: None
+
+with workers.process_group(None) as group:
+    ending = distributed.new_group()
+    if group.rank == 1:
+        raise MemoryError("its own message")
+    group.total([1.0])
+"""
+
+
+def test_a_worker_that_fails_on_a_gpu_does_not_wait_for_the_others():
+    """Two processes talk over Gloo, which is given NCCL's way of ending: it waits for every worker."""
+    group = {"WORLD_SIZE": "2", "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free_port())}
+    words, environment = [sys.executable, "-c", AS_UNDER_NCCL], ENVIRONMENT | group
+    with subprocess.Popen(words, env=environment | {"RANK": "0"}, stderr=subprocess.DEVNULL) as waiting:
+        try:
+            failed = subprocess.run(
+                words, env=environment | {"RANK": "1"}, stderr=subprocess.PIPE, text=True, timeout=3 * WAIT
+            )
+        finally:
+            waiting.kill()
+    assert failed.returncode and "MemoryError: its own message" in failed.stderr
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="PyTorch has GNU's OpenMP only there")

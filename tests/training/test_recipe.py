@@ -1,4 +1,6 @@
+import dataclasses
 import os
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -9,7 +11,7 @@ from dragoman.cli.main import main
 from dragoman.corpus.readers import CorpusSpec
 from dragoman.corpus.survey import SmallCorpus, fewer_than
 from dragoman.model_store.config import ModelConfig, Tokens
-from dragoman.training.settings import NAMES, PRESETS, Overrides, choose_preset, read_recipe_file
+from dragoman.training.settings import LENGTHS, NAMES, PRESETS, Overrides, choose_preset, read_recipe_file
 
 ROOT = Path(__file__).parents[2]
 
@@ -46,9 +48,16 @@ def test_every_setting_has_a_short_name_of_its_own_and_is_documented():
 @pytest.mark.parametrize(
     "path", [*ROOT.glob("recipes/*.toml"), *ROOT.glob("examples/*.toml")], ids=lambda p: p.name
 )
-def test_shipped_recipes_are_valid(path):
-    overrides = Overrides(read_recipe_file(path))
-    assert overrides.recipe(overrides.inputs.preset, None) != Overrides().recipe(None, None)
+def test_all_that_a_shipped_recipe_says_takes_effect(path):
+    overrides, written = Overrides(read_recipe_file(path)), tomllib.loads(path.read_text())
+    recipe = dataclasses.asdict(overrides.recipe(overrides.inputs.preset, None))
+    assert overrides.inputs.preset == written.get("preset")
+    assert len(overrides.inputs.train) == len(written.get("train", ()))
+    for section, values in recipe.items():
+        stated = PRESETS.get(written.get("preset"), {}).get(section, {}) | written.get(section, {})
+        if written.get(section, {}).keys() & LENGTHS:  # A recipe's length replaces its preset's.
+            stated |= {name: written[section].get(name) for name in LENGTHS}
+        assert {name: values[name] for name in stated} == stated
 
 
 def test_a_recipe_files_paths_count_from_its_folder_however_it_was_saved(tmp_path):

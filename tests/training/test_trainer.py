@@ -1,7 +1,6 @@
 import math
 import os
 import random
-from unittest.mock import Mock
 
 import pytest
 import torch
@@ -13,7 +12,7 @@ from dragoman.model.transformer import Transformer, label_smoothed_cross_entropy
 from dragoman.model_store.config import Tokens
 from dragoman.torch_runtime.devices import find_device
 from dragoman.torch_runtime.storage import load_weights
-from dragoman.training import kernels, workers
+from dragoman.training import kernels
 from dragoman.training.dataset import training_flops
 from dragoman.training.loss import Loss
 from dragoman.training.optimiser import Optimiser, learning_rate
@@ -202,17 +201,3 @@ def test_a_mac_uses_its_cpu_unless_asked(monkeypatch):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
     assert (find_device(None).type, find_device("mps").type) == ("cpu", "mps")
-
-
-def test_a_worker_that_fails_under_nccl_does_not_wait_for_the_others(monkeypatch):
-    distributed = Mock(DistError=torch.distributed.DistError)
-    monkeypatch.setenv("WORLD_SIZE", "2")
-    monkeypatch.setattr(workers, "distributed", distributed)
-    monkeypatch.setattr(workers, "find_device", lambda _: torch.device("cuda"))
-    monkeypatch.setattr(torch.cuda, "set_device", lambda _: None)
-    with pytest.raises(MemoryError, match="its own message"), workers.process_group(None):
-        raise MemoryError("its own message")
-    distributed.destroy_process_group.assert_not_called()
-    with workers.process_group(None):
-        pass
-    distributed.destroy_process_group.assert_called_once()
