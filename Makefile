@@ -8,7 +8,7 @@ SENTENCES := "Where is the nearest station?" "Hi {name}, your order has shipped.
 # pip compiles nothing ahead, so what the tests import must be kept once it is compiled.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo data docs command-line test lint sanitize test-gpu test-neon test-install
+.PHONY: demo data docs command-line test test-quick lint sanitize test-gpu test-neon test-install
 
 demo: .venv-demo/installed
 	@printf '%s\n' $(SENTENCES) ''
@@ -20,10 +20,14 @@ data:
 	$(PYTHON) tests/fetch_data.py
 
 # No test asks Mozilla's host for a model.
-test sanitize test-gpu test-install: export DRAGOMAN_REGISTRY = none
+test test-quick sanitize test-gpu test-install: export DRAGOMAN_REGISTRY = none
 
 test: .venv/installed
 	.venv/bin/pytest -n auto --dist loadfile $(PYTEST_FLAGS)
+
+# Tests that ask for data, a hub model or a browser skip themselves. The slowest are listed, to be marked.
+test-quick: .venv/installed
+	DRAGOMAN_TEST_QUICK=1 .venv/bin/pytest -n auto --dist loadfile -m "not slow" -rfE --durations 3 $(PYTEST_FLAGS)
 
 test-gpu: .venv/installed
 	.venv/bin/python benchmarks/device_check.py --device $(DEVICE)

@@ -2,7 +2,7 @@ import os
 
 import pytest
 from hypothesis import settings
-from support.resources import firefox_model, hub_model, registry_copy
+from support.resources import QUICK, firefox_model, hub_model, registry_copy
 
 from dragoman.model_store.locate import cache_folder, place_of
 
@@ -16,7 +16,9 @@ for name in ("DRAGOMAN_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS
 os.environ["DRAGOMAN_CACHE"] = str(cache_folder() / "tests")
 os.environ["DRAGOMAN_REGISTRY"] = "none"
 
-settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=4 if QUICK else 40, database=None
+)
 settings.load_profile("seeded")
 
 

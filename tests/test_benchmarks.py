@@ -16,7 +16,7 @@ from support.training import toy_corpus
 
 from dragoman import Translator, export
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.slow]
 
 ROOT = Path(__file__).parents[1]
 BENCHMARKS = ROOT / "benchmarks"

@@ -92,10 +92,11 @@ ON_EVERY_KIND = {
         "--precision float32 --exact --threads 2 --device cpu --batch-size 1",
         {"precision": "float32", "exact": True, "threads": 2, "device": "cpu", "batch_size": 1},
     ),
-    "torch": Option("--backend torch", {"backend": "torch"}),
     "from auto": Option("--from auto", {"source": "auto"}),
 }
+# These others are tried on plain text and on HTML.
 OPTIONS = ON_EVERY_KIND | {
+    "torch": Option("--backend torch", {"backend": "torch"}),
     "sample": Option("--sample", {"sample_seed": 0}, {"heim": "zu das Café"}),
     "prefix": Option(None, {"prefix": "Das "}),
     "glossary": Option("--glossary ../terms.csv", {"glossary": "../terms.csv"}, TERM),
@@ -338,7 +339,11 @@ def workplace(tmp_path_factory):
         yield
 
 
-@pytest.mark.parametrize("name", OPTIONS)
+def rows(names):
+    return [pytest.param(name, marks=[] if name == "none" else pytest.mark.slow) for name in names]
+
+
+@pytest.mark.parametrize("name", rows(OPTIONS))
 @pytest.mark.parametrize("front", [*COMMANDS, *FUNCTIONS], ids=lambda front: front.__name__)
 def test_commands_and_functions(front, name):
     option = OPTIONS[name]
@@ -358,12 +363,26 @@ def test_commands_and_functions(front, name):
         check_row(front, option, ["text"] if front in (translate, stream, details) else SAMPLES)
 
 
-@pytest.mark.parametrize("name", [name for name, option in OPTIONS.items() if option.flags is not None])
+PER_UPLOAD = [name for name, each in OPTIONS.items() if each.keywords.keys() <= {*UPLOAD, "source", "report"}]
+
+
+@pytest.fixture(scope="module")
+def plain_server(workplace):
+    with command_here("--model", "../toy") as (server, _):
+        yield server
+
+
+@pytest.mark.parametrize("name", rows(PER_UPLOAD))
+def test_an_upload(plain_server, name):
+    check_row(functools.partial(upload, plain_server), OPTIONS[name], SAMPLES)
+
+
+@pytest.mark.parametrize(
+    "name", rows(name for name in OPTIONS if OPTIONS[name].flags and name not in PER_UPLOAD)
+)
 def test_the_server(capsys, name):
-    """An option is a parameter of the upload, or else of the command."""
     option = OPTIONS[name]
-    flags = [] if option.keywords.keys() <= {*UPLOAD, "source", "report"} else option.flags.split()
-    with command_here("--model", "../toy", *flags) as (server, status):
+    with command_here("--model", "../toy", *option.flags.split()) as (server, status):
         if server:
             check_row(functools.partial(upload, server), option, SAMPLES)
         elif command_has("serve", option):

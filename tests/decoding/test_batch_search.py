@@ -119,6 +119,7 @@ def run(backend, searches):
     return finish(backend, len(searches))
 
 
+@pytest.mark.slow
 @each_batching
 @pytest.mark.parametrize("name", VARIANTS)
 def test_every_architecture_gives_the_reference_hypotheses(subject, name, batching):
@@ -233,6 +234,7 @@ def endless_batch(subject, model, steps_per_sync):
     return BatchSearch(model, OutputLayer(model, subject.tokens.banned), searches, steps_per_sync)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", VARIANTS)
 def test_a_gpu_is_waited_for_once_in_four_steps_and_is_sent_nothing(subject, name):
     endless = subject(name, eager=False)
@@ -246,6 +248,7 @@ def test_a_gpu_is_waited_for_once_in_four_steps_and_is_sent_nothing(subject, nam
     assert (traffic.count(Traffic.WAITS), traffic.count(Traffic.UPLOADS)) == (3, 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", VARIANTS)
 def test_a_step_runs_on_a_device_whose_values_cannot_be_read(subject, name):
     """On PyTorch's meta device, reading a value is an error, and so is mixing in a tensor of the CPU's."""
@@ -262,6 +265,7 @@ def test_a_step_runs_on_a_device_whose_values_cannot_be_read(subject, name):
     assert batch._state.totals.is_meta
 
 
+@pytest.mark.slow
 def test_a_step_copies_neither_the_cache_nor_the_sources_keys(tmp_path):
     endless = Subject(tmp_path, variant("paper", output_bias=True, d_k=128, d_v=128), eager=False)
     with torch.no_grad():
@@ -274,6 +278,7 @@ def test_a_step_copies_neither_the_cache_nor_the_sources_keys(tmp_path):
     assert one_position < copies.bytes < 5 * one_position  # The cache holds 70, and the sources' keys 15.
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::dragoman.DragomanWarning")
 @pytest.mark.parametrize("name", ["paper", "t5", "rotary", "ssru"])
 def test_bfloat16_scores_its_outputs_nearly_as_float32_does(subject, name):

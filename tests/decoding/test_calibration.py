@@ -26,7 +26,7 @@ from dragoman.model_store.vocabulary import MarianVocabulary
 WIDE = variant("gated", vocab_size=8192, d_model=256, encoder_layers=1, decoder_layers=1)
 TEXTS = [f"the hen is in shed {n}" for n in range(100)]
 
-pytestmark = pytest.mark.filterwarnings("ignore::dragoman.DragomanWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::dragoman.DragomanWarning")]
 
 
 def low_rank_model(path, seed=0):

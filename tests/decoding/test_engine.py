@@ -69,6 +69,7 @@ def test_a_pickle_is_small_and_translates_alike(folder, alone):
     assert pickle.loads(pickled).translate(LINES[:3]) == [alone[4][line] for line in LINES[:3]]
 
 
+@pytest.mark.slow
 @pytest.mark.forks
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_a_busy_translator_survives_a_fork(folder, alone):

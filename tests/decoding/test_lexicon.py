@@ -41,6 +41,7 @@ def first_step(folder, sources, count, threads=1, listed=True):
     )
 
 
+@pytest.mark.slow
 def test_it_gives_the_full_layers_ranking_of_the_tokens_that_it_allows(folder):
     sources, source_size = SOURCES[:30], folder.config.architecture.source_vocab_size
     targets = lexicon(source_size or SIZE)["targets"].reshape(-1, EACH)

@@ -45,6 +45,7 @@ def wander(backend, folder, lengths, steps=6):
     return seen
 
 
+@pytest.mark.slow
 @pytest.mark.torch
 @pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-4), ("int8", 0.25)])
 def test_matches_torch(folder, precision, tolerance):
@@ -60,6 +61,7 @@ def test_matches_torch(folder, precision, tolerance):
         np.testing.assert_allclose(weights, getattr(expected.attention, kind), atol=tolerance)
 
 
+@pytest.mark.slow
 @pytest.mark.torch
 def test_forking_beams_match_torch(folder):
     from dragoman.decoding.torch.backend import TorchBackend
@@ -94,6 +96,7 @@ def test_whole_vocabulary_sums_to_one_without_banned_tokens(folder):
     assert banned == (-np.inf, pad)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("precision", ["int8", "float32"])
 def test_neighbours_and_threads_change_no_bit(folder, precision):
     lengths = list(range(1, 34))
@@ -208,6 +211,7 @@ def test_bad_arguments_are_refused_and_harm_nothing(tmp_path, call):
     assert backend.step([0], [0], [7], [0], {0: [8]})[0][0][0] < 0
 
 
+@pytest.mark.slow
 def test_every_missing_or_misshapen_tensor_is_refused(folder):
     settings = engine_settings(folder.config.architecture, True)
     tensors = pack_model(folder.config, folder.weights(), True)
@@ -218,6 +222,7 @@ def test_every_missing_or_misshapen_tensor_is_refused(folder):
                 _native.Engine(settings, damaged, "portable", 1)
 
 
+@pytest.mark.slow
 def test_random_bytes_in_any_tensor_never_crash(folder):
     settings = engine_settings(folder.config.architecture, True)
     tensors = pack_model(folder.config, folder.weights(), True)

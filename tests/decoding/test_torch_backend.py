@@ -22,6 +22,7 @@ def uncached(folder):
     return log_probs
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", VARIANTS)
 def test_cached_steps_equal_uncached_ones_while_rows_fork_end_and_start(name, tmp_path):
     folder = random_model(tmp_path, variant(name))

@@ -155,6 +155,7 @@ for _ in range(20):
     assert len(set(in_new_process(program, random_model(tmp_path).path).split())) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", ["native", pytest.param("torch", marks=pytest.mark.torch)])
 def test_the_interpreter_may_exit_while_the_driver_holds_the_last_reference(tmp_path, backend):
     program = """
@@ -165,6 +166,7 @@ print(bool(Translator(sys.argv[1], backend=sys.argv[2]).translate("the hen")))
     assert in_new_process(program, random_model(tmp_path).path, backend) == "True\n"
 
 
+@pytest.mark.slow
 def test_the_interpreter_may_exit_in_the_middle_of_a_stream(tmp_path):
     program = """
 import sys

@@ -214,6 +214,7 @@ FRENCH = '<w:lang w:val="fr-FR"/>'
 NEXT = "</w:p><w:p>"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("runs", "expected", "kept"),
     [

@@ -154,6 +154,7 @@ def test_a_fragment_from_a_string_stays_readable():
     assert document.render([("Größe",)]).decode() == "<b>Größe</b>"
 
 
+@pytest.mark.slow
 def test_deep_nesting_needs_no_recursion():
     markup = "<div><b>" * 3000 + "Deep <i>down</i>." + "</b></div>" * 3000
     assert translated(markup, "a.html") == markup.replace("Deep <i>down", "DEEP <i>DOWN")

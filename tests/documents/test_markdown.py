@@ -156,6 +156,7 @@ def test_a_bar_above_a_possible_delimiter_row_makes_no_table(text, output):
     assert output in "".join([*after.itertext(), *(image.get("alt") for image in after.iter("img"))])
 
 
+@pytest.mark.slow
 @settings(max_examples=150)
 @given(strategies.sampled_from(BLOCKS), sentences, sentences, hostile_texts, strategies.randoms())
 def test_any_output_stays_text_in_the_same_structure(block, first, second, texts, random):

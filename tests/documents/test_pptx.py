@@ -76,6 +76,7 @@ def test_all_that_a_slide_shows_is_translated_in_the_order_of_the_slides():
     assert list(sheet.values) == [(None, "SALES"), ("NORTH", 1), ("SOUTH", 2)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("runs", "expected"),
     [

@@ -143,6 +143,7 @@ def test_real_pages_keep_their_structure_and_read_back_alike(name):
     assert [each.replace("ȩ", "") for each in sketches(result, name)] == sketches(text, name)
 
 
+@pytest.mark.slow
 @settings(max_examples=60)
 @given(
     strategies.sampled_from(

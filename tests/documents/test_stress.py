@@ -10,6 +10,8 @@ from support.segments import translated
 from dragoman.documents import token_groups
 from dragoman.documents.markup import markdown
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def small_pieces(monkeypatch):

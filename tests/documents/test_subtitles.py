@@ -112,6 +112,7 @@ cue_lists = strategies.lists(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=100)
 @given(strategies.sampled_from([srt, vtt]), cue_lists, hostile_texts, strategies.randoms())
 def test_any_output_leaves_the_cues_and_their_tags_whole(build, cues, texts, random):

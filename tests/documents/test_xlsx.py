@@ -48,6 +48,7 @@ def kept(content):
     return " ".join(text for text in texts(translated_bytes(content, "a.xlsx", longer)) if "é" not in text)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("formulas", "expected"),
     [

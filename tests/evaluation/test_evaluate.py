@@ -26,6 +26,7 @@ def test_bleu_follows_its_formula():
     assert "tok:13a" in result.signatures["bleu"] and "nc:6" in result.signatures["chrf"]
 
 
+@pytest.mark.slow
 def test_compound_splitting_gives_credit_for_half_a_compound():
     result = evaluate(["Das US-Heer ist da."], ["Das UN-Heer ist da."], language="de", compound_split=True)
     # Seven tokens, of which the second is wrong.
@@ -45,6 +46,7 @@ def test_scripts_without_spaces_and_decomposed_accents():
     assert evaluate(["U\u0308ber alle vier Berge"], ["Über alle vier Berge"]).chrf == 100
 
 
+@pytest.mark.slow
 def test_the_paired_test_tells_a_real_gain_from_chance():
     references, ours = system(0, 0), system(0.2, 1)
     better, alike, same = (

@@ -140,6 +140,7 @@ def search(backend, folder):
     return [found[ticket][0] for ticket in range(len(PAIRS))]
 
 
+@pytest.mark.slow
 def test_training_follows_the_edited_models_gradient(edited, trainer):
     model, folder = edited
     plain_loss(model).backward()
@@ -149,6 +150,7 @@ def test_training_follows_the_edited_models_gradient(edited, trainer):
     torch.testing.assert_close(found, expected, atol=1e-5, rtol=1e-3)
 
 
+@pytest.mark.slow
 def test_a_whole_search_scores_as_the_edited_model_does(edited):
     model, folder = edited
     found = search(ModelBackend(model, folder.config.tokens), folder)
@@ -159,6 +161,7 @@ def test_a_whole_search_scores_as_the_edited_model_does(edited):
         assert best.log_prob == pytest.approx(expected, abs=1e-4)
 
 
+@pytest.mark.slow
 def test_steps_and_scores_on_packed_weights_are_the_edited_models(edited):
     model, folder = edited
     source, target = PAIRS[1]
@@ -172,6 +175,7 @@ def test_steps_and_scores_on_packed_weights_are_the_edited_models(edited):
     assert stepped == pytest.approx(expected, abs=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["paper", "bart", "t5", "ssru"])
 def test_every_hook_below_the_model_itself_fires_as_in_a_plain_call(name, trainer, tmp_path):
     folder, calls = random_model(tmp_path, variant(name)), Counter()
@@ -192,6 +196,7 @@ def test_every_hook_below_the_model_itself_fires_as_in_a_plain_call(name, traine
     assert calls.keys() == plain.keys()
 
 
+@pytest.mark.slow
 def test_a_patched_layer_is_trained_and_translates(tmp_path, monkeypatch):
     corpus = toy_corpus(tmp_path)
     stock = dragoman.train(*corpus, out=tmp_path / "stock", settings=QUICK, steps=3)

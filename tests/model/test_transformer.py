@@ -92,6 +92,7 @@ def test_a_fixed_offset_is_a_rotation_of_each_pair():
     torch.testing.assert_close(turned, table[7:])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("d", "d_ff", "heads", "millions"), [(512, 2048, 8, 63), (1024, 4096, 16, 214)])
 def test_the_papers_models_have_the_parameters_that_the_formulas_give(d, d_ff, heads, millions):
     attend, feed, norm = 4 * d * d, 2 * d * d_ff + d_ff + d, 2 * d
@@ -150,6 +151,7 @@ def test_no_position_sees_padding(name):
         torch.testing.assert_close(together[row, :t], alone[0], atol=5e-5, rtol=0)
 
 
+@pytest.mark.slow
 @every_variant
 @pytest.mark.parametrize("fused", [False, True])
 def test_packed_masks_agree_with_the_plain_one(name, fused, monkeypatch):
@@ -205,6 +207,7 @@ def test_a_misspelt_setting_is_named():
         Transformer(n_heads=2)
 
 
+@pytest.mark.slow
 def test_the_example_learns_to_copy_by_attending_to_the_diagonal(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "argv", ["copy_task.py", str(tmp_path / "attention.png")])
     example = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "copy_task.py"))

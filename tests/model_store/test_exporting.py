@@ -14,6 +14,8 @@ from dragoman.cli.main import main
 from dragoman.errors import DragomanError, DragomanWarning
 from dragoman.model_store.locate import locate
 
+pytestmark = pytest.mark.slow
+
 STEPS = 12
 ODD = {"d_model": 33, "heads": 3, "decoder_d_ff": 20, "scale_attention": False, "scale_output": True}
 EXPORTABLE = {

@@ -90,11 +90,13 @@ def finished(tmp_path_factory):
         server.shutdown()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ANSWERS)
 def test_each_name_gets_its_revision_or_the_real_cause(finished, name):
     assert ANSWERS[name] in dict(zip(ANSWERS, finished.stdout.splitlines(), strict=True))[name]
 
 
+@pytest.mark.slow
 def test_only_weights_that_are_fetched_are_announced(finished):
     announced = [line.split()[1] for line in finished.stderr.splitlines() if line.startswith("Fetching lab/")]
     assert announced == ["lab/own", "lab/own@v1.0"]

@@ -64,6 +64,7 @@ def test_real_models_match_transformers(name):
     assert folder.config.search == SearchDefaults(4, 0.6, 50)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", BACKENDS)
 @pytest.mark.parametrize("name", BUILDERS)
 def test_constructed_models_match_transformers(originals, cache, name, backend):
@@ -71,6 +72,7 @@ def test_constructed_models_match_transformers(originals, cache, name, backend):
     assert relative_error(folder, backend, model, *ids_of(folder, *SENTENCES[:2])) < 1e-4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", BUILDERS)
 def test_text_gets_the_ids_that_transformers_gives(originals, cache, name):
     folder, tokeniser = locate(originals[name]), transformers.AutoTokenizer.from_pretrained(originals[name])
@@ -102,6 +104,7 @@ def test_a_bart_with_only_merges(originals, copy):
     assert locate(path).config.tokens == locate(originals["bart"]).config.tokens
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("layout", ["safetensors", "sharded", "zip", "legacy", "sharded-zip"])
 @pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 0), ("float16", 1e-3), ("bfloat16", 8e-3)])
 def test_every_weight_file_gives_the_same_model(originals, copy, layout, dtype, tolerance):

@@ -82,6 +82,7 @@ def answers(process):
     return process.communicate(timeout=300)[0].splitlines()
 
 
+@pytest.mark.slow
 def test_a_hub_model_is_fetched_once_and_then_needs_no_network(tmp_path, hub, start, dead_port, cache):
     name = "lab/opus-mt-fi-sv"
     for unneeded in ("pytorch_model.bin", "tf_model.h5"):
@@ -98,6 +99,7 @@ def test_a_hub_model_is_fetched_once_and_then_needs_no_network(tmp_path, hub, st
     assert answers(start(dead_port, name)) == ["24", "['huggingface_hub']"]
 
 
+@pytest.mark.slow
 def test_an_unknown_model_and_no_network_are_told_apart(tmp_path, hub, start, dead_port):
     random_model(tmp_path / "hub/lab/own")
     unknown, own, _ = answers(start(hub.server_port, "lab/absent", "lab/own"))

@@ -48,6 +48,7 @@ def log_softmax(logits):
     return logits - np.log(np.exp(logits).sum(-1, keepdims=True))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["model.bin", "model.bin.gz", "model.npz", "model.npz.gz"])
 @pytest.mark.parametrize("kind", KINDS)
 def test_logits_follow_the_formulas(tmp_path, kind, name):
@@ -63,6 +64,7 @@ def test_logits_follow_the_formulas(tmp_path, kind, name):
     assert json.loads((folder.path / "config.json").read_text())["format_version"] == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", BACKENDS)
 @pytest.mark.parametrize("kind", KINDS)
 def test_rows_that_branch_and_join_late_follow_the_formulas(tmp_path, kind, backend):
@@ -299,6 +301,7 @@ def test_a_lying_file_is_refused_in_little_memory(tmp_path, content, message):
         tracemalloc.stop()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["bin", "gzip", "npz", "deflated", "vocabulary"])
 def test_a_damaged_file_gives_an_error_or_a_model_that_loads(tmp_path, kind):
     settings = SETTINGS | {"enc-depth": 1, "dec-depth": 1}

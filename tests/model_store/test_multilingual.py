@@ -50,12 +50,14 @@ def test_text_gets_the_ids_that_transformers_gives(model):
     assert not set(folder.vocabulary.encode("fra_Latn __fr__")) & set(folder.config.language_ids.values())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_logits_match_transformers(model, backend):
     folder, path, kind = model
     assert relative_error(folder, backend, checkpoints.load(path), *framed(folder, kind)) < 1e-4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_a_translation_continues_the_token_of_its_target(model, backend):
     folder, path, kind = model

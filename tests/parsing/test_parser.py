@@ -54,12 +54,14 @@ def untrained(tmp_path_factory):
         return Parser(random_model(tmp_path_factory.mktemp("random"), variant("bart")).path, threads=1)
 
 
+@pytest.mark.slow
 def test_a_small_grammar_is_learnt(trained, capsys):
     assert main(["parse", "--model", str(trained), "--gold", str(trained.parent / "test.mrg"), "--json"]) == 0
     scores = json.loads(capsys.readouterr().out)["all_lengths"]
     assert scores["sentences"] == 30 and scores["f1"] > 90
 
 
+@pytest.mark.slow
 def test_a_line_for_each_line_without_torch(trained):
     script = "import sys; from dragoman.cli.main import main; main(); assert 'torch' not in sys.modules"
     done = subprocess.run(
@@ -71,6 +73,7 @@ def test_a_line_for_each_line_without_torch(trained):
     assert next(trees_in([last], "output")).words == ["Zoë", "-LRB-🙂-RRB-"]
 
 
+@pytest.mark.slow
 def test_files_drawings_and_tokenising(trained, tmp_path):
     (tmp_path / "in.txt").write_text("the cat saw a dog.\nAnn's cat didn't weigh 4.5 kg!\n")
     for name in ("out.svg", "out.mrg"):
@@ -82,6 +85,7 @@ def test_files_drawings_and_tokenising(trained, tmp_path):
     assert main(["parse", "--model", str(trained), "-i", files[1], "-o", files[1]]) == 1
 
 
+@pytest.mark.slow
 def test_back_ends_and_batches_agree(trained):
     lines = [" ".join(tree.words) for tree in read_treebank(trained.parent / "test.mrg")[:5]]
     native = Parser(trained, precision="float32")
@@ -101,6 +105,7 @@ def test_any_model_gives_a_well_formed_tree_over_exactly_the_words(untrained, te
         assert again.words == [escape(word) for word in text.split()] and str(again) == str(tree)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("wanted", "allowed"),
     [
@@ -123,6 +128,7 @@ def test_a_model_that_loops_is_stopped_long_before_the_length_limit(trained, wan
     assert len(best.notes[0]) <= len(allowed) + 2
 
 
+@pytest.mark.slow
 def test_an_endless_line_gets_a_flat_tree_and_spares_its_neighbours(trained):
     with pytest.warns(DragomanWarning, match="sentence 2: .* flat tree"):
         before, long, after = Parser(trained).parse(
@@ -131,6 +137,7 @@ def test_an_endless_line_gets_a_flat_tree_and_spares_its_neighbours(trained):
     assert (str(before), str(after), long.words) == (CAT, CAT, ["a"] * 5000)
 
 
+@pytest.mark.slow
 def test_mistakes_are_named(trained, t5_small):
     with pytest.raises(DragomanError, match="not a parser"):
         Parser(t5_small)

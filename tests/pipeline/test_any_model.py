@@ -76,6 +76,7 @@ def parents(segment):
     return found
 
 
+@pytest.mark.slow
 @few
 @given(texts, st.booleans())
 def test_lines_in_equal_lines_out(any_model, text, split):
@@ -87,6 +88,7 @@ def test_lines_in_equal_lines_out(any_model, text, split):
     assert [bool(line.strip()) for line in output.split("\n")] == [bool(x.strip()) for x in text.split("\n")]
 
 
+@pytest.mark.slow
 @few
 @given(st.lists(st.sampled_from(WORDS) | st.sampled_from(SPANS), max_size=14), st.sampled_from([1, 3]))
 def test_every_span_comes_through_as_often_as_it_went_in(any_model, parts, beam):
@@ -97,6 +99,7 @@ def test_every_span_comes_through_as_often_as_it_went_in(any_model, parts, beam)
             assert all(other.translation.count(span) == sentence.source.count(span) for span in SPANS)
 
 
+@pytest.mark.slow
 @few
 @given(notations())
 def test_marks_come_back_once_nested_and_in_order(any_model, notation):
@@ -112,6 +115,7 @@ def test_marks_come_back_once_nested_and_in_order(any_model, notation):
     assert words == any_model.translate(re.sub(r"[\[\]|]", "", notation).replace("@", "\ufffc"))
 
 
+@pytest.mark.slow
 @few
 @given(texts)
 def test_details_describe_the_same_translation(any_model, text):
@@ -128,6 +132,7 @@ def test_details_describe_the_same_translation(any_model, text):
             assert sentence.translation[slice(*link.translation)].strip()
 
 
+@pytest.mark.slow
 @few
 @given(st.lists(st.sampled_from([*WORDS, "driver", "oil", "{name}"]), max_size=10))
 def test_every_term_appears(any_model, parts):
@@ -153,6 +158,7 @@ def test_a_wide_beam_with_no_length_penalty_is_never_empty(any_model):
     assert any_model.translate("the tree", beam=50, length_penalty=0).strip()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("split", [True, False])
 def test_monstrous_lines_are_bounded_and_spare_their_neighbours(any_model, encoded, split):
     monsters = ["&amp;apos;" * 400, "! " * 5000, "a" * 100_000, "{" * 20_000, "%s " * 3000]
@@ -163,6 +169,7 @@ def test_monstrous_lines_are_bounded_and_spare_their_neighbours(any_model, encod
     assert max(map(len, sources)) < 20
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "text",
     ["ha " * 1500, "a\u0301b so " * 500, "we go, " * 700, "so-so," * 9 + "so – so" * 600, "so {x}" * 200],
@@ -193,6 +200,7 @@ def test_decomposed_accents_give_the_same_translation(any_model):
     assert any_model.translate(unicodedata.normalize("NFD", text)) == any_model.translate(text)
 
 
+@pytest.mark.slow
 def test_a_translation_depends_on_its_sentence_alone(any_model):
     lines = ["It costs €14.30.", "so " * 60, "Tell {name} it is 🙂 here.", "It costs €14.30.", "the end"]
     alone = [any_model.translate(line) for line in lines]

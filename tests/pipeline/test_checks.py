@@ -155,6 +155,7 @@ def test_a_warning_names_the_unit_and_quotes_nothing():
     assert "feet" in fault.message and "90" not in fault.message
 
 
+@pytest.mark.slow
 def test_no_text_breaks_the_checks():
     generator = random.Random(0)
     parts = [*"0123456789.,:- '万٣²$%°İ\ud800", "million", "feet", "pm", "9" * 5000, "de", "h", "m", "m "]

@@ -81,6 +81,7 @@ def lines(count):
     return [f"Line number {number} is <b>here</b>." for number in range(count)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "shape"), [("a.txt", "{}\n"), ("a.html", "<p>{}</p>\n"), ("a.md", "{}\n\n")]
 )
@@ -104,6 +105,7 @@ def test_an_interrupted_file_goes_on_where_it_stopped(untrained, encoded, tmp_pa
     assert len(set(map(tuple, sources))) <= 60 - 25 and not list(Path().glob(".*"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("change", ["settings", "damage"])
 def test_a_journal_that_does_not_fit_changes_nothing(untrained, tmp_path, monkeypatch, change):
     monkeypatch.chdir(tmp_path)
@@ -119,6 +121,7 @@ def test_a_journal_that_does_not_fit_changes_nothing(untrained, tmp_path, monkey
     assert not list(Path().glob(".*"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
 def test_a_killed_job_leaves_nothing_readable(tmp_path, monkeypatch, number):
     monkeypatch.chdir(tmp_path)

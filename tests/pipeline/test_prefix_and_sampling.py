@@ -15,6 +15,7 @@ def portuguese(firefox_en_pt):
     return Translator(firefox_en_pt, threads=1)
 
 
+@pytest.mark.slow
 @settings(max_examples=12)
 @given(
     st.lists(st.sampled_from(["the", "so", "Łódź", "{name}", "5", "王"]), min_size=1, max_size=4, unique=True)

@@ -210,6 +210,7 @@ def test_variables_are_followed(tmp_path):
     assert listed["path"] == found["path"]
 
 
+@pytest.mark.slow
 def test_the_server_follows_its_variables(here):
     with command("--model", "toy", env=os.environ | {"DRAGOMAN_API_KEY": "k"}, data="kept") as (_, _, server):
         assert [server.translate("Hi", api_key=key).status_code for key in "kx"] == [200, 403]
@@ -268,6 +269,7 @@ def test_training_settings_are_taken(tmp_path):
         dragoman.ablate(tmp_path / "grid.toml", out=tmp_path / "out")
 
 
+@pytest.mark.slow
 def test_a_recipe_gives_a_run_folder(here):
     pairs = [(f"The {animal} sleeps.", f"Das {released.WORDS[animal]} schläft.") for animal in ("cat", "dog")]
     Path("pairs.csv").write_bytes("".join(f"{a};{b};\n" for a, b in [("x", "y"), *pairs]).encode("cp850"))

@@ -47,6 +47,7 @@ def test_pytorch_opens_a_model_folder_and_saves_it_whole(tmp_path, name):
     assert saved.score(sources, sources[::-1]) == pytest.approx(EXPECTED["models"][name]["scores"], rel=1e-4)
 
 
+@pytest.mark.slow
 def test_the_first_release_s_run_resumes_and_finishes(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     run = thawed("run-1", tmp_path)
@@ -61,6 +62,7 @@ def test_the_first_release_s_run_resumes_and_finishes(tmp_path, monkeypatch):
     assert dragoman.Translator(run).translate(sentences) == expected
 
 
+@pytest.mark.slow
 def test_a_stopped_run_ends_as_it_would_have(tmp_path, monkeypatch):
     monkeypatch.chdir(thawed("training", tmp_path))
     log = logged(Path("run"), "validation")
@@ -74,6 +76,7 @@ def test_a_stopped_run_ends_as_it_would_have(tmp_path, monkeypatch):
     assert dragoman.Translator("run", source="de", target="en").target == "en"
 
 
+@pytest.mark.slow
 def test_an_ablation_keeps_its_results_and_trains_the_rest(tmp_path, monkeypatch):
     monkeypatch.chdir(thawed("ablation", tmp_path))
     done = files_in(Path("grid/base-seed1"))
@@ -135,6 +138,7 @@ def test_a_project_s_corrections_outlast_an_edit_of_its_sources(project):
     assert main(["sync", "--check"]) == 0
 
 
+@pytest.mark.slow
 def test_the_server_s_glossaries_are_listed_used_and_edited(tmp_path):
     with command("--model", thawed("toy", tmp_path), "--data", thawed("data", tmp_path)) as (_, _, server):
         assert server.get("/v3/glossaries").json()["glossaries"] == EXPECTED["glossaries"]

@@ -158,6 +158,7 @@ def test_a_document_that_nobody_asks_after_stops(toy_pairs):
         assert ask().status_code == 404 and server.metric("dragoman_characters_total") == 0
 
 
+@pytest.mark.slow
 def test_uploads_whose_clients_hang_up_stop_and_block_nobody(toy_pairs, monkeypatch):
     started, start = [], subprocess.Popen
     monkeypatch.setattr(subprocess, "Popen", lambda *a, **k: started.append(start(*a, **k)) or started[-1])
@@ -209,12 +210,14 @@ def test_a_huge_paragraph_is_refused_by_its_place(toy):
     assert response.status_code == 400 and "line 2 is over" in response.json()["error"]
 
 
+@pytest.mark.slow
 def test_large_markup_is_translated_as_small_is(toy):
     texts = [f'<p>the <b>sun</b> is {number} <span lang="fr">ici</span></p>' for number in range(30)]
     alone = [toy.translate(text, format="html").json()["translatedText"] for text in texts]
     assert toy.translate(texts, format="html").json()["translatedText"] == alone != texts
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", ["en", "auto"])
 @pytest.mark.parametrize(
     ("name", "content"), [("a.po", PO.format("de", "")), ("a.md", "The sun is in the east.")]
@@ -228,6 +231,7 @@ def test_an_upload_is_read_once_for_its_passages_and_once_to_be_written(
     assert works == [reading.extract_all, reading.render_file]
 
 
+@pytest.mark.slow
 def test_a_raw_server_takes_only_plain_text(toy_model):
     with command_here("--model", str(toy_model), "--raw") as (server, _):
         assert server.translate("the sun").ok and server.upload("a.txt", "the sun").ok

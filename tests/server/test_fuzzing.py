@@ -10,6 +10,8 @@ from support.servers import EN_DE, WAIT
 
 from dragoman.documents.formats import SUFFIXES
 
+pytestmark = pytest.mark.slow
+
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
 FRAGMENTS = [
     "<b>",

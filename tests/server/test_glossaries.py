@@ -198,6 +198,7 @@ def test_limits(client, monkeypatch):
     assert len(client.list_glossaries()) == 1 and client.get_glossary_entries(made) == {"sun": "Sonne"}
 
 
+@pytest.mark.slow
 def test_a_glossary_survives_kill_9(toy_model, toy_pairs, tmp_path, expected):
     with command("--model", toy_model, "--data", tmp_path / "new") as (process, _, server):
         made = deepl_client(server).create_glossary("a", "EN", "DE", {"sun": "Sonne"})
@@ -249,6 +250,7 @@ def test_the_default_folder_is_made_only_for_a_glossary(tmp_path, monkeypatch):
     assert [(each.name, each.counts) for each in store.all()] == [("Page", {pair: 1})]
 
 
+@pytest.mark.slow
 def test_the_operators_glossary_and_memory_apply_to_every_request(toy_model, tmp_path, expected):
     terms, memory = tmp_path / "terms.csv", tmp_path / "memory.tsv"
     terms.write_text("en,de\nsun,Sonne\neast,Osten\n")

@@ -28,6 +28,7 @@ def guarded(toy_pairs):
         yield server
 
 
+@pytest.mark.slow
 def test_the_key_guards_every_route_that_does_work(guarded):
     paths = guarded.get("/openapi.json").json()["paths"]
     routes = [(method, path) for path in paths.keys() - OPEN for method in paths[path]]
@@ -100,6 +101,7 @@ def test_a_request_that_drips_has_a_deadline(toy, monkeypatch, beginning):
             assert connection.recv(12) == b"HTTP/1.1 408"
 
 
+@pytest.mark.slow
 def test_shutdown_has_a_deadline(toy_model):
     with command("--model", toy_model, "--shutdown-timeout", 0.2) as (process, _, server):
         lines = "\n".join(f"the line {number} is here" for number in range(40_000))
@@ -165,6 +167,7 @@ def test_a_fault_is_logged_without_the_text(toy, monkeypatch, capsys):
     assert "KeyError" in log and "private" not in log
 
 
+@pytest.mark.slow
 def test_the_command_is_local_and_discreet_and_finishes_its_work_on_sigterm(toy_model, toy):
     with command("--model", toy_model, env={**os.environ, "DRAGOMAN_API_KEY": KEY}) as (
         process,

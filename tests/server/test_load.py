@@ -13,6 +13,8 @@ from support.servers import WAIT, answer_on, pairs_of, running, until
 from dragoman.pipeline.pipeline import Pipeline
 from dragoman.server import admission
 
+pytestmark = pytest.mark.slow
+
 LONG = "\n".join(f"the line {number} is here" for number in range(20_000))
 
 

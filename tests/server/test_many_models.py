@@ -23,7 +23,7 @@ from dragoman.model_store.folder import CONFIG, ModelFolder
 from dragoman.model_store.locate import place_of
 from dragoman.server import models
 
-pytestmark = pytest.mark.filterwarnings("ignore::dragoman.DragomanWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::dragoman.DragomanWarning")]
 
 LANGUAGES = ["de", "fr", "es", "it", "pt", "nl", "pl", "cs", "sv", "zh-Hant"]
 TEXT = "the sun is in the east"

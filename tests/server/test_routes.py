@@ -227,6 +227,7 @@ def test_bad_files_are_refused_by_name(toy, name, content, reason):
     assert response.status_code == 400 and reason in response.json()["error"]
 
 
+@pytest.mark.slow
 def test_files_expire_and_are_bounded(toy_pairs, monkeypatch):
     with running(toy_pairs, keep_files=0.05) as server:
         address = server.upload("a.txt", b"1").json()["translatedFileUrl"]

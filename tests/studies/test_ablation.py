@@ -14,6 +14,7 @@ BASE += "steps = 3\nbleu_sentences = 0\n"
 ROW = '[[row]]\ngroup = "C"\nname = "wide"\nset = { d_ff = 40 }\n'
 
 
+@pytest.mark.slow
 def test_a_grid_resumes_and_notices_changes(tmp_path, capsys):
     source, target = toy_corpus(tmp_path)
     for path in (source, target):

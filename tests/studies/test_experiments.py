@@ -46,6 +46,7 @@ def test_a_crossing_is_where_the_formulas_meet():
     assert (found.crossing("linear"), found.crossing("slow")) == (pytest.approx(300), None)
 
 
+@pytest.mark.slow
 def test_positions_train_short_and_test_long(tmp_path):
     (tmp_path / "valid").mkdir()
     train, valid = toy_corpus(tmp_path), toy_corpus(tmp_path / "valid", 12, seed=1)
@@ -86,6 +87,7 @@ def test_heads_of_a_decoder_without_self_attention(tmp_path):
     assert "no self-attention heads" in (tmp_path / "heads.md").read_text()
 
 
+@pytest.mark.slow
 def test_heads_of_any_model_and_text(tmp_path):
     translator = Translator(random_model(tmp_path / "model").path, threads=1)
     with pytest.warns(DragomanWarning, match="line 3 is left out"):

@@ -3,7 +3,7 @@
 import shutil
 from contextlib import contextmanager
 
-from support.resources import WAIT, unavailable
+from support.resources import WAIT, skip_if_quick, unavailable
 
 WAIT_MS = 1000 * WAIT
 PHONE = {"viewport": {"width": 340, "height": 700}, "has_touch": True}
@@ -12,6 +12,7 @@ _FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", 
 
 @contextmanager
 def chromium():
+    skip_if_quick("a browser")
     from playwright.sync_api import expect, sync_playwright
 
     program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)

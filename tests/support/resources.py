@@ -6,6 +6,7 @@ import pytest
 from fetch_data import data_folder
 
 DATA = data_folder()
+QUICK = os.environ.get("DRAGOMAN_TEST_QUICK") == "1"
 IN_CI = os.environ.get("CI") == "true"
 WAIT = 90 if IN_CI else 30
 """Seconds before a test gives up on a server, a browser or a thread. CI runs other checks meanwhile."""
@@ -17,7 +18,14 @@ def unavailable(reason):
     pytest.skip(reason)
 
 
+def skip_if_quick(need):
+    """`make test-quick` needs nothing but the repository, so whatever asks for more leaves it out."""
+    if QUICK:
+        pytest.skip(f"needs {need}")
+
+
 def data_file(name):
+    skip_if_quick("the test data")
     if not (DATA / name).exists():
         unavailable(f"{name} is not in the test data folder; run `make data`")
     return DATA / name
@@ -25,6 +33,7 @@ def data_file(name):
 
 def hub_model(name):
     """`name`, once it is known to load."""
+    skip_if_quick("a hub model")
     from dragoman.errors import DragomanError
     from dragoman.model_store.locate import locate
 

@@ -23,6 +23,8 @@ from dragoman.model_store.vocabulary import KINDS, read_vocabulary_files
 from dragoman.training import reporting, settings
 from dragoman.training.shortlists import widened
 
+pytestmark = pytest.mark.slow
+
 RUSSIAN = {"red": "красный", "dog": "пёс", "sees": "видит", "old": "старый", "cat": "кот"}
 
 

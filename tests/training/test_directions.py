@@ -56,6 +56,7 @@ def several(files, tmp_path_factory):
     return dragoman.train(out=tmp_path_factory.mktemp("several"), settings=settings, steps=600)
 
 
+@pytest.mark.slow
 def test_each_direction_is_learnt_validated_and_chosen_by_its_languages_alone(several):
     english = "old dog sees red cat"
     texts = {"en": english, "de": spoken(english, WORDS), "fr": spoken(english, FRENCH)}
@@ -70,6 +71,7 @@ def test_each_direction_is_learnt_validated_and_chosen_by_its_languages_alone(se
     assert [len(model.vocabulary.encode(each.prompt)) for each in model.config.directions] == [1, 1, 1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("temperature", "share"), [(1, 1 / 10), (2, 1 / 4), (1000, 1 / 2)])
 def test_temperature_evens_the_directions_shares(files, tmp_path, seen, temperature, share):
     english, german, french = files
@@ -80,6 +82,7 @@ def test_temperature_evens_the_directions_shares(files, tmp_path, seen, temperat
     assert sum(source[0] == tag for source, _ in seen) / len(seen) == pytest.approx(share, abs=0.03)
 
 
+@pytest.mark.slow
 def test_the_back_translation_recipe_tags_what_it_sampled(several, files, tmp_path, monkeypatch, seen):
     monkeypatch.chdir(tmp_path)
     recipe = shutil.copy(Path(__file__).parents[2] / "recipes" / "back-translation.toml", tmp_path)

@@ -30,6 +30,7 @@ def assert_near(ours, plain, error):
     assert (ours.float() - plain).norm() <= error * plain.norm()
 
 
+@pytest.mark.slow
 @both_types
 @pytest.mark.parametrize("kind", ["encoder", "decoder", "cross"])
 def test_attention_and_its_gradients_are_the_plain_ones(kind, dtype, error):

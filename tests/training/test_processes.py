@@ -17,6 +17,8 @@ import dragoman
 from dragoman.model_store.tensors import map_tensors
 from dragoman.training.checkpoints import RunFolder
 
+pytestmark = pytest.mark.slow
+
 # Every batch is cut into two passes, so one process and two draw the same dropout.
 SETTINGS = {
     **QUICK,

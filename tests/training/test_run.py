@@ -28,6 +28,8 @@ from dragoman.training.noise import Noise, copying_exercise
 from dragoman.training.settings import Overrides, TrainingSettings
 from dragoman.training.trainer import Trainer
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = {**QUICK, "steps": 20, "validate_every": 6, "final": "average"}
 
 

@@ -48,6 +48,7 @@ def gradient(model):
     return torch.cat([parameter.grad.flatten() for parameter in model.parameters()])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", VARIANTS)
 @pytest.mark.parametrize("way", ["pytorch", "kernels", "native products"])
 def test_accumulated_passes_give_the_gradient_of_the_mean_loss_over_real_tokens(name, way, monkeypatch):
@@ -65,6 +66,7 @@ def test_accumulated_passes_give_the_gradient_of_the_mean_loss_over_real_tokens(
     assert [nll, ours.nll(pairs)] == pytest.approx([expected] * 2, rel=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("precision", ["bfloat16", "float16"])
 @pytest.mark.parametrize("name", ["paper", "t5"])
 def test_half_precision_gives_nearly_the_same_gradient(name, precision):
@@ -129,6 +131,7 @@ def test_tailr_weighs_each_token_by_its_targets_probability_but_never_by_nothing
     torch.testing.assert_close((nll, states.grad, weight.grad), (each.sum(), *expected), atol=1e-4, rtol=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", VARIANTS)
 @pytest.mark.parametrize(("freeze", "divisor"), [(None, 2), ("decoder", 1)])
 def test_a_temperature_divides_every_logit_and_leaves_frozen_parts_alone(name, freeze, divisor):

@@ -120,6 +120,7 @@ def test_any_object_keeps_its_other_fields(tmp_path_factory, others, translation
     assert json.loads(line) == dict(items) | {output_column: translation}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("output_column", [None, "de"])
 @pytest.mark.parametrize(
     "kind", [pyarrow.string(), pyarrow.large_string(), pyarrow.dictionary(pyarrow.int32(), pyarrow.string())]
@@ -167,6 +168,7 @@ def test_resuming_does_only_what_is_missing_or_changed(translator, model, corpus
     assert contents(out) == first | {"c.txt": translator.translate("The shard d.\nIts end.\n").encode()}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "named"),
     [
@@ -285,6 +287,7 @@ def test_detection_gets_the_texts_of_the_chosen_column(tmp_path, out):
     assert job.sample() == "Eins.\nZwei."
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_a_shard(translator, tmp_path, out):
     (tmp_path / "a.jsonl").write_text((json.dumps({"text": "Hi.", "other": "x" * 10_000}) + "\n") * 2000)
     tracemalloc.start()
@@ -294,6 +297,7 @@ def test_memory_does_not_grow_with_a_shard(translator, tmp_path, out):
     assert peak < (tmp_path / "a.jsonl").stat().st_size / 4
 
 
+@pytest.mark.slow
 def test_a_killed_command_resumes_to_the_same_bytes(translator, model, corpus, out, capsys):
     generator = random.Random(0)
     text = "".join("".join(generator.choices("etaoin ", k=20)) + "\n" for _ in range(600))

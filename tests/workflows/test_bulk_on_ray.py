@@ -24,6 +24,7 @@ def can_isolate():
 
 
 @pytest.mark.skipif(not can_isolate(), reason="no network namespace can be made here")
+@pytest.mark.slow
 def test_two_nodes_that_lose_a_worker_give_the_bytes_of_translate(tmp_path, capsys, monkeypatch):
     random_model(tmp_path / "model")
     generator = random.Random(0)

@@ -30,6 +30,7 @@ def translator(tmp_path, monkeypatch):
     return dragoman.Translator(thawed("toy", tmp_path), target="de")
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::dragoman.DragomanWarning")
 @pytest.mark.parametrize("kind", SAMPLES)
 def test_a_file_is_refused_unless_its_encoding_is_named(translator, kind):

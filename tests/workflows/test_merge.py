@@ -115,6 +115,7 @@ def test_subtitles_can_be_timed_anew():
     assert get("de/a.srt") == expected.replace("02,900", "02,950")
 
 
+@pytest.mark.slow
 def test_word_keeps_a_correction_with_its_formatting_in_a_new_order():
     def save(name, *paragraphs):
         document = docx.Document()

@@ -74,6 +74,7 @@ def test_an_edit_between_a_plan_and_its_applying_stays(name, monkeypatch):
     assert get(name) == "Eigenes.\n"
 
 
+@pytest.mark.slow
 def test_files_are_let_go_as_the_sync_goes_on(monkeypatch):
     def count(target, plan):
         if isinstance(plan, Merge):

@@ -206,6 +206,7 @@ def test_a_damaged_or_newer_lock_file_is_refused():
         assert get("dragoman.lock") == content
 
 
+@pytest.mark.slow
 def test_the_command_counts_and_a_check_fails_without_a_model(capsys):
     sync()
     command = ["sync", "en", "{lang}", "--to", "de", "--model", "no/such/model"]

@@ -120,7 +120,10 @@ class History:
         assert everything() == before
 
 
-pytestmark = pytest.mark.skipif(not hasattr(os, "fork"), reason="A kill is staged by forking.")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not hasattr(os, "fork"), reason="A kill is staged by forking."),
+]
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("SYNC_HISTORIES", "12"))))

@@ -28,6 +28,7 @@ def edit(path, old, new):
     path.write_bytes(replaced(path.read_bytes(), old, new))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("format", SAMPLES)
 def test_a_correction_stays_until_its_own_source_changes(format, toy, capsys):
     def sync(*flags, model=toy):

@@ -35,6 +35,7 @@ def through(translator, content, name="a.en", **settings):
     return Path(f"out-{name}").read_bytes()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("last_end", [True, False])
 @pytest.mark.parametrize(
     ("codec", "end"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("cp1252", "\r")]
