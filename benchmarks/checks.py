@@ -1,24 +1,27 @@
-"""How often the checks fire, what they mend, and what they cost.
+"""How often the checks fire, what each remedy and each rule of grammar wins, and what they cost.
 
-python benchmarks/checks.py corpus newstest2013.en newstest2013.de [--show] [--raw]
+python benchmarks/checks.py corpus dev.en [dev.de] [--glossary FILE] [--show] [--raw]
 python benchmarks/checks.py numbers [--show]
 python benchmarks/checks.py time newstest2013.en --model firefox:en-pt --to pt
 python benchmarks/checks.py strings APP > strings.en
 python benchmarks/checks.py english strings.en strings.de
+
+`--lines N` takes only so many lines, or generates so many. A remedy wins a sentence if its search removes the
+fault, and wins it alone if the fault stays once that remedy is taken out of the table.
 """
 
 import argparse
 import contextlib
+import dataclasses
 import json
 import random
 import re
 import statistics
 import time
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 from pathlib import Path
-from unittest import mock
 from xml.etree import ElementTree
 
 import sacrebleu
@@ -26,11 +29,18 @@ import yaml
 from babel import numbers as babel
 
 from dragoman import Translation, Translator
+from dragoman.decoding.scheduling.scheduler import Job
 from dragoman.files.lines import read_lines
-from dragoman.pipeline.checks.faults import DOUBTS
-from dragoman.pipeline.options import Options
-from dragoman.pipeline.pipeline import Pipeline
-from dragoman.translator import pipeline_of
+from dragoman.languages.table import language_row
+from dragoman.pipeline.checks.faults import Checked
+from dragoman.pipeline.checks.retry import REMEDIES, Remedy, Retrier
+from dragoman.pipeline.direct import Direct
+from dragoman.pipeline.protection.restoration import Restored, decode, restore_ordinals
+from dragoman.pipeline.protection.typography import restore_typography
+from dragoman.pipeline.protection.unknown_tokens import UNKNOWN_CHARACTER, UnknownFiller
+from dragoman.pipeline.searching import Attempt, SearchInput, SearchPlan
+from dragoman.pipeline.session import Session
+from dragoman.translator import session_of
 
 FRAMES = (
     "The report puts the total at {}.",
@@ -59,55 +69,163 @@ UNITS = {
 SCALES = {"milliard|bilh|mil milh|mrd": 9, "million|milh[õã]|mio": 6, r"mil\b|tausend": 3}
 
 
-def translated(pipeline: Pipeline, lines: Sequence[str], *, raw: bool = False) -> list[Translation]:
-    return list(pipeline.translate_texts(lines, Options(raw=raw)))
+TYPOGRAPHY = {
+    "no-break spaces": "\u00a0\u202f\u2007\u2009",
+    "dashes": "‐‑‒–—―−",
+    "apostrophes": "‘’‚‛‹›",
+    "quotation marks": "“”„«»",
+}
+
+Table = Mapping[str, Sequence[Remedy]]
 
 
-def unchecked(pipeline: Pipeline) -> contextlib.AbstractContextManager:
-    return mock.patch.object(pipeline.retrier, "_faults", lambda _: [])
+@dataclasses.dataclass(frozen=True)
+class Retry:
+    fault: str
+    remedy: Remedy
+    before: Checked
+    after: Checked
+
+    @property
+    def won(self) -> bool:
+        return count_of(self.fault, self.after) < count_of(self.fault, self.before)
+
+
+def count_of(name: str, checked: Checked) -> int:
+    return sum(fault.name == name for fault in checked.faults)
+
+
+class Watched(Direct):
+    """A route with its own table of remedies, which keeps every retry and each sentence's last attempt."""
+
+    def __init__(self, session: Session, table: Table = REMEDIES) -> None:
+        route = session.one_model("This benchmark")
+        super().__init__(route.engine, route.framing.direction)
+        self.session = dataclasses.replace(session, route=self)
+        self.retries: list[Retry] = []
+        self.last: dict[str, Checked] = {}
+        self.translations: dict[str, str] = {}
+        retries, proposed = self.retries, {}
+
+        def noted(fault: str, remedy: Remedy) -> Remedy:
+            def propose(plan: SearchPlan, failed: Attempt) -> SearchPlan | None:
+                proposed[plan.sentence] = fault, remedy
+                return remedy(plan, failed)
+
+            return propose
+
+        class Noting(Retrier):
+            def retry(self, best: Checked, plan: SearchPlan) -> Job[Checked]:
+                cause = proposed[plan.sentence]
+                after = yield from super().retry(best, plan)
+                retries.append(Retry(*cause, best, after))
+                return after
+
+        noting = {fault: [noted(fault, remedy) for remedy in row] for fault, row in table.items()}
+        self.retrier = Noting(self.searcher, self.checker, noting)
+
+    def search_check_restore(self, given: SearchInput) -> Job[tuple[Checked, Restored]]:
+        checked, restored = yield from super().search_check_restore(given)
+        self.last[given.plan.sentence], self.translations[given.plan.sentence] = checked, restored.text
+        return checked, restored
+
+    def run(self, lines: Sequence[str]) -> list[Translation]:
+        return list(self.session.texts(lines))
+
+
+def raw(session: Session) -> Session:
+    return dataclasses.replace(session, options=dataclasses.replace(session.options, raw=True), glossary=None)
 
 
 def with_and_without(
-    pipeline: Pipeline, lines: list[str]
-) -> tuple[list[Translation], list[Translation], dict]:
-    """Also each sentence's faults at first. Only the lines that have any are translated twice."""
-    fired: dict[str, list] = {}
-    find = pipeline.retrier._faults
-
-    def recording(attempt):
-        faults = find(attempt)
-        fired.setdefault(attempt.protected.sentence, faults)
-        return faults
-
-    with mock.patch.object(pipeline.retrier, "_faults", recording):
-        after = translated(pipeline, lines)
-    fired = {sentence: faults for sentence, faults in fired.items() if faults}
-    again = [line for line in lines if any(sentence in line for sentence in fired)]
-    with unchecked(pipeline):
-        first = dict(zip(again, translated(pipeline, again), strict=True))
-    return after, [first.get(result.source, result) for result in after], fired
+    session: Session, lines: list[str], show: bool
+) -> tuple[list[Translation], list[Translation]]:
+    """With retries and with none. It prints what was won. Only lines with a retry are translated again."""
+    route = Watched(session)
+    after = route.run(lines)
+    retried = {retry.before.attempt.plan.sentence for retry in route.retries}
+    again = [each.source for each in after if any(sentence.source in retried for sentence in each.sentences)]
+    first = dict(zip(again, Watched(session, {}).run(again), strict=True))
+    print(f"{len(route.last)} sentences, {len(retried)} searched again, in {len(route.retries)} searches")
+    report_remedies(session, route.retries, show)
+    report_rules(route, show)
+    return after, [first.get(result.source, result) for result in after]
 
 
-def corpus(pipeline: Pipeline, arguments: argparse.Namespace) -> None:
-    lines, *references = (list(read_lines(path)) for path in arguments.files)
-    after, before, fired = with_and_without(pipeline, lines)
+def report_remedies(session: Session, retries: list[Retry], show: bool) -> None:
+    groups = defaultdict(list)
+    for retry in retries:
+        groups[retry.fault, retry.remedy].append(retry)
+    for fault, row in REMEDIES.items():
+        for remedy in row:
+            tried = groups[fault, remedy]
+            wins = {retry.before.attempt.plan.sentence: retry for retry in tried if retry.won}
+            without = Watched(session, {**REMEDIES, fault: [other for other in row if other is not remedy]})
+            without.run(list(wins))
+            alone = [each for each in wins if each in without.last and count_of(fault, without.last[each])]
+            if tried:
+                counts = f"{len(tried)} tried, {len(wins)} won, {len(alone)} alone"
+                print(f"remedy {fault}, {remedy.__name__}: {counts}")
+            for sentence, retry in wins.items() if show else ():
+                print(f"    {sentence}" + " (alone)" * (sentence in alone))
+                for mark, (attempt, _) in (("-", retry.before), ("+", retry.after)):
+                    print(f"    {mark} {attempt.confidence:.2f} {attempt.draft.text}")
+
+
+def report_rules(route: Watched, show: bool) -> None:
+    """A rule is counted where it changes something. Whether that is for the better takes reading."""
+    changes = defaultdict(list)
+    for sentence, (attempt, _) in route.last.items():
+        for rule in set(applied_rules(route, attempt)):
+            changes[rule].append(sentence)
+    for rule, found in sorted(changes.items()):
+        print(f"rule {rule}: {len(found)} sentences")
+        for sentence in found if show else ():
+            print(f"    {sentence}\n    + {route.translations[sentence]}")
+
+
+def applied_rules(route: Direct, attempt: Attempt) -> Iterator[str]:
+    protected, text, language = attempt.protected, attempt.draft.text, attempt.plan.languages[1]
+    typeset = restore_typography(protected.sentence, protected.model_input, text, language)
+    changed = {new for old, new in zip(text, typeset, strict=True) if old != new}
+    yield from (rule for rule, characters in TYPOGRAPHY.items() if changed & set(characters))
+    if language_row(language).ordinal_indicators and restore_ordinals(protected.sentence, text) != text:
+        yield "ordinals"
+    if protected.capital_words:
+        yield "words in capitals"
+    for span, place in zip(protected.spans, attempt.draft.found, strict=True):
+        if place and span.term and " " in span.text and " " not in text[slice(*place)]:
+            yield "parted terms"
+    vocabulary, unknown = route.engine.folder.vocabulary, route.engine.folder.config.tokens.unknown
+    written = decode(vocabulary, attempt.hypothesis.ids, unknown)
+    if UNKNOWN_CHARACTER in written:
+        by_vocabulary, by_both = (
+            UnknownFiller(vocabulary, unknown, each).fill(written) for each in (None, language)
+        )
+        if by_vocabulary != written:
+            yield "letters by the vocabulary"
+        if by_both != by_vocabulary:
+            yield "letters by stems alone"
+
+
+def corpus(session: Session, arguments: argparse.Namespace) -> None:
+    lines, *references = (list(read_lines(path))[: arguments.lines] for path in arguments.files)
+    after, before = with_and_without(session, lines, arguments.show)
     changed = sum(old.translation != new.translation for old, new in zip(before, after, strict=True))
-    print(f"{len(lines)} lines, {sum(len(each.sentences) for each in after)} sentences")
-    warning = sum(bool(each.warnings) for each in after)
-    print(f"{len(fired)} sentences fired, {changed} lines changed, {warning} warn")
-    kinds = (each.kind + " (doubt)" * (each in DOUBTS) for faults in fired.values() for each in faults)
-    print("fired:", dict(Counter(kinds)))
+    print(f"{len(lines)} lines, {changed} changed, {sum(bool(each.warnings) for each in after)} warn")
     print("warned:", dict(Counter(notice.kind for result in after for notice in result.warnings)))
-    systems = {"without the checks": before, "with them": after}
+    systems = {"without retries": before, "with them": after}
     if arguments.raw:
-        systems["raw"] = translated(pipeline, lines, raw=True)
+        systems["raw"] = list(raw(session).texts(lines))
     for name, results in systems.items() if references else ():
-        print(f"{name}: BLEU {sacrebleu.corpus_bleu([r.translation for r in results], references).score:.2f}")
-    for old, new in zip(before, after, strict=True) if arguments.show else ():
-        if old.translation != new.translation or new.warnings:
-            print(
-                f"\n{new.source}\n- {old.translation}\n+ {new.translation}", *(w.kind for w in new.warnings)
-            )
+        outputs = [result.translation for result in results]
+        bleu, chrf = (
+            metric(outputs, references) for metric in (sacrebleu.corpus_bleu, sacrebleu.corpus_chrf)
+        )
+        print(f"{name}: BLEU {bleu.score:.2f}, chrF {chrf.score:.2f}")
+    for result in after if arguments.show else ():
+        if result.warnings:
+            print(f"    {result.source}\n    ! {result.translation}", *(w.kind for w in result.warnings))
 
 
 def quantities(count: int) -> Iterator[tuple[str, Decimal, str]]:
@@ -142,10 +260,10 @@ def holds(translation: str, value: Decimal, unit: str, language: str) -> bool:
     return False
 
 
-def numbers(pipeline: Pipeline, arguments: argparse.Namespace) -> None:
-    cases = list(quantities(1000))
-    after, before, _ = with_and_without(pipeline, [sentence for sentence, *_ in cases])
-    for name, results in (("without the checks", before), ("with them", after)):
+def numbers(session: Session, arguments: argparse.Namespace) -> None:
+    cases = list(quantities(arguments.lines or 1000))
+    after, before = with_and_without(session, [sentence for sentence, *_ in cases], arguments.show)
+    for name, results in (("without retries", before), ("with them", after)):
         outcomes: Counter[str] = Counter()
         for (_, value, unit), result in zip(cases, results, strict=True):
             right = holds(result.translation, value, unit, arguments.to)
@@ -153,27 +271,30 @@ def numbers(pipeline: Pipeline, arguments: argparse.Namespace) -> None:
             outcome = ("right" if right else "wrong") + (", with a warning" if warned else "")
             outcomes[outcome] += 1
             if arguments.show and results is after and outcome != "right":
-                print(f"{outcome}: {result.source} {result.translation}")
+                print(f"    {outcome}: {result.source} {result.translation}")
         print(f"{name}: {dict(outcomes)}")
 
 
-def cost(pipeline: Pipeline, arguments: argparse.Namespace) -> None:
-    """The two take turns, in changing order, so that a noisy machine weighs on both."""
-    lines, ratios = list(read_lines(arguments.files[0])), []
-    translated(pipeline, lines)
-    for turn in range(arguments.turns):
-        taken = {}
-        for checked in (True, False) if turn % 2 else (False, True):
-            with contextlib.nullcontext() if checked else unchecked(pipeline):
-                wall, processor = time.perf_counter(), time.process_time()
-                translated(pipeline, lines)
-                taken[checked] = time.perf_counter() - wall, time.process_time() - processor
-        ratios.append(
-            [with_them / without for with_them, without in zip(taken[True], taken[False], strict=True)]
-        )
-        print(f"with {taken[True][0]:.2f} s, without {taken[False][0]:.2f} s")
-    wall, processor = map(statistics.median, zip(*ratios, strict=True))
-    print(f"median ratio: {wall:.3f} on the clock, {processor:.3f} in processor time")
+def cost(session: Session, arguments: argparse.Namespace) -> None:
+    """In processor time. The three take turns, in changing order, so that a noisy machine weighs on all."""
+    lines, watched = list(read_lines(arguments.files[0]))[: arguments.lines], Watched(session)
+    watched.run(lines)
+    print(f"{len(watched.last)} sentences, {len(watched.last) + len(watched.retries)} searches")
+    systems = [
+        ("raw", raw(session)),
+        ("without retries", Watched(session, {}).session),
+        ("with them", session),
+    ]
+    seconds = defaultdict(list)
+    for _ in range(arguments.turns):
+        systems.reverse()
+        for name, system in systems:
+            began = time.process_time()
+            list(system.texts(lines))
+            seconds[name].append(time.process_time() - began)
+    for name, taken in seconds.items():
+        ratio = statistics.median(ours / bare for ours, bare in zip(taken, seconds["raw"], strict=True))
+        print(f"{name}: {statistics.median(taken):.2f} s, {ratio:.2f} times raw")
 
 
 def strings(folder: Path) -> Iterator[str]:
@@ -215,9 +336,13 @@ def main() -> None:
     parser.add_argument("files", type=Path, nargs="*")
     parser.add_argument("--model", default="google-t5/t5-small")
     parser.add_argument("--to", default="de")
+    parser.add_argument("--beam", type=int)
+    parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--glossary", type=Path)
+    parser.add_argument("--lines", type=int, help="how many to translate (default: all, or 1,000 numbers)")
     parser.add_argument("--show", action="store_true", help="print what changed or went wrong")
     parser.add_argument("--raw", action="store_true", help="also score the bare model")
-    parser.add_argument("--turns", type=int, default=8)
+    parser.add_argument("--turns", type=int, default=4)
     arguments = parser.parse_args()
     if arguments.measure == "strings":
         print(*(" ".join(each.split()) for each in strings(arguments.files[0]) if each.strip()), sep="\n")
@@ -225,7 +350,8 @@ def main() -> None:
         english(*(list(read_lines(path)) for path in arguments.files))
     else:
         measure = {"corpus": corpus, "numbers": numbers, "time": cost}[arguments.measure]
-        measure(pipeline_of(Translator(arguments.model, target=arguments.to)), arguments)
+        translator = Translator(arguments.model, target=arguments.to, threads=arguments.threads)
+        measure(session_of(translator, beam=arguments.beam, glossary=arguments.glossary), arguments)
 
 
 if __name__ == "__main__":

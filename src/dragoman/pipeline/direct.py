@@ -84,7 +84,9 @@ class Direct:
 
     def search_check_restore(self, given: SearchInput) -> Job[tuple[Checked, Restored]]:
         [first] = yield from self.searcher.search(given)
-        checked = yield from self.retrier.check(first)
+        checked = self.checker.check(first)
+        if checked.faults:
+            checked = yield from self.retrier.improve(checked)
         return checked, (yield from self._restore(checked.attempt))
 
     def _restore(self, attempt: Attempt) -> Job[Restored]:

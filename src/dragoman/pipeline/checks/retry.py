@@ -6,6 +6,7 @@ attempt, to see what went wrong, and gives None if it has nothing to offer.
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from dragoman.decoding.scheduling.scheduler import Job
 from dragoman.languages.notation import NUMBER, respelt
@@ -141,17 +142,14 @@ REMEDIES: Mapping[str, Sequence[Remedy]] = {
 """Faults are taken in this order, and each one's cheapest and least forced remedy comes first."""
 
 
-class Retrier:
-    def __init__(
-        self, searcher: Searcher, checker: Checker, remedies: Mapping[str, Sequence[Remedy]] = REMEDIES
-    ) -> None:
-        self._searcher = searcher
-        self._checker = checker
-        self._remedies = remedies
+class Retrier(NamedTuple):
+    searcher: Searcher
+    checker: Checker
+    remedies: Mapping[str, Sequence[Remedy]] = REMEDIES
 
-    def check(self, first: Attempt) -> Job[Checked]:
+    def improve(self, best: Checked) -> Job[Checked]:
         """The first attempt that passes the checks, or else the best."""
-        best, tried = self._checker.check(first), [first.plan]
+        tried = [best.attempt.plan]
         while best.faults:
             plan = next((plan for plan in self._plans(best) if plan not in tried), None)
             if plan is None:
@@ -162,8 +160,8 @@ class Retrier:
 
     def retry(self, best: Checked, plan: SearchPlan) -> Job[Checked]:
         """The best attempt after one more search."""
-        for attempt in (yield from self._searcher.search_again(plan)):
-            best = self._checker.better(best, attempt)
+        for attempt in (yield from self.searcher.search_again(plan)):
+            best = self.checker.better(best, attempt)
             if not best.faults:
                 break
         return best
@@ -173,7 +171,7 @@ class Retrier:
         plan, names = best.attempt.plan._replace(wide=False), {fault.name for fault in best.faults}
         if best.attempt.confidence < _GUESSING:
             names &= {MISSING_TERM.name, MISSING_PLACEHOLDER.name, UNSPELLABLE.name}
-        for name, remedies in self._remedies.items():
+        for name, remedies in self.remedies.items():
             if name in names:
                 yield from filter(None, (remedy(plan, best.attempt) for remedy in remedies))
 
