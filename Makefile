@@ -2,8 +2,9 @@ PYTHON ?= python3
 DEVICE ?= cuda
 ENGINE := pyproject.toml CMakeLists.txt $(wildcard native/*.* native/kernels/*.*)
 PACKAGE := $(ENGINE) $(shell find src -type f -not -name '*.pyc')
-ENGINE_TESTS := $(addprefix tests/decoding/test_,native_backend.py engine.py whole_searches.py lexicon.py)
 SENTENCES := "Where is the nearest station?" "Hi {name}, your order has shipped." "We sold 48,305,112 copies."
+NATIVE_TESTS := $(addprefix tests/decoding/test_,native_backend.py engine.py whole_searches.py lexicon.py) \
+	tests/training/test_kernels_alone.py
 
 # pip compiles nothing ahead, so what the tests import must be kept once it is compiled.
 unexport PYTHONDONTWRITEBYTECODE
@@ -62,7 +63,7 @@ define sanitized
 	LD_PRELOAD="$$(g++ -print-file-name=$(2)) $$(g++ -print-file-name=libstdc++.so)" \
 	ASAN_OPTIONS=detect_leaks=0 OPENBLAS_NUM_THREADS=1 \
 	TSAN_OPTIONS="halt_on_error=1 suppressions=$(CURDIR)/native/tsan.supp" \
-	setarch -R .venv-sanitize/bin/python -m pytest -q --capture=sys -m "not torch $(3)" $(ENGINE_TESTS)
+	setarch -R .venv-sanitize/bin/python -m pytest -q --capture=sys -m "not torch $(3)" $(NATIVE_TESTS)
 endef
 COMMA := ,
 
