@@ -67,6 +67,14 @@ def test_each_code_page_is_read_and_named(sentence, codec, shown, ascii_lines):
         assert decode(text.encode(codec), "file").text == text
 
 
+@pytest.mark.parametrize(
+    "text", ["code,name,price\nA1,Wooden chair,£40\nA2,Red table,£55\n", "Você está aí?\nAté já.", "café"]
+)
+def test_windows_1252_wins_a_near_tie(text):
+    with pytest.warns(DragomanWarning, match="Windows-1252"):
+        assert decode(text.encode("cp1252"), "file").text == text
+
+
 def test_one_name_can_be_enough():
     with pytest.warns(DragomanWarning, match="Windows-1250"):
         assert decode("Dvořák".encode("cp1250"), "file").text == "Dvořák"

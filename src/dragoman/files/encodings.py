@@ -24,6 +24,7 @@ _UTFS = ("utf-8", "utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
 _MARKS = {"\ufeff".encode(codec): codec for codec in _UTFS}
 _ENOUGH = 200_000  # chardet looks at no more bytes.
 _CONTEXT = 100  # Of the ASCII before the first other byte, so much tells the language. More misleads.
+_NEAR_TIE = 0.8  # The commonest code page wins one, or a short file's £40 becomes Ł40.
 
 
 class Decoded(NamedTuple):
@@ -129,12 +130,16 @@ class Decoder:
             return "utf-8"
         import chardet  # It is slow to load.
 
-        found = chardet.detect(
+        found, *others = chardet.detect_all(
             data * 5 if has_nul and len(data) < 10 else data,  # It sees UTF-16 only in ten bytes or more.
             include_encodings=["ascii", *_UTFS, *self._code_pages] if has_nul else self._code_pages,
             compat_names=False,
+            ignore_threshold=True,
         )
         codec = found["encoding"]
+        close = [each["encoding"] for each in others if each["confidence"] > _NEAR_TIE * found["confidence"]]
+        if codec and "cp1252" in close:
+            codec = "cp1252"
         if codec is None and has_nul:
             raise DragomanError(
                 f"{self._name} is binary ({found['mime_type']}), not text. "
