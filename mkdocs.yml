@@ -60,6 +60,7 @@ nav:
       - untested.md
   - Contributing:
       - architecture.md
+      - libraries.md
       - contributing.md
       - repository/tests/README.md
       - repository/benchmarks/README.md

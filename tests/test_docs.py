@@ -78,7 +78,7 @@ def test_the_guide_lists_every_kind_of_warning():
     assert listed == sorted(typing.get_args(NoticeKind))
 
 
-@pytest.mark.parametrize("name", ["architecture.md", "paper.md"])
+@pytest.mark.parametrize("name", ["architecture.md", "libraries.md", "paper.md"])
 def test_the_maps_of_the_code_name_what_is_there(name):
     text = prose(ROOT / "docs" / name)
     missing = [folder for folder in FOLDER.findall(text) if not in_tree(folder)]

@@ -24,8 +24,8 @@ dragoman translate --help
 `python -m dragoman` is the same as `dragoman`, and `dragoman --version` prints the version. Options cannot be
 abbreviated. Results go to standard output. Progress, warnings and errors go to standard error.
 
-The exit status is 0 on success, even with warnings. It is 1 after an error, 2 after a mistake in the options,
-130 after Ctrl-C, and 141 if the reader of a pipe has closed it."""
+The exit status is 0 on success, even with warnings. It is 1 after an error, 2 for options that cannot be
+parsed, 130 after Ctrl-C, and 141 if the reader of a pipe has closed it."""
 
 SHARED_TITLES = ("model", "engine", "search", "glossary and memory")
 """Groups of options that are listed once, since several commands have them."""

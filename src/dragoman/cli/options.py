@@ -84,7 +84,9 @@ def add_search_options(parser: argparse.ArgumentParser) -> None:
         "--no-split", dest="split", action="store_false", help="do not split lines into sentences"
     )
     group.add_argument(
-        "--raw", action="store_true", help="give the model each line as it is, and check nothing"
+        "--raw",
+        action="store_true",
+        help="give the model each line of plain text as it is, and check nothing",
     )
     group.add_argument(
         "--sample", action="store_true", help="draw each token at random from the ten likeliest"

@@ -60,7 +60,10 @@ class Options:
         if not isinstance(self.length_penalty, Real | None):
             raise DragomanError(f"The length penalty must be a number, not {self.length_penalty!r}.")
         if self.raw and (self.prefix or self.align or self.n_best > 1):
-            raise DragomanError("Raw translation has no prefix and no details. Leave out one or the other.")
+            raise DragomanError(
+                "Raw translation (--raw) takes no prefix, and gives no details (--json) or alternatives. "
+                "Leave out one or the other."
+            )
         SearchDefaults().overridden(self.beam, self.length_penalty)  # It refuses what no model could take.
         if not 1 <= self.n_best <= MOST_ALTERNATIVES:
             raise DragomanError(f"n-best must be from 1 to {MOST_ALTERNATIVES}, not {self.n_best}.")
