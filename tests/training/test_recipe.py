@@ -40,7 +40,7 @@ def test_later_layers_win_and_one_length_replaces_another():
 
 def test_every_setting_has_a_short_name_of_its_own_and_is_documented():
     short = [name.partition(".")[2] for name in NAMES]
-    manual = (ROOT / "docs" / "training.md").read_text()
+    manual = (ROOT / "docs/reference/training-settings.md").read_text()
     assert len(set(short)) == len(short)
     assert [name for name in [*short, *PRESETS] if f"`{name}`" not in manual] == []
 

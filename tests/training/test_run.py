@@ -6,6 +6,7 @@ import runpy
 import signal
 import sys
 import threading
+import time
 from pathlib import Path
 
 import numpy as np
@@ -139,6 +140,7 @@ def test_tensorboard_forgets_what_a_crashed_run_repeats(corpus, tmp_path, monkey
         patch.setattr(Loop, "_checkpoint", crash)
         dragoman.train(*corpus, out=tmp_path, settings=SETTINGS)
     assert not [each for each in set(threading.enumerate()) - threads if "Writer" in type(each).__name__]
+    time.sleep(1)  # TensorBoard reads its files in the order of their names, which count whole seconds.
     dragoman.train(*corpus, out=tmp_path, settings=SETTINGS)
     board = EventAccumulator(str(tmp_path / "tensorboard")).Reload()
     assert [event.step for event in board.Scalars("validation/bleu")] == [6, 12, 18, 20]
