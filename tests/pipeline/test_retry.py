@@ -5,10 +5,12 @@ import re
 import pytest
 
 from dragoman import DragomanWarning, Translator
+from dragoman.decoding.backend import Hypothesis
 from dragoman.pipeline.lookup.cache import Query
 from dragoman.pipeline.options import Options
 from dragoman.pipeline.protection.protector import ProtectedSentence, ProtectedSpan
 from dragoman.pipeline.protection.restoration import read, restore
+from dragoman.pipeline.searching import Attempt
 from dragoman.text.offsets import OffsetMap
 from dragoman.translator import session_of
 
@@ -89,11 +91,19 @@ def test_a_loop_is_searched_again(german):
     assert [notice.kind for notice in result.warnings] == ["looping"]
 
 
-def test_a_search_can_be_kept_from_looping(german):
+@pytest.mark.parametrize(
+    ("worse", "better"),
+    [("Das ist gut.", "Das ⁇ X1."), ("Das ⁇ X1.", "X1 ist X1."), ("X1 ist X1.", "X1 ist 77.")],
+)
+def test_a_missing_span_is_worst_then_a_lost_letter_then_a_repeated_span(german, worse, better):
     route = session_of(german).route
-    plan = route.protect(Query("ha " * 40, Options())).plan._replace(no_loops=True)
-    [best] = route.engine.submit(route.searcher.search_again(plan)).result()
-    assert not re.search(r"\b(\w+ )\1\1", best.draft.text)
+    plan, protected, ids = route.protect(Query("{name} is good.", Options()))
+    worse, better = (
+        Attempt(plan, protected, ids, Hypothesis((), 0, 0, ended=True), read(text, protected))
+        for text in (worse, better)
+    )
+    for first, second in ((worse, better), (better, worse)):
+        assert route.checker.better(route.checker.check(first), second).attempt == better
 
 
 def test_what_cannot_be_fixed_is_kept_and_told_with_its_place(german):
@@ -146,9 +156,7 @@ def test_the_models_own_word_order_counts_for_a_term(german):
         ("sich ausbreiten", "Es beginnt, sich auszubreiten.", True),
         ("sich ausbreiten", "Wir wollen die Decke ausbreiten.", False),
         ("sich ausbreiten", "Es verbreitet sich.", False),
-        ("se propager", "Il peut se rapidement propager.", True),
-        ("tenir compte", "Il faut tenir pleinement compte de cela.", True),
-        ("tenir compte", "Il faut tenir, et le compte est bon.", False),
+        ("sich ausbreiten", "Es kann sich schnell ausbreiten.", True),
     ],
 )
 def test_a_term_may_be_parted_by_grammar(term, text, counts):

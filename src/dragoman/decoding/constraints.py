@@ -18,7 +18,6 @@ _LEAST_BEAM = 6
 _PHRASES_OFFERED = 4  # Of those still missing. The others get their turn later.
 _SPARE_CANDIDATES = 2
 _MARGIN = 4.0
-_LONGEST_PERIOD = 24
 
 
 class Phrase(NamedTuple):
@@ -79,20 +78,18 @@ def constrained(
     phrases: Sequence[Phrase],
     text: Callable[[int], str],
     prefix: Prefix = Prefix(),  # noqa: B008 - It is a tuple.
-    *,
-    no_loops: bool = False,
 ) -> SearchRequest:
     """Ask that every hypothesis hold all the phrases, provided that `options.max_length` leaves them room.
 
     `text` tells what a token writes, with a space at the start of a word: a phrase is never run into the
-    word beside it. With `no_loops`, nothing is written three times running, nor a phrase twice.
+    word beside it.
     """
     framing, options = request.framing, request.options
     framing = dataclasses.replace(framing, target_prefix=(*framing.target_prefix, *prefix.ids))
     if prefix.ids or any(phrase.ids and phrase.times for phrase in phrases):
         # A hypothesis that holds the phrases may be far behind the likeliest, so only finished ones prune.
         options = dataclasses.replace(options, beam=max(options.beam + 2, _LEAST_BEAM))
-    search = partial(_ConstrainedSearch, phrases, text, prefix, no_loops)
+    search = partial(_ConstrainedSearch, phrases, text, prefix)
     return SearchRequest(request.source, framing, options, search)
 
 
@@ -102,10 +99,8 @@ class _ConstrainedSearch(BeamSearch):
         phrases: Sequence[Phrase],
         text: Callable[[int], str],
         prefix: Prefix,
-        no_loops: bool,
         request: SearchRequest,
     ) -> None:
-        self._no_loops = no_loops
         self._phrases = phrases
         self._text = text
         self._prefix = prefix
@@ -168,8 +163,6 @@ class _ConstrainedSearch(BeamSearch):
 
     def _after(self, before: _Progress, ids: tuple[int, ...], token: int) -> _Progress | None:
         """The progress once `token` follows `ids`, or None if it must not."""
-        if self._no_loops and _ends_in_loop((*ids, token)):
-            return None
         bound = any(match.bound for match in before.matches)
         if token == self._framing.end:
             too_soon = before.tokens_needed or bound
@@ -224,11 +217,3 @@ class _ConstrainedSearch(BeamSearch):
         return list(
             dict.fromkeys([*(match.rest[0] for match in progress.matches), *(starts or [self._framing.end])])
         )
-
-
-def _ends_in_loop(ids: tuple[int, ...]) -> bool:
-    for period in range(1, min(len(ids) // 2, _LONGEST_PERIOD) + 1):
-        times = 3 if period < 3 else 2
-        if ids[-1] == ids[-1 - period] and ids[-times * period :] == ids[-period:] * times:
-            return True
-    return False

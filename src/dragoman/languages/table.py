@@ -34,6 +34,11 @@ class Language(NamedTuple):
     """An over-long sentence is best divided at a comma before one of these."""
     quotatives: str = ""
     """With these, a sentence goes on after a quotation."""
+    stems: str = ""
+    """Words and stems around the letters that vocabularies tend to lack.
+
+    A stem starts a word, unless a hyphen opens it. A dot closes a whole word. The longest that fits decides.
+    """
 
     numbers: str = ""
     """`/` parts a word's forms. One without `=` is worth one more than the word before it.
@@ -108,6 +113,11 @@ LANGUAGES = {
         function_words="""als am an auf das dem den der des die ein eine für im in ist mit nicht oder sie und
             von was zu zum""",
         conjunctions="und aber oder weil",
+        stems="""ächt ächz äcker äffchen ägäi ägid ägypt äh. ähm. ähn ähr älpler älter älteste ämt änder ängst
+            äon äpfel äquat äqui ära. ären. ärger ärm ärz äskul äsop äste ästh ästu äther äthi äthy ätna ätzen
+            ätzm ätzu äug äuß äuss äxte öbb. öde ödi ödl ödn öfen öff öfter öger öko öku öl ölterm ömer öre.
+            öres örtch örtl öse. ösen. öster östl östr ötzi ötztal özd özi övp. öpnv. übel üben. über übl übr
+            übt übung üpp ümi""",
         numbers="""null/mitternacht ein/eins/erst zwei/beide/doppel drei/dritt vier fünf sechs sieben/siebt
             acht neun zehn/jahrzehnt elf zwölf/dutzend/mittag/mitternacht dreizehn vierzehn fünfzehn sechzehn
             siebzehn achtzehn neunzehn zwanzig dreißig/dreissig=30 vierzig=40 fünfzig/hälfte=50 sechzig=60
@@ -138,6 +148,11 @@ LANGUAGES = {
         function_words="""a à as au avec ce dans de des du en est et la le les ne on ou pas pour que sur un
             une vous""",
         conjunctions="et mais",
+        stems="""à. ça. çà. âge âgé âme âne âpre ère. ève. être êtes ôte île îlot œuvr œil œuf œcum œd œno œso
+            œstr -cœur -sœur bœuf vœu nœud mœurs chœur manœuv -fœt cœl naïf naïv maïs haï héroï -coïnc égoï
+            mosaï laïc laïq thaï jamaï taïw taïg cocaï caïd caïm aïe ouï inouï -oïd -oïa païe faïe archaï
+            judaï hébraï prosaï voltaï stoï hawaï dubaï saïd aïd ambiguï -caïda -qaïda koweït -altaï noël
+            israë aiguë ambiguë exiguë contiguë citroën canoë raphaël michaël joël gaël""",
         numbers="""zéro/minuit un/premier/première deux/second/double trois/tiers quatre/quatr/quart
             cinq/cinqu six sept huit neuf/neuv dix/diz/décennie onze/onz douze/douz/midi/minuit treize/treiz
             quatorze/quatorz quinze/quinz seize/seiz vingt=20 trente/trent=30 quarante/quarant=40
@@ -264,6 +279,9 @@ LANGUAGES = {
         length=1.12,
         quotation_marks="„”",
         function_words="a are ca cu de din este în la nu o pe pentru sau să și un",
+        stems="""și. și- ști șco șed șef șase șapte șaiz șans șarp șof șom șoc șos șoim șir șter ștef șted
+            șuru șant șah șerb șeic șiit țar țăr țel ține ținu țin. ținâ țint țig țip țes țea țepe țui țiri
+            ăsta ăla ăst ăia ăștia în îm își îi. îl. îți""",
         numbers="""zero un/o/prim doi/două/doua trei patru/pai cinci șase/şase/șai/şai șapte/şapte opt
             nouă/noua zece/zeci/sprezece sută/sute=100""",
         scales="mie/mii=3 milion/milioane/mil=6 miliard/miliarde/mld=9 trilion/trilioane=12",

@@ -49,7 +49,6 @@ class SearchPlan(NamedTuple):
     """Give several hypotheses: all of a beam twice as wide, or further samples."""
     forced: bool = False
     """Constrain the search to write every placeholder and term."""
-    no_loops: bool = False
     banned_words: frozenset[str] = frozenset()
     ban_unknown: bool = False
     allowed_words: tuple[str, ...] = ()
@@ -146,14 +145,14 @@ class Searcher:
     ) -> SearchRequest:
         if plan.banned_words or plan.ban_unknown:
             settings = dataclasses.replace(settings, banned=frozenset(self._banned_tokens(plan)))
-        if not (plan.forced or plan.no_loops or protected.prefix):
+        if not (plan.forced or protected.prefix):
             return SearchRequest(source, self._framing, settings)
         phrases = [*self._required(protected), *self._allowed(plan)] if plan.forced else []
         prefix = self._prefix(protected)
         room = settings.max_length + len(prefix.ids) + sum(len(each.ids) * each.times for each in phrases)
         settings = dataclasses.replace(settings, max_length=min(room, self._framing.longest))
         request = SearchRequest(source, self._framing, settings)
-        return constrained(request, phrases, self._token_text, prefix, no_loops=plan.no_loops)
+        return constrained(request, phrases, self._token_text, prefix)
 
     def _banned_tokens(self, plan: SearchPlan) -> Iterator[int]:
         """A word of several tokens cannot be banned: others share them."""
@@ -183,9 +182,8 @@ class Searcher:
         return list(phrases.values())
 
     def _allowed(self, plan: SearchPlan) -> Iterator[Phrase]:
-        for word in map(self._filler.fill, plan.allowed_words):
-            ids, glued = self._spellings(word)
-            if self._unknown in ids and UNKNOWN_CHARACTER not in word:
+        for ids, glued in map(self._spellings, plan.allowed_words):
+            if self._unknown in ids:
                 yield Phrase(ids, times=0, glued=glued)
 
     def _spellings(self, words: str) -> tuple[tuple[int, ...], tuple[int, ...]]:

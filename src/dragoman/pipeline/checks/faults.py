@@ -243,10 +243,11 @@ def _draft_faults(attempt: Attempt) -> list[Fault]:
     return faults
 
 
-def _damage(attempt: Attempt) -> tuple[int, int]:
-    """What restoration would have to make up for: the spans that are wrong, and any unspellable word."""
+def _damage(attempt: Attempt) -> tuple[int, int, int]:
+    """How much restoration would have to make up for, the worst first."""
     faults = _draft_faults(attempt)
-    return len(faults) - faults.count(UNSPELLABLE), faults.count(UNSPELLABLE)
+    missing = faults.count(MISSING_TERM) + faults.count(MISSING_PLACEHOLDER)
+    return missing, faults.count(UNSPELLABLE), faults.count(REPEATED_PLACEHOLDER)
 
 
 def _is_tacked_on(other: Attempt, best: Attempt) -> bool:

@@ -13,7 +13,6 @@ from dragoman.languages.notation import NUMBER, respelt
 from dragoman.pipeline.checks.faults import (
     ADDED,
     COPIED,
-    CUT_OFF,
     DROPPED,
     LOOPING,
     MAYBE_COPIED,
@@ -70,20 +69,35 @@ def pin_missing_and_force(plan: SearchPlan, failed: Attempt) -> SearchPlan:
 
 def ban_unknown(plan: SearchPlan, failed: Attempt) -> SearchPlan:
     words = re.findall(rf"[\w{UNKNOWN_CHARACTER}]+", failed.draft.text[len(failed.protected.prefix) :])
-    return plan._replace(forced=True, ban_unknown=True, allowed_words=tuple(dict.fromkeys(words)))
+    whole = tuple(word for word in dict.fromkeys(words) if UNKNOWN_CHARACTER not in word)
+    return plan._replace(forced=True, ban_unknown=True, allowed_words=whole)
 
 
-def pin_quantities(plan: SearchPlan, failed: Attempt) -> SearchPlan | None:
-    """For a greedy search, where this is cheaper than a beam."""
-    return _with_quantities_pinned(plan, failed) if plan.beam == 1 else None
+def pin_quantities(plan: SearchPlan, failed: Attempt) -> SearchPlan:
+    """Each number that changed gets a placeholder, and each unit that changed is read already translated."""
+    languages, (source, translation) = plan.languages, compared(failed)
+    pins = {}
+    for start, end, _ in changed_numbers(source, translation, languages)[0]:
+        minus = "-" if source[max(start - 2, 0) : start] in (" -", "-") else ""
+        pins[start - len(minus), end] = minus + respelt(source[start:end], languages)
+    for _, unit, start, end in changed_units(source, translation, languages):
+        written = source[start:end]
+        if amount := NUMBER.match(source, end):  # £4.50
+            pins.pop(amount.span(), None)
+            pins[start, amount.end()] = written + respelt(amount[0], languages)
+        elif written:
+            is_symbol = len(written) < 4 and written.lower() not in ("ft", "ton")
+            pins[start, end] = written if is_symbol else unit_name(unit, languages[1]) or ""
+    in_sentence = failed.protected.model_input.backward
+    return _with_pins(plan, [Pin(*in_sentence(place), text) for place, text in pins.items() if text])
 
 
 def pin_quantities_and_widen(plan: SearchPlan, failed: Attempt) -> SearchPlan:
-    return _with_quantities_pinned(plan, failed)._replace(wide=True)
+    return pin_quantities(plan, failed)._replace(wide=True)
 
 
 def pin_quantities_and_force(plan: SearchPlan, failed: Attempt) -> SearchPlan | None:
-    pinned = _with_quantities_pinned(plan, failed)
+    pinned = pin_quantities(plan, failed)
     return pinned._replace(forced=True) if pinned.pins != plan.pins else None
 
 
@@ -99,16 +113,7 @@ def cut_repeats(plan: SearchPlan, failed: Attempt) -> SearchPlan | None:
     read = failed.protected.model_input
     repeats = re.finditer(r"(?i)\b((?:[^\W\d]{1,30}+[ ,.!-]{1,3}+){1,4}?)\1(\1+)", read.text)
     cuts = tuple(read.backward(found.span(2)) for found in repeats)
-    return plan._replace(cuts=cuts, wide=True, forced=False) if cuts and not plan.cuts else None
-
-
-def cut_repeats_and_ban_loops(plan: SearchPlan, failed: Attempt) -> SearchPlan | None:
-    shorter = cut_repeats(plan, failed)
-    return shorter and shorter._replace(wide=False, no_loops=True)
-
-
-def ban_loops(plan: SearchPlan, failed: Attempt) -> SearchPlan:
-    return plan._replace(no_loops=True, wide=True)
+    return plan._replace(cuts=cuts, forced=False) if cuts and not plan.cuts else None
 
 
 def ban_bracket(plan: SearchPlan, failed: Attempt) -> SearchPlan | None:
@@ -122,19 +127,23 @@ def ban_copied_words(plan: SearchPlan, failed: Attempt) -> SearchPlan:
 
 
 _FOR_SPANS = pin_missing, pin_missing_and_widen, pin_missing_and_force
-_FOR_QUANTITIES = pin_quantities, widen, pin_quantities_and_widen, change_stop, pin_quantities_and_force
 
 REMEDIES: Mapping[str, Sequence[Remedy]] = {
     MISSING_TERM.name: _FOR_SPANS,
     MISSING_PLACEHOLDER.name: _FOR_SPANS,
     REPEATED_PLACEHOLDER.name: _FOR_SPANS,
     UNSPELLABLE.name: (ban_unknown,),
-    LOOPING.name: (cut_repeats, cut_repeats_and_ban_loops, widen, change_stop, ban_loops),
-    CUT_OFF.name: (widen, change_stop),
-    NUMBERS_DIFFER.name: _FOR_QUANTITIES,
-    UNITS_DIFFER.name: _FOR_QUANTITIES,
-    ADDED.name: (ban_bracket, widen, change_stop),
-    DROPPED.name: (widen, change_stop),
+    LOOPING.name: (cut_repeats, widen),
+    NUMBERS_DIFFER.name: (
+        pin_quantities,
+        widen,
+        pin_quantities_and_widen,
+        change_stop,
+        pin_quantities_and_force,
+    ),
+    UNITS_DIFFER.name: (pin_quantities, widen, pin_quantities_and_widen, pin_quantities_and_force),
+    ADDED.name: (ban_bracket, widen),
+    DROPPED.name: (widen,),
     COPIED.name: (widen, change_stop, ban_copied_words),
     MAYBE_DROPPED.name: (widen,),
     MAYBE_COPIED.name: (widen,),
@@ -180,22 +189,3 @@ def _with_pins(plan: SearchPlan, pins: Sequence[Pin]) -> SearchPlan:
     """A model gets the chance to write a new pin of its own accord."""
     new = tuple(pin for pin in pins if pin not in plan.pins)
     return plan._replace(pins=plan.pins + new, forced=False) if new else plan
-
-
-def _with_quantities_pinned(plan: SearchPlan, failed: Attempt) -> SearchPlan:
-    """With a placeholder for each number that changed, and each unit that changed already translated."""
-    languages, (source, translation) = plan.languages, compared(failed)
-    pins = {}
-    for start, end, _ in changed_numbers(source, translation, languages)[0]:
-        minus = "-" if source[max(start - 2, 0) : start] in (" -", "-") else ""
-        pins[start - len(minus), end] = minus + respelt(source[start:end], languages)
-    for _, unit, start, end in changed_units(source, translation, languages):
-        written = source[start:end]
-        if amount := NUMBER.match(source, end):  # £4.50
-            pins.pop(amount.span(), None)
-            pins[start, amount.end()] = written + respelt(amount[0], languages)
-        elif written:
-            is_symbol = len(written) < 4 and written.lower() not in ("ft", "ton")
-            pins[start, end] = written if is_symbol else unit_name(unit, languages[1]) or ""
-    in_sentence = failed.protected.model_input.backward
-    return _with_pins(plan, [Pin(*in_sentence(place), text) for place, text in pins.items() if text])

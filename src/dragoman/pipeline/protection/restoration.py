@@ -20,14 +20,8 @@ from dragoman.text.words import Range, in_word
 _NO_SPAN = -1  # In place of an index, for an edit that restores nothing.
 _FINAL_PUNCTUATION = ".!?…:;,\"'”’“»)。！？ "
 _ORDINAL = re.compile(r"[0-9]\.?[oa](?=s?\b)")
-_REFLEXIVES = {
-    "sich": "sich|mich|dich|uns|euch",
-    "se": "se|me|te|nous|vous|nos|s|m|t",
-    "zich": "zich|me|je|ons",
-}
-_GERMAN_VERB = (
-    r"(ab|an|auf|aus|bei|ein|fest|fort|her|hin|los|mit|nach|vor|weg|zu|zurück|zusammen)?(\w{3,}?)e?n"
-)
+_GERMAN_PARTICLES = "ab|an|auf|aus|bei|ein|fest|fort|her|hin|los|mit|nach|vor|weg|zu|zurück|zusammen"
+_GERMAN_REFLEXIVE_VERB = rf"sich ({_GERMAN_PARTICLES})?([a-zäöüß]{{3,}}?)e?n"
 
 
 class Draft(NamedTuple):
@@ -126,29 +120,23 @@ def _matches(text: str, span: ProtectedSpan) -> Iterator[Range]:
     yield from occurrences(text, span.placeholder, span.ending)
     if span.term:
         yield from occurrences(text, span.text, span.ending)
-        if " " in span.text and span.text not in text:
-            yield from _spread_out(text, span.text.split())
+        if span.text.startswith("sich ") and span.text not in text:
+            yield from _parted_verb(text, span.text)
     if span.ending:
         for start, end in occurrences(text, _capitalised(span.placeholder), span.ending):
             if not span.term or _opens_sentence(text, start):
                 yield start, end
 
 
-def _spread_out(text: str, words: list[str]) -> Iterator[Range]:
-    """The last word of a term such as "sich ausbreiten", where grammar has parted it from the others."""
-    first, last = words[0], words[-1]
-    if not (first.islower() and last.islower() and len(words) < 5):
+def _parted_verb(text: str, term: str) -> Iterator[Range]:
+    """The verb of a term such as "sich ausbreiten", where German grammar has parted it from its pronoun."""
+    verb = re.fullmatch(_GERMAN_REFLEXIVE_VERB, term)
+    if not verb or not re.search(r"(?i)\b(?:sich|mich|dich|uns|euch)\b", text):
         return
-    head = r"(?: \w+){0,2} ".join(map(re.escape, words[:-1]))
-    patterns = [rf"\b{head}(?: \w+){{1,2}} ({re.escape(last)})\b"]
-    if len(words) == 2 and first in _REFLEXIVES and re.search(rf"(?i)\b(?:{_REFLEXIVES[first]})\b", text):
-        patterns = [rf"\b({re.escape(last)})\w{{0,2}}\b"]
-        if first == "sich" and (verb := re.fullmatch(_GERMAN_VERB, last)):
-            particle, stem = verb[1] or "", rf"{verb[2]}(?:e|en|e?s?t|e?ten?)\b"
-            patterns.append(rf"\b({particle}(?:zu|ge)?{stem})")
-            patterns.append(rf"\b({stem})(?=[\w ]* {particle}(?:[.,;:!?]| und | oder |$))")
-    for pattern in patterns:
-        yield from (found.span(1) for found in re.finditer(pattern, text))
+    particle, stem = verb[1] or "", rf"{verb[2]}(?:e|en|e?s?t|e?ten?)\b"
+    joined = rf"\b{particle}(?:zu|ge)?{stem}"  # ausbreiten, auszubreiten, ausgebreitet
+    apart = rf"\b{stem}(?=[\w ]* {particle}(?:[.,;:!?]| und | oder |$))"  # breitet sich aus
+    yield from (found.span() for found in re.finditer(f"{joined}|{apart}", text))
 
 
 def needs_alignment(protected: ProtectedSentence, draft: Draft) -> bool:

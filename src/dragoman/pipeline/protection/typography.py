@@ -75,8 +75,6 @@ def _same_gaps(read: str, place: int, text: str) -> Iterator[int]:
         patterns.append(rf"(?<![\w.,]){before}( )(?!\d)")
     elif right[:1].isdigit() and not left[-1:].isdigit():
         patterns.append(rf"(?<!\d)( ){after}(?!\w)")
-    elif left.endswith(".") and right.istitle():
-        patterns.append(rf"( ){after}(?!\w)")
     for pattern in patterns:
         yield from (found.start(1) for found in re.finditer(pattern, text))
 

@@ -1,42 +1,20 @@
 """Puts back a letter that a model meant but cannot write.
 
 A model whose vocabulary lacks Ö was trained on "⁇lpreise", and so writes that. The rest of the word often
-settles the letter: by the stems listed here, or because the vocabulary has the word in the other case.
+settles the letter: by its language's stems, or because the vocabulary has the word in the other case.
 """
 
 import functools
 import re
 from collections.abc import Iterator
 
+from dragoman.languages.table import language_row
 from dragoman.model_store.vocabulary import Vocabulary
 from dragoman.pipeline.alignment.links import piece_ranges
 
 UNKNOWN_CHARACTER = "⁇"
 """Stands for the unknown token in a model's output."""
 
-# Words and stems around the letters that vocabularies tend to lack, in lower case. A stem starts a word,
-# unless a hyphen opens it; a dot closes a whole word. The longest that fits decides.
-_STEMS = {
-    "de": """
-        ächt ächz äcker äffchen ägäi ägid ägypt äh. ähm. ähn ähr älpler älter älteste ämt änder ängst äon
-        äpfel äquat äqui ära. ären. ärger ärm ärz äskul äsop äste ästh ästu äther äthi äthy ätna ätzen ätzm
-        ätzu äug äuß äuss äxte öbb. öde ödi ödl ödn öfen öff öfter öger öko öku öl ölterm ömer öre. öres
-        örtch örtl öse. ösen. öster östl östr ötzi ötztal özd özi övp. öpnv. übel üben. über übl übr übt
-        übung üpp ümi
-    """,
-    "fr": """
-        à. ça. çà. âge âgé âme âne âpre ère. ève. être êtes ôte île îlot œuvr œil œuf œcum œd œno œso
-        œstr -cœur -sœur bœuf vœu nœud mœurs chœur manœuv -fœt cœl naïf naïv maïs haï héroï -coïnc égoï
-        mosaï laïc laïq thaï jamaï taïw taïg cocaï caïd caïm aïe ouï inouï -oïd -oïa païe faïe archaï judaï
-        hébraï prosaï voltaï stoï hawaï dubaï saïd aïd ambiguï -caïda -qaïda koweït -altaï noël israë aiguë
-        ambiguë exiguë contiguë citroën canoë raphaël michaël joël gaël
-    """,
-    "ro": """
-        și. și- ști șco șed șef șase șapte șaiz șans șarp șof șom șoc șos șoim șir șter ștef șted șuru șant
-        șah șerb șeic șiit țar țăr țel ține ținu țin. ținâ țint țig țip țes țea țepe țui țiri ăsta ăla ăst
-        ăia ăștia în îm își îi. îl. îți
-    """,
-}
 _LEAST_EVIDENCE = 4
 _WORD_WITH_GAP = re.compile(
     rf"(?<![^\W\d_])(?<!{UNKNOWN_CHARACTER})[^\W\d_]*+(?:{UNKNOWN_CHARACTER}[^\W\d_]*+)+"
@@ -70,7 +48,7 @@ class UnknownFiller:
         if len(plain) != len(word) + 1:
             return None
         fits: dict[str, int] = {}
-        for stem in _STEMS.get(self._language or "", "").split():
+        for stem in language_row(self._language).stems.split():
             anywhere, stem = stem.startswith("-"), stem.lstrip("-").rstrip("-")
             for index, letter in enumerate(stem[: place + 1]):
                 start = place - index
