@@ -1,3 +1,4 @@
+import contextlib
 import dataclasses
 import io
 import random
@@ -51,6 +52,22 @@ def bad_model(path, name):
 @pytest.fixture(scope="session", params=BAD_MODELS)
 def any_model(request, tmp_path_factory):
     return bad_model(tmp_path_factory.mktemp("model"), request.param)
+
+
+@pytest.fixture(scope="session")
+def with_budget():
+    """A context in which a translator searches each sentence again at most so many times."""
+
+    @contextlib.contextmanager
+    def context(translator, retries):
+        route = session_of(translator).route
+        usual, route.retrier = route.retrier, route.retrier._replace(budget=lambda _: retries)
+        try:
+            yield
+        finally:
+            route.retrier = usual
+
+    return context
 
 
 @pytest.fixture(scope="session")

@@ -14,6 +14,7 @@ from support.models import random_model, random_weights, variant
 from dragoman import Translator
 from dragoman.pipeline.alignment import tags
 from dragoman.pipeline.alignment.links import WordAlignment
+from dragoman.pipeline.checks.retry import MOST_RETRIES
 from dragoman.pipeline.results import SentenceResult
 from dragoman.pipeline.sentences import LONGEST_SENTENCE, LONGEST_UNSPLIT
 from dragoman.text.segment import Mark
@@ -48,6 +49,7 @@ WORDS = [
 AWKWARD = BREAKS + ' ..!?"“”`%{}<>\\-aeTX1ë\u0301\u200b\xa0\x00\ufffc\ufff9\ufffd⁇🙂中。\ud800'
 texts = st.lists(st.sampled_from([*AWKWARD, *WORDS, *SPANS]) | st.characters(), max_size=25).map("".join)
 few = settings(max_examples=25)
+budgets = st.sampled_from([0, 1, MOST_RETRIES])
 
 
 @st.composite
@@ -90,9 +92,13 @@ def test_lines_in_equal_lines_out(any_model, text, split):
 
 @pytest.mark.slow
 @few
-@given(st.lists(st.sampled_from(WORDS) | st.sampled_from(SPANS), max_size=14), st.sampled_from([1, 3]))
-def test_every_span_comes_through_as_often_as_it_went_in(any_model, parts, beam):
-    result = any_model.details(" ".join(parts), beam=beam, n_best=2)
+@given(
+    st.lists(st.sampled_from(WORDS) | st.sampled_from(SPANS), max_size=14), st.sampled_from([1, 3]), budgets
+)
+def test_every_span_comes_through_as_often_as_it_went_in(any_model, with_budget, parts, beam, retries):
+    with with_budget(any_model, retries):
+        result = any_model.details(" ".join(parts), beam=beam, n_best=2)
+    assert "⁇" not in result.translation
     assert {span: result.translation.count(span) for span in SPANS} == {s: parts.count(s) for s in SPANS}
     for sentence in result.sentences:
         for other in sentence.alternatives:
@@ -134,10 +140,11 @@ def test_details_describe_the_same_translation(any_model, text):
 
 @pytest.mark.slow
 @few
-@given(st.lists(st.sampled_from([*WORDS, "driver", "oil", "{name}"]), max_size=10))
-def test_every_term_appears(any_model, parts):
+@given(st.lists(st.sampled_from([*WORDS, "driver", "oil", "{name}"]), max_size=10), budgets)
+def test_every_term_appears(any_model, with_budget, parts, retries):
     terms = {"driver": "Treiber", "oil": "Öl und 油", "Tree": "hoher Baum"}
-    output = any_model.translate(" ".join(parts), glossary=terms).lower()
+    with with_budget(any_model, retries):
+        output = any_model.translate(" ".join(parts), glossary=terms).lower()
     assert all(output.count(translation.lower()) >= parts.count(term) for term, translation in terms.items())
 
 

@@ -106,6 +106,50 @@ def test_a_missing_span_is_worst_then_a_lost_letter_then_a_repeated_span(german,
         assert route.checker.better(route.checker.check(first), second).attempt == better
 
 
+@pytest.fixture
+def searches(monkeypatch):
+    """Call it with a translator, to get the list of the plans that it will search."""
+
+    def watch(translator):
+        searcher, plans = session_of(translator).route.searcher, []
+        search = searcher.search
+        monkeypatch.setattr(searcher, "search", lambda given: plans.append(given.plan) or search(given))
+        return plans
+
+    return watch
+
+
+def test_a_model_that_guesses_is_searched_once_and_the_user_is_told(untrained, searches):
+    plans = searches(untrained)
+    result = untrained.details("Tell {name} that the 4,711 trees are here.")
+    assert len(plans) == 1 and result.translation.count("{name}") == 1
+    assert {"numbers_differ", "span_placed"} <= {notice.kind for notice in result.warnings}
+
+
+@pytest.mark.parametrize("retries", [1, 2, 3])
+def test_no_plan_is_searched_twice_and_none_beyond_the_budget(untrained, searches, with_budget, retries):
+    plans = searches(untrained)
+    with with_budget(untrained, retries):
+        untrained.details("The 4,711 trees are here.")
+    assert len(set(plans)) == len(plans) == 1 + retries
+
+
+@pytest.mark.parametrize("retries", [0, 1])
+def test_no_number_changes_in_silence_whatever_the_budget(into, with_budget, retries):
+    numbers = [f"{7919 * seed**5:,}" for seed in range(2, 32)]
+    with with_budget(into["pt"], retries):
+        results = into["pt"].details([f"We need {number} tonnes before we begin." for number in numbers])
+    for number, result in zip(numbers, results, strict=True):
+        assert re.sub(r"\D", "", result.translation) == number.replace(",", "") or result.warnings
+    assert any(result.warnings for result in results) == (retries == 0)
+
+
+def test_a_letter_that_no_retry_replaced_is_left_out_and_warned_of(into, with_budget):
+    with with_budget(into["fr"], 0):
+        result = into["fr"].details("Isaiah sings at Christmas.")  # Isaïe
+    assert "⁇" not in result.translation and "left out" in result.warnings[0].message
+
+
 def test_what_cannot_be_fixed_is_kept_and_told_with_its_place(german):
     text = "People were hitting the panes with chairs, but the windows were unbreakable."
     with pytest.warns(DragomanWarning, match="line 2: The translation is far shorter"):

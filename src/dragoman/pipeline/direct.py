@@ -9,7 +9,7 @@ from dragoman.decoding.scheduling.scheduler import Job
 from dragoman.errors import DragomanError
 from dragoman.languages.codes import normalise_language
 from dragoman.model_store.config import Direction
-from dragoman.pipeline.alignment.links import WordAlignment
+from dragoman.pipeline.alignment.links import WordAlignment, align_by_position
 from dragoman.pipeline.attention import Aligner
 from dragoman.pipeline.checks.faults import UNTRANSLATED, Checked, Checker
 from dragoman.pipeline.checks.retry import Retrier
@@ -17,12 +17,12 @@ from dragoman.pipeline.lookup.cache import Query
 from dragoman.pipeline.lookup.glossary import find_terms
 from dragoman.pipeline.pipeline import placed_parts, prefix_first
 from dragoman.pipeline.protection.alphabet import Alphabet
-from dragoman.pipeline.protection.protector import Protector
+from dragoman.pipeline.protection.protector import ProtectedSentence, Protector
 from dragoman.pipeline.protection.restoration import Restored, needs_alignment, restore
 from dragoman.pipeline.results import Alternative, Parts, SentenceResult
 from dragoman.pipeline.searching import Attempt, Searcher, SearchInput, SearchPlan
 from dragoman.pipeline.sentences import Splitter
-from dragoman.text.offsets import OffsetMap
+from dragoman.text.offsets import Edit, OffsetMap
 
 
 class Direct:
@@ -61,7 +61,11 @@ class Direct:
 
         given = self.protect(query)
         if given.protected.spans and not self.splitter.has_words(given.protected.rest):
-            return _untranslated(sentence) if self._protector.is_foreign(given.protected) else []
+            return (
+                _untranslated(given.protected, query.align)
+                if self._protector.is_foreign(given.protected)
+                else []
+            )
         if len(given.ids) > self.splitter.limit(options):
             places = self.splitter.divided(sentence)
             if places is not None:
@@ -72,7 +76,7 @@ class Direct:
 
         checked, restored = yield from self.search_check_restore(given)
         if not restored.text:
-            return _untranslated(sentence)
+            return _untranslated(given.protected, query.align)
         return [(whole, (yield from self._result(checked, restored, query)))]
 
     def protect(self, query: Query) -> SearchInput:
@@ -135,5 +139,12 @@ class Direct:
         return sum(scores.log_probs)
 
 
-def _untranslated(sentence: str) -> Parts:
-    return [((0, len(sentence)), SentenceResult(sentence, 0.0, (UNTRANSLATED,)))]
+def _untranslated(protected: ProtectedSentence, align: bool) -> Parts:
+    """A copy of the sentence, in which the terms still get their translations."""
+    sentence = protected.sentence
+    output = OffsetMap(sentence, [Edit(*span.source, span.text) for span in protected.spans if span.term])
+    known = [(span.source, output.forward(span.source)) for span in protected.spans]
+    copied = tuple(pair for span, pair in zip(protected.spans, known, strict=True) if not span.term)
+    alignment = align_by_position((sentence, output.text), known) if align and output.old else None
+    result = SentenceResult(output.text, 0.0, (UNTRANSLATED,), copied=copied, alignment=alignment)
+    return [((0, len(sentence)), result)]

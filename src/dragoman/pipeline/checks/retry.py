@@ -35,7 +35,11 @@ from dragoman.pipeline.searching import Attempt, Searcher, SearchPlan
 
 Remedy = Callable[[SearchPlan, Attempt], SearchPlan | None]
 
-_GUESSING = 0.1  # A model this unsure of its best hypothesis knows no better one.
+MOST_RETRIES = 8
+# A model that is less sure than this knows no better hypothesis. Of a thousand retries that helped Firefox's
+# models and t5-small on development data, one began below it.
+_LEAST_CONFIDENCE = 0.3
+_CONFIDENCE_PER_RETRY = 0.1
 _SHORT = 60  # Characters. A longer sentence reads the same to a model with and without its full stop.
 
 
@@ -50,16 +54,13 @@ def pin_missing(plan: SearchPlan, failed: Attempt) -> SearchPlan:
     the word, it translates the term its own way and tacks the other on.
     """
     missing = failed.draft.missing(failed.protected)
-    renames = failed.confidence >= _GUESSING
-    pins = [Pin(*span.source, span.text) for span in missing if span.term or (span.ending and renames)]
+    pins = [Pin(*span.source, span.text) for span in missing if span.term or span.ending]
     return _with_pins(plan, pins)
 
 
 def pin_missing_and_widen(plan: SearchPlan, failed: Attempt) -> SearchPlan | None:
     """A beam search has seen its near alternatives already."""
-    if plan.beam > 1 or failed.confidence < _GUESSING:
-        return None
-    return pin_missing(plan, failed)._replace(wide=True)
+    return pin_missing(plan, failed)._replace(wide=True) if plan.beam == 1 else None
 
 
 def pin_missing_and_force(plan: SearchPlan, failed: Attempt) -> SearchPlan:
@@ -151,17 +152,31 @@ REMEDIES: Mapping[str, Sequence[Remedy]] = {
 """Faults are taken in this order, and each one's cheapest and least forced remedy comes first."""
 
 
+def retries_allowed(first: Attempt) -> int:
+    """The budget, which grows with the model's confidence: a weak model fails often, and retries in vain.
+
+    No guarantee rests on it. Restoration places a span that stays missing, and any other fault is warned of.
+    """
+    if first.confidence < _LEAST_CONFIDENCE:
+        return 0
+    allowed = 1 + int((first.confidence - _LEAST_CONFIDENCE) / _CONFIDENCE_PER_RETRY)
+    if not first.draft.fulfils(first.protected):  # Enough to reach the last remedy, which hardly ever fails.
+        allowed += len(_FOR_SPANS) - 1
+    return min(allowed, MOST_RETRIES)
+
+
 class Retrier(NamedTuple):
     searcher: Searcher
     checker: Checker
     remedies: Mapping[str, Sequence[Remedy]] = REMEDIES
+    budget: Callable[[Attempt], int] = retries_allowed
 
     def improve(self, best: Checked) -> Job[Checked]:
-        """The first attempt that passes the checks, or else the best."""
+        """The first attempt that passes the checks, or else the best that the budget allows."""
         tried = [best.attempt.plan]
-        while best.faults:
+        for _ in range(self.budget(best.attempt)):
             plan = next((plan for plan in self._plans(best) if plan not in tried), None)
-            if plan is None:
+            if plan is None:  # No fault is left, or no remedy.
                 break
             tried.append(plan)
             best = yield from self.retry(best, plan)
@@ -178,8 +193,6 @@ class Retrier(NamedTuple):
     def _plans(self, best: Checked) -> Iterator[SearchPlan]:
         """A remedy builds on what has helped so far, but is only as wide as it asks to be."""
         plan, names = best.attempt.plan._replace(wide=False), {fault.name for fault in best.faults}
-        if best.attempt.confidence < _GUESSING:
-            names &= {MISSING_TERM.name, MISSING_PLACEHOLDER.name, UNSPELLABLE.name}
         for name, remedies in self.remedies.items():
             if name in names:
                 yield from filter(None, (remedy(plan, best.attempt) for remedy in remedies))
