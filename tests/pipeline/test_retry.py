@@ -103,7 +103,7 @@ def test_a_missing_span_is_worst_then_a_lost_letter_then_a_repeated_span(german,
         for text in (worse, better)
     )
     for first, second in ((worse, better), (better, worse)):
-        assert route.checker.better(route.checker.check(first), second).attempt == better
+        assert route.retrier.better(route.checker.check(first), second).attempt == better
 
 
 @pytest.fixture

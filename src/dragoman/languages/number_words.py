@@ -4,10 +4,10 @@ import functools
 import re
 from collections.abc import Iterator
 
-from dragoman.languages.table import HAN_NUMBERS, in_any_language, language_row, numbered, scales
+from dragoman.languages.table import HAN_NUMBERS, any_of, in_any_language, language_row, numbered, scales
 
 _JOINTS = in_any_language("number_joints")
-_ENDING = "|".join(("", *in_any_language("number_endings")))
+_ENDING = f"(?:{any_of('number_endings')})?"
 _ROMAN = re.compile(r"\b(X{0,3})(IX|IV|V?I{0,3})(?<=[IVX])(?:e|ème|er)?\b")
 _ROMAN_UNITS = ("", "I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX")
 _LONGEST_RUN = 12

@@ -364,6 +364,11 @@ def in_any_language(field: str) -> tuple[str, ...]:
     return tuple(word.replace("_", " ") for word in dict.fromkeys(words))
 
 
+def any_of(field: str) -> str:
+    """The same as a pattern."""
+    return "|".join(in_any_language(field))
+
+
 @functools.cache
 def function_words(code: str | None) -> frozenset[str]:
     return frozenset(language_row(code).function_words.split())

@@ -9,7 +9,7 @@ import sentencex
 
 from dragoman.files.lines import split_lines
 from dragoman.languages.codes import known_language, normalise_language
-from dragoman.languages.table import in_any_language, language_row
+from dragoman.languages.table import any_of, in_any_language, language_row
 from dragoman.model_store.directions import Framing
 from dragoman.pipeline.alignment.tags import Placed
 from dragoman.pipeline.options import Options
@@ -41,7 +41,7 @@ _BREAKS = (
     (r"[.!?…]\S?\s+|[。！？]", 1.0),
     (r";\s+|；", 0.9),
     (r":\s+|\s[-–—]+\s+|—|：", 0.8),
-    (rf",\s+(?=(?:{'|'.join(in_any_language('conjunctions'))})\s)", 0.7),
+    (rf",\s+(?=(?:{any_of('conjunctions')})\s)", 0.7),
     (r",\s+|[，、]", 0.55),
     (r"\s+", 0.2),
     (r"[^\w\x00]", 0.1),

@@ -19,8 +19,6 @@ from dragoman.languages.table import (
     scales,
     unit_forms,
 )
-from dragoman.pipeline.checks.numbers import changed_numbers, scale_changed
-from dragoman.pipeline.checks.quantities import changed_units
 from dragoman.pipeline.protection.unknown_tokens import UNKNOWN_CHARACTER
 from dragoman.pipeline.results import Notice, NoticeKind
 from dragoman.pipeline.searching import Attempt
@@ -63,11 +61,6 @@ UNITS_DIFFER = Fault("units_differ")  # Each has a warning that names its unit.
 MAYBE_COPIED = Fault("maybe_untranslated")
 MAYBE_DROPPED = Fault("maybe_text_dropped")
 DOUBTS = frozenset({MAYBE_COPIED, MAYBE_DROPPED})
-
-# Where an attempt may well be right, another must have this share of its confidence, and this confidence.
-_NEARLY_AS_SURE, _FAIRLY_SURE = 0.75, 0.5
-# A model that does not want a pinned number tacks it on when forced, and is then less sure than this.
-_AS_SURE = 0.9
 
 _DIGIT = re.compile(r"\d")
 _NOT_DIGITS = bytes(byte for byte in range(0xD9) if not 0x30 <= byte <= 0x39)
@@ -123,34 +116,11 @@ class Checker:
     def check(self, attempt: Attempt) -> Checked:
         source, translation = compared(attempt)
         faults = self.text_faults(source, translation, attempt.source, attempt.hypothesis)
-        return Checked(attempt, _draft_faults(attempt) + faults)
-
-    def better(self, best: Checked, other: Attempt) -> Checked:
-        """`other`, if it is better than `best`. Spans and spelling count before all else."""
-        if not other.draft.text or _is_tacked_on(other, best.attempt):
-            return best
-        damage, damage_of_best = _damage(other), _damage(best.attempt)
-        if damage < damage_of_best:
-            return self.check(other)
-        if any(damage) or self._only_slips_past(other, best):
-            return best
-        checked = self.check(other)
-        fewer = set(checked.faults) - DOUBTS < set(best.faults) - DOUBTS
-        return checked if fewer or not checked.faults else best
-
-    def _only_slips_past(self, other: Attempt, best: Checked) -> bool:
-        """A hypothesis that barely passes the checks would turn a warning into a silent error."""
-        faults, (source, translation) = set(best.faults), compared(other)
-        if faults & {DROPPED, MAYBE_DROPPED} and not self._is_full(source, translation):
-            return True
-        if faults & {COPIED, MAYBE_COPIED} and not _is_reworded(source, translation):
-            return True
-        least = max(_NEARLY_AS_SURE * best.attempt.confidence, _FAIRLY_SURE)
-        return faults <= DOUBTS and other.confidence < least
+        return Checked(attempt, draft_faults(attempt) + faults)
 
     def may_be_offered(self, alternative: Attempt, best: Attempt) -> bool:
         """An alternative has no warnings, so it holds every span, and every quantity that `best` does."""
-        if any(_damage(alternative)):
+        if draft_faults(alternative):
             return False
         faults = self._quantity_faults(*compared(alternative))
         return not faults or set(faults) <= set(self._quantity_faults(*compared(best)))
@@ -169,24 +139,27 @@ class Checker:
         return faults + self._quantity_faults(source, translation)
 
     def _quantity_faults(self, source: str, translation: str) -> list[Fault]:
-        faults, languages = [], self._languages
-        has_units = not _UNIT_WORDS.isdisjoint(source.split())
-        if _has_digits(source) or _has_digits(translation):
+        languages, has_units = self._languages, not _UNIT_WORDS.isdisjoint(source.split())
+        has_digits = _has_digits(source) or _has_digits(translation)
+        if has_digits:
             ours, theirs = _FIGURES.findall(source), _FIGURES.findall(translation)
-            if not _plainly_equal(ours, theirs, languages) and any(
-                changed_numbers(source, translation, languages)
-            ):
-                faults.append(NUMBERS_DIFFER)
+            may_differ = not _plainly_equal(ours, theirs, languages)
             has_units = has_units or any(_may_be_quantity(*words) for _, *words in ours + theirs)
-            has_units = has_units or any(each in source or each in translation for each in _UNIT_SYMBOLS)
-        elif "illion" in source + translation and scale_changed(source, translation, languages):
+            has_units = has_units or any(map((source + translation).__contains__, _UNIT_SYMBOLS))
+        else:
+            may_differ = "illion" in source + translation
+        if not (may_differ or has_units):
+            return []
+        from dragoman.pipeline.checks import numbers, quantities  # Their patterns take a while to compile.
+
+        faults = []
+        if may_differ and has_digits and any(numbers.changed_numbers(source, translation, languages)):
             faults.append(NUMBERS_DIFFER)
-        if has_units:
-            names = dict.fromkeys(each.unit for each in changed_units(source, translation, languages))
-            faults += (
-                _fault("units_differ", f"The translation and its source differ in a unit: {name}.")
-                for name in names
-            )
+        if may_differ and not has_digits and numbers.scale_changed(source, translation, languages):
+            faults.append(NUMBERS_DIFFER)
+        changed = quantities.changed_units(source, translation, languages) if has_units else ()
+        for name in dict.fromkeys(each.unit for each in changed):
+            faults.append(_fault("units_differ", f"The translation and its source differ in a unit: {name}."))
         return faults
 
     def _length_fault(self, source: str, translation: str) -> Fault | None:
@@ -199,7 +172,7 @@ class Checker:
             return ADDED
         return None
 
-    def _is_full(self, source: str, translation: str) -> bool:
+    def is_full(self, source: str, translation: str) -> bool:
         """Whether it is about as long as a translation should be."""
         return _length(translation, self._lengths[1]) >= _FULL * _length(source, self._lengths[0])
 
@@ -232,7 +205,7 @@ def compared(attempt: Attempt) -> tuple[str, str]:
     return blanked(protected.model_input.text, missing), blanked(draft.text, draft.surplus)
 
 
-def _draft_faults(attempt: Attempt) -> list[Fault]:
+def draft_faults(attempt: Attempt) -> list[Fault]:
     protected, draft = attempt.protected, attempt.draft
     faults = []
     if protected.spans:
@@ -243,19 +216,7 @@ def _draft_faults(attempt: Attempt) -> list[Fault]:
     return faults
 
 
-def _damage(attempt: Attempt) -> tuple[int, int, int]:
-    """How much restoration would have to make up for, the worst first."""
-    faults = _draft_faults(attempt)
-    missing = faults.count(MISSING_TERM) + faults.count(MISSING_PLACEHOLDER)
-    return missing, faults.count(UNSPELLABLE), faults.count(REPEATED_PLACEHOLDER)
-
-
-def _is_tacked_on(other: Attempt, best: Attempt) -> bool:
-    forced_a_quantity = other.plan.forced and other.plan.pins != best.plan.pins and not any(_damage(best))
-    return forced_a_quantity and other.confidence < _AS_SURE * best.confidence
-
-
-def _is_reworded(source: str, translation: str) -> bool:
+def is_reworded(source: str, translation: str) -> bool:
     """Whether most of the source's words are gone. In a sentence, its names do not count."""
     words, written = _WORD.findall(source), set(_WORD.findall(translation.lower()))
     plain = [word for word in words if word.islower()]

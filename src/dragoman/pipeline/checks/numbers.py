@@ -8,12 +8,7 @@ from typing import NamedTuple
 
 from dragoman.languages.notation import GROUPED, NUMBER, separators
 from dragoman.languages.number_words import spelt_values
-from dragoman.languages.table import Languages, in_any_language, language_row, scales
-
-
-def _any_of(field: str) -> str:
-    return "|".join(in_any_language(field))
-
+from dragoman.languages.table import Languages, any_of, language_row, scales
 
 _HAN_SCALES = "".join(scales(None))
 _PLAIN_SEPARATORS = str.maketrans("\u00a0\u202f\u2009'’٬٫", "      .")
@@ -22,14 +17,14 @@ _SCALE_LETTER = re.compile(r"(?i) ?([kmb])\b")  # 5m may be five metres, too.
 _LETTER_POWERS = {"k": 3, "m": 6, "b": 9}
 _ANY_SCALE = 3, 5, 6, 7, 9, 12
 _RANGE = re.compile(r" ?(?:[-–]|[^\W\d]{1,3} )\D{0,4}")
-_AFTERNOON = re.compile(rf"(?i)(?<![a-z])p\.? ?m\b|{_any_of('afternoon')}")
-_AFTER_TIME = re.compile(rf"(?i) ?(?:[ap]\.? ?m\b|h\b|h\d|{_any_of('after_time')})")
-_BEFORE_TIME = re.compile(rf"(?i)\b(?:{_any_of('before_time')}) $")
-_BEFORE_DECADE = re.compile(rf"(?:\d{{4}}\D{{1,5}}|(?:{_any_of('before_decade')}) )$")  # 1914-18, too.
-_AFTER_DECADE = re.compile(rf"(?<=0)(?:{_any_of('after_decade')})\b")
+_AFTERNOON = re.compile(rf"(?i)(?<![a-z])p\.? ?m\b|{any_of('afternoon')}")
+_AFTER_TIME = re.compile(rf"(?i) ?(?:[ap]\.? ?m\b|h\b|h\d|{any_of('after_time')})")
+_BEFORE_TIME = re.compile(rf"(?i)\b(?:{any_of('before_time')}) $")
+_BEFORE_DECADE = re.compile(rf"(?:\d{{4}}\D{{1,5}}|(?:{any_of('before_decade')}) )$")  # 1914-18, too.
+_AFTER_DECADE = re.compile(rf"(?<=0)(?:{any_of('after_decade')})\b")
 _LOOK_BACK = 20
 _NEGATIVE = re.compile(r"(?<![^\s(])[-−–][$€£]?\d")
-_MINUS = re.compile(rf"(?i)[-−–] ?[$€£]?\d|{_any_of('minus')}")
+_MINUS = re.compile(rf"(?i)[-−–] ?[$€£]?\d|{any_of('minus')}")
 _LONGEST = 40  # Characters. A longer run of digits is a code, and is compared as it is written.
 _OFTEN_SPELT = 20
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from dragoman.languages.number_words import word_values
-from dragoman.languages.table import Languages, in_any_language, scales, unit_forms, units
+from dragoman.languages.table import Languages, any_of, in_any_language, scales, unit_forms, units
 
 _UNITS = unit_forms()
 _CURRENCY_SYMBOLS = ("$", "€", "£", "¥", "₹", "r$", "usd", "eur", "gbp", "chf", "jpy", "inr", "brl", "rs")
@@ -14,8 +14,8 @@ _BETWEEN = frozenset({"-", *in_any_language("before_unit")})
 _HAN = "|".join(form for form in _UNITS if form >= "\u3000")
 _TOKEN = re.compile(rf"\d+(?:[.,]\d+)*|{_HAN}|\br\$|° ?[cf]\b|[^\W\d_]+|[^\s'’.]")
 _PLAIN_TOKEN = re.compile(r"\br\$|[^\W\d_]+|[%$€£¥₹]")
-_PER_CENT = re.compile(rf"\b(?:{'|'.join(in_any_language('per_cent'))})\b")
-_AFFIX = re.compile("|".join(in_any_language("unit_affixes")))
+_PER_CENT = re.compile(rf"\b(?:{any_of('per_cent')})\b")
+_AFFIX = re.compile(any_of("unit_affixes"))
 
 
 class Quantity(NamedTuple):

@@ -13,6 +13,7 @@ from dragoman.languages.notation import NUMBER, respelt
 from dragoman.pipeline.checks.faults import (
     ADDED,
     COPIED,
+    DOUBTS,
     DROPPED,
     LOOPING,
     MAYBE_COPIED,
@@ -26,9 +27,9 @@ from dragoman.pipeline.checks.faults import (
     Checked,
     Checker,
     compared,
+    draft_faults,
+    is_reworded,
 )
-from dragoman.pipeline.checks.numbers import changed_numbers
-from dragoman.pipeline.checks.quantities import changed_units, unit_name
 from dragoman.pipeline.protection.protector import Pin
 from dragoman.pipeline.protection.unknown_tokens import UNKNOWN_CHARACTER
 from dragoman.pipeline.searching import Attempt, Searcher, SearchPlan
@@ -40,6 +41,10 @@ MOST_RETRIES = 8
 # models and t5-small on development data, one began below it.
 _LEAST_CONFIDENCE = 0.3
 _CONFIDENCE_PER_RETRY = 0.1
+# Where an attempt may well be right, another must have this share of its confidence, and this confidence.
+_NEARLY_AS_SURE, _FAIRLY_SURE = 0.75, 0.5
+# A model that does not want a pinned number tacks it on when forced, and is then less sure than this.
+_AS_SURE = 0.9
 _SHORT = 60  # Characters. A longer sentence reads the same to a model with and without its full stop.
 
 
@@ -76,6 +81,9 @@ def ban_unknown(plan: SearchPlan, failed: Attempt) -> SearchPlan:
 
 def pin_quantities(plan: SearchPlan, failed: Attempt) -> SearchPlan:
     """Each number that changed gets a placeholder, and each unit that changed is read already translated."""
+    from dragoman.pipeline.checks.numbers import changed_numbers
+    from dragoman.pipeline.checks.quantities import changed_units, unit_name
+
     languages, (source, translation) = plan.languages, compared(failed)
     pins = {}
     for start, end, _ in changed_numbers(source, translation, languages)[0]:
@@ -185,10 +193,33 @@ class Retrier(NamedTuple):
     def retry(self, best: Checked, plan: SearchPlan) -> Job[Checked]:
         """The best attempt after one more search."""
         for attempt in (yield from self.searcher.search_again(plan)):
-            best = self.checker.better(best, attempt)
+            best = self.better(best, attempt)
             if not best.faults:
                 break
         return best
+
+    def better(self, best: Checked, other: Attempt) -> Checked:
+        """`other`, if it is better than `best`. Spans and spelling count before all else."""
+        if not other.draft.text or _is_tacked_on(other, best.attempt):
+            return best
+        damage, damage_of_best = _damage(other), _damage(best.attempt)
+        if damage < damage_of_best:
+            return self.checker.check(other)
+        if any(damage) or self._only_slips_past(other, best):
+            return best
+        checked = self.checker.check(other)
+        fewer = set(checked.faults) - DOUBTS < set(best.faults) - DOUBTS
+        return checked if fewer or not checked.faults else best
+
+    def _only_slips_past(self, other: Attempt, best: Checked) -> bool:
+        """A hypothesis that barely passes the checks would turn a warning into a silent error."""
+        faults, (source, translation) = set(best.faults), compared(other)
+        if faults & {DROPPED, MAYBE_DROPPED} and not self.checker.is_full(source, translation):
+            return True
+        if faults & {COPIED, MAYBE_COPIED} and not is_reworded(source, translation):
+            return True
+        least = max(_NEARLY_AS_SURE * best.attempt.confidence, _FAIRLY_SURE)
+        return faults <= DOUBTS and other.confidence < least
 
     def _plans(self, best: Checked) -> Iterator[SearchPlan]:
         """A remedy builds on what has helped so far, but is only as wide as it asks to be."""
@@ -202,3 +233,15 @@ def _with_pins(plan: SearchPlan, pins: Sequence[Pin]) -> SearchPlan:
     """A model gets the chance to write a new pin of its own accord."""
     new = tuple(pin for pin in pins if pin not in plan.pins)
     return plan._replace(pins=plan.pins + new, forced=False) if new else plan
+
+
+def _damage(attempt: Attempt) -> tuple[int, int, int]:
+    """How much restoration would have to make up for, the worst first."""
+    faults = draft_faults(attempt)
+    missing = faults.count(MISSING_TERM) + faults.count(MISSING_PLACEHOLDER)
+    return missing, faults.count(UNSPELLABLE), faults.count(REPEATED_PLACEHOLDER)
+
+
+def _is_tacked_on(other: Attempt, best: Attempt) -> bool:
+    forced_a_quantity = other.plan.forced and other.plan.pins != best.plan.pins and not any(_damage(best))
+    return forced_a_quantity and other.confidence < _AS_SURE * best.confidence
