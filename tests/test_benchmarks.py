@@ -64,7 +64,7 @@ def test_every_benchmark_is_listed_and_run():
     assert scripts == set(
         re.findall(r"python benchmarks/(\w+)\.py", (BENCHMARKS / "README.md").read_text("utf-8"))
     )
-    assert scripts - {"checks"} == set(re.findall(r'\brun\(\s*"(\w+)"', Path(__file__).read_text("utf-8")))
+    assert scripts == set(re.findall(r'\brun\(\s*"(\w+)"', Path(__file__).read_text("utf-8")))
 
 
 def test_translation_against_ctranslate2(exportable, text):
@@ -175,6 +175,18 @@ def test_training(text):
     assert list(rows) == ["Dragoman", "Transformers' Marian"]
     ours, theirs = (number(row[1]) for row in rows.values())
     assert number(rows["Transformers' Marian"][2]) == pytest.approx(ours / theirs, rel=0.05, abs=0.01)
+
+
+def test_what_the_checks_win_and_cost(firefox_en_pt, text, tmp_path):
+    firefox = "--model", firefox_en_pt, "--to", "pt"
+    output = run("checks", "numbers", *firefox, "--lines", 30)
+    won = int(re.search(r"numbers_differ, pin_quantities: \d+ tried, (\d+) won", output)[1])
+    assert f"'wrong, with a warning': {won}" in output and "with them: {'right': 30}" in output
+    (tmp_path / "a.en").write_text("He finished in 37th place.\nIt rains.\n")
+    output = run("checks", "corpus", tmp_path / "a.en", tmp_path / "a.en", *firefox, "--raw", "--show")
+    assert re.search(r"rule ordinals: 1 sentences\n.*\n.*37º", output) and "raw: BLEU" in output
+    output = run("checks", "time", text[0], *firefox, "--lines", 5, "--turns", 1)
+    assert output.count("times raw") == 3
 
 
 def test_the_checks_of_make_test_gpu_pass_on_the_cpu():
