@@ -9,8 +9,8 @@ from dragoman.decoding.scheduling.scheduler import Job
 from dragoman.errors import DragomanError
 from dragoman.languages.codes import normalise_language
 from dragoman.model_store.config import Direction
+from dragoman.pipeline.aligning import Aligner
 from dragoman.pipeline.alignment.links import WordAlignment, align_by_position
-from dragoman.pipeline.attention import Aligner
 from dragoman.pipeline.checks.faults import UNTRANSLATED, Checked, Checker
 from dragoman.pipeline.checks.retry import Retrier
 from dragoman.pipeline.lookup.cache import Query
