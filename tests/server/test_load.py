@@ -32,23 +32,20 @@ class Engine:
         with running(self.pairs, **settings) as server:
             [engine] = server.service.models.engines.values()
             self.scheduler = engine.scheduler
-            self._backend, self.scheduler.backend = self.scheduler.backend, self
+            backend = self.scheduler.backend
+            self._encode, self._step = backend.encode, backend.step
+            backend.takes = lambda request: False
+            backend.encode, backend.step = self.encode, lambda *rows: self.step(*rows)
             yield server
-
-    def __getattr__(self, name):
-        return getattr(self._backend, name)
-
-    def takes(self, request):
-        return False
 
     def encode(self, sources, *rest):
         self.encoded += len(sources)
-        return self._backend.encode(sources, *rest)
+        return self._encode(sources, *rest)
 
     def step(self, *rows):
         self.open.wait(WAIT)
         time.sleep(0.0005)
-        return self._backend.step(*rows)
+        return self._step(*rows)
 
 
 @pytest.fixture
