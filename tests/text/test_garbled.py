@@ -41,7 +41,7 @@ def test_real_words_that_look_like_utf_8_pass(text):
 @pytest.mark.parametrize(
     "name",
     [
-        "flores/dev.pt", "flores/dev.de", "wmt14/newstest2014.en-fr.fr", "mixed-en-de/news2008-2018.de",
+        "flores/dev.pt", "flores/dev.de", "wmt14/newstest2014.en-fr.fr", "wmt14/newstest2013.en-de.de",
         "firefox-real/lt-en.lt", "firefox-real/zh-en.zh",
     ],
 )  # fmt: skip
