@@ -43,21 +43,6 @@ def test_the_last_of_a_repeated_flag_wins_aloud(run):
     assert run("2", "--to", "de", "--to", "de")[2] == ""
 
 
-@pytest.mark.parametrize(
-    ("name", "text"), [("a.rst", "1"), ("a.PY", "1"), ("a.ass", "1"), ("a.feed", "<?xml 1?>")]
-)
-def test_a_structured_format_that_is_not_understood_is_named(run, name, text):
-    Path(name).write_text(text)
-    assert "does not understand" in run("-i", name)[2]
-    assert "does not understand" not in run("-i", name, "--format", "text")[2]
-    assert run("-i", name, "--in-place")[0] == 1 and Path(name).read_text() == text
-
-
-def test_a_corpus_named_for_its_language_is_prose(run):
-    Path("news.pl").write_text("1\n")
-    assert run("-i", "news.pl", "--in-place") == (0, "", "")
-
-
 def test_a_reviewed_catalogue_keeps_its_translations(run):
     Path("new.pot").write_text('msgid "Old"\nmsgstr ""\n\nmsgid "New"\nmsgstr ""\n')
     Path("de.po").write_text('# Checked.\nmsgid "Old"\nmsgstr "Alt"\n')

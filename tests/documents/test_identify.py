@@ -19,18 +19,19 @@ ANDROID = '<?xml version="1.0"?><!-- <a> -->\n<resources>'
         ("a.htm", b"", "html", None),
         ("a.txt", b"<?xml", "text", None),
         ("news.de", b"Hallo", "text", Doubt.SUFFIX),
-        ("README", b"", "text", Doubt.SUFFIX),
-        ("news.de", "Hallo".encode("utf-16"), "text", Doubt.NUL),
-        ("a.csv", b"", "text", Doubt.TABLE),
-        ("a.rst", b"", "text", Doubt.SYNTAX),
-        ("pom.xml", b"<project><resources>", "text", Doubt.SYNTAX),
+        ("README", b"", "text", Doubt.BARE),
+        ("a.csv", b"", "csv", None),
+        ("a.rst", b"", "text", Doubt.SUFFIX),
+        ("build", b"#!/bin/sh", "text", Doubt.SYNTAX),
+        ("a.xml", b'<!DOCTYPE resources [<!ENTITY a "b">]><resources>', "android", None),
+        ("pom.xml", b"<project><resources>", "text", Doubt.SUFFIX),
         ("feed", ANDROID.encode("utf-8-sig"), "text", Doubt.SYNTAX),
         ("feed", ANDROID.encode("utf-16"), "text", Doubt.SYNTAX),
         ("strings.xml", b"", "android", None),
         ("a.xml", ANDROID.encode(), "android", None),
         ("a.xml", ANDROID.encode("utf-16"), "android", None),
         ("a.xml", b"<!--" + b"Licence. " * 800 + b"--><resources>", "android", None),
-        ("a.xml", b" " * BEGINNING + b"<resources>", "text", Doubt.SYNTAX),
+        ("a.xml", b" " * BEGINNING + b"<resources>", "text", Doubt.SUFFIX),
     ],
     ids=lambda value: str(value)[:20],
 )
@@ -43,7 +44,6 @@ def test_the_users_word_settles_it():
     found = [identify("a.rst", chosen=chosen) for chosen in ("text", "MD", ".xlf", "csv")]
     assert [str(each.format) for each in found] == ["text", "markdown", "xliff", "csv"]
     assert not any(each.doubt for each in found)
-    assert str(identify("a.tsv", columns=["title"]).format) == "tsv"
     for chosen, advice in (("markdwn", "Did you mean 'markdown'"), ("xml", "Unknown format 'xml'")):
         with pytest.raises(DragomanError, match=advice):
             identify("a", chosen=chosen)

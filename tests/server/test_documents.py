@@ -79,7 +79,8 @@ def test_deepls_client_translates_a_document(toy, toy_model, tmp_path, monkeypat
         ("strings.xml", '<resources><string name="a">the sun</string></resources>', {}),
         ("a.csv", "id,text\nthe east,the sun\n", {"columns": ["text"]}),
         ("a.po", PO.format("de", ""), {}),
-        ("news.en", "the sun\n", {"file_format": "text"}),
+        ("news.en", "the sun\n", {}),
+        ("README", "the sun\n", {}),
     ],
 )
 def test_formats_come_back_as_from_python(toy, toy_model, tmp_path, name, content, options):
@@ -98,7 +99,6 @@ def test_formats_come_back_as_from_python(toy, toy_model, tmp_path, name, conten
         ("a.po", PO.format("fr", "").encode(), "a.po asks for a translation into 'fr'"),
         ("a.txt", "the café is in the east".encode("cp1252"), "Windows-1252"),
         ("a.txt", "Je ne sais pas où il habite depuis son départ.".encode(), "a.txt seems to be French"),
-        ("a.csv", b"a,the sun", "name columns"),
     ],
 )
 def test_warnings_reach_the_caller(toy, name, content, warning):

@@ -401,7 +401,7 @@ def test_files_show_their_warnings_and_faults_and_take_the_remedy(page):
     expect(row.locator(".warnings")).to_contain_text(re.compile(r"\bfr\b|French"))
     expect(choose_file(page, "a.exe", "MZ").locator(".failed")).to_contain_text(".docx")
     row = choose_file(page, "a.csv", f"id,text\nhouse,{SMALL}\n")
-    expect(row.locator(".warnings")).to_contain_text("name columns")
+    expect(row.locator(".failed")).to_contain_text("['id', 'text']")
     row.get_by_label("Columns").fill("text")
     press(page, "Enter")
     assert download(page, row.get_by_text("Download")) == "id,text\nhouse,Das Haus ist klein.\n"

@@ -149,7 +149,7 @@ def _open(arguments: argparse.Namespace, output: Path | None, settings: Settings
     if texts:
         content = ("\n".join(texts) + "\n").encode()
         return open_document(content, _ARGUMENTS, format, output, asked, settings.options)
-    return open_input(arguments.input, output, asked, settings.options)
+    return open_input(arguments.input, output, asked, settings.options, settings.source)
 
 
 @contextmanager

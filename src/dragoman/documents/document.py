@@ -134,6 +134,8 @@ class Draft:
     source: str | None = None
     target: str | None = None
     """The languages that the file declares, if any."""
+    strings: Mapping[str, str] = field(default_factory=dict)
+    """By key, the values of a one-language catalogue, as yet unparsed."""
 
 
 def catalogue_draft(

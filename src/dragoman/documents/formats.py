@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from dragoman.errors import DragomanError, missing_extra
 from dragoman.files.signatures import ZIP, Signature, binary_signature
+from dragoman.languages.codes import is_language, known_language, language_fit, language_name
+from dragoman.languages.detection import detect_language
 from dragoman.schema import suggest
 from dragoman.text.garbled import refuse_garbled
 
@@ -39,6 +41,8 @@ class Format:
     extra: str | None = None
     """What must be installed to read it."""
     takes_columns: bool = False
+    may_hold_data: bool = False
+    """Programs keep their settings in it too, so its suffix does not say that it is for people."""
     is_bilingual: bool = False
     """A file holds each translation beside its source, so an output that exists can keep those it has."""
     holds_all_languages: bool = False
@@ -71,7 +75,7 @@ class Format:
         return file_name in self.file_names or self.signature.matches(beginning.replace(b"\0", b""))
 
 
-TEXT = Format("text", "text", "document.read_plain", (".txt",))
+TEXT = Format("text", "text", "document.read_plain", (".txt",), may_hold_data=True)
 HTML = Format("html", "markup", "markup.html.read", (".html", ".htm", ".xhtml"))
 FORMATS = (
     TEXT,
@@ -96,14 +100,14 @@ FORMATS = (
         (".xlf", ".xliff", ".sdlxliff", ".mqxliff"),
         is_bilingual=True,
     ),
-    Format("json", "catalogue", "catalogues.json_files.read", (".json", ".arb")),
-    Format("yaml", "catalogue", "catalogues.yaml_files.read", (".yml", ".yaml")),
+    Format("json", "catalogue", "catalogues.json_files.read", (".json", ".arb"), may_hold_data=True),
+    Format("yaml", "catalogue", "catalogues.yaml_files.read", (".yml", ".yaml"), may_hold_data=True),
     Format(
         "android",
         "catalogue",
         "catalogues.android.read",
         (".xml",),
-        signature=Signature(rb"(?:[^<]++|<\?.*?\?>|<!--.*?-->)*+<resources[\s>/]"),
+        signature=Signature(rb"(?:[^<]++|<\?.*?\?>|<!--.*?-->)*+<(?:!DOCTYPE\s+)?resources[\s>/[]"),
         file_names=("strings.xml", "plurals.xml", "arrays.xml"),
     ),
     Format("strings", "catalogue", "catalogues.apple_strings.read", (".strings",), extra="documents"),
@@ -115,7 +119,14 @@ FORMATS = (
         is_bilingual=True,
         holds_all_languages=True,
     ),
-    Format("properties", "catalogue", "catalogues.properties.read", (".properties",), extra="documents"),
+    Format(
+        "properties",
+        "catalogue",
+        "catalogues.properties.read",
+        (".properties",),
+        extra="documents",
+        may_hold_data=True,
+    ),
     Format("csv", "catalogue", "catalogues.columns.read", (".csv",), takes_columns=True),
     Format("tsv", "catalogue", "catalogues.columns.read", (".tsv",), takes_columns=True),
     Format("docx", "office", "office.docx.read", (".docx", ".docm", ".dotx"), signature=ZIP),
@@ -127,21 +138,21 @@ FORMATS = (
 FORMAT_NAMES = tuple(format.name for format in FORMATS)
 SUFFIXES = tuple(dict.fromkeys(suffix for format in FORMATS for suffix in format.suffixes))
 
-# None of these is a language's code, since a corpus is often named so: news.pl is Polish, not Perl.
-_UNREAD = """adoc asciidoc ass bat bib c cfg conf cpp css dita eml erb go h hbs hpp ics ini ipynb java jinja
-js jsonl jsx kt latex less lrc lua mbox ndjson org php plist pod py qmd r rb resx rmd rs rst rtf
-sbv scss sh sql ssa stringsdict sub svelte svg swift tbx tex texi textile tmx toml tsx ttml twig typ vcf vue
-wiki xaml xml xsl"""
-_XML = Signature(rb"(?:\xef\xbb\xbf|\xff\xfe|\xfe\xff)*\s*<\?xml")
+_XML_OR_SCRIPT = Signature(rb"(?:\xef\xbb\xbf|\xff\xfe|\xfe\xff)*\s*(?:<\?xml|<\?php|#! ?/)")
+_INSTEAD = {
+    (".rst",): "For Sphinx, translate the PO files that `sphinx-build -b gettext` makes.",
+    (".tex", ".adoc", ".ipynb", ".org", ".rtf"): "Convert it to Markdown or Word, as pandoc does.",
+    (".ass", ".ssa", ".sub", ".sbv", ".ttml"): "Convert it to SubRip or WebVTT, as ffmpeg does.",
+}
+"""Only advice. A file is refused because its suffix is unknown, whether or not it is here."""
 
 
 class Doubt(enum.Enum):
-    """Why a file that falls to plain text may be no prose. Each front has its own answer to each."""
+    """Why a file that falls to plain text may be no prose."""
 
-    TABLE = "CSV or TSV, with no columns chosen"
-    SYNTAX = "a syntax that no reader knows"
-    NUL = "binary, or else UTF-16"
-    SUFFIX = "no suffix that says what it is, as in news.en"
+    BARE = "no suffix"
+    SUFFIX = "a suffix of no format, which may be a language's, as in news.en"
+    SYNTAX = "it begins as XML or a script does"
 
 
 class Identity(NamedTuple):
@@ -151,9 +162,7 @@ class Identity(NamedTuple):
     """That of a file which falls to plain text, and is surely none."""
 
 
-def identify(
-    name: str, beginning: bytes = b"", *, chosen: str | None = None, columns: Sequence[str] = ()
-) -> Identity:
+def identify(name: str, beginning: bytes = b"", *, chosen: str | None = None) -> Identity:
     """What a file is. `chosen` is the user's word for it: a format's name, or a suffix."""
     path, beginning = PurePath(name.lower()), beginning[:BEGINNING]
     if chosen is None:
@@ -161,17 +170,48 @@ def identify(
         format = next((each for each in suited if each._holds(path.name, beginning)), None)
     else:
         format = format_named(chosen)
-    if format and format.takes_columns and not (columns or chosen):
-        return Identity(TEXT, Doubt.TABLE, binary_signature(beginning))
     if format and not format.is_plain_text:
         return Identity(format)
     return Identity(TEXT, None if format else _doubt(path.suffix, beginning), binary_signature(beginning))
 
 
 def _doubt(suffix: str, beginning: bytes) -> Doubt:
-    if suffix[1:] in _UNREAD.split() or _XML.matches(beginning.replace(b"\0", b"")):
+    if _XML_OR_SCRIPT.matches(beginning.replace(b"\0", b"")):
         return Doubt.SYNTAX
-    return Doubt.NUL if b"\0" in beginning else Doubt.SUFFIX
+    return Doubt.SUFFIX if suffix else Doubt.BARE
+
+
+def refuse_unknown(
+    name: str, doubt: Doubt | None, beginning: bytes, source: str | None, option: str = "--format"
+) -> None:
+    """For a file that the user has named. With no suffix it is prose, and so with its source language's.
+
+    Where that language is not known, the text must bear its suffix out: news.pl may be Polish or Perl.
+    """
+    suffix = PurePath(name).suffix.lower()
+    if doubt in (None, Doubt.BARE) or (doubt is Doubt.SUFFIX and _is_in(suffix[1:], beginning, source)):
+        return
+    instead = next(
+        (advice for suffixes, advice in _INSTEAD.items() if suffix in suffixes),
+        "Export its text as .po, .xlf, .json, .html, .md or .docx, and translate that.",
+    )
+    if doubt is Doubt.SUFFIX and known_language(suffix[1:]):
+        instead += f" If it is text in {language_name(suffix[1:])}, add --from {suffix[1:]}."
+    raise DragomanError(
+        f"{name} is not in a format that Dragoman reads, and would be damaged as prose. {instead} "
+        f"If it is plain prose, add {option} text."
+    )
+
+
+def _is_in(language: str, beginning: bytes, source: str | None) -> bool:
+    if source is None and known_language(language) == "en":
+        return True
+    if source is None and known_language(language):
+        guess = detect_language(beginning.decode(errors="ignore"))
+        source = guess.language if guess else None
+    if source is None:
+        return False
+    return language == source.lower() or (is_language(language) and language_fit(source, language) > 0)
 
 
 def format_named(chosen: str) -> Format:
@@ -210,7 +250,7 @@ def read_draft(
     """
     from dragoman.documents.document import Draft, Source
 
-    chosen = format or identify(name, data, columns=columns).format
+    chosen = format or identify(name, data).format
     read = _reader(chosen, name)
     file = Source(data, name, encoding, most_unpacked, source, None, columns, redo_fuzzy)
     if existing:

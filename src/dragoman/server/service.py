@@ -51,7 +51,6 @@ class FileRequest:
     glossary: Glossary | None = None
     with_page_terms: bool = False
     with_report: bool = False
-    warnings: Sequence[str] = ()
 
 
 @dataclass
@@ -127,7 +126,7 @@ class Service:
         progress.source, progress.characters = choice.source.language, extract.characters
         progress.total = len(extract.segments)
         outline = extract.outline
-        warnings = [*file.warnings, *outline.warnings, *await self._language_warnings(outline, choice)]
+        warnings = [*outline.warnings, *await self._language_warnings(outline, choice)]
         glossary = file.glossary
         if file.with_page_terms and choice.pair:
             glossary = await _merged(await self.page_glossary(choice.pair), glossary)

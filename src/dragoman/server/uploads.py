@@ -18,8 +18,10 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
-from dragoman.documents.formats import SUFFIXES, Doubt, Format, identify, parse
+from dragoman.documents.formats import BEGINNING, Format, identify, parse, refuse_unknown
 from dragoman.errors import DragomanError
+from dragoman.files.signatures import refuse_binary
+from dragoman.pipeline.session import is_auto
 from dragoman.server.admission import AS_LIST, Queue
 from dragoman.server.faults import FAULT, log_fault
 from dragoman.server.reading import TranslatedFile
@@ -89,7 +91,7 @@ class Uploads:
         await self._service.choose([""], source, target)  # It refuses languages that no model has.
         self._make_room()
         data = await asked.file.read()
-        format, warnings = _choose_format(asked, name, data)
+        format = _choose_format(asked, str(name), data, source)
         refuse_raw(format, str(name), self._service.options)
         read = partial(
             parse,
@@ -101,7 +103,7 @@ class Uploads:
             columns=asked.columns,
             redo_fuzzy=asked.redo_fuzzy,
         )
-        file = FileRequest(read, format, str(name), len(data), source, target, warnings=warnings, **settings)
+        file = FileRequest(read, format, str(name), len(data), source, target, **settings)
         upload = Upload(str(_safe_name(f"{name.stem}_{target.strip()}{name.suffix}")))
         place = ExitStack()
         place.enter_context(self.queue.place(file.size))
@@ -184,18 +186,13 @@ def attachment(name: str, content: bytes) -> Response:
     return Response(content, headers=headers, media_type=OCTETS)
 
 
-def _choose_format(asked: UploadParameters, name: PurePosixPath, data: bytes) -> tuple[Format, list[str]]:
-    """The format, and any warning about it. Unlike at the command line, an unknown suffix is refused."""
-    found = identify(str(name), data, chosen=asked.file_format or None, columns=asked.columns)
-    if found.doubt is None:
-        return found.format, []
-    if found.doubt is Doubt.TABLE:
-        warning = f"{name} is translated line by line, as plain text. To keep its cells, name columns."
-        return found.format, [warning]
-    raise DragomanError(
-        f"{name} cannot be translated. Send one of: {' '.join(SUFFIXES)} (.xml is Android's), "
-        "or name its file_format."
-    )
+def _choose_format(asked: UploadParameters, name: str, data: bytes, source: str) -> Format:
+    found = identify(name, data, chosen=asked.file_format or None)
+    if found.doubt:
+        refuse_binary(name, found.binary)
+    stated = None if is_auto(source) else source.strip() or None
+    refuse_unknown(name, found.doubt, data[:BEGINNING], stated, "file_format")
+    return found.format
 
 
 def _safe_name(written: str) -> PurePosixPath:

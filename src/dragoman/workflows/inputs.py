@@ -7,12 +7,13 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from dragoman.documents.formats import Doubt, Format, identify, read_draft
-from dragoman.errors import DragomanError, warn
+from dragoman.documents.formats import Doubt, Format, identify, read_draft, refuse_unknown
+from dragoman.errors import DragomanError
 from dragoman.files.atomic import is_same_file, regular_file
 from dragoman.files.encodings import Decoder, check_readable
 from dragoman.files.lines import read_chunks, read_lines, survey
 from dragoman.files.signatures import refuse_binary
+from dragoman.languages.codes import is_language
 from dragoman.pipeline.options import Options
 from dragoman.text.garbled import refusing_garbled
 from dragoman.workflows.outputs import check_output
@@ -40,16 +41,19 @@ class FileOptions:
 
 
 def open_input(
-    input: Path | None, output: Path | None, asked: FileOptions, options: Options
+    input: Path | None, output: Path | None, asked: FileOptions, options: Options, source: str | None = None
 ) -> "Lines | DocumentFile":
-    """None is standard input or output. Standard input takes its format from the output's name."""
+    """None is standard input or output. Standard input takes its format from the output's name.
+
+    `source` is the language that the user has stated, if any.
+    """
     name = str(input or "standard input")
     Decoder(name, asked.encoding)  # It refuses an unknown encoding.
     if input:
         check_readable(input)
     beginning = next(read_chunks(input), b"") if input and regular_file(input) else b""
     named = input or (None if asked.as_json else output)
-    found = identify(str(named or ""), beginning, chosen=asked.format, columns=asked.columns)
+    found = identify(str(named or ""), beginning, chosen=asked.format)
     format = found.format
     if asked.columns and not format.takes_columns:
         raise DragomanError(
@@ -66,9 +70,12 @@ def open_input(
     if not format.is_plain_text:
         return open_document(input, name, format, output, asked, options)
     refuse_binary(name, found.binary)
+    doubt = found.doubt if input and regular_file(input) else None
+    check_source = partial(refuse_unknown, name, doubt, beginning)
+    if doubt and (doubt is Doubt.SYNTAX or not is_language(Path(name).suffix[1:])):
+        check_source(source)  # No model's language could change the answer.
     lines = _open_lines(input, name, output, asked)
-    if input and regular_file(input):
-        _answer_doubt(found.doubt, name, replaces_input)
+    lines.check_source = check_source
     return lines
 
 
@@ -124,16 +131,6 @@ def _open_lines(input: Path | None, name: str, output: Path | None, asked: FileO
     return Lines(
         found.lines, name, place, found.total, numbering, asked.as_json, layout, found.ends_last_line
     )
-
-
-def _answer_doubt(doubt: Doubt | None, name: str, replaces_input: bool) -> None:
-    if doubt is Doubt.SYNTAX:
-        fault = f"{name} is in a format that Dragoman does not understand"
-        if replaces_input:
-            raise DragomanError(f"{fault}, and could be ruined in place. Use -o, or add --format text.")
-        warn(f"{fault}. It is read as prose, which may break its syntax. If it is prose, add --format text.")
-    if doubt is Doubt.TABLE:
-        warn(f"{name} is read as lines of prose. To translate some of its columns, name them with --columns.")
 
 
 def read_whole(input: Path | None) -> bytes:

@@ -29,8 +29,8 @@ def translate_file(
 ) -> None:
     """Translate the text of the file `input`, and write it as `output` in the same format.
 
-    - `format` names one of the formats, such as "text" or "html". By default the input's suffix tells it,
-      and an unknown suffix means plain text.
+    - `format` names one of the formats, such as "text" or "html". By default the input's suffix tells it.
+      With none, or the source language's code, it is plain text, and with an unknown one it is refused.
     - `encoding` is the input's, where it cannot be told. The output is UTF-8.
     - `output` may be the input itself only with `in_place=True`. It is written whole or not at all, and
       after an interruption the same call goes on where it stopped.
@@ -43,7 +43,9 @@ def translate_file(
     `DragomanWarning` that says where it is.
     """
     asked = FileOptions(format, encoding, one_or_many(columns or ()), unwrap, redo_fuzzy, in_place)
-    text = open_input(Path(input), Path(output), asked, settings_of(translator, keywords).options)
+    text = open_input(
+        Path(input), Path(output), asked, settings_of(translator, keywords).options, translator.source
+    )
     with reporting(Path(report) if report else None, [Path(input), Path(output)]) as rows:
         session = session_of(translator, keywords, text.sample, near_matches=bool(report))
         text.translate(session, Path(output), rows, progress)

@@ -42,6 +42,8 @@ class Lines:
     layout: "Layout | None" = None
     """That of an input file, for an output file that is to be saved the same way."""
     ends_last_line: bool = True
+    check_source: Callable[[str | None], None] | None = None
+    """Refuses a file whose suffix would mark it as prose only in another source language."""
 
     def sample(self) -> str:
         """The beginning. Of a pipe, only as far as its first words, so that it is answered at once."""
@@ -57,6 +59,8 @@ class Lines:
     def translate(
         self, session: Session, output: Path | None, report: "Report | None", progress: Progress | None
     ) -> None:
+        if self.check_source:
+            self.check_source(session.source)
         numbers: deque[int] = deque()  # Of the lines that are in flight.
         texts = self._texts(session, numbers, report.warn if report else warn)
         line_end = self.layout.line_end if self.layout else "\n"

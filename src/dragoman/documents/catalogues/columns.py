@@ -4,6 +4,7 @@ import csv
 import functools
 import io
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from dragoman.files.tables import table_dialect
 from dragoman.text.words import Range
 
 _HEADER_ROWS = 30
+_MOST_LISTED = 60
 _IDENTIFIER = re.compile(r"id|key|sku|slug|handle|.*[ _]id")
 _FORMULA_STARTS = tuple("=+-@")
 
@@ -32,14 +34,13 @@ class _LocatedRow(NamedTuple):
 
 @keyed_reader
 def read(source: Source) -> KeyedFile:
-    if not source.columns:
-        raise DragomanError(f"{source.name} is a table. Name the columns to translate with --columns.")
     # Line ends stay as they are: Excel ends a row with CRLF, and a line in a cell with LF.
     decoded = decode(source.data, source.name, source.encoding, warn=source.warn)
     lines = io.StringIO(decoded.text, newline="").readlines()
     separator, quotes = table_dialect(line.rstrip("\r\n") for line in lines)
     rows = list(_rows(decoded.text, lines, separator, quotes, source.name))
     header, chosen = _choose(rows, source)
+    _refuse_ragged(rows, header, source.name, separator)
     naming = [
         index for index, name in enumerate(header.headings if header else []) if _IDENTIFIER.fullmatch(name)
     ]
@@ -47,11 +48,6 @@ def read(source: Source) -> KeyedFile:
     for row in rows:
         if header and (row.line <= header.line or row.cells == header.cells):
             continue
-        if header and any(row.cells[len(header.cells) :]):
-            source.warn(
-                f"{source.name}, line {row.line} has more cells than the header, so its columns may have "
-                f"shifted. Put a cell that holds {separator!r} in quotation marks."
-            )
         others = [index for index in range(len(row.cells)) if index not in chosen]
         name = "|".join(row.cells[index] for index in [i for i in others if i in naming] or others)
         for index, column in chosen.items():
@@ -102,6 +98,10 @@ def _folded(heading: str) -> str:
 def _choose(rows: Sequence[_LocatedRow], source: Source) -> tuple[_LocatedRow | None, dict[int, str]]:
     """The header, which may follow a title, and the columns' names by index. Numbers need no header."""
     wanted = [_folded(column) for column in source.columns]
+    if not wanted:
+        raise DragomanError(
+            f"{source.name} is a table. Name the columns to translate with --columns. {_choices(rows)}"
+        )
     if all(column.isdecimal() for column in wanted):
         widest = max((len(row.cells) for row in rows), default=0)
         if not all(1 <= int(column[:9]) <= widest for column in wanted):
@@ -110,13 +110,41 @@ def _choose(rows: Sequence[_LocatedRow], source: Source) -> tuple[_LocatedRow | 
     for row in rows[:_HEADER_ROWS]:
         if set(wanted) <= set(row.headings):
             return row, {index: name for index, name in enumerate(row.headings) if name in wanted}
+    raise DragomanError(
+        f"{source.name} has no header with the columns {list(source.columns)}. {_choices(rows)}"
+    )
+
+
+def _choices(rows: Sequence[_LocatedRow]) -> str:
     fullest = max(
         (row.cells for row in rows[:_HEADER_ROWS]), key=lambda cells: sum(map(bool, cells)), default=[]
     )
-    raise DragomanError(
-        f"{source.name} has no header with the columns {list(source.columns)}. "
-        f"Choose among {[cell[:30] for cell in fullest[:20]]}, or give numbers from 1."
+    return f"Choose among {[cell[:30] for cell in fullest[:_MOST_LISTED]]}, or give numbers from 1."
+
+
+def _refuse_ragged(
+    rows: Sequence[_LocatedRow], header: _LocatedRow | None, name: str, separator: str
+) -> None:
+    """In a row with a cell too many or too few, nobody can tell which cell belongs to which column.
+
+    A row of one cell is a title or a note. Empty cells may be left over at the end, as exports leave them.
+    """
+    start = header.line if header else 0
+    body = [row for row in rows if row.line > start and len(row.cells) > 1 and any(row.cells)]
+    if not body:
+        return
+    usual = Counter(len(row.cells) for row in body).most_common(1)[0][0]
+    width = len(header.cells) if header else usual
+    named = (
+        max(index for index, cell in enumerate(header.cells, 1) if cell or index == 1) if header else width
     )
+    for row in body:
+        if any(row.cells[width:]) or len(row.cells) > max(width, usual) or len(row.cells) < named:
+            raise DragomanError(
+                f"{name}, line {row.line} has {len(row.cells)} cells where the table has {width}, so its "
+                f"columns may have shifted. Put a cell that holds {separator!r} in quotation marks, "
+                "and write out the empty ones."
+            )
 
 
 def _serialise(separator: str, quotes: bool, is_quoted: bool, source_start: str, text: str) -> str:

@@ -8,7 +8,7 @@ import functools
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from dragoman.documents.catalogues.categories import CATEGORIES, Category, categories_for
 from dragoman.documents.catalogues.messages import Dialect, Message, says_the_same
@@ -150,7 +150,8 @@ def _draft(read: Callable[[Source], KeyedFile], source: Source) -> Draft:
         leftovers = {key: old.reading for key, old in plan.old.items() if old.text and key not in keys}
         return catalogue_of(source, plan.entries, plan.write, leftovers)
 
-    return catalogue_draft(source, catalogue, file.language.text if file.language else None)
+    draft = catalogue_draft(source, catalogue, file.language.text if file.language else None)
+    return replace(draft, strings={key: value.text for key, value in file.values.items()})
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
-from dragoman.documents.formats import Doubt, identify
+from dragoman.documents.formats import identify
 from dragoman.errors import DragomanError, missing_extra
 from dragoman.files.lines import plain_name, survey
 from dragoman.text.garbled import refusing_garbled
@@ -50,9 +50,8 @@ def open_shard(path: Path, column: str, output_column: str, encoding: str | None
         return ParquetShard(path, column, output_column, encoding)
     if suffix in (".jsonl", ".ndjson", ".json"):
         return JsonLinesShard(path, column, output_column, encoding)
-    found = identify(name)  # A corpus is vouched for, so its content is not judged.
-    is_lines = found.format.is_plain_text and found.doubt not in (Doubt.TABLE, Doubt.SYNTAX)
-    if not is_lines or path.suffix.lower() == ".zip":
+    # A corpus is vouched for, so any suffix will do but that of a format with a syntax.
+    if not identify(name).format.is_plain_text or path.suffix.lower() == ".zip":
         raise DragomanError(
             f"{path} is not plain text, JSON Lines or Parquet. "
             "Leave it out, convert it, or give it to `dragoman translate -i`."

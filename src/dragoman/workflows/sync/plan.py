@@ -7,7 +7,7 @@ may have been edited: a layout, a picture.
 
 import os
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -20,7 +20,8 @@ from dragoman.workflows.sync.matching import Unmatched
 from dragoman.workflows.sync.merge import Merged, MergeInputs, PendingMerge, corrections
 from dragoman.workflows.sync.merge_catalogue import CatalogueMerge
 from dragoman.workflows.sync.merge_document import merge_document
-from dragoman.workflows.sync.targets import Target, name_of
+from dragoman.workflows.sync.project import Files
+from dragoman.workflows.sync.targets import Reading, Target, name_of
 from dragoman.workflows.translate_document import Results
 
 
@@ -36,6 +37,7 @@ class Keep:
 class Copy:
     record: TargetRecord
     seen: str | None
+    warnings: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -112,6 +114,8 @@ class Planner:
     """Targets that are taken for a person's translation of the source as it is now."""
     needs_rows: bool
     """A report shows unchanged files too, so they must be read."""
+    _readings: dict[tuple[Files, Path], Reading] = field(default_factory=dict)
+    """A source is judged once, for all its languages."""
 
     def plans(self, target: Target, orphans: dict[str, Target]) -> Iterator[Plan]:
         """One, but a target that has been moved is planned again, if it is then there.
@@ -122,13 +126,16 @@ class Planner:
             if self._is_link_to_source(target):
                 yield Keep(None)
                 return
-            format = target.format_of(target.source)
-            source_hash = target.source_hash(format)
+            key = target.files, target.source
+            if key not in self._readings:
+                self._readings[key] = target.reading(target.source, self.source_language)
+            reading = self._readings[key]
+            source_hash = target.source_hash(reading.format)
             if source_hash in orphans and not os.path.lexists(target.path):
                 yield self._move(target, orphans.pop(source_hash))
                 if not os.path.lexists(target.path):
                     return
-            yield self._update(target, format, source_hash)
+            yield self._update(target, reading, source_hash)
         except (DragomanError, OSError) as error:
             yield Refuse.because(error, target)
 
@@ -158,7 +165,8 @@ class Planner:
         moved = replace(record, source=name_of(target.source), earlier=own.earlier if own else ())
         return Move(moved.with_displaced(record.earlier), old)
 
-    def _update(self, target: Target, format: Format | None, source_hash: str) -> Plan:
+    def _update(self, target: Target, reading: Reading, source_hash: str) -> Plan:
+        format = reading.format
         seen, record = target.digest(), self.lock.get(target.language, target.name)
         is_known = record and record.source and seen is not None and target.name not in self.accepted
         known = record if is_known else None
@@ -166,7 +174,7 @@ class Planner:
         if known and is_untouched and not (self.needs_rows and format):
             return Keep(replace(known, source=name_of(target.source)))
         state = TargetState(target, source_hash, seen, known, record.earlier if record else ())
-        return _translation(state, format, self.source_language) if format else _copy(state)
+        return _translation(state, format, self.source_language) if format else _copy(state, reading)
 
 
 @dataclass(frozen=True)
@@ -227,13 +235,18 @@ class TargetState:
         return Keep(record, None, [*self.warnings, warning])
 
 
-def _copy(state: TargetState) -> Keep | Copy:
-    is_copy = state.seen == state.source_hash
-    if state.known and state.is_source_changed and not is_copy and state.known.holds_edits(state.seen or ""):
-        raise _left_alone(state.target, "was edited, and its source has changed")
+def _copy(state: TargetState, reading: Reading) -> Keep | Copy:
+    target, known, is_copy = state.target, state.known, state.seen == state.source_hash
+    notes = [reading.note] if reading.note else []
+    if known and state.is_source_changed and not is_copy and known.holds_edits(state.seen or ""):
+        if reading.otherwise and known.source_hash == target.source_hash(reading.otherwise):
+            # It was translated from this very source. Its record stays, so that translating can go on.
+            return Keep(known, None, [*notes, f"{target.name} holds a person's edits, and is kept as it is."])
+        refusal = _left_alone(target, "was edited, and its source has changed")
+        raise DragomanError(" ".join([str(refusal), *notes]))
     if is_copy or state.is_edited:
-        return Keep(state.record(state.seen, edited=not is_copy))
-    return Copy(state.record(state.source_hash, edited=False), state.seen)
+        return Keep(state.record(state.seen, edited=not is_copy), None, notes)
+    return Copy(state.record(state.source_hash, edited=False), state.seen, notes)
 
 
 def _translation(state: TargetState, format: Format, source_language: str | None) -> Keep | Write | Merge:
@@ -274,7 +287,7 @@ def _removal(target: Target, record: TargetRecord) -> Remove | Absent:
     seen = target.digest()
     if seen is None:
         return Absent(record.remains())
-    format, is_edited, displaced = target.format_of(target.path), record.holds_edits(seen), []
+    format, is_edited, displaced = target.reading(target.path).format, record.holds_edits(seen), []
     if is_edited and format:
         document = target.parse(format, read_whole(target.path))
         displaced = corrections(document, target.language, record.passage_records())

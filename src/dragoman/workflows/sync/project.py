@@ -33,6 +33,7 @@ class Files:
     columns: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
     copy: tuple[str, ...] = ()
+    translate: tuple[str, ...] = ()
 
     @property
     def is_shared(self) -> bool:
@@ -100,7 +101,7 @@ class Files:
         if not patterns:
             return False
         inner = PurePosixPath(Path(os.path.relpath(source, self.source)).as_posix())
-        names = [*inner.parts, *map(str, [inner, *inner.parents][:-1])]
+        names = [source.name, *inner.parts, *map(str, [inner, *inner.parents][:-1])]
         return any(fnmatch.filter(names, pattern.rstrip("/")) for pattern in patterns)
 
 

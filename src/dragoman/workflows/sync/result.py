@@ -40,6 +40,7 @@ class SyncResult:
 class Tally:
     report: Report | None
     result: SyncResult = field(default_factory=SyncResult)
+    _said: set[str] = field(default_factory=set)
 
     def warn_of_file(self, message: str) -> None:
         (self.report.warn if self.report else warn)(message)
@@ -68,8 +69,10 @@ class Tally:
                 self._announce(target, plan.backup, plan.displaced)
             case Refuse():
                 result.failed[target.name] = plan.reason
-        for message in plan.warnings if isinstance(plan, Keep | Write) else ():
-            self.warn_of_file(message)
+        for message in plan.warnings if isinstance(plan, Keep | Write | Copy) else ():
+            if message not in self._said:  # A source is the same for every language.
+                self._said.add(message)
+                self.warn_of_file(message)
         if self.report and isinstance(plan, Keep | Write | Remove | Absent) and plan.record:
             merged = plan.merged if isinstance(plan, Keep | Write) else None
             self.report.rows += _rows(target, plan.record.earlier, merged)

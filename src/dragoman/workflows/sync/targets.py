@@ -1,24 +1,29 @@
 """One source's translation into one language, and what can be read of the two on the disk."""
 
 import os
-import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from dragoman.documents import formats
+from dragoman.documents.data_files import is_data_file
 from dragoman.documents.document import Document
 from dragoman.errors import DragomanError
 from dragoman.files.atomic import is_same_file
+from dragoman.files.signatures import refuse_binary
+from dragoman.workflows.inputs import read_whole
 from dragoman.workflows.sync.lock import digest, file_digest
-from dragoman.workflows.sync.project import Files
+from dragoman.workflows.sync.project import NAME, Files
 
-# Tools' settings look like catalogues, and a translated command or version would break the build.
-_SETTINGS_FILES = re.compile(
-    r"(package(-lock)?|composer|deno|[jt]sconfig.*|angular|nx|vercel|renovate|.*\.(config|schema))\.json"
-    r"|(mkdocs|_config|pubspec|pnpm-.*|(docker-)?compose.*|crowdin|application.*)\.ya?ml"
-    r"|(gradle.*|local|application.*|log4j2?)\.properties"
-)
+
+class Reading(NamedTuple):
+    format: formats.Format | None
+    """None for a file to be copied."""
+    note: str | None = None
+    """Why one that might have been translated is copied, and the setting that would change it."""
+    otherwise: formats.Format | None = None
+    """What it would then be read as."""
 
 
 def name_of(path: str | Path) -> str:
@@ -53,18 +58,34 @@ class Target:
             return content
         return digest(" ".join([content, str(format), *self.files.columns, self.files.encoding or ""]))
 
-    def format_of(self, path: Path) -> formats.Format | None:
-        """None for a file to be copied. Only a file named by itself is prose for want of a known suffix."""
+    def reading(self, path: Path, source_language: str | None = None) -> Reading:
+        """A file that is named by itself is translated or refused. For one in a folder nobody has vouched."""
         _check_regular(path)
         files = self.files
-        is_setting = _SETTINGS_FILES.fullmatch(path.name) and Path(files.source).is_dir()
-        if is_setting or files.matches(self.source, files.copy):
-            return None
+        if files.matches(self.source, files.copy):
+            return Reading(None)
         with path.open("rb") as file:
             beginning = file.read(formats.BEGINNING)
-        found = formats.identify(path.name, beginning, chosen=files.format, columns=files.columns)
-        is_vouched_for = found.doubt is formats.Doubt.SUFFIX and not Path(files.source).is_dir()
-        return found.format if found.doubt is None or is_vouched_for else None
+        format, doubt, binary = formats.identify(path.name, beginning, chosen=files.format)
+        if not Path(files.source).is_dir():
+            refuse_binary(str(path), binary if doubt else None)
+            formats.refuse_unknown(str(path), doubt, beginning, source_language)
+            return Reading(format)
+        if doubt and (binary or doubt is not formats.Doubt.BARE):
+            return Reading(None)
+        if format.takes_columns and not (files.columns or files.format):
+            return Reading(None, f"{path} is a table, so it is copied. To translate it, add --columns.")
+        if files.format or files.matches(self.source, files.translate):
+            return Reading(format)
+        if doubt:
+            reason = "has no suffix"
+        elif format.may_hold_data and is_data_file(read_whole(path), path.name, format, files.encoding):
+            reason = "does not plainly hold sentences or labels"
+        else:
+            return Reading(format)
+        pattern = Path(os.path.relpath(self.source, files.source)).as_posix()
+        advice = f'To have it translated, add translate = ["{pattern}"] to its [[files]] in {NAME}.'
+        return Reading(None, f"{path} {reason}, so it is copied. {advice}", format)
 
     def parse(self, format: formats.Format, content: bytes) -> Document:
         """A version of the target, by itself. A catalogue's entries have their own text as `existing`."""

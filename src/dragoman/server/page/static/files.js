@@ -2,7 +2,7 @@
 
 const REMEDIES = [
   {
-    field: "columns", mention: /name columns|--columns/, label: "Columns, such as: title, body", action: "Translate these",
+    field: "columns", mention: /--columns/, label: "Columns, such as: title, body", action: "Translate these",
     value: (text) => text.split(",").map((name) => name.trim()).filter(Boolean),
   },
   {
