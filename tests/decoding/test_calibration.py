@@ -78,7 +78,7 @@ def test_exact_and_float32_ignore_the_screen(copy):
     before = translations()
     path = screen_path(copy, copy.config.directions[0])
     tensors, metadata = map_tensors(path)
-    write_tensors(path, tensors | {"reduce": -tensors["reduce"]}, metadata)
+    write_tensors(path, tensors | {"reduce": -tensors["reduce"]}, {"output_layer": metadata["output_layer"]})
     after = translations()
     assert before[0] != after[0]
     assert before[1:] == after[1:]

@@ -5,7 +5,7 @@ import os
 from collections.abc import Generator, Iterable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -19,7 +19,7 @@ from dragoman.errors import DragomanError, missing_extra
 from dragoman.model_store.config import Direction
 from dragoman.model_store.directions import Framing
 from dragoman.model_store.folder import ModelFolder
-from dragoman.model_store.locate import locate
+from dragoman.model_store.locate import locate, model_digest, model_version, place_of
 
 T = TypeVar("T")
 
@@ -88,22 +88,31 @@ class Engine:
             return SearchOptions(search.beam, search.length_penalty, max_length, margin=margin)
 
         self._search_options = search_options
+        self._version = model_version(folder)
         self._start()
 
     def __reduce__(self) -> tuple[object, ...]:
-        return _reopen, (self.folder.path, self.folder.config.imported_from, self.options)
+        return _reopen, (self.folder.path, self.folder.config.imported_from, self._digest, self.options)
+
+    @cached_property
+    def _digest(self) -> str:
+        digest = model_digest(self.folder)
+        _require_version(self.folder, self._version)
+        return digest
 
     def _start(self) -> None:
         threads = thread_count(self.options.threads)
         self._capacity = _SENTENCES_PER_THREAD * threads if self.options.native else _SENTENCES_ON_TORCH
-        self._scheduler = Scheduler(self._open_backend(threads), self._capacity)
+        backend = self._open_backend(threads)
+        _require_version(self.folder, self._version)
+        self._scheduler = Scheduler(backend, self._capacity)
         self._process = os.getpid()
 
     def _open_backend(self, threads: int) -> Backend:
         if self.options.native:
             from dragoman.decoding.native.backend import NativeBackend
 
-            shortlists = partial(_shortlist, self.folder, threads)
+            shortlists = partial(_shortlist, self.folder, self._version, threads)
             precision = self.options.precision or "int8"
             return NativeBackend(
                 self.folder, precision, threads, shortlists if self.options.approximate else None
@@ -117,6 +126,7 @@ class Engine:
     @property
     def scheduler(self) -> Scheduler:
         if self._process != os.getpid():  # Threads do not survive a fork.
+            _require_version(self.folder, self._version)
             self._start()
         return self._scheduler
 
@@ -179,8 +189,15 @@ class EnginePool:
         return engine or self.engines.setdefault(folder.path, Engine(folder, self.options))
 
 
-def _shortlist(folder: ModelFolder, threads: int, direction: Direction) -> Tensors:
+def _require_version(folder: ModelFolder, version: object) -> None:
+    """Whatever is read from the folder later must belong to the weights that were loaded."""
+    if model_version(folder) != version:
+        raise DragomanError(f"The weights in {folder.path} were replaced while in use. Load the model again.")
+
+
+def _shortlist(folder: ModelFolder, version: object, threads: int, direction: Direction) -> Tensors:
     """The lexicon that came with the model, or else our screen."""
+    _require_version(folder, version)
     if lexicon := packed_lexicon(folder):
         return lexicon
     from dragoman.decoding.native.screen import screen_for
@@ -188,9 +205,16 @@ def _shortlist(folder: ModelFolder, threads: int, direction: Direction) -> Tenso
     return screen_for(folder, direction, threads)
 
 
-def _reopen(path: Path, imported_from: str | None, options: EngineOptions) -> Engine:
-    """A pickle holds no weights. Where the folder is absent, a fetched model is found again by its name."""
+def _reopen(path: Path, imported_from: str | None, digest: str, options: EngineOptions) -> Engine:
+    """A pickle holds no weights. A fetched model is found by its name, unless it was copied to `path`."""
     named = imported_from and ("/" in imported_from or imported_from.startswith("firefox:"))
-    if imported_from and named and not os.access(path, os.R_OK):
-        return Engine(locate(imported_from), options)
-    return Engine(locate(path), options)
+    if imported_from and named and (path == place_of(imported_from) or not os.access(path, os.R_OK)):
+        folder = locate(imported_from)
+    else:
+        folder = locate(path)
+    if model_digest(folder) != digest:
+        raise DragomanError(
+            f"{folder.path} no longer holds the model that was pickled, whose digest begins {digest[:12]}. "
+            "Put that model back, or make a new Translator."
+        )
+    return Engine(folder, options)

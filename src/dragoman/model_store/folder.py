@@ -13,8 +13,8 @@ from dragoman.architecture import Shape
 from dragoman.errors import DragomanError
 from dragoman.files import atomic
 from dragoman.model_store.config import ModelConfig, read_config
-from dragoman.model_store.tensors import map_tensors, write_tensors
-from dragoman.model_store.vocabulary import Vocabulary, load_vocabulary
+from dragoman.model_store.tensors import TensorFile, write_tensors
+from dragoman.model_store.vocabulary import KINDS, Vocabulary, load_vocabulary
 
 CONFIG = "config.json"
 WEIGHTS = "model.safetensors"
@@ -28,17 +28,17 @@ class Weights(Mapping[str, np.ndarray]):
 
     def __init__(self, path: Path, shapes: Mapping[str, Shape]) -> None:
         self._path = path
-        stored, _ = map_tensors(path)
+        self._file = TensorFile(path)
+        stored = self._file.shapes
         self._scales = {
-            name: stored.pop(name + _SCALE)
-            for name in shapes
-            if name + _SCALE in stored and stored[name + _SCALE].shape == (1,)
+            name: self._file.read(name + _SCALE) for name in shapes if stored.get(name + _SCALE) == (1,)
         }
-        self._tensors = stored
-        check_shapes(self._tensors, shapes, path)
+        scale_names = {name + _SCALE for name in self._scales}
+        self._shapes = {name: shape for name, shape in stored.items() if name not in scale_names}
+        _compare_shapes(self._shapes, shapes, path)
 
     def __getitem__(self, name: str) -> np.ndarray:
-        tensor = self._tensors[name].astype(np.float32)
+        tensor = self._file.read(name).astype(np.float32, copy=False)
         if name in self._scales:
             tensor *= self._scales[name]
         if not np.isfinite(tensor).all():
@@ -46,18 +46,22 @@ class Weights(Mapping[str, np.ndarray]):
         return tensor
 
     def __contains__(self, name: object) -> bool:
-        return name in self._tensors
+        return name in self._shapes
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._tensors)
+        return iter(self._shapes)
 
     def __len__(self) -> int:
-        return len(self._tensors)
+        return len(self._shapes)
 
 
 def check_shapes(tensors: Mapping[str, np.ndarray], shapes: Mapping[str, Shape], place: object) -> None:
-    for name in sorted(shapes.keys() | tensors.keys()):
-        found = tensors[name].shape if name in tensors else None
+    _compare_shapes({name: tensor.shape for name, tensor in tensors.items()}, shapes, place)
+
+
+def _compare_shapes(stored: Mapping[str, Shape], shapes: Mapping[str, Shape], place: object) -> None:
+    for name in sorted(shapes.keys() | stored.keys()):
+        found = stored.get(name)
         if found != shapes.get(name):
             raise DragomanError(
                 f"{place}: the tensor '{name}' is {found or 'absent'}, but {CONFIG} calls for "
@@ -88,6 +92,11 @@ class ModelFolder:
                 file.seek(place)
                 digest.update(file.read(256))
         return digest.hexdigest()
+
+    def files(self) -> list[Path]:
+        """What the model consists of, beside its configuration. The rest of the folder follows from these."""
+        shortlist = [SHORTLIST] if (self.path / SHORTLIST).exists() else []
+        return [self.path / name for name in (WEIGHTS, *KINDS[self.config.vocabulary].FILES, *shortlist)]
 
     def weights(self) -> Weights:
         return Weights(self.path / WEIGHTS, self.config.architecture.tensor_shapes())

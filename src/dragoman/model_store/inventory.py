@@ -7,7 +7,16 @@ from dragoman.errors import DragomanError, warn
 from dragoman.languages.codes import split_pair
 from dragoman.model_store.choosing import choose_models
 from dragoman.model_store.folder import ModelFolder
-from dragoman.model_store.locate import cached_names, locate, open_import, place_of, remove_import
+from dragoman.model_store.locate import (
+    cached_names,
+    check_import,
+    is_import,
+    locate,
+    open_import,
+    packed_place,
+    place_of,
+    remove_import,
+)
 from dragoman.model_store.opus import opus_offers
 from dragoman.model_store.sources import FIREFOX, T5_OFFERS, FetchError, firefox_offer, licence_of
 
@@ -39,11 +48,27 @@ def list_models(*, available: bool = False) -> list[ListedModel]:
 
 def get_models(pair_or_name: str) -> list[ListedModel]:
     """Fetch a model by its name, or the best for a pair such as `pt-de`: one, or two through English."""
-    if pair := split_pair(pair_or_name):
-        folders = [folder for folder, _ in choose_models(*pair, prefers_disk=False)]
-    else:
-        folders = [locate(pair_or_name)]
+    folders = _fetch(pair_or_name)
+    damaged = [folder for folder in folders if not _is_sound(folder)]
+    if damaged:
+        folders = _fetch(pair_or_name)
     return [_describe(folder.config.imported_from or pair_or_name, folder) for folder in folders]
+
+
+def _fetch(pair_or_name: str) -> list[ModelFolder]:
+    if pair := split_pair(pair_or_name):
+        return [folder for folder, _ in choose_models(*pair, prefers_disk=False)]
+    return [locate(pair_or_name)]
+
+
+def _is_sound(folder: ModelFolder) -> bool:
+    """By every byte. A damaged import is made again when it is next opened."""
+    try:
+        if is_import(folder.path):
+            check_import(folder.path, thorough=True)
+    except DragomanError:
+        return False
+    return True
 
 
 def remove_model(name: str) -> None:
@@ -59,7 +84,8 @@ def _describe(name: str, folder: ModelFolder) -> ListedModel:
     config = folder.config
     directions = [each for each in config.directions if each.target] or config.directions
     pairs = [f"{each.source or 'any'}-{each.target or 'any'}" for each in directions]
-    size = sum(file.stat().st_size for file in folder.path.rglob("[!.]*") if file.is_file())
+    files = [*folder.path.rglob("[!.]*"), *packed_place(folder.path).glob("[!.]*")]
+    size = sum(file.stat().st_size for file in files if file.is_file())
     pairs = ["any-any"] if config.language_tokens else list(dict.fromkeys(pairs))
     return ListedModel(name, pairs, size, config.licence or licence_of(name), folder.path)
 

@@ -1,6 +1,6 @@
 """Finds the model folder that a name or path stands for, importing it into the cache if need be.
 
-An import gets there whole or not at all, by one process at a time.
+An import gets there whole or not at all, by one process at a time, and is made again if it is damaged.
 """
 
 import hashlib
@@ -8,7 +8,7 @@ import os
 import re
 import shutil
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,7 +16,8 @@ from dragoman.errors import DragomanError
 from dragoman.files.locking import locked
 from dragoman.languages.codes import language_name
 from dragoman.model_store.config import read_json
-from dragoman.model_store.folder import CONFIG, ModelFolder
+from dragoman.model_store.folder import CONFIG, WEIGHTS, ModelFolder
+from dragoman.model_store.integrity import CHECKSUMS, checksum, has_hole, record_checksums, verified_checksums
 from dragoman.model_store.sources import FIREFOX, T5_SMALL, FetchError, firefox_offer
 from dragoman.model_store.transformers.checkpoint import Checkpoint
 from dragoman.model_store.vocabulary import SentencePieceVocabulary
@@ -41,6 +42,8 @@ _MODEL_FILES = (
     ".gz",
     "merges.txt",
 )
+PACKED = "packed"
+"""The folder for what the engine makes of a model's files. Deleting it changes no translation."""
 _IMPORTER = "importer-2"
 """An empty file in each import. The number is raised when an importer is found to write a wrong model."""
 _FIREFOX_PLACE = "+firefox+"  # No hub name has a plus sign, and not every file system allows a colon.
@@ -82,7 +85,8 @@ def locate_firefox(
     entry = (index or registry.read_index)().get(offer.name)
     if entry is None and registry.registry_root() is None:
         reason = "DRAGOMAN_REGISTRY is 'none'"
-        raise FetchError(f"{name} is not on disk, and {reason}. Unset it to fetch the model.", reason)
+        state = "damaged" if place_of(offer.name).exists() else "not on disk"
+        raise FetchError(f"{name} is {state}, and {reason}. Unset it to fetch the model.", reason)
     if entry is None:
         reason = (
             f"the registry has no model for {language_name(offer.source)} to {language_name(offer.target)}"
@@ -108,6 +112,8 @@ def _locate_folder(path: Path) -> ModelFolder:
     if not path.is_dir():
         raise DragomanError(f"{path} is a file. Give the model's folder.")
     if (path / CONFIG).exists():
+        if is_import(path.absolute()):
+            check_import(path.absolute())
         settings = read_json(path / CONFIG)
         if "format_version" in settings or "model_type" not in settings:
             return _open_own(path)
@@ -168,6 +174,15 @@ def place_of(name: str) -> Path:
     return _imports_folder() / name.replace(FIREFOX, _FIREFOX_PLACE).replace("/", "--")
 
 
+def is_import(path: Path) -> bool:
+    return path.is_relative_to(_imports_folder())
+
+
+def packed_place(place: Path) -> Path:
+    """An import's packed files lie beside it, out of the way of anything that is copied into it."""
+    return place.with_name(f".{place.name}.{PACKED}")
+
+
 def cached_names() -> list[str]:
     """The models that were fetched by name, in alphabetical order."""
     places = (config.parent.name for config in _imports_folder().glob(f"[!.]*/{CONFIG}"))
@@ -182,11 +197,62 @@ def open_import(place: Path) -> ModelFolder:
     return folder
 
 
+def check_import(place: Path, *, thorough: bool = False) -> dict[str, str]:
+    """Raises if its files are not those that were imported. Gives their checksums, where it has any."""
+    if (place / CHECKSUMS).exists():
+        return verified_checksums(place, thorough=thorough)
+    if os.access(place, os.W_OK):  # An earlier release made it, so it is taken as it is from now on.
+        with suppress(OSError):
+            if any(map(has_hole, ModelFolder.open(place).files())):
+                raise DragomanError(
+                    f"The model in {place} is damaged (a part is all zeros). "
+                    "Load it again by its name, which repairs it."
+                )
+        with suppress(OSError, DragomanError):  # A full disk must not keep the model from opening.
+            _record(place, place)
+            shutil.rmtree(place / PACKED, ignore_errors=True)
+    return {}
+
+
+def _record(path: Path, place: Path) -> None:
+    record_checksums([path / CONFIG, *ModelFolder.open(path).files()], place)
+
+
+def model_digest(folder: ModelFolder) -> str:
+    """The SHA-256 of the model's settings and of every byte of its files. The same on any machine."""
+    known = check_import(folder.path) if is_import(folder.path) else {}
+    digest = hashlib.sha256(folder.config.canonical())
+    try:
+        for file in folder.files():
+            digest.update((known.get(file.name) or checksum(file)).encode())
+    except OSError as error:
+        raise _unreadable(error) from error
+    return digest.hexdigest()
+
+
+def model_version(folder: ModelFolder) -> object:
+    """A quick value that changes when the folder gets other weights. Raises if they cannot be used."""
+    try:
+        fingerprint = ModelFolder(folder.path, folder.config).fingerprint  # The folder's own is remembered.
+        modified = (folder.path / WEIGHTS).stat().st_mtime_ns
+    except OSError as error:
+        raise _unreadable(error) from error
+    if is_import(folder.path):  # Its checksums say more than its time.
+        check_import(folder.path)
+        return fingerprint
+    return fingerprint, modified
+
+
+def _unreadable(error: OSError) -> DragomanError:
+    return DragomanError(f"Cannot read {error.filename}: {error.strerror}. Copy or download it again.")
+
+
 def _open_whole(place: Path) -> ModelFolder | None:
     """None if the import is absent or damaged."""
     try:
         folder = open_import(place)
         _ = folder.weights(), folder.vocabulary
+        check_import(place)
     except DragomanError:
         return None
     return folder
@@ -204,8 +270,10 @@ def _cached_import(
                 return folder  # Another process held the lock, and did the work.
             write(workspace / "model")
             (workspace / "model" / _IMPORTER).touch()
+            _record(workspace / "model", place)
             for old in place.parent.glob("[!.]*") if supersedes_siblings else [place]:
                 shutil.rmtree(old, ignore_errors=True)
+                shutil.rmtree(packed_place(old), ignore_errors=True)
             (workspace / "model").rename(place)
     except OSError as error:
         raise DragomanError(
@@ -220,6 +288,7 @@ def remove_import(place: Path) -> None:
     try:
         with _workspace(place) as workspace:
             place.rename(workspace / "model")
+            shutil.rmtree(packed_place(place), ignore_errors=True)
     except OSError as error:
         raise DragomanError(f"Cannot remove {place}: {error.strerror}.") from error
 

@@ -1,4 +1,4 @@
-"""Safetensors files as memory-mapped NumPy arrays.
+"""Safetensors files as NumPy arrays, read or memory-mapped.
 
 The safetensors library copies what it loads and aligns data to 8 bytes. The engine computes straight from the
 mapping and wants whole cache lines, so the container is read and written here; tests hold it to the library.
@@ -7,8 +7,12 @@ mapping and wants whole cache lines, so the container is read and written here; 
 import json
 import math
 import mmap
-from collections.abc import Mapping
+import os
+import weakref
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,6 +25,7 @@ _TYPES = {
 }  # fmt: skip
 _NAMES = {np.dtype(code): name for name, code in _TYPES.items()}
 _CACHE_LINE = 64
+_MOST_READ = 1 << 30  # macOS refuses to read 2 GiB in one call.
 
 
 def widen_bfloat16(bits: np.ndarray) -> np.ndarray:
@@ -28,38 +33,104 @@ def widen_bfloat16(bits: np.ndarray) -> np.ndarray:
     return (bits.astype(np.uint32) << 16).view(np.float32)
 
 
+class _Entry(NamedTuple):
+    kind: str
+    shape: tuple[int, ...]
+    start: int
+    size: int
+
+    def tensor(self, content: np.ndarray) -> np.ndarray:
+        if self.kind == "BF16":
+            return widen_bfloat16(content.view("<u2")).reshape(self.shape)
+        return content.view(_TYPES[self.kind]).reshape(self.shape)
+
+
+class TensorFile:
+    """An open file. What is read from it is all of one version, or else there is an error."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        with self._reporting():
+            self._descriptor = os.open(path, os.O_RDONLY)
+            weakref.finalize(self, os.close, self._descriptor)
+            self._size, self._modified = self._version()
+            start = 8 + int.from_bytes(os.pread(self._descriptor, 8, 0), "little")
+            if start > self._size:
+                raise ValueError("its header is cut short")
+            header = json.loads(self._read(8, start - 8).tobytes())
+            self.metadata: dict[str, str] = dict(header.pop("__metadata__", None) or {})
+            self._entries = {name: self._entry(start, name, entry) for name, entry in header.items()}
+        self.shapes = {name: entry.shape for name, entry in self._entries.items()}
+
+    def read(self, name: str) -> np.ndarray:
+        entry = self._entries[name]
+        with self._reporting():
+            return entry.tensor(self._read(entry.start, entry.size))
+
+    def tensors(self, *, mapped: bool) -> dict[str, np.ndarray]:
+        """A mapping loads only what is used, but follows the file: truncating that kills the process."""
+        with self._reporting():
+            if mapped:
+                content = np.frombuffer(mmap.mmap(self._descriptor, 0, access=mmap.ACCESS_READ), np.uint8)
+            else:
+                content = self._read(0, self._size)
+            return {
+                name: entry.tensor(content[entry.start : entry.start + entry.size])
+                for name, entry in self._entries.items()
+            }
+
+    def _version(self) -> tuple[int, int]:
+        status = os.fstat(self._descriptor)
+        return status.st_size, status.st_mtime_ns
+
+    def _read(self, start: int, size: int) -> np.ndarray:
+        room = np.empty(size + _CACHE_LINE, np.uint8)
+        content = room[-room.ctypes.data % _CACHE_LINE :][:size]
+        done = 0
+        while done < size:
+            count = os.preadv(self._descriptor, [content[done:][:_MOST_READ].data], start + done)
+            if not count:
+                break
+            done += count
+        if done < size or self._version() != (self._size, self._modified):
+            raise DragomanError(f"{self._path} changed while it was read. Try again once it is complete.")
+        return content
+
+    def _entry(self, start: int, name: str, stated: dict) -> _Entry:
+        kind, shape, (begin, end) = stated["dtype"], tuple(stated["shape"]), stated["data_offsets"]
+        width = 2 if kind == "BF16" else np.dtype(_TYPES[kind]).itemsize
+        if start + end > self._size:
+            raise ValueError(f"it ends before the tensor '{name}' does")
+        if not 0 <= begin <= end or end - begin != math.prod(shape) * width:
+            raise ValueError(f"the size of '{name}' does not match its shape")
+        return _Entry(kind, shape, start + begin, end - begin)
+
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise DragomanError(
+                f"Cannot read {self._path}: {error.strerror}. Copy or download it again."
+            ) from error
+        except (ValueError, KeyError, TypeError, AttributeError, OverflowError) as error:
+            raise damaged(self._path, error) from error
+
+
 def map_tensors(path: Path) -> tuple[dict[str, np.ndarray], dict[str, str]]:
-    """The file's tensors, read-only, and its metadata."""
-    try:
-        with path.open("rb") as file:
-            data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-        start = 8 + int.from_bytes(data[:8], "little")
-        if start > len(data):
-            raise ValueError("its header is cut short")
-        header = json.loads(data[8:start])
-        metadata = header.pop("__metadata__", None) or {}
-        return {name: _view(data, start, name, entry) for name, entry in header.items()}, dict(metadata)
-    except OSError as error:
-        raise DragomanError(f"Cannot read {path}: {error.strerror}. Copy or download it again.") from error
-    except (ValueError, KeyError, TypeError, AttributeError, OverflowError) as error:
-        raise damaged(path, error) from error
+    """The file's tensors, read-only, and its metadata. For a file that nobody writes over."""
+    file = TensorFile(path)
+    return file.tensors(mapped=True), file.metadata
+
+
+def read_tensors(path: Path) -> tuple[dict[str, np.ndarray], dict[str, str]]:
+    """As `map_tensors`, but they stay as they are whatever becomes of the file."""
+    file = TensorFile(path)
+    return file.tensors(mapped=False), file.metadata
 
 
 def damaged(path: Path, cause: object) -> DragomanError:
     return DragomanError(f"{path} is truncated or damaged ({str(cause)[:200]}). Copy or download it again.")
-
-
-def _view(data: mmap.mmap, start: int, name: str, entry: dict) -> np.ndarray:
-    bfloat16 = entry["dtype"] == "BF16"
-    dtype = np.dtype("<u2" if bfloat16 else _TYPES[entry["dtype"]])
-    begin, end = entry["data_offsets"]
-    count = math.prod(entry["shape"])
-    if start + end > len(data):
-        raise ValueError(f"it ends before the tensor '{name}' does")
-    if not 0 <= begin <= end or end - begin != count * dtype.itemsize:
-        raise ValueError(f"the size of '{name}' does not match its shape")
-    array = np.frombuffer(data, dtype, count, start + begin).reshape(entry["shape"])
-    return widen_bfloat16(array) if bfloat16 else array
 
 
 def write_tensors(

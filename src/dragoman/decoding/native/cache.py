@@ -1,24 +1,21 @@
-"""Keeps packed weights on disk, so that a later start only has to map them into memory."""
+"""Keeps packed weights on disk, so that a later start only has to map or read them.
+
+They are mapped only from the cache's own places. A model's folder can be written over by `cp` at any time,
+which would change a mapping or kill the process, so a packed file in there is read.
+"""
 
 import hashlib
-import os
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 from dragoman.decoding.native.lexicon import pack_lexicon
-from dragoman.decoding.native.packing import BLOCK, LAYOUT, Tensors, pack_model
+from dragoman.decoding.native.packing import LAYOUT, Tensors, pack_model
 from dragoman.errors import DragomanError
 from dragoman.model_store.folder import SHORTLIST, WEIGHTS, ModelFolder
-from dragoman.model_store.locate import cache_folder
-from dragoman.model_store.tensors import map_tensors, write_tensors
-
-PACKED = "packed"
-"""The cache's folder, inside a model's. Deleting it changes no translation."""
-
-_SAMPLES = 128
-_YEAR_2000 = 946_684_800
+from dragoman.model_store.integrity import is_sealed, seal
+from dragoman.model_store.locate import PACKED, cache_folder, is_import, packed_place
+from dragoman.model_store.tensors import TensorFile, write_tensors
 
 
 def packed_model(folder: ModelFolder, quantised: bool) -> Tensors:
@@ -44,33 +41,25 @@ def cached(folder: ModelFolder, original: Path, pack: Callable[[], Tensors]) -> 
     except OSError:
         return pack()  # It reports the missing file.
     name = f"{original.stem}.int8"
-    # The second place serves models on read-only storage.
-    places = (folder.path / PACKED / name, cache_folder() / PACKED / _digest(bytes(folder.path)) / name)
+    inside = folder.path / PACKED / name
+    # The last place serves models on read-only storage.
+    places = [inside, cache_folder() / PACKED / _digest(bytes(folder.path)) / name]
+    if is_import(folder.path):
+        places.insert(0, packed_place(folder.path) / name)
     for place in places:
         with suppress(DragomanError, OSError):
-            tensors, found = map_tensors(place)
-            if found == stamp and place.stat().st_mtime == _seal(place):
-                return tensors
+            file = TensorFile(place)
+            if file.metadata == stamp and is_sealed(place):
+                return file.tensors(mapped=place != inside)
     tensors = pack()
     for place in places:
         with suppress(DragomanError, OSError):
             place.parent.mkdir(parents=True, exist_ok=True)
             write_tensors(place, tensors, stamp)
-            os.utime(place, (time.time(), _seal(place)))
-            return map_tensors(place)[0]
+            seal(place)
+            file = TensorFile(place)
+            return file.tensors(mapped=place != inside) if file.metadata == stamp else tensors
     return tensors
-
-
-def _seal(path: Path) -> int:
-    """The time of modification that a sound packed file is given: a date that follows from samples of it.
-
-    A later write changes the time, and a hole left by a crash changes the samples. Reading the whole file
-    would slow every start.
-    """
-    with path.open("rb") as file:
-        size = os.fstat(file.fileno()).st_size
-        samples = b"".join(os.pread(file.fileno(), BLOCK, size * i // _SAMPLES) for i in range(_SAMPLES))
-    return _YEAR_2000 + 2 * (int(_digest(samples), 16) % 2**28)  # Some file systems count in twos.
 
 
 def _digest(content: bytes) -> str:

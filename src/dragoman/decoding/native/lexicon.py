@@ -5,13 +5,13 @@ import numpy as np
 from dragoman.decoding.native.packing import Tensors, output_layer, pack_table
 from dragoman.errors import DragomanError
 from dragoman.model_store.folder import SHORTLIST, ModelFolder
-from dragoman.model_store.tensors import map_tensors
+from dragoman.model_store.tensors import read_tensors
 
 
 def pack_lexicon(folder: ModelFolder) -> Tensors:
     """As native/model.h describes it."""
     path, config = folder.path / SHORTLIST, folder.config
-    tensors, _ = map_tensors(path)
+    tensors, _ = read_tensors(path)
     if not _is_sound(tensors, folder):
         raise DragomanError(f"{path} is damaged. Delete it, or copy the model again.")
     targets = np.concatenate([tensors["targets"], tensors["frequent"], [config.tokens.end]])

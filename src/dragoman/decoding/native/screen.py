@@ -11,6 +11,7 @@ import hashlib
 import os
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,7 +27,7 @@ from dragoman.errors import DragomanError
 from dragoman.model_store.config import Direction
 from dragoman.model_store.directions import Framing
 from dragoman.model_store.folder import SHORTLIST, ModelFolder
-from dragoman.model_store.tensors import map_tensors, write_tensors
+from dragoman.model_store.tensors import read_tensors, write_tensors
 
 
 @dataclass(frozen=True)
@@ -58,14 +59,19 @@ def write_screen(folder: ModelFolder, direction: Direction, screen: Screen | Non
     """None records that calibration found no screen good enough, so that it is not tried again."""
     matrix, _ = output_layer(folder.config, folder.weights())
     metadata = {"recall": f"{recall:.4f}", "output_layer": _fingerprint(matrix)}
-    write_tensors(screen_path(folder, direction), vars(screen) if screen else {}, metadata)
+    tensors = vars(screen) if screen else {}
+    write_tensors(screen_path(folder, direction), tensors, metadata | {"checksum": _checksum(tensors)})
+
+
+def _checksum(tensors: Tensors) -> str:
+    return hashlib.sha256(b"".join(tensors[name].tobytes() for name in sorted(tensors))).hexdigest()
 
 
 def describe_screen(folder: ModelFolder, direction: Direction) -> tuple[int, float] | None:
     """The rank of the screen in use, and how often it kept the best token in its check."""
     if not packed_screen(folder, direction):
         return None
-    tensors, metadata = map_tensors(screen_path(folder, direction))
+    tensors, metadata = read_tensors(screen_path(folder, direction))
     return len(tensors["reduce"]), float(metadata["recall"])
 
 
@@ -74,14 +80,15 @@ def packed_screen(folder: ModelFolder, direction: Direction) -> Tensors:
     path = screen_path(folder, direction)
 
     def pack() -> Tensors:
-        tensors, metadata = map_tensors(path)
+        tensors, metadata = read_tensors(path)
         matrix, bias = output_layer(folder.config, folder.weights())
         if not tensors or metadata.get("output_layer") != _fingerprint(matrix):  # Fitted to earlier weights.
             return {}
         size, width = matrix.shape
         rank = len(tensors.get("reduce", ()))
         shapes = {name: tensor.shape for name, tensor in tensors.items() if np.isfinite(tensor).all()}
-        if shapes != {"mean": (width,), "reduce": (rank, width), "expand": (size, rank)}:
+        changed = metadata.get("checksum") not in (None, _checksum(tensors))
+        if changed or shapes != {"mean": (width,), "reduce": (rank, width), "expand": (size, rank)}:
             raise DragomanError(f"{path} is damaged. Delete it, or copy the model again.")
         return Screen(**tensors).pack(matrix, bias)
 
@@ -118,9 +125,11 @@ def screen_for(folder: ModelFolder, direction: Direction, threads: int | None = 
     if (
         folder.config.imported_from
         and not (folder.path / SHORTLIST).exists()
-        and not screen_path(folder, direction).exists()
         and os.access(folder.path, os.W_OK)
     ):
+        if screen_path(folder, direction).exists():
+            with suppress(DragomanError):  # A damaged one is made again.
+                return packed_screen(folder, direction)
         calibrate(folder, None, direction, threads)
     return packed_screen(folder, direction)
 
