@@ -1,5 +1,7 @@
 """NLLB and M2M-100, constructed by Transformers and held to it."""
 
+import json
+import shutil
 import warnings
 
 import pytest
@@ -90,6 +92,29 @@ def test_any_two_languages_are_a_direction_and_none_is_listed(model):
         choose_direction(folder, "en", "la")
     with pytest.raises(DragomanError, match="both English"):
         choose_direction(folder, None, "en")
+
+
+def test_a_macrolanguage_gets_the_models_variety(model):
+    folder, _, kind = model
+    varieties = {"qu": "quy", "ay": "ayr", "ff": "fuv", "din": "dik"} if kind == "nllb" else {"ff": "ff"}
+    assert {
+        each: choose_direction(folder, "en", each).target.split("-")[0] for each in varieties
+    } == varieties
+
+
+@pytest.mark.filterwarnings("ignore:.*non-commercial")
+def test_a_tuned_model_keeps_its_own_pair(model, tmp_path):
+    folder, path, kind = model
+    path = shutil.copytree(path, tmp_path / "tuned")
+    for name, stated in {
+        "tokenizer_config.json": {"src_lang": CODES[kind][0]},
+        "generation_config.json": {"forced_bos_token_id": folder.config.language_ids["ja"]},
+    }.items():
+        (path / name).write_text(json.dumps(json.loads((path / name).read_text()) | stated))
+    tuned = imported(path)
+    assert choose_direction(tuned, None, None) == Direction("fr", "ja")
+    assert choose_direction(tuned, "es", None) == Direction("es", "ja")
+    assert choose_direction(tuned, "ja", None) == Direction("ja", "fr")
 
 
 def test_export_is_refused(model, tmp_path):

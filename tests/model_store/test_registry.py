@@ -9,9 +9,9 @@ import threading
 
 import pytest
 from support import checkpoints
-from support.resources import registry_copy
+from support.resources import data_file, registry_copy
 
-from dragoman import DragomanError, DragomanWarning, get_models, list_models, remove_model
+from dragoman import DragomanError, DragomanWarning, list_models, remove_model
 from dragoman.cli.main import main
 from dragoman.model_store import download, registry
 from dragoman.model_store.choosing import choose_models, default_routes
@@ -142,15 +142,61 @@ def test_released_models_come_before_nightly_ones(server):
     assert registry.read_index()["firefox:en-pt"].status == "Release Desktop"
 
 
-def test_halves_come_from_different_sources_and_stay_chosen(server, on_hub, tmp_path):
+def test_halves_come_from_different_sources_and_the_last_resort_gives_way(server, on_hub, tmp_path):
     on_hub[T5_SMALL] = checkpoints.t5(tmp_path / "t5")
     with pytest.warns(DragomanWarning, match="OPUS-MT's model for English to German"):
         assert chosen("pt", "de") == ["firefox:pt-en", T5_SMALL]
-    server.index["models"]["en-de"] = [server.entry]
     assert chosen("pt", "de") == ["firefox:pt-en", T5_SMALL]
     assert default_routes()["pt", "de"] == choose_models("pt", "de")
-    get_models("en-de")
+    server.index["models"]["en-de"] = [server.entry]
     assert chosen("pt", "de") == ["firefox:pt-en", "firefox:en-de"]
+
+
+@pytest.mark.parametrize("better", ["firefox:en-fi", None])
+def test_a_stand_in_is_used_until_the_registry_answers(server, on_hub, tmp_path, better):
+    opus = "Helsinki-NLP/opus-mt-en-fi"
+    on_hub[opus], server.index_fault = checkpoints.marian(tmp_path / "opus"), "404"
+    with pytest.warns(DragomanWarning, match="out of reach"):
+        assert chosen("en", "fi") == [opus]
+    assert chosen("en", "fi") == [opus]
+    server.index_fault, server.index["models"]["en-fi"] = None, [server.entry] if better else []
+    assert chosen("en", "fi") == [better or opus]
+    server.requests.clear()
+    assert chosen("en", "fi") == [better or opus] and not server.requests
+
+
+def test_a_registry_that_stalls_does_not_hold_up_every_start(server, on_hub, tmp_path, monkeypatch):
+    monkeypatch.setattr(download, "PATIENCE", 1.2)
+    on_hub[T5_SMALL], server.index_fault = checkpoints.t5(tmp_path / "t5"), "stall"
+    locate(T5_SMALL)
+    assert chosen("en", "de") == chosen("en", "de") == [T5_SMALL]
+    assert len(server.requests) == 1
+
+
+def test_mozillas_index_gives_the_released_model_for_serbo_croatian(server):
+    real = json.loads(data_file("firefox-real/db/models.json").read_text())["models"]
+    server.index["models"] = {
+        pair: [each | {"files": server.entry["files"]} for each in listed] for pair, listed in real.items()
+    }
+    assert len(registry.read_index()) == 103
+    locate("firefox:hr-en")
+    for source in ("hr", "bs", "sr", "sr-Latn", "sr-Cyrl"):
+        [(folder, direction)] = choose_models(source, "en")
+        assert (folder, direction.source[:2]) == (locate("firefox:hbs-en"), source[:2])
+    assert default_routes()["hr", "en"] == choose_models("hr", "en")
+
+
+def test_serbian_in_latin_letters_gets_its_tag(on_hub, tmp_path):
+    tags = (">>srp_Cyrl<<", ">>srp_Latn<<", ">>hrv<<")
+    on_hub["Helsinki-NLP/opus-mt-en-sla"] = checkpoints.marian(tmp_path / "opus", tags)
+    assert [choose_models("en", each)[0][1].prompt for each in ("sr", "sr-Latn", "hr")] == [*tags]
+
+
+def test_the_dravidian_model_is_no_default_even_on_disk(on_hub, tmp_path):
+    on_hub["Helsinki-NLP/opus-mt-en-dra"] = checkpoints.marian(tmp_path / "opus", (">>kan<<", ">>tam<<"))
+    locate("Helsinki-NLP/opus-mt-en-dra")
+    with pytest.raises(DragomanError, match="English to Kannada"):
+        choose_models("en", "kn")
 
 
 @pytest.mark.parametrize(("target", "words"), [("tlh", "English to Klingon"), ("pl", "English to Polish")])

@@ -2,8 +2,11 @@
 
 import dataclasses
 import itertools
+import time
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dragoman.errors import DragomanError, warn
@@ -18,9 +21,24 @@ from dragoman.languages.codes import (
 from dragoman.model_store.config import Direction
 from dragoman.model_store.directions import choose_direction
 from dragoman.model_store.folder import ModelFolder
-from dragoman.model_store.locate import cached_names, locate, locate_firefox, open_import, place_of
+from dragoman.model_store.locate import (
+    cache_folder,
+    cached_names,
+    locate,
+    locate_firefox,
+    open_import,
+    place_of,
+)
 from dragoman.model_store.opus import OPUS, opus_offers
-from dragoman.model_store.sources import FIREFOX, T5_OFFERS, FetchError, Offer, firefox_offer
+from dragoman.model_store.sources import (
+    FIREFOX,
+    FURTHER_SOURCES,
+    T5_OFFERS,
+    FetchError,
+    Offer,
+    firefox_offer,
+    served_by,
+)
 from dragoman.paths import PathLike
 
 if TYPE_CHECKING:
@@ -31,6 +49,10 @@ Route = list[tuple[ModelFolder, Direction]]
 
 _PIVOT = "en"
 _LISTED = 20
+_SLOW = (
+    1.0  # Seconds. A registry that takes longer to fail is left alone for a day, where a stand-in will do.
+)
+_DAY = 86_400
 
 
 def choose_route(model: PathLike | None, source: str | None, target: str | None) -> Route:
@@ -105,13 +127,22 @@ class _Chooser:
         self._on_disk = _offers_on_disk()
         self._failed: set[str] = set()
         self._failures: list[str] = []
+        self._registry_fault: str | None = None
 
     def _candidates(self, source: str, target: str) -> Iterator[Sequence[Offer]]:
-        """The routes in order of preference. Those on disk come before any use of the network."""
+        """The routes in order of preference. Those on disk need no network, unless they are stand-ins."""
         if self._prefers_disk:
-            yield from _direct(self._on_disk, source, target)
-            yield from _through_english(self._on_disk, source, target)
-        firefox = [[*self._on_disk[0], *(entry.offer for entry in self._index.values())]]
+            for offers in itertools.chain(
+                _direct(self._on_disk, source, target), _through_english(self._on_disk, source, target)
+            ):
+                if any(map(_is_stand_in, offers)) and not _registry_was_slow() and self._index:
+                    yield from _direct([self._firefox], source, target)
+                    halves = self._on_disk if len(offers) > 1 else []
+                    yield from _through_english([self._firefox, *halves], source, target)
+                yield offers
+        firefox = [self._firefox]
+        if self._registry_fault:
+            self._failures.append(self._registry_fault)
         others = [opus_offers(), T5_OFFERS]
         yield from _direct(firefox, source, target)
         yield from _through_english(firefox, source, target)
@@ -126,17 +157,40 @@ class _Chooser:
                 if route := self._open(offers, stops):
                     for failure in self._failures:
                         warn(f"{failure} Using {' and '.join(offer.name for offer in offers)} instead.")
+                    self._note_stand_ins(offers)
                     return route
         raise self._no_model(source, target)
+
+    def _note_stand_ins(self, offers: Sequence[Offer]) -> None:
+        """An OPUS-MT model stands in for Firefox's until the registry is known to have none for the pair."""
+        if "_index" not in vars(self):  # It was not asked.
+            return
+        is_settled = self._index and not any(name.startswith(FIREFOX) for name in self._failed)
+        for offer in offers:
+            with suppress(OSError):
+                if is_settled:
+                    _stand_in_mark(offer).unlink(missing_ok=True)
+                elif offer.name.startswith(OPUS):
+                    _stand_in_mark(offer).touch()
+
+    @cached_property
+    def _firefox(self) -> list[Offer]:
+        """Those on disk and in the registry, without any that a better one replaces."""
+        listed = [each for entry in self._index.values() for each in served_by(entry.offer)]
+        return _without_replaced([*self._on_disk[0], *listed])
 
     @cached_property
     def _index(self) -> dict[str, "RegistryEntry"]:
         from dragoman.model_store.registry import read_index
 
+        start = time.monotonic()
         try:
             return read_index()
         except FetchError as error:
-            self._failures.append(f"Firefox's models are out of reach: {error.reason}.")
+            self._registry_fault = f"Firefox's models are out of reach: {error.reason}."
+            if time.monotonic() - start > _SLOW:
+                with suppress(OSError):
+                    _slow_registry_mark().touch()
             return {}
 
     def _open(self, offers: Sequence[Offer], stops: Sequence[str]) -> Route | None:
@@ -169,9 +223,43 @@ class _Chooser:
 def _offers_on_disk() -> list[Sequence[Offer]]:
     """Firefox's, OPUS-MT's and t5-small's. Any other model is used only when named."""
     names = cached_names()
-    firefox = [firefox_offer(name) for name in names if name.startswith(FIREFOX)]
+    named = [firefox_offer(name) for name in names if name.startswith(FIREFOX)]
+    firefox = _without_replaced([each for offer in named if offer for each in served_by(offer)])
     opus = opus_offers() if any(name.startswith(OPUS) for name in names) else ()
-    return [[offer for offer in each if offer and offer.name in names] for each in (firefox, opus, T5_OFFERS)]
+    return [[offer for offer in each if offer.name in names] for each in (firefox, opus, T5_OFFERS)]
+
+
+def _without_replaced(firefox: Sequence[Offer]) -> list[Offer]:
+    """Mozilla released one model for a group of languages, in place of the unreleased ones for each."""
+    groups = {(offer.source, offer.target) for offer in firefox if offer.name in FURTHER_SOURCES}
+    return [
+        offer
+        for offer in firefox
+        if offer.name in FURTHER_SOURCES or (offer.source, offer.target) not in groups
+    ]
+
+
+def _is_stand_in(offer: Offer) -> bool:
+    """Whether a model on disk is used only until Firefox's can be had."""
+    if offer.name.startswith(FIREFOX):
+        is_replaced = any(offer.source in sources for sources in FURTHER_SOURCES.values())
+        return is_replaced and offer.target == _PIVOT and offer.name not in FURTHER_SOURCES
+    return offer in T5_OFFERS or _stand_in_mark(offer).exists()
+
+
+def _stand_in_mark(offer: Offer) -> Path:
+    return place_of(offer.name) / f"stand-in-{offer.source}-{offer.target}"
+
+
+def _slow_registry_mark() -> Path:
+    return cache_folder() / "registry-was-slow"
+
+
+def _registry_was_slow() -> bool:
+    try:
+        return 0 <= time.time() - _slow_registry_mark().stat().st_mtime < _DAY
+    except OSError:
+        return False
 
 
 def _direct(sources: Iterable[Sequence[Offer]], source: str, target: str) -> Iterator[tuple[Offer]]:

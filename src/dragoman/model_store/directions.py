@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from dragoman.errors import DragomanError, warn
 from dragoman.languages.codes import (
@@ -11,10 +11,13 @@ from dragoman.languages.codes import (
     known_language,
     language_fit,
     language_name,
+    language_script,
     language_tag,
+    normalise_language,
 )
 from dragoman.model_store.config import Direction, ModelConfig
 from dragoman.model_store.folder import ModelFolder
+from dragoman.model_store.sources import FURTHER_SOURCES
 from dragoman.model_store.vocabulary import Vocabulary
 
 LONGEST_SEQUENCE = 16_384
@@ -77,7 +80,8 @@ def choose_direction(folder: ModelFolder, source: str | None, target: str | None
     if config.language_tokens:
         chosen = _between_languages(config, name, source, target)
     else:
-        chosen = _among_directions(config.directions, name, source, target)
+        further = [replace(config.directions[0], source=each) for each in FURTHER_SOURCES.get(name, ())]
+        chosen = _among_directions([*config.directions, *further], name, source, target)
     if target and chosen.target and language_fit(target, chosen.target) == OTHER_SCRIPT:
         warn(
             f"{name} offers {language_name(chosen.target)}, so its output may not be in the script of "
@@ -87,12 +91,12 @@ def choose_direction(folder: ModelFolder, source: str | None, target: str | None
 
 
 def _between_languages(config: ModelConfig, name: str, source: str | None, target: str | None) -> Direction:
-    """A side that is not given is the default's source. From that source, the target is the default's."""
+    """A side that is not given comes from the model's first direction. English is the likeliest target."""
     default, languages = config.directions[0], [each.language for each in config.language_tokens]
 
     def offered(asked: str) -> str:
         tag = language_tag(asked)
-        if found := tag if tag in languages else best_language(tag, languages):
+        if found := tag if tag in languages else best_language(tag, languages) or _member(tag, languages):
             return found
         raise DragomanError(
             f"{name} does not have {language_name(asked)} among its {len(languages)} languages. "
@@ -101,10 +105,21 @@ def _between_languages(config: ModelConfig, name: str, source: str | None, targe
 
     source = default.source if source is None else offered(source)
     if target is None:
-        return Direction(source, default.target if source == default.source else default.source)
+        turns_round = source == default.target or (default.source == "en" and source != "en")
+        return Direction(source, default.source if turns_round else default.target)
     if source == offered(target):
         raise DragomanError(f"Source and target are both {language_name(target)}. Give both --from and --to.")
     return Direction(source, offered(target))
+
+
+def _member(macrolanguage: str, languages: Sequence[str]) -> str | None:
+    """The variety by which a model has a macrolanguage, such as Ayacucho Quechua for Quechua."""
+    from langcodes.data_dicts import MACROLANGUAGES
+
+    asked = normalise_language(macrolanguage)
+    members = [each for each in languages if MACROLANGUAGES.get(normalise_language(each)) == asked]
+    script = language_script(macrolanguage)
+    return next((each for each in members if language_script(each) == script), None)
 
 
 def _among_directions(

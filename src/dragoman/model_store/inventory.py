@@ -18,7 +18,7 @@ from dragoman.model_store.locate import (
     remove_import,
 )
 from dragoman.model_store.opus import opus_offers
-from dragoman.model_store.sources import FIREFOX, T5_OFFERS, FetchError, firefox_offer, licence_of
+from dragoman.model_store.sources import FIREFOX, T5_OFFERS, FetchError, firefox_offer, licence_of, served_by
 
 
 @dataclass(frozen=True)
@@ -99,7 +99,8 @@ def _available() -> list[ListedModel]:
         warn(f"Firefox's models are left out: {error.reason}.")
         index = {}
     pairs: dict[str, list[str]] = {}
-    for offer in (*sorted(entry.offer for entry in index.values()), *sorted(opus_offers()), *T5_OFFERS):
+    firefox = sorted(each for entry in index.values() for each in served_by(entry.offer))
+    for offer in (*firefox, *sorted(opus_offers()), *T5_OFFERS):
         pairs.setdefault(offer.name, []).append(f"{offer.source}-{offer.target}")
     sizes = {name: entry.size for name, entry in index.items()}
     places = {name: place_of(name) for name in cached_names()}

@@ -57,6 +57,7 @@ uk > bg ca cs he hu it nl no pl pt ru sl tr; vi > eo it ru; zh > bg he it ms nl 
 """
 
 # What English needs beyond those. opus-mt-tc-big-en-ko is left out: its users report nonsense from it.
+# So is opus-mt-en-dra, which scores 5 to 9 BLEU.
 _NAMED_OTHERWISE = {
     "opus-mt-en-zh": "en > zh-Hant",
     "opus-mt-zh-en": "zh-Hant > en",
@@ -69,11 +70,10 @@ _NAMED_OTHERWISE = {
     "opus-mt-tc-big-lt-en": "lt > en",
     "opus-tatoeba-en-ja": "en > ja",
     "opus-mt-ROMANCE-en": "pt ro > en",
-    "opus-mt-en-sla": "en > bs hr pl sl sr",
+    "opus-mt-en-sla": "en > bs hr pl sl sr sr-Latn",
     "opus-mt-sla-en": "bs hr sl sr sr-Latn > en",
     "opus-mt-en-gmq": "en > nb",
     "opus-mt-gmq-en": "nb nn > en",
-    "opus-mt-en-dra": "en > kn ta te",
     "opus-mt-dra-en": "kn ta te > en",
     "opus-mt-en-inc": "en > bn gu",
 }

@@ -10,6 +10,9 @@ FIREFOX = "firefox:"
 """What the names of Firefox's models begin with."""
 T5_SMALL = "google-t5/t5-small"
 
+FURTHER_SOURCES = {f"{FIREFOX}sr-Latn-en": ("bs", "hr", "sr")}
+"""Mozilla calls this model hbs-en, for Serbo-Croatian, whose standard tag is sr-Latn."""
+
 # By the beginning of a name, as the makers state them.
 _LICENCES = {
     FIREFOX: "MPL-2.0",
@@ -44,6 +47,11 @@ def firefox_offer(pair: str) -> Offer | None:
     """For `en-pt`, with or without the prefix and however its languages are spelled."""
     languages = split_pair(pair.removeprefix(FIREFOX))
     return Offer(FIREFOX + "-".join(languages), *languages) if languages else None
+
+
+def served_by(offer: Offer) -> list[Offer]:
+    """The offer itself, and one for each further source language that its model reads."""
+    return [offer, *(offer._replace(source=source) for source in FURTHER_SOURCES.get(offer.name, ()))]
 
 
 def licence_of(name: str) -> str | None:

@@ -16,6 +16,7 @@ from dragoman.model_store.directions import marian_directions, prompted_directio
 from dragoman.model_store.folder import CONFIG, SHORTLIST, WEIGHTS, ModelFolder, write_folder
 from dragoman.model_store.transformers.checkpoint import Checkpoint
 from dragoman.model_store.transformers.families import BART_POSITION_OFFSET, read_architecture, their_name
+from dragoman.model_store.transformers.multilingual import tag_of
 from dragoman.model_store.transformers.tokenisers import import_vocabulary
 from dragoman.model_store.vocabulary import KINDS, ImportedVocabulary
 
@@ -87,7 +88,7 @@ def _directions(
     checkpoint: Checkpoint, settings: dict, label: str, vocabulary: ImportedVocabulary
 ) -> tuple[Direction, ...]:
     if languages := vocabulary.language_ids:
-        return (Direction("en", "de") if {"en", "de"} <= languages.keys() else Direction(*[*languages][:2]),)
+        return (_own_pair(checkpoint.json("tokenizer_config.json"), settings, languages),)
     if prompted := prompted_directions(settings.get("task_specific_params", {})):
         return prompted
     if vocabulary.kind != "marian":
@@ -97,6 +98,21 @@ def _directions(
     named = re.search(r"opus-(?:mt|tatoeba)-(?:tc-(?:bible-)?(?:big|base)-)?(\w+)-(\w+)(?:@.*)?$", label)
     source, target = named.groups() if named else (tokeniser.get("source_lang"), tokeniser.get("target_lang"))
     return marian_directions(source, target, vocabulary.language_tags)
+
+
+def _own_pair(
+    tokeniser: Mapping[str, Any], settings: Mapping[str, Any], languages: Mapping[str, int]
+) -> Direction:
+    """The pair that the model was tuned for, if it states a target, or else English to German."""
+    by_token = {token: language for language, token in languages.items()}
+    source, target = (
+        code and tag_of(code) for code in (tokeniser.get("src_lang"), tokeniser.get("tgt_lang"))
+    )
+    target = by_token.get(settings.get("forced_bos_token_id", -1), target)
+    usual = [each for each in ("en", "de", *languages) if each in languages]
+    if target not in languages:
+        return Direction(*usual[:2])
+    return Direction(next(each for each in (source, *usual) if each in languages and each != target), target)
 
 
 def _tokens(settings: Mapping[str, Any], vocabulary: ImportedVocabulary, size: int) -> Tokens:

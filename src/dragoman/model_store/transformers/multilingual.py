@@ -46,5 +46,10 @@ def as_nllb(vocabulary: ImportedVocabulary, added: Mapping[str, int]) -> Importe
     )
 
 
+def tag_of(code: str) -> str:
+    """The standard tag for one of these models' own codes."""
+    return language_tag(_NOT_STANDARD.get(code, code))
+
+
 def _by_tag(tokens: Mapping[str, int]) -> dict[str, int]:
-    return {language_tag(_NOT_STANDARD.get(code, code)): token for code, token in tokens.items()}
+    return {tag_of(code): token for code, token in tokens.items()}
