@@ -3,11 +3,12 @@
 import itertools
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack, overload
 
 from dragoman.decoding.engine import EngineOptions, EnginePool
 from dragoman.errors import DragomanError
-from dragoman.languages.codes import OTHER_SCRIPT, language_fit
+from dragoman.languages.codes import OTHER_SCRIPT, known_language, language_fit
 from dragoman.paths import PathLike
 from dragoman.pipeline.checks.faults import warn_of
 from dragoman.pipeline.direct import Direct
@@ -52,6 +53,7 @@ class Translator:
         precision: str | None = None,
         exact: bool = False,
     ) -> None:
+        _refuse_language_as_model(model)
         self._detects = is_auto(source)
         if self._detects:
             source, target = AUTO, target or "en"
@@ -159,6 +161,13 @@ class Translator:
         return route if source == AUTO else self._routes.setdefault(source, route)
 
 
+def _refuse_language_as_model(model: PathLike | None) -> None:
+    if isinstance(model, str) and known_language(model) and not Path(model).exists():
+        raise DragomanError(
+            f"'{model}' is a language, not a model. To translate into it, write Translator(target='{model}')."
+        )
+
+
 def settings_of(translator: Translator, keywords: Mapping[str, Any]) -> Settings:
     return translator._settings.updated(keywords, Keywords)
 
@@ -179,6 +188,12 @@ def session_of(
 
 
 def _strings(text: str | Iterable[str]) -> Iterator[str]:
+    # Going through a table gives the names of its columns. Its class is asked, as a row answers to any label.
+    if hasattr(type(text), "columns"):
+        raise DragomanError(
+            f"A {type(text).__name__} is a table, and cannot be translated whole. "
+            'Give one column, as in table["text"].'
+        )
     for each in [text] if isinstance(text, str | bytes | Mapping) or not isinstance(text, Iterable) else text:
         if not isinstance(each, str):
             raise DragomanError(f"Only strings can be translated, not {type(each).__name__}.")

@@ -36,11 +36,14 @@ def test_two_input_files_get_no_advice_to_overwrite_one(run):
     assert status == 1 and "dragoman sync" in said and "-o" not in said
 
 
-def test_the_last_of_a_repeated_flag_wins_aloud(run):
-    Path("b.txt").write_text("2\n")
-    status, output, said = run("-i", "a.txt", "-i", "b.txt", "--to", "fr", "--to", "de")
-    assert (status, output) == (0, "2\n") and "only 'b.txt' counts" in said and "only 'de' counts" in said
-    assert run("2", "--to", "de", "--to", "de")[2] == ""
+@pytest.mark.parametrize("flag", ["-i", "-o", "--to", "--from", "--glossary"])
+def test_a_second_value_never_displaces_the_first(run, flag):
+    status, output, said = run(flag, "fr", flag, "de")
+    assert (status, output) == (1, "") and f"{flag} takes one value, but is given both fr and de" in said
+
+
+def test_a_flag_may_be_repeated_with_the_same_value(run):
+    assert run("2", "--to", "de", "--to", "de") == (0, "2\n", "")
 
 
 def test_a_reviewed_catalogue_keeps_its_translations(run):
@@ -93,7 +96,7 @@ def test_the_report_and_the_output_replace_no_input(run):
 
 
 def test_closed_standard_streams_give_no_traceback(model):
-    command = f"{sys.executable} -m dragoman translate --model {model} 7 --to fr --to de"
+    command = f"{sys.executable} -m dragoman translate --model other --model {model} 7"
     closed_output, closed_error = (
         subprocess.run(f"{command} {closing}", shell=True, capture_output=True, text=True)
         for closing in (">&-", "2>&-")

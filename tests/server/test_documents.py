@@ -96,7 +96,6 @@ def test_formats_come_back_as_from_python(toy, toy_model, tmp_path, name, conten
     ("name", "content", "warning"),
     [
         ("a.po", PO.format("de", "die Sonne").encode(), "a.po has no text that lacks a translation"),
-        ("a.po", PO.format("fr", "").encode(), "a.po asks for a translation into 'fr'"),
         ("a.txt", "the café is in the east".encode("cp1252"), "Windows-1252"),
         ("a.txt", "Je ne sais pas où il habite depuis son départ.".encode(), "a.txt seems to be French"),
     ],
@@ -105,6 +104,20 @@ def test_warnings_reach_the_caller(toy, name, content, warning):
     warnings = toy.upload(name, content).json()["warnings"]
     assert any(warning in each for each in warnings), warnings
     assert finished(begin(toy, name, content, source_lang="EN"))["warnings"] == warnings
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "fault"),
+    [
+        ("a.po", PO.format("fr", ""), "a.po asks for a translation into 'fr'"),
+        ("a.csv", "id,text\n1,the sun", "['id', 'text']"),
+        ("a.rst", "the sun", "Sphinx"),
+        ("a.pl", "use strict;", "file_format text"),
+    ],
+)
+def test_what_would_be_damaged_is_refused(toy, name, content, fault):
+    refusal = toy.upload(name, content)
+    assert refusal.status_code == 400 and fault in refusal.json()["error"]
 
 
 def test_warnings_about_passages_are_the_command_lines(toy, toy_model, tmp_path, monkeypatch):

@@ -398,7 +398,7 @@ def test_files_show_their_warnings_and_faults_and_take_the_remedy(page):
     catalogue = 'msgid ""\nmsgstr "Language: fr\\n"\n\nmsgid "Open"\nmsgstr "Ouvrir"\n'
     expect(choose_file(page, "a.po", catalogue).locator(".warnings")).to_contain_text("none was added")
     row = choose_file(page, "b.po", catalogue + '\nmsgid "Close"\nmsgstr ""\n')
-    expect(row.locator(".warnings")).to_contain_text(re.compile(r"\bfr\b|French"))
+    expect(row.locator(".failed")).to_contain_text(re.compile(r"\bfr\b|French"))
     expect(choose_file(page, "a.exe", "MZ").locator(".failed")).to_contain_text(".docx")
     row = choose_file(page, "a.csv", f"id,text\nhouse,{SMALL}\n")
     expect(row.locator(".failed")).to_contain_text("['id', 'text']")

@@ -19,6 +19,7 @@ from support.models import random_model
 
 from dragoman import DragomanError, DragomanWarning, Translator, bulk, translate_file
 from dragoman.cli.main import main
+from dragoman.languages.detection import detect_language
 from dragoman.workflows.bulk.job import BulkJob, find_shards
 from dragoman.workflows.bulk.shards import JsonLinesShard
 
@@ -290,6 +291,7 @@ def test_detection_gets_the_texts_of_the_chosen_column(tmp_path, out):
 @pytest.mark.slow
 def test_memory_does_not_grow_with_a_shard(translator, tmp_path, out):
     (tmp_path / "a.jsonl").write_text((json.dumps({"text": "Hi.", "other": "x" * 10_000}) + "\n") * 2000)
+    detect_language("Hi.")  # The identifier is loaded once, whatever the size of a shard.
     tracemalloc.start()
     bulk(translator, tmp_path / "a.jsonl", out)
     _, peak = tracemalloc.get_traced_memory()

@@ -171,3 +171,58 @@ def test_a_damaged_catalogue_is_reported_and_not_copied():
     put("en/a.json", '{"a": "One."')
     assert "not valid JSON" in run("en", "{lang}", "de").failed["de/a.json"]
     assert get("de/a.json") == '{"a": "ONE."}'
+
+
+def test_repeated_columns_all_count(t5_small, capfd):
+    put("a.csv", "a,b,c\nThe cat,The cat,The cat\n")
+    columns = ["--model", t5_small, "--to", "de", "--columns", "a", "--columns", "c"]
+    assert main(["translate", "-i", "a.csv", "-o", "b.csv", *columns]) == 0
+    assert main(["sync", "a.csv", "{lang}.csv", *columns]) == 0
+    assert get("b.csv") == get("de.csv") == "a,b,c\nDie Katze,The cat,Die Katze\n"
+
+
+def test_a_table_in_memory_is_refused_and_its_column_is_not(model):
+    class DataFrame(list):
+        columns = ("text",)
+
+    translator = Translator(model)
+    with pytest.raises(DragomanError, match=r"DataFrame is a table.*one column"):
+        translator.translate(DataFrame(["text"]))
+    assert translator.translate(iter(["1"])) == ["1"]
+
+
+@pytest.mark.parametrize("language", ["pt", "pt-BR", "German"])
+def test_a_language_is_not_taken_for_a_model(language):
+    with pytest.raises(DragomanError, match=f"target='{language}'"):
+        Translator(language)
+
+
+SPANISH = "El gobierno anunció ayer nuevas medidas contra la sequía."
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["translate", SPANISH],
+        ["translate", "-i", "a.txt", "-o", "de.txt"],
+        ["translate", "-i", "a.html", "-o", "de.html"],
+        ["sync", "a.html", "{lang}.html"],
+        ["bulk", "a.txt", "--out", "de"],
+    ],
+)
+def test_text_in_another_language_is_refused_unless_its_language_is_stated(t5_small, capfd, words):
+    put("a.txt", SPANISH)
+    put("a.html", SPANISH)
+    words = [*words, "--model", t5_small, "--to", "de", "--beam", "1"]
+    assert main(words) == 1
+    output, said = capfd.readouterr()
+    assert "seems to be Spanish" in said and "--from es" in said
+    assert "gobierno" not in output and not list(Path().rglob("de.*")) + list(Path().glob("de/a.txt"))
+    assert main([*words, "--from", "en"]) == 0
+
+
+def test_an_xliff_file_gets_no_language_but_the_one_it_asks_for():
+    unit = '<trans-unit id="1"><source>Yes</source></trans-unit>'
+    put("a.xlf", f'<xliff version="1.2"><file target-language="de"><body>{unit}</body></file></xliff>')
+    result = run("a.xlf", "{lang}.xlf", ["de-AT", "pt"])
+    assert result.written == ["de-AT.xlf"] and "German" in result.failed["pt.xlf"]

@@ -32,6 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     reference.required = False
     parser.add_argument(
         "--columns",
+        action=options.Once,
         nargs=2,
         default=(),
         metavar=("SOURCE", "TARGET"),

@@ -15,11 +15,22 @@ class LastWins(argparse.Action):
 
     def __call__(self, parser: object, namespace: object, value: object, flag: str | None = None) -> None:
         if getattr(namespace, self.dest) not in (None, value):
-            warn(
-                f"{flag} is given more than once, so only '{value}' counts. "
-                "`dragoman sync` takes several files and languages."
-            )
+            warn(f"{flag} is given more than once, so only '{value}' counts.")
         setattr(namespace, self.dest, value)
+
+
+class Once(argparse.Action):
+    """For a flag whose user would expect a second value to count beside the first. `const` is the advice."""
+
+    def __call__(self, parser: object, namespace: object, value: object, flag: str | None = None) -> None:
+        earlier = getattr(namespace, self.dest)
+        if earlier not in (self.default, value):
+            advice = self.const or "Give it once."
+            raise DragomanError(f"{flag} takes one value, but is given both {earlier} and {value}. {advice}")
+        setattr(namespace, self.dest, value)
+
+
+USE_SYNC = "For several files or languages, use `dragoman sync`."
 
 
 def add_model_options(parser: argparse.ArgumentParser) -> None:
@@ -32,13 +43,18 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
     )
     group.add_argument(
         "--from",
-        action=LastWins,
+        action=Once,
         dest="source_language",
         metavar="L",
         help="the source language, such as en; auto detects it",
     )
     group.add_argument(
-        "--to", action=LastWins, dest="target_language", metavar="L", help="the target language, such as de"
+        "--to",
+        action=Once,
+        const=USE_SYNC,
+        dest="target_language",
+        metavar="L",
+        help="the target language, such as de",
     )
     add_engine_options(parser)
 
@@ -103,7 +119,8 @@ def add_search_options(parser: argparse.ArgumentParser) -> None:
     )
     group.add_argument(
         "--glossary",
-        action=LastWins,
+        action=Once,
+        const="Join the glossaries into one file.",
         type=Path,
         metavar="FILE",
         help="terms and their required translations, as CSV, TSV or TBX",
@@ -113,6 +130,7 @@ def add_search_options(parser: argparse.ArgumentParser) -> None:
     )
     group.add_argument(
         "--glossary-columns",
+        action=Once,
         nargs=2,
         metavar=("SOURCE", "TARGET"),
         help="the glossary's two columns, by header or by number from 1",

@@ -18,7 +18,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("target", nargs="?", metavar="TARGET", help="the path of its translation, with {lang} in it")
     add("--to", action="append", default=[], metavar="L", help="a target language; may be repeated")
     add(
-        "--from", dest="source_language", metavar="L", help="the source language, such as en; auto detects it"
+        "--from",
+        action=options.Once,
+        dest="source_language",
+        metavar="L",
+        help="the source language, such as en; auto detects it",
     )
     add("--model", action=options.LastWins, metavar="M", help="a model (default: chosen by the languages)")
     add("--check", action="store_true", help="change nothing, and fail if a target is out of date")
@@ -26,7 +30,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--accept", action="append", default=[], metavar="FILE", help="take this target as up to date")
     add("--format", metavar="NAME", help="the sources' format, as for translate (default: by suffix)")
     add("--encoding", metavar="NAME", help="the sources' encoding (default: detected)")
-    add("--columns", nargs="+", default=[], metavar="NAME", help="the CSV or TSV columns to translate")
+    add(
+        "--columns",
+        action="extend",
+        nargs="+",
+        default=[],
+        metavar="NAME",
+        help="the CSV or TSV columns to translate",
+    )
     options.add_engine_options(parser)
     options.add_search_options(parser)
 

@@ -35,7 +35,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "-i",
         "--input",
-        action=options.LastWins,
+        action=options.Once,
+        const=options.USE_SYNC,
         type=_path,
         metavar="FILE",
         help="the file to translate, or - for standard input",
@@ -43,7 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "-o",
         "--output",
-        action=options.LastWins,
+        action=options.Once,
         type=_path,
         metavar="FILE",
         help="the file to write (default: standard output)",
@@ -52,7 +53,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--encoding", metavar="NAME", help="the input's encoding (default: detected)")
     group.add_argument("--in-place", action="store_true", help="replace the input file with its translation")
     group.add_argument(
-        "--columns", nargs="+", default=(), metavar="NAME", help="the CSV or TSV columns to translate"
+        "--columns",
+        action="extend",
+        nargs="+",
+        default=[],
+        metavar="NAME",
+        help="the CSV or TSV columns to translate",
     )
     group.add_argument("--unwrap", action="store_true", help="join the wrapped lines of plain text")
     group.add_argument(

@@ -107,6 +107,8 @@ class Session:
     options: Options = Options()  # noqa: RUF009
     glossary: Glossary | None = None
     memory: "TranslationMemory | None" = None
+    is_source_assumed: bool = False
+    """Nobody has named the source language, or asked for it to be detected."""
 
     def __post_init__(self) -> None:
         if self.options.raw and self.glossary:
@@ -114,7 +116,7 @@ class Session:
 
     def __reduce__(self) -> tuple[object, ...]:
         """Without the identity, which the other side must find for itself."""
-        return Session, (self.route, self.options, self.glossary, self.memory)
+        return Session, (self.route, self.options, self.glossary, self.memory, self.is_source_assumed)
 
     @property
     def source(self) -> str | None:
@@ -186,7 +188,9 @@ def open_session(
         from dragoman.pipeline.lookup.memory import TranslationMemory
 
         memory = TranslationMemory(settings.memory_files, *languages)
-    return Session(route, settings.options, read_glossary(settings, *languages), memory)
+    return Session(
+        route, settings.options, read_glossary(settings, *languages), memory, settings.source is None
+    )
 
 
 def find_route(settings: Settings, sample: Callable[[], str] | None = None) -> Route:

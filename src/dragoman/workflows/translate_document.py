@@ -15,7 +15,7 @@ from dragoman.documents.formats import Format
 from dragoman.documents.tokens import Passage
 from dragoman.errors import DragomanError, warn
 from dragoman.files.atomic import writing
-from dragoman.languages.codes import known_language
+from dragoman.languages.codes import known_language, language_fit, language_name
 from dragoman.pipeline.checks.faults import messages_at
 from dragoman.pipeline.lookup.cache import Store
 from dragoman.pipeline.options import Options
@@ -84,25 +84,44 @@ class Outline:
 def outline_of(document: Document, name: str, passages: Sequence[Passage] | None = None) -> Outline:
     """`passages` are those to be translated, if not all are."""
     wanted = document.passages if passages is None else passages
-    words = (part for passage in wanted for part in passage.segment if isinstance(part, str))
+    words = (
+        part for passage in document.passages or wanted for part in passage.segment if isinstance(part, str)
+    )
     sample = " ".join(itertools.islice(words, SAMPLE // 10))[:SAMPLE]
     warnings = tuple(dict.fromkeys(document.warnings))
     return Outline(name, sample, not wanted, document.source, document.target, warnings)
 
 
 def language_warnings(outline: Outline, session: Session) -> Iterator[str]:
-    """Where a file has nothing to translate, or is in or for other languages."""
+    """Where a file has nothing to translate, or is in or for other languages. Some of that is refused."""
     if outline.is_empty:
         yield f"{outline.name} has no text that lacks a translation, so none was added."
         return
     yield from wrong_language(outline.sample, outline.name, session)
-    for side, stated, used in (
-        ("from", outline.source, session.source),
-        ("into", outline.target, session.target),
-    ):
-        codes = known_language(stated or ""), known_language(used or "")
-        if all(codes) and codes[0] != codes[1]:
-            yield f"{outline.name} asks for a translation {side} '{codes[0]}', but gets one {side} '{used}'."
+    if _differ(outline.source, session.source):
+        fault = f"{outline.name} asks for a translation from '{outline.source}'"
+        if session.is_source_assumed and session.target and not _differ(outline.source, session.target):
+            raise DragomanError(f"{fault}. Name a language other than '{session.target}' with --to.")
+        if session.is_source_assumed:
+            raise DragomanError(
+                f"{fault}, not '{session.source}'. Add --from {outline.source}, "
+                f"or --from {session.source} if the file is wrong."
+            )
+        yield f"{fault}, but gets one from '{session.source}'."
+    if _differ(outline.target, session.target):
+        fault = f"{outline.name} asks for a translation into '{outline.target}'"
+        # A template may name its own language as the target.
+        if not session.source or _differ(outline.target, session.source):
+            raise DragomanError(
+                f"{fault} ({language_name(outline.target or '')}), not '{session.target}'. "
+                "Translate it into that language, or change the language that the file states."
+            )
+        yield f"{fault}, but gets one into '{session.target}'."
+
+
+def _differ(stated: str | None, used: str | None) -> bool:
+    first, second = known_language(stated or ""), known_language(used or "")
+    return bool(first and second and not language_fit(first, second))
 
 
 def translate_passages(

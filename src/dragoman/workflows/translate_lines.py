@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from dragoman.errors import warn
+from dragoman.errors import DragomanError, warn
 from dragoman.files.atomic import writing
 from dragoman.languages.codes import language_name
 from dragoman.pipeline.checks.faults import warn_of
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 SAMPLE = 4000
 """Characters, to tell a text's language by."""
+_ENDING = 1000
 
 Numbering = Callable[[Iterable[str]], Iterator[tuple[int, str]]]
 """Gives the texts to translate, each with the number of its first line."""
@@ -96,8 +97,15 @@ class Lines:
 
 
 def wrong_language(sample: str, name: str, session: Session) -> Iterator[str]:
-    if found := session.wrong_language(sample):
-        yield (
-            f"{name} seems to be {language_name(found)}, but is translated from "
-            f"{language_name(session.source or '')}. Add --from {found}, or --from auto."
+    """Warnings. Where nobody has vouched for the source language, a text in another is refused."""
+    found = session.wrong_language(sample)
+    if not found:
+        return
+    fault = f"{name} seems to be {language_name(found)}"
+    source, advice = language_name(session.source or ""), f"Add --from {found}, or --from auto."
+    # The identifier reads only a beginning, which may be a quotation.
+    if session.is_source_assumed and not session.options.raw and session.wrong_language(sample[-_ENDING:]):
+        raise DragomanError(
+            f"{fault}, not {source}. {advice} If it is {source}, add --from {session.source}."
         )
+    yield f"{fault}, but is translated from {source}. {advice}"

@@ -24,6 +24,7 @@ from dragoman.pipeline.session import Keywords, Session
 from dragoman.translator import Translator, session_of
 from dragoman.workflows.bulk.shards import Shard, open_shard
 from dragoman.workflows.bulk.workers import RowResult, translate_here, translate_on_ray
+from dragoman.workflows.translate_lines import wrong_language
 
 DEFAULT_COLUMN = "text"
 _RECORDS = ".dragoman"  # Spark, Arrow and shell patterns pass over a hidden folder.
@@ -219,6 +220,9 @@ class BulkJob:
             self._take_folder(stack)
             plan = [self._plan(paths, settings) for paths in self.shards]
             pending = [step for step in plan if isinstance(step, _Pending)]
+            for each in pending if session.is_source_assumed else ():
+                for message in wrong_language(_sample(each.texts()), str(each.paths.input), session):
+                    warn(message)
             texts = itertools.chain.from_iterable(step.texts() for step in pending)
             rows = stack.enter_context(closing(translate(session, texts)))
             results = []
@@ -231,7 +235,7 @@ class BulkJob:
     def sample(self) -> str:
         """Some of the text, to tell its language by."""
         texts = itertools.chain.from_iterable(self._open(paths).texts() for paths in self.shards)
-        return "\n".join(text[:_SAMPLE_WIDTH] for text in itertools.islice(filter(None, texts), _SAMPLE_ROWS))
+        return _sample(texts)
 
     def _open(self, paths: ShardPaths) -> Shard:
         return open_shard(paths.input, self.column, self.output_column or self.column, self.encoding)
@@ -291,6 +295,10 @@ def _objection(record: _Record | None, output: Path, settings: dict[str, Any]) -
     # A setting that the record lacks is newer than the record, and so had its default.
     changed = [name for name, value in record.settings.items() if settings.get(name, value) != value]
     return f"was made with other settings ({', '.join(changed)})" if changed else None
+
+
+def _sample(texts: Iterable[str]) -> str:
+    return "\n".join(text[:_SAMPLE_WIDTH] for text in itertools.islice(filter(None, texts), _SAMPLE_ROWS))
 
 
 def _write(pending: _Pending, rows: Iterator[RowResult], settings: dict[str, Any]) -> ShardResult:
