@@ -55,6 +55,13 @@ def test_damaged_packed_files_are_packed_again_and_go_with_their_model(fetched):
     assert not packed_place(fetched).exists()
 
 
+def test_a_model_that_is_opened_again_is_repaired_too(fetched):
+    translator = Translator(NAME)
+    pickled, expected = pickle.dumps(translator), translator.translate(TEXT)
+    overwrite(fetched / "model.safetensors")
+    assert pickle.loads(pickled).translate(TEXT) == expected
+
+
 def test_getting_a_model_checks_every_byte(fetched):
     sound = (fetched / "model.safetensors").read_bytes()
     overwrite(fetched / "model.safetensors", b"abc")

@@ -19,6 +19,7 @@ from dragoman.model_store.locate import locate, place_of
 from dragoman.model_store.sources import T5_SMALL, FetchError
 from dragoman.model_store.transformers import hub
 from dragoman.model_store.transformers.checkpoint import Checkpoint
+from dragoman.server import pairs
 
 
 class Registry(http.server.BaseHTTPRequestHandler):
@@ -163,6 +164,14 @@ def test_a_stand_in_is_used_until_the_registry_answers(server, on_hub, tmp_path,
     assert chosen("en", "fi") == [better or opus]
     server.requests.clear()
     assert chosen("en", "fi") == [better or opus] and not server.requests
+
+
+def test_a_server_replaces_its_stand_in_too(server, on_hub, tmp_path):
+    on_hub[T5_SMALL] = checkpoints.t5(tmp_path / "t5")
+    locate(T5_SMALL)
+    server.index["models"]["en-de"] = [server.entry]
+    [[(folder, _)]] = pairs._defaults(["en"], ["de"]).values()
+    assert folder.config.imported_from == "firefox:en-de"
 
 
 def test_a_registry_that_stalls_does_not_hold_up_every_start(server, on_hub, tmp_path, monkeypatch):

@@ -19,7 +19,7 @@ from dragoman.errors import DragomanError, missing_extra
 from dragoman.model_store.config import Direction
 from dragoman.model_store.directions import Framing
 from dragoman.model_store.folder import ModelFolder
-from dragoman.model_store.locate import locate, model_digest, model_version, place_of
+from dragoman.model_store.locate import locate_again, model_digest, model_version
 
 T = TypeVar("T")
 
@@ -206,12 +206,8 @@ def _shortlist(folder: ModelFolder, version: object, threads: int, direction: Di
 
 
 def _reopen(path: Path, imported_from: str | None, digest: str, options: EngineOptions) -> Engine:
-    """A pickle holds no weights. A fetched model is found by its name, unless it was copied to `path`."""
-    named = imported_from and ("/" in imported_from or imported_from.startswith("firefox:"))
-    if imported_from and named and (path == place_of(imported_from) or not os.access(path, os.R_OK)):
-        folder = locate(imported_from)
-    else:
-        folder = locate(path)
+    """A pickle holds no weights."""
+    folder = locate_again(path, imported_from)
     if model_digest(folder) != digest:
         raise DragomanError(
             f"{folder.path} no longer holds the model that was pickled, whose digest begins {digest[:12]}. "

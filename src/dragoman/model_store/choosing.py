@@ -93,6 +93,19 @@ def default_routes() -> dict[tuple[str, str], Route]:
     return with_pivots(routes)
 
 
+def replace_stand_ins(routes: Iterable[Route]) -> bool:
+    """Fetch Firefox's model, if it can be had, for each step that has a stand-in. False if none has."""
+    pairs = {(direction.source, direction.target) for route in routes for _, direction in route}
+    stand_ins = {
+        (each.source, each.target) for each in itertools.chain(*_offers_on_disk()) if _is_stand_in(each)
+    }
+    wanted = stand_ins.intersection(pairs)
+    for pair in sorted(wanted):
+        with suppress(DragomanError):  # It is reported when the pair is used.
+            choose_models(*pair)
+    return bool(wanted)
+
+
 def with_pivots(direct: dict[tuple[str, str], Route]) -> dict[tuple[str, str], Route]:
     """These routes of one model each, and then those that two of them make through English."""
     routes = dict(direct)

@@ -69,6 +69,14 @@ def locate(name_or_path: PathLike) -> ModelFolder:
     )
 
 
+def locate_again(path: Path, imported_from: str | None) -> ModelFolder:
+    """A model that was at `path`. A fetched one is found by its name, unless `path` has a copy of it."""
+    named = imported_from and ("/" in imported_from or imported_from.startswith(FIREFOX))
+    if imported_from and named and (path == place_of(imported_from) or not os.access(path, os.R_OK)):
+        return locate(imported_from)
+    return locate(path)
+
+
 def locate_firefox(
     name: str, index: Callable[[], Mapping[str, "RegistryEntry"]] | None = None
 ) -> ModelFolder:

@@ -16,6 +16,7 @@ from dragoman.decoding.engine import EngineOptions, EnginePool
 from dragoman.errors import DragomanError
 from dragoman.files.tables import MissingLanguagesError
 from dragoman.model_store.folder import ModelFolder
+from dragoman.model_store.locate import locate_again
 from dragoman.pipeline.lookup.glossary import Glossary
 from dragoman.pipeline.session import Session, Settings, open_route, open_session, read_glossary
 from dragoman.server.pairs import UNSTATED, LanguagePair, LanguagePairs
@@ -88,7 +89,10 @@ class Models:
     def _open(self, pair: LanguagePair) -> Session:
         """On the loader's thread. The engines are kept even if the request has gone meanwhile."""
         # Each folder is opened anew, as it keeps its vocabulary once that is read.
-        route = [(ModelFolder.open(folder.path), direction) for folder, direction in self._routes[pair]]
+        route = [
+            (locate_again(folder.path, folder.config.imported_from), direction)
+            for folder, direction in self._routes[pair]
+        ]
         source, target = _stated(pair)
         own = {
             "source": source,

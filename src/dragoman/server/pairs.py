@@ -10,7 +10,14 @@ from functools import lru_cache
 from dragoman.errors import DragomanError, warn
 from dragoman.languages.codes import OTHER_SCRIPT, best_language, language_fit, language_name, language_tag
 from dragoman.languages.detection import Guess, can_detect, other_language, rank_languages
-from dragoman.model_store.choosing import Route, choose_models, default_pair, default_routes, with_pivots
+from dragoman.model_store.choosing import (
+    Route,
+    choose_models,
+    default_pair,
+    default_routes,
+    replace_stand_ins,
+    with_pivots,
+)
 from dragoman.model_store.config import Direction
 from dragoman.model_store.directions import choose_direction
 from dragoman.model_store.folder import ModelFolder
@@ -219,6 +226,8 @@ def _defaults(sources: Sequence[str], targets: Sequence[str]) -> dict[LanguagePa
         raise DragomanError("The source and the target are the same language. Check --from and --to.")
     routes: dict[LanguagePair, Route] = {}
     on_disk = default_routes()
+    if replace_stand_ins(route for pair in wanted for route in _matching(on_disk, *pair).values()):
+        on_disk = default_routes()
     for source, target in wanted:
         found = _matching(on_disk, source, target)
         if not found:
