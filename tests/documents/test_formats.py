@@ -22,6 +22,7 @@ FINISHED = """
     tico19-terms-google.en-de.csv
 """
 MARK = "ȩ"
+COLUMNS = ["sourceString"]  # Of the one table. Other formats ignore them.
 # All that a writer spells differently from these files.
 RESPELLED = {
     "block-elements.html": {"<option>": '<option value="This is between option tags">'},
@@ -57,13 +58,13 @@ def marked(segment):
 
 
 def unmarked(translation, content, name):
-    assert translation.count(MARK) >= len(parse(content, name).segments) > 0
+    assert translation.count(MARK) >= len(parse(content, name, columns=COLUMNS).segments) > 0
     return translation.replace(MARK, "")
 
 
 @pytest.mark.parametrize("name", FINISHED.split())
 def test_a_file_in_which_no_text_changes_is_copied(name):
-    assert translated_bytes(sample(name), name, identity) == sample(name)
+    assert translated_bytes(sample(name), name, identity, columns=COLUMNS) == sample(name)
 
 
 @pytest.mark.parametrize("name", [n for n in FINISHED.split() if not n.endswith((".xlf", ".po", ".docx"))])
@@ -71,7 +72,9 @@ def test_every_writer_gives_the_same_bytes_around_the_same_words(name):
     expected = sample(name).decode()
     for before, after in RESPELLED.get(name, {}).items():
         expected = expected.replace(before, after)
-    without_anchors = re.sub(r'<a id="[\w-]+"></a>', "", translated(sample(name), name, marked))
+    without_anchors = re.sub(
+        r'<a id="[\w-]+"></a>', "", translated(sample(name), name, marked, columns=COLUMNS)
+    )
     assert unmarked(without_anchors, sample(name), name) == expected
 
 

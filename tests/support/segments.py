@@ -84,13 +84,13 @@ def visible(text):
     return re.sub("[\\s\x00-\x1f\x7f-\x9f\ud800-\udfff\ufeff\ufffe\uffff]", "", text)
 
 
-def translated_bytes(content, name, translate=upper, target=None):
-    document = parse(_bytes(content), name)
+def translated_bytes(content, name, translate=upper, target=None, columns=()):
+    document = parse(_bytes(content), name, columns=columns)
     return document.render([translate(segment) for segment in document.segments], target)
 
 
-def translated(content, name, translate=upper, target=None):
-    return translated_bytes(content, name, translate, target).decode()
+def translated(content, name, translate=upper, target=None, columns=()):
+    return translated_bytes(content, name, translate, target, columns).decode()
 
 
 def _bytes(content):
