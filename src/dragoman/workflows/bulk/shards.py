@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
-from dragoman.documents.formats import identify
+from dragoman.documents.formats import SUFFIXES, TEXT
 from dragoman.errors import DragomanError, missing_extra
 from dragoman.files.lines import plain_name, survey
 from dragoman.text.garbled import refusing_garbled
@@ -45,13 +45,13 @@ class Shard(Protocol):
 
 def open_shard(path: Path, column: str, output_column: str, encoding: str | None) -> Shard:
     """The suffix tells the format."""
-    name, suffix = plain_name(path).name, plain_name(path).suffix.lower()
+    suffix = plain_name(path).suffix.lower()
     if suffix == ".parquet":
         return ParquetShard(path, column, output_column, encoding)
     if suffix in (".jsonl", ".ndjson", ".json"):
         return JsonLinesShard(path, column, output_column, encoding)
     # A corpus is vouched for, so any suffix will do but that of a format with a syntax.
-    if not identify(name).format.is_plain_text or path.suffix.lower() == ".zip":
+    if (suffix in SUFFIXES and suffix not in TEXT.suffixes) or path.suffix.lower() == ".zip":
         raise DragomanError(
             f"{path} is not plain text, JSON Lines or Parquet. "
             "Leave it out, convert it, or give it to `dragoman translate -i`."
