@@ -69,7 +69,7 @@ def run(arguments: argparse.Namespace) -> None:
         decoding = _decoding(session)
         lines = _gather(warn_and_unwrap(session.texts(lines)), len(lines))
     if arguments.output:
-        with writing(arguments.output) as write:
+        with writing(arguments.output, [arguments.source]) as write:
             write("".join(f"{line}\n" for line in lines).encode())
     result = evaluate(
         lines,

@@ -46,7 +46,11 @@ def run(arguments: argparse.Namespace) -> None:
     lines = arguments.text or read_lines(_unless_dash(arguments.input), arguments.encoding)
     if arguments.tokenise:
         lines = (" ".join(_TOKEN.findall(line)) for line in lines)
-    _write(parser.stream(lines, beam=arguments.beam), _unless_dash(arguments.output))
+    _write(
+        parser.stream(lines, beam=arguments.beam),
+        _unless_dash(arguments.output),
+        _unless_dash(arguments.input),
+    )
 
 
 def _unless_dash(path: Path | None) -> Path | None:
@@ -64,8 +68,8 @@ def _check(arguments: argparse.Namespace) -> None:
         raise DragomanError(f"{arguments.output} is the input. Name another output file.")
 
 
-def _write(trees: Iterable[Tree | None], output: Path | None) -> None:
-    with writing(output) as write:
+def _write(trees: Iterable[Tree | None], output: Path | None, input: Path | None) -> None:
+    with writing(output, [input] if input else []) as write:
         if output and output.suffix.lower() == ".svg":
             write(draw([tree for tree in trees if tree]).encode())
         else:

@@ -14,12 +14,12 @@ from typing import TYPE_CHECKING
 from dragoman.cli import options
 from dragoman.documents.formats import FORMAT_NAMES, TEXT, format_named
 from dragoman.errors import DragomanError, warn
-from dragoman.files.atomic import is_same_file, regular_file
+from dragoman.files.atomic import STANDARD_INPUT, is_same_file, regular_file
 from dragoman.files.encodings import check_readable, decode
 from dragoman.languages.codes import known_language
 from dragoman.pipeline.session import Settings, open_session
 from dragoman.progress import Progress, progress_bar
-from dragoman.workflows.outputs import check_output
+from dragoman.workflows.outputs import Output, check_output, refuse_replacing_catalogue
 from dragoman.workflows.translate_lines import EACH_LINE, Lines
 
 if TYPE_CHECKING:
@@ -52,6 +52,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--format", metavar="NAME", help=f"{', '.join(FORMAT_NAMES)} (default: by suffix)")
     group.add_argument("--encoding", metavar="NAME", help="the input's encoding (default: detected)")
     group.add_argument("--in-place", action="store_true", help="replace the input file with its translation")
+    group.add_argument(
+        "--overwrite", action="store_true", help="replace a catalogue that exists, with people's corrections"
+    )
     group.add_argument(
         "--columns",
         action="extend",
@@ -92,6 +95,7 @@ def run(arguments: argparse.Namespace) -> None:
         "near_matches": arguments.json or bool(arguments.report),
     }
     settings = options.settings(arguments).updated(details)
+    destination = Output.of(output, None if arguments.text else input or STANDARD_INPUT)
     text = _open(arguments, output, settings)
     if not isinstance(text, Lines):
         settings = _with_declared_languages(settings, text.draft)
@@ -100,12 +104,12 @@ def run(arguments: argparse.Namespace) -> None:
         if arguments.report:
             from dragoman.workflows.report import reporting
 
-            others = [input, output, arguments.glossary, *arguments.memory]
+            others = [*destination.sources, output, arguments.glossary, *arguments.memory]
             report = stack.enter_context(reporting(arguments.report, others))
         session = open_session(settings, sample=text.sample)
         progress = None if arguments.text else stack.enter_context(_progress(output))
         with _ending_gently():
-            text.translate(session, output, report, progress)
+            text.translate(session, destination, report, progress)
 
 
 def _check(arguments: argparse.Namespace, output: Path | None) -> None:
@@ -117,6 +121,12 @@ def _check(arguments: argparse.Namespace, output: Path | None) -> None:
         )
     if arguments.in_place and not arguments.input:
         raise DragomanError("--in-place needs a file. Add -i FILE.")
+    for text in arguments.text:
+        if is_same_file(Path(text), output):
+            raise DragomanError(
+                f"{text} would be replaced by the translation of its own name. "
+                "To translate the file, put -i before it, and name another output or add --in-place."
+            )
     aids = [("the glossary", arguments.glossary), *(("a memory", each) for each in arguments.memory)]
     for name, path in aids:
         if path and output and is_same_file(path, output):
@@ -133,6 +143,8 @@ def _open(arguments: argparse.Namespace, output: Path | None, settings: Settings
         warn(f"{texts[0]} is translated as words. To translate the file of that name, put -i before it.")
     if texts and output:
         check_output(output, format)
+    if texts and output and not arguments.overwrite:
+        refuse_replacing_catalogue(output, format, as_json=arguments.json)
     if texts and format is TEXT:
         numbering = EACH_LINE
         if arguments.unwrap:
@@ -151,6 +163,7 @@ def _open(arguments: argparse.Namespace, output: Path | None, settings: Settings
         arguments.redo_fuzzy,
         arguments.in_place,
         arguments.json,
+        overwrite=arguments.overwrite,
     )
     if texts:
         content = ("\n".join(texts) + "\n").encode()

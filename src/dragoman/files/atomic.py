@@ -1,26 +1,61 @@
-"""Safe writes: a file is written whole or left as it was, and a pipe or a device is never replaced."""
+"""Safe writes: a file is written whole or left as it was, and a pipe or a device is never replaced.
+
+A file that exists keeps its mode, and a new one is no more readable than its sources. Until it is whole it is
+a hidden partial file, which only its owner can read. Its writer holds a lock on it, which tells it from one
+that a killed process left.
+"""
 
 import errno
+import fcntl
 import glob
 import os
 import shutil
 import stat
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
 from dragoman.errors import DragomanError
 
 PARTIAL_SUFFIX = ".partial"
-_STANDARD_INPUT, _STANDARD_OUTPUT = 0, 1
+STANDARD_INPUT, _STANDARD_OUTPUT = 0, 1
+_PRIVATE, _USUAL = 0o600, 0o666
+
+Place = Path | int
+"""A file, by its path or its descriptor."""
 
 
-def scratch_beside(path: Path) -> Path:
-    """A new, hidden name under which to write what is to become `path`."""
-    return path.with_name(f".{_short_name(path)}.{os.urandom(4).hex()}{PARTIAL_SUFFIX}")
+@dataclass(frozen=True)
+class Snapshot:
+    """A file at one moment, to tell later whether it has been written to, replaced, made or deleted."""
+
+    place: Place
+    version: tuple[int, int, int, int] | None
+
+    @classmethod
+    def of(cls, place: Place) -> "Snapshot":
+        status = regular_file(place)
+        return cls(place, status and (status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns))
+
+
+def _check_unchanged(snapshots: Iterable[Snapshot]) -> None:
+    for snapshot in snapshots:
+        if snapshot != Snapshot.of(snapshot.place):
+            name = "Standard input" if snapshot.place == STANDARD_INPUT else snapshot.place
+            raise DragomanError(
+                f"{name} changed while it was being translated, and is left as it is. Run the job again."
+            )
+
+
+def scratch_beside(path: Path, *, exclusive: bool = False) -> Path:
+    """A hidden name under which to write what is to become `path`. All `exclusive` writers get the same."""
+    tag = zlib.crc32(os.fsencode(path.name)).to_bytes(4) if exclusive else os.urandom(4)
+    return path.with_name(f".{_short_name(path)}.{tag.hex()}{PARTIAL_SUFFIX}")
 
 
 def _short_name(path: Path) -> str:
@@ -28,50 +63,148 @@ def _short_name(path: Path) -> str:
     return os.fsencode(path.name)[:100].decode(errors="ignore")
 
 
-def write_scratch(scratch: Path, content: bytes | Path, like: Path) -> None:
-    """For a caller that must do the renaming itself. A path as `content` is copied.
-
-    The file gets the permissions of `like` before it gets any text, and its owner may always write.
-    """
-    mode = like.stat().st_mode & 0o777 | 0o200
-    with open(scratch, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+def write_scratch(scratch: Path, content: bytes | Path, path: Path, source: Path) -> None:
+    """For a caller that must do the renaming to `path` itself. A path as `content` is copied."""
+    status = regular_file(source)
+    mode = _USUAL | (status.st_mode & 0o111 if status else 0)  # The copy of a script can be run.
+    with _partial_file(scratch, path, [source], mode), scratch.open("wb") as file:
         if isinstance(content, Path):
             with content.open("rb") as original:
                 shutil.copyfileobj(original, file)
         else:
             file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch path beside `path`, and move it into place if the block succeeds."""
+def replacing(
+    path: Path,
+    sources: Iterable[Place] = (),
+    unchanged: Sequence[Snapshot] = (),
+    *,
+    exclusive: bool = False,
+    private: bool = False,
+) -> Iterator[Path]:
+    """Yield an empty file beside `path`, and move it into place if the block succeeds.
+
+    `sources` are the files that its content comes from. It is refused if any of `unchanged` has changed by
+    then and, if it is `exclusive`, while another exclusive writer is at work on `path`. A new file that is
+    `private` is for its owner alone.
+    """
     target = Path(os.path.realpath(path))  # A symbolic link keeps pointing at the new content.
-    scratch = scratch_beside(target)
-    try:
-        yield scratch
-        with scratch.open("rb") as file:
-            os.fsync(file.fileno())
-        if target.exists():
-            shutil.copymode(target, scratch)
+    scratch = scratch_beside(target, exclusive=exclusive)
+
+    def move_into_place() -> None:
+        _check_unchanged(unchanged)
         scratch.replace(target)
+
+    try:
+        with _partial_file(scratch, target, sources, _PRIVATE if private else _USUAL, move_into_place):
+            _check_unchanged(unchanged)  # So that no work is spent in vain.
+            yield scratch
     except OSError as error:
         raise DragomanError(
             f"Cannot write {path}: {error.strerror or error}. "
             "Check that its folder exists, is writable and has free space."
         ) from error
-    finally:
-        with suppress(OSError):
-            scratch.unlink()
 
 
-def write_bytes(path: Path, content: bytes) -> None:
-    with replacing(path) as scratch:
+def write_bytes(path: Path, content: bytes, sources: Iterable[Place] = ()) -> None:
+    with replacing(path, sources) as scratch:
         scratch.write_bytes(content)
 
 
-def regular_file(place: Path | int) -> os.stat_result | None:
+@contextmanager
+def _partial_file(
+    scratch: Path,
+    target: Path,
+    sources: Iterable[Place],
+    mode: int,
+    finish: Callable[[], None] = lambda: None,
+) -> Iterator[None]:
+    """Makes `scratch`, and holds its lock until `finish` has run. It is deleted if anything fails."""
+    statuses = [status for status in map(regular_file, sources) if status]
+    # It starts with the mode of a new file, since that is how to learn what the umask or an ACL leaves of it.
+    wanted = _PRIVATE if regular_file(target) else _limited(mode, statuses)
+    descriptor = _create_locked(scratch, target, wanted)
+    made = os.fstat(descriptor)
+    try:
+        with suppress(OSError):  # Some file systems have no modes.
+            os.fchmod(descriptor, _PRIVATE)
+        yield
+        os.fsync(descriptor)
+        with suppress(OSError):
+            if existing := regular_file(target):
+                _take_over(descriptor, existing)
+            else:
+                os.fchmod(descriptor, _limited(stat.S_IMODE(made.st_mode), statuses, made.st_gid))
+        finish()
+    except BaseException:
+        if _is_named(descriptor, scratch):  # Once it is renamed, the name may be the next writer's.
+            with suppress(OSError):
+                scratch.unlink()
+        raise
+    finally:
+        os.close(descriptor)
+
+
+def _limited(mode: int, sources: Iterable[os.stat_result], group: int | None = None) -> int:
+    """`mode`, less all rights of those who cannot read a source. `group` is the new file's, if known."""
+    for source in sources:
+        if not source.st_mode & stat.S_IROTH:
+            mode &= ~stat.S_IRWXO
+            if group not in (None, source.st_gid):
+                mode &= ~stat.S_IRWXG
+        if not source.st_mode & stat.S_IRGRP:
+            mode &= ~stat.S_IRWXG
+    return mode
+
+
+def _take_over(descriptor: int, existing: os.stat_result) -> None:
+    """The mode of a file, and as far as this user may, the group and owner that the mode refers to."""
+    with suppress(OSError):
+        os.fchown(descriptor, -1, existing.st_gid)
+        os.fchown(descriptor, existing.st_uid, -1)
+    os.fchmod(descriptor, stat.S_IMODE(existing.st_mode))
+
+
+def _create_locked(scratch: Path, target: Path, mode: int) -> int:
+    while True:
+        try:
+            descriptor = os.open(scratch, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+        except FileExistsError:
+            if _remove_abandoned(scratch):
+                continue
+            raise DragomanError(
+                f"Another run is writing {target}. Wait for it, or name another file. "
+                f"If there is none, delete {scratch.name} beside it."
+            ) from None
+        with suppress(OSError):  # Some file systems have no locks.
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        if _is_named(descriptor, scratch):  # Or it was taken for abandoned before it was locked.
+            return descriptor
+        os.close(descriptor)
+
+
+def _remove_abandoned(scratch: Path) -> bool:
+    """Whether the partial file is gone. It stays if its writer is alive."""
+    try:
+        with open(scratch, "r+b", 0, opener=lambda name, flags: os.open(name, flags | os.O_NOFOLLOW)) as file:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if _is_named(file.fileno(), scratch):
+                scratch.unlink()
+    except OSError as error:
+        return isinstance(error, FileNotFoundError)
+    return True
+
+
+def _is_named(descriptor: int, path: Path) -> bool:
+    try:
+        return os.path.samestat(os.fstat(descriptor), path.lstat())
+    except OSError:
+        return False
+
+
+def regular_file(place: Place) -> os.stat_result | None:
     """The status of a path or a descriptor, unless it is absent, a pipe or a device."""
     try:
         status = os.stat(place)  # noqa: PTH116
@@ -82,7 +215,7 @@ def regular_file(place: Path | int) -> os.stat_result | None:
 
 def is_same_file(input: Path | None, output: Path | None) -> bool:
     """By any name or link. None is standard input or output, which the shell may have tied to a file."""
-    read, written = regular_file(input or _STANDARD_INPUT), regular_file(output or _STANDARD_OUTPUT)
+    read, written = regular_file(input or STANDARD_INPUT), regular_file(output or _STANDARD_OUTPUT)
     return bool(read and written and os.path.samestat(read, written))
 
 
@@ -109,22 +242,24 @@ def is_stream(path: Path) -> bool:
 
 
 @contextmanager
-def writing(path: Path | None) -> Iterator[Callable[[bytes], object]]:
-    """A function that writes to `path`, or to standard output for None. A stream gets each write at once."""
-    if path is None:
-        sys.stdout.flush()
-        yield lambda data: _write_all(sys.stdout.buffer, data)
-    elif is_stream(path):
+def writing(
+    path: Path | None, sources: Iterable[Place] = (), unchanged: Sequence[Snapshot] = ()
+) -> Iterator[Callable[[bytes], object]]:
+    """A function that writes to `path`, or to standard output for None. A stream gets each write at once.
+
+    A file has one such writer at a time. The other arguments are those of `replacing`.
+    """
+    if path and not is_stream(path):
+        with replacing(path, sources, unchanged, exclusive=True) as scratch, scratch.open("wb") as file:
+            yield file.write
+        return
+    if path:
         with path.open("ab") as stream:
             yield lambda data: _write_all(stream, data)
     else:
-        with replacing(path) as scratch, scratch.open("xb") as file:
-            usual_mode = scratch.stat().st_mode
-            with suppress(OSError):  # Some file systems have no modes.
-                scratch.chmod(0o600)  # A kill would leave it behind, and the text may be private.
-            yield file.write
-            with suppress(OSError):
-                scratch.chmod(usual_mode)
+        sys.stdout.flush()
+        yield lambda data: _write_all(sys.stdout.buffer, data)
+    _check_unchanged(unchanged)
 
 
 def remove_partials(path: Path) -> None:
@@ -134,10 +269,9 @@ def remove_partials(path: Path) -> None:
 
 
 def remove_partials_in(folder: Path, pattern: str = "*") -> None:
-    """Those of all files whose names match. No other process may be writing them."""
+    """Those of all files whose names match, unless they are still being written."""
     for scratch in folder.glob(f".{pattern}.{'[0-9a-f]' * 8}{PARTIAL_SUFFIX}"):
-        with suppress(OSError):
-            scratch.unlink()
+        _remove_abandoned(scratch)
 
 
 def _write_all(stream: BinaryIO, data: bytes) -> None:

@@ -16,7 +16,7 @@ from dragoman.files.signatures import refuse_binary
 from dragoman.languages.codes import is_language
 from dragoman.pipeline.options import Options
 from dragoman.text.garbled import refusing_garbled
-from dragoman.workflows.outputs import check_output
+from dragoman.workflows.outputs import check_output, refuse_replacing_catalogue
 from dragoman.workflows.translate_lines import Lines
 from dragoman.workflows.unwrapping import unwrap, with_wrapping_hint
 
@@ -38,6 +38,7 @@ class FileOptions:
     redo_fuzzy: bool = False
     in_place: bool = False
     as_json: bool = False
+    overwrite: bool = False
 
 
 def open_input(
@@ -67,6 +68,8 @@ def open_input(
         )
     if output:
         check_output(output, format)
+    if output and not (replaces_input or asked.overwrite):
+        refuse_replacing_catalogue(output, format, as_json=asked.as_json)
     if not format.is_plain_text:
         return open_document(input, name, format, output, asked, options)
     refuse_binary(name, found.binary)
@@ -100,13 +103,11 @@ def open_document(
         )
     if format.is_archive and not output and sys.stdout.isatty():
         raise DragomanError(f"A {format} file cannot be shown in a terminal. Add -o FILE.")
+    data = input if isinstance(input, bytes) else read_whole(input)
+    is_input = not isinstance(input, bytes) and is_same_file(input, output)
     present = b""
-    if isinstance(input, bytes):
-        data = input
-    else:
-        data = read_whole(input)
-        if format.is_bilingual and output and regular_file(output) and not is_same_file(input, output):
-            present = read_whole(output)
+    if format.is_bilingual and output and regular_file(output) and not is_input:
+        present = read_whole(output)
     draft = read_draft(
         data,
         name,

@@ -1,15 +1,45 @@
 """The file that a translation goes to: what can be checked before the work, and how the work resumes."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import re
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 from dragoman.documents.formats import Format, identify
 from dragoman.errors import DragomanError
-from dragoman.files.atomic import check_writable, is_stream, remove_partials
+from dragoman.files.atomic import (
+    Place,
+    Snapshot,
+    check_writable,
+    is_stream,
+    regular_file,
+    remove_partials,
+    writing,
+)
+from dragoman.files.lines import read_chunks
 from dragoman.pipeline.lookup.cache import Store
 from dragoman.pipeline.lookup.journal import journal_beside
 from dragoman.pipeline.session import Session
+
+
+@dataclass(frozen=True)
+class Output:
+    """Where one translation goes. A `path` of None is standard output."""
+
+    path: Path | None
+    sources: tuple[Place, ...]
+    snapshots: tuple[Snapshot, ...]
+
+    @classmethod
+    def of(cls, path: Path | None, input: Place | None) -> "Output":
+        """Make it before either file is read, so that any later change to them is noticed."""
+        sources = () if input is None else (input,)
+        watched = (*sources, path) if path and not is_stream(path) else sources
+        return cls(path, sources, tuple(map(Snapshot.of, watched)))
+
+    def writing(self) -> AbstractContextManager[Callable[[bytes], object]]:
+        return writing(self.path, self.sources, self.snapshots)
 
 
 def check_output(output: Path, format: Format) -> None:
@@ -21,6 +51,26 @@ def check_output(output: Path, format: Format) -> None:
             "Change the output's suffix."
         )
     check_writable(output)
+
+
+def refuse_replacing_catalogue(output: Path, format: Format, *, as_json: bool = False) -> None:
+    """People's corrections gather in a catalogue, and its keys alone cannot tell which of them are stale."""
+    beginning = beginning_of(output)
+    if not beginning.strip(b"{}[] \t\r\n") or format.is_bilingual:
+        return
+    if as_json and re.match(rb'{"version": \d+, "source":', beginning):  # The same command wrote it.
+        return
+    named = identify(output.name, beginning).format
+    if format.kind == "catalogue" or (named.kind == "catalogue" and not named.takes_columns):
+        raise DragomanError(
+            f"{output} exists, and may hold people's translations. Use `dragoman sync`, which keeps them, "
+            "or ask to replace it (--overwrite)."
+        )
+
+
+def beginning_of(output: Path) -> bytes:
+    """Of what a write would replace."""
+    return next(read_chunks(output), b"") if regular_file(output) and not is_stream(output) else b""
 
 
 @contextmanager

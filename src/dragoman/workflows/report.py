@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -11,8 +12,9 @@ from pathlib import Path
 from typing import Literal
 
 from dragoman.errors import DragomanError, warn
-from dragoman.files.atomic import check_writable, writing
+from dragoman.files.atomic import Place, check_writable, writing
 from dragoman.pipeline.results import NearMatch, Sentence, TranslatedSegment, Translation
+from dragoman.workflows.outputs import beginning_of
 
 JSON_VERSION = 1
 
@@ -69,19 +71,26 @@ class Report:
 
 
 @contextmanager
-def reporting(path: Path | None, others: Iterable[Path | None]) -> Iterator[Report | None]:
-    """A report that is written to `path` once the block has succeeded. It replaces none of the `others`."""
+def reporting(path: Path | None, others: Iterable[Place | None]) -> Iterator[Report | None]:
+    """A report that is written to `path` once the block has succeeded.
+
+    It quotes the `others`, so it is no more readable than they are, and it replaces none of them.
+    """
     if path is None:
         yield None
         return
     if path.suffix.lower() not in (".html", ".htm", ".json"):
         raise DragomanError(f"A report is a page or JSON. End the name {path} with .html or .json.")
     check_writable(path)  # Now, and not after the work.
-    if any(other and os.path.realpath(other) == os.path.realpath(path) for other in others):
+    sources = [other for other in others if other is not None]
+    if any(isinstance(each, Path) and os.path.realpath(each) == os.path.realpath(path) for each in sources):
         raise DragomanError(f"{path} is the input or the output. Give the report another name.")
+    present = beginning_of(path) if path.suffix.lower() == ".json" else b""
+    if present.strip() and not re.match(rb'\s*{\s*"version":\s*\d+,\s*"warnings":', present):
+        raise DragomanError(f"{path} exists, and is not a report. Give the report another name.")
     report = Report()
     yield report
-    with writing(path) as write:
+    with writing(path, sources) as write:
         write((report.to_json() if path.suffix.lower() == ".json" else report.to_html()).encode())
 
 

@@ -8,13 +8,11 @@ import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from pathlib import Path
 
 from dragoman.documents.document import Document, Draft
 from dragoman.documents.formats import Format
 from dragoman.documents.tokens import Passage
 from dragoman.errors import DragomanError, warn
-from dragoman.files.atomic import writing
 from dragoman.languages.codes import known_language, language_fit, language_name
 from dragoman.pipeline.checks.faults import messages_at
 from dragoman.pipeline.lookup.cache import Store
@@ -23,7 +21,7 @@ from dragoman.pipeline.results import TranslatedSegment
 from dragoman.pipeline.session import Session
 from dragoman.progress import Progress
 from dragoman.text.segment import plain_text
-from dragoman.workflows.outputs import journal_for
+from dragoman.workflows.outputs import Output, journal_for
 from dragoman.workflows.report import Report, Row, report_row
 from dragoman.workflows.translate_lines import SAMPLE, wrong_language
 
@@ -39,18 +37,17 @@ class DocumentFile:
         return outline_of(self.draft.document(None, None), self.name).sample
 
     def translate(
-        self, session: Session, output: Path | None, report: Report | None, progress: Progress | None
+        self, session: Session, output: Output, report: Report | None, progress: Progress | None
     ) -> None:
         warn_of_file = report.warn if report else warn
         document = self.draft.document(session.source, session.target)
         outline = outline_of(document, self.name)
         for message in (*outline.warnings, *language_warnings(outline, session)):
             warn_of_file(message)
-        with journal_for(output, session) as journal:
+        with journal_for(output.path, session) as journal, output.writing() as write:
             results = translate_passages(document.passages, session, journal, progress)
             rendered = render(document, self.name, results, session.target, with_rows=report is not None)
-            with writing(output) as write:
-                write(rendered.content)
+            write(rendered.content)
         for message in rendered.file_warnings:
             warn_of_file(message)
         for message in rendered.passage_warnings:

@@ -9,6 +9,7 @@ from dragoman.pipeline.session import Keywords
 from dragoman.progress import Progress
 from dragoman.translator import Translator, session_of, settings_of
 from dragoman.workflows.inputs import FileOptions, open_input
+from dragoman.workflows.outputs import Output
 from dragoman.workflows.report import reporting
 
 
@@ -20,6 +21,7 @@ def translate_file(
     format: str | None = None,
     encoding: str | None = None,
     in_place: bool = False,
+    overwrite: bool = False,
     progress: Progress | None = None,
     report: PathLike | None = None,
     columns: Sequence[str] = (),
@@ -34,6 +36,7 @@ def translate_file(
     - `encoding` is the input's, where it cannot be told. The output is UTF-8.
     - `output` may be the input itself only with `in_place=True`. It is written whole or not at all, and
       after an interruption the same call goes on where it stopped.
+    - `overwrite` allows replacing a catalogue that exists, with any corrections that people made in it.
     - `progress(done, total)` is called after each line or passage. `total` is None where it is not known.
     - `report` names an .html or .json file for a reviewer.
     - `columns` are those of a CSV or TSV file to translate. `unwrap` joins the wrapped lines of plain text,
@@ -42,10 +45,14 @@ def translate_file(
     The other settings are those of `Translator.translate`. A passage that deserves a look gives a
     `DragomanWarning` that says where it is.
     """
-    asked = FileOptions(format, encoding, one_or_many(columns or ()), unwrap, redo_fuzzy, in_place)
-    text = open_input(
-        Path(input), Path(output), asked, settings_of(translator, keywords).options, translator.source
+    asked = FileOptions(
+        format, encoding, one_or_many(columns or ()), unwrap, redo_fuzzy, in_place, overwrite=overwrite
     )
-    with reporting(Path(report) if report else None, [Path(input), Path(output)]) as rows:
+    destination = Output.of(Path(output), Path(input))
+    settings = settings_of(translator, keywords)
+    text = open_input(Path(input), Path(output), asked, settings.options, translator.source)
+    memories = [Path(each) for each in settings.memory_files if isinstance(each, str | Path)]
+    others = [Path(input), Path(output), *memories]
+    with reporting(Path(report) if report else None, others) as rows:
         session = session_of(translator, keywords, text.sample, near_matches=bool(report))
-        text.translate(session, Path(output), rows, progress)
+        text.translate(session, destination, rows, progress)

@@ -6,16 +6,14 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dragoman.errors import DragomanError, warn
-from dragoman.files.atomic import writing
 from dragoman.languages.codes import language_name
 from dragoman.pipeline.checks.faults import warn_of
 from dragoman.pipeline.session import Session
 from dragoman.progress import Progress
-from dragoman.workflows.outputs import journal_for
+from dragoman.workflows.outputs import Output, journal_for
 
 if TYPE_CHECKING:
     from dragoman.files.lines import Layout
@@ -58,7 +56,7 @@ class Lines:
         return "\n".join(head)[:SAMPLE]
 
     def translate(
-        self, session: Session, output: Path | None, report: "Report | None", progress: Progress | None
+        self, session: Session, output: Output, report: "Report | None", progress: Progress | None
     ) -> None:
         if self.check_source:
             self.check_source(session.source)
@@ -67,8 +65,8 @@ class Lines:
         line_end = self.layout.line_end if self.layout else "\n"
         is_open_ended = self.layout and not self.ends_last_line
         with ExitStack() as stack:
-            journal = stack.enter_context(journal_for(output, session)) if output else None
-            write = stack.enter_context(writing(output))
+            journal = stack.enter_context(journal_for(output.path, session))
+            write = stack.enter_context(output.writing())
             # A file is at hand, but a pipe's next line must not hold up this one's answer.
             results = session.texts(texts, journal, streaming=self.total is None)
             if self.layout:

@@ -106,13 +106,13 @@ class MemoryIndex:
             self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not os.access(self._file.parent, os.W_OK):
             return None
-        with replacing(self._file) as scratch:
-            scratch.touch(mode=0o600)
-            self._built(scratch, stamp).close()
+        with replacing(self._file, private=True) as scratch:
+            # SQLite's own locks would, on some systems, collide with that of the partial file.
+            self._built(f"{scratch.as_uri()}?nolock=1", stamp).close()
         return _opened(self._file, stamp)
 
-    def _built(self, place: Path | str, stamp: str) -> sqlite3.Connection:
-        database = sqlite3.connect(place, check_same_thread=False)
+    def _built(self, address: str, stamp: str) -> sqlite3.Connection:
+        database = sqlite3.connect(address, uri=True, check_same_thread=False)
         try:
             database.executescript(_TABLES)
             count = database.executemany("INSERT INTO units VALUES (?, ?, ?, ?)", self._read()).rowcount
@@ -121,7 +121,8 @@ class MemoryIndex:
         except sqlite3.Error as error:
             database.close()
             raise DragomanError(
-                f"Cannot index {self._path} in {place}: {error}. Check that the disk has free space."
+                f"Cannot index {self._path} in {self._file or 'memory'}: {error}. "
+                "Check that the disk has free space."
             ) from error
         return database
 

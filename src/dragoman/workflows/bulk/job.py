@@ -15,7 +15,14 @@ from pathlib import Path
 from typing import Any, TextIO, Unpack
 
 from dragoman.errors import DragomanError, warn
-from dragoman.files.atomic import check_writable, regular_file, remove_partials_in, replacing, write_bytes
+from dragoman.files.atomic import (
+    Snapshot,
+    check_writable,
+    regular_file,
+    remove_partials_in,
+    replacing,
+    write_bytes,
+)
 from dragoman.files.encodings import unreadable
 from dragoman.files.locking import locked
 from dragoman.paths import PathLike, file_digest, one_or_many
@@ -121,9 +128,9 @@ def find_shards(inputs: Iterable[Path], out: Path) -> list[ShardPaths]:
             found[name] = ShardPaths(path, out, name)
     if not found:
         raise DragomanError("There is nothing to translate. Name at least one file or folder.")
-    read = {_version(shard.input)[:2]: shard.input for shard in found.values()}
+    read = {_identity(shard.input): shard.input for shard in found.values()}
     for shard in found.values():
-        if regular_file(shard.output) and (same := read.get(_version(shard.output)[:2])):
+        if regular_file(shard.output) and (same := read.get(_identity(shard.output))):
             raise DragomanError(f"{shard.output} would replace the input {same}. Name another output folder.")
     return list(found.values())
 
@@ -145,15 +152,15 @@ def _files_in(folder: Path, out: Path) -> dict[Path, Path]:
     return {path: path.relative_to(folder) for path in sorted(files)}
 
 
-def _version(path: Path) -> tuple[int, int, int, int]:
-    """Which file this is, in the first two, and whether it has been touched."""
+def _identity(path: Path) -> tuple[int, int]:
+    """Which file this is, by any name."""
     try:
         status = path.stat()
     except OSError as error:
         raise unreadable(path, error) from error
     if not regular_file(path):
         raise DragomanError(f"{path} is not a file, and a shard is read more than once. Save it first.")
-    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns
+    return status.st_dev, status.st_ino
 
 
 def _digest(path: Path) -> str:
@@ -173,6 +180,8 @@ class _Record:
     rows: int
     words: int
     warnings: int
+    replaces: str | None = None
+    """The digest of the output that is about to give way. Only a job killed at that moment leaves it."""
 
     @classmethod
     def read(cls, path: Path) -> "_Record | None":
@@ -180,6 +189,10 @@ class _Record:
             return cls(**json.loads(path.read_bytes()))
         except (OSError, ValueError, TypeError):
             return None
+
+    def write(self, paths: ShardPaths) -> None:
+        values = {name: value for name, value in dataclasses.asdict(self).items() if value is not None}
+        write_bytes(paths.record, json.dumps(values, indent=2).encode(), [paths.input])
 
     def result(self, paths: ShardPaths, *, skipped: bool) -> ShardResult:
         counts = self.rows, self.words, self.warnings
@@ -189,7 +202,8 @@ class _Record:
 @dataclass(frozen=True)
 class _Pending:
     paths: ShardPaths
-    version: tuple[int, ...]
+    snapshots: tuple[Snapshot, Snapshot]
+    """Of the input and the output."""
     digest: str
     shard: Shard
 
@@ -265,9 +279,9 @@ class BulkJob:
 
     def _plan(self, paths: ShardPaths, settings: dict[str, Any]) -> ShardResult | _Pending:
         """The result of an earlier run if it still holds, or else the work to do."""
-        version, digest = _version(paths.input), _digest(paths.input)
-        if paths.output.is_file():
-            record = _Record.read(paths.record)
+        snapshots, digest = (Snapshot.of(paths.input), Snapshot.of(paths.output)), _digest(paths.input)
+        record = _Record.read(paths.record)
+        if paths.output.is_file() and not _was_being_replaced(record, paths.output):
             objection = _objection(record, paths.output, settings)
             if objection and not self.overwrite:
                 raise DragomanError(
@@ -281,7 +295,11 @@ class BulkJob:
         for path in (paths.output, paths.record, paths.warnings):
             path.parent.mkdir(parents=True, exist_ok=True)
         check_writable(paths.output)
-        return _Pending(paths, version, digest, shard)
+        return _Pending(paths, snapshots, digest, shard)
+
+
+def _was_being_replaced(record: _Record | None, output: Path) -> bool:
+    return bool(record and record.replaces and record.replaces == _digest(output))
 
 
 def _objection(record: _Record | None, output: Path, settings: dict[str, Any]) -> str | None:
@@ -315,13 +333,15 @@ def _write(pending: _Pending, rows: Iterator[RowResult], settings: dict[str, Any
             warn_of(f"{paths.input}, {shard.unit} {number}", row.warnings)
             yield row.translation
 
-    with replacing(paths.output) as scratch:
-        with replacing(paths.warnings) as scratch_log, scratch_log.open("w") as log:
+    with replacing(paths.output, [paths.input], pending.snapshots, exclusive=True) as scratch:
+        with (
+            replacing(paths.warnings, [paths.input], pending.snapshots) as scratch_log,
+            scratch_log.open("w") as log,
+        ):
             shard.write(scratch, translations(log))
-            if _version(paths.input) != pending.version:
-                raise DragomanError(
-                    f"{paths.input} changed while it was being translated. Run the job again."
-                )
         record = _Record(pending.digest, _digest(scratch), settings, shard.rows, words, warnings)
-        write_bytes(paths.record, json.dumps(dataclasses.asdict(record), indent=2).encode())
+        replaced = _digest(paths.output) if paths.output.is_file() else None
+        dataclasses.replace(record, replaces=replaced).write(paths)
+    if replaced:
+        record.write(paths)
     return record.result(paths, skipped=False)

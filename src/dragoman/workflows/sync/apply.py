@@ -112,7 +112,7 @@ def _check_unchanged(target: Target, seen: str | None) -> None:
 
 def _back_up(target: Target, backup: Path | None) -> None:
     if backup:
-        with atomic.writing(backup) as write:
+        with atomic.writing(backup, [target.path, target.source]) as write:
             write(target.path.read_bytes())
 
 

@@ -164,17 +164,22 @@ class Lock:
             self._log(language, target, None, named)  # So that the next run can clear it away.
             path.parent.mkdir(parents=True, exist_ok=True)
             # Not `atomic.replacing`: if the renaming fails, the scratch file must stay to say so.
-            atomic.write_scratch(scratch, content, path if path.exists() else folder / record.source)
+            atomic.write_scratch(scratch, content, path, folder / record.source)
             self._log(language, target, _values(record), named)
             scratch.replace(path)
         self.put(language, target, record)
 
     def _log(self, language: str, target: str, values: dict[str, object] | None, scratch: str | None) -> None:
-        with self._write_ahead_log.open("ab") as log:
+        with open(self._write_ahead_log, "ab", opener=lambda name, flags: os.open(name, flags, 0o600)) as log:
             log.write(json.dumps([language, target, values, scratch]).encode() + b"\n")
             if values:
                 log.flush()
                 os.fsync(log.fileno())
+
+    def _described(self) -> set[Path]:
+        """The sources and targets, of which the lock file holds digests and some text."""
+        pairs = (pair for records in self.records.values() for pair in records.items())
+        return {self._path.parent / name for target, record in pairs for name in (target, record.source)}
 
     def save(self) -> None:
         if self._is_changed:
@@ -184,7 +189,7 @@ class Lock:
                 if records
             }
             text = json.dumps({"format": FORMAT, "targets": targets}, ensure_ascii=False, indent=1) + "\n"
-            atomic.write_bytes(self._path, text.encode(errors="backslashreplace"))
+            atomic.write_bytes(self._path, text.encode(errors="backslashreplace"), self._described())
         self._write_ahead_log.unlink(missing_ok=True)
         while self._unused:
             with suppress(OSError):
