@@ -136,10 +136,21 @@ def test_parquet_keeps_its_schema_and_other_columns(translator, tmp_path, out, k
     written = pyarrow.parquet.ParquetFile(out / "a.parquet")
     translations = [*translator.translate(TEXTS), None] * 1000
     assert written.read().to_pydict() == table.to_pydict() | {output_column or "en": translations}
-    assert written.schema_arrow.field(output_column or "en").type == kind
+    assert written.schema_arrow.field(output_column or "en").type == getattr(kind, "value_type", kind)
     assert written.schema_arrow.metadata[b"licence"] == b"CC0"
     assert written.metadata.row_group(0).column(0).compression == "ZSTD"
     assert pyarrow.parquet.read_table(out / "empty.parquet").column_names == written.schema_arrow.names
+
+
+@pytest.mark.parametrize("output_column", [None, "de"])
+def test_an_enum_column_gives_plain_strings(translator, tmp_path, out, output_column):
+    kind = pyarrow.dictionary(pyarrow.uint8(), pyarrow.string(), ordered=True)
+    schema = pyarrow.schema([pyarrow.field("text", kind, metadata={"_PL_ENUM_VALUES2": "3;Red"})])
+    pyarrow.parquet.write_table(pyarrow.table({"text": ["Red", None]}, schema), tmp_path / "a.parquet")
+    bulk(translator, tmp_path / "a.parquet", out, output_column=output_column)
+    written, name = pyarrow.parquet.read_table(out / "a.parquet"), output_column or "text"
+    assert written.schema.field(name).equals(pyarrow.field(name, pyarrow.string()), check_metadata=True)
+    assert written[name].to_pylist() == [translator.translate("Red"), None]
 
 
 def test_warnings_name_their_shard_and_line_and_outlast_the_run(translator, corpus, out):

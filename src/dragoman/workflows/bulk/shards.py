@@ -202,7 +202,12 @@ class ParquetShard:
             schema, groups = file.schema_arrow, file.metadata
         codec = groups.row_group(0).column(0).compression if groups.num_row_groups else "SNAPPY"
         field = schema.field(self._column).with_name(self._output_column)
-        if self._output_column != self._column:
+        if pyarrow.types.is_dictionary(field.type):
+            # Its metadata may list the allowed values, as for Polars' Enum, and no translation is among them.
+            field = field.with_type(field.type.value_type).remove_metadata()
+        if self._output_column == self._column:
+            schema = schema.set(schema.get_field_index(field.name), field)
+        else:
             schema = schema.append(field)
         with pyarrow.parquet.ParquetWriter(
             output, schema, compression=codec.replace("UNCOMPRESSED", "NONE")
