@@ -14,12 +14,12 @@ from typing import TYPE_CHECKING
 from dragoman.cli import options
 from dragoman.documents.formats import FORMAT_NAMES, TEXT, format_named
 from dragoman.errors import DragomanError, warn
-from dragoman.files.atomic import STANDARD_INPUT, is_same_file, regular_file
+from dragoman.files.atomic import STANDARD_INPUT, Output, is_same_file, regular_file
 from dragoman.files.encodings import check_readable, decode
 from dragoman.languages.codes import known_language
 from dragoman.pipeline.session import Settings, open_session
 from dragoman.progress import Progress, progress_bar
-from dragoman.workflows.outputs import Output, check_output, refuse_replacing_catalogue
+from dragoman.workflows.outputs import check_output, refuse_replacing_catalogue
 from dragoman.workflows.translate_lines import EACH_LINE, Lines
 
 if TYPE_CHECKING:

@@ -15,7 +15,7 @@ import sys
 import tempfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
@@ -260,6 +260,25 @@ def writing(
         sys.stdout.flush()
         yield lambda data: _write_all(sys.stdout.buffer, data)
     _check_unchanged(unchanged)
+
+
+@dataclass(frozen=True)
+class Output:
+    """Where one translation goes. A `path` of None is standard output."""
+
+    path: Path | None
+    sources: tuple[Place, ...]
+    snapshots: tuple[Snapshot, ...]
+
+    @classmethod
+    def of(cls, path: Path | None, input: Place | None) -> "Output":
+        """Make it before either file is read, so that any later change to them is noticed."""
+        sources = () if input is None else (input,)
+        watched = (*sources, path) if path and not is_stream(path) else sources
+        return cls(path, sources, tuple(map(Snapshot.of, watched)))
+
+    def writing(self) -> AbstractContextManager[Callable[[bytes], object]]:
+        return writing(self.path, self.sources, self.snapshots)
 
 
 def remove_partials(path: Path) -> None:

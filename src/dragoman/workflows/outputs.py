@@ -1,45 +1,22 @@
 """The file that a translation goes to: what can be checked before the work, and how the work resumes."""
 
 import re
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from dragoman.documents.formats import Format, identify
 from dragoman.errors import DragomanError
 from dragoman.files.atomic import (
-    Place,
-    Snapshot,
     check_writable,
     is_stream,
     regular_file,
     remove_partials,
-    writing,
 )
 from dragoman.files.lines import read_chunks
 from dragoman.pipeline.lookup.cache import Store
 from dragoman.pipeline.lookup.journal import journal_beside
 from dragoman.pipeline.session import Session
-
-
-@dataclass(frozen=True)
-class Output:
-    """Where one translation goes. A `path` of None is standard output."""
-
-    path: Path | None
-    sources: tuple[Place, ...]
-    snapshots: tuple[Snapshot, ...]
-
-    @classmethod
-    def of(cls, path: Path | None, input: Place | None) -> "Output":
-        """Make it before either file is read, so that any later change to them is noticed."""
-        sources = () if input is None else (input,)
-        watched = (*sources, path) if path and not is_stream(path) else sources
-        return cls(path, sources, tuple(map(Snapshot.of, watched)))
-
-    def writing(self) -> AbstractContextManager[Callable[[bytes], object]]:
-        return writing(self.path, self.sources, self.snapshots)
 
 
 def check_output(output: Path, format: Format) -> None:

@@ -13,6 +13,7 @@ from dragoman.documents.document import Document, Draft
 from dragoman.documents.formats import Format
 from dragoman.documents.tokens import Passage
 from dragoman.errors import DragomanError, warn
+from dragoman.files.atomic import Output
 from dragoman.languages.codes import known_language, language_fit, language_name
 from dragoman.pipeline.checks.faults import messages_at
 from dragoman.pipeline.lookup.cache import Store
@@ -21,7 +22,7 @@ from dragoman.pipeline.results import TranslatedSegment
 from dragoman.pipeline.session import Session
 from dragoman.progress import Progress
 from dragoman.text.segment import plain_text
-from dragoman.workflows.outputs import Output, journal_for
+from dragoman.workflows.outputs import journal_for
 from dragoman.workflows.report import Report, Row, report_row
 from dragoman.workflows.translate_lines import SAMPLE, wrong_language
 

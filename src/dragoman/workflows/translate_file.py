@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Unpack
 
+from dragoman.files.atomic import Output
 from dragoman.paths import PathLike, one_or_many
 from dragoman.pipeline.session import Keywords
 from dragoman.progress import Progress
 from dragoman.translator import Translator, session_of, settings_of
 from dragoman.workflows.inputs import FileOptions, open_input
-from dragoman.workflows.outputs import Output
 from dragoman.workflows.report import reporting
 
 

@@ -9,11 +9,12 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from dragoman.errors import DragomanError, warn
+from dragoman.files.atomic import Output
 from dragoman.languages.codes import language_name
 from dragoman.pipeline.checks.faults import warn_of
 from dragoman.pipeline.session import Session
 from dragoman.progress import Progress
-from dragoman.workflows.outputs import Output, journal_for
+from dragoman.workflows.outputs import journal_for
 
 if TYPE_CHECKING:
     from dragoman.files.lines import Layout
@@ -65,7 +66,7 @@ class Lines:
         line_end = self.layout.line_end if self.layout else "\n"
         is_open_ended = self.layout and not self.ends_last_line
         with ExitStack() as stack:
-            journal = stack.enter_context(journal_for(output.path, session))
+            journal = stack.enter_context(journal_for(output.path, session)) if output.path else None
             write = stack.enter_context(output.writing())
             # A file is at hand, but a pipe's next line must not hold up this one's answer.
             results = session.texts(texts, journal, streaming=self.total is None)
