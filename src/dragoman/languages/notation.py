@@ -9,16 +9,23 @@ NUMBER = re.compile(
     r"\d{1,3}(?:[ \u00a0\u202f\u2009'’]\d{3}(?!\d))+(?:[.,]\d+)?|\d+(?:[.,:٫٬]\d+)*|(?<![\w.])\.\d+"
 )
 GROUPED = re.compile(r"(?!0)\d{1,3}(?:(?:,\d\d)*,\d{3}|([., ])\d{3}(?:\1\d{3})*)")
+# What CLDR says of the commonest languages. Loading Babel would add a fifth to a short job.
+COMMON_SEPARATORS = {
+    (",", "\u00a0"): "af be bg cs et fi gl hu hy ka kk lt lv nb nn no pl ru sk sq sv uk",
+    (".", ","): "ar bn cy en fa ga gu he hi ja kn ko ml mr ms mt sw ta te th ur zh",
+    (",", "."): "az bs ca da de el es eu hr id is it mk nl pt ro sl sr tr vi",
+    (",", "\u202f"): "fr",
+}
 
 
 @functools.cache
 def separators(language: str | None) -> tuple[str, str] | None:
-    """The decimal and the group separator, if CLDR knows the language.
-
-    Babel takes 40 ms to load, so only a number that has a separator may ask.
-    """
+    """The decimal and the group separator, if CLDR knows the language."""
     if not language:  # Babel would take the machine's.
         return None
+    for pair, languages in COMMON_SEPARATORS.items():
+        if language in languages.split():
+            return pair
     from babel import UnknownLocaleError, numbers
 
     try:
