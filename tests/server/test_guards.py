@@ -200,6 +200,7 @@ def test_the_command_is_local_and_discreet_and_finishes_its_work_on_sigterm(toy_
         ({"queue": 0}, "--queue"),
         ({"keep_files": float("nan")}, "--keep-files"),
         ({"cors_origins": "example.org"}, "not an origin"),
+        ({"allow_hosts": "https://example.org"}, "not a host name"),
         ({"model_memory": 0}, "--model-memory"),
         ({"glossary": "absent.csv"}, "absent.csv"),
         ({"memory": "absent.tmx"}, "absent.tmx"),

@@ -41,6 +41,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a site whose pages may call the server; may be repeated",
     )
     group.add_argument(
+        "--allow-host",
+        dest="allow_hosts",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="a host name with a dot that a server without a key answers to; may be repeated",
+    )
+    group.add_argument(
         "--data",
         metavar="DIR",
         help=f"where clients' glossaries are kept (default: {DATA_VARIABLE}, or the user's data folder)",
@@ -59,5 +67,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    names = ("models", "sources", "targets", "host", "port", "api_key", "cors_origins", "data", *LIMITS)
+    access = ("host", "port", "api_key", "cors_origins", "allow_hosts")
+    names = ("models", "sources", "targets", "data", *access, *LIMITS)
     serve(**{name: getattr(arguments, name) for name in names}, **options.keywords(arguments))

@@ -46,7 +46,7 @@ SECURITY_SCHEMES = {
 }
 _REFUSALS = {
     400: "A parameter is missing or wrong, or no model has this language pair.",
-    403: "The API key is missing or wrong.",
+    403: "The API key is missing or wrong, or the request's origin or host name is not allowed.",
     408: "The body stalled, or came too slowly.",
     413: "The body is over the limit.",
     429: "The queue is full. Retry-After gives the seconds to wait.",

@@ -25,6 +25,7 @@ from dragoman.server.deepl import documents as deepl_documents
 from dragoman.server.deepl import glossaries as deepl_glossaries
 from dragoman.server.deepl import text as deepl_text
 from dragoman.server.faults import FAULT, log_fault
+from dragoman.server.origins import browser_refusal
 from dragoman.server.page import routes as page
 from dragoman.server.service import Service
 from dragoman.server.settings import ServerSettings
@@ -155,7 +156,9 @@ class Guard:
         limit = self._settings.max_file_bytes if upload else self._settings.max_bytes
         exchange = _Exchange(scope, receive, send, limit)
         try:
-            if exchange.declared > limit:
+            if refusal := browser_refusal(self._settings, scope["path"], exchange.headers):
+                await _error_response(scope, 403, refusal)(scope, receive, exchange.send)
+            elif exchange.declared > limit:
                 await _error_response(scope, 413, exchange.too_large)(scope, receive, exchange.send)
             else:
                 await self._app(scope, exchange.receive, exchange.send)
@@ -181,7 +184,7 @@ class _Exchange:
 
     def __init__(self, scope: Scope, receive: Receive, send: Send, limit: int) -> None:
         self._scope, self._receive, self._send, self._limit = scope, receive, send, limit
-        headers = dict(scope["headers"])
+        self.headers = headers = dict(scope["headers"])
         self.declared = int(headers.get(b"content-length", 0))  # The HTTP parser has checked it.
         self.status = _HUNG_UP
         self._unread = self.declared > 0 or b"transfer-encoding" in headers

@@ -36,6 +36,7 @@ def serve(
     port: int = ServerSettings.port,
     api_key: str | None = None,
     cors_origins: str | Sequence[str] = (),
+    allow_hosts: str | Sequence[str] = (),
     queue: int = ServerSettings.queue,
     max_bytes: int = ServerSettings.max_bytes,
     max_file_bytes: int = ServerSettings.max_file_bytes,
@@ -69,6 +70,7 @@ def serve(
         model_memory,
         shutdown_timeout,
         data=Path(data).expanduser().absolute() if data else None,
+        allow_hosts=tuple(name.lower().removesuffix(".") for name in one_or_many(allow_hosts)),
     )
     translation = Settings().updated(keywords, OpeningKeywords)
     with _bind(settings) as listener:  # First, so that a taken port shows before a long download.

@@ -18,6 +18,7 @@ LIMITS = {
 }
 """The settings that must be positive: each one's type, unit and meaning."""
 _ORIGIN = re.compile(r"\*|[a-z][a-z0-9+.-]*://[^/\s*]+")
+_HOST_NAME = re.compile(r"[a-z0-9_-]+(?:\.[a-z0-9_-]+)*")
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class ServerSettings:
     shutdown_timeout: float = 25
     data: Path | None = None
     """The folder for stored glossaries. None is the user's folder for data."""
+    allow_hosts: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if not self.host.strip():  # Sockets would take it for "every address".
@@ -49,6 +51,12 @@ class ServerSettings:
         for origin in self.cors_origins:
             if not _ORIGIN.fullmatch(origin):
                 raise DragomanError(f"{origin!r} is not an origin. Write it as https://example.org, or as *.")
+        for name in self.allow_hosts:
+            if not _HOST_NAME.fullmatch(name):
+                raise DragomanError(
+                    f"{name!r} is not a host name. Give --allow-host one name in ASCII, such as "
+                    "translate.example.org, with no scheme or port."
+                )
         for name in LIMITS:
             if not 0 < getattr(self, name) < 1 << 40:
                 raise DragomanError(
