@@ -14,6 +14,7 @@ from pathlib import Path
 
 from dragoman.errors import DragomanError
 from dragoman.files import atomic
+from dragoman.paths import file_digest
 
 CHECKSUMS = "checksums.json"
 
@@ -22,11 +23,6 @@ _SAMPLE_BYTES = 64
 _WIDEST_GAP = 1 << 19  # Bytes between samples.
 _HOLE = 1 << 18  # No real model has this many bytes of zeros in a row.
 _YEAR_2000 = 946_684_800
-
-
-def checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def seal(path: Path, salt: str = "") -> None:
@@ -56,7 +52,7 @@ def has_hole(path: Path) -> bool:
 
 def record_checksums(files: list[Path], place: Path) -> None:
     """For the files of one folder, which is or will be the import at `place`."""
-    checksums = {file.name: checksum(file) for file in files}
+    checksums = {file.name: file_digest(file) for file in files}
     for file in files:
         with suppress(OSError):  # Without a seal, it only takes longer to check.
             seal(file, checksums[file.name])
@@ -73,7 +69,7 @@ def verified_checksums(place: Path, *, thorough: bool = False) -> dict[str, str]
             raise ValueError("another model was copied over it")
         for name, expected in checksums.items():
             if thorough or not is_sealed(place / name, expected):
-                if checksum(place / name) != expected:
+                if file_digest(place / name) != expected:
                     if thorough:
                         os.utime(place / name)  # With its seal broken, the quick check fails too.
                     raise ValueError(f"{name} has changed")

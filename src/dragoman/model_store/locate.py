@@ -17,11 +17,11 @@ from dragoman.files.locking import locked
 from dragoman.languages.codes import language_name
 from dragoman.model_store.config import read_json
 from dragoman.model_store.folder import CONFIG, WEIGHTS, ModelFolder
-from dragoman.model_store.integrity import CHECKSUMS, checksum, has_hole, record_checksums, verified_checksums
+from dragoman.model_store.integrity import CHECKSUMS, has_hole, record_checksums, verified_checksums
 from dragoman.model_store.sources import FIREFOX, T5_SMALL, FetchError, firefox_offer
 from dragoman.model_store.transformers.checkpoint import Checkpoint
 from dragoman.model_store.vocabulary import SentencePieceVocabulary
-from dragoman.paths import PathLike
+from dragoman.paths import PathLike, file_digest
 
 if TYPE_CHECKING:
     from dragoman.model_store.registry import RegistryEntry
@@ -232,7 +232,7 @@ def model_digest(folder: ModelFolder) -> str:
     digest = hashlib.sha256(folder.config.canonical())
     try:
         for file in folder.files():
-            digest.update((known.get(file.name) or checksum(file)).encode())
+            digest.update((known.get(file.name) or file_digest(file)).encode())
     except OSError as error:
         raise _unreadable(error) from error
     return digest.hexdigest()
