@@ -16,16 +16,17 @@ from dragoman.pipeline.checks.numbers import changed_numbers
 pairs = [("3 cats", "dwa koty"), ("2 million", "2 miliardy")]
 pairs += [("2 cats", "dwa koty"), ("2 million", "2 miliony")]
 print(*(int(any(changed_numbers(*pair, ("en", "pl")))) for pair in pairs), "babel" in sys.modules)
-changed_numbers("2,500", "2,500", ("en", "pl"))
-print("babel" in sys.modules)
+for language in ("pl", "yo"):
+    changed_numbers("2,500", "2,500", ("en", language))
+    print("babel" in sys.modules)
 """
 
 
 @pytest.mark.parametrize(("added", "found"), [(False, "0 0 0 0"), (True, "1 1 0 0")])
-def test_one_row_teaches_the_checks_a_language_and_only_a_separator_loads_babel(added, found):
+def test_one_row_teaches_the_checks_a_language_and_only_a_rare_one_loads_babel(added, found):
     script = "import sys" + POLISH.format(added=added)
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
-    assert result.stdout == f"{found} False\nTrue\n"
+    assert result.stdout == f"{found} False\nFalse\nTrue\n"
 
 
 def test_every_row_can_be_reached_and_names_only_units_that_english_has():
