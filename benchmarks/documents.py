@@ -75,7 +75,7 @@ def measure(model: ChosenModel, folder: Path, format: str) -> tuple[float, float
 def run(model: ChosenModel, format: str, lines: Sequence[str], size: int) -> tuple[float, float]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        build(folder / "first", format, lines[:1])
+        build(folder / "first", format, lines[:10])  # One line may load the language identifier.
         build(folder / "sample", format, list(itertools.islice(itertools.cycle(lines), size)))
         return harness.in_own_process(measure, model, folder, format)
 
