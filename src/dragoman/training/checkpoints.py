@@ -20,11 +20,11 @@ from dragoman.model_store.folder import CONFIG, SHORTLIST, WEIGHTS, ModelFolder,
 from dragoman.model_store.locate import locate
 from dragoman.model_store.tensors import map_tensors, write_tensors
 from dragoman.model_store.vocabulary import read_vocabulary_files
+from dragoman.paths import PathLike
 from dragoman.schema import from_mapping
 
 FORMAT_VERSION = 1
 CHECKPOINTS = "checkpoints"
-PathLike = str | os.PathLike[str]
 _BLEU_THAT_RANKS = 10.0  # Below this, a few chance matches of four words decide BLEU.
 _LEAST_KINSHIP = 0.1  # The cosine between the weights of two seeds is about 0.
 

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dragoman.errors import DragomanError, missing_extra
+from dragoman.paths import PathLike
 from dragoman.training.checkpoints import RunFolder, Validation
 from dragoman.training.settings import Overrides, read_recipe_file
 
-PathLike = str | os.PathLike[str]
 _SPINNING = {"GOMP_SPINCOUNT": "500", "KMP_BLOCKTIME": "0"}  # For GNU's OpenMP, and for LLVM's and Intel's.
 
 

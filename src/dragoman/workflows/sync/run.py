@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Unpack
 
 from dragoman.errors import DragomanError
-from dragoman.paths import PathLike
+from dragoman.paths import PathLike, one_or_many
 from dragoman.pipeline.session import OpeningKeywords, Settings, is_auto
 from dragoman.progress import Progress
 from dragoman.workflows.report import reporting
@@ -143,8 +143,7 @@ class SyncJob:
 
 
 def _strings(values: PathLike | Iterable[PathLike]) -> tuple[str, ...]:
-    listed = [values] if isinstance(values, str | os.PathLike) else values
-    return tuple(dict.fromkeys(os.fspath(each) for each in listed))
+    return tuple(dict.fromkeys(os.fspath(each) for each in one_or_many(values)))
 
 
 def _plans(
