@@ -1,6 +1,10 @@
+import tempfile
+
 import pytest
+from py3langid.langid import MODEL_FILE, LanguageIdentifier
 from support.resources import data_file
 
+from dragoman.languages import detection
 from dragoman.languages.detection import can_detect, detect_language
 
 
@@ -21,3 +25,13 @@ def test_a_text_without_letters_has_no_language():
 
 def test_what_can_be_detected():
     assert list(map(can_detect, ["nb", "zh-TW", "pt-BR", "legalese"])) == [True, True, True, False]
+
+
+@pytest.mark.slow
+def test_the_identifier_needs_no_temporary_folder_and_equals_the_library_s(monkeypatch, tmp_path):
+    theirs = LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "absent"))
+    ours = detection._identifier.__wrapped__()
+    theirs.set_languages(ours.labels)
+    for text in ("Necesito un médico.", "这个问题还没有结论。", "Where is the station?"):
+        assert ours.rank(text) == theirs.rank(text)

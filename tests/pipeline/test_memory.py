@@ -7,9 +7,11 @@ from xml.etree import ElementTree
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support.models import random_model
 from support.resources import data_file
 
-from dragoman import DragomanError, DragomanWarning, NearMatch
+from dragoman import DragomanError, DragomanWarning, NearMatch, Translator
+from dragoman.files import atomic
 from dragoman.pipeline.lookup import memory_index
 from dragoman.pipeline.lookup.memory import Recalled, TranslationMemory
 from dragoman.text.spans import ATOM, NUMBER_ATOM
@@ -176,6 +178,22 @@ def test_the_index_is_private_reused_and_rebuilt(tmp_path, cache, monkeypatch):
     index.write_bytes(b"damaged" * 1000)
     assert recalled() == "Doch"
     assert list(cache.iterdir()) == [index]
+
+
+def test_no_index_outlives_its_memory(tmp_path, cache, monkeypatch):
+    monkeypatch.setattr(memory_index, "SMALLEST_CACHED", 0)
+    paths = {name: tmp_path / f"{name}.tsv" for name in ("kept", "deleted", "changed")}
+    for name, path in paths.items():
+        path.write_text(f"Yes\tSecret-{name}\n")
+        TranslationMemory(path, "en", "de")
+    paths["deleted"].unlink()
+    paths["changed"].write_text("Yes\tJa\n")
+    atomic.scratch_beside(cache / "killed.sqlite").write_text("Secret-killed")
+    with atomic.replacing(cache / "busy") as being_built:
+        Translator(random_model(tmp_path / "model").path)
+        assert being_built.exists()
+    left = b"".join(file.read_bytes() for file in cache.iterdir())
+    assert [name for name in (*paths, "killed") if f"Secret-{name}".encode() in left] == ["kept"]
 
 
 def test_every_unit_of_a_real_memory_comes_back_as_approved():

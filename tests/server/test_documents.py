@@ -6,6 +6,7 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from functools import partial
 
@@ -49,6 +50,12 @@ def begin(server, name, content, **parameters):
 def finished(ask):
     until(lambda: ask().json()["status"] in ("done", "error"))
     return ask().json()
+
+
+def test_a_large_upload_needs_no_temporary_folder(toy, tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "absent"))
+    page = b"<p>the sun</p><!--" + b"." * (2 << 20) + b"-->"
+    assert finished(begin(toy, "a.html", page, source_lang="EN"))["status"] == "done"
 
 
 def test_deepls_client_translates_a_document(toy, toy_model, tmp_path, monkeypatch):

@@ -190,3 +190,48 @@ def test_bulk_resumes_if_it_dies_just_before_it_replaces_an_output(translator, m
     assert Path("out/a.txt").read_text() == "1\n"
     assert [bulk(translator, "a.txt", "out").shards[0].skipped for _ in range(2)] == [False, True]
     assert Path("out/a.txt").read_text() == "22\n"
+
+
+@DOCUMENTS
+def test_a_file_is_translated_in_place_only_once(run, translator, name):
+    save(name, "One\n\nTwo\n")
+    assert run(f"-i {name} --in-place")[0] == 0
+    translated = Path(name).read_bytes()
+    Path(f"copy-{name}").write_bytes(translated)
+    status, message = run(f"-i {name} --in-place")
+    assert status == 1 and f"{name} has already been translated" in message
+    with pytest.raises(DragomanError, match="already been translated"):
+        translate_file(translator, f"copy-{name}", f"copy-{name}", in_place=True)
+    assert Path(name).read_bytes() == Path(f"copy-{name}").read_bytes() == translated
+    assert run(f"-i {name} -o other-{name}")[0] == 0
+    save(name, "One\n\nTwo\n")
+    assert run(f"-i {name} --in-place")[0] == 0 and Path(name).read_bytes() == translated
+
+
+def test_each_column_is_translated_in_place_once(firefox_en_pt):
+    save("a.csv", "name,note\nThe chair,The house\n")
+    command = ["translate", "--model", str(firefox_en_pt), "-i", "a.csv", "--in-place", "--columns"]
+    assert [main([*command, each]) for each in ("name", "note", "name", "note")] == [0, 0, 1, 1]
+    assert Path("a.csv").read_text() == "name,note\nA cadeira,A casa\n"
+
+
+def test_a_po_file_is_filled_in_place_again_and_again(run):
+    save("a.po", 'msgid "One"\nmsgstr ""\n')
+    assert [run("-i a.po --in-place")[0] for _ in range(2)] == [0, 0]
+
+
+def test_a_translation_in_place_can_be_translated_onward(firefox_en_pt, firefox_pt_en):
+    save("a.txt", "The house is blue.\n")
+    for model, status in ((firefox_en_pt, 0), (firefox_en_pt, 1), (firefox_pt_en, 0)):
+        assert main(["translate", "--model", str(model), "-i", "a.txt", "--in-place"]) == status
+    assert Path("a.txt").read_text() == "The house is blue.\n"
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="it needs /dev/full")
+def test_a_full_device_is_named(run):
+    assert run("-o /dev/full One") == (1, "error: /dev/full: No space left on device.\n")
+
+
+def test_an_error_over_another_file_does_not_blame_the_output():
+    with pytest.raises(DragomanError, match=r"absent\.txt: No such file"), atomic.replacing(Path("out.txt")):
+        Path("absent.txt").read_bytes()

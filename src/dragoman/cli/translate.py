@@ -19,6 +19,7 @@ from dragoman.files.encodings import check_readable, decode
 from dragoman.languages.codes import known_language
 from dragoman.pipeline.session import Settings, open_session
 from dragoman.progress import Progress, progress_bar
+from dragoman.workflows.in_place import translating_once
 from dragoman.workflows.outputs import check_output, refuse_replacing_catalogue
 from dragoman.workflows.translate_lines import EACH_LINE, Lines
 
@@ -108,7 +109,7 @@ def run(arguments: argparse.Namespace) -> None:
             report = stack.enter_context(reporting(arguments.report, others))
         session = open_session(settings, sample=text.sample)
         progress = None if arguments.text else stack.enter_context(_progress(output))
-        with _ending_gently():
+        with _ending_gently(), translating_once(input, output, arguments.format, arguments.columns, session):
             text.translate(session, destination, report, progress)
 
 

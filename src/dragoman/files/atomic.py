@@ -102,6 +102,8 @@ def replacing(
             _check_unchanged(unchanged)  # So that no work is spent in vain.
             yield scratch
     except OSError as error:
+        if error.filename and str(error.filename) != str(scratch):  # The block failed over another file.
+            raise DragomanError(f"{path} was not written: {error.filename}: {error.strerror}.") from error
         raise DragomanError(
             f"Cannot write {path}: {error.strerror or error}. "
             "Check that its folder exists, is writable and has free space."
@@ -254,11 +256,11 @@ def writing(
             yield file.write
         return
     if path:
-        with path.open("ab") as stream:
-            yield lambda data: _write_all(stream, data)
+        with path.open("ab", buffering=0) as stream:
+            yield lambda data: _write_all(stream, data, str(path))
     else:
         sys.stdout.flush()
-        yield lambda data: _write_all(sys.stdout.buffer, data)
+        yield lambda data: _write_all(sys.stdout.buffer, data, "standard output")
     _check_unchanged(unchanged)
 
 
@@ -293,8 +295,12 @@ def remove_partials_in(folder: Path, pattern: str = "*") -> None:
         _remove_abandoned(scratch)
 
 
-def _write_all(stream: BinaryIO, data: bytes) -> None:
+def _write_all(stream: BinaryIO, data: bytes, name: str) -> None:
     done = 0
-    while done < len(data):  # Under `python -u`, standard output may take only a part.
-        done += stream.write(data[done:]) or 0
-    stream.flush()
+    try:
+        while done < len(data):  # A stream with no buffer may take only a part.
+            done += stream.write(data[done:]) or 0
+        stream.flush()
+    except OSError as error:
+        error.filename = name
+        raise

@@ -1,6 +1,7 @@
 """Tells which language a text is in. The identifier is loaded on first use."""
 
 import functools
+import io
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Sized
@@ -96,8 +97,15 @@ def _tag(label: str, sample: str) -> str:
 
 @functools.cache
 def _identifier() -> Any:
-    from py3langid.langid import MODEL_FILE, LanguageIdentifier
+    """The library's own loader unpacks the model into a temporary file, for which there may be no room."""
+    import lzma
 
-    identifier = LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
+    import numpy as np
+    from py3langid.langid import MODEL_DIR, MODEL_FILE, LanguageIdentifier
+
+    with np.load(io.BytesIO(lzma.decompress((MODEL_DIR / MODEL_FILE).read_bytes()))) as model:
+        tables = model["ptc"], model["pc"], model["classes"].tolist(), model["nextmove"].data
+        features, rows = model["out_feat"].tolist(), model["nextmove_row"].data
+    identifier = LanguageIdentifier(*tables, features, norm_probs=True, tk_row=rows)
     identifier.set_languages([label for label in identifier.labels if known_language(label) == label])
     return identifier

@@ -17,6 +17,7 @@ from dragoman.paths import PathLike
 from dragoman.pipeline.direct import Direct
 from dragoman.pipeline.lookup.cache import Store
 from dragoman.pipeline.lookup.glossary import Glossary
+from dragoman.pipeline.lookup.index_files import remove_stale_indexes
 from dragoman.pipeline.options import Options
 from dragoman.pipeline.pipeline import Pipeline
 from dragoman.pipeline.results import TranslatedSegment, Translation
@@ -205,6 +206,7 @@ def find_route(settings: Settings, sample: Callable[[], str] | None = None) -> R
 
 
 def open_route(route: Route, engines: EnginePool) -> "Direct | Pivot":
+    remove_stale_indexes()  # Here, because every front comes by as it starts, with or without a memory.
     first, *rest = (Direct(engines.engine(folder), direction) for folder, direction in route)
     if not rest:
         return first

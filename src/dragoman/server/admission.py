@@ -16,6 +16,7 @@ from pydantic import BaseModel, BeforeValidator, ValidationError
 from pydantic_core import from_json
 from python_multipart.exceptions import FormParserError
 from starlette.exceptions import HTTPException
+from starlette.formparsers import MultiPartParser
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
@@ -32,6 +33,8 @@ MOST_TEXTS = 10_000
 _MOST_FIELDS = MOST_TEXTS + 100
 _INDEX = re.compile(r"\[\d*\]$")  # PHP and jQuery write a list as q[]=… or q[0]=….
 _JSON_OBJECT = re.compile(rb"(?:\xef\xbb\xbf)?\s*\{")
+# An upload is read whole anyway. By default, a large one would first go to the temporary folder.
+MultiPartParser.spool_max_size = 0
 JSON = "application/json"
 FORM = "application/x-www-form-urlencoded"
 MULTIPART = "multipart/form-data"

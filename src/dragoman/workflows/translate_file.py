@@ -9,6 +9,7 @@ from dragoman.paths import PathLike, one_or_many
 from dragoman.pipeline.session import Keywords
 from dragoman.progress import Progress
 from dragoman.translator import Translator, session_of, settings_of
+from dragoman.workflows.in_place import translating_once
 from dragoman.workflows.inputs import FileOptions, open_input
 from dragoman.workflows.report import reporting
 
@@ -55,4 +56,5 @@ def translate_file(
     others = [Path(input), Path(output), *memories]
     with reporting(Path(report) if report else None, others) as rows:
         session = session_of(translator, keywords, text.sample, near_matches=bool(report))
-        text.translate(session, destination, rows, progress)
+        with translating_once(Path(input), Path(output), format, asked.columns, session):
+            text.translate(session, destination, rows, progress)

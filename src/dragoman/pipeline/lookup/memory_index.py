@@ -8,7 +8,7 @@ import threading
 import weakref
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from dragoman.corpus.readers import CorpusSpec, read_pairs
@@ -16,14 +16,13 @@ from dragoman.errors import DragomanError, warn
 from dragoman.files.atomic import regular_file, replacing
 from dragoman.files.tables import Languages, MissingLanguagesError
 from dragoman.languages.codes import language_name
-from dragoman.model_store.locate import cache_folder
 from dragoman.model_store.vocabulary import tidy
+from dragoman.pipeline.lookup.index_files import index_folder, open_index, stamp_of
 from dragoman.text.garbled import find_garbled
 
 SMALLEST_CACHED = 1 << 18
 """In bytes. A smaller file is read anew at each start."""
 
-_FORMAT = 2
 _MOST_CANDIDATES = 30
 _COMMON = 500  # A word in this many units.
 _MOST_WORDS = 24
@@ -31,7 +30,7 @@ _TABLES = """
 PRAGMA journal_mode = OFF;
 PRAGMA synchronous = OFF;
 CREATE TABLE units (source TEXT, translation TEXT, source_hash INTEGER, shape_hash INTEGER);
-CREATE TABLE about (stamp TEXT, count INTEGER);
+CREATE TABLE about (memory BLOB, stamp TEXT, count INTEGER);
 CREATE VIRTUAL TABLE words USING fts5 (source, content = units, detail = none, columnsize = 0);
 """
 _INDEXES = """
@@ -48,7 +47,7 @@ class MemoryIndex:
         self._path, self._languages, self._shape = path, languages, shape
         self._lock = threading.Lock()
         self._file: Path | None = None
-        self._database = self._cached() or self._built(":memory:", "")
+        self._database = self._cached() or self._built(":memory:")
         weakref.finalize(self, self._database.close)
         self.count: int = self._rows("SELECT count FROM about")[0][0]
         if not self.count:
@@ -97,10 +96,9 @@ class MemoryIndex:
         status = regular_file(self._path)
         if not status or status.st_size < SMALLEST_CACHED or not os.access(self._path, os.R_OK):
             return None
-        stamp = f"{_FORMAT} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
         name = _hash(f"{self._path.resolve()} {self._languages}") % (1 << 64)
-        self._file = cache_folder() / "memories" / f"{name:016x}.sqlite"
-        if database := _opened(self._file, stamp):
+        self._file = index_folder() / f"{name:016x}.sqlite"
+        if database := open_index(self._file):
             return database
         with suppress(OSError):
             self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -108,15 +106,16 @@ class MemoryIndex:
             return None
         with replacing(self._file, private=True) as scratch:
             # SQLite's own locks would, on some systems, collide with that of the partial file.
-            self._built(f"{scratch.as_uri()}?nolock=1", stamp).close()
-        return _opened(self._file, stamp)
+            self._built(f"{scratch.as_uri()}?nolock=1").close()
+        return open_index(self._file)
 
-    def _built(self, address: str, stamp: str) -> sqlite3.Connection:
+    def _built(self, address: str) -> sqlite3.Connection:
+        about = bytes(self._path.resolve()), stamp_of(self._path)
         database = sqlite3.connect(address, uri=True, check_same_thread=False)
         try:
             database.executescript(_TABLES)
             count = database.executemany("INSERT INTO units VALUES (?, ?, ?, ?)", self._read()).rowcount
-            database.execute("INSERT INTO about VALUES (?, ?)", (stamp, count))
+            database.execute("INSERT INTO about VALUES (?, ?, ?)", (*about, count))
             database.executescript(_INDEXES)
         except sqlite3.Error as error:
             database.close()
@@ -149,17 +148,6 @@ class MemoryIndex:
         if garbled:
             more = f" (and {len(garbled) - 1} more)" if len(garbled) > 1 else ""
             warn(f"{self._path}, line {garbled[0]}{more} has garbled text, so it is left out. Fix it.")
-
-
-def _opened(file: Path, stamp: str) -> sqlite3.Connection | None:
-    """The index, if it is whole and was made from the memory as it is now."""
-    with suppress(sqlite3.Error):
-        address = f"{file.as_uri()}?immutable=1&mode=ro"
-        with closing(sqlite3.connect(address, uri=True)) as database:
-            if database.execute("SELECT stamp FROM about").fetchall() != [(stamp,)]:
-                return None
-        return sqlite3.connect(address, uri=True, check_same_thread=False)
-    return None
 
 
 def _hash(text: str) -> int:

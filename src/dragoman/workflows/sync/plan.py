@@ -97,7 +97,8 @@ class Refuse:
     @classmethod
     def because(cls, error: DragomanError | OSError, target: Target) -> "Refuse":
         if isinstance(error, OSError):
-            return cls(f"Cannot make {target.name}: {error.strerror}: {error.filename}.")
+            other = f": {error.filename}" if error.filename else ""  # A failed write names no file.
+            return cls(f"Cannot make {target.name}: {error.strerror or error}{other}.")
         return cls(str(error))
 
 
