@@ -6,7 +6,8 @@ from support.training import QUICK, logged, model_bytes, toy_corpus
 
 from dragoman import DragomanError, ablate
 from dragoman.cli.main import main
-from dragoman.studies.ablation import Ablation, AblationRun, read_grid
+from dragoman.studies.ablation import Ablation, AblationRun
+from dragoman.studies.grid import read_grid
 
 RECIPES = Path(__file__).parents[2] / "recipes" / "ablations"
 BASE = "[base]\n" + "".join(f"{key} = {json.dumps(value)}\n" for key, value in QUICK.items())
