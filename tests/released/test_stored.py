@@ -83,8 +83,11 @@ def test_an_ablation_keeps_its_results_and_trains_the_rest(tmp_path, monkeypatch
     scores = json.loads(done["ablation.json"])
     base, wide = dragoman.ablate("grid.toml", out="grid", only=[]).runs
     assert (base.perplexity, base.bleu, wide.bleu) == (scores["perplexity"], scores["bleu"], None)
+    assert "int8 model's for base-seed1" in Path("grid/table.md").read_text() and len(base.curve) == 1
+    assert files_in(Path("grid/base-seed1")) == done
     again, wide = dragoman.ablate("grid.toml", out="grid").runs
-    assert again == base and wide.perplexity > 1
+    assert (again.precision, again.cpu_seconds) == ("float32", scores["cpu_seconds"]) and wide.perplexity > 1
+    assert (again.perplexity, again.bleu) == pytest.approx((base.perplexity, base.bleu), rel=1e-4)
     after = files_in(Path("grid/base-seed1"))
     assert [name for name in ("model.safetensors", "log.jsonl") if after[name] != done[name]] == []
 

@@ -1,12 +1,13 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 from support.training import QUICK, logged, model_bytes, toy_corpus
 
 from dragoman import DragomanError, ablate
 from dragoman.cli.main import main
-from dragoman.studies.ablation import Ablation, AblationRun
+from dragoman.studies.ablation_report import Ablation, AblationRun
 from dragoman.studies.grid import read_grid
 
 RECIPES = Path(__file__).parents[2] / "recipes" / "ablations"
@@ -21,20 +22,32 @@ def test_a_grid_resumes_and_notices_changes(tmp_path, capsys):
     for path in (source, target):
         path.with_stem("valid").write_text("".join(path.read_text().splitlines(True)[:5]))
     grid, out = tmp_path / "grid.toml", tmp_path / "out"
-    grid.write_text(f'train = ["toy.en", "toy.de"]\nvalid = ["valid.en", "valid.de"]\n{BASE}{ROW}')
-    first = ablate(grid, out=out, only=["base"], progress=False)
-    assert [run.bleu is None for run in first.runs] == [False, True]
+    header = 'train = ["toy.en", "toy.de"]\nvalid = ["valid.en", "valid.de"]\n'
+    grid.write_text(f"{header}seeds = [1, 7]\nfirst_pairs = 60\n{BASE}{ROW}")
+    first = ablate(grid, out=out, only=["base"], seeds=[1], progress=False)
+    assert [run.name for run in first.runs] == ["base-seed1", "base-seed7", "wide", "wide-seed7"]
+    assert [run.bleu is None for run in first.runs] == [False, True, True, True]
     assert "not run" in (out / "table.md").read_text()
+    assert 30 < len(np.load(out / "base-seed1" / "corpus" / "train.starts.npy")) <= 60
     before = model_bytes(out / "base-seed1")
 
-    assert main(["ablate", str(grid), "--out", str(out)]) == 0
+    assert main(["ablate", str(grid), "--out", str(out), "--only", "base-seed1", "C"]) == 0
     assert capsys.readouterr().out == (out / "table.md").read_text()
-    base, wide = ablate(grid, out=out, only=[]).runs
+    base, _, wide, again = ablate(grid, out=out, only=[]).runs
     assert base == first.runs[0] and model_bytes(out / "base-seed1") == before
     assert len(logged(out / "base-seed1", "start")) == 1
+    assert logged(out / "wide-seed7", "start")[0]["settings"]["training.seed"] == 7
     assert wide.parameters - base.parameters == 2 * (40 - 24) * (2 * 16 + 1)
-    assert wide.perplexity == logged(out / "wide", "end")[0]["perplexity"]
-    assert (out / "plot.png").read_bytes().startswith(b"\x89PNG")
+    # PyTorch's figure for the same text. An int8 model would be further from it.
+    end = logged(out / "wide", "end")[0]
+    assert again.perplexity != wide.perplexity == pytest.approx(end["perplexity"], rel=1e-5)
+    assert (wide.curve[-1].step, wide.curve[-1].flops) == (3, end["flops"])
+    results = json.loads((out / "results.json").read_text())
+    change = (wide.perplexity + again.perplexity) / 2 - base.perplexity
+    assert results["runs"][2]["bleu"] == wide.bleu and results["changes"][0]["value"] == pytest.approx(change)
+    assert all((out / name).read_bytes().startswith(b"\x89PNG") for name in ("plot.png", "curves.png"))
+    with pytest.raises(DragomanError, match=r"no seed 2\. Its seeds are 1, 7"):
+        ablate(grid, out=out, seeds=[2])
     with pytest.raises(DragomanError, match="steps was 3 and is 4"):
         ablate(grid, out=out, settings={"steps": 4}, progress=False)
 
@@ -50,10 +63,11 @@ def test_a_grid_resumes_and_notices_changes(tmp_path, capsys):
         (BASE + '[[row]]\nname = "a"', "'set' in row 1"),
         (BASE + 'init = "model"', "starts afresh"),
         ("seeds = []", "at least one seed"),
+        ("first_pairs = 0", "1 or more"),
         ("seeds = [1", "grid.toml"),
         (BASE, "--train SOURCE TARGET"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_mistakes_are_found_before_anything_runs(tmp_path, text, message):
     (tmp_path / "grid.toml").write_text(text)
@@ -63,23 +77,37 @@ def test_mistakes_are_found_before_anything_runs(tmp_path, text, message):
 
 
 def test_differences_are_judged_against_the_seeds():
-    def run(name, perplexity, bleu):
-        return AblationRun(name, "a|<b>", name == "base", 1, perplexity, bleu, 1.0, None)
+    def runs(row, *scores):
+        return [AblationRun(row, row, 1, "a|<b>", None, 1, *each, 1.0, "float32") for each in scores]
 
-    seeds = [run("base", 9 + shift / 10, 30 + shift) for shift in (-1, 0, 1)]
-    table = Ablation((*seeds, run("near", 9.4, 34.9), run("mixed", 8.4, 24.9)))
+    seeds = runs("base", (8.9, 29), (9, 30), (9.1, 31))
+    three = runs("three", (9, 31), (9.1, 33), (9.2, 35))
+    table = Ablation((*seeds, *runs("near", (9.4, 34.9)), *runs("mixed", (8.4, 24.9)), *three))
     assert table.noise("bleu") == pytest.approx((25.03, 34.97), abs=0.01)  # 30 ± 4.303 · √(4/3)
-    assert "| 9.40 noise | 34.9 noise |" in str(table) and "| 8.40 better | 24.9 worse |" in str(table)
+    assert "| 9.40 | +0.40 ± 0.50 noise | 34.9 | +4.9 ± 5.0 noise |" in str(table)
+    assert "| 8.40 | -0.60 ± 0.50 better | 24.9 | -5.1 ± 5.0 worse |" in str(table)
+    assert "| 33.0 ± 2.0 | +3.0 ± 3.6 noise |" in str(table)  # 2.776 · √((1 + 4) / 2 · 2/3)
     assert r"| a\|\<b> |" in str(table)
     assert Ablation((seeds[0],)).noise("bleu") is None
+    assert Ablation((seeds[0], three[0])).difference("three", "bleu").margin is None
 
 
-def test_the_shipped_grids_are_table_3():
-    full, scaled = (read_grid(RECIPES / name, {}).runs for name in ("paper.toml", "multi30k.toml"))
+@pytest.mark.parametrize("name", ["multi30k.toml", "multi30k-sample.toml"])
+def test_the_small_grids_follow_the_papers_recipe(name):
+    runs = read_grid(RECIPES / name, {}).runs
+    published = {run.paper for run in read_grid(RECIPES / "paper.toml", {}).runs}
+    assert {run.paper for run in runs} <= published | {None}
+    assert [run.seed for run in runs] == [1, 2, 3] * (len(runs) // 3)
+    for run in runs:
+        training = run.recipe.training
+        assert (run.recipe.model.norm_place, training.optimiser) == ("post", "adam")
+        assert (training.schedule, training.learning_rate, training.clip_norm) == ("inverse_sqrt", None, None)
+        assert (training.average, training.final) == (5, "average")
+
+
+def test_the_full_grid_is_table_3():
+    full = read_grid(RECIPES / "paper.toml", {}).runs
     assert "".join(run.group for run in full) == "AAAABBCCCCCCCDDDDE"
-    assert [run.paper for run in scaled[2:-1]] == [run.paper for run in full]
-    assert [run.recipe.training.seed for run in scaled[:4]] == [1, 2, 3, 1]
-    assert not scaled[-1].recipe.model.scale_attention
     # Table 3's last column, in millions. Its counts run a few per cent above the formulas'.
     printed = {
         "heads=1": 65,

@@ -14,6 +14,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     which = parser.add_mutually_exclusive_group()
     which.add_argument("--only", nargs="+", metavar="NAME", help="train only these rows or groups now")
     which.add_argument("--report", action="store_true", help="check the grid and report on it; train nothing")
+    parser.add_argument(
+        "--seeds", nargs="+", type=int, metavar="N", help="train only these of the grid's seeds now"
+    )
     train.add_machine_options(parser)
 
 

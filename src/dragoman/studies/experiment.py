@@ -1,10 +1,11 @@
 """What an experiment does around its runs: check its inputs, score a model, and write a table and a plot."""
 
 import importlib.util
+import json
 import math
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -23,6 +24,9 @@ if TYPE_CHECKING:
 
 Pair = tuple[str, str]
 
+PRECISION = "float32"
+_RESULTS_VERSION = 1
+
 
 def file_pair(files: Sequence[PathLike], name: str) -> tuple[Path, Path]:
     if isinstance(files, str | os.PathLike) or len(files) != 2:
@@ -31,7 +35,7 @@ def file_pair(files: Sequence[PathLike], name: str) -> tuple[Path, Path]:
 
 
 class RawEvaluator:
-    """Scores a model with nothing between the text and the search."""
+    """Scores a model in float32, with nothing between the text and the search."""
 
     def __init__(
         self, model: Path, valid: tuple[Path, Path], device: str | None, threads: int | None
@@ -39,7 +43,7 @@ class RawEvaluator:
         folder = locate(model)
         self.architecture = folder.config.architecture
         self._vocabulary = folder.vocabulary
-        self._engine = Engine(folder, EngineOptions(device=device, threads=threads, exact=True))
+        self._engine = Engine(folder, EngineOptions(device=device, threads=threads, precision=PRECISION))
         self._framing = self._engine.framing()
         pairs = read_aligned(*valid)
         self.pairs = [(source, target) for _, source, target, _ in pairs if source.strip() and target.strip()]
@@ -97,6 +101,12 @@ def new_figure(width: float, height: float) -> "Figure":
 def save_figure(figure: "Figure", path: Path) -> None:
     with atomic.replacing(path) as scratch:
         figure.savefig(scratch, format="png", dpi=80, pil_kwargs={"optimize": True})
+
+
+def save_results(path: Path, study: str, values: Mapping[str, object]) -> None:
+    """A study's figures, for programs."""
+    results = {"format_version": _RESULTS_VERSION, "study": study, **values}
+    atomic.write_bytes(path, f"{json.dumps(results, ensure_ascii=False)}\n".encode())
 
 
 def markdown_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

@@ -37,7 +37,9 @@ class _GridRow:
 @dataclass(frozen=True)
 class _Header:
     seeds: tuple[int, ...] = (1,)
-    """The baseline is trained with each, and every other row with the first."""
+    """Every row is trained with each."""
+    first_pairs: int | None = None
+    """Train on only this many pairs, from the start of the text."""
     train: tuple[str, ...] = ()
     valid: tuple[str, ...] = ()
     paper: Published | None = None
@@ -54,12 +56,17 @@ class GridRun:
     """For `train`."""
     recipe: Recipe
 
+    @property
+    def seed(self) -> int:
+        return self.recipe.training.seed
+
 
 @dataclass(frozen=True)
 class Grid:
     runs: tuple[GridRun, ...]
     train: tuple[Path, ...]
     valid: tuple[Path, ...]
+    first_pairs: int | None
 
 
 def read_grid(path: Path, overrides: Settings) -> Grid:
@@ -73,13 +80,18 @@ def read_grid(path: Path, overrides: Settings) -> Grid:
         header = from_mapping(_Header, values)
         if not header.seeds:
             raise DragomanError("'seeds' must list at least one seed.")
+        if header.first_pairs is not None and header.first_pairs < 1:
+            raise DragomanError(f"'first_pairs' must be 1 or more, not {header.first_pairs}.")
         baseline = _GridRow(BASE, "", header.paper)
         runs = [
             _run(f"{BASE}-seed{seed}", baseline, base, overrides, {"seed": seed}) for seed in header.seeds
         ]
         for number, each in enumerate(rows, 1):
             row, changes = _read_row(_table(each, "[[row]]"), number)
-            runs.append(_run(row.name, row, base, overrides, {"seed": header.seeds[0]}, changes))
+            seeds = header.seeds[:1] if {"seed", "training.seed"} & changes.keys() else header.seeds
+            for seed in seeds:
+                name = row.name if seed == seeds[0] else f"{row.name}-seed{seed}"
+                runs.append(_run(name, row, base, overrides, {"seed": seed}, changes))
         names = [run.name.lower() for run in runs]
         if repeated := next((name for name in names if names.count(name) > 1), None):
             raise DragomanError(f"Two runs are named '{repeated}'. Give each row and seed once.")
@@ -89,7 +101,7 @@ def read_grid(path: Path, overrides: Settings) -> Grid:
         tuple(path.parent / Path(name).expanduser() for name in names)
         for names in (header.train, header.valid)
     )
-    return Grid(tuple(runs), train, valid)
+    return Grid(tuple(runs), train, valid, header.first_pairs)
 
 
 def _table(values: object, name: str) -> dict[str, object]:
