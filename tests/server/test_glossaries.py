@@ -278,3 +278,48 @@ def test_the_operators_glossary_is_only_for_its_own_pairs(toy_pairs, tmp_path, e
         assert "soleil" in server.translate(TEXT, target="fr").json()["translatedText"]
     with pytest.raises(DragomanError, match="no terms for any pair"), running(toy_pairs, glossary=terms):
         pass
+
+
+@pytest.fixture(scope="module")
+def both_ways(tmp_path_factory):
+    directions = Direction("en", "de"), Direction("de", "en")
+    return pairs_of(babbler(tmp_path_factory.mktemp("both"), directions=directions))
+
+
+@pytest.mark.parametrize(
+    ("setting", "name", "content"),
+    [
+        ("glossary", "a.csv", "gift,Geschenk\nsun,Sonne\n"),
+        ("glossary", "a.csv", "term;translation;note\ngift;Geschenk;noun\n"),
+        ("memory", "a.tsv", "the sun\tdie Sonne\n"),
+        ("memory", "a.jsonl", '{"source": "the sun", "target": "die Sonne"}\n'),
+    ],
+)
+def test_a_file_that_names_no_languages_is_for_one_pair(
+    toy_pairs, both_ways, tmp_path, setting, name, content
+):
+    (tmp_path / name).write_text(content)
+    given = {setting: tmp_path / name}
+    refusal = pytest.raises(DragomanError, match=f"{name} does not name its languages.*such as en,de")
+    with refusal, running(both_ways, **given):
+        pass
+    with running(toy_pairs, **given) as server:
+        assert server.translate("the sun").ok
+
+
+def test_terms_from_python_are_for_one_pair(both_ways):
+    with pytest.raises(DragomanError, match="all 2 language"), running(both_ways, glossary={"a": "b"}):
+        pass
+
+
+def test_words_to_keep_and_a_memory_that_names_its_languages_serve_both_ways(both_ways, tmp_path):
+    terms, table, units = tmp_path / "keep.csv", tmp_path / "a.tsv", tmp_path / "a.tmx"
+    terms.write_text("Acme\n")
+    table.write_text("en\tde\nthe sun\tdie Sonne\n")
+    units.write_text(
+        '<tmx><header srclang="en"/><body><tu><tuv xml:lang="en"><seg>a cat</seg></tuv>'
+        '<tuv xml:lang="de"><seg>eine Katze</seg></tuv></tu></body></tmx>'
+    )
+    with running(both_ways, glossary=terms, memory=[table, units]) as server:
+        back = server.translate(["die Sonne", "eine Katze", "mit Acme"], source="de", target="en").json()
+    assert back["translatedText"][:2] == ["the sun", "a cat"] and "Acme" in back["translatedText"][2]

@@ -18,7 +18,7 @@ NumberedRow = tuple[int, list[str]]
 _SEPARATORS = "\t;,|"
 _SAMPLE_LINES = 2000
 _HEADER_ROWS = 30
-_NO_LANGUAGES = ("zxx", "zxx")  # ISO 639 for "none": only roles can match.
+NO_LANGUAGES = ("zxx", "zxx")  # ISO 639 for "none": only roles can match.
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?', re.IGNORECASE)
 _CODE = re.compile(r"[A-Za-z]{2,3}(?:[-_]\w+)*")
 _CODE_FENCE = re.compile(r"```\w*\s*")
@@ -222,7 +222,7 @@ def _is_data(cells: list[str], later: list[NumberedRow], languages: Languages) -
     if sum(map(bool, cells)) < 2 or _METADATA.match("\t".join(cells)):
         return False
     # `Client,Acme` is no data either, if a header follows that cannot be chance.
-    return not any(match_header(row, languages if all(languages) else _NO_LANGUAGES) for _, row in later)
+    return not any(match_header(row, languages if all(languages) else NO_LANGUAGES) for _, row in later)
 
 
 def _usual_width(rows: list[NumberedRow]) -> int:

@@ -18,6 +18,7 @@ from dragoman.files.tables import MissingLanguagesError
 from dragoman.model_store.folder import ModelFolder
 from dragoman.model_store.locate import locate_again
 from dragoman.pipeline.lookup.glossary import Glossary
+from dragoman.pipeline.lookup.unnamed_languages import refuse_unnamed_languages
 from dragoman.pipeline.session import Session, Settings, open_route, open_session, read_glossary
 from dragoman.server.pairs import UNSTATED, LanguagePair, LanguagePairs
 
@@ -48,6 +49,7 @@ class Models:
 
     def start(self) -> None:
         """Load the first pair, so that wrong options and files are reported before any request."""
+        refuse_unnamed_languages(self._settings, self._routes.keys())
         if self._settings.glossary and not any(map(self._read_glossary, self._routes)):
             raise DragomanError(
                 f"{self._settings.glossary} holds no terms for any pair that is served. "

@@ -118,6 +118,11 @@ class Glossary:
         return both
 
     @property
+    def only_keeps(self) -> bool:
+        """Whether every term is its own translation, as in a list of product names."""
+        return all(term == translation for term, translation in self._terms.items())
+
+    @property
     def digest(self) -> str:
         """The same for the same terms and translations, in any order and on any machine."""
         import hashlib
