@@ -18,8 +18,8 @@ from dragoman.files.tables import MissingLanguagesError
 from dragoman.model_store.folder import ModelFolder
 from dragoman.model_store.locate import locate_again
 from dragoman.pipeline.lookup.glossary import Glossary
-from dragoman.pipeline.lookup.unnamed_languages import refuse_unnamed_languages
 from dragoman.pipeline.session import Session, Settings, open_route, open_session, read_glossary
+from dragoman.pipeline.unnamed_languages import refuse_unnamed_languages
 from dragoman.server.pairs import UNSTATED, LanguagePair, LanguagePairs
 
 OVERHEAD = 32 << 20
