@@ -421,6 +421,6 @@ def test_json_lines_are_the_details():
 def test_a_string_catalogue_is_not_translated_into_its_own_language(tmp_path):
     source = tmp_path / "a.xcstrings"
     source.write_bytes(content_of("xcstrings", "utf-8").replace(b'"en"', b'"de"'))
-    with pytest.raises(dragoman.DragomanError, match="other than 'de'"):
+    with pytest.raises(dragoman.DragomanError, match="other than German"):
         dragoman.translate_file(dragoman.Translator("../toy"), source, tmp_path / "b.xcstrings")
     assert not (tmp_path / "b.xcstrings").exists()

@@ -1,10 +1,19 @@
 """How Dragoman reports what a user can fix."""
 
 import warnings
+from collections.abc import Sequence
 
 
 class DragomanError(Exception):
     """A mistake in the input or the set-up. The message names the file, the place and the remedy."""
+
+
+class ColumnsError(DragomanError):
+    """A table's columns to translate were not named, or not found. `columns` are those that it has."""
+
+    def __init__(self, message: str, columns: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.columns = tuple(columns)
 
 
 class DragomanWarning(UserWarning):

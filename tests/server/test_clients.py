@@ -96,7 +96,7 @@ def test_deepl_errors_say_why(client, url):
     with pytest.raises(deepl.AuthorizationException):
         deepl.DeepLClient("wrong", server_url=url).get_usage()
     for options, reason in [
-        ({"target_lang": "JA"}, "en to de, en to fr"),
+        ({"target_lang": "JA"}, "English to German, English to French"),
         ({"target_lang": "DE", "formality": "more"}, "formality"),
         ({"target_lang": "DE", "source_lang": "EN", "glossary": "1"}, "no such glossary"),
     ]:

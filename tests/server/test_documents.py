@@ -72,7 +72,10 @@ def test_deepls_client_translates_a_document(toy, toy_model, tmp_path, monkeypat
     assert a == b != c and status.done and status.billed_characters > 20
     with pytest.raises(deepl.DocumentTranslationException, match=r"bad\.docx"):
         client.translate_document(b"PK", io.BytesIO(), target_lang="DE", filename="bad.docx")
-    for options, reason in [({"target_lang": "JA"}, "en to de"), ({"output_format": "pdf"}, "output_format")]:
+    for options, reason in [
+        ({"target_lang": "JA"}, "to German"),
+        ({"output_format": "pdf"}, "output_format"),
+    ]:
         with pytest.raises(deepl.DeepLException, match=reason):
             client.translate_document_upload(b"a", **{"target_lang": "DE", "filename": "a.txt", **options})
 
@@ -116,10 +119,10 @@ def test_warnings_reach_the_caller(toy, name, content, warning):
 @pytest.mark.parametrize(
     ("name", "content", "fault"),
     [
-        ("a.po", PO.format("fr", ""), "a.po asks for a translation into 'fr'"),
-        ("a.csv", "id,text\n1,the sun", "['id', 'text']"),
+        ("a.po", PO.format("fr", ""), "a.po asks for a translation into French"),
+        ("a.csv", "id,text\n1,the sun", "'id', 'text'"),
         ("a.rst", "the sun", "Sphinx"),
-        ("a.pl", "use strict;", "file_format text"),
+        ("a.pl", "use strict;", "have it read as plain text"),
     ],
 )
 def test_what_would_be_damaged_is_refused(toy, name, content, fault):
@@ -261,4 +264,4 @@ def test_a_raw_server_takes_only_plain_text(toy_model):
             server.translate("the sun", format="html"),
             server.post("/v2/translate", json=xml),
         ):
-            assert refused.status_code == 400 and "Leave out --raw" in refused.text
+            assert refused.status_code == 400 and "is for plain text" in refused.text

@@ -101,7 +101,7 @@ def test_version_3(client, expected):
     assert entries("DE", "EN") == "Mond\tmoon"
     with pytest.raises(deepl.GlossaryNotFoundException):
         entries("EN", "DE")
-    with pytest.raises(deepl.DeepLException, match="no dictionary from EN to DE"):
+    with pytest.raises(deepl.DeepLException, match="no dictionary from English to German"):
         translate()
     client.delete_multilingual_glossary(made)
     assert client.list_multilingual_glossaries() == []

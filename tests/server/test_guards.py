@@ -64,7 +64,7 @@ def test_ways_to_give_the_key(guarded, way):
 def test_a_long_body_is_refused_before_it_is_sent(guarded, path, limit):
     head = f"POST {path} HTTP/1.1\r\nExpect: 100-continue\r\nContent-Length: {limit + 1}"
     status, answer = answer_on(guarded.send(head))
-    assert status == 413 and f"{limit:,} bytes" in answer["error"]
+    assert status == 413 and f"limit of {limit // 1000} kB" in answer["error"]
 
 
 def test_the_limit_holds_however_the_body_comes(guarded):

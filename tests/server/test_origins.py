@@ -5,6 +5,8 @@ from playwright.sync_api import expect
 from support.browsers import chromium
 from support.servers import EN_DE, command_here, running
 
+from dragoman.server.origins import _tell_operator
+
 TEXT = {"q": "1", **EN_DE}
 TERM = {"add": {"approved": "abgelehnt"}, **EN_DE}
 
@@ -25,10 +27,18 @@ def test_a_foreign_origin_is_refused_on_every_route(server):
     routes = [(method, path) for path in paths for method in paths[path]]
     for method, path in [*routes, ("get", "/"), ("get", "/metrics"), ("options", "/translate")]:
         response = server.request(method, path, headers={"Origin": "https://theirs.example"})
-        assert response.status_code == 403 and "--cors-origin" in response.text, path
+        assert response.status_code == 403 and "pages of https://theirs" in response.text, path
     for origin in ("null", "http://127.0.0.1", f"{server.url}0", f"{server.url}.theirs.example"):
         assert server.post("/page/terms", json=TERM, headers={"Origin": origin}).status_code == 403
     assert server.post("/page/terms", json=EN_DE, headers={"Origin": server.url}).json() == {}
+
+
+def test_the_log_says_once_how_to_allow_a_site_or_a_name(server, capsys):
+    _tell_operator.cache_clear()
+    for headers in 2 * [{"Origin": "https://theirs.example"}, {"Host": "theirs.example"}]:
+        assert server.get("/health", headers=headers).status_code == 403
+    log = capsys.readouterr().err
+    assert log.count("--cors-origin") == log.count("--allow-host") == 1 and "theirs" not in log
 
 
 @pytest.mark.parametrize("site", ["cross-site", "same-site"])
@@ -53,7 +63,7 @@ def test_without_a_key_the_host_is_no_name_that_a_site_could_own(server):
         assert status(server, Host=host) == 200, host
     for host in ("theirs.example", "theirs.example.:5000", "127.0.0.1.theirs.example", "localhost.example"):
         assert status(server, Host=host, Origin=f"http://{host}", Sec_Fetch_Site="same-origin") == 403, host
-        assert "--allow-host" in server.get("/v2/glossaries", headers={"Host": host}).json()["message"]
+        assert "allow the name" in server.get("/v2/glossaries", headers={"Host": host}).json()["message"]
 
 
 def test_a_key_lifts_the_rule_for_hosts_but_not_for_origins(toy_pairs):

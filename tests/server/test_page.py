@@ -401,7 +401,7 @@ def test_files_show_their_warnings_and_faults_and_take_the_remedy(page):
     expect(row.locator(".failed")).to_contain_text(re.compile(r"\bfr\b|French"))
     expect(choose_file(page, "a.exe", "MZ").locator(".failed")).to_contain_text(".docx")
     row = choose_file(page, "a.csv", f"id,text\nhouse,{SMALL}\n")
-    expect(row.locator(".failed")).to_contain_text("['id', 'text']")
+    expect(row.locator(".failed")).to_contain_text("'id', 'text'")
     row.get_by_label("Columns").fill("text")
     press(page, "Enter")
     assert download(page, row.get_by_text("Download")) == "id,text\nhouse,Das Haus ist klein.\n"
@@ -436,6 +436,6 @@ def test_a_file_that_has_expired_or_is_too_large_is_explained_in_its_row(browser
         expect(row.locator(".failed")).to_contain_text("has expired")
         row.get_by_text("Translate again").click()
         assert download(page, row.get_by_text("Download")) == first
-        expect(choose_file(page, "b.txt", "a" * 20_000).locator(".failed")).to_contain_text("10,000 bytes")
+        expect(choose_file(page, "b.txt", "a" * 20_000).locator(".failed")).to_contain_text("10 kB")
         page.route("**/v2/document", lambda route: route.abort())
         expect(choose_file(page, "c.txt", "a").locator(".failed")).to_contain_text("broken off")

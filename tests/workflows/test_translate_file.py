@@ -67,7 +67,7 @@ def test_warnings_say_where(translator, name, content):
 
 def test_a_file_for_other_languages_or_with_nothing_to_do_is_pointed_out(translator):
     catalogue = 'msgid ""\nmsgstr "Language: fr\\n"\n\nmsgid "Yes"\nmsgstr "%s"\n'
-    with pytest.raises(DragomanError, match=r"asks for a translation into 'fr' \(French\), not 'de'"):
+    with pytest.raises(DragomanError, match="asks for a translation into French, not German"):
         through(translator, catalogue % "", "a.po", beam=1)
     with pytest.warns(DragomanWarning, match="no text that lacks a translation"):
         through(translator, catalogue % "Oui", "a.po")

@@ -181,9 +181,7 @@ def _doubt(suffix: str, beginning: bytes) -> Doubt:
     return Doubt.SUFFIX if suffix else Doubt.BARE
 
 
-def refuse_unknown(
-    name: str, doubt: Doubt | None, beginning: bytes, source: str | None, option: str = "--format"
-) -> None:
+def refuse_unknown(name: str, doubt: Doubt | None, beginning: bytes, source: str | None) -> None:
     """For a file that the user has named. With no suffix it is prose, and so with its source language's.
 
     Where that language is not known, the text must bear its suffix out: news.pl may be Polish or Perl.
@@ -199,7 +197,7 @@ def refuse_unknown(
         instead += f" If it is text in {language_name(suffix[1:])}, add --from {suffix[1:]}."
     raise DragomanError(
         f"{name} is not in a format that Dragoman reads, and would be damaged as prose. {instead} "
-        f"If it is plain prose, add {option} text."
+        "If it is plain prose, add --format text."
     )
 
 

@@ -22,6 +22,7 @@ from starlette.responses import Response
 
 from dragoman.errors import DragomanError
 from dragoman.files.encodings import Decoder
+from dragoman.server.messages import Remedies
 from dragoman.server.service import Service, in_thread_if_large
 
 BODY_SIZE = "dragoman.body_size"
@@ -47,6 +48,8 @@ SECURITY_SCHEMES = {
         "The parameters `api_key` and `auth_key` do the same.",
     }
 }
+# For these faults, pydantic's own message names a Python class.
+_WITHOUT_CLASSES = {"is_instance_of": "Input should be a file", "model_type": "Input should be an object"}
 _REFUSALS = {
     400: "A parameter is missing or wrong, or no model has this language pair.",
     403: "The API key is missing or wrong, or the request's origin or host name is not allowed.",
@@ -134,7 +137,8 @@ def _check_key(request: Request, values: Mapping[str, Any], key: str) -> None:
     offered = [each for each in (header, values.get("api_key"), values.get("auth_key")) if each]
     # Digests are all of one length, so the time taken does not even tell the key's.
     if not any(hmac.compare_digest(_digest(str(each)), _digest(key)) for each in offered):
-        raise HTTPException(403, "Invalid API key." if offered else "This server needs an API key.")
+        reason = "Invalid API key." if offered else "This server needs an API key."
+        raise HTTPException(403, reason, {"WWW-Authenticate": "Bearer"})
 
 
 def _digest(key: str) -> bytes:
@@ -165,7 +169,9 @@ def _validate(kind: type[P], values: Mapping[str, Any]) -> P:
         name, innermost = faults[0]["loc"][0], faults[0]["loc"][-1]
         if faults[0]["type"] == "missing":
             raise DragomanError(f"Invalid request: the parameter '{innermost}' is missing.") from None
-        reasons = dict.fromkeys(fault["msg"] for fault in faults if fault["loc"][0] == name)
+        reasons = dict.fromkeys(
+            _WITHOUT_CLASSES.get(fault["type"], fault["msg"]) for fault in faults if fault["loc"][0] == name
+        )
         raise DragomanError(f"Invalid request: the parameter '{name}': {', or '.join(reasons)}.") from None
 
 
@@ -224,6 +230,7 @@ AS_LIST = BeforeValidator(_listed)
 
 class Error(BaseModel):
     error: str
+    remedies: Remedies = {}
 
 
 def described(

@@ -25,6 +25,7 @@ from dragoman.server.deepl import documents as deepl_documents
 from dragoman.server.deepl import glossaries as deepl_glossaries
 from dragoman.server.deepl import text as deepl_text
 from dragoman.server.faults import FAULT, log_fault
+from dragoman.server.messages import for_client, size_in_words
 from dragoman.server.origins import browser_refusal
 from dragoman.server.page import routes as page
 from dragoman.server.service import Service
@@ -121,17 +122,19 @@ async def _metrics(request: Request) -> Response:
 
 
 def _error_response(
-    scope: Scope, status: int, message: str, headers: Mapping[str, str] | None = None
+    scope: Scope, status: int, problem: str | DragomanError, headers: Mapping[str, str] | None = None
 ) -> JSONResponse:
     name = "message" if scope["path"].startswith(("/v2/", "/v3/")) else "error"
-    return JSONResponse({name: message}, status, headers)
+    text, remedies = for_client(problem)
+    return JSONResponse({name: text, "remedies": remedies} if remedies else {name: text}, status, headers)
 
 
 async def _answer_error(request: Request, error: Exception) -> JSONResponse:
     """The handler for HTTPException, and for DragomanError, which is the client's mistake."""
     if isinstance(error, HTTPException):
         return _error_response(request.scope, error.status_code, error.detail, error.headers)
-    return _error_response(request.scope, 400, str(error))
+    assert isinstance(error, DragomanError)
+    return _error_response(request.scope, 400, error)
 
 
 class Guard:
@@ -167,7 +170,8 @@ class Guard:
         except asyncio.CancelledError:  # The time for a shutdown is up.
             if exchange.status == _HUNG_UP:
                 message = "The server is stopping. Send the request again."
-                await _error_response(scope, 503, message, {"Connection": "close"})(scope, receive, send)
+                headers = {"Connection": "close", "Retry-After": "1"}
+                await _error_response(scope, 503, message, headers)(scope, receive, send)
             raise
         except Exception as error:
             log_fault(error)
@@ -193,7 +197,8 @@ class _Exchange:
 
     @property
     def too_large(self) -> str:
-        return f"The request is over this server's limit of {self._limit:,} bytes. Send it in parts."
+        what = "file" if self._scope["path"] in _UPLOADS else "request"
+        return f"The {what} is over this server's limit of {size_in_words(self._limit)}. Send it in parts."
 
     async def receive(self) -> Message:
         if not self._unread:

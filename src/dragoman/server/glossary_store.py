@@ -21,7 +21,7 @@ from starlette.exceptions import HTTPException
 from dragoman.errors import DragomanError, warn
 from dragoman.languages.codes import language_fit
 from dragoman.pipeline.lookup.glossary import Glossary
-from dragoman.server.pairs import LanguagePair
+from dragoman.server.pairs import LanguagePair, from_to
 
 FILE = "glossaries.sqlite"
 FORMAT = 1
@@ -129,7 +129,7 @@ class GlossaryStore:
             for id in ids:
                 fitting = [pair for pair in _describe(database, id).counts if all(fit(pair))]
                 if not fitting:
-                    raise DragomanError(f"The glossary {id} has no dictionary from {source} to {target}.")
+                    raise DragomanError(f"The glossary {id} has no dictionary {from_to(source, target)}.")
                 revisions.append(_revision(database, id, max(fitting, key=fit)))
         return self._built(tuple(revisions))
 
@@ -249,7 +249,7 @@ def _revision(database: sqlite3.Connection, id: str, pair: LanguagePair) -> str:
     revision = _find_revision(database, id, pair)
     if revision is None:
         _describe(database, id)
-        raise HTTPException(404, f"The glossary has no dictionary from {pair[0]} to {pair[1]}.")
+        raise HTTPException(404, f"The glossary has no dictionary {from_to(*pair)}.")
     return revision
 
 

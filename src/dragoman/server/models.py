@@ -20,7 +20,7 @@ from dragoman.model_store.locate import locate_again
 from dragoman.pipeline.lookup.glossary import Glossary
 from dragoman.pipeline.session import Session, Settings, open_route, open_session, read_glossary
 from dragoman.pipeline.unnamed_languages import refuse_unnamed_languages
-from dragoman.server.pairs import UNSTATED, LanguagePair, LanguagePairs
+from dragoman.server.pairs import UNSTATED, LanguagePair, LanguagePairs, display_name
 
 OVERHEAD = 32 << 20
 """Bytes counted for each model beside its weights: its vocabulary, and the buffers of a batch."""
@@ -85,7 +85,8 @@ class Models:
             self._loaded[pair] = await asyncio.wrap_future(self._loader.submit(self._open, pair))
         except DragomanError as error:
             print(f"error: {error}", file=sys.stderr, flush=True)
-            message = f"The pair {pair[0]} to {pair[1]} could not be loaded. The server's log says why."
+            source, target = map(display_name, pair)
+            message = f"The model for {source} to {target} could not be loaded. The server's log says why."
             raise HTTPException(503, message) from None
 
     def _open(self, pair: LanguagePair) -> Session:

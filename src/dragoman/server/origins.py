@@ -3,8 +3,10 @@
 It goes by headers that a browser sets and a page cannot. Other clients send none of them but `Host`.
 """
 
+import functools
 import ipaddress
 import re
+import sys
 from collections.abc import Mapping
 
 from dragoman.server.settings import ServerSettings
@@ -22,18 +24,26 @@ def browser_refusal(settings: ServerSettings, path: str, headers: Mapping[bytes,
         for name in (b"host", b"origin", b"sec-fetch-site")
     )
     if settings.api_key is None and not _is_own_name(_PORT.sub("", host), settings):
+        _tell_operator("for its host name. To allow a name, add --allow-host NAME, or set an API key")
         return (
             f"This server has no API key, so it does not answer to the name {host!r}. Use its IP address, "
-            "or have its operator set a key or give the name with --allow-host."
+            "or have its operator allow the name. The server's log says how."
         )
     if "*" in settings.cors_origins or origin in settings.cors_origins:
         return None
     if _is_from_another_site(host, origin, site) and (origin or not _LINKABLE.fullmatch(path)):
+        _tell_operator("because another site's page sent it. To allow a site, add --cors-origin ORIGIN")
         return (
             f"This server does not answer pages of {origin or 'other sites'}. "
-            "Its operator can allow a site with --cors-origin."
+            "Its operator can allow a site. The server's log says how."
         )
     return None
+
+
+@functools.cache
+def _tell_operator(reason: str) -> None:
+    """Once for each reason, so that no page can fill the log."""
+    print(f"warning: A request was refused {reason}.", file=sys.stderr, flush=True)
 
 
 def _is_own_name(name: str, settings: ServerSettings) -> bool:

@@ -2,7 +2,7 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -49,7 +49,14 @@ class LanguagePairs:
         self._sources_of = lru_cache(256)(self._find_sources)
 
     def __str__(self) -> str:
-        listed = ", ".join(f"{source} to {target}" for source, target in list(self.routes)[:20])
+        return self._listed(str)
+
+    @property
+    def _offer(self) -> str:
+        return f"This server has: {self._listed(display_name)}."
+
+    def _listed(self, name: Callable[[str], str]) -> str:
+        listed = ", ".join(f"{name(source)} to {name(target)}" for source, target in list(self.routes)[:20])
         return listed + (f" and {len(self.routes) - 20} more" if len(self.routes) > 20 else "")
 
     def find(self, source: str, target: str) -> LanguagePair | None:
@@ -90,7 +97,7 @@ class LanguagePairs:
         """For a text whose language was not named. It may be one that no model has."""
         expected = self._sources_of(target)
         if not expected:
-            raise DragomanError(f"No model here translates into '{target}'. This server has: {self}.")
+            raise DragomanError(f"No model here translates into {display_name(target)}. {self._offer}")
         guesses = self.rank(text, expected)
         if guesses and self._can_serve(guesses[0], target):
             return guesses[0]
@@ -111,7 +118,7 @@ class LanguagePairs:
                     raise DragomanError(
                         f"The text seems to be {display_name(guess.language)}, which no model here "
                         f"translates into {display_name(target)}. If it is not, name its language. "
-                        f"This server has: {self}."
+                        f"{self._offer}"
                     )
         pairs = {code: self.choice(guess, target).pair for code, guess in served.items()}
         counts = Counter(guess.language for guess in guesses if pairs.get(guess.language))
@@ -129,9 +136,8 @@ class LanguagePairs:
         if _is_same(source.language, target) and best_language(target, self.languages):
             return Choice(source, pair if pair and _is_same(*pair) else None)
         if pair is None:
-            raise DragomanError(
-                f"No model here translates '{source.language}' to '{target}'. This server has: {self}."
-            )
+            asked = f"{display_name(source.language)} into {display_name(target)}"
+            raise DragomanError(f"No model here translates {asked}. {self._offer}")
         return Choice(source, pair)
 
 
@@ -141,6 +147,10 @@ def _is_same(source: str, target: str) -> bool:
 
 def display_name(code: str) -> str:
     return "Unnamed language" if code == UNSTATED else language_name(code)
+
+
+def from_to(source: str, target: str) -> str:
+    return f"from {display_name(source)} to {display_name(target)}"
 
 
 def find_pairs(models: Sequence[PathLike], sources: Sequence[str], targets: Sequence[str]) -> LanguagePairs:

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from dragoman.documents.document import Document
 from dragoman.documents.markup import html, tagged_xml
 from dragoman.errors import DragomanError
+from dragoman.server.messages import Remedies, for_client, remedies_of, size_in_words
 from dragoman.workflows.report import Report
 from dragoman.workflows.translate_document import Outline, Rendered, outline_of, render
 
@@ -36,6 +37,7 @@ class Extract:
 class TranslatedFile:
     content: bytes
     warnings: list[str]
+    remedies: Remedies
     reports: dict[str, bytes]
     """By suffix, if they were asked for."""
 
@@ -64,7 +66,7 @@ def _extract(document: Document, name: str) -> Extract:
         if len(packed) > LONGEST_PASSAGE:
             raise DragomanError(
                 f"The paragraph at {passage.place} is over this server's limit of "
-                f"{LONGEST_PASSAGE >> 20} MiB. Divide it."
+                f"{size_in_words(LONGEST_PASSAGE)}. Divide it."
             )
     characters = sum(len(part) for each in document.segments for part in each if isinstance(part, str))
     return Extract(outline_of(document, name), segments, characters)
@@ -85,14 +87,15 @@ def render_file(
     earlier_warnings: list[str],
     with_report: bool,
 ) -> TranslatedFile:
-    """With the warnings that the command line would print."""
+    """With the warnings that the command line would print, in a client's words."""
     rendered = _render(read(), name, packed, language, with_report)
-    report = Report(rendered.rows, [*earlier_warnings, *rendered.file_warnings])
+    of_file = [for_client(each) for each in (*earlier_warnings, *rendered.file_warnings)]
+    report = Report(rendered.rows, [each.text for each in of_file])
     messages = list(dict.fromkeys([*report.warnings, *rendered.passage_warnings]))
     if len(messages) > MOST_WARNINGS:
         messages[MOST_WARNINGS:] = [f"{name} has {len(messages) - MOST_WARNINGS} more warnings."]
     reports = {"html": report.to_html().encode(), "json": report.to_json().encode()} if with_report else {}
-    return TranslatedFile(rendered.content, messages, reports)
+    return TranslatedFile(rendered.content, messages, remedies_of(of_file), reports)
 
 
 def _render(

@@ -1,6 +1,7 @@
 """Uploaded files, from their arrival until their translations expire. Both protocols share them."""
 
 import asyncio
+import copy
 import hmac
 import re
 import secrets
@@ -56,13 +57,15 @@ class Upload:
     progress: Progress = field(default_factory=Progress)
     started: float | None = None
     result: TranslatedFile | None = None
-    error: HTTPException | None = None
+    error: DragomanError | HTTPException | None = None
     cost: int = 0
     is_collected: bool = False
     task: asyncio.Task[None] = field(init=False)
     expiry: asyncio.TimerHandle | None = None
 
     def finished(self) -> TranslatedFile:
+        if isinstance(self.error, DragomanError):
+            raise copy.copy(self.error)
         if self.error:
             raise HTTPException(self.error.status_code, self.error.detail)
         if self.result is None:
@@ -146,9 +149,9 @@ class Uploads:
                 upload.started = time.monotonic()
                 upload.result = await self._service.translate_file(file, upload.progress)
         except DragomanError as error:
-            upload.error = HTTPException(400, str(error))
+            upload.error = copy.copy(error)  # Without its traceback, which holds the file.
         except HTTPException as error:
-            upload.error = HTTPException(error.status_code, error.detail)  # Its traceback holds the file.
+            upload.error = HTTPException(error.status_code, error.detail)
         except Exception as error:
             log_fault(error)
             upload.error = HTTPException(500, FAULT)
@@ -191,7 +194,7 @@ def _choose_format(asked: UploadParameters, name: str, data: bytes, source: str)
     if found.doubt:
         refuse_binary(name, found.binary)
     stated = None if is_auto(source) else source.strip() or None
-    refuse_unknown(name, found.doubt, data[:BEGINNING], stated, "file_format")
+    refuse_unknown(name, found.doubt, data[:BEGINNING], stated)
     return found.format
 
 

@@ -122,7 +122,7 @@ def _answer(work: Callable[[], Any]) -> tuple[Any, Exception | None]:
     try:
         return work(), None
     except DragomanError as error:
-        return None, DragomanError(str(error))
+        return None, error
     except MemoryError:
         return None, DragomanError(_TOO_LARGE)
     except Exception as error:

@@ -97,24 +97,28 @@ def language_warnings(outline: Outline, session: Session) -> Iterator[str]:
         return
     yield from wrong_language(outline.sample, outline.name, session)
     if _differ(outline.source, session.source):
-        fault = f"{outline.name} asks for a translation from '{outline.source}'"
+        fault = f"{outline.name} asks for a translation from {language_name(outline.source or '')}"
+        used = language_name(session.source or "")
         if session.is_source_assumed and session.target and not _differ(outline.source, session.target):
-            raise DragomanError(f"{fault}. Name a language other than '{session.target}' with --to.")
+            raise DragomanError(
+                f"{fault}. Name a language other than {language_name(session.target)} with --to."
+            )
         if session.is_source_assumed:
             raise DragomanError(
-                f"{fault}, not '{session.source}'. Add --from {outline.source}, "
+                f"{fault}, not {used}. Add --from {outline.source}, "
                 f"or --from {session.source} if the file is wrong."
             )
-        yield f"{fault}, but gets one from '{session.source}'."
+        yield f"{fault}, but gets one from {used}."
     if _differ(outline.target, session.target):
-        fault = f"{outline.name} asks for a translation into '{outline.target}'"
+        fault = f"{outline.name} asks for a translation into {language_name(outline.target or '')}"
+        used = language_name(session.target or "")
         # A template may name its own language as the target.
         if not session.source or _differ(outline.target, session.source):
             raise DragomanError(
-                f"{fault} ({language_name(outline.target or '')}), not '{session.target}'. "
+                f"{fault}, not {used}. "
                 "Translate it into that language, or change the language that the file states."
             )
-        yield f"{fault}, but gets one into '{session.target}'."
+        yield f"{fault}, but gets one into {used}."
 
 
 def _differ(stated: str | None, used: str | None) -> bool:

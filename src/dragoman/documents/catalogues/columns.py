@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from dragoman.documents.catalogues.keyed import KeyedFile, Keys, Value, keyed_reader
 from dragoman.documents.document import Source
-from dragoman.errors import DragomanError
+from dragoman.errors import ColumnsError, DragomanError
 from dragoman.files.encodings import decode
 from dragoman.files.lines import Layout
 from dragoman.files.tables import table_dialect
@@ -99,9 +99,7 @@ def _choose(rows: Sequence[_LocatedRow], source: Source) -> tuple[_LocatedRow | 
     """The header, which may follow a title, and the columns' names by index. Numbers need no header."""
     wanted = [_folded(column) for column in source.columns]
     if not wanted:
-        raise DragomanError(
-            f"{source.name} is a table. Name the columns to translate with --columns. {_choices(rows)}"
-        )
+        raise _refusal(f"{source.name} is a table. Name the columns to translate with --columns.", rows)
     if all(column.isdecimal() for column in wanted):
         widest = max((len(row.cells) for row in rows), default=0)
         if not all(1 <= int(column[:9]) <= widest for column in wanted):
@@ -110,16 +108,18 @@ def _choose(rows: Sequence[_LocatedRow], source: Source) -> tuple[_LocatedRow | 
     for row in rows[:_HEADER_ROWS]:
         if set(wanted) <= set(row.headings):
             return row, {index: name for index, name in enumerate(row.headings) if name in wanted}
-    raise DragomanError(
-        f"{source.name} has no header with the columns {list(source.columns)}. {_choices(rows)}"
-    )
+    raise _refusal(f"{source.name} has no header with the columns {_listed(source.columns)}.", rows)
 
 
-def _choices(rows: Sequence[_LocatedRow]) -> str:
+def _refusal(fault: str, rows: Sequence[_LocatedRow]) -> ColumnsError:
     fullest = max(
         (row.cells for row in rows[:_HEADER_ROWS]), key=lambda cells: sum(map(bool, cells)), default=[]
     )
-    return f"Choose among {[cell[:30] for cell in fullest[:_MOST_LISTED]]}, or give numbers from 1."
+    return ColumnsError(f"{fault} Choose among {_listed(fullest)}, or give numbers from 1.", fullest)
+
+
+def _listed(headings: Sequence[str]) -> str:
+    return ", ".join(repr(heading[:30]) for heading in headings[:_MOST_LISTED])
 
 
 def _refuse_ragged(

@@ -174,7 +174,8 @@ def _warn_of_fuzzy(plans: Collection[_EntryPlan], source: Source) -> None:
         name = (source.existing or source).name
         source.warn(
             f"{name}: {count} fuzzy translation{'s were' if count > 1 else ' was'} "
-            "kept. After `msgmerge`, one may be that of another message. --redo-fuzzy translates them again."
+            "kept. After `msgmerge`, one may be that of another message. "
+            "To replace them, add --redo-fuzzy."
         )
 
 

@@ -14,6 +14,7 @@ from dragoman.documents.document import Catalogue, Draft, Entry, Source, catalog
 from dragoman.documents.tokens import Translations
 from dragoman.errors import DragomanError
 from dragoman.files.lines import Layout
+from dragoman.languages.codes import language_name
 
 _Tree = dict[str, Any]
 """A string in one language: a `stringUnit`, or its `variations` and `substitutions`."""
@@ -56,7 +57,8 @@ def _catalogue(text: str, layout: Layout, root: _Tree, present: _Tree, own: str,
     def write(translations: Translations, kept: Collection[str], _: str | None) -> bytes:
         if language == own:
             raise DragomanError(
-                f"{source.name} holds all of its languages. Name one other than '{own}' with --to."
+                f"{source.name} holds all of its languages. "
+                f"Name one other than {language_name(own)} with --to."
             )
         strings = dict(root["strings"])
         for entry in entries:

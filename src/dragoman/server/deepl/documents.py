@@ -14,6 +14,7 @@ from typing_extensions import TypedDict
 from dragoman.errors import DragomanError
 from dragoman.server.admission import MULTIPART, admitted, authorised
 from dragoman.server.deepl.text import NO_GLOSSARY, CommonParameters, deepl_described, stored_glossary
+from dragoman.server.messages import Remedies, for_client
 from dragoman.server.uploads import OCTETS, Upload, UploadParameters, attachment, uploads_of
 
 router = APIRouter(prefix="/v2/document", tags=["DeepL"])
@@ -52,6 +53,7 @@ class DocumentStatus(TypedDict):
     passages_done: int
     passages_total: int | None
     warnings: list[str]
+    remedies: Remedies
 
 
 _download = partial(deepl_described, answer=None, refusals=_NO_DOCUMENT, media_type=OCTETS)
@@ -91,13 +93,15 @@ async def document_status(request: Request, document_id: str) -> Response:
         passages_done=progress.done,
         passages_total=progress.total,
         warnings=[],
+        remedies={},
     )
     if upload.error:
-        status.update({"status": "error", "error_message": upload.error.detail})
+        error = upload.error
+        text, remedies = for_client(error if isinstance(error, DragomanError) else error.detail)
+        status.update({"status": "error", "error_message": text, "remedies": remedies})
     elif upload.result:
-        status.update(
-            {"status": "done", "billed_characters": progress.characters, "warnings": upload.result.warnings}
-        )
+        status.update({"status": "done", "billed_characters": progress.characters})
+        status.update({"warnings": upload.result.warnings, "remedies": upload.result.remedies})
     elif upload.started and progress.done and progress.total:
         pace = (time.monotonic() - upload.started) / progress.done
         status["seconds_remaining"] = math.ceil(pace * (progress.total - progress.done))

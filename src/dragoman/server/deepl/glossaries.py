@@ -26,7 +26,7 @@ from dragoman.server.glossary_store import (
     Terms,
     check_terms,
 )
-from dragoman.server.pairs import LanguagePair
+from dragoman.server.pairs import LanguagePair, from_to
 
 router = APIRouter(tags=["DeepL"])
 
@@ -239,7 +239,7 @@ def _terms(asked: DictionaryParameters) -> Terms:
         if len(terms) > MOST_ENTRIES:
             raise DragomanError(f"{place} is past the limit of {MOST_ENTRIES:,} entries.")
     if not terms:
-        raise DragomanError(f"Invalid glossary entries: there are none from {' to '.join(asked.pair)}.")
+        raise DragomanError(f"Invalid glossary entries: there are none {from_to(*asked.pair)}.")
     check_terms(terms)
     return terms
 

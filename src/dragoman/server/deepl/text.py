@@ -18,6 +18,7 @@ from dragoman.languages.codes import normalise_language
 from dragoman.pipeline.lookup.glossary import Glossary
 from dragoman.pipeline.session import AUTO, is_auto
 from dragoman.server.admission import AS_LIST, MOST_TEXTS, admitted, authorised, described, service_of
+from dragoman.server.messages import Remedies
 from dragoman.server.pairs import display_name
 from dragoman.server.reading import read_html, read_xml
 
@@ -93,6 +94,7 @@ class NoParameters(BaseModel):
 
 class DeepLError(BaseModel):
     message: str
+    remedies: Remedies = {}
 
 
 class DeepLTranslation(TypedDict):

@@ -19,9 +19,9 @@ const folded = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCas
 const PROXY_SAYS_AWAY = [502, 503, 504];
 
 class Refusal extends Error {
-  constructor(status, message) {
+  constructor(status, message, remedies = {}) {
     super(message);
-    this.status = status;
+    Object.assign(this, { status, remedies });
   }
 }
 
@@ -91,7 +91,7 @@ const server = new class extends EventTarget {
     const answer = await response.json().catch(() => null);
     const message = answer?.error ?? answer?.message ?? `The server answered ${response.status}.`;
     if (response.status === 403) this.dispatchEvent(new CustomEvent("locked", { detail: message }));
-    return new Refusal(response.status, message);
+    return new Refusal(response.status, message, answer?.remedies);
   }
 }();
 

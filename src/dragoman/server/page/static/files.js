@@ -2,14 +2,14 @@
 
 const REMEDIES = [
   {
-    field: "columns", mention: /--columns/, label: "Columns, such as: title, body", action: "Translate these",
+    field: "columns", label: "Columns, such as: title, body", action: "Translate these",
     value: (text) => text.split(",").map((name) => name.trim()).filter(Boolean),
   },
   {
-    field: "encoding", mention: /--encoding/, label: "Encoding, such as windows-1251", action: "Read it so",
+    field: "encoding", label: "Encoding, such as windows-1251", action: "Read it so",
     value: (text) => text.trim(),
   },
-  { field: "redo_fuzzy", mention: /--redo-fuzzy/, action: "Translate the fuzzy entries again", value: () => true },
+  { field: "redo_fuzzy", action: "Translate the fuzzy entries again", value: () => true },
 ];
 
 class Upload {
@@ -32,9 +32,9 @@ class Upload {
   }
 
   /** Where a message names an option of the command line, the row gets a way to give it. */
-  #offerRemedies(messages) {
-    for (const { field, mention, label, action, value } of REMEDIES) {
-      if (this.#remedies.has(field) || !messages.some((message) => mention.test(message))) continue;
+  #offerRemedies(remedies = {}) {
+    for (const { field, label, action, value } of REMEDIES) {
+      if (this.#remedies.has(field) || !remedies[field]) continue;
       const input = label ? make("input", { ariaLabel: label, placeholder: label }) : "";
       const onsubmit = (event) => {
         event.preventDefault();
@@ -67,7 +67,7 @@ class Upload {
       if (signal.aborted) return;
       const actions = [button("Translate again", () => this.#translate()), button("Remove", () => this.#remove())];
       this.#say(error.status === 404 ? Upload.#GONE : error.message, actions, true);
-      this.#offerRemedies([error.message]);
+      this.#offerRemedies(error.remedies);
     }
   }
 
@@ -86,7 +86,7 @@ class Upload {
       this.#document = await server.call("v2/document", { ...this.fields, file: this.file }, { signal });
       for (let pause = 0.1; ; pause = Math.min(1.5 * pause, 1)) {
         const status = await (await this.#send("", {}, { signal })).json();
-        if (status.status === "error") throw new Error(status.error_message);
+        if (status.status === "error") throw new Refusal(400, status.error_message, status.remedies);
         if (status.status === "done") return this.#finish(status);
         const doing = status.status === "queued" ? "Waiting for its turn…" : "Translating…";
         if (this.state.textContent !== doing) this.state.textContent = doing;
@@ -100,7 +100,7 @@ class Upload {
     });
   }
 
-  #finish({ filename, warnings, passages_total }) {
+  #finish({ filename, warnings, remedies, passages_total }) {
     this.#say(`${counted(passages_total, "passage")} translated`, [
       button("Download", () => this.#save("/result", filename), { className: "main", ariaLabel: `Download ${filename}` }),
       button("Remove", () => this.#remove(), { ariaLabel: `Remove ${this.file.name}` }),
@@ -109,7 +109,7 @@ class Upload {
     report.ontoggle = () => report.children.length === 1 && this.#attempt(() => this.#review(report, filename));
     const items = warnings.map((warning) => make("li", {}, warning));
     this.details.replaceChildren(make("ul", { className: "warnings" }, ...items), report);
-    this.#offerRemedies(warnings);
+    this.#offerRemedies(remedies);
   }
 
   async #review(report, filename) {
