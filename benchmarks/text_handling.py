@@ -3,6 +3,7 @@
     python benchmarks/text_handling.py news data/wmt14/newstest2014.en-de.{en,de}
     python benchmarks/text_handling.py paragraphs data/wmt14/newstest2014.en-de.{en,de}
     python benchmarks/text_handling.py glossary data/wmt14/newstest2013.en-de.{en,de} --skip 1000
+    python benchmarks/text_handling.py accents data/flores/test.{pt,en} --model firefox:pt-en
     python benchmarks/text_handling.py scale data/multi30k/train.en --lines 1500
 
 The bare model is the same engine and search, given each line as it is: `raw=True`.
@@ -12,6 +13,7 @@ import re
 import statistics
 import tempfile
 import time
+import unicodedata
 import warnings
 from collections import Counter
 from collections.abc import Sequence
@@ -69,6 +71,13 @@ def joining(translator: Translator, sources: list[str], references: list[str]) -
     # Both are scored as paragraphs, since n-grams across line ends count there.
     for name, side in (("line by line", by_line), (f"as paragraphs of {LINES_PER_PARAGRAPH} lines", joined)):
         print(f"{name}: BLEU {bleu(side, paragraphs(references)):.2f}")
+
+
+def accents(translator: Translator, sources: list[str], references: list[str]) -> None:
+    typed = [re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", line)) for line in sources]
+    for name, lines in (("with accents", sources), ("without", typed)):
+        bare, handled = (bleu(translator.translate(lines, raw=raw), references) for raw in (True, False))
+        print(f"{name}: BLEU {bare:.2f} bare, {handled:.2f} handled")
 
 
 def terms_from(sources: list[str], references: list[str]) -> list[dict[str, str]]:
@@ -142,8 +151,8 @@ def scale(model: ChosenModel, sources: list[str]) -> None:
 
 def main() -> None:
     parser = harness.make_parser(__doc__, harness.T5)
-    parser.add_argument("measure", choices=("news", "paragraphs", "glossary", "scale"))
-    parser.add_argument("source", type=Path, help="English sentences, one a line")
+    parser.add_argument("measure", choices=("news", "paragraphs", "accents", "glossary", "scale"))
+    parser.add_argument("source", type=Path, help="sentences, one a line")
     parser.add_argument("reference", type=Path, nargs="?")
     parser.add_argument("--skip", type=int, default=0, help="leave out so many lines at the start")
     parser.add_argument("--lines", type=int, help="use this many, in a row")
@@ -157,7 +166,8 @@ def main() -> None:
     translator, references = model.translator(), harness.read_lines(arguments.reference)
     if arguments.measure == "glossary":
         return glossary(translator, sources, references, lines)
-    return (news if arguments.measure == "news" else joining)(translator, sources[lines], references[lines])
+    measures = {"news": news, "paragraphs": joining, "accents": accents}
+    return measures[arguments.measure](translator, sources[lines], references[lines])
 
 
 if __name__ == "__main__":

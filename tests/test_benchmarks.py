@@ -118,6 +118,7 @@ def test_marian_shaped(text, tmp_path):
     [
         ("news", r"bare: .* BLEU .*\nhandled: .* BLEU .*\n\d+ warnings\n"),
         ("paragraphs", r"line by line: BLEU .*\nas paragraphs of 5 lines: BLEU .*\n"),
+        ("accents", r"with accents: BLEU .* handled\nwithout: BLEU .* handled\n"),
         ("glossary", r"2 terms in 2 sentences\nnone: 0.0% of terms .*\nglossary: 100.0% of terms .*\n"),
         ("scale", r"(lines, [12] sentences: .* MB\n){2}(one paragraph, [12] sentences: .* MB\n){2}"),
     ],

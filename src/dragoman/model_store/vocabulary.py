@@ -73,6 +73,9 @@ class Vocabulary(Protocol):
     def source_scores(self) -> dict[int, float]:
         """By id, for the pieces that source text can give: a number that is higher for commoner ones."""
 
+    def scored_source_pieces(self) -> dict[str, float]:
+        """The same numbers, by piece."""
+
 
 class SentencePieceVocabulary:
     """One SentencePiece model for both languages, whose ids are the model's."""
@@ -95,6 +98,9 @@ class SentencePieceVocabulary:
     def source_scores(self) -> dict[int, float]:
         return {token: self._pieces.get_score(token) for token in range(self.size)}
 
+    def scored_source_pieces(self) -> dict[str, float]:
+        return _scored_pieces(self._pieces)
+
     encode_target = encode
     target_piece = source_piece
 
@@ -108,7 +114,7 @@ class SentencePiecePair:
         source, target = SentencePieceVocabulary(source_model), SentencePieceVocabulary(target_model)
         self.encode, self.encode_target = source.encode, target.encode
         self.source_piece, self.target_piece = source.source_piece, target.target_piece
-        self.source_scores = source.source_scores
+        self.source_scores, self.scored_source_pieces = source.source_scores, source.scored_source_pieces
         self.decode = target.decode
 
 
@@ -153,9 +159,11 @@ class MarianVocabulary:
         return self._target_pieces.get(token, "<unk>")
 
     def source_scores(self) -> dict[int, float]:
-        model, ids = self._source, self._source_ids
-        scores = {model.id_to_piece(own): model.get_score(own) for own in range(model.get_piece_size())}
-        return {ids[piece]: score for piece, score in scores.items() if piece in ids}
+        ids = self._source_ids
+        return {ids[piece]: score for piece, score in self.scored_source_pieces().items() if piece in ids}
+
+    def scored_source_pieces(self) -> dict[str, float]:
+        return _scored_pieces(self._source)
 
 
 class TokenizersVocabulary:
@@ -189,6 +197,9 @@ class TokenizersVocabulary:
         pieces, ids = ["".join(pair) for pair in merges], model["vocab"]
         return {ids[piece]: -rank for rank, piece in enumerate(pieces) if piece in ids}
 
+    def scored_source_pieces(self) -> dict[str, float]:
+        return {self.source_piece(token): score for token, score in self.source_scores().items()}
+
     encode_target = encode
     target_piece = source_piece
 
@@ -197,6 +208,11 @@ def _sentencepiece(model: bytes) -> SentencePieceProcessor:
     if not model:
         raise ValueError("the file is empty")
     return SentencePieceProcessor(model_proto=model)
+
+
+def _scored_pieces(model: SentencePieceProcessor) -> dict[str, float]:
+    ids = list(range(model.get_piece_size()))
+    return dict(zip(model.id_to_piece(ids), model.get_score(ids), strict=True))
 
 
 KINDS: dict[str, type[Vocabulary]] = {

@@ -16,6 +16,7 @@ from dragoman.pipeline.checks.retry import Retrier
 from dragoman.pipeline.lookup.cache import Query
 from dragoman.pipeline.lookup.glossary import find_terms
 from dragoman.pipeline.pipeline import placed_parts, prefix_first
+from dragoman.pipeline.protection.accents import accent_restorer
 from dragoman.pipeline.protection.alphabet import Alphabet
 from dragoman.pipeline.protection.protector import ProtectedSentence, Protector
 from dragoman.pipeline.protection.restoration import Restored, needs_alignment, restore
@@ -37,7 +38,7 @@ class Direct:
         vocabulary, unknown = engine.folder.vocabulary, engine.folder.config.tokens.unknown
         alphabet = Alphabet(vocabulary, unknown, source)
         self.splitter = Splitter(self.framing, alphabet)
-        self._protector = Protector(alphabet, target)
+        self._protector = Protector(alphabet, target, accent_restorer(engine.folder, source))
         self.searcher = Searcher(engine, self.framing, self._protector)
         self.checker = Checker(source, target)
         self.retrier = Retrier(self.searcher, self.checker)
@@ -88,6 +89,9 @@ class Direct:
 
     def search_check_restore(self, given: SearchInput) -> Job[tuple[Checked, Restored]]:
         [first] = yield from self.searcher.search(given)
+        if given.protected.accents.in_doubt:  # The model knows the grammar, and is surer of the right word.
+            as_typed = yield from self.searcher.search_again(given.plan._replace(as_typed=True))
+            first = max([*as_typed, first], key=lambda attempt: attempt.confidence)
         checked = self.checker.check(first)
         if checked.faults:
             checked = yield from self.retrier.improve(checked)

@@ -44,6 +44,8 @@ class SearchPlan(NamedTuple):
     """Stretches of the sentence that the model does not read."""
     other_stop: bool = False
     """The model reads a final full stop where the sentence has none, or the reverse."""
+    as_typed: bool = False
+    """The model reads no accent that the sentence lacks."""
 
     wide: bool = False
     """Give several hypotheses: all of a beam twice as wide, or further samples."""
@@ -88,7 +90,7 @@ class Searcher:
         self._unknown = engine.folder.config.tokens.unknown
 
     def input_for(self, plan: SearchPlan) -> SearchInput:
-        protected = self._protector.protect(plan.sentence, plan.terms, plan.pins)
+        protected = self._protector.protect(plan.sentence, plan.terms, plan.pins, plan.as_typed)
         if plan.options.prefix:
             protected = protected.beginning_with(plan.options.prefix)
         if plan.cuts:

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from dragoman.languages.notation import NUMBER, is_ambiguous, respelt
 from dragoman.pipeline.lookup.glossary import Term
+from dragoman.pipeline.protection.accents import AccentRestorer, Accents
 from dragoman.pipeline.protection.alphabet import Alphabet
 from dragoman.text.offsets import Edit, OffsetMap, blanked, overlaps
 from dragoman.text.spans import NUMBER_ATOMS, Span, SpanKind, find_spans
@@ -61,6 +62,8 @@ class ProtectedSentence(NamedTuple):
     """Words in capitals among others. The model reads them in lower case."""
     respelt: bool = False
     """The model reads some of the sentence's typography in a plainer form."""
+    accents: Accents = Accents()
+    """Words that the model reads with the accents that they lack."""
 
     def beginning_with(self, prefix: str) -> "ProtectedSentence":
         """For a translation that begins with `prefix`, whose protected spans get their placeholders."""
@@ -105,15 +108,20 @@ class _Stretch(NamedTuple):
 
 
 class Protector:
-    def __init__(self, alphabet: Alphabet, target: str | None = None) -> None:
-        self._alphabet = alphabet
+    def __init__(
+        self, alphabet: Alphabet, target: str | None = None, accents: AccentRestorer | None = None
+    ) -> None:
+        self._alphabet, self._accents = alphabet, accents
         self._languages = alphabet.language, target
 
     def protect(
-        self, sentence: str, terms: Sequence[Term] = (), pins: Sequence[Pin] = ()
+        self, sentence: str, terms: Sequence[Term] = (), pins: Sequence[Pin] = (), as_typed: bool = False
     ) -> ProtectedSentence:
+        """`as_typed` adds no accents."""
         spans, unknown = find_spans(sentence), self._alphabet.unknown_characters(sentence)
         recased = self._recased(sentence, spans)
+        if self._accents and not as_typed:
+            recased = _with_accents(recased, self._accents, spans, terms)
         if not (spans or unknown or terms or pins):
             return recased
         stretches, plainer = self._stretches(sentence, spans, terms, unknown)
@@ -276,6 +284,18 @@ def occurrences(text: str, words: str, ending: int = 0) -> Iterator[Range]:
         if not joined_left and not (in_word(words[-1]) and in_word(text[stop : stop + 1])):
             yield start, end
         start = text.find(words, start + 1)
+
+
+def _with_accents(
+    recased: ProtectedSentence, restorer: AccentRestorer, spans: list[Span], terms: Sequence[Term]
+) -> ProtectedSentence:
+    text = recased.model_input.text
+    accents = restorer.restore(blanked(text, spans) if spans else text)
+    edits = tuple(edit for edit in accents.edits if not overlaps(edit[:2], terms))
+    if not edits:
+        return recased
+    model_input = OffsetMap(OffsetMap(text, edits).text)
+    return recased._replace(model_input=model_input, accents=accents._replace(edits=edits))
 
 
 def _lowered(sentence: str, stretch: Range) -> str:

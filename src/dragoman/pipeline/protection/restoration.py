@@ -11,6 +11,7 @@ import numpy as np
 from dragoman.languages.table import language_row
 from dragoman.model_store.vocabulary import Vocabulary, piece_text
 from dragoman.pipeline.alignment.links import WordAlignment
+from dragoman.pipeline.protection.accents import without_accents
 from dragoman.pipeline.protection.protector import ProtectedSentence, ProtectedSpan, occurrences
 from dragoman.pipeline.protection.typography import CAPITAL_SHARP_S, restore_capitals, restore_typography
 from dragoman.pipeline.protection.unknown_tokens import UNKNOWN_CHARACTER
@@ -156,6 +157,8 @@ def restore(
     if not draft.text:
         return Restored(OffsetMap(""))
     text = draft.text
+    if protected.accents.edits:
+        text = _with_names_as_typed(protected, text)
     if protected.capital_words and alignment:
         text = restore_capitals(text, alignment, protected.capital_words)
     if protected.respelt:
@@ -166,6 +169,13 @@ def restore(
         given = len(protected.prefix.rstrip())
         draft = draft._replace(text=draft.text[:given] + text[given:])
     return _with_spans(protected, draft, alignment)
+
+
+def _with_names_as_typed(protected: ProtectedSentence, text: str) -> str:
+    """A name that the model copied loses the accents that it was lent: Jose may well spell himself so."""
+    names = {edit.text for edit in protected.accents.edits if edit.text[0].isupper()}
+    edits = (Edit(*place, without_accents(name)) for name in names for place in occurrences(text, name))
+    return OffsetMap(text, sorted(edits)).text
 
 
 def restore_ordinals(sentence: str, text: str) -> str:
