@@ -40,6 +40,17 @@ class Language(NamedTuple):
     A stem starts a word, unless a hyphen opens it. A dot closes a whole word. The longest that fits decides.
     """
 
+    before_keyword: str = ""
+    """After these, a word in capitals is a keyword or a code, and is not translated."""
+    before_likely_keyword: str = ""
+    """After these it is one if `after_keyword` follows: "Send STOP to quit", but "Send MONEY now"."""
+    keyword_joints: str = ""
+    """What may stand between those and the keyword."""
+    after_keyword: str = ""
+    or_word: str = ""
+    never_keyword: str = ""
+    """Patterns for what is emphasised in such a place: "Reply NOW"."""
+
     numbers: str = ""
     """`/` parts a word's forms. One without `=` is worth one more than the word before it.
 
@@ -80,6 +91,16 @@ LANGUAGES = {
             off on or our out t that the this to up was we were will with you your""",
         linking_words="is are be was not",
         conjunctions="and but or while which because",
+        before_keyword="""reply txt keyword use_code use_coupon with_code promo_code coupon_code discount_code
+            voucher_code""",
+        before_likely_keyword="""text texting replying respond answer send sending sms type typing enter
+            entering write press code coupon promo voucher command off_with""",
+        keyword_joints="with back in is the_word",
+        after_keyword="to for if in into at on and when below here anytime",
+        or_word="or",
+        never_keyword=r"""is are was be not must does do did will can cannot should now today soon here again
+            only and to never always still asap wrong valid invalid expired incorrect required it this that
+            them (?:every|any|no)thing \w{4,}ly""",
         numbers="""zero/nil/midnight one/first/once/single/a/an two/second/twice/both/double/couple/pair
             three/third four/quarter five/fifth six seven eight/eighth nine/ninth ten/decade eleven
             twelve/twelfth/dozen/noon/midday/midnight thirteen fourteen/fortnight fifteen sixteen seventeen
@@ -118,6 +139,13 @@ LANGUAGES = {
             ätzm ätzu äug äuß äuss äxte öbb. öde ödi ödl ödn öfen öff öfter öger öko öku öl ölterm ömer öre.
             öres örtch örtl öse. ösen. öster östl östr ötzi ötztal özd özi övp. öpnv. übel üben. über übl übr
             übt übung üpp ümi""",
+        before_keyword="stichwort kennwort gutscheincode rabattcode aktionscode",
+        before_likely_keyword="""antworte antworten sende senden schreibe schreiben tippe tippen gib geben
+            code""",
+        keyword_joints="sie mit ist lautet das_wort",
+        after_keyword="an um für ein zum zur beim",
+        or_word="oder",
+        never_keyword="ist nicht nie jetzt sofort heute nur bitte alles falsch ungültig abgelaufen",
         numbers="""null/mitternacht ein/eins/erst zwei/beide/doppel drei/dritt vier fünf sechs sieben/siebt
             acht neun zehn/jahrzehnt elf zwölf/dutzend/mittag/mitternacht dreizehn vierzehn fünfzehn sechzehn
             siebzehn achtzehn neunzehn zwanzig dreißig/dreissig=30 vierzig=40 fünfzig/hälfte=50 sechzig=60
@@ -153,6 +181,12 @@ LANGUAGES = {
             mosaï laïc laïq thaï jamaï taïw taïg cocaï caïd caïm aïe ouï inouï -oïd -oïa païe faïe archaï
             judaï hébraï prosaï voltaï stoï hawaï dubaï saïd aïd ambiguï -caïda -qaïda koweït -altaï noël
             israë aiguë ambiguë exiguë contiguë citroën canoë raphaël michaël joël gaël""",
+        before_keyword="répondez réponds mot-clé code_promo",
+        before_likely_keyword="envoyez envoie tapez tape saisissez entrez écrivez code",
+        keyword_joints="par est le_mot",
+        after_keyword="au pour à dans",
+        or_word="ou",
+        never_keyword=r"est ne pas jamais vite tout faux invalide expiré \w{3,}ment maintenant",
         numbers="""zéro/minuit un/premier/première deux/second/double trois/tiers quatre/quatr/quart
             cinq/cinqu six sept huit neuf/neuv dix/diz/décennie onze/onz douze/douz/midi/minuit treize/treiz
             quatorze/quatorz quinze/quinz seize/seiz vingt=20 trente/trent=30 quarante/quarant=40
@@ -180,6 +214,12 @@ LANGUAGES = {
         one_plural=True,
         function_words="a al como con de del el en es la las los no o para por que se su un una y",
         conjunctions="y pero",
+        before_keyword="responde responda palabra_clave código_promocional",
+        before_likely_keyword="envía envíe escribe escriba introduce introduzca código cupón",
+        keyword_joints="con es la_palabra",
+        after_keyword="al para a en",
+        or_word="o",
+        never_keyword=r"es nunca ya ahora hoy todo incorrecto inválido \w{3,}mente",
         numbers="""cero/medianoche un/primer dos/dós/segund/ambos tres/trés/tercer cuatro/cuart cinco/quint
             seis/séis/sext siete/séptim ocho/octav nueve/noven diez/dieci/décim/década once
             doce/docena/mediodía/medianoche trece catorce quince veinte/veinti=20 treinta=30 cuarenta=40
@@ -206,6 +246,12 @@ LANGUAGES = {
         one_plural=True,
         function_words="""a ao as com como da de do e é em for na no não o os ou para por que se seu sua um
             uma""",
+        before_keyword="responda palavra-chave código_promocional",
+        before_likely_keyword="envie digite escreva insira código cupom cupão",
+        keyword_joints="com é a_palavra",
+        after_keyword="para ao no na em",
+        or_word="ou",
+        never_keyword=r"nunca já agora hoje tudo errado inválido expirado \w{3,}mente",
         numbers="""zero/meia-noite um/primeir dois/duas/segund/ambos três/terceir/terç quatro/quart
             cinco/quint seis/sext sete/sétim oito/oitav nove/non dez/décim/década onze
             doze/dúzia/meio-dia/meia-noite treze catorze/quatorze quinze dezesseis/dezasseis
@@ -234,6 +280,12 @@ LANGUAGES = {
         ordinal_indicators=True,
         vowel_numbers="8 11",
         function_words="a che come con da del della di e è il in la le non o per si un una",
+        before_keyword="rispondi parola_chiave codice_sconto",
+        before_likely_keyword="invia digita scrivi inserisci codice",
+        keyword_joints="con è la_parola",
+        after_keyword="al per a nel",
+        or_word="o",
+        never_keyword=r"non mai ora subito oggi tutto errato scaduto \w{3,}mente",
         numbers="""zero/mezzanotte un/prim due/second tre/tré/terz quattro/quart cinque/quint sei/sest
             sette/settim otto/ottav nove/non dieci/decim undici dodici/dozzina/mezzogiorno tredici quattordici
             quindici sedici diciassette diciotto diciannove venti/vent trenta/trent=30 quaranta/quarant=40
@@ -259,6 +311,12 @@ LANGUAGES = {
         length=1.1,
         one_plural=True,
         function_words="als de een en het in is met naar niet of op te van voor was we",
+        before_keyword="antwoord trefwoord kortingscode",
+        before_likely_keyword="sms stuur typ code",
+        keyword_joints="met is het_woord",
+        after_keyword="naar om voor in bij",
+        or_word="of",
+        never_keyword="is niet nooit nu direct vandaag alles fout ongeldig verlopen",
         numbers="""nul/middernacht een/één/eerst twee/beide drie/derd vier vijf zes zeven acht negen tien elf
             twaalf/dozijn dertien veertien vijftien zestien zeventien achttien negentien twintig dertig=30
             veertig=40 vijftig/helft=50 zestig=60 zeventig=70 tachtig=80 negentig=90 honderd=100""",

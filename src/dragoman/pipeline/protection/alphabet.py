@@ -110,6 +110,8 @@ class Alphabet:
         better. A lone short word is more likely an acronym."""
         if not text.isupper() or not re.search(r"\w{4}|\w\w\W+\w\w", text):
             return None
+        if (short := re.fullmatch(r"\W*(\w{4})\W*", text)) and not self._is_common(short[1]):
+            return None
         lowered = re.sub(r"(?<=\w)\w|(?<=\W)(?!I\b)\w", lambda letter: letter[0].lower()[0], text)
         first = next(place for place, letter in enumerate(text) if letter.isupper())
         lowered = lowered[:first] + text[first] + lowered[first + 1 :]

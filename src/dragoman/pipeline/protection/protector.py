@@ -9,6 +9,7 @@ from dragoman.languages.notation import NUMBER, is_ambiguous, respelt
 from dragoman.pipeline.lookup.glossary import Term
 from dragoman.pipeline.protection.accents import AccentRestorer, Accents
 from dragoman.pipeline.protection.alphabet import Alphabet
+from dragoman.pipeline.protection.keywords import find_keywords
 from dragoman.text.offsets import Edit, OffsetMap, blanked, overlaps
 from dragoman.text.spans import NUMBER_ATOMS, Span, SpanKind, find_spans
 from dragoman.text.words import Range, in_word
@@ -119,6 +120,8 @@ class Protector:
     ) -> ProtectedSentence:
         """`as_typed` adds no accents."""
         spans, unknown = find_spans(sentence), self._alphabet.unknown_characters(sentence)
+        if keywords := find_keywords(blanked(sentence, spans) if spans else sentence, self._languages[0]):
+            spans = sorted(spans + keywords)
         recased = self._recased(sentence, spans)
         if self._accents and not as_typed:
             recased = _with_accents(recased, self._accents, spans, terms)
