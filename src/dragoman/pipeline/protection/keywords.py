@@ -13,7 +13,8 @@ from dragoman.text.spans import Span
 
 _CAPITALS = "A-ZÀ-ÖØ-ÞĀ-Ž"
 _TWO_CAPITALS = re.compile(f"[{_CAPITALS}][{_CAPITALS}]")
-_CANDIDATE = re.compile(rf"(?<![\w'’-])[{_CAPITALS}]{{2,20}}(?![\w'’-])")
+_WORD = rf"(?<![\w'’-])[{_CAPITALS}]{{2,20}}(?![\w'’-])"
+_ONE_WORD, _WORDS = re.compile(_WORD), re.compile(f"{_WORD}(?: {_WORD})*")
 _QUOTES = "\"'“”„‘’«»"
 _TO_SHORT_NUMBER = re.compile(r" [^\W\d]{1,4} (?:[^\W\d]{1,3} )?\d{5,6}(?![.,]?\d)")  # Send JOIN to 55555.
 _CONTEXT = 40
@@ -36,9 +37,9 @@ def find_keywords(prose: str, language: str | None) -> list[Span]:
 
 def _keywords(prose: str, language: str | None) -> Iterator[Span]:
     cues, is_shouted, has_one = _cues(language), prose.isupper(), False
-    for word in _CANDIDATE.finditer(prose):
+    for word in (_ONE_WORD if is_shouted else _WORDS).finditer(prose):
         start, end = word.span()
-        if not word[0].isupper() or cues.never.fullmatch(word[0]):
+        if not word[0].isupper() or word[0].count(" ") > 1 or any(map(cues.never.fullmatch, word[0].split())):
             continue
         before, after = prose[max(start - _CONTEXT, 0) : start], prose[end : end + _CONTEXT]
         is_sure, is_likely = cues.sure.search(before), cues.likely.search(before)
