@@ -4,7 +4,7 @@ import functools
 import re
 from typing import Literal, NamedTuple
 
-from dragoman.text.syntaxes import SYNTAXES
+from dragoman.text.syntaxes import CAMEL_CASE, IDENTIFIER, placeholders
 from dragoman.text.words import Range
 
 ATOM = "\ufffc"
@@ -25,20 +25,17 @@ class Span(NamedTuple):
     kind: SpanKind
 
 
-def placeholders(in_prose: bool, is_printf: bool = False) -> str:
-    """One pattern for those of plain text, or else for all. To printf, `%dpx` is `%d` and a word."""
-    rows = [row for name, row in SYNTAXES.items() if not (is_printf and name == "Drupal")]
-    return "|".join(row.placeholder for row in rows if row.placeholder and (row.in_prose or not in_prose))
-
-
 # Nearly every span holds one of these. Most sentences have none, and never pay for compiling the rest.
 # The pattern starts with one set of characters, for which the search is far faster than for alternatives.
 _HINT = re.compile(
-    r"[`%{$@<&\\_#|\[\x1b\u203a-\u3299\ufdd0-\ufdef\ufe0f\ufff9\ufffc\U0001f000-\U0001faff.:/yYM]"
-    r"(?:(?<![%$.:/yYM])|(?<=[.:/])[A-Za-z/](?<!\.[A-Z])|(?<=/)\.|(?<=y)y|(?<=Y)Y|(?<=M)M"
+    r"[`%{$@<&\\_#|\[\x1b\u203a-\u3299\ufdd0-\ufdef\ufe0f\ufff9\ufffc\U0001f000-\U0001faff.:/=(yYME]"
+    r"(?:(?<![%$.:/=(yYME])|(?<=[.:/=])[A-Za-z/*](?<![A-Z]\.[A-Z])|(?<=/)\.|(?<=\()[()]|(?<=yy|YY|MM)|(?<=EEE)"
     r"|(?<=%)(?![\s,)]|\.(?!\S))|(?<=\$)[^\d\s])"
 )
-_LONG_RUN = re.compile(r"[^!-~][!-~]{80}")
+# The others hold a run of some kind of character, which is found fastest in a copy that has only the kinds.
+_CASES = bytes(ord("a" if 97 <= byte <= 122 else "A" if 65 <= byte <= 90 else " ") for byte in range(256))
+_VISIBLE = bytes(ord("x" if 33 <= byte <= 126 else " ") for byte in range(256))
+_LONG_RUN = b"x" * 80
 
 _PICTURE = (
     r"\u231a\u231b\u23e9-\u23fa\u25fb-\u25fe\u2600-\u27bf\u2b05-\u2b55\u3030\u303d\U0001f000-\U0001faff"
@@ -49,10 +46,13 @@ _URL_REST = rf"(?:{_URL_CHARACTER}|\({_URL_CHARACTER}*+\)|\[{_URL_CHARACTER}*+\]
 _FILE_NAME = r"\.?[\w*][\w+@*-]*+(?:\.[\w-]++)*+"
 _ROOTS = "bin|boot|dev|etc|home|lib|media|mnt|opt|proc|root|run|sbin|srv|sys|tmp|usr|var"
 _SUFFIXES = "cfg|conf|cpp|css|csv|docx|exe|html|ini|jpe?g|js|json|log|md|pdf|png|py|sh|toml|txt|xml|ya?ml|zip"
+ORDINAL_ENDING = r"(?:st|nd|rd|th)\b"
+# The "h" of `{hours}h`. Apart from its number, a model would drop it or take it for a word.
+_UNIT = rf"(?:(?!{ORDINAL_ENDING})[b-df-hj-np-tv-zA-Z]{{1,2}}+(?![\w'’]))?"
 
 # A pattern that can fail late is bounded, or starts only where a word does: the scan stays linear.
 _PATTERNS = {
-    "placeholder": rf"(?:{placeholders(in_prose=True)}|%%)(?:%%)*+",
+    "placeholder": rf"(?:{placeholders(in_prose=True)}|%%)(?:%%)*+{_UNIT}",
     "code": r"(?<![`\w])(?P<ticks>`{1,8}+)[^\n]{1,2000}?(?<!`)(?P=ticks)(?!`)",
     "url": rf"(?<![A-Za-z0-9+])(?:[A-Za-z][A-Za-z0-9+]{{1,20}}://|mailto:|www\.(?=\w)){_URL_REST}",
     "email": r"(?<![\w.+%-])\w[\w.+%'-]{0,80}+@[\w-]{1,80}+(?:\.[\w-]{1,80}+)+",
@@ -64,17 +64,16 @@ _PATTERNS = {
     rf"|(?<=[a-z] )(?=/[a-z.]))(?:/(?:\.\.|{_FILE_NAME}))++/?",
     "file": rf"(?<![\w./-])(?:(?:[\w.-]{{1,80}}+/){{0,20}}+(?:[\w-]{{1,80}}+\.){{1,4}}(?:{_SUFFIXES})\b"
     r"|(?<!\S)\.[a-z]{2,30}+\b)",
-    "identifier": r"(?<!\w)(?:_*+[A-Za-z][A-Za-z0-9]*+(?:_++[A-Za-z0-9]++)++_*+|__[a-z]++__)(?!\w)",
-    "hashtag": r"(?<![\w&#])#[^\W\d]\w*+",
-    "mention": r"(?<![\w@])@[^\W\d]\w*+(?:[.@-]\w++)*+",
+    "identifier": IDENTIFIER,
+    "camel_case": CAMEL_CASE,
     "menu_arrow": r"›(?!\S)(?<!\S›)",
     "tag": r"</?[A-Za-z][\w:-]{0,40}+(?:\s[^<>]{0,2000}+)?/?>",
     "entity": r"&(?:amp;(?=#?\w{1,30};)){0,4}(?:[A-Za-z][A-Za-z0-9]{1,30}|#\d{1,7}|#[xX][0-9A-Fa-f]{1,6});",
     "escape": r"(?:\\[nrt])++|\x1b\[[0-9;]{0,40}[A-Za-z]",
     "emoji": rf"(?:[{_PICTURE}]|[#*0-9]\ufe0f?\u20e3|[^\w\s]\ufe0f)"
     rf"(?:[{_PICTURE}\ufe0e\ufe0f\U000e0020-\U000e007f]|\u200d[^\w\s])*+",
-    "atom": ATOM,
-    "count": f"[{ATOMS[1:]}]",
+    "atom": ATOM + _UNIT,
+    "count": f"[{ATOMS[1:]}]{_UNIT}",
     "run": r"(?=[!-~]{80})(?:[.,;:!?]{0,8}+(?![.,;:!?])[!-~])++",
 }
 _DECORATIONS = frozenset({"escape", "emoji", "menu_arrow"})
@@ -84,27 +83,37 @@ _COUNT_NAME = r"(?i)(?<![a-z])(?:n|num|number|total|amount|size|min|max|percent)
 
 @functools.cache
 def _scanner() -> re.Pattern[str]:
-    return re.compile("|".join(f"(?P<{name}>{pattern})" for name, pattern in _PATTERNS.items()))
+    """None starts at a space or inside a word. Saying so first spares most places every other test."""
+    patterns = "|".join(f"(?P<{name}>{pattern})" for name, pattern in _PATTERNS.items())
+    return re.compile(f"(?! |(?<=[A-Za-z])[a-z])(?:{patterns})")
 
 
 def find_spans(text: str) -> list[Span]:
     """Addresses, code, placeholders, tags, emoji and runs too long to be words, in order."""
-    if not _HINT.search(text) and not _LONG_RUN.search(" " + text):
+    if not _may_hold_one(text):
         return []
     markup = "</" in text
     return [Span(*match.span(), _kind(match, markup)) for match in _scanner().finditer(text)]
 
 
+def _may_hold_one(text: str) -> bool:
+    if _HINT.search(text) or "ddd" in text or "--" in text:
+        return True
+    data = text.encode(errors="replace")
+    return b"aA" in data.translate(_CASES) or _LONG_RUN in data.translate(_VISIBLE)
+
+
 def _kind(match: re.Match[str], markup: bool) -> SpanKind:
     name, found = match.lastgroup, match[0]
-    if name == "domain":
+    if name in ("domain", "camel_case"):
         return "word"
     # Alone, `<name>` is a placeholder.
     if name in _DECORATIONS or (name == "tag" and (markup or found.endswith("/>") or found == "<br>")):
         return "decoration"
     if name == "placeholder" and holds_number(found, match.string, match.span()):
         return "number"
-    return "number" if name == "count" else "name"
+    has_unit = name == "atom" and found[1:] not in ("", "s")
+    return "number" if name == "count" or has_unit else "name"
 
 
 def holds_number(placeholder: str, text: str, place: tuple[int, int]) -> bool:
@@ -113,7 +122,7 @@ def holds_number(placeholder: str, text: str, place: tuple[int, int]) -> bool:
         return True
     before, after = text[max(place[0] - 2, 0) : place[0]], text[place[1] : place[1] + 30]
     plural = before[:1].isalpha() and re.match(r" [a-z]{2,}[^su\W]s\b", after)
-    return bool(plural or re.search(_COUNT_NAME, placeholder))
+    return bool(plural or re.match(ORDINAL_ENDING, after) or re.search(_COUNT_NAME, placeholder))
 
 
 def atom_places(text: str) -> list[Range]:

@@ -1,115 +1,91 @@
-"""The one table of the syntaxes in which programs write their messages: placeholders, and escapes.
+"""The shapes that tell a program's syntax and identifiers from words, whichever program it is.
+
+One rule stands behind them all: what joins letters and symbols as writing does not is kept. Each shape is
+as wide as it can be without taking in prose, and its comment names the prose that bounds it.
 
 Patterns are strings, which their users compile on first need. One that can fail late is bounded, or starts
 only where a word does, so that a scan stays linear.
 """
 
-from typing import NamedTuple
-
-
-class Syntax(NamedTuple):
-    placeholder: str = ""
-    """What a program fills in. It is protected in any text, unless `in_prose` says otherwise."""
-    in_prose: bool = True
-    """False where ordinary writing looks the same, so that it is sought only in a catalogue's messages."""
-    flags: str = ""
-    """The gettext flags, without `-format`, which declare that a message is in this syntax."""
-    evidence: str = ""
-    """What shows it of a message that has no such flag…"""
-    unless: str = ""
-    """…and what shows the opposite. The fields below apply only to a message that is in the syntax."""
-    doubled: str = ""
-    """Characters that stand for themselves only when written twice."""
-    replaced: tuple[tuple[str, str], ...] = ()
-    """What a translation must not hold, and what is written in its place."""
-    literal: str = ""
-    """Further stretches that stay as they are."""
-    divider: str = ""
-    """What stands between the variants of one message."""
-
-
 PRINTF_CONVERSION = r"[-+#0']*+(?:\d++|\*)?(?:\.(?:\d++|\*))?(?:(?:hh|ll|[hlLqjzt])?[a-zA-Z@]|<PRI\w+>)"
 PRINTF = rf"%(?:\d+\$|\([^()\s]{{1,200}}+\))?{PRINTF_CONVERSION}"
-ICU_CHOICE = r"\{\s*+[\w.]++\s*+,\s*+(?:plural|select|selectordinal)\s*+,"
+BRACES = r"\{(?:[^{}]|\{(?:[^{}]|\{[^{}]{0,200}+\}){0,200}+\}){0,500}+\}"
 
-_BRACES = r"\{(?:[^{}]|\{(?:[^{}]|\{[^{}]{0,200}+\}){0,200}+\}){0,500}+\}"
-_QUOTED = r"'[{}](?:[^']|''){0,500}+'"
-_NO_BRACES = ((r"\{", "("), (r"\}", ")"))
-_LIMIT = r"\s*+-?[\d.∞]++[#<≤]"
-_RANGE = r"[\[\]]-?\w{1,9}, ?[-+\w*]{1,9}[\[\]]"
+_NAME = r"[A-Za-z_]\w{0,80}+(?:[.-]\w{1,80}+){0,8}+"
+_ARGUMENTS = r"\((?:[^()]|\([^()]{0,200}+\)){1,300}+\)"
+
+# A bracket and a symbol, closed by their mirror image. `<%s>` and `[%d%]` are printf's.
+TEMPLATE_CODE = (
+    r"<%(?![\w$.]{1,8}>)(?:[^%]|%(?!>)){1,2000}+%>|<\?(?:[^?]|\?(?!>)){1,2000}+\?>"
+    r"|\[%[-=+ ](?:[^%]|%(?!\])){1,500}+%\]"
+)
+_IN_BRACKETS = (
+    rf"[$%#]?{BRACES}|{TEMPLATE_CODE}|\[\[[^\[\]\n]{{1,200}}+\]\]|\(\([A-Za-z][\w .?-]{{0,80}}+\)\)"
+    rf"|(?<![\w$])(?:\$\w{{0,20}}+|[@#]){_ARGUMENTS}|\\\({_NAME}\)"
+    # `[sic]` has no attribute, no end tag and none of an identifier's characters.
+    r"|\[(?:/[a-z][\w-]{0,40}+|[a-z][\w-]{0,40}+(?: [\w-]{1,40}+)?=[^\[\]\n]{1,500}+"
+    r"|[A-Za-z]{1,40}+[_:][\w:-]{1,80}+|[a-z][\w-]{0,40}+ ?/"
+    r"|(?P<tag_name>[a-z][\w-]{0,40}+)(?=\][^\n]{0,500}?\[/(?P=tag_name)\]))\]"
+    r"|(?<![\w`])(?:(?::[\w+-]{1,30}+){1,3}:`[^`]{1,500}+`|`[^`]{1,500}+`__?(?!\w))"
+)
+_FENCED = rf"(?<![\w$@#])(?P<fence>[$@#]{{1,3}}+|%%|\||_(?=[A-Z]{{2}})){_NAME}"
+_FENCED += r"(?:(?P=fence)|(?<=[A-Z]_))_{0,2}+(?!\w)|\*\|\w[\w:]{0,80}+\|\*"
+# "US$" and "Note:this" have a word before the symbol.
+_AFTER_A_SYMBOL = (
+    rf"(?<![\w$])(?:\$|@(?:\.[a-z]{{1,12}})?:){_NAME}"
+    r"|(?<![^\s(\[\"'“‘„«>|/=#$€£-]):[A-Za-z_]\w*+(?!(?::\w{1,30}+){0,2}:`)(?::(?!\w))?"
+)
+# printf's fields have no end of their own, so the longer shapes go first. Neither `%lld%%` nor `%s%s` is one.
+_PER_CENT_CLOSED = (
+    rf"%(?:\d{{1,2}}\$)?#@{_NAME}@|%arg\b|%(?:<\w{{1,80}}+>|\[\w{{1,80}}+\])(?:[-+#0-9.]{{0,8}}+[a-z])?"
+    r"|%<[^\n]{0,200}?%>|%(?!(?:hh|ll)[a-z]%)[A-Za-z_]\w{2,80}+(?:[.-]\w{1,80}+){0,6}+%(?![sd]\b|\d+\$)"
+    r"|(?<!\d)%\w{1,2}%(?![\w%@({<]|[-+.#*]\w)"
+)
+# In `%sclick here%s`, two printf fields stand for the ends of a link.
+_PER_CENT_NAME = r"(?<![\w%])%(?!s[^%]{0,200}+%s|(?:hh|ll)[a-z]|[ds](?:px|pt|ms|min)\b)[a-z][a-z_]{2,80}+\b"
+# After a digit, the character means per cent.
+_PER_CENT_FIELD = rf"(?<!\d)(?:%L\d{{1,2}}(?![\d$])|{PRINTF}|%\d{{1,2}}(?![\d$]))"
 
 _DATE_FIELD = r"(?:y{1,4}+|Y{2,4}+|M{1,4}+|Do|[dD]{1,4}+|E{3,4}+|[Hh]{1,2}+|mm?+|ss|SSS)"
 # "5 mm a day" holds three fields, but none of these.
-_SURE_DATE_FIELD = r"(?:y{2,4}+|Y{2,4}+|M{2,4}+|d{2,4}+|DD|HH|hh|mm(?=:ss)|(?<=:)mm)"
+_SURE_DATE_FIELD = r"(?:y{2,4}+|Y{2,4}+|M{2,4}+|d{2,4}+|E{3,4}+|DD|HH|hh|mm(?=:ss)|(?<=:)mm)"
 _DATE_GAP = r"(?:'T'|[-/.:,T]?+ ?+)"
 _NEXT_DATE_FIELD = rf"(?:{_DATE_GAP}{_DATE_FIELD})"
+_DATE_PATTERN = (
+    rf"(?<![\w'’])(?=[yYMdDEHhm])(?:(?:{_DATE_FIELD}{_DATE_GAP}){{1,3}}{_SURE_DATE_FIELD}"
+    rf"{_NEXT_DATE_FIELD}{{0,8}}|{_SURE_DATE_FIELD}{_NEXT_DATE_FIELD}{{1,8}}|yyyy|YYYY|dddd?|MMMM?|EEEE?)"
+    r"(?:(?<=mm|ss) [aAzZ](?! ?\w))?(?!\w)"
+)
+# Ordinary writing looks like these: a price, a dash, "[sic]". Alone, `[empty]` is a label.
+_IN_MESSAGES = (
+    r"\$\d(?![.,]?\d)|(?<![^\s(\['\"`])--?[a-zA-Z][\w-]*+(?:=[\w-]+)?"
+    r"|(?!\A\[\w++\]\Z)\[[a-z][a-z0-9-]{0,40}+\]"
+    r"|\x1b\[[\d;]*+[a-zA-Z]|[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff]"
+)
 
-# Where two begin at the same place, the first wins.
-SYNTAXES = {
-    "i18next nesting": Syntax(r"\$t\((?:[^()]|\([^()]{0,200}+\)){1,300}+\)"),
-    "Chrome": Syntax(r"(?<![\w$])\$[A-Za-z_]\w{0,80}+\$(?!\w)"),
-    "shell": Syntax(r"(?<![\w$])\$[A-Za-z_]\w*+"),
-    "Apple": Syntax(r"%(?:\d{1,2}\$)?#@\w{1,80}+@|%arg\b|\\\([\w.]{1,80}+\)"),
-    "Ruby": Syntax(r"%<\w{1,80}+>(?:[-+#0-9.]{0,8}+[a-z])?"),
-    "GCC quotation": Syntax(r"%<[^\n]{0,200}?%>"),
-    # Neither `%lld%%` nor `%s%s` is one.
-    "Symfony and Windows": Syntax(
-        r"%(?!(?:hh|ll)[a-z]%)[A-Za-z_]\w{2,80}+(?:[.-]\w{1,80}+){0,6}+%(?![sd]\b|\d+\$)"
-        r"|(?<!\d)%\w{1,2}%(?![\w%@({<]|[-+.#*]\w)"
-    ),
-    # In `%sclick here%s`, two printf fields stand for the ends of a link.
-    "Drupal": Syntax(
-        r"(?<![\w%])%(?!s[^%]{0,200}+%s|(?:hh|ll)[a-z]|[ds](?:px|pt|ms|min)\b)[a-z][a-z_]{2,80}+\b"
-    ),
-    "fields": Syntax(rf"[$%#]?{_BRACES}"),
-    # After a digit, the character means per cent.
-    "printf": Syntax(
-        rf"(?<!\d){PRINTF}",
-        flags="c objc python php perl awk javascript ruby java-printf gcc-internal go lua",
-        evidence=r"%%(?!\w+%)|(?<!\d)%(?:\(\w+\)|\d+\$)?(?:[sd@]|l+d)(?!\w{2,80}+%(?![sd]))",
-        unless=r"(?<![%\w])%(?!\S)|\d%(?![%\w])",
-        doubled="%",
-        literal=PRINTF,
-    ),
-    "Qt": Syntax(r"(?<!\d)%L?\d{1,2}(?![\d$])"),
-    "Laravel": Syntax(r"(?<![^\s(\[\"'“‘„«>|/=#$€£-]):[A-Za-z_]\w*+(?!(?::\w{1,30}+){0,2}:`)(?::(?!\w))?"),
-    "Vue I18n link": Syntax(r"(?<!\w)@(?:\.[a-z]{1,12})?:\w++(?:[.-]\w++)*+"),
-    # `[sic]` has no attribute, no end tag and none of an identifier's characters.
-    "shortcode": Syntax(
-        r"\[(?:/[a-z][\w-]{0,40}+|[a-z][\w-]{0,40}+(?: [\w-]{1,40}+)?=[^\[\]\n]{1,500}+"
-        r"|[a-z]{1,40}+[_:][\w:-]{1,80}+|[a-z][\w-]{0,40}+ ?/"
-        r"|(?P<shortcode_name>[a-z][\w-]{0,40}+)(?=\][^\n]{0,500}?\[/(?P=shortcode_name)\]))\]"
-    ),
-    "date pattern": Syntax(
-        rf"(?<![\w'’])(?=[yYMdDEHhm])(?:(?:{_DATE_FIELD}{_DATE_GAP}){{1,3}}{_SURE_DATE_FIELD}"
-        rf"{_NEXT_DATE_FIELD}{{0,8}}|{_SURE_DATE_FIELD}{_NEXT_DATE_FIELD}{{1,8}}|yyyy|YYYY)"
-        r"(?:(?<=mm|ss) [aAzZ](?! ?\w))?(?!\w)"
-    ),
-    "Sphinx": Syntax(
-        r"(?<![\w`])(?:(?::[\w+-]{1,30}+){1,3}:`[^`]{1,500}+`|`[^`]{1,500}+`__?(?!\w))|\|\w{1,40}+\|_{0,2}"
-        r"(?!\w)"
-    ),
-    "numbered dollar": Syntax(r"\$\d(?![.,]?\d)", in_prose=False),
-    "option": Syntax(r"(?<![^\s(\['\"`])--?[a-zA-Z][\w-]*+(?:=[\w-]+)?", in_prose=False),
-    "control": Syntax(r"\x1b\[[\d;]*+[a-zA-Z]|[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff]", in_prose=False),
-    "format string": Syntax(flags="python-brace csharp c++ rust", doubled="{}"),
-    # Inside a choice, an apostrophe is unescaped once or twice, depending on what else the variant holds.
-    "Java choice": Syntax(
-        evidence=r"\{\d++\s*+,\s*+choice\s*+,",
-        replaced=(("'", "’"), (r"[|#<≤]", " ")),
-        divider=rf"\{{\d++\s*+,\s*+choice\s*+,{_LIMIT}|\|{_LIMIT}|\}}",
-    ),
-    "Java": Syntax(flags="java", doubled="'", replaced=_NO_BRACES, literal=_QUOTED),
-    # A single apostrophe is itself, except before a character of the syntax.
-    "ICU": Syntax(
-        flags="icu",
-        evidence=ICU_CHOICE,
-        replaced=((r"'(?!\w)", "’"), *_NO_BRACES, ("#", "＃")),
-        literal=rf"{_QUOTED}|'#'|#",
-    ),
-    # `{0}` and `{name}` belong to syntaxes that disagree about `'`. All of them leave `’` alone.
-    "perhaps Java": Syntax(evidence=r"\{\d+[,}]", unless=r"'\{", replaced=(("'", "’"),)),
-    "perhaps ICU": Syntax(evidence=r"(?<![{%$])\{\w+[,}]", unless=r"'\{", replaced=((r"'(?!\w)", "’"),)),
-    "plurals by interval": Syntax(evidence=rf"\| ?{_RANGE}", divider=rf"(?:^|\| ?)(?:\{{\d+\}}|{_RANGE})"),
-    "plurals between bars": Syntax(evidence=r"\|", unless=r"(?<!\S)\|\w+\|", divider=r"\|"),
-}
+_PART = r"[A-Za-z][A-Za-z0-9_]{1,60}+"
+_MEDIA = "application|audio|font|image|multipart|text|video"
+IDENTIFIER = (
+    # Parts joined by dots or colons, a call, or a setting. "e.g." has short parts, and "end.Then" a capital.
+    rf"(?<![\w.])(?=[A-Za-z]\w{{1,60}}+[.:(=-])(?:{_PART}(?:(?:\.|::|->){_PART}){{0,12}}+\(\)"
+    rf"|{_PART}(?:(?:\.|::){_PART}){{2,12}}+|{_PART}(?:\.(?=[a-z])|::){_PART}"
+    rf"|[a-z]\w{{1,60}}+={_NAME})(?!\w)"
+    r"|(?<!\w)(?:_*+[A-Za-z][A-Za-z0-9]*+(?:_++[A-Za-z0-9]++)++_*+|__[a-z]++__)(?!\w)"
+    r"|(?<![\w@&#])(?:#[^\W\d]\w*+|@[^\W\d]\w*+(?:[.@-]\w++)*+)"
+    # A media type, but not "audio/video". An option, but not "he said --and I agree-- that".
+    rf"|(?<![\w/])(?:{_MEDIA})/(?!(?:{_MEDIA}|photo|picture|call|sound|voice)s?\b)(?:\*|[a-z]\w*+(?:[.+-]\w++)*+)"
+    r"|(?<!\S)--[a-z][a-z0-9]++(?:[-=]\w++)*+(?![^\n]{0,200}?--(?![a-z]))|(?<!\S)(?:&&|\|\|)(?!\S)"
+)
+# "BoE" and "kWh" are too short. Surnames, "GmbH" and German's "LehrerInnen" are words.
+CAMEL_CASE = (
+    r"(?<!\w)(?=[A-Za-z][a-z](?:[a-z]{1,40}+[A-Z]|[A-Z][a-z]{2}))"
+    r"(?!(?:Ma?c|D[eiu]|L[ae]|Van|Fitz|Gmb)[A-Z]|\w[a-z]++In(?:nen)?\b)[A-Za-z0-9]++(?!\w)"
+)
+
+
+def placeholders(in_prose: bool, is_printf: bool = False) -> str:
+    """One pattern for what a program fills in or acts on. To printf, `%dpx` is `%d` and a word."""
+    shapes = [_PER_CENT_CLOSED, _IN_BRACKETS, _FENCED, _AFTER_A_SYMBOL]
+    shapes += [] if is_printf else [_PER_CENT_NAME]
+    shapes += [_PER_CENT_FIELD, _DATE_PATTERN]
+    return "|".join(shapes if in_prose else [*shapes, _IN_MESSAGES])

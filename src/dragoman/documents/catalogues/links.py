@@ -1,4 +1,4 @@
-"""Sphinx's and Markdown's links, roles and emphasis inside a message: their words are translated."""
+"""Syntax around words inside a message, such as a link or emphasis. The words are translated."""
 
 import dataclasses
 import re
@@ -6,19 +6,35 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from dragoman.documents.tokens import Token, new_text
+from dragoman.text.syntaxes import BRACES
 
 _TITLE = r"(?P<words>[^`<\s](?:[^`<]{0,500}[^`<\s])?)"
 _TARGET = r"\s++<[^`<>]{1,2000}+>`"
 _ROLE = r"(?!:(?:code|command|file|kbd|literal|math|samp):)(?::[\w+-]{1,30}+){1,3}:`"
+_LABEL = r"(?P<words>[^\[\]\n]{1,500}+)"
+_ADDRESS = rf"(?:{BRACES}|[^()\s]|\([^()\s]{{0,200}}+\)){{1,2000}}+"
 _SPHINX = "sphinx"
+LINK_START = r"[\[*]|[\^!](?=\[)|(?<!\w)_|~~"
+"""Where one may start, besides at a placeholder."""
 _FORMS = [
     (_SPHINX, rf"`{_TITLE}{_TARGET}__?"),
     (_SPHINX, rf"{_ROLE}{_TITLE}{_TARGET}"),
     (_SPHINX, rf":(?:dfn|emphasis|guilabel|menuselection|strong|term):`{_TITLE}`"),
-    ("link", r"\[(?P<words>[^\[\]\n]{1,500}+)\]\((?:[^()\s]|\([^()\s]{0,200}+\)){1,2000}+\)"),
+    # What follows the words is an address, or attributes. In "[OK](see below)" it is more words.
+    ("link", rf"[\^!]?\[{_LABEL}\]\((?:{_ADDRESS}(?: \"[^\"\n]{{0,200}}+\")?|\w++: [^()\n]{{1,200}}+)\)"),
+    ("link", rf"\[\[[^\[\]|\n]{{1,200}}+\|{_LABEL}\]\]"),
+    ("link", rf"\[(?:https?://|\$\d|\{{\{{)[^\s\[\]]{{0,2000}}+ {_LABEL}\](?!\()"),
+    # A tag in any brackets, if its end tag follows: [b], {i}, {{#link}}.
+    (
+        "tag",
+        r"(?P<bracket>\[|\{\{?+)#?(?P<name>[a-zA-Z][\w-]{0,40}+)(?:[ =][^\[\]{}\n]{1,500}+)?"
+        r"(?P<end>\]|\}\}?+)(?P<words>[^\n]{1,500}?)(?P=bracket)/(?P=name)(?P=end)",
+    ),
+    # `__name__` and `_TOTAL_` are placeholders.
     (
         "emphasis",
-        r"(?<![\w*])(?P<stars>\*\*?+)(?P<words>[^\W\d_](?:[^*\n]{0,500}[^*\s])?)(?P=stars)(?![\w*])",
+        r"(?<![\w*~])(?!__\w++(?<=__)|_[A-Z_]++(?!\w))(?P<fence>\*\*?+|__?+|~~)"
+        r"(?P<words>[^\W\d_](?:[^*_~\n]{0,500}[^*_~\s])?)(?P=fence)(?![\w*~])",
     ),
 ]
 _COMPILED = [(name, re.compile(pattern)) for name, pattern in _FORMS]
@@ -32,7 +48,7 @@ class Link(NamedTuple):
 
 
 def link_at(text: str, start: int) -> Link | None:
-    if text[start] not in "`:[*":
+    if text[start] not in "`:[{*_~^!":
         return None
     for name, pattern in _COMPILED:
         if found := pattern.match(text, start):
@@ -40,7 +56,7 @@ def link_at(text: str, start: int) -> Link | None:
             # A glossary's term is found by its words in the source, so they become the target.
             target = found["words"] if opening == ":term:`" and closing == "`" else ""
             return Link(
-                Token("open", opening, name=name),
+                Token("open", opening, name=name, sealed=opening in ("[code]", "[img]")),
                 found["words"],
                 Token("close", closing, target, name),
                 found.end(),

@@ -1,24 +1,26 @@
 """One message of a program, in any catalogue: its branches as passages, and their translations as a message.
 
-A message is text with none of its file's escapes. `pipeline/syntaxes.py` says what is special in it.
+A message is text with none of its file's escapes. `text/syntaxes.py` says what is kept in it.
 """
 
 import dataclasses
 import functools
 import html
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from dragoman.documents.blocks import Block, Part, passages_in, render
-from dragoman.documents.catalogues import icu
-from dragoman.documents.catalogues.links import link_at, tidy_links
+from dragoman.documents.catalogues import icu, variants
+from dragoman.documents.catalogues.access_keys import with_access_key, without_access_key
+from dragoman.documents.catalogues.escapes import ICU_CHOICE, SYNTAXES, Syntax, syntaxes_of
+from dragoman.documents.catalogues.links import LINK_START, link_at, tidy_links
 from dragoman.documents.document import Source
-from dragoman.documents.markup.html import BLOCKS
-from dragoman.documents.tokens import Kind, Token, Translations, new_text
+from dragoman.documents.markup.html import BLOCKS, VOID
+from dragoman.documents.tokens import Kind, Token, Translations
 from dragoman.documents.xml_tree import Node, XmlFile
-from dragoman.text.spans import holds_number, placeholders
-from dragoman.text.syntaxes import ICU_CHOICE, PRINTF, PRINTF_CONVERSION, SYNTAXES, Syntax
+from dragoman.text.spans import holds_number
+from dragoman.text.syntaxes import PRINTF, PRINTF_CONVERSION, placeholders
 
 _UNNUMBERED = re.compile(rf"%(?!m){PRINTF_CONVERSION}|\{{(?:[!:][^{{}}]*+)?\}}")
 _TAG = r"<(?P<slash>/?)(?P<name>[a-zA-Z][\w:-]*+|\d++(?=/?>))(?:%<\w+>|[^<>])*+>"
@@ -28,9 +30,7 @@ _LAYOUT = r"(?<!\s)\s*?(?:\n[ ]*+\n|[\t\r])\s*+|[\t\r]|(?<![.!? ])[ ]{2,}+(?!\n)
 _LINE_END = r"(?<![ ])[ ]*+\n[ ]*+|\n"
 # XML can hold neither of these two, so they cannot be its text.
 _ELEMENT = re.compile("\ufffe([0-9]+)\uffff")
-# A menu's access key: "&File", "E_xit", but neither "R&D" nor "file_name" nor "&amp;".
-_ACCESS_KEY = re.compile(r"(?:(?<![^\s(\"'])|\b[A-Z][a-z]*(?=.[a-z]))([&_])(?=[^\W\d_]+(?![\w;]))")
-_LONGEST_LABEL = 80
+_DEEPEST_LINKS = 3
 
 
 class Elements:
@@ -64,7 +64,6 @@ class Dialect:
     """gettext's, such as `c-format`."""
     can_number: bool = False
     """Its printf understands `%2$s`."""
-    has_access_key: bool = False
     elements: Elements | None = None
 
 
@@ -76,7 +75,7 @@ class Message:
     ) -> None:
         self.text = text
         self._place, self._file, self._dialect = place, file, dialect
-        self._syntaxes = _syntaxes_of(text, dialect.flags)
+        self._syntaxes = syntaxes_of(text, dialect.flags)
         declared = (
             flag.removesuffix("-format") in SYNTAXES["printf"].flags.split() for flag in dialect.flags
         )
@@ -102,7 +101,7 @@ class Message:
 
     def _branches(self, count: int | None) -> Sequence[str | icu.Branch]:
         if not re.search(ICU_CHOICE, self.text):
-            return [icu.Branch(self.text, count)]
+            return variants.branches(self.text, count)
         may_move = not (self._dialect.elements and self._dialect.elements.has_content)
         try:
             parts, are_whole = icu.branches(self.text, self._file.target, may_move)
@@ -117,11 +116,12 @@ class Message:
         return parts
 
     def _block(self, text: str, count: int | None) -> Block:
-        label, marker, letter = _without_access_key(text) if self._dialect.has_access_key else (text, "", "")
+        has_switches = any(syntax.switch for syntax in self._syntaxes)
+        label, key = (text, None) if has_switches else without_access_key(text, self._file.data)
         tokens = _with_count(list(self._tokens(label)), count)
 
         def write(filled: Sequence[Token]) -> str:
-            return self._write(tokens, _with_access_key(tidy_links(filled), marker, letter))
+            return self._write(tokens, with_access_key(tidy_links(filled), key))
 
         return Block(tokens, write, self._place, text)
 
@@ -133,17 +133,17 @@ class Message:
             else:
                 yield from self._text_tokens(part)
 
-    def _text_tokens(self, text: str, may_link: bool = True) -> Iterator[Token]:
+    def _text_tokens(self, text: str, depth: int = 0) -> Iterator[Token]:
         scanner, done, at = _scanner(self._syntaxes, self._is_printf), 0, 0
         while match := scanner.search(text, at):
-            link = link_at(text, match.start()) if may_link else None
+            link = link_at(text, match.start()) if depth < _DEEPEST_LINKS else None
             if not link and match["link_start"]:
                 at = match.end()
                 continue
             if words := text[done : match.start()]:
                 yield Token("text", words, _decoded(words))
             if link:
-                yield from (link.opening, *self._text_tokens(link.words, may_link=False), link.closing)
+                yield from (link.opening, *self._text_tokens(link.words, depth + 1), link.closing)
             else:
                 yield self._token(match)
             done = at = link.end if link else match.end()
@@ -155,6 +155,8 @@ class Message:
         if name := (match["name"] or "").lower():
             kind = self._tag_kind(match, name)
             return Token(kind, raw, name if kind == "atom" else "", name, sealed=name == "code")
+        if match["switch"]:
+            return Token("point", raw)
         if match["atom"]:
             return Token("atom", raw, raw)
         if match["text"]:  # A doubled character.
@@ -166,11 +168,18 @@ class Message:
             return "break"
         if self._has_order and _UNNUMBERED.search(tag[0]):  # Inside a tag, it could not be put back in order.
             return "cut"
-        if name in BLOCKS and self._is_html:
+        if name in BLOCKS and self._is_html and not self._is_inside_sentence(name):
             return "cut"
         if name not in self._end_tags:
             return "atom"
         return "close" if tag["slash"] else "open"
+
+    def _is_inside_sentence(self, name: str) -> bool:
+        """A program may give a link or a button of its own any name, even that of one of HTML's blocks."""
+        if name in VOID:
+            return name in self._end_tags
+        pair = rf"(?i:<{name}\b[^<>]*+>[^<>\n]*+</{name}>)"
+        return bool(re.search(rf"\w +{pair}(?!\s*+<)|{pair},? +[a-z]", self.text))
 
     def _write(self, source: Sequence[Token], filled: Sequence[Token]) -> str:
         """A program fills `%s` and `{}` in order, wherever the translation would like them."""
@@ -210,25 +219,6 @@ def says_the_same(form: Message, general: Message) -> bool:
     return general.placeholders <= form.placeholders
 
 
-def _syntaxes_of(text: str, flags: Collection[str]) -> tuple[Syntax, ...]:
-    """Those that the flags declare and that the text shows. A flag settles what is otherwise a guess."""
-    stated = {flag.removesuffix("-format") for flag in flags}
-    found = [name for name, shows in _tests().items() if shows(text, stated)]
-    if {"format string", "Java", "ICU"}.intersection(found):
-        found = [name for name in found if not name.startswith("perhaps")]
-    return tuple(SYNTAXES[name] for name in found)
-
-
-@functools.cache
-def _tests() -> dict[str, Callable[[str, set[str]], bool]]:
-    def test(syntax: Syntax) -> Callable[[str, set[str]], bool]:
-        own = set(syntax.flags.split())
-        evidence, unless = (re.compile(pattern or "(?!)") for pattern in (syntax.evidence, syntax.unless))
-        return lambda text, stated: bool(own & stated or (evidence.search(text) and not unless.search(text)))
-
-    return {name: test(syntax) for name, syntax in SYNTAXES.items() if syntax.flags or syntax.evidence}
-
-
 @functools.cache
 def _scanner(syntaxes: tuple[Syntax, ...], is_printf: bool) -> re.Pattern[str]:
     """Each group is named for the kind of token that it makes. A link starts at any, or at `link_start`."""
@@ -239,9 +229,11 @@ def _scanner(syntaxes: tuple[Syntax, ...], is_printf: bool) -> re.Pattern[str]:
         placeholders(in_prose=False, is_printf=is_printf),
         *(syntax.literal for syntax in syntaxes if syntax.literal),
     ]
+    switches = "|".join(syntax.switch for syntax in syntaxes if syntax.switch)
     return re.compile(
-        rf"(?P<text>{'|'.join(doubled) or '(?!)'})|(?P<tag>{_TAG})|(?P<cut>{'|'.join(cuts)})"
-        rf"|(?P<atom>{'|'.join(atoms)})|(?P<break>{_LINE_END})|(?P<link_start>[\[*])"
+        rf"(?P<switch>{switches or '(?!)'})|(?P<text>{'|'.join(doubled) or '(?!)'})"
+        rf"|(?P<tag>{_TAG})|(?P<cut>{'|'.join(cuts)})"
+        rf"|(?P<atom>{'|'.join(atoms)})|(?P<break>{_LINE_END})|(?P<link_start>{LINK_START})"
     )
 
 
@@ -269,23 +261,3 @@ def _with_count(tokens: list[Token], count: int | None) -> list[Token]:
     if count is None or len(candidates) != 1:
         return tokens
     return [dataclasses.replace(each, count=count) if each is candidates[0] else each for each in tokens]
-
-
-def _without_access_key(text: str) -> tuple[str, str, str]:
-    """The label, the key's marker and its letter."""
-    keys = list(_ACCESS_KEY.finditer(text)) if len(text) <= _LONGEST_LABEL else []
-    if len(keys) != 1 or text.count(keys[0][1]) != 1:
-        return text, "", ""
-    return text.replace(keys[0][1], ""), keys[0][1], text[keys[0].end()]
-
-
-def _with_access_key(tokens: Sequence[Token], marker: str, letter: str) -> Sequence[Token]:
-    """Before the same letter if the translation has it, or else before its first."""
-    if not marker:
-        return tokens
-    for pattern in (rf"\b{letter}", letter, r"[^\W\d_]", ""):
-        for index, token in enumerate(tokens):
-            if token.kind == "new" and (found := re.search(pattern, token.text, re.IGNORECASE)):
-                marked = new_text(token.text[: found.start()] + marker + token.text[found.start() :])
-                return [*tokens[:index], marked, *tokens[index + 1 :]]
-    return tokens

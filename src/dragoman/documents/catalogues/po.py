@@ -186,7 +186,7 @@ def _is_header(entry: _PoEntry) -> bool:
 def _plan(key: str, file: _File, present: _File | None, source: Source) -> _EntryPlan:
     entry = file.entries[key]
     originals = [entry.fields[keyword] for keyword in ("msgid", "msgid_plural") if keyword in entry.fields]
-    dialect = Dialect(entry.flags, not _CAN_NUMBER.isdisjoint(entry.flags), has_access_key=True)
+    dialect = Dialect(entry.flags, not _CAN_NUMBER.isdisjoint(entry.flags))
     messages = [
         Message(each.text, f"line {each.start + 1}", source, dialect, count)
         for each, count in zip(originals, [1, None] if entry.is_plural else [None], strict=True)

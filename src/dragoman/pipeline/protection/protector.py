@@ -1,6 +1,7 @@
 """Turns a sentence into what the model reads: a placeholder for everything that must come through intact."""
 
 import bisect
+import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
@@ -11,7 +12,7 @@ from dragoman.pipeline.protection.accents import AccentRestorer, Accents
 from dragoman.pipeline.protection.alphabet import Alphabet
 from dragoman.pipeline.protection.keywords import find_keywords
 from dragoman.text.offsets import Edit, OffsetMap, blanked, overlaps
-from dragoman.text.spans import NUMBER_ATOMS, Span, SpanKind, find_spans
+from dragoman.text.spans import NUMBER_ATOMS, ORDINAL_ENDING, Span, SpanKind, find_spans
 from dragoman.text.words import Range, in_word
 
 # All of one length, so that none is the start of another. A number keeps its noun in the plural.
@@ -225,6 +226,8 @@ class Protector:
             kind = "number"
         if kind != "word" and text not in _ARROWS:
             placeholder = names.count(text) or names.fresh(number=kind == "number")
+            if kind == "number" and re.match(ORDINAL_ENDING, after):  # The model writes its own language's.
+                return ProtectedSpan((start, end), text, placeholder, ending=3, glued=(glued[0], False))
             return ProtectedSpan((start, end), text, placeholder, glued=glued)
         placeholder = names.like(text)
         return ProtectedSpan(

@@ -1,0 +1,91 @@
+"""What a translation must escape, and what divides a message. No shape tells these, so they are listed."""
+
+import functools
+import re
+from collections.abc import Callable, Collection
+from typing import NamedTuple
+
+from dragoman.text.syntaxes import PRINTF
+
+
+class Syntax(NamedTuple):
+    flags: str = ""
+    """The gettext flags, without `-format`, which declare that a message is in this syntax."""
+    evidence: str = ""
+    """What shows it of a message that has no such flag…"""
+    unless: str = ""
+    """…and what shows the opposite. The fields below apply only to a message that is in the syntax."""
+    doubled: str = ""
+    """Characters that stand for themselves only when written twice."""
+    replaced: tuple[tuple[str, str], ...] = ()
+    """What a translation must not hold, and what is written in its place."""
+    literal: str = ""
+    """Further stretches that stay as they are."""
+    divider: str = ""
+    """What stands between the variants of one message."""
+    switch: str = ""
+    """What changes the look of the words after it."""
+
+
+ICU_CHOICE = r"\{\s*+[\w.]++\s*+,\s*+(?:plural|select|selectordinal)\s*+,"
+
+_QUOTED = r"'[{}](?:[^']|''){0,500}+'"
+_NO_BRACES = ((r"\{", "("), (r"\}", ")"))
+_LIMIT = r"\s*+-?[\d.∞]++[#<≤]"
+_RANGE = r"[\[\]]-?\w{1,9}, ?[-+\w*]{1,9}[\[\]]"
+_COLOUR = r"(?<!&)[&§](?![a-zA-Z]{2,8};)(?:#[0-9a-fA-F]{6}|[0-9a-fk-or])"
+
+SYNTAXES = {
+    "printf": Syntax(
+        flags="c objc python php perl awk javascript ruby java-printf gcc-internal go lua",
+        evidence=r"%%(?!\w+%)|(?<!\d)%(?:\(\w+\)|\d+\$)?(?:[sd@]|l+d)(?!\w{2,80}+%(?![sd]))",
+        unless=r"(?<![%\w])%(?!\S)|\d%(?![%\w])",
+        doubled="%",
+        literal=PRINTF,
+    ),
+    "format string": Syntax(flags="python-brace csharp c++ rust", doubled="{}"),
+    # Inside a choice, an apostrophe is unescaped once or twice, depending on what else the variant holds.
+    "Java choice": Syntax(
+        evidence=r"\{\d++\s*+,\s*+choice\s*+,",
+        replaced=(("'", "’"), (r"[|#<≤]", " ")),
+        divider=rf"\{{\d++\s*+,\s*+choice\s*+,{_LIMIT}|\|{_LIMIT}|\}}",
+    ),
+    "Java": Syntax(flags="java", doubled="'", replaced=_NO_BRACES, literal=_QUOTED),
+    # A single apostrophe is itself, except before a character of the syntax.
+    "ICU": Syntax(
+        flags="icu",
+        evidence=ICU_CHOICE,
+        replaced=((r"'(?!\w)", "’"), *_NO_BRACES, ("#", "＃")),
+        literal=rf"{_QUOTED}|'#'|#",
+    ),
+    # `{0}` and `{name}` belong to syntaxes that disagree about `'`. All of them leave `’` alone.
+    "perhaps Java": Syntax(evidence=r"\{\d+[,}]", unless=r"'\{", replaced=(("'", "’"),)),
+    "perhaps ICU": Syntax(evidence=r"(?<![{%$])\{\w+[,}]", unless=r"'\{", replaced=((r"'(?!\w)", "’"),)),
+    "plurals by interval": Syntax(evidence=rf"\| ?{_RANGE}", divider=rf"(?:^|\| ?)(?:\{{\d+\}}|{_RANGE})"),
+    "plurals between bars": Syntax(evidence=r"\|", unless=r"(?<!\S)\|\w+\|", divider=r"\|"),
+    # One `&a` before small letters is an access key, and "§5" is a section of a law.
+    "colour codes": Syntax(
+        evidence=rf"(?<!\w)(?!§\d\d){_COLOUR}(?:[A-Z][a-z]|[&§\[{{%])|(?<!\S)&\d[^\W\d]|§[a-fk-or]"
+        rf"|\A(?!§\d){_COLOUR} [A-Z\[{{%]|(?<!\w)(?!§\d){_COLOUR}[^&§=]*+{_COLOUR}",
+        switch=rf"(?:{_COLOUR})++",
+    ),
+}
+
+
+def syntaxes_of(text: str, flags: Collection[str]) -> tuple[Syntax, ...]:
+    """Those that the flags declare and that the text shows. A flag settles what is otherwise a guess."""
+    stated = {flag.removesuffix("-format") for flag in flags}
+    found = [name for name, shows in _tests().items() if shows(text, stated)]
+    if {"format string", "Java", "ICU"}.intersection(found):
+        found = [name for name in found if not name.startswith("perhaps")]
+    return tuple(SYNTAXES[name] for name in found)
+
+
+@functools.cache
+def _tests() -> dict[str, Callable[[str, set[str]], bool]]:
+    def test(syntax: Syntax) -> Callable[[str, set[str]], bool]:
+        own = set(syntax.flags.split())
+        evidence, unless = (re.compile(pattern or "(?!)") for pattern in (syntax.evidence, syntax.unless))
+        return lambda text, stated: bool(own & stated or (evidence.search(text) and not unless.search(text)))
+
+    return {name: test(syntax) for name, syntax in SYNTAXES.items()}
