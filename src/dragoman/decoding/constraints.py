@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from dragoman.decoding.backend import Candidate, SearchRequest
 from dragoman.decoding.search import BeamSearch, Extension
+from dragoman.text.words import in_word
 
 _LEAST_BEAM = 6
 _PHRASES_OFFERED = 4  # Of those still missing. The others get their turn later.
@@ -29,7 +30,7 @@ class Phrase(NamedTuple):
     exact: bool = False
     """Whether more than `times` is forbidden."""
     glued: tuple[int, ...] = ()
-    """As they are spelt after a bracket or a quotation mark, if that is known."""
+    """As they are spelt after a bracket, a quotation mark or a Chinese character, if that is known."""
     ending: int = 0
     """How many letters may be joined to the last word."""
 
@@ -174,14 +175,14 @@ class _ConstrainedSearch(BeamSearch):
             if rest[0] == token and (was_bound or not bound)
         ]
         for phrase, rest, glued in () if bound else self._starts.get(token, ()):
-            if not glued or (ids and not self._text(ids[-1])[-1:].isalnum()):
+            if not glued or (ids and not in_word(self._text(ids[-1])[-1:])):
                 matches.append(_Match(phrase, rest, banned))
         if (banned or bound) and not matches:
             return None
         room = None
         if before.room is not None:
             text = self._text(token)
-            joined = sum(1 for _ in itertools.takewhile(str.isalnum, text))
+            joined = sum(1 for _ in itertools.takewhile(in_word, text))
             if joined > before.room:
                 return None
             room = before.room - joined if joined == len(text) else None

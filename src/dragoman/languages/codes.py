@@ -5,10 +5,12 @@ langcodes knows the standards. To keep the start quick, a plain two-letter code 
 
 import functools
 import re
+import unicodedata
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from dragoman.errors import DragomanError
+from dragoman.languages.table import language_row
 
 if TYPE_CHECKING:
     import langcodes
@@ -52,6 +54,7 @@ _MODIFIERS = {"latin": "Latn", "cyrillic": "Cyrl"}  # Of a POSIX locale: sr_RS@l
 _TAG = re.compile(r"([a-z]{2,3})((?:[-_](?:[a-z]{2}|[a-z]{4}|[0-9]{2,3}))*)(?:\.[\w-]+)?(?:@([\w-]+))?")
 _REMARK = re.compile(r"\s*\(.*\)$")
 _SCRIPT_NAMES = {"Hans": "Simplified", "Hant": "Traditional"}
+_SCRIPT_PARTS = {"Hans": "Hani", "Hant": "Hani", "Jpan": "Hani Hira Kana", "Kore": "Hang Hani"}
 _RIGHT_TO_LEFT = {"Adlm", "Arab", "Hebr", "Mand", "Nkoo", "Rohg", "Samr", "Syrc", "Thaa"}
 _PLAIN_RIGHT_TO_LEFT = {"ar", "fa", "he", "ps", "sd", "ug", "ur", "yi"}  # Those of the table.
 _NORWEGIAN_FITS = {frozenset({"no", "nb"}): 3, frozenset({"no", "nn"}): 2}
@@ -132,6 +135,19 @@ def normalise_language(text: str) -> str:
 def language_script(text: str) -> str | None:
     """The ISO 15924 script that is stated, or else the likeliest: `Hant` for `zh-TW`, `Cyrl` for `ru`."""
     return _library_language(language_tag(text)).maximize().script if is_language(text) else None
+
+
+def is_own_letter(character: str, language: str) -> bool:
+    """Whether the language's ordinary words may hold it, as against a foreign name."""
+    script = language_script(language) or "Latn"
+    if character in language_row(language).letters:
+        return True
+    if script == "Latn" or not (character.isalpha() or unicodedata.category(character).startswith("M")):
+        return False
+    import regex  # Python's own modules do not know a character's script.
+
+    scripts = _SCRIPT_PARTS.get(script, script).split()
+    return any(regex.match(rf"\p{{Script_Extensions={each}}}", character) for each in scripts)
 
 
 def is_right_to_left(text: str) -> bool:

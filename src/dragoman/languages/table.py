@@ -18,6 +18,10 @@ class Language(NamedTuple):
     quotation_marks: str = "“”"
     spaced_sentences: bool = True
     """Thai has no space between words, but there a space is what ends a sentence."""
+    full_width: str = ""
+    """The ASCII marks that it writes in their full-width forms. A bracket stands for the pair."""
+    letters: str = ""
+    """Its small Latin letters beyond ASCII. Other scripts' letters are known by their script."""
     ordinal_indicators: bool = False
     """It writes 1º and 2ª."""
     capital_nouns: bool = False
@@ -68,6 +72,8 @@ class Language(NamedTuple):
     after_time: str = ""
     before_decade: str = ""
     after_decade: str = ""
+    after_year: str = ""
+    """Abbreviations of "year" that would be units without their full stop."""
 
     units: str = ""
     """Each one's plural, then its other forms, and after `=` its English plural. A final -s may be left out.
@@ -127,6 +133,7 @@ LANGUAGES = {
         per_cent="per_cent",
     ),
     "de": Language(
+        letters="ßäöü",
         length=1.15,
         quotation_marks="„“",
         capital_nouns=True,
@@ -170,6 +177,7 @@ LANGUAGES = {
         unit_affixes=r"^quadrat ^kubik (?<=prozent)ig\w* (?<=meter)\w+",
     ),
     "fr": Language(
+        letters="àâæçèéêëîïôùûüÿœ",
         length=1.18,
         quotation_marks="«»",
         one_plural=True,
@@ -209,6 +217,7 @@ LANGUAGES = {
         per_cent="pour_cent",
     ),
     "es": Language(
+        letters="áéíñóúü",
         length=1.15,
         ordinal_indicators=True,
         one_plural=True,
@@ -241,6 +250,7 @@ LANGUAGES = {
         per_cent="por_ciento",
     ),
     "pt": Language(
+        letters="àáâãçéêíòóôõú",
         length=1.07,
         ordinal_indicators=True,
         one_plural=True,
@@ -276,6 +286,7 @@ LANGUAGES = {
         per_cent="por_cento",
     ),
     "it": Language(
+        letters="àèéìòù",
         length=1.15,
         ordinal_indicators=True,
         vowel_numbers="8 11",
@@ -308,6 +319,7 @@ LANGUAGES = {
         per_cent="per_cento",
     ),
     "nl": Language(
+        letters="áäéëíïóöúü",
         length=1.1,
         one_plural=True,
         function_words="als de een en het in is met naar niet of op te van voor was we",
@@ -334,6 +346,7 @@ LANGUAGES = {
             roepies=rupees frank=francs real=reais""",
     ),
     "ro": Language(
+        letters="âîășț",
         length=1.12,
         quotation_marks="„”",
         function_words="a are ca cu de din este în la nu o pe pentru sau să și un",
@@ -359,23 +372,27 @@ LANGUAGES = {
     "af": Language(one_plural=True),
     "am": Language(length=0.65),
     "ar": Language(length=0.85),
+    "az": Language(letters="çöüğışə"),
     "bg": Language(quotation_marks="„“", one_plural=True),
-    "cs": Language(quotation_marks="„“"),
-    "da": Language(one_plural=True),
+    "bs": Language(letters="ćčđšž"),
+    "ca": Language(letters="àçèéíïòóúü"),
+    "cs": Language(letters="áéíóúýčďěňřšťůž", quotation_marks="„“"),
+    "da": Language(letters="åæø", one_plural=True),
     "el": Language(quotation_marks="«»", one_plural=True),
     "eo": Language(one_plural=True),
-    "et": Language(quotation_marks="„“", one_plural=True),
+    "et": Language(letters="äõöüšž", quotation_marks="„“", one_plural=True),
     "fa": Language(one_plural=True),
-    "fi": Language(one_plural=True),
+    "fi": Language(letters="äåöšž", one_plural=True),
     "gl": Language(ordinal_indicators=True, one_plural=True),
     "he": Language(length=0.78),
     "hi": Language(one_plural=True),
-    "hr": Language(quotation_marks="„”"),
-    "hu": Language(quotation_marks="„”"),
+    "hr": Language(letters="ćčđšž", quotation_marks="„”"),
+    "hu": Language(letters="áéíóöúüőű", quotation_marks="„”"),
     "id": Language(one_plural=True),
-    "is": Language(quotation_marks="„“"),
+    "is": Language(letters="áæéíðóöúýþ", quotation_marks="„“"),
     "ja": Language(
         length=0.43,
+        full_width=".:!?(",
         spaced_sentences=False,
         one_plural=True,
         quotatives="と って",
@@ -383,24 +400,29 @@ LANGUAGES = {
         units="フィート=feet インチ=inches マイル=miles ドル=dollars ユーロ=euros 円=yen",
     ),
     "ko": Language(length=0.5, quotatives="라고", scales=HAN_SCALES),
-    "lt": Language(quotation_marks="„“"),
+    "lt": Language(letters="ąčėęįšūųž", quotation_marks="„“", after_year="m."),
+    "lv": Language(letters="āčēģīķļņšūž"),
     "ms": Language(one_plural=True),
-    "nb": Language(one_plural=True),
-    "nn": Language(one_plural=True),
-    "no": Language(one_plural=True),
-    "pl": Language(quotation_marks="„”"),
+    "nb": Language(letters="àåæéòóôø", one_plural=True),
+    "nn": Language(letters="àåæéòóôø", one_plural=True),
+    "no": Language(letters="àåæéòóôø", one_plural=True),
+    "pl": Language(letters="óąćęłńśźż", quotation_marks="„”"),
     "ru": Language(quotation_marks="«»"),
-    "sk": Language(quotation_marks="„“"),
-    "sl": Language(quotation_marks="„“"),
-    "sq": Language(one_plural=True),
-    "sv": Language(one_plural=True),
+    "sk": Language(letters="áäéíóôúýčďĺľňŕšťž", quotation_marks="„“"),
+    "sl": Language(letters="čšž", quotation_marks="„“"),
+    "sq": Language(letters="çë", one_plural=True),
+    "sr": Language(letters="ćčđšž"),
+    "sv": Language(letters="àäåéö", one_plural=True),
     "th": Language(one_plural=True),
-    "tr": Language(one_plural=True),
+    "tr": Language(letters="çöüğış", one_plural=True),
     "uk": Language(quotation_marks="«»"),
-    "vi": Language(one_plural=True),
-    "yue": Language(length=0.3, spaced_sentences=False, scales=HAN_SCALES),
+    "vi": Language(
+        letters="àáâãèéêìíòóôõùúýăđĩũơưạảấầẩẫậắằẳẵặẹẻẽếềểễệỉịọỏốồổỗộớờởỡợụủứừửữựỳỵỷỹ", one_plural=True
+    ),
+    "yue": Language(length=0.3, full_width=".,:;!?(", spaced_sentences=False, scales=HAN_SCALES),
     "zh": Language(
         length=0.32,
+        full_width=".,:;!?(",
         spaced_sentences=False,
         one_plural=True,
         scales=HAN_SCALES,

@@ -36,6 +36,8 @@ _QUOTES = re.compile(r"[\"“”„«»\ud800-\udfff]|(?<!\w)['‘‚]|(?<=[.!?�
 _ANSWER_NO = re.compile(r"\bNo\.(?=\s+[A-Z][a-z' ])")  # Not the abbreviation of "number".
 _FIELD = re.compile(r"[^\t\n\v\f\r\x1c-\x1e\x85\u2028\u2029]+")
 _GLUED = re.compile(rf"[{re.escape(_CLOSERS)}]*")
+_GLUED_UNSPACED = re.compile("[”’»)）\\]」』]*")
+_GLUED_IN_QUOTATION = re.compile(f"'?{_GLUED_UNSPACED.pattern}\"?")
 _LEADER = re.compile(r"(?:\s|(?:[-–—*+•·>#|]{1,6}|\[[ xX]\]|\(?\d{1,2}\)|\(?[a-z]\))\s)*+")
 _BREAKS = (
     (r"[.!?…]\S?\s+|[。！？]", 1.0),
@@ -204,14 +206,19 @@ def _boundaries(field: str, line: str, offset: int, language: str) -> Iterator[i
     bare = _QUOTES.sub(" ", field)
     bare = _ANSWER_NO.sub("No!", bare) if "No." in bare else bare
     yield 0
-    done = 0
+    done = counted = straight_quotes = 0
     for window, sentence in _all_but_last(bare, language):
         words = sentence.strip()
         found = bare.find(words, max(done, window))
         if not words or found < 0:
             continue
         done = found + len(words)
-        closers = _GLUED.match(field, done)
+        straight_quotes += field.count('"', counted, done)
+        counted = done
+        if any(map(is_unspaced, words[-2:])):  # No space tells which side a mark is on, but its shape does.
+            closers = (_GLUED_IN_QUOTATION if straight_quotes % 2 else _GLUED_UNSPACED).match(field, done)
+        else:
+            closers = _GLUED.match(field, done)
         end = closers.end() if closers else done
         following = field[end : end + 20].lstrip(" -–—")
         closed = end > done or field[end : end + 2].lstrip().startswith(("-", "–", "—"))

@@ -13,7 +13,7 @@ from dragoman.model_store.config import ModelConfig, SearchDefaults, Tokens
 from dragoman.model_store.directions import marian_directions
 from dragoman.model_store.folder import CONFIG, SHORTLIST, write_folder
 from dragoman.model_store.marian.items import read_items, read_unpacked
-from dragoman.model_store.marian.lexicon import read_shortlist
+from dragoman.model_store.marian.lexicon import read_shortlist, really_frequent
 from dragoman.model_store.marian.weights import convert
 from dragoman.model_store.tensors import damaged, write_tensors
 from dragoman.model_store.vocabulary import ImportedVocabulary, import_marian_tables
@@ -69,8 +69,12 @@ def import_marian(
         shortlist = read_shortlist(_only(source, _LEXICON, "lexical shortlist"), *sizes)
     # Weights of 8 bits stay so, at a quarter of the size.
     scales = {name: scale for name, (_, scale) in tensors.items() if scale is not None}
-    write_folder(out, config, {name: item.values for name, item in tensors.items()}, vocabulary.files, scales)
+    weights = {name: item.values for name, item in tensors.items()}
+    folder = write_folder(out, config, weights, vocabulary.files, scales)
     if shortlist:
+        shortlist["frequent"] = really_frequent(
+            shortlist["frequent"], folder.vocabulary, architecture.vocab_size
+        )
         write_tensors(out / SHORTLIST, shortlist)
 
 

@@ -1,5 +1,6 @@
 """Reads Bergamot's lexical shortlist: for each source piece, the target pieces that may translate it."""
 
+import itertools
 import struct
 from pathlib import Path
 
@@ -7,9 +8,23 @@ import numpy as np
 
 from dragoman.model_store.marian.items import read_unpacked
 from dragoman.model_store.tensors import damaged
+from dragoman.model_store.vocabulary import BYTE_PIECE, Vocabulary
 
 _MAGIC = 0xF11A48D5013417F5
 _HEADER = struct.Struct("<6Q")
+
+
+def really_frequent(frequent: np.ndarray, vocabulary: Vocabulary, size: int) -> np.ndarray:
+    """Marian takes the lowest ids for the commonest, but special tokens and any bytes come before those."""
+
+    def is_byte(token: int) -> bool:
+        return bool(BYTE_PIECE.fullmatch(vocabulary.target_piece(token)))
+
+    first_byte = next(filter(is_byte, frequent.tolist()), None)
+    if first_byte is None:
+        return frequent
+    pieces = itertools.filterfalse(is_byte, range(first_byte, size))
+    return np.fromiter(itertools.islice(pieces, len(frequent)), np.int32)
 
 
 def read_shortlist(path: Path, source_size: int, target_size: int) -> dict[str, np.ndarray]:

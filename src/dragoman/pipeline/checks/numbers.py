@@ -22,6 +22,7 @@ _AFTER_TIME = re.compile(rf"(?i) ?(?:[ap]\.? ?m\b|h\b|h\d|{any_of('after_time')}
 _BEFORE_TIME = re.compile(rf"(?i)\b(?:{any_of('before_time')}) $")
 _BEFORE_DECADE = re.compile(rf"(?:\d{{4}}\D{{1,5}}|(?:{any_of('before_decade')}) )$")  # 1914-18, too.
 _AFTER_DECADE = re.compile(rf"(?<=0)(?:{any_of('after_decade')})\b")
+_CENTURY_OF_DECADE = re.compile(r" ?世[纪紀]的? ?\d0 ?年代")  # 20 世纪 60 年代 is the 1960s.
 _LOOK_BACK = 20
 _NEGATIVE = re.compile(r"(?<![^\s(])[-−–][$€£]?\d")
 _MINUS = re.compile(rf"(?i)[-−–] ?[$€£]?\d|{any_of('minus')}")
@@ -101,6 +102,9 @@ def _numbers(text: str, language: str | None) -> Iterator[Number]:
         goes_on = following and text[stop - 1] in _HAN_SCALES and not text[stop : following.start()].strip()
         if values and goes_on:  # 2万5000 is one number.
             carried += values[0].scaleb(power)
+            continue
+        if values and _CENTURY_OF_DECADE.match(text, end):
+            carried = (values[0] - 1) * 100
             continue
         readings: list[Reading] = [(carried + value.scaleb(power),) for value in values]
         carried = Decimal(0)

@@ -6,7 +6,15 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from dragoman.languages.number_words import word_values
-from dragoman.languages.table import Languages, any_of, in_any_language, scales, unit_forms, units
+from dragoman.languages.table import (
+    Languages,
+    any_of,
+    in_any_language,
+    language_row,
+    scales,
+    unit_forms,
+    units,
+)
 
 _UNITS = unit_forms()
 _CURRENCY_SYMBOLS = ("$", "€", "£", "¥", "₹", "r$", "usd", "eur", "gbp", "chf", "jpy", "inr", "brl", "rs")
@@ -84,9 +92,11 @@ def _quantities(
     tokens: list[re.Match[str]], named: dict[int, str], language: str | None
 ) -> Iterator[Quantity]:
     words = [token[0] for token in tokens]
+    after_year = tuple(language_row(language).after_year.split())
     for index, unit in named.items():
         word, before = words[index], index - 1
-        if word in scales(language) or word == "morgen":
+        is_year = tokens[index].string.startswith(after_year, tokens[index].start())
+        if word in scales(language) or word == "morgen" or is_year:
             continue
         if word in _CURRENCY_SYMBOLS and "".join(words[index + 1 : index + 2])[:1].isdigit():
             yield Quantity(_digits(words[index + 1]), unit, *tokens[index].span())

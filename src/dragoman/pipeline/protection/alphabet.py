@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
+from dragoman.languages.codes import is_own_letter
 from dragoman.languages.table import function_words, language_row
 from dragoman.model_store.vocabulary import Vocabulary
 from dragoman.text.offsets import Edit
@@ -34,13 +35,20 @@ _LONGEST_WORD = 60
 
 
 class Alphabet:
-    def __init__(self, vocabulary: Vocabulary, unknown: int, language: str | None = None) -> None:
+    def __init__(
+        self, vocabulary: Vocabulary, unknown: int, language: str | None = None, *, of_target: bool = False
+    ) -> None:
         self.language = language
         self._row = language_row(language)
         self._vocabulary = vocabulary
         self._unknown = unknown
+        self._of_target = of_target
         self._spelt = {" "}
         self._lacked = set(_NEVER_READ)
+
+    def of_target(self, language: str | None) -> "Alphabet":
+        """What the same model can write."""
+        return Alphabet(self._vocabulary, self._unknown, language, of_target=True)
 
     def unknown_characters(self, text: str) -> set[str]:
         """The characters of `text` that the model would not get as they are."""
@@ -65,16 +73,22 @@ class Alphabet:
         return self._encodes(character)
 
     def _encodes(self, character: str) -> bool:
-        ids = self._vocabulary.encode(character)
-        pieces = "".join(map(self._vocabulary.source_piece, ids))
+        vocabulary = self._vocabulary
+        encode = vocabulary.encode_target if self._of_target else vocabulary.encode
+        ids = encode(character)
+        pieces = "".join(map(vocabulary.target_piece if self._of_target else vocabulary.source_piece, ids))
         if self._unknown in ids or "<unk>" in pieces or not pieces.strip("▁"):
             return False
-        if "<0x" in pieces and not character.isascii():
+        if "<0x" in pieces and not (character.isascii() or self._knows_as_bytes(character)):
             return False  # Too rare in training to get a piece, so the model would not copy its bytes.
         flat = unicodedata.normalize("NFKC", character)
-        if character in "ºª" and self._row.ordinal_indicators:
+        if character in "ºª" and self._row.ordinal_indicators and not self._of_target:
             return True
-        return flat == character or _is_own_letter(character) or ids != self._vocabulary.encode(flat)
+        return flat == character or _reads_the_same(character) or ids != encode(flat)
+
+    def _knows_as_bytes(self, character: str) -> bool:
+        """It has met its language's own letters so, and translates them. A capital is better read small."""
+        return bool(self.language and not character.isupper() and is_own_letter(character, self.language))
 
     def ascii_equivalent(self, character: str) -> str | None:
         """What can stand for a lacking character with no loss of meaning, if anything."""
@@ -177,7 +191,7 @@ def _is_emphasis(run: list[re.Match[str]], articles: frozenset[str]) -> bool:
     return longest > 5 or (longest > 3 and articles.isdisjoint(before))
 
 
-def _is_own_letter(character: str) -> bool:
+def _reads_the_same(character: str) -> bool:
     """NFKC rewrites some letters of Thai, Lao, Armenian, Arabic and Japanese as others that read the same.
 
     The model was trained on those. A raised figure, a unit's sign or a mathematician's letter would lose its

@@ -114,6 +114,7 @@ class Protector:
         self, alphabet: Alphabet, target: str | None = None, accents: AccentRestorer | None = None
     ) -> None:
         self._alphabet, self._accents = alphabet, accents
+        self._target_alphabet = alphabet.of_target(target)
         self._languages = alphabet.language, target
 
     def protect(
@@ -180,10 +181,11 @@ class Protector:
         spans = [self._keep(sentence, each, placeholders) for each in hidden]
         edits = [_hide(sentence, span) for span in spans]
         for term in terms:
-            span = self._require(term, placeholders)
-            spans.append(span)
             written = sentence[term.start : term.end].replace(" ", "")
-            if term.kind == "pinned term" or self._alphabet.unknown_characters(written):
+            is_read = term.kind == "pinned term" or bool(self._alphabet.unknown_characters(written))
+            span = self._require(term, placeholders, is_read)
+            spans.append(span)
+            if is_read:
                 edits.append(_translated(term, span))
         return tuple(sorted(spans)), edits
 
@@ -234,13 +236,12 @@ class Protector:
             (start, end), text, placeholder, ending=int(placeholder[-1:].isalpha()), glued=glued
         )
 
-    def _require(self, term: _Stretch, names: "_Placeholders") -> ProtectedSpan:
-        text = term.text
-        placeholder = (
-            text
-            if not self._alphabet.unknown_characters(text)
-            else self._alphabet.fold(text) or names.fresh()
-        )
+    def _require(self, term: _Stretch, names: "_Placeholders", is_read: bool) -> ProtectedSpan:
+        """The model must be able to write the term, and also to read it if it stands in the source."""
+        text = placeholder = term.text
+        for alphabet in (self._target_alphabet, self._alphabet)[: 1 + is_read]:
+            if alphabet.unknown_characters(placeholder):
+                placeholder = alphabet.fold(placeholder) or names.fresh()
         ending = 2 if len(text) > 3 and text[-1].isalpha() and placeholder[-1:].isalpha() else 0
         return ProtectedSpan((term.start, term.end), text, placeholder, term=True, ending=ending)
 

@@ -12,11 +12,12 @@ from dragoman.languages.table import language_row
 from dragoman.model_store.vocabulary import Vocabulary, piece_text
 from dragoman.pipeline.alignment.links import WordAlignment
 from dragoman.pipeline.protection.accents import without_accents
+from dragoman.pipeline.protection.full_width import widen_punctuation
 from dragoman.pipeline.protection.protector import ProtectedSentence, ProtectedSpan, occurrences
 from dragoman.pipeline.protection.typography import CAPITAL_SHARP_S, restore_capitals, restore_typography
 from dragoman.pipeline.protection.unknown_tokens import UNKNOWN_CHARACTER
 from dragoman.text.offsets import Edit, OffsetMap
-from dragoman.text.words import Range, in_word
+from dragoman.text.words import Range, in_word, is_unspaced
 
 _NO_SPAN = -1  # In place of an index, for an edit that restores nothing.
 _FINAL_PUNCTUATION = ".!?…:;,\"'”’“»)。！？ "
@@ -165,6 +166,8 @@ def restore(
         text = restore_typography(protected.sentence, protected.model_input, text, language)
     if language_row(language).ordinal_indicators:
         text = restore_ordinals(protected.sentence, text)
+    if marks := language_row(language).full_width:
+        text = widen_punctuation(text, marks)
     if text is not draft.text:
         given = len(protected.prefix.rstrip())
         draft = draft._replace(text=draft.text[:given] + text[given:])
@@ -283,7 +286,7 @@ def _after(protected: ProtectedSentence, draft: Draft, index: int, text: str, *,
     if index == _NO_SPAN:
         return text
     span = protected.spans[index]
-    if span.glued[1] and in_word(text.lstrip()[:1]):
+    if (span.glued[1] and in_word(text.lstrip()[:1])) or _need_no_space(span.text, text.lstrip()):
         return text.lstrip()
     if draft.found[index] is None:
         return " " + text if text[:1] not in _FINAL_PUNCTUATION or (crowded and not text) else text
@@ -295,11 +298,16 @@ def _before(protected: ProtectedSentence, draft: Draft, index: int, text: str, *
     if index == _NO_SPAN:
         return text.rstrip()
     span = protected.spans[index]
-    if span.glued[0] and in_word(text.rstrip()[-1:]):
+    if (span.glued[0] and in_word(text.rstrip()[-1:])) or _need_no_space(text.rstrip(), span.text):
         return text.rstrip()
     if draft.found[index] is None:
         return text + " " if text[-1:] not in " (" or (crowded and not text) else text
     return text[:-1] + " " if _is_address(span) and text[-1:] == "-" and text[-2:-1].isalpha() else text
+
+
+def _need_no_space(left: str, right: str) -> bool:
+    """A model sets X1 apart by spaces, which a Chinese or Japanese term in its place must not keep."""
+    return all(each >= "\u3000" and is_unspaced(each) for each in (left[-1:], right[:1]))
 
 
 def _is_address(span: ProtectedSpan) -> bool:
