@@ -116,6 +116,31 @@ def t5(path, **settings):
     return _save(transformers.T5ForConditionalGeneration(config), path)
 
 
+MADLAD_TAGS = (
+    "<2af>",
+    "<2de>",
+    "<2en>",
+    "<2hi_Latn>",
+    "<2hi>",
+    "<2zh>",
+    "<2zh_Hant>",
+    "<2Cyrl>",
+    "<2translate>",
+)
+
+
+def madlad(path, **sizes):
+    """With its special tokens in MADLAD-400's order, and its untied, gated layers."""
+    path.mkdir(parents=True)
+    (path / "spiece.model").write_bytes(_pieces(7, user_defined_symbols=",".join(MADLAD_TAGS)))
+    sizes = {"d_model": 24, "d_kv": 5, "d_ff": 40, "num_layers": 2, "num_heads": 3} | sizes
+    config = transformers.T5Config(
+        vocab_size=60, feed_forward_proj="gated-gelu", tie_word_embeddings=False,
+        decoder_start_token_id=0, pad_token_id=1, eos_token_id=2, **sizes,
+    )  # fmt: skip
+    return _save(transformers.T5ForConditionalGeneration(config), path)
+
+
 def _m2m_model(path, size):
     config = transformers.M2M100Config(
         vocab_size=size, encoder_layerdrop=0.0, decoder_layerdrop=0.0, **_SIZES

@@ -3,11 +3,13 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from dragoman.errors import DragomanError, warn
 from dragoman.languages.codes import (
     OTHER_SCRIPT,
     best_language,
+    is_language,
     known_language,
     language_fit,
     language_name,
@@ -24,6 +26,7 @@ LONGEST_SEQUENCE = 16_384
 """The most tokens in a source or a given target. Attention's cost grows with the square."""
 
 _LISTED = 20
+_MADLAD_TAG = re.compile(r"<2[a-z]{2,3}(_[A-Z][a-z]{3})?(_[A-Z]{2})?>")
 # OPUS-MT names a model of many languages by a word in capitals, or by one of these codes of ISO 639-5.
 _GROUPS = """aav afa alv art bat ber bnt ccs cel cpf cpp cus dra euq fiu gem gmq gmw grk iir inc ine itc
 map mkh mul nic phi poz pqe pqw roa sal sem sit sla tai trk tut urj zle zls zlw"""
@@ -79,6 +82,8 @@ def choose_direction(folder: ModelFolder, source: str | None, target: str | None
     config, name = folder.config, str(folder.config.imported_from or folder.path)
     if config.language_tokens:
         chosen = _between_languages(config, name, source, target)
+    elif _MADLAD_TAG.fullmatch(config.directions[0].prompt) and not config.directions[0].source:
+        chosen = _from_any_language(config.directions, name, source, target)
     else:
         further = [replace(config.directions[0], source=each) for each in FURTHER_SOURCES.get(name, ())]
         chosen = _among_directions([*config.directions, *further], name, source, target)
@@ -94,15 +99,7 @@ def _between_languages(config: ModelConfig, name: str, source: str | None, targe
     """A side that is not given comes from the model's first direction. English is the likeliest target."""
     default, languages = config.directions[0], [each.language for each in config.language_tokens]
 
-    def offered(asked: str) -> str:
-        tag = language_tag(asked)
-        if found := tag if tag in languages else best_language(tag, languages) or _member(tag, languages):
-            return found
-        raise DragomanError(
-            f"{name} does not have {language_name(asked)} among its {len(languages)} languages. "
-            "`dragoman info` lists them."
-        )
-
+    offered = partial(_offered_as, languages=languages, name=name)
     source = default.source if source is None else offered(source)
     if target is None:
         turns_round = source == default.target or (default.source == "en" and source != "en")
@@ -110,6 +107,28 @@ def _between_languages(config: ModelConfig, name: str, source: str | None, targe
     if source == offered(target):
         raise DragomanError(f"Source and target are both {language_name(target)}. Give both --from and --to.")
     return Direction(source, offered(target))
+
+
+def _from_any_language(
+    directions: Sequence[Direction], name: str, source: str | None, target: str | None
+) -> Direction:
+    """The model is not told the source's language, but splitting and the checks go by it."""
+    by_target = {each.target: each for each in directions if each.target}
+    source = source and language_tag(source)
+    if target is None and source and normalise_language(source) != "en" and "en" in by_target:
+        target = "en"
+    chosen = by_target[_offered_as(target, [*by_target], name)] if target else directions[0]
+    return replace(chosen, source=source)
+
+
+def _offered_as(asked: str, languages: Sequence[str], name: str) -> str:
+    tag = language_tag(asked)
+    if found := tag if tag in languages else best_language(tag, languages) or _member(tag, languages):
+        return found
+    raise DragomanError(
+        f"{name} does not have {language_name(asked)} among its {len(languages)} languages. "
+        "`dragoman info` lists them."
+    )
 
 
 def _member(macrolanguage: str, languages: Sequence[str]) -> str | None:
@@ -160,6 +179,17 @@ def prompted_directions(tasks: Mapping[str, dict]) -> tuple[Direction, ...]:
         for pair, values in found
         if pair
     )
+
+
+def madlad_directions(tags: Sequence[str]) -> tuple[Direction, ...]:
+    """From any language into each that has a tag. Some tags, such as `<2Cyrl>`, name no language."""
+    prompts: dict[str, str] = {}
+    # Of two that mean the same, the plainer wins.
+    for tag in sorted(filter(_MADLAD_TAG.fullmatch, tags), key=lambda tag: (len(tag), tag)):
+        if is_language(tag[2:-1]):
+            prompts.setdefault(language_tag(tag[2:-1]), tag)
+    targets = sorted(prompts, key=lambda target: (target != "de", target != "en", target))
+    return tuple(Direction(None, target, prompts[target]) for target in targets)
 
 
 def marian_directions(source: str | None, target: str | None, tags: Sequence[str]) -> tuple[Direction, ...]:

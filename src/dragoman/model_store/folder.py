@@ -13,7 +13,7 @@ from dragoman.architecture import Shape
 from dragoman.errors import DragomanError
 from dragoman.files import atomic
 from dragoman.model_store.config import ModelConfig, read_config
-from dragoman.model_store.tensors import TensorFile, write_tensors
+from dragoman.model_store.tensors import Tensor, TensorFile, as_float32, write_tensors
 from dragoman.model_store.vocabulary import KINDS, Vocabulary, load_vocabulary
 
 CONFIG = "config.json"
@@ -55,7 +55,7 @@ class Weights(Mapping[str, np.ndarray]):
         return len(self._shapes)
 
 
-def check_shapes(tensors: Mapping[str, np.ndarray], shapes: Mapping[str, Shape], place: object) -> None:
+def check_shapes(tensors: Mapping[str, Tensor], shapes: Mapping[str, Shape], place: object) -> None:
     _compare_shapes({name: tensor.shape for name, tensor in tensors.items()}, shapes, place)
 
 
@@ -105,7 +105,7 @@ class ModelFolder:
 def write_folder(
     path: Path,
     config: ModelConfig,
-    weights: Mapping[str, np.ndarray],
+    weights: Mapping[str, Tensor],
     vocabulary: Mapping[str, bytes],
     scales: Mapping[str, float] | None = None,
 ) -> ModelFolder:
@@ -122,9 +122,7 @@ def write_folder(
     for name, content in vocabulary.items():
         atomic.write_bytes(path / name, content)
     scales = scales or {}
-    stored = {
-        name: np.asarray(value, None if name in scales else np.float32) for name, value in weights.items()
-    }
+    stored = {name: value if name in scales else as_float32(value) for name, value in weights.items()}
     stored |= {name + _SCALE: np.array([scale], np.float32) for name, scale in scales.items()}
     write_tensors(path / WEIGHTS, stored)
     atomic.write_bytes(path / CONFIG, config.to_json())

@@ -18,6 +18,7 @@ _LICENCES = {
     FIREFOX: "MPL-2.0",
     "Helsinki-NLP/opus-": "CC-BY-4.0",
     "google-t5/": "Apache-2.0",
+    "google/madlad400-": "Apache-2.0",
     "t5-": "Apache-2.0",
     "facebook/nllb-": "CC-BY-NC-4.0",
     "facebook/m2m100": "MIT",

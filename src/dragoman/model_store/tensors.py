@@ -9,8 +9,10 @@ import math
 import mmap
 import os
 import weakref
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,6 +33,25 @@ _MOST_READ = 1 << 30  # macOS refuses to read 2 GiB in one call.
 def widen_bfloat16(bits: np.ndarray) -> np.ndarray:
     """float32 values from bfloat16 ones held as uint16, a type that NumPy lacks."""
     return (bits.astype(np.uint32) << 16).view(np.float32)
+
+
+@dataclass(frozen=True)
+class Deferred:
+    """A tensor that is read each time NumPy asks for it, so that a large model is never all in memory."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    read: Callable[[], np.ndarray]
+
+    def __array__(self, dtype: np.dtype | None = None, copy: bool | None = None) -> np.ndarray:
+        return self.read().astype(dtype or self.dtype, copy=False)
+
+
+Tensor = np.ndarray | Deferred
+
+
+def as_float32(tensor: Tensor) -> Deferred:
+    return Deferred(tensor.shape, np.dtype(np.float32), lambda: np.asarray(tensor))
 
 
 class _Entry(NamedTuple):
@@ -66,6 +87,13 @@ class TensorFile:
         entry = self._entries[name]
         with self._reporting():
             return entry.tensor(self._read(entry.start, entry.size))
+
+    def deferred(self) -> dict[str, Deferred]:
+        types = _TYPES | {"BF16": "<f4"}
+        return {
+            name: Deferred(entry.shape, np.dtype(types[entry.kind]), partial(self.read, name))
+            for name, entry in self._entries.items()
+        }
 
     def tensors(self, *, mapped: bool) -> dict[str, np.ndarray]:
         """A mapping loads only what is used, but follows the file: truncating that kills the process."""
@@ -134,17 +162,16 @@ def damaged(path: Path, cause: object) -> DragomanError:
 
 
 def write_tensors(
-    path: Path, tensors: Mapping[str, np.ndarray], metadata: Mapping[str, str] | None = None
+    path: Path, tensors: Mapping[str, Tensor], metadata: Mapping[str, str] | None = None
 ) -> None:
     """Write atomically. Tensors that fill whole cache lines come first, so each starts on one."""
-    order = sorted(
-        tensors, key=lambda name: (tensors[name].nbytes % _CACHE_LINE > 0, -tensors[name].itemsize)
-    )
+    sizes = {name: math.prod(tensor.shape) * tensor.dtype.itemsize for name, tensor in tensors.items()}
+    order = sorted(tensors, key=lambda name: (sizes[name] % _CACHE_LINE > 0, -tensors[name].dtype.itemsize))
     header: dict[str, object] = {"__metadata__": dict(metadata)} if metadata else {}
     offset = 0
     for name in order:
         tensor = tensors[name]
-        span = [offset, offset + tensor.nbytes]
+        span = [offset, offset + sizes[name]]
         header[name] = {"dtype": _NAMES[tensor.dtype], "shape": tensor.shape, "data_offsets": span}
         offset = span[1]
     text = json.dumps(header, separators=(",", ":")).encode()

@@ -236,7 +236,7 @@ class ImportedVocabulary:
     """One past the highest id that source text can give."""
     source_prefix: tuple[int, ...] = ()
     language_tags: list[str] = field(default_factory=list)
-    """OPUS-MT's pieces that ask for a target, such as `>>fra<<`."""
+    """The pieces that ask for a target, such as OPUS-MT's `>>fra<<` and MADLAD-400's `<2fr>`."""
     language_ids: dict[str, int] = field(default_factory=dict)
     """NLLB's and M2M-100's token for each language, by its standard tag."""
     licence: str | None = None

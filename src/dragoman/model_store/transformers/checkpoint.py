@@ -1,15 +1,13 @@
 """A model as Transformers saves it, on disk or on the hub."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 from dragoman.errors import DragomanError
 from dragoman.model_store.config import read_json
-from dragoman.model_store.tensors import map_tensors
+from dragoman.model_store.tensors import Tensor, TensorFile
 
 _WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
 
@@ -45,7 +43,7 @@ class Checkpoint:
     def has_weights(self) -> bool:
         return any(self.find(name) or self.find(f"{name}.index.json") for name in _WEIGHT_FILES)
 
-    def tensors(self) -> dict[str, np.ndarray]:
+    def tensors(self) -> Mapping[str, Tensor]:
         for name in _WEIGHT_FILES:
             if self.find(name):
                 return self._read(name)
@@ -54,11 +52,11 @@ class Checkpoint:
                 return {key: value for shard in shards for key, value in self._read(shard).items()}
         raise self._lacks(*_WEIGHT_FILES)
 
-    def _read(self, name: str) -> dict[str, np.ndarray]:
+    def _read(self, name: str) -> Mapping[str, Tensor]:
         if not re.fullmatch(r"\w[\w.-]*", name):
             raise DragomanError(f"{self.name} lists the weights file {name!r}, which is outside its folder.")
         if name.endswith(".safetensors"):
-            return map_tensors(self.require(name))[0]
+            return TensorFile(self.require(name)).deferred()
         from dragoman.model_store.transformers.torch_pickle import read_pickled
 
         return read_pickled(self.require(name))

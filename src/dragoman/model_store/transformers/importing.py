@@ -12,15 +12,16 @@ import numpy as np
 from dragoman.architecture import STACKS, Architecture
 from dragoman.errors import DragomanError, warn
 from dragoman.model_store.config import Direction, LanguageToken, ModelConfig, Tokens, read_config, read_json
-from dragoman.model_store.directions import marian_directions, prompted_directions
+from dragoman.model_store.directions import madlad_directions, marian_directions, prompted_directions
 from dragoman.model_store.folder import CONFIG, SHORTLIST, WEIGHTS, ModelFolder, write_folder
+from dragoman.model_store.tensors import Tensor
 from dragoman.model_store.transformers.checkpoint import Checkpoint
 from dragoman.model_store.transformers.families import BART_POSITION_OFFSET, read_architecture, their_name
 from dragoman.model_store.transformers.multilingual import tag_of
 from dragoman.model_store.transformers.tokenisers import import_vocabulary
 from dragoman.model_store.vocabulary import KINDS, ImportedVocabulary
 
-Tensors = Mapping[str, np.ndarray]
+Tensors = Mapping[str, Tensor]
 
 _DEFAULT_TOKENS = {"t5": (0, 1), "bart": (1, 2), "pegasus": (0, 1), "marian": (58100, 0), "m2m_100": (1, 2)}
 """Each family's pad and end."""
@@ -91,6 +92,8 @@ def _directions(
         return (_own_pair(checkpoint.json("tokenizer_config.json"), settings, languages),)
     if prompted := prompted_directions(settings.get("task_specific_params", {})):
         return prompted
+    if vocabulary.kind != "marian" and (tagged := madlad_directions(vocabulary.language_tags)):
+        return tagged
     if vocabulary.kind != "marian":
         prefix = settings.get("prefix", "")
         return (Direction(prompt=prefix if prefix.strip() else ""),)
@@ -148,12 +151,12 @@ def _tokens(settings: Mapping[str, Any], vocabulary: ImportedVocabulary, size: i
 
 def _weights(
     checkpoint: Checkpoint, architecture: Architecture, settings: Mapping[str, Any]
-) -> tuple[Architecture, dict[str, np.ndarray]]:
+) -> tuple[Architecture, Tensors]:
     family = settings["model_type"]
     # A model saved without its output layer has no "model." before its names.
     theirs = {name.removeprefix("model."): tensor for name, tensor in checkpoint.tensors().items()}
 
-    def take(*names: str) -> np.ndarray:
+    def take(*names: str) -> Tensor:
         for name in names:
             if name.removeprefix("model.") in theirs:
                 return theirs[name.removeprefix("model.")]
@@ -175,18 +178,20 @@ def _weights(
     ):
         if tensor is not None and tensor is not target and not np.array_equal(tensor, target):
             weights[name] = tensor
-    if "final_logits_bias" in theirs and theirs["final_logits_bias"].any():
-        weights["output_bias"] = theirs["final_logits_bias"].reshape(-1)
+    bias = np.asarray(theirs.get("final_logits_bias", 0))
+    if bias.any():
+        weights["output_bias"] = bias.reshape(-1)
     architecture = dataclasses.replace(
         architecture,
-        source_vocab_size=len(source) if "source_embedding.weight" in weights else None,
+        source_vocab_size=source.shape[0] if "source_embedding.weight" in weights else None,
         tied_output="output.weight" not in weights,
         output_bias="output_bias" in weights,
     )
     for name in architecture.tensor_shapes():
         if name.startswith(STACKS):
             tensor = take(their_name(name, family, architecture.gated))
-            weights[name] = tensor[BART_POSITION_OFFSET:] if name.endswith("positions.weight") else tensor
+            is_table = name.endswith("positions.weight")
+            weights[name] = np.asarray(tensor)[BART_POSITION_OFFSET:] if is_table else tensor
     _require_floats(weights, checkpoint.name)
     _require_all_layers(theirs, architecture, checkpoint.name)
     return architecture, weights

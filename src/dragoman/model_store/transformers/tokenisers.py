@@ -1,5 +1,9 @@
 """Takes over the tokeniser of a Transformers model."""
 
+import dataclasses
+import re
+from collections.abc import Mapping
+
 from sentencepiece import SentencePieceProcessor
 
 from dragoman.errors import DragomanError
@@ -61,7 +65,17 @@ def _sentencepiece(model: bytes) -> ImportedVocabulary:
     pieces = SentencePieceProcessor(model_proto=model)
     size = pieces.get_piece_size()
     text_ids = frozenset(token for token in range(size) if not pieces.is_control(token))
-    return ImportedVocabulary("sentencepiece", {"vocabulary.spm": model}, pieces.unk_id(), text_ids, size)
+    vocabulary = ImportedVocabulary(
+        "sentencepiece", {"vocabulary.spm": model}, pieces.unk_id(), text_ids, size
+    )
+    return _with_tags(vocabulary, {pieces.id_to_piece(token): token for token in sorted(text_ids)})
+
+
+def _with_tags(vocabulary: ImportedVocabulary, ids: Mapping[str, int]) -> ImportedVocabulary:
+    """MADLAD-400's `<2de>` and its like ask for a language, and are never part of a translation."""
+    tags = [piece for piece in ids if re.fullmatch(r"<2\w*>", piece) and ids[piece] in vocabulary.text_ids]
+    text_ids = vocabulary.text_ids - {ids[tag] for tag in tags}
+    return dataclasses.replace(vocabulary, text_ids=text_ids, language_tags=tags)
 
 
 def _marian(checkpoint: Checkpoint) -> ImportedVocabulary:
@@ -86,7 +100,8 @@ def _tokenizers(description: bytes) -> ImportedVocabulary:
         raise ValueError("it has no <unk> token")
     prefix = tuple(tokenizer.encode("").ids[:-1])  # What it puts around any text, without the end token.
     files = {"tokenizer.json": description}
-    return ImportedVocabulary("tokenizers", files, unknown, text_ids, 1 + max(text_ids), prefix)
+    vocabulary = ImportedVocabulary("tokenizers", files, unknown, text_ids, 1 + max(text_ids), prefix)
+    return _with_tags(vocabulary, tokenizer.get_vocab())
 
 
 def _from_merges(checkpoint: Checkpoint) -> bytes:
