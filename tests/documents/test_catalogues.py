@@ -129,7 +129,7 @@ def test_android_escapes_references_and_markup():
         written(text, "a.xml", by_hand("l'a & @0 @1ici@2", '"@0x@1"', "@1 5% @0", "?"))
     )
     assert ["".join(each.itertext()) for each in root] == [
-        "Brand", "l\\'a & Bob ici", '\\"<b>x</b>\\"', "%2$d 5%% %1$s", "@string/a\\?",
+        "l\\'a & Bob ici", '\\"<b>x</b>\\"', "%2$d 5%% %1$s", "@string/a\\?",
     ]  # fmt: skip
 
 

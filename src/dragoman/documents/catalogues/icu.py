@@ -12,6 +12,9 @@ MOST_BRANCHES = 300
 """Choices multiply. Past this, each stays where it is, with the source's categories."""
 
 _NEEDS_CARE = re.compile(r"''|'[{}#](?:[^']|'')*+'|'\Z|#")
+# To Flutter these two are ordinary characters, so the parser is given noncharacters in their place.
+_HIDING, _SHOWING = str.maketrans("#'", "\ufdee\ufdef"), str.maketrans("\ufdee\ufdef", "#'")
+_SAME_TO_FLUTTER = {"=0": "zero", "=1": "one", "=2": "two"}
 
 
 class Branch(NamedTuple):
@@ -43,20 +46,30 @@ class _TooIntricate(Exception):
     pass
 
 
-def branches(text: str, language: str | None, may_move: bool = True) -> tuple[list[str | Branch], bool]:
+def branches(
+    text: str, language: str | None, may_move: bool = True, is_flutter: bool = False
+) -> tuple[list[str | Branch], bool]:
     """The message as syntax and branches, and whether these are whole sentences in `language`'s categories.
 
     Raises `SyntaxError` if it is not valid.
     """
+    if not is_flutter:
+        return _branches(text, _Mover(language) if may_move else None)
+    parts, are_whole = _branches(text.translate(_HIDING), _FlutterMover(language) if may_move else None)
+    shown = [p if isinstance(p, str) else p._replace(text=p.text.translate(_SHOWING)) for p in parts]
+    return shown, are_whole
+
+
+def _branches(text: str, mover: "_Mover | None") -> tuple[list[str | Branch], bool]:
     tokens: list[dict[str, str]] = []
     tree = Parser({"include_indices": True}).parse(text, tokens)
     raw_texts = (token["text"] for token in tokens if token["type"] == "text")
     nodes = _nodes(tree, text, raw_texts, 0)
     if any(raw_texts):  # The library keeps only the last of two options with one name.
         raise SyntaxError("an option is repeated")
-    if may_move:
+    if mover:
         try:
-            return list(_Mover(language).whole(nodes, None, None)), True
+            return list(mover.whole(nodes, None, None)), True
         except _TooIntricate:
             pass
     return list(_in_place(nodes)), False
@@ -143,6 +156,26 @@ class _Mover:
             forms.append((category.name, option, category.sample if choice.type == "plural" else None))
         yield from ((selector, option, 1 if selector == "=1" else None) for selector, option in exact.items())
         yield from forms
+
+
+class _FlutterMover(_Mover):
+    """Flutter reads `=1` as `one`, and takes either for 1 as well as for the category. So with 0 and 2."""
+
+    def _options(self, choice: _Choice) -> Iterator[tuple[str, list[_Node], int | None]]:
+        if choice.type != "plural":
+            yield from super()._options(choice)
+            return
+        spellings = {_SAME_TO_FLUTTER.get(selector, selector): selector for selector in choice.options}
+        named = {name: choice.options[selector] for name, selector in spellings.items()}
+        exact = {number: named[name] for number, name in _SAME_TO_FLUTTER.items() if name in named}
+        exact.pop("=1", None)
+        # A category comes after its number, and so wins where the language has both.
+        forms = {
+            _SAME_TO_FLUTTER.get(selector, selector): (selector, option, sample)
+            for selector, option, sample in super()._options(choice._replace(options=named | exact))
+        }
+        for name, (selector, option, sample) in forms.items():
+            yield spellings.get(name, selector), option, sample
 
 
 def _counts(nodes: Sequence[_Node], choice: _Choice) -> bool:

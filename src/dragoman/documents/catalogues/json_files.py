@@ -17,6 +17,7 @@ from dragoman.documents.catalogues.keyed import (
     with_plurals,
     without_surrogates,
 )
+from dragoman.documents.catalogues.messages import Dialect
 from dragoman.documents.document import Source
 from dragoman.errors import DragomanError
 
@@ -62,6 +63,7 @@ class _Walk:
         self._is_arb = name.lower().endswith(".arb") or any(
             key == "@@locale" or (key[:1] == "@" and isinstance(value, _Object)) for key, value in members
         )
+        self._dialect = Dialect(is_flutter=self._is_arb)
         self._has_notes = bool(members) and all(_is_described(value) for _, value in members)
         self.language: Value | None = None
 
@@ -106,6 +108,7 @@ class _Walk:
             found.span(),
             self._lines.at(found.start()),
             _serialise if is_text else str,
+            self._dialect,
             is_setting=not is_text,
             member=(key_start, found.end()),
         )

@@ -43,6 +43,8 @@ class Value:
     """For a plural's form: the span with its key."""
     known: Callable[[str], str | None] | None = None
     """Gives its translation into a language, where no model is needed to tell it."""
+    opening: Callable[[str], str] | None = None
+    """Given what is written at `span`, what must stand between the start of `member` and that."""
 
     @property
     def reading(self) -> str:
@@ -68,6 +70,8 @@ class KeyedFile:
     encode: Callable[[str], bytes]
     language: Value | None = None
     """Where the file names its language."""
+    omitted: Sequence[Range] = ()
+    """What no translation holds, since the program takes it from the source for every language."""
     values: dict[str, Value] = field(init=False, default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -227,7 +231,12 @@ class _Plan:
                 return self._file.text[slice(*output.value.span)]
             return output.value.serialise(text)
 
-        edits = [(*output.value.span, serialised(output, output.value)) for output in self._singles]
+        edits = [(*span, "") for span in self._file.omitted]
+        for output in self._singles:
+            value, raw = output.value, serialised(output, output.value)
+            edits.append((*value.span, raw))
+            if value.opening and raw != self._file.text[slice(*value.span)]:
+                edits.append((value.member[0], value.span[0], value.opening(raw)))
         for plural, outputs in self._plurals:
             places = {name: plural.forms.get(name, plural.forms["other"]) for name in outputs}
             forms = {name: serialised(output, places[name]) for name, output in outputs.items()}

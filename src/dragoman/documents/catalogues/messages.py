@@ -65,6 +65,7 @@ class Dialect:
     can_number: bool = False
     """Its printf understands `%2$s`."""
     elements: Elements | None = None
+    is_flutter: bool = False
 
 
 class Message:
@@ -104,7 +105,7 @@ class Message:
             return variants.branches(self.text, count)
         may_move = not (self._dialect.elements and self._dialect.elements.has_content)
         try:
-            parts, are_whole = icu.branches(self.text, self._file.target, may_move)
+            parts, are_whole = icu.branches(self.text, self._file.target, may_move, self._dialect.is_flutter)
         except SyntaxError as error:
             self._warn(f"this ICU message is not valid ({error}), so it is not translated. Fix it.")
             return [self.text]

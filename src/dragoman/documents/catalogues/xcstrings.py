@@ -17,7 +17,7 @@ from dragoman.files.lines import Layout
 from dragoman.languages.codes import language_name
 
 _Tree = dict[str, Any]
-"""A string in one language: a `stringUnit`, or its `variations` and `substitutions`."""
+"""A string in one language: a `stringUnit` or a `stringSet`, or its `variations` and `substitutions`."""
 
 _DIALECT = Dialect(can_number=True)
 _REVIEW = "needs_review"
@@ -44,7 +44,7 @@ def _catalogue(text: str, layout: Layout, root: _Tree, present: _Tree, own: str,
         languages = string.get("localizations", {}) | {name: others[name] for name in others if name != own}
         if languages:
             string["localizations"] = languages
-        original = languages.get(own, {"stringUnit": {"value": key}})
+        original = languages.get(own, _as_its_key(key, languages))
         if string.get("shouldTranslate") is False or not key or not any(_units(original)):
             continue
         place = places.get(key, f"key {key[:40]!r}")
@@ -80,6 +80,12 @@ def _catalogue(text: str, layout: Layout, root: _Tree, present: _Tree, own: str,
     return catalogue_of(source, entries, write, leftovers)
 
 
+def _as_its_key(key: str, languages: _Tree) -> _Tree:
+    """The source of a string that has no text of its own. The other languages show whether it is a set."""
+    is_set = any("stringSet" in tree for tree in languages.values())
+    return {"stringSet": {"values": [key]}} if is_set else {"stringUnit": {"value": key}}
+
+
 def _load(text: str, name: str) -> _Tree:
     root = load(text, name)
     if not (isinstance(root, dict) and "strings" in root and _is_well_formed(root["strings"], name, 1)):
@@ -100,19 +106,28 @@ def _is_well_formed(node: Any, name: str, depth: int, holds_objects: bool = True
         isinstance(unit, dict) and isinstance(unit.get("value", ""), str) and isinstance(variations, dict)
     ):
         return False
+    phrases = node.get("stringSet", {})
+    values = phrases.get("values", []) if isinstance(phrases, dict) else None
+    if not (isinstance(values, list) and all(isinstance(value, str) for value in values)):
+        return False
     groups = [node.get("localizations", {}), node.get("substitutions", {}), *variations.values()]
     return all(_is_well_formed(group, name, depth + 1) for group in groups)
 
 
 def _units(tree: _Tree) -> Iterator[_Tree]:
-    yield from [tree["stringUnit"]] if "stringUnit" in tree else []
+    yield from (tree[kind] for kind in ("stringUnit", "stringSet") if kind in tree)
     for group in (tree.get("substitutions", {}), *tree.get("variations", {}).values()):
         for child in group.values():
             yield from _units(child)
 
 
+def _values(unit: _Tree) -> list[Any]:
+    """A set holds the phrases that start an App Shortcut."""
+    return unit.get("values", [unit.get("value", "")])
+
+
 def _reading(tree: _Tree) -> str:
-    return "\n".join(unit.get("value", "") for unit in _units(tree))
+    return "\n".join(value for unit in _units(tree) for value in _values(unit))
 
 
 def _plan(
@@ -122,6 +137,8 @@ def _plan(
     planned = dict(tree)
     if "stringUnit" in tree:
         planned["stringUnit"] = {"value": message(tree["stringUnit"].get("value", ""), count=count)}
+    if "stringSet" in tree:
+        planned["stringSet"] = {"values": [message(value) for value in tree["stringSet"].get("values", [])]}
     if "substitutions" in tree:
         planned["substitutions"] = {
             name: _plan(each, message, language) for name, each in tree["substitutions"].items()
@@ -150,7 +167,7 @@ def _plural(forms: _Tree, message: "functools.partial[Message]", language: str) 
 
 
 def _entry(key: str, place: str, original: _Tree, planned: _Tree, present: _Tree) -> Entry:
-    passages = [passage for unit in _units(planned) for passage in unit["value"].passages]
+    passages = [passage for unit in _units(planned) for each in _values(unit) for passage in each.passages]
     units = list(_units(present))
     is_done = bool(units) and all(map(_is_done, units))
     is_fuzzy = any(unit.get("state") == _REVIEW for unit in units)
@@ -158,7 +175,7 @@ def _entry(key: str, place: str, original: _Tree, planned: _Tree, present: _Tree
 
 
 def _is_done(unit: _Tree) -> bool:
-    return unit.get("state") != "new" and (bool(unit.get("value")) or unit.get("state") == "translated")
+    return unit.get("state") != "new" and (any(_values(unit)) or unit.get("state") == "translated")
 
 
 def _filled(planned: Any, begun: Any, translations: Translations) -> Any:
@@ -170,6 +187,9 @@ def _filled(planned: Any, begun: Any, translations: Translations) -> Any:
         return (
             begun if _is_done(begun) else {"state": _REVIEW, "value": planned["value"].render(translations)}
         )
+    if isinstance(planned.get("values"), list):
+        values = [message.render(translations) for message in planned["values"]]
+        return begun if _is_done(begun) else {"state": _REVIEW, "values": values}
     filled = {name: _filled(child, begun.get(name), translations) for name, child in planned.items()}
     return begun | filled if "other" in planned else filled
 
