@@ -161,6 +161,14 @@ def test_on_a_phone_the_arrows_go_on_from_a_clicked_word_and_keep_it_in_sight(br
         word = page.locator(".chosen").bounding_box()
         assert 0 <= word["y"] <= readout.bounding_box()["y"] - word["height"]
 
+        page.locator("input[value=map]").click()
+        page.locator(".figure").focus()
+        for key in ("ArrowDown", "End", "ArrowRight", "End", "ArrowLeft", "ArrowUp"):
+            page.keyboard.press(key)
+        expect(readout).to_contain_text("“w38” attends to “w38”")
+        for part in (".frame", ".chosen[data-key]", ".chosen[data-query]"):
+            expect(page.locator(part)).to_be_in_viewport(ratio=0.9)
+
 
 def test_a_decoder_without_self_attention_is_said_to_lack_it(browser, tmp_path):
     model, path = random_model(tmp_path / "model", variant("ssru")).path, tmp_path / "view.html"

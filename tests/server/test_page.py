@@ -7,7 +7,7 @@ import pytest
 import requests
 from playwright.sync_api import expect
 from support.browsers import PHONE, chromium, watched_page
-from support.servers import WAIT, babbler, pairs_of, running, until
+from support.servers import EN_DE, WAIT, babbler, pairs_of, running, until
 
 from dragoman.model_store.config import Direction
 
@@ -166,6 +166,114 @@ def test_the_arrows_go_on_from_a_clicked_word_and_one_word_can_change_alone(page
     assert page.locator("img").count() == 0
 
 
+def change(page, old, new, only=False):
+    word(page, old).click()
+    page.get_by_label("Your word").fill(new)
+    with page.expect_response("**/page/correction"):
+        page.get_by_text("Change only this word" if only else "Change", exact=True).click()
+
+
+def double_click(page, control, in_between):
+    """With the second click after the page has answered the first, as a person's is."""
+    control.hover()
+    for count in (1, 2):
+        page.mouse.down(click_count=count)
+        page.mouse.up(click_count=count)
+        in_between()
+
+
+def test_a_wrong_number_keeps_its_warning_until_it_is_right(page):
+    output, warnings = page.locator("#output"), page.locator("#warnings")
+    write(page, "The house has 15 rooms.")
+    assert translated(page) == "Das Haus verfügt über 15 Zimmer."
+    for old, new, only in (("15", "50", False), ("Zimmer", "Räume", False), ("Haus", "Heim", True)):
+        change(page, old, new, only)
+        expect(word(page, new)).to_be_visible()
+        expect(warnings).to_have_text("The translation's numbers differ from the source's.")
+    expect(output).to_have_text("Das Heim verfügt über 50 Räume.")
+    change(page, "50", "15")
+    expect(output).to_have_text("Das Heim verfügt über 15 Räume.")
+    expect(warnings).to_be_empty()
+
+
+def test_an_alternative_shows_its_warning_before_and_after_it_is_taken(browser, toy):
+    with opened(browser, toy) as page:
+        choose_language(page, "Source", "English")
+        write(page, "the sun is 4711 red")
+        expect(page.locator("#alternatives li").first).to_contain_text("numbers differ")
+        first = page.locator("#alternatives button").first
+        text = first.text_content()
+        assert "4711" not in text
+        double_click(page, first, lambda: expect(first).not_to_have_text(text))
+        translated(page)
+        expect(page.locator(".corrected.doubtful")).to_have_text(text)
+        expect(page.locator("#warnings")).to_contain_text("numbers differ")
+        page.get_by_text("Undo").click()
+        expect(page.locator(".corrected")).to_have_count(0)
+
+
+def test_an_address_or_a_number_is_one_word(page):
+    output, old, new = page.locator("#output"), "https://example.com/a", "https://example.de/a"
+    write(page, f"Please visit {old} and pay 1,500.50 dollars.")
+    before = translated(page)
+    expect(page.locator("#mirror .word", has_text="500")).to_have_text("1,500.50")
+    expect(output.locator(".word", has_text="500")).to_have_text(re.compile(r"^1.500.50$"))
+    change(page, old, new)
+    expect(output).to_have_text(before.replace(old, new))
+    change(page, "und", "oder")
+    expect(output).to_have_text(before.replace(old, new).replace("und", "oder"))
+    expect(page.locator("#warnings")).to_contain_text("missing or has changed")
+
+
+def test_a_correction_that_works_takes_away_the_error_of_one_that_failed(page):
+    write(page, SMALL)
+    translated(page)
+    change(page, "Haus", "a" * 3000)
+    expect(page.get_by_role("alert")).to_contain_text("fewer than 2,000 characters")
+    change(page, "Haus", "Gebäude")
+    expect(page.get_by_role("alert")).to_have_count(0)
+
+
+def test_the_caret_select_all_the_address_and_deleting_do_what_one_expects(page):
+    output = page.locator("#output")
+    write(page, SMALL)
+    translated(page)
+    for steps, lit in ((1, ["small", "klein"]), (9, ["house", "Haus"])):
+        press(page, *["ArrowLeft"] * steps)
+        expect(page.locator(".lit")).to_have_text(lit)
+    output.press("Control+a")
+    assert page.evaluate("getSelection().toString()") == "Das Haus ist klein."
+    page.evaluate("getSelection().removeAllRanges()")
+
+    change(page, "klein", "(sehr klein) und „ganz alt“", only=True)
+    for deleted, left in (
+        ("sehr", "Das Haus ist (klein) und „ganz alt“."),
+        ("ganz", "Das Haus ist (klein) und „alt“."),
+        ("(", "Das Haus ist klein) und „alt“."),
+        ("klein", "Das Haus ist) und „alt“."),
+        ("Das", "Haus ist) und „alt“."),
+    ):
+        change(page, deleted, "")
+        assert translated(page) == left
+    page.evaluate("location.hash = 'en/fr'")
+    expect(output).to_have_text("La maison est petite.")
+    expect(page.get_by_label("Source language")).to_have_value("English")
+
+
+def test_a_search_for_a_language_starts_afresh_and_tab_takes_it(page):
+    target = page.get_by_label("Target language")
+    target.click()
+    page.get_by_role("option", name="French").click()
+    target.click(position={"x": 38, "y": 15})
+    press(page, "ArrowLeft", "ArrowRight")
+    page.keyboard.type("ger")
+    expect(target).to_have_value("ger")
+    press(page, "Tab")
+    expect(target).to_have_value("German")
+    expect(target).not_to_be_focused()
+    assert page.url.endswith("#auto/de")
+
+
 def test_spanish_is_noticed_as_the_page_opens_and_when_english_was_chosen(page):
     write(page, "La casa es pequeña y el jardín es muy grande, pero no tenemos tiempo para cuidarlo.")
     expect(page.get_by_role("alert")).to_contain_text("seems to be Spanish")
@@ -199,6 +307,18 @@ def test_fifty_languages_are_searched_swapped_and_remembered(browser, tmp_path):
         expect(source).to_have_value("English (detected)")
         page.get_by_label("Swap the languages").tap()
         expect(page.get_by_label("Text to translate")).to_have_value(translation)
+        page.get_by_label("Undo the swap").tap()
+        expect(page.get_by_label("Text to translate")).to_have_value(SMALL)
+        expect(source).to_have_value("English (detected)")
+        expect(page.get_by_label("Undo the swap")).to_be_hidden()
+        page.get_by_label("Swap the languages").tap()
+        expect(source).to_have_value("German")
+        assert fits_the_phone(page)
+        page.get_by_label("Text to translate").press("Control+z")
+        expect(page.get_by_label("Text to translate")).to_have_value(SMALL)
+        expect(target).to_have_value("German")
+        press(page, "Control+Shift+z")
+        expect(target).to_have_value("English")
         page.reload()
         expect(source).to_have_value("German")
         expect(target).to_have_value("English")
@@ -261,6 +381,56 @@ def test_terms_are_added_shared_and_removed(browser, real_pairs, german, tmp_pat
         page.locator("#glossary summary").press("Enter")
         page.get_by_label("Remove house").press("Enter")
         expect(output).to_have_text("Das Haus ist klein.")
+
+
+def test_a_double_click_removes_one_term_or_file_and_a_term_comes_back(browser, toy_pairs, tmp_path):
+    with running(toy_pairs, data=tmp_path) as server, opened(browser, server) as page:
+
+        def stored(**change):
+            return server.post("/page/terms", json={**EN_DE, **change}).json()
+
+        terms = stored(add={"cat": "Katze", "dog": "Hund", "sun": "Sonne"})
+        page.locator("#glossary summary").click()
+        choose_language(page, "Source", "English")
+        rows = page.locator("#terms li")
+        double_click(page, page.get_by_label("Remove cat"), lambda: expect(rows).to_have_count(2))
+        stored(add={"sun": "Stern"})  # By someone else.
+        page.get_by_label("Term", exact=True).fill("sun")
+        page.get_by_label("Its translation").fill("Licht")
+        press(page, "Enter")
+        expect(page.locator("#term-undo")).to_contain_text("“sun” was “Stern”.")
+        assert stored() == {"dog": "Hund", "sun": "Licht"}
+        page.locator("#term-undo button").click()
+        expect(page.locator("#term-undo")).to_contain_text("Removed “cat”.")
+        page.locator("#term-undo button").click()
+        expect(page.locator("#term-undo")).to_be_empty()
+        assert stored() == terms | {"sun": "Stern"}
+
+        for name in ("a.tex", "b.tex"):
+            expect(choose_file(page, name, "a").locator(".failed")).to_be_visible()
+        files = page.locator("#uploads > li")
+        double_click(page, page.get_by_label("Remove a.tex"), lambda: expect(files).to_have_count(1))
+
+
+@pytest.mark.filterwarnings("ignore::dragoman.DragomanWarning")
+def test_a_key_is_checked_at_once_and_waiting_work_goes_on(browser, toy_pairs, tmp_path):
+    (tmp_path / "taken").touch()
+    with running(toy_pairs, api_key="k", data=tmp_path / "taken") as server, opened(browser, server) as page:
+        choose_language(page, "Source", "English")
+        row = choose_file(page, "a.txt", "the sun is red")
+        expect(row).to_contain_text("Waiting for the API key")
+        for key, reason in (("wrong", "needs an API key"), ("k", "Invalid API key")):
+            expect(page.get_by_role("alert")).to_contain_text(reason)
+            page.get_by_label("API key").fill(key)
+            press(page, "Enter")
+        expect(row).to_contain_text("1 passage translated")
+        expect(page.get_by_role("alert")).to_have_count(0)
+
+        # This server's folder for glossaries cannot be written.
+        page.locator("#glossary summary").click()
+        page.get_by_label("Term", exact=True).fill("sun")
+        press(page, "Enter")
+        expect(page.get_by_role("alert")).to_contain_text("cannot keep glossaries")
 
 
 @pytest.mark.filterwarnings("ignore::dragoman.DragomanWarning")
@@ -346,8 +516,11 @@ def test_other_words_move_no_button_when_they_arrive(browser, real, screen):
 
 def test_with_a_long_text_messages_and_alternatives_stay_in_sight(browser, real):
     with opened(browser, real, **PHONE) as page:
-        write(page, f"{SMALL}\n" * 60)
+        write(page, f"{SMALL}\n" * 60 + "Он сказал нет.")
         translated(page)
+        page.get_by_text("1 to check").tap()
+        expect(page.locator("#output .doubtful")).to_be_in_viewport()
+        expect(page.get_by_text("1 to check")).to_be_in_viewport(ratio=0.99)
         word(page, "Haus").nth(20).tap()
         expect(page.locator("#word-editor")).to_be_in_viewport(ratio=0.99)
         page.get_by_role("option").first.wait_for()
@@ -399,19 +572,45 @@ def test_files_show_their_warnings_and_faults_and_take_the_remedy(page):
     expect(choose_file(page, "a.po", catalogue).locator(".warnings")).to_contain_text("none was added")
     row = choose_file(page, "b.po", catalogue + '\nmsgid "Close"\nmsgstr ""\n')
     expect(row.locator(".failed")).to_contain_text(re.compile(r"\bfr\b|French"))
-    expect(choose_file(page, "a.exe", "MZ").locator(".failed")).to_contain_text(".docx")
+    row = choose_file(page, "a.tex", SMALL)
+    expect(row.locator(".failed")).to_contain_text("not in a format that Dragoman reads")
+    assert not re.search(r"--\w|file_format|'fr'", page.locator("#uploads").inner_text())
+    row.get_by_role("button", name="as plain text").click()
+    assert download(page, row.get_by_text("Download")) == "Das Haus ist klein."
     row = choose_file(page, "a.csv", f"id,text\nhouse,{SMALL}\n")
-    expect(row.locator(".failed")).to_contain_text("'id', 'text'")
-    row.get_by_label("Columns").fill("text")
+    expect(row.get_by_role("status")).to_have_text("Which columns should be translated?")
+    expect(row.get_by_role("group").locator("label")).to_have_text(["id", "text"])
+    row.get_by_label("text", exact=True).check()
     press(page, "Enter")
     assert download(page, row.get_by_text("Download")) == "id,text\nhouse,Das Haus ist klein.\n"
+    row = choose_file(page, "b.csv", f"house,{SMALL}\n")
+    row.get_by_label(SMALL).check()
+    row.get_by_label("These are headings").uncheck()
+    row.get_by_text("Translate these").click()
+    assert download(page, row.get_by_text("Download")) == "house,Das Haus ist klein.\n"
     row = choose_file(page, "a.md", "`дом`\n", "cp1251")
-    row.get_by_label("Encoding").fill("windows-1251")
-    press(page, "Enter")
+    row.get_by_label("Encoding").select_option(label="Cyrillic (Windows)")
+    row.get_by_text("Read it in this encoding").click()
     assert download(page, row.get_by_text("Download")) == "`дом`\n"
     row = choose_file(page, "c.po", f'#, fuzzy\nmsgid "{SMALL}"\nmsgstr "Alt."\n')
     row.get_by_role("button", name="fuzzy entries again").click()
     assert "Das Haus ist klein." in download(page, row.get_by_text("Download"))
+
+
+def test_a_file_names_its_languages_and_is_translated_again_with_those_chosen_now(page):
+    row = choose_file(page, "a.txt", "Ich weiß nicht, wo er seit seiner Abreise wohnt.")
+    expect(row.get_by_role("status")).to_have_text("Nothing was translated")
+    expect(row).to_contain_text("is in German already")
+    expect(row.get_by_text("Download")).to_have_count(0)
+    row = choose_file(page, "b.txt", "La casa es pequeña y el jardín es muy grande, pero no tenemos tiempo.")
+    expect(row.locator(".failed")).to_contain_text("seems to be Spanish")
+    expect(row.locator(".head")).to_contain_text("into German")
+    choose_language(page, "Source", "English")
+    choose_language(page, "Target", "French")
+    row.get_by_text("Translate again").click()
+    expect(row.get_by_role("status")).to_have_text("1 passage translated")
+    expect(row.locator(".head")).to_contain_text("English to French")
+    expect(row.locator(".warnings")).to_contain_text("Choose Spanish as its language")
 
 
 def test_a_file_shows_its_progress_and_can_be_cancelled(page, real):

@@ -63,10 +63,29 @@ def test_a_whole_correction_is_kept_to_the_letter_with_links_and_attention(real,
 
 
 @pytest.mark.parametrize(
+    ("source", "correction", "kinds"),
+    [
+        ("It costs 1,500.50 dollars.", "Es kostet 1.500,50 Dollar.", []),
+        ("It costs 15 dollars.", "Es kostet fünfzehn Dollar.", []),
+        ("It costs 15 dollars.", "Es kostet 51 Dollar.", ["numbers_differ"]),
+        ("It is 15 miles away.", "Es ist 15 Kilometer entfernt.", ["units_differ"]),
+        ("Hello {name}, see `a1`.", "Siehe `a1`, {name}.", []),
+        ("Hello {name}, see `a1`.", "Siehe `a1`, {Name}.", ["text_dropped"]),
+        ("Give %s to %s.", "Gib %s weiter.", ["text_dropped"]),
+        ("See https://example.com now.", "Siehe jetzt https://example.com.br.", ["text_dropped"]),
+        ("The meeting was put off until the end of the following month.", "Vertagt.", ["text_dropped"]),
+    ],
+)
+def test_a_whole_correction_is_checked_as_it_stands(toy, source, correction, kinds):
+    sentence = ask(toy, "correction", q=source, prefix=correction, whole=True).json()
+    assert [each["kind"] for each in sentence["warnings"]] == kinds
+
+
+@pytest.mark.parametrize(
     ("route", "parameters", "reason"),
     [
         ("correction", {"prefix": "a\nb"}, "one line"),
-        ("correction", {"prefix": "a" * 3000}, "2000"),
+        ("correction", {"prefix": "a" * 3000}, "2,000"),
         ("correction", {"q": "the sun\nis red", "prefix": "a"}, "one sentence"),
         ("words", {"target": "en"}, "target language already"),
         ("attention", {"translation": "a " * 3000}, "too long"),

@@ -20,7 +20,7 @@ from dragoman.model_store.locate import locate_again
 from dragoman.pipeline.lookup.glossary import Glossary
 from dragoman.pipeline.session import Session, Settings, open_route, open_session, read_glossary
 from dragoman.pipeline.unnamed_languages import refuse_unnamed_languages
-from dragoman.server.pairs import UNSTATED, LanguagePair, LanguagePairs, display_name
+from dragoman.server.pairs import LanguagePair, LanguagePairs, display_name, stated_languages
 
 OVERHEAD = 32 << 20
 """Bytes counted for each model beside its weights: its vocabulary, and the buffers of a batch."""
@@ -96,7 +96,7 @@ class Models:
             (locate_again(folder.path, folder.config.imported_from), direction)
             for folder, direction in self._routes[pair]
         ]
-        source, target = _stated(pair)
+        source, target = stated_languages(pair)
         own = {
             "source": source,
             "target": target,
@@ -108,7 +108,7 @@ class Models:
     def _read_glossary(self, pair: LanguagePair) -> Glossary | None:
         """One file serves all pairs, and need not have terms for each."""
         try:
-            return read_glossary(self._settings, *_stated(pair))
+            return read_glossary(self._settings, *stated_languages(pair))
         except MissingLanguagesError:
             return None
 
@@ -134,7 +134,3 @@ class Models:
 def _size(folder: ModelFolder, options: EngineOptions) -> int:
     weights = sum(map(math.prod, folder.config.architecture.tensor_shapes().values()))
     return OVERHEAD + weights * (1 if options.native and options.precision != "float32" else 4)
-
-
-def _stated(pair: LanguagePair) -> list[str | None]:
-    return [None if code == UNSTATED else code for code in pair]

@@ -149,6 +149,10 @@ def display_name(code: str) -> str:
     return "Unnamed language" if code == UNSTATED else language_name(code)
 
 
+def stated_languages(pair: LanguagePair) -> list[str | None]:
+    return [None if code == UNSTATED else code for code in pair]
+
+
 def from_to(source: str, target: str) -> str:
     return f"from {display_name(source)} to {display_name(target)}"
 

@@ -156,35 +156,45 @@ const AttentionView = (() => {
     return { picture, paint };
   }
 
+  /** The labels are pictures of their own, which stay in view while the cells scroll under them. */
   function drawHeatMap({ queries, keys, shown, matrix }, room) {
     const left = labelRoom(queries), top = labelRoom(keys);
     const size = Math.max(17, Math.min(30, Math.floor((room - left - 2) / keys.length)));
     const width = keys.length * size, height = queries.length * size;
-    const picture = svg("svg", { width: left + width + 2, height: top + height + 2 });
+    const above = svg("svg", { class: "above", width: width + 2, height: top });
+    const beside = svg("svg", { class: "beside", width: left, height: height + 2 });
+    const cells = svg("svg", { width: width + 2, height: height + 2 });
+    const picture = html("div", { class: "map" }, html("div", { class: "corner" }), above, beside, cells);
     const colour = shown.length > 1 ? "var(--accent)" : shown[0].colour, most = peak(matrix);
-    keys.forEach((unit, k) => picture.append(
-      svg("rect", { class: "target", rx: 4, "data-key": k, x: left + k * size, y: 0, width: size, height: top }),
-      label(unit, left + (k + 0.5) * size, top - 8, "start", -90),
+    keys.forEach((unit, k) => above.append(
+      svg("rect", { class: "target", rx: 4, "data-key": k, x: k * size, y: 0, width: size, height: top }),
+      label(unit, (k + 0.5) * size, top - 8, "start", -90),
     ));
-    queries.forEach((unit, q) => picture.append(
-      svg("rect", { class: "target", rx: 4, "data-query": q, x: 0, y: top + q * size, width: left, height: size }),
-      label(unit, left - 8, top + (q + 0.5) * size, "end"),
+    queries.forEach((unit, q) => beside.append(
+      svg("rect", { class: "target", rx: 4, "data-query": q, x: 0, y: q * size, width: left, height: size }),
+      label(unit, left - 8, (q + 0.5) * size, "end"),
     ));
-    picture.append(svg("rect", { class: "ground", "data-size": size, x: left, y: top, width, height }));
+    cells.append(svg("rect", { class: "ground", "data-size": size, width, height }));
     matrix.forEach((row, q) => row.forEach((weight, k) => {
       if (weight < FAINTEST_CELL) return;
-      picture.append(svg("rect", {
-        class: "cell", x: left + k * size + 0.5, y: top + q * size + 0.5, width: size - 1, height: size - 1, rx: 2,
+      cells.append(svg("rect", {
+        class: "cell", x: k * size + 0.5, y: q * size + 0.5, width: size - 1, height: size - 1, rx: 2,
         fill: colour, "fill-opacity": weight / most,
       }));
     }));
-    const frame = picture.appendChild(svg("rect", { class: "frame", rx: 2 }));
+    const frame = cells.appendChild(svg("rect", { class: "frame", rx: 2 }));
     const paint = ({ query, key }) => fill(frame, {
-      x: left + (key ?? 0) * size, y: top + (query ?? 0) * size,
+      x: (key ?? 0) * size + 0.5, y: (query ?? 0) * size + 0.5,
       width: query === null && key === null ? 0 : key === null ? width : size,
       height: query === null ? height : size,
     }, []);
-    return { picture, paint };
+    /** The least scrolling that brings a row or a column into the room that the labels leave. */
+    const scrolled = (now, index, free) => Math.min(index * size, Math.max(now, (index + 1) * size + 2 - free));
+    const scroll = ({ query, key }, figure) => {
+      if (query !== null) figure.scrollTop = scrolled(figure.scrollTop, query, figure.clientHeight - top);
+      if (key !== null) figure.scrollLeft = scrolled(figure.scrollLeft, key, figure.clientWidth - left);
+    };
+    return { picture, paint, scroll };
   }
 
   function drawThumbnail(canvas, matrix) {
@@ -210,8 +220,8 @@ const AttentionView = (() => {
     /** The choices outlast `show`, so a head can be watched while the sentence changes. */
     state = { kind: "cross", layer: null, head: "all", figure: "lines", words: true, special: false };
     chosen = { query: null, key: null };
-    /** The word that was last clicked or stepped to. The arrow keys go on from it, wherever the pointer is. */
-    cursor = null;
+    /** What was last clicked or stepped to. The arrow keys go on from it, wherever the pointer is. */
+    cursor = this.chosen;
 
     constructor(root) {
       this.form = html("form", {});
@@ -232,8 +242,7 @@ const AttentionView = (() => {
       this.figure.addEventListener("pointermove", (event) => this.#point(event));
       this.figure.addEventListener("pointerdown", (event) => {
         this.#point(event);
-        const side = ["query", "key"].find((each) => this.chosen[each] !== null);
-        if (side) this.cursor = { side, index: this.chosen[side] };
+        if ((this.chosen.query ?? this.chosen.key ?? null) !== null) this.cursor = this.chosen;
       });
       this.figure.addEventListener("pointerleave", (event) => event.pointerType === "touch" || this.#choose());
       this.figure.addEventListener("keydown", (event) => this.#press(event));
@@ -303,11 +312,11 @@ const AttentionView = (() => {
       [average, ...matrices].forEach((matrix, index) => drawThumbnail(canvases[index], matrix));
       const shown = state.head === "all" ? all : [all[state.head]];
       this.scene = { queries, keys, shown, matrix: state.head === "all" ? average : shown[0].matrix };
-      const { picture, paint } = (state.figure === "lines" ? drawLines : drawHeatMap)(this.scene, this.room);
-      this.paint = paint;
+      const { picture, paint, scroll } = (state.figure === "lines" ? drawLines : drawHeatMap)(this.scene, this.room);
+      Object.assign(this, { paint, scroll });
       this.figure.replaceChildren(picture);
       this.chosen = {};
-      this.cursor = null;
+      this.cursor = { query: null, key: null };
       this.#choose();
     }
 
@@ -323,12 +332,19 @@ const AttentionView = (() => {
       if (event.key === "Escape") return this.#choose();
       if (!(event.key in STEPS) || !this.scene?.queries.length) return;
       event.preventDefault();
-      const { side, index } = this.cursor ?? { side: "query", index: -1 };
+      const side = this.#sideFor(event.key), index = this.cursor[side] ?? -1;
       const units = side === "query" ? this.scene.queries : this.scene.keys;
       const next = Math.max(0, Math.min(units.length - 1, index + STEPS[event.key]));
-      this.cursor = { side, index: next };
-      this.#choose(...(side === "query" ? [next, null] : [null, next]));
-      this.#reveal(this.figure.querySelector(".chosen"));
+      this.cursor = { ...this.cursor, [side]: next };
+      this.#choose(this.cursor.query, this.cursor.key);
+      this.scroll?.(this.cursor, this.figure);
+      this.#reveal(this.figure.querySelector(`.chosen[data-${side}]`));
+    }
+
+    /** On the heat map, Up and Down go from row to row, and Left and Right from column to column. */
+    #sideFor(pressed) {
+      if (this.state.figure === "map" && pressed.startsWith("Arrow")) return /Left|Right/.test(pressed) ? "key" : "query";
+      return this.cursor.key === null ? "query" : "key";
     }
 
     /** On a narrow screen the readout lies over the foot of the figure, where it would hide the word. */

@@ -13,18 +13,20 @@ from pydantic import BaseModel, Field
 from dragoman.attention_view import view as attention
 from dragoman.decoding.scheduling.scheduler import Job
 from dragoman.errors import DragomanError
+from dragoman.pipeline.corrections import CorrectionChecker, fixed_places
 from dragoman.pipeline.next_words import next_words
-from dragoman.pipeline.results import Sentence, Translation
+from dragoman.pipeline.options import LONGEST_PREFIX
+from dragoman.pipeline.results import Alignment, Sentence, Translation
 from dragoman.pipeline.session import Session
 from dragoman.server.admission import admitted, described, service_of
 from dragoman.server.libretranslate import Source, Target, Text
-from dragoman.server.pairs import LanguagePair, display_name
+from dragoman.server.pairs import LanguagePair, display_name, stated_languages
 from dragoman.server.service import Service, in_thread_if_large
-from dragoman.text.words import is_unspaced
+from dragoman.text.words import Range, is_unspaced
 
 LONGEST_TEXT = 10_000
 _ALTERNATIVES = 4
-_SCRIPTS = ("basics", "languages", "panes", "correcting", "terms", "files", "page")
+_SCRIPTS = ("basics", "languages", "swapping", "panes", "correcting", "terms", "remedies", "files", "page")
 
 router = APIRouter(tags=["The page's own, which change with it"])
 
@@ -36,11 +38,12 @@ class PageParameters(BaseModel):
 
 
 class WordsParameters(PageParameters):
-    prefix: Annotated[str, Field(description="How the translation begins.")] = ""
+    prefix: Annotated[str, Field(max_length=LONGEST_TEXT, description="How the translation begins.")] = ""
 
 
 class CorrectionParameters(WordsParameters):
-    whole: Annotated[bool, Field(description="The prefix is the whole translation.")] = False
+    rest: Annotated[str, Field(max_length=LONGEST_TEXT, description="What follows the prefix so far.")] = ""
+    whole: Annotated[bool, Field(description="The rest is to stay, and not be translated again.")] = False
 
 
 class AttentionParameters(PageParameters):
@@ -79,7 +82,7 @@ async def sentences(request: Request) -> Response:
         [choice] = await service.choose([asked.q], asked.source, asked.target)
         language = choice.source.language
         result = await _translate(service, asked.q, choice.pair, align=True)
-        details = await in_thread_if_large(len(asked.q), lambda: dataclasses.asdict(result))
+        details = await in_thread_if_large(len(asked.q), lambda: _text_data(result))
     other = service.pairs.other_language(asked.q, language)
     seems = other and {"code": other, "name": display_name(other)}
     return JSONResponse({"language": language, "seems": seems, **details})
@@ -90,26 +93,41 @@ async def correction(request: Request) -> Response:
     """One sentence, translated so that it begins with a person's words. The last of them is complete."""
     service = service_of(request)
     async with admitted(request, CorrectionParameters) as asked:
-        pair, prefix = await _pair(service, asked), unicodedata.normalize("NFC", asked.prefix).strip()
+        pair = await _pair(service, asked)
+        checker = CorrectionChecker(asked.q, *stated_languages(pair))
+        whole = asked.whole or checker.departs(asked.prefix)
+        prefix = unicodedata.normalize("NFC", asked.prefix + (asked.rest if whole else "")).strip()
+        if len(prefix) >= LONGEST_PREFIX:
+            raise DragomanError(f"A corrected sentence must have fewer than {LONGEST_PREFIX:,} characters.")
         result = await _translate(service, asked.q, pair, split=False, prefix=_completed(prefix), align=True)
     if len(result.sentences) != 1:
         raise DragomanError("A correction is for one sentence, on one line.")
     [sentence] = result.sentences
-    return JSONResponse(dataclasses.asdict(_ending_with(prefix, sentence) if asked.whole else sentence))
+    if whole:
+        sentence = _ending_with(prefix, sentence)
+    warnings = tuple(dict.fromkeys([*sentence.warnings, *checker.warnings(sentence.translation)]))
+    return JSONResponse(_sentence_data(dataclasses.replace(sentence, warnings=warnings)))
 
 
-@router.post("/page/alternatives", **described(PageParameters, list[str]))
+@router.post("/page/alternatives", **described(PageParameters, list[dict[str, Any]]))
 async def alternatives(request: Request) -> Response:
-    """The best few translations of one sentence."""
+    """The best few translations of one sentence, each with its warnings."""
     service = service_of(request)
     async with admitted(request, PageParameters) as asked:
-        result = await _translate(
-            service, asked.q, await _pair(service, asked), split=False, n_best=_ALTERNATIVES
-        )
+        pair = await _pair(service, asked)
+        result = await _translate(service, asked.q, pair, split=False, n_best=_ALTERNATIVES)
     if len(result.sentences) != 1:
         return JSONResponse([])
     [sentence] = result.sentences
-    return JSONResponse([sentence.translation, *(each.translation for each in sentence.alternatives)])
+    checker = CorrectionChecker(asked.q, *stated_languages(pair))
+    found = {sentence.translation: sentence.warnings}
+    found |= {each.translation: checker.warnings(each.translation) for each in sentence.alternatives}
+    return JSONResponse(
+        [
+            {"translation": text, "warnings": list(map(dataclasses.asdict, warnings))}
+            for text, warnings in found.items()
+        ]
+    )
 
 
 @router.post("/page/words", **described(WordsParameters, list[dict[str, str]]))
@@ -179,8 +197,29 @@ def _completed(prefix: str) -> str:
 
 
 def _ending_with(correction: str, sentence: Sentence) -> Sentence:
-    """Without whatever the model added to a person's whole correction, and the warnings which that earned."""
-    if sentence.translation == correction:
-        return sentence
+    """Without whatever the model added to a person's whole correction, and without the search's warnings."""
     links = tuple(link for link in sentence.alignments if link.translation[1] <= len(correction))
     return dataclasses.replace(sentence, translation=correction, alignments=links, warnings=())
+
+
+def _text_data(result: Translation) -> dict[str, Any]:
+    sentences = list(map(_sentence_data, result.sentences))
+    return {"source": result.source, "translation": result.translation, "sentences": sentences}
+
+
+def _sentence_data(sentence: Sentence) -> dict[str, Any]:
+    """In its links, a protected span or a number is one word. `fixed` has their places in the translation."""
+    in_source, fixed = fixed_places(sentence.source), fixed_places(sentence.translation)
+    links = dict.fromkeys(
+        Alignment(_widened(link.source, in_source), _widened(link.translation, fixed))
+        for link in sentence.alignments
+    )
+    return dataclasses.asdict(dataclasses.replace(sentence, alignments=tuple(links))) | {"fixed": fixed}
+
+
+def _widened(word: Range, places: list[Range]) -> Range:
+    """The place that holds a word. One that runs on past its place keeps only what lies outside."""
+    for start, end in places:
+        if start <= word[0] < end:
+            return (start, end) if word[1] <= end else (end, word[1])
+    return word

@@ -16,34 +16,70 @@ const sleep = (seconds) => new Promise((resume) => setTimeout(resume, 1000 * sec
 /** For searching: without case and accents. */
 const folded = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase().trim();
 
-const PROXY_SAYS_AWAY = [502, 503, 504];
+// The first click on a control often puts something else in its place, which a double click would hit too.
+{
+  let clicked = null;
+  const isRepeat = ({ detail, target }) => detail > 1 && clicked && !(clicked.contains(target) && clicked.dataset.repeats);
+  addEventListener("mousedown", (event) => isRepeat(event) && event.preventDefault(), true);
+  addEventListener("click", (event) => {
+    if (isRepeat(event)) {
+      event.preventDefault();
+      event.stopPropagation();
+    } else if (event.detail) {
+      clicked = event.target.closest("button, [role=option]");
+    }
+  }, true);
+}
+
+/** A proxy's word for it, or the server's own as it stops. Its other refusals with 503 have a reason to show. */
+async function saysAway(response) {
+  if (response.status !== 503) return [502, 504].includes(response.status);
+  return response.headers.has("Retry-After") || !(await Refusal.from(response.clone())).hasReason;
+}
 
 class Refusal extends Error {
   constructor(status, message, remedies = {}) {
     super(message);
     Object.assign(this, { status, remedies });
   }
+
+  static async from(response) {
+    const answer = await response.json().catch(() => null), reason = answer?.error ?? answer?.message;
+    const otherwise = response.status === 413 ? "This is larger than the server takes." : "The server refused this.";
+    const message = reason ?? `${otherwise} Its operator can tell more.`;
+    return Object.assign(new Refusal(response.status, message, answer?.remedies), { hasReason: Boolean(reason) });
+  }
 }
 
-/** Its events: "away" and "back" for the server itself, and "locked" when it wants a key. */
+/** Its events: "away" and "back" for the server itself, "locked" when it wants a key, and "unlocked". */
 const server = new class extends EventTarget {
+  key = "";
   #away = false;
   #latest = new Map();
 
-  /** The response, however long the server is away or busy. A refusal is thrown. */
-  async send(address, parameters, { signal, method = parameters ? "POST" : "GET" } = {}) {
+  /** The response, however long the server is away, busy or locked. A refusal is thrown. */
+  async send(address, parameters, { signal, onLocked, method = parameters ? "POST" : "GET" } = {}) {
     for (let pause = 0.25; ; pause = Math.min(2 * pause, 3)) {
+      const { key } = this;
       const response = await this.#receive(address, { method, signal, ...this.#body(parameters) });
       signal?.throwIfAborted();
       // A server may hang up on a file that is too large, and the browser then shows no answer.
       if (!response && parameters?.file && (await this.#receive("health"))?.ok) {
         throw new Error("The upload was broken off. The file may be larger than this server takes.");
       }
-      const away = !response || PROXY_SAYS_AWAY.includes(response.status);
+      const away = !response || await saysAway(response);
       if (away !== this.#away) this.dispatchEvent(new Event(away ? "away" : "back"));
       this.#away = away;
-      if (response?.ok) return response;
-      if (!away && response.status !== 429) throw await this.#refusal(response);
+      if (response?.ok) {
+        if (parameters) this.dispatchEvent(new Event("unlocked"));
+        return response;
+      }
+      if (response?.status === 403 && response.headers.has("WWW-Authenticate")) {
+        const { message } = await Refusal.from(response);
+        if (key === this.key) await this.#untilUnlocked(message, onLocked);
+        continue;
+      }
+      if (!away && response.status !== 429) throw await Refusal.from(response);
       await sleep(Number(response?.headers.get("Retry-After")) || pause);
     }
   }
@@ -59,6 +95,12 @@ const server = new class extends EventTarget {
     const [handle, outcome] = await this.call(address, parameters, { signal })
       .then((answer) => [onAnswer, answer], (error) => [onRefusal, error]);
     if (!signal.aborted) handle(outcome);
+  }
+
+  /** The key is checked at once. If it is right, all that was waiting for it goes on. */
+  useKey(key, onRefusal) {
+    this.key = key;
+    this.ask("v2/usage", {}, () => {}, onRefusal);
   }
 
   /** Hanging up on a request that is out of date frees the server's slots. */
@@ -80,18 +122,18 @@ const server = new class extends EventTarget {
   // The key is a parameter, which leaves the Authorization header to a proxy that asks for a password.
   #body(parameters) {
     if (!parameters) return {};
-    const fields = { ...parameters, api_key: ui.key.value.trim() };
+    const fields = { ...parameters, api_key: this.key };
     if (!fields.file) return { body: JSON.stringify(fields), headers: { "Content-Type": "application/json" } };
     const body = new FormData();
     for (const [name, values] of Object.entries(fields)) for (const value of [values].flat()) body.append(name, value);
     return { body };
   }
 
-  async #refusal(response) {
-    const answer = await response.json().catch(() => null);
-    const message = answer?.error ?? answer?.message ?? `The server answered ${response.status}.`;
-    if (response.status === 403) this.dispatchEvent(new CustomEvent("locked", { detail: message }));
-    return new Refusal(response.status, message, answer?.remedies);
+  /** That is, until another request is let in. */
+  #untilUnlocked(reason, onLocked) {
+    onLocked?.();
+    this.dispatchEvent(new CustomEvent("locked", { detail: reason }));
+    return new Promise((resume) => this.addEventListener("unlocked", resume, { once: true }));
   }
 }();
 

@@ -2,6 +2,15 @@
 
 const IN_SPACED_WORD = /(?![\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3000-\u9fff])[\p{L}\p{M}\p{N}]/u;
 
+const OPENS = /(^|\s)\p{P}*$|[\p{Ps}¿¡]$/u, CLOSES = /^[.,;:!?…"'،؟।\p{Pe}\p{Pi}\p{Pf}]/u;
+
+/** What stood `before` and `after` a deleted word, with no space left over and none lacking. */
+function withoutWord(before, word, after) {
+  if (/^\s/.test(after)) return [before, OPENS.test(before) ? after.trimStart() : after];
+  const opened = /^\p{P}$/u.test(word);
+  return [!opened && CLOSES.test(after) ? before.trimEnd() : before, after];
+}
+
 /** Corrections belong to a sentence's text and the target language, so edits elsewhere leave them alone. */
 class Corrections {
   #histories = new Map();
@@ -21,14 +30,15 @@ class Corrections {
 class WordEditor {
   #place = null;
 
-  /** `onCorrect` gets a sentence, how it must begin, and whether that is all. `onTerm` gets a term's two sides. */
+  /** `onCorrect` gets a sentence and the parameters of its correction. `onTerm` gets a term's two sides. */
   constructor(parametersOf, onCorrect, onTerm) {
     Object.assign(this, { parametersOf, onCorrect, box: ui["word-editor"], input: ui.word });
     this.box.addEventListener("submit", (event) => {
       event.preventDefault();
       const option = activeOption(this.input);
+      // After an address or a number that a person has typed, the model would add the source's too.
       if (option) option.click();
-      else this.#correct(this.input.value);
+      else this.#correct(this.input.value, this.#place.isFixed);
     });
     ui["word-only"].addEventListener("click", () => this.#correct(this.#chosen(), true));
     ui["word-term"].addEventListener("click", () => {
@@ -94,9 +104,9 @@ class WordEditor {
     const whole = keepRest || !text || !linked;
     // A word in place of a comma needs the space that the comma lacked.
     const joins = (next) => IN_SPACED_WORD.test(before.slice(-1)) && IN_SPACED_WORD.test(next.slice(0, 1));
-    const start = text ? before + (joins(text) && !joins(word) ? " " : "") + text : before.replace(/ $/, "");
-    const prefix = whole ? start + after : start;
-    if (prefix.trim()) this.onCorrect(sentence, prefix, whole);
+    const gap = joins(text) && !joins(word) ? " " : "";
+    const [prefix, rest] = text ? [before + gap + text, after] : withoutWord(before, word, after);
+    if ((prefix + rest).trim()) this.onCorrect(sentence, { prefix, rest, whole });
   }
 }
 

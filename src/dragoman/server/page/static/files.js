@@ -1,53 +1,45 @@
 // Files, by DeepL's document routes: each has a row with its progress, warnings, download and review report.
 
-const REMEDIES = [
-  {
-    field: "columns", label: "Columns, such as: title, body", action: "Translate these",
-    value: (text) => text.split(",").map((name) => name.trim()).filter(Boolean),
-  },
-  {
-    field: "encoding", label: "Encoding, such as windows-1251", action: "Read it so",
-    value: (text) => text.trim(),
-  },
-  { field: "redo_fuzzy", action: "Translate the fuzzy entries again", value: () => true },
-];
-
 class Upload {
   static #PASSAGES_SHOWN = 20;
   static #GONE = "The server no longer has this translation: it has expired, or the server was restarted.";
   #controller;
   #document = null;
-  #remedies = new Set();
+  #remedies = {};
 
-  /** `languages` are the form's fields for them. */
+  /** Each translation of the file takes the `languages` as they are chosen then. */
   constructor(file, languages) {
-    Object.assign(this, { file, fields: { ...languages, page_terms: true } });
+    Object.assign(this, { file, languages, fields: { page_terms: true } });
+    this.direction = make("span", { className: "note" });
+    this.forms = make("div", {});
     this.state = make("span", { className: "note", role: "status" });
     this.actions = make("span", { className: "actions" });
     this.details = make("div", {});
-    const head = make("div", { className: "head" }, make("bdi", {}, file.name), this.state, this.actions);
-    this.row = ui.uploads.appendChild(make("li", { tabIndex: -1 }, head, this.details));
+    const head = make("div", { className: "head" }, make("bdi", {}, file.name), this.direction, this.state, this.actions);
+    this.row = ui.uploads.appendChild(make("li", { tabIndex: -1 }, head, this.details, this.forms));
     this.#translate();
     this.row.scrollIntoView({ block: "nearest" });
   }
 
-  /** Where a message names an option of the command line, the row gets a way to give it. */
+  /** A form for each of the server's `remedies` that the page has controls for. */
   #offerRemedies(remedies = {}) {
-    for (const { field, label, action, value } of REMEDIES) {
-      if (this.#remedies.has(field) || !remedies[field]) continue;
-      const input = label ? make("input", { ariaLabel: label, placeholder: label }) : "";
+    // Once a setting has been given, it can be changed, though no message asks for it any more.
+    for (const field of ["columns", "encoding"]) if (this.fields[field]) remedies[field] ??= this.#remedies[field];
+    this.#remedies = remedies;
+    const forms = Object.keys(remedies).filter((field) => field in REMEDIES).map((field) => {
+      const { controls, action, value } = REMEDIES[field](remedies[field], this.fields[field]);
       const onsubmit = (event) => {
         event.preventDefault();
-        this.fields[field] = value(input.value);
+        this.fields[field] = value();
         this.#translate();
       };
-      this.#remedies.add(field);
-      this.row.append(make("form", { className: "fields", onsubmit }, input, make("button", {}, action)));
-    }
+      return make("form", { className: "fields", onsubmit }, ...controls, make("button", {}, action));
+    });
+    this.forms.replaceChildren(...forms);
   }
 
   #say(text, actions, failed = false) {
-    const focused = this.actions.contains(document.activeElement);
+    const focused = [this.actions, this.forms].some((part) => part.contains(document.activeElement));
     Object.assign(this.state, { textContent: text, className: failed ? "failed" : "note" });
     this.actions.replaceChildren(...actions);
     if (focused) this.row.focus({ preventScroll: true });
@@ -65,10 +57,27 @@ class Upload {
       await work();
     } catch (error) {
       if (signal.aborted) return;
-      const actions = [button("Translate again", () => this.#translate()), button("Remove", () => this.#remove())];
-      this.#say(error.status === 404 ? Upload.#GONE : error.message, actions, true);
+      if (error.remedies?.columns?.length && !this.fields.columns) {
+        this.#say("Which columns should be translated?", [this.#removeButton()]);
+      } else {
+        this.#say(error.status === 404 ? Upload.#GONE : error.message, [this.#againButton(), this.#removeButton()], true);
+      }
       this.#offerRemedies(error.remedies);
     }
+  }
+
+  #againButton() {
+    return button("Translate again", () => this.#translate(), { title: "With the languages that are chosen now" });
+  }
+
+  #removeButton() {
+    return button("Remove", () => this.#remove(), { ariaLabel: `Remove ${this.file.name}` });
+  }
+
+  /** The source is left out until it is known. */
+  #showDirection(source) {
+    const [from, to] = [source, this.fields.target_lang].map((code) => this.languages.nameOf(code));
+    this.direction.textContent = source && source !== AUTO && from !== to ? `${from} to ${to}` : `into ${to}`;
   }
 
   #translate() {
@@ -78,14 +87,19 @@ class Upload {
     const passages = make("span", { className: "note" });
     this.#say("Uploading…", [passages, progress, button("Cancel", () => this.#remove())]);
     this.details.replaceChildren();
+    this.forms.replaceChildren();
+    Object.assign(this.fields, { source_lang: this.languages.from.value, target_lang: this.languages.target });
+    this.#showDirection(this.fields.source_lang);
+    const options = { signal, onLocked: () => { this.state.textContent = "Waiting for the API key…"; } };
     return this.#attempt(async () => {
       // A folder, or a file that has changed since it was chosen, would fail as if the server were away.
       await this.file.slice(0, 1).arrayBuffer().catch(() => {
         throw new Error("This cannot be read. Choose a file, or choose it again if it has changed.");
       });
-      this.#document = await server.call("v2/document", { ...this.fields, file: this.file }, { signal });
+      this.#document = await server.call("v2/document", { ...this.fields, file: this.file }, options);
       for (let pause = 0.1; ; pause = Math.min(1.5 * pause, 1)) {
-        const status = await (await this.#send("", {}, { signal })).json();
+        const status = await (await this.#send("", {}, options)).json();
+        this.#showDirection(status.source_lang ?? this.fields.source_lang);
         if (status.status === "error") throw new Refusal(400, status.error_message, status.remedies);
         if (status.status === "done") return this.#finish(status);
         const doing = status.status === "queued" ? "Waiting for its turn…" : "Translating…";
@@ -100,15 +114,17 @@ class Upload {
     });
   }
 
-  #finish({ filename, warnings, remedies, passages_total }) {
-    this.#say(`${counted(passages_total, "passage")} translated`, [
-      button("Download", () => this.#save("/result", filename), { className: "main", ariaLabel: `Download ${filename}` }),
-      button("Remove", () => this.#remove(), { ariaLabel: `Remove ${this.file.name}` }),
-    ]);
+  #finish({ filename, warnings, remedies, passages_done, passages_total }) {
+    const save = () => this.#save("/result", filename);
+    // A file that is in the target language already has passages, of which none was done.
+    const download = passages_total && !passages_done
+      ? "" : button("Download", save, { className: passages_done ? "main" : "", ariaLabel: `Download ${filename}` });
+    const outcome = passages_done ? `${counted(passages_done, "passage")} translated` : "Nothing was translated";
+    this.#say(outcome, [download, this.#againButton(), this.#removeButton()]);
     const report = make("details", {}, make("summary", {}, "Review report"));
     report.ontoggle = () => report.children.length === 1 && this.#attempt(() => this.#review(report, filename));
     const items = warnings.map((warning) => make("li", {}, warning));
-    this.details.replaceChildren(make("ul", { className: "warnings" }, ...items), report);
+    this.details.replaceChildren(make("ul", { className: "warnings" }, ...items), passages_done ? report : "");
     this.#offerRemedies(remedies);
   }
 

@@ -26,11 +26,19 @@ class LanguagePicker {
   value = null;
   #languages = [];
   #label = "";
+  #isSearching = false;
 
   constructor(input, onChoose) {
     Object.assign(this, { input, onChoose, list: ui[input.getAttribute("aria-controls")] });
     input.addEventListener("focus", () => input.select());
     input.addEventListener("click", () => (this.list.hidden ? this.#open("") : this.#close()));
+    // Wherever the caret is, the first letter of a search replaces the chosen language's name.
+    for (const name of ["beforeinput", "compositionstart"]) {
+      input.addEventListener(name, () => {
+        if (!this.#isSearching) input.select();
+        this.#isSearching = true;
+      });
+    }
     input.addEventListener("input", () => this.#open(input.value));
     input.addEventListener("blur", () => this.#close());
     input.addEventListener("keydown", (event) => this.#press(event));
@@ -72,7 +80,7 @@ class LanguagePicker {
 
   #close() {
     this.list.hidden = true;
-    this.input.ariaExpanded = false;
+    this.input.ariaExpanded = this.#isSearching = false;
     if (this.input.value !== this.#label) this.input.value = this.#label;
     if (document.activeElement === this.input) this.input.select();
   }
@@ -80,7 +88,7 @@ class LanguagePicker {
   #press(event) {
     if (event.isComposing) return;
     if (event.key === "Escape") this.#close();
-    else if (!this.list.hidden && event.key === "Enter") activeOption(this.input)?.click();
+    else if (!this.list.hidden && ["Enter", "Tab"].includes(event.key)) activeOption(this.input)?.click();
     else if (!this.list.hidden) stepThrough(this.input, event);
     else if (["ArrowDown", "ArrowUp", "Enter"].includes(event.key)) {
       event.preventDefault();
@@ -97,6 +105,7 @@ class Languages {
     this.onChange = onChange;
     this.from = new LanguagePicker(ui.from, (code) => this.choose(code, this.target));
     this.to = new LanguagePicker(ui.to, (code) => this.choose(this.from.value, code));
+    addEventListener("hashchange", () => this.target && this.choose(...this.#inAddress(this.target)));
   }
 
   /** The text's language, once it is known. */
@@ -119,8 +128,12 @@ class Languages {
   load(languages, defaultTarget) {
     this.#all = languages.map((each) => ({ ...each, own: ownName(each.code) }));
     this.#all.sort((a, b) => a.name.localeCompare(b.name));
+    this.#offer(...this.#inAddress(defaultTarget));
+  }
+
+  #inAddress(defaultTarget) {
     const [source, target] = location.hash.slice(1).split("/");
-    this.#offer(source, target ?? defaultTarget);
+    return [source, target ?? defaultTarget];
   }
 
   choose(source, target) {

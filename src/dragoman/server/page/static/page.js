@@ -3,6 +3,7 @@
 const LONGEST_TEXT = 10000;
 const ORIGINS = { model: "Click a word to change it.", memory: "From the translation memory.", person: "Corrected by you." };
 const languages = new Languages(() => changed(0));
+const swaps = new Swaps(languages);
 const corrections = new Corrections();
 const terms = new Terms(languages, () => changed(0));
 const editor = new WordEditor(parametersOf, correct, (term, translation) => terms.propose(term, translation));
@@ -19,12 +20,16 @@ function parametersOf(sentence) {
 }
 
 const versionOf = (original) => corrections.latest(original.source, languages.target) ?? original;
-const upload = (file) => new Upload(file, { source_lang: languages.from.value, target_lang: languages.target });
+const upload = (file) => new Upload(file, languages);
 
 /** Say something where it stays in sight, perhaps with a button that puts it right. */
 function notify(message = "", ...remedy) {
   ui.problem.replaceChildren(make("span", {}, message), ...remedy);
   ui.problem.hidden = !message;
+}
+
+function complainOfCorrection(message = "") {
+  Object.assign(ui["correction-problem"], { textContent: message, hidden: !message });
 }
 
 // Translating
@@ -53,6 +58,8 @@ function changed(delay) {
   server.abandon("page/sentences", "page/alternatives", "page/attention");
   editor.close();
   panes.edited();
+  swaps.offerUndo();
+  complainOfCorrection();
   waiting = null;
   ui.status.textContent = "";
   ui.doubts.hidden = true;
@@ -75,10 +82,9 @@ function translate() {
   }
   ui.status.textContent = "Translating…";
   server.ask("page/sentences", { q, source: languages.from.value, target: languages.target }, (result) => {
-    ui["key-form"].hidden = true;
     show(result);
     questionLanguage(result);
-  }, ({ status, message }) => nothing(status === 403 ? "" : message));
+  }, ({ message }) => nothing(message));
 }
 
 function show(result) {
@@ -114,12 +120,6 @@ function countDoubts() {
   ui.doubts.hidden = !count;
 }
 
-function swap() {
-  if (ui.swap.disabled) return;
-  ui.source.value = ui.output.textContent || ui.source.value;
-  languages.choose(languages.target, languages.source);
-}
-
 async function copy() {
   try {
     await navigator.clipboard.writeText(ui.output.textContent);
@@ -134,16 +134,18 @@ async function copy() {
 // The current sentence: its corrections, doubts, alternatives and attention
 
 /** It is seen through even if the user types on, or turns to another language. */
-async function correct(sentence, prefix, whole) {
+async function correct(sentence, change) {
   const history = corrections.history(sentence.source, languages.target), task = Symbol("correction");
   begin(task);
   try {
-    const version = await server.call("page/correction", { ...parametersOf(sentence), prefix, whole });
+    const version = await server.call("page/correction", { ...parametersOf(sentence), ...change });
+    // The model's own words keep the warnings that only their search could give.
+    if (version.translation === sentence.original.translation) version.warnings = sentence.original.warnings;
     history.push({ ...version, origin: "person" });
     showCorrections();
   } catch ({ message }) {
     waiting = null;
-    notify(message);
+    complainOfCorrection(message);
   }
   end(task);
 }
@@ -157,6 +159,7 @@ function undo() {
 
 function showCorrections() {
   editor.close();
+  complainOfCorrection();
   panes.redraw(versionOf);
   ui.status.textContent = "";
   countDoubts();
@@ -181,14 +184,15 @@ function review(sentence) {
 
 function offerAlternatives(sentence) {
   const shown = sentence.shown.translation, known = new Set(shown.split(/\s+/));
-  const others = (sentence.offered ?? []).filter((alternative) => alternative !== shown);
-  ui.alternatives.replaceChildren(...others.map((alternative) => {
-    const words = alternative.split(/(\s+)/).map((word) => (known.has(word) || !word.trim() ? word : make("b", {}, word)));
+  const others = (sentence.offered ?? []).filter(({ translation }) => translation !== shown);
+  ui.alternatives.replaceChildren(...others.map(({ translation, warnings }) => {
+    const words = translation.split(/(\s+)/).map((word) => (known.has(word) || !word.trim() ? word : make("b", {}, word)));
     const onclick = () => {
       ui.output.focus({ preventScroll: true });
-      correct(sentence, alternative, true);
+      correct(sentence, { prefix: translation, whole: true });
     };
-    return make("li", {}, make("button", { type: "button", dir: ui.output.dir, onclick }, ...words));
+    const reasons = warnings.map(({ message }) => make("p", { className: "failed", lang: "en" }, message));
+    return make("li", {}, make("button", { type: "button", dir: ui.output.dir, onclick }, ...words), ...reasons);
   }));
 }
 
@@ -216,7 +220,7 @@ async function connect() {
   languages.load(list, languages.target ?? settings.language.target.code);
   pause = settings.frontendTimeout;
   ui.files.accept = settings.supportedFilesFormat.join(",");
-  if (settings.keyRequired && !ui.key.value) askForKey("This server needs an API key.");
+  if (settings.keyRequired && !server.key) askForKey("This server needs an API key.");
   if (first) watchFiles(upload);
   if (pair() !== before) changed(0);
 }
@@ -224,6 +228,7 @@ async function connect() {
 function askForKey(reason) {
   ui["key-reason"].textContent = reason;
   ui["key-form"].hidden = false;
+  ui.status.textContent = "";
 }
 
 const reconnect = () => connect().catch(({ message }) => notify(message));
@@ -233,14 +238,22 @@ server.addEventListener("back", () => {
   reconnect();
 });
 server.addEventListener("locked", ({ detail }) => askForKey(detail));
+server.addEventListener("unlocked", () => {
+  if (ui["key-form"].contains(document.activeElement)) ui.source.focus({ preventScroll: true });
+  ui["key-form"].hidden = true;
+});
 ui["key-form"].addEventListener("submit", (event) => {
   event.preventDefault();
-  ui["key-form"].hidden = true;
-  ui.source.focus({ preventScroll: true });
-  changed(0);
+  ui["key-reason"].textContent = "Checking the key…";
+  server.useKey(ui.key.value.trim(), ({ message }) => askForKey(message));
 });
+// The panes' bars keep to the top of the window too, below whatever the notices take up.
+new ResizeObserver(() => {
+  const { offsetHeight } = ui.notices;
+  document.body.style.setProperty("--below-notices", `${offsetHeight && offsetHeight + 10}px`);
+}).observe(ui.notices);
 ui.source.addEventListener("input", () => changed(pause));
-ui.swap.addEventListener("click", () => whenTranslated(swap));
+ui.swap.addEventListener("click", () => whenTranslated(() => swaps.swap()));
 ui.copy.addEventListener("click", () => whenTranslated(copy));
 ui.undo.addEventListener("click", undo);
 ui.doubts.addEventListener("click", () => panes.nextDoubt());

@@ -151,17 +151,37 @@ class Panes {
     const [start, end] = this.#places.get(node) ?? [0, characters.length];
     const [before, word, after] = [[0, start], [start, end], [end]].map((cut) => characters.slice(...cut).join(""));
     const sources = (this.#partners.get(node) ?? []).map((each) => each.textContent);
-    this.onWord({ sentence: this.current, node, before, word, after, source: sources.join(" "), linked: this.#places.has(node) });
+    const isFixed = this.current.shown.fixed.some((place) => place[0] === start);
+    this.onWord({
+      sentence: this.current, node, before, word, after, source: sources.join(" "), linked: this.#places.has(node), isFixed,
+    });
   }
 
+  /** The caret touches a character on each side. A word counts before a punctuation mark, and that before a gap. */
   #followCaret() {
+    const caret = this.source.selectionStart, sides = [caret, Math.max(0, caret - 1)].map((at) => this.#inMirror(at));
+    const words = sides.filter((node) => this.#partners.has(node));
+    const word = words.find((node) => /[\p{L}\p{N}]/u.test(node.textContent)) ?? words[0];
+    this.#turnTo(word ?? sides.find((node) => node.closest(".sentence")) ?? this.mirror);
+  }
+
+  /** The element that holds the source's character at `offset`. */
+  #inMirror(offset) {
     const walker = document.createTreeWalker(this.mirror, NodeFilter.SHOW_TEXT);
-    let left = this.source.selectionStart;
-    while (walker.nextNode() && left >= walker.currentNode.length) left -= walker.currentNode.length;
-    this.#turnTo(walker.currentNode.parentElement);
+    while (walker.nextNode()) {
+      if (offset < walker.currentNode.length) return walker.currentNode.parentElement;
+      offset -= walker.currentNode.length;
+    }
+    return this.mirror;
   }
 
   #press(event) {
+    // A layout without Latin letters has the shortcut on the same key.
+    const letter = /^[a-z]$/i.test(event.key) ? event.key.toUpperCase() : event.code.replace("Key", "");
+    if ((event.ctrlKey || event.metaKey) && letter === "A") {
+      event.preventDefault();
+      return getSelection().selectAllChildren(this.output);
+    }
     const forward = getComputedStyle(this.output).direction === "rtl" ? -1 : 1;
     const step = { ArrowRight: forward, ArrowLeft: -forward, Home: -Infinity, End: Infinity, Enter: 0 }[event.key];
     // A sentence without links is one stop, so that its alternatives can still be reached.

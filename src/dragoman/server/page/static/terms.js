@@ -4,6 +4,8 @@ class Terms {
   static #MOST_SHOWN = 50;
   #pair = null;
   #terms = [];
+  /** For each removal or replacement: its `pair`, what to say of it, and the change that undoes it. */
+  #undoable = [];
 
   constructor(languages, onChange) {
     Object.assign(this, { languages, onChange });
@@ -15,7 +17,7 @@ class Terms {
     ui["term-form"].addEventListener("submit", (event) => {
       event.preventDefault();
       const [term, translation] = [ui.term, ui["term-translation"]].map(({ value }) => value.toWellFormed().trim());
-      this.#change({ add: { [term]: translation || term } }, () => ui["term-form"].reset());
+      this.#set(term, translation || term, () => ui["term-form"].reset());
     });
   }
 
@@ -24,7 +26,10 @@ class Terms {
     const { target } = this.languages, sources = this.languages.sourcesOf(target);
     const source = this.languages.source ?? (sources.length === 1 ? sources[0] : null);
     const pair = sources.includes(source) ? { source, target } : null;
-    if (JSON.stringify(pair) !== JSON.stringify(this.#pair)) this.#terms = [];
+    if (!this.#isCurrent(pair)) {
+      this.#terms = [];
+      this.#complain("");
+    }
     this.#pair = pair;
     ui["term-fields"].disabled = !pair;
     this.#draw();
@@ -34,8 +39,7 @@ class Terms {
   refresh() {
     server.abandon("page/terms");
     if (!this.#pair || !ui.glossary.open) return;
-    const onRefusal = ({ status, message }) => this.#complain(status === 403 ? "" : message); // The key has its own field.
-    server.ask("page/terms", this.#pair, (terms) => this.#show(terms), onRefusal);
+    server.ask("page/terms", this.#pair, (terms) => this.#show(terms), ({ message }) => this.#complain(message));
   }
 
   propose(term, translation) {
@@ -45,18 +49,47 @@ class Terms {
     ui["term-translation"].focus();
   }
 
-  async #change(change, onDone) {
-    server.abandon("page/terms");
-    try {
-      const terms = await server.call("page/terms", { ...this.#pair, ...change });
+  /** With no `translation`, the term is removed. */
+  #set(term, translation, onDone) {
+    const pair = this.#pair;
+    return this.#attempt(async () => {
+      // Asked for anew, since someone else may have given the term a translation meanwhile.
+      const old = new Map(Object.entries(await server.call("page/terms", pair))).get(term);
+      await this.#send(pair, translation ? { add: { [term]: translation } } : { remove: [term] });
       onDone?.();
+      if (old === undefined || old === translation) return;
+      const text = translation ? `“${term}” was “${old}”.` : `Removed “${term}”.`;
+      this.#undoable.push({ pair, text, change: { add: { [term]: old } } });
+    });
+  }
+
+  #undo(step) {
+    return this.#attempt(async () => {
+      await this.#send(step.pair, step.change);
+      this.#undoable = this.#undoable.filter((each) => each !== step);
+    });
+  }
+
+  async #send(pair, change) {
+    server.abandon("page/terms");
+    const terms = await server.call("page/terms", { ...pair, ...change });
+    if (this.#isCurrent(pair)) this.#show(terms);
+  }
+
+  async #attempt(work) {
+    try {
+      await work();
       this.#complain("");
-      this.#show(terms);
+      this.#draw();
       ui.term.focus({ preventScroll: true });
       this.onChange();
     } catch ({ message }) {
       this.#complain(message);
     }
+  }
+
+  #isCurrent(pair) {
+    return JSON.stringify(pair) === JSON.stringify(this.#pair);
   }
 
   #complain(message) {
@@ -79,10 +112,13 @@ class Terms {
     const found = this.#terms.filter((entry) => entry.some((text) => folded(text).includes(wanted)));
     ui.terms.replaceChildren(...found.slice(0, Terms.#MOST_SHOWN).map(([term, translation]) => make(
       "li", {}, make("bdi", {}, term), make("bdi", {}, translation),
-      button("Remove", () => this.#change({ remove: [term] }), { ariaLabel: `Remove ${term}` }),
+      button("Remove", () => this.#set(term), { ariaLabel: `Remove ${term}` }),
     )));
     const more = found.length - Terms.#MOST_SHOWN;
     ui["more-terms"].textContent = more > 0 ? `${counted(more, "more term")}. Type a term to find it.` : "";
+    const step = this.#undoable.findLast(({ pair }) => this.#isCurrent(pair));
+    const undo = step && button("Undo", () => this.#undo(step), { ariaLabel: "Undo the change to the glossary" });
+    ui["term-undo"].replaceChildren(...(step ? [make("bdi", {}, step.text), undo] : []));
   }
 }
 
