@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypedDict
 
 from dragoman.decoding.engine import EngineOptions, EnginePool
 from dragoman.errors import DragomanError
-from dragoman.languages.codes import OTHER_SCRIPT, language_fit, language_name, language_tag
+from dragoman.languages.codes import OTHER_SCRIPT, is_language, language_fit, language_name, language_tag
 from dragoman.languages.detection import detect_language, looks_foreign, other_language
 from dragoman.model_store.choosing import Route, choose_route, source_languages
 from dragoman.paths import PathLike
@@ -26,6 +26,7 @@ from dragoman.text.segment import Segment
 if TYPE_CHECKING:
     from dragoman.pipeline.lookup.memory import TranslationMemory
     from dragoman.pipeline.pivot import Pivot
+    from dragoman.pipeline.unstated_target import TargetCheck
 
 AUTO = "auto"
 """In place of a source language: the text itself is to tell it."""
@@ -110,6 +111,8 @@ class Session:
     memory: "TranslationMemory | None" = None
     is_source_assumed: bool = False
     """Nobody has named the source language, or asked for it to be detected."""
+    target_check: "TargetCheck | None" = None
+    """Where a target was asked of a model that states none."""
 
     def __post_init__(self) -> None:
         if self.options.raw and self.glossary:
@@ -117,7 +120,7 @@ class Session:
 
     def __reduce__(self) -> tuple[object, ...]:
         """Without the identity, which the other side must find for itself."""
-        return Session, (self.route, self.options, self.glossary, self.memory, self.is_source_assumed)
+        return Session, tuple(getattr(self, field.name) for field in dataclasses.fields(self))
 
     @property
     def source(self) -> str | None:
@@ -136,12 +139,16 @@ class Session:
     ) -> Generator[Translation, None, None]:
         """In order. With `streaming`, a thread takes the texts as they come."""
         jobs = map(self.pipeline(journal).text, texts)
-        return self.route.engine.run(jobs, self.options.batch_size, streaming=streaming)
+        results = self.route.engine.run(jobs, self.options.batch_size, streaming=streaming)
+        return self.target_check.checked(results) if self.target_check else results
 
     def segments(
         self, segments: Iterable[Segment], journal: Store | None = None
     ) -> Generator[TranslatedSegment, None, None]:
-        return self.route.engine.run(map(self.pipeline(journal).segment, segments), self.options.batch_size)
+        results = self.route.engine.run(
+            map(self.pipeline(journal).segment, segments), self.options.batch_size
+        )
+        return self.target_check.checked(results) if self.target_check else results
 
     def one_model(self, purpose: str) -> Direct:
         """For what has no meaning through English."""
@@ -189,9 +196,14 @@ def open_session(
         from dragoman.pipeline.lookup.memory import TranslationMemory
 
         memory = TranslationMemory(settings.memory_files, *languages)
-    return Session(
-        route, settings.options, read_glossary(settings, *languages), memory, settings.source is None
-    )
+    check = None
+    if route.target is None and settings.target and is_language(settings.target):
+        from dragoman.pipeline.unstated_target import TargetCheck
+
+        folder = route.engine.folder
+        check = TargetCheck(str(folder.config.imported_from or folder.path), language_tag(settings.target))
+    glossary = read_glossary(settings, *languages)
+    return Session(route, settings.options, glossary, memory, settings.source is None, check)
 
 
 def find_route(settings: Settings, sample: Callable[[], str] | None = None) -> Route:

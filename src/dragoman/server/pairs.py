@@ -23,6 +23,7 @@ from dragoman.model_store.directions import choose_direction
 from dragoman.model_store.folder import ModelFolder
 from dragoman.model_store.locate import locate
 from dragoman.paths import PathLike
+from dragoman.pipeline.unstated_target import refuse_several_targets
 
 UNSTATED = "und"
 """ISO 639's "undetermined". A model that never stated a language answers for any that no other model has."""
@@ -187,6 +188,10 @@ def _named_routes(
         )
     used = {id(folder) for route in routes.values() for folder, _ in route}
     for model, folder in zip(models, folders, strict=True):
+        last_steps = ((target, *route[-1]) for (_, target), route in routes.items())
+        refuse_several_targets(
+            model, (code for code, last, asked in last_steps if last is folder and not asked.target)
+        )
         if id(folder) in used:
             folder.weights()  # It reads none, but notices a file that is missing or cut short.
         else:

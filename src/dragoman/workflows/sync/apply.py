@@ -1,6 +1,6 @@
 """Carries out a plan: translates what it lacks, and changes the target together with its record."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +8,7 @@ from pathlib import Path
 from dragoman.errors import DragomanError, warn
 from dragoman.files import atomic
 from dragoman.pipeline.session import Session, Settings, open_session
+from dragoman.pipeline.unstated_target import refuse_several_targets
 from dragoman.workflows import translate_document as steps
 from dragoman.workflows.outputs import journal_for
 from dragoman.workflows.sync.lock import Lock
@@ -20,6 +21,8 @@ class LazySession:
     """One language's. It is opened when it is first needed, and a failure is not repeated for every file."""
 
     settings: Settings
+    same_model: Sequence[str] = ()
+    """All the languages that are asked of its model."""
     _opened: Session | DragomanError | None = None
 
     def open(self, sample: str) -> Session:
@@ -27,6 +30,8 @@ class LazySession:
         if self._opened is None:
             try:
                 self._opened = open_session(self.settings, sample=lambda: sample)
+                if self._opened.target is None:
+                    refuse_several_targets(self.settings.model, self.same_model)
             except DragomanError as error:
                 self._opened = error
         if isinstance(self._opened, DragomanError):

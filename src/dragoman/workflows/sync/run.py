@@ -83,7 +83,13 @@ class SyncJob:
             with reporting(Path(self.report) if self.report else None, named) as report:
                 tally = Tally(report)
                 for language, groups in languages.items():
-                    session = LazySession(self._settings(project, settings, language))
+                    own = self._settings(project, settings, language)
+                    same = [
+                        each
+                        for each in languages
+                        if project.model and filled(project.model, each) == own.model
+                    ]
+                    session = LazySession(own, same)
                     applier = Applier(lock, session, tally.warn_of_file)
                     for target, plan in (
                         each for group in groups for each in _plans(planner, group, progress)
