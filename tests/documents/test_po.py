@@ -1,6 +1,5 @@
 import gettext
 import io
-import re
 import shutil
 import subprocess
 
@@ -150,7 +149,6 @@ def test_output_keeps_the_messages_syntax(text, flag, output, expected):
 def test_placeholders_that_cannot_be_numbered_keep_their_order():
     document = parse(message("%s has %d", "python-format").encode(), "a.po")
     result = document.render(map(by_hand("@1 hat @0"), document.segments)).decode()
-    assert re.match(r"a\.po, line 7: .* another order", document.warnings[0])
     assert polib.pofile(result)[0].msgstr == "%s hat %d"
 
 

@@ -8,14 +8,14 @@ from dragoman.documents.formats import parse
 from dragoman.text.segment import Mark
 
 _SIGNS = {"open": "⟨", "close": "⟩", "atom": "●", "point": "¦"}
-_MARKUP = [
+MARKUP = [
     *"<>&\"'\\`*_~[](){}#|!%$:=-+.,; \t\r\n\x00\x01\x1b\x85\u2028\ufffe\ud800aZ9é日🙂",
     *("\n\n", "-->", "]]>", "<!--", "<b>", "</i>", "</p>", "<script>", "&amp;", "&#0;", "**", "```", "~~~"),
     *("# ", "- ", "1. ", "> ", "---", "[a]: b", "[a](b)", "![", "%s", "%d", "{0}", "{\\an8}", "\\N", "    "),
     *("\n2\n00:00:01,000 --> 00:00:02,000\n", '"\nmsgid "', "NOTE ", "word", "word ", " word"),
 ]
 hostile_texts = strategies.lists(
-    strategies.lists(strategies.sampled_from(_MARKUP) | strategies.characters(), max_size=4).map("".join),
+    strategies.lists(strategies.sampled_from(MARKUP) | strategies.characters(), max_size=4).map("".join),
     min_size=1,
     max_size=12,
 )

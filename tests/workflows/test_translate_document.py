@@ -24,7 +24,7 @@ def translator(tmp_path_factory):
 
 
 @pytest.mark.parametrize("kind", CATALOGUES)
-def test_a_catalogue_is_parsed_once(translator, tmp_path, monkeypatch, kind):
+def test_a_catalogue_and_its_translation_are_each_parsed_once(translator, tmp_path, monkeypatch, kind):
     """Every parse begins by decoding the file."""
     decoded = Counter()
 
@@ -40,7 +40,7 @@ def test_a_catalogue_is_parsed_once(translator, tmp_path, monkeypatch, kind):
     source.write_bytes(sample.write(["The bird sings."], "utf-8"))
     translate_file(translator, source, output, columns=["text"] * (kind in TABLES))
     assert sample.read(output.read_bytes()) == ["Das Vogel singt."]
-    assert decoded == {str(source): 1}
+    assert decoded == {str(source): 2}
 
 
 @pytest.mark.filterwarnings("error")

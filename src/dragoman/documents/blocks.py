@@ -38,6 +38,10 @@ class Block:
         unchanged = all(translations[passage] == passage.segment for passage in self.passages)
         if unchanged and (language is None or not any(token.localise for token in self.tokens)):
             return "".join(token.raw for token in self.tokens) if self._raw is None else self._raw
+        return self._write(self.filled(translations, language))
+
+    def filled(self, translations: Translations, language: str | None = None) -> list[Token]:
+        """Its tokens in the translation's order, with new ones for the words."""
         tokens = [_with_new_raw(token, translations, language) for token in self.tokens]
         filled: list[Token] = []
         done = 0
@@ -47,7 +51,7 @@ class Block:
                 filled += tokens[done : passage.start]
                 filled += _refill(run, translations[passage], tokens)
                 done = passage.stop
-        return self._write(filled + tokens[done:])
+        return filled + tokens[done:]
 
 
 def _with_new_raw(token: Token, translations: Translations, language: str | None) -> Token:

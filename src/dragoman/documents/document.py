@@ -5,10 +5,11 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
-from typing import Protocol
+from typing import NoReturn, Protocol
 
 from dragoman.documents.blocks import Block, Part, escaping, merge_text, passages_in, render
 from dragoman.documents.paragraphs import Paragraph, between_cuts, grouped, with_gaps
+from dragoman.documents.skeleton import Section, Skeleton
 from dragoman.documents.tokens import Passage, Token, Translations
 from dragoman.files.encodings import decode
 from dragoman.files.lines import Layout, laid_out
@@ -46,6 +47,14 @@ class Source:
         return laid_out(decode(self.data, self.name, self.encoding, declared, self.warn))
 
 
+class EntryMessage(Protocol):
+    """An entry's text, or one of its forms, in the syntax of the program that shows it."""
+
+    def keeps_syntax(self, translations: Translations) -> bool: ...
+
+    def is_in(self, translations: Translations, written: str) -> bool: ...
+
+
 @dataclass(frozen=True)
 class Entry:
     """One message of a catalogue, whether it has a translation or not."""
@@ -61,6 +70,18 @@ class Entry:
     """The target marks `existing` as a guess."""
     is_outdated: bool = False
     """The target shows that `existing` was made for another version of the source."""
+    messages: Sequence[EntryMessage] = field(default=(), kw_only=True)
+    """Those that hold its passages."""
+
+    def reads_back(self, translations: Translations, written: str) -> bool:
+        """`written` is what the translated file has for it. A language may not need all of its forms."""
+        if not all(message.keeps_syntax(translations) for message in self.messages):
+            return False
+        return not self.messages or any(message.is_in(translations, written) for message in self.messages)
+
+
+def _not_from_a_file(content: bytes, target: str | None) -> NoReturn:
+    raise ValueError("Only a document that `read_draft` has made knows how to read its translation.")
 
 
 @dataclass(frozen=True)
@@ -75,6 +96,10 @@ class Document:
     """The languages that the file declares, if any."""
     warnings: Sequence[str] = ()
     """The reader's. Rendering may add more."""
+    skeleton: Skeleton = tuple
+    """All but its prose. A catalogue has its entries instead."""
+    reread: Callable[[bytes, str | None], "Document"] = _not_from_a_file
+    """Reads a translation of it, given its language."""
 
     @property
     def segments(self) -> list[Segment]:
@@ -123,6 +148,12 @@ class Catalogue(Document):
     write: Write
     leftovers: Mapping[str, str]
     """By key, the target's translations that belong to no entry, and that `write` therefore leaves out."""
+    kept: Collection[str]
+    """The keys of the entries whose translations stay, unless the caller knows better."""
+    reread_strings: Callable[[bytes, str | None], Mapping[str, str]] = field(
+        default=_not_from_a_file, kw_only=True
+    )
+    """By key, the translations that a file made by `write` holds, given their language."""
 
 
 @dataclass(frozen=True)
@@ -164,26 +195,33 @@ def catalogue_of(
     def assemble(translations: Translations, language: str | None) -> bytes:
         return write(translations, kept, language)
 
-    return Catalogue(passages, assemble, entries, write, leftovers)
+    return Catalogue(passages, assemble, entries, write, leftovers, kept)
 
 
-def text_document(parts: Sequence[Part], layout: Layout, cut: Callable[[str], list[Paragraph]]) -> Page:
+def text_document(
+    parts: Sequence[Part], layout: Layout, cut: Callable[[str], list[Paragraph]], skeleton: Skeleton
+) -> Page:
     """One that is its parts in a row, and nothing more."""
-    return Page(passages_in(parts), lambda translations, *_: layout.encode(render(parts, translations)), cut)
+
+    def assemble(translations: Translations, *_: str | None) -> bytes:
+        return layout.encode(render(parts, translations))
+
+    return Page(passages_in(parts), assemble, cut, skeleton=skeleton)
 
 
-def one_block(block: Block, layout: Layout) -> Page:
-    return text_document([block], layout, lambda language: with_gaps(between_cuts(block, language)))
+def one_block(block: Block, layout: Layout, skeleton: Skeleton) -> Page:
+    return text_document([block], layout, lambda language: with_gaps(between_cuts(block, language)), skeleton)
 
 
 def read_plain(source: Source) -> Document:
     """Each line is translated by itself."""
     text, layout = source.text()
     lines = text.split("\n")
+    skeleton = [Section(len(lines))]
     if len(lines) > max(10_000, len(text) // 16):  # A passage for each would take too much memory.
         lines = ["\n".join(lines[at : at + 50]) for at in range(0, len(lines), 50)]
     tokens = [token for line in lines for token in (Token("text", line, line), Token("cut", "\n"))]
-    return one_block(Block(tokens[:-1], escaping(str), 1), layout)
+    return one_block(Block(tokens[:-1], escaping(str), 1), layout, lambda: skeleton)
 
 
 def accepted(passages: Sequence[Passage], translated: Iterable[Segment]) -> Translations:

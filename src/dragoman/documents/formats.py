@@ -3,10 +3,10 @@
 import dataclasses
 import enum
 import importlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, cast
 
 from dragoman.errors import DragomanError, missing_extra
 from dragoman.files.signatures import ZIP, Signature, binary_signature
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 BEGINNING = 8 << 10
 """How many of a file's first bytes `identify` looks at."""
 MOST_UNPACKED = 1 << 30
+_GROWTH = 4  # A translated archive may unpack to more than its source.
 
 
 @dataclass(frozen=True)
@@ -46,8 +47,6 @@ class Format:
     is_bilingual: bool = False
     """A file holds each translation beside its source, so an output that exists can keep those it has."""
     holds_all_languages: bool = False
-    reads_back: bool = True
-    """Its reader finds the same passages in a translation as in the source."""
 
     def __str__(self) -> str:
         return self.name
@@ -246,7 +245,7 @@ def read_draft(
     `existing` is the target file's content and name. A file that `is_translation` is only read to be kept,
     so its text may be garbled. `Source` describes the other settings.
     """
-    from dragoman.documents.document import Draft, Source
+    from dragoman.documents.document import Catalogue, Draft, Source
 
     chosen = format or identify(name, data).format
     read = _reader(chosen, name)
@@ -260,7 +259,21 @@ def read_draft(
         whole = found.document(language, target) if isinstance(found, Draft) else document(language)
         if not (encoding or is_translation):
             _refuse_garbled(whole, name)
-        return whole
+        if isinstance(whole, Catalogue):
+            return dataclasses.replace(whole, reread_strings=reread_strings)
+        return dataclasses.replace(whole, reread=lambda content, into: reread(content, into or language))
+
+    def reread(content: bytes, language: str | None) -> Any:
+        """All that is written is in UTF-8."""
+        encoding = None if chosen.is_archive else "utf-8"
+        return read(Source(content, name, encoding, _GROWTH * most_unpacked, language, None, columns))
+
+    def reread_strings(content: bytes, language: str | None) -> Mapping[str, str]:
+        draft: Draft = reread(content, language)
+        if not chosen.is_bilingual:
+            return draft.strings
+        catalogue = cast(Catalogue, draft.document(None, language))
+        return {entry.key: entry.existing or "" for entry in catalogue.entries}
 
     def document(language: str | None) -> "Document":
         if language == source or not chosen.depends_on(language):

@@ -11,6 +11,7 @@ from dragoman.languages.codes import normalise_language
 from dragoman.model_store.config import Direction
 from dragoman.pipeline.aligning import Aligner
 from dragoman.pipeline.alignment.links import WordAlignment, align_by_position
+from dragoman.pipeline.checks.caution import most_cautious
 from dragoman.pipeline.checks.faults import UNTRANSLATED, Checked, Checker
 from dragoman.pipeline.checks.retry import Retrier
 from dragoman.pipeline.lookup.cache import Query
@@ -76,6 +77,9 @@ class Direct:
             return []
 
         checked, restored = yield from self.search_check_restore(given)
+        if query.cautious:
+            checked = yield from most_cautious(checked, self.searcher, self.checker)
+            restored = yield from self._restore(checked.attempt)
         if not restored.text:
             return _untranslated(given.protected, query.align)
         return [(whole, (yield from self._result(checked, restored, query)))]

@@ -63,7 +63,10 @@ class Pipeline:
         glossary: Glossary | None = None,
         memory: "TranslationMemory | None" = None,
         journal: Store | None = None,
+        *,
+        cautious: bool = False,
     ) -> None:
+        self._cautious = cautious
         self._route, self._options, self._glossary, self._memory = route, options, glossary, memory
         self._stores = [store for store in (memory, journal) if store]
         self._cache = SentenceCache()
@@ -143,7 +146,7 @@ class Pipeline:
     def _query(self, text: str, place: Range, options: Options, marks: Marks) -> Query:
         start, end = place
         if not marks:
-            return Query(text[start:end], options, self._glossary, options.align)
+            return Query(text[start:end], options, self._glossary, options.align, cautious=self._cautious)
         align, spellings = options.align, []
         for offset, mark in marks[
             bisect.bisect_left(marks, start, key=_OFFSET) : bisect.bisect_left(marks, end, key=_OFFSET)
@@ -152,7 +155,7 @@ class Pipeline:
                 spellings.append(mark.spelling)
             elif offset > start:
                 align = True
-        return Query(text[start:end], options, self._glossary, align, tuple(spellings))
+        return Query(text[start:end], options, self._glossary, align, tuple(spellings), self._cautious)
 
     def text(self, text: str) -> Job[Translation]:
         """Any number of lines. What lies between their sentences is copied."""

@@ -51,7 +51,8 @@ class Pivot:
                 parts.append(((start, end), first))
                 continue
             sentence = query.sentence[start:end]
-            pipeline = Pipeline(self._second, options, _terms_to_keep(query.glossary, sentence))
+            terms = _terms_to_keep(query.glossary, sentence)
+            pipeline = Pipeline(self._second, options, terms, cautious=query.cautious)
             seconds = yield from pipeline.translate(first.translation)
             parts.append(((start, end), self._composed(sentence, first, seconds)))
             options = dataclasses.replace(options, prefix="")

@@ -134,6 +134,10 @@ class Session:
         """One for each call, file or request, so that no caller's text is kept for another."""
         return Pipeline(self.route, self.options, self.glossary, self.memory, journal)
 
+    def cautious_pipeline(self) -> Pipeline:
+        """For passages whose translations have broken a document. A memory would give the same again."""
+        return Pipeline(self.route, self.options, self.glossary, cautious=True)
+
     def texts(
         self, texts: Iterable[str], journal: Store | None = None, *, streaming: bool = False
     ) -> Generator[Translation, None, None]:

@@ -40,6 +40,8 @@ class TranslatedFile:
     remedies: Remedies
     reports: dict[str, bytes]
     """By suffix, if they were asked for."""
+    left_out: Sequence[int] = ()
+    """The passages whose translations would have broken it, by number."""
 
     @property
     def size(self) -> int:
@@ -74,9 +76,10 @@ def _extract(document: Document, name: str) -> Extract:
 
 def render_markup(
     readers: Sequence[Callable[[], Document]], results: Sequence[list[bytes]], language: str | None
-) -> list[str]:
+) -> list[TranslatedFile]:
     pairs = zip(readers, results, strict=True)
-    return [_render(read(), "", packed, language, with_rows=False).content.decode() for read, packed in pairs]
+    rendered = (_render(read(), "the text", packed, language, with_rows=False) for read, packed in pairs)
+    return [TranslatedFile(each.content, [], {}, {}, each.left_out) for each in rendered]
 
 
 def render_file(
@@ -95,7 +98,7 @@ def render_file(
     if len(messages) > MOST_WARNINGS:
         messages[MOST_WARNINGS:] = [f"{name} has {len(messages) - MOST_WARNINGS} more warnings."]
     reports = {"html": report.to_html().encode(), "json": report.to_json().encode()} if with_report else {}
-    return TranslatedFile(rendered.content, messages, remedies_of(of_file), reports)
+    return TranslatedFile(rendered.content, messages, remedies_of(of_file), reports, rendered.left_out)
 
 
 def _render(

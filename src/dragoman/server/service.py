@@ -112,9 +112,12 @@ class Service:
         choices, readers, extracts = await self._read(unread, HTML, name, source, target, run)
         results = await self._translate(choices, [extract.segments for extract in extracts], changes)
         self._count(choices, (extract.characters for extract in extracts))
-        rendered = await run(partial(render_markup, readers, results, _stated(target)))
+        render = partial(render_markup, readers, results, _stated(target))
+        rendered = await run(render)
+        if await self._search_again(choices, extracts, rendered, results, changes):
+            rendered = await run(render)
         return [
-            (choice.source, Translation(text, translation, ()))
+            (choice.source, Translation(text, translation.content.decode(), ()))
             for choice, text, translation in zip(choices, texts, rendered, strict=True)
         ]
 
@@ -136,7 +139,29 @@ class Service:
         render = partial(
             render_file, read, file.name, results, _stated(file.target), warnings, file.with_report
         )
-        return await run(render)
+        rendered = await run(render)
+        if await self._search_again([choice], [extract], [rendered], [results], changes):
+            return await run(render)
+        return rendered
+
+    async def _search_again(
+        self,
+        choices: Sequence[Choice],
+        extracts: Sequence[Extract],
+        rendered: Sequence[TranslatedFile],
+        results: Sequence[list[bytes]],
+        changes: dict[str, Any],
+    ) -> bool:
+        """Replaces the `results` that the documents had to leave out, and tells whether there were any."""
+        numbers = [each.left_out for each in rendered]
+        if not any(numbers):
+            return False
+        groups = [[each.segments[n] for n in own] for each, own in zip(extracts, numbers, strict=True)]
+        found = await self._translate(choices, groups, changes, cautious=True)
+        for own, own_numbers, others in zip(results, numbers, found, strict=True):
+            for number, other in zip(own_numbers, others, strict=True):
+                own[number] = other
+        return True
 
     async def _read(
         self,
@@ -200,6 +225,8 @@ class Service:
         groups: Sequence[Sequence[str | bytes]],
         changes: dict[str, Any],
         progress: Progress | None = None,
+        *,
+        cautious: bool = False,
     ) -> list[list[Any]]:
         """For each group of texts or pickled segments, their results: none if its choice has no pair.
 
@@ -213,7 +240,8 @@ class Service:
         for pair, numbers in by_pair.items():  # One at a time, so that few models must be in memory.
             async with self.models.using(pair) as loaded:
                 session = await _changed(loaded, changes)
-                job = partial(_job, session, session.pipeline())
+                new_pipeline = session.cautious_pipeline if cautious else session.pipeline
+                job = partial(_job, new_pipeline, new_pipeline())
                 jobs = (job(each) for number in numbers for each in groups[number])
                 owners = (results[number] for number in numbers for _ in groups[number])
                 submit = partial(session.route.engine.submit, client=Client(session.options.batch_size))
@@ -259,10 +287,10 @@ def _stated(language: str) -> str | None:
     return None if tag == UNSTATED else tag
 
 
-def _job(session: Session, pipeline: Pipeline, text: str | bytes) -> Job[Any]:
+def _job(new_pipeline: Callable[[], Pipeline], pipeline: Pipeline, text: str | bytes) -> Job[Any]:
     is_long = len(text) >= _LONG
     if is_long:
-        pipeline = session.pipeline()
+        pipeline = new_pipeline()
     job: Job[Any] = pipeline.text(text) if isinstance(text, str) else _pickled_segment(pipeline, text)
     return on_worker_thread(job) if is_long else job
 

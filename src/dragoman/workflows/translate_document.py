@@ -1,16 +1,17 @@
-"""A document's way through a session: check, translate, render and report.
+"""A document's way through a session: check, translate, render, read back and report.
 
 `DocumentFile.translate` takes the steps in a row. `sync` takes them for the passages that have changed, and
 the server takes some in other processes. So each step returns its warnings, and none shows them.
 """
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 
 from dragoman.documents.document import Document, Draft
 from dragoman.documents.formats import Format
+from dragoman.documents.read_back import Sound, render_sound
 from dragoman.documents.tokens import Passage
 from dragoman.errors import DragomanError, warn
 from dragoman.files.atomic import Output
@@ -18,7 +19,7 @@ from dragoman.languages.codes import known_language, language_fit, language_name
 from dragoman.pipeline.checks.faults import messages_at
 from dragoman.pipeline.lookup.cache import Store
 from dragoman.pipeline.options import Options
-from dragoman.pipeline.results import TranslatedSegment
+from dragoman.pipeline.results import Notice, TranslatedSegment
 from dragoman.pipeline.session import Session
 from dragoman.progress import Progress
 from dragoman.text.segment import plain_text
@@ -27,6 +28,10 @@ from dragoman.workflows.report import Report, Row, report_row
 from dragoman.workflows.translate_lines import SAMPLE, wrong_language
 
 Results = Mapping[Passage, TranslatedSegment]
+LEFT_OUT = Notice(
+    "untranslated",
+    "The model's translations would break this text's markup or placeholders, so it was copied.",
+)
 
 
 @dataclass(frozen=True)
@@ -48,6 +53,9 @@ class DocumentFile:
         with journal_for(output.path, session) as journal, output.writing() as write:
             results = translate_passages(document.passages, session, journal, progress)
             rendered = render(document, self.name, results, session.target, with_rows=report is not None)
+            if rendered.left_out:
+                results = searched_again(results, rendered.left_out, session)
+                rendered = render(document, self.name, results, session.target, with_rows=report is not None)
             write(rendered.content)
         for message in rendered.file_warnings:
             warn_of_file(message)
@@ -138,6 +146,26 @@ def translate_passages(
     return results
 
 
+def searched_again(results: Results, left_out: Sequence[int], session: Session) -> Results:
+    """With other translations for the passages that `render` has left out."""
+    passages = list(results)
+    broken = [passages[number] for number in left_out]
+    jobs = map(session.cautious_pipeline().segment, (passage.segment for passage in broken))
+    with closing(session.route.engine.run(jobs, session.options.batch_size)) as translated:
+        return {**results, **dict(zip(broken, translated, strict=True))}
+
+
+def sound_results(
+    document: Document, name: str, results: Results, session: Session, language: str
+) -> Results:
+    """For a caller that writes the file itself: `results`, with none that would break it."""
+    sound = _render_sound(document, name, results, language)
+    if sound.left_out:
+        results = searched_again(results, _numbers(sound.left_out, results), session)
+        sound = _render_sound(document, name, results, language)
+    return _without(results, sound.left_out)
+
+
 def passage_warnings(name: str, results: Results, language: str | None = None) -> Iterator[str]:
     """With a `language` where a run has several."""
     into = f", into {language}" if language else ""
@@ -152,18 +180,33 @@ class Rendered:
     """Those that writing has added to the reader's."""
     passage_warnings: list[str]
     rows: list[Row]
+    left_out: list[int]
+    """The places among the results of those that would have broken the file."""
 
 
 def render(
     document: Document, name: str, results: Results, language: str | None, *, with_rows: bool = False
 ) -> Rendered:
-    """A passage with no result keeps its own text."""
+    """The file is read back. A passage keeps its own text if it has no result, or one that breaks it."""
     known = set(document.warnings)
-    content = document.render((results.get(each, each).segment for each in document.passages), language)
+    content, broken = _render_sound(document, name, results, language)
+    left_out, results = _numbers(broken, results), _without(results, broken)
     added = [message for message in dict.fromkeys(document.warnings) if message not in known]
     rows = []
     if with_rows:
         for passage, result in results.items():
             texts = plain_text(passage.segment), plain_text(result.segment)
             rows.append(report_row(name, passage.place, *texts, language, [result]))
-    return Rendered(content, added, list(passage_warnings(name, results)), rows)
+    return Rendered(content, added, list(passage_warnings(name, results)), rows, left_out)
+
+
+def _render_sound(document: Document, name: str, results: Results, language: str | None) -> Sound:
+    return render_sound(document, name, {each: result.segment for each, result in results.items()}, language)
+
+
+def _numbers(passages: Collection[Passage], results: Results) -> list[int]:
+    return [number for number, passage in enumerate(results) if passage in passages]
+
+
+def _without(results: Results, broken: Collection[Passage]) -> Results:
+    return {**results, **{each: TranslatedSegment(each.segment, (LEFT_OUT,), 0.0) for each in broken}}

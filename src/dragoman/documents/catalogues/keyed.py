@@ -191,7 +191,8 @@ class _Plan:
         message = None if value.is_setting or known else self._message(value, count)
         existing = self.old[key].reading or None if key in self.old else None
         passages = message.passages if message else ()
-        self.entries.append(Entry(key, value.reading, f"line {value.line}", passages, existing))
+        place, messages = f"line {value.line}", [message] if message else []
+        self.entries.append(Entry(key, value.reading, place, passages, existing, messages=messages))
         return OutputString(key, value, message, known)
 
     def _forms(self, plural: Plural) -> Iterator[tuple[str, OutputString]]:

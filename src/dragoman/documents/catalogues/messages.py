@@ -7,6 +7,7 @@ import dataclasses
 import functools
 import html
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -17,8 +18,9 @@ from dragoman.documents.catalogues.escapes import ICU_CHOICE, SYNTAXES, Syntax, 
 from dragoman.documents.catalogues.links import LINK_START, link_at, tidy_links
 from dragoman.documents.document import Source
 from dragoman.documents.markup.html import BLOCKS, VOID
-from dragoman.documents.tokens import Kind, Token, Translations
+from dragoman.documents.tokens import Kind, Passage, Token, Translations
 from dragoman.documents.xml_tree import Node, XmlFile
+from dragoman.text.segment import Segment
 from dragoman.text.spans import holds_number
 from dragoman.text.syntaxes import PRINTF, PRINTF_CONVERSION, placeholders
 
@@ -31,6 +33,9 @@ _LINE_END = r"(?<![ ])[ ]*+\n[ ]*+|\n"
 # XML can hold neither of these two, so they cannot be its text.
 _ELEMENT = re.compile("\ufffe([0-9]+)\uffff")
 _DEEPEST_LINKS = 3
+_SYNTAX_CHARACTER = re.compile(r"[%{}$<>\[\]|*`@#\\\ufffe]")
+_UNSPACED_LETTER = re.compile(r"[^\W\x00-\u0dff]")
+_WORD_IN_BRACKETS = re.compile(r"\[[a-z0-9-]+\]")
 
 
 class Elements:
@@ -96,6 +101,34 @@ class Message:
 
     def render(self, translations: Translations) -> str:
         return render(self._parts, translations)
+
+    def keeps_syntax(self, translations: Translations) -> bool:
+        """Whether a program would find the source's placeholders and syntax in it, and no others."""
+        for block in (part for part in self._parts if isinstance(part, Block)):
+            wanted = [token for token in block.tokens if _is_unnumbered(token)]
+            if len(wanted) > 1 and not self._can_number(wanted):
+                found = filter(_is_unnumbered, block.filled(translations))
+                if any(own is not other for own, other in zip(wanted, found, strict=True)):
+                    return False
+        text = self.render(translations)
+        if not _SYNTAX_CHARACTER.search(self.text + text):
+            return True
+        return _same_syntax(*(self._syntax_of(each) for each in (self.render(_Sources()), text)))
+
+    def is_in(self, translations: Translations, written: str) -> bool:
+        """Whether `written`, which may be XML, holds all the text of the translation."""
+        texts = _ELEMENT.split(self.render(translations))[::2]
+        unescaped = html.unescape(written)
+        return all(text in written or text in unescaped for text in texts)
+
+    def _syntax_of(self, text: str) -> Counter[str]:
+        """A program ends a name at the first letter outside ASCII, though Chinese puts no space there."""
+        quiet = dataclasses.replace(self._file, warnings=[])
+        found: Counter[str] = Counter()
+        for part in Message(_UNSPACED_LETTER.sub("…", text), self._place, quiet, self._dialect)._parts:
+            found.update([part] if isinstance(part, str) else map(_as_syntax, part.tokens))
+        del found[""]
+        return found
 
     def _warn(self, problem: str) -> None:
         self._file.warn(f"{self._file.name}, {self._place}: {problem}")
@@ -194,11 +227,6 @@ class Message:
         can_number = self._can_number(wanted)
         for (index, number), in_order in zip(found.items(), wanted, strict=True):
             written[index] = f"%{number}${written[index][1:]}" if can_number else in_order.raw
-        if not can_number:
-            self._warn(
-                "the translation wants its placeholders in another order, but they have no names or "
-                "numbers, so they keep the source's. Check this message."
-            )
         return "".join(written)
 
     def _can_number(self, wanted: Sequence[Token]) -> bool:
@@ -213,6 +241,31 @@ class Message:
             for character in syntax.doubled:
                 text = text.replace(character, 2 * character)
         return html.escape(text, quote=False) if self._is_html else text
+
+
+class _Sources(dict[Passage, Segment]):
+    """Gives each passage its own text."""
+
+    def __missing__(self, passage: Passage) -> Segment:
+        return passage.segment
+
+
+def _as_syntax(token: Token) -> str:
+    """Nothing for words, nor for what is kept only because it looks like a name, a date or an option."""
+    if (
+        token.kind == "text"
+        or not _SYNTAX_CHARACTER.search(token.raw)
+        or _WORD_IN_BRACKETS.fullmatch(token.raw)
+    ):
+        return ""
+    if token.kind in ("open", "close") and not token.raw.startswith(("<", "\ufffe")):
+        return f"{token.kind} {token.name}"
+    return re.sub(r"^%\d+\$", "%", token.raw.strip())
+
+
+def _same_syntax(source: Counter[str], translation: Counter[str]) -> bool:
+    """Emphasis is guessed from the spaces around it, and harms nothing if it is gone."""
+    return not translation - source and all(each.endswith(" emphasis") for each in source - translation)
 
 
 def says_the_same(form: Message, general: Message) -> bool:

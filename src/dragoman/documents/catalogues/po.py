@@ -211,6 +211,7 @@ def _listed(key: str, plan: _EntryPlan) -> document.Entry:
         [passage for message in plan.messages for passage in message.passages],
         plan.old.reading if plan.is_done else None,
         "fuzzy" in plan.old.flags,
+        messages=plan.messages,
     )
 
 

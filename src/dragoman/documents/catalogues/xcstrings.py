@@ -167,11 +167,13 @@ def _plural(forms: _Tree, message: "functools.partial[Message]", language: str) 
 
 
 def _entry(key: str, place: str, original: _Tree, planned: _Tree, present: _Tree) -> Entry:
-    passages = [passage for unit in _units(planned) for each in _values(unit) for passage in each.passages]
+    messages = [message for unit in _units(planned) for message in _values(unit)]
+    passages = [passage for message in messages for passage in message.passages]
     units = list(_units(present))
     is_done = bool(units) and all(map(_is_done, units))
     is_fuzzy = any(unit.get("state") == _REVIEW for unit in units)
-    return Entry(key, _reading(original), place, passages, _reading(present) if is_done else None, is_fuzzy)
+    existing = _reading(present) if is_done else None
+    return Entry(key, _reading(original), place, passages, existing, is_fuzzy, messages=messages)
 
 
 def _is_done(unit: _Tree) -> bool:

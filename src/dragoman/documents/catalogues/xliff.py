@@ -169,6 +169,7 @@ class _UnitPlan:
             self.old.content(target) if target and is_done else None,
             is_guess and not self.old.is_settled,
             self.old.content(self.old.original) != unit.content(unit.original),
+            messages=[text.message for text in texts],
         )
 
     def carried(self) -> Iterator[Replacement]:

@@ -38,7 +38,7 @@ _CALENDAR = re.compile(r"date\.(abbr_)?(day|month)_names\[(\d+)\]")
 def read(source: Source) -> KeyedFile:
     text, layout = source.text()
     try:
-        walk = _Walk(text, _root_language(text, source.name))
+        walk = _Walk(text, _root_language(text, source))
         items = [item for event in walk.events for item in walk.items(event, "", 0, False)]
     except yaml.YAMLError as error:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None)
@@ -49,7 +49,7 @@ def read(source: Source) -> KeyedFile:
     return KeyedFile(text, items, layout.encode, walk.language)
 
 
-def _root_language(text: str, name: str) -> Value | None:
+def _root_language(text: str, source: Source) -> Value | None:
     """Rails puts all of a file under one key, which is its language."""
     depth, top = 0, []
     for event in yaml.parse(text, _LOADER):
@@ -57,10 +57,12 @@ def _root_language(text: str, name: str) -> Value | None:
             top.append(event)
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
         if depth > DEEPEST_KEYS:
-            raise too_deep(name)
+            raise too_deep(source.name)
     if [type(event) for event in top] != [yaml.ScalarEvent, yaml.MappingStartEvent]:
         return None
-    if not (_LOCALE.fullmatch(top[0].value) and known_language(top[0].value)):
+    language = known_language(top[0].value)
+    is_own = language == known_language(source.source or "")  # Three letters are more often a word.
+    if not (language and (is_own or _LOCALE.fullmatch(top[0].value))):
         return None
     return Value("", top[0].value, _span(text, top[0]), 1, Scalar("", "", top[0].style).serialise)
 

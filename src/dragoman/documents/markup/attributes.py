@@ -18,6 +18,7 @@ _PERMALINKS = {"headerlink", "hash-link", "anchorjs-link"}
 _ALIGNMENT = re.compile(r"vertical-align\s*:\s*(super|sub)\b")
 _SCRIPTS: dict[str, Holds] = {"sup": "raised", "super": "raised", "sub": "lowered"}
 _LANGUAGES = ("xml:lang", "lang")
+_LOCALISED = {*_LANGUAGES, "dir"}
 
 
 class StartTag:
@@ -92,6 +93,13 @@ class StartTag:
         for start, end in sorted(self._span(name) for name in shown & self._attributes.keys() if self[name]):
             if not self.is_jsx or self.raw[start - 1] in "\"'":
                 yield start, end
+
+    def fixed_attributes(self) -> list[tuple[str, str]]:
+        """The names, each with its value as written unless a translation changes that."""
+        shown = set(self.shown_values())
+        stated = _LOCALISED | {"option": {"value"}, "meta": {"charset", "content"}}.get(self.name, set())
+        spans = {name: self._span(name) for name in sorted(self._attributes.keys() - stated)}
+        return [(name, "" if span in shown else self.raw[slice(*span)]) for name, span in spans.items()]
 
     def with_value(self, name: str, value: str) -> "StartTag":
         """`value` is escaped already. In place of another, it must need no quotation marks."""

@@ -16,7 +16,8 @@ from dragoman.documents.blocks import Block, Part, Writer, escaping, language_to
 from dragoman.documents.document import Document, Page, Source
 from dragoman.documents.markup import jsx
 from dragoman.documents.markup.attributes import StartTag, element_name, is_component
-from dragoman.documents.paragraphs import between_cuts, with_gaps
+from dragoman.documents.paragraphs import Paragraph, between_cuts, with_gaps
+from dragoman.documents.skeleton import sections_of
 from dragoman.documents.tokens import Kind, Token, Translations
 from dragoman.files.lines import Layout
 from dragoman.text.offsets import splice
@@ -68,6 +69,7 @@ _SPACE = " \t\n\r\f"
 _SPACES = re.compile(f"[{_SPACE}]+")
 _HEAD = 1 << 16
 _CUT = Token("cut", "")
+_FOREIGN = "foreign text"
 
 
 def read(source: Source) -> Document:
@@ -86,7 +88,10 @@ def read(source: Source) -> Document:
 def read_markup(markup: str, ignored: Collection[str] = (), language: str | None = None) -> Document:
     """A page or a fragment that is already text, in `language`. The `ignored` elements are not translated."""
     is_xml = bool(_XHTML.search(markup, 0, _HEAD))
-    return _document(_scanned(markup, ignored, language, is_xml), Layout())
+    page = _document(_scanned(markup, ignored, language, is_xml), Layout())
+    return dataclasses.replace(
+        page, reread=lambda content, target: read_markup(content.decode(), ignored, target or language)
+    )
 
 
 def _scanned(text: str, ignored: Collection[str], language: str | None, is_xml: bool) -> Block:
@@ -107,7 +112,33 @@ def _document(block: Block, layout: Layout, only_ascii: bool = False) -> Documen
             page = "".join(splice(page, [(start, end, "utf-8") for start, end in stale]))
         return layout.encode(page)
 
-    return Page(block.passages, assemble, lambda language: with_gaps(between_cuts(block, language), SHAPES))
+    def cut(language: str) -> list[Paragraph]:
+        return with_gaps(between_cuts(block, language), SHAPES)
+
+    return Page(block.passages, assemble, cut, skeleton=lambda: sections_of([block], markup_of, is_block_tag))
+
+
+def is_block_tag(token: Token) -> bool:
+    return token.kind == "cut" and token.name in BLOCKS
+
+
+def markup_of(token: Token, is_jsx: bool = False) -> str | None:
+    """For a skeleton. Text in another language may be in the translation's, and then reads as its prose."""
+    if token.name == _FOREIGN:
+        return None
+    if token.raw.startswith("<?xml"):  # The encoding that it names may change.
+        return "<?xml"
+    if token.name and token.raw.startswith("<") and not token.raw.startswith("</"):
+        return _fixed_tag(token.raw, is_jsx)
+    return token.raw.strip()
+
+
+@functools.lru_cache(maxsize=1024)
+def _fixed_tag(raw: str, is_jsx: bool) -> str:
+    """Markup in an attribute's text counts, since a template would run it."""
+    tag = StartTag(raw, is_jsx)
+    inner = [found[0] for span in tag.shown_values() for found in _TOKEN.finditer(raw, *span)]
+    return repr((tag.name, tag.fixed_attributes(), inner))
 
 
 def _as_browsers_read(label: str | None) -> str | None:
@@ -180,6 +211,11 @@ class Scanner:
     def translating(self) -> bool:
         return self._stack[-1].translating
 
+    @property
+    def kept_name(self) -> str:
+        """The name for a token of text that is not translated here."""
+        return _FOREIGN if self._stack[-1].wanted else ""
+
     def scan(self, text: str, line: int) -> list[Token]:
         return self.finished(self._scan(text, line))
 
@@ -235,7 +271,7 @@ class Scanner:
 
     def _text(self, raw: str) -> Iterator[Token]:
         if raw and not self.translating:
-            yield Token(self._kept, raw)
+            yield Token(self._kept, raw, name=self.kept_name)
             return
         done = 0
         for entity in _ENTITY.finditer(raw) if self._is_xml else ():

@@ -2,6 +2,7 @@
 
 import array
 import dataclasses
+import functools
 import itertools
 import re
 from collections.abc import Iterator, Sequence
@@ -12,9 +13,10 @@ from dragoman.documents.blocks import Block, Part, Writer, language_to_mark, pas
 from dragoman.documents.document import Document, Page, Source
 from dragoman.documents.markup import front_matter, html, jsx
 from dragoman.documents.markup.anchors import Anchors
-from dragoman.documents.markup.markdown_inline import Context, Inline
+from dragoman.documents.markup.markdown_inline import Context, Inline, markup_of
 from dragoman.documents.markup.markdown_syntax import DEEPEST, make_parser, parse_blocks
 from dragoman.documents.paragraphs import Paragraph, whole_block, with_gaps
+from dragoman.documents.skeleton import Section, sections_of
 from dragoman.documents.tokens import Token, Translations, new_text
 from dragoman.errors import DragomanError
 
@@ -34,7 +36,9 @@ _TEXTS = ("inline", "html_block", "title", "tab", "tags")
 def read(source: Source, is_mdx: bool = False) -> Document:
     text, layout = source.text()
     parts, start = front_matter.split(text, source)
-    parts += _Page(text, start, source, is_mdx).parts()
+    page = _Page(text, start, source, is_mdx)
+    parts += page.parts()
+    continuations, markup = page.continuations, functools.partial(markup_of, is_mdx=page.is_mdx)
 
     def assemble(translations: Translations, target: str | None, kept: str = "") -> bytes:
         return layout.encode(render(parts, translations, language_to_mark(translations, target, kept)))
@@ -43,7 +47,13 @@ def read(source: Source, is_mdx: bool = False) -> Document:
         own = (part if isinstance(part, str) else whole_block(part, language) for part in parts)
         return with_gaps(own, _SHAPES, html.SHAPES)
 
-    return Page(passages_in(parts), assemble, cut)
+    def skeleton() -> Iterator[Section]:
+        """Where a long paragraph is divided depends on its words, so the gaps inside one do not count."""
+        pairs = itertools.pairwise([*parts, ""])
+        whole = (part for part, following in pairs if following not in continuations)
+        return sections_of(whole, markup, html.is_block_tag)
+
+    return Page(passages_in(parts), assemble, cut, skeleton=skeleton)
 
 
 def read_mdx(source: Source) -> Document:
@@ -69,6 +79,9 @@ class _Page:
         self._scanner = html.Scanner(language=source.source)
         self._inline = Inline(parser, references, self._scanner)
         self._anchors = Anchors(text, is_mdx)
+        self.is_mdx = is_mdx
+        self.continuations: set[Block] = set()
+        """The chunks of long paragraphs, but for their first."""
 
     def parts(self) -> Iterator[Part]:
         for opener, node in itertools.pairwise([Node("", "", 0), *self._nodes]):
@@ -88,7 +101,8 @@ class _Page:
         if context == "cell" and "|" not in self._body[self._starts[line - 1] : start]:
             context = "first cell"
         taken = 0
-        for chunk, gap in _chunks(content) if node.type == "inline" else [(content, "")]:
+        chunks = _chunks(content) if node.type == "inline" else [(content, "")]
+        for number, (chunk, gap) in enumerate(chunks):
             own = joints[taken : taken + chunk.count("\n")]
             tokens, write = self._read(chunk, context, line + taken, opener, node)
             next_lines = self._starts[line + taken], self._starts[line + taken + len(own) + 1]
@@ -96,7 +110,10 @@ class _Page:
                 write = _without_bars(write)
             yield self._text[self._done : start]
             self._done = start + _length_in_file(chunk, own)
-            yield Block(tokens, _within_container(write, own), line + taken, self._text[start : self._done])
+            block = Block(tokens, _within_container(write, own), line + taken, self._text[start : self._done])
+            if number:
+                self.continuations.add(block)
+            yield block
             taken += len(own)
             start = self._done + _length_in_file(gap, joints[taken : taken + gap.count("\n")])
             taken += gap.count("\n")

@@ -7,6 +7,7 @@ wrote, and turns to more cautious escapes until the text comes back as it was me
 import dataclasses
 import itertools
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -22,6 +23,7 @@ from dragoman.documents.tokens import Holds, Kind, Token, new_text
 Context = Literal["paragraph", "heading", "title", "cell", "first cell"]
 
 _LINE_BREAK = re.compile(r" *\\?\n[ \t]*")
+_ANCHOR = re.compile(r"""<a id=["'][^"'<>]*["']>|</a>""")
 _TICKS = re.compile(r"`+")
 _SPECIAL = "\\`*_[]<&~|${}^=+"
 _MAY_BE_MARKUP = re.compile(r"[\\`*\[\]~|${^]|<(?!\s)|&(?=[\w#])|(?<![^\W_])_|_(?![^\W_])|=(?==)|\+(?=\+)")
@@ -85,7 +87,7 @@ class Inline:
             elif node.type == "jsx":
                 tokens.append(self.scanner.jsx_tag(raw, line, is_block=False))
             elif raw and not self.scanner.translating:
-                tokens.append(Token("atom", raw, _shown(node)))
+                tokens.append(Token("atom", raw, _shown(node), self.scanner.kept_name))
             elif node.type == "softbreak" and start < first_definition:  # Each line is a term.
                 tokens.append(Token("cut", raw))
             elif node.type == "attributes":
@@ -126,7 +128,9 @@ class Inline:
             is_whole = context != "paragraph" or self._is_one_paragraph(written)
             nodes = self._nodes(written)
             has_same_words = _squeezed([_shown(node) for node in nodes]) == meant
-            if is_whole and has_same_words and _keeps_emphasis(attempt, nodes):
+            extensions = Counter(node.content for node in nodes if node.type == "extension")
+            adds_syntax = extensions - Counter(token.text for token in tokens if token.kind != "new")
+            if is_whole and has_same_words and not adds_syntax and _keeps_emphasis(attempt, nodes):
                 return written
         if is_whole:
             return written
@@ -142,6 +146,16 @@ class Inline:
             and nodes[0].type == "paragraph_open"
             and nodes[0].map == [0, text.count("\n") + 1]
         )
+
+
+def markup_of(token: Token, is_mdx: bool) -> str | None:
+    """For a skeleton. The writer may add anchors, spell emphasis as HTML, and drop an empty line's break."""
+    if token.is_space or _ANCHOR.fullmatch(token.raw):
+        return ""
+    if token.raw.startswith("![") and token.inner:
+        return "".join(part for part in token.inner if isinstance(part, str))
+    [token] = _emphasis_as_html([token])
+    return html.markup_of(token, is_mdx)
 
 
 def _attach(attributes: str, tokens: list[Token], is_last: bool) -> None:
@@ -239,6 +253,17 @@ def _emphasis_as_html(tokens: Sequence[Token]) -> list[Token]:
     ]
 
 
+def _would_fuse(token: Token, following: Token) -> bool:
+    """Icons, keys and bare addresses end only where a word does, and Chinese puts no space there."""
+    if token.kind == "new" and following.kind in ("atom", "figure"):
+        return following.raw.startswith((":", "++")) and token.text[-1:].isalnum()
+    if token.kind in ("atom", "figure") and following.kind == "new":
+        if token.raw.startswith(("http://", "https://", "ftp://")):
+            return bool(re.match(r"\S*[\w/=#]", following.text))
+        return token.raw.startswith((":", "++")) and following.text[:1].isalnum()
+    return False
+
+
 def _serialise(tokens: Sequence[Token], context: Context, bare: set[str]) -> str:
     written: list[str] = []
     pending_break = ""
@@ -262,6 +287,8 @@ def _serialise(tokens: Sequence[Token], context: Context, bare: set[str]) -> str
             text = text[:-1] + "&#33;"  # Or the link would become a picture.
         if token.kind == following.kind == "atom" and text.endswith("`") and following.raw.startswith("`"):
             text += " "  # Or two code spans would become one.
+        if _would_fuse(token, following):
+            text += " "
         written += [pending_break + text]
         pending_break = ""
     return "".join(written).rstrip(" ")

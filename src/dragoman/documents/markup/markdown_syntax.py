@@ -90,7 +90,11 @@ _PAIR = re.compile(
        | \{{\+\+({_WORDS})\+\+\}} | \{{--({_WORDS})--\}} | \{{==({_WORDS})==\}}""",
     re.VERBOSE,
 )
-_REFERENCE = re.compile(rf"(?<![\w\]!])\[(?!\[)({_WORDS})\](\s?)\[(?!\d+\]|\^)([^\[\]]{{0,200}}+)\](?![(\[])")
+# Not `a[i][j]`, though one may touch a word in a script that has no spaces.
+_REFERENCE = re.compile(
+    rf"(?<![^\W\u0e00-\u0eff\u3040-\ud7ff])(?<![\]!])"
+    rf"\[(?!\[)({_WORDS})\](\s?)\[(?!\d+\]|\^)([^\[\]]{{0,200}}+)\](?![(\[])"
+)
 _URL_REST = re.compile(r"://[^\s<>\[\]`\\]*[\w/=#](?<!_)")
 _SCHEME = re.compile(r"(?:https?|ftp)$")
 _LABEL_ENDS = re.compile(r"!?(?:\[[^\[\]]*+){1,8}+\]")

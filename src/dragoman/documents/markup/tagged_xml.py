@@ -6,10 +6,11 @@ It is a fragment, not a document: no root is needed, and no entity is ever defin
 import html
 import re
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from dragoman.documents.blocks import Block, escaping
 from dragoman.documents.document import Document, one_block
+from dragoman.documents.skeleton import Section
 from dragoman.documents.tokens import Token
 from dragoman.errors import DragomanError
 from dragoman.files.lines import Layout
@@ -59,7 +60,13 @@ class _Element:
 
 def read_markup(markup: str, rules: TagRules) -> Document:
     tokens = list(_block_tokens(_read(markup, rules.splitting), rules))
-    return one_block(Block(tokens, escaping(lambda text: html.escape(text, quote=False)), 1), Layout())
+    block = Block(tokens, escaping(lambda text: html.escape(text, quote=False)), 1)
+    page = one_block(block, Layout(), lambda: [Section("", tuple(sorted(_tags(markup))))])
+    return replace(page, reread=lambda content, _: read_markup(content.decode(), rules))
+
+
+def _tags(markup: str) -> Iterator[str]:
+    return (match[0] for match in _TOKEN.finditer(markup))
 
 
 def _block_tokens(block: _Element, rules: TagRules) -> Iterator[Token]:

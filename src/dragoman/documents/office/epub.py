@@ -8,6 +8,7 @@ from dragoman.documents import non_prose
 from dragoman.documents.document import Document, Source
 from dragoman.documents.markup import html
 from dragoman.documents.office.package import Package, attribute, edited, find_all, plain_content, retagged
+from dragoman.documents.skeleton import Section
 from dragoman.documents.tokens import Passage, Translations
 from dragoman.documents.xml_tree import Node, Replacement, XmlFile
 from dragoman.errors import DragomanError
@@ -86,7 +87,12 @@ def _add_page(package: Package, name: str) -> None:
     def write(translations: Translations, target: str | None) -> dict[str, bytes]:
         return {name: page.assemble({own: translations[shown] for own, shown in placed.items()}, target)}
 
+    def skeleton() -> Iterator[Section]:
+        for section in page.skeleton():
+            yield section._replace(passages=[placed[passage] for passage in section.passages])
+
     package.add(placed.values(), write)
+    package.page_skeletons.append(skeleton)
 
 
 def _labelled(package: Package, language: str, text: str, target: str) -> str:

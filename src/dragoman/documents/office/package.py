@@ -2,12 +2,14 @@
 
 import dataclasses
 import posixpath
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 from urllib.parse import unquote
 
 from dragoman.documents.blocks import Block, Part, escaping, passages_in, render
 from dragoman.documents.document import Document, Source
+from dragoman.documents.skeleton import Section, Skeleton
 from dragoman.documents.tokens import Passage, Token, Translations
 from dragoman.documents.xml_tree import Node, Replacement, XmlFile, escape, with_attributes
 from dragoman.errors import DragomanError
@@ -17,6 +19,10 @@ from dragoman.files.signatures import OLD_OFFICE
 _TYPES = "[Content_Types].xml"
 _OLD_SUFFIXES = {"docx": ".doc", "xlsx": ".xls", "pptx": ".ppt"}
 _VALUE = "\0"
+_FORMATTING = ("Pr", "properties")
+_HOLD_WORDS = {"r", "t", "span", "si"}
+_GO_WITH_WORDS = {"s", "noBreakHyphen", "softHyphen", "rPh", "proofErr", "lastRenderedPageBreak"}
+_CODE = {"f", "instrText"}
 
 Writer = Callable[[Translations, str | None], Mapping[str, bytes]]
 """Gives the new content of the members that change, for the translations and their language."""
@@ -38,6 +44,9 @@ class Package:
         self._passages: list[Passage] = []
         self._writers: list[Writer] = []
         self._visited: set[str] = set()
+        self._structures: dict[str, int] = {}
+        self.page_skeletons: list[Skeleton] = []
+        """Of the members that are not read as XML."""
         if OLD_OFFICE.matches(source.data) and format in _OLD_SUFFIXES:
             raise self.refusal(f"it has a password, or the old {_OLD_SUFFIXES[format]} format")
         try:
@@ -59,7 +68,10 @@ class Package:
         return dataclasses.replace(self.source, data=data, name=shown, encoding=None, existing=None)
 
     def xml(self, name: str) -> XmlFile:
-        return XmlFile(self.member(name))
+        file = XmlFile(self.member(name))
+        if name not in self._structures:
+            self._structures[name] = hash(tuple(_structure(file.root)))
+        return file
 
     def reparsed(self, text: str) -> XmlFile:
         """A member as it has been translated."""
@@ -119,7 +131,25 @@ class Package:
             written = (write(translations, target) for write in self._writers)
             return self.archive.rewritten({name: data for each in written for name, data in each.items()})
 
-        return Document(self._passages, assemble)
+        def skeleton() -> Iterator[Section]:
+            yield from map(Section, self._structures.items())
+            yield from (section for page in self.page_skeletons for section in page())
+
+        return Document(self._passages, assemble, skeleton=skeleton)
+
+
+def _structure(node: Node) -> Iterator[Hashable]:
+    """The elements within `node`, but for its words and their formatting. In a paragraph, in any order."""
+    for child in node.children:
+        if isinstance(child, str) or child.name in _GO_WITH_WORDS or child.name.endswith(_FORMATTING):
+            continue
+        inner = _structure(child) if child.children else iter(())
+        if child.name not in _HOLD_WORDS:
+            yield child.name, child.text() if child.name in _CODE else ""
+        if child.name in ("p", "h"):
+            yield frozenset(Counter(inner).items())
+        else:
+            yield from inner
 
 
 def attribute(node: Node | None, name: str) -> str:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from dragoman.documents.blocks import Block, Part
 from dragoman.documents.document import Document, Source, text_document
 from dragoman.documents.paragraphs import Paragraph, with_gaps
+from dragoman.documents.skeleton import Section
 from dragoman.documents.token_groups import ends_sentence, inner_bounds, paired_tags, surely_runs_on
 from dragoman.documents.tokens import Passage, Token, new_text
 from dragoman.errors import DragomanError
@@ -79,7 +80,20 @@ def _read(source: Source, dialect: _Dialect) -> Document:
             "To translate it line by line, name its format (--format text)."
         )
     parts = [*_parts(cues, dialect), rest]
-    return text_document(parts, layout, lambda _: with_gaps(_paragraphs(parts)))
+
+    def cut(_: str) -> list[Paragraph]:
+        return with_gaps(_paragraphs(parts))
+
+    return text_document(parts, layout, cut, lambda: _skeleton(cut(""), dialect))
+
+
+def _skeleton(cues: Sequence[Paragraph], dialect: _Dialect) -> Iterator[Section]:
+    """Tags go with their words, even into the next cue, where they may have to be opened again."""
+    markup = set()
+    for cue in cues:
+        markup |= {found[0] for found in dialect.markup.finditer(cue.raw) if found["name"] or found["style"]}
+        yield Section(cue.gap, (), cue.passages)
+    yield Section(frozenset(tag for tag in markup if not tag.startswith("</")))
 
 
 def _paragraphs(parts: Sequence[Part]) -> Iterator[str | Paragraph]:

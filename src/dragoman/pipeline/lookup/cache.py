@@ -24,6 +24,8 @@ class Query(NamedTuple):
     align: bool = False
     spellings: tuple[str, ...] = ()
     """Of the sentence's atoms, by which a memory knows them."""
+    cautious: bool = False
+    """Its first translation has broken a document, so one that keeps to the source's form is wanted."""
 
     def __hash__(self) -> int:
         return hash(self.sentence)  # The rest is nearly always the same, and slow to hash.

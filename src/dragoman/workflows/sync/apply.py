@@ -68,6 +68,7 @@ class Applier:
         with journal_for(target.path, session) as journal:  # It stays until the target is written.
             while isinstance(plan, Merge):
                 results = steps.translate_passages(plan.pending.passages, session, journal)
+                results = steps.sound_results(inputs.source, name, results, session, target.language)
                 for message in steps.passage_warnings(name, results, target.language):
                     warn(message)
                 plan = plan.given(results)
