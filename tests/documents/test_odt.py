@@ -3,6 +3,7 @@ import io
 import pytest
 from hypothesis import given, strategies
 from odf import opendocument, style, teletype, text
+from support.samples import replaced
 from support.segments import Hostile, by_hand, hostile_texts, sketches, translated_bytes, visible
 
 STYLES = {
@@ -87,3 +88,9 @@ def test_any_output_stays_text(texts, random):
     model = Hostile(texts, random)
     after = translated_bytes(document("One ", ("bold", "two")), "a.odt", model, "de")
     assert visible(teletype.extractText(loaded(after).text)) == model.words()[0]
+
+
+def test_text_that_is_marked_as_not_to_be_translated_is_kept():
+    marked = '<text:span xmlns:its="http://www.w3.org/2005/11/its" its:translate="no">Big Box</text:span>'
+    content = replaced(document("Open the BOX now"), "BOX", marked)
+    assert sketches(content, "a.odt") == ["Open the ● now"]

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import itertools
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -12,6 +13,8 @@ from dragoman.documents.tokens import Nested, Passage, Token, Translations, new_
 from dragoman.text.segment import Mark, Segment
 
 Writer = Callable[[Sequence[Token]], str]
+
+_INITIAL = re.compile(r"\W*+\w")
 
 
 class Block:
@@ -176,7 +179,7 @@ def _refill(run: _SegmentTokens, translation: Segment, tokens: Sequence[Token]) 
     filled: list[Token] = []
     words = ""
     after_break = False
-    for part in translation:
+    for part in _with_initial(run, translation, tokens):
         if isinstance(part, str):
             words += part.lstrip() if after_break or words[-1:].isspace() else part
             continue
@@ -188,6 +191,25 @@ def _refill(run: _SegmentTokens, translation: Segment, tokens: Sequence[Token]) 
         filled += _new_tokens(written + lead, ordinal, tokens)
         filled += tokens[group.start : group.stop]
     return [*filled, *_new_tokens(words, ordinal, tokens)]
+
+
+def _with_initial(run: _SegmentTokens, translation: Segment, tokens: Sequence[Token]) -> Segment:
+    """Markup around the first letter, such as a drop cap, belongs to that place and not to the word."""
+    source = run.segment
+    at = next(index for index, part in enumerate(source) if isinstance(part, str))
+    letter, openings, closings = str(source[at]), source[:at], source[at + 1 : 2 * at + 1]
+    pairs = [mark.key for mark in openings if isinstance(mark, Mark) and mark.kind == "open"]
+    ends = tuple(Mark("close", key) for key in reversed(pairs))
+    if not (at and len(pairs) == at and closings == ends and _INITIAL.fullmatch(letter) and letter.isupper()):
+        return translation
+    rest = next((part for part in source[at + 1 :] if isinstance(part, str)), "")
+    is_named = any(tokens[group.start].holds == "initial" for group in run.groups[:at])
+    parts = merge_text(part for part in translation if part not in openings + closings)
+    for index, part in enumerate(parts if is_named or rest[:1].isalpha() else ()):
+        if isinstance(part, str) and (found := _INITIAL.match(part)):
+            marked = (*openings, found[0], *closings, part[found.end() :])
+            return merge_text([*parts[:index], *marked, *parts[index + 1 :]])
+    return translation
 
 
 def _new_tokens(words: str, ordinal: TokenGroup | None, tokens: Sequence[Token]) -> Iterator[Token]:

@@ -19,6 +19,8 @@ _SIGNED = re.compile(r"[-−–+].*|\d*[-−–+]")
 _WORD = re.compile(r"[^\W\d_]{3}|[^\W\d_]{2}\s+[^\W\d_]|[\u3040-\u9fff]{2}")
 _NUMERAL = re.compile(r"\W*(?:[ivx]+|[IVX]+|(?:note|nb|n\.) ?\d+)\W*")
 _NOTE_MARK = re.compile(r"\[\^?\d{1,4}\]|[*†‡]{1,3}|[\u200b-\u200d\u2060\ufeff]+")
+_PAGE_NUMBER = re.compile(r"[\[{(]?(?:[Pp](?:g|age)?\.? ?)?\d{1,4}[\]})]?")
+_WHOLE_WORD = re.compile(r"[^\W\d_a-z\u3000-\uffff][a-z]|[^\W\d_\u3000-\uffff]{4}")
 _PICTOGRAPH = re.compile(r"[¶§#🔗⚓↩↑∞\ue000-\uf8ff\ufe0e\ufe0f\u200b]{1,3}")
 _ICON_FONT = re.compile(
     r"material[- ](?:icons|symbols)|google-symbols|wingdings|webdings|font ?awesome", re.I
@@ -41,6 +43,11 @@ def is_icon_font(name: str) -> bool:
 
 def is_note_mark(text: str) -> bool:
     return bool(_NOTE_MARK.fullmatch(text))
+
+
+def is_page_number(text: str, after: str) -> bool:
+    """A page's or a verse's number may touch the next word. An amount touches only its unit: 10km, 5th."""
+    return bool(_PAGE_NUMBER.fullmatch(text) and _WHOLE_WORD.match(after))
 
 
 def is_pictograph(text: str) -> bool:

@@ -18,6 +18,7 @@ LONGEST_RUN = 2000
 _SENTENCE_END = re.compile(rf"[{SENTENCE_ENDS}:][\"'”’»«“)\]]*$")
 _TITLE = re.compile(r"\b(?:Mr|Mrs|Ms|Dr|Prof|St|Mme|Sr|Sra)\.$")
 _WRAPPED_LINE = 50
+_LONGEST_PAGE_NUMBER = 12
 
 
 @dataclass(slots=True)
@@ -106,6 +107,8 @@ def _close(groups: list[TokenGroup], first: int, index: int, tokens: Sequence[To
     text = text_of(inside, tokens).strip()
     if opening.holds == "icon":
         groups[first:] = [TokenGroup("figure", start, index + 1)]
+    elif _holds_page_number(opening, text, "".join(each.text for each in tokens[index + 1 : index + 2])):
+        groups[first:] = [TokenGroup("point", start, index + 1)]
     elif opening.sealed:
         groups[first:] = [TokenGroup("atom", start, index + 1)]
     elif all(group.role == "point" for group in inside):  # An anchor, or an icon from a font.
@@ -120,6 +123,12 @@ def _close(groups: list[TokenGroup], first: int, index: int, tokens: Sequence[To
     elif opening.holds not in ("raised", "lowered") or not _close_script(groups, first, index, tokens):
         groups[first] = TokenGroup("open", start, start + 1, index)
         groups.append(TokenGroup("close", index, index + 1, start))
+
+
+def _holds_page_number(opening: Token, text: str, after: str) -> bool:
+    if opening.holds == "page":
+        return 0 < len(text) <= _LONGEST_PAGE_NUMBER
+    return opening.holds == "text" and non_prose.is_page_number(text, after)
 
 
 def _close_script(groups: list[TokenGroup], first: int, index: int, tokens: Sequence[Token]) -> bool:

@@ -6,7 +6,7 @@ from typing import Literal, Protocol
 
 from dragoman.text.segment import Segment
 
-Holds = Literal["text", "link", "raised", "lowered", "icon"]
+Holds = Literal["text", "link", "raised", "lowered", "icon", "page", "initial"]
 Kind = Literal["text", "new", "open", "close", "atom", "figure", "point", "break", "cut"]
 
 

@@ -202,16 +202,20 @@ class Message:
             return "break"
         if self._has_order and _UNNUMBERED.search(tag[0]):  # Inside a tag, it could not be put back in order.
             return "cut"
-        if name in BLOCKS and self._is_html and not self._is_inside_sentence(name):
+        if name in BLOCKS and self._is_html and name not in self._inline_blocks:
             return "cut"
         if name not in self._end_tags:
             return "atom"
         return "close" if tag["slash"] else "open"
 
+    @functools.cached_property
+    def _inline_blocks(self) -> set[str]:
+        return set(filter(self._is_inside_sentence, self._end_tags & BLOCKS))
+
     def _is_inside_sentence(self, name: str) -> bool:
         """A program may give a link or a button of its own any name, even that of one of HTML's blocks."""
         if name in VOID:
-            return name in self._end_tags
+            return True
         pair = rf"(?i:<{name}\b[^<>]*+>[^<>\n]*+</{name}>)"
         return bool(re.search(rf"\w +{pair}(?!\s*+<)|{pair},? +[a-z]", self.text))
 

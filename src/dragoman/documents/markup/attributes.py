@@ -15,6 +15,8 @@ _SHOWN_BY_COMPONENTS = {"description", "caption", "summary", "subtitle"}
 _SHOWN_META = {"description", "og:title", "og:description", "twitter:title", "twitter:description"}
 _ICONS = {"mat-icon", "md-icon", "q-icon", "v-icon"}
 _PERMALINKS = {"headerlink", "hash-link", "anchorjs-link"}
+_PAGE_NUMBER = re.compile(r"\bpage[-_]?(?:num(?:ber)?|no|break)\b")
+_INITIAL = re.compile(r"drop[-_]?cap|first[-_]?letter|\b(?:initial|lettrine)\b")
 _ALIGNMENT = re.compile(r"vertical-align\s*:\s*(super|sub)\b")
 _SCRIPTS: dict[str, Holds] = {"sup": "raised", "super": "raised", "sub": "lowered"}
 _LANGUAGES = ("xml:lang", "lang")
@@ -77,6 +79,10 @@ class StartTag:
             or _PERMALINKS & {*self._classes.split()}
         ):
             return "icon"
+        if "pagebreak" in self["role"] + self["epub:type"] or _PAGE_NUMBER.search(self._classes):
+            return "page"
+        if _INITIAL.search(self._classes):
+            return "initial"
         if "noteref" in self["role"] + self["epub:type"]:
             return "raised"
         aligned = _ALIGNMENT.search(self["style"])

@@ -13,6 +13,10 @@ from dragoman.documents.tokens import Token
 from dragoman.documents.yaml_scalars import Scalar, ending_of
 
 _SHOWN = ("title", "subtitle", "description", "summary", "sidebar_label", "pagination_label", "linkTitle")
+_PARENTS = ("parent", "grand_parent", "ancestor")
+_SECTIONS = ("hero", "features", "banner", "prev", "next", "sidebar", "cover", "image", "header")
+"""Themes lay out what these hold on the page. Any other mapping may be a program's data."""
+_SHOWN_IN_SECTIONS = ("text", "tagline", "details", "linkText", "label", "alt", "caption")
 _FRONT_MATTER = re.compile(
     r"(---|\+\+\+)[ \t]*\n(?=\n?[\w\"-]+ *[:=]|[\w\"#\[])(.*?\n)(?:\1|\.\.\.)[ \t]*(?=\n|\Z)", re.DOTALL
 )
@@ -29,7 +33,7 @@ def split(text: str, source: Source) -> tuple[list[Part], int]:
     if not found:
         return [], 0
     try:
-        values = list((_yaml_values if found[1] == "---" else _toml_values)(found[2]))
+        values = sorted((_yaml_values if found[1] == "---" else _toml_values)(found[2]))
     except (yaml.YAMLError, tomllib.TOMLDecodeError, RecursionError):
         source.warn(f"{source.name}, line 2: the front matter is not valid, so it is not translated. Fix it.")
         values = []
@@ -46,18 +50,32 @@ def split(text: str, source: Source) -> tuple[list[Part], int]:
 
 
 def _yaml_values(text: str) -> Iterator[Value]:
-    root = yaml.compose(text, yaml.SafeLoader)
-    for key, node in root.value if isinstance(root, yaml.MappingNode) else ():
-        if key.value in _SHOWN and isinstance(node, yaml.ScalarNode) and node.tag.endswith(":str"):
-            start = node.start_mark.index
-            if not text.startswith(("&", "!"), start):  # Other keys may share the value, or it has a type.
-                raw = text[start : node.end_mark.index].rstrip()
-                yield (
-                    start,
-                    raw,
-                    node.value,
-                    Scalar(raw, node.value, node.style, bool(root.flow_style)).serialise,
-                )
+    for node, in_flow in _shown_scalars(yaml.compose(text, yaml.SafeLoader), set(), 0):
+        start = node.start_mark.index
+        if not text.startswith(("&", "!"), start):  # Other keys may share the value, or it has a type.
+            raw = text[start : node.end_mark.index].rstrip()
+            yield start, raw, node.value, Scalar(raw, node.value, node.style, in_flow).serialise
+
+
+def _shown_scalars(node: yaml.Node | None, seen: set[int], depth: int) -> Iterator[tuple[yaml.Node, bool]]:
+    """Each with whether it stands in braces. What an alias repeats is `seen`."""
+    if not isinstance(node, yaml.CollectionNode) or id(node) in seen:
+        return
+    seen.add(id(node))
+    members = node.value if isinstance(node, yaml.MappingNode) else [(None, each) for each in node.value]
+    for key, value in members:
+        name = key.value if isinstance(key, yaml.ScalarNode) else ""
+        if not isinstance(value, yaml.ScalarNode):
+            yield from _shown_scalars(value, seen, depth + 1) if depth or name in _SECTIONS else ()
+        elif value.tag.endswith(":str") and _is_shown(name, value.value, depth):
+            yield value, bool(node.flow_style)
+
+
+def _is_shown(key: str, text: str, depth: int) -> bool:
+    """A page names its parent by the title that it shows, unless it gives a slug or a path."""
+    if depth:
+        return key in _SHOWN or key in _SHOWN_IN_SECTIONS
+    return key in _SHOWN or (key in _PARENTS and not re.fullmatch(r"[a-z\d_-]+|\S*[/.]\S+", text))
 
 
 def _toml_values(text: str) -> Iterator[Value]:

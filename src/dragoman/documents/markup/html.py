@@ -14,13 +14,14 @@ import webencodings
 from dragoman.documents import non_prose
 from dragoman.documents.blocks import Block, Part, Writer, escaping, language_to_mark
 from dragoman.documents.document import Document, Page, Source
-from dragoman.documents.markup import jsx
+from dragoman.documents.markup import jsx, templates
 from dragoman.documents.markup.attributes import StartTag, element_name, is_component
 from dragoman.documents.paragraphs import Paragraph, between_cuts, with_gaps
 from dragoman.documents.skeleton import sections_of
 from dragoman.documents.tokens import Kind, Token, Translations
 from dragoman.files.lines import Layout
 from dragoman.text.offsets import splice
+from dragoman.text.syntaxes import TEMPLATE_CODE
 
 
 def _names(names: str) -> frozenset[str]:
@@ -38,7 +39,7 @@ SHAPES = re.compile(r"<(?:(?P<heading>h\d)|(?P<cell>t[dh]\b)|(?P<item>li\b))[^<>
 _CODE = _names("code kbd listing math pre rp rt samp svg tt var Code CodeBlock Kbd Math Mermaid")
 _NOT_MARKUP = _names("iframe noembed script style textarea xmp")
 _EMPTY_INLINE: dict[str, Kind] = {"br": "break", "img": "figure", "embed": "figure"}
-_STANDALONE = _names("a button label")
+_STANDALONE = _names("a button label [")  # The last is a link of Markdown's.
 _LANGUAGE_MENUS = _names("a option")
 # The start tags that end an element whose own end tag may be left out.
 _ENDED_BY = {
@@ -57,10 +58,12 @@ _ENDED_BY = {
 _TOKEN = re.compile(
     r"""<(?P<slash>/?)(?P<name>[a-zA-Z][^\s/>]*+)(?:[^>=]++|=\s*+(?:"[^"]*+"?|'[^']*+'?|[^\s>]*+))*+>?
       | (?P<comment><!--(?:-?>|.*?(?:--!?>|\Z)))
-      | (?P<value><\?(?:php|=).*?(?:\?>|\Z)|\{\{[^{}<]{0,500}+\}\})
-      | <!\[CDATA\[.*?(?:\]\]>|\Z) | <[!?/][^>]*+>? | \{%[^{}<]{0,500}%\}""",
+      | (?P<value><\?(?:php|=).*?(?:\?>|\Z)|\{\{[^{}<]{0,500}+\}\}|"""
+    rf"{templates.CODE_BLOCK}|{templates.SHORTCODE}|(?=<%[=-])(?:{TEMPLATE_CODE}))"
+    rf"| <!\[CDATA\[.*?(?:\]\]>|\Z) | <[!?/][^>]*+>? | {templates.TAG} | {TEMPLATE_CODE}",
     re.VERBOSE | re.DOTALL,
 )
+_SKIP_MARKER = re.compile(r"<!--\s*+(?:i18n|mdbook-xgettext)\s*+:\s*+skip\s*+-->")
 _XHTML = re.compile(r"""\A\s*<\?xml\b|<html\b[^<>]*xmlns=["']http://www.w3.org/1999/xhtml""")
 _ENTITY = re.compile(r"(&[^\W\d][\w.-]{0,80}+;)")
 _OPTION_TEXT = re.compile(r"[^<]*+(?=</?(?:option|optgroup|select|datalist)\b|\Z)", re.IGNORECASE)
@@ -206,6 +209,7 @@ class Scanner:
         self._stack = [_Element("", True, False, False, "cut", 0)]
         self._counts: Counter[str] = Counter()
         self._short: dict[Token, Token] = {}
+        self._skips_next = False
 
     @property
     def translating(self) -> bool:
@@ -260,6 +264,11 @@ class Scanner:
         """As the end of a paragraph does."""
         self._pop_to(self._stack[-1].block + 1)
 
+    def take_skip(self) -> bool:
+        """Whether a marker has asked to skip the next block, which the caller then does."""
+        asked, self._skips_next = self._skips_next, False
+        return asked
+
     @property
     def _kept(self) -> Kind:
         """The kind for what is not translated here."""
@@ -270,6 +279,10 @@ class Scanner:
         return self._given or self._root_language or "en"
 
     def _text(self, raw: str) -> Iterator[Token]:
+        if self._skips_next and raw.strip():
+            self._skips_next = False
+            yield Token(self._kept, raw)
+            return
         if raw and not self.translating:
             yield Token(self._kept, raw, name=self.kept_name)
             return
@@ -282,6 +295,7 @@ class Scanner:
 
     def _token(self, match: re.Match[str], line: int) -> Token:
         raw = match[0]
+        self._skips_next |= bool(match["comment"] and _SKIP_MARKER.fullmatch(raw))
         if match["comment"] or match["value"]:
             return Token("point" if match["comment"] else "atom", raw)
         if not match["name"] or not raw.endswith(">"):
@@ -299,7 +313,8 @@ class Scanner:
             self._pop_to(self._stack[-1].block)
             ended = True
         parent, holds, is_block = self._stack[-1], tag.holds, is_block or name in BLOCKS
-        asked = False if name in self._ignored else tag.wants_translation
+        asked = False if name in self._ignored or self._skips_next else tag.wants_translation
+        self._skips_next = False
         allowed = parent.wanted if asked is None else asked
         wanted = (
             allowed and (bool(asked) or name not in _CODE) and name not in _NOT_MARKUP and holds != "icon"

@@ -31,6 +31,7 @@ _DOCUSAURUS = re.compile(r"<Tabs\b|<TabItem\b|:::+(?:note|tip|info|warning|cauti
 _DOCUSAURUS_KEY = re.compile(r"^sidebar_(?:position|label):", re.MULTILINE)
 _DELIMITER_ROW = re.compile(r"^[ \t>]*+[-:|][-:| \t]++$", re.MULTILINE)
 _TEXTS = ("inline", "html_block", "title", "tab", "tags")
+_SKIPPABLE = (*_TEXTS, "code_block", "fence", "list_item_open", "table_open", "blockquote_open")
 
 
 def read(source: Source, is_mdx: bool = False) -> Document:
@@ -82,6 +83,7 @@ class _Page:
         self.is_mdx = is_mdx
         self.continuations: set[Block] = set()
         """The chunks of long paragraphs, but for their first."""
+        self._skipped = range(0)
 
     def parts(self) -> Iterator[Part]:
         for opener, node in itertools.pairwise([Node("", "", 0), *self._nodes]):
@@ -90,6 +92,8 @@ class _Page:
                     f"{self._name}, line {node.map[0] + 1}: lists and quotations are nested too deep. "
                     "Flatten them."
                 )
+            if node.type in _SKIPPABLE and node.map and self._scanner.take_skip():
+                self._skipped = range(*node.map)
             if node.type in _TEXTS and node.content.strip():
                 yield from self._blocks(opener, node)
         yield self._text[self._done :]
@@ -134,11 +138,15 @@ class _Page:
     def _read(
         self, content: str, context: Context, line: int, opener: Node, node: Node
     ) -> tuple[list[Token], Writer]:
+        if line - 1 in self._skipped:
+            return [Token("atom", content)], self._scanner.write
         if node.type == "html_block":
             return self._scanner.scan(content, line), self._scanner.write
         if node.type == "tags":
             return list(self._tags(content, line)), self._scanner.write
         tokens, write = self._inline.read(content, context, line)
+        if self._scanner.take_skip():  # The marker stands in the paragraph itself.
+            return [Token("atom", content)], self._scanner.write
         if node.type == "tab":
             tokens = self._anchors.tab(tokens)
         elif opener.type == "heading_open":

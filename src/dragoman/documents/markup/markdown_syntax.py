@@ -1,4 +1,4 @@
-"""The parser: CommonMark, and what GitHub, MkDocs, Docusaurus and MDX add to it.
+"""The parser: CommonMark, and what GitHub, MDX and the generators of sites add to it.
 
 Nothing is rendered, so a rule only has to say where its text is. Syntax of one dialect that means nothing in
 the others is always on.
@@ -7,8 +7,10 @@ the others is always on.
 import re
 from array import array
 from collections.abc import Callable
+from types import SimpleNamespace
+from typing import Any
 
-from markdown_it import MarkdownIt, rules_block, rules_inline
+from markdown_it import MarkdownIt, helpers, rules_block, rules_inline
 from markdown_it.common.utils import normalizeReference
 from markdown_it.rules_block import StateBlock
 from markdown_it.rules_inline import StateInline
@@ -18,6 +20,9 @@ from mdit_py_plugins.dollarmath.index import math_block_dollar
 from mdit_py_plugins.footnote.index import footnote_def
 
 from dragoman.documents.markup import jsx
+from dragoman.documents.markup.directives import directive_at
+from dragoman.documents.markup.templates import CODE_BLOCK, SHORTCODE, TAG, VALUE
+from dragoman.text.syntaxes import TEMPLATE_CODE
 
 DEEPEST = 100
 
@@ -39,9 +44,11 @@ _MARKER_LINES = [
         r"/{3,}+[ ]*+(?!html\b)[\w-]++[ ]*+\|[ ]*+(?P<title>.*)",
         r"\*\[[^\[\]]++\]:[ ]*+(?P<title>.*)",
         r":::|/{3,}+[ ]*+(?:[\w-]++[ ]*+(?:\|.*)?)?$|!!!|;*+-++8<-++[ \t]++\S|\{!.*!\}$",
-        r"\{\{[<%][^{}]*[>%]\}\}[ \t]*+$",
+        rf"{SHORTCODE}[ \t]*+$|<<<[ \t]++\S|\([\w:./ -]++\)=[ \t]*+$|\+\+\+(?:[ \t]*+$|[ ]\{{)",
     )
 ]
+_CODE_BLOCK = re.compile(rf"{CODE_BLOCK}[ \t]*+(?![^\n])")
+_MYST = re.compile(r"(?m)^(?:[`:]{3,}+\{[a-z-]{3,}+\}|\([\w:./-]++\)=$)")
 _OPTIONS = re.compile(r"(?:handler|options|selection|rendering):")
 # Blocks with no prose: how each begins, and what its last line holds.
 _KEPT = [
@@ -54,6 +61,7 @@ _KEPT = [
     )
 ]
 _LONGEST_KEPT = 200
+_LOOK_AHEAD = 2000
 _MODULE = re.compile(r"(?:import|export)[ {*]")
 _SURELY_MODULE = re.compile(
     r"""import\s(?:[\w$\s,{}*]{1,2000}?\sfrom\s+)?["'][^"'\n]++["'];?[ \t]*+$
@@ -67,14 +75,20 @@ _RAW_HTML = re.compile(r"<(?:!--|(?:script|style|pre|textarea)\b)")
 _DEFINITION = re.compile(r"\n\n?[ ]*+:[ ]")
 _BLANKS = re.compile(r"[ \t]*")
 
-# Formulas, template code, wiki links, keys, edits, icons, attribute lists, task boxes, notices and footnotes.
+_TEMPLATE = re.compile(
+    rf"(?P<atom>{CODE_BLOCK}|{VALUE}|{SHORTCODE}|(?=<%[=-]|<\?(?:=|php\s++echo))(?:{TEMPLATE_CODE}))"
+    rf"|(?P<cut>{TAG}|{TEMPLATE_CODE})"
+)
+_SHORTCODE_NAME = re.compile(r"\{\{[<%]\s*+(/?)\s*+([\w/.-]++)")
+_DESTINATION = re.compile(rf"(?:{SHORTCODE}|{VALUE}|{TAG}|{TEMPLATE_CODE}|[^\s(){{<])*+")
+# Formulas, wiki links, keys, edits, icons, attribute lists, task boxes, notices and footnotes.
 _EXTENSION = re.compile(
-    r"""(?P<atom> \$\$[^$]{1,5000}+\$\$ | \$(?!\s)[^$\n]{1,200}+(?<![\s\\])\$(?!\d) | \{\{[^{}]{0,500}+\}\}
+    r"""(?P<atom> \$\$[^$]{1,5000}+\$\$ | \$(?!\s)[^$\n]{1,200}+(?<![\s\\])\$(?!\d)
                 | \\\((?:\S{1,200}?|[ ].{1,200}?|(?=[^()]{0,200}?[=^_\\][^()]).{1,200}?)\\\)
-                | \[\[[^\[\]\n]{1,200}+\]\](?![(\[]) | \{~~[^{}]{1,500}~~\}
+                | \[\[[^\[\]\n]{1,200}+\]\](?![(\[]) | \{~~[^{}]{1,500}~~\} | \{[\w:-]{1,40}+\}`[^`]{1,500}+`
                 | (?<![\w+])\+\+(?:[\w-]++|"[^"\n]{1,40}+")(?:\+(?:[\w-]++|"[^"\n]{1,40}+")){0,9}+\+\+ )
       | (?P<figure> (?<!\w):(?:[a-z][a-z0-9_+-]{0,80}+|[+-]1|100):(?!\w) )
-      | (?P<cut> \{%[^{}]{0,500}%\} | (?<=\n):[ ]++ | \A\[(?:[ xX]|![A-Za-z]+|TOC)\](?![^\s]) )
+      | (?P<cut> (?<=\n):[ ]++ | \A\[(?:[ xX]|![A-Za-z]+|TOC)\](?![^\s]) )
       | (?P<point> \[\^[^\]\s]{1,100}+\](?!\() | \{>>[^{}]{1,500}<<\} | \{\#[^{}]{0,500}\#\} )
       | (?P<attributes> \{(?::|[ ]*+(?:[\#.][\w-]|[\w-]++=(?!=)))[^{}\n]{0,500}+\}
                       | (?<=[)\]])\{[^{}\n]{1,500}+\} )""",
@@ -82,12 +96,13 @@ _EXTENSION = re.compile(
 )
 _WORDS = r"(?:`[^`]{1,200}+`|<[^<>]{1,200}+>|\[[^\[\]]{0,200}+\]|[^`<\[\]{}]){1,500}?"
 _SCRIPT_TEXT = r"[^\s^~`<\[\]\\]{1,40}+"
-# Marked, inserted, raised and lowered text, and edits. The group is what the pair holds.
+# Marked, inserted, raised and lowered text, edits, and MyST's links. The group is what the pair holds.
 _PAIR = re.compile(
     rf"""(?<![\w=])==(?![\s=])({_WORDS})(?<![\s=])==(?![\w=])
        | (?<!\w)\^\^(?![\s^])({_WORDS})(?<!\s)\^\^(?!\w)
        | \^({_SCRIPT_TEXT})\^ | (?<!~)~({_SCRIPT_TEXT})~(?!~)
-       | \{{\+\+({_WORDS})\+\+\}} | \{{--({_WORDS})--\}} | \{{==({_WORDS})==\}}""",
+       | \{{\+\+({_WORDS})\+\+\}} | \{{--({_WORDS})--\}} | \{{==({_WORDS})==\}}
+       | \{{(?!code|file|kbd|math|samp)[\w:-]{{1,40}}+\}}`([^`<>\n]{{1,500}}?)[ ]<[^`<>\n]{{1,500}}+>`""",
     re.VERBOSE,
 )
 # Not `a[i][j]`, though one may touch a word in a script that has no spaces.
@@ -105,10 +120,11 @@ def make_parser(is_mdx: bool) -> MarkdownIt:
     parser = MarkdownIt("commonmark", {"maxNesting": DEEPEST, "mdx": is_mdx})
     parser.enable(["table", "strikethrough"]).use(deflist_plugin)
     parser.validateLink = lambda url: True  # type: ignore[method-assign]
+    parser.helpers = SimpleNamespace(**vars(helpers) | {"parseLinkDestination": _destination})  # type: ignore[assignment]
     blocks, inline = parser.block.ruler, parser.inline.ruler
     interrupted = ["paragraph", "reference", "blockquote", "list"]
     rule: BlockRule
-    for rule in (_indented, _marker_line, _tag_line, footnote_def):
+    for rule in (_indented, _directive, _code_block, _comment, _marker_line, _tag_line, footnote_def):
         blocks.before("table", rule.__name__, rule, {"alt": interrupted})
     for rule in (_module, math_block_dollar(), _kept):
         blocks.before("table", rule.__name__, rule)
@@ -116,6 +132,7 @@ def make_parser(is_mdx: bool) -> MarkdownIt:
     if is_mdx:
         blocks.disable("code")
         blocks.at("paragraph", _at_any_indentation)
+    inline.before("escape", "template", _template)
     inline.before("escape", "pair", _pair)
     inline.before("escape", "extension", _extension)
     inline.at("autolink", _autolink)
@@ -171,6 +188,40 @@ def _indented(state: StateBlock, line: int, end: int, silent: bool) -> bool:
     state.blkIndent, state.lineMax = outer
     state.line = min(stop, end)
     return True
+
+
+def _directive(state: StateBlock, line: int, end: int, silent: bool) -> bool:
+    found = directive_at(state, line, end)
+    if not found or silent:
+        return bool(found)
+    for title in found.titles:
+        _push(state, "title", *title)
+    outer, state.lineMax = state.lineMax, found.body.stop
+    state.push("directive_open", "", 1).map = [line, found.stop]
+    state.md.block.tokenize(state, found.body.start, found.body.stop)
+    state.push("directive_close", "", -1)
+    state.lineMax, state.line = outer, found.stop
+    return True
+
+
+def _code_block(state: StateBlock, line: int, end: int, silent: bool) -> bool:
+    """Code or a formula between a template's tags. It may have empty lines."""
+    found = _CODE_BLOCK.match(state.src, _bounds(state, line)[0], state.eMarks[end - 1])
+    if found and not silent:
+        state.push("marker", "", 0)
+        state.line = _line_after(state, line, found.end())
+    return bool(found)
+
+
+def _comment(state: StateBlock, line: int, end: int, silent: bool) -> bool:
+    """MyST's. On any other page, a line may start with a per cent sign."""
+    if not state.src.startswith("%", *_bounds(state, line)):
+        return False
+    if "myst" not in state.env:
+        state.env["myst"] = bool(_MYST.search(state.src))
+    if state.env["myst"] and not silent:
+        state.line = line + 1
+    return state.env["myst"]
 
 
 def _marker_line(state: StateBlock, line: int, end: int, silent: bool) -> bool:
@@ -256,6 +307,32 @@ def _at_any_indentation(state: StateBlock, line: int, end: int, silent: bool) ->
     return True
 
 
+def _destination(text: str, start: int, stop: int) -> Any:
+    """A template fills in an address before Markdown sees it, so there its code may hold spaces."""
+    found = _DESTINATION.match(text, start, min(stop, start + _LOOK_AHEAD))
+    if found and re.search(r"[\s()]", found[0]):
+        return SimpleNamespace(ok=True, pos=found.end(), lines=0, str=found[0])
+    return helpers.parseLinkDestination(text, start, stop)
+
+
+def _template(state: StateInline, silent: bool) -> bool:
+    found = _TEMPLATE.match(state.src, state.pos, state.posMax) if state.src[state.pos] in "{<[" else None
+    if found and not silent:
+        node = state.push("extension", "", 0)
+        node.content, node.info = found[0], _shortcode_end(found, state.posMax) or found.lastgroup or ""
+    state.pos = found.end() if found else state.pos
+    return bool(found)
+
+
+def _shortcode_end(found: re.Match[str], stop: int) -> str | None:
+    """`open` or `close`, for a shortcode that surrounds some of its paragraph's words."""
+    own = None if found["code_name"] else _SHORTCODE_NAME.match(found[0])
+    if not own or own[1]:
+        return "close" if own else None
+    later = _SHORTCODE_NAME.finditer(found.string, found.end(), min(stop, found.end() + _LOOK_AHEAD))
+    return "open" if next((each[1] for each in later if each[2] == own[2]), "") else None
+
+
 def _extension(state: StateInline, silent: bool) -> bool:
     if state.src[state.pos] not in "${[:+\\":
         return False
@@ -298,8 +375,10 @@ def _take_pair(state: StateInline, found: re.Match[str], silent: bool) -> bool:
         opening, limit = state.src[state.pos : start], state.posMax
         node = state.push("pair_open", "", 1)
         node.markup = node.info = opening
-        state.pos, state.posMax = start, stop
+        # markdown-it's rule for text runs past `posMax`, up to the next character of any syntax.
+        state.src, state.pos, state.posMax = found.string[:stop], start, stop
         state.md.inline.tokenize(state)
+        state.src = found.string
         node = state.push("pair_close", "", -1)
         node.markup, node.info, state.posMax = state.src[stop : found.end()], opening, limit
     state.pos = found.end()

@@ -24,6 +24,7 @@ from dragoman.languages.codes import is_right_to_left, known_language, language_
 
 _TEXT = "urn:oasis:names:tc:opendocument:xmlns:text:1.0"
 _FO = "urn:oasis:names:tc:opendocument:xmlns:xsl-fo-compatible:1.0"
+_TRANSLATE = "http://www.w3.org/2005/11/its translate"
 _DEEPEST_STYLES = 20
 # The editor computes these, or keeps them only as a record.
 _KEPT = {"tracked-changes", "bibliography", "alphabetical-index"}
@@ -99,7 +100,7 @@ class _Story:
         return f"paragraph {self._count}{self._suffix}"
 
     def _replacements(self, node: Node) -> Iterator[Replacement]:
-        for child in node.elements():
+        for child in filter(_is_wanted, node.elements()):
             if child.name in ("p", "h") and child.namespace == _TEXT:
                 yield Replacement(child.start, child.end, [self._block(child)])
             elif child.name in ("title", "desc") and "svg" in child.namespace:
@@ -133,6 +134,8 @@ class _Story:
                     if is_code
                     else StyledToken(Token("text", raw, text), style)
                 )
+            elif not _is_wanted(child):
+                yield StyledToken(Token("atom", before + file.whole(child) + after))
             elif child.name == "span":
                 yield from self._items(child, paragraph, [*spans, child], runs)
             elif child.name in _CONTAINERS and child.namespace == _TEXT:
@@ -158,6 +161,10 @@ class _Story:
 def _serialise(prefix: str, spans: str, text: str) -> str:
     """`spans` are start tags. A reader takes several spaces for one, unless they are elements."""
     return spans + re.sub("(?<= ) ", f"<{prefix}s/>", escape(text)) + f"</{prefix}span>" * spans.count("<")
+
+
+def _is_wanted(node: Node) -> bool:
+    return node.attributes.get(_TRANSLATE) != "no"
 
 
 def _kind(node: Node) -> Kind:
