@@ -87,6 +87,10 @@ def test_a_language_s_own_letters_are_those_of_icu(language):
     assert not any(is_own_letter(each, language) for each in "ŵא€")
 
 
+def test_a_script_s_own_digits_and_marks_count_too():
+    assert all(map(is_own_letter, "،۴১׳", ("ar", "fa", "bn", "he"))) and not is_own_letter("১", "ar")
+
+
 def test_a_term_is_judged_by_the_vocabulary_that_must_write_it(en_zh):
     sentence, terms = "Open the firewall now.", [Term(9, 17, "防火墙", False)]
     protected = protector(en_zh).protect(sentence, terms)

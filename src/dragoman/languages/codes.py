@@ -138,11 +138,11 @@ def language_script(text: str) -> str | None:
 
 
 def is_own_letter(character: str, language: str) -> bool:
-    """Whether the language's ordinary words may hold it, as against a foreign name."""
+    """Whether it belongs in the language's ordinary text, as against a foreign name or a symbol."""
     script = language_script(language) or "Latn"
     if character in language_row(language).letters:
         return True
-    if script == "Latn" or not (character.isalpha() or unicodedata.category(character).startswith("M")):
+    if script == "Latn" or not unicodedata.category(character).startswith(("L", "M", "Nd", "P")):
         return False
     import regex  # Python's own modules do not know a character's script.
 
