@@ -21,6 +21,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from dragoman.errors import DragomanError
+from dragoman.paths import file_version
 
 PARTIAL_SUFFIX = ".partial"
 STANDARD_INPUT, _STANDARD_OUTPUT = 0, 1
@@ -35,12 +36,12 @@ class Snapshot:
     """A file at one moment, to tell later whether it has been written to, replaced, made or deleted."""
 
     place: Place
-    version: tuple[int, int, int, int] | None
+    version: tuple[int, ...] | None
 
     @classmethod
     def of(cls, place: Place) -> "Snapshot":
         status = regular_file(place)
-        return cls(place, status and (status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns))
+        return cls(place, status and (status.st_dev, status.st_ino, *file_version(status)))
 
 
 def _check_unchanged(snapshots: Iterable[Snapshot]) -> None:

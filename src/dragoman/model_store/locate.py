@@ -3,6 +3,7 @@
 An import gets there whole or not at all, by one process at a time, and is made again if it is damaged.
 """
 
+import functools
 import hashlib
 import os
 import re
@@ -15,13 +16,13 @@ from typing import TYPE_CHECKING
 from dragoman.errors import DragomanError
 from dragoman.files.locking import locked
 from dragoman.languages.codes import language_name
-from dragoman.model_store.config import read_json
+from dragoman.model_store.config import ModelConfig, read_json
 from dragoman.model_store.folder import CONFIG, WEIGHTS, ModelFolder
 from dragoman.model_store.integrity import CHECKSUMS, has_hole, record_checksums, verified_checksums
 from dragoman.model_store.sources import FIREFOX, T5_SMALL, FetchError, firefox_offer
 from dragoman.model_store.transformers.checkpoint import Checkpoint
 from dragoman.model_store.vocabulary import SentencePieceVocabulary
-from dragoman.paths import PathLike, file_digest
+from dragoman.paths import PathLike, file_digest, file_version
 
 if TYPE_CHECKING:
     from dragoman.model_store.registry import RegistryEntry
@@ -142,7 +143,7 @@ def _import_folder(path: Path, write: Callable[[str, Path], None]) -> ModelFolde
     """It is imported again whenever one of its files has changed."""
     real = path.resolve()
     files = sorted(file for file in real.iterdir() if file.name.endswith(_MODEL_FILES) and file.is_file())
-    stamps = [(file.name, (it := file.stat()).st_size, it.st_mtime_ns, it.st_ctime_ns) for file in files]
+    stamps = [(file.name, *file_version(file.stat(), strict=True)) for file in files]
     place = _imports_folder() / "+folders" / _digest(real) / _digest((_IMPORTER, stamps))
     return _cached_import(place, real.name, lambda out: write(real.name, out), supersedes_siblings=True)
 
@@ -241,14 +242,20 @@ def model_digest(folder: ModelFolder) -> str:
 def model_version(folder: ModelFolder) -> object:
     """A quick value that changes when the folder gets other weights. Raises if they cannot be used."""
     try:
-        fingerprint = ModelFolder(folder.path, folder.config).fingerprint  # The folder's own is remembered.
-        modified = (folder.path / WEIGHTS).stat().st_mtime_ns
+        files = tuple(file_version(file.stat(), strict=True) for file in folder.files() if file.exists())
+        return _sampled_version(folder.path, folder.config, files)
     except OSError as error:
         raise _unreadable(error) from error
-    if is_import(folder.path):  # Its checksums say more than its time.
-        check_import(folder.path)
+
+
+@functools.lru_cache(64)
+def _sampled_version(path: Path, config: ModelConfig, _file_versions: object) -> object:
+    """The files are read again only once one of them has been touched."""
+    fingerprint = ModelFolder(path, config).fingerprint
+    if is_import(path):  # Its checksums say more than its time.
+        check_import(path)
         return fingerprint
-    return fingerprint, modified
+    return fingerprint, file_version((path / WEIGHTS).stat())
 
 
 def _unreadable(error: OSError) -> DragomanError:

@@ -20,6 +20,7 @@ import numpy as np
 
 from dragoman.errors import DragomanError
 from dragoman.files import atomic
+from dragoman.paths import file_version
 
 _TYPES = {
     "F64": "<f8", "F32": "<f4", "F16": "<f2", "I64": "<i8", "I32": "<i4", "I16": "<i2",
@@ -74,7 +75,8 @@ class TensorFile:
         with self._reporting():
             self._descriptor = os.open(path, os.O_RDONLY)
             weakref.finalize(self, os.close, self._descriptor)
-            self._size, self._modified = self._version()
+            status = os.fstat(self._descriptor)
+            self._size, self._version = status.st_size, file_version(status)
             start = 8 + int.from_bytes(os.pread(self._descriptor, 8, 0), "little")
             if start > self._size:
                 raise ValueError("its header is cut short")
@@ -107,10 +109,6 @@ class TensorFile:
                 for name, entry in self._entries.items()
             }
 
-    def _version(self) -> tuple[int, int]:
-        status = os.fstat(self._descriptor)
-        return status.st_size, status.st_mtime_ns
-
     def _read(self, start: int, size: int) -> np.ndarray:
         room = np.empty(size + _CACHE_LINE, np.uint8)
         content = room[-room.ctypes.data % _CACHE_LINE :][:size]
@@ -120,7 +118,7 @@ class TensorFile:
             if not count:
                 break
             done += count
-        if done < size or self._version() != (self._size, self._modified):
+        if done < size or file_version(os.fstat(self._descriptor)) != self._version:
             raise DragomanError(f"{self._path} changed while it was read. Try again once it is complete.")
         return content
 

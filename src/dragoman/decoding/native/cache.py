@@ -16,6 +16,7 @@ from dragoman.model_store.folder import SHORTLIST, WEIGHTS, ModelFolder
 from dragoman.model_store.integrity import is_sealed, seal
 from dragoman.model_store.locate import PACKED, cache_folder, is_import, packed_place
 from dragoman.model_store.tensors import TensorFile, write_tensors
+from dragoman.paths import file_version
 
 
 def packed_model(folder: ModelFolder, quantised: bool) -> Tensors:
@@ -36,8 +37,7 @@ def cached(folder: ModelFolder, original: Path, pack: Callable[[], Tensors]) -> 
     stamp = {"layout": str(LAYOUT), "config": _digest(folder.config.canonical())}
     try:
         for path in (folder.path / WEIGHTS, original):
-            status = path.stat()
-            stamp[path.name] = f"{status.st_size} {status.st_mtime_ns}"
+            stamp[path.name] = " ".join(map(str, file_version(path.stat())))
     except OSError:
         return pack()  # It reports the missing file.
     name = f"{original.stem}.int8"

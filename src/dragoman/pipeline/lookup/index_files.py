@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from dragoman.files.atomic import regular_file, remove_partials_in
 from dragoman.model_store.locate import cache_folder
+from dragoman.paths import file_version
 
 if TYPE_CHECKING:
     import sqlite3
@@ -24,9 +25,7 @@ def index_folder() -> Path:
 def stamp_of(memory: Path) -> str:
     """It changes with the file, and is empty once that is gone."""
     status = regular_file(memory)
-    if not status:
-        return ""
-    return f"{_FORMAT} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
+    return f"{_FORMAT} {file_version(status, strict=True)}" if status else ""
 
 
 def open_index(file: Path) -> "sqlite3.Connection | None":
