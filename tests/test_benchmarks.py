@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
+import polib
 import pytest
 from support.models import random_model
 from support.resources import data_file
@@ -111,6 +112,15 @@ def test_engine_profile(model, text):
 def test_marian_shaped(text, tmp_path):
     run("marian_shaped", *text, "--out", tmp_path, "--pieces", 320, "--layers", 1)
     assert Translator(tmp_path, precision="float32", exact=True).translate("red dog", raw=True, beam=1)
+
+
+def test_detection(tmp_path):
+    catalogue = polib.POFile()
+    catalogue.metadata = {"Content-Type": "text/plain; charset=UTF-8"}
+    catalogue.append(polib.POEntry(msgid="I need a doctor.", msgstr="Necesito un médico."))
+    (tmp_path / "es/LC_MESSAGES").mkdir(parents=True)
+    catalogue.save_as_mofile(tmp_path / "es/LC_MESSAGES/app.mo")
+    assert "es, 1 texts: 0% taken for pt, 0% taken for en" in run("detection", tmp_path, "app")
 
 
 @pytest.mark.parametrize(

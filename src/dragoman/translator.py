@@ -1,16 +1,17 @@
 """The public face of a session."""
 
-import itertools
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack, overload
 
 from dragoman.decoding.engine import EngineOptions, EnginePool
-from dragoman.errors import DragomanError
-from dragoman.languages.codes import OTHER_SCRIPT, known_language, language_fit
+from dragoman.errors import DragomanError, warn
+from dragoman.languages.codes import known_language
 from dragoman.paths import PathLike
 from dragoman.pipeline.checks.faults import warn_of
+from dragoman.pipeline.detecting import DetectingSession, RowSession
 from dragoman.pipeline.direct import Direct
 from dragoman.pipeline.results import Translation
 from dragoman.pipeline.session import (
@@ -23,7 +24,9 @@ from dragoman.pipeline.session import (
     is_auto,
     open_route,
     open_session,
+    refuse_translated,
 )
+from dragoman.pipeline.wrong_language import with_language_checked, wrong_language
 
 if TYPE_CHECKING:
     from dragoman.pipeline.pivot import Pivot
@@ -132,27 +135,14 @@ class Translator:
     def _run(
         self, texts: str | Iterable[str], settings: Settings, streaming: bool = False
     ) -> Generator[Translation, None, None]:
+        strings = _strings(texts)
         if self._detects:
-            return self._each_from_its_language(_strings(texts), settings, streaming)
+            return DetectingSession(settings, self._route).texts(strings, streaming=streaming)
         session = open_session(settings, self._route(settings.source))
-        return session.texts(_strings(texts), streaming=streaming)
-
-    def _each_from_its_language(
-        self, texts: Iterable[str], settings: Settings, streaming: bool
-    ) -> Generator[Translation, None, None]:
-        sessions: dict[str, Session] = {}
-        for source, own in itertools.groupby(texts, self._foreign_language):
-            if source is None:
-                yield from (Translation(text, text, ()) for text in own)
-                continue
-            if source not in sessions:
-                sessions[source] = open_session(settings, self._route(source))
-            yield from sessions[source].texts(own, streaming=streaming)
-
-    def _foreign_language(self, text: str) -> str | None:
-        """None for a text that has no words, or is in the target language already."""
-        source = detect_source(text, self._settings.model)
-        return None if source is None or language_fit(self.target or "en", source) > OTHER_SCRIPT else source
+        if session.is_source_assumed and not settings.options.raw:
+            check = partial(wrong_language, name="The text", session=session, option="source='{}'")
+            strings = with_language_checked(strings, check, warn, streaming)
+        return session.texts(strings, streaming=streaming)
 
     def _route(self, source: str | None, sample: Callable[[], str] | None = None) -> "Direct | Pivot":
         if source in self._routes:
@@ -183,8 +173,20 @@ def session_of(
     `sample` gives some of the text, to detect its language by. `changes` are the function's own options.
     """
     settings = settings_of(translator, keywords or {}).updated(changes)
-    detected = translator._foreign_language(sample()) if translator._detects and sample else None
-    return open_session(settings, translator._route(detected or settings.source, sample))
+    source = settings.source
+    if translator._detects and sample:
+        source = detect_source(sample(), settings.model)
+        refuse_translated(source, settings.target)
+    return open_session(settings, translator._route(source or settings.source, sample))
+
+
+def row_session_of(
+    translator: Translator, keywords: Mapping[str, Any], sample: Callable[[], str], **changes: Any
+) -> RowSession:
+    """The same for rows, whose languages are detected one by one."""
+    if not translator._detects:
+        return session_of(translator, keywords, **changes)
+    return DetectingSession(settings_of(translator, keywords).updated(changes), translator._route, sample())
 
 
 def _strings(text: str | Iterable[str]) -> Iterator[str]:

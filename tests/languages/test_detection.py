@@ -5,7 +5,7 @@ from py3langid.langid import MODEL_FILE, LanguageIdentifier
 from support.resources import data_file
 
 from dragoman.languages import detection
-from dragoman.languages.detection import can_detect, detect_language
+from dragoman.languages.detection import Odds, can_detect, detect_language, rank_languages
 
 
 @pytest.mark.parametrize("language", ["en", "de", "pt"])
@@ -35,3 +35,20 @@ def test_the_identifier_needs_no_temporary_folder_and_equals_the_library_s(monke
     theirs.set_languages(ours.labels)
     for text in ("Necesito un médico.", "这个问题还没有结论。", "Where is the station?"):
         assert ours.rank(text) == theirs.rank(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "language"),
+    [
+        ("Necesito un médico.", "es"),
+        ("No entiendo.", "es"),
+        ("Do me a favor", "en"),
+        ("no refund", "en"),
+        ("as described", "en"),
+        ("Bom dia", "pt"),
+        ("Olá", "pt"),
+        ("chegou quebrado", "pt"),
+    ],
+)
+def test_a_served_language_wins_only_a_near_tie_and_the_target_wins_one_with_it(text, language):
+    assert rank_languages(text, Odds.of_sources(["pt"], target="en"))[0].language == language

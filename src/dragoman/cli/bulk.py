@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 from dragoman.cli import options
-from dragoman.pipeline.session import open_session
+from dragoman.pipeline.detecting import open_for_rows
 from dragoman.progress import counted
 from dragoman.workflows.bulk.job import DEFAULT_COLUMN, BulkJob, ShardResult, find_shards
 
@@ -44,7 +44,7 @@ def _path(text: str) -> Path:
 def run(arguments: argparse.Namespace) -> None:
     shards = find_shards(arguments.inputs, arguments.out)
     job = BulkJob(shards, arguments.column, arguments.output_column, arguments.encoding, arguments.overwrite)
-    session = open_session(options.settings(arguments), sample=job.sample)
+    session = open_for_rows(options.settings(arguments), job.sample)
     started, done = time.monotonic(), 0
 
     def show(shard: ShardResult) -> None:

@@ -17,6 +17,7 @@ from dragoman.errors import DragomanError, warn
 from dragoman.files.atomic import STANDARD_INPUT, Output, is_same_file, regular_file
 from dragoman.files.encodings import check_readable, decode
 from dragoman.languages.codes import known_language
+from dragoman.pipeline.detecting import open_for_rows
 from dragoman.pipeline.session import Settings, open_session
 from dragoman.progress import Progress, progress_bar
 from dragoman.workflows.in_place import translating_once
@@ -107,7 +108,7 @@ def run(arguments: argparse.Namespace) -> None:
 
             others = [*destination.sources, output, arguments.glossary, *arguments.memory]
             report = stack.enter_context(reporting(arguments.report, others))
-        session = open_session(settings, sample=text.sample)
+        session = (open_for_rows if text.has_rows else open_session)(settings, sample=text.sample)
         progress = None if arguments.text else stack.enter_context(_progress(output))
         with _ending_gently(), translating_once(input, output, arguments.format, arguments.columns, session):
             text.translate(session, destination, report, progress)

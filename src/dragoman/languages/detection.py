@@ -4,8 +4,8 @@ import functools
 import io
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Sized
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Sized
+from dataclasses import dataclass, field
 from typing import Any
 
 from dragoman.languages.codes import best_language, known_language, language_fit
@@ -14,12 +14,15 @@ from dragoman.text.words import is_unspaced
 
 SAMPLE = 1000
 """How many characters are looked at."""
-# A word or two fit dozens of languages. These prior odds settle such cases for a language that is at hand,
-# and more so for one that can be translated as asked. A sentence's own evidence outweighs both.
-_ODDS_IF_AT_HAND = 20
+SURE = 95
+"""A confidence."""
+# A word or two fit dozens of languages, and prior odds settle that. A sentence outweighs them.
+_ODDS_IF_SERVED = 5
+_ODDS_IF_USUAL = 60
 _ODDS_IF_EXPECTED = 120
+_TARGET_EDGE = 1.5  # To leave a text alone does less harm than to translate it from the wrong language.
+_LEAST_CHANCE = 0.3  # Below this, the identifier's first choice is mostly one of its many rare languages.
 _NOT_LANGUAGE = re.compile(r"\w{2,10}://\S+|[^\s@]{1,64}@\S+|[\d\s]+")
-_SURE = 95
 _FEWEST_WORDS = 6
 _ENGLISH_SHARE = 0.12  # A third of the words of English prose are its function words.
 _MOST_TOKENS_PER_WORD = 1.7
@@ -33,29 +36,64 @@ class Guess:
     """From 0 to 100, as LibreTranslate gives it."""
 
 
+@dataclass(frozen=True)
+class Odds:
+    """How much likelier than others some languages are, before a text is read."""
+
+    by_label: Mapping[str | None, float] = field(default_factory=dict)
+
+    @classmethod
+    def of_sources(cls, served: Collection[str], target: str | None = None) -> "Odds":
+        """A language that can be translated wins a near tie, and the target wins one with those."""
+        odds = cls()._with(served, _ODDS_IF_SERVED)
+        return odds._with([target] if target else [], _ODDS_IF_SERVED * _TARGET_EDGE)
+
+    def with_usual(self, usual: str, target: str | None = None, expects_target: bool = False) -> "Odds":
+        """For one of many texts, most of which are in one language."""
+        edge = _TARGET_EDGE if expects_target else 1 / _TARGET_EDGE
+        return self._with([target] if target else [], _ODDS_IF_USUAL * edge)._with([usual], _ODDS_IF_USUAL)
+
+    def expecting(self, languages: Collection[str]) -> "Odds":
+        """For languages that someone has named."""
+        return self._with(languages, _ODDS_IF_EXPECTED)
+
+    def _with(self, languages: Collection[str], odds: float) -> "Odds":
+        return Odds({**self.by_label, **dict.fromkeys(map(_label, languages), odds)})
+
+    def favours(self, language: str) -> bool:
+        return _label(language) in self.by_label
+
+    def weigh(self, label: str, chance: float) -> float:
+        if label in self.by_label:
+            return chance * self.by_label[label]
+        is_faint = self.by_label and chance < _LEAST_CHANCE
+        return chance * _ODDS_IF_SERVED / _ODDS_IF_EXPECTED if is_faint else chance
+
+
 def detect_language(text: str, expected: Collection[str] = ()) -> Guess | None:
     """The likeliest language, or None for a text without letters. Doubt goes to the `expected` ones."""
-    return next(iter(rank_languages(text, expected)), None)
+    return next(iter(rank_languages(text, Odds().expecting(expected))), None)
 
 
-def rank_languages(text: str, expected: Collection[str] = (), at_hand: Collection[str] = ()) -> list[Guess]:
+def rank_languages(text: str, odds: Odds) -> list[Guess]:
     """Up to three languages, the likeliest first."""
     sample = _NOT_LANGUAGE.sub(" ", text.lstrip()[:SAMPLE])
     if not any(map(str.isalpha, sample)):
         return []
-    odds = {_label(code): _ODDS_IF_AT_HAND for code in at_hand}
-    odds |= {_label(code): _ODDS_IF_EXPECTED for code in expected}
-    weights = {label: chance * odds.get(label, 1) for label, chance in _identifier().rank(sample)}
+    # The identifier knows words by the spaces around them, and a short text has few to spare.
+    chances = _identifier().rank(f" {sample.strip()} ")
+    weights = {label: odds.weigh(label, chance) for label, chance in chances}
     total = sum(weights.values())
     best = sorted(weights, key=weights.__getitem__, reverse=True)[:3]
     guesses = [Guess(_tag(label, sample), round(100 * weights[label] / total, 1)) for label in best]
     return [guesses[0], *(guess for guess in guesses[1:] if guess.confidence >= 5)]
 
 
-def other_language(text: str, language: str, at_hand: Collection[str] = ()) -> str | None:
+def other_language(text: str, language: str, served: Collection[str] = ()) -> str | None:
     """The language that a text is surely in, if that is not `language`."""
-    guesses = rank_languages(text, [language], at_hand) if can_detect(language) else []
-    if guesses and guesses[0].confidence >= _SURE and not language_fit(language, guesses[0].language):
+    odds = Odds.of_sources(served).expecting([language])
+    guesses = rank_languages(text, odds) if can_detect(language) else []
+    if guesses and guesses[0].confidence >= SURE and not language_fit(language, guesses[0].language):
         return guesses[0].language
     return None
 
@@ -68,13 +106,23 @@ def looks_foreign(text: str, language: str, encode: Callable[[str], Sized]) -> b
     code, words = known_language(language), re.findall(r"[^\W\d_]+", text.lower())
     if not code or max(len(words), sum(map(is_unspaced, text[:100])) / 2) < _FEWEST_WORDS:
         return False
-    times = Counter(words)
-    counts = {each: sum(times[word] for word in function_words(each)) for each in LANGUAGES}
-    english = counts.pop("en")
-    looks_english = english >= _ENGLISH_SHARE * len(words) and english > max(counts.values())
-    if looks_english != (code == "en"):
+    counts = Counter(each for word in words for each in _languages_by_function_word().get(word, ()))
+    english = counts.pop("en", 0)
+    other = max(counts.values(), default=0)
+    if english >= _ENGLISH_SHARE * len(words) and english > other:
+        return code != "en"
+    if code == "en" and other > english:
         return True
-    return not looks_english and len(encode(" ".join(words))) > _MOST_TOKENS_PER_WORD * len(words)
+    return len(encode(" ".join(words))) > _MOST_TOKENS_PER_WORD * len(words)
+
+
+@functools.cache
+def _languages_by_function_word() -> dict[str, list[str]]:
+    languages: dict[str, list[str]] = {}
+    for code in LANGUAGES:
+        for word in function_words(code):
+            languages.setdefault(word, []).append(code)
+    return languages
 
 
 def can_detect(language: str) -> bool:

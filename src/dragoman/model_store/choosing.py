@@ -70,6 +70,15 @@ def source_languages(model: PathLike | None) -> set[str]:
     return {each.source for each in locate(model).config.directions if each.source}
 
 
+def sole_target(model: PathLike | None) -> str | None:
+    """That of a model which translates into one language."""
+    if model is None:
+        return None
+    config = locate(model).config
+    targets = {each.target if each.target != each.source else None for each in config.directions}
+    return targets.pop() if len(targets) == 1 and not config.language_tokens else None
+
+
 def choose_models(source: str | None, target: str | None, *, prefers_disk: bool = True) -> Route:
     """The first route that works, fetched if need be: on disk, Firefox's, OPUS-MT, t5-small, or a mixture.
 

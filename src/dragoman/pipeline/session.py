@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypedDict
 from dragoman.decoding.engine import EngineOptions, EnginePool
 from dragoman.errors import DragomanError
 from dragoman.languages.codes import OTHER_SCRIPT, is_language, language_fit, language_name, language_tag
-from dragoman.languages.detection import detect_language, looks_foreign, other_language
+from dragoman.languages.detection import Odds, looks_foreign, other_language, rank_languages
 from dragoman.model_store.choosing import Route, choose_route, source_languages
 from dragoman.paths import PathLike
 from dragoman.pipeline.direct import Direct
@@ -130,6 +130,10 @@ class Session:
     def target(self) -> str | None:
         return self.route.target
 
+    @property
+    def engine_options(self) -> EngineOptions:
+        return self.route.engine.options
+
     def pipeline(self, journal: Store | None = None) -> Pipeline:
         """One for each call, file or request, so that no caller's text is kept for another."""
         return Pipeline(self.route, self.options, self.glossary, self.memory, journal)
@@ -147,11 +151,10 @@ class Session:
         return self.target_check.checked(results) if self.target_check else results
 
     def segments(
-        self, segments: Iterable[Segment], journal: Store | None = None
+        self, segments: Iterable[Segment], journal: Store | None = None, *, cautious: bool = False
     ) -> Generator[TranslatedSegment, None, None]:
-        results = self.route.engine.run(
-            map(self.pipeline(journal).segment, segments), self.options.batch_size
-        )
+        pipeline = self.cautious_pipeline() if cautious else self.pipeline(journal)
+        results = self.route.engine.run(map(pipeline.segment, segments), self.options.batch_size)
         return self.target_check.checked(results) if self.target_check else results
 
     def one_model(self, purpose: str) -> Direct:
@@ -216,9 +219,13 @@ def find_route(settings: Settings, sample: Callable[[], str] | None = None) -> R
         if sample is None:
             raise DragomanError("Here the language cannot be detected. Name it with --from.")
         source = detect_source(sample(), settings.model)
-        if source and target and language_fit(target, source) > OTHER_SCRIPT:
-            raise DragomanError(f"The text seems to be {language_name(source)} already. If not, name --from.")
+        refuse_translated(source, target)
     return choose_route(settings.model, source, target)
+
+
+def refuse_translated(detected: str | None, target: str | None) -> None:
+    if detected and target and language_fit(target, detected) > OTHER_SCRIPT:
+        raise DragomanError(f"The text seems to be {language_name(detected)} already. If not, name --from.")
 
 
 def open_route(route: Route, engines: EnginePool) -> "Direct | Pivot":
@@ -246,10 +253,11 @@ def is_auto(source: str | None) -> bool:
     return isinstance(source, str) and source.strip().lower() == AUTO
 
 
-def detect_source(text: str, model: PathLike | None) -> str | None:
-    """None for a text with no letters. Doubt goes to the languages of the models at hand."""
-    guess = detect_language(text, source_languages(model))
-    return guess.language if guess else None
+def detect_source(text: str, model: PathLike | None, usual: str | None = None) -> str | None:
+    """For a whole document. Doubt goes to `usual`, or to a model at hand. None for a text with no letters."""
+    odds = Odds.of_sources(source_languages(model))
+    guesses = rank_languages(text, odds.with_usual(usual) if usual else odds)
+    return guesses[0].language if guesses else None
 
 
 def _closest(asked: str | None, stated: str | None) -> str | None:

@@ -2,14 +2,14 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 
 from dragoman.errors import DragomanError, warn
 from dragoman.languages.codes import OTHER_SCRIPT, best_language, language_fit, language_name, language_tag
-from dragoman.languages.detection import Guess, can_detect, other_language, rank_languages
+from dragoman.languages.detection import Guess, Odds, can_detect, other_language, rank_languages
 from dragoman.model_store.choosing import (
     Route,
     choose_models,
@@ -80,9 +80,9 @@ class LanguagePairs:
         targets = self._fitting(target, OTHER_SCRIPT + 1)
         return tuple(source for source, offered in self.routes if offered in targets)
 
-    def rank(self, text: str, expected: Collection[str] = ()) -> list[Guess]:
+    def rank(self, text: str, odds: Odds | None = None) -> list[Guess]:
         """The likeliest languages of a text, under the codes that this server lists."""
-        guesses = rank_languages(text, expected, self.languages)
+        guesses = rank_languages(text, odds or Odds.of_sources(self.languages))
         return [Guess(self._listed_as(guess.language), guess.confidence) for guess in guesses]
 
     def other_language(self, text: str, language: str) -> str | None:
@@ -99,7 +99,7 @@ class LanguagePairs:
         expected = self._sources_of(target)
         if not expected:
             raise DragomanError(f"No model here translates into {display_name(target)}. {self._offer}")
-        guesses = self.rank(text, expected)
+        guesses = self.rank(text, Odds.of_sources(expected, target))
         if guesses and self._can_serve(guesses[0], target):
             return guesses[0]
         # The identifier cannot speak against a language that it does not know.

@@ -15,14 +15,14 @@ from dragoman.files.atomic import is_same_file, write_bytes
 from dragoman.languages.codes import language_fit, language_name
 from dragoman.model_store.locate import cache_folder
 from dragoman.paths import file_digest
-from dragoman.pipeline.session import Session
+from dragoman.pipeline.detecting import RowSession
 from dragoman.workflows.outputs import beginning_of
 
 _WHOLE_FILE = ""
 
 
 def translating_once(
-    input: Path | None, output: Path | None, format: str | None, columns: Sequence[str], session: Session
+    input: Path | None, output: Path | None, format: str | None, columns: Sequence[str], session: RowSession
 ) -> AbstractContextManager[None]:
     """Around a job. A file that holds both languages, such as PO, may be filled again and again."""
     if input and output and is_same_file(input, output):
@@ -33,7 +33,7 @@ def translating_once(
 
 
 @contextmanager
-def _recorded(path: Path, columns: Sequence[str], session: Session) -> Iterator[None]:
+def _recorded(path: Path, columns: Sequence[str], session: RowSession) -> Iterator[None]:
     before = _record_of(path)
     languages: dict[str, str | None] = {}
     with suppress(OSError, ValueError, TypeError):
@@ -56,7 +56,7 @@ def _recorded(path: Path, columns: Sequence[str], session: Session) -> Iterator[
             write_bytes(after, json.dumps(record).encode())
 
 
-def _reads(session: Session, language: str | None) -> bool:
+def _reads(session: RowSession, language: str | None) -> bool:
     """Whether a text in `language`, which is None if its model stated none, may be the session's source."""
     if language and session.source:
         return bool(language_fit(session.source, language))

@@ -117,7 +117,7 @@ def open_document(
         redo_fuzzy=asked.redo_fuzzy,
         existing=(present, str(output)) if present.strip() else None,
     )
-    return DocumentFile(name, draft)
+    return DocumentFile(name, draft, format.takes_columns)
 
 
 def _open_lines(input: Path | None, name: str, output: Path | None, asked: FileOptions) -> Lines:

@@ -14,9 +14,9 @@ from dragoman.files.atomic import (
     remove_partials,
 )
 from dragoman.files.lines import read_chunks
+from dragoman.pipeline.detecting import RowSession
 from dragoman.pipeline.lookup.cache import Store
 from dragoman.pipeline.lookup.journal import journal_beside
-from dragoman.pipeline.session import Session
 
 
 def check_output(output: Path, format: Format) -> None:
@@ -51,7 +51,7 @@ def beginning_of(output: Path) -> bytes:
 
 
 @contextmanager
-def journal_for(output: Path | None, session: Session) -> Iterator[Store | None]:
+def journal_for(output: Path | None, session: RowSession) -> Iterator[Store | None]:
     """If the output is a file. It stays until the block has succeeded."""
     if output is None or is_stream(output):
         yield None

@@ -17,15 +17,15 @@ from dragoman.errors import DragomanError, warn
 from dragoman.files.atomic import Output
 from dragoman.languages.codes import known_language, language_fit, language_name
 from dragoman.pipeline.checks.faults import messages_at
+from dragoman.pipeline.detecting import RowSession
 from dragoman.pipeline.lookup.cache import Store
 from dragoman.pipeline.options import Options
 from dragoman.pipeline.results import Notice, TranslatedSegment
-from dragoman.pipeline.session import Session
+from dragoman.pipeline.wrong_language import SAMPLE, wrong_language
 from dragoman.progress import Progress
 from dragoman.text.segment import plain_text
 from dragoman.workflows.outputs import journal_for
 from dragoman.workflows.report import Report, Row, report_row
-from dragoman.workflows.translate_lines import SAMPLE, wrong_language
 
 Results = Mapping[Passage, TranslatedSegment]
 LEFT_OUT = Notice(
@@ -38,12 +38,14 @@ LEFT_OUT = Notice(
 class DocumentFile:
     name: str
     draft: Draft
+    has_rows: bool = False
+    """Its passages are a table's cells, which may each be in another language."""
 
     def sample(self) -> str:
         return outline_of(self.draft.document(None, None), self.name).sample
 
     def translate(
-        self, session: Session, output: Output, report: Report | None, progress: Progress | None
+        self, session: RowSession, output: Output, report: Report | None, progress: Progress | None
     ) -> None:
         warn_of_file = report.warn if report else warn
         document = self.draft.document(session.source, session.target)
@@ -93,12 +95,12 @@ def outline_of(document: Document, name: str, passages: Sequence[Passage] | None
     words = (
         part for passage in document.passages or wanted for part in passage.segment if isinstance(part, str)
     )
-    sample = " ".join(itertools.islice(words, SAMPLE // 10))[:SAMPLE]
+    sample = "\n".join(itertools.islice(words, SAMPLE // 10))[:SAMPLE]
     warnings = tuple(dict.fromkeys(document.warnings))
     return Outline(name, sample, not wanted, document.source, document.target, warnings)
 
 
-def language_warnings(outline: Outline, session: Session) -> Iterator[str]:
+def language_warnings(outline: Outline, session: RowSession) -> Iterator[str]:
     """Where a file has nothing to translate, or is in or for other languages. Some of that is refused."""
     if outline.is_empty:
         yield f"{outline.name} has no text that lacks a translation, so none was added."
@@ -135,7 +137,7 @@ def _differ(stated: str | None, used: str | None) -> bool:
 
 
 def translate_passages(
-    passages: Sequence[Passage], session: Session, journal: Store | None, progress: Progress | None = None
+    passages: Sequence[Passage], session: RowSession, journal: Store | None, progress: Progress | None = None
 ) -> Results:
     results = {}
     with closing(session.segments((passage.segment for passage in passages), journal)) as translated:
@@ -146,17 +148,16 @@ def translate_passages(
     return results
 
 
-def searched_again(results: Results, left_out: Sequence[int], session: Session) -> Results:
+def searched_again(results: Results, left_out: Sequence[int], session: RowSession) -> Results:
     """With other translations for the passages that `render` has left out."""
     passages = list(results)
     broken = [passages[number] for number in left_out]
-    jobs = map(session.cautious_pipeline().segment, (passage.segment for passage in broken))
-    with closing(session.route.engine.run(jobs, session.options.batch_size)) as translated:
+    with closing(session.segments((passage.segment for passage in broken), cautious=True)) as translated:
         return {**results, **dict(zip(broken, translated, strict=True))}
 
 
 def sound_results(
-    document: Document, name: str, results: Results, session: Session, language: str
+    document: Document, name: str, results: Results, session: RowSession, language: str
 ) -> Results:
     """For a caller that writes the file itself: `results`, with none that would break it."""
     sound = _render_sound(document, name, results, language)

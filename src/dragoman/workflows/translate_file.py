@@ -8,7 +8,7 @@ from dragoman.files.atomic import Output
 from dragoman.paths import PathLike, one_or_many
 from dragoman.pipeline.session import Keywords
 from dragoman.progress import Progress
-from dragoman.translator import Translator, session_of, settings_of
+from dragoman.translator import Translator, row_session_of, session_of, settings_of
 from dragoman.workflows.in_place import translating_once
 from dragoman.workflows.inputs import FileOptions, open_input
 from dragoman.workflows.report import reporting
@@ -55,6 +55,7 @@ def translate_file(
     memories = [Path(each) for each in settings.memory_files if isinstance(each, str | Path)]
     others = [Path(input), Path(output), *memories]
     with reporting(Path(report) if report else None, others) as rows:
-        session = session_of(translator, keywords, text.sample, near_matches=bool(report))
+        opened = row_session_of if text.has_rows else session_of
+        session = opened(translator, keywords, text.sample, near_matches=bool(report))
         with translating_once(Path(input), Path(output), format, asked.columns, session):
             text.translate(session, destination, rows, progress)

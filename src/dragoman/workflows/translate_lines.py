@@ -8,21 +8,17 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
-from dragoman.errors import DragomanError, warn
+from dragoman.errors import warn
 from dragoman.files.atomic import Output
-from dragoman.languages.codes import language_name
 from dragoman.pipeline.checks.faults import warn_of
-from dragoman.pipeline.session import Session
+from dragoman.pipeline.detecting import RowSession
+from dragoman.pipeline.wrong_language import SAMPLE, with_language_checked, wrong_language
 from dragoman.progress import Progress
 from dragoman.workflows.outputs import journal_for
 
 if TYPE_CHECKING:
     from dragoman.files.lines import Layout
     from dragoman.workflows.report import Report
-
-SAMPLE = 4000
-"""Characters, to tell a text's language by."""
-_ENDING = 1000
 
 Numbering = Callable[[Iterable[str]], Iterator[tuple[int, str]]]
 """Gives the texts to translate, each with the number of its first line."""
@@ -45,6 +41,8 @@ class Lines:
     check_source: Callable[[str | None], None] | None = None
     """Refuses a file whose suffix would mark it as prose only in another source language."""
 
+    has_rows = True
+
     def sample(self) -> str:
         """The beginning. Of a pipe, only as far as its first words, so that it is answered at once."""
         lines, head, size = iter(self.lines), [], 0
@@ -57,7 +55,7 @@ class Lines:
         return "\n".join(head)[:SAMPLE]
 
     def translate(
-        self, session: Session, output: Output, report: "Report | None", progress: Progress | None
+        self, session: RowSession, output: Output, report: "Report | None", progress: Progress | None
     ) -> None:
         if self.check_source:
             self.check_source(session.source)
@@ -85,26 +83,10 @@ class Lines:
                 if progress:
                     progress(number, self.total)
 
-    def _texts(self, session: Session, numbers: deque[int], warn: Callable[[str], None]) -> Iterator[str]:
-        sample = "" if self.total is None else self.sample()
-        for number, line in self.numbering(self.lines):
-            if number == 1:
-                for message in wrong_language(sample or line, self.name, session):
-                    warn(message)
+    def _texts(self, session: RowSession, numbers: deque[int], warn: Callable[[str], None]) -> Iterator[str]:
+        check = partial(wrong_language, name=self.name, session=session)
+        for number, line in self.numbering(
+            with_language_checked(self.lines, check, warn, self.total is None)
+        ):
             numbers.append(number)
             yield line
-
-
-def wrong_language(sample: str, name: str, session: Session) -> Iterator[str]:
-    """Warnings. Where nobody has vouched for the source language, a text in another is refused."""
-    found = session.wrong_language(sample)
-    if not found:
-        return
-    fault = f"{name} seems to be {language_name(found)}"
-    source, advice = language_name(session.source or ""), f"Add --from {found}, or --from auto."
-    # The identifier reads only a beginning, which may be a quotation.
-    if session.is_source_assumed and not session.options.raw and session.wrong_language(sample[-_ENDING:]):
-        raise DragomanError(
-            f"{fault}, not {source}. {advice} If it is {source}, add --from {session.source}."
-        )
-    yield f"{fault}, but is translated from {source}. {advice}"

@@ -46,9 +46,9 @@ def _keywords(prose: str, language: str | None) -> Iterator[Span]:
         is_choice, is_followed = has_one and cues.choice.search(before), cues.after.match(after)
         if is_shouted:  # Capitals tell nothing here: ENTER PASSWORD TO CONTINUE.
             is_cued = is_sure or is_choice or (is_likely and _TO_SHORT_NUMBER.match(after))
-            found = is_cued and is_followed and word[0].lower() not in function_words(language)
+            found = bool(is_cued and is_followed) and word[0].lower() not in function_words(language)
         else:
-            found = is_sure or ((is_likely or is_choice) and is_followed)
+            found = bool(is_sure or ((is_likely or is_choice) and is_followed))
         if found:
             has_one = True
             yield Span(start, end, "word")

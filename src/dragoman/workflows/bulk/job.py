@@ -27,11 +27,12 @@ from dragoman.files.encodings import unreadable
 from dragoman.files.locking import locked
 from dragoman.paths import PathLike, file_digest, one_or_many
 from dragoman.pipeline.checks.faults import warn_of
-from dragoman.pipeline.session import Keywords, Session
-from dragoman.translator import Translator, session_of
+from dragoman.pipeline.detecting import RowSession
+from dragoman.pipeline.session import Keywords
+from dragoman.pipeline.wrong_language import wrong_language
+from dragoman.translator import Translator, row_session_of
 from dragoman.workflows.bulk.shards import Shard, open_shard
 from dragoman.workflows.bulk.workers import RowResult, translate_here, translate_on_ray
-from dragoman.workflows.translate_lines import wrong_language
 
 DEFAULT_COLUMN = "text"
 _RECORDS = ".dragoman"  # Spark, Arrow and shell patterns pass over a hidden folder.
@@ -87,7 +88,7 @@ def bulk(
     """
     shards = find_shards(map(Path, one_or_many(inputs)), Path(out))
     job = BulkJob(shards, column, output_column, encoding, overwrite)
-    return job.run(session_of(translator, keywords, job.sample), ray, progress)
+    return job.run(row_session_of(translator, keywords, job.sample), ray, progress)
 
 
 @dataclass(frozen=True)
@@ -224,7 +225,7 @@ class BulkJob:
 
     def run(
         self,
-        session: Session,
+        session: RowSession,
         ray: str | None = None,
         progress: Callable[[ShardResult], object] | None = None,
     ) -> BulkResult:
@@ -268,7 +269,7 @@ class BulkJob:
         for folder in {path.parent for path in written}:
             remove_partials_in(folder)
 
-    def _settings(self, session: Session) -> dict[str, Any]:
+    def _settings(self, session: RowSession) -> dict[str, Any]:
         """All that decides an output's bytes, beside its input. Threads and batch size do not."""
         return session.identity | {
             "memory": [_digest(path) for path in session.memory.paths] if session.memory else [],
@@ -316,7 +317,10 @@ def _objection(record: _Record | None, output: Path, settings: dict[str, Any]) -
 
 
 def _sample(texts: Iterable[str]) -> str:
-    return "\n".join(text[:_SAMPLE_WIDTH] for text in itertools.islice(filter(None, texts), _SAMPLE_ROWS))
+    return "\n".join(
+        text[:_SAMPLE_WIDTH].replace("\n", " ")
+        for text in itertools.islice(filter(None, texts), _SAMPLE_ROWS)
+    )
 
 
 def _write(pending: _Pending, rows: Iterator[RowResult], settings: dict[str, Any]) -> ShardResult:

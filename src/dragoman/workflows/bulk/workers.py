@@ -12,8 +12,8 @@ from contextlib import closing, contextmanager
 from typing import Any, NamedTuple
 
 from dragoman.errors import DragomanError, missing_extra, warn
+from dragoman.pipeline.detecting import RowSession
 from dragoman.pipeline.results import Notice
-from dragoman.pipeline.session import Session
 
 # A task is seconds of work: far more than Ray spends on it, and little to lose with a worker.
 _TASK_CHARACTERS = 100_000
@@ -37,10 +37,10 @@ class RowResult(NamedTuple):
     warnings: tuple[Notice, ...]
 
 
-Translate = Callable[[Session, Iterable[str]], Generator[RowResult, None, None]]
+Translate = Callable[[RowSession, Iterable[str]], Generator[RowResult, None, None]]
 
 
-def translate_here(session: Session, texts: Iterable[str]) -> Generator[RowResult, None, None]:
+def translate_here(session: RowSession, texts: Iterable[str]) -> Generator[RowResult, None, None]:
     with closing(session.texts(texts)) as results:
         for result in results:
             yield RowResult(result.translation, len(result.source.split()), result.warnings)
@@ -88,11 +88,11 @@ def _cannot_join(address: str, error: Exception) -> DragomanError:
     )
 
 
-def _translate_as_tasks(session: Session, texts: Iterable[str]) -> Generator[RowResult, None, None]:
+def _translate_as_tasks(session: RowSession, texts: Iterable[str]) -> Generator[RowResult, None, None]:
     """Ray places the tasks, and repeats those whose worker or node has died."""
     import ray
 
-    engine = session.route.engine.options
+    engine = session.engine_options
     cores, gpus = engine.threads or 1, int((engine.device or "").startswith("cuda"))
     nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
     if not any(node.get("CPU", 0) >= cores and node.get("GPU", 0) >= gpus for node in nodes):
@@ -138,11 +138,12 @@ def _translate_batch(job: bytes, identity: dict[str, Any], cores: int, texts: li
     session = _loaded(job, cores)
     if session.identity != identity:
         raise DragomanError(f"{socket.gethostname()} has other weights under the model's name")
-    return list(translate_here(session, texts))
+    # No further than its last row: a batch is no whole job, at whose end a session may find it all in vain.
+    return list(itertools.islice(translate_here(session, texts), len(texts)))
 
 
 @functools.lru_cache(maxsize=1)
-def _loaded(job: bytes, cores: int) -> Session:
+def _loaded(job: bytes, cores: int) -> RowSession:
     """Ray keeps a worker's process from task to task, so the model is loaded once."""
     os.environ["DRAGOMAN_THREADS"] = str(cores)
     return pickle.loads(job)

@@ -2,12 +2,19 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from dragoman.errors import DragomanError, warn
 from dragoman.files import atomic
-from dragoman.pipeline.session import Session, Settings, open_session
+from dragoman.pipeline.session import (
+    Session,
+    Settings,
+    detect_source,
+    is_auto,
+    open_session,
+    refuse_translated,
+)
 from dragoman.pipeline.unstated_target import refuse_several_targets
 from dragoman.workflows import translate_document as steps
 from dragoman.workflows.outputs import journal_for
@@ -23,20 +30,29 @@ class LazySession:
     settings: Settings
     same_model: Sequence[str] = ()
     """All the languages that are asked of its model."""
-    _opened: Session | DragomanError | None = None
+    _opened: dict[str | None, Session | DragomanError] = field(default_factory=dict)
+    """By source language. `--from auto` decides for each file."""
+    _last: str | None = None
 
     def open(self, sample: str) -> Session:
-        """`sample` is some of the text, to detect its language by."""
-        if self._opened is None:
+        """`sample` is some of the file's text. If it is too little, the file before it decides."""
+        source = self.settings.source
+        if is_auto(source):
+            source = detect_source(sample, self.settings.model, self._last)
+            refuse_translated(source, self.settings.target)
+            source = self._last = source or self._last
+        if source not in self._opened:
             try:
-                self._opened = open_session(self.settings, sample=lambda: sample)
-                if self._opened.target is None:
+                settings = self.settings.updated({"source": source or self.settings.source})
+                session = self._opened[source] = open_session(settings, sample=lambda: sample)
+                if session.target is None:
                     refuse_several_targets(self.settings.model, self.same_model)
             except DragomanError as error:
-                self._opened = error
-        if isinstance(self._opened, DragomanError):
-            raise DragomanError(str(self._opened))
-        return self._opened
+                self._opened[source] = error
+        opened = self._opened[source]
+        if isinstance(opened, DragomanError):
+            raise DragomanError(str(opened))
+        return opened
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,197 @@
+"""`--from auto` for rows, each of which may be in a language of its own: lines, cells, or a list's texts."""
+
+from collections import Counter
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Future
+from contextlib import closing
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from dragoman.decoding.engine import EnginePool
+from dragoman.decoding.scheduling.gathering import Pending, map_in_order, map_streaming
+from dragoman.decoding.scheduling.scheduler import Client, Job
+from dragoman.errors import DragomanError
+from dragoman.languages.codes import OTHER_SCRIPT, language_fit, language_name
+from dragoman.languages.detection import SURE, Odds, rank_languages
+from dragoman.model_store.choosing import sole_target, source_languages
+from dragoman.pipeline.lookup.cache import Store
+from dragoman.pipeline.pipeline import Pipeline
+from dragoman.pipeline.results import Notice, Sentence, TranslatedSegment, Translation
+from dragoman.pipeline.session import (
+    Session,
+    Settings,
+    find_route,
+    is_auto,
+    open_route,
+    open_session,
+    refuse_translated,
+)
+from dragoman.text.segment import Segment, plain_text
+
+if TYPE_CHECKING:
+    from dragoman.pipeline.direct import Direct
+    from dragoman.pipeline.pivot import Pivot
+
+Row = TypeVar("Row", str, Segment)
+Result = TypeVar("Result", Translation, TranslatedSegment)
+RouteFrom = Callable[[str], "Direct | Pivot"]
+
+_AHEAD = 1024
+_ENOUGH_ROWS = 10  # If none of so many is in the target language, a doubtful one is hardly so.
+
+
+class DetectingSession:
+    """Stands in for a `Session`, and opens one for each language that it meets.
+
+    A row in the target language is copied. So is one whose language has no model, with a warning.
+    """
+
+    is_source_assumed = False
+
+    def __init__(self, settings: Settings, route_from: RouteFrom | None = None, sample: str = "") -> None:
+        """`sample` holds the first rows, one a line. A row must be surely in another language than theirs."""
+        self._settings, self._route_from, self._engines = settings, route_from, EnginePool(settings.engine)
+        self._sessions: dict[str, Session | DragomanError] = {}
+        self.options, self.engine_options = settings.options, settings.engine
+        self.target = settings.target or sole_target(settings.model)
+        self.source: str | None = None
+        """The usual language of the rows that need translating, if the sample has any."""
+        self._odds = Odds.of_sources(source_languages(settings.model), self.target)
+        self._is_sample_in_target = False
+        self._usual = self._open_usual(sample) if sample else None
+        self.memory = self._usual and self._usual.memory
+
+    def _open_usual(self, sample: str) -> Session | None:
+        guesses = [best[0] for row in sample.split("\n") if (best := rank_languages(row, self._odds))]
+        sure = {guess.language for guess in guesses if guess.confidence >= SURE}
+        self._is_sample_in_target = any(map(self._is_target, sure))
+        if not all(map(self._is_target, sure)):
+            rows = Counter(guess.language for guess in guesses if not self._is_target(guess.language))
+            served = [language for language in rows if self._odds.favours(language)]
+            # With no target named, English gives way: it is what the others are translated into.
+            self.source = max(
+                sorted({*served, *sure.intersection(rows)}),
+                key=lambda language: (
+                    language in sure and language in served,
+                    language != "en",
+                    rows[language],
+                ),
+            )
+        elif not sure:
+            self.source = self._language_of(sample)
+        if self.source is None:
+            return None
+        session = self._session(self.source)
+        if isinstance(session, DragomanError):
+            raise session
+        self.target = self.target or session.target
+        expects_target = self._is_sample_in_target or len(guesses) < _ENOUGH_ROWS
+        self._odds = self._odds.with_usual(self.source, self.target, expects_target)
+        return session
+
+    def _is_target(self, language: str) -> bool:
+        return self.target is not None and language_fit(self.target, language) > OTHER_SCRIPT
+
+    def _language_of(self, text: str) -> str | None:
+        """None for a text that has no words, or may be in the target language already."""
+        guesses = rank_languages(text, self._odds)
+        return guesses[0].language if guesses and not self._is_target(guesses[0].language) else None
+
+    def _session(self, source: str) -> Session | DragomanError:
+        """A failure is kept, so that it is not repeated for every row."""
+        if source not in self._sessions:
+            settings = self._settings.updated(
+                {"source": source, "target": self._settings.target or self.target}
+            )
+            try:
+                if self._route_from:
+                    route = self._route_from(source)
+                else:
+                    route = open_route(find_route(settings), self._engines)
+                session = self._sessions[source] = open_session(settings, route)
+                self.target = self.target or session.target
+            except DragomanError as error:
+                self._sessions[source] = error
+        return self._sessions[source]
+
+    def texts(
+        self, texts: Iterable[str], journal: Store | None = None, *, streaming: bool = False
+    ) -> Generator[Translation, None, None]:
+        return self._run(texts, str, partial(self._pipeline, journal), Pipeline.text, _copied_text, streaming)
+
+    def segments(
+        self, segments: Iterable[Segment], journal: Store | None = None, *, cautious: bool = False
+    ) -> Generator[TranslatedSegment, None, None]:
+        pipeline_of = Session.cautious_pipeline if cautious else partial(self._pipeline, journal)
+        return self._run(segments, plain_text, pipeline_of, Pipeline.segment, TranslatedSegment)
+
+    def _pipeline(self, journal: Store | None, session: Session) -> Pipeline:
+        """A journal's entries are those of one model."""
+        return session.pipeline(journal if session is self._usual else None)
+
+    def _run(
+        self,
+        rows: Iterable[Row],
+        text_of: Callable[[Row], str],
+        pipeline_of: Callable[[Session], Pipeline],
+        job: Callable[[Pipeline, Row], Job[Result]],
+        copied: Callable[[Row, tuple[Notice, ...]], Result],
+        streaming: bool = False,
+    ) -> Generator[Result, None, None]:
+        """In order, with every language's rows in flight together."""
+        pipelines: dict[str, tuple[Pipeline, Client]] = {}
+        failures: list[DragomanError] = []
+
+        def with_session(row: Row) -> tuple[Row, str | None]:
+            source = self._language_of(text_of(row))
+            if source:
+                self._session(source)  # It may take a download, which `submit` must not wait for.
+            return row, source
+
+        def submit(each: tuple[Row, str | None]) -> Pending[Result]:
+            row, source = each
+            if source is None:
+                return _done(copied(row, ()))
+            session = self._session(source)
+            if isinstance(session, DragomanError):
+                failures[1:] = [session]
+                message = f"This text seems to be {language_name(source)}, and was copied. {session}"
+                return _done(copied(row, (Notice("untranslated", message),)))
+            if source not in pipelines:
+                pipelines[source] = pipeline_of(session), Client(self.options.batch_size)
+            pipeline, client = pipelines[source]
+            return session.route.engine.scheduler.start(job(pipeline, row), client)
+
+        in_order = map_streaming if streaming else map_in_order
+        with closing(in_order(submit, map(with_session, rows), _AHEAD)) as results:
+            check = self._usual.target_check if self._usual else None
+            yield from check.checked(results) if check else results
+        if failures and not pipelines:
+            raise failures[0]
+        if self._is_sample_in_target and not pipelines:
+            refuse_translated(self.target, self.target)
+
+    def wrong_language(self, text: str) -> str | None:
+        return None
+
+    @cached_property
+    def identity(self) -> dict[str, Any]:
+        return self._usual.identity if self._usual else self.options.identity | {"target": self.target}
+
+
+RowSession = Session | DetectingSession
+
+
+def open_for_rows(settings: Settings, sample: Callable[[], str]) -> RowSession:
+    """`sample` gives the first rows, one a line."""
+    return DetectingSession(settings, sample=sample()) if is_auto(settings.source) else open_session(settings)
+
+
+def _done(result: Result) -> "Future[Result]":
+    future: Future[Result] = Future()
+    future.set_result(result)
+    return future
+
+
+def _copied_text(text: str, warnings: tuple[Notice, ...]) -> Translation:
+    return Translation(text, text, (Sentence(text, text, 0, 0, 0.0, warnings=warnings),) if warnings else ())

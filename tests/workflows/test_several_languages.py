@@ -1,0 +1,106 @@
+"""`--from auto` on rows in several languages, and text in another language with no `--from`."""
+
+import csv
+import json
+import pickle
+import subprocess
+import sys
+
+import pytest
+
+from dragoman import DragomanError, DragomanWarning, Translator, bulk, sync, translate_file
+from dragoman.cli.main import main
+from dragoman.pipeline.detecting import DetectingSession
+from dragoman.pipeline.session import Settings
+from dragoman.workflows.bulk.workers import _translate_batch
+
+pytestmark = pytest.mark.slow
+
+ENGLISH = "I do not want a refund for this."
+PORTUGUESE = "O produto chegou quebrado e quero o meu dinheiro de volta."
+SPANISH = "El gobierno anunció ayer nuevas medidas contra la sequía."
+ROWS = [ENGLISH, PORTUGUESE, "no refund", "Bom dia", "as described", "42", PORTUGUESE]
+
+
+@pytest.fixture(scope="module")
+def expected(firefox_pt_en):
+    translator = Translator(firefox_pt_en)
+    return [translator.translate(row) if row in (PORTUGUESE, "Bom dia") else row for row in ROWS]
+
+
+@pytest.fixture(scope="module")
+def auto(firefox_pt_en):
+    return Translator(firefox_pt_en, source="auto")
+
+
+def test_a_list_and_a_stream(auto, expected):
+    assert auto.translate(ROWS) == list(auto.stream(iter(ROWS))) == expected
+    assert auto.translate("no refund") == "no refund"
+
+
+def test_a_pipe_whose_first_line_needs_no_translation(firefox_pt_en, expected):
+    command = [sys.executable, "-m", "dragoman", "translate", "--from", "auto", "--model", str(firefox_pt_en)]
+    piped = subprocess.run(command, input="\n".join(ROWS), capture_output=True, text=True, check=True)
+    assert piped.stdout.splitlines() == expected
+
+
+def test_text_csv_and_json_lines(auto, expected, tmp_path):
+    (tmp_path / "a.txt").write_text("\n".join(ROWS))
+    (tmp_path / "a.csv").write_text("id,text\n" + "".join(f"{n},{row}\n" for n, row in enumerate(ROWS)))
+    (tmp_path / "a.jsonl").write_text("".join(json.dumps({"text": row}) + "\n" for row in ROWS))
+    translate_file(auto, tmp_path / "a.txt", tmp_path / "b.txt")
+    translate_file(auto, tmp_path / "a.csv", tmp_path / "b.csv", columns=["text"])
+    [shard] = bulk(auto, tmp_path / "a.jsonl", tmp_path / "out").shards
+    assert (tmp_path / "b.txt").read_text().splitlines() == expected
+    assert [row["text"] for row in csv.DictReader((tmp_path / "b.csv").read_text().splitlines())] == expected
+    assert [json.loads(line)["text"] for line in shard.output.read_text().splitlines()] == expected
+
+
+@pytest.fixture
+def worker(monkeypatch):
+    monkeypatch.setenv("DRAGOMAN_THREADS", "1")  # A worker sets it for its whole process.
+
+
+def test_a_doubtful_row_follows_the_others_also_on_a_worker(firefox_pt_en, worker):
+    session = DetectingSession(Settings(firefox_pt_en, "auto"), sample="\n".join([PORTUGUESE] * 10))
+    doubtful, english = _translate_batch(pickle.dumps(session), session.identity, 1, ["Cancelar", ENGLISH])
+    assert doubtful.translation == Translator(firefox_pt_en).translate("Cancelar") != "Cancelar"
+    assert english.translation == ENGLISH
+
+
+def test_a_workers_batch_may_have_nothing_to_translate(firefox_pt_en, worker):
+    session = DetectingSession(Settings(firefox_pt_en, "auto"), sample=f"{ENGLISH}\n{PORTUGUESE}")
+    assert _translate_batch(pickle.dumps(session), session.identity, 1, [ENGLISH])[0].translation == ENGLISH
+
+
+def test_a_row_that_no_model_reads_is_copied_and_named(auto, expected):
+    with pytest.warns(DragomanWarning, match="text 2: .* Spanish"):
+        assert auto.translate([PORTUGUESE, SPANISH]) == [expected[1], SPANISH]
+    with pytest.raises(DragomanError):
+        auto.translate(SPANISH)
+
+
+def test_each_row_and_each_synced_file_gets_its_own_model(firefox_defaults, tmp_path, monkeypatch, capfd):
+    monkeypatch.chdir(tmp_path)
+    wanted = [
+        Translator(source=code, target="de").translate(text)
+        for code, text in (("en", ENGLISH), ("pt", PORTUGUESE))
+    ]
+    assert main(["translate", ENGLISH, PORTUGUESE, "--from", "auto", "--to", "de"]) == 0
+    assert capfd.readouterr().out.splitlines() == wanted
+    (tmp_path / "docs").mkdir()
+    (tmp_path / "docs/a.md").write_text(ENGLISH + "\n")
+    (tmp_path / "docs/b.md").write_text(PORTUGUESE + "\n")
+    assert not sync("docs", "{lang}", to="de", source_language="auto").failed
+    assert [(tmp_path / "de" / name).read_text().strip() for name in ("a.md", "b.md")] == wanted
+
+
+def test_without_a_source_another_language_is_refused_in_python_and_past_a_streams_first_line(firefox_en_pt):
+    translator = Translator(firefox_en_pt)
+    for texts in (SPANISH, ["Hola", SPANISH]):
+        with pytest.raises(DragomanError, match=r"seems to be Spanish.* source='es'"):
+            translator.translate(texts)
+    with pytest.raises(DragomanError, match="seems to be Spanish"):
+        list(translator.stream(iter(["Hi", "Hola", SPANISH, SPANISH])))
+    assert Translator(firefox_en_pt, source="en").translate(SPANISH)
+    assert translator.translate([ENGLISH] * 9 + ["Hasta la vista"])
