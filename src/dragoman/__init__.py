@@ -18,11 +18,13 @@ if TYPE_CHECKING:
     from dragoman.evaluation.report import evaluate as evaluate
     from dragoman.model.attention import attention as attention
     from dragoman.model.transformer import Transformer as Transformer
+    from dragoman.model.transformer import label_smoothed_cross_entropy as label_smoothed_cross_entropy
     from dragoman.model_store.exporting import export as export
     from dragoman.model_store.inventory import ListedModel as ListedModel
     from dragoman.model_store.inventory import get_models as get_models
     from dragoman.model_store.inventory import list_models as list_models
     from dragoman.model_store.inventory import remove_model as remove_model
+    from dragoman.model_store.tokenizer import Tokenizer as Tokenizer
     from dragoman.parsing.parser import Parser as Parser
     from dragoman.parsing.scoring import score_trees as score_trees
     from dragoman.parsing.treebank import read_treebank as read_treebank
@@ -80,6 +82,8 @@ _EXPORTS = {
     "average": "training.checkpoints",
     "Transformer": "model.transformer",
     "attention": "model.attention",
+    "label_smoothed_cross_entropy": "model.transformer",
+    "Tokenizer": "model_store.tokenizer",
     "Glossary": "pipeline.lookup.glossary",
     "Translation": "pipeline.results",
     "Sentence": "pipeline.results",

@@ -9,7 +9,9 @@ from dragoman.schema import from_mapping
 
 Shape = tuple[int, ...]
 STACKS = ("encoder", "decoder")
-Positions = Literal["sinusoidal", "sinusoidal_halves", "sinusoidal_marian", "learned", "rotary", "relative"]
+Positions = Literal[
+    "sinusoidal", "sinusoidal_halves", "sinusoidal_marian", "learned", "rotary", "relative", "none"
+]
 
 _MOST_LAYERS = 1024
 
@@ -41,7 +43,8 @@ class Architecture:
     positions: Positions = "sinusoidal"
     """`sinusoidal_halves` puts all sines before all cosines, as OPUS-MT does in Transformers. So does
     `sinusoidal_marian`, at Marian's own rates of 10000^(−i / (d_model/2 − 1)). `rotary` turns each pair
-    (2i, 2i+1) of self-attention's queries and keys by p / 10000^(2i/d_k). `relative` is T5's bias."""
+    (2i, 2i+1) of self-attention's queries and keys by p / 10000^(2i/d_k). `relative` is T5's bias.
+    With `none`, the encoder reads a bag of pieces."""
     first_position: int = 0
     """The position that `sinusoidal_marian` gives to the first token. M2M-100 and NLLB count from 2."""
     max_positions: int = 512

@@ -1,5 +1,6 @@
 """The public face of a session."""
 
+import os
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import partial
@@ -7,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack, overload
 
 from dragoman.decoding.engine import EngineOptions, EnginePool
+from dragoman.decoding.in_memory import in_memory
 from dragoman.errors import DragomanError, warn
 from dragoman.languages.codes import known_language
 from dragoman.paths import PathLike
@@ -29,6 +31,8 @@ from dragoman.pipeline.session import (
 from dragoman.pipeline.wrong_language import with_language_checked, wrong_language
 
 if TYPE_CHECKING:
+    from torch.nn import Module
+
     from dragoman.pipeline.pivot import Pivot
 
 
@@ -39,6 +43,9 @@ class TextKeywords(Keywords, total=False):
 class Translator:
     """Translates one language pair: with one model, or with two through English.
 
+    `model` is a folder or a name; or a PyTorch module, which is run as it is, with its hooks; or a list of
+    those, whose predictions are averaged.
+
     With `source="auto"` each text's language is detected, and the target is English unless it is named.
 
     It is safe across threads, survives a fork, pickles, and uses no CPU while idle.
@@ -46,7 +53,7 @@ class Translator:
 
     def __init__(
         self,
-        model: PathLike | None = None,
+        model: "PathLike | Module | Sequence[PathLike | Module] | None" = None,
         *,
         source: str | None = None,
         target: str | None = None,
@@ -60,8 +67,14 @@ class Translator:
         self._detects = is_auto(source)
         if self._detects:
             source, target = AUTO, target or "en"
-        engine = EngineOptions(backend, device, threads, precision, exact)
-        self._settings = Settings(model, source, target, engine)
+        if isinstance(model, str | os.PathLike | None):
+            engine = EngineOptions(backend, device, threads, precision, exact)
+            self._settings = Settings(model, source, target, engine)
+        elif backend == "native":
+            raise DragomanError("Only PyTorch can run a module or an ensemble. Leave out backend='native'.")
+        else:
+            engine = EngineOptions(backend or "torch", device, threads, precision, exact)
+            self._settings = Settings(in_memory(model, device, precision), source, target, engine)
         self._engines = EnginePool(engine)
         self._routes: dict[str | None, Direct | Pivot] = {}  # By source language.
         if not self._detects:
@@ -151,7 +164,7 @@ class Translator:
         return route if source == AUTO else self._routes.setdefault(source, route)
 
 
-def _refuse_language_as_model(model: PathLike | None) -> None:
+def _refuse_language_as_model(model: object) -> None:
     if isinstance(model, str) and known_language(model) and not Path(model).exists():
         raise DragomanError(
             f"'{model}' is a language, not a model. To translate into it, write Translator(target='{model}')."

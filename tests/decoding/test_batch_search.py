@@ -21,7 +21,8 @@ from dragoman.decoding.backend import FIRST, SearchOptions, SearchRequest
 from dragoman.decoding.search import BeamSearch
 from dragoman.decoding.torch.backend import ON_A_CPU, ON_A_GPU, ModelBackend
 from dragoman.decoding.torch.batch_search import BatchSearch
-from dragoman.decoding.torch.incremental import IncrementalDecoder, OutputLayer
+from dragoman.decoding.torch.ensemble import Ensemble
+from dragoman.decoding.torch.incremental import IncrementalDecoder
 from dragoman.model.transformer import Transformer
 from dragoman.model_store.directions import Framing
 
@@ -172,6 +173,7 @@ def test_a_bad_sentence_fails_alone_and_a_cancelled_one_is_dropped(subject):
 @pytest.mark.parametrize("most_sentences", [2, 0])
 def test_a_batch_that_runs_out_of_memory_is_halved(subject, monkeypatch, most_sentences):
     step = IncrementalDecoder.step
+    monkeypatch.setattr("dragoman.decoding.torch.ensemble.Member._fastest_equal_way", lambda _: "cached")
 
     def limited(decoder, inputs):
         if decoder.room.sentences > most_sentences:
@@ -231,7 +233,7 @@ class Copies(TorchDispatchMode):
 def endless_batch(subject, model, steps_per_sync):
     options = SearchOptions(4, 0.6, 80)
     searches = {n: SearchRequest([n + 2] * 60, subject.framing, options) for n in range(3)}
-    return BatchSearch(model, OutputLayer(model, subject.tokens.banned), searches, steps_per_sync)
+    return BatchSearch(Ensemble([model], subject.tokens), searches, steps_per_sync)
 
 
 @pytest.mark.slow
@@ -257,8 +259,10 @@ def test_a_step_runs_on_a_device_whose_values_cannot_be_read(subject, name):
         model = Transformer.load(endless.folder.path)
         batch = endless_batch(endless, model, ON_A_GPU.steps_per_sync)
         batch._step()
-        batch._output = OutputLayer(model.to("meta"), endless.tokens.banned)
-        for owner in (batch, batch._state, batch._decoder._caches, batch._rows):
+        model.to("meta")
+        [(_, decoder, output)] = batch._decoder._parts
+        vars(output).update(vars(type(output)(model)))
+        for owner in (batch, batch._state, batch._decoder._ensemble, decoder._caches, batch._rows):
             vars(owner).update(tree_map_only(torch.Tensor, lambda tensor: tensor.to("meta"), vars(owner)))
         batch._step()
         batch._step()

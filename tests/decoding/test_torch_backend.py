@@ -7,6 +7,7 @@ from support.models import VARIANTS, random_model, variant
 
 from dragoman.decoding.backend import FIRST
 from dragoman.decoding.torch.backend import TorchBackend
+from dragoman.decoding.torch.ensemble import Member
 from dragoman.model.transformer import Transformer
 
 
@@ -23,8 +24,12 @@ def uncached(folder):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", VARIANTS)
-def test_cached_steps_equal_uncached_ones_while_rows_fork_end_and_start(name, tmp_path):
+@pytest.mark.parametrize(
+    ("name", "way"),
+    [*((name, "cached") for name in VARIANTS), ("paper", "keeping z"), ("paper", "whole calls")],
+)
+def test_steps_equal_plain_calls_while_rows_fork_end_and_start(name, way, tmp_path, monkeypatch):
+    monkeypatch.setattr(Member, "_fastest_equal_way", lambda _: way)
     folder = random_model(tmp_path, variant(name))
     backend, reference, chance = TorchBackend(folder, "cpu"), uncached(folder), random.Random(0)
     sources, rows = {}, []

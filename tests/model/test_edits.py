@@ -1,11 +1,13 @@
 """An edit to the model takes effect in training and in PyTorch's search, as it does in a plain call."""
 
+import inspect
 import math
+import textwrap
 from collections import Counter
 
 import pytest
 import torch
-from support.models import PIECES, random_model, variant
+from support.models import PIECES, VARIANTS, random_model, variant
 from support.training import QUICK, toy_corpus
 from torch import nn
 from torch.nn import functional
@@ -13,7 +15,8 @@ from torch.nn import functional
 import dragoman
 from dragoman.decoding.backend import FIRST, SearchOptions, SearchRequest
 from dragoman.decoding.torch.backend import ModelBackend
-from dragoman.model import transformer
+from dragoman.decoding.torch.ensemble import Member
+from dragoman.model import attention, transformer
 from dragoman.model.attention import MultiHeadAttention
 from dragoman.model.ssru import SSRU
 from dragoman.model.transformer import DecoderLayer, EncoderLayer, FeedForward, Stack, Transformer
@@ -95,8 +98,51 @@ def layer_subclassed(model, monkeypatch):
     model.decoder.layers[0].__class__ = Twice
 
 
+def equation_1_patched(model, monkeypatch):
+    plain = attention.attention
+    monkeypatch.setattr(attention, "attention", lambda query, *others: plain(3 * query, *others))
+
+
+def edit_source(monkeypatch, owner, name, old, new):
+    """As if the file had been edited: the function's globals stay those of its module."""
+    function = getattr(owner, name)
+    source, found = textwrap.dedent(inspect.getsource(function)), {}
+    assert old in source
+    exec(source.replace(old, new), function.__globals__, found)
+    monkeypatch.setattr(owner, name, found[name])
+
+
+def source_edited(*change):
+    return lambda model, monkeypatch: edit_source(monkeypatch, *change)
+
+
+def model_hooked(model, monkeypatch):
+    model.register_forward_hook(lambda _, inputs, logits: 2 * logits)
+
+
+class Blurred(FeedForward):
+    """It needs to know which position comes before which."""
+
+    def forward(self, x):
+        return super().forward(x + functional.pad(x, (0, 0, 1, 0))[:, :-1])
+
+
+def positions_mixed(model, monkeypatch):
+    model.decoder.layers[0].feed_forward.__class__ = Blurred
+
+
+SOURCE_EDITS = {
+    "scores": (attention, "attention_weights", "math.sqrt(d_k)", "1"),
+    "heads": (attention.Mask, "attend", "heads.transpose", "heads.tanh().transpose"),
+    "mask": (Stack, "allowed", "self.architecture.window", "1"),
+    "forward": (Transformer, "forward", "target, z,", "target, 2 * z,"),
+    "encode": (Transformer, "encode", "self.embed_source(source)", "-self.embed_source(source)"),
+    "decode": (Transformer, "decode", "linear(x,", "linear(x.tanh(),"),
+}
 EDITS = {
+    **{f"source of {name}": ("paper", source_edited(*change)) for name, change in SOURCE_EDITS.items()},
     **{kind.__name__: ("paper", patched(kind)) for kind in (Stack, EncoderLayer, DecoderLayer, FeedForward)},
+    "Transformer": ("paper", patched(Transformer)),
     "MultiHeadAttention": ("rotary", patched(MultiHeadAttention)),
     "Residual": ("t5", patched(transformer.Residual)),
     "SSRU": ("ssru", patched(SSRU)),
@@ -105,7 +151,7 @@ EDITS = {
         edit.__name__: ("paper", edit)
         for edit in (
             one_head_silenced, keys_hooked, linear_subclassed, weight_read_directly, attention_subclassed,
-            layer_subclassed,
+            layer_subclassed, equation_1_patched, model_hooked, positions_mixed,
         )
     },
 }  # fmt: skip
@@ -194,6 +240,69 @@ def test_every_hook_below_the_model_itself_fires_as_in_a_plain_call(name, traine
     assert calls == plain
     search(ModelBackend(hooked(), folder.config.tokens, pack=True), folder)
     assert calls.keys() == plain.keys()
+
+
+@pytest.mark.slow
+def test_an_edited_model_is_saved_for_pytorch_and_refused_without_its_edit(edited, tmp_path, monkeypatch):
+    model, _ = edited
+    model.save(tmp_path / "saved")
+    with pytest.raises(dragoman.DragomanError, match="Only PyTorch can run"):
+        dragoman.Translator(tmp_path / "saved", backend="native")
+    monkeypatch.undo()
+    with pytest.raises(dragoman.DragomanError, match="load it with the class"):
+        dragoman.Translator(tmp_path / "saved")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", VARIANTS)
+def test_a_stock_model_takes_every_fast_way(name, trainer, tmp_path):
+    folder = random_model(tmp_path, variant(name))
+    model = Transformer.load(tmp_path, dropout=0.1)
+    stock = trainer(model, folder)
+    has_kernel = stock.precision.has_kernels and not {"t5", "window", "relative-window"} & {name}
+    assert (stock.way, stock.loss.function) == ("kernels" if has_kernel else "packed", None)
+    assert Member(model, folder.config.tokens, pack=False).way() == "cached"
+    model.bfloat16().save(tmp_path / "saved")
+    assert "torch_only" not in (tmp_path / "saved/config.json").read_text()
+
+
+@pytest.mark.slow
+def test_an_edit_that_only_large_scores_would_show_is_trained(trainer, tmp_path, monkeypatch):
+    folder = random_model(tmp_path)
+    edit_source(
+        monkeypatch,
+        attention,
+        "attention_weights",
+        "    if mask is None",
+        "    scores = scores.clamp(-30, 30)\n    if mask is None",
+    )
+    assert trainer(Transformer.load(tmp_path), folder).way == "plain"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("how", ["source", "patch"])
+def test_an_edited_loss_is_trained(how, trainer, tmp_path, monkeypatch):
+    folder, name = random_model(tmp_path), "label_smoothed_cross_entropy"
+    model, written = Transformer.load(tmp_path), getattr(transformer, name)
+    (3 * plain_loss(model)).backward()
+    expected = {name: each.grad for name, each in model.named_parameters()}
+    if how == "source":
+        edit_source(monkeypatch, transformer, name, ".mean()", ".mean() * 3")
+    else:
+        monkeypatch.setattr(transformer, name, lambda *arguments: 3 * written(*arguments))
+    trainer(model, folder).step(PAIRS, 1, rate=0.0)
+    found = {name: each.grad for name, each in model.named_parameters()}
+    torch.testing.assert_close(found, expected, atol=1e-5, rtol=1e-3)
+
+
+def test_the_plain_mask_drops_attention_weights():
+    torch.manual_seed(0)
+    query, key = torch.randn(2, 1, 40, 1, 8)
+    identity = torch.eye(40)[None, :, None]
+    weights, dropped = (attention.Mask(None, None, rate).attend(query, key, identity) for rate in (0, 0.5))
+    is_kept = dropped > weights
+    assert 0.4 < is_kept.float().mean() < 0.6
+    torch.testing.assert_close(dropped, 2 * weights * is_kept)
 
 
 @pytest.mark.slow

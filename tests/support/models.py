@@ -33,6 +33,7 @@ VARIANTS = {
     "rotary": {"positions": "rotary", "norm": "rms", "gated": True, "activation": "swish"},
     "ssru": {"ssru": True, "positions": "sinusoidal_marian", "first_position": 2, "attention_bias": True},
     "pre-norm-ssru": {"ssru": True, "norm_place": "pre", "attention_bias": True, "output_bias": True},
+    "no-positions": {"positions": "none"},
     "window": {"window": 3},
     "relative-window": {"window": 2, "positions": "relative"},
 }  # fmt: skip

@@ -4,13 +4,14 @@ import math
 import os
 from collections.abc import Generator, Iterable, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import TypeVar
 
 from dragoman.decoding.backend import Backend, Hypothesis, SearchOptions, SearchRequest
 from dragoman.decoding.cores import thread_count
+from dragoman.decoding.in_memory import InMemory
 from dragoman.decoding.native.cache import packed_lexicon
 from dragoman.decoding.native.packing import Tensors
 from dragoman.decoding.scheduling.gathering import map_in_order, map_streaming
@@ -75,6 +76,9 @@ class Engine:
     """Safe across threads. A forked or unpickled copy starts a back end of its own."""
 
     def __init__(self, folder: ModelFolder, options: EngineOptions) -> None:
+        is_open = options.backend is None and options.precision != "int8"
+        if isinstance(folder, InMemory) or (folder.config.torch_only and is_open):
+            options = replace(options, backend="torch")
         self.folder = folder
         self.options = options
         margin = _MARGIN if options.approximate else math.inf
@@ -88,10 +92,12 @@ class Engine:
             return SearchOptions(search.beam, search.length_penalty, max_length, margin=margin)
 
         self._search_options = search_options
-        self._version = model_version(folder)
+        self._version = _version(folder)
         self._start()
 
     def __reduce__(self) -> tuple[object, ...]:
+        if isinstance(self.folder, InMemory):
+            return Engine, (self.folder, self.options)
         return _reopen, (self.folder.path, self.folder.config.imported_from, self._digest, self.options)
 
     @cached_property
@@ -121,7 +127,8 @@ class Engine:
             from dragoman.decoding.torch.backend import TorchBackend
         except ModuleNotFoundError as error:
             raise missing_extra("The torch back end", "train") from error
-        return TorchBackend(self.folder, self.options.device, threads, self.options.precision)
+        modules = self.folder.modules if isinstance(self.folder, InMemory) else ()
+        return TorchBackend(self.folder, self.options.device, threads, self.options.precision, modules)
 
     @property
     def scheduler(self) -> Scheduler:
@@ -189,9 +196,13 @@ class EnginePool:
         return engine or self.engines.setdefault(folder.path, Engine(folder, self.options))
 
 
+def _version(folder: ModelFolder) -> object:
+    return None if isinstance(folder, InMemory) else model_version(folder)
+
+
 def _require_version(folder: ModelFolder, version: object) -> None:
     """Whatever is read from the folder later must belong to the weights that were loaded."""
-    if model_version(folder) != version:
+    if _version(folder) != version:
         raise DragomanError(f"The weights in {folder.path} were replaced while in use. Load the model again.")
 
 

@@ -1,6 +1,7 @@
 """Describes a model, and on the way does all that its first use would have to wait for."""
 
 import dataclasses
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -56,14 +57,18 @@ def info(model: PathLike | None = None) -> ModelInfo:
     folder = choose_models(None, None)[0][0] if model is None else locate(model)
     config = folder.config
     _ = folder.vocabulary  # A damaged one is reported now.
-    kernels = NativeBackend(folder).engine.kernels
-    for direction in config.directions[:_PAIRS_PREPARED]:
+    kernels = (
+        f"none, since {config.torch_only.reason}"
+        if config.torch_only
+        else NativeBackend(folder).engine.kernels
+    )
+    for direction in () if config.torch_only else config.directions[:_PAIRS_PREPARED]:
         screen_for(folder, direction)
     return ModelInfo(
         folder.path,
         read_json(folder.path / CONFIG)["format_version"],
         config.imported_from,
-        config.architecture.parameters,
+        sum(map(math.prod, folder.weights().shapes.values())),
         dataclasses.asdict(config.architecture),
         dataclasses.asdict(config.search),
         tuple(_pair(folder, direction) for direction in config.directions),

@@ -9,5 +9,5 @@
 branch that they do not take, and all of `ssru`, which is a later decoder's.
 
 Training and PyTorch's search run these very stacks and layers. What they do differently is in the `Mask` that
-they pass in.
+they pass in. Where an edit makes that differ from a plain call of the model, they make the plain call.
 """

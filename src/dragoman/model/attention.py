@@ -6,6 +6,7 @@ from functools import partial
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from dragoman.architecture import Architecture
 from dragoman.errors import DragomanError
@@ -19,13 +20,16 @@ def attention(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None = N
     `mask` broadcasts to `[..., queries, keys]`. As in PyTorch's `scaled_dot_product_attention`, a boolean
     mask is true where a query may attend, and a float mask is added to the scores.
     """
-    return attention_weights(query, key, mask).to(value.dtype) @ value
+    weights = attention_weights(query, key, mask)
+    dtype = value.dtype if value.is_floating_point() else weights.dtype
+    return weights.to(dtype) @ value.to(dtype)
 
 
 def attention_weights(query: Tensor, key: Tensor, mask: Tensor | None = None) -> Tensor:
     """softmax(Q Kᵀ / √d_k), with masked scores at −∞."""
     d_k = query.shape[-1]
-    scores = query @ key.mT / math.sqrt(d_k)
+    dtype = torch.result_type(query, key)
+    scores = query.to(dtype) @ key.to(dtype).mT / math.sqrt(d_k)
     if mask is None:
         return scores.softmax(dim=-1)
     if mask.dtype != torch.bool and not mask.is_floating_point():
@@ -83,17 +87,29 @@ class Mask:
     and pass in a subclass that leaves out the padding, calls a fused kernel or keeps earlier keys and values.
     """
 
-    def __init__(self, allowed: Tensor | None, positions: Tensor) -> None:
-        """`allowed` is the `mask` of `attention`, and `positions` are the queries'."""
-        self.allowed, self.positions = allowed, positions
+    def __init__(self, allowed: Tensor | None, positions: Tensor, dropout: float = 0.0) -> None:
+        """`allowed` is the `mask` of `attention`, and `positions` are the queries'.
+
+        `dropout`, which the paper does not have, acts on the attention weights.
+        """
+        self.allowed, self.positions, self.dropout = allowed, positions, dropout
         self.recorded: list[Tensor] | None = None  # A list here collects the attention weights.
 
     def attend(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
         """Equation 1 in every head. All are `[batch, length, heads, size]`."""
         query, key, value = (x.transpose(1, 2) for x in (query, key, value))
+        heads = attention(query, key, value, self.allowed)
         if self.recorded is not None:
-            self.recorded.append(attention_weights(query, key, self.allowed))
-        return attention(query, key, value, self.allowed).transpose(1, 2)
+            self.recorded.append(self.weights(query, key))
+        if self.dropout:
+            weights = self.weights(query, key)
+            heads = heads + (functional.dropout(weights, self.dropout) - weights) @ value
+        return heads.transpose(1, 2)
+
+    def weights(self, query: Tensor, key: Tensor) -> Tensor:
+        """With the identity as its values, `attention` gives its weights, however it has been edited."""
+        identity = torch.eye(key.shape[-2], dtype=key.dtype, device=key.device)
+        return attention(query, key, identity.expand(*key.shape[:-1], -1), self.allowed)
 
     def by_position(self, encoding: Callable[[Tensor], Tensor]) -> Tensor:
         """The `encoding` of each token's position."""

@@ -21,6 +21,8 @@ Function = Callable[[Tensor], Tensor]
 class Transformer(nn.Module):
     """Figure 1. Keywords such as `vocab_size`, `d_model` and `heads` change the paper's base model."""
 
+    tokenizer: Any = None  # The `Tokenizer` that `load` found beside the weights, for `save` to write again.
+
     def __init__(self, architecture: Architecture | None = None, dropout: float = 0.0, **settings: Any):
         super().__init__()
         self.architecture = a = (architecture or Architecture()).replace(**settings)
@@ -31,7 +33,6 @@ class Transformer(nn.Module):
         self.output = None if a.tied_output else nn.Embedding(a.vocab_size, a.d_model)
         self.output_bias = nn.Parameter(torch.zeros(a.vocab_size)) if a.output_bias else None
         self.apply(self._initialise)
-        self.origin: Any = None  # What `load` found beside the weights, for `save` to write again.
 
     def forward(self, source: Tensor, target: Tensor, source_mask: Tensor | None = None) -> Tensor:
         """The logits of the token after each of `target`'s: `[batch, target length, vocab_size]`.
@@ -49,8 +50,8 @@ class Transformer(nn.Module):
     def decode(self, target: Tensor, z: Tensor, source_mask: Tensor | None = None) -> Tensor:
         """The logits, given z."""
         mask = self.decoder.mask(target)
-        z_mask = Mask(None if source_mask is None else source_mask.bool()[:, None, None], mask.positions)
-        x = self.decoder(self.embedding(target), mask, z, z_mask)
+        is_source = None if source_mask is None else source_mask.bool()[:, None, None]
+        x = self.decoder(self.embedding(target), mask, z, Mask(is_source, mask.positions, mask.dropout))
         return functional.linear(x, *self.output_layer())
 
     def embed_source(self, source: Tensor) -> Tensor:
@@ -72,7 +73,8 @@ class Transformer(nn.Module):
         found: dict[str, list[Tensor]] = {"encoder": [], "decoder": [], "cross": []}
 
         def record(name: str, _: nn.Module, arguments: tuple[Tensor, Tensor, Mask]) -> None:
-            kind = "cross" if name.endswith("cross_attention") else name.split(".")[0]
+            stack = "encoder" if name.startswith("encoder") else "decoder"
+            kind = "cross" if name.endswith("cross_attention") else stack
             arguments[-1].recorded = found[kind]
 
         with ExitStack() as hooks:
@@ -90,10 +92,10 @@ class Transformer(nn.Module):
         return storage.load(cls, model, dropout)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
-        """Write a model folder. It holds a vocabulary, and so translates text, if the loaded one did."""
-        from dragoman.torch_runtime import storage
+        """Write a model folder. It translates text if the model has a `tokenizer`, as a loaded one does."""
+        from dragoman.decoding.torch import saving
 
-        storage.save(self, folder)
+        saving.save(self, folder)
 
     def _initialise(self, module: nn.Module) -> None:
         """The paper is silent here. Glorot's rule, and embeddings of unit size once they are scaled."""
@@ -115,7 +117,7 @@ class Stack(nn.Module):
         self.positions = positional_encoding(a)
         self.relative_bias = RelativeBias(a, self.causal) if a.positions == "relative" else None
         self.embedding_norm = make_norm(a) if a.embedding_norm else nn.Identity()
-        self.dropout = nn.Dropout(dropout)
+        self.dropout, self.attention_dropout = nn.Dropout(dropout), 0.0
         self.layers: Any = nn.ModuleList(layer(a, dropout) for _ in range(a.layers(name)))
         self.final_norm = make_norm(a) if a.norm_place == "pre" else nn.Identity()
 
@@ -141,7 +143,8 @@ class Stack(nn.Module):
         """All layers' self-attention mask. `is_token` is false where `tokens` holds padding."""
         positions = torch.arange(tokens.shape[1], device=tokens.device)[None]
         is_token = torch.ones_like(positions) if is_token is None else is_token
-        return Mask(self.allowed(is_token.bool()[:, None], positions - positions[..., None]), positions)
+        allowed = self.allowed(is_token.bool()[:, None], positions - positions[..., None])
+        return Mask(allowed, positions, self.attention_dropout if self.training else 0.0)
 
     def allowed(self, is_token: Tensor, offsets: Tensor) -> Tensor:
         """Where a query may attend: `[batch, heads or 1, queries, keys]`."""

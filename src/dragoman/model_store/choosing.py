@@ -55,7 +55,7 @@ _SLOW = (
 _DAY = 86_400
 
 
-def choose_route(model: PathLike | None, source: str | None, target: str | None) -> Route:
+def choose_route(model: PathLike | ModelFolder | None, source: str | None, target: str | None) -> Route:
     """With no model, the languages choose one, or two through English."""
     if model is None:
         return choose_models(source, target)
@@ -63,7 +63,7 @@ def choose_route(model: PathLike | None, source: str | None, target: str | None)
     return [(folder, choose_direction(folder, source, target))]
 
 
-def source_languages(model: PathLike | None) -> set[str]:
+def source_languages(model: PathLike | ModelFolder | None) -> set[str]:
     """Those that the model reads, or else the default models on disk."""
     if model is None:
         return {_PIVOT, *(source for source, _ in default_routes())}

@@ -3,11 +3,12 @@
 import dataclasses
 import json
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from dragoman.architecture import Architecture
+from dragoman.architecture import Architecture, Shape
 from dragoman.errors import DragomanError
 from dragoman.model_store.vocabulary import VocabularyKind
 from dragoman.schema import from_mapping
@@ -22,6 +23,7 @@ _ADDED_KEYS = {
     "length_ratio": 1.0,
     "licence": None,
     "language_tokens": (),
+    "torch_only": None,
 }
 """What format 1 lacks, with the defaults. A new key goes here, so that no model's fingerprint changes."""
 
@@ -97,6 +99,23 @@ class SearchDefaults:
 
 
 @dataclass(frozen=True)
+class TorchOnly:
+    """Marks a model whose code was edited, so that the native engine would compute something else."""
+
+    reason: str
+    signature: tuple[float, ...]
+    """What that code makes of fixed weights and ids. Loading compares it with the code at hand."""
+
+
+def same_signature(first: Sequence[float], second: Sequence[float]) -> bool:
+    """But for rounding, since another machine may have computed one of them."""
+    pairs = zip(first, second, strict=False)
+    return len(first) == len(second) and all(
+        math.isclose(*pair, rel_tol=1e-4, abs_tol=2e-3) for pair in pairs
+    )
+
+
+@dataclass(frozen=True)
 class ModelConfig:
     architecture: Architecture
     tokens: Tokens
@@ -110,6 +129,7 @@ class ModelConfig:
     """The terms of an import, where its makers state them."""
     language_tokens: tuple[LanguageToken, ...] = ()
     """A model that has these translates between any two of them, and `directions` only names the default."""
+    torch_only: TorchOnly | None = None
 
     def __post_init__(self) -> None:
         tokens, size = self.tokens, self.architecture.vocab_size
@@ -146,8 +166,15 @@ class ModelConfig:
     def language_ids(self) -> dict[str | None, int]:
         return {each.language: each.token for each in self.language_tokens}
 
+    def tensor_shapes(self) -> dict[str, Shape] | None:
+        """None where the model's own code decides."""
+        return None if self.torch_only else self.architecture.tensor_shapes()
+
     def to_json(self) -> bytes:
-        return _json(FORMAT_VERSION, dataclasses.asdict(self))
+        values = dataclasses.asdict(self)
+        if self.torch_only is None:  # Releases that do not know the key can then still read the folder.
+            del values["torch_only"]
+        return _json(FORMAT_VERSION, values)
 
     def canonical(self) -> bytes:
         """Equal for equal settings, whatever file they came from. Bulk jobs' records hold a digest of it."""

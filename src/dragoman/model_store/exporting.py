@@ -47,6 +47,10 @@ def export(model: PathLike, out: PathLike) -> Path:
     """Write `model` to `out`, which must be new, empty or an earlier export, and return that path."""
     folder, path = locate(model), Path(out)
     config = folder.config
+    if config.torch_only:
+        raise DragomanError(
+            f"Only PyTorch can run {folder.path}, with its own code, so it cannot be exported."
+        )
     family = choose_family(config.architecture, os.fspath(model))
     tensors = reshape(config.architecture, folder.weights(), family)
     if family == "marian":
@@ -287,6 +291,7 @@ def _t5_rules(a: Architecture) -> dict[str, bool]:
 
 def _bart_like_rules(a: Architecture, family: str) -> dict[str, bool]:
     return {
+        "no positions": a.positions == "none",
         "rotary positions": a.positions == "rotary",
         "sinusoids at the rates of sinusoidal_marian": a.positions == "sinusoidal_marian",
         "RMSNorm (norm)": a.norm != "layer",

@@ -26,33 +26,36 @@ _WEIGHT_SAMPLES = 256
 class Weights(Mapping[str, np.ndarray]):
     """A model's float32 tensors, checked against its architecture and read only when asked for."""
 
-    def __init__(self, path: Path, shapes: Mapping[str, Shape]) -> None:
+    def __init__(self, path: Path, shapes: Mapping[str, Shape] | None) -> None:
+        """With no `shapes`, any tensors are taken, and they may hold −∞, as a mask does."""
         self._path = path
         self._file = TensorFile(path)
         stored = self._file.shapes
         self._scales = {
-            name: self._file.read(name + _SCALE) for name in shapes if stored.get(name + _SCALE) == (1,)
+            name: self._file.read(name + _SCALE) for name in shapes or () if stored.get(name + _SCALE) == (1,)
         }
         scale_names = {name + _SCALE for name in self._scales}
-        self._shapes = {name: shape for name, shape in stored.items() if name not in scale_names}
-        _compare_shapes(self._shapes, shapes, path)
+        self.shapes = {name: shape for name, shape in stored.items() if name not in scale_names}
+        self._may_hold_masks = shapes is None
+        if shapes is not None:
+            _compare_shapes(self.shapes, shapes, path)
 
     def __getitem__(self, name: str) -> np.ndarray:
         tensor = self._file.read(name).astype(np.float32, copy=False)
         if name in self._scales:
             tensor *= self._scales[name]
-        if not np.isfinite(tensor).all():
+        if not np.isfinite(np.maximum(tensor, 0) if self._may_hold_masks else tensor).all():
             raise DragomanError(f"{self._path}: '{name}' holds NaN or infinity. Copy or train it again.")
         return tensor
 
     def __contains__(self, name: object) -> bool:
-        return name in self._shapes
+        return name in self.shapes
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._shapes)
+        return iter(self.shapes)
 
     def __len__(self) -> int:
-        return len(self._shapes)
+        return len(self.shapes)
 
 
 def check_shapes(tensors: Mapping[str, Tensor], shapes: Mapping[str, Shape], place: object) -> None:
@@ -99,7 +102,7 @@ class ModelFolder:
         return [self.path / name for name in (WEIGHTS, *KINDS[self.config.vocabulary].FILES, *shortlist)]
 
     def weights(self) -> Weights:
-        return Weights(self.path / WEIGHTS, self.config.architecture.tensor_shapes())
+        return Weights(self.path / WEIGHTS, self.config.tensor_shapes())
 
 
 def write_folder(
@@ -114,7 +117,8 @@ def write_folder(
     Weights that have one of the `scales` are whole numbers, and are stored so.
     The configuration goes last, so a new folder that has one is complete.
     """
-    check_shapes(weights, config.architecture.tensor_shapes(), config.imported_from or path)
+    if shapes := config.tensor_shapes():
+        check_shapes(weights, shapes, config.imported_from or path)
     try:
         path.mkdir(parents=True, exist_ok=True)
     except OSError as error:

@@ -50,8 +50,10 @@ _IMPORTER = "importer-2"
 _FIREFOX_PLACE = "+firefox+"  # No hub name has a plus sign, and not every file system allows a colon.
 
 
-def locate(name_or_path: PathLike) -> ModelFolder:
+def locate(name_or_path: PathLike | ModelFolder) -> ModelFolder:
     """A Dragoman folder as it is. Any other folder, a hub name or `firefox:en-pt` by way of the cache."""
+    if isinstance(name_or_path, ModelFolder):
+        return name_or_path
     name = os.fspath(name_or_path)
     path = Path(os.path.expanduser(name))  # noqa: PTH111 - Path's own raises on an unknown user.
     if name and os.path.exists(path):  # noqa: PTH110 - Path's own raises on a name that is too long.

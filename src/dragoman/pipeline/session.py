@@ -13,6 +13,7 @@ from dragoman.errors import DragomanError
 from dragoman.languages.codes import OTHER_SCRIPT, is_language, language_fit, language_name, language_tag
 from dragoman.languages.detection import Odds, looks_foreign, other_language, rank_languages
 from dragoman.model_store.choosing import Route, choose_route, source_languages
+from dragoman.model_store.folder import ModelFolder
 from dragoman.paths import PathLike
 from dragoman.pipeline.direct import Direct
 from dragoman.pipeline.lookup.cache import Store
@@ -63,7 +64,7 @@ class OpeningKeywords(Keywords, total=False):
 class Settings:
     """All that a user can say about a translation, before any model or file is opened."""
 
-    model: PathLike | None = None
+    model: PathLike | ModelFolder | None = None
     source: str | None = None
     target: str | None = None
     engine: EngineOptions = EngineOptions()  # noqa: RUF009
@@ -253,7 +254,7 @@ def is_auto(source: str | None) -> bool:
     return isinstance(source, str) and source.strip().lower() == AUTO
 
 
-def detect_source(text: str, model: PathLike | None, usual: str | None = None) -> str | None:
+def detect_source(text: str, model: PathLike | ModelFolder | None, usual: str | None = None) -> str | None:
     """For a whole document. Doubt goes to `usual`, or to a model at hand. None for a text with no letters."""
     odds = Odds.of_sources(source_languages(model))
     guesses = rank_languages(text, odds.with_usual(usual) if usual else odds)

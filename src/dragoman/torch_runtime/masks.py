@@ -19,15 +19,15 @@ _MOST_UNFUSED_KEYS = 256
 
 
 class PackedMask(Mask):
-    """Pads the batch just for attention. `dropout`, which the paper does not have, acts on the weights."""
+    """Pads the batch just for attention."""
 
     def __init__(
         self, queries: BatchLayout, keys: BatchLayout, allowed: Tensor | None, dropout: float = 0.0
     ) -> None:
         if allowed is not None and allowed.dtype == torch.bool:
             allowed = torch.where(allowed, 0.0, MASKED)  # Once for all layers.
-        super().__init__(allowed, queries.positions)
-        self.queries, self.keys, self.dropout = queries, keys, dropout
+        super().__init__(allowed, queries.positions, dropout)
+        self.queries, self.keys = queries, keys
 
     def attend(self, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
         query = self.queries.unpack(query).transpose(1, 2)

@@ -1,58 +1,87 @@
-"""A `Transformer` from a model folder, and back."""
+"""A `Transformer`, or a subclass, from a model folder."""
 
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import torch
+from torch import nn
 
-from dragoman.errors import DragomanError
+from dragoman.architecture import Architecture
+from dragoman.errors import DragomanError, warn
 from dragoman.model.transformer import Transformer
-from dragoman.model_store.config import ModelConfig, Tokens, read_config, read_json
-from dragoman.model_store.folder import CONFIG, ModelFolder, write_folder
+from dragoman.model_store.config import read_json, same_signature
+from dragoman.model_store.folder import CONFIG, ModelFolder
 from dragoman.model_store.locate import locate
-from dragoman.model_store.vocabulary import KINDS, read_vocabulary_files
+from dragoman.model_store.tokenizer import Tokenizer
+from dragoman.model_store.vocabulary import KINDS
+from dragoman.torch_runtime.probe import signature
 
 Model = TypeVar("Model", bound=Transformer)
 
-_NO_TOKENS = Tokens(pad=0, end=0, start=0, unknown=0)  # A model built by hand has no vocabulary.
+_BRING_THE_CLASS = (
+    "In Python, load it with the class that it was made with, as in Translator(YourClass.load(folder)). "
+    "If it was made with an edit or a patch, restore that."
+)
 
 
-class Origin(NamedTuple):
-    """What a folder holds beside the weights."""
-
-    config: ModelConfig
-    vocabulary_files: dict[str, bytes]
+def build(model_class: type[Model], architecture: Architecture, dropout: float) -> Model:
+    model = model_class(architecture, dropout)
+    if not hasattr(model, "architecture"):  # A subclass need not build the layers that it has no use for.
+        model.architecture = architecture
+    return model
 
 
 def load(model_class: type[Model], name: str | os.PathLike[str], dropout: float) -> Model:
     path = Path(name).expanduser()
-    folder = ModelFolder.open(path) if _is_own_folder(path) else locate(name)
+    folder = ModelFolder.open(path) if is_own_folder(path) else locate(name)
     with torch.random.fork_rng(devices=[]):  # Loading must not disturb the caller's random numbers.
-        model = model_class(folder.config.architecture, dropout)
-    load_weights(model, folder.weights())
-    kind = folder.config.vocabulary
-    has_vocabulary = any((folder.path / file).exists() for file in KINDS[kind].FILES)
-    model.origin = Origin(folder.config, read_vocabulary_files(kind, folder.path) if has_vocabulary else {})
+        model = build(model_class, folder.config.architecture, dropout)
+    weights = folder.weights()
+    if added := check_fit(model, folder):
+        warn(f"{folder.path} lacks {len(added)} tensors, such as '{added[0]}'. They keep their first values.")
+    load_weights(model, weights)
+    if any((folder.path / file).exists() for file in KINDS[folder.config.vocabulary].FILES):
+        model.tokenizer = Tokenizer.of(folder)
     return model.eval()
 
 
-def save(model: Transformer, folder: str | os.PathLike[str]) -> None:
-    path = Path(folder).expanduser()
-    config, vocabulary_files = model.origin or Origin(ModelConfig(model.architecture, _NO_TOKENS), {})
-    same_model = _is_own_folder(path) and read_config(path / CONFIG) == config
-    if (path / CONFIG).exists() and not same_model:
-        raise DragomanError(f"{path} holds a different model. Remove it, or choose another folder.")
-    weights = {name: tensor.float().cpu().numpy() for name, tensor in model.state_dict().items()}
-    write_folder(path, config, weights, vocabulary_files)
+def check_fit(model: Transformer, folder: ModelFolder, may_have_new_rows: bool = False) -> list[str]:
+    """Refuse a folder that was made with other code. Returns the tensors that a subclass adds to it."""
+    stored, own = folder.weights().shapes, shapes_of(model)
+    for name, shape in stored.items():
+        has_grown = name in own and own[name][1:] == shape[1:] and own[name] > shape
+        if own.get(name) != shape and not (may_have_new_rows and has_grown):
+            raise DragomanError(
+                f"{folder.path} has the tensor '{name}' of {shape}, and {type(model).__name__} has "
+                f"{own.get(name, 'none')}. {_BRING_THE_CLASS}"
+            )
+    added, torch_only = [name for name in own if name not in stored], folder.config.torch_only
+    has_same_size = model.architecture.vocab_size == folder.config.architecture.vocab_size
+    if (
+        torch_only
+        and has_same_size
+        and (added or not same_signature(signature(model, model.architecture), torch_only.signature))
+    ):
+        fault = f"{folder.path} was made with code that computes otherwise than {type(model).__name__}."
+        if type(model) is Transformer:
+            raise DragomanError(f"{fault} {_BRING_THE_CLASS}")
+        warn(fault)  # A subclass may differ on purpose.
+    return added
 
 
-def load_weights(model: Transformer, weights: Mapping[str, np.ndarray]) -> None:
+def shapes_of(model: nn.Module) -> dict[str, tuple[int, ...]]:
+    return {name: tuple(tensor.shape) for name, tensor in model.state_dict().items()}
+
+
+def load_weights(model: nn.Module, weights: Mapping[str, np.ndarray]) -> None:
+    """A tensor that `weights` lacks stays as it is."""
     for name, tensor in model.state_dict().items():
-        tensor.copy_(torch.tensor(weights[name]))
+        if name in weights:
+            tensor.copy_(torch.tensor(weights[name]))
 
 
-def _is_own_folder(path: Path) -> bool:
+def is_own_folder(path: Path) -> bool:
     return (path / CONFIG).is_file() and "format_version" in read_json(path / CONFIG)

@@ -12,10 +12,11 @@ from typing import Literal
 
 import numpy as np
 
-from dragoman.architecture import Architecture
+from dragoman.architecture import Shape
 from dragoman.errors import DragomanError, warn
 from dragoman.files import atomic
 from dragoman.files.locking import locked
+from dragoman.model_store.config import ModelConfig, same_signature
 from dragoman.model_store.folder import CONFIG, SHORTLIST, WEIGHTS, ModelFolder, Weights, write_folder
 from dragoman.model_store.locate import locate
 from dragoman.model_store.tensors import map_tensors, write_tensors
@@ -112,6 +113,8 @@ class RunFingerprint:
     settings: dict[str, object]
     corpus: str
     """The prepared corpus's fingerprint."""
+    signatures: dict[str, Sequence[float]] = dataclasses.field(default_factory=dict)
+    """Under "model" and "loss", what each computes for fixed inputs, if it is not the paper's."""
 
 
 @dataclass(frozen=True)
@@ -209,11 +212,10 @@ class RunFolder:
             path.unlink()
 
 
-def mean_weights(files: Sequence[Path], architecture: Architecture) -> dict[str, np.ndarray]:
-    shapes = architecture.tensor_shapes()
+def mean_weights(files: Sequence[Path], shapes: Mapping[str, Shape] | None = None) -> dict[str, np.ndarray]:
     models = [Weights(file, shapes) for file in files]
     means = {}
-    for name, shape in shapes.items():
+    for name, shape in models[0].shapes.items():
         total = np.zeros(shape, np.float64)
         for model in models:
             total += model[name]
@@ -228,8 +230,9 @@ def blend(
     blended = dict(trained)
     if start is not None and share != 1:
         for name, before in start.weights().items():
-            after, new_rows = np.split(blended[name], [len(before)])
-            blended[name] = np.concatenate([before + share * (after - before), new_rows])
+            known = tuple(map(slice, before.shape))
+            blended[name] = blended[name].copy()
+            blended[name][known] = before + share * (trained[name][known] - before)
     return blended
 
 
@@ -249,31 +252,35 @@ def average(models: PathLike | Sequence[PathLike], *, out: PathLike, last: int |
     folders, files = zip(*map(_with_folder, names), strict=True)
     config = folders[0].config
     vocabulary = read_vocabulary_files(config.vocabulary, folders[0].path)
+    shapes = config.tensor_shapes()
     for name, folder, file in zip(names, folders, files, strict=True):
-        same_shape = folder.config.architecture == config.architecture
+        same_shape = folder.config.architecture == config.architecture and _same_code(folder.config, config)
         if not same_shape or read_vocabulary_files(folder.config.vocabulary, folder.path) != vocabulary:
             raise DragomanError(
                 f"{name} differs from {names[0]} in its {'vocabulary' if same_shape else 'architecture'}. "
                 "Average checkpoints of one run, or models that were fine-tuned from the same one."
             )
-        if folder.path != folders[0].path and _kinship(files[0], file, config.architecture) < _LEAST_KINSHIP:
+        if folder.path != folders[0].path and _kinship(files[0], file, shapes) < _LEAST_KINSHIP:
             warn(
                 f"{name} and {names[0]} do not come from the same first weights, so their average will write "
                 "nonsense. Average checkpoints of one run, or models that were fine-tuned from the same one."
             )
-    model = write_folder(Path(out), config, mean_weights(files, config.architecture), vocabulary)
+    model = write_folder(Path(out), config, mean_weights(files, shapes), vocabulary)
     if len({folder.path for folder in folders}) == 1 and (folders[0].path / SHORTLIST).exists():
         atomic.write_bytes(model.path / SHORTLIST, (folders[0].path / SHORTLIST).read_bytes())
     return model.path
 
 
-def _kinship(first: Path, second: Path, architecture: Architecture) -> float:
+def _same_code(*configs: ModelConfig) -> bool:
+    return same_signature(*(each.torch_only.signature if each.torch_only else () for each in configs))
+
+
+def _kinship(first: Path, second: Path, shapes: Mapping[str, Shape] | None) -> float:
     """The mean cosine between the layers' matrices in two files."""
-    shapes = architecture.tensor_shapes()
     ours, theirs = Weights(first, shapes), Weights(second, shapes)
-    matrices = (
-        (ours[name], theirs[name]) for name in shapes if ".layers." in name and len(shapes[name]) == 2
-    )
+    tables = "embedding", "source_embedding", "output"
+    names = [name for name, shape in ours.shapes.items() if len(shape) == 2 and not name.startswith(tables)]
+    matrices = ((ours[name], theirs[name]) for name in names)
     return float(np.mean([np.vdot(a, b) / (np.linalg.norm(a) * np.linalg.norm(b) or 1) for a, b in matrices]))
 
 

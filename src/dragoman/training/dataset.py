@@ -2,19 +2,23 @@
 
 import dataclasses
 import itertools
-from collections.abc import Collection, Iterator, Sequence
+import math
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from dragoman.architecture import Architecture
 from dragoman.corpus.pieces import SYNTHETIC_TAG
 from dragoman.corpus.tokenised import PreparedCorpus, TokenisedPairs, cut, epoch_batches
+from dragoman.model.transformer import Transformer
 from dragoman.model_store.config import Direction, ModelConfig
 from dragoman.model_store.directions import Framing
 from dragoman.torch_runtime.packing import BatchLayout, pad
+from dragoman.torch_runtime.storage import shapes_of
 from dragoman.training.noise import Noise
 from dragoman.training.settings import TrainingSettings
 
@@ -60,6 +64,26 @@ def training_flops(architecture: Architecture, examples: Sequence[Example]) -> i
         + t * a.d_model * a.vocab_size
     )
     return 6 * int(multiply_adds.sum())  # Two operations each; the way back costs twice the way forward.
+
+
+def flop_counter(model: Transformer) -> Callable[[Sequence[Example]], int]:
+    """An estimate where a model has tensors of its own: each matrix meets each token of its side once."""
+    a, shapes = model.architecture, shapes_of(model)
+    if shapes == a.tensor_shapes():
+        return partial(training_flops, a)
+    tables = tuple(f"{name}." for name, module in model.named_modules() if isinstance(module, nn.Embedding))
+    sizes = {
+        name: math.prod(shape)
+        for name, shape in shapes.items()
+        if len(shape) > 1 and not name.startswith(tables)
+    }
+    encoder = sum(size for name, size in sizes.items() if name.startswith("encoder"))
+    decoder = sum(sizes.values()) - encoder
+    if not any(shapes[name][0] == a.vocab_size for name in sizes):  # Then a table is the output layer.
+        decoder += a.d_model * a.vocab_size
+    return lambda examples: (
+        6 * sum(encoder * len(source) + decoder * len(target) for source, target in examples)
+    )
 
 
 class Dataset:

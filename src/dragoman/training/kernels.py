@@ -15,8 +15,8 @@ from torch import Tensor, nn
 from torch.utils.dlpack import to_dlpack
 
 from dragoman import _native
-from dragoman.architecture import Architecture
 from dragoman.decoding.native.backend import chosen_kernels
+from dragoman.model.transformer import Transformer
 from dragoman.torch_runtime.masks import Masks, PackedMask
 from dragoman.torch_runtime.packing import BatchLayout
 
@@ -39,9 +39,18 @@ def have_wide_vectors() -> bool:
     return chosen_kernels().startswith("avx")
 
 
-def can_attend(a: Architecture, *layouts: BatchLayout) -> bool:
-    is_plain = a.positions != "relative" and not a.window
-    return is_plain and all(layout.length <= _LONGEST for layout in layouts)
+def fit(model: Transformer) -> bool:
+    """Whether the stacks mask what the attention kernel does: padding, and in the decoder later positions."""
+    places = torch.arange(_LONGEST)[None]
+    offsets, is_token = places - places[..., None], places[:, None] < _LONGEST - 1
+    with torch.no_grad():
+        found = [stack.allowed(is_token, offsets) for stack in (model.encoder, model.decoder)]
+    pairs = zip(found, (is_token, is_token & (offsets <= 0)), strict=True)
+    return all(mask.dtype == torch.bool and bool((mask == wanted).all()) for mask, wanted in pairs)
+
+
+def can_attend(*layouts: BatchLayout) -> bool:
+    return all(layout.length <= _LONGEST for layout in layouts)
 
 
 class NativeMask(PackedMask):
@@ -107,6 +116,8 @@ class Dropout(nn.Dropout):
     def forward(self, x: Tensor) -> Tensor:
         if not (self.training and self.p):
             return x
+        if x.ndim < 2 or not run_on(x.device, x.dtype) or self.inplace or self.p == 1:
+            return super().forward(x)
         return _Drop.apply(x, self.p, int(torch.randint(2**32, ())))
 
 

@@ -10,20 +10,23 @@ import numpy as np
 import torch
 
 from dragoman.decoding.cores import thread_count
+from dragoman.decoding.torch.saving import write_model
 from dragoman.errors import DragomanError
 from dragoman.model.transformer import Transformer
-from dragoman.model_store.folder import CONFIG, WEIGHTS, ModelFolder, Weights, write_folder
+from dragoman.model_store.folder import CONFIG, WEIGHTS, ModelFolder, Weights
 from dragoman.model_store.tensors import write_tensors
-from dragoman.torch_runtime.storage import load_weights
+from dragoman.torch_runtime.storage import build, check_fit, load_weights
 from dragoman.training.checkpoints import RunFolder, SavedRun, TrainingState, Validation, blend, mean_weights
-from dragoman.training.dataset import training_flops
+from dragoman.training.code import Code
+from dragoman.training.dataset import flop_counter
+from dragoman.training.loss import LossFunction
 from dragoman.training.optimiser import learning_rate
 from dragoman.training.precision import tuned_process
 from dragoman.training.reporting import Display, Reporter
 from dragoman.training.settings import Overrides
 from dragoman.training.setup import RunSetup, set_up_run
 from dragoman.training.shortlists import write_shortlists
-from dragoman.training.trainer import Trainer
+from dragoman.training.trainer import Trainer, has_embedding
 from dragoman.training.validation import Validator
 from dragoman.training.workers import StopRequest, Workers, deferred_signals, process_group
 
@@ -36,6 +39,7 @@ _NEW_ROW_SPREAD = 0.3
 
 def start_or_resume(
     overrides: Overrides,
+    code: Code,
     folder: RunFolder,
     save_every: int | None,
     device: str | None,
@@ -52,7 +56,9 @@ def start_or_resume(
         workers.by_leader(lambda: stack.enter_context(folder.held()))
         display = Display(progress and workers.leads)
         saved = folder.load()
-        setup = set_up_run(overrides, folder, saved, workers, display.say)
+        setup = set_up_run(overrides, folder, saved, workers, display.say, code.model is not Transformer)
+        model = _first_model(setup, code)
+        setup = code.recorded_in(setup, model, saved)
         if saved:
             display.say(f"{folder.path}: resuming from step {saved.state.step}")
             is_written = all((folder.path / name).exists() for name in (CONFIG, WEIGHTS))
@@ -61,7 +67,7 @@ def start_or_resume(
                 return saved.state
         if workers.device.type == "cuda" and setup.settings.deterministic:
             stack.enter_context(_deterministic_kernels())
-        loop = Loop(setup, saved, workers, display, save_every)
+        loop = Loop(setup, model, code.loss, saved, workers, display, save_every)
         del saved  # Its mapping would keep the old state's space on the disk.
         with deferred_signals() as stop, closing(display), closing(loop):
             if loop.run(stop):
@@ -73,6 +79,8 @@ class Loop:
     def __init__(
         self,
         setup: RunSetup,
+        model: Transformer,
+        loss: LossFunction | None,
         saved: SavedRun | None,
         workers: Workers,
         display: Display,
@@ -80,15 +88,22 @@ class Loop:
     ) -> None:
         self._setup, self._settings, self._workers, self._display = setup, setup.settings, workers, display
         self.state = saved.state if saved else TrainingState(best_by=setup.settings.best_by)
-        model, pretrained = _first_model(setup), setup.init is not None
-        self._trainer = Trainer(model, setup.config.tokens, setup.settings, workers, pretrained)
+        if setup.lengthened:
+            final = ModelFolder.open(setup.folder.path).weights()
+            load_weights(
+                model, blend(setup.adapted, final, 1 / setup.settings.blend)
+            )  # As they were trained.
+        self._trainer = Trainer(
+            model, setup.config.tokens, setup.settings, workers, setup.init is not None, loss
+        )
+        self._flops = flop_counter(model)
         if saved and saved.tensors:
             self._trainer.restore(saved.tensors)
         self._validator = Validator(setup)
         self._batches = self._epoch()
         self._save_every, self._saved_at = save_every, time.monotonic()
         self._reporter = Reporter(setup, self.state, display, recording=workers.leads)
-        self._reporter.start(self._trainer.precision, workers.count, len(self._batches))
+        self._reporter.start(self._trainer, workers.count, len(self._batches))
         if setup.lengthened:
             self._reopen()
 
@@ -117,9 +132,9 @@ class Loop:
 
     def finish(self, threads: int | None) -> TrainingState:
         """Write the average of the last checkpoints as the model, or the best one if that is wanted."""
-        state, folder, architecture = self.state, self._setup.folder, self._setup.config.architecture
+        state, folder = self.state, self._setup.folder
         last = [each for each in state.validations if each.step][-self._settings.average :]
-        weights = mean_weights([folder.checkpoint(each.step) for each in last], architecture)
+        weights = mean_weights([folder.checkpoint(each.step) for each in last])
         final, origin = last[-1], f"the checkpoint of step {state.step}"
         if len(last) > 1:
             load_weights(self._trainer.model, weights)
@@ -128,13 +143,15 @@ class Loop:
         is_worse = state.before is not None and state.merit(state.before) > state.merit(final)
         if (self._settings.final == "best" or is_worse) and state.merit(state.best) > state.merit(final):
             final, origin = state.best, f"the checkpoint of step {state.best.step}"
-            weights = dict(Weights(folder.checkpoint(final.step), architecture.tensor_shapes()))
-        corpus = self._setup.dataset.corpus
-        model = write_folder(folder.path, self._setup.config, weights, corpus.vocabulary_files)
+            weights = dict(Weights(folder.checkpoint(final.step), None))
+        model = self._write_model(weights)
         self._reporter.finished(final, origin)
         if advice := _advice(state, final):
             self._display.say(advice)
-        write_shortlists(model, self._setup, threads)
+        if model.config.torch_only:
+            self._display.say(f"Only PyTorch can run this model: {model.config.torch_only.reason}.")
+        else:
+            write_shortlists(model, self._setup, threads)
         state.final = final
         # The optimiser's state, twice the model's size, has no further use.
         folder.save(SavedRun(self._setup.fingerprint, state, {}))
@@ -163,7 +180,7 @@ class Loop:
         state.step += 1
         state.batch += 1
         state.tokens += tokens
-        state.flops += training_flops(architecture, examples) * self._trainer.views
+        state.flops += self._flops(examples) * self._trainer.views
         state.progress = self._progress()
         self._reporter.stepped(nll, rate, epochs=state.epoch + state.batch / len(self._batches))
         if state.batch == len(self._batches):
@@ -223,9 +240,13 @@ class Loop:
         write_tensors(setup.folder.checkpoint(state.step), weights)
         self._save()
         if state.best.step == state.step:  # The folder is a usable model long before the end.
-            write_folder(setup.folder.path, setup.config, weights, setup.dataset.corpus.vocabulary_files)
+            self._write_model(weights)
         kept = (state.best, *state.validations[-self._settings.average :])
         setup.folder.keep_checkpoints([each.step for each in kept])
+
+    def _write_model(self, weights: Mapping[str, np.ndarray]) -> ModelFolder:
+        setup, vocabulary = self._setup, self._setup.dataset.corpus.vocabulary_files
+        return write_model(setup.folder.path, self._trainer.model, setup.config, weights, vocabulary)
 
     def _save_is_due(self) -> bool:
         if self._save_every:
@@ -254,15 +275,13 @@ def _advice(state: TrainingState, final: Validation) -> str | None:
     return None
 
 
-def _first_model(setup: RunSetup) -> Transformer:
+def _first_model(setup: RunSetup, code: Code) -> Transformer:
     torch.manual_seed(setup.settings.seed)
-    model = Transformer(setup.config.architecture, setup.settings.dropout)
-    if setup.lengthened:
-        final = ModelFolder.open(setup.folder.path).weights()
-        load_weights(model, blend(setup.adapted, final, 1 / setup.settings.blend))  # As they were trained.
-    elif setup.init:
+    model = build(code.model, setup.config.architecture, setup.settings.dropout)
+    if setup.init:
+        check_fit(model, setup.init, may_have_new_rows=True)
         _load_with_new_rows(model, setup.init.weights())
-    else:
+    elif has_embedding(model):
         with torch.no_grad():
             model.embedding.weight[setup.config.tokens.start] = 0
     return model
@@ -271,9 +290,11 @@ def _first_model(setup: RunSetup) -> Transformer:
 def _load_with_new_rows(model: Transformer, weights: Mapping[str, np.ndarray]) -> None:
     """A new piece starts near the mean of the others, where its logit disturbs no prediction."""
     for name, tensor in model.state_dict().items():
+        if name not in weights:  # A subclass has added it.
+            continue
         known = torch.tensor(weights[name])
-        tensor[: len(known)] = known
-        if len(tensor) > len(known):
+        tensor[tuple(map(slice, known.shape))] = known
+        if tensor.shape != known.shape:
             spread, mean = torch.std_mean(known, dim=0)
             tensor[len(known) :] = mean + _NEW_ROW_SPREAD * spread * torch.randn_like(tensor[len(known) :])
 

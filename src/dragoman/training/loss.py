@@ -5,16 +5,51 @@ predicted distribution less the wanted one, so each chunk is used up at once and
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
+from dragoman.errors import DragomanError
+from dragoman.model import transformer
+from dragoman.torch_runtime import probe
 from dragoman.training import kernels
 from dragoman.training.precision import add_product_, product
 
 _CHUNK_ON_CPU, _CHUNK_ON_GPU = 256, 4096
 _LEAST_WEIGHT = 0.1  # Without it, a term that the model has never written could not be learnt.
+_BANNED_GAP = 30  # Nats below the least likely token. At −∞, a loss that smooths would be NaN.
+
+LossFunction = Callable[[Tensor, Tensor], Tensor]
+"""From logits of `[tokens, vocab_size]` and targets of `[tokens]` to the mean loss."""
+
+
+def plain_loss(given: LossFunction | None, smoothing: float) -> LossFunction | None:
+    """The function to train with, or None if the fast form has its gradient."""
+    written = transformer.label_smoothed_cross_entropy
+    if given is not None and given is not written:
+        return given
+
+    def smoothed(logits: Tensor, targets: Tensor) -> Tensor:
+        return written(logits, targets, smoothing)
+
+    if not probe.is_ours(written):
+        return smoothed
+    logits, targets = probe_logits()
+    [expected] = torch.autograd.grad(smoothed(logits, targets) * len(targets), logits)
+    _, found = Loss(targets[:0], smoothing, 0.0, torch.float32).to_logits(logits.detach().clone(), targets)
+    return None if probe.agree(found, expected) else smoothed
+
+
+def probe_logits(vocab_size: int = 512) -> tuple[Tensor, Tensor]:
+    """Fixed logits, from flat to sure of themselves, and their targets."""
+    draws = np.random.RandomState(0)
+    logits = draws.standard_normal((64, vocab_size)) * np.geomspace(0.1, 20, 64)[:, None]
+    targets = np.where(np.arange(64) % 2, logits.argmax(1), np.arange(64) // 2 % vocab_size)
+    return torch.tensor(logits, dtype=torch.float32, requires_grad=True), torch.tensor(targets)
 
 
 @dataclass(frozen=True)
@@ -29,6 +64,8 @@ class Loss:
     dtype: torch.dtype
     tailr: float = 0.0
     """Above 0, a token whose target has the probability p weighs p / (tailr + (1 − tailr) p)."""
+    function: LossFunction | None = None
+    """It takes the place of the label-smoothed cross-entropy, in `backward_from_logits`."""
 
     @torch.no_grad()
     def backward(
@@ -52,11 +89,8 @@ class Loss:
         for start in range(0, len(targets), size):
             chunk = slice(start, start + size)
             x = states[:, chunk].flatten(0, 1).to(self.dtype)
-            nlls, to_logits = self._to_logits(product(x, matrix, offset), targets[chunk].repeat(views))
+            nlls, to_logits = self.to_logits(product(x, matrix, offset), targets[chunk].repeat(views))
             nll += nlls.sum()
-            if self.tailr:
-                p = nlls.neg().exp_()[:, None]
-                to_logits *= (p / (self.tailr + (1 - self.tailr) * p)).clamp_(_LEAST_WEIGHT).to(self.dtype)
             to_states[:, chunk] = product(to_logits, matrix.T).unflatten(0, (views, -1))
             if to_weight is not None:
                 add_product_(to_weight, to_logits.T, x)
@@ -69,6 +103,44 @@ class Loss:
                 gradients.append(gradient.float().mul_(scale / views))
         torch.autograd.backward(tensors, gradients)
         return nll / views
+
+    def backward_from_logits(self, logits: Tensor, targets: Tensor, scale: float) -> Tensor:
+        """As `backward`, for `logits` of `[views, tokens, vocab_size]`."""
+        views, flat, wanted = len(logits), logits.flatten(0, 1), targets.repeat(len(logits))
+        if self.function is None:
+            nlls, gradient = self.to_logits(flat.detach().to(self.dtype, copy=True), wanted)
+            flat.backward(gradient.float().mul_(scale / views).to(flat.dtype))
+            return nlls.sum() / views
+        flat = flat.float()
+        is_banned = torch.zeros_like(flat[0], dtype=torch.bool).index_fill(0, self.banned, True)
+        flat = torch.where(is_banned, flat.detach().amin(1, keepdim=True) - _BANNED_GAP, flat)
+        nlls = functional.cross_entropy(flat.detach(), wanted, reduction="none")
+        if self.tailr:
+            flat.register_hook(lambda gradient: gradient * self._tailr_weights(nlls))
+        loss = self.function(flat, wanted)
+        if not isinstance(loss, Tensor) or loss.numel() != 1 or not loss.requires_grad:
+            raise DragomanError(
+                "The loss must return one number that has a gradient: the mean over the tokens."
+            )
+        if self.consistency:
+            others = flat.detach().roll(len(targets), 0).softmax(-1)
+            loss = loss + self.consistency * functional.cross_entropy(flat, others)
+        (loss * (scale * len(targets))).backward()
+        return nlls.sum() / views
+
+    def nll_from_logits(self, logits: Tensor, targets: Tensor) -> Tensor:
+        return self._predict(logits.float(), targets)[1].sum()
+
+    def to_logits(self, logits: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+        """Each row's negative log-likelihood, and its loss's gradient. The logits are used up."""
+        nlls, gradient = self._unweighted(logits, targets)
+        if self.tailr:
+            gradient *= self._tailr_weights(nlls).to(self.dtype)
+        return nlls, gradient
+
+    def _tailr_weights(self, nlls: Tensor) -> Tensor:
+        p = nlls.neg().exp_()[:, None]
+        return (p / (self.tailr + (1 - self.tailr) * p)).clamp_(_LEAST_WEIGHT)
 
     @torch.no_grad()
     def nll(self, states: Tensor, weight: Tensor, bias: Tensor | None, targets: Tensor) -> Tensor:
@@ -86,7 +158,7 @@ class Loss:
         predicted = logits.softmax(-1, dtype=torch.float32 if self.dtype == torch.float16 else None)
         return predicted, -predicted.gather(1, targets[:, None])[:, 0].float().clamp(min=1e-37).log()
 
-    def _to_logits(self, logits: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+    def _unweighted(self, logits: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
         if kernels.run_on(logits.device, logits.dtype) and not self.consistency:
             logits.index_fill_(1, self.banned, -math.inf)
             allowed = logits.shape[1] - len(self.banned)

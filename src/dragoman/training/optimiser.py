@@ -56,7 +56,8 @@ class Optimiser:
         self._momenta = {
             shape: torch.stack([*group]).detach().zero_() for shape, group in self._groups.items()
         }
-        matrices, vectors = ([each for each in self._others.values() if each.ndim == n] for n in (2, 1))
+        matrices = [each for each in self._others.values() if each.ndim >= 2]
+        vectors = [each for each in self._others.values() if each.ndim < 2]
         self._adam = torch.optim.AdamW(
             [{"params": matrices, "weight_decay": self._decay}, {"params": vectors, "weight_decay": 0.0}],
             betas=(settings.beta1, settings.beta2),
@@ -70,7 +71,9 @@ class Optimiser:
             settings["lr"] = rate
         self._adam.step()
         for shape, group in self._groups.items():
-            gradients = torch.stack([each.grad for each in group if each.grad is not None])
+            gradients = torch.stack(
+                [torch.zeros_like(each) if each.grad is None else each.grad for each in group]
+            )
             momenta = self._momenta[shape].lerp_(gradients, 1 - _MOMENTUM)
             look_ahead = gradients.lerp_(momenta, _MOMENTUM)  # Nesterov's.
             updates = orthogonalise(look_ahead, self._dtype)

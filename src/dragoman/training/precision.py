@@ -47,7 +47,7 @@ class Precision:
     def autocast(self) -> AbstractContextManager[Any]:
         return torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32)
 
-    def adapt(self, model: Transformer) -> None:
+    def adapt(self, model: Transformer, is_packed: bool) -> None:
         """Make the model train faster on a CPU. Its tensors, their names and its hooks stay as they are."""
         if self.device.type != "cpu":
             return
@@ -59,7 +59,7 @@ class Precision:
         if self.dtype == torch.bfloat16:
             for name, capacity in _KERNEL_CACHES.items():
                 os.environ.setdefault(name, capacity)
-        if self.dtype == torch.bfloat16 and model.architecture.norm == "layer":
+        if self.dtype == torch.bfloat16 and is_packed and model.architecture.norm == "layer":
             # With the residual stream in bfloat16 too, no layer has to convert its input or its output.
             for stack in (model.encoder, model.decoder):
                 stack.dropout.register_forward_pre_hook(_narrow_under_autocast)
@@ -116,8 +116,11 @@ class _Product(torch.autograd.Function):
 class _Linear(nn.Linear):
     def forward(self, x: Tensor) -> Tensor:
         # A search, which runs in inference mode, has too few rows to repay copying the weights into panels.
-        is_native = x.ndim == 2 and not torch.is_inference_mode_enabled()
-        return (_Product.apply if is_native else functional.linear)(x, self.weight, self.bias)
+        if torch.is_inference_mode_enabled() or not x.numel():
+            return functional.linear(x, self.weight, self.bias)
+        if x.ndim == 2:
+            return _Product.apply(x, self.weight, self.bias)
+        return _Product.apply(x.reshape(-1, x.shape[-1]), self.weight, self.bias).view(*x.shape[:-1], -1)
 
 
 @contextmanager

@@ -17,9 +17,9 @@ from rich.progress import BarColumn, Progress, TextColumn
 from dragoman.errors import DragomanError, warn
 from dragoman.files import atomic
 from dragoman.training.checkpoints import TrainingState, Validation
-from dragoman.training.precision import Precision
 from dragoman.training.settings import LENGTHS
 from dragoman.training.setup import RunSetup
+from dragoman.training.trainer import Trainer
 
 if TYPE_CHECKING:
     from torch.utils.tensorboard import SummaryWriter
@@ -109,21 +109,26 @@ class Reporter:
         self._state.seconds += self._clocks[0] - before[0]
         self._state.cpu_seconds += self._clocks[1] - before[1]
 
-    def start(self, precision: Precision, workers: int, steps_per_epoch: int) -> None:
+    def start(self, trainer: Trainer, workers: int, steps_per_epoch: int) -> None:
         architecture, settings = self._setup.config.architecture, self._setup.settings
+        precision, parameters = trainer.precision, sum(each.numel() for each in trainer.model.parameters())
         dtype = str(precision.dtype).removeprefix("torch.")
         processes = f", in {workers} processes" if workers > 1 else ""
         unit, count = next((name, value) for name in LENGTHS if (value := getattr(settings, name)))
         length = f"{count:,} {unit.removesuffix('s') if count == 1 else unit}"
         self._display.say(
-            f"Training {architecture.parameters:,} parameters for {length} on {precision.device} "
+            f"Training {parameters:,} parameters for {length} on {precision.device} "
             f"in {dtype}{processes}. An epoch is {steps_per_epoch:,} steps."
         )
+        if trainer.way == "plain":
+            self._display.say(
+                "The model has code or hooks of its own, so it trains without the fast kernels."
+            )
         self._record(
             "start",
             {
                 "format_version": FORMAT_VERSION,
-                "parameters": architecture.parameters,
+                "parameters": parameters,
                 "device": str(precision.device),
                 "precision": dtype,
                 "workers": workers,

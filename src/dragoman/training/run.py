@@ -6,11 +6,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from dragoman.errors import DragomanError, missing_extra
 from dragoman.paths import PathLike
 from dragoman.training.checkpoints import RunFolder, Validation
 from dragoman.training.settings import Overrides, read_recipe_file
+
+if TYPE_CHECKING:
+    from dragoman.model.transformer import Transformer
+    from dragoman.training.loss import LossFunction
 
 _SPINNING = {"GOMP_SPINCOUNT": "500", "KMP_BLOCKTIME": "0"}  # For GNU's OpenMP, and for LLVM's and Intel's.
 
@@ -52,11 +57,16 @@ def train(
     device: str | None = None,
     threads: int | None = None,
     progress: bool = True,
+    model: "type[Transformer] | None" = None,
+    loss: "LossFunction | None" = None,
 ) -> TrainingResult:
     """Train a model into the folder `out`, or resume the run that is there.
 
     The pairs are in two files aligned by line, or in `source` alone; `valid` takes one file or two likewise.
     The arguments override `settings`, which override the TOML file `config`, which overrides the preset.
+
+    `model` is a subclass of `Transformer`, and is called as that is. `loss` takes logits and targets, as
+    `label_smoothed_cross_entropy` does. A run resumes only with code that computes the same.
     """
     files = [each for each in (source, target) if each is not None]
     valid_files = [valid] if isinstance(valid, str | os.PathLike) else valid
@@ -80,10 +90,11 @@ def train(
     if not importlib.util.find_spec("torch"):
         raise missing_extra("Training", "train")
     with _brief_spinning():
-        from dragoman.training.loop import start_or_resume  # Mistakes are found before PyTorch's slow import.
+        from dragoman.training.code import Code  # Mistakes are found before PyTorch's slow import.
+        from dragoman.training.loop import start_or_resume
 
     folder = RunFolder(Path(out))
-    end = start_or_resume(overrides, folder, save_every, device, threads, progress)
+    end = start_or_resume(overrides, Code.of(model, loss), folder, save_every, device, threads, progress)
     final = end.final or end.best
     return TrainingResult(
         folder.path.absolute(), end.step, final.bleu, final.perplexity, end.tokens, end.flops, end.seconds,

@@ -3,14 +3,14 @@
 import dataclasses
 import math
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
-from dragoman.architecture import STACKS, Architecture
+from dragoman.architecture import Architecture
 from dragoman.corpus.cleaning import CorpusSettings
 from dragoman.corpus.readers import CorpusSpec
 from dragoman.corpus.survey import SmallCorpus
@@ -20,6 +20,7 @@ from dragoman.model_store.config import ModelConfig, SearchDefaults
 from dragoman.schema import from_mapping, suggest
 
 LENGTHS = ("steps", "epochs", "minutes")
+_EMBEDDINGS = ("embedding", "source_embedding", "output", "output_bias")
 _DROPOUTS = ("dropout", "attention_dropout", "word_dropout", "subword_dropout")
 _SHARES = (*_DROPOUTS, "copying", "label_smoothing", "tailr", "beta1", "beta2", "warmup_share")
 _MAY_BE_ZERO = (
@@ -123,11 +124,11 @@ class TrainingSettings:
             raise DragomanError("'training.consistency' compares two draws of dropout. Set dropout above 0.")
 
 
-def frozen_tensors(freeze: str | None, architecture: Architecture) -> set[str]:
-    names, frozen = architecture.tensor_shapes(), set()
+def frozen_tensors(freeze: str | None, names: Collection[str]) -> set[str]:
+    frozen = set()
     for part in (freeze or "").replace(",", " ").split():
         if part == "embeddings":  # With the output layer, which is usually the same matrix.
-            found = {name for name in names if not name.startswith(STACKS)}
+            found = {name for name in names if name.split(".")[0] in _EMBEDDINGS}
         else:
             found = {name for name in names if f"{name}.".startswith(f"{part}.")}
         if not found:
@@ -405,7 +406,11 @@ def _flatten(values: Mapping[str, object]) -> dict[str, object]:
                 raise DragomanError(f"Unknown section '{key}'. {suggest(key, [*_SECTIONS, 'valid'])}")
             flat |= _flatten({f"{key}.{inner}": each for inner, each in value.items()})
         else:
-            flat[_full_name(key)] = None if value == "none" else value  # TOML has no null.
+            name = _full_name(key)
+            if name == "model.positions":  # Here "none" is a kind.
+                flat[name] = value or "none"
+            else:
+                flat[name] = None if value == "none" else value  # TOML has no null.
     return flat
 
 

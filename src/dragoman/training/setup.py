@@ -59,6 +59,7 @@ def set_up_run(
     saved: SavedRun | None,
     workers: Workers,
     announce: Callable[[str], None],
+    has_own_class: bool,
 ) -> RunSetup:
     inputs = overrides.inputs
     init = locate(inputs.init) if inputs.init else None
@@ -75,7 +76,8 @@ def set_up_run(
     # Another preset is a change like any other, and must be seen as one.
     begun = saved.fingerprint.settings if saved and preset == saved.fingerprint.preset else None
     recipe = overrides.recipe(preset, init.config if init else None, begun, small)
-    frozen_tensors(recipe.training.freeze, recipe.model)  # A mistake is found before the corpus is prepared.
+    if not has_own_class:  # A mistake is found before the corpus is prepared.
+        frozen_tensors(recipe.training.freeze, recipe.model.tensor_shapes())
     described = _describe(recipe, init)
     lengthened = saved is not None and _is_lengthened(saved, recipe.training)
     if saved:
@@ -213,6 +215,7 @@ def _model_config(
         directions=(*directions, *others),
         search=recipe.search,
         imported_from=None,
+        torch_only=None,
     )
 
 

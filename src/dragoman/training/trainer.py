@@ -7,17 +7,17 @@ from contextlib import nullcontext
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 from torch.nn.parallel import DistributedDataParallel
 
 from dragoman.corpus.tokenised import even_parts
 from dragoman.errors import DragomanError
-from dragoman.model.transformer import Transformer
+from dragoman.model.transformer import Stack, Transformer
 from dragoman.model_store.config import Tokens
-from dragoman.torch_runtime.masks import decoder_states, packed_masks
 from dragoman.torch_runtime.storage import load_weights
-from dragoman.training import kernels
 from dragoman.training.dataset import Batch, Example
-from dragoman.training.loss import Loss
+from dragoman.training.forward import TeacherForced, fastest_equal_way
+from dragoman.training.loss import Loss, LossFunction, plain_loss
 from dragoman.training.optimiser import Optimiser
 from dragoman.training.precision import Precision
 from dragoman.training.settings import TrainingSettings, frozen_tensors
@@ -25,23 +25,6 @@ from dragoman.training.workers import Workers
 
 _FIRST_LOSS_SCALE = 2.0**14
 _STEPS_BETWEEN_DOUBLINGS = 1000
-
-
-class TeacherForced(nn.Module):
-    """The model up to its output layer, which the loss applies itself."""
-
-    def __init__(self, model: Transformer, precision: Precision, attention_dropout: float = 0.0) -> None:
-        super().__init__()
-        self.model, self._precision, self._dropout = model, precision, attention_dropout
-
-    def forward(self, batch: Batch) -> Tensor:
-        model, sources, targets = self.model, batch.sources, batch.targets
-        native = self._precision.has_kernels and kernels.can_attend(model.architecture, sources, targets)
-        if native and not self._dropout:
-            masks = kernels.native_masks(sources, targets)
-        else:
-            masks = packed_masks(model, sources, targets, self._dropout)
-        return decoder_states(model, batch.source, batch.target_input, masks)
 
 
 class Trainer:
@@ -52,25 +35,33 @@ class Trainer:
         settings: TrainingSettings,
         workers: Workers,
         pretrained: bool = False,
+        loss: LossFunction | None = None,
     ) -> None:
         self.model = model.to(workers.device)
         self.precision = Precision.choose(workers.device, settings.precision, pretrained)
-        self.precision.adapt(model)
-        frozen = frozen_tensors(settings.freeze, model.architecture)
-        for name, parameter in model.named_parameters():
-            parameter.requires_grad_(name not in frozen)
+        parameters = dict(model.named_parameters())
+        for name in frozen_tensors(settings.freeze, parameters):
+            parameters[name].requires_grad_(False)
+        self.way = fastest_equal_way(model, tokens, self.precision.has_kernels)
+        self.precision.adapt(model, is_packed=self.way != "plain")
+        for module in model.modules():
+            if isinstance(module, Stack) and settings.attention_dropout:
+                module.attention_dropout = settings.attention_dropout
         self.views = 2 if settings.consistency else 1
         self._start, self._settings, self._workers = tokens.start, settings, workers
         banned = torch.tensor(sorted(set(tokens.banned)), dtype=torch.int64, device=workers.device)
-        self._loss = Loss(
-            banned, settings.label_smoothing, settings.consistency, self.precision.dtype, settings.tailr
+        smoothing, function = settings.label_smoothing, plain_loss(loss, settings.label_smoothing)
+        self.loss = Loss(
+            banned, smoothing, settings.consistency, self.precision.dtype, settings.tailr, function
         )
         self._optimiser = Optimiser(model, settings, self.precision.dtype)
-        self._forward: nn.Module = TeacherForced(model, self.precision, settings.attention_dropout)
+        self._forward: nn.Module = TeacherForced(model, self.way)
         if workers.count > 1:
-            self._forward = DistributedDataParallel(self._forward, broadcast_buffers=False)
+            self._forward = DistributedDataParallel(
+                self._forward, broadcast_buffers=False, find_unused_parameters=self.way == "plain"
+            )
         # Marian's format and CTranslate2 start decoding from a zero vector, so one that is zero stays zero.
-        self._start_is_zero = not model.embedding.weight[tokens.start].any()
+        self._start_is_zero = has_embedding(model) and not model.embedding.weight[tokens.start].any()
         # Small gradients vanish in float16 unless the loss is scaled up, as far as it goes without overflow.
         # `GradScaler` counts steps in a state that saved runs lack, and skips a diverged run's steps forever.
         self._loss_scale = _FIRST_LOSS_SCALE if self.precision.dtype == torch.float16 else 1.0
@@ -123,22 +114,30 @@ class Trainer:
 
     def _pass(self, examples: Sequence[Example], scale: float) -> Tensor:
         batch = Batch.of(examples, self._start, self._workers.device, self.views)
+        loss, targets, is_plain = self.loss, batch.target_output, self.way == "plain"
         with self.precision.autocast():
-            states = self._forward(batch)
-        states = states.float().unflatten(0, (self.views, -1))
-        return self._loss.backward(states, *self.model.output_layer(), batch.target_output, scale)
+            found = self._forward(batch).unflatten(0, (self.views, -1))
+            if loss.function and not is_plain:
+                found = functional.linear(found, *self.model.output_layer())
+        if loss.function or is_plain:
+            return loss.backward_from_logits(found, targets, scale)
+        return loss.backward(found.float(), *self.model.output_layer(), targets, scale)
 
     @torch.no_grad()
     def nll(self, examples: Sequence[Example]) -> float:
         """The targets' summed negative log-likelihood. Nothing is learnt."""
         batch, model = Batch.of(examples, self._start, self._workers.device), self.model
         with self.precision.autocast():
-            states = TeacherForced(model, self.precision)(batch)
-        return self._loss.nll(states, *model.output_layer(), batch.target_output).item()
+            found = TeacherForced(model, self.way)(batch)
+        if self.way == "plain":
+            return self.loss.nll_from_logits(found, batch.target_output).item()
+        return self.loss.nll(found, *model.output_layer(), batch.target_output).item()
 
     @torch.no_grad()
     def divide_logits(self, temperature: float) -> None:
         """Through the decoder's last norm and the output's bias, unless either is frozen."""
+        if temperature == 1:
+            return
         model, is_pre_norm = self.model, self.model.architecture.norm_place == "pre"
         norm = model.decoder.final_norm if is_pre_norm else model.decoder.layers[-1].feed_forward_norm
         parameters = [each for each in (*norm.parameters(), model.output_bias) if each is not None]
@@ -170,6 +169,11 @@ class Trainer:
         self._optimiser.restore({name: torch.tensor(state[name]) for name in own})
         if self.precision.dtype == torch.float16:
             self._loss_scale = float(state["loss_scale"][0])
+
+
+def has_embedding(model: Transformer) -> bool:
+    """A subclass may have replaced it."""
+    return isinstance(getattr(model, "embedding", None), nn.Embedding)
 
 
 def _seed(device: torch.device, *numbers: int) -> None:

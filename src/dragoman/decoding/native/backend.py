@@ -1,5 +1,6 @@
 """The back end on the C++ engine."""
 
+import dataclasses
 import itertools
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -20,10 +21,17 @@ from dragoman.decoding.backend import (
     TargetScores,
 )
 from dragoman.decoding.native.cache import packed_model
-from dragoman.decoding.native.packing import Tensors
+from dragoman.decoding.native.packing import Tensors, pack_model
 from dragoman.errors import DragomanError
-from dragoman.model_store.config import Direction
+from dragoman.model_store.config import Direction, ModelConfig
 from dragoman.model_store.folder import ModelFolder
+
+_KNOWN_SETTINGS = """
+vocab_size source_vocab_size encoder_layers decoder_layers d_model d_ff decoder_d_ff heads d_k d_v norm
+norm_place norm_epsilon embedding_norm positions first_position max_positions relative_buckets
+relative_max_distance window ssru activation gated attention_bias feed_forward_bias output_bias tied_output
+scale_embeddings scale_attention scale_output
+"""
 
 
 def chosen_kernels() -> str:
@@ -34,8 +42,19 @@ def chosen_kernels() -> str:
         raise DragomanError(f"DRAGOMAN_KERNELS: {error}.") from error
 
 
+def unknown_settings(architecture: Architecture) -> list[str]:
+    """Fields that someone has added to `Architecture` and set, which the engine would ignore."""
+    added = (each for each in dataclasses.fields(architecture) if each.name not in _KNOWN_SETTINGS.split())
+    return [each.name for each in added if getattr(architecture, each.name) != each.default]
+
+
 def engine_settings(architecture: Architecture, quantised: bool) -> dict[str, object]:
+    if unknown := unknown_settings(architecture):
+        raise DragomanError(
+            f"The native engine does not know the setting '{unknown[0]}'. Use --backend torch."
+        )
     return vars(architecture) | {
+        "positions": "relative" if architecture.positions == "none" else architecture.positions,
         "source_vocab_size": architecture.source_vocab_size or 0,
         "encoder_d_ff": architecture.inner_size("encoder"),
         "decoder_d_ff": architecture.inner_size("decoder"),
@@ -49,6 +68,18 @@ def engine_settings(architecture: Architecture, quantised: bool) -> dict[str, ob
     }
 
 
+def native_log_probs(
+    config: ModelConfig, weights: Mapping[str, np.ndarray], source: Sequence[int], target: Sequence[int]
+) -> list[float]:
+    """Each target token's, in float32, for weights that are in no folder yet. Empty if the engine refuses."""
+    try:
+        settings = engine_settings(config.architecture, quantised=False)
+        engine = _native.Engine(settings, pack_model(config, weights, quantised=False), chosen_kernels(), 1)
+        return engine.force(source, [config.tokens.start, *target], False)[0]
+    except ValueError:  # Such as an activation that someone has added.
+        return []
+
+
 class NativeBackend:
     """Implements `Backend`. `shortlists` gives a direction's packed shortlist, empty for none."""
 
@@ -59,6 +90,11 @@ class NativeBackend:
         threads: int = 1,
         shortlists: Callable[[Direction], Tensors] | None = None,
     ) -> None:
+        if torch_only := folder.config.torch_only:
+            raise DragomanError(
+                f"Only PyTorch can run {folder.path}: {torch_only.reason}. "
+                "Leave out --backend native and --precision int8."
+            )
         self._folder = folder
         self._find_shortlist = shortlists or (lambda _: {})
         self._shortlists: dict[Direction, Tensors] = {}

@@ -105,6 +105,9 @@ class _Packer:
             ]
             by_distance = self.weights[f"{stack}.relative_bias.weight"][buckets].T
             self.packed[f"{stack}.relative_bias"] = np.ascontiguousarray(by_distance)
+        if architecture.positions == "none":  # To the engine, that is T5's bias at zero.
+            reach = architecture.relative_max_distance + _LANES
+            self.packed[f"{stack}.relative_bias"] = np.zeros((architecture.heads, 2 * reach + 1), np.float32)
         for index in range(architecture.layers(stack)):
             layer = f"{stack}.layers.{index}"
             if stack == "decoder" and architecture.ssru:

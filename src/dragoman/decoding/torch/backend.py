@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from dragoman.decoding.backend import (
     FIRST,
@@ -23,15 +23,16 @@ from dragoman.decoding.backend import (
     TargetScores,
 )
 from dragoman.decoding.torch.batch_search import BatchSearch, batch_key, room_for
-from dragoman.decoding.torch.incremental import IncrementalDecoder, OutputLayer, Room, Step
-from dragoman.decoding.torch.packed_weights import can_pack, pack_linear_layers
+from dragoman.decoding.torch.ensemble import Ensemble, EnsembleDecoder
+from dragoman.decoding.torch.incremental import Room, Step
 from dragoman.errors import DragomanError
 from dragoman.model.transformer import Transformer
 from dragoman.model_store.config import Direction, Tokens
 from dragoman.model_store.folder import ModelFolder
+from dragoman.paths import PathLike
 from dragoman.torch_runtime.devices import find_device
-from dragoman.torch_runtime.masks import decoder_states, packed_masks
 from dragoman.torch_runtime.packing import BatchLayout, pad
+from dragoman.torch_runtime.probe import device_of, evaluating
 
 
 class Batching(NamedTuple):
@@ -54,26 +55,27 @@ class _BeamPosition(NamedTuple):
 
 
 class ModelBackend:
-    """Implements `Backend` for a model that is in memory and in evaluation mode."""
+    """Implements `Backend` for a module that is in memory, or for several as an ensemble."""
 
     def __init__(
-        self, model: Transformer, tokens: Tokens, batching: Batching | None = None, *, pack: bool = False
+        self,
+        model: nn.Module | Sequence[nn.Module],
+        tokens: Tokens,
+        batching: Batching | None = None,
+        *,
+        pack: bool = False,
     ) -> None:
         """`pack` changes the model for good, so that it translates faster and can do nothing else."""
-        self._model, self._tokens = model, tokens
-        self._device = model.embedding.weight.device
+        self._ensemble = Ensemble([model] if isinstance(model, nn.Module) else model, tokens, pack)
+        self._tokens, self._device = tokens, self._ensemble.device
         self._batching = batching or (ON_A_CPU if self._device.type == "cpu" else ON_A_GPU)
-        pack = pack and can_pack(model.embedding.weight)
-        self._output = OutputLayer(model, tokens.banned, pack)
-        if pack:
-            pack_linear_layers(model)
 
         self._queued: dict[int, SearchRequest] = {}
         self._urgent: set[int] = set()
         self._retries: list[dict[int, SearchRequest]] = []
         self._batches: deque[BatchSearch] = deque()
 
-        self._decoder: IncrementalDecoder | None = None  # For `step`. It exists while a slot is held.
+        self._decoder: EnsembleDecoder | None = None  # For `step`. It exists while a slot is held.
         self._source_lengths: dict[int, int] = {}  # By slot.
         self._columns: dict[int, int] = {}  # By slot: how many steps its live rows have behind them.
         self._rows: list[_BeamPosition] = []
@@ -124,13 +126,13 @@ class ModelBackend:
         return {ticket: self._queued.pop(ticket) for ticket in alike}
 
     def _fits(self, searches: list[SearchRequest]) -> bool:
-        return IncrementalDecoder.cache_bytes(self._model, room_for(searches)) <= self._batching.cache_bytes
+        return self._ensemble.cache_bytes(room_for(searches)) <= self._batching.cache_bytes
 
     def _advance(self, batch: BatchSearch | dict[int, SearchRequest]) -> list[tuple[int, Outcome]]:
         searches = list((batch if isinstance(batch, dict) else batch.searches).items())
         try:
             if isinstance(batch, dict):
-                batch = BatchSearch(self._model, self._output, batch, self._batching.steps_per_sync)
+                batch = BatchSearch(self._ensemble, batch, self._batching.steps_per_sync)
             outcomes: list[tuple[int, Outcome]] = [*batch.advance()]
         except Exception as error:
             if len(searches) > 1:  # Halves need less memory, and in the end a bad sentence fails alone.
@@ -152,7 +154,7 @@ class ModelBackend:
         free = (slot for slot in itertools.count() if slot not in self._source_lengths)
         slots, longest = list(itertools.islice(free, len(sources))), max(map(len, sources))
         room = Room(slots[-1] + 1, 1, longest, longest)
-        decoder = self._decoder or IncrementalDecoder(self._model, room)
+        decoder = self._decoder or EnsembleDecoder(self._ensemble, room)
         decoder.reserve(room)
         decoder.encode(sources, self._tensor(slots))
         self._decoder = decoder
@@ -196,25 +198,38 @@ class ModelBackend:
         ids, origins, at, column, is_live = torch.from_numpy(grid).to(self._device)
         source_length = max(self._source_lengths[slot] for slot in widths)
         step = Step(ids, origins, at, column[:, 0], length, source_length, BatchLayout(is_live.bool()))
-        states = self._decoder.step(step)[self._tensor(order.tolist())]
-        return self._answers(self._output(states), counts, scored)
+        return self._answers(self._decoder.step(step)[self._tensor(order.tolist())], counts, scored)
 
     @torch.inference_mode()
     def force(self, source: Sequence[int], target: Sequence[int], attention: bool = False) -> TargetScores:
-        model, length = self._model, len(target)
-        source_ids, sources = pad([source], self._device)
-        inputs, targets = pad([[self._tokens.start, *target[:-1]]], self._device)
-        states = decoder_states(model, source_ids, inputs, packed_masks(model, sources, targets))
-        log_probs = self._output(states)[self._tensor(range(length)), self._tensor(target)].tolist()
-        if not attention:
-            return TargetScores(log_probs)
-        weights = model.attention_weights(source_ids, inputs)
-        no_layers = np.zeros((0, model.architecture.heads, length, length), np.float32)
-        encoder, decoder, cross = (
-            torch.cat(layers).float().cpu().numpy() if layers else no_layers for layers in weights.values()
+        logits = [member.forced(source, target) for member in self._ensemble.members]
+        log_probs = self._ensemble.log_probs(logits)[self._tensor(range(len(target))), self._tensor(target)]
+        return TargetScores(log_probs.tolist(), self._attention(source, target) if attention else None)
+
+    def _attention(self, source: Sequence[int], target: Sequence[int]) -> Attention:
+        """The first member's. Where it has no heads of ours, words are aligned by their place alone."""
+        model, length = self._ensemble.members[0].model, len(target)
+        found: dict[str, list[Tensor]] = {}
+        with evaluating(model):
+            ids, read = [
+                pad([each], self._device)[0] for each in (source, [self._tokens.start, *target[:-1]])
+            ]
+            if isinstance(model, Transformer):
+                found = model.attention_weights(ids, read, torch.ones_like(ids, dtype=torch.bool))
+        if not found.get("cross"):
+            places = torch.linspace(0, len(source) - 1, max(length, 1))
+            found["cross"] = [
+                (-(places[:, None] - torch.arange(len(source))).square()).softmax(-1)[None, None]
+            ]
+
+        def stacked(kind: str, keys: int) -> np.ndarray:
+            layers = found.get(kind) or [torch.zeros(0, found["cross"][0].shape[1], keys, keys)]
+            return torch.cat(layers).float().cpu().numpy()
+
+        encoder, decoder = stacked("encoder", len(source)), stacked("decoder", length)
+        return Attention(
+            encoder, decoder[:, :, :length, :length], stacked("cross", len(source))[:, :, :length]
         )
-        trimmed = Attention(encoder, decoder[:, :, :length, :length], cross[:, :, :length])
-        return TargetScores(log_probs, trimmed)
 
     def _tensor(self, values: Sequence[int]) -> Tensor:
         return torch.tensor(values, dtype=torch.int64, device=self._device)
@@ -237,7 +252,7 @@ class ModelBackend:
 
 
 class TorchBackend(ModelBackend):
-    """The same for a model folder."""
+    """The same for a model folder, unless `modules` take the place of its weights."""
 
     def __init__(
         self,
@@ -245,9 +260,26 @@ class TorchBackend(ModelBackend):
         device: str | None = None,
         threads: int | None = None,
         precision: str | None = None,
+        modules: Sequence[nn.Module] = (),
     ) -> None:
-        found = find_device(device)
         if threads:
             torch.set_num_threads(threads)
-        dtype = torch.bfloat16 if precision == "bfloat16" else torch.float32
-        super().__init__(Transformer.load(folder.path).to(found, dtype), folder.config.tokens, pack=True)
+        if modules:
+            super().__init__(modules, folder.config.tokens)
+        else:
+            super().__init__(load_onto(folder.path, device, precision), folder.config.tokens, pack=True)
+
+
+def load_onto(model: PathLike, device: str | None, precision: str | None) -> Transformer:
+    found = find_device(device)
+    return Transformer.load(model).to(found, torch.bfloat16 if precision == "bfloat16" else torch.float32)
+
+
+def require_placed(module: nn.Module, device: str | None, precision: str | None) -> str:
+    """A caller's module is never moved or converted, since they may go on to train it. Returns its device."""
+    actual, wanted = device_of(module), find_device(device) if device else device_of(module)
+    if actual.type != wanted.type or wanted.index not in (None, actual.index):
+        raise DragomanError(f"The module is on {actual}, not on {device}. Move it with model.to('{device}').")
+    if precision and any(each.dtype != getattr(torch, precision) for each in module.parameters()):
+        raise DragomanError(f"The module is not in {precision}. Convert it with model.to(torch.{precision}).")
+    return str(actual)

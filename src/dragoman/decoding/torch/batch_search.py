@@ -11,8 +11,8 @@ import torch
 from torch import Tensor
 
 from dragoman.decoding.backend import Hypothesis, SearchRequest
-from dragoman.decoding.torch.incremental import IncrementalDecoder, OutputLayer, Room, Step
-from dragoman.model.transformer import Transformer
+from dragoman.decoding.torch.ensemble import Ensemble, EnsembleDecoder
+from dragoman.decoding.torch.incremental import Room, Step
 from dragoman.torch_runtime.packing import BatchLayout
 
 
@@ -54,27 +54,23 @@ class _SearchState:
 
 class BatchSearch:
     def __init__(
-        self,
-        model: Transformer,
-        output: OutputLayer,
-        searches: Mapping[int, SearchRequest],
-        steps_per_sync: int,
+        self, ensemble: Ensemble, searches: Mapping[int, SearchRequest], steps_per_sync: int
     ) -> None:
         """`searches` are by ticket, and stay in `self.searches` until they are over.
 
         A sync at every step lets each compute only its live beams. Otherwise all beams are computed.
         """
         self.searches = dict(searches)
-        self._output, self._steps_per_sync = output, steps_per_sync
+        self._steps_per_sync = steps_per_sync
         self._tickets = list(searches)  # In the grid's order.
         self._length = 0
         each = list(searches.values())
         self._options, self._framing = each[0].options, each[0].framing
         self._room = room = room_for(each)
-        self._range = torch.arange(max(room), device=model.embedding.weight.device)
+        self._range = torch.arange(max(room), device=ensemble.device)
         whole, real = self._range, self._range.float()  # To make tensors like these.
         self._unwanted = whole.new_tensor(sorted(self._options.banned))
-        self._decoder = IncrementalDecoder(model, room, in_lockstep=True)
+        self._decoder = EnsembleDecoder(ensemble, room, in_lockstep=True)
         self._decoder.encode([search.source for search in each], self._range[: room.sentences])
 
         grid = room.sentences, room.beams
@@ -129,7 +125,7 @@ class BatchSearch:
         step = Step(
             state.tokens, state.parents, positions, positions[:, 0], length, self._room.source_length, rows
         )
-        log_probs, tokens = self._candidates(self._output(self._decoder.step(step)))
+        log_probs, tokens = self._candidates(self._decoder.step(step))
 
         extensions = state.totals[..., None] + rows.unpack(log_probs)
         totals, chosen = extensions.flatten(1).topk(options.beam)

@@ -9,7 +9,6 @@ That becomes a mask. A step therefore copies no keys, and never waits for the de
 """
 
 import itertools
-import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -87,11 +86,11 @@ class _Caches:
     def grow(self, room: Room) -> None:
         sentences, beams, source_length, columns = self.room = room
         self.range = torch.arange(max(room), device=self.range.device)
-        self.source = [_grown(each, sentences, each.shape[1], source_length) for each in self.source]
-        self.past = [_grown(each, sentences, each.shape[1], columns, beams) for each in self.past]
-        self.states = [_grown(each, sentences, beams) for each in self.states]
-        self.is_source = _grown(self.is_source, sentences, source_length)
-        self.lineage = _grown(self.lineage, sentences, beams, columns)
+        self.source = [grown(each, sentences, each.shape[1], source_length) for each in self.source]
+        self.past = [grown(each, sentences, each.shape[1], columns, beams) for each in self.past]
+        self.states = [grown(each, sentences, beams) for each in self.states]
+        self.is_source = grown(self.is_source, sentences, source_length)
+        self.lineage = grown(self.lineage, sentences, beams, columns)
         self._tables.clear()
 
     def keep(self, sentences: Tensor) -> None:
@@ -100,10 +99,16 @@ class _Caches:
             cache[: len(sentences)] = cache.index_select(0, sentences)
 
 
-def _grown(cache: Tensor, *first_sizes: int) -> Tensor:
-    grown = cache.new_zeros(*first_sizes, *cache.shape[len(first_sizes) :])
-    grown[tuple(map(slice, cache.shape))] = cache
-    return grown
+def roomier(room: Room, needed: Room) -> Room:
+    """It grows if need be, and then by enough to make that rare."""
+    sizes = zip(needed, room, strict=True)
+    return Room(*(held if size <= held else max(size, held * 3 // 2) for size, held in sizes))
+
+
+def grown(cache: Tensor, *first_sizes: int) -> Tensor:
+    larger = cache.new_zeros(*first_sizes, *cache.shape[len(first_sizes) :])
+    larger[tuple(map(slice, cache.shape))] = cache
+    return larger
 
 
 class IncrementalDecoder:
@@ -123,12 +128,7 @@ class IncrementalDecoder:
         return keys * size * model.embedding.weight.element_size()
 
     def reserve(self, needed: Room) -> None:
-        """Grow if need be, and then by enough to make that rare."""
-        sizes = (
-            held if size <= held else max(size, held * 3 // 2)
-            for size, held in zip(needed, self.room, strict=True)
-        )
-        room = Room(*sizes)
+        room = roomier(self.room, needed)
         if room != self.room:
             self._caches.grow(room)
 
@@ -241,14 +241,12 @@ class _SourceMask(_CachingMask):
 
 
 class OutputLayer:
-    """From the decoder's states to log-probabilities, in float32. The `banned` tokens have no share."""
+    """From the decoder's states to logits."""
 
-    def __init__(self, model: Transformer, banned: Sequence[int], packed: bool = False) -> None:
+    def __init__(self, model: Transformer, packed: bool = False) -> None:
         weight, bias = model.output_layer()
         self._linear = partial(packed_linear if packed else functional.linear, bias=bias)
         self._weight = pack_weight(weight) if packed else weight
-        self._banned = torch.tensor(banned, dtype=torch.int64, device=weight.device)
 
     def __call__(self, states: Tensor) -> Tensor:
-        logits = self._linear(states, self._weight).index_fill_(1, self._banned, -math.inf)
-        return logits.log_softmax(-1, dtype=torch.float32)
+        return self._linear(states, self._weight)

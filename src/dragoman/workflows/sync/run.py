@@ -128,7 +128,7 @@ class SyncJob:
             settings.source or project.source_language,
             # All that are known, so that one language's folder is never taken for another's source.
             (*project.to, *languages, *(each for files in project.files for each in files.to)),
-            os.fspath(settings.model) if settings.model else project.model,
+            os.fspath(settings.model) if isinstance(settings.model, str | os.PathLike) else project.model,
             os.fspath(settings.glossary)
             if isinstance(settings.glossary, str | os.PathLike)
             else project.glossary,
