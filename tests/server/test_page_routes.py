@@ -40,6 +40,11 @@ def test_an_offer_is_parted_into_its_word_and_what_follows(text, piece, ended, o
     assert _parted(text, piece, ended) == NextWord(*offer)
 
 
+def test_other_words_hold_no_wrong_number(real):
+    offers = ask(real, "words", q="The house has 15 rooms.", prefix="Das Haus verfügt über ").json()
+    assert [each["word"] for each in offers if each["word"].isdigit()] == ["15"]
+
+
 def test_other_words_never_lengthen_the_word_before(real):
     assert ask(real, "words", prefix="Das Ha").json() == ask(real, "words", prefix="Das Ha ").json()
 

@@ -132,14 +132,17 @@ async def alternatives(request: Request) -> Response:
 
 @router.post("/page/words", **described(WordsParameters, list[dict[str, str]]))
 async def words(request: Request) -> Response:
-    """The likeliest words after the prefix, each with the few that would follow it."""
+    """The likeliest words after the prefix, each with the few that would follow it. None is a wrong number."""
     service = service_of(request)
     async with admitted(request, WordsParameters) as asked:
         pair = await _pair(service, asked)
         found = await service.run_page_job(
             pair, lambda session: next_words(session, asked.q), prefix=_completed(asked.prefix)
         )
-    return JSONResponse([each._asdict() for each in found])
+    departs = CorrectionChecker(asked.q, *stated_languages(pair)).departs
+    # A number may be right only with what follows it, such as "million".
+    sound = (each for each in found if not (departs(each.word) and departs(each.word + each.following)))
+    return JSONResponse([each._asdict() for each in sound])
 
 
 @router.post("/page/attention", **described(AttentionParameters, dict[str, Any]))
