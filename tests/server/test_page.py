@@ -608,9 +608,10 @@ def test_a_file_names_its_languages_and_is_translated_again_with_those_chosen_no
     choose_language(page, "Source", "English")
     choose_language(page, "Target", "French")
     row.get_by_text("Translate again").click()
-    expect(row.get_by_role("status")).to_have_text("1 passage translated")
-    expect(row.locator(".head")).to_contain_text("English to French")
     expect(row.locator(".warnings")).to_contain_text("Choose Spanish as its language")
+    expect(row.locator(".head")).to_contain_text("English to French")
+    row = choose_file(page, "c.txt", f"{SMALL}\n\nОн сказал нет.\n")
+    expect(row.get_by_role("status")).to_have_text("1 passage translated, and 1 left as in the source")
 
 
 def test_a_file_shows_its_progress_and_can_be_cancelled(page, real):

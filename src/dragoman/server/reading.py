@@ -42,6 +42,8 @@ class TranslatedFile:
     """By suffix, if they were asked for."""
     left_out: Sequence[int] = ()
     """The passages whose translations would have broken it, by number."""
+    copied: int = 0
+    """How many passages stay as they were, with a warning. They are counted only with a report."""
 
     @property
     def size(self) -> int:
@@ -98,7 +100,10 @@ def render_file(
     if len(messages) > MOST_WARNINGS:
         messages[MOST_WARNINGS:] = [f"{name} has {len(messages) - MOST_WARNINGS} more warnings."]
     reports = {"html": report.to_html().encode(), "json": report.to_json().encode()} if with_report else {}
-    return TranslatedFile(rendered.content, messages, remedies_of(of_file), reports, rendered.left_out)
+    copied = sum(row.translation == row.source for row in rendered.rows if row.warnings)
+    return TranslatedFile(
+        rendered.content, messages, remedies_of(of_file), reports, rendered.left_out, copied
+    )
 
 
 def _render(

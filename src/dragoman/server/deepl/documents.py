@@ -52,6 +52,7 @@ class DocumentStatus(TypedDict):
     source_lang: str | None
     passages_done: int
     passages_total: int | None
+    passages_copied: NotRequired[int]
     warnings: list[str]
     remedies: Remedies
 
@@ -102,6 +103,7 @@ async def document_status(request: Request, document_id: str) -> Response:
     elif upload.result:
         status.update({"status": "done", "billed_characters": progress.characters})
         status.update({"warnings": upload.result.warnings, "remedies": upload.result.remedies})
+        status["passages_copied"] = upload.result.copied
     elif upload.started and progress.done and progress.total:
         pace = (time.monotonic() - upload.started) / progress.done
         status["seconds_remaining"] = math.ceil(pace * (progress.total - progress.done))

@@ -132,7 +132,7 @@ async def alternatives(request: Request) -> Response:
 
 @router.post("/page/words", **described(WordsParameters, list[dict[str, str]]))
 async def words(request: Request) -> Response:
-    """The likeliest words after the prefix, each with the few that would follow it. None is a wrong number."""
+    """The likeliest words after the prefix, each with the few that would follow it."""
     service = service_of(request)
     async with admitted(request, WordsParameters) as asked:
         pair = await _pair(service, asked)

@@ -114,12 +114,14 @@ class Upload {
     });
   }
 
-  #finish({ filename, warnings, remedies, passages_done, passages_total }) {
+  #finish({ filename, warnings, remedies, passages_done, passages_copied, passages_total }) {
     const save = () => this.#save("/result", filename);
+    const translated = passages_done - passages_copied;
     // A file that is in the target language already has passages, of which none was done.
     const download = passages_total && !passages_done
-      ? "" : button("Download", save, { className: passages_done ? "main" : "", ariaLabel: `Download ${filename}` });
-    const outcome = passages_done ? `${counted(passages_done, "passage")} translated` : "Nothing was translated";
+      ? "" : button("Download", save, { className: translated ? "main" : "", ariaLabel: `Download ${filename}` });
+    const left = passages_copied ? `, and ${passages_copied.toLocaleString("en")} left as in the source` : "";
+    const outcome = translated ? `${counted(translated, "passage")} translated${left}` : "Nothing was translated";
     this.#say(outcome, [download, this.#againButton(), this.#removeButton()]);
     const report = make("details", {}, make("summary", {}, "Review report"));
     report.ontoggle = () => report.children.length === 1 && this.#attempt(() => this.#review(report, filename));
