@@ -7,6 +7,7 @@ import pytest
 from support.segments import by_hand, translated, upper
 
 from dragoman.documents.formats import parse
+from dragoman.workflows.sync.project import filled
 
 
 def written(text, name, translate=upper, target="pt"):
@@ -97,3 +98,8 @@ def test_android_leaves_out_what_is_the_same_in_every_language():
 def test_android_is_told_when_per_cent_signs_are_no_arguments(source, output, formatted):
     result = translated(resources(f'<string name="a">{source}</string>'), "a.xml", by_hand(output))
     assert ElementTree.fromstring(result)[0].get("formatted") == formatted
+
+
+def test_an_android_folder_that_the_app_already_has_is_used(tmp_path):
+    (tmp_path / "values-he").mkdir()
+    assert filled(f"{tmp_path}/values-{{lang}}", "he") == str(tmp_path / "values-he")

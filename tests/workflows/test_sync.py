@@ -174,6 +174,9 @@ def test_two_syncs_at_once_keep_each_others_records():
         ("values-{lang}", "zh-Hant", "values-b+zh+Hant"),
         ("values-{lang}", "es-419", "values-b+es+419"),
         ("values-{lang}", "de", "values-de"),
+        ("values-{lang}", "he", "values-iw"),
+        ("values-{lang}", "id-ID", "values-in-rID"),
+        ("values-{lang}", "fil", "values-fil"),
         ("{lang}/m_{locale}.properties", "pt-BR", "pt-BR/m_pt_BR.properties"),
     ],
 )

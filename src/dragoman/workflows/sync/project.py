@@ -4,7 +4,7 @@ import fnmatch
 import os
 import re
 import tomllib
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -16,6 +16,7 @@ from dragoman.schema import from_mapping
 
 NAME = "dragoman.toml"
 
+_ANDROID_CODES = {"he": "iw", "id": "in", "yi": "ji"}  # Most devices know only these older ones.
 _PLACEHOLDER = re.compile(r"values-\{lang\}|\{lang\}|\{locale\}")
 # Hidden files, and what editors and file managers leave behind: ~$report.docx is Word's lock.
 _IGNORED = re.compile(r"\..*|~\$.*|.*~|~.*\.tmp|Thumbs\.db|desktop\.ini|dragoman\.(?:lock|toml)", re.I | re.S)
@@ -130,6 +131,11 @@ def read_project(folder: Path) -> Project:
         raise DragomanError(f"{path}: {error}") from error
 
 
+def _android_folder(parts: Sequence[str]) -> str:
+    is_plain = len(parts) == 1 or (len(parts) == 2 and len(parts[1]) == 2)
+    return "values-" + ("-r".join(parts) if is_plain else "+".join(["b", *parts]))
+
+
 def filled(pattern: str, language: str) -> str:
     """`{lang}` is the language as it was given, and `{locale}` has an underscore: pt_BR."""
 
@@ -139,7 +145,10 @@ def filled(pattern: str, language: str) -> str:
         parts = language_tag(language).split("-")
         if found[0] == "{locale}":
             return "_".join(parts)
-        is_plain = len(parts) == 1 or (len(parts) == 2 and len(parts[1]) == 2)
-        return "values-" + ("-r".join(parts) if is_plain else "+".join(["b", *parts]))  # Android's folders.
+        given = re.split("[-_]", language)[0].lower()
+        own = "fil" if given == "fil" else _ANDROID_CODES.get(parts[0], parts[0])
+        usual, other = (_android_folder([code, *parts[1:]]) for code in (own, parts[0]))
+        has_usual, has_other = (Path(pattern[: found.start()] + name).is_dir() for name in (usual, other))
+        return other if has_other and not has_usual else usual  # People's work may be there.
 
     return _PLACEHOLDER.sub(spelling, pattern)
