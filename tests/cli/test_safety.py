@@ -10,7 +10,7 @@ from support.models import random_model
 
 from dragoman import DragomanError, Translator
 from dragoman.cli.main import main
-from dragoman.workflows.unwrapping import unwrap
+from dragoman.documents.unwrapping import unwrap
 
 pytestmark = pytest.mark.filterwarnings("ignore::dragoman.DragomanWarning")
 

@@ -150,7 +150,7 @@ def _open(arguments: argparse.Namespace, output: Path | None, settings: Settings
     if texts and format is TEXT:
         numbering = EACH_LINE
         if arguments.unwrap:
-            from dragoman.workflows.unwrapping import unwrap
+            from dragoman.documents.unwrapping import unwrap
 
             texts, numbering = [line for text in texts for line in text.splitlines()], unwrap
         return Lines(texts, _ARGUMENTS, "text", len(texts), numbering, arguments.json)

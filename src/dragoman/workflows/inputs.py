@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dragoman.documents.formats import Doubt, Format, identify, read_draft, refuse_unknown
+from dragoman.documents.unwrapping import unwrap, with_wrapping_hint
 from dragoman.errors import DragomanError
 from dragoman.files.atomic import is_same_file, regular_file
 from dragoman.files.encodings import Decoder, check_readable
@@ -18,7 +19,6 @@ from dragoman.pipeline.options import Options
 from dragoman.text.garbled import refusing_garbled
 from dragoman.workflows.outputs import check_output, refuse_replacing_catalogue
 from dragoman.workflows.translate_lines import Lines
-from dragoman.workflows.unwrapping import unwrap, with_wrapping_hint
 
 if TYPE_CHECKING:
     from dragoman.workflows.translate_document import DocumentFile
