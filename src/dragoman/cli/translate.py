@@ -65,7 +65,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="the CSV or TSV columns to translate",
     )
-    group.add_argument("--unwrap", action="store_true", help="join the wrapped lines of plain text")
+    group.add_argument(
+        "--unwrap",
+        action=argparse.BooleanOptionalAction,
+        help="write each paragraph of plain text as one line, or never join lines "
+        "(default: join those of a wrapped file, and keep their number)",
+    )
     group.add_argument(
         "--redo-fuzzy", action="store_true", help="translate a catalogue's fuzzy entries again"
     )

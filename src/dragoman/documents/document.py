@@ -8,9 +8,11 @@ from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import NoReturn, Protocol
 
 from dragoman.documents.blocks import Block, Part, escaping, merge_text, passages_in, render
+from dragoman.documents.margins import find_margin, laid_over, may_be_wrapped, paragraphs
 from dragoman.documents.paragraphs import Paragraph, between_cuts, grouped, with_gaps
 from dragoman.documents.skeleton import Section, Skeleton
 from dragoman.documents.tokens import Passage, Token, Translations
+from dragoman.documents.unwrapping import as_one_line
 from dragoman.files.encodings import decode
 from dragoman.files.lines import Layout, laid_out
 from dragoman.text.segment import Mark, Segment
@@ -37,6 +39,8 @@ class Source:
     existing: "Source | None" = None
     """The target file as it stands, from which a catalogue takes the translations that it has."""
     warnings: list[str] = field(default_factory=list)
+    unwraps: bool = False
+    """Plain text that is wrapped at a margin is read by paragraphs."""
 
     def warn(self, message: str) -> None:
         """While reading or writing. The message names the file and the place."""
@@ -214,14 +218,24 @@ def one_block(block: Block, layout: Layout, skeleton: Skeleton) -> Page:
 
 
 def read_plain(source: Source) -> Document:
-    """Each line is translated by itself."""
+    """Each line is translated by itself, unless the source `unwraps`."""
     text, layout = source.text()
     lines = text.split("\n")
     skeleton = [Section(len(lines))]
+    if source.unwraps and may_be_wrapped(source.name) and (margin := find_margin(lines)):
+        parts = [part for each in paragraphs(lines, margin) for part in (_wrapped_block(*each), "\n")][:-1]
+        return text_document(parts, layout, lambda _: list(grouped(passages_in(parts))), lambda: skeleton)
     if len(lines) > max(10_000, len(text) // 16):  # A passage for each would take too much memory.
         lines = ["\n".join(lines[at : at + 50]) for at in range(0, len(lines), 50)]
     tokens = [token for line in lines for token in (Token("text", line, line), Token("cut", "\n"))]
     return one_block(Block(tokens[:-1], escaping(str), 1), layout, lambda: skeleton)
+
+
+def _wrapped_block(number: int, lines: Sequence[str]) -> Block:
+    def write(tokens: Sequence[Token]) -> str:
+        return "\n".join(laid_over(escaping(str)(tokens), lines))
+
+    return Block([Token("text", "\n".join(lines), as_one_line(lines))], write, number)
 
 
 def accepted(passages: Sequence[Passage], translated: Iterable[Segment]) -> Translations:

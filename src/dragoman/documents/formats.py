@@ -239,6 +239,7 @@ def read_draft(
     redo_fuzzy: bool = False,
     existing: tuple[bytes, str] | None = None,
     is_translation: bool = False,
+    unwraps: bool = False,
 ) -> "Draft":
     """`name` appears in messages, and tells the format if none is given.
 
@@ -249,7 +250,7 @@ def read_draft(
 
     chosen = format or identify(name, data).format
     read = _reader(chosen, name)
-    file = Source(data, name, encoding, most_unpacked, source, None, columns, redo_fuzzy)
+    file = Source(data, name, encoding, most_unpacked, source, None, columns, redo_fuzzy, unwraps=unwraps)
     if existing:
         present = dataclasses.replace(file, data=existing[0], name=existing[1], encoding=None)
         file = dataclasses.replace(file, existing=present)

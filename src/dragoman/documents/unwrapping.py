@@ -1,7 +1,7 @@
 """Plain text whose lines were broken at a margin, as in e-mail and in text copied from a PDF."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from dragoman.errors import warn
 from dragoman.text.words import is_unspaced
@@ -15,21 +15,26 @@ _WRAPPED_SHARE = 0.15
 
 def unwrap(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
     """Each paragraph as one line, with the number of its first line. A quotation keeps its first `>`."""
-    first, last, parts = 0, "", list[str]()
+    first, held = 0, list[str]()
     for number, line in enumerate(lines, 1):
-        if parts and _continues(last, line):
-            words = _words(line)
-            parts[-1] = parts[-1].rstrip()
-            hyphenated = parts[-1].endswith("-") and parts[-1][-2:-1].isalpha()
-            tight = hyphenated or (is_unspaced(parts[-1][-1]) and is_unspaced(words[0]))
-            parts.append(words if tight else f" {words}")
-        else:
-            if parts:
-                yield first, "".join(parts)
-            first, parts = number, [line]
-        last = line
-    if parts:
-        yield first, "".join(parts)
+        if held and _continues(held[-1], line):
+            held.append(line)
+            continue
+        if held:
+            yield first, as_one_line(held)
+        first, held = number, [line]
+    if held:
+        yield first, as_one_line(held)
+
+
+def as_one_line(lines: Sequence[str]) -> str:
+    parts = [lines[0]]
+    for words in map(without_quote, lines[1:]):
+        parts[-1] = parts[-1].rstrip()
+        hyphenated = parts[-1].endswith("-") and parts[-1][-2:-1].isalpha()
+        tight = hyphenated or (is_unspaced(parts[-1][-1]) and is_unspaced(words[0]))
+        parts.append(words if tight else f" {words}")
+    return "".join(parts)
 
 
 def with_wrapping_hint(lines: Iterable[str], place: str) -> Iterator[tuple[int, str]]:
@@ -39,9 +44,9 @@ def with_wrapping_hint(lines: Iterable[str], place: str) -> Iterator[tuple[int, 
     for number, line in enumerate(lines, 1):
         if number <= _LINES_JUDGED:
             # A lower-cased corpus has no capitals, and a list of words no sentences.
-            if has_capitals and " " in _words(last) and _runs_on(last, line):
+            if has_capitals and " " in without_quote(last) and _runs_on(last, line):
                 broken.append(number - 1)
-            last, has_capitals = line, has_capitals or _words(line)[:1].isupper()
+            last, has_capitals = line, has_capitals or without_quote(line)[:1].isupper()
         if number == _LINES_JUDGED:
             _hint(broken, number, place)
         yield number, line
@@ -57,13 +62,14 @@ def _hint(broken: list[int], lines: int, place: str) -> None:
         )
 
 
-def _words(line: str) -> str:
+def without_quote(line: str) -> str:
+    """Without its indent and the `>` of a quotation."""
     return _QUOTE.sub("", line, count=1)
 
 
-def _may_join(before: str, after: str) -> bool:
+def may_join(before: str, after: str) -> bool:
     """Both have words, are quoted equally deep, and are no rows of a list or a table."""
-    first, second = _words(before), _words(after)
+    first, second = without_quote(before), without_quote(after)
     same_depth = before.count(">", 0, len(before) - len(first)) == after.count(
         ">", 0, len(after) - len(second)
     )
@@ -72,7 +78,7 @@ def _may_join(before: str, after: str) -> bool:
 
 
 def _runs_on(before: str, after: str) -> bool:
-    if not (_words(after)[:1].islower() and _may_join(before, after)):
+    if not (without_quote(after)[:1].islower() and may_join(before, after)):
         return False
     from dragoman.documents.token_groups import ends_sentence  # Most plain text never needs that module.
 
@@ -81,4 +87,4 @@ def _runs_on(before: str, after: str) -> bool:
 
 def _continues(before: str, after: str) -> bool:
     width = sum(1 + is_unspaced(character) for character in before.rstrip()[:_FULL_LINE])
-    return _runs_on(before, after) or (width >= _FULL_LINE and _may_join(before, after))
+    return _runs_on(before, after) or (width >= _FULL_LINE and may_join(before, after))

@@ -101,6 +101,7 @@ class Uploads:
             data,
             str(name),
             format=format,
+            unwraps=True,
             encoding=asked.encoding or None,
             most_unpacked=MOST_UNPACKED,
             columns=asked.columns,

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dragoman.documents.formats import Doubt, Format, identify, read_draft, refuse_unknown
+from dragoman.documents.margins import find_margin, may_be_wrapped
 from dragoman.documents.unwrapping import unwrap, with_wrapping_hint
 from dragoman.errors import DragomanError
 from dragoman.files.atomic import is_same_file, regular_file
@@ -18,7 +19,7 @@ from dragoman.languages.codes import is_language
 from dragoman.pipeline.options import Options
 from dragoman.text.garbled import refusing_garbled
 from dragoman.workflows.outputs import check_output, refuse_replacing_catalogue
-from dragoman.workflows.translate_lines import Lines
+from dragoman.workflows.translate_lines import EACH_LINE, Lines
 
 if TYPE_CHECKING:
     from dragoman.workflows.translate_document import DocumentFile
@@ -34,7 +35,7 @@ class FileOptions:
     format: str | None = None
     encoding: str | None = None
     columns: Sequence[str] = ()
-    unwrap: bool = False
+    unwrap: bool | None = None
     redo_fuzzy: bool = False
     in_place: bool = False
     as_json: bool = False
@@ -77,7 +78,7 @@ def open_input(
     check_source = partial(refuse_unknown, name, doubt, beginning)
     if doubt and (doubt is Doubt.SYNTAX or not is_language(Path(name).suffix[1:])):
         check_source(source)  # No model's language could change the answer.
-    lines = _open_lines(input, name, output, asked)
+    lines = _open_lines(input, name, output, asked, options)
     lines.check_source = check_source
     return lines
 
@@ -120,18 +121,26 @@ def open_document(
     return DocumentFile(name, draft, format.takes_columns)
 
 
-def _open_lines(input: Path | None, name: str, output: Path | None, asked: FileOptions) -> Lines:
+def _open_lines(
+    input: Path | None, name: str, output: Path | None, asked: FileOptions, options: Options
+) -> Lines:
     place = f"{name}, line"
-    numbering = unwrap if asked.unwrap else partial(with_wrapping_hint, place=place)
+    numbering = unwrap if asked.unwrap else EACH_LINE
+    if asked.unwrap is None:
+        numbering = partial(with_wrapping_hint, place=place)
     if not (input and regular_file(input)):
         piped = read_lines(input, asked.encoding)
         checked = piped if asked.encoding else refusing_garbled(piped, place)
         return Lines(checked, name, place, None, numbering, asked.as_json)
     found = survey(input, asked.encoding)
     layout = found.layout if output and not asked.as_json else None
-    return Lines(
+    lines = Lines(
         found.lines, name, place, found.total, numbering, asked.as_json, layout, found.ends_last_line
     )
+    is_line_for_line = asked.as_json or options.raw or not options.split or not may_be_wrapped(name)
+    if asked.unwrap is None and not is_line_for_line:
+        lines.margin = find_margin(found.lines)
+    return lines
 
 
 def read_whole(input: Path | None) -> bytes:

@@ -26,7 +26,7 @@ def translate_file(
     progress: Progress | None = None,
     report: PathLike | None = None,
     columns: Sequence[str] = (),
-    unwrap: bool = False,
+    unwrap: bool | None = None,
     redo_fuzzy: bool = False,
     **keywords: Unpack[Keywords],
 ) -> None:
@@ -40,8 +40,10 @@ def translate_file(
     - `overwrite` allows replacing a catalogue that exists, with any corrections that people made in it.
     - `progress(done, total)` is called after each line or passage. `total` is None where it is not known.
     - `report` names an .html or .json file for a reviewer.
-    - `columns` are those of a CSV or TSV file to translate. `unwrap` joins the wrapped lines of plain text,
-      and `redo_fuzzy` translates a catalogue's fuzzy entries again.
+    - `columns` are those of a CSV or TSV file to translate.
+    - Plain text that is wrapped at a margin is translated by paragraphs, and keeps its number of lines.
+      `unwrap=False` translates each line by itself, and `unwrap=True` writes each paragraph as one line.
+    - `redo_fuzzy` translates a catalogue's fuzzy entries again.
 
     The other settings are those of `Translator.translate`. A passage that deserves a look gives a
     `DragomanWarning` that says where it is.

@@ -2,12 +2,14 @@
 
 import itertools
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
+from dragoman.documents.margins import laid_over, paragraphs
+from dragoman.documents.unwrapping import as_one_line
 from dragoman.errors import warn
 from dragoman.files.atomic import Output
 from dragoman.pipeline.checks.faults import warn_of
@@ -41,6 +43,8 @@ class Lines:
     check_source: Callable[[str | None], None] | None = None
     """Refuses a file whose suffix would mark it as prose only in another source language."""
 
+    margin: int | None = None
+    """That of a wrapped file. Its paragraphs are translated whole, and keep their number of lines."""
     has_rows = True
 
     def sample(self) -> str:
@@ -59,8 +63,8 @@ class Lines:
     ) -> None:
         if self.check_source:
             self.check_source(session.source)
-        numbers: deque[int] = deque()  # Of the lines that are in flight.
-        texts = self._texts(session, numbers, report.warn if report else warn)
+        in_flight: deque[tuple[int, Sequence[str]]] = deque()  # Each text's number, and its wrapped lines.
+        texts = self._texts(session, in_flight, report.warn if report else warn)
         line_end = self.layout.line_end if self.layout else "\n"
         is_open_ended = self.layout and not self.ends_last_line
         with ExitStack() as stack:
@@ -72,8 +76,11 @@ class Lines:
                 write(self.layout.encode(""))  # The byte order mark, if any.
             held = ""
             for result in stack.enter_context(closing(results)):
-                number = numbers.popleft()
-                line = held + (result.to_json() if self.as_json else result.translation)
+                number, wrapped = in_flight.popleft()
+                text = result.to_json() if self.as_json else result.translation
+                if wrapped:
+                    text = line_end.join(wrapped if text == result.source else laid_over(text, wrapped))
+                line = held + text
                 held = line_end if is_open_ended else ""
                 write((line if held else line + line_end).encode())
                 if not self.as_json and result.warnings:
@@ -81,12 +88,18 @@ class Lines:
                 if report:
                     report.add_text(self.name, f"line {number}", result, session.target)
                 if progress:
-                    progress(number, self.total)
+                    progress(number + len(wrapped[1:]), self.total)
 
-    def _texts(self, session: RowSession, numbers: deque[int], warn: Callable[[str], None]) -> Iterator[str]:
+    def _texts(
+        self, session: RowSession, in_flight: deque[tuple[int, Sequence[str]]], warn: Callable[[str], None]
+    ) -> Iterator[str]:
         check = partial(wrong_language, name=self.name, session=session)
-        for number, line in self.numbering(
-            with_language_checked(self.lines, check, warn, self.total is None)
-        ):
-            numbers.append(number)
-            yield line
+        lines = with_language_checked(self.lines, check, warn, self.total is None)
+        if self.margin:
+            for number, wrapped in paragraphs(lines, self.margin):
+                in_flight.append((number, wrapped))
+                yield as_one_line(wrapped)
+        else:
+            for number, line in self.numbering(lines):
+                in_flight.append((number, ()))
+                yield line

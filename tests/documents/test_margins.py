@@ -1,0 +1,95 @@
+import random
+import textwrap
+
+import pytest
+from support.resources import data_file
+from support.segments import upper
+
+from dragoman import Translator, translate_file
+from dragoman.cli.main import main
+from dragoman.documents.formats import parse
+from dragoman.documents.margins import find_margin, laid_over, paragraphs
+from dragoman.documents.unwrapping import as_one_line
+
+PARAGRAPH = (
+    "We have read your letter with care, and we are sorry to say that we will not refund the money for "
+    "the tickets that you bought from Mr. Smith in March. Please write to us again if you have questions."
+)
+VERSE = """Shall I compare thee to a summer's day?
+Thou art more lovely and more temperate:
+Rough winds do shake the darling buds of May,
+And summer's lease hath all too short a date."""
+FREE_VERSE = """the river keeps its own slow time
+under the bridge where we once stood
+and all the lamps
+go out along the water one by one
+until the night is whole."""
+LOG = """error: cannot open the socket on the first interface of this host
+warning: the second interface of this host has no address to use
+error: giving up on the network after three attempts in a row."""
+LIST = """two large bags of flour from the shop on the corner of the street
+three small bottles of milk and one of cream from the farm nearby
+a dozen eggs and some butter if there is any left at the market"""
+
+
+def joined(lines):
+    margin = find_margin(lines)
+    return [as_one_line(each) for _, each in paragraphs(lines, margin)] if margin else lines
+
+
+@pytest.mark.parametrize("width", [40, 60, 72, 100])
+@pytest.mark.parametrize("indent", ["", "    ", "> "])
+def test_wrapped_paragraphs_are_found_among_lines_that_stay(width, indent):
+    wrapped = textwrap.wrap(PARAGRAPH, width, initial_indent=indent, subsequent_indent=indent)
+    ending = ["", "- one thing", "- another", "", "Regards,", "Ann"]
+    assert joined(["Dear Bob,", *wrapped, *ending]) == ["Dear Bob,", indent + PARAGRAPH, *ending]
+
+
+@pytest.mark.parametrize("text", [VERSE, FREE_VERSE, LOG, LIST])
+def test_verse_logs_and_lists_are_not_wrapped(text):
+    assert find_margin(text.split("\n")) is None
+
+
+@pytest.mark.parametrize("name", ["flores/dev.en", "flores/dev.de", "multi30k/val.en"])
+def test_a_sentence_a_line_is_not_wrapped(name):
+    lines, generator = data_file(name).read_text("utf-8").splitlines(), random.Random(0)
+    for count in (2, 3, 10, 100) * 10:
+        start = generator.randrange(len(lines) - count)
+        assert find_margin(lines[start : start + count]) is None
+
+
+def test_any_translation_keeps_its_words_and_the_number_of_lines():
+    generator = random.Random(0)
+    for _ in range(300):
+        lines = ["> " + "x" * generator.randint(1, 60) for _ in range(generator.randint(2, 6))]
+        words = ["y" * generator.randint(1, 12) for _ in range(generator.randint(1, 30))]
+        laid = laid_over("> " + " ".join(words), lines)
+        assert len(laid) == len(lines) and all(line.startswith(">") for line in laid)
+        assert " ".join(line[1:] for line in laid).split() == words
+        assert sum(line != ">" for line in laid) == min(len(words), len(lines))
+    assert laid_over("今天天气很好，我们去公园。", ["a" * 40, "b" * 40]) == ["今天天气很好，", "我们去公园。"]
+
+
+def test_an_upload_is_read_by_paragraphs():
+    text = f"Dear Bob,\n\n{textwrap.fill(PARAGRAPH, 60)}\n"
+    document = parse(text.encode(), "a.txt", unwraps=True)
+    assert list(document.segments) == [("Dear Bob,",), (PARAGRAPH,)]
+    assert document.render(map(upper, document.segments), None).decode() == text.upper()
+
+
+@pytest.mark.slow
+def test_a_wrapped_file_is_translated_whole_over_as_many_lines(firefox_en_pt, tmp_path):
+    translator, lines = Translator(firefox_en_pt), textwrap.wrap(PARAGRAPH, 78)
+    for name in ("a.txt", "a.en"):
+        (tmp_path / name).write_bytes("\r\n".join(lines).encode())
+
+    def command(name, *options):
+        files = ["-i", str(tmp_path / name), "-o", str(tmp_path / "b.txt")]
+        assert main(["translate", *files, "--model", str(firefox_en_pt), *options]) == 0
+        return (tmp_path / "b.txt").read_bytes().decode().split("\r\n")
+
+    whole = command("a.txt")
+    assert len(whole) == len(lines) and " ".join(whole) == translator.translate(PARAGRAPH)
+    assert command("a.txt", "--no-unwrap") == command("a.en") == translator.translate(lines) != whole
+    translate_file(translator, tmp_path / "a.txt", tmp_path / "c.txt")
+    assert (tmp_path / "c.txt").read_text("utf-8").split("\n") == whole
