@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from dragoman.attention_view.view import AttentionView as AttentionView
     from dragoman.attention_view.view import attend as attend
+    from dragoman.corpus.new_tokenizer import learn_tokenizer as learn_tokenizer
     from dragoman.decoding.model_info import ModelInfo as ModelInfo
     from dragoman.decoding.model_info import info as info
     from dragoman.errors import DragomanError as DragomanError
@@ -83,6 +84,7 @@ _EXPORTS = {
     "Transformer": "model.transformer",
     "attention": "model.attention",
     "label_smoothed_cross_entropy": "model.transformer",
+    "learn_tokenizer": "corpus.new_tokenizer",
     "Tokenizer": "model_store.tokenizer",
     "Glossary": "pipeline.lookup.glossary",
     "Translation": "pipeline.results",

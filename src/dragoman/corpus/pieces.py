@@ -11,6 +11,7 @@ from sentencepiece import SentencePieceTrainer
 from dragoman.corpus.cleaning import CorpusSettings
 from dragoman.errors import DragomanError
 from dragoman.files.tables import Languages
+from dragoman.model_store.config import Tokens
 from dragoman.model_store.vocabulary import WORD_START, Vocabulary
 
 IdEncoder = Callable[[str], bytes]
@@ -24,6 +25,12 @@ _LONGEST_TEXT = 2000
 _WORDS_REMEMBERED = 1_000_000
 # Unigram's sums depend on how the text is divided among threads, so their number is fixed.
 _THREADS = 2
+
+
+def special_tokens(vocab_size: int) -> Tokens:
+    """Of a vocabulary that was learnt here. `vocab_size` is the model's, whose last id is no piece."""
+    pad = vocab_size - 1
+    return Tokens(pad=pad, end=END, start=pad, unknown=UNKNOWN, banned=(pad,))
 
 
 def target_tags(directions: Iterable[Languages]) -> dict[str | None, str]:

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from dragoman.corpus.cleaning import CorpusCounts
-from dragoman.corpus.pieces import END, UNKNOWN
+from dragoman.corpus.pieces import special_tokens
 from dragoman.files.tables import Languages
 from dragoman.model_store.config import Tokens
 from dragoman.model_store.vocabulary import Vocabulary, VocabularyKind, load_vocabulary, read_vocabulary_files
@@ -83,8 +83,7 @@ class PreparedCorpus:
     @property
     def tokens(self) -> Tokens:
         """The special ids of a vocabulary that was learnt here. A given model keeps its own."""
-        pad = self.vocab_size - 1
-        return Tokens(pad=pad, end=END, start=pad, unknown=UNKNOWN, banned=(pad,))
+        return special_tokens(self.vocab_size)
 
     @property
     def report(self) -> str:
