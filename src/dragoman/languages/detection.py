@@ -41,11 +41,13 @@ class Odds:
     """How much likelier than others some languages are, before a text is read."""
 
     by_label: Mapping[str | None, float] = field(default_factory=dict)
+    if_faint: float = 1
+    """For any other language, if the identifier gives it little chance."""
 
     @classmethod
     def of_sources(cls, served: Collection[str], target: str | None = None) -> "Odds":
         """A language that can be translated wins a near tie, and the target wins one with those."""
-        odds = cls()._with(served, _ODDS_IF_SERVED)
+        odds = cls({}, _ODDS_IF_SERVED / _ODDS_IF_EXPECTED if served else 1)._with(served, _ODDS_IF_SERVED)
         return odds._with([target] if target else [], _ODDS_IF_SERVED * _TARGET_EDGE)
 
     def with_usual(self, usual: str, target: str | None = None, expects_target: bool = False) -> "Odds":
@@ -58,16 +60,10 @@ class Odds:
         return self._with(languages, _ODDS_IF_EXPECTED)
 
     def _with(self, languages: Collection[str], odds: float) -> "Odds":
-        return Odds({**self.by_label, **dict.fromkeys(map(_label, languages), odds)})
+        return Odds({**self.by_label, **dict.fromkeys(map(_label, languages), odds)}, self.if_faint)
 
     def favours(self, language: str) -> bool:
         return _label(language) in self.by_label
-
-    def weigh(self, label: str, chance: float) -> float:
-        if label in self.by_label:
-            return chance * self.by_label[label]
-        is_faint = self.by_label and chance < _LEAST_CHANCE
-        return chance * _ODDS_IF_SERVED / _ODDS_IF_EXPECTED if is_faint else chance
 
 
 def detect_language(text: str, expected: Collection[str] = ()) -> Guess | None:
@@ -82,8 +78,12 @@ def rank_languages(text: str, odds: Odds) -> list[Guess]:
         return []
     # The identifier knows words by the spaces around them, and a short text has few to spare.
     chances = _identifier().rank(f" {sample.strip()} ")
-    weights = {label: odds.weigh(label, chance) for label, chance in chances}
-    total = sum(weights.values())
+    by_label = odds.by_label
+    total = sum(chance * by_label.get(label, 1) for label, chance in chances)
+    weights = {
+        label: chance * by_label.get(label, odds.if_faint if chance < _LEAST_CHANCE else 1)
+        for label, chance in chances
+    }
     best = sorted(weights, key=weights.__getitem__, reverse=True)[:3]
     guesses = [Guess(_tag(label, sample), round(100 * weights[label] / total, 1)) for label in best]
     return [guesses[0], *(guess for guess in guesses[1:] if guess.confidence >= 5)]
