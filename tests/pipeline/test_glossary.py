@@ -1,7 +1,10 @@
+import re
+
 import pytest
 from support.resources import data_file
 
 from dragoman import DragomanError, DragomanWarning, Glossary, Translator
+from dragoman.languages.noun_plurals import plural_of
 from dragoman.pipeline.lookup.glossary import find_terms
 
 TERMS = Glossary(
@@ -173,3 +176,46 @@ def test_the_region_that_was_asked_for_chooses_the_glossary_s_column(firefox_en_
     for target, term in (("pt-PT", "comboio"), ("pt-BR", "trem")):
         translator = Translator(firefox_en_pt, target=target)
         assert term in translator.translate("The train is late.", glossary=tmp_path / "terms.csv")
+
+
+@pytest.mark.parametrize(
+    ("language", "terms"),
+    [
+        (
+            "pt",
+            """requisição/requisições mão/mãos pão/pães item/itens painel/painéis nível/níveis canal/canais
+            farol/faróis perfil/perfis réptil/répteis valor/valores luz/luzes mês/meses Conta/Contas
+            disco_rígido/discos_rígidos ordem_de_compra/ordens_de_compra conta_Google/contas_Google
+            executar/ vírus/ palavra-chave/ PDF/""",
+        ),
+        ("es", "petición/peticiones red/redes luz/luces disco_duro/discos_duros imagen/ ejecutar/"),
+        ("fr", "réseau/réseaux canal/canaux prix/prix fichier/fichiers mot_de_passe/mots_de_passe travail/"),
+        ("en", "policy/policies key/keys box/boxes pull_request/pull_requests child/ power_of_attorney/"),
+        ("de", "Anfrage/"),
+    ],
+)
+def test_a_terms_plural_is_right_or_is_not_given(language, terms):
+    expected = dict(pair.replace("_", " ").split("/") for pair in terms.split())
+    assert {term: plural_of(term, language) or "" for term in expected} == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("All requests are logged.", "as requisições"),
+        ("Send requests", "Enviar requisições"),
+        ("The request failed.", "A requisição falhou"),
+        ("Two pull requests are open.", "Duas solicitações de pull "),
+        ("Your dashboards are shared with all users.", "painéis .* utilizadores"),
+        ("The places are closed.", r"\blugar(es)?\b"),
+        ("New workspace", "^Novo workspace$"),
+        ("Switch workspace", r"^(?!Switch)\w+ (de |o )?workspace$"),
+        ("Delete workspaces", r"^(?!Delete)\w+ (os )?workspaces$"),
+    ],
+)
+def test_no_ending_is_made_up_and_the_rest_is_translated(firefox_en_pt, text, expected):
+    terms = {
+        "request": "requisição", "pull request": "solicitação de pull", "dashboard": "painel",
+        "user": "utilizador", "place": "lugar", "workspace": "workspace",
+    }  # fmt: skip
+    assert re.search(expected, Translator(firefox_en_pt).translate(text, glossary=terms))

@@ -44,6 +44,16 @@ class Language(NamedTuple):
     A stem starts a word, unless a hyphen opens it. A dot closes a whole word. The longest that fits decides.
     """
 
+    noun_plurals: str = ""
+    """Rules for a glossary's terms: a pattern for a word's end, `>`, and what replaces it in the plural.
+
+    The first that fits decides. `?` says that the plural cannot be told, or that the word may be a verb.
+    """
+    is_noun_first: bool = False
+    """In a term of several words, the noun comes before those that describe it."""
+    noun_joints: str = ""
+    """Besides the function words, those after which the rest of such a term stays as it is."""
+
     before_keyword: str = ""
     """After these, a word in capitals is a keyword or a code, and is not translated."""
     before_likely_keyword: str = ""
@@ -92,6 +102,8 @@ HAN_SCALES = "十=1 百/백=2 千/천=3 万/萬/만=4 亿/億/억=8 兆/조=12"
 
 LANGUAGES = {
     "en": Language(
+        noun_plurals=r"""(?:man|child|person|mouse|foot|tooth|ware|data|information|advice|equipment|feedback|[^e]a|f|fe|o|is)>?
+            (ss|x|z|ch|sh)>\1es s>? (?<![aeou])y>ies (.)>\1s""",
         one_plural=True,
         function_words="""a all an and any are as at be by can do for from has have in into is my no not of
             off on or our out t that the this to up was we were will with you your""",
@@ -177,6 +189,10 @@ LANGUAGES = {
         unit_affixes=r"^quadrat ^kubik (?<=prozent)ig\w* (?<=meter)\w+",
     ),
     "fr": Language(
+        noun_plurals=r"""(?<!i)er>? (?:ir|ail|ou|œil|^ciel)>? ([sxz])>\1
+            ^(bal|carnaval|festival|récital|pneu|bleu)>\1s (au|eu)>\1x al>aux (.)>\1s""",
+        is_noun_first=True,
+        noun_joints="à au aux de du des en par pour sans sur",
         letters="àâæçèéêëîïôùûüÿœ",
         length=1.18,
         quotation_marks="«»",
@@ -217,6 +233,10 @@ LANGUAGES = {
         per_cent="pour_cent",
     ),
     "es": Language(
+        noun_plurals=r"""([aeoáéóiu])>\1s ón>ones án>anes ín>ines és>eses z>ces
+            (or|[aeiou]l|[aeu]d)>\1es""",
+        is_noun_first=True,
+        noun_joints="a al con de del en para por sin",
         letters="áéíñóúü",
         length=1.15,
         ordinal_indicators=True,
@@ -250,6 +270,11 @@ LANGUAGES = {
         per_cent="por_ciento",
     ),
     "pt": Language(
+        noun_plurals=r"""^(mão|irmão|órgão|órfão|cidadão|cristão|grão|chão|vão|sótão|bênção|acórdão)>\1s
+            ^(p|c|capit|alem|escriv|tabeli)ão>\1ães ão>ões ([aeiouáéóêôã])>\1s m>ns (or|z)>\1es ês>eses
+            (?<=[áíóú]v)el>eis (?<=[áéíóú].)il>eis el>éis ol>óis (?<=[au])l>is (?<!a)il>is""",
+        is_noun_first=True,
+        noun_joints="a à ao com da das de do dos em na no para por sem",
         letters="àáâãçéêíòóôõú",
         length=1.07,
         ordinal_indicators=True,

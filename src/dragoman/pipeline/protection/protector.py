@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from dragoman.languages.notation import NUMBER, is_ambiguous, respelt
+from dragoman.languages.noun_plurals import plural_of
 from dragoman.pipeline.lookup.glossary import Term
 from dragoman.pipeline.protection.accents import AccentRestorer, Accents
 from dragoman.pipeline.protection.alphabet import Alphabet
@@ -46,6 +47,8 @@ class ProtectedSpan(NamedTuple):
     """How many letters of inflection may follow it."""
     glued: tuple[bool, bool] = (False, False)
     """Whether it touched a word on its left and right, from which its placeholder was parted by a space."""
+    plural: str = ""
+    """A term's other right form. It takes the place of the term with an -s, which a model only copies."""
 
 
 class ProtectedSentence(NamedTuple):
@@ -183,7 +186,7 @@ class Protector:
         for term in terms:
             written = sentence[term.start : term.end].replace(" ", "")
             is_read = term.kind == "pinned term" or bool(self._alphabet.unknown_characters(written))
-            span = self._require(term, placeholders, is_read)
+            span = self._require(sentence, term, placeholders, is_read)
             spans.append(span)
             if is_read:
                 edits.append(_translated(term, span))
@@ -236,14 +239,27 @@ class Protector:
             (start, end), text, placeholder, ending=int(placeholder[-1:].isalpha()), glued=glued
         )
 
-    def _require(self, term: _Stretch, names: "_Placeholders", is_read: bool) -> ProtectedSpan:
+    def _require(self, sentence: str, term: _Stretch, names: "_Placeholders", is_read: bool) -> ProtectedSpan:
         """The model must be able to write the term, and also to read it if it stands in the source."""
-        text = placeholder = term.text
+        text, written = term.text, sentence[term.start : term.end]
+        is_kept = written.lower() in (text.lower(), *_spelt_plurals(text.lower()))
+        if is_kept and term.plural:
+            plural = text[:-1] + written[len(text) - 1 :].lower()
+        else:
+            plural = plural_of(text, self._languages[1]) or ""
+        if term.plural and is_read:
+            text = plural = plural or text
+        if is_kept and term.kind == "pinned term" and (name := names.fresh()):
+            # Read as itself it would change nothing, and a model that is forced to write it copies the rest.
+            return ProtectedSpan((term.start, term.end), text, name, term=True, ending=1, plural=text)
+        placeholder = text
         for alphabet in (self._target_alphabet, self._alphabet)[: 1 + is_read]:
             if alphabet.unknown_characters(placeholder):
                 placeholder = alphabet.fold(placeholder) or names.fresh()
         ending = 2 if len(text) > 3 and text[-1].isalpha() and placeholder[-1:].isalpha() else 0
-        return ProtectedSpan((term.start, term.end), text, placeholder, term=True, ending=ending)
+        return ProtectedSpan(
+            (term.start, term.end), text, placeholder, term=True, ending=ending, plural=plural
+        )
 
 
 class _Placeholders:
@@ -318,9 +334,14 @@ def _hide(sentence: str, span: ProtectedSpan) -> Edit:
 
 
 def _translated(term: _Stretch, span: ProtectedSpan) -> Edit:
-    """Given the plural as the source marks it, the model writes the plural of its own language."""
-    plural = term.plural and span.ending and not span.placeholder.endswith("s")
-    return Edit(term.start, term.end, span.placeholder + ("s" if plural else ""))
+    """Where no rule has given the plural, it is marked as in the source, and the model may know better."""
+    is_plural_already = span.placeholder.endswith("s") or span.placeholder == span.text != term.text
+    is_marked = term.plural and span.ending and not is_plural_already
+    return Edit(term.start, term.end, span.placeholder + ("s" if is_marked else ""))
+
+
+def _spelt_plurals(word: str) -> tuple[str, ...]:
+    return word + "s", word + "es", word[:-1] + "ies"
 
 
 def _apply(pin: Pin, stretches: list[_Stretch]) -> None:

@@ -99,7 +99,7 @@ def read(text: str, protected: ProtectedSentence) -> Draft:
         sharing.setdefault((span.placeholder, span.text), []).append(index)
     for indices in sharing.values():
         span, waiting = protected.spans[indices[0]], (at for at in indices if not found[at])
-        for start, end in sorted(set(_matches(text, span))):
+        for start, end in sorted(set(_matches(text, span)), key=lambda each: (each[0], -each[1])):
             if any(taken[start:end]):
                 continue
             if (index := next(waiting, -1)) >= 0:
@@ -122,6 +122,8 @@ def _matches(text: str, span: ProtectedSpan) -> Iterator[Range]:
     yield from occurrences(text, span.placeholder, span.ending)
     if span.term:
         yield from occurrences(text, span.text, span.ending)
+        for plural in (span.plural, _capitalised(span.plural)):
+            yield from occurrences(text, plural)
         if span.text.startswith("sich ") and span.text not in text:
             yield from _parted_verb(text, span.text)
     if span.ending:
@@ -200,6 +202,8 @@ def _with_spans(protected: ProtectedSentence, draft: Draft, alignment: WordAlign
     edits: list[tuple[Edit, int]] = []
     for index, (span, found) in enumerate(zip(protected.spans, draft.found, strict=True)):
         place = found or _insertion(protected, span, draft, alignment)
+        if found and span.plural:
+            place, span = _as_inflected(span, text, place)
         edits.append((Edit(*place, _final_text(protected, span, text, place)), index))
     for start, end in draft.surplus:
         edits.append((Edit(start, end, ""), _NO_SPAN))
@@ -208,6 +212,15 @@ def _with_spans(protected: ProtectedSentence, draft: Draft, alignment: WordAlign
     offsets = OffsetMap(text, (edit for edit, _ in edits))
     places = {index: place for (_, index), place in zip(edits, offsets.new, strict=True)}
     return Restored(offsets, tuple(places[index] for index in range(len(protected.spans))))
+
+
+def _as_inflected(span: ProtectedSpan, text: str, place: Range) -> tuple[Range, ProtectedSpan]:
+    """A term's place with any -s after it, and the form of the term that belongs there."""
+    start, end = place
+    has_s = text[end : end + 1].lower() == "s" and not in_word(text[end + 1 : end + 2])
+    if has_s or text[start:end].lower() == span.plural.lower():
+        return (start, end + has_s), span._replace(text=span.plural)
+    return place, span
 
 
 def _insertion(
