@@ -9,7 +9,7 @@ from hypothesis import given, strategies
 from support.segments import Hostile, by_hand, hostile_texts, sketches, translated_bytes, visible
 
 from dragoman import DragomanError
-from dragoman.documents.formats import parse
+from dragoman.documents.formats import parse, read_draft
 from dragoman.files import archives
 
 W = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
@@ -279,3 +279,26 @@ def test_the_direction_follows_the_target_both_ways():
     back = translated_bytes(hebrew, "a.docx", by_hand("Hello", "World"), "en")
     assert {each.get(f"{{{W}}}val") for each in _root(back).iter(f"{{{W}}}bidi")} == {"0"}
     assert not docx.Document(io.BytesIO(back)).paragraphs[0].runs[0].font.rtl
+
+
+GERMAN, ENGLISH = '<w:lang w:val="de-DE"/>', '<w:lang w:val="en-US"/>'
+IN_GERMAN = "Der Vertrag beginnt am ersten Tag des Monats und endet, wenn eine der Parteien ihn kündigt."
+IN_ENGLISH = "The contract begins on the first day of the month, and ends when one of the parties cancels it."
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("is_told_first", [False, True])
+@pytest.mark.parametrize(
+    ("most", "source", "expected", "stated"),
+    [
+        (IN_GERMAN, "en", ["Please sign this page."], "de-DE"),
+        (IN_GERMAN, "de", [IN_GERMAN], None),
+        (IN_ENGLISH, "en", [IN_ENGLISH, "Please sign this page."], None),
+    ],
+)
+def test_the_source_language_counts_in_a_document_that_is_mostly_marked_as_another(
+    most, source, expected, stated, is_told_first
+):
+    content = document(run(most, GERMAN), NEXT, run("Please sign this page.", ENGLISH))
+    read = read_draft(content, "a.docx", source=source if is_told_first else None).document(source, "pt")
+    assert ([text for (text,) in read.segments], read.source) == (expected, stated)

@@ -36,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="+",
         default=[],
         metavar="NAME",
-        help="the CSV or TSV columns to translate",
+        help="the CSV, TSV or Excel columns to translate",
     )
     options.add_engine_options(parser)
     options.add_search_options(parser)

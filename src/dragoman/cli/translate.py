@@ -63,7 +63,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="+",
         default=[],
         metavar="NAME",
-        help="the CSV or TSV columns to translate",
+        help="the CSV, TSV or Excel columns to translate",
     )
     group.add_argument(
         "--unwrap",

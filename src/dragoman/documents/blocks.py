@@ -27,12 +27,20 @@ class Block:
     __slots__ = ("_own", "_raw", "_write", "passages", "tokens")
 
     def __init__(
-        self, tokens: Sequence[Token], write: Writer, place: int | str, raw: str | None = None
+        self,
+        tokens: Sequence[Token],
+        write: Writer,
+        place: int | str,
+        raw: str | None = None,
+        *,
+        is_code: bool = False,
     ) -> None:
         self.tokens = tokens
         self._write = write
         self._raw = raw
         self._own = list(_find_passages(tokens, place))
+        if is_code:
+            self._own = [dataclasses.replace(passage, is_code=True) for passage in self._own]
         inner = [found for token in tokens if token.inner for found in passages_in(token.inner)]
         self.passages = self._own + inner if inner else self._own
 

@@ -100,6 +100,8 @@ class Document:
     """The languages that the file declares, if any."""
     warnings: Sequence[str] = ()
     """The reader's. Rendering may add more."""
+    read_as: str = "en"
+    """The language that it is taken to be in, where its reader was told none."""
     skeleton: Skeleton = tuple
     """All but its prose. A catalogue has its entries instead."""
     reread: Callable[[bytes, str | None], "Document"] = _not_from_a_file
@@ -107,7 +109,7 @@ class Document:
 
     @property
     def segments(self) -> list[Segment]:
-        return [passage.segment for passage in self.passages]
+        return [passage.prose for passage in self.passages]
 
     def render(self, translated: Iterable[Segment], target: str | None = None) -> bytes:
         """The file with `translated` in place of its segments. `target` is their language."""

@@ -42,6 +42,9 @@ class Format:
     extra: str | None = None
     """What must be installed to read it."""
     takes_columns: bool = False
+    """Only the columns that the user names are translated."""
+    has_sheets: bool = False
+    """All of it is translated, unless the user names columns."""
     may_hold_data: bool = False
     """Programs keep their settings in it too, so its suffix does not say that it is for people."""
     is_bilingual: bool = False
@@ -63,9 +66,10 @@ class Format:
     def depends_on(self, source: str | None) -> bool:
         """Whether a file in this language reads otherwise than one whose language is not known.
 
-        Text that is marked as foreign is kept, and a file that says nothing else is taken for English.
+        Text that is marked as foreign is kept. A page that says nothing else is taken for English, and an
+        office file for the language that most of it is marked with.
         """
-        return self.kind in ("markup", "office") and source not in (None, "en")
+        return source is not None and (self.kind == "office" or (self.kind == "markup" and source != "en"))
 
     def _holds(self, file_name: str, beginning: bytes) -> bool:
         """For a file with one of its suffixes. NULs are dropped, so that UTF-16 reads as ASCII."""
@@ -130,7 +134,7 @@ FORMATS = (
     Format("tsv", "catalogue", "catalogues.columns.read", (".tsv",), takes_columns=True),
     Format("docx", "office", "office.docx.read", (".docx", ".docm", ".dotx"), signature=ZIP),
     Format("pptx", "office", "office.pptx.read", (".pptx", ".pptm", ".potx", ".ppsx"), signature=ZIP),
-    Format("xlsx", "office", "office.xlsx.read", (".xlsx", ".xlsm", ".xltx"), signature=ZIP),
+    Format("xlsx", "office", "office.xlsx.read", (".xlsx", ".xlsm", ".xltx"), signature=ZIP, has_sheets=True),
     Format("odt", "office", "office.odt.read", (".odt", ".ott"), signature=ZIP),
     Format("epub", "office", "office.epub.read", (".epub",), signature=ZIP),
 )
@@ -277,7 +281,8 @@ def read_draft(
         return {entry.key: entry.existing or "" for entry in catalogue.entries}
 
     def document(language: str | None) -> "Document":
-        if language == source or not chosen.depends_on(language):
+        is_as_read = language == (source or found.read_as)
+        if is_as_read or not chosen.depends_on(language):
             return dataclasses.replace(found, warnings=file.warnings)
         again = dataclasses.replace(file, source=language, warnings=[])
         return dataclasses.replace(read(again), warnings=again.warnings)

@@ -56,6 +56,13 @@ class Passage:
     stop: int
     tokens: Sequence[Token]
     """The block's. A mark, or the pair that it ends, begins at `tokens[start + mark.key]`."""
+    is_code: bool = False
+    """Its place shows that it only looks like a word. No model gets it, though a person may change it."""
+
+    @property
+    def prose(self) -> Segment:
+        """What the model is to translate. An empty translation leaves a passage as it is."""
+        return () if self.is_code else self.segment
 
 
 Translations = Mapping[Passage, Segment]

@@ -2,9 +2,10 @@
 
 import functools
 import re
+from string import ascii_lowercase, ascii_uppercase, digits
 from typing import Literal, NamedTuple
 
-from dragoman.text.syntaxes import CAMEL_CASE, IDENTIFIER, placeholders
+from dragoman.text.syntaxes import CAMEL_CASE, DIGEST, IDENTIFIER, PRODUCT_CODE, placeholders
 from dragoman.text.words import Range
 
 ATOM = "\ufffc"
@@ -33,7 +34,10 @@ _HINT = re.compile(
     r"|(?<=%)(?![\s,)]|\.(?!\S))|(?<=\$)[^\d\s])"
 )
 # The others hold a run of some kind of character, which is found fastest in a copy that has only the kinds.
-_CASES = bytes(ord("a" if 97 <= byte <= 122 else "A" if 65 <= byte <= 90 else " ") for byte in range(256))
+_KINDS = bytes.maketrans(
+    f"{ascii_lowercase}{ascii_uppercase}{digits}".encode(), b"a" * 26 + b"A" * 26 + b"9" * 10
+)
+_MIXED = b"aA", b"a9a", b"9a9", b"9aa9", b"AA9", b"AA-9", b"9-AA"
 _VISIBLE = bytes(ord("x" if 33 <= byte <= 126 else " ") for byte in range(256))
 _LONG_RUN = b"x" * 80
 
@@ -66,6 +70,8 @@ _PATTERNS = {
     r"|(?<!\S)\.[a-z]{2,30}+\b)",
     "identifier": IDENTIFIER,
     "camel_case": CAMEL_CASE,
+    "digest": DIGEST,
+    "product_code": PRODUCT_CODE,
     "menu_arrow": r"›(?!\S)(?<!\S›)",
     "tag": r"</?[A-Za-z][\w:-]{0,40}+(?:\s[^<>]{0,2000}+)?/?>",
     "entity": r"&(?:amp;(?=#?\w{1,30};)){0,4}(?:[A-Za-z][A-Za-z0-9]{1,30}|#\d{1,7}|#[xX][0-9A-Fa-f]{1,6});",
@@ -100,12 +106,12 @@ def _may_hold_one(text: str) -> bool:
     if _HINT.search(text) or "ddd" in text or "--" in text:
         return True
     data = text.encode(errors="replace")
-    return b"aA" in data.translate(_CASES) or _LONG_RUN in data.translate(_VISIBLE)
+    return any(map(data.translate(_KINDS).__contains__, _MIXED)) or _LONG_RUN in data.translate(_VISIBLE)
 
 
 def _kind(match: re.Match[str], markup: bool) -> SpanKind:
     name, found = match.lastgroup, match[0]
-    if name in ("domain", "camel_case"):
+    if name in ("domain", "camel_case", "product_code"):
         return "word"
     # Alone, `<name>` is a placeholder.
     if name in _DECORATIONS or (name == "tag" and (markup or found.endswith("/>") or found == "<br>")):

@@ -81,6 +81,17 @@ CAMEL_CASE = (
     r"(?<!\w)(?=[A-Za-z][a-z](?:[a-z]{1,40}+[A-Z]|[A-Z][a-z]{2}))"
     r"(?!(?:Ma?c|D[eiu]|L[ae]|Van|Fitz|Gmb)[A-Z]|\w[a-z]++In(?:nen)?\b)[A-Za-z0-9]++(?!\w)"
 )
+# A UUID or a hash: hexadecimal, with letters between digits. "3rd" and "decade" are not.
+DIGEST = (
+    r"(?<![\w-])(?=[0-9a-f-]{0,64}?(?:[0-9][a-f]{1,2}[0-9]|[a-f][0-9][a-f]))"
+    r"[0-9a-f]{7,64}+(?:-[0-9a-f]{4,12}+){0,4}+(?![\w-])"
+)
+# Capitals and a number: BOX-12, HAT12. The number comes first only in a whole text: "24-HOUR CARE".
+PRODUCT_CODE = (
+    r"(?<![\w-])[A-Z]{2,12}+(?:-[A-Z]{1,12}+){0,4}-?[0-9]"
+    r"[A-Z0-9]{0,20}+(?:-[A-Z0-9]{1,12}+){0,6}+(?![\w-]|[.,][0-9])"
+    r"|\A[0-9]{1,12}+(?:-[A-Z]{2,12}+){1,4}\Z"
+)
 
 
 def placeholders(in_prose: bool, is_printf: bool = False) -> str:

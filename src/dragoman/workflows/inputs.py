@@ -57,9 +57,9 @@ def open_input(
     named = input or (None if asked.as_json else output)
     found = identify(str(named or ""), beginning, chosen=asked.format)
     format = found.format
-    if asked.columns and not format.takes_columns:
+    if asked.columns and not (format.takes_columns or format.has_sheets):
         raise DragomanError(
-            f"--columns is for CSV and TSV, and {name} is {format}. Drop it, or add --format csv."
+            f"--columns is for CSV, TSV and Excel, and {name} is {format}. Drop it, or add --format csv."
         )
     replaces_input = is_same_file(input, output)
     if replaces_input and not (asked.in_place and output):

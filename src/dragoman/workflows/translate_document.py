@@ -140,7 +140,7 @@ def translate_passages(
     passages: Sequence[Passage], session: RowSession, journal: Store | None, progress: Progress | None = None
 ) -> Results:
     results = {}
-    with closing(session.segments((passage.segment for passage in passages), journal)) as translated:
+    with closing(session.segments((passage.prose for passage in passages), journal)) as translated:
         for done, (passage, result) in enumerate(zip(passages, translated, strict=True), 1):
             results[passage] = result
             if progress:
@@ -196,7 +196,7 @@ def render(
     rows = []
     if with_rows:
         for passage, result in results.items():
-            texts = plain_text(passage.segment), plain_text(result.segment)
+            texts = plain_text(passage.segment), plain_text(result.segment or passage.segment)
             rows.append(report_row(name, passage.place, *texts, language, [result]))
     return Rendered(content, added, list(passage_warnings(name, results)), rows, left_out)
 

@@ -40,7 +40,7 @@ def translate_file(
     - `overwrite` allows replacing a catalogue that exists, with any corrections that people made in it.
     - `progress(done, total)` is called after each line or passage. `total` is None where it is not known.
     - `report` names an .html or .json file for a reviewer.
-    - `columns` are those of a CSV or TSV file to translate.
+    - `columns` are those of a table or workbook to translate.
     - Plain text that is wrapped at a margin is translated by paragraphs, and keeps its number of lines.
       `unwrap=False` translates each line by itself, and `unwrap=True` writes each paragraph as one line.
     - `redo_fuzzy` translates a catalogue's fuzzy entries again.

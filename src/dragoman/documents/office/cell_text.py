@@ -42,12 +42,12 @@ def text_in(xml: str) -> str:
     return decoded(html.unescape(re.sub("<[^>]*>", "", xml)))
 
 
-def block(file: XmlFile, node: Node, place: str, proofing: Proofing) -> Part:
+def block(file: XmlFile, node: Node, place: str, proofing: Proofing, is_code: bool = False) -> Part:
     """For the content of `node`."""
     raw, prefix = file.raw(node.content_start, node.content_end), file.prefix(node)
     if not node.first("r"):
         write = escaping(serialised) if node.name == "v" else _plain_writer(prefix)
-        return Block(line_tokens(text_of(node), serialised), write, place, raw)
+        return Block(line_tokens(text_of(node), serialised), write, place, raw, is_code=is_code)
     runs = Runs(functools.partial(_run, prefix), proofing)
     items = []
     for run in [*node.elements("t"), *node.elements("r")]:

@@ -55,4 +55,4 @@ def _write_data(
     except DragomanError as error:
         package.source.warn(f"A chart's data is not translated, though its labels are. {error}")
         return {}
-    return {name: workbook.render(translated.get(segment, segment) for segment in workbook.segments)}
+    return {name: workbook.render(translated.get(each.segment, each.segment) for each in workbook.passages)}

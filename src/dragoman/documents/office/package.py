@@ -9,12 +9,14 @@ from urllib.parse import unquote
 
 from dragoman.documents.blocks import Block, Part, escaping, passages_in, render
 from dragoman.documents.document import Document, Source
+from dragoman.documents.office.proofing import Proofing
 from dragoman.documents.skeleton import Section, Skeleton
 from dragoman.documents.tokens import Passage, Token, Translations
 from dragoman.documents.xml_tree import Node, Replacement, XmlFile, escape, with_attributes
 from dragoman.errors import DragomanError
 from dragoman.files.archives import Archive, UnreadableArchiveError
 from dragoman.files.signatures import OLD_OFFICE
+from dragoman.languages.codes import known_language
 
 _TYPES = "[Content_Types].xml"
 _OLD_SUFFIXES = {"docx": ".doc", "xlsx": ".xls", "pptx": ".ppt"}
@@ -124,7 +126,7 @@ class Package:
 
         self.add(passages_in(parts), write)
 
-    def document(self) -> Document:
+    def document(self, proofing: Proofing | None = None) -> Document:
         def assemble(translations: Translations, target: str | None) -> bytes:
             if all(translations[passage] == passage.segment for passage in self._passages):
                 return self.source.data
@@ -135,7 +137,8 @@ class Package:
             yield from map(Section, self._structures.items())
             yield from (section for page in self.page_skeletons for section in page())
 
-        return Document(self._passages, assemble, skeleton=skeleton)
+        stated, read_as = (proofing.overruled, known_language(proofing.main)) if proofing else (None, None)
+        return Document(self._passages, assemble, source=stated, read_as=read_as or "en", skeleton=skeleton)
 
 
 def _structure(node: Node) -> Iterator[Hashable]:

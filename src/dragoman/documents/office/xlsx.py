@@ -6,7 +6,7 @@ unequal ones unequal. Any other that it depends on is kept.
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -25,6 +25,7 @@ from dragoman.documents.office.package import (
     retagged,
 )
 from dragoman.documents.office.proofing import Proofing
+from dragoman.documents.office.sheet_columns import Place, chosen_cells, short_codes
 from dragoman.documents.tokens import Translations
 from dragoman.documents.xml_tree import Node, Replacement, XmlFile
 from dragoman.languages.codes import is_right_to_left
@@ -128,7 +129,7 @@ class _Workbook:
         """Gives the package the passages, and the way to write them."""
         self._choose_cells()
         self._package.add(passages_in(cell.part for cell in self._cells() if cell.part), self._write)
-        for sheet in self._sheets:
+        for sheet in () if self._package.source.columns else self._sheets:
             self._add_notes(sheet)
             self._add_drawings(sheet)
 
@@ -224,15 +225,29 @@ class _Workbook:
         }
         fixed = {cell.text.lower() for cell in self._compared if uses[cell] == Use.EXAMINED or cell in named}
         kept = []
+        chosen, codes = self._by_columns()
         for cell, use in uses.items():
+            if cell not in chosen:
+                continue
             if cell in named or (
                 use and (cell.text.lower() in fixed or self._dependents.meets_criterion(cell.text))
             ):
                 kept += [cell] if any(map(str.isalpha, cell.text)) else []
             else:
                 file = self._shared if self._shared and cell.content.name == "si" else cell.sheet.file
-                cell.part = cell_text.block(file, cell.content, cell.place, self._proofing)
+                cell.part = cell_text.block(file, cell.content, cell.place, self._proofing, cell in codes)
         self._warn(kept, "the workbook's formulas, rules or pivot tables depend on its text")
+
+    def _by_columns(self) -> tuple[set[_Cell], set[_Cell]]:
+        """The cells that the user has asked for, and those that hold codes."""
+        source = self._package.source
+        texts = [{place: cell.text for place, cell in sheet.cells.items()} for sheet in self._sheets]
+
+        def cells_at(places: Iterable[Iterable[Place]]) -> set[_Cell]:
+            return {sheet.cells[at] for sheet, own in zip(self._sheets, places, strict=True) for at in own}
+
+        chosen = chosen_cells(texts, source.columns, source.name) if source.columns else texts
+        return cells_at(chosen), cells_at(map(short_codes, texts))
 
     def _warn(self, cells: Sequence[_Cell], reason: str) -> None:
         if cells:
