@@ -272,7 +272,8 @@ LANGUAGES = {
     "pt": Language(
         noun_plurals=r"""^(mão|irmão|órgão|órfão|cidadão|cristão|grão|chão|vão|sótão|bênção|acórdão)>\1s
             ^(p|c|capit|alem|escriv|tabeli)ão>\1ães ão>ões ([aeiouáéóêôã])>\1s m>ns (or|z)>\1es ês>eses
-            (?<=[áíóú]v)el>eis (?<=[áéíóú].)il>eis el>éis ol>óis (?<=[au])l>is (?<!a)il>is""",
+            ([áéêíóôú]\w*)[ei]l>\1eis
+            el>éis ol>óis (?<=[au])l>is (?<!a)il>is""",
         is_noun_first=True,
         noun_joints="a à ao com da das de do dos em na no para por sem",
         letters="àáâãçéêíòóôõú",
