@@ -18,10 +18,15 @@ KEPT = [
     "<%= name %>", "<?php echo $x ?>", "[% user.name %]", "%#@remaining.files@", "{{h}}h", "%dms", "{n}MB",
     "*|FNAME|*", "@@count@@", "##total##", "_START_", "((first name))", "$(home)", "[[Main Page]]", "%[1]s",
     "[USER_NAME]", "--dry-run", "&&", "{{ name | upper }}", "{{int:key|name}}", "$user.name",
+    "[quant,_1,file]", "[Root.GetName]", "~name~", "£icon£", "$var|y$", "!help", "\\c[2]",
+    "*.txt", "Ctrl+Alt+Del",
+    "android:theme", "@android:color/white", "?attr/tint", "user->name", 'print("hello")',
+    "=SUM(a1)", "IOError", "base64Encode",
 ]  # fmt: skip
 PROSE = [
     "McDonald met DiCaprio at the BoE", "die LehrerInnen der Firma GmbH", "5 kWh, e.g. at 9 a.m. in the U.S.",
     "an audio/video file", "he said --and I agree-- that", "It ended.Then it rained", "one file(s)", "x = 2",
+    "Lehrer:innen", "Settings->General", "Ctrl+Click", "about ~5 or £20+ each", "wow!what", "two DVDs",
 ]  # fmt: skip
 
 
@@ -80,7 +85,9 @@ def test_the_quick_look_misses_no_span_of_a_full_scan():
         ("See [https://a.example/b the log] or [$1 this]", "SEE [https://a.example/b THE LOG] OR [$1 THIS]"),
         ("&aWelcome to the &l&6island&r, [name]!", "&aWELCOME TO THE &l&6ISLAND&r, [name]!"),
         ("&c You lack &e[number] &cpoints", "&c YOU LACK &e[number] &cPOINTS"),
+        ("Images (*.png);;All files (*)", "IMAGES (*.png);;ALL FILES (*)"),
         ("§aopen", "§aOPEN"),
+        ("~r~red ^1or <https://a.example|this>", "~r~RED ^1OR <https://a.example|THIS>"),
         ("Drop _all_ or __the rest__ or ~~one~~", "DROP _ALL_ OR __THE REST__ OR ~~ONE~~"),
         ("Hit [b]the key[/b], {i}go{/i} [code]ls[/code]", "HIT [b]THE KEY[/b], {i}GO{/i} [code]ls[/code]"),
         ("Read {{#link}}the **new** terms{{/link}}", "READ {{#link}}THE **NEW** TERMS{{/link}}"),

@@ -29,15 +29,15 @@ class Span(NamedTuple):
 # Nearly every span holds one of these. Most sentences have none, and never pay for compiling the rest.
 # The pattern starts with one set of characters, for which the search is far faster than for alternatives.
 _HINT = re.compile(
-    r"[`%{$@<&\\_#|\[\x1b\u203a-\u3299\ufdd0-\ufdef\ufe0f\ufff9\ufffc\U0001f000-\U0001faff.:/=(yYME]"
-    r"(?:(?<![%$.:/=(yYME])|(?<=[.:/=])[A-Za-z/*](?<![A-Z]\.[A-Z])|(?<=/)\.|(?<=\()[()]|(?<=yy|YY|MM)|(?<=EEE)"
-    r"|(?<=%)(?![\s,)]|\.(?!\S))|(?<=\$)[^\d\s])"
+    r"[`%{$@<>&\\_#|~^¤\[\x1b\u203a-\u3299\ufdd0-\ufdef\ufe0f\ufff9\ufffc\U0001f000-\U0001faff.:/=+!£(yYME]"
+    r"(?:(?<![%$.:/=+!£(yYME])|(?<=[.:/=+!£])[A-Za-z/*](?<![A-Z]\.[A-Z])|(?<=/)\.|(?<=[a-z]\+)\d|(?<=\()[()]"
+    r"|(?<=\w\()(?:[\"']|\w+=)|(?<=yy|YY|MM)|(?<=EEE)|(?<=%)(?![\s,)]|\.(?!\S))|(?<=\$)[^\d\s])"
 )
 # The others hold a run of some kind of character, which is found fastest in a copy that has only the kinds.
 _KINDS = bytes.maketrans(
     f"{ascii_lowercase}{ascii_uppercase}{digits}".encode(), b"a" * 26 + b"A" * 26 + b"9" * 10
 )
-_MIXED = b"aA", b"a9a", b"9a9", b"9aa9", b"AA9", b"AA-9", b"9-AA"
+_MIXED = b"aA", b"AAAa", b"a99A", b"a9A", b"a9a", b"9a9", b"9aa9", b"AA9", b"AA-9", b"9-AA"
 _VISIBLE = bytes(ord("x" if 33 <= byte <= 126 else " ") for byte in range(256))
 _LONG_RUN = b"x" * 80
 
@@ -67,7 +67,7 @@ _PATTERNS = {
     "unix_path": rf"(?<![^\s(\[\"'“‘„«=])(?:~|\.\.?|(?=/(?:(?:{_ROOTS})\b|[\w.-]{{1,80}}+/\w))"
     rf"|(?<=[a-z] )(?=/[a-z.]))(?:/(?:\.\.|{_FILE_NAME}))++/?",
     "file": rf"(?<![\w./-])(?:(?:[\w.-]{{1,80}}+/){{0,20}}+(?:[\w-]{{1,80}}+\.){{1,4}}(?:{_SUFFIXES})\b"
-    r"|(?<!\S)\.[a-z]{2,30}+\b)",
+    r"|(?<![^\s(])\*?\.[a-z]{2,30}+\b)",
     "identifier": IDENTIFIER,
     "camel_case": CAMEL_CASE,
     "digest": DIGEST,
@@ -75,7 +75,7 @@ _PATTERNS = {
     "menu_arrow": r"›(?!\S)(?<!\S›)",
     "tag": r"</?[A-Za-z][\w:-]{0,40}+(?:\s[^<>]{0,2000}+)?/?>",
     "entity": r"&(?:amp;(?=#?\w{1,30};)){0,4}(?:[A-Za-z][A-Za-z0-9]{1,30}|#\d{1,7}|#[xX][0-9A-Fa-f]{1,6});",
-    "escape": r"(?:\\[nrt])++|\x1b\[[0-9;]{0,40}[A-Za-z]",
+    "escape": r"\\[A-Za-z]{1,20}+\[\w{1,20}+\]|(?:\\[nrt])++|(?<!\w)\\[A-Za-z]++|\x1b\[[0-9;]{0,40}[A-Za-z]",
     "emoji": rf"(?:[{_PICTURE}]|[#*0-9]\ufe0f?\u20e3|[^\w\s]\ufe0f)"
     rf"(?:[{_PICTURE}\ufe0e\ufe0f\U000e0020-\U000e007f]|\u200d[^\w\s])*+",
     "atom": ATOM + _UNIT,

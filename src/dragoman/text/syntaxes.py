@@ -24,12 +24,14 @@ _IN_BRACKETS = (
     rf"|(?<![\w$])(?:\$\w{{0,20}}+|[@#]){_ARGUMENTS}|\\\({_NAME}\)"
     # `[sic]` has no attribute, no end tag and none of an identifier's characters.
     r"|\[(?:/[a-z][\w-]{0,40}+|[a-z][\w-]{0,40}+(?: [\w-]{1,40}+)?=[^\[\]\n]{1,500}+"
-    r"|[A-Za-z]{1,40}+[_:][\w:-]{1,80}+|[a-z][\w-]{0,40}+ ?/"
+    r"|[A-Za-z]{1,40}+[_:.,!]{1,2}+\w[\w:.,!-]{0,80}+|[a-z][\w-]{0,40}+ ?/"
     r"|(?P<tag_name>[a-z][\w-]{0,40}+)(?=\][^\n]{0,500}?\[/(?P=tag_name)\]))\]"
     r"|(?<![\w`])(?:(?::[\w+-]{1,30}+){1,3}:`[^`]{1,500}+`|`[^`]{1,500}+`__?(?!\w))"
 )
-_FENCED = rf"(?<![\w$@#])(?P<fence>[$@#]{{1,3}}+|%%|\||_(?=[A-Z]{{2}})){_NAME}"
-_FENCED += r"(?:(?P=fence)|(?<=[A-Z]_))_{0,2}+(?!\w)|\*\|\w[\w:]{0,80}+\|\*"
+_FENCED = (
+    rf"(?<![\w$@#])(?P<fence>[$@#]{{1,3}}+|%%|[|~^+!£¤]|_(?=[A-Z]{{2}})){_NAME}(?:\|\w++(?=\$))?"
+    r"(?:(?P=fence)|(?<=[A-Z]_))_{0,2}+(?!\w)|\*\|\w[\w:]{0,80}+\|\*|~[a-z]~"
+)
 # "US$" and "Note:this" have a word before the symbol.
 _AFTER_A_SYMBOL = (
     rf"(?<![\w$])(?:\$|@(?:\.[a-z]{{1,12}})?:){_NAME}"
@@ -64,21 +66,27 @@ _IN_MESSAGES = (
 )
 
 _PART = r"[A-Za-z][A-Za-z0-9_]{1,60}+"
+_CALL = r"\((?:[\"'$][^()\n]{0,200}+|\w{1,40}[=_][^()\n]{0,200}+)?\)"
 _MEDIA = "application|audio|font|image|multipart|text|video"
+_MOUSE = "Click|Double|Drag|Mouse|Scroll|Wheel"
+_MODIFIER = "Alt|Cmd|Command|Control|Ctrl|Fn|Meta|Option|Shift|Super|Win"
 IDENTIFIER = (
-    # Parts joined by dots or colons, a call, or a setting. "e.g." has short parts, and "end.Then" a capital.
-    rf"(?<![\w.])(?=[A-Za-z]\w{{1,60}}+[.:(=-])(?:{_PART}(?:(?:\.|::|->){_PART}){{0,12}}+\(\)"
+    # Parts joined by symbols, a call, or a setting. "e.g." has short parts, "end.Then" and "Note:this" have
+    # a capital, and "file(s)" has nothing but letters between its brackets.
+    rf"(?<![\w.])(?=[A-Za-z]\w{{1,60}}+[.:(=-])(?:{_PART}(?:(?:\.|::|->){_PART}){{0,12}}+{_CALL}"
     rf"|{_PART}(?:(?:\.|::){_PART}){{2,12}}+|{_PART}(?:\.(?=[a-z])|::){_PART}"
-    rf"|[a-z]\w{{1,60}}+={_NAME})(?!\w)"
+    rf"|[a-z]\w{{1,60}}+(?:={_NAME}|(?:(?::|[-=]>)(?!innen)[a-z][\w/-]{{1,60}}+){{1,12}}+))(?!\w)"
+    rf"|(?<!\w)(?:(?:{_MODIFIER})\+)++(?!{_MOUSE})[A-Z0-9]\w*+"
+    rf"|(?<!\S)(?:(?:!|::|\?(?=\w++/))[a-z][\w/-]++|=[A-Z]++{_ARGUMENTS})"
     r"|(?<!\w)(?:_*+[A-Za-z][A-Za-z0-9]*+(?:_++[A-Za-z0-9]++)++_*+|__[a-z]++__)(?!\w)"
-    r"|(?<![\w@&#])(?:#[^\W\d]\w*+|@[^\W\d]\w*+(?:[.@-]\w++)*+)"
+    r"|(?<![\w@&#])[#@][^\W\d]\w*+(?:[.@:/-]\w++)*+"
     # A media type, but not "audio/video". An option, but not "he said --and I agree-- that".
     rf"|(?<![\w/])(?:{_MEDIA})/(?!(?:{_MEDIA}|photo|picture|call|sound|voice)s?\b)(?:\*|[a-z]\w*+(?:[.+-]\w++)*+)"
     r"|(?<!\S)--[a-z][a-z0-9]++(?:[-=]\w++)*+(?![^\n]{0,200}?--(?![a-z]))|(?<!\S)(?:&&|\|\|)(?!\S)"
 )
 # "BoE" and "kWh" are too short. Surnames, "GmbH" and German's "LehrerInnen" are words.
 CAMEL_CASE = (
-    r"(?<!\w)(?=[A-Za-z][a-z](?:[a-z]{1,40}+[A-Z]|[A-Z][a-z]{2}))"
+    r"(?<!\w)(?=[A-Za-z][a-z](?:[a-z\d]{1,40}+[A-Z]|[A-Z][a-z]{2})|[A-Z]{3,8}+[a-z]{3})"
     r"(?!(?:Ma?c|D[eiu]|L[ae]|Van|Fitz|Gmb)[A-Z]|\w[a-z]++In(?:nen)?\b)[A-Za-z0-9]++(?!\w)"
 )
 # A UUID or a hash: hexadecimal, with letters between digits. "3rd" and "decade" are not.

@@ -14,7 +14,7 @@ _ROLE = r"(?!:(?:code|command|file|kbd|literal|math|samp):)(?::[\w+-]{1,30}+){1,
 _LABEL = r"(?P<words>[^\[\]\n]{1,500}+)"
 _ADDRESS = rf"(?:{BRACES}|[^()\s]|\([^()\s]{{0,200}}+\)){{1,2000}}+"
 _SPHINX = "sphinx"
-LINK_START = r"[\[*]|[\^!](?=\[)|(?<!\w)_|~~"
+LINK_START = r"[\[*]|[\^!](?=\[)|(?<!\w)_|~~|<(?=http)"
 """Where one may start, besides at a placeholder."""
 _FORMS = [
     (_SPHINX, rf"`{_TITLE}{_TARGET}__?"),
@@ -24,6 +24,7 @@ _FORMS = [
     ("link", rf"[\^!]?\[{_LABEL}\]\((?:{_ADDRESS}(?: \"[^\"\n]{{0,200}}+\")?|\w++: [^()\n]{{1,200}}+)\)"),
     ("link", rf"\[\[[^\[\]|\n]{{1,200}}+\|{_LABEL}\]\]"),
     ("link", rf"\[(?:https?://|\$\d|\{{\{{)[^\s\[\]]{{0,2000}}+ {_LABEL}\](?!\()"),
+    ("link", r"<https?://[^\s<>|]{1,2000}+\|(?P<words>[^<>\n]{1,500}+)>"),
     # A tag in any brackets, if its end tag follows: [b], {i}, {{#link}}.
     (
         "tag",
@@ -48,7 +49,7 @@ class Link(NamedTuple):
 
 
 def link_at(text: str, start: int) -> Link | None:
-    if text[start] not in "`:[{*_~^!":
+    if text[start] not in "`:[{<*_~^!":
         return None
     for name, pattern in _COMPILED:
         if found := pattern.match(text, start):
