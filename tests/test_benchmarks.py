@@ -141,6 +141,15 @@ def test_text_handling(model, tmp_path, measure, expected):
     )
 
 
+def test_short_texts(model, tmp_path):
+    (tmp_path / "app").mkdir()
+    (tmp_path / "app/en.json").write_text('{"menu": {"open": "Open file", "count": "%d files"}}')
+    (tmp_path / "app/pt-br.json").write_text('{"menu": {"open": "Abrir arquivo", "count": "%d arquivos"}}')
+    assert re.fullmatch(r"(\w+: 1 labels .* chrF .*\n){2}", run("short_texts", "labels", tmp_path, *model))
+    (tmp_path / "text").write_text("we saw Lisbon and Oslo\n")
+    assert "of 2 names change" in run("short_texts", "names", tmp_path / "text", tmp_path / "text", *model)
+
+
 def test_documents(model, text):
     rows = table(run("documents", text[0], *model, "--sentences", 3, "--different", 2))
     assert list(rows) == ["text", "markdown", "html", "srt", "vtt", "po", "xliff", "docx"]

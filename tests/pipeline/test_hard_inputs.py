@@ -149,7 +149,8 @@ def test_a_letter_that_the_model_cannot_write_is_filled(t5_small, target, pairs)
 
 
 def test_a_word_that_cannot_be_filled_is_reworded_and_the_others_stay(t5_small):
-    result = Translator(t5_small, target="fr", threads=1).details("Isaiah sings at Christmas.")  # Isaïe
+    text = "Isaiah sings in the church at Christmas."  # Isaïe
+    result = Translator(t5_small, target="fr", threads=1).details(text)
     assert kinds(result) == ["reworded"]
     assert "Noël" in result.translation and not re.search(r"⁇|<unk>|Isa e|Isae", result.translation)
 

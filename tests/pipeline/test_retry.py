@@ -146,12 +146,12 @@ def test_no_number_changes_in_silence_whatever_the_budget(into, with_budget, ret
 
 def test_a_letter_that_no_retry_replaced_is_left_out_and_warned_of(into, with_budget):
     with with_budget(into["fr"], 0):
-        result = into["fr"].details("Isaiah sings at Christmas.")  # Isaïe
+        result = into["fr"].details("Isaiah sings in the church at Christmas.")  # Isaïe
     assert "⁇" not in result.translation and "left out" in result.warnings[0].message
 
 
 def test_what_cannot_be_fixed_is_kept_and_told_with_its_place(german):
-    text = "People were hitting the panes with chairs, but the windows were unbreakable."
+    text = "The hotel was clean and the staff were friendly, but our room was noisy and the bed was hard."
     with pytest.warns(DragomanWarning, match="line 2: The translation is far shorter"):
         output = german.translate(f"Hello.\n{text}")
     assert output.endswith(run(german, text, raw=True).translation)

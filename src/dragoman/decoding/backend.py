@@ -27,6 +27,8 @@ class SearchOptions:
     margin: float = math.inf
     """Drop hypotheses this many nats behind the leader: an approximation that saves rows."""
     banned: frozenset[int] = frozenset()
+    lexicon: bool = True
+    """Whether the model's lexicon, where it is in use, limits the tokens. A stepped search ignores it."""
     sample_seed: int | None = None
     """Draw each token from the few likeliest, with no beam. The seed and the source fix the draws.
 

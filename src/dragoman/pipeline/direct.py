@@ -13,6 +13,7 @@ from dragoman.pipeline.aligning import Aligner
 from dragoman.pipeline.alignment.links import WordAlignment, align_by_position
 from dragoman.pipeline.checks.caution import most_cautious
 from dragoman.pipeline.checks.faults import UNTRANSLATED, Checked, Checker
+from dragoman.pipeline.checks.invention import CrossChecker
 from dragoman.pipeline.checks.retry import Retrier
 from dragoman.pipeline.lookup.cache import Query
 from dragoman.pipeline.lookup.glossary import find_terms
@@ -25,6 +26,9 @@ from dragoman.pipeline.results import Alternative, Parts, SentenceResult
 from dragoman.pipeline.searching import Attempt, Searcher, SearchInput, SearchPlan
 from dragoman.pipeline.sentences import Splitter
 from dragoman.text.offsets import Edit, OffsetMap
+
+# The heading "I" is no pronoun, and the column "A" no article.
+_NUMERAL = re.compile(r"\(?(?:[A-Z]|(?=.)(?:XL|L?X{0,3})(?:I[VX]|V?I{0,3}))[.)]?")
 
 
 class Direct:
@@ -42,6 +46,7 @@ class Direct:
         self._protector = Protector(alphabet, target, accent_restorer(engine.folder, source))
         self.searcher = Searcher(engine, self.framing, self._protector)
         self.checker = Checker(source, target)
+        self.cross_checker = CrossChecker(self.searcher, self.checker, alphabet)
         self.retrier = Retrier(self.searcher, self.checker)
         self._aligner = Aligner(vocabulary, unknown, self.framing)
 
@@ -61,6 +66,8 @@ class Direct:
         if options.raw:
             return [(whole, SentenceResult(*(yield from self.searcher.raw(sentence, options))))]
 
+        if _NUMERAL.fullmatch(sentence):
+            return []
         given = self.protect(query)
         if given.protected.spans and not self.splitter.has_words(given.protected.rest):
             return (
@@ -97,7 +104,9 @@ class Direct:
             as_typed = yield from self.searcher.search_again(given.plan._replace(as_typed=True))
             first = max([*as_typed, first], key=lambda attempt: attempt.confidence)
         checked = self.checker.check(first)
-        if checked.faults:
+        if self.cross_checker.applies(checked):
+            checked = yield from self.cross_checker.choose(checked, self.retrier)
+        elif checked.faults:
             checked = yield from self.retrier.improve(checked)
         return checked, (yield from self._restore(checked.attempt))
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from dragoman.decoding.backend import Hypothesis, SearchOptions, SearchRequest
+from dragoman.decoding.backend import Hypothesis, ScoreRequest, SearchOptions, SearchRequest
 from dragoman.decoding.constraints import Phrase, Prefix, constrained
 from dragoman.decoding.engine import Engine
 from dragoman.decoding.scheduling.scheduler import Job
@@ -20,9 +20,10 @@ from dragoman.pipeline.lookup.glossary import Term
 from dragoman.pipeline.options import Options
 from dragoman.pipeline.protection.protector import Pin, ProtectedSentence, Protector
 from dragoman.pipeline.protection.restoration import Draft, decode, read
+from dragoman.pipeline.protection.typography import ending_like
 from dragoman.pipeline.protection.unknown_tokens import UNKNOWN_CHARACTER, UnknownFiller
 from dragoman.text.offsets import OffsetMap
-from dragoman.text.words import Range, is_unspaced
+from dragoman.text.words import Range, is_short, is_unspaced
 
 _NARROWEST_WIDE_BEAM, _WIDEST_BEAM = 4, 12
 _FURTHER_SAMPLES = 3
@@ -46,6 +47,8 @@ class SearchPlan(NamedTuple):
     """The model reads a final full stop where the sentence has none, or the reverse."""
     as_typed: bool = False
     """The model reads no accent that the sentence lacks."""
+    marker: str = ""
+    """The model reads the sentence as an item of a list, after this, and writes without a lexicon."""
 
     wide: bool = False
     """Give several hypotheses: all of a beam twice as wide, or further samples."""
@@ -63,7 +66,7 @@ class SearchInput(NamedTuple):
     plan: SearchPlan
     protected: ProtectedSentence
     ids: list[int]
-    """Of the text alone, without the direction's prompt or the end token."""
+    """Of the text and its marker, without the direction's prompt or the end token."""
 
 
 class Attempt(NamedTuple):
@@ -72,7 +75,7 @@ class Attempt(NamedTuple):
     plan: SearchPlan
     protected: ProtectedSentence
     source: list[int]
-    """All that the encoder read."""
+    """All that the encoder read. Like the hypothesis, it leaves out the plan's marker."""
     hypothesis: Hypothesis
     draft: Draft
 
@@ -97,7 +100,9 @@ class Searcher:
             protected = protected._replace(model_input=protected.model_input.without(plan.cuts))
         if plan.other_stop:
             protected = protected._replace(model_input=_with_other_stop(protected.model_input))
-        return SearchInput(plan, protected, self._vocabulary.encode(protected.model_input.text))
+        return SearchInput(
+            plan, protected, self._vocabulary.encode(_marked(plan.marker, protected.model_input.text))
+        )
 
     def search(self, given: SearchInput) -> Job[list[Attempt]]:
         """Best first, and at least one. Its draft is empty if the search found nothing."""
@@ -122,12 +127,36 @@ class Searcher:
 
     def runners_up(self, attempt: Attempt, count: int) -> Job[list[Attempt]]:
         """The best hypotheses of its plan, from a search of their own that neither samples nor prunes."""
-        plan, protected, source = attempt.plan, attempt.protected, attempt.source
+        plan, protected, ids = self.input_for(attempt.plan)
+        source = self._framing.source(ids)
         settings = self._settings(source, plan.options)
         beam = max(settings.beam, count)
         settings = dataclasses.replace(settings, beam=beam, n_best=beam, margin=math.inf, sample_seed=None)
         hypotheses = yield self._request(plan, protected, source, settings)
         return [self._attempt(plan, protected, source, each) for each in hypotheses]
+
+    def rewritten(self, attempt: Attempt, text: str) -> Attempt:
+        """With another output, and the same confidence."""
+        hypothesis = _with_ids(attempt.hypothesis, tuple(self._target(text)[:-1]), ended=True)
+        return attempt._replace(hypothesis=hypothesis, draft=read(text, attempt.protected))
+
+    def score(self, attempt: Attempt, marker: str) -> Job[list[float]]:
+        """The log-probability of each token of its draft, where both texts follow this marker."""
+        ids = self._vocabulary.encode(_marked(marker, attempt.protected.model_input.text))[
+            : self._framing.room
+        ]
+        scores = yield ScoreRequest(
+            self._framing.source(ids), self._target(_marked(marker, attempt.draft.text))
+        )
+        return list(scores.log_probs)
+
+    def is_spelt_as_usual(self, attempt: Attempt) -> bool:
+        """A model makes up words out of pieces into which its vocabulary would never cut them."""
+        return list(attempt.hypothesis.ids) == self._target(attempt.draft.text)[:-1]
+
+    def _target(self, text: str) -> list[int]:
+        room = self._framing.longest - len(self._framing.target(()))
+        return self._framing.target(self._vocabulary.encode_target(text)[:room])
 
     def raw(self, line: str, options: Options) -> Job[tuple[str, float]]:
         """The model's own output, and its confidence."""
@@ -145,6 +174,8 @@ class Searcher:
     def _request(
         self, plan: SearchPlan, protected: ProtectedSentence, source: list[int], settings: SearchOptions
     ) -> SearchRequest:
+        if plan.marker:
+            settings = dataclasses.replace(settings, lexicon=False)
         if plan.banned_words or plan.ban_unknown:
             settings = dataclasses.replace(settings, banned=frozenset(self._banned_tokens(plan)))
         if not (plan.forced or protected.prefix):
@@ -202,6 +233,9 @@ class Searcher:
     def _attempt(
         self, plan: SearchPlan, protected: ProtectedSentence, source: list[int], hypothesis: Hypothesis
     ) -> Attempt:
+        if plan.marker:
+            source = self._framing.source(self._vocabulary.encode(protected.model_input.text))
+            hypothesis = self._after_marker(hypothesis, plan.marker)
         text = decode(self._vocabulary, hypothesis.ids[len(self._framing.target_prefix) :], self._unknown)
         if protected.prefix:  # It stays as it was given, even where the vocabulary cannot spell it.
             spelt = decode(self._vocabulary, self._prefix(protected).ids, self._unknown)
@@ -210,7 +244,17 @@ class Searcher:
             text = self._filler.fill(text)
         if plan.other_stop:
             text = _with_own_stop(text, protected)
+        elif is_short(protected.model_input.text) and len(text) > len(protected.prefix):
+            text = ending_like(protected.model_input.text, text)
         return Attempt(plan, protected, source, hypothesis, read(text, protected))
+
+    def _after_marker(self, hypothesis: Hypothesis, marker: str) -> Hypothesis:
+        """No output, if it does not begin with the marker."""
+        ids, start = hypothesis.ids, len(self._framing.target_prefix)
+        for end in range(start + 1, start + len(marker) + 2):
+            if decode(self._vocabulary, ids[start:end], self._unknown) == marker:
+                return _with_ids(hypothesis, ids[:start] + ids[end:], hypothesis.ended)
+        return _NO_OUTPUT
 
     @cached_property
     def _filler(self) -> UnknownFiller:
@@ -219,6 +263,16 @@ class Searcher:
 
 def confidence(hypothesis: Hypothesis) -> float:
     return round(math.exp(min(hypothesis.log_prob, 0.0) / (len(hypothesis.ids) + hypothesis.ended)), 4)
+
+
+def _with_ids(hypothesis: Hypothesis, ids: tuple[int, ...], ended: bool) -> Hypothesis:
+    """Of the same confidence."""
+    share = (len(ids) + ended) / (len(hypothesis.ids) + hypothesis.ended)
+    return Hypothesis(ids, hypothesis.log_prob * share, hypothesis.score, ended)
+
+
+def _marked(marker: str, text: str) -> str:
+    return f"{marker} {text}" if marker else text
 
 
 def _with_other_stop(model_input: OffsetMap) -> OffsetMap:

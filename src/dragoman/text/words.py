@@ -11,6 +11,7 @@ UNSPACED = (
 """Scripts with no space between words, for a character class: Thai to Khmer, Chinese, Japanese."""
 # `\w` lacks the combining marks: accents, and the vowel signs of Hebrew, Arabic and India's scripts.
 _MARKS = r"\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0981-\u0dff"
+_SHORT_WORDS, _SHORT_CHARACTERS = 4, 60
 
 
 @functools.cache
@@ -33,3 +34,13 @@ def word_ranges(text: str) -> list[Range]:
 
 
 SENTENCE_ENDS = ".!?…。！？؟।"
+
+
+def word_count(text: str) -> int:
+    """Roughly, where a script has no spaces."""
+    return len(text.split()) + (0 if text.isascii() else len(_patterns()[0].findall(text)) // 2)
+
+
+def is_short(text: str) -> bool:
+    """Whether it has the length of a label, a name or a heading."""
+    return len(text) <= _SHORT_CHARACTERS and word_count(text) <= _SHORT_WORDS

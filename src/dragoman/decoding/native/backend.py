@@ -32,6 +32,7 @@ norm_place norm_epsilon embedding_norm positions first_position max_positions re
 relative_max_distance window ssru activation gated attention_bias feed_forward_bias output_bias tied_output
 scale_embeddings scale_attention scale_output
 """
+_NO_SHORTLIST = -1
 
 
 def chosen_kernels() -> str:
@@ -134,7 +135,7 @@ class NativeBackend:
             self.prepare(direction)
             shortlist = self._shortlists[direction]
             number = self._shortlist_numbers[direction] = (
-                self.engine.add_shortlist(shortlist) if shortlist else -1
+                self.engine.add_shortlist(shortlist) if shortlist else _NO_SHORTLIST
             )
         return number
 
@@ -179,8 +180,11 @@ class NativeBackend:
 
     def _add_search(self, ticket: int, urgent: bool, search: SearchRequest) -> None:
         framing, options = search.framing, search.options
+        shortlist = self._shortlist_number(framing.direction)
+        if not options.lexicon and "lexicon.targets" in self._shortlists[framing.direction]:
+            shortlist = _NO_SHORTLIST
         self.engine.add_search(
-            ticket, urgent, search.source, self._shortlist_number(framing.direction),
+            ticket, urgent, search.source, shortlist,
             framing.start, framing.end, framing.target_prefix,
             options.beam, options.length_penalty, options.max_length, options.n_best, options.margin,
             tuple(options.banned),

@@ -23,6 +23,7 @@ from dragoman.pipeline.protection.unknown_tokens import UNKNOWN_CHARACTER
 from dragoman.pipeline.results import Notice, NoticeKind
 from dragoman.pipeline.searching import Attempt
 from dragoman.text.offsets import blanked
+from dragoman.text.words import SENTENCE_ENDS
 
 REWORDED = Notice("reworded", "The model cannot spell its best translation, so the next best was taken.")
 SHORTENED = Notice("looping", "The model lost count of the repeats in this text, so it was given fewer.")
@@ -53,6 +54,7 @@ ADDED = _fault("text_added", "The translation holds text that its source does no
 COPIED = _fault("untranslated", "The model left this text in the source language.")
 CUT_OFF = _fault("cut_off", "The translation reached the length limit and was cut off.")
 DROPPED = _fault("text_dropped", "The translation is far shorter than its source, and may leave part out.")
+GUESSED = _fault("text_added", "The model is only guessing at this sentence, and may have invented text.")
 LOOPING = _fault("looping", "The translation repeats itself.")
 NUMBERS_DIFFER = _fault("numbers_differ", "The translation's numbers differ from the source's.")
 UNITS_DIFFER = Fault("units_differ")  # Each has a warning that names its unit.
@@ -97,6 +99,8 @@ class Checked(NamedTuple):
         """Of the faults, and of where the search had to depart from what the model would write."""
         plan = self.attempt.plan
         found = [fault.warning for fault in self.faults if fault.warning]
+        if MAYBE_COPIED in self.faults and plan.sentence[-1] in SENTENCE_ENDS and COPIED.warning:
+            found.append(COPIED.warning)
         if plan.ban_unknown:
             found.append(REWORDED)
         if plan.cuts:
@@ -109,7 +113,7 @@ class Checker:
 
     def __init__(self, source: str | None, target: str | None) -> None:
         self._languages = source, target
-        self._translates = bool(source and target and source != target)
+        self.translates = bool(source and target and source != target)
         self._lengths = language_row(source).length, language_row(target).length
         self._function_words = function_words(source) - function_words(target)
 
@@ -132,7 +136,7 @@ class Checker:
         faults = [] if output.ended else [CUT_OFF]
         if loops(ids, output.ids):
             faults.append(LOOPING)
-        if self._translates and not faults:
+        if self.translates and not faults:
             fault = self._length_fault(source, translation) or self._copy_fault(source, translation)
             if fault:
                 faults.append(fault)
@@ -174,7 +178,11 @@ class Checker:
 
     def is_full(self, source: str, translation: str) -> bool:
         """Whether it is about as long as a translation should be."""
-        return _length(translation, self._lengths[1]) >= _FULL * _length(source, self._lengths[0])
+        return self.length_ratio(source, translation) >= _FULL
+
+    def length_ratio(self, source: str, translation: str) -> float:
+        """It is 1 for a translation of the length that is usual between these languages."""
+        return _length(translation, self._lengths[1]) / max(_length(source, self._lengths[0]), 1)
 
     def _copy_fault(self, source: str, translation: str) -> Fault | None:
         third = len(source) // 3

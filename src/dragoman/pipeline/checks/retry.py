@@ -39,7 +39,7 @@ Remedy = Callable[[SearchPlan, Attempt], SearchPlan | None]
 MOST_RETRIES = 8
 # A model that is less sure than this knows no better hypothesis. Of a thousand retries that helped Firefox's
 # models and t5-small on development data, one began below it.
-_LEAST_CONFIDENCE = 0.3
+LEAST_CONFIDENCE = 0.3
 _CONFIDENCE_PER_RETRY = 0.1
 # Where an attempt may well be right, another must have this share of its confidence, and this confidence.
 _NEARLY_AS_SURE, _FAIRLY_SURE = 0.75, 0.5
@@ -125,11 +125,6 @@ def cut_repeats(plan: SearchPlan, failed: Attempt) -> SearchPlan | None:
     return plan._replace(cuts=cuts, forced=False) if cuts and not plan.cuts else None
 
 
-def ban_bracket(plan: SearchPlan, failed: Attempt) -> SearchPlan | None:
-    """Models add "(in English)" to names and labels."""
-    return plan._replace(banned_words=plan.banned_words | {"("}) if "(" in failed.draft.text else None
-
-
 def ban_copied_words(plan: SearchPlan, failed: Attempt) -> SearchPlan:
     words = {word for word in re.findall(r"\w+", compared(failed)[0]) if word.islower()}
     return plan._replace(banned_words=plan.banned_words | words, wide=True)
@@ -151,7 +146,7 @@ REMEDIES: Mapping[str, Sequence[Remedy]] = {
         pin_quantities_and_force,
     ),
     UNITS_DIFFER.name: (pin_quantities, widen, pin_quantities_and_widen, pin_quantities_and_force),
-    ADDED.name: (ban_bracket, widen),
+    ADDED.name: (widen,),
     DROPPED.name: (widen,),
     COPIED.name: (widen, change_stop, ban_copied_words),
     MAYBE_DROPPED.name: (widen,),
@@ -165,9 +160,9 @@ def retries_allowed(first: Attempt) -> int:
 
     No guarantee rests on it. Restoration places a span that stays missing, and any other fault is warned of.
     """
-    if first.confidence < _LEAST_CONFIDENCE:
+    if first.confidence < LEAST_CONFIDENCE:
         return 0
-    allowed = 1 + int((first.confidence - _LEAST_CONFIDENCE) / _CONFIDENCE_PER_RETRY)
+    allowed = 1 + int((first.confidence - LEAST_CONFIDENCE) / _CONFIDENCE_PER_RETRY)
     if not first.draft.fulfils(first.protected):  # Enough to reach the last remedy, which hardly ever fails.
         allowed += len(_FOR_SPANS) - 1
     return min(allowed, MOST_RETRIES)
@@ -215,6 +210,8 @@ class Retrier(NamedTuple):
         """A hypothesis that barely passes the checks would turn a warning into a silent error."""
         faults, (source, translation) = set(best.faults), compared(other)
         if faults & {DROPPED, MAYBE_DROPPED} and not self.checker.is_full(source, translation):
+            return True
+        if DROPPED in faults and other.confidence < _FAIRLY_SURE:
             return True
         if faults & {COPIED, MAYBE_COPIED} and not is_reworded(source, translation):
             return True

@@ -30,8 +30,11 @@ _ALPHABETS = {("\u0400", "\u04ff"): "авдеиклмнопрст", ("\u0370", "
 _CAPITALS = "A-ZÀ-ÖØ-ÞĀ-ŽΑ-ΩЁА-Я"
 _THREE_CAPITALS = re.compile(f"[{_CAPITALS}][{_CAPITALS}]{{2}}")
 _IN_CAPITALS = re.compile(rf"[{_CAPITALS}](?<![\w.'’-].)(?:['’-]?[{_CAPITALS}])*+(?![\w'’-]|\.\w)")
+_LABEL_WITH_ARROW = re.compile(r"([«‹])+ [\w ]{1,40}|[\w ]{1,40} ([»›])+")  # "Next »" quotes nothing.
+_DASH_BETWEEN_WORDS = re.compile(r"(?<=[^ ]).(?! )\W{0,9}\w")
 _MOST_REMEMBERED = 1 << 16
 _LONGEST_WORD = 60
+_MOST_PIECES_OF_COMMON_WORD = 2
 
 
 class Alphabet:
@@ -109,6 +112,8 @@ class Alphabet:
         """For the lacking characters, in order: edits that map typography, and spans for all the rest."""
         plain = {character: self.ascii_equivalent(character) for character in lacked}
         foreign = {character for character, mapped in plain.items() if mapped is None}
+        if arrow := _LABEL_WITH_ARROW.fullmatch(text):
+            foreign |= lacked & {arrow[1] or arrow[2]}
         done = 0
         for place, character in enumerate(text):
             if character in foreign and place >= done:
@@ -118,6 +123,15 @@ class Alphabet:
                 yield Span(start, end, "word" if word else "decoration")
                 done = end
         yield from _mapped(text, done, len(text), plain)
+
+    def is_common(self, word: str) -> bool:
+        """Whether the word, in lower case, is common enough to have a piece of its own."""
+        return len(self._vocabulary.encode(word.lower())) == 1
+
+    def is_proper(self, word: str) -> bool:
+        """Whether a word with a capital is commoner so than in lower case, or is rare either way."""
+        as_it_is, lowered = (len(self._vocabulary.encode(each)) for each in (word, word.lower()))
+        return as_it_is < lowered or lowered > _MOST_PIECES_OF_COMMON_WORD
 
     def sentence_case(self, text: str) -> str | None:
         """Text all in capitals, at the same length and as a sentence is written, if the model reads that
@@ -206,8 +220,8 @@ def _reads_the_same(character: str) -> bool:
 def _mapped(text: str, start: int, end: int, plain: dict[str, str | None]) -> Iterator[Edit]:
     for place in range(start, end):
         if (mapped := plain.get(text[place])) is not None:
-            joins_words = text[place] in "—―" and text[max(place - 1, 0) : place + 2].count(" ") == 0
-            yield Edit(place, place + 1, " - " if joins_words and 0 < place < len(text) - 1 else mapped)
+            joins_words = text[place] in "—―" and _DASH_BETWEEN_WORDS.match(text, place)
+            yield Edit(place, place + 1, " - " if joins_words else mapped)
 
 
 def _word_around(text: str, place: int, floor: int, foreign: set[str]) -> tuple[int, int]:

@@ -14,7 +14,12 @@ from dragoman.pipeline.alignment.links import WordAlignment
 from dragoman.pipeline.protection.accents import without_accents
 from dragoman.pipeline.protection.full_width import widen_punctuation
 from dragoman.pipeline.protection.protector import ProtectedSentence, ProtectedSpan, occurrences
-from dragoman.pipeline.protection.typography import CAPITAL_SHARP_S, restore_capitals, restore_typography
+from dragoman.pipeline.protection.typography import (
+    CAPITAL_SHARP_S,
+    restore_capitals,
+    restore_first_capital,
+    restore_typography,
+)
 from dragoman.pipeline.protection.unknown_tokens import UNKNOWN_CHARACTER
 from dragoman.text.offsets import Edit, OffsetMap
 from dragoman.text.words import Range, in_word, is_unspaced
@@ -102,7 +107,7 @@ def read(text: str, protected: ProtectedSentence) -> Draft:
         for start, end in sorted(set(_matches(text, span)), key=lambda each: (each[0], -each[1])):
             if any(taken[start:end]):
                 continue
-            if (index := next(waiting, -1)) >= 0:
+            if not _encloses_nothing(span, text[end:]) and (index := next(waiting, -1)) >= 0:
                 found[index] = start, end
             elif span.term:
                 break
@@ -116,6 +121,12 @@ def read(text: str, protected: ProtectedSentence) -> Draft:
                 surplus.append((start, end))
                 taken[start:end] = b"\1" * (end - start)
     return Draft(text, tuple(found), tuple(surplus))
+
+
+def _encloses_nothing(span: ProtectedSpan, rest: str) -> bool:
+    """A model takes the tag in "Open <b>File</b>" for the file's name, and writes it last."""
+    is_opening_tag = span.glued[1] and span.text.startswith("<") and "/" not in span.text[:2] + span.text[-2:]
+    return is_opening_tag and not any(map(str.isalnum, rest))
 
 
 def _matches(text: str, span: ProtectedSpan) -> Iterator[Range]:
@@ -162,6 +173,7 @@ def restore(
     text = draft.text
     if protected.accents.edits:
         text = _with_names_as_typed(protected, text)
+    text = restore_first_capital(protected.sentence, text)
     if protected.capital_words and alignment:
         text = restore_capitals(text, alignment, protected.capital_words)
     if protected.respelt:
@@ -311,7 +323,8 @@ def _before(protected: ProtectedSentence, draft: Draft, index: int, text: str, *
     if index == _NO_SPAN:
         return text.rstrip()
     span = protected.spans[index]
-    if (span.glued[0] and in_word(text.rstrip()[-1:])) or _need_no_space(text.rstrip(), span.text):
+    touches_word = span.glued[0] and (in_word(text.rstrip()[-1:]) or span.text.startswith("</"))
+    if touches_word or _need_no_space(text.rstrip(), span.text):
         return text.rstrip()
     if draft.found[index] is None:
         return text + " " if text[-1:] not in " (" or (crowded and not text) else text

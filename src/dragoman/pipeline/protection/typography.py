@@ -1,4 +1,4 @@
-"""Gives a translation back the typography that the model read in plain form. Its length stays the same."""
+"""Gives a translation back the typography that the model read in plain form, or did not keep."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -16,6 +16,8 @@ CAPITAL_SHARP_S = "ẞ"
 _NO_BREAK = "\u00a0\u202f\u2007\u2009"
 _DASHES = "‐‑‒–—―−"
 _DOUBLE_QUOTES, _SINGLE_QUOTES = "“”„‟«»", "‘’‚‛‹›"
+# Not the stop of an ordinal such as "1.", or of "U.S."
+_ADDED_STOP = re.compile(r"(?<![\w.])([^\W\d]\w*)\s*[.,:;。，]+$")
 
 
 def restore_typography(sentence: str, model_input: OffsetMap, text: str, language: str | None) -> str:
@@ -40,8 +42,26 @@ def restore_typography(sentence: str, model_input: OffsetMap, text: str, languag
         marks = language_row(language).quotation_marks
         for quote in re.finditer('"', text):
             at = quote.start()
-            characters[at] = marks[0] if at == 0 or text[at - 1] in " ([" else marks[1]
+            opens = (at == 0 or text[at - 1] in " ([") and any(map(str.isalnum, text[at:]))
+            characters[at] = marks[0] if opens else marks[1]
     return "".join(characters)
+
+
+def restore_first_capital(sentence: str, text: str) -> str:
+    """Unless the translation begins with a word that is so spelt, such as "iPhone"."""
+    if not (text[:1].islower() and sentence[:1].isupper()):
+        return text
+    word = re.split(r"[\s/-]", text)[0].rstrip(".,:;!?")
+    is_own_spelling = not word.islower() or ("." in word and word in sentence)
+    return text if is_own_spelling or text[0] == "ß" else _capital(text[0]) + text[1:]
+
+
+def ending_like(label: str, text: str) -> str:
+    """A label's translation gains no stop or comma, and loses no colon or ellipsis."""
+    if label[-1:].isalnum():
+        return _ADDED_STOP.sub(r"\1", text)
+    lost = next((mark for mark in (":", "...", "…") if label.endswith(mark)), "")
+    return text + lost if text[-1:].isalnum() else text
 
 
 def restore_capitals(text: str, aligned: WordAlignment, stretches: Sequence[Range]) -> str:
