@@ -46,7 +46,8 @@ def bad_model(path, name):
     config = random_model(path, architecture, weights=weights).config
     config = dataclasses.replace(config, search=dataclasses.replace(config.search, extra_length=4, beam=2))
     vocabulary = narrow_vocabulary(letters) if letters else small_vocabulary()
-    return Translator(write_folder(path, config, weights, {"vocabulary.spm": vocabulary}).path, threads=1)
+    folder = write_folder(path, config, weights, {"vocabulary.spm": vocabulary})
+    return Translator(folder.path, source="en", threads=1)  # Generated text must not be refused as foreign.
 
 
 @pytest.fixture(scope="session", params=BAD_MODELS)

@@ -70,7 +70,7 @@ def source_languages(model: PathLike | ModelFolder | None) -> set[str]:
     return {each.source for each in locate(model).config.directions if each.source}
 
 
-def sole_target(model: PathLike | None) -> str | None:
+def sole_target(model: PathLike | ModelFolder | None) -> str | None:
     """That of a model which translates into one language."""
     if model is None:
         return None
