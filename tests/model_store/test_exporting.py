@@ -1,5 +1,8 @@
 """Exports against Transformers and CTranslate2."""
 
+import dataclasses
+import json
+
 import ctranslate2
 import numpy as np
 import pytest
@@ -9,10 +12,15 @@ from support import checkpoints
 from support.checkpoints import BACKENDS, SENTENCES, ids_of, relative_error
 from support.models import random_model, random_weights, variant
 
-from dragoman import export
+from dragoman import Tokenizer, export
 from dragoman.cli.main import main
+from dragoman.corpus.cleaning import CorpusSettings
+from dragoman.corpus.pieces import learn_pieces, special_tokens
 from dragoman.errors import DragomanError, DragomanWarning
+from dragoman.model_store.config import Direction, ModelConfig
+from dragoman.model_store.folder import write_folder
 from dragoman.model_store.locate import locate
+from dragoman.model_store.vocabulary import SentencePieceVocabulary
 
 pytestmark = pytest.mark.slow
 
@@ -136,3 +144,50 @@ def test_only_an_earlier_export_is_overwritten(tmp_path, capsys):
     assert main(["export", str(model), "--out", str(model)]) == 1
     assert "already holds other files" in capsys.readouterr().err
     assert {file: file.read_bytes() for file in model.iterdir()} == before
+
+
+def tagged_model(path, name, learnt_tags):
+    pieces = learn_pieces(SENTENCES, CorpusSettings(vocab_size=340), learnt_tags)
+    size = SentencePieceVocabulary(pieces).size + 1
+    architecture = dataclasses.replace(EXPORTABLE[name][1], vocab_size=size)
+    weights = random_weights(architecture)
+    weights["embedding.weight"][-1] = 0
+    directions = tuple(Direction("en", target, f">>{target}<<") for target in ("de", "zh-Hant"))
+    config = ModelConfig(architecture, special_tokens(size), directions=directions)
+    return write_folder(path, config, weights, {"vocabulary.spm": pieces})
+
+
+@pytest.mark.parametrize("name", ["paper", "pre-norm", "t5"])
+def test_each_target_of_a_model_can_be_asked_for_elsewhere(tmp_path, cache, name):
+    folder = tagged_model(tmp_path / "model", name, [">>de<<", ">>zh-Hant<<"])
+    out = export(folder.path, tmp_path / "out")
+    tokeniser = transformers.AutoTokenizer.from_pretrained(out)
+    model = transformers.AutoModelForSeq2SeqLM.from_pretrained(out)
+    engine = ctranslate2.Translator(
+        ctranslate2.converters.TransformersConverter(str(out)).convert(str(tmp_path / "ct2"))
+    )
+    for target in ("de", "zh-Hant"):
+        source = Tokenizer.load(folder.path, target=target).source_ids(SENTENCES[0])
+        assert tokeniser(f">>{target}<< {SENTENCES[0]}").input_ids == source
+        assert Tokenizer.load(out, target=target).source_ids(SENTENCES[0]) == source
+        wanted, pieces = greedy(folder, source), tokeniser.convert_ids_to_tokens
+        assert (
+            model.generate(torch.tensor([source]), num_beams=1, max_length=STEPS + 1)[0, 1:].tolist()
+            == wanted
+        )
+        (result,) = engine.translate_batch(
+            [pieces(source)], beam_size=1, max_decoding_length=STEPS, min_decoding_length=0,
+            return_end_token=True, suppress_sequences=[["<pad>"]] if name == "t5" else None,
+        )  # fmt: skip
+        assert result.hypotheses[0] == pieces(wanted)
+
+
+def test_a_tag_that_was_added_by_fine_tuning_gets_a_prefix_that_works(tmp_path, cache):
+    folder = tagged_model(tmp_path / "model", "paper", [">>de<<"])
+    with pytest.warns(DragomanWarning, match="Put a space before it: ' >>zh-Hant<<"):
+        out = export(folder.path, tmp_path / "out")
+    tasks = json.loads((out / "config.json").read_text())["task_specific_params"]
+    for target in ("de", "zh-Hant"):
+        text = tasks[f"translation_en_to_{target}"]["prefix"] + SENTENCES[0]
+        wanted = Tokenizer.load(folder.path, target=target).source_ids(SENTENCES[0])
+        assert transformers.AutoTokenizer.from_pretrained(out)(text).input_ids == wanted

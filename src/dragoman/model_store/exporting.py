@@ -4,6 +4,7 @@ import dataclasses
 import json
 import math
 import os
+import re
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
@@ -14,12 +15,12 @@ import numpy as np
 from dragoman.architecture import STACKS, Architecture
 from dragoman.errors import DragomanError, DragomanWarning
 from dragoman.files import atomic
-from dragoman.model_store.config import ModelConfig, read_json
+from dragoman.model_store.config import Direction, ModelConfig, read_json
 from dragoman.model_store.folder import CONFIG, WEIGHTS, ModelFolder
 from dragoman.model_store.locate import locate
 from dragoman.model_store.tensors import write_tensors
 from dragoman.model_store.transformers.families import ACTIVATIONS, BART_POSITION_OFFSET, their_name
-from dragoman.model_store.vocabulary import SentencePieceVocabulary, read_vocabulary_files
+from dragoman.model_store.vocabulary import WORD_START, SentencePieceVocabulary, read_vocabulary_files
 from dragoman.paths import PathLike
 
 Tensors = dict[str, np.ndarray]
@@ -40,6 +41,7 @@ _TOKENISER_FILES = (
 )
 _SINUSOID_ROWS = 1024
 _LONGEST_OUTPUT = 512
+_TAG = re.compile(r">>[^<>\s]+<<")
 _NEVER = -1e4  # A logit bias that bans a token in any runtime, and still fits float16.
 
 
@@ -56,9 +58,10 @@ def export(model: PathLike, out: PathLike) -> Path:
     if family == "marian":
         _warn_of_start(config, tensors)
     files = {**_tokeniser(folder), "generation_config.json": _json(_generation(config))}
+    prefixes = {each: _prefix(each, files.get("vocab.json")) for each in config.directions}
     _claim(path)
     # The configuration goes first here: it marks the folder as ours, should the export have to be run again.
-    atomic.write_bytes(path / CONFIG, _json(_settings(config, family)))
+    atomic.write_bytes(path / CONFIG, _json(_settings(config, family, prefixes)))
     for name in _TOKENISER_FILES:
         (path / name).unlink(missing_ok=True)
     for name, content in files.items():
@@ -129,12 +132,28 @@ def _special_ids(config: ModelConfig) -> dict[str, Any]:
     return {"pad_token_id": tokens.pad, "eos_token_id": tokens.end, "decoder_start_token_id": tokens.start}
 
 
-def _settings(config: ModelConfig, family: str) -> dict[str, Any]:
+def _prefix(direction: Direction, marian_ids: bytes | None) -> str:
+    """What to put before a text, so that the exported tokeniser gives the ids of the direction's prompt."""
+    prompt = direction.prompt
+    if not _TAG.fullmatch(prompt):
+        return prompt
+    if marian_ids is None or json.dumps(prompt).encode() in marian_ids:
+        return f"{prompt} "
+    warnings.warn(
+        f"This model spells {prompt} in several pieces, and Transformers takes it for one unknown token "
+        f"if it begins a text. Put a space before it: ' {prompt} Hello'.",
+        DragomanWarning,
+        stacklevel=3,
+    )
+    return f" {prompt} "
+
+
+def _settings(config: ModelConfig, family: str, prefixes: Mapping[Direction, str]) -> dict[str, Any]:
     architecture = config.architecture
     tasks = {
-        f"translation_{each.source}_to_{each.target}": {"prefix": each.prompt}
-        for each in config.directions
-        if each.prompt and each.source and each.target
+        f"translation_{each.source}_to_{each.target}": {"prefix": prefix}
+        for each, prefix in prefixes.items()
+        if prefix and each.source and each.target
     }
     activation = next(theirs for theirs, ours in ACTIVATIONS.items() if ours == architecture.activation)
     return {
@@ -244,9 +263,15 @@ def _marian_files(folder: ModelFolder, own: dict[str, bytes]) -> dict[str, bytes
             | separate
         )
     model = own["vocabulary.spm"]
-    ids = {vocabulary.target_piece(token): token for token in range(vocabulary.size)}
+    ids = {_marian_piece(vocabulary.target_piece(token)): token for token in range(vocabulary.size)}
     ids["<pad>"] = folder.config.tokens.pad
     return {"source.spm": model, "target.spm": model, "vocab.json": json.dumps(ids).encode()}
+
+
+def _marian_piece(piece: str) -> str:
+    """Marian's tokeniser takes a leading tag off the text, and looks it up as it is written."""
+    bare = piece.removeprefix(WORD_START)
+    return bare if _TAG.fullmatch(bare) else piece
 
 
 # What follows rewrites weights into a family's form. No rewrite changes the model's outputs.
