@@ -3,12 +3,16 @@ import math
 import random
 import subprocess
 import sys
+import tracemalloc
+import warnings
 
 import pytest
 import sacrebleu
+from sacrebleu.metrics import BLEU, CHRF
+from sacrebleu.significance import PairedTest
 from support.models import random_model
 
-from dragoman import DragomanError, Translator, evaluate
+from dragoman import DragomanError, DragomanWarning, Translator, evaluate
 from dragoman.cli.main import main
 
 
@@ -61,7 +65,16 @@ def test_the_paired_test_tells_a_real_gain_from_chance():
 
 @pytest.mark.parametrize(
     ("arguments", "options"),
-    [((["a"], []), {}), (([], []), {}), (("a", "a"), {}), ((["a"], ["a"]), {"lowercase": True})],
+    [
+        ((["a"], []), {}),
+        (([], []), {}),
+        (("a", "a"), {}),
+        ((["a"], ["a"]), {"lowercase": True}),
+        ((["a"], [["a", "b"]]), {}),
+        ((["a"], [["a"], "a"]), {}),
+        ((["a"], [[None], [None]]), {}),
+        (([None], ["a"]), {}),
+    ],
 )
 def test_mistakes_in_python_are_refused(arguments, options):
     with pytest.raises(DragomanError):
@@ -106,6 +119,8 @@ def test_a_models_own_translations_score_100(files, capsys):
         ("absent ref.de", "Cannot read absent"),
         ("short ref.de", "short has 1 lines and ref.de has 60"),
         ("ours ref.de --baseline short", "short has 1 lines"),
+        ("ours ref.de short", "short has 1 lines"),
+        ("ours ref.de short -o short", "one of the inputs"),
         ("empty empty", "empty is empty"),
         ("ours ref.de -o ref.de", "one of the inputs"),
         ("ours ref.de -o absent/out", "Cannot write"),
@@ -138,3 +153,77 @@ def test_a_table_scores_as_its_two_files_do_and_the_search_is_recorded(files, ca
         results.append(json.loads(capsys.readouterr().out))
     assert results[0] == results[1] == results[2] and results[0]["lines"] == 2
     assert {"model:model", "beam:2", "lenpen:0.6", "text:raw"} < set(results[0]["decoding"].split("|"))
+
+
+def test_the_papers_measure_takes_all_quotation_marks_for_one():
+    ours, wanted = ['Er sagt: "Das geht\'s nicht", und geht...'], ["Er sagt: „Das geht’s nicht“, und geht…"]
+    assert evaluate(ours, wanted, language="de", compound_split=True).compound_split_bleu == pytest.approx(
+        100
+    )
+
+
+@pytest.mark.parametrize(
+    ("reference", "language", "tokeniser"),
+    [
+        ("我喜欢这只猫，也喜欢 Python 和那只狗", None, "zh"),
+        ("我哋今日去邊度食飯呀", "yue", "zh"),
+        ("私は毎朝コーヒーを飲みます", None, "char"),
+        ("東京都知事選挙", "ja", "char"),
+        ("ང་བོད་སྐད་སློབ་སྦྱོང་བྱེད་ཀྱི་ཡོད", "bo", "char"),
+        ("ฉันชอบกินข้าวผัดมาก", None, "char"),
+        ("watashi wa maiasa kohi o nomimasu", "ja", "13a"),
+        ("The city of 北京 is the capital", None, "13a"),
+        ("나는 매일 아침 커피를 한 잔 마신다", "ko", "13a"),
+    ],
+)
+def test_the_tokeniser_follows_the_script(reference, language, tokeniser):
+    result, metric = evaluate([reference[:-1]], [reference], language=language), BLEU(tokenize=tokeniser)
+    assert result.bleu == metric.corpus_score([reference[:-1]], [[reference]]).score > 60
+    assert result.signatures["bleu"] == str(metric.get_signature())
+
+
+def test_several_references_score_as_in_sacrebleu(files, capsys):
+    ours, references = system(0.2, 1), [system(0, 0), [line[:-9] for line in system(0.3, 4)]]
+    (files / "second").write_text("\n".join(references[1]))
+    assert main(["evaluate", "ours", "--translated", "ref.de", "second", "--json"]) == 0
+    printed = json.loads(capsys.readouterr().out)
+    assert (
+        printed["bleu"] == sacrebleu.corpus_bleu(ours, references).score > evaluate(ours, references[0]).bleu
+    )
+
+    ours, references = ours * 4, [references[0] * 4, [None, *(references[1] * 4)[1:]]]
+    result = evaluate(ours, references)
+    for name, metric in {"bleu": BLEU(), "chrf": CHRF(), "chrf_plus_plus": CHRF(word_order=2)}.items():
+        assert getattr(result, name) == metric.corpus_score(ours, references).score
+        assert result.signatures[name] == str(metric.get_signature())
+
+
+def test_the_paired_test_is_sacrebleus():
+    references, ours, other = [system(0, 0)[:59]], system(0.2, 1)[:59], system(0.2, 3)[:59]
+    test = PairedTest([("other", other), ("ours", ours)], {"b": BLEU(), "c": CHRF()}, references, "bs")
+    theirs, result = test()[1], evaluate(ours, references, baseline=other).comparison
+    assert (result.bleu.p_value, result.chrf.p_value) == (
+        theirs["BLEU"][1].p_value,
+        theirs["chrF2"][1].p_value,
+    )
+
+
+@pytest.mark.parametrize("line", ["The re@@ port is late", "It is late .", "Well , no", "▁It ▁is ▁la te"])
+def test_output_that_is_still_tokenised_gets_a_warning(line):
+    with pytest.warns(DragomanWarning, match="detokenize the translations.* 2 of 3 lines, from line 2"):
+        evaluate(["Yes.", line, line], ["It is late."] * 3)
+    with warnings.catch_warnings(action="error"):
+        evaluate([line, *["Quoi ? Non ... vraiment !"] * 9], ["It is late."] * 10)
+
+
+@pytest.mark.slow
+def test_memory_hardly_grows_with_the_lines():
+    def peak(lines):
+        tracemalloc.start()
+        evaluate(lines, lines)
+        size = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return size
+
+    lines = [line[:9] for line in system(0, 0)]
+    assert peak(lines * 12) < 1.5 * peak(lines * 4)

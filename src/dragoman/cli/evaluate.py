@@ -26,10 +26,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="SOURCE",
         help="a sentence a line, or one TSV, CSV, JSON Lines or TMX file",
     )
-    reference = parser.add_argument(
-        "reference", type=Path, metavar="[REFERENCE]", help="its translation, line for line"
+    references = parser.add_argument(
+        "references",
+        type=Path,
+        nargs="+",
+        default=[],
+        metavar="REFERENCE",
+        help="its translation, line for line, in a file for each translator; none for a table",
     )
-    reference.required = False
+    references.required = False  # With nargs="*", none could follow an option.
     parser.add_argument(
         "--columns",
         action=options.Once,
@@ -56,10 +61,11 @@ def run(arguments: argparse.Namespace) -> None:
     # Every file is read and checked before the translating, which can take minutes.
     _check_options(arguments)
     lines, references, named = _read(arguments)
-    baseline = _read_baseline(arguments, len(references)) if arguments.baseline else None
+    further = [_read_lines(path, arguments.encoding, len(lines)) for path in arguments.references[1:]]
+    baseline = arguments.baseline and _read_lines(arguments.baseline, arguments.encoding, len(lines))
     session, decoding = None, None
     if not arguments.translated:
-        if arguments.reference is None:  # A table's languages choose the model's direction.
+        if not arguments.references:  # A table's languages choose the model's direction.
             arguments.source_language = arguments.source_language or named[0]
             arguments.target_language = arguments.target_language or named[1]
         session = open_session(options.settings(arguments), sample=lambda: "\n".join(lines[:50]))
@@ -73,7 +79,7 @@ def run(arguments: argparse.Namespace) -> None:
             write("".join(f"{line}\n" for line in lines).encode())
     result = evaluate(
         lines,
-        references,
+        [references, *further],
         language=language,
         baseline=baseline,
         compound_split=arguments.compound_split,
@@ -88,14 +94,14 @@ def _check_options(arguments: argparse.Namespace) -> None:
     if arguments.translated and (arguments.model or arguments.output):
         raise DragomanError("With --translated nothing is translated. Leave out --model and --output.")
     if output := arguments.output:
-        inputs = (arguments.source, arguments.reference, arguments.baseline)
+        inputs = (arguments.source, *arguments.references, arguments.baseline)
         if any(path and is_same_file(path, output) for path in inputs):
             raise DragomanError(f"{output} is one of the inputs. Give another name to --output.")
         check_writable(output)
 
 
 def _read(arguments: argparse.Namespace) -> tuple[list[str], list[str], Languages]:
-    reference = None if arguments.reference is None else str(arguments.reference)
+    reference = str(arguments.references[0]) if arguments.references else None
     spec = CorpusSpec(
         str(arguments.source), reference, encoding=arguments.encoding, columns=tuple(arguments.columns)
     )
@@ -112,13 +118,10 @@ def _read(arguments: argparse.Namespace) -> tuple[list[str], list[str], Language
     return [pair.source for pair in pairs], [pair.target for pair in pairs], found.languages
 
 
-def _read_baseline(arguments: argparse.Namespace, count: int) -> list[str]:
-    path = arguments.baseline
-    lines = list(decode_lines(read_unpacked(path), str(path), arguments.encoding))
+def _read_lines(path: Path, encoding: str | None, count: int) -> list[str]:
+    lines = list(decode_lines(read_unpacked(path), str(path), encoding))
     if len(lines) < count or any(map(str.strip, lines[count:])):
-        raise DragomanError(
-            f"{path} has {len(lines)} lines, but there are {count} references. Give one each."
-        )
+        raise DragomanError(f"{path} has {len(lines)} lines, but the test set has {count}. Give one each.")
     return lines[:count]
 
 

@@ -54,7 +54,7 @@ class RawEvaluator:
     def bleu(self, pairs: Sequence[Pair]) -> float:
         """With the model's own beam and length penalty."""
         outputs = list(self._engine.run(self._translation(source) for source, _ in pairs))
-        return bleu(outputs, [target for _, target in pairs], self._framing.direction.target).value
+        return bleu(outputs, [[target for _, target in pairs]], self._framing.direction.target).value
 
     def perplexity(self, pairs: Sequence[Pair]) -> float:
         log_probs = [each for found in self._engine.run(map(self._log_probs, pairs)) for each in found]

@@ -41,7 +41,7 @@ class Validator:
         scores, samples = [], []
         for direction, chosen in self._chosen.items():
             outputs = self._translate(trainer, chosen)
-            texts = list(outputs.values()), [targets[i] for i in outputs]
+            texts = list(outputs.values()), [[targets[i] for i in outputs]]
             name = direction_name((direction.source, direction.target))
             scores.append(DirectionScores(name, bleu(*texts, direction.target).value, chrf(*texts).value))
             samples += [
