@@ -118,7 +118,7 @@ def test_blocks_still_part_sentences():
         ("E_xit", "Exit", "Éteindre", "É_teindre"),
         ("~Edit", "Edit", "Правка", "~Правка"),
         ("&Open...", "Open...", "開く...", "開く(&O)..."),
-        ("&Cut && paste", "Cut && paste", "Schnitt && Kleber & Co", "Schnitt && Kleber && &Co"),
+        ("&Cut", "Cut", "Schnitt & Co", "Schnitt && &Co"),
         ("&Home", "Home", "HomeView zu", "HomeView &zu"),
         ("Use a <b>&Key</b>", "Use a ⟨Key⟩", "@0Taste@1", "<b>&Taste</b>"),
     ],
@@ -126,6 +126,10 @@ def test_blocks_still_part_sentences():
 def test_an_access_key_lands_on_a_letter_of_the_translation(label, read, output, expected):
     assert sketches(json.dumps([label]), "a.json") == [read]
     assert message(label, by_hand(output)) == expected
+
+
+def test_a_doubled_ampersand_stays_between_its_words():
+    assert message("&Find && Replace", by_hand("Suchen", "Ersetzen")) == "&Suchen && Ersetzen"
 
 
 @pytest.mark.parametrize("text", ["R&D and Q&A", "Tom&Jerry", "Sort by user_id", "Use _blank", "a &amp; b"])

@@ -35,7 +35,8 @@ def read(source: Source) -> KeyedFile:
             f"{source.name} is not Android's string resources: its root element is <{file.root.name[:40]}>. "
             "To translate it line by line, markup and all, give --format text."
         )
-    walk, items, omitted = _Walk(file), [], []
+    walk, omitted = _Walk(file), []
+    items: list[Value | Plural] = []
     is_wanted = _is_translatable(file.root) and not _NOT_FOR_TRANSLATORS.match(PurePath(source.name).name)
     for node in file.root.elements():
         if is_wanted and _is_translatable(node) and _holds_text(node):

@@ -63,6 +63,8 @@ SYNTAXES = {
     "perhaps ICU": Syntax(evidence=r"(?<![{%$])\{\w+[,}]", unless=r"'\{", replaced=((r"'(?!\w)", "’"),)),
     "plurals by interval": Syntax(evidence=rf"\| ?{_RANGE}", divider=rf"(?:^|\| ?)(?:\{{\d+\}}|{_RANGE})"),
     "plurals between bars": Syntax(evidence=r"\|", unless=r"(?<!\S)\|\w+\|", divider=r"\|"),
+    # A label doubles an ampersand that marks no key. A model would move it out from between its words.
+    "doubled ampersand": Syntax(evidence=" && ", divider="(?<= )&&(?= )"),
     "file filters": Syntax(evidence=r"\);;", divider=";;"),
     "numbered colours": Syntax(evidence=r"(?<!\S)\^\d[^\W\d]", switch=r"\^\d"),
     # One `&a` before small letters is an access key, and "§5" is a section of a law.
