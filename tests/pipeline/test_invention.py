@@ -60,6 +60,7 @@ def test_what_looks_like_a_name_is_still_translated(into, target, text, right):
     ("target", "text", "right"),
     [
         ("pt", "Thank you.", r"Obrigado\."),
+        ("pt", "Thank you kindly.", r"(Muito o|O)brigado\."),
         ("pt", "Select file(s)", r"Selecion\w+ (o )?arquivo\(s\)"),
         ("pt", "Do you like broccoli?", r"Você \w+ (de )?brócolis\?"),
         ("pt", "Income", "Renda|Rendimento"),

@@ -30,13 +30,14 @@ from dragoman.text.words import SENTENCE_ENDS, is_short, word_count
 
 MARKERS = "1.", "-"
 
-# t5-small is this unsure of one sentence of news in fifty.
-_UNSURE, _MOST_WORDS_IF_UNSURE = 0.55, 12
+# Confidences. t5-small is unsure of one sentence of news in fifty, and guesses at hardly any.
+_GUESS, _UNSURE, _SURE = 0.47, 0.55, 0.8
+_MOST_WORDS_IF_UNSURE = 12  # A weak model is unsure of most sentences, and would be twice as slow.
 _LONGER = 1.3  # Two translations whose lengths differ by more than this do not say the same.
+_WORDY = 1.6  # Times the usual length.
 # In nats. A model finds any copy fairly likely, and yet is too ready to translate a person's name.
 _AGAINST_COPY, _FOR_FULL_NAME = 2.0, 2.5
 _COULD_END = -3.0
-_GUESS, _SURE = 0.47, 0.8
 
 _GLOSS = re.compile(r"(?<=\S)\s*[(（](?:[^()（）]+[)）]|[^()（）]*$)(?=\W*$)")
 _BRACKETED_WORD = re.compile(r"[(\[（][^)\]）]{3}")
@@ -83,16 +84,22 @@ class CrossChecker(NamedTuple):
         return improved
 
     def _as_item(self, first: Attempt) -> Job[Checked | None]:
-        """After the first marker that the model writes back, and follows with more than a guess."""
-        item = None
+        """The next marker is tried where the model drops one, guesses, or writes too much."""
+        doubtful = None
         for marker in MARKERS:
-            if not self.alphabet.unknown_characters(marker):
-                found = yield from self.searcher.search_again(first.plan._replace(marker=marker))
-                if found and found[0].draft.text:
-                    item = self.checker.check(found[0])
-                    if not _is_guess(item.attempt):
-                        break
-        return item
+            if self.alphabet.unknown_characters(marker):
+                continue
+            found = yield from self.searcher.search_again(first.plan._replace(marker=marker))
+            if found and found[0].draft.text:
+                item = self.checker.check(found[0])
+                if not (_is_guess(item.attempt) or self._is_wordy(item.attempt)):
+                    return item
+                doubtful = doubtful or item
+        return doubtful
+
+    def _is_wordy(self, attempt: Attempt) -> bool:
+        source, text = attempt.protected.model_input.text, attempt.draft.text
+        return self.checker.length_ratio(source, text) > _WORDY and word_count(text) > word_count(source) + 1
 
     def _without_additions(self, checked: Checked) -> Job[Checked]:
         """Less any words around a copy, and a last bracket before which the model could have ended."""
@@ -123,15 +130,16 @@ class CrossChecker(NamedTuple):
         texts = alone.attempt.draft.text, item.attempt.draft.text
         if texts[0].lower() == texts[1].lower():
             return alone
-        if not is_short(source) or item.attempt.plan.marker != MARKERS[0] or source in texts:
+        if not is_short(source) or source in texts:
             return None
         ratios = [self.checker.length_ratio(source, text) for text in texts]
         if max(ratios) > _LONGER * min(ratios):
             best = item if abs(math.log(ratios[1])) < abs(math.log(ratios[0])) else None
-        elif source[-1] in SENTENCE_ENDS:
+        elif source[-1] in SENTENCE_ENDS or item.attempt.plan.marker != MARKERS[0]:
             best = None if is_reworded(*texts) else alone
-        else:
-            best = item  # Models translate a label better in a list.
+        else:  # Models translate a label better in a list, but leave more of its words untranslated.
+            copied = [len(set(source.lower().split()) & set(text.lower().split())) for text in texts]
+            best = alone if copied[0] < copied[1] else item
         return best if best and self.searcher.is_spelt_as_usual(best.attempt) else None
 
     def _likelier(self, alone: Checked, item: Checked) -> Job[Checked]:
