@@ -37,7 +37,20 @@ _HINT = re.compile(
 _KINDS = bytes.maketrans(
     f"{ascii_lowercase}{ascii_uppercase}{digits}".encode(), b"a" * 26 + b"A" * 26 + b"9" * 10
 )
-_MIXED = b"aA", b"AAAa", b"a99A", b"a9A", b"a9a", b"9a9", b"9aa9", b"AA9", b"AA-9", b"9-AA"
+_MIXED = (
+    b"aA",
+    b"AAAa",
+    b"a99A",
+    b"a9A",
+    b"a9a",
+    b"9a9",
+    b"9aa9",
+    b"AA9",
+    b"AA-9",
+    b"9-AA",
+    b" a a a",
+    b" A A A",
+)
 _VISIBLE = bytes(ord("x" if 33 <= byte <= 126 else " ") for byte in range(256))
 _LONG_RUN = b"x" * 80
 
@@ -72,6 +85,7 @@ _PATTERNS = {
     "camel_case": CAMEL_CASE,
     "digest": DIGEST,
     "product_code": PRODUCT_CODE,
+    "spelt_out": r"(?<![^\s(\"])(?:[A-Za-z] ){3,200}[A-Za-z](?![\w'’-])",  # "It is s m i t h."
     "menu_arrow": r"›(?!\S)(?<!\S›)",
     "tag": r"</?[A-Za-z][\w:-]{0,40}+(?:\s[^<>]{0,2000}+)?/?>",
     "entity": r"&(?:amp;(?=#?\w{1,30};)){0,4}(?:[A-Za-z][A-Za-z0-9]{1,30}|#\d{1,7}|#[xX][0-9A-Fa-f]{1,6});",
