@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from support.servers import running
 
 from dragoman import DragomanError, Translator, sync, translate_file
 from dragoman.model_store.config import Direction, read_config
@@ -58,6 +59,17 @@ def test_output_in_another_language_is_refused(model, target):
     with pytest.raises(DragomanError, match="writes English, not"):
         translate_file(translator, "pt.md", "out.md")
     assert not Path("out.md").exists()
+
+
+@pytest.mark.slow
+def test_a_server_answers_only_for_the_language_that_the_model_writes(model):
+    with running(find_pairs([model], [], [])) as server:
+        assert "garden" in server.translate(TEXT, source="pt", target="en").json()["translatedText"]
+        for answer in (
+            server.translate(TEXT, source="pt", target="ko"),
+            server.upload("a.txt", TEXT, source="pt", target="ko"),
+        ):
+            assert answer.status_code == 400 and "writes English, not Korean" in answer.json()["error"]
 
 
 @pytest.mark.parametrize(

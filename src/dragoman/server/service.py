@@ -23,6 +23,7 @@ from dragoman.pipeline.lookup.glossary import Glossary
 from dragoman.pipeline.pipeline import Pipeline
 from dragoman.pipeline.results import Translation
 from dragoman.pipeline.session import AUTO, Session, Settings, is_auto
+from dragoman.pipeline.unstated_target import TargetCheck
 from dragoman.server.glossary_store import GlossaryStore
 from dragoman.server.models import Models
 from dragoman.server.pairs import UNSTATED, Choice, LanguagePair, LanguagePairs, display_name
@@ -34,6 +35,7 @@ from dragoman.workflows.translate_document import Outline, language_warnings, re
 _LONG = 5000
 """From this many characters, a text is prepared away from the driver thread."""
 T = TypeVar("T")
+_RESULTS_CHECKED = 50
 _JOBS_AHEAD = 256
 _DETECTED_AT_ONCE = 32
 _QUICK = 4000  # Python work on this many characters costs less than handing it to a thread.
@@ -92,6 +94,7 @@ class Service:
     ) -> list[tuple[Guess, Translation]]:
         choices = await self.choose(texts, source, target)
         results = await self._translate(choices, [[text] for text in texts], changes)
+        await _require_language(target, choices, results)
         self._count(choices, map(len, texts))
         return [
             (choice.source, result[0] if result else Translation(text, text, ()))
@@ -111,6 +114,7 @@ class Service:
         unread = [partial(read, text) for text in texts]
         choices, readers, extracts = await self._read(unread, HTML, name, source, target, run)
         results = await self._translate(choices, [extract.segments for extract in extracts], changes)
+        await _require_language(target, choices, results)
         self._count(choices, (extract.characters for extract in extracts))
         render = partial(render_markup, readers, results, _stated(target))
         rendered = await run(render)
@@ -135,6 +139,7 @@ class Service:
             glossary = await _merged(await self.page_glossary(choice.pair), glossary)
         changes = {"glossary": glossary, "near_matches": file.with_report}
         [results] = await self._translate([choice], [extract.segments], changes, progress)
+        await _require_language(file.target, [choice], [results])
         self._count([choice], [extract.characters])
         render = partial(
             render_file, read, file.name, results, _stated(file.target), warnings, file.with_report
@@ -274,6 +279,19 @@ async def _changed(session: Session, changes: Mapping[str, Any]) -> Session:
     return dataclasses.replace(
         session, options=dataclasses.replace(session.options, **options), glossary=glossary
     )
+
+
+async def _require_language(target: str, choices: Sequence[Choice], results: Sequence[Sequence[Any]]) -> None:
+    """A model that states no target answers for any, but writes only the one that it learnt."""
+    written = [
+        pickle.loads(each) if isinstance(each, bytes) else each
+        for choice, own in zip(choices, results, strict=True)
+        if choice.pair and choice.pair[1] == UNSTATED
+        for each in own[:_RESULTS_CHECKED]
+    ]
+    if written and (language := _stated(target)):
+        checked = TargetCheck("The model", language).checked(each for each in written)
+        await asyncio.to_thread(list, checked)
 
 
 async def _merged(general: Glossary | None, own: Glossary | None) -> Glossary | None:
