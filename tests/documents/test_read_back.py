@@ -288,6 +288,8 @@ def test_a_file_is_refused_if_its_fault_cannot_be_laid_to_a_few_passages(spoil):
         ("a.md", "Pay $5 or $10.", "Zahle 5$, nicht 10$.", "Zahle 5&#36;, nicht 10&#36;."),
         ("a.md", "See [the list][x] now.", "见@0列表@1。", "见[列表][x]。"),
         ("a.json", '{"a": "%s of %d files"}', "@0个中@1个", '{"a": "%s个中%d个"}'),
+        ("a.html", "<p>On the 5<sup>th</sup> day</p>", "Am 5. Tag", "<p>Am 5. Tag</p>"),
+        ("a.md", "On the 5^th^ day", "Le 5e ou 6e jour", "Le 5^e^ ou 6^e^ jour"),
         ("a.yml", "en:\n  a: Good\n", "Mabuti", "fil:\n  a: Mabuti\n"),
         (
             "a.html",

@@ -54,9 +54,11 @@ class Source:
 class EntryMessage(Protocol):
     """An entry's text, or one of its forms, in the syntax of the program that shows it."""
 
-    def keeps_syntax(self, translations: Translations) -> bool: ...
+    def render(self, translations: Translations) -> str: ...
 
-    def is_in(self, translations: Translations, written: str) -> bool: ...
+    def keeps_syntax(self, translations: Translations, text: str) -> bool: ...
+
+    def is_in(self, text: str, written: str) -> bool: ...
 
 
 @dataclass(frozen=True)
@@ -79,9 +81,10 @@ class Entry:
 
     def reads_back(self, translations: Translations, written: str) -> bool:
         """`written` is what the translated file has for it. A language may not need all of its forms."""
-        if not all(message.keeps_syntax(translations) for message in self.messages):
+        forms = [(message, message.render(translations)) for message in self.messages]
+        if not all(message.keeps_syntax(translations, text) for message, text in forms):
             return False
-        return not self.messages or any(message.is_in(translations, written) for message in self.messages)
+        return not forms or any(message.is_in(text, written) for message, text in forms)
 
 
 def _not_from_a_file(content: bytes, target: str | None) -> NoReturn:
@@ -172,7 +175,7 @@ class Draft:
     target: str | None = None
     """The languages that the file declares, if any."""
     strings: Mapping[str, str] = field(default_factory=dict)
-    """By key, the values of a one-language catalogue, as yet unparsed."""
+    """By key, the values of a one-language catalogue or the translations in a PO file, as yet unparsed."""
 
 
 def catalogue_draft(

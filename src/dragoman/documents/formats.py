@@ -275,7 +275,7 @@ def read_draft(
 
     def reread_strings(content: bytes, language: str | None) -> Mapping[str, str]:
         draft: Draft = reread(content, language)
-        if not chosen.is_bilingual:
+        if draft.strings or not chosen.is_bilingual:
             return draft.strings
         catalogue = cast(Catalogue, draft.document(None, language))
         return {entry.key: entry.existing or "" for entry in catalogue.entries}

@@ -102,24 +102,22 @@ class Message:
     def render(self, translations: Translations) -> str:
         return render(self._parts, translations)
 
-    def keeps_syntax(self, translations: Translations) -> bool:
-        """Whether a program would find the source's placeholders and syntax in it, and no others."""
+    def keeps_syntax(self, translations: Translations, text: str) -> bool:
+        """Whether `text`, which they render as, has the source's placeholders and syntax, and no others."""
         for block in (part for part in self._parts if isinstance(part, Block)):
             wanted = [token for token in block.tokens if _is_unnumbered(token)]
             if len(wanted) > 1 and not self._can_number(wanted):
                 found = filter(_is_unnumbered, block.filled(translations))
                 if any(own is not other for own, other in zip(wanted, found, strict=True)):
                     return False
-        text = self.render(translations)
         if not _SYNTAX_CHARACTER.search(self.text + text):
             return True
         return _same_syntax(*(self._syntax_of(each) for each in (self.render(_Sources()), text)))
 
-    def is_in(self, translations: Translations, written: str) -> bool:
-        """Whether `written`, which may be XML, holds all the text of the translation."""
-        texts = _ELEMENT.split(self.render(translations))[::2]
+    def is_in(self, text: str, written: str) -> bool:
+        """Whether `written`, which may be XML, holds all of a rendered `text` but its elements."""
         unescaped = html.unescape(written)
-        return all(text in written or text in unescaped for text in texts)
+        return all(part in written or part in unescaped for part in _ELEMENT.split(text)[::2])
 
     def _syntax_of(self, text: str) -> Counter[str]:
         """A program ends a name at the first letter outside ASCII, though Chinese puts no space there."""

@@ -124,7 +124,10 @@ def read(source: Source) -> Draft:
     stated = present.stated if present and present.header else file.stated
     language = _header_field(stated, "Language") or _header_field(stated, "X-Language")
     plan = functools.partial(_catalogue, file, present, stated, language)
-    return catalogue_draft(source, plan, _header_field(stated, "X-Source-Language") or None, language or None)
+    draft = catalogue_draft(
+        source, plan, _header_field(stated, "X-Source-Language") or None, language or None
+    )
+    return dataclasses.replace(draft, strings={key: entry.reading for key, entry in file.entries.items()})
 
 
 def _catalogue(file: _File, present: _File | None, stated: str, language: str, source: Source) -> Catalogue:

@@ -129,6 +129,9 @@ def markup_of(token: Token, is_jsx: bool = False) -> str | None:
     """For a skeleton. Text in another language may be in the translation's, and then reads as its prose."""
     if token.name == _FOREIGN:
         return None
+    # Raised endings of ordinals come and go with the language. Each other pair is known by its start.
+    if token.holds == "raised" or (token.kind == "close" and token.raw.startswith("</")):
+        return ""
     if token.raw.startswith("<?xml"):  # The encoding that it names may change.
         return "<?xml"
     if token.name and token.raw.startswith("<") and not token.raw.startswith("</"):
