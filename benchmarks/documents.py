@@ -2,10 +2,15 @@
 
     python benchmarks/documents.py data/multi30k/train.en
     python benchmarks/documents.py data/multi30k/train.en --sentences 200 2000 --different 2000
+    python benchmarks/documents.py --samples data/formats data/projects data/apps
 
 Each sentence has a word in bold, where the format has such a thing, and every run has a process of its own.
 A file's repeated sentences are translated once. So with few different ones, which is the default, the time is
 that of all but the model: reading, splitting, placing tags and writing.
+
+With `--samples` it translates real files instead, and counts what reading them back costs: files that are
+refused, passages that are searched again, and those that stay untranslated. A catalogue's finished entries
+are translated too, and so are a compiled one's messages and a table's column `sourceString`.
 """
 
 import html
@@ -82,11 +87,21 @@ def run(model: ChosenModel, format: str, lines: Sequence[str], size: int) -> tup
 
 def main() -> None:
     parser = harness.make_parser(__doc__, harness.FIREFOX, threads=1)
-    parser.add_argument("source", type=Path, help="English sentences, one a line")
+    given = parser.add_mutually_exclusive_group(required=True)
+    given.add_argument("source", type=Path, nargs="?", help="English sentences, one a line")
+    given.add_argument("--samples", type=Path, nargs="+", help="folders of real files, to be read back")
+    parser.add_argument(
+        "--most", type=int, default=20_000, help="a sample with more passages gets a stand-in"
+    )
     parser.add_argument("--sentences", type=int, nargs="+", default=[1500, 15_000], help="each file's size")
     parser.add_argument("--different", type=int, default=10, help="the most different sentences in a file")
     parser.add_argument("--formats", nargs="+", choices=FORMATS, default=FORMATS)
     arguments = parser.parse_args()
+    if arguments.samples:
+        from document_samples import count_samples  # The rest must run with any release.
+
+        count_samples(ChosenModel.of(arguments), arguments.samples, arguments.most)
+        return
     model, lines = ChosenModel.of(arguments), harness.read_lines(arguments.source, arguments.different)
     harness.print_header("format", "sentences", "processor seconds", "peak MB")
     for format, size in itertools.product(arguments.formats, arguments.sentences):

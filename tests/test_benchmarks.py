@@ -155,6 +155,13 @@ def test_documents(model, text):
     assert list(rows) == ["text", "markdown", "html", "srt", "vtt", "po", "xliff", "docx"]
 
 
+def test_documents_counts_what_reading_back_costs(model, tmp_path):
+    (tmp_path / "a.json").write_text('["The dog sleeps.", "The cat sleeps."]')
+    (tmp_path / "b.md").write_text("The bird sings.")
+    rows = table(run("documents", "--samples", tmp_path, *model, "--most", 1))
+    assert list(rows) == ["catalogue", "markup", "all"]
+
+
 def test_sync(model):
     (costs,) = table(run("sync", *model, "--pages", 2)).values()
     assert [cost.count(",") for cost in costs] == [2, 2, 2, 0]
