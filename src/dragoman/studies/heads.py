@@ -1,9 +1,8 @@
 """The paper's appendix in numbers: where each attention head looks."""
 
-import bisect
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,12 +12,10 @@ from dragoman.attention_view.view import AttentionView, attend, attention_job
 from dragoman.decoding.scheduling.scheduler import Job
 from dragoman.errors import DragomanError, warn
 from dragoman.files import atomic
-from dragoman.model_store.vocabulary import piece_text
 from dragoman.paths import PathLike
 from dragoman.pipeline.session import Session
-from dragoman.schema import suggest
 from dragoman.studies.experiment import make_folder, markdown_table, new_figure, save_figure
-from dragoman.text.words import word_ranges
+from dragoman.studies.words import Words
 from dragoman.translator import Translator, session_of
 
 FAR = 5
@@ -137,7 +134,7 @@ def study_heads(
 def find_links(translator: Translator, text: str, word: str, other: str) -> list[HeadLink]:
     """Every encoder head, by how much the first `word` of the text attends to the first `other`."""
     view = attend(translator, text)
-    source = _Words.of(view.source_pieces, view.prompt_length)
+    source = Words.of(view.source_pieces, view.prompt_length)
     query, key = source.index(word), source.index(other)
     shares = source.gather(view.encoder, source)[:, :, query]
     rivals = np.where(np.arange(len(source.texts)) == query, -1, shares).argmax(-1)
@@ -146,40 +143,6 @@ def find_links(translator: Translator, text: str, word: str, other: str) -> list
         for (layer, head), share in np.ndenumerate(shares[..., key])
     ]
     return sorted(links, key=lambda link: -link.share)
-
-
-@dataclass(frozen=True)
-class _Words:
-    texts: list[str]
-    members: np.ndarray
-    """`[words, pieces]`: 1 where the piece is part of the word. Prompts and special tokens are in none."""
-
-    @classmethod
-    def of(cls, pieces: Sequence[str], prefix_length: int = 0) -> "_Words":
-        spelt = [
-            "" if index < prefix_length or piece in ("<s>", "</s>", "<pad>") else piece_text(piece)
-            for index, piece in enumerate(pieces)
-        ]
-        text = "".join(spelt)
-        ranges = word_ranges(text)
-        ends = [end for _, end in ranges]
-        starts = itertools.accumulate(map(len, spelt), initial=0)
-        owners = [
-            bisect.bisect_right(ends, at) if piece else -1 for piece, at in zip(spelt, starts, strict=False)
-        ]
-        owning = sorted(set(owners) & set(range(len(ranges))))
-        members = np.equal.outer(np.array(owning, int), owners).astype(np.float32)
-        return cls([text[slice(*ranges[index])] for index in owning], members)
-
-    def gather(self, weights: np.ndarray, keys: "_Words") -> np.ndarray:
-        """From pieces to words: the mean over a query's pieces, and the sum over a key's."""
-        return self.members / self.members.sum(1, keepdims=True) @ weights @ keys.members.T
-
-    def index(self, word: str) -> int:
-        folded = [text.casefold() for text in self.texts]
-        if word.casefold() not in folded:
-            raise DragomanError(f"The text has no word '{word}'. {suggest(word, set(self.texts))}")
-        return folded.index(word.casefold())
 
 
 def _shares(session: Session, number: int, line: str) -> Job[dict[tuple[str, str], np.ndarray] | str]:
@@ -191,8 +154,8 @@ def _shares(session: Session, number: int, line: str) -> Job[dict[tuple[str, str
 
 def word_shares(view: AttentionView) -> dict[tuple[str, str], np.ndarray]:
     """By attention and target: `[layers, heads, words]`, for the words that have such a target."""
-    source = _Words.of(view.source_pieces, view.prompt_length)
-    written, read = _Words.of(view.target_pieces), _Words.of(["<s>", *view.target_pieces[:-1]])
+    source = Words.of(view.source_pieces, view.prompt_length)
+    written, read = Words.of(view.target_pieces), Words.of(["<s>", *view.target_pieces[:-1]])
     found = {}
     for kind, words, weights in (("encoder", source, view.encoder), ("decoder", read, view.decoder)):
         shares, places = words.gather(weights, words), np.arange(len(words.texts))

@@ -1,0 +1,47 @@
+"""The words that a sequence of pieces spells, and attention between them."""
+
+import bisect
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from dragoman.errors import DragomanError
+from dragoman.model_store.vocabulary import piece_text
+from dragoman.schema import suggest
+from dragoman.text.words import word_ranges
+
+
+@dataclass(frozen=True)
+class Words:
+    texts: list[str]
+    members: np.ndarray
+    """`[words, pieces]`: 1 where the piece is part of the word. Prompts and special tokens are in none."""
+
+    @classmethod
+    def of(cls, pieces: Sequence[str], prefix_length: int = 0) -> "Words":
+        spelt = [
+            "" if index < prefix_length or piece in ("<s>", "</s>", "<pad>") else piece_text(piece)
+            for index, piece in enumerate(pieces)
+        ]
+        text = "".join(spelt)
+        ranges = word_ranges(text)
+        ends = [end for _, end in ranges]
+        starts = itertools.accumulate(map(len, spelt), initial=0)
+        owners = [
+            bisect.bisect_right(ends, at) if piece else -1 for piece, at in zip(spelt, starts, strict=False)
+        ]
+        owning = sorted(set(owners) & set(range(len(ranges))))
+        members = np.equal.outer(np.array(owning, int), owners).astype(np.float32)
+        return cls([text[slice(*ranges[index])] for index in owning], members)
+
+    def gather(self, weights: np.ndarray, keys: "Words") -> np.ndarray:
+        """From pieces to words: the mean over a query's pieces, and the sum over a key's."""
+        return self.members / self.members.sum(1, keepdims=True) @ weights @ keys.members.T
+
+    def index(self, word: str) -> int:
+        folded = [text.casefold() for text in self.texts]
+        if word.casefold() not in folded:
+            raise DragomanError(f"The text has no word '{word}'. {suggest(word, set(self.texts))}")
+        return folded.index(word.casefold())
