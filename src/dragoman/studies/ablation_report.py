@@ -11,7 +11,7 @@ from dragoman.files import atomic
 from dragoman.studies.curves import CurvePoint
 from dragoman.studies.experiment import markdown_table, new_figure, save_figure, save_results
 from dragoman.studies.grid import BASE, Published
-from dragoman.studies.seeds import margin, spread
+from dragoman.studies.noise import margin, spread
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
