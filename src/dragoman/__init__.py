@@ -40,10 +40,17 @@ if TYPE_CHECKING:
     from dragoman.pipeline.results import Translation as Translation
     from dragoman.server.launch import serve as serve
     from dragoman.studies.ablation import ablate as ablate
+    from dragoman.studies.copying import study_copying as study_copying
     from dragoman.studies.costs import study_costs as study_costs
+    from dragoman.studies.distance import study_distance as study_distance
+    from dragoman.studies.efficiency import study_efficiency as study_efficiency
+    from dragoman.studies.head_edits import redirect_heads as redirect_heads
+    from dragoman.studies.head_edits import silence_heads as silence_heads
     from dragoman.studies.heads import find_links as find_links
     from dragoman.studies.heads import study_heads as study_heads
     from dragoman.studies.positions import study_positions as study_positions
+    from dragoman.studies.pronouns import study_pronouns as study_pronouns
+    from dragoman.studies.syntax import study_syntax as study_syntax
     from dragoman.training.checkpoints import Validation as Validation
     from dragoman.training.checkpoints import average as average
     from dragoman.training.run import TrainingResult as TrainingResult
@@ -106,6 +113,13 @@ _EXPORTS = {
     "study_positions": "studies.positions",
     "study_heads": "studies.heads",
     "find_links": "studies.heads",
+    "redirect_heads": "studies.head_edits",
+    "silence_heads": "studies.head_edits",
+    "study_pronouns": "studies.pronouns",
+    "study_efficiency": "studies.efficiency",
+    "study_copying": "studies.copying",
+    "study_distance": "studies.distance",
+    "study_syntax": "studies.syntax",
 }
 __all__ = list(_EXPORTS)
 

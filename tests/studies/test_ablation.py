@@ -4,11 +4,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 from support.training import QUICK, logged, model_bytes, toy_corpus
+from torch.nn import functional
 
-from dragoman import DragomanError, ablate
+from dragoman import DragomanError, Transformer, ablate
 from dragoman.cli.main import main
 from dragoman.studies.ablation_report import Ablation, AblationRun
+from dragoman.studies.experiment import SMALL_BASE
 from dragoman.studies.grid import read_grid
+from dragoman.training.settings import Overrides
 
 RECIPES = Path(__file__).parents[2] / "recipes" / "ablations"
 BASE = "[base]\n" + "".join(f"{key} = {json.dumps(value)}\n" for key, value in QUICK.items())
@@ -50,6 +53,28 @@ def test_a_grid_resumes_and_notices_changes(tmp_path, capsys):
         ablate(grid, out=out, seeds=[2])
     with pytest.raises(DragomanError, match="steps was 3 and is 4"):
         ablate(grid, out=out, settings={"steps": 4}, progress=False)
+
+
+@pytest.mark.slow
+def test_a_row_can_have_a_model_and_a_loss_of_its_own(tmp_path):
+    class Sharper(Transformer):
+        def decode(self, *arguments):
+            return 2 * super().decode(*arguments)
+
+    (tmp_path / "grid.toml").write_text(BASE + '[[row]]\nname = "own"\nset = {}')
+    (tmp_path / "valid").mkdir()
+    text = {"train": toy_corpus(tmp_path), "valid": toy_corpus(tmp_path / "valid", 4, seed=1)}
+    grid, out, calls = tmp_path / "grid.toml", tmp_path / "out", []
+
+    def loss(logits, targets):
+        calls.append(len(targets))
+        return functional.cross_entropy(logits, targets)
+
+    base, own = ablate(grid, out=out, model={"own": Sharper}, loss=loss, progress=False, **text).runs
+    assert calls and own.parameters == base.parameters and own.perplexity != base.perplexity
+    assert own.perplexity == pytest.approx(logged(out / "own", "end")[0]["perplexity"], rel=1e-5)
+    with pytest.raises(DragomanError, match="no row 'onw'"):
+        ablate(grid, out=out, model={"onw": Sharper}, **text)
 
 
 @pytest.mark.parametrize(
@@ -103,6 +128,11 @@ def test_the_small_grids_follow_the_papers_recipe(name):
         assert (run.recipe.model.norm_place, training.optimiser) == ("post", "adam")
         assert (training.schedule, training.learning_rate, training.clip_norm) == ("inverse_sqrt", None, None)
         assert (training.average, training.final) == (5, "average")
+
+
+def test_the_studies_train_the_small_grids_baseline():
+    baseline = read_grid(RECIPES / "multi30k.toml", {}).runs[0]
+    assert Overrides(SMALL_BASE).recipe("base", None) == baseline.recipe
 
 
 def test_the_full_grid_is_table_3():

@@ -1,5 +1,6 @@
 """Layer costs, positions and heads."""
 
+import json
 import math
 
 import numpy as np
@@ -51,15 +52,27 @@ def test_positions_train_short_and_test_long(tmp_path):
     (tmp_path / "valid").mkdir()
     train, valid = toy_corpus(tmp_path), toy_corpus(tmp_path / "valid", 12, seed=1)
     settings = QUICK | {"steps": 2, "vocab_size": 400}
-    report = study_positions(train, valid, out=tmp_path / "out", longest=4, settings=settings, progress=False)
-    assert report.scores[0].lengths == "1–4" and (tmp_path / "out" / "positions.png").exists()
-    for name in ("sinusoidal", "learned", "rotary", "sinusoidal-all-lengths"):
-        run, own = tmp_path / "out" / name, [each for each in report.scores if each.model == name]
+    out = tmp_path / "out"
+    report = study_positions(train, valid, out=out, longest=4, settings=settings, seeds=[5], progress=False)
+    assert report.scores[0].lengths == "1–4" and (out / "positions.png").exists()
+    assert json.loads((out / "positions.json").read_text())["scores"] == list(map(vars, report.scores))
+    for name in ("sinusoidal", "learned", "rotary", "none", "sinusoidal-all-lengths"):
+        run, own = out / name, [each for each in report.scores if each.model == name]
         assert sum(each.sentences for each in own) == 12
-        assert logged(run, "start")[0]["settings"]["model.positions"] == name.partition("-")[0]
+        began = logged(run, "start")[0]["settings"]
+        assert (began["model.positions"], began["training.seed"]) == (name.partition("-")[0], 5)
         assert np.load(run / "corpus" / "train.target_lengths.npy").max() == (7 if "all" in name else 4)
-        if "all" not in name:  # The trainer validated on the short pairs alone, in PyTorch.
-            assert math.isclose(own[0].perplexity, logged(run, "end")[0]["perplexity"], rel_tol=0.03)
+        if "all" not in name:  # The trainer validated on the short pairs alone, in PyTorch and float32.
+            assert math.isclose(own[0].perplexity, logged(run, "end")[0]["perplexity"], rel_tol=1e-5)
+
+
+def test_heads_are_studied_in_float32_unless_a_precision_is_chosen(tmp_path):
+    path = random_model(tmp_path / "model").path
+    default, float32, int8 = (
+        find_links(Translator(path, threads=1, precision=precision), "the sun is hot", "is", "sun")
+        for precision in (None, "float32", "int8")
+    )
+    assert default == float32 != int8
 
 
 def test_shares_are_counted_by_word_and_leave_out_the_prompt():

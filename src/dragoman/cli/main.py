@@ -28,7 +28,7 @@ COMMANDS = {
     "treebank": "Turn Penn-style trees into training pairs for a parser.",
     "parse": "Print or draw a sentence's tree, or score a parser.",
     "ablate": "Train a grid of variations, and compare them.",
-    "study": "Repeat an experiment: layer costs, positions or heads.",
+    "study": "Test one of the paper's claims, or edit a model's heads.",
 }
 
 

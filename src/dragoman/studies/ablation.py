@@ -5,11 +5,11 @@ import itertools
 import json
 import os
 import shutil
-import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
 
 from dragoman.corpus.readers import read_aligned
 from dragoman.corpus.tokenised import MANIFEST
@@ -23,6 +23,7 @@ from dragoman.studies.curves import learning_curve
 from dragoman.studies.experiment import (
     PRECISION,
     RawEvaluator,
+    announced,
     file_pair,
     make_folder,
     require_training_extra,
@@ -31,6 +32,12 @@ from dragoman.studies.grid import GridRun, read_grid
 from dragoman.training import run as training
 from dragoman.training.checkpoints import RunFolder
 from dragoman.training.settings import LENGTHS
+
+if TYPE_CHECKING:
+    from dragoman.model.transformer import Transformer
+    from dragoman.training.loss import LossFunction
+
+T = TypeVar("T")
 
 FORMAT_VERSION = 2
 _SCORES_FILE = "ablation.json"
@@ -55,6 +62,8 @@ def ablate(
     settings: Mapping[str, object] | None = None,
     only: Sequence[str] | None = None,
     seeds: Sequence[int] | None = None,
+    model: "type[Transformer] | Mapping[str, type[Transformer]] | None" = None,
+    loss: "LossFunction | Mapping[str, LossFunction] | None" = None,
     device: str | None = None,
     threads: int | None = None,
     progress: bool = True,
@@ -64,9 +73,12 @@ def ablate(
     `train` and `valid` are a source and a target file each. `settings` change the baseline, and so every
     run. `only` names the rows or groups to train now, and `seeds` those of the grid's seeds. An empty list
     trains none. Several processes may share `out` if they train different runs.
+
+    `model` and `loss` are those of `train`: one for all rows, or a mapping from some rows' names to theirs.
     """
     grid_file = read_grid(Path(grid), settings or {})
     runs, chosen = grid_file.runs, _choose(grid_file.runs, only, seeds)
+    models, losses = _by_row(model, runs), _by_row(loss, runs)
     if chosen:
         train_files = file_pair(train or grid_file.train, "train")
         valid_files = file_pair(valid or grid_file.valid, "valid")
@@ -74,20 +86,18 @@ def ablate(
     folder = make_folder(Path(out))
     if chosen and grid_file.first_pairs:
         train_files = _first_pairs(train_files, grid_file.first_pairs, make_folder(folder / _SAMPLE))
-    for number, run in enumerate(chosen, 1):
-        if progress:
-            print(f"Run {number} of {len(chosen)}: {run.name}", file=sys.stderr)
-        place = folder / run.name
+    for name, run in announced([(run.name, run) for run in chosen], "{}", progress):
+        place = folder / name
         scores = _saved_scores(place)
         _share_corpus(folder / next(each.name for each in runs if each.seed == run.seed), place)
         _check_length(run, place)
         # For a finished run, this only checks that its settings and text are still the same.
         training.train(
             *train_files, valid=valid_files, out=place, settings=run.settings, device=device, threads=threads,
-            progress=progress and not scores,
+            model=models.get(run.row), loss=losses.get(run.row), progress=progress and not scores,
         )  # fmt: skip
         if scores is None or scores.precision != PRECISION:
-            _score(place, valid_files, device, threads)
+            _score(place, RawEvaluator(place, valid_files, device, threads, models.get(run.row)))
             _report(runs, folder)
     return _report(runs, folder)
 
@@ -109,6 +119,16 @@ def _choose(
         named = {run.name: run for name in only for run in runs if name in (run.name, run.row, run.group)}
         runs = list(named.values())
     return [run for seed in listed if seeds is None or seed in seeds for run in runs if run.seed == seed]
+
+
+def _by_row(given: T | Mapping[str, T] | None, runs: Sequence[GridRun]) -> Mapping[str, T]:
+    rows = {run.row for run in runs}
+    if not isinstance(given, Mapping):
+        return {} if given is None else dict.fromkeys(rows, given)
+    for name in given:
+        if name not in rows:
+            raise DragomanError(f"The grid has no row '{name}'. {suggest(name, rows)}")
+    return given
 
 
 def _first_pairs(files: tuple[Path, Path], count: int, folder: Path) -> tuple[Path, Path]:
@@ -144,14 +164,13 @@ def _share_corpus(first: Path, place: Path) -> None:
             shutil.copytree(first / "corpus", place / "corpus", ignore=ignore, copy_function=os.link)
 
 
-def _score(place: Path, valid: tuple[Path, Path], device: str | None, threads: int | None) -> None:
+def _score(place: Path, evaluator: RawEvaluator) -> None:
     """As in Table 3: the validation set, with the paper's beam search."""
-    evaluator = RawEvaluator(place, valid, device, threads)
     saved_run = RunFolder(place).load()
     scores = _RunScores(
         evaluator.perplexity(evaluator.pairs),
         evaluator.bleu(evaluator.pairs),
-        evaluator.architecture.parameters,
+        evaluator.parameters,
         saved_run.state.cpu_seconds if saved_run else 0.0,
         PRECISION,
     )

@@ -17,7 +17,6 @@ from dragoman.corpus.pieces import END, UNKNOWN
 from dragoman.decoding.cores import thread_count
 from dragoman.decoding.native.backend import NativeBackend
 from dragoman.errors import DragomanError
-from dragoman.files import atomic
 from dragoman.model_store.config import ModelConfig, Tokens
 from dragoman.model_store.directions import LONGEST_SEQUENCE
 from dragoman.model_store.folder import write_folder
@@ -27,7 +26,7 @@ from dragoman.studies.experiment import (
     markdown_table,
     new_figure,
     require_training_extra,
-    save_figure,
+    save_report,
 )
 
 if TYPE_CHECKING:  # The command line reads this module without torch.
@@ -93,8 +92,7 @@ class LayerCosts:
         return "\n\n".join([*parts, "\n".join(crossings) or "No curve crosses self-attention's."])
 
     def save(self, folder: Path) -> None:
-        """Write `costs.md` and `costs.png`."""
-        atomic.write_bytes(folder / "costs.md", f"{self}\n".encode())
+        """Write `costs.md`, `costs.json` and `costs.png`."""
         figure, lengths = new_figure(11, 3.7), [cost.length for cost in self._of(FULL)]
         panels = figure.subplots(1, len(_PANELS))
         for axes, (name, title) in zip(panels, _PANELS.items(), strict=True):
@@ -107,7 +105,7 @@ class LayerCosts:
             height = np.exp(np.interp(np.log(length), np.log(lengths), np.log(curves[FULL])))
             panels[0].plot(length, height, "o", color="black", fillstyle="none")
         panels[0].legend(frameon=False, fontsize="small")
-        save_figure(figure, folder / "costs.png")
+        save_report(self, figure, folder, "costs")
 
 
 _PANELS = {

@@ -1,11 +1,12 @@
 """A run's learning curve, read from its log."""
 
+import itertools
 import json
 import math
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import fmean
+from statistics import fmean, median
 
 
 @dataclass(frozen=True)
@@ -14,6 +15,8 @@ class CurvePoint:
 
     step: int
     flops: int
+    cpu_seconds: float
+    """Of training alone: the tokens so far, at the run's median cost for one."""
     training_perplexity: float
     """On the batches since the last point, with dropout and without label smoothing."""
     perplexity: float
@@ -29,13 +32,20 @@ def learning_curve(run: Path) -> tuple[CurvePoint, ...]:
         for line in (run / LOG).read_bytes().splitlines():
             with suppress(ValueError):  # A power cut can leave a line of zeros.
                 records.append(json.loads(line))
+    spent = [(0, 0.0), *((x["tokens"], x["cpu_seconds"]) for x in records if x["event"] == "train")]
+    costs = [(after[1] - before[1]) / (after[0] - before[0]) for before, after in itertools.pairwise(spent)]
     points, batches = [], []
     for record in records:
         if record["event"] == "train":
             batches.append(record)
         elif record["event"] == "validation" and batches:
-            flops = batches[-1]["flops"] * record["step"] // batches[-1]["step"]
+            step, last = record["step"], batches[-1]  # Not every step is in the log.
+            flops, tokens = (last[name] * step // last["step"] for name in ("flops", "tokens"))
             training = math.exp(fmean(each["loss"] for each in batches))
-            points.append(CurvePoint(record["step"], flops, training, record["perplexity"], record["bleu"]))
+            points.append(
+                CurvePoint(
+                    step, flops, tokens * median(costs), training, record["perplexity"], record["bleu"]
+                )
+            )
             batches = []
     return tuple(points)

@@ -10,6 +10,7 @@ from pathlib import Path
 from dragoman.errors import DragomanError
 from dragoman.files.encodings import read_text
 from dragoman.schema import from_mapping
+from dragoman.studies.experiment import run_name
 from dragoman.training.settings import NAMES, Overrides, Recipe
 
 Settings = Mapping[str, object]
@@ -90,8 +91,9 @@ def read_grid(path: Path, overrides: Settings) -> Grid:
             row, changes = _read_row(_table(each, "[[row]]"), number)
             seeds = header.seeds[:1] if {"seed", "training.seed"} & changes.keys() else header.seeds
             for seed in seeds:
-                name = row.name if seed == seeds[0] else f"{row.name}-seed{seed}"
-                runs.append(_run(name, row, base, overrides, {"seed": seed}, changes))
+                runs.append(
+                    _run(run_name(row.name, seed, seeds), row, base, overrides, {"seed": seed}, changes)
+                )
         names = [run.name.lower() for run in runs]
         if repeated := next((name for name in names if names.count(name) > 1), None):
             raise DragomanError(f"Two runs are named '{repeated}'. Give each row and seed once.")

@@ -11,10 +11,9 @@ import numpy as np
 from dragoman.attention_view.view import AttentionView, attend, attention_job
 from dragoman.decoding.scheduling.scheduler import Job
 from dragoman.errors import DragomanError, warn
-from dragoman.files import atomic
 from dragoman.paths import PathLike
 from dragoman.pipeline.session import Session
-from dragoman.studies.experiment import make_folder, markdown_table, new_figure, save_figure
+from dragoman.studies.experiment import make_folder, markdown_table, new_figure, save_report, unrounded
 from dragoman.studies.words import Words
 from dragoman.translator import Translator, session_of
 
@@ -72,7 +71,7 @@ class HeadReport:
         return text
 
     def save(self, folder: Path) -> None:
-        """Write `heads.md` and `heads.png`."""
+        """Write `heads.md`, `heads.json` and `heads.png`."""
         groups = list(self._groups())
         figure = new_figure(10, 5)
         for index, (title, own) in enumerate(groups, 1):
@@ -84,8 +83,7 @@ class HeadReport:
             axes.locator_params(integer=True)
         if groups:
             figure.colorbar(image, ax=figure.axes, label="share of attention", shrink=0.7)
-        atomic.write_bytes(folder / "heads.md", f"{self}\n".encode())
-        save_figure(figure, folder / "heads.png")
+        save_report(self, figure, folder, "heads")
 
 
 @dataclass(frozen=True)
@@ -104,7 +102,7 @@ def study_heads(
 ) -> HeadReport:
     """Translate each line as one sentence, and average every head's attention over the words."""
     folder = None if out is None else make_folder(Path(out))
-    session = session_of(translator)
+    session = session_of(unrounded(translator))
     numbered = enumerate([lines] if isinstance(lines, str) else lines, 1)
     totals: dict[tuple[str, str], np.ndarray] = defaultdict(lambda: np.zeros(()))
     counts: Counter[tuple[str, str]] = Counter()
@@ -133,7 +131,7 @@ def study_heads(
 
 def find_links(translator: Translator, text: str, word: str, other: str) -> list[HeadLink]:
     """Every encoder head, by how much the first `word` of the text attends to the first `other`."""
-    view = attend(translator, text)
+    view = attend(unrounded(translator), text)
     source = Words.of(view.source_pieces, view.prompt_length)
     query, key = source.index(word), source.index(other)
     shares = source.gather(view.encoder, source)[:, :, query]

@@ -25,3 +25,9 @@ def spread(values: Sequence[float], digits: int) -> str:
     """The mean and the standard deviation, as in "27.4 ± 0.3"."""
     mean = f"{statistics.fmean(values):.{digits}f}"
     return f"{mean} ± {statistics.stdev(values):.{digits}f}" if len(values) > 1 else mean
+
+
+def percentage(share: float, count: int) -> str:
+    """A share of `count` trials and half its 95% interval (Agresti and Coull's), as in "63% ± 7"."""
+    centre = (share * count + 2) / (count + 4)
+    return f"{share:.0%} ± {196 * math.sqrt(centre * (1 - centre) / (count + 4)):.0f}"

@@ -2,31 +2,42 @@
 
 import itertools
 import math
-import sys
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from dragoman.errors import DragomanError, DragomanWarning
-from dragoman.files import atomic
+from dragoman.errors import DragomanWarning
 from dragoman.paths import PathLike
-from dragoman.studies.experiment import RawEvaluator, file_pair, markdown_table, new_figure, save_figure
+from dragoman.studies.experiment import (
+    SEEDS,
+    SMALL_BASE,
+    RawEvaluator,
+    announced,
+    checked_seeds,
+    file_pair,
+    markdown_table,
+    new_figure,
+    plot_seeds,
+    require_positive,
+    run_name,
+    save_report,
+)
+from dragoman.studies.noise import spread
 from dragoman.training import run as training
 
-KINDS = ("sinusoidal", "learned", "rotary")
-CONTROL = "sinusoidal-all-lengths"
+KINDS = ("sinusoidal", "learned", "rotary", "none")
+ALL_LENGTHS = "sinusoidal-all-lengths"
 """Longer sentences are harder for any model. This one, which trains on them too, shows by how much."""
 _BOUNDS = (1.0, 1.25, 1.5, 2.0)
-_ON_A_CPU: dict[str, object] = {
-    "preset": "tiny", "encoder_layers": 3, "decoder_layers": 3, "corpus.vocab_size": 3000,
-    "batch_tokens": 1536, "learning_rate": 7e-3, "steps": 600, "validate_every": 600, "bleu_sentences": 0,
-}  # fmt: skip
+_ON_A_CPU = SMALL_BASE | {"corpus.vocab_size": 3000, "steps": 1600}
+_TITLES = {"perplexity": "Perplexity", "bleu": "BLEU"}
 
 
 @dataclass(frozen=True)
 class LengthScore:
     model: str
+    seed: int
     lengths: str
     """In pieces, of each pair's longer side."""
     sentences: int
@@ -36,36 +47,54 @@ class LengthScore:
 
 @dataclass(frozen=True)
 class PositionScores:
-    """`str` gives the table in Markdown."""
+    """`str` gives the tables in Markdown."""
 
     scores: tuple[LengthScore, ...]
 
-    def _by_model(self) -> dict[str, list[LengthScore]]:
-        return {model: list(own) for model, own in itertools.groupby(self.scores, lambda each: each.model)}
+    @property
+    def _sentences(self) -> dict[str, int]:
+        return {each.lengths: each.sentences for each in self.scores}
+
+    def _values(self, score: str) -> dict[str, list[list[float]]]:
+        """For each model and each range of lengths, each seed's."""
+        return {
+            model: [
+                [
+                    getattr(each, score)
+                    for each in self.scores
+                    if (each.model, each.lengths) == (model, lengths)
+                ]
+                for lengths in self._sentences
+            ]
+            for model in dict.fromkeys(each.model for each in self.scores)
+        }
 
     def __str__(self) -> str:
-        models = self._by_model()
-        headings = [f"{each.lengths} pieces ({each.sentences} pairs)" for each in models[CONTROL]]
-        rows = ([name, *(f"{x.perplexity:.1f} / {x.bleu:.1f}" for x in own)] for name, own in models.items())
-        return markdown_table(["perplexity / BLEU", *headings], rows)
+        headings = [f"{lengths} pieces ({count} pairs)" for lengths, count in self._sentences.items()]
+        tables = [
+            markdown_table(
+                [title, *headings],
+                ([model, *(spread(each, 1) for each in own)] for model, own in self._values(score).items()),
+            )
+            for score, title in _TITLES.items()
+        ]
+        note = "A score is the mean over the seeds ± their standard deviation, in float32."
+        return "\n\n".join([*tables, note])
 
     def save(self, folder: Path) -> None:
-        """Write `positions.md` and `positions.png`."""
-        atomic.write_bytes(folder / "positions.md", f"{self}\n".encode())
+        """Write `positions.md`, `positions.json` and `positions.png`."""
         figure = new_figure(9, 3.5)
         panels = figure.subplots(1, 2)
-        for axes, title in zip(panels, ("Perplexity", "BLEU"), strict=True):
-            for name, own in self._by_model().items():
-                values = [getattr(each, title.lower()) for each in own]
-                axes.plot(
-                    [each.lengths for each in own], values, ".--" if name == CONTROL else ".-", label=name
-                )
-            axes.axvspan(-0.3, 0.5, color="0.92")
+        for axes, (score, title) in zip(panels, _TITLES.items(), strict=True):
+            for model, values in self._values(score).items():
+                plot_seeds(axes, range(len(values)), values, model)
+            axes.axvspan(-0.3, 0.5, color="0.92", zorder=0)
+            axes.set_xticks(range(len(self._sentences)), list(self._sentences))
             axes.set(title=title, xlabel="pieces (grey: the lengths trained on)")
             axes.margins(x=0.02)
         panels[0].set_yscale("log")
         panels[0].legend(frameon=False)
-        save_figure(figure, folder / "positions.png")
+        save_report(self, figure, folder, "positions")
 
 
 def study_positions(
@@ -76,6 +105,7 @@ def study_positions(
     longest: int = 16,
     preset: str | None = None,
     settings: Mapping[str, object] | None = None,
+    seeds: Sequence[int] = SEEDS,
     device: str | None = None,
     threads: int | None = None,
     progress: bool = True,
@@ -83,32 +113,34 @@ def study_positions(
     """Train each kind of position on pairs of up to `longest` pieces, and score all of `valid` by length.
 
     `train` and `valid` are a source and a target file each. With no `preset`, a run takes minutes on a CPU.
+    The results in `out` are brought up to date after each seed.
     """
-    if longest < 1:
-        raise DragomanError(f"The longest training pair must have 1 piece or more, not {longest}.")
+    require_positive("The longest training pair's number of pieces", longest)
     train, valid = file_pair(train, "train"), file_pair(valid, "valid")
-    shared = {**({"preset": preset} if preset else _ON_A_CPU), **(settings or {})}
-    runs = {kind: {"model.positions": kind, "corpus.max_length": longest} for kind in KINDS}
+    shared = {"preset": preset} if preset else _ON_A_CPU
+    models = {kind: {"model.positions": kind, "corpus.max_length": longest} for kind in KINDS}
+    models[ALL_LENGTHS] = {"model.positions": KINDS[0]}
+    seeds = checked_seeds(seeds, settings)
     scores: list[LengthScore] = []
-    for name, own in (runs | {CONTROL: {"model.positions": KINDS[0]}}).items():
-        if progress:
-            print(f"Positions: {name}", file=sys.stderr)
+    for seed, name in announced(list(itertools.product(seeds, models)), "{1}, seed {0}", progress):
         with warnings.catch_warnings():
-            if name != CONTROL:  # Here, dropping many pairs for their length is the point.
+            if name != ALL_LENGTHS:  # Here, dropping many pairs for their length is the point.
                 warnings.filterwarnings("ignore", ".* over-long", DragomanWarning)
             result = training.train(
-                train[0], train[1], valid=valid, out=Path(out) / name, settings=shared | own, device=device,
-                threads=threads, progress=progress,
+                train[0], train[1], valid=valid, out=Path(out) / run_name(name, seed, seeds), seed=seed,
+                settings={**shared, **(settings or {}), **models[name]}, device=device, threads=threads,
+                progress=progress,
             )  # fmt: skip
-        scores += _by_length(name, RawEvaluator(result.path, valid, device, threads), longest)
-    report = PositionScores(tuple(scores))
-    report.save(Path(out))
-    return report
+        scores += _by_length(name, seed, RawEvaluator(result.path, valid, device, threads), longest)
+        if name == ALL_LENGTHS:
+            PositionScores(tuple(scores)).save(Path(out))
+    return PositionScores(tuple(scores))
 
 
-def _by_length(name: str, evaluator: RawEvaluator, longest: int) -> Iterator[LengthScore]:
+def _by_length(name: str, seed: int, evaluator: RawEvaluator, longest: int) -> Iterator[LengthScore]:
     bounds = [0, *(int(longest * factor) for factor in _BOUNDS), math.inf]
     for low, high in itertools.pairwise(bounds):
         if pairs := [pair for pair in evaluator.pairs if low < evaluator.length(pair) <= high]:
             lengths = f"{low + 1}+" if high == math.inf else f"{low + 1}–{high}"
-            yield LengthScore(name, lengths, len(pairs), evaluator.perplexity(pairs), evaluator.bleu(pairs))
+            scores = evaluator.perplexity(pairs), evaluator.bleu(pairs)
+            yield LengthScore(name, seed, lengths, len(pairs), *scores)

@@ -21,10 +21,7 @@ class Words:
 
     @classmethod
     def of(cls, pieces: Sequence[str], prefix_length: int = 0) -> "Words":
-        spelt = [
-            "" if index < prefix_length or piece in ("<s>", "</s>", "<pad>") else piece_text(piece)
-            for index, piece in enumerate(pieces)
-        ]
+        spelt = _spelt(pieces, prefix_length)
         text = "".join(spelt)
         ranges = word_ranges(text)
         ends = [end for _, end in ranges]
@@ -36,6 +33,20 @@ class Words:
         members = np.equal.outer(np.array(owning, int), owners).astype(np.float32)
         return cls([text[slice(*ranges[index])] for index in owning], members)
 
+    @classmethod
+    def given(cls, texts: Sequence[str], pieces: Sequence[str], prefix_length: int = 0) -> "Words | None":
+        """With someone else's division into words. None unless the pieces spell them, and each has one."""
+        spelt = _spelt(pieces, prefix_length)
+        if "".join("".join(spelt).split()) != "".join(texts):
+            return None
+        ends = list(itertools.accumulate(map(len, texts)))
+        starts = itertools.accumulate((len(piece.strip()) for piece in spelt), initial=0)
+        owners = [
+            bisect.bisect_right(ends, at) if piece else -1 for piece, at in zip(spelt, starts, strict=False)
+        ]
+        members = np.equal.outer(np.arange(len(texts)), owners).astype(np.float32)
+        return cls(list(texts), members) if members.any(axis=1).all() else None
+
     def gather(self, weights: np.ndarray, keys: "Words") -> np.ndarray:
         """From pieces to words: the mean over a query's pieces, and the sum over a key's."""
         return self.members / self.members.sum(1, keepdims=True) @ weights @ keys.members.T
@@ -45,3 +56,10 @@ class Words:
         if word.casefold() not in folded:
             raise DragomanError(f"The text has no word '{word}'. {suggest(word, set(self.texts))}")
         return folded.index(word.casefold())
+
+
+def _spelt(pieces: Sequence[str], prefix_length: int) -> list[str]:
+    return [
+        "" if index < prefix_length or piece in ("<s>", "</s>", "<pad>") else piece_text(piece)
+        for index, piece in enumerate(pieces)
+    ]
