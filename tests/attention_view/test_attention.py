@@ -6,6 +6,7 @@ import json
 import re
 import subprocess
 import sys
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -168,6 +169,40 @@ def test_on_a_phone_the_arrows_go_on_from_a_clicked_word_and_keep_it_in_sight(br
         expect(readout).to_contain_text("“w38” attends to “w38”")
         for part in (".frame", ".chosen[data-key]", ".chosen[data-query]"):
             expect(page.locator(part)).to_be_in_viewport(ratio=0.9)
+
+
+def test_a_picture_is_saved_as_svg_that_needs_no_style(browser, tmp_path):
+    view, path = made_up(("▁<b>&\x01", "▁dog", "</s>"), prompt=0), tmp_path / "view.html"
+    view.save(path)
+    with watched_page(browser, path.as_uri(), color_scheme="dark") as page:
+        page.goto(path.as_uri())
+
+        def saved():
+            with page.expect_download() as download:
+                page.get_by_role("button", name="Save as SVG").press("Enter")
+            assert download.value.suggested_filename == "attention-cross-layer-2-head-1.svg"
+            text = download.value.path().read_text("utf-8")
+            assert "var(" not in text
+            return ElementTree.fromstring(text)
+
+        page.locator("input[name=head][value='0']").click()
+        page.locator("[data-query='0']").click()
+        page.mouse.move(0, 0)
+        lines = saved()
+        assert [each.text for each in lines.findall(".//{*}text")] == ["der", "Hund", "<b>&\ufffd", "dog"]
+        assert len(lines.findall(".//{*}line")) == (view.cross[1, 0, 0, :2] >= 0.03).sum()
+        assert lines.find(".//{*}text").get("fill") == "rgb(232, 230, 225)"
+
+        page.locator("input[value=map]").click()
+        cells = saved().findall(".//{*}rect[@class='cell']")
+        weights = np.stack([view.cross[1, 0, 0, :2], view.cross[1, 0, 1:3, :2].mean(0)]).ravel()
+        shades = [float(each.get("fill-opacity")) for each in cells]
+        np.testing.assert_allclose(shades, weights / weights.max(), atol=0.02)
+
+
+def test_a_page_is_not_written_under_a_picture_s_name(tmp_path):
+    with pytest.raises(DragomanError, match="Save as SVG"):
+        made_up().save(tmp_path / "view.svg")
 
 
 def test_a_decoder_without_self_attention_is_said_to_lack_it(browser, tmp_path):

@@ -69,12 +69,17 @@ class AttentionView:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write `to_html()` to a file."""
+        if Path(path).suffix.lower() == ".svg":
+            raise DragomanError(
+                f"{path} would hold a page, not a picture. Write an .html file, choose a layer and a head "
+                'in it, and press "Save as SVG".'
+            )
         atomic.write_bytes(Path(path), self.to_html().encode())
 
     def _repr_html_(self) -> str:
         # A frame keeps the view's style and script apart from the notebook's, and from other views.
         return (
-            '<div><iframe title="Attention" sandbox="allow-scripts" '
+            '<div><iframe title="Attention" sandbox="allow-scripts allow-downloads" '
             'style="width: 100%; height: 660px; border: 0; resize: vertical" '
             f'srcdoc="{html.escape(self.to_html())}"></iframe></div>'
         )

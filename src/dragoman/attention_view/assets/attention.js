@@ -21,6 +21,9 @@ const AttentionView = (() => {
   };
   const NO_DECODER = "This model's decoder has no self-attention: a recurrent unit (SSRU) remembers what it has written.";
   const STEPS = { ArrowRight: 1, ArrowDown: 1, ArrowLeft: -1, ArrowUp: -1, Home: -Infinity, End: Infinity };
+  const SHAPE_STYLE = ["fill", "fill-opacity", "stroke", "stroke-width", "stroke-opacity", "stroke-linecap", "stroke-dasharray"];
+  const TEXT_STYLE = ["fill", "font-family", "font-size", "font-style", "font-weight", "dominant-baseline", "text-anchor"];
+  const NOT_IN_XML = /[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]/g;
 
   function fill(node, attributes, children) {
     for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
@@ -209,6 +212,41 @@ const AttentionView = (() => {
     }));
   }
 
+  /** A copy that looks the same without the page's style. */
+  function styledCopy(picture) {
+    const copy = picture.cloneNode(true), copies = copy.querySelectorAll("*");
+    picture.querySelectorAll("*").forEach((node, index) => {
+      const style = getComputedStyle(node), own = copies[index];
+      for (const name of node.tagName === "text" ? TEXT_STYLE : SHAPE_STYLE) own.setAttribute(name, style.getPropertyValue(name));
+      if (style.fill === "rgba(0, 0, 0, 0)") own.setAttribute("fill", "none"); // SVG 1.1 draws this colour black.
+      own.removeAttribute("style");
+    });
+    return svg("g", {}, ...copy.childNodes);
+  }
+
+  /** Download one SVG file that holds all of a figure's pictures, side by side as they are on the page. */
+  function saveSvg(figure, name) {
+    const parts = [...figure.querySelectorAll("svg")].map((picture) => {
+      // Labels that stay in view have left their place by as much as the figure has scrolled.
+      picture.style.position = "static";
+      const box = picture.getBoundingClientRect();
+      picture.style.position = "";
+      return { box, copy: styledCopy(picture) };
+    });
+    const edge = (choose, side) => choose(...parts.map(({ box }) => box[side]));
+    const left = edge(Math.min, "left"), top = edge(Math.min, "top");
+    const width = Math.ceil(edge(Math.max, "right") - left), height = Math.ceil(edge(Math.max, "bottom") - top);
+    const file = svg(
+      "svg", { width, height, viewBox: `0 0 ${width} ${height}` },
+      svg("rect", { width, height, fill: getComputedStyle(figure).getPropertyValue("--card").trim() }),
+      ...parts.map(({ box, copy }) => fill(copy, { transform: `translate(${box.left - left} ${box.top - top})` }, [])),
+    );
+    const text = new XMLSerializer().serializeToString(file).replace(NOT_IN_XML, "\ufffd");
+    const href = URL.createObjectURL(new Blob([text], { type: "image/svg+xml" }));
+    html("a", { href, download: `${name}.svg` }).click();
+    setTimeout(() => URL.revokeObjectURL(href), 60000);
+  }
+
   function choices(legend, name, type, options) {
     const labels = options.map(([value, ...content]) => (
       html("label", {}, html("input", { type, name, value }), html("span", {}, ...content))
@@ -217,6 +255,9 @@ const AttentionView = (() => {
   }
 
   return class {
+    /** For pages that draw figures of their own around the view. */
+    static drawing = { html, svg, range, shorten, saveSvg };
+
     /** The choices outlast `show`, so a head can be watched while the sentence changes. */
     state = { kind: "cross", layer: null, head: "all", figure: "lines", words: true, special: false };
     chosen = { query: null, key: null };
@@ -230,8 +271,10 @@ const AttentionView = (() => {
         "aria-label": "Attention weights. The arrow keys move from word to word.",
       });
       this.readout = html("p", { class: "readout", "aria-live": "polite" });
+      const save = html("button", { type: "button", class: "save-svg" }, "Save as SVG");
+      save.addEventListener("click", () => this.#save());
       root.classList.add("attention");
-      root.replaceChildren(this.form, html("div", {}, this.figure, this.readout));
+      root.replaceChildren(this.form, html("div", {}, this.figure, this.readout), save);
       this.form.addEventListener("submit", (event) => event.preventDefault());
       this.form.addEventListener("change", ({ target }) => {
         if (target.type === "checkbox") this.state[target.value] = target.checked;
@@ -320,6 +363,14 @@ const AttentionView = (() => {
       this.#choose();
     }
 
+    /** The pointer has had to leave the figure, so the word that was last clicked is chosen again. */
+    #save() {
+      if (!this.scene) return;
+      const { kind, layer, head } = this.state;
+      this.#choose(this.cursor.query, this.cursor.key);
+      saveSvg(this.figure, `attention-${kind}-layer-${Number(layer) + 1}-${head === "all" ? "all-heads" : `head-${Number(head) + 1}`}`);
+    }
+
     #point({ target, clientX, clientY }) {
       const { query, key, size } = target.dataset;
       if (!size) return this.#choose(query ? Number(query) : null, key ? Number(key) : null);
@@ -329,7 +380,10 @@ const AttentionView = (() => {
     }
 
     #press(event) {
-      if (event.key === "Escape") return this.#choose();
+      if (event.key === "Escape") {
+        this.cursor = { query: null, key: null };
+        return this.#choose();
+      }
       if (!(event.key in STEPS) || !this.scene?.queries.length) return;
       event.preventDefault();
       const side = this.#sideFor(event.key), index = this.cursor[side] ?? -1;
