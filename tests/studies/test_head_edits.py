@@ -10,6 +10,7 @@ from dragoman import Transformer, Translator, redirect_heads, silence_heads, stu
 from dragoman.cli.main import main
 from dragoman.model.attention import Mask
 from dragoman.studies import pronouns
+from dragoman.studies.head_edits import _places
 
 TEXTS = ["the sun is hot and it shines", "hot", "so it is the Sun"]
 
@@ -71,6 +72,22 @@ def test_a_redirected_head_is_one_whose_mask_allows_only_the_other_word(model):
         assert scores(model) == pytest.approx(wanted, abs=1e-4)
     assert [abs(a - b) > 1e-3 for a, b in zip(wanted, before, strict=True)] == [True, False, True]
     assert scores(model) == before
+
+
+def test_a_word_of_the_prompt_is_not_the_texts(model):
+    tokenizer = model.tokenizer
+    prompt, text = tokenizer.encode("turn it in"), tokenizer.encode("it is hot")
+    ids = [tokenizer.pad, *prompt, *text, tokenizer.end]
+    [(queries, _)] = _places(tokenizer, [(), prompt], ids, "it", "hot")
+    assert queries[0] == 1 + len(prompt)
+
+
+def test_one_translator_follows_the_edits(model):
+    translator = Translator(model, threads=1)
+    before = translator.translate("the sun", beam=1, raw=True)
+    with silence_heads(model, [f"cross:{layer}.{head}" for layer in (1, 2) for head in (1, 2, 3, 4)]):
+        edited = translator.translate("the sun", beam=1, raw=True)
+    assert edited != before == translator.translate("the sun", beam=1, raw=True)
 
 
 @pytest.mark.parametrize(

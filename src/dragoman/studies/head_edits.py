@@ -6,6 +6,8 @@ from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
 from dragoman.errors import DragomanError
+from dragoman.model_store.directions import Framing
+from dragoman.model_store.tokenizer import Tokenizer
 from dragoman.paths import one_or_many
 from dragoman.studies.words import Words
 
@@ -53,12 +55,16 @@ def redirect_heads(model: "Transformer", heads: str | Sequence[str], word: str, 
             "This model has no vocabulary, so it has no words. Load it from a folder with one."
         )
     seen: dict[str, Any] = {}
+    config = model.tokenizer.config
+    prompts = [
+        Framing.of(config, model.tokenizer.vocabulary, each).source_prefix for each in config.directions
+    ]
 
     def note_ids(_: object, inputs: tuple["Tensor"]) -> None:
         seen["ids"] = inputs[0]
 
     def find_words(*_: object) -> None:  # What was last embedded as the encoder begins is its source.
-        seen["places"] = _places(model, seen["ids"].flatten().tolist(), word, other)
+        seen["places"] = _places(model.tokenizer, prompts, seen["ids"].flatten().tolist(), word, other)
 
     def note_values(_: object, inputs: object, values: "Tensor") -> None:
         seen["values"] = values
@@ -107,14 +113,25 @@ def _find_head(
     return block.cross_attention if kind == "cross" else block.self_attention, head - 1
 
 
-def _places(model: "Transformer", ids: Sequence[int], word: str, other: str) -> _Places:
+def _places(
+    tokenizer: Tokenizer, prompts: Sequence[Sequence[int]], ids: Sequence[int], word: str, other: str
+) -> _Places:
     """`ids` are a batch's sources, one after another, with or without padding between them."""
-    tokenizer, places, start = model.tokenizer, [], 0
+    places, start = [], 0
     for end in (index for index, token in enumerate(ids) if token == tokenizer.end):
         pieces = [tokenizer.vocabulary.source_piece(token) for token in ids[start:end]]
-        words = Words.of(pieces)
+        words = Words.of(pieces, _after_prompt(ids[start:end], prompts))
         if {word.casefold(), other.casefold()} <= {text.casefold() for text in words.texts}:
             queries, keys = (start + words.members[words.index(each)].nonzero()[0] for each in (word, other))
             places.append((queries.tolist(), keys.tolist()))
         start = end + 1
     return places
+
+
+def _after_prompt(ids: Sequence[int], prompts: Sequence[Sequence[int]]) -> int:
+    """T5's prompt has words of its own, such as "to". The last sentence's padding may stand before it."""
+    for start in range(len(ids)):
+        for prompt in filter(None, prompts):
+            if list(ids[start : start + len(prompt)]) == list(prompt):
+                return start + len(prompt)
+    return 0
