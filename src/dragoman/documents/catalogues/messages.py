@@ -112,21 +112,19 @@ class Message:
                     return False
         if not _SYNTAX_CHARACTER.search(self.text + text):
             return True
-        return _same_syntax(*(self._syntax_of(each) for each in (self.render(_Sources()), text)))
+        is_as_read = len(self._parts) == 1 and not _UNSPACED_LETTER.search(self.text)
+        own = self._parts if is_as_read else self._reread(self.render(_Sources()))
+        return _same_syntax(_syntax_in(own), _syntax_in(self._reread(text)))
 
     def is_in(self, text: str, written: str) -> bool:
         """Whether `written`, which may be XML, holds all of a rendered `text` but its elements."""
         unescaped = html.unescape(written)
         return all(part in written or part in unescaped for part in _ELEMENT.split(text)[::2])
 
-    def _syntax_of(self, text: str) -> Counter[str]:
+    def _reread(self, text: str) -> list[Part]:
         """A program ends a name at the first letter outside ASCII, though Chinese puts no space there."""
         quiet = dataclasses.replace(self._file, warnings=[])
-        found: Counter[str] = Counter()
-        for part in Message(_UNSPACED_LETTER.sub("…", text), self._place, quiet, self._dialect)._parts:
-            found.update([part] if isinstance(part, str) else map(_as_syntax, part.tokens))
-        del found[""]
-        return found
+        return Message(_UNSPACED_LETTER.sub("…", text), self._place, quiet, self._dialect)._parts
 
     def _warn(self, problem: str) -> None:
         self._file.warn(f"{self._file.name}, {self._place}: {problem}")
@@ -250,6 +248,14 @@ class _Sources(dict[Passage, Segment]):
 
     def __missing__(self, passage: Passage) -> Segment:
         return passage.segment
+
+
+def _syntax_in(parts: Sequence[Part]) -> Counter[str]:
+    found: Counter[str] = Counter()
+    for part in parts:
+        found.update([part] if isinstance(part, str) else map(_as_syntax, part.tokens))
+    del found[""]
+    return found
 
 
 def _as_syntax(token: Token) -> str:
