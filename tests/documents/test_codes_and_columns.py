@@ -103,3 +103,10 @@ def test_codes_come_through_a_real_model(firefox_en_pt, tmp_path):
     translate_file(translator, tmp_path / "a.pptx", tmp_path / "b.pptx")
     first, second = SAMPLES["pptx"].read((tmp_path / "b.pptx").read_bytes())
     assert id in first and "linguagem" in first and "BOX-12" in second and "HOJE" in second
+
+
+@pytest.mark.slow
+def test_no_is_a_word_beside_yes_and_a_code_elsewhere(firefox_en_pt, tmp_path):
+    (tmp_path / "a.xlsx").write_bytes(workbook({"Data": [["NO", "YES"], ["DE", "NO"]]}))
+    translate_file(Translator(firefox_en_pt), tmp_path / "a.xlsx", tmp_path / "b.xlsx")
+    assert cells((tmp_path / "b.xlsx").read_bytes()) == ["NO", "SIM", "DE", "NÃO"]

@@ -34,6 +34,8 @@ class Language(NamedTuple):
     """They mark a text as a sentence of its language, rather than a name or an acronym."""
     linking_words: str = ""
     """The function words after which a word in capitals is emphasised, and not an acronym."""
+    short_answers: str = ""
+    """Alone and in capitals these are still words, where others as short are acronyms."""
     conjunctions: str = ""
     """An over-long sentence is best divided at a comma before one of these."""
     quotatives: str = ""
@@ -108,6 +110,7 @@ LANGUAGES = {
         function_words="""a all an and any are as at be by can do for from has have in into is my no not of
             off on or our out t that the this to up was we were will with you your""",
         linking_words="is are be was not",
+        short_answers="no",
         conjunctions="and but or while which because",
         before_keyword="""reply txt keyword use_code use_coupon with_code promo_code coupon_code discount_code
             voucher_code""",

@@ -136,7 +136,10 @@ class Alphabet:
     def sentence_case(self, text: str) -> str | None:
         """Text all in capitals, at the same length and as a sentence is written, if the model reads that
         better. A lone short word is more likely an acronym."""
-        if not text.isupper() or not re.search(r"\w{4}|\w\w\W+\w\w", text):
+        if not text.isupper():
+            return None
+        is_answer = text.lower() in language_row(self.language).short_answers.split()
+        if not (is_answer or re.search(r"\w{4}|\w\w\W+\w\w", text)):
             return None
         if (short := re.fullmatch(r"\W*(\w{4})\W*", text)) and not self._is_common(short[1]):
             return None
