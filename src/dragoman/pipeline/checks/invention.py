@@ -57,6 +57,9 @@ class CrossChecker(NamedTuple):
             return False
         if attempt.confidence < LEAST_CONFIDENCE:
             return False
+        missing = attempt.draft.missing(attempt.protected)
+        if any(span.term and span.text.lower() in text.lower() for span in missing):
+            return False  # A copy would win only by holding a term that is its own translation.
         if is_short(text) or ADDED in first.faults or DROPPED in first.faults:
             return True
         return attempt.confidence < _UNSURE and word_count(text) <= _MOST_WORDS_IF_UNSURE
