@@ -37,20 +37,7 @@ _HINT = re.compile(
 _KINDS = bytes.maketrans(
     f"{ascii_lowercase}{ascii_uppercase}{digits}".encode(), b"a" * 26 + b"A" * 26 + b"9" * 10
 )
-_MIXED = (
-    b"aA",
-    b"AAAa",
-    b"a99A",
-    b"a9A",
-    b"a9a",
-    b"9a9",
-    b"9aa9",
-    b"AA9",
-    b"AA-9",
-    b"9-AA",
-    b" a a a",
-    b" A A A",
-)
+_MIXED = re.compile(rb"[A9](?:(?<=aA)|(?<=AAA)a|(?<=a9)(?:a|9?A)|(?<=9)(?:aa?9|-AA)|(?<=AA)-?9)")
 _VISIBLE = bytes(ord("x" if 33 <= byte <= 126 else " ") for byte in range(256))
 _LONG_RUN = b"x" * 80
 
@@ -120,7 +107,7 @@ def _may_hold_one(text: str) -> bool:
     if _HINT.search(text) or "ddd" in text or "--" in text:
         return True
     data = text.encode(errors="replace")
-    return any(map(data.translate(_KINDS).__contains__, _MIXED)) or _LONG_RUN in data.translate(_VISIBLE)
+    return bool(_MIXED.search(data.translate(_KINDS))) or _LONG_RUN in data.translate(_VISIBLE)
 
 
 def _kind(match: re.Match[str], markup: bool) -> SpanKind:
