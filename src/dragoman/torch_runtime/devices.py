@@ -1,5 +1,7 @@
 """Finds the device that PyTorch is to compute on."""
 
+import os
+
 import torch
 
 from dragoman.errors import DragomanError
@@ -12,6 +14,10 @@ def find_device(name: str | None) -> torch.device:
     kind, _, index = (name or ("cuda" if counts["cuda"] else "cpu")).partition(":")
     if kind not in counts or (index and not (index.isascii() and index.isdigit())):
         raise DragomanError(f"'{name}' is not a device. Use cpu, cuda, cuda:N or mps.")
+    if os.environ.get(
+        "DRAGOMAN_ASSIGNED_GPU"
+    ):  # A cluster shows each worker only its own card, as the first.
+        index = ""
     if int(index or 0) >= counts[kind]:
         raise DragomanError(
             f"PyTorch {torch.__version__} finds no device '{name}' here. Choose from: {', '.join(present)}."

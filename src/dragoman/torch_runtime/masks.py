@@ -9,6 +9,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 from torch.nn import functional
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from dragoman.model.attention import Mask
 from dragoman.model.transformer import Stack, Transformer
@@ -16,6 +17,8 @@ from dragoman.torch_runtime.packing import BatchLayout
 
 MASKED = -1e30  # Padding may have every key masked, and a softmax over true −∞ would give it NaN.
 _MOST_UNFUSED_KEYS = 256
+# All but cuDNN's, which PyTorch prefers on an H100, and which plans anew for each shape of batch.
+_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 class PackedMask(Mask):
@@ -53,7 +56,23 @@ class PackedMask(Mask):
             return (functional.dropout(weights, self.dropout) if self.dropout else weights) @ value
         # One kernel that never stores the weights. On a CPU that pays only for long inputs.
         mask = self.allowed.clamp(min=torch.finfo(query.dtype).min / 2).to(query.dtype)
-        return functional.scaled_dot_product_attention(query, key, value, mask, self.dropout)
+        return _fused_attention(query, key, value, mask, self.dropout)
+
+
+def _fused_attention(query: Tensor, key: Tensor, value: Tensor, mask: Tensor, dropout: float) -> Tensor:
+    """CUDA's kernels take only four dimensions, and a mask whose keys lie side by side in memory."""
+    if query.ndim == 5:  # A window's blocks join the batch.
+        batch, _, blocks = query.shape[:3]
+        inputs = query, key, value, mask.expand(batch, -1, blocks, -1, -1)
+        query, key, value, mask = (x.transpose(1, 2).flatten(0, 1) for x in inputs)
+        return (
+            _fused_attention(query, key, value, mask, dropout).unflatten(0, (batch, blocks)).transpose(1, 2)
+        )
+    if mask.requires_grad and not query.requires_grad:
+        # With T5's bias as the only gradient, the way back reads a null pointer (PyTorch 148476).
+        query = query.detach().requires_grad_()
+    with sdpa_kernel(_KERNELS):
+        return functional.scaled_dot_product_attention(query, key, value, mask.contiguous(), dropout)
 
 
 class WindowMask(PackedMask):

@@ -8,7 +8,7 @@ import math
 import sys
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -42,7 +42,7 @@ def probe_pairs(architecture: Architecture, banned: Sequence[int], length: int) 
 
 def fitting_pairs(model: nn.Module, architecture: Architecture, banned: Sequence[int]) -> list[Pair]:
     """Long ones, unless the model has a limit that its architecture does not state."""
-    with suppress(Exception), evaluating(model):
+    with trying(), evaluating(model):
         pairs = probe_pairs(architecture, banned, LONG)
         plain_logits(model, pairs[:1], 0)
         return pairs
@@ -87,6 +87,17 @@ def evaluating(model: nn.Module) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def trying() -> Iterator[None]:
+    """Someone's code may fail in any manner on inputs that it was not written for."""
+    try:
+        yield
+    except (MemoryError, torch.OutOfMemoryError):
+        raise
+    except Exception:
+        return
+
+
 def agree(found: Tensor, expected: Tensor) -> bool:
     tolerance = max(_TOLERANCE, 8 * torch.finfo(expected.dtype).eps) * expected.abs().max()
     return found.shape == expected.shape and bool((found - expected).abs().max() <= tolerance)
@@ -125,7 +136,7 @@ def attention_is_equation_1() -> bool:
     query, key, value = torch.randn(3, 1, 2, 512, 8, generator=draws)
     query = query * torch.logspace(-1, 1.5, 512)[:, None]
     allowed = torch.ones(512, 512, dtype=torch.bool).tril()[None, None]
-    with suppress(Exception), torch.random.fork_rng(devices=[]):  # An edit may expect its model's shapes.
+    with trying(), torch.random.fork_rng(devices=[]):
         expected = functional.scaled_dot_product_attention(query, key, value, allowed)
         return agree(attention_module.attention(query, key, value, allowed), expected)
     return False

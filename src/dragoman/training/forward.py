@@ -1,7 +1,7 @@
 """The way forward through a model in training: packed and fused if that is what its own code computes."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Literal
 
 import torch
@@ -55,8 +55,7 @@ def fastest_equal_way(model: Transformer, tokens: Tokens, has_kernels: bool) -> 
         pairs = probe.fitting_pairs(model, model.architecture, tokens.banned)
         batch = Batch.of(pairs, tokens.start, probe.device_of(model))
         logits, gradients = _outcome(model, "plain", batch)
-        # Code that was written for `[batch, length, ...]` may fail in any manner on packed tokens.
-        with suppress(Exception):
+        with probe.trying():
             ways: list[Way] = ["packed", "kernels"] if has_kernels and kernels.fit(model) else ["packed"]
             for way in ways:  # Long sentences are packed even where there are kernels.
                 fast_logits, fast_gradients = _outcome(model, way, batch)

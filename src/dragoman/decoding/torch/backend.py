@@ -6,7 +6,8 @@ and ask for each step.
 
 import itertools
 from collections import Counter, deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -54,9 +55,22 @@ class _BeamPosition(NamedTuple):
     position: int
 
 
+_TO_LOAD = "Close what else uses it, or use --precision bfloat16, a smaller model or --device cpu."
+_TO_SEARCH = "Use a smaller --batch-size or beam, or --precision bfloat16, or split the text."
+
+
+@contextmanager
+def _advising(advice: str) -> Iterator[None]:
+    try:
+        yield
+    except torch.OutOfMemoryError as error:
+        raise DragomanError(f"The GPU is out of memory. {advice}") from error
+
+
 class ModelBackend:
     """Implements `Backend` for a module that is in memory, or for several as an ensemble."""
 
+    @_advising(_TO_LOAD)
     def __init__(
         self,
         model: nn.Module | Sequence[nn.Module],
@@ -140,13 +154,13 @@ class ModelBackend:
                 self._retries += [dict(searches[middle:]), dict(searches[:middle])]
                 return []
             if isinstance(error, torch.OutOfMemoryError):
-                advice = "Use a smaller beam or --precision bfloat16, or split the text."
-                return [(searches[0][0], DragomanError(f"{self._device} is out of memory. {advice}"))]
+                return [(searches[0][0], DragomanError(f"The GPU is out of memory. {_TO_SEARCH}"))]
             return [(searches[0][0], error)]
         if batch.searches:
             self._batches.append(batch)
         return outcomes
 
+    @_advising(_TO_SEARCH)
     @torch.inference_mode()
     def encode(self, sources: Sequence[Sequence[int]], directions: Sequence[Direction] = ()) -> list[int]:
         if not sources:
@@ -167,6 +181,7 @@ class ModelBackend:
         if not self._source_lengths:
             self._decoder = None
 
+    @_advising(_TO_SEARCH)
     @torch.inference_mode()
     def step(
         self,
@@ -200,6 +215,7 @@ class ModelBackend:
         step = Step(ids, origins, at, column[:, 0], length, source_length, BatchLayout(is_live.bool()))
         return self._answers(self._decoder.step(step)[self._tensor(order.tolist())], counts, scored)
 
+    @_advising(_TO_SEARCH)
     @torch.inference_mode()
     def force(self, source: Sequence[int], target: Sequence[int], attention: bool = False) -> TargetScores:
         logits = [member.forced(source, target) for member in self._ensemble.members]
@@ -270,6 +286,7 @@ class TorchBackend(ModelBackend):
             super().__init__(load_onto(folder.path, device, precision), folder.config.tokens, pack=True)
 
 
+@_advising(_TO_LOAD)
 def load_onto(model: PathLike, device: str | None, precision: str | None) -> Transformer:
     found = find_device(device)
     return Transformer.load(model).to(found, torch.bfloat16 if precision == "bfloat16" else torch.float32)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from typing import Any, Literal
 
 import torch
@@ -65,8 +64,7 @@ class Member:
             architecture = Architecture(vocab_size=max(tokens.pad, tokens.end, tokens.unknown) + 1)
         pairs = probe.probe_pairs(architecture, tokens.banned, probe.SHORT)
         for way in ways:
-            # Code that was written for `[batch, length, ...]` may fail in any manner on packed tokens.
-            with suppress(Exception), probe.evaluating(model), torch.random.fork_rng(devices=[]):
+            with probe.trying(), probe.evaluating(model), torch.random.fork_rng(devices=[]):
                 if probe.agree(self._stepped(way, pairs), probe.plain_logits(model, pairs, tokens.start)):
                     return way
         return "whole calls"

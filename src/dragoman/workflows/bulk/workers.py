@@ -145,5 +145,5 @@ def _translate_batch(job: bytes, identity: dict[str, Any], cores: int, texts: li
 @functools.lru_cache(maxsize=1)
 def _loaded(job: bytes, cores: int) -> RowSession:
     """Ray keeps a worker's process from task to task, so the model is loaded once."""
-    os.environ["DRAGOMAN_THREADS"] = str(cores)
+    os.environ.update(DRAGOMAN_THREADS=str(cores), DRAGOMAN_ASSIGNED_GPU="1")
     return pickle.loads(job)
