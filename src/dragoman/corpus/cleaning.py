@@ -50,6 +50,10 @@ class CorpusSettings:
     drop_duplicates: bool = True
     drop_overlap: bool = True
     """Drop a training pair whose source is also a validation source."""
+    drop_untranslated: bool = True
+    """Drop a pair whose target is a copy of its source, unless it is as short as a name."""
+    drop_wrong_language: bool = True
+    """Drop a pair with a side that is surely in another language than the rest of that side."""
     held_out: int = 1000
     """With no validation corpus, hold out this many pairs, but at most one in twenty."""
 
@@ -79,6 +83,8 @@ class DropReason(enum.IntEnum):
     BAD_RATIO = enum.auto()
     OVERLAP = enum.auto()
     GARBLED = enum.auto()
+    UNTRANSLATED = enum.auto()
+    WRONG_LANGUAGE = enum.auto()
 
 
 REASON_LABELS = {
@@ -89,6 +95,8 @@ REASON_LABELS = {
     DropReason.BAD_RATIO: "badly proportioned",
     DropReason.OVERLAP: "overlapping validation",
     DropReason.GARBLED: "garbled",
+    DropReason.UNTRANSLATED: "untranslated",
+    DropReason.WRONG_LANGUAGE: "in the wrong language",
 }
 
 
@@ -106,6 +114,8 @@ class CorpusCounts:
     bad_ratio: int
     overlap: int
     garbled: int = 0
+    untranslated: int = 0
+    wrong_language: int = 0
 
     @property
     def dropped(self) -> int:
@@ -168,7 +178,7 @@ def index_pairs(
         for spec, found in zip(specs, read_corpora(specs, asked), strict=True):
             before = len(lines)
             for line, source, target, ragged in found.pairs:
-                is_garbled = find_garbled(source) or find_garbled(target)  # Tidying would hide some.
+                is_garbled = _is_garbled(source) or _is_garbled(target)  # Tidying would hide some.
                 source, target = tidy(source).strip(_INVISIBLE), tidy(target).strip(_INVISIBLE)
                 left, right = source.encode(), target.encode()
                 file.write(b"%b\t%b\n" % (left, right))
@@ -201,6 +211,11 @@ def index_pairs(
         np.frombuffer(reasons, np.uint8),
         corpus >= len(corpora),
     )
+
+
+def _is_garbled(text: str) -> bool:
+    """The replacement character stands for an invalid byte, whether we met it or an earlier program did."""
+    return "\ufffd" in text or find_garbled(text) is not None
 
 
 def _fault_as_read(source: bytes, target: bytes, ragged: bool, most_bytes: float) -> DropReason:

@@ -26,13 +26,14 @@ def _read_corpus(spec: CorpusSpec, asked: Languages, settled: Languages) -> Para
 
     `asked` is for the whole run. `settled` are the languages of the corpora so far, which choose among a
     table's columns. Two files have no such choice, so their names count for more.
+    An invalid byte is replaced, so that cleaning can drop its pair alone.
     """
     stated = _plain(_filled((spec.source_language, spec.target_language), asked))
     if spec.target is None:
-        found = read_pairs(spec, completed(stated, settled))
+        found = read_pairs(spec, completed(stated, settled), errors="replace")
     else:
         _check_names(spec, stated)
-        found = read_pairs(spec, stated)
+        found = read_pairs(spec, stated, errors="replace")
     return ParallelText(_plain(found.languages), found.pairs)
 
 

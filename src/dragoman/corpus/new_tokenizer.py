@@ -19,7 +19,7 @@ def learn_tokenizer(
     """At most `vocab_size` byte-pair pieces for the lines of both languages, and one more id for padding."""
     if isinstance(texts, str):
         raise DragomanError("learn_tokenizer() takes the lines of a text, not one string or a file's name.")
-    direction = Direction(*(language_tag(code) if code else None for code in (source, target)))
+    direction = Direction(language_tag(source) if source else None, language_tag(target) if target else None)
     pieces = learn_pieces(map(tidy, texts), CorpusSettings(vocab_size=vocab_size))
     size = SentencePieceVocabulary(pieces).size + 1
     config = ModelConfig(Architecture(vocab_size=size), special_tokens(size), directions=(direction,))

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from dragoman.corpus import cleaning, extension
+from dragoman.corpus import cleaning, extension, wrong_language
 from dragoman.corpus.checks import check_corpora
 from dragoman.corpus.cleaning import REASON_LABELS, CorpusCounts, CorpusSettings, DropReason, PairIndex
 from dragoman.corpus.directions import read_corpora
@@ -36,7 +36,7 @@ from dragoman.model_store.folder import ModelFolder
 from dragoman.model_store.vocabulary import SentencePieceVocabulary, load_vocabulary, read_vocabulary_files
 from dragoman.paths import file_digest
 
-CACHE_VERSION = 2
+CACHE_VERSION = 3
 """Raise it with any change to the key, or to what the same files and settings give."""
 MOST_CORPORA = 10_000
 _LISTED_CHARACTERS = 2000
@@ -98,6 +98,11 @@ def prepare(
             f"Cannot write the prepared corpus to {folder}: {error.strerror or error}. "
             "Check that it is writable and has free space, about twice the size of the text."
         ) from error
+
+
+def is_prepared(folder: Path, fingerprint: str) -> bool:
+    manifest = _saved_manifest(folder)
+    return manifest is not None and manifest["fingerprint"] == fingerprint
 
 
 def _key(request: CorpusRequest) -> str | None:
@@ -182,6 +187,11 @@ def _build(request: CorpusRequest, folder: Path, announce: Callable[[str], None]
         cleaning.drop_duplicates(index)
     _require_pairs(index, request)
     check_corpora(index, [spec.name for spec in request.specs])
+    if request.settings.drop_untranslated:
+        wrong_language.drop_untranslated(index)
+    if request.settings.drop_wrong_language:
+        wrong_language.drop_wrong_language(index)
+    _require_pairs(index, request)
 
     if request.model:
         kind, architecture = request.model.config.vocabulary, request.model.config.architecture
@@ -284,6 +294,8 @@ def _drop_and_hold_out(index: PairIndex, lengths: np.ndarray, request: CorpusReq
     for counts in _count(index, request):
         if counts.malformed + counts.too_long + counts.bad_ratio > counts.read / 5:
             warn(f"{counts}. So many faults suggest misaligned lines, or paragraphs in place of sentences.")
+        if counts.garbled > counts.read / 20:
+            warn(f"{counts}. So much garbled text suggests that a part was saved in another encoding.")
 
 
 def _require_pairs(index: PairIndex, request: CorpusRequest) -> None:

@@ -59,32 +59,39 @@ class CorpusSpec:
 
 
 def read_pairs(
-    spec: CorpusSpec, languages: Languages = (None, None), as_memory: bool = False
+    spec: CorpusSpec, languages: Languages = (None, None), as_memory: bool = False, errors: str = "strict"
 ) -> ParallelText:
     """The pairs as written. `languages` chooses among the columns or variants of a file that has several.
 
     `as_memory` keeps a TMX file's placeholders. Its other formatting codes are never kept.
+    `errors` is that of `bytes.decode`.
     """
     if spec.target is not None:
         source, target = spec.paths
         named = (languages[0] or language_of(source), languages[1] or language_of(target))
-        return ParallelText(named, read_aligned(source, target, spec.encoding))
+        return ParallelText(named, read_aligned(source, target, spec.encoding, errors))
     (path,) = spec.paths
     suffix, chunks = plain_name(path).suffix.lower(), read_unpacked(path)
     head = next(chunks, b"")
     chunks = itertools.chain([head], chunks)
     opening = head[:2000].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
     if suffix == ".tmx" or (opening.startswith((b"<?xml", b"<!DOCTYPE", b"<tmx")) and b"<tmx" in opening):
-        return read_tmx(chunks, str(path), languages, spec.encoding, as_memory)
-    lines = decode_lines(chunks, str(path), spec.encoding, "save it as UTF-8" if as_memory else NAME_IT)
+        return read_tmx(chunks, str(path), languages, spec.encoding, as_memory, errors)
+    lines = decode_lines(
+        chunks, str(path), spec.encoding, "save it as UTF-8" if as_memory else NAME_IT, errors
+    )
     if suffix in _JSON_SUFFIXES or opening.startswith(b'{"'):
         return _read_json_lines(lines, str(path), languages, spec.columns)
     return read_pair_table(lines, str(path), languages, spec.columns)
 
 
-def read_aligned(source: Path, target: Path, encoding: str | None = None) -> Iterator[TextPair]:
+def read_aligned(
+    source: Path, target: Path, encoding: str | None = None, errors: str = "strict"
+) -> Iterator[TextPair]:
     """Line N of each file. Blank lines at the end of the longer one cannot shift anything, so they pass."""
-    files = (decode_lines(read_unpacked(path), str(path), encoding) for path in (source, target))
+    files = (
+        decode_lines(read_unpacked(path), str(path), encoding, errors=errors) for path in (source, target)
+    )
     rows = enumerate(itertools.zip_longest(*files), 1)
     for number, (left, right) in rows:
         if left is None or right is None:

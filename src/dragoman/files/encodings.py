@@ -1,7 +1,8 @@
 """The one rule by which bytes become text, the same for a whole file and for a stream.
 
 A byte-order mark wins, then the user's choice, then the file's own declaration. Without any of these,
-chardet chooses among the UTFs and Windows' code pages. No byte is ever replaced or skipped.
+chardet chooses among the UTFs and Windows' code pages. No byte is replaced or skipped, except in a corpus
+to train on, which then loses that pair.
 """
 
 import codecs
@@ -87,7 +88,7 @@ class Decoder:
         self._name, self._remedy, self._warn, self._code_pages = name, remedy, warn, code_pages
         self._line_feeds = self._returns = 0
 
-    def decode(self, chunks: Iterable[bytes]) -> Iterator[str]:
+    def decode(self, chunks: Iterable[bytes], errors: str = "strict") -> Iterator[str]:
         """Text as soon as it is certain. The text before a fault is yielded before the error is raised."""
         chunks = iter(chunks)
         rest = self._begin(_to_line_end(b"", chunks))
@@ -103,7 +104,9 @@ class Decoder:
             rest = _to_line_end(rest[len(before) :], chunks)
             self.codec = self._detect(before[-_CONTEXT:] + rest[:_ENOUGH])
         try:
-            yield from map(self._counted, codecs.iterdecode(itertools.chain([rest], chunks), self.codec))
+            yield from map(
+                self._counted, codecs.iterdecode(itertools.chain([rest], chunks), self.codec, errors)
+            )
         except UnicodeDecodeError as error:
             yield self._counted(error.object[: error.start].decode(self.codec, "ignore"))
             raise DragomanError(

@@ -58,10 +58,14 @@ def read_lines(path: Path | None, encoding: str | None = None) -> Iterator[str]:
 
 
 def decode_lines(
-    chunks: Iterable[bytes], name: str, encoding: str | None = None, remedy: str = NAME_IT
+    chunks: Iterable[bytes],
+    name: str,
+    encoding: str | None = None,
+    remedy: str = NAME_IT,
+    errors: str = "strict",
 ) -> Iterator[str]:
     """The lines of any stream of bytes. `name` and `remedy` are for messages."""
-    texts = Decoder(name, encoding, remedy=remedy).decode(chunks)
+    texts = Decoder(name, encoding, remedy=remedy).decode(chunks, errors)
     head = _head(texts)
     held: list[str] = []
     size = count = 0

@@ -26,9 +26,10 @@ def read_tmx(
     languages: Languages,
     encoding: str | None = None,
     placeholders: bool = False,
+    errors: str = "strict",
 ) -> ParallelText:
     reader = _UnitReader(name, placeholders)
-    units = reader.read(decode_xml_stream(chunks, name, encoding))
+    units = reader.read(decode_xml_stream(chunks, name, encoding, errors))
     sample = list(itertools.islice(units, _SAMPLE_UNITS))
     tags = list(dict.fromkeys(tag for _, texts in sample for tag in texts))
     if not tags:

@@ -20,10 +20,12 @@ def decode_xml(data: bytes, name: str, encoding: str | None = None, warn: Warn =
     return decode(data, name, encoding, _declared_encoding(data), warn)
 
 
-def decode_xml_stream(chunks: Iterable[bytes], name: str, encoding: str | None = None) -> Iterator[str]:
+def decode_xml_stream(
+    chunks: Iterable[bytes], name: str, encoding: str | None = None, errors: str = "strict"
+) -> Iterator[str]:
     chunks = iter(chunks)
     head = next(chunks, b"")
-    return Decoder(name, encoding, _declared_encoding(head)).decode(itertools.chain([head], chunks))
+    return Decoder(name, encoding, _declared_encoding(head)).decode(itertools.chain([head], chunks), errors)
 
 
 def _declared_encoding(head: bytes) -> str | None:
