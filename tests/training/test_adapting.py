@@ -174,7 +174,7 @@ def test_a_finished_run_trains_on_to_a_greater_length(corpus, tmp_path):
     assert [each.step for each in second.validations] == [20, 40, 60, 80]
     assert second.perplexity < first.perplexity
     rates = [each["learning_rate"] for each in logged(tmp_path, "train")[-3:]]
-    assert rates == pytest.approx([8e-3 * (80.5 - step) / 54 for step in (40, 60, 80)])
+    assert rates == pytest.approx([8e-3 * (80.5 - step) / 72 for step in (40, 60, 80)])
     assert dragoman.train(*corpus, out=tmp_path, steps=80) == second
 
 
@@ -201,12 +201,41 @@ def test_a_blend_lies_between_the_given_and_the_trained_weights_and_is_what_vali
     assert dragoman.train(*corpus, out=half.path, init=start.path, steps=8).perplexity < half.perplexity
 
 
-def test_the_settings_for_adapting_do_not_hold_back_a_new_direction(parent, tmp_path):
-    table, plain = write_russian(tmp_path), {"bleu_sentences": 0, "steps": 2, "learning_rate": 1e-3}
-    plain["new_pieces"] = 50
-    careful = plain | {"blend": 0.5, "output_temperature": 2, "tailr": 0.3}
-    runs = [
-        dragoman.train(table, out=tmp_path / name, init=parent, settings=values)
-        for name, values in (("plain", plain), ("careful", careful))
-    ]
-    assert model_bytes(runs[0].path) == model_bytes(runs[1].path) != model_bytes(parent)
+@pytest.mark.parametrize("setting", [{"blend": 0.5}, {"output_temperature": 2}, {"tailr": 0.3}])
+def test_the_settings_for_adapting_are_refused_with_no_model_to_adapt(setting, corpus, parent, tmp_path):
+    with pytest.raises(DragomanError, match="is for adapting a model"):
+        dragoman.train(*corpus, out=tmp_path / "new", settings=QUICK | setting)
+    with pytest.raises(DragomanError, match="is for adapting a model"):
+        dragoman.train(
+            write_russian(tmp_path), out=tmp_path / "ru", init=parent, settings={"new_pieces": 50, **setting}
+        )
+
+
+def test_the_defaults_follow_where_a_model_came_from(corpus, tmp_path):
+    def begun(init, name, text=corpus, **values):
+        values |= {"bleu_sentences": 0, "held_out": 4}
+        run = dragoman.train(*text, out=tmp_path / name, init=init, steps=1, settings=values)
+        found = logged(run.path, "start")[0]["settings"]
+        return found["training.output_temperature"], found["training.tailr"]
+
+    start = random_model(tmp_path / "start", variant("ssru"))
+    assert begun(start.path, "own") == (1, 0)
+    imported = dataclasses.replace(start.config, imported_from="firefox:en-de")
+    (start.path / "config.json").write_bytes(imported.to_json())
+    assert begun(start.path, "once") == (2.2, 0.3)
+    assert begun(tmp_path / "once", "twice") == (1, 0.3)
+    assert begun(start.path, "russian", [write_russian(tmp_path)], new_pieces=50) == (1, 0)
+
+
+def test_the_given_model_never_wins_in_a_new_direction_and_no_checkpoint_is_replaced(
+    corpus, parent, tmp_path
+):
+    """The text is the parent's, under another language's name, so that training can only harm it."""
+    options = {"out": tmp_path, "init": parent, "target_language": "yo", "settings": {"learning_rate": 0.1}}
+    result = dragoman.train(*corpus, steps=4, **options)
+    before, after = result.validations
+    assert result.perplexity == after.perplexity > before.perplexity
+    trained = (checkpoint := tmp_path / "checkpoints/step-0000004.safetensors").read_bytes()
+    assert model_bytes(tmp_path) == trained
+    dragoman.train(*corpus, steps=6, **options)
+    assert checkpoint.read_bytes() == trained

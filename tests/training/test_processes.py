@@ -73,10 +73,13 @@ def free_port():
 def started(corpus, out, workers=1):
     """Processes that save at every step, so that a kill is likely to land inside a save."""
     group = {"WORLD_SIZE": str(workers), "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free_port())}
-    command = [sys.executable, *arguments(corpus, out), "--save-every=1"]
+    outs = out if isinstance(out, list) else [out] * workers
     processes = [
         subprocess.Popen(
-            command, env={**ENVIRONMENT, **group, "RANK": str(rank)}, stderr=subprocess.PIPE, text=True
+            [sys.executable, *arguments(corpus, outs[rank]), "--save-every=1"],
+            env={**ENVIRONMENT, **group, "RANK": str(rank)},
+            stderr=subprocess.PIPE,
+            text=True,
         )
         for rank in range(workers)
     ]
@@ -122,17 +125,43 @@ def test_two_workers_match_one_process_on_the_same_batches(alone, together):
     assert losses[1] == pytest.approx(losses[0], rel=1e-4)
 
 
-def test_a_run_resumes_after_one_worker_is_killed(corpus, together, tmp_path):
-    with started(corpus, tmp_path, workers=2) as [leader, other]:
-        wait_for_step(7, tmp_path, leader)
+def test_a_run_resumes_after_one_worker_is_killed_with_no_shared_disk(corpus, together, tmp_path):
+    outs = [tmp_path / "leader", tmp_path / "other"]
+    with started(corpus, outs, workers=2) as [leader, other]:
+        wait_for_step(7, outs[0], leader)
         other.kill()
         messages = leader.communicate(timeout=LONG)[1]
     assert leader.returncode == 1 and "Lost contact" in messages and "Traceback" not in messages
-    with started(corpus, tmp_path, workers=2) as processes:
+    with started(corpus, outs, workers=2) as processes:
         messages = [process.communicate(timeout=LONG)[1] for process in processes]
     assert [process.returncode for process in processes] == [0, 0], messages
     assert "resuming from step" in messages[0] and "resuming" not in messages[1]
-    assert model_bytes(tmp_path) == model_bytes(together)
+    assert model_bytes(outs[0]) == model_bytes(together)
+
+
+DIES_ONCE = """
+import os
+from dragoman.training.workers import process_group
+
+with process_group("cpu") as workers:
+    assert workers.total([1.0]) == [2.0]
+    if workers.rank == 1 and os.environ["TORCHELASTIC_RESTART_COUNT"] == "0":
+        os._exit(1)
+    print("sum", workers.total([1.0]))
+"""
+
+
+def test_workers_meet_again_when_torchrun_restarts_them(tmp_path):
+    (tmp_path / "script.py").write_text(DIES_ONCE)
+    options = [
+        "--nproc-per-node=2",
+        "--max-restarts=1",
+        "--master-addr=127.0.0.1",
+        f"--master-port={free_port()}",
+    ]
+    command = [sys.executable, "-m", "torch.distributed.run", *options, tmp_path / "script.py"]
+    done = subprocess.run(command, env=ENVIRONMENT, capture_output=True, text=True, timeout=LONG)
+    assert (done.returncode, done.stdout.count("[2.0]")) == (0, 2), done.stderr
 
 
 AS_UNDER_NCCL = """

@@ -25,7 +25,7 @@ def test_base_and_big_are_the_papers():
         assert (t.steps, t.dropout, t.average) == expected
         assert (t.optimiser, t.beta1, t.beta2, t.epsilon, t.warmup_steps) == ("adam", 0.9, 0.98, 1e-9, 4000)
         assert (t.batch_tokens, t.label_smoothing, t.weight_decay, t.clip_norm) == (25_000, 0.1, 0, None)
-        assert (t.schedule, t.learning_rate, t.final) == ("inverse_sqrt", None, "average")
+        assert (t.schedule, t.learning_rate, t.final) == ("inverse_sqrt", None, "average_or_last")
         assert (recipe.corpus.vocab_size, recipe.corpus.pieces) == (37_000, "bpe")
 
 

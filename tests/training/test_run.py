@@ -222,14 +222,77 @@ def test_changed_settings_or_data_or_a_second_process_are_refused_and_lose_nothi
         dragoman.train(*corpus, out=out, settings={**SETTINGS, "dropout": 0.2})
     with pytest.raises(DragomanError, match="language was de and is fr"), pytest.warns(match="their names"):
         dragoman.train(*corpus, out=out, settings=SETTINGS, target_language="fr")
-    with pytest.raises(DragomanError, match=r"training\.patience was not set and is 3"):
-        dragoman.train(*corpus, out=out, settings={**SETTINGS, "patience": 3})
+    with pytest.raises(DragomanError, match=r"training\.freeze was not set and is encoder"):
+        dragoman.train(*corpus, out=out, settings={**SETTINGS, "freeze": "encoder"})
+    with pytest.raises(DragomanError, match=r"past that length already: training\.steps was 20 and is 6"):
+        dragoman.train(*corpus, out=out, settings={**SETTINGS, "steps": 6})
     with RunFolder(out).held(), pytest.raises(DragomanError, match="Another process is training"):
         dragoman.train(*corpus, out=out, settings=SETTINGS)
     with pytest.raises(DragomanError, match=r"The data.* has changed"):
         dragoman.train(*toy_corpus(tmp_path, seed=1), out=out, settings=SETTINGS)
     dragoman.train(*toy_corpus(tmp_path), out=out, settings=SETTINGS)
     assert model_bytes(out) == model_bytes(whole.path)
+
+
+PAPERS = {
+    **QUICK,
+    "preset": "base",
+    "warmup_steps": 400,
+    "validate_every": 4,
+    "average": 3,
+    "bleu_sentences": 0,
+}
+
+
+def test_a_run_resumes_with_other_settings_of_the_harmless_kind_and_logs_them(corpus, tmp_path, capsys):
+    wanted = {**PAPERS, "dropout": 0, "steps": 12}
+    unbroken = dragoman.train(*corpus, out=tmp_path / "unbroken", settings=wanted)
+    interrupt(corpus, tmp_path / "run", 3, {**wanted, "steps": 50, "validate_every": 9, "average": 1})
+    result = dragoman.train(*corpus, out=tmp_path / "run", settings={**wanted, "pass_tokens": 40})
+    assert [each.step for each in result.validations] == [4, 8, 12]
+    assert result.perplexity == pytest.approx(unbroken.perplexity, rel=1e-3)
+    assert "training.pass_tokens was 4096 and is 40" in capsys.readouterr().err
+    assert len(logged(result.path, "start")[-1]["changes"]) == 4
+
+
+def test_a_lengthened_run_is_the_same_as_one_that_never_stopped(corpus, tmp_path):
+    unbroken = dragoman.train(*corpus, out=tmp_path / "unbroken", settings=PAPERS, steps=13)
+    for steps in (6, 8, 13):
+        result = dragoman.train(*corpus, out=tmp_path / "run", settings=PAPERS, steps=steps)
+    assert result.validations == unbroken.validations and model_bytes(result.path) == model_bytes(
+        unbroken.path
+    )
+    # In so short a run, the average is worse than the last checkpoint.
+    assert result.perplexity == result.validations[-1].perplexity
+    assert model_bytes(result.path) == RunFolder(result.path).checkpoint(13).read_bytes()
+
+
+def test_a_finished_run_without_its_optimiser_goes_on_from_its_last_checkpoint(corpus, tmp_path):
+    run = RunFolder(dragoman.train(*corpus, out=tmp_path, settings=PAPERS, steps=8).path)
+    run.save(dataclasses.replace(run.load(), tensors={}))
+    dragoman.train(*corpus, out=tmp_path, steps=9)
+    before, after = (weights(run.checkpoint(step))["embedding.weight"] for step in (8, 9))
+    assert 0 < np.abs(after - before).max() <= 1.01 * logged(tmp_path, "train")[-1]["learning_rate"]
+
+
+def test_a_rate_that_a_post_norm_model_cannot_bear_is_warned_of_before_the_first_step(
+    corpus, tmp_path, recwarn
+):
+    dragoman.train(*corpus, out=tmp_path / "safe", settings=PAPERS, steps=1)
+    assert not [each for each in recwarn if "rate" in str(each.message)]
+    with pytest.warns(DragomanWarning, match=r"rise to 0\.025.*ignore its source\. A short warm-up"):
+        dragoman.train(*corpus, out=tmp_path / "steep", settings={**PAPERS, "warmup_steps": 100}, steps=1)
+
+
+@pytest.mark.parametrize("is_shuffled", [False, True])
+def test_a_model_that_ignores_its_source_is_found_out(is_shuffled, tmp_path, monkeypatch, recwarn):
+    monkeypatch.setattr("dragoman.training.validation._STEPS_TO_READ_THE_SOURCE", 150)
+    source, target = toy_corpus(tmp_path, pairs=600)
+    if is_shuffled:
+        target.write_text("".join(sorted(target.read_text().splitlines(keepends=True))))
+    settings = {**QUICK, "d_model": 32, "dropout": 0, "held_out": 30, "bleu_sentences": 0}
+    dragoman.train(source, target, out=tmp_path / "run", settings=settings, steps=150)
+    assert sum("ignores its source" in str(each.message) for each in recwarn) == is_shuffled
 
 
 def test_a_newer_or_damaged_state_is_refused(corpus, tmp_path):

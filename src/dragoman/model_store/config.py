@@ -24,6 +24,7 @@ _ADDED_KEYS = {
     "licence": None,
     "language_tokens": (),
     "torch_only": None,
+    "tuned_from": None,
 }
 """What format 1 lacks, with the defaults. A new key goes here, so that no model's fingerprint changes."""
 
@@ -130,6 +131,8 @@ class ModelConfig:
     language_tokens: tuple[LanguageToken, ...] = ()
     """A model that has these translates between any two of them, and `directions` only names the default."""
     torch_only: TorchOnly | None = None
+    tuned_from: str | None = None
+    """The import that this model was fine-tuned from, in the same languages, perhaps by way of others."""
 
     def __post_init__(self) -> None:
         tokens, size = self.tokens, self.architecture.vocab_size
@@ -172,8 +175,9 @@ class ModelConfig:
 
     def to_json(self) -> bytes:
         values = dataclasses.asdict(self)
-        if self.torch_only is None:  # Releases that do not know the key can then still read the folder.
-            del values["torch_only"]
+        for name in ("torch_only", "tuned_from"):  # Releases that lack these can then read most folders.
+            if values[name] is None:
+                del values[name]
         return _json(FORMAT_VERSION, values)
 
     def canonical(self) -> bytes:

@@ -31,7 +31,7 @@ from dragoman.studies.experiment import (
 from dragoman.studies.grid import GridRun, read_grid
 from dragoman.training import run as training
 from dragoman.training.checkpoints import RunFolder
-from dragoman.training.settings import LENGTHS
+from dragoman.training.settings import CHANGEABLE
 
 if TYPE_CHECKING:
     from dragoman.model.transformer import Transformer
@@ -90,10 +90,10 @@ def ablate(
         place = folder / name
         scores = _saved_scores(place)
         _share_corpus(folder / next(each.name for each in runs if each.seed == run.seed), place)
-        _check_length(run, place)
+        fixed = _unchanged_settings(run, place)
         # For a finished run, this only checks that its settings and text are still the same.
         training.train(
-            *train_files, valid=valid_files, out=place, settings=run.settings, device=device, threads=threads,
+            *train_files, valid=valid_files, out=place, settings=fixed, device=device, threads=threads,
             model=models.get(run.row), loss=losses.get(run.row), progress=progress and not scores,
         )  # fmt: skip
         if scores is None or scores.precision != PRECISION:
@@ -145,15 +145,18 @@ def _first_pairs(files: tuple[Path, Path], count: int, folder: Path) -> tuple[Pa
     return source, target
 
 
-def _check_length(run: GridRun, place: Path) -> None:
-    """`train` would lengthen a finished run, whose schedule would then differ from the other rows'."""
-    saved = RunFolder(place).load()
-    if saved is None:
-        return
-    for name in LENGTHS:
-        before, now = saved.fingerprint.settings[f"training.{name}"], getattr(run.recipe.training, name)
-        if before != now:
+def _unchanged_settings(run: GridRun, place: Path) -> Mapping[str, object]:
+    """`train` would take a new length or average, and the run would then differ from the other rows."""
+    saved, settings = RunFolder(place).load(), dict(run.settings)
+    begun = saved.fingerprint.settings if saved else {}
+    if (begun.get("training.final"), settings["training.final"]) == ("average", "average_or_last"):
+        settings["training.final"] = "average"  # The default of the release that began it.
+    for name in CHANGEABLE:
+        now = settings[f"training.{name}"]
+        before = begun.get(f"training.{name}", now)
+        if before != now and name not in ("pass_tokens", "deterministic"):
             raise DragomanError(f"In {place}, {name} was {before} and is {now}. Choose another --out.")
+    return settings
 
 
 def _share_corpus(first: Path, place: Path) -> None:

@@ -83,17 +83,26 @@ class TrainingState:
     """Of the model that the run ended with, once it has."""
     best_by: Literal["auto", "bleu", "chrf"] = "bleu"
     schedule_start: float = 0.0
-    """The share of the run at which the rate's linear schedule begins: above 0 if the run was lengthened."""
+    """The share of the run at which the rate's linear schedule begins: above 0 after a new optimiser."""
+    first_candidate: int = 0
+    """The first step whose weights can become the model. Those of step 0 may be for other languages."""
+
+    @property
+    def has_telling_bleu(self) -> bool:
+        return any((each.bleu or 0) >= _BLEU_THAT_RANKS for each in reversed(self.validations))
 
     def merit(self, validation: Validation) -> tuple[float, float]:
         """By the measure that ranks this run's checkpoints."""
-        too_low = all((each.bleu or 0) < _BLEU_THAT_RANKS for each in reversed(self.validations))
-        by_chrf = self.best_by == "chrf" or (self.best_by == "auto" and too_low)
+        by_chrf = self.best_by == "chrf" or (self.best_by == "auto" and not self.has_telling_bleu)
         return (validation.chrf or 0.0, -validation.perplexity) if by_chrf else validation.merit
 
     @property
+    def candidates(self) -> list[Validation]:
+        return [each for each in self.validations if each.step >= self.first_candidate]
+
+    @property
     def best(self) -> Validation:
-        return max(self.validations, key=self.merit)
+        return max(self.candidates, key=self.merit)
 
     @property
     def before(self) -> Validation | None:
@@ -102,7 +111,7 @@ class TrainingState:
 
     @property
     def validations_since_best(self) -> int:
-        return len(self.validations) - 1 - self.validations.index(self.best) if self.validations else 0
+        return len(self.candidates) - 1 - self.candidates.index(self.best) if self.candidates else 0
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,10 @@
 """A run from its start or last save to the finished model: step, validate, save, and choose the weights."""
 
-import dataclasses
 import os
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
+from functools import cache, partial
 
 import numpy as np
 import torch
@@ -16,14 +16,22 @@ from dragoman.model.transformer import Transformer
 from dragoman.model_store.folder import CONFIG, WEIGHTS, ModelFolder, Weights
 from dragoman.model_store.tensors import write_tensors
 from dragoman.torch_runtime.storage import build, check_fit, load_weights
-from dragoman.training.checkpoints import RunFolder, SavedRun, TrainingState, Validation, blend, mean_weights
+from dragoman.training.checkpoints import (
+    RunFingerprint,
+    RunFolder,
+    SavedRun,
+    TrainingState,
+    Validation,
+    blend,
+    mean_weights,
+)
 from dragoman.training.code import Code
 from dragoman.training.dataset import flop_counter
 from dragoman.training.loss import LossFunction
 from dragoman.training.optimiser import learning_rate
 from dragoman.training.precision import tuned_process
 from dragoman.training.reporting import Display, Reporter
-from dragoman.training.settings import Overrides
+from dragoman.training.settings import LENGTHS, Overrides
 from dragoman.training.setup import RunSetup, set_up_run
 from dragoman.training.shortlists import write_shortlists
 from dragoman.training.trainer import Trainer, has_embedding
@@ -55,14 +63,18 @@ def start_or_resume(
     ):
         workers.by_leader(lambda: stack.enter_context(folder.held()))
         display = Display(progress and workers.leads)
-        saved = folder.load()
+        saved = _load_from_leader(folder, workers)
         setup = set_up_run(overrides, folder, saved, workers, display.say, code.model is not Transformer)
         model = _first_model(setup, code)
         setup = code.recorded_in(setup, model, saved)
         if saved:
             display.say(f"{folder.path}: resuming from step {saved.state.step}")
-            is_written = all((folder.path / name).exists() for name in (CONFIG, WEIGHTS))
-            if saved.state.final and is_written and not setup.lengthened:
+            for change in setup.changes.values():
+                display.say(f"Changed: {change}.")
+            is_written = workers.by_leader(
+                lambda: all((folder.path / name).exists() for name in (CONFIG, WEIGHTS))
+            )
+            if saved.state.final and is_written and not setup.changes:
                 display.say(f"The run is already complete: {saved.state.final}. A greater length trains on.")
                 return saved.state
         if workers.device.type == "cuda" and setup.settings.deterministic:
@@ -73,6 +85,26 @@ def start_or_resume(
             if loop.run(stop):
                 return workers.by_leader(lambda: loop.finish(threads))
         raise KeyboardInterrupt  # Another worker had the signal.
+
+
+def _load_from_leader(folder: RunFolder, workers: Workers) -> SavedRun | None:
+    """Only the leader writes the run, and the others may not share its disk."""
+    load = cache(folder.load)
+
+    def outline() -> tuple[RunFingerprint, TrainingState, list[str]] | None:
+        saved = load()
+        return (saved.fingerprint, saved.state, list(saved.tensors)) if saved else None
+
+    def tensor(name: str) -> np.ndarray:
+        saved = load()
+        assert saved
+        return saved.tensors[name]
+
+    found = workers.by_leader(outline)
+    if found is None:
+        return None
+    fingerprint, state, names = found
+    return SavedRun(fingerprint, state, {name: workers.by_leader(partial(tensor, name)) for name in names})
 
 
 class Loop:
@@ -88,11 +120,12 @@ class Loop:
     ) -> None:
         self._setup, self._settings, self._workers, self._display = setup, setup.settings, workers, display
         self.state = saved.state if saved else TrainingState(best_by=setup.settings.best_by)
-        if setup.lengthened:
-            final = ModelFolder.open(setup.folder.path).weights()
-            load_weights(
-                model, blend(setup.adapted, final, 1 / setup.settings.blend)
-            )  # As they were trained.
+        self.state.first_candidate = 0 if setup.adapted else 1
+        has_lost_optimiser = (
+            saved is not None and not saved.tensors
+        )  # Earlier releases dropped it at the end.
+        if has_lost_optimiser:
+            load_weights(model, workers.by_leader(self._last_weights))
         self._trainer = Trainer(
             model, setup.config.tokens, setup.settings, workers, setup.init is not None, loss
         )
@@ -102,18 +135,34 @@ class Loop:
         self._validator = Validator(setup)
         self._batches = self._epoch()
         self._save_every, self._saved_at = save_every, time.monotonic()
+        if setup.changes:
+            self._take_changes(has_lost_optimiser)
         self._reporter = Reporter(setup, self.state, display, recording=workers.leads)
         self._reporter.start(self._trainer, workers.count, len(self._batches))
-        if setup.lengthened:
-            self._reopen()
 
-    def _reopen(self) -> None:
-        """Go on from the final model, with a new optimiser and the linear schedule over the added length."""
-        state = self.state
-        final = dataclasses.replace(state.final or state.best, step=state.step)
-        state.validations, state.final = (*state.validations[:-1], final), None
-        state.progress = state.validated_progress = state.schedule_start = self._progress()
-        self._workers.by_leader(self._checkpoint)
+    def _last_weights(self) -> dict[str, np.ndarray]:
+        """As they were trained."""
+        folder, share = self._setup.folder, 1 / self._settings.blend
+        last = folder.checkpoint(self.state.step)
+        return blend(
+            self._setup.adapted, Weights(last if last.exists() else folder.path / WEIGHTS, None), share
+        )
+
+    def _take_changes(self, has_lost_optimiser: bool) -> None:
+        """From here on, the run is as if it had always had the new settings."""
+        state, every = self.state, self._settings.validate_every
+        state.final = None
+        if not any(f"training.{name}" in self._setup.changes for name in LENGTHS):
+            return
+        was_at_end = state.progress >= 1
+        state.progress = state.validated_progress = self._progress()
+        if state.progress >= 1:
+            return
+        state.schedule_start = state.progress if has_lost_optimiser else 0.0  # A new one needs a warm-up.
+        # The old end of a linear schedule stays a candidate: its rate had fallen, so it may well be the best.
+        is_extra = was_at_end and every and state.step % every and self._settings.schedule == "inverse_sqrt"
+        if is_extra:
+            state.validations = tuple(each for each in state.validations if each.step != state.step)
 
     def run(self, stop: StopRequest) -> bool:
         """Train to the end, or until any worker is asked to stop. Returns whether the end was reached."""
@@ -131,18 +180,21 @@ class Loop:
                 self._save()
 
     def finish(self, threads: int | None) -> TrainingState:
-        """Write the average of the last checkpoints as the model, or the best one if that is wanted."""
+        """Write the average of the last checkpoints as the model, or a single one that is better."""
         state, folder = self.state, self._setup.folder
-        last = [each for each in state.validations if each.step][-self._settings.average :]
+        if not folder.checkpoint(state.step).exists():  # Someone has cleared out a finished run.
+            write_tensors(folder.checkpoint(state.step), self._blended())
+        kept = [each for each in state.validations if each.step and folder.checkpoint(each.step).exists()]
+        last = kept[-self._settings.average :]
         weights = mean_weights([folder.checkpoint(each.step) for each in last])
         final, origin = last[-1], f"the checkpoint of step {state.step}"
         if len(last) > 1:
-            load_weights(self._trainer.model, weights)
-            final, _ = self._validator(self._trainer, state.step)
+            with self._having(weights):
+                final, _ = self._validator(self._trainer, state.step)
             origin = f"the average of the last {len(last)} checkpoints"
-        is_worse = state.before is not None and state.merit(state.before) > state.merit(final)
-        if (self._settings.final == "best" or is_worse) and state.merit(state.best) > state.merit(final):
-            final, origin = state.best, f"the checkpoint of step {state.best.step}"
+        single = self._better_than(final, last[-1])
+        if single and folder.checkpoint(single.step).exists():
+            final, origin = single, f"the checkpoint of step {single.step}"
             weights = dict(Weights(folder.checkpoint(final.step), None))
         model = self._write_model(weights)
         self._reporter.finished(final, origin)
@@ -153,9 +205,20 @@ class Loop:
         else:
             write_shortlists(model, self._setup, threads)
         state.final = final
-        # The optimiser's state, twice the model's size, has no further use.
-        folder.save(SavedRun(self._setup.fingerprint, state, {}))
+        self._save()  # With the optimiser's state, so that a greater length can go on from here.
         return state
+
+    def _better_than(self, average: Validation, last: Validation) -> Validation | None:
+        state = self.state
+        given = state.before if self._setup.adapted else None
+        is_harmed = given is not None and state.merit(given) > state.merit(average)
+        if self._settings.final == "best" or is_harmed:
+            return state.best if state.merit(state.best) > state.merit(average) else None
+        if self._settings.final == "average":
+            return None
+        # While a run still improves fast, its earlier checkpoints only hold the average back.
+        has_lower_bleu = state.has_telling_bleu and (last.bleu or 0) < (average.bleu or 0)
+        return last if last.perplexity < average.perplexity and not has_lower_bleu else None
 
     def close(self) -> None:
         self._reporter.close()
@@ -205,7 +268,7 @@ class Loop:
         if state.progress >= 1:
             return True
         if every:
-            return state.step - last >= every
+            return state.step % every == 0
         new_part = int(state.progress * _VALIDATIONS) > int(state.validated_progress * _VALIDATIONS)
         return new_part and state.step - last >= _FEWEST_STEPS_BETWEEN
 
@@ -223,12 +286,17 @@ class Loop:
         self._workers.by_leader(self._checkpoint)
 
     def _score(self) -> Validation:
-        trained = {name: array.copy() for name, array in self._trainer.weights().items()}
-        load_weights(self._trainer.model, self._blended())
-        validation, samples = self._validator(self._trainer, self.state.step)
-        load_weights(self._trainer.model, trained)
+        with self._having(self._blended()):
+            validation, samples = self._validator(self._trainer, self.state.step)
         self._reporter.validated(validation, samples)
         return validation
+
+    @contextmanager
+    def _having(self, weights: Mapping[str, np.ndarray]) -> Iterator[None]:
+        trained = {name: array.copy() for name, array in self._trainer.weights().items()}
+        load_weights(self._trainer.model, weights)
+        yield
+        load_weights(self._trainer.model, trained)
 
     def _blended(self) -> dict[str, np.ndarray]:
         """The weights that are validated and kept."""
@@ -239,6 +307,8 @@ class Loop:
         state, setup, weights = self.state, self._setup, self._blended()
         write_tensors(setup.folder.checkpoint(state.step), weights)
         self._save()
+        if not state.candidates:
+            return
         if state.best.step == state.step:  # The folder is a usable model long before the end.
             self._write_model(weights)
         kept = (state.best, *state.validations[-self._settings.average :])
@@ -260,7 +330,7 @@ class Loop:
 
 
 def _advice(state: TrainingState, final: Validation) -> str | None:
-    lowest, last = min(state.validations, key=lambda each: each.perplexity), state.validations[-1]
+    lowest, last = min(state.candidates, key=lambda each: each.perplexity), state.validations[-1]
     if final.step == 0:
         return (
             "Training did not beat the model that it started from, so that one is kept. "

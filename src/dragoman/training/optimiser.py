@@ -12,10 +12,13 @@ _MOMENTUM = 0.95
 _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 
 
+def peak_rate(settings: TrainingSettings, d_model: int) -> float:
+    return settings.learning_rate or (d_model * settings.warmup_steps) ** -0.5
+
+
 def learning_rate(settings: TrainingSettings, d_model: int, step: int, progress: float) -> float:
     """The rate for `step`, counted from 1, which lies at the share `progress` of the run."""
-    warmup = settings.warmup_steps
-    peak = settings.learning_rate or (d_model * warmup) ** -0.5
+    warmup, peak = settings.warmup_steps, peak_rate(settings, d_model)
     if settings.schedule == "inverse_sqrt":
         # With the default peak, this is equation 3: d_model^-0.5 · min(step^-0.5, step · warmup^-1.5).
         return peak * min(step / warmup, (warmup / step) ** 0.5)

@@ -132,6 +132,7 @@ class Reporter:
                 "device": str(precision.device),
                 "precision": dtype,
                 "workers": workers,
+                "changes": list(self._setup.changes.values()),
                 "settings": {**self._setup.fingerprint.settings, "model.vocab_size": architecture.vocab_size},
             },
         )

@@ -20,6 +20,10 @@ from dragoman.model_store.config import ModelConfig, SearchDefaults
 from dragoman.schema import from_mapping, suggest
 
 LENGTHS = ("steps", "epochs", "minutes")
+CHANGEABLE = (*LENGTHS, "validate_every", "average", "final", "patience", "pass_tokens", "deterministic")
+"""What a run may resume with other values of. None of them changes what its steps so far have meant."""
+FOR_ADAPTING = {"blend": 1.0, "output_temperature": 1.0, "tailr": 0.0}
+"""The settings that hold a model to what it knew, at the values that do nothing."""
 _EMBEDDINGS = ("embedding", "source_embedding", "output", "output_bias")
 _DROPOUTS = ("dropout", "attention_dropout", "word_dropout", "subword_dropout")
 _SHARES = (*_DROPOUTS, "copying", "label_smoothing", "tailr", "beta1", "beta2", "warmup_share")
@@ -100,8 +104,8 @@ class TrainingSettings:
     """Stop after this many validations in a row that do not beat the best."""
     average: int = 5
     """How many of the last checkpoints are averaged."""
-    final: Literal["average", "best"] = "average"
-    """`best` takes the best single checkpoint in the average's place, if it validates better."""
+    final: Literal["average", "average_or_last", "best"] = "average_or_last"
+    """The last checkpoint, or the `best` of all, takes the average's place if it validates better."""
 
     precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
     """Of matrix products. `auto` is the fastest that the device has in hardware."""
@@ -263,6 +267,9 @@ STUDENT_TUNING: Sections = {
     }
 }
 
+# Nothing of the old language is worth guarding, and there is far more to learn.
+NEW_DIRECTION: Sections = {"training": {**FINE_TUNING["training"], "epochs": 8}}
+
 FEW_PAIRS = 20_000
 _BYTES = 256
 
@@ -353,13 +360,13 @@ class Overrides:
         init: ModelConfig | None,
         begun: Mapping[str, object] | None = None,
         small: SmallCorpus | None = None,
+        is_new_direction: bool = False,
     ) -> Recipe:
         """These overrides on top of a preset. A model to start from brings its own shape and search.
 
         The settings that a run has `begun` with take the preset's place, which a later release may tune.
         """
-        tuning = STUDENT_TUNING if init and init.architecture.ssru else FINE_TUNING
-        defaults = dict(PRESETS[preset] if preset else tuning)
+        defaults = dict(PRESETS[preset] if preset else _tuning(init, is_new_direction))
         if small:
             defaults["corpus"] = {"vocab_size": vocabulary_for(small)}
             defaults["training"] = defaults["training"] | dropouts_for(small)
@@ -383,7 +390,25 @@ class Overrides:
             section, key = name.split(".")
             sections.setdefault(section, {})[key] = value
         recipe = from_mapping(Recipe, sections)
+        if begun is None and (is_new_direction or not init):
+            for name, neutral in FOR_ADAPTING.items():
+                if getattr(recipe.training, name) != neutral:
+                    raise DragomanError(
+                        f"'training.{name}' is for adapting a model (--init) that already translates these "
+                        "languages, and this run has none. Leave it out."
+                    )
         return dataclasses.replace(recipe, model=init.architecture) if init else recipe
+
+
+def _tuning(init: ModelConfig | None, is_new_direction: bool) -> Sections:
+    """Every import with an SSRU is a distilled student of Marian's. One that was trained here is not."""
+    if is_new_direction:
+        return NEW_DIRECTION
+    if not (init and init.architecture.ssru and (init.imported_from or init.tuned_from)):
+        return FINE_TUNING
+    if init.imported_from:
+        return STUDENT_TUNING
+    return {"training": {**STUDENT_TUNING["training"], "output_temperature": 1.0}}  # That was done once.
 
 
 def _merge(*layers: dict[str, object]) -> dict[str, object]:

@@ -4,12 +4,13 @@ import dataclasses
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
+from dragoman.architecture import Architecture
 from dragoman.corpus.cleaning import CorpusSettings
 from dragoman.corpus.directions import direction_name
 from dragoman.corpus.pieces import target_tags
-from dragoman.corpus.prepare import prepare
+from dragoman.corpus.prepare import is_prepared, prepare
 from dragoman.corpus.survey import fewer_than, text_megabytes
-from dragoman.corpus.tokenised import MANIFEST, PreparedCorpus
+from dragoman.corpus.tokenised import PreparedCorpus
 from dragoman.errors import DragomanError, warn
 from dragoman.files.tables import Languages
 from dragoman.languages.codes import language_fit, language_name, normalise_language
@@ -21,8 +22,11 @@ from dragoman.model_store.locate import locate
 from dragoman.paths import file_digest
 from dragoman.training.checkpoints import RunFingerprint, RunFolder, SavedRun
 from dragoman.training.dataset import Dataset
+from dragoman.training.optimiser import peak_rate
 from dragoman.training.settings import (
+    CHANGEABLE,
     FEW_PAIRS,
+    FOR_ADAPTING,
     LENGTHS,
     Overrides,
     Recipe,
@@ -34,7 +38,7 @@ from dragoman.training.workers import Workers
 
 _USUAL_EPOCHS = 20
 _FEWEST_STEPS, _MOST_STEPS = 500, 100_000
-_LENGTH_NAMES = tuple(f"training.{name}" for name in LENGTHS)
+_SHORTEST_SAFE_WARMUP = 400  # At width 128, the paper's schedule learns with 800 steps, and fails with 100.
 _LONGEST_TAG = 32  # In tokens, for both a language's and the synthetic one, spelt in bytes.
 _DETECTED_PAIRS = 50
 
@@ -49,8 +53,8 @@ class RunSetup:
     init: ModelFolder | None
     adapted: ModelFolder | None
     """The model to start from, if it already translates in all of the run's directions."""
-    lengthened: bool
-    """The run was complete, and is to go on to a new length."""
+    changes: dict[str, str]
+    """For each setting that the run resumes with another value of, that change in words."""
 
 
 def set_up_run(
@@ -79,32 +83,40 @@ def set_up_run(
     if not has_own_class:  # A mistake is found before the corpus is prepared.
         frozen_tensors(recipe.training.freeze, recipe.model.tensor_shapes())
     described = _describe(recipe, init)
-    lengthened = saved is not None and _is_lengthened(saved, recipe.training)
     if saved:
-        _check_unchanged(saved, described, folder, lengthened)
+        _accepted_changes(saved, described, folder)
 
     # Release 0.1 trained all corpora in one direction, and so do the runs that it began.
     one_direction = saved is not None and "directions" not in saved.fingerprint.settings
     synthetic = [number for number, spec in enumerate(inputs.train) if spec.synthetic]
     may_tag = bool(synthetic) or (len(inputs.train) > 1 and not one_direction)
 
-    def prepare_corpus() -> None:
-        prepare(
+    def prepare_corpus(expected: str | None) -> PreparedCorpus:
+        return prepare(
             inputs.train, inputs.valid, _within_reach(recipe, init, may_tag), folder.corpus,
             recipe.training.seed, languages=(source, target), vocabulary=init, announce=announce,
-            expected=saved.fingerprint.corpus if saved else None,
+            expected=expected,
         )  # fmt: skip
 
-    workers.by_leader(prepare_corpus)
-    if not (folder.corpus / MANIFEST).exists():
-        raise DragomanError(
-            f"This machine cannot see {folder.corpus}. Put --out on a file system that all share."
-        )
-    corpus = PreparedCorpus(folder.corpus)
+    prepared = workers.by_leader(
+        lambda: prepare_corpus(saved.fingerprint.corpus if saved else None).fingerprint
+    )
+    # A machine that does not share the leader's disk makes the same corpus for itself.
+    corpus = (
+        PreparedCorpus(folder.corpus) if is_prepared(folder.corpus, prepared) else prepare_corpus(prepared)
+    )
     announce(corpus.report)
     languages = [corpus.languages if one_direction else each for each in corpus.directions]
     directions = _directions(languages, init)
+    adapted = init if all(_known_direction(init, each) for each in directions) else None
+    if init and not adapted:
+        recipe = overrides.recipe(preset, init.config, begun, is_new_direction=True)
+        described = _describe(recipe, init)
     config = _model_config(recipe, corpus, list(directions.values()), init)
+    if adapted:
+        config = dataclasses.replace(
+            config, tuned_from=adapted.config.imported_from or adapted.config.tuned_from
+        )
     names = ", ".join(direction_name((each.source, each.target)) for each in directions.values())
     announce(f"Direction{'s' * (len(directions) > 1)}: {names}.")
     described |= {
@@ -114,16 +126,16 @@ def set_up_run(
         "synthetic": synthetic,
     }
     dataset = Dataset(corpus, config, recipe.training, [directions[each] for each in languages], synthetic)
-    if saved:
-        _check_unchanged(saved, described, folder, lengthened)
-    elif workers.leads:
+    changes = _accepted_changes(saved, described, folder) if saved else {}
+    if not saved and workers.leads:
         _check_sides(dataset)
     fingerprint = RunFingerprint(preset, described, corpus.fingerprint)
     settings = _with_length(recipe.training, dataset)
-    adapted = init if init and {*dataset.directions} <= {*init.config.directions} else None
-    if adapted is None:
-        settings = dataclasses.replace(settings, blend=1.0, output_temperature=1.0, tailr=0.0)
-    return RunSetup(folder, fingerprint, settings, config, dataset, init, adapted, lengthened)
+    if adapted is None:  # A run that an earlier release began may have them.
+        settings = dataclasses.replace(settings, **FOR_ADAPTING)  # type: ignore[arg-type]
+    if workers.leads and not (saved and saved.state.final):
+        _check_rate(settings, config.architecture)
+    return RunSetup(folder, fingerprint, settings, config, dataset, init, adapted, changes)
 
 
 def _describe(recipe: Recipe, init: ModelFolder | None) -> dict[str, object]:
@@ -141,28 +153,43 @@ def _shown(value: object) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
-def _is_lengthened(saved: SavedRun, settings: TrainingSettings) -> bool:
-    state = saved.state
-    done = {"steps": state.step, "epochs": state.epoch, "minutes": state.seconds / 60}
-    return state.final is not None and any(
-        length > done[name] and length != saved.fingerprint.settings[f"training.{name}"]
-        for name in LENGTHS
-        if (length := getattr(settings, name))
-    )
-
-
-def _check_unchanged(saved: SavedRun, now: dict[str, object], folder: RunFolder, lengthened: bool) -> None:
+def _accepted_changes(saved: SavedRun, now: dict[str, object], folder: RunFolder) -> dict[str, str]:
+    """Raises if there are others."""
     # A setting that the saved run lacks came with a later release, whose default does what was done before.
     before = _describe(Recipe(), None) | {"synthetic": []} | saved.fingerprint.settings
-    changes = [
-        f"{name} was {_shown(before[name])} and is {_shown(now[name])}"
+    changes = {
+        name: f"{name} was {_shown(before[name])} and is {_shown(now[name])}"
         for name in now
-        if before.get(name, now[name]) != now[name] and not (lengthened and name in _LENGTH_NAMES)
-    ]
-    if changes:
+        if before.get(name, now[name]) != now[name]
+    }
+    if refused := [
+        text for name, text in changes.items() if name.removeprefix("training.") not in CHANGEABLE
+    ]:
         raise DragomanError(
-            f"The settings have changed since the run in {folder.path} began: {'; '.join(changes[:4])}. "
+            f"The settings have changed since the run in {folder.path} began: {'; '.join(refused[:4])}. "
             "Restore them to resume. Or choose another --out, with --init to go on from this run's model."
+        )
+    state = saved.state
+    done = {"steps": state.step, "epochs": state.epoch + bool(state.batch), "minutes": state.seconds / 60}
+    for unit in LENGTHS:
+        name = f"training.{unit}"
+        if name in changes and isinstance(length := now[name], int | float) and length < done[unit]:
+            raise DragomanError(
+                f"The run in {folder.path} is past that length already: {changes[name]}. It counts from the "
+                "start of the run. Give a greater one, or choose another --out."
+            )
+    return changes
+
+
+def _check_rate(settings: TrainingSettings, architecture: Architecture) -> None:
+    """Post-norm layers under Adam bear a rate that falls with their width, as the paper's does."""
+    highest = (architecture.d_model * _SHORTEST_SAFE_WARMUP) ** -0.5
+    peak = peak_rate(settings, architecture.d_model)
+    if architecture.norm_place == "post" and settings.optimiser == "adam" and peak > highest:
+        cause = "" if settings.learning_rate else "A short warm-up raises the peak of the paper's schedule. "
+        warn(
+            f"The learning rate will rise to {peak:.2g}, where a post-norm model of this width often learns "
+            f"to ignore its source. {cause}Set learning_rate={highest / 2:.1g}, or norm_place=pre."
         )
 
 
@@ -216,6 +243,7 @@ def _model_config(
         search=recipe.search,
         imported_from=None,
         torch_only=None,
+        tuned_from=None,
     )
 
 

@@ -4,6 +4,7 @@ import os
 import signal
 import threading
 import time
+import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ from dragoman.torch_runtime.devices import find_device
 T = TypeVar("T")
 
 _PATIENCE = timedelta(hours=6)  # The others wait this long while the leader prepares a large corpus.
+_SECONDS_BETWEEN_ANSWERS = 0.01
 _ECHO_SECONDS = 1.0  # Supervisors signal both a process and its group. That is one request, not two.
 
 
@@ -71,8 +73,13 @@ def process_group(device_name: str | None) -> Iterator[Workers]:
     if device.type == "cuda":
         device = find_device(f"cuda:{os.environ.get('LOCAL_RANK', '0')}")
         torch.cuda.set_device(device)
+    store, rank, count = next(distributed.rendezvous("env://", timeout=_PATIENCE))
     distributed.init_process_group(
-        "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo", timeout=_PATIENCE
+        "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo",
+        store=distributed.PrefixStore(_new_prefix(store, rank, count), store),
+        rank=rank,
+        world_size=count,
+        timeout=_PATIENCE,
     )
     in_step = False
     try:
@@ -90,6 +97,25 @@ def process_group(device_name: str | None) -> Iterator[Workers]:
         # report and exit instead, so that torchrun stops the rest.
         if in_step or device.type != "cuda":
             distributed.destroy_process_group()
+
+
+def _new_prefix(store: distributed.Store, rank: int, count: int) -> str:
+    """After a restart, torchrun's store still holds the dead workers' addresses, under the same keys.
+
+    Machines count restarts differently, so the leader makes up a prefix. It answers each worker under a key
+    that the worker has made up, where no earlier answer can lie.
+    """
+    own = uuid.uuid4().hex
+    if rank:
+        store.set(f"asking/{rank}", own)
+        prefix = store.get(own).decode()
+        store.set(f"{prefix}/joined/{rank}", "")
+        return prefix
+    for other in range(1, count):
+        while not store.check([f"{own}/joined/{other}"]):
+            store.set(store.get(f"asking/{other}").decode(), own)
+            time.sleep(_SECONDS_BETWEEN_ANSWERS)
+    return own
 
 
 @dataclass
