@@ -390,13 +390,6 @@ class Overrides:
             section, key = name.split(".")
             sections.setdefault(section, {})[key] = value
         recipe = from_mapping(Recipe, sections)
-        if begun is None and (is_new_direction or not init):
-            for name, neutral in FOR_ADAPTING.items():
-                if getattr(recipe.training, name) != neutral:
-                    raise DragomanError(
-                        f"'training.{name}' is for adapting a model (--init) that already translates these "
-                        "languages, and this run has none. Leave it out."
-                    )
         return dataclasses.replace(recipe, model=init.architecture) if init else recipe
 
 

@@ -82,6 +82,8 @@ def set_up_run(
     recipe = overrides.recipe(preset, init.config if init else None, begun, small)
     if not has_own_class:  # A mistake is found before the corpus is prepared.
         frozen_tensors(recipe.training.freeze, recipe.model.tensor_shapes())
+    if not (init or saved):
+        _refuse_adapting(recipe.training)
     described = _describe(recipe, init)
     if saved:
         _accepted_changes(saved, described, folder)
@@ -111,6 +113,8 @@ def set_up_run(
     adapted = init if all(_known_direction(init, each) for each in directions) else None
     if init and not adapted:
         recipe = overrides.recipe(preset, init.config, begun, is_new_direction=True)
+        if not saved:
+            _refuse_adapting(recipe.training)
         described = _describe(recipe, init)
     config = _model_config(recipe, corpus, list(directions.values()), init)
     if adapted:
@@ -179,6 +183,15 @@ def _accepted_changes(saved: SavedRun, now: dict[str, object], folder: RunFolder
                 "start of the run. Give a greater one, or choose another --out."
             )
     return changes
+
+
+def _refuse_adapting(settings: TrainingSettings) -> None:
+    for name, neutral in FOR_ADAPTING.items():
+        if getattr(settings, name) != neutral:
+            raise DragomanError(
+                f"'training.{name}' is for adapting a model (--init) that already translates these "
+                "languages, and this run has none. Leave it out."
+            )
 
 
 def _check_rate(settings: TrainingSettings, architecture: Architecture) -> None:
