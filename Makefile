@@ -1,5 +1,10 @@
 PYTHON ?= python3
 DEVICE ?= cuda
+DATA ?= data
+OUT ?= runs/paper-gpu
+BUNDLE_PYTHON ?= 3.12
+# What a machine that is set up for PyTorch and Transformers usually lacks.
+BUNDLE_WHEELS := babel chardet langcodes platformdirs py3langid pyicumessageformat sacremoses sentencex webencodings
 ENGINE := pyproject.toml CMakeLists.txt $(wildcard native/*.* native/kernels/*.*)
 PACKAGE := $(ENGINE) $(shell find src -type f -not -name '*.pyc')
 SENTENCES := "Where is the nearest station?" "Hi {name}, your order has shipped." "We sold 48,305,112 copies."
@@ -9,7 +14,7 @@ NATIVE_TESTS := $(addprefix tests/decoding/test_,native_backend.py engine.py who
 # pip compiles nothing ahead, so what the tests import must be kept once it is compiled.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo data docs command-line test test-quick lint sanitize test-gpu test-neon test-install
+.PHONY: demo data docs command-line test test-quick lint sanitize test-gpu test-neon test-install paper-gpu paper-gpu-bundle
 
 demo: .venv-demo/installed
 	@printf '%s\n' $(SENTENCES) ''
@@ -32,6 +37,29 @@ test-quick: .venv/installed
 
 test-gpu: .venv/installed
 	.venv/bin/python benchmarks/device_check.py --device $(DEVICE)
+
+PAPER_GPU = benchmarks/paper_gpu.py --data "$(DATA)" --out "$(OUT)" --device $(DEVICE) \
+	$(if $(PARTS),--parts $(PARTS)) $(if $(TOY),--toy)
+
+# A bundle brings its own wheels, for a machine that can install nothing else.
+ifneq ($(wildcard $(DATA)/wheels),)
+paper-gpu: .venv-offline/installed
+	PYTHONPATH="$(CURDIR)/.venv-offline" $(PYTHON) $(PAPER_GPU)
+else
+paper-gpu: .venv/installed
+	.venv/bin/python $(PAPER_GPU)
+endif
+
+paper-gpu-bundle:
+	$(PYTHON) benchmarks/paper_gpu.py --pack --data "$(DATA)" --out paper-gpu-bundle
+	rm -rf paper-gpu-bundle/wheels
+	$(PYTHON) -m pip download --quiet --no-deps --only-binary :all: -c constraints-dev.txt -d paper-gpu-bundle/wheels \
+		--python-version $(BUNDLE_PYTHON) --platform manylinux_2_28_x86_64 --platform manylinux2014_x86_64 $(BUNDLE_WHEELS)
+
+.venv-offline/installed: $(PACKAGE)
+	$(PYTHON) -m pip install --quiet --no-index --no-deps --no-build-isolation --upgrade --target .venv-offline \
+		. "$(DATA)"/wheels/*.whl
+	touch $@
 
 lint: .venv/installed
 	.venv/bin/ruff check .

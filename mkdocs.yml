@@ -54,6 +54,7 @@ nav:
       - engine.md
       - paper.md
       - experiments.md
+      - paper-gpu.md
       - parsing.md
   - Results:
       - results.md

@@ -18,14 +18,12 @@ import torch
 from chosen_model import ChosenModel
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
-PEER_BATCH = 16
-
 Translate = Callable[[list[str]], list[str]]
 
 
 def ours(chosen: ChosenModel, arguments: argparse.Namespace) -> Translate:
     translator = chosen.translator(backend="torch", device=arguments.device, precision=arguments.precision)
-    return lambda lines: translator.translate(lines, beam=arguments.beam)
+    return lambda lines: translator.translate(lines, beam=arguments.beam, raw=arguments.raw)
 
 
 def peer(chosen: ChosenModel, arguments: argparse.Namespace) -> Translate:
@@ -37,8 +35,8 @@ def peer(chosen: ChosenModel, arguments: argparse.Namespace) -> Translate:
     def translate(lines: list[str]) -> list[str]:
         order = sorted(lines, key=lambda line: len(tokenizer.tokenize(line)))
         found = {}
-        for start in range(0, len(order), PEER_BATCH):
-            batch = order[start : start + PEER_BATCH]
+        for start in range(0, len(order), arguments.peer_batch):
+            batch = order[start : start + arguments.peer_batch]
             inputs = tokenizer([prompt + line for line in batch], padding=True, return_tensors="pt")
             outputs = model.generate(
                 **inputs.to(arguments.device),
@@ -60,6 +58,8 @@ def main() -> None:
     parser.add_argument("--beam", type=int, default=4)
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--precision", choices=("float32", "bfloat16"), default="float32")
+    parser.add_argument("--peer-batch", type=int, default=16, help="in sentences; a GPU wants more")
+    parser.add_argument("--raw", action="store_true", help="without text handling, as the peer translates")
     parser.add_argument("--alone", action="store_true", help="leave out the peer")
     arguments = parser.parse_args()
     lines = harness.read_lines(arguments.source, arguments.lines)

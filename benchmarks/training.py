@@ -44,6 +44,7 @@ class Run:
     shape: Shape
     precision: str
     threads: int
+    device: str = "cpu"
 
     def vocabulary(self) -> sentencepiece.SentencePieceProcessor:
         """The one that Dragoman's run learned."""
@@ -67,12 +68,15 @@ def dragoman_speed(run: Run) -> float:
         "heads": shape.heads,
         "vocab_size": shape.pieces - 1,
         "batch_tokens": shape.batch_tokens,
+        # As the peers do, it takes a batch in one pass, and lets a GPU add in any order.
+        "pass_tokens": shape.batch_tokens,
+        "deterministic": False,
         "dropout": DROPOUT,
         "precision": run.precision,
         "bleu_sentences": 0,
         "held_out": 10,
     }
-    options = {"preset": "base", "steps": 2 * TIMED, "device": "cpu", "progress": False}
+    options = {"preset": "base", "steps": 2 * TIMED, "device": run.device, "progress": False}
     dragoman.train(run.source, run.target, out=run.out, settings=settings, threads=run.threads, **options)
     records = map(json.loads, (run.out / "log.jsonl").read_text().splitlines())
     return [record for record in records if record["event"] == "train"][-1]["tokens_per_second"]
@@ -116,17 +120,17 @@ def marian_speed(run: Run) -> float:
         eos_token_id=0,
         use_cache=False,
     )
-    model = MarianMTModel(config).train()
+    model = MarianMTModel(config).to(run.device).train()
     optimiser = torch.optim.Adam(model.parameters(), 1e-4, betas=(0.9, 0.98), eps=1e-9, fused=True)
     timings = []
     for batch in batches_of(run.pairs(), shape.batch_tokens):
         start = time.perf_counter()
         source, target = (
-            pad_sequence([torch.tensor([*ids, 0]) for ids in side], True, pad)
+            pad_sequence([torch.tensor([*ids, 0]) for ids in side], True, pad).to(run.device)
             for side in zip(*batch, strict=True)
         )
         shifted = torch.nn.functional.pad(target[:, :-1], (1, 0), value=pad)
-        with torch.autocast("cpu", torch.bfloat16, enabled=run.precision == "bfloat16"):
+        with torch.autocast(model.device.type, torch.bfloat16, enabled=run.precision == "bfloat16"):
             logits = model(source, attention_mask=source != pad, decoder_input_ids=shifted).logits
             loss = torch.nn.functional.cross_entropy(
                 logits.flatten(0, 1), target.flatten(), ignore_index=pad, label_smoothing=0.1
@@ -134,7 +138,8 @@ def marian_speed(run: Run) -> float:
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()
-        timings.append((int((target != pad).sum()), time.perf_counter() - start))
+        tokens = int((target != pad).sum())  # Reading it waits for a GPU to finish the step.
+        timings.append((tokens, time.perf_counter() - start))
     tokens, seconds = np.sum(timings[WARM_UP:], axis=0)
     return tokens / seconds
 

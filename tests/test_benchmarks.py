@@ -61,7 +61,7 @@ def exportable(tmp_path_factory):
 
 def test_every_benchmark_is_listed_and_run():
     scripts = {path.stem for path in BENCHMARKS.glob("*.py") if "__main__" in path.read_text("utf-8")}
-    scripts.remove("translation_worker")  # translation.py starts it.
+    scripts -= {"translation_worker", "paper_gpu_parts"}  # Another script starts each.
     assert scripts == set(
         re.findall(r"python benchmarks/(\w+)\.py", (BENCHMARKS / "README.md").read_text("utf-8"))
     )
@@ -219,6 +219,31 @@ def test_what_the_checks_win_and_cost(firefox_en_pt, text, tmp_path):
 def test_the_checks_of_make_test_gpu_pass_on_the_cpu():
     output = run("device_check", "--device", "cpu", "--quick")
     assert [line.split()[0] for line in output.splitlines()[1:]] == ["ok"] * 9 + ["speed"] * 5
+
+
+def test_paper_gpu_runs_a_part_from_its_bundle_once(text, tmp_path):
+    (tmp_path / "data/multi30k").mkdir(parents=True)
+    for name in ("train", "val", "test2016"):
+        for side in text:
+            (tmp_path / "data/multi30k" / f"{name}{side.suffix}").write_bytes(side.read_bytes())
+    with pytest.raises(AssertionError, match=r"lacks treebank/craft.train.trees, treebank/craft.dev.trees"):
+        run("paper_gpu", "--data", tmp_path / "data", "--out", tmp_path, "--parts", "multi30k", "parser")
+    run(
+        "paper_gpu",
+        "--pack",
+        "--data",
+        tmp_path / "data",
+        "--out",
+        tmp_path / "bundle",
+        "--parts",
+        "multi30k",
+    )
+    flags = "--out", tmp_path, "--work", tmp_path / "work", "--parts", "multi30k", "--device", "cpu", "--toy"
+    output = run("paper_gpu", "--data", tmp_path / "bundle", *flags)
+    assert list(table(output)) == ["3", "final model"] and "Lower-cased tokenised BLEU" in output
+    report = (tmp_path / "toy/report.md").read_text("utf-8")
+    assert output == f"Running multi30k\n{report}\n" and report.count("Not run.") == 4
+    assert run("paper_gpu", "--data", tmp_path / "absent", *flags) == f"{report}\n"
 
 
 def test_corpus_scale():
