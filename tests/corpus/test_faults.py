@@ -1,6 +1,7 @@
 """Mistakes in naming and aligning corpora."""
 
 import json
+import random
 import warnings
 from pathlib import Path
 
@@ -33,7 +34,8 @@ def prepared(*corpora, valid=None, languages=(None, None)):
 @pytest.mark.parametrize(
     ("name", "language"),
     {
-        "train.hch": "hch", "train.deu.gz": "de", "a.pt-BR.txt": "pt", "a.pt_BR": "pt", "dev.yor_Latn": "yo",
+        "train.hch": "hch", "train.deu.gz": "de", "a.pt-BR.txt": "pt-BR", "a.pt_BR": "pt-BR",
+        "dev.yor_Latn": "yo-Latn", "a.zh-Hant": "zh-Hant",
         "de.txt": "de", "train.src": None, "train.tgt": None, "a.tok": None, "cat.txt": None, "a.en-de": None,
     }.items(),
 )  # fmt: skip
@@ -112,3 +114,78 @@ def test_shifts_are_found_in_real_text(stem):
         moved[1500:, 1] = np.roll(sizes[1500:, 1], shift)
         place, found = find_shift(moved)
         assert found == shift and 1400 <= place <= 1700
+
+
+def write_corpus(name, number):
+    """The toy corpus as two files, a table or a memory, with one word that no other corpus has."""
+    sides = (Path(side).read_text().splitlines() for side in ("english", "german"))
+    pairs = [(f"{a} w{number}", f"{b} v{number}") for a, b in zip(*sides, strict=True)]
+    tag, _, kind = name.partition(".")
+    if kind == "tsv":
+        Path(name).write_text(
+            "".join(f"{a}\t{b}\n" for a, b in [("source" if tag == "target" else "en", tag), *pairs])
+        )
+    elif kind == "tmx":
+        unit = f'<tu><tuv xml:lang="en"><seg>%s</seg></tuv><tuv xml:lang="{tag}"><seg>%s</seg></tuv></tu>'
+        Path(name).write_text(f"<tmx><body>{''.join(unit % pair for pair in pairs)}</body></tmx>")
+    else:
+        for side, suffix in enumerate(("en", tag)):
+            Path(f"c{number}.{suffix}").write_text("".join(f"{pair[side]}\n" for pair in pairs))
+        return f"c{number}.en c{number}.{tag}"
+    return name
+
+
+@pytest.mark.parametrize(
+    ("names", "asked", "targets"),
+    [
+        ("zh-Hans zh-Hant", None, "zh-Hans zh-Hant"),
+        ("zh_CN zh_TW", "zh", "zh-Hans zh-Hant"),
+        ("zh-CN.tsv zh-TW.tsv", None, "zh-Hans zh-Hant"),
+        ("zh-TW.tmx zh.tmx", None, "zh-Hant zh-Hans"),
+        ("sr sr-Latn.tsv", None, "sr-Cyrl sr-Latn"),
+        ("pt-BR.tmx pt-PT", None, "pt-BR pt-PT"),
+        ("pt-BR.tmx pt-PT", "pt", "pt pt"),
+        ("pt pt-BR.tsv", None, "pt pt"),
+        ("zh-Hans zh-CN.tmx", None, "zh zh"),
+        ("zh-Hant target.tsv", None, "zh-Hant zh-Hant"),
+        ("zh zh.tsv", "zh-TW", "zh-Hant zh-Hant"),
+    ],
+)
+def test_scripts_and_regions_are_directions_of_their_own(names, asked, targets):
+    corpora = [write_corpus(name, number) for number, name in enumerate(names.split())]
+    corpus, targets = prepared(*corpora, valid=corpora[1], languages=(None, asked)), targets.split()
+    assert corpus.directions == [("en", target) for target in (*targets, targets[1])]
+    assert (len(corpus.vocabulary.encode(f">>{targets[1]}<<")) == 1) == (targets[0] != targets[1])
+
+
+def test_a_unit_that_lacks_a_script_does_not_give_the_other():
+    unit = '<tu><tuv xml:lang="en"><seg>net</seg></tuv>%s</tu>'
+    hans, hant = (
+        f'<tuv xml:lang="zh-{tag}"><seg>{text}</seg></tuv>' for tag, text in [("CN", "网"), ("TW", "網")]
+    )
+    Path("a.tmx").write_text(f"<tmx>{unit % (hans + hant)}{unit % hans}</tmx>", "utf-8")
+    Path("a.csv").write_text("en,zh-CN,zh-TW\nnet,网,網\nnet,网,\n", "utf-8")
+    for name in ("a.tmx", "a.csv"):
+        assert [pair.target for pair in read_pairs(CorpusSpec(name), ("en", "zh-Hant")).pairs] == ["網", ""]
+
+
+def test_a_joiner_at_the_end_of_a_line_is_part_of_the_spelling():
+    targets = [f"{number} അവന്\u200d" for number in range(30)]
+    Path("a.tsv").write_text("".join(f"he {t[:2]}\t{t}\u200b\n" for t in targets) + "no\t\u200d\n", "utf-8")
+    corpus = prepared("a.tsv")
+    kept = [corpus.vocabulary.decode(corpus.train.target(i).tolist()) for i in range(len(corpus.train))]
+    assert {*kept, *corpus.valid_targets} == {*targets} and corpus.counts[0].empty == 1
+
+
+@pytest.mark.parametrize("vocab_size", [300, 900])
+def test_the_vocabulary_grows_with_the_characters_and_the_pairs_stay(vocab_size):
+    chance = random.Random(0)
+    words = {chr(0x4E00 + i): "".join(chance.choices("abcdefghijklmnop", k=6)) for i in range(700)}
+    lines = [chance.choices(list(words), k=chance.randint(6, 14)) for _ in range(600)]
+    Path("a.tsv").write_text(
+        "".join(f"{' '.join(map(words.get, a))}\t{''.join(a)}\n" for a in lines), "utf-8"
+    )
+    with warnings.catch_warnings(action="error"):
+        corpus = prepare([CorpusSpec("a.tsv")], None, CorpusSettings(vocab_size=vocab_size), Path("out"))
+    assert corpus.counts[0].dropped == 0
+    assert all(len(corpus.vocabulary.encode(character)) <= 2 for character in lines[0])

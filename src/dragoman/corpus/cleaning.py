@@ -1,7 +1,6 @@
 """Decides which pairs are dropped, and counts them. Text stays on disk; memory holds a few numbers a pair."""
 
 import enum
-import functools
 import hashlib
 import itertools
 import math
@@ -13,16 +12,18 @@ from typing import Literal
 
 import numpy as np
 
-from dragoman.corpus.directions import completed, read_corpora, validated_direction
+from dragoman.corpus.directions import read_corpora, settle_directions
 from dragoman.corpus.readers import CorpusSpec
 from dragoman.errors import DragomanError, warn
 from dragoman.files.tables import Languages
 from dragoman.model_store.vocabulary import tidy
 from dragoman.text.garbled import find_garbled
 
-_INVISIBLE = " \u200b\u200c\u200d\u2060\ufeff\x1a"
+_INVISIBLE = " \u200b\u2060\ufeff\x1a"
+_JOINERS = "\u200c\u200d"  # They choose a letter's form, even at the end of a word.
 _MOST_PIECES = 1_000_000
 _RATIO_SLACK = 8
+_UNEVEN = 1.5, 6  # Between these, a corpus's median ratio comes from its vocabulary. Above, from its text.
 _BYTES_IN_PIECE = 100
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
@@ -32,7 +33,7 @@ class CorpusSettings:
     """The `[corpus]` section: how pairs are cut into pieces, and which are dropped."""
 
     vocab_size: int = 8000
-    """The most pieces to learn. A small text gives fewer. The model has one more id, for padding."""
+    """The most pieces to learn. A small text gives fewer, and one with thousands of characters more."""
     pieces: Literal["bpe", "unigram"] = "bpe"
     mixed_pieces: bool = False
     """Let one piece join letters, digits and punctuation, as a parser's `(NP` does."""
@@ -179,7 +180,7 @@ def index_pairs(
             before = len(lines)
             for line, source, target, ragged in found.pairs:
                 is_garbled = _is_garbled(source) or _is_garbled(target)  # Tidying would hide some.
-                source, target = tidy(source).strip(_INVISIBLE), tidy(target).strip(_INVISIBLE)
+                source, target = _trimmed(source), _trimmed(target)
                 left, right = source.encode(), target.encode()
                 file.write(b"%b\t%b\n" % (left, right))
                 hashes += hashlib.blake2b(left, digest_size=8).digest()
@@ -195,15 +196,10 @@ def index_pairs(
                 )
             counts.append(len(lines) - before)
             named.append(found.languages)
-    settled = functools.reduce(completed, named, asked)
-    directions = [completed(each, settled) for each in named[: len(corpora)]]
-    trained = list(dict.fromkeys(directions))
-    for spec, languages in zip(valid, named[len(corpora) :], strict=True):
-        directions.append(validated_direction(spec, languages, trained))
     corpus = np.repeat(np.arange(len(counts), dtype=np.uint16), counts)
     return PairIndex(
         text,
-        tuple(directions),
+        tuple(settle_directions(named, asked, valid)),
         corpus,
         np.frombuffer(lines, np.uint32),
         np.frombuffer(sizes, np.uint32).reshape(-1, 2),
@@ -216,6 +212,11 @@ def index_pairs(
 def _is_garbled(text: str) -> bool:
     """The replacement character stands for an invalid byte, whether we met it or an earlier program did."""
     return "\ufffd" in text or find_garbled(text) is not None
+
+
+def _trimmed(text: str) -> str:
+    text = tidy(text).strip(_INVISIBLE)
+    return text if text.strip(_INVISIBLE + _JOINERS) else ""
 
 
 def _fault_as_read(source: bytes, target: bytes, ragged: bool, most_bytes: float) -> DropReason:
@@ -245,8 +246,22 @@ def drop_by_length(index: PairIndex, lengths: np.ndarray, settings: CorpusSettin
     if settings.max_length:
         index.drop(longer > settings.max_length, DropReason.TOO_LONG)
     if settings.max_ratio:
-        lopsided = (longer > settings.max_ratio * shorter) & (longer - shorter > _RATIO_SLACK)
-        index.drop(lopsided & ~index.validating, DropReason.BAD_RATIO)
+        lopsided = (
+            (longer > settings.max_ratio * shorter) & (longer - shorter > _RATIO_SLACK) & index.training
+        )
+        for number in np.unique(index.corpus[lopsided]):
+            own = index.training & (index.corpus == number)
+            lopsided[own] &= ~_has_usual_ratio(lengths[own], settings.max_ratio)
+        index.drop(lopsided, DropReason.BAD_RATIO)
+
+
+def _has_usual_ratio(lengths: np.ndarray, max_ratio: float) -> np.ndarray:
+    """A vocabulary may cut one language far finer than the other, as when it spells it in bytes."""
+    ratios = np.log(lengths[:, 0] / lengths[:, 1], dtype=np.float32)
+    usual = np.median(ratios)
+    if not math.log(_UNEVEN[0]) < abs(usual) < math.log(_UNEVEN[1]):
+        return np.zeros(len(ratios), bool)
+    return abs(ratios - usual) <= math.log(max_ratio)
 
 
 def hold_out(index: PairIndex, corpora: Sequence[int], most: int, seed: int) -> None:

@@ -1,11 +1,12 @@
 """Which way each corpus translates, from what the user, its settings and its files say."""
 
+import functools
 from collections.abc import Iterator, Sequence
 
 from dragoman.corpus.readers import CorpusSpec, language_of, read_pairs
 from dragoman.errors import DragomanError, warn
 from dragoman.files.tables import Languages, ParallelText
-from dragoman.languages.codes import normalise_language
+from dragoman.languages.codes import best_language, language_script, language_tag, normalise_language
 
 
 def direction_name(languages: Languages) -> str:
@@ -18,7 +19,7 @@ def read_corpora(specs: Sequence[CorpusSpec], asked: Languages) -> Iterator[Para
     for spec in specs:
         found = _read_corpus(spec, asked, settled)
         yield found
-        settled = completed(settled, found.languages)
+        settled = completed(settled, _plain(found.languages))
 
 
 def _read_corpus(spec: CorpusSpec, asked: Languages, settled: Languages) -> ParallelText:
@@ -28,22 +29,79 @@ def _read_corpus(spec: CorpusSpec, asked: Languages, settled: Languages) -> Para
     table's columns. Two files have no such choice, so their names count for more.
     An invalid byte is replaced, so that cleaning can drop its pair alone.
     """
-    stated = _plain(_filled((spec.source_language, spec.target_language), asked))
+    stated = _filled((spec.source_language, spec.target_language), asked)
     if spec.target is None:
         found = read_pairs(spec, completed(stated, settled), errors="replace")
     else:
-        _check_names(spec, stated)
+        _check_names(spec, _plain(stated))
         found = read_pairs(spec, stated, errors="replace")
-    return ParallelText(_plain(found.languages), found.pairs)
+    source, target = map(_variety, (spec.source_language, spec.target_language), asked, found.named)
+    return ParallelText((source, target), found.pairs)
+
+
+def _variety(own: str | None, asked: str | None, named: str | None) -> str | None:
+    """`--to zh` leaves the script to the files, since no model should write two at random."""
+    if own or not (asked and named):
+        tag = own or asked or named
+        return tag and language_tag(tag)
+    is_open = language_tag(asked) == normalise_language(named)
+    return _with_script(named) if is_open else language_tag(asked)
+
+
+def settle_directions(
+    named: Sequence[Languages], asked: Languages, valid: Sequence[CorpusSpec]
+) -> list[Languages]:
+    """For each corpus, from the languages that it names. Those of `valid` come last."""
+    settled = functools.reduce(completed, named, asked)
+    count = len(named) - len(valid)
+    sources, targets = zip(*(completed(each, settled) for each in named[:count]), strict=True)
+    sources = tuple(each and _with_script(each) for each in sources)
+    directions = list(zip(sources, _told_apart(targets), strict=True))
+    trained = list(dict.fromkeys(directions))
+    for spec, languages in zip(valid, named[count:], strict=True):
+        source, target = map(_nearest, languages, zip(*trained, strict=True))
+        directions.append(_validated_direction(spec, (source, target), trained))
+    return directions
+
+
+def _with_script(tag: str) -> str:
+    """The language, with its script if that is not the usual one: `pt` for `pt-BR`, `zh-Hant` for `zh-TW`."""
+    language = normalise_language(tag)
+    if language_tag(tag) == language or language_script(tag) == language_script(language):
+        return language
+    return f"{language}-{language_script(tag)}"
+
+
+def _told_apart(targets: Sequence[str | None]) -> list[str | None]:
+    """Each keeps its script or region where another corpus has another, so that both can be asked for."""
+    names = {}
+    tags = {tag: _with_script(tag) for tag in targets if tag}
+    for tag, name in tags.items():
+        language = normalise_language(tag)
+        regions = {_region(each) for each in tags if tags[each] == name} - {None}
+        if len({each for each in tags.values() if normalise_language(each) == language}) > 1:
+            name = f"{language}-{language_script(tag)}"
+        names[tag] = language_tag(f"{name}-{_region(tag)}" if len(regions) > 1 and _region(tag) else name)
+    return [tag and names[tag] for tag in targets]
+
+
+def _region(tag: str) -> str | None:
+    last = tag.rpartition("-")[2]
+    return last if tag != normalise_language(tag) and not last.istitle() else None
+
+
+def _nearest(language: str | None, trained: Sequence[str | None]) -> str | None:
+    return language and (best_language(language, filter(None, trained)) or _with_script(language))
 
 
 def completed(languages: Languages, others: Languages) -> Languages:
     """An unstated side is that of the `others`. Where the stated side shows a reversal, it follows."""
-    reverses = any(ours and ours == theirs for ours, theirs in zip(languages, others[::-1], strict=True))
+    sides = _plain(languages), _plain(others)[::-1]
+    reverses = any(ours and ours == theirs for ours, theirs in zip(*sides, strict=True))
     return _filled(languages, others[::-1] if reverses and others[0] != others[1] else others)
 
 
-def validated_direction(spec: CorpusSpec, languages: Languages, trained: Sequence[Languages]) -> Languages:
+def _validated_direction(spec: CorpusSpec, languages: Languages, trained: Sequence[Languages]) -> Languages:
     """The direction of training that a validation corpus belongs to."""
     fitting = [each for each in trained if _filled(each, languages) == _filled(languages, each)]
     if languages in trained or len(fitting) == 1:
@@ -58,7 +116,7 @@ def validated_direction(spec: CorpusSpec, languages: Languages, trained: Sequenc
 
 def _check_names(spec: CorpusSpec, stated: Languages) -> None:
     source, target = spec.paths
-    named = language_of(source), language_of(target)
+    named = _plain((language_of(source), language_of(target)))
     if _filled(named, stated) == _filled(stated, named):
         return
     fault = f"By their names, {spec.name} are {direction_name(named)}, not {direction_name(stated)}."

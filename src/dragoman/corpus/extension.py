@@ -11,14 +11,13 @@ from collections.abc import Callable, Iterable, Sequence
 from sentencepiece import SentencePieceProcessor
 
 from dragoman.corpus.cleaning import CorpusSettings
-from dragoman.corpus.pieces import learn_pieces
+from dragoman.corpus.pieces import RESERVED_PIECES, learn_pieces
 from dragoman.errors import DragomanError, warn
 from dragoman.model_store.folder import ModelFolder
 from dragoman.model_store.vocabulary import BYTE_PIECE, read_vocabulary_files
 
 _NOTABLE_SHARE, _RUINOUS_SHARE = 0.01, 0.5
 _LISTED = 12
-_RESERVED_PIECES = 259  # Of a learnt vocabulary: the bytes, the word start and two special tokens.
 _SCORE_STEP = 1e-3
 Pairs = Sequence[Sequence[str]]
 
@@ -68,7 +67,7 @@ def new_pieces(model: ModelFolder, pairs: Pairs, settings: CorpusSettings) -> li
     ]
     most = max(settings.new_pieces or 0, len(characters))
     # Of the pieces that are learnt, up to half hold no new character.
-    size = _RESERVED_PIECES + len(set("".join(words))) + 2 * most
+    size = RESERVED_PIECES + len(set("".join(words))) + 2 * most
     learnt = SentencePieceProcessor(
         model_proto=learn_pieces(words, dataclasses.replace(settings, vocab_size=size, pieces="bpe"))
     )

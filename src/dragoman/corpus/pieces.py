@@ -1,7 +1,10 @@
 """Learns one SentencePiece vocabulary for both languages (§5.1), and cuts a corpus into its pieces."""
 
+import dataclasses
 import io
+import itertools
 import re
+import sys
 from array import array
 from collections.abc import Callable, Iterable, Sequence
 
@@ -22,6 +25,8 @@ SYNTHETIC_TAG = ">>synthetic<<"
 # Unigram training keeps a suffix array of its text, so it can afford less in the same memory.
 _SAMPLE_CHARACTERS = {"bpe": 60_000_000, "unigram": 15_000_000}
 _LONGEST_TEXT = 2000
+RESERVED_PIECES = 259  # The bytes, the word start and two special tokens.
+_LARGEST_ALPHABET = 256
 _WORDS_REMEMBERED = 1_000_000
 # Unigram's sums depend on how the text is divided among threads, so their number is fixed.
 _THREADS = 2
@@ -41,6 +46,23 @@ def target_tags(directions: Iterable[Languages]) -> dict[str | None, str]:
 
 def sample_characters(settings: CorpusSettings) -> int:
     return settings.vocabulary_sample or _SAMPLE_CHARACTERS[settings.pieces]
+
+
+def with_room_for_characters(texts: Iterable[str], settings: CorpusSettings) -> CorpusSettings:
+    """A script such as Chinese needs a piece for each of thousands of characters.
+
+    Half as many again are kept for longer pieces, or the other language would be spelt letter by letter.
+    """
+    counts, texts = np.zeros(sys.maxunicode + 1, np.int64), iter(texts)
+    while batch := [text[:_LONGEST_TEXT] for text in itertools.islice(texts, 5000)]:
+        found = np.bincount(np.frombuffer("".join(batch).encode("utf-32-le", "replace"), "<u4"))
+        counts[: len(found)] += found
+    covered = np.sort(counts[counts > 0])[::-1].cumsum()
+    characters = int(np.count_nonzero(covered < settings.character_coverage * counts.sum())) + 1
+    size = RESERVED_PIECES + characters * 3 // 2
+    if characters <= _LARGEST_ALPHABET or size <= settings.vocab_size:
+        return settings
+    return dataclasses.replace(settings, vocab_size=size)
 
 
 def learn_pieces(texts: Iterable[str], settings: CorpusSettings, tags: Sequence[str] = ()) -> bytes:

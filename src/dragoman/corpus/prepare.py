@@ -24,6 +24,7 @@ from dragoman.corpus.pieces import (
     learn_pieces,
     sample_characters,
     target_tags,
+    with_room_for_characters,
 )
 from dragoman.corpus.readers import CorpusSpec
 from dragoman.corpus.tokenised import DROPPED, IDS, INDEX_ARRAYS, MANIFEST, VALID_TEXT, PreparedCorpus
@@ -200,7 +201,7 @@ def _build(request: CorpusRequest, folder: Path, announce: Callable[[str], None]
         id_count = max(architecture.vocab_size, architecture.source_vocab_size or 0) + added
     else:
         announce("Learning the vocabulary")
-        kind, pieces = "sentencepiece", _learn(index, request)
+        kind, pieces = "sentencepiece", _learn(index, request, announce)
         id_count = vocab_size = SentencePieceVocabulary(pieces).size + 1
         files = {SentencePieceVocabulary.FILES[0]: pieces}
     for name, content in files.items():
@@ -229,12 +230,20 @@ def _build(request: CorpusRequest, folder: Path, announce: Callable[[str], None]
     }
 
 
-def _learn(index: PairIndex, request: CorpusRequest) -> bytes:
-    pairs = _sample(index, sample_characters(request.settings), request.seed)
+def _learn(index: PairIndex, request: CorpusRequest, announce: Callable[[str], None]) -> bytes:
+    def texts() -> Iterator[str]:
+        pairs = _sample(index, sample_characters(request.settings), request.seed)
+        return (side for pair in pairs for side in pair)
+
+    settings = with_room_for_characters(texts(), request.settings)
+    if settings != request.settings:
+        announce(
+            f"The text has so many characters that the vocabulary grows to {settings.vocab_size:,} pieces"
+        )
     tags = list(target_tags(index.directions).values())
     if any(spec.synthetic for spec in request.corpora):
         tags.append(SYNTHETIC_TAG)
-    return learn_pieces((side for pair in pairs for side in pair), request.settings, tags)
+    return learn_pieces(texts(), settings, tags)
 
 
 def _adapt(

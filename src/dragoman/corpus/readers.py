@@ -13,7 +13,7 @@ from dragoman.files.encodings import NAME_IT
 from dragoman.files.lines import decode_lines, plain_name, read_unpacked
 from dragoman.files.tables import Languages, ParallelText, TextPair, match_header, read_pair_table
 from dragoman.files.tmx import read_tmx
-from dragoman.languages.codes import is_language, known_language, normalise_language
+from dragoman.languages.codes import is_language, known_language, language_tag
 
 _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 _MOST_LINES_IN_OBJECT = 10_000
@@ -68,8 +68,9 @@ def read_pairs(
     """
     if spec.target is not None:
         source, target = spec.paths
-        named = (languages[0] or language_of(source), languages[1] or language_of(target))
-        return ParallelText(named, read_aligned(source, target, spec.encoding, errors))
+        named = language_of(source), language_of(target)
+        pairs = read_aligned(source, target, spec.encoding, errors)
+        return ParallelText((languages[0] or named[0], languages[1] or named[1]), pairs, named)
     (path,) = spec.paths
     suffix, chunks = plain_name(path).suffix.lower(), read_unpacked(path)
     head = next(chunks, b"")
@@ -117,7 +118,7 @@ def language_of(path: Path) -> str | None:
     # In `train.en-de`, the second half is no region.
     is_regional = re.fullmatch(r"[a-z]{2}-[A-Z]{2}(\.txt)?", plain_name(path).name[len(stem) + 1 :])
     if stem and (is_code or is_regional) and last not in _NOT_LANGUAGES.split() and is_language(last):
-        return normalise_language(last)
+        return language_tag(last)
     return None
 
 
@@ -143,7 +144,7 @@ def _read_json_lines(
         TextPair(number, _text(record, source, name, number), _text(record, target, name, number))
         for number, record in itertools.chain(sample, records)
     )
-    return ParallelText(chosen.languages, pairs)
+    return ParallelText(chosen.languages, pairs, chosen.named)
 
 
 def _records(lines: Iterable[str], name: str) -> Iterator[tuple[int, dict]]:

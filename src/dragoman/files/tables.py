@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from dragoman.errors import DragomanError
-from dragoman.languages.codes import known_language, language_tag, normalise_language
+from dragoman.languages.codes import best_language, known_language, language_tag, normalise_language
 
 Languages = tuple[str | None, str | None]
 NumberedRow = tuple[int, list[str]]
@@ -49,6 +49,8 @@ class ParallelText:
     """Those asked for, or else those that the file names."""
     pairs: Iterator[TextPair]
     """Read lazily. A missing side is empty."""
+    named: Languages = (None, None)
+    """Those that the file itself names, with their scripts and regions."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,7 @@ class Columns:
     source: int
     target: int
     languages: Languages
+    named: Languages = (None, None)
 
 
 def read_pair_table(
@@ -88,7 +91,8 @@ def read_pair_table(
     if chosen is None:
         chosen = Columns(*_unnamed_columns(body, name, columns), languages)
     width = len(header) if header else max(_usual_width(body), chosen.source + 1, chosen.target + 1)
-    return ParallelText(chosen.languages, _pairs(itertools.chain(body, rows), chosen, header, width))
+    pairs = _pairs(itertools.chain(body, rows), chosen, header, width)
+    return ParallelText(chosen.languages, pairs, chosen.named)
 
 
 def _label_columns(sample: list[NumberedRow]) -> list[int]:
@@ -154,7 +158,8 @@ def match_header(
 ) -> Columns | None:
     """The columns that these headings offer for a request, if they do."""
     folded = [heading.strip().casefold() for heading in headings]
-    spoken = [known_language(re.sub(rf"[ _]{_KIND}$|^{_KIND}[ _]", "", heading)) for heading in folded]
+    labels = [re.sub(rf"[ _]{_KIND}$|^{_KIND}[ _]", "", heading) for heading in folded]
+    spoken = [_heading_language(label) for label in labels]
     if columns:
         wanted = [column.strip().casefold() for column in columns]
         found = [folded.index(column) if column in folded else None for column in wanted]
@@ -165,7 +170,13 @@ def match_header(
     source, target = found
     if source is None or target is None or source == target:
         return None
-    return Columns(source, target, (languages[0] or spoken[source], languages[1] or spoken[target]))
+    named = spoken[source], spoken[target]
+    return Columns(source, target, (languages[0] or named[0], languages[1] or named[1]), named)
+
+
+def _heading_language(label: str) -> str | None:
+    language = known_language(label)
+    return language_tag(label) if language and re.fullmatch(r"[\w() -]{1,40}", label) else language
 
 
 def _by_role(headings: list[str], role: re.Pattern[str]) -> int | None:
@@ -177,8 +188,8 @@ def _by_language(headings: list[str], spoken: list[str | None], languages: Langu
     def find(language: str) -> int | None:
         if language.casefold() in headings:  # pt-BR beside pt-PT
             return headings.index(language.casefold())
-        code = normalise_language(language)
-        return spoken.index(code) if code in spoken else None
+        best = best_language(language, filter(None, spoken))
+        return spoken.index(best) if best else None
 
     found = [find(language) if language else None for language in languages]
     others = [index for index, code in enumerate(spoken) if code and index not in found]

@@ -1,5 +1,6 @@
 """Pairs of texts from a TMX translation memory."""
 
+import functools
 import itertools
 from collections.abc import Iterable, Iterator
 
@@ -11,7 +12,7 @@ from dragoman.files.tables import (
     TextPair,
 )
 from dragoman.files.xml import XmlParser, decode_xml_stream
-from dragoman.languages.codes import normalise_language
+from dragoman.languages.codes import best_language, language_tag, normalise_language
 
 _SAMPLE_UNITS = 2000
 # These hold the formatting codes of the document that the memory came from, not words.
@@ -39,7 +40,8 @@ def read_tmx(
         tags = list(sample[0][1]) if sample else tags
     source, target = choose_tags(tags, languages, reader.stated_source, name)
     pairs = (_pair(unit, source, target) for unit in itertools.chain(sample, units))
-    return ParallelText((normalise_language(source), normalise_language(target)), pairs)
+    named = language_tag(source), language_tag(target)
+    return ParallelText(named, pairs, named)
 
 
 class _UnitReader:
@@ -106,12 +108,12 @@ def plain_tag(text: str) -> str:
 
 
 def nearest_tag(wanted: str, tags: Iterable[str], taken: str | None = None) -> str | None:
-    """The tag itself, or else another region of its language."""
-    free = [tag for tag in tags if tag != taken]
-    if wanted in free:
-        return wanted
-    language = normalise_language(wanted)
-    return next((tag for tag in free if normalise_language(tag) == language), None)
+    """The tag itself, or else the one of its language that fits best. Two stated scripts never fit."""
+    free = tuple(tag for tag in tags if tag != taken)
+    return wanted if wanted in free else _best_tag(wanted, free)
+
+
+_best_tag = functools.lru_cache(1024)(best_language)
 
 
 def _has_both(tags: Iterable[str], languages: Languages) -> bool:

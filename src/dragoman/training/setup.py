@@ -13,7 +13,7 @@ from dragoman.corpus.survey import fewer_than, text_megabytes
 from dragoman.corpus.tokenised import PreparedCorpus
 from dragoman.errors import DragomanError, warn
 from dragoman.files.tables import Languages
-from dragoman.languages.codes import language_fit, language_name, normalise_language
+from dragoman.languages.codes import language_fit, language_name, language_tag
 from dragoman.languages.detection import detect_language
 from dragoman.model_store.config import Direction, ModelConfig
 from dragoman.model_store.directions import Framing, choose_direction
@@ -68,7 +68,7 @@ def set_up_run(
     inputs = overrides.inputs
     init = locate(inputs.init) if inputs.init else None
     asked = inputs.source_language, inputs.target_language
-    source, target = (normalise_language(code) if code else code for code in asked)
+    source, target = (language_tag(code) if code else code for code in asked)
     preset, small = inputs.preset, None
     if preset in (None, "low-resource") and not (init or saved):
         small = fewer_than(FEW_PAIRS, inputs.train, (source, target))
