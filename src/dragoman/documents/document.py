@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
-from typing import NoReturn, Protocol
+from typing import NamedTuple, NoReturn, Protocol
 
 from dragoman.documents.blocks import Block, Part, escaping, merge_text, passages_in, render
 from dragoman.documents.margins import find_margin, laid_over, may_be_wrapped, paragraphs
@@ -61,7 +61,15 @@ class EntryMessage(Protocol):
     def is_in(self, text: str, written: str) -> bool: ...
 
 
-@dataclass(frozen=True)
+class Form(NamedTuple):
+    """One of the texts of an entry that has several, as a plural has."""
+
+    name: str
+    source: str
+    existing: str
+
+
+@dataclass(frozen=True, slots=True)
 class Entry:
     """One message of a catalogue, whether it has a translation or not."""
 
@@ -71,13 +79,30 @@ class Entry:
     place: str
     passages: Sequence[Passage]
     existing: str | None = None
-    """The translation that the target has, as it reads."""
+    """The translation that the target has, as it reads. It is empty if the target has the key and no text."""
     is_fuzzy: bool = False
     """The target marks `existing` as a guess."""
     is_outdated: bool = False
     """The target shows that `existing` was made for another version of the source."""
-    messages: Sequence[EntryMessage] = field(default=(), kw_only=True)
+    _: KW_ONLY
+    messages: Sequence[EntryMessage] = ()
     """Those that hold its passages."""
+    is_unreviewed: bool = False
+    """The target marks `existing` as in need of review, without calling it a guess."""
+    is_elsewhere: bool = False
+    """`existing` is not a live entry of the target: it is obsolete there, or the source file has it."""
+    forms: Sequence[Form] = ()
+    """The target's, if there are several or if some are still empty."""
+    category: str = ""
+    """If it is a plural's form by itself."""
+    fallback: str | None = None
+    """For a form that no usual number takes: the key of the one that will do for it."""
+    former_key: str | None = None
+    """What the target's own text makes its key, where that is another."""
+
+    @property
+    def needs_review(self) -> bool:
+        return self.is_fuzzy or self.is_unreviewed
 
     def reads_back(self, translations: Translations, written: str) -> bool:
         """`written` is what the translated file has for it. A language may not need all of its forms."""
@@ -163,6 +188,9 @@ class Catalogue(Document):
         default=_not_from_a_file, kw_only=True
     )
     """By key, the translations that a file made by `write` holds, given their language."""
+    file: Source = field(kw_only=True)
+    leftover_forms: Mapping[str, Mapping[str, str]] = field(default_factory=dict, kw_only=True)
+    """For those of `leftovers` that have several."""
 
 
 @dataclass(frozen=True)
@@ -204,7 +232,7 @@ def catalogue_of(
     def assemble(translations: Translations, language: str | None) -> bytes:
         return write(translations, kept, language)
 
-    return Catalogue(passages, assemble, entries, write, leftovers, kept)
+    return Catalogue(passages, assemble, entries, write, leftovers, kept, file=file)
 
 
 def text_document(

@@ -41,6 +41,16 @@ class Format:
     """That of a file whose translations take the first of `suffixes` instead."""
     extra: str | None = None
     """What must be installed to read it."""
+    editor: str | None = None
+    """For a catalogue: a module of `editing/`, and its class that changes a translated file in place."""
+    keeps_encoding: bool = False
+    """The program that reads it may expect another than UTF-8, so an edited file keeps its own."""
+    omits_untranslated: bool = False
+    """Its tools leave out a message that has no translation, so an empty one is meant to be empty."""
+    falls_back: bool = False
+    """A program takes from the source whatever a translation lacks."""
+    hides_fuzzy: bool = False
+    """A program never gets the translations that are marked as fuzzy."""
     takes_columns: bool = False
     """Only the columns that the user names are translated."""
     has_sheets: bool = False
@@ -94,17 +104,39 @@ FORMATS = (
     Format("srt", "subtitles", "subtitles.cues.read_srt", (".srt",)),
     Format("vtt", "subtitles", "subtitles.cues.read_vtt", (".vtt",)),
     Format(
-        "po", "catalogue", "catalogues.po.read", (".po", ".pot"), template_suffix=".pot", is_bilingual=True
+        "po",
+        "catalogue",
+        "catalogues.po.read",
+        (".po", ".pot"),
+        editor="po.PoOutline",
+        hides_fuzzy=True,
+        template_suffix=".pot",
+        is_bilingual=True,
     ),
     Format(
         "xliff",
         "catalogue",
         "catalogues.xliff.read",
         (".xlf", ".xliff", ".sdlxliff", ".mqxliff"),
+        editor="xliff.XliffOutline",
         is_bilingual=True,
     ),
-    Format("json", "catalogue", "catalogues.json_files.read", (".json", ".arb"), may_hold_data=True),
-    Format("yaml", "catalogue", "catalogues.yaml_files.read", (".yml", ".yaml"), may_hold_data=True),
+    Format(
+        "json",
+        "catalogue",
+        "catalogues.json_files.read",
+        (".json", ".arb"),
+        editor="json_files.JsonOutline",
+        may_hold_data=True,
+    ),
+    Format(
+        "yaml",
+        "catalogue",
+        "catalogues.yaml_files.read",
+        (".yml", ".yaml"),
+        editor="yaml_files.YamlOutline",
+        may_hold_data=True,
+    ),
     Format(
         "android",
         "catalogue",
@@ -112,13 +144,27 @@ FORMATS = (
         (".xml",),
         signature=Signature(rb"(?:[^<]++|<\?.*?\?>|<!--.*?-->)*+<(?:!DOCTYPE\s+)?resources[\s>/[]"),
         file_names=("strings.xml", "plurals.xml", "arrays.xml"),
+        editor="android.AndroidOutline",
+        falls_back=True,
+        omits_untranslated=True,
     ),
-    Format("strings", "catalogue", "catalogues.apple_strings.read", (".strings",), extra="documents"),
+    Format(
+        "strings",
+        "catalogue",
+        "catalogues.apple_strings.read",
+        (".strings",),
+        extra="documents",
+        editor="lines.StringsOutline",
+        keeps_encoding=True,
+        omits_untranslated=True,
+    ),
     Format(
         "xcstrings",
         "catalogue",
         "catalogues.xcstrings.read",
         (".xcstrings",),
+        editor="xcstrings.XcstringsOutline",
+        omits_untranslated=True,
         is_bilingual=True,
         holds_all_languages=True,
     ),
@@ -127,11 +173,29 @@ FORMATS = (
         "catalogue",
         "catalogues.properties.read",
         (".properties",),
+        editor="lines.PropertiesOutline",
+        keeps_encoding=True,
         extra="documents",
         may_hold_data=True,
     ),
-    Format("csv", "catalogue", "catalogues.columns.read", (".csv",), takes_columns=True),
-    Format("tsv", "catalogue", "catalogues.columns.read", (".tsv",), takes_columns=True),
+    Format(
+        "csv",
+        "catalogue",
+        "catalogues.columns.read",
+        (".csv",),
+        editor="tables.TableEditor",
+        keeps_encoding=True,
+        takes_columns=True,
+    ),
+    Format(
+        "tsv",
+        "catalogue",
+        "catalogues.columns.read",
+        (".tsv",),
+        editor="tables.TableEditor",
+        keeps_encoding=True,
+        takes_columns=True,
+    ),
     Format("docx", "office", "office.docx.read", (".docx", ".docm", ".dotx"), signature=ZIP),
     Format("pptx", "office", "office.pptx.read", (".pptx", ".pptm", ".potx", ".ppsx"), signature=ZIP),
     Format("xlsx", "office", "office.xlsx.read", (".xlsx", ".xlsm", ".xltx"), signature=ZIP, has_sheets=True),

@@ -1,7 +1,7 @@
 """An XML file as a tree that knows where each element is written, so that the rest can be copied as it is."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -104,6 +104,10 @@ def with_attributes(tag: str, attributes: dict[str, str]) -> str:
     quoted = {name: '"' + escape(value).replace('"', "&quot;") + '"' for name, value in attributes.items()}
     tag = _ATTRIBUTE.sub(lambda old: f" {old[1]}={quoted.pop(old[1])}" if old[1] in quoted else old[0], tag)
     return tag[:-1].removesuffix("/").rstrip() + "".join(f" {k}={v}" for k, v in quoted.items()) + ">"
+
+
+def without_attributes(tag: str, names: Collection[str]) -> str:
+    return _ATTRIBUTE.sub(lambda old: "" if old[1] in names else old[0], tag)
 
 
 class _Builder:

@@ -42,6 +42,16 @@ def decode(
     return Decoded("".join(decoder.decode([data])), decoder.has_bom)
 
 
+def saved_like(content: bytes, original: bytes) -> bytes:
+    """UTF-8 `content` in the encoding of the `original` that it was made from, if that can hold it."""
+    decoder = Decoder("", warn=lambda _: None)
+    try:
+        "".join(decoder.decode([original]))
+        return content.decode().encode(decoder.codec or "utf-8")
+    except (DragomanError, UnicodeError):
+        return content
+
+
 def read_text(path: Path, encoding: str | None = None) -> Decoded:
     try:
         return decode(path.read_bytes(), str(path), encoding)

@@ -57,7 +57,9 @@ class _Walk:
         members = [item for item in node.elements("item") if _is_translatable(item)]
         if node.name in ("string", "item"):
             is_stored = node.text().islower() and _are_stored(name, [node.text()])
-            yield from [self._value(node, name, is_stored)] if node.content_end < node.end else []
+            yield (
+                self._value(node, name, is_stored) if node.content_end < node.end else self._empty(node, name)
+            )
         elif node.name in ("string-array", "array"):
             are_stored = _are_stored(name, [item.text() for item in members])
             written = [(index, item) for index, item in enumerate(members) if item.content_end < item.end]
@@ -85,6 +87,16 @@ class _Walk:
         self._characters += len(self._file.raw(self._bytes, byte))
         self._bytes = byte
         return self._characters
+
+    def _empty(self, node: Node, key: str) -> Value:
+        """`<string name="a"/>`, which gets its end tag with its text."""
+        first, last = self._offset(node.start), self._offset(node.end)
+
+        def serialise(text: str) -> str:
+            return f">{_serialise(Elements(), False, text)}</{node.name}>" if text else "/>"
+
+        span, member = (last - 2, last), (first, last)
+        return Value(self._keys.unique(key), "", span, node.line, serialise, is_portable=False, member=member)
 
     def _value(self, node: Node, key: str, is_stored: bool = False) -> Value:
         first, start, end, last = map(

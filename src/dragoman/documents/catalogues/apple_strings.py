@@ -30,11 +30,14 @@ def read(source: Source) -> KeyedFile:
     except openstep_plist.ParseError as error:
         raise _invalid(source, str(error)) from error
     values = []
-    for key, punctuation, value in zip(tokens, tokens[1:], tokens[2:], strict=False):
+    for key, punctuation, value, end in zip(
+        tokens, tokens[1:], tokens[2:], [*tokens[3:], *tokens[-1:]], strict=False
+    ):
         if punctuation[0] == "=":
             name, words = (openstep_plist.loads(token[0]) for token in (key, value))
+            line, member = lines.at(key.start()), (key.start(), end.end())
             values.append(
-                Value(keys.unique(name), words, value.span(), lines.at(key.start()), _serialise, _DIALECT)
+                Value(keys.unique(name), words, value.span(), line, _serialise, _DIALECT, member=member)
             )
     return KeyedFile(text, values, layout.encode)
 

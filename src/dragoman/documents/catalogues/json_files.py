@@ -25,7 +25,8 @@ _STRING = r'"(?:[^"\\\n]++|\\.)*+"'
 _COMMENT = r"//.*|/\*(?s:.*?)(?:\*/|\Z)"
 # Editors allow comments and a comma after the last member, and so do many programs.
 _EXTRAS = re.compile(rf'{_STRING[:-1]}"?|({_COMMENT}|,(?=(?:\s++|{_COMMENT})*+[\]}}]))')
-_SCALAR = re.compile(rf"{_STRING}|[-+.\w]++")
+# An array with no text in it counts as one value, so that a table of numbers takes little memory.
+SCALAR = rf"{_STRING}|[-+.\w]++|\[\s*+[-\w][-+.\w\s,]*+\]"
 _TEXT_KEYS = {"message", "defaultMessage"}
 _NOTES = {"description", "placeholders", "id", "meaning"}
 
@@ -43,10 +44,15 @@ def load(text: str, name: str, **options: Any) -> Any:
         raise too_deep(name) from error
 
 
+def as_strict(text: str) -> str:
+    """With spaces in place of what JSON itself does not allow."""
+    return _EXTRAS.sub(lambda found: re.sub(".", " ", found[0]) if found[1] else found[0], text)
+
+
 @keyed_reader
 def read(source: Source) -> KeyedFile:
     text, layout = source.text()
-    strict = _EXTRAS.sub(lambda found: re.sub(".", " ", found[0]) if found[1] else found[0], text)
+    strict = as_strict(text)
     if not strict.strip():
         return KeyedFile(text, [], layout.encode)
     root = load(strict, source.name, object_pairs_hook=_Object, parse_int=float)
@@ -58,7 +64,12 @@ class _Walk:
     """Goes through the parsed file, and in step through its keys and scalars as they are written."""
 
     def __init__(self, text: str, name: str, root: Any) -> None:
-        self._scalars, self._lines, self._keys, self._name = _SCALAR.finditer(text), Lines(text), Keys(), name
+        self._scalars, self._lines, self._keys, self._name = (
+            re.finditer(SCALAR, text),
+            Lines(text),
+            Keys(),
+            name,
+        )
         members = root if isinstance(root, _Object) else []
         self._is_arb = name.lower().endswith(".arb") or any(
             key == "@@locale" or (key[:1] == "@" and isinstance(value, _Object)) for key, value in members
@@ -68,7 +79,7 @@ class _Walk:
         self.language: Value | None = None
 
     def items(self, node: Any, path: str, depth: int, is_wanted: bool) -> Iterator[Value | Plural]:
-        if not isinstance(node, list):
+        if _is_scalar(node):
             value = self._value(node, path)
             yield from [value] if is_wanted else []
         elif depth >= DEEPEST_KEYS:
@@ -84,7 +95,7 @@ class _Walk:
         for name, child in node:
             start, key = next(self._scalars).start(), f"{path}.{name}" if path else name
             is_message = is_wanted and not self._is_note(name, depth)
-            if isinstance(child, list):
+            if not _is_scalar(child):
                 yield from self.items(child, key, depth + 1, is_message)
                 continue
             value = self._value(child, key, start)
@@ -104,7 +115,7 @@ class _Walk:
         is_text = isinstance(node, str)
         return Value(
             self._keys.unique(key),
-            node if is_text else found[0],
+            node if is_text else "".join(found[0].split()),
             found.span(),
             self._lines.at(found.start()),
             _serialise if is_text else str,
@@ -112,6 +123,12 @@ class _Walk:
             is_setting=not is_text,
             member=(key_start, found.end()),
         )
+
+
+def _is_scalar(node: Any) -> bool:
+    if isinstance(node, _Object) or node == []:
+        return False
+    return not isinstance(node, list) or not any(isinstance(each, str | list) for each in node)
 
 
 def _is_described(node: Any) -> bool:

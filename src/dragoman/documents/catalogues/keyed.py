@@ -4,11 +4,11 @@ The translation is the source file with its strings replaced, so comments, order
 plural changes shape, to have the target language's forms.
 """
 
-import functools
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from dragoman.documents.catalogues.categories import CATEGORIES, Category, categories_for
 from dragoman.documents.catalogues.messages import Dialect, Message, says_the_same
@@ -40,7 +40,7 @@ class Value:
     is_portable: bool = True
     """What the file has at `span` means the same in any place of any file of its format."""
     member: Range = (0, 0)
-    """For a plural's form: the span with its key."""
+    """The span with its key."""
     known: Callable[[str], str | None] | None = None
     """Gives its translation into a language, where no model is needed to tell it."""
     opening: Callable[[str], str] | None = None
@@ -72,6 +72,10 @@ class KeyedFile:
     """Where the file names its language."""
     omitted: Sequence[Range] = ()
     """What no translation holds, since the program takes it from the source for every language."""
+    find_in_target: "Callable[[Source], KeyedFile] | None" = None
+    """For a file whose target cannot tell its keys by itself."""
+    former_keys: Mapping[str, str] = field(default_factory=dict)
+    """Of such a target: the keys that it would tell, where they are others."""
     values: dict[str, Value] = field(init=False, default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -139,19 +143,28 @@ def _is_plural(forms: Mapping[str, Value]) -> bool:
     return bool(shows_count) or ("one" in forms and "two" not in forms)
 
 
-def keyed_reader(read: Callable[[Source], KeyedFile]) -> Callable[[Source], Draft]:
+@dataclass(frozen=True)
+class KeyedReader:
+    find_strings: Callable[[Source], KeyedFile]
+
+    def __call__(self, source: Source) -> Draft:
+        return _draft(self.find_strings, source)
+
+
+def keyed_reader(find_strings: Callable[[Source], KeyedFile]) -> KeyedReader:
     """Makes a format's reader of the function that finds its strings."""
-    return functools.partial(_draft, read)
+    return KeyedReader(find_strings)
 
 
 def _draft(read: Callable[[Source], KeyedFile], source: Source) -> Draft:
     file = read(source)
+    read = file.find_in_target or read
     present = read(source.existing) if source.existing and source.existing.data.strip() else None
 
     def catalogue(source: Source) -> Catalogue:
         plan = _Plan(source, file, present)
         keys = {entry.key for entry in plan.entries}
-        leftovers = {key: old.reading for key, old in plan.old.items() if old.text and key not in keys}
+        leftovers = {key: old.reading for key, old in plan.old.items() if key not in keys}
         return catalogue_of(source, plan.entries, plan.write, leftovers)
 
     draft = catalogue_draft(source, catalogue, file.language.text if file.language else None)
@@ -186,13 +199,16 @@ class _Plan:
     def _message(self, value: Value, count: int | None = None) -> Message:
         return Message(value.text, f"line {value.line}", self._source, value.dialect, count)
 
-    def _output(self, key: str, value: Value, count: int | None = None) -> OutputString:
+    def _output(self, key: str, value: Value, count: int | None = None, **details: Any) -> OutputString:
         known = value.known(self._source.target) if value.known and self._source.target else None
         message = None if value.is_setting or known else self._message(value, count)
-        existing = self.old[key].reading or None if key in self.old else None
+        existing = self.old[key].reading if key in self.old else None
         passages = message.passages if message else ()
+        details["former_key"] = self._present.former_keys.get(key) if self._present else None
         place, messages = f"line {value.line}", [message] if message else []
-        self.entries.append(Entry(key, value.reading, place, passages, existing, messages=messages))
+        self.entries.append(
+            Entry(key, value.reading, place, passages, existing, messages=messages, **details)
+        )
         return OutputString(key, value, message, known)
 
     def _forms(self, plural: Plural) -> Iterator[tuple[str, OutputString]]:
@@ -206,7 +222,9 @@ class _Plan:
             if name in wanted or is_exact or key in self.old:
                 category = wanted.get(name, Category(name))
                 count = None if plural.ordinal else category.sample
-                yield name, self._output(key, self._source_form(plural, category), count)
+                is_rare = self._source.target and name != "other" and not (category.numbers or is_exact)
+                value, fallback = self._source_form(plural, category), other.key if is_rare else None
+                yield name, self._output(key, value, count, category=name, fallback=fallback)
 
     def _source_form(self, plural: Plural, category: Category) -> Value:
         other, own = plural.forms["other"], plural.forms.get(category.name)
@@ -218,16 +236,18 @@ class _Plan:
 
     def write(self, translations: Translations, kept: Collection[str], target: str | None) -> bytes:
         def serialised(output: OutputString, place: Value) -> str:
-            if output.key in kept and self._present and self.old[output.key].is_portable:
-                return self._present.text[slice(*self.old[output.key].span)]
-            if output.key in kept:
-                text = self.old[output.key].text
-            else:
+            if output.key not in kept:
                 text = (
                     output.message.render(translations)
                     if output.message
                     else output.known or output.value.text
                 )
+            elif output.value.is_setting or self.old[output.key].is_setting:
+                text = output.value.text  # Another could change the file's keys, as a table's other cells do.
+            elif self._present and self.old[output.key].is_portable:
+                return self._present.text[slice(*self.old[output.key].span)]
+            else:
+                text = self.old[output.key].text
             if text == output.value.text and (place is output.value or output.value.is_portable):
                 return self._file.text[slice(*output.value.span)]
             return output.value.serialise(text)

@@ -50,7 +50,7 @@ class Field:
 
 
 @dataclass
-class _PoEntry:
+class PoEntry:
     fields: dict[str, Field] = field(default_factory=dict)
     flags: list[str] = field(default_factory=list)
     flag_line: int | None = None
@@ -77,18 +77,18 @@ class _PoEntry:
         return "msgid_plural" in self.fields
 
 
-class _File:
+class PoFile:
     """With `revive`, obsolete entries are read like the others."""
 
     def __init__(self, source: Source, revive: bool = False) -> None:
         declared = _CHARSET.search(source.data[: 1 << 16])
         self.text, layout = source.text(declared[1].decode() if declared else None)
         self.layout = dataclasses.replace(layout, has_bom=False)  # gettext refuses a file that has one.
-        self.lines = self.text.split("\n")
+        self.lines = self.written = self.text.split("\n")
         if revive:
             self.lines = [_revived(line) for line in self.lines]
-        self.header: _PoEntry | None = None
-        self.entries: dict[str, _PoEntry] = {}
+        self.header: PoEntry | None = None
+        self.entries: dict[str, PoEntry] = {}
         keys = Keys()
         for entry in _entries(self.lines, source.name):
             if not self.header and _is_header(entry):
@@ -97,7 +97,10 @@ class _File:
                 self.entries[keys.unique(entry.key)] = entry
         self.stated = self.header.fields["msgstr"].text if self.header else ""
 
-    def comments(self, entry: _PoEntry) -> list[str]:
+    def is_obsolete(self, entry: PoEntry) -> bool:
+        return bool(_OBSOLETE.match(self.written[entry.fields["msgid"].start]))
+
+    def comments(self, entry: PoEntry) -> list[str]:
         """The translator's own."""
         lines = (self.lines[index] for index in entry.comment_lines)
         return [line for line in lines if _TRANSLATORS_COMMENT.match(line.strip())]
@@ -107,10 +110,10 @@ class _File:
 class _EntryPlan:
     """An entry, a message for its msgid and its msgid_plural, and where its translation so far stands."""
 
-    entry: _PoEntry
+    entry: PoEntry
     messages: list[Message]
-    old: _PoEntry
-    old_file: _File
+    old: PoEntry
+    old_file: PoFile
 
     @property
     def is_done(self) -> bool:
@@ -118,8 +121,8 @@ class _EntryPlan:
 
 
 def read(source: Source) -> Draft:
-    file = _File(source)
-    present = _File(source.existing, revive=True) if source.existing else None
+    file = PoFile(source)
+    present = PoFile(source.existing, revive=True) if source.existing else None
     _warn_of_repeats(file, source)
     stated = present.stated if present and present.header else file.stated
     language = _header_field(stated, "Language") or _header_field(stated, "X-Language")
@@ -130,7 +133,7 @@ def read(source: Source) -> Draft:
     return dataclasses.replace(draft, strings={key: entry.reading for key, entry in file.entries.items()})
 
 
-def _catalogue(file: _File, present: _File | None, stated: str, language: str, source: Source) -> Catalogue:
+def _catalogue(file: PoFile, present: PoFile | None, stated: str, language: str, source: Source) -> Catalogue:
     """`stated` is the header that counts, and `language` the one that it names."""
     source = dataclasses.replace(source, target=source.target or language or None)
     plans = {key: _plan(key, file, present, source) for key in file.entries}
@@ -150,12 +153,15 @@ def _catalogue(file: _File, present: _File | None, stated: str, language: str, s
         edits += _header_edits(file, present, updated, bool(new))
         lines = [line for part in splice(file.lines, sorted(edits, key=_edit_order)) for line in part]
         if present and leftovers:
-            known = _File(source, revive=True).entries
+            known = PoFile(source, revive=True).entries
             gone = [unused[key] for key in leftovers if key not in known]
-            lines += [line for old in gone for line in _as_obsolete(old, present)]
+            lines += [line for old in gone for line in as_obsolete(old, present)]
         return file.layout.encode("\n".join(lines))
 
-    return catalogue_of(source, [_listed(key, plan) for key, plan in plans.items()], write, leftovers)
+    entries = [_listed(key, plan, present) for key, plan in plans.items()]
+    plurals = {key: old.translations for key, old in unused.items() if old.is_plural}
+    forms = {key: {name: found.text for name, found in own.items()} for key, own in plurals.items()}
+    return dataclasses.replace(catalogue_of(source, entries, write, leftovers), leftover_forms=forms)
 
 
 def _revived(line: str) -> str:
@@ -163,7 +169,7 @@ def _revived(line: str) -> str:
     return ("#| " if found[1] else "") + line[found.end() :] if found else line
 
 
-def _warn_of_repeats(file: _File, source: Source) -> None:
+def _warn_of_repeats(file: PoFile, source: Source) -> None:
     if repeat := next((entry for key, entry in file.entries.items() if key != entry.key), None):
         source.warn(
             f"{source.name}, line {repeat.fields['msgid'].start + 1} repeats a message, so gettext will "
@@ -182,11 +188,11 @@ def _warn_of_fuzzy(plans: Collection[_EntryPlan], source: Source) -> None:
         )
 
 
-def _is_header(entry: _PoEntry) -> bool:
+def _is_header(entry: PoEntry) -> bool:
     return entry.fields.keys() == {"msgid", "msgstr"} and not entry.fields["msgid"].text
 
 
-def _plan(key: str, file: _File, present: _File | None, source: Source) -> _EntryPlan:
+def _plan(key: str, file: PoFile, present: PoFile | None, source: Source) -> _EntryPlan:
     entry = file.entries[key]
     originals = [entry.fields[keyword] for keyword in ("msgid", "msgid_plural") if keyword in entry.fields]
     dialect = Dialect(entry.flags, not _CAN_NUMBER.isdisjoint(entry.flags))
@@ -206,7 +212,12 @@ def _plan(key: str, file: _File, present: _File | None, source: Source) -> _Entr
     return _EntryPlan(entry, messages, entry, file)
 
 
-def _listed(key: str, plan: _EntryPlan) -> document.Entry:
+def _listed(key: str, plan: _EntryPlan, present: PoFile | None) -> document.Entry:
+    sources = [message.text for message in plan.messages] or [""]
+    forms = [
+        document.Form(name, sources[-1 if index else 0], found.text)
+        for index, (name, found) in enumerate(plan.old.translations.items())
+    ]
     return document.Entry(
         key,
         "\n".join(message.text for message in plan.messages),
@@ -215,10 +226,12 @@ def _listed(key: str, plan: _EntryPlan) -> document.Entry:
         plan.old.reading if plan.is_done else None,
         "fuzzy" in plan.old.flags,
         messages=plan.messages,
+        is_elsewhere=plan.old_file is not present or plan.old_file.is_obsolete(plan.old),
+        forms=forms if plan.entry.is_plural else (),
     )
 
 
-def _marked(entry: _PoEntry, lines: Sequence[str], is_fuzzy: bool) -> Iterator[_Lines]:
+def marked(entry: PoEntry, lines: Sequence[str], is_fuzzy: bool) -> Iterator[_Lines]:
     if ("fuzzy" in entry.flags) == is_fuzzy:
         return
     if entry.flag_line is None:
@@ -231,32 +244,32 @@ def _marked(entry: _PoEntry, lines: Sequence[str], is_fuzzy: bool) -> Iterator[_
         yield entry.flag_line, entry.flag_line + 1, [f"#, {rest}"] if rest else []
 
 
-def _translation_lines(entry: _PoEntry) -> tuple[int, int]:
+def translation_lines(entry: PoEntry) -> tuple[int, int]:
     fields = entry.translations.values()
     return min(found.start for found in fields), max(found.stop for found in fields)
 
 
-def _edits(plan: _EntryPlan, translations: Translations, rule: PluralRule, file: _File) -> Iterator[_Lines]:
+def _edits(plan: _EntryPlan, translations: Translations, rule: PluralRule, file: PoFile) -> Iterator[_Lines]:
     """The finished forms of an unfinished plural stay."""
-    yield from _marked(plan.entry, file.lines, True)
+    yield from marked(plan.entry, file.lines, True)
     begun = {} if plan.is_done else {name: each for name, each in plan.old.translations.items() if each.text}
-    written = {name: _field_lines(name, text) for name, text in _forms(plan, translations, rule).items()}
+    written = {name: field_lines(name, text) for name, text in _forms(plan, translations, rule).items()}
     written |= {name: plan.old_file.lines[each.start : each.stop] for name, each in begun.items()}
-    yield (*_translation_lines(plan.entry), [line for lines in written.values() for line in lines])
+    yield (*translation_lines(plan.entry), [line for lines in written.values() for line in lines])
 
 
-def _carried(plan: _EntryPlan, file: _File, is_kept: bool) -> Iterator[_Lines]:
+def _carried(plan: _EntryPlan, file: PoFile, is_kept: bool) -> Iterator[_Lines]:
     """What an entry takes over from the existing file: its comments, and a translation that is kept."""
     entry, own = plan.entry, file.comments(plan.entry)
-    first = _first_line(entry)
+    first = first_line(entry)
     if comments := [line for line in plan.old_file.comments(plan.old) if line not in own]:
         yield first, first, comments
     if is_kept:
-        yield from _marked(entry, file.lines, "fuzzy" in plan.old.flags)
-        yield (*_translation_lines(entry), plan.old_file.lines[slice(*_translation_lines(plan.old))])
+        yield from marked(entry, file.lines, "fuzzy" in plan.old.flags)
+        yield (*translation_lines(entry), plan.old_file.lines[slice(*translation_lines(plan.old))])
 
 
-def _as_obsolete(entry: _PoEntry, file: _File) -> list[str]:
+def as_obsolete(entry: PoEntry, file: PoFile) -> list[str]:
     """As `msgmerge` keeps a translation whose message is gone."""
     body = [f"#~ {line}" for found in entry.fields.values() for line in file.lines[found.start : found.stop]]
     return [*file.comments(entry), *(["#, fuzzy"] if "fuzzy" in entry.flags else []), *body, ""]
@@ -271,23 +284,23 @@ def _forms(plan: _EntryPlan, translations: Translations, rule: PluralRule) -> di
     return {f"msgstr[{n}]": singular if fits and n == rule.singular else plural[0] for n in range(rule.count)}
 
 
-def _header_edits(file: _File, present: _File | None, text: str, has_new: bool) -> Iterator[_Lines]:
+def _header_edits(file: PoFile, present: PoFile | None, text: str, has_new: bool) -> Iterator[_Lines]:
     """The existing file's header, with its comments, takes the place of a template's."""
     owner = present if present and present.header else file
     if not owner.header:
         if has_new or not file.text.isascii():
-            yield 0, 0, ['msgid ""', *_field_lines("msgstr", text), ""]
+            yield 0, 0, ['msgid ""', *field_lines("msgstr", text), ""]
         return
     old = owner.header.fields["msgstr"]
-    lines = owner.lines[old.start : old.stop] if text == owner.stated else _field_lines("msgstr", text)
-    whole = owner.lines[_first_line(owner.header) : old.start] + lines
+    lines = owner.lines[old.start : old.stop] if text == owner.stated else field_lines("msgstr", text)
+    whole = owner.lines[first_line(owner.header) : old.start] + lines
     if file.header:
-        yield _first_line(file.header), file.header.fields["msgstr"].stop, whole
+        yield first_line(file.header), file.header.fields["msgstr"].stop, whole
     else:
         yield 0, 0, [*whole, ""]
 
 
-def _first_line(entry: _PoEntry) -> int:
+def first_line(entry: PoEntry) -> int:
     return min([*entry.comment_lines, *(found.start for found in entry.fields.values())])
 
 
@@ -318,8 +331,8 @@ def _edit_order(edit: _Lines) -> tuple[int, int, bool, bool]:
     return start, stop, written == ["#, fuzzy"], written[-1:] != [""]
 
 
-def _entries(lines: Sequence[str], name: str) -> Iterator[_PoEntry]:
-    entry = _PoEntry()
+def _entries(lines: Sequence[str], name: str) -> Iterator[PoEntry]:
+    entry = PoEntry()
     current: Field | None = None
     for index, line in enumerate(lines):
         line = line.strip().lstrip("\ufeff")
@@ -327,7 +340,7 @@ def _entries(lines: Sequence[str], name: str) -> Iterator[_PoEntry]:
         keyword = re.sub(r"\s", "", found[1] or "") if found else ""
         if entry.translations and (line.startswith("#") or keyword in ("msgctxt", "msgid", "domain")):
             yield entry
-            entry, current = _PoEntry(), None
+            entry, current = PoEntry(), None
         if not line or keyword == "domain":
             continue
         if line.startswith("#"):
@@ -347,9 +360,9 @@ def _entries(lines: Sequence[str], name: str) -> Iterator[_PoEntry]:
         raise _fault(name, current.start, "this message has no msgstr")
 
 
-def _with_comment(entry: _PoEntry, line: str, index: int) -> _PoEntry:
+def _with_comment(entry: PoEntry, line: str, index: int) -> PoEntry:
     if line.startswith("#~") and not entry.fields:  # The comments so far were an obsolete entry's.
-        return _PoEntry()
+        return PoEntry()
     entry.comment_lines.append(index)
     if line.startswith("#,"):
         entry.flags += [flag.strip() for flag in line[2:].split(",")]
@@ -359,7 +372,7 @@ def _with_comment(entry: _PoEntry, line: str, index: int) -> _PoEntry:
     return entry
 
 
-def _may_follow(keyword: str, entry: _PoEntry) -> bool:
+def _may_follow(keyword: str, entry: PoEntry) -> bool:
     return keyword not in entry.fields and (keyword in ("", "msgctxt", "msgid") or "msgid" in entry.fields)
 
 
@@ -377,7 +390,7 @@ def _unescape(found: re.Match[str]) -> str:
         return bytes(codes).decode("latin-1")
 
 
-def _field_lines(keyword: str, text: str) -> list[str]:
+def field_lines(keyword: str, text: str) -> list[str]:
     """Wrapped after line ends and at spaces, as gettext's own tools do."""
     whole = f'{keyword} "{text.translate(_QUOTING)}"'
     if len(whole) <= _WIDTH and "\n" not in text[:-1]:

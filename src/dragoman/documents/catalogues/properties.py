@@ -5,11 +5,13 @@ import re
 
 import javaproperties
 
-from dragoman.documents.catalogues.keyed import KeyedFile, Keys, Value, keyed_reader
+from dragoman.documents.catalogues.keyed import KeyedFile, Keys, Lines, Value, keyed_reader
 from dragoman.documents.catalogues.messages import Dialect
 from dragoman.documents.document import Source
 from dragoman.errors import DragomanError
 
+_ENTRY = re.compile(r"[#!].*|(?=[^ \t\f\n])((?:[^\\\n]++|\\(?s:.)?)++)")
+_CONTINUATION = re.compile(r"\\\n[ \t\f]*+|(\\.)")
 _BEFORE_VALUE = re.compile(r"\s*+(?:[^\\\s=:]|\\\n\s*+|\\.)*+[ \t\f]*+[=:]?[ \t\f]*+")
 _NEEDS_ESCAPE = re.compile(r"[\\\x00-\x1f\ud800-\udfff]|\A[ =:]")
 _MESSAGE_FORMAT = re.compile(r"\{\d+[,}]|\w''\w")
@@ -21,21 +23,23 @@ def read(source: Source) -> KeyedFile:
     text, layout = source.text()
     # A file that is all ASCII may be read as Latin-1 or as UTF-8. Escapes are right in both.
     serialise = functools.partial(_serialise, text.isascii())
-    values, keys, start, line = [], Keys(), 0, 1
-    try:
-        for each in javaproperties.parse(text):
-            if isinstance(each, javaproperties.KeyValue) and each.value:
-                before = _BEFORE_VALUE.match(each.source)
-                assert before
-                span = start + before.end(), start + len(each.source.rstrip("\r\n"))
+    values, keys, lines = [], Keys(), Lines(text)
+    for found in _ENTRY.finditer(text):
+        before, line = _BEFORE_VALUE.match(found[0]), lines.at(found.start())
+        assert before
+        try:
+            # The library takes quadratic time to join the lines of a value.
+            entries = javaproperties.loads(_CONTINUATION.sub(r"\1", found[1] or ""))
+        except javaproperties.InvalidUEscapeError as error:
+            raise DragomanError(
+                f"{source.name}, line {line}: {error.escape} is not an escape. Write a backslash as \\\\."
+            ) from error
+        for key, value in entries.items():
+            if value or before[0].rstrip()[-1:] in "=:":
+                span, member = (found.start() + before.end(), found.end()), found.span(1)
                 values.append(
-                    Value(keys.unique(each.key), each.value, span, line, serialise, _dialect(each.value))
+                    Value(keys.unique(key), value, span, line, serialise, _dialect(value), member=member)
                 )
-            start, line = start + len(each.source), line + each.source.count("\n")
-    except javaproperties.InvalidUEscapeError as error:
-        raise DragomanError(
-            f"{source.name}, line {line}: {error.escape} is not an escape. Write a backslash as \\\\."
-        ) from error
     return KeyedFile(text, values, layout.encode)
 
 

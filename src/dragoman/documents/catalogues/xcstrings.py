@@ -1,5 +1,6 @@
 """Xcode's string catalogues, which hold all languages. The target's is added, and marked for review."""
 
+import dataclasses
 import functools
 import json
 import re
@@ -10,7 +11,7 @@ from dragoman.documents.catalogues.categories import categories_for
 from dragoman.documents.catalogues.json_files import load
 from dragoman.documents.catalogues.keyed import DEEPEST_KEYS, Lines, too_deep, without_surrogates
 from dragoman.documents.catalogues.messages import Dialect, Message, says_the_same
-from dragoman.documents.document import Catalogue, Draft, Entry, Source, catalogue_draft, catalogue_of
+from dragoman.documents.document import Catalogue, Draft, Entry, Form, Source, catalogue_draft, catalogue_of
 from dragoman.documents.tokens import Translations
 from dragoman.errors import DragomanError
 from dragoman.files.lines import Layout
@@ -20,7 +21,7 @@ _Tree = dict[str, Any]
 """A string in one language: a `stringUnit` or a `stringSet`, or its `variations` and `substitutions`."""
 
 _DIALECT = Dialect(can_number=True)
-_REVIEW = "needs_review"
+REVIEW, SET = "needs_review", "stringSet"
 _KEY = re.compile(r'(?m)^ {4}("(?:[^"\\\n]|\\.)*+") ?:')
 _EMPTY_OBJECT = re.compile(r"(?m)^( *)(.*) : \{\}(,?)$")
 
@@ -52,7 +53,7 @@ def _catalogue(text: str, layout: Layout, root: _Tree, present: _Tree, own: str,
             original, functools.partial(Message, place=place, file=source, dialect=_DIALECT), language
         )
         translated = {} if language == own else languages.get(language, {})
-        entries.append(_entry(key, place, original, planned[key], translated))
+        entries.append(_entry(key, place, original, planned[key], translated, language not in others))
 
     def write(translations: Translations, kept: Collection[str], _: str | None) -> bytes:
         if language == own:
@@ -69,7 +70,7 @@ def _catalogue(text: str, layout: Layout, root: _Tree, present: _Tree, own: str,
                 strings[entry.key] = _with(
                     strings[entry.key], "localizations", dict(sorted(languages.items()))
                 )
-        return layout.encode(_as_xcode_writes(root | {"strings": strings}) + text[len(text.rstrip()) :])
+        return layout.encode(as_xcode_writes(root | {"strings": strings}) + text[len(text.rstrip()) :])
 
     gone = {
         key: string.get("localizations", {}) for key, string in present.items() if key not in root["strings"]
@@ -77,7 +78,8 @@ def _catalogue(text: str, layout: Layout, root: _Tree, present: _Tree, own: str,
     leftovers = {
         key: _reading(languages[language]) for key, languages in gone.items() if language in languages
     }
-    return catalogue_of(source, entries, write, leftovers)
+    forms = {key: _texts(gone[key][language]) for key in leftovers}
+    return dataclasses.replace(catalogue_of(source, entries, write, leftovers), leftover_forms=forms)
 
 
 def _as_its_key(key: str, languages: _Tree) -> _Tree:
@@ -114,11 +116,18 @@ def _is_well_formed(node: Any, name: str, depth: int, holds_objects: bool = True
     return all(_is_well_formed(group, name, depth + 1) for group in groups)
 
 
+def named_units(tree: _Tree, path: str = "") -> Iterator[tuple[str, _Tree]]:
+    """Each by the keys that lead to it, as in `variations/plural/one`."""
+    yield from [(path.strip("/"), tree["stringUnit"])] if "stringUnit" in tree else []
+    yield from [(f"{path}/{SET}".strip("/"), tree[SET])] if SET in tree else []
+    variations = {f"variations/{kind}": group for kind, group in tree.get("variations", {}).items()}
+    for step, group in {"substitutions": tree.get("substitutions", {}), **variations}.items():
+        for name, child in group.items():
+            yield from named_units(child, f"{path}/{step}/{name}")
+
+
 def _units(tree: _Tree) -> Iterator[_Tree]:
-    yield from (tree[kind] for kind in ("stringUnit", "stringSet") if kind in tree)
-    for group in (tree.get("substitutions", {}), *tree.get("variations", {}).values()):
-        for child in group.values():
-            yield from _units(child)
+    return (unit for _, unit in named_units(tree))
 
 
 def _values(unit: _Tree) -> list[Any]:
@@ -166,14 +175,34 @@ def _plural(forms: _Tree, message: "functools.partial[Message]", language: str) 
     return dict(sorted(planned.items()))
 
 
-def _entry(key: str, place: str, original: _Tree, planned: _Tree, present: _Tree) -> Entry:
+def _entry(
+    key: str, place: str, original: _Tree, planned: _Tree, present: _Tree, is_elsewhere: bool
+) -> Entry:
     messages = [message for unit in _units(planned) for message in _values(unit)]
     passages = [passage for message in messages for passage in message.passages]
     units = list(_units(present))
     is_done = bool(units) and all(map(_is_done, units))
-    is_fuzzy = any(unit.get("state") == _REVIEW for unit in units)
-    existing = _reading(present) if is_done else None
-    return Entry(key, _reading(original), place, passages, existing, is_fuzzy, messages=messages)
+    is_fuzzy = any(unit.get("state") == REVIEW for unit in units)
+    sources = {name: "\n".join(each.text for each in _values(unit)) for name, unit in named_units(planned)}
+    general = [*sources.values()][-1]
+    forms = [Form(name, sources.get(name, general), text) for name, text in _texts(present).items()]
+    return Entry(
+        key,
+        _reading(original),
+        place,
+        passages,
+        _reading(present) if is_done else None,
+        is_fuzzy,
+        messages=messages,
+        is_elsewhere=is_elsewhere,
+        forms=forms,
+    )
+
+
+def _texts(tree: _Tree) -> dict[str, str]:
+    """By the names of its units, unless it is a single one. An unfinished unit has none."""
+    texts = {name: "\n".join(_values(unit)) * _is_done(unit) for name, unit in named_units(tree)}
+    return texts if any(texts) else {}
 
 
 def _is_done(unit: _Tree) -> bool:
@@ -186,12 +215,10 @@ def _filled(planned: Any, begun: Any, translations: Translations) -> Any:
         return planned
     begun = begun if isinstance(begun, dict) else {}
     if isinstance(planned.get("value"), Message):
-        return (
-            begun if _is_done(begun) else {"state": _REVIEW, "value": planned["value"].render(translations)}
-        )
+        return begun if _is_done(begun) else {"state": REVIEW, "value": planned["value"].render(translations)}
     if isinstance(planned.get("values"), list):
         values = [message.render(translations) for message in planned["values"]]
-        return begun if _is_done(begun) else {"state": _REVIEW, "values": values}
+        return begun if _is_done(begun) else {"state": REVIEW, "values": values}
     filled = {name: _filled(child, begun.get(name), translations) for name, child in planned.items()}
     return begun | filled if "other" in planned else filled
 
@@ -200,6 +227,6 @@ def _with(string: _Tree, name: str, value: Any) -> _Tree:
     return string | {name: value} if name in string else dict(sorted((string | {name: value}).items()))
 
 
-def _as_xcode_writes(root: _Tree) -> str:
+def as_xcode_writes(root: _Tree) -> str:
     text = without_surrogates(json.dumps(root, ensure_ascii=False, indent=2, separators=(",", " : ")))
     return _EMPTY_OBJECT.sub(r"\1\2 : {\n\n\1}\3", text)

@@ -8,14 +8,14 @@ from dataclasses import dataclass
 
 from dragoman.documents.catalogues.keyed import Keys
 from dragoman.documents.catalogues.messages import Dialect, Elements, Message
-from dragoman.documents.document import Catalogue, Draft, Entry, Source, catalogue_draft, catalogue_of
+from dragoman.documents.document import Catalogue, Draft, Entry, Form, Source, catalogue_draft, catalogue_of
 from dragoman.documents.tokens import Token, Translations
 from dragoman.documents.xml_tree import Node, Replacement, XmlFile, escape, with_attributes
 from dragoman.errors import DragomanError
 
-_REVIEW_1 = {"state": "needs-review-translation", "state-qualifier": "mt-suggestion"}
+REVIEW_1 = {"state": "needs-review-translation", "state-qualifier": "mt-suggestion"}
 # Version 2 has no state for this, but lets a tool refine "translated", which comes before "reviewed".
-_REVIEW_2 = {"state": "translated", "subState": "dragoman:needs-review"}
+REVIEW_2 = {"state": "translated", "subState": "dragoman:needs-review"}
 _SPACE = "http://www.w3.org/XML/1998/namespace space"
 _STARTS = {"bpt": "code", "bx": "code", "sc": "code", "sm": "note"}
 _ENDS = {"ept": "code", "ex": "code", "ec": "code", "em": "note"}
@@ -25,7 +25,7 @@ _SETTLED = ("final", "signed-off", "reviewed")
 
 
 @dataclass(frozen=True)
-class _XliffUnit:
+class XliffUnit:
     """A `trans-unit` of version 1, or a `segment` of version 2."""
 
     file: XmlFile
@@ -56,6 +56,12 @@ class _XliffUnit:
         return self.states.get("state") in _SETTLED or self.node.attributes.get("approved") == "yes"
 
     @property
+    def needs_review(self) -> bool:
+        state, refined = self.states.get("state", ""), self.states.get("subState")
+        is_open = state.startswith("needs-") or state in _UNTRANSLATED or refined == REVIEW_2["subState"]
+        return is_open and not self.is_settled
+
+    @property
     def is_copy(self) -> bool:
         return self.target is not None and self.target.text().split() == self.original.text().split()
 
@@ -68,7 +74,7 @@ class _XliffUnit:
         return self.file.raw(node.content_start, node.content_end)
 
 
-class _File:
+class XliffFile:
     def __init__(self, source: Source) -> None:
         self.xml = XmlFile(source)
         root = self.xml.root
@@ -90,7 +96,7 @@ class _File:
 
     def _units(
         self, holder: Node, node: Node, key: str, wanted: bool, keeps_space: bool
-    ) -> Iterator[tuple[str, _XliffUnit]]:
+    ) -> Iterator[tuple[str, XliffUnit]]:
         """`translate` and `xml:space` are inherited."""
         get = node.attributes.get
         wanted = {"yes": True, "no": False}.get(get("translate", ""), wanted)
@@ -102,13 +108,13 @@ class _File:
                 if child.namespace == node.namespace:
                     yield from self._units(holder, child, key, wanted, keeps_space)
         elif wanted and (source := node.first("source")):
-            unit = _XliffUnit(
+            unit = XliffUnit(
                 self.xml, holder, node, source, keeps_space or source.attributes.get(_SPACE) == "preserve"
             )
             if unit.original.text().strip() or unit.original.elements():
                 yield key, unit
 
-    def is_translated(self, unit: _XliffUnit) -> bool:
+    def is_translated(self, unit: XliffUnit) -> bool:
         """Many tools start a target as a copy of the source. Some say so in its state; MateCat does not."""
         if not unit.has_words:
             return unit.target is not None and unit.is_settled
@@ -120,7 +126,7 @@ class _File:
 class _Text:
     """The content of a source, or of one of its sentences."""
 
-    def __init__(self, unit: _XliffUnit, node: Node, source: Source) -> None:
+    def __init__(self, unit: XliffUnit, node: Node, source: Source) -> None:
         self._unit, self._raw, self._elements = unit, unit.content(node), Elements()
         self.message = Message(
             self._content(node), f"line {node.line}", source, Dialect(elements=self._elements)
@@ -147,7 +153,7 @@ class _Text:
 class _UnitPlan:
     """A unit, and `old`, which has its translation so far: the unit itself, or that of the existing file."""
 
-    def __init__(self, key: str, file: _File, present: _File | None, source: Source) -> None:
+    def __init__(self, key: str, file: XliffFile, present: XliffFile | None, source: Source) -> None:
         self.unit = unit = file.units[key]
         old = present.units.get(key) if present else None
         is_carried = bool(present and old and present.is_translated(old))
@@ -168,8 +174,13 @@ class _UnitPlan:
             passages,
             self.old.content(target) if target and is_done else None,
             is_guess and not self.old.is_settled,
-            self.old.content(self.old.original) != unit.content(unit.original),
+            _gist(self.old.original) != _gist(unit.original),
             messages=[text.message for text in texts],
+            is_unreviewed=self.old.needs_review,
+            is_elsewhere=not is_carried,
+            forms=[Form("", unit.content(unit.original), self.old.content(target))]
+            if target and self._gaps
+            else (),
         )
 
     def carried(self) -> Iterator[Replacement]:
@@ -192,9 +203,9 @@ class _UnitPlan:
         name = unit.file.prefix(unit.target or unit.source) + "target"
         spacing = {"xml:space": unit.source.attributes[_SPACE]} if _SPACE in unit.source.attributes else {}
         tag = unit.file.start_tag(unit.target) if unit.target else f"<{name}>"
-        tag = with_attributes(tag, spacing | (_REVIEW_1 if unit.is_first else {}))
+        tag = with_attributes(tag, spacing | (REVIEW_1 if unit.is_first else {}))
         if not unit.is_first:
-            yield _with_attributes(unit.file, unit.node, _REVIEW_2)
+            yield _with_attributes(unit.file, unit.node, REVIEW_2)
         elif "approved" in unit.node.attributes:
             yield _with_attributes(unit.file, unit.node, {"approved": "no"})
         yield self._in_place_of_target(f"{tag}{self._whole.render(translations)}</{name}>")
@@ -202,7 +213,7 @@ class _UnitPlan:
     def _with_gaps_filled(self, translations: Translations) -> str:
         file, target = self.old.file, self.old.target
         assert target
-        made = [_with_attributes(file, target, _REVIEW_1)]
+        made = [_with_attributes(file, target, REVIEW_1)]
         for node, text in self._gaps.items():
             opening, closing = with_attributes(file.start_tag(node), {}), f"</{file.prefix(node)}mrk>"
             made.append(Replacement(node.start, node.end, [opening, text.render(translations), closing]))
@@ -217,14 +228,16 @@ class _UnitPlan:
 
 
 def read(source: Source) -> Draft:
-    file = _File(source)
-    present = _File(source.existing) if source.existing else None
+    file = XliffFile(source)
+    present = XliffFile(source.existing) if source.existing else None
     stated = next((unit.holder.attributes for unit in file.units.values()), {})
     own, other = (stated.get(name) or None for name in file.languages)
     return catalogue_draft(source, functools.partial(_catalogue, file, present, other), own, other)
 
 
-def _catalogue(file: _File, present: _File | None, stated_target: str | None, source: Source) -> Catalogue:
+def _catalogue(
+    file: XliffFile, present: XliffFile | None, stated_target: str | None, source: Source
+) -> Catalogue:
     _, target_name = file.languages
     source = dataclasses.replace(source, target=source.target or stated_target)
     plans = {key: _UnitPlan(key, file, present, source) for key in file.units}
@@ -250,7 +263,12 @@ def _with_attributes(file: XmlFile, node: Node, attributes: dict[str, str]) -> R
     return Replacement(node.start, node.content_start, [with_attributes(file.start_tag(node), attributes)])
 
 
-def _gaps(unit: _XliffUnit) -> Iterator[tuple[Node, Node]]:
+def _gist(source: Node) -> tuple[list[str], list[str | None]]:
+    """Its words and codes, however a tool has indented and escaped them."""
+    return source.text().split(), [node.attributes.get("id") for node in source.descendants()]
+
+
+def _gaps(unit: XliffUnit) -> Iterator[tuple[Node, Node]]:
     """Translators' tools divide a unit into sentences. These are the empty ones, each with its source."""
     sentences = {
         node.attributes.get("mid"): node for node in unit.original.descendants() if _is_sentence(node)

@@ -24,7 +24,7 @@ from dragoman.documents.yaml_scalars import STRING, Scalar
 from dragoman.errors import DragomanError
 from dragoman.languages.codes import known_language
 
-_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _RESOLVER = yaml.resolver.Resolver()
 _ANCHOR_AND_TAG = re.compile(r"(?:[&!]\S*+(?:\s++|#.*+)++)*+")
 _LOCALE = re.compile(r"[a-z]{2}(?:[-_][A-Za-z0-9]{2,4}){0,2}")
@@ -52,7 +52,7 @@ def read(source: Source) -> KeyedFile:
 def _root_language(text: str, source: Source) -> Value | None:
     """Rails puts all of a file under one key, which is its language."""
     depth, top = 0, []
-    for event in yaml.parse(text, _LOADER):
+    for event in yaml.parse(text, LOADER):
         if depth == 1 and isinstance(event, yaml.NodeEvent):
             top.append(event)
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
@@ -69,13 +69,16 @@ def _root_language(text: str, source: Source) -> Value | None:
 
 class _Walk:
     def __init__(self, text: str, language: Value | None) -> None:
-        self.events: Iterator[Any] = yaml.parse(text, _LOADER)
+        self.events: Iterator[Any] = yaml.parse(text, LOADER)
         self.language = language
         self._text, self._lines, self._keys = text, Lines(text), Keys()
 
     def items(self, event: Any, path: str, depth: int, in_flow: bool) -> Iterator[Value | Plural]:
         if isinstance(event, yaml.ScalarEvent):
-            yield from [self._value(event, path, in_flow)] if event.value else []
+            yield from [self._value(event, path, in_flow)] if event.value or event.style else []
+        elif isinstance(event, yaml.AliasEvent):
+            span, line = (event.start_mark.index, event.end_mark.index), event.start_mark.line + 1
+            yield Value(self._keys.unique(path), f"*{event.anchor}", span, line, str, is_setting=True)
         elif isinstance(event, yaml.MappingStartEvent):
             yield from self._members(path, depth, bool(event.flow_style))
         elif isinstance(event, yaml.SequenceStartEvent):

@@ -1,0 +1,64 @@
+"""Editing YAML catalogues."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import yaml
+
+from dragoman.documents.catalogues import yaml_files
+from dragoman.documents.document import Source
+from dragoman.documents.editing.keyed import KeyedOutline
+from dragoman.documents.editing.outline import Member
+from dragoman.languages.codes import known_language
+
+_DASH = re.compile(r"(?:\s++|#.*+|[&!]\S*+)*+-")
+
+
+class YamlOutline(KeyedOutline):
+    find_strings = yaml_files.read.find_strings
+    comment = re.compile(r"(?<!\S)(#.*)")
+    indents_values = True
+
+    def members(self, file: Source) -> Member:
+        events = yaml.parse(self.text, yaml_files.LOADER)
+        nodes = (event for event in events if isinstance(event, yaml.NodeEvent))
+        documents = [self._member("", event.start_mark.index, event, events) for event in nodes]
+        root = Member("", 0, len(self.text), "documents", content_end=len(self.text)).adopt(documents)
+        top = [*documents[0].children.values()] if documents else []
+        is_empty = len(top) == 1 and known_language(top[0].name) == known_language(file.target or "")
+        if self.file.language or (
+            is_empty and not self.values
+        ):  # The one key at the top differs by language.
+            top[0].name, documents[0].children = "", {"": top[0]}
+        return root
+
+    def _member(self, name: str, start: int, event: Any, events: Iterator[Any]) -> Member:
+        member = Member(name, start, self._trimmed(start, event.end_mark.index))
+        if isinstance(event, yaml.CollectionStartEvent):
+            member.has_commas = bool(event.flow_style)
+            member.kind = f"{type(event).__name__} {member.has_commas}"
+            member.adopt(self._children(member, event, events))
+        return member
+
+    def _children(self, parent: Member, opening: Any, events: Iterator[Any]) -> Iterator[Member]:
+        done = opening.start_mark.index
+        for index, event in enumerate(events):
+            start = event.start_mark.index
+            if isinstance(event, yaml.CollectionEndEvent):
+                parent.end = event.end_mark.index if parent.has_commas else done
+                return
+            if isinstance(opening, yaml.MappingStartEvent):
+                self._member("", start, event, events)  # A key may be a collection too.
+                child = self._member(
+                    getattr(event, "value", "?").removeprefix(":"), start, next(events), events
+                )
+            else:
+                dash = None if parent.has_commas else _DASH.match(self.text, done)
+                child = self._member(str(index), dash.end() - 1 if dash else start, event, events)
+            done = child.end
+            yield child
+
+    def _trimmed(self, start: int, end: int) -> int:
+        """A block scalar ends with its line ends."""
+        return start + len(self.text[start:end].rstrip("\n "))
