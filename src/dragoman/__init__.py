@@ -59,6 +59,7 @@ if TYPE_CHECKING:
     from dragoman.workflows.bulk.job import BulkResult as BulkResult
     from dragoman.workflows.bulk.job import ShardResult as ShardResult
     from dragoman.workflows.bulk.job import bulk as bulk
+    from dragoman.workflows.sync.result import SyncChange as SyncChange
     from dragoman.workflows.sync.result import SyncResult as SyncResult
     from dragoman.workflows.sync.run import sync as sync
     from dragoman.workflows.translate_file import translate_file as translate_file
@@ -76,6 +77,7 @@ _EXPORTS = {
     "BulkResult": "workflows.bulk.job",
     "ShardResult": "workflows.bulk.job",
     "sync": "workflows.sync.run",
+    "SyncChange": "workflows.sync.result",
     "SyncResult": "workflows.sync.result",
     "evaluate": "evaluation.report",
     "Evaluation": "evaluation.report",

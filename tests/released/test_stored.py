@@ -111,8 +111,11 @@ def passages(report):
 def test_a_project_is_up_to_date(project):
     before = files_in(Path())
     assert main(["sync", "--check"]) == 0
-    assert main(["sync", "--report", "../report.json"]) == 0
     assert files_in(Path()) == before
+    assert main(["sync", "--report", "../report.json"]) == 0
+    assert [name for name, content in files_in(Path()).items() if content != before[name]] == [
+        "dragoman.lock"
+    ]
     for _, target in project.values():
         own = [each for each in passages("../report.json") if each["file"] == str(target)]
         origins = {each["source"]: each["origin"] for each in own}

@@ -1,12 +1,13 @@
-"""Format 1 of the lock file, which users have committed. The text here must never change."""
+"""The lock file's two formats, which users commit. Their text here must never change."""
 
 import hashlib
 import json
+from pathlib import Path
 
 import pytest
 from support.syncing import edit, get, put, run
 
-LOCK = """{
+FORMAT_1 = """{
  "format": 1,
  "targets": {
   "de": {
@@ -49,6 +50,8 @@ LOCK = """{
 }
 """
 
+FORMAT_2 = Path(__file__).parents[1] / "released" / "lock-2.json"
+
 
 @pytest.fixture(autouse=True)
 def project(tmp_path, monkeypatch):
@@ -58,21 +61,8 @@ def project(tmp_path, monkeypatch):
     put("en/c.png", b"\0")
 
 
-def test_format_1_is_written():
-    edit("en/b.json", '"No"', '"No", "old": "Old"')
-    run("en", "{lang}", "de")
-    edit("de/a.md", "ONE", "Eins")
-    edit("de/b.json", "YES", "Ja")
-    edit("de/b.json", "OLD", "Früher")
-    edit("en/b.json", ', "old": "Old"', "")
-    run("en", "{lang}", "de")
-    assert get("dragoman.lock") == LOCK
-    key, source, target = (hashlib.sha256(text).hexdigest()[:12] for text in (b"yes", b"Yes", b"Ja"))
-    assert f"{key}:{source}:{target}:person" in LOCK
-
-
 def test_format_1_is_read():
-    put("dragoman.lock", LOCK)
+    put("dragoman.lock", FORMAT_1)
     put("de/a.md", '## TITLE<a id="title"></a>\n\nEins.\n\nTWO.\n')
     put("de/b.json", '{"yes": "Ja", "no": "NO"}')
     put("de/c.png", b"\0")
@@ -84,3 +74,44 @@ def test_format_1_is_read():
     assert (result.translated, result.copied) == (2, ["de/c.png"])
     assert get("de/a.md").endswith("Eins.\n\nTHREE.\n")
     assert {row["earlier"] for row in json.loads(get("r.json"))["passages"]} == {"Ja", "Früher", None}
+
+
+def old_project():
+    put("dragoman.lock", FORMAT_1)
+    put("de/a.md", '## TITLE<a id="title"></a>\n\nEins.\n\nTWO.\n')
+    put("de/b.json", '{"yes": "Ja", "no": "NO"}')
+    put("de/c.png", b"\0")
+
+
+def test_format_1_becomes_format_2_with_peoples_texts():
+    old_project()
+    assert len(run("en", "{lang}", "de", model=None).unchanged) == 3
+    assert get("dragoman.lock") == FORMAT_2.read_text()
+    key, source, target = (hashlib.sha256(text).hexdigest()[:12] for text in (b"yes", b"Yes", b"Ja"))
+    digests, texts = {"key": key, "source": source, "target": target}, {"source_text": "Yes", "text": "Ja"}
+    row = ["de", "de/b.json", "passage", digests | {"origin": "person", "place": "yes"} | texts]
+    assert row in json.loads(get("dragoman.lock"))["records"]
+
+
+@pytest.mark.parametrize("lock", ["format 1", "format 2", "a conflict of the two", "CRLF"])
+def test_a_renaming_and_a_revert_keep_what_either_format_knows(lock):
+    old_project()
+    new = FORMAT_2.read_text()
+    conflict = f"<<<<<<< HEAD\n{FORMAT_1}||||||| base\nnothing\n=======\n{new}>>>>>>> other\n"
+    put(
+        "dragoman.lock",
+        {"format 1": FORMAT_1, "format 2": new, "CRLF": new.replace("\n", "\r\n")}.get(lock, conflict),
+    )
+    edit("en/b.json", '"yes"', '"agree"')
+    edit("en/a.md", "One", "Single")
+    assert run("en", "{lang}", "de").translated == 1
+    edit("en/a.md", "Single", "One")
+    assert run("en", "{lang}", "de", model=None).ok
+    assert (get("de/b.json"), get("de/a.md")[-12:]) == ('{"agree": "Ja", "no": "NO"}', "Eins.\n\nTWO.\n")
+    assert "Früher" in get("dragoman.lock")
+
+
+def test_a_torn_line_of_the_log_stops_no_run():
+    put(".dragoman.lock.journal", '["de", "de/b.json", {"sour["de", "de/a.md", null, "de/.a.md.0.partial"]\n')
+    assert run("en", "{lang}", "de").ok
+    assert not Path(".dragoman.lock.journal").exists()

@@ -23,10 +23,11 @@ def sync(**settings):
     return result
 
 
-def changed(name, source, corrections, changes, encoding="utf-8"):
+def changed(name, source, corrections, changes, encoding="utf-8", at_once=True):
     put(f"en/{name}", source)
-    sync()
     for side, edits in (("de", corrections), ("en", changes)):
+        if side == "de" or not at_once:
+            sync()
         for old, new in edits.items():
             edit(f"{side}/{name}", old, new)
     if encoding != "utf-8":
@@ -51,7 +52,7 @@ def test_a_persons_own_markup_and_order_survive_insertions_deletions_and_moves()
 
 
 def test_a_correction_whose_source_changes_is_reported_beside_the_new_translation():
-    result = changed("a.md", "One.\n\nTwo.\n\nThree.\n", {"TWO": "Zwei"}, {"Two": "Twenty"})
+    result = changed("a.md", "One.\n\nTwo.\n\nThree.\n", {"TWO": "Zwei"}, {"Two": "Twenty"}, at_once=False)
     row = json.loads(get("r.json"))["passages"][0]
     assert (row["translation"], row["earlier"], row["origin"]) == ("TWENTY.", "Zwei.", "model")
     assert "a person had edited (line 3)" in result.warnings[0]
@@ -71,16 +72,21 @@ def test_edits_between_passages_stay():
     source = "One.\n\n```\n# count\n```\n\nTwo.\n\nThree.\n\nFour.\n\nFive.\n\nSix.\n"
     own = {"# count": "# zählen", "TWO.": "TWO.\n\nAnmerkung.", "FOUR.\n\n": ""}
     changed("a.md", source, own, {"One.": "Zero.\n\nOne.", "Six": "Seven"})
-    expected = "ZERO.\n\nONE.\n\n```\n# zählen\n```\n\nTWO.\n\nAnmerkung.\n\nTHREE.\n\nFIVE.\n\nSEVEN.\n"
+    expected = (
+        "ZERO.\n\nONE.\n\n```\n# zählen\n```\n\nTWO.\n\nAnmerkung.\n\nTHREE.\n\nFOUR.\n\nFIVE.\n\nSEVEN.\n"
+    )
     assert get("de/a.md") == expected
     edit("en/a.md", "# count", "# add")
     sync(report="r.json")
     assert "# zählen" in earlier()[0]
 
 
-def test_a_paragraph_added_on_both_sides_is_a_persons_translation():
-    changed("a.md", "One.\n\nThree.\n", {"THREE": "Zwei.\n\nTHREE"}, {"Three": "Two.\n\nThree"})
+def test_a_paragraph_added_on_both_sides_is_a_translation_once_a_person_says_so():
+    result = changed("a.md", "One.\n\nThree.\n", {"THREE": "Zwei.\n\nTHREE"}, {"Three": "Two.\n\nThree"})
+    assert "line 3, which may translate a new paragraph or be a note" in result.failed["de/a.md"]
+    assert sync(accept=["de/a.md"]).ok
     assert get("de/a.md") == "ONE.\n\nZwei.\n\nTHREE.\n"
+    assert sync(redo="machine").translated == 2
 
 
 def test_a_target_that_cannot_be_matched_is_left_alone_and_named():
@@ -142,12 +148,14 @@ def test_word_keeps_a_correction_with_its_formatting_in_a_new_order():
     assert [path.read_bytes() for path in Path("de").glob(".edited-*")] == [edited]
 
 
-def test_po_keeps_a_persons_states_and_comments_and_redoes_a_strangers_fuzzy_entry():
+def test_po_keeps_a_persons_states_and_comments_and_a_fuzzy_entry_until_it_is_redone():
     entry = 'msgid "{}"\nmsgstr "{}"\n\n'.format
     put("en/a.pot", entry("Yes", "") + entry("Not changed", "") + entry("No", ""))
     reviewed = "# Checked.\n" + entry("Yes", "Ja")
     put("de/a.po", reviewed + "#, fuzzy\n" + entry("Not changed", "Geändert"))
-    assert sync(report="r.json").translated == 2
+    assert sync().translated == 1
+    assert "Geändert" in get("de/a.po")
+    assert sync(report="r.json", redo="fuzzy").translated == 2
     assert earlier() == ["Geändert"]
     edit("de/a.po", '"NO"', '"Nein"')  # Corrected, and still marked as fuzzy.
     edit("en/a.pot", entry("No", ""), entry("No", "") + entry("Maybe", ""))
@@ -166,11 +174,11 @@ def test_xliff_keeps_a_persons_state_and_note():
     assert ">NEVER</target>" in get("de/a.xlf")
 
 
-def test_a_plural_form_that_only_the_target_has_stays_and_a_stray_key_is_saved():
+def test_a_plural_form_that_only_the_target_has_stays_and_so_does_a_key_of_its_own():
     source = '{"n_one": "one file", "n_other": "many files", "x": "Yes"}'
     changed("a.json", source, {'"n_one"': '"n_zero": "keine", "own": "eigen", "n_one"'}, {"Yes": "No"})
-    expected = {"n_zero": "keine", "n_one": "ONE FILE", "n_other": "MANY FILES", "x": "NO"}
-    assert (json.loads(get("de/a.json")), earlier()) == (expected, ["eigen"])
+    expected = {"n_zero": "keine", "own": "eigen", "n_one": "ONE FILE", "n_other": "MANY FILES", "x": "NO"}
+    assert (json.loads(get("de/a.json")), earlier()) == (expected, [])
 
 
 def test_xcstrings_holds_all_languages_in_its_own_file():

@@ -8,14 +8,14 @@ import pytest
 from support.syncing import Capitals, edit, everything, get, put, run
 
 from dragoman.workflows.sync.apply import Applier
-from dragoman.workflows.sync.plan import Copy, Keep, Merge, Move, Refuse, Remove, Write
+from dragoman.workflows.sync.plans import Copy, Keep, Merge, Refuse, Remove, Write
 from dragoman.workflows.sync.result import Tally
 
 PLANS = {
     "de/bad.json": Refuse,
     "de/changed.md": Merge,
     "de/logo.png": Copy,
-    "de/new-name.md": Move,
+    "de/new-name.md": Write,
     "de/same.md": Keep,
     "de/shorter.md": Write,
     "de/gone.md": Remove,
@@ -84,7 +84,7 @@ def test_files_are_let_go_as_the_sync_goes_on(monkeypatch):
 
     documents, alive = [], []
     for number in range(4):
-        put(f"en/{number}.md", "One.\n")
+        put(f"en/{number}.md", "Something new.\n")
     watch(monkeypatch, Applier, "apply", count)
     sync()
     assert alive == [1] * 5

@@ -164,7 +164,7 @@ def test_two_syncs_at_once_keep_each_others_records():
     with standing_in(model):
         dragoman.sync("en", "{lang}", to="de")
         second.join()
-    assert list(json.loads(get("dragoman.lock"))["targets"]) == ["de", "fr"]
+    assert {row[0] for row in json.loads(get("dragoman.lock"))["records"] if row} == {"de", "fr"}
 
 
 @pytest.mark.parametrize(
@@ -202,7 +202,7 @@ def test_dragoman_toml_lists_the_project():
 
 
 def test_a_damaged_or_newer_lock_file_is_refused():
-    for content, message in [("<<<<<<< HEAD\n", "merge conflict"), ('{"format": 2}', "Update Dragoman")]:
+    for content, message in [("<<<<<<< HEAD\n", "is damaged"), ('{"format": 3}', "Update Dragoman")]:
         put("dragoman.lock", content)
         with pytest.raises(DragomanError, match=message):
             sync()

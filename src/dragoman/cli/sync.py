@@ -4,10 +4,12 @@ import argparse
 import dataclasses
 import sys
 from pathlib import Path
+from typing import get_args
 
 from dragoman.cli import options
 from dragoman.errors import DragomanError
 from dragoman.progress import counted, progress_bar
+from dragoman.workflows.sync.merge import Redo
 from dragoman.workflows.sync.result import SyncResult
 from dragoman.workflows.sync.run import SyncJob
 
@@ -25,7 +27,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the source language, such as en; auto detects it",
     )
     add("--model", action=options.LastWins, metavar="M", help="a model (default: chosen by the languages)")
-    add("--check", action="store_true", help="change nothing, and fail if a target is out of date")
+    add("--check", action="store_true", help="change nothing, and fail if a target is out of date or broken")
+    add("--dry-run", action="store_true", help="change nothing, and show what would be done")
+    add(
+        "--redo",
+        choices=get_args(Redo),
+        help="translate again what the machine wrote, or what is marked fuzzy",
+    )
     add("--report", type=Path, metavar="FILE", help="write a review report, as .html or .json")
     add("--accept", action="append", default=[], metavar="FILE", help="take this target as up to date")
     add("--format", metavar="NAME", help="the sources' format, as for translate (default: by suffix)")
@@ -46,14 +54,16 @@ def run(arguments: argparse.Namespace) -> None:
     job = SyncJob(**{field.name: getattr(arguments, field.name) for field in dataclasses.fields(SyncJob)})
     with progress_bar("Files") as progress:
         result = job.run(options.settings(arguments), progress)
-    for name in result.stale:
-        print(f"stale: {name}")
-    for reason in dict.fromkeys(result.failed.values()):
+    for name in () if job.dry_run else result.stale:
+        print(f"stale: {name}", flush=True)
+    for change in result.changes:  # To a check they are the reasons for its error.
+        print(change, file=sys.stdout if job.dry_run else sys.stderr)
+    for reason in dict.fromkeys(line for reasons in result.failed.values() for line in reasons.split("\n")):
         print(f"error: {reason}", file=sys.stderr)
     print(_summary(result), flush=True)
     if result.failed:
         raise DragomanError(f"{counted(len(result.failed), 'target')} could not be brought up to date.")
-    if result.stale:
+    if result.stale and job.check:
         raise DragomanError("Not all targets are up to date. Run the same command without --check.")
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from dragoman.errors import DragomanError, warn
@@ -19,7 +19,9 @@ from dragoman.pipeline.unstated_target import refuse_several_targets
 from dragoman.workflows import translate_document as steps
 from dragoman.workflows.outputs import journal_for
 from dragoman.workflows.sync.lock import Lock
-from dragoman.workflows.sync.plan import Absent, Copy, Keep, Merge, Move, Plan, Refuse, Remove, Write
+from dragoman.workflows.sync.memory import Held
+from dragoman.workflows.sync.plans import Copy, Keep, Merge, Plan, Refuse, Remove, Write
+from dragoman.workflows.sync.settled import Settled
 from dragoman.workflows.sync.targets import Target
 
 
@@ -58,6 +60,7 @@ class LazySession:
 @dataclass(frozen=True)
 class Applier:
     lock: Lock
+    settled: Settled
     session: LazySession
     warn_of_file: Callable[[str], None]
 
@@ -89,35 +92,52 @@ class Applier:
                     warn(message)
                 plan = plan.given(results)
             if isinstance(plan, Keep):
-                _check_unchanged(target, merge.state.seen)
+                _check_unchanged(target, merge.seen)
             self._write(target, plan)
         return plan
 
     def _write(self, target: Target, plan: Plan) -> None:
         lock, language, name = self.lock, target.language, target.name
         match plan:
-            case Keep(record=None):
-                pass
-            case Keep() | Absent():
+            case Keep(record=None) | Refuse() | Merge():
+                return
+            case Keep():
                 lock.put(language, name, plan.record)
             case Copy():
                 _make_way(target, plan.seen)
-                lock.commit(language, name, plan.record, target.source)
+                lock.commit(language, name, plan.record, plan.original)
             case Write():
                 _make_way(target, plan.seen)
-                _back_up(target, plan.backup)
+                _back_up(plan.former.target if plan.former and plan.seen is None else target, plan.backup)
                 lock.commit(language, name, plan.record, plan.merged.content)
-            case Move():
-                _make_way(target, None)
-                lock.commit(language, name, plan.record, plan.old.path)
-                _delete(plan.old)
-                lock.put(language, plan.old.name, None)
             case Remove():
-                _check_unchanged(target, plan.seen)
-                _back_up(target, plan.backup)
-                lock.commit(language, name, plan.record, None)
-                _delete(target)
-                lock.put(language, name, plan.record.remains())
+                self._remove(target, plan)
+                return
+        if plan.former and plan.former.is_left:
+            self._remove(plan.former.target, Remove(None, plan.former.seen))
+        if not isinstance(plan, Copy) and plan.record and plan.settled:
+            self.settled.add((language, name), plan.settled, plan.record)
+
+    def _remove(self, target: Target, plan: Remove) -> None:
+        """Until the file is gone, its record must go on telling what it holds."""
+        if plan.seen is not None:
+            _check_unchanged(target, plan.seen)
+            _back_up(target, plan.backup)
+            record = self.lock.get(target.language, target.name)
+            if record and plan.displaced:
+                both = replace(record, passages=(*record.passages, *plan.displaced))
+                self.lock.commit(target.language, target.name, both, None)
+            _delete(target)
+        self.lock.put(target.language, target.name, plan.record)
+
+    def forget(self, language: str, moved: Sequence[Held]) -> None:
+        """A retired text that has found a new place needs no other record."""
+        by_target: dict[str, list[tuple[str, str, str]]] = {}
+        for each in moved:
+            by_target.setdefault(each.target, []).append(each.record.identity)
+        for name, identities in by_target.items():
+            if record := self.lock.get(language, name):
+                self.lock.put(language, name, record.without(identities))
 
 
 def _make_way(target: Target, seen: str | None) -> None:

@@ -16,6 +16,11 @@ def carried(source: Paragraph, target: Paragraph) -> tuple[list[Segment], bool]:
     return [segment for segment, _ in found], all(is_exact for _, is_exact in found)
 
 
+def with_text(source: Passage, text: str) -> Segment:
+    """For words whose marks are not known."""
+    return _with_marks(source, Passage((text,), source.place, 0, 0, ()))[0]
+
+
 def _with_marks(source: Passage, target: Passage) -> tuple[Segment, bool]:
     """Marks pair up by their markup, and the rest in order. Those left over go to the end, or are dropped."""
     free, given = _openings(source), _openings(target)

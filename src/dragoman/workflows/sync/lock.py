@@ -1,200 +1,159 @@
-"""The lock file: what each target was made from, and what Dragoman wrote there.
+"""The lock file on the disk: where it is, and how it changes together with the targets.
 
-A target and its record must change together. So the new target is written under a scratch name, its record
-is added to a write-ahead log, and the scratch file is renamed. A record in the log counts if its scratch file
-is gone. The log goes into the lock file when the run ends or, after a kill, when the next begins.
+The new target is written under a scratch name, its record is added to a write-ahead log, and the scratch file
+is renamed. A record in the log counts if its scratch file is gone. The log goes into the lock file when the
+run ends or, after a kill, when the next begins.
 """
 
-import dataclasses
-import hashlib
 import json
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
 from dragoman.errors import DragomanError, warn
 from dragoman.files import atomic
 from dragoman.files.locking import locked_folder
+from dragoman.workflows.sync import lock_format, project
+from dragoman.workflows.sync.records import TargetRecord, digest
 
 NAME = "dragoman.lock"
-FORMAT = 1
-PERSON = "person"
-_DIGITS = 12
 
 
-def digest(content: str | bytes) -> str:
-    """Empty for nothing, which keeps the lock file short."""
-    data = content.encode(errors="surrogatepass") if isinstance(content, str) else content
-    return hashlib.sha256(data).hexdigest()[:_DIGITS] if data else ""
+def project_folder(source: str | None = None) -> Path:
+    """The nearest that has a lock file or dragoman.toml, from here or else from `source` upwards.
 
-
-def file_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        found = hashlib.file_digest(file, "sha256").hexdigest()[:_DIGITS]
-        return found if file.tell() else ""
-
-
-class PassageRecord(NamedTuple):
-    """One passage. All fields but `origin` and `shape` are digests, and the last five are a page's."""
-
-    key: str
-    """A catalogue's key, or a document's words."""
-    source: str
-    target: str
-    """As the last run left it."""
-    origin: str
-    shape: str = ""
-    localised: str = ""
-    source_gap: str = ""
-    target_gap: str = ""
-    """What Dragoman would put before the passage."""
-    seen_gap: str = ""
-    """What stood there at the last run, if a person had added passages."""
-
-    def line(self) -> str:
-        return ":".join(self).rstrip(":")
-
-
-def origin_of(translation: str, record: PassageRecord | None) -> str:
-    """Any text but the recorded one is a person's."""
-    return record.origin if record and record.target == digest(translation) else PERSON
-
-
-@dataclass(frozen=True)
-class DisplacedText:
-    """A person's text that had to give way. `key` is that of the passage in its place, if there is one."""
-
-    place: str
-    wording: str
-    key: str = ""
-
-
-@dataclass(frozen=True)
-class TargetRecord:
-    """One target in one language. With no `passages`, it is known only as a whole."""
-
-    source: str
-    source_hash: str
-    target_hash: str
-    edited: bool = False
-    """A person has changed the file since Dragoman wrote it."""
-    passages: tuple[str, ...] = ()
-    earlier: tuple[DisplacedText, ...] = ()
-
-    def passage_records(self) -> list[PassageRecord]:
-        return [PassageRecord(*line.split(":")) for line in self.passages]
-
-    def with_displaced(self, texts: Iterable[DisplacedText]) -> "TargetRecord":
-        return dataclasses.replace(self, earlier=tuple(dict.fromkeys([*self.earlier, *texts])))
-
-    def remains(self) -> "TargetRecord | None":
-        """What outlasts the target: people's texts, in a record with no source."""
-        return TargetRecord("", "", "", earlier=self.earlier) if self.earlier else None
-
-    def holds_edits(self, target_hash: str) -> bool:
-        """Whether a target that now has this digest may hold a person's work."""
-        return (
-            self.edited or target_hash != self.target_hash or any(":person" in each for each in self.passages)
-        )
+    The search ends at the top of a repository. With none, it is the current folder.
+    """
+    for start in [Path.cwd(), *([Path(os.path.abspath(source))] if source else [])]:  # noqa: PTH100
+        for folder in (start, *start.parents):
+            if os.path.lexists(folder / NAME) or os.path.lexists(folder / project.NAME):
+                return Path(os.path.relpath(folder))
+            if os.path.lexists(folder / ".git"):
+                break
+    return Path()
 
 
 class Lock:
-    """The records by language and target. Reading them changes no file."""
+    """The records by language and target. Reading them changes no file.
+
+    The file names everything from its own folder. Here, names are from the current one.
+    """
 
     def __init__(self, folder: Path) -> None:
-        self._path, self._write_ahead_log = folder / NAME, folder / f".{NAME}.journal"
-        self.records: dict[str, dict[str, TargetRecord]] = {}
-        self._is_changed = False
+        self.folder, self.path = folder, folder / NAME
+        self._write_ahead_log = folder / f".{NAME}.journal"
         self._unused: list[Path] = []
+        content = self.path.read_bytes() if self.path.exists() else b""
+        self._version = digest(content)
         try:
-            self._read()
-            self._replay()
-        except (ValueError, TypeError, KeyError, AttributeError) as error:
+            text = content.decode("utf-8-sig")
+            stored = (
+                lock_format.read_lock(text, str(self.path)) if content else lock_format.Contents({}, set())
+            )
+        except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
             raise DragomanError(
-                f"{self._path} is damaged ({error}). Restore it from version control. "
-                "After a merge conflict, either side will do."
+                f"{self.path} is damaged ({error}). Restore it from version control."
             ) from error
+        stored = self._replayed(stored)
+        self.records = self._renamed(stored.records, folder, Path())
+        self.contested, self._is_changed = stored.contested, not stored.is_current
 
-    def _read(self) -> None:
-        if not self._path.exists():
-            return
-        whole = json.loads(self._path.read_bytes())
-        if whole["format"] > FORMAT:
-            raise DragomanError(f"{self._path} is of format {whole['format']}. Update Dragoman to read it.")
-        for language, targets in whole["targets"].items():
-            self.records[language] = {target: _record(values) for target, values in targets.items()}
-
-    def _replay(self) -> None:
-        if not self._write_ahead_log.exists():
-            return
-        # What follows the last line end was cut off by a kill.
-        for line in self._write_ahead_log.read_bytes().split(b"\n")[:-1]:
-            language, target, values, scratch = json.loads(line)
-            if scratch and os.path.lexists(self._path.parent / scratch):
-                self._unused.append(self._path.parent / scratch)
+    def _replayed(self, stored: lock_format.Contents) -> lock_format.Contents:
+        logged: lock_format.Records = {}
+        is_foreign = False
+        for language, target, values, scratch, *version in self._log_entries():
+            if scratch and os.path.lexists(self.folder / scratch):
+                self._unused.append(self.folder / scratch)
+            elif isinstance(values, dict):
+                logged[language, target] = lock_format.from_format_1(values)
             elif values:
-                self.put(language, target, _record(values))
+                logged |= lock_format.from_rows(values)
+                is_foreign |= version != [self._version]
+        if is_foreign:  # Someone has switched branches or pulled since, so either record may be the true one.
+            return lock_format.together(stored, logged)
+        return lock_format.Contents(
+            stored.records | logged, stored.contested, stored.is_current and not logged
+        )
+
+    def _log_entries(self) -> Iterator[list[Any]]:
+        """A line that a kill or a full disk has torn tells of nothing that happened."""
+        for line in self._write_ahead_log.read_bytes().split(b"\n") if self._write_ahead_log.exists() else ():
+            with suppress(ValueError):
+                if isinstance(entry := json.loads(line), list) and len(entry) >= 4:
+                    yield entry
+
+    @staticmethod
+    def _renamed(records: lock_format.Records, old: Path, new: Path) -> lock_format.Records:
+        def name(path: str) -> str:
+            return path and Path(os.path.relpath(old / path, new)).as_posix()
+
+        if old == new:
+            return records
+        return {
+            (language, name(target)): replace(record, source=name(record.source))
+            for (language, target), record in records.items()
+        }
 
     def get(self, language: str, target: str) -> TargetRecord | None:
-        return self.records.get(language, {}).get(target)
+        return self.records.get((language, target))
+
+    def of_language(self, language: str) -> dict[str, TargetRecord]:
+        return {target: record for (own, target), record in self.records.items() if own == language}
 
     def put(self, language: str, target: str, record: TargetRecord | None) -> None:
         """For a change that a later run could work out again."""
         if record != self.get(language, target):
             self._is_changed = True
-            targets = self.records.setdefault(language, {})
             if record:
-                targets[target] = record
+                self.records[language, target] = record
             else:
-                del targets[target]
+                del self.records[language, target]
 
     def commit(self, language: str, target: str, record: TargetRecord, content: bytes | Path | None) -> None:
         """Write `content`, a copy of it, or for None nothing, together with its record."""
-        folder = self._path.parent
         if content is None:
-            self._log(language, target, _values(record), None)
+            self._log(language, target, record, None)
         else:
-            path = Path(os.path.realpath(folder / target))
+            path = Path(os.path.realpath(target))
             scratch = atomic.scratch_beside(path)
-            named = os.path.relpath(scratch, folder.resolve())
+            named = os.path.relpath(scratch, self.folder.resolve())
             self._unused.append(scratch)
             self._log(language, target, None, named)  # So that the next run can clear it away.
             path.parent.mkdir(parents=True, exist_ok=True)
             # Not `atomic.replacing`: if the renaming fails, the scratch file must stay to say so.
-            atomic.write_scratch(scratch, content, path, folder / record.source)
-            self._log(language, target, _values(record), named)
+            atomic.write_scratch(scratch, content, path, Path(record.source))
+            self._log(language, target, record, named)
             scratch.replace(path)
         self.put(language, target, record)
 
-    def _log(self, language: str, target: str, values: dict[str, object] | None, scratch: str | None) -> None:
+    def _log(self, language: str, target: str, record: TargetRecord | None, scratch: str | None) -> None:
+        stored = self._renamed({(language, target): record} if record else {}, Path(), self.folder)
+        rows = [row for name, each in stored.items() for row in lock_format.rows(*name, each)]
         with open(self._write_ahead_log, "ab", opener=lambda name, flags: os.open(name, flags, 0o600)) as log:
-            log.write(json.dumps([language, target, values, scratch]).encode() + b"\n")
-            if values:
+            log.write(b"\n" + json.dumps([language, target, rows, scratch, self._version]).encode())
+            if record:
                 log.flush()
                 os.fsync(log.fileno())
 
-    def _described(self) -> set[Path]:
+    def _described(self) -> Iterable[Path]:
         """The sources and targets, of which the lock file holds digests and some text."""
-        pairs = (pair for records in self.records.values() for pair in records.items())
-        return {self._path.parent / name for target, record in pairs for name in (target, record.source)}
+        return {
+            Path(name) for (_, target), record in self.records.items() for name in (target, record.source)
+        }
 
     def save(self) -> None:
         if self._is_changed:
-            targets = {
-                language: {target: _values(records[target]) for target in sorted(records)}
-                for language, records in sorted(self.records.items())
-                if records
-            }
-            text = json.dumps({"format": FORMAT, "targets": targets}, ensure_ascii=False, indent=1) + "\n"
-            atomic.write_bytes(self._path, text.encode(errors="backslashreplace"), self._described())
+            text = lock_format.lock_text(self._renamed(self.records, Path(), self.folder))
+            content = text.encode(errors="backslashreplace")
+            atomic.write_bytes(self.path, content, self._described())
+            self._version, self._is_changed = digest(content), False
         self._write_ahead_log.unlink(missing_ok=True)
         while self._unused:
             with suppress(OSError):
                 self._unused.pop().unlink()
-        self._is_changed = False
 
 
 @contextmanager
@@ -205,23 +164,14 @@ def holding(folder: Path) -> Iterator[Lock]:
         atomic.check_writable(folder / NAME)
         atomic.remove_partials(folder / NAME)
         lock = Lock(folder)
-        lock.save()
+        if not lock.contested:  # Or the next run would no longer know that they were.
+            lock.save()
         try:
             yield lock
         except BaseException:
-            Lock(folder).save()  # Only the disk knows how far a commit got.
+            with suppress(DragomanError, OSError):  # The log is still there.
+                stopped = Lock(folder)  # Only the disk knows how far a commit got.
+                if not stopped.contested:
+                    stopped.save()
             raise
         lock.save()
-
-
-def _values(record: TargetRecord) -> dict[str, object]:
-    values = vars(record) | {"earlier": [dataclasses.asdict(each) for each in record.earlier]}
-    return {name: value for name, value in values.items() if value or isinstance(value, str)}
-
-
-def _record(values: dict) -> TargetRecord:
-    passages = tuple(values.get("passages", ()))
-    if not all(3 <= line.count(":") < len(PassageRecord._fields) for line in passages):
-        raise ValueError(f"a passage of {values['source']} is not as Dragoman wrote it")
-    earlier = tuple(DisplacedText(**each) for each in values.get("earlier", ()))
-    return dataclasses.replace(TargetRecord(**values), passages=passages, earlier=earlier)

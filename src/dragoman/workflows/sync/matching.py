@@ -1,29 +1,36 @@
 """Pairs the paragraphs that the lock file records with those of the target, and those of the source."""
 
-import difflib
 import itertools
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from dragoman.documents.paragraphs import Paragraph
 from dragoman.errors import DragomanError
-from dragoman.workflows.sync.lock import PERSON, PassageRecord, digest, origin_of
+from dragoman.workflows.sync.records import PassageRecord, digest
+from dragoman.workflows.sync.sequences import common_pairs, differences, longest_in_order, unique_pairs
 
 
 class Unmatched(DragomanError):
-    """The target's paragraphs cannot be paired with the source's. The message is the place."""
+    """Pairing the target's paragraphs with the source's would take a guess. The message is the place."""
 
 
-@dataclass
+@dataclass(eq=False)
 class Match:
-    """A recorded paragraph, and what the target now has there."""
+    """A recorded paragraph, and what the target now has for it."""
 
     record: PassageRecord
     paragraph: Paragraph | None = None
-    """None if a person has deleted it."""
+    """None if a person has deleted it. If they have moved it, its gap is that of the place where it was."""
     added: list[Paragraph] = field(default_factory=list)
     """What a person has put before it."""
+    position: int = 0
+    """Among the target's paragraphs."""
+    is_shifted: bool = False
+    """A person has changed the order here."""
+    is_misplaced: bool = False
+    """And another kind of paragraph now stands where it was."""
 
     @property
     def gap(self) -> str:
@@ -31,8 +38,12 @@ class Match:
         return "".join(each.gap + each.raw for each in self.added) + own
 
     @property
-    def origin(self) -> str:
-        return origin_of(self.paragraph.raw, self.record) if self.paragraph else PERSON
+    def is_edited(self) -> bool:
+        return self.paragraph is not None and digest(self.paragraph.raw) != self.record.target
+
+    @property
+    def has_new_additions(self) -> bool:
+        return bool(self.added) and self.record.seen_gap != digest(self.gap)
 
 
 @dataclass(frozen=True)
@@ -44,106 +55,159 @@ class Matching:
     """From each unchanged one of `new`, moved or not, to its match."""
     successors: Mapping[int, int]
     """From a match to the one of `new` that has its text, or else its place."""
+    guessed: Collection[int]
+    """The matches whose source is gone, where it cannot be told what has taken its place."""
 
 
-def match_paragraphs(
-    sources: Sequence[Paragraph], records: Sequence[PassageRecord], targets: Sequence[Paragraph]
-) -> Matching:
-    """A target with no records is taken for a person's translation of the source as it is."""
-    new = [_record_of(each) for each in sources]
-    matching = _with_source(_with_target(records or new, targets) if targets else [], new)
-    if len(matching.same) < len(new) and any(match.added for match in matching.matches):
-        return _with_source(_with_additions_adopted(matching), new)
-    return matching
-
-
-def _record_of(source: Paragraph) -> PassageRecord:
+def source_record(source: Paragraph) -> PassageRecord:
     syntax = "" if source.shape == "item" else source.shape
-    key = _digest_unwrapped(f"{syntax} {source.text} {source.context}")
-    markup, gap = _digest_unwrapped(source.raw), digest(source.gap)
-    return PassageRecord(key, markup, "", PERSON, source.shape, digest(source.localised), gap, gap)
+    return PassageRecord(
+        _digest_unwrapped(f"{syntax} {source.text} {source.context}"),
+        _digest_unwrapped(source.raw),
+        form=_digest_unwrapped(source.context),
+        shape=source.shape,
+        localised=digest(source.localised),
+        source_gap=digest(source.gap),
+        target_gap=digest(source.gap),
+    )
 
 
 def _digest_unwrapped(text: str) -> str:
     return digest(re.sub(r"[ \t\n]+", " ", text).strip(" "))
 
 
-def _differences(old: Sequence[str], new: Sequence[str]) -> list[tuple[str, int, int, int, int]]:
-    """difflib's operations. The ends that agree are set aside first, since it is slow on repeats."""
-    most = min(len(old), len(new))
-    head = next((at for at in range(most) if old[at] != new[at]), most)
-    tail = next((at for at in range(most - head) if old[-1 - at] != new[-1 - at]), most - head)
-    stops = len(old) - tail, len(new) - tail
-    middle = difflib.SequenceMatcher(None, old[head : stops[0]], new[head : stops[1]]).get_opcodes()
-    return [
-        ("equal", 0, head, 0, head),
-        *((tag, a + head, b + head, c + head, d + head) for tag, a, b, c, d in middle),
-        ("equal", stops[0], len(old), stops[1], len(new)),
-    ]
+def without_rivals(
+    records: Sequence[PassageRecord],
+    new: Sequence[PassageRecord],
+    targets: Sequence[Paragraph],
+    contested: Collection[tuple[str, str, str]],
+) -> tuple[list[PassageRecord], list[PassageRecord]]:
+    """After a merge, the records of both branches may be there. These are the true ones, and the others."""
+    held = Counter(digest(each.raw) for each in targets)
+    spare = Counter(each.key for each in records)
+    spare.subtract(each.key for each in new)
+    present = {each.key for each in records if each.target in held}
+    true: list[PassageRecord] = []
+    others: list[PassageRecord] = []
+    for each in records:
+        is_second = spare[each.key] > 0 and each.key in present and not each.accepted
+        is_rival = held[each.target] < 1 and (each.identity in contested or is_second)
+        (others if is_rival else true).append(each)
+        held[each.target] -= 1
+        spare[each.key] -= is_rival
+    return true, others
 
 
-def _with_target(records: Sequence[PassageRecord], targets: Sequence[Paragraph]) -> list[Match]:
-    """Unchanged paragraphs are the anchors. Between two, edited ones must agree in number and shape."""
-    old, now = [each.target for each in records[:-1]], [digest(each.raw) for each in targets[:-1]]
-    steps = _differences(old, now)
-    if len(old) == len(now):  # Among repeats, difflib may see a move where there is only an edit.
-        in_place = sum(a == b for a, b in zip(old, now, strict=True))
-        if in_place >= sum(b - a for tag, a, b, _, _ in steps if tag == "equal"):
-            steps = [
-                ("equal" if old[at] == now[at] else "edit", at, at + 1, at, at + 1) for at in range(len(old))
-            ]
+def match_paragraphs(
+    new: Sequence[PassageRecord],
+    records: Sequence[PassageRecord],
+    targets: Sequence[Paragraph],
+    known: Collection[tuple[str, str]] | None,
+) -> Matching:
+    """`known` are digests of sources with their translations. With None, a person vouches for every place."""
+    matching = _with_source(match_target(records, targets, new), new)
+    if len(matching.same) < len(new) and any(match.added for match in matching.matches):
+        return _with_source(list(_with_additions_adopted(matching, known)), new)
+    return matching
+
+
+def match_target(
+    records: Sequence[PassageRecord], targets: Sequence[Paragraph], new: Sequence[PassageRecord]
+) -> list[Match]:
     matches = [Match(record) for record in records]
-    matches[-1].paragraph = targets[-1]
-    misshapen = []
-    for tag, first, stop, start, end in steps:
-        if tag == "insert":
-            matches[first].added += targets[start:end]
-        elif tag != "delete" and stop - first != end - start:
-            raise Unmatched(targets[start].place)
-        elif tag != "delete":
-            for match, paragraph in zip(matches[first:stop], targets[start:end], strict=True):
-                match.paragraph = paragraph
-                if tag != "equal" and paragraph.shape != match.record.shape:
-                    misshapen.append(paragraph)
-    if len(misshapen) > 1:  # One may be a person's choice. More mean that the paragraphs have shifted.
-        raise Unmatched(misshapen[0].place)
+    if not targets or not records:
+        return matches
+    as_last_seen = [
+        match for _, match in sorted(enumerate(matches), key=lambda each: each[0] + each[1].record.offset)
+    ]
+    places = _places([match.record for match in as_last_seen[:-1]], targets[:-1])
+    places[len(matches) - 1] = len(targets) - 1
+    for index, position in places.items():
+        as_last_seen[index].paragraph, as_last_seen[index].position = targets[position], position
+    present = [match for match in matches if match.paragraph]
+    in_target_order = sorted(present, key=lambda match: match.position)
+    if present != in_target_order and _follow_source(present, in_target_order, new):
+        rearranged = iter(in_target_order)
+        matches = [next(rearranged) if match.paragraph else match for match in matches]
+        present = in_target_order
+    done = 0
+    for match, position in zip(present, sorted(places.values()), strict=True):
+        match.added, done = list(targets[done:position]), position + 1
+        if match.paragraph and match.position != position:
+            match.is_shifted, match.is_misplaced = True, match.paragraph.shape != targets[position].shape
+            match.paragraph = replace(match.paragraph, gap=targets[position].gap)
     return matches
 
 
+def _follow_source(recorded: Sequence[Match], found: Sequence[Match], new: Sequence[PassageRecord]) -> bool:
+    """Whether the paragraphs that a person has moved were moved so in the source too."""
+    moved = [match.record.key for match, other in zip(found, recorded, strict=True) if match is not other]
+    before = [match.record.key for match, other in zip(recorded, found, strict=True) if match is not other]
+    keys = [each.key for each in new]
+    now, then = ([place for _, place in unique_pairs(order, keys)] for order in (moved, before))
+    return now != then and now == sorted(now)
+
+
+def _places(records: Sequence[PassageRecord], targets: Sequence[Paragraph]) -> dict[int, int]:
+    """Unchanged paragraphs are the anchors. Between two, edited ones must agree in number and shape."""
+    old, now = [each.target for each in records], [digest(each.raw) for each in targets]
+    unique = unique_pairs(old, now)
+    places = dict(set(unique) - set(longest_in_order(unique)))
+    taken = set(places.values())
+    left, right = (
+        [at for at in range(len(old)) if at not in places],
+        [at for at in range(len(now)) if at not in taken],
+    )
+    pairs = common_pairs([old[at] for at in left], [now[at] for at in right])
+    if len(left) == len(right):  # Among repeats, a diff may see a move where there is only an edit.
+        in_place = [(at, at) for at in range(len(left)) if old[left[at]] == now[right[at]]]
+        pairs = in_place if len(in_place) >= len(pairs) else pairs
+    misshapen = []
+    for gone, come in differences(pairs, len(left), len(right)):
+        if gone and come and len(gone) != len(come):
+            raise Unmatched(targets[right[come[0]]].place)
+        for i, j in zip(gone, come, strict=False):
+            places[left[i]] = right[j]
+            misshapen += [targets[right[j]]] * (targets[right[j]].shape != records[left[i]].shape)
+    if len(misshapen) > 1:  # One may be a person's choice. More mean that the paragraphs have shifted.
+        raise Unmatched(misshapen[0].place)
+    return places | {left[i]: right[j] for i, j in pairs}
+
+
 def _with_source(matches: Sequence[Match], new: Sequence[PassageRecord]) -> Matching:
-    same: dict[int, int] = {}
-    steps = _differences([match.record.key for match in matches], [record.key for record in new])
+    pairs = common_pairs([match.record.key for match in matches], [record.key for record in new])
+    same = {index: old for old, index in pairs}
+    changes = list(differences(pairs, len(matches), len(new)))
     gone: dict[str, list[int]] = {}
-    for tag, first, stop, start, end in reversed(steps):
-        if tag == "equal":
-            same.update(zip(range(start, end), range(first, stop), strict=True))
-        else:
-            for index in reversed(range(first, stop)):
-                gone.setdefault(matches[index].record.key, []).append(index)
-    for index, record in enumerate(new):
-        if index not in same and gone.get(record.key):
-            same[index] = gone[record.key].pop()
-    successors = {old: index for index, old in same.items()}
-    for _, first, stop, start, end in steps:
-        left = [index for index in range(first, stop) if index not in successors]
-        successors.update(
-            zip(left, (index for index in range(start, end) if index not in same), strict=False)
-        )
-    return Matching(new, matches, same, successors)
+    for old in reversed([old for each in changes for old in each.old]):
+        gone.setdefault(matches[old].record.key, []).append(old)
+    for index in (index for each in changes for index in each.new):
+        if gone.get(new[index].key):
+            same[index] = gone[new[index].key].pop()
+    successors, guessed = {old: index for index, old in same.items()}, set()
+    for each in changes:
+        left = [old for old in each.old if old not in successors]
+        right = [index for index in each.new if index not in same]
+        successors.update(zip(left, right, strict=False))
+        if right and [matches[old].record.shape for old in left] != [new[index].shape for index in right]:
+            guessed.update(left)
+    return Matching(new, matches, same, successors, guessed)
 
 
-def _with_additions_adopted(matching: Matching) -> list[Match]:
-    """Paragraphs that are new in the source and in the target, at one place, are a person's translation."""
+def _with_additions_adopted(matching: Matching, known: Collection[tuple[str, str]] | None) -> Iterator[Match]:
+    """A new paragraph of the target, where the source has a new one, may translate that or be a note."""
     same, before = matching.same, {}
     for last, index in itertools.pairwise([-1, *sorted(same)]):
         if same[index] == same.get(last, -1) + 1:
             before[same[index]] = matching.new[last + 1 : index]
-    adopted: list[Match] = []
-    for index, match in enumerate(matching.matches):
-        records = before.get(index, [])
-        is_new = match.record.seen_gap != digest(match.gap)  # Or else it is a note that stood there before.
-        if is_new and [each.shape for each in records] == [each.shape for each in match.added]:
-            adopted += [*map(Match, records, match.added), Match(match.record, match.paragraph)]
-        else:
-            adopted.append(match)
-    return adopted
+    for old, match in enumerate(matching.matches):
+        records = before.get(old, [])
+        if not (records and match.has_new_additions):
+            yield match
+            continue
+        pairs = list(zip(records, match.added, strict=False))
+        is_sure = known is None or all((own.source, digest(each.raw)) in known for own, each in pairs)
+        if not is_sure or len(records) != len(match.added):
+            raise Unmatched(f"{match.added[0].place}, which may translate a new paragraph or be a note")
+        yield from (Match(own, each, position=match.position) for own, each in pairs)
+        yield replace(match, added=[])

@@ -1,19 +1,27 @@
-"""A new target from three things: the source, the target as it stands, and the lock file's records.
+"""A new target from four things: the source, the target as it stands, its records, and the project's memory.
 
-A merge first says which passages it lacks, and is then given their translations. It touches no file.
+The first three are compared, which tells the memory what the target holds now. A merge then says which
+passages it lacks, and is given their translations. None of this touches a file.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol, cast
+from typing import Literal, NamedTuple, Protocol
 
-from dragoman.documents.document import Catalogue, Document
+from dragoman.documents.document import Document, Form
 from dragoman.documents.formats import Format
 from dragoman.documents.tokens import Passage
 from dragoman.pipeline.results import TranslatedSegment
-from dragoman.workflows.report import Origin, Row, report_row
-from dragoman.workflows.sync.lock import PERSON, DisplacedText, PassageRecord, digest, origin_of
+from dragoman.workflows.sync.doubts import Problem
+from dragoman.workflows.sync.memory import Found, Held, ProjectMemory
+from dragoman.workflows.sync.records import MEMORY, MODEL, PERSON, PassageRecord, TargetRecord
 from dragoman.workflows.translate_document import Results
+
+Redo = Literal["machine", "fuzzy"]
+
+# Why a passage is written, as `--dry-run` says it.
+NEW, CHANGED, DELETED = "it is new", "its source has changed", "its translation was deleted"
+COPIED, REDONE, MERGED = "it is a copy of its source", "it is to be redone", "another branch has corrected it"
 
 
 @dataclass(frozen=True)
@@ -22,59 +30,107 @@ class MergeInputs:
 
     name: str
     format: Format
+    source_language: str | None
     language: str
     source: Document
-    is_source_changed: bool
     target: bytes | None
-    records: Sequence[PassageRecord]
+    record: TargetRecord
     read: Callable[[bytes], Document]
+    is_source_changed: bool = False
+    """As a whole, where the record can tell."""
+    is_accepted: bool = False
+    redo: Redo | None = None
+    contested: Collection[tuple[str, str, str]] = ()
+
+    def is_redone(self, record: PassageRecord, needs_review: bool = False) -> bool:
+        return needs_review if self.redo == "fuzzy" else bool(self.redo) and record.origin in (MODEL, MEMORY)
+
+    def look_up(self, memory: ProjectMemory, wanted: PassageRecord) -> Found | None:
+        return memory.find(Held(self.name, self.format.name, wanted), only_people=bool(self.redo))
+
+
+class Step(NamedTuple):
+    place: str
+    action: str
+
+
+class Item(NamedTuple):
+    """A passage of the merged target, as people read it."""
+
+    record: PassageRecord
+    place: str
+    source: str
+    translation: str
+    forms: Sequence[Form]
+    """What a reviewer edits: its texts with their markup."""
+    results: Sequence[TranslatedSegment] = ()
+    key: str = ""
+    """A catalogue's."""
 
 
 @dataclass
 class Merged:
-    inputs: MergeInputs
     content: bytes
-    displaced: Sequence[DisplacedText] = ()
-    records: list[PassageRecord] = field(default_factory=list)
-    rows: list[Row] = field(default_factory=list)
-    """One for each record."""
-    translated: int = 0
+    items: list[Item] = field(default_factory=list)
+    displaced: list[PassageRecord] = field(default_factory=list)
+    """People's texts that leave the target."""
+    moved: list[Held] = field(default_factory=list)
+    """Texts that have come from another place, or back from the lock file."""
+    problems: list[Problem] = field(default_factory=list)
+    successors: Mapping[str, str] = field(default_factory=dict)
+    is_whole: bool = False
+    """Its items cannot be found in it again, so they are not recorded."""
 
-    def add(
-        self, record: PassageRecord, texts: tuple[str, str, str], results: Sequence[TranslatedSegment] = ()
-    ) -> None:
-        """`texts` are the place, the source and the translation."""
-        origin = cast(Origin, record.origin)
-        self.records.append(record)
-        self.rows.append(report_row(self.inputs.name, *texts, self.inputs.language, results, origin))
-        self.translated += bool(results)
+    @property
+    def translated(self) -> int:
+        return sum(bool(item.results) for item in self.items)
 
 
 class PendingMerge(Protocol):
     inputs: MergeInputs
     passages: Sequence[Passage]
 
+    @property
+    def steps(self) -> Sequence[Step]: ...
+
     def finish(self, results: Results) -> "Merged | PendingMerge":
         """It may find that it needs more."""
 
 
-def new_origin(results: Sequence[TranslatedSegment]) -> str:
-    return "memory" if results and all(each.origin == "memory" for each in results) else "model"
+class Comparison(Protocol):
+    inputs: MergeInputs
+    kept: Sequence[PassageRecord]
+    leaving: Sequence[PassageRecord]
+    """With their texts. The machine's are among them, since they may be moving too."""
+    warnings: Sequence[str]
+    """Of the target, where reading the source beside it has not given them."""
+    has_own_text: bool
+    """The target holds entries or paragraphs that translate nothing."""
+    is_settled: bool
+    """The target needs no change, so its merge will not ask the memory."""
+
+    def merge(self, memory: ProjectMemory) -> PendingMerge: ...
+
+
+def step(place: str, reason: str, found: Found | None) -> Step:
+    if found is None:
+        return Step(place, f"translate, since {reason}")
+    if found.moved_from is None:
+        return Step(place, f"borrow a person's translation of the same text, since {reason}")
+    whose = "a person's" if found.record.origin == PERSON else "the machine's"
+    return Step(place, f"take {whose} earlier translation, since {reason}")
+
+
+def arrived(record: PassageRecord, found: PassageRecord) -> PassageRecord:
+    """`record` with the origin of a translation that was found for it."""
+    return record._replace(
+        origin=found.origin, doubts=found.doubts, confidence=found.confidence, accepted=found.accepted
+    )
+
+
+def peoples(leaving: Sequence[PassageRecord]) -> list[PassageRecord]:
+    return [each for each in leaving if each.origin == PERSON and each.text is not None]
 
 
 def has_words(text: str) -> bool:
     return any(map(str.isalnum, text))
-
-
-def corrections(target: Document, language: str, records: Sequence[PassageRecord]) -> list[DisplacedText]:
-    """All of a person's text in a target whose source is gone."""
-    if isinstance(target, Catalogue):
-        by_key = {record.key: record for record in records}
-        return [
-            DisplacedText(entry.key, entry.existing)
-            for entry in target.entries
-            if entry.existing and origin_of(entry.existing, by_key.get(digest(entry.key))) == PERSON
-        ]
-    ours = {each.target for each in records if each.origin != PERSON} | {each.target_gap for each in records}
-    texts = [(each.place, text) for each in target.paragraphs(language) for text in (each.gap, each.raw)]
-    return [DisplacedText(at, text) for at, text in texts if digest(text) not in ours and has_words(text)]

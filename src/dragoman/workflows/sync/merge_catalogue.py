@@ -1,75 +1,199 @@
-"""Merging a catalogue, whose entries are matched by key."""
+"""Merging a catalogue: the entries that lack a translation get one, and the target is edited."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import cast
 
-from dragoman.documents.document import Catalogue, Entry, accepted
+from dragoman.documents.document import Catalogue, Entry, Form, accepted
+from dragoman.documents.editing.changes import Changes, Edited, Given, comments, edit
+from dragoman.documents.formats import Format
 from dragoman.documents.tokens import Passage
-from dragoman.workflows.sync.lock import PERSON, DisplacedText, PassageRecord, digest, origin_of
-from dragoman.workflows.sync.merge import Merged, MergeInputs, new_origin
+from dragoman.errors import DragomanError
+from dragoman.workflows.sync import doubts
+from dragoman.workflows.sync.compare_catalogue import (
+    Verdicts,
+    as_persons,
+    left_in,
+    place_of,
+    record_of,
+    text_of,
+)
+from dragoman.workflows.sync.memory import Found, ProjectMemory
+from dragoman.workflows.sync.merge import (
+    Item,
+    Merged,
+    MergeInputs,
+    PendingMerge,
+    Step,
+    arrived,
+    peoples,
+    step,
+)
+from dragoman.workflows.sync.records import MEMORY, PERSON, SOURCE, PassageRecord, digest, note
 from dragoman.workflows.translate_document import Results
 
 
-class CatalogueMerge:
+class CatalogueComparison:
     def __init__(self, inputs: MergeInputs, catalogue: Catalogue) -> None:
-        self.inputs, self._catalogue = inputs, catalogue
-        self._records = {record.key: record for record in inputs.records}
-        self._kept = {entry.key for entry in catalogue.entries if self._is_kept(entry)}
-        redone = [entry for entry in catalogue.entries if entry.key not in self._kept]
-        removed = self._records.keys() - {digest(entry.key) for entry in catalogue.entries}
-        is_lacking = inputs.target is None or not all(map(self._stays_empty, redone))
-        self._rewrites = is_lacking or bool(removed) or inputs.is_source_changed
-        self.passages: Sequence[Passage] = [p for entry in redone for p in entry.passages if self._rewrites]
+        self.inputs, self.catalogue = inputs, catalogue
+        self.verdicts = verdicts = Verdicts(inputs, catalogue)
+        self.kept: Sequence[PassageRecord] = list(verdicts.kept.values())
+        self.leaving: Sequence[PassageRecord] = verdicts.leaving
+        self.warnings: Sequence[str] = ()
+        self.has_own_text = bool(catalogue.leftovers)
+        is_there = inputs.target is not None or inputs.format.falls_back
+        self.is_settled = is_there and not (verdicts.lacking or verdicts.removed or verdicts.outdated)
+
+    def merge(self, memory: ProjectMemory) -> PendingMerge:
+        return _CatalogueMerge(self, memory)
+
+
+class _CatalogueMerge:
+    def __init__(self, comparison: CatalogueComparison, memory: ProjectMemory) -> None:
+        self.inputs, self._catalogue, self._verdicts = (
+            comparison.inputs,
+            comparison.catalogue,
+            comparison.verdicts,
+        )
+        self._is_settled, verdicts = comparison.is_settled, comparison.verdicts
+        self._lacking = [entry for entry in self._catalogue.entries if entry.key in verdicts.lacking]
+        self._found: dict[str, Found] = {}
+        for entry in self._lacking:
+            wanted = record_of(entry)._replace(place=place_of(entry.key))
+            found = None if entry.key in verdicts.for_the_model else self.inputs.look_up(memory, wanted)
+            if found and (
+                entry.passages
+                or (found.moved_from and found.record.origin == PERSON and self._is_own(found, entry))
+            ):
+                self._found[entry.key] = found
+        for entry in self._lacking:
+            general = self._found.get(entry.fallback or "")
+            if general and entry.key not in self._found:
+                self._found[entry.key] = Found(general.record._replace(origin=MEMORY))
+        self.passages: Sequence[Passage] = [
+            passage for entry in self._lacking if entry.key not in self._found for passage in entry.passages
+        ]
+
+    def _is_own(self, found: Found, entry: Entry) -> bool:
+        """One row's local price says nothing of another row that has the same price in the source."""
+        return found.record.key == digest(entry.key) or not self.inputs.format.takes_columns
+
+    @property
+    def steps(self) -> list[Step]:
+        verdicts, steps = self._verdicts, []
+        for entry in self._lacking:
+            place, found = place_of(entry.key), self._found.get(entry.key)
+            if entry.passages or found:
+                steps.append(step(place, verdicts.lacking[entry.key], found))
+            else:
+                steps.append(Step(place, "copy from the source"))
+        steps += [
+            Step(place_of(key), "keep, with its new source")
+            for key in sorted(verdicts.outdated)
+            if self.inputs.format.is_bilingual
+        ]
+        return steps + [Step(place_of(key), "remove, since its source is gone") for key in verdicts.removed]
 
     def finish(self, results: Results) -> Merged:
-        inputs, catalogue = self.inputs, self._catalogue
-        if self._rewrites:
-            translations = accepted(self.passages, (results[each].segment for each in self.passages))
-            content = catalogue.write(translations, self._kept, inputs.language)
-            written = _translations_by_key(cast(Catalogue, inputs.read(content)))
-            merged = Merged(inputs, content, list(self._displaced(written)))
-        else:
-            written, merged = _translations_by_key(catalogue), Merged(inputs, inputs.target or b"")
-        for entry in catalogue.entries:
-            text = written.get(entry.key) or ""
-            own = [results[passage] for passage in entry.passages if passage in results]
-            origin = origin_of(text, self._record(entry.key)) if entry.key in self._kept else new_origin(own)
-            record = PassageRecord(digest(entry.key), digest(entry.source), digest(text), origin)
-            merged.add(record, (entry.place, entry.source, text), own)
+        inputs, verdicts = self.inputs, self._verdicts
+        edited, written = Edited(inputs.target or b""), self._catalogue
+        try:
+            if not self._is_settled and (edited := self._edit(results)).content != inputs.target:
+                written = cast(Catalogue, inputs.read(edited.content))
+        except DragomanError as error:  # It is of a file that nobody will see.
+            raise self._slip(
+                next(iter([*verdicts.lacking, *verdicts.removed, *verdicts.outdated]), "")
+            ) from error
+        moved = [found.moved_from for found in self._found.values() if found.moved_from]
+        merged = Merged(edited.content, [], peoples(verdicts.leaving), moved)
+        merged.displaced += [note("a comment", text) for text in edited.lost_comments]
+        merged.displaced += self._overwritten(written)
+        before = {entry.key: entry for entry in self._catalogue.entries}
+        for entry in written.entries:
+            old = before.get(entry.key)
+            own = [results[passage] for passage in old.passages if passage in results] if old else []
+            if record := self._record(entry, old, own):
+                forms = entry.forms or [Form(entry.category, entry.source, entry.existing or "")]
+                item = Item(record, entry.place, entry.source, entry.existing or "", forms, own, entry.key)
+                merged.items.append(self._checked(item, merged.problems))
         return merged
 
-    def _record(self, key: str) -> PassageRecord | None:
-        return self._records.get(digest(key))
+    def _edit(self, results: Results) -> Edited:
+        verdicts = self._verdicts
+        removed = {record.key: key for key, record in verdicts.removed.items()}
+        given = {}
+        for key, (record, origin) in self._found.items():
+            renamed = removed.get(record.key) if origin and origin.target == self.inputs.name else None
+            given[key] = Given(record.text, record.origin != PERSON or doubts.FUZZY in record.doubts, renamed)
+        retired = {key for key, record in verdicts.removed.items() if record.origin == PERSON}
+        changes = Changes(
+            accepted(self.passages, (results[each].segment for each in self.passages)),
+            verdicts.lacking.keys() - given.keys(),
+            given,
+            verdicts.outdated if self.inputs.format.is_bilingual else (),
+            verdicts.removed,
+            retired - {each.renamed_from for each in given.values()},
+        )
+        return edit(self.inputs.format, self._catalogue, changes)
 
-    def _is_kept(self, entry: Entry) -> bool:
-        if entry.existing is None:
-            return False
-        if record := self._record(entry.key):
-            return record.source == digest(entry.source)
-        # A column that was not chosen before is a mere copy.
-        is_copy = self._records and self.inputs.format.takes_columns and entry.existing == entry.source
-        # Dragoman marks its own translations as fuzzy, so only a stranger's fuzzy one is done again.
-        return not (is_copy or entry.is_fuzzy)
+    def _record(self, entry: Entry, old: Entry | None, results: Sequence) -> PassageRecord | None:
+        """It goes by what the new target reads back as, so that no slip of an editor can lose a text."""
+        verdicts, record = self._verdicts, record_of(entry)
+        if old and entry.key in verdicts.kept:
+            if entry.existing != old.existing:
+                raise self._slip(entry.key)
+            return verdicts.kept[entry.key]
+        if old and entry.key not in verdicts.lacking:
+            return None
+        if entry.existing is None and entry.passages and entry.key not in self._found:
+            raise self._slip(entry.key)
+        if found := self._found.get(entry.key):
+            record = arrived(record, found.record)
+            return as_persons(record, entry, record.doubts) if record.origin == PERSON else record
+        if old and any(form.existing for form in old.forms) and old.existing is None:
+            return as_persons(record, entry)
+        return doubts.made_by_machine(record, results) if entry.passages else record._replace(origin=SOURCE)
 
-    def _stays_empty(self, entry: Entry) -> bool:
-        """Whether the last run too found nothing to write for it."""
-        record = self._record(entry.key)
-        was_empty = record is not None and not record.target and record.source == digest(entry.source)
-        return was_empty and entry.existing is None
-
-    def _displaced(self, written: Mapping[str, str | None]) -> Iterator[DisplacedText]:
-        """It goes by what the new target reads back as, so that no slip of a writer can lose a text."""
-        for entry in self._catalogue.entries:
-            record, text = self._record(entry.key), entry.existing
-            is_copy = not record and text == entry.source
-            if text and text != written.get(entry.key) and not is_copy and origin_of(text, record) == PERSON:
-                yield DisplacedText(entry.key, text, digest(entry.key))
+    def _overwritten(self, written: Catalogue) -> Iterator[PassageRecord]:
+        """The target's own entries that had to give way, as where the source now has a group of that name."""
         for key, text in self._catalogue.leftovers.items():
-            record = self._record(key)
-            is_obsolete = not record and text == written.get(key)  # A PO file goes on holding these.
-            if not is_obsolete and origin_of(text, record) == PERSON:
-                yield DisplacedText(key, text)
+            if text and key not in self._verdicts.removed and written.leftovers.get(key) != text:
+                yield note(place_of(key), text)
+
+    def _slip(self, key: str) -> DragomanError:
+        return DragomanError(
+            f"{self.inputs.name} cannot be edited safely at '{place_of(key)}', so it is left alone. "
+            "Give that entry the layout that the source has there, or translate it by hand."
+        )
+
+    def _checked(self, item: Item, problems: list[doubts.Problem]) -> Item:
+        record, inputs = item.record, self.inputs
+        if record.origin != PERSON or record.target != digest(item.translation):
+            return item
+        place, fault = place_of(item.key), doubts.broken_placeholders(item.forms)
+        if record.accepted and doubts.BOTH_CHANGED not in record.doubts:
+            return item._replace(record=record._replace(accepted=bool(fault)))
+        is_doubted = doubts.BOTH_CHANGED in record.doubts and not record.accepted
+        if is_doubted and (misfit := doubts.misfit(item.forms, (inputs.source_language, inputs.language))):
+            problems.append(doubts.stale_problem(place, misfit))
+        elif fault and not (doubts.FUZZY in record.doubts and inputs.format.hides_fuzzy):
+            problems.append(doubts.Problem(place, f"the translation {fault}"))
+        return item
 
 
-def _translations_by_key(catalogue: Catalogue) -> dict[str, str | None]:
-    return {**catalogue.leftovers, **{entry.key: entry.existing for entry in catalogue.entries}}
+def left_behind(format: Format, target: Catalogue, records: Sequence[PassageRecord]) -> list[PassageRecord]:
+    """All the texts of a target whose source is gone."""
+    by_key = {each.key: each for each in records}
+    by_target = {each.target: each for each in records if each.origin == SOURCE}
+    leaving = []
+    for entry in target.entries:
+        known = by_key.get(digest(entry.key)) or by_target.get(digest(entry.existing or ""))
+        if entry.existing or (known and entry.existing is not None):
+            record = left_in(known, entry.key, entry.existing or "", text_of(entry))
+            leaving.append(
+                record._replace(doubts=(doubts.FUZZY,))
+                if entry.needs_review and record.origin == PERSON
+                else record
+            )
+    return [each.leaving() for each in leaving] + [
+        note("a comment", each) for each in comments(format, target)
+    ]

@@ -1,122 +1,252 @@
-"""Merging a page or an office file, whose paragraphs are matched by order and structure."""
+"""Merging a page or an office file: the source is rendered anew, and gets all that stays of the target."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from dragoman.documents.document import Page
+from dragoman.documents.document import Document, Form, Page
 from dragoman.documents.paragraphs import Paragraph, joined
 from dragoman.documents.tokens import Passage
 from dragoman.files.encodings import decode
 from dragoman.files.lines import laid_out
 from dragoman.text.segment import Segment, plain_text
-from dragoman.workflows.sync.carry_over import carried
-from dragoman.workflows.sync.lock import PERSON, DisplacedText, PassageRecord, digest
-from dragoman.workflows.sync.matching import Match, Matching, Unmatched, match_paragraphs
-from dragoman.workflows.sync.merge import Merged, MergeInputs, PendingMerge, has_words, new_origin
+from dragoman.workflows.sync import doubts
+from dragoman.workflows.sync.carry_over import carried, with_text
+from dragoman.workflows.sync.compare_document import Verdicts, as_found
+from dragoman.workflows.sync.matching import Match, Unmatched
+from dragoman.workflows.sync.memory import Found, Held, ProjectMemory
+from dragoman.workflows.sync.merge import (
+    CHANGED,
+    Item,
+    Merged,
+    MergeInputs,
+    PendingMerge,
+    Step,
+    arrived,
+    has_words,
+    peoples,
+    step,
+)
+from dragoman.workflows.sync.records import PERSON, SOURCE, PassageRecord, digest, note
 from dragoman.workflows.translate_document import Results
 
 
-def merge_document(inputs: MergeInputs, targets: Sequence[Paragraph]) -> Merged | PendingMerge:
-    """`targets` are the paragraphs of the target. This and `finish` may raise `Unmatched`."""
-    sources = inputs.source.paragraphs(inputs.language)
-    matching = match_paragraphs(sources, inputs.records, targets)
-    is_page = isinstance(inputs.source, Page)
-    is_same = [_of_source(each.record) for each in matching.matches] == list(map(_of_source, matching.new))
-    if inputs.target is not None and is_same and (is_page or not inputs.is_source_changed):
-        merged = Merged(inputs, inputs.target)
-        for source, match in zip(sources, matching.matches, strict=True):
-            _add_kept(merged, source, match, match.record)
+class DocumentComparison:
+    def __init__(self, inputs: MergeInputs, target: Document | None) -> None:
+        self.inputs = inputs
+        self._verdicts = Verdicts(inputs, target.paragraphs(inputs.language) if target else [])
+        # They name the code page that a person has saved it in.
+        self.warnings: Sequence[str] = target.warnings if isinstance(target, Page) else ()
+        self.has_own_text = any(match.added for match in self._verdicts.matching.matches)
+        self.kept: Sequence[PassageRecord] = [record for _, record in self._verdicts.kept.values()]
+        self.leaving: Sequence[PassageRecord] = self._verdicts.leaving
+        self.is_settled = self._verdicts.is_settled
+
+    def merge(self, memory: ProjectMemory) -> PendingMerge:
+        """This and `finish` may raise `Unmatched`."""
+        if self.is_settled:
+            return _Settled(self.inputs, self._verdicts)
+        for match in self._verdicts.matching.matches:
+            if match.added and not self._verdicts.is_page:
+                raise Unmatched(match.added[0].place)
+        return _Rebuilding(self._verdicts, memory)
+
+
+@dataclass
+class _Settled:
+    inputs: MergeInputs
+    verdicts: Verdicts
+    passages: Sequence[Passage] = ()
+    steps: Sequence[Step] = ()
+
+    def finish(self, results: Results) -> Merged:
+        merged, verdicts = (
+            Merged(self.inputs.target or b"", [], peoples(self.verdicts.leaving)),
+            self.verdicts,
+        )
+        slots = _slots(verdicts)
+        for index, source in enumerate(verdicts.sources):
+            match, record = verdicts.kept[index]
+            own = (
+                match.record.target_gap if match.record.source_gap == record.source_gap else record.source_gap
+            )
+            seen_gap = digest(match.gap) if match.added else ""
+            record = record._replace(
+                target_gap=own, seen_gap=seen_gap, offset=slots.get(index, index) - index
+            )
+            _add(merged, self.inputs, record, source, match.paragraph)
         return merged
-    for match in matching.matches:
-        if not is_page and (match.added or not match.paragraph):
-            raise Unmatched(match.added[0].place if match.added else "a missing paragraph")
-    return _Rebuilding(inputs, sources, matching)
 
 
-def _of_source(record: PassageRecord) -> tuple[str, ...]:
-    return record.key, record.source, record.localised, record.source_gap
+def _slots(verdicts: Verdicts) -> dict[int, int]:
+    """From a paragraph that a person has moved to the one whose place it has."""
+    matches, successors = verdicts.matching.matches, verdicts.matching.successors
+    shifted = sorted(
+        (each.position, successors[old])
+        for old, each in enumerate(matches)
+        if each.is_shifted and old in successors
+    )
+    indices = [index for _, index in shifted]
+    return dict(zip(indices, sorted(indices), strict=True))
 
 
-def _add_kept(merged: Merged, source: Paragraph, match: Match, record: PassageRecord) -> None:
-    target = digest(match.paragraph.raw) if match.paragraph else match.record.target
-    seen_gap = digest(match.gap) if match.added else ""
-    texts = source.place, source.text, match.paragraph.text if match.paragraph else ""
-    merged.add(record._replace(origin=match.origin, target=target, seen_gap=seen_gap), texts)
+def _add(
+    merged: Merged,
+    inputs: MergeInputs,
+    record: PassageRecord,
+    source: Paragraph,
+    target: Paragraph | None,
+    results: Sequence = (),
+) -> None:
+    forms = [Form("", source.raw, target.raw)] if target and source.passages else []
+    merged.items.append(
+        Item(record, source.place, source.text, target.text if target else "", forms, results)
+    )
+    if target and doubts.BOTH_CHANGED in record.doubts:
+        texts = [Form("", source.text, target.text)]
+        if fault := doubts.misfit(texts, (inputs.source_language, inputs.language)):
+            merged.problems.append(doubts.stale_problem(target.place, fault))
 
 
 class _Rebuilding:
-    """The source is rendered anew. A page then gets the target's own paragraphs and gaps back.
+    """Its tables are by the number of the source's paragraph.
 
-    Its tables are by the number of the source's paragraph. One that is `copied` is taken from the target as
-    it is spelt there. One that is `carried` has the target's words in the source's markup.
+    One that is `copied` is spelt as the target or the memory has it. One that is `carried` has their words in
+    the source's markup.
     """
 
-    def __init__(self, inputs: MergeInputs, sources: Sequence[Paragraph], matching: Matching) -> None:
-        self.inputs, self._sources, self._matching = inputs, sources, matching
-        self._is_page = isinstance(inputs.source, Page)
-        self._copied: dict[int, Match] = {}
-        self._carried: dict[int, Match] = {}
+    def __init__(self, verdicts: Verdicts, memory: ProjectMemory) -> None:
+        self.inputs, self._verdicts, self._sources = verdicts.inputs, verdicts, verdicts.sources
+        self._matching, self._is_page = verdicts.matching, verdicts.is_page
+        self._copied: dict[int, Paragraph | None] = {}
+        self._records: dict[int, PassageRecord] = {}
         self._carried_words: dict[Passage, Segment] = {}
+        self._found: dict[int, Found] = {}
         self._own_gaps: dict[int, str] = {}
-        for index, old in matching.same.items():
-            self._reuse(index, matching.matches[old])
-        self._displaced = list(self._displaced_paragraphs())
-        for old, match in enumerate(matching.matches):
-            if match.paragraph:
-                self._keep_gap(old, match, match.paragraph.place)
-            else:
-                self._keep_deletion(old, match)
-        reused = self._copied.keys() | self._carried.keys()
-        lacking = (each for index, each in enumerate(sources) if index not in reused)
+        self._noted: set[int] = set()
+        """Those of the gaps that hold whole paragraphs."""
+        self._notes: list[PassageRecord] = []
+        self._returned: list[Held] = []
+        self._slots = _slots(verdicts)
+        self._refuse_scrambling()
+        for index, (match, record) in verdicts.kept.items():
+            self._reuse(index, match, record)
+        for index in sorted(verdicts.lacking.keys() - verdicts.for_the_model):
+            if self._sources[index].passages:
+                self._recall(index, self.inputs.look_up(memory, self._matching.new[index]))
+        for old, match in enumerate(self._matching.matches):
+            self._keep_gap(old, match)
+        self._recall_notes()
+        lacking = (each for index, each in enumerate(self._sources) if index not in self._records)
         self.passages: Sequence[Passage] = list(dict.fromkeys(p for each in lacking for p in each.passages))
 
-    def _reuse(self, index: int, match: Match) -> None:
-        source, new = self._sources[index], self._matching.new[index]
-        may_copy = self._is_page and match.record.source == new.source
-        is_exact_copy = may_copy and match.record.localised == new.localised
+    @property
+    def steps(self) -> list[Step]:
+        verdicts = self._verdicts
+        steps = [
+            step(source.place, verdicts.lacking.get(index, CHANGED), self._found.get(index))
+            for index, source in enumerate(self._sources)
+            if source.passages and (index in self._found or index not in self._records)
+        ]
+        gone = (match.paragraph for match in verdicts.removed if match.paragraph)
+        steps += [Step(f"once {each.place}", "remove, since its source is gone") for each in gone]
+        return steps or [Step("", "follow the source's order and markup")]
+
+    def _refuse_scrambling(self) -> None:
+        """Paragraphs of different kinds can keep a person's order only while the source keeps its own."""
+        matches, successors, new = self._matching.matches, self._matching.successors, self._matching.new
+        if not any(match.is_misplaced for match in matches):
+            return
+        shifted = [old for old, match in enumerate(matches) if match.is_shifted]
+        for old in range(shifted[0], shifted[-1] + 1):
+            index, paragraph = successors.get(old), matches[old].paragraph
+            is_in_place = index is not None and index - successors[shifted[0]] == old - shifted[0]
+            if not (
+                index is not None and is_in_place and new[index].source_gap == matches[old].record.source_gap
+            ):
+                raise Unmatched(paragraph.place if paragraph else "a missing paragraph")
+
+    def _reuse(self, index: int, match: Match, record: PassageRecord) -> None:
+        source, old = self._sources[index], match.record
+        is_changed = old.key != record.key  # A person has changed the translation along with it.
+        may_copy = self._is_page and (old.source == record.source or is_changed)
+        is_exact_copy = may_copy and (old.localised == record.localised or is_changed)
         if match.paragraph and source.passages and not is_exact_copy:
             words, has_all_marks = carried(source, match.paragraph)
-            if words and (has_all_marks or (not self._is_page and match.origin == PERSON)):
-                self._carried[index] = match
+            if words and (has_all_marks or (not self._is_page and record.origin == PERSON)):
+                self._records[index] = record
                 self._carried_words.update(zip(source.passages, words, strict=True))
+                if self._is_page and record.origin == PERSON:  # Its own markup may be gone.
+                    self._notes.append(as_found(match).leaving())
                 return
-        if is_exact_copy or (may_copy and match.origin == PERSON):
-            self._copied[index] = match
+        if is_exact_copy or (record.origin == PERSON and self._is_page and (may_copy or match.is_edited)):
+            self._copied[index], self._records[index] = match.paragraph, record
+        elif record.origin == PERSON and match.paragraph:
+            self._notes.append(as_found(match).leaving(successor=record.key))
 
-    def _displaced_paragraphs(self) -> Iterator[DisplacedText]:
-        """On a page, text that was carried into new markup counts too: its own markup may be gone."""
-        for old, match in enumerate(self._matching.matches[:-1]):
-            index = self._matching.successors.get(old)
-            is_kept = index in self._copied or (index in self._carried and not self._is_page)
-            if match.paragraph and match.origin == PERSON and not is_kept:
-                key = "" if index is None else self._matching.new[index].key
-                yield DisplacedText(match.paragraph.place, match.paragraph.raw, key)
+    def _recall(self, index: int, found: Found | None) -> None:
+        source = self._sources[index]
+        if found is None or not isinstance(text := found.record.text, str):
+            return
+        record = arrived(self._matching.new[index], found.record)
+        if self._is_page:
+            self._copied[index] = Paragraph(text)
+        elif len(source.passages) == 1:
+            words = self._carried_words[source.passages[0]] = with_text(source.passages[0], text)
+            record = record._replace(doubts=(*record.doubts, *[doubts.UNFORMATTED] * (len(words) > 1)))
+        else:
+            return
+        self._records[index], self._found[index] = record, found
 
-    def _keep_gap(self, old: int, match: Match, place: str) -> None:
+    def _keep_gap(self, old: int, match: Match) -> None:
         """A gap that a person has edited stays before its paragraph, or else after the one before that."""
+        matches, successors = self._matching.matches, self._matching.successors
+        index = successors.get(old)
+        if not match.paragraph:
+            if index in self._copied and self._copied[index] is None:  # It stays out, with its gap.
+                if not self._has_room(index, match):
+                    raise Unmatched(f"what was deleted for the source's {self._sources[index].place}")
+                self._own_gaps[index] = ""
+            return
         if digest(match.gap) == match.record.target_gap:
             return
-        successors = self._matching.successors
-        places = [successors[old]] if old in successors else []
+        places = [index] if index is not None else []
         if old == 0:
             places.append(0)
         elif old - 1 in successors:
             places.append(successors[old - 1] + 1)
-        if free := [index for index in places if self._has_room(index, match)]:
+        if (
+            old
+            and not matches[old - 1].paragraph
+            and not match.added
+            and successors.get(old - 1) not in self._own_gaps
+        ):
+            if (
+                digest(match.gap) == matches[old - 1].record.target_gap
+            ):  # That of a paragraph which comes back.
+                return
+            places = []
+        if free := [each for each in places if self._has_room(each, match)]:
             self._own_gaps[free[0]] = match.gap
-        elif has_words(match.gap):
-            self._displaced.append(DisplacedText(f"before {place}", match.gap))
+            self._noted.update(free[:1] if match.added else ())
+        elif match.added and self._is_page and (beside := self._beside_new_gap(match, places)):
+            self._own_gaps[beside[0]] = beside[1]
+            self._noted.add(beside[0])
+        elif has_words(match.gap) and digest(match.gap) != match.record.source_gap:
+            place = f"before {match.paragraph.place}"
+            self._notes.append(note(place, match.gap, match.record.key, match.record.source_gap))
 
-    def _keep_deletion(self, old: int, match: Match) -> None:
-        """A paragraph that a person has deleted stays out, with its gap, while its source is the same."""
-        index = self._matching.successors.get(old)
-        if index is None:
-            if has_words(match.gap):
-                self._displaced.append(DisplacedText("", match.gap))
-        elif index in self._copied and self._has_room(index, match):
-            self._own_gaps[index] = match.gap
-        else:
-            raise Unmatched(f"what was deleted for the source's {self._sources[index].place}")
+    def _beside_new_gap(self, match: Match, places: Sequence[int]) -> tuple[int, str] | None:
+        """Plain paragraphs of a person's can stand before any gap that starts with a blank line."""
+        assert match.paragraph
+        is_plain = digest(match.paragraph.gap) == match.record.target_gap and match.added[0].gap.isspace()
+        for index in places if is_plain else ():
+            if (
+                index < len(self._sources)
+                and index not in self._own_gaps
+                and self._sources[index].gap.startswith("\n\n")
+            ):
+                return index, match.gap.removesuffix(match.paragraph.gap) + self._sources[index].gap
+        return None
 
     def _has_room(self, index: int, match: Match) -> bool:
         """Whether the source's gap there is free, and is the one that the person saw."""
@@ -124,49 +254,81 @@ class _Rebuilding:
         is_free = index < len(new) and index not in self._own_gaps
         return is_free and new[index].source_gap == match.record.source_gap
 
+    def _recall_notes(self) -> None:
+        """One comes back with the paragraph or the gap that it left with."""
+        notes = {
+            (each.key, each.source_gap): each for each in self.inputs.record.former if each.state == "note"
+        }
+        for index, new in enumerate(self._matching.new) if notes and self._is_page else ():
+            old = self._matching.matches[self._matching.same[index]] if index in self._matching.same else None
+            is_new = old is None or old.record.source_gap != new.source_gap
+            if (
+                is_new
+                and index not in self._own_gaps
+                and (found := notes.pop((new.key, new.source_gap), None))
+            ):
+                self._own_gaps[index] = str(found.text)
+                self._noted.add(index)
+                self._returned.append(Held(self.inputs.name, self.inputs.format.name, found))
+
     def finish(self, results: Results) -> Merged | PendingMerge:
         content = self._render(results)
         rendered = self.inputs.read(content).paragraphs(self.inputs.language)
+        displaced = peoples([*self._verdicts.leaving, *self._notes])
         if len(rendered) == len(self._sources):
-            merged = Merged(self.inputs, self._with_own_text(content, rendered), self._displaced)
+            moved = [found.moved_from for found in self._found.values() if found.moved_from]
+            merged = Merged(self._with_own_text(content, rendered), [], displaced, moved + self._returned)
+            matches, new = self._matching.matches, self._matching.new
+            merged.successors = {
+                matches[old].record.key: new[at].key for old, at in self._matching.successors.items()
+            }
             for index, paragraph in enumerate(rendered):
                 self._add(merged, index, paragraph, results)
             return merged
-        if self._own_gaps or any(each.origin == PERSON for each in (self._copied | self._carried).values()):
+        if self._own_gaps or any(each.origin == PERSON for each in self._records.values()):
             raise Unmatched("its new passages")
-        whole = _AsAWhole(self.inputs, self.inputs.source.passages, self._displaced)
+        whole = _AsAWhole(self.inputs, self.inputs.source.passages, displaced)
         return whole if self._copied else whole.merged(content, results)
 
     def _render(self, results: Results) -> bytes:
         source = self.inputs.source
+        if self._slots and not self._is_page:
+            raise Unmatched(self._sources[min(self._slots)].place)
         words = self._carried_words | {passage: result.segment for passage, result in results.items()}
         segments = (words.get(passage, passage.segment) for passage in source.passages)
         if not isinstance(source, Page):
             return source.render(segments, self.inputs.language)
-        copies = (match.paragraph.raw for match in self._copied.values() if match.paragraph)
-        kept = "".join([*self._own_gaps.values(), *copies])
-        return source.render(segments, self.inputs.language, kept)
+        copies = (paragraph.raw for paragraph in self._copied.values() if paragraph)
+        return source.render(segments, self.inputs.language, "".join([*self._own_gaps.values(), *copies]))
 
     def _with_own_text(self, content: bytes, rendered: Sequence[Paragraph]) -> bytes:
-        if not (self._copied or self._own_gaps):
+        """With the target's own line ends."""
+        if not (self._copied or self._own_gaps or self._slots):
             return content
-        texts = []
-        for index, paragraph in enumerate(rendered):
-            chosen = self._copied[index].paragraph if index in self._copied else paragraph
-            texts += [self._own_gaps.get(index, paragraph.gap), chosen.raw if chosen else ""]
-        _, layout = laid_out(decode(content, self.inputs.name, "utf-8"))
+        moved, texts = {slot: index for index, slot in self._slots.items()}, []
+        for slot, paragraph in enumerate(rendered):
+            index = moved.get(slot, slot)
+            chosen = self._copied.get(index, rendered[index])
+            texts += [self._own_gaps.get(slot, paragraph.gap), chosen.raw if chosen else ""]
+        _, layout = laid_out(decode(self.inputs.target or content, self.inputs.name, warn=lambda _: None))
         return layout.encode(joined(texts))
 
     def _add(self, merged: Merged, index: int, rendered: Paragraph, results: Results) -> None:
-        source = self._sources[index]
-        record = self._matching.new[index]._replace(target_gap=digest(rendered.gap))
-        if index in self._copied:
-            _add_kept(merged, source, self._copied[index], record)
-            return
+        source, target = self._sources[index], self._copied.get(index, rendered)
         own = [results[passage] for passage in source.passages if passage in results]
-        origin = self._carried[index].origin if index in self._carried else new_origin(own)
-        record = record._replace(target=digest(rendered.raw), origin=origin)
-        merged.add(record, (source.place, source.text, rendered.text), own)
+        record = self._records.get(index) or doubts.made_by_machine(self._matching.new[index], own)
+        record = record._replace(
+            target_gap=digest(rendered.gap),
+            seen_gap=digest(self._own_gaps[index]) if index in self._noted else "",
+            offset=self._slots.get(index, index) - index,
+        )
+        if target:
+            record = record._replace(target=digest(target.raw))
+            if record.origin == PERSON:
+                record = record._replace(source_text=source.raw, text=target.raw)
+            elif not source.passages:
+                record = record._replace(origin=SOURCE)
+        _add(merged, self.inputs, record, source, target, own)
 
 
 @dataclass
@@ -178,16 +340,38 @@ class _AsAWhole:
 
     inputs: MergeInputs
     passages: Sequence[Passage]
-    displaced: Sequence[DisplacedText]
+    displaced: list[PassageRecord]
+    steps: Sequence[Step] = ()
 
     def finish(self, results: Results) -> Merged:
         segments = (results[passage].segment for passage in self.passages)
         return self.merged(self.inputs.source.render(segments, self.inputs.language), results)
 
     def merged(self, content: bytes, results: Results) -> Merged:
-        merged = Merged(self.inputs, content, self.displaced)
+        merged = Merged(content, [], self.displaced, is_whole=True)
         for passage, result in results.items():
-            texts = passage.place, plain_text(passage.segment), plain_text(result.segment)
-            merged.add(PassageRecord("", "", "", result.origin), texts, [result])
-        merged.records.clear()
+            record = doubts.made_by_machine(PassageRecord(), [result])
+            texts = plain_text(passage.segment), plain_text(result.segment)
+            merged.items.append(Item(record, passage.place, *texts, (), [result]))
         return merged
+
+
+def left_behind(matches: Sequence[Match]) -> Iterator[PassageRecord]:
+    """All the texts of a target whose source is gone."""
+    for match in matches:
+        record = as_found(match)
+        if record.text is not None and record.origin != SOURCE and has_words(str(record.text)):
+            yield record.leaving()
+        if match.paragraph and digest(match.gap) != record.target_gap and has_words(match.gap):
+            yield note(f"before {match.paragraph.place}", match.gap, record.key, record.source_gap)
+
+
+def left_unmatched(
+    paragraphs: Sequence[Paragraph], records: Sequence[PassageRecord]
+) -> Iterator[PassageRecord]:
+    """The same, where it cannot be told which paragraph an edited one translates."""
+    yield from (each.leaving() for each in records if each.text is not None)
+    known = {each.target for each in records if each.origin != PERSON or each.text is not None}
+    known |= {each.target_gap for each in records}
+    texts = [(each.place, text) for each in paragraphs for text in (each.gap, each.raw)]
+    yield from (note(place, text) for place, text in texts if digest(text) not in known and has_words(text))

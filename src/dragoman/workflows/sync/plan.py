@@ -1,152 +1,63 @@
-"""Decides what is to become of a target, with nothing of a person's lost. It writes nothing and has no model.
+"""Plans all the targets of one language, with nothing of a person's lost. It writes nothing and has no model.
 
-In a plan, `record` is what the lock file is to hold. `seen` is the digest of the target that the plan was
-made for, or None if there was none. `backup` is where an edited file is saved first, since more than its text
-may have been edited: a layout, a picture.
+A text may move from any file to any other. So every target is first compared with its source, which fills the
+memory, and only then is each planned. One file is held at a time.
 """
 
 import os
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
 
-from dragoman.documents.document import Catalogue, Document, Page
-from dragoman.documents.formats import Format, parse
 from dragoman.errors import DragomanError
-from dragoman.workflows.inputs import read_whole
-from dragoman.workflows.sync.lock import DisplacedText, Lock, TargetRecord, digest
-from dragoman.workflows.sync.matching import Unmatched
-from dragoman.workflows.sync.merge import Merged, MergeInputs, PendingMerge, corrections
-from dragoman.workflows.sync.merge_catalogue import CatalogueMerge
-from dragoman.workflows.sync.merge_document import merge_document
+from dragoman.workflows.sync.lock import Lock
+from dragoman.workflows.sync.memory import ProjectMemory
+from dragoman.workflows.sync.merge import Comparison, Redo
+from dragoman.workflows.sync.orphans import Renames, is_gone, orphans, removal
+from dragoman.workflows.sync.plans import Former, Keep, Plan, Refuse
 from dragoman.workflows.sync.project import Files
-from dragoman.workflows.sync.targets import Reading, Target, name_of
-from dragoman.workflows.translate_document import Results
-
-
-@dataclass(frozen=True)
-class Keep:
-    record: TargetRecord | None
-    """None for a link to its own source, which needs none."""
-    merged: Merged | None = None
-    warnings: Sequence[str] = ()
-
-
-@dataclass(frozen=True)
-class Copy:
-    record: TargetRecord
-    seen: str | None
-    warnings: Sequence[str] = ()
-
-
-@dataclass(frozen=True)
-class Merge:
-    """`pending.passages` need translating."""
-
-    pending: PendingMerge
-    state: "TargetState"
-
-    def given(self, results: Results) -> "Keep | Write | Merge":
-        try:
-            return self.state.plan(self.pending.finish(results))
-        except Unmatched as error:
-            return self.state.plan_unmatched(error)
-
-
-@dataclass(frozen=True)
-class Write:
-    """A merge that lacks no translation."""
-
-    record: TargetRecord
-    seen: str | None
-    backup: Path | None
-    merged: Merged
-    warnings: Sequence[str]
-
-
-@dataclass(frozen=True)
-class Move:
-    """Its source is that of `old`, under a new name."""
-
-    record: TargetRecord
-    old: Target
-
-
-@dataclass(frozen=True)
-class Remove:
-    """Its source is gone."""
-
-    record: TargetRecord
-    seen: str
-    backup: Path | None
-    displaced: Sequence[DisplacedText]
-
-
-@dataclass(frozen=True)
-class Absent:
-    """It is gone, as its source is. Any record holds only people's texts."""
-
-    record: TargetRecord | None
-
-
-@dataclass(frozen=True)
-class Refuse:
-    reason: str
-
-    @classmethod
-    def because(cls, error: DragomanError | OSError, target: Target) -> "Refuse":
-        if isinstance(error, OSError):
-            other = f": {error.filename}" if error.filename else ""  # A failed write names no file.
-            return cls(f"Cannot make {target.name}: {error.strerror or error}{other}.")
-        return cls(str(error))
-
-
-Change = Copy | Merge | Write | Move | Remove
-Plan = Change | Keep | Absent | Refuse
+from dragoman.workflows.sync.records import PERSON, PassageRecord, TargetRecord
+from dragoman.workflows.sync.settled import Settled
+from dragoman.workflows.sync.state import TargetState
+from dragoman.workflows.sync.targets import Reading, Target
 
 
 @dataclass(frozen=True)
 class Planner:
     lock: Lock
+    settled: Settled
     source_language: str | None
     real_sources: Collection[str]
-    accepted: Collection[str]
+    accepted: Collection[str] = ()
     """Targets that are taken for a person's translation of the source as it is now."""
-    needs_rows: bool
+    redo: Redo | None = None
+    needs_items: bool = False
     """A report shows unchanged files too, so they must be read."""
     _readings: dict[tuple[Files, Path], Reading] = field(default_factory=dict)
     """A source is judged once, for all its languages."""
 
-    def plans(self, target: Target, orphans: dict[str, Target]) -> Iterator[Plan]:
-        """One, but a target that has been moved is planned again, if it is then there.
+    def plans(self, groups: Sequence[Sequence[Target]]) -> Iterator[tuple[Target, Plan]]:
+        """`groups` are one language's targets of each source. A plan is made when it is asked for."""
+        return _Language(self, groups).plans()
 
-        `orphans` are targets whose source is gone, by its hash. The one that is to move is taken out.
-        """
-        try:
-            if self._is_link_to_source(target):
-                yield Keep(None)
-                return
-            key = target.files, target.source
-            if key not in self._readings:
-                self._readings[key] = target.reading(target.source, self.source_language)
-            reading = self._readings[key]
-            source_hash = target.source_hash(reading.format)
-            if source_hash in orphans and not os.path.lexists(target.path):
-                yield self._move(target, orphans.pop(source_hash))
-                if not os.path.lexists(target.path):
-                    return
-            yield self._update(target, reading, source_hash)
-        except (DragomanError, OSError) as error:
-            yield Refuse.because(error, target)
+    def reading(self, target: Target) -> Reading:
+        key = target.files, target.source
+        if key not in self._readings:
+            self._readings[key] = target.reading(target.source, self.source_language)
+        return self._readings[key]
 
-    def removal(self, target: Target, record: TargetRecord) -> Plan:
-        try:
-            return Keep(None) if self._is_link_to_source(target) else _removal(target, record)
-        except (DragomanError, OSError) as error:
-            return Refuse.because(error, target)
+    def state(self, target: Target, former: Former | None = None) -> TargetState:
+        reading = self.reading(target)
+        record = self.lock.get(target.language, target.name) or TargetRecord("")
+        if former and (old := self.lock.get(target.language, former.target.name)):
+            record = replace(old, passages=(*record.passages, *old.passages))
+        source_hash, is_accepted = target.source_hash(reading.format), target.name in self.accepted
+        found = source_hash, target.digest(), record, former
+        return TargetState(
+            target, reading, self.source_language, *found, is_accepted, self.redo, self.lock.contested
+        )
 
-    def _is_link_to_source(self, target: Target) -> bool:
+    def is_link_to_source(self, target: Target) -> bool:
         """To its own. A link must lead neither onto another source nor out of the target."""
         if target.files.is_shared:
             return False
@@ -159,149 +70,115 @@ class Planner:
             raise DragomanError(f"{target.name} is a link that leads out of the target. Remove the link.")
         return False
 
-    def _move(self, target: Target, old: Target) -> Move:
-        self._is_link_to_source(old)  # It refuses one that leads astray.
-        record, own = (self.lock.get(target.language, each.name) for each in (old, target))
-        assert record
-        moved = replace(record, source=name_of(target.source), earlier=own.earlier if own else ())
-        return Move(moved.with_displaced(record.earlier), old)
 
-    def _update(self, target: Target, reading: Reading, source_hash: str) -> Plan:
-        format = reading.format
-        seen, record = target.digest(), self.lock.get(target.language, target.name)
-        is_known = record and record.source and seen is not None and target.name not in self.accepted
-        known = record if is_known else None
-        is_untouched = known and seen and (known.source_hash, known.target_hash) == (source_hash, seen)
-        if known and is_untouched and not (self.needs_rows and format):
-            return Keep(replace(known, source=name_of(target.source)))
-        state = TargetState(target, source_hash, seen, known, record.earlier if record else ())
-        return _translation(state, format, self.source_language) if format else _copy(state, reading)
-
-
-@dataclass(frozen=True)
-class TargetState:
-    """A target and its source as they were found."""
-
-    target: Target
-    source_hash: str
-    seen: str | None
-    known: TargetRecord | None
-    """The lock file's record, if it tells of the file that is there."""
-    earlier: tuple[DisplacedText, ...]
-    warnings: Sequence[str] = ()
-
-    @property
-    def is_source_changed(self) -> bool:
-        return self.known is not None and self.known.source_hash != self.source_hash
-
-    @property
-    def is_edited(self) -> bool:
-        if self.seen is None or self.target.files.is_shared:  # The other languages change a shared file too.
-            return False
-        return not self.known or self.known.edited or self.known.target_hash != self.seen
-
-    def record(self, target_hash: str | None, edited: bool, passages: Sequence[str] = ()) -> TargetRecord:
-        own_hash = "" if self.target.files.is_shared else target_hash or ""
-        source = name_of(self.target.source)
-        return TargetRecord(source, self.source_hash, own_hash, edited, tuple(passages), self.earlier)
-
-    def plan(self, merged: Merged | PendingMerge) -> Keep | Write | Merge:
-        if not isinstance(merged, Merged):
-            merge = Merge(merged, self)
-            return merge if merged.passages else merge.given({})
-        new_hash, inputs = digest(merged.content), merged.inputs
-        is_new = new_hash != self.seen
-        backup = (
-            _backup(self.target, self.seen)
-            if is_new and self.is_edited and inputs.format.is_archive
-            else None
+class _Language:
+    def __init__(self, planner: Planner, groups: Sequence[Sequence[Target]]) -> None:
+        self._planner, self._memory = planner, ProjectMemory()
+        self._targets = [each for group in groups for each in group]
+        self._records = records = planner.lock.of_language(self._targets[0].language)
+        self._unclaimed = records.keys() - {each.name for each in self._targets}
+        found = (each for group in groups for each in orphans(records, group))
+        self._orphans = {each.name: each for each in found if each.name in self._unclaimed}
+        self._renames = Renames(
+            {name: records[name] for name in sorted(self._unclaimed) if records[name].source}
         )
-        record = self.record(
-            new_hash, self.is_edited and not backup, [each.line() for each in merged.records]
+        self._formers: dict[str, Former] = {}
+        self._ready: dict[str, Plan] = {}
+        self._first: tuple[TargetState, Comparison] | None = None
+        """That of the first target to be planned, which then need not be read again."""
+
+    def plans(self) -> Iterator[tuple[Target, Plan]]:
+        for number, target in enumerate(self._targets):
+            try:
+                if plan := self._survey(target, is_first=number == len(self._ready)):
+                    self._ready[target.name] = plan
+            except (DragomanError, OSError) as error:
+                self._ready[target.name] = Refuse.because(error, target)
+                self._remember(target.name)
+        removals = [
+            (each, self._removal(each)) for name, each in self._orphans.items() if name in self._unclaimed
+        ]
+        for name in sorted(self._unclaimed - self._orphans.keys()):
+            record = self._records[name]
+            self._remember(
+                name, leaving=record.current if record.source and is_gone(Path(record.source)) else ()
+            )
+        for target in self._targets:
+            yield target, self._ready.pop(target.name) if target.name in self._ready else self._plan(target)
+        yield from removals
+
+    def _remember(self, name: str, leaving: Sequence[PassageRecord] = ()) -> None:
+        """As the lock file has it."""
+        if record := self._records.get(name):
+            self._memory.add(name, record.format, record.passages, leaving)
+
+    def _former(self, target: Target) -> Former | None:
+        planner, record = self._planner, self._records.get(target.name)
+        if (record and record.source) or not self._unclaimed:
+            return None
+        reading = planner.reading(target)
+        name = self._renames.take(
+            target, reading, target.source_hash(reading.format), planner.source_language
         )
-        record = record.with_displaced(merged.displaced)
-        warnings = list(self.warnings)
-        if is_new or merged.translated:
-            warnings += dict.fromkeys(inputs.source.warnings)
-        return (
-            Write(record, self.seen, backup, merged, warnings) if is_new else Keep(record, merged, warnings)
-        )
+        if name is None:
+            return None
+        if name in self._orphans:
+            planner.is_link_to_source(self._orphans[name])  # It refuses one that leads astray.
+        old = self._orphans.get(name) or replace(target, path=Path(name))
+        seen = old.digest()
+        is_left = seen is None or (name in self._orphans and not os.path.lexists(target.path))
+        if is_left:
+            self._unclaimed.remove(name)
+        self._formers[target.name] = Former(old, seen, is_left)
+        return self._formers[target.name]
 
-    def plan_unmatched(self, place: Unmatched) -> Keep:
-        reason = f"cannot be matched with its source, near {place}"
-        if self.is_source_changed:
-            raise _left_alone(self.target, reason) from place
-        warning = f"{self.target.name} {reason}. It is kept, but cannot follow changes to the source."
-        record = self.record(self.seen, self.is_edited, self.known.passages if self.known else ())
-        return Keep(record, None, [*self.warnings, warning])
+    def _survey(self, target: Target, is_first: bool) -> Plan | None:
+        """Tells the memory what the target holds. Returns its plan, if it is to stay as it is."""
+        planner, memory = self._planner, self._memory
+        if planner.is_link_to_source(target):
+            return Keep(None)
+        former = self._former(target)
+        if (format := planner.reading(target).format) is None:
+            return None
+        state = planner.state(target, former)
+        record, files = state.record, (state.source_hash, state.seen, planner.source_language)
+        is_asked = planner.needs_items or planner.redo or state.is_accepted or former
+        if not is_asked and planner.settled.holds((target.language, target.name), files, record):
+            self._remember(target.name)
+            return Keep(record)
+        if state.seen is None and not former and all(each.origin != PERSON for each in record.current):
+            self._remember(target.name)
+            return None
+        comparison = state.compare()
+        known = [*record.former, *(comparison.kept if comparison else record.current)]
+        memory.add(target.name, format.name, known, comparison.leaving if comparison else ())
+        if comparison and not comparison.is_settled:
+            if is_first and not target.files.is_shared:
+                self._first = state, comparison
+            return None
+        plan = state.plan(comparison, memory)
+        if isinstance(plan, Keep) and plan.merged and not planner.needs_items:
+            return replace(plan, merged=replace(plan.merged, content=b"", items=[]))
+        return plan if isinstance(plan, Keep) else None
 
+    def _plan(self, target: Target) -> Plan:
+        first, self._first = self._first, None
+        try:
+            if first:
+                return first[0].plan(first[1], self._memory)
+            state = self._planner.state(target, self._formers.get(target.name))
+            return state.plan(state.compare(), self._memory) if state.reading.format else state.copy()
+        except (DragomanError, OSError) as error:
+            return Refuse.because(error, target)
 
-def _copy(state: TargetState, reading: Reading) -> Keep | Copy:
-    target, known, is_copy = state.target, state.known, state.seen == state.source_hash
-    notes = [reading.note] if reading.note else []
-    if known and state.is_source_changed and not is_copy and known.holds_edits(state.seen or ""):
-        if reading.otherwise and known.source_hash == target.source_hash(reading.otherwise):
-            # It was translated from this very source. Its record stays, so that translating can go on.
-            return Keep(known, None, [*notes, f"{target.name} holds a person's edits, and is kept as it is."])
-        refusal = _left_alone(target, "was edited, and its source has changed")
-        raise DragomanError(" ".join([str(refusal), *notes]))
-    if is_copy or state.is_edited:
-        return Keep(state.record(state.seen, edited=not is_copy), None, notes)
-    return Copy(state.record(state.source_hash, edited=False), state.seen, notes)
-
-
-def _translation(state: TargetState, format: Format, source_language: str | None) -> Keep | Write | Merge:
-    target, known, files = state.target, state.known, state.target.files
-    read = partial(parse, format=format, encoding=files.encoding, columns=files.columns)
-    data = read_whole(target.source)
-    present = read_whole(target.path) if state.seen else b""
-    # It was a copy, or could not be cut into passages.
-    is_whole = known and not known.passages and state.is_source_changed and not files.is_shared
-    existing = present if present.strip() and (state.is_edited or not is_whole) else None
-
-    def read_source(content: bytes | None) -> Document:
-        beside = None if content is None else (content, target.name)
-        return read(data, str(target.source), source=source_language, target=target.language, existing=beside)
-
-    source = read_source(existing)
-    read_target = partial(target.parse, format)
-    records = known.passage_records() if known and existing else []
-    inputs = MergeInputs(
-        target.name, format, target.language, source, state.is_source_changed, existing, records, read_target
-    )
-    if isinstance(source, Catalogue):
-        return state.plan(CatalogueMerge(replace(inputs, read=read_source), source))
-    if is_whole and existing:
-        raise _left_alone(target, "cannot be matched with its source, which has changed")
-    translation = read_target(existing) if existing else None
-    if isinstance(translation, Page):  # They name the code page that a person has saved it in.
-        state = replace(state, warnings=translation.warnings)
-    try:
-        return state.plan(
-            merge_document(inputs, translation.paragraphs(target.language) if translation else [])
-        )
-    except Unmatched as error:
-        return state.plan_unmatched(error)
-
-
-def _removal(target: Target, record: TargetRecord) -> Remove | Absent:
-    seen = target.digest()
-    if seen is None:
-        return Absent(record.remains())
-    format, is_edited, displaced = target.reading(target.path).format, record.holds_edits(seen), []
-    if is_edited and format:
-        document = target.parse(format, read_whole(target.path))
-        displaced = corrections(document, target.language, record.passage_records())
-    backup = _backup(target, seen) if is_edited and (not format or format.is_archive) else None
-    return Remove(record.with_displaced(displaced), seen, backup, displaced)
-
-
-def _backup(target: Target, seen: str | None) -> Path:
-    return target.path.with_name(f".edited-{seen}-{target.path.name}")
-
-
-def _left_alone(target: Target, reason: str) -> DragomanError:
-    return DragomanError(
-        f"{target.name} {reason}, so it is left alone. Bring it up to date and add --accept {target.name}, "
-        "or delete it to have it made anew."
-    )
+    def _removal(self, target: Target) -> Plan:
+        record = self._records[target.name]
+        try:
+            if record.source and self._planner.is_link_to_source(target):
+                return Keep(None)
+            plan, leaving = removal(target, record)
+        except (DragomanError, OSError) as error:
+            self._remember(target.name)
+            return Refuse.because(error, target)
+        self._memory.add(target.name, record.format, record.former, leaving)
+        return plan

@@ -5,7 +5,7 @@ import os
 import re
 import tomllib
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from dragoman.documents.formats import format_named, identify
@@ -74,14 +74,18 @@ class Files:
         format = identify(target.name).format
         return target.with_suffix(format.suffixes[0]) if target.suffix == format.template_suffix else target
 
-    def sources(self, skipped: Collection[str]) -> Iterator[Path]:
-        """`skipped` are real paths: targets that lie inside the source, the report, the glossary."""
+    def sources(self, skipped: Collection[str], unreadable: dict[str, str]) -> Iterator[Path]:
+        """`skipped` are real paths: targets that lie inside the source, the report, the glossary.
+
+        The folders that cannot be read are added to `unreadable`, each with the reason.
+        """
         if not Path(self.source).is_dir():
             yield Path(self.source)
             return
 
         def refuse(error: OSError) -> None:
-            warn(f"Cannot read the folder {error.filename}: {error.strerror}. Its files are left out.")
+            fault = f"Cannot read the folder {error.filename}: {error.strerror}"
+            unreadable[str(error.filename)] = f"{fault}. Check its permissions, or list it under `exclude`."
 
         for folder, folders, files in os.walk(self.source, onerror=refuse):
             real = Path(folder).resolve()
@@ -126,9 +130,25 @@ def read_project(folder: Path) -> Project:
         values = tomllib.loads(read_text(path).text)
         if "from" in values:
             values["source_language"] = values.pop("from")
-        return from_mapping(Project, values)
+        return _from_here(from_mapping(Project, values), folder)
     except (tomllib.TOMLDecodeError, DragomanError) as error:
         raise DragomanError(f"{path}: {error}") from error
+
+
+def _from_here(project: Project, folder: Path) -> Project:
+    """The file's paths start from its own folder. A model's name may be no path."""
+
+    def path(name: str) -> str:
+        return os.path.join(folder, name)  # noqa: PTH118 - It keeps a slash at the end.
+
+    if folder == Path():
+        return project
+    files = tuple(replace(each, source=path(each.source), target=path(each.target)) for each in project.files)
+    model, languages = project.model, {*project.to, *(each for own in files for each in own.to)} or {"und"}
+    if model and any(Path(path(filled(model, language))).exists() for language in languages):
+        model = path(model)
+    glossary, memory = project.glossary and path(project.glossary), tuple(map(path, project.memory))
+    return replace(project, files=files, model=model, glossary=glossary, memory=memory)
 
 
 def _android_folder(parts: Sequence[str]) -> str:

@@ -1,12 +1,13 @@
 """`sync`: targets follow their sources, as with `make`. Each is planned, and then its plan is applied."""
 
 import dataclasses
+import itertools
 import os
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Unpack
+from typing import NamedTuple, Unpack, get_args
 
 from dragoman.errors import DragomanError
 from dragoman.paths import PathLike, one_or_many
@@ -14,10 +15,12 @@ from dragoman.pipeline.session import OpeningKeywords, Settings, is_auto
 from dragoman.progress import Progress
 from dragoman.workflows.report import reporting
 from dragoman.workflows.sync.apply import Applier, LazySession
-from dragoman.workflows.sync.lock import Lock, TargetRecord, holding
-from dragoman.workflows.sync.plan import Absent, Plan, Planner
+from dragoman.workflows.sync.lock import Lock, holding, project_folder
+from dragoman.workflows.sync.merge import Redo
+from dragoman.workflows.sync.plan import Planner
 from dragoman.workflows.sync.project import Files, Project, filled, read_project
 from dragoman.workflows.sync.result import SyncResult, Tally
+from dragoman.workflows.sync.settled import Settled
 from dragoman.workflows.sync.targets import Target, name_of
 
 
@@ -27,6 +30,8 @@ def sync(
     *,
     to: str | Sequence[str] = (),
     check: bool = False,
+    dry_run: bool = False,
+    redo: Redo | None = None,
     report: PathLike | None = None,
     accept: Sequence[PathLike] = (),
     source_language: str | None = None,
@@ -38,10 +43,12 @@ def sync(
 ) -> SyncResult:
     """Bring the translations of `source`, a file or a folder, up to date in each language of `to`.
 
-    `target` holds `{lang}`. With neither, dragoman.toml in the current folder says what to do. Only what has
-    changed is translated, and people's corrections stay. dragoman.lock, in the current folder, keeps track.
+    `target` holds `{lang}`. With neither, dragoman.toml says what to do. Only what has changed is
+    translated, and people's corrections stay. dragoman.lock keeps track. Both are sought upwards from here.
 
-    - `check=True` changes no target and loads no model. The result then lists what is `stale`.
+    - `dry_run=True` changes no file and loads no model. The result lists what is `stale`, and its `changes`.
+    - `check=True` does the same, and also fails a translation whose placeholders are broken.
+    - `redo="machine"` translates the machine's text again, and `redo="fuzzy"` what is marked for review.
     - `accept` names targets that a person has brought up to date.
     - `{lang}` may stand in `model`, `glossary` and `memory` too.
 
@@ -49,8 +56,17 @@ def sync(
 
     A file that cannot be done does not stop the rest: see the result's `failed`.
     """
-    job = SyncJob(source, target, to, format, encoding, columns, accept, report, check)
+    job = SyncJob(source, target, to, format, encoding, columns, accept, report, check, dry_run, redo)
     return job.run(Settings(model, source_language).updated(keywords, OpeningKeywords))
+
+
+class OpenProject(NamedTuple):
+    project: Project
+    planner: Planner
+    languages: dict[str, list[list[Target]]]
+    """By language, a list of targets for each of the project's sources."""
+    unreadable: dict[str, str]
+    """Folders among the sources, each with the reason."""
 
 
 @dataclass(frozen=True)
@@ -66,48 +82,70 @@ class SyncJob:
     accept: Sequence[PathLike]
     report: PathLike | None
     check: bool
+    dry_run: bool = False
+    redo: Redo | None = None
+
+    def __post_init__(self) -> None:
+        if self.redo not in (None, *get_args(Redo)):
+            raise DragomanError(f"Cannot redo {self.redo!r}. Choose 'machine' or 'fuzzy'.")
 
     def run(self, settings: Settings, progress: Progress | None = None) -> SyncResult:
         """One language after another, so that one model is in memory at a time. `progress` counts files."""
-        project = self._project(settings)
-        for files in project.files:
-            files.check()
-        with nullcontext(Lock(Path())) if self.check else holding(Path()) as lock:
-            languages = _targets(project, _not_sources(project, lock, self.report))
+        only_plans = self.check or self.dry_run
+        with self.opened(settings, is_read_only=only_plans, needs_items=bool(self.report)) as opened:
+            project, planner, languages = opened.project, opened.planner, opened.languages
             targets = [each for groups in languages.values() for group in groups for each in group]
-            real_sources = set(map(os.path.realpath, {each.source for each in targets}))
-            source_language = None if is_auto(project.source_language) else project.source_language
-            accepted = _accepted(_strings(self.accept), targets)
-            planner = Planner(lock, source_language, real_sources, accepted, needs_rows=bool(self.report))
-            named = [*map(Path, real_sources), *(each.path for each in targets)]
+            named = [*map(Path, planner.real_sources), *(each.path for each in targets)]
             with reporting(Path(self.report) if self.report else None, named) as report:
-                tally = Tally(report)
+                tally = Tally(report, self.check, SyncResult(failed=opened.unreadable))
+                counter = itertools.count(1)
                 for language, groups in languages.items():
-                    own = self._settings(project, settings, language)
-                    same = [
-                        each
-                        for each in languages
-                        if project.model and filled(project.model, each) == own.model
-                    ]
-                    session = LazySession(own, same)
-                    applier = Applier(lock, session, tally.warn_of_file)
-                    for target, plan in (
-                        each for group in groups for each in _plans(planner, group, progress)
-                    ):
-                        if self.check:
+                    session = self._session(project, settings, language, languages)
+                    applier = Applier(planner.lock, planner.settled, session, tally.warn_of_file)
+                    for target, plan in planner.plans(groups):
+                        if only_plans:
                             tally.add_planned(target, plan)
                         else:
                             tally.add_done(target, applier.apply(target, plan))
+                        if progress:
+                            progress(min(next(counter), len(targets)), len(targets))
+                    applier.forget(language, tally.moved)
+                    tally.end_language()
                 if report:
                     report.warnings += dict.fromkeys(tally.result.failed.values())
         return tally.result
 
-    def _project(self, settings: Settings) -> Project:
+    @contextmanager
+    def opened(self, settings: Settings, *, is_read_only: bool, needs_items: bool) -> Iterator[OpenProject]:
+        """Unless it `is_read_only`, no other run can begin, and the lock file is saved at the end."""
+        folder = project_folder(None if self.source is None else os.fspath(self.source))
+        project = self._project(settings, folder)
+        for files in project.files:
+            files.check()
+        with nullcontext(Lock(folder)) if is_read_only else holding(folder) as lock:
+            unreadable: dict[str, str] = {}
+            languages = _targets(project, _not_sources(project, lock, self.report), unreadable)
+            targets = [each for groups in languages.values() for group in groups for each in group]
+            real_sources = set(map(os.path.realpath, {each.source for each in targets}))
+            source_language = None if is_auto(project.source_language) else project.source_language
+            accepted, settled = _accepted(_strings(self.accept), targets), Settled(folder)
+            planner = Planner(lock, settled, source_language, real_sources, accepted, self.redo, needs_items)
+            yield OpenProject(project, planner, languages, unreadable)
+            settled.save()
+
+    def _session(
+        self, project: Project, settings: Settings, language: str, languages: Iterable[str]
+    ) -> LazySession:
+        own = self._settings(project, settings, language)
+        same = [each for each in languages if project.model and filled(project.model, each) == own.model]
+        return LazySession(own, same)
+
+    def _project(self, settings: Settings, folder: Path) -> Project:
         """From the arguments, or from dragoman.toml with the arguments in place of its settings."""
         if (self.source is None) != (self.target is None):
             raise DragomanError("Give a source and a target, or neither to use dragoman.toml.")
         if self.source is None or self.target is None:
-            project = read_project(Path())
+            project = read_project(folder)
         else:
             project = Project((Files(os.fspath(self.source), os.fspath(self.target)),))
         languages = _strings(self.to)
@@ -152,44 +190,26 @@ def _strings(values: PathLike | Iterable[PathLike]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(os.fspath(each) for each in one_or_many(values)))
 
 
-def _plans(
-    planner: Planner, targets: Sequence[Target], progress: Progress | None
-) -> Iterator[tuple[Target, Plan]]:
-    """For one source in one language. Each is made only when it is asked for, so one file is in memory."""
-    orphans, movable = [], {}
-    for target, record in list(_without_source(planner.lock, targets)):
-        if not record.source:
-            yield target, Absent(record)
-            continue
-        orphans.append(target)
-        if target.path.is_file():
-            movable[record.source_hash] = target
-    for done, target in enumerate(targets, 1):
-        yield from ((target, plan) for plan in planner.plans(target, movable))
-        if progress:
-            progress(done, len(targets))
-    for target in orphans:
-        if unmoved := planner.lock.get(target.language, target.name):
-            yield target, planner.removal(target, unmoved)
-
-
 def _not_sources(project: Project, lock: Lock, report: PathLike | None) -> set[str]:
     """The real paths of what may lie inside a source folder without being part of it."""
-    languages = {*project.to, *lock.records}
+    languages = {*project.to, *(language for language, _ in lock.records)}
     inputs = [each for each in (project.glossary, *project.memory, report) if each]
     patterns = [*(files.target for files in project.files if not files.is_shared), *_strings(inputs)]
     skipped = {os.path.realpath(filled(each, language)) for each in patterns for language in languages}
     return skipped - {os.path.realpath(files.source) for files in project.files}
 
 
-def _targets(project: Project, skipped: Collection[str]) -> dict[str, list[list[Target]]]:
+def _targets(
+    project: Project, skipped: Collection[str], unreadable: dict[str, str]
+) -> dict[str, list[list[Target]]]:
     """By language, a list for each of the project's sources."""
     languages: dict[str, list[list[Target]]] = {}
     owners: dict[str, tuple[str, str]] = {}
     for files in project.files:
-        sources = list(files.sources(skipped))
+        sources = list(files.sources(skipped, unreadable))
         if not sources:  # More likely a wrong name or a missing disk than a wish to remove every target.
-            raise DragomanError(f"{files.source} holds no files to translate. Check its name.")
+            empty = f"{files.source} holds no files to translate. Check its name."
+            raise DragomanError(next(iter(unreadable.values()), empty))
         for language in dict.fromkeys(files.to):
             targets = [Target(files, language, each, files.target_of(each, language)) for each in sources]
             languages.setdefault(language, []).append(targets)
@@ -207,27 +227,3 @@ def _accepted(accept: Collection[str], targets: Iterable[Target]) -> set[str]:
     if unknown := names - {each.name for each in targets}:
         raise DragomanError(f"{min(unknown)} is not one of this sync's targets, so it cannot be accepted.")
     return names
-
-
-def _without_source(lock: Lock, targets: Sequence[Target]) -> Iterator[tuple[Target, TargetRecord]]:
-    """The other targets of the same folder, whose source is gone. They may have been removed already."""
-    files, language = targets[0].files, targets[0].language
-    if not Path(files.source).is_dir():
-        return
-    inside, current = Path(files.source).absolute(), {each.name for each in targets}
-    for name, record in lock.records.get(language, {}).items():
-        source = Path(record.source)
-        if not record.source and Path(name).is_relative_to(name_of(files.root(language))):
-            yield Target(files, language, source, Path(name)), record
-        elif name not in current and _is_gone(source):
-            is_inside = not os.path.relpath(source.absolute(), inside).startswith("..")
-            if is_inside and name_of(path := files.target_of(source, language)) == name:
-                yield Target(files, language, source, path), record
-
-
-def _is_gone(path: Path) -> bool:
-    try:
-        path.lstat()
-    except OSError as error:
-        return isinstance(error, FileNotFoundError | NotADirectoryError)
-    return False

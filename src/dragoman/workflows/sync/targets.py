@@ -13,8 +13,8 @@ from dragoman.errors import DragomanError
 from dragoman.files.atomic import is_same_file
 from dragoman.files.signatures import refuse_binary
 from dragoman.workflows.inputs import read_whole
-from dragoman.workflows.sync.lock import digest, file_digest
 from dragoman.workflows.sync.project import NAME, Files
+from dragoman.workflows.sync.records import digest, file_digest
 
 
 class Reading(NamedTuple):

@@ -1,0 +1,296 @@
+"""Decides, for each entry of a catalogue, whether the target's translation stays, and whose it is."""
+
+import re
+from collections.abc import Sequence
+
+from dragoman.documents.document import Catalogue, Entry
+from dragoman.documents.editing.changes import Text
+from dragoman.errors import DragomanError
+from dragoman.workflows.sync.doubts import BOTH_CHANGED, COPY, FUZZY, is_sentence
+from dragoman.workflows.sync.merge import CHANGED, COPIED, DELETED, MERGED, NEW, REDONE, MergeInputs
+from dragoman.workflows.sync.records import PERSON, SOURCE, PassageRecord, State, digest
+
+_LONGEST_PLACE = 80
+_ITEM = re.compile(r"(.*)\[\d+\]", re.DOTALL)
+
+
+class Reordered(DragomanError):
+    """A person has changed the order of an array whose source has changed. The message is its key."""
+
+
+def record_of(entry: Entry) -> PassageRecord:
+    """As yet with no origin."""
+    digests = digest(entry.key), digest(entry.source), digest(entry.existing or "")
+    return PassageRecord(*digests, "", form=entry.category)
+
+
+def text_of(entry: Entry) -> Text:
+    return {form.name: form.existing for form in entry.forms} if entry.forms else entry.existing or ""
+
+
+def place_of(key: str) -> str:
+    """A PO file's key is a whole message, after its context."""
+    return key.replace("\x04", ": ")[:_LONGEST_PLACE]
+
+
+def _array_of(entry: Entry) -> str:
+    found = _ITEM.fullmatch(entry.key)
+    return found[1] if found else entry.key
+
+
+def as_persons(record: PassageRecord, entry: Entry, doubts: Sequence[str] = ()) -> PassageRecord:
+    """The file itself says whether it is fuzzy."""
+    doubts = [each for each in doubts if each != FUZZY] + [FUZZY] * entry.needs_review
+    return record.by_person(entry.source, text_of(entry), doubts)._replace(place=place_of(entry.key))
+
+
+class Verdicts:
+    """The table in the manual's guide to sync, entry by entry."""
+
+    def __init__(self, inputs: MergeInputs, catalogue: Catalogue) -> None:
+        self._inputs, entries = inputs, catalogue.entries
+        self.kept: dict[str, PassageRecord] = {}
+        self.lacking: dict[str, str] = {}
+        """By key, why."""
+        self.for_the_model: set[str] = set()
+        """Of those, the ones that the memory must not fill."""
+        self.outdated: set[str] = set()
+        self.removed: dict[str, PassageRecord] = {}
+        self.leaving: list[PassageRecord] = []
+
+        self._now = {entry.key: record_of(entry) for entry in entries}
+        self._records = inputs.record.current
+        self._by_key: dict[str, list[PassageRecord]] = {}
+        self._by_target: dict[str, list[PassageRecord]] = {}
+        wanted = {each[:2] for each in self._now.values()}
+        for each in inputs.record.passages:
+            if not each.state:
+                self._by_key.setdefault(each.key, []).append(each)
+            if each.target and each.source and (each.state or each[:2] not in wanted):
+                self._by_target.setdefault(each.target, []).append(each)
+        self._pairs = {(each.source, each.target): each for each in inputs.record.former + self._records}
+        self._used: set[tuple[str, str, str]] = set()
+        # Format 1 has no records of a table's other cells, but can tell that nobody has edited the file.
+        whole = inputs.record
+        self._is_untouched = not whole.edited and whole.target_hash == digest(inputs.target or b"")
+        self._is_mostly_copies = self._are_mostly_copies(entries)
+        self._corrected = self._corrected_on_other_branch(catalogue)
+
+        reordered = self._reordered(entries)
+        for entry in entries:
+            if entry.key not in reordered:
+                self._judge(entry, self._now[entry.key], self._own_record(entry))
+        self._spare_rare_forms(entries)
+        if inputs.format.falls_back:
+            self._spare_copies(entries)
+        self._remove(catalogue)
+
+    def _own_record(self, entry: Entry) -> PassageRecord | None:
+        """After a merge a key may have several."""
+        now = self._now[entry.key]
+        own = self._by_key.get(now.key) or self._by_key.get(digest(entry.former_key or ""), [])
+        return max(own, key=lambda each: (each.target == now.target, each.source == now.source), default=None)
+
+    def _is_new_copy(self, entry: Entry) -> bool:
+        """Format 1, which has no texts, took any copy for a person's translation."""
+        texts = [form[1:] for form in entry.forms] or [(entry.source, entry.existing or "")]
+        if not entry.existing or self._inputs.is_accepted or any(own != other for own, other in texts):
+            return False
+        known = self._pairs.get(self._now[entry.key][1:3])
+        return not known or known.origin == SOURCE or (known.origin == PERSON and known.text is None)
+
+    def _are_mostly_copies(self, entries: Sequence[Entry]) -> bool:
+        worded = [entry for entry in entries if entry.passages and entry.existing]
+        return 2 * sum(map(self._is_new_copy, worded)) > len(worded)
+
+    def _corrected_on_other_branch(self, catalogue: Catalogue) -> set[str]:
+        """The sources of people's translations that only the lock file has brought through a merge."""
+        held = {each.target for each in self._now.values()}
+        contested = (each for each in self._records if each.identity in self._inputs.contested)
+        return {
+            each.source for each in contested if each.is_approved and each.text and each.target not in held
+        }
+
+    def _reordered(self, entries: Sequence[Entry]) -> set[str]:
+        """The items of arrays that a person has put in another order. They keep their records as they are."""
+        arrays: dict[str, list[Entry]] = {}
+        for entry in entries:
+            if _array_of(entry) != entry.key:
+                arrays.setdefault(_array_of(entry), []).append(entry)
+        keys: set[str] = set()
+        for name, items in arrays.items() if not self._inputs.is_accepted else ():
+            pairs = [(self._now[each.key], self._own_record(each)) for each in items]
+            changed = [(now, own) for now, own in pairs if own and now.target and now.target != own.target]
+            displaced = {own.target for _, own in changed}
+            if sum(now.target in displaced and now[1:3] not in self._pairs for now, _ in changed) < 2:
+                continue
+            is_shorter = digest(f"{name}[{len(items)}]") in self._by_key
+            if is_shorter or any(not own or own.source != now.source for now, own in pairs):
+                raise Reordered(name)
+            for entry, (_, own) in zip(items, pairs, strict=True):
+                assert own
+                self._keep(entry, own, own)
+                keys.add(entry.key)
+        return keys
+
+    def _judge(self, entry: Entry, now: PassageRecord, own: PassageRecord | None) -> None:
+        is_same = own is not None and own.source == now.source
+        if entry.existing is None or (
+            not entry.existing and entry.source and not self._is_meant_blank(entry, own)
+        ):
+            self._judge_absent(entry, own, is_same)
+        elif self._is_new_copy(entry) and (self._is_mostly_copies or entry.needs_review) and entry.passages:
+            self.lacking[entry.key] = COPIED
+        elif own and is_same and own.target == now.target:
+            self._judge_unchanged(entry, now, own)
+        elif not is_same and now[1:3] in self._pairs and self._pairs[now[1:3]].state != "withdrawn":
+            self._judge_unchanged(entry, now, self._pairs[now[1:3]])  # It was moved in both files.
+        elif own and own.target == now.target:
+            self._judge_stale(entry, now, own)
+        else:
+            self._judge_edited(entry, now, own)
+
+    def _is_meant_blank(self, entry: Entry, own: PassageRecord | None) -> bool:
+        format = self._inputs.format
+        if format.takes_columns and entry.passages:  # That is how a cell is deleted.
+            return False
+        if own:
+            return own.source == digest(entry.source) or (own.origin == PERSON and not entry.passages)
+        return (
+            format.omits_untranslated
+            or format.is_bilingual
+            or format.takes_columns
+            or self._inputs.is_accepted
+        )
+
+    def _judge_absent(self, entry: Entry, own: PassageRecord | None, is_same: bool) -> None:
+        if own and is_same and not own.target and not entry.passages:  # There was nothing to write.
+            self._keep(entry, own, own)
+            return
+        is_deleted = own and is_same and own.identity not in self._inputs.contested
+        self.lacking[entry.key] = DELETED if is_deleted else CHANGED if own and not is_same else NEW
+        if any(form.existing for form in entry.forms):  # The forms that a person has finished stay.
+            self.for_the_model.add(entry.key)
+        if own and is_deleted and own.origin == PERSON:
+            self.for_the_model.add(entry.key)
+            self._leave(own, own, "withdrawn")
+
+    def _judge_unchanged(self, entry: Entry, now: PassageRecord, known: PassageRecord) -> None:
+        """`known` is the record of this text as a translation of this source."""
+        inputs = self._inputs
+        record = now._replace(origin=known.origin, doubts=known.doubts, confidence=known.confidence)
+        was_marked = FUZZY in known.doubts or (known.origin != PERSON and inputs.format.is_bilingual)
+        if known.origin == SOURCE or not (entry.passages or now.source != now.target):
+            record = record._replace(origin=SOURCE)
+        elif was_marked and not entry.needs_review and entry.passages:  # A person has approved it.
+            record = as_persons(now, entry)
+        elif known.origin == PERSON:
+            doubts = () if inputs.is_accepted else known.doubts or self._copy_doubts(entry, known)
+            record = as_persons(now, entry, doubts)._replace(accepted=known.accepted or inputs.is_accepted)
+        if record.origin == SOURCE and entry.passages:  # Its column has been chosen since.
+            self.lacking[entry.key] = COPIED
+        elif record.origin != PERSON and now.source in self._corrected and known.identity in inputs.contested:
+            self.lacking[entry.key] = MERGED
+            self._used.add(known.identity)
+        else:
+            self._keep(entry, record, known)
+
+    def _copy_doubts(self, entry: Entry, known: PassageRecord | None) -> list[str]:
+        is_new = known is None or known.text is None
+        return [COPY] * (is_new and self._is_new_copy(entry) and is_sentence(entry.source))
+
+    def _judge_stale(self, entry: Entry, now: PassageRecord, old: PassageRecord) -> None:
+        """The target has the translation of another source."""
+        is_own_setting = (
+            old.origin == PERSON and not entry.passages and not any(map(str.isalpha, entry.source))
+        )
+        if self._inputs.is_accepted or is_own_setting:  # Such as a local price, which no model could make.
+            doubts = [] if self._inputs.is_accepted else [BOTH_CHANGED]
+            self._keep(entry, as_persons(now, entry, doubts)._replace(accepted=True), None)
+            self.outdated.add(entry.key)
+            return
+        self.lacking[entry.key] = CHANGED
+        was_approved = self._inputs.format.is_bilingual and old.origin != SOURCE and not entry.needs_review
+        record = old._replace(text=text_of(entry), place=place_of(entry.key))
+        if was_approved and old.origin != PERSON:
+            record = record.by_person(None, text_of(entry))
+        self._leave(old, record, successor=now.key)
+
+    def _judge_edited(self, entry: Entry, now: PassageRecord, own: PassageRecord | None) -> None:
+        """The lock file does not know this text here."""
+        inputs, is_same = self._inputs, own is not None and own.source == now.source
+        earlier = [each for each in self._by_target.get(now.target, ()) if each.source != now.source]
+        machines = next((each for each in earlier if each.origin != PERSON), None)
+        if not entry.passages and now.source == now.target:
+            self._keep(entry, now._replace(origin=SOURCE), own)
+        elif machines and not is_same and now.source != now.target:
+            self._judge_stale(entry, now, machines)
+        elif own is None and (entry.is_outdated or (self._is_untouched and not entry.passages)):
+            origin = PERSON if entry.is_outdated else SOURCE
+            self._judge_stale(entry, now, now._replace(source="", origin=origin))
+        else:
+            is_put_back = any(each.key == now.key for each in earlier)
+            is_renamed = not is_same and any(not each.state for each in earlier)
+            may_be_old = bool(own and not is_same) or is_put_back or is_renamed
+            doubts = [BOTH_CHANGED] * (may_be_old and not inputs.is_accepted) + self._copy_doubts(entry, None)
+            record = as_persons(now, entry, doubts)._replace(accepted=inputs.is_accepted)
+            self._keep(entry, record, own if is_same and not is_put_back else None)
+            if own and not is_same:
+                self.outdated.add(entry.key)
+
+    def _keep(self, entry: Entry, record: PassageRecord, known: PassageRecord | None) -> None:
+        if known:
+            self._used.add(known.identity)
+        if entry.passages and self._inputs.is_redone(record, entry.needs_review):
+            self.lacking[entry.key] = REDONE
+            if record.origin == PERSON:
+                self._leave(record, record, "withdrawn", record.key)
+            return
+        self.kept[entry.key] = record
+        if entry.existing is not None and (entry.is_elsewhere or entry.is_outdated):
+            self.outdated.add(entry.key)
+
+    def _leave(
+        self, known: PassageRecord, record: PassageRecord, state: State = "retired", successor: str = ""
+    ) -> None:
+        self._used.add(known.identity)
+        self.leaving.append(record.leaving(state, successor))
+
+    def _spare_rare_forms(self, entries: Sequence[Entry]) -> None:
+        """A person's `other` is better than the machine's `many`, which only a million would take."""
+        for entry in entries:
+            general = self.kept.get(entry.fallback or "")
+            if entry.existing is None and general and general.origin == PERSON:
+                self.lacking.pop(entry.key, None)
+
+    def _spare_copies(self, entries: Sequence[Entry]) -> None:
+        """A reference or a stored value need not be added, unless its array is needed. A new file has all."""
+        needed = {_array_of(entry) for entry in entries if entry.passages or entry.existing is not None}
+        for entry in entries if self._inputs.target is not None or not needed else ():
+            if _array_of(entry) not in needed and not entry.category:
+                self.lacking.pop(entry.key, None)
+
+    def _remove(self, catalogue: Catalogue) -> None:
+        """What the source has lost. A key that the lock file never knew is the target's own, and stays."""
+        keys = {each.key for each in self._now.values()}
+        for key, text in catalogue.leftovers.items():
+            own = [each for each in self._by_key.get(digest(key), ()) if each.key not in keys]
+            if not own and self._inputs.format.takes_columns:  # A row's name changes with a local price.
+                own = [each for each in self._by_target.get(digest(text), ()) if not each.state]
+                own = [each for each in own if each.key not in keys and each.identity not in self._used]
+            if own:
+                known = max(own, key=lambda each: each.target == digest(text))
+                self.removed[key] = left_in(known, key, text, catalogue.leftover_forms.get(key))
+                self._leave(known, self.removed[key])
+        for each in self._records:
+            if each.identity not in self._used and each.text is not None:
+                self._leave(each, each, successor=each.key if each.key in keys else "")
+
+
+def left_in(known: PassageRecord | None, key: str, text: str, forms: Text | None = None) -> PassageRecord:
+    """The record of a text that a target has for a key that its source has lost."""
+    record = (known or PassageRecord(digest(key)))._replace(place=place_of(key))
+    if record.target == digest(text):
+        return record._replace(text=record.text or forms or text)
+    doubts = [FUZZY] * (FUZZY in record.doubts)
+    return record._replace(target=digest(text)).by_person(record.source_text, forms or text, doubts)

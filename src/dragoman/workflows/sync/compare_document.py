@@ -1,0 +1,220 @@
+"""Decides, for each paragraph of a page or an office file, whether its translation stays, and whose it is."""
+
+import re
+from collections.abc import Sequence
+
+from dragoman.documents.document import Page
+from dragoman.documents.paragraphs import Paragraph
+from dragoman.workflows.sync.doubts import BOTH_CHANGED, COPY, is_sentence
+from dragoman.workflows.sync.matching import (
+    Match,
+    Matching,
+    Unmatched,
+    match_paragraphs,
+    source_record,
+    without_rivals,
+)
+from dragoman.workflows.sync.merge import CHANGED, COPIED, DELETED, MERGED, NEW, REDONE, MergeInputs, arrived
+from dragoman.workflows.sync.records import MODEL, PERSON, SOURCE, PassageRecord, State, digest
+
+_MOST_COMPARED = 100
+
+
+class Verdicts:
+    """The table in the manual's guide to sync. Paragraphs are known by their number in the source."""
+
+    def __init__(self, inputs: MergeInputs, targets: Sequence[Paragraph]) -> None:
+        """`targets` are the paragraphs of the target. It may raise `Unmatched`."""
+        self.inputs, self.sources = inputs, inputs.source.paragraphs(inputs.language)
+        self.is_page = isinstance(inputs.source, Page)
+        self.kept: dict[int, tuple[Match, PassageRecord]] = {}
+        self.lacking: dict[int, str] = {}
+        """By paragraph, why."""
+        self.for_the_model: set[int] = set()
+        """Of those, the ones that the memory must not fill."""
+        self.removed: list[Match] = []
+        self.leaving: list[PassageRecord] = []
+
+        new = [source_record(each) for each in self.sources]
+        known = [each for each in inputs.record.former + inputs.record.current if each.state != "withdrawn"]
+        self._pairs = {(each.source, each.target): each for each in known}
+        records, rivals = without_rivals(inputs.record.current, new, targets, inputs.contested)
+        whole = inputs.record
+        # The source is the same, but the release that made the records cut it into other paragraphs.
+        is_same = bool(whole.source_hash and records and targets) and not inputs.is_source_changed
+        self._is_cut_anew = is_same and [each.key for each in records] != [each.key for each in new]
+        self._is_untouched = not whole.edited and whole.target_hash == digest(inputs.target or b"")
+        self.matching = self._match(new, [] if self._is_cut_anew else records, targets)
+        self._is_mostly_copies = self._is_cut_anew or self._are_mostly_copies()
+        self._corrected = {each.source for each in rivals if each.is_approved and each.text}
+        self.leaving += [each.leaving() for each in rivals if each.text is not None]
+        for old, match in enumerate(self.matching.matches):
+            self._judge(old, match)
+        self.lacking = {at: self.lacking.get(at, NEW) for at in range(len(new)) if at not in self.kept}
+        self._refuse_guesses()
+
+    def _match(
+        self, new: Sequence[PassageRecord], records: Sequence[PassageRecord], targets: Sequence[Paragraph]
+    ) -> Matching:
+        """A target with no records is taken for a person's translation of the source as it is."""
+        if not self.inputs.is_accepted:
+            return match_paragraphs(new, records or (new if targets else []), targets, self._pairs)
+        try:
+            matching = match_paragraphs(new, records, targets, None)
+            if len(matching.successors) == len(new) == len(matching.matches) and not matching.guessed:
+                return matching
+        except Unmatched:
+            pass
+        return match_paragraphs(new, new, targets, None)
+
+    def _is_new_copy(self, index: int, match: Match) -> bool:
+        """Format 1, which has no texts, took any copy for a person's translation."""
+        source, paragraph = self.sources[index], match.paragraph
+        if not (paragraph and source.passages) or paragraph.text != source.text or self.inputs.is_accepted:
+            return False
+        known = self._pairs.get((self.matching.new[index].source, digest(paragraph.raw)))
+        return not known or (known.origin == PERSON and known.text is None)
+
+    def _are_mostly_copies(self) -> bool:
+        pairs = [(index, self.matching.matches[old]) for old, index in self.matching.successors.items()]
+        worded = [
+            (index, match) for index, match in pairs if match.paragraph and self.sources[index].passages
+        ]
+        return 2 * sum(self._is_new_copy(*each) for each in worded) > len(worded)
+
+    def _judge(self, old: int, match: Match) -> None:
+        index, inputs = self.matching.successors.get(old), self.inputs
+        is_same = index is not None and self.matching.same.get(index) == old
+        if index is not None and self._is_mostly_copies and self._is_new_copy(index, match):
+            self.lacking[index] = COPIED
+            self.leaving += [match.record.leaving()] * (match.record.text is not None)
+        elif not match.paragraph:
+            self._judge_absent(match, index, is_same)
+        elif index is not None and (is_same or inputs.is_accepted or self._is_known(index, match)):
+            self._keep(index, match, self._as_it_stands(index, match, is_same))
+        elif match.is_edited and old in self.matching.guessed:
+            raise Unmatched(f"{match.paragraph.place}, which was edited where the source has changed")
+        elif match.is_edited and index is not None:
+            record = self._by_person(index, match)
+            self._keep(index, match, record._replace(doubts=(BOTH_CHANGED, *record.doubts)))
+        else:
+            self.give_up(match, index)
+            if index is None:
+                self.removed.append(match)
+            else:
+                self.lacking[index] = CHANGED
+
+    def _is_known(self, index: int, match: Match) -> bool:
+        assert match.paragraph
+        return (
+            match.is_edited and (self.matching.new[index].source, digest(match.paragraph.raw)) in self._pairs
+        )
+
+    def _judge_absent(self, match: Match, index: int | None, is_same: bool) -> None:
+        """Format 1, which has no texts, let a deleted paragraph stay out."""
+        record, has_target = match.record, self.inputs.target is not None
+        stays_out = self.inputs.is_accepted or (record.origin == PERSON and record.text is None)
+        if index is None or not is_same:
+            self.give_up(match, index)
+            self.lacking.update({} if index is None else {index: CHANGED})
+        elif stays_out and has_target and self.is_page:
+            self.kept[index] = match, self.matching.new[index]._replace(target=record.target, accepted=True)
+            self.leaving += [record.leaving("withdrawn")] * (record.text is not None)
+        else:
+            self.lacking[index] = DELETED
+            if record.origin == PERSON:
+                self.for_the_model.add(index)
+                self.give_up(match, None, "withdrawn")
+
+    def _as_it_stands(self, index: int, match: Match, is_same: bool) -> PassageRecord:
+        assert match.paragraph
+        new = self.matching.new[index]._replace(target=digest(match.paragraph.raw))
+        is_unchanged = is_same and not match.is_edited
+        is_recorded = is_same and bool(match.record.target)
+        known = match.record if is_unchanged else None if is_recorded else self._pairs.get(new[1:3])
+        if not is_same and match.record.text is not None:
+            self.leaving.append(match.record.leaving())
+        if known and known.origin != PERSON:
+            return arrived(new, known)
+        if self._is_cut_anew and self._is_untouched:
+            return new._replace(origin=MODEL)
+        record = self._by_person(index, match)
+        return (
+            record._replace(doubts=known.doubts)
+            if known and known.text and not self.inputs.is_accepted
+            else record
+        )
+
+    def _by_person(self, index: int, match: Match) -> PassageRecord:
+        source, paragraph = self.sources[index], match.paragraph
+        assert paragraph
+        new = self.matching.new[index]._replace(target=digest(paragraph.raw))
+        if paragraph.raw == source.raw and not source.passages:
+            return new._replace(origin=SOURCE)
+        is_doubted = self._is_new_copy(index, match) and is_sentence(source.text)
+        return new.by_person(source.raw, paragraph.raw, [COPY] * is_doubted)
+
+    def _keep(self, index: int, match: Match, record: PassageRecord) -> None:
+        if self.sources[index].passages and self.inputs.is_redone(record):
+            self.lacking[index] = REDONE
+        elif record.origin != PERSON and record.source in self._corrected:
+            self.lacking[index] = MERGED
+        else:
+            self.kept[index] = match, record
+        if BOTH_CHANGED in record.doubts and match.is_edited and match.record.text is not None:
+            self.leaving.append(match.record.leaving(successor=record.key))
+
+    def give_up(self, match: Match, successor: int | None, state: State = "retired") -> None:
+        record = as_found(match)
+        if record.text is not None and record.origin != SOURCE:
+            self.leaving.append(
+                record.leaving(state, "" if successor is None else self.matching.new[successor].key)
+            )
+
+    def _refuse_guesses(self) -> None:
+        """A person may have moved and edited a paragraph that is missing, if one is new elsewhere."""
+        matches, successors = self.matching.matches, self.matching.successors
+        absent = [old for old, each in enumerate(matches) if not (each.paragraph or each.record.accepted)]
+        missing = [self.sources[successors[old]] for old in absent if old in successors][:_MOST_COMPARED]
+        added = (paragraph for match in matches if match.has_new_additions for paragraph in match.added)
+        for paragraph in added if not self.inputs.is_accepted else ():
+            if any(_may_translate(paragraph, source) for source in missing):
+                raise Unmatched(f"{paragraph.place}, which may be a note or a paragraph that was moved")
+
+    @property
+    def is_settled(self) -> bool:
+        """An office file has more than its paragraphs, so there the source as a whole must be the same."""
+        old, new = (match.record for match in self.matching.matches), self.matching.new
+        if self.inputs.target is None or self.lacking or len(self.matching.matches) != len(new):
+            return False
+        is_same = list(map(_of_source, old)) == list(map(_of_source, new))
+        is_vouched = self.inputs.is_accepted and not any(each.is_shifted for each in self.matching.matches)
+        return is_vouched or (is_same and (self.is_page or not self.inputs.is_source_changed))
+
+
+def _may_translate(target: Paragraph, source: Paragraph) -> bool:
+    """Items, cells and headings come in rows, and are often moved. Prose must look the part."""
+    if target.shape != source.shape or target.shape:
+        return target.shape == source.shape
+    numbers = set(re.findall(r"\d+", source.text))
+    is_alike = (
+        is_sentence(source.text)
+        and len(source.text.split()) > 2
+        and 0.5 < len(target.text) / len(source.text) < 2
+    )
+    return is_alike or (bool(numbers) and numbers == set(re.findall(r"\d+", target.text)))
+
+
+def as_found(match: Match) -> PassageRecord:
+    """Its record, with the text that the target has for it."""
+    record, paragraph = match.record, match.paragraph
+    if paragraph is None:
+        return record
+    record = record._replace(place=paragraph.place, text=paragraph.raw)
+    if match.is_edited:
+        return record._replace(target=digest(paragraph.raw)).by_person(record.source_text, paragraph.raw)
+    return record
+
+
+def _of_source(record: PassageRecord) -> tuple[str, ...]:
+    return record.key, record.source, record.localised, record.source_gap

@@ -1,0 +1,71 @@
+"""Why a translation needs a look, and what is plainly wrong with one that a person wrote."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from dragoman.documents.catalogues.arguments import broken_arguments
+from dragoman.documents.document import Form
+from dragoman.languages.table import Languages
+from dragoman.pipeline.results import TranslatedSegment
+from dragoman.workflows.sync.records import MEMORY, MODEL, PassageRecord
+
+# The lock file stores these names, beside the kinds of the model's warnings.
+BOTH_CHANGED, BORROWED, COPY, FUZZY, UNFORMATTED = "both_changed", "borrowed", "copy", "fuzzy", "unformatted"
+REASONS = {
+    BOTH_CHANGED: "The source has changed too, so this translation may be for its old text.",
+    BORROWED: "This is a person's translation of the same text in another place. It may not fit here.",
+    COPY: "This is the same as its source.",
+    FUZZY: "The file marks this as fuzzy, or as in need of review.",
+    UNFORMATTED: "This is a person's earlier translation, without its formatting.",
+}
+
+_SENTENCE_WORDS = 4
+_LOWER_CASE_WORD = re.compile(r"(?<!\S)[^\W\d_A-Z]+[,.!?]?(?!\S)")
+
+
+class Problem(NamedTuple):
+    """It fails a check. One that `is_stale` fails a sync too."""
+
+    place: str
+    message: str
+    is_stale: bool = False
+
+
+def is_sentence(text: str) -> bool:
+    """A label or a name may well be the same in two languages."""
+    words = text.split()
+    is_long = len(words) >= _SENTENCE_WORDS or (len(words) > 1 and text.rstrip().endswith((".", "!", "?")))
+    return is_long and bool(_LOWER_CASE_WORD.search(text))
+
+
+def made_by_machine(record: PassageRecord, results: Sequence[TranslatedSegment]) -> PassageRecord:
+    confidences = [each.confidence for each in results if each.origin == MODEL]
+    return record._replace(
+        origin=MEMORY if results and not confidences else MODEL,
+        doubts=tuple(dict.fromkeys(notice.kind for each in results for notice in each.warnings)),
+        confidence=round(min(confidences), 2) if confidences else None,
+    )
+
+
+def broken_placeholders(forms: Iterable[Form]) -> str | None:
+    """A form with a name is one of a plural's."""
+    found = (
+        broken_arguments(each.source, each.existing, is_plural_form=bool(each.name))
+        for each in forms
+        if each.existing
+    )
+    return next(filter(None, found), None)
+
+
+def misfit(forms: Sequence[Form], languages: Languages) -> str | None:
+    """What shows that a translation is not of this source."""
+    from dragoman.pipeline.checks.numbers import changed_numbers  # Its patterns take a while to compile.
+
+    if any(any(changed_numbers(each.source, each.existing, languages)) for each in forms if each.existing):
+        return "has other numbers than its source"
+    return broken_placeholders(forms)
+
+
+def stale_problem(place: str, fault: str) -> Problem:
+    return Problem(place, f"the source has changed, and the translation {fault}", is_stale=True)

@@ -1,0 +1,166 @@
+"""What the lock file knows of a target and of its passages."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from dragoman.documents.editing.changes import Text
+
+PERSON, MODEL, MEMORY, SOURCE = "person", "model", "memory", "source"
+"""Where a translation comes from. What has no words to translate is copied from the `SOURCE`."""
+
+State = Literal["", "retired", "withdrawn", "note"]
+"""A `retired` translation comes back with its source. A `withdrawn` one never does: a person removed it."""
+
+_DIGITS = 12
+
+
+def digest(content: str | bytes) -> str:
+    """Empty for nothing, which keeps the lock file short."""
+    data = content.encode(errors="surrogatepass") if isinstance(content, str) else content
+    return hashlib.sha256(data).hexdigest()[:_DIGITS] if data else ""
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        found = hashlib.file_digest(file, "sha256").hexdigest()[:_DIGITS]
+        return found if file.tell() else ""
+
+
+class PassageRecord(NamedTuple):
+    """One translation. The names of the fields are those of the lock file, which the manual describes."""
+
+    key: str = ""
+    """The digest of a catalogue's key, or of a paragraph's words."""
+    source: str = ""
+    target: str = ""
+    """Digests of the two texts, as the last run left them."""
+    origin: str = PERSON
+    state: State = ""
+    """Empty if the target holds it."""
+    form: str = ""
+    """What else it depends on: a plural's category, or the digest of the sentence around a cue."""
+    doubts: tuple[str, ...] = ()
+    confidence: float | None = None
+    accepted: bool = False
+    """A person has said that it is right with the placeholders that it has, or that it is to stay out."""
+    successor: str = ""
+    """The key of what has taken its place."""
+    place: str = ""
+    source_text: str | None = None
+    text: Text | None = None
+    """The lock file has the last three only for a person's work."""
+    shape: str = ""
+    """This and the rest are a page's. The gaps are digests of what stands before the paragraph."""
+    localised: str = ""
+    source_gap: str = ""
+    target_gap: str = ""
+    """What Dragoman would put there."""
+    seen_gap: str = ""
+    """What stood there at the last run, if a person had added paragraphs."""
+    offset: int = 0
+    """By how many paragraphs a person has moved it."""
+
+    @property
+    def identity(self) -> tuple[str, str, str]:
+        return self.key, self.source, self.target
+
+    @property
+    def is_approved(self) -> bool:
+        return self.origin == PERSON and not self.doubts and self.state in ("", "retired")
+
+    def by_person(self, source_text: str | None, text: Text, doubts: Iterable[str] = ()) -> "PassageRecord":
+        return self._replace(
+            origin=PERSON, source_text=source_text, text=text, doubts=tuple(doubts), confidence=None
+        )
+
+    def leaving(self, state: State = "retired", successor: str = "") -> "PassageRecord":
+        return self._replace(state=state, successor=successor, target_gap="", seen_gap="", offset=0)
+
+
+def note(place: str, text: str, key: str = "", source_gap: str = "") -> PassageRecord:
+    """A person's text that translates nothing. In a page, it stood for `source_gap` before `key`."""
+    return PassageRecord(key, "", digest(text), state="note", place=place, text=text, source_gap=source_gap)
+
+
+@dataclass(frozen=True)
+class TargetRecord:
+    """One target in one language. With no `source` it is gone, and only people's texts are left."""
+
+    source: str
+    format: str = ""
+    source_hash: str = ""
+    target_hash: str = ""
+    """Of the whole files, only where the passages do not tell all: any change would touch them."""
+    edited: bool = False
+    """A person has changed the file since Dragoman wrote it."""
+    accepted: bool = False
+    """A person has said that it translates this source, though its paragraphs cannot be matched."""
+    source_language: str | None = None
+    encoding: str | None = None
+    columns: tuple[str, ...] = ()
+    """With `format`, how the source was read, so that a review needs none of the sync's options."""
+    passages: tuple[PassageRecord, ...] = ()
+    """In the source's order. One that has left the target stays where it was, so that branches merge."""
+
+    @property
+    def current(self) -> list[PassageRecord]:
+        return [each for each in self.passages if not each.state]
+
+    @property
+    def former(self) -> list[PassageRecord]:
+        return [each for each in self.passages if each.state]
+
+    def holds_edits(self, target_hash: str) -> bool:
+        """Whether a target that now has this digest may hold a person's work."""
+        is_changed = self.edited or target_hash != self.target_hash
+        return is_changed or any(each.origin == PERSON for each in self.current)
+
+    def followed_by(
+        self,
+        current: Sequence[PassageRecord],
+        leaving: Iterable[PassageRecord],
+        successors: Mapping[str, str] | None = None,
+    ) -> tuple[PassageRecord, ...]:
+        """The passages of the next record. `successors` gives the new keys of changed paragraphs."""
+        by_key: dict[str, list[PassageRecord]] = {}
+        for each in leaving:
+            by_key.setdefault(each.key, []).append(each)
+        staying = set(_numbered(current))
+        done = {each.identity for each in current if each.origin == PERSON}
+        after: dict[tuple[str, int] | None, list[PassageRecord]] = {}
+        anchor, names = None, _numbered(self.current)
+        for each in self.passages:
+            if each.state:
+                successor = (successors or {}).get(each.successor, each.successor)
+                after.setdefault(anchor, []).append(each._replace(successor=successor))
+                continue
+            after.setdefault(anchor, []).extend(by_key.pop(each.key, ()))
+            name = next(names)
+            anchor = name if name in staying else anchor
+        after.setdefault(anchor, []).extend(each for rest in by_key.values() for each in rest)
+        latest = {each.identity: each for former in after.values() for each in former}
+        passages = []
+        for own, anchor in zip([None, *current], [None, *_numbered(current)], strict=True):
+            passages += [own] if own else []
+            former = after.get(anchor, ())
+            passages += [
+                each for each in former if latest[each.identity] is each and each.identity not in done
+            ]
+        return tuple(passages)
+
+    def without(self, identities: Iterable[tuple[str, str, str]]) -> "TargetRecord | None":
+        """Less the former passages that have found a new place."""
+        gone = set(identities)
+        left = tuple(each for each in self.passages if not (each.state and each.identity in gone))
+        return replace(self, passages=left) if left or self.source else None
+
+
+def _numbered(records: Iterable[PassageRecord]) -> Iterator[tuple[str, int]]:
+    seen: Counter[str] = Counter()
+    for each in records:
+        seen[each.key] += 1
+        yield each.key, seen[each.key]

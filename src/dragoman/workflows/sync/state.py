@@ -1,0 +1,224 @@
+"""One target as it was found, and the plan for it. Nothing here writes or has a model."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+from dragoman.documents.document import Catalogue, Document
+from dragoman.documents.formats import parse
+from dragoman.errors import DragomanError
+from dragoman.workflows.inputs import read_whole
+from dragoman.workflows.sync.compare_catalogue import Reordered
+from dragoman.workflows.sync.matching import Unmatched
+from dragoman.workflows.sync.memory import ProjectMemory
+from dragoman.workflows.sync.merge import Comparison, Merged, MergeInputs, PendingMerge, Redo, Step
+from dragoman.workflows.sync.merge_catalogue import CatalogueComparison
+from dragoman.workflows.sync.merge_document import DocumentComparison
+from dragoman.workflows.sync.plans import Copy, Former, Keep, Merge, Write, backup_of
+from dragoman.workflows.sync.records import PERSON, TargetRecord, digest
+from dragoman.workflows.sync.targets import Reading, Target, name_of
+from dragoman.workflows.translate_document import Results
+
+
+@dataclass(frozen=True)
+class TargetState:
+    target: Target
+    reading: Reading
+    source_language: str | None
+    source_hash: str
+    seen: str | None
+    record: TargetRecord
+    """With no source if the lock file has none that tells of this file."""
+    former: Former | None = None
+    is_accepted: bool = False
+    redo: Redo | None = None
+    contested: Collection[tuple[str, str, str]] = ()
+
+    @cached_property
+    def _held(self) -> tuple[Target, str | None]:
+        """The file that holds the translation so far, and its digest."""
+        return self.former[:2] if self.former and self.seen is None else (self.target, self.seen)
+
+    @property
+    def _is_source_changed(self) -> bool:
+        return bool(self.record.source_hash) and self.record.source_hash != self.source_hash
+
+    @property
+    def _is_edited(self) -> bool:
+        """Only for a record that has the digests of whole files."""
+        held = self._held[1]
+        return held is not None and (
+            not self.record.source or self.record.edited or self.record.target_hash != held
+        )
+
+    def _new_record(self, **values: object) -> TargetRecord:
+        own, format, files = TargetRecord(name_of(self.target.source)), self.reading.format, self.target.files
+        if format:
+            language = self.source_language or self.record.source_language
+            own = replace(
+                own,
+                format=format.name,
+                source_language=language,
+                encoding=files.encoding,
+                columns=files.columns,
+            )
+        return replace(own, **values)  # type: ignore[arg-type]
+
+    def copy(self) -> Keep | Copy:
+        """For a file that is not translated."""
+        (holder, held), record, reading = self._held, self.record, self.reading
+        notes, is_copy = [reading.note] if reading.note else [], held == self.source_hash
+        is_new = record.source_hash != self.source_hash or bool(record.format)
+        if record.source and held is not None and is_new and not (is_copy or self.is_accepted):
+            if self._was_translated_and_edited():
+                return Keep(
+                    record,
+                    None,
+                    [*notes, f"{self.target.name} holds a person's edits, and is kept as it is."],
+                )
+            if not record.current and self._is_edited:
+                raise DragomanError(
+                    " ".join([str(self._left_alone("was edited, and its source has changed")), *notes])
+                )
+        is_own = not is_copy and (self.is_accepted or (self._is_edited and not record.current))
+        kept = held if is_own else self.source_hash
+        new = self._new_record(
+            source_hash=self.source_hash, target_hash=kept, edited=is_own, passages=tuple(record.former)
+        )
+        if self.seen is not None and kept == self.seen:
+            return Keep(new, None, notes if is_new else (), self.former)
+        return Copy(new, self.seen, holder.path if is_own else self.target.source, notes, self.former)
+
+    def _was_translated_and_edited(self) -> bool:
+        """For a file that is no longer to be translated. Its record stays, so that translating can go on."""
+        if not self.record.current:
+            return False
+        if self.reading.otherwise is None:
+            raise self._left_alone("was translated, and is now to be copied")
+        state = replace(self, reading=Reading(self.reading.otherwise))
+        comparison = state.compare()
+        assert comparison
+        texts = [*comparison.kept, *comparison.leaving]
+        if not any(each.origin == PERSON for each in texts) and not comparison.has_own_text:
+            return False
+        if not comparison.is_settled:
+            raise DragomanError(
+                f"{self._left_alone('was edited, and its source has changed')} {self.reading.note}"
+            )
+        return True
+
+    def compare(self) -> Comparison | None:
+        """None if it is up to date, and known only as a whole."""
+        target, record, format, files = self.target, self.record, self.reading.format, self.target.files
+        assert format
+        (holder, held), data = self._held, read_whole(target.source)
+        present = read_whole(holder.path) if held else b""
+        # It was a copy, or could not be cut into passages.
+        is_whole = bool(record.source_hash) and not record.current
+        if is_whole and present and not (self._is_source_changed or self._is_edited or self.redo):
+            return None
+        existing = present if present.strip() and (self._is_edited or not is_whole) else None
+
+        def read_source(content: bytes | None) -> Document:
+            beside = None if content is None else (content, target.name)
+            settings = {
+                "format": format,
+                "encoding": files.encoding,
+                "columns": files.columns,
+                "existing": beside,
+                "redo_fuzzy": True,  # Or the reader would advise it. What is redone is decided here.
+            }
+            return parse(
+                data, str(target.source), source=self.source_language, target=target.language, **settings
+            )
+
+        source = read_source(existing)
+        read = read_source if isinstance(source, Catalogue) else partial(target.parse, format)
+        inputs = MergeInputs(
+            target.name, format, self.source_language, target.language, source, existing, record, read,
+            self._is_source_changed, self.is_accepted, self.redo, self.contested,
+        )  # fmt: skip
+        try:
+            if isinstance(source, Catalogue):
+                return CatalogueComparison(inputs, source)
+            if is_whole and existing and self._is_source_changed and not self.is_accepted:
+                raise self._left_alone("cannot be matched with its source, which has changed")
+            return DocumentComparison(inputs, read(existing) if existing else None)
+        except Reordered as error:
+            raise self._left_alone(
+                f"has the items of {error} in another order than its source, which has changed"
+            ) from error
+        except Unmatched as error:
+            if self.is_accepted or (record.accepted and not self._is_source_changed):
+                return None
+            raise self._unmatched(error) from error
+
+    def plan(self, comparison: Comparison | None, memory: ProjectMemory) -> Keep | Copy | Write | Merge:
+        if comparison is None:
+            return self._as_a_whole()
+        try:
+            return self._pending(comparison, comparison.merge(memory))
+        except Unmatched as error:
+            raise self._unmatched(error) from error
+
+    def _as_a_whole(self) -> Keep | Copy:
+        (holder, held), source = self._held, name_of(self.target.source)
+        record = replace(self.record, source=source)
+        if self.is_accepted:
+            whole = {"source_hash": self.source_hash, "target_hash": held, "edited": True, "accepted": True}
+            record = self._new_record(**whole, passages=record.passages)
+        return (
+            Keep(record, former=self.former)
+            if self.seen
+            else Copy(record, None, holder.path, (), self.former)
+        )
+
+    def _pending(self, comparison: Comparison, pending: PendingMerge) -> Keep | Write | Merge:
+        def given(results: Results) -> Keep | Write | Merge:
+            try:
+                merged = pending.finish(results)
+            except Unmatched as error:
+                raise self._unmatched(error) from error
+            if isinstance(merged, Merged):
+                return self._merged(comparison, merged, pending.steps)
+            return self._pending(comparison, merged)
+
+        return Merge(pending, self.seen, given, self.former) if pending.passages else given({})
+
+    def _merged(self, comparison: Comparison, merged: Merged, steps: Sequence[Step]) -> Keep | Write:
+        new_hash, inputs = digest(merged.content), comparison.inputs
+        is_new, is_rebuilt = new_hash != self.seen, new_hash != self._held[1]
+        if comparison.is_settled and inputs.target is None:  # Nothing in it needs a translation.
+            return Keep(self.record if self.record.passages else None)
+        is_archive = inputs.format.is_archive
+        backup = (
+            backup_of(self._held[0], self._held[1]) if is_archive and is_rebuilt and self._is_edited else None
+        )
+        current = [] if merged.is_whole else [item.record for item in merged.items]
+        record = self._new_record(
+            passages=self.record.followed_by(current, merged.displaced, merged.successors)
+        )
+        if is_archive or merged.is_whole:
+            edited = self._is_edited and not is_rebuilt
+            record = replace(record, source_hash=self.source_hash, target_hash=new_hash, edited=edited)
+        warnings = list(comparison.warnings)
+        if is_rebuilt or merged.translated:
+            warnings += dict.fromkeys(inputs.source.warnings)
+        settled = () if merged.problems else (self.source_hash, new_hash, self.source_language)
+        if is_new:
+            return Write(record, self.seen, backup, merged, steps, warnings, self.former, settled)
+        return Keep(record, merged, warnings, self.former, settled)
+
+    def _unmatched(self, place: Unmatched) -> DragomanError:
+        return self._left_alone(f"cannot be matched with its source, near {place}")
+
+    def _left_alone(self, reason: str) -> DragomanError:
+        name = self._held[0].name
+        if self.seen is None and self.former:
+            return DragomanError(
+                f"{name} {reason}, so it is left alone. Rename it to {self.target.name}, and run again."
+            )
+        return DragomanError(
+            f"{name} {reason}, so it is left alone. Bring it up to date and add --accept {name}, "
+            "or delete it to have it made anew."
+        )
