@@ -37,7 +37,7 @@ _HINT = re.compile(
 _KINDS = bytes.maketrans(
     f"{ascii_lowercase}{ascii_uppercase}{digits}".encode(), b"a" * 26 + b"A" * 26 + b"9" * 10
 )
-_MIXED = re.compile(rb"[A9](?:(?<=aA)|(?<=AAA)a|(?<=a9)(?:a|9?A)|(?<=9)(?:aa?9|-AA)|(?<=AA)-?9)")
+_MIXED = re.compile(rb"[A9](?:(?<=aA)|(?<=AAA)a|(?<=a9)(?:a|9?A)|(?<=9)(?:aa?9|-AA)|(?<=AA)-?9|(?<= A) A A)")
 _VISIBLE = bytes(ord("x" if 33 <= byte <= 126 else " ") for byte in range(256))
 _LONG_RUN = b"x" * 80
 
@@ -107,7 +107,8 @@ def _may_hold_one(text: str) -> bool:
     if _HINT.search(text) or "ddd" in text or "--" in text:
         return True
     data = text.encode(errors="replace")
-    return bool(_MIXED.search(data.translate(_KINDS))) or _LONG_RUN in data.translate(_VISIBLE)
+    kinds = data.translate(_KINDS)
+    return bool(_MIXED.search(kinds)) or b" a a a" in kinds or _LONG_RUN in data.translate(_VISIBLE)
 
 
 def _kind(match: re.Match[str], markup: bool) -> SpanKind:
