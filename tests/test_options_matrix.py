@@ -83,7 +83,7 @@ ON_EVERY_KIND = {
     "n-best": Option("--json --n-best 3", {"n_best": 3}, works_on=("text",)),
     "unwrap": Option("--unwrap", {"unwrap": True}, works_on=("text",)),
     "columns": Option("--columns text", {"columns": ["text"]}, works_on=TABLES),
-    "redo fuzzy": Option("--redo-fuzzy", {"redo_fuzzy": True}, works_on=("po", "xliff")),
+    "redo fuzzy": Option("--redo-fuzzy", {"redo_fuzzy": True}, works_on=("po", "xliff", "qt")),
     "encoding": Option(
         "--encoding cp850", {"encoding": "cp850"}, works_on=tuple(KINDS.keys() - {*ARCHIVES, "parquet"})
     ),

@@ -131,6 +131,20 @@ def _xliff(texts):
     return f'<xliff version="1.2" xmlns="{XLIFF}">{file}</xliff>\n'
 
 
+def _qt(texts):
+    messages = _each(
+        '<message><source>{text}</source><translation type="unfinished"/></message>\n',
+        texts,
+        ("&lt;b&gt;", "&lt;/b&gt;"),
+    )
+    return f'<TS version="2.1"><context><name>App</name>\n{messages}</context></TS>\n'
+
+
+def _read_qt(content):
+    found = ElementTree.fromstring(content).iter("translation")
+    return [re.sub("</?b>", "*", each.text) for each in found if each.get("type") in (None, "unfinished")]
+
+
 def _read_yaml(content):
     from ruamel.yaml import YAML
 
@@ -302,6 +316,7 @@ SAMPLES = {
     "vtt": Sample(".vtt", lambda texts: "WEBVTT\n\n" + _cues(texts, "."), _read_cues, has_bold=True),
     "po": Sample(".po", _po, _read_po, has_bold=True),
     "xliff": Sample(".xlf", _xliff, _xml_reader(f".//{{{XLIFF}}}target"), has_bold=True),
+    "qt": Sample(".ts", _qt, _read_qt, has_bold=True),
     "json": Sample(".json", _json, lambda data: list(json.loads(data).values())),
     "yaml": Sample(".yaml", lambda texts: _each("key{number}: {text}\n", texts), _read_yaml),
     "android": Sample(".xml", _android, _xml_reader("string"), has_bold=True),

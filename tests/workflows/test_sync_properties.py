@@ -44,6 +44,11 @@ FORMATS = {
         '<xliff version="1.2"><file><body>\n',
         "</body></file></xliff>\n",
     ),
+    "ts": each(
+        '<message id="{0}">\n<source>{1}</source>\n<translation type="unfinished"/>\n</message>\n',
+        "<TS><context><name>App</name>\n",
+        "</context></TS>\n",
+    ),
 }
 PAGES = "md", "txt", "html"
 TRANSLATION = re.compile(r"TEXT [A-Z]+\.|Own [a-z]+ [a-z]+\.")
@@ -62,9 +67,13 @@ def target_of(name):
 
 
 def translations(name):
-    """Without a PO file's obsolete entries."""
+    """Without the obsolete entries of PO and Qt."""
     exists = Path(target_of(name)).exists()
-    return TRANSLATION.findall(re.sub("#~.*", "", get(target_of(name)))) if exists else []
+    return (
+        TRANSLATION.findall(re.sub('#~.*|type="(?:vanished|obsolete)".*', "", get(target_of(name))))
+        if exists
+        else []
+    )
 
 
 def text_behind(translation):

@@ -35,8 +35,8 @@ class Format:
     suffixes: tuple[str, ...]
     _: KW_ONLY
     signature: Signature | None = None
+    """Unless it is an archive's, other files have its suffix too, and one needs this or a known name."""
     file_names: tuple[str, ...] = ()
-    """If there are any, other formats use its suffix too: a file needs one of these, or the signature."""
     template_suffix: str | None = None
     """That of a file whose translations take the first of `suffixes` instead."""
     extra: str | None = None
@@ -83,9 +83,14 @@ class Format:
 
     def _holds(self, file_name: str, beginning: bytes) -> bool:
         """For a file with one of its suffixes. NULs are dropped, so that UTF-16 reads as ASCII."""
-        if not (self.file_names and self.signature):
+        if not self.signature or self.is_archive:
             return True
         return file_name in self.file_names or self.signature.matches(beginning.replace(b"\0", b""))
+
+
+def _with_root(name: bytes) -> Signature:
+    """That of an XML file."""
+    return Signature(rb"(?:[\s\x80-\xff]++|<\?.*?\?>|<!--.*?-->)*+<(?:!DOCTYPE\s+)?%s[\s>/[]" % name)
 
 
 TEXT = Format("text", "text", "document.read_plain", (".txt",), may_hold_data=True)
@@ -122,6 +127,15 @@ FORMATS = (
         is_bilingual=True,
     ),
     Format(
+        "qt",
+        "catalogue",
+        "catalogues.qt.read",
+        (".ts",),
+        signature=_with_root(b"TS"),
+        editor="qt.QtOutline",
+        is_bilingual=True,
+    ),
+    Format(
         "json",
         "catalogue",
         "catalogues.json_files.read",
@@ -142,7 +156,7 @@ FORMATS = (
         "catalogue",
         "catalogues.android.read",
         (".xml",),
-        signature=Signature(rb"(?:[^<]++|<\?.*?\?>|<!--.*?-->)*+<(?:!DOCTYPE\s+)?resources[\s>/[]"),
+        signature=_with_root(b"resources"),
         file_names=("strings.xml", "plurals.xml", "arrays.xml"),
         editor="android.AndroidOutline",
         falls_back=True,

@@ -84,7 +84,7 @@ _PATTERNS = {
     "run": r"(?=[!-~]{80})(?:[.,;:!?]{0,8}+(?![.,;:!?])[!-~])++",
 }
 _DECORATIONS = frozenset({"escape", "emoji", "menu_arrow"})
-_NUMERIC = r"#|%%|%arg|%(?:\(\w+\)|<\w+>)?[^a-zA-Z]*+(?:hh|ll|[hlLqjzt])?[diufg]%*|\{\w+, ?number\b.*"
+_NUMERIC = r"#|%%|%arg|%Ln|%(?:\(\w+\)|<\w+>)?[^a-zA-Z]*+(?:hh|ll|[hlLqjzt])?[diufg]%*|\{\w+, ?number\b.*"
 _COUNT_NAME = r"(?i)(?<![a-z])(?:n|num|number|total|amount|size|min|max|percent)(?![a-z])|(?<!ac)count(?!r)"
 
 
