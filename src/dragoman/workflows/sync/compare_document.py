@@ -12,6 +12,7 @@ from dragoman.workflows.sync.matching import (
     Unmatched,
     match_paragraphs,
     source_record,
+    with_current_keys,
     without_rivals,
 )
 from dragoman.workflows.sync.merge import CHANGED, COPIED, DELETED, MERGED, NEW, REDONE, MergeInputs, arrived
@@ -44,7 +45,8 @@ class Verdicts:
         is_same = bool(whole.source_hash and records and targets) and not inputs.is_source_changed
         self._is_cut_anew = is_same and [each.key for each in records] != [each.key for each in new]
         self._is_untouched = not whole.edited and whole.target_hash == digest(inputs.target or b"")
-        self.matching = self._match(new, [] if self._is_cut_anew else records, targets)
+        records = [] if self._is_cut_anew else with_current_keys(records, new, targets)
+        self.matching = self._match(new, records, targets)
         self._is_mostly_copies = self._is_cut_anew or self._are_mostly_copies()
         self._corrected = {each.source for each in rivals if each.is_approved and each.text}
         self.leaving += [each.leaving() for each in rivals if each.text is not None]

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from dragoman.documents.paragraphs import Paragraph
 from dragoman.errors import DragomanError
-from dragoman.workflows.sync.records import PassageRecord, digest
+from dragoman.workflows.sync.records import PERSON, PassageRecord, digest
 from dragoman.workflows.sync.sequences import common_pairs, differences, longest_in_order, unique_pairs
 
 
@@ -74,6 +74,23 @@ def source_record(source: Paragraph) -> PassageRecord:
 
 def _digest_unwrapped(text: str) -> str:
     return digest(re.sub(r"[ \t\n]+", " ", text).strip(" "))
+
+
+def with_current_keys(
+    records: Sequence[PassageRecord], new: Sequence[PassageRecord], targets: Sequence[Paragraph]
+) -> list[PassageRecord]:
+    """A key is made of the words that a reader finds, and a later one may find others in the same source.
+
+    A person's translation still fits that source. The machine's is better made again.
+    """
+    keys = {(each.source, each.shape, each.form): each.key for each in new}
+    known, held = {each.key for each in new}, {digest(each.raw) for each in targets}
+    return [
+        each._replace(key=keys.get((each.source, each.shape, each.form), each.key))
+        if each.key not in known and (each.origin == PERSON or each.target not in held)
+        else each
+        for each in records
+    ]
 
 
 def without_rivals(
