@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from dragoman.model_store.inventory import list_models as list_models
     from dragoman.model_store.inventory import remove_model as remove_model
     from dragoman.model_store.tokenizer import Tokenizer as Tokenizer
+    from dragoman.paper_page.page import PaperPage as PaperPage
+    from dragoman.paper_page.page import draw_paper as draw_paper
     from dragoman.parsing.parser import Parser as Parser
     from dragoman.parsing.scoring import score_trees as score_trees
     from dragoman.parsing.treebank import read_treebank as read_treebank
@@ -105,6 +107,8 @@ _EXPORTS = {
     "serve": "server.launch",
     "attend": "attention_view.view",
     "AttentionView": "attention_view.view",
+    "draw_paper": "paper_page.page",
+    "PaperPage": "paper_page.page",
     "Parser": "parsing.parser",
     "Tree": "parsing.trees",
     "read_treebank": "parsing.treebank",

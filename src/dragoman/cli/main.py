@@ -24,6 +24,7 @@ COMMANDS = {
     "average": "Average the weights of checkpoints.",
     "serve": "Answer LibreTranslate and DeepL clients, and serve a page.",
     "attention": "Write a page that shows the attention behind a translation.",
+    "paper": "Write a page that follows a sentence through the paper's model.",
     "export": "Write a model as a Transformers folder.",
     "treebank": "Turn Penn-style trees into training pairs for a parser.",
     "parse": "Print or draw a sentence's tree, or score a parser.",

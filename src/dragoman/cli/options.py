@@ -34,6 +34,11 @@ USE_SYNC = "For several files or languages, use `dragoman sync`."
 
 
 def add_model_options(parser: argparse.ArgumentParser) -> None:
+    add_model_choice(parser)
+    add_engine_options(parser)
+
+
+def add_model_choice(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("model")
     group.add_argument(
         "--model",
@@ -56,7 +61,6 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
         metavar="L",
         help="the target language, such as de",
     )
-    add_engine_options(parser)
 
 
 def add_engine_options(parser: argparse.ArgumentParser) -> None:

@@ -256,7 +256,7 @@ const AttentionView = (() => {
 
   return class {
     /** For pages that draw figures of their own around the view. */
-    static drawing = { html, svg, range, shorten, saveSvg };
+    static drawing = { html, svg, range, shorten, labelRoom, saveSvg };
 
     /** The choices outlast `show`, so a head can be watched while the sentence changes. */
     state = { kind: "cross", layer: null, head: "all", figure: "lines", words: true, special: false };
