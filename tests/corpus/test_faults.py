@@ -15,6 +15,7 @@ from dragoman.corpus.cleaning import CorpusSettings
 from dragoman.corpus.prepare import prepare
 from dragoman.corpus.readers import CorpusSpec, language_of, read_pairs
 from dragoman.errors import DragomanError, DragomanWarning
+from dragoman.files.tmx import read_tmx
 
 
 @pytest.fixture(autouse=True)
@@ -189,3 +190,21 @@ def test_the_vocabulary_grows_with_the_characters_and_the_pairs_stay(vocab_size)
         corpus = prepare([CorpusSpec("a.tsv")], None, CorpusSettings(vocab_size=vocab_size), Path("out"))
     assert corpus.counts[0].dropped == 0
     assert all(len(corpus.vocabulary.encode(character)) <= 2 for character in lines[0])
+
+
+@pytest.mark.parametrize(
+    "character", ["&#xB;", "&#11;", "&#0;", "&#x001f;", "&#xD83D;", "&#xFFFE;", "\x0b", "\x1a"]
+)
+@pytest.mark.filterwarnings("ignore:.*So much garbled text")
+def test_a_character_that_xml_forbids_costs_only_its_unit(character):
+    unit = '<tu><tuv lang="en"><seg>a&#x20;%d &amp;#xB;</seg></tuv><tuv lang="de"><seg>%s</seg></tuv></tu>\n'
+    units = (unit % (number, f"b{character}" if number == 2 else "&#228;") for number in range(1, 6))
+    data = f"<tmx>{''.join(units)}</tmx>".encode()
+    for size in (1, 7, len(data)):
+        chunks = (data[start : start + size] for start in range(0, len(data), size))
+        with pytest.warns(DragomanWarning, match="a.tmx, line 2: a unit has an invalid character"):
+            pairs = list(read_tmx(chunks, "a.tmx", (None, None)).pairs)
+        assert [pair[:3] for pair in pairs] == [(line, f"a {line} &#xB;", "ä") for line in (1, 3, 4, 5)]
+    Path("a.tmx").write_bytes(data)
+    prepared("a.tmx")
+    assert Path("out/dropped.tsv").read_text("utf-8").splitlines()[1].startswith("garbled\ta.tmx\t2\t")

@@ -1,11 +1,12 @@
 """Decides which pairs are dropped, and counts them. Text stays on disk; memory holds a few numbers a pair."""
 
 import enum
+import functools
 import hashlib
 import itertools
 import math
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -164,6 +165,19 @@ class PairIndex:
         with self.text.open("rb") as file:
             for line in itertools.compress(file, wanted.tobytes()):
                 yield line[:-1].decode().split("\t")
+
+    @functools.cached_property
+    def offsets(self) -> np.ndarray:
+        """Where each pair begins in `text`."""
+        sizes = self.sizes.sum(axis=1, dtype=np.int64) + 2
+        return sizes.cumsum() - sizes
+
+    def texts_at(self, places: Iterable[int]) -> Iterator[list[str]]:
+        """For a few pairs, in any order."""
+        with self.text.open("rb") as file:
+            for place in places:
+                file.seek(self.offsets[place])
+                yield file.readline()[:-1].decode().split("\t")
 
     def drop(self, faulty: np.ndarray, reason: DropReason) -> None:
         self.reason[faulty & (self.reason == DropReason.NONE)] = reason

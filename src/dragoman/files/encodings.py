@@ -112,7 +112,10 @@ class Decoder:
             before = _ascii_beginning(rest)
             yield self._counted(before.decode())
             rest = _to_line_end(rest[len(before) :], chunks)
-            self.codec = self._detect(before[-_CONTEXT:] + rest[:_ENOUGH])
+            while errors != "strict" and len(rest) < _ENOUGH and (following := next(chunks, None)):
+                rest += following
+            is_damaged = errors != "strict" and self._has_stray_bytes(rest[:_ENOUGH])
+            self.codec = "utf-8" if is_damaged else self._detect(before[-_CONTEXT:] + rest[:_ENOUGH])
         try:
             yield from map(
                 self._counted, codecs.iterdecode(itertools.chain([rest], chunks), self.codec, errors)
@@ -136,6 +139,12 @@ class Decoder:
         if not self.codec and b"\0" in head[:_ENOUGH]:  # UTF-16 may have no byte that is not ASCII.
             self.codec = self._detect(head[:_ENOUGH])
         return head
+
+    def _has_stray_bytes(self, data: bytes) -> bool:
+        """A line or two among thousands are no sign of a code page, which would garble any UTF-8 below."""
+        lines = data.decode(errors="replace").split("\n")
+        faulty, total = sum("\ufffd" in line for line in lines), len(lines) + self._line_feeds
+        return total >= 100 and faulty <= 1 + min(total, 5000) // 1000
 
     def _detect(self, data: bytes) -> str:
         has_nul = b"\0" in data

@@ -2,9 +2,10 @@
 
 import functools
 import itertools
+import re
 from collections.abc import Iterable, Iterator
 
-from dragoman.errors import DragomanError
+from dragoman.errors import DragomanError, warn
 from dragoman.files.tables import (
     Languages,
     MissingLanguagesError,
@@ -17,6 +18,10 @@ from dragoman.languages.codes import best_language, language_tag, normalise_lang
 _SAMPLE_UNITS = 2000
 # These hold the formatting codes of the document that the memory came from, not words.
 _CODES = frozenset({"bpt", "ept", "it", "ph", "ut"})
+_FORBIDDEN = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_REFERENCE = re.compile(r"&#(?:x0*([0-9a-fA-F]{1,8})|0*([0-9]{1,8}));")
+_LONGEST_REFERENCE = 20
+_LISTED_LINES = 10
 TmxUnit = tuple[int, dict[str, str]]
 """A line number, and the text for each language tag."""
 
@@ -30,7 +35,7 @@ def read_tmx(
     errors: str = "strict",
 ) -> ParallelText:
     reader = _UnitReader(name, placeholders)
-    units = reader.read(decode_xml_stream(chunks, name, encoding, errors))
+    units = reader.read(_replacing_forbidden(decode_xml_stream(chunks, name, encoding, errors)))
     sample = list(itertools.islice(units, _SAMPLE_UNITS))
     tags = list(dict.fromkeys(tag for _, texts in sample for tag in texts))
     if not tags:
@@ -41,7 +46,38 @@ def read_tmx(
     source, target = choose_tags(tags, languages, reader.stated_source, name)
     pairs = (_pair(unit, source, target) for unit in itertools.chain(sample, units))
     named = language_tag(source), language_tag(target)
-    return ParallelText(named, pairs, named)
+    return ParallelText(named, _undamaged(pairs, name) if errors == "strict" else pairs, named)
+
+
+def _replacing_forbidden(texts: Iterable[str]) -> Iterator[str]:
+    """XML forbids most control characters, even as references, but tools export them, such as Word's
+    line break `&#xB;`. As the replacement character, one costs only its unit."""
+
+    def replace(reference: re.Match[str]) -> str:
+        code = int(reference[1], 16) if reference[1] else int(reference[2])
+        is_allowed = code <= 0x10FFFF and not (0xD800 <= code <= 0xDFFF or _FORBIDDEN.match(chr(code)))
+        return reference[0] if is_allowed else "\ufffd"
+
+    held = ""
+    for text in texts:
+        text = _REFERENCE.sub(replace, held + _FORBIDDEN.sub("\ufffd", text))
+        cut = text.rfind("&", -_LONGEST_REFERENCE)  # The next text may end this reference.
+        text, held = (text, "") if cut < 0 else (text[:cut], text[cut:])
+        yield text
+    yield held
+
+
+def _undamaged(pairs: Iterable[TextPair], name: str) -> Iterator[TextPair]:
+    lines = []
+    for pair in pairs:
+        if "\ufffd" in pair.source or "\ufffd" in pair.target:
+            lines.append(pair.line)
+        else:
+            yield pair
+    if lines:
+        listed = ", ".join(map(str, lines[:_LISTED_LINES]))
+        more = f" (and {len(lines) - _LISTED_LINES} more)" * (len(lines) > _LISTED_LINES)
+        warn(f"{name}, line {listed}{more}: a unit has an invalid character, so it is left out. Fix it.")
 
 
 class _UnitReader:
