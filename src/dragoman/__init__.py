@@ -61,6 +61,9 @@ if TYPE_CHECKING:
     from dragoman.workflows.bulk.job import BulkResult as BulkResult
     from dragoman.workflows.bulk.job import ShardResult as ShardResult
     from dragoman.workflows.bulk.job import bulk as bulk
+    from dragoman.workflows.review.run import ReviewResult as ReviewResult
+    from dragoman.workflows.review.run import export_review as export_review
+    from dragoman.workflows.review.run import import_review as import_review
     from dragoman.workflows.sync.result import SyncChange as SyncChange
     from dragoman.workflows.sync.result import SyncResult as SyncResult
     from dragoman.workflows.sync.run import sync as sync
@@ -79,6 +82,9 @@ _EXPORTS = {
     "BulkResult": "workflows.bulk.job",
     "ShardResult": "workflows.bulk.job",
     "sync": "workflows.sync.run",
+    "export_review": "workflows.review.run",
+    "import_review": "workflows.review.run",
+    "ReviewResult": "workflows.review.run",
     "SyncChange": "workflows.sync.result",
     "SyncResult": "workflows.sync.result",
     "evaluate": "evaluation.report",

@@ -16,6 +16,7 @@ COMMANDS = {
     "translate": "Translate text, standard input or a file.",
     "bulk": "Translate a corpus in shards, here or on a Ray cluster.",
     "sync": "Keep the translations of a file, a folder or a project up to date.",
+    "review": "Send a project's doubtful translations out for review, and take them back.",
     "train": "Train a model on parallel text.",
     "evaluate": "Translate a file and score it against a reference.",
     "score": "Give the log-probability of given translations.",

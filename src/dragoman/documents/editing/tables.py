@@ -36,7 +36,10 @@ class _Cells:
         self._removed, self._written = set(changes.removed), changes.written
         self._given = {key: each.text for key, each in changes.given.items() if isinstance(each.text, str)}
         self._columns = [each for each in old.columns if each in new.columns or not self._is_removed(each)]
-        self._columns += [each for each in new.columns if each not in old.columns]
+        lacking = (each for each in new.columns if each not in old.columns)
+        self._columns += [
+            each for each in lacking if any(cell_key(name, each) in self._written for name in new.rows)
+        ]
 
     def _is_removed(self, column: str) -> bool:
         return bool(self._old.rows) and any(
@@ -69,7 +72,7 @@ class _Cells:
         for name in self._new.rows:
             if name in old.rows:
                 at = self._after(old.rows[name])
-            else:
+            elif any(cell_key(name, each) in self._written for each in self._new.columns):
                 cells = self._cells(name, {})
                 added.setdefault(at, []).append(
                     old.separator.join(cells.get(each, "") for each in self._columns)
@@ -83,7 +86,7 @@ class _Cells:
         row, cells = self._new.rows[name], {}
         for column, text, span in zip(self._new.columns, row.cells, row.spans, strict=False):
             key = cell_key(name, column)
-            if key in self._written or column not in present:
+            if key in self._written or not present:
                 like = self._new.text[slice(*span)]
                 cells[column] = self._old.serialise(self._given.get(key, text), like)
         return cells

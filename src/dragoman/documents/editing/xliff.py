@@ -1,5 +1,6 @@
 """Editing XLIFF. A unit keeps its notes and suggestions, whatever becomes of its target."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Self
 
@@ -8,8 +9,10 @@ from dragoman.documents.document import Source
 from dragoman.documents.editing.changes import Given
 from dragoman.documents.editing.outline import Edit, Member, Outline
 from dragoman.documents.editing.xml_members import XmlMembers
-from dragoman.documents.xml_tree import Node, with_attributes, without_attributes
+from dragoman.documents.xml_tree import Node, escape, with_attributes, without_attributes
 
+_STRAY = re.compile(r"&(?!#?\w+;)|<(?![a-zA-Z/!])")
+"""A reviewer types these as text."""
 _DEVELOPERS = ("developer", "description", "meaning", "location")
 
 
@@ -44,7 +47,9 @@ class XliffOutline(Outline):
         assert target
         tag, text = (
             self._xml.start_tag(target),
-            given.text if isinstance(given.text, str) else unit.content(target),
+            _STRAY.sub(lambda found: escape(found[0]), given.text)
+            if isinstance(given.text, str)
+            else unit.content(target),
         )
         if given.needs_review != unit.needs_review:
             marked = target if unit.is_first else unit.node

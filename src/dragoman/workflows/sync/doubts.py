@@ -20,6 +20,17 @@ REASONS = {
     UNFORMATTED: "This is a person's earlier translation, without its formatting.",
 }
 
+_WARNINGS = {
+    "cut_off": "The translation was cut off.",
+    "looping": "The translation or its source repeats itself.",
+    "numbers_differ": "The translation's numbers differ from the source's.",
+    "reworded": "The model could not spell its best translation.",
+    "span_placed": "The model left out a placeholder or a term. Check where it was put.",
+    "text_added": "The translation holds text that its source does not seem to have.",
+    "text_dropped": "The translation may leave part of its source out.",
+    "units_differ": "The translation and its source differ in a unit.",
+    "untranslated": "The model left this text in the source language.",
+}
 _SENTENCE_WORDS = 4
 _LOWER_CASE_WORD = re.compile(r"(?<!\S)[^\W\d_A-Z]+[,.!?]?(?!\S)")
 
@@ -30,6 +41,10 @@ class Problem(NamedTuple):
     place: str
     message: str
     is_stale: bool = False
+
+
+def reason(doubt: str) -> str:
+    return REASONS.get(doubt) or _WARNINGS.get(doubt, f"The model gave the warning {doubt}.")
 
 
 def is_sentence(text: str) -> bool:

@@ -32,23 +32,23 @@ from dragoman.workflows.translate_document import Results
 
 class DocumentComparison:
     def __init__(self, inputs: MergeInputs, target: Document | None) -> None:
-        self.inputs = inputs
-        self._verdicts = Verdicts(inputs, target.paragraphs(inputs.language) if target else [])
+        self.inputs, self.target = inputs, target
+        self.verdicts = Verdicts(inputs, target.paragraphs(inputs.language) if target else [])
         # They name the code page that a person has saved it in.
         self.warnings: Sequence[str] = target.warnings if isinstance(target, Page) else ()
-        self.has_own_text = any(match.added for match in self._verdicts.matching.matches)
-        self.kept: Sequence[PassageRecord] = [record for _, record in self._verdicts.kept.values()]
-        self.leaving: Sequence[PassageRecord] = self._verdicts.leaving
-        self.is_settled = self._verdicts.is_settled
+        self.has_own_text = any(match.added for match in self.verdicts.matching.matches)
+        self.kept: Sequence[PassageRecord] = [record for _, record in self.verdicts.kept.values()]
+        self.leaving: Sequence[PassageRecord] = self.verdicts.leaving
+        self.is_settled = self.verdicts.is_settled
 
     def merge(self, memory: ProjectMemory) -> PendingMerge:
         """This and `finish` may raise `Unmatched`."""
         if self.is_settled:
-            return _Settled(self.inputs, self._verdicts)
-        for match in self._verdicts.matching.matches:
-            if match.added and not self._verdicts.is_page:
+            return _Settled(self.inputs, self.verdicts)
+        for match in self.verdicts.matching.matches:
+            if match.added and not self.verdicts.is_page:
                 raise Unmatched(match.added[0].place)
-        return _Rebuilding(self._verdicts, memory)
+        return _Rebuilding(self.verdicts, memory)
 
 
 @dataclass

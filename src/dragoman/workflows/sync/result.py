@@ -162,7 +162,12 @@ class Tally:
             if self.report and (target.name, each.identity) not in moved:
                 texts = each.source_text or "", ""
                 row = Row(
-                    target.name, f"once {each.place}", *texts, "person", target.language, earlier=shown(each)
+                    target.name,
+                    f"once {each.place}",
+                    *texts,
+                    "person",
+                    target.language,
+                    earlier=whole_text(each),
                 )
                 self.report.rows.append(row)
         self.moved, self._displaced, self._former_rows = [], {}, []
@@ -179,7 +184,7 @@ def _left(former: Former | None) -> str | None:
     return former.target.name if former and former.is_left and former.seen is not None else None
 
 
-def shown(record: PassageRecord) -> str:
+def whole_text(record: PassageRecord) -> str:
     return record.text if isinstance(record.text, str) else "\n".join((record.text or {}).values())
 
 
@@ -201,7 +206,7 @@ def _rows(target: Target, record: TargetRecord, merged: Merged) -> Iterator[Row]
             row, warnings=(*row.warnings, *(REASONS[each] for each in own.doubts if each in REASONS))
         )
         if BOTH_CHANGED in own.doubts:
-            row = replace(row, earlier=shown(earlier.get(own.key, own)))
+            row = replace(row, earlier=whole_text(earlier.get(own.key, own)))
         elif own.origin != PERSON and own.key in earlier:
-            row = replace(row, earlier=shown(earlier[own.key]))
+            row = replace(row, earlier=whole_text(earlier[own.key]))
         yield row

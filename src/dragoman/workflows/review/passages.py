@@ -1,0 +1,222 @@
+"""A target's translations as a reviewer sees them, and the target with some of them corrected."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol, cast
+
+from dragoman.documents.blocks import merge_text
+from dragoman.documents.document import Catalogue, Form
+from dragoman.documents.editing.changes import Changes, Given, edit
+from dragoman.documents.paragraphs import Paragraph, joined
+from dragoman.documents.tokens import Passage
+from dragoman.errors import DragomanError
+from dragoman.files.encodings import decode, saved_like
+from dragoman.files.lines import laid_out
+from dragoman.text.segment import Mark, Segment
+from dragoman.workflows.sync import doubts
+from dragoman.workflows.sync.carry_over import carried
+from dragoman.workflows.sync.compare_catalogue import as_persons, place_of, record_of
+from dragoman.workflows.sync.merge import Comparison
+from dragoman.workflows.sync.merge_catalogue import CatalogueComparison
+from dragoman.workflows.sync.merge_document import DocumentComparison
+from dragoman.workflows.sync.records import MODEL, PERSON, SOURCE, PassageRecord, digest
+
+_TAG = re.compile(r"(</?\d+/?>)")
+
+
+class Translated(NamedTuple):
+    """An entry or a paragraph that is up to date with its source."""
+
+    name: str
+    """Unique in its target."""
+    place: str
+    record: PassageRecord
+    forms: Sequence[Form]
+    """A row for each."""
+
+
+class Corrected(NamedTuple):
+    content: bytes
+    records: list[tuple[PassageRecord | None, PassageRecord]]
+    """Each of a person's, after the one in the lock file that it replaces."""
+
+
+class Reviewed(Protocol):
+    passages: dict[str, Translated]
+
+    def corrected(self, texts: Mapping[str, Sequence[str]]) -> Corrected:
+        """`texts` has all the forms of some passages, by name. It raises if one does not fit the file."""
+
+
+def reviewed(comparison: Comparison) -> Reviewed:
+    if isinstance(comparison, CatalogueComparison):
+        return _Entries(comparison)
+    assert isinstance(comparison, DocumentComparison)
+    return _Paragraphs(comparison)
+
+
+class _Entries:
+    def __init__(self, comparison: CatalogueComparison) -> None:
+        self._inputs, self._catalogue, self.passages = comparison.inputs, comparison.catalogue, {}
+        self._entries = {entry.key: entry for entry in self._catalogue.entries}
+        for key, record in comparison.verdicts.kept.items():
+            entry = self._entries[key]
+            if record.origin != SOURCE and entry.existing and record.target == digest(entry.existing):
+                forms = entry.forms or [Form(entry.category, entry.source, entry.existing)]
+                self.passages[key] = Translated(key, place_of(key), record, forms)
+
+    def corrected(self, texts: Mapping[str, Sequence[str]]) -> Corrected:
+        given = {}
+        for key, own in texts.items():
+            entry, names = self._entries[key], [form.name for form in self.passages[key].forms]
+            is_same = list(own) == [form.existing for form in self.passages[key].forms]
+            given[key] = Given(
+                None if is_same else dict(zip(names, own, strict=True)) if entry.forms else own[0], False
+            )
+        content = edit(self._inputs.format, self._catalogue, Changes(given=given)).content
+        written = {entry.key: entry for entry in cast(Catalogue, self._inputs.read(content)).entries}
+        for key, entry in self._entries.items():
+            now = written[key].existing if key in written else None
+            if not now if key in texts else now != entry.existing:
+                raise DragomanError("it would damage the file")
+        old = {each.key: each for each in self._inputs.record.current}
+        records = (as_persons(record_of(written[key]), written[key]) for key in texts)
+        return Corrected(content, [(old.get(record.key), record) for record in records])
+
+
+@dataclass(frozen=True)
+class _Kept:
+    source: Paragraph
+    position: int
+    known: PassageRecord
+
+
+class _Paragraphs:
+    """A page's are shown with their markup. An office file's have numbered tags for theirs."""
+
+    def __init__(self, comparison: DocumentComparison) -> None:
+        self._inputs, verdicts = comparison.inputs, comparison.verdicts
+        self._is_page, self._target = verdicts.is_page, comparison.target
+        self._targets = self._target.paragraphs(self._inputs.language) if self._target else []
+        self.passages: dict[str, Translated] = {}
+        self._kept: dict[str, _Kept] = {}
+        seen: Counter[str] = Counter()
+        for index, (match, record) in sorted(verdicts.kept.items()):
+            source, name = verdicts.sources[index], f"{record.key} {seen[record.key]}"
+            seen[record.key] += 1
+            if match.paragraph and source.passages and match.record.source == record.source:
+                self.passages[name] = Translated(
+                    name, match.paragraph.place, record, self._forms(source, match.paragraph)
+                )
+                self._kept[name] = _Kept(source, match.position, match.record)
+
+    def _forms(self, source: Paragraph, target: Paragraph) -> list[Form]:
+        if self._is_page:
+            return [Form("", source.raw, target.raw)]
+        is_alike = len(source.passages) == len(target.passages)
+        sources = (
+            [_tagged(each) for each in source.passages] if is_alike else [source.text] * len(target.passages)
+        )
+        return [
+            Form(f"part {at + 1}" * (len(sources) > 1), sources[at], _tagged(each))
+            for at, each in enumerate(target.passages)
+        ]
+
+    def corrected(self, texts: Mapping[str, Sequence[str]]) -> Corrected:
+        inputs, original = self._inputs, self._inputs.target or b""
+        changed = {
+            self._kept[name].position: own
+            for name, own in texts.items()
+            if list(own) != [form.existing for form in self.passages[name].forms]
+        }
+        content = (
+            original if not changed else self._page(changed) if self._is_page else self._rendered(changed)
+        )
+        written = inputs.read(content).paragraphs(inputs.language) if changed else self._targets
+        if len(written) != len(self._targets):
+            raise DragomanError("it would add or remove a paragraph")
+        if any(
+            new.raw != old.raw
+            for at, (new, old) in enumerate(zip(written, self._targets, strict=True))
+            if at not in changed
+        ):
+            raise DragomanError("it would damage the file")
+        records = []
+        for name in texts:
+            kept = self._kept[name]
+            old, new = self._targets[kept.position], written[kept.position]
+            if self._is_page and carried(kept.source, old)[1] and not carried(kept.source, new)[1]:
+                raise DragomanError("its links, code or emphasis are not those of its source")
+            records.append(
+                (kept.known, kept.known._replace(target=digest(new.raw)).by_person(kept.source.raw, new.raw))
+            )
+        return Corrected(content, list(records))
+
+    def _page(self, changed: Mapping[int, Sequence[str]]) -> bytes:
+        original = self._inputs.target or b""
+        raws = (changed[at][0] if at in changed else each.raw for at, each in enumerate(self._targets))
+        text = joined(each.gap + raw for each, raw in zip(self._targets, raws, strict=True))
+        _, layout = laid_out(decode(original, self._inputs.name, warn=lambda _: None))
+        return saved_like(layout.encode(text), original)
+
+    def _rendered(self, changed: Mapping[int, Sequence[str]]) -> bytes:
+        assert self._target
+        pairs = (
+            pair for at, own in changed.items() for pair in zip(self._targets[at].passages, own, strict=True)
+        )
+        words = {passage: _untagged(passage, text) for passage, text in pairs}
+        return self._target.render(
+            (words.get(each, each.segment) for each in self._target.passages), self._inputs.language
+        )
+
+
+def _tags(passage: Passage) -> dict[Mark, str]:
+    marks = [part for part in passage.segment if isinstance(part, Mark)]
+    numbers = {key: number for number, key in enumerate(dict.fromkeys(mark.key for mark in marks), 1)}
+    return {
+        mark: {"open": "<{}>", "close": "</{}>"}.get(mark.kind, "<{}/>").format(numbers[mark.key])
+        for mark in marks
+    }
+
+
+def _tagged(passage: Passage) -> str:
+    tags = _tags(passage)
+    return "".join(part if isinstance(part, str) else tags[part] for part in passage.segment)
+
+
+def _untagged(passage: Passage, text: str) -> Segment:
+    marks = {tag: mark for mark, tag in _tags(passage).items()}
+    parts = [marks.get(part, part) for part in _TAG.split(text)]
+    found = [part for part in parts if isinstance(part, Mark)]
+    if Counter(found) != Counter(marks.values()) or not _are_nested(found):
+        raise DragomanError(f"it must have each of the tags {' '.join(marks)} once, in pairs")
+    return merge_text(parts)
+
+
+def _are_nested(marks: Sequence[Mark]) -> bool:
+    opened = []
+    for mark in marks:
+        if mark.kind == "open":
+            opened.append(mark.key)
+        elif mark.kind == "close" and (not opened or opened.pop() != mark.key):
+            return False
+    return True
+
+
+def reasons(passage: Translated, has_earlier: bool) -> Iterator[tuple[int, str]]:
+    """Why it needs a look, each with its weight. An approved translation has none."""
+    record = passage.record
+    if (
+        record.origin == PERSON
+        and not record.accepted
+        and (fault := doubts.broken_placeholders(passage.forms))
+    ):
+        yield 16, f"This {fault}."
+    if has_earlier and record.origin != PERSON:
+        yield 32, "The source has changed since a person translated it."
+    for name in record.doubts:
+        yield {doubts.BOTH_CHANGED: 64, doubts.BORROWED: 1, doubts.FUZZY: 2}.get(name, 4), doubts.reason(name)
+    if record.origin != PERSON and doubts.BORROWED not in record.doubts:
+        yield 0, "A model wrote this." if record.origin == MODEL else "This is from a translation memory."
