@@ -20,7 +20,7 @@ from pathlib import Path
 import harness
 
 MIXED = ("news2008-2018", "europarl", "wiki-geneval", "chat", "tatoeba")
-PART_SECONDS, ALL_SECONDS, SECONDS_TO_SAVE = 450, 1440, 30
+PART_SECONDS, ALL_SECONDS, SECONDS_TO_SAVE = 420, 1410, 30
 DONE = "Done in"
 SCRIPT = Path(__file__).with_name("paper_gpu_parts.py")
 _TOY_LINES = 60
