@@ -61,6 +61,9 @@ def test_what_looks_like_a_name_is_still_translated(into, target, text, right):
     [
         ("pt", "Thank you.", r"Obrigado\."),
         ("pt", "Thank you kindly.", r"(Muito o|O)brigado\."),
+        ("pt", "Thank you", "Obrigado"),
+        ("en", "Obrigada.", r"Thank you\."),
+        ("pt", "Rose: :( see you tomorrow", r"Ros[ae]: :\( .*amanhã"),
         ("pt", "Select file(s)", r"Selecion\w+ (o )?arquivo\(s\)"),
         ("pt", "Do you like broccoli?", r"Você \w+ (de )?brócolis\?"),
         ("pt", "Income", "Renda|Rendimento"),
@@ -84,6 +87,13 @@ def test_what_looks_like_a_name_is_still_translated(into, target, text, right):
 def test_what_the_bare_model_invents_or_loses_is_put_right(into, target, text, right):
     assert re.fullmatch(right, into[target].translate(text))
     assert not re.fullmatch(right, into[target].translate(text, raw=True))
+
+
+@pytest.mark.parametrize(
+    "text", ["(sighs)", "Unsubscribe", "Chili con carne, tacos al pastor, pico de gallo and rice"]
+)
+def test_what_the_bare_model_gets_right_is_not_made_worse(into, text):
+    assert into["pt"].translate(text) == into["pt"].translate(text, raw=True)
 
 
 def test_a_sentence_that_the_model_can_only_copy_gives_a_warning(german):

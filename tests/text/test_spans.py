@@ -21,7 +21,7 @@ def found(text):
         "%{n}", "{}", "{0}", "{name!r:>8}", "{{ a.b }}", "${HOME}", "$HOME", "{% if a %}",
         "{n, plural, one {#} other {# x}}", "<b>", '<a href="x. Y">', "&nbsp;", "&#x27;",
         r"C:\a\b.txt", r"\\host\share", r"\n", "\x1b[1;31m", "🙂", "👩🏽‍🚀", "🇩🇪", "❤️", "1️⃣", "‼️",
-        "🏴󠁧󠁢󠁳󠁣󠁴󠁿", "A1+/" * 30, "s m i t h", "A B C D",
+        "🏴󠁧󠁢󠁳󠁣󠁴󠁿", "A1+/" * 30, "s m i t h", ":-)", ";)", "A B C D",
     ],
 )  # fmt: skip
 def test_a_span_is_found_whole_and_without_the_punctuation_around_it(span):

@@ -48,7 +48,7 @@ class SearchPlan(NamedTuple):
     as_typed: bool = False
     """The model reads no accent that the sentence lacks."""
     marker: str = ""
-    """The model reads the sentence as an item of a list, after this, and writes without a lexicon."""
+    """The model reads the sentence as an item of a list, as in `1. {}`, and writes without a lexicon."""
 
     wide: bool = False
     """Give several hypotheses: all of a beam twice as wide, or further samples."""
@@ -141,7 +141,7 @@ class Searcher:
         return attempt._replace(hypothesis=hypothesis, draft=read(text, attempt.protected))
 
     def score(self, attempt: Attempt, marker: str) -> Job[list[float]]:
-        """The log-probability of each token of its draft, where both texts follow this marker."""
+        """The log-probability of each token of its draft, where both texts have this marker."""
         ids = self._vocabulary.encode(_marked(marker, attempt.protected.model_input.text))[
             : self._framing.room
         ]
@@ -235,7 +235,7 @@ class Searcher:
     ) -> Attempt:
         if plan.marker:
             source = self._framing.source(self._vocabulary.encode(protected.model_input.text))
-            hypothesis = self._after_marker(hypothesis, plan.marker)
+            hypothesis = self._without_marker(hypothesis, plan.marker)
         text = decode(self._vocabulary, hypothesis.ids[len(self._framing.target_prefix) :], self._unknown)
         if protected.prefix:  # It stays as it was given, even where the vocabulary cannot spell it.
             spelt = decode(self._vocabulary, self._prefix(protected).ids, self._unknown)
@@ -248,12 +248,18 @@ class Searcher:
             text = ending_like(protected.model_input.text, text)
         return Attempt(plan, protected, source, hypothesis, read(text, protected))
 
-    def _after_marker(self, hypothesis: Hypothesis, marker: str) -> Hypothesis:
-        """No output, if it does not begin with the marker."""
+    def _without_marker(self, hypothesis: Hypothesis, marker: str) -> Hypothesis:
+        """No output, if the model has not written the marker back."""
         ids, start = hypothesis.ids, len(self._framing.target_prefix)
-        for end in range(start + 1, start + len(marker) + 2):
-            if decode(self._vocabulary, ids[start:end], self._unknown) == marker:
+        opening, closing = map(str.strip, marker.split("{}"))
+        for end in range(start + 1, start + len(opening) + 2):
+            if decode(self._vocabulary, ids[start:end], self._unknown) != opening:
+                continue
+            if not closing:
                 return _with_ids(hypothesis, ids[:start] + ids[end:], hypothesis.ended)
+            text = decode(self._vocabulary, ids[end:], self._unknown)
+            if text.endswith(closing):  # It may share a piece with the last word.
+                return _with_ids(hypothesis, tuple(self._target(text.removesuffix(closing))[:-1]), ended=True)
         return _NO_OUTPUT
 
     @cached_property
@@ -272,7 +278,7 @@ def _with_ids(hypothesis: Hypothesis, ids: tuple[int, ...], ended: bool) -> Hypo
 
 
 def _marked(marker: str, text: str) -> str:
-    return f"{marker} {text}" if marker else text
+    return marker.format(text) if marker else text
 
 
 def _with_other_stop(model_input: OffsetMap) -> OffsetMap:

@@ -29,9 +29,10 @@ class Span(NamedTuple):
 # Nearly every span holds one of these. Most sentences have none, and never pay for compiling the rest.
 # The pattern starts with one set of characters, for which the search is far faster than for alternatives.
 _HINT = re.compile(
-    r"[`%{$@<>&\\_#|~^¤\[\x1b\u203a-\u3299\ufdd0-\ufdef\ufe0f\ufff9\ufffc\U0001f000-\U0001faff.:/=+!£(yYME]"
-    r"(?:(?<![%$.:/=+!£(yYME])|(?<=[.:/=+!£])[A-Za-z/*](?<![A-Z]\.[A-Z])|(?<=/)\.|(?<=[a-z]\+)\d|(?<=\()[()]"
-    r"|(?<=\w\()(?:[\"']|\w+=)|(?<=yy|YY|MM)|(?<=EEE)|(?<=%)(?![\s,)]|\.(?!\S))|(?<=\$)[^\d\s])"
+    r"[`%{$@<>&\\_#|~^¤\[\x1b\u203a-\u3299\ufdd0-\ufdef\ufe0f\ufff9\ufffc\U0001f000-\U0001faff.:;/=+!£(yYME]"
+    r"(?:(?<![%$.:;/=+!£(yYME])|(?<=[.:/=+!£])[A-Za-z/*](?<![A-Z]\.[A-Z])|(?<=/)\.|(?<=[a-z]\+)\d|(?<=\()[()]"
+    r"|(?<=\w\()(?:[\"']|\w+=)|(?<=yy|YY|MM)|(?<=EEE)|(?<=%)(?![\s,)]|\.(?!\S))|(?<=\$)[^\d\s]"
+    r"|(?<=[:;])-?[()])"
 )
 # The others hold a run of some kind of character, which is found fastest in a copy that has only the kinds.
 _KINDS = bytes.maketrans(
@@ -79,11 +80,12 @@ _PATTERNS = {
     "escape": r"\\[A-Za-z]{1,20}+\[\w{1,20}+\]|(?:\\[nrt])++|(?<!\w)\\[A-Za-z]++|\x1b\[[0-9;]{0,40}[A-Za-z]",
     "emoji": rf"(?:[{_PICTURE}]|[#*0-9]\ufe0f?\u20e3|[^\w\s]\ufe0f)"
     rf"(?:[{_PICTURE}\ufe0e\ufe0f\U000e0020-\U000e007f]|\u200d[^\w\s])*+",
+    "emoticon": r"(?<!\S)[:;]-?[()](?![^\s.,!?])",
     "atom": ATOM + _UNIT,
     "count": f"[{ATOMS[1:]}]{_UNIT}",
     "run": r"(?=[!-~]{80})(?:[.,;:!?]{0,8}+(?![.,;:!?])[!-~])++",
 }
-_DECORATIONS = frozenset({"escape", "emoji", "menu_arrow"})
+_DECORATIONS = frozenset({"escape", "emoji", "emoticon", "menu_arrow"})
 _NUMERIC = r"#|%%|%arg|%Ln|%(?:\(\w+\)|<\w+>)?[^a-zA-Z]*+(?:hh|ll|[hlLqjzt])?[diufg]%*|\{\w+, ?number\b.*"
 _COUNT_NAME = r"(?i)(?<![a-z])(?:n|num|number|total|amount|size|min|max|percent)(?![a-z])|(?<!ac)count(?!r)"
 

@@ -28,7 +28,7 @@ from dragoman.pipeline.protection.protector import occurrences
 from dragoman.pipeline.searching import Attempt, Searcher
 from dragoman.text.words import SENTENCE_ENDS, is_short, word_count
 
-MARKERS = "1.", "-"
+MARKERS = "1. {}", "- {}", "({})"
 
 # Confidences. t5-small is unsure of one sentence of news in fifty, and guesses at hardly any.
 _GUESS, _UNSURE, _SURE = 0.47, 0.55, 0.8
@@ -42,6 +42,7 @@ _COULD_END = -3.0
 _GLOSS = re.compile(r"(?<=\S)\s*[(（](?:[^()（）]+[)）]|[^()（）]*$)(?=\W*$)")
 _BRACKETED_WORD = re.compile(r"[(\[（][^)\]）]{3}")
 _BRACKETED_ENDING = re.compile(r"(?<=\w)\(\w\w?\)(?=\W*$)")  # "file(s)"
+_TWICE = re.compile(r"(?i)([^\W\d]{3}.{0,30}),? \1(\W*)")
 _WORDS = re.compile(r"\w(?:.*\w)?")
 
 
@@ -90,7 +91,8 @@ class CrossChecker(NamedTuple):
         """The next marker is tried where the model drops one, guesses, or writes too much."""
         doubtful = None
         for marker in MARKERS:
-            if self.alphabet.unknown_characters(marker):
+            is_last_resort = marker == MARKERS[-1]  # Models readily copy what stands in brackets.
+            if self.alphabet.unknown_characters(marker.format("")) or (is_last_resort and not doubtful):
                 continue
             found = yield from self.searcher.search_again(first.plan._replace(marker=marker))
             if found and found[0].draft.text:
@@ -105,7 +107,7 @@ class CrossChecker(NamedTuple):
         return self.checker.length_ratio(source, text) > _WORDY and word_count(text) > word_count(source) + 1
 
     def _without_additions(self, checked: Checked) -> Job[Checked]:
-        """Less any words around a copy, and a last bracket before which the model could have ended."""
+        """Less a repeat, words around a copy, and a last bracket before which the model could have ended."""
         attempt = checked.attempt
         source, text = attempt.protected.model_input.text, attempt.draft.text
         words, gloss = _WORDS.search(source), _GLOSS.search(text)
@@ -113,6 +115,8 @@ class CrossChecker(NamedTuple):
             return checked
         if is_short(source) and any(occurrences(text, words[0])):
             return self.checker.check(self.searcher.rewritten(attempt, source))
+        if (twice := _TWICE.fullmatch(text)) and is_short(source) and not _TWICE.fullmatch(source):
+            return self.checker.check(self.searcher.rewritten(attempt, twice[1] + twice[2]))
         if not gloss or _BRACKETED_WORD.search(source):
             return checked
         ending, tail = _BRACKETED_ENDING.search(source), text[gloss.end() :]
@@ -138,8 +142,10 @@ class CrossChecker(NamedTuple):
         ratios = [self.checker.length_ratio(source, text) for text in texts]
         if max(ratios) > _LONGER * min(ratios):
             best = item if abs(math.log(ratios[1])) < abs(math.log(ratios[0])) else None
+        elif is_reworded(*texts):
+            best = None
         elif source[-1] in SENTENCE_ENDS or item.attempt.plan.marker != MARKERS[0]:
-            best = None if is_reworded(*texts) else alone
+            best = alone
         else:  # Models translate a label better in a list, but leave more of its words untranslated.
             copied = [len(set(source.lower().split()) & set(text.lower().split())) for text in texts]
             best = alone if copied[0] < copied[1] else item

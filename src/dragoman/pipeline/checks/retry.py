@@ -211,6 +211,8 @@ class Retrier(NamedTuple):
         faults, (source, translation) = set(best.faults), compared(other)
         if faults & {DROPPED, MAYBE_DROPPED} and not self.checker.is_full(source, translation):
             return True
+        if COPIED in faults and other.confidence < LEAST_CONFIDENCE:
+            return True
         if DROPPED in faults and other.confidence < _FAIRLY_SURE:
             return True
         if faults & {COPIED, MAYBE_COPIED} and not is_reworded(source, translation):
