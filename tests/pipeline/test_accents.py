@@ -40,6 +40,23 @@ def test_a_verb_is_not_taken_for_its_noun(portuguese, sentence):
     assert portuguese.translate(sentence) == portuguese.translate(sentence, raw=True)
 
 
+@pytest.mark.parametrize(
+    ("written", "word"),
+    [
+        ("nossos pais já chegaram", "parents"),
+        ("a faca não corta", "knife"),
+        ("Você tem uma faca?", "knife"),
+        ("ele não bebe café", "drink"),
+        ("a empresa não fabrica carros", "manufacture"),
+        ("o país não está bem", "country"),
+        ("o bebê não dorme", "baby"),
+        ("o cartão não passou", "card"),
+    ],
+)
+def test_the_context_settles_a_spelling_that_is_a_word_both_ways(portuguese, written, word):
+    assert word in portuguese.translate(without_accents(written)).lower()
+
+
 def test_names_spans_terms_and_offsets_stay_as_typed(portuguese):
     text = "Jose nao viu o codigo em `nao` e no site nao.example.com/voce de Sao Paulo."
     result = portuguese.details(text, glossary={"codigo": "voucher"})

@@ -15,6 +15,7 @@ from dragoman.pipeline.checks.caution import most_cautious
 from dragoman.pipeline.checks.faults import UNTRANSLATED, Checked, Checker
 from dragoman.pipeline.checks.invention import CrossChecker
 from dragoman.pipeline.checks.retry import Retrier
+from dragoman.pipeline.doubtful_accents import with_likeliest_accents
 from dragoman.pipeline.lookup.cache import Query
 from dragoman.pipeline.lookup.glossary import find_terms
 from dragoman.pipeline.pipeline import placed_parts, prefix_first
@@ -100,9 +101,8 @@ class Direct:
 
     def search_check_restore(self, given: SearchInput) -> Job[tuple[Checked, Restored]]:
         [first] = yield from self.searcher.search(given)
-        if given.protected.accents.in_doubt:  # The model knows the grammar, and is surer of the right word.
-            as_typed = yield from self.searcher.search_again(given.plan._replace(as_typed=True))
-            first = max([*as_typed, first], key=lambda attempt: attempt.confidence)
+        if given.protected.accents.edits:
+            first = yield from with_likeliest_accents(first, self.searcher)
         checked = self.checker.check(first)
         if self.cross_checker.applies(checked):
             checked = yield from self.cross_checker.choose(checked, self.retrier)

@@ -45,8 +45,8 @@ class SearchPlan(NamedTuple):
     """Stretches of the sentence that the model does not read."""
     other_stop: bool = False
     """The model reads a final full stop where the sentence has none, or the reverse."""
-    as_typed: bool = False
-    """The model reads no accent that the sentence lacks."""
+    as_typed: frozenset[int] = frozenset()
+    """The starts of words to which no accent is added."""
     marker: str = ""
     """The model reads the sentence as an item of a list, as in `1. {}`, and writes without a lexicon."""
 

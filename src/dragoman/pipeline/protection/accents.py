@@ -37,6 +37,10 @@ class Accents(NamedTuple):
     """Each has the length of its word."""
     in_doubt: bool = False
     """They rest on one word, which may be meant as it stands: `negocio` is a verb, and `negócio` a noun."""
+    words: frozenset[int] = frozenset()
+    """The starts of the edits whose words the vocabulary has as they were typed, such as `pais`."""
+    maybe_words: frozenset[int] = frozenset()
+    """Those, and the starts of others that may be words without their accents."""
 
 
 class _Spelling(NamedTuple):
@@ -69,7 +73,21 @@ class AccentRestorer:
         if not has_common and sum(each.gain for each in clues) < _SENTENCE_GAIN:
             return Accents()
         edits = tuple(self._edits(sentence, has_accents=without_accents(sentence) != sentence))
-        return Accents(edits, in_doubt=bool(edits) and not has_common and len(clues) == 1)
+        # The vocabulary has few words with capitals, so each is looked up in lower case.
+        typed = {edit.start: sentence[edit.start : edit.end].lower() for edit in edits}
+        doubts = {start: word for start, word in typed.items() if self._may_be_word(word)}
+        return Accents(
+            edits,
+            in_doubt=bool(edits) and not has_common and len(clues) == 1,
+            words=frozenset(start for start, word in doubts.items() if WORD_START + word in self._scores),
+            maybe_words=frozenset(doubts),
+        )
+
+    def _may_be_word(self, word: str) -> bool:
+        """A word is at most a stem and an ending, unless its spelling with accents has several pieces too."""
+        accented = self._accented(word)
+        is_short = len(self._vocabulary.encode(word)) <= 2
+        return not accented.is_common and (is_short or not accented.is_one_piece)
 
     def _edits(self, sentence: str, has_accents: bool) -> Iterator[Edit]:
         for place, word in enumerate(_WORD.finditer(sentence)):

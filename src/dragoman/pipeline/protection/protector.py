@@ -3,7 +3,7 @@
 import bisect
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from dragoman.languages.notation import NUMBER, is_ambiguous, respelt
@@ -121,15 +121,19 @@ class Protector:
         self._languages = alphabet.language, target
 
     def protect(
-        self, sentence: str, terms: Sequence[Term] = (), pins: Sequence[Pin] = (), as_typed: bool = False
+        self,
+        sentence: str,
+        terms: Sequence[Term] = (),
+        pins: Sequence[Pin] = (),
+        as_typed: Container[int] = (),
     ) -> ProtectedSentence:
-        """`as_typed` adds no accents."""
+        """`as_typed` has the starts of words that get no accents."""
         spans, unknown = find_spans(sentence), self._alphabet.unknown_characters(sentence)
         if keywords := find_keywords(blanked(sentence, spans) if spans else sentence, self._languages[0]):
             spans = sorted(spans + keywords)
         recased = self._recased(sentence, spans)
-        if self._accents and not as_typed:
-            recased = _with_accents(recased, self._accents, spans, terms)
+        if self._accents:
+            recased = _with_accents(recased, self._accents, spans, terms, as_typed)
         if not (spans or unknown or terms or pins):
             return recased
         stretches, plainer = self._stretches(sentence, spans, terms, unknown)
@@ -310,11 +314,17 @@ def occurrences(text: str, words: str, ending: int = 0) -> Iterator[Range]:
 
 
 def _with_accents(
-    recased: ProtectedSentence, restorer: AccentRestorer, spans: list[Span], terms: Sequence[Term]
+    recased: ProtectedSentence,
+    restorer: AccentRestorer,
+    spans: list[Span],
+    terms: Sequence[Term],
+    as_typed: Container[int],
 ) -> ProtectedSentence:
     text = recased.model_input.text
     accents = restorer.restore(blanked(text, spans) if spans else text)
-    edits = tuple(edit for edit in accents.edits if not overlaps(edit[:2], terms))
+    edits = tuple(
+        edit for edit in accents.edits if edit.start not in as_typed and not overlaps(edit[:2], terms)
+    )
     if not edits:
         return recased
     model_input = OffsetMap(OffsetMap(text, edits).text)
