@@ -1,5 +1,6 @@
 """The public face of a session."""
 
+import itertools
 import os
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
@@ -16,6 +17,7 @@ from dragoman.pipeline.checks.faults import warn_of
 from dragoman.pipeline.detecting import DetectingSession, RowSession
 from dragoman.pipeline.direct import Direct
 from dragoman.pipeline.results import Translation
+from dragoman.pipeline.row_languages import ROWS_JUDGED
 from dragoman.pipeline.session import (
     AUTO,
     Keywords,
@@ -150,7 +152,12 @@ class Translator:
     ) -> Generator[Translation, None, None]:
         strings = _strings(texts)
         if self._detects:
-            return DetectingSession(settings, self._route).texts(strings, streaming=streaming)
+            detecting = DetectingSession(settings, self._route)
+            if not streaming:
+                first = list(itertools.islice(strings, ROWS_JUDGED))
+                detecting.expect(first)
+                strings = itertools.chain(first, strings)
+            return detecting.texts(strings, streaming=streaming)
         session = open_session(settings, self._route(settings.source))
         if session.is_source_assumed and not settings.options.raw:
             check = partial(wrong_language, name="The text", session=session, option="source='{}'")

@@ -38,6 +38,28 @@ def test_a_list_and_a_stream(auto, expected):
     assert auto.translate("no refund") == "no refund"
 
 
+LABELS = ["Tomato soup", "Fatal error", "Save", "Open", "Delete", "Name", "Hi", "Sale", "No problem"]
+MENU = ["Grilled chicken with roasted potatoes and green beans", *LABELS, "Chocolate mousse"]
+MENU += ["Pasta salad", "No data", "Tuna pasta"]
+
+
+def test_a_few_words_that_the_identifier_cannot_place_are_settled_by_the_model(firefox_en_pt, auto):
+    detecting = Translator(firefox_en_pt, source="auto", target="pt")
+    assert list(map(detecting.translate, LABELS)) == Translator(firefox_en_pt).translate(LABELS)
+    for text in ("Cancelar", "Bom dia", "Nome", "Sim"):
+        assert detecting.translate(text) == text != auto.translate(text)
+    for text in ("no refund", "as described", "Do me a favor", "Tomato soup", "Pasta salad", "Hi"):
+        assert auto.translate(text) == text
+
+
+def test_the_rows_of_a_list_or_a_table_vouch_for_each_other(firefox_en_pt, tmp_path):
+    detecting = Translator(firefox_en_pt, source="auto", target="pt")
+    (tmp_path / "a.csv").write_text("\n".join(["name", *MENU]))
+    translate_file(detecting, tmp_path / "a.csv", tmp_path / "b.csv", columns=["name"])
+    wanted = Translator(firefox_en_pt).translate(MENU)
+    assert detecting.translate(MENU) == wanted == (tmp_path / "b.csv").read_text().splitlines()[1:]
+
+
 def test_a_pipe_whose_first_line_needs_no_translation(firefox_pt_en, expected):
     command = [sys.executable, "-m", "dragoman", "translate", "--from", "auto", "--model", str(firefox_pt_en)]
     piped = subprocess.run(command, input="\n".join(ROWS), capture_output=True, text=True, check=True)

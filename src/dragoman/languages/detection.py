@@ -2,6 +2,7 @@
 
 import functools
 import io
+import math
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sized
@@ -16,14 +17,17 @@ SAMPLE = 1000
 """How many characters are looked at."""
 SURE = 95
 """A confidence."""
+TARGET_EDGE = 1.5
+"""To leave a text alone does less harm than to translate it from the wrong language."""
 # A word or two fit dozens of languages, and prior odds settle that. A sentence outweighs them.
 _ODDS_IF_SERVED = 5
 _ODDS_IF_USUAL = 60
 _ODDS_IF_EXPECTED = 120
-_TARGET_EDGE = 1.5  # To leave a text alone does less harm than to translate it from the wrong language.
 _LEAST_CHANCE = 0.3  # Below this, the identifier's first choice is mostly one of its many rare languages.
 _NOT_LANGUAGE = re.compile(r"\w{2,10}://\S+|[^\s@]{1,64}@\S+|[\d\s]+")
 _FEWEST_WORDS = 6
+_LONGEST_TIE = 100  # Characters.
+_NEAR_TIE = -4.5, 2.0  # Leads in nats, beyond which the identifier is hardly ever wrong.
 _ENGLISH_SHARE = 0.12  # A third of the words of English prose are its function words.
 _MOST_TOKENS_PER_WORD = 1.7
 
@@ -34,6 +38,15 @@ class Guess:
     """A two-letter code, or `zh-Hans` or `zh-Hant`."""
     confidence: float
     """From 0 to 100, as LibreTranslate gives it."""
+
+
+@dataclass(frozen=True)
+class NearTie:
+    """A text may be in a language that can be translated, or in the target language."""
+
+    source: str
+    lead: float
+    """The logarithm of the odds that it is in `source`."""
 
 
 @dataclass(frozen=True)
@@ -48,11 +61,10 @@ class Odds:
     def of_sources(cls, served: Collection[str], target: str | None = None) -> "Odds":
         """A language that can be translated wins a near tie, and the target wins one with those."""
         odds = cls({}, _ODDS_IF_SERVED / _ODDS_IF_EXPECTED if served else 1)._with(served, _ODDS_IF_SERVED)
-        return odds._with([target] if target else [], _ODDS_IF_SERVED * _TARGET_EDGE)
+        return odds._with([target] if target else [], _ODDS_IF_SERVED * TARGET_EDGE)
 
-    def with_usual(self, usual: str, target: str | None = None, expects_target: bool = False) -> "Odds":
-        """For one of many texts, most of which are in one language."""
-        edge = _TARGET_EDGE if expects_target else 1 / _TARGET_EDGE
+    def with_usual(self, usual: str, target: str | None = None, edge: float = 1) -> "Odds":
+        """For one of many texts, most of which are in one language. `edge` is the target's over that."""
         return self._with([target] if target else [], _ODDS_IF_USUAL * edge)._with([usual], _ODDS_IF_USUAL)
 
     def expecting(self, languages: Collection[str]) -> "Odds":
@@ -73,20 +85,42 @@ def detect_language(text: str, expected: Collection[str] = ()) -> Guess | None:
 
 def rank_languages(text: str, odds: Odds) -> list[Guess]:
     """Up to three languages, the likeliest first."""
+    sample, weights, total = _weighed(text, odds)
+    if not weights:
+        return []
+    best = sorted(weights, key=weights.__getitem__, reverse=True)[:3]
+    guesses = [Guess(_tag(label, sample), round(100 * weights[label] / total, 1)) for label in best]
+    return [guesses[0], *(guess for guess in guesses[1:] if guess.confidence >= 5)]
+
+
+def near_tie(text: str, odds: Odds, target: str | None) -> NearTie | None:
+    """Where a few words leave the identifier in doubt whether they need translating."""
+    label = _label(target) if target and len(text) <= _LONGEST_TIE else None
+    if label is None:
+        return None
+    sample, weights, _ = _weighed(text, odds)
+    rivals = [each for each in odds.by_label if each and each != label and weights.get(each)]
+    if not (rivals and weights.get(label)):
+        return None
+    rival = max(rivals, key=weights.__getitem__)
+    lead = math.log(weights[rival]) - math.log(weights[label])
+    is_near = _NEAR_TIE[0] < lead < _NEAR_TIE[1] and max(weights.values()) in (weights[rival], weights[label])
+    return NearTie(_tag(rival, sample), lead) if is_near else None
+
+
+def _weighed(text: str, odds: Odds) -> tuple[str, dict[str, float], float]:
+    """The part of a text that is judged, each label's weight, and the weight that stands for certainty."""
     sample = _NOT_LANGUAGE.sub(" ", text.lstrip()[:SAMPLE])
     if not any(map(str.isalpha, sample)):
-        return []
+        return sample, {}, 0
     # The identifier knows words by the spaces around them, and a short text has few to spare.
     chances = _identifier().rank(f" {sample.strip()} ")
     by_label = odds.by_label
-    total = sum(chance * by_label.get(label, 1) for label, chance in chances)
     weights = {
         label: chance * by_label.get(label, odds.if_faint if chance < _LEAST_CHANCE else 1)
         for label, chance in chances
     }
-    best = sorted(weights, key=weights.__getitem__, reverse=True)[:3]
-    guesses = [Guess(_tag(label, sample), round(100 * weights[label] / total, 1)) for label in best]
-    return [guesses[0], *(guess for guess in guesses[1:] if guess.confidence >= 5)]
+    return sample, weights, sum(chance * by_label.get(label, 1) for label, chance in chances)
 
 
 def other_language(text: str, language: str, served: Collection[str] = ()) -> str | None:

@@ -1,7 +1,6 @@
 """`--from auto` for rows, each of which may be in a language of its own: lines, cells, or a list's texts."""
 
-from collections import Counter
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import Future
 from contextlib import closing
 from functools import cached_property, partial
@@ -11,12 +10,12 @@ from dragoman.decoding.engine import EnginePool
 from dragoman.decoding.scheduling.gathering import Pending, map_in_order, map_streaming
 from dragoman.decoding.scheduling.scheduler import Client, Job
 from dragoman.errors import DragomanError
-from dragoman.languages.codes import OTHER_SCRIPT, language_fit, language_name
-from dragoman.languages.detection import SURE, Odds, rank_languages
+from dragoman.languages.detection import NearTie, Odds, near_tie, rank_languages
 from dragoman.model_store.choosing import sole_target, source_languages
 from dragoman.pipeline.lookup.cache import Store
 from dragoman.pipeline.pipeline import Pipeline
 from dragoman.pipeline.results import Notice, Sentence, TranslatedSegment, Translation
+from dragoman.pipeline.row_languages import RowSample, is_target, needs_translating, odds_in_list, unreadable
 from dragoman.pipeline.session import (
     Session,
     Settings,
@@ -37,7 +36,6 @@ Result = TypeVar("Result", Translation, TranslatedSegment)
 RouteFrom = Callable[[str], "Direct | Pivot"]
 
 _AHEAD = 1024
-_ENOUGH_ROWS = 10  # If none of so many is in the target language, a doubtful one is hardly so.
 
 
 class DetectingSession:
@@ -62,40 +60,29 @@ class DetectingSession:
         self.memory = self._usual and self._usual.memory
 
     def _open_usual(self, sample: str) -> Session | None:
-        guesses = [best[0] for row in sample.split("\n") if (best := rank_languages(row, self._odds))]
-        sure = {guess.language for guess in guesses if guess.confidence >= SURE}
-        self._is_sample_in_target = any(map(self._is_target, sure))
-        if not all(map(self._is_target, sure)):
-            rows = Counter(guess.language for guess in guesses if not self._is_target(guess.language))
-            served = [language for language in rows if self._odds.favours(language)]
-            # With no target named, English gives way: it is what the others are translated into.
-            self.source = max(
-                sorted({*served, *sure.intersection(rows)}),
-                key=lambda language: (
-                    language in sure and language in served,
-                    language != "en",
-                    rows[language],
-                ),
-            )
-        elif not sure:
-            self.source = self._language_of(sample)
+        rows = RowSample(sample.split("\n"), self._odds)
+        self._is_sample_in_target, self.source = rows.has(self.target), rows.usual_language(self.target)
         if self.source is None:
             return None
         session = self._session(self.source)
         if isinstance(session, DragomanError):
             raise session
         self.target = self.target or session.target
-        expects_target = self._is_sample_in_target or len(guesses) < _ENOUGH_ROWS
-        self._odds = self._odds.with_usual(self.source, self.target, expects_target)
+        self._odds = rows.odds(self.source, self.target)
         return session
 
-    def _is_target(self, language: str) -> bool:
-        return self.target is not None and language_fit(self.target, language) > OTHER_SCRIPT
+    def expect(self, texts: Sequence[str]) -> None:
+        """In place of a sample: the texts of a list, which need have no usual language."""
+        self._odds = odds_in_list(texts, self._odds, self.target)
 
-    def _language_of(self, text: str) -> str | None:
-        """None for a text that has no words, or may be in the target language already."""
+    def _language_of(self, text: str) -> tuple[str | None, NearTie | None]:
+        """None for a text without words, or in the target language. The model is to settle a tie."""
+        tie = near_tie(text, self._odds, self.target)
+        if tie and isinstance(self._session(tie.source), Session):
+            return tie.source, tie
         guesses = rank_languages(text, self._odds)
-        return guesses[0].language if guesses and not self._is_target(guesses[0].language) else None
+        is_foreign = guesses and not is_target(guesses[0].language, self.target)
+        return guesses[0].language if is_foreign else None, None
 
     def _session(self, source: str) -> Session | DragomanError:
         """A failure is kept, so that it is not repeated for every row."""
@@ -142,33 +129,41 @@ class DetectingSession:
         pipelines: dict[str, tuple[Pipeline, Client]] = {}
         failures: list[DragomanError] = []
 
-        def with_session(row: Row) -> tuple[Row, str | None]:
-            source = self._language_of(text_of(row))
+        has_translated = False
+
+        def with_session(row: Row) -> tuple[Row, str | None, NearTie | None]:
+            source, tie = self._language_of(text_of(row))
             if source:
                 self._session(source)  # It may take a download, which `submit` must not wait for.
-            return row, source
+            return row, source, tie
 
-        def submit(each: tuple[Row, str | None]) -> Pending[Result]:
-            row, source = each
+        def translate(row: Row, tie: NearTie | None, session: Session, pipeline: Pipeline) -> Job[Result]:
+            nonlocal has_translated
+            if tie and not (yield from needs_translating(text_of(row), tie, session.route)):
+                return copied(row, ())
+            has_translated = True
+            return (yield from job(pipeline, row))
+
+        def submit(each: tuple[Row, str | None, NearTie | None]) -> Pending[Result]:
+            row, source, tie = each
             if source is None:
                 return _done(copied(row, ()))
             session = self._session(source)
             if isinstance(session, DragomanError):
                 failures[1:] = [session]
-                message = f"This text seems to be {language_name(source)}, and was copied. {session}"
-                return _done(copied(row, (Notice("untranslated", message),)))
+                return _done(copied(row, (unreadable(source, session),)))
             if source not in pipelines:
                 pipelines[source] = pipeline_of(session), Client(self.options.batch_size)
             pipeline, client = pipelines[source]
-            return session.route.engine.scheduler.start(job(pipeline, row), client)
+            return session.route.engine.scheduler.start(translate(row, tie, session, pipeline), client)
 
         in_order = map_streaming if streaming else map_in_order
         with closing(in_order(submit, map(with_session, rows), _AHEAD)) as results:
             check = self._usual.target_check if self._usual else None
             yield from check.checked(results) if check else results
-        if failures and not pipelines:
+        if failures and not has_translated:
             raise failures[0]
-        if self._is_sample_in_target and not pipelines:
+        if self._is_sample_in_target and not has_translated:
             refuse_translated(self.target, self.target)
 
     def wrong_language(self, text: str) -> str | None:

@@ -83,24 +83,28 @@ class LanguagePairs:
     def rank(self, text: str, odds: Odds | None = None) -> list[Guess]:
         """The likeliest languages of a text, under the codes that this server lists."""
         guesses = rank_languages(text, odds or Odds.of_sources(self.languages))
-        return [Guess(self._listed_as(guess.language), guess.confidence) for guess in guesses]
+        return [Guess(self.listed_as(guess.language), guess.confidence) for guess in guesses]
 
     def other_language(self, text: str, language: str) -> str | None:
         """The one that a text is surely in, if that is not `language`."""
         found = other_language(text, language, self.languages)
-        return found and self._listed_as(found)
+        return found and self.listed_as(found)
 
-    def _listed_as(self, language: str) -> str:
+    def listed_as(self, language: str) -> str:
         best = self._fitting(language, OTHER_SCRIPT)[0]
         return language.removesuffix("-Hans") if best == UNSTATED else best
 
-    def detect(self, text: str, target: str) -> Guess:
-        """For a text whose language was not named. It may be one that no model has."""
+    def odds(self, target: str) -> Odds:
+        """Of the languages of a text that is to be translated into `target`."""
         expected = self._sources_of(target)
         if not expected:
             raise DragomanError(f"No model here translates into {display_name(target)}. {self._offer}")
-        guesses = self.rank(text, Odds.of_sources(expected, target))
-        if guesses and self._can_serve(guesses[0], target):
+        return Odds.of_sources(expected, target)
+
+    def detect(self, text: str, target: str, odds: Odds) -> Guess:
+        """For a text whose language was not named. It may be one that no model has."""
+        expected, guesses = self._sources_of(target), self.rank(text, odds)
+        if guesses and self.can_serve(guesses[0], target):
             return guesses[0]
         # The identifier cannot speak against a language that it does not know.
         unknown = [code for code in expected if code in self._undetectable]
@@ -112,7 +116,7 @@ class LanguagePairs:
         One that no model has gives way to the commonest of the others: it is most often a name or a dish.
         """
         surest = {guess.language: guess for guess in sorted(guesses, key=lambda guess: guess.confidence)}
-        served = {code: guess for code, guess in surest.items() if self._can_serve(guess, target)}
+        served = {code: guess for code, guess in surest.items() if self.can_serve(guess, target)}
         if not any(guess.confidence for guess in served.values()):
             for guess in surest.values():
                 if guess.language not in served:
@@ -129,7 +133,7 @@ class LanguagePairs:
             Choice(each, pairs[each.language]) if each.language in pairs else otherwise for each in guesses
         ]
 
-    def _can_serve(self, source: Guess, target: str) -> bool:
+    def can_serve(self, source: Guess, target: str) -> bool:
         return bool(self.find(source.language, target)) or _is_same(source.language, target)
 
     def choice(self, source: Guess, target: str) -> Choice:

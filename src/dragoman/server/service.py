@@ -4,7 +4,7 @@ import asyncio
 import dataclasses
 import pickle
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Container, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
@@ -18,18 +18,21 @@ from dragoman.decoding.scheduling.scheduler import Client, Job
 from dragoman.documents.document import Document
 from dragoman.documents.formats import HTML, Format
 from dragoman.languages.codes import is_language, language_tag
-from dragoman.languages.detection import SAMPLE, Guess
+from dragoman.languages.detection import Guess
 from dragoman.pipeline.lookup.glossary import Glossary
 from dragoman.pipeline.pipeline import Pipeline
-from dragoman.pipeline.results import Translation
+from dragoman.pipeline.results import TranslatedSegment, Translation
+from dragoman.pipeline.row_languages import unreadable
 from dragoman.pipeline.session import AUTO, Session, Settings, is_auto
 from dragoman.pipeline.unstated_target import TargetCheck
+from dragoman.server.detecting import Detector
 from dragoman.server.glossary_store import GlossaryStore
 from dragoman.server.models import Models
 from dragoman.server.pairs import UNSTATED, Choice, LanguagePair, LanguagePairs, display_name
 from dragoman.server.reading import Extract, Reader, TranslatedFile, extract_all, render_file, render_markup
 from dragoman.server.settings import ServerSettings
 from dragoman.server.workers import Workers
+from dragoman.text.segment import plain_text
 from dragoman.workflows.translate_document import Outline, language_warnings, refuse_raw
 
 _LONG = 5000
@@ -37,7 +40,6 @@ _LONG = 5000
 T = TypeVar("T")
 _RESULTS_CHECKED = 50
 _JOBS_AHEAD = 256
-_DETECTED_AT_ONCE = 32
 _QUICK = 4000  # Python work on this many characters costs less than handing it to a thread.
 _PREPARERS = ThreadPoolExecutor(4, "dragoman-preparer")
 
@@ -84,7 +86,7 @@ class Service:
             registry=self.metrics,
         )
         self._workers = Workers()
-        self._detecting = asyncio.Lock()
+        self._detector = Detector(pairs, self.models)
 
     def close(self) -> None:
         self._workers.close()
@@ -127,26 +129,66 @@ class Service:
 
     async def translate_file(self, file: FileRequest, progress: Progress) -> TranslatedFile:
         run = partial(self._workers.run, file.size)
-        [choice], [read], [extract] = await self._read(
+        if is_auto(file.source) and (file.format.takes_columns or file.format.is_plain_text):
+            read = partial(file.read, source=None, target=_stated(file.target))
+            [extract] = await run(partial(extract_all, [read], file.name))
+            rows = await self._choose_for_rows(file, extract)
+            if any(row.pair for row in rows):
+                return await self._translate_passages(file, read, extract, rows, progress)
+        [choice], [whole], [extract] = await self._read(
             [file.read], file.format, file.name, file.source, file.target, run
         )
-        progress.source, progress.characters = choice.source.language, extract.characters
-        progress.total = len(extract.segments)
-        outline = extract.outline
-        warnings = [*outline.warnings, *await self._language_warnings(outline, choice)]
-        glossary = file.glossary
-        if file.with_page_terms and choice.pair:
-            glossary = await _merged(await self.page_glossary(choice.pair), glossary)
-        changes = {"glossary": glossary, "near_matches": file.with_report}
-        [results] = await self._translate([choice], [extract.segments], changes, progress)
-        await _require_language(file.target, [choice], [results])
-        self._count([choice], [extract.characters])
+        choices = [choice] * max(len(extract.segments), 1)
+        return await self._translate_passages(file, whole, extract, choices, progress)
+
+    async def _translate_passages(
+        self,
+        file: FileRequest,
+        read: Callable[[], Document],
+        extract: Extract,
+        choices: Sequence[Choice],
+        progress: Progress,
+    ) -> TranslatedFile:
+        """There is a choice for each passage, and one if there are none."""
+        numbers: dict[LanguagePair | None, list[int]] = defaultdict(list)
+        for number, choice in enumerate(choices):
+            numbers[choice.pair].append(number)
+        pairs = sorted(filter(None, numbers), key=lambda pair: -len(numbers[pair]))
+        usual = choices[numbers[pairs[0]][0]] if pairs else choices[0]
+        progress.source, progress.characters = usual.source.language, extract.characters
+        progress.total, progress.done = len(extract.segments), len(numbers[None]) if pairs else 0
+        warnings = list(extract.outline.warnings)
+        if len(numbers[usual.pair]) == len(choices):
+            warnings += await self._language_warnings(extract.outline, usual)
+        results = list(extract.segments) if pairs else []
+
+        async def translate(wanted: Container[int], progress: Progress | None, cautious: bool) -> None:
+            for pair in pairs:
+                own = [number for number in numbers[pair] if number in wanted]
+                glossary, choice = file.glossary, choices[numbers[pair][0]]
+                if file.with_page_terms:
+                    glossary = await _merged(await self.page_glossary(pair), glossary)
+                changes = {"glossary": glossary, "near_matches": file.with_report}
+                segments = [extract.segments[number] for number in own]
+                [found] = await self._translate([choice], [segments], changes, progress, cautious=cautious)
+                await _require_language(file.target, [choice], [found])
+                for number, result in zip(own, found, strict=True):
+                    results[number] = result
+
+        def copy() -> None:
+            for number in numbers[None] if pairs else ():
+                results[number] = self._copied(results[number], choices[number].source, file.target)
+
+        await in_thread_if_large(100 * len(numbers[None]), copy)
+        await translate(range(len(results)), progress, cautious=False)
+        self._count([usual], [extract.characters])
         render = partial(
             render_file, read, file.name, results, _stated(file.target), warnings, file.with_report
         )
-        rendered = await run(render)
-        if await self._search_again([choice], [extract], [rendered], [results], changes):
-            return await run(render)
+        rendered = await self._workers.run(file.size, render)
+        if rendered.left_out:
+            await translate(set(rendered.left_out), None, cautious=True)
+            return await self._workers.run(file.size, render)
         return rendered
 
     async def _search_again(
@@ -212,17 +254,24 @@ class Service:
         source, target = language_tag(source), language_tag(target)
         if source != AUTO:
             return [self.pairs.choice(Guess(source, 100.0), target)] * len(texts)
+        return self.pairs.settle(await self._detector.of_texts(texts, target), target)
 
-        def detect(some: Sequence[str]) -> list[Guess]:
-            return [self.pairs.detect(text, target) for text in some]
+    async def _choose_for_rows(self, file: FileRequest, extract: Extract) -> list[Choice]:
+        """A row in a language that no model reads has no pair, like one in the target language."""
+        target = language_tag(file.target)
+        rows = await in_thread_if_large(
+            file.size, lambda: [plain_text(pickle.loads(each)) for each in extract.segments]
+        )
+        guesses = await self._detector.of_rows(rows, target)
+        return [
+            choice if choice.source.language == guess.language else Choice(guess, None)
+            for guess, choice in zip(guesses, self.pairs.settle(guesses, target), strict=True)
+        ]
 
-        if sum(min(len(text), SAMPLE) + 100 for text in texts) < _QUICK:
-            return self.pairs.settle(detect(texts), target)
-        guesses = []
-        for start in range(0, len(texts), _DETECTED_AT_ONCE):  # So requests take turns, and can be cancelled.
-            async with self._detecting:
-                guesses += await asyncio.to_thread(detect, texts[start : start + _DETECTED_AT_ONCE])
-        return self.pairs.settle(guesses, target)
+    def _copied(self, row: bytes, language: Guess, target: str) -> bytes:
+        is_known = self.pairs.can_serve(language, language_tag(target))
+        warnings = () if is_known else (unreadable(language.language, "No model here reads it."),)
+        return pickle.dumps(TranslatedSegment(pickle.loads(row), warnings))
 
     async def _translate(
         self,
@@ -256,7 +305,7 @@ class Service:
                         at_hand = future.done() and count % _JOBS_AHEAD != 0
                         owner.append(future.result() if at_hand else await asyncio.wrap_future(future))
                         if progress:
-                            progress.done = count
+                            progress.done += 1
         return results
 
     async def _language_warnings(self, outline: Outline, choice: Choice) -> list[str]:
