@@ -12,6 +12,7 @@ from dragoman.model_store.config import Direction
 from dragoman.pipeline.aligning import Aligner
 from dragoman.pipeline.alignment.links import WordAlignment, align_by_position
 from dragoman.pipeline.checks.caution import most_cautious
+from dragoman.pipeline.checks.emphasis import EmphasisChecker
 from dragoman.pipeline.checks.faults import UNTRANSLATED, Checked, Checker
 from dragoman.pipeline.checks.invention import CrossChecker
 from dragoman.pipeline.checks.retry import Retrier
@@ -48,6 +49,7 @@ class Direct:
         self.searcher = Searcher(engine, self.framing, self._protector)
         self.checker = Checker(source, target)
         self.cross_checker = CrossChecker(self.searcher, self.checker, alphabet)
+        self._emphasis_checker = EmphasisChecker(self.searcher, self.checker)
         self.retrier = Retrier(self.searcher, self.checker)
         self._aligner = Aligner(vocabulary, unknown, self.framing)
 
@@ -103,6 +105,8 @@ class Direct:
         [first] = yield from self.searcher.search(given)
         if given.protected.accents.edits:
             first = yield from with_likeliest_accents(first, self.searcher)
+        if self._emphasis_checker.applies(first):
+            first = yield from self._emphasis_checker.choose(first)
         checked = self.checker.check(first)
         if self.cross_checker.applies(checked):
             checked = yield from self.cross_checker.choose(checked, self.retrier)

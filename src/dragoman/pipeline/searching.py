@@ -18,6 +18,7 @@ from dragoman.model_store.directions import Framing
 from dragoman.model_store.vocabulary import piece_text
 from dragoman.pipeline.lookup.glossary import Term
 from dragoman.pipeline.options import Options
+from dragoman.pipeline.protection.capitals import CapitalWords
 from dragoman.pipeline.protection.protector import Pin, ProtectedSentence, Protector
 from dragoman.pipeline.protection.restoration import Draft, decode, read
 from dragoman.pipeline.protection.typography import ending_like
@@ -47,6 +48,8 @@ class SearchPlan(NamedTuple):
     """The model reads a final full stop where the sentence has none, or the reverse."""
     as_typed: frozenset[int] = frozenset()
     """The starts of words to which no accent is added."""
+    kept_capitals: tuple[CapitalWords, ...] = ()
+    """The model reads these as they are typed."""
     marker: str = ""
     """The model reads the sentence as an item of a list, as in `1. {}`, and writes without a lexicon."""
 
@@ -93,7 +96,9 @@ class Searcher:
         self._unknown = engine.folder.config.tokens.unknown
 
     def input_for(self, plan: SearchPlan) -> SearchInput:
-        protected = self._protector.protect(plan.sentence, plan.terms, plan.pins, plan.as_typed)
+        protected = self._protector.protect(
+            plan.sentence, plan.terms, plan.pins, plan.as_typed, plan.kept_capitals
+        )
         if plan.options.prefix:
             protected = protected.beginning_with(plan.options.prefix)
         if plan.cuts:
@@ -142,13 +147,18 @@ class Searcher:
 
     def score(self, attempt: Attempt, marker: str) -> Job[list[float]]:
         """The log-probability of each token of its draft, where both texts have this marker."""
-        ids = self._vocabulary.encode(_marked(marker, attempt.protected.model_input.text))[
-            : self._framing.room
-        ]
-        scores = yield ScoreRequest(
-            self._framing.source(ids), self._target(_marked(marker, attempt.draft.text))
-        )
+        source, text = attempt.protected.model_input.text, attempt.draft.text
+        scores = yield self._score_request(_marked(marker, source), _marked(marker, text))
         return list(scores.log_probs)
+
+    def log_prob(self, source: str, text: str) -> Job[float]:
+        """Of the model writing `text` where it reads `source`."""
+        scores = yield self._score_request(source, text)
+        return sum(scores.log_probs)
+
+    def _score_request(self, source: str, text: str) -> ScoreRequest:
+        ids = self._vocabulary.encode(source)[: self._framing.room]
+        return ScoreRequest(self._framing.source(ids), self._target(text))
 
     def is_spelt_as_usual(self, attempt: Attempt) -> bool:
         """A model makes up words out of pieces into which its vocabulary would never cut them."""

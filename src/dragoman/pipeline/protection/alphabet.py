@@ -6,11 +6,11 @@ import unicodedata
 from collections.abc import Iterator
 
 from dragoman.languages.codes import is_own_letter
-from dragoman.languages.table import function_words, language_row
+from dragoman.languages.table import language_row
 from dragoman.model_store.vocabulary import Vocabulary
 from dragoman.text.offsets import Edit
 from dragoman.text.spans import Span
-from dragoman.text.words import Range, in_word, is_unspaced
+from dragoman.text.words import in_word, is_unspaced
 
 # Typography says the same in plain characters, which a model reads better than any placeholder.
 _PLAINER = {
@@ -27,14 +27,12 @@ _WITHOUT_ACCENT = {
 }
 # A vocabulary with a few stray letters of an alphabet spells its words by chance, and cannot read them.
 _ALPHABETS = {("\u0400", "\u04ff"): "авдеиклмнопрст", ("\u0370", "\u03ff"): "αεηικμνοπρστυ"}
-_CAPITALS = "A-ZÀ-ÖØ-ÞĀ-ŽΑ-ΩЁА-Я"
-_THREE_CAPITALS = re.compile(f"[{_CAPITALS}][{_CAPITALS}]{{2}}")
-_IN_CAPITALS = re.compile(rf"[{_CAPITALS}](?<![\w.'’-].)(?:['’-]?[{_CAPITALS}])*+(?![\w'’-]|\.\w)")
 _LABEL_WITH_ARROW = re.compile(r"([«‹])+ [\w ]{1,40}|[\w ]{1,40} ([»›])+")  # "Next »" quotes nothing.
 _DASH_BETWEEN_WORDS = re.compile(r"(?<=[^ ]).(?! )\W{0,9}\w")
 _MOST_REMEMBERED = 1 << 16
 _LONGEST_WORD = 60
 _MOST_PIECES_OF_COMMON_WORD = 2
+_FAR_COMMONER = 6
 
 
 class Alphabet:
@@ -126,61 +124,20 @@ class Alphabet:
 
     def is_common(self, word: str) -> bool:
         """Whether the word, in lower case, is common enough to have a piece of its own."""
-        return len(self._vocabulary.encode(word.lower())) == 1
+        return self.piece_count(word.lower()) == 1
 
     def is_proper(self, word: str) -> bool:
         """Whether a word with a capital is commoner so than in lower case, or is rare either way."""
-        as_it_is, lowered = (len(self._vocabulary.encode(each)) for each in (word, word.lower()))
+        as_it_is, lowered = self.piece_count(word), self.piece_count(word.lower())
         return as_it_is < lowered or lowered > _MOST_PIECES_OF_COMMON_WORD
 
-    def sentence_case(self, text: str) -> str | None:
-        """Text all in capitals, at the same length and as a sentence is written, if the model reads that
-        better. A lone short word is more likely an acronym."""
-        if not text.isupper():
-            return None
-        is_answer = text.lower() in language_row(self.language).short_answers.split()
-        if not (is_answer or re.search(r"\w{4}|\w\w\W+\w\w", text)):
-            return None
-        if (short := re.fullmatch(r"\W*(\w{4})\W*", text)) and not self._is_common(short[1]):
-            return None
-        lowered = re.sub(r"(?<=\w)\w|(?<=\W)(?!I\b)\w", lambda letter: letter[0].lower()[0], text)
-        first = next(place for place, letter in enumerate(text) if letter.isupper())
-        lowered = lowered[:first] + text[first] + lowered[first + 1 :]
-        lower, upper = (
-            self._vocabulary.encode(each.encode(errors="ignore").decode()) for each in (lowered, text)
-        )
-        return (
-            lowered
-            if len(lower) <= len(upper) and self.unknown_characters(lowered) <= self.unknown_characters(text)
-            else None
-        )
+    def is_mostly_capitalised(self, word: str) -> bool:
+        """Like `is_proper`, but sure. Of two whole words, a vocabulary lists the commoner first."""
+        capitalised, lowered = self._vocabulary.encode(word.title()), self._vocabulary.encode(word.lower())
+        return len(capitalised) == 1 and (len(lowered) > 1 or _FAR_COMMONER * capitalised[0] < lowered[0])
 
-    def capital_words(self, text: str) -> list[Range]:
-        """The runs of ordinary words in capitals, which a model reads badly. Acronyms are not among them."""
-        if not _THREE_CAPITALS.search(text):
-            return []
-        small = function_words(self.language)
-        runs: list[list[re.Match[str]]] = []
-        for word in _IN_CAPITALS.finditer(text):
-            lower = word[0].lower()
-            if (
-                word[0].isupper()
-                and len(lower) == len(word[0])
-                and (lower in small or self._is_common(word[0]))
-            ):
-                if runs and text[runs[-1][-1].end() : word.start()] in (" ", ", "):
-                    runs[-1].append(word)
-                else:
-                    runs.append([word])
-        articles = small.difference(self._row.linking_words.split())
-        return [(run[0].start(), run[-1].end()) for run in runs if _is_emphasis(run, articles)]
-
-    def _is_common(self, word: str) -> bool:
-        """Whether the vocabulary knows it as a word in lower case, and better so than in capitals."""
-        lower, upper = (len(self._vocabulary.encode(each)) for each in (word.lower(), word))
-        if self._row.capital_nouns:
-            lower = min(lower, len(self._vocabulary.encode(word.title())))
-        return len(word) > 2 and lower < upper and lower <= max(1, (len(word) + 1) // 4) + 2 * ("'" in word)
+    def piece_count(self, text: str) -> int:
+        return len(self._vocabulary.encode(text))
 
     def fold(self, word: str) -> str:
         """The nearest that the vocabulary comes to a word (Lodz, m2, Acme), or "" if it is not near."""
@@ -197,15 +154,6 @@ class Alphabet:
         folded = "".join(_WITHOUT_ACCENT.get(part, part) for part in parts if not unicodedata.combining(part))
         folded = folded.replace("\u2044", "/")
         return "" if self.unknown_characters(folded) else folded
-
-
-def _is_emphasis(run: list[re.Match[str]], articles: frozenset[str]) -> bool:
-    """A short word alone is more likely an acronym, and so is one after an article: the SWIFT code."""
-    longest = max(len(word[0]) for word in run)
-    if len(run) > 1:
-        return longest > 2
-    before = run[0].string[: run[0].start()].lower().split()[-1:]
-    return longest > 5 or (longest > 3 and articles.isdisjoint(before))
 
 
 def _reads_the_same(character: str) -> bool:

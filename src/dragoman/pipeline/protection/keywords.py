@@ -1,6 +1,7 @@
 """Finds the words in capitals that the reader is to type as they stand: `Reply STOP`, `Use code SUMMER`.
 
-Only the words around them tell them from emphasis, so the evidence is in the table of languages.
+A model translates some of these however they are written, so the words around them must tell. Those are in
+the table of languages. `checks/emphasis.py` finds the keywords that have no such words.
 """
 
 import functools

@@ -11,6 +11,7 @@ from dragoman.languages.noun_plurals import plural_of
 from dragoman.pipeline.lookup.glossary import Term
 from dragoman.pipeline.protection.accents import AccentRestorer, Accents
 from dragoman.pipeline.protection.alphabet import Alphabet
+from dragoman.pipeline.protection.capitals import CapitalWords, Recaser
 from dragoman.pipeline.protection.keywords import find_keywords
 from dragoman.text.offsets import Edit, OffsetMap, blanked, overlaps
 from dragoman.text.spans import NUMBER_ATOMS, ORDINAL_ENDING, Span, SpanKind, find_spans
@@ -63,8 +64,8 @@ class ProtectedSentence(NamedTuple):
     """How the model's output must begin."""
     in_prefix: tuple[tuple[int, Range], ...] = ()
     """The index of each span that the prefix holds, and its place there."""
-    capital_words: Sequence[Range] = ()
-    """Words in capitals among others. The model reads them in lower case."""
+    capital_words: Sequence[CapitalWords] = ()
+    """Words in capitals among others. The model reads them in lower case, or as a name."""
     respelt: bool = False
     """The model reads some of the sentence's typography in a plainer form."""
     accents: Accents = Accents()
@@ -118,6 +119,7 @@ class Protector:
     ) -> None:
         self._alphabet, self._accents = alphabet, accents
         self._target_alphabet = alphabet.of_target(target)
+        self._recaser = Recaser(alphabet)
         self._languages = alphabet.language, target
 
     def protect(
@@ -126,12 +128,15 @@ class Protector:
         terms: Sequence[Term] = (),
         pins: Sequence[Pin] = (),
         as_typed: Container[int] = (),
+        kept_capitals: Sequence[CapitalWords] = (),
     ) -> ProtectedSentence:
-        """`as_typed` has the starts of words that get no accents."""
+        """`as_typed` has the starts of words that get no accents. `kept_capitals` are not lowered."""
         spans, unknown = find_spans(sentence), self._alphabet.unknown_characters(sentence)
         if keywords := find_keywords(blanked(sentence, spans) if spans else sentence, self._languages[0]):
             spans = sorted(spans + keywords)
-        recased = self._recased(sentence, spans)
+        if names := self._recaser.ticket_names(blanked(sentence, spans) if spans else sentence):
+            spans = sorted(spans + names)
+        recased = self._recased(sentence, spans, kept_capitals)
         if self._accents:
             recased = _with_accents(recased, self._accents, spans, terms, as_typed)
         if not (spans or unknown or terms or pins):
@@ -144,14 +149,14 @@ class Protector:
         model_input = OffsetMap(recased.model_input.text, sorted(edits + plainer))
         return recased._replace(model_input=model_input, spans=protected_spans, respelt=bool(plainer))
 
-    def _recased(self, sentence: str, spans: list[Span]) -> ProtectedSentence:
+    def _recased(self, sentence: str, spans: list[Span], kept: Sequence[CapitalWords]) -> ProtectedSentence:
         """With the capitals that a model reads badly in lower case, and at the same length."""
         prose = blanked(sentence, spans) if spans else sentence
-        if lowered := self._alphabet.sentence_case(prose):
+        if lowered := self._recaser.sentence_case(prose):
             text = OffsetMap(lowered, (Edit(start, end, sentence[start:end]) for start, end, _ in spans)).text
             return ProtectedSentence(sentence, OffsetMap(text), all_capitals=True)
-        if words := self._alphabet.capital_words(prose):
-            text = OffsetMap(sentence, (Edit(*place, _lowered(sentence, place)) for place in words)).text
+        if words := [each for each in self._recaser.capital_words(prose) if each not in kept]:
+            text = OffsetMap(sentence, (Edit(each.start, each.end, each.text) for each in words)).text
             return ProtectedSentence(sentence, OffsetMap(text), capital_words=words)
         return ProtectedSentence(sentence, OffsetMap(sentence))
 
@@ -329,11 +334,6 @@ def _with_accents(
         return recased
     model_input = OffsetMap(OffsetMap(text, edits).text)
     return recased._replace(model_input=model_input, accents=accents._replace(edits=edits))
-
-
-def _lowered(sentence: str, stretch: Range) -> str:
-    start, end = stretch
-    return sentence[start:end].lower() if start else sentence[:end].capitalize()
 
 
 def _hide(sentence: str, span: ProtectedSpan) -> Edit:

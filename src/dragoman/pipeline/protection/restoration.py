@@ -175,7 +175,7 @@ def restore(
         text = _with_names_as_typed(protected, text)
     text = restore_first_capital(protected.sentence, text)
     if protected.capital_words and alignment:
-        text = restore_capitals(text, alignment, protected.capital_words)
+        text = restore_capitals(text, alignment, [words[:2] for words in protected.capital_words])
     if protected.respelt:
         text = restore_typography(protected.sentence, protected.model_input, text, language)
     if language_row(language).ordinal_indicators:
