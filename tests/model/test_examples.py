@@ -7,7 +7,7 @@ import torch
 from support.manual import ROOT
 from support.resources import data_file
 
-from dragoman import DragomanError, Tokenizer, Transformer, learn_tokenizer
+from dragoman import DragomanError, Tokenizer, Transformer, Translator, attend, learn_tokenizer
 from dragoman.training import reporting
 
 pytestmark = pytest.mark.slow
@@ -34,7 +34,9 @@ def run(tmp_path, monkeypatch, capsys):
 def test_the_new_attention_is_trained_and_compared_with_the_baseline(run):
     names, printed = run("new_attention.py", "train.en train.de valid.en valid.de out 3")
     assert re.search(r"chrF [+-][\d.]+ from [\d.]+, .*significant", printed)
-    sharpness = names["CosineTransformer"].load("out/cosine").decoder.layers[1].cross_attention.sharpness
+    model = names["CosineTransformer"].load("out/cosine")
+    assert attend(Translator(model), "A dog.", beam=1).cross.shape[:2] == (2, 4)
+    sharpness = model.decoder.layers[1].cross_attention.sharpness
     assert not torch.equal(sharpness, torch.full_like(sharpness, 8))
     with pytest.raises(DragomanError, match="sharpness"):
         Transformer.load("out/cosine")

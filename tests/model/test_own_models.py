@@ -1,5 +1,6 @@
 """A class and a loss of one's own go through training, saving, averaging and translating."""
 
+import dataclasses
 import json
 import math
 import pickle
@@ -13,11 +14,15 @@ from torch.nn import functional
 
 import dragoman
 from dragoman import DragomanError, DragomanWarning, Tokenizer, Transformer, Translator
+from dragoman.architecture import Architecture
+from dragoman.decoding.native.backend import engine_settings
+from dragoman.model_store.config import SearchDefaults
+from dragoman.training import reporting
 from dragoman.training.loop import Loop
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::dragoman.DragomanWarning")]
 
-TEXTS = ["old dog sees two", "cat", "red cat and old dog and two"]
+TEXTS = ["old dog sees", "cat", "red cat"]
 
 
 class Recurrent(Transformer):
@@ -54,10 +59,23 @@ class Squared(Transformer):
             layer.feed_forward.activation = SquaredReLU()
 
 
+@pytest.fixture(autouse=True)
+def no_curve(monkeypatch):
+    monkeypatch.setattr(reporting, "draw_curve", lambda folder: None)
+
+
 def train(folder, out="run", settings=None, **keywords):
     settings = {**QUICK, "validate_every": 2, "bleu_sentences": 4, **(settings or {})}
     keywords = {"steps": 4, "progress": False, **keywords}
     return dragoman.train(*toy_corpus(folder), out=folder / out, settings=settings, **keywords)
+
+
+def terse_model(*arguments):
+    """Its outputs are short, since a search without a cache is slow."""
+    folder = random_model(*arguments)
+    config = dataclasses.replace(folder.config, search=SearchDefaults(extra_length=1))
+    (folder.path / "config.json").write_bytes(config.to_json())
+    return folder
 
 
 def log_probs(models, source, written):
@@ -189,7 +207,7 @@ def test_wrong_code_is_explained(keywords, message, tmp_path):
 
 
 def test_a_hook_sees_plain_shapes_for_just_as_long_as_it_is_there(tmp_path):
-    model = Transformer.load(random_model(tmp_path).path, dropout=0.5)
+    model = Transformer.load(terse_model(tmp_path).path, dropout=0.5)
     translator = Translator(model)
     assert_runs(translator, model)
 
@@ -210,19 +228,21 @@ def test_a_hook_sees_plain_shapes_for_just_as_long_as_it_is_there(tmp_path):
 
 def test_an_ensemble_averages_probabilities(tmp_path):
     folders = [
-        random_model(tmp_path / name, variant(name), seed).path for seed, name in enumerate(("paper", "ssru"))
+        terse_model(tmp_path / name, variant(name), seed).path for seed, name in enumerate(("paper", "ssru"))
     ]
     models = [Transformer.load(each) for each in folders]
     assert_runs(Translator(folders), *models)
     recurrent = Recurrent(models[0].architecture).eval()
     recurrent.tokenizer = models[0].tokenizer
+    with pytest.raises(DragomanError, match="no attention to show"):
+        dragoman.attend(Translator(recurrent), "dog", beam=1)
     assert_runs(Translator([folders[1], recurrent]), models[1], recurrent)
     assert Translator(folders[:1] * 2).translate(TEXTS) == Translator(folders[0], backend="torch").translate(
         TEXTS
     )
     with pytest.raises(DragomanError, match="share a vocabulary"):
         Translator(
-            [folders[0], random_model(tmp_path / "other", variant("paper", vocab_size=PIECES + 5)).path]
+            [folders[0], terse_model(tmp_path / "other", variant("paper", vocab_size=PIECES + 5)).path]
         )
 
 
@@ -237,7 +257,7 @@ def test_any_module_with_encode_and_decode_is_searched_as_with_a_cache(tmp_path)
                 inner.tokenizer,
             )
 
-    model = Transformer.load(random_model(tmp_path).path)
+    model = Transformer.load(terse_model(tmp_path).path)
     for keywords in ({"raw": True}, {"prefix": "tea ", "split": False}, {"sample_seed": 1}):
         assert Translator(Wrapper(model)).translate(TEXTS, **keywords) == Translator(model).translate(
             TEXTS, **keywords
@@ -256,6 +276,22 @@ def test_any_module_with_encode_and_decode_is_searched_as_with_a_cache(tmp_path)
 def test_what_cannot_translate_is_explained(model, message):
     with pytest.raises(DragomanError, match=message):
         Translator(model)
+
+
+def test_the_native_engine_refuses_a_new_setting_that_is_in_use():
+    @dataclasses.dataclass(frozen=True)
+    class Extended(Architecture):
+        squared: bool = False
+
+    assert engine_settings(Extended(), quantised=True)
+    with pytest.raises(DragomanError, match="does not know the setting 'squared'"):
+        engine_settings(Extended(squared=True), quantised=True)
+
+
+def test_attention_takes_the_worked_case_as_integers():
+    query, keys = [[1, 1, 1, 1]], [[1, 1, 1, 1], [1, 1, 0, 0], [1, 0, 0, 0]]
+    output = dragoman.attention(*map(torch.tensor, (query, keys, [[1, 0], [0, 1], [1, 1]])))
+    assert output[0].tolist() == pytest.approx([0.77, 0.37], abs=0.005)
 
 
 def test_a_tokenizer_gives_what_the_model_reads(t5_small):

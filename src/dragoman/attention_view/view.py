@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
-from dragoman.decoding.backend import ScoreRequest
+from dragoman.decoding.backend import AttentionByPlace, ScoreRequest
 from dragoman.decoding.scheduling.scheduler import Job
 from dragoman.errors import DragomanError
 from dragoman.files import atomic
@@ -121,6 +121,8 @@ def attention_job(session: Session, text: str, given: str = "") -> Job[Attention
         translation, source = restored.text or text, attempt.source
         target = [*attempt.hypothesis.ids, *[framing.end] * attempt.hypothesis.ended]
     scores = yield ScoreRequest(source, target, attention=True)
+    if isinstance(scores.attention, AttentionByPlace):
+        raise DragomanError("This model has no attention to show: its layers do not call `Mask.attend`.")
     return AttentionView(
         text,
         translation,

@@ -24,6 +24,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _rows(found: ModelInfo) -> dict[str, str]:
+    engine = "only PyTorch" if found.kernels == "none" else f"{found.kernels} kernels"
     rows = {
         "folder": f"{found.path} (format version {found.format_version})",
         "origin": f"imported from {found.imported_from}" if found.imported_from else "trained with Dragoman",
@@ -33,7 +34,7 @@ def _rows(found: ModelInfo) -> dict[str, str]:
         "parameters": f"{found.parameters:,}",
         "architecture": _settings(found.architecture),
         "search": _settings(found.search),
-        "engine": f"{found.kernels} kernels, {found.threads} thread{'s' * (found.threads > 1)}",
+        "engine": f"{engine}, {found.threads} thread{'s' * (found.threads > 1)}",
     }
     return {label: value for label, value in rows.items() if value}
 

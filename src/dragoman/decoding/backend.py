@@ -93,6 +93,10 @@ class Attention:
     cross: np.ndarray
 
 
+class AttentionByPlace(Attention):
+    """For a model that has no attention of ours. `cross` only runs along the diagonal."""
+
+
 @dataclass(frozen=True)
 class ScoreRequest:
     """Its answer is the `TargetScores`."""

@@ -44,7 +44,7 @@ class ModelInfo:
     search: dict[str, Any]
     languages: tuple[LanguagePair, ...]
     kernels: str
-    """What the native engine uses on this CPU, with `threads` by default."""
+    """What the native engine uses on this CPU, with `threads` by default. "none" if only PyTorch runs it."""
     threads: int
     licence: str | None = None
     """That of an import, where its makers' terms are known."""
@@ -57,11 +57,7 @@ def info(model: PathLike | None = None) -> ModelInfo:
     folder = choose_models(None, None)[0][0] if model is None else locate(model)
     config = folder.config
     _ = folder.vocabulary  # A damaged one is reported now.
-    kernels = (
-        f"none, since {config.torch_only.reason}"
-        if config.torch_only
-        else NativeBackend(folder).engine.kernels
-    )
+    kernels = "none" if config.torch_only else NativeBackend(folder).engine.kernels
     for direction in () if config.torch_only else config.directions[:_PAIRS_PREPARED]:
         screen_for(folder, direction)
     return ModelInfo(

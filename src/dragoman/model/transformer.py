@@ -72,14 +72,15 @@ class Transformer(nn.Module):
         """
         found: dict[str, list[Tensor]] = {"encoder": [], "decoder": [], "cross": []}
 
-        def record(name: str, _: nn.Module, arguments: tuple[Tensor, Tensor, Mask]) -> None:
+        def record(name: str, _: nn.Module, arguments: tuple[Any, ...]) -> None:
             stack = "encoder" if name.startswith("encoder") else "decoder"
             kind = "cross" if name.endswith("cross_attention") else stack
-            arguments[-1].recorded = found[kind]
+            for mask in (each for each in arguments if isinstance(each, Mask)):
+                mask.recorded = found[kind]
 
         with ExitStack() as hooks:
             for name, module in self.named_modules():
-                if isinstance(module, MultiHeadAttention):
+                if isinstance(module, MultiHeadAttention) or name.endswith("_attention"):
                     hooks.enter_context(module.register_forward_pre_hook(partial(record, name)))
             self(source, target, source_mask)
         return found

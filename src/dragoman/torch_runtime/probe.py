@@ -40,10 +40,12 @@ def probe_pairs(architecture: Architecture, banned: Sequence[int], length: int) 
     return [(draws.choice(usable, s).tolist(), draws.choice(usable, t).tolist()) for s, t in lengths]
 
 
-def fitting_pairs(model: nn.Module, architecture: Architecture, banned: Sequence[int]) -> list[Pair]:
-    """Long ones, unless the model has a limit that its architecture does not state."""
+def fitting_pairs(
+    model: nn.Module, architecture: Architecture, banned: Sequence[int], length: int = LONG
+) -> list[Pair]:
+    """Of this length, unless the model has a limit that its architecture does not state."""
     with trying(), evaluating(model):
-        pairs = probe_pairs(architecture, banned, LONG)
+        pairs = probe_pairs(architecture, banned, length)
         plain_logits(model, pairs[:1], 0)
         return pairs
     return probe_pairs(architecture, banned, SHORT)

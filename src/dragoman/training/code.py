@@ -48,6 +48,6 @@ class Code:
                     f"The run in {setup.folder.path} began with a {name} that computes something else. "
                     f"To resume, pass the same {name}= to train(), or restore the edit. Or change --out."
                 )
-        return dataclasses.replace(
-            setup, fingerprint=dataclasses.replace(setup.fingerprint, signatures=signatures)
-        )
+        fingerprint = dataclasses.replace(setup.fingerprint, signatures=signatures)
+        config = dataclasses.replace(setup.config, torch_only=edited)
+        return dataclasses.replace(setup, fingerprint=fingerprint, config=config)

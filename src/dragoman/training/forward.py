@@ -18,6 +18,7 @@ from dragoman.training.dataset import Batch
 
 Way = Literal["kernels", "packed", "plain"]
 
+_LENGTH = 40
 _GRADIENT_TOLERANCE = 1e-2  # Rounding can tip a ReLU over, which changes a few entries entirely.
 
 
@@ -52,7 +53,7 @@ def fastest_equal_way(model: Transformer, tokens: Tokens, has_kernels: bool) -> 
     if not probe.has_our_frame(model) or not probe.attention_is_equation_1():
         return "plain"
     with _without_trace(model):
-        pairs = probe.fitting_pairs(model, model.architecture, tokens.banned)
+        pairs = probe.fitting_pairs(model, model.architecture, tokens.banned, _LENGTH)
         batch = Batch.of(pairs, tokens.start, probe.device_of(model))
         logits, gradients = _outcome(model, "plain", batch)
         with probe.trying():
@@ -70,7 +71,7 @@ def _outcome(model: Transformer, way: Way, batch: Batch) -> tuple[Tensor, Sequen
     if way != "plain":
         logits = functional.linear(logits, *model.output_layer())
     trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
-    loss = functional.cross_entropy(logits, batch.target_output)
+    loss = -logits.log_softmax(-1).gather(1, batch.target_output[:, None]).mean()
     return logits.detach(), torch.autograd.grad(loss, trained, materialize_grads=True)
 
 

@@ -13,7 +13,7 @@ from dragoman.decoding.cores import thread_count
 from dragoman.decoding.torch.saving import write_model
 from dragoman.errors import DragomanError
 from dragoman.model.transformer import Transformer
-from dragoman.model_store.folder import CONFIG, WEIGHTS, ModelFolder, Weights
+from dragoman.model_store.folder import CONFIG, WEIGHTS, Weights, write_folder
 from dragoman.model_store.tensors import write_tensors
 from dragoman.torch_runtime.storage import build, check_fit, load_weights
 from dragoman.training.checkpoints import (
@@ -196,7 +196,8 @@ class Loop:
         if single and folder.checkpoint(single.step).exists():
             final, origin = single, f"the checkpoint of step {single.step}"
             weights = dict(Weights(folder.checkpoint(final.step), None))
-        model = self._write_model(weights)
+        vocabulary = self._setup.dataset.corpus.vocabulary_files
+        model = write_model(folder.path, self._trainer.model, self._setup.config, weights, vocabulary)
         self._reporter.finished(final, origin)
         if advice := _advice(state, final):
             self._display.say(advice)
@@ -310,13 +311,9 @@ class Loop:
         if not state.candidates:
             return
         if state.best.step == state.step:  # The folder is a usable model long before the end.
-            self._write_model(weights)
+            write_folder(setup.folder.path, setup.config, weights, setup.dataset.corpus.vocabulary_files)
         kept = (state.best, *state.validations[-self._settings.average :])
         setup.folder.keep_checkpoints([each.step for each in kept])
-
-    def _write_model(self, weights: Mapping[str, np.ndarray]) -> ModelFolder:
-        setup, vocabulary = self._setup, self._setup.dataset.corpus.vocabulary_files
-        return write_model(setup.folder.path, self._trainer.model, setup.config, weights, vocabulary)
 
     def _save_is_due(self) -> bool:
         if self._save_every:

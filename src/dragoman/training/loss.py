@@ -114,7 +114,7 @@ class Loss:
         flat = flat.float()
         is_banned = torch.zeros_like(flat[0], dtype=torch.bool).index_fill(0, self.banned, True)
         flat = torch.where(is_banned, flat.detach().amin(1, keepdim=True) - _BANNED_GAP, flat)
-        nlls = functional.cross_entropy(flat.detach(), wanted, reduction="none")
+        nlls = -flat.detach().log_softmax(-1).gather(1, wanted[:, None])[:, 0]
         if self.tailr:
             flat.register_hook(lambda gradient: gradient * self._tailr_weights(nlls))
         loss = self.function(flat, wanted)

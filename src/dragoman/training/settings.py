@@ -269,6 +269,7 @@ STUDENT_TUNING: Sections = {
 
 # Nothing of the old language is worth guarding, and there is far more to learn.
 NEW_DIRECTION: Sections = {"training": {**FINE_TUNING["training"], "epochs": 8}}
+STUDENTS_NEW_DIRECTION: Sections = {"training": {**NEW_DIRECTION["training"], "learning_rate": 1.5e-3}}
 
 FEW_PAIRS = 20_000
 _BYTES = 256
@@ -395,10 +396,10 @@ class Overrides:
 
 def _tuning(init: ModelConfig | None, is_new_direction: bool) -> Sections:
     """Every import with an SSRU is a distilled student of Marian's. One that was trained here is not."""
-    if is_new_direction:
-        return NEW_DIRECTION
     if not (init and init.architecture.ssru and (init.imported_from or init.tuned_from)):
-        return FINE_TUNING
+        return NEW_DIRECTION if is_new_direction else FINE_TUNING
+    if is_new_direction:
+        return STUDENTS_NEW_DIRECTION
     if init.imported_from:
         return STUDENT_TUNING
     return {"training": {**STUDENT_TUNING["training"], "output_temperature": 1.0}}  # That was done once.

@@ -17,6 +17,7 @@ from torch import Tensor, nn
 from dragoman.decoding.backend import (
     FIRST,
     Attention,
+    AttentionByPlace,
     Candidate,
     Outcome,
     Request,
@@ -24,7 +25,7 @@ from dragoman.decoding.backend import (
     TargetScores,
 )
 from dragoman.decoding.torch.batch_search import BatchSearch, batch_key, room_for
-from dragoman.decoding.torch.ensemble import Ensemble, EnsembleDecoder
+from dragoman.decoding.torch.ensemble import Ensemble, EnsembleDecoder, Place
 from dragoman.decoding.torch.incremental import Room, Step
 from dragoman.errors import DragomanError
 from dragoman.model.transformer import Transformer
@@ -78,9 +79,10 @@ class ModelBackend:
         batching: Batching | None = None,
         *,
         pack: bool = False,
+        place: Place | None = None,
     ) -> None:
         """`pack` changes the model for good, so that it translates faster and can do nothing else."""
-        self._ensemble = Ensemble([model] if isinstance(model, nn.Module) else model, tokens, pack)
+        self._ensemble = Ensemble([model] if isinstance(model, nn.Module) else model, tokens, pack, place)
         self._tokens, self._device = tokens, self._ensemble.device
         self._batching = batching or (ON_A_CPU if self._device.type == "cpu" else ON_A_GPU)
 
@@ -232,7 +234,8 @@ class ModelBackend:
             ]
             if isinstance(model, Transformer):
                 found = model.attention_weights(ids, read, torch.ones_like(ids, dtype=torch.bool))
-        if not found.get("cross"):
+        is_by_place = not found.get("cross")
+        if is_by_place:
             places = torch.linspace(0, len(source) - 1, max(length, 1))
             found["cross"] = [
                 (-(places[:, None] - torch.arange(len(source))).square()).softmax(-1)[None, None]
@@ -243,9 +246,8 @@ class ModelBackend:
             return torch.cat(layers).float().cpu().numpy()
 
         encoder, decoder = stacked("encoder", len(source)), stacked("decoder", length)
-        return Attention(
-            encoder, decoder[:, :, :length, :length], stacked("cross", len(source))[:, :, :length]
-        )
+        cross, kind = stacked("cross", len(source)), AttentionByPlace if is_by_place else Attention
+        return kind(encoder, decoder[:, :, :length, :length], cross[:, :, :length])
 
     def _tensor(self, values: Sequence[int]) -> Tensor:
         return torch.tensor(values, dtype=torch.int64, device=self._device)
@@ -283,13 +285,17 @@ class TorchBackend(ModelBackend):
         if modules:
             super().__init__(modules, folder.config.tokens)
         else:
-            super().__init__(load_onto(folder.path, device, precision), folder.config.tokens, pack=True)
+            place = _place(device, precision)
+            super().__init__(Transformer.load(folder.path), folder.config.tokens, pack=True, place=place)
 
 
 @_advising(_TO_LOAD)
 def load_onto(model: PathLike, device: str | None, precision: str | None) -> Transformer:
-    found = find_device(device)
-    return Transformer.load(model).to(found, torch.bfloat16 if precision == "bfloat16" else torch.float32)
+    return Transformer.load(model).to(*_place(device, precision))
+
+
+def _place(device: str | None, precision: str | None) -> Place:
+    return find_device(device), torch.bfloat16 if precision == "bfloat16" else torch.float32
 
 
 def require_placed(module: nn.Module, device: str | None, precision: str | None) -> str:

@@ -17,16 +17,20 @@ from dragoman.torch_runtime.masks import decoder_states, packed_masks
 from dragoman.torch_runtime.packing import BatchLayout, pad
 
 Way = Literal["cached", "keeping z", "whole calls"]
+Place = tuple[torch.device, torch.dtype]
 
 
 class Member:
     """One module. Its owner may hook or patch it between two searches, so each asks anew how to run it."""
 
-    def __init__(self, model: Any, tokens: Tokens, pack: bool) -> None:
+    def __init__(self, model: Any, tokens: Tokens, pack: bool, place: Place | None = None) -> None:
         self.model, self._tokens = model, tokens
         self._checked: tuple[object, Way] | None = None
         self._packed_output = None
-        if self.way() == "cached" and pack and can_pack(model.embedding.weight):
+        way = self.way()  # Before it is converted, since bfloat16's rounding can be as large as an edit.
+        if place:
+            model.to(*place)
+        if way == "cached" and pack and can_pack(model.embedding.weight):
             self._packed_output = OutputLayer(model, packed=True)
             pack_linear_layers(model)
             self._checked = self._code(), "cached"
@@ -109,9 +113,14 @@ class Member:
 class Ensemble:
     """A lone model is an ensemble of one. The `banned` tokens have no share of the probability."""
 
-    def __init__(self, models: Sequence[nn.Module], tokens: Tokens, pack: bool = False) -> None:
-        """`pack` changes the models for good, so that they translate faster and can do nothing else."""
-        self.members = [Member(model, tokens, pack) for model in models]
+    def __init__(
+        self, models: Sequence[nn.Module], tokens: Tokens, pack: bool = False, place: Place | None = None
+    ) -> None:
+        """`pack` changes the models for good, so that they translate faster and can do nothing else.
+
+        They are moved to `place`, if there is one.
+        """
+        self.members = [Member(model, tokens, pack, place) for model in models]
         self.device = probe.device_of(models[0])
         self._banned = torch.tensor(tokens.banned, dtype=torch.int64, device=self.device)
 
