@@ -12,6 +12,7 @@ import pytest
 import torch
 from playwright.sync_api import expect
 from support.browsers import PHONE, chromium, watched_page
+from support.manual import ROOT
 from support.models import VARIANTS, random_model, random_weights, variant
 
 import dragoman
@@ -150,7 +151,7 @@ def test_departures_are_named_beside_the_paper_s_own_form(drawn):
         return {each.get("id") for each in sections if each.find("p[@class='departure']") is not None}
 
     assert departures("paper") == {"output"}  # For the bias that makes it stop.
-    assert departures("ssru") == {"positions", "masks", "output"}
+    assert departures("ssru") == {"positions", "heads", "masks", "output"}
     assert departures("t5") == {"embeddings", "positions", "keys", "residual", "feed-forward", "output"}
     for name in ("t5", "ssru"):
         for form in (variant("paper"), variant(name, output_bias=True)):
@@ -185,14 +186,25 @@ def test_results_come_from_the_studies_own_files(drawn):
         shown, file = page.find(f".//article[@id='study-{study.name}']"), folder / f"{study.name}.json"
         stored = json.loads(file.read_text("utf-8")) if file.exists() else None
         runs = stored["runs"] if stored and stored["study"] == "ablation" else None
-        measured = any(run["bleu"] is not None for run in runs) if runs else bool(stored)
-        assert (shown.find("h3/span").text == "measured") == measured
+        finished = [run["bleu"] is not None for run in runs] if runs else [bool(stored)]
+        assert (shown.find("h3/span").text == "measured") == all(finished)
+        assert (shown.find("h3/span").text == study.absent) == (not any(finished))
         assert (shown.find(".//table") is not None) == bool(stored)
     counts = json.loads((folder / "pronouns.json").read_text("utf-8"))["counts"]
     rows = page.findall(".//article[@id='study-pronouns']//tbody/tr")
     assert [(row[0].text, int(row[1].text.split()[0])) for row in rows] == [
         (each["edit"], each["subject"]) for each in counts
     ]
+
+
+@pytest.mark.parametrize(
+    ("name", "column"), [("heads", 1), ("syntax", 2), ("syntax-firefox", 2), ("pronouns", 1), ("pronouns", 2)]
+)
+def test_the_manual_quotes_the_same_results(drawn, name, column):
+    manual = (ROOT / "docs" / "experiments.md").read_text("utf-8").replace("%", "")
+    rows = parsed(page_in(drawn("paper"))).findall(f".//article[@id='study-{name}']//tbody/tr")
+    assert rows
+    assert not [row[column].text for row in rows if row[column].text.replace("%", "") not in manual]
 
 
 def test_a_module_is_drawn_as_it_runs(drawn):

@@ -45,12 +45,15 @@ class Study:
         values = json.loads(file.read_text("utf-8"))
         return from_mapping(self.kind, {each.name: values[each.name] for each in fields(self.kind)})
 
-    def has_run(self) -> bool:
+    def status(self) -> str:
         """A grid's file also lists the runs that are still to come, with the paper's figures for them."""
         report = self.report()
-        if isinstance(report, Ablation):
-            return any(run.bleu is not None for run in report.runs)
-        return report is not None
+        if not isinstance(report, Ablation):
+            return self.absent if report is None else "measured"
+        finished = sum(run.bleu is not None for run in report.runs)
+        if finished == len(report.runs):
+            return "measured"
+        return f"{finished} of {len(report.runs)} runs so far" if finished else self.absent
 
 
 STUDIES = (
@@ -68,6 +71,14 @@ STUDIES = (
         "Heads follow a sentence's structure, and distant dependencies (the appendix).",
         "How often t5-small's best head finds a link in the MASC treebank (Ide et al. 2008).",
         f"dragoman study syntax masc.trees {_T5} --to de --out syntax",
+        SyntaxReport,
+    ),
+    Study(
+        "syntax-firefox",
+        "Do they in another model?",
+        "It shows the heads of only one model.",
+        "The same links, and Firefox's English to Portuguese model.",
+        "dragoman study syntax masc.trees --model firefox:en-pt --out syntax-firefox",
         SyntaxReport,
     ),
     Study(

@@ -82,7 +82,7 @@ function drawSmoothing() {
     ["Piece", (row) => (row < listed.length ? piece(listed[row].piece) : `${others.toLocaleString("en")} others`)],
     ["Wanted", (row) => bar(wanted[row], fixed(wanted[row], 3)), "bars"],
     ["The model's P", (row) => bar(given[row], fixed(given[row], 3)), "bars"],
-  ], right));
+  ], right), note(each ? `Each wrong piece is wanted once in ${Math.round(1 / each).toLocaleString("en")} times.` : "No wrong piece is ever wanted."));
   byId("smoothing-answer").textContent = (
     `The loss is ${fixed(loss, 3)}. A model that gave exactly what is wanted would have ${fixed(least, 3)}.`
   );
