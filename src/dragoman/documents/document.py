@@ -8,13 +8,13 @@ from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import NamedTuple, NoReturn, Protocol
 
 from dragoman.documents.blocks import Block, Part, escaping, merge_text, passages_in, render
-from dragoman.documents.margins import find_margin, laid_over, may_be_wrapped, paragraphs
 from dragoman.documents.paragraphs import Paragraph, between_cuts, grouped, with_gaps
 from dragoman.documents.skeleton import Section, Skeleton
 from dragoman.documents.tokens import Passage, Token, Translations
-from dragoman.documents.unwrapping import as_one_line
+from dragoman.documents.unwrapping import may_be_wrapped
 from dragoman.files.encodings import decode
 from dragoman.files.lines import Layout, laid_out
+from dragoman.text.margins import as_one_line, find_margin, laid_over, paragraphs
 from dragoman.text.segment import Mark, Segment
 
 _LINE_ENDS = "\t\n\v\f\r\x1c\x1d\x1e\x85\u2028\u2029"

@@ -1,13 +1,13 @@
 """Plain text whose lines were broken at a margin, as in e-mail and in text copied from a PDF."""
 
-import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from pathlib import PurePath
 
 from dragoman.errors import warn
+from dragoman.languages.codes import is_language
+from dragoman.text.margins import as_one_line, may_join, without_quote
 from dragoman.text.words import is_unspaced
 
-_QUOTE = re.compile(r"[ \t]*(?:>[ \t]*)*")
-_ITEM = re.compile(r"(?:[-–—*+•·#|]+|\(?\d{1,3}[.)]|\(?[a-z]\))\s")
 _FULL_LINE = 50  # Characters. A shorter line was ended by its writer, unless its sentence plainly goes on.
 _LINES_JUDGED = 200
 _WRAPPED_SHARE = 0.15
@@ -27,14 +27,10 @@ def unwrap(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
         yield first, as_one_line(held)
 
 
-def as_one_line(lines: Sequence[str]) -> str:
-    parts = [lines[0]]
-    for words in map(without_quote, lines[1:]):
-        parts[-1] = parts[-1].rstrip()
-        hyphenated = parts[-1].endswith("-") and parts[-1][-2:-1].isalpha()
-        tight = hyphenated or (is_unspaced(parts[-1][-1]) and is_unspaced(words[0]))
-        parts.append(words if tight else f" {words}")
-    return "".join(parts)
+def may_be_wrapped(name: str) -> bool:
+    """A language's suffix, as in news.en, marks one side of a corpus, whose lines must stay aligned."""
+    suffix = PurePath(name).suffix[1:].lower()
+    return suffix == "txt" or not is_language(suffix)
 
 
 def with_wrapping_hint(lines: Iterable[str], place: str) -> Iterator[tuple[int, str]]:
@@ -60,21 +56,6 @@ def _hint(broken: list[int], lines: int, place: str) -> None:
             f"{place} {broken[0]}: the sentence seems to go on in the next line, and each line is translated "
             "by itself. To join wrapped lines, add --unwrap."
         )
-
-
-def without_quote(line: str) -> str:
-    """Without its indent and the `>` of a quotation."""
-    return _QUOTE.sub("", line, count=1)
-
-
-def may_join(before: str, after: str) -> bool:
-    """Both have words, are quoted equally deep, and are no rows of a list or a table."""
-    first, second = without_quote(before), without_quote(after)
-    same_depth = before.count(">", 0, len(before) - len(first)) == after.count(
-        ">", 0, len(after) - len(second)
-    )
-    is_rule = not any(map(str.isalnum, first)) or not any(map(str.isalnum, second))
-    return same_depth and not (is_rule or "\t" in first + second or _ITEM.match(second))
 
 
 def _runs_on(before: str, after: str) -> bool:

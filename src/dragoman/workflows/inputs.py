@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dragoman.documents.formats import Doubt, Format, identify, read_draft, refuse_unknown
-from dragoman.documents.margins import find_margin, may_be_wrapped
-from dragoman.documents.unwrapping import unwrap, with_wrapping_hint
+from dragoman.documents.unwrapping import may_be_wrapped, unwrap, with_wrapping_hint
 from dragoman.errors import DragomanError
 from dragoman.files.atomic import is_same_file, regular_file
 from dragoman.files.encodings import Decoder, check_readable
@@ -18,6 +17,7 @@ from dragoman.files.signatures import refuse_binary
 from dragoman.languages.codes import is_language
 from dragoman.pipeline.options import Options
 from dragoman.text.garbled import refusing_garbled
+from dragoman.text.margins import find_margin
 from dragoman.workflows.outputs import check_output, refuse_replacing_catalogue
 from dragoman.workflows.translate_lines import EACH_LINE, Lines
 

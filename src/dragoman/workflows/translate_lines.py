@@ -8,14 +8,13 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
-from dragoman.documents.margins import laid_over, paragraphs
-from dragoman.documents.unwrapping import as_one_line
 from dragoman.errors import warn
 from dragoman.files.atomic import Output
 from dragoman.pipeline.checks.faults import warn_of
 from dragoman.pipeline.detecting import RowSession
 from dragoman.pipeline.wrong_language import SAMPLE, with_language_checked, wrong_language
 from dragoman.progress import Progress
+from dragoman.text.margins import as_one_line, laid_over, paragraphs
 from dragoman.workflows.outputs import journal_for
 
 if TYPE_CHECKING:

@@ -8,8 +8,7 @@ from support.segments import upper
 from dragoman import Translator, translate_file
 from dragoman.cli.main import main
 from dragoman.documents.formats import parse
-from dragoman.documents.margins import find_margin, laid_over, paragraphs
-from dragoman.documents.unwrapping import as_one_line
+from dragoman.text.margins import as_one_line, find_margin, laid_over, paragraphs
 
 PARAGRAPH = (
     "We have read your letter with care, and we are sorry to say that we will not refund the money for "

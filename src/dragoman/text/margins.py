@@ -8,10 +8,7 @@ import bisect
 import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import PurePath
 
-from dragoman.documents.unwrapping import may_join, without_quote
-from dragoman.languages.codes import is_language
 from dragoman.text.words import SENTENCE_ENDS, is_unspaced
 
 _LINES_JUDGED = 1000
@@ -20,14 +17,10 @@ _NARROWEST, _NARROW, _WIDEST = 28, 55, 170
 _RAGGED = 0.18  # Of a margin: people, `fmt` and proportional type all break lines earlier than they must.
 _STEADY_SHARE, _MID_SENTENCE_SHARE = 0.8, 1 / 3
 _SENTENCE_END = re.compile(rf"[{SENTENCE_ENDS}:][\"'”’»«“)\]」』]*\s*$")
+_QUOTE = re.compile(r"[ \t]*(?:>[ \t]*)*")
+_ITEM = re.compile(r"(?:[-–—*+•·#|]+|\(?\d{1,3}[.)]|\(?[a-z]\))\s")
 _RECORD = re.compile(r"\[|\d+[-/:.]\d|[A-Z][a-z]{2} +\d+ \d\d:|[\w.-]+(?:\[\d+\])?: |[A-Z]{4,} ")
 _COLUMNS = re.compile(r"\S {3,}\S")
-
-
-def may_be_wrapped(name: str) -> bool:
-    """A language's suffix, as in news.en, marks one side of a corpus, whose lines must stay aligned."""
-    suffix = PurePath(name).suffix[1:].lower()
-    return suffix == "txt" or not is_language(suffix)
 
 
 def find_margin(lines: Iterable[str]) -> int | None:
@@ -87,6 +80,31 @@ def laid_over(translation: str, lines: Sequence[str]) -> list[str]:
     shares = (text[start:end].strip(" ") for start, end in itertools.pairwise([*cuts, len(text)]))
     indents = (line.removesuffix(without_quote(line)) for line in lines)
     return [(indent + share).rstrip(" ") for indent, share in zip(indents, shares, strict=True)]
+
+
+def as_one_line(lines: Sequence[str]) -> str:
+    parts = [lines[0]]
+    for words in map(without_quote, lines[1:]):
+        parts[-1] = parts[-1].rstrip()
+        hyphenated = parts[-1].endswith("-") and parts[-1][-2:-1].isalpha()
+        tight = hyphenated or (is_unspaced(parts[-1][-1]) and is_unspaced(words[0]))
+        parts.append(words if tight else f" {words}")
+    return "".join(parts)
+
+
+def without_quote(line: str) -> str:
+    """Without its indent and the `>` of a quotation."""
+    return _QUOTE.sub("", line, count=1)
+
+
+def may_join(before: str, after: str) -> bool:
+    """Both have words, are quoted equally deep, and are no rows of a list or a table."""
+    first, second = without_quote(before), without_quote(after)
+    same_depth = before.count(">", 0, len(before) - len(first)) == after.count(
+        ">", 0, len(after) - len(second)
+    )
+    is_rule = not any(map(str.isalnum, first)) or not any(map(str.isalnum, second))
+    return same_depth and not (is_rule or "\t" in first + second or _ITEM.match(second))
 
 
 def _is_gap(before: str, after: str) -> bool:
