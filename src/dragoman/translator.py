@@ -101,6 +101,8 @@ class Translator:
     def translate(self, text: str | Iterable[str], **keywords: Unpack[TextKeywords]) -> str | list[str]:
         """Translate a string, or each string of a list. Line ends and the space between sentences are kept.
 
+        A sentence that is wrapped over several lines is translated whole, and keeps its number of lines.
+
         - `beam` and `length_penalty` default to the model's. A beam of 1 is greedy search.
         - `batch_size` is how many sentences are in flight at once. It changes no translation.
         - `split=False` gives the model each line whole.
@@ -157,12 +159,12 @@ class Translator:
                 first = list(itertools.islice(strings, ROWS_JUDGED))
                 detecting.expect(first)
                 strings = itertools.chain(first, strings)
-            return detecting.texts(strings, streaming=streaming)
+            return detecting.texts(strings, streaming=streaming, unwraps=not streaming)
         session = open_session(settings, self._route(settings.source))
         if session.is_source_assumed and not settings.options.raw:
             check = partial(wrong_language, name="The text", session=session, option="source='{}'")
             strings = with_language_checked(strings, check, warn, streaming)
-        return session.texts(strings, streaming=streaming)
+        return session.texts(strings, streaming=streaming, unwraps=not streaming)
 
     def _route(self, source: str | None, sample: Callable[[], str] | None = None) -> "Direct | Pivot":
         if source in self._routes:

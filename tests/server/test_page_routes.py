@@ -100,3 +100,20 @@ def test_a_whole_correction_is_checked_as_it_stands(toy, source, correction, kin
 def test_what_cannot_be_done_is_refused_with_the_reason(toy, route, parameters, reason):
     response = ask(toy, route, **parameters)
     assert response.status_code == 400 and reason in response.text
+
+
+@pytest.mark.slow
+def test_a_pasted_letter_is_translated_whole_and_can_be_corrected(real, german):
+    text = "> We are sorry that we are unable\n> to refund your order, because the\n> parcel was opened."
+    asked = {"source": "en", "target": "de"}
+    shown = real.post("/page/sentences", json={**asked, "q": text}).json()
+    [sentence] = shown["sentences"]
+    assert shown["translation"] == real.translate(text).json()["translatedText"]
+    assert shown["translation"].count("\n> ") == 2
+    assert sentence["translation"].replace("\n> ", " ") == german.translate(text[2:].replace("\n> ", " "))
+    asked |= {"q": sentence["source"], "prefix": "Leider\n> können"}
+    corrected = real.post("/page/correction", json=asked).json()
+    assert corrected["source"] == sentence["source"] and corrected["translation"].count("\n> ") == 2
+    assert corrected["translation"].startswith("Leider können")
+    assert real.post("/page/alternatives", json=asked).json()[0]["translation"] == sentence["translation"]
+    assert real.post("/page/words", json=asked).json() and real.post("/page/attention", json=asked).ok

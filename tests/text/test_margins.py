@@ -8,7 +8,7 @@ from support.segments import upper
 from dragoman import Translator, translate_file
 from dragoman.cli.main import main
 from dragoman.documents.formats import parse
-from dragoman.text.margins import as_one_line, find_margin, laid_over, paragraphs
+from dragoman.text.margins import as_one_line, find_margin, laid_over, paragraphs, with_wraps_joined
 
 PARAGRAPH = (
     "We have read your letter with care, and we are sorry to say that we will not refund the money for "
@@ -46,7 +46,7 @@ def test_wrapped_paragraphs_are_found_among_lines_that_stay(width, indent):
 
 @pytest.mark.parametrize("text", [VERSE, FREE_VERSE, LOG, LIST])
 def test_verse_logs_and_lists_are_not_wrapped(text):
-    assert find_margin(text.split("\n")) is None
+    assert find_margin(text.split("\n")) is None and with_wraps_joined(text).text == text
 
 
 @pytest.mark.parametrize("name", ["flores/dev.en", "flores/dev.de", "multi30k/val.en"])
@@ -55,6 +55,62 @@ def test_a_sentence_a_line_is_not_wrapped(name):
     for count in (2, 3, 10, 100) * 10:
         start = generator.randrange(len(lines) - count)
         assert find_margin(lines[start : start + count]) is None
+        assert not with_wraps_joined("\n".join(lines[start : start + count])).old
+
+
+def test_a_long_address_and_a_notice_on_one_line_do_not_hide_a_margin():
+    address = f"The full minutes are at https://example.com/{'minutes/' * 9}"
+    sentence = PARAGRAPH.partition(" Please")[0]
+    others = ["", address, "Regards,", "", "-- ", PARAGRAPH]
+    assert joined([*textwrap.wrap(sentence, 65), *others]) == [sentence, *others]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "We are sorry, but we are unable\nto refund your order, because the parcel was opened by\nyou.",
+        "We regret that we are unable\nto refund it.",
+        "I told them last week that\nMary and I will not be able to\ncome on Monday. Sorry",
+    ],
+)
+def test_a_few_ragged_lines_are_enough_in_a_string(text):
+    around = "Hello,\n{}\nBest regards\nAnn\n"
+    assert with_wraps_joined(around.format(text)).text == around.format(text.replace("\n", " "))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("width", "joint"), [(24, "\n"), (45, "\r\n"), (70, " \n> ")])
+def test_a_wrapped_string_is_translated_whole_and_its_details_hold(firefox_en_pt, width, joint):
+    translator, text = Translator(firefox_en_pt), joint[2:] + joint.join(textwrap.wrap(PARAGRAPH, width))
+    result, whole = translator.details(text, n_best=2), translator.details(PARAGRAPH, n_best=2)
+    assert result.source == text and result.translation == translator.translate(text)
+    assert result.translation.count(joint) == text.count(joint)
+    assert result.translation.replace(joint, " ") == joint[2:] + whole.translation
+
+    def linked(sentence):
+        return [
+            (sentence.source[slice(*link.source)], sentence.translation[slice(*link.translation)])
+            for link in sentence.alignments
+        ]
+
+    for sentence, plain in zip(result.sentences, whole.sentences, strict=True):
+        assert text.startswith(sentence.source, sentence.source_start)
+        assert result.translation.startswith(sentence.translation, sentence.translation_start)
+        assert linked(sentence) == linked(plain) != []
+        assert [each.translation.count(joint) for each in sentence.alternatives] == [
+            sentence.source.count(joint)
+        ]
+
+
+@pytest.mark.slow
+def test_a_stream_and_unsplit_or_raw_text_stay_line_by_line(firefox_en_pt, capfd):
+    translator, lines = Translator(firefox_en_pt), textwrap.wrap(PARAGRAPH, 60)
+    text = "\n".join(lines)
+    assert list(translator.stream([text])) == ["\n".join(translator.translate(lines))]
+    for options in ({"raw": True}, {"split": False}):
+        assert translator.translate(text, **options) == "\n".join(translator.translate(lines, **options))
+    assert main(["translate", text, "--model", str(firefox_en_pt)]) == 0
+    assert capfd.readouterr().out == translator.translate(text) + "\n"
 
 
 def test_any_translation_keeps_its_words_and_the_number_of_lines():

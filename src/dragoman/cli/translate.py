@@ -158,7 +158,8 @@ def _open(arguments: argparse.Namespace, output: Path | None, settings: Settings
             from dragoman.documents.unwrapping import unwrap
 
             texts, numbering = [line for text in texts for line in text.splitlines()], unwrap
-        return Lines(texts, _ARGUMENTS, "text", len(texts), numbering, arguments.json)
+        unwraps = arguments.unwrap is None and not arguments.json
+        return Lines(texts, _ARGUMENTS, "text", len(texts), numbering, arguments.json, unwraps=unwraps)
 
     from dragoman.workflows.inputs import FileOptions, open_document, open_input
 

@@ -102,9 +102,15 @@ class DetectingSession:
         return self._sessions[source]
 
     def texts(
-        self, texts: Iterable[str], journal: Store | None = None, *, streaming: bool = False
+        self,
+        texts: Iterable[str],
+        journal: Store | None = None,
+        *,
+        streaming: bool = False,
+        unwraps: bool = False,
     ) -> Generator[Translation, None, None]:
-        return self._run(texts, str, partial(self._pipeline, journal), Pipeline.text, _copied_text, streaming)
+        job = Pipeline.wrapped_text if unwraps else Pipeline.text
+        return self._run(texts, str, partial(self._pipeline, journal), job, _copied_text, streaming)
 
     def segments(
         self, segments: Iterable[Segment], journal: Store | None = None, *, cautious: bool = False

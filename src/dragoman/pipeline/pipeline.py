@@ -26,6 +26,8 @@ from dragoman.pipeline.results import (
     Translation,
 )
 from dragoman.pipeline.sentences import Joiner, Splitter
+from dragoman.pipeline.wrapped import rewrapped
+from dragoman.text.margins import with_wraps_joined
 from dragoman.text.offsets import OffsetMap, compose
 from dragoman.text.segment import Segment
 from dragoman.text.words import Range
@@ -167,6 +169,16 @@ class Pipeline:
             for place, result in parts
         )
         return Translation(text, output.finish(), sentences)
+
+    def wrapped_text(self, text: str) -> Job[Translation]:
+        """The same, but a sentence that is wrapped over several lines is translated whole."""
+        options = self._options
+        # A line break could fall inside a prefix.
+        if "\n" not in text or options.raw or options.prefix or not options.split:
+            return (yield from self.text(text))
+        joined = with_wraps_joined(text)
+        result = yield from self.text(joined.text)
+        return rewrapped(result, joined) if joined.old else result
 
     def segment(self, segment: Segment) -> Job[TranslatedSegment]:
         """Every mark comes back once: pairs nested as they were, points in their order."""

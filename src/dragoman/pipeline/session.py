@@ -144,10 +144,19 @@ class Session:
         return Pipeline(self.route, self.options, self.glossary, cautious=True)
 
     def texts(
-        self, texts: Iterable[str], journal: Store | None = None, *, streaming: bool = False
+        self,
+        texts: Iterable[str],
+        journal: Store | None = None,
+        *,
+        streaming: bool = False,
+        unwraps: bool = False,
     ) -> Generator[Translation, None, None]:
-        """In order. With `streaming`, a thread takes the texts as they come."""
-        jobs = map(self.pipeline(journal).text, texts)
+        """In order. With `streaming`, a thread takes the texts as they come.
+
+        With `unwraps`, the lines of each text are joined where they are wrapped.
+        """
+        pipeline = self.pipeline(journal)
+        jobs = map(pipeline.wrapped_text if unwraps else pipeline.text, texts)
         results = self.route.engine.run(jobs, self.options.batch_size, streaming=streaming)
         return self.target_check.checked(results) if self.target_check else results
 

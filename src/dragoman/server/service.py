@@ -92,10 +92,10 @@ class Service:
         self._workers.close()
 
     async def translate_texts(
-        self, texts: Sequence[str], source: str, target: str, **changes: Any
+        self, texts: Sequence[str], source: str, target: str, *, unwraps: bool = True, **changes: Any
     ) -> list[tuple[Guess, Translation]]:
         choices = await self.choose(texts, source, target)
-        results = await self._translate(choices, [[text] for text in texts], changes)
+        results = await self._translate(choices, [[text] for text in texts], changes, unwraps=unwraps)
         await _require_language(target, choices, results)
         self._count(choices, map(len, texts))
         return [
@@ -281,6 +281,7 @@ class Service:
         progress: Progress | None = None,
         *,
         cautious: bool = False,
+        unwraps: bool = False,
     ) -> list[list[Any]]:
         """For each group of texts or pickled segments, their results: none if its choice has no pair.
 
@@ -295,7 +296,7 @@ class Service:
             async with self.models.using(pair) as loaded:
                 session = await _changed(loaded, changes)
                 new_pipeline = session.cautious_pipeline if cautious else session.pipeline
-                job = partial(_job, new_pipeline, new_pipeline())
+                job = partial(_job, new_pipeline, new_pipeline(), unwraps)
                 jobs = (job(each) for number in numbers for each in groups[number])
                 owners = (results[number] for number in numbers for _ in groups[number])
                 submit = partial(session.route.engine.submit, client=Client(session.options.batch_size))
@@ -354,11 +355,14 @@ def _stated(language: str) -> str | None:
     return None if tag == UNSTATED else tag
 
 
-def _job(new_pipeline: Callable[[], Pipeline], pipeline: Pipeline, text: str | bytes) -> Job[Any]:
+def _job(
+    new_pipeline: Callable[[], Pipeline], pipeline: Pipeline, unwraps: bool, text: str | bytes
+) -> Job[Any]:
     is_long = len(text) >= _LONG
     if is_long:
         pipeline = new_pipeline()
-    job: Job[Any] = pipeline.text(text) if isinstance(text, str) else _pickled_segment(pipeline, text)
+    text_job = pipeline.wrapped_text if unwraps else pipeline.text
+    job: Job[Any] = text_job(text) if isinstance(text, str) else _pickled_segment(pipeline, text)
     return on_worker_thread(job) if is_long else job
 
 

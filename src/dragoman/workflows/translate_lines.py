@@ -44,6 +44,8 @@ class Lines:
 
     margin: int | None = None
     """That of a wrapped file. Its paragraphs are translated whole, and keep their number of lines."""
+    unwraps: bool = False
+    """Each text may have wrapped lines of its own, as an argument of the command line does."""
     has_rows = True
 
     def sample(self) -> str:
@@ -70,7 +72,7 @@ class Lines:
             journal = stack.enter_context(journal_for(output.path, session)) if output.path else None
             write = stack.enter_context(output.writing())
             # A file is at hand, but a pipe's next line must not hold up this one's answer.
-            results = session.texts(texts, journal, streaming=self.total is None)
+            results = session.texts(texts, journal, streaming=self.total is None, unwraps=self.unwraps)
             if self.layout:
                 write(self.layout.encode(""))  # The byte order mark, if any.
             held = ""

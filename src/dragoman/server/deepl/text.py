@@ -146,7 +146,8 @@ async def translate_text(request: Request) -> Response:
             results = await service.translate_markup(texts, _reader(asked), *languages, **changes)
         else:
             texts = texts if asked.split_sentences == "1" else [unwrap(text) for text in texts]
-            results = await service.translate_texts(texts, *languages, **changes)
+            # In this protocol the client says whether a line break ends a sentence.
+            results = await service.translate_texts(texts, *languages, unwraps=False, **changes)
     translations = []
     for text, (guess, result) in zip(asked.text, results, strict=True):
         translation = DeepLTranslation(

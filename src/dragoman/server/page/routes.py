@@ -18,10 +18,12 @@ from dragoman.pipeline.next_words import next_words
 from dragoman.pipeline.options import LONGEST_PREFIX
 from dragoman.pipeline.results import Alignment, Sentence, Translation
 from dragoman.pipeline.session import Session
+from dragoman.pipeline.wrapped import rewrapped_sentence
 from dragoman.server.admission import admitted, described, service_of
 from dragoman.server.libretranslate import Source, Target, Text
 from dragoman.server.pairs import LanguagePair, display_name, stated_languages
 from dragoman.server.service import Service, in_thread_if_large
+from dragoman.text.margins import with_lines_joined
 from dragoman.text.words import Range, is_unspaced
 
 LONGEST_TEXT = 10_000
@@ -94,19 +96,24 @@ async def correction(request: Request) -> Response:
     service = service_of(request)
     async with admitted(request, CorrectionParameters) as asked:
         pair = await _pair(service, asked)
-        checker = CorrectionChecker(asked.q, *stated_languages(pair))
-        whole = asked.whole or checker.departs(asked.prefix)
-        prefix = unicodedata.normalize("NFC", asked.prefix + (asked.rest if whole else "")).strip()
+        joined = with_lines_joined(asked.q)
+        checker = CorrectionChecker(joined.text, *stated_languages(pair))
+        whole = asked.whole or checker.departs(_one_line(asked.prefix))
+        prefix = unicodedata.normalize("NFC", _one_line(asked.prefix + (asked.rest if whole else ""))).strip()
         if len(prefix) >= LONGEST_PREFIX:
             raise DragomanError(f"A corrected sentence must have fewer than {LONGEST_PREFIX:,} characters.")
-        result = await _translate(service, asked.q, pair, split=False, prefix=_completed(prefix), align=True)
+        result = await _translate(
+            service, joined.text, pair, split=False, prefix=_completed(prefix), align=True
+        )
     if len(result.sentences) != 1:
-        raise DragomanError("A correction is for one sentence, on one line.")
+        raise DragomanError("A correction is for one sentence.")
     [sentence] = result.sentences
     if whole:
         sentence = _ending_with(prefix, sentence)
     warnings = tuple(dict.fromkeys([*sentence.warnings, *checker.warnings(sentence.translation)]))
-    return JSONResponse(_sentence_data(dataclasses.replace(sentence, warnings=warnings)))
+    return JSONResponse(
+        _sentence_data(rewrapped_sentence(dataclasses.replace(sentence, warnings=warnings), joined))
+    )
 
 
 @router.post("/page/alternatives", **described(PageParameters, list[dict[str, Any]]))
@@ -115,13 +122,16 @@ async def alternatives(request: Request) -> Response:
     service = service_of(request)
     async with admitted(request, PageParameters) as asked:
         pair = await _pair(service, asked)
-        result = await _translate(service, asked.q, pair, split=False, n_best=_ALTERNATIVES)
+        joined = with_lines_joined(asked.q)
+        result = await _translate(service, joined.text, pair, split=False, n_best=_ALTERNATIVES)
     if len(result.sentences) != 1:
         return JSONResponse([])
-    [sentence] = result.sentences
-    checker = CorrectionChecker(asked.q, *stated_languages(pair))
+    sentence = rewrapped_sentence(result.sentences[0], joined)
+    checker = CorrectionChecker(joined.text, *stated_languages(pair))
     found = {sentence.translation: sentence.warnings}
-    found |= {each.translation: checker.warnings(each.translation) for each in sentence.alternatives}
+    found |= {
+        each.translation: checker.warnings(_one_line(each.translation)) for each in sentence.alternatives
+    }
     return JSONResponse(
         [
             {"translation": text, "warnings": list(map(dataclasses.asdict, warnings))}
@@ -136,10 +146,9 @@ async def words(request: Request) -> Response:
     service = service_of(request)
     async with admitted(request, WordsParameters) as asked:
         pair = await _pair(service, asked)
-        found = await service.run_page_job(
-            pair, lambda session: next_words(session, asked.q), prefix=_completed(asked.prefix)
-        )
-    departs = CorrectionChecker(asked.q, *stated_languages(pair)).departs
+        sentence, prefix = _one_line(asked.q), _completed(_one_line(asked.prefix))
+        found = await service.run_page_job(pair, lambda session: next_words(session, sentence), prefix=prefix)
+    departs = CorrectionChecker(sentence, *stated_languages(pair)).departs
     # A number may be right only with what follows it, such as "million".
     sound = (each for each in found if not (departs(each.word) and departs(each.word + each.following)))
     return JSONResponse([each._asdict() for each in sound])
@@ -156,7 +165,7 @@ async def attention_weights(request: Request) -> Response:
             raise DragomanError(
                 f"{source} to {target} goes through English, by two models, so it has no attention view."
             )
-        return attention.attention_job(session, asked.q, asked.translation)
+        return attention.attention_job(session, _one_line(asked.q), _one_line(asked.translation))
 
     async with admitted(request, AttentionParameters) as asked:
         pair = await _pair(service, asked)
@@ -190,6 +199,11 @@ async def _translate(service: Service, text: str, pair: LanguagePair | None, **c
     glossary = await service.page_glossary(pair)
     [(_, result)] = await service.translate_texts([text], *pair, glossary=glossary, **changes)
     return result
+
+
+def _one_line(text: str) -> str:
+    """A sentence of a wrapped text comes with its line breaks, and so does its translation."""
+    return with_lines_joined(text).text
 
 
 def _completed(prefix: str) -> str:
