@@ -89,9 +89,9 @@ def test_a_whole_correction_is_checked_as_it_stands(toy, source, correction, kin
 @pytest.mark.parametrize(
     ("route", "parameters", "reason"),
     [
-        ("correction", {"prefix": "a\nb"}, "one line"),
+        ("correction", {"prefix": "a\rb"}, "one line"),
         ("correction", {"prefix": "a" * 3000}, "2,000"),
-        ("correction", {"q": "the sun\nis red", "prefix": "a"}, "one sentence"),
+        ("correction", {"q": "42", "prefix": "a"}, "one sentence"),
         ("words", {"target": "en"}, "target language already"),
         ("attention", {"translation": "a " * 3000}, "too long"),
         ("terms", {"add": {"": "a"}}, "glossary"),

@@ -7,9 +7,11 @@ import subprocess
 import sys
 
 import pytest
+from support.resources import data_file
 
 from dragoman import DragomanError, DragomanWarning, Translator, bulk, sync, translate_file
 from dragoman.cli.main import main
+from dragoman.languages import detection
 from dragoman.pipeline.detecting import DetectingSession
 from dragoman.pipeline.session import Settings
 from dragoman.workflows.bulk.workers import _translate_batch
@@ -126,3 +128,46 @@ def test_without_a_source_another_language_is_refused_in_python_and_past_a_strea
         list(translator.stream(iter(["Hi", "Hola", SPANISH, SPANISH])))
     assert Translator(firefox_en_pt, source="en").translate(SPANISH)
     assert translator.translate([ENGLISH] * 9 + ["Hasta la vista"])
+
+
+DISHES = "Menu\nSpaghetti alla carbonara\nPenne all'arrabbiata\nRisotto ai funghi\nTiramisu\nPanna cotta\n"
+LOREM = "Lorem ipsum dolor sit amet, consectetur adipiscing elit, sed do eiusmod tempor incididunt ut labore."
+
+
+@pytest.mark.filterwarnings("ignore::dragoman.DragomanWarning")
+@pytest.mark.parametrize(
+    ("name", "text", "line"),
+    [
+        ("menu.txt", DISHES + "{}\nSparkling water\n", "Garlic bread"),
+        ("menu.txt", DISHES * 9 + "{}\n", "All dishes are served with fresh bread."),
+        ("a.md", f"# Template\n\n{LOREM}\n\n{{}}\n", "Replace the text above."),
+        ("a.md", f"# {{}}\n\n{LOREM}\n", "Title"),
+        ("a.txt", f"{SPANISH}\n{SPANISH}\n{{}}\n", ENGLISH),
+    ],
+)
+def test_a_text_that_is_only_partly_foreign_is_not_refused(firefox_en_pt, tmp_path, name, text, line):
+    translator = Translator(firefox_en_pt)
+    (tmp_path / name).write_text(text.format(line), "utf-8")
+    translate_file(translator, tmp_path / name, tmp_path / f"pt-{name}")
+    assert translator.translate(line) in (tmp_path / f"pt-{name}").read_text("utf-8")
+    assert translator.translate(line) in "".join(translator.stream(text.format(line).splitlines()))
+
+
+def test_a_foreign_sentence_among_others_is_copied_and_named(firefox_en_pt, tmp_path):
+    translator, quoted = (
+        Translator(firefox_en_pt),
+        "A sua reserva não foi paga e por isso não podemos guardar o quarto.",
+    )
+    with pytest.warns(DragomanWarning, match="text 2: .* not in the source language"):
+        assert translator.translate([ENGLISH, quoted]) == [translator.translate(ENGLISH), quoted]
+    marked = quoted.replace("reserva", "<b>reserva</b>").replace("paga", "paga <img src=x>")
+    (tmp_path / "a.html").write_text(f"<p>{ENGLISH} {marked}</p>", "utf-8")
+    with pytest.warns(DragomanWarning, match="not in the source language"):
+        translate_file(translator, tmp_path / "a.html", tmp_path / "b.html")
+    assert (tmp_path / "b.html").read_text("utf-8") == f"<p>{translator.translate(ENGLISH)} {marked}</p>"
+
+
+def test_news_never_waits_for_the_identifier(firefox_en_pt, monkeypatch):
+    monkeypatch.setattr(detection, "_identifier", None)
+    lines = data_file("flores/dev.en").read_text("utf-8").splitlines()[:60]
+    assert len(Translator(firefox_en_pt).translate(lines)) == len(lines)

@@ -25,6 +25,8 @@ _ODDS_IF_USUAL = 60
 _ODDS_IF_EXPECTED = 120
 _LEAST_CHANCE = 0.3  # Below this, the identifier's first choice is mostly one of its many rare languages.
 _NOT_LANGUAGE = re.compile(r"\w{2,10}://\S+|[^\s@]{1,64}@\S+|[\d\s]+")
+_PART_END = re.compile(r"\n|(?<=[.!?])\s")
+_LIKELY, _SHARE_OF_PARTS = 25, 0.1  # The identifier is never sure of a word or two.
 _FEWEST_WORDS = 6
 _LONGEST_TIE = 100  # Characters.
 _NEAR_TIE = -4.5, 2.0  # Leads in nats, beyond which the identifier is hardly ever wrong.
@@ -130,6 +132,22 @@ def other_language(text: str, language: str, served: Collection[str] = ()) -> st
     if guesses and guesses[0].confidence >= SURE and not language_fit(language, guesses[0].language):
         return guesses[0].language
     return None
+
+
+def is_surely_not(text: str, language: str) -> bool:
+    """It may still be in doubt which of two related languages the text is in."""
+    _, weights, total = _weighed(text, Odds().expecting([language]))
+    own = weights.get(_label(language) or "")
+    return own is not None and 100 * own < (100 - SURE) * total
+
+
+def has_parts_in(text: str, language: str) -> bool:
+    """Whether one of a text's lines or sentences is surely in this language, or a good share may be."""
+    odds = Odds.of_sources([language])
+    guesses = [best[0] for part in _PART_END.split(text) if (best := rank_languages(part, odds))]
+    own = [guess.confidence for guess in guesses if language_fit(language, guess.language)]
+    likely = sum(confidence >= _LIKELY for confidence in own)
+    return max(own, default=0) >= SURE or likely > _SHARE_OF_PARTS * len(guesses)
 
 
 def looks_foreign(text: str, language: str, encode: Callable[[str], Sized]) -> bool:

@@ -94,6 +94,10 @@ class Direct:
             return _untranslated(given.protected, query.align)
         return [(whole, (yield from self._result(checked, restored, query)))]
 
+    def copy(self, query: Query) -> Parts:
+        """The sentence as it is, in place of a translation."""
+        return _untranslated(self._protector.protect(query.sentence), query.align)
+
     def protect(self, query: Query) -> SearchInput:
         """The plan of a sentence's first search, and what the model reads in it."""
         options = query.options

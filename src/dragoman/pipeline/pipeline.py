@@ -4,7 +4,7 @@ import bisect
 import dataclasses
 import itertools
 import operator
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import TYPE_CHECKING, Protocol
@@ -67,8 +67,10 @@ class Pipeline:
         journal: Store | None = None,
         *,
         cautious: bool = False,
+        review: Callable[[Query, Parts], Parts] | None = None,
     ) -> None:
-        self._cautious = cautious
+        """`review` may replace what the route or a store has given for a sentence."""
+        self._cautious, self._review = cautious, review
         self._route, self._options, self._glossary, self._memory = route, options, glossary, memory
         self._stores = [store for store in (memory, journal) if store]
         self._cache = SentenceCache()
@@ -112,6 +114,8 @@ class Pipeline:
         for store in self._stores:
             store.put(new)
         found.update(new)
+        if self._review:
+            found = {query: self._review(query, parts) for query, parts in found.items()}
         if self._memory:
             reviewed = yield from gather([self._with_details(*each, self._memory) for each in found.items()])
             found = dict(zip(found, reviewed, strict=True))

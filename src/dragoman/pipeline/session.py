@@ -5,7 +5,7 @@ import hashlib
 import os
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, TypedDict
 
 from dragoman.decoding.engine import EngineOptions, EnginePool
@@ -16,6 +16,7 @@ from dragoman.model_store.choosing import Route, choose_route, source_languages
 from dragoman.model_store.folder import ModelFolder
 from dragoman.paths import PathLike
 from dragoman.pipeline.direct import Direct
+from dragoman.pipeline.foreign_sentences import unless_foreign
 from dragoman.pipeline.lookup.cache import Store
 from dragoman.pipeline.lookup.glossary import Glossary
 from dragoman.pipeline.lookup.index_files import remove_stale_indexes
@@ -137,7 +138,9 @@ class Session:
 
     def pipeline(self, journal: Store | None = None) -> Pipeline:
         """One for each call, file or request, so that no caller's text is kept for another."""
-        return Pipeline(self.route, self.options, self.glossary, self.memory, journal)
+        doubts_source = self.is_source_assumed and not self.options.raw
+        review = partial(unless_foreign, self.route.hops[0]) if doubts_source else None
+        return Pipeline(self.route, self.options, self.glossary, self.memory, journal, review=review)
 
     def cautious_pipeline(self) -> Pipeline:
         """For passages whose translations have broken a document. A memory would give the same again."""

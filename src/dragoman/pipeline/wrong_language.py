@@ -4,26 +4,33 @@ from collections.abc import Callable, Iterable, Iterator
 
 from dragoman.errors import DragomanError
 from dragoman.languages.codes import language_name
+from dragoman.languages.detection import has_parts_in
 from dragoman.pipeline.detecting import RowSession
 
 SAMPLE = 4000
 """Characters, to tell a text's language by."""
 _ENDING = 1000
+_LATIN = "la"  # Nearly always a template's lorem ipsum.
 
 
 def wrong_language(sample: str, name: str, session: RowSession, option: str = "--from {}") -> Iterator[str]:
-    """Warnings. Where nobody has vouched for the source language, a text in another is refused."""
+    """Warnings. Where nobody has vouched for the source language, a text wholly in another is refused."""
     found = session.wrong_language(sample)
     if not found:
         return
     fault, source = f"{name} seems to be {language_name(found)}", language_name(session.source or "")
     advice = f"Add {option.format(found)}, or {option.format('auto')}."
+    if not session.is_source_assumed or session.options.raw:
+        yield f"{fault}, but is translated from {source}. {advice}"
+    elif found == _LATIN:
+        return
     # The identifier reads only a beginning, which may be a quotation.
-    if session.is_source_assumed and not session.options.raw and session.wrong_language(sample[-_ENDING:]):
+    elif has_parts_in(sample, session.source or "") or not session.wrong_language(sample[-_ENDING:]):
+        yield f"{fault} in part. To have that part translated too, add {option.format('auto')}."
+    else:
         raise DragomanError(
             f"{fault}, not {source}. {advice} If it is {source}, add {option.format(session.source)}."
         )
-    yield f"{fault}, but is translated from {source}. {advice}"
 
 
 def with_language_checked(
@@ -34,28 +41,18 @@ def with_language_checked(
 ) -> Iterator[str]:
     """The texts, whose beginning is shown to `warnings_of`, such as `wrong_language`.
 
-    A stream's texts cannot be held back, so it is judged each time that it has doubled, and at its end.
+    A stream's texts cannot be held back, and its first may be a quotation, so they pass before it is judged.
     """
-
-    def judge(sample: str) -> bool:
-        message = next(iter(warnings_of(sample)), None)
-        if message:
-            warn(message)
-        return bool(message)
-
-    texts, head, size, judged = iter(texts), list[str](), 0, 0
+    texts, head, size = iter(texts), list[str](), 0
     for text in texts:
         head.append(text)
         size += len(text) + 1
-        is_settled = size >= SAMPLE
-        if streaming and (is_settled or size >= 2 * judged):
-            is_settled, judged = judge(_sample(head)) or is_settled, size
         if streaming:
             yield text
-        if is_settled:
+        if size >= SAMPLE:
             break
-    if size > judged:
-        judge(_sample(head))
+    for message in warnings_of(_sample(head)):
+        warn(message)
     if not streaming:
         yield from head
     yield from texts

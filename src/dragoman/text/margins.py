@@ -100,6 +100,9 @@ def with_wraps_joined(text: str) -> OffsetMap:
     if margin := find_margin(lines):
         for number, each in paragraphs(lines, margin):
             wraps.update(range(number - 1, number + len(each) - 2))
+    # A full stop between two wraps may be that of "Mr.". If it ends a sentence, the splitter will see that.
+    stops = [index + 1 for index in wraps if index + 2 in wraps and lines[index + 1].rstrip().endswith(".")]
+    wraps.update(index for index in stops if _may_be_wrap(*lines[index : index + 2]))
     found = enumerate(_LINE_BREAK.finditer(text) if wraps else ())
     return OffsetMap(text, [_joint(each) for index, each in found if index in wraps])
 
