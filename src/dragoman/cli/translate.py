@@ -134,6 +134,12 @@ def _check(arguments: argparse.Namespace, output: Path | None) -> None:
                 f"{text} would be replaced by the translation of its own name. "
                 "To translate the file, put -i before it, and name another output or add --in-place."
             )
+    files = [text for text in arguments.text if output and regular_file(Path(text))]
+    if files and (len(files) == len(arguments.text) or "." in files[0]):
+        raise DragomanError(
+            f"{files[0]} is a file, and only its name would be translated. To translate the file, put -i "
+            "before it. To translate those words, give them on standard input."
+        )
     aids = [("the glossary", arguments.glossary), *(("a memory", each) for each in arguments.memory)]
     for name, path in aids:
         if path and output and is_same_file(path, output):
@@ -148,10 +154,10 @@ def _open(arguments: argparse.Namespace, output: Path | None, settings: Settings
     format = TEXT if arguments.format is None else format_named(arguments.format)
     if texts and "." in texts[0] and regular_file(Path(texts[0])):
         warn(f"{texts[0]} is translated as words. To translate the file of that name, put -i before it.")
-    if texts and output:
-        check_output(output, format)
     if texts and output and not arguments.overwrite:
         refuse_replacing_catalogue(output, format, as_json=arguments.json)
+    if texts and output:
+        check_output(output, format, is_vouched=arguments.json or bool(arguments.format))
     if texts and format is TEXT:
         numbering = EACH_LINE
         if arguments.unwrap:

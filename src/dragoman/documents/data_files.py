@@ -5,6 +5,7 @@ import functools
 import itertools
 import re
 from collections import Counter
+from pathlib import PurePath
 
 from dragoman.documents.formats import Format, read_draft
 from dragoman.errors import DragomanError
@@ -27,6 +28,21 @@ _CODE = re.compile(
     re.ASCII,
 )
 _KEBAB = re.compile(r"[a-z\d]+(?:-[a-z\d]+)+")
+
+_BUILD_FILE = re.compile(
+    r"(?:GNUm|[Mm])akefile|(?:Brew|Container|Docker|Gem|Jenkins|[Jj]ust|Pip|Pod|Proc|Rake|Vagrant)file"
+    r"|\.(?:\w+ignore|\w+rc|editorconfig|env|gitattributes|gitmodules|htaccess)"
+)
+# People give these names to prose too.
+_TOOLS_TEXT_FILE = re.compile(r"(?:[\w-]*requirements[\w-]*|constraints|robots|CMakeLists)\.txt")
+# A pinned package, a variable, a call, a statement's end, or a rule of robots.txt. No list or log has them.
+_LINE_OF_CODE = re.compile(
+    r"[A-Za-z][\w.\[\],-]{0,80}+ ?[=~<>!]=(?: ?\d[\w.*,<>=!~+-]*+)(?: *[;#\\].*)?"
+    r"|(?:export )?[A-Z][A-Z\d_]{1,80}+(?:=\S*+|=\".*\"| ?[:+?]=.*)"
+    r"|[a-z_][\w.]{2,80}+\((?!e?s\)).*\);?|.*\) ?\{|\};?|(?:User-agent|Disallow): .*",
+    re.ASCII,
+)
+_FEWEST_LINES_OF_CODE, _SHARE_OF_CODE, _LONGEST_LINE_OF_CODE = 2, 0.7, 300
 
 
 class _Kind(enum.Enum):
@@ -60,17 +76,38 @@ def is_data_file(content: bytes, name: str, format: Format, encoding: str | None
     return texts < max(_TEXTS_PER_SETTING * settings, unsure)
 
 
+def refuse_code(name: str, beginning: bytes) -> None:
+    """For a plain text that the user has named. Only what is surely no prose is refused."""
+    file_name, text = PurePath(name).name, beginning.replace(b"\0", b"").decode("utf-8-sig", "ignore")
+    lines = _without_comments(text)
+    code = sum(1 for line in lines if len(line) <= _LONGEST_LINE_OF_CODE and _LINE_OF_CODE.fullmatch(line))
+    if (
+        _BUILD_FILE.fullmatch(file_name)
+        or (_TOOLS_TEXT_FILE.fullmatch(file_name) and lines and _are_data_lines(text))
+        or (code >= _FEWEST_LINES_OF_CODE and code > _SHARE_OF_CODE * len(lines))
+    ):
+        raise DragomanError(
+            f"{name} holds code or a program's settings, and would be damaged as prose. "
+            "If it is plain prose, add --format text."
+        )
+
+
+def _without_comments(text: str) -> list[str]:
+    """Its first lines. Comments are prose in any file."""
+    lines = map(str.strip, text.split("\n", _MOST_JUDGED)[:_MOST_JUDGED])
+    return [line for line in lines if line and not line.startswith("#")]
+
+
 def _are_data_lines(text: str) -> bool:
-    """A line is a poor unit for prose, so words are counted. Comments are prose in any file."""
-    written = [line.strip() for line in text.split("\n", _MOST_JUDGED)[:_MOST_JUDGED] if line.strip()]
-    lines = [line for line in written if not line.startswith("#")]
+    """A line is a poor unit for prose, so words are counted."""
+    lines = _without_comments(text)
     words = code = 0
     for line in lines:
         tokens = _ADDRESS.sub("", line).split()
         code += sum(map(_is_code, tokens)) + line.endswith((": *", ": /"))
         words += sum(1 if token.isascii() else len(token) for token in tokens if _is_word(token))
     has_text = any(_kind(line) is _Kind.TEXT for line in lines)
-    return bool(written) and (not has_text or words < _TEXTS_PER_SETTING * code)
+    return bool(text.strip()) and (not has_text or words < _TEXTS_PER_SETTING * code)
 
 
 def _kind(value: str, key: str = "") -> _Kind | None:

@@ -57,6 +57,8 @@ class Format:
     """All of it is translated, unless the user names columns."""
     may_hold_data: bool = False
     """Programs keep their settings in it too, so its suffix does not say that it is for people."""
+    is_bare_prose: bool = False
+    """Its paragraphs need no syntax, so a file in one such format will do for another."""
     is_bilingual: bool = False
     """A file holds each translation beside its source, so an output that exists can keep those it has."""
     holds_all_languages: bool = False
@@ -93,7 +95,7 @@ def _with_root(name: bytes) -> Signature:
     return Signature(rb"(?:[\s\x80-\xff]++|<\?.*?\?>|<!--.*?-->)*+<(?:!DOCTYPE\s+)?%s[\s>/[]" % name)
 
 
-TEXT = Format("text", "text", "document.read_plain", (".txt",), may_hold_data=True)
+TEXT = Format("text", "text", "document.read_plain", (".txt",), may_hold_data=True, is_bare_prose=True)
 HTML = Format("html", "markup", "markup.html.read", (".html", ".htm", ".xhtml"))
 FORMATS = (
     TEXT,
@@ -103,8 +105,9 @@ FORMATS = (
         "markup.markdown.read",
         (".md", ".markdown", ".mdown", ".mkd"),
         extra="documents",
+        is_bare_prose=True,
     ),
-    Format("mdx", "markup", "markup.markdown.read_mdx", (".mdx",), extra="documents"),
+    Format("mdx", "markup", "markup.markdown.read_mdx", (".mdx",), extra="documents", is_bare_prose=True),
     HTML,
     Format("srt", "subtitles", "subtitles.cues.read_srt", (".srt",)),
     Format("vtt", "subtitles", "subtitles.cues.read_vtt", (".vtt",)),
@@ -259,7 +262,8 @@ def identify(name: str, beginning: bytes = b"", *, chosen: str | None = None) ->
 def _doubt(suffix: str, beginning: bytes) -> Doubt:
     if _XML_OR_SCRIPT.matches(beginning.replace(b"\0", b"")):
         return Doubt.SYNTAX
-    return Doubt.SUFFIX if suffix else Doubt.BARE
+    is_suffix = suffix[1:] and not suffix[1:].isdecimal() and " " not in suffix  # Not in "Notes 12.03.2026".
+    return Doubt.SUFFIX if is_suffix else Doubt.BARE
 
 
 def refuse_unknown(name: str, doubt: Doubt | None, beginning: bytes, source: str | None) -> None:

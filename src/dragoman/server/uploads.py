@@ -19,6 +19,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
+from dragoman.documents.data_files import refuse_code
 from dragoman.documents.formats import BEGINNING, Format, identify, parse, refuse_unknown
 from dragoman.errors import DragomanError
 from dragoman.files.signatures import refuse_binary
@@ -196,6 +197,8 @@ def _choose_format(asked: UploadParameters, name: str, data: bytes, source: str)
         refuse_binary(name, found.binary)
     stated = None if is_auto(source) else source.strip() or None
     refuse_unknown(name, found.doubt, data[:BEGINNING], stated)
+    if found.format.is_plain_text and not asked.file_format:
+        refuse_code(name, data[:BEGINNING])
     return found.format
 
 

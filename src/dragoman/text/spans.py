@@ -5,7 +5,7 @@ import re
 from string import ascii_lowercase, ascii_uppercase, digits
 from typing import Literal, NamedTuple
 
-from dragoman.text.syntaxes import CAMEL_CASE, DIGEST, IDENTIFIER, PRODUCT_CODE, placeholders
+from dragoman.text.syntaxes import CAMEL_CASE, DIGEST, IDENTIFIER, PRODUCT_CODE, SHELL_LINE, placeholders
 from dragoman.text.words import Range
 
 ATOM = "\ufffc"
@@ -99,6 +99,8 @@ def _scanner() -> re.Pattern[str]:
 
 def find_spans(text: str) -> list[Span]:
     """Addresses, code, placeholders, tags, emoji and runs too long to be words, in order."""
+    if "$ " in text and (command := re.fullmatch(SHELL_LINE, text)):
+        return [Span(*command.span(1), "name")]
     if not _may_hold_one(text):
         return []
     markup = "</" in text

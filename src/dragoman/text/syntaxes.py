@@ -100,6 +100,12 @@ PRODUCT_CODE = (
     r"[A-Z0-9]{0,20}+(?:-[A-Z0-9]{1,12}+){0,6}+(?![\w-]|[.,][0-9])"
     r"|\A[0-9]{1,12}+(?:-[A-Z]{2,12}+){1,4}\Z"
 )
+# A whole line: a prompt and a command. "$ per hour" is a heading, and "$ ab $" a formula.
+SHELL_LINE = (
+    r"\s*+((?:(?:\([\w.-]{1,40}+\) )?(?:[\w.-]{1,40}+@[\w.-]{1,60}+:[^\s$]{0,200}+)?)\$ "
+    r"(?!(?:per|off|an|of|in|for|to|and|or|is|amount|spent|por|de)\b|[^$]*+\$(?!\S))"
+    r"(?:[a-z][\w.+-]|[.~]{0,2}/|[A-Z_]{2,40}+=)(?: *+[^\s\ufdd0-\ufdef\ufff9\ufffc])*+)\s*+"
+)
 
 
 def placeholders(in_prose: bool, is_printf: bool = False) -> str:

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from dragoman.documents.data_files import refuse_code
 from dragoman.documents.formats import Doubt, Format, identify, read_draft, refuse_unknown
 from dragoman.documents.unwrapping import may_be_wrapped, unwrap, with_wrapping_hint
 from dragoman.errors import DragomanError
@@ -68,7 +69,8 @@ def open_input(
             "Name another, or ask to replace it (--in-place)."
         )
     if output:
-        check_output(output, format)
+        is_vouched = asked.as_json or bool(asked.format) or bool(input and input.suffix == output.suffix)
+        check_output(output, format, is_vouched=is_vouched)
     if output and not (replaces_input or asked.overwrite):
         refuse_replacing_catalogue(output, format, as_json=asked.as_json)
     if not format.is_plain_text:
@@ -78,6 +80,8 @@ def open_input(
     check_source = partial(refuse_unknown, name, doubt, beginning)
     if doubt and (doubt is Doubt.SYNTAX or not is_language(Path(name).suffix[1:])):
         check_source(source)  # No model's language could change the answer.
+    if input and regular_file(input) and not asked.format:
+        refuse_code(name, beginning)
     lines = _open_lines(input, name, output, asked, options)
     lines.check_source = check_source
     return lines

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dragoman.documents import formats
-from dragoman.documents.data_files import is_data_file
+from dragoman.documents.data_files import is_data_file, refuse_code
 from dragoman.documents.document import Document
 from dragoman.errors import DragomanError
 from dragoman.files.atomic import is_same_file
@@ -70,6 +70,8 @@ class Target:
         if not Path(files.source).is_dir():
             refuse_binary(str(path), binary if doubt else None)
             formats.refuse_unknown(str(path), doubt, beginning, source_language)
+            if format.is_plain_text and not files.format:
+                refuse_code(str(path), beginning)
             return Reading(format)
         if doubt and (binary or doubt is not formats.Doubt.BARE):
             return Reading(None)
