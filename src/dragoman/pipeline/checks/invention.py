@@ -94,6 +94,8 @@ class CrossChecker(NamedTuple):
             is_last_resort = marker == MARKERS[-1]  # Models readily copy what stands in brackets.
             if self.alphabet.unknown_characters(marker.format("")) or (is_last_resort and not doubtful):
                 continue
+            if is_last_resort and first.protected.model_input.text.isupper() and first.confidence > _SURE:
+                continue  # An acronym that is spelt out only seems wordy.
             found = yield from self.searcher.search_again(first.plan._replace(marker=marker))
             if found and found[0].draft.text:
                 item = self.checker.check(found[0])
