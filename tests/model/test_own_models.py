@@ -140,6 +140,19 @@ def test_a_class_is_trained_resumed_averaged_and_translates(kind, tmp_path, monk
     )
 
 
+def test_a_class_is_asked_for_even_if_only_the_trained_weights_show_its_difference(tmp_path):
+    class Capped(Transformer):
+        def __init__(self, *arguments):
+            super().__init__(*arguments)
+            self.encoder.layers[0].feed_forward.activation = nn.ReLU6()
+
+    model = Capped.load(terse_model(tmp_path / "stock").path)
+    model.encoder.layers[0].feed_forward.inner.weight.data *= 20
+    model.save(tmp_path / "capped")
+    with pytest.raises(DragomanError, match=r"YourClass\.load"):
+        Translator(tmp_path / "capped")
+
+
 def test_a_class_that_changes_nothing_gives_the_stock_model(tmp_path):
     class Same(Transformer):
         pass

@@ -128,7 +128,8 @@ class Engine:
         except ModuleNotFoundError as error:
             raise missing_extra("The torch back end", "train") from error
         modules = self.folder.modules if isinstance(self.folder, InMemory) else ()
-        return TorchBackend(self.folder, self.options.device, threads, self.options.precision, modules)
+        own_threads = self.options.threads if modules else threads  # A caller's PyTorch keeps its setting.
+        return TorchBackend(self.folder, self.options.device, own_threads, self.options.precision, modules)
 
     @property
     def scheduler(self) -> Scheduler:

@@ -106,6 +106,7 @@ class TorchOnly:
     reason: str
     signature: tuple[float, ...]
     """What that code makes of fixed weights and ids. Loading compares it with the code at hand."""
+    has_own_class: bool = False
 
 
 def same_signature(first: Sequence[float], second: Sequence[float]) -> bool:

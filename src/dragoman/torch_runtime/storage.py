@@ -59,14 +59,15 @@ def check_fit(model: Transformer, folder: ModelFolder, may_have_new_rows: bool =
                 f"{own.get(name, 'none')}. {_BRING_THE_CLASS}"
             )
     added, torch_only = [name for name in own if name not in stored], folder.config.torch_only
-    has_same_size = model.architecture.vocab_size == folder.config.architecture.vocab_size
-    if (
-        torch_only
-        and has_same_size
-        and (added or not same_signature(signature(model, model.architecture), torch_only.signature))
-    ):
+    if torch_only is None:
+        return added
+    is_stock = type(model) is Transformer
+    differs = bool(added) or (is_stock and torch_only.has_own_class)
+    if not differs and model.architecture == folder.config.architecture:  # New pieces change the signature.
+        differs = not same_signature(signature(model, model.architecture), torch_only.signature)
+    if differs:
         fault = f"{folder.path} was made with code that computes otherwise than {type(model).__name__}."
-        if type(model) is Transformer:
+        if is_stock:
             raise DragomanError(f"{fault} {_BRING_THE_CLASS}")
         warn(fault)  # A subclass may differ on purpose.
     return added

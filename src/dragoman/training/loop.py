@@ -121,9 +121,8 @@ class Loop:
         self._setup, self._settings, self._workers, self._display = setup, setup.settings, workers, display
         self.state = saved.state if saved else TrainingState(best_by=setup.settings.best_by)
         self.state.first_candidate = 0 if setup.adapted else 1
-        has_lost_optimiser = (
-            saved is not None and not saved.tensors
-        )  # Earlier releases dropped it at the end.
+        # Earlier releases dropped the optimiser's state at the end of a run.
+        has_lost_optimiser = saved is not None and not saved.tensors
         if has_lost_optimiser:
             load_weights(model, workers.by_leader(self._last_weights))
         self._trainer = Trainer(
@@ -187,7 +186,7 @@ class Loop:
         kept = [each for each in state.validations if each.step and folder.checkpoint(each.step).exists()]
         last = kept[-self._settings.average :]
         weights = mean_weights([folder.checkpoint(each.step) for each in last])
-        final, origin = last[-1], f"the checkpoint of step {state.step}"
+        final, origin = last[-1], f"the checkpoint of step {last[-1].step}"
         if len(last) > 1:
             with self._having(weights):
                 final, _ = self._validator(self._trainer, state.step)

@@ -69,7 +69,7 @@ def torch_only(
         reason = "its logits differ from the native engine's"
     else:
         return None
-    return TorchOnly(reason, probe.signature(model, architecture))
+    return TorchOnly(reason, probe.signature(model, architecture), type(model) is not Transformer)
 
 
 def _equals_native(model: Transformer, config: ModelConfig, weights: Mapping[str, np.ndarray]) -> bool:
