@@ -49,6 +49,7 @@ def test_a_verb_is_not_taken_for_its_noun(portuguese, sentence):
         ("ele não bebe café", "drink"),
         ("a empresa não fabrica carros", "manufacture"),
         ("o país não está bem", "country"),
+        ("não faça isso", "do "),
         ("o bebê não dorme", "baby"),
         ("o cartão não passou", "card"),
     ],

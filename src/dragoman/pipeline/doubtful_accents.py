@@ -7,11 +7,12 @@ translation when it reads the right one.
 import re
 
 from dragoman.decoding.scheduling.scheduler import Job
+from dragoman.pipeline.checks.invention import MARKERS
 from dragoman.pipeline.searching import Attempt, Searcher
 
 _MOST_DOUBTS = 4  # Each costs a search.
 # In nats, chosen on FLORES dev and on short sentences with such pairs.
-_LEAST_LEAD = 0.4
+_LEAST_LEAD, _CLEAR_LEAD = 0.4, 1.0
 _OTHER_MEANING = 10.0
 """With the word as typed, the first translation is so much less likely: the model reads another word."""
 
@@ -40,11 +41,25 @@ def with_likeliest_accents(first: Attempt, searcher: Searcher) -> Job[Attempt]:
 def _is_meant(typed: Attempt, accented: Attempt, is_word: bool, searcher: Searcher) -> Job[bool]:
     """Whether a word is meant as it was typed. One that the vocabulary has whole wins a near tie."""
     lead = typed.hypothesis.log_prob - accented.hypothesis.log_prob
+    sentence = typed.plan.sentence
+    if is_word and (sentence[0].islower() or sentence[-1].isalpha()):
+        formal = (yield from _as_sentence(typed, searcher)) - (yield from _as_sentence(accented, searcher))
+        lead = formal if formal >= _CLEAR_LEAD else min(lead, formal)
     if lead + is_word < _LEAST_LEAD:
         return False
     scores = yield from searcher.score(accented._replace(protected=typed.protected), "")
     difference = min((accented.hypothesis.log_prob - sum(scores)) / _OTHER_MEANING, 1)
     return lead + difference >= _LEAST_LEAD if is_word else difference == 1
+
+
+def _as_sentence(attempt: Attempt, searcher: Searcher) -> Job[float]:
+    """Its translation's log-probability with a capital and a stop, which make a model mind the grammar."""
+    sentence = attempt.plan.sentence
+    plan = attempt.plan._replace(
+        sentence=sentence[0].upper()[0] + sentence[1:], other_stop=sentence[-1].isalpha(), marker=MARKERS[0]
+    )
+    found = yield from searcher.search_again(plan)
+    return (found[0] if found and found[0].draft.text else attempt).hypothesis.log_prob
 
 
 def _words(attempt: Attempt) -> set[str]:
