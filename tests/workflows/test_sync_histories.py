@@ -12,6 +12,8 @@ from support.syncing import Capitals, edit, everything, get, put, run, standing_
 
 from dragoman.cli.main import main
 from dragoman.pipeline.results import TranslatedSegment
+from dragoman.workflows.sync.lock import Lock
+from dragoman.workflows.sync.memory import ProjectMemory
 
 
 @pytest.fixture(autouse=True)
@@ -50,6 +52,11 @@ def corrected(**messages):
 def first_row():
     sync(report="r.json")
     return json.loads(get("r.json"))["passages"][0]
+
+
+def git(*words):
+    settings = ["-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
+    return subprocess.run(["git", *settings, *words], capture_output=True).returncode
 
 
 def page(*paragraphs):
@@ -127,6 +134,42 @@ def test_a_page_is_renamed_and_edited(moves_target):
         page("Hinweis.", "ONE.", "Zwei.", "FOUR."),
         ["b.md"],
     )
+
+
+def test_a_page_that_is_moved_with_its_translation_and_wholly_rewritten_is_stale():
+    put("en/a.md", "One.\n")
+    sync()
+    Path("en/a.md").unlink()
+    Path("de/a.md").rename("de/b.md")
+    put("en/b.md", "Two.\n")
+    assert check().stale == ["de/b.md"] and sync().ok and get("de/b.md") == "TWO.\n"
+
+
+def test_an_array_that_is_first_seen_with_too_few_items_is_doubted_and_null_is_missing():
+    source(plans=["Free 0", "Small 5"], quit="Quit")
+    put("de/a.json", '{"plans": ["Klein 5"], "quit": null}')
+    assert "plans[0]" in sync().failed["de/a.json"] and target()["quit"] == "QUIT"
+
+
+def test_a_placeholder_that_was_translated_in_a_page_fails_a_check():
+    put("en/a.md", "Hello {{ name }}, and welcome.\n")
+    put("de/a.md", "Hallo {{ nome }}, und willkommen.\n")
+    assert sync().ok and "lacks {name}" in check().failed["de/a.md"]
+    assert sync(accept=["de/a.md"]).ok and check().ok
+
+
+def test_the_memory_lists_only_what_people_have_approved():
+    corrected(a=("Open", "Öffnen"), b=("Save", "Sichern"), c=("Quit", "Ende"), d=("Stop", None))
+    put("en/b.pot", 'msgid "Close"\nmsgstr ""\n')
+    put("de/b.po", '#, fuzzy\nmsgid "Close"\nmsgstr "Nah"\n')
+    source(a="Open", c="Quit", d="Stop")
+    edit("de/a.json", '"c": "Ende",', "")
+    sync()
+    memory = ProjectMemory()
+    for name, record in Lock(Path()).of_language("de").items():
+        memory.add(name, record.format, record.passages, ())
+    pairs = {each.record.source_text: each.record.text for each in memory.approved()}
+    assert pairs == {"Open": "Öffnen", "Save": "Sichern"}
 
 
 def test_a_string_moves_to_another_android_file_with_a_correction_that_no_run_has_seen():
@@ -382,10 +425,6 @@ def test_the_lock_file_is_found_from_a_subfolder(arguments, monkeypatch):
 @pytest.mark.skipif(not shutil.which("git"), reason="git merges the branches.")
 @pytest.mark.parametrize("is_adjacent", [False, True])
 def test_two_branches_change_different_keys(is_adjacent):
-    def git(*words):
-        settings = ["-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
-        return subprocess.run(["git", *settings, *words], capture_output=True).returncode
-
     def change(text, new, translation):
         edit("en/a.json", text, new)
         sync()
@@ -417,3 +456,39 @@ def test_two_branches_change_different_keys(is_adjacent):
         )
     else:
         assert target() == {"a": "Erstens", "b": "Zwei", "c": "Drittens"}
+
+
+@pytest.mark.skipif(not shutil.which("git"), reason="git merges the branches.")
+@pytest.mark.parametrize("lock", ["markers", "union", "--ours", "--theirs"])
+@pytest.mark.parametrize("name", ["a.md", "a.properties"])
+def test_two_branches_add_at_one_place(name, lock):
+    def add(text, translation=None):
+        put(f"en/{name}", get(f"en/{name}") + (f"\n{text}\n" if name == "a.md" else f"{text[:3]}={text}\n"))
+        sync()
+        if translation:
+            edit(f"de/{name}", text.upper(), translation)
+            sync()
+        git("add", "-A")
+        git("commit", "-qm", "Add")
+
+    put(
+        ".gitattributes",
+        "/en/* merge=union\n/de/* merge=union\n" + "*.lock merge=union\n" * (lock == "union"),
+    )
+    put(f"en/{name}", "")
+    git("init", "-qb", "main")
+    add("First of all.")
+    git("checkout", "-qb", "other")
+    add("Then this.", "Dann dies.")
+    git("checkout", "-q", "main")
+    add("And that.")
+    assert git("merge", "other") == (lock != "union")
+    if lock.startswith("--"):
+        git("checkout", lock, "dragoman.lock")
+    for side in ("en", "de") if name == "a.md" else ():  # git takes the two blank lines for one.
+        put(f"{side}/{name}", page(*filter(None, get(f"{side}/{name}").split("\n"))))
+    merged, result = get(f"de/{name}"), sync(model=None)
+    assert get(f"de/{name}") == merged and "<<<" not in get("dragoman.lock")
+    assert result.ok == (name != "a.md" or not lock.startswith("--"))  # Or a paragraph is of unknown origin.
+    if not lock.startswith("--"):
+        assert sync(redo="machine").translated == 2

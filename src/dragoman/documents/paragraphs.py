@@ -14,7 +14,7 @@ from dragoman.documents.blocks import Block, passages_in, render
 from dragoman.documents.tokens import Passage, Token
 from dragoman.text.segment import plain_text
 
-_END = "\0"
+END = "\0"
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +50,7 @@ def with_gaps(parts: Iterable[str | Paragraph], *shapes: re.Pattern[str]) -> lis
     A pattern of `shapes` matches the end of a gap, with a group that is named for the shape.
     """
     paragraphs, strings = [], []
-    for part in itertools.chain(parts, [Paragraph(_END)]):
+    for part in itertools.chain(parts, [Paragraph(END)]):
         if isinstance(part, str):
             strings.append(part)
             continue
@@ -61,7 +61,7 @@ def with_gaps(parts: Iterable[str | Paragraph], *shapes: re.Pattern[str]) -> lis
 
 
 def joined(gaps_and_raws: Iterable[str]) -> str:
-    return "".join(gaps_and_raws).removesuffix(_END)
+    return "".join(gaps_and_raws).removesuffix(END)
 
 
 def whole_block(block: Block, language: str) -> Paragraph:

@@ -23,8 +23,13 @@ _CONVERSIONS = dict.fromkeys("diu", "%d") | {"s": "%s", "f": "%f", "@": "%@"}
 _NUMBER = re.compile(r"%d|%L?1|\{(?:\w*count|n|num|number|0)\}", re.IGNORECASE)
 
 
-def broken_arguments(source: str, translation: str, *, is_plural_form: bool = False) -> str | None:
-    """What is wrong, as a phrase. A plural's form may show its number or not, whatever its source does."""
+def broken_arguments(
+    source: str, translation: str, *, is_plural_form: bool = False, in_prose: bool = False
+) -> str | None:
+    """What is wrong, as a phrase. A plural's form may show its number or not, whatever its source does.
+
+    In prose, braces may be anything, so there only a placeholder counts that has become another.
+    """
     wanted, found = _arguments(source), _arguments(translation)
     if re.search(ICU_CHOICE, source) and (own := _icu_arguments(source)) is not None:
         if (given := _icu_arguments(translation)) is None:
@@ -36,6 +41,8 @@ def broken_arguments(source: str, translation: str, *, is_plural_form: bool = Fa
         [each for each in difference if not (is_plural_form and _NUMBER.fullmatch(each))]
         for difference in (wanted - found, found - wanted)
     )
+    if in_prose and not (lacking and extra):
+        return None
     faults = [f"lacks {_listed(lacking)}"] * bool(lacking) + [f"has {_listed(extra)}"] * bool(extra)
     return ", and ".join(faults) + ", unlike its source" if faults else None
 

@@ -202,7 +202,9 @@ class _Plan:
     def _output(self, key: str, value: Value, count: int | None = None, **details: Any) -> OutputString:
         known = value.known(self._source.target) if value.known and self._source.target else None
         message = None if value.is_setting or known else self._message(value, count)
-        existing = self.old[key].reading if key in self.old else None
+        old = self.old.get(key)
+        is_null = old and message and old.is_setting and old.text in ("null", "~")  # Some tools export that.
+        existing = old.reading if old and not is_null else None
         passages = message.passages if message else ()
         details["former_key"] = self._present.former_keys.get(key) if self._present else None
         place, messages = f"line {value.line}", [message] if message else []

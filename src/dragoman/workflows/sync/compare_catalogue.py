@@ -80,6 +80,7 @@ class Verdicts:
         for entry in entries:
             if entry.key not in reordered:
                 self._judge(entry, self._now[entry.key], self._own_record(entry))
+        self._doubt_uneven_arrays(catalogue)
         self._spare_rare_forms(entries)
         if inputs.format.falls_back:
             self._spare_copies(entries)
@@ -255,6 +256,16 @@ class Verdicts:
     ) -> None:
         self._used.add(known.identity)
         self.leaving.append(record.leaving(state, successor))
+
+    def _doubt_uneven_arrays(self, catalogue: Catalogue) -> None:
+        """If an array is first seen with more or fewer items than its source, any may be shifted."""
+        absent = [entry.key for entry in catalogue.entries if entry.existing is None]
+        uneven = {found[1] for key in [*absent, *catalogue.leftovers] if (found := _ITEM.fullmatch(key))}
+        for entry in catalogue.entries if uneven and not self._inputs.is_accepted else ():
+            record, is_item = self.kept.get(entry.key), _array_of(entry) != entry.key
+            is_new = record and record[1:3] not in self._pairs and record.key not in self._by_key
+            if record and is_new and is_item and record.origin == PERSON and _array_of(entry) in uneven:
+                self.kept[entry.key] = as_persons(record, entry, [BOTH_CHANGED])
 
     def _spare_rare_forms(self, entries: Sequence[Entry]) -> None:
         """A person's `other` is better than the machine's `many`, which only a million would take."""

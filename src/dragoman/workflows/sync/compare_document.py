@@ -141,11 +141,9 @@ class Verdicts:
         if self._is_cut_anew and self._is_untouched:
             return new._replace(origin=MODEL)
         record = self._by_person(index, match)
-        return (
-            record._replace(doubts=known.doubts)
-            if known and known.text and not self.inputs.is_accepted
-            else record
-        )
+        if known and known.text and not self.inputs.is_accepted:
+            return record._replace(doubts=known.doubts, accepted=known.accepted)
+        return record
 
     def _by_person(self, index: int, match: Match) -> PassageRecord:
         source, paragraph = self.sources[index], match.paragraph

@@ -7,6 +7,7 @@ run ends or, after a kill, when the next begins.
 
 import json
 import os
+import stat
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -29,6 +30,10 @@ def project_folder(source: str | None = None) -> Path:
     """
     for start in [Path.cwd(), *([Path(os.path.abspath(source))] if source else [])]:  # noqa: PTH100
         for folder in (start, *start.parents):
+            if (
+                folder != start and folder.exists() and folder.stat().st_mode & stat.S_ISVTX
+            ):  # As /tmp, it is everyone's.
+                break
             if os.path.lexists(folder / NAME) or os.path.lexists(folder / project.NAME):
                 return Path(os.path.relpath(folder))
             if os.path.lexists(folder / ".git"):

@@ -112,7 +112,7 @@ def without_rivals(
         (others if is_rival else true).append(each)
         held[each.target] -= 1
         spare[each.key] -= is_rival
-    return true, others
+    return sorted(true, key=lambda each: each.key == new[-1].key), others  # The file's end comes last.
 
 
 def match_paragraphs(

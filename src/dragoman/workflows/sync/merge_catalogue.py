@@ -28,7 +28,7 @@ from dragoman.workflows.sync.merge import (
     peoples,
     step,
 )
-from dragoman.workflows.sync.records import MEMORY, PERSON, SOURCE, PassageRecord, digest, note
+from dragoman.workflows.sync.records import COMMENT, MEMORY, PERSON, SOURCE, PassageRecord, digest, note
 from dragoman.workflows.translate_document import Results
 
 
@@ -105,7 +105,7 @@ class _CatalogueMerge:
             ) from error
         moved = [found.moved_from for found in self._found.values() if found.moved_from]
         merged = Merged(edited.content, [], peoples(verdicts.leaving), moved)
-        merged.displaced += [note("a comment", text) for text in edited.lost_comments]
+        merged.displaced += [note(COMMENT, text) for text in edited.lost_comments]
         merged.displaced += self._overwritten(written)
         before = {entry.key: entry for entry in self._catalogue.entries}
         for entry in written.entries:
@@ -194,6 +194,4 @@ def left_behind(format: Format, target: Catalogue, records: Sequence[PassageReco
                 if entry.needs_review and record.origin == PERSON
                 else record
             )
-    return [each.leaving() for each in leaving] + [
-        note("a comment", each) for each in comments(format, target)
-    ]
+    return [each.leaving() for each in leaving] + [note(COMMENT, each) for each in comments(format, target)]

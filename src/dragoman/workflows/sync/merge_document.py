@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from dragoman.documents.catalogues.arguments import broken_arguments
 from dragoman.documents.document import Document, Form, Page
 from dragoman.documents.paragraphs import Paragraph, joined
 from dragoman.documents.tokens import Passage
@@ -98,13 +99,17 @@ def _add(
     results: Sequence = (),
 ) -> None:
     forms = [Form("", source.raw, target.raw)] if target and source.passages else []
-    merged.items.append(
-        Item(record, source.place, source.text, target.text if target else "", forms, results)
-    )
+    is_persons = record.origin == PERSON and bool(forms)
     if target and doubts.BOTH_CHANGED in record.doubts:
         texts = [Form("", source.text, target.text)]
         if fault := doubts.misfit(texts, (inputs.source_language, inputs.language)):
             merged.problems.append(doubts.stale_problem(target.place, fault))
+    elif target and is_persons and (fault := broken_arguments(source.text, target.text, in_prose=True)):
+        if not (record.accepted or inputs.is_accepted):
+            merged.problems.append(doubts.Problem(target.place, f"the translation {fault}"))
+        record = record._replace(accepted=record.accepted or inputs.is_accepted)
+    shown = target.text if target else ""
+    merged.items.append(Item(record, source.place, source.text, shown, forms, results))
 
 
 class _Rebuilding:
@@ -179,6 +184,8 @@ class _Rebuilding:
                     self._notes.append(as_found(match).leaving())
                 return
         if is_exact_copy or (record.origin == PERSON and self._is_page and (may_copy or match.is_edited)):
+            is_doubted = not (may_copy or doubts.BOTH_CHANGED in record.doubts)  # It may have the old links.
+            record = record._replace(doubts=(*[doubts.BOTH_CHANGED] * is_doubted, *record.doubts))
             self._copied[index], self._records[index] = match.paragraph, record
         elif record.origin == PERSON and match.paragraph:
             self._notes.append(as_found(match).leaving(successor=record.key))

@@ -2,11 +2,12 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from dragoman.documents.document import Catalogue
-from dragoman.documents.formats import parse
+from dragoman.documents.document import Catalogue, Document
+from dragoman.documents.formats import Format, parse
+from dragoman.documents.paragraphs import END
 from dragoman.workflows.inputs import read_whole
 from dragoman.workflows.sync import merge_catalogue, merge_document
 from dragoman.workflows.sync.matching import Unmatched, match_target, source_record
@@ -15,6 +16,7 @@ from dragoman.workflows.sync.plans import Remove, backup_of
 from dragoman.workflows.sync.records import SOURCE, PassageRecord, TargetRecord, digest
 from dragoman.workflows.sync.targets import Reading, Target, name_of
 
+_END = digest(END)
 _MOST_SHARING = 50
 """A text that more files have says nothing of which one was renamed."""
 
@@ -47,55 +49,96 @@ def is_gone(path: Path) -> bool:
 
 
 class Renames:
-    """Finds the record that a target had under another name, by the source texts that the two share."""
+    """Finds the record that a target had under another name, by the texts that the two share."""
 
     def __init__(self, unclaimed: Mapping[str, TargetRecord]) -> None:
         self._unclaimed = dict(unclaimed)
-        self._holders: dict[str, list[str]] = {}
+        self._by_source_file: dict[str, list[str]] = {}
         self._by_source: dict[str, list[str]] = {}
+        self._by_translation: dict[str, list[str]] = {}
         for name, record in unclaimed.items():
-            self._by_source.setdefault(record.source, []).append(name)
-            if is_gone(Path(record.source)):
-                for text in _texts(record):
-                    self._holders.setdefault(text, []).append(name)
+            self._by_source_file.setdefault(record.source, []).append(name)
+            for text in _sources(record) if is_gone(Path(record.source)) else ():
+                self._by_source.setdefault(text, []).append(name)
+            for text in _translations(record) if is_gone(Path(name)) else ():
+                self._by_translation.setdefault(text, []).append(name)
 
     def take(self, target: Target, reading: Reading, source_hash: str, language: str | None) -> str | None:
         """The file must be there under one of the two names. `language` is the source's."""
-        exists = os.path.lexists(target.path)
-        moved = (name for name in self._by_source.get(name_of(target.source), ()) if exists)
-        name = next((each for each in moved if each in self._unclaimed), None)
-        if name is None and self._holders:
-            own = {source_hash, *_source_texts(target, reading, language)}
-            holders = (self._holders.get(text, ()) for text in own)
-            shared = Counter(each for names in holders if len(names) <= _MOST_SHARING for each in names)
-            format = reading.format.name if reading.format else ""
-            for each, count in shared.most_common():
-                record = self._unclaimed.get(each)
-                if not record or record.format not in (format, "") or not (exists or Path(each).is_file()):
-                    continue
-                if 2 * count >= len(_texts(record)):
-                    name = each
-                    break
+        name = next(self._likely(target, reading, source_hash, language), None)
         if name:
             del self._unclaimed[name]
         return name
 
+    def _likely(
+        self, target: Target, reading: Reading, source_hash: str, language: str | None
+    ) -> Iterator[str]:
+        seen, format = target.digest(), reading.format
+        if seen is not None:
+            yield from (
+                each
+                for each in self._by_source_file.get(name_of(target.source), ())
+                if each in self._unclaimed
+            )
+        if seen and self._by_translation:
+            texts = (
+                _digests(target.parse(format, read_whole(target.path)), target.language, True)
+                if format
+                else [seen]
+            )
+            yield from self._sharing(texts, self._by_translation, _translations, format)
+        if self._by_source:
+            texts = [
+                source_hash,
+                *(_digests(_read_source(target, format, language), target.language, False) if format else ()),
+            ]
+            found = self._sharing(texts, self._by_source, _sources, format)
+            yield from (each for each in found if seen is not None or Path(each).is_file())
 
-def _texts(record: TargetRecord) -> set[str]:
-    return {each.source for each in record.current if each.origin != SOURCE} or {record.source_hash}
+    def _sharing(
+        self,
+        texts: Iterable[str],
+        holders: Mapping[str, list[str]],
+        own: Callable[[TargetRecord], set[str]],
+        format: Format | None,
+    ) -> Iterator[str]:
+        """The records of which most is among the `texts`, the best first."""
+        lists = (holders.get(text, ()) for text in dict.fromkeys(texts))
+        shared = Counter(each for names in lists if len(names) <= _MOST_SHARING for each in names)
+        for name, count in shared.most_common():
+            record = self._unclaimed.get(name)
+            if (
+                record
+                and record.format in (format.name if format else "", "")
+                and 2 * count > len(own(record))
+            ):
+                yield name
 
 
-def _source_texts(target: Target, reading: Reading, language: str | None) -> Iterable[str]:
-    if not reading.format:
-        return ()
-    files = target.files
-    settings = {"format": reading.format, "encoding": files.encoding, "columns": files.columns}
-    source = parse(
-        read_whole(target.source), str(target.source), source=language, target=target.language, **settings
-    )
-    if isinstance(source, Catalogue):
-        return (digest(entry.source) for entry in source.entries)
-    return (source_record(each).source for each in source.paragraphs(target.language))
+def _worded(record: TargetRecord) -> Iterator[PassageRecord]:
+    """Format 1 gave a page's end a record like any other."""
+    return (each for each in record.current if each.origin != SOURCE and each.source != _END)
+
+
+def _sources(record: TargetRecord) -> set[str]:
+    return {each.source for each in _worded(record)} or {record.source_hash}
+
+
+def _translations(record: TargetRecord) -> set[str]:
+    return {each.target for each in _worded(record)} or {record.target_hash}
+
+
+def _read_source(target: Target, format: Format, language: str | None) -> Document:
+    content, files = read_whole(target.source), target.files
+    settings = {"format": format, "encoding": files.encoding, "columns": files.columns}
+    return parse(content, str(target.source), source=language, target=target.language, **settings)
+
+
+def _digests(document: Document, language: str, is_translation: bool) -> list[str]:
+    if isinstance(document, Catalogue):
+        return [digest((each.existing or "") if is_translation else each.source) for each in document.entries]
+    paragraphs = document.paragraphs(language)
+    return [digest(each.raw) if is_translation else source_record(each).source for each in paragraphs]
 
 
 def removal(target: Target, record: TargetRecord) -> tuple[Remove, list[PassageRecord]]:

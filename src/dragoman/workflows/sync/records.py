@@ -15,6 +15,9 @@ PERSON, MODEL, MEMORY, SOURCE = "person", "model", "memory", "source"
 State = Literal["", "retired", "withdrawn", "note"]
 """A `retired` translation comes back with its source. A `withdrawn` one never does: a person removed it."""
 
+COMMENT = "a comment"
+"""The place of a catalogue's. It may well be a copy of the source's, so nobody is told when it leaves."""
+
 _DIGITS = 12
 
 

@@ -12,7 +12,7 @@ from dragoman.workflows.sync.lock import NAME
 from dragoman.workflows.sync.memory import Held
 from dragoman.workflows.sync.merge import Merged, Step
 from dragoman.workflows.sync.plans import Copy, Former, Keep, Merge, Plan, Refuse, Remove, Write
-from dragoman.workflows.sync.records import PERSON, SOURCE, PassageRecord, TargetRecord
+from dragoman.workflows.sync.records import COMMENT, PERSON, SOURCE, PassageRecord, TargetRecord
 from dragoman.workflows.sync.targets import Target
 
 _MOST_NAMED = 5
@@ -144,7 +144,9 @@ class Tally:
         moved = {(each.target, each.record.identity) for each in self.moved}
         for name, records in self._displaced.items():
             left = [
-                each for each in records if each.state != "withdrawn" and (name, each.identity) not in moved
+                each
+                for each in records
+                if each.state != "withdrawn" and each.place != COMMENT and (name, each.identity) not in moved
             ]
             self.result.displaced += len(left)
             for fate, own in (
