@@ -163,8 +163,8 @@ def test_documents_counts_what_reading_back_costs(model, tmp_path):
 
 
 def test_sync(model):
-    (costs,) = table(run("sync", *model, "--pages", 2)).values()
-    assert [cost.count(",") for cost in costs] == [2, 2, 2, 0]
+    (costs,) = table(run("sync", *model, "--pages", 2, "--projects", "repeats")).values()
+    assert [cost.count(",") for cost in costs] == [1, 1, 1, 1, 0]
 
 
 def test_bulk(model, text):
