@@ -68,7 +68,7 @@ def test_the_most_doubtful_come_first_with_their_reasons():
     sync()
     found = [(row["Place"], row["Reason"].split(".")[0], row["Earlier translation"]) for row in rows()]
     assert found == [
-        ("de/a.json, b", "The source has changed since a person translated it", "Sichern"),
+        ("de/a.json, b", "This has replaced a person's translation", "Sichern"),
         ("de/a.json, c", "This lacks {name}, and has {nome}, unlike its source", None),
         ("de/a.json, f", "This is a person's translation of the same text in another place", None),
         ("de/a.json, a", "A model wrote this", None),

@@ -141,6 +141,13 @@ def test_a_target_keeps_its_encoding(name, encoding):
     assert Path("de", name).read_bytes() == (own + line.format("b", "CAFÉ")).encode(encoding)
 
 
+def test_a_table_of_numbers_is_one_entry():
+    put("en/a.json", json.dumps({"a": "One", "b": [[[1, 2.5e3], []], [None]] * 50, "c": [[[[[1]]]], "Two"]}))
+    sync("a.json")
+    assert get("de/a.json") == get("en/a.json").replace("One", "ONE").replace("Two", "TWO")
+    assert get("dragoman.lock").count('"passage"') == 4
+
+
 def tree(generator, depth=0):
     kind = generator.random()
     if depth and (kind < 0.55 or depth > 2):

@@ -116,7 +116,10 @@ def test_an_array_that_a_person_has_reordered_is_not_guessed_at():
     put("de/a.json", '{"plans": ["Gross 9", "Klein 5"]}')
     assert sync().ok
     source(plans=["Small 6", "Large 9"])
-    assert "another order" in sync().failed["de/a.json"]
+    assert "other places" in sync().failed["de/a.json"]
+    source(plans=["Small 5", "Large 9"])
+    put("de/a.json", '{"plans": ["Gross 9"]}')
+    assert "other places" in sync().failed["de/a.json"]
 
 
 @pytest.mark.parametrize("moves_target", [False, True])
@@ -219,13 +222,39 @@ def test_a_source_is_absent_for_one_run():
 
 def test_a_change_is_reverted():
     corrected(a=("Save", "Sichern"))
-    before = everything()
+    before = get("de/a.json")
     source(a="Save all")
     assert "has changed" in sync().warnings[0]
     assert target() == {"a": "SAVE ALL"}
     source(a="Save")
     sync(model=None)
-    assert everything() == before
+    assert get("de/a.json") == before and "retired" not in get("dragoman.lock")
+
+
+@pytest.mark.parametrize("name", ["a.json", "a.md"])
+def test_an_old_version_of_the_target_is_put_back(name):
+    put(f"en/{name}", '{"a": "One.", "b": "Two."}' if "json" in name else page("One.", "Two."))
+    sync()
+    old = get(f"de/{name}")
+    edit(f"en/{name}", "Two", "Three")
+    edit(f"de/{name}", "ONE", "Eins")
+    sync()
+    put(f"de/{name}", old)
+    assert not check().ok
+    assert (first_row()["origin"], first_row()["earlier"]) == ("model", "Eins.")
+    assert get(f"de/{name}") == old.replace("TWO", "THREE")
+
+
+@pytest.mark.parametrize("name", ["a.json", "a.md"])
+def test_a_persons_text_for_the_old_source_stays_if_it_is_put_back_but_fails_a_check(name):
+    put(f"en/{name}", '{"a": "Save."}' if "json" in name else "Save.\n")
+    put(f"de/{name}", old := get(f"en/{name}").replace("Save", "Sichern"))
+    sync()
+    edit(f"en/{name}", "Save", "Save it")
+    sync()
+    put(f"de/{name}", old)
+    assert sync().ok and get(f"de/{name}") == old and "an earlier text" in check().failed[f"de/{name}"]
+    assert sync(accept=[f"de/{name}"]).ok and check().ok
 
 
 def test_a_deleted_translation_is_withdrawn_and_a_blank_one_stays():
@@ -367,12 +396,13 @@ def test_a_check_names_a_broken_placeholder_until_it_is_accepted(text, translati
     corrected(key=(text, translation))
     assert sync().ok and check().ok == (fault is None)
     if fault:
+        source(key=text, new="New")
         assert (
             check().failed["de/a.json"].startswith("de/a.json, key: ")
             and fault in check().failed["de/a.json"]
         )
         sync(accept=["de/a.json"])
-        assert check().ok and target() == {"key": translation}
+        assert check().ok and target()["key"] == translation
 
 
 def test_a_check_fails_on_what_it_cannot_read_or_match(monkeypatch):

@@ -227,7 +227,10 @@ class History:
         conflicts = git("diff", "--name-only", "--diff-filter=U").split()
         assert ours == theirs or not conflicts
         for name in set(conflicts) - {"dragoman.lock"}:
-            git("checkout", self.random.choice(["--ours", "--theirs"]), name)
+            # An order or a text that only the target has is its own, so then their side will not do.
+            old, new = ([key for key, _ in files[ours]] for files in (start[0], self.files))
+            may_be_theirs = old == new or (len(old) <= len(new) and not ours.endswith((*PAGES, "arb")))
+            git("checkout", self.random.choice(["--ours", "--theirs"][: 1 + may_be_theirs]), name)
         self.sync_and_verify(bool(conflicts))
         git("commit", "-qam", "Merge")
 
@@ -242,6 +245,10 @@ class History:
     def sync_and_verify(self, after_conflict=False):
         self.verify_check()
         result = run(*ARGUMENTS, **SETTINGS)
+        for name, reason in run(*ARGUMENTS, check=True, **SETTINGS).failed.items() if after_conflict else ():
+            assert "an earlier text" in reason or "cannot be matched" in reason
+            git("checkout", "HEAD", "--", name)  # The wrong side was taken.
+            result = run(*ARGUMENTS, **SETTINGS)
         assert result.ok, result.failed
         self.unsynced, self.fresh = set(), set()
         standing = {each for name in self.files for each in translations(name)}

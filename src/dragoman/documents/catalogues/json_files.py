@@ -1,5 +1,6 @@
 """JSON catalogues: plain and nested, i18next's, Flutter's ARB, browser extensions' and FormatJS's."""
 
+import functools
 import json
 import re
 from collections.abc import Iterator
@@ -26,7 +27,11 @@ _COMMENT = r"//.*|/\*(?s:.*?)(?:\*/|\Z)"
 # Editors allow comments and a comma after the last member, and so do many programs.
 _EXTRAS = re.compile(rf'{_STRING[:-1]}"?|({_COMMENT}|,(?=(?:\s++|{_COMMENT})*+[\]}}]))')
 # An array with no text in it counts as one value, so that a table of numbers takes little memory.
-SCALAR = rf"{_STRING}|[-+.\w]++|\[\s*+[-\w][-+.\w\s,]*+\]"
+_DEEPEST_NUMBERS = 4
+_NUMBERS = functools.reduce(
+    lambda inner, _: rf"\[(?:[-+.\w\s,]++|{inner})*+\]", range(_DEEPEST_NUMBERS), "(?!)"
+)
+SCALAR = rf"{_STRING}|[-+.\w]++|(?!\[\s*+\]){_NUMBERS}"
 _TEXT_KEYS = {"message", "defaultMessage"}
 _NOTES = {"description", "placeholders", "id", "meaning"}
 
@@ -79,11 +84,11 @@ class _Walk:
         self.language: Value | None = None
 
     def items(self, node: Any, path: str, depth: int, is_wanted: bool) -> Iterator[Value | Plural]:
+        if isinstance(node, list) and depth + _DEEPEST_NUMBERS * _is_scalar(node) >= DEEPEST_KEYS:
+            raise too_deep(self._name)
         if _is_scalar(node):
             value = self._value(node, path)
             yield from [value] if is_wanted else []
-        elif depth >= DEEPEST_KEYS:
-            raise too_deep(self._name)
         elif isinstance(node, _Object):
             yield from self._members(node, path, depth, is_wanted)
         else:
@@ -126,9 +131,18 @@ class _Walk:
 
 
 def _is_scalar(node: Any) -> bool:
-    if isinstance(node, _Object) or node == []:
-        return False
-    return not isinstance(node, list) or not any(isinstance(each, str | list) for each in node)
+    """As `SCALAR` finds them."""
+
+    def has_only_numbers(each: Any, depth: int) -> bool:
+        if not isinstance(each, list):
+            return not isinstance(each, str)
+        return (
+            depth > 0
+            and not isinstance(each, _Object)
+            and all(has_only_numbers(own, depth - 1) for own in each)
+        )
+
+    return not isinstance(node, list) or (bool(node) and has_only_numbers(node, _DEEPEST_NUMBERS))
 
 
 def _is_described(node: Any) -> bool:

@@ -215,7 +215,7 @@ def reasons(passage: Translated, has_earlier: bool) -> Iterator[tuple[int, str]]
     ):
         yield 16, f"This {fault}."
     if has_earlier and record.origin != PERSON:
-        yield 32, "The source has changed since a person translated it."
+        yield 32, "This has replaced a person's translation."
     for name in record.doubts:
         yield {doubts.BOTH_CHANGED: 64, doubts.BORROWED: 1, doubts.FUZZY: 2}.get(name, 4), doubts.reason(name)
     if record.origin != PERSON and doubts.BORROWED not in record.doubts:

@@ -299,7 +299,7 @@ def _fault(passage: Translated, form: Form, now: RowId, answer: _Answer, text: s
 
 def _with_corrections(record: TargetRecord, corrected: Corrected) -> TargetRecord:
     """Two repeated paragraphs may have equal records, so each is known by its identity in memory."""
-    new = {id(old): own for old, own in corrected.records if old is not None}
+    new = {id(old): own.after(old) for old, own in corrected.records if old is not None}
     added = [own for old, own in corrected.records if old is None]
     passages = []
     for each in record.passages:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dragoman.documents.document import Catalogue, Entry
 from dragoman.documents.editing.changes import Text
 from dragoman.errors import DragomanError
-from dragoman.workflows.sync.doubts import BOTH_CHANGED, COPY, FUZZY, is_sentence
+from dragoman.workflows.sync.doubts import BOTH_CHANGED, COPY, FUZZY, PUT_BACK, is_sentence
 from dragoman.workflows.sync.merge import CHANGED, COPIED, DELETED, MERGED, NEW, REDONE, MergeInputs
 from dragoman.workflows.sync.records import PERSON, SOURCE, PassageRecord, State, digest
 
@@ -15,7 +15,7 @@ _ITEM = re.compile(r"(.*)\[\d+\]", re.DOTALL)
 
 
 class Reordered(DragomanError):
-    """A person has changed the order of an array whose source has changed. The message is its key."""
+    """An array's items have moved in the target, and its length or source has changed. It gives the key."""
 
 
 def record_of(entry: Entry) -> PassageRecord:
@@ -74,6 +74,15 @@ class Verdicts:
         whole = inputs.record
         self._is_untouched = not whole.edited and whole.target_hash == digest(inputs.target or b"")
         self._is_mostly_copies = self._are_mostly_copies(entries)
+        self._leftovers = catalogue.leftovers
+        strays = (
+            key
+            for key in catalogue.leftovers
+            if digest(key) not in self._by_key and key not in catalogue.leftover_forms
+        )
+        self._strays = (
+            {} if inputs.format.is_bilingual else {digest(catalogue.leftovers[key]): key for key in strays}
+        )
         self._corrected = self._corrected_on_other_branch(catalogue)
 
         reordered = self._reordered(entries)
@@ -121,12 +130,17 @@ class Verdicts:
         keys: set[str] = set()
         for name, items in arrays.items() if not self._inputs.is_accepted else ():
             pairs = [(self._now[each.key], self._own_record(each)) for each in items]
-            changed = [(now, own) for now, own in pairs if own and now.target and now.target != own.target]
-            displaced = {own.target for _, own in changed}
-            if sum(now.target in displaced and now[1:3] not in self._pairs for now, _ in changed) < 2:
+            changed = [now for now, own in pairs if own and now.target != own.target]
+            displaced = {each.target for now in changed for each in self._by_key.get(now.key, ())} - {""}
+            shifted = sum(now.target in displaced and now[1:3] not in self._pairs for now in changed)
+            after_last = f"{name}[{len(items)}]"
+            is_uneven = after_last in self._leftovers or any(each.existing is None for each in items)
+            if shifted < (1 if is_uneven else 2):
                 continue
-            is_shorter = digest(f"{name}[{len(items)}]") in self._by_key
-            if is_shorter or any(not own or own.source != now.source for now, own in pairs):
+            is_changed = digest(after_last) in self._by_key or any(
+                not own or own.source != now.source for now, own in pairs
+            )
+            if is_uneven or is_changed:
                 raise Reordered(name)
             for entry, (_, own) in zip(items, pairs, strict=True):
                 assert own
@@ -148,6 +162,8 @@ class Verdicts:
             self._judge_unchanged(entry, now, self._pairs[now[1:3]])  # It was moved in both files.
         elif own and own.target == now.target:
             self._judge_stale(entry, now, own)
+        elif own and is_same and (before := own.predecessor(now.target)) and not self._inputs.is_accepted:
+            self._judge_put_back(entry, now, own, before)
         else:
             self._judge_edited(entry, now, own)
 
@@ -167,6 +183,11 @@ class Verdicts:
     def _judge_absent(self, entry: Entry, own: PassageRecord | None, is_same: bool) -> None:
         if own and is_same and not own.target and not entry.passages:  # There was nothing to write.
             self._keep(entry, own, own)
+            return
+        if own and is_same and (key := self._strays.pop(own.target, None)):  # It still has its old key.
+            self.lacking[entry.key] = NEW
+            self.removed[key] = own._replace(key=digest(key), text=own.text or self._leftovers[key])
+            self._leave(own, self.removed[key])
             return
         is_deleted = own and is_same and own.identity not in self._inputs.contested
         self.lacking[entry.key] = DELETED if is_deleted else CHANGED if own and not is_same else NEW
@@ -217,6 +238,19 @@ class Verdicts:
             record = record.by_person(None, text_of(entry))
         self._leave(old, record, successor=now.key)
 
+    def _judge_put_back(
+        self, entry: Entry, now: PassageRecord, own: PassageRecord, before: PassageRecord
+    ) -> None:
+        """The target has its text of before the last change, as when one side of a conflict was taken."""
+        is_for_this_source = before.source == now.source
+        if is_for_this_source and own.origin == PERSON:
+            self._leave(own, own._replace(place=place_of(entry.key)), "withdrawn", now.key)
+            self._judge_unchanged(entry, now, before)
+        elif is_for_this_source or before.origin == PERSON:
+            self._judge_edited(entry, now, own)
+        else:
+            self.lacking[entry.key] = CHANGED
+
     def _judge_edited(self, entry: Entry, now: PassageRecord, own: PassageRecord | None) -> None:
         """The lock file does not know this text here."""
         inputs, is_same = self._inputs, own is not None and own.source == now.source
@@ -234,13 +268,14 @@ class Verdicts:
             is_renamed = not is_same and any(not each.state for each in earlier)
             may_be_old = bool(own and not is_same) or is_put_back or is_renamed
             doubts = [BOTH_CHANGED] * (may_be_old and not inputs.is_accepted) + self._copy_doubts(entry, None)
+            doubts += [PUT_BACK] * (is_put_back and is_same and not inputs.is_accepted)
             record = as_persons(now, entry, doubts)._replace(accepted=inputs.is_accepted)
             self._keep(entry, record, own if is_same and not is_put_back else None)
             if own and not is_same:
                 self.outdated.add(entry.key)
 
     def _keep(self, entry: Entry, record: PassageRecord, known: PassageRecord | None) -> None:
-        if known:
+        if known and not self._is_rival(known, record):
             self._used.add(known.identity)
         if entry.passages and self._inputs.is_redone(record, entry.needs_review):
             self.lacking[entry.key] = REDONE
@@ -254,8 +289,13 @@ class Verdicts:
     def _leave(
         self, known: PassageRecord, record: PassageRecord, state: State = "retired", successor: str = ""
     ) -> None:
-        self._used.add(known.identity)
+        if not self._is_rival(known, record):
+            self._used.add(known.identity)
         self.leaving.append(record.leaving(state, successor))
+
+    def _is_rival(self, known: PassageRecord, found: PassageRecord) -> bool:
+        """A person's text is forgotten once they have changed it, but not if a merge may have."""
+        return known.target != found.target and known.identity in self._inputs.contested
 
     def _doubt_uneven_arrays(self, catalogue: Catalogue) -> None:
         """If an array is first seen with more or fewer items than its source, any may be shifted."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from dragoman.documents.document import Page
 from dragoman.documents.paragraphs import Paragraph
-from dragoman.workflows.sync.doubts import BOTH_CHANGED, COPY, is_sentence
+from dragoman.workflows.sync.doubts import BOTH_CHANGED, COPY, PUT_BACK, is_sentence
 from dragoman.workflows.sync.matching import (
     Match,
     Matching,
@@ -92,6 +92,8 @@ class Verdicts:
             self.leaving += [match.record.leaving()] * (match.record.text is not None)
         elif not match.paragraph:
             self._judge_absent(match, index, is_same)
+        elif index is not None and is_same and (before := self._put_back(match)):
+            self._judge_put_back(index, match, before)
         elif index is not None and (is_same or inputs.is_accepted or self._is_known(index, match)):
             self._keep(index, match, self._as_it_stands(index, match, is_same))
         elif match.is_edited and old in self.matching.guessed:
@@ -105,6 +107,26 @@ class Verdicts:
                 self.removed.append(match)
             else:
                 self.lacking[index] = CHANGED
+
+    def _put_back(self, match: Match) -> PassageRecord | None:
+        if match.paragraph is None or self.inputs.is_accepted:
+            return None
+        return match.record.predecessor(digest(match.paragraph.raw))
+
+    def _judge_put_back(self, index: int, match: Match, before: PassageRecord) -> None:
+        """The target has its text of before the last change, as when one side of a conflict was taken."""
+        own, record = match.record, self._by_person(index, match)
+        is_stale = before.source != own.source
+        if own.text is not None:
+            self.leaving.append(own.leaving("retired" if is_stale else "withdrawn", own.key))
+        if is_stale and before.origin != PERSON:
+            self.lacking[index] = CHANGED
+        elif is_stale:
+            self.kept[index] = match, record._replace(doubts=(BOTH_CHANGED, PUT_BACK, *record.doubts))
+        elif own.origin == PERSON and before.origin != PERSON:
+            self._keep(index, match, arrived(self.matching.new[index]._replace(target=before.target), before))
+        else:
+            self._keep(index, match, record)
 
     def _is_known(self, index: int, match: Match) -> bool:
         assert match.paragraph

@@ -12,7 +12,9 @@ from dragoman.workflows.sync.records import MEMORY, MODEL, PassageRecord
 
 # The lock file stores these names, beside the kinds of the model's warnings.
 BOTH_CHANGED, BORROWED, COPY, FUZZY, UNFORMATTED = "both_changed", "borrowed", "copy", "fuzzy", "unformatted"
+PUT_BACK = "put_back"
 REASONS = {
+    PUT_BACK: "This translation was written for an earlier text of its source.",
     BOTH_CHANGED: "The source has changed too, so this translation may be for its old text.",
     BORROWED: "This is a person's translation of the same text in another place. It may not fit here.",
     COPY: "This is the same as its source.",
@@ -80,6 +82,11 @@ def misfit(forms: Sequence[Form], languages: Languages) -> str | None:
     if any(any(changed_numbers(each.source, each.existing, languages)) for each in forms if each.existing):
         return "has other numbers than its source"
     return broken_placeholders(forms)
+
+
+def put_back_problem(place: str) -> Problem:
+    """A person may have meant it, or have taken the wrong side of a conflict."""
+    return Problem(place, "the translation was written for an earlier text of its source")
 
 
 def stale_problem(place: str, fault: str) -> Problem:

@@ -95,7 +95,8 @@ def from_rows(given: Iterable[list[Any] | None]) -> Records:
             if not files.get((language, target), {}).get("source"):
                 files[language, target] = values | {"columns": tuple(values.get("columns", ()))}
             continue
-        if not all(isinstance(value, _TYPES[name]) for name, value in values.items()):
+        is_typed = all(isinstance(value, _TYPES[name]) for name, value in values.items())
+        if not is_typed or values.get("replaces", "::").count(":") != 2:
             raise ValueError(f"a passage of {target} is not as Dragoman wrote it")
         if "doubts" in values:
             values["doubts"] = tuple(values["doubts"])

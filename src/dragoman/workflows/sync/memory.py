@@ -36,6 +36,7 @@ class ProjectMemory:
         self._approved: dict[tuple[str, str], dict[tuple[str, str, str], Held]] = {}
         self._uses: Counter[tuple[str, str]] = Counter()
         self._withdrawn: dict[tuple[str, str], set[tuple[str, str]]] = {}
+        self._superseded: set[tuple[str, ...]] = set()
         self._numbers = itertools.count()
 
     def add(
@@ -49,6 +50,8 @@ class ProjectMemory:
             if record.state == "withdrawn":
                 self._withdrawn.setdefault((record.source, record.target), set()).add((target, record.key))
                 continue
+            if record.replaces.startswith(record.source):  # Another branch may have retired what it corrects.
+                self._superseded.add((record.key, *record.replaces.split(":")[:2]))
             if is_leaving:
                 self._leaving.setdefault(text, {})[next(self._numbers)] = held
             if record.state and record.origin == PERSON:
@@ -94,13 +97,16 @@ class ProjectMemory:
 
     def _is_valid(self, held: Held) -> bool:
         """A translation that was withdrawn in one place stays valid where a target still has it."""
-        return not held.record.state or (held.record.source, held.record.target) not in self._withdrawn
+        record = held.record
+        return not (record.state and (record[1:3] in self._withdrawn or record.identity in self._superseded))
 
     def _fits(self, held: Held, wanted: Held) -> bool:
         """Markup means something else in another format, and in another kind of paragraph."""
         record, own = held.record, wanted.record
         withdrawn_from = self._withdrawn.get((record.source, record.target), ())
         if (wanted.target, own.key) in withdrawn_from or record.localised != own.localised:
+            return False
+        if record.state and record.identity in self._superseded:
             return False
         if withdrawn_from and record.state and (held.target, record.key) != (wanted.target, own.key):
             return False

@@ -62,10 +62,9 @@ class Item(NamedTuple):
     source: str
     translation: str
     forms: Sequence[Form]
-    """What a reviewer edits: its texts with their markup."""
+    """A catalogue's."""
     results: Sequence[TranslatedSegment] = ()
     key: str = ""
-    """A catalogue's."""
 
 
 @dataclass
@@ -92,6 +91,9 @@ class PendingMerge(Protocol):
 
     @property
     def steps(self) -> Sequence[Step]: ...
+
+    def problems(self) -> Sequence[Problem]:
+        """Those of the translations that stay."""
 
     def finish(self, results: Results) -> "Merged | PendingMerge":
         """It may find that it needs more."""

@@ -8,6 +8,7 @@ from dragoman.documents.editing.changes import Changes, Edited, Given, comments,
 from dragoman.documents.formats import Format
 from dragoman.documents.tokens import Passage
 from dragoman.errors import DragomanError
+from dragoman.pipeline.results import TranslatedSegment
 from dragoman.workflows.sync import doubts
 from dragoman.workflows.sync.compare_catalogue import (
     Verdicts,
@@ -93,6 +94,13 @@ class _CatalogueMerge:
         ]
         return steps + [Step(place_of(key), "remove, since its source is gone") for key in verdicts.removed]
 
+    def problems(self) -> list[doubts.Problem]:
+        found: list[doubts.Problem] = []
+        for entry in self._catalogue.entries:
+            if record := self._verdicts.kept.get(entry.key):
+                self._checked(_item(record, entry), found)
+        return found
+
     def finish(self, results: Results) -> Merged:
         inputs, verdicts = self.inputs, self._verdicts
         edited, written = Edited(inputs.target or b""), self._catalogue
@@ -112,9 +120,7 @@ class _CatalogueMerge:
             old = before.get(entry.key)
             own = [results[passage] for passage in old.passages if passage in results] if old else []
             if record := self._record(entry, old, own):
-                forms = entry.forms or [Form(entry.category, entry.source, entry.existing or "")]
-                item = Item(record, entry.place, entry.source, entry.existing or "", forms, own, entry.key)
-                merged.items.append(self._checked(item, merged.problems))
+                merged.items.append(self._checked(_item(record, entry, own), merged.problems))
         return merged
 
     def _edit(self, results: Results) -> Edited:
@@ -135,7 +141,9 @@ class _CatalogueMerge:
         )
         return edit(self.inputs.format, self._catalogue, changes)
 
-    def _record(self, entry: Entry, old: Entry | None, results: Sequence) -> PassageRecord | None:
+    def _record(
+        self, entry: Entry, old: Entry | None, results: Sequence[TranslatedSegment]
+    ) -> PassageRecord | None:
         """It goes by what the new target reads back as, so that no slip of an editor can lose a text."""
         verdicts, record = self._verdicts, record_of(entry)
         if old and entry.key in verdicts.kept:
@@ -175,9 +183,16 @@ class _CatalogueMerge:
         is_doubted = doubts.BOTH_CHANGED in record.doubts and not record.accepted
         if is_doubted and (misfit := doubts.misfit(item.forms, (inputs.source_language, inputs.language))):
             problems.append(doubts.stale_problem(place, misfit))
+        elif doubts.PUT_BACK in record.doubts:
+            problems.append(doubts.put_back_problem(place))
         elif fault and not (doubts.FUZZY in record.doubts and inputs.format.hides_fuzzy):
             problems.append(doubts.Problem(place, f"the translation {fault}"))
         return item
+
+
+def _item(record: PassageRecord, entry: Entry, results: Sequence[TranslatedSegment] = ()) -> Item:
+    forms = entry.forms or [Form(entry.category, entry.source, entry.existing or "")]
+    return Item(record, entry.place, entry.source, entry.existing or "", forms, results, entry.key)
 
 
 def left_behind(format: Format, target: Catalogue, records: Sequence[PassageRecord]) -> list[PassageRecord]:

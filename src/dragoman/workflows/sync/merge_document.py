@@ -9,6 +9,7 @@ from dragoman.documents.paragraphs import Paragraph, joined
 from dragoman.documents.tokens import Passage
 from dragoman.files.encodings import decode
 from dragoman.files.lines import laid_out
+from dragoman.pipeline.results import TranslatedSegment
 from dragoman.text.segment import Segment, plain_text
 from dragoman.workflows.sync import doubts
 from dragoman.workflows.sync.carry_over import carried, with_text
@@ -59,6 +60,9 @@ class _Settled:
     passages: Sequence[Passage] = ()
     steps: Sequence[Step] = ()
 
+    def problems(self) -> Sequence[doubts.Problem]:
+        return ()
+
     def finish(self, results: Results) -> Merged:
         merged, verdicts = (
             Merged(self.inputs.target or b"", [], peoples(self.verdicts.leaving)),
@@ -96,20 +100,21 @@ def _add(
     record: PassageRecord,
     source: Paragraph,
     target: Paragraph | None,
-    results: Sequence = (),
+    results: Sequence[TranslatedSegment] = (),
 ) -> None:
-    forms = [Form("", source.raw, target.raw)] if target and source.passages else []
-    is_persons = record.origin == PERSON and bool(forms)
+    is_persons = record.origin == PERSON and bool(source.passages)
     if target and doubts.BOTH_CHANGED in record.doubts:
         texts = [Form("", source.text, target.text)]
         if fault := doubts.misfit(texts, (inputs.source_language, inputs.language)):
             merged.problems.append(doubts.stale_problem(target.place, fault))
+        elif doubts.PUT_BACK in record.doubts:
+            merged.problems.append(doubts.put_back_problem(target.place))
     elif target and is_persons and (fault := broken_arguments(source.text, target.text, in_prose=True)):
         if not (record.accepted or inputs.is_accepted):
             merged.problems.append(doubts.Problem(target.place, f"the translation {fault}"))
         record = record._replace(accepted=record.accepted or inputs.is_accepted)
     shown = target.text if target else ""
-    merged.items.append(Item(record, source.place, source.text, shown, forms, results))
+    merged.items.append(Item(record, source.place, source.text, shown, (), results))
 
 
 class _Rebuilding:
@@ -155,6 +160,12 @@ class _Rebuilding:
         gone = (match.paragraph for match in verdicts.removed if match.paragraph)
         steps += [Step(f"once {each.place}", "remove, since its source is gone") for each in gone]
         return steps or [Step("", "follow the source's order and markup")]
+
+    def problems(self) -> list[doubts.Problem]:
+        merged = Merged(b"")
+        for index, (match, record) in self._verdicts.kept.items():
+            _add(merged, self.inputs, record, self._sources[index], match.paragraph)
+        return merged.problems
 
     def _refuse_scrambling(self) -> None:
         """Paragraphs of different kinds can keep a person's order only while the source keeps its own."""
@@ -218,7 +229,7 @@ class _Rebuilding:
             return
         places = [index] if index is not None else []
         if old == 0:
-            places.append(0)
+            places = [0]
         elif old - 1 in successors:
             places.append(successors[old - 1] + 1)
         if (
@@ -318,7 +329,12 @@ class _Rebuilding:
             chosen = self._copied.get(index, rendered[index])
             texts += [self._own_gaps.get(slot, paragraph.gap), chosen.raw if chosen else ""]
         _, layout = laid_out(decode(self.inputs.target or content, self.inputs.name, warn=lambda _: None))
-        return layout.encode(joined(texts))
+        content = layout.encode(joined(texts))
+        found = (each.raw for each in self.inputs.read(content).paragraphs(self.inputs.language))
+        for source, raw in zip(self._sources, texts[1::2], strict=True):
+            if raw and raw not in found:  # In order, since this uses `found` up.
+                raise Unmatched(f"what the source has at {source.place}")
+        return content
 
     def _add(self, merged: Merged, index: int, rendered: Paragraph, results: Results) -> None:
         source, target = self._sources[index], self._copied.get(index, rendered)
@@ -349,6 +365,9 @@ class _AsAWhole:
     passages: Sequence[Passage]
     displaced: list[PassageRecord]
     steps: Sequence[Step] = ()
+
+    def problems(self) -> Sequence[doubts.Problem]:
+        return ()
 
     def finish(self, results: Results) -> Merged:
         segments = (results[passage].segment for passage in self.passages)

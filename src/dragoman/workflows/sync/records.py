@@ -50,6 +50,8 @@ class PassageRecord(NamedTuple):
     confidence: float | None = None
     accepted: bool = False
     """A person has said that it is right with the placeholders that it has, or that it is to stay out."""
+    replaces: str = ""
+    """The `source`, `target` and `origin` of what stood here before, which a merge may bring back."""
     successor: str = ""
     """The key of what has taken its place."""
     place: str = ""
@@ -74,6 +76,17 @@ class PassageRecord(NamedTuple):
     @property
     def is_approved(self) -> bool:
         return self.origin == PERSON and not self.doubts and self.state in ("", "retired")
+
+    def after(self, old: "PassageRecord | None") -> "PassageRecord":
+        """As the next record of the same place."""
+        if old is None or old.target == self.target:
+            return self._replace(replaces=old.replaces if old else "")
+        return self._replace(replaces=f"{old.source}:{old.target}:{old.origin}")
+
+    def predecessor(self, target: str) -> "PassageRecord | None":
+        """The record of what it has replaced, if that is the text with this digest."""
+        source, own, origin = (self.replaces or "::").split(":")
+        return PassageRecord(self.key, source, own, origin) if own and own == target else None
 
     def by_person(self, source_text: str | None, text: Text, doubts: Iterable[str] = ()) -> "PassageRecord":
         return self._replace(
@@ -133,6 +146,9 @@ class TargetRecord:
         for each in leaving:
             by_key.setdefault(each.key, []).append(each)
         staying = set(_numbered(current))
+        renamed = [each._replace(key=(successors or {}).get(each.key, each.key)) for each in self.current]
+        old = dict(zip(_numbered(renamed), renamed, strict=True))
+        current = [each.after(old.get(name)) for each, name in zip(current, _numbered(current), strict=True)]
         done = {each.identity for each in current if each.origin == PERSON}
         after: dict[tuple[str, int] | None, list[PassageRecord]] = {}
         anchor, names = None, _numbered(self.current)

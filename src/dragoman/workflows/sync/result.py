@@ -76,6 +76,7 @@ class Tally:
                 steps: Sequence[Step] = [Step("", "copy")] * (plan.original == target.source)
             case Merge():
                 steps = plan.pending.steps
+                self._add_problems(target, plan.pending.problems())
             case Write():
                 steps = plan.steps
                 self._add_problems(target, plan.merged.problems)

@@ -145,9 +145,7 @@ class TargetState:
                 raise self._left_alone("cannot be matched with its source, which has changed")
             return DocumentComparison(inputs, read(existing) if existing else None)
         except Reordered as error:
-            raise self._left_alone(
-                f"has the items of {error} in another order than its source, which has changed"
-            ) from error
+            raise self._left_alone(f"has the items of {error} in other places than its source") from error
         except Unmatched as error:
             if self.is_accepted or (record.accepted and not self._is_source_changed):
                 return None
