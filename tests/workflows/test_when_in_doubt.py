@@ -107,8 +107,8 @@ def test_an_android_file_with_a_doctype_is_read_as_one():
 def test_a_table_needs_its_columns(command):
     put("a.csv", "id,name\n1,Chair\n")
     status, output, said = command("-i", "a.csv")
-    assert (status, output) == (1, "") and "--columns" in said and "['id', 'name']" in said
-    assert "['id', 'name']" in run("a.csv", "{lang}.csv", "de").failed["de.csv"]
+    assert (status, output) == (1, "") and "--columns" in said and "'id', 'name'" in said
+    assert "'id', 'name'" in run("a.csv", "{lang}.csv", "de").failed["de.csv"]
 
 
 @pytest.mark.parametrize("columns", [["name"], ["2"]])
