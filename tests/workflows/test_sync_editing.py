@@ -170,6 +170,7 @@ def capitals(node):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["a.json", "a.yml"])
 def test_any_tree_becomes_any_other_in_any_layout(name):
     def saved(value):

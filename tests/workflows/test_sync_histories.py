@@ -240,9 +240,9 @@ def test_an_old_version_of_the_target_is_put_back(name):
     edit(f"de/{name}", "ONE", "Eins")
     sync()
     put(f"de/{name}", old)
-    assert not check().ok
-    assert (first_row()["origin"], first_row()["earlier"]) == ("model", "Eins.")
-    assert get(f"de/{name}") == old.replace("TWO", "THREE")
+    assert "an earlier text" in check().failed[f"de/{name}"]
+    assert sync().ok and get(f"de/{name}") == old and "Eins." in get("dragoman.lock")
+    assert sync(redo="machine").translated == 1 and get(f"de/{name}") == old
 
 
 @pytest.mark.parametrize("name", ["a.json", "a.md"])
@@ -452,6 +452,7 @@ def test_the_lock_file_is_found_from_a_subfolder(arguments, monkeypatch):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("git"), reason="git merges the branches.")
 @pytest.mark.parametrize("is_adjacent", [False, True])
 def test_two_branches_change_different_keys(is_adjacent):
@@ -488,6 +489,7 @@ def test_two_branches_change_different_keys(is_adjacent):
         assert target() == {"a": "Erstens", "b": "Zwei", "c": "Drittens"}
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("git"), reason="git merges the branches.")
 @pytest.mark.parametrize("lock", ["markers", "union", "--ours", "--theirs"])
 @pytest.mark.parametrize("name", ["a.md", "a.properties"])

@@ -242,14 +242,13 @@ class Verdicts:
         self, entry: Entry, now: PassageRecord, own: PassageRecord, before: PassageRecord
     ) -> None:
         """The target has its text of before the last change, as when one side of a conflict was taken."""
-        is_for_this_source = before.source == now.source
-        if is_for_this_source and own.origin == PERSON:
+        if before.source != now.source:  # A person may also have typed it, so it stays.
+            self._keep(entry, as_persons(now, entry, [BOTH_CHANGED, PUT_BACK]), None)
+        elif own.origin == PERSON:
             self._leave(own, own._replace(place=place_of(entry.key)), "withdrawn", now.key)
             self._judge_unchanged(entry, now, before)
-        elif is_for_this_source or before.origin == PERSON:
-            self._judge_edited(entry, now, own)
         else:
-            self.lacking[entry.key] = CHANGED
+            self._judge_edited(entry, now, own)
 
     def _judge_edited(self, entry: Entry, now: PassageRecord, own: PassageRecord | None) -> None:
         """The lock file does not know this text here."""

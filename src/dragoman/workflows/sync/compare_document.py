@@ -119,9 +119,7 @@ class Verdicts:
         is_stale = before.source != own.source
         if own.text is not None:
             self.leaving.append(own.leaving("retired" if is_stale else "withdrawn", own.key))
-        if is_stale and before.origin != PERSON:
-            self.lacking[index] = CHANGED
-        elif is_stale:
+        if is_stale:  # A person may also have typed it, so it stays.
             self.kept[index] = match, record._replace(doubts=(BOTH_CHANGED, PUT_BACK, *record.doubts))
         elif own.origin == PERSON and before.origin != PERSON:
             self._keep(index, match, arrived(self.matching.new[index]._replace(target=before.target), before))
