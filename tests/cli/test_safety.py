@@ -146,7 +146,7 @@ def test_only_the_chosen_columns_of_a_table_are_translated(run, t5_small):
     assert "--columns" in run("-i", "a.csv")[2]
     assert run("--model", t5_small, "-i", "a.csv", "--columns", "name")[1] == "id,name\nthe dog,Die Katze\n"
     Path("a.md").write_text("1")
-    assert "is for CSV and TSV" in run("-i", "a.md", "--columns", "name")[2]
+    assert "is for CSV, TSV and Excel" in run("-i", "a.md", "--columns", "name")[2]
 
 
 def test_android_strings_are_known_by_their_content(run, t5_small):

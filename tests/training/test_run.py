@@ -435,7 +435,10 @@ def test_little_text_in_a_large_script_gets_a_vocabulary_that_holds_it_and_resum
     settings |= {"steps": 4, "bleu_sentences": 0}
     interrupt([table], tmp_path / "run", 2, settings)
     config = ModelFolder.open(dragoman.train(table, out=tmp_path / "run", settings=settings).path).config
-    assert 256 + 1500 < config.architecture.vocab_size < 2200 and config.search.length_penalty == 1.5
+    assert (
+        256 + 1500 < config.architecture.vocab_size < 259 + 1.5 * (1500 + 25)
+    )  # Half again for longer pieces.
+    assert config.search.length_penalty == 1.5
 
 
 def test_sampled_subwords_spell_the_same_text(whole):

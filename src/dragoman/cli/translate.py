@@ -20,7 +20,6 @@ from dragoman.languages.codes import known_language
 from dragoman.pipeline.detecting import open_for_rows
 from dragoman.pipeline.session import Settings, open_session
 from dragoman.progress import Progress, progress_bar
-from dragoman.workflows.in_place import translating_once
 from dragoman.workflows.outputs import check_output, refuse_replacing_catalogue
 from dragoman.workflows.translate_lines import EACH_LINE, Lines
 
@@ -115,7 +114,11 @@ def run(arguments: argparse.Namespace) -> None:
             report = stack.enter_context(reporting(arguments.report, others))
         session = (open_for_rows if text.has_rows else open_session)(settings, sample=text.sample)
         progress = None if arguments.text else stack.enter_context(_progress(output))
-        with _ending_gently(), translating_once(input, output, arguments.format, arguments.columns, session):
+        if arguments.in_place:
+            from dragoman.workflows.in_place import translating_once
+
+            stack.enter_context(translating_once(input, output, arguments.format, arguments.columns, session))
+        with _ending_gently():
             text.translate(session, destination, report, progress)
 
 

@@ -73,7 +73,8 @@ _PATTERNS = {
     "camel_case": CAMEL_CASE,
     "digest": DIGEST,
     "product_code": PRODUCT_CODE,
-    "spelt_out": r"(?<![^\s(\"])(?:[A-Za-z] ){3,200}[A-Za-z](?![\w'’-])",  # "It is s m i t h."
+    # As in "It is s m i t h." A longer run is no word.
+    "spelt_out": r"(?<![^\s(\"])(?<!\b[A-Za-z] )(?:[A-Za-z] ){3,40}[A-Za-z](?![\w'’-]| [A-Za-z]\b)",
     "menu_arrow": r"›(?!\S)(?<!\S›)",
     "tag": r"</?[A-Za-z][\w:-]{0,40}+(?:\s[^<>]{0,2000}+)?/?>",
     "entity": r"&(?:amp;(?=#?\w{1,30};)){0,4}(?:[A-Za-z][A-Za-z0-9]{1,30}|#\d{1,7}|#[xX][0-9A-Fa-f]{1,6});",
