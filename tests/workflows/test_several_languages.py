@@ -83,11 +83,10 @@ def test_text_csv_and_json_lines(auto, expected, tmp_path):
 
 @pytest.fixture
 def worker(monkeypatch):
-    monkeypatch.setenv("DRAGOMAN_THREADS", "1")  # A worker sets it for its whole process.
+    monkeypatch.setattr(os, "environ", dict(os.environ))  # A worker changes it for its whole process.
 
 
-def test_a_doubtful_row_follows_the_others_also_on_a_worker(firefox_pt_en, worker, monkeypatch):
-    monkeypatch.setattr(os, "environ", dict(os.environ))  # A worker changes it.
+def test_a_doubtful_row_follows_the_others_also_on_a_worker(firefox_pt_en, worker):
     session = DetectingSession(Settings(firefox_pt_en, "auto"), sample="\n".join([PORTUGUESE] * 10))
     doubtful, english = _translate_batch(pickle.dumps(session), session.identity, 1, ["Cancelar", ENGLISH])
     assert doubtful.translation == Translator(firefox_pt_en).translate("Cancelar") != "Cancelar"

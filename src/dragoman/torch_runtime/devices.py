@@ -14,9 +14,7 @@ def find_device(name: str | None) -> torch.device:
     kind, _, index = (name or ("cuda" if counts["cuda"] else "cpu")).partition(":")
     if kind not in counts or (index and not (index.isascii() and index.isdigit())):
         raise DragomanError(f"'{name}' is not a device. Use cpu, cuda, cuda:N or mps.")
-    if os.environ.get(
-        "DRAGOMAN_ASSIGNED_GPU"
-    ):  # A cluster shows each worker only its own card, as the first.
+    if os.environ.get("DRAGOMAN_ASSIGNED_GPU"):  # A cluster shows each worker only its own card.
         index = ""
     if int(index or 0) >= counts[kind]:
         raise DragomanError(
