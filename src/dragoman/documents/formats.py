@@ -67,6 +67,14 @@ class Format:
         return self.name
 
     @property
+    def notation(self) -> str:
+        """How its texts spell markup and escapes. A text can be put as it is into any file of its notation.
+
+        No two formats spell them quite alike, so a notation has the name of its format.
+        """
+        return self.name
+
+    @property
     def is_plain_text(self) -> bool:
         """It has no syntax, and can be streamed line by line."""
         return self.kind == "text"

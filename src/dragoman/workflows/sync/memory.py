@@ -18,7 +18,7 @@ class Held(NamedTuple):
     """A translation, and the target that has it or had it."""
 
     target: str
-    format: str
+    notation: str
     record: PassageRecord
 
 
@@ -40,13 +40,13 @@ class ProjectMemory:
         self._numbers = itertools.count()
 
     def add(
-        self, target: str, format: str, known: Iterable[PassageRecord], leaving: Iterable[PassageRecord]
+        self, target: str, notation: str, known: Iterable[PassageRecord], leaving: Iterable[PassageRecord]
     ) -> None:
         """What is `leaving` its place in this run may be moving to another, even if it is the machine's."""
         for record, is_leaving in [*((each, False) for each in known), *((each, True) for each in leaving)]:
             if record.text is None or not record.source:
                 continue
-            held, text = Held(target, format, record), (record.source, record.form)
+            held, text = Held(target, notation, record), (record.source, record.form)
             if record.state == "withdrawn":
                 self._withdrawn.setdefault((record.source, record.target), set()).add((target, record.key))
                 continue
@@ -59,8 +59,8 @@ class ProjectMemory:
             if record.is_approved and record.text and record.text != record.source_text:
                 self._uses[record.source, record.target] += 1
                 alike = self._approved.setdefault(text, {})
-                if not record.state or (record.target, format, record.shape) not in alike:
-                    alike[record.target, format, record.shape] = held
+                if not record.state or (record.target, notation, record.shape) not in alike:
+                    alike[record.target, notation, record.shape] = held
 
     def approved(self) -> Iterator[Held]:
         """Each pair that a person has written or approved, and nobody has withdrawn. None is fuzzy."""
@@ -101,7 +101,7 @@ class ProjectMemory:
         return not (record.state and (record[1:3] in self._withdrawn or record.identity in self._superseded))
 
     def _fits(self, held: Held, wanted: Held) -> bool:
-        """Markup means something else in another format, and in another kind of paragraph."""
+        """Markup means something else in another notation, and in another kind of paragraph."""
         record, own = held.record, wanted.record
         withdrawn_from = self._withdrawn.get((record.source, record.target), ())
         if (wanted.target, own.key) in withdrawn_from or record.localised != own.localised:
@@ -110,7 +110,7 @@ class ProjectMemory:
             return False
         if withdrawn_from and record.state and (held.target, record.key) != (wanted.target, own.key):
             return False
-        if (held.format, record.shape) == (wanted.format, own.shape):
+        if (held.notation, record.shape) == (wanted.notation, own.shape):
             return True
         return isinstance(record.text, str) and not _SYNTAX.search(record.text)
 

@@ -46,7 +46,7 @@ class MergeInputs:
         return needs_review if self.redo == "fuzzy" else bool(self.redo) and record.origin in (MODEL, MEMORY)
 
     def look_up(self, memory: ProjectMemory, wanted: PassageRecord) -> Found | None:
-        return memory.find(Held(self.name, self.format.name, wanted), only_people=bool(self.redo))
+        return memory.find(Held(self.name, self.format.notation, wanted), only_people=bool(self.redo))
 
 
 class Step(NamedTuple):

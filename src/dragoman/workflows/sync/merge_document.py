@@ -287,7 +287,7 @@ class _Rebuilding:
             ):
                 self._own_gaps[index] = str(found.text)
                 self._noted.add(index)
-                self._returned.append(Held(self.inputs.name, self.inputs.format.name, found))
+                self._returned.append(Held(self.inputs.name, self.inputs.format.notation, found))
 
     def finish(self, results: Results) -> Merged | PendingMerge:
         content = self._render(results)

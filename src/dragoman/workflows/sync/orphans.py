@@ -109,7 +109,7 @@ class Renames:
             record = self._unclaimed.get(name)
             if (
                 record
-                and record.format in (format.name if format else "", "")
+                and record.format in (format.notation if format else "", "")
                 and 2 * count > len(own(record))
             ):
                 yield name

@@ -151,7 +151,7 @@ class _Language:
             return None
         comparison = state.compare()
         known = [*record.former, *(comparison.kept if comparison else record.current)]
-        memory.add(target.name, format.name, known, comparison.leaving if comparison else ())
+        memory.add(target.name, format.notation, known, comparison.leaving if comparison else ())
         if comparison and not comparison.is_settled:
             if is_first and not target.files.is_shared:
                 self._first = state, comparison

@@ -57,7 +57,7 @@ class TargetState:
             language = self.source_language or self.record.source_language
             own = replace(
                 own,
-                format=format.name,
+                format=format.notation,
                 source_language=language,
                 encoding=files.encoding,
                 columns=files.columns,
