@@ -133,6 +133,14 @@ class Watched(Direct):
         return list(self.session.texts(lines))
 
 
+class Unchecked(Direct):
+    """A route that takes each sentence's first translation as it comes."""
+
+    def search_check_restore(self, given: SearchInput) -> Job[tuple[Checked, Restored]]:
+        [first] = yield from self.searcher.search(given)
+        return Checked(first, []), (yield from self._restore(first))
+
+
 def raw(session: Session) -> Session:
     return dataclasses.replace(session, options=dataclasses.replace(session.options, raw=True), glossary=None)
 
@@ -276,12 +284,16 @@ def numbers(session: Session, arguments: argparse.Namespace) -> None:
 
 
 def cost(session: Session, arguments: argparse.Namespace) -> None:
-    """In processor time. The three take turns, in changing order, so that a noisy machine weighs on all."""
+    """In processor time. They take turns, in changing order, so that a noisy machine weighs on all."""
     lines, watched = list(read_lines(arguments.files[0]))[: arguments.lines], Watched(session)
     watched.run(lines)
     print(f"{len(watched.last)} sentences, {len(watched.last) + len(watched.retries)} searches")
     systems = [
         ("raw", raw(session)),
+        (
+            "without checks",
+            dataclasses.replace(session, route=Unchecked(watched.engine, watched.framing.direction)),
+        ),
         ("without retries", Watched(session, {}).session),
         ("with them", session),
     ]
@@ -335,7 +347,7 @@ def main() -> None:
     parser.add_argument("measure", choices=("corpus", "numbers", "time", "strings", "english"))
     parser.add_argument("files", type=Path, nargs="*")
     parser.add_argument("--model", default="google-t5/t5-small")
-    parser.add_argument("--to", default="de")
+    parser.add_argument("--to", help="the target language (default: the model's first)")
     parser.add_argument("--beam", type=int)
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--glossary", type=Path)

@@ -213,7 +213,7 @@ def test_what_the_checks_win_and_cost(firefox_en_pt, text, tmp_path):
     output = run("checks", "corpus", tmp_path / "a.en", tmp_path / "a.en", *firefox, "--raw", "--show")
     assert re.search(r"rule ordinals: 1 sentences\n.*\n.*37º", output) and "raw: BLEU" in output
     output = run("checks", "time", text[0], *firefox, "--lines", 5, "--turns", 1)
-    assert output.count("times raw") == 3
+    assert output.count("times raw") == 4
 
 
 def test_the_checks_of_make_test_gpu_pass_on_the_cpu():

@@ -14,10 +14,8 @@ from dragoman.pipeline.protection.protector import occurrences
 from dragoman.pipeline.searching import Attempt, Searcher
 from dragoman.text.words import word_count
 
-_CODE_EVIDENCE, _ACRONYM_EVIDENCE = (
-    10.0,
-    4.0,
-)  # In nats. Chosen on model-labelled sentences, for three models.
+# In nats. Chosen on model-labelled sentences, for three models.
+_CODE_EVIDENCE, _ACRONYM_EVIDENCE = 10.0, 4.0
 _MOST_WORDS_OF_CODE = 2
 _LONGER = 1.25
 _PLACEHOLDER = "X1"
