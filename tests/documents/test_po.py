@@ -91,6 +91,19 @@ def test_plural_forms_are_filled_without_a_rule(header, language, forms):
     assert compiled(result).ngettext("One file", "%d files", 21) == "%d FILES"
 
 
+@pytest.mark.parametrize("language", ["pl", "ru", "sl", "ar"])
+def test_each_plural_is_translated_with_a_number_that_takes_it(language):
+    document = parse((TEMPLATE + PLURAL).encode(), "a.pot", target=language)
+    shown = []
+    for passage in document.passages:
+        count = next((part.count for part in passage.prose if not isinstance(part, str)), 1)
+        shown.append((*passage.prose, f" for {count}"))
+    catalogue = compiled(document.render(shown, language).decode())
+    texts = {catalogue.ngettext("One file", "", number): catalogue.plural(number) for number in range(200)}
+    assert len(texts) == usual_rule(language).count
+    assert all(catalogue.plural(int(text.split()[-1])) == form for text, form in texts.items())
+
+
 def test_the_files_own_rule_and_finished_forms_are_kept():
     rule = '"Plural-Forms: nplurals=3; plural=n==1 ? 2 : n==2 ? 1 : 0;\\n"\n'
     result = translated(HEADER[:-1] + rule + PLURAL.replace('[1] ""', '[1] "%d Paar"'), "a.po", target="de")

@@ -60,7 +60,7 @@ def stated_rule(header: str) -> PluralRule | None:
         return None
     try:
         form_of = gettext.c2py(found[2].strip())  # It accepts only C's operators, `n` and numbers.
-        forms = [form_of(number) for number in range(200)]
+        forms = [form_of(number) for number in range(1001)]  # As far as `msgfmt --check` looks.
     except (ValueError, ArithmeticError, SyntaxError):
         return None
     count = int(found[1])

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from dragoman.documents import document
@@ -114,6 +114,13 @@ class _EntryPlan:
     messages: list[Message]
     old: PoEntry
     old_file: PoFile
+    inflected: Mapping[int | None, Message] = field(default_factory=dict)
+    """Where the language has several plurals: the msgid_plural, by the number that the model reads in it."""
+
+    @property
+    def wanted(self) -> list[Message]:
+        """Those that are translated."""
+        return [self.messages[0], *self.inflected.values()] if self.inflected else self.messages
 
     @property
     def is_done(self) -> bool:
@@ -136,15 +143,20 @@ def read(source: Source) -> Draft:
 def _catalogue(file: PoFile, present: PoFile | None, stated: str, language: str, source: Source) -> Catalogue:
     """`stated` is the header that counts, and `language` the one that it names."""
     source = dataclasses.replace(source, target=source.target or language or None)
-    plans = {key: _plan(key, file, present, source) for key in file.entries}
+
+    def rule_for(target: str | None) -> PluralRule:
+        same = not target or known_language(target) == known_language(language)
+        return stated_rule(_header_field(stated, "Plural-Forms")) or usual_rule(language if same else target)
+
+    planned = rule_for(source.target)
+    plans = {key: _plan(key, file, present, source, planned) for key in file.entries}
     _warn_of_fuzzy(plans.values(), source)
     used = {key for key, plan in plans.items() if plan.old_file is present}
     unused = {k: old for k, old in (present.entries if present else {}).items() if k not in used}
     leftovers = {key: old.reading for key, old in unused.items() if old.reading.strip()}
 
     def write(translations: Translations, kept: Collection[str], target: str | None) -> bytes:
-        same = not target or known_language(target) == known_language(language)
-        rule = stated_rule(_header_field(stated, "Plural-Forms")) or usual_rule(language if same else target)
+        rule = rule_for(target)
         new = {key: plan for key, plan in plans.items() if key not in kept and plan.messages}
         edits = [edit for plan in new.values() for edit in _edits(plan, translations, rule, file)]
         edits += [edit for key in used for edit in _carried(plans[key], file, key in kept)]
@@ -192,7 +204,7 @@ def _is_header(entry: PoEntry) -> bool:
     return entry.fields.keys() == {"msgid", "msgstr"} and not entry.fields["msgid"].text
 
 
-def _plan(key: str, file: PoFile, present: PoFile | None, source: Source) -> _EntryPlan:
+def _plan(key: str, file: PoFile, present: PoFile | None, source: Source, rule: PluralRule) -> _EntryPlan:
     entry = file.entries[key]
     originals = [entry.fields[keyword] for keyword in ("msgid", "msgid_plural") if keyword in entry.fields]
     dialect = Dialect(entry.flags, not _CAN_NUMBER.isdisjoint(entry.flags))
@@ -201,15 +213,20 @@ def _plan(key: str, file: PoFile, present: PoFile | None, source: Source) -> _En
         for each, count in zip(originals, [1, None] if entry.is_plural else [None], strict=True)
         if originals[0].text and originals[0].text not in _CREDITS
     ]
+    inflected = {}
+    if len(messages) > 1 and rule.count > 2:
+        fits, place = _singular_fits(messages, rule), f"line {originals[1].start + 1}"
+        counts = (count for form, count in enumerate(rule.samples) if not (fits and form == rule.singular))
+        inflected = {count: Message(messages[1].text, place, source, dialect, count) for count in counts}
     old = present.entries.get(key) if present else None
     if present and old and old.reading.strip():
         if old.is_plural == entry.is_plural:
-            return _EntryPlan(entry, messages, old, present)
+            return _EntryPlan(entry, messages, old, present, inflected)
         source.warn(
             f"{source.name}, line {originals[0].start + 1} has gained or lost its plural, so it is "
             f"translated again. Its translation was {old.reading!r}."
         )
-    return _EntryPlan(entry, messages, entry, file)
+    return _EntryPlan(entry, messages, entry, file, inflected)
 
 
 def _listed(key: str, plan: _EntryPlan, present: PoFile | None) -> document.Entry:
@@ -222,10 +239,10 @@ def _listed(key: str, plan: _EntryPlan, present: PoFile | None) -> document.Entr
         key,
         "\n".join(message.text for message in plan.messages),
         f"line {plan.entry.fields['msgid'].start + 1}",
-        [passage for message in plan.messages for passage in message.passages],
+        [passage for message in plan.wanted for passage in message.passages],
         plan.old.reading if plan.is_done else None,
         "fuzzy" in plan.old.flags,
-        messages=plan.messages,
+        messages=plan.wanted,
         is_elsewhere=plan.old_file is not present or plan.old_file.is_obsolete(plan.old),
         forms=forms if plan.entry.is_plural else (),
     )
@@ -276,12 +293,17 @@ def as_obsolete(entry: PoEntry, file: PoFile) -> list[str]:
 
 
 def _forms(plan: _EntryPlan, translations: Translations, rule: PluralRule) -> dict[str, str]:
-    """The model knows one plural. It goes into every form that the singular does not fit."""
-    singular, *plural = (message.render(translations) for message in plan.messages)
-    if not plural:
-        return {"msgstr": singular}
-    fits = rule.count > 1 and (says_the_same(*plan.messages) or not rule.singular_is_shared)
-    return {f"msgstr[{n}]": singular if fits and n == rule.singular else plural[0] for n in range(rule.count)}
+    singular, *plurals = plan.wanted
+    if not plurals:
+        return {"msgstr": singular.render(translations)}
+    forms = [plan.inflected.get(count, plurals[-1]) for count in rule.samples]
+    if _singular_fits(plan.messages, rule):
+        forms = [singular if n == rule.singular else form for n, form in enumerate(forms)]
+    return {f"msgstr[{n}]": form.render(translations) for n, form in enumerate(forms)}
+
+
+def _singular_fits(messages: Sequence[Message], rule: PluralRule) -> bool:
+    return rule.count > 1 and (says_the_same(*messages) or not rule.singular_is_shared)
 
 
 def _header_edits(file: PoFile, present: PoFile | None, text: str, has_new: bool) -> Iterator[_Lines]:
