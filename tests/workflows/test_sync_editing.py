@@ -17,6 +17,9 @@ UNIT = '<trans-unit id="{}"><source>{}</source>{}</trans-unit>\n'.format
 XLIFF = '<xliff version="1.2"><file{}><body>\n{}</body></file></xliff>'.format
 XLIFF_2 = '<xliff version="2.0" trgLang="de"><file id="f"><unit id="a">{}</unit></file></xliff>'.format
 REVIEW = '<target state="needs-review-translation" state-qualifier="mt-suggestion">{}</target>'.format
+ARRAY = '<resources>\n<string-array name="s">\n{}</string-array>\n</resources>\n'.format
+PLURAL = '<resources>\n{}<plurals name="{}">\n<item quantity="one">{}</item>\n<item quantity="other">{}</item>\n</plurals>\n</resources>'.format
+CONTEXT = '<TS language="{}">\n<context>\n<name>{}</name>\n<message><source>One</source><translation>{}</translation></message>\n</context>\n</TS>'.format
 HEADER = '# By Ana.\nmsgid ""\nmsgstr "Language: de\\nContent-Type: text/plain; charset=UTF-8\\n"\n\n'
 CASES = {
     "a.json": (
@@ -87,7 +90,7 @@ CASES = {
         XLIFF("", UNIT("c", "One", "") + UNIT("b", "Twice", "")),
         XLIFF(
             ' target-language="de"',
-            UNIT("c", "One", '<target state="translated">Eins</target>')
+            UNIT("c", "One", "<target>Eins</target>")
             + UNIT("b", "Twice", REVIEW("TWICE") + "<note>Sure?</note>"),
         ),
     ),
@@ -102,6 +105,49 @@ CASES = {
             "<source>Once</source><target>ONCE</target></segment>"
         ),
     ),
+    "renamed.strings": (
+        '/* Button. */\n"a" = "One";\n"b" = "Two";\n',
+        '// Kurz!\n"a" = "Eins"; // Gut.\n"b" = "Zwei";\n',
+        '/* Button. */\n"c" = "One";\n"b" = "Two";\n',
+        '// Kurz!\n"c" = "Eins"; // Gut.\n"b" = "Zwei";\n',
+    ),
+    "inserted.xml": (
+        ARRAY("<item>One</item>\n<item>Two</item>\n"),
+        ARRAY("<item>Eins</item> <!-- 1 -->\n<!-- 2 -->\n<item>Zwei</item>\n"),
+        ARRAY("<item>None</item>\n<item>One</item>\n<item>Two</item>\n"),
+        ARRAY("<item>NONE</item>\n<item>Eins</item> <!-- 1 -->\n<!-- 2 -->\n<item>Zwei</item>\n"),
+    ),
+    "deleted.yml": (
+        "a:\n- One\n- Two\n- Three\n",
+        "a:\n- Eins # 1\n- Zwei # 2\n# 3\n- Drei\n",
+        "a:\n- Two\n- Three\n",
+        "a:\n- Zwei # 2\n# 3\n- Drei\n",
+    ),
+    "moved.properties": (
+        "a=One\nb=Two\n\n# Menu\nc=Three\nd=Four\n",
+        "# Kurz!\na=Eins\n# Gut.\nb=Zwei\n\n# Menu\nc=Drei\nd=Vier\n",
+        "# Menu\nd=Four\ne=Two\n",
+        "# Menu\nd=Vier\n# Gut.\ne=Zwei\n",
+    ),
+    "header.properties": ("a=One\nb=Two\n", "# By Ana.\na=Eins\nb=Zwei\n", "b=Two\n", "# By Ana.\nb=Zwei\n"),
+    "first.json": (
+        '{\n "b": "Two",\n "c": {\n  "d": "Four"\n }\n}',
+        '{\n // Kurz!\n "b": "Zwei", // Gut.\n // Alle.\n "c": {\n  "d": "Vier" // 4\n }\n}',
+        '{\n "a": "One",\n "b": "Two",\n "e": {\n  "d": "Four",\n  "f": "Six"\n }\n}',
+        '{\n "a": "ONE",\n // Kurz!\n "b": "Zwei", // Gut.\n // Alle.\n "e": {\n  "d": "Vier", // 4\n  "f": "SIX"\n }\n}',
+    ),
+    "styles.yml": (
+        "a: [One, Two]\nb:\n  c: Three\n",
+        "a:\n- Eins\n- Zwei\nb: {c: Drei}\n",
+        "a: [One, More, Two]\nb:\n  c: Three\n  d:\n  - Yes, or no\n  - 7\n",
+        'a:\n- Eins\n- MORE\n- Zwei\nb: {c: Drei, d: ["YES, OR NO", 7]}\n',
+    ),
+    "a.ts": (
+        CONTEXT("en", "A", ""),
+        CONTEXT("de", "A", "Eins"),
+        CONTEXT("en", "B", ""),
+        CONTEXT("de", "B", "Eins"),
+    ),
 }
 
 
@@ -110,8 +156,8 @@ def project(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def sync(name):
-    result = run(f"en/{name}", f"{{lang}}/{name}", "de")
+def sync(name, language="de"):
+    result = run(f"en/{name}", f"{{lang}}/{name}", language)
     assert result.ok, result.failed
 
 
@@ -124,6 +170,55 @@ def test_only_the_entries_that_change_are_touched(name):
     put(f"en/{name}", next_source)
     sync(name)
     assert get(f"de/{name}") == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "source", "target"),
+    [
+        (
+            "a.xml",
+            PLURAL("", "key", "%d song", "%d songs"),
+            PLURAL("<!-- Ok? -->\n", "key", "%d som", "%d sons"),
+        ),
+        ("a.yml", "key: {one: A song, other: Some songs}\n", "key: {one: Um som, other: Uns sons}\n"),
+        (
+            "a.json",
+            '{"key_one": "A song", "key_other": "Some songs"}',
+            '{"key_one": "Som", "key_other": "Sons"}',
+        ),
+        *(
+            (
+                "a.xlf",
+                XLIFF("", UNIT("key", "Some songs", "")),
+                XLIFF(
+                    ' target-language="pt"', UNIT("key", "Some songs", f"<target{state}>Sons</target>")
+                ).replace('"key"', f'"key"{approved}'),
+            )
+            for state, approved in [
+                (' state="final"', ""),
+                ("", ""),
+                (' state="signed-off"', ' approved="yes"'),
+            ]
+        ),
+        (
+            "a.xlf",
+            XLIFF_2('<segment id="key"><source>Some songs</source></segment>').replace('"de"', '"pt"'),
+            XLIFF_2(
+                '<segment id="key" state="final"><source>Some songs</source><target>Sons</target></segment>'
+            ).replace('"de"', '"pt"'),
+        ),
+    ],
+)
+def test_a_revert_or_a_renaming_adds_no_form_and_changes_no_state(name, source, target):
+    put(f"pt/{name}", target)
+    for version in (source, source.replace("songs", "tracks"), source):
+        put(f"en/{name}", version)
+        sync(name, "pt")
+    assert get(f"pt/{name}") == target
+    put(f"en/{name}", source.replace("key", "new"))
+    for _ in range(2):
+        sync(name, "pt")
+        assert get(f"pt/{name}").replace("new", "key") == target
 
 
 def test_a_comment_that_goes_with_its_entry_is_kept_in_the_lock_file():
@@ -176,7 +271,10 @@ def test_any_tree_becomes_any_other_in_any_layout(name):
     def saved(value):
         if name == "a.json":
             return json.dumps(value, indent=generator.choice([None, 1, 4, "\t"]))
-        return yaml.safe_dump(value, indent=generator.choice([2, 4]), sort_keys=generator.random() < 0.5)
+        indent, flow = generator.choice([2, 4]), generator.choice([False, False, None, True])
+        return yaml.safe_dump(
+            value, indent=indent, default_flow_style=flow, sort_keys=generator.random() < 0.5
+        )
 
     generator = random.Random(0)
     for _ in range(int(os.environ.get("SYNC_TREES", 12))):

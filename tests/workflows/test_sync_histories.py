@@ -348,9 +348,7 @@ def test_a_persons_plural_needs_no_form_for_millions():
     assert run("en", "{lang}", "pt").unchanged == ["pt/a.json"]
     source(m_one="{{count}} file", m_other="{{count}} files")
     run("en", "{lang}", "pt", model=None)
-    assert json.loads(get("pt/a.json")) == json.loads(own.replace('"n_', '"m_')) | {
-        "m_many": "{{count}} arquivos"
-    }
+    assert json.loads(get("pt/a.json")) == json.loads(own.replace('"n_', '"m_'))
 
 
 def test_a_po_plural_comes_back_and_an_approval_is_a_persons_work():

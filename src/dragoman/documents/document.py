@@ -89,6 +89,8 @@ class Entry:
     """Those that hold its passages."""
     is_unreviewed: bool = False
     """The target marks `existing` as in need of review, without calling it a guess."""
+    approval: str = ""
+    """How the target marks a finished `existing`, where the format has several ways."""
     is_elsewhere: bool = False
     """`existing` is not a live entry of the target: it is obsolete there, or the source file has it."""
     forms: Sequence[Form] = ()

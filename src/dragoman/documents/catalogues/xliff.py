@@ -16,6 +16,7 @@ from dragoman.errors import DragomanError
 REVIEW_1 = {"state": "needs-review-translation", "state-qualifier": "mt-suggestion"}
 # Version 2 has no state for this, but lets a tool refine "translated", which comes before "reviewed".
 REVIEW_2 = {"state": "translated", "subState": "dragoman:needs-review"}
+NO_STATE, APPROVED = "none", " approved"
 _SPACE = "http://www.w3.org/XML/1998/namespace space"
 _STARTS = {"bpt": "code", "bx": "code", "sc": "code", "sm": "note"}
 _ENDS = {"ept": "code", "ex": "code", "ec": "code", "em": "note"}
@@ -60,6 +61,14 @@ class XliffUnit:
         state, refined = self.states.get("state", ""), self.states.get("subState")
         is_open = state.startswith("needs-") or state in _UNTRANSLATED or refined == REVIEW_2["subState"]
         return is_open and not self.is_settled
+
+    @property
+    def approval(self) -> str:
+        """Its state, and whether it is approved. Empty if it is only translated, or not finished."""
+        marks = self.states.get("state", NO_STATE) + APPROVED * (
+            self.node.attributes.get("approved") == "yes"
+        )
+        return "" if self.needs_review or marks == "translated" else marks
 
     @property
     def is_copy(self) -> bool:
@@ -177,6 +186,7 @@ class _UnitPlan:
             _gist(self.old.original) != _gist(unit.original),
             messages=[text.message for text in texts],
             is_unreviewed=self.old.needs_review,
+            approval=self.old.approval,
             is_elsewhere=not is_carried,
             forms=[Form("", unit.content(unit.original), self.old.content(target))]
             if target and self._gaps

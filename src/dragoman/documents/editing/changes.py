@@ -22,7 +22,9 @@ class Given(NamedTuple):
     needs_review: bool
     """For a format that can say so."""
     renamed_from: str | None = None
-    """The key of a removed entry, whose comments it takes."""
+    """The key of the entry that had this text, whose comments it takes."""
+    approval: str = ""
+    """As in `Entry`."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,8 @@ class Changes:
     removed: Collection[str] = ()
     retired: Collection[str] = ()
     """Those of `removed` that stay as obsolete entries, in a format that has such."""
+    omitted: Collection[str] = ()
+    """Forms that a plural is to do without, even if it is written anew."""
 
     @property
     def written(self) -> set[str]:

@@ -7,8 +7,10 @@ from typing import ClassVar, Self
 
 from dragoman.documents.catalogues.keyed import KeyedFile, Value
 from dragoman.documents.document import Source
-from dragoman.documents.editing.changes import Given
+from dragoman.documents.editing.changes import Changes, Given
+from dragoman.documents.editing.comments import CommentMoves
 from dragoman.documents.editing.outline import Edit, Member, Outline
+from dragoman.text.words import Range
 
 
 class KeyedOutline(Outline):
@@ -33,11 +35,15 @@ class KeyedOutline(Outline):
     def members(self, file: Source) -> Member:
         raise NotImplementedError
 
-    def comments(self) -> list[str]:
+    def comment_spans(self) -> list[Range]:
         spans = [(0, 0), *sorted(each.span for each in self.values.values()), (len(self.text), 0)]
         gaps = ((end, start) for (_, end), (start, _) in itertools.pairwise(spans))
         found = (each for gap in gaps for each in self.comment.finditer(self.text, *gap))
-        return [each[1] for each in found if each[1]]
+        return [each.span(1) for each in found if each[1]]
+
+    def comment_moves(self, other: Self, changes: Changes) -> CommentMoves | None:
+        moves = CommentMoves(self, other, changes)
+        return moves if moves.removals else None
 
     def given(self, key: str, given: Given, notes: Sequence[str]) -> Iterable[Edit]:
         value = self.values[key]

@@ -5,6 +5,7 @@ from typing import Self
 
 from dragoman.documents.catalogues import apple_strings, properties
 from dragoman.documents.document import Source
+from dragoman.documents.editing.comments import is_header
 from dragoman.documents.editing.keyed import KeyedOutline
 from dragoman.documents.editing.outline import Edit, Member
 
@@ -31,9 +32,13 @@ class StringsOutline(KeyedOutline):
         for key, value in self.values.items():
             start, end = value.member
             above = _COMMENT_ABOVE.search(self.text, done, start)
-            members.append(Member(key, above.start(1) if above else start, end))
+            is_own = above and not is_header(self.text, *above.span(1))
+            members.append(Member(key, above.start(1) if above and is_own else start, end))
             done = end
         return Member("", 0, len(self.text), "lines", content_end=len(self.text)).adopt(members)
+
+    def key_start(self, member: Member) -> int:
+        return self.values[member.name].member[0]
 
     def successor(self, old: Member, other: Self, new: Member) -> Edit:
         own, renamed = self.values[old.name], other.values[new.name]

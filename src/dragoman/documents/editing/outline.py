@@ -11,12 +11,13 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Self
+from typing import Protocol, Self
 
 from dragoman.documents.catalogues.keyed import Keys
 from dragoman.documents.document import Catalogue, Source
 from dragoman.documents.editing.changes import Changes, Edited, Given, rebuilt, version
 from dragoman.text.offsets import splice
+from dragoman.text.words import Range
 
 Edit = tuple[int, int, str]
 
@@ -60,6 +61,14 @@ class Member:
             yield from child.leaves() if child.children else [child]
 
 
+class Moves(Protocol):
+    """Of comments, which are taken out of a target before it is edited and put back afterwards."""
+
+    removals: list[Edit]
+
+    def insertions(self, now: "Outline") -> Iterable[Edit]: ...
+
+
 class Outline:
     """A format's own class finds the members, and says how a translation is written into one."""
 
@@ -77,7 +86,18 @@ class Outline:
         raise NotImplementedError
 
     def comments(self) -> list[str]:
+        return [self.text[start:end] for start, end in self.comment_spans()]
+
+    def comment_spans(self) -> list[Range]:
+        """Of the comments that stand between entries."""
         return []
+
+    def comment_moves(self, other: Self, changes: Changes) -> Moves | None:
+        return None
+
+    def key_start(self, member: Member) -> int:
+        """After any comment that the member begins with."""
+        return member.start
 
     def notes(self, key: str) -> list[str]:
         """The comments that are a part of an entry, as they are written."""
@@ -118,20 +138,32 @@ class Outline:
         content = rebuilt(catalogue, changes, kept if cls.is_bilingual else ())
         if existing is None and not changes.given:
             return Edited(content)
-        new, given = cls(version(catalogue, content)), dict(changes.given)
-        old = cls(version(catalogue, existing.data)) if existing else new
-        graft = _Graft(old, new, changes if existing else Changes())
+
+        def read(content: bytes) -> Outline:
+            return cls(version(catalogue, content))
+
+        new, given = read(content), dict(changes.given)
+        if changes.omitted:
+            content = new.edited(_Graft(new, new, Changes(removed=changes.omitted)).edits())
+            new = read(content)
+        old = read(existing.data) if existing else new
+        moves = old.comment_moves(new, changes) if existing else None
+        bare = read(old.edited(moves.removals)) if moves else old
+        graft = _Graft(bare, new, changes if existing else Changes())
         if existing:
-            content = old.edited(graft.edits())
+            content = bare.edited(graft.edits())
             given = new.respelt(changes.translated) | given
         if given:
-            now = cls(version(catalogue, content))
+            now = read(content)
             notes = {key: old.notes(each.renamed_from) for key, each in given.items() if each.renamed_from}
             wanted = ((key, each, notes.get(key, ())) for key, each in given.items() if key in now.entries)
             content = now.edited(edit for each in wanted for edit in now.given(*each))
+        if moves:
+            now = read(content)
+            content = now.edited(moves.insertions(now))
         comments = Counter(old.comments() if existing else ())
-        if comments and (changes.removed or graft.has_replacements):
-            comments.subtract(cls(version(catalogue, content)).comments())
+        if comments and (changes.removed or moves or graft.has_replacements):
+            comments.subtract(read(content).comments())
             return Edited(content, list(+comments))
         return Edited(content)
 
@@ -141,7 +173,11 @@ class Outline:
         )
 
     def replacement(self, member: Member, other: Self, new: Member) -> Edit:
-        return member.start, member.end, other.moved(new, self.indent(member), self.step)
+        return member.start, member.end, self.fitted(other, new, member)
+
+    def fitted(self, other: Self, new: Member, beside: Member) -> str:
+        """The text of a member of `other`, to stand beside one of its own or in its place."""
+        return other.moved(new, self.indent(beside), self.step)
 
     def counterpart(self, member: Member) -> Member | None:
         """Of a member of another version."""
@@ -160,8 +196,11 @@ class Outline:
         return self.text[start:offset]
 
     def starts_line(self, member: Member) -> bool:
-        space = self.space_before(member.start)
-        return "\n" in space or len(space) == member.start
+        return self.is_line_start(member.start)
+
+    def is_line_start(self, offset: int) -> bool:
+        space = self.space_before(offset)
+        return "\n" in space or len(space) == offset
 
     def indent(self, member: Member) -> str:
         if self.indents_values and not self.starts_line(member):  # It follows the dash of an item.
@@ -189,6 +228,10 @@ class Outline:
             parts += [self.raw(leaf)]
             done = leaf.end
         return "".join(parts) + re.sub(rf"\n{own}([ \t]*+)(?!\n)", indented, self.text[done : member.end])
+
+
+def _paths(outline: Outline, keys: Iterable[str]) -> set[Member]:
+    return {each for key in keys for each in outline.entries[key].path()}
 
 
 class _Graft:
@@ -224,16 +267,21 @@ class _Graft:
 
     def _remove(self, keys: Collection[str], retired: Collection[str]) -> None:
         """With those around them that the source has lost, unless they hold an entry that stays."""
-        old = self._old
-        needed = {each for key, member in old.entries.items() if key not in keys for each in member.path()}
-        for key in sorted(old.entries.keys() & set(keys)):
+        old, new, keys = self._old, self._new, set(keys)
+        retirements = {key: old.retirement(old.entries[key]) for key in retired if key in old.entries}
+        needed = _paths(old, (key for key in old.entries if key not in keys or retirements.get(key)))
+        # A format that keeps obsolete entries has them in the rebuilt file too.
+        obsolete = _paths(new, keys & new.entries.keys())
+        obsolete -= _paths(new, new.entries.keys() - keys) if obsolete else set()
+        for key in sorted(old.entries.keys() & keys):
             path = old.entries[key].path()
             if any(each in self._replaced for each in (old.root, *path)):
                 continue
-            if key in retired and (edit := old.retirement(path[-1])):
+            if edit := retirements.get(key):
                 self._edits.append(edit)
                 continue
-            gone = (each for each in path if each not in needed and not self._new.counterpart(each))
+            emptied = ((each, new.counterpart(each)) for each in path if each not in needed)
+            gone = (each for each, counterpart in emptied if counterpart is None or counterpart in obsolete)
             member = next(gone, path[-1])
             assert member.parent
             self._removed.setdefault(member.parent, set()).update([member, *old.attached(member)])
@@ -288,7 +336,7 @@ class _Graft:
                 )
 
     def _texts(self, members: Sequence[Member], beside: Member) -> list[str]:
-        return [self._new.moved(each, self._old.indent(beside), self._old.step) for each in members]
+        return [self._old.fitted(self._new, each, beside) for each in members]
 
     def _comma(self, member: Member) -> int | None:
         """Where the one after it ends."""
@@ -301,7 +349,7 @@ class _Graft:
         own, wanted = old.space_before(beside.start), self._new.space_before(new.start)
         assert beside.parent
         if not (old.starts_line(beside) or (old.indents_values and not beside.parent.has_commas)):
-            return own or ("" if "\n" in wanted else wanted)
+            return own or (" " if old.indents_values else "" if "\n" in wanted else wanted)
         after = old.text[beside.end : beside.end + 3]
         is_first = len(own) == beside.start or len(wanted) == new.start
         is_wide = own.count("\n") > 1 or after.startswith("\n\n") or not beside.parent.kind

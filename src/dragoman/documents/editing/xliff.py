@@ -51,15 +51,20 @@ class XliffOutline(Outline):
             if isinstance(given.text, str)
             else unit.content(target),
         )
-        if given.needs_review != unit.needs_review:
+        approval = "" if given.needs_review else given.approval
+        if approval or given.needs_review != unit.needs_review:
             marked = target if unit.is_first else unit.node
             review = xliff.REVIEW_1 if unit.is_first else xliff.REVIEW_2
             new = without_attributes(self._xml.start_tag(marked), review.keys() - {"state"})
-            new = with_attributes(new, review if given.needs_review else {"state": "translated"})
+            state = approval.removesuffix(xliff.APPROVED) or "translated"
+            new = with_attributes(new, review if given.needs_review else {"state": state})
+            new = without_attributes(new, {"state"}) if state == xliff.NO_STATE else new
             if unit.is_first:
                 tag = new
             else:
                 yield self._tag(marked, new)
+        if unit.is_first and approval.endswith(xliff.APPROVED):
+            yield self._tag(unit.node, with_attributes(self._xml.start_tag(unit.node), {"approved": "yes"}))
         member, name = self._members[target], self._xml.prefix(target) + "target"
         parts = [
             f"{with_attributes(tag, {})}{text}</{name}>",

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Self
 
 import yaml
 
@@ -10,9 +10,11 @@ from dragoman.documents.catalogues import yaml_files
 from dragoman.documents.document import Source
 from dragoman.documents.editing.keyed import KeyedOutline
 from dragoman.documents.editing.outline import Member
+from dragoman.documents.yaml_scalars import Scalar
 from dragoman.languages.codes import known_language
 
 _DASH = re.compile(r"(?:\s++|#.*+|[&!]\S*+)*+-")
+_NOT_IN_FLOW = re.compile(r"[,?\[\]{}]")
 
 
 class YamlOutline(KeyedOutline):
@@ -21,6 +23,8 @@ class YamlOutline(KeyedOutline):
     indents_values = True
 
     def members(self, file: Source) -> Member:
+        self._events: dict[Member, Any] = {}
+        self._keys: dict[Member, Member] = {}
         events = yaml.parse(self.text, yaml_files.LOADER)
         nodes = (event for event in events if isinstance(event, yaml.NodeEvent))
         documents = [self._member("", event.start_mark.index, event, events) for event in nodes]
@@ -35,9 +39,10 @@ class YamlOutline(KeyedOutline):
 
     def _member(self, name: str, start: int, event: Any, events: Iterator[Any]) -> Member:
         member = Member(name, start, self._trimmed(start, event.end_mark.index))
+        self._events[member] = event
         if isinstance(event, yaml.CollectionStartEvent):
             member.has_commas = bool(event.flow_style)
-            member.kind = f"{type(event).__name__} {member.has_commas}"
+            member.kind = type(event).__name__
             member.adopt(self._children(member, event, events))
         return member
 
@@ -49,15 +54,37 @@ class YamlOutline(KeyedOutline):
                 parent.end = event.end_mark.index if parent.has_commas else done
                 return
             if isinstance(opening, yaml.MappingStartEvent):
-                self._member("", start, event, events)  # A key may be a collection too.
+                key = self._member("", start, event, events)  # A key may be a collection too.
                 child = self._member(
                     getattr(event, "value", "?").removeprefix(":"), start, next(events), events
                 )
+                self._keys[child] = key
             else:
                 dash = None if parent.has_commas else _DASH.match(self.text, done)
                 child = self._member(str(index), dash.end() - 1 if dash else start, event, events)
             done = child.end
             yield child
+
+    def fitted(self, other: Self, new: Member, beside: Member) -> str:
+        """Between flow style and block style, a member is written on one line, as both can hold it."""
+        if not (new.parent and beside.parent) or new.parent.has_commas == beside.parent.has_commas:
+            return super().fitted(other, new, beside)
+        has_dash = new not in other._keys and not beside.parent.has_commas
+        return "- " * has_dash + other._in_flow(new)
+
+    def _in_flow(self, member: Member) -> str:
+        event = self._events[member]
+        key = f"{self._in_flow(self._keys[member])}: " if member in self._keys else ""
+        if member.kind:
+            inner = ", ".join(map(self._in_flow, member.children.values()))
+            value = f"{{{inner}}}" if isinstance(event, yaml.MappingStartEvent) else f"[{inner}]"
+        else:
+            raw = self.text[event.start_mark.index : event.end_mark.index]
+            is_plain = isinstance(event, yaml.ScalarEvent) and not event.style
+            if "\n" not in raw and not (is_plain and _NOT_IN_FLOW.search(raw)):
+                return key + (raw or "null")
+            value = Scalar("", "", '"', in_flow=True).serialise(event.value)
+        return key + (f"&{event.anchor} " if event.anchor else "") + value
 
     def _trimmed(self, start: int, end: int) -> int:
         """A block scalar ends with its line ends."""

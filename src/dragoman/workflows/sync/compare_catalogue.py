@@ -41,7 +41,8 @@ def _array_of(entry: Entry) -> str:
 def as_persons(record: PassageRecord, entry: Entry, doubts: Sequence[str] = ()) -> PassageRecord:
     """The file itself says whether it is fuzzy."""
     doubts = [each for each in doubts if each != FUZZY] + [FUZZY] * entry.needs_review
-    return record.by_person(entry.source, text_of(entry), doubts)._replace(place=place_of(entry.key))
+    record = record._replace(place=place_of(entry.key), approval=entry.approval)
+    return record.by_person(entry.source, text_of(entry), doubts)
 
 
 class Verdicts:
@@ -233,7 +234,7 @@ class Verdicts:
             return
         self.lacking[entry.key] = CHANGED
         was_approved = self._inputs.format.is_bilingual and old.origin != SOURCE and not entry.needs_review
-        record = old._replace(text=text_of(entry), place=place_of(entry.key))
+        record = old._replace(text=text_of(entry), place=place_of(entry.key), approval=entry.approval)
         if was_approved and old.origin != PERSON:
             record = record.by_person(None, text_of(entry))
         self._leave(old, record, successor=now.key)
@@ -307,10 +308,15 @@ class Verdicts:
                 self.kept[entry.key] = as_persons(record, entry, [BOTH_CHANGED])
 
     def _spare_rare_forms(self, entries: Sequence[Entry]) -> None:
-        """A person's `other` is better than the machine's `many`, which only a million would take."""
+        """A person's `other` is better than the machine's `many`, which only a million would take.
+
+        A plural that has done without that form goes on so, whoever has written its `other` since.
+        """
+        written = {entry.key for entry in entries if entry.existing and self.lacking.get(entry.key) != COPIED}
         for entry in entries:
             general = self.kept.get(entry.fallback or "")
-            if entry.existing is None and general and general.origin == PERSON:
+            has_done_without = entry.fallback in written and not self._own_record(entry)
+            if entry.existing is None and (has_done_without or (general and general.origin == PERSON)):
                 self.lacking.pop(entry.key, None)
 
     def _spare_copies(self, entries: Sequence[Entry]) -> None:

@@ -66,10 +66,16 @@ class _CatalogueMerge:
                 or (found.moved_from and found.record.origin == PERSON and self._is_own(found, entry))
             ):
                 self._found[entry.key] = found
+        self._omitted: set[str] = set()
         for entry in self._lacking:
             general = self._found.get(entry.fallback or "")
-            if general and entry.key not in self._found:
+            if not general or entry.key in self._found:
+                continue
+            if general.moved_from and entry.existing is None:  # The plural did without it where it was.
+                self._omitted.add(entry.key)
+            else:
                 self._found[entry.key] = Found(general.record._replace(origin=MEMORY))
+        self._lacking = [entry for entry in self._lacking if entry.key not in self._omitted]
         self.passages: Sequence[Passage] = [
             passage for entry in self._lacking if entry.key not in self._found for passage in entry.passages
         ]
@@ -125,19 +131,25 @@ class _CatalogueMerge:
 
     def _edit(self, results: Results) -> Edited:
         verdicts = self._verdicts
-        removed = {record.key: key for key, record in verdicts.removed.items()}
+        vacated = {record.key: key for key, record in verdicts.removed.items()}
+        if not self.inputs.format.is_bilingual:  # An array's items move to keys that stay.
+            vacated |= {digest(entry.key): entry.key for entry in self._lacking if entry.existing}
+        leaving = {each.identity for each in verdicts.leaving}
         given = {}
         for key, (record, origin) in self._found.items():
-            renamed = removed.get(record.key) if origin and origin.target == self.inputs.name else None
-            given[key] = Given(record.text, record.origin != PERSON or doubts.FUZZY in record.doubts, renamed)
+            is_moving = origin and origin.target == self.inputs.name and record.identity in leaving
+            needs_review = record.origin != PERSON or doubts.FUZZY in record.doubts
+            renamed = vacated.get(record.key) if is_moving else None
+            given[key] = Given(record.text, needs_review, renamed, record.approval)
         retired = {key for key, record in verdicts.removed.items() if record.origin == PERSON}
         changes = Changes(
             accepted(self.passages, (results[each].segment for each in self.passages)),
-            verdicts.lacking.keys() - given.keys(),
+            verdicts.lacking.keys() - given.keys() - self._omitted,
             given,
             verdicts.outdated if self.inputs.format.is_bilingual else (),
             verdicts.removed,
             retired - {each.renamed_from for each in given.values()},
+            self._omitted,
         )
         return edit(self.inputs.format, self._catalogue, changes)
 
@@ -150,7 +162,7 @@ class _CatalogueMerge:
             if entry.existing != old.existing:
                 raise self._slip(entry.key)
             return verdicts.kept[entry.key]
-        if old and entry.key not in verdicts.lacking:
+        if entry.key in self._omitted or (old and entry.key not in verdicts.lacking):
             return None
         if entry.existing is None and entry.passages and entry.key not in self._found:
             raise self._slip(entry.key)

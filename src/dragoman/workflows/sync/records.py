@@ -68,6 +68,8 @@ class PassageRecord(NamedTuple):
     """What stood there at the last run, if a person had added paragraphs."""
     offset: int = 0
     """By how many paragraphs a person has moved it."""
+    approval: str = ""
+    """How a catalogue marks a person's finished text, so that it comes back with that mark."""
 
     @property
     def identity(self) -> tuple[str, str, str]:
