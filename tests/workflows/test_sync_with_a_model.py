@@ -93,6 +93,15 @@ def test_the_language_s_glossary_and_memory_are_used_and_reported(front, toy):
     ]
 
 
+@pytest.mark.parametrize("kind", ["glossary", "memory"])
+def test_a_file_that_names_no_languages_is_not_applied_to_several(toy, kind):
+    put("en/a.md", "The old cat sleeps.\n")
+    put("pairs.csv", "cat,Mieze\n")
+    with pytest.raises(dragoman.DragomanError, match=r"pairs\.csv does not name its languages"):
+        dragoman.sync("en", "{lang}", to=["de", "fr"], model=toy, **{kind: "pairs.csv"})
+    assert dragoman.sync("en", "{lang}", to="de", model=toy, **{kind: "pairs.csv"}).written == ["de/a.md"]
+
+
 def test_a_language_that_the_model_lacks_fails_alone(toy):
     for name in "ab":
         put(f"en/{name}.md", "The bird sings.\n")

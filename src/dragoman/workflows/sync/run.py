@@ -138,7 +138,20 @@ class SyncJob:
     ) -> LazySession:
         own = self._settings(project, settings, language)
         same = [each for each in languages if project.model and filled(project.model, each) == own.model]
+        self._refuse_shared_files([self._settings(project, settings, each) for each in languages])
         return LazySession(own, same)
+
+    def _refuse_shared_files(self, by_language: list[Settings]) -> None:
+        """A glossary or memory that all the languages read must say which one it is for."""
+        first = by_language[0]
+        glossary = first.glossary if all(each.glossary == first.glossary for each in by_language) else None
+        memory = [path for path in first.memory_files if all(path in s.memory_files for s in by_language)]
+        if len(by_language) > 1 and (glossary or memory):
+            from dragoman.pipeline.unnamed_languages import refuse_unnamed_languages
+
+            source = "en" if first.source is None or is_auto(first.source) else first.source
+            pairs = [(source, each.target or "") for each in by_language]
+            refuse_unnamed_languages(first.updated({"glossary": glossary, "memory": memory}), pairs)
 
     def _project(self, settings: Settings, folder: Path) -> Project:
         """From the arguments, or from dragoman.toml with the arguments in place of its settings."""
