@@ -1,13 +1,16 @@
 """A review goes out in one file, and comes back as a person has saved it."""
 
+import contextlib
 import json
 import re
+import tomllib
 import zipfile
 from pathlib import Path
 
 import openpyxl
 import polib
 import pytest
+import yaml
 from support.samples import SAMPLES, TABLES
 from support.syncing import edit, everything, get, put, run
 
@@ -156,3 +159,82 @@ def test_a_review_replaces_no_other_file():
     for name in ("de/a.xlf", "notes.xlsx"):
         with pytest.raises(DragomanError, match="not a review"):
             export_review(name)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"Translation": "Hallo {nome}"},
+        {"Source": "Hallo {name}"},
+        {"ID": "x", "Translation": "Hallo"},
+        {"Mine": "Du?"},
+    ],
+)
+def test_an_export_never_replaces_words_that_the_project_lacks(change):
+    source(a="Hi {name}")
+    sync()
+    saved([rows()[0] | change])
+    for _ in range(2):
+        before = Path("r.xlsx").read_bytes()
+        with pytest.raises(DragomanError, match=r"another (file|name)"):
+            export_review("r.xlsx")
+        assert Path("r.xlsx").read_bytes() == before
+        import_review("r.xlsx")
+
+
+@pytest.mark.parametrize("is_imported", [False, True])
+def test_a_correction_of_an_old_source_is_replaced_only_once_it_is_in_the_lock_file(is_imported):
+    source(a="Open")
+    sync()
+    export_review("r.xlf")
+    edit("r.xlf", ">OPEN<", ">Öffnen<")
+    assert not is_imported or import_review("r.xlf").corrected
+    source(a="Open all")
+    sync()
+    with contextlib.nullcontext() if is_imported else pytest.raises(DragomanError, match="not been imported"):
+        export_review("r.xlf")
+    assert "Öffnen" in get("dragoman.lock" if is_imported else "r.xlf")
+
+
+def test_an_export_keeps_a_translators_note():
+    source(a="Open")
+    sync()
+    export_review("r.xlf")
+    edit("r.xlf", "</target>", "</target><note>A verb?</note>")
+    with pytest.raises(DragomanError, match="notes"):
+        export_review("r.xlf")
+
+
+@pytest.mark.parametrize("title", ["Guia: primeiros passos", 'O "guia" #1', "2024", "[Novo] d'água"])
+@pytest.mark.parametrize(
+    "front",
+    [
+        "---\ntitle: Start\n---",
+        "---\ntitle: 'Start'\n---",
+        "---\ntitle: >-\n  Start\n---",
+        '+++\ntitle = "Start"\n+++',
+    ],
+)
+def test_a_value_of_front_matter_is_reviewed_as_plain_text(front, title):
+    put("en/a.md", front + "\n")
+    sync()
+    export_review("r.xlf")
+    edit("r.xlf", ">START<", f">{title}<")
+    assert import_review("r.xlf").corrected == 1
+    parse = yaml.safe_load if front.startswith("-") else tomllib.loads
+    assert parse(get("de/a.md")[4:-4]) == {"title": title}
+    assert sync(check=True).ok and export_review("r.xlf") == 0
+
+
+def test_the_syntax_of_a_format_holds_in_a_review_and_in_a_check():
+    put("en/a.properties", "a=Water from {0}\n")
+    message = '<message numerus="yes"><source>%n layer(s)</source><translation type="unfinished"/></message>'
+    put("en/a.ts", f'<TS version="2.1"><context><name>M</name>{message}</context></TS>')
+    sync()
+    saved([row | {"Translation": "Lagen" if "%n" in row["Source"] else "Gibt's {0}"} for row in rows()])
+    java, qt = sorted(import_review("r.xlsx").rejected, key=lambda each: "a.ts" in each)
+    assert "apostrophe" in java and "lacks %n" in qt
+    put("de/a.properties", "a=Gibt's {0}\n")
+    put("de/a.ts", get("de/a.ts").replace("%n LAYER", "Lage").replace(' type="unfinished"', ""))
+    failed = sync(check=True).failed
+    assert "apostrophe" in failed["de/a.properties"] and "lacks %n" in failed["de/a.ts"]

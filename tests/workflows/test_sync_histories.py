@@ -157,7 +157,7 @@ def test_an_array_that_is_first_seen_with_too_few_items_is_doubted_and_null_is_m
 def test_a_placeholder_that_was_translated_in_a_page_fails_a_check():
     put("en/a.md", "Hello {{ name }}, and welcome.\n")
     put("de/a.md", "Hallo {{ nome }}, und willkommen.\n")
-    assert sync().ok and "lacks {name}" in check().failed["de/a.md"]
+    assert sync().ok and "lacks {{name}}" in check().failed["de/a.md"]
     assert sync(accept=["de/a.md"]).ok and check().ok
 
 

@@ -54,6 +54,9 @@ class Source:
 class EntryMessage(Protocol):
     """An entry's text, or one of its forms, in the syntax of the program that shows it."""
 
+    @property
+    def flags(self) -> Collection[str]: ...
+
     def render(self, translations: Translations) -> str: ...
 
     def keeps_syntax(self, translations: Translations, text: str) -> bool: ...
@@ -67,6 +70,8 @@ class Form(NamedTuple):
     name: str
     source: str
     existing: str
+    flags: Collection[str] | None = None
+    """gettext's names for the syntax that its file declares. None for a paragraph of a document."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,6 +110,13 @@ class Entry:
     @property
     def needs_review(self) -> bool:
         return self.is_fuzzy or self.is_unreviewed
+
+    @property
+    def all_forms(self) -> list[Form]:
+        """With their flags. An entry that has a single text has it as its one form."""
+        flags = tuple(self.messages[0].flags) if self.messages else ()
+        forms = self.forms or [Form(self.category, self.source, self.existing or "")]
+        return [form._replace(flags=flags) for form in forms]
 
     def reads_back(self, translations: Translations, written: str) -> bool:
         """`written` is what the translated file has for it. A language may not need all of its forms."""

@@ -7,14 +7,22 @@ paragraphs, so a reader that cuts a file otherwise no longer finds people's corr
 import dataclasses
 import itertools
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from dragoman.documents.blocks import Block, passages_in, render
 from dragoman.documents.tokens import Passage, Token
 from dragoman.text.segment import plain_text
 
 END = "\0"
+
+
+class QuotedValue(NamedTuple):
+    """Plain text that a file may have to quote, as in a page's front matter."""
+
+    text: str
+    serialise: Callable[[str], str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +37,7 @@ class Paragraph:
     gap: str = ""
     shape: str = ""
     """`heading`, `cell`, `item`, or nothing."""
+    value: QuotedValue | None = dataclasses.field(default=None, compare=False)
 
     @property
     def place(self) -> str:
@@ -64,9 +73,9 @@ def joined(gaps_and_raws: Iterable[str]) -> str:
     return "".join(gaps_and_raws).removesuffix(END)
 
 
-def whole_block(block: Block, language: str) -> Paragraph:
+def whole_block(block: Block, language: str, value: QuotedValue | None = None) -> Paragraph:
     raw = render([block], {passage: passage.segment for passage in block.passages})
-    return Paragraph(raw, block.passages, _localised(block.tokens, language))
+    return Paragraph(raw, block.passages, _localised(block.tokens, language), value=value)
 
 
 def between_cuts(block: Block, language: str) -> Iterator[str | Paragraph]:

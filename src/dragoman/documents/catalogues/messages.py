@@ -95,6 +95,10 @@ class Message:
         self.passages = passages_in(self._parts)
 
     @property
+    def flags(self) -> Collection[str]:
+        return self._dialect.flags
+
+    @property
     def placeholders(self) -> set[str]:
         blocks = (part for part in self._parts if isinstance(part, Block))
         return {token.raw for block in blocks for token in block.tokens if token.kind == "atom"}

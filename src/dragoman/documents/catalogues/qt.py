@@ -20,6 +20,7 @@ RETIRED = {"": "vanished", UNFINISHED: "obsolete"}
 """The state that lupdate gives a translation whose message is gone."""
 
 _REVIVED = {retired: live for live, retired in RETIRED.items()}
+_DIALECT = Dialect(["qt-format"])
 _VARIANT = "\x9c"  # What Qt itself puts between a text's longer and shorter variants.
 _CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f]")
 _BYTE = re.compile(r"x([0-9a-fA-F]{1,2})|(\d{1,3})")
@@ -221,11 +222,11 @@ def _as_retired(gone: dict[str, QtMessage], file: QtFile) -> Iterator[Replacemen
 def _forms(texts: Sequence[str], is_plural: bool, place: str, source: Source) -> list[Message]:
     """One for each of the target's forms, with a number that takes it for the model to read."""
     if not is_plural:
-        return [Message(texts[0], place, source, Dialect())]
+        return [Message(texts[0], place, source, _DIALECT)]
 
     def message(is_one: bool, count: int | None) -> Message:
         text = _ENDING.sub(functools.partial(_ending, is_one), texts[0 if is_one else -1])
-        return Message(text, place, source, Dialect(), count)
+        return Message(text, place, source, _DIALECT, count)
 
     rule = qt_rule(source.target)
     fits = not rule.singular_is_shared or says_the_same(message(True, None), message(False, None))

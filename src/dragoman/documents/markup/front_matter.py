@@ -9,6 +9,7 @@ import yaml
 
 from dragoman.documents.blocks import Block, Part, Writer
 from dragoman.documents.document import Source
+from dragoman.documents.paragraphs import QuotedValue
 from dragoman.documents.tokens import Token
 from dragoman.documents.yaml_scalars import Scalar, ending_of
 
@@ -27,26 +28,30 @@ Value = tuple[int, str, str, Callable[[str], str]]
 """Where it starts, what the file has there, its text, and how to write another."""
 
 
-def split(text: str, source: Source) -> tuple[list[Part], int]:
-    """The front matter's parts, and where it ends."""
+def split(text: str, source: Source) -> tuple[list[Part], dict[Block, QuotedValue], int]:
+    """The front matter's parts, the value of each of its blocks, and where it ends."""
     found = _FRONT_MATTER.match(text)
     if not found:
-        return [], 0
+        return [], {}, 0
     try:
         values = sorted((_yaml_values if found[1] == "---" else _toml_values)(found[2]))
     except (yaml.YAMLError, tomllib.TOMLDecodeError, RecursionError):
         source.warn(f"{source.name}, line 2: the front matter is not valid, so it is not translated. Fix it.")
         values = []
     parts: list[Part] = []
+    quoted: dict[Block, QuotedValue] = {}
     done, line = 0, 1
     for start, raw, value, serialise in values:
         start += found.start(2)
         line += text.count("\n", done, start)
         lines = re.split(r"(\n+)", value.strip("\n"))
         tokens = [Token("cut" if "\n" in each else "text", each, each) for each in lines]
-        parts += [text[done:start], Block(tokens, _writer(serialise, ending_of(value)), line, raw)]
+        own = QuotedValue(value.rstrip("\n"), _with_ending(serialise, ending_of(value)))
+        block = Block(tokens, _writer(own.serialise), line, raw)
+        parts += [text[done:start], block]
+        quoted[block] = own
         done, line = start + len(raw), line + raw.count("\n")
-    return [*parts, text[done : found.end()]], found.end()
+    return [*parts, text[done : found.end()]], quoted, found.end()
 
 
 def _yaml_values(text: str) -> Iterator[Value]:
@@ -89,5 +94,9 @@ def _toml_string(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)
 
 
-def _writer(serialise: Callable[[str], str], ending: str) -> Writer:
-    return lambda tokens: serialise("".join(token.text for token in tokens) + ending)
+def _with_ending(serialise: Callable[[str], str], ending: str) -> Callable[[str], str]:
+    return lambda text: serialise(text + ending)
+
+
+def _writer(serialise: Callable[[str], str]) -> Writer:
+    return lambda tokens: serialise("".join(token.text for token in tokens))

@@ -36,7 +36,7 @@ _SKIPPABLE = (*_TEXTS, "code_block", "fence", "list_item_open", "table_open", "b
 
 def read(source: Source, is_mdx: bool = False) -> Document:
     text, layout = source.text()
-    parts, start = front_matter.split(text, source)
+    parts, values, start = front_matter.split(text, source)
     page = _Page(text, start, source, is_mdx)
     parts += page.parts()
     continuations, markup = page.continuations, functools.partial(markup_of, is_mdx=page.is_mdx)
@@ -45,7 +45,9 @@ def read(source: Source, is_mdx: bool = False) -> Document:
         return layout.encode(render(parts, translations, language_to_mark(translations, target, kept)))
 
     def cut(language: str) -> list[Paragraph]:
-        own = (part if isinstance(part, str) else whole_block(part, language) for part in parts)
+        own = (
+            part if isinstance(part, str) else whole_block(part, language, values.get(part)) for part in parts
+        )
         return with_gaps(own, _SHAPES, html.SHAPES)
 
     def skeleton() -> Iterator[Section]:

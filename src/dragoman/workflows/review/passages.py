@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol, cast
 
 from dragoman.documents.blocks import merge_text
+from dragoman.documents.catalogues.arguments import broken_forms
 from dragoman.documents.document import Catalogue, Form
 from dragoman.documents.editing.changes import Changes, Given, edit
 from dragoman.documents.paragraphs import Paragraph, joined
@@ -64,8 +65,7 @@ class _Entries:
         for key, record in comparison.verdicts.kept.items():
             entry = self._entries[key]
             if record.origin != SOURCE and entry.existing and record.target == digest(entry.existing):
-                forms = entry.forms or [Form(entry.category, entry.source, entry.existing)]
-                self.passages[key] = Translated(key, place_of(key), record, forms)
+                self.passages[key] = Translated(key, place_of(key), record, entry.all_forms)
 
     def corrected(self, texts: Mapping[str, Sequence[str]]) -> Corrected:
         given = {}
@@ -94,7 +94,7 @@ class _Kept:
 
 
 class _Paragraphs:
-    """A page's are shown with their markup. An office file's have numbered tags for theirs."""
+    """A page's are shown with their markup, but with no quoting. An office file's have numbered tags."""
 
     def __init__(self, comparison: DocumentComparison) -> None:
         self._inputs, verdicts = comparison.inputs, comparison.verdicts
@@ -114,7 +114,7 @@ class _Paragraphs:
 
     def _forms(self, source: Paragraph, target: Paragraph) -> list[Form]:
         if self._is_page:
-            return [Form("", source.raw, target.raw)]
+            return [Form("", _as_shown(source), _as_shown(target))]
         is_alike = len(source.passages) == len(target.passages)
         sources = (
             [_tagged(each) for each in source.passages] if is_alike else [source.text] * len(target.passages)
@@ -147,7 +147,8 @@ class _Paragraphs:
         for name in texts:
             kept = self._kept[name]
             old, new = self._targets[kept.position], written[kept.position]
-            if self._is_page and carried(kept.source, old)[1] and not carried(kept.source, new)[1]:
+            has_markup = self._is_page and not old.value
+            if has_markup and carried(kept.source, old)[1] and not carried(kept.source, new)[1]:
                 raise DragomanError("its links, code or emphasis are not those of its source")
             records.append(
                 (kept.known, kept.known._replace(target=digest(new.raw)).by_person(kept.source.raw, new.raw))
@@ -156,7 +157,10 @@ class _Paragraphs:
 
     def _page(self, changed: Mapping[int, Sequence[str]]) -> bytes:
         original = self._inputs.target or b""
-        raws = (changed[at][0] if at in changed else each.raw for at, each in enumerate(self._targets))
+        raws = [each.raw for each in self._targets]
+        for at, (own,) in changed.items():
+            value = self._targets[at].value
+            raws[at] = value.serialise(own) if value else own
         text = joined(each.gap + raw for each, raw in zip(self._targets, raws, strict=True))
         _, layout = laid_out(decode(original, self._inputs.name, warn=lambda _: None))
         return saved_like(layout.encode(text), original)
@@ -170,6 +174,10 @@ class _Paragraphs:
         return self._target.render(
             (words.get(each, each.segment) for each in self._target.passages), self._inputs.language
         )
+
+
+def _as_shown(paragraph: Paragraph) -> str:
+    return paragraph.value.text if paragraph.value else paragraph.raw
 
 
 def _tags(passage: Passage) -> dict[Mark, str]:
@@ -208,11 +216,7 @@ def _are_nested(marks: Sequence[Mark]) -> bool:
 def reasons(passage: Translated, has_earlier: bool) -> Iterator[tuple[int, str]]:
     """Why it needs a look, each with its weight. An approved translation has none."""
     record = passage.record
-    if (
-        record.origin == PERSON
-        and not record.accepted
-        and (fault := doubts.broken_placeholders(passage.forms))
-    ):
+    if record.origin == PERSON and not record.accepted and (fault := broken_forms(passage.forms)):
         yield 16, f"This {fault}."
     if has_earlier and record.origin != PERSON:
         yield 32, "This has replaced a person's translation."

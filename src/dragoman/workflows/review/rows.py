@@ -41,6 +41,15 @@ class ReviewRow:
     """A person's translation of an earlier source."""
     is_approved: bool = False
 
+    @property
+    def is_edited(self) -> bool:
+        """Whether it may hold words that the export did not write."""
+        id = RowId.parse(self.id)
+        if id is None:
+            return True
+        is_source_edited = source_digest(self.source) not in (id.source, "")
+        return is_source_edited or translation_digest(self.translation) not in (id.translation, "")
+
 
 def shown(text: str) -> str:
     return _UNWRITABLE.sub("\ufffd", text.translate(_CONTROLS))

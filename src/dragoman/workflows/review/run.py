@@ -1,5 +1,6 @@
 """`review export` and `review import`. The lock file tells them the targets, and they load no model."""
 
+import html
 import importlib
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -8,7 +9,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import NamedTuple
 
-from dragoman.documents.catalogues.arguments import broken_arguments
+from dragoman.documents.catalogues.arguments import broken_form, broken_forms
 from dragoman.documents.document import Form
 from dragoman.errors import DragomanError, warn
 from dragoman.files import atomic
@@ -48,7 +49,7 @@ def export_review(path: PathLike, *, to: str | Sequence[str] = ()) -> int:
     """Write the translations of the current project that need a look, the most doubtful first.
 
     `path` ends in `.xlf` or `.xlsx`. `to` chooses languages, and by default all are written. Returns the
-    number of rows. A file that holds a review which has not been imported is not replaced.
+    number of rows. A file that holds a reviewer's work which the project lacks is not replaced.
     """
     file, lock = Path(path), Lock(_folder())
     module, known = _module(file), {language for language, _ in lock.records}
@@ -112,6 +113,47 @@ def _refuse_replacing(path: Path, lock: Lock) -> None:
         raise DragomanError(
             f"{path} holds a review that has not been imported. Import it, or name another file."
         )
+    if unsaved := _unsaved(rows, lock):
+        raise DragomanError(
+            f"{path} holds an edit that has not been imported, and cannot be as it stands: "
+            f"{unsaved[0].place}{f' and {len(unsaved) - 1} more' * (len(unsaved) > 1)}. "
+            "Run `dragoman review import` to see why, or name another file."
+        )
+    if _module(path).holds_notes(path):
+        raise DragomanError(f"{path} holds a reviewer's notes. Name another file, or delete it first.")
+
+
+def _unsaved(rows: Sequence[ReviewRow], lock: Lock) -> list[ReviewRow]:
+    """Those with words of a reviewer's that are neither in a target nor in the lock file."""
+    edited = [row for row in rows if row.is_edited]
+    if not edited:
+        return []
+    current = {
+        (source_digest(shown(form.source)), _words(form.existing))
+        for _, target in _targets(lock)
+        for passage in target.passages.values()
+        for form in passage.forms
+    }
+    recorded = {
+        _words(text)
+        for record in lock.records.values()
+        for each in record.passages
+        if each.text
+        for text in ([each.text] if isinstance(each.text, str) else each.text.values())
+    }
+
+    def is_saved(row: ReviewRow) -> bool:
+        id, own = RowId.parse(row.id), _words(row.translation)
+        if id is None or source_digest(row.source) != id.source:
+            return False
+        return (id.source, own) in current or own in recorded
+
+    return [row for row in edited if not is_saved(row)]
+
+
+def _words(text: str) -> str:
+    """The same before an import and after it, which escapes an ampersand in XML."""
+    return translation_digest(shown(html.unescape(text)))
 
 
 def _targets(lock: Lock, languages: Sequence[str] | None = None) -> Iterator[tuple[TargetState, Reviewed]]:
@@ -247,7 +289,13 @@ class _Import:
                 is_refused = True
         is_corrected = texts != [form.existing for form in passage.forms]
         is_approved = all(answers) and not passage.record.is_approved
-        return texts if not is_refused and (is_corrected or is_approved) else None
+        if is_refused or not (is_corrected or is_approved):
+            return None
+        forms = [form._replace(existing=text) for form, text in zip(passage.forms, texts, strict=True)]
+        if fault := broken_forms(forms):
+            self._reject(next(filter(None, answers)).row, f"its translation {fault}")
+            return None
+        return texts
 
     def _those_that_fit(
         self, target: Reviewed, texts: dict[str, list[str]], rows: dict[str, ReviewRow]
@@ -293,7 +341,7 @@ def _fault(passage: Translated, form: Form, now: RowId, answer: _Answer, text: s
         return "its source has changed"
     if text != form.existing and now.translation != answer.id.translation and passage.record.origin == PERSON:
         return "someone else has changed its translation since"
-    fault = broken_arguments(form.source, text, is_plural_form=bool(form.name))
+    fault = broken_form(form._replace(existing=text))
     return f"its translation {fault}" if fault else None
 
 

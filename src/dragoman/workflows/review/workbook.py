@@ -1,6 +1,7 @@
 """A review as an Excel workbook, for anyone who has a spreadsheet."""
 
 import io
+import itertools
 import re
 import warnings
 import zipfile
@@ -85,6 +86,30 @@ def read(path: Path) -> list[ReviewRow]:
             f"{path} has no sheet with the headings ID, Source and Translation. Put them back."
         )
     return [row for rows in sheets for row in rows if row]
+
+
+def holds_notes(path: Path) -> bool:
+    """Whether a readable workbook has comments, or text in a column, row or sheet of someone's own."""
+    data = io.BytesIO(read_whole(path))
+    if any(re.match(r"(?i)xl/.*comment", name) for name in zipfile.ZipFile(data).namelist()):
+        return True
+    with warnings.catch_warnings(action="ignore"):
+        return any(map(_has_notes, openpyxl.load_workbook(data, read_only=True).worksheets))
+
+
+def _has_notes(sheet: Any) -> bool:
+    """A title above the headings is none."""
+    known, headings, has_text = {heading.lower() for heading in _WIDTHS}, list[str](), False
+    sheet.reset_dimensions()
+    for values in sheet.iter_rows(values_only=True):
+        names = ["" if value is None else str(value).strip().lower() for value in values]
+        filled = {heading for heading, text in itertools.zip_longest(headings, names) if text}
+        has_text = has_text or bool(filled)
+        if set(_NEEDED) <= set(names):
+            headings = names
+        elif headings and filled and not (filled <= known and "id" in filled):
+            return True
+    return has_text and not headings
 
 
 def _rows(sheet: Any) -> Iterator[ReviewRow | None]:

@@ -7,7 +7,7 @@ from xml.sax.saxutils import quoteattr
 from dragoman.documents.catalogues.xliff import XliffFile, XliffUnit
 from dragoman.documents.document import Source
 from dragoman.documents.formats import MOST_UNPACKED
-from dragoman.documents.xml_tree import escape
+from dragoman.documents.xml_tree import XmlFile, escape
 from dragoman.workflows.inputs import read_whole
 from dragoman.workflows.review.rows import ReviewRow
 
@@ -61,6 +61,18 @@ def read(path: Path) -> list[ReviewRow]:
             ReviewRow(name, language, place, unit.source.text(), translation, is_approved=_is_approved(unit))
         )
     return rows
+
+
+def holds_notes(path: Path) -> bool:
+    """Whether a file that can be read has notes or alternatives that the export did not write."""
+    nodes = [XmlFile(Source(read_whole(path), str(path), None, MOST_UNPACKED)).root]
+    while nodes:
+        node = nodes.pop()
+        writer = node.attributes.get("from") or node.attributes.get("category")
+        if node.name == "alt-trans" or (node.name == "note" and writer != "dragoman"):
+            return True
+        nodes += node.elements()
+    return False
 
 
 def _is_approved(unit: XliffUnit) -> bool:

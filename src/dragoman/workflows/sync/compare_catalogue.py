@@ -104,7 +104,9 @@ class Verdicts:
 
     def _is_new_copy(self, entry: Entry) -> bool:
         """Format 1, which has no texts, took any copy for a person's translation."""
-        texts = [form[1:] for form in entry.forms] or [(entry.source, entry.existing or "")]
+        texts = [(form.source, form.existing) for form in entry.forms] or [
+            (entry.source, entry.existing or "")
+        ]
         if not entry.existing or self._inputs.is_accepted or any(own != other for own, other in texts):
             return False
         known = self._pairs.get(self._now[entry.key][1:3])

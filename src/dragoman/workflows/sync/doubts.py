@@ -1,10 +1,10 @@
 """Why a translation needs a look, and what is plainly wrong with one that a person wrote."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from dragoman.documents.catalogues.arguments import broken_arguments
+from dragoman.documents.catalogues.arguments import broken_forms
 from dragoman.documents.document import Form
 from dragoman.languages.table import Languages
 from dragoman.pipeline.results import TranslatedSegment
@@ -65,23 +65,13 @@ def made_by_machine(record: PassageRecord, results: Sequence[TranslatedSegment])
     )
 
 
-def broken_placeholders(forms: Iterable[Form]) -> str | None:
-    """A form with a name is one of a plural's."""
-    found = (
-        broken_arguments(each.source, each.existing, is_plural_form=bool(each.name))
-        for each in forms
-        if each.existing
-    )
-    return next(filter(None, found), None)
-
-
 def misfit(forms: Sequence[Form], languages: Languages) -> str | None:
     """What shows that a translation is not of this source."""
     from dragoman.pipeline.checks.numbers import changed_numbers  # Its patterns take a while to compile.
 
     if any(any(changed_numbers(each.source, each.existing, languages)) for each in forms if each.existing):
         return "has other numbers than its source"
-    return broken_placeholders(forms)
+    return broken_forms(forms)
 
 
 def put_back_problem(place: str) -> Problem:

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import cast
 
-from dragoman.documents.document import Catalogue, Entry, Form, accepted
+from dragoman.documents.catalogues.arguments import broken_forms
+from dragoman.documents.document import Catalogue, Entry, accepted
 from dragoman.documents.editing.changes import Changes, Edited, Given, comments, edit
 from dragoman.documents.formats import Format
 from dragoman.documents.tokens import Passage
@@ -189,7 +190,7 @@ class _CatalogueMerge:
         record, inputs = item.record, self.inputs
         if record.origin != PERSON or record.target != digest(item.translation):
             return item
-        place, fault = place_of(item.key), doubts.broken_placeholders(item.forms)
+        place, fault = place_of(item.key), broken_forms(item.forms)
         if record.accepted and doubts.BOTH_CHANGED not in record.doubts:
             return item._replace(record=record._replace(accepted=bool(fault)))
         is_doubted = doubts.BOTH_CHANGED in record.doubts and not record.accepted
@@ -203,8 +204,7 @@ class _CatalogueMerge:
 
 
 def _item(record: PassageRecord, entry: Entry, results: Sequence[TranslatedSegment] = ()) -> Item:
-    forms = entry.forms or [Form(entry.category, entry.source, entry.existing or "")]
-    return Item(record, entry.place, entry.source, entry.existing or "", forms, results, entry.key)
+    return Item(record, entry.place, entry.source, entry.existing or "", entry.all_forms, results, entry.key)
 
 
 def left_behind(format: Format, target: Catalogue, records: Sequence[PassageRecord]) -> list[PassageRecord]:

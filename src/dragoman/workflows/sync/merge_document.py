@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from dragoman.documents.catalogues.arguments import broken_arguments
+from dragoman.documents.catalogues.arguments import broken_in_prose
 from dragoman.documents.document import Document, Form, Page
 from dragoman.documents.paragraphs import Paragraph, joined
 from dragoman.documents.tokens import Passage
@@ -109,7 +109,7 @@ def _add(
             merged.problems.append(doubts.stale_problem(target.place, fault))
         elif doubts.PUT_BACK in record.doubts:
             merged.problems.append(doubts.put_back_problem(target.place))
-    elif target and is_persons and (fault := broken_arguments(source.text, target.text, in_prose=True)):
+    elif target and is_persons and (fault := broken_in_prose(source.text, target.text)):
         if not (record.accepted or inputs.is_accepted):
             merged.problems.append(doubts.Problem(target.place, f"the translation {fault}"))
         record = record._replace(accepted=record.accepted or inputs.is_accepted)
