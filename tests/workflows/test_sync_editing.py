@@ -136,6 +136,24 @@ CASES = {
         '{\n "a": "One",\n "b": "Two",\n "e": {\n  "d": "Four",\n  "f": "Six"\n }\n}',
         '{\n "a": "ONE",\n // Kurz!\n "b": "Zwei", // Gut.\n // Alle.\n "e": {\n  "d": "Vier", // 4\n  "f": "SIX"\n }\n}',
     ),
+    "shifted.yml": (
+        "a:\n- One\n- Two\n- Three\n",
+        "a:\n- Eins # 1\n- Zwei # 2\n- Drei # 3\n",
+        "a:\n- Two\n- Four\n- Five\n",
+        "a:\n- Zwei # 2\n- FOUR\n- FIVE\n",
+    ),
+    "group.yml": (
+        "a: One\nb:\n  c: Two\n  d: Three\n",
+        "a: Eins\n# Alle.\n# Kurz!\nb:\n  # 2\n  c: Zwei\n  d: Drei  # 3\n",
+        "a: One\n",
+        "a: Eins\n",
+    ),
+    "gone.strings": (
+        '"a" = "One";\n\n/* Button. */\n"b" = "Two";\n',
+        '"a" = "Eins";\n// Kurz!\n// Eva\n"b" = "Zwei"; // Gut.\n',
+        '"a" = "One";\n',
+        '"a" = "Eins";\n',
+    ),
     "styles.yml": (
         "a: [One, Two]\nb:\n  c: Three\n",
         "a:\n- Eins\n- Zwei\nb: {c: Drei}\n",
@@ -219,6 +237,27 @@ def test_a_revert_or_a_renaming_adds_no_form_and_changes_no_state(name, source, 
     for _ in range(2):
         sync(name, "pt")
         assert get(f"pt/{name}").replace("new", "key") == target
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "renamed.strings",
+        "inserted.xml",
+        "deleted.yml",
+        "shifted.yml",
+        "first.json",
+        "group.yml",
+        "gone.strings",
+    ],
+)
+def test_a_revert_brings_comments_back(name):
+    test_only_the_entries_that_change_are_touched(name)
+    source, target, *_ = CASES[name]
+    put(f"en/{name}", source)
+    sync(name)
+    assert get(f"de/{name}") == target
+    assert '"note"' not in get("dragoman.lock")
 
 
 def test_a_comment_that_goes_with_its_entry_is_kept_in_the_lock_file():

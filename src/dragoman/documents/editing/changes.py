@@ -27,6 +27,14 @@ class Given(NamedTuple):
     """As in `Entry`."""
 
 
+class Comment(NamedTuple):
+    text: str
+    key: str = ""
+    """Of the entry that it is about, if that is known."""
+    position: str = ""
+    """`beside` the entry or `above` it. `above 1` is above what holds the entry, and so on."""
+
+
 @dataclass(frozen=True)
 class Changes:
     """Entries are named by their keys."""
@@ -42,6 +50,8 @@ class Changes:
     """Those of `removed` that stay as obsolete entries, in a format that has such."""
     omitted: Collection[str] = ()
     """Forms that a plural is to do without, even if it is written anew."""
+    restored: Sequence[Comment] = ()
+    """Those that left with a translation that now comes back."""
 
     @property
     def written(self) -> set[str]:
@@ -50,7 +60,7 @@ class Changes:
 
 class Edited(NamedTuple):
     content: bytes
-    lost_comments: Sequence[str] = ()
+    lost_comments: Sequence[Comment] = ()
     """Those that stood in what was removed."""
 
 

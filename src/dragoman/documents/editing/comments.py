@@ -8,11 +8,12 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from dragoman.documents.editing.changes import Changes
+from dragoman.documents.editing.changes import Changes, Comment
 from dragoman.documents.editing.outline import Edit, Member, Outline
 from dragoman.text.words import Range
 
 _BESIDE = re.compile(r"(?:[ \t]*+,)?([ \t]*+)")
+_INDEX = re.compile(r"\[\d+\][^\[]*+$")
 _LINE_END = re.compile(r"[ \t]*+(?:\n|\Z)")
 _PROLOGUE = re.compile(r"(?:\s++|<\?xml[^>]*+>|---)*+")
 _CREDIT = re.compile(r"(?i)copyright|©|licen[cs]e|spdx|coding|generated|translat|tradu|\bby\b|\w@\w|\d{4}|\n")
@@ -27,6 +28,10 @@ class _Carried(NamedTuple):
 def is_header(text: str, start: int, end: int) -> bool:
     """Comments at the top of a file are about the file if they take several lines or give credit."""
     return bool(_PROLOGUE.fullmatch(text, 0, start) and _CREDIT.search(text, start, end))
+
+
+def _array_of(key: str) -> str:
+    return "".join(key.rpartition("[")[:2]) if _INDEX.search(key) else ""
 
 
 class _Comments:
@@ -69,19 +74,40 @@ class CommentMoves:
         self.removals: list[Edit] = []
         self.carried: dict[Member, _Carried] = {}
         """By the member of `new` that gets them."""
+        self.dropped: list[Comment] = []
+        self._entries: dict[Member, tuple[str, int]] = {}
+        """For a member that leaves: the key of an entry in it, and how deep that lies."""
+        for comment in changes.restored:
+            self._restore(comment)
         if self._own.counts:
             self._sources = _Comments(new)
             for member, destination in self._destinations(changes).items():
                 self._take(member, destination)
 
+    def _restore(self, comment: Comment) -> None:
+        side, _, depth = comment.position.partition(" ")
+        path = self._new.entries[comment.key].path()[::-1]
+        member = {str(at or ""): each for at, each in enumerate(path)}.get(depth, path[0])
+        if side == "beside":
+            self._carry(member, [], comment.text)
+        else:
+            self._carry(member, [comment.text], "")
+
+    def _carry(self, destination: Member, above: list[str], beside: str) -> None:
+        carried = self.carried.get(destination, _Carried([], ""))
+        self.carried[destination] = _Carried([*carried.above, *above], carried.beside + beside)
+
     def _destinations(self, changes: Changes) -> dict[Member, Member | None]:
         old, new = self._old, self._new
         renamed = {key: each.renamed_from for key, each in changes.given.items() if each.renamed_from}
-        leaving = {*changes.removed, *renamed, *renamed.values()}
+        leaving = {*changes.removed, *renamed, *renamed.values(), *(each.key for each in changes.restored)}
+        shifted = {_array_of(key) for key in leaving} - {""}  # An item that is written there is another one.
+        leaving |= {key for key in changes.written if _array_of(key) in shifted}
         needed = {each for key, member in old.entries.items() if key not in leaving for each in member.path()}
         found: dict[Member, Member | None] = {}
-        for key in leaving & old.entries.keys():
-            *around, member = old.entries[key].path()
+        for key in sorted(leaving & old.entries.keys()):
+            *around, member = path = old.entries[key].path()
+            self._entries |= {each: (key, depth) for depth, each in enumerate(path[::-1])}
             emptied = (each for each in around if each not in needed)
             found |= dict.fromkeys(
                 each for each in emptied if each.name.isdigit() or not new.counterpart(each)
@@ -118,8 +144,12 @@ class CommentMoves:
         if beside and remark:
             self.removals.append((*beside, ""))
         if destination and (above or remark):
-            carried = self.carried.get(destination, _Carried([], ""))
-            self.carried[destination] = _Carried([*carried.above, *map(own.text, above)], remark)
+            self._carry(destination, [*map(own.text, above)], remark)
+        elif not destination:
+            key, depth = self._entries[member]
+            position = f"above {depth}" if depth else "above"
+            self.dropped += [Comment(own.text(each), key, position) for each in above]
+            self.dropped += [Comment(remark, key, "beside")] if remark else []
 
     def insertions(self, now: Outline) -> Iterator[Edit]:
         """A member that shares its line may have no room for them."""

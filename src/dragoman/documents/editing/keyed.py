@@ -43,7 +43,7 @@ class KeyedOutline(Outline):
 
     def comment_moves(self, other: Self, changes: Changes) -> CommentMoves | None:
         moves = CommentMoves(self, other, changes)
-        return moves if moves.removals else None
+        return moves if moves.removals or moves.carried else None
 
     def given(self, key: str, given: Given, notes: Sequence[str]) -> Iterable[Edit]:
         value = self.values[key]

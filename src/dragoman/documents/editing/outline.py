@@ -15,7 +15,7 @@ from typing import Protocol, Self
 
 from dragoman.documents.catalogues.keyed import Keys
 from dragoman.documents.document import Catalogue, Source
-from dragoman.documents.editing.changes import Changes, Edited, Given, rebuilt, version
+from dragoman.documents.editing.changes import Changes, Comment, Edited, Given, rebuilt, version
 from dragoman.text.offsets import splice
 from dragoman.text.words import Range
 
@@ -65,6 +65,7 @@ class Moves(Protocol):
     """Of comments, which are taken out of a target before it is edited and put back afterwards."""
 
     removals: list[Edit]
+    dropped: list[Comment]
 
     def insertions(self, now: "Outline") -> Iterable[Edit]: ...
 
@@ -162,9 +163,12 @@ class Outline:
             now = read(content)
             content = now.edited(moves.insertions(now))
         comments = Counter(old.comments() if existing else ())
-        if comments and (changes.removed or moves or graft.has_replacements):
+        comments.update(each.text.lstrip() for each in changes.restored)
+        if comments and (changes.removed or changes.restored or moves or graft.has_replacements):
             comments.subtract(read(content).comments())
-            return Edited(content, list(+comments))
+            dropped = moves.dropped if moves else []
+            comments.subtract(each.text.lstrip() for each in dropped)
+            return Edited(content, [*dropped, *map(Comment, +comments)])
         return Edited(content)
 
     def edited(self, edits: Iterable[Edit]) -> bytes:

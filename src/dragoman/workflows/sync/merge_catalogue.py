@@ -5,7 +5,7 @@ from typing import cast
 
 from dragoman.documents.catalogues.arguments import broken_forms
 from dragoman.documents.document import Catalogue, Entry, accepted
-from dragoman.documents.editing.changes import Changes, Edited, Given, comments, edit
+from dragoman.documents.editing.changes import Changes, Comment, Edited, Given, comments, edit
 from dragoman.documents.formats import Format
 from dragoman.documents.tokens import Passage
 from dragoman.errors import DragomanError
@@ -19,7 +19,7 @@ from dragoman.workflows.sync.compare_catalogue import (
     record_of,
     text_of,
 )
-from dragoman.workflows.sync.memory import Found, ProjectMemory
+from dragoman.workflows.sync.memory import Found, Held, ProjectMemory
 from dragoman.workflows.sync.merge import (
     Item,
     Merged,
@@ -120,7 +120,8 @@ class _CatalogueMerge:
             ) from error
         moved = [found.moved_from for found in self._found.values() if found.moved_from]
         merged = Merged(edited.content, [], peoples(verdicts.leaving), moved)
-        merged.displaced += [note(COMMENT, text) for text in edited.lost_comments]
+        merged.moved += [Held(inputs.name, inputs.format.name, each) for _, each in self._returning_notes()]
+        merged.displaced += self._notes(edited.lost_comments)
         merged.displaced += self._overwritten(written)
         before = {entry.key: entry for entry in self._catalogue.entries}
         for entry in written.entries:
@@ -132,16 +133,10 @@ class _CatalogueMerge:
 
     def _edit(self, results: Results) -> Edited:
         verdicts = self._verdicts
-        vacated = {record.key: key for key, record in verdicts.removed.items()}
-        if not self.inputs.format.is_bilingual:  # An array's items move to keys that stay.
-            vacated |= {digest(entry.key): entry.key for entry in self._lacking if entry.existing}
-        leaving = {each.identity for each in verdicts.leaving}
-        given = {}
-        for key, (record, origin) in self._found.items():
-            is_moving = origin and origin.target == self.inputs.name and record.identity in leaving
+        given, renamed = {}, self._renamed()
+        for key, (record, _) in self._found.items():
             needs_review = record.origin != PERSON or doubts.FUZZY in record.doubts
-            renamed = vacated.get(record.key) if is_moving else None
-            given[key] = Given(record.text, needs_review, renamed, record.approval)
+            given[key] = Given(record.text, needs_review, renamed.get(key), record.approval)
         retired = {key for key, record in verdicts.removed.items() if record.origin == PERSON}
         changes = Changes(
             accepted(self.passages, (results[each].segment for each in self.passages)),
@@ -151,8 +146,41 @@ class _CatalogueMerge:
             verdicts.removed,
             retired - {each.renamed_from for each in given.values()},
             self._omitted,
+            [Comment(str(each.text), key, each.form) for key, each in self._returning_notes()],
         )
         return edit(self.inputs.format, self._catalogue, changes)
+
+    def _renamed(self) -> dict[str, str]:
+        """For each text that moves within the target: the key that it leaves, by its new one."""
+        verdicts = self._verdicts
+        vacated = {record.key: key for key, record in verdicts.removed.items()}
+        if not self.inputs.format.is_bilingual:  # An array's items move to keys that stay.
+            vacated |= {digest(entry.key): entry.key for entry in self._lacking if entry.existing}
+        leaving = {each.identity: vacated[each.key] for each in verdicts.leaving if each.key in vacated}
+        renamed = {}
+        for key, (record, origin) in self._found.items():
+            if origin and origin.target == self.inputs.name and record.identity in leaving:
+                renamed[key] = leaving.pop(record.identity)
+        # The memory may have given a key its own earlier copy of a text that is leaving another.
+        alike = {identity[1:]: key for identity, key in leaving.items()}
+        for key, (record, _) in self._found.items():
+            if key not in renamed and record[1:3] in alike:
+                renamed[key] = alike.pop(record[1:3])
+        return renamed
+
+    def _notes(self, comments: Sequence[Comment]) -> Iterator[PassageRecord]:
+        """Each names the key and the text that it stood by, since a key may lose several texts in time."""
+        entries = self._catalogue.entries if comments else ()
+        texts = {**self._catalogue.leftovers, **{entry.key: entry.existing or "" for entry in entries}}
+        for text, key, position in comments:
+            yield note(COMMENT, text, digest(key), digest(texts.get(key, "")))._replace(form=position)
+
+    def _returning_notes(self) -> list[tuple[str, PassageRecord]]:
+        """The comments that left with a translation that comes back, each after its new key."""
+        keys = {(found.record.key, found.record.target): key for key, found in self._found.items()}
+        former = self.inputs.record.former if keys and self.inputs.target else ()
+        notes = ((keys.get((each.key, each.source_gap)), each) for each in former if each.state == "note")
+        return [(key, each) for key, each in notes if key]
 
     def _record(
         self, entry: Entry, old: Entry | None, results: Sequence[TranslatedSegment]

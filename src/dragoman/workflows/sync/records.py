@@ -100,7 +100,10 @@ class PassageRecord(NamedTuple):
 
 
 def note(place: str, text: str, key: str = "", source_gap: str = "") -> PassageRecord:
-    """A person's text that translates nothing. In a page, it stood for `source_gap` before `key`."""
+    """A person's text that translates nothing. In a page, it stood for `source_gap` before `key`.
+
+    In a catalogue, it stood by `key`, and `source_gap` is the digest of the translation there.
+    """
     return PassageRecord(key, "", digest(text), state="note", place=place, text=text, source_gap=source_gap)
 
 
