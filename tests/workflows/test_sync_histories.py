@@ -10,6 +10,7 @@ import polib
 import pytest
 from support.syncing import Capitals, edit, everything, get, put, run, standing_in
 
+import dragoman
 from dragoman.cli.main import main
 from dragoman.pipeline.results import TranslatedSegment
 from dragoman.workflows.sync.lock import Lock
@@ -240,9 +241,132 @@ def test_an_old_version_of_the_target_is_put_back(name):
     edit(f"de/{name}", "ONE", "Eins")
     sync()
     put(f"de/{name}", old)
-    assert "an earlier text" in check().failed[f"de/{name}"]
-    assert sync().ok and get(f"de/{name}") == old and "Eins." in get("dragoman.lock")
-    assert sync(redo="machine").translated == 1 and get(f"de/{name}") == old
+    assert not check().ok
+    assert sync().ok and get(f"de/{name}") == old.replace("TWO", "THREE") and "Eins." in get("dragoman.lock")
+
+
+def texts_in(name, *texts):
+    return json.dumps(dict(zip("abc", texts, strict=False))) if "json" in name else page(*texts)
+
+
+@pytest.mark.parametrize("name", ["a.json", "a.md"])
+@pytest.mark.parametrize("is_synced", [True, False])
+@pytest.mark.parametrize("is_accepted", [False, True])
+def test_the_machines_text_for_any_earlier_source_is_stale(name, is_synced, is_accepted):
+    for verb in ("Keep", "Move", "Hide", "Delete"):
+        put(f"en/{name}", texts_in(name, f"{verb} the backup.", "Good night."))
+        if is_synced or verb != "Delete":
+            sync()
+    put(f"de/{name}", texts_in(name, "KEEP THE BACKUP.", "Gute Nacht."))
+    assert not check().ok
+    assert sync(accept=[f"de/{name}"] * is_accepted).ok and check().ok
+    assert get(f"de/{name}") == texts_in(name, "DELETE THE BACKUP.", "Gute Nacht.")
+    assert sync(redo="machine").translated == 1
+
+
+@pytest.mark.parametrize("name", ["a.json", "a.md"])
+def test_an_old_draft_gives_way_to_a_correction_unless_a_person_insists(name):
+    for text in ("Keep it.", "Delete it."):
+        put(f"en/{name}", texts_in(name, text))
+        sync()
+    put(f"de/{name}", texts_in(name, "Weg damit."))
+    sync()
+    put(f"de/{name}", old := texts_in(name, "KEEP IT."))
+    assert sync(model=None).warnings and get(f"de/{name}") == texts_in(name, "Weg damit.")
+    put(f"de/{name}", old)
+    assert sync().ok and get(f"de/{name}") == old and "an earlier text" in check().failed[f"de/{name}"]
+    assert sync(accept=[f"de/{name}"]).ok and check().ok and get(f"de/{name}") == old
+
+
+@pytest.mark.parametrize("name", ["a.json", "a.md"])
+def test_a_persons_text_is_known_after_several_changes_and_each_time_it_comes_back(name):
+    put(f"de/{name}", old := texts_in(name, "Behalten."))
+    for text in ("Keep it.", "Move it.", "Delete it."):
+        put(f"en/{name}", texts_in(name, text))
+        sync()
+    for correction in ("Weg damit.", "Fort damit."):
+        put(f"de/{name}", old)
+        assert sync().ok and "an earlier text" in check().failed[f"de/{name}"]
+        put(f"de/{name}", texts_in(name, correction))
+        assert sync().ok and check().ok
+
+
+@pytest.mark.parametrize("name", ["a.json", "a.md"])
+def test_an_edit_that_was_made_before_the_source_changed_fails_by_its_numbers(name):
+    put(f"de/{name}", texts_in(name, "Der Test dauert 14 Tage."))
+    for days in (14, 30):
+        put(f"en/{name}", texts_in(name, f"The trial lasts {days} days."))
+        sync()
+    for noun in ("Die Probe", "Der Versuch"):
+        put(f"de/{name}", edited := texts_in(name, f"{noun} dauert 14 Tage."))
+        assert "other numbers" in check().failed[f"de/{name}"]
+        assert not sync().ok and get(f"de/{name}") == edited
+        assert dragoman.export_review(f"{noun}.xlf") and "14 Tage" in get(f"{noun}.xlf")
+    put(f"de/{name}", texts_in(name, "Der Versuch dauert 4 Wochen."))
+    assert sync(accept=[f"de/{name}"]).ok
+    edit(f"de/{name}", "Der Versuch", "Die Probe")
+    assert sync().ok and check().ok
+
+
+@pytest.mark.parametrize("name", ["a.json", "a.md"])
+def test_accepting_a_file_does_not_vouch_for_the_machines_stale_text(name):
+    put(f"en/{name}", texts_in(name, "Hi {{ name }}.", "Keep the file."))
+    sync()
+    put(f"de/{name}", texts_in(name, "Hallo.", "KEEP THE FILE."))
+    edit(f"en/{name}", "Keep", "Delete")
+    assert sync(accept=[f"de/{name}"]).translated == 1 and check().ok
+    assert get(f"de/{name}") == texts_in(name, "Hallo.", "DELETE THE FILE.")
+
+
+def steps(heading, text, count):
+    return [each for at in range(1, count + 1) for each in (f"## {heading} {at}", f"{text} {at}.")]
+
+
+@pytest.mark.parametrize(
+    ("at", "removed", "added", "place"),
+    [
+        (6, 0, ["Hinweis."], "line 11 to line 13"),
+        (10, 0, ["Hinweis."], "line 19 to line 21"),
+        (8, 2, [], "line 15"),
+        (5, 1, [], "line 11"),
+    ],
+)
+def test_a_page_that_cannot_be_matched_is_named_where_it_parts_from_its_source(at, removed, added, place):
+    put("en/a.md", page(*steps("Step", "Press", 5)))
+    own = steps("Schritt", "Taste", 5)
+    put("de/a.md", page(*own[:at], *added, *own[at + removed :]))
+    assert f"near {place}," in sync().failed["de/a.md"]
+
+
+@pytest.mark.parametrize("remark", ["<!-- gelesen -->\n", "<!-- gelesen -->\n\n"])
+def test_a_comment_in_a_persons_page_is_no_paragraph(remark):
+    put("en/a.md", page("Start.", "<!-- draft -->", "One.", "Two."))
+    put("de/a.md", own := page("Anfang.", "<!-- draft -->", "Eins.", f"{remark}Zwei."))
+    assert sync(model=None).ok and get("de/a.md") == own
+    edit("en/a.md", "One", "Three")
+    assert sync().ok and get("de/a.md") == own.replace("Eins", "THREE")
+
+
+def test_a_page_that_was_never_matched_is_not_orphaned_when_its_source_is_renamed():
+    put("en/a.md", page("One.", "Two."))
+    put("de/a.md", own := page("Eins.", "Zwei.", "Drei."))
+    assert not sync().ok
+    Path("en/a.md").rename("en/b.md")
+    assert "Rename it to de/b.md" in sync().failed["de/b.md"] and not check().ok
+    assert get("de/a.md") == own and not Path("de/b.md").exists()
+    Path("de/a.md").rename("de/b.md")
+    put("en/b.md", page("One.", "Two.", "Three."))
+    assert sync(model=None).ok and check().ok and get("de/b.md") == own
+
+
+def test_a_page_that_was_never_matched_leaves_its_text_when_its_source_is_gone():
+    put("en/a.md", page("One.", "Two."))
+    put("de/a.md", page("Eins.", "Zwei.", "Drei."))
+    sync()
+    Path("en/a.md").unlink()
+    put("en/b.md", page("Four."))
+    assert "de/a.md" in sync().warnings[0]
+    assert all(text in get("dragoman.lock") for text in ("Eins.", "Zwei.", "Drei."))
 
 
 @pytest.mark.parametrize("name", ["a.json", "a.md"])

@@ -99,7 +99,10 @@ class Applier:
     def _write(self, target: Target, plan: Plan) -> None:
         lock, language, name = self.lock, target.language, target.name
         match plan:
-            case Keep(record=None) | Refuse() | Merge():
+            case Keep(record=None) | Refuse(record=None) | Merge():
+                return
+            case Refuse():
+                lock.put(language, name, plan.record)
                 return
             case Keep():
                 lock.put(language, name, plan.record)

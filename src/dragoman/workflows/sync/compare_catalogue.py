@@ -3,12 +3,12 @@
 import re
 from collections.abc import Sequence
 
-from dragoman.documents.document import Catalogue, Entry
+from dragoman.documents.document import Catalogue, Entry, Form
 from dragoman.documents.editing.changes import Text
 from dragoman.errors import DragomanError
 from dragoman.workflows.sync.doubts import BOTH_CHANGED, COPY, FUZZY, PUT_BACK, is_sentence
-from dragoman.workflows.sync.merge import CHANGED, COPIED, DELETED, MERGED, NEW, REDONE, MergeInputs
-from dragoman.workflows.sync.records import PERSON, SOURCE, PassageRecord, State, digest
+from dragoman.workflows.sync.merge import CHANGED, COPIED, DELETED, MERGED, NEW, REDONE, STALE, MergeInputs
+from dragoman.workflows.sync.records import PERSON, SOURCE, PassageRecord, State, digest, note
 
 _LONGEST_PLACE = 80
 _ITEM = re.compile(r"(.*)\[\d+\]", re.DOTALL)
@@ -26,6 +26,10 @@ def record_of(entry: Entry) -> PassageRecord:
 
 def text_of(entry: Entry) -> Text:
     return {form.name: form.existing for form in entry.forms} if entry.forms else entry.existing or ""
+
+
+def forms_of(entry: Entry) -> Sequence[Form]:
+    return entry.forms or [Form(entry.category, entry.source, entry.existing or "")]
 
 
 def place_of(key: str) -> str:
@@ -165,7 +169,7 @@ class Verdicts:
             self._judge_unchanged(entry, now, self._pairs[now[1:3]])  # It was moved in both files.
         elif own and own.target == now.target:
             self._judge_stale(entry, now, own)
-        elif own and is_same and (before := own.predecessor(now.target)) and not self._inputs.is_accepted:
+        elif own and (before := own.predecessor(now.target, now.source)):
             self._judge_put_back(entry, now, own, before)
         else:
             self._judge_edited(entry, now, own)
@@ -229,7 +233,8 @@ class Verdicts:
         is_own_setting = (
             old.origin == PERSON and not entry.passages and not any(map(str.isalpha, entry.source))
         )
-        if self._inputs.is_accepted or is_own_setting:  # Such as a local price, which no model could make.
+        is_vouched = self._inputs.is_accepted and not old.is_machines
+        if is_vouched or is_own_setting:  # Such as a local price, which no model could make.
             doubts = [] if self._inputs.is_accepted else [BOTH_CHANGED]
             self._keep(entry, as_persons(now, entry, doubts)._replace(accepted=True), None)
             self.outdated.add(entry.key)
@@ -244,9 +249,16 @@ class Verdicts:
     def _judge_put_back(
         self, entry: Entry, now: PassageRecord, own: PassageRecord, before: PassageRecord
     ) -> None:
-        """The target has its text of before the last change, as when one side of a conflict was taken."""
-        if before.source != now.source:  # A person may also have typed it, so it stays.
+        """The target has an earlier text, as from an old copy of it or from one side of a conflict."""
+        if entry.passages and self._inputs.is_stale_draft(before, now.source):
+            self.lacking[entry.key] = STALE
+            self.leaving.append(note(place_of(entry.key), entry.existing or "")._replace(successor=now.key))
+        elif self._inputs.is_accepted or before.source == now.source != own.source:
+            self._judge_edited(entry, now, own)
+        elif before.source != now.source:  # A person may also have typed it, so it stays.
             self._keep(entry, as_persons(now, entry, [BOTH_CHANGED, PUT_BACK]), None)
+            if own.source != now.source:
+                self.outdated.add(entry.key)
         elif own.origin == PERSON:
             self._leave(own, own._replace(place=place_of(entry.key)), "withdrawn", now.key)
             self._judge_unchanged(entry, now, before)
@@ -269,10 +281,12 @@ class Verdicts:
             is_put_back = any(each.key == now.key for each in earlier)
             is_renamed = not is_same and any(not each.state for each in earlier)
             may_be_old = bool(own and not is_same) or is_put_back or is_renamed
+            if own and entry.passages and not may_be_old:
+                may_be_old = inputs.is_edit_of_earlier(own, forms_of(entry))
             doubts = [BOTH_CHANGED] * (may_be_old and not inputs.is_accepted) + self._copy_doubts(entry, None)
             doubts += [PUT_BACK] * (is_put_back and is_same and not inputs.is_accepted)
             record = as_persons(now, entry, doubts)._replace(accepted=inputs.is_accepted)
-            self._keep(entry, record, own if is_same and not is_put_back else None)
+            self._keep(entry, record, own if is_same and not may_be_old else None)
             if own and not is_same:
                 self.outdated.add(entry.key)
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from dragoman.documents.document import Page
+from dragoman.documents.document import Form, Page
 from dragoman.documents.paragraphs import Paragraph
 from dragoman.workflows.sync.doubts import BOTH_CHANGED, COPY, PUT_BACK, is_sentence
 from dragoman.workflows.sync.matching import (
@@ -15,8 +15,18 @@ from dragoman.workflows.sync.matching import (
     with_current_keys,
     without_rivals,
 )
-from dragoman.workflows.sync.merge import CHANGED, COPIED, DELETED, MERGED, NEW, REDONE, MergeInputs, arrived
-from dragoman.workflows.sync.records import MODEL, PERSON, SOURCE, PassageRecord, State, digest
+from dragoman.workflows.sync.merge import (
+    CHANGED,
+    COPIED,
+    DELETED,
+    MERGED,
+    NEW,
+    REDONE,
+    STALE,
+    MergeInputs,
+    arrived,
+)
+from dragoman.workflows.sync.records import MODEL, PERSON, SOURCE, PassageRecord, State, digest, note
 
 _MOST_COMPARED = 100
 
@@ -39,6 +49,8 @@ class Verdicts:
         new = [source_record(each) for each in self.sources]
         known = [each for each in inputs.record.former + inputs.record.current if each.state != "withdrawn"]
         self._pairs = {(each.source, each.target): each for each in known}
+        self._machines = {each.target for each in inputs.record.current if each.is_machines}
+        self._wordless = {own.key for own, each in zip(new, self.sources, strict=True) if not each.passages}
         records, rivals = without_rivals(inputs.record.current, new, targets, inputs.contested)
         whole = inputs.record
         # The source is the same, but the release that made the records cut it into other paragraphs.
@@ -60,14 +72,16 @@ class Verdicts:
     ) -> Matching:
         """A target with no records is taken for a person's translation of the source as it is."""
         if not self.inputs.is_accepted:
-            return match_paragraphs(new, records or (new if targets else []), targets, self._pairs)
+            return match_paragraphs(
+                new, records or (new if targets else []), targets, self._pairs, self._wordless
+            )
         try:
-            matching = match_paragraphs(new, records, targets, None)
+            matching = match_paragraphs(new, records, targets, None, self._wordless)
             if len(matching.successors) == len(new) == len(matching.matches) and not matching.guessed:
                 return matching
         except Unmatched:
             pass
-        return match_paragraphs(new, new, targets, None)
+        return match_paragraphs(new, new, targets, None, self._wordless)
 
     def _is_new_copy(self, index: int, match: Match) -> bool:
         """Format 1, which has no texts, took any copy for a person's translation."""
@@ -92,8 +106,10 @@ class Verdicts:
             self.leaving += [match.record.leaving()] * (match.record.text is not None)
         elif not match.paragraph:
             self._judge_absent(match, index, is_same)
-        elif index is not None and is_same and (before := self._put_back(match)):
+        elif index is not None and (before := self._put_back(index, match)):
             self._judge_put_back(index, match, before)
+        elif index is not None and inputs.is_accepted and self._is_left_stale(index, match, is_same):
+            self.lacking[index] = CHANGED
         elif index is not None and (is_same or inputs.is_accepted or self._is_known(index, match)):
             self._keep(index, match, self._as_it_stands(index, match, is_same))
         elif match.is_edited and old in self.matching.guessed:
@@ -108,18 +124,37 @@ class Verdicts:
             else:
                 self.lacking[index] = CHANGED
 
-    def _put_back(self, match: Match) -> PassageRecord | None:
-        if match.paragraph is None or self.inputs.is_accepted:
-            return None
-        return match.record.predecessor(digest(match.paragraph.raw))
+    def _is_left_stale(self, index: int, match: Match, is_same: bool) -> bool:
+        """Whether it is the machine's text for another source, which nobody has touched."""
+        assert match.paragraph
+        pair = self.matching.new[index].source, digest(match.paragraph.raw)
+        is_recorded = is_same and bool(match.record.target)
+        return not is_recorded and pair[1] in self._machines and pair not in self._pairs
+
+    def _put_back(self, index: int, match: Match) -> PassageRecord | None:
+        assert match.paragraph
+        source, target = self.matching.new[index].source, digest(match.paragraph.raw)
+        before = match.record.predecessor(target, source) if match.is_edited else None
+        if before is None or self.inputs.is_stale_draft(before, source):
+            return before
+        is_reverted = source != match.record.source and (
+            before.source == source or self._is_known(index, match)
+        )
+        return None if self.inputs.is_accepted or is_reverted else before
 
     def _judge_put_back(self, index: int, match: Match, before: PassageRecord) -> None:
-        """The target has its text of before the last change, as when one side of a conflict was taken."""
+        """The target has an earlier text, as from an old copy of it or from one side of a conflict."""
+        assert match.paragraph
         own, record = match.record, self._by_person(index, match)
-        is_stale = before.source != own.source
+        is_stale = before.source != record.source
         if own.text is not None:
             self.leaving.append(own.leaving("retired" if is_stale else "withdrawn", own.key))
-        if is_stale:  # A person may also have typed it, so it stays.
+        if self.sources[index].passages and self.inputs.is_stale_draft(before, record.source):
+            self.lacking[index] = STALE
+            self.leaving.append(
+                note(match.paragraph.place, match.paragraph.raw)._replace(successor=record.key)
+            )
+        elif is_stale:  # A person may also have typed it, so it stays.
             self.kept[index] = match, record._replace(doubts=(BOTH_CHANGED, PUT_BACK, *record.doubts))
         elif own.origin == PERSON and before.origin != PERSON:
             self._keep(index, match, arrived(self.matching.new[index]._replace(target=before.target), before))
@@ -163,6 +198,10 @@ class Verdicts:
         record = self._by_person(index, match)
         if known and known.text and not self.inputs.is_accepted:
             return record._replace(doubts=known.doubts, accepted=known.accepted)
+        forms = [Form("", self.sources[index].text, match.paragraph.text)]
+        is_unseen = match.is_edited and not self.inputs.is_accepted
+        if is_unseen and self.inputs.is_edit_of_earlier(match.record, forms):
+            return record._replace(doubts=(BOTH_CHANGED, *record.doubts))
         return record
 
     def _by_person(self, index: int, match: Match) -> PassageRecord:

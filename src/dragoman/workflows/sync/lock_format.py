@@ -24,6 +24,7 @@ _FORMAT_1 = "key", "source", "target", "origin", "shape", "localised", "source_g
 _DEFAULTS = PassageRecord(origin="")
 _TYPES: dict[str, Any] = {name: type(value) for name, value in _DEFAULTS._asdict().items()} | {
     "doubts": list,
+    "replaces": list,
     "confidence": float | int,
     "source_text": str,
     "text": str | dict,
@@ -96,10 +97,10 @@ def from_rows(given: Iterable[list[Any] | None]) -> Records:
                 files[language, target] = values | {"columns": tuple(values.get("columns", ()))}
             continue
         is_typed = all(isinstance(value, _TYPES[name]) for name, value in values.items())
-        if not is_typed or values.get("replaces", "::").count(":") != 2:
+        if not is_typed or any(each.count(":") != 2 for each in values.get("replaces", ())):
             raise ValueError(f"a passage of {target} is not as Dragoman wrote it")
-        if "doubts" in values:
-            values["doubts"] = tuple(values["doubts"])
+        for name in values.keys() & {"doubts", "replaces"}:
+            values[name] = tuple(values[name])
         own.append(PassageRecord(**values))
     return {
         name: TargetRecord(**{"source": "", **files.get(name, {})}, passages=tuple(own))

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from dragoman.documents.paragraphs import Paragraph
 from dragoman.errors import DragomanError
-from dragoman.workflows.sync.records import PERSON, PassageRecord, digest
+from dragoman.workflows.sync.records import PERSON, SOURCE, PassageRecord, digest
 from dragoman.workflows.sync.sequences import common_pairs, differences, longest_in_order, unique_pairs
 
 
@@ -120,16 +120,23 @@ def match_paragraphs(
     records: Sequence[PassageRecord],
     targets: Sequence[Paragraph],
     known: Collection[tuple[str, str]] | None,
+    wordless: Collection[str],
 ) -> Matching:
-    """`known` are digests of sources with their translations. With None, a person vouches for every place."""
-    matching = _with_source(match_target(records, targets, new), new)
+    """`known` are digests of sources with their translations. With None, a person vouches for every place.
+
+    `wordless` are the keys of the source's paragraphs that have nothing to translate.
+    """
+    matching = _with_source(match_target(records, targets, new, wordless), new)
     if len(matching.same) < len(new) and any(match.added for match in matching.matches):
         return _with_source(list(_with_additions_adopted(matching, known)), new)
     return matching
 
 
 def match_target(
-    records: Sequence[PassageRecord], targets: Sequence[Paragraph], new: Sequence[PassageRecord]
+    records: Sequence[PassageRecord],
+    targets: Sequence[Paragraph],
+    new: Sequence[PassageRecord],
+    wordless: Collection[str] = (),
 ) -> list[Match]:
     matches = [Match(record) for record in records]
     if not targets or not records:
@@ -137,7 +144,7 @@ def match_target(
     as_last_seen = [
         match for _, match in sorted(enumerate(matches), key=lambda each: each[0] + each[1].record.offset)
     ]
-    places = _places([match.record for match in as_last_seen[:-1]], targets[:-1])
+    places = _places([match.record for match in as_last_seen[:-1]], targets[:-1], wordless)
     places[len(matches) - 1] = len(targets) - 1
     for index, position in places.items():
         as_last_seen[index].paragraph, as_last_seen[index].position = targets[position], position
@@ -165,7 +172,9 @@ def _follow_source(recorded: Sequence[Match], found: Sequence[Match], new: Seque
     return now != then and now == sorted(now)
 
 
-def _places(records: Sequence[PassageRecord], targets: Sequence[Paragraph]) -> dict[int, int]:
+def _places(
+    records: Sequence[PassageRecord], targets: Sequence[Paragraph], wordless: Collection[str]
+) -> dict[int, int]:
     """Unchanged paragraphs are the anchors. Between two, edited ones must agree in number and shape."""
     old, now = [each.target for each in records], [digest(each.raw) for each in targets]
     unique = unique_pairs(old, now)
@@ -181,14 +190,44 @@ def _places(records: Sequence[PassageRecord], targets: Sequence[Paragraph]) -> d
         pairs = in_place if len(in_place) >= len(pairs) else pairs
     misshapen = []
     for gone, come in differences(pairs, len(left), len(right)):
-        if gone and come and len(gone) != len(come):
-            raise Unmatched(targets[right[come[0]]].place)
-        for i, j in zip(gone, come, strict=False):
-            places[left[i]] = right[j]
-            misshapen += [targets[right[j]]] * (targets[right[j]].shape != records[left[i]].shape)
+        own, found = [records[left[i]] for i in gone], [right[j] for j in come]
+        if own and len(found) > len(own):
+            found = _without_remarks(own, found, targets, wordless)
+        if own and come and len(own) != len(found):
+            raise Unmatched(_parting(own, [targets[at] for at in found or [right[come[0]]]]))
+        for i, at in zip(gone, found, strict=False):
+            places[left[i]] = at
+            misshapen += [targets[at]] * (targets[at].shape != records[left[i]].shape)
     if len(misshapen) > 1:  # One may be a person's choice. More mean that the paragraphs have shifted.
         raise Unmatched(misshapen[0].place)
     return places | {left[i]: right[j] for i, j in pairs}
+
+
+def _without_remarks(
+    records: Sequence[PassageRecord],
+    positions: Sequence[int],
+    targets: Sequence[Paragraph],
+    wordless: Collection[str],
+) -> list[int]:
+    """What has no words, such as a comment, is no translation of a paragraph that has some."""
+    kept: list[int] = []
+    for at in positions:
+        record = records[len(kept)] if len(kept) < len(records) else None
+        if targets[at].passages or (record and (record.key in wordless or record.origin == SOURCE)):
+            kept.append(at)
+    return kept
+
+
+def _parting(records: Sequence[PassageRecord], targets: Sequence[Paragraph]) -> str:
+    """Where the kinds of paragraphs first differ. Any in a row of one kind may be the odd one."""
+    pairs = enumerate(zip(records, targets, strict=False))
+    end = min(len(records), len(targets) - 1)
+    first = last = next((at for at, (record, target) in pairs if record.shape != target.shape), end)
+    odd = records[min(last, len(records) - 1)] if len(records) > len(targets) else targets[last]
+    while first and targets[first - 1].shape == odd.shape:
+        first -= 1
+    places = [each.place for each in targets[first : last + 1] if each.passages] or [targets[last].place]
+    return " to ".join(dict.fromkeys([places[0], places[-1]]))
 
 
 def _with_source(matches: Sequence[Match], new: Sequence[PassageRecord]) -> Matching:

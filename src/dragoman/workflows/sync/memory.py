@@ -50,8 +50,9 @@ class ProjectMemory:
             if record.state == "withdrawn":
                 self._withdrawn.setdefault((record.source, record.target), set()).add((target, record.key))
                 continue
-            if record.replaces.startswith(record.source):  # Another branch may have retired what it corrects.
-                self._superseded.add((record.key, *record.replaces.split(":")[:2]))
+            for before in record.predecessors[:1]:
+                if before.source == record.source:  # Another branch may have retired what it corrects.
+                    self._superseded.add(before.identity)
             if is_leaving:
                 self._leaving.setdefault(text, {})[next(self._numbers)] = held
             if record.state and record.origin == PERSON:

@@ -4,24 +4,29 @@ The first three are compared, which tells the memory what the target holds now. 
 passages it lacks, and is given their translations. None of this touches a file.
 """
 
+import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal, NamedTuple, Protocol
 
 from dragoman.documents.document import Document, Form
 from dragoman.documents.formats import Format
 from dragoman.documents.tokens import Passage
 from dragoman.pipeline.results import TranslatedSegment
-from dragoman.workflows.sync.doubts import Problem
+from dragoman.workflows.sync.doubts import Problem, misfit
 from dragoman.workflows.sync.memory import Found, Held, ProjectMemory
-from dragoman.workflows.sync.records import MEMORY, MODEL, PERSON, PassageRecord, TargetRecord
+from dragoman.workflows.sync.records import PERSON, PassageRecord, TargetRecord
 from dragoman.workflows.translate_document import Results
 
 Redo = Literal["machine", "fuzzy"]
 
+_NUMBER = re.compile(r"\d+")
+
 # Why a passage is written, as `--dry-run` says it.
 NEW, CHANGED, DELETED = "it is new", "its source has changed", "its translation was deleted"
 COPIED, REDONE, MERGED = "it is a copy of its source", "it is to be redone", "another branch has corrected it"
+STALE = "its translation is of an earlier source"
 
 
 @dataclass(frozen=True)
@@ -43,7 +48,27 @@ class MergeInputs:
     contested: Collection[tuple[str, str, str]] = ()
 
     def is_redone(self, record: PassageRecord, needs_review: bool = False) -> bool:
-        return needs_review if self.redo == "fuzzy" else bool(self.redo) and record.origin in (MODEL, MEMORY)
+        return needs_review if self.redo == "fuzzy" else bool(self.redo) and record.is_machines
+
+    def is_stale_draft(self, before: PassageRecord, source: str) -> bool:
+        """Whether a text that has come back is the machine's for another source, and is to be replaced.
+
+        It is then kept as a note. If it comes back again, a person may well mean it.
+        """
+        return before.source != source and before.is_machines and before.target not in self._notes
+
+    @cached_property
+    def _notes(self) -> set[str]:
+        return {each.target for each in self.record.former if each.state == "note"}
+
+    def is_edit_of_earlier(self, own: PassageRecord, forms: Sequence[Form]) -> bool:
+        """Whether an edit looks made for an earlier source, as on a branch that began before the change."""
+        if all(each.source == own.source for each in own.predecessors):
+            return False
+        numbers = set(_NUMBER.findall(" ".join(each.existing for each in forms)))
+        if own.is_approved and numbers and numbers == set(_NUMBER.findall(str(own.text))):
+            return False  # A person has chosen them for this source, as in converting a unit.
+        return misfit(forms, (self.source_language, self.language)) is not None
 
     def look_up(self, memory: ProjectMemory, wanted: PassageRecord) -> Found | None:
         return memory.find(Held(self.name, self.format.notation, wanted), only_people=bool(self.redo))

@@ -79,16 +79,25 @@ class Remove:
     displaced: Sequence[PassageRecord] = ()
 
 
+class NeverMatched(DragomanError):
+    """A person's page has no records yet. `record` ties it to its source, should that be renamed."""
+
+    def __init__(self, message: str, record: TargetRecord) -> None:
+        super().__init__(message)
+        self.record = record
+
+
 @dataclass(frozen=True)
 class Refuse:
     reason: str
+    record: TargetRecord | None = None
 
     @classmethod
     def because(cls, error: DragomanError | OSError, target: Target) -> "Refuse":
         if isinstance(error, OSError):
             other = f": {error.filename}" if error.filename else ""  # A failed write names no file.
             return cls(f"Cannot make {target.name}: {error.strerror or error}{other}.")
-        return cls(str(error))
+        return cls(str(error), error.record if isinstance(error, NeverMatched) else None)
 
 
 Plan = Keep | Copy | Merge | Write | Remove | Refuse

@@ -19,6 +19,7 @@ COMMENT = "a comment"
 """The place of a catalogue's. It may well be a copy of the source's, so nobody is told when it leaves."""
 
 _DIGITS = 12
+_MOST_REPLACED = 16
 
 
 def digest(content: str | bytes) -> str:
@@ -50,8 +51,11 @@ class PassageRecord(NamedTuple):
     confidence: float | None = None
     accepted: bool = False
     """A person has said that it is right with the placeholders that it has, or that it is to stay out."""
-    replaces: str = ""
-    """The `source`, `target` and `origin` of what stood here before, which a merge may bring back."""
+    replaces: tuple[str, ...] = ()
+    """The `source:target:origin` of each text that stood here before, the latest first.
+
+    A merge or an old copy of the target may bring any of them back.
+    """
     successor: str = ""
     """The key of what has taken its place."""
     place: str = ""
@@ -79,16 +83,28 @@ class PassageRecord(NamedTuple):
     def is_approved(self) -> bool:
         return self.origin == PERSON and not self.doubts and self.state in ("", "retired")
 
+    @property
+    def is_machines(self) -> bool:
+        return self.origin in (MODEL, MEMORY)
+
     def after(self, old: "PassageRecord | None") -> "PassageRecord":
         """As the next record of the same place."""
         if old is None or old.target == self.target:
-            return self._replace(replaces=old.replaces if old else "")
-        return self._replace(replaces=f"{old.source}:{old.target}:{old.origin}")
+            return self._replace(replaces=old.replaces if old else ())
+        # A text that came back and was never approved is still that of its first source.
+        is_unproven = old.origin == PERSON and old.doubts and old.predecessor(old.target, old.source)
+        latest = [] if is_unproven else [f"{old.source}:{old.target}:{old.origin}"]
+        return self._replace(replaces=tuple(dict.fromkeys([*latest, *old.replaces]))[:_MOST_REPLACED])
 
-    def predecessor(self, target: str) -> "PassageRecord | None":
-        """The record of what it has replaced, if that is the text with this digest."""
-        source, own, origin = (self.replaces or "::").split(":")
-        return PassageRecord(self.key, source, own, origin) if own and own == target else None
+    @property
+    def predecessors(self) -> list["PassageRecord"]:
+        parts = (each.split(":") for each in self.replaces)
+        return [PassageRecord(self.key, source, target, origin) for source, target, origin in parts]
+
+    def predecessor(self, target: str, source: str) -> "PassageRecord | None":
+        """The record of an earlier text with the digest `target`, as a translation of `source` if it was."""
+        found = (each for each in self.predecessors if target and each.target == target)
+        return max(found, key=lambda each: each.source == source, default=None)
 
     def by_person(self, source_text: str | None, text: Text, doubts: Iterable[str] = ()) -> "PassageRecord":
         return self._replace(

@@ -14,7 +14,7 @@ from dragoman.workflows.sync.memory import ProjectMemory
 from dragoman.workflows.sync.merge import Comparison, Merged, MergeInputs, PendingMerge, Redo, Step
 from dragoman.workflows.sync.merge_catalogue import CatalogueComparison
 from dragoman.workflows.sync.merge_document import DocumentComparison
-from dragoman.workflows.sync.plans import Copy, Former, Keep, Merge, Write, backup_of
+from dragoman.workflows.sync.plans import Copy, Former, Keep, Merge, NeverMatched, Write, backup_of
 from dragoman.workflows.sync.records import PERSON, TargetRecord, digest
 from dragoman.workflows.sync.targets import Reading, Target, name_of
 from dragoman.workflows.translate_document import Results
@@ -141,7 +141,8 @@ class TargetState:
         try:
             if isinstance(source, Catalogue):
                 return CatalogueComparison(inputs, source)
-            if is_whole and existing and self._is_source_changed and not self.is_accepted:
+            is_outdated = is_whole and record.target_hash and self._is_source_changed
+            if is_outdated and existing and not self.is_accepted:
                 raise self._left_alone("cannot be matched with its source, which has changed")
             return DocumentComparison(inputs, read(existing) if existing else None)
         except Reordered as error:
@@ -208,7 +209,11 @@ class TargetState:
         return Keep(record, merged, warnings, self.former, settled)
 
     def _unmatched(self, place: Unmatched) -> DragomanError:
-        return self._left_alone(f"cannot be matched with its source, near {place}")
+        error = self._left_alone(f"cannot be matched with its source, near {place}")
+        if self.seen is None or self.record.current or self.record.target_hash:
+            return error
+        record = self._new_record(source_hash=self.source_hash, passages=self.record.passages)
+        return NeverMatched(str(error), record)
 
     def _left_alone(self, reason: str) -> DragomanError:
         name = self._held[0].name
