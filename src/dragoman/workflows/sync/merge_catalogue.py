@@ -120,7 +120,9 @@ class _CatalogueMerge:
             ) from error
         moved = [found.moved_from for found in self._found.values() if found.moved_from]
         merged = Merged(edited.content, [], peoples(verdicts.leaving), moved)
-        merged.moved += [Held(inputs.name, inputs.format.name, each) for _, each in self._returning_notes()]
+        merged.moved += [
+            Held(inputs.name, inputs.format.notation, each) for _, each in self._returning_notes()
+        ]
         merged.displaced += self._notes(edited.lost_comments)
         merged.displaced += self._overwritten(written)
         before = {entry.key: entry for entry in self._catalogue.entries}
