@@ -3,7 +3,7 @@
 import functools
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import NamedTuple, NoReturn, Protocol
 
@@ -271,7 +271,7 @@ def read_plain(source: Source) -> Document:
     skeleton = [Section(len(lines))]
     if source.unwraps and may_be_wrapped(source.name) and (margin := find_margin(lines)):
         parts = [part for each in paragraphs(lines, margin) for part in (_wrapped_block(*each), "\n")][:-1]
-        return text_document(parts, layout, lambda _: list(grouped(passages_in(parts))), lambda: skeleton)
+        return text_document(parts, layout, lambda _: with_gaps(_wrapped_lines(parts)), lambda: skeleton)
     if len(lines) > max(10_000, len(text) // 16):  # A passage for each would take too much memory.
         lines = ["\n".join(lines[at : at + 50]) for at in range(0, len(lines), 50)]
     tokens = [token for line in lines for token in (Token("text", line, line), Token("cut", "\n"))]
@@ -283,6 +283,18 @@ def _wrapped_block(number: int, lines: Sequence[str]) -> Block:
         return "\n".join(laid_over(escaping(str)(tokens), lines))
 
     return Block([Token("text", "\n".join(lines), as_one_line(lines))], write, number)
+
+
+def _wrapped_lines(parts: Sequence[Part]) -> Iterator[str | Paragraph]:
+    """Each line is cut as a cue is, since a translation has the same lines but need not look wrapped."""
+    for part in parts:
+        if isinstance(part, str):
+            yield part
+            continue
+        lines = part.tokens[0].raw.split("\n")
+        for number, line in enumerate(lines):
+            yield "\n" * bool(number)
+            yield Paragraph(line, part.passages, is_cue=len(lines) > 1) if line.strip() else line
 
 
 def accepted(passages: Sequence[Passage], translated: Iterable[Segment]) -> Translations:

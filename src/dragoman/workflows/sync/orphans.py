@@ -130,7 +130,7 @@ def _translations(record: TargetRecord) -> set[str]:
 
 def _read_source(target: Target, format: Format, language: str | None) -> Document:
     content, files = read_whole(target.source), target.files
-    settings = {"format": format, "encoding": files.encoding, "columns": files.columns}
+    settings = {"format": format, "encoding": files.encoding, "columns": files.columns, "unwraps": True}
     return parse(content, str(target.source), source=language, target=target.language, **settings)
 
 

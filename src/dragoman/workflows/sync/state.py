@@ -126,6 +126,7 @@ class TargetState:
                 "encoding": files.encoding,
                 "columns": files.columns,
                 "existing": beside,
+                "unwraps": True,
                 "redo_fuzzy": True,  # Or the reader would advise it. What is redone is decided here.
             }
             return parse(
