@@ -40,3 +40,11 @@ def test_function_words_tell_a_paragraph_of_english_from_others(language):
     lines = data_file(f"flores/dev.{language}").read_text("utf-8").splitlines()
     paragraphs = [" ".join(lines[start : start + 8]) for start in range(0, 800, 8)]
     assert {looks_foreign(text, "en", str.split) for text in paragraphs} == {language != "en"}
+
+
+def test_a_headline_full_of_names_does_not_look_foreign():
+    def encode(text):  # A vocabulary in which only these names are rare.
+        return [piece for word in text.split() for piece in (word if "k" in word.lower() else [word])]
+
+    assert not looks_foreign("Kraftwerk postpone Krakow and Helsinki gigs after Tokyo illness", "en", encode)
+    assert looks_foreign("Koncert w Krakowie zostanie krótko przesunięty jak kolejka", "en", encode)

@@ -165,6 +165,9 @@ def looks_foreign(text: str, language: str, encode: Callable[[str], Sized]) -> b
         return code != "en"
     if code == "en" and other > english:
         return True
+    # Names take many tokens in any language.
+    plain = [word for word in re.findall(r"[^\W\d_]+", text) if not word[0].isupper()]
+    words = plain if 2 * len(plain) >= _FEWEST_WORDS else words
     return len(encode(" ".join(words))) > _MOST_TOKENS_PER_WORD * len(words)
 
 
