@@ -156,7 +156,7 @@ def looks_foreign(text: str, language: str, encode: Callable[[str], Sized]) -> b
     `encode` cuts a text into the tokens of a model that reads `language`.
     """
     code, words = known_language(language), re.findall(r"[^\W\d_]+", text.lower())
-    if not code or max(len(words), sum(map(is_unspaced, text[:100])) / 2) < _FEWEST_WORDS:
+    if not code or (len(words) < _FEWEST_WORDS and sum(map(is_unspaced, text[:100])) < 2 * _FEWEST_WORDS):
         return False
     counts = Counter(each for word in words for each in _languages_by_function_word().get(word, ()))
     english = counts.pop("en", 0)
