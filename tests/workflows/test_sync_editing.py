@@ -336,3 +336,11 @@ def test_a_diff_pairs_equal_items_in_order_and_finds_scattered_edits_among_repea
         pairs = common_pairs(old, new)
         assert all(old[i] == new[j] for i, j in pairs) and len(pairs) >= len(old) - 6
         assert all(sorted(set(side)) == list(side) for side in zip(*pairs, strict=True))
+
+
+def test_an_entry_added_further_down_leaves_the_first_one_and_its_comment_alone():
+    first = '<resources>\n    <!--Titel-->\n  <string name="a">Eins</string>\n'
+    put("values/s.xml", '<resources><string name="a">One</string><string name="b">Two</string></resources>')
+    put("values-de/s.xml", first + "</resources>\n")
+    assert run("values/s.xml", "values-{lang}/s.xml", "de").ok
+    assert get("values-de/s.xml").startswith(first) and "TWO" in get("values-de/s.xml")

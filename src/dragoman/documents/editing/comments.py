@@ -122,11 +122,14 @@ class CommentMoves:
     def _pushed_down(self, changes: Changes) -> Iterator[tuple[Member, Member | None]]:
         """A new first member would come between the old one and its comments."""
         added = (changes.written - self._old.entries.keys()) & self._new.entries.keys()
-        for parent in {each.parent for key in added for each in self._new.entries[key].path()}:
+        members = {each for key in added for each in self._new.entries[key].path()}
+        for parent in {each.parent for each in members}:
             own = self._old.counterpart(parent) if parent else None
             first = next(iter(own.children.values()), None) if own else None
-            if first and (wanted := self._new.counterpart(first)):
-                yield first, wanted
+            if parent and first and (wanted := self._new.counterpart(first)):
+                siblings = list(parent.children.values())
+                if wanted not in siblings or not members.isdisjoint(siblings[: siblings.index(wanted)]):
+                    yield first, wanted
 
     def _take(self, member: Member, destination: Member | None) -> None:
         """One that the source still has, above something else, is a heading. It stays."""
