@@ -78,11 +78,13 @@ nb::object to_python(Scoring& scoring) {
   return nb::make_tuple(scoring.log_probs, maps);
 }
 
-// A list of (ids, log-probability, score, ended)
-nb::object to_python(const BeamSearch& search) {
+// A list of (ids, log-probability, score, ended, cross-attention or None)
+nb::object to_python(BeamSearch& search) {
   nb::list found;
-  for (const Hypothesis& each : search.hypotheses()) {
-    found.append(nb::make_tuple(nb::tuple(nb::cast(each.ids)), each.log_prob, each.score, each.ended));
+  for (Hypothesis& each : search.take_hypotheses()) {
+    auto& [shape, weights] = each.cross;
+    const nb::object cross = weights.empty() ? nb::none() : to_array(std::move(weights), shape);
+    found.append(nb::make_tuple(nb::tuple(nb::cast(each.ids)), each.log_prob, each.score, each.ended, cross));
   }
   return found;
 }
@@ -156,10 +158,11 @@ class Engine {
   }
 
   void add_search(int64_t ticket, bool urgent, Ids source, int shortlist_number, int start, int end, Ids prefix,
-                  int beam, double length_penalty, int max_length, int n_best, double margin, Ids banned) {
+                  int beam, double length_penalty, int max_length, int n_best, double margin, Ids banned,
+                  bool attention) {
     const Turn turn(*this);
     const SearchOptions options{start, end, std::move(prefix), beam, length_penalty, max_length, n_best, margin,
-                                std::move(banned)};
+                                std::move(banned), attention};
     auto request = std::make_unique<Request>(ticket, urgent);
     request->search.emplace(model_, Source(std::move(source), shortlist(shortlist_number)), options);
     added_.push_back(std::move(request));

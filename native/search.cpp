@@ -2,11 +2,17 @@
 
 #include <algorithm>
 #include <tuple>
+#include <utility>
 
 namespace dragoman {
 
 BeamSearch::BeamSearch(const Model& model, Source source, SearchOptions options)
-    : source_(std::move(source)), options_(std::move(options)), live_{{0.0, -1, 0}}, paths_(1) {
+    : source_(std::move(source)),
+      options_(std::move(options)),
+      layers_(model.settings.decoder_layers),
+      heads_(model.settings.heads),
+      live_{{0.0, -1, 0}},
+      paths_(1) {
   source_.check(model);
   check_tokens({options_.start}, model.decoder.embedding);
   check_tokens(options_.prefix, model.decoder.embedding);
@@ -30,6 +36,9 @@ void BeamSearch::add_rows(Batch& batch) {
   for (const Live& live : live_) {
     const int token = live.last < 0 ? options_.start : written_[live.last].token;
     longer_.push_back(batch.add_row(source_, paths_[live.parent], token, length_ < forced ? 0 : wanted));
+    if (!options_.attention) continue;
+    const size_t keys = source_.tokens.size();
+    batch.rows().back().memory.capture = {attention_.emplace_back(layers_ * heads_ * keys).data(), keys};
   }
   if (length_ < forced) {
     batch.rows().back().scored = &options_.prefix[length_];
@@ -56,17 +65,18 @@ bool BeamSearch::advance(const std::vector<TokenRow>& rows) {
   extensions_.resize(kept);
 
   const double least = floor(++length_);
+  const int first = std::exchange(earlier_rows_, earlier_rows_ + int(live_.size()));
   before_.swap(live_);
   live_.clear();
   for (const auto& [log_prob, row, token] : extensions_) {
     if (log_prob < least) break;
     if (token == options_.end) {
-      finish(before_[row].last, log_prob, length_, true);
+      finish(before_[row].last, log_prob, length_, true, first + row);
       continue;
     }
-    written_.push_back({token, before_[row].last});
+    written_.push_back({token, before_[row].last, first + row});
     const int last = int(written_.size()) - 1;
-    if (length_ >= options_.max_length) finish(last, log_prob, length_, false);
+    if (length_ >= options_.max_length) finish(last, log_prob, length_, false, first + row);
     else live_.push_back({log_prob, last, row});
   }
   return true;
@@ -79,8 +89,9 @@ double BeamSearch::floor(int length) const {
   return std::max({behind, to_beat_ * penalty(options_.max_length), to_beat_ * penalty(length) - options_.margin});
 }
 
-void BeamSearch::finish(int last, double log_prob, int length, bool ended) {
+void BeamSearch::finish(int last, double log_prob, int length, bool ended, int row) {
   Hypothesis found{Ids(length - ended), log_prob, log_prob / penalty(length), ended};
+  if (options_.attention && ended) found.cross = attention(last, length, row);
   for (auto id = found.ids.rbegin(); last >= 0; last = written_[last].previous) *id++ = written_[last].token;
   const auto place = std::upper_bound(finished_.begin(), finished_.end(), found, [](auto& a, auto& b) {
     return std::tie(a.ended, a.score) > std::tie(b.ended, b.score);
@@ -89,14 +100,31 @@ void BeamSearch::finish(int last, double log_prob, int length, bool ended) {
   if (int(finished_.size()) >= options_.n_best) to_beat_ = finished_[options_.n_best - 1].score;
 }
 
+// Of the hypothesis whose end token `row` has written.
+AttentionMap BeamSearch::attention(int last, int length, int row) const {
+  const size_t keys = source_.tokens.size(), queries = length;
+  AttentionMap map{{layers_, heads_, queries, keys}, std::vector<float>(layers_ * heads_ * queries * keys)};
+  for (size_t query = queries; query-- > 0;) {
+    for (size_t head = 0; head < layers_ * heads_; ++head) {
+      std::copy_n(&attention_[row][head * keys], keys, &map.weights[(head * queries + query) * keys]);
+    }
+    if (last < 0) break;
+    row = written_[last].row;
+    last = written_[last].previous;
+  }
+  return map;
+}
+
 void BeamSearch::release() {
+  attention_.clear();
   source_ = Source();
   paths_.clear();
   longer_.clear();
 }
 
-std::vector<Hypothesis> BeamSearch::hypotheses() const {
-  return {finished_.begin(), finished_.begin() + std::min<size_t>(options_.n_best, finished_.size())};
+std::vector<Hypothesis> BeamSearch::take_hypotheses() {
+  finished_.resize(std::min<size_t>(options_.n_best, finished_.size()));
+  return std::move(finished_);
 }
 
 }  // namespace dragoman

@@ -16,12 +16,14 @@ struct SearchOptions {
   int max_length, n_best;
   double margin;
   Ids banned;
+  bool attention;  // Keep each hypothesis's cross-attention.
 };
 
 struct Hypothesis {
   Ids ids;
   double log_prob, score;
   bool ended;
+  AttentionMap cross = {};  // If it was asked for and the hypothesis has ended.
 };
 
 class BeamSearch {
@@ -41,11 +43,12 @@ class BeamSearch {
   void release();
 
   // The n best, with any that were cut off behind all that ended.
-  std::vector<Hypothesis> hypotheses() const;
+  std::vector<Hypothesis> take_hypotheses();
 
  private:
   struct Written {
     int token, previous;  // `previous` is an index into `written_`, or -1.
+    int row;              // That wrote it, among all rows of this search.
   };
   struct Live {
     double log_prob;
@@ -60,10 +63,13 @@ class BeamSearch {
   double penalty(int length) const { return std::pow((5 + length) / 6.0, options_.length_penalty); }
   bool is_banned(int token) const;
   double floor(int length) const;
-  void finish(int last, double log_prob, int length, bool ended);
+  void finish(int last, double log_prob, int length, bool ended, int row);
+  AttentionMap attention(int last, int length, int row) const;
 
   Source source_;
   SearchOptions options_;
+  const size_t layers_, heads_;
+  std::vector<std::vector<float>> attention_;  // Of every row so far: [layers][heads][keys].
   std::vector<Written> written_;
   std::vector<Live> live_, before_;
   std::vector<Cache::Path> paths_, longer_;
@@ -71,6 +77,7 @@ class BeamSearch {
   std::vector<Hypothesis> finished_;  // Best first.
   double to_beat_ = -INFINITY;
   int length_ = 0;  // Of every live hypothesis.
+  int earlier_rows_ = 0;
   size_t first_row_ = 0;
 };
 

@@ -74,6 +74,19 @@ def test_the_native_search_equals_the_python_one(engines, searches, threads, bat
     assert found[::2] == found[1::2]
 
 
+@given(st.lists(SEARCHES, min_size=1, max_size=6), st.integers(1, 3))
+def test_the_attention_that_a_search_keeps_equals_that_of_a_forced_pass(folder, engines, searches, threads):
+    jobs = [searching(*start, dataclasses.replace(options, attention=True)) for *start, options in searches]
+    alone = NativeBackend(folder)
+    for (source, *_), found in zip(searches, engines[threads].run(jobs), strict=True):
+        for hypothesis in found:
+            if hypothesis.ended:
+                expected = alone.force(source, [*hypothesis.ids, END], attention=True)
+                np.testing.assert_array_equal(hypothesis.cross, expected.attention.cross)
+            else:
+                assert hypothesis.cross is None
+
+
 def test_an_ordinary_search_takes_no_python_step(folder, monkeypatch):
     monkeypatch.delattr(NativeBackend, "step")
     assert Translator(folder.path).translate("the hen")

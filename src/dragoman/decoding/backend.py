@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import numpy as np
@@ -29,6 +29,8 @@ class SearchOptions:
     banned: frozenset[int] = frozenset()
     lexicon: bool = True
     """Whether the model's lexicon, where it is in use, limits the tokens. A stepped search ignores it."""
+    attention: bool = False
+    """Keep each hypothesis's cross-attention, if the back end can do so at little cost."""
     sample_seed: int | None = None
     """Draw each token from the few likeliest, with no beam. The seed and the source fix the draws.
 
@@ -48,6 +50,8 @@ class Hypothesis:
     """`log_prob` over the length penalty."""
     ended: bool
     """False if the length limit cut it off."""
+    cross: np.ndarray | None = field(default=None, compare=False, repr=False)
+    """If it was kept: `Attention.cross`, for these ids and the end token."""
 
 
 class Search(Protocol):

@@ -1,7 +1,9 @@
-"""Finds where a model looks while it writes a translation, by leading it through that once more."""
+"""Finds where a model looks while it writes: from its search, or by leading it through a text once more."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
+
+import numpy as np
 
 from dragoman.decoding.backend import ScoreRequest
 from dragoman.decoding.scheduling.scheduler import Job
@@ -36,7 +38,8 @@ class Aligner(NamedTuple):
         """`output` leads from the attempt's draft to the text whose words are to be aligned."""
         ids = attempt.hypothesis.ids[len(self.framing.target_prefix) : self.framing.longest - 1]
         written = decode(self.vocabulary, ids, self.unknown)
-        return self._align(attempt.protected, attempt.source, ids, written, output, known)
+        cross = attempt.hypothesis.cross
+        return self._align(attempt.protected, attempt.source, ids, written, output, known, cross)
 
     def align_given(self, protected: ProtectedSentence, translation: str, known: Known) -> Job[WordAlignment]:
         """For a translation that the model did not write."""
@@ -55,10 +58,13 @@ class Aligner(NamedTuple):
         written: str,
         output: OffsetMap,
         known: Known,
+        cross: np.ndarray | None = None,
     ) -> Job[WordAlignment]:
         """`ids` spell the text `written`."""
         vocabulary, framing, model_input = self.vocabulary, self.framing, protected.model_input
-        scores = yield ScoreRequest(source, framing.target(ids), attention=True)
+        if cross is None:
+            scores = yield ScoreRequest(source, framing.target(ids), attention=True)
+            cross = scores.attention.cross
         columns = slice(len(framing.source_prefix), -1)
         rows = slice(len(framing.target_prefix), len(framing.target_prefix) + len(ids))
         source_pieces = [vocabulary.source_piece(token) for token in source[columns]]
@@ -69,5 +75,5 @@ class Aligner(NamedTuple):
             list(map(model_input.backward, piece_ranges(source_pieces, model_input.text))),
             list(map(output.forward, piece_ranges(target_pieces, written))),
         )
-        weights = token_weights(scores.attention.cross, columns, rows)
+        weights = token_weights(cross, columns, rows)
         return align_words(weights, (protected.sentence, output.text), places, known)

@@ -103,7 +103,8 @@ class Direct:
         options = query.options
         terms = tuple(find_terms(query.glossary, query.sentence)) if query.glossary else ()
         beam = (options.beam or self.engine.folder.config.search.beam) if options.sample_seed is None else 1
-        return self.searcher.input_for(SearchPlan(query.sentence, self._languages, options, beam, terms))
+        plan = SearchPlan(query.sentence, self._languages, options, beam, terms, query.align)
+        return self.searcher.input_for(plan)
 
     def search_check_restore(self, given: SearchInput) -> Job[tuple[Checked, Restored]]:
         [first] = yield from self.searcher.search(given)

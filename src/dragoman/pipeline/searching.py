@@ -40,6 +40,8 @@ class SearchPlan(NamedTuple):
     beam: int
     """The caller's or the model's, and 1 for sampling."""
     terms: tuple[Term, ...] = ()
+    aligned: bool = False
+    """The output will be aligned, so the search keeps its attention."""
 
     pins: tuple[Pin, ...] = ()
     cuts: tuple[Range, ...] = ()
@@ -186,6 +188,8 @@ class Searcher:
     ) -> SearchRequest:
         if plan.marker:
             settings = dataclasses.replace(settings, lexicon=False)
+        elif plan.aligned:
+            settings = dataclasses.replace(settings, attention=True)
         if plan.banned_words or plan.ban_unknown:
             settings = dataclasses.replace(settings, banned=frozenset(self._banned_tokens(plan)))
         if not (plan.forced or protected.prefix):

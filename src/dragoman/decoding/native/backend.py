@@ -33,6 +33,7 @@ relative_max_distance window ssru activation gated attention_bias feed_forward_b
 scale_embeddings scale_attention scale_output
 """
 _NO_SHORTLIST = -1
+_MOST_KEPT_WEIGHTS = 1 << 22  # Of attention, in one search. They grow with the square of the length.
 
 
 def chosen_kernels() -> str:
@@ -187,8 +188,13 @@ class NativeBackend:
             ticket, urgent, search.source, shortlist,
             framing.start, framing.end, framing.target_prefix,
             options.beam, options.length_penalty, options.max_length, options.n_best, options.margin,
-            tuple(options.banned),
+            tuple(options.banned), options.attention and self._fits_attention(search),
         )  # fmt: skip
+
+    def _fits_attention(self, search: SearchRequest) -> bool:
+        model, options = self._folder.config.architecture, search.options
+        rows = options.beam * options.max_length
+        return rows * model.decoder_layers * model.heads * len(search.source) <= _MOST_KEPT_WEIGHTS
 
     def collect(self, wait: bool) -> list[tuple[int, Outcome]]:
         outcomes, self._refused = self._refused, []
