@@ -37,7 +37,7 @@ Pair = tuple[str, str]
 PRECISION = "float32"
 SEEDS = (1, 2, 3)
 SMALL_BASE: dict[str, object] = {
-    "preset": "base", "encoder_layers": 2, "decoder_layers": 2, "d_model": 128, "d_ff": 512, "heads": 4,
+    "preset": "base", "encoder_layers": 2, "decoder_layers": 2, "d_model": 64, "d_ff": 256, "heads": 4,
     "corpus.vocab_size": 2000, "batch_tokens": 1024, "warmup_steps": 800, "steps": 2400, "final": "average",
     "validate_every": 100, "bleu_sentences": 0,
 }  # fmt: skip
