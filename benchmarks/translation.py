@@ -27,13 +27,36 @@ ROWS = ("file-4", "file-1", "single-4", "single-1", "memory", "start", "command"
 SINGLE_LINES = 100
 
 
-class Bench:
+class Rivals:
+    def __init__(self, model: ChosenModel, peer: System) -> None:
+        self.pieces = sentencepiece.SentencePieceProcessor(str(model.vocabulary("target")))
+        self.ours, self.peer = Dragoman(model), peer
+
+    def speed_of(self, run: Run) -> float:
+        """Target tokens a second, so that a system gains nothing by writing less."""
+        return sum(len(ids) + 1 for ids in self.pieces.encode(run.output)) / run.seconds
+
+    def best_peer_setting(self, beam: int, lines: list[str], single: bool) -> dict:
+        trial, settings = self.peer.trials(lines, single)
+        if len(settings) == 1:
+            return settings[0]
+        speeds = [self.speed_of(self.peer.run(setting, beam, trial, single)) for setting in settings]
+        print(f"peer trials: {list(zip(settings, map(round, speeds), strict=True))}", file=sys.stderr)
+        return settings[speeds.index(max(speeds))]
+
+    def race(self, setting: dict, beam: int, lines: list[str], single: bool) -> tuple[Run, Run]:
+        return self.ours.run({}, beam, lines, single), self.peer.run(setting, beam, lines, single)
+
+    def ratio(self, runs: tuple[Run, Run]) -> float:
+        return self.speed_of(runs[0]) / self.speed_of(runs[1])
+
+
+class Bench(Rivals):
     def __init__(self, arguments: argparse.Namespace, model: ChosenModel, peer: System) -> None:
+        super().__init__(model, peer)
         self.rounds, self.starts, self.model = arguments.rounds, arguments.starts, model
         self.lines = harness.read_lines(arguments.source, arguments.lines)
         self.references = arguments.reference and harness.read_lines(arguments.reference, arguments.lines)
-        self.pieces = sentencepiece.SentencePieceProcessor(str(model.vocabulary("target")))
-        self.ours, self.peer = Dragoman(model), peer
 
     def rows(self) -> dict[str, Callable[[], None]]:
         """Those that this peer allows."""
@@ -47,29 +70,14 @@ class Bench:
             rows["float32"] = self.float32
         return {name: rows[name] for name in ROWS if name in rows}
 
-    def speed_of(self, run: Run) -> float:
-        """Target tokens a second, so that a system gains nothing by writing less."""
-        return sum(len(ids) + 1 for ids in self.pieces.encode(run.output)) / run.seconds
-
     def bleu(self, run: Run) -> str:
         return f"{sacrebleu.corpus_bleu(run.output, [self.references]).score:.2f}"
-
-    def best_peer_setting(self, beam: int, lines: list[str], single: bool) -> dict:
-        trial, settings = self.peer.trials(lines, single)
-        if len(settings) == 1:
-            return settings[0]
-        speeds = [self.speed_of(self.peer.run(setting, beam, trial, single)) for setting in settings]
-        print(f"peer trials: {list(zip(settings, map(round, speeds), strict=True))}", file=sys.stderr)
-        return settings[speeds.index(max(speeds))]
 
     def speed(self, beam: int, single: bool) -> None:
         lines = harness.spread(self.lines, SINGLE_LINES) if single else self.lines
         setting = self.best_peer_setting(beam, lines, single)
-        rounds = [
-            (self.ours.run({}, beam, lines, single), self.peer.run(setting, beam, lines, single))
-            for _ in range(self.rounds)
-        ]
-        ratios = [self.speed_of(ours) / self.speed_of(theirs) for ours, theirs in rounds]
+        rounds = [self.race(setting, beam, lines, single) for _ in range(self.rounds)]
+        ratios = list(map(self.ratio, rounds))
         median = statistics.median_low(ratios)
         runs = rounds[ratios.index(median)]
         work = f"{'one at a time' if single else 'a file'}, beam {beam}"

@@ -16,8 +16,9 @@ from support.servers import babbler
 from support.training import toy_corpus
 
 from dragoman import Translator, export
+from dragoman.model_store.locate import locate
 
-pytestmark = [pytest.mark.slow, pytest.mark.slow]
+pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parents[1]
 BENCHMARKS = ROOT / "benchmarks"
@@ -112,6 +113,20 @@ def test_engine_profile(model, text):
 def test_marian_shaped(text, tmp_path):
     run("marian_shaped", *text, "--out", tmp_path, "--pieces", 320, "--layers", 1)
     assert Translator(tmp_path, precision="float32", exact=True).translate("red dog", raw=True, beam=1)
+
+
+def test_the_base_memory_shape_translates_as_the_tiny_model_does(tmp_path):
+    run("base_memory_shaped", data_file("bergamot/models/en-pt/exported"), "--out", tmp_path)
+    assert Translator(tmp_path).translate("The house is wonderful.") == "A casa é maravilhosa."
+    architecture = locate(tmp_path).config.architecture
+    assert (architecture.d_model, architecture.decoder_layers) == (384, 4)
+
+
+def test_speed(model, tmp_path):
+    (tmp_path / "en").write_text("the garden is old\nthe window is red\n")
+    sizes = "--sizes", 2, "--rounds", 1, "--others"
+    rows = table(run("speed", tmp_path / "en", *model, *sizes))
+    assert len(rows) == 15 and all(number(cell) > 0 for [cell] in rows.values())
 
 
 def test_detection(tmp_path):
