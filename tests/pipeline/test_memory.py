@@ -155,6 +155,24 @@ def test_the_first_translation_wins_and_an_exact_one_before_all(tmp_path):
     assert [memory.recall(text).translation for text in ("Close", "Room 6")] == ["Schließen", "Zimmer 6"]
 
 
+def test_added_pairs_come_first_and_stay_in_their_own_memory(tmp_path):
+    (tmp_path / "m.tsv").write_text("Close\tZu\nOpen\tAuf\n")
+    shared = TranslationMemory(tmp_path / "m.tsv", "en", "de")
+    digests = [shared.digest]
+    for translation in ("Nah", "Schließen"):
+        shared.add("Close", translation)
+        digests.append(shared.digest)
+    private = shared.with_pairs([("Open", "Offen"), ("Open", "Öffnen"), ("Room 5", "Raum 5")])
+    assert len({*digests, private.digest}) == 4 and shared.digest == digests[-1]
+    assert (shared.recall("Open").translation, shared.recall("Room 6")) == ("Auf", None)
+    for memory in (private, pickle.loads(pickle.dumps(private))):
+        found = [memory.recall(text).translation for text in ("Close", "Open", "Room 6")]
+        assert (found, memory.digest) == (["Schließen", "Öffnen", "Raum 6"], private.digest)
+    assert TranslationMemory([], "en", "de").with_pairs([("Yes", "Ja")]).recall("Yes").translation == "Ja"
+    with pytest.raises(DragomanError, match="two strings"):
+        shared.add("Yes", None)
+
+
 def test_a_missing_file_is_named(tmp_path):
     with pytest.raises(DragomanError, match=r"Cannot read .*none\.tmx"):
         TranslationMemory(tmp_path / "none.tmx", "en", "de")

@@ -117,7 +117,7 @@ def test_json_is_one_line_with_the_fields_of_the_classes(untrained):
     second = values["sentences"][1]
     assert set(second) == {
         "source", "translation", "source_start", "translation_start", "confidence", "alternatives",
-        "alignments", "warnings", "origin", "near_matches",
+        "alignments", "warnings", "origin", "near_matches", "steered_by",
     }  # fmt: skip
     assert (second["source"], second["source_start"]) == ("It rains.", 10)
     assert set(second["alignments"][0]) == {"source", "translation"}

@@ -32,13 +32,14 @@ class Options:
     """Draw each token from the model's distribution, instead of searching."""
     batch_size: int | None = None
     """How many sentences are in flight at once, which changes no result."""
+    steer: bool = True
+    """Let a memory's similar pairs steer the search. An exact match counts with or without this."""
 
     @property
     def identity(self) -> dict[str, object]:
-        """Those that can change what a model's work gives."""
-        return {
-            name: value for name, value in vars(self).items() if name not in ("batch_size", "near_matches")
-        }
+        """Those that can change what a model's work gives. Stored jobs name `steer` only where it is off."""
+        left_out = {"batch_size", "near_matches", "steer"} if self.steer else {"batch_size", "near_matches"}
+        return {name: value for name, value in vars(self).items() if name not in left_out}
 
     def __post_init__(self) -> None:
         counts = {"The beam": self.beam, "n-best": self.n_best, "The batch size": self.batch_size}

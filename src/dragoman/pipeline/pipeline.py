@@ -210,6 +210,7 @@ class Pipeline:
             min((result.confidence for result in results), default=1.0),
             "memory" if {result.origin for result in results} == {"memory"} else "model",
             tuple(match for result in results for match in result.near_matches),
+            tuple(dict.fromkeys(pair for result in results for pair in result.steered_by)),
         )
 
 
@@ -251,4 +252,5 @@ def _sentence(
         result.warnings,
         result.origin,
         result.near_matches,
+        result.steered_by,
     )

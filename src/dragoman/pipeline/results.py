@@ -51,7 +51,7 @@ class Alignment:
 
 @dataclass(frozen=True)
 class NearMatch:
-    """A unit of a translation memory that is like a sentence, and was not used for it."""
+    """A unit of a translation memory that is like a sentence, but is no exact match."""
 
     source: str
     translation: str
@@ -78,6 +78,8 @@ class Sentence:
     warnings: tuple[Notice, ...] = ()
     origin: Origin = "model"
     near_matches: tuple[NearMatch, ...] = ()
+    steered_by: tuple[NearMatch, ...] = ()
+    """The approved pairs that steered its search, the most alike first."""
 
 
 @dataclass(frozen=True)
@@ -108,6 +110,7 @@ class TranslatedSegment:
     origin: Origin = "model"
     """The memory only if all of its sentences came from there."""
     near_matches: tuple[NearMatch, ...] = ()
+    steered_by: tuple[NearMatch, ...] = ()
 
 
 class SentenceResult(NamedTuple):
@@ -120,6 +123,7 @@ class SentenceResult(NamedTuple):
     alignment: WordAlignment | None = None
     origin: Origin = "model"
     near_matches: tuple[NearMatch, ...] = ()
+    steered_by: tuple[NearMatch, ...] = ()
 
 
 Parts = list[tuple[Range, SentenceResult]]

@@ -15,7 +15,7 @@ from dragoman.paths import file_version
 if TYPE_CHECKING:
     import sqlite3
 
-_FORMAT = 3
+_FORMAT = 4
 
 
 def index_folder() -> Path:

@@ -1,11 +1,13 @@
 """Translation memories: approved translations, and how to carry numbers and placeholders into one."""
 
 import difflib
+import hashlib
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
+from dragoman.errors import DragomanError
 from dragoman.languages.codes import normalise_language
 from dragoman.languages.table import Language, language_row
 from dragoman.model_store.vocabulary import tidy
@@ -14,6 +16,9 @@ from dragoman.pipeline.lookup.cache import Query
 from dragoman.pipeline.results import NearMatch, Parts, SentenceResult
 from dragoman.text.offsets import Edit, OffsetMap
 from dragoman.text.spans import ATOM, ATOMS, NUMBER_ATOM, atom_places, find_spans
+
+if TYPE_CHECKING:
+    from dragoman.pipeline.lookup.memory_index import AddedPairs
 
 LEAST_SIMILARITY = 0.7
 """A near match shares at least this much of its words, in order."""
@@ -51,20 +56,58 @@ class _Variable(NamedTuple):
 class TranslationMemory:
     """The approved translations of some files, in one direction. Threads may share it.
 
-    Where one source has several translations, the first of the first file is used.
+    Where one source has several translations, the last that was added is used, or else the first of the
+    first file. A text that it holds gets that translation, with or without steering.
     """
 
     def __init__(self, files: PathLike | Iterable[PathLike], source: str | None, target: str | None) -> None:
         """Each file is TMX or a table, and may be compressed. One that lacks the pair gives a warning."""
-        from dragoman.pipeline.lookup.memory_index import MemoryIndex
+        from dragoman.pipeline.lookup.memory_index import AddedPairs, MemoryIndex
 
         paths = [Path(file) for file in one_or_many(files)]
         self.paths = tuple(path.absolute() for path in paths)
         self.source, self.target = source, target
-        self._indexes: list[MemoryIndex] = [MemoryIndex(path, (source, target), _shape_of) for path in paths]
+        self._added = [AddedPairs(_shape_of)]
+        self._files = [MemoryIndex(path, (source, target), _shape_of) for path in paths]
+        self._indexes: list[AddedPairs | MemoryIndex] = [*self._added, *self._files]
 
     def __reduce__(self) -> tuple[object, ...]:
-        return type(self), (self.paths, self.source, self.target)
+        return type(self), (self.paths, self.source, self.target), self._added
+
+    def __setstate__(self, added: "list[AddedPairs]") -> None:
+        self._added = added
+        self._indexes = [*added, *self._files]
+
+    def __bool__(self) -> bool:
+        """True even while it is empty, since it may be added to."""
+        return True
+
+    @property
+    def digest(self) -> str:
+        """It changes whenever the pairs do, and is the same on any machine."""
+        digests = " ".join(index.digest for index in self._indexes if index.count)
+        return hashlib.sha256(digests.encode()).hexdigest()[:32]
+
+    def add(self, source: str, translation: str) -> None:
+        """Add a pair, which counts from the next sentence on. No file is changed.
+
+        Both are plain text, with any placeholders as their file writes them, and may be whole paragraphs.
+        """
+        self._added[0].add(_checked([(source, translation)]))
+
+    def with_pairs(self, pairs: Iterable[tuple[str, str]]) -> "TranslationMemory":
+        """A new memory with these (source, translation) added in their order, in front of all of this one's.
+
+        This one never sees them, and nothing of them outlasts the new one.
+        """
+        from dragoman.pipeline.lookup.memory_index import AddedPairs
+
+        added = AddedPairs(_shape_of)
+        added.add(_checked(pairs))
+        memory = object.__new__(type(self))
+        vars(memory).update(vars(self))
+        memory.__setstate__([added, *self._added])
+        return memory
 
     def __len__(self) -> int:
         return sum(index.count for index in self._indexes)
@@ -166,6 +209,14 @@ class TranslationMemory:
             digits = iter(_digits(new.value))  # Into the translation's own separators.
             return re.sub("[0-9]", lambda _: next(digits), place.value)
         return new.value if (old.value + new.value + place.value).isdigit() else None
+
+
+def _checked(pairs: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
+    pairs = list(pairs)
+    for pair in pairs:
+        if isinstance(pair, str) or len(pair) != 2 or not all(isinstance(text, str) for text in pair):
+            raise DragomanError("A memory's pair is two strings: a source and its translation.")
+    return pairs
 
 
 def _variables(text: str, spellings: Sequence[str] = (), known: Sequence[str] = ()) -> list[_Variable]:

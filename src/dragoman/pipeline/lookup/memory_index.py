@@ -1,13 +1,14 @@
 """The units of one translation memory in SQLite. A large file's index is kept in the user's cache."""
 
 import hashlib
+import itertools
 import os
 import re
 import sqlite3
 import threading
 import weakref
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -30,7 +31,7 @@ _TABLES = """
 PRAGMA journal_mode = OFF;
 PRAGMA synchronous = OFF;
 CREATE TABLE units (source TEXT, translation TEXT, source_hash INTEGER, shape_hash INTEGER);
-CREATE TABLE about (memory BLOB, stamp TEXT, count INTEGER);
+CREATE TABLE about (memory BLOB, stamp TEXT, count INTEGER, digest TEXT);
 CREATE VIRTUAL TABLE words USING fts5 (source, content = units, detail = none, columnsize = 0);
 """
 _INDEXES = """
@@ -49,7 +50,7 @@ class MemoryIndex:
         self._file: Path | None = None
         self._database = self._cached() or self._built(":memory:")
         weakref.finalize(self, self._database.close)
-        self.count: int = self._rows("SELECT count FROM about")[0][0]
+        [(self.count, self.digest)] = self._rows("SELECT count, digest FROM about")
         if not self.count:
             pair = " to ".join(language_name(code or "any language") for code in languages)
             warn(f"{path} holds no translations from {pair}, so it is not used.")
@@ -114,8 +115,9 @@ class MemoryIndex:
         database = sqlite3.connect(address, uri=True, check_same_thread=False)
         try:
             database.executescript(_TABLES)
-            count = database.executemany("INSERT INTO units VALUES (?, ?, ?, ?)", self._read()).rowcount
-            database.execute("INSERT INTO about VALUES (?, ?, ?)", (*about, count))
+            digest = hashlib.sha256()
+            count = database.executemany("INSERT INTO units VALUES (?, ?, ?, ?)", self._read(digest)).rowcount
+            database.execute("INSERT INTO about VALUES (?, ?, ?, ?)", (*about, count, digest.hexdigest()))
             database.executescript(_INDEXES)
         except sqlite3.Error as error:
             database.close()
@@ -125,7 +127,7 @@ class MemoryIndex:
             ) from error
         return database
 
-    def _read(self) -> Iterator[tuple[str, str, int, int | None]]:
+    def _read(self, digest: "hashlib._Hash") -> Iterator[tuple[str, str, int, int | None]]:
         try:
             pairs = read_pairs(CorpusSpec(str(self._path)), self._languages, as_memory=True).pairs
         except MissingLanguagesError:
@@ -140,14 +142,75 @@ class MemoryIndex:
             if find_garbled(pair.source) or find_garbled(pair.target):
                 garbled.append(pair.line)
                 continue
-            source = tidy(pair.source)
-            translation = " ".join(filter(None, map(str.strip, re.split("[\r\n]", pair.target))))
+            source, translation = _unit(pair.source, pair.target)
             if source and translation:
+                digest.update(_bytes(source, translation))
                 shape = self._shape(source)
                 yield source, translation, _hash(source), None if shape == source else _hash(shape)
         if garbled:
             more = f" (and {len(garbled) - 1} more)" if len(garbled) > 1 else ""
             warn(f"{self._path}, line {garbled[0]}{more} has garbled text, so it is left out. Fix it.")
+
+
+class AddedPairs:
+    """Units that are in no file, with the methods of a `MemoryIndex`. The newest comes first."""
+
+    def __init__(self, shape: Callable[[str], str]) -> None:
+        self._shape = shape
+        self._lock = threading.Lock()
+        self._translations: dict[str, str] = {}
+        self._by_shape: dict[str, list[str]] = {}
+        self._by_word: dict[str, list[str]] = {}
+        self.digest = ""
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self._shape,), (self.pairs(), self.digest)
+
+    def __setstate__(self, state: tuple[list[tuple[str, str]], str]) -> None:
+        self.add(state[0])
+        self.digest = state[1]
+
+    @property
+    def count(self) -> int:
+        return len(self._translations)
+
+    def pairs(self) -> list[tuple[str, str]]:
+        with self._lock:
+            return list(self._translations.items())
+
+    def add(self, pairs: Iterable[tuple[str, str]]) -> None:
+        units = [unit for unit in itertools.starmap(_unit, pairs) if all(unit)]
+        with self._lock:
+            for source, translation in units:
+                is_new = source not in self._translations
+                self._translations[source] = translation
+                if is_new:
+                    self._by_shape.setdefault(self._shape(source), []).append(source)
+                    for word in set(re.findall(r"\w+", source.casefold())):
+                        self._by_word.setdefault(word, []).append(source)
+                self.digest = hashlib.sha256(self.digest.encode() + _bytes(source, translation)).hexdigest()
+
+    def with_source(self, source: str) -> list[str]:
+        return [self._translations[source]] if source in self._translations else []
+
+    def with_shape(self, shape: str) -> list[tuple[str, str]]:
+        sources = self._by_shape.get(shape, [])[: -_MOST_CANDIDATES - 1 : -1]
+        return [(source, self._translations[source]) for source in sources]
+
+    def sharing_words(self, words: Sequence[str]) -> list[tuple[str, str]]:
+        votes: Counter[str] = Counter()
+        for word in dict.fromkeys(words):
+            sources = self._by_word.get(word, [])[-_COMMON:]
+            votes.update({source: _COMMON // len(sources) for source in sources})
+        return [(source, self._translations[source]) for source, _ in votes.most_common(_MOST_CANDIDATES)]
+
+
+def _unit(source: str, translation: str) -> tuple[str, str]:
+    return tidy(source), " ".join(filter(None, map(str.strip, re.split("[\r\n]", translation))))
+
+
+def _bytes(source: str, translation: str) -> bytes:
+    return f"{source}\n{translation}\n".encode(errors="surrogatepass")
 
 
 def _hash(text: str) -> int:
