@@ -1,14 +1,13 @@
 #include "batch.h"
 
 #include <algorithm>
+#include <functional>
 #include <numeric>
 
 namespace dragoman {
 namespace {
 
 constexpr int kLongest = 1 << 14;
-
-thread_local Scratch scratch;  // It serves every model that the thread works for.
 
 Capture capture(AttentionMap& map, size_t query) {
   const auto [layers, heads, queries, keys] = map.shape;
@@ -53,6 +52,7 @@ Batch::Batch(const Resources& resources)
     : model_(resources.model),
       pool_(resources.pool),
       threads_(resources.threads),
+      backoff_(resources.threads),
       sinusoids_(model_.settings),
       context_{model_, resources.kernels, sinusoids_, Strides(model_)},
       cache_(model_.settings.decoder_layers * model_.layer_bytes()),
@@ -61,39 +61,21 @@ Batch::Batch(const Resources& resources)
 // Takes all rows through a stack. Rows between two neighbouring `cuts` depend on each other and stay together.
 void Batch::run(const Ids& cuts, void (Pass::*stack)(TokenRow*, int)) {
   if (rows_.empty()) return;
-  int longest = 0, furthest = 0, most_allowed = 0;
-  bool logits = false;
-  for (const TokenRow& row : rows_) {
-    longest = std::max({longest, row.self.count, row.memory.count});
-    furthest = std::max(furthest, row.position);
-    if (row.allowed) most_allowed = std::max(most_allowed, row.allowed->size());
-    logits |= row.answer && !row.allowed;
-  }
+  int furthest = 0;
+  for (const TokenRow& row : rows_) furthest = std::max(furthest, row.position);
   sinusoids_.reach(furthest + 1);
 
-  Team all(pool_, threads_);
+  const Loan helpers(pool_, std::min(threads_, backoff_.limit()) - 1);
+  const Team all = helpers.team();
   const std::vector<Share> shares = partition(cuts, all.size());
-  const int members = all.size() / int(shares.size());
   if (workspaces_.size() < shares.size()) workspaces_.resize(shares.size());
-  for (size_t team = 0; team < shares.size(); ++team) {
-    context_.reserve(workspaces_[team], shares[team].most_rows(), logits ? shares[team].most_rows() : members - 1);
-  }
-  std::atomic<bool> out_of_memory{false};
-  Barrier ready;
-  all.run([&](int thread) {
-    const int team = thread / members;
-    try {
-      context_.reserve(scratch, shares[team].most_rows(), longest, most_allowed);
-    } catch (const std::bad_alloc&) {
-      out_of_memory = true;
-    }
-    ready.wait(all.size());
-    if (out_of_memory) return;
-    Pass pass(context_, workspaces_[team], scratch, profiles_[thread], thread % members, members);
-    const Ids& rounds = shares[team].rounds;
+  backoff_.start(all);
+  all.split(int(shares.size()), [&](int index, Team team) {
+    Pass pass(context_, workspaces_[index], profiles_[index], team, shares[index].most_rows());
+    const Ids& rounds = shares[index].rounds;
     for (size_t i = 1; i < rounds.size(); ++i) (pass.*stack)(&rows_[rounds[i - 1]], rounds[i] - rounds[i - 1]);
   });
-  if (out_of_memory) throw std::bad_alloc();
+  backoff_.stop(all);
 }
 
 void Batch::run_decoder(const Ids& cuts) {

@@ -103,6 +103,7 @@ class Batch {
   const Model& model_;
   Pool& pool_;
   int threads_;
+  Backoff backoff_;
   Sinusoids sinusoids_;
   Context context_;
   Cache cache_;

@@ -19,8 +19,8 @@ template <class T>
 class Buffer {
  public:
   // Growing forgets the content and leaves zeros.
-  void reserve(size_t size) {
-    if (size <= size_) return;
+  T* reserve(size_t size) {
+    if (size <= size_) return data();
     size_ = 0;
     data_.reset();
     const size_t bytes = size * sizeof(T);
@@ -31,6 +31,7 @@ class Buffer {
 #endif
     data_.reset(static_cast<T*>(std::memset(memory, 0, bytes)));
     size_ = size;
+    return data();
   }
 
   T* data() const { return data_.get(); }

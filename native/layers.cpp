@@ -17,9 +17,11 @@ void Pass::encode(TokenRow* rows, int count) {
   load_input(layers[0].cross_memory, stream(0), strides_.stream, count_);
   for (size_t index = 0; index < layers.size(); ++index) {
     multiply(layers[index].cross_memory, count_, projected(0), strides_.projected, false);
-    for (int r = 0; r < count_; ++r) store_kv(projected(r), rows_[r].place() + index * model_.layer_bytes());
-    record_time(Profile::kRows);
-    barrier();
+    share(model_.settings.heads, 1, [&](int first, int last) {
+      const size_t offset = index * model_.layer_bytes();
+      for (int r = 0; r < count_; ++r) store_kv(projected(r), rows_[r].place() + offset, first, last);
+      record_time(Profile::kRows);
+    });
   }
 }
 
@@ -45,8 +47,7 @@ void Pass::run_stack(const Stack& stack) {
 
 void Pass::embed(const Stack& stack) {
   const Settings& s = model_.settings;
-  const auto [first, last] = share(count_);
-  for (int r = first; r < last; ++r) {
+  for (int r = 0; r < count_; ++r) {
     float* x = stream(r);
     kernels_.look_up(stack.embedding, rows_[r].token, s.embedding_scale, x);
     const float* position = nullptr;
@@ -59,7 +60,6 @@ void Pass::embed(const Stack& stack) {
     if (s.embedding_norm) kernels_.normalise(stack.embedding_norm, x, x);
   }
   record_time(Profile::kRows);
-  barrier();
 }
 
 void Pass::self_attention(const Stack& stack, int index) {
@@ -67,17 +67,17 @@ void Pass::self_attention(const Stack& stack, int index) {
   project(layer.self_input, layer.self_norm);
   // The encoder needs a layer's keys only during that layer, so it borrows the start of its nodes.
   const size_t offset = stack.is_decoder ? index * model_.layer_bytes() : 0;
-  // A member stores and then reads its own heads only, so no barrier stands between the two loops.
-  const auto [first_head, last_head] = share(model_.settings.heads);
-  for (int r = 0; r < count_; ++r) {
-    float *queries = projected(r), *keys = queries + model_.keys;
-    for (int head = first_head; head < last_head && model_.settings.positions == Positions::kRotary; ++head) {
-      sinusoids_.rotate(queries + head * model_.key_size, rows_[r].position);
-      sinusoids_.rotate(keys + head * model_.key_size, rows_[r].position);
+  share(model_.settings.heads, 1, [&](int first, int last) {
+    for (int r = 0; r < count_; ++r) {
+      float *queries = projected(r), *keys = queries + model_.keys;
+      for (int head = first; head < last && model_.settings.positions == Positions::kRotary; ++head) {
+        sinusoids_.rotate(queries + head * model_.key_size, rows_[r].position);
+        sinusoids_.rotate(keys + head * model_.key_size, rows_[r].position);
+      }
+      store_kv(keys, rows_[r].place() + offset, first, last);
     }
-    store_kv(keys, rows_[r].place() + offset);
-  }
-  attend(&TokenRow::self, offset, stack.relative_bias, index);
+    attend(&TokenRow::self, offset, stack.relative_bias, index, first, last);
+  });
   load_input(layer.self_output, space_.mixed.data(), strides_.mixed, count_);
   add_to_stream(layer.self_output, layer.self_norm);
 }
@@ -86,23 +86,27 @@ void Pass::self_attention(const Stack& stack, int index) {
 // which may be an earlier row of this pass, so each member takes all rows in order, on its own columns.
 void Pass::ssru(const Layer& layer, int index) {
   project(layer.ssru, layer.self_norm);
-  const auto [first, last] = share(model_.width / kLanes);
-  const int start = first * kLanes, size = (last - first) * kLanes;
-  const auto cell = [&](char* place) { return reinterpret_cast<float*>(place + index * model_.layer_bytes()) + start; };
-  for (int r = 0; r < count_; ++r) {
-    const TokenRow& row = rows_[r];
-    const float* before = row.position ? cell(row.self.places[row.position - 1 - row.self.first]) : nullptr;
-    const float* content = projected(r) + start;
-    kernels_.recur(content, content + model_.width, before, cell(row.place()), stream(r) + start, size);
-  }
-  record_time(Profile::kRows);
-  barrier();
+  const int groups = model_.width / kLanes;
+  share(groups, std::max(groups * kRowsWorthSharing / count_, 1), [&](int first, int last) {
+    const int start = first * kLanes, size = (last - first) * kLanes;
+    const size_t offset = index * model_.layer_bytes();
+    const auto cell = [&](char* place) { return reinterpret_cast<float*>(place + offset) + start; };
+    for (int r = 0; r < count_; ++r) {
+      const TokenRow& row = rows_[r];
+      const float* before = row.position ? cell(row.self.places[row.position - 1 - row.self.first]) : nullptr;
+      const float* content = projected(r) + start;
+      kernels_.recur(content, content + model_.width, before, cell(row.place()), stream(r) + start, size);
+    }
+    record_time(Profile::kRows);
+  });
   if (!model_.settings.pre_norm) normalise_stream(layer.self_norm);
 }
 
 void Pass::cross_attention(const Layer& layer, int index) {
   project(layer.cross_query, layer.cross_norm);
-  attend(&TokenRow::memory, index * model_.layer_bytes(), nullptr, index);
+  share(model_.settings.heads, 1, [=](int first, int last) {
+    attend(&TokenRow::memory, index * model_.layer_bytes(), nullptr, index, first, last);
+  });
   load_input(layer.cross_output, space_.mixed.data(), strides_.mixed, count_);
   add_to_stream(layer.cross_output, layer.cross_norm);
 }
@@ -110,19 +114,19 @@ void Pass::cross_attention(const Layer& layer, int index) {
 void Pass::feed_forward(const Layer& layer) {
   project(layer.inner, layer.feed_forward_norm);
   const int size = layer.outer.inputs;
-  load_input(layer.outer, count_, [&](int r) {
+  load_input(layer.outer, count_, [&](int r, float* spare) {
     const float* factor = model_.settings.gated ? projected(r) + size : nullptr;
-    kernels_.activate(model_.settings.activation, projected(r), factor, scratch_.row.data(), size);
-    return scratch_.row.data();
+    kernels_.activate(model_.settings.activation, projected(r), factor, spare, size);
+    return spare;
   });
   add_to_stream(layer.outer, layer.feed_forward_norm);
 }
 
-// Every row's query, for this member's heads, against the row's span of the given kind.
-void Pass::attend(Span TokenRow::*kind, size_t offset, const float* bias, int layer) {
+// Every row's query, for some heads, against the row's span of the given kind.
+void Pass::attend(Span TokenRow::*kind, size_t offset, const float* bias, int layer, int first_head, int last_head) {
   const int heads = model_.settings.heads, reach = model_.bias_reach;
-  const auto [first_head, last_head] = share(heads);
-  float* weights = scratch_.weights.data();
+  const size_t scratch_rows = std::max(heads, model_.key_size + model_.value_size + kQueriesAtOnce);
+  thread_local Buffer<float> scratch;
   for (int r = 0, queries; r < count_; r += queries) {
     const Span& span = rows_[r].*kind;
     const auto sees_other_keys = [&](const TokenRow& row) {
@@ -130,6 +134,7 @@ void Pass::attend(Span TokenRow::*kind, size_t offset, const float* bias, int la
     };
     queries = int(std::find_if(rows_ + r, rows_ + count_, sees_other_keys) - (rows_ + r));
     if (queries < kQueriesWorthSharing || span.capture.data) queries = 1;
+    float* weights = scratch.reserve(scratch_rows * padded(span.count, kLanes));
     const Span& next = rows_[std::min(r + queries, count_ - 1)].*kind;
     const Attend job{projected(r), span.places, span.count, next.places, next.count, offset,
                      offset + model_.cached_bytes(model_.keys), model_.settings.quantised, first_head, last_head,
@@ -143,14 +148,12 @@ void Pass::attend(Span TokenRow::*kind, size_t offset, const float* bias, int la
     }
   }
   record_time(Profile::kAttention);
-  barrier();
 }
 
-// Caches this member's heads of one token's keys and values.
-void Pass::store_kv(const float* keys_and_values, char* place) {
-  const std::pair<int, int> heads = share(model_.settings.heads);
+// Caches some heads of one token's keys and values.
+void Pass::store_kv(const float* keys_and_values, char* place, int first_head, int last_head) {
   for (const auto& [base, size] : {std::pair(0, model_.key_size), std::pair(model_.keys, model_.value_size)}) {
-    const int start = base + heads.first * size, count = (heads.second - heads.first) * size;
+    const int start = base + first_head * size, count = (last_head - first_head) * size;
     char* target = place + model_.cached_bytes(start);
     if (model_.settings.quantised) kernels_.compress(keys_and_values + start, count, target);
     else std::memcpy(target, keys_and_values + start, count * sizeof(float));
@@ -159,10 +162,10 @@ void Pass::store_kv(const float* keys_and_values, char* place) {
 
 // A sublayer's first product, with pre-norm applied on the way in.
 void Pass::project(const Matrix& matrix, const Norm& before) {
-  load_input(matrix, count_, [&](int r) {
+  load_input(matrix, count_, [&](int r, float* spare) {
     if (!model_.settings.pre_norm) return stream(r);
-    kernels_.normalise(before, stream(r), scratch_.row.data());
-    return scratch_.row.data();
+    kernels_.normalise(before, stream(r), spare);
+    return spare;
   });
   multiply(matrix, count_, projected(0), strides_.projected, false);
 }
@@ -174,10 +177,10 @@ void Pass::add_to_stream(const Matrix& matrix, const Norm& after) {
 }
 
 void Pass::normalise_stream(const Norm& norm) {
-  const auto [first, last] = share(count_);
-  for (int r = first; r < last; ++r) kernels_.normalise(norm, stream(r), stream(r));
-  record_time(Profile::kRows);
-  barrier();
+  share(count_, kRowsWorthSharing, [&](int first, int last) {
+    for (int r = first; r < last; ++r) kernels_.normalise(norm, stream(r), stream(r));
+    record_time(Profile::kRows);
+  });
 }
 
 }  // namespace dragoman

@@ -13,6 +13,17 @@ namespace {
 
 constexpr int kScreenedShortlist = 128, kFullShortlist = 16, kAllowedShortlist = 6;
 constexpr int kStretchBytes = 512 << 10;
+constexpr int kOutputRows = 24;         // Logits exist for this many rows at a time.
+constexpr int kAllowedRows = 128;       // Likewise, where a lexicon allows few.
+constexpr int kGroupsWorthSharing = 8;  // Of kLanes allowed tokens.
+
+// What a thread keeps to itself. It serves every model that the thread works for.
+struct Scratch {
+  Buffer<float> scores, estimates;
+  Buffer<int32_t> ids;
+  Buffer<Candidate> candidates;
+};
+thread_local Scratch scratch;
 
 bool better(const Candidate& a, const Candidate& b) {
   return a.log_prob > b.log_prob || (a.log_prob == b.log_prob && a.token < b.token);
@@ -51,7 +62,7 @@ Allowed::Allowed(const Model& model, const Lexicon& lexicon, const Ids& source, 
 
 // Rows of several directions share the decoder's products, and part only here.
 void Pass::answer() {
-  int32_t *order = scratch_.order.data(), *end = order + count_;
+  int32_t *order = space_.order.data(), *end = order + count_;
   std::iota(order, end, 0);
   int32_t* first = std::partition(order, end, [&](int r) { return rows_[r].allowed; });
   if (first != order) answer_allowed(order, int(first - order));
@@ -64,74 +75,80 @@ void Pass::answer() {
 }
 
 void Pass::answer_allowed(const int32_t* indices, int count) {
-  const auto [first, last] = share(count);
-  if (count < std::min(members_, kOutputRows)) {  // Too few rows to go round, so the members share each.
-    const float* estimates = space_.logits.data();
-    estimate_allowed(indices, count, space_.logits.data(), true);
-    barrier();
-    for (int r = 0; r < last; ++r) {
-      if (r >= first) choose_allowed(indices[r], estimates);
-      estimates += rows_[indices[r]].allowed->size();
-    }
-  } else {
+  const auto size = [&](int r) { return rows_[indices[r]].allowed->size(); };
+  for (int r = 0; r < count; ++r) profile_.multiply_adds[products_] += double(size(r)) * model_.width;
+  if (count == 1) {  // Too few rows to go round, so the members share its tokens.
+    const int index = indices[0];
+    float* estimates = space_.logits.reserve(strides_.logits);
+    load_state(index);
+    share(size(0) / kLanes, kGroupsWorthSharing, [=](int first, int last) {
+      estimate_groups(index, first, last, estimates);
+      record_time(products_);
+    });
+    return choose_allowed(index, estimates);
+  }
+  share(count, 1, [&](int first, int last) {
     for (int start = first; start < last; start += kAllowedRows) {
       const int end = std::min(last, start + kAllowedRows);
-      float* estimates = scratch_.estimates.data();
-      estimate_allowed(indices + start, end - start, estimates, false);
-      for (int r = start; r < end; ++r) {
-        choose_allowed(indices[r], estimates);
-        estimates += rows_[indices[r]].allowed->size();
-      }
+      int total = 0;
+      for (int r = start; r < end; ++r) total += size(r);
+      float* estimates = scratch.estimates.reserve(padded(total, 1 << 14));
+      estimate_allowed(indices + start, end - start, estimates);
+      for (int r = start; r < end; estimates += size(r++)) choose_allowed(indices[r], estimates);
     }
-  }
-  record_time(Profile::kSelection);
-  barrier();
+  });
 }
 
 void Pass::choose_allowed(int index, const float* estimates) {
   TokenRow& row = rows_[index];
-  int32_t* ids = scratch_.ids.data();
-  const int least = std::max(kAllowedShortlist, 2 * row.wanted);
-  const Shortlist found = kernels_.shortlist(estimates, row.allowed->size(), least, scratch_.scores.data(), ids);
+  const int size = row.allowed->size(), least = std::max(kAllowedShortlist, 2 * row.wanted);
+  int32_t* ids = scratch.ids.reserve(size);
+  const Shortlist found = kernels_.shortlist(estimates, size, least, scratch.scores.reserve(size), ids);
   std::transform(ids, ids + found.size, ids, [&](int place) { return row.allowed->tokens[place]; });
-  rescore(row, stream(index), found);
+  rescore(row, stream(index), found, ids);
+  record_time(Profile::kSelection);
 }
 
 // Leaves each row's estimates after those of the row before. Sentences allow many of the same tokens, so all
 // go through one stretch of the table, while it is in the CPU's cache, before any goes on to the next.
-void Pass::estimate_allowed(const int32_t* indices, int count, float* all_estimates, bool shared) {
-  const auto input = [&](int r) { return scratch_.input.data() + r * (model_.width + kCacheLine); };
-  Range* ranges = scratch_.ranges.data();
-  std::array<std::pair<int, int>, kAllowedRows> left;  // Of each row, in groups of kLanes tokens.
-  for (int r = 0; r < count; ++r) {
-    const int groups = rows_[indices[r]].allowed->size() / kLanes;
-    left[r] = shared ? share(groups) : std::pair(0, groups);
-    ranges[r] = kernels_.quantise(stream(indices[r]), model_.width, kSevenBits, input(r));
-  }
+void Pass::estimate_allowed(const int32_t* indices, int count, float* all_estimates) {
+  std::for_each(indices, indices + count, [&](int index) { load_state(index); });
+  std::array<int, kAllowedRows> done = {};  // Of each row, in groups.
   const int stretch = count == 1 ? model_.vocabulary : kStretchBytes / model_.width + 1;
   for (int end = stretch; end < model_.vocabulary + stretch; end += stretch) {
     float* estimates = all_estimates;
     for (int r = 0; r < count; ++r) {
       const Allowed& allowed = *rows_[indices[r]].allowed;
-      auto& [next, last] = left[r];
-      const int first = next * kLanes;
-      while (next < last && allowed.tokens[next * kLanes] < end) ++next;
-      const Matrix part{model_.output_rows.data, allowed.scales.data() + first, allowed.sums.data() + first,
-                        allowed.bias.data() + first, next * kLanes - first, model_.width};
-      kernels_.multiply_rows(part, &allowed.tokens[first], input(r), ranges[r], estimates + first);
-      profile_.multiply_adds[products_] += double(part.outputs) * part.inputs;
+      const int first = done[r];
+      while (done[r] < allowed.size() / kLanes && allowed.tokens[done[r] * kLanes] < end) ++done[r];
+      estimate_groups(indices[r], first, done[r], estimates);
       estimates += allowed.size();
     }
   }
   record_time(products_);
 }
 
+// Takes a row's state as the input of `estimate_groups`.
+void Pass::load_state(int index) {
+  space_.ranges.data()[index] = kernels_.quantise(stream(index), model_.width, kSevenBits, state_input(index));
+}
+
+// Estimates some groups of kLanes among a row's allowed tokens.
+void Pass::estimate_groups(int index, int first, int last, float* estimates) {
+  const Allowed& allowed = *rows_[index].allowed;
+  const int start = first * kLanes;
+  const Matrix part{model_.output_rows.data, allowed.scales.data() + start, allowed.sums.data() + start,
+                    allowed.bias.data() + start, last * kLanes - start, model_.width};
+  const Range range = space_.ranges.data()[index];
+  kernels_.multiply_rows(part, &allowed.tokens[start], state_input(index), range, estimates + start);
+}
+
 void Pass::answer(const Screen* screen, const int32_t* indices, int count) {
   const int rounds = (count + kOutputRows - 1) / kOutputRows;
-  float* logits = space_.logits.data();
+  float* logits = space_.logits.reserve(std::min(count, kOutputRows) * strides_.logits);
   for (int round = 0, start = 0; round < rounds; ++round) {
     const int rows = (count - start) / (rounds - round);
-    const auto state = [&](int r) { return stream(indices[start + r]); };
+    const auto state = [&](int r, float* = nullptr) { return stream(indices[start + r]); };
     const Matrix& estimate = screen ? screen->expand : model_.output;
     if (screen) {
       load_input(screen->reduce, rows, state);
@@ -141,17 +158,18 @@ void Pass::answer(const Screen* screen, const int32_t* indices, int count) {
       load_input(estimate, rows, state);
     }
     multiply(estimate, rows, logits, strides_.logits, false);
-    const auto [first, last] = share(rows);
-    for (int r = first; r < last; ++r) choose(rows_[indices[start + r]], state(r), logits + r * strides_.logits);
-    record_time(Profile::kSelection);
-    barrier();
+    share(rows, 1, [&](int first, int last) {
+      for (int r = first; r < last; ++r) choose(rows_[indices[start + r]], state(r), logits + r * strides_.logits);
+      record_time(Profile::kSelection);
+    });
     start += rows;
   }
 }
 
 void Pass::choose(TokenRow& row, const float* state, float* logits) {
   const bool screened = row.screen;
-  int32_t* ids = scratch_.ids.data();
+  int32_t* ids = scratch.ids.reserve(2 * model_.vocabulary);  // The source's, and the shortlist.
+  float* maxima = scratch.scores.reserve(model_.vocabulary);
   int size = 0;
   // Copied names are rare tokens, which a low-rank estimate knows least about.
   for (int i = 0; screened && row.source && i < row.memory.count; ++i) {
@@ -161,22 +179,21 @@ void Pass::choose(TokenRow& row, const float* state, float* logits) {
     logits[token] = kBanned;
   }
   const int least = std::max(screened ? kScreenedShortlist : kFullShortlist, 2 * row.wanted);
-  Shortlist found = kernels_.shortlist(logits, model_.vocabulary, least, scratch_.scores.data(), ids + size);
+  Shortlist found = kernels_.shortlist(logits, model_.vocabulary, least, maxima, ids + size);
   found.size += size;
-  rescore(row, state, found);
+  rescore(row, state, found, ids);
 }
 
-// Answers a row from the tokens found, which are in the scratch's `ids`.
-void Pass::rescore(TokenRow& row, const float* state, const Shortlist& found) {
+// Answers a row from the tokens found, which are in `ids`.
+void Pass::rescore(TokenRow& row, const float* state, const Shortlist& found, int32_t* ids) {
   if (row.state) std::copy_n(state, model_.settings.d_model, row.state);
   const float* bias = model_.output.bias;
-  int32_t* ids = scratch_.ids.data();
-  float* scores = scratch_.scores.data();
+  float* scores = scratch.scores.reserve(found.size);
   const auto unusable = [&](int token) { return token >= model_.settings.vocab_size || bias[token] == kBanned; };
   const int size = int(std::remove_if(ids, ids + found.size, unusable) - ids);
   kernels_.dot_rows(model_.output_rows, ids, size, state, scores);
 
-  Candidate* candidates = scratch_.candidates.data();
+  Candidate* candidates = scratch.candidates.reserve(size);
   float peak = found.peak;
   for (int i = 0; i < size; ++i) {
     candidates[i] = {scores[i] + bias[ids[i]], ids[i]};

@@ -1,13 +1,14 @@
-// One thread's part in taking some rows through the encoder or the decoder.
+// Takes some rows through the encoder or the decoder.
 //
-// A team of threads shares the rows. Each member runs the same code on its own share of every product's
-// outputs and of the heads, and they meet at barriers. A team of one never waits.
+// The code runs on a team's leader, who shares out whatever is large enough: a product by its outputs, attention
+// by its heads, and the rest by rows.
 #pragma once
 
 #include <array>
-#include <chrono>
+#include <thread>
 #include <vector>
 
+#include "buffer.h"
 #include "model.h"
 #include "pool.h"
 #include "positions.h"
@@ -71,20 +72,12 @@ struct alignas(kCacheLine) Profile {
   std::array<double, kStages> seconds = {}, multiply_adds = {};
 };
 
-// What a team shares.
+// What a team shares. It serves one model, whose padding stays zero in it.
 struct Workspace {
   Buffer<float> stream, projected, mixed, logits;
-  Barrier barrier;
-};
-
-// What a thread keeps to itself.
-struct Scratch {
   Buffer<char> input;
   Buffer<Range> ranges;
-  Buffer<uint32_t> steps;
-  Buffer<float> row, weights, scores, estimates;
-  Buffer<int32_t> ids, order;
-  Buffer<Candidate> candidates;
+  Buffer<int32_t> order;
 };
 
 // Distances between rows. The extra cache line keeps rows from falling into the same cache sets.
@@ -98,24 +91,19 @@ struct Context {
   const Kernels& kernels;
   const Sinusoids& sinusoids;
   Strides strides;
-
-  // All allocation happens in these two, before a pass starts.
-  void reserve(Workspace&, int rows, int rows_with_logits) const;
-  void reserve(Scratch&, int rows, int longest_span, int most_allowed) const;
 };
 
-class Pass {
+class alignas(kCacheLine) Pass {
  public:
-  Pass(const Context&, Workspace&, Scratch&, Profile&, int member, int members);
+  // It takes up to `most_rows` at a time. Any method may throw std::bad_alloc.
+  Pass(const Context&, Workspace&, Profile&, Team, int most_rows);
 
   // Leaves in each row's node the keys and values that every decoder layer reads. Takes whole sentences.
   void encode(TokenRow* rows, int count);
   void decode(TokenRow* rows, int count);
 
  private:
-  static constexpr int kOutputRows = 24;  // Logits exist for this many rows at a time.
-  static constexpr int kAllowedRows = 128;  // Likewise, where a lexicon allows few.
-  friend struct Context;
+  static constexpr int kRowsWorthSharing = 4;  // For a member, in work as light as a norm.
 
   // layers.cpp
   void run_stack(const Stack&);
@@ -124,8 +112,8 @@ class Pass {
   void ssru(const Layer&, int index);
   void cross_attention(const Layer&, int index);
   void feed_forward(const Layer&);
-  void attend(Span TokenRow::*kind, size_t offset, const float* bias, int layer);
-  void store_kv(const float* keys_and_values, char* place);
+  void attend(Span TokenRow::*kind, size_t offset, const float* bias, int layer, int first_head, int last_head);
+  void store_kv(const float* keys_and_values, char* place, int first_head, int last_head);
   void project(const Matrix&, const Norm& before);
   void add_to_stream(const Matrix&, const Norm& after);
   void normalise_stream(const Norm&);
@@ -134,48 +122,62 @@ class Pass {
   void answer();
   void answer(const Screen*, const int32_t* indices, int count);
   void answer_allowed(const int32_t* indices, int count);
-  void estimate_allowed(const int32_t* indices, int count, float* estimates, bool shared);
+  void estimate_allowed(const int32_t* indices, int count, float* estimates);
+  void load_state(int index);
+  void estimate_groups(int index, int first, int last, float* estimates);
   void choose_allowed(int index, const float* estimates);
   void choose(TokenRow&, const float* state, float* logits);
-  void rescore(TokenRow&, const float* state, const Shortlist&);
+  void rescore(TokenRow&, const float* state, const Shortlist&, int32_t* ids);
 
   // pass.cpp
+  template <class Work>
+  void share(int count, int least, const Work& work);
   template <class Source>
   void load_input(const Matrix&, int rows, const Source& row);
   void load_input(const Matrix&, const float* data, size_t stride, int rows);
   void multiply(const Matrix&, int rows, float* output, size_t stride, bool accumulate);
   size_t input_stride(const Matrix& matrix) const { return matrix.inputs * (matrix.scales ? 1 : 4) + kCacheLine; }
-  std::pair<int, int> share(int count) const;
-  void barrier();
   void record_time(Profile::Stage);
 
   float* stream(int row) const { return space_.stream.data() + row * strides_.stream; }
   float* projected(int row) const { return space_.projected.data() + row * strides_.projected; }
+  char* state_input(int row) const { return space_.input.data() + row * (model_.width + kCacheLine); }
 
   const Model& model_;
   const Kernels& kernels_;
   const Sinusoids& sinusoids_;
   const Strides& strides_;
   Workspace& space_;
-  Scratch& scratch_;
   Profile& profile_;
-  int member_, members_;
+  const Team team_;
+  const std::thread::id timed_thread_;  // The leader, if the profile is on.
   TokenRow* rows_ = nullptr;
   int count_ = 0;
   Profile::Stage products_ = Profile::kEncoderProducts;
-  std::chrono::steady_clock::time_point timed_until_;
+  Clock::time_point timed_until_;
 };
 
-// Takes row(0), row(1)… as the input of the next products. Every member does so for itself, which is
-// cheaper than another barrier.
+// Calls work(first, last) on equal ranges that cover 0 to `count`. None is split to be shorter than `least`.
+template <class Work>
+void Pass::share(int count, int least, const Work& work) {
+  const int parts = std::clamp(count / least, 1, team_.size());
+  team_.run(parts, [=](int part) { work(count * part / parts, count * (part + 1) / parts); });
+  if (parts > 1) record_time(Profile::kWaiting);
+}
+
+// Takes row(0, spare), row(1, spare)… as the input of the next products. Each may be made in `spare`.
 template <class Source>
 void Pass::load_input(const Matrix& matrix, int rows, const Source& row) {
-  for (int r = 0; r < rows; ++r) {
-    char* input = scratch_.input.data() + r * input_stride(matrix);
-    if (matrix.scales) scratch_.ranges.data()[r] = kernels_.quantise(row(r), matrix.inputs, kEightBits, input);
-    else std::memcpy(input, row(r), matrix.inputs * sizeof(float));
-  }
-  record_time(Profile::kRows);
+  share(rows, kRowsWorthSharing, [&](int first, int last) {
+    thread_local Buffer<float> scratch;
+    float* spare = scratch.reserve(matrix.inputs);
+    for (int r = first; r < last; ++r) {
+      char* input = space_.input.data() + r * input_stride(matrix);
+      if (matrix.scales) space_.ranges.data()[r] = kernels_.quantise(row(r, spare), matrix.inputs, kEightBits, input);
+      else std::memcpy(input, row(r, spare), matrix.inputs * sizeof(float));
+    }
+    record_time(Profile::kRows);
+  });
 }
 
 }  // namespace dragoman

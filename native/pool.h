@@ -1,25 +1,16 @@
-// The process's one set of threads. They spin briefly between calls, so that a step costs no wake-up, and then sleep.
+// The process's one set of threads, and the teams that idle ones form.
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <deque>
-#include <functional>
 #include <memory>
 #include <mutex>
 #include <vector>
 
-#include "buffer.h"
-
 namespace dragoman {
 
-class Barrier {
- public:
-  void wait(int members);
-
- private:
-  alignas(kCacheLine) std::atomic<int> arrived_{0};
-  alignas(kCacheLine) std::atomic<unsigned> round_{0};
-};
+using Clock = std::chrono::steady_clock;
 
 // Work that comes in turns, so that many engines can share a few threads.
 class PoolTask {
@@ -33,6 +24,8 @@ class PoolTask {
 
 class Pool {
  public:
+  struct Thread;
+
   // The pool, grown to at least this many threads. It is never destroyed. One caller at a time.
   static Pool& with_threads(int threads);
 
@@ -42,8 +35,7 @@ class Pool {
   bool orphaned() const { return orphaned_; }
 
  private:
-  friend class Team;
-  struct Thread;
+  friend class Loan;
 
   void serve(Thread&);
   void run_tasks(Thread&);
@@ -55,21 +47,80 @@ class Pool {
   std::deque<PoolTask*> tasks_;
 };
 
-// The calling thread, and as many of the pool's as are idle now, up to `most` in all.
+// The calling thread, which leads, and its helpers.
 class Team {
  public:
-  Team(Pool&, int most);
-  Team(const Team&) = delete;
-  ~Team();
+  Team(Pool::Thread* const* helpers, int size) : helpers_(helpers), size_(size) {}
 
-  int size() const { return int(helpers_.size()) + 1; }
+  int size() const { return size_; }
 
-  // Calls work(i) on every member i, the caller being member 0. `work` must not throw.
-  void run(const std::function<void(int)>& work);
+  // Calls work(0) to work(parts - 1), at most one for each member. Part i is offered to member i, whose cache may
+  // still hold its data, and the leader does those that nobody has begun when it has done its own.
+  // `work` may throw only for lack of memory, and then std::bad_alloc follows once all parts are over.
+  template <class Work>
+  void run(int parts, const Work& work) const {
+    if (parts == 1) work(0);
+    else run(parts, 1, erase(work));
+  }
+
+  // Calls work(i, team) for each of some equal, smaller teams.
+  template <class Work>
+  void split(int teams, const Work& work) const {
+    const int members = size_ / teams;
+    const auto lead = [&](int team) { work(team, Team(helpers_ + team * members, members)); };
+    if (teams == 1) lead(0);
+    else run(teams, members, erase(lead));
+  }
+
+  // Unlike a std::function it never allocates.
+  struct Job {
+    void (*call)(const void* work, int part);
+    const void* work;
+  };
+
+ private:
+  template <class Work>
+  static Job erase(const Work& work) {
+    return {[](const void* erased, int part) { (*static_cast<const Work*>(erased))(part); }, &work};
+  }
+  void run(int parts, int spacing, Job) const;
+
+  Pool::Thread* const* helpers_;
+  int size_;
+};
+
+// As many of the pool's threads as are idle now, up to `most`. They take no task while it lasts.
+class Loan {
+ public:
+  Loan(Pool&, int most);
+  Loan(const Loan&) = delete;
+  ~Loan();
+
+  bool empty() const { return threads_.empty(); }
+  Team team() const { return {threads_.data(), int(threads_.size()) + 1}; }
 
  private:
   Pool& pool_;
-  std::vector<Pool::Thread*> helpers_;
+  std::vector<Pool::Thread*> threads_;
+};
+
+// Finds how large a team the machine has cores for. With too few, the system stops a member in the middle of a
+// part, or stops the leader for a helper's sake. Either way the leader spends that time off its core.
+class Backoff {
+ public:
+  explicit Backoff(int threads) : threads_(threads), limit_(threads) {}
+
+  int limit();
+
+  // The leader calls these two around a team's work.
+  void start(const Team&);
+  void stop(const Team&);
+
+ private:
+  const int threads_;
+  int limit_;
+  Clock::time_point started_, grow_at_;
+  Clock::duration cpu_at_start_{}, debt_{}, pause_{};
 };
 
 }  // namespace dragoman

@@ -6,6 +6,7 @@ namespace dragoman {
 namespace {
 
 constexpr int64_t kLoadWorthAWorker = 150;  // Below this, threads do better to share one worker's weights.
+constexpr int64_t kLoadForTheCaller = 300;  // More would keep it too long from hearing `interrupt`.
 constexpr size_t kScoringsPerTurn = 4;    // Each costs as much as a step, so more would stall the searches.
 constexpr size_t kOneCollectedIn = 4;     // The rest keep the threads busy while Python finds them more.
 
@@ -136,12 +137,20 @@ void Runner::begin(Requests requests) {
     queued_.splice(queued_.end(), requests, requests.begin());
   }
   const int64_t wanted = std::min<int64_t>(std::max<int64_t>(load_ / kLoadWorthAWorker, 1), open_.size());
+  const bool for_caller = active_workers_ == 0 && load_ < kLoadForTheCaller && wanted && queued_.back()->urgent;
   for (const auto& worker : workers_) {
     if (worker->active || active_workers_ >= wanted) continue;
-    resources_.pool.post(*worker);
+    post_held();
+    held_ = worker.get();
     worker->active = true;
     ++active_workers_;
   }
+  if (!for_caller) post_held();
+}
+
+void Runner::post_held() {
+  if (held_) resources_.pool.post(*held_);
+  held_ = nullptr;
 }
 
 bool Runner::worth_collecting() const {
@@ -152,7 +161,18 @@ bool Runner::worth_collecting() const {
 
 Requests Runner::collect(bool wait) {
   std::unique_lock lock(mutex_);
-  if (wait) changed_.wait(lock, [&] { return interrupted_ || worth_collecting(); });
+  const auto done = [&] { return !wait || interrupted_ || worth_collecting(); };
+  while (held_ && !done()) {
+    const Loan replaced(resources_.pool, 1);  // So that no more threads compute than the pool has.
+    if (replaced.empty()) break;
+    Worker* worker = std::exchange(held_, nullptr);
+    lock.unlock();
+    const bool again = worker->take_turn();
+    lock.lock();
+    if (again) held_ = worker;
+  }
+  post_held();
+  changed_.wait(lock, done);
   interrupted_ = false;
   return std::exchange(over_, {});
 }
@@ -170,6 +190,7 @@ void Runner::interrupt() {
 
 std::unique_lock<std::mutex> Runner::wait_until_idle() {
   std::unique_lock lock(mutex_);
+  post_held();
   changed_.wait(lock, [&] { return active_workers_ == 0; });
   return lock;
 }

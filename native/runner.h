@@ -2,7 +2,8 @@
 //
 // The work is divided among workers, at most one for each thread. A worker has a batch of its own, takes new
 // requests between its steps, and never waits for another worker. With little work there is one worker, and idle
-// threads help it.
+// threads help it. If that work is also urgent, the thread that would wait for it in `collect` runs the worker,
+// which saves two wake-ups.
 #pragma once
 
 #include <condition_variable>
@@ -32,7 +33,7 @@ struct Request {
 // A list, because moving between lists cannot run out of memory.
 using Requests = std::list<std::unique_ptr<Request>>;
 
-// Safe across threads.
+// Safe across threads, but `begin` and `collect` have one caller at a time.
 class Runner {
  public:
   explicit Runner(const Resources&);
@@ -51,6 +52,7 @@ class Runner {
  private:
   class Worker;
 
+  void post_held();
   bool worth_collecting() const;
   std::unique_lock<std::mutex> wait_until_idle();
 
@@ -62,6 +64,7 @@ class Runner {
   std::unordered_map<int64_t, Request*> open_;  // Begun, and not yet over.
   int64_t load_ = 0;                            // Of those.
   int active_workers_ = 0;
+  Worker* held_ = nullptr;  // Active, but kept from the pool until the next `collect`.
   bool interrupted_ = false;
 };
 
