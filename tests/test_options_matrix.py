@@ -35,6 +35,7 @@ AIDS = {
     "terms.csv": b"cat,Mieze\n",
     "wide.csv": "one,two,three\nVogel,cat,Mieze\n".encode("cp500"),  # No program would guess EBCDIC.
     "approved.tsv": b"en\tde\nThe bird sings.\tDer Vogel zwitschert.\n",
+    "near.tsv": b"en\tde\nThe cat goes home.\tDas Katze geht zu das Haus.\n",
 }
 KINDS = SAMPLES | SHARDS
 LINES = ("text", *SHARDS)
@@ -100,6 +101,7 @@ OPTIONS = ON_EVERY_KIND | {
     "sample": Option("--sample", {"sample_seed": 0}, {"heim": "zu das Café"}),
     "prefix": Option(None, {"prefix": "Das "}),
     "glossary": Option("--glossary ../terms.csv", {"glossary": "../terms.csv"}, TERM),
+    "no steer": Option("--memory ../near.tsv --no-steer", {"memory": "../near.tsv", "steer": False}),
     "json": Option("--json", {"n_best": 1}, works_on=("text",)),
     # These also show that an option which changes no translation arrives all the same.
     "no beam": mistake("--beam 0", beam=0),

@@ -108,7 +108,8 @@ class Translator:
         - `split=False` gives the model each line whole.
         - `glossary` is a `Glossary`, a mapping from terms to their translations, or a file of them.
           `glossary_columns` and `glossary_encoding` say how to read a file, as in `Glossary.read`.
-        - `memory` is a translation memory's file, or a list of them. What it has approved is used as it is.
+        - `memory` is a translation memory's file, or a list of them. What it has approved is used as it is,
+          and steers the wording of similar sentences, unless `steer=False`.
         - `prefix` is how the translation must begin. End it with a space if its last word is complete.
         - `raw=True` gives the model's own output for each line, with no text handling.
         - With a `sample_seed`, each translation is drawn at random, by the model's probabilities.

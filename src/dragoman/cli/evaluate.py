@@ -141,7 +141,7 @@ def _decoding(session: Session) -> str:
             "exact": "no" if engine.approximate else "yes",
             "text": "raw" if options.raw else "split" if options.split else "whole",
             "glossary": "yes" if session.glossary else "no",
-            "memory": "yes" if session.memory is not None else "no",
+            "memory": "no" if session.memory is None else "steers" if options.steer else "yes",
         }
         hops.append("|".join(f"{name}:{value}" for name, value in settings.items()))
     return " then ".join(hops)

@@ -122,6 +122,12 @@ def add_search_options(parser: argparse.ArgumentParser) -> None:
         help="approved translations, as TMX, CSV or TSV; may be repeated",
     )
     group.add_argument(
+        "--no-steer",
+        dest="steer",
+        action="store_false",
+        help="use approved translations only where they match exactly",
+    )
+    group.add_argument(
         "--glossary",
         action=Once,
         const="Join the glossaries into one file.",

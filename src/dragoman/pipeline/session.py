@@ -49,6 +49,7 @@ class Keywords(TypedDict, total=False):
     glossary_columns: Sequence[str | int] | None
     glossary_encoding: str | None
     memory: PathLike | Sequence[PathLike] | None
+    steer: bool
 
 
 class OpeningKeywords(Keywords, total=False):
@@ -197,10 +198,11 @@ class Session:
             )
             for hop in self.route.hops
         ]
-        return self.options.identity | {
+        identity = self.options.identity | {
             "model, languages or precision": hashlib.sha256(ascii(models).encode()).hexdigest()[:32],
             "glossary": self.glossary.digest if self.glossary else None,
         }
+        return identity | {"memory": self.memory.digest} if self.memory else identity
 
 
 def open_session(

@@ -37,6 +37,7 @@ class Row:
     near_matches: tuple[NearMatch, ...] = ()
     earlier: str | None = None
     """A person's translation that had to give way, because its source changed or was removed."""
+    steered_by: tuple[NearMatch, ...] = ()
 
 
 @dataclass
@@ -114,6 +115,7 @@ def report_row(
         min((each.confidence for each in results if each.origin == "model"), default=None),
         tuple(dict.fromkeys(notice.message for each in results for notice in each.warnings)),
         tuple(match for each in results for match in each.near_matches),
+        steered_by=tuple(dict.fromkeys(pair for each in results for pair in each.steered_by)),
     )
 
 

@@ -16,7 +16,7 @@ import numpy as np
 from dragoman.errors import warn
 from dragoman.pipeline.alignment.links import WordAlignment
 from dragoman.pipeline.lookup.cache import Query
-from dragoman.pipeline.results import Alternative, Notice, Parts, SentenceResult
+from dragoman.pipeline.results import Alternative, NearMatch, Notice, Parts, SentenceResult
 
 if TYPE_CHECKING:
     import sqlite3
@@ -27,7 +27,7 @@ SECONDS_BETWEEN_WRITES = 1.0
 
 @contextmanager
 def journal_beside(output: Path, identity: object) -> Iterator["Journal"]:
-    """It stays only if the block fails. `identity` names the models and settings of its entries."""
+    """It stays only if the block fails. `identity` names the models, memory and settings of its entries."""
     journal = Journal(output.with_name(f".{output.name[:100]}{SUFFIX}"), identity)
     try:
         yield journal
@@ -140,11 +140,18 @@ def _values(result: SentenceResult) -> list[object]:
         [dataclasses.astuple(alternative) for alternative in result.alternatives],
         result.copied,
         (alignment.source, alignment.target, alignment.shares.tobytes().hex()) if alignment else None,
+        [dataclasses.astuple(pair) for pair in result.steered_by],
     ]
 
 
 def _result(
-    translation: str, confidence: float, warnings: list, alternatives: list, copied: list, aligned: Any
+    translation: str,
+    confidence: float,
+    warnings: list,
+    alternatives: list,
+    copied: list,
+    aligned: Any,
+    steered_by: Sequence[list] = (),
 ) -> SentenceResult:
     alignment = None
     if aligned:
@@ -158,4 +165,5 @@ def _result(
         tuple(Alternative(*each) for each in alternatives),
         tuple((tuple(source), tuple(target)) for source, target in copied),
         alignment,
+        steered_by=tuple(NearMatch(*each) for each in steered_by),
     )

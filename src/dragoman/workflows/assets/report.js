@@ -18,10 +18,13 @@ const percent = (share) => `${Math.round(share * 100)}%`;
 
 function notes(row) {
   const earlier = row.earlier === null ? [] : [note("A person had written", line(row.earlier, row.language))];
-  const near = row.near_matches.map((match) =>
-    note(`In the memory, ${percent(match.similarity)} alike`, line(match.source), line(match.translation, row.language)),
-  );
-  return [...row.warnings.map((text) => element("div", { className: "warning" }, text)), ...earlier, ...near];
+  const pair = (title, match) =>
+    note(`${title}, ${percent(match.similarity)} alike`, line(match.source), line(match.translation, row.language));
+  const steered = row.steered_by.map((match) => pair("Steered by this approved pair", match));
+  const near = row.near_matches
+    .filter(({ source }) => !row.steered_by.some((match) => match.source === source))
+    .map((match) => pair("In the memory", match));
+  return [...row.warnings.map((text) => element("div", { className: "warning" }, text)), ...earlier, ...steered, ...near];
 }
 
 function tableRow(row) {
@@ -46,7 +49,7 @@ function showMore() {
 function filter() {
   const fields = form.elements;
   const words = fields.words.value.trim().toLowerCase();
-  const isNoted = (row) => row.warnings.length || row.near_matches.length || row.earlier !== null;
+  const isNoted = (row) => row.warnings.length || row.near_matches.length || row.steered_by.length || row.earlier !== null;
   const holdsWords = (row) => [row.place, row.source, row.translation, row.earlier].join("\n").toLowerCase().includes(words);
   matching = report.passages.filter(
     (row) =>

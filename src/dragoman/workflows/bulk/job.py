@@ -273,6 +273,7 @@ class BulkJob:
         """All that decides an output's bytes, beside its input. Threads and batch size do not."""
         return session.identity | {
             "memory": [_digest(path) for path in session.memory.paths] if session.memory else [],
+            "steer": session.options.steer or not session.memory,
             "column": self.column,
             "output_column": self.output_column or self.column,
             "encoding": self.encoding,

@@ -136,6 +136,8 @@ def _batches(texts: Iterable[str]) -> Iterator[list[str]]:
 
 def _translate_batch(job: bytes, identity: dict[str, Any], cores: int, texts: list[str]) -> list[RowResult]:
     session = _loaded(job, cores)
+    if session.identity.get("memory") != identity.get("memory"):
+        raise DragomanError(f"{socket.gethostname()} has other translations under a memory's name")
     if session.identity != identity:
         raise DragomanError(f"{socket.gethostname()} has other weights under the model's name")
     # No further than its last row: a batch is no whole job, at whose end a session may find it all in vain.
