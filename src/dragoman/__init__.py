@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from dragoman.parsing.treebank import write_treebank as write_treebank
     from dragoman.parsing.trees import Tree as Tree
     from dragoman.pipeline.lookup.glossary import Glossary as Glossary
+    from dragoman.pipeline.lookup.memory_object import Memory as Memory
     from dragoman.pipeline.results import Alignment as Alignment
     from dragoman.pipeline.results import Alternative as Alternative
     from dragoman.pipeline.results import NearMatch as NearMatch
@@ -104,6 +105,7 @@ _EXPORTS = {
     "learn_tokenizer": "corpus.new_tokenizer",
     "Tokenizer": "model_store.tokenizer",
     "Glossary": "pipeline.lookup.glossary",
+    "Memory": "pipeline.lookup.memory_object",
     "Translation": "pipeline.results",
     "Sentence": "pipeline.results",
     "Alternative": "pipeline.results",

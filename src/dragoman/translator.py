@@ -8,14 +8,15 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack, overload
 
-from dragoman.decoding.engine import EngineOptions, EnginePool
+from dragoman.decoding.engine import EngineOptions
 from dragoman.decoding.in_memory import in_memory
 from dragoman.errors import DragomanError, warn
 from dragoman.languages.codes import known_language
 from dragoman.paths import PathLike
 from dragoman.pipeline.checks.faults import warn_of
 from dragoman.pipeline.detecting import DetectingSession, RowSession
-from dragoman.pipeline.direct import Direct
+from dragoman.pipeline.lookup.recent import Recent
+from dragoman.pipeline.open_routes import OpenRoutes
 from dragoman.pipeline.results import Translation
 from dragoman.pipeline.row_languages import ROWS_JUDGED
 from dragoman.pipeline.session import (
@@ -24,9 +25,7 @@ from dragoman.pipeline.session import (
     Session,
     Settings,
     detect_source,
-    find_route,
     is_auto,
-    open_route,
     open_session,
     refuse_translated,
 )
@@ -34,8 +33,6 @@ from dragoman.pipeline.wrong_language import with_language_checked, wrong_langua
 
 if TYPE_CHECKING:
     from torch.nn import Module
-
-    from dragoman.pipeline.pivot import Pivot
 
 
 class TextKeywords(Keywords, total=False):
@@ -71,26 +68,30 @@ class Translator:
             source, target = AUTO, target or "en"
         if isinstance(model, str | os.PathLike | None):
             engine = EngineOptions(backend, device, threads, precision, exact)
-            self._settings = Settings(model, source, target, engine)
+            settings = Settings(model, source, target, engine)
         elif backend == "native":
             raise DragomanError("Only PyTorch can run a module or an ensemble. Leave out backend='native'.")
         else:
             engine = EngineOptions(backend or "torch", device, threads, precision, exact)
-            self._settings = Settings(in_memory(model, device, precision), source, target, engine)
-        self._engines = EnginePool(engine)
-        self._routes: dict[str | None, Direct | Pivot] = {}  # By source language.
+            settings = Settings(in_memory(model, device, precision), source, target, engine)
+        self._routes = OpenRoutes(settings)
+        self._latest_settings = Recent(1)
         if not self._detects:
-            self._route(source)
+            self._routes.route(source)
+
+    @property
+    def _settings(self) -> Settings:
+        return self._routes.settings
 
     @property
     def source(self) -> str | None:
         """The source language's code, if the model states one, or "auto"."""
-        return AUTO if self._detects else self._route(self._settings.source).source
+        return AUTO if self._detects else self._routes.route(self._settings.source).source
 
     @property
     def target(self) -> str | None:
         """The target language's code, if the model states one."""
-        return self._settings.target if self._detects else self._route(self._settings.source).target
+        return self._settings.target if self._detects else self._routes.route(self._settings.source).target
 
     @overload
     def translate(self, text: str, **keywords: Unpack[TextKeywords]) -> str: ...  # type: ignore[overload-overlap]
@@ -108,23 +109,22 @@ class Translator:
         - `split=False` gives the model each line whole.
         - `glossary` is a `Glossary`, a mapping from terms to their translations, or a file of them.
           `glossary_columns` and `glossary_encoding` say how to read a file, as in `Glossary.read`.
-        - `memory` is a translation memory's file, or a list of them. What it has approved is used as it is,
-          and steers the wording of similar sentences, unless `steer=False`.
+        - `memory` is a `Memory`, a translation memory's file, or a list of files. What it has approved is
+          used as it is, and steers the wording of similar sentences, unless `steer=False`.
         - `prefix` is how the translation must begin. End it with a space if its last word is complete.
         - `raw=True` gives the model's own output for each line, with no text handling.
         - With a `sample_seed`, each translation is drawn at random, by the model's probabilities.
 
         A translation that deserves a look gives a `DragomanWarning`.
         """
-        results = list(warn_and_unwrap(self._run(text, self._settings.updated(keywords, TextKeywords))))
+        results = list(warn_and_unwrap(self._run(text, self._settings_with(keywords))))
         return results[0] if isinstance(text, str) else results
 
     def stream(self, lines: Iterable[str], **keywords: Unpack[TextKeywords]) -> Iterator[str]:
         """Yield each translation, in order, as soon as it is ready. A background thread reads `lines`."""
         if isinstance(lines, str):
             raise DragomanError("stream() takes an iterable of lines. For one string, call translate().")
-        settings = self._settings.updated(keywords, TextKeywords)
-        return warn_and_unwrap(self._run(lines, settings, streaming=True))
+        return warn_and_unwrap(self._run(lines, self._settings_with(keywords), streaming=True))
 
     @overload
     def details(self, text: str, *, n_best: int = 1, **keywords: Unpack[TextKeywords]) -> Translation: ...  # type: ignore[overload-overlap]
@@ -140,7 +140,7 @@ class Translator:
         """What `translate` gives, and for each sentence a confidence, word alignments, warnings, and up to
         `n_best - 1` alternatives."""
         details = {"n_best": n_best, "align": True, "near_matches": True}
-        results = list(self._run(text, self._settings.updated(keywords, TextKeywords).updated(details)))
+        results = list(self._run(text, self._settings_with(keywords).updated(details)))
         return results[0] if isinstance(text, str) else results
 
     def score(self, sources: Sequence[str], targets: Sequence[str]) -> list[float]:
@@ -150,28 +150,31 @@ class Translator:
         model = session_of(self).one_model("A score")
         return list(model.engine.run(map(model.score, _strings(sources), _strings(targets))))
 
+    def _settings_with(self, keywords: Mapping[str, Any]) -> Settings:
+        """A loop passes the same objects at each call, and they are checked once."""
+        settings = self._settings
+        if not keywords:
+            return settings
+        # The kept settings hold the objects, so no others can have these ids.
+        given = [(name, id(value)) for name, value in keywords.items()]
+        return self._latest_settings.get(None, given, partial(settings.updated, keywords, TextKeywords))
+
     def _run(
         self, texts: str | Iterable[str], settings: Settings, streaming: bool = False
     ) -> Generator[Translation, None, None]:
         strings = _strings(texts)
         if self._detects:
-            detecting = DetectingSession(settings, self._route)
+            detecting = DetectingSession(settings, self._routes.route)
             if not streaming:
                 first = list(itertools.islice(strings, ROWS_JUDGED))
                 detecting.expect(first)
                 strings = itertools.chain(first, strings)
             return detecting.texts(strings, streaming=streaming, unwraps=not streaming)
-        session = open_session(settings, self._route(settings.source))
+        session = open_session(settings, self._routes.route(settings.source))
         if session.is_source_assumed and not settings.options.raw:
             check = partial(wrong_language, name="The text", session=session, option="source='{}'")
             strings = with_language_checked(strings, check, warn, streaming)
         return session.texts(strings, streaming=streaming, unwraps=not streaming)
-
-    def _route(self, source: str | None, sample: Callable[[], str] | None = None) -> "Direct | Pivot":
-        if source in self._routes:
-            return self._routes[source]
-        route = open_route(find_route(self._settings.updated({"source": source}), sample), self._engines)
-        return route if source == AUTO else self._routes.setdefault(source, route)
 
 
 def _refuse_language_as_model(model: object) -> None:
@@ -200,7 +203,7 @@ def session_of(
     if translator._detects and sample:
         source = detect_source(sample(), settings.model)
         refuse_translated(source, settings.target)
-    return open_session(settings, translator._route(source or settings.source, sample))
+    return open_session(settings, translator._routes.route(source or settings.source, sample))
 
 
 def row_session_of(
@@ -209,7 +212,9 @@ def row_session_of(
     """The same for rows, whose languages are detected one by one."""
     if not translator._detects:
         return session_of(translator, keywords, **changes)
-    return DetectingSession(settings_of(translator, keywords).updated(changes), translator._route, sample())
+    return DetectingSession(
+        settings_of(translator, keywords).updated(changes), translator._routes.route, sample()
+    )
 
 
 def _strings(text: str | Iterable[str]) -> Iterator[str]:

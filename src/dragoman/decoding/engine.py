@@ -17,10 +17,12 @@ from dragoman.decoding.native.packing import Tensors
 from dragoman.decoding.scheduling.gathering import map_in_order, map_streaming
 from dragoman.decoding.scheduling.scheduler import Client, Job, Scheduler
 from dragoman.errors import DragomanError, missing_extra
+from dragoman.files.atomic import regular_file
 from dragoman.model_store.config import Direction
 from dragoman.model_store.directions import Framing
-from dragoman.model_store.folder import ModelFolder
+from dragoman.model_store.folder import CONFIG, ModelFolder
 from dragoman.model_store.locate import locate_again, model_digest, model_version
+from dragoman.paths import file_version
 
 T = TypeVar("T")
 
@@ -92,6 +94,8 @@ class Engine:
             return SearchOptions(search.beam, search.length_penalty, max_length, margin=margin)
 
         self._search_options = search_options
+        self._files = [] if isinstance(folder, InMemory) else [folder.path / CONFIG, *folder.files()]
+        self._file_versions = _file_versions(self._files)
         self._version = _version(folder)
         self._start()
 
@@ -99,6 +103,11 @@ class Engine:
         if isinstance(self.folder, InMemory):
             return Engine, (self.folder, self.options)
         return _reopen, (self.folder.path, self.folder.config.imported_from, self._digest, self.options)
+
+    @property
+    def is_current(self) -> bool:
+        """Whether none of the model's files has been touched since it was loaded. It reads none."""
+        return _file_versions(self._files) == self._file_versions
 
     @cached_property
     def _digest(self) -> str:
@@ -199,6 +208,10 @@ class EnginePool:
 
 def _version(folder: ModelFolder) -> object:
     return None if isinstance(folder, InMemory) else model_version(folder)
+
+
+def _file_versions(files: Iterable[Path]) -> list[object]:
+    return [status and file_version(status, strict=True) for status in map(regular_file, files)]
 
 
 def _require_version(folder: ModelFolder, version: object) -> None:

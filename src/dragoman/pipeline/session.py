@@ -20,6 +20,8 @@ from dragoman.pipeline.foreign_sentences import unless_foreign
 from dragoman.pipeline.lookup.cache import Store
 from dragoman.pipeline.lookup.glossary import Glossary
 from dragoman.pipeline.lookup.index_files import remove_stale_indexes
+from dragoman.pipeline.lookup.memory_object import Memory, memory_for
+from dragoman.pipeline.lookup.recent import Recent, content_version
 from dragoman.pipeline.options import Options
 from dragoman.pipeline.pipeline import Pipeline
 from dragoman.pipeline.results import TranslatedSegment, Translation
@@ -34,6 +36,7 @@ AUTO = "auto"
 """In place of a source language: the text itself is to tell it."""
 
 GlossaryLike = Glossary | Mapping[str, str] | PathLike
+MemoryLike = Memory | PathLike | Sequence[PathLike]
 
 
 class Keywords(TypedDict, total=False):
@@ -48,7 +51,7 @@ class Keywords(TypedDict, total=False):
     glossary: GlossaryLike | None
     glossary_columns: Sequence[str | int] | None
     glossary_encoding: str | None
-    memory: PathLike | Sequence[PathLike] | None
+    memory: MemoryLike | None
     steer: bool
 
 
@@ -74,7 +77,9 @@ class Settings:
     glossary: GlossaryLike | None = None
     glossary_columns: Sequence[str | int] | None = None
     glossary_encoding: str | None = None
-    memory: PathLike | Sequence[PathLike] | None = None
+    memory: MemoryLike | None = None
+    recent: Recent | None = dataclasses.field(default=None, compare=False, repr=False)
+    """The glossaries and memories of earlier sessions, where one is opened for each call."""
 
     def __post_init__(self) -> None:
         is_file = isinstance(self.glossary, str | os.PathLike)
@@ -82,11 +87,11 @@ class Settings:
             kind = type(self.glossary).__name__
             raise DragomanError(f"A glossary is a Glossary, a mapping or a path, not {kind}.")
         if not all(isinstance(each, str | os.PathLike) for each in self.memory_files):
-            raise DragomanError("A translation memory is given as a path, or as a list of paths.")
+            raise DragomanError("A translation memory is given as a Memory, a path, or a list of paths.")
 
     @property
     def memory_files(self) -> Sequence[Any]:
-        if not self.memory:
+        if not self.memory or isinstance(self.memory, Memory):
             return ()
         return self.memory if isinstance(self.memory, list | tuple) else (self.memory,)
 
@@ -213,11 +218,7 @@ def open_session(
     """`route` is one that is open already. `sample` gives some of the text, to detect its language by."""
     route = route or open_route(find_route(settings, sample), EnginePool(settings.engine))
     languages = _closest(settings.source, route.source), _closest(settings.target, route.target)
-    memory = None
-    if settings.memory:
-        from dragoman.pipeline.lookup.memory import TranslationMemory
-
-        memory = TranslationMemory(settings.memory_files, *languages)
+    memory = _read_memory(settings, *languages)
     check = None
     if route.target is None and settings.target and is_language(settings.target):
         from dragoman.pipeline.unstated_target import TargetCheck
@@ -255,13 +256,35 @@ def open_route(route: Route, engines: EnginePool) -> "Direct | Pivot":
 
 def read_glossary(settings: Settings, source: str | None, target: str | None) -> Glossary | None:
     """The languages choose a file's columns."""
-    given = settings.glossary
+    given, recent = settings.glossary, settings.recent
     if isinstance(given, str | os.PathLike):
         columns, encoding = settings.glossary_columns, settings.glossary_encoding
-        return Glossary.read(given, source=source, target=target, columns=columns, encoding=encoding)
+        read = partial(Glossary.read, given, source=source, target=target, columns=columns, encoding=encoding)
+        key = "glossary", os.fspath(given), source, target, tuple(columns or ()), encoding
+        return recent.get(key, content_version(given), read) if recent else read()
     if settings.glossary_columns:
         raise DragomanError("--glossary-columns needs a file. Add --glossary FILE.")
-    return Glossary(given) if isinstance(given, Mapping) else given
+    if not isinstance(given, Mapping):
+        return given
+    if recent:  # The key is a copy, since the caller may change the mapping.
+        return recent.get(("terms", list(given), list(given.values())), None, partial(Glossary, given))
+    return Glossary(given)
+
+
+def _read_memory(settings: Settings, source: str | None, target: str | None) -> "TranslationMemory | None":
+    if not settings.memory:
+        return None
+    if isinstance(settings.memory, Memory):
+        return memory_for(settings.memory, source, target)
+    from dragoman.pipeline.lookup.memory import TranslationMemory
+
+    files = settings.memory_files
+    read = partial(TranslationMemory, files, source, target)
+    if not settings.recent:
+        return read()
+    key = "memory", list(map(os.fspath, files)), source, target
+    # SQLite's connections must not cross a fork.
+    return settings.recent.get(key, (os.getpid(), *map(content_version, files)), read)
 
 
 def is_auto(source: str | None) -> bool:

@@ -18,7 +18,8 @@ from dragoman.files.tables import MissingLanguagesError
 from dragoman.model_store.folder import ModelFolder
 from dragoman.model_store.locate import locate_again
 from dragoman.pipeline.lookup.glossary import Glossary
-from dragoman.pipeline.session import Session, Settings, open_route, open_session, read_glossary
+from dragoman.pipeline.lookup.memory_object import Memory, suits, target_of
+from dragoman.pipeline.session import MemoryLike, Session, Settings, open_route, open_session, read_glossary
 from dragoman.pipeline.unnamed_languages import refuse_unnamed_languages
 from dragoman.server.pairs import LanguagePair, LanguagePairs, display_name, stated_languages
 
@@ -55,6 +56,14 @@ class Models:
                 f"{self._settings.glossary} holds no terms for any pair that is served. "
                 "Check the languages in its header."
             )
+        memory, targets = self._settings.memory, {target for _, target in self._routes}
+        if isinstance(memory, Memory) and not target_of(memory) and len(targets) > 1:
+            raise DragomanError(
+                "The memory does not name its languages, so it would be applied to all language pairs. "
+                "Read it with Memory.read(path, source=…, target=…), or serve one target language."
+            )
+        if isinstance(memory, Memory) and not any(map(self._memory, self._routes)):
+            raise DragomanError("The memory is for no language that is served. Check its target.")
         first = next(iter(self._routes))
         self._loaded[first] = self._open(first)
 
@@ -102,6 +111,7 @@ class Models:
             "target": target,
             "glossary": self._read_glossary(pair),
             "glossary_columns": None,
+            "memory": self._memory(pair),
         }
         return open_session(self._settings.updated(own), open_route(route, self._pool))
 
@@ -111,6 +121,11 @@ class Models:
             return read_glossary(self._settings, *stated_languages(pair))
         except MissingLanguagesError:
             return None
+
+    def _memory(self, pair: LanguagePair) -> MemoryLike | None:
+        """A `Memory` is for one target language, and a file for all that it has."""
+        memory = self._settings.memory
+        return None if isinstance(memory, Memory) and not suits(memory, stated_languages(pair)[1]) else memory
 
     def _make_room(self, wanted: set[Path]) -> None:
         """The wanted models stay, even if they alone are over the bound."""

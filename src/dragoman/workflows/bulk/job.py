@@ -28,6 +28,7 @@ from dragoman.files.locking import locked
 from dragoman.paths import PathLike, file_digest, one_or_many
 from dragoman.pipeline.checks.faults import warn_of
 from dragoman.pipeline.detecting import RowSession
+from dragoman.pipeline.lookup.memory_object import Memory
 from dragoman.pipeline.session import Keywords
 from dragoman.pipeline.wrong_language import wrong_language
 from dragoman.translator import Translator, row_session_of
@@ -87,7 +88,9 @@ def bulk(
     The other settings are those of `Translator.translate`.
     """
     shards = find_shards(map(Path, one_or_many(inputs)), Path(out))
-    job = BulkJob(shards, column, output_column, encoding, overwrite)
+    memory = keywords.get("memory")
+    digest = memory.digest if isinstance(memory, Memory) else None
+    job = BulkJob(shards, column, output_column, encoding, overwrite, digest)
     return job.run(row_session_of(translator, keywords, job.sample), ray, progress)
 
 
@@ -222,6 +225,8 @@ class BulkJob:
     output_column: str | None
     encoding: str | None
     overwrite: bool
+    memory_digest: str | None = None
+    """Of a `Memory`, whose pairs need not be those that its files hold now."""
 
     def run(
         self,
@@ -271,8 +276,9 @@ class BulkJob:
 
     def _settings(self, session: RowSession) -> dict[str, Any]:
         """All that decides an output's bytes, beside its input. Threads and batch size do not."""
+        files = session.memory.paths if session.memory else ()
         return session.identity | {
-            "memory": [_digest(path) for path in session.memory.paths] if session.memory else [],
+            "memory": self.memory_digest or [_digest(path) for path in files],
             "steer": session.options.steer or not session.memory,
             "column": self.column,
             "output_column": self.output_column or self.column,
