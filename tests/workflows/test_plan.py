@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 from support.syncing import Capitals, edit, everything, get, put, run
 
+from dragoman.errors import DragomanError
+from dragoman.workflows.sync import lookahead
 from dragoman.workflows.sync.apply import Applier
 from dragoman.workflows.sync.plans import Copy, Keep, Merge, Refuse, Remove, Write
 from dragoman.workflows.sync.result import Tally
@@ -69,25 +71,57 @@ def test_an_edit_between_a_plan_and_its_applying_stays(name, monkeypatch):
         if target.name == name and isinstance(plan, PLANS[name]):
             put(name, "Eigenes.\n")
 
-    watch(monkeypatch, Applier, "apply", edit_once)
+    original = Applier.apply
+    monkeypatch.setattr(
+        Applier, "apply", lambda self, plans: original(self, (edit_once(*each) or each for each in plans))
+    )
     assert "was edited while" in sync().failed[name]
     assert get(name) == "Eigenes.\n"
 
 
 @pytest.mark.slow
-def test_files_are_let_go_as_the_sync_goes_on(monkeypatch):
-    def count(target, plan):
+@pytest.mark.parametrize(("limit", "value", "held"), [("_MOST_BYTES", 10, 1), ("_MOST_FILES", 2, 2)])
+def test_files_are_let_go_as_the_sync_goes_on(limit, value, held, monkeypatch):
+    def remember(self, plans, original=Applier.apply):
+        return original(self, (note(*each) for each in plans))
+
+    def note(target, plan):
         if isinstance(plan, Merge):
             documents.append(weakref.ref(plan.pending.inputs.source))
+        return target, plan
+
+    def count(target, plan):
+        if target.name[3].isdigit():
             gc.collect()
             alive.append(sum(each() is not None for each in documents))
 
     documents, alive = [], []
     for number in range(4):
         put(f"en/{number}.md", "Something new.\n")
-    watch(monkeypatch, Applier, "apply", count)
+    monkeypatch.setattr(lookahead, limit, value)
+    monkeypatch.setattr(Applier, "apply", remember)
+    watch(monkeypatch, Tally, "add_done", count)
     sync()
-    assert alive == [1] * 5
+    assert alive == [held] * 4
+
+
+def test_small_files_share_one_stream_and_fail_alone():
+    class Choosy(Capitals):
+        def segments(self, segments, journal=None):
+            streams.append(list(segments))
+            for result in super().segments(streams[-1]):
+                if result.segment == ("OF C.",):
+                    raise DragomanError("Not this one.")
+                yield result
+
+    streams = []
+    sync()
+    for name in "abcd":
+        put(f"en/{name}.md", f"Of {name}.\n\nThe end of {name}.\n")
+    result = sync(model=Choosy)
+    assert [len(each) for each in streams] == [8, 2]
+    assert list(result.failed) == ["de/bad.json", "de/c.md"]
+    assert all(get(f"de/{name}.md") == get(f"en/{name}.md").upper() for name in "abd")
 
 
 def test_a_session_is_opened_once_for_each_language_that_needs_it():

@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from support.released import thawed, word_for_word
@@ -10,6 +11,8 @@ from support.syncing import everything, get, put
 
 import dragoman
 from dragoman.cli.main import main
+from dragoman.pipeline.direct import Direct
+from dragoman.workflows.sync.lock import Lock
 
 TEXTS = ["The *red* dog sees the cat.", "The bird sings.", "The old cat sleeps."]
 
@@ -108,3 +111,23 @@ def test_a_language_that_the_model_lacks_fails_alone(toy):
     result = dragoman.sync("en", "{lang}", to=["fr", "de"], model=toy)
     assert (list(result.failed), result.written) == (["fr/a.md", "fr/b.md"], ["de/a.md", "de/b.md"])
     assert not Path("fr").exists()
+
+
+def test_an_interrupted_file_goes_on_from_its_journal(toy, monkeypatch):
+    def searched(self, queries, original=Direct.translate):
+        asked.extend(each.sentence for each in queries)
+        return original(self, queries)
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    asked = []
+    put("en/a.md", "The bird sings.\n")
+    monkeypatch.setattr("dragoman.pipeline.lookup.journal.SECONDS_BETWEEN_WRITES", 0)
+    with mock.patch.object(Lock, "commit", interrupt), pytest.raises(KeyboardInterrupt):
+        dragoman.sync("en", "{lang}", to="de", model=toy)
+    put("en/b.md", "The old cat sleeps.\n")
+    monkeypatch.setattr(Direct, "translate", searched)
+    assert dragoman.sync("en", "{lang}", to="de", model=toy).written == ["de/a.md", "de/b.md"]
+    assert asked == ["The old cat sleeps."]
+    assert sorted(each.name for each in Path("de").iterdir()) == ["a.md", "b.md"]

@@ -1,12 +1,14 @@
 """Carries out a plan: translates what it lacks, and changes the target together with its record."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from dragoman.errors import DragomanError, warn
 from dragoman.files import atomic
+from dragoman.pipeline.lookup.journal import journal_beside
 from dragoman.pipeline.session import (
     Session,
     Settings,
@@ -17,8 +19,8 @@ from dragoman.pipeline.session import (
 )
 from dragoman.pipeline.unstated_target import refuse_several_targets
 from dragoman.workflows import translate_document as steps
-from dragoman.workflows.outputs import journal_for
 from dragoman.workflows.sync.lock import Lock
+from dragoman.workflows.sync.lookahead import Lookahead, windows
 from dragoman.workflows.sync.memory import Held
 from dragoman.workflows.sync.plans import Copy, Keep, Merge, Plan, Refuse, Remove, Write
 from dragoman.workflows.sync.settled import Settled
@@ -57,6 +59,11 @@ class LazySession:
         return opened
 
 
+class _Queued(NamedTuple):
+    merge: Merge
+    ahead: Lookahead
+
+
 @dataclass(frozen=True)
 class Applier:
     lock: Lock
@@ -64,30 +71,59 @@ class Applier:
     session: LazySession
     warn_of_file: Callable[[str], None]
 
-    def apply(self, target: Target, plan: Plan) -> Plan:
-        """Returns what it came to: a merge ends in writing or keeping, and anything may end in a refusal."""
+    def apply(self, plans: Iterable[tuple[Target, Plan]]) -> Generator[tuple[Target, Plan], None, None]:
+        """What each came to: a merge ends in writing or keeping, and anything may end in a refusal."""
+        for window in windows(plans):
+            ahead: dict[int, Lookahead] = {}
+            prepared = [(target, self._prepared(target, plan, ahead)) for target, plan in window]
+            try:
+                for target, plan in prepared:
+                    yield target, self._applied(target, plan)
+            finally:
+                for each in ahead.values():
+                    each.close()
+
+    def _prepared(self, target: Target, plan: Plan, ahead: dict[int, Lookahead]) -> Plan | _Queued:
+        """A merge joins the stream of its session, unless it is bound to fail."""
+        if not isinstance(plan, Merge):
+            return plan
+        name, inputs = str(target.source), plan.pending.inputs
         try:
-            if isinstance(plan, Merge):
-                return self._merge(target, plan)
+            steps.refuse_raw(inputs.format, name, self.session.settings.options)
+            outline = steps.outline_of(inputs.source, name, plan.pending.passages)
+            session = self.session.open(outline.sample)
+            for message in steps.language_warnings(outline, session):
+                self.warn_of_file(message)
+            target.path.parent.mkdir(parents=True, exist_ok=True)
+            atomic.check_writable(target.path)
+        except (DragomanError, OSError) as error:
+            return Refuse.because(error, target)
+        if id(session) not in ahead:
+            ahead[id(session)] = Lookahead(session)
+        ahead[id(session)].add(plan.pending.passages)
+        return _Queued(plan, ahead[id(session)])
+
+    def _applied(self, target: Target, plan: Plan | _Queued) -> Plan:
+        try:
+            if isinstance(plan, _Queued):
+                return self._merge(target, *plan)
             self._write(target, plan)
         except (DragomanError, OSError) as error:
             return Refuse.because(error, target)
         return plan
 
-    def _merge(self, target: Target, merge: Merge) -> Plan:
-        name, inputs = str(target.source), merge.pending.inputs
-        steps.refuse_raw(inputs.format, name, self.session.settings.options)
-        outline = steps.outline_of(inputs.source, name, merge.pending.passages)
-        session = self.session.open(outline.sample)
-        for message in steps.language_warnings(outline, session):
-            self.warn_of_file(message)
-        target.path.parent.mkdir(parents=True, exist_ok=True)
-        atomic.check_writable(target.path)
+    def _merge(self, target: Target, merge: Merge, ahead: Lookahead) -> Plan:
+        name, source, session = str(target.source), merge.pending.inputs.source, ahead.session
         plan: Plan = merge
-        with journal_for(target.path, session) as journal:  # It stays until the target is written.
+        with journal_beside(
+            target.path, session.identity
+        ) as journal:  # It stays until the target is written.
             while isinstance(plan, Merge):
-                results = steps.translate_passages(plan.pending.passages, session, journal)
-                results = steps.sound_results(inputs.source, name, results, session, target.language)
+                if plan is merge:
+                    results = ahead.take(plan.pending.passages, journal)
+                else:
+                    results = steps.translate_passages(plan.pending.passages, session, journal)
+                results = steps.sound_results(source, name, results, session, target.language)
                 for message in steps.passage_warnings(name, results, target.language):
                     warn(message)
                 plan = plan.given(results)

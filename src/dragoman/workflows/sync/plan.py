@@ -1,11 +1,11 @@
 """Plans all the targets of one language, with nothing of a person's lost. It writes nothing and has no model.
 
 A text may move from any file to any other. So every target is first compared with its source, which fills the
-memory, and only then is each planned. One file is held at a time.
+memory, and only then is each planned. It holds one file at a time.
 """
 
 import os
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Generator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -36,7 +36,7 @@ class Planner:
     _readings: dict[tuple[Files, Path], Reading] = field(default_factory=dict)
     """A source is judged once, for all its languages."""
 
-    def plans(self, groups: Sequence[Sequence[Target]]) -> Iterator[tuple[Target, Plan]]:
+    def plans(self, groups: Sequence[Sequence[Target]]) -> Generator[tuple[Target, Plan], None, None]:
         """`groups` are one language's targets of each source. A plan is made when it is asked for."""
         return _Language(self, groups).plans()
 
@@ -87,7 +87,7 @@ class _Language:
         self._first: tuple[TargetState, Comparison] | None = None
         """That of the first target to be planned, which then need not be read again."""
 
-    def plans(self) -> Iterator[tuple[Target, Plan]]:
+    def plans(self) -> Generator[tuple[Target, Plan], None, None]:
         for number, target in enumerate(self._targets):
             try:
                 if plan := self._survey(target, is_first=number == len(self._ready)):

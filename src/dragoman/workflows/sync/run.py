@@ -4,7 +4,7 @@ import dataclasses
 import itertools
 import os
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Unpack, get_args
@@ -102,13 +102,13 @@ class SyncJob:
                 for language, groups in languages.items():
                     session = self._session(project, settings, language, languages)
                     applier = Applier(planner.lock, planner.settled, session, tally.warn_of_file)
-                    for target, plan in planner.plans(groups):
-                        if only_plans:
-                            tally.add_planned(target, plan)
-                        else:
-                            tally.add_done(target, applier.apply(target, plan))
-                        if progress:
-                            progress(min(next(counter), len(targets)), len(targets))
+                    plans = planner.plans(groups)
+                    add = tally.add_planned if only_plans else tally.add_done
+                    with closing(plans if only_plans else applier.apply(plans)) as outcomes:
+                        for target, plan in outcomes:
+                            add(target, plan)
+                            if progress:
+                                progress(min(next(counter), len(targets)), len(targets))
                     applier.forget(language, tally.moved)
                     tally.end_language()
                 if report:
