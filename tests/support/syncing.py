@@ -1,6 +1,7 @@
 """A sync whose model writes capitals, so that a test can tell what every target should hold."""
 
 import warnings
+from contextlib import contextmanager
 from pathlib import Path
 from unittest import mock
 
@@ -10,7 +11,7 @@ from support.segments import upper
 
 
 class Capitals:
-    source, identity = None, "capitals"
+    source, identity, pairs = None, "capitals", ()
 
     def __init__(self, target):
         self.target = target
@@ -23,11 +24,21 @@ class Capitals:
             yield TranslatedSegment(upper(segment), confidence=0.5)
 
 
+@contextmanager
 def standing_in(model):
-    """`model` takes the language, and stands in for its session."""
-    return mock.patch(
-        "dragoman.workflows.sync.apply.open_session", lambda settings, sample: model(settings.target)
-    )
+    """`model` takes the language, and stands in for its session. It is given the `pairs` that steer."""
+
+    def steered(session, pairs):
+        session.pairs = pairs
+        return session
+
+    with (
+        mock.patch(
+            "dragoman.workflows.sync.apply.open_session", lambda settings, sample: model(settings.target)
+        ),
+        mock.patch("dragoman.workflows.sync.steering.steered", steered),
+    ):
+        yield
 
 
 def run(source=None, target=None, to=(), *, model=Capitals, **settings):

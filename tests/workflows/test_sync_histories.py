@@ -172,7 +172,7 @@ def test_the_memory_lists_only_what_people_have_approved():
     memory = ProjectMemory()
     for name, record in Lock(Path()).of_language("de").items():
         memory.add(name, record.format, record.passages, ())
-    pairs = {each.record.source_text: each.record.text for each in memory.approved()}
+    pairs = {each.source_text: each.text for each in memory.approved()}
     assert pairs == {"Open": "Öffnen", "Save": "Sichern"}
 
 

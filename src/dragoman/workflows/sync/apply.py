@@ -21,7 +21,7 @@ from dragoman.pipeline.unstated_target import refuse_several_targets
 from dragoman.workflows import translate_document as steps
 from dragoman.workflows.sync.lock import Lock
 from dragoman.workflows.sync.lookahead import Lookahead, windows
-from dragoman.workflows.sync.memory import Held
+from dragoman.workflows.sync.memory import Held, ProjectMemory
 from dragoman.workflows.sync.plans import Copy, Keep, Merge, Plan, Refuse, Remove, Write
 from dragoman.workflows.sync.settled import Settled
 from dragoman.workflows.sync.targets import Target
@@ -32,6 +32,7 @@ class LazySession:
     """One language's. It is opened when it is first needed, and a failure is not repeated for every file."""
 
     settings: Settings
+    memory: ProjectMemory
     same_model: Sequence[str] = ()
     """All the languages that are asked of its model."""
     _opened: dict[str | None, Session | DragomanError] = field(default_factory=dict)
@@ -48,15 +49,23 @@ class LazySession:
         if source not in self._opened:
             try:
                 settings = self.settings.updated({"source": source or self.settings.source})
-                session = self._opened[source] = open_session(settings, sample=lambda: sample)
+                session = open_session(settings, sample=lambda: sample)
                 if session.target is None:
                     refuse_several_targets(self.settings.model, self.same_model)
+                self._opened[source] = self._steered(session)
             except DragomanError as error:
                 self._opened[source] = error
         opened = self._opened[source]
         if isinstance(opened, DragomanError):
             raise DragomanError(str(opened))
         return opened
+
+    def _steered(self, session: Session) -> Session:
+        if not (self.settings.options.steer and any(self.memory.approved())):
+            return session
+        from dragoman.workflows.sync import steering  # It brings a memory's index and a reader along.
+
+        return steering.steered(session, steering.steering_pairs(self.memory))
 
 
 class _Queued(NamedTuple):

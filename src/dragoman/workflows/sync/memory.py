@@ -34,6 +34,7 @@ class ProjectMemory:
         self._leaving: dict[tuple[str, str], dict[int, Held]] = {}
         self._retired: dict[tuple[str, str, str], list[Held]] = {}
         self._approved: dict[tuple[str, str], dict[tuple[str, str, str], Held]] = {}
+        self._all_approved: list[PassageRecord] = []
         self._uses: Counter[tuple[str, str]] = Counter()
         self._withdrawn: dict[tuple[str, str], set[tuple[str, str]]] = {}
         self._superseded: set[tuple[str, ...]] = set()
@@ -58,15 +59,18 @@ class ProjectMemory:
             if record.state and record.origin == PERSON:
                 self._retired.setdefault((*text, record.key), []).append(held)
             if record.is_approved and record.text and record.text != record.source_text:
+                self._all_approved.append(record)
                 self._uses[record.source, record.target] += 1
                 alike = self._approved.setdefault(text, {})
                 if not record.state or (record.target, notation, record.shape) not in alike:
                     alike[record.target, notation, record.shape] = held
 
-    def approved(self) -> Iterator[Held]:
+    def approved(self) -> Iterator[PassageRecord]:
         """Each pair that a person has written or approved, and nobody has withdrawn. None is fuzzy."""
-        pairs = (held for alike in self._approved.values() for held in alike.values())
-        return (held for held in pairs if held.record.source_text is not None and self._is_valid(held))
+        for record in self._all_approved:
+            is_superseded = record.state and record.identity in self._superseded
+            if record.source_text and not is_superseded and record[1:3] not in self._withdrawn:
+                yield record
 
     def find(self, wanted: Held, *, only_people: bool = False) -> Found | None:
         """A key's own translation comes first, then one that has left another key, then any that fits."""
@@ -95,11 +99,6 @@ class ProjectMemory:
             lent, key=lambda each: (each.key == wanted.record.key, self._uses[each.source, each.target])
         )
         return Found(best._replace(origin=MEMORY, doubts=(BORROWED,), accepted=False))
-
-    def _is_valid(self, held: Held) -> bool:
-        """A translation that was withdrawn in one place stays valid where a target still has it."""
-        record = held.record
-        return not (record.state and (record[1:3] in self._withdrawn or record.identity in self._superseded))
 
     def _fits(self, held: Held, wanted: Held) -> bool:
         """Markup means something else in another notation, and in another kind of paragraph."""

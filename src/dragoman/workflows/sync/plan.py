@@ -36,9 +36,14 @@ class Planner:
     _readings: dict[tuple[Files, Path], Reading] = field(default_factory=dict)
     """A source is judged once, for all its languages."""
 
-    def plans(self, groups: Sequence[Sequence[Target]]) -> Generator[tuple[Target, Plan], None, None]:
-        """`groups` are one language's targets of each source. A plan is made when it is asked for."""
-        return _Language(self, groups).plans()
+    def plans(
+        self, groups: Sequence[Sequence[Target]], memory: ProjectMemory
+    ) -> Generator[tuple[Target, Plan], None, None]:
+        """`groups` are one language's targets of each source. A plan is made when it is asked for.
+
+        `memory` is empty, and is filled before the first plan is given.
+        """
+        return _Language(self, groups, memory).plans()
 
     def reading(self, target: Target) -> Reading:
         key = target.files, target.source
@@ -72,8 +77,8 @@ class Planner:
 
 
 class _Language:
-    def __init__(self, planner: Planner, groups: Sequence[Sequence[Target]]) -> None:
-        self._planner, self._memory = planner, ProjectMemory()
+    def __init__(self, planner: Planner, groups: Sequence[Sequence[Target]], memory: ProjectMemory) -> None:
+        self._planner, self._memory = planner, memory
         self._targets = [each for group in groups for each in group]
         self._records = records = planner.lock.of_language(self._targets[0].language)
         self._unclaimed = records.keys() - {each.name for each in self._targets}

@@ -112,7 +112,7 @@ class Files:
 
 @dataclass(frozen=True)
 class Project:
-    """The contents of dragoman.toml. `{lang}` may stand in the last three."""
+    """The contents of dragoman.toml. `{lang}` may stand in `model`, `glossary` and `memory`."""
 
     files: tuple[Files, ...]
     source_language: str | None = None
@@ -120,6 +120,7 @@ class Project:
     model: str | None = None
     glossary: str | None = None
     memory: tuple[str, ...] = ()
+    steer: bool = True
 
 
 def read_project(folder: Path) -> Project:

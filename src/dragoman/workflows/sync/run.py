@@ -16,6 +16,7 @@ from dragoman.progress import Progress
 from dragoman.workflows.report import reporting
 from dragoman.workflows.sync.apply import Applier, LazySession
 from dragoman.workflows.sync.lock import Lock, holding, project_folder
+from dragoman.workflows.sync.memory import ProjectMemory
 from dragoman.workflows.sync.merge import Redo
 from dragoman.workflows.sync.plan import Planner
 from dragoman.workflows.sync.project import Files, Project, filled, read_project
@@ -49,6 +50,7 @@ def sync(
     - `dry_run=True` changes no file and loads no model. The result lists what is `stale`, and its `changes`.
     - `check=True` does the same, and also fails a translation whose placeholders are broken.
     - `redo="machine"` translates the machine's text again, and `redo="fuzzy"` what is marked for review.
+    - People's translations steer the wording of the rest, unless `steer=False`.
     - `accept` names targets that a person has brought up to date.
     - `{lang}` may stand in `model`, `glossary` and `memory` too.
 
@@ -102,7 +104,7 @@ class SyncJob:
                 for language, groups in languages.items():
                     session = self._session(project, settings, language, languages)
                     applier = Applier(planner.lock, planner.settled, session, tally.warn_of_file)
-                    plans = planner.plans(groups)
+                    plans = planner.plans(groups, session.memory)
                     add = tally.add_planned if only_plans else tally.add_done
                     with closing(plans if only_plans else applier.apply(plans)) as outcomes:
                         for target, plan in outcomes:
@@ -139,7 +141,7 @@ class SyncJob:
         own = self._settings(project, settings, language)
         same = [each for each in languages if project.model and filled(project.model, each) == own.model]
         self._refuse_shared_files([self._settings(project, settings, each) for each in languages])
-        return LazySession(own, same)
+        return LazySession(own, ProjectMemory(), same)
 
     def _refuse_shared_files(self, by_language: list[Settings]) -> None:
         """A glossary or memory that all the languages read must say which one it is for."""
@@ -184,6 +186,7 @@ class SyncJob:
             if isinstance(settings.glossary, str | os.PathLike)
             else project.glossary,
             _strings(settings.memory_files) or project.memory,
+            settings.options.steer and project.steer,
         )
 
     def _settings(self, project: Project, settings: Settings, language: str) -> Settings:
@@ -193,6 +196,7 @@ class SyncJob:
             "target": language,
             "memory": [filled(each, language) for each in project.memory],
             "near_matches": bool(self.report),
+            "steer": project.steer,
         }
         if project.glossary and isinstance(settings.glossary, str | os.PathLike | None):
             own["glossary"] = filled(project.glossary, language)
