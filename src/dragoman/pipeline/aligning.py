@@ -1,7 +1,7 @@
 """Finds where a model looks while it writes: from its search, or by leading it through a text once more."""
 
+import functools
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -29,10 +29,13 @@ Known = Sequence[tuple[Range, Range]]
 """Stretches of the sentence and of the translation that are certain to correspond."""
 
 
-class Aligner(NamedTuple):
-    vocabulary: Vocabulary
-    unknown: int
-    framing: Framing
+class Aligner:
+    def __init__(self, vocabulary: Vocabulary, unknown: int, framing: Framing) -> None:
+        self.vocabulary, self.unknown, self.framing = vocabulary, unknown, framing
+        self._source_piece = functools.cache(vocabulary.source_piece)
+        self._target_piece = functools.cache(
+            lambda token: UNKNOWN_CHARACTER if token == unknown else vocabulary.target_piece(token)
+        )
 
     def align(self, attempt: Attempt, output: OffsetMap, known: Known = ()) -> Job[WordAlignment]:
         """`output` leads from the attempt's draft to the text whose words are to be aligned."""
@@ -61,19 +64,17 @@ class Aligner(NamedTuple):
         cross: np.ndarray | None = None,
     ) -> Job[WordAlignment]:
         """`ids` spell the text `written`."""
-        vocabulary, framing, model_input = self.vocabulary, self.framing, protected.model_input
+        framing, model_input = self.framing, protected.model_input
         if cross is None:
             scores = yield ScoreRequest(source, framing.target(ids), attention=True)
             cross = scores.attention.cross
         columns = slice(len(framing.source_prefix), -1)
         rows = slice(len(framing.target_prefix), len(framing.target_prefix) + len(ids))
-        source_pieces = [vocabulary.source_piece(token) for token in source[columns]]
-        target_pieces = [
-            UNKNOWN_CHARACTER if token == self.unknown else vocabulary.target_piece(token) for token in ids
-        ]
+        read = piece_ranges(list(map(self._source_piece, source[columns])), model_input.text)
+        wrote = piece_ranges(list(map(self._target_piece, ids)), written)
         places = (
-            list(map(model_input.backward, piece_ranges(source_pieces, model_input.text))),
-            list(map(output.forward, piece_ranges(target_pieces, written))),
+            list(map(model_input.backward, read)) if model_input.old else read,
+            list(map(output.forward, wrote)) if output.old else wrote,
         )
         weights = token_weights(cross, columns, rows)
         return align_words(weights, (protected.sentence, output.text), places, known)

@@ -1,7 +1,8 @@
 """Which words of a translation belong to which words of its source, read from the model's attention."""
 
-import bisect
+import functools
 import itertools
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -12,7 +13,6 @@ from dragoman.text.words import Range, is_unspaced, word_ranges
 
 _SAME_WORD = 0.5
 _STRONG_LINK = 0.3
-_SHARPENING = 1.5  # The power to which the attention just after a token is raised.
 _TIE_BREAK_FLOOR = 0.05  # Keeps the attention just before a token from vetoing a link.
 _GLANCE_DAMPING = 0.5
 _LEAST_SHARE = 0.02  # For the same word on both sides to count as a link.
@@ -27,11 +27,11 @@ class WordAlignment(NamedTuple):
 
     def links(self) -> list[tuple[Range, Range]]:
         """(source, target): each target word's best source, and the other half of a compound."""
-        pairs = {(row, int(column)) for row, column in enumerate(self.shares.argmax(1))}
-        linked = {column for _, column in pairs}
-        for column, row in enumerate(self.shares.argmax(0)):
+        best = self.shares.argmax(1).tolist()
+        pairs, linked = list(enumerate(best)), set(best)
+        for column, row in enumerate(self.shares.argmax(0).tolist()):
             if column not in linked and self.shares[row, column] >= _STRONG_LINK:
-                pairs.add((int(row), column))
+                pairs.append((row, column))
         return [(self.source[column], self.target[row]) for row, column in sorted(pairs)]
 
     def cut_scores(self, offset: int) -> np.ndarray:
@@ -56,9 +56,16 @@ def token_weights(cross: np.ndarray, columns: slice, rows: slice) -> np.ndarray:
     Idle heads rest on the prompt and the end token, and so count for little here.
     """
     layers = len(cross)
-    after = cross[: -(-layers // 3), :, rows.start + 1 : rows.stop + 1, columns].mean((0, 1), dtype=float)
-    before = cross[layers // 2 :, :, rows, columns].mean((0, 1), dtype=float)
-    return _normalised(_normalised(after) ** _SHARPENING * (_normalised(before) + _TIE_BREAK_FLOOR))
+    after = _mean_of_heads(cross[: -(-layers // 3)])[rows.start + 1 : rows.stop + 1, columns]
+    before = _mean_of_heads(cross[layers // 2 :])[rows, columns]
+    after = _normalised(after)
+    sharpened = after * np.sqrt(after)
+    return _normalised(sharpened * (_normalised(before) + _TIE_BREAK_FLOOR))
+
+
+def _mean_of_heads(layers: np.ndarray) -> np.ndarray:
+    heads = layers.reshape(-1, *layers.shape[2:])
+    return np.add.reduce(heads, dtype=float) / len(heads)
 
 
 def align_words(
@@ -74,13 +81,11 @@ def align_words(
     shares = _normalised(shares)
     # A source word that every target word glances at says little about any of them.
     shares = _normalised(shares / np.sqrt(shares.sum(0) + _GLANCE_DAMPING))
-    words = [
-        [text[a:b].lower() for a, b in ranges] for text, ranges in zip(texts, (source, target), strict=True)
-    ]
-    same = np.array([[word == other for other in words[0]] for word in words[1]], ndmin=2)
-    shares = _normalised(
-        shares * (1 + same) + _SAME_WORD * same * (same.sum(1, keepdims=True) == 1) * (shares > _LEAST_SHARE)
-    )
+    for row, same in _same_words(texts, source, target):
+        for column in same:
+            share = shares.item(row, column)
+            shares[row, column] = 2 * share + (_SAME_WORD if len(same) == 1 and share > _LEAST_SHARE else 0)
+    shares = _normalised(shares)
     for source_range, target_range in known:
         columns = np.flatnonzero(_overlap(source, [source_range]))
         rows = np.flatnonzero(_overlap(target, [target_range]))
@@ -98,20 +103,32 @@ def align_by_position(texts: tuple[str, str], known: Sequence[tuple[Range, Range
     return align_words(_normalised(np.exp(-distances)), texts, words, known)
 
 
+def _same_words(
+    texts: tuple[str, str], source: Sequence[Range], target: Sequence[Range]
+) -> list[tuple[int, list[int]]]:
+    """Each target word that the source has too, with its places there."""
+    columns: dict[str, list[int]] = {}
+    for column, (start, end) in enumerate(source):
+        columns.setdefault(texts[0][start:end].lower(), []).append(column)
+    words = [texts[1][start:end].lower() for start, end in target]
+    return [(row, columns[word]) for row, word in enumerate(words) if word in columns]
+
+
 def _overlap(words: Sequence[Range], tokens: Sequence[Range]) -> np.ndarray:
     """`[words, tokens]`: whether they have a character in common."""
-    first, second = np.array(words, int).reshape(-1, 1, 2), np.array(tokens, int).reshape(1, -1, 2)
-    return (np.minimum(first[..., 1], second[..., 1]) > np.maximum(first[..., 0], second[..., 0])).astype(
-        float
-    )
+    first, second = (np.fromiter(itertools.chain(*each), int, 2 * len(each)) for each in (words, tokens))
+    starts, ends = np.maximum(first[::2, None], second[::2]), np.minimum(first[1::2, None], second[1::2])
+    return (starts < ends).astype(float)
 
 
 def _normalised(shares: np.ndarray) -> np.ndarray:
     shares = shares + 1e-9
-    return shares / shares.sum(1, keepdims=True)
+    shares /= np.add.reduce(shares, 1, keepdims=True)
+    return shares
 
 
 _SPACE_MARKERS = "▁Ġ"
+_OTHER_SPACE = re.compile(r"[^\S ]")
 
 
 def piece_ranges(pieces: Sequence[str], text: str) -> list[Range]:
@@ -120,18 +137,33 @@ def piece_ranges(pieces: Sequence[str], text: str) -> list[Range]:
     Pieces and text are laid side by side by their bytes other than spaces, which works for every kind of
     vocabulary. If the totals differ, because something was normalised, the pieces are stretched to fit.
     """
-    places = [index for index, character in enumerate(text) if not character.isspace()]
-    if not places:
+    places = _places_of_bytes(text)
+    if not (places and pieces):
         return [(0, 0)] * len(pieces)
-    ends = list(itertools.accumulate(len(text[index].encode(errors="replace")) for index in places))
-    bare = ["x" if BYTE_PIECE.fullmatch(piece) else piece.strip(_SPACE_MARKERS) for piece in pieces]
-    # A byte-level vocabulary writes each byte as one character.
-    measures = [len(piece.encode()) for piece in bare], [len(piece) for piece in bare]
-    sizes = min(measures, key=lambda sizes: abs(sum(sizes) - ends[-1]))
+    size = len(places)
+    sizes = min(zip(*map(_measures, pieces), strict=True), key=lambda sizes: abs(sum(sizes) - size))
     total = max(sum(sizes), 1)
-
-    def place(byte: int) -> int:
-        return places[min(bisect.bisect_right(ends, byte * ends[-1] // total), len(places) - 1)]
-
+    if total != size:
+        places = [places[byte * size // total] for byte in range(total)] + places[-1:]
+    places.append(places[-1])
     bounds = itertools.pairwise(itertools.accumulate(sizes, initial=0))
-    return [(place(start), place(max(start, end - 1)) + 1) for start, end in bounds]
+    return [(places[start], places[end - 1 if end > start else start] + 1) for start, end in bounds]
+
+
+def _places_of_bytes(text: str) -> list[int]:
+    """For each byte of the text in UTF-8, but for white space: the offset of its character."""
+    if not text.isprintable():  # The plain space is the only printable white space.
+        text = _OTHER_SPACE.sub(" ", text)
+    data = np.frombuffer(text.encode(errors="replace"), np.uint8)
+    visible = (data != ord(" ")).nonzero()[0]
+    if text.isascii():
+        return visible.tolist()
+    begins_character = data & 0xC0 != 0x80
+    return (begins_character.cumsum()[visible] - 1).tolist()
+
+
+@functools.lru_cache(maxsize=1 << 15)
+def _measures(piece: str) -> tuple[int, int]:
+    """The bytes that it may stand for. A byte-level vocabulary writes each byte as one character."""
+    bare = "x" if BYTE_PIECE.fullmatch(piece) else piece.strip(_SPACE_MARKERS)
+    return len(bare.encode()), len(bare)

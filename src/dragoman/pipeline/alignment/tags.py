@@ -45,7 +45,7 @@ def flatten(segment: Segment) -> tuple[str, list[Placed]]:
         if mark.count is not None
         or (mark.spelling and (mark.spelling[0].isdigit() or holds_number(mark.spelling, text, (at, at + 1))))
     ]
-    return OffsetMap(text, counts).text, marks
+    return OffsetMap(text, counts).text if counts else text, marks
 
 
 def unflatten(text: str, marks: Sequence[Placed]) -> Segment:
@@ -104,10 +104,13 @@ def project(
     pairs = [placed for placed in marks if placed[1].kind in ("open", "close")]
     points = [placed for placed in marks if placed[1].kind == "point"]
     if projector:
-        pairs, points = projector.pairs(pairs), projector.points(points)
+        pairs = projector.pairs(pairs) if pairs else []
+        points = projector.points(points) if points else []
     else:
         end = len(translation)
         pairs, points = ([(end if at else 0, mark) for at, mark in each] for each in (pairs, points))
+    if not (points or atoms):
+        return pairs
     moved = sorted(((atoms[at], mark) for at, mark in marks if mark.kind == "atom"), key=lambda each: each[0])
     return list(_interleave(pairs, points, moved, {mark: rank for rank, (_, mark) in enumerate(marks)}))
 
@@ -148,14 +151,11 @@ class _TagProjector:
     ) -> None:
         self._alignment = alignment
         self._sentence, self._translation = sentence, translation
-        self._solid = np.array([translation[start].isalnum() for start, _ in alignment.target])
+        self._solid = [translation[start].isalnum() for start, _ in alignment.target]
         self._count = len(alignment.target)
-        self._gaps = alignment.gaps(translation)
-        self._words = np.array(alignment.source).reshape(-1, 2)
+        self._words = alignment.source
         places = set(atoms.values())
-        self._weights = np.array(
-            [_WEIGHT_OF_ATOM if start in places else 1.0 for start, _ in alignment.target]
-        )
+        self._atoms = [word for word, (start, _) in enumerate(alignment.target) if start in places]
 
     def points(self, points: Sequence[Placed]) -> list[Placed]:
         """One that clings to a word, as a note's mark does, follows that word, if their order allows."""
@@ -188,13 +188,13 @@ class _TagProjector:
     def _between_words(self, points: Sequence[Placed]) -> list[Placed]:
         """Each after a space. Points with words between them keep one between them, while words last."""
         inner = sorted({self._words_before(offset) for offset, _ in points} - {0, len(self._words)})
-        gaps = np.flatnonzero(self._gaps[1:-1]) + 1
+        gaps = np.flatnonzero(self._alignment.gaps(self._translation)[1:-1]) + 1
         cuts = {0: 0, len(self._words): self._count}
         lowest = 0
         for number, words in enumerate(inner):
             highest = max(len(gaps) - (len(inner) - number), lowest)
             choices = gaps[lowest : highest + 1]
-            scores = self._alignment.cut_scores(int(self._words[words, 0]))[choices]
+            scores = self._alignment.cut_scores(self._words[words][0])[choices]
             lowest += int(scores.argmax()) + 1 if len(choices) else 0
             cuts[words] = int(gaps[lowest - 1]) if len(choices) else self._count
         return [(self._start(cuts[self._words_before(offset)]), mark) for offset, mark in points]
@@ -222,33 +222,40 @@ class _TagProjector:
         parents = [region]
         while parents:
             parent = parents.pop()
-            free = np.zeros(self._count, bool)
-            free[parent.first : parent.stop] = True
+            free = list(range(parent.first, parent.stop))
             claims = [(self._gains(child), child) for child in parent.children]
-            claims.sort(key=lambda claim: -np.inf if claim[0] is None else claim[0].max(), reverse=True)
+            claims.sort(key=lambda claim: max(claim[0], default=-np.inf), reverse=True)
             for gains, child in claims:
-                if gains is not None and free.any():
-                    child.first, child.stop = _best_run(gains, free)
-                    # A link on a bare hyphen is as good as lost.
-                    bare = not self._solid[child.first : child.stop].any() and (free & self._solid).any()
-                    if bare and any(map(str.isalnum, self._sentence[slice(*_ends(child))])):
-                        child.first, child.stop = _best_run(gains, free & self._solid)
-                    free[child.first : child.stop] = False
+                if gains and free:
+                    child.first, child.stop = self._choose(child, gains, free)
+                    free = [word for word in free if not child.first <= word < child.stop]
                 else:
                     child.first = child.stop = self._cut(
                         _ends(child)[0], parent.first, parent.stop, parent.children
                     )
             parent.children.sort(key=lambda child: (child.first, child.stop))
-            parents += parent.children
+            parents += [child for child in parent.children if child.children]
 
-    def _gains(self, pair: _Node) -> np.ndarray | None:
-        """What each target word adds to a pair. None for a pair with no words."""
+    def _gains(self, pair: _Node) -> list[float]:
+        """What each target word adds to a pair. Empty for a pair with no words."""
         start, end = _ends(pair)
-        starts, ends = self._words.T
-        inside = (np.minimum(ends, end) - np.maximum(starts, start)).clip(0) / (ends - starts)
-        if not inside.any():
-            return None
-        return (self._alignment.shares @ inside - _BELONGS) * self._weights
+        inside = [
+            (min(stop, end) - max(first, start)) / (stop - first) if first < end and start < stop else 0.0
+            for first, stop in self._words
+        ]
+        if not any(inside):
+            return []
+        gains = (self._alignment.shares @ np.array(inside) - _BELONGS).tolist()
+        for word in self._atoms:
+            gains[word] *= _WEIGHT_OF_ATOM
+        return gains
+
+    def _choose(self, pair: _Node, gains: list[float], free: list[int]) -> tuple[int, int]:
+        first, stop = _best_run(gains, free)
+        # A link on a bare hyphen is as good as lost.
+        if not any(self._solid[first:stop]) and any(map(str.isalnum, self._sentence[slice(*_ends(pair))])):
+            return _best_run(gains, [word for word in free if self._solid[word]] or free)
+        return first, stop
 
     def _cut(self, offset: int, lowest: int, highest: int, avoid: Sequence[_Node] = ()) -> int:
         if offset <= 0 or offset >= len(self._sentence):
@@ -273,7 +280,7 @@ class _TagProjector:
                 waiting += [(limits[-1], item.closing[1]), *reversed(item.children)]
 
     def _words_before(self, offset: int) -> int:
-        return int(np.searchsorted(self._words[:, 0], offset))
+        return bisect.bisect_left(self._words, offset, key=lambda word: word[0])
 
     def _start(self, word: int) -> int:
         return self._alignment.target[word][0] if word < self._count else len(self._translation)
@@ -305,17 +312,14 @@ def _regions(marks: Sequence[Placed]) -> tuple[list[_Node], list[Placed]]:
     return regions, strays
 
 
-def _best_run(gains: np.ndarray, free: np.ndarray) -> tuple[int, int]:
+def _best_run(gains: list[float], free: list[int]) -> tuple[int, int]:
     """The run of one or more free words with the greatest sum (Kadane's algorithm)."""
     best, found = -np.inf, (0, 0)
-    total, first = 0.0, 0
-    for index, (gain, is_free) in enumerate(zip(gains.tolist(), free.tolist(), strict=True)):
-        if not is_free:
-            total, first = 0.0, index + 1
-            continue
-        if total <= 0:
-            total, first = 0.0, index
-        total += gain
+    total, first, stop = 0.0, 0, 0
+    for word in free:
+        if total <= 0 or word > stop:
+            total, first = 0.0, word
+        total, stop = total + gains[word], word + 1
         if total > best:
-            best, found = total, (first, index + 1)
+            best, found = total, (first, stop)
     return found
