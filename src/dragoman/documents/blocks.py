@@ -2,13 +2,12 @@
 
 import dataclasses
 import functools
-import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from dragoman.documents import non_prose
-from dragoman.documents.token_groups import LONGEST_RUN, TokenGroup, text_of, translatable_runs
+from dragoman.documents.token_groups import LONGEST_RUN, TokenGroup, has_letters, text_of, translatable_runs
 from dragoman.documents.tokens import Nested, Passage, Token, Translations, new_text
 from dragoman.text.segment import Mark, Segment
 
@@ -53,7 +52,10 @@ class Block:
 
     def filled(self, translations: Translations, language: str | None = None) -> list[Token]:
         """Its tokens in the translation's order, with new ones for the words."""
-        tokens = [_with_new_raw(token, translations, language) for token in self.tokens]
+        tokens = [
+            _with_new_raw(token, translations, language) if token.inner or token.localise else token
+            for token in self.tokens
+        ]
         filled: list[Token] = []
         done = 0
         # The runs are found again, since keeping them would take many times the file's size.
@@ -112,7 +114,7 @@ def _find_passages(tokens: Sequence[Token], place: int | str) -> Iterator[Passag
     for run in _runs(tokens):
         start, stop = run.groups[0].start, run.groups[-1].stop
         if isinstance(place, int):
-            place += sum(token.raw.count("\n") for token in tokens[counted:start])
+            place += "".join([token.raw for token in tokens[counted:start]]).count("\n")
             counted = start
         yield Passage(run.segment, f"line {place}" if isinstance(place, int) else place, start, stop, tokens)
 
@@ -135,9 +137,9 @@ def _runs(tokens: Sequence[Token]) -> Iterator[_SegmentTokens]:
             marks[mark] = group
             parts.append(mark)
         run = _SegmentTokens(merge_text(parts), groups, marks, {})
-        if any(group.script == "formula" for group in groups):
+        if "formula" in [group.script for group in groups]:
             _take_bases(run)
-        if any(isinstance(part, str) and any(map(str.isalpha, part)) for part in run.segment):
+        if has_letters("".join([part for part in run.segment if isinstance(part, str)])):
             yield run
 
 
@@ -175,10 +177,14 @@ def _ends_with_space(parts: Sequence[str | Mark]) -> bool:
 def merge_text(parts: Iterable[str | Mark]) -> Segment:
     """With neighbouring strings joined, and no empty ones."""
     merged: list[str | Mark] = []
-    for is_text, group in itertools.groupby(filter(None, parts), lambda part: isinstance(part, str)):
-        run = list(group)
-        merged += [_shared("".join(map(str, run)))] if is_text else run
-    return tuple(merged)
+    text = ""
+    for part in parts:
+        if isinstance(part, str):
+            text += part
+        else:
+            merged += (_shared(text), part) if text else (part,)
+            text = ""
+    return (*merged, _shared(text)) if text else tuple(merged)
 
 
 def _refill(run: _SegmentTokens, translation: Segment, tokens: Sequence[Token]) -> list[Token]:
@@ -204,11 +210,13 @@ def _refill(run: _SegmentTokens, translation: Segment, tokens: Sequence[Token]) 
 def _with_initial(run: _SegmentTokens, translation: Segment, tokens: Sequence[Token]) -> Segment:
     """Markup around the first letter, such as a drop cap, belongs to that place and not to the word."""
     source = run.segment
+    if isinstance(source[0], str):
+        return translation
     at = next(index for index, part in enumerate(source) if isinstance(part, str))
     letter, openings, closings = str(source[at]), source[:at], source[at + 1 : 2 * at + 1]
     pairs = [mark.key for mark in openings if isinstance(mark, Mark) and mark.kind == "open"]
     ends = tuple(Mark("close", key) for key in reversed(pairs))
-    if not (at and len(pairs) == at and closings == ends and _INITIAL.fullmatch(letter) and letter.isupper()):
+    if not (len(pairs) == at and closings == ends and _INITIAL.fullmatch(letter) and letter.isupper()):
         return translation
     rest = next((part for part in source[at + 1 :] if isinstance(part, str)), "")
     is_named = any(tokens[group.start].holds == "initial" for group in run.groups[:at])

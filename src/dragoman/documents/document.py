@@ -2,7 +2,6 @@
 
 import functools
 import re
-from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import NamedTuple, NoReturn, Protocol
@@ -316,7 +315,7 @@ def _accepted(source: Segment, translation: Segment) -> Segment:
         return " " if found[0] in _LINE_ENDS else ""
 
     parts = list(
-        merge_text(_CONTROL.sub(tame, part) if isinstance(part, str) else part for part in translation)
+        merge_text([_CONTROL.sub(tame, part) if isinstance(part, str) else part for part in translation])
     )
     if not any(isinstance(part, str) and part.strip() for part in parts):
         return source
@@ -328,5 +327,5 @@ def _accepted(source: Segment, translation: Segment) -> Segment:
     return merge_text([first[: len(first) - len(first.lstrip())], *parts, last[len(last.rstrip()) :]])
 
 
-def _marks(segment: Segment) -> Counter[Mark]:
-    return Counter(part for part in segment if isinstance(part, Mark))
+def _marks(segment: Segment) -> list[tuple[int, str]]:
+    return sorted([(part.key, part.kind) for part in segment if isinstance(part, Mark)])

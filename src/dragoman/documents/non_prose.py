@@ -9,22 +9,23 @@ Script = Literal["ordinal", "formula", "note", "prose"]
 
 _SYMBOL = r"0-9A-Za-zµÅ\u0391-\u03c9"
 _SYMBOLS = re.compile(rf"[{_SYMBOL}]+(?:(?<=\d)[.,]\d+)*")
-_BASE = re.compile(rf"(?:(?<![^\W{_SYMBOL}\u3040-\u9fff])(?:\d+[.,](?=\d))*[{_SYMBOL}]+)?\Z")
 _LONGEST_BASE = 30
 _ENDING = "st|nd|rd|th|er|re|ère|ème|nde|es|e|º|ª|o|a"
 ORDINAL_ENDING = re.compile(rf"(?:(?<=\d)|(?<=\d\.)(?=[ºª])|(?<=[IVX]{{2}})(?=e))(?:{_ENDING})\b")
 _ABBREVIATIONS = frozenset({"Mme", "Mlle", "Mmes", "Mgr", "Dr", "Pr", "St", "Ste", "No", "no", "Nos", "nos"})
 _UNIT = re.compile(r"[\d.,]*(?:[^\W\d_]|[kcdmnµμ]m|ft|yd|mi|mc|sin|cos|tan|log)?|\d+(?:[.,]\d+)?in")
 _SIGNED = re.compile(r"[-−–+].*|\d*[-−–+]")
-_WORD = re.compile(r"[^\W\d_]{3}|[^\W\d_]{2}\s+[^\W\d_]|[\u3040-\u9fff]{2}")
 _NUMERAL = re.compile(r"\W*(?:[ivx]+|[IVX]+|(?:note|nb|n\.) ?\d+)\W*")
 _NOTE_MARK = re.compile(r"\[\^?\d{1,4}\]|[*†‡]{1,3}|[\u200b-\u200d\u2060\ufeff]+")
 _PAGE_NUMBER = re.compile(r"[\[{(]?(?:[Pp](?:g|age)?\.? ?)?\d{1,4}[\]})]?")
-_WHOLE_WORD = re.compile(r"[^\W\d_a-z\u3000-\uffff][a-z]|[^\W\d_\u3000-\uffff]{4}")
 _PICTOGRAPH = re.compile(r"[¶§#🔗⚓↩↑∞\ue000-\uf8ff\ufe0e\ufe0f\u200b]{1,3}")
 _ICON_FONT = re.compile(
     r"material[- ](?:icons|symbols)|google-symbols|wingdings|webdings|font ?awesome", re.I
 )
+# Wide ranges take milliseconds to compile, and few files need these.
+_BASE = rf"(?:(?<![^\W{_SYMBOL}\u3040-\u9fff])(?:\d+[.,](?=\d))*[{_SYMBOL}]+)?\Z"
+_WORD = r"[^\W\d_]{3}|[^\W\d_]{2}\s+[^\W\d_]|[\u3040-\u9fff]{2}"
+_WHOLE_WORD = r"[^\W\d_a-z\u3000-\uffff][a-z]|[^\W\d_\u3000-\uffff]{4}"
 
 
 def is_foreign(language: str, *native: str | None) -> bool:
@@ -47,7 +48,7 @@ def is_note_mark(text: str) -> bool:
 
 def is_page_number(text: str, after: str) -> bool:
     """A page's or a verse's number may touch the next word. An amount touches only its unit: 10km, 5th."""
-    return bool(_PAGE_NUMBER.fullmatch(text) and _WHOLE_WORD.match(after))
+    return bool(_PAGE_NUMBER.fullmatch(text) and re.match(_WHOLE_WORD, after))
 
 
 def is_pictograph(text: str) -> bool:
@@ -56,7 +57,7 @@ def is_pictograph(text: str) -> bool:
 
 def base_before(text: str) -> str:
     """The number or the symbols with which `text` ends."""
-    found = _BASE.search(text, max(len(text) - _LONGEST_BASE, 0))
+    found = re.compile(_BASE).search(text, max(len(text) - _LONGEST_BASE, 0))
     return found[0] if found else ""
 
 
@@ -68,14 +69,15 @@ def base_after(text: str) -> str:
 def classify_script(before: str, text: str, after: str, *, lowered: bool, linked: bool) -> Script:
     """What raised or lowered `text` is, going by what touches it. `linked` is for one with a link in it."""
     base, text = base_before(before), text.strip()
+    has_words = re.search(_WORD, text) and not _NUMERAL.fullmatch(text)
     if linked:
-        return "prose" if _WORD.search(text) and not _NUMERAL.fullmatch(text) else "note"
+        return "prose" if has_words else "note"
     if lowered:
         if (base or base_after(after)) and " " not in text:
             return "formula"
     elif base + text in _ABBREVIATIONS or ORDINAL_ENDING.fullmatch(before[-2:] + text, len(before[-2:])):
         return "ordinal"
-    if _WORD.search(text) and not _NUMERAL.fullmatch(text):
+    if has_words:
         return "prose"
     if base:
         is_year = len(base) == 4 and base.isdigit()

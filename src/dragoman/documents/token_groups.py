@@ -35,6 +35,10 @@ class TokenGroup:
     """For raised or lowered text. A formula is an atom that takes in the symbols on both sides of it."""
 
 
+def has_letters(text: str) -> bool:
+    return any(map(str.isalpha, text))
+
+
 def ends_sentence(text: str) -> bool:
     tail = text.rstrip()[-20:]
     return bool(_SENTENCE_END.search(tail)) and not _TITLE.search(tail)
@@ -53,7 +57,7 @@ def translatable_runs(tokens: Sequence[Token]) -> Iterator[list[TokenGroup]]:
         if group.role != "cut":
             run.append(group)
         elif run:
-            if any(u.role == "text" and any(map(str.isalpha, tokens[u.start].text)) for u in run):
+            if has_letters("".join([tokens[each.start].text for each in run if each.role == "text"])):
                 yield _trim(run, tokens)
             run = []
 
@@ -76,7 +80,9 @@ def _groups(tokens: Sequence[Token]) -> Iterator[TokenGroup]:
     opened: list[int] = []
     for index, role in enumerate(_resolve_breaks(tokens)):
         token = tokens[index]
-        if role == "close" and opened and tokens[groups[opened[-1]].start].name == token.name:
+        if role == "text" and not (groups and groups[-1].is_space):
+            groups.append(TokenGroup(role, index, index + 1))
+        elif role == "close" and opened and tokens[groups[opened[-1]].start].name == token.name:
             _close(groups, opened.pop(), index, tokens)
         elif role == "open" and len(opened) < DEEPEST_TAGS:
             opened.append(len(groups))
@@ -104,16 +110,16 @@ def _may_divide(groups: list[TokenGroup], opened: list[int], tokens: Sequence[To
 def _close(groups: list[TokenGroup], first: int, index: int, tokens: Sequence[Token]) -> None:
     start = groups[first].start
     opening, inside = tokens[start], groups[first + 1 :]
-    text = text_of(inside, tokens).strip()
+    text, roles = text_of(inside, tokens).strip(), {group.role for group in inside}
     if opening.holds == "icon":
         groups[first:] = [TokenGroup("figure", start, index + 1)]
-    elif _holds_page_number(opening, text, "".join(each.text for each in tokens[index + 1 : index + 2])):
+    elif _holds_page_number(opening, text, _text_after(index, tokens)):
         groups[first:] = [TokenGroup("point", start, index + 1)]
     elif opening.sealed:
         groups[first:] = [TokenGroup("atom", start, index + 1)]
-    elif all(group.role == "point" for group in inside):  # An anchor, or an icon from a font.
+    elif roles <= {"point"}:  # An anchor, or an icon from a font.
         groups[first:] = [TokenGroup("point", start, index + 1, is_space=any(u.is_space for u in inside))]
-    elif all(group.role == "figure" for group in inside) or non_prose.is_pictograph(text):
+    elif roles == {"figure"} or non_prose.is_pictograph(text):
         follows_word = bool(text) and text_of(groups[max(first - 1, 0) : first], tokens)[-1:].strip()
         groups[first:] = [TokenGroup("point" if follows_word else "figure", start, index + 1)]
     elif opening.holds == "link" and non_prose.is_note_mark(text):
@@ -123,6 +129,10 @@ def _close(groups: list[TokenGroup], first: int, index: int, tokens: Sequence[To
     elif opening.holds not in ("raised", "lowered") or not _close_script(groups, first, index, tokens):
         groups[first] = TokenGroup("open", start, start + 1, index)
         groups.append(TokenGroup("close", index, index + 1, start))
+
+
+def _text_after(index: int, tokens: Sequence[Token]) -> str:
+    return tokens[index + 1].text if index + 1 < len(tokens) else ""
 
 
 def _holds_page_number(opening: Token, text: str, after: str) -> bool:
@@ -139,7 +149,7 @@ def _close_script(groups: list[TokenGroup], first: int, index: int, tokens: Sequ
     script = non_prose.classify_script(
         text_of(groups[max(outer - 6, 0) : outer], tokens),
         text_of(groups[first + 1 :], tokens),
-        "".join(token.text for token in tokens[index + 1 : index + 2]),
+        _text_after(index, tokens),
         lowered=tokens[start].holds == "lowered",
         linked=any(token.holds == "link" for token in tokens[max(start - 1, groups[outer].start) : index]),
     )
@@ -168,19 +178,20 @@ def _formula_start(groups: list[TokenGroup], first: int, tokens: Sequence[Token]
 
 def text_of(groups: Sequence[TokenGroup], tokens: Sequence[Token]) -> str:
     """As it reads, with a letter for each atom."""
-    return "".join(
-        "".join(token.text for token in tokens[group.start : group.stop])
-        if group.role == "text"
-        else " " * group.is_space + "x" * (group.role in ("atom", "figure"))
-        for group in groups
-    )
+    texts = []
+    for group in groups:
+        if group.role == "text":
+            texts += [token.text for token in tokens[group.start : group.stop]]
+        else:
+            texts.append(" " * group.is_space + "x" * (group.role in ("atom", "figure")))
+    return "".join(texts)
 
 
 def _append(groups: list[TokenGroup], group: TokenGroup, tokens: Sequence[Token]) -> None:
     """A line break takes in the white space around it, which is the file's layout."""
     both = [*groups[-1:], group]
-    spaces = [each for each in both if each.is_space or _is_blank(each, tokens)]
-    if len(spaces) == 2 and any(each.is_space for each in spaces):
+    has_space = len(both) == 2 and (both[0].is_space or group.is_space)
+    if has_space and all(each.is_space or _is_blank(each, tokens) for each in both):
         groups[-1] = TokenGroup("point", groups[-1].start, group.stop, is_space=True)
     else:
         groups.append(group)
@@ -190,15 +201,16 @@ def _is_blank(group: TokenGroup, tokens: Sequence[Token]) -> bool:
     return group.role == "text" and not group.script and not tokens[group.start].text.strip()
 
 
-def _trim(groups: list[TokenGroup], tokens: Sequence[Token]) -> list[TokenGroup]:
-    def is_edge(group: TokenGroup) -> bool:
-        return group.role in ("point", "figure", "cut") or _is_blank(group, tokens)
+def _is_edge(group: TokenGroup, tokens: Sequence[Token]) -> bool:
+    return group.role in ("point", "figure", "cut") or _is_blank(group, tokens)
 
+
+def _trim(groups: list[TokenGroup], tokens: Sequence[Token]) -> list[TokenGroup]:
     first, last = 0, len(groups) - 1
     while first <= last:
-        if is_edge(groups[first]):
+        if _is_edge(groups[first], tokens):
             first += 1
-        elif is_edge(groups[last]):
+        elif _is_edge(groups[last], tokens):
             last -= 1
         elif groups[first].role == "open" and groups[first].partner == groups[last].start:
             first, last = first + 1, last - 1

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Final, Literal, Protocol
 
 from dragoman.text.segment import Segment
 
@@ -10,7 +10,8 @@ Holds = Literal["text", "link", "raised", "lowered", "icon", "page", "initial"]
 Kind = Literal["text", "new", "open", "close", "atom", "figure", "point", "break", "cut"]
 
 
-@dataclass(frozen=True, slots=True)
+# Not frozen, which makes it four times slower to create. `Final` guards its fields instead.
+@dataclass(slots=True, unsafe_hash=True)
 class Token:
     """A token of a file.
 
@@ -21,24 +22,24 @@ class Token:
     - `cut` stays in place, and no sentence crosses it.
     """
 
-    kind: Kind
-    raw: str
+    kind: Final[Kind]
+    raw: Final[str]
     """As the file writes it."""
-    text: str = ""
+    text: Final[str] = ""
     """As it reads, with no escapes: words, or a placeholder."""
-    name: str = ""
+    name: Final[str] = ""
     """What the two ends of a pair share."""
-    is_space: bool = False
+    is_space: Final[bool] = False
     """On `point` and `break`: it parts two words."""
-    sealed: bool = False
+    sealed: Final[bool] = False
     """On `open`: the pair and all that it holds are one atom."""
-    inner: tuple["str | Nested", ...] = ()
+    inner: Final[tuple["str | Nested", ...]] = ()
     """`raw` in parts, if it holds text of its own: a picture's description, a text box."""
-    count: int | None = None
+    count: Final[int | None] = None
     """On an atom that a number fills: one for the model to read there, so that it writes that plural form."""
-    holds: Holds = "text"
+    holds: Final[Holds] = "text"
     """On `open`. It decides, with the words around, whether the pair holds prose at all."""
-    localise: Callable[[str, str], str] | None = None
+    localise: Final[Callable[[str, str], str] | None] = None
     """Rewrites `raw` for a translated file, given its language (or ""): a `lang` attribute, an anchor."""
 
 

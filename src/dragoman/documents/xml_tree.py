@@ -37,11 +37,15 @@ class Node:
 
     def elements(self, name: str | None = None) -> list["Node"]:
         """Its child elements, or those of that name in its own namespace."""
-        found = [child for child in self.children if isinstance(child, Node)]
-        return [n for n in found if n.name == name and n.namespace == self.namespace] if name else found
+        if not name:
+            return [child for child in self.children if isinstance(child, Node)]
+        return [each for each in self.elements() if each.name == name and each.namespace == self.namespace]
 
     def first(self, name: str) -> "Node | None":
-        return next(iter(self.elements(name)), None)
+        for child in self.children:
+            if isinstance(child, Node) and child.name == name and child.namespace == self.namespace:
+                return child
+        return None
 
     def descendants(self) -> Iterator["Node"]:
         for child in self.elements():
@@ -49,7 +53,7 @@ class Node:
             yield from child.descendants()
 
     def text(self) -> str:
-        return "".join(child if isinstance(child, str) else child.text() for child in self.children)
+        return "".join([child if isinstance(child, str) else child.text() for child in self.children])
 
 
 class Replacement(NamedTuple):
@@ -79,7 +83,7 @@ class XmlFile:
         return parts
 
     def whole(self, node: Node) -> str:
-        return self.raw(node.start, node.end)
+        return self.data[node.start : node.end].decode()
 
     def start_tag(self, node: Node) -> str:
         return self.raw(node.start, node.content_start)

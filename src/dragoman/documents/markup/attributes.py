@@ -1,7 +1,7 @@
 """A start tag's attributes, in HTML or JSX: which of them a visitor reads, and how to change one in place."""
 
 import re
-from collections.abc import Iterator
+from functools import cached_property
 
 from dragoman.documents import non_prose
 from dragoman.documents.markup import jsx
@@ -19,6 +19,7 @@ _PAGE_NUMBER = re.compile(r"\bpage[-_]?(?:num(?:ber)?|no|break)\b")
 _INITIAL = re.compile(r"drop[-_]?cap|first[-_]?letter|\b(?:initial|lettrine)\b")
 _ALIGNMENT = re.compile(r"vertical-align\s*:\s*(super|sub)\b")
 _SCRIPTS: dict[str, Holds] = {"sup": "raised", "super": "raised", "sub": "lowered"}
+_LANGUAGE_TAG = re.compile(r"[a-z]{2,3}(?:[-_]\w+)*")
 _LANGUAGES = ("xml:lang", "lang")
 _LOCALISED = {*_LANGUAGES, "dir"}
 
@@ -36,13 +37,14 @@ class StartTag:
         self._end = found[-1].end() if found else written.end()
         # Of two attributes with one name, the first counts.
         self._attributes = {match[1].lower(): match for match in reversed(found)}
+        self._values = {name: raw[slice(*self._span(name))].strip().lower() for name in self._attributes}
 
     def __contains__(self, name: str) -> bool:
         return name in self._attributes
 
     def __getitem__(self, name: str) -> str:
         """In lower case, and empty if there is none."""
-        return self.raw[slice(*self._span(name))].strip().lower()
+        return self._values.get(name, "")
 
     def _span(self, name: str) -> tuple[int, int]:
         match = self._attributes.get(name)
@@ -53,42 +55,40 @@ class StartTag:
         """The slash of `<a href=/docs/>` belongs to the value."""
         return self.raw.endswith("/>") and (self.is_jsx or self._end < len(self.raw) - 1)
 
-    @property
+    @cached_property
     def language(self) -> str:
         """Template code in place of a language says nothing."""
         stated = self["xml:lang"] or self["lang"]
-        is_tag = re.fullmatch(r"[a-z]{2,3}(?:[-_]\w+)*", stated)
+        is_tag = stated and _LANGUAGE_TAG.fullmatch(stated)
         return stated if is_tag and not is_component(self.name) else ""
 
     @property
     def _classes(self) -> str:
         return self["class"] or self["classname"]
 
-    @property
+    @cached_property
     def wants_translation(self) -> bool | None:
         """None if it does not say."""
         if self["translate"] == "no" or "notranslate" in self._classes.split():
             return False
         return True if "translate" in self and self["translate"] in ("", "yes") else None
 
-    @property
+    @cached_property
     def holds(self) -> Holds:
-        if (
-            self.name in _ICONS
-            or non_prose.is_icon_font(self._classes)
-            or _PERMALINKS & {*self._classes.split()}
-        ):
+        classes, roles = self._classes, self["role"] + self["epub:type"]
+        if self.name in _ICONS or non_prose.is_icon_font(classes) or _PERMALINKS & {*classes.split()}:
             return "icon"
-        if "pagebreak" in self["role"] + self["epub:type"] or _PAGE_NUMBER.search(self._classes):
+        if "pagebreak" in roles or _PAGE_NUMBER.search(classes):
             return "page"
-        if _INITIAL.search(self._classes):
+        if _INITIAL.search(classes):
             return "initial"
-        if "noteref" in self["role"] + self["epub:type"]:
+        if "noteref" in roles:
             return "raised"
         aligned = _ALIGNMENT.search(self["style"])
         return _SCRIPTS.get(aligned[1] if aligned else self.name, "link" if self.name == "a" else "text")
 
-    def shown_values(self) -> Iterator[tuple[int, int]]:
+    @cached_property
+    def shown_values(self) -> list[tuple[int, int]]:
         """Where the values are that a visitor reads, in order."""
         shown = _SHOWN | _SHOWN_BY_COMPONENTS if is_component(self.name) else set(_SHOWN)
         if self.name == "meta" and {self["name"], self["property"]} & _SHOWN_META:
@@ -96,13 +96,12 @@ class StartTag:
         # A named button sends its value to the server.
         if self.name == "input" and self["type"] in ("button", "reset", "submit") and "name" not in self:
             shown.add("value")
-        for start, end in sorted(self._span(name) for name in shown & self._attributes.keys() if self[name]):
-            if not self.is_jsx or self.raw[start - 1] in "\"'":
-                yield start, end
+        spans = sorted(self._span(name) for name in shown & self._attributes.keys() if self[name])
+        return [(start, end) for start, end in spans if not self.is_jsx or self.raw[start - 1] in "\"'"]
 
     def fixed_attributes(self) -> list[tuple[str, str]]:
         """The names, each with its value as written unless a translation changes that."""
-        shown = set(self.shown_values())
+        shown = set(self.shown_values)
         stated = _LOCALISED | {"option": {"value"}, "meta": {"charset", "content"}}.get(self.name, set())
         spans = {name: self._span(name) for name in sorted(self._attributes.keys() - stated)}
         return [(name, "" if span in shown else self.raw[slice(*span)]) for name, span in spans.items()]

@@ -7,7 +7,7 @@ import html.entities
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import webencodings
 
@@ -56,11 +56,12 @@ _ENDED_BY = {
 
 # Once begun, a comment or a tag always matches, if only at the file's end: the scan never goes back.
 _TOKEN = re.compile(
-    r"""<(?P<slash>/?)(?P<name>[a-zA-Z][^\s/>]*+)(?:[^>=]++|=\s*+(?:"[^"]*+"?|'[^']*+'?|[^\s>]*+))*+>?
+    r"""(?=[<{\[]) (?:  # This halves the time of a search through prose.
+        <(?P<slash>/?)(?P<name>[a-zA-Z][^\s/>]*+)(?:[^>=]++|=\s*+(?:"[^"]*+"?|'[^']*+'?|[^\s>]*+))*+>?
       | (?P<comment><!--(?:-?>|.*?(?:--!?>|\Z)))
       | (?P<value><\?(?:php|=).*?(?:\?>|\Z)|\{\{[^{}<]{0,500}+\}\}|"""
     rf"{templates.CODE_BLOCK}|{templates.SHORTCODE}|(?=<%[=-])(?:{TEMPLATE_CODE}))"
-    rf"| <!\[CDATA\[.*?(?:\]\]>|\Z) | <[!?/][^>]*+>? | {templates.TAG} | {TEMPLATE_CODE}",
+    rf"| <!\[CDATA\[.*?(?:\]\]>|\Z) | <[!?/][^>]*+>? | {templates.TAG} | {TEMPLATE_CODE} )",
     re.VERBOSE | re.DOTALL,
 )
 _SKIP_MARKER = re.compile(r"<!--\s*+(?:i18n|mdbook-xgettext)\s*+:\s*+skip\s*+-->")
@@ -70,9 +71,12 @@ _OPTION_TEXT = re.compile(r"[^<]*+(?=</?(?:option|optgroup|select|datalist)\b|\Z
 _CHARSET = re.compile(r"""(?:charset|encoding)\s*=\s*["']?([\w:.-]+)""", re.IGNORECASE)
 _SPACE = " \t\n\r\f"
 _SPACES = re.compile(f"[{_SPACE}]+")
+_META = re.compile(r"<meta|<\?xml", re.IGNORECASE)
 _HEAD = 1 << 16
+_LONGEST_REPEATED = 200
 _CUT = Token("cut", "")
 _FOREIGN = "foreign text"
+_parsed_tag = functools.lru_cache(maxsize=256)(StartTag)
 
 
 def read(source: Source) -> Document:
@@ -143,7 +147,7 @@ def markup_of(token: Token, is_jsx: bool = False) -> str | None:
 def _fixed_tag(raw: str, is_jsx: bool) -> str:
     """Markup in an attribute's text counts, since a template would run it."""
     tag = StartTag(raw, is_jsx)
-    inner = [found[0] for span in tag.shown_values() for found in _TOKEN.finditer(raw, *span)]
+    inner = [found[0] for span in tag.shown_values for found in _TOKEN.finditer(raw, *span)]
     return repr((tag.name, tag.fixed_attributes(), inner))
 
 
@@ -171,13 +175,14 @@ def text_tokens(raw: str) -> list[Token]:
     """The space at either end is the file's layout, so it is kept apart from the words."""
     words = raw.strip(_SPACE)
     lead, _, trail = raw.partition(words) if words else (raw, "", "")
-    return [
-        Token("text", part, _SPACES.sub(" ", html.unescape(part))) for part in (lead, words, trail) if part
-    ]
+    return [Token("text", part, _collapsed(html.unescape(part))) for part in (lead, words, trail) if part]
 
 
-@dataclass(frozen=True, slots=True)
-class _Element:
+def _collapsed(text: str) -> str:
+    return text if text.isprintable() and "  " not in text else _SPACES.sub(" ", text)
+
+
+class _Element(NamedTuple):
     name: str
     wanted: bool
     """It is not code, and nothing forbids translating it."""
@@ -236,8 +241,9 @@ class Scanner:
     def _scan(self, text: str, line: int) -> Iterator[Token]:
         done = 0
         while match := _TOKEN.search(text, done):
-            yield from self._text(text[done : match.start()])
-            line += text.count("\n", done, match.start())
+            if done < match.start():
+                yield from self._text(text[done : match.start()])
+                line += text.count("\n", done, match.start())
             yield self._token(match, line)
             done = match.end()
             name = (match["name"] or "").lower()
@@ -305,7 +311,7 @@ class Scanner:
             return Token("cut", raw)
         if match["slash"]:
             return self._end_tag(match["name"].lower(), raw)
-        tag = StartTag(raw)
+        tag = _parsed_tag(raw) if len(raw) < _LONGEST_REPEATED else StartTag(raw)
         is_bare_option = tag.name == "option" and "value" not in tag and not tag.closes_itself
         shown = _OPTION_TEXT.match(match.string, match.end()) if is_bare_option else None
         return self._start_tag(tag, line, option=shown[0] if shown else "")
@@ -366,8 +372,8 @@ class Scanner:
     def _localiser(self, tag: StartTag, option: str) -> Callable[[str, str], str] | None:
         """An option with no value submits its text, which is about to change."""
         is_root, source = self._is_root(tag), self._language
-        value = _SPACES.sub(" ", option).strip(" ").replace('"', "&quot;")
-        has_words = any(map(str.isalpha, _TOKEN.sub("", value)))
+        value = _collapsed(option).strip(" ").replace('"', "&quot;")
+        has_words = bool(value) and any(map(str.isalpha, _TOKEN.sub("", value)))
         if not (is_root or has_words or tag.language or tag["dir"]):
             return None
 
@@ -380,7 +386,7 @@ class Scanner:
     def _tag_parts(self, tag: StartTag, line: int) -> Iterator[Part]:
         """The tag with a block for each attribute that a visitor reads, or nothing if it has none."""
         raw, done = tag.raw, 0
-        for start, end in tag.shown_values():
+        for start, end in tag.shown_values:
             if not _TOKEN.search(raw, start, end):  # Markup or a template's code in a value is left alone.
                 yield raw[done:start]
                 yield Block(text_tokens(raw[start:end]), self._value_writer(raw[start - 1]), line)
@@ -431,7 +437,10 @@ def _start_tags(page: str) -> Iterator[re.Match[str]]:
 
 def _charsets(page: str) -> Iterator[tuple[int, int]]:
     """Where the page names its encoding."""
+    last = max((found.start() for found in _META.finditer(page, 0, _HEAD)), default=-1)
     for match in _TOKEN.finditer(page, 0, _HEAD):
+        if match.start() > last:
+            return
         declares = match[0].startswith("<?xml")
         if (match["name"] or "").lower() == "meta":
             tag = StartTag(match[0])

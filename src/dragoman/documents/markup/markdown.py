@@ -11,11 +11,11 @@ from markdown_it.token import Token as Node
 
 from dragoman.documents.blocks import Block, Part, Writer, language_to_mark, passages_in, render
 from dragoman.documents.document import Document, Page, Source
-from dragoman.documents.markup import front_matter, html, jsx
+from dragoman.documents.markup import html, jsx
 from dragoman.documents.markup.anchors import Anchors
 from dragoman.documents.markup.markdown_inline import Context, Inline, markup_of
 from dragoman.documents.markup.markdown_syntax import DEEPEST, make_parser, parse_blocks
-from dragoman.documents.paragraphs import Paragraph, whole_block, with_gaps
+from dragoman.documents.paragraphs import Paragraph, QuotedValue, whole_block, with_gaps
 from dragoman.documents.skeleton import Section, sections_of
 from dragoman.documents.tokens import Token, Translations, new_text
 from dragoman.errors import DragomanError
@@ -36,7 +36,7 @@ _SKIPPABLE = (*_TEXTS, "code_block", "fence", "list_item_open", "table_open", "b
 
 def read(source: Source, is_mdx: bool = False) -> Document:
     text, layout = source.text()
-    parts, values, start = front_matter.split(text, source)
+    parts, values, start = _front_matter(text, source)
     page = _Page(text, start, source, is_mdx)
     parts += page.parts()
     continuations, markup = page.continuations, functools.partial(markup_of, is_mdx=page.is_mdx)
@@ -61,6 +61,14 @@ def read(source: Source, is_mdx: bool = False) -> Document:
 
 def read_mdx(source: Source) -> Document:
     return read(source, is_mdx=True)
+
+
+def _front_matter(text: str, source: Source) -> tuple[list[Part], dict[Block, QuotedValue], int]:
+    if not text.startswith(("---", "+++")):
+        return [], {}, 0
+    from dragoman.documents.markup import front_matter  # Its parsers slow the start.
+
+    return front_matter.split(text, source)
 
 
 class _Page:

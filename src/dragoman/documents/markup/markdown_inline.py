@@ -8,7 +8,7 @@ import dataclasses
 import itertools
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -54,14 +54,8 @@ class Inline:
         )
         self.scanner.end_inline_elements()
         # What the author left bare may be syntax that is unknown here, so it stays bare where that is safe.
-        bare = {
-            character
-            for t in tokens
-            if t.kind == "text" and t.raw == t.text
-            for character in _SPECIAL
-            if character in t.raw
-        }
-
+        words = "".join([token.raw for token in tokens if token.kind == "text" and token.raw == token.text])
+        bare = {character for character in _SPECIAL if character in words}
         if self.parser.options["mdx"]:
             bare -= {"<", "{"}
         if context == "title":
@@ -123,14 +117,12 @@ class Inline:
         tokens = _space_outside_pairs(tokens)
         meant = _squeezed([token.text for token in tokens])
         in_table = context in ("cell", "first cell")
-        for attempt, kept in ((tokens, bare), (tokens, set()), (_emphasis_as_html(tokens), set())):
+        for attempt, kept in _attempts(tokens, bare):
             written = _serialise(attempt, context, kept | ({"|"} if in_table else set()))
             is_whole = context != "paragraph" or self._is_one_paragraph(written)
             nodes = self._nodes(written)
             has_same_words = _squeezed([_shown(node) for node in nodes]) == meant
-            extensions = Counter(node.content for node in nodes if node.type == "extension")
-            adds_syntax = extensions - Counter(token.text for token in tokens if token.kind != "new")
-            if is_whole and has_same_words and not adds_syntax and _keeps_emphasis(attempt, nodes):
+            if is_whole and has_same_words and _keeps_syntax(attempt, nodes):
                 return written
         if is_whole:
             return written
@@ -140,6 +132,8 @@ class Inline:
         return "&#32;" + re.sub(r"\n[ \t]*", "\n    ", written)
 
     def _is_one_paragraph(self, text: str) -> bool:
+        if text[:1].isupper() and "\n" not in text:  # No other block is one such line.
+            return True
         nodes = parse_blocks(self.parser, text, {})
         return (
             len(nodes) == 3
@@ -154,8 +148,14 @@ def markup_of(token: Token, is_mdx: bool) -> str | None:
         return ""
     if token.raw.startswith("![") and token.inner:
         return "".join(part for part in token.inner if isinstance(part, str))
-    [token] = _emphasis_as_html([token])
-    return html.markup_of(token, is_mdx)
+    return html.markup_of(_emphasis_as_html(token), is_mdx)
+
+
+def _attempts(tokens: Sequence[Token], bare: set[str]) -> Iterator[tuple[Sequence[Token], set[str]]]:
+    """Ever more cautious ways to write them, each with the characters that it leaves unescaped."""
+    yield tokens, bare
+    yield tokens, set()
+    yield [_emphasis_as_html(token) for token in tokens], set()
 
 
 def _attach(attributes: str, tokens: list[Token], is_last: bool) -> None:
@@ -187,8 +187,12 @@ def _shown(node: Node) -> str:
     return node.content if node.type in ("text", "text_special", "extension") else ""
 
 
-def _keeps_emphasis(tokens: Sequence[Token], nodes: Sequence[Node]) -> bool:
-    """In `*a**b**c*`, three pairs in a row read as one inside another, though with the same words."""
+def _keeps_syntax(tokens: Sequence[Token], nodes: Sequence[Node]) -> bool:
+    """No new words have become an extension's syntax, and no emphasis is lost."""
+    extensions = [node.content for node in nodes if node.type == "extension"]
+    if extensions and Counter(extensions) - Counter(token.text for token in tokens if token.kind != "new"):
+        return False
+    # In `*a**b**c*`, three pairs in a row read as one inside another, though with the same words.
     meant = sum(token.kind == "open" and token.raw in _EMPHASIS for token in tokens)
     return meant <= sum(node.nesting > 0 and node.tag != "a" for node in nodes)
 
@@ -241,16 +245,11 @@ def _is_blank(token: Token) -> bool:
     return token.is_space or (token.kind == "new" and token.text.isspace())
 
 
-def _emphasis_as_html(tokens: Sequence[Token]) -> list[Token]:
-    return [
-        dataclasses.replace(
-            token,
-            raw=token.raw.replace(token.name, f"<{'/' * (token.kind == 'close')}{_EMPHASIS[token.name]}>", 1),
-        )
-        if token.kind in ("open", "close") and token.name in _EMPHASIS
-        else token
-        for token in tokens
-    ]
+def _emphasis_as_html(token: Token) -> Token:
+    if token.kind not in ("open", "close") or token.name not in _EMPHASIS:
+        return token
+    tag = f"<{'/' * (token.kind == 'close')}{_EMPHASIS[token.name]}>"
+    return Token(token.kind, token.raw.replace(token.name, tag, 1), name=token.name, holds=token.holds)
 
 
 def _would_fuse(token: Token, following: Token) -> bool:

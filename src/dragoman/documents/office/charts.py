@@ -5,7 +5,7 @@ import functools
 from collections.abc import Iterator
 
 from dragoman.documents.blocks import Part, passages_in
-from dragoman.documents.office import drawing, xlsx
+from dragoman.documents.office import drawing
 from dragoman.documents.office.package import Package, find_all, plain_content
 from dragoman.documents.office.proofing import Proofing
 from dragoman.documents.tokens import Translations
@@ -47,6 +47,8 @@ def _write_data(
     package: Package, name: str, labels: list[Part], translations: Translations, _: str | None
 ) -> dict[str, bytes]:
     """A chart takes its labels from its workbook again as soon as someone edits it."""
+    from dragoman.documents.office import xlsx  # Few files need it, and it slows the start.
+
     translated = {passage.segment: translations[passage] for passage in passages_in(labels)}
     limit = min(package.source.most_unpacked, _LARGEST_WORKBOOK)
     try:

@@ -74,6 +74,7 @@ class _Story:
         self._file, self._styles, self._proofing = file, styles, proofing
         self._name = name.rpartition("/")[2].removesuffix(".xml")
         self._count = 0
+        self._known_styles: dict[tuple[str, str], Style] = {}
         self._computed = _in_long_fields(file.root) if b"fldChar" in file.data else set()
 
     def parts(self, node: Node, start: int = 0, end: int | None = None) -> list[Part]:
@@ -141,16 +142,25 @@ class _Story:
             elif _has_code_style(found, "rStyle"):
                 yield StyledToken(Token("atom", raw)), node
             else:
-                text = _HYPHENS.get(node.name, re.sub("[\r\n]", " ", node.text()))
+                text = _HYPHENS.get(node.name, node.text().replace("\r", " ").replace("\n", " "))
                 yield StyledToken(Token("text", raw, text), self._style(run, paragraph, text)), node
 
     def _style(self, run: Node, paragraph: Node, text: str) -> Style:
+        """A document has many runs and few ways to format them."""
+        found = run.first("rPr")
+        key = self._file.whole(found) if found else "", self._styles.of_paragraph(paragraph)
+        if key not in self._known_styles:
+            self._known_styles[key] = self._new_style(run, paragraph)
+        style = self._known_styles[key]
+        return style if applies_to(style.language, text) == style.language else style._replace(language="")
+
+    def _new_style(self, run: Node, paragraph: Node) -> Style:
         found = run.first("rPr")
         look = "".join(self._file.whole(n) for n in (found.elements() if found else []) if not _is_unseen(n))
         holds = SCRIPTS.get(self._styles.setting("vertAlign", run), "text")
         if found and non_prose.is_icon_font(attribute(found.first("rFonts"), "ascii")):
             holds = "icon"
-        language = applies_to(self._styles.setting("lang", run, paragraph), text)
+        language = self._styles.setting("lang", run, paragraph)
         return Style(self._file.whole(found) if found else "", look, holds, language)
 
 

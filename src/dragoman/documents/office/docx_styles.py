@@ -1,5 +1,6 @@
 """What a Word run inherits from its styles, and how a translation gets its language and direction."""
 
+import functools
 import re
 from collections.abc import Iterator
 
@@ -49,8 +50,11 @@ class Styles:
         value = _stated(run, "rPr", name) or self._of_style(_stated(run, "rPr", "rStyle"), name)
         if value or paragraph is None:
             return value
-        style = _stated(paragraph, "pPr", "pStyle") or self._usual
-        return self._of_style(style, name) or (self.default_language if name == "lang" else "")
+        inherited = self._of_style(self.of_paragraph(paragraph), name)
+        return inherited or (self.default_language if name == "lang" else "")
+
+    def of_paragraph(self, paragraph: Node) -> str:
+        return _stated(paragraph, "pPr", "pStyle") or self._usual
 
     def marked_texts(self, root: Node) -> Iterator[Marked]:
         for paragraph in find_all(root, "p"):
@@ -77,13 +81,14 @@ def _stated(node: Node | None, group: str, name: str) -> str:
 
 
 def _text(run: Node) -> str:
-    return "".join(node.text() for node in run.elements("t"))
+    return "".join([node.text() for node in run.elements("t")])
 
 
 def with_language(xml: str, language: str) -> str:
     return _LANGUAGE.sub(lambda found: _language_element(found[0], found[1], language), xml)
 
 
+@functools.lru_cache(maxsize=64)
 def _language_element(tag: str, w: str, language: str) -> str:
     """Word has one setting for East Asian scripts, one for those written from the right, one for the rest."""
     settings = {f"{w}val": language}
@@ -115,19 +120,20 @@ class _Labeller:
         for node in parent.elements():
             if node.namespace in NAMESPACES:
                 yield from self._own_changes(node, paragraph)
-            if not node.name.endswith("Change"):  # A record of earlier formatting.
+            if node.children and not node.name.endswith("Change"):  # A record of earlier formatting.
                 yield from self.changes(node, node if node.name == "p" else paragraph)
 
     def _own_changes(self, node: Node, paragraph: Node | None) -> Iterator[Replacement]:
-        w = self._file.prefix(node)
-        direction = "" if self._is_right_to_left else f' {w}val="0"'
         if node.name == "r" and _text(node):
             yield from self._grouped(node, "rPr", self._run_settings(node, paragraph))
         elif self._turns and node.name in _DIRECTIONS:
             group, name = _DIRECTIONS[node.name]
-            yield from self._grouped(node, group, {name: direction})
+            yield from self._grouped(node, group, {name: self._direction(node)})
         elif self._turns and node.name == "sectPr":
-            yield from self._set(node, {"bidi": direction})
+            yield from self._set(node, {"bidi": self._direction(node)})
+
+    def _direction(self, node: Node) -> str:
+        return "" if self._is_right_to_left else f' {self._file.prefix(node)}val="0"'
 
     def _run_settings(self, run: Node, paragraph: Node | None) -> dict[str, str]:
         """Each property's name and attributes."""

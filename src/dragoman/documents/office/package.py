@@ -157,8 +157,10 @@ def _structure(node: Node) -> Iterator[Hashable]:
 
 def attribute(node: Node | None, name: str) -> str:
     """By its local name, in whatever namespace. Empty if the node or the attribute is absent."""
-    attributes = node.attributes if node else {}
-    return next((value for key, value in attributes.items() if key.rpartition(" ")[2] == name), "")
+    for key, value in node.attributes.items() if node else ():
+        if key.rpartition(" ")[2] == name:
+            return value
+    return ""
 
 
 def relation_id(node: Node) -> str:

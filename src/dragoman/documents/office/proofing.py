@@ -10,7 +10,7 @@ from dragoman.languages.codes import is_right_to_left, known_language, language_
 
 RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 # Editors keep a second and a third language for these scripts, and rarely set them.
-_OWN_SETTING = re.compile("[\u0590-\u0e7f\u2e80-\ud7ff]")
+_OWN_SETTING = "[\u0590-\u0e7f\u2e80-\ud7ff]"  # It is slow to compile.
 _LETTER = re.compile(r"[^\W\d_]")
 _SAMPLE = 2000
 
@@ -87,4 +87,4 @@ def _is_among(language: str, marks: Iterable[str]) -> bool:
 
 def applies_to(language: str, text: str) -> str:
     """`language`, unless the text is in a script that it says nothing about."""
-    return "" if not text.isascii() and _OWN_SETTING.search(text) else language
+    return "" if not text.isascii() and max(text) >= "\u0590" and re.search(_OWN_SETTING, text) else language

@@ -6,17 +6,16 @@ The formatting that most of a paragraph has is its base, and each stretch with a
 
 import dataclasses
 import itertools
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Final, NamedTuple
 
 from dragoman.documents.blocks import Block, Part
 from dragoman.documents.office.proofing import Proofing
 from dragoman.documents.tokens import Holds, Token
 
 
-@dataclass(frozen=True, slots=True)
-class Style:
+class Style(NamedTuple):
     """The formatting of a run."""
 
     properties: str = ""
@@ -27,8 +26,7 @@ class Style:
     language: str = ""
 
 
-@dataclass(frozen=True, slots=True)
-class StyledToken:
+class StyledToken(NamedTuple):
     """A token. It has a style if it is a run's text, and none if it belongs to an inner element."""
 
     token: Token
@@ -36,11 +34,11 @@ class StyledToken:
     is_inner: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)
 class _Scope(Token):
     """One end of a pair inside which new text gets these properties."""
 
-    properties: str = ""
+    properties: Final[str] = ""
 
 
 SCRIPTS: dict[str, Holds] = {"superscript": "raised", "subscript": "lowered"}
@@ -76,12 +74,13 @@ class Runs:
     def _tokens(
         self, items: Sequence[StyledToken], start: str, end: str, place: str, holds: Holds = "text"
     ) -> Iterator[Token]:
-        items = list(self._with_foreign(items, place))
-        sizes: Counter[str] = Counter()
+        if any(item.style and (item.style.holds != "text" or self._is_foreign(item)) for item in items):
+            items = list(self._with_foreign(items, place))
+        sizes: dict[str, int] = {}
         styles: dict[str, Style] = {}
         for item in items:
             if item.style and item.style.holds == "text" and item.style is not _FOREIGN:
-                sizes[item.style.look] += len(item.token.text.strip())
+                sizes[item.style.look] = sizes.get(item.style.look, 0) + len(item.token.text.strip())
                 styles.setdefault(item.style.look, item.style)
         base = styles[max(sizes, key=sizes.__getitem__)] if sizes else Style()
         yield _Scope("open", start, name="runs", holds=holds, properties=self._own(base))

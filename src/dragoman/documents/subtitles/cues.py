@@ -25,7 +25,9 @@ _TIMING = re.compile(rf"\ufeff?\s*{_TIME}\s*-{{1,3}} ?>\s*{_TIME}")
 # Looser than `_TIMING`, and it must stay so: lock files hold digests of what it cuts.
 _BETWEEN_CUES = re.compile(r"(?m)(\n{0,9}(?:^\d+[ \t]*\n)?^.*-->.*\n?|\n{1,9}\Z)")
 _TAG = r"<(?P<slash>/?)(?P<name>[a-zA-Z][\w-]*+)[^<>]*+>"
-_SRT_TOKEN = re.compile(rf"{_TAG}|(?P<style>\{{(?:\\|[a-zA-Z]:)[^{{}}]*+\}})|(?P<space>(?:\\[Nnh])+)")
+_SRT_TOKEN = re.compile(
+    rf"(?=[<{{\\])(?:{_TAG}|(?P<style>\{{(?:\\|[a-zA-Z]:)[^{{}}]*+\}})|(?P<space>(?:\\[Nnh])+))"
+)
 _VTT_TOKEN = re.compile(rf"{_TAG}|(?P<style><\d[\d:.]*+>)")
 _SRT_MARKUP = re.compile(r"<(?=/?[a-zA-Z])|<$|\{(?=\\|[a-zA-Z]:|$)|\\(?=[Nnh]|$)|(?<=-)>|(?<=- )>|^ ?>")
 # A dash or a name before a speaker's words, or a sound's description, is no part of the sentence.
@@ -155,16 +157,19 @@ def _text_bounds(lines: list[str], first: int, following: int, dialect: _Dialect
 
 def _seconds(time: str) -> float:
     clock, _, fraction = time.replace(",", ".").partition(".")
-    fields = [int(part) for part in clock.split(":")][:3]
-    return sum(value * 60**power for power, value in enumerate(reversed(fields))) + float(f"0.{fraction}0")
+    seconds = 0
+    for part in clock.split(":")[:3]:
+        seconds = 60 * seconds + int(part)
+    return seconds + float(f"0.{fraction}0")
 
 
 def _tokens(line: str, dialect: _Dialect) -> list[Token]:
     tokens: list[Token] = []
 
     def add_text(raw: str) -> None:
-        speaker = _SPEAKER.match(raw) if all(token.kind != "text" for token in tokens[-8:]) else None
-        if speaker and not raw[speaker.end() :][:1].isdigit():
+        speaker = _SPEAKER.match(raw)
+        begins_line = speaker and all(token.kind != "text" for token in tokens[-8:])
+        if speaker and begins_line and not raw[speaker.end() :][:1].isdigit():
             tokens.append(Token("cut", speaker[0], speaker[0]))
             raw = raw[speaker.end() :]
         if raw:
@@ -263,7 +268,7 @@ def _strip_cue_markup(tokens: list[Token], continued: bool, goes_on: bool) -> tu
 
 def _write(tokens: Sequence[Token], dialect: _Dialect) -> str:
     """Tags end with their cue, so a pair that now reaches over a cue's end is closed and opened again."""
-    paired = paired_tags(tokens)
+    paired = paired_tags(tokens) if any(token.kind == "point" for token in tokens) else set()
     written: list[str] = []
     opened: list[Token] = []
     share: list[Token] = []
