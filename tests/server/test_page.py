@@ -182,6 +182,71 @@ def double_click(page, control, in_between):
         in_between()
 
 
+def stored(page):
+    kept = page.evaluate("JSON.parse(localStorage.getItem('dragoman.corrections'))")
+    return [(each["source"], each["translation"]) for each in kept["corrections"]] if kept else []
+
+
+def carried(page, text):
+    with page.expect_request("**/page/sentences") as sent:
+        write(page, text)
+    translated(page)
+    return [tuple(pair) for pair in sent.value.post_data_json["corrections"]]
+
+
+def test_corrections_stay_in_one_browser_until_they_are_forgotten(browser, real, german):
+    small, late = (SMALL, f"Das {MARKUP} ist klein."), "The train is late."
+    with opened(browser, real, **PHONE) as page:
+        output = page.locator("#output")
+        assert carried(page, SMALL) == []
+        change(page, "Haus", "Heim", only=True)
+        change(page, "Heim", "Haus", only=True)
+        translated(page)
+        assert stored(page) == []  # That is the machine's own again.
+        change(page, "Haus", MARKUP, only=True)
+        translated(page)
+        assert carried(page, late) == [] and stored(page) == [small]
+        change(page, "Zug", "Express", only=True)
+        train = late, translated(page)
+        assert carried(page, "Two houses were sold.") == [small]
+
+        page.reload()
+        assert carried(page, f"{late} {SMALL}") == [small, train]
+        expect(page.locator(".corrected")).to_have_text([train[1], small[1]])
+        with opened(browser, real) as strangers:
+            assert carried(strangers, SMALL) == [] and translated(strangers) == german.translate(SMALL)
+        change(page, "klein", "winzig", only=True)
+        page.get_by_text("Undo").click()
+        translated(page)
+        assert stored(page) == [small, train]
+
+        other_tab = page.context.new_page()
+        other_tab.goto(real.url)
+        page.locator("#corrections summary").press("Enter")
+        expect(page.locator("#correction-list bdi")).to_have_text([*small, *train])
+        assert fits_the_phone(page) and page.locator("img").count() == 0
+        press(page, "Tab", "Tab", "Tab", "Enter")
+        expect(output).to_have_text(f"{train[1]} Das Haus ist klein.")
+        expect(other_tab.locator("#corrections-note")).to_have_text("1, kept only in this browser")
+        press(page, "Enter")  # Bring back
+        expect(output).to_have_text(f"{train[1]} {small[1]}")
+        press(page, "Tab", "Tab", "Enter")  # Forget all
+        expect(output).to_have_text(german.translate(f"{late} {SMALL}"))
+        assert page.evaluate("localStorage.getItem('dragoman.corrections')") is None
+
+
+@pytest.mark.parametrize("content", ["{", '{"version": 1, "corrections": [null, 3]}', '{"version": 2}'])
+def test_damaged_corrections_are_replaced_and_a_later_releases_are_left(browser, real, content):
+    with opened(browser, real) as page:
+        page.evaluate("text => localStorage.setItem('dragoman.corrections', text)", content)
+        page.reload()
+        assert carried(page, SMALL) == []
+        change(page, "Haus", "Heim", only=True)
+        assert carried(page, "A house.") == [(SMALL, "Das Heim ist klein.")]
+        is_left = page.evaluate("localStorage.getItem('dragoman.corrections')") == content
+        assert is_left == ("2" in content) == ("until you leave" in page.inner_text("#corrections-note"))
+
+
 def test_a_wrong_number_keeps_its_warning_until_it_is_right(page):
     output, warnings = page.locator("#output"), page.locator("#warnings")
     write(page, "The house has 15 rooms.")

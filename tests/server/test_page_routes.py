@@ -1,7 +1,9 @@
 """The routes behind the page's corrections, without a browser."""
 
+import gc
+
 import pytest
-from support.servers import EN_DE
+from support.servers import EN_DE, until
 
 from dragoman.pipeline.next_words import NextWord, _parted
 
@@ -117,3 +119,53 @@ def test_a_pasted_letter_is_translated_whole_and_can_be_corrected(real, german):
     assert corrected["translation"].startswith("Leider können")
     assert real.post("/page/alternatives", json=asked).json()[0]["translation"] == sentence["translation"]
     assert real.post("/page/words", json=asked).json() and real.post("/page/attention", json=asked).ok
+
+
+SUN, OWN = "the sun is red", "Zaunkönig 15"
+
+
+def test_a_correction_counts_for_its_request_alone_and_nothing_of_it_stays(toy, capfd):
+    def sentences(**parameters):
+        return ask(toy, "sentences", q=f"{SUN}\nthe sun is old", **parameters).json()["sentences"]
+
+    before, secret = sentences(), OWN + " sagt das Wintergoldhähnchen"
+    own, _ = sentences(corrections=[[SUN, "x"], [SUN, secret]])
+    assert (own["translation"], own["origin"], own["pair"]) == (secret, "person", [SUN, secret])
+    assert "numbers_differ" in [each["kind"] for each in own["warnings"]]
+    assert sentences() == before and secret not in "".join(capfd.readouterr())
+    others = ask(toy, "alternatives", q=SUN, corrections=[[SUN, secret]]).json()
+    assert others == ask(toy, "alternatives", q=SUN).json()
+
+    def holders():
+        gc.collect()
+        held = (each for holder in gc.get_objects() for each in contents(holder))
+        return [each for each in held if "Wintergoldhähnchen" in each and each is not secret]
+
+    def contents(holder):
+        """The collector does not list a container that holds only strings."""
+        for each in gc.get_referents(holder):
+            if type(each) is str and each.startswith(OWN):
+                yield each
+            elif type(each) in (dict, tuple) and not gc.is_tracked(each):
+                yield from contents(each)
+
+    assert holders()
+    del own
+    until(lambda: not holders())
+
+
+@pytest.mark.parametrize(
+    ("corrections", "reason"),
+    [
+        ([["a", "b"]] * 201, "at most 200 items"),
+        ([["a" * 2001, "b"]], "at most 2000 characters"),
+        ([["a" * 2000, "b" * 2000]] * 11, "40,000 characters in all"),
+        ([["a", 1]], "valid string"),
+        ([["a"]], "corrections"),
+        ("ab", "valid list"),
+    ],
+)
+def test_corrections_past_the_limits_are_refused(toy, corrections, reason):
+    for route in ("sentences", "alternatives", "correction"):
+        answer = ask(toy, route, corrections=corrections)
+        assert answer.status_code == 400 and reason in answer.json()["error"]

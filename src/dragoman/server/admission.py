@@ -167,10 +167,12 @@ def _validate(kind: type[P], values: Mapping[str, Any]) -> P:
     except ValidationError as error:
         faults = error.errors(include_input=False)
         name, innermost = faults[0]["loc"][0], faults[0]["loc"][-1]
-        if faults[0]["type"] == "missing":
+        if faults[0]["type"] == "missing" and isinstance(innermost, str):
             raise DragomanError(f"Invalid request: the parameter '{innermost}' is missing.") from None
         reasons = dict.fromkeys(
-            _WITHOUT_CLASSES.get(fault["type"], fault["msg"]) for fault in faults if fault["loc"][0] == name
+            _WITHOUT_CLASSES.get(fault["type"], fault["msg"].removeprefix("Value error, "))
+            for fault in faults
+            if fault["loc"][0] == name
         )
         raise DragomanError(f"Invalid request: the parameter '{name}': {', or '.join(reasons)}.") from None
 

@@ -5,6 +5,7 @@ Each call has its own connection and is one transaction, so threads and servers 
 
 import functools
 import json
+import os
 import re
 import sqlite3
 import sys
@@ -72,6 +73,11 @@ class GlossaryStore:
                 self._is_usable = True
         except (OSError, sqlite3.Error) as error:
             warn(self._explain(error))
+
+    @property
+    def is_absent(self) -> bool:
+        """Whether no glossary has ever been stored. This call alone needs no thread."""
+        return not os.path.exists(self._path)  # noqa: PTH110 - Path's own raises where it may not look.
 
     def create(self, name: str, dictionaries: Dictionaries) -> StoredGlossary:
         with self._transaction(writing=True) as database:

@@ -3,6 +3,7 @@
 import asyncio
 import dataclasses
 import pickle
+import weakref
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Container, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -20,6 +21,7 @@ from dragoman.documents.formats import HTML, Format
 from dragoman.languages.codes import is_language, language_tag
 from dragoman.languages.detection import Guess
 from dragoman.pipeline.lookup.glossary import Glossary
+from dragoman.pipeline.lookup.memory import TranslationMemory
 from dragoman.pipeline.pipeline import Pipeline
 from dragoman.pipeline.results import TranslatedSegment, Translation
 from dragoman.pipeline.row_languages import unreadable
@@ -42,6 +44,10 @@ _RESULTS_CHECKED = 50
 _JOBS_AHEAD = 256
 _QUICK = 4000  # Python work on this many characters costs less than handing it to a thread.
 _PREPARERS = ThreadPoolExecutor(4, "dragoman-preparer")
+_MERGED = weakref.WeakKeyDictionary[Glossary, tuple[Glossary, Glossary]]()
+"""For a stored glossary, while the store holds it: the one that it was last added to, and both together."""
+
+Pairs = Sequence[tuple[str, str]]
 
 
 @dataclass(frozen=True)
@@ -68,7 +74,10 @@ class Progress:
 
 
 class Service:
-    """In its methods, `changes` are fields of `Options`. A glossary among them is added to the server's."""
+    """In its methods, `changes` are fields of `Options`.
+
+    A `glossary` among them is added to the server's, and `corrections` to its memory, for that call alone.
+    """
 
     def __init__(self, pairs: LanguagePairs, settings: ServerSettings, translation: Settings) -> None:
         self.pairs = pairs
@@ -241,6 +250,8 @@ class Service:
         return choices, readers, extracts
 
     async def page_glossary(self, pair: LanguagePair) -> Glossary | None:
+        if self.glossaries.is_absent:
+            return None
         return await asyncio.to_thread(self.glossaries.page_glossary, pair)
 
     async def run_page_job(self, pair: LanguagePair, job: Callable[[Session], Job[T]], **changes: Any) -> T:
@@ -326,9 +337,18 @@ class Service:
 async def _changed(session: Session, changes: Mapping[str, Any]) -> Session:
     options = dict(changes)
     glossary = await _merged(session.glossary, options.pop("glossary", None))
-    return dataclasses.replace(
-        session, options=dataclasses.replace(session.options, **options), glossary=glossary
-    )
+    memory = await _corrected(session, options.pop("corrections", ()))
+    options = {name: value for name, value in options.items() if value != getattr(session.options, name)}
+    changed = dataclasses.replace(session.options, **options) if options else session.options
+    return dataclasses.replace(session, options=changed, glossary=glossary, memory=memory)
+
+
+async def _corrected(session: Session, corrections: Pairs) -> TranslationMemory | None:
+    if not corrections:
+        return session.memory
+    memory = session.memory or TranslationMemory((), session.source, session.target)
+    size = sum(len(source) + 100 for source, _ in corrections)
+    return await in_thread_if_large(size, partial(memory.with_pairs, corrections))
 
 
 async def _require_language(target: str, choices: Sequence[Choice], results: Sequence[Sequence[Any]]) -> None:
@@ -345,9 +365,12 @@ async def _require_language(target: str, choices: Sequence[Choice], results: Seq
 
 
 async def _merged(general: Glossary | None, own: Glossary | None) -> Glossary | None:
-    if general and own:
-        return await in_thread_if_large(len(general) + len(own), lambda: general.merged(own))
-    return general or own
+    if not (general and own):
+        return general or own
+    if own not in _MERGED or _MERGED[own][0] is not general:
+        both = await in_thread_if_large(len(general) + len(own), partial(general.merged, own))
+        _MERGED[own] = general, both
+    return _MERGED[own][1]
 
 
 def _stated(language: str) -> str | None:
@@ -367,7 +390,13 @@ def _job(
 
 
 def _pickled_segment(pipeline: Pipeline, packed: bytes) -> Job[bytes]:
-    return pickle.dumps((yield from pipeline.segment(pickle.loads(packed))))
+    result = yield from pipeline.segment(pickle.loads(packed))
+    if result.steered_by:
+        # A pair may steer for one shared word, so a report of them all would let anyone read the memory.
+        near = {(each.source, each.translation) for each in result.near_matches}
+        shown = tuple(each for each in result.steered_by if (each.source, each.translation) in near)
+        result = dataclasses.replace(result, steered_by=shown)
+    return pickle.dumps(result)
 
 
 async def in_thread_if_large(size: int, work: Callable[[], T]) -> T:

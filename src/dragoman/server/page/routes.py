@@ -2,17 +2,19 @@
 
 import asyncio
 import dataclasses
+import json
 import unicodedata
 from importlib import resources
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse, JSONResponse
-from pydantic import BaseModel, Field
+from pydantic import AfterValidator, BaseModel, Field
 
 from dragoman.attention_view import view as attention
 from dragoman.decoding.scheduling.scheduler import Job
 from dragoman.errors import DragomanError
+from dragoman.model_store.vocabulary import tidy
 from dragoman.pipeline.corrections import CorrectionChecker, fixed_places
 from dragoman.pipeline.next_words import next_words
 from dragoman.pipeline.options import LONGEST_PREFIX
@@ -22,15 +24,27 @@ from dragoman.pipeline.wrapped import rewrapped_sentence
 from dragoman.server.admission import admitted, described, service_of
 from dragoman.server.libretranslate import Source, Target, Text
 from dragoman.server.pairs import LanguagePair, display_name, stated_languages
-from dragoman.server.service import Service, in_thread_if_large
+from dragoman.server.service import Pairs, Service, in_thread_if_large
 from dragoman.text.margins import with_lines_joined
 from dragoman.text.words import Range, is_unspaced
 
 LONGEST_TEXT = 10_000
 _ALTERNATIVES = 4
-_SCRIPTS = ("basics", "languages", "swapping", "panes", "correcting", "terms", "remedies", "files", "page")
+MOST_CORRECTIONS = 200
+MOST_CORRECTED = 40_000
+"""Characters, in all the corrections that one request carries."""
+_SCRIPTS = "basics languages swapping panes correcting remembered terms remedies files page".split()  # noqa: SIM905
 
 router = APIRouter(tags=["The page's own, which change with it"])
+
+
+def _within_limit(corrections: list[tuple[str, str]]) -> list[tuple[str, str]]:
+    if sum(len(text) for pair in corrections for text in pair) > MOST_CORRECTED:
+        raise ValueError(f"they may have {MOST_CORRECTED:,} characters in all")
+    return [(tidy(source), tidy(translation)) for source, translation in corrections]
+
+
+_Side = Annotated[str, Field(max_length=LONGEST_PREFIX)]
 
 
 class PageParameters(BaseModel):
@@ -39,11 +53,29 @@ class PageParameters(BaseModel):
     target: Target
 
 
+class SteeredParameters(PageParameters):
+    corrections: Annotated[
+        list[tuple[_Side, _Side]],
+        Field(
+            max_length=MOST_CORRECTIONS,
+            fail_fast=True,
+            description="Sources and a person's translations of them, which count for this request alone.",
+        ),
+        AfterValidator(_within_limit),
+    ] = []
+
+    @property
+    def other_corrections(self) -> Pairs:
+        """For one sentence. Its own would be given back as it is, with nothing to choose from."""
+        own = tidy(_one_line(self.q))
+        return [pair for pair in self.corrections if pair[0] != own]
+
+
 class WordsParameters(PageParameters):
     prefix: Annotated[str, Field(max_length=LONGEST_TEXT, description="How the translation begins.")] = ""
 
 
-class CorrectionParameters(WordsParameters):
+class CorrectionParameters(WordsParameters, SteeredParameters):
     rest: Annotated[str, Field(max_length=LONGEST_TEXT, description="What follows the prefix so far.")] = ""
     whole: Annotated[bool, Field(description="The rest is to stay, and not be translated again.")] = False
 
@@ -68,6 +100,8 @@ _STYLE = attention.asset("attention.css") + _static("page.css")
 _SCRIPT = attention.asset("attention.js") + "".join(_static(f"{name}.js") for name in _SCRIPTS)
 _PAGE = _static("page.html").replace("<!--style-->", f"<style>{_STYLE}</style>")
 _PAGE = _PAGE.replace("<!--script-->", f"<script>{_SCRIPT}</script>")
+_LIMITS = {"count": MOST_CORRECTIONS, "characters": MOST_CORRECTED, "text": LONGEST_PREFIX}
+_PAGE = _PAGE.replace("<!--limits-->", json.dumps(_LIMITS))
 _POLICY = f"{attention.content_policy(_STYLE, _SCRIPT)}; connect-src 'self'; frame-ancestors 'self'"
 
 
@@ -76,15 +110,17 @@ async def page() -> Response:
     return HTMLResponse(_PAGE, headers={"Content-Security-Policy": _POLICY})
 
 
-@router.post("/page/sentences", **described(PageParameters, dict[str, Any]))
+@router.post("/page/sentences", **described(SteeredParameters, dict[str, Any]))
 async def sentences(request: Request) -> Response:
     """A translation, sentence by sentence, with the links between its words and the source's."""
     service = service_of(request)
-    async with admitted(request, PageParameters) as asked:
+    async with admitted(request, SteeredParameters) as asked:
         [choice] = await service.choose([asked.q], asked.source, asked.target)
         language = choice.source.language
-        result = await _translate(service, asked.q, choice.pair, align=True)
-        details = await in_thread_if_large(len(asked.q), lambda: _text_data(result))
+        result = await _translate(service, asked.q, choice.pair, asked.corrections, align=True)
+        details = await in_thread_if_large(
+            len(asked.q), lambda: _text_data(result, choice.pair, asked.corrections)
+        )
     other = service.pairs.other_language(asked.q, language)
     seems = other and {"code": other, "name": display_name(other)}
     return JSONResponse({"language": language, "seems": seems, **details})
@@ -103,7 +139,13 @@ async def correction(request: Request) -> Response:
         if len(prefix) >= LONGEST_PREFIX:
             raise DragomanError(f"A corrected sentence must have fewer than {LONGEST_PREFIX:,} characters.")
         result = await _translate(
-            service, joined.text, pair, split=False, prefix=_completed(prefix), align=True
+            service,
+            joined.text,
+            pair,
+            asked.other_corrections,
+            split=False,
+            prefix=_completed(prefix),
+            align=True,
         )
     if len(result.sentences) != 1:
         raise DragomanError("A correction is for one sentence.")
@@ -111,19 +153,20 @@ async def correction(request: Request) -> Response:
     if whole:
         sentence = _ending_with(prefix, sentence)
     warnings = tuple(dict.fromkeys([*sentence.warnings, *checker.warnings(sentence.translation)]))
-    return JSONResponse(
-        _sentence_data(rewrapped_sentence(dataclasses.replace(sentence, warnings=warnings), joined))
-    )
+    sentence = rewrapped_sentence(dataclasses.replace(sentence, warnings=warnings), joined)
+    return JSONResponse(_sentence_data(sentence, asked.corrections))
 
 
-@router.post("/page/alternatives", **described(PageParameters, list[dict[str, Any]]))
+@router.post("/page/alternatives", **described(SteeredParameters, list[dict[str, Any]]))
 async def alternatives(request: Request) -> Response:
     """The best few translations of one sentence, each with its warnings."""
     service = service_of(request)
-    async with admitted(request, PageParameters) as asked:
+    async with admitted(request, SteeredParameters) as asked:
         pair = await _pair(service, asked)
         joined = with_lines_joined(asked.q)
-        result = await _translate(service, joined.text, pair, split=False, n_best=_ALTERNATIVES)
+        result = await _translate(
+            service, joined.text, pair, asked.other_corrections, split=False, n_best=_ALTERNATIVES
+        )
     if len(result.sentences) != 1:
         return JSONResponse([])
     sentence = rewrapped_sentence(result.sentences[0], joined)
@@ -193,11 +236,13 @@ async def _pair(service: Service, asked: PageParameters | TermsParameters) -> La
     return choice.pair
 
 
-async def _translate(service: Service, text: str, pair: LanguagePair | None, **changes: Any) -> Translation:
+async def _translate(
+    service: Service, text: str, pair: LanguagePair | None, corrections: Pairs, **changes: Any
+) -> Translation:
     if pair is None:
         return Translation(text, text, ())
-    glossary = await service.page_glossary(pair)
-    [(_, result)] = await service.translate_texts([text], *pair, glossary=glossary, **changes)
+    changes |= {"glossary": await service.page_glossary(pair), "corrections": corrections}
+    [(_, result)] = await service.translate_texts([text], *pair, **changes)
     return result
 
 
@@ -219,19 +264,33 @@ def _ending_with(correction: str, sentence: Sentence) -> Sentence:
     return dataclasses.replace(sentence, translation=correction, alignments=links, warnings=())
 
 
-def _text_data(result: Translation) -> dict[str, Any]:
-    sentences = list(map(_sentence_data, result.sentences))
+def _text_data(result: Translation, pair: LanguagePair | None, corrections: Pairs) -> dict[str, Any]:
+    sentences = [_sentence_data(sentence, corrections) for sentence in result.sentences]
+    for each in sentences:
+        if pair and each["origin"] == "memory" and each["pair"] in corrections:
+            source, translation = each["pair"]
+            warnings = CorrectionChecker(source, *stated_languages(pair)).warnings(translation)
+            each |= {"origin": "person", "warnings": list(map(dataclasses.asdict, warnings))}
     return {"source": result.source, "translation": result.translation, "sentences": sentences}
 
 
-def _sentence_data(sentence: Sentence) -> dict[str, Any]:
-    """In its links, a protected span or a number is one word. `fixed` has their places in the translation."""
+def _sentence_data(sentence: Sentence, corrections: Pairs) -> dict[str, Any]:
+    """In its links, a protected span or a number is one word. `fixed` has their places in the translation.
+
+    `pair` is the sentence as a correction. `steered_by` has only the client's own pairs, or anyone could
+    read the operator's memory a few words at a time.
+    """
     in_source, fixed = fixed_places(sentence.source), fixed_places(sentence.translation)
     links = dict.fromkeys(
         Alignment(_widened(link.source, in_source), _widened(link.translation, fixed))
         for link in sentence.alignments
     )
-    return dataclasses.asdict(dataclasses.replace(sentence, alignments=tuple(links))) | {"fixed": fixed}
+    own = tuple(each for each in sentence.steered_by if (each.source, each.translation) in corrections)
+    return dataclasses.asdict(dataclasses.replace(sentence, alignments=tuple(links), steered_by=own)) | {
+        "fixed": fixed,
+        "pair": (tidy(_one_line(sentence.source)), tidy(_one_line(sentence.translation))),
+        "is_steered": bool(sentence.steered_by),
+    }
 
 
 def _widened(word: Range, places: list[Range]) -> Range:

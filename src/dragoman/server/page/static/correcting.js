@@ -25,6 +25,14 @@ class Corrections {
   latest(source, target) {
     return this.#histories.get(`${target} ${source}`)?.at(-1);
   }
+
+  /** Each is a remembered correction, whose source is on one line. */
+  drop(gone) {
+    for (const [key, [first]] of this.#histories) {
+      const isGone = ({ target, source }) => key.startsWith(`${target} `) && source === first?.pair[0];
+      if (gone.some(isGone)) this.#histories.delete(key);
+    }
+  }
 }
 
 class WordEditor {
@@ -52,6 +60,11 @@ class WordEditor {
     for (const name of ["pointerdown", "focusin"]) {
       addEventListener(name, ({ target }) => this.box.contains(target) || this.close());
     }
+  }
+
+  /** The one in which a word is being changed, if any. */
+  get sentence() {
+    return this.#place?.sentence;
   }
 
   open(place) {

@@ -1,10 +1,15 @@
 // Ties the parts together: translating as you type, and what is shown for the current sentence.
 
 const LONGEST_TEXT = 10000;
-const ORIGINS = { model: "Click a word to change it.", memory: "From the translation memory.", person: "Corrected by you." };
+const ORIGINS = { model: "Click a word to change it.", memory: "From an approved translation.", person: "Corrected by you." };
 const languages = new Languages(() => changed(0));
 const swaps = new Swaps(languages);
 const corrections = new Corrections();
+const remembered = new Remembered((gone) => {
+  corrections.drop(gone);
+  showCorrections();
+  follow();
+});
 const terms = new Terms(languages, () => changed(0));
 const editor = new WordEditor(parametersOf, correct, (term, translation) => terms.propose(term, translation));
 const panes = new Panes(ui, review, (place) => editor.open(place));
@@ -19,6 +24,8 @@ function parametersOf(sentence) {
   return { q: sentence.source, source: languages.source, target: languages.target };
 }
 
+const steered = (parameters) => ({ ...parameters, corrections: remembered.bearingOn(parameters.q, parameters.target) });
+const wholeText = (q) => steered({ q, source: languages.from.value, target: languages.target });
 const versionOf = (original) => corrections.latest(original.source, languages.target) ?? original;
 const upload = (file) => new Upload(file, languages);
 
@@ -81,10 +88,35 @@ function translate() {
     return nothing(`The text is over ${counted(LONGEST_TEXT, "character")}.`, asFile);
   }
   ui.status.textContent = "Translating…";
-  server.ask("page/sentences", { q, source: languages.from.value, target: languages.target }, (result) => {
+  server.ask("page/sentences", wholeText(q), (result) => {
     show(result);
     questionLanguage(result);
   }, ({ message }) => nothing(message));
+}
+
+/** The corrections have changed, and the other sentences follow. The person's place in them is kept. */
+function follow() {
+  const { sentences } = panes;
+  if (!sentences.length) return tasks.has("translation") && changed(0);
+  begin("translation");
+  server.ask("page/sentences", wholeText(ui.source.value.toWellFormed()), (result) => {
+    const sources = (list) => JSON.stringify(list.map(({ source }) => source));
+    if (sources(result.sentences) !== sources(sentences)) return show(result);
+    const { shown } = panes.current, before = sentences.map((each) => each.shown.translation);
+    result.sentences.forEach((original, index) => {
+      const sentence = sentences[index];
+      if (sentence !== editor.sentence) Object.assign(sentence, { original, offered: null });
+    });
+    panes.redraw(versionOf);
+    countDoubts();
+    if (panes.current.shown !== shown) review(panes.current);
+    const count = sentences.filter((each, index) => each.shown.translation !== before[index]).length;
+    ui.status.textContent = count ? `${counted(count, "sentence")} changed` : "";
+    end("translation");
+  }, ({ message }) => {
+    notify(message);
+    end("translation");
+  });
 }
 
 function show(result) {
@@ -135,14 +167,16 @@ async function copy() {
 
 /** It is seen through even if the user types on, or turns to another language. */
 async function correct(sentence, change) {
-  const history = corrections.history(sentence.source, languages.target), task = Symbol("correction");
+  const { target } = languages, history = corrections.history(sentence.source, target), task = Symbol("correction");
   begin(task);
   try {
-    const version = await server.call("page/correction", { ...parametersOf(sentence), ...change });
+    const version = await server.call("page/correction", { ...steered(parametersOf(sentence)), ...change });
     // The model's own words keep the warnings that only their search could give.
     if (version.translation === sentence.original.translation) version.warnings = sentence.original.warnings;
+    // Undo leads back to a correction from an earlier visit.
+    if (!history.length && sentence.original.origin === "person") history.push(sentence.original);
     history.push({ ...version, origin: "person" });
-    showCorrections();
+    remember(sentence, target);
   } catch ({ message }) {
     waiting = null;
     complainOfCorrection(message);
@@ -154,7 +188,14 @@ function undo() {
   if (!panes.current) return;
   corrections.history(panes.current.source, languages.target).pop();
   ui.output.focus({ preventScroll: true });
+  remember(panes.current, languages.target);
+}
+
+function remember({ source, original }, target) {
+  const latest = corrections.latest(source, target);
+  remembered.set(target, original, latest);
   showCorrections();
+  if (panes.sentences.length !== 1 || (original.origin === "person" && !latest)) follow();
 }
 
 function showCorrections() {
@@ -172,11 +213,16 @@ function review(sentence) {
   if (!sentence) return;
   const { shown } = sentence;
   ui.warnings.replaceChildren(...shown.warnings.map(({ message }) => make("li", {}, message)));
-  ui.origin.textContent = ORIGINS[shown.origin];
+  const steeredBy = shown.origin === "model" ? shown.steered_by : [];
+  const isServers = shown.origin === "model" && shown.is_steered && !steeredBy.length;
+  ui.origin.textContent = `${isServers ? "Steered by the server's translation memory. " : ""}${ORIGINS[shown.origin]}`;
+  ui["steered-by"].replaceChildren(...steeredBy.slice(0, 2).map(({ translation }) => (
+    make("li", {}, "Steered by your correction: ", make("bdi", { lang: languages.target }, translation))
+  )));
   ui.undo.hidden = shown.origin !== "person";
   offerAlternatives(sentence);
   if (sentence.offered) return;
-  server.ask("page/alternatives", parametersOf(sentence), (offered) => {
+  server.ask("page/alternatives", steered(parametersOf(sentence)), (offered) => {
     sentence.offered = offered;
     offerAlternatives(sentence);
   }, () => {});
@@ -203,7 +249,7 @@ function study() {
   };
   if (!panes.current) return say("Translate a sentence to see where the model looks.");
   if (!ui.study.open) return say("");
-  const { shown } = panes.current, translation = shown.origin === "model" ? "" : shown.translation;
+  const { shown } = panes.current, translation = shown.origin === "model" && !shown.is_steered ? "" : shown.translation;
   server.ask("page/attention", { ...parametersOf(panes.current), translation }, (data) => {
     say(panes.sentences.length > 1 ? "for the marked sentence" : "", true);
     attentionView.show(data);
