@@ -11,7 +11,7 @@ import requests
 from deepl.api_data import MultilingualGlossaryDictionaryEntries as Entries
 from support.servers import WAIT, babbler, command, deepl_client, pairs_of, running
 
-from dragoman import DragomanError, DragomanWarning, Translator
+from dragoman import DragomanError, DragomanWarning, Memory, Translator
 from dragoman.model_store.config import Direction
 from dragoman.server import glossary_store
 from dragoman.server.glossary_store import FILE, GlossaryStore
@@ -310,6 +310,19 @@ def test_a_file_that_names_no_languages_is_for_one_pair(
 def test_terms_from_python_are_for_one_pair(both_ways):
     with pytest.raises(DragomanError, match="all 2 language"), running(both_ways, glossary={"a": "b"}):
         pass
+
+
+def test_a_memory_object_serves_its_own_target_and_can_grow(both_ways):
+    with (
+        pytest.raises(DragomanError, match="does not name its languages"),
+        running(both_ways, memory=Memory()),
+    ):
+        pass
+    memory = Memory.read([], source="en", target="de")
+    with running(both_ways, memory=memory) as server:
+        memory.add("the sun", "die Sonne")
+        assert server.translate("the sun").json()["translatedText"] == "die Sonne"
+        assert server.translate("the sun", source="de", target="en").json()["translatedText"] != "die Sonne"
 
 
 def test_words_to_keep_and_a_memory_that_names_its_languages_serve_both_ways(both_ways, tmp_path):

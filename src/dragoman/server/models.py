@@ -18,7 +18,7 @@ from dragoman.files.tables import MissingLanguagesError
 from dragoman.model_store.folder import ModelFolder
 from dragoman.model_store.locate import locate_again
 from dragoman.pipeline.lookup.glossary import Glossary
-from dragoman.pipeline.lookup.memory_object import Memory, suits, target_of
+from dragoman.pipeline.lookup.memory_object import Memory, refuse_several_languages, suits
 from dragoman.pipeline.session import MemoryLike, Session, Settings, open_route, open_session, read_glossary
 from dragoman.pipeline.unnamed_languages import refuse_unnamed_languages
 from dragoman.server.pairs import LanguagePair, LanguagePairs, display_name, stated_languages
@@ -56,12 +56,8 @@ class Models:
                 f"{self._settings.glossary} holds no terms for any pair that is served. "
                 "Check the languages in its header."
             )
-        memory, targets = self._settings.memory, {target for _, target in self._routes}
-        if isinstance(memory, Memory) and not target_of(memory) and len(targets) > 1:
-            raise DragomanError(
-                "The memory does not name its languages, so it would be applied to all language pairs. "
-                "Read it with Memory.read(path, source=…, target=…), or serve one target language."
-            )
+        memory = self._settings.memory
+        refuse_several_languages(memory, (target for _, target in self._routes))
         if isinstance(memory, Memory) and not any(map(self._memory, self._routes)):
             raise DragomanError("The memory is for no language that is served. Check its target.")
         first = next(iter(self._routes))

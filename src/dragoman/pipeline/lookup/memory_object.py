@@ -4,7 +4,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from dragoman.errors import DragomanError
-from dragoman.languages.codes import OTHER_SCRIPT, language_fit, language_name, language_tag
+from dragoman.languages.codes import (
+    OTHER_SCRIPT,
+    language_fit,
+    language_name,
+    language_tag,
+    normalise_language,
+)
 from dragoman.paths import PathLike
 
 if TYPE_CHECKING:
@@ -57,13 +63,20 @@ class Memory:
         return self._whole.digest
 
 
-def target_of(memory: Memory) -> str | None:
-    return memory._whole.target
+def refuse_several_languages(memory: object, targets: Iterable[str]) -> None:
+    """A `Memory` that does not name its target language is right for one, and wrong for any other."""
+    if isinstance(memory, Memory) and not memory._whole.target:
+        count = len(set(map(normalise_language, targets)))
+        if count > 1:
+            raise DragomanError(
+                f"The memory does not name its languages, so it would be applied to all {count} targets. "
+                "Name them in Memory.read(), or choose one target language."
+            )
 
 
 def suits(memory: Memory, target: str | None) -> bool:
     """Whether it may hold translations into `target`."""
-    own = target_of(memory)
+    own = memory._whole.target
     return not (own and target) or language_fit(target, own) > OTHER_SCRIPT
 
 

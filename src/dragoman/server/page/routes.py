@@ -285,7 +285,11 @@ def _sentence_data(sentence: Sentence, corrections: Pairs) -> dict[str, Any]:
         Alignment(_widened(link.source, in_source), _widened(link.translation, fixed))
         for link in sentence.alignments
     )
-    own = tuple(each for each in sentence.steered_by if (each.source, each.translation) in corrections)
+    own = tuple(  # A memory may cut a pair into sentences.
+        each
+        for each in sentence.steered_by
+        if any(each.source in source and each.translation in given for source, given in corrections)
+    )
     return dataclasses.asdict(dataclasses.replace(sentence, alignments=tuple(links), steered_by=own)) | {
         "fixed": fixed,
         "pair": (tidy(_one_line(sentence.source)), tidy(_one_line(sentence.translation))),
