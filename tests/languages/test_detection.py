@@ -1,11 +1,13 @@
+import lzma
+import os
 import tempfile
 
 import pytest
 from py3langid.langid import MODEL_FILE, LanguageIdentifier
 from support.resources import data_file
 
-from dragoman.languages import detection
 from dragoman.languages.detection import Odds, can_detect, detect_language, rank_languages
+from dragoman.languages.identifier import load_identifier
 
 
 @pytest.mark.parametrize("language", ["en", "de", "pt"])
@@ -28,13 +30,25 @@ def test_what_can_be_detected():
 
 
 @pytest.mark.slow
-def test_the_identifier_needs_no_temporary_folder_and_equals_the_library_s(monkeypatch, tmp_path):
+def test_the_identifier_equals_the_library_s_whatever_the_cache_holds(monkeypatch, tmp_path):
+    def check(cache):
+        monkeypatch.setenv("DRAGOMAN_CACHE", str(cache))
+        ours = load_identifier()
+        theirs.set_languages(ours.labels)
+        for text in ("Necesito un médico.", "这个问题还没有结论。", "Where is the station?"):
+            assert ours.rank(text) == theirs.rank(text)
+
     theirs = LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "absent"))
-    ours = detection._identifier.__wrapped__()
-    theirs.set_languages(ours.labels)
-    for text in ("Necesito un médico.", "这个问题还没有结论。", "Where is the station?"):
-        assert ours.rank(text) == theirs.rank(text)
+    (tmp_path / "file").touch()
+    check(tmp_path / "file" / "unwritable")
+    check(tmp_path)
+    [saved] = tmp_path.glob("identifier-*/*")
+    os.truncate(saved, 1_000_000)
+    check(tmp_path)
+    monkeypatch.delattr(lzma, "decompress")
+    check(tmp_path)
+    saved.unlink()
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,6 @@
 """Tells which language a text is in. The identifier is loaded on first use."""
 
 import functools
-import io
 import math
 import re
 from collections import Counter
@@ -200,15 +199,6 @@ def _tag(label: str, sample: str) -> str:
 
 @functools.cache
 def _identifier() -> Any:
-    """The library's own loader unpacks the model into a temporary file, for which there may be no room."""
-    import lzma
+    from dragoman.languages.identifier import load_identifier
 
-    import numpy as np
-    from py3langid.langid import MODEL_DIR, MODEL_FILE, LanguageIdentifier
-
-    with np.load(io.BytesIO(lzma.decompress((MODEL_DIR / MODEL_FILE).read_bytes()))) as model:
-        tables = model["ptc"], model["pc"], model["classes"].tolist(), model["nextmove"].data
-        features, rows = model["out_feat"].tolist(), model["nextmove_row"].data
-    identifier = LanguageIdentifier(*tables, features, norm_probs=True, tk_row=rows)
-    identifier.set_languages([label for label in identifier.labels if known_language(label) == label])
-    return identifier
+    return load_identifier()

@@ -5,10 +5,11 @@ import itertools
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from dragoman.cache_folder import cache_folder
 from dragoman.errors import DragomanError, warn
 from dragoman.languages.codes import (
     OTHER_SCRIPT,
@@ -22,8 +23,8 @@ from dragoman.model_store.config import Direction
 from dragoman.model_store.directions import choose_direction
 from dragoman.model_store.folder import ModelFolder
 from dragoman.model_store.locate import (
-    cache_folder,
     cached_names,
+    config_of,
     locate,
     locate_firefox,
     open_import,
@@ -66,15 +67,21 @@ def choose_route(model: PathLike | ModelFolder | None, source: str | None, targe
 def source_languages(model: PathLike | ModelFolder | None) -> set[str]:
     """Those that the model reads, or else the default models on disk."""
     if model is None:
-        return {_PIVOT, *(source for source, _ in default_routes())}
-    return {each.source for each in locate(model).config.directions if each.source}
+        return {_PIVOT, *_default_sources(cache_folder(), tuple(cached_names()))}
+    return {each.source for each in config_of(model).directions if each.source}
+
+
+@lru_cache(1)
+def _default_sources(_cache: Path, _names: tuple[str, ...]) -> frozenset[str]:
+    """The models' settings are read again only once a model has come or gone."""
+    return frozenset(source for source, _ in default_routes())
 
 
 def sole_target(model: PathLike | ModelFolder | None) -> str | None:
     """That of a model which translates into one language."""
     if model is None:
         return None
-    config = locate(model).config
+    config = config_of(model)
     targets = {each.target if each.target != each.source else None for each in config.directions}
     return targets.pop() if len(targets) == 1 and not config.language_tokens else None
 

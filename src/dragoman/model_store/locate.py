@@ -13,6 +13,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from dragoman.cache_folder import cache_folder
 from dragoman.errors import DragomanError
 from dragoman.files.locking import locked
 from dragoman.languages.codes import language_name
@@ -48,6 +49,8 @@ PACKED = "packed"
 _IMPORTER = "importer-2"
 """An empty file in each import. The number is raised when an importer is found to write a wrong model."""
 _FIREFOX_PLACE = "+firefox+"  # No hub name has a plus sign, and not every file system allows a colon.
+_CONFIGS: dict[object, tuple[ModelConfig, PathLike, object]] = {}
+_MOST_CONFIGS = 64
 
 
 def locate(name_or_path: PathLike | ModelFolder) -> ModelFolder:
@@ -70,6 +73,29 @@ def locate(name_or_path: PathLike | ModelFolder) -> ModelFolder:
         f"Unknown model '{name}': there is no such folder. Give a model's folder, "
         f"a hub name such as {T5_SMALL}, or a name such as {FIREFOX}en-pt."
     )
+
+
+def config_of(name_or_path: PathLike | ModelFolder) -> ModelConfig:
+    """For a caller that asks for each text. `locate` would load and check the model's files each time."""
+    if isinstance(name_or_path, ModelFolder):
+        return name_or_path.config
+    name = os.fspath(name_or_path), _stamp(name_or_path), cache_folder()
+    config, path, stamp = _CONFIGS.get(name, (None, "", None))
+    if config is None or stamp is None or _stamp(path) != stamp:
+        folder = locate(name_or_path)
+        config, path = folder.config, folder.path / CONFIG
+        if len(_CONFIGS) >= _MOST_CONFIGS:
+            _CONFIGS.clear()
+        _CONFIGS[name] = config, path, _stamp(path)
+    return config
+
+
+def _stamp(path: PathLike) -> tuple[int, ...] | None:
+    try:
+        status = os.stat(path)  # noqa: PTH116
+    except (OSError, ValueError):
+        return None
+    return status.st_ino, *file_version(status, strict=True)
 
 
 def locate_again(path: Path, imported_from: str | None) -> ModelFolder:
@@ -163,17 +189,6 @@ def _open_own(path: Path) -> ModelFolder:
 
 def _digest(value: object) -> str:
     return hashlib.sha256(ascii(value).encode()).hexdigest()[:16]
-
-
-def cache_folder() -> Path:
-    """Where converted models and packed weights are kept. It need not exist yet."""
-    if chosen := os.environ.get("DRAGOMAN_CACHE"):
-        return Path(chosen).expanduser().absolute()
-    if (base := Path(os.environ.get("XDG_CACHE_HOME", ""))).is_absolute():
-        return base / "dragoman"
-    from platformdirs import user_cache_path
-
-    return user_cache_path("dragoman")
 
 
 def _imports_folder() -> Path:

@@ -10,9 +10,9 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from dragoman.cache_folder import cache_folder
 from dragoman.errors import DragomanError
 from dragoman.files import atomic
-from dragoman.model_store.locate import cache_folder
 from dragoman.workflows.sync.records import TargetRecord, digest
 
 
