@@ -21,10 +21,12 @@ def log_probs(seed, prefix):
     return (logits - np.logaddexp.reduce(logits)).tolist()
 
 
-def run(seed, phrases, framing=FRAMING, **settings):
+def run(seed, phrases, framing=FRAMING, shortcut=True, **settings):
     options = SearchOptions(**{"beam": 1, "length_penalty": 0.0, "max_length": 8, **settings})
     request = constrained(SearchRequest([A], framing, options), phrases, TEXTS.__getitem__)
     search = request.search(request)
+    if not shortcut:
+        search._notable = range(len(TEXTS))
     prefixes = []
     while search.tokens:
         assert len(search.tokens) <= request.options.beam
@@ -82,6 +84,16 @@ def test_a_banned_token_is_written_only_inside_its_phrase(seed):
     for hypothesis in found:
         text = "".join(TEXTS[token] for token in hypothesis.ids)
         assert text.count("?") == text.count(" a?ing") >= phrase.times
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_passing_over_tokens_that_begin_no_phrase_changes_nothing(seed):
+    phrases = [
+        Phrase((A, UNKNOWN), times=seed % 2),
+        Phrase((B, C), exact=True, glued=(S, C), ending=seed % 3),
+    ]
+    settings = {"banned": frozenset({UNKNOWN}), "n_best": 4, "max_length": 5 + seed % 5}
+    assert run(seed, phrases, **settings) == run(seed, phrases, shortcut=False, **settings)
 
 
 def test_an_ending_is_as_long_as_the_phrase_allows():

@@ -6,9 +6,9 @@ ones never crowd out the obedient ones (dynamic beam allocation: Post and Vilar 
 
 import dataclasses
 import itertools
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from operator import itemgetter
 from typing import NamedTuple
 
 from dragoman.decoding.backend import Candidate, SearchRequest
@@ -110,6 +110,8 @@ class _ConstrainedSearch(BeamSearch):
             for ids, glued in ((phrase.ids, False), (phrase.glued, True)):
                 if ids:
                     self._starts.setdefault(ids[0], []).append((index, ids[1:], glued))
+        # Between two phrases, no other token changes a hypothesis's progress.
+        self._notable = {*self._starts, *request.options.banned, request.framing.end}
         tokens_needed = sum(len(phrase.ids) * phrase.times for phrase in phrases)
         room = 0 if prefix.whole_word else None
         self._progress = [_Progress(tuple(phrase.times for phrase in phrases), tokens_needed, room=room)]
@@ -144,23 +146,32 @@ class _ConstrainedSearch(BeamSearch):
         floor = max(floor, self._to_beat * options.penalty(options.max_length))
         for row, (total, ids) in enumerate(self._live):
             before = self._progress[row]
+            needed = before.matched(self._phrases)[0]
             # With no room to spare, only a token that brings the end nearer will do.
-            most = max(options.max_length - length, before.matched(self._phrases)[0] - 1)
+            most = max(options.max_length - length, needed - 1)
+            is_between_phrases = not before.matches and before.room is None
             for token, log_prob in {token: log_prob for log_prob, token in rows[row]}.items():
-                after = self._after(before, ids, token) if total + log_prob >= floor else None
-                if after and (left := after.matched(self._phrases)[0]) <= most:
+                if total + log_prob < floor:
+                    continue
+                if is_between_phrases and token not in self._notable:
+                    after, left = before, needed
+                elif changed := self._after(before, ids, token):
+                    after, left = changed, changed.matched(self._phrases)[0]
+                else:
+                    continue
+                if left <= most:
                     yield (total + log_prob, row, token), after, left
 
     def _share_out(self, found: list[tuple[Extension, _Progress, int]]) -> list[tuple[Extension, _Progress]]:
         """The likeliest, then the best of each stage of progress, then the second best of each, and so on."""
-        found.sort(key=lambda each: each[0], reverse=True)
-        seen: Counter[int] = Counter()
-        turns = []
-        for place, (extension, progress, left) in enumerate(found):
-            turns.append((seen[left], left if place else -1, extension, progress))
-            seen[left] += 1
-        turns.sort(key=lambda turn: turn[:2])
-        return [(extension, progress) for *_, extension, progress in turns[: self._options.beam]]
+        found.sort(key=itemgetter(0), reverse=True)
+        seen: dict[int, int] = {}
+        turns: list[tuple[int, int, Extension, _Progress]] = []
+        for extension, progress, left in found:
+            seen[left] = turn = seen.get(left, 0) + 1
+            turns.append((turn, left if turns else -1, extension, progress))
+        turns.sort(key=itemgetter(0, 1))
+        return [turn[2:] for turn in turns[: self._options.beam]]
 
     def _after(self, before: _Progress, ids: tuple[int, ...], token: int) -> _Progress | None:
         """The progress once `token` follows `ids`, or None if it must not."""
