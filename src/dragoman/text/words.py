@@ -11,6 +11,7 @@ UNSPACED = (
 """Scripts with no space between words, for a character class: Thai to Khmer, Chinese, Japanese."""
 # `\w` lacks the combining marks: accents, and the vowel signs of Hebrew, Arabic and India's scripts.
 _MARKS = r"\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0981-\u0dff"
+_ASCII_WORD = re.compile(r"[A-Za-z]+|[0-9]+|\S")
 _SHORT_WORDS, _SHORT_CHARACTERS = 4, 60
 
 
@@ -30,7 +31,16 @@ def in_word(character: str) -> bool:
 
 def word_ranges(text: str) -> list[Range]:
     """Each run of letters, run of digits, and other visible character."""
-    return [match.span() for match in _patterns()[1].finditer(text)]
+    return [match.span() for match in _word(text).finditer(text)]
+
+
+def words_of(text: str) -> list[str]:
+    """The text of each of the `word_ranges`."""
+    return _word(text).findall(text)
+
+
+def _word(text: str) -> re.Pattern[str]:
+    return _ASCII_WORD if text.isascii() else _patterns()[1]
 
 
 SENTENCE_ENDS = ".!?…。！？؟।"

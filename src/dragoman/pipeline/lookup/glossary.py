@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from dragoman.errors import DragomanError, DragomanWarning
 from dragoman.model_store.vocabulary import tidy
 from dragoman.text.garbled import refuse_garbled
-from dragoman.text.words import Range, word_ranges
+from dragoman.text.words import Range, word_ranges, words_of
 
 if TYPE_CHECKING:
     from dragoman.files.tables import Languages, TextPair
@@ -19,7 +19,9 @@ if TYPE_CHECKING:
 LONGEST_TERM = 200
 _FALSE_SEPARATOR = re.compile(r"=|->|→|: | [-–] ")
 _SAME = str.maketrans("’‘‑‐", "''--")
-_PLURAL = re.compile(r"(\w{3,}?)(ies|es|s)")
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
+_PLURAL = re.compile(r"\w{3,}s")
+_WITH_ES = ("ses", "xes", "zes", "ches", "shes", "oes")
 
 
 class Term(NamedTuple):
@@ -45,11 +47,14 @@ class Glossary:
         for term, translation in terms.items():
             if fault := _fault(term, translation):
                 raise DragomanError(f"The glossary's entry for {str(term)[:40]!r} {fault}")
-            words = _words(tidy(term))
-            key = tuple(word.lower() for word in words)
-            if words not in self._entries.setdefault(key, {}):
-                self._entries[key][words] = self._terms[tidy(term)] = tidy(translation)
-            self._longest[key[0]] = max(len(key), self._longest.get(key[0], 0))
+            self._add(tidy(term), tidy(translation))
+
+    def _add(self, term: str, translation: str) -> None:
+        words = tuple(_words(term))
+        key = tuple(map(str.lower, words))
+        if words not in self._entries.setdefault(key, {}):
+            self._entries[key][words] = self._terms[term] = translation
+        self._longest[key[0]] = max(len(key), self._longest.get(key[0], 0))
 
     def __len__(self) -> int:
         return len(self._terms)
@@ -104,7 +109,10 @@ class Glossary:
             )
         _report(name, empty, "no term or no translation, so it is left out")
         _report(name, repeated, "a second translation of a term; the first is used")
-        return cls(terms)
+        glossary = cls({})
+        for term, translation in terms.items():
+            glossary._add(term, translation)
+        return glossary
 
     def merged(self, other: "Glossary") -> "Glossary":
         """The terms of both. Where both have one, the translation is that of `other`."""
@@ -130,16 +138,25 @@ class Glossary:
         return hashlib.sha256(json.dumps(sorted(self._terms.items())).encode()).hexdigest()
 
     def _find(self, text: str) -> Iterator[Term]:
-        ranges = word_ranges(text)
-        words = [text[start:end].translate(_SAME) for start, end in ranges]
-        first = 0
-        while first < len(words):
+        words, ranges, done = _words(text), list[Range](), 0
+        for first in self._starts(words):
             count, translation, plural = self._longest_at(words, first)
-            if count and _stands_free(text, (ranges[first][0], ranges[first + count - 1][1])):
-                yield Term(ranges[first][0], ranges[first + count - 1][1], translation, plural)
-                first += count
-            else:
-                first += 1
+            if count and first >= done:
+                ranges = ranges or word_ranges(text)
+                place = ranges[first][0], ranges[first + count - 1][1]
+                if _stands_free(text, place):
+                    yield Term(*place, translation, plural)
+                    done = first + count
+
+    def _starts(self, words: list[str]) -> Sequence[int]:
+        """Where a term may start: at the first word of one, or at what may be its plural."""
+        known = self._longest
+        return [
+            place
+            for place, word in enumerate(map(str.lower, words))
+            if word in known
+            or (word[-1] == "s" and not known.keys().isdisjoint(map(str.lower, _forms(words[place]))))
+        ]
 
     def _longest_at(self, words: list[str], first: int) -> tuple[int, str, bool]:
         most = min(self._longest.get(words[first].lower(), 1), len(words) - first)
@@ -176,8 +193,8 @@ def _read_pairs(
     return read_pair_table(lines, name, languages, columns, one_column=True).pairs
 
 
-def _words(text: str) -> tuple[str, ...]:
-    return tuple(text[start:end].translate(_SAME) for start, end in word_ranges(text))
+def _words(text: str) -> list[str]:
+    return words_of(text if text.isascii() else text.translate(_SAME))
 
 
 def _forms(word: str) -> tuple[str, ...]:
@@ -186,7 +203,7 @@ def _forms(word: str) -> tuple[str, ...]:
         return (word,)
     if word.endswith("ies"):
         return word, word[:-1], word[:-3] + "y"
-    return (word, word[:-1], word[:-2]) if re.search("(s|x|z|ch|sh|o)es$", word) else (word, word[:-1])
+    return (word, word[:-1], word[:-2]) if word.endswith(_WITH_ES) else (word, word[:-1])
 
 
 def _case_fits(entry: str, found: str) -> bool:
@@ -206,7 +223,7 @@ def _fault(term: object, translation: object) -> str | None:
         return "needs a term and a translation, both as text."
     if max(len(term), len(translation)) > LONGEST_TERM:
         return f"is over {LONGEST_TERM} characters long. A glossary holds terms, not passages."
-    if re.search(r"[\ud800-\udfff]", term + translation):
+    if _SURROGATE.search(term + translation):
         return "is not valid Unicode. Type it again."
     return None
 
