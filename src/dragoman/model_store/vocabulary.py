@@ -25,6 +25,7 @@ _BYTE_LEVEL = {chr(byte): byte for byte in _PRINTABLE} | {
     chr(256 + rank): byte for rank, byte in enumerate(sorted(set(range(256)) - set(_PRINTABLE)))
 }
 _BYTE_LEVEL_SPACE = "Ġ"
+_SPECIAL = "\0"
 
 
 def tidy(text: str) -> str:
@@ -77,6 +78,21 @@ class Vocabulary(Protocol):
         """The same numbers, by piece."""
 
 
+class _PieceTexts(dict[int, str]):
+    """What each piece writes, found on first use. `_SPECIAL` for one that only the library can decode."""
+
+    def __init__(self, pieces: SentencePieceProcessor) -> None:
+        self._pieces = pieces
+
+    def __missing__(self, token: int) -> str:
+        pieces, text = self._pieces, _SPECIAL
+        is_known = 0 <= token < pieces.get_piece_size()
+        if is_known and not (pieces.is_control(token) or pieces.is_unknown(token) or pieces.is_byte(token)):
+            text = pieces.id_to_piece(token).replace(WORD_START, " ")
+        self[token] = text
+        return text
+
+
 class SentencePieceVocabulary:
     """One SentencePiece model for both languages, whose ids are the model's."""
 
@@ -85,11 +101,18 @@ class SentencePieceVocabulary:
     def __init__(self, model: bytes) -> None:
         self._pieces = _sentencepiece(model)
         self.size = self._pieces.get_piece_size()
+        # Rules that rewrite the decoded text have this name. Nearly all models just mark the start of a word.
+        is_plain = b"user_defined" not in model and self._pieces.normalize("a") == f"{WORD_START}a"
+        self._texts = _PieceTexts(self._pieces) if is_plain else None
 
     def encode(self, text: str) -> list[int]:
         return self._pieces.encode(tidy(text))
 
     def decode(self, ids: Sequence[int]) -> str:
+        if self._texts is not None:  # Joining the pieces is several times faster than the library.
+            text = "".join(map(self._texts.__getitem__, ids)).removeprefix(" ")
+            if _SPECIAL not in text and not text.startswith(" "):
+                return text
         return self._pieces.decode([token for token in ids if token < self.size])
 
     def source_piece(self, token: int) -> str:

@@ -28,7 +28,7 @@ HIDDEN = "\x00"
 """Fills a protected span in a masked text, so that nothing is cut inside one."""
 
 _CLOSERS = "\"'”’“»«)]」』"
-_ONE_PLAIN_SENTENCE = re.compile(r"""["']?[A-Za-z]{2}[ "-\-/->@-~]*+(?<! )[.!?]?["']?""")
+_ONE_PLAIN_SENTENCE = re.compile(r"""["']?[A-Za-z](?!\))[ "-\-/->@-~]*+(?<! )[.!?]?["']?""")
 """Most lines are this, and need no closer look: printable ASCII, with no stop but at the end."""
 _QUOTATIVES = in_any_language("quotatives")
 _WINDOW = 2000  # Characters. sentencex takes quadratic time.
@@ -53,17 +53,19 @@ _BREAKS = (
 class Splitter:
     def __init__(self, framing: Framing, alphabet: Alphabet) -> None:
         self._language = normalise_language(framing.direction.source) if framing.direction.source else None
-        self._room = max(framing.room, 1)
+        room = max(framing.room, 1)
+        # A translation is often longer than its source, and must fit the model's positions too.
+        self._limit, self._unsplit_limit = (
+            min(LONGEST_SENTENCE, room * 2 // 3 + 1),
+            min(LONGEST_UNSPLIT, room),
+        )
         # A model of no known language, or with no letters, may well have been trained on rows of numbers.
         letters = any(not alphabet.unknown_characters(letter) for letter in "aeаαاאकの的이")
         self._reads_numbers = not letters or not known_language(self._language or "")
 
     def limit(self, options: Options) -> int:
         """The tokens past which a sentence is divided."""
-        if not options.split:
-            return min(LONGEST_UNSPLIT, self._room)
-        # A translation is often longer than its source, and must fit the model's positions too.
-        return min(LONGEST_SENTENCE, self._room * 2 // 3 + 1)
+        return self._limit if options.split else self._unsplit_limit
 
     def split(
         self, text: str, options: Options, stays_whole: Callable[[Range], bool] | None = None
@@ -72,6 +74,17 @@ class Splitter:
 
         `stays_whole` is asked about the whole text and about each line, less the space around them.
         """
+        if self._is_one_plain_sentence(text, options):
+            return iter([(0, len(text))])
+        return self._split(text, options, stays_whole)
+
+    def _is_one_plain_sentence(self, line: str, options: Options) -> bool:
+        is_within_limit = len(line) <= _CHARACTERS_PER_TOKEN * self.limit(options)
+        return is_within_limit and bool(_ONE_PLAIN_SENTENCE.fullmatch(line)) and not find_spans(line)
+
+    def _split(
+        self, text: str, options: Options, stays_whole: Callable[[Range], bool] | None
+    ) -> Iterator[Range]:
         lines = split_lines(text) if "\n" in text or "\r" in text else [(text, "")]
         if stays_whole and len(lines) > 1 and stays_whole(_stripped(text, 0)):
             yield _stripped(text, 0)
@@ -86,11 +99,11 @@ class Splitter:
             offset += len(line) + len(line_end)
 
     def _sentences(self, line: str, options: Options) -> Iterator[Range]:
-        longest, spans = _CHARACTERS_PER_TOKEN * self.limit(options), find_spans(line)
-        if not spans and len(line) <= longest and _ONE_PLAIN_SENTENCE.fullmatch(line):
+        if self._is_one_plain_sentence(line, options):
             yield 0, len(line)
             return
-        masked = mask_spans(line, spans) if spans else line
+        longest, spans = _CHARACTERS_PER_TOKEN * self.limit(options), find_spans(line)
+        masked = mask_spans(line, spans)
         for sentence in (
             find_sentences(line, spans, self._language) if options.split else [whole_line(line, spans)]
         ):

@@ -33,20 +33,21 @@ def splice(
 
 
 class OffsetMap:
+    old: Sequence[Range] = ()
+    new: Sequence[Range] = ()
+    """Where each edit's text now stands."""
+
     def __init__(self, original: str, edits: Iterable[Edit] = ()) -> None:
         """`edits` are in order, and do not overlap."""
-        self.old: list[Range] = []
-        self.new: list[Range] = []
-        """Where each edit's text now stands."""
         self.original = self.text = original
         if edits == ():
             return
-        edits, shift = list(edits), 0
+        edits, old, new, shift = list(edits), [], [], 0
         for start, end, text in edits:
-            self.old.append((start, end))
-            self.new.append((start + shift, start + shift + len(text)))
+            old.append((start, end))
+            new.append((start + shift, start + shift + len(text)))
             shift += len(text) - (end - start)
-        self.text = "".join(splice(original, edits))
+        self.old, self.new, self.text = old, new, "".join(splice(original, edits))
 
     def forward(self, stretch: Range) -> Range:
         """What a stretch of the original became. Part of an edit stands for all of it."""
@@ -71,12 +72,14 @@ def overlaps(stretch: Range, others: Sequence[Stretch]) -> bool:
 
 def blanked(text: str, stretches: Iterable[Stretch], filler: str = " ") -> str:
     """The text at the same length, with these stretches filled in."""
+    if not stretches:
+        return text
     return OffsetMap(
         text, sorted(Edit(start, end, filler * (end - start)) for start, end, *_ in stretches)
     ).text
 
 
-def _carry(stretch: Range, here: list[Range], there: list[Range]) -> Range:
+def _carry(stretch: Range, here: Sequence[Range], there: Sequence[Range]) -> Range:
     if not here:
         return stretch
     start, end = stretch

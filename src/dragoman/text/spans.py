@@ -100,6 +100,11 @@ def _scanner() -> re.Pattern[str]:
 
 def find_spans(text: str) -> list[Span]:
     """Addresses, code, placeholders, tags, emoji and runs too long to be words, in order."""
+    return _scan(text).copy()
+
+
+@functools.lru_cache(1)  # Most lines are one sentence, which is protected as soon as it is split.
+def _scan(text: str) -> list[Span]:
     if "$ " in text and (command := re.fullmatch(SHELL_LINE, text)):
         return [Span(*command.span(1), "name")]
     if not _may_hold_one(text):

@@ -23,6 +23,8 @@ _HAN = "|".join(form for form in _UNITS if form >= "\u3000")
 _TOKEN = re.compile(rf"\d+(?:[.,]\d+)*|{_HAN}|\br\$|° ?[cf]\b|[^\W\d_]+|[^\s'’.]")
 _PLAIN_TOKEN = re.compile(r"\br\$|[^\W\d_]+|[%$€£¥₹]")
 _PER_CENT = re.compile(rf"\b(?:{any_of('per_cent')})\b")
+_DEGREES = {"c": "Celsius", "f": "Fahrenheit"}
+_DEGREE_LETTER = re.compile(r"[cf](?<!\w.)(?!\w)")
 _AFFIX = re.compile(any_of("unit_affixes"))
 
 
@@ -72,14 +74,13 @@ def _read(text: str, language: str | None) -> tuple[list[Quantity], set[str]]:
     """The units that stand by a number, and all that are named anywhere."""
     lower = "".join(each.lower()[0] for each in text) if "İ" in text else text.lower()
     lower = _PER_CENT.sub(lambda found: "%".ljust(len(found[0])), lower)
-    tokens = list(_TOKEN.finditer(lower))
     named = {
         index: unit
-        for index, token in enumerate(tokens)
-        if (unit := _UNITS.get(token[0]) or _compound_unit(token[0]))
+        for index, word in enumerate(_TOKEN.findall(lower))
+        if (unit := _UNITS.get(word) or _compound_unit(word))
     }
-    by_letter = [unit for unit in ("Celsius", "Fahrenheit") if re.search(rf"\b{unit[0].lower()}\b", lower)]
-    return list(_quantities(tokens, named, language)), {*named.values(), *by_letter}
+    quantities = list(_quantities(list(_TOKEN.finditer(lower)), named, language)) if named else []
+    return quantities, {*named.values(), *map(_DEGREES.__getitem__, _DEGREE_LETTER.findall(lower))}
 
 
 def _compound_unit(word: str) -> str | None:

@@ -14,6 +14,7 @@ from dragoman.text.spans import Span
 from dragoman.text.words import is_short
 
 _CAPITALS = "A-ZÀ-ÖØ-ÞĀ-ŽΑ-ΩЁА-Я"
+_TWO_CAPITALS = re.compile(f"[{_CAPITALS}][{_CAPITALS}]")
 _THREE_CAPITALS = re.compile(f"[{_CAPITALS}][{_CAPITALS}]{{2}}")
 _IN_CAPITALS = re.compile(rf"[{_CAPITALS}](?<![\w.'’-].)(?:['’-]?[{_CAPITALS}])*+(?![\w'’-]|\.\w)")
 _WORD = re.compile(r"[^\W\d_]+")
@@ -35,6 +36,11 @@ class CapitalWords(NamedTuple):
     """As the model is to read them, and of the same length."""
     is_full_name: bool = False
     may_be_acronym: bool = False
+
+
+def has_word_in_capitals(text: str) -> bool:
+    """It may have, which is quick to tell. Where it has none, nothing is recased and nothing is a keyword."""
+    return bool(_TWO_CAPITALS.search(text)) or text.isupper()
 
 
 class Recaser:

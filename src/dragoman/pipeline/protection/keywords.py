@@ -13,7 +13,6 @@ from dragoman.languages.table import function_words, language_row
 from dragoman.text.spans import Span
 
 _CAPITALS = "A-ZÀ-ÖØ-ÞĀ-Ž"
-_TWO_CAPITALS = re.compile(f"[{_CAPITALS}][{_CAPITALS}]")
 _WORD = rf"(?<![\w'’-])[{_CAPITALS}]{{2,20}}(?![\w'’-])"
 _ONE_WORD, _WORDS = re.compile(_WORD), re.compile(f"{_WORD}(?: {_WORD})*")
 _QUOTES = "\"'“”„‘’«»"
@@ -31,7 +30,7 @@ class _Cues(NamedTuple):
 
 def find_keywords(prose: str, language: str | None) -> list[Span]:
     """In order. They are words for the model to read, and to copy."""
-    if not _TWO_CAPITALS.search(prose) or not language_row(language).before_keyword:
+    if not language_row(language).before_keyword:
         return []
     return list(_keywords(prose, language))
 

@@ -11,7 +11,7 @@ from dragoman.languages.noun_plurals import plural_of
 from dragoman.pipeline.lookup.glossary import Term
 from dragoman.pipeline.protection.accents import AccentRestorer, Accents
 from dragoman.pipeline.protection.alphabet import Alphabet
-from dragoman.pipeline.protection.capitals import CapitalWords, Recaser
+from dragoman.pipeline.protection.capitals import CapitalWords, Recaser, has_word_in_capitals
 from dragoman.pipeline.protection.keywords import find_keywords
 from dragoman.text.offsets import Edit, OffsetMap, blanked, overlaps
 from dragoman.text.spans import NUMBER_ATOMS, ORDINAL_ENDING, Span, SpanKind, find_spans
@@ -132,11 +132,12 @@ class Protector:
     ) -> ProtectedSentence:
         """`as_typed` has the starts of words that get no accents. `kept_capitals` are not lowered."""
         spans, unknown = find_spans(sentence), self._alphabet.unknown_characters(sentence)
-        if keywords := find_keywords(blanked(sentence, spans) if spans else sentence, self._languages[0]):
-            spans = sorted(spans + keywords)
-        if names := self._recaser.ticket_names(blanked(sentence, spans) if spans else sentence):
-            spans = sorted(spans + names)
-        recased = self._recased(sentence, spans, kept_capitals)
+        if spans or has_word_in_capitals(sentence):
+            spans = sorted(spans + find_keywords(blanked(sentence, spans), self._languages[0]))
+            spans = sorted(spans + self._recaser.ticket_names(blanked(sentence, spans)))
+            recased = self._recased(sentence, spans, kept_capitals)
+        else:
+            recased = ProtectedSentence(sentence, OffsetMap(sentence))
         if self._accents:
             recased = _with_accents(recased, self._accents, spans, terms, as_typed)
         if not (spans or unknown or terms or pins):
@@ -151,7 +152,7 @@ class Protector:
 
     def _recased(self, sentence: str, spans: list[Span], kept: Sequence[CapitalWords]) -> ProtectedSentence:
         """With the capitals that a model reads badly in lower case, and at the same length."""
-        prose = blanked(sentence, spans) if spans else sentence
+        prose = blanked(sentence, spans)
         if lowered := self._recaser.sentence_case(prose):
             text = OffsetMap(lowered, (Edit(start, end, sentence[start:end]) for start, end, _ in spans)).text
             return ProtectedSentence(sentence, OffsetMap(text), all_capitals=True)
@@ -326,7 +327,7 @@ def _with_accents(
     as_typed: Container[int],
 ) -> ProtectedSentence:
     text = recased.model_input.text
-    accents = restorer.restore(blanked(text, spans) if spans else text)
+    accents = restorer.restore(blanked(text, spans))
     edits = tuple(
         edit for edit in accents.edits if edit.start not in as_typed and not overlaps(edit[:2], terms)
     )

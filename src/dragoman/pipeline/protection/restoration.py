@@ -42,6 +42,8 @@ class Draft(NamedTuple):
 
     def missing(self, protected: ProtectedSentence) -> list[ProtectedSpan]:
         """What the model was to write, and did not."""
+        if all(self.found):
+            return []
         return [
             span for span, at in zip(protected.spans, self.found, strict=True) if span.placeholder and not at
         ]
@@ -158,10 +160,10 @@ def needs_alignment(protected: ProtectedSentence, draft: Draft) -> bool:
     """Whether only the model's attention can tell where a span goes, or which words take capitals."""
     if not draft.text:
         return False
+    if protected.capital_words or all(draft.found):
+        return bool(protected.capital_words)
     unplaced = (span for span, found in zip(protected.spans, draft.found, strict=True) if not found)
-    return bool(protected.capital_words) or any(
-        _edge_place(protected, span, draft) is None for span in unplaced
-    )
+    return any(_edge_place(protected, span, draft) is None for span in unplaced)
 
 
 def restore(
@@ -170,7 +172,7 @@ def restore(
     """`alignment` is that of the draft, if it `needs_alignment`. `language` is the translation's."""
     if not draft.text:
         return Restored(OffsetMap(""))
-    text = draft.text
+    text, row = draft.text, language_row(language)
     if protected.accents.edits:
         text = _with_names_as_typed(protected, text)
     text = restore_first_capital(protected.sentence, text)
@@ -178,10 +180,10 @@ def restore(
         text = restore_capitals(text, alignment, [words[:2] for words in protected.capital_words])
     if protected.respelt:
         text = restore_typography(protected.sentence, protected.model_input, text, language)
-    if language_row(language).ordinal_indicators:
+    if row.ordinal_indicators:
         text = restore_ordinals(protected.sentence, text)
-    if marks := language_row(language).full_width:
-        text = widen_punctuation(text, marks)
+    if row.full_width:
+        text = widen_punctuation(text, row.full_width)
     if text is not draft.text:
         given = len(protected.prefix.rstrip())
         draft = draft._replace(text=draft.text[:given] + text[given:])
