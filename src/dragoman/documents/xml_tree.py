@@ -50,7 +50,8 @@ class Node:
     def descendants(self) -> Iterator["Node"]:
         for child in self.elements():
             yield child
-            yield from child.descendants()
+            if child.children:
+                yield from child.descendants()
 
     def text(self) -> str:
         return "".join([child if isinstance(child, str) else child.text() for child in self.children])

@@ -1,8 +1,7 @@
 """What a translation must escape, and what divides a message. No shape tells these, so they are listed."""
 
-import functools
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from typing import NamedTuple
 
 from dragoman.text.syntaxes import PRINTF
@@ -74,22 +73,24 @@ SYNTAXES = {
         switch=rf"(?:{_COLOUR})++",
     ),
 }
+_IN_ALL_EVIDENCE = re.compile("[%{|&;^§]")
+"""The evidence of every syntax holds one of these, and most messages hold none."""
 
 
 def syntaxes_of(text: str, flags: Collection[str]) -> tuple[Syntax, ...]:
     """Those that the flags declare and that the text shows. A flag settles what is otherwise a guess."""
     stated = {flag.removesuffix("-format") for flag in flags}
-    found = [name for name, shows in _tests().items() if shows(text, stated)]
-    if {"format string", "Java", "ICU"}.intersection(found):
-        found = [name for name in found if not name.startswith("perhaps")]
-    return tuple(SYNTAXES[name] for name in found)
+    found = {
+        name for name, syntax in SYNTAXES.items() if stated and stated.intersection(syntax.flags.split())
+    }
+    if _IN_ALL_EVIDENCE.search(text):
+        found |= {name for name, syntax in SYNTAXES.items() if _shows(text, syntax)}
+    if found & {"format string", "Java", "ICU"}:
+        found = {name for name in found if not name.startswith("perhaps")}
+    return tuple(syntax for name, syntax in SYNTAXES.items() if name in found)
 
 
-@functools.cache
-def _tests() -> dict[str, Callable[[str, set[str]], bool]]:
-    def test(syntax: Syntax) -> Callable[[str, set[str]], bool]:
-        own = set(syntax.flags.split())
-        evidence, unless = (re.compile(pattern or "(?!)") for pattern in (syntax.evidence, syntax.unless))
-        return lambda text, stated: bool(own & stated or (evidence.search(text) and not unless.search(text)))
-
-    return {name: test(syntax) for name, syntax in SYNTAXES.items()}
+def _shows(text: str, syntax: Syntax) -> bool:
+    if not (syntax.evidence and re.search(syntax.evidence, text)):
+        return False
+    return not (syntax.unless and re.search(syntax.unless, text))

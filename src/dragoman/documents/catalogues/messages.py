@@ -6,6 +6,7 @@ A message is text with none of its file's escapes. `text/syntaxes.py` says what 
 import dataclasses
 import functools
 import html
+import itertools
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
@@ -30,6 +31,8 @@ _END_TAG = re.compile(r"</([\w:-]+)")
 _ENTITY = re.compile(r"&(?:#\d{1,7}|#x[0-9a-fA-F]{1,6}|[a-zA-Z]{2,8});")
 _LAYOUT = r"(?<!\s)\s*?(?:\n[ ]*+\n|[\t\r])\s*+|[\t\r]|(?<![.!? ])[ ]{2,}+(?!\n)"
 _LINE_END = r"(?<![ ])[ ]*+\n[ ]*+|\n"
+# Only words go on after a letter or a lone space. Trying each pattern there would take most of a scan's time.
+_MAY_START = r"(?!(?<=\w)[^\W_]|[ ]\S)"
 # XML can hold neither of these two, so they cannot be its text.
 _ELEMENT = re.compile("\ufffe([0-9]+)\uffff")
 _DEEPEST_LINKS = 3
@@ -255,9 +258,8 @@ class _Sources(dict[Passage, Segment]):
 
 
 def _syntax_in(parts: Sequence[Part]) -> Counter[str]:
-    found: Counter[str] = Counter()
-    for part in parts:
-        found.update([part] if isinstance(part, str) else map(_as_syntax, part.tokens))
+    spelled = ([part] if isinstance(part, str) else map(_as_syntax, part.tokens) for part in parts)
+    found = Counter(itertools.chain.from_iterable(spelled))
     del found[""]
     return found
 
@@ -297,9 +299,9 @@ def _scanner(syntaxes: tuple[Syntax, ...], is_printf: bool) -> re.Pattern[str]:
     ]
     switches = "|".join(syntax.switch for syntax in syntaxes if syntax.switch)
     return re.compile(
-        rf"(?P<switch>{switches or '(?!)'})|(?P<text>{'|'.join(doubled) or '(?!)'})"
+        rf"{_MAY_START}(?:(?P<switch>{switches or '(?!)'})|(?P<text>{'|'.join(doubled) or '(?!)'})"
         rf"|(?P<tag>{_TAG})|(?P<cut>{'|'.join(cuts)})"
-        rf"|(?P<atom>{'|'.join(atoms)})|(?P<break>{_LINE_END})|(?P<link_start>{LINK_START})"
+        rf"|(?P<atom>{'|'.join(atoms)})|(?P<break>{_LINE_END})|(?P<link_start>{LINK_START}))"
     )
 
 

@@ -30,7 +30,8 @@ _MIRRORED = {"l": "r", "r": "l"}
 
 def marked_texts(node: Node) -> Iterator[Marked]:
     for run in find_all(node, "r"):
-        yield applies_to(attribute(run.first("rPr"), "lang"), run.text()), run.text()
+        text = run.text()
+        yield applies_to(attribute(run.first("rPr"), "lang"), text), text
 
 
 def replacements(file: XmlFile, node: Node, place: str, proofing: Proofing) -> Iterator[Replacement]:
@@ -103,14 +104,13 @@ def labelled(package: Package, proofing: Proofing, text: str, target: str) -> st
     for node in file.root.descendants():
         if "drawingml" not in node.namespace:
             continue
-        prefix = file.prefix(node)
         if node.name in _RUN_PROPERTIES and not proofing.is_foreign(attribute(node, "lang")):
             if node.name == "rPr" or "lang" in node.attributes:
                 changes.append(retagged(file, node, {"lang": target}))
         elif node.name == "r" and not node.first("rPr"):
-            changes.append(inserted(file, node, f'<{prefix}rPr lang="{target}"/>'))
+            changes.append(inserted(file, node, f'<{file.prefix(node)}rPr lang="{target}"/>'))
         elif turns and node.name == "p" and node.first("r") and not node.first("pPr"):
-            changes.append(inserted(file, node, f'<{prefix}pPr rtl="{direction}"/>'))
+            changes.append(inserted(file, node, f'<{file.prefix(node)}pPr rtl="{direction}"/>'))
         elif turns and _PARAGRAPH_PROPERTIES.fullmatch(node.name):
             side = _MIRRORED.get(attribute(node, "algn"))
             changes.append(retagged(file, node, {"rtl": direction} | ({"algn": side} if side else {})))

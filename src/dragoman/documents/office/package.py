@@ -172,7 +172,7 @@ def find_all(node: Node, *names: str) -> Iterator[Node]:
     for child in node.elements():
         if child.name in names:
             yield child
-        else:
+        elif child.children:
             yield from find_all(child, *names)
 
 
