@@ -231,7 +231,7 @@ def _targets(
             targets = [Target(files, language, each, files.target_of(each, language)) for each in sources]
             languages.setdefault(language, []).append(targets)
             for each in targets:
-                owner = name_of(each.source), "" if files.is_shared else language
+                owner = each.source_name, "" if files.is_shared else language
                 if (other := owners.setdefault(each.name, owner)) != owner:
                     raise DragomanError(
                         f"{each.path} is the target of both {other[0]} and {each.source}. Rename one."

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 
 from dragoman.documents.document import Catalogue, Document
 from dragoman.documents.formats import parse
@@ -16,7 +16,7 @@ from dragoman.workflows.sync.merge_catalogue import CatalogueComparison
 from dragoman.workflows.sync.merge_document import DocumentComparison
 from dragoman.workflows.sync.plans import Copy, Former, Keep, Merge, NeverMatched, Write, backup_of
 from dragoman.workflows.sync.records import PERSON, TargetRecord, digest
-from dragoman.workflows.sync.targets import Reading, Target, name_of
+from dragoman.workflows.sync.targets import Reading, Target
 from dragoman.workflows.translate_document import Results
 
 
@@ -52,7 +52,7 @@ class TargetState:
         )
 
     def _new_record(self, **values: object) -> TargetRecord:
-        own, format, files = TargetRecord(name_of(self.target.source)), self.reading.format, self.target.files
+        own, format, files = TargetRecord(self.target.source_name), self.reading.format, self.target.files
         if format:
             language = self.source_language or self.record.source_language
             own = replace(
@@ -135,6 +135,9 @@ class TargetState:
 
         source = read_source(existing)
         read = read_source if isinstance(source, Catalogue) else partial(target.parse, format)
+        if format.kind == "markup":  # A page that is all new is read back and recorded from the same bytes.
+            read = lru_cache(1)(read)
+            source = replace(source, reread=lambda content, _: read(content))
         inputs = MergeInputs(
             target.name, format, self.source_language, target.language, source, existing, record, read,
             self._is_source_changed, self.is_accepted, self.redo, self.contested,
@@ -162,7 +165,7 @@ class TargetState:
             raise self._unmatched(error) from error
 
     def _as_a_whole(self) -> Keep | Copy:
-        (holder, held), source = self._held, name_of(self.target.source)
+        (holder, held), source = self._held, self.target.source_name
         record = replace(self.record, source=source)
         if self.is_accepted:
             whole = {"source_hash": self.source_hash, "target_hash": held, "edited": True, "accepted": True}

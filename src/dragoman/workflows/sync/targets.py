@@ -42,6 +42,10 @@ class Target:
     def name(self) -> str:
         return name_of(self.path)
 
+    @cached_property
+    def source_name(self) -> str:
+        return name_of(self.source)
+
     def digest(self) -> str | None:
         """None if it does not exist."""
         if not os.path.lexists(self.path):
