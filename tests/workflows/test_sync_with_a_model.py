@@ -105,6 +105,15 @@ def test_a_file_that_names_no_languages_is_not_applied_to_several(toy, kind):
     assert dragoman.sync("en", "{lang}", to="de", model=toy, **{kind: "pairs.csv"}).written == ["de/a.md"]
 
 
+def test_a_memory_may_be_an_object_for_one_language(toy):
+    put("en/a.md", "The bird sings.\n")
+    memory = dragoman.Memory({"The bird sings.": "Der Vogel zwitschert."})
+    with pytest.raises(dragoman.DragomanError, match="does not name its languages"):
+        dragoman.sync("en", "{lang}", to=["de", "fr"], model=toy, memory=memory)
+    assert dragoman.sync("en", "{lang}", to="de", model=toy, memory=memory).ok
+    assert get("de/a.md") == "Der Vogel zwitschert.\n"
+
+
 def test_a_language_that_the_model_lacks_fails_alone(toy):
     for name in "ab":
         put(f"en/{name}.md", "The bird sings.\n")

@@ -11,6 +11,7 @@ from typing import NamedTuple, Unpack, get_args
 
 from dragoman.errors import DragomanError
 from dragoman.paths import PathLike, one_or_many
+from dragoman.pipeline.lookup.memory_object import Memory, refuse_several_languages
 from dragoman.pipeline.session import OpeningKeywords, Settings, is_auto
 from dragoman.progress import Progress
 from dragoman.workflows.report import reporting
@@ -146,6 +147,7 @@ class SyncJob:
     def _refuse_shared_files(self, by_language: list[Settings]) -> None:
         """A glossary or memory that all the languages read must say which one it is for."""
         first = by_language[0]
+        refuse_several_languages(first.memory, [each.target or "" for each in by_language])
         glossary = first.glossary if all(each.glossary == first.glossary for each in by_language) else None
         memory = [path for path in first.memory_files if all(path in s.memory_files for s in by_language)]
         if len(by_language) > 1 and (glossary or memory):
@@ -190,14 +192,15 @@ class SyncJob:
         )
 
     def _settings(self, project: Project, settings: Settings, language: str) -> Settings:
-        own = {
+        own: dict[str, object] = {
             "model": project.model and filled(project.model, language),
             "source": project.source_language,
             "target": language,
-            "memory": [filled(each, language) for each in project.memory],
             "near_matches": bool(self.report),
             "steer": project.steer,
         }
+        if not isinstance(settings.memory, Memory):
+            own["memory"] = [filled(each, language) for each in project.memory]
         if project.glossary and isinstance(settings.glossary, str | os.PathLike | None):
             own["glossary"] = filled(project.glossary, language)
         return settings.updated(own)
