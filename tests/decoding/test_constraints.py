@@ -25,10 +25,10 @@ def run(seed, phrases, framing=FRAMING, shortcut=True, **settings):
     options = SearchOptions(**{"beam": 1, "length_penalty": 0.0, "max_length": 8, **settings})
     request = constrained(SearchRequest([A], framing, options), phrases, TEXTS.__getitem__)
     search = request.search(request)
-    if not shortcut:
-        search._notable = range(len(TEXTS))
     prefixes = []
     while search.tokens:
+        if not shortcut:
+            search._notable, search._known = range(len(TEXTS)), {}
         assert len(search.tokens) <= request.options.beam
         prefixes = [
             () if p == FIRST else (*prefixes[p], t)
@@ -87,7 +87,7 @@ def test_a_banned_token_is_written_only_inside_its_phrase(seed):
 
 
 @pytest.mark.parametrize("seed", range(30))
-def test_passing_over_tokens_that_begin_no_phrase_changes_nothing(seed):
+def test_remembering_what_tokens_do_changes_nothing(seed):
     phrases = [
         Phrase((A, UNKNOWN), times=seed % 2),
         Phrase((B, C), exact=True, glued=(S, C), ending=seed % 3),

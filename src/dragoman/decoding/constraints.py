@@ -7,7 +7,7 @@ ones never crowd out the obedient ones (dynamic beam allocation: Post and Vilar 
 import dataclasses
 import itertools
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import cache, partial
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -103,15 +103,17 @@ class _ConstrainedSearch(BeamSearch):
         request: SearchRequest,
     ) -> None:
         self._phrases = phrases
-        self._text = text
+        self._text = cache(text)
         self._prefix = prefix
         self._starts: dict[int, list[tuple[int, tuple[int, ...], bool]]] = {}
         for index, phrase in enumerate(phrases):
             for ids, glued in ((phrase.ids, False), (phrase.glued, True)):
                 if ids:
                     self._starts.setdefault(ids[0], []).append((index, ids[1:], glued))
-        # Between two phrases, no other token changes a hypothesis's progress.
-        self._notable = {*self._starts, *request.options.banned, request.framing.end}
+        # Hypotheses pass through the same few states, and most tokens do the same to them.
+        self._known: dict[tuple[_Progress, bool], dict[int | None, tuple[_Progress, int] | None]] = {}
+        self._notable = {*request.options.banned, request.framing.end}
+        self._notable.update(*(phrase.ids + phrase.glued for phrase in phrases))
         tokens_needed = sum(len(phrase.ids) * phrase.times for phrase in phrases)
         room = 0 if prefix.whole_word else None
         self._progress = [_Progress(tuple(phrase.times for phrase in phrases), tokens_needed, room=room)]
@@ -146,21 +148,21 @@ class _ConstrainedSearch(BeamSearch):
         floor = max(floor, self._to_beat * options.penalty(options.max_length))
         for row, (total, ids) in enumerate(self._live):
             before = self._progress[row]
-            needed = before.matched(self._phrases)[0]
             # With no room to spare, only a token that brings the end nearer will do.
-            most = max(options.max_length - length, needed - 1)
-            is_between_phrases = not before.matches and before.room is None
+            most = max(options.max_length - length, before.matched(self._phrases)[0] - 1)
+            known = self._known.setdefault((before, not ids or self._ends_in_word(ids[-1])), {})
             for token, log_prob in {token: log_prob for log_prob, token in rows[row]}.items():
                 if total + log_prob < floor:
                     continue
-                if is_between_phrases and token not in self._notable:
-                    after, left = before, needed
-                elif changed := self._after(before, ids, token):
-                    after, left = changed, changed.matched(self._phrases)[0]
-                else:
-                    continue
-                if left <= most:
-                    yield (total + log_prob, row, token), after, left
+                kind = token if token in self._notable or before.room is not None else None
+                if kind not in known or token == self._framing.end:  # Its ban is lifted after a step.
+                    after = self._after(before, ids, token)
+                    known[kind] = (after, after.matched(self._phrases)[0]) if after else None
+                if (outcome := known[kind]) and outcome[1] <= most:
+                    yield (total + log_prob, row, token), *outcome
+
+    def _ends_in_word(self, token: int) -> bool:
+        return in_word(self._text(token)[-1:])
 
     def _share_out(self, found: list[tuple[Extension, _Progress, int]]) -> list[tuple[Extension, _Progress]]:
         """The likeliest, then the best of each stage of progress, then the second best of each, and so on."""
@@ -186,7 +188,7 @@ class _ConstrainedSearch(BeamSearch):
             if rest[0] == token and (was_bound or not bound)
         ]
         for phrase, rest, glued in () if bound else self._starts.get(token, ()):
-            if not glued or (ids and not in_word(self._text(ids[-1])[-1:])):
+            if not glued or (ids and not self._ends_in_word(ids[-1])):
                 matches.append(_Match(phrase, rest, banned))
         if (banned or bound) and not matches:
             return None
