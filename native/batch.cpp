@@ -59,23 +59,21 @@ Batch::Batch(const Resources& resources)
       profiles_(resources.threads) {}
 
 // Takes all rows through a stack. Rows between two neighbouring `cuts` depend on each other and stay together.
-void Batch::run(const Ids& cuts, void (Pass::*stack)(TokenRow*, int)) {
+void Batch::run(const Ids& cuts, void (Pass::*stack)()) {
   if (rows_.empty()) return;
   int furthest = 0;
   for (const TokenRow& row : rows_) furthest = std::max(furthest, row.position);
   sinusoids_.reach(furthest + 1);
 
   const Loan helpers(pool_, std::min(threads_, backoff_.limit()) - 1);
-  const Team all = helpers.team();
-  const std::vector<Share> shares = partition(cuts, all.size());
-  if (workspaces_.size() < shares.size()) workspaces_.resize(shares.size());
-  backoff_.start(all);
-  all.split(int(shares.size()), [&](int index, Team team) {
-    Pass pass(context_, workspaces_[index], profiles_[index], team, shares[index].most_rows());
-    const Ids& rounds = shares[index].rounds;
-    for (size_t i = 1; i < rounds.size(); ++i) (pass.*stack)(&rows_[rounds[i - 1]], rounds[i] - rounds[i - 1]);
-  });
-  backoff_.stop(all);
+  const Team team = helpers.team();
+  const Ids borders = rounds_for(cuts, team.size());
+  backoff_.start(team);
+  for (size_t i = 1; i < borders.size(); ++i) {
+    Pass pass(context_, workspace_, profiles_.data(), team, &rows_[borders[i - 1]], borders[i] - borders[i - 1]);
+    (pass.*stack)();
+  }
+  backoff_.stop(team);
 }
 
 void Batch::run_decoder(const Ids& cuts) {

@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "cache.h"
-#include "partitioner.h"
 #include "pass.h"
 
 namespace dragoman {
@@ -98,7 +97,7 @@ class Batch {
   void allocate(Sequence&);
   void add_rows(const Sequence&, bool causal);
   void run_decoder(const Ids& cuts);
-  void run(const Ids& cuts, void (Pass::*stack)(TokenRow*, int));
+  void run(const Ids& cuts, void (Pass::*stack)());
 
   const Model& model_;
   Pool& pool_;
@@ -110,7 +109,7 @@ class Batch {
   std::vector<TokenRow> rows_;
   std::vector<char*> places_;
   std::vector<Candidate> answers_;
-  std::deque<Workspace> workspaces_;
+  Workspace workspace_;
   std::vector<Profile> profiles_;
 };
 

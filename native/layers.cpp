@@ -7,42 +7,40 @@ namespace dragoman {
 
 // Fewer, as in the usual beam, find the keys in the CPU's cache after the first has read them.
 constexpr int kQueriesWorthSharing = 6;
+constexpr int kAttentionCost = 6;  // Of one of its multiply-adds, in those of a product.
 
-void Pass::encode(TokenRow* rows, int count) {
-  rows_ = rows;
-  count_ = count;
+void Pass::encode() {
   products_ = Profile::kEncoderProducts;
   run_stack(model_.encoder);
-  const std::vector<Layer>& layers = model_.decoder.layers;
-  load_input(layers[0].cross_memory, stream(0), strides_.stream, count_);
-  for (size_t index = 0; index < layers.size(); ++index) {
-    multiply(layers[index].cross_memory, count_, projected(0), strides_.projected, false);
-    share(model_.settings.heads, 1, [&](int first, int last) {
-      const size_t offset = index * model_.layer_bytes();
-      for (int r = 0; r < count_; ++r) store_kv(projected(r), rows_[r].place() + offset, first, last);
-      record_time(Profile::kRows);
-    });
-  }
+  by_rows([](Pass& pass) { pass.cache_memory(); });
 }
 
-void Pass::decode(TokenRow* rows, int count) {
-  rows_ = rows;
-  count_ = count;
+void Pass::decode() {
   products_ = Profile::kDecoderProducts;
   run_stack(model_.decoder);
   products_ = Profile::kOutputProducts;
-  answer();
+  by_rows([](Pass& pass) { pass.answer(); });
 }
 
+// Rows read each other's keys, values and cells, so teams meet before and after those are written.
 void Pass::run_stack(const Stack& stack) {
-  embed(stack);
+  const bool ssru = stack.is_decoder && model_.settings.ssru;
+  by_rows([&](Pass& pass) { pass.embed(stack); });
   for (int index = 0; index < int(stack.layers.size()); ++index) {
-    if (stack.is_decoder && model_.settings.ssru) ssru(stack.layers[index], index);
-    else self_attention(stack, index);
-    if (stack.is_decoder) cross_attention(stack.layers[index], index);
-    feed_forward(stack.layers[index]);
+    const Layer& layer = stack.layers[index];
+    by_rows([&](Pass& pass) {
+      pass.project(ssru ? layer.ssru : layer.self_input, layer.self_norm);
+      if (!ssru) pass.cache_keys_and_values(stack, index);
+    });
+    if (ssru) recur(index);
+    by_rows([&](Pass& pass) {
+      if (!ssru) pass.self_attention(stack, index);
+      else if (!model_.settings.pre_norm) pass.normalise_stream(layer.self_norm);
+      if (stack.is_decoder) pass.cross_attention(layer, index);
+      pass.feed_forward(layer);
+    });
   }
-  if (model_.settings.pre_norm) normalise_stream(stack.final_norm);
+  if (model_.settings.pre_norm) by_rows([&](Pass& pass) { pass.normalise_stream(stack.final_norm); });
 }
 
 void Pass::embed(const Stack& stack) {
@@ -62,30 +60,34 @@ void Pass::embed(const Stack& stack) {
   record_time(Profile::kRows);
 }
 
+// The encoder needs a layer's keys only during that layer, so it borrows the start of its nodes.
+size_t Pass::self_offset(const Stack& stack, int index) const {
+  return stack.is_decoder ? index * model_.layer_bytes() : 0;
+}
+
+void Pass::cache_keys_and_values(const Stack& stack, int index) {
+  const int rotated_heads = model_.settings.positions == Positions::kRotary ? model_.settings.heads : 0;
+  for (int r = 0; r < count_; ++r) {
+    float *queries = projected(r), *keys = queries + model_.keys;
+    for (int head = 0; head < rotated_heads; ++head) {
+      sinusoids_.rotate(queries + head * model_.key_size, rows_[r].position);
+      sinusoids_.rotate(keys + head * model_.key_size, rows_[r].position);
+    }
+    store_kv(keys, rows_[r].place() + self_offset(stack, index));
+  }
+  record_time(Profile::kRows);
+}
+
 void Pass::self_attention(const Stack& stack, int index) {
   const Layer& layer = stack.layers[index];
-  project(layer.self_input, layer.self_norm);
-  // The encoder needs a layer's keys only during that layer, so it borrows the start of its nodes.
-  const size_t offset = stack.is_decoder ? index * model_.layer_bytes() : 0;
-  share(model_.settings.heads, 1, [&](int first, int last) {
-    for (int r = 0; r < count_; ++r) {
-      float *queries = projected(r), *keys = queries + model_.keys;
-      for (int head = first; head < last && model_.settings.positions == Positions::kRotary; ++head) {
-        sinusoids_.rotate(queries + head * model_.key_size, rows_[r].position);
-        sinusoids_.rotate(keys + head * model_.key_size, rows_[r].position);
-      }
-      store_kv(keys, rows_[r].place() + offset, first, last);
-    }
-    attend(&TokenRow::self, offset, stack.relative_bias, index, first, last);
-  });
-  load_input(layer.self_output, space_.mixed.data(), strides_.mixed, count_);
+  attend(&TokenRow::self, self_offset(stack, index), stack.relative_bias, index);
+  load_input(layer.self_output, mixed(0), strides_.mixed, count_);
   add_to_stream(layer.self_output, layer.self_norm);
 }
 
 // The simpler simple recurrent unit of Kim et al. (2019). A row's cell follows from that of the token before it,
 // which may be an earlier row of this pass, so each member takes all rows in order, on its own columns.
-void Pass::ssru(const Layer& layer, int index) {
-  project(layer.ssru, layer.self_norm);
+void Pass::recur(int index) {
   const int groups = model_.width / kLanes;
   share(groups, std::max(groups * kRowsWorthSharing / count_, 1), [&](int first, int last) {
     const int start = first * kLanes, size = (last - first) * kLanes;
@@ -99,15 +101,23 @@ void Pass::ssru(const Layer& layer, int index) {
     }
     record_time(Profile::kRows);
   });
-  if (!model_.settings.pre_norm) normalise_stream(layer.self_norm);
+}
+
+// The keys and values that each decoder layer makes of the encoder's output.
+void Pass::cache_memory() {
+  const std::vector<Layer>& layers = model_.decoder.layers;
+  load_input(layers[0].cross_memory, stream(0), strides_.stream, count_);
+  for (size_t index = 0; index < layers.size(); ++index) {
+    multiply(layers[index].cross_memory, count_, projected(0), strides_.projected, false);
+    for (int r = 0; r < count_; ++r) store_kv(projected(r), rows_[r].place() + index * model_.layer_bytes());
+    record_time(Profile::kRows);
+  }
 }
 
 void Pass::cross_attention(const Layer& layer, int index) {
   project(layer.cross_query, layer.cross_norm);
-  share(model_.settings.heads, 1, [=](int first, int last) {
-    attend(&TokenRow::memory, index * model_.layer_bytes(), nullptr, index, first, last);
-  });
-  load_input(layer.cross_output, space_.mixed.data(), strides_.mixed, count_);
+  attend(&TokenRow::memory, index * model_.layer_bytes(), nullptr, index);
+  load_input(layer.cross_output, mixed(0), strides_.mixed, count_);
   add_to_stream(layer.cross_output, layer.cross_norm);
 }
 
@@ -122,7 +132,13 @@ void Pass::feed_forward(const Layer& layer) {
   add_to_stream(layer.outer, layer.feed_forward_norm);
 }
 
-// Every row's query, for some heads, against the row's span of the given kind.
+// Every row's query against the row's span of the given kind.
+void Pass::attend(Span TokenRow::*kind, size_t offset, const float* bias, int layer) {
+  const int64_t a_head = int64_t(count_) * (rows_[0].*kind).count * (model_.key_size + model_.value_size);
+  const int least = int(kMultiplyAddsWorthSharing / kAttentionCost / a_head) + 1;
+  share(model_.settings.heads, least, [=](int first, int last) { attend(kind, offset, bias, layer, first, last); });
+}
+
 void Pass::attend(Span TokenRow::*kind, size_t offset, const float* bias, int layer, int first_head, int last_head) {
   const int heads = model_.settings.heads, reach = model_.bias_reach;
   const size_t scratch_rows = std::max(heads, model_.key_size + model_.value_size + kQueriesAtOnce);
@@ -139,7 +155,7 @@ void Pass::attend(Span TokenRow::*kind, size_t offset, const float* bias, int la
     const Attend job{projected(r), span.places, span.count, next.places, next.count, offset,
                      offset + model_.cached_bytes(model_.keys), model_.settings.quantised, first_head, last_head,
                      model_.key_size, model_.value_size, bias, 2 * reach + 1,
-                     reach + span.first - rows_[r].position, weights, space_.mixed.data() + r * strides_.mixed};
+                     reach + span.first - rows_[r].position, weights, mixed(r)};
     if (queries == 1) kernels_.attend(job);
     else kernels_.attend_shared(job, {queries, strides_.projected, strides_.mixed, weights});
     for (int head = first_head; span.capture.data && head < last_head; ++head) {
@@ -150,14 +166,10 @@ void Pass::attend(Span TokenRow::*kind, size_t offset, const float* bias, int la
   record_time(Profile::kAttention);
 }
 
-// Caches some heads of one token's keys and values.
-void Pass::store_kv(const float* keys_and_values, char* place, int first_head, int last_head) {
-  for (const auto& [base, size] : {std::pair(0, model_.key_size), std::pair(model_.keys, model_.value_size)}) {
-    const int start = base + first_head * size, count = (last_head - first_head) * size;
-    char* target = place + model_.cached_bytes(start);
-    if (model_.settings.quantised) kernels_.compress(keys_and_values + start, count, target);
-    else std::memcpy(target, keys_and_values + start, count * sizeof(float));
-  }
+void Pass::store_kv(const float* keys_and_values, char* place) {
+  const int count = model_.keys + model_.values;
+  if (model_.settings.quantised) kernels_.compress(keys_and_values, count, place);
+  else std::memcpy(place, keys_and_values, count * sizeof(float));
 }
 
 // A sublayer's first product, with pre-norm applied on the way in.

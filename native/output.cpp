@@ -13,13 +13,12 @@ namespace {
 
 constexpr int kScreenedShortlist = 128, kFullShortlist = 16, kAllowedShortlist = 6;
 constexpr int kStretchBytes = 512 << 10;
-constexpr int kOutputRows = 24;         // Logits exist for this many rows at a time.
-constexpr int kAllowedRows = 128;       // Likewise, where a lexicon allows few.
-constexpr int kGroupsWorthSharing = 8;  // Of kLanes allowed tokens.
+constexpr int kOutputRows = 24;    // Logits exist for this many rows at a time.
+constexpr int kAllowedRows = 128;  // Likewise, where a lexicon allows few.
 
 // What a thread keeps to itself. It serves every model that the thread works for.
 struct Scratch {
-  Buffer<float> scores, estimates;
+  Buffer<float> logits, scores, estimates;
   Buffer<int32_t> ids;
   Buffer<Candidate> candidates;
 };
@@ -62,7 +61,7 @@ Allowed::Allowed(const Model& model, const Lexicon& lexicon, const Ids& source, 
 
 // Rows of several directions share the decoder's products, and part only here.
 void Pass::answer() {
-  int32_t *order = space_.order.data(), *end = order + count_;
+  int32_t *order = space_.order.data() + first_, *end = order + count_;
   std::iota(order, end, 0);
   int32_t* first = std::partition(order, end, [&](int r) { return rows_[r].allowed; });
   if (first != order) answer_allowed(order, int(first - order));
@@ -76,12 +75,12 @@ void Pass::answer() {
 
 void Pass::answer_allowed(const int32_t* indices, int count) {
   const auto size = [&](int r) { return rows_[indices[r]].allowed->size(); };
-  for (int r = 0; r < count; ++r) profile_.multiply_adds[products_] += double(size(r)) * model_.width;
+  for (int r = 0; r < count; ++r) profile_->multiply_adds[products_] += double(size(r)) * model_.width;
   if (count == 1) {  // Too few rows to go round, so the members share its tokens.
     const int index = indices[0];
-    float* estimates = space_.logits.reserve(strides_.logits);
+    float* estimates = scratch.logits.reserve(strides_.logits);
     load_state(index);
-    share(size(0) / kLanes, kGroupsWorthSharing, [=](int first, int last) {
+    share(size(0) / kLanes, kMultiplyAddsWorthSharing / kLanes / model_.width + 1, [=](int first, int last) {
       estimate_groups(index, first, last, estimates);
       record_time(products_);
     });
@@ -130,7 +129,7 @@ void Pass::estimate_allowed(const int32_t* indices, int count, float* all_estima
 
 // Takes a row's state as the input of `estimate_groups`.
 void Pass::load_state(int index) {
-  space_.ranges.data()[index] = kernels_.quantise(stream(index), model_.width, kSevenBits, state_input(index));
+  ranges()[index] = kernels_.quantise(stream(index), model_.width, kSevenBits, state_input(index));
 }
 
 // Estimates some groups of kLanes among a row's allowed tokens.
@@ -139,13 +138,13 @@ void Pass::estimate_groups(int index, int first, int last, float* estimates) {
   const int start = first * kLanes;
   const Matrix part{model_.output_rows.data, allowed.scales.data() + start, allowed.sums.data() + start,
                     allowed.bias.data() + start, last * kLanes - start, model_.width};
-  const Range range = space_.ranges.data()[index];
+  const Range range = ranges()[index];
   kernels_.multiply_rows(part, &allowed.tokens[start], state_input(index), range, estimates + start);
 }
 
 void Pass::answer(const Screen* screen, const int32_t* indices, int count) {
   const int rounds = (count + kOutputRows - 1) / kOutputRows;
-  float* logits = space_.logits.reserve(std::min(count, kOutputRows) * strides_.logits);
+  float* logits = scratch.logits.reserve(std::min(count, kOutputRows) * strides_.logits);
   for (int round = 0, start = 0; round < rounds; ++round) {
     const int rows = (count - start) / (rounds - round);
     const auto state = [&](int r, float* = nullptr) { return stream(indices[start + r]); };

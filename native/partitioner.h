@@ -1,24 +1,19 @@
-// Divides rows among threads. It affects only speed: a row's result is the same wherever it runs.
-//
-// Many rows go to teams of one, which never wait for each other. A few rows go to one team of all the
-// threads, so that each streams only its share of the weights.
+// Divides rows into rounds and among teams. It affects only speed: a row's result is the same wherever it runs.
 #pragma once
-
-#include <vector>
 
 #include "model.h"
 
 namespace dragoman {
 
-// One team's rows.
-struct Share {
-  Ids rounds;  // The borders of the batches in which it takes them.
+// The borders of the rounds in which so many threads take the rows. `cuts` rises from 0 to the row count, and holds
+// every border allowed.
+Ids rounds_for(const Ids& cuts, int threads);
 
-  // Room for the largest batch, in steps that keep reallocation rare.
-  int most_rows() const;
-};
+// With this many rows, a thread does better to read all the weights than to share each product with others, which
+// sends the results from one core's cache to another's.
+int rows_worth_a_team(const Model&);
 
-// One share for each of some equal teams. `cuts` rises from 0 to the row count, and holds every border allowed.
-std::vector<Share> partition(const Ids& cuts, int threads);
+// How many equal teams should each take some of the rows: from one of all the threads, to one for each thread.
+int teams_for(const Model&, int rows, int threads);
 
 }  // namespace dragoman

@@ -5,8 +5,6 @@
 
 namespace dragoman {
 
-constexpr int kMultiplyAddsWorthSharing = 32 << 10;  // About a microsecond, which is what handing them over costs.
-
 Strides::Strides(const Model& model) {
   int outputs = 0, inputs = model.width;
   for (const Stack* stack : {&model.encoder, &model.decoder}) {
@@ -18,27 +16,41 @@ Strides::Strides(const Model& model) {
   projected = outputs + kLanes;
   mixed = padded(model.values, kBlock) + kLanes;
   logits = model.vocabulary + kLanes;
-  widest_input = inputs;
+  const size_t float_bytes = model.width * sizeof(float);  // The screen's first product is always float32.
+  input = std::max<size_t>(float_bytes, inputs * (model.settings.quantised ? 1 : 4)) + kCacheLine;
 }
 
-Pass::Pass(const Context& context, Workspace& space, Profile& profile, Team team, int most_rows)
+Pass::Pass(const Context& context, Workspace& space, Profile* profiles, Team team, TokenRow* rows, int count)
     : model_(context.model),
       kernels_(context.kernels),
       sinusoids_(context.sinusoids),
       strides_(context.strides),
       space_(space),
-      profile_(profile),
+      profile_(profiles),
       team_(team),
-      timed_thread_(profile.on ? std::this_thread::get_id() : std::thread::id()) {
-  const size_t float_bytes = model_.width * sizeof(float);  // The screen's first product is always float32.
-  const size_t row_bytes = std::max(float_bytes, strides_.widest_input * (model_.settings.quantised ? 1 : 4));
-  space.stream.reserve(most_rows * strides_.stream);
-  space.projected.reserve(most_rows * strides_.projected);
-  space.mixed.reserve(most_rows * strides_.mixed);
-  space.input.reserve(most_rows * (row_bytes + kCacheLine));
-  space.ranges.reserve(most_rows);
-  space.order.reserve(most_rows);
-  if (profile_.on) timed_until_ = Clock::now();
+      rows_(rows),
+      count_(count) {
+  const int room = count > 8 ? padded(count, 32) : count;  // Steps that keep reallocation rare.
+  space.stream.reserve(room * strides_.stream);
+  space.projected.reserve(room * strides_.projected);
+  space.mixed.reserve(room * strides_.mixed);
+  space.input.reserve(room * strides_.input);
+  space.ranges.reserve(room);
+  space.order.reserve(room);
+  start_timing();
+}
+
+// The pass of one of some equal teams, made by its leader.
+Pass Pass::part(int index, int parts, Team team) const {
+  const int first = count_ * index / parts;
+  Pass pass = *this;
+  pass.team_ = team;
+  pass.profile_ += index * team.size();
+  pass.rows_ += first;
+  pass.first_ += first;
+  pass.count_ = count_ * (index + 1) / parts - first;
+  pass.start_timing();
+  return pass;
 }
 
 void Pass::load_input(const Matrix& matrix, const float* data, size_t stride, int rows) {
@@ -51,19 +63,25 @@ void Pass::multiply(const Matrix& matrix, int rows, float* output, size_t stride
   share(matrix.outputs / kBlock, least, [=, &matrix](int first, int last) {
     thread_local Buffer<uint32_t> scratch;
     uint32_t* steps = scratch.reserve(std::min(padded(rows, 32), kSparseRows) * sparse_words(matrix.inputs));
-    kernels_.multiply(matrix, {space_.input.data(), input_stride(matrix), space_.ranges.data(), rows, first * kBlock,
-                               last * kBlock, output, stride, accumulate, steps});
+    kernels_.multiply(matrix, {input(0, 0), input_stride(matrix), ranges(), rows, first * kBlock, last * kBlock,
+                               output, stride, accumulate, steps});
     record_time(products_);
   });
-  profile_.multiply_adds[products_] += double(rows) * matrix.inputs * matrix.outputs;
+  profile_->multiply_adds[products_] += double(rows) * matrix.inputs * matrix.outputs;
+}
+
+void Pass::start_timing() {
+  if (!profile_->on) return;
+  timed_thread_ = std::this_thread::get_id();
+  profile_->timed_until = Clock::now();
 }
 
 // Books the leader's time since the last call to a stage, once for each member. On a helper it does nothing.
 void Pass::record_time(Profile::Stage stage) {
   if (timed_thread_ == std::thread::id() || timed_thread_ != std::this_thread::get_id()) return;
   const auto now = Clock::now();
-  profile_.seconds[stage] += std::chrono::duration<double>(now - timed_until_).count() * team_.size();
-  timed_until_ = now;
+  profile_->seconds[stage] += std::chrono::duration<double>(now - profile_->timed_until).count() * team_.size();
+  profile_->timed_until = now;
 }
 
 }  // namespace dragoman

@@ -1,7 +1,7 @@
 // Takes some rows through the encoder or the decoder.
 //
-// The code runs on a team's leader, who shares out whatever is large enough: a product by its outputs, attention
-// by its heads, and the rest by rows.
+// The code runs on a team's leader, who hands out whatever is large enough. `by_rows` gives many rows to smaller
+// teams, and within a team `share` divides a product by its outputs, and attention by its heads.
 #pragma once
 
 #include <array>
@@ -10,6 +10,7 @@
 
 #include "buffer.h"
 #include "model.h"
+#include "partitioner.h"
 #include "pool.h"
 #include "positions.h"
 
@@ -70,11 +71,12 @@ struct alignas(kCacheLine) Profile {
   enum Stage { kEncoderProducts, kDecoderProducts, kOutputProducts, kAttention, kRows, kSelection, kWaiting, kStages };
   bool on = false;
   std::array<double, kStages> seconds = {}, multiply_adds = {};
+  Clock::time_point timed_until;
 };
 
 // What a team shares. It serves one model, whose padding stays zero in it.
 struct Workspace {
-  Buffer<float> stream, projected, mixed, logits;
+  Buffer<float> stream, projected, mixed;
   Buffer<char> input;
   Buffer<Range> ranges;
   Buffer<int32_t> order;
@@ -83,7 +85,8 @@ struct Workspace {
 // Distances between rows. The extra cache line keeps rows from falling into the same cache sets.
 struct Strides {
   explicit Strides(const Model&);
-  size_t stream, projected, mixed, logits, widest_input;
+  size_t stream, projected, mixed, logits;
+  size_t input;  // In bytes, and the most that any product needs.
 };
 
 struct Context {
@@ -95,25 +98,31 @@ struct Context {
 
 class alignas(kCacheLine) Pass {
  public:
-  // It takes up to `most_rows` at a time. Any method may throw std::bad_alloc.
-  Pass(const Context&, Workspace&, Profile&, Team, int most_rows);
+  // It takes one profile for each member. Any method may throw std::bad_alloc.
+  Pass(const Context&, Workspace&, Profile*, Team, TokenRow* rows, int count);
 
   // Leaves in each row's node the keys and values that every decoder layer reads. Takes whole sentences.
-  void encode(TokenRow* rows, int count);
-  void decode(TokenRow* rows, int count);
+  void encode();
+  void decode();
 
  private:
-  static constexpr int kRowsWorthSharing = 4;  // For a member, in work as light as a norm.
+  // What a member must get for it to be worth the hand-over, which takes a microsecond or two.
+  static constexpr int kMultiplyAddsWorthSharing = 64 << 10;
+  static constexpr int kRowsWorthSharing = 4;  // In work as light as a norm.
 
   // layers.cpp
   void run_stack(const Stack&);
   void embed(const Stack&);
+  void cache_keys_and_values(const Stack&, int index);
   void self_attention(const Stack&, int index);
-  void ssru(const Layer&, int index);
+  void recur(int index);
+  void cache_memory();
   void cross_attention(const Layer&, int index);
   void feed_forward(const Layer&);
+  void attend(Span TokenRow::*kind, size_t offset, const float* bias, int layer);
   void attend(Span TokenRow::*kind, size_t offset, const float* bias, int layer, int first_head, int last_head);
-  void store_kv(const float* keys_and_values, char* place, int first_head, int last_head);
+  void store_kv(const float* keys_and_values, char* place);
+  size_t self_offset(const Stack&, int index) const;
   void project(const Matrix&, const Norm& before);
   void add_to_stream(const Matrix&, const Norm& after);
   void normalise_stream(const Norm&);
@@ -130,6 +139,9 @@ class alignas(kCacheLine) Pass {
   void rescore(TokenRow&, const float* state, const Shortlist&, int32_t* ids);
 
   // pass.cpp
+  Pass part(int index, int parts, Team) const;
+  template <class Work>
+  void by_rows(const Work& work);
   template <class Work>
   void share(int count, int least, const Work& work);
   template <class Source>
@@ -137,25 +149,41 @@ class alignas(kCacheLine) Pass {
   void load_input(const Matrix&, const float* data, size_t stride, int rows);
   void multiply(const Matrix&, int rows, float* output, size_t stride, bool accumulate);
   size_t input_stride(const Matrix& matrix) const { return matrix.inputs * (matrix.scales ? 1 : 4) + kCacheLine; }
+  void start_timing();
   void record_time(Profile::Stage);
 
-  float* stream(int row) const { return space_.stream.data() + row * strides_.stream; }
-  float* projected(int row) const { return space_.projected.data() + row * strides_.projected; }
-  char* state_input(int row) const { return space_.input.data() + row * (model_.width + kCacheLine); }
+  float* stream(int row) const { return space_.stream.data() + (first_ + row) * strides_.stream; }
+  float* projected(int row) const { return space_.projected.data() + (first_ + row) * strides_.projected; }
+  float* mixed(int row) const { return space_.mixed.data() + (first_ + row) * strides_.mixed; }
+  char* input(int row, size_t stride) const { return space_.input.data() + first_ * strides_.input + row * stride; }
+  char* state_input(int row) const { return input(row, model_.width + kCacheLine); }
+  Range* ranges() const { return space_.ranges.data() + first_; }
 
   const Model& model_;
   const Kernels& kernels_;
   const Sinusoids& sinusoids_;
   const Strides& strides_;
   Workspace& space_;
-  Profile& profile_;
-  const Team team_;
-  const std::thread::id timed_thread_;  // The leader, if the profile is on.
-  TokenRow* rows_ = nullptr;
-  int count_ = 0;
+  Profile* profile_;
+  Team team_;
+  std::thread::id timed_thread_;  // The leader, if the profile is on.
+  TokenRow* rows_;
+  int count_;
+  int first_ = 0;  // Where its rows begin in the workspace.
   Profile::Stage products_ = Profile::kEncoderProducts;
-  Clock::time_point timed_until_;
 };
+
+// Calls work(pass) for passes that have all the rows between them. Each may rely only on what earlier calls have done.
+template <class Work>
+void Pass::by_rows(const Work& work) {
+  const int teams = teams_for(model_, count_, team_.size());
+  if (teams == 1) return work(*this);
+  team_.split(teams, [&](int index, Team team) {
+    Pass pass = part(index, teams, team);
+    work(pass);
+  });
+  record_time(Profile::kWaiting);
+}
 
 // Calls work(first, last) on equal ranges that cover 0 to `count`. None is split to be shorter than `least`.
 template <class Work>
@@ -172,9 +200,9 @@ void Pass::load_input(const Matrix& matrix, int rows, const Source& row) {
     thread_local Buffer<float> scratch;
     float* spare = scratch.reserve(matrix.inputs);
     for (int r = first; r < last; ++r) {
-      char* input = space_.input.data() + r * input_stride(matrix);
-      if (matrix.scales) space_.ranges.data()[r] = kernels_.quantise(row(r, spare), matrix.inputs, kEightBits, input);
-      else std::memcpy(input, row(r, spare), matrix.inputs * sizeof(float));
+      char* target = input(r, input_stride(matrix));
+      if (matrix.scales) ranges()[r] = kernels_.quantise(row(r, spare), matrix.inputs, kEightBits, target);
+      else std::memcpy(target, row(r, spare), matrix.inputs * sizeof(float));
     }
     record_time(Profile::kRows);
   });

@@ -193,17 +193,22 @@ int Backoff::limit() {
 
 void Backoff::start(const Team& team) {
   if (team.size() == 1) return;
+  if (Clock::now() - stopped_ < kPatience && leader_ == std::this_thread::get_id()) return;
+  leader_ = std::this_thread::get_id();
   cpu_at_start_ = cpu_time_of_thread();
   started_ = Clock::now();
 }
 
 void Backoff::stop(const Team& team) {
   if (team.size() == 1) return;
-  const auto now = Clock::now();
+  const auto now = stopped_ = Clock::now();
+  if (now - started_ < kStayAwake) return;
+  const auto elapsed = now - std::exchange(started_, now);
   const auto worked = cpu_time_of_thread() - cpu_at_start_;
+  cpu_at_start_ += worked;
   if (worked == 0s) return;  // Some sandboxes count it only in coarse ticks.
   // The cap keeps a process that was suspended from pausing for hours.
-  const auto lost = std::min<Clock::duration>(now - started_ - worked, 4 * kMostDebt);
+  const auto lost = std::min<Clock::duration>(elapsed - worked, 4 * kMostDebt);
   debt_ = std::max<Clock::duration>(debt_ + lost - worked / kTeamworkSaves, 0s);
   if (debt_ < kMostDebt) return;
   limit_ = team.size() / 2;

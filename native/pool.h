@@ -6,6 +6,7 @@
 #include <deque>
 #include <memory>
 #include <mutex>
+#include <thread>
 #include <vector>
 
 namespace dragoman {
@@ -68,8 +69,7 @@ class Team {
   void split(int teams, const Work& work) const {
     const int members = size_ / teams;
     const auto lead = [&](int team) { work(team, Team(helpers_ + team * members, members)); };
-    if (teams == 1) lead(0);
-    else run(teams, members, erase(lead));
+    run(teams, members, erase(lead));
   }
 
   // Unlike a std::function it never allocates.
@@ -119,8 +119,12 @@ class Backoff {
  private:
   const int threads_;
   int limit_;
-  Clock::time_point started_, grow_at_;
-  Clock::duration cpu_at_start_{}, debt_{}, pause_{};
+  Clock::time_point grow_at_;
+  Clock::duration debt_{}, pause_{};
+  // A thread's CPU time is slow to read, so short passes that follow each other closely are measured as one.
+  std::thread::id leader_;
+  Clock::time_point started_, stopped_;
+  Clock::duration cpu_at_start_{};
 };
 
 }  // namespace dragoman

@@ -5,10 +5,10 @@
 namespace dragoman {
 namespace {
 
-constexpr int64_t kLoadWorthAWorker = 150;  // Below this, threads do better to share one worker's weights.
-constexpr int64_t kLoadForTheCaller = 300;  // More would keep it too long from hearing `interrupt`.
-constexpr size_t kScoringsPerTurn = 4;    // Each costs as much as a step, so more would stall the searches.
-constexpr size_t kOneCollectedIn = 4;     // The rest keep the threads busy while Python finds them more.
+constexpr int kUsualLength = 20;        // Of a source, and so the load of a row.
+constexpr int kLoadForTheCaller = 300;  // More would keep it too long from hearing `interrupt`.
+constexpr size_t kScoringsPerTurn = 4;  // Each costs as much as a step, so more would stall the searches.
+constexpr size_t kOneCollectedIn = 4;   // The rest keep the threads busy while Python finds them more.
 
 }  // namespace
 
@@ -136,7 +136,8 @@ void Runner::begin(Requests requests) {
     load_ += request.load;
     queued_.splice(queued_.end(), requests, requests.begin());
   }
-  const int64_t wanted = std::min<int64_t>(std::max<int64_t>(load_ / kLoadWorthAWorker, 1), open_.size());
+  const int worth_a_worker = rows_worth_a_team(resources_.model) * kUsualLength;
+  const int64_t wanted = std::min<int64_t>(std::max<int64_t>(load_ / worth_a_worker, 1), open_.size());
   const bool for_caller = active_workers_ == 0 && load_ < kLoadForTheCaller && wanted && queued_.back()->urgent;
   for (const auto& worker : workers_) {
     if (worker->active || active_workers_ >= wanted) continue;
