@@ -4,9 +4,12 @@ import dataclasses
 import json
 import math
 import pickle
+import re
+import warnings
 
 import pytest
 import torch
+from support.manual import ROOT
 from support.models import PIECES, random_model, variant
 from support.training import QUICK, logged, model_bytes, toy_corpus
 from torch import nn
@@ -18,6 +21,7 @@ from dragoman.architecture import Architecture
 from dragoman.decoding.native.backend import engine_settings
 from dragoman.model_store.config import SearchDefaults
 from dragoman.training import reporting
+from dragoman.training.checkpoints import RunFolder
 from dragoman.training.loop import Loop
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::dragoman.DragomanWarning")]
@@ -57,6 +61,27 @@ class Squared(Transformer):
         super().__init__(*arguments, **settings)
         for layer in (*self.encoder.layers, *self.decoder.layers):
             layer.feed_forward.activation = SquaredReLU()
+
+
+class Short(Transformer):
+    def decode(self, *arguments):
+        return super().decode(*arguments)[:, :-1]
+
+
+def subclass(name, change):
+    def __init__(self, *arguments):
+        Transformer.__init__(self, *arguments)
+        change(self)
+
+    return type(name, (Transformer,), {"__init__": __init__})
+
+
+def with_activation(name, make):
+    return subclass(name, lambda model: setattr(model.encoder.layers[0].feed_forward, "activation", make()))
+
+
+def dropping(name, rate=0.5):
+    return with_activation(name, lambda: nn.Sequential(nn.ReLU(), nn.Dropout(rate)))
 
 
 @pytest.fixture(autouse=True)
@@ -114,7 +139,8 @@ def test_a_class_is_trained_resumed_averaged_and_translates(kind, tmp_path, monk
     assert Translator(model).translate("old dog", glossary={"dog": "Katze"})
     assert logged(whole.path, "start")[0]["parameters"] == sum(each.numel() for each in model.parameters())
     assert dragoman.info(whole.path).kernels.startswith("none")
-    assert not any(kind.__name__.encode() in each.read_bytes() for each in whole.path.glob("*.*"))
+    assert kind.__name__ not in (whole.path / "config.json").read_text()
+    assert not any(kind.__module__.encode() in each.read_bytes() for each in whole.path.glob("*.*"))
     for refused in (Translator, Transformer.load):
         with pytest.raises(DragomanError, match=r"YourClass\.load"):
             refused(whole.path)
@@ -125,7 +151,7 @@ def test_a_class_is_trained_resumed_averaged_and_translates(kind, tmp_path, monk
         step = Loop._step
         patch.setattr(Loop, "_step", lambda self, stop: 1 / 0 if self.state.step == 3 else step(self, stop))
         train(tmp_path, "resumed", model=kind)
-    with pytest.raises(DragomanError, match="pass the same model="):
+    with pytest.raises(DragomanError, match="Pass the same model="):
         train(tmp_path, "resumed")
     assert model_bytes(train(tmp_path, "resumed", model=kind).path) == model_bytes(whole.path)
 
@@ -162,6 +188,100 @@ def test_a_class_that_changes_nothing_gives_the_stock_model(tmp_path):
     assert Translator(same.path, backend="native").translate("dog", raw=True)
 
 
+def test_a_class_that_differs_only_in_training_is_known_again(tmp_path):
+    def run(model, out="run"):
+        return train(tmp_path, out, {"bleu_sentences": 0}, model=model, steps=1)
+
+    def initialised(std):
+        return subclass("Mine", lambda model: nn.init.normal_(model.embedding.weight, std=std))
+
+    run(dropping("Drop"))
+    with pytest.raises(DragomanError, match="began with Drop, not the stock model"):
+        run(None)
+    renamed = dropping("Renamed")
+    with pytest.raises(DragomanError, match=r'set Renamed\.__name__ = "Drop"'):
+        run(renamed)
+    renamed.__name__ = "Drop"
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", ".*other first weights")
+        run(renamed)
+    with pytest.warns(DragomanWarning, match="other first weights or other dropout"):
+        run(dropping("Drop", 0.3))
+    run(initialised(0.02), "first")
+    with pytest.warns(DragomanWarning, match="other first weights or other dropout"):
+        run(initialised(0.01), "first")
+    run(None, "stock")
+    with pytest.raises(DragomanError, match="began with the stock model, not Mine"):
+        run(initialised(0.02), "stock")
+
+
+def test_a_run_without_a_label_resumes_with_a_class_that_computes_the_same(tmp_path):
+    folder = RunFolder(train(tmp_path, model=Squared, steps=1).path)
+    saved = folder.load()
+    del saved.fingerprint.settings["class"], saved.fingerprint.signatures["training"]
+    folder.save(saved)
+    assert train(tmp_path, model=Squared, steps=2).steps == 2
+
+
+def test_loading_neither_loses_a_tensor_nor_hides_why_it_cannot(tmp_path):
+    def share(model):
+        model.decoder.layers[0].feed_forward = model.encoder.layers[0].feed_forward
+
+    def wrap(model):
+        model.encoder.layers[0].feed_forward = nn.Sequential(model.encoder.layers[0].feed_forward)
+
+    stock, shared = random_model(tmp_path / "stock").path, subclass("Shared", share)
+    with pytest.raises(
+        DragomanError, match=r"one tensor for 'encoder\.layers\.0\.feed_forward.* and 'decoder"
+    ):
+        shared.load(stock)
+    with pytest.raises(DragomanError, match=r"feed_forward\.0\.inner\.weight' instead: wrapping"):
+        subclass("Wrapped", wrap).load(stock)
+    model = Transformer.load(stock)
+    share(model)
+    model.save(tmp_path / "shared")
+    torch.testing.assert_close(shared.load(tmp_path / "shared").state_dict(), model.state_dict())
+    with pytest.raises(DragomanError, match="Short must return logits of"):
+        Translator(Short.load(stock)).translate("dog")
+    Squared.load(stock).save(tmp_path / "squared")
+    with pytest.raises(DragomanError, match="in its code: they were made with different classes"):
+        dragoman.average([stock, tmp_path / "squared"], out=tmp_path / "mean")
+
+
+@pytest.mark.parametrize("name", ["attention", "label_smoothed_cross_entropy"])
+def test_a_patch_that_would_do_nothing_is_refused(name, tmp_path, monkeypatch):
+    model = Transformer.load(terse_model(tmp_path / "stock").path)
+    monkeypatch.setitem(vars(dragoman), name, lambda *arguments: 1 / 0)
+    for use in (lambda: train(tmp_path), lambda: Translator(model).translate("dog")):
+        with pytest.raises(DragomanError, match=rf"Replace dragoman\.model\.\w+\.{name} instead"):
+            use()
+
+
+def test_the_manuals_class_takes_the_constructors_keywords():
+    names = {}
+    exec(re.search(r"(?s)class SquaredReLU.*?\n(?=dragoman\.train)", (ROOT / "docs/paper.md").read_text())[0],
+         {"nn": nn, "dragoman": dragoman, "SquaredReLU": SquaredReLU}, names)  # fmt: skip
+    model = names["Squared"](vocab_size=100, d_model=16, d_ff=8, dropout=0.3)
+    assert model.embedding.weight.shape == (100, 16) and model.encoder.dropout.p == 0.3
+
+
+@pytest.mark.parametrize(
+    ("freeze", "learns"),
+    [("embeddings,encoder,decoder", True), ("encoder,encoder.layers.0.feed_forward.activation", False)],
+)
+def test_a_tensor_added_inside_a_layer_is_frozen_only_by_its_own_name(freeze, learns, tmp_path):
+    stock, kind = terse_model(tmp_path / "stock").path, with_activation("Leaky", nn.PReLU)
+    settings = {"held_out": 8, "bleu_sentences": 0, "freeze": freeze}
+    out = tmp_path / "tuned"
+    dragoman.train(*toy_corpus(tmp_path), out=out, init=stock, settings=settings, model=kind, steps=2)
+    before, after = kind.load(stock).state_dict(), RunFolder(out).load().tensors
+    changed = [name for name in before if (before[name].numpy() != after[f"model/{name}"]).any()]
+    assert [name for name in changed if name.startswith("encoder")] == learns * [
+        "encoder.layers.0.feed_forward.activation.weight"
+    ]
+    assert (len(changed) == 1) == learns
+
+
 @pytest.mark.parametrize("settings", [{}, {"consistency": 1.0}])
 def test_a_loss_of_ones_own_that_equals_the_papers_trains_alike(settings, tmp_path):
     def loss(logits, targets):
@@ -173,7 +293,7 @@ def test_a_loss_of_ones_own_that_equals_the_papers_trains_alike(settings, tmp_pa
     assert own.perplexity == pytest.approx(stock.perplexity, rel=1e-3)
     reversed_run = train(tmp_path, "reversed", settings, loss=lambda *arguments: -loss(*arguments))
     assert reversed_run.perplexity > 1.2 * stock.perplexity
-    with pytest.raises(DragomanError, match="pass the same loss="):
+    with pytest.raises(DragomanError, match="Pass the same loss="):
         train(tmp_path, "own", settings)
 
 
@@ -212,6 +332,9 @@ def test_a_subclass_adds_to_a_trained_model(tmp_path):
         ({"model": nn.Linear}, "takes a subclass"),
         ({"loss": "focal"}, "takes a function"),
         ({"loss": lambda logits, targets: logits.sum(1)}, "one number"),
+        ({"loss": nn.PReLU()}, "The loss has the parameter 'weight'"),
+        ({"loss": functional.cross_entropy, "settings": {"label_smoothing": 0.1}}, "no effect on a loss"),
+        ({"model": Short}, "Short must return logits of"),
     ],
 )
 def test_wrong_code_is_explained(keywords, message, tmp_path):

@@ -10,10 +10,11 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from dragoman.model.transformer import Transformer, label_smoothed_cross_entropy
 from dragoman.model_store.config import Tokens
+from dragoman.studies.lstm import AttentionLSTM
 from dragoman.torch_runtime.devices import find_device
 from dragoman.torch_runtime.storage import load_weights
 from dragoman.training import kernels
-from dragoman.training.dataset import training_flops
+from dragoman.training.dataset import flop_counter, training_flops
 from dragoman.training.loss import Loss
 from dragoman.training.optimiser import Optimiser, learning_rate
 from dragoman.training.precision import Precision, tuned_process
@@ -182,6 +183,26 @@ def test_the_flops_are_those_that_pytorch_counts(name):
     with FlopCounterMode(display=False) as counter:
         build(name)(torch.ones(1, 9, dtype=torch.int64), torch.ones(1, 5, dtype=torch.int64)).sum().backward()
     assert math.isclose(training_flops(variant(name), [([1] * 9, [1] * 5)]), counter.get_total_flops())
+
+
+@pytest.mark.parametrize("name", ["paper", "t5", "bart"])
+def test_what_a_class_adds_is_counted_on_top_of_the_stock_flops(name):
+    model, pair = build(name), [([1] * 9, [1] * 5)]
+    model.gain = torch.nn.Parameter(torch.ones(()))
+    assert flop_counter(model)(pair) == training_flops(variant(name), pair)
+    size = model.architecture.d_model
+    for layer in (model.encoder.layers[0], model.decoder.layers[1]):
+        layer.feed_forward = torch.nn.Sequential(layer.feed_forward, torch.nn.Linear(size, size))
+    with FlopCounterMode(display=False) as counter:
+        model(torch.ones(1, 9, dtype=torch.int64), torch.ones(1, 5, dtype=torch.int64)).sum().backward()
+    assert flop_counter(model)(pair) == counter.get_total_flops()
+
+
+def test_a_model_without_our_stacks_is_counted_by_its_matrices():
+    a = variant("paper", encoder_layers=1, decoder_layers=1)
+    lstm = 8 * a.d_model**2
+    encoder, decoder = 2 * lstm + 2 * a.d_model**2, lstm + 2 * a.d_model**2 + a.d_model * a.vocab_size
+    assert flop_counter(AttentionLSTM(a))([([1] * 9, [1] * 5)]) == 6 * (9 * encoder + 5 * decoder)
 
 
 def test_no_gradient_is_added_up_by_index():

@@ -17,7 +17,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from dragoman.architecture import Architecture
+from dragoman.errors import DragomanError
 from dragoman.model import attention as attention_module
+from dragoman.model import transformer
 from dragoman.model.attention import Mask
 from dragoman.model.transformer import Stack, Transformer
 from dragoman.torch_runtime.packing import pad
@@ -58,8 +60,19 @@ def device_of(model: nn.Module) -> torch.device:
 def call(model: Any, source: Tensor, target: Tensor, source_mask: Tensor) -> Tensor:
     """A module with `encode` and `decode` needs no `forward`."""
     if type(model).forward is nn.Module.forward:
-        return model.decode(target, model.encode(source, source_mask), source_mask)
-    return model(source, target, source_mask)
+        return _checked(model, target, model.decode(target, model.encode(source, source_mask), source_mask))
+    return _checked(model, target, model(source, target, source_mask))
+
+
+def _checked(model: nn.Module, target: Tensor, logits: Any) -> Tensor:
+    found, architecture = list(getattr(logits, "shape", ())), getattr(model, "architecture", None)
+    size = [architecture.vocab_size] if isinstance(architecture, Architecture) else found[-1:]
+    if found != [*target.shape, *size]:
+        raise DragomanError(
+            f"{type(model).__name__} must return logits of [batch, target length, vocab_size], here "
+            f"{[*target.shape, *size]}, not {found or type(logits).__name__}. Check its decode and forward."
+        )
+    return logits
 
 
 def plain_logits(model: nn.Module, pairs: Sequence[Pair], start: int) -> Tensor:
@@ -110,15 +123,29 @@ def is_ours(function: Any) -> bool:
     return getattr(function, "__globals__", {}).get("__name__", "").startswith("dragoman.")
 
 
+def hooks_of(model: nn.Module) -> list[Any]:
+    kinds = "_forward_pre_hooks", "_forward_hooks", "_backward_pre_hooks", "_backward_hooks"
+    return [hook for module in model.modules() for kind in kinds for hook in getattr(module, kind).values()]
+
+
 def has_hooks(model: nn.Module) -> bool:
     """A hook is written for the plain form's shapes, and may do anything at any call."""
-    kinds = "_forward_pre_hooks", "_forward_hooks", "_backward_pre_hooks", "_backward_hooks"
-    hooks = (hook for module in model.modules() for kind in kinds for hook in getattr(module, kind).values())
-    return not all(map(is_ours, hooks))
+    return not all(map(is_ours, hooks_of(model)))
+
+
+def _refuse_idle_patches() -> None:
+    """The package's names are only copies, which no model calls."""
+    for name, module in (("attention", attention_module), ("label_smoothed_cross_entropy", transformer)):
+        public = vars(sys.modules["dragoman"]).get(name, getattr(module, name))
+        if public is not getattr(module, name) and not is_ours(public):
+            raise DragomanError(
+                f"Replacing dragoman.{name} changes no model. Replace {module.__name__}.{name} instead."
+            )
 
 
 def has_our_frame(model: Any) -> bool:
     """Whether the code that packed batches go around is neither overridden, patched nor hooked."""
+    _refuse_idle_patches()
     stacks = [getattr(model, name, None) for name in ("encoder", "decoder")]
     if not isinstance(model, Transformer) or not all(isinstance(stack, Stack) for stack in stacks):
         return False
@@ -157,7 +184,8 @@ def log_probs_with(
     with evaluating(model), torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)
         inputs = source, target, torch.ones_like(source, dtype=torch.bool)
-        logits = torch.func.functional_call(model, tensors, inputs, tie_weights=False)[0].float()
+        logits = torch.func.functional_call(model, tensors, inputs, tie_weights=False)
+        logits = _checked(model, target, logits)[0].float()
         logits[:, list(banned)] = -math.inf
         return logits.log_softmax(-1)[range(len(pair[1])), pair[1]]
 

@@ -1,7 +1,8 @@
 """A `Transformer`, or a subclass, from a model folder."""
 
 import os
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -51,14 +52,15 @@ def load(model_class: type[Model], name: str | os.PathLike[str], dropout: float)
 def check_fit(model: Transformer, folder: ModelFolder, may_have_new_rows: bool = False) -> list[str]:
     """Refuse a folder that was made with other code. Returns the tensors that a subclass adds to it."""
     stored, own = folder.weights().shapes, shapes_of(model)
+    added, torch_only = [name for name in own if name not in stored], folder.config.torch_only
     for name, shape in stored.items():
         has_grown = name in own and own[name][1:] == shape[1:] and own[name] > shape
         if own.get(name) != shape and not (may_have_new_rows and has_grown):
             raise DragomanError(
                 f"{folder.path} has the tensor '{name}' of {shape}, and {type(model).__name__} has "
-                f"{own.get(name, 'none')}. {_BRING_THE_CLASS}"
+                f"{own.get(name, 'none')}. {_BRING_THE_CLASS if name in own else _if_renamed(name, added)}"
             )
-    added, torch_only = [name for name in own if name not in stored], folder.config.torch_only
+    _refuse_sharing(model, folder)
     if torch_only is None:
         return added
     is_stock = type(model) is Transformer
@@ -71,6 +73,29 @@ def check_fit(model: Transformer, folder: ModelFolder, may_have_new_rows: bool =
             raise DragomanError(f"{fault} {_BRING_THE_CLASS}")
         warn(fault)  # A subclass may differ on purpose.
     return added
+
+
+def _if_renamed(name: str, added: Sequence[str]) -> str:
+    """The remedy for a stored tensor that the model lacks."""
+    for other in added:
+        if Counter(name.split(".")) < Counter(other.split(".")):
+            return (
+                f"It has '{other}' instead: wrapping a module renames its tensors. Subclass that module, or "
+                "give yours the same parts under the same names."
+            )
+    return _BRING_THE_CLASS
+
+
+def _refuse_sharing(model: Transformer, folder: ModelFolder) -> None:
+    """Of two stored tensors that are one in the model, loading would keep only the last."""
+    weights, first_names = folder.weights(), dict[int, str]()
+    for name, tensor in model.state_dict(keep_vars=True).items():
+        first = first_names.setdefault(id(tensor), name) if name in weights.shapes else name
+        if first != name and not np.array_equal(weights[first], weights[name], equal_nan=True):
+            raise DragomanError(
+                f"{type(model).__name__} has one tensor for '{first}' and '{name}', which differ in "
+                f"{folder.path}. Load it with the class that made it, make them equal, and save that."
+            )
 
 
 def shapes_of(model: nn.Module) -> dict[str, tuple[int, ...]]:

@@ -120,10 +120,12 @@ class RunFingerprint:
 
     preset: str | None
     settings: dict[str, object]
+    """With the name of a "class" of the user's own. That is only a label, and is never imported."""
     corpus: str
     """The prepared corpus's fingerprint."""
     signatures: dict[str, Sequence[float]] = dataclasses.field(default_factory=dict)
-    """Under "model" and "loss", what each computes for fixed inputs, if it is not the paper's."""
+    """Under "model" and "loss", what each computes for fixed inputs, if it is not the paper's. Under
+    "training", what a class of the user's own computes as its training begins."""
 
 
 @dataclass(frozen=True)
@@ -263,10 +265,14 @@ def average(models: PathLike | Sequence[PathLike], *, out: PathLike, last: int |
     vocabulary = read_vocabulary_files(config.vocabulary, folders[0].path)
     shapes = config.tensor_shapes()
     for name, folder, file in zip(names, folders, files, strict=True):
-        same_shape = folder.config.architecture == config.architecture and _same_code(folder.config, config)
-        if not same_shape or read_vocabulary_files(folder.config.vocabulary, folder.path) != vocabulary:
+        alike = {
+            "architecture": folder.config.architecture == config.architecture,
+            "vocabulary": read_vocabulary_files(folder.config.vocabulary, folder.path) == vocabulary,
+            "code: they were made with different classes or edits": _same_code(folder.config, config),
+        }
+        if differing := [what for what, is_alike in alike.items() if not is_alike]:
             raise DragomanError(
-                f"{name} differs from {names[0]} in its {'vocabulary' if same_shape else 'architecture'}. "
+                f"{name} differs from {names[0]} in its {differing[0]}. "
                 "Average checkpoints of one run, or models that were fine-tuned from the same one."
             )
         if folder.path != folders[0].path and _kinship(files[0], file, shapes) < _LEAST_KINSHIP:

@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 import math
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -11,10 +11,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from dragoman.architecture import Architecture
+from dragoman.architecture import Architecture, Shape
 from dragoman.corpus.pieces import SYNTHETIC_TAG
 from dragoman.corpus.tokenised import PreparedCorpus, TokenisedPairs, cut, epoch_batches
-from dragoman.model.transformer import Transformer
+from dragoman.model.transformer import Stack, Transformer
 from dragoman.model_store.config import Direction, ModelConfig
 from dragoman.model_store.directions import Framing
 from dragoman.torch_runtime.packing import BatchLayout, pad
@@ -67,23 +67,28 @@ def training_flops(architecture: Architecture, examples: Sequence[Example]) -> i
 
 
 def flop_counter(model: Transformer) -> Callable[[Sequence[Example]], int]:
-    """An estimate where a model has tensors of its own: each matrix meets each token of its side once."""
+    """A model with our stacks has the stock count, and an estimate for the matrices that it adds or lacks."""
     a, shapes = model.architecture, shapes_of(model)
-    if shapes == a.tensor_shapes():
-        return partial(training_flops, a)
     tables = tuple(f"{name}." for name, module in model.named_modules() if isinstance(module, nn.Embedding))
-    sizes = {
-        name: math.prod(shape)
-        for name, shape in shapes.items()
-        if len(shape) > 1 and not name.startswith(tables)
-    }
-    encoder = sum(size for name, size in sizes.items() if name.startswith("encoder"))
-    decoder = sum(sizes.values()) - encoder
-    if not any(shapes[name][0] == a.vocab_size for name in sizes):  # Then a table is the output layer.
+    own = partial(_estimate, a, _matrices(shapes, tables))
+    if not any(isinstance(module, Stack) for module in model.modules()):
+        return own
+    kept = {name: shape for name, shape in a.tensor_shapes().items() if name in shapes or ".layers." in name}
+    stock = partial(_estimate, a, _matrices(kept, tables))
+    return lambda examples: training_flops(a, examples) + own(examples) - stock(examples)
+
+
+def _matrices(shapes: Mapping[str, Shape], tables: tuple[str, ...]) -> dict[str, Shape]:
+    return {name: shape for name, shape in shapes.items() if len(shape) > 1 and not name.startswith(tables)}
+
+
+def _estimate(a: Architecture, matrices: Mapping[str, Shape], examples: Sequence[Example]) -> int:
+    """Each matrix meets each token of its side once."""
+    encoder = sum(math.prod(shape) for name, shape in matrices.items() if name.startswith("encoder"))
+    decoder = sum(map(math.prod, matrices.values())) - encoder
+    if not any(shape[0] == a.vocab_size for shape in matrices.values()):  # Then a table is the output layer.
         decoder += a.d_model * a.vocab_size
-    return lambda examples: (
-        6 * sum(encoder * len(source) + decoder * len(target) for source, target in examples)
-    )
+    return 6 * sum(encoder * len(source) + decoder * len(target) for source, target in examples)
 
 
 class Dataset:

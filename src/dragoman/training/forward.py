@@ -8,7 +8,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from dragoman.errors import DragomanError
 from dragoman.model.transformer import Transformer
 from dragoman.model_store.config import Tokens
 from dragoman.torch_runtime import probe
@@ -32,14 +31,7 @@ class TeacherForced(nn.Module):
     def forward(self, batch: Batch) -> Tensor:
         model, sources, targets = self.model, batch.sources, batch.targets
         if self.way == "plain":
-            logits = model(batch.source, batch.target_input, sources.is_token)
-            expected = (*batch.target_input.shape, model.architecture.vocab_size)
-            if getattr(logits, "shape", None) != expected:
-                raise DragomanError(
-                    f"{type(model).__name__} must return logits of [batch, target length, vocab_size], here "
-                    f"{list(expected)}, not {list(getattr(logits, 'shape', ())) or type(logits).__name__}."
-                )
-            return logits[targets.is_token]
+            return probe.call(model, batch.source, batch.target_input, sources.is_token)[targets.is_token]
         dropout = model.decoder.attention_dropout if model.training else 0.0
         if self.way == "kernels" and not dropout and kernels.can_attend(sources, targets):
             masks = kernels.native_masks(sources, targets)
@@ -52,7 +44,7 @@ def fastest_equal_way(model: Transformer, tokens: Tokens, has_kernels: bool) -> 
     """One small batch goes through the plain way and a fast one. Logits and gradients must agree."""
     if not probe.has_our_frame(model) or not probe.attention_is_equation_1():
         return "plain"
-    with _without_trace(model):
+    with without_trace(model):
         pairs = probe.fitting_pairs(model, model.architecture, tokens.banned, _LENGTH)
         batch = Batch.of(pairs, tokens.start, probe.device_of(model))
         logits, gradients = _outcome(model, "plain", batch)
@@ -84,7 +76,7 @@ def _gradients_agree(found: Sequence[Tensor], expected: Sequence[Tensor]) -> boo
 
 
 @contextmanager
-def _without_trace(model: Transformer) -> Iterator[None]:
+def without_trace(model: Transformer) -> Iterator[None]:
     """As in training, but for the dropout that we know. Buffers and random numbers come back afterwards."""
     buffers = {name: buffer.clone() for name, buffer in model.named_buffers()}
     for module in model.modules():

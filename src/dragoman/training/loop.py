@@ -55,6 +55,7 @@ def start_or_resume(
     progress: bool,
 ) -> TrainingState:
     """Start or resume the run, and return its state once it is complete."""
+    code.refuse_smoothing(overrides)
     with (
         process_group(device) as workers,
         tuned_process(),
@@ -125,9 +126,8 @@ class Loop:
         has_lost_optimiser = saved is not None and not saved.tensors
         if has_lost_optimiser:
             load_weights(model, workers.by_leader(self._last_weights))
-        self._trainer = Trainer(
-            model, setup.config.tokens, setup.settings, workers, setup.init is not None, loss
-        )
+        pretrained = setup.init.weights().shapes if setup.init else ()
+        self._trainer = Trainer(model, setup.config.tokens, setup.settings, workers, pretrained, loss)
         self._flops = flop_counter(model)
         if saved and saved.tensors:
             self._trainer.restore(saved.tensors)

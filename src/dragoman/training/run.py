@@ -66,7 +66,7 @@ def train(
     The arguments override `settings`, which override the TOML file `config`, which overrides the preset.
 
     `model` is a subclass of `Transformer`, and is called as that is. `loss` takes logits and targets, as
-    `label_smoothed_cross_entropy` does. A run resumes only with code that computes the same.
+    `label_smoothed_cross_entropy` does. A run resumes only with the same class and loss.
     """
     files = [each for each in (source, target) if each is not None]
     valid_files = [valid] if isinstance(valid, str | os.PathLike) else valid

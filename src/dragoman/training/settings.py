@@ -128,7 +128,8 @@ class TrainingSettings:
             raise DragomanError("'training.consistency' compares two draws of dropout. Set dropout above 0.")
 
 
-def frozen_tensors(freeze: str | None, names: Collection[str]) -> set[str]:
+def frozen_tensors(freeze: str | None, names: Collection[str], added: Collection[str] = ()) -> set[str]:
+    """Tensors that a class has `added` to a trained model are frozen only by a part that has no others."""
     frozen = set()
     for part in (freeze or "").replace(",", " ").split():
         if part == "embeddings":  # With the output layer, which is usually the same matrix.
@@ -140,7 +141,7 @@ def frozen_tensors(freeze: str | None, names: Collection[str]) -> set[str]:
                 f"'training.freeze': the model has no part '{part}'. Name embeddings, encoder, decoder, "
                 "or a layer such as encoder.layers.0."
             )
-        frozen |= found
+        frozen |= found.difference(added) or found
     if len(frozen) == len(names):
         raise DragomanError("'training.freeze' leaves nothing to train. Name fewer parts.")
     return frozen
@@ -354,6 +355,9 @@ class Overrides:
         self.inputs = from_mapping(
             Inputs, {key: self._values.pop(key) for key in _INPUTS if key in self._values}
         )
+
+    def given(self, name: str) -> object:
+        return self._values.get(name)
 
     def recipe(
         self,

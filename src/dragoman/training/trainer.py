@@ -1,7 +1,7 @@
 """One optimiser step: passes forward and back, their gradients summed over workers, and the update."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import nullcontext
 
 import numpy as np
@@ -34,13 +34,14 @@ class Trainer:
         tokens: Tokens,
         settings: TrainingSettings,
         workers: Workers,
-        pretrained: bool = False,
+        pretrained: Collection[str] = (),
         loss: LossFunction | None = None,
     ) -> None:
+        """`pretrained` names the tensors that come from a trained model."""
         self.model = model.to(workers.device)
-        self.precision = Precision.choose(workers.device, settings.precision, pretrained)
+        self.precision = Precision.choose(workers.device, settings.precision, bool(pretrained))
         parameters = dict(model.named_parameters())
-        for name in frozen_tensors(settings.freeze, parameters):
+        for name in frozen_tensors(settings.freeze, parameters, parameters.keys() - pretrained):
             parameters[name].requires_grad_(False)
         self.way = fastest_equal_way(model, tokens, self.precision.has_kernels)
         self.precision.adapt(model, is_packed=self.way != "plain")
