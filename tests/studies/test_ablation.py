@@ -75,6 +75,16 @@ def test_a_row_can_have_a_model_and_a_loss_of_its_own(tmp_path):
     assert own.perplexity == pytest.approx(logged(out / "own", "end")[0]["perplexity"], rel=1e-5)
     with pytest.raises(DragomanError, match="no row 'onw'"):
         ablate(grid, out=out, model={"onw": Sharper}, **text)
+    grid.write_text(f"seeds = [1, 2]\n{grid.read_text()}")
+    same = {"model": {"own": Sharper}, "loss": loss, "only": ["own"], "seeds": [2], "progress": False, **text}
+    for change in ({"model": None}, {"loss": None}, {"settings": {"dropout": 0.3}}):
+        with pytest.raises(DragomanError, match=r"run in \S+own began"):
+            ablate(grid, out=out, **same | change)
+    assert not (out / "own-seed2").exists()
+    assert ablate(grid, out=out, **same).runs[-1].perplexity
+    grid.write_text(BASE + '[[row]]\nname = "sure"\nset = { label_smoothing = 0 }')
+    with pytest.raises(DragomanError, match="'sure' varies label_smoothing"):
+        ablate(grid, out=out, loss=loss, **text)
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import json
 import os
 import shutil
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -16,6 +16,7 @@ from dragoman.corpus.tokenised import MANIFEST
 from dragoman.errors import DragomanError
 from dragoman.files import atomic
 from dragoman.files.lines import plain_name
+from dragoman.files.locking import locked
 from dragoman.paths import PathLike, one_or_many
 from dragoman.schema import from_mapping, suggest
 from dragoman.studies.ablation_report import Ablation, AblationRun
@@ -31,7 +32,7 @@ from dragoman.studies.experiment import (
 from dragoman.studies.grid import GridRun, read_grid
 from dragoman.training import run as training
 from dragoman.training.checkpoints import RunFolder
-from dragoman.training.settings import CHANGEABLE
+from dragoman.training.settings import CHANGEABLE, TrainingSettings
 
 if TYPE_CHECKING:
     from dragoman.model.transformer import Transformer
@@ -41,6 +42,7 @@ T = TypeVar("T")
 
 FORMAT_VERSION = 2
 _SCORES_FILE = "ablation.json"
+_CHECKING = ".checking"
 _SAMPLE = ".sample"  # No row can have this name.
 
 
@@ -83,21 +85,44 @@ def ablate(
         train_files = file_pair(train or grid_file.train, "train")
         valid_files = file_pair(valid or grid_file.valid, "valid")
     require_training_extra("An ablation")
+    losses = _own_losses(losses, chosen, runs[0])
     folder = make_folder(Path(out))
     if chosen and grid_file.first_pairs:
         train_files = _first_pairs(train_files, grid_file.first_pairs, make_folder(folder / _SAMPLE))
+    checked_rows: set[str] = set()
+
+    def train_or_check(run: GridRun) -> None:
+        """For a finished run, this only checks that its settings, text and code are still the same."""
+        place = folder / run.name
+        is_scored = _saved_scores(place) is not None
+        fixed = _unchanged_settings(run, place, run.row in losses)
+        with locked(place / _CHECKING) if is_scored else nullcontext():  # Another seed's process may too.
+            training.train(
+                *train_files, valid=valid_files, out=place, settings=fixed, device=device, threads=threads,
+                model=models.get(run.row), loss=losses.get(run.row), progress=progress and not is_scored,
+            )  # fmt: skip
+        if is_scored:
+            checked_rows.add(run.row)
+
+    def check_row(row: str) -> None:
+        """A row's seeds are averaged, so a new one must be made as the others were."""
+        for other in runs:
+            place = folder / other.name
+            is_due = other.row == row and row not in checked_rows
+            if is_due and _saved_scores(place) and RunFolder(place).state_file.exists():
+                train_or_check(other)
+
     for name, run in announced([(run.name, run) for run in chosen], "{}", progress):
         place = folder / name
         scores = _saved_scores(place)
+        if scores is None:
+            check_row(run.row)
         _share_corpus(folder / next(each.name for each in runs if each.seed == run.seed), place)
-        fixed = _unchanged_settings(run, place)
-        # For a finished run, this only checks that its settings and text are still the same.
-        training.train(
-            *train_files, valid=valid_files, out=place, settings=fixed, device=device, threads=threads,
-            model=models.get(run.row), loss=losses.get(run.row), progress=progress and not scores,
-        )  # fmt: skip
+        train_or_check(run)
         if scores is None or scores.precision != PRECISION:
+            check_row(run.row)  # Another process may have finished a seed meanwhile.
             _score(place, RawEvaluator(place, valid_files, device, threads, models.get(run.row)))
+            checked_rows.add(run.row)
             _report(runs, folder)
     return _report(runs, folder)
 
@@ -131,6 +156,25 @@ def _by_row(given: T | Mapping[str, T] | None, runs: Sequence[GridRun]) -> Mappi
     return given
 
 
+def _own_losses(
+    losses: Mapping[str, "LossFunction"], chosen: Sequence[GridRun], base: GridRun
+) -> Mapping[str, "LossFunction"]:
+    """Those that are not the paper's. With one of them, a row that varies the smoothing varies nothing."""
+    if not losses:
+        return losses
+    from dragoman.training.code import Code
+
+    own = {row: loss for row, loss in losses.items() if Code.of(None, loss).loss is not None}
+    for run in chosen:
+        is_varied = run.recipe.training.label_smoothing != base.recipe.training.label_smoothing
+        if is_varied and run.row in own and own[run.row] is own.get(base.row):
+            raise DragomanError(
+                f"The row '{run.row}' varies label_smoothing, which has no effect on a loss of your own. "
+                "Leave the row out with only=, or give it another function in a mapping of rows to losses."
+            )
+    return own
+
+
 def _first_pairs(files: tuple[Path, Path], count: int, folder: Path) -> tuple[Path, Path]:
     """The copies keep the files' suffixes, which name their languages."""
     pairs = list(itertools.islice(read_aligned(*files), count))
@@ -145,9 +189,11 @@ def _first_pairs(files: tuple[Path, Path], count: int, folder: Path) -> tuple[Pa
     return source, target
 
 
-def _unchanged_settings(run: GridRun, place: Path) -> Mapping[str, object]:
+def _unchanged_settings(run: GridRun, place: Path, has_own_loss: bool) -> Mapping[str, object]:
     """`train` would take a new length or average, and the run would then differ from the other rows."""
     saved, settings = RunFolder(place).load(), dict(run.settings)
+    if has_own_loss and settings["training.label_smoothing"] == TrainingSettings.label_smoothing:
+        del settings["training.label_smoothing"]  # `train` would take it for a request, and refuse it.
     begun = saved.fingerprint.settings if saved else {}
     if (begun.get("training.final"), settings["training.final"]) == ("average", "average_or_last"):
         settings["training.final"] = "average"  # The default of the release that began it.
