@@ -30,12 +30,12 @@ class CosineAttention(nn.Module):
 
 
 class CosineTransformer(dragoman.Transformer):
-    def __init__(self, architecture, dropout):
-        super().__init__(architecture, dropout)
+    def __init__(self, *arguments, **settings):
+        super().__init__(*arguments, **settings)
         for layer in (*self.encoder.layers, *self.decoder.layers):
-            layer.self_attention = CosineAttention(layer.self_attention, architecture.heads)
+            layer.self_attention = CosineAttention(layer.self_attention, self.architecture.heads)
         for layer in self.decoder.layers:
-            layer.cross_attention = CosineAttention(layer.cross_attention, architecture.heads)
+            layer.cross_attention = CosineAttention(layer.cross_attention, self.architecture.heads)
 
 
 source, target, valid_source, valid_target, out = sys.argv[1:6]

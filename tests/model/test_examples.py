@@ -1,3 +1,5 @@
+import base64
+import json
 import re
 import runpy
 import sys
@@ -7,6 +9,7 @@ import torch
 from support.manual import ROOT
 from support.resources import data_file
 
+import dragoman
 from dragoman import DragomanError, Tokenizer, Transformer, Translator, attend, learn_tokenizer
 from dragoman.training import reporting
 
@@ -40,6 +43,26 @@ def test_the_new_attention_is_trained_and_compared_with_the_baseline(run):
     assert not torch.equal(sharpness, torch.full_like(sharpness, 8))
     with pytest.raises(DragomanError, match="sharpness"):
         Transformer.load("out/cosine")
+
+    def score():
+        return Translator(model).score(["A dog runs."], ["Ein Hund."])
+
+    before = score()
+    with dragoman.redirect_heads(model, "1.2", "runs", "dog"):
+        assert score() != before
+    with dragoman.silence_heads(model, "cross:1.2"):
+        silenced = score()
+    model.decoder.layers[0].cross_attention.value.weight.data[32:64] = 0
+    assert score() == pytest.approx(silenced, abs=1e-4) != before
+
+    html = dragoman.draw_paper("A dog.", model=model).html
+    assert f"a model of {sum(each.numel() for each in model.parameters()):,}" in html
+    arrays = json.loads(re.search(r'id="data">(.*?)</script>', html)[1])["arrays"]
+    query, key, weights = (
+        torch.frombuffer(bytearray(base64.b64decode(each["values"])), dtype=torch.float32).view(each["shape"])
+        for each in (arrays["query"], arrays["key"], arrays["encoder"])
+    )
+    torch.testing.assert_close((torch.einsum("lqhd,lkhd->lhqk", query, key) / 32**0.5).softmax(-1), weights)
 
 
 def test_the_plain_loop_learns_and_saves_a_model_for_the_native_engine(run):

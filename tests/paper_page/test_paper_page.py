@@ -115,8 +115,9 @@ def test_the_encoder_s_numbers_are_those_of_the_paper_s_formulas(drawn):
         for name, expected in found.items():
             close(data[name][layer], expected)
     logits = data["state"] @ weights["embedding.weight"].T + weights["output_bias"]
-    for output, row in zip(data["outputs"], logits[:, :-1], strict=True):  # The last token is banned.
-        close([each["logit"] for each in output["pieces"][:8]], np.sort(row)[::-1][:8])
+    for output, row in zip(data["outputs"], logits, strict=True):  # The last token is banned.
+        close([each["logit"] for each in output["pieces"][:8]], np.sort(row[:-1])[::-1][:8])
+        close(output["log_total"], np.log(np.exp(row).sum()))
         close(output["mean_log_prob"], np.log(softmax(row)).mean())
 
 
@@ -205,6 +206,15 @@ def test_the_manual_quotes_the_same_results(drawn, name, column):
     rows = parsed(page_in(drawn("paper"))).findall(f".//article[@id='study-{name}']//tbody/tr")
     assert rows
     assert not [row[column].text for row in rows if row[column].text.replace("%", "") not in manual]
+
+
+def test_the_page_says_when_a_stock_module_is_hooked_or_changed(drawn):
+    model = Transformer.load(drawn("paper"))
+    assert "of its own. The numbers" not in page_in(drawn("paper"))
+    with dragoman.silence_heads(model, "1.1"):
+        assert "has hooks of its own" in draw_paper(TEXT, model=model).html
+    model.encoder.layers[0].feed_forward.activation = torch.nn.GELU()
+    assert "has code of its own" in draw_paper(TEXT, model=model).html
 
 
 def test_a_module_is_drawn_as_it_runs(drawn):
@@ -302,15 +312,13 @@ def test_the_reader_s_changes_give_what_the_code_gives(browser, drawn):
         close(numbers(page.locator("#schedule-answer"))[0], rate, 6e-6)
 
         model, tokenizer = Transformer.load(drawn("paper")), Tokenizer.load(drawn("paper"))
-        logits = model(torch.tensor([tokenizer.source_ids(TEXT)]), torch.tensor([[tokenizer.start]]))[
-            0, :, :-1
-        ]
+        logits = model(torch.tensor([tokenizer.source_ids(TEXT)]), torch.tensor([[tokenizer.start]]))[0]
         pieces = [tokenizer.vocabulary.target_piece(token) for token in range(logits.shape[1])]
         right = torch.tensor([pieces.index(data_of(page_in(drawn("paper")))["written"][0])])
         page.locator("#smoother select").press("Home")
         for key, smoothing in (("ArrowRight", 0.11), ("Home", 0.0), ("End", 0.5)):
             page.locator("[name=smoothing]").press(key)
-            loss = torch.nn.functional.cross_entropy(logits, right, label_smoothing=smoothing).item()
+            loss = dragoman.label_smoothed_cross_entropy(logits, right, smoothing).item()
             close(numbers(page.locator("#smoothing-answer"))[0], loss, 1e-3)
 
 

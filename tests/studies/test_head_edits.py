@@ -6,7 +6,7 @@ import pytest
 import torch
 from support.models import random_model, variant
 
-from dragoman import Transformer, Translator, redirect_heads, silence_heads, study_pronouns
+from dragoman import DragomanError, Transformer, Translator, redirect_heads, silence_heads, study_pronouns
 from dragoman.cli.main import main
 from dragoman.model.attention import Mask
 from dragoman.studies import pronouns
@@ -72,6 +72,26 @@ def test_a_redirected_head_is_one_whose_mask_allows_only_the_other_word(model):
         assert scores(model) == pytest.approx(wanted, abs=1e-4)
     assert [abs(a - b) > 1e-3 for a, b in zip(wanted, before, strict=True)] == [True, False, True]
     assert scores(model) == before
+
+
+def test_a_redirection_that_met_no_sentence_is_an_error(model):
+    with (
+        pytest.raises(DragomanError, match="both 'it' and 'moon'"),
+        redirect_heads(model, "2.2", "it", "moon"),
+    ):
+        scores(model)
+
+
+def test_an_attention_without_the_papers_parts_is_refused(model):
+    own = copy.deepcopy(model)
+    del own.encoder.layers[0].self_attention.value, own.decoder
+    with (
+        pytest.raises(DragomanError, match=r"self_attention\.value"),
+        redirect_heads(own, "1.1", "it", "sun"),
+    ):
+        pass
+    with pytest.raises(DragomanError, match=r"cross_attention\.output"), silence_heads(own, "cross:1.1"):
+        pass
 
 
 def test_a_word_of_the_prompt_is_not_the_texts(model):

@@ -135,7 +135,6 @@ def _open(
 def _drawn(
     name: str, folder: InMemory, direction: Direction, sentence: str, ids: list[int], threads: int | None
 ) -> PaperPage:
-    from dragoman.model.transformer import Transformer
     from dragoman.paper_page.trace import trace
 
     [model], vocabulary = folder.modules, folder.vocabulary
@@ -171,7 +170,8 @@ def _drawn(
     html = _render(
         name=name,
         a=a,
-        own_code=type(model) is not Transformer or bool(folder.config.torch_only),
+        parameters=sum(each.numel() for each in model.parameters()),
+        own_code=_own_code(model, folder),
         view=view,
         source_ids=source,
         search=search,
@@ -184,14 +184,27 @@ def _drawn(
     return PaperPage(sentence, view.translation, html)
 
 
+def _own_code(model: "Transformer", folder: InMemory) -> str | None:
+    """What the model has that the page's formulas and listings do not show."""
+    from dragoman.decoding.torch.saving import torch_only
+    from dragoman.model.transformer import Transformer
+    from dragoman.torch_runtime.probe import hooks_of
+
+    is_stock = type(model) is Transformer
+    if hooks_of(model):
+        return "hooks" if is_stock else "hooks and code"
+    weights = {name: tensor.float().cpu().numpy() for name, tensor in model.state_dict().items()}
+    return "code" if not is_stock or torch_only(model, folder.config, weights) else None
+
+
 def _packed(array: np.ndarray) -> dict[str, object]:
     return {"shape": array.shape, "values": base64.b64encode(array.astype("<f4").tobytes()).decode()}
 
 
 def _output(logits: np.ndarray, log_probs: np.ndarray, chosen: int, vocabulary: Vocabulary) -> dict[str, Any]:
     """The likeliest pieces at one step with the one that was written, and what the loss needs of the rest."""
-    allowed = np.isfinite(logits)
-    likeliest = np.argsort(-logits)[: min(_LIKELIEST, allowed.sum())].tolist()
+    allowed, log_total = np.isfinite(log_probs), np.logaddexp.reduce(logits, dtype=np.float64)
+    likeliest = np.argsort(-log_probs)[: min(_LIKELIEST, allowed.sum())].tolist()
     return {
         "pieces": [
             {
@@ -203,7 +216,9 @@ def _output(logits: np.ndarray, log_probs: np.ndarray, chosen: int, vocabulary: 
             for token in dict.fromkeys([*likeliest, chosen])
         ],
         "count": int(allowed.sum()),
-        "mean_log_prob": float(log_probs[allowed].mean(dtype=np.float64)),
+        # The loss that the page lists takes every logit, even those of pieces that are never written.
+        "log_total": float(log_total),
+        "mean_log_prob": float(logits[np.isfinite(logits)].mean(dtype=np.float64) - log_total),
     }
 
 

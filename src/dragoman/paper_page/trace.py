@@ -12,8 +12,8 @@ from torch import Tensor, nn
 
 from dragoman.errors import DragomanError
 from dragoman.model.attention import Mask, self_attention_mask
-from dragoman.model.positions import rotate, sinusoids
-from dragoman.model.transformer import Transformer
+from dragoman.model.positions import sinusoids
+from dragoman.model.transformer import Stack, Transformer
 from dragoman.torch_runtime.probe import device_of, evaluating
 
 
@@ -23,10 +23,23 @@ class _Calls:
     def __init__(self, model: Transformer, source: Tensor, target: Tensor) -> None:
         self.model = model
         self._calls: dict[str, list[tuple[Any, Any]]] = defaultdict(list)
+        self.attended: list[tuple[Tensor, Tensor, Tensor]] = []
+        """The queries, keys and values that each encoder layer gave to equation 1."""
         with ExitStack() as hooks:
             for name, module in model.named_modules():
                 hooks.enter_context(module.register_forward_hook(partial(self._record, name)))
+                if name == "encoder" and isinstance(module, Stack):
+                    hooks.enter_context(module.register_forward_pre_hook(self._watch_mask))
             self.weights = model.attention_weights(source, target)
+
+    def _watch_mask(self, _: nn.Module, arguments: tuple[Any, ...]) -> None:
+        mask, attend = arguments[1], arguments[1].attend
+
+        def watched(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+            self.attended.append((query[0], key[0], value[0]))
+            return attend(query, key, value)
+
+        mask.attend = watched
 
     def _record(self, name: str, _: nn.Module, arguments: object, result: object) -> None:
         self._calls[name].append((arguments, result))
@@ -62,10 +75,11 @@ def trace(
     """Float32 arrays by name. `read` is the decoder's input. As in a search, `banned` tokens get no share."""
     with evaluating(model):
         calls = _Calls(model, *(torch.tensor([ids], device=device_of(model)) for ids in (source, read)))
-    logits = calls.result("").float().clone()
-    logits[:, list(banned)] = -torch.inf
+    logits = calls.result("").float()
+    allowed = logits.clone()
+    allowed[:, list(banned)] = -torch.inf
     found = _encoder(calls) | _embeddings(calls) | _decoder(calls)
-    found |= {"logits": logits, "log_probs": logits.log_softmax(dim=-1)}
+    found |= {"logits": logits, "log_probs": allowed.log_softmax(dim=-1)}
     for kind, layers in calls.weights.items():
         found[kind] = torch.cat(layers) if layers else torch.zeros(0, model.architecture.heads, 0, 0)
     return {name: tensor.float().cpu().numpy() for name, tensor in found.items()}
@@ -84,12 +98,17 @@ def _embeddings(calls: _Calls) -> dict[str, Tensor]:
 
 
 def _encoder(calls: _Calls) -> dict[str, Tensor]:
-    found = {name: calls.layers("encoder", f".self_attention.{name}") for name in ("query", "key", "value")}
-    mask, attention = calls.mask("encoder"), calls.model.encoder.layers[0].self_attention
-    found = {name: attention.split_heads(each) for name, each in found.items()}
-    if attention.rotations:
-        rotation = mask.by_position(attention.rotations)
-        found |= {name: rotate(found[name], rotation) for name in ("query", "key")}
+    mask, a = calls.mask("encoder"), calls.model.architecture
+    shapes = [[tuple(each.shape[1:]) for each in layer] for layer in calls.attended]
+    if shapes != [[(a.heads, size) for size in (a.key_size, a.key_size, a.value_size)]] * a.encoder_layers:
+        raise DragomanError(
+            f"The page shows the paper's attention, so each encoder layer of {type(calls.model).__name__} "
+            "must call mask.attend once, with the architecture's heads and sizes. Choose a model that does."
+        )
+    query, key, value = map(torch.stack, zip(*calls.attended, strict=True))
+    if not a.scale_attention:  # Such a layer multiplies by what equation 1 divides by.
+        query = query / a.key_size**0.5
+    found = {"query": query, "key": key, "value": value}
     if calls.model.encoder.relative_bias is not None:
         found["bias"] = calls.result("encoder.relative_bias")
     return found | {

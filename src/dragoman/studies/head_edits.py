@@ -14,7 +14,6 @@ from dragoman.studies.words import Words
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from dragoman.model.attention import MultiHeadAttention
     from dragoman.model.transformer import Transformer
 
 _HEAD = re.compile(r"(?:(encoder|decoder|cross):)?([0-9]{1,4})\.([0-9]{1,4})")
@@ -29,9 +28,9 @@ def silence_heads(model: "Transformer", heads: str | Sequence[str]) -> Iterator[
     "5.2" is the second head of the encoder's fifth layer. The others are "decoder:5.2" and "cross:5.2".
     """
 
-    def silence(attention: "MultiHeadAttention", head: int) -> Any:
+    def silence(attention: Any, head: int) -> Any:
         def hook(_: object, inputs: tuple["Tensor"]) -> "Tensor":
-            outputs = attention.split_heads(inputs[0]).clone()
+            outputs = _split(model, attention, inputs[0]).clone()
             outputs[..., head, :] = 0
             return outputs.flatten(-2)
 
@@ -47,7 +46,8 @@ def silence_heads(model: "Transformer", heads: str | Sequence[str]) -> Iterator[
 def redirect_heads(model: "Transformer", heads: str | Sequence[str], word: str, other: str) -> Iterator[None]:
     """Inside the block, these encoder heads give all of `word`'s attention to the pieces of `other`.
 
-    That holds for the first of each word, in every sentence that has both.
+    That holds for the first of each word, in every sentence that has both. If none had, the end of the
+    block raises an error.
     """
     found = [_find_head(model, name, only_encoder=True) for name in one_or_many(heads)]
     if model.tokenizer is None:
@@ -65,13 +65,22 @@ def redirect_heads(model: "Transformer", heads: str | Sequence[str], word: str, 
 
     def find_words(*_: object) -> None:  # What was last embedded as the encoder begins is its source.
         seen["places"] = _places(model.tokenizer, prompts, seen["ids"].flatten().tolist(), word, other)
+        if seen["places"]:
+            seen["both"] = True
 
     def note_values(_: object, inputs: object, values: "Tensor") -> None:
         seen["values"] = values
 
-    def redirect(attention: "MultiHeadAttention", head: int) -> Any:
+    def redirect(attention: Any, head: int) -> Any:
         def hook(_: object, inputs: tuple["Tensor"]) -> "Tensor":
-            outputs, values = (attention.split_heads(x.flatten(0, -2)) for x in (inputs[0], seen["values"]))
+            if "values" not in seen or seen["values"].shape != inputs[0].shape:
+                raise DragomanError(
+                    f"{type(attention).__name__} cannot be redirected: what its 'value' returns and what its "
+                    "'output' takes must both be [batch, length, heads · size]."
+                )
+            outputs, values = (
+                _split(model, attention, x.flatten(0, -2)) for x in (inputs[0], seen["values"])
+            )
             outputs = outputs.clone()
             for queries, keys in seen["places"]:
                 outputs[queries, head] = values[keys, head].mean(0)
@@ -86,11 +95,24 @@ def redirect_heads(model: "Transformer", heads: str | Sequence[str], word: str, 
             hooks.enter_context(attention.value.register_forward_hook(note_values))
             hooks.enter_context(redirect(attention, head))
         yield
+    if "both" not in seen:
+        raise DragomanError(
+            f"Nothing was redirected: no sentence that this model read in the block has both {word!r} and "
+            f"{other!r}. Give two whole words of one sentence, and translate it with Translator(model)."
+        )
 
 
-def _find_head(
-    model: "Transformer", name: str, only_encoder: bool = False
-) -> tuple["MultiHeadAttention", int]:
+def _split(model: "Transformer", attention: Any, x: "Tensor") -> "Tensor":
+    return x.unflatten(-1, (_heads(model, attention), -1))
+
+
+def _heads(model: "Transformer", attention: Any) -> int:
+    """An attention of the user's own need not say how many it has."""
+    heads = getattr(attention, "heads", None)
+    return heads if isinstance(heads, int) else model.architecture.heads
+
+
+def _find_head(model: "Transformer", name: str, only_encoder: bool = False) -> tuple[Any, int]:
     parts = _HEAD.fullmatch(name) if isinstance(name, str) else None
     if not parts:
         raise DragomanError(f"{name!r} is no head. Write layer.head as text: '5.2', or 'cross:5.2'.")
@@ -99,18 +121,25 @@ def _find_head(
         raise DragomanError(f"Only the encoder's heads can be redirected, not {name}.")
     if not hasattr(model, "architecture"):
         raise DragomanError(f"Give a model from Transformer.load, not a {type(model).__name__}.")
-    layers, heads = (
-        model.architecture.layers("encoder" if kind == "encoder" else "decoder"),
-        model.architecture.heads,
+    if kind == "decoder" and model.architecture.ssru:
+        raise DragomanError("This decoder has a recurrent unit (SSRU) in the place of self-attention heads.")
+    stack, modules = (
+        "encoder" if kind == "encoder" else "decoder",
+        dict(model.named_modules(remove_duplicate=False)),
     )
+    place = f"{stack}.layers.{layer - 1}.{'cross' if kind == 'cross' else 'self'}_attention"
+    layers, heads = model.architecture.layers(stack), _heads(model, modules.get(place))
     if not (1 <= layer <= layers and 1 <= head <= heads):
         raise DragomanError(
             f"The model has no head {name}. Its {kind} heads run from 1.1 to {layers}.{heads}."
         )
-    if kind == "decoder" and model.architecture.ssru:
-        raise DragomanError("This decoder has a recurrent unit (SSRU) in the place of self-attention heads.")
-    block = (model.encoder if kind == "encoder" else model.decoder).layers[layer - 1]
-    return block.cross_attention if kind == "cross" else block.self_attention, head - 1
+    for part in ("output", "value") if only_encoder else ("output",):
+        if f"{place}.{part}" not in modules:
+            raise DragomanError(
+                f"Head {name} is edited through the module '{place}.{part}', which this "
+                f"{type(model).__name__} lacks. Give its attention the parts of MultiHeadAttention."
+            )
+    return modules[place], head - 1
 
 
 def _places(

@@ -69,13 +69,13 @@ function drawSchedule() {
 
 function drawSmoothing() {
   const { smoothing: slider, shown, piece: place } = byId("smoother").elements, smoothing = slider.valueAsNumber;
-  const { pieces, count, mean_log_prob } = DATA.outputs[place.value];
+  const { pieces, log_total, mean_log_prob } = DATA.outputs[place.value], count = MODEL.vocab_size;
   const listed = pieces.filter(({ chosen }, rank) => chosen || rank < 4), others = count - listed.length;
   const right = listed.findIndex(({ chosen }) => chosen), each = smoothing / count;
   const wanted = [...listed.map(({ chosen }) => each + (chosen ? 1 - smoothing : 0)), each * others];
-  const given = listed.map(({ log_prob }) => Math.exp(log_prob));
+  const given = listed.map(({ logit }) => Math.exp(logit - log_total));
   given.push(Math.max(0, 1 - sum(given)));
-  const loss = -(1 - smoothing) * listed[right].log_prob - smoothing * mean_log_prob;
+  const loss = -(1 - smoothing) * (listed[right].logit - log_total) - smoothing * mean_log_prob;
   const least = -wanted[right] * Math.log(wanted[right]) - (each ? (count - 1) * each * Math.log(each) : 0);
   shown.value = fixed(smoothing);
   byId("smoothing-figure").replaceChildren(table(wanted.length, [
