@@ -109,7 +109,9 @@ Matrix read_matrix(const Tensors& tensors, const std::string& name, int outputs,
     const Ids shape = sparse ? Ids{outputs / kBlock, inputs, kBlock} : Ids{outputs / kLanes, inputs / 4, kLanes, 4};
     matrix.sparse = sparse;
     if (!sparse) {
-      matrix.partners = read<int8_t>(tensors, name + ".partners", Tensor::kInt8, {outputs / kLanes, inputs / 16});
+      const int panels = outputs / kLanes, runs = inputs / kRun;
+      matrix.run_sums = read<int16_t>(tensors, name + ".run_sums", Tensor::kInt32, {panels, runs, kLanes});
+      matrix.run_limits = read<int32_t>(tensors, name + ".run_limits", Tensor::kInt32, {panels, runs});
     }
     matrix.data = read<int8_t>(tensors, name + ".panels", Tensor::kInt8, shape);
     matrix.scales = read_floats(tensors, name + ".scales", {outputs});

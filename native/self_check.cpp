@@ -54,21 +54,27 @@ class Trial {
   }
 
   void products(int rows, bool sparse) {
-    // Four weights within ±32 cannot overflow 16 bits, so any steps may be paired.
-    if (weights_.empty()) weights_ = bytes(kBlock * kSize, 32);
-    const auto partners = bytes(kBlock * kSize / 256, 2);
-    std::vector<int32_t> sums(kBlock);
-    for (size_t i = 0; i < weights_.size(); ++i) sums[i / (kLanes * kSize) * kLanes + i / 4 % kLanes] += weights_[i];
+    if (weights_.empty()) weights_ = bytes(kBlock * kSize, 63);
+    std::vector<int32_t> sums(kBlock), limits(kBlock / kLanes * kSize / kRun);
+    std::vector<int16_t> run_sums(limits.size() * 2 * kLanes);
+    for (size_t i = 0; i < weights_.size(); ++i) {
+      sums[i / (kLanes * kSize) * kLanes + i / 4 % kLanes] += weights_[i];
+      run_sums[i / (kLanes * kRun) * 2 * kLanes + i / 2 % (2 * kLanes)] += weights_[i];
+    }
+    // The first limit holds for any weights, and the second for none.
+    for (int32_t& limit : limits) limit = random_() % 4 ? 32767 * 32767 / 4 / (kRun / 2 * 63 * 63) : -1;
     const auto scales = floats(kBlock), wide = floats(kBlock * 8);
     auto x = floats(rows * kSize);
     for (float& value : x) value = sparse && value < 1 ? 0 : value;
+    for (int r = 0; r < rows && !sparse; ++r) x[r * kSize] = 12;  // It keeps the other runs' inputs short.
     std::vector<uint32_t> steps(rows * sparse_words(kSize));
     std::vector<uint8_t> input(rows * kSize);
     std::vector<Range> ranges(rows);
     for (int r = 0; r < rows; ++r) ranges[r] = kernels_.quantise(&x[r * kSize], kSize, kEightBits, &input[r * kSize]);
-    kernels_.multiply(
-        {weights_.data(), scales.data(), sums.data(), scales.data(), kBlock, kSize, sparse, partners.data()},
-        {input.data(), kSize, ranges.data(), rows, 0, kBlock, result(rows * kBlock), kBlock, true, steps.data()});
+    const Matrix matrix{weights_.data(), scales.data(), sums.data(),     scales.data(), kBlock,
+                        kSize,           sparse,        run_sums.data(), limits.data()};
+    kernels_.multiply(matrix, {input.data(), kSize, ranges.data(), rows, 0, kBlock, result(rows * kBlock), kBlock, true,
+                               steps.data()});
     kernels_.multiply({wide.data(), nullptr, nullptr, scales.data(), kBlock, 8},
                       {x.data(), 4 * kSize, ranges.data(), rows, 0, kBlock, result(rows * kBlock), kBlock, false,
                        nullptr});

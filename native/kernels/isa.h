@@ -63,34 +63,6 @@ INLINE void add_products(Words& sums, Words inputs, Words weights) {
 #endif
 }
 
-// AVX2 spends as long on widening its 16-bit sums as on multiplying. So where two steps' products are known to
-// fit 16 bits together, it adds them first. Here that is done for both vectors of each step's line.
-#if defined(DRAGOMAN_avx2)
-INLINE void add_two_steps(Words* sums, const char* input, const Words* line, const char* other,
-                          const Words* other_line) {
-  static const __m256i ones = {0x1000100010001, 0x1000100010001, 0x1000100010001, 0x1000100010001};
-  using Step = const char[4];
-  Words left, right, spread, more;
-  asm("vpbroadcastd %[input], %[right]\n\t"
-      "vpbroadcastd %[other], %[spread]\n\t"
-      "vpmaddubsw %[line0], %[right], %[left]\n\t"
-      "vpmaddubsw %[other0], %[spread], %[more]\n\t"
-      "vpmaddubsw %[line1], %[right], %[right]\n\t"
-      "vpmaddubsw %[other1], %[spread], %[spread]\n\t"
-      "vpaddw %[more], %[left], %[left]\n\t"
-      "vpaddw %[spread], %[right], %[right]\n\t"
-      "vpmaddwd %[ones], %[left], %[left]\n\t"
-      "vpmaddwd %[ones], %[right], %[right]\n\t"
-      "vpaddd %[left], %[sums0], %[sums0]\n\t"
-      "vpaddd %[right], %[sums1], %[sums1]"
-      : [sums0] "+x"(sums[0]), [sums1] "+x"(sums[1]), [left] "=&x"(left), [right] "=&x"(right), [spread] "=&x"(spread),
-        [more] "=&x"(more)
-      : [input] "m"(*reinterpret_cast<Step*>(input)), [other] "m"(*reinterpret_cast<Step*>(other)),
-        [line0] "x"(line[0]), [line1] "x"(line[1]), [other0] "x"(other_line[0]), [other1] "x"(other_line[1]),
-        [ones] "m"(ones));
-}
-#endif
-
 // Bit i is set where a[i] >= b[i].
 INLINE unsigned at_least(Floats a, Floats b) {
 #if defined(DRAGOMAN_avx512vnni)

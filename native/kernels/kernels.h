@@ -12,6 +12,7 @@ namespace dragoman {
 constexpr int kLanes = 16;         // Columns in a weight panel, and lanes in every sum.
 constexpr int kBlock = 64;         // Widths are padded with zeros to a multiple of this,
 constexpr int kHeadBlock = 32;     // and the size of a head to a multiple of this.
+constexpr int kRun = 32;           // Inputs that AVX2 multiplies before it widens their sums.
 constexpr float kBanned = -1e30f;  // The output bias of a token that is never produced.
 
 // Bytes are interleaved within each block of 64 values: word i holds values i, i+16, i+32 and i+48.
@@ -27,9 +28,10 @@ struct Matrix {
   const float* bias = nullptr;
   int outputs = 0, inputs = 0;
   bool sparse = false;  // It takes only inputs that are never negative, and skips their zeros.
-  // Dense int8: [outputs / 16][inputs / 16]. Of four steps, the first may be summed in 16 bits with this one (1 to 3),
-  // and the other two with each other, whatever the input. 0 if no such pairs exist.
-  const int8_t* partners = nullptr;
+  // Dense int8, for AVX2's 16-bit sums. Each takes the first or the last two weights of every step in a run.
+  const int16_t* run_sums = nullptr;  // [outputs / 16][inputs / kRun][16][2]: those weights added up.
+  // [outputs / 16][inputs / kRun]: the sums fit if the squares of half their inputs add up to no more than this.
+  const int32_t* run_limits = nullptr;
 };
 
 // Rows that are read one at a time: embeddings, and the output layer for rescoring.
@@ -66,7 +68,7 @@ struct Product {
   float* output;
   size_t output_stride;
   bool accumulate;
-  uint32_t* scratch;  // For a sparse matrix: sparse_words(inputs) for each row, up to kSparseRows.
+  uint32_t* scratch;  // For an int8 matrix: sparse_words(inputs) for each row, up to kSparseRows.
 };
 
 constexpr int kSparseRows = 128;

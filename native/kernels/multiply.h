@@ -1,8 +1,6 @@
 // The matrix product: one register tile, with rescaling, bias and the residual sum folded into its end.
 #pragma once
 
-#include <type_traits>
-
 #include "vectors.h"
 
 namespace dragoman {
@@ -58,7 +56,7 @@ INLINE void fetch(uintptr_t address) { __builtin_prefetch(reinterpret_cast<const
 // A function of its own, so that nothing else competes with the sums for registers.
 template <class Type, int Rows, int Fetches>
 __attribute__((noinline)) void tile(const char* weights, size_t panel_bytes, const char* input,
-                                    size_t input_stride, Ahead ahead, const int8_t*, typename Type::Vector* result) {
+                                    size_t input_stride, Ahead ahead, typename Type::Vector* result) {
   using Vector = typename Type::Vector;
   Vector sums[Rows][kTileVectors];
   UNROLL for (int r = 0; r < Rows; ++r) {
@@ -84,49 +82,8 @@ __attribute__((noinline)) void tile(const char* weights, size_t panel_bytes, con
   }
 }
 
-#if defined(DRAGOMAN_avx2)
-// The int8 tile, taking each four steps as the two pairs that the matrix names.
-template <int Rows>
-__attribute__((noinline)) void paired_tile(const char* weights, size_t panel_bytes, const char* input,
-                                           size_t input_stride, Ahead ahead, const int8_t* partners, Words* result) {
-  static constexpr size_t kOthers[4][2] = {{}, {2, 3}, {1, 3}, {1, 2}};
-  Words sums[Rows][2];
-  const char* inputs[Rows];
-  UNROLL for (int r = 0; r < Rows; ++r) sums[r][0] = sums[r][1] = Words{}, inputs[r] = input + r * input_stride;
-  const auto line = [&](size_t at, int v) { return load<Words>(weights + at * kLanes + v * sizeof(Words)); };
-  const auto add_pair = [&](size_t at, size_t other) __attribute__((always_inline)) {
-    const Words first[2] = {line(at, 0), line(at, 1)}, second[2] = {line(other, 0), line(other, 1)};
-    UNROLL for (int r = 0; r < Rows; ++r) add_two_steps(sums[r], inputs[r] + at, first, inputs[r] + other, second);
-  };
-  for (size_t at = 0; at < panel_bytes / kLanes; at += 4 * kStepBytes, ahead.address += 4 * ahead.stride) {
-    fetch(ahead.address);
-    if (4 * ahead.stride > kLineBytes) {
-      UNROLL for (int i = 1; i < 4; ++i) fetch(ahead.address + i * kLineBytes);
-    }
-    const size_t partner = *partners++ & 3;
-    if (__builtin_expect(partner != 0, 1)) {
-      add_pair(at, at + partner * kStepBytes);
-      add_pair(at + kOthers[partner][0] * kStepBytes, at + kOthers[partner][1] * kStepBytes);
-      continue;
-    }
-    UNROLL for (size_t step = 0; step < 4 * kStepBytes; step += kStepBytes) {
-      UNROLL for (int r = 0; r < Rows; ++r) {
-        const Words spread = Int8::spread(inputs[r] + at + step);
-        UNROLL for (int v = 0; v < 2; ++v) add_products(sums[r][v], spread, line(at + step, v));
-      }
-    }
-  }
-  UNROLL for (int r = 0; r < Rows; ++r) result[2 * r] = sums[r][0], result[2 * r + 1] = sums[r][1];
-}
-#endif
-
 template <class Type, int Fetches, int Rows = kTileRows, class... Arguments>
 INLINE void tile_of(int rows, Arguments... arguments) {
-#if defined(DRAGOMAN_avx2)
-  if constexpr (std::is_same_v<Type, Int8>) {
-    if (rows == Rows) return paired_tile<Rows>(arguments...);
-  }
-#endif
   if (rows == Rows) tile<Type, Rows, Fetches>(arguments...);
   else if constexpr (Rows > 1) tile_of<Type, Fetches, Rows - 1>(rows, arguments...);
 }
@@ -142,14 +99,13 @@ void multiply_as(const Matrix matrix, const Product product) {
   typename Type::Vector sums[kTileRows * kTileVectors];
   for (int column = product.first; column < product.last; column += kTilePanels * kLanes) {
     const char* weights = static_cast<const char*>(matrix.data) + column / kLanes * panel_bytes;
-    const int8_t* partners = matrix.partners ? matrix.partners + column / kLanes * steps / 4 : nullptr;
     Ahead ahead = {reinterpret_cast<uintptr_t>(weights) + kTilePanels * panel_bytes, share};
     for (int index = 0, row = 0; index < tiles; ++index, ahead.address += steps * share) {
       const int rows = height + (index < taller);
       const char* input = static_cast<const char*>(product.input) + row * product.input_stride;
       const size_t stride = product.input_stride;
-      if (share <= kLineBytes) tile_of<Type, 1>(rows, weights, panel_bytes, input, stride, ahead, partners, sums);
-      else tile_of<Type, kTilePanels>(rows, weights, panel_bytes, input, stride, ahead, partners, sums);
+      if (share <= kLineBytes) tile_of<Type, 1>(rows, weights, panel_bytes, input, stride, ahead, sums);
+      else tile_of<Type, kTilePanels>(rows, weights, panel_bytes, input, stride, ahead, sums);
       for (int r = 0; r < rows; ++r, ++row) {
         finish_row<Type, kTileVectors>(matrix, product, row, column, sums + r * kTileVectors, product.ranges[row]);
       }

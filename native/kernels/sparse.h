@@ -2,7 +2,7 @@
 // other inputs only, and gives the very sums that the full product would.
 #pragma once
 
-#include "multiply.h"
+#include "runs.h"
 
 namespace dragoman {
 namespace {
@@ -60,8 +60,8 @@ INLINE void list_used(const uint8_t* input, int size, const Used used) {
 // Within every 16 bytes, the first (High = 0) or second (High = 1) halves of a and b, element by element.
 template <int High, class Vector, int... I>
 INLINE Vector interleave(Vector a, Vector b, std::integer_sequence<int, I...>) {
-  constexpr int kCount = sizeof...(I), kRun = 16 / sizeof(a[0]);
-  return SHUFFLE(Vector, a, b, (I / kRun * kRun + High * kRun / 2 + I % kRun / 2 + I % 2 * kCount)...);
+  constexpr int kCount = sizeof...(I), kInLane = 16 / sizeof(a[0]);
+  return SHUFFLE(Vector, a, b, (I / kInLane * kInLane + High * kInLane / 2 + I % kInLane / 2 + I % 2 * kCount)...);
 }
 
 template <int High, class Vector>
@@ -101,8 +101,8 @@ INLINE void add_lines(const char* panel, const Used used, uintptr_t& ahead, size
   }
 }
 
-void multiply_sparse(const Matrix matrix, const Product product, int first_row) {
-  const int last_row = product.rows - first_row < kSparseRows ? product.rows : first_row + kSparseRows;
+void multiply_sparse(const Matrix matrix, const Product product, int first_row, int count) {
+  const int last_row = first_row + count;
   for (int row = first_row; row < last_row; ++row) {
     const uint8_t* input = static_cast<const uint8_t*>(product.input) + row * product.input_stride;
     list_used(input, matrix.inputs, Used(product, matrix.inputs, row));
@@ -121,9 +121,18 @@ void multiply_sparse(const Matrix matrix, const Product product, int first_row) 
 }
 
 void multiply(const Matrix& matrix, const Product& product) {
+  const auto in_parts = [&](auto multiply_part) {
+    for (int row = 0; row < product.rows; row += kSparseRows) {
+      multiply_part(matrix, product, row, product.rows - row < kSparseRows ? product.rows - row : kSparseRows);
+    }
+  };
   if (!matrix.scales) return multiply_as<Float32>(matrix, product);
-  if (!matrix.sparse) return multiply_as<Int8>(matrix, product);
-  for (int row = 0; row < product.rows; row += kSparseRows) multiply_sparse(matrix, product, row);
+  if (matrix.sparse) return in_parts(multiply_sparse);
+#if defined(DRAGOMAN_avx2)
+  // Fewer rows wait for memory, of which the plain product reads less.
+  if (product.rows >= kRunRows) return in_parts(multiply_runs<>);
+#endif
+  multiply_as<Int8>(matrix, product);
 }
 
 }  // namespace

@@ -147,14 +147,15 @@ def test_integer_sums_are_exact(kernels, rows, density, sparse):
 
 
 @pytest.mark.parametrize("kernels", KERNELS)
-def test_sums_stay_exact_where_steps_are_paired(kernels):
+@pytest.mark.parametrize("zero", [0, 100, 254])
+def test_sums_stay_exact_on_both_sides_of_what_16_bits_hold(kernels, zero):
     generator = np.random.default_rng(0)
-    weight = generator.normal(0, 25, (128, 512)).round().clip(-63, 63)
+    weight = generator.normal(0, 25, (64, 256)).round().clip(-63, 63)
     weight[:, 0] = 63
-    x = 254 * np.concatenate([weight > 0, weight < 0])  # Each output's worst inputs.
-    x[:, 0] = 254
-    matrix, y = pack_matrix("matrix", weight, np.zeros(128), True), np.empty((256, 128), np.float32)
-    assert set(matrix["matrix.partners"].flat) == {0, 1, 2, 3}
+    # An output's worst inputs are multiples of its own weights.
+    x = np.concatenate([factor * weight for factor in np.linspace(-4, 4, 41)]).round().clip(-zero, 254 - zero)
+    x[:, :2] = -zero, 254 - zero
+    matrix, y = pack_matrix("matrix", weight, np.zeros(64), True), np.empty((len(x), 64), np.float32)
     _native.multiply(kernels, matrix, x.astype(np.float32), y)
     assert (y == x @ weight.T).all()
 

@@ -9,13 +9,14 @@ from dragoman.model_store.config import ModelConfig
 
 Tensors = dict[str, np.ndarray]
 
-LAYOUT = 3
+LAYOUT = 4
 """Raise this with any change to what this file produces, so that old caches are rebuilt."""
 
 BANNED = np.float32(-1e30)
 BLOCK = 64
 _HEAD_BLOCK = 32
 _LANES = 16
+_RUN = 32
 _LARGEST_WEIGHT = 63
 
 
@@ -30,17 +31,18 @@ def _round_rows(rows: np.ndarray, largest: int) -> tuple[np.ndarray, np.ndarray]
     return rounded.reshape(len(rows), -1, 4, _LANES).swapaxes(2, 3).reshape(rows.shape), scales
 
 
-def _partners(rounded: np.ndarray) -> np.ndarray:
-    """`Matrix::partners`. A 16-bit sum takes two weights from each of two steps, and inputs up to 255."""
-    by_step = rounded.reshape(len(rounded) // _LANES, _LANES, -1, 4, 4).transpose(3, 4, 1, 0, 2).copy()
-    signs = (np.maximum(side, 0).view(np.uint8) for side in (by_step, -by_step))
-    reach = np.concatenate([side[:, ::2] + side[:, 1::2] for side in signs], axis=1)
+def _runs(panels: np.ndarray) -> Tensors:
+    """`Matrix::run_sums`, with two to a word, and `Matrix::run_limits`."""
+    steps = panels.reshape(len(panels), -1, _RUN // 4, 4 * _LANES).astype(np.int16)
 
-    def fits(step: int, other: int) -> np.ndarray:
-        return (reach[step] + reach[other]).max(axis=(0, 1)) <= 2**15 // 255
+    def add_up(terms: np.ndarray, kind: type[np.integer]) -> np.ndarray:
+        by_byte = terms.sum(axis=2, dtype=kind)
+        return by_byte[..., ::2] + by_byte[..., 1::2]
 
-    pairings = [fits(0, 1) & fits(2, 3), fits(0, 2) & fits(1, 3), fits(0, 3) & fits(1, 2)]
-    return np.select(pairings, [1, 2, 3]).astype(np.int8)
+    longest = add_up(steps * steps, np.int32).max(axis=2).clip(min=1)
+    # The engine's count of an input's length saturates at 2**16 - 1, which must therefore never pass.
+    limits = np.minimum((2**15 - 1) ** 2 // 4 // longest, 2**16 - 2)
+    return {"run_sums": add_up(steps, np.int16).view(np.int32), "run_limits": limits}
 
 
 def pack_matrix(
@@ -62,7 +64,7 @@ def pack_matrix(
             )
         else:
             packed["panels"] = rounded.reshape(-1, _LANES, inputs // 4, 4).swapaxes(1, 2)
-            packed["partners"] = _partners(rounded)
+            packed |= _runs(packed["panels"])
     else:
         packed["panels"] = weight.reshape(-1, _LANES, inputs).swapaxes(1, 2)
     return {f"{name}.{part}": np.ascontiguousarray(array) for part, array in packed.items()}
