@@ -74,16 +74,32 @@ void score_all(const Attend& job, int padded) {
   }
 }
 
-INLINE void softmax(float* scores, int count, int padded) {
-  Floats peaks = splat(kBanned);
-  for (int i = 0; i < count; i += kWidth) peaks = larger(peaks, within(i, count, load(scores + i), kBanned));
-  const float peak = largest(peaks);
-  const float inverse = 1 / sum_over(padded, [&](int i) {
-    const Floats weight = i < count ? within(i, count, exponential(load(scores + i) - peak), 0) : Floats{};
-    store(scores + i, weight);
-    return weight;
-  });
-  for (int i = 0; i < count; i += kWidth) store(scores + i, load(scores + i) * inverse);
+// Each stage is done for several rows before the next, as a short row's stages would only wait for each other.
+INLINE void softmax(float* all, int rows, int count, int padded) {
+  constexpr int kAtOnce = 8;
+  const int whole = count / kWidth * kWidth;
+  for (; rows > 0; rows -= kAtOnce, all += kAtOnce * size_t(padded)) {
+    const auto each_row = [&](const auto& stage) __attribute__((always_inline)) {
+      for (int r = 0; r < rows && r < kAtOnce; ++r) stage(r, all + r * size_t(padded));
+    };
+    float peaks[kAtOnce], inverses[kAtOnce];
+    each_row([&](int r, const float* scores) {
+      Floats peak = whole < count ? within(whole, count, load(scores + whole), kBanned) : splat(kBanned);
+      for (int i = 0; i < whole; i += kWidth) peak = larger(peak, load(scores + i));
+      peaks[r] = largest(peak);
+    });
+    each_row([&](int r, float* scores) {
+      inverses[r] = 1 / sum_over(padded, [&](int i) {
+        Floats weight = i < count ? exponential(load(scores + i) - peaks[r]) : Floats{};
+        if (i == whole) weight = within(i, count, weight, 0);
+        store(scores + i, weight);
+        return weight;
+      });
+    });
+    each_row([&](int r, float* scores) {
+      for (int i = 0; i < count; i += kWidth) store(scores + i, load(scores + i) * inverses[r]);
+    });
+  }
 }
 
 template <bool Compact, int Blocks>
@@ -114,7 +130,7 @@ void attend_as(const Attend& shared_job) {
   if (job.key_size == 2 * kHeadBlock) score_all<Compact, 2>(job, padded);
   else if (job.key_size == kHeadBlock) score_all<Compact, 1>(job, padded);
   else score_all<Compact, 0>(job, padded);
-  for (int h = 0; h < heads; ++h) softmax(job.weights + h * size_t(padded), job.count, padded);
+  softmax(job.weights, heads, job.count, padded);
   for (int h = 0; h < heads; ++h) {
     const float* weights = job.weights + h * size_t(padded);
     int start = (job.first_head + h) * job.value_size;

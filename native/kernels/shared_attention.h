@@ -14,15 +14,25 @@ INLINE Words exchanged(Words a, Words b, std::integer_sequence<int, I...>) {
   return SHUFFLE(Words, a, b, (I & Half ? kWidth + I - Half + High * Half : I + High * Half)...);
 }
 
+// It exchanges ever smaller squares, and then turns those of four by four.
 template <int Half = kWidth / 2>
 INLINE void transpose(Words* rows) {
-  UNROLL for (int i = 0; i < kWidth; ++i) {
-    if (i & Half) continue;
-    const Words a = rows[i], b = rows[i + Half];
-    rows[i] = exchanged<Half, 0>(a, b, EachLane{});
-    rows[i + Half] = exchanged<Half, 1>(a, b, EachLane{});
+  if constexpr (Half >= 4) {
+    UNROLL for (int i = 0; i < kWidth; ++i) {
+      if (i & Half) continue;
+      const Words a = rows[i], b = rows[i + Half];
+      rows[i] = exchanged<Half, 0>(a, b, EachLane{});
+      rows[i + Half] = exchanged<Half, 1>(a, b, EachLane{});
+    }
+    transpose<Half / 2>(rows);
+  } else {
+    UNROLL for (int i = 0; i < kWidth; i += 4) {
+      const Words a = interleave<0>(rows[i], rows[i + 2]), b = interleave<0>(rows[i + 1], rows[i + 3]);
+      const Words c = interleave<1>(rows[i], rows[i + 2]), d = interleave<1>(rows[i + 1], rows[i + 3]);
+      rows[i] = interleave<0>(a, b), rows[i + 1] = interleave<1>(a, b);
+      rows[i + 2] = interleave<0>(c, d), rows[i + 3] = interleave<1>(c, d);
+    }
   }
-  if constexpr (Half > 1) transpose<Half / 2>(rows);
 }
 
 // Writes keys as [count / kWidth][key_size][kWidth], and values as [count][value_size].
@@ -74,38 +84,46 @@ INLINE void fetch_next_head(const Attend& job, int head, int part, int parts) {
   }
 }
 
-template <int Queries>
+template <int Count>
 struct Scores {
-  Floats of[Queries];
+  Floats of[Count];
 };
 
-// The sum of the logical lanes Lane, Lane + Step, Lane + 2·Step…, each of them over kWidth keys at once.
-template <int Queries, int Blocks, int Lane = 0, int Step = 1>
-INLINE Scores<Queries> score_lanes(const float* keys, int size, const float* query, size_t stride) {
-  Scores<Queries> sum;
+// The sum of the logical lanes Lane, Lane + Step, Lane + 2·Step…, each of them over Vectors · kWidth keys at once.
+template <int Queries, int Vectors, int Lane = 0, int Step = 1>
+INLINE Scores<Queries * Vectors> score_lanes(const float* keys, int size, const float* query, size_t stride) {
+  Scores<Queries * Vectors> sum;
   if constexpr (Step < kLanes) {
-    sum = score_lanes<Queries, Blocks, Lane, 2 * Step>(keys, size, query, stride);
-    const auto other = score_lanes<Queries, Blocks, Lane + Step, 2 * Step>(keys, size, query, stride);
-    UNROLL for (int q = 0; q < Queries; ++q) sum.of[q] += other.of[q];
+    sum = score_lanes<Queries, Vectors, Lane, 2 * Step>(keys, size, query, stride);
+    const auto other = score_lanes<Queries, Vectors, Lane + Step, 2 * Step>(keys, size, query, stride);
+    UNROLL for (int i = 0; i < Queries * Vectors; ++i) sum.of[i] = settled(sum.of[i] + other.of[i]);
   } else {
-    const auto term = [&](int at, int q) __attribute__((always_inline)) {
-      return load(keys + at * kWidth) * query[q * stride + at] +
-             load(keys + (at + kLanes) * kWidth) * query[q * stride + at + kLanes];
+    const auto add_block = [&](int at, bool first) __attribute__((always_inline)) {
+      Floats low[Vectors], high[Vectors];
+      UNROLL for (int v = 0; v < Vectors; ++v) {
+        low[v] = settled(load(keys + (v * size + at) * kWidth));
+        high[v] = settled(load(keys + (v * size + at + kLanes) * kWidth));
+      }
+      UNROLL for (int i = 0; i < Queries * Vectors; ++i) {
+        const float* values = query + i / Vectors * stride + at;
+        const Floats term = low[i % Vectors] * values[0] + high[i % Vectors] * values[kLanes];
+        sum.of[i] = settled(first ? term : sum.of[i] + term);
+      }
     };
-    UNROLL for (int q = 0; q < Queries; ++q) sum.of[q] = term(Lane, q);
-    for (int block = kHeadBlock; block < (Blocks ? Blocks * kHeadBlock : size); block += kHeadBlock) {
-      UNROLL for (int q = 0; q < Queries; ++q) sum.of[q] += term(block + Lane, q);
-    }
+    add_block(Lane, true);
+    for (int block = kHeadBlock; block < size; block += kHeadBlock) add_block(block + Lane, false);
   }
   return sum;
 }
 
 // A function of its own, or the compiler would hoist the queries out of the loop and onto the stack.
-template <int Queries, int Blocks>
+template <int Queries, int Vectors, int Blocks>
 __attribute__((noinline)) void score_widened(const float* keys, int size, const float* query, size_t stride,
                                              float* scores, size_t padded) {
-  const auto found = score_lanes<Queries, Blocks>(keys, size, query, stride);
-  UNROLL for (int q = 0; q < Queries; ++q) store(scores + q * padded, found.of[q]);
+  const auto found = score_lanes<Queries, Vectors>(keys, Blocks ? Blocks * kHeadBlock : size, query, stride);
+  UNROLL for (int i = 0; i < Queries * Vectors; ++i) {
+    store(scores + i / Vectors * padded + i % Vectors * kWidth, found.of[i]);
+  }
 }
 
 template <int Queries>
@@ -126,15 +144,22 @@ INLINE void mix_widened(const Attend& job, const float* values, const float* wei
   }
 }
 
+template <int Queries, int Vectors>
+INLINE auto scorer(int size) {
+  return size == kHeadBlock       ? score_widened<Queries, Vectors, 1>
+         : size == 2 * kHeadBlock ? score_widened<Queries, Vectors, 2>
+                                  : score_widened<Queries, Vectors, 0>;
+}
+
 template <int Queries>
 INLINE void score_queries(const Attend& job, const Queried& all, int head, int first, float* weights, size_t padded) {
   const float* query = job.query + first * all.query_stride + head * job.key_size;
-  const auto score = job.key_size == kHeadBlock       ? score_widened<Queries, 1>
-                     : job.key_size == 2 * kHeadBlock ? score_widened<Queries, 2>
-                                                      : score_widened<Queries, 0>;
-  for (int start = 0; start < job.count; start += kWidth) {
+  for (int start = 0; start < job.count; start += 2 * kWidth) {
+    const auto score = start + kWidth < job.count ? scorer<Queries, 2>(job.key_size) : scorer<Queries, 1>(job.key_size);
     score(all.scratch + size_t(start) * job.key_size, job.key_size, query, all.query_stride, weights + start, padded);
-    for (int q = 0; job.bias && q < Queries; ++q) {
+  }
+  for (int q = 0; job.bias && q < Queries; ++q) {
+    for (int start = 0; start < job.count; start += kWidth) {
       float* scores = weights + q * padded + start;
       store(scores, load(scores) + load_bias(job, head, start - first - q));
     }
@@ -155,7 +180,7 @@ void attend_shared_as(const Attend job, const Queried all) {
       fetch_next_head<Compact>(job, head, first / kQueriesAtOnce, groups);
       for (int q = 0; q < paired; q += 2) score_queries<2>(job, all, head, first + q, weights + q * padded, padded);
       if (paired < count) score_queries<1>(job, all, head, first + paired, weights + paired * padded, padded);
-      for (int q = 0; q < count; ++q) softmax(weights + q * padded, job.count, int(padded));
+      softmax(weights, count, job.count, int(padded));
       for (int q = 0; q < count; q += 2) {
         const auto mix = q < paired ? mix_widened<2> : mix_widened<1>;
         mix(job, values, weights + q * padded, padded, output + q * all.output_stride, all.output_stride);

@@ -57,18 +57,6 @@ INLINE void list_used(const uint8_t* input, int size, const Used used) {
   *used.steps = count / 4;
 }
 
-// Within every 16 bytes, the first (High = 0) or second (High = 1) halves of a and b, element by element.
-template <int High, class Vector, int... I>
-INLINE Vector interleave(Vector a, Vector b, std::integer_sequence<int, I...>) {
-  constexpr int kCount = sizeof...(I), kInLane = 16 / sizeof(a[0]);
-  return SHUFFLE(Vector, a, b, (I / kInLane * kInLane + High * kInLane / 2 + I % kInLane / 2 + I % 2 * kCount)...);
-}
-
-template <int High, class Vector>
-INLINE Vector interleave(Vector a, Vector b) {
-  return interleave<High>(a, b, std::make_integer_sequence<int, sizeof(a) / sizeof(a[0])>{});
-}
-
 INLINE void add_unsigned_products(Words& sums, Words inputs, Words weights) {
   if constexpr (kInputShift) {  // Each half of an input fits a signed byte.
     const Words half = inputs >> 1 & 0x7f7f7f7fu;

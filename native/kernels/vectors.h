@@ -46,38 +46,70 @@ INLINE Floats within(int start, int size, Floats values, float other) {
   return lane_numbers(EachLane{}) < size - start ? values : splat(other);
 }
 
+// Makes the compiler work a value out here. GCC would put off a long sum until its end, and spill all the terms.
+template <class Vector>
+INLINE Vector settled(Vector value) {
+#if defined(__x86_64__)
+  asm volatile("" : "+v"(value));
+#elif defined(__aarch64__)
+  asm volatile("" : "+w"(value));
+#endif
+  return value;
+}
+
 // Of every 2·Half lanes in a and then b, the first half (Shift = 0) or the second (Shift = Half).
 template <int Half, int Shift, class Vector, int... I>
 INLINE Vector halves(Vector a, Vector b, std::integer_sequence<int, I...>) {
   return SHUFFLE(Ints, a, b, (I / Half * 2 * Half + I % Half + Shift)...);
 }
 
-template <int Half, class Vector>
-INLINE Vector fold(Vector a, Vector b) {
-  return halves<Half, 0>(a, b, EachLane{}) + halves<Half, Half>(a, b, EachLane{});
+// The same, but halves of fewer than four lanes stay within their own four, as a shuffle that leaves them is slow.
+template <int Half, int Shift, class Vector, int... I>
+INLINE Vector near_halves(Vector a, Vector b, std::integer_sequence<int, I...>) {
+  if constexpr (Half >= 4) return halves<Half, Shift>(a, b, EachLane{});
+  else return SHUFFLE(Ints, a, b, (I / 4 * 4 + I % 4 / 2 * kWidth + I % 2 * (3 - Half) + Shift)...);
 }
 
 // Lane i of the result is the total of vector(i). Sharing shuffles makes each total cost three operations.
 template <int Count = kWidth, int First = 0, class Source>
 INLINE auto totals(const Source& vector) {
+  constexpr int kFours = kWidth / 4, kHalf = kWidth / Count;
   if constexpr (Count == 1) {
-    return vector(First);
+    return settled(vector(First % kFours * 4 + First / kFours));
   } else {
     const auto low = totals<Count / 2, First>(vector);
-    return fold<kWidth / Count>(low, totals<Count / 2, First + Count / 2>(vector));
+    const auto high = totals<Count / 2, First + Count / 2>(vector);
+    return settled(near_halves<kHalf, 0>(low, high, EachLane{}) + near_halves<kHalf, kHalf>(low, high, EachLane{}));
   }
+}
+
+template <int Half, int... I>
+INLINE Floats swapped(Floats values, std::integer_sequence<int, I...>) {
+  return SHUFFLE(Ints, values, values, (I ^ Half)...);
 }
 
 template <int Half = kWidth / 2>
 INLINE float total(Floats values) {
   if constexpr (Half == 0) return values[0];
-  else return total<Half / 2>(fold<Half>(values, values));
+  else return total<Half / 2>(values + swapped<Half>(values, EachLane{}));
 }
 
 template <int Half = kWidth / 2>
-INLINE float largest(Floats v) {
-  if constexpr (Half == 0) return v[0];
-  else return largest<Half / 2>(larger(halves<Half, 0>(v, v, EachLane{}), halves<Half, Half>(v, v, EachLane{})));
+INLINE float largest(Floats values) {
+  if constexpr (Half == 0) return values[0];
+  else return largest<Half / 2>(larger(values, swapped<Half>(values, EachLane{})));
+}
+
+// Within every 16 bytes, the first (High = 0) or second (High = 1) halves of a and b, element by element.
+template <int High, class Vector, int... I>
+INLINE Vector interleave(Vector a, Vector b, std::integer_sequence<int, I...>) {
+  constexpr int kCount = sizeof...(I), kEach = 16 / sizeof(a[0]);
+  return SHUFFLE(Vector, a, b, (I / kEach * kEach + High * kEach / 2 + I % kEach / 2 + I % 2 * kCount)...);
+}
+
+template <int High, class Vector>
+INLINE Vector interleave(Vector a, Vector b) {
+  return interleave<High>(a, b, std::make_integer_sequence<int, sizeof(a) / sizeof(a[0])>{});
 }
 
 // Sixteen running sums, added up in the same order at any hardware width.
