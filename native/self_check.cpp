@@ -1,4 +1,5 @@
 // Runs every kernel of a set on seeded numbers, to compare the bits with the portable set's.
+#include <algorithm>
 #include <cstring>
 #include <numeric>
 #include <random>
@@ -16,7 +17,8 @@ class Trial {
     rows();
     for (int rows : {1, 2, 3, 4, 5, 6, 13}) products(rows, false);
     products(9, true);
-    for (int size : {32, 64, 96}) attention(size);
+    for (int size : {32, 64, 96}) attention(size, 21, 3);
+    attention(32, 70, 2);
     vocabulary();
     return results_;
   }
@@ -80,24 +82,28 @@ class Trial {
                        nullptr});
   }
 
-  void attention(int size) {
-    constexpr int kCount = 21, kBias = 40, kHeads = 2, kQueries = 3;
+  void attention(int size, int count, int queries) {
+    constexpr int kBias = 96, kHeads = 2;
     const int width = kHeads * size;
-    const auto cache = floats(2 * width * kCount), query = floats(kQueries * width), bias = floats(kHeads * kBias);
+    const auto cache = floats(2 * width * count), query = floats(queries * width), bias = floats(kHeads * kBias);
     std::vector<uint16_t> halves(cache.size());
     kernels_.compress(cache.data(), int(cache.size()), halves.data());
+    std::vector<float> scratch(std::max<size_t>((2 * size + kQueriesAtOnce) * (count + kLanes),
+                                                int8_attention_floats(count, size, size)));
+    const Queried all{queries, size_t(width), size_t(width), scratch.data()};
     for (bool compact : {false, true}) {
       const size_t bytes = width * (compact ? 2 : 4);
       const char* first = compact ? (const char*)halves.data() : (const char*)cache.data();
       std::vector<const char*> positions;
-      for (int i = 0; i < kCount; ++i) positions.push_back(first + 2 * bytes * i);
-      float weights[kHeads * 2 * kLanes] = {};
-      Attend job{query.data(), positions.data(), kCount, positions.data(), kCount, 0, bytes, compact, 0,
-                 kHeads, size, size, bias.data(), kBias, 3, weights, result(width)};
+      for (int i = 0; i < count; ++i) positions.push_back(first + 2 * bytes * i);
+      Attend job{query.data(), positions.data(), count, positions.data(), count, 0, bytes, compact, 0,
+                 kHeads, size, size, bias.data(), kBias, 3, scratch.data(), result(width)};
       kernels_.attend(job);
-      std::vector<float> scratch((2 * size + kQueriesAtOnce) * 2 * kLanes);
-      job.output = result(kQueries * width);
-      kernels_.attend_shared(job, {kQueries, size_t(width), size_t(width), scratch.data()});
+      job.output = result(queries * width);
+      kernels_.attend_shared(job, all);
+      if (!compact) continue;
+      job.output = result(queries * width);
+      kernels_.attend_int8(job, all);
     }
   }
 

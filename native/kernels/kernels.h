@@ -99,6 +99,15 @@ struct Queried {
 
 constexpr int kQueriesAtOnce = 8;
 
+// The scratch that `attend_int8` needs instead. Its heads are padded to widths that are multiples of kBlock.
+static constexpr size_t int8_tile_floats(size_t key_width, size_t value_width) {
+  return kBlock * (3 + key_width / 4) + value_width * (3 + kBlock / 4);
+}
+static constexpr size_t int8_attention_floats(size_t count, size_t key_size, size_t value_size) {
+  const size_t keys = key_size + key_size % kBlock, values = value_size + value_size % kBlock;
+  return keys + kBlock * (keys + values) + (count + kBlock - 1) / kBlock * int8_tile_floats(keys, values);
+}
+
 struct Shortlist {
   int size;
   float peak;  // The largest logit.
@@ -117,6 +126,7 @@ struct Kernels {
   void (*compress)(const float* x, int size, void* halves);
   void (*attend)(const Attend&);
   void (*attend_shared)(const Attend&, const Queried&);  // It does not write `weights`.
+  void (*attend_int8)(const Attend&, const Queried&);    // Nor does this, which needs a compact cache.
   void (*look_up)(const Table&, int row, float scale, float* y);
   void (*dot_rows)(const Table&, const int32_t* rows, int count, const float* x, float* y);
   // The product of a seven-bit input with some rows of an int8 table. The matrix has the table's data, and all

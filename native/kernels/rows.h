@@ -65,6 +65,14 @@ void recur(const float* content, const float* gate, const float* before, float* 
   }
 }
 
+// The lowest bytes of rounded(0) to rounded(3), side by side in each word.
+template <class Source>
+INLINE Words to_bytes(const Source& rounded) {
+  Words packed = {};
+  UNROLL for (int byte = 0; byte < 4; ++byte) packed |= ((Words)rounded(byte) & 255) << (8 * byte);
+  return packed;
+}
+
 // The range is the row's own and need not be centred, so a row after ReLU uses all eight bits.
 Range quantise(const float* x, int size, int steps, void* bytes) {
   Floats above[2] = {}, below[2] = {};
@@ -81,10 +89,7 @@ Range quantise(const float* x, int size, int steps, void* bytes) {
   const float shift = depth * inverse + kRounder;
   for (int block = 0; block < size; block += kBlock) {
     UNROLL for (int lane = 0; lane < kLanes; lane += kWidth) {
-      Words packed = {};
-      UNROLL for (int byte = 0; byte < 4; ++byte) {
-        packed |= ((Words)(load(x + block + byte * kLanes + lane) * inverse + shift) & 255) << (8 * byte);
-      }
+      const Words packed = to_bytes([&](int byte) { return load(x + block + byte * kLanes + lane) * inverse + shift; });
       store(static_cast<char*>(bytes) + block + 4 * lane, packed ^ (kInputShift * 0x01010101u));
     }
   }
