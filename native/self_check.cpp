@@ -67,7 +67,7 @@ class Trial {
     for (int32_t& limit : limits) limit = random_() % 4 ? 32767 * 32767 / 4 / (kRun / 2 * 63 * 63) : -1;
     const auto scales = floats(kBlock), wide = floats(kBlock * 8);
     auto x = floats(rows * kSize);
-    for (float& value : x) value = sparse && value < 1 ? 0 : value;
+    for (float& value : x) value = sparse ? std::max(value * value * value - 0.5f, 0.0f) : value;
     for (int r = 0; r < rows && !sparse; ++r) x[r * kSize] = 12;  // It keeps the other runs' inputs short.
     std::vector<uint32_t> steps(rows * sparse_words(kSize));
     std::vector<uint8_t> input(rows * kSize);

@@ -63,6 +63,19 @@ INLINE void add_products(Words& sums, Words inputs, Words weights) {
 #endif
 }
 
+// Byte i of the result is the one of `bytes` that byte i of `places` names.
+INLINE uint64_t pick_bytes(uint64_t bytes, uint64_t places) {
+#if defined(DRAGOMAN_avx512vnni) || defined(DRAGOMAN_avxvnni) || defined(DRAGOMAN_avx2)
+  return _mm_cvtsi128_si64(_mm_shuffle_epi8(_mm_cvtsi64_si128(bytes), _mm_cvtsi64_si128(places)));
+#elif defined(DRAGOMAN_neon)
+  return vget_lane_u64(vreinterpret_u64_u8(vtbl1_u8(vcreate_u8(bytes), vcreate_u8(places))), 0);
+#else
+  uint64_t picked = 0;
+  for (int shift = 0; shift < 64; shift += 8) picked |= (bytes >> 8 * (places >> shift & 7) & 255) << shift;
+  return picked;
+#endif
+}
+
 // Bit i is set where a[i] >= b[i].
 INLINE unsigned at_least(Floats a, Floats b) {
 #if defined(DRAGOMAN_avx512vnni)

@@ -72,7 +72,7 @@ struct Product {
 };
 
 constexpr int kSparseRows = 128;
-static constexpr size_t sparse_words(size_t inputs) { return inputs + inputs / 4 + 32; }
+static constexpr size_t sparse_words(size_t inputs) { return 2 * inputs + 64; }
 
 // One query against `count` positions, for a range of heads.
 struct Attend {

@@ -12,49 +12,74 @@ using Pairs = uint16_t __attribute__((vector_size(4 * kWidth)));
 using EightPlaces = uint32_t __attribute__((vector_size(32)));
 
 constexpr int kLinesAhead = 16;
-constexpr int kRowsWorthFetching = 8;  // Fewer touch too little of the matrix to fetch it all.
 
-// For each byte, the places of its set bits.
+// For each byte, the places of its set bits: as those of bytes, and as those of lines.
 struct SetBits {
-  uint32_t places[256][8] = {};
+  uint32_t lines[256][8] = {};
+  uint64_t bytes[256] = {};
 
   constexpr SetBits() {
     for (int byte = 0; byte < 256; ++byte) {
       for (int bit = 0, count = 0; bit < 8; ++bit) {
-        if (byte >> bit & 1) places[byte][count++] = bit * kLineBytes;
+        if (!(byte >> bit & 1)) continue;
+        bytes[byte] |= uint64_t(bit) << 8 * count;
+        lines[byte][count++] = bit * kLineBytes;
       }
     }
   }
 };
 alignas(kLineBytes) constexpr SetBits kSetBits;
 
-// One row's inputs that are not zero, in the product's scratch, padded with zeros to whole steps.
+// AVX2 sums three steps in 16 bits, where the inputs are small enough for that to hold with any weights.
+constexpr int kGroupSteps = 3, kGroupInputs = kGroupSteps * kStepBytes;
+
+struct __attribute__((may_alias)) Group {
+  uint32_t pairs[2 * kGroupSteps];  // Each has two inputs, twice.
+  uint32_t fits;
+};
+
+// One row's inputs that are not zero, in the product's scratch, padded with zeros to whole groups.
 struct Used {
   Used(const Product& product, int inputs, int row)
-      : steps(product.scratch + row % kSparseRows * sparse_words(inputs)),
-        lines(steps + 1),
-        values(reinterpret_cast<uint8_t*>(lines + inputs + kLinesAhead)) {}
+      : groups(product.scratch + row % kSparseRows * sparse_words(inputs)),
+        lines(groups + 1),
+        values(reinterpret_cast<uint8_t*>(lines + inputs + 2 * kLinesAhead)),
+        narrow(reinterpret_cast<Group*>(values + inputs + 16)) {}
 
-  uint32_t* steps;
+  uint32_t* groups;
   uint32_t* lines;  // Where each one's weights lie in a panel.
   uint8_t* values;
+  Group* narrow;
 };
 
 // Without a branch, as none could be predicted.
 INLINE void list_used(const uint8_t* input, int size, const Used used) {
   constexpr uint64_t kEachByte = 0x0101010101010101, kLowBits = 0x7f * kEachByte;
-  int count = 0;
-  for (int i = 0; i < size; i += 8) {
+  const auto eight = [](const void* at) { return static_cast<Unaligned<EightPlaces>*>(const_cast<void*>(at)); };
+  size_t count = 0;
+  EightPlaces start = {};
+  for (int i = 0; i < size; i += 8, start += 8 * kLineBytes) {
     const uint64_t bytes = load<uint64_t>(input + i) ^ (kInputShift * kEachByte);
     const uint64_t top_bits = (((bytes & kLowBits) + kLowBits) | bytes) & ~kLowBits;
     const unsigned mask = top_bits * 0x0002040810204081 >> 56;
-    const EightPlaces lines = static_cast<const Unaligned<EightPlaces>*>((const void*)kSetBits.places[mask])->value;
-    static_cast<Unaligned<EightPlaces>*>((void*)(used.lines + count))->value = lines + uint32_t(i * kLineBytes);
+    eight(used.lines + count)->value = eight(kSetBits.lines[mask])->value + start;
+    store(used.values + count, pick_bytes(bytes, kSetBits.bytes[mask]));
     count += __builtin_popcount(mask);
   }
-  for (int i = 0; i < count; ++i) used.values[i] = input[used.lines[i] / kLineBytes] ^ kInputShift;
-  for (; count % 4; ++count) used.lines[count] = used.values[count] = 0;
-  *used.steps = count / 4;
+  __builtin_memset(used.lines + count, 0, kGroupInputs * sizeof(uint32_t));
+  __builtin_memset(used.values + count, 0, kGroupInputs);
+  *used.groups = (count + kGroupInputs - 1) / kGroupInputs;
+#if defined(DRAGOMAN_avx2)
+  Group* group = used.narrow;
+  for (size_t i = 0; i < count; i += kGroupInputs, ++group) {
+    const __m128i values = _mm_loadu_si128(reinterpret_cast<const __m128i*>(used.values + i));
+    _mm_storeu_si128(reinterpret_cast<__m128i*>(group->pairs), _mm_unpacklo_epi16(values, values));
+    _mm_storel_epi64(reinterpret_cast<__m128i*>(group->pairs + 4), _mm_unpackhi_epi16(values, values));
+    const __m128i by_sum = _mm_setr_epi8(0, 1, 4, 5, 8, 9, -1, -1, 2, 3, 6, 7, 10, 11, -1, -1);
+    const __m128i sums = _mm_sad_epu8(_mm_shuffle_epi8(values, by_sum), __m128i{});
+    group->fits = !_mm_movemask_epi8(_mm_cmpgt_epi16(sums, _mm_set1_epi16(32767 / 63)));
+  }
+#endif
 }
 
 INLINE void add_unsigned_products(Words& sums, Words inputs, Words weights) {
@@ -66,43 +91,82 @@ INLINE void add_unsigned_products(Words& sums, Words inputs, Words weights) {
   add_products(sums, inputs, weights);
 }
 
-// Four lines at a time are interleaved into what the full product finds ready in its panels. Meanwhile the next
-// panel is fetched, from `ahead` on.
-INLINE void add_lines(const char* panel, const Used used, uintptr_t& ahead, size_t stride, Words* sums) {
-  const uint32_t* lines = used.lines;
-  const uint8_t* values = used.values;
-  for (const uint8_t* end = values + 4 * *used.steps; values != end; values += 4, lines += 4) {
-    const Words spread = load<uint32_t>(values) + Words{};
-    UNROLL for (int i = 0; i < 4; ++i) __builtin_prefetch(panel + lines[i + kLinesAhead]);
-    fetch(ahead);
-    ahead += stride;
-    UNROLL for (int p = 0; p < kParts; ++p) {
-      const auto line = [&](int i) { return load<Bytes>(panel + lines[i] + p * sizeof(Bytes)); };
-      const Bytes a = line(0), b = line(1), c = line(2), d = line(3);
-      const Pairs ab[2] = {(Pairs)interleave<0>(a, b), (Pairs)interleave<1>(a, b)};
-      const Pairs cd[2] = {(Pairs)interleave<0>(c, d), (Pairs)interleave<1>(c, d)};
+// Four lines are interleaved into what the full product finds ready in its panels.
+INLINE void add_step(const char* panel, const uint32_t* lines, const uint8_t* values, Words* sums) {
+  const Words spread = load<uint32_t>(values) + Words{};
+  UNROLL for (int p = 0; p < kParts; ++p) {
+    const auto line = [&](int i) { return load<Bytes>(panel + lines[i] + p * sizeof(Bytes)); };
+    const Bytes a = line(0), b = line(1), c = line(2), d = line(3);
+    const Pairs ab[2] = {(Pairs)interleave<0>(a, b), (Pairs)interleave<1>(a, b)};
+    const Pairs cd[2] = {(Pairs)interleave<0>(c, d), (Pairs)interleave<1>(c, d)};
+    UNROLL for (int half = 0; half < 2; ++half) {
+      add_unsigned_products(sums[2 * half * kParts + p], spread, (Words)interleave<0>(ab[half], cd[half]));
+      add_unsigned_products(sums[(2 * half + 1) * kParts + p], spread, (Words)interleave<1>(ab[half], cd[half]));
+    }
+  }
+}
+
+#if defined(DRAGOMAN_avx2)
+// The same for a group's steps, with the second interleaving put off until they are summed.
+INLINE void add_narrow_group(const char* panel, const uint32_t* lines, const Group& group, Words* sums) {
+  UNROLL for (int p = 0; p < kParts; ++p) {
+    Pairs narrow[2][2];
+    UNROLL for (int i = 0; i < 2 * kGroupSteps; ++i) {
+      const auto line = [&](int at) { return settled(load<Bytes>(panel + lines[at] + p * sizeof(Bytes))); };
+      const Bytes a = line(2 * i), b = line(2 * i + 1), both[2] = {interleave<0>(a, b), interleave<1>(a, b)};
       UNROLL for (int half = 0; half < 2; ++half) {
-        add_unsigned_products(sums[2 * half * kParts + p], spread, (Words)interleave<0>(ab[half], cd[half]));
-        add_unsigned_products(sums[(2 * half + 1) * kParts + p], spread, (Words)interleave<1>(ab[half], cd[half]));
+        const Pairs products = (Pairs)_mm256_maddubs_epi16(_mm256_set1_epi32(group.pairs[i]), (__m256i)both[half]);
+        narrow[half][i % 2] = settled(i < 2 ? products : narrow[half][i % 2] + products);
       }
+    }
+    const auto widen = [](Pairs pairs) { return (Words)_mm256_madd_epi16((__m256i)pairs, _mm256_set1_epi16(1)); };
+    UNROLL for (int half = 0; half < 2; ++half) {
+      sums[2 * half * kParts + p] += widen(interleave<0>(narrow[half][0], narrow[half][1]));
+      sums[(2 * half + 1) * kParts + p] += widen(interleave<1>(narrow[half][0], narrow[half][1]));
+    }
+    asm volatile("" ::: "memory");  // The inputs are read again, as no registers are left to keep them in.
+  }
+}
+#endif
+
+// With each group it fetches `pace` lines of the next panel from `ahead` on, or at a pace of 0, its own next lines.
+INLINE void add_lines(const char* panel, const Used used, uintptr_t& ahead, int pace, Words* sums) {
+  for (size_t group = 0, groups = *used.groups; group < groups; ++group) {
+    const uint32_t* lines = used.lines + group * kGroupInputs;
+    for (int i = 0; i < pace; ++i, ahead += kLineBytes) fetch(ahead);
+    if (!pace) {
+      UNROLL for (int i = 0; i < kGroupInputs; ++i) __builtin_prefetch(panel + lines[i + kLinesAhead]);
+    }
+#if defined(DRAGOMAN_avx2)
+    if (__builtin_expect(used.narrow[group].fits, 1)) {
+      add_narrow_group(panel, lines, used.narrow[group], sums);
+      continue;
+    }
+#endif
+    _Pragma("GCC unroll 1") for (int i = 0; i < kGroupInputs; i += kStepBytes) {
+      add_step(panel, lines + i, used.values + group * kGroupInputs + i, sums);
     }
   }
 }
 
 void multiply_sparse(const Matrix matrix, const Product product, int first_row, int count) {
   const int last_row = first_row + count;
+  int groups = 1;
   for (int row = first_row; row < last_row; ++row) {
     const uint8_t* input = static_cast<const uint8_t*>(product.input) + row * product.input_stride;
-    list_used(input, matrix.inputs, Used(product, matrix.inputs, row));
+    const Used used(product, matrix.inputs, row);
+    list_used(input, matrix.inputs, used);
+    groups += *used.groups;
   }
+  // Few inputs touch too little of the matrix to fetch it all.
+  const int pace = groups * kGroupInputs < matrix.inputs ? 0 : (matrix.inputs + groups - 1) / groups;
   const size_t panel_bytes = size_t(matrix.inputs) * kLineBytes;
   for (int column = product.first; column < product.last; column += kBlock) {
     const char* panel = static_cast<const char*>(matrix.data) + column / kBlock * panel_bytes;
     uintptr_t ahead = reinterpret_cast<uintptr_t>(panel) + panel_bytes;
-    const uintptr_t end = product.rows < kRowsWorthFetching ? 0 : ahead + panel_bytes;
     for (int row = first_row; row < last_row; ++row) {
       Words sums[4 * kParts] = {};
-      add_lines(panel, Used(product, matrix.inputs, row), ahead, ahead < end ? kLineBytes : 0, sums);
+      add_lines(panel, Used(product, matrix.inputs, row), ahead, pace, sums);
       finish_row<Int8, 4 * kParts>(matrix, product, row, column, sums, {product.ranges[row].scale, 0});
     }
   }
