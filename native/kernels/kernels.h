@@ -34,6 +34,8 @@ struct Matrix {
   const int32_t* run_limits = nullptr;
 };
 
+constexpr int32_t kEmptyPanel = 1 << 16;  // The limit throughout a panel of zeros, such as pads a head of 48.
+
 // Rows that are read one at a time: embeddings, and the output layer for rescoring.
 struct Table {
   const void* data = nullptr;

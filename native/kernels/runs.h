@@ -109,7 +109,7 @@ __attribute__((noinline)) void multiply_panel(const Matrix matrix, const Product
   const size_t runs = matrix.inputs / kRun, first_run = column / kLanes * runs;
   const char* panel = static_cast<const char*>(matrix.data) + first_run * kRun * kLanes;
   const int16_t* panel_totals = matrix.run_sums + first_run * 2 * kLanes;
-  const int32_t *limits = matrix.run_limits + first_run, *end = limits + runs;
+  const int32_t *limits = matrix.run_limits + first_run, *end = limits + (*limits == kEmptyPanel ? 0 : runs);
   uintptr_t ahead = reinterpret_cast<uintptr_t>(panel) + runs * kRun * kLanes;
   for (; tiles > 0; --tiles, row += Rows) {
     Words sums[Rows][2];

@@ -152,8 +152,10 @@ def test_sums_stay_exact_on_both_sides_of_what_16_bits_hold(kernels, zero):
     generator = np.random.default_rng(0)
     weight = generator.normal(0, 25, (64, 256)).round().clip(-63, 63)
     weight[:, 0] = 63
+    weight[16:32] = weight[48:, 32:64] = 0
     # An output's worst inputs are multiples of its own weights.
-    x = np.concatenate([factor * weight for factor in np.linspace(-4, 4, 41)]).round().clip(-zero, 254 - zero)
+    x = np.concatenate([factor * weight for factor in np.linspace(-4, 4, 41)])
+    x = x.round().clip(-zero, 254 - zero)
     x[:, :2] = -zero, 254 - zero
     matrix, y = pack_matrix("matrix", weight, np.zeros(64), True), np.empty((len(x), 64), np.float32)
     _native.multiply(kernels, matrix, x.astype(np.float32), y)

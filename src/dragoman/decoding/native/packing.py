@@ -17,6 +17,7 @@ BLOCK = 64
 _HEAD_BLOCK = 32
 _LANES = 16
 _RUN = 32
+_EMPTY_PANEL = 2**16
 _LARGEST_WEIGHT = 63
 
 
@@ -42,6 +43,7 @@ def _runs(panels: np.ndarray) -> Tensors:
     longest = add_up(steps * steps, np.int32).max(axis=2).clip(min=1)
     # The engine's count of an input's length saturates at 2**16 - 1, which must therefore never pass.
     limits = np.minimum((2**15 - 1) ** 2 // 4 // longest, 2**16 - 2)
+    limits[~panels.any(axis=(1, 2, 3))] = _EMPTY_PANEL
     return {"run_sums": add_up(steps, np.int16).view(np.int32), "run_limits": limits}
 
 
