@@ -162,6 +162,18 @@ def test_sums_stay_exact_on_both_sides_of_what_16_bits_hold(kernels, zero):
     assert (y == x @ weight.T).all()
 
 
+@pytest.mark.parametrize("kernels", KERNELS)
+def test_sparse_sums_stay_exact_on_both_sides_of_what_16_bits_hold(kernels):
+    generator = np.random.default_rng(0)
+    x = generator.integers(1, 4, (100, 128)) + np.arange(40, 140)[:, None]
+    x[:, 0] = 254
+    weight = np.repeat([[63], [-63]] * 32, 128, axis=1)
+    y = np.empty((100, 64), np.float32)
+    matrix = pack_matrix("matrix", weight, np.zeros(64), True, sparse=True)
+    _native.multiply(kernels, matrix, x.astype(np.float32), y)
+    assert (y == x @ weight.T).all()
+
+
 def test_activations_beyond_float16_stay_finite(tmp_path):
     architecture = variant("t5")
     weights = random_weights(architecture)
