@@ -7,6 +7,7 @@ namespace dragoman {
 
 // Fewer, as in the usual beam, find the keys in the CPU's cache after the first has read them.
 constexpr int kQueriesWorthSharing = 6;
+constexpr int kKeysWorthRounding = 256;  // From here on, int8 attention is faster for any size of head.
 constexpr int kAttentionCost = 6;  // Of one of its multiply-adds, in those of a product.
 
 void Pass::encode() {
@@ -140,7 +141,8 @@ void Pass::attend(Span TokenRow::*kind, size_t offset, const float* bias, int la
 }
 
 void Pass::attend(Span TokenRow::*kind, size_t offset, const float* bias, int layer, int first_head, int last_head) {
-  const int heads = model_.settings.heads, reach = model_.bias_reach;
+  const Settings& s = model_.settings;
+  const int heads = s.heads, reach = model_.bias_reach;
   const size_t scratch_rows = std::max(heads, model_.key_size + model_.value_size + kQueriesAtOnce);
   thread_local Buffer<float> scratch;
   for (int r = 0, queries; r < count_; r += queries) {
@@ -149,19 +151,30 @@ void Pass::attend(Span TokenRow::*kind, size_t offset, const float* bias, int la
       return (row.*kind).places != span.places || (row.*kind).count != span.count;
     };
     queries = int(std::find_if(rows_ + r, rows_ + count_, sees_other_keys) - (rows_ + r));
-    if (queries < kQueriesWorthSharing || span.capture.data) queries = 1;
-    float* weights = scratch.reserve(scratch_rows * padded(span.count, kLanes));
+    const bool in_encoder = !rows_[r].memory.count;
+    const bool rounded = in_encoder && s.quantised && !s.window && span.count >= kKeysWorthRounding;
+    if (!rounded && (queries < kQueriesWorthSharing || span.capture.data)) queries = 1;
+    const size_t for_int8 = rounded ? int8_attention_floats(span.count, model_.key_size, model_.value_size) : 0;
+    float* weights = scratch.reserve(std::max(scratch_rows * padded(span.count, kLanes), for_int8));
     const Span& next = rows_[std::min(r + queries, count_ - 1)].*kind;
-    const Attend job{projected(r), span.places, span.count, next.places, next.count, offset,
-                     offset + model_.cached_bytes(model_.keys), model_.settings.quantised, first_head, last_head,
-                     model_.key_size, model_.value_size, bias, 2 * reach + 1,
-                     reach + span.first - rows_[r].position, weights, mixed(r)};
-    if (queries == 1) kernels_.attend(job);
-    else kernels_.attend_shared(job, {queries, strides_.projected, strides_.mixed, weights});
-    for (int head = first_head; span.capture.data && head < last_head; ++head) {
-      std::copy_n(weights + size_t(head - first_head) * padded(span.count, kLanes), span.count,
-                  span.capture.data + (size_t(layer) * heads + head) * span.capture.stride + span.first);
+    const auto job = [&](int row) {
+      return Attend{projected(row), span.places, span.count, next.places, next.count, offset,
+                    offset + model_.cached_bytes(model_.keys), s.quantised, first_head, last_head,
+                    model_.key_size, model_.value_size, bias, 2 * reach + 1,
+                    reach + span.first - rows_[row].position, weights, mixed(row)};
+    };
+    // Only single queries give their weights. Asking for those must not change what int8 attention outputs.
+    for (int row = r; row < r + queries && (queries == 1 || span.capture.data); ++row) {
+      kernels_.attend(job(row));
+      const Capture& capture = (rows_[row].*kind).capture;
+      for (int head = first_head; capture.data && head < last_head; ++head) {
+        std::copy_n(weights + size_t(head - first_head) * padded(span.count, kLanes), span.count,
+                    capture.data + (size_t(layer) * heads + head) * capture.stride + span.first);
+      }
     }
+    const Queried all{queries, strides_.projected, strides_.mixed, weights};
+    if (rounded) kernels_.attend_int8(job(r), all);
+    else if (queries > 1) kernels_.attend_shared(job(r), all);
   }
   record_time(Profile::kAttention);
 }

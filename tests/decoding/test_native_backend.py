@@ -120,6 +120,24 @@ def test_every_kernel_set_gives_the_same_bits(folder, precision, monkeypatch):
     assert all(result == results[-1] for result in results)
 
 
+@pytest.mark.parametrize("name", ["paper", "odd-sizes", "t5"])
+def test_int8_attention_over_a_long_source(tmp_path, name, monkeypatch):
+    folder = random_model(tmp_path, variant(name))
+    source, target = sentence(333), sentence(9, 1)
+    backend = NativeBackend(folder)
+    found = backend.force(source, target, attention=True)
+    expected = NativeBackend(folder, "float32").force(source, target, attention=True)
+    np.testing.assert_allclose(found.log_probs, expected.log_probs, atol=0.1)
+    # The second layer's weights show each position's result in the first.
+    assert np.abs(found.attention.encoder - expected.attention.encoder).sum(axis=-1).mean() < 0.1
+    alone = wander(backend, folder, [333], 2)[333]
+    for threads, kernels in enumerate(KERNELS, 2):
+        monkeypatch.setenv("DRAGOMAN_KERNELS", kernels)
+        backend = NativeBackend(folder, "int8", threads)
+        assert backend.force(source, target).log_probs == found.log_probs
+        assert wander(backend, folder, [5, 333, 257], 2)[333] == alone
+
+
 def test_the_fastest_kernels_pass_their_self_check():
     assert _native.choose_kernels("") == KERNELS[0]
 
