@@ -1,12 +1,14 @@
 """The `dragoman` command: picks a subcommand, and turns every expected failure into a line or two."""
 
 import argparse
+import gc
 import importlib
 import os
 import signal
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from dragoman.errors import DragomanError, DragomanWarning
 
@@ -32,6 +34,7 @@ COMMANDS = {
     "ablate": "Train a grid of variations, and compare them.",
     "study": "Test one of the paper's claims, or edit a model's heads.",
 }
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 
 def _parse(argv: Sequence[str]) -> argparse.Namespace:
@@ -57,6 +60,21 @@ def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
     sys.stderr.write(f"warning: {message}\n")  # In one write, so that no other thread's text gets inside.
 
 
+@contextmanager
+def _collecting_seldom(argv: Sequence[str]) -> Iterator[None]:
+    """Modules and documents are many small objects that stay, and each collection visits them in vain.
+
+    Other commands are left alone, since their garbage may hold tensors or a client's text.
+    """
+    usual = gc.get_threshold()
+    if argv and argv[0] in ("translate", "sync"):
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     if sys.stderr is None:  # It is closed, and `print` would send the messages among the translations.
         sys.stderr = open(os.devnull, "w")  # noqa: PTH123, SIM115
@@ -65,11 +83,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(encoding="utf-8")
+    argv = sys.argv[1:] if argv is None else argv
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), _collecting_seldom(argv):
             warnings.showwarning = _show_warning
             warnings.simplefilter("always", DragomanWarning)
-            arguments = _parse(sys.argv[1:] if argv is None else argv)
+            arguments = _parse(argv)
             arguments.run(arguments)
             sys.stdout.flush()
     except DragomanError as error:
