@@ -1,5 +1,6 @@
 """The public front: its arguments, repeats, streams, threads, forks and pickles."""
 
+import dataclasses
 import itertools
 import json
 import math
@@ -109,6 +110,7 @@ def test_json_is_one_line_with_the_fields_of_the_classes(untrained):
     result = untrained.details("It is so.\u2028It rains.\n", n_best=2)
     (line,) = result.to_json().splitlines()
     values = json.loads(line)
+    assert values == json.loads(json.dumps({"version": 1, **dataclasses.asdict(result)}))
     assert (values["version"], values["source"], values["translation"]) == (
         1,
         result.source,

@@ -1,7 +1,7 @@
 """What a translation comes back as. Offsets count characters (code points), as Python's slices do."""
 
-import dataclasses
 import json
+import re
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -10,6 +10,7 @@ from dragoman.text.segment import Segment
 from dragoman.text.words import Range
 
 JSON_VERSION = 1
+_LINE_ENDS = re.compile("[\x85\u2028\u2029]")  # To some readers. JSON itself leaves them bare.
 
 NoticeKind = Literal[
     "cut_off",
@@ -96,9 +97,8 @@ class Translation:
 
     def to_json(self) -> str:
         """One line of JSON, with the names of these classes' fields."""
-        line = json.dumps({"version": JSON_VERSION, **dataclasses.asdict(self)}, ensure_ascii=False)
-        # Some readers end a line at these, which JSON itself leaves bare.
-        return line.translate({code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)})
+        line = json.dumps({"version": JSON_VERSION, **vars(self)}, ensure_ascii=False, default=vars)
+        return _LINE_ENDS.sub(lambda found: f"\\u{ord(found[0]):04x}", line)
 
 
 @dataclass(frozen=True)
