@@ -6,8 +6,9 @@ import pytest
 from hypothesis import given, strategies
 
 from dragoman.documents.catalogues import escapes, messages
+from dragoman.documents.formats import parse
 from dragoman.documents.markup import html
-from dragoman.documents.markup.markdown_syntax import make_parser, parse_blocks
+from dragoman.documents.markup.markdown_syntax import parse_blocks, shared_parser
 from dragoman.documents.subtitles import cues
 
 SYNTAX = [
@@ -46,8 +47,16 @@ def test_the_evidence_of_every_syntax_is_looked_at():
         assert all(escapes._IN_ALL_EVIDENCE.search(text) for text in shown)
 
 
-@pytest.mark.parametrize("parser", [make_parser(False), make_parser(True)], ids=["markdown", "mdx"])
+@pytest.mark.parametrize("parser", [shared_parser(False), shared_parser(True)], ids=["markdown", "mdx"])
 @given(first=strategies.sampled_from("AIÉⅣ"), rest=texts)
 def test_a_line_that_begins_with_a_capital_is_a_paragraph(parser, first, rest):
     nodes = parse_blocks(parser, first + rest.replace("\n", " "), {})
     assert [node.type for node in nodes] == ["paragraph_open", "inline", "paragraph_close"]
+
+
+def test_a_page_is_read_alike_whatever_the_shared_parser_has_read_before():
+    deep = b"".join(b"  " * depth + b"- An [item][x] here\n" for depth in range(20))
+    shared_parser.cache_clear()
+    first = parse(deep, "a.md").segments
+    parse(b"import A from 'a'\n\n[x]: a.html\n\n<Tabs>\n", "b.md")
+    assert parse(deep, "a.md").segments == first and len(first) == 20

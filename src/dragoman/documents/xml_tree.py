@@ -39,7 +39,11 @@ class Node:
         """Its child elements, or those of that name in its own namespace."""
         if not name:
             return [child for child in self.children if isinstance(child, Node)]
-        return [each for each in self.elements() if each.name == name and each.namespace == self.namespace]
+        return [
+            child
+            for child in self.children
+            if isinstance(child, Node) and child.name == name and child.namespace == self.namespace
+        ]
 
     def first(self, name: str) -> "Node | None":
         for child in self.children:
@@ -137,7 +141,8 @@ class _Builder:
                 f"{self._name}, line {expat.CurrentLineNumber}: elements are nested over {DEEPEST_ELEMENTS} "
                 "deep. Flatten them, or export the file again."
             )
-        self._flush()
+        if self._text:
+            self._flush()
         if name not in self._names:
             self._names[name] = name.rpartition(" ")[::2]
         tag = _TAG.match(self._data, expat.CurrentByteIndex)
@@ -147,7 +152,8 @@ class _Builder:
         self._stack.append(node)
 
     def _end(self, _: str) -> None:
-        self._flush()
+        if self._text:
+            self._flush()
         node = self._stack.pop()
         if self._data.endswith(b"/>", 0, node.content_start):
             node.content_end = node.end = node.content_start
@@ -156,6 +162,5 @@ class _Builder:
             node.end = self._data.index(b">", node.content_end) + 1
 
     def _flush(self) -> None:
-        if self._text:
-            self._stack[-1].children.append("".join(self._text))
-            self._text.clear()
+        self._stack[-1].children.append("".join(self._text))
+        self._text.clear()

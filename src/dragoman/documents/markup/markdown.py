@@ -14,7 +14,7 @@ from dragoman.documents.document import Document, Page, Source
 from dragoman.documents.markup import html, jsx
 from dragoman.documents.markup.anchors import Anchors
 from dragoman.documents.markup.markdown_inline import Context, Inline, markup_of
-from dragoman.documents.markup.markdown_syntax import DEEPEST, make_parser, parse_blocks
+from dragoman.documents.markup.markdown_syntax import DEEPEST, parse_blocks, shared_parser
 from dragoman.documents.paragraphs import Paragraph, QuotedValue, whole_block, with_gaps
 from dragoman.documents.skeleton import Section, sections_of
 from dragoman.documents.tokens import Token, Translations, new_text
@@ -78,17 +78,16 @@ class _Page:
         self._text, self._done, self._name = text, start, source.name
         # Blanks keep every place as it is in the file. A lone CR is no line end here.
         self._body = re.sub(r"[^\n]", " ", text[:start]) + text[start:].replace("\r", " ").replace("\0", " ")
-        parser, references = make_parser(is_mdx), {}  # type: ignore[var-annotated]
-        self._nodes = parse_blocks(parser, self._body, references)
+        references: dict = {}
+        self._nodes = parse_blocks(shared_parser(is_mdx), self._body, references)
         # Docusaurus reads every page as MDX.
         if not is_mdx and (_DOCUSAURUS_KEY.search(text, 0, start) or any(map(_shows_mdx, self._nodes))):
-            parser, references, is_mdx = make_parser(True), {}, True
-            self._nodes = parse_blocks(parser, self._body, references)
-        parser.options["maxNesting"] = _DEEPEST_LINKS
+            references, is_mdx = {}, True
+            self._nodes = parse_blocks(shared_parser(is_mdx), self._body, references)
         self._starts = array.array("q", [0])
         self._starts.extend(found.end() for found in re.finditer(r"\n|\Z", self._body + "\n"))
         self._scanner = html.Scanner(language=source.source)
-        self._inline = Inline(parser, references, self._scanner)
+        self._inline = Inline(shared_parser(is_mdx, _DEEPEST_LINKS), references, self._scanner)
         self._anchors = Anchors(text, is_mdx)
         self.is_mdx = is_mdx
         self.continuations: set[Block] = set()

@@ -4,6 +4,7 @@ Nothing is rendered, so a rule only has to say where its text is. Syntax of one 
 the others is always on.
 """
 
+import functools
 import re
 from array import array
 from collections.abc import Callable
@@ -115,9 +116,10 @@ _SCHEME = re.compile(r"(?:https?|ftp)$")
 _LABEL_ENDS = re.compile(r"!?(?:\[[^\[\]]*+){1,8}+\]")
 
 
-def make_parser(is_mdx: bool) -> MarkdownIt:
-    """One that keeps track of how inline text was written."""
-    parser = MarkdownIt("commonmark", {"maxNesting": DEEPEST, "mdx": is_mdx})
+@functools.cache
+def shared_parser(is_mdx: bool, deepest: int = DEEPEST) -> MarkdownIt:
+    """One that keeps track of how inline text was written. Making it takes longer than reading a page."""
+    parser = MarkdownIt("commonmark", {"maxNesting": deepest, "mdx": is_mdx})
     parser.enable(["table", "strikethrough"]).use(deflist_plugin)
     parser.validateLink = lambda url: True  # type: ignore[method-assign]
     parser.helpers = SimpleNamespace(**vars(helpers) | {"parseLinkDestination": _destination})  # type: ignore[assignment]
@@ -140,6 +142,8 @@ def make_parser(is_mdx: bool) -> MarkdownIt:
     inline.at("link", _noting_the_end(rules_inline.link))
     inline.at("image", _noting_the_end(rules_inline.image))
     inline.after("image", "loose_reference", _loose_reference)
+    for ruler in (blocks, inline, parser.inline.ruler2):
+        ruler.getRules("")  # It fills a table at its first use, which another thread could find half full.
     return parser
 
 

@@ -124,8 +124,8 @@ class _Labeller:
                 yield from self.changes(node, node if node.name == "p" else paragraph)
 
     def _own_changes(self, node: Node, paragraph: Node | None) -> Iterator[Replacement]:
-        if node.name == "r" and _text(node):
-            yield from self._grouped(node, "rPr", self._run_settings(node, paragraph))
+        if node.name == "r" and (text := _text(node)):
+            yield from self._grouped(node, "rPr", self._run_settings(node, text, paragraph))
         elif self._turns and node.name in _DIRECTIONS:
             group, name = _DIRECTIONS[node.name]
             yield from self._grouped(node, group, {name: self._direction(node)})
@@ -135,10 +135,10 @@ class _Labeller:
     def _direction(self, node: Node) -> str:
         return "" if self._is_right_to_left else f' {self._file.prefix(node)}val="0"'
 
-    def _run_settings(self, run: Node, paragraph: Node | None) -> dict[str, str]:
+    def _run_settings(self, run: Node, text: str, paragraph: Node | None) -> dict[str, str]:
         """Each property's name and attributes."""
         w, found, settings = self._file.prefix(run), run.first("rPr"), {}
-        if RIGHT_TO_LEFT.search(_text(run)):
+        if RIGHT_TO_LEFT.search(text):
             for name in ("b", "i", "sz"):  # Such text takes no notice of these, but of their twins.
                 if found and (plain := found.first(name)) and not found.first(f"{name}Cs"):
                     settings[f"{name}Cs"] = (

@@ -4,8 +4,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, partial
 
-from dragoman.documents.document import Catalogue, Document
+from dragoman.documents.document import AssemblePage, Catalogue, Document, Page
 from dragoman.documents.formats import parse
+from dragoman.documents.tokens import Translations
 from dragoman.errors import DragomanError
 from dragoman.workflows.inputs import read_whole
 from dragoman.workflows.sync.compare_catalogue import Reordered
@@ -135,9 +136,9 @@ class TargetState:
 
         source = read_source(existing)
         read = read_source if isinstance(source, Catalogue) else partial(target.parse, format)
-        if format.kind == "markup":  # A page that is all new is read back and recorded from the same bytes.
-            read = lru_cache(1)(read)
-            source = replace(source, reread=lambda content, _: read(content))
+        if format.kind == "markup" and isinstance(source, Page):
+            read = lru_cache(1)(read)  # A page that is all new is read back and recorded from the same bytes.
+            source = replace(source, assemble=_once(source.assemble), reread=lambda content, _: read(content))
         inputs = MergeInputs(
             target.name, format, self.source_language, target.language, source, existing, record, read,
             self._is_source_changed, self.is_accepted, self.redo, self.contested,
@@ -229,3 +230,16 @@ class TargetState:
             f"{name} {reason}, so it is left alone. Bring it up to date and add --accept {name}, "
             "or delete it to have it made anew."
         )
+
+
+def _once(assemble: AssemblePage) -> AssemblePage:
+    """The same translations twice in a row are written only once."""
+
+    @lru_cache(1)
+    def written(pairs: tuple, target: str | None, kept: str) -> bytes:
+        return assemble(dict(pairs), target, kept)
+
+    def remembering(translations: Translations, target: str | None, kept: str = "") -> bytes:
+        return written(tuple(translations.items()), target, kept)
+
+    return remembering
