@@ -62,7 +62,7 @@ endif()
 
 add_library(engine STATIC
   native/batch.cpp native/layers.cpp native/model.cpp native/output.cpp native/partitioner.cpp native/pass.cpp
-  native/pool.cpp native/runner.cpp native/search.cpp native/stepper.cpp)
+  native/pool.cpp native/runner.cpp native/search.cpp native/steering.cpp native/stepper.cpp)
 target_compile_options(engine PRIVATE -Wall -Wextra)
 
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)

@@ -1,12 +1,15 @@
 // The module dragoman._native. The interpreter's lock is released for all arithmetic.
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
+#include <nanobind/stl/array.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
+#include <cstring>
 #include <stdexcept>
 
 #include "dispatch.h"
@@ -21,6 +24,10 @@ namespace {
 
 using Arrays = std::map<std::string, nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>>;
 using Output = nb::ndarray<float, nb::c_contig, nb::device::cpu>;
+template <class Value>
+using Rows = nb::ndarray<const Value, nb::ndim<2>, nb::c_contig, nb::device::cpu>;
+using SteeringParts = std::tuple<Rows<int8_t>, Rows<float>, std::array<double, 6>>;
+constexpr size_t kVoteColumns = sizeof(Vote) / sizeof(float);
 
 Tensors describe(const Arrays& arrays) {
   Tensors tensors;
@@ -65,7 +72,8 @@ Settings read_settings(const nb::dict& values) {
 }
 
 // Hands a vector over to NumPy.
-nb::object to_array(std::vector<float>&& values, std::array<size_t, 4> shape) {
+template <size_t Axes>
+nb::object to_array(std::vector<float>&& values, std::array<size_t, Axes> shape) {
   auto* owned = new std::vector<float>(std::move(values));
   const nb::capsule owner(owned, [](void* vector) noexcept { delete static_cast<std::vector<float>*>(vector); });
   return nb::cast(nb::ndarray<nb::numpy, float>(owned->data(), shape.size(), shape.data(), owner));
@@ -78,13 +86,35 @@ nb::object to_python(Scoring& scoring) {
   return nb::make_tuple(scoring.log_probs, maps);
 }
 
-// A list of (ids, log-probability, score, ended, cross-attention or None)
+// (states, votes), or None
+nb::object trace_of(BeamSearch& search) {
+  const size_t count = search.traced_votes().size();
+  if (count == 0) return nb::none();
+  std::vector<float> votes(count * kVoteColumns);
+  std::memcpy(votes.data(), search.traced_votes().data(), count * sizeof(Vote));
+  const size_t width = search.traced_states().size() / count;
+  return nb::make_tuple(to_array<2>(std::move(search.traced_states()), {count, width}),
+                        to_array<2>(std::move(votes), {count, kVoteColumns}));
+}
+
+std::optional<Steering> read_steering(const Model& model, const std::optional<SteeringParts>& parts) {
+  if (!parts) return {};
+  const auto& [states, rows, t] = *parts;
+  require(rows.shape(0) > 0 && rows.shape(1) == kVoteColumns, "the votes have the wrong shape");
+  std::vector<Vote> votes(rows.shape(0));
+  std::memcpy(votes.data(), rows.data(), votes.size() * sizeof(Vote));
+  return Steering(model, {states.data(), states.data() + states.size()}, std::move(votes),
+                  {t[0], t[1], t[2], t[3], t[4], t[5]});
+}
+
+// A list of (ids, log-probability, score, ended, cross-attention or None, trace or None)
 nb::object to_python(BeamSearch& search) {
   nb::list found;
+  const nb::object trace = trace_of(search);
   for (Hypothesis& each : search.take_hypotheses()) {
     auto& [shape, weights] = each.cross;
     const nb::object cross = weights.empty() ? nb::none() : to_array(std::move(weights), shape);
-    found.append(nb::make_tuple(nb::tuple(nb::cast(each.ids)), each.log_prob, each.score, each.ended, cross));
+    found.append(nb::make_tuple(nb::tuple(nb::cast(each.ids)), each.log_prob, each.score, each.ended, cross, trace));
   }
   return found;
 }
@@ -159,12 +189,13 @@ class Engine {
 
   void add_search(int64_t ticket, bool urgent, Ids source, int shortlist_number, int start, int end, Ids prefix,
                   int beam, double length_penalty, int max_length, int n_best, double margin, Ids banned,
-                  bool attention) {
+                  bool attention, bool trace, const std::optional<SteeringParts>& steering) {
     const Turn turn(*this);
     const SearchOptions options{start, end, std::move(prefix), beam, length_penalty, max_length, n_best, margin,
-                                std::move(banned), attention};
+                                std::move(banned), attention, trace};
     auto request = std::make_unique<Request>(ticket, urgent);
-    request->search.emplace(model_, Source(std::move(source), shortlist(shortlist_number)), options);
+    request->search.emplace(model_, Source(std::move(source), shortlist(shortlist_number)), options,
+                            read_steering(model_, steering));
     added_.push_back(std::move(request));
   }
 
@@ -309,7 +340,9 @@ NB_MODULE(_native, module) {
       .def("step", &Engine::step, "slots"_a, "parents"_a, "tokens"_a, "counts"_a, "scored"_a,
            "states"_a.noconvert() = nb::none())
       .def("force", &Engine::force)
-      .def("add_search", &Engine::add_search)
+      .def("add_search", &Engine::add_search, "ticket"_a, "urgent"_a, "source"_a, "shortlist"_a, "start"_a, "end"_a,
+           "prefix"_a, "beam"_a, "length_penalty"_a, "max_length"_a, "n_best"_a, "margin"_a, "banned"_a,
+           "attention"_a, "trace"_a, "steering"_a.none())
       .def("add_scoring", &Engine::add_scoring)
       .def("begin", &Engine::begin)
       .def("collect", &Engine::collect)

@@ -6,11 +6,13 @@
 
 namespace dragoman {
 
-BeamSearch::BeamSearch(const Model& model, Source source, SearchOptions options)
+BeamSearch::BeamSearch(const Model& model, Source source, SearchOptions options, std::optional<Steering> steering)
     : source_(std::move(source)),
       options_(std::move(options)),
+      steering_(std::move(steering)),
       layers_(model.settings.decoder_layers),
       heads_(model.settings.heads),
+      width_(model.settings.d_model),
       live_{{0.0, -1, 0}},
       paths_(1) {
   source_.check(model);
@@ -33,12 +35,21 @@ void BeamSearch::add_rows(Batch& batch) {
   int wanted = options_.beam - int(finished_.size()) + int(banned.size());
   if (length_ == forced) wanted += std::count(banned.begin(), banned.end(), options_.end) == 0;
   first_row_ = batch.rows().size();
+  const bool steered = steering_ && length_ >= forced, traced = options_.trace && length_ < forced;
+  if (length_ < forced) wanted = traced;
+  if (steered || traced) states_.resize(live_.size() * width_);
   for (const Live& live : live_) {
     const int token = live.last < 0 ? options_.start : written_[live.last].token;
-    longer_.push_back(batch.add_row(source_, paths_[live.parent], token, length_ < forced ? 0 : wanted));
+    longer_.push_back(batch.add_row(source_, paths_[live.parent], token, wanted));
+    TokenRow& row = batch.rows().back();
+    if (steered || traced) row.state = &states_[(&live - live_.data()) * width_];
+    if (steered) {
+      row.scored = steering_->tokens().data();
+      row.scored_count = int(steering_->tokens().size());
+    }
     if (!options_.attention) continue;
     const size_t keys = source_.tokens.size();
-    batch.rows().back().memory.capture = {attention_.emplace_back(layers_ * heads_ * keys).data(), keys};
+    row.memory.capture = {attention_.emplace_back(layers_ * heads_ * keys).data(), keys};
   }
   if (length_ < forced) {
     batch.rows().back().scored = &options_.prefix[length_];
@@ -53,8 +64,18 @@ bool BeamSearch::advance(const std::vector<TokenRow>& rows) {
   for (int r = 0; r < int(live_.size()); ++r) {
     const TokenRow& row = rows[first_row_ + r];
     if (!row.finite()) return false;
-    for (const Candidate* next = row.answer; next < row.answer + row.answered; ++next) {
-      if (std::isnan(next->log_prob)) return false;
+    const Candidate *first = row.answer, *last = first + row.answered;
+    if (std::any_of(first, last, [](auto& each) { return std::isnan(each.log_prob); })) return false;
+    if (length_ >= int(options_.prefix.size()) && steering_) {
+      const std::vector<Candidate>& best = steering_->steer(row);
+      first = best.data(), last = first + best.size();
+    } else if (length_ < int(options_.prefix.size()) && options_.trace) {
+      const Candidate favourite = *first++;
+      traced_states_.insert(traced_states_.end(), states_.begin(), states_.end());
+      traced_votes_.push_back(
+          {float(first->token), first->log_prob, float(favourite.token), favourite.log_prob, float(row.token), 0});
+    }
+    for (const Candidate* next = first; next < last; ++next) {
       if (!is_banned(next->token)) extensions_.push_back({live_[r].log_prob + next->log_prob, r, next->token});
     }
   }
@@ -117,6 +138,7 @@ AttentionMap BeamSearch::attention(int last, int length, int row) const {
 
 void BeamSearch::release() {
   attention_.clear();
+  steering_.reset();
   source_ = Source();
   paths_.clear();
   longer_.clear();

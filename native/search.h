@@ -3,8 +3,9 @@
 #pragma once
 
 #include <cmath>
+#include <optional>
 
-#include "batch.h"
+#include "steering.h"
 
 namespace dragoman {
 
@@ -17,6 +18,7 @@ struct SearchOptions {
   double margin;
   Ids banned;
   bool attention;  // Keep each hypothesis's cross-attention.
+  bool trace;      // Keep what the model makes of each token of the prefix.
 };
 
 struct Hypothesis {
@@ -29,7 +31,7 @@ struct Hypothesis {
 class BeamSearch {
  public:
   // Throws std::invalid_argument for anything that a batch could not safely run.
-  BeamSearch(const Model&, Source, SearchOptions);
+  BeamSearch(const Model&, Source, SearchOptions, std::optional<Steering> = {});
 
   Source& source() { return source_; }
   int width() const { return options_.beam; }
@@ -44,6 +46,9 @@ class BeamSearch {
 
   // The n best, with any that were cut off behind all that ended.
   std::vector<Hypothesis> take_hypotheses();
+  // With `trace`: the state before each token of the prefix, and that token's vote.
+  std::vector<float>& traced_states() { return traced_states_; }
+  const std::vector<Vote>& traced_votes() const { return traced_votes_; }
 
  private:
   struct Written {
@@ -68,7 +73,10 @@ class BeamSearch {
 
   Source source_;
   SearchOptions options_;
-  const size_t layers_, heads_;
+  std::optional<Steering> steering_;
+  const size_t layers_, heads_, width_;
+  std::vector<float> states_, traced_states_;  // The first are of this step's rows.
+  std::vector<Vote> traced_votes_;
   std::vector<std::vector<float>> attention_;  // Of every row so far: [layers][heads][keys].
   std::vector<Written> written_;
   std::vector<Live> live_, before_;

@@ -5,7 +5,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from torch import Tensor
 
-_Hypothesis = tuple[tuple[int, ...], float, float, bool]
+_Hypothesis = tuple[
+    tuple[int, ...], float, float, bool, np.ndarray | None, tuple[np.ndarray, np.ndarray] | None
+]
 _Scores = tuple[list[float], list[np.ndarray]]
 
 class Engine:
@@ -44,6 +46,9 @@ class Engine:
         n_best: int,
         margin: float,
         banned: Sequence[int],
+        attention: bool,
+        trace: bool,
+        steering: tuple[np.ndarray, np.ndarray, Sequence[float]] | None,
         /,
     ) -> None: ...
     def add_scoring(

@@ -21,6 +21,7 @@ from dragoman.decoding.native.backend import NativeBackend
 from dragoman.decoding.scheduling.gathering import gather
 from dragoman.decoding.scheduling.scheduler import Client, Scheduler
 from dragoman.decoding.search import BeamSearch
+from dragoman.decoding.steering import Steering, Tuning, quantised
 from dragoman.model_store.directions import Framing
 
 PATIENCE = 600
@@ -38,6 +39,7 @@ OPTIONS = st.builds(
     banned=st.frozensets(st.integers(0, 12), max_size=3),
 )
 SEARCHES = st.tuples(SOURCES, st.lists(TOKENS, max_size=3).map(tuple), OPTIONS)
+APPROVED = st.lists(st.tuples(SOURCES, st.lists(st.integers(1, 20), max_size=6)), min_size=1, max_size=3)
 
 pytestmark = pytest.mark.filterwarnings("ignore::dragoman.DragomanWarning")
 
@@ -63,6 +65,19 @@ def searching(source, prefix, options, search=None):
     return (yield SearchRequest(source, dataclasses.replace(FRAMING, target_prefix=prefix), options, search))
 
 
+def steered(source, prefix, options, search, approved):
+    """By the traces of some pairs, which come back too."""
+    traces = []
+    for read, written in approved:
+        led = SearchOptions(1, 0.0, len(written) + 1, trace=True)
+        [found] = yield from searching(read, (*written, END), led, search)
+        traces.append(found.trace)
+    states, votes = map(np.concatenate, zip(*traces, strict=True))
+    steering = Steering(quantised(states), votes, Tuning(voters=3, sharpness=2.0, free_nats=0.1))
+    found = yield from searching(source, prefix, dataclasses.replace(options, steering=steering), search)
+    return found, states.tolist(), votes.tolist()
+
+
 def scoring(source, target):
     return (yield ScoreRequest(source, target, attention=True))
 
@@ -71,6 +86,13 @@ def scoring(source, target):
 def test_the_native_search_equals_the_python_one(engines, searches, threads, batch_size):
     jobs = [searching(*search, kind) for search in searches for kind in (None, BeamSearch)]
     found = list(engines[threads].run(jobs, batch_size))
+    assert found[::2] == found[1::2]
+
+
+@given(st.lists(st.tuples(SEARCHES, APPROVED), min_size=1, max_size=4), st.integers(1, 3))
+def test_native_steering_equals_the_python_one(engines, searches, threads):
+    jobs = [steered(*search, kind, approved) for search, approved in searches for kind in (None, BeamSearch)]
+    found = list(engines[threads].run(jobs))
     assert found[::2] == found[1::2]
 
 

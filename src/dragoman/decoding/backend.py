@@ -7,11 +7,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from dragoman.decoding.steering import Candidate as Candidate
+from dragoman.decoding.steering import Steering
 from dragoman.model_store.config import Direction
 from dragoman.model_store.directions import Framing
-
-Candidate = tuple[float, int]
-"""A next token: (log-probability, id). Banned tokens have no share of the probability."""
 
 FIRST = -1
 """The parent of a row that starts a new output."""
@@ -36,6 +35,9 @@ class SearchOptions:
 
     A search under constraints ignores it.
     """
+    steering: Steering | None = None
+    trace: bool = False
+    """Keep what the model makes of each token of the framing's `target_prefix`, to steer other searches."""
 
     def penalty(self, length: int) -> float:
         return ((5 + length) / 6) ** self.length_penalty
@@ -52,6 +54,8 @@ class Hypothesis:
     """False if the length limit cut it off."""
     cross: np.ndarray | None = field(default=None, compare=False, repr=False)
     """If it was kept: `Attention.cross`, for these ids and the end token."""
+    trace: tuple[np.ndarray, np.ndarray] | None = field(default=None, compare=False, repr=False)
+    """If it was kept: the state before each token of the prefix, and its vote, which has no weight yet."""
 
 
 class Search(Protocol):
@@ -178,6 +182,16 @@ class Backend(Protocol):
         A row's answer is its `counts[r]` best next tokens, best first (fewer if the vocabulary runs out),
         and then the tokens `scored.get(r, ())` in that order, whatever their rank.
         """
+
+    def step_with_states(
+        self,
+        slots: Sequence[int],
+        parents: Sequence[int],
+        tokens: Sequence[int],
+        counts: Sequence[int],
+        scored: Mapping[int, Sequence[int]],
+    ) -> tuple[list[list[Candidate]], np.ndarray]:
+        """Also each row's input of the output layer, in float32. It is zero where a model hides that."""
 
     def force(self, source: Sequence[int], target: Sequence[int], attention: bool = False) -> TargetScores:
         """Run the decoder over all of `target` at once. Live rows and slots are left as they are."""

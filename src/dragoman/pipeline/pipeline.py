@@ -14,7 +14,7 @@ from dragoman.decoding.scheduling.scheduler import Job
 from dragoman.errors import DragomanError
 from dragoman.pipeline.alignment import tags
 from dragoman.pipeline.alignment.links import WordAlignment
-from dragoman.pipeline.lookup.cache import Query, SentenceCache, Store
+from dragoman.pipeline.lookup.cache import Examples, Query, SentenceCache, Store
 from dragoman.pipeline.lookup.glossary import Glossary
 from dragoman.pipeline.options import Options
 from dragoman.pipeline.results import (
@@ -68,12 +68,16 @@ class Pipeline:
         *,
         cautious: bool = False,
         review: Callable[[Query, Parts], Parts] | None = None,
+        examples: Examples = Examples(),  # noqa: B008 - It is a tuple.
     ) -> None:
-        """`review` may replace what the route or a store has given for a sentence."""
-        self._cautious, self._review = cautious, review
+        """`review` may replace what the route or a store has given for a sentence.
+
+        `examples` steer every sentence, where there is no memory to choose them from.
+        """
+        self._cautious, self._review, self._examples = cautious, review, examples
         self._route, self._options, self._glossary, self._memory = route, options, glossary, memory
         self._stores = [store for store in (memory, journal) if store]
-        self._cache = SentenceCache()
+        self._cache, self._memory_digest = SentenceCache(), ""
 
     def translate(self, text: str, marks: Marks = ()) -> Job[Parts]:
         """The caller joins the parts."""
@@ -83,43 +87,36 @@ class Pipeline:
             queries = [self._query(text, place, options, marks) for place in window]
             if options.prefix:
                 queries, options = prefix_first(queries), dataclasses.replace(options, prefix="")
-            parts += placed_parts(window, (yield from self._once_each(queries)))
+            found = yield from self._current_cache().once_each(queries, self._look_up_or_translate)
+            parts += placed_parts(window, found)
         return parts
 
-    def _once_each(self, queries: list[Query]) -> Job[list[Parts]]:
-        """A sentence that the cache knows, or that another job has in flight, is not translated again."""
-        found: dict[Query, Parts] = {}
-        missing = queries
-        while True:
-            known, claimed = self._cache.claim(missing)
-            results: dict[Query, Parts] = {}
-            try:
-                results = (yield from self._look_up_or_translate(claimed)) if claimed else {}
-            finally:
-                self._cache.release(claimed, results)
-            found |= known | results
-            missing = [query for query in missing if query not in found]
-            if not missing:
-                return [found[query] for query in queries]
-            # A job never waits while it has sentences in flight, so two jobs never wait for each other.
-            if released := self._cache.released(missing[0]):
-                yield released
+    def _current_cache(self) -> SentenceCache:
+        """What was translated before a pair was added might now be translated otherwise."""
+        if self._memory and self._memory.digest != self._memory_digest:
+            self._cache, self._memory_digest = SentenceCache(), self._memory.digest
+        return self._cache
 
-    def _look_up_or_translate(self, queries: list[Query]) -> Job[dict[Query, Parts]]:
+    def _look_up_or_translate(self, queries: list[Query]) -> Job[list[Parts]]:
         found = dict.fromkeys(queries, _NOTHING)
         for store in self._stores:
             found |= {query: store.get(query) for query in queries if not found[query]}
         unknown = [query for query in queries if not found[query]]
-        new = list(zip(unknown, (yield from self._route.translate(unknown)), strict=True)) if unknown else []
+        translated = (yield from self._route.translate(list(map(self._steered, unknown)))) if unknown else []
+        new = list(zip(unknown, translated, strict=True))
         for store in self._stores:
             store.put(new)
         found.update(new)
         if self._review:
             found = {query: self._review(query, parts) for query, parts in found.items()}
         if self._memory:
-            reviewed = yield from gather([self._with_details(*each, self._memory) for each in found.items()])
-            found = dict(zip(found, reviewed, strict=True))
-        return found
+            return (yield from gather([self._with_details(*each, self._memory) for each in found.items()]))
+        return list(found.values())
+
+    def _steered(self, query: Query) -> Query:
+        if self._memory and query.options.steer and not query.options.raw:
+            return query._replace(examples=self._memory.examples(query.sentence))
+        return query._replace(examples=self._examples) if self._examples.pairs else query
 
     def _with_details(self, query: Query, parts: Parts, memory: "TranslationMemory") -> Job[Parts]:
         """If they are wanted: the alignment of a memory's translation, or a near match beside the model's."""

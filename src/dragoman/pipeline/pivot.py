@@ -10,11 +10,13 @@ from dragoman.decoding.scheduling.scheduler import Job
 from dragoman.pipeline.alignment.links import WordAlignment, align_by_position
 from dragoman.pipeline.checks.faults import UNTRANSLATED
 from dragoman.pipeline.direct import Direct
-from dragoman.pipeline.lookup.cache import Query
+from dragoman.pipeline.lookup.cache import Examples, Query
 from dragoman.pipeline.lookup.glossary import Glossary, find_terms
+from dragoman.pipeline.options import Options
 from dragoman.pipeline.pipeline import Pipeline
 from dragoman.pipeline.results import Alternative, Parts, SentenceResult
 from dragoman.pipeline.sentences import Joiner
+from dragoman.pipeline.steering import once_each
 from dragoman.text.spans import atom_places
 from dragoman.text.words import Range, word_ranges
 
@@ -37,12 +39,29 @@ class Pivot:
     def translate(self, queries: list[Query]) -> Job[list[Parts]]:
         firsts = yield from self._first.translate(
             [
-                each._replace(options=dataclasses.replace(each.options, n_best=1, prefix=""))
+                each._replace(
+                    options=dataclasses.replace(each.options, n_best=1, prefix=""), examples=Examples()
+                )
                 for each in queries
             ]
         )
+        if any(query.examples.pairs for query in queries):
+            queries = yield from gather(list(map(self._with_english_examples, queries)))
         jobs = [self._from_english(query, parts) for query, parts in zip(queries, firsts, strict=True)]
         return (yield from self._second.engine.call(gather(jobs)))
+
+    def _with_english_examples(self, query: Query) -> Job[Query]:
+        """No person has approved any English, so only the second model is steered, from the first one's."""
+        pairs = query.examples.pairs
+        keys = [(each.source, self._first.framing.direction) for each in pairs]
+        english = yield from once_each(
+            self.engine, pairs, keys, lambda new: gather([self._in_english(source) for source, _ in new])
+        )
+        pairs = tuple(each._replace(source=text) for each, text in zip(pairs, english, strict=True))
+        return query._replace(examples=query.examples._replace(pairs=pairs))
+
+    def _in_english(self, text: str) -> Job[str]:
+        return (yield from Pipeline(self._first, Options()).text(text)).translation
 
     def _from_english(self, query: Query, firsts: Parts) -> Job[Parts]:
         parts, options = [], dataclasses.replace(query.options, align=query.align)
@@ -52,7 +71,9 @@ class Pivot:
                 continue
             sentence = query.sentence[start:end]
             terms = _terms_to_keep(query.glossary, sentence)
-            pipeline = Pipeline(self._second, options, terms, cautious=query.cautious)
+            pipeline = Pipeline(
+                self._second, options, terms, cautious=query.cautious, examples=query.examples
+            )
             seconds = yield from pipeline.translate(first.translation)
             parts.append(((start, end), self._composed(sentence, first, seconds)))
             options = dataclasses.replace(options, prefix="")
@@ -87,6 +108,7 @@ class Pivot:
             alternatives,
             tuple((atom, (at, at + 1)) for atom, at in atoms),
             alignment,
+            steered_by=tuple(dict.fromkeys(pair for result in results for pair in result.steered_by)),
         )
 
     def align(self, sentence: str, given: SentenceResult) -> Job[WordAlignment]:

@@ -12,12 +12,15 @@ from dragoman.decoding.backend import Hypothesis, ScoreRequest, SearchOptions, S
 from dragoman.decoding.constraints import Phrase, Prefix, constrained
 from dragoman.decoding.engine import Engine
 from dragoman.decoding.scheduling.scheduler import Job
+from dragoman.decoding.steering import Steering
 from dragoman.errors import DragomanError
 from dragoman.languages.table import Languages
 from dragoman.model_store.directions import Framing
 from dragoman.model_store.vocabulary import piece_text
 from dragoman.pipeline.lookup.glossary import Term
+from dragoman.pipeline.lookup.similar import title_words
 from dragoman.pipeline.options import Options
+from dragoman.pipeline.protection.alphabet import Alphabet
 from dragoman.pipeline.protection.capitals import CapitalWords
 from dragoman.pipeline.protection.protector import Pin, ProtectedSentence, Protector
 from dragoman.pipeline.protection.restoration import Draft, decode, read
@@ -42,6 +45,9 @@ class SearchPlan(NamedTuple):
     terms: tuple[Term, ...] = ()
     aligned: bool = False
     """The output will be aligned, so the search keeps its attention."""
+    steering: Steering | None = None
+    sentence_case: bool = False
+    """The model reads a Label in Title Case without the capitals of its common words."""
 
     pins: tuple[Pin, ...] = ()
     cuts: tuple[Range, ...] = ()
@@ -90,7 +96,8 @@ class Attempt(NamedTuple):
 
 
 class Searcher:
-    def __init__(self, engine: Engine, framing: Framing, protector: Protector) -> None:
+    def __init__(self, engine: Engine, framing: Framing, protector: Protector, alphabet: Alphabet) -> None:
+        self._alphabet = alphabet
         self._engine = engine
         self._framing = framing
         self._protector = protector
@@ -103,6 +110,8 @@ class Searcher:
         )
         if plan.options.prefix:
             protected = protected.beginning_with(plan.options.prefix)
+        if plan.sentence_case:
+            protected = self._without_title_case(protected)
         if plan.cuts:
             protected = protected._replace(model_input=protected.model_input.without(plan.cuts))
         if plan.other_stop:
@@ -110,6 +119,26 @@ class Searcher:
         return SearchInput(
             plan, protected, self._vocabulary.encode(_marked(plan.marker, protected.model_input.text))
         )
+
+    def in_sentence_case(self, given: SearchInput) -> SearchInput:
+        plan = given.plan._replace(sentence_case=True)
+        is_title = title_words(given.protected.model_input.text)
+        return self.input_for(plan) if is_title else given._replace(plan=plan)
+
+    def _without_title_case(self, protected: ProtectedSentence) -> ProtectedSentence:
+        changed = copy.copy(protected.model_input)
+        kept = " ".join(span.placeholder for span in protected.spans)
+        for word in title_words(changed.text):
+            if word[0] not in kept and self._is_plain_word(word[0]):
+                changed.text = changed.text[: word.start()] + word[0].lower() + changed.text[word.end() :]
+        return protected._replace(model_input=changed)
+
+    def _is_plain_word(self, word: str) -> bool:
+        """Whether the vocabulary knows it better in lower case, which it would not a name."""
+        alphabet = self._alphabet
+        if alphabet.is_common(word):
+            return not alphabet.is_mostly_capitalised(word)
+        return alphabet.piece_count(word.lower()) < alphabet.piece_count(word)
 
     def search(self, given: SearchInput) -> Job[list[Attempt]]:
         """Best first, and at least one. Its draft is empty if the search found nothing."""
@@ -158,6 +187,20 @@ class Searcher:
         scores = yield self._score_request(source, text)
         return sum(scores.log_probs)
 
+    def led_through(
+        self, source: Sequence[int], target: Sequence[int], attention: bool = False
+    ) -> SearchRequest:
+        """A search that must write `target`, and keeps its trace. With a lexicon, scoring costs more."""
+        framing = self._framing
+        led = dataclasses.replace(framing, target_prefix=tuple(framing.target(target)))
+        options = SearchOptions(1, 0.0, len(led.target_prefix), attention=attention, trace=True)
+        return SearchRequest(framing.source(source), led, options)
+
+    def led_through_output(self, source: str, attempt: Attempt) -> SearchRequest:
+        framing = self._framing
+        output = attempt.hypothesis.ids[len(framing.target_prefix) : framing.longest - 1]
+        return self.led_through(self._vocabulary.encode(source)[: framing.room], output)
+
     def _score_request(self, source: str, text: str) -> ScoreRequest:
         ids = self._vocabulary.encode(source)[: self._framing.room]
         return ScoreRequest(self._framing.source(ids), self._target(text))
@@ -190,6 +233,8 @@ class Searcher:
             settings = dataclasses.replace(settings, lexicon=False)
         elif plan.aligned:
             settings = dataclasses.replace(settings, attention=True)
+        if plan.steering:
+            settings = dataclasses.replace(settings, steering=plan.steering)
         if plan.banned_words or plan.ban_unknown:
             settings = dataclasses.replace(settings, banned=frozenset(self._banned_tokens(plan)))
         if not (plan.forced or protected.prefix):

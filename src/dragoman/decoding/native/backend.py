@@ -158,6 +158,17 @@ class NativeBackend:
         except ValueError as error:
             raise self._refusal(error) from error
 
+    def step_with_states(
+        self,
+        slots: Sequence[int],
+        parents: Sequence[int],
+        tokens: Sequence[int],
+        counts: Sequence[int],
+        scored: Mapping[int, Sequence[int]],
+    ) -> tuple[list[list[Candidate]], np.ndarray]:
+        states = np.empty((len(tokens), self._folder.config.architecture.d_model), np.float32)
+        return self.step(slots, parents, tokens, counts, scored, states), states
+
     def force(self, source: Sequence[int], target: Sequence[int], attention: bool = False) -> TargetScores:
         with self._reporting():
             return _scores(*self.engine.force(source, [self._folder.config.tokens.start, *target], attention))
@@ -180,7 +191,7 @@ class NativeBackend:
         self.engine.begin()
 
     def _add_search(self, ticket: int, urgent: bool, search: SearchRequest) -> None:
-        framing, options = search.framing, search.options
+        framing, options, steering = search.framing, search.options, search.options.steering
         shortlist = self._shortlist_number(framing.direction)
         if not options.lexicon and "lexicon.targets" in self._shortlists[framing.direction]:
             shortlist = _NO_SHORTLIST
@@ -189,6 +200,7 @@ class NativeBackend:
             framing.start, framing.end, framing.target_prefix,
             options.beam, options.length_penalty, options.max_length, options.n_best, options.margin,
             tuple(options.banned), options.attention and self._fits_attention(search),
+            options.trace, (steering.states, steering.votes, steering.tuning) if steering else None,
         )  # fmt: skip
 
     def _fits_attention(self, search: SearchRequest) -> bool:

@@ -1,7 +1,7 @@
 """The back end that runs the model in PyTorch, on a CPU or a GPU.
 
-It runs ordinary searches whole, in batches of like length (`BatchSearch`). Other searches stay in Python,
-and ask for each step.
+It runs ordinary searches whole, in batches of like length (`BatchSearch`). Other searches, steered ones
+among them, stay in Python and ask for each step.
 """
 
 import itertools
@@ -95,12 +95,13 @@ class ModelBackend:
         self._source_lengths: dict[int, int] = {}  # By slot.
         self._columns: dict[int, int] = {}  # By slot: how many steps its live rows have behind them.
         self._rows: list[_BeamPosition] = []
+        self._order: list[int] = []  # Where the decoder has each of those.
 
     def prepare(self, direction: Direction) -> None:
         """Every direction uses the whole output layer."""
 
     def takes(self, request: Request) -> bool:
-        return isinstance(request, SearchRequest)
+        return isinstance(request, SearchRequest) and not (request.options.steering or request.options.trace)
 
     def begin(self, requests: Sequence[tuple[int, Request, bool]]) -> None:
         for ticket, request, urgent in requests:
@@ -211,11 +212,25 @@ class ModelBackend:
         grid = np.zeros((5, height, self._decoder.room.beams), np.int64)
         columns = [self._columns[slot] - 1 for slot in slots]
         grid[:, slots, beams] = tokens, [row.beam for row in before], positions, columns, [1] * len(slots)
-        order = np.argsort(np.lexsort((beams, slots)))
+        self._order = np.argsort(np.lexsort((beams, slots))).tolist()
         ids, origins, at, column, is_live = torch.from_numpy(grid).to(self._device)
         source_length = max(self._source_lengths[slot] for slot in widths)
         step = Step(ids, origins, at, column[:, 0], length, source_length, BatchLayout(is_live.bool()))
-        return self._answers(self._decoder.step(step)[self._tensor(order.tolist())], counts, scored)
+        return self._answers(self._decoder.step(step)[self._tensor(self._order)], counts, scored)
+
+    @torch.inference_mode()
+    def step_with_states(
+        self,
+        slots: Sequence[int],
+        parents: Sequence[int],
+        tokens: Sequence[int],
+        counts: Sequence[int],
+        scored: Mapping[int, Sequence[int]],
+    ) -> tuple[list[list[Candidate]], np.ndarray]:
+        rows = self.step(slots, parents, tokens, counts, scored)
+        if not self._decoder or self._decoder.states is None:
+            return rows, np.zeros((len(rows), 1), np.float32)
+        return rows, self._decoder.states.float().cpu().numpy()[self._order]
 
     @_advising(_TO_SEARCH)
     @torch.inference_mode()

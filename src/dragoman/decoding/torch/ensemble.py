@@ -141,6 +141,8 @@ class EnsembleDecoder:
 
     def __init__(self, ensemble: Ensemble, room: Room, in_lockstep: bool = False) -> None:
         self._ensemble = ensemble
+        self.states: Tensor | None = None
+        """Of the last step: the first input of an output layer, if any member shows one."""
         self._parts = [(each.model, *each.open(room, in_lockstep, each.way())) for each in ensemble.members]
 
     @property
@@ -161,8 +163,11 @@ class EnsembleDecoder:
                 decoder.encode(sources, sentences)
 
     def step(self, step: Step) -> Tensor:
-        logits = []
+        logits, self.states = [], None
         for model, decoder, to_logits in self._parts:
             with probe.without_dropout(model):
-                logits.append(to_logits(decoder.step(step)))
+                result = decoder.step(step)
+                logits.append(to_logits(result))
+            if self.states is None and isinstance(decoder, IncrementalDecoder):
+                self.states = result
         return self._ensemble.log_probs(logits)

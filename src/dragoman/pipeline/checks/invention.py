@@ -32,6 +32,7 @@ MARKERS = "1. {}", "- {}", "({})"
 
 # Confidences. t5-small is unsure of one sentence of news in fifty, and guesses at hardly any.
 _GUESS, _UNSURE, _SURE = 0.47, 0.55, 0.8
+_VOUCHED = 0.7  # Approved pairs stand behind a steered translation that is as sure as this.
 _MOST_WORDS_IF_UNSURE = 12  # A weak model is unsure of most sentences, and would be twice as slow.
 _LONGER = 1.3  # Two translations whose lengths differ by more than this do not say the same.
 _WORDY = 1.6  # Times the usual length.
@@ -55,6 +56,8 @@ class CrossChecker(NamedTuple):
         attempt, options = first.attempt, first.attempt.plan.options
         text = attempt.protected.model_input.text
         if not self.checker.translates or options.prefix or options.sample_seed is not None:
+            return False
+        if attempt.plan.steering and attempt.confidence > _VOUCHED:
             return False
         if attempt.confidence < LEAST_CONFIDENCE:
             return False

@@ -15,7 +15,7 @@ from dragoman.paths import file_version
 if TYPE_CHECKING:
     import sqlite3
 
-_FORMAT = 4
+_FORMAT = 5
 
 
 def index_folder() -> Path:

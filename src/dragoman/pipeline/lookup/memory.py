@@ -2,6 +2,7 @@
 
 import difflib
 import hashlib
+import math
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -12,7 +13,8 @@ from dragoman.languages.codes import normalise_language
 from dragoman.languages.table import Language, language_row
 from dragoman.model_store.vocabulary import tidy
 from dragoman.paths import PathLike, one_or_many
-from dragoman.pipeline.lookup.cache import Query
+from dragoman.pipeline.lookup.cache import Example, Examples, Query
+from dragoman.pipeline.lookup.similar import Neighbours, as_read
 from dragoman.pipeline.results import NearMatch, Parts, SentenceResult
 from dragoman.text.offsets import Edit, OffsetMap
 from dragoman.text.spans import ATOM, ATOMS, NUMBER_ATOM, atom_places, find_spans
@@ -23,6 +25,12 @@ if TYPE_CHECKING:
 LEAST_SIMILARITY = 0.7
 """A near match shares at least this much of its words, in order."""
 
+# Similarities by shared words. A long pair costs more, and more of it is about something else.
+_LEAST_TO_COMPARE = 0.3
+_LEAST_TO_STEER, _MORE_FOR_A_WORD, _MORE_FOR_TENFOLD, _ALWAYS_STEERS = 0.27, 0.01, 0.12, 0.7
+_SMALL = 5000  # Pairs.
+_MOST_EXAMPLES = 8
+_HABIT = 3  # So many more labels must show it than do not.
 _MOST_COMPARED = 400  # Words. Comparing two texts is quadratic.
 _ATOMS = re.compile(f"[{ATOMS}]")
 # A number that touches a word (3rd, COVID-19, 5'te) belongs to it. Chinese and Japanese have no spaces.
@@ -156,13 +164,30 @@ class TranslationMemory:
             return None
         best = None
         matcher = difflib.SequenceMatcher(b=words, autojunk=False)
-        for index in self._indexes:
-            for source, translation in index.sharing_words(words):
-                matcher.set_seq1(_words(source))
-                if matcher.quick_ratio() >= LEAST_SIMILARITY:
-                    match = NearMatch(source, translation, round(matcher.ratio(), 2))
-                    best = best if best and best.similarity >= match.similarity else match
+        for unit, _, _ in Neighbours(text, self._indexes, _LEAST_TO_COMPARE).found:
+            matcher.set_seq1(_words(unit.source))
+            if matcher.quick_ratio() >= LEAST_SIMILARITY:
+                match = NearMatch(unit.source, unit.translation, round(matcher.ratio(), 2))
+                best = best if best and best.similarity >= match.similarity else match
         return best if best and best.similarity >= LEAST_SIMILARITY else None
+
+    def examples(self, sentence: str) -> Examples:
+        """The pairs that are to steer a sentence's search, the most alike first."""
+        indexes = self._indexes
+        # In a large memory some pairs are like any sentence by chance, and few are ever needed twice.
+        least = _LEAST_TO_STEER + _MORE_FOR_TENFOLD * math.log10(max(len(self) / _SMALL, 1))
+        neighbours = Neighbours(sentence, indexes, least)
+        allowed = (
+            place
+            for place, (unit, similarity, layer) in enumerate(neighbours.found)
+            if similarity >= min(least + _MORE_FOR_A_WORD * len(unit.words), _ALWAYS_STEERS)
+            and not any(index.with_source(unit.source) for index in self._added[:layer])
+        )
+        pairs = tuple(
+            Example(NearMatch(*unit[:2], round(similarity, 2)), *as_read(*unit[:2]), indexes[layer].caches)
+            for unit, similarity, layer in neighbours.covering(allowed, _MOST_EXAMPLES)
+        )
+        return Examples(pairs, sum(index.sentence_case for index in indexes) >= _HABIT)
 
     def _carried(
         self, translation: str, old: list[_Variable], new: list[_Variable], text: str

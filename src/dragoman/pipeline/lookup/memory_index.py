@@ -7,10 +7,14 @@ import re
 import sqlite3
 import threading
 import weakref
-from collections import Counter
+from array import array
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
+
+import numpy as np
 
 from dragoman.corpus.readers import CorpusSpec, read_pairs
 from dragoman.errors import DragomanError, warn
@@ -18,26 +22,34 @@ from dragoman.files.atomic import regular_file, replacing
 from dragoman.files.tables import Languages, MissingLanguagesError
 from dragoman.languages.codes import language_name
 from dragoman.model_store.vocabulary import tidy
+from dragoman.pipeline.lookup.cache import Caches
 from dragoman.pipeline.lookup.index_files import index_folder, open_index, stamp_of
+from dragoman.pipeline.lookup.similar import (
+    LENGTH_BITS,
+    LONGEST_LIST,
+    Unit,
+    drops_title_case,
+    entry,
+    sentence_pairs,
+    unit_of,
+)
 from dragoman.text.garbled import find_garbled
 
 SMALLEST_CACHED = 1 << 18
 """In bytes. A smaller file is read anew at each start."""
 
 _MOST_CANDIDATES = 30
-_COMMON = 500  # A word in this many units.
-_MOST_WORDS = 24
+_UNITS_KEPT = 20_000
 _TABLES = """
 PRAGMA journal_mode = OFF;
 PRAGMA synchronous = OFF;
 CREATE TABLE units (source TEXT, translation TEXT, source_hash INTEGER, shape_hash INTEGER);
-CREATE TABLE about (memory BLOB, stamp TEXT, count INTEGER, digest TEXT);
-CREATE VIRTUAL TABLE words USING fts5 (source, content = units, detail = none, columnsize = 0);
+CREATE TABLE about (memory BLOB, stamp TEXT, count INTEGER, digest TEXT, sentence_case INTEGER);
+CREATE TABLE words (word TEXT PRIMARY KEY, count INTEGER, entries BLOB) WITHOUT ROWID;
 """
 _INDEXES = """
 CREATE INDEX by_source ON units (source_hash);
 CREATE INDEX by_shape ON units (shape_hash) WHERE shape_hash IS NOT NULL;
-INSERT INTO words (words) VALUES ('rebuild');
 """
 
 
@@ -48,9 +60,10 @@ class MemoryIndex:
         self._path, self._languages, self._shape = path, languages, shape
         self._lock = threading.Lock()
         self._file: Path | None = None
-        self._database = self._cached() or self._built(":memory:")
-        weakref.finalize(self, self._database.close)
-        [(self.count, self.digest)] = self._rows("SELECT count, digest FROM about")
+        self._recent: dict[int, Unit] = {}
+        self.count, self.digest, self.sentence_case = 0, "", 0
+        self.caches = Caches()
+        self._open()
         if not self.count:
             pair = " to ".join(language_name(code or "any language") for code in languages)
             warn(f"{path} holds no translations from {pair}, so it is not used.")
@@ -62,35 +75,46 @@ class MemoryIndex:
     def with_shape(self, shape: str) -> list[tuple[str, str]]:
         return self._units("shape", shape)
 
-    def sharing_words(self, words: Sequence[str]) -> list[tuple[str, str]]:
-        """The units that have most of these words, counting rare ones more."""
-        longest = sorted(dict.fromkeys(filter(str.isalnum, words)), key=len, reverse=True)[:_MOST_WORDS]
-        holders = "SELECT rowid FROM words WHERE words MATCH ? LIMIT ?"
-        counts = {
-            word: self._rows(f"SELECT count(*) FROM ({holders})", word, _COMMON)[0][0] for word in longest
-        }
-        rare = [word for word, count in counts.items() if 0 < count < _COMMON]
-        common = [word for word, count in counts.items() if count == _COMMON]
-        votes: Counter[int] = Counter()
-        # A common word tells little alone, but a few of them together do.
-        for phrase in [*rare, *(" ".join(common[start : start + 3]) for start in (0, 3) if common[start:])]:
-            rows = self._rows(holders, phrase, _COMMON)
-            votes.update({row: _COMMON // len(rows) for (row,) in rows})
-        query = "SELECT source, translation FROM units WHERE rowid = ?"
-        return [self._rows(query, row)[0] for row, _ in votes.most_common(_MOST_CANDIDATES)]
+    def lists(self, words: Sequence[str]) -> dict[str, tuple[int, bytes]]:
+        query = f"SELECT word, count, entries FROM words WHERE word IN ({_marks(words)})"
+        return {word: (count, entries) for word, count, entries in self._rows(query, *words)}
+
+    def units(self, rows: Sequence[int]) -> list[Unit]:
+        found = {row: self._recent.get(row) for row in rows}
+        if missing := [row for row, unit in found.items() if unit is None]:
+            query = f"SELECT rowid, source, translation FROM units WHERE rowid IN ({_marks(missing)})"
+            read = {row: unit_of(*pair) for row, *pair in self._rows(query, *missing)}
+            if len(self._recent) > _UNITS_KEPT:
+                self._recent = {}
+            self._recent |= read
+            found |= read
+        return list(filter(None, found.values()))
 
     def _units(self, column: str, text: str) -> list[tuple[str, str]]:
         query = f"SELECT source, translation FROM units WHERE {column}_hash = ? ORDER BY rowid LIMIT ?"
         return self._rows(query, _hash(text), _MOST_CANDIDATES)
 
     def _rows(self, query: str, *values: object) -> list:
-        try:
-            with self._lock:
+        with self._lock:
+            try:
                 return self._database.execute(query, values).fetchall()
-        except sqlite3.DatabaseError as error:
-            raise DragomanError(
-                f"The index of {self._path} is damaged ({error}). Delete {self._file}, and run again."
-            ) from error
+            except sqlite3.DatabaseError:
+                if not self._file:
+                    raise
+            self._database.close()  # Damage deep in the file shows only when that part is read.
+            with suppress(OSError):
+                self._file.unlink()
+            self._open()
+            return self._database.execute(query, values).fetchall()
+
+    def _open(self) -> None:
+        self._database = (None if self._file and self._file.exists() else self._cached()) or self._built(
+            ":memory:"
+        )
+        self._recent = {}
+        weakref.finalize(self, self._database.close)
+        about = self._database.execute("SELECT count, digest, sentence_case FROM about").fetchone()
+        self.count, self.digest, self.sentence_case = about
 
     def _cached(self) -> sqlite3.Connection | None:
         """None for a small file or a pipe, and where the cache cannot be written."""
@@ -115,9 +139,11 @@ class MemoryIndex:
         database = sqlite3.connect(address, uri=True, check_same_thread=False)
         try:
             database.executescript(_TABLES)
-            digest = hashlib.sha256()
-            count = database.executemany("INSERT INTO units VALUES (?, ?, ?, ?)", self._read(digest)).rowcount
-            database.execute("INSERT INTO about VALUES (?, ?, ?, ?)", (*about, count, digest.hexdigest()))
+            contents = _Contents(self._shape)
+            database.executemany("INSERT INTO units VALUES (?, ?, ?, ?)", contents.units(self._read()))
+            database.executemany("INSERT INTO words VALUES (?, ?, ?)", contents.words())
+            summary = contents.count, contents.digest.hexdigest(), contents.sentence_case
+            database.execute("INSERT INTO about VALUES (?, ?, ?, ?, ?)", (*about, *summary))
             database.executescript(_INDEXES)
         except sqlite3.Error as error:
             database.close()
@@ -127,7 +153,7 @@ class MemoryIndex:
             ) from error
         return database
 
-    def _read(self, digest: "hashlib._Hash") -> Iterator[tuple[str, str, int, int | None]]:
+    def _read(self) -> Iterator[tuple[str, str]]:
         try:
             pairs = read_pairs(CorpusSpec(str(self._path)), self._languages, as_memory=True).pairs
         except MissingLanguagesError:
@@ -144,12 +170,52 @@ class MemoryIndex:
                 continue
             source, translation = _unit(pair.source, pair.target)
             if source and translation:
-                digest.update(_bytes(source, translation))
-                shape = self._shape(source)
-                yield source, translation, _hash(source), None if shape == source else _hash(shape)
+                yield source, translation
         if garbled:
             more = f" (and {len(garbled) - 1} more)" if len(garbled) > 1 else ""
             warn(f"{self._path}, line {garbled[0]}{more} has garbled text, so it is left out. Fix it.")
+
+
+class _Contents:
+    """The rows of a new index, and its totals once those have been taken."""
+
+    def __init__(self, shape: Callable[[str], str]) -> None:
+        self._shape = shape
+        self._entries: defaultdict[str, array[int]] = defaultdict(partial(array, "I"))
+        self.count = self.sentence_case = 0
+        self.digest = hashlib.sha256()
+
+    def units(self, pairs: Iterable[tuple[str, str]]) -> Iterator[tuple[str, str, int | None, int | None]]:
+        """A paragraph is found whole by its text. Its sentences follow it, and are found by words."""
+        row, seen = 0, set()
+        for source, translation in pairs:
+            self.count += 1
+            self.digest.update(_bytes(source, translation))
+            shape, source_hash = self._shape(source), _hash(source)
+            yield source, translation, source_hash, None if shape == source else _hash(shape)
+            row += 1
+            if source_hash in seen:  # Only a source's first translation is ever used.
+                continue
+            seen.add(source_hash)
+            sentences = sentence_pairs(source, translation)
+            for pair in sentences:
+                if len(sentences) > 1:
+                    yield *pair, None, None
+                    row += 1
+                words = unit_of(*pair).words
+                self.sentence_case += drops_title_case(*pair)
+                each = entry(row, words)
+                for word in words:
+                    self._entries[word].append(each)
+
+    def words(self) -> Iterator[tuple[str, int, bytes]]:
+        """A common word keeps the entries of its shortest units."""
+        for word in sorted(self._entries):
+            entries = np.frombuffer(self._entries[word], np.uint32)
+            count = len(entries)
+            if count > LONGEST_LIST:
+                entries = entries[np.argsort(entries % (1 << LENGTH_BITS), kind="stable")[:LONGEST_LIST]]
+            yield word, count, entries.tobytes()
 
 
 class AddedPairs:
@@ -157,38 +223,53 @@ class AddedPairs:
 
     def __init__(self, shape: Callable[[str], str]) -> None:
         self._shape = shape
-        self._lock = threading.Lock()
+        self._lock = threading.Lock()  # Of writers. Readers only take steps that are whole in themselves.
+        self._history: list[tuple[str, str]] = []
         self._translations: dict[str, str] = {}
         self._by_shape: dict[str, list[str]] = {}
-        self._by_word: dict[str, list[str]] = {}
+        self._units: list[Unit] = []
+        self._row_of: dict[str, int] = {}
+        self._entries: dict[str, array[int]] = {}
+        self.count = self.sentence_case = 0
         self.digest = ""
+        self.caches = Caches()
 
     def __reduce__(self) -> tuple[object, ...]:
-        return type(self), (self._shape,), (self.pairs(), self.digest)
-
-    def __setstate__(self, state: tuple[list[tuple[str, str]], str]) -> None:
-        self.add(state[0])
-        self.digest = state[1]
-
-    @property
-    def count(self) -> int:
-        return len(self._translations)
-
-    def pairs(self) -> list[tuple[str, str]]:
-        with self._lock:
-            return list(self._translations.items())
+        return type(self), (self._shape,), self._history[:]
 
     def add(self, pairs: Iterable[tuple[str, str]]) -> None:
         units = [unit for unit in itertools.starmap(_unit, pairs) if all(unit)]
         with self._lock:
             for source, translation in units:
-                is_new = source not in self._translations
-                self._translations[source] = translation
-                if is_new:
-                    self._by_shape.setdefault(self._shape(source), []).append(source)
-                    for word in set(re.findall(r"\w+", source.casefold())):
-                        self._by_word.setdefault(word, []).append(source)
-                self.digest = hashlib.sha256(self.digest.encode() + _bytes(source, translation)).hexdigest()
+                if self._translations.get(source) != translation:
+                    self._add(source, translation)
+
+    __setstate__ = add
+
+    def _add(self, source: str, translation: str) -> None:
+        before = self._translations.get(source)
+        self._translations[source] = translation
+        if before is None:
+            self._by_shape.setdefault(self._shape(source), []).append(source)
+        for sentence, withdrawn in sentence_pairs(source, before) if before else ():
+            row = self._row_of[sentence]
+            if self._units[row].translation == withdrawn:
+                self._units[row] = self._units[row]._replace(translation="")
+        for pair in sentence_pairs(source, translation):
+            self._add_unit(unit_of(*pair))
+        self._history.append((source, translation))
+        self.count = len(self._translations)
+        self.digest = hashlib.sha256(self.digest.encode() + _bytes(source, translation)).hexdigest()
+
+    def _add_unit(self, unit: Unit) -> None:
+        row = self._row_of.setdefault(unit.source, len(self._units))
+        if row < len(self._units):
+            self._units[row] = unit
+            return
+        self._units.append(unit)
+        self.sentence_case += drops_title_case(unit.source, unit.translation)
+        for word in unit.words:
+            self._entries.setdefault(word, array("I")).append(entry(row, unit.words))
 
     def with_source(self, source: str) -> list[str]:
         return [self._translations[source]] if source in self._translations else []
@@ -197,12 +278,16 @@ class AddedPairs:
         sources = self._by_shape.get(shape, [])[: -_MOST_CANDIDATES - 1 : -1]
         return [(source, self._translations[source]) for source in sources]
 
-    def sharing_words(self, words: Sequence[str]) -> list[tuple[str, str]]:
-        votes: Counter[str] = Counter()
-        for word in dict.fromkeys(words):
-            sources = self._by_word.get(word, [])[-_COMMON:]
-            votes.update({source: _COMMON // len(sources) for source in sources})
-        return [(source, self._translations[source]) for source, _ in votes.most_common(_MOST_CANDIDATES)]
+    def lists(self, words: Sequence[str]) -> dict[str, tuple[int, bytes]]:
+        found = ((word, self._entries.get(word)) for word in words)
+        return {word: (len(each), each[: -LONGEST_LIST - 1 : -1].tobytes()) for word, each in found if each}
+
+    def units(self, rows: Sequence[int]) -> list[Unit]:
+        return [unit for unit in map(self._units.__getitem__, rows) if unit.translation]
+
+
+def _marks(values: Sequence[object]) -> str:
+    return ",".join("?" * len(values))
 
 
 def _unit(source: str, translation: str) -> tuple[str, str]:

@@ -1,0 +1,81 @@
+"""Finds where a steered translation follows an approved pair and not its own source.
+
+Led along a near match, a model may pass over just the word in which the two sources differ: a "not", a name
+or an opposite. No list of such words is needed. If the difference has been translated, some token of the
+output is far likelier for the new source than for the old one.
+"""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+from dragoman.decoding.scheduling.scheduler import Job
+from dragoman.decoding.steering import LOG_PROB
+from dragoman.pipeline.lookup.similar import words_of
+from dragoman.pipeline.results import NearMatch
+from dragoman.pipeline.searching import Attempt, Searcher
+
+_MOST_CHANGED = 3  # Words of either source that the other lacks.
+_LEAST_SHARED = 2
+_SHOWN, _BETTER_SHOWN = 5.0, 2.0  # Nats.
+_NAME_OR_NUMBER = re.compile(r"\b(?:\d+|[A-Z][^\W\d_]+)\b")
+
+
+class Doubt(NamedTuple):
+    """Why a steered translation is to be compared with the plain one."""
+
+    names: frozenset[str] = frozenset()
+    """Of its source, which the near match lacks, and it does too."""
+    near_source: str = ""
+    shown: float = 0.0
+    """How clearly it tells its own source from that one."""
+
+
+def borrows(steered: Attempt, pairs: tuple[NearMatch, ...]) -> bool:
+    """Whether it has a name or a number that a pair carries over from a source that differs there."""
+    source = steered.protected.model_input.text.lower()
+    foreign = {word for word in _NAME_OR_NUMBER.findall(steered.draft.text) if word.lower() not in source}
+    return bool(foreign) and any(
+        foreign.intersection(_NAME_OR_NUMBER.findall(pair.source)).intersection(
+            _NAME_OR_NUMBER.findall(pair.translation)
+        )
+        for pair in pairs
+    )
+
+
+def find_doubt(steered: Attempt, sources: tuple[str, ...], searcher: Searcher) -> Job[Doubt | None]:
+    """`sources` are those of its pairs, the most alike first."""
+    source = steered.protected.model_input.text
+    words = words_of(source)
+    near = next((each for each in sources if _is_near(words, words_of(each))), None)
+    if near is None:
+        return None
+    known = f"{' '.join(sources)} {steered.draft.text}".lower()
+    names = frozenset(name for name in _NAME_OR_NUMBER.findall(source, 1) if name.lower() not in known)
+    shown = yield from _shown(steered, near, searcher)
+    return Doubt(names, near, shown) if names or shown < _SHOWN else None
+
+
+def is_confirmed(doubt: Doubt, plain: Attempt, searcher: Searcher) -> Job[bool]:
+    """Whether the plain translation has what the steered one lacks. A corrected typo shows in neither."""
+    if any(name in plain.draft.text for name in doubt.names):
+        return True
+    if doubt.shown >= _SHOWN:
+        return False
+    return (yield from _shown(plain, doubt.near_source, searcher)) > doubt.shown + _BETTER_SHOWN
+
+
+def _is_near(words: frozenset[str], other: frozenset[str]) -> bool:
+    added, removed, shared = len(words - other), len(other - words), len(words & other)
+    return (
+        added + removed > 0 and max(added, removed) <= min(_MOST_CHANGED, shared) and shared >= _LEAST_SHARED
+    )
+
+
+def _shown(attempt: Attempt, near_source: str, searcher: Searcher) -> Job[float]:
+    """The most nats by which a token of its output is likelier for its own source."""
+    sources = attempt.protected.model_input.text, near_source
+    found = yield [searcher.led_through_output(source, attempt) for source in sources]
+    own, other = (np.maximum(led.trace[1][:, LOG_PROB], -99) for [led] in found)
+    return float((own - other).max())
