@@ -57,7 +57,7 @@ def app_pairs(folder: Path) -> list[Pair]:
     return []
 
 
-def read_app(folder: Path, hidden: int) -> App:
+def read_app(folder: Path, hidden: int, most: int | None = None) -> App:
     """Messages that differ only in case, punctuation, numbers or placeholders count as one."""
     distinct: dict[str, Pair] = {}
     for source, translation in sorted(app_pairs(folder)):
@@ -67,7 +67,7 @@ def read_app(folder: Path, hidden: int) -> App:
     pairs = list(distinct.values())
     random.Random(0).shuffle(pairs)
     hidden = min(hidden, len(pairs) // 2)
-    return App(folder.stem, pairs[:hidden], pairs[hidden:])
+    return App(folder.stem, pairs[:hidden], pairs[hidden:][:most])
 
 
 def write_tmx(path: Path, pairs: list[Pair], target: str) -> Path:
@@ -241,6 +241,7 @@ def main() -> None:
     parser.add_argument("--apps", nargs="+", type=Path, help="these folders or .mo files, in place of data's")
     parser.add_argument("--beam", type=int, help="for the quality")
     parser.add_argument("--hidden", type=int, default=300, help="messages of each app")
+    parser.add_argument("--pairs", type=int, help="the most in an app's memory")
     parser.add_argument("--sizes", nargs="+", type=int, default=[10, 30, 100, 300, 1000], help="of the curve")
     parser.add_argument("--lines", type=int, help="use this many of FLORES and of TICO-19")
     parser.add_argument("--misses", type=int, default=500)
@@ -254,7 +255,7 @@ def main() -> None:
     model, parts, data = ChosenModel.of(arguments), arguments.parts, arguments.data
     translator = model.translator()
     chosen = (path for path in sorted(data.glob("apps/*")) if (path.name == TUNING_APP) == arguments.tuning)
-    apps = [read_app(path, arguments.hidden) for path in arguments.apps or chosen]
+    apps = [read_app(path, arguments.hidden, arguments.pairs) for path in arguments.apps or chosen]
     apps = [app for app in apps if app.hidden]
     for app in apps if arguments.write_splits else ():
         write_split(app, arguments.write_splits / app.name, model.target)

@@ -45,10 +45,10 @@ def test_approved_sentences_and_paragraphs_never_reach_the_model(untrained, enco
     assert found[0].sentences[0].alignments and not sources
 
 
-def test_a_near_match_is_reported_and_not_used(untrained, memory):
+def test_without_steering_a_near_match_is_only_reported(untrained, memory):
     text = "Press the green button on the left side now."
     Path("a.txt").write_text(f"{text}\nSave the file.\n")
-    translate_file(untrained, "a.txt", "b.txt", memory=memory, report="report.json")
+    translate_file(untrained, "a.txt", "b.txt", memory=memory, report="report.json", steer=False)
     assert Path("b.txt").read_text().split("\n") == [untrained.translate(text), "Datei sichern.", ""]
     near, approved = json.loads(Path("report.json").read_text())["passages"]
     assert [each["translation"] for each in near["near_matches"]] == ["Jetzt links den roten Knopf drücken."]

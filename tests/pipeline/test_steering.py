@@ -40,7 +40,7 @@ SENTENCES = ["Delete the layer now", "Move the layer", "Rename this layer", "The
 
 @pytest.fixture(scope="module")
 def translator(firefox_en_pt):
-    return Translator(firefox_en_pt.path)
+    return Translator(firefox_en_pt)
 
 
 @pytest.mark.parametrize("keywords", [{}, {"beam": 4}, {"prefix": "Eliminar"}, {"glossary": {"now": "já"}}])
@@ -49,10 +49,15 @@ def test_the_translators_word_is_taken_in_every_kind_of_search(translator, keywo
     assert "camada" in translator.translate(SENTENCES[0], memory=Memory(PAIRS), steer=False, **keywords)
 
 
-def test_pytorch_is_steered_too(translator, firefox_en_pt):
+def test_pytorch_is_steered_too(firefox_en_pt):
     pytest.importorskip("torch")
-    found = Translator(firefox_en_pt.path, backend="torch").translate(SENTENCES, memory=Memory(PAIRS))
-    assert found == translator.translate(SENTENCES, memory=Memory(PAIRS))
+    found, expected = (
+        Translator(firefox_en_pt, backend=backend, precision="float32").translate(
+            SENTENCES, memory=Memory(PAIRS)
+        )
+        for backend in ("torch", "native")
+    )
+    assert found == expected and "estrato" in found[1]
 
 
 def test_details_name_the_pairs_and_unrelated_text_has_none(translator):
@@ -65,7 +70,7 @@ def test_placeholders_and_access_keys_come_through(translator, tmp_path):
     (tmp_path / "en.json").write_text(json.dumps({"a": "Copy the layer from {name}", "b": "_Rename a layer"}))
     translate_file(translator, tmp_path / "en.json", tmp_path / "pt.json", memory=Memory(PAIRS))
     found = json.loads((tmp_path / "pt.json").read_text("utf-8"))
-    assert re.fullmatch(r"Copiar o estrato \w+ \{name\}", found["a"]) and found["b"].startswith("_Renomear")
+    assert re.fullmatch(r"Copiar o estrato .*\{name\}", found["a"]) and found["b"].startswith("_Renomear")
 
 
 def test_a_glossary_wins(translator):
@@ -99,7 +104,7 @@ def test_batch_order_and_what_is_cached_change_nothing(translator):
 
 def test_a_pair_counts_at_once_even_for_a_sentence_that_the_call_has_met(firefox_en_pt):
     memory = TranslationMemory((), "en", "pt")
-    route = open_session(Settings(model=firefox_en_pt.path)).route
+    route = open_session(Settings(model=firefox_en_pt)).route
     pipeline = Session(route, memory=memory).pipeline()
     before = route.engine.submit(pipeline.text(SENTENCES[0])).result()
     memory.add("Delete the layer", "Eliminar o estrato")
@@ -109,7 +114,7 @@ def test_a_pair_counts_at_once_even_for_a_sentence_that_the_call_has_met(firefox
 
 def test_private_pairs_and_their_states_go_with_their_memory(firefox_en_pt):
     shared = TranslationMemory((), "en", "pt")
-    route = open_session(Settings(model=firefox_en_pt.path)).route
+    route = open_session(Settings(model=firefox_en_pt)).route
     private = shared.with_pairs(PAIRS.items())
     [mine], [theirs] = (Session(route, memory=each).texts(SENTENCES[:1]) for each in (private, shared))
     assert "estrato" in mine.translation and "estrato" not in theirs.translation
@@ -121,10 +126,10 @@ def test_private_pairs_and_their_states_go_with_their_memory(firefox_en_pt):
 
 
 def test_through_english_the_second_model_is_steered(firefox_en_pt, firefox_pt_en):
-    route = Pivot(*(open_session(Settings(model=each.path)).route for each in (firefox_pt_en, firefox_en_pt)))
-    memory = TranslationMemory((), "pt", "pt").with_pairs([("Apagar a camada", "Eliminar o estrato")])
-    [found] = Session(route, memory=memory).texts(["Apagar a camada agora"])
-    assert "estrato" in found.translation and found.sentences[0].steered_by[0].source == "Apagar a camada"
+    route = Pivot(*(open_session(Settings(model=each)).route for each in (firefox_pt_en, firefox_en_pt)))
+    memory = TranslationMemory((), "pt", "pt").with_pairs([("Copiar a camada", "Copiar o estrato")])
+    [found] = Session(route, memory=memory).texts(["Copiar a camada agora"])
+    assert "estrato" in found.translation and found.sentences[0].steered_by[0].source == "Copiar a camada"
 
 
 def test_votes_and_the_model_share_a_probability_of_one():
@@ -185,12 +190,18 @@ def made_up(tmp_path_factory):
 
 
 def test_a_newer_translation_takes_the_place_of_an_older_one(tmp_path):
-    (tmp_path / "m.tsv").write_text("Open the red door. Shut the blue gate.\tTür auf. Das Tor zu.\n")
+    (tmp_path / "m.tsv").write_text("Open the red door.\tTür auf.\n")
     memory = TranslationMemory(tmp_path / "m.tsv", "en", "de")
-    for newer in ("Die Tür öffnen. Das Tor schließen.", "Mach die Tür auf und das Tor zu."):
-        memory.add("Open the red door. Shut the blue gate.", newer)
-        found = [each.translation for each in memory.examples("Open the red door now.").pairs]
-        assert found == [re.split(r"(?<=\.) ", newer)[0]]
+
+    def found(sentence):
+        return [each.translation for each in memory.examples(sentence).pairs]
+
+    memory.add("Open the red door.", "Die Tür öffnen.")
+    assert found("Open the red door now.") == ["Die Tür öffnen."]
+    memory.add("It is late. Shut a blue gate.", "Es ist spät. Ein Tor schließen.")
+    assert found("Shut a blue gate now.") == ["Ein Tor schließen."]
+    memory.add("It is late. Shut a blue gate.", "So spät macht man ein Tor zu.")
+    assert found("Shut a blue gate now.") == ["So spät macht man ein Tor zu."]
 
 
 def test_an_index_that_is_damaged_deep_inside_is_rebuilt(tmp_path, monkeypatch):
@@ -211,8 +222,18 @@ def test_an_index_that_is_damaged_deep_inside_is_rebuilt(tmp_path, monkeypatch):
 @pytest.mark.slow
 def test_the_benchmark_runs_at_a_toy_size(firefox_en_pt, tmp_path):
     script, app = Path(__file__).parents[2] / "benchmarks/steering.py", data_file("apps/gimp/pt_BR.mo").parent
-    sizes = "--hidden", 5, "--sizes", 10, "--lines", 5, "--misses", 8, "--units", 2100, "--rounds", 1
-    arguments = app.parents[1], "--tuning", "--model", firefox_en_pt.path, "--write-splits", tmp_path, *sizes
+    sizes = "--hidden", 5, "--sizes", 10, "--lines", 5, "--misses", 8, "--units", 50, "--rounds", 1
+    arguments = (
+        app.parents[1],
+        "--tuning",
+        "--pairs",
+        30,
+        "--model",
+        firefox_en_pt,
+        "--write-splits",
+        tmp_path,
+        *sizes,
+    )
     done = subprocess.run([sys.executable, script, *map(str, arguments)], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     assert all(

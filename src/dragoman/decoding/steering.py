@@ -24,7 +24,7 @@ class Tuning(NamedTuple):
     """The terms of the logarithm of a vote's weight, beside which the model's whole distribution weighs 1."""
 
     voters: int = 8
-    sharpness: float = 9.0
+    sharpness: float = 8.0
     """Times the cosine distance between the states."""
     same_previous: float = 1.4
     """Where the same token went before."""
@@ -61,6 +61,11 @@ class Steering:
     def _keys(self) -> tuple[np.ndarray, np.ndarray]:
         keys = self.states.astype(float)  # Whole numbers of this size stay exact.
         return keys, np.maximum((keys * keys).sum(1), 1)
+
+    def joined(self, other: "Steering") -> "Steering":
+        return Steering(
+            np.vstack([self.states, other.states]), np.vstack([self.votes, other.votes]), self.tuning
+        )
 
     def steer(
         self, row: Sequence[Candidate], count: int, named: int, state: np.ndarray, previous: int

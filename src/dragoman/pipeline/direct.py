@@ -11,24 +11,24 @@ from dragoman.languages.codes import normalise_language
 from dragoman.model_store.config import Direction
 from dragoman.pipeline.aligning import Aligner
 from dragoman.pipeline.alignment.links import WordAlignment, align_by_position
-from dragoman.pipeline.checks.borrowing import borrows, find_doubt, is_confirmed
+from dragoman.pipeline.checks.borrowing import borrows, find_doubt, missed_votes
 from dragoman.pipeline.checks.caution import most_cautious
 from dragoman.pipeline.checks.emphasis import EmphasisChecker
 from dragoman.pipeline.checks.faults import UNTRANSLATED, Checked, Checker
 from dragoman.pipeline.checks.invention import CrossChecker
 from dragoman.pipeline.checks.retry import Retrier
 from dragoman.pipeline.doubtful_accents import with_likeliest_accents
-from dragoman.pipeline.lookup.cache import Examples, Query
+from dragoman.pipeline.lookup.cache import Query
 from dragoman.pipeline.lookup.glossary import find_terms
 from dragoman.pipeline.pipeline import placed_parts, prefix_first
 from dragoman.pipeline.protection.accents import accent_restorer
 from dragoman.pipeline.protection.alphabet import Alphabet
 from dragoman.pipeline.protection.protector import ProtectedSentence, Protector
 from dragoman.pipeline.protection.restoration import Restored, needs_alignment, restore
-from dragoman.pipeline.results import Alternative, NearMatch, Parts, SentenceResult
+from dragoman.pipeline.results import Alternative, Parts, SentenceResult
 from dragoman.pipeline.searching import Attempt, Searcher, SearchInput, SearchPlan
 from dragoman.pipeline.sentences import Splitter
-from dragoman.pipeline.steering import Steerer
+from dragoman.pipeline.steering import Steered, Steerer
 from dragoman.text.offsets import Edit, OffsetMap
 
 # The heading "I" is no pronoun, and the column "A" no article.
@@ -89,34 +89,39 @@ class Direct:
         if not 0 < len(given.ids) <= max(self.framing.room, 1):
             return []
 
-        steered = (yield from self._steered(given, query.examples)) if query.examples.pairs else None
-        checked, restored, steered_by = steered or (*(yield from self.search_check_restore(given)), ())
+        steered = (yield from self._steerer.steered(given, query.examples)) if query.examples.pairs else None
+        checked, restored = yield from (
+            self._steered(given, steered) if steered else self.search_check_restore(given)
+        )
         if query.cautious:
             checked = yield from most_cautious(checked, self.searcher, self.checker)
             restored = yield from self._restore(checked.attempt)
         if not restored.text:
             return _untranslated(given.protected, query.align)
         result = yield from self._result(checked, restored, query)
-        return [(whole, result._replace(steered_by=steered_by) if steered_by else result)]
+        if steered and checked.attempt.plan.steering:
+            result = result._replace(steered_by=steered.pairs)
+        return [(whole, result)]
 
-    def _steered(
-        self, plain: SearchInput, examples: Examples
-    ) -> Job[tuple[Checked, Restored, tuple[NearMatch, ...]] | None]:
+    def _steered(self, plain: SearchInput, steered: Steered) -> Job[tuple[Checked, Restored]]:
         """The plain search has the last word where the steered one borrows, or fails more of the checks."""
-        steered = yield from self._steerer.steered(plain, examples)
-        if not steered:
-            return None
-        checked, restored = yield from self.search_check_restore(steered.given)
-        if not restored.text or borrows(checked.attempt, steered.pairs):
-            return None
-        doubt = yield from find_doubt(checked.attempt, steered.sources, self.searcher)
-        if doubt or checked.warnings():
-            unsteered, its_text = yield from self.search_check_restore(plain)
-            if len(unsteered.warnings()) < len(checked.warnings()):
-                return unsteered, its_text, ()
-            if doubt and (yield from is_confirmed(doubt, unsteered.attempt, self.searcher)):
-                return unsteered, its_text, ()
-        return checked, restored, steered.pairs
+        given, unsteered = steered.given, None
+        for is_last in (False, True):
+            checked, restored = yield from self.search_check_restore(given)
+            if not restored.text or borrows(checked.attempt, steered.pairs):
+                break
+            doubt = yield from find_doubt(checked.attempt, steered.sources, self.searcher)
+            if not (doubt or checked.warnings()):
+                return checked, restored
+            unsteered = unsteered or (yield from self.search_check_restore(plain))
+            if len(unsteered[0].warnings()) < len(checked.warnings()):
+                break
+            missed = (yield from missed_votes(doubt, unsteered[0].attempt, self.searcher)) if doubt else None
+            if not missed:
+                return checked, restored
+            if given.plan.steering and not is_last:
+                given = given._replace(plan=given.plan._replace(steering=given.plan.steering.joined(missed)))
+        return unsteered or (yield from self.search_check_restore(plain))
 
     def copy(self, query: Query) -> Parts:
         """The sentence as it is, in place of a translation."""

@@ -29,8 +29,9 @@ MOST_BYTES = 64 << 20
 """Of what one engine keeps for one file of a memory: the states of some 15,000 messages."""
 
 # The logarithm of a vote's weight begins with these, fitted to GIMP's and TICO-19's translations.
-_LOG_WEIGHT, _FOR_SIMILARITY = -0.9, 1.75
+_LOG_WEIGHT, _FOR_SIMILARITY, _FOR_END = -0.8, 2.2, -1.5
 _TIED = 0.5  # The share of a token's attention that makes it the translation of a word.
+_SURPRISE = -9.0  # Nats.
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _PLAIN = Options()
 
@@ -43,7 +44,7 @@ class Trace(NamedTuple):
     states: np.ndarray
     votes: np.ndarray
     ties: dict[str, list[int]]
-    """For a word of the source, the votes that translate it."""
+    """For each word of the source, the votes that may translate it."""
 
 
 class Steered(NamedTuple):
@@ -106,20 +107,26 @@ class Steerer(NamedTuple):
         )
         places = piece_ranges(list(map(vocabulary.source_piece, ids)), read)
         states, votes = (each[start:] for each in led.trace)
-        ties = _ties(weights, word_at_each(read, [end - 1 for _, end in places]))
+        ties = _ties(weights, word_at_each(read, [end - 1 for _, end in places]), votes)
         unknown = self.engine.folder.config.tokens.unknown
         if unknown in target or led.log_prob == -math.inf:
             ties[""] = np.flatnonzero((votes[:, TOKEN] == unknown) | np.isinf(votes[:, LOG_PROB])).tolist()
         return Trace(read, quantised(states), votes, ties)
 
 
-def _ties(weights: np.ndarray, words: list[str]) -> dict[str, list[int]]:
-    """`weights` is `[target tokens, source tokens]`, and `words` has the word of each source token, or ""."""
+def _ties(weights: np.ndarray, words: list[str], votes: np.ndarray) -> dict[str, list[int]]:
+    """`weights` is `[target tokens, source tokens]`, and `words` has the word of each source token, or "".
+
+    Attention misses a word that the translator has moved far. Any token that took the model by surprise may
+    then be its translation.
+    """
     distinct = list(dict.fromkeys(filter(None, words)))
     columns = np.array([[word == each for each in distinct] for word in words], float)
     ties: dict[str, list[int]] = {}
     for vote, column in np.argwhere(weights @ columns > _TIED).tolist():
         ties.setdefault(distinct[column], []).append(vote)
+    if surprises := np.flatnonzero(votes[:-1, LOG_PROB] < _SURPRISE).tolist():
+        return dict.fromkeys(distinct, surprises) | ties
     return ties
 
 
@@ -135,6 +142,7 @@ def _steering(usable: list[tuple[NearMatch, Trace]], words: frozenset[str]) -> S
     weights: list[float] = []
     for pair, trace in usable:
         own = [_LOG_WEIGHT + _FOR_SIMILARITY * pair.similarity] * len(trace.votes)
+        own[-1] += _FOR_END
         for word in trace.ties.keys() - words:
             for vote in trace.ties[word]:
                 own[vote] = -math.inf

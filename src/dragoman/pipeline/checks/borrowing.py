@@ -11,14 +11,16 @@ from typing import NamedTuple
 import numpy as np
 
 from dragoman.decoding.scheduling.scheduler import Job
-from dragoman.decoding.steering import LOG_PROB
+from dragoman.decoding.steering import LOG_PROB, LOG_WEIGHT, Steering, quantised
 from dragoman.pipeline.lookup.similar import words_of
 from dragoman.pipeline.results import NearMatch
 from dragoman.pipeline.searching import Attempt, Searcher
 
 _MOST_CHANGED = 3  # Words of either source that the other lacks.
 _LEAST_SHARED = 2
-_SHOWN, _BETTER_SHOWN = 5.0, 2.0  # Nats.
+_SHOWN, _BETTER_SHOWN = 6.0, 2.0  # Nats.
+_LEAST_LOG_PROB = -99.0
+_STRONG = 5.0  # The logarithm of a weight.
 _NAME_OR_NUMBER = re.compile(r"\b(?:\d+|[A-Z][^\W\d_]+)\b")
 
 
@@ -53,17 +55,25 @@ def find_doubt(steered: Attempt, sources: tuple[str, ...], searcher: Searcher) -
         return None
     known = f"{' '.join(sources)} {steered.draft.text}".lower()
     names = frozenset(name for name in _NAME_OR_NUMBER.findall(source, 1) if name.lower() not in known)
-    shown = yield from _shown(steered, near, searcher)
+    gains, _ = yield from _gains(steered, near, searcher)
+    shown = float(gains.max())
     return Doubt(names, near, shown) if names or shown < _SHOWN else None
 
 
-def is_confirmed(doubt: Doubt, plain: Attempt, searcher: Searcher) -> Job[bool]:
-    """Whether the plain translation has what the steered one lacks. A corrected typo shows in neither."""
-    if any(name in plain.draft.text for name in doubt.names):
-        return True
-    if doubt.shown >= _SHOWN:
-        return False
-    return (yield from _shown(plain, doubt.near_source, searcher)) > doubt.shown + _BETTER_SHOWN
+def missed_votes(doubt: Doubt, plain: Attempt, searcher: Searcher) -> Job[Steering | None]:
+    """Strong votes for the tokens by which the plain translation shows what the steered one does not.
+
+    None if it shows no more. A corrected typo shows in neither.
+    """
+    has_name = any(name in plain.draft.text for name in doubt.names)
+    if doubt.shown >= _SHOWN and not has_name:
+        return None
+    gains, (states, votes) = yield from _gains(plain, doubt.near_source, searcher)
+    if gains.max() <= doubt.shown + _BETTER_SHOWN and not has_name:
+        return None
+    showing = gains >= min(_SHOWN, gains.max())
+    votes[:, LOG_WEIGHT] = _STRONG
+    return Steering(quantised(states[showing]), votes[showing])
 
 
 def _is_near(words: frozenset[str], other: frozenset[str]) -> bool:
@@ -73,9 +83,11 @@ def _is_near(words: frozenset[str], other: frozenset[str]) -> bool:
     )
 
 
-def _shown(attempt: Attempt, near_source: str, searcher: Searcher) -> Job[float]:
-    """The most nats by which a token of its output is likelier for its own source."""
+def _gains(
+    attempt: Attempt, near_source: str, searcher: Searcher
+) -> Job[tuple[np.ndarray, tuple[np.ndarray, np.ndarray]]]:
+    """By how many nats each token of its output is likelier for its own source, and its trace for that."""
     sources = attempt.protected.model_input.text, near_source
     found = yield [searcher.led_through_output(source, attempt) for source in sources]
-    own, other = (np.maximum(led.trace[1][:, LOG_PROB], -99) for [led] in found)
-    return float((own - other).max())
+    own, other = (np.maximum(led.trace[1][:, LOG_PROB], _LEAST_LOG_PROB) for [led] in found)
+    return own - other, found[0][0].trace

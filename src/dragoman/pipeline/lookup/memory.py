@@ -14,7 +14,7 @@ from dragoman.languages.table import Language, language_row
 from dragoman.model_store.vocabulary import tidy
 from dragoman.paths import PathLike, one_or_many
 from dragoman.pipeline.lookup.cache import Example, Examples, Query
-from dragoman.pipeline.lookup.similar import Neighbours, as_read
+from dragoman.pipeline.lookup.similar import Neighbours, as_read, words_of
 from dragoman.pipeline.results import NearMatch, Parts, SentenceResult
 from dragoman.text.offsets import Edit, OffsetMap
 from dragoman.text.spans import ATOM, ATOMS, NUMBER_ATOM, atom_places, find_spans
@@ -25,10 +25,10 @@ if TYPE_CHECKING:
 LEAST_SIMILARITY = 0.7
 """A near match shares at least this much of its words, in order."""
 
-# Similarities by shared words. A long pair costs more, and more of it is about something else.
+# Similarities by shared words. A long text costs more, and more of it is about something else.
 _LEAST_TO_COMPARE = 0.3
-_LEAST_TO_STEER, _MORE_FOR_A_WORD, _MORE_FOR_TENFOLD, _ALWAYS_STEERS = 0.27, 0.01, 0.12, 0.7
-_SMALL = 5000  # Pairs.
+_LEAST_TO_STEER, _MORE_FOR_A_WORD, _MORE_FOR_TENFOLD, _ALWAYS_STEERS = 0.12, 0.012, 0.13, 0.7
+_SMALL = 500  # Pairs.
 _MOST_EXAMPLES = 8
 _HABIT = 3  # So many more labels must show it than do not.
 _MOST_COMPARED = 400  # Words. Comparing two texts is quadratic.
@@ -164,7 +164,7 @@ class TranslationMemory:
             return None
         best = None
         matcher = difflib.SequenceMatcher(b=words, autojunk=False)
-        for unit, _, _ in Neighbours(text, self._indexes, _LEAST_TO_COMPARE).found:
+        for unit, _, _ in Neighbours(words_of(text), self._indexes, _LEAST_TO_COMPARE).found:
             matcher.set_seq1(_words(unit.source))
             if matcher.quick_ratio() >= LEAST_SIMILARITY:
                 match = NearMatch(unit.source, unit.translation, round(matcher.ratio(), 2))
@@ -174,13 +174,18 @@ class TranslationMemory:
     def examples(self, sentence: str) -> Examples:
         """The pairs that are to steer a sentence's search, the most alike first."""
         indexes = self._indexes
+        words = words_of(sentence)
         # In a large memory some pairs are like any sentence by chance, and few are ever needed twice.
         least = _LEAST_TO_STEER + _MORE_FOR_TENFOLD * math.log10(max(len(self) / _SMALL, 1))
-        neighbours = Neighbours(sentence, indexes, least)
+
+        def needed(length: int) -> float:
+            return min(least + _MORE_FOR_A_WORD * length, _ALWAYS_STEERS)
+
+        neighbours = Neighbours(words, indexes, needed(len(words)))
         allowed = (
             place
             for place, (unit, similarity, layer) in enumerate(neighbours.found)
-            if similarity >= min(least + _MORE_FOR_A_WORD * len(unit.words), _ALWAYS_STEERS)
+            if similarity >= needed(max(len(words), len(unit.words)))
             and not any(index.with_source(unit.source) for index in self._added[:layer])
         )
         pairs = tuple(

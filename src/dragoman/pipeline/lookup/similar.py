@@ -23,6 +23,7 @@ _MOST_WORDS = (1 << LENGTH_BITS) - 1
 _READ_FOR_A_WORD = 8
 _ENOUGH_RARE_WORDS = 3
 _COVERED = 0.5  # What is left of a word's weight each time that a chosen pair has it.
+_SHORT = 0.3
 _LENGTHS_DIFFER = 2.0
 
 _WORD = re.compile(r"[^\W_]+")
@@ -136,18 +137,24 @@ def drops_title_case(source: str, translation: str) -> int:
     return 0 if not own else -1 if any(word[0].isupper() for word in own) else 1
 
 
-class Neighbours:
-    """The units that may be at least `least` like a sentence. Where a source is in several, the first."""
+def _weight(word: str, count: int, size: int) -> float:
+    """A small memory cannot show which words are common, but in an alphabet those are short."""
+    rarity = math.log(1 + (size + 1) / (count + 0.5))
+    return rarity * _SHORT if len(word) <= 3 and word < "\u0e00" else rarity
 
-    def __init__(self, text: str, indexes: Sequence[WordIndex], least: float) -> None:
-        words = sorted(words_of(text))[: 4 * _MOST_WORDS]
+
+class Neighbours:
+    """The units that may be at least `least` like a sentence, given as its words. Of a source, the first."""
+
+    def __init__(self, sentence: frozenset[str], indexes: Sequence[WordIndex], least: float) -> None:
+        words = sorted(sentence)[: 4 * _MOST_WORDS]
         lists = [index.lists(words) if index.count else {} for index in indexes]
         counts = dict.fromkeys(words, 0)
         for found in lists:
             for word, (count, _) in found.items():
                 counts[word] += count
         size = sum(index.count for index in indexes)
-        weights = {word: math.log(1 + (size + 1) / (count + 0.5)) for word, count in counts.items()}
+        weights = {word: _weight(word, count, size) for word, count in counts.items()}
         total = sum(weights.values())
         self._weights = {word: weight / total for word, weight in weights.items() if counts[word]}
         units: dict[str, tuple[Unit, int]] = {}
