@@ -1,17 +1,21 @@
 """`--from auto` for rows, each of which may be in a language of its own: lines, cells, or a list's texts."""
 
+import os
 from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import Future
 from contextlib import closing
 from functools import cached_property, partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from dragoman.decoding.engine import EnginePool
 from dragoman.decoding.scheduling.gathering import Pending, map_in_order, map_streaming
 from dragoman.decoding.scheduling.scheduler import Client, Job
 from dragoman.errors import DragomanError
+from dragoman.files.encodings import check_readable
 from dragoman.languages.detection import NearTie, Odds, near_tie, rank_languages
 from dragoman.model_store.choosing import sole_target, source_languages
+from dragoman.paths import file_digest
 from dragoman.pipeline.lookup.cache import Store
 from dragoman.pipeline.pipeline import Pipeline
 from dragoman.pipeline.results import Notice, Sentence, TranslatedSegment, Translation
@@ -23,6 +27,7 @@ from dragoman.pipeline.session import (
     is_auto,
     open_route,
     open_session,
+    read_glossary,
     refuse_translated,
 )
 from dragoman.text.segment import Segment, plain_text
@@ -57,7 +62,7 @@ class DetectingSession:
         self._odds = Odds.of_sources(source_languages(settings.model), self.target)
         self._is_sample_in_target = False
         self._usual = self._open_usual(sample) if sample else None
-        self.memory = self._usual and self._usual.memory
+        self.memory_files = [Path(file).absolute() for file in settings.memory_files]
 
     def _open_usual(self, sample: str) -> Session | None:
         rows = RowSample(sample.split("\n"), self._odds)
@@ -177,7 +182,23 @@ class DetectingSession:
 
     @cached_property
     def identity(self) -> dict[str, Any]:
-        return self._usual.identity if self._usual else self.options.identity | {"target": self.target}
+        """With no usual language, nothing has been opened yet, so the model and glossary count as given."""
+        if self._usual:
+            return self._usual.identity
+        model, glossary = self._settings.model, self._settings.glossary
+        if isinstance(glossary, str | os.PathLike):
+            file = Path(glossary)
+            check_readable(file)
+            terms = file_digest(file) if file.is_file() else None  # A pipe can be read only once.
+        else:
+            given = read_glossary(self._settings, None, None)
+            terms = given.digest if given else None
+        name = Path(model).name if isinstance(model, str | os.PathLike) else None
+        return self.options.identity | {
+            "target": self.target,
+            "model's name": name,
+            "glossary's terms": terms,
+        }
 
 
 RowSession = Session | DetectingSession

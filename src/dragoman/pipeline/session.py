@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict
 
 from dragoman.decoding.engine import EngineOptions, EnginePool
@@ -137,6 +138,10 @@ class Session:
     @property
     def target(self) -> str | None:
         return self.route.target
+
+    @property
+    def memory_files(self) -> Sequence[Path]:
+        return self.memory.paths if self.memory else ()
 
     @property
     def engine_options(self) -> EngineOptions:

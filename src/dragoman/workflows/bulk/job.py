@@ -276,10 +276,10 @@ class BulkJob:
 
     def _settings(self, session: RowSession) -> dict[str, Any]:
         """All that decides an output's bytes, beside its input. Threads and batch size do not."""
-        files = session.memory.paths if session.memory else ()
+        memory = self.memory_digest or [_digest(path) for path in session.memory_files]
         return session.identity | {
-            "memory": self.memory_digest or [_digest(path) for path in files],
-            "steer": session.options.steer or not session.memory,
+            "memory": memory,
+            "steer": session.options.steer or not memory,
             "column": self.column,
             "output_column": self.output_column or self.column,
             "encoding": self.encoding,
