@@ -235,6 +235,24 @@ def test_corrections_stay_in_one_browser_until_they_are_forgotten(browser, real,
         assert page.evaluate("localStorage.getItem('dragoman.corrections')") is None
 
 
+def test_a_correction_steers_that_person_s_later_sentences_until_it_is_forgotten(browser, real, german):
+    later = "The house is very small."
+    with opened(browser, real) as page, opened(browser, real) as strangers:
+        write(page, SMALL)
+        change(page, "Haus", "Gemäuer", only=True)
+        translated(page)
+        carried(page, later)
+        expect(page.locator("#output")).to_contain_text("Gemäuer")
+        expect(page.locator("#steered-by")).to_have_text("Steered by your correction: Das Gemäuer ist klein.")
+        assert stored(page) == [(SMALL, "Das Gemäuer ist klein.")]  # The steered sentence is the machine's.
+        assert carried(strangers, later) == [] and translated(strangers) == german.translate(later)
+
+        page.locator("#corrections summary").click()
+        page.get_by_label(f"Forget the correction of {SMALL}").click()
+        expect(page.locator("#output")).to_have_text(german.translate(later))
+        expect(page.locator("#steered-by")).to_be_empty()
+
+
 @pytest.mark.parametrize("content", ["{", '{"version": 1, "corrections": [null, 3]}', '{"version": 2}'])
 def test_damaged_corrections_are_replaced_and_a_later_releases_are_left(browser, real, content):
     with opened(browser, real) as page:
