@@ -122,7 +122,7 @@ class Watched(Direct):
                 return after
 
         noting = {fault: [noted(fault, remedy) for remedy in row] for fault, row in table.items()}
-        self.retrier = Noting(self.searcher, self.checker, noting)
+        self.retrier = Noting(*self.retrier._replace(remedies=noting))
 
     def search_check_restore(self, given: SearchInput) -> Job[tuple[Checked, Restored]]:
         checked, restored = yield from super().search_check_restore(given)

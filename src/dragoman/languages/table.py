@@ -32,6 +32,8 @@ class Language(NamedTuple):
 
     function_words: str = ""
     """They mark a text as a sentence of its language, rather than a name or an acronym."""
+    determiners: str = ""
+    """Articles and the like, with their contractions, whose form depends on the word after them."""
     linking_words: str = ""
     """The function words after which a word in capitals is emphasised, and not an acronym."""
     short_answers: str = ""
@@ -109,6 +111,7 @@ LANGUAGES = {
         one_plural=True,
         function_words="""a all an and any are as at be by can do for from has have in into is my no not of
             off on or our out t that the this to up was we were will with you your""",
+        determiners="a an this these that those",
         linking_words="is are be was not",
         short_answers="no",
         conjunctions="and but or while which because",
@@ -155,6 +158,12 @@ LANGUAGES = {
         one_plural=True,
         function_words="""als am an auf das dem den der des die ein eine für im in ist mit nicht oder sie und
             von was zu zum""",
+        determiners="""das dem den der des die am ans beim im ins vom zum zur ein eine einem einen einer eines
+            kein keine keinem keinen keiner keines mein meine meinem meinen meiner meines dein deine deinem
+            deinen deiner deines sein seine seinem seinen seiner seines ihr ihre ihrem ihren ihrer ihres unser
+            unsere unserem unseren unserer unseres alle allem allen aller alles diese diesem diesen dieser
+            dieses jede jedem jeden jeder jedes jene jenem jenen jener jenes welche welchem welchen welcher
+            welches""",
         conjunctions="und aber oder weil",
         stems="""ächt ächz äcker äffchen ägäi ägid ägypt äh. ähm. ähn ähr älpler älter älteste ämt änder ängst
             äon äpfel äquat äqui ära. ären. ärger ärm ärz äskul äsop äste ästh ästu äther äthi äthy ätna ätzen
@@ -202,6 +211,9 @@ LANGUAGES = {
         one_plural=True,
         function_words="""a à as au avec ce dans de des du en est et la le les ne on ou pas pour que sur un
             une vous""",
+        determiners="""le la les un une du des au aux ce cet cette ces mon ma mes ton ta tes son sa ses aucun
+            aucune quel quelle quels quelles tout toute tous toutes nouveau nouvel nouvelle nouveaux
+            nouvelles""",
         conjunctions="et mais",
         stems="""à. ça. çà. âge âgé âme âne âpre ère. ève. être êtes ôte île îlot œuvr œil œuf œcum œd œno œso
             œstr -cœur -sœur bœuf vœu nœud mœurs chœur manœuv -fœt cœl naïf naïv maïs haï héroï -coïnc égoï
@@ -245,6 +257,9 @@ LANGUAGES = {
         ordinal_indicators=True,
         one_plural=True,
         function_words="a al como con de del el en es la las los no o para por que se su un una y",
+        determiners="""el la los las al del un una unos unas este esta estos estas ese esa esos esas aquel
+            aquella algún alguna algunos algunas ningún ninguna nuestro nuestra nuestros nuestras otro otra
+            otros otras mucho mucha muchos muchas todo toda todos todas nuevo nueva nuevos nuevas""",
         conjunctions="y pero",
         before_keyword="responde responda palabra_clave código_promocional",
         before_likely_keyword="envía envíe escribe escriba introduce introduzca código cupón",
@@ -285,6 +300,12 @@ LANGUAGES = {
         one_plural=True,
         function_words="""a ao as com como da de do e é em for na no não o os ou para por que se seu sua um
             uma""",
+        determiners="""o a os as ao à aos às um uma uns umas num numa meu minha meus minhas seu sua seus suas
+            algum alguma alguns algumas nenhum nenhuma dois duas do da dos das no na nos nas pelo pela pelos
+            pelas nosso nossa nossos nossas outro outra outros outras muito muita muitos muitas todo toda
+            todos todas novo nova novos novas este esta estes estas deste desta destes destas neste nesta
+            nestes nestas esse essa esses essas desse dessa desses dessas nesse nessa nesses nessas aquele
+            aquela aqueles aquelas""",
         before_keyword="responda palavra-chave código_promocional",
         before_likely_keyword="envie digite escreva insira código cupom cupão",
         keyword_joints="com é a_palavra",
@@ -320,6 +341,11 @@ LANGUAGES = {
         ordinal_indicators=True,
         vowel_numbers="8 11",
         function_words="a che come con da del della di e è il in la le non o per si un una",
+        determiners="""il lo la i gli le un uno una quel quei quegli mio mia miei mie tuo tua tuoi tue suo sua
+            suoi sue nessun nessuna al allo alla ai agli alle dal dallo dalla dai dagli dalle del dello della
+            dei degli delle nel nello nella nei negli nelle sul sullo sulla sui sugli sulle questo questa
+            questi queste quello quella quelli quelle nostro nostra nostri nostre vostro vostra vostri vostre
+            altro altra altri altre nuovo nuova nuovi nuove""",
         before_keyword="rispondi parola_chiave codice_sconto",
         before_likely_keyword="invia digita scrivi inserisci codice",
         keyword_joints="con è la_parola",
@@ -352,6 +378,7 @@ LANGUAGES = {
         length=1.1,
         one_plural=True,
         function_words="als de een en het in is met naar niet of op te van voor was we",
+        determiners="de het een deze die dit dat elk elke ons onze welk welke",
         before_keyword="antwoord trefwoord kortingscode",
         before_likely_keyword="sms stuur typ code",
         keyword_joints="met is het_woord",

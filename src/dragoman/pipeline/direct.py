@@ -53,8 +53,8 @@ class Direct:
         self.checker = Checker(source, target)
         self.cross_checker = CrossChecker(self.searcher, self.checker, alphabet)
         self._emphasis_checker = EmphasisChecker(self.searcher, self.checker)
-        self.retrier = Retrier(self.searcher, self.checker)
         self._aligner = Aligner(vocabulary, unknown, self.framing)
+        self.retrier = Retrier(self.searcher, self.checker, self._aligner)
 
     def __reduce__(self) -> tuple[object, ...]:
         return Direct, (self.engine, self.framing.direction)
@@ -132,7 +132,7 @@ class Direct:
         options = query.options
         terms = tuple(find_terms(query.glossary, query.sentence)) if query.glossary else ()
         beam = (options.beam or self.engine.folder.config.search.beam) if options.sample_seed is None else 1
-        plan = SearchPlan(query.sentence, self._languages, options, beam, terms, query.align)
+        plan = SearchPlan(query.sentence, self._languages, options, beam, terms, query.align or bool(terms))
         return self.searcher.input_for(plan)
 
     def search_check_restore(self, given: SearchInput) -> Job[tuple[Checked, Restored]]:

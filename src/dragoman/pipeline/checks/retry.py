@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from dragoman.decoding.scheduling.scheduler import Job
 from dragoman.languages.notation import NUMBER, respelt
+from dragoman.pipeline.aligning import Aligner
 from dragoman.pipeline.checks.faults import (
     ADDED,
     COPIED,
@@ -30,9 +31,11 @@ from dragoman.pipeline.checks.faults import (
     draft_faults,
     is_reworded,
 )
+from dragoman.pipeline.checks.replacing import may_replace, with_terms_in_place
 from dragoman.pipeline.protection.protector import Pin
 from dragoman.pipeline.protection.unknown_tokens import UNKNOWN_CHARACTER
 from dragoman.pipeline.searching import Attempt, Searcher, SearchPlan
+from dragoman.text.offsets import OffsetMap
 
 Remedy = Callable[[SearchPlan, Attempt], SearchPlan | None]
 
@@ -133,7 +136,7 @@ def ban_copied_words(plan: SearchPlan, failed: Attempt) -> SearchPlan:
 _FOR_SPANS = pin_missing, pin_missing_and_widen, pin_missing_and_force
 
 REMEDIES: Mapping[str, Sequence[Remedy]] = {
-    MISSING_TERM.name: _FOR_SPANS,
+    MISSING_TERM.name: (pin_missing, pin_missing_and_force),
     MISSING_PLACEHOLDER.name: _FOR_SPANS,
     REPEATED_PLACEHOLDER.name: _FOR_SPANS,
     UNSPELLABLE.name: (ban_unknown,),
@@ -171,6 +174,7 @@ def retries_allowed(first: Attempt) -> int:
 class Retrier(NamedTuple):
     searcher: Searcher
     checker: Checker
+    aligner: Aligner
     remedies: Mapping[str, Sequence[Remedy]] = REMEDIES
     budget: Callable[[Attempt], int] = retries_allowed
 
@@ -181,9 +185,22 @@ class Retrier(NamedTuple):
             plan = next((plan for plan in self._plans(best) if plan not in tried), None)
             if plan is None:  # No fault is left, or no remedy.
                 break
+            if plan.forced and (replaced := (yield from self._with_terms_in_place(best.attempt))):
+                return replaced
             tried.append(plan)
             best = yield from self.retry(best, plan)
         return best
+
+    def _with_terms_in_place(self, attempt: Attempt) -> Job[Checked | None]:
+        """None unless that leaves no fault, since any further search would lose the terms again."""
+        if not may_replace(attempt):
+            return None
+        alignment = yield from self.aligner.align(attempt, OffsetMap(attempt.draft.text))
+        text = with_terms_in_place(attempt, alignment)
+        if text is None:
+            return None
+        checked = self.checker.check(self.searcher.rewritten(attempt, text))
+        return None if checked.faults else checked
 
     def retry(self, best: Checked, plan: SearchPlan) -> Job[Checked]:
         """The best attempt after one more search."""
