@@ -1,10 +1,12 @@
 """The plural of a glossary's term, in the languages whose rules are regular enough to tell it."""
 
+import functools
 import re
 
 from dragoman.languages.table import function_words, language_row
 
 
+@functools.lru_cache(4096)
 def plural_of(term: str, language: str | None) -> str | None:
     """None where no rule is sure of it: an ending is never guessed."""
     row, words = language_row(language), term.split(" ")
