@@ -32,7 +32,7 @@ def may_replace(attempt: Attempt) -> bool:
 
 def with_terms_in_place(attempt: Attempt, alignment: WordAlignment) -> str | None:
     """Its draft with every missing term, or None unless each has a sure place."""
-    draft, edits = attempt.draft, []
+    draft, edits = attempt.draft, list[Edit]()
     taken = sorted([(0, len(attempt.protected.prefix)), *filter(None, draft.found)])
     for span in draft.missing(attempt.protected):
         place, form = _translation_of(span, draft.text, alignment), _form(span, attempt)
