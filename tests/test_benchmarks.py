@@ -196,6 +196,29 @@ def test_memory(model):
     ]
 
 
+def test_steering(firefox_en_pt, tmp_path):
+    data = data_file("apps/gimp/pt_BR.mo").parents[2]
+    sizes = (
+        "--pairs",
+        30,
+        "--hidden",
+        5,
+        "--sizes",
+        10,
+        "--lines",
+        5,
+        "--misses",
+        8,
+        "--units",
+        50,
+        "--rounds",
+        1,
+    )
+    output = run("steering", data, "--tuning", "--model", firefox_en_pt, "--write-splits", tmp_path, *sizes)
+    assert all(row in output for row in ("| gimp |", "| TICO-19 dev", "| an opposite |", "| 5 messages |"))
+    assert len((tmp_path / "gimp/hidden.pt").read_text("utf-8").splitlines()) == 5
+
+
 @pytest.mark.parametrize(
     ("measure", "scale", "expected"),
     [

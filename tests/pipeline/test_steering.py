@@ -5,16 +5,12 @@ import json
 import math
 import random
 import re
-import subprocess
-import sys
 import weakref
-from pathlib import Path
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.resources import data_file
 
 from dragoman import Memory, Translator, translate_file
 from dragoman.decoding.steering import Steering, quantised
@@ -91,6 +87,13 @@ def test_a_glossary_wins(translator):
 def test_nothing_is_taken_from_a_near_match_where_it_differs(translator, source, wanted, unwanted):
     found = translator.translate(source, memory=Memory(PAIRS))
     assert re.search(wanted, found) and not re.search(unwanted, found)
+
+
+def test_a_search_that_is_led_only_half_way_makes_no_word_up(translator):
+    found = translator.translate(
+        "Delete the active layer", memory=Memory({"Delete the layer": "Eliminar o estrato"})
+    )
+    assert re.search("(camada|estrato) ativ", found)
 
 
 def test_batch_order_and_what_is_cached_change_nothing(translator):
@@ -217,26 +220,3 @@ def test_an_index_that_is_damaged_deep_inside_is_rebuilt(tmp_path, monkeypatch):
     memory = TranslationMemory(tmp_path / "m.tsv", "en", "de")
     assert memory.examples("Open door d2500x now").pairs[0].translation == "Tür 2500"
     assert index.read_bytes() == whole
-
-
-@pytest.mark.slow
-def test_the_benchmark_runs_at_a_toy_size(firefox_en_pt, tmp_path):
-    script, app = Path(__file__).parents[2] / "benchmarks/steering.py", data_file("apps/gimp/pt_BR.mo").parent
-    sizes = "--hidden", 5, "--sizes", 10, "--lines", 5, "--misses", 8, "--units", 50, "--rounds", 1
-    arguments = (
-        app.parents[1],
-        "--tuning",
-        "--pairs",
-        30,
-        "--model",
-        firefox_en_pt,
-        "--write-splits",
-        tmp_path,
-        *sizes,
-    )
-    done = subprocess.run([sys.executable, script, *map(str, arguments)], capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    assert all(
-        row in done.stdout for row in ("| gimp |", "| TICO-19 dev", "| an opposite |", "| 5 messages |")
-    )
-    assert len((tmp_path / "gimp/hidden.pt").read_text("utf-8").splitlines()) == 5

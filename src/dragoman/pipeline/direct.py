@@ -11,7 +11,7 @@ from dragoman.languages.codes import normalise_language
 from dragoman.model_store.config import Direction
 from dragoman.pipeline.aligning import Aligner
 from dragoman.pipeline.alignment.links import WordAlignment, align_by_position
-from dragoman.pipeline.checks.borrowing import borrows, find_doubt, missed_votes
+from dragoman.pipeline.checks.borrowing import borrows, find_doubt, missed_votes, stems, stray_stems
 from dragoman.pipeline.checks.caution import most_cautious
 from dragoman.pipeline.checks.emphasis import EmphasisChecker
 from dragoman.pipeline.checks.faults import UNTRANSLATED, Checked, Checker
@@ -104,17 +104,20 @@ class Direct:
         return [(whole, result)]
 
     def _steered(self, plain: SearchInput, steered: Steered) -> Job[tuple[Checked, Restored]]:
-        """The plain search has the last word where the steered one borrows, or fails more of the checks."""
+        """The plain search has the last word where the steered one borrows, strays or fails more checks."""
         given, unsteered = steered.given, None
         for is_last in (False, True):
             checked, restored = yield from self.search_check_restore(given)
-            if not restored.text or borrows(checked.attempt, steered.pairs):
+            if not restored.text or borrows(checked.attempt, steered.pairs, steered.sources):
                 break
             doubt = yield from find_doubt(checked.attempt, steered.sources, self.searcher)
-            if not (doubt or checked.warnings()):
+            strays = stray_stems(checked.attempt, steered.pairs)
+            if not (doubt or strays or checked.warnings()):
                 return checked, restored
             unsteered = unsteered or (yield from self.search_check_restore(plain))
             if len(unsteered[0].warnings()) < len(checked.warnings()):
+                break
+            if strays - stems(unsteered[0].attempt.draft.text):
                 break
             missed = (yield from missed_votes(doubt, unsteered[0].attempt, self.searcher)) if doubt else None
             if not missed:

@@ -20,6 +20,8 @@ _MOST_CHANGED = 3  # Words of either source that the other lacks.
 _LEAST_SHARED = 2
 _SHOWN, _BETTER_SHOWN = 6.0, 2.0  # Nats.
 _LEAST_LOG_PROB = -99.0
+_UNSURE = 0.75  # A confidence.
+_STEM = 4  # Letters.
 _STRONG = 5.0  # The logarithm of a weight.
 _NAME_OR_NUMBER = re.compile(r"\b(?:\d+|[A-Z][^\W\d_]+)\b")
 
@@ -34,16 +36,33 @@ class Doubt(NamedTuple):
     """How clearly it tells its own source from that one."""
 
 
-def borrows(steered: Attempt, pairs: tuple[NearMatch, ...]) -> bool:
-    """Whether it has a name or a number that a pair carries over from a source that differs there."""
+def borrows(steered: Attempt, pairs: tuple[NearMatch, ...], sources: tuple[str, ...]) -> bool:
+    """Whether it has a name or a number that a pair carries over from a source that differs there.
+
+    `sources` are those of the pairs as the model read them. Through English, they are in English.
+    """
     source = steered.protected.model_input.text.lower()
     foreign = {word for word in _NAME_OR_NUMBER.findall(steered.draft.text) if word.lower() not in source}
     return bool(foreign) and any(
-        foreign.intersection(_NAME_OR_NUMBER.findall(pair.source)).intersection(
+        foreign.intersection(_NAME_OR_NUMBER.findall(read)).intersection(
             _NAME_OR_NUMBER.findall(pair.translation)
         )
-        for pair in pairs
+        for pair, read in zip(pairs, sources, strict=True)
     )
+
+
+def stray_stems(steered: Attempt, pairs: tuple[NearMatch, ...]) -> frozenset[str]:
+    """The beginnings of the words that no pair has, if the search was unsure.
+
+    Led to an article and then not to its noun, a model makes up another noun that agrees with it.
+    """
+    if steered.confidence >= _UNSURE:
+        return frozenset()
+    return stems(steered.draft.text) - stems(" ".join(pair.translation for pair in pairs))
+
+
+def stems(text: str) -> frozenset[str]:
+    return frozenset(word[:_STEM] for word in words_of(text) if len(word) >= _STEM)
 
 
 def find_doubt(steered: Attempt, sources: tuple[str, ...], searcher: Searcher) -> Job[Doubt | None]:
