@@ -89,6 +89,14 @@ def test_nothing_is_taken_from_a_near_match_where_it_differs(translator, source,
     assert re.search(wanted, found) and not re.search(unwanted, found)
 
 
+def test_a_pair_that_says_the_opposite_does_not_steer(translator):
+    memory = Memory({"The islands don't have any cities.": "As ilhas não têm nenhuma cidade."})
+    same, opposite = translator.details(
+        ["The islands don't have any old cities.", "The islands have cities."], memory=memory
+    )
+    assert same.sentences[0].steered_by and not opposite.sentences[0].steered_by
+
+
 def test_a_search_that_is_led_only_half_way_makes_no_word_up(translator):
     found = translator.translate(
         "Delete the active layer", memory=Memory({"Delete the layer": "Eliminar o estrato"})

@@ -40,6 +40,8 @@ class Language(NamedTuple):
     """Alone and in capitals these are still words, where others as short are acronyms."""
     conjunctions: str = ""
     """An over-long sentence is best divided at a comma before one of these."""
+    negations: str = ""
+    """An approved pair does not steer a sentence that is like it but for one of these."""
     quotatives: str = ""
     """With these, a sentence goes on after a quotation."""
     stems: str = ""
@@ -106,6 +108,7 @@ HAN_SCALES = "十=1 百/백=2 千/천=3 万/萬/만=4 亿/億/억=8 兆/조=12"
 
 LANGUAGES = {
     "en": Language(
+        negations="not no never cannot t without",
         noun_plurals=r"""(?:man|child|person|mouse|foot|tooth|ware|data|information|advice|equipment|feedback|[^e]a|f|fe|o|is)>?
             (ss|x|z|ch|sh)>\1es s>? (?<![aeou])y>ies (.)>\1s""",
         one_plural=True,
@@ -151,6 +154,7 @@ LANGUAGES = {
         per_cent="per_cent",
     ),
     "de": Language(
+        negations="nicht kein keine keinen nie ohne",
         letters="ßäöü",
         length=1.15,
         quotation_marks="„“",
@@ -201,6 +205,7 @@ LANGUAGES = {
         unit_affixes=r"^quadrat ^kubik (?<=prozent)ig\w* (?<=meter)\w+",
     ),
     "fr": Language(
+        negations="pas jamais sans",
         noun_plurals=r"""(?<!i)er>? (?:ir|ail|ou|œil|^ciel)>? ([sxz])>\1
             ^(bal|carnaval|festival|récital|pneu|bleu)>\1s (au|eu)>\1x al>aux (.)>\1s""",
         is_noun_first=True,
@@ -248,6 +253,7 @@ LANGUAGES = {
         per_cent="pour_cent",
     ),
     "es": Language(
+        negations="no nunca sin",
         noun_plurals=r"""([aeoáéóiu])>\1s ón>ones án>anes ín>ines és>eses z>ces
             (or|[aeiou]l|[aeu]d)>\1es""",
         is_noun_first=True,
@@ -288,6 +294,7 @@ LANGUAGES = {
         per_cent="por_ciento",
     ),
     "pt": Language(
+        negations="não nunca sem",
         noun_plurals=r"""^(mão|irmão|órgão|órfão|cidadão|cristão|grão|chão|vão|sótão|bênção|acórdão)>\1s
             ^(p|c|capit|alem|escriv|tabeli)ão>\1ães ão>ões ([aeiouáéóêôã])>\1s m>ns (or|z)>\1es ês>eses
             ([áéêíóôú]\w*)[ei]l>\1eis
@@ -336,6 +343,7 @@ LANGUAGES = {
         per_cent="por_cento",
     ),
     "it": Language(
+        negations="non mai senza",
         letters="àèéìòù",
         length=1.15,
         ordinal_indicators=True,

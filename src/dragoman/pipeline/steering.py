@@ -14,6 +14,7 @@ from dragoman.decoding.scheduling.scheduler import Job
 from dragoman.decoding.steering import LOG_PROB, LOG_WEIGHT, TOKEN, Steering, quantised
 from dragoman.model_store.directions import Framing
 from dragoman.pipeline.alignment.links import piece_ranges, token_weights
+from dragoman.pipeline.checks.borrowing import contradicts
 from dragoman.pipeline.lookup.cache import Example, Examples, JobCache
 from dragoman.pipeline.lookup.similar import word_at_each, words_of
 from dragoman.pipeline.options import Options
@@ -62,7 +63,7 @@ class Steerer(NamedTuple):
     searcher: Searcher
 
     def steered(self, plain: SearchInput, examples: Examples) -> Job[Steered | None]:
-        """None if the model can read none of the pairs."""
+        """None if no pair is of use."""
         like = SearchPlan("", plain.plan.languages, _PLAIN, 1, sentence_case=examples.sentence_case)
         keys = [
             (each.source, each.translation, like.sentence_case, self.framing.direction)
@@ -74,7 +75,12 @@ class Steerer(NamedTuple):
             keys,
             lambda new: gather([self._trace(key[0], key[1], like) for key in new]),
         )
-        usable = [(each.pair, trace) for each, trace in zip(examples.pairs, traces, strict=True) if trace]
+        words, language = words_of(plain.protected.model_input.text), plain.plan.languages[0]
+        usable = [
+            (each.pair, trace)
+            for each, trace in zip(examples.pairs, traces, strict=True)
+            if trace and not contradicts(words, trace.source, language)
+        ]
         given = self.searcher.in_sentence_case(plain) if examples.sentence_case else plain
         if not usable or len(given.ids) > self.framing.room:
             return None

@@ -1,7 +1,7 @@
 """Finds where a steered translation follows an approved pair and not its own source.
 
 Led along a near match, a model may pass over just the word in which the two sources differ: a "not", a name
-or an opposite. No list of such words is needed. If the difference has been translated, some token of the
+or an opposite. No list could hold all such words. If the difference has been translated, some token of the
 output is far likelier for the new source than for the old one.
 """
 
@@ -12,6 +12,7 @@ import numpy as np
 
 from dragoman.decoding.scheduling.scheduler import Job
 from dragoman.decoding.steering import LOG_PROB, LOG_WEIGHT, Steering, quantised
+from dragoman.languages.table import language_row
 from dragoman.pipeline.lookup.similar import words_of
 from dragoman.pipeline.results import NearMatch
 from dragoman.pipeline.searching import Attempt, Searcher
@@ -34,6 +35,17 @@ class Doubt(NamedTuple):
     near_source: str = ""
     shown: float = 0.0
     """How clearly it tells its own source from that one."""
+
+
+def contradicts(words: frozenset[str], other: str, language: str | None) -> bool:
+    """Whether a sentence and a pair's source are nearly the same, but differ in a negation.
+
+    What goes with a negation, as in "nenhum" for "any", would be taken over without it.
+    """
+    others = words_of(other)
+    return _is_near(words, others) and not (words ^ others).isdisjoint(
+        words_of(language_row(language).negations)
+    )
 
 
 def borrows(steered: Attempt, pairs: tuple[NearMatch, ...], sources: tuple[str, ...]) -> bool:
@@ -72,8 +84,12 @@ def find_doubt(steered: Attempt, sources: tuple[str, ...], searcher: Searcher) -
     near = next((each for each in sources if _is_near(words, words_of(each))), None)
     if near is None:
         return None
-    known = f"{' '.join(sources)} {steered.draft.text}".lower()
-    names = frozenset(name for name in _NAME_OR_NUMBER.findall(source, 1) if name.lower() not in known)
+    known = " ".join(sources).lower()
+    names = frozenset(
+        name
+        for name in _NAME_OR_NUMBER.findall(source, 1)
+        if name.lower() not in known and not _has(steered, name)
+    )
     gains, _ = yield from _gains(steered, near, searcher)
     shown = float(gains.max())
     return Doubt(names, near, shown) if names or shown < _SHOWN else None
@@ -84,7 +100,7 @@ def missed_votes(doubt: Doubt, plain: Attempt, searcher: Searcher) -> Job[Steeri
 
     None if it shows no more. A corrected typo shows in neither.
     """
-    has_name = any(name in plain.draft.text for name in doubt.names)
+    has_name = any(_has(plain, name) for name in doubt.names)
     if doubt.shown >= _SHOWN and not has_name:
         return None
     gains, (states, votes) = yield from _gains(plain, doubt.near_source, searcher)
@@ -93,6 +109,11 @@ def missed_votes(doubt: Doubt, plain: Attempt, searcher: Searcher) -> Job[Steeri
     showing = gains >= min(_SHOWN, gains.max())
     votes[:, LOG_WEIGHT] = _STRONG
     return Steering(quantised(states[showing]), votes[showing])
+
+
+def _has(attempt: Attempt, name: str) -> bool:
+    """A name may be respelled, as Zurich is in "Zurique"."""
+    return name[: None if name.isdigit() else _STEM].lower() in attempt.draft.text.lower()
 
 
 def _is_near(words: frozenset[str], other: frozenset[str]) -> bool:
