@@ -110,7 +110,7 @@ void Batch::encode(const std::vector<Source*>& sources) {
   for (Source* source : sources) {
     allocate(*source);
     if (const auto* lexicon = std::get_if<Lexicon>(source->shortlister)) {
-      source->allowed = Allowed(model_, *lexicon, source->tokens, source->also_allowed);
+      source->allowed = Allowed(model_, *lexicon, source->tokens);
     }
     add_rows(*source, false);
     cuts.push_back(int(rows_.size()));

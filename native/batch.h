@@ -46,7 +46,6 @@ struct Source : Sequence {
   void check(const Model&) const;
 
   const Shortlister* shortlister = nullptr;  // Null for the whole output layer.
-  Ids also_allowed;                          // Whatever a lexicon says.
   Allowed allowed;
 };
 

@@ -30,7 +30,7 @@ bool better(const Candidate& a, const Candidate& b) {
 
 }  // namespace
 
-Allowed::Allowed(const Model& model, const Lexicon& lexicon, const Ids& source, const Ids& also) {
+Allowed::Allowed(const Model& model, const Lexicon& lexicon, const Ids& source) {
   const Settings& s = model.settings;
   std::vector<uint64_t> chosen(model.vocabulary / 64);
   const auto allow = [&](int32_t token) {
@@ -44,7 +44,6 @@ Allowed::Allowed(const Model& model, const Lexicon& lexicon, const Ids& source, 
     allow_entry(token);
     if (!s.source_vocab_size) allow(token);
   }
-  std::for_each(also.begin(), also.end(), allow);
   int count = 0;
   for (uint64_t bits : chosen) count += __builtin_popcountll(bits);
   const int size = padded(std::max(count, 1), kBlock);

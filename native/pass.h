@@ -37,7 +37,7 @@ struct Span {
 // The part of the output layer that a lexicon allows for one source, as `multiply_rows` takes it.
 struct Allowed {
   Allowed() = default;
-  Allowed(const Model&, const Lexicon&, const Ids& source, const Ids& also);
+  Allowed(const Model&, const Lexicon&, const Ids& source);
 
   int size() const { return int(bias.size()); }  // With padding.
 
