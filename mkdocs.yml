@@ -51,6 +51,7 @@ nav:
       - reference/stored-formats.md
   - Explanation:
       - text-handling.md
+      - steering.md
       - engine.md
       - paper.md
       - experiments.md
