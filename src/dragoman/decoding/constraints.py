@@ -122,7 +122,7 @@ class _ConstrainedSearch(BeamSearch):
         request: SearchRequest,
     ) -> None:
         self._phrases = phrases
-        self._text = cache(text)
+        self._text = text
         self._prefix = prefix
         self._width = width
         self._starts: dict[int, list[tuple[int, tuple[int, ...], bool]]] = {}
@@ -170,10 +170,16 @@ class _ConstrainedSearch(BeamSearch):
             # With no room to spare, only a token that brings the end nearer will do.
             most = max(options.max_length - length, before.matched(self._phrases)[0] - 1)
             known = self._known.setdefault((before, not ids or self._ends_in_word(ids[-1])), {})
+            places = self._width or len(rows[row])
             for token, log_prob in {token: log_prob for log_prob, token in rows[row]}.items():
                 if total + log_prob < floor:
                     continue
-                kind = token if token in self._notable or before.room is not None else None
+                may_join = before.room is not None and not self._text(token).startswith(" ")
+                kind = token if may_join or token in self._notable else None
+                if kind is None:
+                    places -= 1
+                    if places < 0:  # This row has enough likelier ones that are just as far.
+                        continue
                 if kind not in known or token == self._framing.end:  # Its ban is lifted after a step.
                     after = self._after(before, ids, token)
                     known[kind] = (after, after.matched(self._phrases)[0]) if after else None

@@ -30,8 +30,13 @@ def plural_of(term: str, language: str | None) -> str | None:
 def _word_plural(word: str, rules: str) -> str | None:
     if not (word.isalpha() and word[1:].islower()):
         return None
-    for rule in rules.split():
-        pattern, _, ending = rule.rpartition(">")
-        if found := re.search(f"(?i)(?:{pattern})$", word):
-            return None if ending == "?" else word[: found.start()] + found.expand(ending)
+    for pattern, ending in _compiled(rules):
+        if pattern.search(word):
+            return None if ending == "?" else pattern.sub(ending, word, 1)
     return None
+
+
+@functools.cache
+def _compiled(rules: str) -> list[tuple[re.Pattern[str], str]]:
+    parts = (rule.rpartition(">") for rule in rules.split())
+    return [(re.compile(f"(?i)(?:{pattern})$"), ending) for pattern, _, ending in parts]

@@ -5,7 +5,7 @@ import dataclasses
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 from dragoman.decoding.backend import Hypothesis, ScoreRequest, SearchOptions, SearchRequest
@@ -16,7 +16,7 @@ from dragoman.decoding.steering import Steering
 from dragoman.errors import DragomanError
 from dragoman.languages.table import Languages
 from dragoman.model_store.directions import Framing
-from dragoman.model_store.vocabulary import piece_text
+from dragoman.model_store.vocabulary import Vocabulary, piece_text
 from dragoman.pipeline.lookup.glossary import Term
 from dragoman.pipeline.lookup.similar import title_words
 from dragoman.pipeline.options import Options
@@ -103,6 +103,7 @@ class Searcher:
         self._protector = protector
         self._vocabulary = engine.folder.vocabulary
         self._unknown = engine.folder.config.tokens.unknown
+        self._token_text = cache(partial(_token_text, self._vocabulary, self._unknown))
 
     def input_for(self, plan: SearchPlan) -> SearchInput:
         protected = self._protector.protect(
@@ -287,9 +288,6 @@ class Searcher:
             spellings.append(tuple(whole[len(head) :]) if whole[: len(head)] == head else ())
         return spellings[0] or tuple(self._vocabulary.encode_target(words)), spellings[1]
 
-    def _token_text(self, token: int) -> str:
-        return "x" if token == self._unknown else piece_text(self._vocabulary.target_piece(token))
-
     def _attempt(
         self, plan: SearchPlan, protected: ProtectedSentence, source: list[int], hypothesis: Hypothesis
     ) -> Attempt:
@@ -335,6 +333,10 @@ def _with_ids(hypothesis: Hypothesis, ids: tuple[int, ...], ended: bool) -> Hypo
     """Of the same confidence."""
     share = (len(ids) + ended) / (len(hypothesis.ids) + hypothesis.ended)
     return Hypothesis(ids, hypothesis.log_prob * share, hypothesis.score, ended)
+
+
+def _token_text(vocabulary: Vocabulary, unknown: int, token: int) -> str:
+    return "x" if token == unknown else piece_text(vocabulary.target_piece(token))
 
 
 def _marked(marker: str, text: str) -> str:
