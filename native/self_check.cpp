@@ -85,7 +85,12 @@ class Trial {
   void attention(int size, int count, int queries) {
     constexpr int kBias = 96, kHeads = 2;
     const int width = kHeads * size;
-    const auto cache = floats(2 * width * count), query = floats(queries * width), bias = floats(kHeads * kBias);
+    const auto cache = floats(2 * width * count), query = floats(queries * width);
+    auto bias = floats(kHeads * kBias);
+    for (int start = 0; start < kHeads * kBias; start += kBias) {
+      std::fill_n(&bias[start], kLanes, 0.5f);
+      std::fill_n(&bias[start + kBias - kLanes], kLanes, -1.0f);
+    }
     std::vector<uint16_t> halves(cache.size());
     kernels_.compress(cache.data(), int(cache.size()), halves.data());
     std::vector<float> scratch(std::max<size_t>((2 * size + kQueriesAtOnce) * (count + kLanes),
@@ -97,7 +102,7 @@ class Trial {
       std::vector<const char*> positions;
       for (int i = 0; i < count; ++i) positions.push_back(first + 2 * bytes * i);
       Attend job{query.data(), positions.data(), count, positions.data(), count, 0, bytes, compact, 0,
-                 kHeads, size, size, bias.data(), kBias, 3, scratch.data(), result(width)};
+                 kHeads, size, size, bias.data(), kBias, 20, scratch.data(), result(width)};
       kernels_.attend(job);
       job.output = result(queries * width);
       kernels_.attend_shared(job, all);

@@ -2,10 +2,10 @@
 //
 // A head's keys and values are rounded once, into a pair of small matrices for each tile of 64 positions. A group
 // of queries then goes through the tiles with a running softmax, so no row of scores is ever stored whole. Weights
-// are rounded against their own tile's largest, or one dominant key would turn all the others to zero.
+// are rounded against their own tile's largest, or one dominant key would turn all the others to zero. Each query
+// has a lane of its own throughout, so the softmax never has to combine the lanes of a vector.
 #pragma once
 
-#include "multiply.h"
 #include "rows.h"
 #include "shared_attention.h"
 
@@ -15,14 +15,14 @@ namespace {
 // A matrix in the scratch. Both of its sides are multiples of kBlock.
 struct Rounded {
   INLINE Rounded(float* place, int outputs, int inputs)
-      : scales(place), bias(scales + outputs), sums(bias + outputs), data(sums + outputs), outputs(outputs),
-        inputs(inputs) {}
+      : scales(place), sums(scales + outputs), data(sums + outputs), outputs(outputs), inputs(inputs) {}
 
-  INLINE Matrix matrix() const { return {data, scales, reinterpret_cast<int32_t*>(sums), bias, outputs, inputs}; }
+  // An output's first four weights. Each further four lie kLanes words on.
+  INLINE float* first_step(int output) const { return data + output / kLanes * kLanes * inputs / 4 + output % kLanes; }
 
-  // `weights(input, output)` gives those of kWidth outputs. Outputs from `used` on come out as `fill`.
+  // `weights(input, output)` gives those of kWidth outputs. It is not asked for any that all lie past `used`.
   template <class Weights>
-  INLINE void round(int used, float fill, const Weights& weights) const {
+  INLINE void round(int used, const Weights& weights) const {
     for (int output = 0; output < outputs; output += kWidth) {
       const auto weight = [&](int input) { return output < used ? weights(input, output) : Floats{}; };
       Floats peak = splat(1e-20f);
@@ -30,7 +30,7 @@ struct Rounded {
         peak = larger(peak, larger(magnitude(weight(input)), magnitude(weight(input + 1))));
       }
       const Floats inverse = 63.0f / peak;
-      float* step = data + output / kLanes * kLanes * inputs / 4 + output % kLanes;
+      float* step = first_step(output);
       Words sum = {};
       for (int block = 0; block < inputs; block += kBlock) {
         for (int input = block; input < block + kLanes; ++input, step += kLanes) {
@@ -39,20 +39,19 @@ struct Rounded {
           store(step, bytes);
         }
       }
-      store(scales + output, within(output, used, peak / 63.0f, 0));
-      store(bias + output, within(output, used, Floats{}, fill));
+      store(scales + output, peak / 63.0f);
       store(sums + output, sum);
     }
   }
 
-  float *scales, *bias, *sums, *data;
+  float *scales, *sums, *data;
   int outputs, inputs;
 };
 
-// 2 to the power of x, for x up to 8, within 0.2%. That is half a step of the byte that it becomes.
+// 254 times 2 to the power of x, for x <= 0, within 0.2%. That is half a step of the byte that it becomes.
 INLINE Floats rough_power(Floats x) {
-  const Floats power = larger(x, splat(-8.0f)), rounded = power + kRounder, f = power - (rounded - kRounder);
-  return (Floats)((Words)(1.000443f + f * (0.703448f + f * 0.238429f)) + ((Words)rounded << 23));
+  const Floats power = larger(x, splat(-16.0f)), rounded = power + kRounder, f = power - (rounded - kRounder);
+  return (Floats)((Words)(254.1125f + f * (178.6758f + f * 60.56097f)) + ((Words)rounded << 23));
 }
 
 class Int8Attention {
@@ -69,19 +68,20 @@ class Int8Attention {
   INLINE void run() {
     for (int head = job_.first_head; head < job_.last_head; ++head) {
       round_head(head);
-      for (int first = 0; first < all_.count; first += kGroup) {
-        attend_group(head, first, all_.count - first < kGroup ? all_.count - first : kGroup);
-      }
+      for (int first = 0; first < all_.count; first += kGroup) attend_group(head, first + kGroup - 1);
     }
   }
 
  private:
-  static constexpr int kGroup = 48;  // Queries, whose work then fits the first-level cache beside a tile.
-  static constexpr float kLog2E = 1.44269504f, kLargestPower = 7.99f;  // 2 to the latter is just under 255.
+  // The registers hold the sums of kOutputs outputs for a group, whose queries fill kVectors vectors.
+  static constexpr int kVectors = 2, kGroup = kVectors * kWidth, kOutputs = kWidth == 8 ? 4 : 8;
+  static constexpr float kLog2E = 1.44269504f, kLn2 = 0.69314718f;  // Scores are kept as powers of two.
+  using GroupFloats = Floats[kVectors];
+  using GroupWords = Words[kVectors];
 
   INLINE float* tile(int start) const { return tiles_ + start / kBlock * int8_tile_floats(key_width_, value_width_); }
   INLINE Rounded keys(int start) const { return {tile(start), kBlock, key_width_}; }
-  INLINE Rounded values(int start) const { return {tile(start) + kBlock * (3 + key_width_ / 4), value_width_, kBlock}; }
+  INLINE Rounded values(int start) const { return {tile(start) + kBlock * (2 + key_width_ / 4), value_width_, kBlock}; }
 
   // The keys lose their mean, which changes no softmax and leaves more of a byte for what tells them apart.
   INLINE void round_head(int head) const {
@@ -106,77 +106,118 @@ class Int8Attention {
       part.positions += start;
       const int count = part.count = job_.count - start < kBlock ? job_.count - start : kBlock;
       widen_head<true>(part, head, wide_keys, wide_values);
-      keys(start).round(count, kBanned, [=](int i, int key) {
+      keys(start).round(count, [=](int i, int key) {
         return i < key_size ? load(wide_keys + key * key_size + i * kWidth) - mean[i] : Floats{};
       });
-      values(start).round(value_size, 0, [=](int key, int i) {
+      values(start).round(value_size, [=](int key, int i) {
         return key < count ? load(wide_values + key * value_size + i) : Floats{};
       });
     }
   }
 
-  INLINE void attend_group(int head, int first, int count) const {
-    float *mixed = work_, *scores = mixed + kGroup * value_width_;
-    char* queries = reinterpret_cast<char*>(scores + kGroup * kBlock);
-    alignas(kLineBytes) char weights[kGroup * kBlock];
-    Range query_ranges[kGroup], weight_ranges[kGroup];
-    float peaks[kGroup], masses[kGroup] = {};  // So far: the largest score, and the sum of exp(score - that).
-    float tile_peaks[kGroup] = {}, kept[kGroup], shares[kGroup];
-    for (int i = 0; i < count * value_width_; i += kWidth) store(mixed + i, Floats{});
-    for (float& peak : peaks) peak = kBanned;
-    for (int q = 0; q < count; ++q) {
-      const float* query = job_.query + (first + q) * all_.query_stride + head * job_.key_size;
+  // Calls finish(output, v, sums) with the products of each output, less `zeros` times the sum of its weights.
+  template <class Finish>
+  static INLINE void multiply(const Rounded matrix, int outputs, const GroupWords* inputs, const GroupWords& zeros,
+                              const Finish& finish) {
+    for (int first = 0; first < outputs; first += kOutputs) {
+      GroupWords sums[kOutputs];
+      UNROLL for (int o = 0; o < kOutputs; ++o) {
+        UNROLL for (int v = 0; v < kVectors; ++v) sums[o][v] = -zeros[v] * load<uint32_t>(matrix.sums + first + o);
+      }
+      const float* step = matrix.first_step(first);
+      const GroupWords *input = inputs, *const end = inputs + matrix.inputs / 4;
+      do {
+        UNROLL for (int o = 0; o < kOutputs; ++o) {
+          const Words weights = load<uint32_t>(step + o) + Words{};
+          UNROLL for (int v = 0; v < kVectors; ++v) add_products(sums[o][v], load<Words>(*input + v), weights);
+        }
+        step += kLanes;
+      } while (++input != end);
+      UNROLL for (int o = 0; o < kOutputs; ++o) {
+        UNROLL for (int v = 0; v < kVectors; ++v) finish(first + o, v, to_floats((Ints)settled(sums[o][v])));
+      }
+    }
+  }
+
+  // Lane i takes the query `last - i`. In that order the lanes' biases for a key lie side by side.
+  INLINE void round_queries(int head, int last, GroupWords* queries, GroupFloats& scales, GroupWords& zeros) const {
+    for (int lane = 0; lane < kGroup; ++lane) {
+      const int index = last - lane < all_.count ? last - lane : all_.count - 1, v = lane / kWidth;
+      const float* query = job_.query + index * all_.query_stride + head * job_.key_size;
       for (int i = 0; i < key_width_; i += kWidth) store(row_ + i, i < job_.key_size ? load(query + i) : Floats{});
-      query_ranges[q] = quantise(row_, key_width_, kEightBits, queries + q * key_width_);
+      const Range range = quantise(row_, key_width_, kEightBits, row_);
+      for (int i = 0; i < key_width_ / 4; ++i) {
+        store(reinterpret_cast<float*>(queries + i) + lane, load<uint32_t>(row_ + i));
+      }
+      scales[v][lane % kWidth] = range.scale * kLog2E;
+      zeros[v][lane % kWidth] = range.zero;
     }
+  }
+
+  __attribute__((noinline)) void attend_group(int head, int last) const {
+    auto* mixed = reinterpret_cast<GroupFloats*>(work_);
+    auto* queries = reinterpret_cast<GroupWords*>(work_ + kGroup * value_width_);
+    GroupFloats scales = {}, scores[kBlock];
+    GroupFloats peaks, masses = {};  // So far: the largest score, and the sum of the weights against that.
+    GroupWords zeros = {}, shifts, weights[kBlock / 4];
+    round_queries(head, last, queries, scales, zeros);
+    for (int i = 0; i < kGroup * job_.value_size; i += kWidth) store(work_ + i, Floats{});
+    UNROLL for (int v = 0; v < kVectors; ++v) peaks[v] = splat(kBanned), shifts[v] = Words{} - kInputShift;
     for (int start = 0; start < job_.count; start += kBlock) {
-      multiply_as<Int8>(keys(start).matrix(),
-                        {queries, size_t(key_width_), query_ranges, count, 0, kBlock, scores, kBlock, false, nullptr});
-      for (int q = 0; q < count; ++q) tile_peaks[q] = add_bias(scores + q * kBlock, head, start - first - q);
-      for (int q = 0; q < count; q += kWidth) {
-        const Floats peak = larger(load(peaks + q), load(tile_peaks + q));
-        store(kept + q, exponential(load(peaks + q) - peak));
-        store(shares + q, exponential(load(tile_peaks + q) - peak));
-        store(peaks + q, peak);
-      }
-      for (int q = 0; q < count; ++q) {
-        masses[q] = masses[q] * kept[q] + shares[q] * weigh(scores + q * kBlock, tile_peaks[q], weights + q * kBlock);
-        weight_ranges[q] = {shares[q], -int32_t(kInputShift)};
-        float* row = mixed + q * value_width_;
-        for (int i = 0; i < job_.value_size; i += kWidth) store(row + i, load(row + i) * kept[q]);
-      }
-      const int outputs = round_up(job_.value_size, kTilePanels * kLanes);
-      multiply_as<Int8>(values(start).matrix(), {weights, kBlock, weight_ranges, count, 0, outputs, mixed,
-                                                 size_t(value_width_), true, nullptr});
-    }
-    for (int q = 0; q < count; ++q) {
-      float* output = job_.output + (first + q) * all_.output_stride + head * job_.value_size;
-      const float inverse = 1 / masses[q];
-      for (int i = 0; i < job_.value_size; i += kWidth) store(output + i, load(mixed + q * value_width_ + i) * inverse);
-    }
-  }
-
-  // To one query's scores for a tile. Returns the largest of them.
-  INLINE float add_bias(float* scores, int head, int start) const {
-    Floats peak = splat(kBanned);
-    UNROLL for (int i = 0; i < kBlock; i += kWidth) {
-      if (job_.bias) store(scores + i, load(scores + i) + load_bias(job_, head, start + i));
-      peak = larger(peak, load(scores + i));
-    }
-    return largest(peak);
-  }
-
-  // Turns them into bytes, and returns the sum of those, which is exact in any order.
-  static INLINE float weigh(const float* scores, float peak, char* bytes) {
-    Words sum = {};
-    UNROLL for (int lane = 0; lane < kLanes; lane += kWidth) {
-      const Words four = to_bytes([&](int byte) {
-        return rough_power((load(scores + byte * kLanes + lane) - peak) * kLog2E + kLargestPower) + kRounder;
+      const Rounded key = keys(start), value = values(start);
+      GroupFloats tile_peaks, kept, shares;
+      UNROLL for (int v = 0; v < kVectors; ++v) tile_peaks[v] = splat(kBanned);
+      multiply(key, kBlock, queries, zeros, [&](int i, int v, Floats sums) __attribute__((always_inline)) {
+        scores[i][v] = sums * (key.scales[i] * scales[v]);
+        tile_peaks[v] = larger(tile_peaks[v], scores[i][v]);
       });
-      store(bytes + 4 * lane, four ^ (kInputShift * 0x01010101u));
-      add_products(sum, four ^ (kInputShift * 0x01010101u), 0x01010101u + Words{});
+      UNROLL for (int v = 0; v < kVectors; ++v) {
+        if (job_.bias || start + kBlock > job_.count) tile_peaks[v] = add_bias(scores, v, head, start, last);
+        const Floats peak = larger(peaks[v], tile_peaks[v]);
+        kept[v] = exponential((peaks[v] - peak) * kLn2);
+        shares[v] = exponential((tile_peaks[v] - peak) * kLn2);
+        peaks[v] = peak;
+        masses[v] = masses[v] * kept[v] + shares[v] * weigh(scores, v, tile_peaks[v], weights);
+      }
+      multiply(value, job_.value_size, weights, shifts, [&](int i, int v, Floats sums) __attribute__((always_inline)) {
+        store(mixed[i] + v, load(mixed[i] + v) * kept[v] + sums * (value.scales[i] * shares[v]));
+      });
     }
-    return total(to_floats((Ints)sum)) + kBlock * kInputShift;
+    UNROLL for (int v = 0; v < kVectors; ++v) write(mixed, v, 1 / masses[v], head, last - v * kWidth);
+  }
+
+  // To a tile's scores, of which it also bans those past the last key. Returns the largest.
+  INLINE Floats add_bias(GroupFloats* scores, int v, int head, int start, int last) const {
+    Floats peak = splat(kBanned);
+    for (int i = 0; i < kBlock; ++i) {
+      if (start + i >= job_.count) scores[i][v] = splat(kBanned);
+      else if (job_.bias) scores[i][v] += load_bias(job_, head, start + i - last + v * kWidth) * kLog2E;
+      peak = larger(peak, scores[i][v]);
+    }
+    return peak;
+  }
+
+  // Turns them into bytes, and returns the sum of those.
+  static INLINE Floats weigh(const GroupFloats* scores, int v, Floats peak, GroupWords* weights) {
+    Words sum = kBlock * kInputShift + Words{};
+    _Pragma("GCC unroll 1") for (int i = 0; i < kLanes; ++i) {
+      const auto weight = [&](int byte) { return rough_power(scores[byte * kLanes + i][v] - peak) + kRounder; };
+      weights[i][v] = to_bytes(weight) ^ (kInputShift * 0x01010101u);
+      add_products(sum, weights[i][v], 0x01010101u + Words{});
+    }
+    return to_floats((Ints)sum);
+  }
+
+  INLINE void write(const GroupFloats* mixed, int v, Floats factor, int head, int last) const {
+    for (int start = 0; start < job_.value_size; start += kWidth) {
+      Words square[kWidth];
+      UNROLL for (int i = 0; i < kWidth; ++i) square[i] = (Words)(load(mixed[start + i] + v) * factor);
+      transpose(square);
+      for (int lane = 0; lane < kWidth; ++lane) {
+        if (last - lane >= all_.count) continue;
+        store(job_.output + (last - lane) * all_.output_stride + head * job_.value_size + start, square[lane]);
+      }
+    }
   }
 
   const Attend job_;

@@ -42,25 +42,27 @@ constexpr uint32_t kInputShift = 0;
 // To each lane of `sums`, add the four products of that lane's input and weight bytes.
 // The x86 forms are assembly because GCC copies every accumulator around the intrinsics.
 INLINE void add_products(Words& sums, Words inputs, Words weights) {
+  Words sum = sums;  // An array stays in memory if assembly names one of its elements.
 #if defined(DRAGOMAN_avx512vnni)
-  asm("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(inputs), "v"(weights));
+  asm("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(inputs), "v"(weights));
 #elif defined(DRAGOMAN_avxvnni)
-  asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sums) : "x"(inputs), "x"(weights));
+  asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum) : "x"(inputs), "x"(weights));
 #elif defined(DRAGOMAN_avx2)
   Words pairs;
   asm("vpmaddubsw %3, %2, %1\n\tvpmaddwd %4, %1, %1\n\tvpaddd %1, %0, %0"
-      : "+x"(sums), "=&x"(pairs)
+      : "+x"(sum), "=&x"(pairs)
       : "x"(inputs), "x"(weights), "x"(_mm256_set1_epi16(1)));
 #elif defined(DRAGOMAN_neon)
-  sums = (Words)vdotq_s32((int32x4_t)sums, (int8x16_t)inputs, (int8x16_t)weights);
+  sum = (Words)vdotq_s32((int32x4_t)sum, (int8x16_t)inputs, (int8x16_t)weights);
 #else
   using Halves = uint16_t __attribute__((vector_size(4 * kWidth)));
   using SignedHalves = int16_t __attribute__((vector_size(4 * kWidth)));
   const Halves even = (Halves)((SignedHalves)((Halves)weights << 8) >> 8);
   const Halves odd = (Halves)((SignedHalves)weights >> 8);
   const Words pairs = (Words)(((Halves)inputs & 255) * even + ((Halves)inputs >> 8) * odd);
-  sums += (Words)((Ints)(pairs << 16) >> 16) + (Words)((Ints)pairs >> 16);
+  sum += (Words)((Ints)(pairs << 16) >> 16) + (Words)((Ints)pairs >> 16);
 #endif
+  sums = sum;
 }
 
 // Byte i of the result is the one of `bytes` that byte i of `places` names.

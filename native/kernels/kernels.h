@@ -103,7 +103,7 @@ constexpr int kQueriesAtOnce = 8;
 
 // The scratch that `attend_int8` needs instead. Its heads are padded to widths that are multiples of kBlock.
 static constexpr size_t int8_tile_floats(size_t key_width, size_t value_width) {
-  return kBlock * (3 + key_width / 4) + value_width * (3 + kBlock / 4);
+  return kBlock * (2 + key_width / 4) + value_width * (2 + kBlock / 4);
 }
 static constexpr size_t int8_attention_floats(size_t count, size_t key_size, size_t value_size) {
   const size_t keys = key_size + key_size % kBlock, values = value_size + value_size % kBlock;
