@@ -82,6 +82,16 @@ INLINE void list_used(const uint8_t* input, int size, const Used used) {
 #endif
 }
 
+// Within every 16 bytes, word j of words[i] is byte 4i + j of a, b, c and d.
+INLINE void interleave_bytes(Bytes a, Bytes b, Bytes c, Bytes d, Words* words) {
+  const Pairs ab[2] = {(Pairs)interleave<0>(a, b), (Pairs)interleave<1>(a, b)};
+  const Pairs cd[2] = {(Pairs)interleave<0>(c, d), (Pairs)interleave<1>(c, d)};
+  UNROLL for (int half = 0; half < 2; ++half) {
+    words[2 * half] = (Words)interleave<0>(ab[half], cd[half]);
+    words[2 * half + 1] = (Words)interleave<1>(ab[half], cd[half]);
+  }
+}
+
 INLINE void add_unsigned_products(Words& sums, Words inputs, Words weights) {
   if constexpr (kInputShift) {  // Each half of an input fits a signed byte.
     const Words half = inputs >> 1 & 0x7f7f7f7fu;
@@ -91,17 +101,16 @@ INLINE void add_unsigned_products(Words& sums, Words inputs, Words weights) {
   add_products(sums, inputs, weights);
 }
 
-// Four lines are interleaved into what the full product finds ready in its panels.
+// Four lines are interleaved into what the full product finds ready in its panels. Each row has four `values`.
+template <int Rows = 1>
 INLINE void add_step(const char* panel, const uint32_t* lines, const uint8_t* values, Words* sums) {
-  const Words spread = load<uint32_t>(values) + Words{};
   UNROLL for (int p = 0; p < kParts; ++p) {
     const auto line = [&](int i) { return load<Bytes>(panel + lines[i] + p * sizeof(Bytes)); };
-    const Bytes a = line(0), b = line(1), c = line(2), d = line(3);
-    const Pairs ab[2] = {(Pairs)interleave<0>(a, b), (Pairs)interleave<1>(a, b)};
-    const Pairs cd[2] = {(Pairs)interleave<0>(c, d), (Pairs)interleave<1>(c, d)};
-    UNROLL for (int half = 0; half < 2; ++half) {
-      add_unsigned_products(sums[2 * half * kParts + p], spread, (Words)interleave<0>(ab[half], cd[half]));
-      add_unsigned_products(sums[(2 * half + 1) * kParts + p], spread, (Words)interleave<1>(ab[half], cd[half]));
+    Words steps[4];
+    interleave_bytes(line(0), line(1), line(2), line(3), steps);
+    UNROLL for (int r = 0; r < Rows; ++r) {
+      const Words spread = load<uint32_t>(values + r * kStepBytes) + Words{};
+      UNROLL for (int i = 0; i < 4; ++i) add_unsigned_products(sums[(4 * r + i) * kParts + p], spread, steps[i]);
     }
   }
 }
@@ -172,6 +181,90 @@ void multiply_sparse(const Matrix matrix, const Product product, int first_row, 
   }
 }
 
+#if defined(DRAGOMAN_avx512vnni)
+// One row alone waits for the weights to come from the second-level cache. With this many registers, four rows can
+// share them: they take every input that any of the four uses.
+constexpr int kSharingRows = 4;
+
+struct UsedByAny {
+  UsedByAny(const Product& product, int inputs, int row)
+      : steps(product.scratch + row % kSparseRows * sparse_words(inputs)),
+        lines(steps + kLanes),
+        values(lines + inputs + kLanes) {}
+
+  uint32_t *steps, *lines;
+  uint32_t* values;  // For each step, a word of each row.
+};
+
+INLINE void list_used(const char* input, size_t stride, int size, const UsedByAny used) {
+  const auto compress = [](__mmask16 mask, auto words) {
+    return (Words)_mm512_mask_compress_epi32((__m512i)words, mask, (__m512i)words);
+  };
+  const Ints lanes = lane_numbers(EachLane{});
+  size_t count = 0;
+  for (int block = 0; block < size; block += kBlock) {
+    const auto row = [&](int r) { return load<Bytes>(input + r * stride + block); };
+    Words inputs[4];
+    interleave_bytes(row(0), row(1), row(2), row(3), inputs);
+    UNROLL for (int i = 0; i < 4; ++i) {
+      const __mmask16 mask = _mm512_test_epi32_mask((__m512i)inputs[i], (__m512i)inputs[i]);
+      store(used.lines + count, compress(mask, (lanes / 4 * 16 + lanes % 4 + 4 * i) * kLineBytes + block * kLineBytes));
+      store(used.values + count, compress(mask, inputs[i]));
+      count += __builtin_popcount(mask);
+    }
+  }
+  store(used.lines + count, Words{});
+  store(used.values + count, Words{});
+  const Ints by_row = 0x0c080400 + lanes % 4 * 0x01010101;
+  for (size_t i = 0; i < count; i += kWidth) {
+    store(used.values + i, (Words)_mm512_shuffle_epi8((__m512i)load<Words>(used.values + i), (__m512i)by_row));
+  }
+  *used.steps = (count + kStepBytes - 1) / kStepBytes;
+}
+
+// A function of its own, like `tile`.
+__attribute__((noinline)) void shared_tile(const char* panel, const UsedByAny& used, Ahead ahead, Words* result) {
+  Words sums[4 * kSharingRows];
+  UNROLL for (int i = 0; i < 4 * kSharingRows; ++i) sums[i] = Words{};
+  const uint32_t *lines = used.lines, *values = used.values, *const end = lines + *used.steps * kStepBytes;
+  do {
+    fetch(ahead.address), fetch(ahead.address + kLineBytes);
+    ahead.address += ahead.stride;
+    add_step<kSharingRows>(panel, lines, reinterpret_cast<const uint8_t*>(values), sums);
+    lines += kStepBytes, values += kSharingRows;
+  } while (lines < end);
+  UNROLL for (int i = 0; i < 4 * kSharingRows; ++i) result[i] = sums[i];
+}
+
+void multiply_sparse_shared(const Matrix matrix, const Product product, int first_row, int count) {
+  const int last_row = first_row + count / kSharingRows * kSharingRows;
+  size_t steps = 1;
+  for (int row = first_row; row < last_row; row += kSharingRows) {
+    const UsedByAny used(product, matrix.inputs, row);
+    list_used(static_cast<const char*>(product.input) + row * product.input_stride, product.input_stride,
+              matrix.inputs, used);
+    steps += *used.steps;
+  }
+  const size_t panel_bytes = size_t(matrix.inputs) * kLineBytes, pace = panel_bytes / steps + 1;
+  // With so few inputs, each row had better fetch its own lines.
+  if (pace > 2 * kLineBytes) return multiply_sparse(matrix, product, first_row, count);
+  for (int column = product.first; column < product.last; column += kBlock) {
+    const char* panel = static_cast<const char*>(matrix.data) + column / kBlock * panel_bytes;
+    Ahead ahead = {reinterpret_cast<uintptr_t>(panel) + panel_bytes, pace};
+    for (int row = first_row; row < last_row; row += kSharingRows) {
+      const UsedByAny used(product, matrix.inputs, row);
+      Words sums[4 * kSharingRows];
+      shared_tile(panel, used, ahead, sums);
+      ahead.address += *used.steps * pace;
+      for (int r = 0; r < kSharingRows; ++r) {
+        finish_row<Int8, 4>(matrix, product, row + r, column, sums + 4 * r, {product.ranges[row + r].scale, 0});
+      }
+    }
+  }
+  if (count % kSharingRows) multiply_sparse(matrix, product, last_row, count % kSharingRows);
+}
+#endif
+
 void multiply(const Matrix& matrix, const Product& product) {
   const auto in_parts = [&](auto multiply_part) {
     for (int row = 0; row < product.rows; row += kSparseRows) {
@@ -179,6 +272,9 @@ void multiply(const Matrix& matrix, const Product& product) {
     }
   };
   if (!matrix.scales) return multiply_as<Float32>(matrix, product);
+#if defined(DRAGOMAN_avx512vnni)
+  if (matrix.sparse) return in_parts(multiply_sparse_shared);
+#endif
   if (matrix.sparse) return in_parts(multiply_sparse);
 #if defined(DRAGOMAN_avx2)
   // Fewer rows wait for memory, of which the plain product reads less.
