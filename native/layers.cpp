@@ -161,7 +161,8 @@ void Pass::attend(Span TokenRow::*kind, size_t offset, const float* bias, int la
       return Attend{projected(row), span.places, span.count, next.places, next.count, offset,
                     offset + model_.cached_bytes(model_.keys), s.quantised, first_head, last_head,
                     model_.key_size, model_.value_size, bias, 2 * reach + 1,
-                    reach + span.first - rows_[row].position, weights, mixed(row)};
+                    reach + span.first - rows_[row].position, weights, mixed(row),
+                    row ? (rows_[row - 1].*kind).count : 0};
     };
     // Only single queries give their weights. Asking for those must not change what int8 attention outputs.
     for (int row = r; row < r + queries && (queries == 1 || span.capture.data); ++row) {

@@ -1,5 +1,6 @@
 #include "model.h"
 
+#include <algorithm>
 #include <stdexcept>
 
 #include "buffer.h"
@@ -52,6 +53,11 @@ Stack read_stack(const Model& model, const Tensors& tensors, bool is_decoder) {
   const auto matrix = [&](const std::string& path, int outputs, int inputs) {
     return read_matrix(tensors, path, padded(outputs, kBlock), padded(inputs, kBlock), s.quantised);
   };
+  const auto by_heads = [&](const std::string& path, int outputs) {
+    Matrix projection = matrix(path, outputs, width);
+    projection.pads_heads = s.quantised && std::max(model.key_size - s.d_k, model.value_size - s.d_v) >= kLanes;
+    return projection;
+  };
   const auto norm = [&](const std::string& path) {
     return Norm{read_floats(tensors, path + ".weight", {width}),
                 s.layer_norm ? read_floats(tensors, path + ".bias", {width}) : nullptr, s.d_model, s.norm_epsilon};
@@ -77,13 +83,13 @@ Stack read_stack(const Model& model, const Tensors& tensors, bool is_decoder) {
       layer.ssru = matrix(path + ".ssru", 2 * width, width);
     } else {
       layer.self_norm = norm(path + ".self_attention_norm");
-      layer.self_input = matrix(path + ".self_attention.input", 2 * model.keys + model.values, width);
+      layer.self_input = by_heads(path + ".self_attention.input", 2 * model.keys + model.values);
       layer.self_output = matrix(path + ".self_attention.output", width, model.values);
     }
     if (is_decoder) {
       layer.cross_norm = norm(path + ".cross_attention_norm");
-      layer.cross_query = matrix(path + ".cross_attention.query", model.keys, width);
-      layer.cross_memory = matrix(path + ".cross_attention.memory", model.keys + model.values, width);
+      layer.cross_query = by_heads(path + ".cross_attention.query", model.keys);
+      layer.cross_memory = by_heads(path + ".cross_attention.memory", model.keys + model.values);
       layer.cross_output = matrix(path + ".cross_attention.output", width, model.values);
     }
     layer.feed_forward_norm = norm(path + ".feed_forward_norm");

@@ -17,6 +17,8 @@ class Trial {
     rows();
     for (int rows : {1, 2, 3, 4, 5, 6, 13}) products(rows, false);
     products(9, true);
+    std::fill(weights_.end() - kLanes * kSize, weights_.end(), 0);
+    products(7, false, true);
     for (int size : {32, 64, 96}) attention(size, 21, 3);
     attention(32, 70, 2);
     vocabulary();
@@ -55,7 +57,7 @@ class Trial {
     kernels_.recur(other.data(), x.data(), x.data(), cell, cell + kSize, kSize);
   }
 
-  void products(int rows, bool sparse) {
+  void products(int rows, bool sparse, bool pads_heads = false) {
     if (weights_.empty()) weights_ = bytes(kBlock * kSize, 63);
     std::vector<int32_t> sums(kBlock), limits(kBlock / kLanes * kSize / kRun);
     std::vector<int16_t> run_sums(limits.size() * 2 * kLanes);
@@ -65,6 +67,7 @@ class Trial {
     }
     // The first limit holds for any weights, and the second for none.
     for (int32_t& limit : limits) limit = random_() % 4 ? 32767 * 32767 / 4 / (kRun / 2 * 63 * 63) : -1;
+    if (pads_heads) std::fill(limits.end() - kSize / kRun, limits.end(), kEmptyPanel);
     const auto scales = floats(kBlock), wide = floats(kBlock * 8);
     auto x = floats(rows * kSize);
     for (float& value : x) value = sparse ? std::max(value * value * value - 0.5f, 0.0f) : value;
@@ -74,7 +77,7 @@ class Trial {
     std::vector<Range> ranges(rows);
     for (int r = 0; r < rows; ++r) ranges[r] = kernels_.quantise(&x[r * kSize], kSize, kEightBits, &input[r * kSize]);
     const Matrix matrix{weights_.data(), scales.data(), sums.data(),     scales.data(), kBlock,
-                        kSize,           sparse,        run_sums.data(), limits.data()};
+                        kSize,           sparse,        run_sums.data(), limits.data(), pads_heads};
     kernels_.multiply(matrix, {input.data(), kSize, ranges.data(), rows, 0, kBlock, result(rows * kBlock), kBlock, true,
                                steps.data()});
     kernels_.multiply({wide.data(), nullptr, nullptr, scales.data(), kBlock, 8},

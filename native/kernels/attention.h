@@ -24,9 +24,13 @@ INLINE Halves read_block(const char* block, int lane) {
 template <bool Compact>
 constexpr size_t kValueBytes = Compact ? 2 : 4;
 
+// Mixing fetches at most this many of the next query's values. More would leave the CPU's cache before their turn.
+constexpr int kValuesFetched = 128;
+
 // Blocks is the head's size in blocks of 32 where that is known when compiling, else 0.
 template <bool Compact, int Blocks>
-INLINE Floats score_keys(const Attend& job, const char* const* positions, const char* const* ahead, int head) {
+INLINE Floats score_keys(const Attend& job, const char* const* positions, const char* const* ahead, bool values_too,
+                         int head) {
   const int size = Blocks ? Blocks * kHeadBlock : job.key_size;
   const float* query = job.query + head * size;
   const size_t offset = job.key_offset + head * size * kValueBytes<Compact>;
@@ -36,7 +40,7 @@ INLINE Floats score_keys(const Attend& job, const char* const* positions, const 
     Sum sum;
     for (int block = 0; block < size; block += kHeadBlock) {
       __builtin_prefetch(ahead[index] + offset + block * kValueBytes<Compact>, 0, 2);
-      __builtin_prefetch(ahead[index] + to_value + block * kValueBytes<Compact>, 0, 2);
+      if (values_too) __builtin_prefetch(ahead[index] + to_value + block * kValueBytes<Compact>, 0, 2);
       UNROLL for (int p = 0; p < kParts; ++p) {
         const Halves key = read_block<Compact>(position + offset + block * kValueBytes<Compact>, p * kWidth);
         const float* q = query + block + p * kWidth;
@@ -56,18 +60,21 @@ INLINE Floats load_bias(const Attend& job, int head, int start) {
 
 template <bool Compact, int Blocks>
 void score_all(const Attend& job, int padded) {
+  const int fetched = job.previous_count < kValuesFetched ? job.previous_count : kValuesFetched;
   for (int start = 0; start < job.count; start += kWidth) {
-    // The cache is far larger than the CPU's, so each round fetches the keys and values of the next.
+    // The cache is far larger than the CPU's, so each round fetches the keys of the next, and any values that
+    // the query before has left.
     const char *positions[kWidth], *ahead[kWidth];
     const bool last = start + kWidth >= job.count;
     const char* const* next = last ? job.upcoming : job.positions + start + kWidth;
     const int coming = last ? job.upcoming_count : job.count - start - kWidth;
+    const bool values_too = !last && start + kWidth + (coming < kWidth ? coming : kWidth) > fetched;
     for (int i = 0; i < kWidth; ++i) {
       positions[i] = job.positions[start + i < job.count ? start + i : start];
       ahead[i] = next[i < coming ? i : 0];
     }
     for (int head = job.first_head; head < job.last_head; ++head) {
-      Floats scores = score_keys<Compact, Blocks>(job, positions, ahead, head);
+      Floats scores = score_keys<Compact, Blocks>(job, positions, ahead, values_too, head);
       if (job.bias) scores += load_bias(job, head, start);
       store(job.weights + (head - job.first_head) * size_t(padded) + start, scores);
     }
@@ -105,9 +112,12 @@ INLINE void softmax(float* all, int rows, int count, int padded) {
 template <bool Compact, int Blocks>
 INLINE void mix_values(const Attend& job, const float* weights, int start) {
   const size_t offset = job.value_offset + start * kValueBytes<Compact>;
+  const int coming = job.upcoming_count < kValuesFetched ? job.upcoming_count : kValuesFetched;
   Halves sums[Blocks * kParts] = {};
   for (int i = 0; i < job.count; ++i) {
     const char* values = job.positions[i] + offset;
+    const char* ahead = job.upcoming[i < coming ? i : 0] + offset;
+    UNROLL for (int b = 0; b < Blocks; ++b) __builtin_prefetch(ahead + b * kHeadBlock * kValueBytes<Compact>, 0, 2);
     const Floats weight = splat(weights[i]);
     UNROLL for (int s = 0; s < Blocks * kParts; ++s) {
       const Halves value =

@@ -32,6 +32,7 @@ struct Matrix {
   const int16_t* run_sums = nullptr;  // [outputs / 16][inputs / kRun][16][2]: those weights added up.
   // [outputs / 16][inputs / kRun]: the sums fit if the squares of half their inputs add up to no more than this.
   const int32_t* run_limits = nullptr;
+  bool pads_heads = false;  // Only then is it worth looking for empty panels on every instruction set.
 };
 
 constexpr int32_t kEmptyPanel = 1 << 16;  // The limit throughout a panel of zeros, such as pads a head of 48.
@@ -90,6 +91,7 @@ struct Attend {
   int bias_size, bias_start;
   float* weights;  // Written: [last_head - first_head][count rounded up to kLanes].
   float* output;
+  int previous_count = 0;  // That of the query before, which has fetched as many of these values.
 };
 
 // Further queries for the same positions. With a bias, each stands one position after the one before.

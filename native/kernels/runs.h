@@ -13,7 +13,7 @@ namespace dragoman {
 namespace {
 
 // Three rows leave registers for both the narrow sums and the wide.
-constexpr int kRunRows = 3, kRunSteps = kRun / kStepBytes;
+constexpr int kRunRows = 3;
 
 // The sums are made with the zero point already out.
 struct Centred : Int8 {
@@ -111,6 +111,7 @@ __attribute__((noinline)) void multiply_panel(const Matrix matrix, const Product
   const int16_t* panel_totals = matrix.run_sums + first_run * 2 * kLanes;
   const int32_t *limits = matrix.run_limits + first_run, *end = limits + (*limits == kEmptyPanel ? 0 : runs);
   uintptr_t ahead = reinterpret_cast<uintptr_t>(panel) + runs * kRun * kLanes;
+  fetch_finish(matrix, column, 1);
   for (; tiles > 0; --tiles, row += Rows) {
     Words sums[Rows][2];
     UNROLL for (int r = 0; r < Rows; ++r) {

@@ -172,6 +172,7 @@ void multiply_sparse(const Matrix matrix, const Product product, int first_row, 
   const size_t panel_bytes = size_t(matrix.inputs) * kLineBytes;
   for (int column = product.first; column < product.last; column += kBlock) {
     const char* panel = static_cast<const char*>(matrix.data) + column / kBlock * panel_bytes;
+    fetch_finish(matrix, column, kBlock / kLanes);
     uintptr_t ahead = reinterpret_cast<uintptr_t>(panel) + panel_bytes;
     for (int row = first_row; row < last_row; ++row) {
       Words sums[4 * kParts] = {};
@@ -222,18 +223,23 @@ INLINE void list_used(const char* input, size_t stride, int size, const UsedByAn
   *used.steps = (count + kStepBytes - 1) / kStepBytes;
 }
 
-// A function of its own, like `tile`.
+// A function of its own, like `tile`. It fetches all of the next panel, or with few inputs only their lines.
+template <bool Few>
 __attribute__((noinline)) void shared_tile(const char* panel, const UsedByAny& used, Ahead ahead, Words* result) {
   Words sums[4 * kSharingRows];
   UNROLL for (int i = 0; i < 4 * kSharingRows; ++i) sums[i] = Words{};
   const uint32_t *lines = used.lines, *values = used.values, *const end = lines + *used.steps * kStepBytes;
   do {
-    fetch(ahead.address), fetch(ahead.address + kLineBytes);
-    ahead.address += ahead.stride;
+    if constexpr (Few) {
+      UNROLL for (int i = 0; i < kStepBytes; ++i) fetch(ahead.address + lines[i]);
+    } else {
+      fetch(ahead.address), fetch(ahead.address + kLineBytes);
+      ahead.address += ahead.stride;
+    }
     add_step<kSharingRows>(panel, lines, reinterpret_cast<const uint8_t*>(values), sums);
     lines += kStepBytes, values += kSharingRows;
   } while (lines < end);
-  UNROLL for (int i = 0; i < 4 * kSharingRows; ++i) result[i] = sums[i];
+  UNROLL for (int i = 0; i < 4 * kSharingRows; ++i) result[i] = settled(sums[i]);
 }
 
 void multiply_sparse_shared(const Matrix matrix, const Product product, int first_row, int count) {
@@ -245,16 +251,16 @@ void multiply_sparse_shared(const Matrix matrix, const Product product, int firs
               matrix.inputs, used);
     steps += *used.steps;
   }
-  const size_t panel_bytes = size_t(matrix.inputs) * kLineBytes, pace = panel_bytes / steps + 1;
-  // With so few inputs, each row had better fetch its own lines.
-  if (pace > 2 * kLineBytes) return multiply_sparse(matrix, product, first_row, count);
+  const size_t panel_bytes = size_t(matrix.inputs) * kLineBytes;
+  const size_t pace = panel_bytes / steps < 2 * kLineBytes ? panel_bytes / steps + 1 : 0;
   for (int column = product.first; column < product.last; column += kBlock) {
     const char* panel = static_cast<const char*>(matrix.data) + column / kBlock * panel_bytes;
+    fetch_finish(matrix, column, kBlock / kLanes);
     Ahead ahead = {reinterpret_cast<uintptr_t>(panel) + panel_bytes, pace};
     for (int row = first_row; row < last_row; row += kSharingRows) {
       const UsedByAny used(product, matrix.inputs, row);
       Words sums[4 * kSharingRows];
-      shared_tile(panel, used, ahead, sums);
+      (pace ? shared_tile<false> : shared_tile<true>)(panel, used, ahead, sums);
       ahead.address += *used.steps * pace;
       for (int r = 0; r < kSharingRows; ++r) {
         finish_row<Int8, 4>(matrix, product, row + r, column, sums + 4 * r, {product.ranges[row + r].scale, 0});
@@ -273,7 +279,7 @@ void multiply(const Matrix& matrix, const Product& product) {
   };
   if (!matrix.scales) return multiply_as<Float32>(matrix, product);
 #if defined(DRAGOMAN_avx512vnni)
-  if (matrix.sparse) return in_parts(multiply_sparse_shared);
+  if (matrix.sparse && product.rows >= kSharingRows) return in_parts(multiply_sparse_shared);
 #endif
   if (matrix.sparse) return in_parts(multiply_sparse);
 #if defined(DRAGOMAN_avx2)

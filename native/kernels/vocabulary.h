@@ -61,10 +61,14 @@ void multiply_rows_of(const Matrix matrix, const int32_t* rows, const char* inpu
   const char* table = static_cast<const char*>(matrix.data);
   const size_t width = Width ? Width : matrix.inputs;
   for (int first = 0; first < matrix.outputs; first += kWidth) {
+    // These too are far from the CPU, and must not queue behind the rows.
+    const void* const lists[] = {matrix.sums + first, matrix.scales + first, matrix.bias + first, y + first,
+                                 rows + first + kLanes};
+    UNROLL for (const void* list : lists) __builtin_prefetch(static_cast<const char*>(list) + kLineBytes);
     const Words sums = totals([&](int i) __attribute__((always_inline)) {
       const char *row = table + rows[first + i] * width, *upcoming = table + rows[first + i + kLanes] * width;
       Words sum = {};
-      _Pragma("GCC unroll 4") for (size_t line = 0; line < width; line += kLineBytes) {
+      _Pragma("GCC unroll 6") for (size_t line = 0; line < width; line += kLineBytes) {
         __builtin_prefetch(upcoming + line);
         UNROLL for (size_t at = 0; at < kLineBytes; at += sizeof(Words)) {
           add_products(sum, load<Words>(input + line + at), load<Words>(row + line + at));
@@ -78,7 +82,9 @@ void multiply_rows_of(const Matrix matrix, const int32_t* rows, const char* inpu
 
 // The table's bytes use all eight bits, so the input gives one up to keep AVX2's pair sums from saturating.
 void multiply_rows(const Matrix& matrix, const int32_t* rows, const void* input, Range range, float* y) {
-  const auto multiply = matrix.inputs == 256 ? multiply_rows_of<256> : multiply_rows_of<0>;
+  const auto multiply = matrix.inputs == 256   ? multiply_rows_of<256>
+                        : matrix.inputs == 384 ? multiply_rows_of<384>
+                                               : multiply_rows_of<0>;
   multiply(matrix, rows, static_cast<const char*>(input), range, y);
 }
 
