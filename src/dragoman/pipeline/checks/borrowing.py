@@ -79,7 +79,7 @@ def stems(text: str) -> frozenset[str]:
 
 def find_doubt(steered: Attempt, sources: tuple[str, ...], searcher: Searcher) -> Job[Doubt | None]:
     """`sources` are those of its pairs, the most alike first."""
-    source = steered.protected.model_input.text
+    source = _compared_source(steered, searcher)
     words = words_of(source)
     near = next((each for each in sources if _is_near(words, words_of(each))), None)
     if near is None:
@@ -123,11 +123,20 @@ def _is_near(words: frozenset[str], other: frozenset[str]) -> bool:
     )
 
 
+def _compared_source(attempt: Attempt, searcher: Searcher) -> str:
+    """With its terms untranslated, as a pair's are. A pinned term would pass for a difference between them."""
+    terms = {span.source for span in attempt.protected.spans if span.term}
+    pins = tuple(pin for pin in attempt.plan.pins if (pin.start, pin.end) not in terms)
+    if pins == attempt.plan.pins:
+        return attempt.protected.model_input.text
+    return searcher.input_for(attempt.plan._replace(pins=pins)).protected.model_input.text
+
+
 def _gains(
     attempt: Attempt, near_source: str, searcher: Searcher
 ) -> Job[tuple[np.ndarray, tuple[np.ndarray, np.ndarray]]]:
     """By how many nats each token of its output is likelier for its own source, and its trace for that."""
-    sources = attempt.protected.model_input.text, near_source
+    sources = _compared_source(attempt, searcher), near_source
     found = yield [searcher.led_through_output(source, attempt) for source in sources]
     own, other = (np.maximum(led.trace[1][:, LOG_PROB], _LEAST_LOG_PROB) for [led] in found)
     return own - other, found[0][0].trace
