@@ -9,6 +9,7 @@ TICO-19. The near misses are judged in Portuguese alone.
 """
 
 import gettext
+import itertools
 import json
 import os
 import random
@@ -57,10 +58,17 @@ def app_pairs(folder: Path) -> list[Pair]:
     return []
 
 
-def read_app(folder: Path, hidden: int, most: int | None = None) -> App:
-    """Messages that differ only in case, punctuation, numbers or placeholders count as one."""
+def read_app(folder: Path, hidden: int, most: int | None = None, sources: Path | None = None) -> App:
+    """Messages that differ only in case, punctuation, numbers or placeholders count as one.
+
+    `sources` is the app in another language, which takes the place of English.
+    """
     distinct: dict[str, Pair] = {}
-    for source, translation in sorted(app_pairs(folder)):
+    pairs = app_pairs(folder)
+    if sources:
+        other = dict(app_pairs(sources))
+        pairs = [(other[english], translation) for english, translation in pairs if english in other]
+    for source, translation in sorted(pairs):
         letters = re.sub(r"%\S*?[a-z]|\{.*?\}|[^a-z]", "", source.lower())
         if len(letters) > 1 and translation.strip():
             distinct.setdefault(letters, (" ".join(source.split()), " ".join(translation.split())))
@@ -239,6 +247,8 @@ def main() -> None:
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--tuning", action="store_true")
     parser.add_argument("--apps", nargs="+", type=Path, help="these folders or .mo files, in place of data's")
+    parser.add_argument("--from", dest="source", help="go through English with the default models")
+    parser.add_argument("--sources", nargs="+", type=Path, help="each of the apps in that language")
     parser.add_argument("--beam", type=int, help="for the quality")
     parser.add_argument("--hidden", type=int, default=300, help="messages of each app")
     parser.add_argument("--pairs", type=int, help="the most in an app's memory")
@@ -254,8 +264,11 @@ def main() -> None:
     arguments = parser.parse_args()
     model, parts, data = ChosenModel.of(arguments), arguments.parts, arguments.data
     translator = model.translator()
+    if arguments.source:
+        translator = Translator(source=arguments.source, target=model.target, threads=model.threads)
     chosen = (path for path in sorted(data.glob("apps/*")) if (path.name == TUNING_APP) == arguments.tuning)
-    apps = [read_app(path, arguments.hidden, arguments.pairs) for path in arguments.apps or chosen]
+    paths = itertools.zip_longest(arguments.apps or chosen, arguments.sources or ())
+    apps = [read_app(path, arguments.hidden, arguments.pairs, sources) for path, sources in paths]
     apps = [app for app in apps if app.hidden]
     for app in apps if arguments.write_splits else ():
         write_split(app, arguments.write_splits / app.name, model.target)

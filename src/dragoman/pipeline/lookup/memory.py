@@ -29,6 +29,7 @@ LEAST_SIMILARITY = 0.7
 _LEAST_TO_COMPARE = 0.3
 _LEAST_TO_STEER, _MORE_FOR_A_WORD, _MORE_FOR_TENFOLD, _ALWAYS_STEERS = 0.12, 0.012, 0.13, 0.7
 _SMALL = 500  # Pairs.
+_LONG = 16  # Distinct words. Such a sentence is prose, which gains nothing from a loose match.
 _MOST_EXAMPLES = 8
 _HABIT = 3  # So many more labels must show it than do not.
 _MOST_COMPARED = 400  # Words. Comparing two texts is quadratic.
@@ -177,6 +178,9 @@ class TranslationMemory:
         words = words_of(sentence)
         # In a large memory some pairs are like any sentence by chance, and few are ever needed twice.
         least = _LEAST_TO_STEER + _MORE_FOR_TENFOLD * math.log10(max(len(self) / _SMALL, 1))
+
+        if len(words) >= _LONG:
+            least = _ALWAYS_STEERS
 
         def needed(length: int) -> float:
             return min(least + _MORE_FOR_A_WORD * length, _ALWAYS_STEERS)
