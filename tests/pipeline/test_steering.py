@@ -228,3 +228,42 @@ def test_an_index_that_is_damaged_deep_inside_is_rebuilt(tmp_path, monkeypatch):
     memory = TranslationMemory(tmp_path / "m.tsv", "en", "de")
     assert memory.examples("Open door d2500x now").pairs[0].translation == "Tür 2500"
     assert index.read_bytes() == whole
+
+
+# Model-labelled. A model has no reason of its own for "chamado" or "mural".
+HOUSE_STYLE = {
+    "You have 3 unread tickets.": "Você tem 3 chamados por ler.",
+    "Open the ticket in a new tab.": "Abra o chamado num novo separador.",
+    "The ticket was closed on Monday.": "O chamado foi encerrado na segunda-feira.",
+    "The workspace was archived by Maria.": "O ateliê foi arquivado por Maria.",
+    "Show the oldest tickets first.": "Mostrar primeiro os chamados mais antigos.",
+    "You can share the board with guests.": "Pode partilhar o mural com convidados.",
+    "Guests are allowed to edit the board.": "Os convidados podem editar o mural.",
+    "Sync the workspace with a password.": "Sincronize o ateliê com uma palavra-passe.",
+}
+
+
+@pytest.mark.parametrize("source", ["The ticket was closed on Friday.", "Close the ticket in a new tab."])
+def test_a_terms_article_is_not_taken_from_a_pair(translator, source):
+    found = translator.translate(source, memory=Memory(HOUSE_STYLE), glossary={"ticket": "solicitação"})
+    assert re.search(r"(?i)\ba solicitação", found) and "encerrado" not in found
+
+
+@pytest.mark.parametrize(
+    ("source", "wanted", "unwanted"),
+    [
+        ("You can't share the board with guests.", "não", "with|guests"),
+        ("You have 3 read tickets.", "3", "chamados.*chamados"),
+        ("Show only the oldest tickets first.", "apenas.*primeiro|primeiro.*apenas", "$^"),
+    ],
+)
+def test_no_word_is_copied_repeated_or_lost_where_the_pairs_give_out(translator, source, wanted, unwanted):
+    found = translator.translate(source, memory=Memory(HOUSE_STYLE))
+    assert re.search(wanted, found) and not re.search(unwanted, found)
+
+
+def test_a_long_sentence_needs_a_close_match():
+    words = [f"w{number}x" for number in range(30)]
+    memory = TranslationMemory((), "en", "de").with_pairs([(" ".join(words[:16]), "Ja")])
+    assert memory.examples(" ".join(words[2:18])).pairs
+    assert not memory.examples(" ".join(words[5:25])).pairs

@@ -11,7 +11,7 @@ from dragoman.languages.codes import normalise_language
 from dragoman.model_store.config import Direction
 from dragoman.pipeline.aligning import Aligner
 from dragoman.pipeline.alignment.links import WordAlignment, align_by_position
-from dragoman.pipeline.checks.borrowing import borrows, find_doubt, missed_votes, stems, stray_stems
+from dragoman.pipeline.checks.borrowing import borrows, features, find_doubt, missed_votes, oddities, stems
 from dragoman.pipeline.checks.caution import most_cautious
 from dragoman.pipeline.checks.emphasis import EmphasisChecker
 from dragoman.pipeline.checks.faults import UNTRANSLATED, Checked, Checker
@@ -106,22 +106,26 @@ class Direct:
     def _steered(self, plain: SearchInput, steered: Steered) -> Job[tuple[Checked, Restored]]:
         """The plain search has the last word where the steered one borrows, strays or fails more checks."""
         given, unsteered = steered.given, None
+        agreed: frozenset[str] = frozenset()  # What the first steered search and the plain one both wrote.
         for is_last in (False, True):
             checked, restored = yield from self.search_check_restore(given)
             if not restored.text or borrows(checked.attempt, steered.pairs, steered.sources):
                 break
+            if not agreed <= stems(checked.attempt.draft.text):
+                break
             doubt = yield from find_doubt(checked.attempt, steered.sources, self.searcher)
-            strays = stray_stems(checked.attempt, steered.pairs)
-            if not (doubt or strays or checked.warnings()):
+            odd = oddities(checked.attempt, steered.pairs)
+            if not (doubt or odd or checked.warnings()):
                 return checked, restored
             unsteered = unsteered or (yield from self.search_check_restore(plain))
             if len(unsteered[0].warnings()) < len(checked.warnings()):
                 break
-            if strays - stems(unsteered[0].attempt.draft.text):
+            if odd - features(unsteered[0].attempt):
                 break
             missed = (yield from missed_votes(doubt, unsteered[0].attempt, self.searcher)) if doubt else None
             if not missed:
                 return checked, restored
+            agreed = stems(checked.attempt.draft.text) & stems(unsteered[0].attempt.draft.text)
             if given.plan.steering and not is_last:
                 given = given._replace(plan=given.plan._replace(steering=given.plan.steering.joined(missed)))
         return unsteered or (yield from self.search_check_restore(plain))

@@ -14,7 +14,7 @@ from dragoman.decoding.scheduling.scheduler import Job
 from dragoman.decoding.steering import LOG_PROB, LOG_WEIGHT, TOKEN, Steering, quantised
 from dragoman.model_store.directions import Framing
 from dragoman.pipeline.alignment.links import piece_ranges, token_weights
-from dragoman.pipeline.checks.borrowing import contradicts
+from dragoman.pipeline.checks.borrowing import contradicts, overrules
 from dragoman.pipeline.lookup.cache import Example, Examples, JobCache
 from dragoman.pipeline.lookup.similar import word_at_each, words_of
 from dragoman.pipeline.options import Options
@@ -79,7 +79,9 @@ class Steerer(NamedTuple):
         usable = [
             (each.pair, trace)
             for each, trace in zip(examples.pairs, traces, strict=True)
-            if trace and not contradicts(words, trace.source, language)
+            if trace
+            and not contradicts(words, trace.source, language)
+            and not overrules(each.pair, plain.plan)
         ]
         given = self.searcher.in_sentence_case(plain) if examples.sentence_case else plain
         if not usable or len(given.ids) > self.framing.room:

@@ -15,7 +15,7 @@ from dragoman.decoding.steering import LOG_PROB, LOG_WEIGHT, Steering, quantised
 from dragoman.languages.table import language_row
 from dragoman.pipeline.lookup.similar import words_of
 from dragoman.pipeline.results import NearMatch
-from dragoman.pipeline.searching import Attempt, Searcher
+from dragoman.pipeline.searching import Attempt, Searcher, SearchPlan
 
 _MOST_CHANGED = 3  # Words of either source that the other lacks.
 _LEAST_SHARED = 2
@@ -23,6 +23,8 @@ _SHOWN, _BETTER_SHOWN = 6.0, 2.0  # Nats.
 _LEAST_LOG_PROB = -99.0
 _UNSURE = 0.75  # A confidence.
 _STEM = 4  # Letters.
+_LONG_WORD = re.compile(rf"[^\W\d_]{{{_STEM},}}")
+_REPEAT = "a repeated word"
 _STRONG = 5.0  # The logarithm of a weight.
 _NAME_OR_NUMBER = re.compile(r"\b(?:\d+|[A-Z][^\W\d_]+)\b")
 
@@ -63,14 +65,54 @@ def borrows(steered: Attempt, pairs: tuple[NearMatch, ...], sources: tuple[str, 
     )
 
 
-def stray_stems(steered: Attempt, pairs: tuple[NearMatch, ...]) -> frozenset[str]:
-    """The beginnings of the words that no pair has, if the search was unsure.
+def overrules(pair: NearMatch, plan: SearchPlan) -> bool:
+    """Whether the pair translates one of the sentence's terms otherwise than the glossary does.
 
-    Led to an article and then not to its noun, a model makes up another noun that agrees with it.
+    Its articles and endings would agree with its own word.
     """
-    if steered.confidence >= _UNSURE:
-        return frozenset()
-    return stems(steered.draft.text) - stems(" ".join(pair.translation for pair in pairs))
+    return any(
+        words_of(plan.sentence[term.start : term.end]) <= words_of(pair.source)
+        and not stems(term.translation) <= stems(pair.translation)
+        for term in plan.terms
+    )
+
+
+def oddities(attempt: Attempt, pairs: tuple[NearMatch, ...]) -> frozenset[str]:
+    """What a steered translation may have only if the plain one has it too.
+
+    Led to an article and then not to its noun, a model makes up another noun that agrees with it. It may
+    also copy its source, or write a pair's word twice, where the pairs give out. And it may be led to an
+    article that does not fit a glossary's term.
+    """
+    source, text = attempt.protected.model_input.text, attempt.draft.text
+    words = _LONG_WORD.findall(text)
+    odd = set(words) if attempt.confidence < _UNSURE else set(words) & set(_LONG_WORD.findall(source))
+    found = stems(" ".join(odd))
+    if found:
+        found -= stems(" ".join(pair.translation for pair in pairs))
+    if attempt.confidence < _UNSURE and _repeats(text) > _repeats(source):
+        found |= {_REPEAT}
+    return found | _articles_of_terms(attempt) if attempt.plan.pins else found
+
+
+def features(plain: Attempt) -> frozenset[str]:
+    """All that `oddities` could find in it."""
+    repeat = {_REPEAT} if _repeats(plain.draft.text) else set()
+    return stems(plain.draft.text) | repeat | _articles_of_terms(plain)
+
+
+def _repeats(text: str) -> int:
+    words = _LONG_WORD.findall(text.lower())
+    return len(words) - len(set(words))
+
+
+def _articles_of_terms(attempt: Attempt) -> frozenset[str]:
+    """Each term that follows a short word, with that word."""
+    return frozenset(
+        found[0].lower()
+        for term in attempt.plan.terms
+        for found in re.finditer(rf"(?i)\b\w{{1,3}} {re.escape(term.translation)}", attempt.draft.text)
+    )
 
 
 def stems(text: str) -> frozenset[str]:
@@ -124,7 +166,7 @@ def _is_near(words: frozenset[str], other: frozenset[str]) -> bool:
 
 
 def _compared_source(attempt: Attempt, searcher: Searcher) -> str:
-    """With its terms untranslated, as a pair's are. A pinned term would pass for a difference between them."""
+    """With its terms untranslated, as a pair's are. A pinned term would pass for a difference."""
     terms = {span.source for span in attempt.protected.spans if span.term}
     pins = tuple(pin for pin in attempt.plan.pins if (pin.start, pin.end) not in terms)
     if pins == attempt.plan.pins:

@@ -140,7 +140,7 @@ def _values(result: SentenceResult) -> list[object]:
         [dataclasses.astuple(alternative) for alternative in result.alternatives],
         result.copied,
         (alignment.source, alignment.target, alignment.shares.tobytes().hex()) if alignment else None,
-        [dataclasses.astuple(pair) for pair in result.steered_by],
+        [(pair.source, pair.translation, pair.similarity) for pair in result.steered_by],
     ]
 
 
