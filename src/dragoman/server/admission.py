@@ -49,7 +49,11 @@ SECURITY_SCHEMES = {
     }
 }
 # For these faults, pydantic's own message names a Python class.
-_WITHOUT_CLASSES = {"is_instance_of": "Input should be a file", "model_type": "Input should be an object"}
+_WITHOUT_CLASSES = {
+    "is_instance_of": "Input should be a file",
+    "model_type": "Input should be an object",
+    "missing": "One of its lists is too short",
+}
 _REFUSALS = {
     400: "A parameter is missing or wrong, or no model has this language pair.",
     403: "The API key is missing or wrong, or the request's origin or host name is not allowed.",
