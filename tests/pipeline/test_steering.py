@@ -262,6 +262,12 @@ def test_no_word_is_copied_repeated_or_lost_where_the_pairs_give_out(translator,
     assert re.search(wanted, found) and not re.search(unwanted, found)
 
 
+@pytest.mark.parametrize("source", ["Share the boards with guests.", "Sync these workspaces."])
+def test_a_plural_does_not_get_a_pairs_singular(translator, source):
+    found = translator.translate(source, memory=Memory(HOUSE_STYLE))
+    assert re.search(r"\b(as|os|es[st]es) (placas|murais|quadros|espaços|ateliês)\b", found)
+
+
 def test_a_long_sentence_needs_a_close_match():
     words = [f"w{number}x" for number in range(30)]
     memory = TranslationMemory((), "en", "de").with_pairs([(" ".join(words[:16]), "Ja")])

@@ -16,7 +16,7 @@ from dragoman.model_store.directions import Framing
 from dragoman.pipeline.alignment.links import piece_ranges, token_weights
 from dragoman.pipeline.checks.borrowing import contradicts, overrules
 from dragoman.pipeline.lookup.cache import Example, Examples, JobCache
-from dragoman.pipeline.lookup.similar import word_at_each, words_of
+from dragoman.pipeline.lookup.similar import forms_of, word_at_each, words_of
 from dragoman.pipeline.options import Options
 from dragoman.pipeline.results import NearMatch
 from dragoman.pipeline.searching import Searcher, SearchInput, SearchPlan
@@ -142,7 +142,7 @@ def _own_words(given: SearchInput) -> frozenset[str]:
     """The words whose translation is open. That of a glossary's term is not."""
     read = given.protected.model_input
     terms = [read.forward(span.source) for span in given.protected.spans if span.term]
-    return words_of(blanked(read.text, terms) if terms else read.text)
+    return forms_of(blanked(read.text, terms) if terms else read.text)
 
 
 def _steering(usable: list[tuple[NearMatch, Trace]], words: frozenset[str]) -> Steering:

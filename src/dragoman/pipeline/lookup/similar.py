@@ -73,11 +73,16 @@ def words_of(text: str) -> frozenset[str]:
     return frozenset(map(_stem, _pattern(text).findall(text.casefold())))
 
 
+def forms_of(text: str) -> frozenset[str]:
+    """Its words with their final s, since a singular's translation is no plural's."""
+    return frozenset(map(str.casefold, _pattern(text).findall(text)))
+
+
 def word_at_each(text: str, offsets: Iterable[int]) -> list[str]:
-    """As `words_of` gives it, or "" outside a word."""
+    """As `forms_of` gives it, or "" outside a word."""
     words = [""] * (len(text) + 1)
     for found in _pattern(text).finditer(text):
-        words[found.start() : found.end()] = [_stem(found[0].casefold())] * len(found[0])
+        words[found.start() : found.end()] = [found[0].casefold()] * len(found[0])
     return [words[offset] for offset in offsets]
 
 
