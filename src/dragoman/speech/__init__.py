@@ -1,0 +1,1 @@
+"""Audio in, timed words out, and from those a translation and subtitles."""
