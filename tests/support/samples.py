@@ -103,12 +103,19 @@ def _cues(texts, comma):
     )
 
 
-def _read_cues(content):
+def _read_cues(content, bold="</?b>"):
     import pysubs2
 
     cues = pysubs2.SSAFile.from_string(content.decode(), keep_html_tags=True)
     assert [cue.start for cue in cues] == [60_000 * number for number in range(1, len(cues) + 1)]
-    return [re.sub("</?b>", "*", cue.text) for cue in cues]
+    return [re.sub(bold, "*", cue.text) for cue in cues]
+
+
+def _ass(texts):
+    event = "Dialogue: 0,0:0{number}:00.00,0:0{number}:05.00,Default,,0,0,0,,{text}\n"
+    return "[Script Info]\nScriptType: v4.00+\n\n[V4+ Styles]\n\n[Events]\n" + _each(
+        event, texts, ("{\\b1}", "{\\b0}")
+    )
 
 
 def _po(texts):
@@ -314,6 +321,7 @@ SAMPLES = {
     "html": Sample(".html", lambda texts: _each("<p>{text}</p>\n", texts), _read_html, has_bold=True),
     "srt": Sample(".srt", lambda texts: _cues(texts, ","), _read_cues, has_bold=True),
     "vtt": Sample(".vtt", lambda texts: "WEBVTT\n\n" + _cues(texts, "."), _read_cues, has_bold=True),
+    "ass": Sample(".ass", _ass, lambda data: _read_cues(data, r"\{\\b[01]\}"), has_bold=True),
     "po": Sample(".po", _po, _read_po, has_bold=True),
     "xliff": Sample(".xlf", _xliff, _xml_reader(f".//{{{XLIFF}}}target"), has_bold=True),
     "qt": Sample(".ts", _qt, _read_qt, has_bold=True),

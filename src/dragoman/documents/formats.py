@@ -117,8 +117,9 @@ FORMATS = (
     ),
     Format("mdx", "markup", "markup.markdown.read_mdx", (".mdx",), extra="documents", is_bare_prose=True),
     HTML,
-    Format("srt", "subtitles", "subtitles.cues.read_srt", (".srt",)),
-    Format("vtt", "subtitles", "subtitles.cues.read_vtt", (".vtt",)),
+    Format("srt", "subtitles", "subtitles.subrip.read_srt", (".srt",)),
+    Format("vtt", "subtitles", "subtitles.subrip.read_vtt", (".vtt",)),
+    Format("ass", "subtitles", "subtitles.ass.read", (".ass", ".ssa")),
     Format(
         "po",
         "catalogue",
@@ -234,7 +235,7 @@ _XML_OR_SCRIPT = Signature(rb"(?:\xef\xbb\xbf|\xff\xfe|\xfe\xff)*\s*(?:<\?xml|<\
 _INSTEAD = {
     (".rst",): "For Sphinx, translate the PO files that `sphinx-build -b gettext` makes.",
     (".tex", ".adoc", ".ipynb", ".org", ".rtf"): "Convert it to Markdown or Word, as pandoc does.",
-    (".ass", ".ssa", ".sub", ".sbv", ".ttml"): "Convert it to SubRip or WebVTT, as ffmpeg does.",
+    (".sub", ".sbv", ".ttml"): "Convert it to SubRip or WebVTT, as ffmpeg does.",
 }
 """Only advice. A file is refused because its suffix is unknown, whether or not it is here."""
 

@@ -44,6 +44,14 @@ class Language(NamedTuple):
     """An approved pair does not steer a sentence that is like it but for one of these."""
     quotatives: str = ""
     """With these, a sentence goes on after a quotation."""
+    clause_openers: str = ""
+    """A subtitle breaks well before one of these, and badly after it."""
+    phrase_openers: str = ""
+    """Prepositions and the like. A subtitle breaks fairly well before one, and badly after it."""
+    line_width: int = 42
+    """The most characters in a line of a subtitle."""
+    reading_speed: int = 17
+    """The characters of a subtitle that are read in a second."""
     stems: str = ""
     """Words and stems around the letters that vocabularies tend to lack.
 
@@ -112,6 +120,10 @@ LANGUAGES = {
         noun_plurals=r"""(?:man|child|person|mouse|foot|tooth|ware|data|information|advice|equipment|feedback|[^e]a|f|fe|o|is)>?
             (ss|x|z|ch|sh)>\1es s>? (?<![aeou])y>ies (.)>\1s""",
         one_plural=True,
+        clause_openers="""and but or nor because although though while whereas when where which who whose that
+            if unless until since whether""",
+        phrase_openers="""of in on at to for from with without by into onto about between through during under
+            against among as than my your his its our their""",
         function_words="""a all an and any are as at be by can do for from has have in into is my no not of
             off on or our out t that the this to up was we were will with you your""",
         determiners="a an this these that those",
@@ -160,6 +172,9 @@ LANGUAGES = {
         quotation_marks="„“",
         capital_nouns=True,
         one_plural=True,
+        clause_openers="""und aber oder sondern denn weil dass ob wenn als obwohl während damit nachdem bevor
+            wo wie""",
+        phrase_openers="in von mit für bei nach aus zu über unter gegen ohne durch zwischen seit um auf an",
         function_words="""als am an auf das dem den der des die ein eine für im in ist mit nicht oder sie und
             von was zu zum""",
         determiners="""das dem den der des die am ans beim im ins vom zum zur ein eine einem einen einer eines
@@ -214,6 +229,8 @@ LANGUAGES = {
         length=1.18,
         quotation_marks="«»",
         one_plural=True,
+        clause_openers="et mais ou car donc parce que qui dont où quand lorsque si puisque comme",
+        phrase_openers="à de en dans sur sous avec sans pour par chez entre vers depuis pendant",
         function_words="""a à as au avec ce dans de des du en est et la le les ne on ou pas pour que sur un
             une vous""",
         determiners="""le la les un une du des au aux ce cet cette ces mon ma mes ton ta tes son sa ses aucun
@@ -262,6 +279,8 @@ LANGUAGES = {
         length=1.15,
         ordinal_indicators=True,
         one_plural=True,
+        clause_openers="y e pero o sino porque aunque mientras cuando donde que quien si pues como",
+        phrase_openers="a de en con sin para por sobre entre desde hasta hacia durante su sus mi",
         function_words="a al como con de del el en es la las los no o para por que se su un una y",
         determiners="""el la los las al del un una unos unas este esta estos estas ese esa esos esas aquel
             aquella algún alguna algunos algunas ningún ninguna nuestro nuestra nuestros nuestras otro otra
@@ -305,6 +324,8 @@ LANGUAGES = {
         length=1.07,
         ordinal_indicators=True,
         one_plural=True,
+        clause_openers="e mas ou nem porque pois embora enquanto quando onde que quem cujo cuja se como",
+        phrase_openers="de em com sem para por sobre sob entre desde até contra durante",
         function_words="""a ao as com como da de do e é em for na no não o os ou para por que se seu sua um
             uma""",
         determiners="""o a os as ao à aos às um uma uns umas num numa meu minha meus minhas seu sua seus suas
@@ -348,6 +369,8 @@ LANGUAGES = {
         length=1.15,
         ordinal_indicators=True,
         vowel_numbers="8 11",
+        clause_openers="e ed ma o perché mentre quando dove che chi se come sebbene",
+        phrase_openers="a di da in con su per tra fra senza durante",
         function_words="a che come con da del della di e è il in la le non o per si un una",
         determiners="""il lo la i gli le un uno una quel quei quegli mio mia miei mie tuo tua tuoi tue suo sua
             suoi sue nessun nessuna al allo alla ai agli alle dal dallo dalla dai dagli dalle del dello della
@@ -385,6 +408,8 @@ LANGUAGES = {
         letters="áäéëíïóöúü",
         length=1.1,
         one_plural=True,
+        clause_openers="en maar of want omdat hoewel terwijl wanneer waar als toen",
+        phrase_openers="van in op met voor naar bij uit over door zonder tussen tijdens te",
         function_words="als de een en het in is met naar niet of op te van voor was we",
         determiners="de het een deze die dit dat elk elke ons onze welk welke",
         before_keyword="antwoord trefwoord kortingscode",
@@ -413,6 +438,8 @@ LANGUAGES = {
         letters="âîășț",
         length=1.12,
         quotation_marks="„”",
+        clause_openers="și dar sau iar că deoarece când unde care dacă deși să",
+        phrase_openers="de la în pe cu din pentru fără despre prin între un o",
         function_words="a are ca cu de din este în la nu o pe pentru sau să și un",
         stems="""și. și- ști șco șed șef șase șapte șaiz șans șarp șof șom șoc șos șoim șir șter ștef șted
             șuru șant șah șerb șeic șiit țar țăr țel ține ținu țin. ținâ țint țig țip țes țea țepe țui țiri
@@ -456,6 +483,8 @@ LANGUAGES = {
     "is": Language(letters="áæéíðóöúýþ", quotation_marks="„“"),
     "ja": Language(
         length=0.43,
+        line_width=16,
+        reading_speed=7,
         full_width=".:!?(",
         spaced_sentences=False,
         one_plural=True,
@@ -463,7 +492,7 @@ LANGUAGES = {
         scales=HAN_SCALES,
         units="フィート=feet インチ=inches マイル=miles ドル=dollars ユーロ=euros 円=yen",
     ),
-    "ko": Language(length=0.5, quotatives="라고", scales=HAN_SCALES),
+    "ko": Language(length=0.5, line_width=16, reading_speed=12, quotatives="라고", scales=HAN_SCALES),
     "lt": Language(letters="ąčėęįšūųž", quotation_marks="„“", after_year="m."),
     "lv": Language(letters="āčēģīķļņšūž"),
     "ms": Language(one_plural=True),
@@ -483,9 +512,18 @@ LANGUAGES = {
     "vi": Language(
         letters="àáâãèéêìíòóôõùúýăđĩũơưạảấầẩẫậắằẳẵặẹẻẽếềểễệỉịọỏốồổỗộớờởỡợụủứừửữựỳỵỷỹ", one_plural=True
     ),
-    "yue": Language(length=0.3, full_width=".,:;!?(", spaced_sentences=False, scales=HAN_SCALES),
+    "yue": Language(
+        length=0.3,
+        line_width=16,
+        reading_speed=9,
+        full_width=".,:;!?(",
+        spaced_sentences=False,
+        scales=HAN_SCALES,
+    ),
     "zh": Language(
         length=0.32,
+        line_width=16,
+        reading_speed=9,
         full_width=".,:;!?(",
         spaced_sentences=False,
         one_plural=True,

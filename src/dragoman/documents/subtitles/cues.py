@@ -1,104 +1,80 @@
-"""SubRip and WebVTT. Only the text of cues changes, and a sentence may run through several."""
+"""What all subtitle files share: only the text of cues changes, and a sentence may run through several."""
 
 import bisect
-import html
 import itertools
 import re
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass
 
 from dragoman.documents.blocks import Block, Part
-from dragoman.documents.document import Document, Source, text_document
+from dragoman.documents.document import Document, text_document
 from dragoman.documents.paragraphs import Paragraph, with_gaps
 from dragoman.documents.skeleton import Section
+from dragoman.documents.subtitles.layout import LINE_WIDTH
 from dragoman.documents.token_groups import ends_sentence, inner_bounds, paired_tags, surely_runs_on
 from dragoman.documents.tokens import Passage, Token, new_text
-from dragoman.errors import DragomanError
+from dragoman.files.lines import Layout
 
 LONGEST_PAUSE = 4.0
 """In seconds. No sentence is carried over a longer gap between two cues."""
 MOST_WORDS = 60
 """Captions with no punctuation at all are divided between cues after about this many words."""
 
-_TIME = r"(-?\d{1,9}(?::\d{1,9}){1,2}(?:[,.:]\d{1,9})?)"
-_TIMING = re.compile(rf"\ufeff?\s*{_TIME}\s*-{{1,3}} ?>\s*{_TIME}")
-# Looser than `_TIMING`, and it must stay so: lock files hold digests of what it cuts.
-_BETWEEN_CUES = re.compile(r"(?m)(\n{0,9}(?:^\d+[ \t]*\n)?^.*-->.*\n?|\n{1,9}\Z)")
-_TAG = r"<(?P<slash>/?)(?P<name>[a-zA-Z][\w-]*+)[^<>]*+>"
-_SRT_TOKEN = re.compile(
-    rf"(?=[<{{\\])(?:{_TAG}|(?P<style>\{{(?:\\|[a-zA-Z]:)[^{{}}]*+\}})|(?P<space>(?:\\[Nnh])+))"
-)
-_VTT_TOKEN = re.compile(rf"{_TAG}|(?P<style><\d[\d:.]*+>)")
-_SRT_MARKUP = re.compile(r"<(?=/?[a-zA-Z])|<$|\{(?=\\|[a-zA-Z]:|$)|\\(?=[Nnh]|$)|(?<=-)>|(?<=- )>|^ ?>")
 # A dash or a name before a speaker's words, or a sound's description, is no part of the sentence.
 _SPEAKER = re.compile(r"\s*(?:[-–—]|>>|[♪♫])+\s*")
 _NEW_TURN = re.compile(r"[-–—♪♫\[(]|>>|[A-Z][A-Z .]{1,30}:")
 _VOICE = re.compile(r"<v[ .][^<>]*>")
 _DOTS = ("...", "…")
 _NO_WORDS = "…"
-_LINE_WIDTH = 42
 
 
 @dataclass(frozen=True)
-class _Dialect:
+class Dialect:
+    """How a format spells the text of its cues."""
+
     markup: re.Pattern[str]
+    """A match of its group `space` only parts two words."""
     unescape: Callable[[str], str]
     escape: Callable[[str], str]
-
-
-def _escape_srt(text: str) -> str:
-    """SubRip has no escapes, so what would start markup or a timing becomes its full-width twin."""
-    return _SRT_MARKUP.sub(lambda found: found[0][:-1] + chr(ord(found[0][-1]) + 0xFEE0), text)
-
-
-_SRT = _Dialect(_SRT_TOKEN, str, _escape_srt)
-_VTT = _Dialect(_VTT_TOKEN, html.unescape, lambda text: html.escape(text, quote=False))
+    split: Callable[[str], list[str]]
+    """Cuts a file into gaps and cues' texts, in turn. It begins with a gap and ends with a text."""
+    line_break: str = "\n"
+    end_tag: str = "</{}>"
+    """Given a tag's name, what must close it at the end of a cue."""
 
 
 @dataclass
-class _Cue:
+class Cue:
     start: float
     end: float
     before: str
     """All that lies between the last cue's text and this one's."""
     line: int
-    lines: list[list[Token]] = field(default_factory=list)
+    lines: list[list[Token]]
+    voice: Hashable = None
+    """A sentence runs on only into a cue that has the same."""
 
 
-def read_srt(source: Source) -> Document:
-    return _read(source, _SRT)
-
-
-def read_vtt(source: Source) -> Document:
-    return _read(source, _VTT)
-
-
-def _read(source: Source, dialect: _Dialect) -> Document:
-    text, layout = source.text()
-    cues, rest = _cues(text.split("\n"), dialect)
-    if not cues and text.strip() and not text.lstrip().startswith("WEBVTT") and "-->" not in text:
-        raise DragomanError(
-            f"{source.name} has no subtitle timings, such as '00:00:01,000 --> 00:00:02,500'. "
-            "To translate it line by line, name its format (--format text)."
-        )
+def cue_document(cues: Sequence[Cue], rest: str, layout: Layout, dialect: Dialect) -> Document:
+    """`rest` is what follows the last cue's text."""
     parts = [*_parts(cues, dialect), rest]
 
     def cut(_: str) -> list[Paragraph]:
-        return with_gaps(_paragraphs(parts))
+        return with_gaps(_paragraphs(parts, dialect))
 
     return text_document(parts, layout, cut, lambda: _skeleton(cut(""), dialect))
 
 
-def _skeleton(cues: Sequence[Paragraph], dialect: _Dialect) -> Iterator[Section]:
+def _skeleton(cues: Sequence[Paragraph], dialect: Dialect) -> Iterator[Section]:
     """Tags go with their words, even into the next cue, where they may have to be opened again."""
     markup = set()
     for cue in cues:
-        markup |= {found[0] for found in dialect.markup.finditer(cue.raw) if found["name"] or found["style"]}
+        markup |= {found[0] for found in dialect.markup.finditer(cue.raw) if found.lastgroup != "space"}
         yield Section(cue.gap, (), cue.passages)
     yield Section(frozenset(tag for tag in markup if not tag.startswith("</")))
 
 
-def _paragraphs(parts: Sequence[Part]) -> Iterator[str | Paragraph]:
+def _paragraphs(parts: Sequence[Part], dialect: Dialect) -> Iterator[str | Paragraph]:
     """One for each cue. Timings are gaps, so a film can be timed anew and keep its corrections."""
     raws: list[str] = []
     spans: list[tuple[Passage, int, int]] = []
@@ -107,7 +83,7 @@ def _paragraphs(parts: Sequence[Part]) -> Iterator[str | Paragraph]:
             spans += [(each, len(raws) + each.start, len(raws) + each.stop) for each in part.passages]
         raws += [part] if isinstance(part, str) else [token.raw for token in part.tokens]
     offsets = [0, *itertools.accumulate(map(len, raws))]
-    split = ["", *_BETWEEN_CUES.split("".join(raws))]
+    split = dialect.split("".join(raws))
     starts = list(itertools.accumulate(map(len, split)))[::2]
     held: list[list[Passage]] = [[] for _ in starts]
     for passage, start, stop in spans:
@@ -119,43 +95,7 @@ def _paragraphs(parts: Sequence[Part]) -> Iterator[str | Paragraph]:
             yield Paragraph(raw, passages, is_cue=True)
 
 
-def _cues(lines: list[str], dialect: _Dialect) -> tuple[list[_Cue], str]:
-    """The cues that have text, and what follows the last."""
-    timed = [index for index, line in enumerate(lines) if _TIMING.match(line) or _is_odd_timing(line)]
-    cues = []
-    done = 0
-    for index, following in itertools.pairwise([*timed, len(lines)]):
-        first, stop = _text_bounds(lines, index + 1, following, dialect)
-        if first < stop:
-            timing = _TIMING.match(lines[index])
-            start, end = map(_seconds, timing.groups()) if timing else (0.0, -1.0)
-            before = "\n" * bool(done) + "\n".join(lines[done:first]) + "\n"
-            cues.append(
-                _Cue(start, end, before, first + 1, [_tokens(line, dialect) for line in lines[first:stop]])
-            )
-            done = stop
-    return cues, "\n".join([""] * bool(done) + lines[done:])
-
-
-def _is_odd_timing(line: str) -> bool:
-    return "-->" in line and line.lstrip()[:1].isdigit() and line.count(":") >= 2
-
-
-def _text_bounds(lines: list[str], first: int, following: int, dialect: _Dialect) -> tuple[int, int]:
-    stop = following
-    if dialect is _VTT:  # The first empty line ends a cue; a note or the next cue's name may follow.
-        stop = next((index for index in range(first, following) if not lines[index]), following)
-    # Players forgive a missing blank line before the next number, and in SubRip a blank line in the text.
-    if stop == following < len(lines) and stop > first and lines[stop - 1].strip(" \t\ufeff").isdigit():
-        stop -= 1
-    while stop > first and not lines[stop - 1].strip():
-        stop -= 1
-    while first < stop and not lines[first].strip():
-        first += 1
-    return first, stop
-
-
-def _seconds(time: str) -> float:
+def seconds_of(time: str) -> float:
     clock, _, fraction = time.replace(",", ".").partition(".")
     seconds = 0
     for part in clock.split(":")[:3]:
@@ -163,34 +103,18 @@ def _seconds(time: str) -> float:
     return seconds + float(f"0.{fraction}0")
 
 
-def _tokens(line: str, dialect: _Dialect) -> list[Token]:
-    tokens: list[Token] = []
-
-    def add_text(raw: str) -> None:
-        speaker = _SPEAKER.match(raw)
-        begins_line = speaker and all(token.kind != "text" for token in tokens[-8:])
-        if speaker and begins_line and not raw[speaker.end() :][:1].isdigit():
-            tokens.append(Token("cut", speaker[0], speaker[0]))
-            raw = raw[speaker.end() :]
-        if raw:
-            tokens.append(Token("text", raw, dialect.unescape(raw).replace("\n", " ").replace("\r", " ")))
-
-    done = 0
-    for match in dialect.markup.finditer(line):
-        add_text(line[done : match.start()])
-        done = match.end()
-        name = (match["name"] or "").lower()
-        if name not in ("", "br"):
-            tokens.append(
-                Token("close" if match["slash"] else "open", match[0], name=name, sealed=name == "rt")
-            )
-        else:
-            tokens.append(Token("point", match[0], is_space=not match["style"]))
-    add_text(line[done:])
-    return tokens
+def add_text(tokens: list[Token], raw: str, dialect: Dialect) -> None:
+    """Adds a stretch that has no markup to the tokens of a line."""
+    speaker = _SPEAKER.match(raw)
+    begins_line = speaker and all(token.kind != "text" for token in tokens[-8:])
+    if speaker and begins_line and not raw[speaker.end() :][:1].isdigit():
+        tokens.append(Token("cut", speaker[0], speaker[0]))
+        raw = raw[speaker.end() :]
+    if raw:
+        tokens.append(Token("text", raw, dialect.unescape(raw).replace("\n", " ").replace("\r", " ")))
 
 
-def _joins(cues: Sequence[_Cue]) -> list[bool]:
+def _joins(cues: Sequence[Cue]) -> list[bool]:
     """For each line of each cue, whether its sentence goes on in the next line."""
     lines = [(cue, tokens) for cue in cues for tokens in cue.lines]
     words = ["".join(t.text for t in tokens if t.kind in ("text", "cut")).strip() for _, tokens in lines]
@@ -214,7 +138,7 @@ def _joins(cues: Sequence[_Cue]) -> list[bool]:
     return joins
 
 
-def _possible_joins(lines: Sequence[tuple[_Cue, list[Token]]], words: Sequence[str]) -> Iterator[bool]:
+def _possible_joins(lines: Sequence[tuple[Cue, list[Token]]], words: Sequence[str]) -> Iterator[bool]:
     voice = None
     for index, (cue, tokens) in enumerate(lines):
         last_voice, voice = voice, next((t.raw for t in tokens if _VOICE.match(t.raw)), voice)
@@ -223,21 +147,22 @@ def _possible_joins(lines: Sequence[tuple[_Cue, list[Token]]], words: Sequence[s
             adjacent = cue is last_cue or -0.5 <= cue.start - last_cue.end <= LONGEST_PAUSE
             trails_off = before.endswith(_DOTS) and (after.startswith(_DOTS) or after[:1].islower())
             unfinished = trails_off or not (ends_sentence(before) or before.endswith(("]", ")", "♪", "♫")))
-            same_turn = voice == last_voice and not _NEW_TURN.match(after)
+            same_turn = voice == last_voice and cue.voice == last_cue.voice and not _NEW_TURN.match(after)
             have_words = all(any(map(str.isalnum, line)) for line in (before, after))
             yield have_words and adjacent and unfinished and same_turn
 
 
-def _parts(cues: Sequence[_Cue], dialect: _Dialect) -> Iterator[Part]:
+def _parts(cues: Sequence[Cue], dialect: Dialect) -> Iterator[Part]:
     """A block for each run of cues that share a sentence."""
     joins = iter(_joins(cues))
     chain: list[Token] = []
     line = 0
+    runs_on, cut = Token("point", dialect.line_break, is_space=True), Token("cut", dialect.line_break)
     for cue in cues:
         tokens: list[Token] = []
         for own in cue.lines:
             goes_on = next(joins)
-            tokens += [*own, Token("point", "\n", is_space=True) if goes_on else Token("cut", "\n")]
+            tokens += [*own, runs_on if goes_on else cut]
         lead, middle, trail = _strip_cue_markup(tokens[:-1], continued=bool(chain), goes_on=goes_on)
         if chain:
             chain[-1] = Token("point", chain[-1].raw + cue.before + lead, is_space=True)
@@ -266,15 +191,15 @@ def _strip_cue_markup(tokens: list[Token], continued: bool, goes_on: bool) -> tu
     return lead, middle, trail
 
 
-def _write(tokens: Sequence[Token], dialect: _Dialect) -> str:
+def _write(tokens: Sequence[Token], dialect: Dialect) -> str:
     """Tags end with their cue, so a pair that now reaches over a cue's end is closed and opened again."""
     paired = paired_tags(tokens) if any(token.kind == "point" for token in tokens) else set()
     written: list[str] = []
     opened: list[Token] = []
     share: list[Token] = []
     for index, token in enumerate(tokens[:-1]):
-        if token.kind == "point" and token.raw != "\n" and "\n" in token.raw:
-            closing = [f"</{tag.name}>" for tag in reversed(opened)]
+        if token.kind == "point" and token.raw != dialect.line_break and "\n" in token.raw:
+            closing = [dialect.end_tag.format(tag.name) for tag in reversed(opened)]
             written += [*_cue_text(share, dialect), *closing, token.raw]
             share = list(opened)
             continue
@@ -284,14 +209,14 @@ def _write(tokens: Sequence[Token], dialect: _Dialect) -> str:
     return "".join([*written, *_cue_text(share, dialect), tokens[-1].raw])
 
 
-def _balanced(tokens: Sequence[Token]) -> Sequence[Token]:
+def _balanced(tokens: Sequence[Token], line_break: str) -> Sequence[Token]:
     """A two-line cue's break is there for the eye. If alignment left it lopsided, it moves to the middle."""
-    breaks = [index for index, token in enumerate(tokens) if token.raw == "\n"]
+    breaks = [index for index, token in enumerate(tokens) if token.raw == line_break]
     if len(breaks) != 1 or tokens[breaks[0]].kind != "point" or any(token.kind == "cut" for token in tokens):
         return tokens
     sides = tokens[: breaks[0]], tokens[breaks[0] + 1 :]
     short, long = sorted(sum(len(t.text) for t in side if t.kind == "new") for side in sides)
-    if not short or (long <= _LINE_WIDTH and long <= 4 * short):
+    if not short or (long <= LINE_WIDTH and long <= 4 * short):
         return tokens
     joined = [*sides[0], new_text(" "), *sides[1]]
     spaces, size = [], 0
@@ -304,14 +229,14 @@ def _balanced(tokens: Sequence[Token]) -> Sequence[Token]:
     return [*joined[:index], before, tokens[breaks[0]], after, *joined[index + 1 :]]
 
 
-def _cue_text(tokens: Sequence[Token], dialect: _Dialect) -> list[str]:
+def _cue_text(tokens: Sequence[Token], dialect: Dialect) -> list[str]:
     """A blank line would end the cue, so a line break is written only once words follow it."""
     written: list[str] = []
     has_words = False
     breaks: list[int] = []
     previous = None
-    for token in _balanced(tokens):
-        if token.raw == "\n":
+    for token in _balanced(tokens, dialect.line_break):
+        if token.raw == dialect.line_break:
             # Two cuts in a row are a blank line that the source had.
             if has_words and (not breaks or (previous and previous.kind == token.kind == "cut")):
                 breaks.append(len(written))
@@ -319,7 +244,7 @@ def _cue_text(tokens: Sequence[Token], dialect: _Dialect) -> list[str]:
         else:
             if token.kind == "atom" or (token.kind in ("new", "text", "cut") and token.text.strip()):
                 for place in breaks:
-                    written[place] = "\n"
+                    written[place] = dialect.line_break
                 has_words, breaks = True, []
             written.append(dialect.escape(token.text) if token.kind == "new" else token.raw)
         previous = token
