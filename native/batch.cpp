@@ -28,21 +28,27 @@ void check_tokens(const Ids& tokens, const Table& embedding) {
   }
 }
 
-void check_length(const Model& model, size_t length) {
+void check_length(const Model& model, size_t length, bool of_source) {
   const Settings& s = model.settings;
-  const size_t limit = s.positions == Positions::kLearned ? std::min(s.max_positions, kLongest) : kLongest;
+  require(!of_source || !s.mel_bins, "it reads audio, and not tokens");
+  const int learned = of_source ? s.max_source_positions : s.max_positions;
+  const size_t limit = s.positions == Positions::kLearned ? std::min(learned, kLongest) : kLongest;
   if (length >= 1 && length <= limit) return;
   throw std::invalid_argument("a sequence has " + std::to_string(length) + " tokens, and the model takes 1 to " +
                               std::to_string(limit));
 }
 
 void Source::check(const Model& model) const {
-  check_length(model, tokens.size());
+  if (audio) {
+    require(audio->model == &model, "the audio was made ready for another engine");
+    return require(0 <= first && first < last && last <= audio->positions, "a span is empty, or outside its audio");
+  }
+  check_length(model, tokens.size(), true);
   check_tokens(tokens, model.encoder.embedding);
 }
 
 void Scoring::check(const Model& model) const {
-  check_length(model, source.size());
+  check_length(model, source.size(), true);
   check_tokens(source, model.encoder.embedding);
   check_length(model, target.size() ? target.size() - 1 : 0);
   check_tokens(target, model.decoder.embedding);
@@ -59,7 +65,8 @@ Batch::Batch(const Resources& resources)
       profiles_(resources.threads) {}
 
 // Takes all rows through a stack. Rows between two neighbouring `cuts` depend on each other and stay together.
-void Batch::run(const Ids& cuts, void (Pass::*stack)()) {
+template <class Work>
+void Batch::run(const Ids& cuts, const Work& work) {
   if (rows_.empty()) return;
   int furthest = 0;
   for (const TokenRow& row : rows_) furthest = std::max(furthest, row.position);
@@ -71,7 +78,7 @@ void Batch::run(const Ids& cuts, void (Pass::*stack)()) {
   backoff_.start(team);
   for (size_t i = 1; i < borders.size(); ++i) {
     Pass pass(context_, workspace_, profiles_.data(), team, &rows_[borders[i - 1]], borders[i] - borders[i - 1]);
-    (pass.*stack)();
+    work(pass);
   }
   backoff_.stop(team);
 }
@@ -82,7 +89,7 @@ void Batch::run_decoder(const Ids& cuts) {
   answers_.resize(size);
   Candidate* answer = answers_.data();
   for (TokenRow& row : rows_) row.answer = std::exchange(answer, answer + row.wanted + row.scored_count);
-  run(cuts, &Pass::decode);
+  run(cuts, [](Pass& pass) { pass.decode(); });
 }
 
 void Batch::allocate(Sequence& sequence) {
@@ -104,10 +111,32 @@ void Batch::add_rows(const Sequence& sequence, bool causal) {
   }
 }
 
+// Unless that has been done. If another batch is doing it, this one waits.
+void Batch::encode(Audio& audio) {
+  const std::lock_guard lock(audio.encoding);
+  if (audio.encoded) return;
+  const bool quantised = model_.settings.quantised;
+  const size_t stride = (quantised ? 1 : model_.settings.decoder_layers) * model_.layer_bytes() + kCacheLine;
+  const size_t bytes = stride * audio.positions;
+  char* nodes = quantised ? audio_nodes_.reserve(bytes) : reinterpret_cast<char*>(audio.memory.reserve(bytes / 4));
+  Sequence sequence{Ids(audio.positions), {}, {}};
+  for (size_t at = 0; at < bytes; at += stride) sequence.places.push_back(nodes + at);
+  rows_.clear();
+  add_rows(sequence, false);
+  run({0, audio.positions}, [&](Pass& pass) { pass.encode(audio); });
+  if (!quantised) audio.places = std::move(sequence.places);
+  audio.features = std::vector<float>();
+  audio.encoded = true;
+}
+
 void Batch::encode(const std::vector<Source*>& sources) {
+  for (Source* source : sources) {
+    if (source->audio) encode(*source->audio);
+  }
   rows_.clear();
   Ids cuts = {0};
   for (Source* source : sources) {
+    if (source->audio) continue;
     allocate(*source);
     if (const auto* lexicon = std::get_if<Lexicon>(source->shortlister)) {
       source->allowed = Allowed(model_, *lexicon, source->tokens);
@@ -115,7 +144,7 @@ void Batch::encode(const std::vector<Source*>& sources) {
     add_rows(*source, false);
     cuts.push_back(int(rows_.size()));
   }
-  run(cuts, &Pass::encode);
+  run(cuts, [](Pass& pass) { pass.encode(); });
 }
 
 void Batch::start_step() {
@@ -134,7 +163,10 @@ Cache::Path Batch::add_row(const Source& source, const Cache::Path& parent, int 
   row.token = token;
   row.position = length - 1;
   row.self = {nullptr, length - seen, seen};  // The places may yet move.
-  row.memory = {source.places.data(), 0, int(source.places.size())};
+  const Audio* audio = source.audio.get();
+  if (!audio) row.memory = {source.places.data(), 0, int(source.places.size())};
+  else if (s.quantised) row.memory = {nullptr, source.first, source.last - source.first, {}, audio};
+  else row.memory = {&audio->places[source.first], source.first, source.last - source.first};
   row.wanted = std::min(wanted, s.vocab_size);
   row.screen = std::get_if<Screen>(source.shortlister);
   if (!source.allowed.tokens.empty()) row.allowed = &source.allowed;
@@ -168,7 +200,7 @@ void Batch::score(const std::vector<Scoring*>& scorings) {
     }
     cuts.push_back(int(rows_.size()));
   }
-  run(cuts, &Pass::encode);
+  run(cuts, [](Pass& pass) { pass.encode(); });
 
   rows_.clear();
   cuts = {0};

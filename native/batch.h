@@ -20,7 +20,7 @@ inline void require(bool condition, const char* problem) {
 
 // These throw std::invalid_argument. A batch takes only what has passed them.
 void check_tokens(const Ids&, const Table& embedding);
-void check_length(const Model&, size_t length);
+void check_length(const Model&, size_t length, bool of_source = false);
 
 // What an engine runs on.
 struct Resources {
@@ -42,9 +42,13 @@ struct Sequence {
 struct Source : Sequence {
   Source() = default;
   Source(Ids ids, const Shortlister* kind) : Sequence{std::move(ids), {}, {}}, shortlister(kind) {}
+  Source(std::shared_ptr<Audio> audio, int first, int last) : audio(std::move(audio)), first(first), last(last) {}
 
   void check(const Model&) const;
+  size_t length() const { return audio ? audio->positions : tokens.size(); }  // Zero if it holds nothing.
 
+  std::shared_ptr<Audio> audio;  // In place of tokens.
+  int first = 0, last = 0;       // Its positions that the decoder attends to.
   const Shortlister* shortlister = nullptr;  // Null for the whole output layer.
   Allowed allowed;
 };
@@ -93,10 +97,12 @@ class Batch {
   void take_profile(Profile& sum);
 
  private:
+  void encode(Audio&);
   void allocate(Sequence&);
   void add_rows(const Sequence&, bool causal);
   void run_decoder(const Ids& cuts);
-  void run(const Ids& cuts, void (Pass::*stack)());
+  template <class Work>
+  void run(const Ids& cuts, const Work& work);
 
   const Model& model_;
   Pool& pool_;
@@ -108,6 +114,7 @@ class Batch {
   std::vector<TokenRow> rows_;
   std::vector<char*> places_;
   std::vector<Candidate> answers_;
+  Buffer<char> audio_nodes_;  // Where an int8 model keeps one layer's keys and values while it encodes audio.
   Workspace workspace_;
   std::vector<Profile> profiles_;
 };

@@ -6,6 +6,7 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/tuple.h>
+#include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
@@ -27,6 +28,11 @@ using Output = nb::ndarray<float, nb::c_contig, nb::device::cpu>;
 template <class Value>
 using Rows = nb::ndarray<const Value, nb::ndim<2>, nb::c_contig, nb::device::cpu>;
 using SteeringParts = std::tuple<Rows<int8_t>, Rows<float>, std::array<double, 6>>;
+// Python's handle on audio. The engine's threads may let go of it last, so no Python object is part of it.
+struct HeldAudio {
+  std::shared_ptr<Audio> audio;
+};
+using SourceParts = std::variant<Ids, std::tuple<HeldAudio, int, int>>;  // Tokens, or a span of audio.
 constexpr size_t kVoteColumns = sizeof(Vote) / sizeof(float);
 
 Tensors describe(const Arrays& arrays) {
@@ -63,7 +69,7 @@ Settings read_settings(const nb::dict& values) {
   READ(encoder_d_ff), READ(decoder_d_ff), READ(heads), READ(d_k), READ(d_v);
   READ(max_positions), READ(relative_max_distance), READ(window), READ(norm_epsilon), READ(embedding_scale);
   READ(layer_norm), READ(pre_norm), READ(embedding_norm), READ(gated), READ(ssru), READ(tied_output);
-  READ(quantised), READ(first_position);
+  READ(quantised), READ(first_position), READ(mel_bins), READ(max_source_positions), READ(written_tokens);
 #undef READ
   s.positions = choice<Positions>(
       values["positions"], {"sinusoidal", "sinusoidal_halves", "sinusoidal_marian", "learned", "rotary", "relative"});
@@ -107,14 +113,18 @@ std::optional<Steering> read_steering(const Model& model, const std::optional<St
                   {t[0], t[1], t[2], t[3], t[4], t[5]});
 }
 
-// A list of (ids, log-probability, score, ended, cross-attention or None, trace or None)
+nb::object list_or_none(const std::vector<float>& values) { return values.empty() ? nb::none() : nb::cast(values); }
+
+// A list of (ids, log-probability, score, ended, cross-attention, trace, each token's log-probability, those of the
+// scored tokens). Any of the last four may be None.
 nb::object to_python(BeamSearch& search) {
   nb::list found;
   const nb::object trace = trace_of(search);
   for (Hypothesis& each : search.take_hypotheses()) {
     auto& [shape, weights] = each.cross;
     const nb::object cross = weights.empty() ? nb::none() : to_array(std::move(weights), shape);
-    found.append(nb::make_tuple(nb::tuple(nb::cast(each.ids)), each.log_prob, each.score, each.ended, cross, trace));
+    found.append(nb::make_tuple(nb::tuple(nb::cast(each.ids)), each.log_prob, each.score, each.ended, cross, trace,
+                                list_or_none(each.token_log_probs), list_or_none(search.scored())));
   }
   return found;
 }
@@ -143,11 +153,15 @@ class Engine {
     return int(shortlists_.size()) - 1;
   }
 
-  Ids encode(std::vector<Ids> tokens, const Ids& shortlists) {
+  HeldAudio audio(const Rows<float>& features) const {
+    return {std::make_shared<Audio>(model_, features.data(), features.shape(0), features.shape(1))};
+  }
+
+  Ids encode(std::vector<SourceParts> parts, const Ids& shortlists) {
     const Turn turn(*this);
-    require(shortlists.size() == tokens.size(), "the sources and their shortlists differ in number");
+    require(shortlists.size() == parts.size(), "the sources and their shortlists differ in number");
     std::vector<Source> sources;
-    for (size_t i = 0; i < tokens.size(); ++i) sources.emplace_back(std::move(tokens[i]), shortlist(shortlists[i]));
+    for (size_t i = 0; i < parts.size(); ++i) sources.push_back(read_source(std::move(parts[i]), shortlists[i]));
     const nb::gil_scoped_release unlocked;
     return stepper_.encode(std::move(sources));
   }
@@ -187,14 +201,16 @@ class Engine {
     return to_python(scoring);
   }
 
-  void add_search(int64_t ticket, bool urgent, Ids source, int shortlist_number, int start, int end, Ids prefix,
-                  int beam, double length_penalty, int max_length, int n_best, double margin, Ids banned,
-                  bool attention, bool trace, const std::optional<SteeringParts>& steering) {
+  void add_search(int64_t ticket, bool urgent, SourceParts source, int shortlist_number, int start, int end,
+                  Ids prefix, int beam, double length_penalty, int max_length, int n_best, double margin, Ids banned,
+                  bool attention, bool trace, const std::optional<SteeringParts>& steering, Ids context,
+                  Ids banned_first, Ids heads, bool token_log_probs, Ids scored) {
     const Turn turn(*this);
     const SearchOptions options{start, end, std::move(prefix), beam, length_penalty, max_length, n_best, margin,
-                                std::move(banned), attention, trace};
+                                std::move(banned), attention, trace, std::move(context), std::move(banned_first),
+                                std::move(heads), token_log_probs, std::move(scored)};
     auto request = std::make_unique<Request>(ticket, urgent);
-    request->search.emplace(model_, Source(std::move(source), shortlist(shortlist_number)), options,
+    request->search.emplace(model_, read_source(std::move(source), shortlist_number), options,
                             read_steering(model_, steering));
     added_.push_back(std::move(request));
   }
@@ -290,6 +306,12 @@ class Engine {
     return number < 0 ? nullptr : &shortlists_[number];
   }
 
+  Source read_source(SourceParts parts, int shortlist_number) const {
+    if (Ids* tokens = std::get_if<Ids>(&parts)) return {std::move(*tokens), shortlist(shortlist_number)};
+    const auto& [held, first, last] = std::get<1>(parts);
+    return {held.audio, first, last};
+  }
+
   std::vector<Arrays> arrays_;
   Model model_;
   std::deque<Shortlister> shortlists_;
@@ -332,9 +354,11 @@ void bind_training(nb::module_&);
 NB_MODULE(_native, module) {
   using namespace dragoman;
   nb::set_leak_warnings(false);  // An engine may well be alive when the interpreter exits.
+  nb::class_<HeldAudio>(module, "Audio");
   nb::class_<Engine>(module, "Engine")
       .def(nb::init<const nb::dict&, Arrays, const std::string&, int>())
       .def("add_shortlist", &Engine::add_shortlist)
+      .def("audio", &Engine::audio, nb::keep_alive<0, 1>())
       .def("encode", &Engine::encode)
       .def("release", &Engine::release)
       .def("step", &Engine::step, "slots"_a, "parents"_a, "tokens"_a, "counts"_a, "scored"_a,
@@ -342,7 +366,8 @@ NB_MODULE(_native, module) {
       .def("force", &Engine::force)
       .def("add_search", &Engine::add_search, "ticket"_a, "urgent"_a, "source"_a, "shortlist"_a, "start"_a, "end"_a,
            "prefix"_a, "beam"_a, "length_penalty"_a, "max_length"_a, "n_best"_a, "margin"_a, "banned"_a,
-           "attention"_a, "trace"_a, "steering"_a.none())
+           "attention"_a, "trace"_a, "steering"_a.none(), "context"_a = Ids(), "banned_first"_a = Ids(),
+           "heads"_a = Ids(), "token_log_probs"_a = false, "scored"_a = Ids())
       .def("add_scoring", &Engine::add_scoring)
       .def("begin", &Engine::begin)
       .def("collect", &Engine::collect)

@@ -16,6 +16,13 @@ void Pass::encode() {
   by_rows([](Pass& pass) { pass.cache_memory(); });
 }
 
+void Pass::encode(Audio& audio) {
+  products_ = Profile::kEncoderProducts;
+  run_stack(model_.encoder, &audio);
+  if (model_.settings.quantised) round_memory(audio);
+  else by_rows([](Pass& pass) { pass.cache_memory(); });
+}
+
 void Pass::decode() {
   products_ = Profile::kDecoderProducts;
   run_stack(model_.decoder);
@@ -24,31 +31,63 @@ void Pass::decode() {
 }
 
 // Rows read each other's keys, values and cells, so teams meet before and after those are written.
-void Pass::run_stack(const Stack& stack) {
+void Pass::run_stack(const Stack& stack, const Audio* audio) {
   const bool ssru = stack.is_decoder && model_.settings.ssru;
-  by_rows([&](Pass& pass) { pass.embed(stack); });
+  by_rows([&](Pass& pass) {
+    if (audio) pass.in_pieces([&](Pass& piece) { piece.convolve(*audio); });
+    pass.embed(stack, !audio);
+  });
   for (int index = 0; index < int(stack.layers.size()); ++index) {
     const Layer& layer = stack.layers[index];
     by_rows([&](Pass& pass) {
-      pass.project(ssru ? layer.ssru : layer.self_input, layer.self_norm);
-      if (!ssru) pass.cache_keys_and_values(stack, index);
+      pass.in_pieces([&](Pass& piece) {
+        piece.first_projected_ = piece.first_;  // The queries are needed later.
+        piece.project(ssru ? layer.ssru : layer.self_input, layer.self_norm);
+        if (!ssru) piece.cache_keys_and_values(stack, index);
+      });
     });
     if (ssru) recur(index);
     by_rows([&](Pass& pass) {
-      if (!ssru) pass.self_attention(stack, index);
-      else if (!model_.settings.pre_norm) pass.normalise_stream(layer.self_norm);
-      if (stack.is_decoder) pass.cross_attention(layer, index);
-      pass.feed_forward(layer);
+      if (!ssru) pass.attend(&TokenRow::self, self_offset(stack, index), stack.relative_bias, index);
+      pass.in_pieces([&](Pass& piece) {
+        if (!ssru) piece.add_attention(layer.self_output, layer.self_norm);
+        else if (!model_.settings.pre_norm) piece.normalise_stream(layer.self_norm);
+        if (stack.is_decoder) piece.cross_attention(layer, index);
+        piece.feed_forward(layer);
+      });
     });
   }
   if (model_.settings.pre_norm) by_rows([&](Pass& pass) { pass.normalise_stream(stack.final_norm); });
 }
 
-void Pass::embed(const Stack& stack) {
+// Whisper's front, as products. Each row computes all the frames that it needs of the first convolution, though
+// that repeats a third of them, and so depends on no other row.
+void Pass::convolve(const Audio& audio) {
+  const Matrix &first = model_.front[0], &second = model_.front[1];
+  const Activation activation = model_.settings.activation;
+  const int size = kTaps * model_.settings.mel_bins;
+  for (int tap = 0; tap < kTaps; ++tap) {
+    load_input(first, count_, [&](int r, float* spare) {
+      const int frame = std::max(kFramesPerPosition * rows_[r].position + tap - 1, 0);
+      std::fill(std::copy_n(audio.around(frame), size, spare), spare + first.inputs, 0.0f);
+      return spare;
+    });
+    multiply(first, count_, projected(0) + tap * model_.width, strides_.projected, false);
+  }
+  load_input(second, count_, [&](int r, float* spare) {
+    kernels_.activate(activation, projected(r), nullptr, spare, kTaps * model_.width);
+    if (rows_[r].position == 0) std::fill_n(spare, model_.width, 0.0f);
+    return spare;
+  });
+  multiply(second, count_, stream(0), strides_.stream, false);
+  for (int r = 0; r < count_; ++r) kernels_.activate(activation, stream(r), nullptr, stream(r), model_.width);
+}
+
+void Pass::embed(const Stack& stack, bool looks_up) {
   const Settings& s = model_.settings;
   for (int r = 0; r < count_; ++r) {
     float* x = stream(r);
-    kernels_.look_up(stack.embedding, rows_[r].token, s.embedding_scale, x);
+    if (looks_up) kernels_.look_up(stack.embedding, rows_[r].token, s.embedding_scale, x);
     const float* position = nullptr;
     if (s.positions == Positions::kLearned) {
       position = static_cast<const float*>(stack.positions.data) + size_t(rows_[r].position) * model_.width;
@@ -79,11 +118,9 @@ void Pass::cache_keys_and_values(const Stack& stack, int index) {
   record_time(Profile::kRows);
 }
 
-void Pass::self_attention(const Stack& stack, int index) {
-  const Layer& layer = stack.layers[index];
-  attend(&TokenRow::self, self_offset(stack, index), stack.relative_bias, index);
-  load_input(layer.self_output, mixed(0), strides_.mixed, count_);
-  add_to_stream(layer.self_output, layer.self_norm);
+void Pass::add_attention(const Matrix& output, const Norm& norm) {
+  load_input(output, mixed(0), strides_.mixed, count_);
+  add_to_stream(output, norm);
 }
 
 // The simpler simple recurrent unit of Kim et al. (2019). A row's cell follows from that of the token before it,
@@ -115,11 +152,36 @@ void Pass::cache_memory() {
   }
 }
 
+// The same in int8. Every step reads all of a window's, which are far more than a sentence's.
+void Pass::round_memory(Audio& audio) {
+  const int heads = model_.settings.heads, key_size = model_.key_size, value_size = model_.value_size;
+  const size_t head_floats = int8_head_floats(count_, key_size, value_size);
+  float* rounded = audio.memory.reserve(model_.decoder.layers.size() * heads * head_floats);
+  for (const Layer& layer : model_.decoder.layers) {
+    by_rows([&](Pass& pass) {
+      pass.in_pieces([&](Pass& piece) {
+        piece.load_input(layer.cross_memory, piece.stream(0), strides_.stream, piece.count_);
+        piece.multiply(layer.cross_memory, piece.count_, piece.projected(0), strides_.projected, false);
+        for (int r = 0; r < piece.count_; ++r) store_kv(piece.projected(r), piece.rows_[r].place());
+      });
+    });
+    share(heads, 1, [&](int first, int last) {
+      thread_local Buffer<float> scratch;
+      Attend job{};
+      job.positions = rows_[0].self.places, job.count = count_, job.value_offset = model_.cached_bytes(model_.keys);
+      job.key_size = key_size, job.value_size = value_size;
+      job.weights = scratch.reserve(rounding_floats(key_size, value_size));
+      for (int head = first; head < last; ++head) kernels_.round_head(job, head, rounded + head * head_floats);
+      record_time(Profile::kRows);
+    });
+    rounded += heads * head_floats;
+  }
+}
+
 void Pass::cross_attention(const Layer& layer, int index) {
   project(layer.cross_query, layer.cross_norm);
   attend(&TokenRow::memory, index * model_.layer_bytes(), nullptr, index);
-  load_input(layer.cross_output, mixed(0), strides_.mixed, count_);
-  add_to_stream(layer.cross_output, layer.cross_norm);
+  add_attention(layer.cross_output, layer.cross_norm);
 }
 
 void Pass::feed_forward(const Layer& layer) {
@@ -148,9 +210,16 @@ void Pass::attend(Span TokenRow::*kind, size_t offset, const float* bias, int la
   for (int r = 0, queries; r < count_; r += queries) {
     const Span& span = rows_[r].*kind;
     const auto sees_other_keys = [&](const TokenRow& row) {
-      return (row.*kind).places != span.places || (row.*kind).count != span.count;
+      const Span& other = row.*kind;
+      return other.places != span.places || other.count != span.count || other.rounded != span.rounded ||
+             (span.rounded && other.first != span.first);
     };
     queries = int(std::find_if(rows_ + r, rows_ + count_, sees_other_keys) - (rows_ + r));
+    if (span.rounded) {
+      queries = std::min(queries, kQueriesAtOnce);
+      attend_rounded(r, queries, layer, first_head, last_head);
+      continue;
+    }
     const bool in_encoder = !rows_[r].memory.count;
     const bool rounded = in_encoder && s.quantised && !s.window && span.count >= kKeysWorthRounding;
     if (!rounded && (queries < kQueriesWorthSharing || span.capture.data)) queries = 1;
@@ -169,8 +238,9 @@ void Pass::attend(Span TokenRow::*kind, size_t offset, const float* bias, int la
       kernels_.attend(job(row));
       const Capture& capture = (rows_[row].*kind).capture;
       for (int head = first_head; capture.data && head < last_head; ++head) {
-        std::copy_n(weights + size_t(head - first_head) * padded(span.count, kLanes), span.count,
-                    capture.data + (size_t(layer) * heads + head) * capture.stride + span.first);
+        float* kept = capture.of(size_t(layer) * heads + head);
+        const float* found = weights + size_t(head - first_head) * padded(span.count, kLanes);
+        if (kept) std::copy_n(found, span.count, kept + span.first);
       }
     }
     const Queried all{queries, strides_.projected, strides_.mixed, weights};
@@ -178,6 +248,26 @@ void Pass::attend(Span TokenRow::*kind, size_t offset, const float* bias, int la
     else if (queries > 1) kernels_.attend_shared(job(r), all);
   }
   record_time(Profile::kAttention);
+}
+
+// Of consecutive rows that see the same span of the same audio.
+void Pass::attend_rounded(int row, int queries, int layer, int first_head, int last_head) {
+  const Span& span = rows_[row].memory;
+  const int positions = span.rounded->positions, key_size = model_.key_size, value_size = model_.value_size;
+  thread_local Buffer<float> scratch;
+  float* weights = scratch.reserve(rounded_weights_floats(positions, key_size, value_size));
+  for (int head = first_head; head < last_head; ++head) {
+    const size_t index = size_t(layer) * model_.settings.heads + head;
+    kernels_.attend_rounded({span.rounded->memory.data() + index * int8_head_floats(positions, key_size, value_size),
+                             positions, span.first, span.first + span.count, key_size, value_size, queries,
+                             projected(row) + head * key_size, strides_.projected, mixed(row) + head * value_size,
+                             strides_.mixed, weights});
+    for (int q = 0; q < queries; ++q) {
+      float* kept = rows_[row + q].memory.capture.of(index);
+      const float* found = weights + size_t(q) * padded(positions, kBlock);
+      if (kept) std::copy_n(found + span.first, span.count, kept + span.first);
+    }
+  }
 }
 
 void Pass::store_kv(const float* keys_and_values, char* place) {

@@ -35,10 +35,12 @@ Table read_table(const Tensors& tensors, const std::string& name, int rows, int 
 const Settings& checked(const Settings& s) {
   bool valid = true;
   for (int size : {s.vocab_size, s.encoder_layers, s.decoder_layers, s.d_model, s.encoder_d_ff, s.decoder_d_ff,
-                   s.heads, s.d_k, s.d_v, s.max_positions, s.relative_max_distance}) {
+                   s.heads, s.d_k, s.d_v, s.max_positions, s.max_source_positions, s.relative_max_distance}) {
     valid &= size > 0 && size <= kLargestSize;
   }
   valid &= s.source_vocab_size >= 0 && s.source_vocab_size <= kLargestSize && s.window >= 0;
+  valid &= s.mel_bins >= 0 && s.mel_bins <= kLargestSize && s.written_tokens > 0 && s.written_tokens <= s.vocab_size;
+  valid &= !s.mel_bins || (s.positions == Positions::kLearned && !s.window);
   valid &= s.first_position >= 0 && s.first_position <= kLargestSize;
   if (!valid || int64_t(s.heads) * (s.d_k + s.d_v + 2 * kHeadBlock) > kLargestSize) {
     throw std::invalid_argument("a size in the architecture is out of range");
@@ -69,7 +71,8 @@ Stack read_stack(const Model& model, const Tensors& tensors, bool is_decoder) {
                         ? read_table(tensors, "source_embedding", s.source_vocab_size, width, s.quantised)
                         : read_table(tensors, "embedding", s.vocab_size, width, s.quantised);
   if (s.positions == Positions::kLearned) {
-    stack.positions = read_table(tensors, name + ".positions", s.max_positions, width, false);
+    const int count = is_decoder ? s.max_positions : s.max_source_positions;
+    stack.positions = read_table(tensors, name + ".positions", count, width, false);
   } else if (s.positions == Positions::kRelative) {
     stack.relative_bias = read_floats(tensors, name + ".relative_bias", {s.heads, 2 * model.bias_reach + 1});
   }
@@ -137,6 +140,10 @@ Model::Model(const Settings& unchecked, const Tensors& tensors) : settings(check
   keys = s.heads * key_size;
   values = s.heads * value_size;
   bias_reach = s.relative_max_distance + kLanes;
+  if (s.mel_bins) {
+    front[0] = read_matrix(tensors, "front.first", width, padded(kTaps * s.mel_bins, kBlock), false);
+    front[1] = read_matrix(tensors, "front.second", width, kTaps * width, s.quantised);
+  }
   encoder = read_stack(*this, tensors, false);
   decoder = read_stack(*this, tensors, true);
   output = read_matrix(tensors, "output", vocabulary, width, s.quantised);

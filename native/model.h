@@ -25,6 +25,8 @@ struct Settings {
   int vocab_size, source_vocab_size;  // The second is 0 where the vocabulary is shared.
   int encoder_layers, decoder_layers, d_model, encoder_d_ff, decoder_d_ff, heads, d_k, d_v;
   int first_position, max_positions, relative_max_distance, window;  // A window of 0 sees everything.
+  int mel_bins, max_source_positions;  // The first is 0 where the source is tokens.
+  int written_tokens;                  // Later ids are only ever given or scored, and no search chooses among them.
   bool layer_norm, pre_norm, embedding_norm, gated, ssru, tied_output, quantised;
   float norm_epsilon, embedding_scale;
   Positions positions;
@@ -59,6 +61,9 @@ struct Lexicon {
   const int32_t* sums;  // Of each row of the output layer's table.
 };
 
+constexpr int kTaps = 3;               // Of both convolutions, which see zeros past either end.
+constexpr int kFramesPerPosition = 2;  // The second one's stride.
+
 // Throws std::invalid_argument unless the named matrix has this shape, given after padding.
 Matrix read_matrix(const Tensors&, const std::string& name, int outputs, int inputs, bool quantised,
                    bool sparse = false);
@@ -71,6 +76,7 @@ struct Model {
   int width, key_size, value_size, vocabulary;  // Padded.
   int keys, values;                             // All heads together.
   int bias_reach;
+  Matrix front[2];  // The convolutions before an encoder of audio. Their inputs are kTaps frames side by side.
   Stack encoder, decoder;
   Matrix output;
   Table output_rows;

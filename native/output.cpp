@@ -62,6 +62,7 @@ Allowed::Allowed(const Model& model, const Lexicon& lexicon, const Ids& source) 
 void Pass::answer() {
   int32_t *order = space_.order.data() + first_, *end = order + count_;
   std::iota(order, end, 0);
+  end = std::partition(order, end, [&](int r) { return !rows_[r].given; });
   int32_t* first = std::partition(order, end, [&](int r) { return rows_[r].allowed; });
   if (first != order) answer_allowed(order, int(first - order));
   while (first < end) {
@@ -168,6 +169,7 @@ void Pass::choose(TokenRow& row, const float* state, float* logits) {
   const bool screened = row.screen;
   int32_t* ids = scratch.ids.reserve(2 * model_.vocabulary);  // The source's, and the shortlist.
   float* maxima = scratch.scores.reserve(model_.vocabulary);
+  if (row.wanted) std::fill(logits + model_.settings.written_tokens, logits + model_.settings.vocab_size, kBanned);
   int size = 0;
   // Copied names are rare tokens, which a low-rank estimate knows least about.
   for (int i = 0; screened && row.source && i < row.memory.count; ++i) {

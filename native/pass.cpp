@@ -12,11 +12,14 @@ Strides::Strides(const Model& model) {
     outputs = std::max({outputs, model.width, layer.self_input.outputs, layer.ssru.outputs, layer.inner.outputs});
     inputs = std::max({inputs, layer.self_output.inputs, layer.outer.inputs});
   }
+  outputs = std::max(outputs, model.front[1].inputs);
+  inputs = std::max(inputs, model.front[1].inputs);
   stream = model.width + kLanes;
   projected = outputs + kLanes;
   mixed = padded(model.values, kBlock) + kLanes;
   logits = model.vocabulary + kLanes;
-  const size_t float_bytes = model.width * sizeof(float);  // The screen's first product is always float32.
+  // The screen's first product is always float32, and so is the first convolution.
+  const size_t float_bytes = std::max(model.width, model.front[0].inputs) * sizeof(float);
   input = std::max<size_t>(float_bytes, inputs * (model.settings.quantised ? 1 : 4)) + kCacheLine;
 }
 
@@ -47,7 +50,7 @@ Pass Pass::part(int index, int parts, Team team) const {
   pass.team_ = team;
   pass.profile_ += index * team.size();
   pass.rows_ += first;
-  pass.first_ += first;
+  pass.first_input_ = pass.first_projected_ = pass.first_ += first;
   pass.count_ = count_ * (index + 1) / parts - first;
   pass.start_timing();
   return pass;

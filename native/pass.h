@@ -8,6 +8,7 @@
 #include <thread>
 #include <vector>
 
+#include "audio.h"
 #include "buffer.h"
 #include "model.h"
 #include "partitioner.h"
@@ -25,6 +26,12 @@ struct Candidate {
 struct Capture {
   float* data = nullptr;
   size_t stride = 0;
+  const int32_t* chosen = nullptr;  // If set, only some heads are kept: each one's place in `data`, or -1.
+
+  float* of(size_t layer_and_head) const {
+    if (!data || (chosen && chosen[layer_and_head] < 0)) return nullptr;
+    return data + (chosen ? chosen[layer_and_head] : layer_and_head) * stride;
+  }
 };
 
 // Consecutive cached tokens that a row attends to.
@@ -32,6 +39,7 @@ struct Span {
   char* const* places = nullptr;
   int first = 0, count = 0;  // `first` is the position of places[0].
   Capture capture = {};
+  const Audio* rounded = nullptr;  // In place of `places`: audio whose keys and values are int8.
 };
 
 // The part of the output layer that a lexicon allows for one source, as `multiply_rows` takes it.
@@ -53,6 +61,7 @@ struct TokenRow {
 
   // The decoder's answer: the `wanted` best tokens, then those in `scored`.
   int wanted = 0;
+  bool given = false;              // The next token is known and needs no score, so there is no answer.
   const Screen* screen = nullptr;  // With neither of these two, the whole output layer is used.
   const Allowed* allowed = nullptr;
   const int32_t* scored = nullptr;
@@ -103,24 +112,30 @@ class alignas(kCacheLine) Pass {
 
   // Leaves in each row's node the keys and values that every decoder layer reads. Takes whole sentences.
   void encode();
+  // The same for audio, whose positions the rows are. An int8 model only borrows their nodes, and rounds into it.
+  void encode(Audio&);
   void decode();
 
  private:
   // What a member must get for it to be worth the hand-over, which takes a microsecond or two.
   static constexpr int kMultiplyAddsWorthSharing = 64 << 10;
   static constexpr int kRowsWorthSharing = 4;  // In work as light as a norm.
+  static constexpr int kRowsInCache = 96;       // More overflow a thread's second-level cache.
 
   // layers.cpp
-  void run_stack(const Stack&);
-  void embed(const Stack&);
+  void run_stack(const Stack&, const Audio* = nullptr);
+  void convolve(const Audio&);
+  void embed(const Stack&, bool looks_up);
   void cache_keys_and_values(const Stack&, int index);
-  void self_attention(const Stack&, int index);
+  void add_attention(const Matrix& output, const Norm&);
   void recur(int index);
   void cache_memory();
+  void round_memory(Audio&);
   void cross_attention(const Layer&, int index);
   void feed_forward(const Layer&);
   void attend(Span TokenRow::*kind, size_t offset, const float* bias, int layer);
   void attend(Span TokenRow::*kind, size_t offset, const float* bias, int layer, int first_head, int last_head);
+  void attend_rounded(int row, int queries, int layer, int first_head, int last_head);
   void store_kv(const float* keys_and_values, char* place);
   size_t self_offset(const Stack&, int index) const;
   void project(const Matrix&, const Norm& before);
@@ -143,6 +158,8 @@ class alignas(kCacheLine) Pass {
   template <class Work>
   void by_rows(const Work& work);
   template <class Work>
+  void in_pieces(const Work& work);
+  template <class Work>
   void share(int count, int least, const Work& work);
   template <class Source>
   void load_input(const Matrix&, int rows, const Source& row);
@@ -153,9 +170,11 @@ class alignas(kCacheLine) Pass {
   void record_time(Profile::Stage);
 
   float* stream(int row) const { return space_.stream.data() + (first_ + row) * strides_.stream; }
-  float* projected(int row) const { return space_.projected.data() + (first_ + row) * strides_.projected; }
+  float* projected(int row) const { return space_.projected.data() + (first_projected_ + row) * strides_.projected; }
   float* mixed(int row) const { return space_.mixed.data() + (first_ + row) * strides_.mixed; }
-  char* input(int row, size_t stride) const { return space_.input.data() + first_ * strides_.input + row * stride; }
+  char* input(int row, size_t stride) const {
+    return space_.input.data() + first_input_ * strides_.input + row * stride;
+  }
   char* state_input(int row) const { return input(row, model_.width + kCacheLine); }
   Range* ranges() const { return space_.ranges.data() + first_; }
 
@@ -169,7 +188,7 @@ class alignas(kCacheLine) Pass {
   std::thread::id timed_thread_;  // The leader, if the profile is on.
   TokenRow* rows_;
   int count_;
-  int first_ = 0;  // Where its rows begin in the workspace.
+  int first_ = 0, first_input_ = 0, first_projected_ = 0;  // Where its rows begin in the workspace.
   Profile::Stage products_ = Profile::kEncoderProducts;
 };
 
@@ -183,6 +202,21 @@ void Pass::by_rows(const Work& work) {
     work(pass);
   });
   record_time(Profile::kWaiting);
+}
+
+// Calls work(pass) for a few rows at a time, so that a long source's rows stay in the CPU's cache from one product
+// to the next. All use the room that the first has for its input and, unless `work` moves that, its projections.
+template <class Work>
+void Pass::in_pieces(const Work& work) {
+  const int pieces = count_ > 2 * kRowsInCache ? (count_ + kRowsInCache - 1) / kRowsInCache : 1;
+  for (int index = 0; index < pieces; ++index) {
+    Pass piece = *this;
+    const int first = count_ * index / pieces;
+    piece.rows_ += first;
+    piece.first_ += first;
+    piece.count_ = count_ * (index + 1) / pieces - first;
+    work(piece);
+  }
 }
 
 // Calls work(first, last) on equal ranges that cover 0 to `count`. None is split to be shorter than `least`.

@@ -34,11 +34,20 @@ class Runner::Worker final : public PoolTask {
     const std::lock_guard lock(runner_.mutex_);
     Requests& queued = runner_.queued_;
     while (!queued.empty() && load * runner_.active_workers_ < runner_.load_) {
-      load += queued.front()->load;
-      Requests& kind = queued.front()->search ? arrived_ : scoring_;
-      kind.splice(kind.end(), queued, queued.begin());
+      const Audio* audio = queued.front()->audio;
+      const bool is_slow = audio && !audio->encoded;
+      // Any other worker would only wait for this one to encode the audio.
+      do take(queued);
+      while (is_slow && !queued.empty() && queued.front()->audio == audio);
+      if (is_slow) break;  // More would hold up the searches in hand, and another worker may be free sooner.
     }
     batch.use_threads(runner_.resources_.threads / runner_.active_workers_);
+  }
+
+  void take(Requests& queued) {
+    load += queued.front()->load;
+    Requests& kind = queued.front()->search ? arrived_ : scoring_;
+    kind.splice(kind.end(), queued, queued.begin());
   }
 
   // Runs `work` on what is not cancelled of `requests`. They fail together if memory runs out.
@@ -128,16 +137,19 @@ Runner::~Runner() {
 
 void Runner::begin(Requests requests) {
   const std::lock_guard lock(mutex_);
+  size_t followers = 0;  // Requests that go wherever the one before them goes.
   while (!requests.empty()) {
     Request& request = *requests.front();
-    request.load = request.search ? request.search->width() * request.search->source().tokens.size()
+    request.audio = request.search ? request.search->source().audio.get() : nullptr;
+    followers += request.audio && !request.audio->encoded && !queued_.empty() && queued_.back()->audio == request.audio;
+    request.load = request.search ? request.search->width() * request.search->source().length()
                                   : request.scoring->source.size() + request.scoring->target.size();
     open_[request.ticket] = &request;
     load_ += request.load;
     queued_.splice(queued_.end(), requests, requests.begin());
   }
   const int worth_a_worker = rows_worth_a_team(resources_.model) * kUsualLength;
-  const int64_t wanted = std::min<int64_t>(std::max<int64_t>(load_ / worth_a_worker, 1), open_.size());
+  const int64_t wanted = std::min<int64_t>(std::max<int64_t>(load_ / worth_a_worker, 1), open_.size() - followers);
   const bool for_caller = active_workers_ == 0 && load_ < kLoadForTheCaller && wanted && queued_.back()->urgent;
   for (const auto& worker : workers_) {
     if (worker->active || active_workers_ >= wanted) continue;

@@ -25,6 +25,7 @@ struct Request {
   const bool urgent;  // Its outcome is reported at once, and does not wait for others.
   std::optional<BeamSearch> search;
   std::optional<Scoring> scoring;
+  const Audio* audio = nullptr;  // If that is its source, which lasts until the search is over.
   int64_t load = 0;  // Rows times source tokens.
   std::atomic<bool> cancelled{false};
   Failure failure = Failure::kNone;

@@ -19,13 +19,19 @@ struct SearchOptions {
   Ids banned;
   bool attention;  // Keep each hypothesis's cross-attention.
   bool trace;      // Keep what the model makes of each token of the prefix.
+  Ids context;       // Read before `start`, all in the first step.
+  Ids banned_first;  // Like the end token, these never follow the prefix.
+  Ids heads;         // If there are any, `attention` keeps only these: layer * heads + head.
+  bool token_log_probs;
+  Ids scored;  // Tokens whose log-probabilities after `start` are wanted. The prefix must not be empty.
 };
 
 struct Hypothesis {
   Ids ids;
   double log_prob, score;
   bool ended;
-  AttentionMap cross = {};  // If it was asked for and the hypothesis has ended.
+  AttentionMap cross = {};  // If it was asked for, and the hypothesis has ended or `heads` were chosen.
+  std::vector<float> token_log_probs = {};
 };
 
 class BeamSearch {
@@ -49,11 +55,13 @@ class BeamSearch {
   // With `trace`: the state before each token of the prefix, and that token's vote.
   std::vector<float>& traced_states() { return traced_states_; }
   const std::vector<Vote>& traced_votes() const { return traced_votes_; }
+  const std::vector<float>& scored() const { return scored_; }
 
  private:
   struct Written {
     int token, previous;  // `previous` is an index into `written_`, or -1.
     int row;              // That wrote it, among all rows of this search.
+    float log_prob;
   };
   struct Live {
     double log_prob;
@@ -63,21 +71,25 @@ class BeamSearch {
   struct Extension {
     double log_prob;
     int row, token;
+    float token_log_prob;
   };
 
   double penalty(int length) const { return std::pow((5 + length) / 6.0, options_.length_penalty); }
   bool is_banned(int token) const;
   double floor(int length) const;
-  void finish(int last, double log_prob, int length, bool ended, int row);
-  AttentionMap attention(int last, int length, int row) const;
+  void finish(Written last, double log_prob, int length);
+  AttentionMap attention(Written last, int length) const;
+  void forget_attention();
 
   Source source_;
   SearchOptions options_;
   std::optional<Steering> steering_;
-  const size_t layers_, heads_, width_;
+  const size_t layers_, heads_, width_;  // The first two are of the attention that is kept.
+  Ids chosen_heads_, first_scored_;
+  std::vector<float> scored_;
   std::vector<float> states_, traced_states_;  // The first are of this step's rows.
   std::vector<Vote> traced_votes_;
-  std::vector<std::vector<float>> attention_;  // Of every row so far: [layers][heads][keys].
+  std::vector<std::vector<float>> attention_;  // Of every row so far that is still needed: [layers][heads][keys].
   std::vector<Written> written_;
   std::vector<Live> live_, before_;
   std::vector<Cache::Path> paths_, longer_;

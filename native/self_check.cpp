@@ -112,6 +112,10 @@ class Trial {
       if (!compact) continue;
       job.output = result(queries * width);
       kernels_.attend_int8(job, all);
+      std::vector<float> rounded(int8_head_floats(count, size, size));
+      kernels_.round_head(job, 1, rounded.data());
+      kernels_.attend_rounded({rounded.data(), count, 3, count - 1, size, size, queries, query.data(), size_t(width),
+                               result(queries * size), size_t(size), scratch.data()});
     }
   }
 

@@ -3,7 +3,7 @@
 namespace dragoman {
 
 void Stepper::check_slot(int slot) const {
-  require(slot >= 0 && size_t(slot) < slots_.size() && !slots_[slot].tokens.empty(), "a slot is not in use");
+  require(slot >= 0 && size_t(slot) < slots_.size() && slots_[slot].length(), "a slot is not in use");
 }
 
 Ids Stepper::encode(std::vector<Source> sources) {
@@ -17,7 +17,7 @@ Ids Stepper::encode(std::vector<Source> sources) {
   Ids slots;
   size_t slot = 0;
   for (Source& source : sources) {
-    while (slot < slots_.size() && !slots_[slot].tokens.empty()) ++slot;
+    while (slot < slots_.size() && slots_[slot].length()) ++slot;
     if (slot == slots_.size()) slots_.emplace_back();
     slots_[slot] = std::move(source);
     slots.push_back(int(slot));

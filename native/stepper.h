@@ -33,7 +33,7 @@ class Stepper {
 
   const Model& model_;
   Batch batch_;
-  std::vector<Source> slots_;  // A free one has no tokens.
+  std::vector<Source> slots_;  // A free one has no length.
   std::vector<Cache::Path> live_;
 };
 

@@ -48,6 +48,59 @@ struct Rounded {
   int outputs, inputs;
 };
 
+// The keys of all tiles, and then their values.
+struct RoundedHead {
+  INLINE RoundedHead(float* place, int count, int key_size, int value_size)
+      : key_width(round_up(key_size, kBlock)),
+        value_width(round_up(value_size, kBlock)),
+        first_keys(place),
+        first_values(place + round_up(count, kBlock) / kBlock * int8_matrix_floats(kBlock, key_width)) {}
+
+  INLINE Rounded keys(int start) const {
+    return {first_keys + start / kBlock * int8_matrix_floats(kBlock, key_width), kBlock, key_width};
+  }
+  INLINE Rounded values(int start) const {
+    return {first_values + start / kBlock * int8_matrix_floats(value_width, kBlock), value_width, kBlock};
+  }
+
+  int key_width, value_width;
+  float *first_keys, *first_values;
+};
+
+// The keys lose their mean, which changes no softmax and leaves more of a byte for what tells them apart.
+void round_head(const Attend& shared_job, int head, float* place) {
+  const Attend job = shared_job;
+  const int key_size = job.key_size, value_size = job.value_size;
+  const RoundedHead rounded(place, job.count, key_size, value_size);
+  float *mean = job.weights, *wide_keys = mean + rounded.key_width, *wide_values = wide_keys + kBlock * key_size;
+  for (int block = 0; block < key_size; block += kHeadBlock) {
+    const size_t offset = job.key_offset + (head * key_size + block) * kValueBytes<true>;
+    Halves sums[kParts] = {};
+    for (int i = 0; i < job.count; ++i) {
+      UNROLL for (int p = 0; p < kParts; ++p) {
+        const Halves key = read_block<true>(job.positions[i] + offset, p * kWidth);
+        sums[p].low += key.low, sums[p].high += key.high;
+      }
+    }
+    UNROLL for (int p = 0; p < kParts; ++p) {
+      store(mean + block + p * kWidth, sums[p].low / float(job.count));
+      store(mean + block + kLanes + p * kWidth, sums[p].high / float(job.count));
+    }
+  }
+  for (int start = 0; start < job.count; start += kBlock) {
+    Attend part = job;
+    part.positions += start;
+    const int count = part.count = job.count - start < kBlock ? job.count - start : kBlock;
+    widen_head<true>(part, head, wide_keys, wide_values);
+    rounded.keys(start).round(count, [=](int i, int key) {
+      return i < key_size ? load(wide_keys + key * key_size + i * kWidth) - mean[i] : Floats{};
+    });
+    rounded.values(start).round(value_size, [=](int key, int i) {
+      return key < count ? load(wide_values + key * value_size + i) : Floats{};
+    });
+  }
+}
+
 // 254 times 2 to the power of x, for x <= 0, within 0.2%. That is half a step of the byte that it becomes.
 INLINE Floats rough_power(Floats x) {
   const Floats power = larger(x, splat(-16.0f)), rounded = power + kRounder, f = power - (rounded - kRounder);
@@ -63,11 +116,11 @@ class Int8Attention {
         value_width_(round_up(job.value_size, kBlock)),
         row_(all.scratch),
         work_(row_ + key_width_),
-        tiles_(work_ + kBlock * (key_width_ + value_width_)) {}
+        head_(row_ + rounding_floats(job.key_size, job.value_size), job.count, job.key_size, job.value_size) {}
 
   INLINE void run() {
     for (int head = job_.first_head; head < job_.last_head; ++head) {
-      round_head(head);
+      round_head(job_, head, head_.first_keys);
       for (int first = 0; first < all_.count; first += kGroup) attend_group(head, first + kGroup - 1);
     }
   }
@@ -78,42 +131,6 @@ class Int8Attention {
   static constexpr float kLog2E = 1.44269504f, kLn2 = 0.69314718f;  // Scores are kept as powers of two.
   using GroupFloats = Floats[kVectors];
   using GroupWords = Words[kVectors];
-
-  INLINE float* tile(int start) const { return tiles_ + start / kBlock * int8_tile_floats(key_width_, value_width_); }
-  INLINE Rounded keys(int start) const { return {tile(start), kBlock, key_width_}; }
-  INLINE Rounded values(int start) const { return {tile(start) + kBlock * (2 + key_width_ / 4), value_width_, kBlock}; }
-
-  // The keys lose their mean, which changes no softmax and leaves more of a byte for what tells them apart.
-  INLINE void round_head(int head) const {
-    const int key_size = job_.key_size, value_size = job_.value_size;
-    float *mean = row_, *wide_keys = work_, *wide_values = work_ + kBlock * key_size;
-    for (int block = 0; block < key_size; block += kHeadBlock) {
-      const size_t offset = job_.key_offset + (head * key_size + block) * kValueBytes<true>;
-      Halves sums[kParts] = {};
-      for (int i = 0; i < job_.count; ++i) {
-        UNROLL for (int p = 0; p < kParts; ++p) {
-          const Halves key = read_block<true>(job_.positions[i] + offset, p * kWidth);
-          sums[p].low += key.low, sums[p].high += key.high;
-        }
-      }
-      UNROLL for (int p = 0; p < kParts; ++p) {
-        store(mean + block + p * kWidth, sums[p].low / float(job_.count));
-        store(mean + block + kLanes + p * kWidth, sums[p].high / float(job_.count));
-      }
-    }
-    for (int start = 0; start < job_.count; start += kBlock) {
-      Attend part = job_;
-      part.positions += start;
-      const int count = part.count = job_.count - start < kBlock ? job_.count - start : kBlock;
-      widen_head<true>(part, head, wide_keys, wide_values);
-      keys(start).round(count, [=](int i, int key) {
-        return i < key_size ? load(wide_keys + key * key_size + i * kWidth) - mean[i] : Floats{};
-      });
-      values(start).round(value_size, [=](int key, int i) {
-        return key < count ? load(wide_values + key * value_size + i) : Floats{};
-      });
-    }
-  }
 
   // Calls finish(output, v, sums) with the products of each output, less `zeros` times the sum of its weights.
   template <class Finish>
@@ -164,7 +181,7 @@ class Int8Attention {
     for (int i = 0; i < kGroup * job_.value_size; i += kWidth) store(work_ + i, Floats{});
     UNROLL for (int v = 0; v < kVectors; ++v) peaks[v] = splat(kBanned), shifts[v] = Words{} - kInputShift;
     for (int start = 0; start < job_.count; start += kBlock) {
-      const Rounded key = keys(start), value = values(start);
+      const Rounded key = head_.keys(start), value = head_.values(start);
       GroupFloats tile_peaks, kept, shares;
       UNROLL for (int v = 0; v < kVectors; ++v) tile_peaks[v] = splat(kBanned);
       multiply(key, kBlock, queries, zeros, [&](int i, int v, Floats sums) __attribute__((always_inline)) {
@@ -223,7 +240,8 @@ class Int8Attention {
   const Attend job_;
   const Queried all_;
   const int key_width_, value_width_;
-  float *const row_, *const work_, *const tiles_;
+  float *const row_, *const work_;
+  const RoundedHead head_;
 };
 
 void attend_int8(const Attend& job, const Queried& all) { Int8Attention(job, all).run(); }

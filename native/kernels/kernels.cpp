@@ -1,5 +1,5 @@
 // Compiled once per instruction set, with KERNEL_SET and DRAGOMAN_<that name> defined.
-#include "int8_attention.h"
+#include "rounded_attention.h"
 #include "sparse.h"
 #include "vocabulary.h"
 
@@ -11,7 +11,7 @@ namespace dragoman::kernel_sets {
 extern const Kernels KERNEL_SET;
 const Kernels KERNEL_SET = {
     QUOTE(KERNEL_SET), normalise, activate, recur, quantise, multiply, compress, attend, attend_shared,
-    attend_int8, look_up, dot_rows, multiply_rows, shortlist,
+    attend_int8, round_head, attend_rounded, look_up, dot_rows, multiply_rows, shortlist,
 };
 
 }  // namespace dragoman::kernel_sets

@@ -103,13 +103,36 @@ struct Queried {
 
 constexpr int kQueriesAtOnce = 8;
 
-// The scratch that `attend_int8` needs instead. Its heads are padded to widths that are multiples of kBlock.
-static constexpr size_t int8_tile_floats(size_t key_width, size_t value_width) {
-  return kBlock * (2 + key_width / 4) + value_width * (2 + kBlock / 4);
+// One head's keys and values in int8: two matrices for each kBlock positions, padded to multiples of kBlock.
+static constexpr size_t int8_matrix_floats(size_t outputs, size_t inputs) { return outputs * (2 + inputs / 4); }
+static constexpr size_t int8_head_floats(size_t count, size_t key_size, size_t value_size) {
+  const size_t keys = key_size + key_size % kBlock, values = value_size + value_size % kBlock;
+  return (count + kBlock - 1) / kBlock * (int8_matrix_floats(kBlock, keys) + int8_matrix_floats(values, kBlock));
+}
+// The scratch of `round_head`, and that which `attend_int8` needs in place of `Queried`'s.
+static constexpr size_t rounding_floats(size_t key_size, size_t value_size) {
+  const size_t keys = key_size + key_size % kBlock, values = value_size + value_size % kBlock;
+  return keys + kBlock * (keys + values);
 }
 static constexpr size_t int8_attention_floats(size_t count, size_t key_size, size_t value_size) {
-  const size_t keys = key_size + key_size % kBlock, values = value_size + value_size % kBlock;
-  return keys + kBlock * (keys + values) + (count + kBlock - 1) / kBlock * int8_tile_floats(keys, values);
+  return rounding_floats(key_size, value_size) + int8_head_floats(count, key_size, value_size);
+}
+
+// Up to kQueriesAtOnce queries of one head, against some of the positions that `round_head` has rounded.
+struct AttendRounded {
+  const float* head;
+  int positions, first, last;
+  int key_size, value_size, queries;
+  const float* query;
+  size_t query_stride;
+  float* output;
+  size_t output_stride;
+  // `rounded_weights_floats` of scratch. Written from `first` to `last`: [queries][positions rounded up to kBlock].
+  float* weights;
+};
+
+static constexpr size_t rounded_weights_floats(size_t positions, size_t key_size, size_t value_size) {
+  return kQueriesAtOnce * (positions + key_size + value_size + 2 * kBlock);
 }
 
 struct Shortlist {
@@ -130,7 +153,10 @@ struct Kernels {
   void (*compress)(const float* x, int size, void* halves);
   void (*attend)(const Attend&);
   void (*attend_shared)(const Attend&, const Queried&);  // It does not write `weights`.
-  void (*attend_int8)(const Attend&, const Queried&);    // Nor does this, which needs a compact cache.
+  void (*attend_int8)(const Attend&, const Queried&);    // It needs a compact cache, and `weights` as scratch.
+  // Fills `int8_head_floats` from a compact cache. The job's `weights` are the scratch.
+  void (*round_head)(const Attend&, int head, float* rounded);
+  void (*attend_rounded)(const AttendRounded&);
   void (*look_up)(const Table&, int row, float scale, float* y);
   void (*dot_rows)(const Table&, const int32_t* rows, int count, const float* x, float* y);
   // The product of a seven-bit input with some rows of an int8 table. The matrix has the table's data, and all

@@ -6,9 +6,20 @@ import numpy as np
 from torch import Tensor
 
 _Hypothesis = tuple[
-    tuple[int, ...], float, float, bool, np.ndarray | None, tuple[np.ndarray, np.ndarray] | None
+    tuple[int, ...],
+    float,
+    float,
+    bool,
+    np.ndarray | None,
+    tuple[np.ndarray, np.ndarray] | None,
+    list[float] | None,
+    list[float] | None,
 ]
 _Scores = tuple[list[float], list[np.ndarray]]
+
+class Audio: ...
+
+_Source = Sequence[int] | tuple[Audio, int, int]
 
 class Engine:
     def __init__(
@@ -19,7 +30,8 @@ class Engine:
     @property
     def cached_tokens(self) -> int: ...
     def add_shortlist(self, tensors: Mapping[str, np.ndarray], /) -> int: ...
-    def encode(self, sources: Sequence[Sequence[int]], shortlists: Sequence[int], /) -> list[int]: ...
+    def audio(self, features: np.ndarray, /) -> Audio: ...
+    def encode(self, sources: Sequence[_Source], shortlists: Sequence[int], /) -> list[int]: ...
     def release(self, slot: int, /) -> None: ...
     def step(
         self,
@@ -35,7 +47,7 @@ class Engine:
         self,
         ticket: int,
         urgent: bool,
-        source: Sequence[int],
+        source: _Source,
         shortlist: int,
         start: int,
         end: int,
@@ -49,6 +61,11 @@ class Engine:
         attention: bool,
         trace: bool,
         steering: tuple[np.ndarray, np.ndarray, Sequence[float]] | None,
+        context: Sequence[int] = (),
+        banned_first: Sequence[int] = (),
+        heads: Sequence[int] = (),
+        token_log_probs: bool = False,
+        scored: Sequence[int] = (),
         /,
     ) -> None: ...
     def add_scoring(

@@ -13,6 +13,10 @@ Positions = Literal[
     "sinusoidal", "sinusoidal_halves", "sinusoidal_marian", "learned", "rotary", "relative", "none"
 ]
 
+TAPS = 3
+"""The width of each convolution before an encoder of audio."""
+FRAMES_PER_POSITION = 2
+
 _MOST_LAYERS = 1024
 
 
@@ -72,6 +76,11 @@ class Architecture:
     scale_output: bool = False
     """Divide the decoder's last state by √d_model before the output layer, as the first T5 does."""
 
+    mel_bins: int | None = None
+    """The source is a spectrogram of this height, which goes through two convolutions, as in Whisper."""
+    max_source_positions: int | None = None
+    """The size of the encoder's learned table, where the source is audio. None means `max_positions`."""
+
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
             if name != "first_position" and type(value) in (int, float) and not 0 < value < 2**31:
@@ -94,6 +103,10 @@ class Architecture:
                 f"{self.positions.capitalize()} positions act in self-attention, which an SSRU decoder "
                 "lacks. Use sinusoidal or learned positions."
             )
+        if self.mel_bins and (self.positions != "learned" or self.window or self.source_vocab_size):
+            raise DragomanError("mel_bins needs learned positions, no window and no source vocabulary.")
+        if self.max_source_positions and not self.mel_bins:
+            raise DragomanError("max_source_positions is for models of speech. Set max_positions instead.")
         if self.relative_buckets < 4 or not self.relative_buckets // 2 < self.relative_max_distance <= 2**16:
             raise DragomanError(
                 "Relative positions need at least 4 buckets, and a relative_max_distance "
@@ -123,6 +136,9 @@ class Architecture:
 
     def layers(self, stack: str) -> int:
         return self.encoder_layers if stack == "encoder" else self.decoder_layers
+
+    def position_count(self, stack: str) -> int:
+        return self.max_positions if stack == "decoder" else self.max_source_positions or self.max_positions
 
     def inner_size(self, stack: str) -> int:
         return self.d_ff if stack == "encoder" else self.decoder_d_ff or self.d_ff
@@ -165,9 +181,12 @@ class Architecture:
 
         if self.source_vocab_size:
             shapes["source_embedding.weight"] = (self.source_vocab_size, d)
+        if self.mel_bins:
+            for name, inputs in (("front.first", self.mel_bins), ("front.second", d)):
+                shapes |= {f"{name}.weight": (d, inputs, TAPS), f"{name}.bias": (d,)}
         for stack in STACKS:
             if self.positions == "learned":
-                shapes[f"{stack}.positions.weight"] = (self.max_positions, d)
+                shapes[f"{stack}.positions.weight"] = (self.position_count(stack), d)
             if self.positions == "relative":
                 shapes[f"{stack}.relative_bias.weight"] = (self.relative_buckets, self.heads)
             if self.embedding_norm:

@@ -31,6 +31,7 @@ def _rows(found: ModelInfo) -> dict[str, str]:
         "licence": found.licence,
         "languages": "\n".join(map(str, found.languages)),
         "any pair of": textwrap.fill(" ".join(found.any_pair_of), 86, break_on_hyphens=False),
+        "hears": textwrap.fill(" ".join(found.hears), 86, break_on_hyphens=False),
         "parameters": f"{found.parameters:,}",
         "architecture": _settings(found.architecture),
         "search": _settings(found.search),

@@ -3,17 +3,41 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, Protocol, overload
 
 import numpy as np
 
 from dragoman.decoding.steering import Candidate as Candidate
 from dragoman.decoding.steering import Steering
-from dragoman.model_store.config import Direction
+from dragoman.model_store.config import Direction, Head
 from dragoman.model_store.directions import Framing
 
 FIRST = -1
 """The parent of a row that starts a new output."""
+
+
+@dataclass(frozen=True)
+class Window(Sequence[int]):
+    """Audio as a source: the sequence of those of its encoder's positions that the decoder attends to.
+
+    It is encoded at its first request, and that is kept while it or any slice of it is held.
+    """
+
+    audio: Any
+    """The back end's own."""
+    positions: range
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    @overload
+    def __getitem__(self, index: int) -> int: ...
+    @overload
+    def __getitem__(self, index: slice) -> "Window": ...
+    def __getitem__(self, index: int | slice) -> "int | Window":
+        return (
+            Window(self.audio, self.positions[index]) if isinstance(index, slice) else self.positions[index]
+        )
 
 
 @dataclass(frozen=True)
@@ -39,6 +63,13 @@ class SearchOptions:
     trace: bool = False
     """Keep what the model makes of each token of the framing's `target_prefix`, to steer other searches."""
 
+    # Only the native engine's own search heeds the rest.
+    heads: tuple[Head, ...] = ()
+    """If any are given, `attention` keeps only these, as one layer, even of a cut-off output."""
+    token_log_probs: bool = False
+    scored: tuple[int, ...] = ()
+    """Tokens to score in the place of the first one of the framing's `target_prefix`."""
+
     def penalty(self, length: int) -> float:
         return ((5 + length) / 6) ** self.length_penalty
 
@@ -56,6 +87,10 @@ class Hypothesis:
     """If it was kept: `Attention.cross`, for these ids and the end token."""
     trace: tuple[np.ndarray, np.ndarray] | None = field(default=None, compare=False, repr=False)
     """If it was kept: the state before each token of the prefix, and its vote, which has no weight yet."""
+    token_log_probs: list[float] | None = field(default=None, compare=False, repr=False)
+    """If they were kept: those of the ids and any end token."""
+    scored: list[float] | None = field(default=None, compare=False, repr=False)
+    """The log-probabilities of `SearchOptions.scored`."""
 
 
 class Search(Protocol):

@@ -83,7 +83,7 @@ class Engine:
             options = replace(options, backend="torch")
         self.folder = folder
         self.options = options
-        margin = _MARGIN if options.approximate else math.inf
+        self.margin = margin = _MARGIN if options.approximate else math.inf
 
         @lru_cache(_OPTIONS_KEPT, typed=True)  # Checking them for every sentence would be slow.
         def search_options(
@@ -129,9 +129,8 @@ class Engine:
 
             shortlists = partial(_shortlist, self.folder, self._version, threads)
             precision = self.options.precision or "int8"
-            return NativeBackend(
-                self.folder, precision, threads, shortlists if self.options.approximate else None
-            )
+            has_shortlists = self.options.approximate and not self.folder.config.speech
+            return NativeBackend(self.folder, precision, threads, shortlists if has_shortlists else None)
         try:
             from dragoman.decoding.torch.backend import TorchBackend
         except ModuleNotFoundError as error:

@@ -50,15 +50,18 @@ class ModelInfo:
     """That of an import, where its makers' terms are known."""
     any_pair_of: tuple[str, ...] = ()
     """A model such as NLLB translates between any two of these, and `languages` holds only its default."""
+    hears: tuple[str, ...] = ()
+    """The languages of a model of speech, whose `languages` is empty."""
 
 
 def info(model: PathLike | None = None) -> ModelInfo:
     """Fetch, convert, pack and calibrate `model` if need be, and describe it."""
-    folder = choose_models(None, None)[0][0] if model is None else locate(model)
+    folder = choose_models(None, None)[0][0] if model is None else locate(model, kind="any")
     config = folder.config
     _ = folder.vocabulary  # A damaged one is reported now.
     kernels = "none" if config.torch_only else NativeBackend(folder).engine.kernels
-    for direction in () if config.torch_only else config.directions[:_PAIRS_PREPARED]:
+    directions = () if config.speech else config.directions
+    for direction in () if config.torch_only else directions[:_PAIRS_PREPARED]:
         screen_for(folder, direction)
     return ModelInfo(
         folder.path,
@@ -67,11 +70,12 @@ def info(model: PathLike | None = None) -> ModelInfo:
         sum(map(math.prod, folder.weights().shapes.values())),
         dataclasses.asdict(config.architecture),
         dataclasses.asdict(config.search),
-        tuple(_pair(folder, direction) for direction in config.directions),
+        tuple(_pair(folder, direction) for direction in directions),
         kernels,
         thread_count(),
         config.licence or licence_of(config.imported_from or ""),
         tuple(each.language for each in config.language_tokens),
+        config.speech.heard_languages if config.speech else (),
     )
 
 

@@ -105,7 +105,7 @@ class BeamSearch:
             self.count, self.scored, self._banned = 0, {0: (prefix[length],)}, frozenset()
             return
         if length == len(prefix):  # An output is never empty.
-            self.scored, self._banned = {}, options.banned | {self._framing.end}
+            self.scored, self._banned = {}, options.banned | {self._framing.end, *self._framing.banned_first}
         else:
             self._banned = options.banned
         wanted = SAMPLED_FROM if self._draws else options.beam - len(self._finished)

@@ -12,6 +12,7 @@ from torch.nn import functional
 
 from dragoman.architecture import Architecture
 from dragoman.model.attention import Mask, MultiHeadAttention, self_attention_mask
+from dragoman.model.convolutions import ConvolutionalFront
 from dragoman.model.positions import RelativeBias, positional_encoding
 from dragoman.model.ssru import SSRU
 
@@ -28,6 +29,7 @@ class Transformer(nn.Module):
         self.architecture = a = (architecture or Architecture()).replace(**settings)
         self.embedding = nn.Embedding(a.vocab_size, a.d_model)
         self.source_embedding = nn.Embedding(a.source_vocab_size, a.d_model) if a.source_vocab_size else None
+        self.front = ConvolutionalFront(a.mel_bins, a.d_model, make_activation(a)) if a.mel_bins else None
         self.encoder = Stack(a, "encoder", dropout)
         self.decoder = Stack(a, "decoder", dropout)
         self.output = None if a.tied_output else nn.Embedding(a.vocab_size, a.d_model)
@@ -45,7 +47,8 @@ class Transformer(nn.Module):
 
     def encode(self, source: Tensor, source_mask: Tensor | None = None) -> Tensor:
         """§3: the source's continuous representations z, `[batch, source length, d_model]`."""
-        return self.encoder(self.embed_source(source), self.encoder.mask(source, source_mask))
+        x = self.embed_source(source)
+        return self.encoder(x, self.encoder.mask(x, source_mask))
 
     def decode(self, target: Tensor, z: Tensor, source_mask: Tensor | None = None) -> Tensor:
         """The logits, given z."""
@@ -55,8 +58,8 @@ class Transformer(nn.Module):
         return functional.linear(x, *self.output_layer())
 
     def embed_source(self, source: Tensor) -> Tensor:
-        """§3.4: the source shares the target's embeddings."""
-        return (self.source_embedding or self.embedding)(source)
+        """§3.4: the source shares the target's embeddings. Whisper's spectrogram has a front instead."""
+        return (self.front or self.source_embedding or self.embedding)(source)
 
     def output_layer(self) -> tuple[Tensor, Tensor | None]:
         """Its matrix and its bias. §3.4: the matrix is the embeddings' too."""
@@ -115,7 +118,7 @@ class Stack(nn.Module):
         super().__init__()
         self.architecture, self.causal = a, name == "decoder"
         layer = {"encoder": EncoderLayer, "decoder": SSRUDecoderLayer if a.ssru else DecoderLayer}[name]
-        self.positions = positional_encoding(a)
+        self.positions = positional_encoding(a, name)
         self.relative_bias = RelativeBias(a, self.causal) if a.positions == "relative" else None
         self.embedding_norm = make_norm(a) if a.embedding_norm else nn.Identity()
         self.dropout, self.attention_dropout = nn.Dropout(dropout), 0.0
@@ -209,8 +212,7 @@ class FeedForward(nn.Module):
 
     def __init__(self, a: Architecture, d_ff: int) -> None:
         super().__init__()
-        activations = {"relu": nn.ReLU(), "gelu": nn.GELU(), "gelu_tanh": nn.GELU("tanh"), "swish": nn.SiLU()}
-        self.activation = activations[a.activation]
+        self.activation = make_activation(a)
         self.gate = nn.Linear(a.d_model, d_ff, a.feed_forward_bias) if a.gated else None
         self.inner = nn.Linear(a.d_model, d_ff, a.feed_forward_bias)
         self.outer = nn.Linear(d_ff, a.d_model, a.feed_forward_bias)
@@ -238,6 +240,11 @@ class SSRUDecoderLayer(nn.Module):
         x = self.residual(x, lambda x: self.ssru(x, mask), self.ssru_norm)
         x = self.residual(x, lambda x: self.cross_attention(x, z, z_mask), self.cross_attention_norm)
         return self.residual(x, self.feed_forward, self.feed_forward_norm)
+
+
+def make_activation(a: Architecture) -> nn.Module:
+    activations = {"relu": nn.ReLU(), "gelu": nn.GELU(), "gelu_tanh": nn.GELU("tanh"), "swish": nn.SiLU()}
+    return activations[a.activation]
 
 
 def make_norm(a: Architecture) -> nn.Module:

@@ -25,6 +25,9 @@ _ADDED_KEYS = {
     "language_tokens": (),
     "torch_only": None,
     "tuned_from": None,
+    "mel_bins": None,
+    "max_source_positions": None,
+    "speech": None,
 }
 """What format 1 lacks, with the defaults. A new key goes here, so that no model's fingerprint changes."""
 
@@ -62,6 +65,41 @@ class LanguageToken:
 
     language: str
     token: int
+
+
+@dataclass(frozen=True)
+class Head:
+    """One of the decoder's cross-attention heads."""
+
+    layer: int
+    head: int
+
+
+@dataclass(frozen=True)
+class Speech:
+    """The further ids of a model such as Whisper. They follow the end token, and no search writes them."""
+
+    languages: tuple[LanguageToken, ...]
+    """Empty in a model that knows only English, which is told neither a language nor a task."""
+    transcribe: int
+    translate: int
+    previous: int
+    """It begins a prompt."""
+    no_speech: int
+    no_timestamps: int
+    blank: int
+    """The piece of text that is a lone space, with which no output begins."""
+    alignment_heads: tuple[Head, ...]
+    """Those whose attention follows the time at which each word is said."""
+
+    @property
+    def heard_languages(self) -> tuple[str, ...]:
+        return tuple(each.language for each in self.languages) or ("en",)
+
+    @property
+    def ids(self) -> tuple[int, ...]:
+        tasks = self.transcribe, self.translate, self.previous, self.no_speech, self.no_timestamps
+        return *tasks, self.blank, *(each.token for each in self.languages)
 
 
 @dataclass(frozen=True)
@@ -134,6 +172,7 @@ class ModelConfig:
     torch_only: TorchOnly | None = None
     tuned_from: str | None = None
     """The import that this model was fine-tuned from, in the same languages, perhaps by way of others."""
+    speech: Speech | None = None
 
     def __post_init__(self) -> None:
         tokens, size = self.tokens, self.architecture.vocab_size
@@ -145,6 +184,7 @@ class ModelConfig:
             tokens.unknown,
             *tokens.target_prefix,
             *tokens.banned,
+            *(self.speech.ids if self.speech else ()),
             *self.language_ids.values(),
         )
         for ids, limit in (
@@ -156,6 +196,14 @@ class ModelConfig:
                     raise DragomanError(f"The special token {token} is outside the vocabulary of {limit}.")
         if tokens.end in tokens.banned:
             raise DragomanError("The end token cannot be banned.")
+        if bool(self.speech) != bool(self.architecture.mel_bins):
+            raise DragomanError("A model of speech needs both 'speech' and the architecture's 'mel_bins'.")
+        for each in self.speech.alignment_heads if self.speech else ():
+            if not (
+                0 <= each.layer < self.architecture.decoder_layers
+                and 0 <= each.head < self.architecture.heads
+            ):
+                raise DragomanError(f"The alignment head {each.head} of layer {each.layer} does not exist.")
         if not self.directions:
             raise DragomanError("'directions' must list at least one language pair.")
         for direction in self.directions if self.language_tokens else ():
@@ -176,9 +224,15 @@ class ModelConfig:
 
     def to_json(self) -> bytes:
         values = dataclasses.asdict(self)
-        for name in ("torch_only", "tuned_from"):  # Releases that lack these can then read most folders.
+        for name in (
+            "torch_only",
+            "tuned_from",
+            "speech",
+        ):  # Releases that lack these then read most folders.
             if values[name] is None:
                 del values[name]
+        if not self.speech:
+            del values["architecture"]["mel_bins"], values["architecture"]["max_source_positions"]
         return _json(FORMAT_VERSION, values)
 
     def canonical(self) -> bytes:

@@ -43,6 +43,10 @@ class Framing:
     target_prefix: tuple[int, ...] = ()
     longest: int = LONGEST_SEQUENCE
     direction: Direction = Direction()  # noqa: RUF009 - It is frozen.
+    context: tuple[int, ...] = ()
+    """What a speech model's decoder reads before `start`. It is neither scored nor part of the output."""
+    banned_first: tuple[int, ...] = ()
+    """Like the end token, these never follow `target_prefix`."""
 
     @classmethod
     def of(cls, config: ModelConfig, vocabulary: Vocabulary, direction: Direction | None = None) -> "Framing":

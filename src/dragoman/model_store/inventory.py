@@ -26,7 +26,8 @@ class ListedModel:
     name: str
     """What `--model` takes."""
     pairs: list[str]
-    """Such as `en-pt`. `any` stands for a language that the model does not state, or any of its many."""
+    """Such as `en-pt`. `any` stands for a language that the model does not state, or any of its many.
+    A model that transcribes has only `speech`."""
     bytes: int | None
     """On disk. For a model that is yet to be fetched, the size of its weights where that is known."""
     licence: str | None
@@ -58,7 +59,7 @@ def get_models(pair_or_name: str) -> list[ListedModel]:
 def _fetch(pair_or_name: str) -> list[ModelFolder]:
     if pair := split_pair(pair_or_name):
         return [folder for folder, _ in choose_models(*pair, prefers_disk=False)]
-    return [locate(pair_or_name)]
+    return [locate(pair_or_name, kind="any")]
 
 
 def _is_sound(folder: ModelFolder) -> bool:
@@ -87,6 +88,7 @@ def _describe(name: str, folder: ModelFolder) -> ListedModel:
     files = [*folder.path.rglob("[!.]*"), *packed_place(folder.path).glob("[!.]*")]
     size = sum(file.stat().st_size for file in files if file.is_file())
     pairs = ["any-any"] if config.language_tokens else list(dict.fromkeys(pairs))
+    pairs = ["speech"] if config.speech else pairs
     return ListedModel(name, pairs, size, config.licence or licence_of(name), folder.path)
 
 

@@ -11,7 +11,7 @@ import shutil
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from dragoman.cache_folder import cache_folder
 from dragoman.errors import DragomanError
@@ -53,8 +53,28 @@ _CONFIGS: dict[object, tuple[ModelConfig, PathLike, object]] = {}
 _MOST_CONFIGS = 64
 
 
-def locate(name_or_path: PathLike | ModelFolder) -> ModelFolder:
-    """A Dragoman folder as it is. Any other folder, a hub name or `firefox:en-pt` by way of the cache."""
+def locate(
+    name_or_path: PathLike | ModelFolder, *, kind: Literal["text", "speech", "any"] = "text"
+) -> ModelFolder:
+    """A Dragoman folder as it is. Any other folder, a hub name or `firefox:en-pt` by way of the cache.
+
+    `kind` is what the caller needs the model to read.
+    """
+    folder = _locate(name_or_path)
+    name = folder.path if isinstance(name_or_path, ModelFolder) else os.fspath(name_or_path)
+    if kind == "text" and folder.config.speech:
+        raise DragomanError(
+            f"{name} is a model of speech, and this needs one that reads text. "
+            "To turn a recording into text, use `dragoman transcribe`."
+        )
+    if kind == "speech" and not folder.config.speech:
+        raise DragomanError(
+            f"{name} reads text, and cannot hear speech. Name a Whisper model, such as openai/whisper-base."
+        )
+    return folder
+
+
+def _locate(name_or_path: PathLike | ModelFolder) -> ModelFolder:
     if isinstance(name_or_path, ModelFolder):
         return name_or_path
     name = os.fspath(name_or_path)
@@ -102,8 +122,8 @@ def locate_again(path: Path, imported_from: str | None) -> ModelFolder:
     """A model that was at `path`. A fetched one is found by its name, unless `path` has a copy of it."""
     named = imported_from and ("/" in imported_from or imported_from.startswith(FIREFOX))
     if imported_from and named and (path == place_of(imported_from) or not os.access(path, os.R_OK)):
-        return locate(imported_from)
-    return locate(path)
+        return _locate(imported_from)
+    return _locate(path)
 
 
 def locate_firefox(

@@ -22,6 +22,7 @@ _LICENCES = {
     "t5-": "Apache-2.0",
     "facebook/nllb-": "CC-BY-NC-4.0",
     "facebook/m2m100": "MIT",
+    "openai/whisper-": "MIT",
 }
 
 

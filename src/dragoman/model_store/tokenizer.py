@@ -29,7 +29,7 @@ class Tokenizer:
     @classmethod
     def load(cls, model: PathLike, *, source: str | None = None, target: str | None = None) -> "Tokenizer":
         """That of a folder or name. The languages choose the prompt, for a model that has several."""
-        folder = locate(model)
+        folder = locate(model, kind="any")
         return cls.of(folder, choose_direction(folder, source, target) if source or target else None)
 
     @classmethod

@@ -35,10 +35,14 @@ def tidy(text: str) -> str:
     return unicodedata.normalize("NFC", text.strip())
 
 
+def byte_level_bytes(piece: str) -> bytes:
+    return bytes(_BYTE_LEVEL.get(character, ord("?")) for character in piece)
+
+
 def spell(pieces: Sequence[str]) -> list[str]:
     """The text of each piece, with a space for a word start. A split character goes to its last byte."""
     if any(piece.startswith(_BYTE_LEVEL_SPACE) for piece in pieces) and WORD_START not in "".join(pieces):
-        chunks = [bytes(_BYTE_LEVEL.get(character, ord("?")) for character in piece) for piece in pieces]
+        chunks = list(map(byte_level_bytes, pieces))
     else:
         chunks = [
             bytes.fromhex(byte[1]) if (byte := BYTE_PIECE.fullmatch(piece)) else piece.encode()

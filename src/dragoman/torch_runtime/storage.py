@@ -37,7 +37,7 @@ def build(model_class: type[Model], architecture: Architecture, dropout: float) 
 
 def load(model_class: type[Model], name: str | os.PathLike[str], dropout: float) -> Model:
     path = Path(name).expanduser()
-    folder = ModelFolder.open(path) if is_own_folder(path) else locate(name)
+    folder = ModelFolder.open(path) if is_own_folder(path) else locate(name, kind="any")
     with torch.random.fork_rng(devices=[]):  # Loading must not disturb the caller's random numbers.
         model = build(model_class, folder.config.architecture, dropout)
     weights = folder.weights()

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import numpy as np
 
 from dragoman import _native
-from dragoman.architecture import Architecture
+from dragoman.architecture import FRAMES_PER_POSITION, Architecture
 from dragoman.decoding.backend import (
     Attention,
     Candidate,
@@ -19,6 +19,7 @@ from dragoman.decoding.backend import (
     ScoreRequest,
     SearchRequest,
     TargetScores,
+    Window,
 )
 from dragoman.decoding.native.cache import packed_model
 from dragoman.decoding.native.packing import Tensors, pack_model
@@ -30,7 +31,7 @@ _KNOWN_SETTINGS = """
 vocab_size source_vocab_size encoder_layers decoder_layers d_model d_ff decoder_d_ff heads d_k d_v norm
 norm_place norm_epsilon embedding_norm positions first_position max_positions relative_buckets
 relative_max_distance window ssru activation gated attention_bias feed_forward_bias output_bias tied_output
-scale_embeddings scale_attention scale_output
+scale_embeddings scale_attention scale_output mel_bins max_source_positions
 """
 _NO_SHORTLIST = -1
 _MOST_KEPT_WEIGHTS = 1 << 22  # Of attention, in one search. They grow with the square of the length.
@@ -62,6 +63,9 @@ def engine_settings(architecture: Architecture, quantised: bool) -> dict[str, ob
         "decoder_d_ff": architecture.inner_size("decoder"),
         "d_k": architecture.key_size,
         "d_v": architecture.value_size,
+        "mel_bins": architecture.mel_bins or 0,
+        "max_source_positions": architecture.position_count("encoder"),
+        "written_tokens": architecture.vocab_size,
         "window": architecture.window or 0,
         "layer_norm": architecture.norm == "layer",
         "pre_norm": architecture.norm_place == "pre",
@@ -104,6 +108,8 @@ class NativeBackend:
         self._refused: list[tuple[int, Outcome]] = []
         quantised = precision == "int8"
         settings = engine_settings(folder.config.architecture, quantised)
+        if folder.config.speech:
+            settings["written_tokens"] = folder.config.tokens.end + 1
         tensors = packed_model(folder, quantised)
         with self._reporting():
             self.engine = _native.Engine(settings, tensors, chosen_kernels(), threads)
@@ -124,10 +130,18 @@ class NativeBackend:
         if direction not in self._shortlists:
             self._shortlists[direction] = self._find_shortlist(direction)
 
+    def window(self, features: np.ndarray) -> Window:
+        """From any thread. `features` is `[mel_bins, frames]`, and is copied."""
+        with self._reporting():
+            audio = self.engine.audio(np.ascontiguousarray(features.T, np.float32))
+        return Window(audio, range(features.shape[1] // FRAMES_PER_POSITION))
+
     def encode(self, sources: Sequence[Sequence[int]], directions: Sequence[Direction] = ()) -> list[int]:
         directions = directions or self._folder.config.directions[:1] * len(sources)
         with self._reporting():
-            return self.engine.encode(sources, list(map(self._shortlist_number, directions)))
+            return self.engine.encode(
+                list(map(_source, sources)), list(map(self._shortlist_number, directions))
+            )
 
     def _shortlist_number(self, direction: Direction) -> int:
         """Only the thread that drives the engine may hand it a shortlist, so `prepare` cannot."""
@@ -183,7 +197,8 @@ class NativeBackend:
                     target = [self._folder.config.tokens.start, *request.target]
                     self.engine.add_scoring(ticket, urgent, request.source, target, request.attention)
                 else:
-                    self._add_search(ticket, urgent, request)
+                    # A window's next request is worth more than a trip to Python costs.
+                    self._add_search(ticket, urgent or isinstance(request.source, Window), request)
             except ValueError as error:
                 self._refused.append((ticket, self._refusal(error)))
             except Exception as error:
@@ -195,12 +210,14 @@ class NativeBackend:
         shortlist = self._shortlist_number(framing.direction)
         if not options.lexicon and "lexicon.targets" in self._shortlists[framing.direction]:
             shortlist = _NO_SHORTLIST
+        heads = [each.layer * self._folder.config.architecture.heads + each.head for each in options.heads]
         self.engine.add_search(
-            ticket, urgent, search.source, shortlist,
+            ticket, urgent, _source(search.source), shortlist,
             framing.start, framing.end, framing.target_prefix,
             options.beam, options.length_penalty, options.max_length, options.n_best, options.margin,
-            tuple(options.banned), options.attention and self._fits_attention(search),
+            tuple(options.banned), options.attention and (bool(heads) or self._fits_attention(search)),
             options.trace, (steering.states, steering.votes, steering.tuning) if steering else None,
+            framing.context, framing.banned_first, heads, options.token_log_probs, options.scored,
         )  # fmt: skip
 
     def _fits_attention(self, search: SearchRequest) -> bool:
@@ -224,6 +241,14 @@ class NativeBackend:
 
     def interrupt(self) -> None:
         self.engine.interrupt()
+
+
+def _source(source: Sequence[int]) -> "Sequence[int] | tuple[_native.Audio, int, int]":
+    return (
+        (source.audio, source.positions.start, source.positions.stop)
+        if isinstance(source, Window)
+        else source
+    )
 
 
 def _scores(log_probs: list[float], maps: list[np.ndarray]) -> TargetScores:

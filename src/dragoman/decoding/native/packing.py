@@ -134,6 +134,13 @@ class _Packer:
         output = self.affine(f"{name}.output")
         self.matrix(f"{name}.output", np.hstack([self.pad_heads(output[:, :-1].T).T, output[:, -1:]]))
 
+    def front(self) -> None:
+        """Each convolution is a matrix over its frames, side by side. The small first is not rounded."""
+        for name, quantised, block in (("front.first", False, 1), ("front.second", self.quantised, BLOCK)):
+            by_tap = _pad(self.weights[f"{name}.weight"].swapaxes(1, 2), 1, 1, block)
+            weight = by_tap.reshape(len(by_tap), -1)
+            self.packed |= pack_matrix(name, weight, self.weights[f"{name}.bias"], quantised)
+
     def feed_forward(self, name: str) -> None:
         parts = ("gate", "inner") if self.architecture.gated else ("inner",)
         self.side_by_side(f"{name}.inner", *(f"{name}.{part}" for part in parts))
@@ -175,6 +182,8 @@ def pack_model(config: ModelConfig, weights: Mapping[str, np.ndarray], quantised
     packer = _Packer(config.architecture, weights, quantised)
     for stack in STACKS:
         packer.stack(stack)
+    if config.architecture.mel_bins:
+        packer.front()
     packer.norms()
     for name in ("embedding", "source_embedding", "output"):
         if f"{name}.weight" in weights:

@@ -19,7 +19,7 @@ from dataclasses import dataclass, field
 from queue import Empty, SimpleQueue
 from typing import Any, Generic, TypeVar, cast
 
-from dragoman.decoding.backend import Backend, Request, ScoreRequest, SearchRequest
+from dragoman.decoding.backend import Backend, Request, ScoreRequest, SearchRequest, Window
 from dragoman.decoding.scheduling.stepping import SteppedSearches
 from dragoman.errors import DragomanError
 
@@ -342,7 +342,8 @@ def _is_ordinary(request: Request) -> bool:
 
 def _cost(request: Request) -> int:
     width = _USUAL_WIDTH if isinstance(request, ScoreRequest) else request.options.beam
-    return max(_USUAL_WIDTH, width * _GREEDY_SEARCHES_A_PLACE) * max(_USUAL_LENGTH, len(request.source))
+    length = 0 if isinstance(request.source, Window) else len(request.source)  # It is in no batch's cache.
+    return max(_USUAL_WIDTH, width * _GREEDY_SEARCHES_A_PLACE) * max(_USUAL_LENGTH, length)
 
 
 class _Driver(Generic[T]):

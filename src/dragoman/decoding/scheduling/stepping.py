@@ -20,6 +20,8 @@ class _RunningSearch:
     search: Search
     options: SearchOptions
     slot: int
+    unread: list[int]
+    """What is left of the framing's context. Until then, the search's first row waits."""
     first_row: int = FIRST
     traced: list[tuple[np.ndarray, tuple[float, ...]]] = field(default_factory=list)
 
@@ -77,7 +79,9 @@ class SteppedSearches(Generic[K]):
             # One bad sentence must not fail its neighbours.
             return [failure for key in requests for failure in self.add({key: requests[key]})]
         for key, search, slot in zip(requests, searches, slots, strict=True):
-            self.running[key] = _RunningSearch(search, requests[key].options, slot)
+            self.running[key] = _RunningSearch(
+                search, requests[key].options, slot, [*requests[key].framing.context]
+            )
         return []
 
     def remove(self, key: K) -> None:
@@ -96,6 +100,9 @@ class SteppedSearches(Generic[K]):
         else:
             for key, running in self.running.items():
                 search = running.search
+                if running.unread:
+                    del running.unread[0]
+                    continue
                 try:
                     own = slice(running.first_row, running.first_row + len(search.tokens))
                     running.advance(rows[own], states[own])
@@ -116,12 +123,12 @@ class SteppedSearches(Generic[K]):
         for running in self.running.values():
             search, previous, first = running.search, running.first_row, len(tokens)
             running.first_row = first
-            count, named = running.wanted()
+            count, named = (0, {}) if running.unread else running.wanted()
             for parent in search.parents:
                 slots.append(running.slot)
-                parents.append(FIRST if parent == FIRST else previous + parent)
+                parents.append(previous if parent == FIRST else previous + parent)
                 counts.append(count)
-            tokens += search.tokens
+            tokens += running.unread[:1] or search.tokens
             if named:
                 scored.update((first + row, wanted) for row, wanted in named.items())
         return slots, parents, tokens, counts, scored

@@ -8,7 +8,7 @@ from dragoman.architecture import Architecture
 from dragoman.errors import DragomanError
 from dragoman.schema import from_mapping
 
-FAMILIES = ("t5", "marian", "bart", "pegasus", "m2m_100")
+FAMILIES = ("t5", "marian", "bart", "pegasus", "m2m_100", "whisper")
 ACTIVATIONS = {
     "relu": "relu", "gelu": "gelu", "gelu_new": "gelu_tanh", "gelu_pytorch_tanh": "gelu_tanh",
     "gelu_fast": "gelu_tanh", "swish": "swish", "silu": "swish",
@@ -38,9 +38,9 @@ def read_architecture(config: Mapping[str, Any]) -> Architecture:
     if family not in FAMILIES:
         raise DragomanError(
             f"its model_type is {family!r}. "
-            "Dragoman imports T5, Marian (OPUS-MT), BART, Pegasus, NLLB and M2M-100 models."
+            "Dragoman imports T5, Marian (OPUS-MT), BART, Pegasus, NLLB, M2M-100 and Whisper models."
         )
-    read = {"t5": _read_t5, "m2m_100": _read_m2m}.get(family, _read_bart_like)
+    read = {"t5": _read_t5, "m2m_100": _read_m2m, "whisper": _read_whisper}.get(family, _read_bart_like)
     return from_mapping(Architecture, read(config))
 
 
@@ -110,6 +110,17 @@ def _read_m2m(config: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
+def _read_whisper(config: Mapping[str, Any]) -> dict[str, Any]:
+    return _read_bart_like(config) | {
+        "norm_place": "pre",
+        "positions": "learned",  # The encoder's are sinusoids, but are stored as a table too.
+        "max_positions": config["max_target_positions"],
+        "max_source_positions": config["max_source_positions"],
+        "mel_bins": config["num_mel_bins"],
+        "scale_embeddings": False,  # Transformers ignores `scale_embedding` here.
+    }
+
+
 def their_name(name: str, family: str, gated: bool) -> str:
     """Transformers' name for a tensor inside the encoder or decoder."""
     if family == "t5":
@@ -117,6 +128,8 @@ def their_name(name: str, family: str, gated: bool) -> str:
     layer = _LAYER.fullmatch(name)
     if not layer:
         stack, part, kind = name.split(".")
+        if stack == "front":
+            return f"model.encoder.conv{1 if part == 'first' else 2}.{kind}"
         return f"model.{stack}.{_BART_PARTS[part]}.{kind}"
     stack, index, part, kind = layer.groups()
     if part in _BART_PARTS:

@@ -11,14 +11,23 @@ import numpy as np
 
 from dragoman.architecture import STACKS, Architecture
 from dragoman.errors import DragomanError, warn
-from dragoman.model_store.config import Direction, LanguageToken, ModelConfig, Tokens, read_config, read_json
+from dragoman.model_store.config import (
+    Direction,
+    LanguageToken,
+    ModelConfig,
+    SearchDefaults,
+    Tokens,
+    read_config,
+    read_json,
+)
 from dragoman.model_store.directions import madlad_directions, marian_directions, prompted_directions
 from dragoman.model_store.folder import CONFIG, SHORTLIST, WEIGHTS, ModelFolder, write_folder
 from dragoman.model_store.tensors import Tensor
 from dragoman.model_store.transformers.checkpoint import Checkpoint
 from dragoman.model_store.transformers.families import BART_POSITION_OFFSET, read_architecture, their_name
 from dragoman.model_store.transformers.multilingual import tag_of
-from dragoman.model_store.transformers.tokenisers import import_vocabulary
+from dragoman.model_store.transformers.tokenisers import import_vocabulary, whisper_tokeniser
+from dragoman.model_store.transformers.whisper import read_tokens
 from dragoman.model_store.vocabulary import KINDS, ImportedVocabulary
 
 Tensors = Mapping[str, Tensor]
@@ -62,11 +71,13 @@ def _convert(checkpoint: Checkpoint, settings: dict, label: str, out: Path) -> N
     except DragomanError as error:
         raise DragomanError(f"Cannot import {checkpoint.name}: {error}") from error
     family = settings["model_type"]
-    vocabulary = import_vocabulary(checkpoint, family)
     generation = checkpoint.json("generation_config.json")
     stated = {
         name: value for part in (settings, generation) for name, value in part.items() if value is not None
     }
+    if family == "whisper":
+        return _convert_whisper(checkpoint, stated, architecture, label, out)
+    vocabulary = import_vocabulary(checkpoint, family)
     directions = _directions(checkpoint, stated, label, vocabulary)
     architecture, weights = _weights(checkpoint, architecture, settings)
     if vocabulary.source_size > (architecture.source_vocab_size or architecture.vocab_size):
@@ -83,6 +94,19 @@ def _convert(checkpoint: Checkpoint, settings: dict, label: str, out: Path) -> N
     if vocabulary.licence and "-NC-" in vocabulary.licence:
         warn(f"{label} is for non-commercial use only: NLLB's licence is {vocabulary.licence}.")
     write_folder(out, config, weights, vocabulary.files)
+
+
+def _convert_whisper(
+    checkpoint: Checkpoint, settings: dict, architecture: Architecture, label: str, out: Path
+) -> None:
+    tokeniser = whisper_tokeniser(checkpoint)
+    tokens, speech = read_tokens(tokeniser, settings, architecture)
+    architecture, weights = _weights(checkpoint, architecture, settings)
+    search = SearchDefaults(beam=5, length_penalty=1.0)  # Whisper ranks by the mean log-probability.
+    config = ModelConfig(
+        architecture, tokens, "tokenizers", search=search, imported_from=label, speech=speech
+    )
+    write_folder(out, config, weights, {"tokenizer.json": tokeniser})
 
 
 def _directions(
@@ -174,7 +198,7 @@ def _weights(
     source = theirs.get("encoder.embed_tokens.weight", theirs.get("shared.weight", target))
     for name, tensor in (
         ("source_embedding.weight", source),
-        ("output.weight", theirs.get("lm_head.weight")),
+        ("output.weight", theirs.get("lm_head.weight", theirs.get("proj_out.weight"))),
     ):
         if tensor is not None and tensor is not target and not np.array_equal(tensor, target):
             weights[name] = tensor
@@ -188,9 +212,11 @@ def _weights(
         output_bias="output_bias" in weights,
     )
     for name in architecture.tensor_shapes():
-        if name.startswith(STACKS):
+        if family == "whisper" and name.endswith(".key.bias"):  # It would change no softmax.
+            weights[name] = np.zeros(architecture.d_model, np.float32)
+        elif name.startswith((*STACKS, "front")):
             tensor = take(their_name(name, family, architecture.gated))
-            is_table = name.endswith("positions.weight")
+            is_table = family == "bart" and name.endswith("positions.weight")
             weights[name] = np.asarray(tensor)[BART_POSITION_OFFSET:] if is_table else tensor
     _require_floats(weights, checkpoint.name)
     _require_all_layers(theirs, architecture, checkpoint.name)

@@ -3,6 +3,7 @@
 import dataclasses
 import re
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 from sentencepiece import SentencePieceProcessor
 
@@ -11,6 +12,9 @@ from dragoman.model_store.config import read_json
 from dragoman.model_store.transformers.checkpoint import Checkpoint
 from dragoman.model_store.transformers.multilingual import as_nllb, import_m2m
 from dragoman.model_store.vocabulary import ImportedVocabulary, import_marian_tables
+
+if TYPE_CHECKING:
+    from tokenizers import Tokenizer
 
 
 def import_vocabulary(checkpoint: Checkpoint, family: str) -> ImportedVocabulary:
@@ -37,6 +41,23 @@ def import_vocabulary(checkpoint: Checkpoint, family: str) -> ImportedVocabulary
         f"{checkpoint.name} has no tokeniser (tokenizer.json, spiece.model or source.spm). "
         "Save it into the same folder with tokenizer.save_pretrained()."
     )
+
+
+def whisper_tokeniser(checkpoint: Checkpoint) -> bytes:
+    """Transformers 4 often saved a tuned model with only the parts of a tokenizer.json."""
+    if checkpoint.find("tokenizer.json") or not checkpoint.find("merges.txt"):
+        return checkpoint.require("tokenizer.json").read_bytes()
+    try:
+        tokenizer = _byte_pairs(checkpoint)
+    except DragomanError:
+        raise
+    except Exception as error:  # The tokenizers library raises nothing narrower.
+        raise ValueError(error) from error
+    added = read_json(checkpoint.require("added_tokens.json"))
+    tokenizer.add_special_tokens(["<|endoftext|>", *sorted(added, key=added.__getitem__)])
+    if any(tokenizer.token_to_id(name) != token for name, token in added.items()):
+        raise ValueError("the added tokens do not follow the vocabulary")
+    return tokenizer.to_str().encode()
 
 
 def _multilingual(checkpoint: Checkpoint) -> ImportedVocabulary:
@@ -104,15 +125,22 @@ def _tokenizers(description: bytes) -> ImportedVocabulary:
     return _with_tags(vocabulary, tokenizer.get_vocab())
 
 
-def _from_merges(checkpoint: Checkpoint) -> bytes:
-    """The tokenizer.json of a BART that was saved before that file existed."""
-    from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors
+def _byte_pairs(checkpoint: Checkpoint) -> "Tokenizer":
+    from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
     paths = (str(checkpoint.require(name)) for name in ("vocab.json", "merges.txt"))
     tokenizer = Tokenizer(models.BPE.from_file(*paths))
     spaced = bool(checkpoint.json("tokenizer_config.json").get("add_prefix_space"))
     tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=spaced)
     tokenizer.decoder = decoders.ByteLevel()
+    return tokenizer
+
+
+def _from_merges(checkpoint: Checkpoint) -> bytes:
+    """The tokenizer.json of a BART that was saved before that file existed."""
+    from tokenizers import processors
+
+    tokenizer = _byte_pairs(checkpoint)
     ids = tokenizer.get_vocab()
     tokenizer.add_special_tokens(
         [name for name in ("<s>", "<pad>", "</s>", "<unk>", "<mask>") if name in ids]
