@@ -21,9 +21,9 @@ def log_probs(seed, prefix):
     return (logits - np.logaddexp.reduce(logits)).tolist()
 
 
-def run(seed, phrases, framing=FRAMING, shortcut=True, narrow=False, **settings):
+def run(seed, phrases, framing=FRAMING, shortcut=True, **settings):
     options = SearchOptions(**{"beam": 1, "length_penalty": 0.0, "max_length": 8, **settings})
-    request = constrained(SearchRequest([A], framing, options), phrases, TEXTS.__getitem__, narrow=narrow)
+    request = constrained(SearchRequest([A], framing, options), phrases, TEXTS.__getitem__)
     search = request.search(request)
     prefixes = []
     while search.tokens:
@@ -74,19 +74,6 @@ def test_a_narrow_beam_still_holds_every_phrase_exactly(seed):
         written = words(hypothesis.ids)
         assert (written.count("a"), written.count("bs")) == (2, 1)
         assert ("b", "c") in itertools.pairwise(written)
-
-
-@pytest.mark.parametrize("seed", range(6))
-def test_dropping_beaten_hypotheses_changes_nothing_in_a_beam_that_holds_them_all(seed):
-    phrases, settings = [Phrase((A, B))], {"beam": 400, "max_length": 4}
-    assert run(seed, phrases, narrow=True, **settings) == run(seed, phrases, **settings)
-
-
-@pytest.mark.parametrize("seed", range(60))
-def test_a_greedy_search_that_drops_beaten_hypotheses_still_holds_every_term(seed):
-    phrases = [Phrase((A,), times=2, ending=seed % 3), Phrase((B, C))]
-    [found] = run(seed, phrases, narrow=True, max_length=5 + seed % 6)
-    assert found.ids.count(A) >= 2 and (B, C) in itertools.pairwise(found.ids)
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -6,9 +6,8 @@ ones never crowd out the obedient ones (dynamic beam allocation: Post and Vilar 
 
 import dataclasses
 import itertools
-import sys
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache, partial
+from functools import partial
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -75,41 +74,24 @@ class _Progress(NamedTuple):
         return best, chosen
 
 
-_Step = tuple[Extension, _Progress, int]
-"""An extension, its progress, and the tokens that it still needs."""
-
-
 def constrained(
     request: SearchRequest,
     phrases: Sequence[Phrase],
     text: Callable[[int], str],
     prefix: Prefix = Prefix(),  # noqa: B008 - It is a tuple.
-    *,
-    narrow: bool = False,
 ) -> SearchRequest:
     """Ask that every hypothesis hold all the phrases, provided that `options.max_length` leaves them room.
 
     `text` tells what a token writes, with a space at the start of a word: a phrase is never run into the
-    word beside it. A `narrow` search drops a hypothesis once the request's own beam is full of likelier ones
-    that are at least as far with the phrases. Greedy search then has about three rows in place of six.
+    word beside it.
     """
     framing, options = request.framing, request.options
     framing = dataclasses.replace(framing, target_prefix=(*framing.target_prefix, *prefix.ids))
     if prefix.ids or any(phrase.ids and phrase.times for phrase in phrases):
         # A hypothesis that holds the phrases may be far behind the likeliest, so only finished ones prune.
         options = dataclasses.replace(options, beam=max(options.beam + 2, _LEAST_BEAM))
-    search = partial(_ConstrainedSearch, phrases, text, prefix, request.options.beam if narrow else None)
+    search = partial(_ConstrainedSearch, phrases, text, prefix)
     return SearchRequest(request.source, framing, options, search)
-
-
-def _unbeaten(ranked: list[_Step], width: int) -> list[_Step]:
-    """Those that fewer than `width` likelier ones match or beat in progress."""
-    kept, least = [], [sys.maxsize] * width
-    for step in ranked:
-        if step[2] < least[-1]:
-            kept.append(step)
-            least = sorted([*least[:-1], step[2]])
-    return kept
 
 
 class _ConstrainedSearch(BeamSearch):
@@ -118,13 +100,11 @@ class _ConstrainedSearch(BeamSearch):
         phrases: Sequence[Phrase],
         text: Callable[[int], str],
         prefix: Prefix,
-        width: int | None,
         request: SearchRequest,
     ) -> None:
         self._phrases = phrases
         self._text = text
         self._prefix = prefix
-        self._width = width
         self._starts: dict[int, list[tuple[int, tuple[int, ...], bool]]] = {}
         for index, phrase in enumerate(phrases):
             for ids, glued in ((phrase.ids, False), (phrase.glued, True)):
@@ -132,7 +112,6 @@ class _ConstrainedSearch(BeamSearch):
                     self._starts.setdefault(ids[0], []).append((index, ids[1:], glued))
         # Hypotheses pass through the same few states, and most tokens do the same to them.
         self._known: dict[tuple[_Progress, bool], dict[int | None, tuple[_Progress, int] | None]] = {}
-        self._wanted = cache(partial(_wanted, phrases, request.framing.end))
         self._notable = {*request.options.banned, request.framing.end}
         self._notable.update(*(phrase.ids + phrase.glued for phrase in phrases))
         tokens_needed = sum(len(phrase.ids) * phrase.times for phrase in phrases)
@@ -160,8 +139,10 @@ class _ConstrainedSearch(BeamSearch):
                 self.tokens.append(token)
         self._ask(length)
 
-    def _extensions(self, rows: Sequence[Sequence[Candidate]], length: int) -> Iterator[_Step]:
-        """Those that are permitted."""
+    def _extensions(
+        self, rows: Sequence[Sequence[Candidate]], length: int
+    ) -> Iterator[tuple[Extension, _Progress, int]]:
+        """Each permitted extension, its progress, and the tokens that it still needs."""
         options = self._options
         floor = self._to_beat * options.penalty(length) - _MARGIN
         floor = max(floor, self._to_beat * options.penalty(options.max_length))
@@ -170,16 +151,11 @@ class _ConstrainedSearch(BeamSearch):
             # With no room to spare, only a token that brings the end nearer will do.
             most = max(options.max_length - length, before.matched(self._phrases)[0] - 1)
             known = self._known.setdefault((before, not ids or self._ends_in_word(ids[-1])), {})
-            places = self._width or len(rows[row])
             for token, log_prob in {token: log_prob for log_prob, token in rows[row]}.items():
                 if total + log_prob < floor:
                     continue
                 may_join = before.room is not None and not self._text(token).startswith(" ")
                 kind = token if may_join or token in self._notable else None
-                if kind is None:
-                    places -= 1
-                    if places < 0:  # This row has enough likelier ones that are just as far.
-                        continue
                 if kind not in known or token == self._framing.end:  # Its ban is lifted after a step.
                     after = self._after(before, ids, token)
                     known[kind] = (after, after.matched(self._phrases)[0]) if after else None
@@ -189,11 +165,9 @@ class _ConstrainedSearch(BeamSearch):
     def _ends_in_word(self, token: int) -> bool:
         return in_word(self._text(token)[-1:])
 
-    def _share_out(self, found: list[_Step]) -> list[tuple[Extension, _Progress]]:
+    def _share_out(self, found: list[tuple[Extension, _Progress, int]]) -> list[tuple[Extension, _Progress]]:
         """The likeliest, then the best of each stage of progress, then the second best of each, and so on."""
         found.sort(key=itemgetter(0), reverse=True)
-        if self._width:
-            found = _unbeaten(found, self._width)
         seen: dict[int, int] = {}
         turns: list[tuple[int, int, Extension, _Progress]] = []
         for extension, progress, left in found:
@@ -248,12 +222,13 @@ class _ConstrainedSearch(BeamSearch):
         if self._prefix.ids:
             self._banned -= {self._framing.end}
         if length >= len(self._framing.target_prefix):
-            self.count = (self._width or self._options.beam) + len(self._banned) + _SPARE_CANDIDATES
+            self.count = self._options.beam + len(self._banned) + _SPARE_CANDIDATES
             self.scored = {row: self._wanted(progress) for row, progress in enumerate(self._progress)}
 
-
-def _wanted(phrases: Sequence[Phrase], end: int, progress: _Progress) -> list[int]:
-    """The tokens that make progress, which must be scored however unlikely they are."""
-    missing = (phrase for phrase, count in zip(phrases, progress.missing, strict=True) if count)
-    starts = [phrase.ids[0] for phrase in itertools.islice(missing, _PHRASES_OFFERED)]
-    return list(dict.fromkeys([*(match.rest[0] for match in progress.matches), *(starts or [end])]))
+    def _wanted(self, progress: _Progress) -> list[int]:
+        """The tokens that make progress, which must be scored however unlikely they are."""
+        missing = (phrase for phrase, count in zip(self._phrases, progress.missing, strict=True) if count)
+        starts = [phrase.ids[0] for phrase in itertools.islice(missing, _PHRASES_OFFERED)]
+        return list(
+            dict.fromkeys([*(match.rest[0] for match in progress.matches), *(starts or [self._framing.end])])
+        )

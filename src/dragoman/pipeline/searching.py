@@ -245,8 +245,7 @@ class Searcher:
         room = settings.max_length + len(prefix.ids) + sum(len(each.ids) * each.times for each in phrases)
         settings = dataclasses.replace(settings, max_length=min(room, self._framing.longest))
         request = SearchRequest(source, self._framing, settings)
-        narrow = bool(plan.terms and phrases) and not prefix.ids
-        return constrained(request, phrases, self._token_text, prefix, narrow=narrow)
+        return constrained(request, phrases, self._token_text, prefix)
 
     def _banned_tokens(self, plan: SearchPlan) -> Iterator[int]:
         """A word of several tokens cannot be banned: others share them."""
