@@ -117,7 +117,10 @@ class Translator:
 
         A translation that deserves a look gives a `DragomanWarning`.
         """
-        results = list(warn_and_unwrap(self._run(text, self._settings_with(keywords))))
+        found = self._run(text, self._settings_with(keywords))
+        if self._detects:  # Only the last text shows whether those without a model are copied or refused.
+            found = (each for each in list(found))
+        results = list(warn_and_unwrap(found))
         return results[0] if isinstance(text, str) else results
 
     def stream(self, lines: Iterable[str], **keywords: Unpack[TextKeywords]) -> Iterator[str]:

@@ -172,3 +172,10 @@ def test_the_command_line_gives_what_python_gives(untrained, tmp_path, capfd):
     assert capfd.readouterr().out == expected.to_json() + "\n" and "Sonne" in expected.translation
     for words in ("--n-best 2", "--glossary-columns a b"):
         assert main([*command, *words.split()]) == 1 and "Add --" in capfd.readouterr().err
+
+
+def test_a_text_that_is_refused_is_not_also_said_to_be_copied(firefox_en_pt, recwarn):
+    translator = Translator(firefox_en_pt, source="auto", target="pt")
+    with pytest.raises(DragomanError):
+        translator.translate("Das Wetter ist heute in Berlin sehr schön.")
+    assert not recwarn.list
