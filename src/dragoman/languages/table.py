@@ -63,6 +63,24 @@ class Language(NamedTuple):
 
     The first that fits decides. `?` says that the plural cannot be told, or that the word may be a verb.
     """
+    noun_genders: str = ""
+    """Rules for a glossary's terms: a pattern for a noun's end, `>`, and `m`, `f` or `?`, in order."""
+    before_noun: str = ""
+    """Words that agree with the noun after them, as `masculine/feminine` or a stem that takes -o and -a."""
+    adjectives: str = ""
+    """Likewise, common adjectives that may stand on either side. Participles need no entry."""
+    first_determiners: str = ""
+    """No article comes before these."""
+    with_preposition: str = ""
+    """The determiners that are joined with a preposition."""
+    copulas: str = ""
+    """What may stand between a subject and the adjective that is said of it."""
+    not_participles: str = ""
+    """Words that only look like one."""
+    and_words: str = ""
+    to_word: str = ""
+    """In a source, this word without the next tells that "a" in the translation is no article."""
+    definite_article: str = ""
     is_noun_first: bool = False
     """In a term of several words, the noun comes before those that describe it."""
     noun_joints: str = ""
@@ -127,6 +145,8 @@ LANGUAGES = {
         function_words="""a all an and any are as at be by can do for from has have in into is my no not of
             off on or our out t that the this to up was we were will with you your""",
         determiners="a an this these that those",
+        to_word="to",
+        definite_article="the",
         linking_words="is are be was not",
         short_answers="no",
         conjunctions="and but or while which because",
@@ -320,6 +340,29 @@ LANGUAGES = {
             el>éis ol>óis (?<=[au])l>is (?<!a)il>is""",
         is_noun_first=True,
         noun_joints="a à ao com da das de do dos em na no para por sem",
+        noun_genders=r"""^(dia|mapa|planeta|cometa|clima|alerta|coração|calção|tema|lema|dilema|drama|trauma)>m
+            (problem|sistem|esquem|teorem|fonem|poem|emblem|program|diagram|gram|idiom|sintom|diplom|panoram)a>m
+            ^(foto|moto|tribo|mão|razão|questão|gestão|sugestão|região|reunião|união|opinião|religião)>f
+            ^(rede|fonte|chave|parte|frase|base|classe|equipe|grade|fase|interface|cor|dor|flor|lei|luz|voz)>f
+            (ist|iatr|eut|naut|icid|tlet|crat|oet)a>? ^(guia|colega|caixa|cabeça|capital|rádio|modelo|vigia)>?
+            ^(central|filial|vogal|digital|credencial|espiral|catedral|moral|personagem|aroma|cinema|coma)>?
+            (a|ção|são|xão|dade|tude|gem|triz)>f (ão|ndo)>? ^ecrã>m (o|or|ês|ê|ete|al|el|il|ol|um|im|om)>m""",
+        before_noun="""o/a os/as ao/à aos/às um/uma uns/umas num/numa meu/minha meus/minhas seu/sua
+            seus/suas teu/tua teus/tuas algum/alguma alguns/algumas nenhum/nenhuma dois/duas este/esta
+            estes/estas deste/desta destes/destas neste/nesta nestes/nestas esse/essa esses/essas desse/dessa
+            desses/dessas nesse/nessa nesses/nessas aquele/aquela aqueles/aquelas bom/boa bons/boas d- n- pel-
+            noss- outr- muit- pouc- tod- vári- quant- últim- primeir- segund- terceir- próxim- mesm-
+            própri-""",
+        adjectives="""nov- velh- antig- únic- pequen- vazi- ativ- inativ- ocult- abert- públic- pront- salv-
+            vermelh- pret- branc- amarel- obrigatóri- necessári- corret- incorret- lent- long-""",
+        first_determiners="""o a os as um uma uns umas algum alguma alguns algumas nenhum nenhuma este esta
+            estes estas esse essa esses essas aquele aquela aqueles aquelas""",
+        with_preposition="""ao à aos às do da dos das no na nos nas num numa pelo pela pelos pelas deste desta
+            destes destas neste nesta nestes nestas desse dessa desses dessas nesse nessa nesses nessas""",
+        copulas="""é são foi foram era eram será serão está estão estava estavam ser estar sendo sido seja for
+            pode podem pôde deve devem não já ainda""",
+        not_participles="cada nada valida convida invalida consolida duvida agrada lida devido",
+        and_words="e ou",
         letters="àáâãçéêíòóôõú",
         length=1.07,
         ordinal_indicators=True,

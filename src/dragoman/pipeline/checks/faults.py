@@ -50,6 +50,9 @@ UNSPELLABLE = Fault(
     "unspellable", Notice("reworded", "The model cannot write a character, which is left out.")
 )
 
+TERM_FORCED = Fault(
+    "term_forced", Notice("span_placed", "The model had to be forced to write a term. Check the sentence.")
+)
 ADDED = _fault("text_added", "The translation holds text that its source does not seem to have.")
 COPIED = _fault("untranslated", "The model left this text in the source language.")
 CUT_OFF = _fault("cut_off", "The translation reached the length limit and was cut off.")

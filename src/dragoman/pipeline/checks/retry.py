@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from dragoman.decoding.scheduling.gathering import gather
 from dragoman.decoding.scheduling.scheduler import Job
 from dragoman.languages.notation import NUMBER, respelt
 from dragoman.pipeline.aligning import Aligner
@@ -23,6 +24,7 @@ from dragoman.pipeline.checks.faults import (
     MISSING_TERM,
     NUMBERS_DIFFER,
     REPEATED_PLACEHOLDER,
+    TERM_FORCED,
     UNITS_DIFFER,
     UNSPELLABLE,
     Checked,
@@ -31,7 +33,12 @@ from dragoman.pipeline.checks.faults import (
     draft_faults,
     is_reworded,
 )
-from dragoman.pipeline.checks.replacing import may_replace, with_terms_in_place
+from dragoman.pipeline.checks.replacing import (
+    lacks_only_terms,
+    spelt_out,
+    with_agreement,
+    with_terms_in_place,
+)
 from dragoman.pipeline.protection.protector import Pin
 from dragoman.pipeline.protection.unknown_tokens import UNKNOWN_CHARACTER
 from dragoman.pipeline.searching import Attempt, Searcher, SearchPlan
@@ -58,8 +65,8 @@ def widen(plan: SearchPlan, failed: Attempt) -> SearchPlan:
 def pin_missing(plan: SearchPlan, failed: Attempt) -> SearchPlan:
     """A term is read already translated, and a word whose near spelling was garbled becomes a name.
 
-    A model copies a word that it finds in its source, and fits the sentence around it. Merely forced to write
-    the word, it translates the term its own way and tacks the other on.
+    A model mostly copies a word that it finds in its source, and fits the sentence around it. Merely forced
+    to write the word, it translates the term its own way and tacks the other on.
     """
     missing = failed.draft.missing(failed.protected)
     pins = [Pin(*span.source, span.text) for span in missing if span.term or span.ending]
@@ -74,6 +81,12 @@ def pin_missing_and_widen(plan: SearchPlan, failed: Attempt) -> SearchPlan | Non
 def pin_missing_and_force(plan: SearchPlan, failed: Attempt) -> SearchPlan:
     """This comes last, since a model that is forced to write a placeholder often tacks it on to the end."""
     return pin_missing(plan, failed)._replace(forced=True)
+
+
+def hide_missing(plan: SearchPlan, failed: Attempt) -> SearchPlan:
+    """A model carries a placeholder where it drops or garbles a word that it does not know."""
+    missing = failed.draft.missing(failed.protected)
+    return _with_pins(plan, [Pin(*span.source, span.text, hidden=True) for span in missing if span.term])
 
 
 def ban_unknown(plan: SearchPlan, failed: Attempt) -> SearchPlan:
@@ -136,7 +149,7 @@ def ban_copied_words(plan: SearchPlan, failed: Attempt) -> SearchPlan:
 _FOR_SPANS = pin_missing, pin_missing_and_widen, pin_missing_and_force
 
 REMEDIES: Mapping[str, Sequence[Remedy]] = {
-    MISSING_TERM.name: (pin_missing, pin_missing_and_force),
+    MISSING_TERM.name: (pin_missing, hide_missing, pin_missing_and_force),
     MISSING_PLACEHOLDER.name: _FOR_SPANS,
     REPEATED_PLACEHOLDER.name: _FOR_SPANS,
     UNSPELLABLE.name: (ban_unknown,),
@@ -178,29 +191,68 @@ class Retrier(NamedTuple):
     remedies: Mapping[str, Sequence[Remedy]] = REMEDIES
     budget: Callable[[Attempt], int] = retries_allowed
 
-    def improve(self, best: Checked) -> Job[Checked]:
+    def improve(self, first: Checked) -> Job[Checked]:
         """The first attempt that passes the checks, or else the best that the budget allows."""
-        tried = [best.attempt.plan]
-        for _ in range(self.budget(best.attempt)):
+        replaced, is_sure = yield from self._with_terms_in_place(first)
+        if is_sure and not replaced.faults:
+            return replaced
+        best, tried = first, [first.attempt.plan]
+        for _ in range(self.budget(first.attempt)):
             plan = next((plan for plan in self._plans(best) if plan not in tried), None)
             if plan is None:  # No fault is left, or no remedy.
                 break
-            if plan.forced and (replaced := (yield from self._with_terms_in_place(best.attempt))):
-                return replaced
             tried.append(plan)
             best = yield from self.retry(best, plan)
-        return best
+            if lacks_only_terms(best.attempt):
+                other = replaced
+                if not _has_every_span(other) and best is not first:
+                    other, _ = yield from self._with_terms_in_place(best)
+                best = other if _has_every_span(other) else best
+        if MISSING_TERM not in first.faults or best is replaced:
+            return best
+        return (yield from self._better_with_terms(first, replaced, best))
 
-    def _with_terms_in_place(self, attempt: Attempt) -> Job[Checked | None]:
-        """None unless that leaves no fault, since any further search would lose the terms again."""
-        if not may_replace(attempt):
-            return None
+    def _with_terms_in_place(self, checked: Checked) -> Job[tuple[Checked, bool]]:
+        """With as many as have a place, if it lacks nothing else, and whether those places are sure."""
+        attempt = checked.attempt
+        if not lacks_only_terms(attempt):
+            return checked, False
         alignment = yield from self.aligner.align(attempt, OffsetMap(attempt.draft.text))
-        text = with_terms_in_place(attempt, alignment)
-        if text is None:
-            return None
-        checked = self.checker.check(self.searcher.rewritten(attempt, text))
-        return None if checked.faults else checked
+        text, is_sure = with_terms_in_place(attempt, alignment)
+        if text == attempt.draft.text:
+            return checked, False
+        # A further search, such as that for alternatives, must not lose the terms again.
+        replaced = self.searcher.rewritten(attempt._replace(plan=pin_missing(attempt.plan, attempt)), text)
+        if not all(span.term for span in replaced.draft.missing(replaced.protected)):
+            return checked, False
+        return self._agreeing(self.checker.check(replaced)), is_sure
+
+    def _better_with_terms(self, first: Checked, replaced: Checked, searched: Checked) -> Job[Checked]:
+        """The first translation with terms written into it, or what the retries have found."""
+        searched = self._agreeing(searched)
+        if MISSING_TERM in searched.faults:
+            return min(searched, replaced, key=lambda each: _damage(each.attempt))
+        if searched.attempt.plan.forced and not searched.attempt.plan.ban_unknown:
+            searched = Checked(searched.attempt, [*searched.faults, TERM_FORCED])
+        if len(replaced.warnings()) != len(searched.warnings()):
+            return min(replaced, searched, key=lambda each: len(each.warnings()))
+        if not _has_every_span(replaced):  # Restoration places the other terms, and garbles nothing.
+            return replaced if TERM_FORCED in searched.faults and replaced is not first else searched
+        if replaced.attempt.draft.text == searched.attempt.draft.text:
+            return searched
+        # What a model wrote for another source may have lost words, so the original source is the judge.
+        source = first.attempt.protected.model_input.text
+        ours, theirs = yield from gather(
+            [self.searcher.log_prob(source, spelt_out(each.attempt)) for each in (replaced, searched)]
+        )
+        return replaced if ours > theirs else searched
+
+    def _agreeing(self, checked: Checked) -> Checked:
+        attempt = checked.attempt
+        text = with_agreement(attempt)
+        if text == attempt.draft.text:
+            return checked
+        return checked._replace(attempt=self.searcher.rewritten(attempt, text))
 
     def retry(self, best: Checked, plan: SearchPlan) -> Job[Checked]:
         """The best attempt after one more search."""
@@ -249,6 +301,10 @@ def _with_pins(plan: SearchPlan, pins: Sequence[Pin]) -> SearchPlan:
     """A model gets the chance to write a new pin of its own accord."""
     new = tuple(pin for pin in pins if pin not in plan.pins)
     return plan._replace(pins=plan.pins + new, forced=False) if new else plan
+
+
+def _has_every_span(checked: Checked) -> bool:
+    return not checked.attempt.draft.missing(checked.attempt.protected)
 
 
 def _damage(attempt: Attempt) -> tuple[int, int, int]:

@@ -33,6 +33,8 @@ class Pin(NamedTuple):
     start: int
     end: int
     translation: str
+    hidden: bool = False
+    """The term gets a placeholder that means nothing, since the model would not copy it."""
 
 
 class ProtectedSpan(NamedTuple):
@@ -50,6 +52,11 @@ class ProtectedSpan(NamedTuple):
     """Whether it touched a word on its left and right, from which its placeholder was parted by a space."""
     plural: str = ""
     """A term's other right form. It takes the place of the term with an -s, which a model only copies."""
+
+    @property
+    def is_hidden_term(self) -> bool:
+        """Whether it is a term whose placeholder means nothing, and must never reach the translation."""
+        return self.term and self.placeholder != self.text and self.placeholder in _NAMES + _NUMBERS
 
 
 class ProtectedSentence(NamedTuple):
@@ -103,14 +110,14 @@ class _Stretch(NamedTuple):
 
     start: int
     end: int
-    kind: SpanKind | Literal["term", "pinned term"]
+    kind: SpanKind | Literal["term", "pinned term", "hidden term"]
     text: str
     """What the translation must hold."""
     plural: bool = False
 
     @property
     def is_term(self) -> bool:
-        return self.kind in ("term", "pinned term")
+        return self.kind in ("term", "pinned term", "hidden term")
 
 
 class Protector:
@@ -195,7 +202,7 @@ class Protector:
         edits = [_hide(sentence, span) for span in spans]
         for term in terms:
             written = sentence[term.start : term.end].replace(" ", "")
-            is_read = term.kind == "pinned term" or bool(self._alphabet.unknown_characters(written))
+            is_read = term.kind != "term" or bool(self._alphabet.unknown_characters(written))
             span = self._require(sentence, term, placeholders, is_read)
             spans.append(span)
             if is_read:
@@ -259,8 +266,9 @@ class Protector:
             plural = plural_of(text, self._languages[1]) or ""
         if term.plural and is_read:
             text = plural = plural or text
-        if is_kept and term.kind == "pinned term" and (name := names.fresh()):
-            # Read as itself it would change nothing, and a model that is forced to write it copies the rest.
+        # A term that is kept would change nothing if it were read as itself.
+        is_hidden = term.kind == "hidden term" or (is_kept and term.kind == "pinned term")
+        if is_hidden and (name := names.fresh()):
             return ProtectedSpan((term.start, term.end), text, name, term=True, ending=1, plural=text)
         placeholder = text
         for alphabet in (self._target_alphabet, self._alphabet)[: 1 + is_read]:
@@ -362,7 +370,7 @@ def _apply(pin: Pin, stretches: list[_Stretch]) -> None:
         bisect.insort(stretches, _Stretch(pin.start, pin.end, kind, pin.translation))
         return
     for index, stretch in enumerate(stretches):
-        if stretch[:2] == pin[:2] and stretch.kind == "term":
-            stretches[index] = stretch._replace(kind="pinned term")
+        if stretch[:2] == pin[:2] and stretch.is_term:
+            stretches[index] = stretch._replace(kind="hidden term" if pin.hidden else "pinned term")
         elif stretch[:2] == pin[:2] and stretch.kind == "word":
             stretches[index] = stretch._replace(kind="number" if is_number else "name")

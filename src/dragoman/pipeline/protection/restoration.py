@@ -111,8 +111,8 @@ def read(text: str, protected: ProtectedSentence) -> Draft:
                 continue
             if not _encloses_nothing(span, text[end:]) and (index := next(waiting, -1)) >= 0:
                 found[index] = start, end
-            elif span.term:
-                break
+            elif span.term and not (span.is_hidden_term and text[start:end] == span.placeholder):
+                continue
             else:
                 surplus.append((start, end))
             taken[start:end] = b"\1" * (end - start)
