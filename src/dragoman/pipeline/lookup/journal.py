@@ -6,10 +6,10 @@ import json
 import os
 import threading
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -21,14 +21,24 @@ from dragoman.pipeline.results import Alternative, NearMatch, Notice, Parts, Sen
 if TYPE_CHECKING:
     import sqlite3
 
+T = TypeVar("T")
+J = TypeVar("J", bound="JournalFile")
+
 SUFFIX = ".journal"
 SECONDS_BETWEEN_WRITES = 1.0
 
 
-@contextmanager
-def journal_beside(output: Path, identity: object) -> Iterator["Journal"]:
+def journal_beside(output: Path, identity: object) -> AbstractContextManager["Journal"]:
     """It stays only if the block fails. `identity` names the models, memory and settings of its entries."""
-    journal = Journal(output.with_name(f".{output.name[:100]}{SUFFIX}"), identity)
+    return kept_on_failure(Journal(path_beside(output), identity))
+
+
+def path_beside(output: Path) -> Path:
+    return output.with_name(f".{output.name[:100]}{SUFFIX}")
+
+
+@contextmanager
+def kept_on_failure(journal: J) -> Iterator[J]:
     try:
         yield journal
     except BaseException:
@@ -37,37 +47,35 @@ def journal_beside(output: Path, identity: object) -> Iterator["Journal"]:
     journal.discard()
 
 
-class Journal:
-    """An SQLite file that only its owner can read. A job that is over within a second never makes it."""
+class JournalFile:
+    """JSON values by key, in an SQLite file that only its owner can read. The first write makes it."""
 
-    def __init__(self, path: Path, identity: object) -> None:
+    TABLE: str
+
+    def __init__(self, path: Path) -> None:
         self._path = path
-        self._identity = identity
         self._lock = threading.Lock()  # The engine's thread records, and the caller's closes.
         self._database: sqlite3.Connection | None = None
-        self._waiting: list[tuple[Query, Parts]] = []
-        self._written_at = time.monotonic()
         self._closed = False
         self._resumes = _is_ours(path)
 
-    def get(self, query: Query) -> Parts:
-        """Empty for a sentence that it does not hold."""
+    def read(self, key: bytes, restore: Callable[[Any], T]) -> T | None:
         if not self._resumes:
-            return []
+            return None
         with self._connected() as database:
-            select = "SELECT parts FROM sentences WHERE key = ?"
-            for (parts,) in database.execute(select, [self._key(query)]) if database else ():
-                return [((start, end), _result(*values)) for start, end, *values in json.loads(parts)]
-        return []
+            select = f"SELECT parts FROM {self.TABLE} WHERE key = ?"
+            for (value,) in database.execute(select, [key]) if database else ():
+                return restore(json.loads(value))
+        return None
 
-    def put(self, results: Sequence[tuple[Query, Parts]]) -> None:
-        self._waiting += results
-        if time.monotonic() - self._written_at >= SECONDS_BETWEEN_WRITES:
-            self._write()
+    def write(self, entries: Iterable[tuple[bytes, object]]) -> None:
+        if rows := [(key, json.dumps(value)) for key, value in entries]:
+            with self._connected() as database:
+                if database:
+                    database.executemany(f"INSERT OR REPLACE INTO {self.TABLE} VALUES (?, ?)", rows)
+                    database.commit()
 
     def close(self) -> None:
-        if self._database:
-            self._write()
         self._disconnect()
 
     def discard(self) -> None:
@@ -75,22 +83,6 @@ class Journal:
         for path in (self._path, self._path.with_name(f"{self._path.name}-journal")):
             with suppress(OSError):
                 path.unlink()
-
-    def _write(self) -> None:
-        waiting, self._waiting, self._written_at = self._waiting, [], time.monotonic()
-        rows = [
-            (self._key(query), json.dumps([[*place, *_values(result)] for place, result in parts]))
-            for query, parts in waiting
-        ]
-        if rows:
-            with self._connected() as database:
-                if database:
-                    database.executemany("INSERT OR REPLACE INTO sentences VALUES (?, ?)", rows)
-                    database.commit()
-
-    def _key(self, query: Query) -> bytes:
-        described = (self._identity, query.sentence, query.align, query.options.prefix)
-        return hashlib.sha256(ascii(described).encode()).digest()[:16]
 
     @contextmanager
     def _connected(self) -> Iterator["sqlite3.Connection | None"]:
@@ -104,12 +96,14 @@ class Journal:
                         os.close(os.open(self._path, os.O_CREAT | os.O_EXCL, 0o600))
                     self._database = sqlite3.connect(self._path, check_same_thread=False)
                     self._database.execute("PRAGMA synchronous = OFF")
-                    self._database.execute("CREATE TABLE IF NOT EXISTS sentences (key PRIMARY KEY, parts)")
+                    self._database.execute(
+                        f"CREATE TABLE IF NOT EXISTS {self.TABLE} (key PRIMARY KEY, parts)"
+                    )
             except (OSError, sqlite3.Error) as error:
                 self._give_up(error)
             try:
                 yield None if self._closed else self._database
-            except (sqlite3.Error, ValueError, TypeError) as error:
+            except (sqlite3.Error, ValueError, TypeError, KeyError) as error:
                 self._give_up(error)
 
     def _give_up(self, error: Exception) -> None:
@@ -121,6 +115,43 @@ class Journal:
             self._closed = True
             if self._database:
                 self._database.close()
+
+
+class Journal(JournalFile):
+    """Of sentences. A job that is over within a second never makes its file."""
+
+    TABLE = "sentences"
+
+    def __init__(self, path: Path, identity: object) -> None:
+        super().__init__(path)
+        self._identity = identity
+        self._waiting: list[tuple[Query, Parts]] = []
+        self._written_at = time.monotonic()
+
+    def get(self, query: Query) -> Parts:
+        """Empty for a sentence that it does not hold."""
+        return (self.read(self._key(query), _parts) or []) if self._resumes else []
+
+    def put(self, results: Sequence[tuple[Query, Parts]]) -> None:
+        self._waiting += results
+        if time.monotonic() - self._written_at >= SECONDS_BETWEEN_WRITES:
+            self._write()
+
+    def close(self) -> None:
+        if self._database:
+            self._write()
+        super().close()
+
+    def _write(self) -> None:
+        waiting, self._waiting, self._written_at = self._waiting, [], time.monotonic()
+        self.write(
+            (self._key(query), [[*place, *_values(result)] for place, result in parts])
+            for query, parts in waiting
+        )
+
+    def _key(self, query: Query) -> bytes:
+        described = (self._identity, query.sentence, query.align, query.options.prefix)
+        return hashlib.sha256(ascii(described).encode()).digest()[:16]
 
 
 def _is_ours(path: Path) -> bool:
@@ -142,6 +173,10 @@ def _values(result: SentenceResult) -> list[object]:
         (alignment.source, alignment.target, alignment.shares.tobytes().hex()) if alignment else None,
         [(pair.source, pair.translation, pair.similarity) for pair in result.steered_by],
     ]
+
+
+def _parts(stored: list) -> Parts:
+    return [((start, end), _result(*values)) for start, end, *values in stored]
 
 
 def _result(

@@ -1,0 +1,137 @@
+"""Spells given names as they are given, where they were said."""
+
+import itertools
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import regex
+
+from dragoman.decoding.backend import Window
+from dragoman.decoding.scheduling.gathering import gather
+from dragoman.decoding.scheduling.scheduler import Job
+from dragoman.speech.model import SpeechModel
+from dragoman.speech.words import HeardWord, has_letters, split_words
+
+_ALIKE = 60  # Per cent of the letters.
+_EXTRA_WORDS = 2  # An unknown name is often heard as several words.
+_MOST_TRIED = 12  # In one window.
+_TOKENS_AFTER = 2
+_MARGIN = 0.0  # Nats.
+_MARGIN_SAME_SOUND = 5.0
+
+_AROUND = regex.compile(r"(\W*)(.*?)((?:['’]s)?[^\w+#]*)", regex.DOTALL)
+_SAME_SOUNDS = str.maketrans("cqzyjw", "kksiiv", "h")
+
+
+class _Candidate(NamedTuple):
+    first: int
+    last: int
+    name: str
+    likeness: float
+
+
+class Names:
+    """A prompt alone would put names where they were not said, and holds only a few dozen.
+
+    So the window is heard without them. Where some words sound like a name, the model is told of that name,
+    and then weighs it against those words.
+    """
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self.names = sorted({" ".join(name.split()) for name in names if _sound(name)})
+        self._sounds = [_sound(name) for name in self.names]
+        self._longest = max((len(name.split()) for name in self.names), default=0) + _EXTRA_WORDS
+
+    def spell(
+        self, words: list[HeardWord], model: SpeechModel, window: Window, language: str, translate: bool
+    ) -> Job[list[HeardWord]]:
+        def score(name: str, ids: list[int], first: int) -> Job[float]:
+            [found] = yield from model.search(
+                window, language, beam=1, prompt=model.encode(f" {name}."), prefix=ids,
+                translate=translate, max_length=len(ids) + 1,
+            )  # fmt: skip
+            return sum(found.log_probs[first : len(ids)])
+
+        spelt = [[word] for word in words]
+        done = np.zeros(len(words), bool)
+        for first, last, name, likeness in self._candidates(words):
+            if done[first:last].any():
+                continue
+            heard, before = words[first:last], _ids(itertools.chain(*spelt[:first]))
+            after = _ids(words[last:])[:_TOKENS_AFTER]
+            named = _respelt(heard, name, model)
+            as_heard, as_named = yield from gather(
+                [score(name, before + _ids(each) + after, len(before)) for each in (heard, named)]
+            )
+            is_name = likeness == 100 and not _text(heard).islower()
+            if as_named > as_heard - (_MARGIN_SAME_SOUND if is_name else _MARGIN):
+                spelt[first:last] = [named, *[[]] * (last - first - 1)]
+                done[first:last] = True
+        return list(itertools.chain(*spelt))
+
+    def _candidates(self, words: Sequence[HeardWord]) -> list[_Candidate]:
+        """The most alike first. Words that already spell a name are left alone."""
+        if not (self.names and words):
+            return []
+        from rapidfuzz import fuzz, process
+
+        ranges = [
+            (first, last)
+            for first in range(len(words))
+            for last in range(first + 1, min(first + self._longest, len(words)) + 1)
+        ]
+        texts = [_around(words[first:last])[1] for first, last in ranges]
+        scores = process.cdist(
+            list(map(_sound, texts)), self._sounds, scorer=fuzz.ratio, score_cutoff=_ALIKE, dtype=np.uint8
+        )
+        right, found = np.zeros(len(words), bool), []
+        for row, column in np.argwhere(scores).tolist():
+            (first, last), name, text = ranges[row], self.names[column], texts[row]
+            if text == name or (name.islower() and text.lower().startswith(name)):
+                right[first:last] = True
+            else:
+                found.append(_Candidate(first, last, name, float(scores[row, column])))
+        found.sort(key=lambda each: (-each.likeness, each.first))
+        chosen: list[_Candidate] = []
+        for each in found:
+            rivals = (other for other in chosen if other.name == each.name)
+            is_second = any(other.first < each.last and each.first < other.last for other in rivals)
+            if not (is_second or right[each.first : each.last].all()) and len(chosen) < _MOST_TRIED:
+                chosen.append(each)
+        return chosen
+
+
+def _respelt(heard: Sequence[HeardWord], name: str, model: SpeechModel) -> list[HeardWord]:
+    """The name's words, with the punctuation and the time of those heard."""
+    opening, text, closing = _around(heard)
+    if name.islower() and text[:1].isupper():
+        name = name[0].upper() + name[1:]
+    ids = model.encode(opening + name + closing.removeprefix(name[-1] if not name[-1].isalnum() else ""))
+    log_prob = float(np.mean([each for word in heard for each in word.log_probs]))
+    named = split_words(ids, [log_prob] * len(ids), model.token_bytes)
+    times = np.linspace(heard[0].start, heard[-1].end, len(named) + 1).round(3).tolist()
+    return [replace(word, start=times[n], end=times[n + 1]) for n, word in enumerate(named)]
+
+
+def _around(words: Sequence[HeardWord]) -> tuple[str, ...]:
+    """The words' text, between their opening and closing punctuation."""
+    match = _AROUND.fullmatch(_text(words))
+    assert match
+    return match.groups()
+
+
+def _sound(text: str) -> str:
+    """Its letters, less the differences that Latin spelling makes and speech mostly does not."""
+    letters = "".join(filter(has_letters, unicodedata.normalize("NFKD", text.casefold())))
+    return regex.sub(r"(\D)\1+", r"\1", letters.replace("ph", "f").translate(_SAME_SOUNDS))
+
+
+def _text(words: Iterable[HeardWord]) -> str:
+    return "".join(word.text for word in words)
+
+
+def _ids(words: Iterable[HeardWord]) -> list[int]:
+    return [token for word in words for token in word.ids]

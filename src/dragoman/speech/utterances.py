@@ -1,0 +1,88 @@
+"""Groups a stream of words into utterances: sentences, or what lies between long pauses."""
+
+import itertools
+import statistics
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from dragoman.pipeline.sentences import find_sentences
+from dragoman.speech.transcript import Utterance, Word
+from dragoman.speech.words import HeardWord
+from dragoman.text.words import SENTENCE_ENDS
+
+# In seconds.
+_LONG_PAUSE = 2.0
+_SHORT_PAUSE = 0.7
+_LONGEST = 30.0
+
+_DOUBTFUL = -1.0  # The mean log-probability below which Whisper's authors distrust a text.
+
+
+def utterances(windows: Iterable[Sequence[HeardWord]]) -> Iterator[Utterance]:
+    """Each window's last waits for the next window, in which its sentence may go on."""
+    held: list[HeardWord] = []
+    for words in windows:
+        if held and words and _goes_on(held[-1], words[0]):
+            held[-1] = replace(held[-1], text=held[-1].text.rstrip("."))
+        *ready, held = list(_divided([*held, *words])) or [[]]
+        yield from map(_utterance, ready)
+    if held:
+        yield _utterance(held)
+
+
+def _goes_on(last: HeardWord, first: HeardWord) -> bool:
+    """Whisper tends to end a window with a full stop, and shows by a small letter that it was none."""
+    is_near = first.language == last.language and first.start - last.end < _SHORT_PAUSE
+    return is_near and first.text.lstrip()[0].islower()
+
+
+def _divided(words: Sequence[HeardWord]) -> Iterator[list[HeardWord]]:
+    breaks = [
+        place
+        for place, (word, later) in enumerate(itertools.pairwise(words), 1)
+        if word.language != later.language or later.start - word.end >= _LONG_PAUSE
+    ]
+    for stretch in _cut(words, breaks):
+        text = "".join(word.text for word in stretch)
+        starts = {start for start, _ in find_sentences(text, (), stretch[0].language)}
+        ends = list(itertools.accumulate(len(word.text) for word in stretch))
+        breaks = [
+            place
+            for place in range(1, len(ends))
+            if not starts.isdisjoint(range(ends[place - 1], ends[place]))
+        ]
+        for sentence in _cut(stretch, breaks):
+            yield from _shortened(sentence)
+
+
+def _shortened(words: list[HeardWord]) -> Iterator[list[HeardWord]]:
+    """For speech that the model left without full stops."""
+    if len(words) == 1 or words[-1].end - words[0].start <= _LONGEST:
+        yield words
+        return
+
+    def worth(place: int) -> float:
+        word, balance = words[place - 1], min(place, len(words) - place) / len(words)
+        return words[place].start - word.end + (word.text[-1] in ",;:，、" + SENTENCE_ENDS) / 2 + balance
+
+    for part in _cut(words, [max(range(1, len(words)), key=worth)]):
+        yield from _shortened(part)
+
+
+def _cut(words: Sequence[HeardWord], places: list[int]) -> list[list[HeardWord]]:
+    return [list(words[a:b]) for a, b in itertools.pairwise([0, *places, len(words)]) if a < b]
+
+
+def _utterance(words: Sequence[HeardWord]) -> Utterance:
+    log_probability = statistics.fmean(each for word in words for each in word.log_probs)
+    return Utterance(
+        words[0].start,
+        words[-1].end,
+        "".join(word.text for word in words).strip(),
+        words[0].language,
+        tuple(Word(word.text.strip(), word.start, word.end, word.confidence) for word in words),
+        ("The speech model is unsure of these words.",) if log_probability < _DOUBTFUL else (),
+        tuple(token for word in words for token in word.ids),
+        log_probability,
+        words[0].no_speech,
+    )

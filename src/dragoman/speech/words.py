@@ -1,0 +1,75 @@
+"""Groups Whisper's tokens into words."""
+
+import codecs
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import regex
+
+from dragoman.text.words import is_unspaced
+
+_OPENS = regex.compile(r"[\p{Ps}\p{Pi}¿¡]")
+_GOES_ON = regex.compile(r"[\p{M}\p{Lm}ะาำๅະາ]")
+_LEADS = regex.compile(r"[เ-ไເ-ໄ្္]$")  # Vowels that are written first, and signs that stack two consonants.
+_JAPANESE_WORD = regex.compile(r".\p{Hiragana}|[\p{Katakana}ー]\p{Katakana}")
+_LONGEST_JAPANESE_WORD = 8
+
+
+@dataclass(frozen=True)
+class HeardWord:
+    text: str
+    """With its punctuation, and any space before it."""
+    ids: tuple[int, ...]
+    log_probs: tuple[float, ...]
+    start: float = 0.0
+    end: float = 0.0
+    language: str = ""
+    no_speech: float = 0.0
+
+    @property
+    def confidence(self) -> float:
+        return math.exp(sum(self.log_probs) / len(self.log_probs))
+
+
+def has_letters(text: str) -> bool:
+    """Digits count too."""
+    return any(map(str.isalnum, text))
+
+
+def split_words(
+    ids: Sequence[int], log_probs: Sequence[float], token_bytes: Callable[[int], bytes]
+) -> list[HeardWord]:
+    """Every token is in one. Where a script has no spaces, the vocabulary's own units stand for words."""
+    decoder = codecs.getincrementaldecoder("utf-8")("ignore")
+    texts, starts, first, waiting = [""], [0], 0, ""
+    for place, token in enumerate(ids, 1):
+        waiting += decoder.decode(token_bytes(token))
+        if decoder.getstate()[0] or not waiting:  # In the middle of a character.
+            continue
+        if has_letters(texts[-1]) and _starts_word(texts[-1], waiting):
+            texts.append("")
+            starts.append(first)
+        texts[-1] += waiting
+        first, waiting = place, ""
+    texts[-1] += waiting
+    if not has_letters(texts[-1]):
+        rest = texts.pop()
+        starts.pop()
+        texts[-1:] = [text + rest for text in texts[-1:]]
+    return [
+        HeardWord(regex.sub(r"\s+", " ", text).rstrip(), tuple(ids[a:b]), tuple(log_probs[a:b]))
+        for text, a, b in zip(texts, starts, [*starts[1:], len(ids)], strict=False)
+    ]
+
+
+def _starts_word(word: str, text: str) -> bool:
+    if text[0].isspace():
+        return not regex.fullmatch(r"\s+[!?:;%»….,]+", text)  # French sets these off with a space.
+    if not (is_unspaced(word[-1]) or is_unspaced(text[0])):
+        return False
+    if _GOES_ON.match(text) or _LEADS.search(word):
+        return False
+    if word[-1].isalnum() and _JAPANESE_WORD.match(word[-1] + text):
+        return len(word) >= _LONGEST_JAPANESE_WORD
+    return text[0].isalnum() or bool(_OPENS.match(text))
