@@ -28,6 +28,7 @@ nav:
       - repository/CHANGELOG.md
   - Guides:
       - guides/files.md
+      - guides/speech.md
       - guides/sync.md
       - guides/glossaries-and-memories.md
       - guides/warnings.md

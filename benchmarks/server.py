@@ -2,6 +2,7 @@
 
     python benchmarks/server.py throughput data/wmt14/newstest2014.en-de.en
     python benchmarks/server.py turns data/wmt14/newstest2014.en-de.en
+    python benchmarks/server.py speech data/wmt14/newstest2014.en-de.en --recording talk.opus
     python benchmarks/server.py memory data/multi30k/train.en --lines 10000
     python benchmarks/server.py stress data/wmt14/newstest2014.en-de.en
     python benchmarks/server.py models data/wmt14/newstest2014.en-de.en --model firefox:en-pt --lines 900
@@ -77,10 +78,13 @@ def request(text: str | list[str], target: str, source: str = "en", **more: str)
     return post("/translate", "application/json", body.encode())
 
 
+def post_file(path: str, name: str, content: bytes) -> bytes:
+    head = f'--end\r\nContent-Disposition: form-data; name="file"; filename="{name}"\r\n\r\n'
+    return post(path, "multipart/form-data; boundary=end", head.encode() + content + b"\r\n--end--\r\n")
+
+
 def upload(name: str, content: str, target: str) -> bytes:
-    part = f'Content-Disposition: form-data; name="file"; filename="{name}"\r\n\r\n{content}'
-    body = f"--end\r\n{part}\r\n--end--\r\n".encode()
-    return post(f"/translate_file?source=en&target={target}", "multipart/form-data; boundary=end", body)
+    return post_file(f"/translate_file?source=en&target={target}", name, content.encode())
 
 
 def requests(lines: Sequence[str], server: Server) -> list[bytes]:
@@ -176,6 +180,34 @@ def turns(server: Server, lines: list[str], arguments: argparse.Namespace) -> No
     print(f"slots free {1000 * (time.perf_counter() - started):.0f} ms after its client hung up")
 
 
+def speech(server: Server, lines: list[str], arguments: argparse.Namespace) -> None:
+    """One line every 50 ms, alone and then for as long as a recording takes."""
+
+    def latencies(connections: list[socket.socket], most: int) -> list[float]:
+        found: list[float] = []
+        while len(found) < most and (len(found) < 2 or not select.select(connections, [], [], 0)[0]):
+            found += load(server, requests([lines[len(found) % len(lines)]], server), 1).latencies
+            time.sleep(0.05)
+        return found
+
+    asked = post_file("/v1/audio/transcriptions", "recording", arguments.recording.read_bytes())
+    print(f"lines alone: {percentiles(latencies([], min(len(lines), 100) + 1))}")
+    with socket.create_connection((HOST, server.port)) as connection:
+        for name, most in (("first, with loading", 0), ("alone", 0), ("beside lines", 10**6)):
+            started = time.perf_counter()
+            connection.sendall(asked)
+            beside = latencies([connection], most)
+            assert "text" in json.loads(read_body(connection))
+            print(f"the recording {name}: {time.perf_counter() - started:.1f} s")
+        print(f"lines beside it: {percentiles(beside)}")
+        connection.sendall(asked)
+        time.sleep(arguments.seconds / 4)
+    started = time.perf_counter()
+    while metric(server, "dragoman_recordings_in_work"):
+        time.sleep(0.002)
+    print(f"work stopped {1000 * (time.perf_counter() - started):.0f} ms after its client hung up")
+
+
 def memory(server: Server, lines: list[str], arguments: argparse.Namespace) -> None:
     asked = requests(lines, server)
     for start in range(0, len(asked), 1000):
@@ -249,7 +281,7 @@ def models(server: Server, lines: list[str], arguments: argparse.Namespace) -> N
 
 
 def main() -> None:
-    measures = {measure.__name__: measure for measure in (throughput, turns, memory, stress, models)}
+    measures = {measure.__name__: measure for measure in (throughput, turns, speech, memory, stress, models)}
     parser = harness.make_parser(__doc__, harness.T5)
     parser.add_argument("measure", choices=measures)
     harness.add_source(parser)
@@ -259,7 +291,10 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=4, help="of each case of stress")
     parser.add_argument("--languages", type=int, default=len(_LANGUAGES), help="besides English, for models")
     parser.add_argument("--model-memory", default=str(2 << 30), help="the server's bound, in bytes")
+    parser.add_argument("--recording", type=Path, help="for speech")
     arguments = parser.parse_args()
+    if arguments.measure == "speech" and not arguments.recording:
+        parser.error("speech needs a --recording")
     model, lines = ChosenModel.of(arguments), harness.read_lines(arguments.source, arguments.lines)
     lines = list(dict.fromkeys(filter(str.strip, lines)))  # A file would skip repeats.
     with tempfile.TemporaryDirectory() as folder:

@@ -58,8 +58,9 @@ def firefox_pt_en(firefox_cache):
 @pytest.fixture
 def firefox_defaults(firefox_cache, firefox_en_pt, firefox_pt_en, t5_small, monkeypatch):
     """For one test, both of those and t5-small are on disk as defaults: `pt` to `de` goes through English."""
-    t5_place = place_of(t5_small)
+    places = {name: place_of(name) for name in (t5_small, "openai/whisper-base")}
     monkeypatch.setenv("DRAGOMAN_CACHE", str(firefox_cache))
     monkeypatch.setenv("DRAGOMAN_REGISTRY", str(registry_copy()))
-    if not place_of(t5_small).exists():
-        place_of(t5_small).symlink_to(t5_place)
+    for name, place in places.items():
+        if place.exists() and not place_of(name).exists():
+            place_of(name).symlink_to(place)

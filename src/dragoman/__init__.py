@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from dragoman.corpus.new_tokenizer import learn_tokenizer as learn_tokenizer
     from dragoman.decoding.model_info import ModelInfo as ModelInfo
     from dragoman.decoding.model_info import info as info
+    from dragoman.documents.subtitles.layout import Subtitle as Subtitle
     from dragoman.errors import DragomanError as DragomanError
     from dragoman.errors import DragomanWarning as DragomanWarning
     from dragoman.evaluation.report import Evaluation as Evaluation
@@ -42,6 +43,10 @@ if TYPE_CHECKING:
     from dragoman.pipeline.results import Sentence as Sentence
     from dragoman.pipeline.results import Translation as Translation
     from dragoman.server.launch import serve as serve
+    from dragoman.speech.transcriber import Transcriber as Transcriber
+    from dragoman.speech.transcript import Transcript as Transcript
+    from dragoman.speech.transcript import Utterance as Utterance
+    from dragoman.speech.transcript import Word as Word
     from dragoman.studies.ablation import ablate as ablate
     from dragoman.studies.copying import study_copying as study_copying
     from dragoman.studies.costs import study_costs as study_costs
@@ -112,6 +117,11 @@ _EXPORTS = {
     "Alignment": "pipeline.results",
     "NearMatch": "pipeline.results",
     "Notice": "pipeline.results",
+    "Transcriber": "speech.transcriber",
+    "Transcript": "speech.transcript",
+    "Utterance": "speech.transcript",
+    "Word": "speech.transcript",
+    "Subtitle": "documents.subtitles.layout",
     "serve": "server.launch",
     "attend": "attention_view.view",
     "AttentionView": "attention_view.view",

@@ -54,6 +54,8 @@ def test_the_key_guards_every_route_that_does_work(guarded):
         {"params": {"auth_key": KEY}},
         {"headers": {"Authorization": f"Bearer {KEY}"}},
         {"headers": {"Authorization": f"DeepL-Auth-Key {KEY}"}},
+        {"headers": {"X-API-Key": KEY}},
+        {"auth": ("anyone", KEY)},
     ],
 )
 def test_ways_to_give_the_key(guarded, way):

@@ -38,7 +38,7 @@ def hub_model(name):
     from dragoman.model_store.locate import locate
 
     try:
-        locate(name)
+        locate(name, kind="any")
     except DragomanError as error:
         unavailable(f"{name} cannot be fetched: {error}")
     return name

@@ -16,6 +16,7 @@ from dragoman.errors import DragomanError, DragomanWarning
 # Only the chosen one is imported, which keeps the start quick and torch out of translation.
 COMMANDS = {
     "translate": "Translate text, standard input or a file.",
+    "transcribe": "Turn a recording into text or subtitles, in its own language or another.",
     "bulk": "Translate a corpus in shards, here or on a Ray cluster.",
     "sync": "Keep the translations of a file, a folder or a project up to date.",
     "review": "Send a project's doubtful translations out for review, and take them back.",
@@ -67,7 +68,7 @@ def _collecting_seldom(argv: Sequence[str]) -> Iterator[None]:
     Other commands are left alone, since their garbage may hold tensors or a client's text.
     """
     usual = gc.get_threshold()
-    if argv and argv[0] in ("translate", "sync"):
+    if argv and argv[0] in ("translate", "transcribe", "sync"):
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
         yield

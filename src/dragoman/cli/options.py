@@ -4,31 +4,11 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+from dragoman.cli.actions import LastWins, Once
 from dragoman.decoding.engine import BACKENDS, PRECISIONS, EngineOptions
-from dragoman.errors import DragomanError, warn
+from dragoman.errors import DragomanError
 from dragoman.pipeline.session import OpeningKeywords, Settings
 from dragoman.translator import Translator
-
-
-class LastWins(argparse.Action):
-    """As argparse's own way with a repeated flag, but not in silence."""
-
-    def __call__(self, parser: object, namespace: object, value: object, flag: str | None = None) -> None:
-        if getattr(namespace, self.dest) not in (None, value):
-            warn(f"{flag} is given more than once, so only '{value}' counts.")
-        setattr(namespace, self.dest, value)
-
-
-class Once(argparse.Action):
-    """For a flag whose user would expect a second value to count beside the first. `const` is the advice."""
-
-    def __call__(self, parser: object, namespace: object, value: object, flag: str | None = None) -> None:
-        earlier = getattr(namespace, self.dest)
-        if earlier not in (self.default, value):
-            advice = self.const or "Give it once."
-            raise DragomanError(f"{flag} takes one value, but is given both {earlier} and {value}. {advice}")
-        setattr(namespace, self.dest, value)
-
 
 USE_SYNC = "For several files or languages, use `dragoman sync`."
 

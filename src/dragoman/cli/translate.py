@@ -3,15 +3,14 @@
 import argparse
 import dataclasses
 import os
-import signal
-import sys
-import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dragoman.cli import options
+from dragoman.cli.actions import path_or_stream
+from dragoman.cli.stopping import ending_gently
 from dragoman.documents.formats import FORMAT_NAMES, TEXT, format_named
 from dragoman.errors import DragomanError, warn
 from dragoman.files.atomic import STANDARD_INPUT, Output, is_same_file, regular_file
@@ -38,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--input",
         action=options.Once,
         const=options.USE_SYNC,
-        type=_path,
+        type=path_or_stream,
         metavar="FILE",
         help="the file to translate, or - for standard input",
     )
@@ -46,7 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "-o",
         "--output",
         action=options.Once,
-        type=_path,
+        type=path_or_stream,
         metavar="FILE",
         help="the file to write (default: standard output)",
     )
@@ -85,12 +84,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def _path(text: str) -> Path | None:
-    if not text:  # Such as an unset shell variable.
-        raise argparse.ArgumentTypeError("the name is empty")
-    return None if text == "-" else Path(text)
-
-
 def run(arguments: argparse.Namespace) -> None:
     input = arguments.input
     output = arguments.output or (input if arguments.in_place else None)
@@ -118,7 +111,7 @@ def run(arguments: argparse.Namespace) -> None:
             from dragoman.workflows.in_place import translating_once
 
             stack.enter_context(translating_once(input, output, arguments.format, arguments.columns, session))
-        with _ending_gently():
+        with ending_gently():
             text.translate(session, destination, report, progress)
 
 
@@ -186,19 +179,6 @@ def _open(arguments: argparse.Namespace, output: Path | None, settings: Settings
         content = ("\n".join(texts) + "\n").encode()
         return open_document(content, _ARGUMENTS, format, output, asked, settings.options)
     return open_input(arguments.input, output, asked, settings.options, settings.source)
-
-
-@contextmanager
-def _ending_gently() -> Iterator[None]:
-    """On SIGTERM the journal is completed and the partial output removed, as on Ctrl-C."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, before or signal.SIG_DFL)
 
 
 def _decoded(text: str, encoding: str | None) -> str:

@@ -4,11 +4,12 @@ Parameters may come as JSON, a form or the query string, so FastAPI can neither 
 """
 
 import asyncio
+import base64
 import hashlib
 import hmac
 import re
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl
 
@@ -67,8 +68,8 @@ _REFUSALS = {
 class Queue:
     """Counts the requests that are waiting or in flight, and their bytes."""
 
-    def __init__(self, places: int) -> None:
-        self._places = places
+    def __init__(self, places: int, most_bytes: int | None = None) -> None:
+        self._places, self._most_bytes = places, most_bytes
         self._bytes = 0
         self.length = 0
 
@@ -76,9 +77,9 @@ class Queue:
     def place(self, size: int) -> Iterator[None]:
         if self.length >= self._places:
             raise HTTPException(429, "The server is busy. Try again in a moment.", {"Retry-After": "1"})
-        if size > _SMALL and self._bytes >= MOST_BYTES_IN_WORK:
+        if size > _SMALL and self._bytes >= (self._most_bytes or MOST_BYTES_IN_WORK):
             raise HTTPException(
-                429, "The server is busy with long texts. Try again later.", {"Retry-After": "30"}
+                429, "The server is busy with large requests. Try again later.", {"Retry-After": "30"}
             )
         self.length += 1
         self._bytes += size
@@ -114,6 +115,18 @@ async def admitted(request: Request, kind: type[P]) -> AsyncIterator[P]:
             yield parameters
 
 
+@asynccontextmanager
+async def admitted_unread(request: Request, kind: type[P], queue: Queue, most_bytes: int) -> AsyncIterator[P]:
+    """As `admitted`, for a body so large that the key and the place in `queue` must come before it."""
+    key = service_of(request).settings.api_key
+    if key is not None:
+        _check_key(request, _read_form(request.scope["query_string"]), key)
+    with queue.place(int(request.headers.get("content-length", most_bytes))):
+        async with authorised(request, kind) as parameters:
+            with _cancelled_on_hang_up(request):
+                yield parameters
+
+
 @contextmanager
 def _cancelled_on_hang_up(request: Request) -> Iterator[None]:
     task = asyncio.current_task()
@@ -138,11 +151,21 @@ def _cancelled_on_hang_up(request: Request) -> Iterator[None]:
 def _check_key(request: Request, values: Mapping[str, Any], key: str) -> None:
     # Any scheme will do before the key: DeepL's clients write DeepL-Auth-Key, others Bearer.
     header = request.headers.get("authorization", "").rpartition(" ")[2]
-    offered = [each for each in (header, values.get("api_key"), values.get("auth_key")) if each]
+    places = header, request.headers.get("x-api-key"), values.get("api_key"), values.get("auth_key")
+    offered = [each for each in (*places, _password(request)) if each]
     # Digests are all of one length, so the time taken does not even tell the key's.
     if not any(hmac.compare_digest(_digest(str(each)), _digest(key)) for each in offered):
         reason = "Invalid API key." if offered else "This server needs an API key."
         raise HTTPException(403, reason, {"WWW-Authenticate": "Bearer"})
+
+
+def _password(request: Request) -> str:
+    """That of an address such as http://user:KEY@host, which is all that Bazarr can be given."""
+    scheme, _, credentials = request.headers.get("authorization", "").partition(" ")
+    with suppress(ValueError):
+        if scheme.lower() == "basic":
+            return base64.b64decode(credentials).decode("latin-1").partition(":")[2]
+    return ""
 
 
 def _digest(key: str) -> bytes:

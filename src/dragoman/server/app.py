@@ -30,6 +30,8 @@ from dragoman.server.origins import browser_refusal
 from dragoman.server.page import routes as page
 from dragoman.server.service import Service
 from dragoman.server.settings import ServerSettings
+from dragoman.server.speech import routes as speech
+from dragoman.server.speech.recordings import Recordings
 from dragoman.server.uploads import Uploads
 
 PATIENCE = 30.0
@@ -80,6 +82,7 @@ def create_app(service: Service) -> FastAPI:
     app.state.service = service
     app.state.queue = queue = Queue(service.settings.queue)
     app.state.uploads = uploads = Uploads(service)
+    app.state.recordings = recordings = Recordings(service)
     engines = service.models.engines
 
     def watch(name: str, meaning: str, value: Callable[[], float]) -> None:
@@ -89,6 +92,7 @@ def create_app(service: Service) -> FastAPI:
     watch("queue_length", "Requests that are waiting or in flight.", lambda: queue.length)
     watch("download_bytes", "Memory held by translated files.", lambda: uploads.held)
     watch("files_in_work", "Uploads that are waiting or in flight.", lambda: uploads.queue.length)
+    watch("recordings_in_work", "Recordings that are waiting or in flight.", lambda: recordings.queue.length)
     watch("models_loaded", "Models in memory.", lambda: len(engines))
     watch("model_bytes", "Their size, as counted against the bound.", lambda: service.models.held)
     watch(
@@ -100,7 +104,7 @@ def create_app(service: Service) -> FastAPI:
     # in the routers below still describe them.
     app.add_route("/translate", libretranslate.translate, ["POST"], include_in_schema=False)
     app.add_route("/v2/translate", deepl_text.translate_text, ["GET", "POST"], include_in_schema=False)
-    for routes in (libretranslate, deepl_text, deepl_documents, deepl_glossaries, page):
+    for routes in (libretranslate, deepl_text, deepl_documents, deepl_glossaries, speech, page):
         app.include_router(routes.router)
     app.add_api_route("/metrics", _metrics, include_in_schema=False)
     for kind in (HTTPException, DragomanError):
@@ -126,6 +130,8 @@ def _error_response(
 ) -> JSONResponse:
     name = "message" if scope["path"].startswith(("/v2/", "/v3/")) else "error"
     text, remedies = for_client(problem)
+    if scope["path"].startswith(speech.OPENAI):
+        return JSONResponse(speech.openai_error(status, text), status, headers)
     return JSONResponse({name: text, "remedies": remedies} if remedies else {name: text}, status, headers)
 
 
@@ -155,9 +161,8 @@ class Guard:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         started = time.perf_counter()
-        upload = scope["path"] in _UPLOADS
-        limit = self._settings.max_file_bytes if upload else self._settings.max_bytes
-        exchange = _Exchange(scope, receive, send, limit)
+        what, limit = _limit(scope["path"], self._settings)
+        exchange = _Exchange(scope, receive, send, what, limit)
         try:
             if refusal := browser_refusal(self._settings, scope["path"], exchange.headers):
                 await _error_response(scope, 403, refusal)(scope, receive, exchange.send)
@@ -183,11 +188,19 @@ class Guard:
         self._seconds.labels(route).observe(time.perf_counter() - started)
 
 
+def _limit(path: str, settings: ServerSettings) -> tuple[str, int]:
+    """What a request's body is, and the most bytes that it may have."""
+    if path in speech.UPLOADS:
+        return "recording", settings.max_audio_bytes
+    return ("file", settings.max_file_bytes) if path in _UPLOADS else ("request", settings.max_bytes)
+
+
 class _Exchange:
     """One request and its answer."""
 
-    def __init__(self, scope: Scope, receive: Receive, send: Send, limit: int) -> None:
-        self._scope, self._receive, self._send, self._limit = scope, receive, send, limit
+    def __init__(self, scope: Scope, receive: Receive, send: Send, what: str, limit: int) -> None:
+        self._scope, self._receive, self._send = scope, receive, send
+        self._what, self._limit = what, limit
         self.headers = headers = dict(scope["headers"])
         self.declared = int(headers.get(b"content-length", 0))  # The HTTP parser has checked it.
         self.status = _HUNG_UP
@@ -197,8 +210,8 @@ class _Exchange:
 
     @property
     def too_large(self) -> str:
-        what = "file" if self._scope["path"] in _UPLOADS else "request"
-        return f"The {what} is over this server's limit of {size_in_words(self._limit)}. Send it in parts."
+        limit = size_in_words(self._limit)
+        return f"The {self._what} is over this server's limit of {limit}. Send it in parts."
 
     async def receive(self) -> Message:
         if not self._unread:

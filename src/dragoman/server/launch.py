@@ -1,5 +1,6 @@
 """Starts the server, and stops it gently. This module imports without the `serve` extra."""
 
+import dataclasses
 import importlib.util
 import ipaddress
 import logging
@@ -15,6 +16,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 from dragoman.errors import DragomanError, missing_extra, warn
+from dragoman.model_store.locate import locate
 from dragoman.paths import PathLike, one_or_many
 from dragoman.pipeline.session import OpeningKeywords, Settings
 from dragoman.server.pairs import find_pairs
@@ -40,13 +42,15 @@ def serve(
     queue: int = ServerSettings.queue,
     max_bytes: int = ServerSettings.max_bytes,
     max_file_bytes: int = ServerSettings.max_file_bytes,
+    max_audio_bytes: int = ServerSettings.max_audio_bytes,
+    max_audio_seconds: float = ServerSettings.max_audio_seconds,
     keep_files: float = ServerSettings.keep_files,
     model_memory: int = ServerSettings.model_memory,
     shutdown_timeout: float = ServerSettings.shutdown_timeout,
     data: PathLike | None = None,
     **keywords: Unpack[OpeningKeywords],
 ) -> None:
-    """Answer LibreTranslate's and DeepL's clients until SIGTERM or Ctrl-C, then finish what is in flight.
+    """Answer clients until SIGTERM or Ctrl-C, then finish what is in flight.
 
     The arguments are the options of `dragoman serve`; `sources` and `targets` are its `--from` and `--to`.
     """
@@ -71,17 +75,28 @@ def serve(
         shutdown_timeout,
         data=Path(data).expanduser().absolute() if data else None,
         allow_hosts=tuple(name.lower().removesuffix(".") for name in one_or_many(allow_hosts)),
+        max_audio_bytes=max_audio_bytes,
+        max_audio_seconds=max_audio_seconds,
     )
     translation = Settings().updated(keywords, OpeningKeywords)
     with _bind(settings) as listener:  # First, so that a taken port shows before a long download.
-        pairs = find_pairs(one_or_many(models), one_or_many(sources), one_or_many(targets))
-        service = Service(pairs, settings, translation)
+        translators, speech_model = _by_kind(one_or_many(models))
+        pairs = find_pairs(translators, one_or_many(sources), one_or_many(targets))
+        service = Service(pairs, dataclasses.replace(settings, speech_model=speech_model), translation)
         server = build_server(service)
         service.models.start()
         with closing(service), _stopping_on_sigterm(server), _private_log(), _short_switch_interval():
             listener.listen(server.config.backlog)
             print(f"Serving {pairs} at {_address(listener)}", file=sys.stderr, flush=True)
             server.run([listener])
+
+
+def _by_kind(models: Sequence[PathLike]) -> tuple[list[PathLike], PathLike | None]:
+    """Those that translate, and the one that hears recordings."""
+    hearing = [model for model in models if locate(model, kind="any").config.speech]
+    if len(hearing) > 1:
+        raise DragomanError(f"{hearing[0]} and {hearing[1]} are both models of speech. Name only one.")
+    return [model for model in models if model not in hearing], next(iter(hearing), None)
 
 
 def _bind(settings: ServerSettings) -> socket.socket:

@@ -34,7 +34,7 @@ from dragoman.server.pairs import UNSTATED, Choice, LanguagePair, LanguagePairs,
 from dragoman.server.reading import Extract, Reader, TranslatedFile, extract_all, render_file, render_markup
 from dragoman.server.settings import ServerSettings
 from dragoman.server.workers import Workers
-from dragoman.text.segment import plain_text
+from dragoman.text.segment import Segment, plain_text
 from dragoman.workflows.translate_document import Outline, language_warnings, refuse_raw
 
 _LONG = 5000
@@ -82,7 +82,7 @@ class Service:
     def __init__(self, pairs: LanguagePairs, settings: ServerSettings, translation: Settings) -> None:
         self.pairs = pairs
         self.settings = settings
-        self.options = translation.options
+        self.translation, self.options = translation, translation.options
         self.models = Models(pairs, translation, settings.model_memory)
         self.glossaries = GlossaryStore(settings.data)
         self.characters = 0
@@ -248,6 +248,16 @@ class Service:
             readers = readers_for(each if format.depends_on(each) else None for each in found)
             extracts = await run(partial(extract_all, readers, name))
         return choices, readers, extracts
+
+    async def translate_segments(
+        self, segments: Sequence[Segment], pair: LanguagePair, glossary: Glossary | None = None
+    ) -> list[TranslatedSegment]:
+        choices = [Choice(Guess(pair[0], 100.0), pair)]
+        [results] = await self._translate(
+            choices, [list(map(pickle.dumps, segments))], {"glossary": glossary}
+        )
+        self._count(choices, [sum(len(plain_text(segment)) for segment in segments)])
+        return list(map(pickle.loads, results))
 
     async def page_glossary(self, pair: LanguagePair) -> Glossary | None:
         if self.glossaries.is_absent:

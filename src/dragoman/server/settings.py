@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from dragoman.errors import DragomanError
+from dragoman.paths import PathLike
 
 KEY_VARIABLE = "DRAGOMAN_API_KEY"
 DATA_VARIABLE = "DRAGOMAN_DATA"
@@ -12,6 +13,8 @@ LIMITS = {
     "queue": (int, "N", "the most requests waiting or in flight"),
     "max_bytes": (int, "N", "the largest request body, in bytes"),
     "max_file_bytes": (int, "N", "the largest uploaded file, in bytes"),
+    "max_audio_bytes": (int, "N", "the largest recording, in bytes"),
+    "max_audio_seconds": (float, "SECONDS", "the longest recording"),
     "keep_files": (float, "SECONDS", "how long a translated file can be downloaded"),
     "model_memory": (int, "N", "bytes for loaded models; past that, unused ones are unloaded"),
     "shutdown_timeout": (float, "SECONDS", "how long requests may go on after SIGTERM"),
@@ -36,6 +39,10 @@ class ServerSettings:
     data: Path | None = None
     """The folder for stored glossaries. None is the user's folder for data."""
     allow_hosts: tuple[str, ...] = ()
+    max_audio_bytes: int = 500_000_000
+    max_audio_seconds: float = 4 * 3600
+    speech_model: PathLike | None = None
+    """None is the default one, which is fetched when the first recording comes."""
 
     def __post_init__(self) -> None:
         if not self.host.strip():  # Sockets would take it for "every address".

@@ -178,6 +178,11 @@ def find_terms(glossary: Glossary, text: str) -> list[Term]:
     return list(glossary._find(text))
 
 
+def terms_of(glossary: Glossary) -> list[str]:
+    """Without their translations, in the order given."""
+    return list(glossary._terms)
+
+
 def _read_pairs(
     name: str, languages: "Languages", columns: Sequence[str], encoding: str | None
 ) -> Iterator["TextPair"]:

@@ -33,7 +33,7 @@ _ALTERNATIVES = 4
 MOST_CORRECTIONS = 200
 MOST_CORRECTED = 40_000
 """Characters, in all the corrections that one request carries."""
-_SCRIPTS = "basics languages swapping panes correcting remembered terms remedies files page".split()  # noqa: SIM905
+_SCRIPTS = "basics languages swapping panes correcting remembered terms remedies files recordings page"
 
 router = APIRouter(tags=["The page's own, which change with it"])
 
@@ -97,12 +97,13 @@ def _static(name: str) -> str:
 
 # One document with its style and script inside works under any prefix that a proxy gives it.
 _STYLE = attention.asset("attention.css") + _static("page.css")
-_SCRIPT = attention.asset("attention.js") + "".join(_static(f"{name}.js") for name in _SCRIPTS)
+_SCRIPT = attention.asset("attention.js") + "".join(_static(f"{name}.js") for name in _SCRIPTS.split())
 _PAGE = _static("page.html").replace("<!--style-->", f"<style>{_STYLE}</style>")
 _PAGE = _PAGE.replace("<!--script-->", f"<script>{_SCRIPT}</script>")
 _LIMITS = {"count": MOST_CORRECTIONS, "characters": MOST_CORRECTED, "text": LONGEST_PREFIX}
 _PAGE = _PAGE.replace("<!--limits-->", json.dumps(_LIMITS))
-_POLICY = f"{attention.content_policy(_STYLE, _SCRIPT)}; connect-src 'self'; frame-ancestors 'self'"
+_ALLOWED = "connect-src 'self'; media-src blob:; frame-ancestors 'self'"
+_POLICY = f"{attention.content_policy(_STYLE, _SCRIPT)}; {_ALLOWED}"
 
 
 @router.api_route("/", methods=["GET", "HEAD"], include_in_schema=False)

@@ -58,10 +58,10 @@ const server = new class extends EventTarget {
   #latest = new Map();
 
   /** The response, however long the server is away, busy or locked. A refusal is thrown. */
-  async send(address, parameters, { signal, onLocked, method = parameters ? "POST" : "GET" } = {}) {
+  async send(address, parameters, { signal, onLocked, streams, method = parameters ? "POST" : "GET" } = {}) {
     for (let pause = 0.25; ; pause = Math.min(2 * pause, 3)) {
       const { key } = this;
-      const response = await this.#receive(address, { method, signal, ...this.#body(parameters) });
+      const response = await this.#receive(address, { method, signal, ...this.#body(parameters) }, streams);
       signal?.throwIfAborted();
       // A server may hang up on a file that is too large, and the browser then shows no answer.
       if (!response && parameters?.file && (await this.#receive("health"))?.ok) {
@@ -108,11 +108,11 @@ const server = new class extends EventTarget {
     for (const address of addresses) this.#latest.get(address)?.abort();
   }
 
-  /** Null unless the response arrives to its end. */
-  async #receive(address, options) {
+  /** Null unless the response arrives to its end, or is one that `streams`. */
+  async #receive(address, options, streams = false) {
     try {
       const response = await fetch(address, options);
-      await response.clone().blob();
+      if (!(streams && response.ok)) await response.clone().blob();
       return response;
     } catch {
       return null;
@@ -126,7 +126,8 @@ const server = new class extends EventTarget {
     if (!fields.file) return { body: JSON.stringify(fields), headers: { "Content-Type": "application/json" } };
     const body = new FormData();
     for (const [name, values] of Object.entries(fields)) for (const value of [values].flat()) body.append(name, value);
-    return { body };
+    // A recording is let in before its body is read. A header takes only ASCII, as a right key is.
+    return { body, headers: { "X-API-Key": this.key.replace(/[^!-~]/g, "") } };
   }
 
   /** That is, until another request is let in. */

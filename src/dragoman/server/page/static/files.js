@@ -92,10 +92,7 @@ class Upload {
     this.#showDirection(this.fields.source_lang);
     const options = { signal, onLocked: () => { this.state.textContent = "Waiting for the API key…"; } };
     return this.#attempt(async () => {
-      // A folder, or a file that has changed since it was chosen, would fail as if the server were away.
-      await this.file.slice(0, 1).arrayBuffer().catch(() => {
-        throw new Error("This cannot be read. Choose a file, or choose it again if it has changed.");
-      });
+      await checkReadable(this.file);
       this.#document = await server.call("v2/document", { ...this.fields, file: this.file }, options);
       for (let pause = 0.1; ; pause = Math.min(1.5 * pause, 1)) {
         const status = await (await this.#send("", {}, options)).json();
@@ -148,12 +145,7 @@ class Upload {
 
   /** Fetched here and not by a link, so that a file that has expired is explained. */
   #save(path, name) {
-    return this.#attempt(async () => {
-      const content = await (await this.#send(path)).blob();
-      const href = URL.createObjectURL(new Blob([content], { type: "application/octet-stream" }));
-      make("a", { href, download: name }).click();
-      setTimeout(() => URL.revokeObjectURL(href), 60000);
-    });
+    return this.#attempt(async () => saveAs(name, await (await this.#send(path)).blob()));
   }
 
   #stop() {
@@ -167,6 +159,19 @@ class Upload {
     this.row.remove();
     ui.files.focus({ preventScroll: true });
   }
+}
+
+/** A folder, or a file that has changed since it was chosen, would fail as if the server were away. */
+function checkReadable(file) {
+  return file.slice(0, 1).arrayBuffer().catch(() => {
+    throw new Error("This cannot be read. Choose a file, or choose it again if it has changed.");
+  });
+}
+
+function saveAs(name, content) {
+  const href = URL.createObjectURL(new Blob([content], { type: "application/octet-stream" }));
+  make("a", { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60000);
 }
 
 function watchFiles(upload) {

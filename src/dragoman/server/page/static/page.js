@@ -14,7 +14,7 @@ const terms = new Terms(languages, () => changed(0));
 const editor = new WordEditor(parametersOf, correct, (term, translation) => terms.propose(term, translation));
 const panes = new Panes(ui, review, (place) => editor.open(place));
 const attentionView = new AttentionView(ui.attention);
-let pause = 200, timer;
+let pause = 200, timer, documentSuffixes = [];
 /** The work that will still change the translation. */
 const tasks = new Set();
 /** What the user asked to do with a translation that has not come yet. */
@@ -27,7 +27,7 @@ function parametersOf(sentence) {
 const steered = (parameters) => ({ ...parameters, corrections: remembered.bearingOn(parameters.q, parameters.target) });
 const wholeText = (q) => steered({ q, source: languages.from.value, target: languages.target });
 const versionOf = (original) => corrections.latest(original.source, languages.target) ?? original;
-const upload = (file) => new Upload(file, languages);
+const upload = (file) => new (Recording.is(file, documentSuffixes) ? Recording : Upload)(file, languages);
 
 /** Say something where it stays in sight, perhaps with a button that puts it right. */
 function notify(message = "", ...remedy) {
@@ -265,7 +265,8 @@ async function connect() {
   const first = !languages.target;
   languages.load(list, languages.target ?? settings.language.target.code);
   pause = settings.frontendTimeout;
-  ui.files.accept = settings.supportedFilesFormat.join(",");
+  documentSuffixes = settings.supportedFilesFormat;
+  ui.files.accept = [...documentSuffixes, ...Recording.SUFFIXES, "audio/*", "video/*"].join(",");
   if (settings.keyRequired && !server.key) askForKey("This server needs an API key.");
   if (first) watchFiles(upload);
   if (pair() !== before) changed(0);

@@ -1,0 +1,221 @@
+"""`dragoman transcribe`."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from dragoman.cli.actions import LastWins, Once, path_or_stream
+from dragoman.cli.stopping import ending_gently
+from dragoman.errors import DragomanError, warn
+from dragoman.files.atomic import STANDARD_INPUT, Place, is_same_file, regular_file
+from dragoman.files.encodings import check_readable
+from dragoman.progress import counted, progress_bar
+from dragoman.speech.outputs import check_output, output_format
+from dragoman.speech.transcriber import DEFAULT_MODEL, SpeechKeywords, Transcriber, files_among
+from dragoman.speech.transcript import FORMATS, SUBTITLE_WRITERS
+
+
+class _Task(NamedTuple):
+    """None is standard input or output."""
+
+    input: Path | None
+    output: Path | None
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "inputs",
+        nargs="+",
+        type=path_or_stream,
+        metavar="INPUT",
+        help="audio or video, or - for standard input",
+    )
+    group = parser.add_argument_group("files")
+    group.add_argument(
+        "-o",
+        "--output",
+        action=Once,
+        type=path_or_stream,
+        metavar="FILE",
+        help="the file to write, whose suffix tells the format (default: standard output)",
+    )
+    group.add_argument(
+        "--out", action=Once, type=path_or_stream, metavar="DIR", help="a folder for one file for each input"
+    )
+    group.add_argument(
+        "--format",
+        metavar="NAME",
+        help=f"{', '.join(FORMATS)} (default: srt in a folder, and txt on standard output)",
+    )
+    group.add_argument(
+        "--overwrite", action="store_true", help="replace the files that the folder has already"
+    )
+    group.add_argument("--track", metavar="T", help="the audio track, by its number from 1 or its language")
+    group = parser.add_argument_group("languages and models")
+    group.add_argument(
+        "--from",
+        action=Once,
+        dest="source",
+        metavar="L",
+        help="the language that is spoken (default: detected for each utterance)",
+    )
+    group.add_argument("--to", action=Once, dest="target", metavar="L", help="translate into this language")
+    group.add_argument(
+        "--model", action=LastWins, metavar="SPEECH_MODEL", help=f"a Whisper model (default: {DEFAULT_MODEL})"
+    )
+    group.add_argument(
+        "--translation-model",
+        action=LastWins,
+        metavar="M",
+        help="the model that translates (default: chosen by the languages)",
+    )
+    group.add_argument("--beam", type=int, metavar="N", help="the speech model's beam width; 1 is greedy")
+    group.add_argument("--threads", type=int, metavar="N", help="CPU threads (default: the usable cores)")
+    group.add_argument(
+        "--precision", choices=("int8", "float32"), help="of the weights; float32 makes no approximation"
+    )
+    group = parser.add_argument_group("terms")
+    group.add_argument(
+        "--glossary",
+        action=Once,
+        const="Join the glossaries into one file.",
+        type=Path,
+        metavar="FILE",
+        help="names to spell as given, and terms with their required translations",
+    )
+    group.add_argument(
+        "--glossary-encoding", metavar="NAME", help="the glossary's encoding (default: detected)"
+    )
+    group.add_argument(
+        "--glossary-columns",
+        action=Once,
+        nargs=2,
+        metavar=("SOURCE", "TARGET"),
+        help="the glossary's two columns, by header or by number from 1",
+    )
+    group.add_argument(
+        "--memory",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="approved translations, as TMX, CSV or TSV; may be repeated",
+    )
+    group.add_argument(
+        "--no-steer",
+        dest="steer",
+        action="store_false",
+        help="use approved translations only where they match exactly",
+    )
+
+
+def run(arguments: argparse.Namespace) -> None:
+    keywords = SpeechKeywords(
+        track=arguments.track,
+        beam=arguments.beam,
+        glossary=arguments.glossary,
+        glossary_columns=arguments.glossary_columns,
+        glossary_encoding=arguments.glossary_encoding,
+        memory=arguments.memory,
+        steer=arguments.steer,
+    )
+    for path in files_among(keywords):
+        check_readable(path)
+    format = output_format(arguments.output, arguments.format or ("srt" if arguments.out else None))
+    tasks = _tasks(arguments, format)
+    read: list[Place] = [*(task.input or STANDARD_INPUT for task in tasks), *files_among(keywords)]
+    failures = _Failures(len(tasks))
+    due = []
+    for task in tasks:
+        with failures:
+            due += [task] * _is_due(task, arguments, read)
+    if due:
+        transcriber = Transcriber(
+            arguments.model,
+            source=arguments.source,
+            target=arguments.target,
+            translation_model=arguments.translation_model,
+            threads=arguments.threads,
+            precision=arguments.precision,
+        )
+        for task in due:
+            with failures, ending_gently():
+                _transcribe(transcriber, task, format, keywords, arguments.overwrite)
+    if failures.count:
+        raise DragomanError(
+            f"{failures.count} of {counted(len(tasks), 'recording')} could not be transcribed."
+        )
+
+
+def _tasks(arguments: argparse.Namespace, format: str) -> list[_Task]:
+    inputs, folder = list(dict.fromkeys(arguments.inputs)), arguments.out
+    if arguments.output and folder:
+        raise DragomanError("Give either -o for one file or --out for a folder, not both.")
+    if not folder:
+        if len(inputs) > 1 and (arguments.output or format in SUBTITLE_WRITERS):
+            raise DragomanError("Several recordings need a file each. Name a folder for them with --out.")
+        return [_Task(input, arguments.output) for input in inputs]
+    if None in inputs:
+        raise DragomanError("Standard input has no name for its file in the folder. Name the file with -o.")
+    tasks: dict[str, _Task] = {}
+    for input in inputs:
+        output = folder / f"{input.stem}.{format}"
+        other = tasks.setdefault(
+            output.name.casefold(), _Task(input, output)
+        ).input  # As macOS compares names.
+        if other != input and not is_same_file(other, input):
+            raise DragomanError(f"{other} and {input} would both become {output}. Give them separate runs.")
+    if folder.exists() and not folder.is_dir():
+        raise DragomanError(f"{folder} is a file, and --out names a folder. For one file, use -o.")
+    folder.mkdir(parents=True, exist_ok=True)
+    return list(tasks.values())
+
+
+def _is_due(task: _Task, arguments: argparse.Namespace, read: Sequence[Place]) -> bool:
+    """It raises for whatever can be refused before a model is loaded."""
+    if task.input:
+        check_readable(task.input)
+    elif sys.stdin is None or sys.stdin.isatty():
+        raise DragomanError("Standard input holds no recording. Pipe one in, or name a file.")
+    if task.output is None:
+        if is_same_file(task.input, None):
+            raise DragomanError(f"Standard output is {task.input or 'the input'} itself. Name another file.")
+    elif arguments.out and not arguments.overwrite and regular_file(task.output):
+        warn(f"{task.output} exists and may have been edited, so it is kept. To replace it, add --overwrite.")
+        return False
+    else:
+        check_output(task.output, read, overwrite=arguments.overwrite)
+    return True
+
+
+def _transcribe(
+    transcriber: Transcriber, task: _Task, format: str, keywords: SpeechKeywords, overwrite: bool
+) -> None:
+    name = task.input or "Standard input"
+    with progress_bar(f"Seconds of {task.input.name if task.input else 'audio'}") as progress:
+        own = keywords | SpeechKeywords(progress=progress)
+        transcript = transcriber.write(
+            task.input or sys.stdin.buffer, task.output, format=format, overwrite=overwrite, **own
+        )
+    if not transcript.segments:
+        warn(f"{name} has no speech that could be heard.")
+
+
+class _Failures:
+    """Around one recording's work. Where there are several, its error is printed and the others go on."""
+
+    def __init__(self, recordings: int) -> None:
+        self._are_several = recordings > 1
+        self.count = 0
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> bool:
+        if not (self._are_several and isinstance(error, DragomanError)):
+            return False
+        print(f"error: {error}", file=sys.stderr)
+        self.count += 1
+        return True
