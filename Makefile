@@ -9,7 +9,7 @@ ENGINE := pyproject.toml CMakeLists.txt $(wildcard native/*.* native/kernels/*.*
 PACKAGE := $(ENGINE) $(shell find src -type f -not -name '*.pyc')
 SENTENCES := "Where is the nearest station?" "Hi {name}, your order has shipped." "We sold 48,305,112 copies."
 NATIVE_TESTS := $(addprefix tests/decoding/test_,native_backend.py engine.py whole_searches.py lexicon.py) \
-	tests/training/test_kernels_alone.py
+	tests/speech/test_model.py tests/training/test_kernels_alone.py
 
 # pip compiles nothing ahead, so what the tests import must be kept once it is compiled.
 unexport PYTHONDONTWRITEBYTECODE

@@ -209,12 +209,12 @@ void Pass::attend(Span TokenRow::*kind, size_t offset, const float* bias, int la
   thread_local Buffer<float> scratch;
   for (int r = 0, queries; r < count_; r += queries) {
     const Span& span = rows_[r].*kind;
-    const auto sees_other_keys = [&](const TokenRow& row) {
+    const auto goes_apart = [&](const TokenRow& row) {
       const Span& other = row.*kind;
-      return other.places != span.places || other.count != span.count || other.rounded != span.rounded ||
-             (span.rounded && other.first != span.first);
+      if (other.places != span.places || other.count != span.count || other.rounded != span.rounded) return true;
+      return span.rounded ? other.first != span.first : !other.capture.data != !span.capture.data;
     };
-    queries = int(std::find_if(rows_ + r, rows_ + count_, sees_other_keys) - (rows_ + r));
+    queries = int(std::find_if(rows_ + r, rows_ + count_, goes_apart) - (rows_ + r));
     if (span.rounded) {
       queries = std::min(queries, kQueriesAtOnce);
       attend_rounded(r, queries, layer, first_head, last_head);

@@ -15,7 +15,7 @@ from dragoman.model_store.folder import write_folder
 PIECES = 320
 SMALL = Architecture(vocab_size=PIECES + 1, encoder_layers=2, decoder_layers=2, d_model=32, d_ff=48, heads=4)
 
-# Between them, these use every field of Architecture.
+# Between them, these use every field of Architecture but those for speech.
 VARIANTS = {
     "paper": {},
     "odd-sizes": {"d_model": 35, "d_ff": 67, "decoder_d_ff": 21, "heads": 3, "d_k": 7, "d_v": 40},

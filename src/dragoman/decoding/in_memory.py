@@ -96,6 +96,8 @@ def _require_searchable(module: Any) -> None:
             f"This {type(module).__name__} has no vocabulary. Load it from a folder that has one, or set "
             "model.tokenizer = Tokenizer.load(...)."
         )
+    if module.tokenizer.config.speech:
+        raise DragomanError("This is a model of speech, which cannot translate text. Use a Transcriber.")
 
 
 def _require_one_vocabulary(tokenizers: Sequence[Tokenizer]) -> None:

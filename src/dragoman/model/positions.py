@@ -42,13 +42,13 @@ class LearnedPositions(nn.Embedding):
         return super().forward(positions)
 
 
-def positional_encoding(a: Architecture, stack: str = "decoder") -> Callable[[Tensor], Tensor] | None:
+def positional_encoding(a: Architecture) -> Callable[[Tensor], Tensor] | None:
     """From positions to what is added to the embeddings. The two later ways act inside attention instead."""
     if a.positions == "sinusoidal_marian":
         return partial(marian_sinusoids, d_model=a.d_model, first=a.first_position)
     if a.positions.startswith("sinusoidal"):
         return partial(sinusoids, d_model=a.d_model, halves=a.positions.endswith("halves"))
-    return LearnedPositions(a.position_count(stack), a.d_model) if a.positions == "learned" else None
+    return LearnedPositions(a.max_positions, a.d_model) if a.positions == "learned" else None
 
 
 def rotations(positions: Tensor, d_k: int) -> Tensor:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -48,7 +49,7 @@ class Transformer(nn.Module):
     def encode(self, source: Tensor, source_mask: Tensor | None = None) -> Tensor:
         """§3: the source's continuous representations z, `[batch, source length, d_model]`."""
         x = self.embed_source(source)
-        return self.encoder(x, self.encoder.mask(x, source_mask))
+        return self.encoder(x, self.encoder.mask(x if self.front else source, source_mask))
 
     def decode(self, target: Tensor, z: Tensor, source_mask: Tensor | None = None) -> Tensor:
         """The logits, given z."""
@@ -118,7 +119,7 @@ class Stack(nn.Module):
         super().__init__()
         self.architecture, self.causal = a, name == "decoder"
         layer = {"encoder": EncoderLayer, "decoder": SSRUDecoderLayer if a.ssru else DecoderLayer}[name]
-        self.positions = positional_encoding(a, name)
+        self.positions = positional_encoding(replace(a, max_positions=a.position_count(name)))
         self.relative_bias = RelativeBias(a, self.causal) if a.positions == "relative" else None
         self.embedding_norm = make_norm(a) if a.embedding_norm else nn.Identity()
         self.dropout, self.attention_dropout = nn.Dropout(dropout), 0.0

@@ -1,7 +1,7 @@
 """Whisper on the engine: which language a window of audio is in, and what is said in it."""
 
 import math
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import cast
@@ -9,7 +9,7 @@ from typing import cast
 import numpy as np
 
 from dragoman.architecture import FRAMES_PER_POSITION
-from dragoman.decoding.backend import Hypothesis, Search, SearchOptions, SearchRequest, Window
+from dragoman.decoding.backend import Hypothesis, SearchOptions, SearchRequest, Window
 from dragoman.decoding.cores import thread_count
 from dragoman.decoding.engine import Engine, EngineOptions
 from dragoman.decoding.native.backend import NativeBackend
@@ -41,14 +41,14 @@ class Heard:
     ids: tuple[int, ...]
     """With the forced prefix, and without the end token."""
     log_probs: tuple[float, ...]
-    """Of each id. Empty after a search that was stepped from Python."""
+    """Of each id."""
     log_prob: float
     """Of the whole, with the end token."""
     ended: bool
     """False if the length limit cut it off."""
     attention: np.ndarray | None = field(default=None, compare=False, repr=False)
     """`[alignment heads, tokens, the whole window's positions]`, in the step that wrote each id and then the
-    end token, if there is one. None after a search that was stepped from Python."""
+    end token, if there is one."""
 
 
 class SpeechModel:
@@ -132,18 +132,14 @@ class SpeechModel:
         beam: int,
         prompt: Sequence[int] = (),
         prefix: Sequence[int] = (),
+        after: Sequence[int] = (),
         translate: bool = False,
-        span: tuple[int, int] | None = None,
         max_length: int | None = None,
-        n_best: int = 1,
-        banned: Collection[int] = (),
-        sample_seed: int | None = None,
-        search: Callable[[SearchRequest], Search] | None = None,
     ) -> Job[list[Heard]]:
-        """What is said in the window, or in a span of its positions, best first.
+        """What is said in the window, as a list of one. `translate` asks for English.
 
-        The `prompt` passes for what was said before, and the output is made to begin with `prefix`.
-        `translate` asks for English. With either of the last two, the search is stepped from Python.
+        The `prompt` passes for what was said before the window. The output goes on from `after`, which is
+        neither scored nor part of it, and is made to begin with `prefix`, which is both and takes far longer.
         """
         speech, tokens = self._speech, self._config.tokens
         longest = self._config.architecture.max_positions
@@ -152,18 +148,20 @@ class SpeechModel:
         language = language if language in self.languages else self.own_language(language)
         if self._language_ids:
             context += [self._language_ids[language], speech.translate if translate else speech.transcribe]
+        *context, start = *context, speech.no_timestamps, *after
         framing = Framing(
-            speech.no_timestamps, tokens.end, target_prefix=tuple(prefix),
-            context=tuple(context), banned_first=(speech.blank,),
-        )  # fmt: skip
+            start,
+            tokens.end,
+            target_prefix=tuple(prefix),
+            context=tuple(context),
+            banned_first=(speech.blank,),
+        )
         defaults = self._config.search.overridden(beam, None)
         options = SearchOptions(
             defaults.beam, defaults.length_penalty, min(max_length or longest // 2, longest - len(context)),
-            n_best, self.engine.margin, frozenset(banned), sample_seed=sample_seed,
-            attention=True, heads=speech.alignment_heads, token_log_probs=True,
+            margin=self.engine.margin, attention=True, heads=speech.alignment_heads, token_log_probs=True,
         )  # fmt: skip
-        source = window if span is None else window[span[0] : span[1]]
-        found: list[Hypothesis] = yield SearchRequest(source, framing, options, search)
+        found: list[Hypothesis] = yield SearchRequest(window, framing, options)
         return [_heard(each) for each in found]
 
 

@@ -304,11 +304,12 @@ _SECTIONS: dict[str, Any] = {
     "search": SearchDefaults,
 }
 _FROM_THE_VOCABULARY = ("model.vocab_size", "model.source_vocab_size")
+_FOR_SPEECH = ("model.mel_bins", "model.max_source_positions")
 NAMES = [
     name
     for section, kind in _SECTIONS.items()
     for each in dataclasses.fields(kind)
-    if (name := f"{section}.{each.name}") not in _FROM_THE_VOCABULARY
+    if (name := f"{section}.{each.name}") not in _FROM_THE_VOCABULARY + _FOR_SPEECH
 ]
 _FIXED_BY_INIT = ("model.", "corpus.vocab", "corpus.pieces", "corpus.mixed_pieces", "corpus.character_")
 

@@ -21,6 +21,8 @@ _NO_TOKENS = Tokens(pad=0, end=0, start=0, unknown=0)  # For a model with no tok
 
 
 def save(model: Transformer, folder: str | os.PathLike[str]) -> None:
+    if model.architecture.mel_bins:
+        raise DragomanError("A model of speech cannot be saved. Tune it with Transformers, and import that.")
     path, tokenizer = Path(folder).expanduser(), model.tokenizer
     config = config_of(model, tokenizer) if tokenizer else ModelConfig(model.architecture, _NO_TOKENS)
     there = read_config(path / CONFIG) if is_own_folder(path) else None
