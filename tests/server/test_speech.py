@@ -191,14 +191,6 @@ def choose(page, content, name="<i>a.wav"):
     page.locator("#files").set_input_files({"name": name, "mimeType": "audio/wav", "buffer": content})
 
 
-SHOWN = """async (player, seconds) => {
-  player.currentTime = seconds;
-  const track = Array.from(player.textTracks).find(({ mode }) => mode === "showing");
-  while (!track.activeCues?.length || player.seeking) await new Promise((resume) => setTimeout(resume, 20));
-  return track.activeCues[0].getCueAsHTML().textContent;
-}"""
-
-
 @pytest.mark.slow
 def test_the_page_plays_a_recording_with_its_subtitles_by_keyboard_on_a_phone(browser, script, firefox_en_pt):
     with (
@@ -210,13 +202,15 @@ def test_the_page_plays_a_recording_with_its_subtitles_by_keyboard_on_a_phone(br
         page.get_by_label("API key").fill("secret")
         page.keyboard.press("Enter")
         player = page.get_by_label("Player of <i>a.wav")
-        assert player.evaluate(SHOWN, 1.5) == "A casa é pequena."
+        player.evaluate("player => { player.currentTime = 1.5; }")
+        expect(page.locator(".caption")).to_have_text("A casa é pequena.", use_inner_text=True)
         assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
         player.press("Space")
         expect(player).to_have_js_property("paused", False)
         player.press("Space")
         page.get_by_role("combobox", name="Subtitles").press("ArrowUp")
-        assert player.evaluate(SHOWN, 5.5) == HEARD[1].text
+        player.evaluate("player => { player.currentTime = 5.5; }")
+        expect(page.locator(".caption")).to_have_text(HEARD[1].text, use_inner_text=True)
         with page.expect_download() as download:
             for key in ("Tab", "End", "Tab", "Enter"):
                 page.keyboard.press(key)

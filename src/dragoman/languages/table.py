@@ -141,7 +141,7 @@ LANGUAGES = {
         clause_openers="""and but or nor because although though while whereas when where which who whose that
             if unless until since whether""",
         phrase_openers="""of in on at to for from with without by into onto about between through during under
-            against among as than my your his its our their""",
+            against among as than the my your his its our their""",
         function_words="""a all an and any are as at be by can do for from has have in into is my no not of
             off on or our out t that the this to up was we were will with you your""",
         determiners="a an this these that those",

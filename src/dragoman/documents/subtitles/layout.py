@@ -203,7 +203,7 @@ class _Run:
         earliest = bisect.bisect_left(self._starts, end - width, first + 1, stop)
         latest = bisect.bisect_right(self._ends, start + width, first + 1, stop)
         options = (
-            (0.4 * self._costs[at] + 3 * ((2 * self._ends[at] - start - end) / width) ** 2, at)
+            (0.5 * self._costs[at] + 3 * ((2 * self._ends[at] - start - end) / width) ** 2, at)
             for at in range(earliest, latest)
         )
         return min(options, default=(math.inf, stop))

@@ -11,7 +11,7 @@ from dragoman.documents.token_groups import ends_sentence
 from dragoman.languages.table import language_row
 from dragoman.text.words import is_unspaced
 
-SENTENCE, _CLAUSE, _CONJUNCTION, _PHRASE, _WORD, _BOUND, _INSIDE = 0.0, 1.0, 2.5, 4.0, 6.0, 10.0, 14.0
+SENTENCE, _CLAUSE, _CONJUNCTION, _PHRASE, _WORD, _BOUND, _INSIDE = 0.0, 1.0, 2.5, 4.0, 6.0, 13.0, 16.0
 """The cost of a break after a sentence, and so on down to one after an article, or inside a word."""
 
 _CLAUSE_END = re.compile(r"[,;:，、；：،؛–—][\"'”’»)\]」』）]*$")
@@ -75,6 +75,8 @@ def break_cost(before: str, after: str, is_spaced: bool, language: str) -> float
     openers, last, first = _openers(language), before.lower(), after.lower()
     if last in openers.clause or last in openers.phrase or before.endswith(".") or before[-1].isdigit():
         return _BOUND
+    if after.istitle() and before.islower() and (first in openers.clause or first in openers.phrase):
+        return _CLAUSE  # A sentence begins, though the last one got no full stop.
     if first in openers.clause:
         return _CONJUNCTION
     if first in openers.phrase:

@@ -65,7 +65,12 @@ class Recording {
     const player = make("video", { controls: true, playsInline: true, ariaLabel: `Player of ${this.file.name}` });
     const text = make("p", { dir: "auto", translate: false, tabIndex: 0, role: "region", ariaLabel: "Transcript" });
     const transcript = make("details", {}, make("summary", {}, "Transcript"), text);
-    player.onloadedmetadata = () => player.classList.toggle("sound", !player.videoHeight);
+    // With no picture, a browser has nowhere to show the cues.
+    const caption = make("p", { className: "caption", dir: "auto", translate: false, hidden: true });
+    player.onloadedmetadata = () => {
+      caption.hidden = player.videoHeight > 0;
+      player.classList.toggle("sound", !caption.hidden);
+    };
     player.onerror = () => {
       player.replaceWith(make("p", { className: "note" }, "This browser cannot play the file. Open it in a player with the subtitles."));
       transcript.open = true;
@@ -78,7 +83,10 @@ class Recording {
       // Given several tracks, a browser would choose among them by its own language.
       const src = this.#address(new Blob([files.vtt], { type: "text/vtt" }));
       player.replaceChildren(make("track", { kind: "subtitles", label: choice.value, srclang: language, src, default: true }));
-      player.firstChild.track.mode = "showing";
+      const { track } = player.firstChild;
+      track.mode = "showing";
+      track.oncuechange = () => { caption.textContent = track.activeCues?.[0]?.getCueAsHTML().textContent ?? ""; };
+      Object.assign(caption, { textContent: "", lang: language });
       Object.assign(text, { textContent: files.txt, lang: language });
       this.state.textContent = counted(cues, "subtitle");
     };
@@ -92,7 +100,7 @@ class Recording {
     const form = make("form", { className: "fields", onsubmit },
       make("label", {}, "Subtitles", choice), make("label", {}, "Format", format), make("button", {}, "Download"));
     const doubts = make("ul", { className: "warnings" }, ...warnings.map((warning) => make("li", {}, warning)));
-    this.details.replaceChildren(player, form, doubts, transcript);
+    this.details.replaceChildren(caption, player, form, doubts, transcript);
     this.#conclude("");
     show();
   }
