@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+import wave
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -14,6 +15,7 @@ from support.models import random_model
 from support.resources import data_file
 from support.servers import babbler
 from support.training import toy_corpus
+from support.whisper import whisper_checkpoint
 
 from dragoman import Translator, export
 from dragoman.model_store.locate import locate
@@ -108,6 +110,16 @@ def test_torch_backend(exportable, text, tmp_path):
 def test_engine_profile(model, text):
     rows = table(run("engine_profile", text[0], *model, "--lines", 10, "--products", 2))
     assert number(rows["encoder products"][0]) >= 0 and "share of the int8 peak, end to end" in rows
+
+
+def test_speech(tmp_path):
+    model = whisper_checkpoint(tmp_path / "toy", max_source_positions=1500)
+    with wave.open(str(tmp_path / "silence.wav"), "wb") as file:
+        file.setparams((1, 2, 16_000, 0, "NONE", ""))
+        file.writeframes(bytes(32_000))
+    rows = table(run("speech", tmp_path / "silence.wav", "--models", model, "--beams", 2, "--threads", 1))
+    *costs, words = map(number, rows["toy, silence, beam 2"])
+    assert min(costs) > 0 and words == 0
 
 
 def test_marian_shaped(text, tmp_path):
