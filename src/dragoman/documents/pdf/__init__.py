@@ -1,0 +1,1 @@
+"""PDF: its pages are kept, and their text is set anew."""

@@ -1,0 +1,304 @@
+"""What reading a PDF finds, as plain values: runs of glyphs, drawings, text boxes and paragraphs.
+
+Lengths are in points. *Page space* is a page's default user space, before any `/Rotate`, with y upwards.
+Text stands in a *frame*: page space turned by the text's `angle`, so that its lines run along x.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from dragoman.text.segment import Segment
+
+Matrix = tuple[float, float, float, float, float, float]
+IDENTITY: Matrix = (1.0, 0.0, 0.0, 1.0, 0.0, 0.0)
+ASCENT, DESCENT = 0.75, 0.22
+"""How far text is taken to reach above and below its baseline, in type sizes."""
+
+
+def multiply(first: Matrix, then: Matrix) -> Matrix:
+    a, b, c, d, e, f = first
+    g, h, i, j, k, m = then
+    return a * g + b * i, a * h + b * j, c * g + d * i, c * h + d * j, e * g + f * i + k, e * h + f * j + m
+
+
+def rotation(angle: float) -> Matrix:
+    """From the frame of `angle`, in degrees anticlockwise, to page space. `rotation(-angle)` leads back."""
+    cos, sin = round(math.cos(math.radians(angle)), 12), round(math.sin(math.radians(angle)), 12)
+    return cos, sin, -sin, cos, 0.0, 0.0
+
+
+class Rect(NamedTuple):
+    left: float
+    bottom: float
+    right: float
+    top: float
+
+    @property
+    def width(self) -> float:
+        return self.right - self.left
+
+    @property
+    def height(self) -> float:
+        return self.top - self.bottom
+
+    def through(self, matrix: Matrix) -> "Rect":
+        """The smallest upright rectangle around its image."""
+        a, b, c, d, e, f = matrix
+        left, bottom, right, top = self
+        xs = a * left + c * bottom, a * left + c * top, a * right + c * bottom, a * right + c * top
+        ys = b * left + d * bottom, b * left + d * top, b * right + d * bottom, b * right + d * top
+        return Rect(min(xs) + e, min(ys) + f, max(xs) + e, max(ys) + f)
+
+    def within(self, other: "Rect") -> "Rect":
+        """The part that both share. Its width or height is negative if there is none."""
+        return Rect(
+            max(self[0], other[0]), max(self[1], other[1]), min(self[2], other[2]), min(self[3], other[3])
+        )
+
+
+class Face(NamedTuple):
+    family: Literal["serif", "sans", "mono"]
+    bold: bool
+    italic: bool
+
+
+class Colour(NamedTuple):
+    components: tuple[float, ...]
+    """Grey, RGB or CMYK by their number, unless there is a `space`."""
+    space: Any = None
+    """The PDF object of a colour space that is no device's. A pattern is given as plain grey."""
+    opacity: float = 1.0
+
+
+BLACK = Colour((0.0,))
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class SourceFont:
+    name: str
+    face: Face
+    reference: Any
+    """The font as its resources give it, which can stand in other resources too."""
+    is_math: bool = False
+    """It holds mathematics or pictographs, and no prose."""
+
+
+@dataclass(eq=False, slots=True)
+class Use:
+    """One drawing of a content stream: a page's own streams joined, or a form XObject at one `Do`."""
+
+    data: bytes
+    resources: Any
+    matrix: Matrix
+    """From the space in which the stream starts to page space."""
+    parent: "Use | None" = None
+    form: Any = None
+    """The XObject's stream object."""
+    start: int = 0
+    end: int = 0
+    """`parent.data[start:end]` is `/Name Do`."""
+    unclosed: int = 0
+    """How many more `q` than `Q` it has, not counting a `Q` that had nothing to restore."""
+
+
+@dataclass(eq=False, slots=True)
+class MarkedText:
+    """Marked content with an `ActualText`, `Alt` or `E`, which repeats the source's words."""
+
+    use: Use
+    start: int
+    end: int
+    """`use.data[start:end]` is the `BDC` with its operands."""
+    tag: bytes
+    mcid: int | None
+
+
+@dataclass(eq=False, slots=True)
+class Show:
+    """One operator that shows text. `prefix`, and then a `TJ` of its `parts`, would do the same."""
+
+    use: Use
+    start: int
+    end: int
+    """`use.data[start:end]` is the operator with its operands."""
+    prefix: bytes
+    """What `'` and `"` do before they show, as operators."""
+    font: SourceFont
+    font_size: float
+    char_spacing: float
+    word_spacing: float
+    """The operands of `Tf`, `Tc` and `Tw`."""
+    matrix: Matrix
+    """From text space at its start to page space, with `Tz` and `Ts` worked in."""
+    colour: Colour
+    mode: int
+    """The operand of `Tr`."""
+    clip: Rect
+    """In page space. It lies within the crop box."""
+    angle: float
+    order: int
+    """Its place among all that the page paints."""
+    marked: MarkedText | None = None
+    layer: Any = None
+    """The optional content that it belongs to."""
+    parts: list["Run | float"] = field(default_factory=list)
+
+
+@dataclass(eq=False, slots=True)
+class Run:
+    """Glyphs of one `Show` that stand together: a word, a part of one, or a space."""
+
+    show: Show
+    items: list[bytes | float]
+    """Its strings and kerns, for a `TJ`."""
+    offset: float
+    """How far from the start of its `Show` it begins, in text space."""
+    advance: float
+    """How far it moves the pen, in text space. The number `-1000 * advance / font_size` does the same."""
+    text: str
+    """U+FFFD stands for a glyph whose font does not say what it is."""
+    left: float
+    right: float
+    baseline: float
+    size: float
+    """These four are as it appears, in its frame."""
+
+    @property
+    def rect(self) -> Rect:
+        """In its frame."""
+        return Rect(
+            self.left, self.baseline - DESCENT * self.size, self.right, self.baseline + ASCENT * self.size
+        )
+
+    @property
+    def matrix(self) -> Matrix:
+        """The `Tm` that draws its `items` where they are, in page space."""
+        return multiply((1.0, 0.0, 0.0, 1.0, self.offset, 0.0), self.show.matrix)
+
+
+@dataclass(eq=False, slots=True)
+class Drawing:
+    """Something painted that is not text. A stroked path of straight sides gives a rule for each side."""
+
+    kind: Literal["rule", "fill", "shape", "image", "field"]
+    """A `fill` is a rectangle, a `shape` any other path, and a `field` a form's widget."""
+    rect: Rect
+    """In page space."""
+    order: int
+    colour: Colour = BLACK
+    use: Use | None = None
+    start: int = 0
+    end: int = 0
+    """If `use` is given, `use.data[start:end]` paints this alone, and `n` in its place takes it away."""
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Link:
+    annotation: Any
+    """As the page's `/Annots` gives it."""
+    rect: Rect
+    """In page space."""
+
+
+@dataclass(frozen=True, slots=True)
+class Style:
+    face: Face
+    size: float
+    colour: Colour
+    rise: float = 0.0
+    underline: bool = False
+    strike: bool = False
+    links: tuple[Link, ...] = ()
+    """The annotations over these words. They all lead to one place."""
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Atom:
+    """A formula, raised sign or piece of code in a sentence, to be drawn with its own fonts and bytes."""
+
+    runs: Sequence[Run]
+    drawings: Sequence[Drawing]
+    """Its fraction bars and the like, all rules."""
+    links: Sequence[Link]
+    rect: Rect
+    baseline: float
+    """That of the line in which it stood. Both are in its frame."""
+    text: str
+
+
+class Line(NamedTuple):
+    left: float
+    right: float
+    baseline: float
+
+
+@dataclass(eq=False, slots=True)
+class TextBox:
+    """The lines of a paragraph that stand together, without any bullet. All places are in its frame."""
+
+    page: int
+    """Counted from 0."""
+    angle: float
+    lines: Sequence[Line]
+    rect: Rect
+    """Around its lines. The first one's indent, or how far it hangs out, is in `lines[0].left`."""
+    size: float
+    leading: float
+    """From one baseline to the next. It is 1.2 sizes for a single line."""
+    align: Literal["left", "right", "centre", "justify"]
+    runs: Sequence[Run]
+    """All that goes when it is translated: also its spaces, its atoms' runs and overprinted copies."""
+    drawings: Sequence[Drawing] = ()
+    """The rules that go with them: underlines, and those of its atoms."""
+    column: tuple[float, float] | None = None
+    """The left and right edge of the column of text in which it stands, if there is one."""
+
+
+@dataclass(eq=False, slots=True)
+class Paragraph:
+    """One passage. A `point` in its segment is the step to the next box, and has that box's index as key."""
+
+    segment: Segment
+    boxes: Sequence[TextBox]
+    style: Style
+    """Of the words outside any pair."""
+    styles: Mapping[int, Style]
+    """By a pair's key, the whole style of its words. Pairs are never nested."""
+    atoms: Mapping[int, Atom]
+    role: Literal["body", "heading", "item", "cell", "margin"] = "body"
+    label: str = ""
+    """An item's bullet or number, which stays on the page as it is."""
+
+
+@dataclass(eq=False, slots=True)
+class PageLayout:
+    crop: Rect
+    rotate: int
+    use: Use
+    shows: list[Show] = field(default_factory=list)
+    drawings: list[Drawing] = field(default_factory=list)
+    links: list[Link] = field(default_factory=list)
+    kept: list[Rect] = field(default_factory=list)
+    """In page space, the visible text that is in no paragraph: formulas, code, numbers and bullets."""
+    is_scan: bool = False
+    """It is a picture of a page, with or without an OCR layer. It has no paragraphs."""
+
+
+class KeptText(NamedTuple):
+    """Text that stays as it is, for the output in reading order."""
+
+    text: str
+    role: Literal["text", "code", "cell"]
+
+
+@dataclass(eq=False, slots=True)
+class Layout:
+    pages: Sequence[PageLayout]
+    paragraphs: Sequence[Paragraph]
+    """In reading order."""
+    flow: Sequence[Paragraph | KeptText] = ()
+    """The paragraphs, with all else that is read between them."""
+    warnings: Sequence[str] = ()
+    """Each names a page, and text on it that had to be kept."""
