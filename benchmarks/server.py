@@ -292,6 +292,7 @@ def main() -> None:
     parser.add_argument("--languages", type=int, default=len(_LANGUAGES), help="besides English, for models")
     parser.add_argument("--model-memory", default=str(2 << 30), help="the server's bound, in bytes")
     parser.add_argument("--recording", type=Path, help="for speech")
+    parser.add_argument("--speech-model", default="openai/whisper-base", help="for speech")
     arguments = parser.parse_args()
     if arguments.measure == "speech" and not arguments.recording:
         parser.error("speech needs a --recording")
@@ -299,6 +300,8 @@ def main() -> None:
     lines = list(dict.fromkeys(filter(str.strip, lines)))  # A file would skip repeats.
     with tempfile.TemporaryDirectory() as folder:
         options = model.flags
+        if arguments.measure == "speech":
+            options = [*options, "--model", arguments.speech_model]
         if arguments.measure == "models":
             options = copies_of(model, arguments.languages, Path(folder))
             model = dataclasses.replace(model, target=_LANGUAGES[0])

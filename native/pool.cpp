@@ -102,9 +102,15 @@ struct Pool::Thread {
   }
 };
 
-Pool& Pool::with_threads(int threads) {
-  static Pool* pool = nullptr;
-  if (!pool) pthread_atfork(nullptr, nullptr, [] { pool->orphaned_ = true; });
+Pool& Pool::with_threads(int threads, bool for_speech) {
+  static Pool* pools[2] = {};
+  const auto orphan_all = [] {
+    for (Pool* each : pools) {
+      if (each) each->orphaned_ = true;
+    }
+  };
+  if (!pools[0] && !pools[1]) pthread_atfork(nullptr, nullptr, orphan_all);
+  Pool*& pool = pools[for_speech];
   if (!pool || pool->orphaned()) pool = new Pool;  // An orphan is left alone: even taking its lock could hang.
   const std::lock_guard lock(pool->mutex_);
   pool->idle_.reserve(threads);

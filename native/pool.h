@@ -1,4 +1,4 @@
-// The process's one set of threads, and the teams that idle ones form.
+// The threads that a process's engines share, and the teams that idle ones form.
 #pragma once
 
 #include <atomic>
@@ -28,7 +28,8 @@ class Pool {
   struct Thread;
 
   // The pool, grown to at least this many threads. It is never destroyed. One caller at a time.
-  static Pool& with_threads(int threads);
+  // Speech has its own, since each step of a translation would wait out a turn that encodes a whole window.
+  static Pool& with_threads(int threads, bool for_speech);
 
   void post(PoolTask&);
 

@@ -246,6 +246,17 @@ def test_server(model, text, measure, scale, expected):
     assert re.fullmatch(expected, run("server", measure, text[0], *model, *sizes))
 
 
+def test_server_beside_a_recording(model, text):
+    recording = (
+        "--recording",
+        data_file("speech/video/late-audio.mkv"),
+        "--speech-model",
+        "openai/whisper-tiny",
+    )
+    printed = run("server", "speech", text[0], *model, *recording, "--lines", 2, "--seconds", 0.1)
+    assert re.search(r"lines beside it: p50 \d+ ms.*\nwork stopped", printed)
+
+
 def test_training(text):
     shape = "--layers", 1, "--d-model", 16, "--d-ff", 16, "--heads", 2, "--pieces", 320, "--batch-tokens", 64
     rows = table(run("training", *text, *shape, "--threads", 1))
