@@ -81,7 +81,7 @@ command-line: .venv/installed
 
 .venv/installed: $(ENGINE) constraints-dev.txt
 	$(PYTHON) -m venv .venv
-	.venv/bin/pip install --quiet --no-compile -c constraints-dev.txt -e ".[train,serve,documents,speech,parquet,ray,dev]"
+	.venv/bin/pip install --quiet --no-compile -c constraints-dev.txt -e ".[train,serve,documents,pdf,speech,parquet,ray,dev]"
 	touch $@
 
 # $(call sanitized,sanitizers,their run-time library). Python itself is not instrumented, so the library

@@ -145,3 +145,9 @@ def settings(arguments: argparse.Namespace) -> Settings:
     """`sync` has several targets, and fills them in itself."""
     target = getattr(arguments, "target_language", None)
     return Settings(arguments.model, arguments.source_language, target).updated(keywords(arguments))
+
+
+def add_font_option(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument(
+        "--font", type=Path, metavar="FILE", help="the font for a translated PDF (default: the system's)"
+    )

@@ -53,6 +53,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="DIR",
         help=f"where clients' glossaries are kept (default: {DATA_VARIABLE}, or the user's data folder)",
     )
+    options.add_font_option(group)
     group = parser.add_argument_group("limits")
     for name, (kind, metavar, meaning) in LIMITS.items():
         group.add_argument(
@@ -68,5 +69,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     access = ("host", "port", "api_key", "cors_origins", "allow_hosts")
-    names = ("models", "sources", "targets", "data", *access, *LIMITS)
+    names = ("models", "sources", "targets", "data", "font", *access, *LIMITS)
     serve(**{name: getattr(arguments, name) for name in names}, **options.keywords(arguments))

@@ -46,6 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="the CSV, TSV or Excel columns to translate",
     )
+    options.add_font_option(parser)
     options.add_engine_options(parser)
     options.add_search_options(parser)
 

@@ -72,6 +72,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--redo-fuzzy", action="store_true", help="translate a catalogue's fuzzy entries again"
     )
+    options.add_font_option(group)
     group.add_argument("--report", type=Path, metavar="FILE", help="write a review report, as .html or .json")
     options.add_model_options(parser)
     options.add_search_options(parser)
@@ -174,6 +175,7 @@ def _open(arguments: argparse.Namespace, output: Path | None, settings: Settings
         arguments.in_place,
         arguments.json,
         overwrite=arguments.overwrite,
+        font=arguments.font,
     )
     if texts:
         content = ("\n".join(texts) + "\n").encode()

@@ -4,6 +4,7 @@ import functools
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
+from pathlib import Path
 from typing import NamedTuple, NoReturn, Protocol
 
 from dragoman.documents.blocks import Block, Part, escaping, merge_text, passages_in, render
@@ -40,6 +41,10 @@ class Source:
     warnings: list[str] = field(default_factory=list)
     unwraps: bool = False
     """Plain text that is wrapped at a margin is read by paragraphs."""
+    font: Path | None = None
+    """For a format that is laid out: the font to set its translation in."""
+    text_format: str | None = None
+    """For the same: `text` or `markdown`, if its translation is to be written as that."""
 
     def warn(self, message: str) -> None:
         """While reading or writing. The message names the file and the place."""
@@ -125,7 +130,7 @@ class Entry:
         return not forms or any(message.is_in(text, written) for message, text in forms)
 
 
-def _not_from_a_file(content: bytes, target: str | None) -> NoReturn:
+def not_from_a_file(content: bytes, target: str | None) -> NoReturn:
     raise ValueError("Only a document that `read_draft` has made knows how to read its translation.")
 
 
@@ -145,8 +150,8 @@ class Document:
     """The language that it is taken to be in, where its reader was told none."""
     skeleton: Skeleton = tuple
     """All but its prose. A catalogue has its entries instead."""
-    reread: Callable[[bytes, str | None], "Document"] = _not_from_a_file
-    """Reads a translation of it, given its language."""
+    reread: Callable[[bytes, str | None], "Document"] = not_from_a_file
+    """Reads a translation of it, given its language. Unless its reader sets this, the reader itself does."""
 
     @property
     def segments(self) -> list[Segment]:
@@ -198,7 +203,7 @@ class Catalogue(Document):
     kept: Collection[str]
     """The keys of the entries whose translations stay, unless the caller knows better."""
     reread_strings: Callable[[bytes, str | None], Mapping[str, str]] = field(
-        default=_not_from_a_file, kw_only=True
+        default=not_from_a_file, kw_only=True
     )
     """By key, the translations that a file made by `write` holds, given their language."""
     file: Source = field(kw_only=True)

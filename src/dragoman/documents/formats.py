@@ -5,7 +5,7 @@ import enum
 import importlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, cast
 
 from dragoman.errors import DragomanError, missing_extra
@@ -29,7 +29,7 @@ class Format:
     """All that the rest of the package may ask about a format. Messages show it by its name."""
 
     name: str
-    kind: Literal["text", "markup", "subtitles", "catalogue", "office"]
+    kind: Literal["text", "markup", "subtitles", "catalogue", "office", "laid out"]
     reader: str
     """A module of this package, and its function from a `Source` to a `Document` or a `Draft`."""
     suffixes: tuple[str, ...]
@@ -82,6 +82,20 @@ class Format:
     @property
     def is_archive(self) -> bool:
         return self.signature == ZIP
+
+    @property
+    def is_laid_out(self) -> bool:
+        """Its text stands at fixed places, so a translation does not read back in its source's paragraphs."""
+        return self.kind == "laid out"
+
+    @property
+    def is_binary(self) -> bool:
+        return self.is_archive or self.is_laid_out
+
+    def text_format_for(self, output: str) -> str | None:
+        """The name of the format that an output's name asks for, if this one can give its text as that."""
+        named, doubt, _ = identify(output)
+        return named.name if self.is_laid_out and not doubt and named.name in ("text", "markdown") else None
 
     def depends_on(self, source: str | None) -> bool:
         """Whether a file in this language reads otherwise than one whose language is not known.
@@ -227,6 +241,7 @@ FORMATS = (
     Format("xlsx", "office", "office.xlsx.read", (".xlsx", ".xlsm", ".xltx"), signature=ZIP, has_sheets=True),
     Format("odt", "office", "office.odt.read", (".odt", ".ott"), signature=ZIP),
     Format("epub", "office", "office.epub.read", (".epub",), signature=ZIP),
+    Format("pdf", "laid out", "pdf.document.read_pdf", (".pdf",), extra="pdf"),
 )
 FORMAT_NAMES = tuple(format.name for format in FORMATS)
 SUFFIXES = tuple(dict.fromkeys(suffix for format in FORMATS for suffix in format.suffixes))
@@ -335,17 +350,20 @@ def read_draft(
     existing: tuple[bytes, str] | None = None,
     is_translation: bool = False,
     unwraps: bool = False,
+    font: Path | None = None,
+    text_format: str | None = None,
 ) -> "Draft":
     """`name` appears in messages, and tells the format if none is given.
 
     `existing` is the target file's content and name. A file that `is_translation` is only read to be kept,
     so its text may be garbled. `Source` describes the other settings.
     """
-    from dragoman.documents.document import Catalogue, Draft, Source
+    from dragoman.documents.document import Catalogue, Draft, Source, not_from_a_file
 
     chosen = format or identify(name, data).format
     read = _reader(chosen, name)
-    file = Source(data, name, encoding, most_unpacked, source, None, columns, redo_fuzzy, unwraps=unwraps)
+    file = Source(data, name, encoding, most_unpacked, source, None, columns, redo_fuzzy)
+    file = dataclasses.replace(file, unwraps=unwraps, font=font, text_format=text_format)
     if existing:
         present = dataclasses.replace(file, data=existing[0], name=existing[1], encoding=None)
         file = dataclasses.replace(file, existing=present)
@@ -357,6 +375,8 @@ def read_draft(
             _refuse_garbled(whole, name)
         if isinstance(whole, Catalogue):
             return dataclasses.replace(whole, reread_strings=reread_strings)
+        if whole.reread is not not_from_a_file:
+            return whole
         return dataclasses.replace(whole, reread=lambda content, into: reread(content, into or language))
 
     def reread(content: bytes, language: str | None) -> Any:

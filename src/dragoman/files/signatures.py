@@ -21,9 +21,7 @@ GZIP = Signature(rb"\x1f\x8b", _PACKED.format("gzip"))
 BZIP2 = Signature(rb"BZh\d1AY&SY", _PACKED.format("bzip2"))
 XZ = Signature(rb"\xfd7zXZ\x00", _PACKED.format("xz"))
 PDF = Signature(
-    rb"%PDF-",
-    "a PDF (application/pdf), which holds placed letters and no paragraphs. Use the document that it was "
-    "made from, or open it in Word and save it as .docx. For the text alone, run pdftotext",
+    rb"%PDF-", "a PDF (application/pdf), not text. Translate it as a file whose name ends in .pdf"
 )
 OLD_OFFICE = Signature(
     rb"\xd0\xcf\x11\xe0",

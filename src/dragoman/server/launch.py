@@ -48,6 +48,7 @@ def serve(
     model_memory: int = ServerSettings.model_memory,
     shutdown_timeout: float = ServerSettings.shutdown_timeout,
     data: PathLike | None = None,
+    font: PathLike | None = None,
     **keywords: Unpack[OpeningKeywords],
 ) -> None:
     """Answer clients until SIGTERM or Ctrl-C, then finish what is in flight.
@@ -77,6 +78,7 @@ def serve(
         allow_hosts=tuple(name.lower().removesuffix(".") for name in one_or_many(allow_hosts)),
         max_audio_bytes=max_audio_bytes,
         max_audio_seconds=max_audio_seconds,
+        font=Path(font).absolute() if font else None,
     )
     translation = Settings().updated(keywords, OpeningKeywords)
     with _bind(settings) as listener:  # First, so that a taken port shows before a long download.

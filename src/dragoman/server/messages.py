@@ -21,6 +21,7 @@ _OPTIONS = {
     "format": ("file_format", "have it read as {value}"),
     "from": ("source", "choose {language} as its language"),
     "from auto": ("source", "have its language detected"),
+    "output": ("output_format", "ask for its text"),
     "redo-fuzzy": ("redo_fuzzy", "have the fuzzy entries redone"),
     "to": ("target", "choose {language} as the target language"),
 }

@@ -43,6 +43,8 @@ class ServerSettings:
     max_audio_seconds: float = 4 * 3600
     speech_model: PathLike | None = None
     """None is the default one, which is fetched when the first recording comes."""
+    font: Path | None = None
+    """For translated PDFs. None leaves the choice to the system's fonts."""
 
     def __post_init__(self) -> None:
         if not self.host.strip():  # Sockets would take it for "every address".
@@ -64,6 +66,8 @@ class ServerSettings:
                     f"{name!r} is not a host name. Give --allow-host one name in ASCII, such as "
                     "translate.example.org, with no scheme or port."
                 )
+        if self.font and not self.font.is_file():
+            raise DragomanError(f"There is no font file {self.font}. Give --font a .ttf, .otf or .ttc file.")
         for name in LIMITS:
             if not 0 < getattr(self, name) < 1 << 40:
                 raise DragomanError(

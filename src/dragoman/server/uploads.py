@@ -47,6 +47,7 @@ class UploadParameters(BaseModel):
     encoding: Annotated[str, Field(description="Where it cannot be told.")] = ""
     columns: Annotated[list[str], Field(description="Of a table: those to translate."), AS_LIST] = []
     redo_fuzzy: bool = False
+    output_format: Annotated[str, Field(description="The file's own suffix or, for a PDF, md or txt.")] = ""
 
 
 @dataclass(eq=False)
@@ -97,6 +98,10 @@ class Uploads:
         data = await asked.file.read()
         format = _choose_format(asked, str(name), data, source)
         refuse_raw(format, str(name), self._service.options)
+        suffix = f".{asked.output_format.lower().lstrip('.')}" if asked.output_format else name.suffix
+        text_format = format.text_format_for(f"text{suffix}") if asked.output_format else None
+        if suffix.lower() != name.suffix.lower() and not text_format:
+            raise DragomanError("A translation keeps its file's format. Leave out output_format.")
         read = partial(
             parse,
             data,
@@ -107,9 +112,11 @@ class Uploads:
             most_unpacked=MOST_UNPACKED,
             columns=asked.columns,
             redo_fuzzy=asked.redo_fuzzy,
+            font=self._service.settings.font,
+            text_format=text_format,
         )
         file = FileRequest(read, format, str(name), len(data), source, target, **settings)
-        upload = Upload(str(_safe_name(f"{name.stem}_{target.strip()}{name.suffix}")))
+        upload = Upload(str(_safe_name(f"{name.stem}_{target.strip()}{suffix}")))
         place = ExitStack()
         place.enter_context(self.queue.place(file.size))
         upload.task = asyncio.create_task(self._work(upload, file))

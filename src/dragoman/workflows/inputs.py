@@ -41,6 +41,7 @@ class FileOptions:
     in_place: bool = False
     as_json: bool = False
     overwrite: bool = False
+    font: Path | None = None
 
 
 def open_input(
@@ -106,7 +107,7 @@ def open_document(
         raise DragomanError(
             f"--json is for plain text, and {name} is {format}. Drop it, or add --format text."
         )
-    if format.is_archive and not output and sys.stdout.isatty():
+    if format.is_binary and not output and sys.stdout.isatty():
         raise DragomanError(f"A {format} file cannot be shown in a terminal. Add -o FILE.")
     data = input if isinstance(input, bytes) else read_whole(input)
     is_input = not isinstance(input, bytes) and is_same_file(input, output)
@@ -121,6 +122,8 @@ def open_document(
         columns=asked.columns,
         redo_fuzzy=asked.redo_fuzzy,
         existing=(present, str(output)) if present.strip() else None,
+        font=asked.font,
+        text_format=format.text_format_for(output.name) if output and not is_input else None,
     )
     return DocumentFile(name, draft, format.takes_columns)
 

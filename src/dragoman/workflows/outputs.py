@@ -19,23 +19,26 @@ from dragoman.pipeline.lookup.cache import Store
 from dragoman.pipeline.lookup.journal import journal_beside
 
 # Dragoman writes none of these, and no program would open a text that bore one.
-_UNWRITTEN_SUFFIXES = (".pdf", ".doc", ".xls", ".ppt", ".ods", ".odp", ".rtf", ".zip", ".gz", ".bz2", ".xz")
+_UNWRITTEN_SUFFIXES = (".doc", ".xls", ".ppt", ".ods", ".odp", ".rtf", ".zip", ".gz", ".bz2", ".xz")
 
 
 def check_output(output: Path, format: Format, *, is_vouched: bool = False) -> None:
     """`is_vouched` is for a user who has said what to write. Any text may then bear any text's suffix."""
     found = identify(output.name)
     named, suffix = found.format, output.suffix.lower()
-    if found.doubt or named == format:
+    if format.text_format_for(output.name):
+        is_misnamed = False
+    elif found.doubt or named == format:
         is_misnamed = suffix in _UNWRITTEN_SUFFIXES
     else:
-        is_binary = named.is_archive or format.is_archive
+        is_binary = named.is_binary or format.is_binary
         is_alike = named.is_plain_text or (named.is_bare_prose and format.is_bare_prose)
         is_misnamed = is_binary or not (is_vouched or is_alike)
     if is_misnamed:
+        suffixes = f" to {format.suffixes[0]}, or to .md or .txt for its text" if format.is_laid_out else ""
         raise DragomanError(
             f"{output} is named as {suffix[1:] if found.doubt else named}, but the input is {format}, "
-            "and a translation keeps its format. Change the output's suffix."
+            f"and a translation keeps its format. Change the output's suffix{suffixes}."
         )
     check_writable(output)
 

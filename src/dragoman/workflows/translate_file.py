@@ -28,6 +28,7 @@ def translate_file(
     columns: Sequence[str] = (),
     unwrap: bool | None = None,
     redo_fuzzy: bool = False,
+    font: PathLike | None = None,
     **keywords: Unpack[Keywords],
 ) -> None:
     """Translate the text of the file `input`, and write it as `output` in the same format.
@@ -44,12 +45,20 @@ def translate_file(
     - Plain text that is wrapped at a margin is translated by paragraphs, and keeps its number of lines.
       `unwrap=False` translates each line by itself, and `unwrap=True` writes each paragraph as one line.
     - `redo_fuzzy` translates a catalogue's fuzzy entries again.
+    - `font` is a font file to set a PDF's translation in. A .md or .txt `output` gets its text.
 
     The other settings are those of `Translator.translate`. A passage that deserves a look gives a
     `DragomanWarning` that says where it is.
     """
     asked = FileOptions(
-        format, encoding, one_or_many(columns or ()), unwrap, redo_fuzzy, in_place, overwrite=overwrite
+        format,
+        encoding,
+        one_or_many(columns or ()),
+        unwrap,
+        redo_fuzzy,
+        in_place,
+        overwrite=overwrite,
+        font=Path(font) if font else None,
     )
     destination = Output.of(Path(output), Path(input))
     settings = settings_of(translator, keywords)

@@ -55,7 +55,7 @@ def refuse_script(name: str, language: str | None) -> None:
     if language and language_script(language) not in (*_SCRIPTS, None):
         raise DragomanError(
             f"{name} cannot be written as a PDF in {language_name(language)}, since Dragoman does not lay "
-            "out that script. Ask for the translated text instead: give -o a .md or .txt file."
+            "out that script. Ask for its text instead, as a .md or .txt file (--output)."
         )
 
 

@@ -3,7 +3,6 @@
 import math
 import time
 from functools import partial
-from pathlib import PurePosixPath
 from typing import Annotated, Literal, NotRequired
 
 from fastapi import APIRouter, Request, Response
@@ -23,7 +22,6 @@ _NO_DOCUMENT = {404: "The document is unknown or has expired, or its key is wron
 
 
 class DocumentParameters(UploadParameters, CommonParameters):
-    output_format: Annotated[str, Field(description="If given, the file's own suffix.")] = ""
     page_terms: Annotated[bool, Field(description="Whether the terms added on the page apply.")] = False
 
 
@@ -66,9 +64,6 @@ _download = partial(deepl_described, answer=None, refusals=_NO_DOCUMENT, media_t
 async def upload_document(request: Request) -> Response:
     """Start to translate a file, whose name tells its format."""
     async with admitted(request, DocumentParameters) as asked:
-        suffix = PurePosixPath(asked.filename or asked.file.filename or "").suffix.lower()
-        if asked.output_format and f".{asked.output_format.lower().lstrip('.')}" != suffix:
-            raise DragomanError("A translation keeps its file's format. Leave out output_format.")
         glossary = await stored_glossary(request, asked)
         upload = await uploads_of(request).start(
             asked,

@@ -291,8 +291,10 @@ class _Rebuilding:
 
     def finish(self, results: Results) -> Merged | PendingMerge:
         content = self._render(results)
-        rendered = self.inputs.read(content).paragraphs(self.inputs.language)
         displaced = peoples([*self._verdicts.leaving, *self._notes])
+        if self.inputs.format.is_laid_out:
+            return _AsAWhole(self.inputs, (), displaced).merged(content, results)
+        rendered = self.inputs.read(content).paragraphs(self.inputs.language)
         if len(rendered) == len(self._sources):
             moved = [found.moved_from for found in self._found.values() if found.moved_from]
             merged = Merged(self._with_own_text(content, rendered), [], displaced, moved + self._returned)

@@ -74,6 +74,7 @@ class Renames:
         self, target: Target, reading: Reading, source_hash: str, language: str | None
     ) -> Iterator[str]:
         seen, format = target.digest(), reading.format
+        cut_as = None if format and format.is_laid_out else format  # Such a file is known only as a whole.
         if seen is not None:
             yield from (
                 each
@@ -82,15 +83,15 @@ class Renames:
             )
         if seen and self._by_translation:
             texts = (
-                _digests(target.parse(format, read_whole(target.path)), target.language, True)
-                if format
+                _digests(target.parse(cut_as, read_whole(target.path)), target.language, True)
+                if cut_as
                 else [seen]
             )
             yield from self._sharing(texts, self._by_translation, _translations, format)
         if self._by_source:
             texts = [
                 source_hash,
-                *(_digests(_read_source(target, format, language), target.language, False) if format else ()),
+                *(_digests(_read_source(target, cut_as, language), target.language, False) if cut_as else ()),
             ]
             found = self._sharing(texts, self._by_source, _sources, format)
             yield from (each for each in found if seen is not None or Path(each).is_file())
@@ -148,9 +149,9 @@ def removal(target: Target, record: TargetRecord) -> tuple[Remove, list[PassageR
     if seen is not None:
         format = target.reading(target.path).format
         is_edited = record.holds_edits(seen)
-        if format and (is_edited or record.current):
+        if format and not format.is_laid_out and (is_edited or record.current):
             leaving = _left_behind(target, record, Reading(format))
-        if is_edited and (not format or format.is_archive):
+        if is_edited and (not format or format.is_binary):
             backup = backup_of(target, seen)
     displaced = peoples(leaving)
     left = TargetRecord("", record.format, passages=record.followed_by([], displaced))

@@ -35,6 +35,7 @@ class Files:
     exclude: tuple[str, ...] = ()
     copy: tuple[str, ...] = ()
     translate: tuple[str, ...] = ()
+    font: str | None = None
 
     @property
     def is_shared(self) -> bool:
@@ -112,7 +113,7 @@ class Files:
 
 @dataclass(frozen=True)
 class Project:
-    """The contents of dragoman.toml. `{lang}` may stand in `model`, `glossary` and `memory`."""
+    """The contents of dragoman.toml. `{lang}` may stand in `model`, `glossary`, `memory` and `font`."""
 
     files: tuple[Files, ...]
     source_language: str | None = None
@@ -121,6 +122,7 @@ class Project:
     glossary: str | None = None
     memory: tuple[str, ...] = ()
     steer: bool = True
+    font: str | None = None
 
 
 def read_project(folder: Path) -> Project:
@@ -144,12 +146,16 @@ def _from_here(project: Project, folder: Path) -> Project:
 
     if folder == Path():
         return project
-    files = tuple(replace(each, source=path(each.source), target=path(each.target)) for each in project.files)
+    files = tuple(
+        replace(each, source=path(each.source), target=path(each.target), font=each.font and path(each.font))
+        for each in project.files
+    )
     model, languages = project.model, {*project.to, *(each for own in files for each in own.to)} or {"und"}
     if model and any(Path(path(filled(model, language))).exists() for language in languages):
         model = path(model)
     glossary, memory = project.glossary and path(project.glossary), tuple(map(path, project.memory))
-    return replace(project, files=files, model=model, glossary=glossary, memory=memory)
+    font = project.font and path(project.font)
+    return replace(project, files=files, model=model, glossary=glossary, memory=memory, font=font)
 
 
 def _android_folder(parts: Sequence[str]) -> str:

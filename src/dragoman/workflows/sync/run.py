@@ -41,6 +41,7 @@ def sync(
     format: str | None = None,
     encoding: str | None = None,
     columns: Sequence[str] = (),
+    font: PathLike | None = None,
     **keywords: Unpack[OpeningKeywords],
 ) -> SyncResult:
     """Bring the translations of `source`, a file or a folder, up to date in each language of `to`.
@@ -53,13 +54,13 @@ def sync(
     - `redo="machine"` translates the machine's text again, and `redo="fuzzy"` what is marked for review.
     - People's translations steer the wording of the rest, unless `steer=False`.
     - `accept` names targets that a person has brought up to date.
-    - `{lang}` may stand in `model`, `glossary` and `memory` too.
+    - `{lang}` may stand in `model`, `glossary`, `memory` and `font` too.
 
     The other settings are those of `Translator` and its `translate`.
 
     A file that cannot be done does not stop the rest: see the result's `failed`.
     """
-    job = SyncJob(source, target, to, format, encoding, columns, accept, report, check, dry_run, redo)
+    job = SyncJob(source, target, to, format, encoding, columns, accept, report, check, dry_run, redo, font)
     return job.run(Settings(model, source_language).updated(keywords, OpeningKeywords))
 
 
@@ -87,6 +88,7 @@ class SyncJob:
     check: bool
     dry_run: bool = False
     redo: Redo | None = None
+    font: PathLike | None = None
 
     def __post_init__(self) -> None:
         if self.redo not in (None, *get_args(Redo)):
@@ -175,6 +177,7 @@ class SyncJob:
                 format=self.format or files.format,
                 encoding=self.encoding or files.encoding,
                 columns=_strings(self.columns) or files.columns,
+                font=os.fspath(self.font) if self.font else files.font or project.font,
             )
             for files in project.files
         ]

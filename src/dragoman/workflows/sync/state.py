@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, partial
+from pathlib import Path
 
 from dragoman.documents.document import AssemblePage, Catalogue, Document, Page
 from dragoman.documents.formats import parse
@@ -16,6 +17,7 @@ from dragoman.workflows.sync.merge import Comparison, Merged, MergeInputs, Pendi
 from dragoman.workflows.sync.merge_catalogue import CatalogueComparison
 from dragoman.workflows.sync.merge_document import DocumentComparison
 from dragoman.workflows.sync.plans import Copy, Former, Keep, Merge, NeverMatched, Write, backup_of
+from dragoman.workflows.sync.project import filled
 from dragoman.workflows.sync.records import PERSON, TargetRecord, digest
 from dragoman.workflows.sync.targets import Reading, Target
 from dragoman.workflows.translate_document import Results
@@ -114,11 +116,16 @@ class TargetState:
         assert format
         (holder, held), data = self._held, read_whole(target.source)
         present = read_whole(holder.path) if held else b""
+        if format.is_laid_out and present and self._is_edited and present != data:
+            if self._is_source_changed and not self.is_accepted:
+                raise self._left_alone("was replaced by a person, and its source has changed")
+            return None
         # It was a copy, or could not be cut into passages.
         is_whole = bool(record.source_hash) and not record.current
         if is_whole and present and not (self._is_source_changed or self._is_edited or self.redo):
             return None
-        existing = present if present.strip() and (self._is_edited or not is_whole) else None
+        is_matched = present.strip() and (self._is_edited or not is_whole) and not format.is_laid_out
+        existing = present if is_matched else None
 
         def read_source(content: bytes | None) -> Document:
             beside = None if content is None else (content, target.name)
@@ -128,6 +135,7 @@ class TargetState:
                 "columns": files.columns,
                 "existing": beside,
                 "unwraps": True,
+                "font": Path(filled(files.font, target.language)) if files.font else None,
                 "redo_fuzzy": True,  # Or the reader would advise it. What is redone is decided here.
             }
             return parse(
@@ -168,7 +176,7 @@ class TargetState:
     def _as_a_whole(self) -> Keep | Copy:
         (holder, held), source = self._held, self.target.source_name
         record = replace(self.record, source=source)
-        if self.is_accepted:
+        if self.is_accepted or not self.record.source:
             whole = {"source_hash": self.source_hash, "target_hash": held, "edited": True, "accepted": True}
             record = self._new_record(**whole, passages=record.passages)
         return (

@@ -85,6 +85,8 @@ class Target:
             return Reading(format)
         if doubt:
             reason = "has no suffix"
+        elif format.is_laid_out:
+            reason = "is laid out in pages"
         elif format.may_hold_data and is_data_file(read_whole(path), path.name, format, files.encoding):
             reason = "does not plainly hold sentences or labels"
         else:

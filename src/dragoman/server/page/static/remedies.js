@@ -51,5 +51,6 @@ const REMEDIES = {
     return { controls: [select], action: "Read it in this encoding", value: () => select.value };
   },
   file_format: () => ({ controls: [], action: "Translate it as plain text", value: () => "text" }),
+  output_format: () => ({ controls: [], action: "Translate its text, as Markdown", value: () => "md" }),
   redo_fuzzy: () => ({ controls: [], action: "Translate the fuzzy entries again", value: () => true }),
 };

@@ -1,0 +1,93 @@
+"""From a PDF's bytes to objects that can be changed, past its limits, encryption and damage."""
+
+import io
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import pypdf
+from pypdf import PdfReader, PdfWriter
+from pypdf.constants import UserAccessPermissions
+from pypdf.errors import LimitReachedError
+
+from dragoman.documents.document import Source
+from dragoman.errors import DragomanError
+
+MOST_PAGES = 2_000
+MOST_OBJECTS = 500_000
+MOST_IN_STREAM = 75_000_000
+"""In bytes, once it is unpacked. Pictures are copied as they are, and do not count."""
+_HEADER_WITHIN = 1024
+
+# They log each fault that they mend. With no handler at all, Python would print those lines.
+for _library in ("pypdf", "pdfminer"):
+    logging.getLogger(_library).addHandler(logging.NullHandler())
+
+
+@contextmanager
+def guarded(file: Source) -> Iterator[None]:
+    """Around all work on the file's objects. Where one is damaged, pypdf may raise anything."""
+    most = min(file.most_unpacked, MOST_IN_STREAM)
+    kinds = ("zlib", "lzw", "run_length", "brotli", "array_based_stream")
+    limits = {f"{kind}_maximum_output_length": most for kind in kinds}
+    try:
+        with pypdf.apply_configuration(maximum_declared_stream_length=len(file.data) + most, **limits):
+            yield
+    except (DragomanError, MemoryError):
+        raise
+    except Exception as error:
+        raise _refusal(file.name, error, most) from error
+
+
+def _refusal(name: str, error: BaseException, most: int) -> DragomanError:
+    advice = "Open it in a PDF viewer and print it to a new PDF, or get the file again."
+    if isinstance(error, RecursionError) or "RecursionError" in str(error):
+        return DragomanError(f"{name} has objects that are nested too deeply. {advice}")
+    if isinstance(error, LimitReachedError):
+        return DragomanError(
+            f"{name} is past a limit: it has a stream that unpacks to more than {most // 10**6} MB, a list "
+            f"of more than 100,000 items, or a tree that is more than 100 levels deep. {advice}"
+        )
+    return DragomanError(f"{name} is damaged, and cannot be read as PDF. {advice}")
+
+
+def open_pdf(file: Source) -> PdfWriter:
+    if b"%PDF-" not in file.data[:_HEADER_WITHIN]:
+        raise DragomanError(f"{file.name} is not a PDF. If it is in another format, give it that suffix.")
+    reader = _decrypted(file)
+    if len(reader.xref_objStm) + sum(map(len, reader.xref.values())) > MOST_OBJECTS:
+        raise DragomanError(f"{file.name} has more than {MOST_OBJECTS:,} objects. Divide it.")
+    root = reader.root_object
+    stated = root["/Pages"].get("/Count", 0)  # type: ignore[attr-defined]
+    stated = stated.get_object() if stated else 0
+    if stated > MOST_PAGES or len(reader.pages) > MOST_PAGES:
+        raise DragomanError(f"{file.name} has more than {MOST_PAGES:,} pages. Divide it.")
+    if len(reader.pages) < max(stated, 1):
+        raise ValueError("Pages are missing.")
+    if "/NeedsRendering" in root and root["/NeedsRendering"] == True:  # noqa: E712  It is no bool.
+        raise DragomanError(
+            f"{file.name} is a dynamic XFA form, whose pages only Adobe's programs can make. "
+            "Print it to a new PDF there, and translate that."
+        )
+    return PdfWriter(clone_from=reader, keep_initial_header=True)
+
+
+def _decrypted(file: Source) -> PdfReader:
+    """A file that opens with no password is read, unless its author forbids copying its text."""
+    try:
+        reader = PdfReader(io.BytesIO(file.data))
+        is_open = not reader.is_encrypted or reader.decrypt("")
+    except NotImplementedError:  # It is encrypted with a certificate, or by a rights manager.
+        is_open = False
+    if not is_open:
+        raise DragomanError(
+            f"{file.name} is encrypted, and needs a password. Open it, and save a copy that has none."
+        )
+    if reader.is_encrypted:
+        if UserAccessPermissions.EXTRACT not in (reader.user_access_permissions or ()):
+            raise DragomanError(
+                f"{file.name} is protected by its author's password against copying its text. "
+                "Ask for a copy without that restriction."
+            )
+        file.warn(f"{file.name} is encrypted, though it opens with no password. Its translation is not.")
+    return reader

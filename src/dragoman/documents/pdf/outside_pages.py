@@ -1,0 +1,98 @@
+"""What a PDF holds besides its pages: its title and language, bookmarks, form and signatures."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from pypdf import PdfWriter
+from pypdf.errors import PyPdfError
+from pypdf.generic import ArrayObject, DictionaryObject, NameObject, TextStringObject
+
+from dragoman.languages.codes import language_tag
+
+_FILE_NAME = re.compile(r".*\.[A-Za-z]\w{1,3}|untitled.*", re.IGNORECASE)
+
+
+class Label(NamedTuple):
+    """A string that a viewer shows beside the pages."""
+
+    place: str
+    text: str
+    owner: DictionaryObject
+    key: str
+
+    def replace(self, text: str) -> None:
+        self.owner[NameObject(self.key)] = TextStringObject(text)
+
+
+def entry(owner: Any, key: str, kind: type = DictionaryObject) -> Any:
+    """An empty value of its kind, if it is absent or of another."""
+    found = owner[key] if key in owner else None  # noqa: SIM401  `get` would not follow a reference.
+    return found if isinstance(found, kind) else kind()
+
+
+def labels(writer: PdfWriter) -> list[Label]:
+    """The title, the bookmarks and the tips of a form's fields. Its names and values are for programs."""
+    owners = [("the title", writer._info or DictionaryObject(), "/Title")]
+    owners += [(f"bookmark {number}", each, "/Title") for number, each in enumerate(bookmarks(writer), 1)]
+    owners += [(f"form field {number}", each, "/TU") for number, each in enumerate(fields(writer), 1)]
+    found = (Label(place, " ".join(entry(each, key, str).split()), each, key) for place, each, key in owners)
+    return [
+        each for each in found if any(map(str.isalpha, each.text)) and not _FILE_NAME.fullmatch(each.text)
+    ]
+
+
+def bookmarks(file: Any) -> list[DictionaryObject]:
+    first = entry(entry(file.root_object, "/Outlines"), "/First")
+    return list(_depth_first([first], lambda node: [entry(node, "/First"), entry(node, "/Next")]))
+
+
+def fields(file: Any) -> list[DictionaryObject]:
+    roots = entry(entry(file.root_object, "/AcroForm"), "/Fields", ArrayObject)
+    return list(_depth_first(roots, lambda node: entry(node, "/Kids", ArrayObject)))
+
+
+def _depth_first(roots: list[Any], children: Any) -> Iterator[DictionaryObject]:
+    """Each node once, since a damaged tree may run in a circle."""
+    waiting, seen = roots[::-1], set()
+    while waiting:
+        node = waiting.pop().get_object()
+        if isinstance(node, DictionaryObject) and node and id(node) not in seen:
+            seen.add(id(node))
+            yield node
+            waiting += children(node)[::-1]
+
+
+def describe(writer: PdfWriter, language: str | None) -> None:
+    """States the language, and repeats it and the title in the XMP metadata, which some viewers prefer."""
+    if language:
+        writer.root_object[NameObject("/Lang")] = TextStringObject(language_tag(language))
+    with suppress(PyPdfError):  # No viewer could read such metadata either.
+        if metadata := writer.xmp_metadata:
+            title = entry(writer._info or {}, "/Title", str)
+            if title and metadata.dc_title:
+                metadata.dc_title = {"x-default": title}
+            if language and metadata.dc_language:
+                metadata.dc_language = [language_tag(language)]
+            writer.xmp_metadata = metadata
+
+
+def drop_xfa(writer: PdfWriter) -> None:
+    """It is a second copy of a form, which Adobe's programs would show in place of the translated pages."""
+    entry(writer.root_object, "/AcroForm").pop("/XFA", None)
+
+
+def drop_signatures(writer: PdfWriter) -> bool:
+    """Whether there were any. Their seals go too, which would vouch for words that nobody has signed."""
+    root = writer.root_object
+    signed = [each for each in fields(writer) if "/ByteRange" in entry(each, "/V")]
+    for field in signed:
+        del field["/V"]
+        for widget in _depth_first([field], lambda node: entry(node, "/Kids", ArrayObject)):
+            widget.pop("/AP", None)
+    is_certified = "/DocMDP" in entry(root, "/Perms")
+    entry(root, "/AcroForm").pop("/SigFlags", None)
+    for key in ("/Perms", "/DSS"):
+        root.pop(key, None)
+    return bool(signed) or is_certified
