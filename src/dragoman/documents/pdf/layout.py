@@ -81,6 +81,7 @@ class SourceFont:
     face: Face
     reference: Any
     """The font as its resources give it, which can stand in other resources too."""
+    weight: int = 400
     is_math: bool = False
     """It holds mathematics or pictographs, and no prose."""
 
@@ -115,6 +116,33 @@ class MarkedText:
     mcid: int | None
 
 
+class State(NamedTuple):
+    """The graphics state, as far as text depends on it."""
+
+    ctm: Matrix
+    clip: Rect
+    """In page space. It lies within the crop box."""
+    font: SourceFont | None = None
+    font_name: bytes = b""
+    """With its slash, as the stream spells it. It is empty if the font was not set in this stream."""
+    font_size: float = 0.0
+    char_spacing: float = 0.0
+    word_spacing: float = 0.0
+    scaling: float = 100.0
+    rise: float = 0.0
+    leading: float = 0.0
+    mode: int = 0
+    """These seven are the operands of `Tf`, `Tc`, `Tw`, `Tz`, `Ts`, `TL` and `Tr`."""
+    colour: Colour = BLACK
+    fill: bytes = b"0 g"
+    """The operators that set `colour`. They may name resources of the stream in which they stood."""
+    stroke_colour: Colour = BLACK
+    stroke: bytes = b"0 G"
+    line_width: float = 1.0
+    is_blended: bool = False
+    """A blend mode or a soft mask lets what lies below show through."""
+
+
 @dataclass(eq=False, slots=True)
 class Show:
     """One operator that shows text. `prefix`, and then a `TJ` of its `parts`, would do the same."""
@@ -122,28 +150,21 @@ class Show:
     use: Use
     start: int
     end: int
-    """`use.data[start:end]` is the operator with its operands."""
+    """`use.data[start:end]` is the operator with its operands, and with the white space before them."""
     prefix: bytes
     """What `'` and `"` do before they show, as operators."""
+    state: State
     font: SourceFont
-    font_size: float
-    char_spacing: float
-    word_spacing: float
-    """The operands of `Tf`, `Tc` and `Tw`."""
+    line_matrix: Matrix
+    text_matrix: Matrix
+    """Both as they are after `prefix`."""
     matrix: Matrix
     """From text space at its start to page space, with `Tz` and `Ts` worked in."""
-    colour: Colour
-    mode: int
-    """The operand of `Tr`."""
-    clip: Rect
-    """In page space. It lies within the crop box."""
     angle: float
     order: int
     """Its place among all that the page paints."""
-    marked: MarkedText | None = None
-    layer: Any = None
-    """The optional content that it belongs to."""
-    parts: list["Run | float"] = field(default_factory=list)
+    marked: MarkedText | None
+    parts: list["Run | float"]
 
 
 @dataclass(eq=False, slots=True)
@@ -191,7 +212,10 @@ class Drawing:
     use: Use | None = None
     start: int = 0
     end: int = 0
-    """If `use` is given, `use.data[start:end]` paints this alone, and `n` in its place takes it away."""
+    """If `use` is given, `use.data[start:end]` builds and paints this alone, and can be cut out."""
+    ctm: Matrix = IDENTITY
+    is_opaque: bool = False
+    """It hides all that was painted in `rect` before."""
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -212,6 +236,8 @@ class Style:
     strike: bool = False
     links: tuple[Link, ...] = ()
     """The annotations over these words. They all lead to one place."""
+    sample: Show | None = field(default=None, compare=False)
+    """One that has this style."""
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -258,7 +284,11 @@ class TextBox:
 
 @dataclass(eq=False, slots=True)
 class Paragraph:
-    """One passage. A `point` in its segment is the step to the next box, and has that box's index as key."""
+    """One passage, over one box or several.
+
+    A `point` in its segment is a note's mark if its key is in `atoms`. Any other is the step to the next box,
+    and has that box's index as its key. A line feed follows a run-in heading, and stands for a space.
+    """
 
     segment: Segment
     boxes: Sequence[TextBox]
