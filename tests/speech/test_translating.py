@@ -91,7 +91,7 @@ def test_each_sentence_is_translated_from_its_own_language_with_the_glossary_and
         said("Good night.", 14),
     ]
     script = Script(monkeypatch, *heard)
-    (tmp_path / "terms.csv").write_text("en,pt\nharbour,ancoradouro\n")
+    (tmp_path / "terms.csv").write_text("fr,pt,en\nport,ancoradouro,harbour\n")
     (tmp_path / "memory.tsv").write_text("en\tpt\nGood night.\tDurma bem.\n")
     transcriber = Transcriber(translation_model=firefox_en_pt)
     with pytest.warns(DragomanWarning, match="at 0:11: No model translates German into Portuguese"):
@@ -116,3 +116,10 @@ def test_each_sentence_is_translated_from_its_own_language_with_the_glossary_and
     script.utterances = heard[2:3]
     with pytest.raises(DragomanError, match=r"does not translate de to pt.*--translation-model"):
         transcriber.transcribe(silent_wav())
+
+
+def test_a_target_that_no_model_writes_is_refused_without_hearing_the_rest(monkeypatch):
+    monkeypatch.setattr("dragoman.model_store.choosing.opus_offers", tuple)
+    Script(monkeypatch, *(said("Good night.", 2 * n) for n in range(20)), AssertionError("heard to the end"))
+    with pytest.raises(DragomanError, match=r"cannot be translated.*English to Swahili"):
+        Transcriber(target="sw").transcribe(silent_wav())

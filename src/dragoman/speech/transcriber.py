@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from dragoman.pipeline.session import GlossaryLike, MemoryLike, Settings
 
 DEFAULT_MODEL = "openai/whisper-base"
-_SENTENCES_AT_ONCE = 16
+_SENTENCES_AT_ONCE, _SENTENCES_TRIED = 16, 8
 
 Audio = PathLike | BinaryIO | bytes
 
@@ -168,19 +168,23 @@ class Transcriber:
 
         sessions = Sessions(self._routes, self._settings(keywords))
         has_any = False
-        for sentence in translated(heard, target, sessions.translate, at_once):
+        for count, sentence in enumerate(translated(heard, target, sessions.translate, at_once), 1):
             has_any = has_any or is_same_language(sentence.language, target)
-            # Every default route passes through English, so without that there is no need to hear the rest.
-            if sessions.failure and not (has_any or self._translation_model or self._can_reach(target)):
+            if count == _SENTENCES_TRIED and not (has_any or self._may_reach(target)):
                 break
             yield sentence
         if sessions.failure and not has_any:
             with _about_translation():
                 raise DragomanError(f"{name} cannot be translated. {sessions.failure}")
 
-    def _can_reach(self, target: str) -> bool:
+    def _may_reach(self, target: str) -> bool:
+        """Every default route passes through English, so without that there is no need to hear the rest."""
         try:
-            return target.partition("-")[0] == "en" or bool(self._routes.route("en"))
+            return (
+                bool(self._translation_model)
+                or target.partition("-")[0] == "en"
+                or bool(self._routes.route("en"))
+            )
         except DragomanError:
             return False
 
@@ -189,7 +193,13 @@ class Transcriber:
         from dragoman.pipeline.session import read_glossary
 
         target = None if self.target == self.source else self.target
-        glossary = read_glossary(self._settings(keywords), self.source, target)
+        try:
+            glossary = read_glossary(self._settings(keywords), self.source, target)
+        except DragomanError:
+            if bool(self.source) == bool(target) or "en" in (self.source, target):
+                raise
+            # Among many columns, a language that is not given is English, as it is for text.
+            glossary = read_glossary(self._settings(keywords), self.source or "en", target or "en")
         return terms_of(glossary) if glossary else []
 
     def _settings(self, keywords: SpeechKeywords) -> "Settings":

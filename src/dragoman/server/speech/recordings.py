@@ -139,7 +139,7 @@ class Work:
             heard = Recogniser(self.recordings.model()).recognise(
                 recording,
                 language=upload.language,
-                names=[*upload.names, *self._operator_s_terms()],
+                names=[*upload.names, *self._server_terms()],
                 prompt=upload.prompt or None,
                 to_english=to_english,
                 progress=note,
@@ -148,7 +148,7 @@ class Work:
                 yield from heard
         self.duration = recording.duration
 
-    def _operator_s_terms(self) -> list[str]:
+    def _server_terms(self) -> list[str]:
         """Those of the spoken language if it is known, or else of the first pair that is served."""
         service = self.recordings.service
         pairs = [pair for pair in service.pairs.offered if pair[0] == self.upload.language]
