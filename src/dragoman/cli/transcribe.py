@@ -142,7 +142,8 @@ def run(arguments: argparse.Namespace) -> None:
         )
         for task in due:
             with failures, ending_gently():
-                _transcribe(transcriber, task, format, keywords, arguments.overwrite)
+                if _is_due(task, arguments, read):  # Hours may have passed.
+                    _transcribe(transcriber, task, format, keywords, arguments.overwrite)
     if failures.count:
         raise DragomanError(
             f"{failures.count} of {counted(len(tasks), 'recording')} could not be transcribed."

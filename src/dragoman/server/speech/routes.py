@@ -39,6 +39,8 @@ def _language(text: str) -> str:
 
 _File = Annotated[InstanceOf[UploadFile], WithJsonSchema({"type": "string", "format": "binary"})]
 _Language = Annotated[str, AfterValidator(_language)]
+# The page offers whatever the models call their languages.
+_Chosen = Annotated[str, AfterValidator(lambda text: language_tag(text) if is_language(text) else "")]
 _Prompt = Annotated[str, Field(max_length=10_000, description="It passes for what was said before.")]
 _Ignored = Field(description="Ignored.")
 
@@ -90,7 +92,8 @@ class AsrParameters(DetectionParameters):
 
 
 class PageParameters(RecordingParameters):
-    target: _Language = ""
+    language: _Chosen = ""
+    target: _Chosen = ""
 
 
 class NoParameters(BaseModel):
