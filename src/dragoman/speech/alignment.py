@@ -20,17 +20,21 @@ POSITION = 320
 # In positions.
 _SMOOTHING = 5
 _LEAD = 3  # Attention moves on to a word this long before it is heard.
-_LONGEST_TOKEN = 25  # On either side of where it is attended to most.
-_SKIPPED = 70  # So much speech between two tokens is more than they can account for.
-_SKIPPED_ALONE = 22  # The same, for speech with a pause on either side.
+_USUAL_REACH = 25  # How far a token may last beyond the place where it is attended to most.
+_LETTER, _DIGIT = 5, 20  # Or as long as these take to say, if that is more.
+_SKIPPED = 45  # Speech beyond that reach, between two tokens.
+_SKIPPED_ALONE = 22  # With a pause on either side, or at the end.
+_PHRASE = 70  # Skipped speech takes with it this much more, to start or end at a pause.
 _LEAST_STEP = 1.5  # For each token of a phrase that is really said again.
 
+_ENOUGH_TOKENS = 8
 _LEAST_LOOP = 4  # Tokens.
 _MOST_REPEATS = 12
+_HEAP = 6  # So many words cannot be said within one token's reach.
 
 
 class Alignment:
-    """Its columns are the positions with speech. In pauses, attention rests whatever is being written."""
+    """Its columns are the positions with speech. Its rows are the tokens."""
 
     def __init__(self, attention: Floats, excerpt: Excerpt) -> None:
         """`attention` is [heads, tokens, positions]."""
@@ -39,6 +43,8 @@ class Alignment:
         self._positions = np.flatnonzero(excerpt.speech[frames])
         self._frames = frames[self._positions]
         weights = attention.mean(axis=0)[:, self._positions]
+        if len(weights) >= _ENOUGH_TOKENS:  # Some positions draw attention whatever is being written.
+            weights = np.maximum(weights - np.median(weights, axis=0), 0)
         sums = np.pad(weights, ((0, 0), (_SMOOTHING // 2 + 1, _SMOOTHING // 2))).cumsum(axis=1)
         weights = sums[:, _SMOOTHING:] - sums[:, :-_SMOOTHING]
         self._weights = weights / np.maximum(weights.sum(axis=1, keepdims=True), 1e-9)
@@ -61,37 +67,36 @@ class Alignment:
     def place(self, words: Sequence[HeardWord]) -> tuple[list[HeardWord], Flags]:
         """The words, which are the first tokens, with their times. And the frames that they leave out."""
         bounds = np.cumsum([0, *(len(word.ids) for word in words)])
-        weights = self._weights[: bounds[-1]]
-        if not words or len(weights) > weights.shape[1]:
+        if not words or bounds[-1] > len(self._positions):
             return [], np.ones(len(self._excerpt), bool)
-        anchors = _anchors(weights)
-        skipped = self._skipped(anchors[self._spoken(words)])
+        anchors = _anchors(self._weights[: bounds[-1]])
+        firsts = anchors[bounds[:-1]]
+        for heap in np.flatnonzero(firsts[_HEAP:] - firsts[:-_HEAP] < _USUAL_REACH)[:1]:
+            return self.place(words[:heap])
+        spoken = [
+            slice(first, first + _spoken_tokens(word)) for first, word in zip(bounds, words, strict=False)
+        ]
+        reaches = np.concatenate([_reaches(word) for word in words])
+        skipped = self._skipped(np.concatenate([anchors[tokens] for tokens in spoken]), reaches)
+        kept = [n for n, tokens in enumerate(spoken) if not skipped[self._frames[anchors[tokens]]].all()]
+        rows = [row for n in kept for row in range(bounds[n], bounds[n + 1])]
         columns = np.flatnonzero(~skipped[self._frames])
-        if len(weights) > len(columns):
+        if not 0 < len(rows) <= len(columns):
             return [], np.ones(len(self._excerpt), bool)
-        starts = _monotonic_starts(weights[:, columns])
+        starts = _monotonic_starts(self._weights[rows][:, columns])
         timed: list[HeardWord] = []
-        for word, (first, last) in zip(words, itertools.pairwise(bounds), strict=True):
-            own = columns[starts[first] : starts[last]]
-            spoken = slice(first, first + len(self._spoken([word])))
-            start, end = self._times(own, weights[spoken][:, own].sum(axis=0), anchors[spoken])
-            timed.append(replace(word, start=start, end=end))
-        ends = [min(word.end, later.start) for word, later in itertools.pairwise(timed)]
-        return [*(replace(word, end=end) for word, end in zip(timed, ends, strict=False)), timed[-1]], skipped
+        for n in kept:
+            word, tokens = words[n], spoken[n]
+            own, starts = columns[starts[0] : starts[len(word.ids)]], starts[len(word.ids) :]
+            weights = self._weights[tokens, own].sum(axis=0)
+            start, end = self._times(own, weights, anchors[tokens], _reaches(word)[0])
+            start = max(start, timed[-1].end) if timed else start
+            timed.append(replace(word, start=start, end=max(start, end)))
+        return timed, skipped
 
-    @staticmethod
-    def _spoken(words: Sequence[HeardWord]) -> list[int]:
-        """The tokens, but for closing punctuation, which attends to whatever comes next."""
-        spoken, first = [], 0
-        for word in words:
-            is_closed = len(word.ids) > 1 and not word.text[-1].isalnum()
-            spoken += range(first, first + len(word.ids) - is_closed)
-            first += len(word.ids)
-        return spoken
-
-    def _times(self, columns: Places, weights: Floats, anchors: Places) -> tuple[float, float]:
+    def _times(self, columns: Places, weights: Floats, anchors: Places, reach: int) -> tuple[float, float]:
         """Where a word's columns reach across a pause, it is on the side that it attends to."""
-        near = (columns >= anchors[0] - _LONGEST_TOKEN) & (columns <= anchors[-1] + _LONGEST_TOKEN)
+        near = (columns >= anchors[0] - _USUAL_REACH) & (columns <= anchors[-1] + reach)
         if near.any():
             columns, weights = columns[near], weights[near]
         samples = self._samples(columns)
@@ -113,38 +118,47 @@ class Alignment:
         frames = self._frames[columns]
         return self._positions[columns] * POSITION + (self._excerpt.numbers[frames] - frames) * FRAME
 
-    def _skipped(self, anchors: Places) -> Flags:
-        excerpt, frames = self._excerpt, self._frames
+    def _skipped(self, anchors: Places, reaches: Places) -> Flags:
+        excerpt, frames, end = self._excerpt, self._frames, len(self._frames) - 1
         skipped = np.zeros(len(excerpt), bool)
         pauses = [frame for frame, _ in excerpt.pauses()]
-        sure = np.concatenate([[0], excerpt.sure[frames].cumsum()])
-        for before, after in itertools.pairwise(
-            [-_LONGEST_TOKEN, *anchors.tolist(), len(frames) + _LONGEST_TOKEN]
-        ):
-            if after - before <= _SKIPPED_ALONE:
+        cuts = [0, *pauses, len(excerpt)]
+        sure = excerpt.sure[frames].cumsum()
+        gaps = zip([0, *anchors], [*anchors, end], [0, *reaches], strict=True)
+        for gap, (low, high, reach) in enumerate(gaps):
+            if high - low < _SKIPPED_ALONE:
                 continue
-            low, high = max(before, 0), min(after, len(frames) - 1)
-            inside = [frame for frame in pauses if frames[low] < frame <= frames[high]]
-            cuts = [0] * (before < 0) + inside + [len(excerpt)] * (after >= len(frames))
-            if sure[high] - sure[low] + (low - before) + (after - high) >= _SKIPPED:
-                first = 0 if before < 0 else self._cut(low, low + _LONGEST_TOKEN, inside[:1])
-                last = (
-                    len(excerpt)
-                    if after >= len(frames)
-                    else self._cut(high - _LONGEST_TOKEN, high, inside[-1:])
-                )
+            is_first, is_last = gap == 0, gap == len(anchors)
+            free = min(low + max(reach - _USUAL_REACH, 0), high)  # A long number may have pauses in it.
+            inside = [frame for frame in pauses if frames[free] < frame <= frames[high]]
+            if sure[high] - sure[low] - reach >= (_SKIPPED_ALONE if is_last else _SKIPPED):
+                first = 0 if is_first else self._cut(cuts, free, low + reach, low - _PHRASE)
+                last = len(excerpt) if is_last else self._cut(cuts, high - _USUAL_REACH, high, high + _PHRASE)
                 skipped[first:last] = True
-            elif cuts and excerpt.sure[cuts[0] : cuts[-1]].sum() * FRAME >= _SKIPPED_ALONE * POSITION:
-                skipped[cuts[0] : cuts[-1]] = True
+            elif ends := [0] * is_first + inside + [len(excerpt)] * is_last:
+                between = slice(ends[0], ends[-1])
+                skipped[between] = excerpt.sure[between].sum() * FRAME >= _SKIPPED_ALONE * POSITION
         return skipped
 
-    def _cut(self, low: int, high: int, pause: list[int]) -> int:
-        """A frame between two columns at which one word may end and another begin."""
-        first, last = self._frames[np.clip([low, high], 0, len(self._frames) - 1)].tolist()
-        if pause and first <= pause[0] <= last:
-            return pause[0]
+    def _cut(self, pauses: list[int], low: int, high: int, furthest: int) -> int:
+        """A frame between words: a pause between two columns, else one up to `furthest`, else a quiet one."""
+        frames = np.concatenate([[0], self._frames, [len(self._excerpt)]])
+        first, last, limit = frames[np.clip(np.array([low, high, furthest]) + 1, 0, len(frames) - 1)].tolist()
+        if near := [frame for frame in pauses if min(first, limit) <= frame <= max(last, limit)]:
+            return max(near) if furthest < low else min(near)
         quarter = (last - first) // 4
-        return self._excerpt.quietest(first + quarter, last - quarter + 1)
+        return self._excerpt.quietest(first + quarter, max(last - quarter, first + 1))
+
+
+def _spoken_tokens(word: HeardWord) -> int:
+    """All but closing punctuation, which attends to whatever comes next."""
+    return len(word.ids) - (len(word.ids) > 1 and not word.text[-1].isalnum())
+
+
+def _reaches(word: HeardWord) -> list[int]:
+    tokens = _spoken_tokens(word)
+    length = sum(_DIGIT if each.isdigit() else _LETTER * each.isalpha() for each in word.text)
+    return [max(length // tokens, _USUAL_REACH)] * tokens
 
 
 def _anchors(weights: Floats) -> Places:

@@ -24,7 +24,7 @@ _DIP = 1  # Half of the longest.
 _NEAR = 32  # What is only likely counts as speech this near to what is sure.
 _BEFORE, _AFTER = 9, 10  # Kept around speech, so that a pause of up to 0.6 s stays whole.
 _REACH = _SURE_FOR + _NEAR + _AFTER  # Nothing further away decides whether a frame is kept.
-_LEVEL_REACH = 96
+_LEVEL_REACH = 16
 _SHORTEST_HALVED = 96
 
 _QUIET, _MOST_GAIN = 0.2, 1000
@@ -156,19 +156,24 @@ def _kept(excerpt: Excerpt) -> Flags:
 
 
 def _judged(blocks: Iterable[Sound]) -> Iterator[Excerpt]:
-    """Every frame, with quiet passages amplified, since both networks go deaf to them."""
-    detector, earlier = VoiceDetector(), np.zeros(_LEVEL_REACH, np.float32)
-    for start, samples in blocks:
-        frames = np.pad(samples, (0, -len(samples) % FRAME)).reshape(-1, FRAME)
-        peaks = np.concatenate([earlier, np.abs(frames).max(axis=1)])
-        earlier = peaks[-_LEVEL_REACH:]
-        levels = sliding_window_view(np.pad(peaks, (0, _LEVEL_REACH)), 2 * _LEVEL_REACH + 1).max(axis=1)
-        levels = np.maximum(levels, _QUIET / _MOST_GAIN)
+    detector = VoiceDetector()
+    for start, frames in _amplified(blocks):
+        yield Excerpt(np.arange(len(frames)) + start // FRAME, frames, detector.probabilities(frames.ravel()))
+
+
+def _amplified(blocks: Iterable[Sound]) -> Iterator[Sound]:
+    """As [frames, FRAME], and louder where they are quiet, since both networks go deaf to that."""
+    framed = (Sound(start, np.pad(x, (0, -len(x) % FRAME)).reshape(-1, FRAME)) for start, x in blocks)
+    peaks = np.zeros(_LEVEL_REACH, np.float32)
+    for (start, frames), (_, later) in itertools.pairwise(
+        itertools.chain(framed, [Sound(0, NOTHING.samples)])
+    ):
+        peaks = np.concatenate([peaks[-_LEVEL_REACH:], np.abs(frames).max(axis=1)])
+        ahead = np.abs(later[: _LEVEL_REACH + 1]).max(axis=1)
+        around = np.pad(np.concatenate([peaks, ahead]), (0, _LEVEL_REACH + 1 - len(ahead)))
+        levels = np.maximum(
+            sliding_window_view(around, 2 * _LEVEL_REACH + 1).max(axis=1), _QUIET / _MOST_GAIN
+        )
         gains = levels.clip(_QUIET, 1) / levels
-        if (gains != 1).any():
-            ramps = np.diff(gains, append=gains[-1])[:, None] * np.linspace(
-                0, 1, FRAME, False, dtype=np.float32
-            )
-            frames = frames * (gains[:, None] + ramps)
-        numbers = np.arange(len(frames)) + start // FRAME
-        yield Excerpt(numbers, frames, detector.probabilities(frames.ravel()))
+        ramp = np.linspace(0, 1, FRAME, False, dtype=np.float32)
+        yield Sound(start, frames * (gains[:-1, None] + np.diff(gains)[:, None] * ramp))

@@ -1,5 +1,6 @@
 """From one window's sound to its words: choose the languages, search, check, and search again."""
 
+import itertools
 from collections.abc import Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
@@ -13,16 +14,15 @@ from dragoman.decoding.scheduling.scheduler import Job
 from dragoman.speech import spoken_language
 from dragoman.speech.alignment import POSITION, Alignment
 from dragoman.speech.excerpts import FRAME_SECONDS, Excerpt, Flags, runs
-from dragoman.speech.model import SpeechModel
+from dragoman.speech.model import Identity, SpeechModel
 from dragoman.speech.names import Names
 from dragoman.speech.spectrogram import log_mel
-from dragoman.speech.spoken_language import Evidence
 from dragoman.speech.voice import FRAME
-from dragoman.speech.words import HeardWord, split_words
+from dragoman.speech.words import HeardWord, continued, split_words
 
 _RETRIES = 3
 _SPARE_TOKENS, _TOKENS_A_SECOND, _MOST_TOKENS = 24, 20, 224
-_FIRST_CAUTION = 0.5  # A part that is wrongly set apart is identified again, and costs only time.
+_WORTH_A_SECOND_RETRY = 1.5  # Seconds of speech.
 
 # Whisper's own test for a window without speech.
 _NO_SPEECH, _UNLIKELY = 0.6, -1.0
@@ -71,39 +71,49 @@ class Listener:
     ) -> Job[tuple[list[Prepared], tuple[str, ...]]]:
         """The excerpt divided by language, and the languages heard by its end."""
         parts = [] if self.language else spoken_language.parts(excerpt)
-        spans = [(first * FRAME // POSITION, last * FRAME // POSITION) for first, last in parts]
+        spans = [(part.first * FRAME // POSITION, part.last * FRAME // POSITION) for part in parts]
         whole, *identities = yield from self.model.identify(
             window, [(0, self.model.positions), *(spans if len(spans) > 1 else ())]
         )
         yield earlier
         heard = earlier.result()
-        if self.language:
-            return [Prepared(excerpt, window, self.language, whole.no_speech)], heard
-        evidence = [
-            Evidence(identity.languages, _seconds(excerpt[first:last].voiced))
-            for identity, (first, last) in zip(identities, parts, strict=False)
-        ]
-        guesses = spoken_language.likeliest(evidence, heard, _FIRST_CAUTION) if evidence else []
-        groups, windows, wholes = [excerpt], [window], [whole]
-        if len(set(guesses)) > 1:
-            by_frame = np.repeat(guesses, [last - first for first, last in parts])
-            groups = sorted(
-                (excerpt[by_frame == each] for each in dict.fromkeys(guesses)), key=len, reverse=True
-            )
-            windows = [window_of(group, self.model) for group in groups]
-            wholes = [each for [each] in (yield from gather([self.model.identify(each) for each in windows]))]
         prepared = []
-        for group, own_window, identity in zip(groups, windows, wholes, strict=True):
-            [language] = spoken_language.likeliest(
-                [Evidence(identity.languages, _seconds(group.voiced))], heard
-            )
-            prepared.append(Prepared(group, own_window, language, identity.no_speech))
-            if identity.no_speech < _NO_SPEECH and _has_clear_voice(group):
-                heard = heard if language in heard else (language, *heard)
-        if len(prepared) > 1 and len({each.language for each in prepared}) == 1:
-            prepared = [Prepared(excerpt, window, prepared[0].language, whole.no_speech)]
-        last = max(prepared, key=lambda each: each.excerpt.numbers[-1]).language
-        return prepared, spoken_language.after(heard, last) if last in heard else heard
+        if identities:
+            guesses = spoken_language.guess(parts, [each.languages for each in identities], heard)
+            by_frame = np.repeat(guesses, [part.last - part.first for part in parts])
+            prepared = yield from self._divided(excerpt, by_frame, heard)
+        prepared = prepared or [self._decided(excerpt, window, whole, heard)]
+        for each in sorted(prepared, key=lambda each: each.excerpt.numbers[-1]):
+            if each.no_speech < _NO_SPEECH and _has_clear_voice(each.excerpt):
+                heard = spoken_language.after(heard, each.language)
+        return prepared, heard
+
+    def _divided(self, excerpt: Excerpt, guesses: np.ndarray, heard: tuple[str, ...]) -> Job[list[Prepared]]:
+        """Nothing, unless some frames still seem to be in another language when they are heard alone."""
+        languages, counts = np.unique(guesses, return_counts=True)
+        main = str(languages[counts.argmax()])
+        others = [language for language in languages if language != main]
+        beside_main = spoken_language.after(heard, main)
+        alone = yield from gather([self._alone(excerpt[guesses == each], beside_main) for each in others])
+        apart = {guess: each for guess, each in zip(others, alone, strict=True) if each.language != main}
+        if not apart:
+            return []
+        rest = yield from self._alone(excerpt[~np.isin(guesses, list(apart))], heard)
+        prepared = [rest, *apart.values()]
+        return prepared if len({each.language for each in prepared}) > 1 else []
+
+    def _alone(self, excerpt: Excerpt, heard: tuple[str, ...]) -> Job[Prepared]:
+        window = window_of(excerpt, self.model)
+        [identity] = yield from self.model.identify(window)
+        return self._decided(excerpt, window, identity, heard)
+
+    def _decided(
+        self, excerpt: Excerpt, window: Window, identity: Identity, heard: tuple[str, ...]
+    ) -> Prepared:
+        language = self.language or spoken_language.decide(
+            identity.languages, _seconds(excerpt.voiced), heard
+        )
+        return Prepared(excerpt, window, language, identity.no_speech)
 
     def hear(
         self, prepared: Sequence[Prepared], heard: tuple[str, ...], retries: int = _RETRIES
@@ -116,7 +126,8 @@ class Listener:
         if not skipped.any():
             return Hearing(words)
         rest = [excerpt[skipped]] if words else excerpt.halves() if _has_clear_voice(excerpt) else []
-        if not (rest and retries):
+        is_slight = retries < _RETRIES and _seconds(excerpt.sure & skipped) < _WORTH_A_SECOND_RETRY
+        if is_slight or not (rest and retries):
             return Hearing(words, _clear_stretches(excerpt, skipped))
         heard = spoken_language.after(heard, prepared.language)
         again = yield from gather(
@@ -185,5 +196,8 @@ def _seconds(frames: Flags) -> float:
 
 
 def _merged(hearings: Sequence[Hearing]) -> Hearing:
-    words = sorted((word for each in hearings for word in each.words), key=lambda word: word.start)
+    found = sorted(((word, each) for each in hearings for word in each.words), key=lambda pair: pair[0].start)
+    words: list[HeardWord] = []
+    for _, run in itertools.groupby(found, key=lambda pair: id(pair[1])):
+        words = continued(words, [word for word, _ in run])
     return Hearing(words, sorted(stretch for each in hearings for stretch in each.missed))

@@ -83,7 +83,7 @@ class Recogniser:
         identities = model.engine.run(model.identify(window_of(each, model)) for each in excerpts)
         for [identity], excerpt in zip(identities, excerpts, strict=True):
             weight = (1 - identity.no_speech) * float(excerpt.voice.sum())
-            shares.update({language: weight * share for language, share in identity.languages.items()})  # type: ignore[arg-type]
+            shares.update({language: weight * share for language, share in identity.languages.items()})
         for language, share in (+shares).most_common(1):
             return language, share / shares.total()
         return None, 0.0

@@ -3,16 +3,14 @@
 import itertools
 import statistics
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 
 from dragoman.pipeline.sentences import find_sentences
 from dragoman.speech.transcript import Utterance, Word
-from dragoman.speech.words import HeardWord
+from dragoman.speech.words import HeardWord, continued
 from dragoman.text.words import SENTENCE_ENDS
 
 # In seconds.
 _LONG_PAUSE = 2.0
-_SHORT_PAUSE = 0.7
 _LONGEST = 30.0
 
 _DOUBTFUL = -1.0  # The mean log-probability below which Whisper's authors distrust a text.
@@ -22,18 +20,10 @@ def utterances(windows: Iterable[Sequence[HeardWord]]) -> Iterator[Utterance]:
     """Each window's last waits for the next window, in which its sentence may go on."""
     held: list[HeardWord] = []
     for words in windows:
-        if held and words and _goes_on(held[-1], words[0]):
-            held[-1] = replace(held[-1], text=held[-1].text.rstrip("."))
-        *ready, held = list(_divided([*held, *words])) or [[]]
+        *ready, held = list(_divided(continued(held, words))) or [[]]
         yield from map(_utterance, ready)
     if held:
         yield _utterance(held)
-
-
-def _goes_on(last: HeardWord, first: HeardWord) -> bool:
-    """Whisper tends to end a window with a full stop, and shows by a small letter that it was none."""
-    is_near = first.language == last.language and first.start - last.end < _SHORT_PAUSE
-    return is_near and first.text.lstrip()[0].islower()
 
 
 def _divided(words: Sequence[HeardWord]) -> Iterator[list[HeardWord]]:

@@ -50,7 +50,7 @@ class _Network:
             self._convolutions.append((Weights(weight.T.reshape(-1, len(bias))), bias))
         # A sigmoid is (1 + tanh(x / 2)) / 2, so with three gates halved, one tanh serves all four.
         order = np.arange(4 * _HIDDEN).reshape(4, -1)[[0, 1, 3, 2]].ravel()
-        scale = np.repeat(np.float32([0.5, 0.5, 0.5, 1]), _HIDDEN)
+        scale = np.repeat(np.array([0.5, 0.5, 0.5, 1], np.float32), _HIDDEN)
         self._input = Weights(tensors["decoder.rnn.weight_ih"][order].T * scale)
         self._recurrent = np.ascontiguousarray(tensors["decoder.rnn.weight_hh"][order].T * scale)
         self._bias = (tensors["decoder.rnn.bias_ih"] + tensors["decoder.rnn.bias_hh"])[order] * scale
