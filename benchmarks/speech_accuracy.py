@@ -1,4 +1,4 @@
-"""How well speech is recognised: the word error rate of each set, invented words, and the error of word starts.
+"""How well speech is recognised: each set's word error rate, invented words, and the error of word starts.
 
 The data folder has a `manifest.jsonl`, with each recording's `file`, `language`, `text` and `cues`. Words are
 compared after Whisper's normalisers. The systems are:
@@ -146,7 +146,7 @@ def word_error_rate(entries: list[Entry], heard: list[Words]) -> float:
     from rapidfuzz.distance import Levenshtein
     from transformers.models.whisper.english_normalizer import BasicTextNormalizer, EnglishTextNormalizer
 
-    spellings = json.loads(Path(hf_hub_download("openai/whisper-base", "normalizer.json")).read_text("utf-8"))
+    spellings = json.loads(Path(hf_hub_download("openai/whisper-tiny", "normalizer.json")).read_text("utf-8"))
     errors = total = 0
     for entry, words in zip(entries, heard, strict=True):
         normalise = EnglishTextNormalizer(spellings) if spoken(entry) == "en" else BasicTextNormalizer()

@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 import polib
 import pytest
 from support.models import random_model
-from support.resources import data_file
+from support.resources import data_file, hub_model
 from support.servers import babbler
 from support.training import toy_corpus
 from support.whisper import whisper_checkpoint
@@ -321,3 +321,12 @@ def test_split_tico19(tmp_path):
     }
     documents = {name: "".join(unit.get("tuid")[0] for unit in units) for name, units in parts.items()}
     assert documents == {"train": "00223355668899", "dev": "44", "test": "1177"}
+
+
+def test_speech_accuracy():
+    data, model = data_file("speech/manifest.jsonl").parent, hub_model("openai/whisper-tiny")
+    sizes = "--sets", "words", "nothing", "--files", 1, "--systems", "ours", "--beam", 1, "--threads", 1
+    rows = table(run("speech_accuracy", data, "--model", model, *sizes))
+    assert rows["nothing: words"] == ["0"]
+    assert 0 < number(rows["words: WER"][0]) < 50
+    assert number(rows["words: median error of starts"][0]) < 150

@@ -52,15 +52,16 @@ def test_each_format_gives_its_sound(format, codec, rate):
 @pytest.mark.filterwarnings("error::dragoman.errors.DragomanWarning")
 def test_a_file_that_is_cut_short_never_passes_for_whole(format, codec, rate):
     whole = encoded(tone(6, rate=rate), format, codec, rate)
-    with pytest.raises((DragomanError, DragomanWarning), match="cut short|damaged"):
+    with pytest.raises((DragomanError, DragomanWarning), match=r"cut short|damaged"):
         decoded(whole[: len(whole) * 3 // 5 + 1])
 
 
 @pytest.mark.parametrize(("format", "codec", "rate"), KINDS[2:-1])
-def test_damage_in_the_middle_is_an_error(format, codec, rate):
-    whole = bytearray(encoded(tone(9, rate=rate), format, codec, rate))
+@pytest.mark.filterwarnings("error::dragoman.errors.DragomanWarning")
+def test_damage_in_the_middle_is_noticed(format, codec, rate):
+    whole = bytearray(encoded(tone(20, rate=rate), format, codec, rate))
     whole[len(whole) // 2 : len(whole) * 7 // 10] = bytes(len(whole) * 7 // 10 - len(whole) // 2)
-    with pytest.raises(DragomanError, match="damaged"):
+    with pytest.raises(DragomanWarning if format == "mpegts" else DragomanError, match="damaged"):
         decoded(bytes(whole))
 
 
@@ -142,7 +143,7 @@ def test_samples_that_are_no_numbers_are_silence():
 
 
 def test_headerless_samples():
-    assert decoded(headerless(tone(12))) == pytest.approx(tone(12), abs=1e-4)
+    np.testing.assert_allclose(decoded(headerless(tone(12))), tone(12), atol=1e-4)
     with pytest.raises(DragomanError, match="middle of a sample"):
         decoded(Samples(io.BytesIO(bytes(33))))
 

@@ -41,15 +41,24 @@ def test_the_network_is_that_of_pysilero():
     expected = [theirs.process_samples(frame.tolist()) for frame in frames]
     # Where Silero's own code gives a frame the samples before it, that package mirrors the frame's own.
     network, mirrored = voice._network(), np.pad(frames, ((0, 0), (64, 0)), "reflect")
-    found = network.output(network.recur(network.encode(mirrored), np.zeros((2, 128), np.float32)))
+    found = network.recur(network.inputs(network.encode(mirrored)), np.zeros((2, 128), np.float32))
     assert min(expected) < 0.1 < 0.9 < max(expected)
     np.testing.assert_allclose(found, expected, atol=0.01)
 
 
 def test_detection_does_not_depend_on_how_the_samples_arrive():
     samples, detector = clip("clips/pt/fleurs-000")[: 90 * FRAME], VoiceDetector()
-    in_parts = [detector.probabilities(part) for part in np.split(samples, [FRAME, 50 * FRAME])]
-    np.testing.assert_allclose(np.concatenate(in_parts), VoiceDetector().probabilities(samples), atol=1e-5)
+    in_parts = [detector.probabilities(part) for part in np.split(samples, [16 * FRAME, 48 * FRAME])]
+    np.testing.assert_allclose(np.hstack(in_parts), VoiceDetector().probabilities(samples), atol=1e-5)
+
+
+def test_the_short_memory_is_a_detector_that_has_just_started():
+    samples = clip("clips/pt/fleurs-000")[: 90 * FRAME]
+    _, afresh = VoiceDetector().probabilities(samples)
+    detector = VoiceDetector()
+    detector._before = samples[: 24 * FRAME][-64:]
+    expected, _ = detector.probabilities(samples[24 * FRAME : 48 * FRAME])
+    np.testing.assert_allclose(afresh[32:48], expected[8:], atol=1e-5)
 
 
 def speech_in(*parts):

@@ -155,11 +155,11 @@ def test_the_first_format_of_journal_is_read(tmp_path):
         )
         [(key, stored)] = database.execute("SELECT * FROM windows")
     with closing(SpeechJournal(tmp_path / "journal")) as journal:
-        hearing, languages = journal.get(key)
+        hearing = journal.get(key)
         assert [(word.text, word.start, word.ids) for word in hearing.words] == [
             (" Olá,", 1.2, (6141, 842, 11)),
             (" mundo.", 1.6, (7968, 13)),
         ]
-        assert (hearing.missed, languages) == ([(3.2, 4.8)], ("en", "pt"))
+        assert (hearing.missed, hearing.languages) == ([(3.2, 4.8)], ("en", "pt"))
         journal.write([(key, {**json.loads(stored), "version": 2})])
         assert journal.get(key) is None

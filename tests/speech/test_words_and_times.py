@@ -12,7 +12,7 @@ from dragoman.speech.alignment import Alignment, _monotonic_starts
 from dragoman.speech.excerpts import Excerpt, runs
 from dragoman.speech.spoken_language import Part
 from dragoman.speech.utterances import utterances
-from dragoman.speech.words import HeardWord, split_words
+from dragoman.speech.words import HeardWord, Hearing, split_words
 
 
 def words_from(tokens):
@@ -70,8 +70,9 @@ def placed(seconds, speech, text=" la"):
 
 def test_words_get_the_recordings_times_and_keep_out_of_pauses():
     words, skipped = placed([2.7, 3.1, 3.5, 4.5, 4.9], [(2.5, 3.7), (4.3, 5.1)])
-    assert [word.start for word in words] == pytest.approx([2.5, 2.9, 3.3, 104.3, 104.7], abs=0.08)
-    assert [word.end for word in words] == pytest.approx([2.9, 3.3, 3.7, 104.7, 105.1], abs=0.08)
+    # Between two words, the boundary is 60 ms after the attention's.
+    assert [word.start for word in words] == pytest.approx([2.5, 2.96, 3.36, 104.3, 104.76], abs=0.03)
+    assert [word.end for word in words] == pytest.approx([2.96, 3.36, 3.7, 104.76, 105.1], abs=0.03)
     assert not skipped
 
 
@@ -95,8 +96,8 @@ def test_a_phrase_that_is_really_repeated_is_no_loop():
 
 
 def test_words_heaped_on_one_moment_are_dropped():
-    words, _ = placed([0.2, 0.8, 1.4, *[2.0] * 9], [(0, 2.2)])
-    assert len(words) == 3
+    words, _ = placed([*np.arange(0.2, 3, 0.3), *[3.4] * 7], [(0, 3.6)])
+    assert len(words) == 10
 
 
 def opinion(**given):
@@ -126,13 +127,26 @@ def said(text, start, language="en"):
 
 
 def test_an_utterance_is_a_sentence_in_one_language_without_long_pauses():
-    windows = [said("Dr. Who came. He saw that.", 0), [], said("it rained and", 3) + said("Então", 4.5, "pt")]
-    found = list(utterances([*windows, said("saiu", 9, "pt")]))
-    assert [each.text for each in found] == ["Dr. Who came.", "He saw that it rained and", "Então", "saiu"]
+    windows = [
+        said("Mr. Smith came. He saw that.", 0),
+        [],
+        said("it rained and", 3) + said("Então", 4.5, "pt"),
+    ]
+    found = list(utterances(map(Hearing, [*windows, said("saiu", 9, "pt")]), "test"))
+    assert [each.text for each in found] == ["Mr. Smith came.", "He saw that it rained and", "Então", "saiu"]
     assert all(" ".join(word.text for word in each.words) == each.text for each in found)
 
 
+def test_speech_that_got_no_words_is_named_by_the_next_utterance_or_the_last():
+    windows = [Hearing(said("One.", 0) + said("Two.", 9), [(3, 5.5)]), Hearing(said("End.", 30), [(61, 70)])]
+    assert [each.warnings for each in utterances(windows, "test")] == [
+        (),
+        ("The speech from 0:03 to 0:06 got no words.",),
+        ("The speech from 1:01 to 1:10 got no words.",),
+    ]
+
+
 def test_speech_without_full_stops_is_still_divided():
-    found = list(utterances(said("la " * 50, 25 * n) for n in range(8)))
+    found = list(utterances((Hearing(said("la " * 50, 25 * n)) for n in range(8)), "test"))
     assert sum(len(each.words) for each in found) == 400
     assert all(5 < each.end - each.start <= 30 for each in found)

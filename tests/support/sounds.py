@@ -5,9 +5,9 @@ from fractions import Fraction
 
 import av
 import numpy as np
-from support.resources import data_file
 
 from dragoman.speech.audio import RATE, Samples, open_recording
+from support.resources import data_file
 
 
 def tone(seconds, hertz=440, rate=RATE):
@@ -22,8 +22,7 @@ def encoded(parts, format, codec, rate=RATE, layout="mono"):
     """`parts` is one array of channels' samples, or a dictionary of them by their start in seconds."""
     file = io.BytesIO()
     with av.open(file, "w", format=format) as container:
-        stream = container.add_stream(codec, rate=rate, layout=layout)
-        stream.bit_rate = 64_000
+        stream = container.add_stream(codec, rate=rate, layout=layout, bit_rate=64_000)
         for start, samples in (parts if isinstance(parts, dict) else {0: parts}).items():
             for first in range(0, samples.shape[-1], 1600):
                 part = np.ascontiguousarray(np.atleast_2d(samples)[:, first : first + 1600])

@@ -24,7 +24,6 @@ _USUAL_REACH = 25  # How far a token may last beyond the place where it is atten
 _LETTER, _DIGIT = 5, 20  # Or as long as these take to say, if that is more.
 _SKIPPED = 45  # Speech beyond that reach, between two tokens.
 _SKIPPED_ALONE = 22  # With a pause on either side, or at the end.
-_PHRASE = 70  # Skipped speech takes with it this much more, to start or end at a pause.
 _LEAST_STEP = 1.5  # For each token of a phrase that is really said again.
 
 _ENOUGH_TOKENS = 8
@@ -78,16 +77,19 @@ class Alignment:
         ]
         reaches = np.concatenate([_reaches(word) for word in words])
         skipped = self._skipped(np.concatenate([anchors[tokens] for tokens in spoken]), reaches)
-        kept = [n for n, tokens in enumerate(spoken) if not skipped[self._frames[anchors[tokens]]].all()]
-        rows = [row for n in kept for row in range(bounds[n], bounds[n + 1])]
         columns = np.flatnonzero(~skipped[self._frames])
-        if not 0 < len(rows) <= len(columns):
+        if bounds[-1] > len(columns):
             return [], np.ones(len(self._excerpt), bool)
-        starts = _monotonic_starts(self._weights[rows][:, columns])
+        scores, samples = self._weights[: bounds[-1], columns], self._samples(columns)
+        sides = np.diff(samples, prepend=samples[0]) > _USUAL_REACH * POSITION
+        sides = sides.cumsum()
+        rows = np.concatenate([np.arange(tokens.start, tokens.stop) for tokens in spoken])
+        own_sides = sides[np.searchsorted(columns, anchors[rows]).clip(max=len(columns) - 1)]
+        scores[rows] -= own_sides[:, None] != sides  # No token crosses a long pause to make room for another.
+        starts = _monotonic_starts(scores)[bounds]
         timed: list[HeardWord] = []
-        for n in kept:
-            word, tokens = words[n], spoken[n]
-            own, starts = columns[starts[0] : starts[len(word.ids)]], starts[len(word.ids) :]
+        for word, tokens, (first, last) in zip(words, spoken, itertools.pairwise(starts), strict=True):
+            own = columns[first:last]
             weights = self._weights[tokens, own].sum(axis=0)
             start, end = self._times(own, weights, anchors[tokens], _reaches(word)[0])
             start = max(start, timed[-1].end) if timed else start
@@ -122,7 +124,6 @@ class Alignment:
         excerpt, frames, end = self._excerpt, self._frames, len(self._frames) - 1
         skipped = np.zeros(len(excerpt), bool)
         pauses = [frame for frame, _ in excerpt.pauses()]
-        cuts = [0, *pauses, len(excerpt)]
         sure = excerpt.sure[frames].cumsum()
         gaps = zip([0, *anchors], [*anchors, end], [0, *reaches], strict=True)
         for gap, (low, high, reach) in enumerate(gaps):
@@ -132,22 +133,21 @@ class Alignment:
             free = min(low + max(reach - _USUAL_REACH, 0), high)  # A long number may have pauses in it.
             inside = [frame for frame in pauses if frames[free] < frame <= frames[high]]
             if sure[high] - sure[low] - reach >= (_SKIPPED_ALONE if is_last else _SKIPPED):
-                first = 0 if is_first else self._cut(cuts, free, low + reach, low - _PHRASE)
-                last = len(excerpt) if is_last else self._cut(cuts, high - _USUAL_REACH, high, high + _PHRASE)
+                first = 0 if is_first else self._cut(free, low + reach, inside[:1])
+                last = len(excerpt) if is_last else self._cut(high - _USUAL_REACH, high, inside[-1:])
                 skipped[first:last] = True
             elif ends := [0] * is_first + inside + [len(excerpt)] * is_last:
                 between = slice(ends[0], ends[-1])
                 skipped[between] = excerpt.sure[between].sum() * FRAME >= _SKIPPED_ALONE * POSITION
         return skipped
 
-    def _cut(self, pauses: list[int], low: int, high: int, furthest: int) -> int:
-        """A frame between words: a pause between two columns, else one up to `furthest`, else a quiet one."""
-        frames = np.concatenate([[0], self._frames, [len(self._excerpt)]])
-        first, last, limit = frames[np.clip(np.array([low, high, furthest]) + 1, 0, len(frames) - 1)].tolist()
-        if near := [frame for frame in pauses if min(first, limit) <= frame <= max(last, limit)]:
-            return max(near) if furthest < low else min(near)
+    def _cut(self, low: int, high: int, pause: list[int]) -> int:
+        """A frame between two columns at which one word may end and another begin."""
+        first, last = self._frames[np.clip([low, high], 0, len(self._frames) - 1)].tolist()
+        if pause and first <= pause[0] <= last:
+            return pause[0]
         quarter = (last - first) // 4
-        return self._excerpt.quietest(first + quarter, max(last - quarter, first + 1))
+        return self._excerpt.quietest(first + quarter, last - quarter + 1)
 
 
 def _spoken_tokens(word: HeardWord) -> int:

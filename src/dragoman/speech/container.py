@@ -21,11 +21,13 @@ _FORMATS = (
 """FFmpeg's names for the formats that hold their own sound. Playlists and scripts are not among them."""
 _OPTIONS = {"format_whitelist": _FORMATS, "protocol_whitelist": "none"}
 _START_AT_ZERO = ("matroska", "mov")  # In the others, the clock starts wherever the first track does.
+_CLOCK_WRAPS = ("mpeg", "mpegts")  # So a step back looks like a leap ahead.
 _SKIP_DAMAGE = ("matroska", "ogg")  # They log it and go on, even while the file is being opened.
 
 # In seconds.
 _JITTER = 0.04  # Timestamps are rounded, and a smaller step than this is no gap.
 _RESTART = 1.0  # A clock that goes further back has been reset, as where two recordings were joined.
+_LEAP = 600.0
 _SHORTFALL = 0.5  # A codec's padding makes a stated length a little too long.
 _RUN = 2.0  # Resampled at once, which costs far less than frame by frame.
 
@@ -34,6 +36,7 @@ _REMEDY = "Get a whole copy, or convert it with a program that skips damage, suc
 
 _UNKNOWN_SIZE = range(0x7F000000, 0x80001000)  # Besides 0 and -1, what is written into a pipe's header.
 _LONGEST_OGG_PAGE, _END_OF_STREAM = 65_307, 4
+_PACKET = 188
 _LOUDEST = 32768  # Floats should be within 1, but some files scale them as integers.
 
 
@@ -44,7 +47,7 @@ class Track:
         self._broken_at: float | None = None
         if file.seekable() and _is_cut_short(file):
             raise DragomanError(f"{name} is cut short. {_REMEDY}")
-        self._lacks_end = file.seekable() and _lacks_last_page(file)
+        self._is_ragged = file.seekable() and _is_ragged(file)
         with _ffmpeg_log() as log:
             try:
                 self._container = av.open(
@@ -63,10 +66,11 @@ class Track:
         except BaseException:
             self.close()
             raise
+        self._is_ragged |= self._reports_partial_packet(log)  # Opening looks at both ends.
         start = (self._container.start_time or 0) / av.time_base
         self._origin = 0.0 if self._format in _START_AT_ZERO else start
         is_guess = any("Estimating duration" in message for _, _, message in log)
-        self._stated_end = None if is_guess else self._track_end()
+        self._stated_end = None if is_guess or self._format in _CLOCK_WRAPS else self._track_end()
         length = self._container.duration
         self.duration = length / av.time_base if length and length > 0 else None
 
@@ -109,8 +113,10 @@ class Track:
         fifo, form, start, shift = av.AudioFifo(), None, None, -self._origin
         for frame in self._frames():
             step = 0.0 if frame.time is None else frame.time + shift - self._reached
-            if form and step < -_RESTART:
+            if form and (step < -_RESTART or (step > _LEAP and self._format in _CLOCK_WRAPS)):
                 shift, step = shift - step, 0.0
+            if form and step > _SHORTFALL and self._format in _CLOCK_WRAPS:  # They leave no other sign.
+                warn(f"{self._name} has a gap at {clock(self._reached)}, and may be damaged there.")
             moves = form is None or abs(step) > _JITTER
             if moves or _form(frame) != form or fifo.samples >= _RUN * frame.sample_rate:
                 if fifo.samples:
@@ -128,8 +134,8 @@ class Track:
                 f"{self._name} is cut short or damaged: its sound ends at {clock(self._reached)}, "
                 f"and should last until {clock(self._stated_end)}. {_REMEDY}"
             )
-        if self._broken_at is not None or self._lacks_end:  # So may the recording of a broadcast.
-            warn(f"{self._name} breaks off at {clock(self._reached)}, so it may have been cut short.")
+        if self._broken_at is not None or self._is_ragged:  # So is many a recording of a broadcast.
+            warn(f"{self._name} may be damaged or cut short. It breaks off at {clock(self._reached)}.")
 
     def _frames(self) -> Iterator[av.AudioFrame]:
         """A stream may begin and end in the middle of a packet. Anywhere else, a broken one is an error."""
@@ -144,8 +150,7 @@ class Track:
                     frames = packet.decode() if packet is not None else []
                 except av.FFmpegError:
                     frames, failed = None, failed + 1
-            # A WAV of unknown size always ends in a short packet.
-            is_partial = self._format != "wav" and any("Packet corrupt" in message for _, _, message in log)
+            is_partial = self._reports_partial_packet(log)
             if (frames is None or is_partial) and self._reached and self._broken_at is None:
                 self._broken_at = self._reached
             goes_on = self._broken_at is not None and self._reached > self._broken_at + _SHORTFALL
@@ -191,6 +196,11 @@ class Track:
     def _reports_damage(self, log: list[tuple[int, str, str]]) -> bool:
         return any(level <= av.logging.ERROR and by == self._container.format.name for level, by, _ in log)
 
+    def _reports_partial_packet(self, log: list[tuple[int, str, str]]) -> bool:
+        """A WAV of unknown size always ends in one."""
+        report = f"Packet corrupt (stream = {self._stream.index},"
+        return self._format != "wav" and any(report in message for _, _, message in log)
+
     def _damaged(self) -> DragomanError:
         place = clock(self._broken_at or self._reached)
         return DragomanError(f"{self._name} is damaged or cut short at {place}. {_REMEDY}")
@@ -222,16 +232,19 @@ def _is_cut_short(file: BinaryIO) -> bool:
     """For the formats in which FFmpeg takes whatever is there for the whole."""
     head, page, size = _ends(file)
     if head[:4] in (b"RIFF", b"FORM"):
-        stated = int.from_bytes(head[4:], "little" if head[:4] == b"RIFF" else "big")
+        stated = int.from_bytes(head[4:8], "little" if head[:4] == b"RIFF" else "big")
         return size < stated < 0xFFFFFF00 and stated not in _UNKNOWN_SIZE
     if head[:4] == b"OggS":
         return len(page) < 27 or len(page) < 27 + page[26] + sum(page[27 : 27 + page[26]])
     return False
 
 
-def _lacks_last_page(file: BinaryIO) -> bool:
-    head, page, _ = _ends(file)
-    return head[:4] == b"OggS" and not page[5] & _END_OF_STREAM
+def _is_ragged(file: BinaryIO) -> bool:
+    """Whether an Ogg file lacks its last page, or a transport stream ends within a packet."""
+    head, page, size = _ends(file)
+    if head[:4] == b"OggS":
+        return not page[5] & _END_OF_STREAM
+    return head[:1] == head[_PACKET:] == b"G" and size % _PACKET > 0
 
 
 def _ends(file: BinaryIO) -> tuple[bytes, bytes, int]:
@@ -240,7 +253,7 @@ def _ends(file: BinaryIO) -> tuple[bytes, bytes, int]:
     file.seek(max(size - _LONGEST_OGG_PAGE, 0))
     tail = file.read()
     file.seek(0)
-    head = file.read(8)
+    head = file.read(_PACKET + 1)
     file.seek(0)
     return head, tail[tail.rfind(b"OggS\0") :], size
 

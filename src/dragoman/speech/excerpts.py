@@ -17,15 +17,18 @@ Flags = NDArray[np.bool_]
 FRAME_SECONDS = FRAME / RATE
 WINDOW_FRAMES = WINDOW // FRAME
 
-_SURE, _LIKELY = 0.5, 0.3
+CLEAR, _SURE, _LIKELY = 0.85, 0.5, 0.3
+"""Probabilities of speech. Music may reach the last two, but seldom stays at the first."""
+
 # In frames.
 _SURE_FOR = 3  # A shorter sound is a click.
-_DIP = 1  # Half of the longest.
-_NEAR = 32  # What is only likely counts as speech this near to what is sure.
+_DIP = 1  # Half of the longest dip that is no pause.
+_NEAR = 48  # What is only likely counts as speech this near to what is sure.
 _BEFORE, _AFTER = 9, 10  # Kept around speech, so that a pause of up to 0.6 s stays whole.
 _REACH = _SURE_FOR + _NEAR + _AFTER  # Nothing further away decides whether a frame is kept.
 _LEVEL_REACH = 16
 _SHORTEST_HALVED = 96
+_PHRASE = 50
 
 _QUIET, _MOST_GAIN = 0.2, 1000
 _CLEAR_PAUSE = 0.8  # Seconds. A longer pause is no better a place to cut.
@@ -69,6 +72,16 @@ class Excerpt:
         """The voiced frames, and the dips between them that are too short to be pauses."""
         return self.voiced | ~widened(~widened(self.voiced, _DIP, _DIP), _DIP, _DIP)
 
+    @property
+    def is_clear(self) -> bool:
+        return bool(self.voiced.any() and np.median(self.voice[self.voiced]) >= CLEAR)
+
+    def by_clarity(self) -> tuple["Excerpt", "Excerpt"]:
+        """Its unbroken stretches that are clearly speech, and the others. If none is, all come first."""
+        cuts = [0, *(np.flatnonzero(np.diff(self.numbers) > 1) + 1), len(self)]
+        clear = np.repeat([self[a:b].is_clear for a, b in itertools.pairwise(cuts)], np.diff(cuts))
+        return (self[clear], self[~clear]) if clear.any() and not clear.all() else (self, NOTHING)
+
     def pauses(self) -> list[tuple[int, float]]:
         """For each pause: a frame in it before which to cut, and its seconds in the recording."""
         pauses = []
@@ -77,6 +90,15 @@ class Excerpt:
             middle = first + int(jumps[0]) if len(jumps) else (first + last) // 2
             pauses.append((middle, int(self.numbers[last] - self.numbers[first - 1] - 1) * FRAME_SECONDS))
         return pauses
+
+    def to_pauses(self, frames: Flags) -> Flags:
+        """Each run of them is extended to a pause that is near, so as to hold a whole phrase."""
+        cuts, extended = [0, *(frame for frame, _ in self.pauses()), len(self)], frames.copy()
+        for first, last in runs(frames):
+            start = max((cut for cut in cuts if first - _PHRASE <= cut <= first), default=first)
+            end = min((cut for cut in cuts if last <= cut <= last + _PHRASE), default=last)
+            extended[start:end] = True
+        return extended
 
     def halves(self) -> list["Excerpt"]:
         """Cut at the longest pause near the middle. None if it is too short to gain by that."""
@@ -158,7 +180,9 @@ def _kept(excerpt: Excerpt) -> Flags:
 def _judged(blocks: Iterable[Sound]) -> Iterator[Excerpt]:
     detector = VoiceDetector()
     for start, frames in _amplified(blocks):
-        yield Excerpt(np.arange(len(frames)) + start // FRAME, frames, detector.probabilities(frames.ravel()))
+        voice, afresh = detector.probabilities(frames.ravel())
+        voice = np.maximum(voice, np.where(afresh >= _SURE, np.float32(_LIKELY), 0))
+        yield Excerpt(np.arange(len(frames)) + start // FRAME, frames, voice)
 
 
 def _amplified(blocks: Iterable[Sound]) -> Iterator[Sound]:

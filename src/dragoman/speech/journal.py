@@ -8,8 +8,7 @@ from pathlib import Path
 
 from dragoman.pipeline.lookup.journal import JournalFile, kept_on_failure, path_beside
 from dragoman.speech.excerpts import Excerpt
-from dragoman.speech.listener import Hearing
-from dragoman.speech.words import HeardWord
+from dragoman.speech.words import HeardWord, Hearing
 
 FORMAT = 1
 
@@ -17,12 +16,11 @@ FORMAT = 1
 class SpeechJournal(JournalFile):
     TABLE = "windows"
 
-    def get(self, key: bytes) -> tuple[Hearing, tuple[str, ...]] | None:
-        """A window's words, and the languages heard by its end."""
+    def get(self, key: bytes) -> Hearing | None:
         return self.read(key, _restored)
 
-    def put(self, key: bytes, hearing: Hearing, languages: tuple[str, ...]) -> None:
-        self.write([(key, {"version": FORMAT, "languages": languages, **dataclasses.asdict(hearing)})])
+    def put(self, key: bytes, hearing: Hearing) -> None:
+        self.write([(key, {"version": FORMAT, **dataclasses.asdict(hearing)})])
 
 
 def speech_journal(output: Path) -> AbstractContextManager[SpeechJournal]:
@@ -39,11 +37,11 @@ def keyed(excerpts: Iterable[Excerpt], settings: object) -> Iterator[tuple[bytes
         yield digest.digest()[:16], excerpt
 
 
-def _restored(stored: dict) -> tuple[Hearing, tuple[str, ...]] | None:
+def _restored(stored: dict) -> Hearing | None:
     if stored["version"] != FORMAT:
         return None
     words = [
         HeardWord(**{**word, "ids": tuple(word["ids"]), "log_probs": tuple(word["log_probs"])})
         for word in stored["words"]
     ]
-    return Hearing(words, [(start, end) for start, end in stored["missed"]]), tuple(stored["languages"])
+    return Hearing(words, [(start, end) for start, end in stored["missed"]], tuple(stored["languages"]))

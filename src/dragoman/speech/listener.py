@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,31 +13,25 @@ from dragoman.decoding.scheduling.gathering import gather
 from dragoman.decoding.scheduling.scheduler import Job
 from dragoman.speech import spoken_language
 from dragoman.speech.alignment import POSITION, Alignment
-from dragoman.speech.excerpts import FRAME_SECONDS, Excerpt, Flags, runs
+from dragoman.speech.excerpts import CLEAR, FRAME_SECONDS, Excerpt, Flags, runs
 from dragoman.speech.model import Identity, SpeechModel
 from dragoman.speech.names import Names
 from dragoman.speech.spectrogram import log_mel
 from dragoman.speech.voice import FRAME
-from dragoman.speech.words import HeardWord, continued, split_words
+from dragoman.speech.words import HeardWord, Hearing, continued, split_words
 
 _RETRIES = 3
 _SPARE_TOKENS, _TOKENS_A_SECOND, _MOST_TOKENS = 24, 20, 224
 _WORTH_A_SECOND_RETRY = 1.5  # Seconds of speech.
 
-# Whisper's own test for a window without speech.
-_NO_SPEECH, _UNLIKELY = 0.6, -1.0
-_CLEAR_VOICE = 0.8
+_NO_SPEECH, _LIKELY_SPEECH, _SURELY_SPEECH = 0.6, 0.4, 0.1  # The model's probabilities of no speech.
+_UNLIKELY = -1.0  # The mean log-probability of the tokens.
+_ODD, _ODD_WORDS = 0.05, -0.5  # A part's probability of its language, and its mean log-probability.
 _WORTH_A_WARNING = 1.0  # Seconds of clear voice.
+_MARGIN = 0.2  # Seconds around a word that count as having one.
 
 Languages = Future[tuple[str, ...]]
 """Those heard so far, with the latest last."""
-
-
-@dataclass
-class Hearing:
-    words: list[HeardWord] = field(default_factory=list)
-    missed: list[tuple[float, float]] = field(default_factory=list)
-    """Where there is speech that got no words, in seconds."""
 
 
 class Prepared(NamedTuple):
@@ -47,6 +41,8 @@ class Prepared(NamedTuple):
     window: Window
     language: str
     no_speech: float
+    odd: list[Excerpt]
+    """Its parts that did not sound like that language, nor clearly like another."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +62,28 @@ class Listener:
         model = self.model.digest, options.precision or "int8", options.exact
         return model, self.beam, self.language, self.prompt, self.names.names, self.to_english
 
-    def prepare(
+    def listen(self, excerpt: Excerpt, earlier: Languages, own: Languages) -> Job[Hearing]:
+        """A window's languages lean on those before it, so it waits for theirs, but not for their words.
+
+        What may be music is heard apart, since the model would put words there. The spectrogram is made at
+        once, on the caller's thread.
+        """
+        clear, doubtful = excerpt.by_clarity()
+        window = window_of(clear, self.model)
+
+        def job() -> Job[Hearing]:
+            try:
+                prepared, heard = yield from self._prepare(clear, window, earlier)
+                own.set_result(heard)
+            finally:
+                own.cancel()
+            searches = [self._words(each, heard, _RETRIES) for each in prepared]
+            words = _merged((yield from gather([*searches, self._again(doubtful, heard, 1)])))
+            return Hearing(words, _missed(clear, words) if clear.is_clear else [], heard)
+
+        return job()
+
+    def _prepare(
         self, excerpt: Excerpt, window: Window, earlier: Languages
     ) -> Job[tuple[list[Prepared], tuple[str, ...]]]:
         """The excerpt divided by language, and the languages heard by its end."""
@@ -77,14 +94,18 @@ class Listener:
         )
         yield earlier
         heard = earlier.result()
-        prepared = []
-        if identities:
-            guesses = spoken_language.guess(parts, [each.languages for each in identities], heard)
+        prepared, opinions = [], [each.languages for each in identities]
+        if opinions:
+            guesses = spoken_language.guess(parts, opinions, heard)
             by_frame = np.repeat(guesses, [part.last - part.first for part in parts])
             prepared = yield from self._divided(excerpt, by_frame, heard)
         prepared = prepared or [self._decided(excerpt, window, whole, heard)]
+        for part, opinion in zip(parts, opinions, strict=False):
+            for each in prepared:
+                if opinion[each.language] < _ODD and excerpt.numbers[part.first] in each.excerpt.numbers:
+                    each.odd.append(excerpt[part.first : part.last])
         for each in sorted(prepared, key=lambda each: each.excerpt.numbers[-1]):
-            if each.no_speech < _NO_SPEECH and _has_clear_voice(each.excerpt):
+            if each.no_speech < _NO_SPEECH and each.excerpt.is_clear:
                 heard = spoken_language.after(heard, each.language)
         return prepared, heard
 
@@ -113,41 +134,55 @@ class Listener:
         language = self.language or spoken_language.decide(
             identity.languages, _seconds(excerpt.voiced), heard
         )
-        return Prepared(excerpt, window, language, identity.no_speech)
+        return Prepared(excerpt, window, language, identity.no_speech, [])
 
-    def hear(
-        self, prepared: Sequence[Prepared], heard: tuple[str, ...], retries: int = _RETRIES
-    ) -> Job[Hearing]:
-        return _merged((yield from gather([self._hear(each, heard, retries) for each in prepared])))
-
-    def _hear(self, prepared: Prepared, heard: tuple[str, ...], retries: int) -> Job[Hearing]:
-        excerpt = prepared.excerpt
+    def _words(self, prepared: Prepared, heard: tuple[str, ...], retries: int) -> Job[list[HeardWord]]:
+        excerpt, heard = prepared.excerpt, spoken_language.after(heard, prepared.language)
         words, skipped = yield from self._search(prepared)
-        if not skipped.any():
-            return Hearing(words)
-        rest = [excerpt[skipped]] if words else excerpt.halves() if _has_clear_voice(excerpt) else []
-        is_slight = retries < _RETRIES and _seconds(excerpt.sure & skipped) < _WORTH_A_SECOND_RETRY
-        if is_slight or not (rest and retries):
-            return Hearing(words, _clear_stretches(excerpt, skipped))
-        heard = spoken_language.after(heard, prepared.language)
-        again = yield from gather(
-            [self._again(each, heard, retries - 1) for each in rest if each.voiced.any()]
-        )
-        return _merged([Hearing(words), *again])
+        for part in prepared.odd:
+            old = _within(part, words)
+            if old and np.mean([each for word in old for each in word.log_probs]) < _ODD_WORDS:
+                alone = yield from self._alone(part, heard)
+                if alone.language != prepared.language and (new := (yield from self._words(alone, heard, 0))):
+                    words = _merged([[word for word in words if word not in old], new])
+                    skipped &= ~np.isin(excerpt.numbers, part.numbers)
+        longest = max((_seconds(excerpt.sure[first:last]) for first, last in runs(skipped)), default=0)
+        is_slight = retries < _RETRIES and longest < _WORTH_A_SECOND_RETRY
+        if is_slight or not (retries and skipped.any()):
+            return words
+        if not words:
+            halves = excerpt.halves() if excerpt.is_clear else []
+            return _merged((yield from gather([self._again(each, heard, retries) for each in halves])))
+        phrases = excerpt.to_pauses(skipped)
+        phrases = skipped if phrases.all() else phrases
+        again = yield from self._again(excerpt[phrases], heard, retries)
+        better = []
+        for first, last in runs(phrases):
+            old, new = (_within(excerpt[first:last], each) for each in (words, again))
+            if len(new) > len(old):
+                words = [word for word in words if word not in old]
+                better.append(new)
+        return _merged([words, *better])
 
-    def _again(self, excerpt: Excerpt, heard: tuple[str, ...], retries: int) -> Job[Hearing]:
-        prepared, _ = yield from self.prepare(excerpt, window_of(excerpt, self.model), settled(heard))
-        return (yield from replace(self, prompt=()).hear(prepared, heard, retries))
+    def _again(self, excerpt: Excerpt, heard: tuple[str, ...], retries: int) -> Job[list[HeardWord]]:
+        """By itself, and without the prompt, which may have been the trouble."""
+        if not excerpt.sure.any():
+            return []
+        prepared, _ = yield from self._prepare(excerpt, window_of(excerpt, self.model), settled(heard))
+        # What was passed over is often a hesitation or a laugh.
+        prepared = [each for each in prepared if each.no_speech < _LIKELY_SPEECH]
+        plain = replace(self, prompt=())
+        return _merged((yield from gather([plain._words(each, heard, retries - 1) for each in prepared])))
 
     def _search(self, prepared: Prepared) -> Job[tuple[list[HeardWord], Flags]]:
         """The words that pass the checks, and the frames that are left without any."""
-        excerpt, window, language, no_speech = prepared
+        excerpt, window, language, no_speech, _ = prepared
         most = min(_SPARE_TOKENS + round(_TOKENS_A_SECOND * _seconds(excerpt.voiced)), _MOST_TOKENS)
         translate = self.to_english and language != "en"
         found, *_ = yield from self.model.search(
             window, language, beam=self.beam, prompt=self.prompt, translate=translate, max_length=most
         )
-        if not found.ids:
+        if not (found.ids and excerpt.voiced.any()):
             return [], np.ones(len(excerpt), bool)
         assert found.attention is not None
         alignment = Alignment(found.attention, excerpt)
@@ -174,30 +209,32 @@ def settled(languages: tuple[str, ...]) -> Languages:
 
 
 def _is_invented(excerpt: Excerpt, no_speech: float, log_prob: float) -> bool:
-    """Two of three must say so: the voice detector, the model's own, and its doubt of the words."""
-    return (not _has_clear_voice(excerpt)) + (no_speech > _NO_SPEECH) + (log_prob < _UNLIKELY) >= 2
+    """Whisper's own test, where the voice detector is sure. Elsewhere, half of it is enough."""
+    if excerpt.is_clear:
+        return no_speech > _NO_SPEECH and log_prob < _UNLIKELY
+    return no_speech > (_SURELY_SPEECH if log_prob < _UNLIKELY else _LIKELY_SPEECH)
 
 
-def _has_clear_voice(excerpt: Excerpt) -> bool:
-    return bool(excerpt.voiced.any() and np.median(excerpt.voice[excerpt.voiced]) >= _CLEAR_VOICE)
+def _missed(excerpt: Excerpt, words: Sequence[HeardWord]) -> list[tuple[float, float]]:
+    times, wordless = excerpt.numbers * FRAME_SECONDS, np.ones(len(excerpt), bool)
+    for word in words:
+        wordless[slice(*np.searchsorted(times, [word.start - _MARGIN, word.end + _MARGIN]))] = False
+    stretches = (times[a:b][excerpt.voice[a:b] >= CLEAR].tolist() for a, b in runs(wordless))
+    return [(each[0], each[-1]) for each in stretches if len(each) * FRAME_SECONDS >= _WORTH_A_WARNING]
 
 
-def _clear_stretches(excerpt: Excerpt, frames: Flags) -> list[tuple[float, float]]:
-    stretches = []
-    for first, last in runs(frames):
-        clear = excerpt[first:last].numbers[excerpt.voice[first:last] >= _CLEAR_VOICE]
-        if len(clear) * FRAME_SECONDS >= _WORTH_A_WARNING:
-            stretches.append((int(clear[0]) * FRAME_SECONDS, int(clear[-1] + 1) * FRAME_SECONDS))
-    return stretches
+def _within(excerpt: Excerpt, words: Sequence[HeardWord]) -> list[HeardWord]:
+    start, end = excerpt.numbers[0] * FRAME_SECONDS, (excerpt.numbers[-1] + 1) * FRAME_SECONDS
+    return [word for word in words if start <= (word.start + word.end) / 2 < end]
 
 
 def _seconds(frames: Flags) -> float:
     return int(frames.sum()) * FRAME_SECONDS
 
 
-def _merged(hearings: Sequence[Hearing]) -> Hearing:
-    found = sorted(((word, each) for each in hearings for word in each.words), key=lambda pair: pair[0].start)
+def _merged(searches: Sequence[list[HeardWord]]) -> list[HeardWord]:
+    found = sorted(((word, n) for n, each in enumerate(searches) for word in each), key=lambda x: x[0].start)
     words: list[HeardWord] = []
-    for _, run in itertools.groupby(found, key=lambda pair: id(pair[1])):
+    for _, run in itertools.groupby(found, key=lambda pair: pair[1]):
         words = continued(words, [word for word, _ in run])
-    return Hearing(words, sorted(stretch for each in hearings for stretch in each.missed))
+    return words

@@ -15,12 +15,11 @@ from dragoman.decoding.scheduling.scheduler import Job
 from dragoman.speech.model import SpeechModel
 from dragoman.speech.words import HeardWord, has_letters, split_words
 
-_ALIKE = 60  # Per cent of the letters.
+_ALIKE, _ALIKE_IF_SURE = 52, 88  # Per cent of the letters, by the model's confidence in the words.
 _EXTRA_WORDS = 2  # An unknown name is often heard as several words.
 _MOST_TRIED = 12  # In one window.
 _TOKENS_AFTER = 2
-_MARGIN = 0.0  # Nats.
-_MARGIN_SAME_SOUND = 5.0
+_MARGIN = 3.0  # Nats.
 
 _AROUND = regex.compile(r"(\W*)(.*?)((?:['’]s)?[^\w+#]*)", regex.DOTALL)
 _SAME_SOUNDS = str.maketrans("cqzyjw", "kksiiv", "h")
@@ -48,12 +47,12 @@ class Names:
     def spell(
         self, words: list[HeardWord], model: SpeechModel, window: Window, language: str, translate: bool
     ) -> Job[list[HeardWord]]:
-        def score(name: str, ids: list[int], first: int) -> Job[float]:
+        def score(name: str, before: list[int], ids: list[int]) -> Job[float]:
             [found] = yield from model.search(
-                window, language, beam=1, prompt=model.encode(f" {name}."), prefix=ids,
-                translate=translate, max_length=len(ids) + 1,
+                window, language, beam=1, prompt=model.encode(f" {name}."), after=before, prefix=ids,
+                translate=translate, max_length=len(ids),
             )  # fmt: skip
-            return sum(found.log_probs[first : len(ids)])
+            return sum(found.log_probs)
 
         spelt = [[word] for word in words]
         done = np.zeros(len(words), bool)
@@ -64,10 +63,9 @@ class Names:
             after = _ids(words[last:])[:_TOKENS_AFTER]
             named = _respelt(heard, name, model)
             as_heard, as_named = yield from gather(
-                [score(name, before + _ids(each) + after, len(before)) for each in (heard, named)]
+                [score(name, before, _ids(each) + after) for each in (heard, named)]
             )
-            is_name = likeness == 100 and not _text(heard).islower()
-            if as_named > as_heard - (_MARGIN_SAME_SOUND if is_name else _MARGIN):
+            if as_named > as_heard + _handicap(name, _around(heard)[1], likeness):
                 spelt[first:last] = [named, *[[]] * (last - first - 1)]
                 done[first:last] = True
         return list(itertools.chain(*spelt))
@@ -87,21 +85,35 @@ class Names:
         scores = process.cdist(
             list(map(_sound, texts)), self._sounds, scorer=fuzz.ratio, score_cutoff=_ALIKE, dtype=np.uint8
         )
-        right, found = np.zeros(len(words), bool), []
-        for row, column in np.argwhere(scores).tolist():
-            (first, last), name, text = ranges[row], self.names[column], texts[row]
-            if text == name or (name.islower() and text.lower().startswith(name)):
-                right[first:last] = True
-            else:
-                found.append(_Candidate(first, last, name, float(scores[row, column])))
-        found.sort(key=lambda each: (-each.likeness, each.first))
+        sureness = np.array([np.mean([word.confidence for word in words[a:b]]) for a, b in ranges]) ** 2
+        least = _ALIKE + (_ALIKE_IF_SURE - _ALIKE) * sureness
+        right: list[_Candidate] = []
+        found: list[_Candidate] = []
+        for row, column in np.argwhere(scores >= least[:, None]).tolist():
+            name, text = self.names[column], texts[row]
+            is_right = text == name or (name.islower() and text.lower().startswith(name))
+            (right if is_right else found).append(_Candidate(*ranges[row], name, int(scores[row, column])))
         chosen: list[_Candidate] = []
-        for each in found:
-            rivals = (other for other in chosen if other.name == each.name)
-            is_second = any(other.first < each.last and each.first < other.last for other in rivals)
-            if not (is_second or right[each.first : each.last].all()) and len(chosen) < _MOST_TRIED:
+        for each in sorted(found, key=lambda each: (-each.likeness, each.first)):
+            overlapping = [
+                other for other in right + chosen if other.first < each.last and each.first < other.last
+            ]
+            is_inside = any(other.first <= each.first and each.last <= other.last for other in right)
+            if not is_inside and all(other.name != each.name for other in overlapping):
                 chosen.append(each)
+            if len(chosen) == _MOST_TRIED:
+                break
         return chosen
+
+
+def _handicap(name: str, text: str, likeness: float) -> float:
+    """A common noun must win clearly. Another spelling of the same name may even lose a little."""
+    if name.islower():
+        return _MARGIN
+    is_same = likeness == 100 and (
+        not text.islower() or text.replace(" ", "") == name.lower().replace(" ", "")
+    )
+    return -_MARGIN if is_same else 0.0
 
 
 def _respelt(heard: Sequence[HeardWord], name: str, model: SpeechModel) -> list[HeardWord]:

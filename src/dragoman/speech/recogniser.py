@@ -2,38 +2,27 @@
 
 import itertools
 import math
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import closing
 from functools import partial
-from typing import NamedTuple
 
-from dragoman.decoding.backend import Window
 from dragoman.decoding.scheduling.gathering import map_in_order
 from dragoman.decoding.scheduling.scheduler import Client, Job
-from dragoman.errors import warn
-from dragoman.progress import Progress, clock
+from dragoman.progress import Progress
 from dragoman.speech.audio import Audio, Recording, Sound, open_recording
-from dragoman.speech.excerpts import FRAME_SECONDS, Excerpt, find_speech, pack
+from dragoman.speech.excerpts import FRAME_SECONDS, find_speech, pack
 from dragoman.speech.journal import SpeechJournal, keyed
-from dragoman.speech.listener import Hearing, Languages, Listener, settled, window_of
+from dragoman.speech.listener import Languages, Listener, settled, window_of
 from dragoman.speech.model import SpeechModel
 from dragoman.speech.names import Names
 from dragoman.speech.transcript import Utterance
 from dragoman.speech.utterances import utterances
-from dragoman.speech.words import HeardWord
+from dragoman.speech.words import Hearing
 
 DEFAULT_BEAM = 5
 _WINDOWS_IDENTIFIED = 3
-
-
-class _Result(NamedTuple):
-    key: bytes | None
-    """In the journal, if it is still to be stored there."""
-    end: float
-    hearing: Hearing
-    languages: tuple[str, ...]
 
 
 class Recogniser:
@@ -69,17 +58,25 @@ class Recogniser:
         listener = Listener(model, self.beam, spoken, prompt_ids, Names(names), to_english)
         with (
             open_recording(audio, track, longest) as recording,
-            closing(_Run(listener, recording, journal, progress).windows()) as windows,
+            closing(_hearings(listener, _Reading(recording, progress), journal)) as windows,
         ):
-            yield from utterances(windows)
+            yield from utterances(windows, recording.name)
 
     def identify(
-        self, audio: Audio, track: int | str | None = None, longest: float | None = None
+        self,
+        audio: Audio,
+        track: int | str | None = None,
+        longest: float | None = None,
+        progress: Progress | None = None,
     ) -> tuple[str | None, float]:
         """The main language of the first 90 seconds of speech, or None, and its probability."""
         model, shares = self.model, Counter[str]()
         with open_recording(audio, track, longest) as recording:
-            excerpts = list(itertools.islice(pack(find_speech(recording.blocks())), _WINDOWS_IDENTIFIED))
+            excerpts = list(
+                itertools.islice(
+                    pack(find_speech(_Reading(recording, progress).blocks())), _WINDOWS_IDENTIFIED
+                )
+            )
         identities = model.engine.run(model.identify(window_of(each, model)) for each in excerpts)
         for [identity], excerpt in zip(identities, excerpts, strict=True):
             weight = (1 - identity.no_speech) * float(excerpt.voice.sum())
@@ -89,80 +86,53 @@ class Recogniser:
         return None, 0.0
 
 
-class _Run:
-    """One recording. The caller's thread reads and packs it, while the engine works on earlier windows."""
+class _Reading:
+    """A recording, whose progress is reported even through a long silence."""
 
-    def __init__(
-        self,
-        listener: Listener,
-        recording: Recording,
-        journal: SpeechJournal | None,
-        progress: Progress | None,
-    ) -> None:
-        self._listener, self._recording, self._journal, self._progress = (
-            listener,
-            recording,
-            journal,
-            progress,
-        )
+    def __init__(self, recording: Recording, progress: Progress | None) -> None:
+        self._recording, self._progress = recording, progress
         self._done = 0.0
 
-    def windows(self) -> Generator[list[HeardWord], None, None]:
-        model = self._listener.model
-        submit = partial(model.engine.scheduler.start, client=Client())
-        with closing(map_in_order(submit, self._jobs(), model.windows_at_once)) as results:
-            for key, end, hearing, languages in results:
-                if self._journal and key:
-                    self._journal.put(key, hearing, languages)
-                for first, last in hearing.missed:
-                    warn(
-                        f"{self._recording.name}: the speech from {clock(first)} to {clock(math.ceil(last))} "
-                        "got no words. Listen to it, or try a larger model."
-                    )
-                self._report(end)
-                yield hearing.words
-        self._report(math.inf)
-
-    def _jobs(self) -> Iterator[Job[_Result]]:
-        listener, journal = self._listener, self._journal
-        excerpts = pack(find_speech(self._blocks()))
-        before = settled(())
-        for key, excerpt in (
-            keyed(excerpts, listener.identity) if journal else ((b"", each) for each in excerpts)
-        ):
-            after: Languages = Future()
-            end = int(excerpt.numbers[-1] + 1) * FRAME_SECONDS
-            if stored := journal and journal.get(key):
-                after.set_result(stored[1])
-                yield _at_once(_Result(None, end, *stored))
-            else:
-                yield self._hear(key, end, excerpt, window_of(excerpt, listener.model), before, after)
-            before = after
-
-    def _hear(
-        self, key: bytes, end: float, excerpt: Excerpt, window: Window, before: Languages, after: Languages
-    ) -> Job[_Result]:
-        """A window's language leans on those before it, so it waits for theirs, but not for their words."""
-        try:
-            prepared, languages = yield from self._listener.prepare(excerpt, window, before)
-        except BaseException:
-            after.cancel()
-            raise
-        after.set_result(languages)
-        return _Result(key, end, (yield from self._listener.hear(prepared, languages)), languages)
-
-    def _blocks(self) -> Iterator[Sound]:
+    def blocks(self) -> Iterator[Sound]:
         for block in self._recording.blocks():
-            self._report(self._done)
+            self.report(self._done)
             yield block
 
-    def _report(self, done: float) -> None:
+    def report(self, done: float) -> None:
         total = self._recording.duration
         self._done = min(done, self._recording.position)
         if self._progress:
             self._progress(round(self._done), None if total is None else round(max(total, self._done)))
 
 
-def _at_once(result: _Result) -> Job[_Result]:
+def _hearings(
+    listener: Listener, reading: _Reading, journal: SpeechJournal | None
+) -> Generator[Hearing, None, None]:
+    """The caller's thread reads and packs the recording, while the engine works on earlier windows."""
+    in_work: deque[tuple[bytes | None, float]] = deque()  # The key to store each under, and its end.
+
+    def jobs() -> Iterator[Job[Hearing]]:
+        excerpts, earlier = pack(find_speech(reading.blocks())), settled(())
+        for key, excerpt in (
+            keyed(excerpts, listener.identity) if journal else ((b"", each) for each in excerpts)
+        ):
+            stored = journal.get(key) if journal else None
+            own: Languages = settled(stored.languages) if stored else Future()
+            in_work.append((None if stored else key, int(excerpt.numbers[-1] + 1) * FRAME_SECONDS))
+            yield _at_once(stored) if stored else listener.listen(excerpt, earlier, own)
+            earlier = own
+
+    submit = partial(listener.model.engine.scheduler.start, client=Client())
+    with closing(map_in_order(submit, jobs(), listener.model.windows_at_once)) as hearings:
+        for hearing in hearings:
+            key, end = in_work.popleft()
+            if journal and key:
+                journal.put(key, hearing)
+            reading.report(end)
+            yield hearing
+    reading.report(math.inf)
+
+
+def _at_once(hearing: Hearing) -> Job[Hearing]:
     yield from ()
-    return result
+    return hearing

@@ -20,7 +20,7 @@ _NEW_LANGUAGE = 3.0
 _WITHOUT_PAUSE = 2.0
 _MOST_EVIDENCE, _MOST_OF_A_PART = 10.0, 6.0
 
-_SHARPENING = 8  # On a part of a window, the model is either sure and right, or says anything.
+_SHARPENING = 8  # On a part of a window, the model often names some rare language at random.
 
 
 class Part(NamedTuple):
@@ -70,7 +70,7 @@ def guess(parts: Sequence[Part], opinions: Sequence[Mapping[str, float]], heard:
 
 
 def decide(opinion: Mapping[str, float], seconds: float, heard: Sequence[str]) -> str:
-    """For speech that had a window to itself. If it is short or accented, it stays in a language heard before."""
+    """For speech with a window to itself. If short or accented, it stays in a language heard before."""
     languages = list(opinion)
     evidence = _evidence(np.array(list(opinion.values())), seconds, _MOST_EVIDENCE)
     return languages[np.argmax(evidence - _costs(languages, heard) * ~np.isin(languages, heard[-1:]))]

@@ -1,12 +1,15 @@
 """Groups a stream of words into utterances: sentences, or what lies between long pauses."""
 
 import itertools
+import math
 import statistics
 from collections.abc import Iterable, Iterator, Sequence
 
+from dragoman.errors import warn
 from dragoman.pipeline.sentences import find_sentences
+from dragoman.progress import clock
 from dragoman.speech.transcript import Utterance, Word
-from dragoman.speech.words import HeardWord, continued
+from dragoman.speech.words import HeardWord, Hearing, continued
 from dragoman.text.words import SENTENCE_ENDS
 
 # In seconds.
@@ -16,14 +19,29 @@ _LONGEST = 30.0
 _DOUBTFUL = -1.0  # The mean log-probability below which Whisper's authors distrust a text.
 
 
-def utterances(windows: Iterable[Sequence[HeardWord]]) -> Iterator[Utterance]:
-    """Each window's last waits for the next window, in which its sentence may go on."""
+def utterances(hearings: Iterable[Hearing], name: str) -> Iterator[Utterance]:
+    """Each window's last waits for the next window, in which its sentence may go on.
+
+    Speech that got no words is named by the utterance after it, or the last. If there is none, it warns.
+    """
     held: list[HeardWord] = []
-    for words in windows:
-        *ready, held = list(_divided(continued(held, words))) or [[]]
-        yield from map(_utterance, ready)
+    missed: list[tuple[float, float]] = []
+    for hearing in hearings:
+        missed += hearing.missed
+        *ready, held = list(_divided(continued(held, hearing.words))) or [[]]
+        for words in ready:
+            count = sum(start < words[-1].end for start, _ in missed)
+            yield _utterance(words, missed[:count])
+            del missed[:count]
     if held:
-        yield _utterance(held)
+        yield _utterance(held, missed)
+    else:
+        for stretch in missed:
+            warn(f"{name}: {_no_words(*stretch)}")
+
+
+def _no_words(start: float, end: float) -> str:
+    return f"The speech from {clock(start)} to {clock(math.ceil(end))} got no words."
 
 
 def _divided(words: Sequence[HeardWord]) -> Iterator[list[HeardWord]]:
@@ -63,15 +81,16 @@ def _cut(words: Sequence[HeardWord], places: list[int]) -> list[list[HeardWord]]
     return [list(words[a:b]) for a, b in itertools.pairwise([0, *places, len(words)]) if a < b]
 
 
-def _utterance(words: Sequence[HeardWord]) -> Utterance:
+def _utterance(words: Sequence[HeardWord], missed: list[tuple[float, float]]) -> Utterance:
     log_probability = statistics.fmean(each for word in words for each in word.log_probs)
+    doubts = ["The speech model is unsure of these words."] if log_probability < _DOUBTFUL else []
     return Utterance(
         words[0].start,
         words[-1].end,
         "".join(word.text for word in words).strip(),
         words[0].language,
         tuple(Word(word.text.strip(), word.start, word.end, word.confidence) for word in words),
-        ("The speech model is unsure of these words.",) if log_probability < _DOUBTFUL else (),
+        (*itertools.starmap(_no_words, missed), *doubts),
         tuple(token for word in words for token in word.ids),
         log_probability,
         words[0].no_speech,

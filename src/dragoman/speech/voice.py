@@ -20,6 +20,7 @@ from dragoman.speech.products import Weights
 FRAME = 512
 """The samples that get one probability: 32 ms."""
 _CONTEXT, _FFT, _HIDDEN = 64, 256, 128
+_LANE, _WARM_UP = 16, 8  # Frames.
 _STRIDES = (1, 2, 2, 1)
 _HANN = np.hanning(_FFT + 1)[:-1].astype(np.float32)
 _WEIGHTS_FILE = "ggml-silero-v6.2.0.bin"
@@ -32,14 +33,23 @@ class VoiceDetector:
     def __init__(self) -> None:
         self._network = _network()
         self._before = np.zeros(_CONTEXT, np.float32)
+        self._given = np.zeros((_WARM_UP, 4 * _HIDDEN), np.float32)
         self._state = np.zeros((2, _HIDDEN), np.float32)
 
-    def probabilities(self, samples: Floats) -> Floats:
-        """For each whole `FRAME`, how likely it is to be speech."""
-        joined = np.concatenate([self._before, samples])
+    def probabilities(self, samples: Floats) -> tuple[Floats, Floats]:
+        """For each whole `FRAME`, how likely it is to be speech: given all before it, and given under a second.
+
+        After loud music the first is slow to hear speech, and the second often mistakes music for it.
+        """
+        network, joined = self._network, np.concatenate([self._before, samples])
         self._before = joined[-_CONTEXT:].copy()
-        frames = sliding_window_view(joined, _CONTEXT + FRAME)[::FRAME]
-        return self._network.output(self._network.recur(self._network.encode(frames), self._state))
+        encoded = network.encode(sliding_window_view(joined, _CONTEXT + FRAME)[::FRAME])
+        count, given = len(encoded), np.concatenate([self._given, network.inputs(encoded)])
+        self._given = given[-_WARM_UP:].copy()
+        lanes = sliding_window_view(np.pad(given, ((0, -count % _LANE), (0, 0))), _WARM_UP + _LANE, axis=0)
+        lanes = lanes[::_LANE].transpose(2, 0, 1)
+        afresh = network.recur(lanes, np.zeros((2, lanes.shape[1], _HIDDEN), np.float32))
+        return network.recur(given[_WARM_UP:], self._state), afresh[_WARM_UP:].T.ravel()[:count]
 
 
 class _Network:
@@ -52,7 +62,8 @@ class _Network:
         order = np.arange(4 * _HIDDEN).reshape(4, -1)[[0, 1, 3, 2]].ravel()
         scale = np.repeat(np.array([0.5, 0.5, 0.5, 1], np.float32), _HIDDEN)
         self._input = Weights(tensors["decoder.rnn.weight_ih"][order].T * scale)
-        self._recurrent = np.ascontiguousarray(tensors["decoder.rnn.weight_hh"][order].T * scale)
+        self._recurrent = np.ascontiguousarray(tensors["decoder.rnn.weight_hh"][order].T * scale).T
+        self._in_lanes = Weights(self._recurrent.T)
         self._bias = (tensors["decoder.rnn.bias_ih"] + tensors["decoder.rnn.bias_hh"])[order] * scale
         self._output = tensors["decoder.decoder.2.weight"].ravel()
         self._output_bias = tensors["decoder.decoder.2.bias"].item()
@@ -66,16 +77,18 @@ class _Network:
             x = np.maximum(weights.times(rows) + bias, 0).reshape(len(frames), -1, len(bias))
         return x[:, 0]
 
-    def recur(self, encoded: Floats, state: Floats) -> Floats:
-        """The LSTM's outputs. `state` is updated."""
+    def inputs(self, encoded: Floats) -> Floats:
+        return self._input.times(encoded) + self._bias
+
+    def recur(self, inputs: Floats, state: Floats) -> Floats:
+        """The LSTM's verdicts on [steps, gates], or on [steps, lanes, gates]. `state` is updated."""
         hidden, cell = state
-        outputs = np.empty_like(encoded)
-        gates = np.empty(4 * _HIDDEN, np.float32)
-        sigmoids, (admit, keep, show, new) = gates[: 3 * _HIDDEN], gates.reshape(4, -1)
-        half = np.float32(0.5)
-        for given, output in zip(self._input.times(encoded) + self._bias, outputs, strict=True):
-            np.dot(hidden, self._recurrent, out=gates)
-            gates += given
+        outputs = np.empty((len(inputs), *cell.shape), np.float32)
+        gates = np.empty(inputs.shape[1:], np.float32)
+        sigmoids, (admit, keep, show, new) = gates[..., : 3 * _HIDDEN], np.split(gates, 4, axis=-1)
+        half, product = np.float32(0.5), self._recurrent.dot if gates.ndim == 1 else self._in_lanes.times
+        for given, output in zip(inputs, outputs, strict=True):
+            np.add(product(hidden), given, out=gates)
             np.tanh(gates, out=gates)
             sigmoids *= half
             sigmoids += half
@@ -83,10 +96,7 @@ class _Network:
             cell += admit * new
             hidden = np.multiply(show, np.tanh(cell), out=output)
         state[0] = hidden
-        return outputs
-
-    def output(self, hidden: Floats) -> Floats:
-        logits = (np.maximum(hidden, 0) * self._output).sum(axis=1) + self._output_bias
+        logits = (np.maximum(outputs, 0) * self._output).sum(axis=-1) + self._output_bias
         return (1 + np.tanh(logits / 2)) / 2
 
 

@@ -33,6 +33,17 @@ class HeardWord:
         return math.exp(sum(self.log_probs) / len(self.log_probs))
 
 
+@dataclass(frozen=True)
+class Hearing:
+    """What became of one window."""
+
+    words: Sequence[HeardWord]
+    missed: Sequence[tuple[float, float]] = ()
+    """Where there is speech that got no words, in seconds."""
+    languages: tuple[str, ...] = ()
+    """Those of the recording up to here, with the latest last."""
+
+
 def has_letters(text: str) -> bool:
     """Digits count too."""
     return any(map(str.isalnum, text))
