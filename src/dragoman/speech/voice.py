@@ -37,7 +37,7 @@ class VoiceDetector:
         self._state = np.zeros((2, _HIDDEN), np.float32)
 
     def probabilities(self, samples: Floats) -> tuple[Floats, Floats]:
-        """For each whole `FRAME`, how likely it is to be speech: given all before it, and given under a second.
+        """For each whole `FRAME`, its probability of speech: given all before it, and given under a second.
 
         After loud music the first is slow to hear speech, and the second often mistakes music for it.
         """
