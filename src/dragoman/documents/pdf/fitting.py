@@ -1,0 +1,346 @@
+"""Finds each translation its lines: it grows into free space, then tightens, and only then shrinks.
+
+Paragraphs of body text that follow each other in a column form a *stack*, in which a short translation leaves
+its room to a long one. Every other box is a stack by itself.
+"""
+
+import bisect
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from dragoman.documents.pdf.flows import Flow
+from dragoman.documents.pdf.free_space import FreeSpace, Room, Width, line_rects
+from dragoman.documents.pdf.layout import ASCENT, DESCENT, Layout, Rect, TextBox, rotation
+
+SCALES = tuple(percent / 100 for percent in range(100, 53, -2))
+"""Of the source's type size. A passage that needs less than the last stays as it was."""
+_TIGHTENINGS = ((1.0, 1.0), (0.98, 1.0), (0.96, 0.98), (0.94, 0.96), (0.93, 0.93), (0.92, 0.9))
+"""Shares of the letters' width, and of the leading."""
+_LEAST_LEADING = 1.08
+"""In type sizes, unless the source has less."""
+_LEAST_SHARED_SCALE = 0.86
+"""No text is made smaller than this only to match its neighbours."""
+_COST_OF_ODD_SIZE = 1.5
+"""What a letter costs that is smaller than its like, where shrinking one by a tenth costs 0.1."""
+
+
+class Setting(NamedTuple):
+    scale: float
+    width: float
+    leading: float
+
+
+class SetLine(NamedTuple):
+    """A flow's words from `start` to `stop`, and the stretch in which they are to be aligned."""
+
+    start: int
+    stop: int
+    left: float
+    right: float
+    baseline: float
+
+
+class SetBox(NamedTuple):
+    flow: Flow
+    box: TextBox
+    setting: Setting
+    lines: Sequence[SetLine]
+
+
+@dataclass(eq=False)
+class _Share:
+    """The words of a flow that fall to one of its boxes. Unless it is the last, it may take up to `most`."""
+
+    flow: Flow
+    box: TextBox
+    start: int
+    least: int
+    most: int
+    next: "_Share | None" = None
+    is_in_a_row: bool = False
+
+
+@dataclass(eq=False)
+class _Stack:
+    shares: Sequence[_Share]
+    space: FreeSpace
+    rooms: list[Room] = field(default_factory=list)
+
+    def measure(self, is_pressed: bool = False) -> None:
+        """Text that `is_pressed` may leave its column."""
+        boxes = [share.box for share in self.shares]
+        wrapped = [box for box in boxes if len(box.lines) > 1]
+        widths: list[Width] = ["free"]
+        if len(boxes) > 1 or any(box.align == "justify" for box in wrapped):
+            widths = ["own"] if wrapped and wrapped[0].align == "justify" else ["column"]
+        elif boxes[0].column and self.shares[0].flow.role != "cell":
+            widths = ["column"]
+        elif wrapped:
+            widths = ["own", "free"]
+        if is_pressed and len(boxes) == 1 and "free" not in widths:
+            widths.append("free")
+        self.rooms = [self.space.room(boxes, width) for width in widths]
+
+    def largest_scale(self) -> float | None:
+        def fits(at: int) -> bool:
+            setting = Setting(SCALES[at], *_TIGHTENINGS[-1])
+            return any(_set_stack(self.shares, room, setting) for room in self.rooms)
+
+        for is_pressed in (False, True):
+            self.measure(is_pressed)
+            at = 0 if fits(0) else bisect.bisect_left(range(len(SCALES)), True, 1, key=fits)
+            if at < len(SCALES) and (is_pressed or SCALES[at] >= 0.8):
+                return SCALES[at]
+        return None
+
+    def set(self, largest: float) -> list[SetBox] | None:
+        """As loosely as it can be at the largest scale that fits."""
+        self.measure()
+        for scale in SCALES[SCALES.index(largest) :]:
+            if scale < 0.8:
+                self.measure(is_pressed=True)
+            loose = [(1.0, min(1.06, 1 / scale))] * (scale < 1)
+            for tightening in (*loose, *_TIGHTENINGS):
+                for room in self.rooms:
+                    boxes = _set_stack(self.shares, room, Setting(scale, *tightening))
+                    if boxes:
+                        return boxes
+        return None
+
+
+def fit(layout: Layout, flows: Sequence[Flow]) -> list[SetBox]:
+    """The boxes of all flows that fit. No line in them meets another, nor anything that stays on its page."""
+    while True:
+        boxes, failed = _fit_pages(layout, flows)
+        # Text on an earlier page may have moved to where the start of such a flow must now stay.
+        if not any(each.flow in failed for each in boxes):
+            return boxes
+        flows = [flow for flow in flows if flow not in failed]
+
+
+def _fit_pages(layout: Layout, flows: Sequence[Flow]) -> tuple[list[SetBox], set[Flow]]:
+    shares: dict[int, list[_Share]] = defaultdict(list)
+    for flow in flows:
+        for share in _shares(flow):
+            shares[share.box.page].append(share)
+    fixed = [list(page.kept) for page in layout.pages]
+    changing = {paragraph for flow in flows for paragraph in flow.paragraphs}
+    for box in (box for each in layout.paragraphs if each not in changing for box in each.boxes):
+        fixed[box.page] += [rect.through(rotation(box.angle)) for rect in line_rects(box)]
+    done: list[SetBox] = []
+    failed: set[Flow] = set()
+    for page, on_page in sorted(shares.items()):
+        places = {each.box: line_rects(each.box) for each in on_page}
+        for angle in dict.fromkeys(share.box.angle for share in on_page):
+            own = [share for share in on_page if share.box.angle == angle]
+            others = [
+                rect.through(rotation(box.angle))
+                for box, rects in places.items()
+                if box.angle != angle
+                for rect in rects
+            ]
+            space = FreeSpace(layout.pages[page], angle, [each.box for each in own], fixed[page] + others)
+            for set_box in _fit_page(own, space, failed):
+                places[set_box.box] = _claimed(set_box)
+                done.append(set_box)
+    return done, failed
+
+
+def _fit_page(shares: Sequence[_Share], space: FreeSpace, failed: set[Flow]) -> Iterator[SetBox]:
+    stacks = list(_stacks(shares, space))
+    scales = _shared_scales({stack: stack.largest_scale() for stack in stacks})
+    waiting = [(stack, scales.get(stack, SCALES[-1])) for stack in reversed(stacks)]
+    while waiting:
+        stack, scale = waiting.pop()
+        boxes = stack.set(scale)
+        if not boxes and len(stack.shares) > 1:
+            waiting += [(_Stack([share], space), 1.0) for share in reversed(stack.shares)]
+        elif not boxes:
+            failed.add(stack.shares[0].flow)
+        else:
+            for share, set_box in zip(stack.shares, boxes, strict=True):
+                if share.next:
+                    share.next.start = set_box.lines[-1].stop if set_box.lines else share.start
+                space.claim(share.box, _claimed(set_box))
+                yield set_box
+
+
+def _claimed(set_box: SetBox) -> list[Rect]:
+    box, text, (scale, width, _) = set_box.box, set_box.flow.text, set_box.setting
+    rects = []
+    for start, stop, left, right, baseline in set_box.lines:
+        if len(set_box.lines) == 1:
+            spare = max(0.0, right - left - set_box.flow.width(start, stop) * scale * width)
+            before = {"right": spare, "centre": spare / 2}.get(box.align, 0.0)
+            if box.align != "justify" or stop == len(text.words):
+                left, right = left + before, right - spare + before
+        above, below = text.reach(start, stop)
+        above, below = max(above, ASCENT * box.size) * scale, max(below, DESCENT * box.size) * scale
+        rects.append(Rect(left, baseline - below, right, baseline + above))
+    return rects
+
+
+def _shares(flow: Flow) -> list[_Share]:
+    """In proportion to the source's, but that a small box is never asked to hold more than it did."""
+    starts, count = flow.text.starts, len(flow.text.words)
+    lengths = [sum(line.right - line.left for line in box.lines) for box in flow.boxes]
+    shares, start = [], 0
+    for at, box in enumerate(flow.boxes[:-1]):
+        own, later, left = lengths[at], sum(lengths[at + 1 :]), starts[-1] - starts[start]
+        fair = left * own / max(own + later, 1.0)
+        wanted = min(fair, 0.9 * own) if own < later else max(fair, left - 0.9 * later)
+        least = max(start, bisect.bisect(starts, starts[start] + wanted) - 1)
+        most = max(least, bisect.bisect(starts, starts[-1] - 0.6 * (left - fair)) - 1)
+        shares.append(_Share(flow, box, start, least, most))
+        start = least
+    shares.append(_Share(flow, flow.boxes[-1], start, count, count))
+    for share, following in zip(shares, shares[1:], strict=False):  # noqa: RUF007
+        share.next = following
+    return shares
+
+
+def _stacks(shares: Sequence[_Share], space: FreeSpace) -> Iterator[_Stack]:
+    stack: list[_Share] = []
+    for share in shares:
+        share.is_in_a_row = space.is_in_a_row(share.box)
+        if stack and not _follows(share, stack, space):
+            yield _Stack(stack, space)
+            stack = []
+        stack.append(share)
+    yield _Stack(stack, space)
+
+
+def _follows(share: _Share, stack: Sequence[_Share], space: FreeSpace) -> bool:
+    last, box = stack[-1], share.box
+    if last.next or share.flow.label or box is not share.flow.boxes[0]:
+        return False
+    if share.flow.role != "body" or last.flow.role not in ("body", "item") or last.flow.label:
+        return False
+    if share.is_in_a_row and box.rect.width < 18 * box.size:
+        return False
+    boxes = [*(each.box for each in stack), box]
+    wrapped = [each for each in boxes if len(each.lines) > 1]
+    if not wrapped or any(each.align in ("right", "centre") for each in boxes):
+        return False
+    model, size = wrapped[0], box.size
+    slack = 0.5 * size if model.align == "justify" else 0.25 * model.rect.width
+    return (
+        abs(size - last.box.size) < 0.02 * size
+        and 0 < last.box.lines[-1].baseline - box.lines[0].baseline < 2.6 * model.leading
+        and all(abs(each.rect.left - model.rect.left) < 2.5 * size for each in (last.box, box))
+        and all(each.rect.right < model.rect.right + slack for each in (last.box, box))
+        and (len(box.lines) == 1 or box.rect.right > model.rect.right - slack)
+        and space.room([last.box], "own").below is box
+        and not space.room([last.box, box], "own").notches
+    )
+
+
+def _shared_scales(largest: dict[_Stack, float | None]) -> dict[_Stack, float]:
+    """Text of one kind and size gets one scale, but for any that would drag all the rest down with it."""
+    groups: dict[tuple[str, int], list[tuple[_Stack, float, float]]] = defaultdict(list)
+    for stack, scale in largest.items():
+        if scale:
+            flow, box = stack.shares[0].flow, stack.shares[0].box
+            length = sum(each.flow.width(each.start, each.least) for each in stack.shares)
+            groups["body" if flow.role == "item" else flow.role, round(2 * box.size)].append((stack, scale, length))
+    scales = {}
+    for group in groups.values():
+        costs = {
+            shared: sum(n * (own - shared if own >= shared else _COST_OF_ODD_SIZE) for _, own, n in group)
+            for shared in SCALES
+            if shared >= _LEAST_SHARED_SCALE
+        }
+        shared = min(costs, key=costs.__getitem__)
+        scales.update({stack: min(own, shared) for stack, own, _ in group})
+    return scales
+
+
+def _set_stack(shares: Sequence[_Share], room: Room, setting: Setting) -> list[SetBox] | None:
+    """It starts on the source's baseline, or as little above it as it must."""
+    first = shares[0]
+    box, size = first.box, first.box.size * setting.scale
+    top = box.lines[0].baseline
+    highest = max(top, room.rect.top - ASCENT * size)
+    if not room.is_roofed:
+        is_tied = first.is_in_a_row and len(box.lines) < 3
+        highest = top if is_tied else min(highest, top + box.leading)
+    if first.flow.label:
+        highest = top
+    boxes = _set_from(top, shares, room, setting, keeps_places=True)
+    if not boxes and len(shares) > 1:
+        boxes = _set_from(top, shares, room, setting)
+    if boxes and not (room.is_centred and len(shares) == 1):
+        return boxes
+    if not boxes and highest > top:
+        boxes = _set_from(highest, shares, room, setting)
+    if not boxes or not boxes[-1].lines or not boxes[0].lines:
+        return boxes
+    height = boxes[0].lines[0].baseline - boxes[-1].lines[-1].baseline
+    wanted = top
+    if room.is_centred:
+        wanted += (height - top + shares[-1].box.lines[-1].baseline) / 2
+    wanted = min(highest, max(wanted, room.rect.bottom + DESCENT * size + height))
+    return _set_from(wanted, shares, room, setting) or boxes
+
+
+def _set_from(
+    baseline: float, shares: Sequence[_Share], room: Room, setting: Setting, keeps_places: bool = False
+) -> list[SetBox] | None:
+    boxes: list[SetBox] = []
+    for at, share in enumerate(shares):
+        own = share.box.lines[0].baseline
+        if at:
+            before = shares[at - 1].box
+            gap = before.lines[-1].baseline - own
+            baseline -= _leading(gap, share.box.size, setting)
+            if keeps_places:  # Paragraphs with no space between them close up a small hole.
+                baseline = min(baseline, own + 3 * gap * (gap < 1.15 * max(before.leading, share.box.leading)))
+        lines = _set_lines(share, baseline, room, setting, len(shares) > 1)
+        if lines is None:
+            return None
+        boxes.append(SetBox(share.flow, share.box, setting, lines))
+        baseline = lines[-1].baseline if lines else baseline
+    return boxes
+
+
+def _leading(source: float, size: float, setting: Setting) -> float:
+    return setting.scale * max(source * setting.leading, min(source, _LEAST_LEADING * size))
+
+
+def _set_lines(
+    share: _Share, baseline: float, room: Room, setting: Setting, is_stacked: bool
+) -> list[SetLine] | None:
+    box, text, scale = share.box, share.flow.text, setting.scale
+    size, leading = box.size * scale, _leading(box.leading, box.size, setting)
+    first_left = rest_left = room.rect.left
+    if box.align in ("left", "justify"):
+        rest = min(line.left for line in box.lines[1:] or box.lines)
+        first_left, rest_left = max(first_left, box.lines[0].left), max(rest_left, rest)
+        if is_stacked and len(box.lines) == 1:
+            rest_left = room.rect.left
+    lines: list[SetLine] = []
+    start, depth = share.start, 0.0
+    while start < share.most:
+        if start >= share.least and baseline < box.lines[-1].baseline - 0.3 * leading:
+            break
+        left, right = rest_left if lines else first_left, room.rect.right
+        drop = 0.0
+        for _ in range(2):  # A tall atom lowers its line, which may then have another length.
+            for notch, is_left in room.notches:
+                if notch.bottom < baseline + 0.65 * size and notch.top > baseline - 0.12 * size:
+                    left, right = (max(left, notch.right), right) if is_left else (left, min(right, notch.left))
+            stop = text.line_end(start, (right - left) / (scale * setting.width))
+            above, below = text.reach(start, stop)
+            if drop or not lines or not (above or depth):
+                break
+            drop = max(depth, DESCENT * size) + max(above * scale, ASCENT * size) - 0.1 * size - leading
+            if drop <= 0:
+                break
+            baseline -= drop
+        if stop == start or baseline - DESCENT * size < room.rect.bottom - 0.01:
+            return lines if start >= share.least else None
+        lines.append(SetLine(start, stop, left, right, baseline))
+        start, depth, baseline = stop, below * scale, baseline - leading
+    return lines

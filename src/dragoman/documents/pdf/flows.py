@@ -1,0 +1,94 @@
+"""What is set as one text: a translated paragraph, with any that run on in its last line."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from dragoman.documents.pdf.fonts import Fonts
+from dragoman.documents.pdf.free_space import around
+from dragoman.documents.pdf.layout import Layout, Line, Paragraph, TextBox
+from dragoman.documents.pdf.typesetting import Fragment, Text, Word, words_of
+from dragoman.text.segment import Segment
+
+
+@dataclass(frozen=True, eq=False)
+class Flow:
+    paragraphs: Sequence[Paragraph]
+    boxes: Sequence[TextBox]
+    text: Text
+
+    @property
+    def role(self) -> str:
+        return "item" if self.label else self.paragraphs[-1].role
+
+    @property
+    def label(self) -> str:
+        return self.paragraphs[0].label
+
+    def width(self, start: int, stop: int) -> float:
+        """Of these words on one line, at the source's size."""
+        words = self.text.words[start:stop]
+        return sum([word.width for word in words]) + sum([word.space.width for word in words[:-1] if word.space])
+
+
+def flows_of(layout: Layout, translated: Sequence[Segment | None], fonts: Fonts) -> Iterator[Flow]:
+    """A paragraph that has not changed is in none, unless it must make way for the heading in its line."""
+    groups: list[list[tuple[Paragraph, Segment]]] = []
+    before = None
+    for paragraph, segment in zip(layout.paragraphs, translated, strict=True):
+        if before and _runs_on(before, paragraph):
+            groups[-1].append((paragraph, segment or paragraph.segment))
+        elif segment and segment != paragraph.segment:
+            groups.append([(paragraph, segment)])
+        else:
+            before = None
+            continue
+        before = paragraph
+    for group in groups:
+        boxes: list[TextBox] = []
+        words: list[Word] = []
+        for paragraph, segment in group:
+            own = list(paragraph.boxes)
+            if boxes and words:
+                style = replace(paragraph.style, underline=False, strike=False, links=())
+                gap = own[0].lines[0].left - boxes[-1].lines[-1].right
+                words[-1] = words[-1]._replace(space=Fragment(" ", style, max(gap, 0.25 * style.size)))
+            if boxes:
+                own[0] = _joined(boxes.pop(), own[0])
+            boxes += own
+            words += words_of(paragraph, segment, fonts)
+        if words:
+            text = Text(words, all(box.align == "justify" for box in boxes))
+            yield Flow([paragraph for paragraph, _ in group], boxes, text)
+
+
+def _runs_on(heading: Paragraph, paragraph: Paragraph) -> bool:
+    first, second = heading.boxes[-1], paragraph.boxes[0]
+    if (first.page, first.angle) != (second.page, second.angle) or paragraph.label:
+        return False
+    end, start, size = first.lines[-1], second.lines[0], second.size
+    wraps_under = len(second.lines) > 1 and second.lines[1].left < end.right - size
+    widest = 2.5 if wraps_under else 0.6 if "cell" in (heading.role, paragraph.role) else 1.2
+    return (
+        abs(end.baseline - start.baseline) < 0.2 * size
+        and -0.2 * size < start.left - end.right < widest * size
+        and (wraps_under or len(second.lines) == 1)
+        and first.runs[-1].show.clip == second.runs[0].show.clip
+    )
+
+
+def _joined(first: TextBox, second: TextBox) -> TextBox:
+    shared = Line(first.lines[-1].left, second.lines[0].right, second.lines[0].baseline)
+    longer = first if len(first.lines) > len(second.lines) else second
+    lines = [*first.lines[:-1], shared, *second.lines[1:]]
+    align = longer.align
+    if align == "right" and abs(shared.left - min(line.left for line in lines)) < second.size:
+        align = first.align
+    return replace(
+        longer,
+        lines=lines,
+        rect=around([first.rect, second.rect]),
+        size=max(first.size, second.size),
+        align=align,
+        runs=[*first.runs, *second.runs],
+        drawings=[*first.drawings, *second.drawings],
+    )

@@ -1,0 +1,214 @@
+"""How far a text box may grow before it meets other text, a drawing, or the end of its background or page."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from dragoman.documents.pdf.layout import ASCENT, DESCENT, Drawing, PageLayout, Rect, TextBox, rotation
+
+Width = Literal["own", "column", "free"]
+_ART, _KEPT = -1, -2
+"""The owners of obstacles that are no text box's."""
+_WIDEST_MARGIN = 0.1
+"""As a share of the page. Text may grow into the rest of a wider one."""
+
+
+@dataclass(frozen=True)
+class Room:
+    """Where the lines of some boxes may stand, in their frame."""
+
+    rect: Rect
+    notches: Sequence[tuple[Rect, bool]]
+    """What juts into it, and whether from the left."""
+    below: TextBox | None
+    """The box that ends it, if one does."""
+    is_roofed: bool
+    """A rule or the edge of its background is over it, as in a table's cell."""
+    is_centred: bool
+    """The source stands midway between two of those."""
+
+
+def line_rects(box: TextBox, above: float = ASCENT, below: float = DESCENT) -> list[Rect]:
+    return [Rect(left, y - below * box.size, right, y + above * box.size) for left, right, y in box.lines]
+
+
+def around(rects: Iterable[Rect]) -> Rect:
+    lefts, bottoms, rights, tops = zip(*rects, strict=True)
+    return Rect(min(lefts), min(bottoms), max(rights), max(tops))
+
+
+def holds(outer: Rect, inner: Rect, slack: float) -> bool:
+    return min(inner[0] - outer[0], inner[1] - outer[1], outer[2] - inner[2], outer[3] - inner[3]) >= -slack
+
+
+def _meet(one: Rect, other: Rect) -> bool:
+    return one[0] < other[2] and other[0] < one[2] and one[1] < other[3] and other[1] < one[3]
+
+
+def _is_white(drawing: Drawing) -> bool:
+    values, space, _ = drawing.colour
+    if space is not None and len(values) != 3:
+        return False
+    return not any(values) if len(values) == 4 else min(values, default=0.0) > 0.995
+
+
+class FreeSpace:
+    """One page, as text at one angle sees it.
+
+    `boxes` are those to be set anew. Each holds its old place until it `claim`s a new one, so whatever
+    grows first, the others can still stay as they are. `fixed` is all other text, in page space.
+    """
+
+    def __init__(self, page: PageLayout, angle: float, boxes: Sequence[TextBox], fixed: Iterable[Rect]) -> None:
+        self._angle, self._turn = angle, rotation(-angle)
+        self._boxes, self._numbers = boxes, {box: number for number, box in enumerate(boxes)}
+        going = {drawing for box in boxes for drawing in box.drawings}
+        self._drawings = [each for each in page.drawings if each not in going]
+        rows = [(*each.rect.through(self._turn), _ART) for each in self._drawings]
+        texts = [(*rect.through(self._turn), _KEPT) for rect in fixed]
+        for number, box in enumerate(boxes):
+            rects = line_rects(box)
+            if len(rects) > 2:  # Nothing is to grow into the gaps at the ends of its lines.
+                rects.append(around(rects[1:]))
+            texts += [(*rect, number) for rect in rects]
+        table = np.array(rows + texts, float)
+        self._rects, self._owners = table[:, :4], table[:, 4].astype(int)
+        self._is_area = np.array([each.kind != "rule" for each in self._drawings], bool)
+        self._claimed: set[int] = set()
+        self._starts = np.array([box.lines[0].baseline for box in boxes] + [r[1] for r in texts if r[4] == _KEPT])
+        self._starts[len(boxes) :] += [DESCENT / (ASCENT + DESCENT) * (r[3] - r[1]) for r in texts if r[4] == _KEPT]
+        self._limits = _margins(page.crop.through(self._turn), around(Rect(*row[:4]) for row in texts))
+
+    def claim(self, box: TextBox, rects: Sequence[Rect]) -> None:
+        """Its old place is free from now on."""
+        number = self._numbers[box]
+        rest = self._owners != number
+        self._rects = np.concatenate([self._rects[rest], np.array(rects, float).reshape(-1, 4)])
+        self._owners = np.concatenate([self._owners[rest], np.full(len(rects), number)])
+        self._claimed.add(number)
+
+    def is_in_a_row(self, box: TextBox) -> bool:
+        """Other text starts on its first baseline, and may be read across with it."""
+        return int((abs(self._starts - box.lines[0].baseline) < 0.15 * box.size).sum()) > 1
+
+    def room(self, boxes: Sequence[TextBox], width: Width) -> Room:
+        """For boxes that stand one below the other."""
+        size, align = boxes[0].size, boxes[-1].align
+        own = around(rect for box in boxes for rect in (box.rect, *line_rects(box)))
+        if self._angle % 90:  # Upright rectangles say too little about what lies beside slanting text.
+            return Room(own, (), None, False, False)
+        cores = [rect for box in boxes for rect in line_rects(box, 0.5, -0.05)]
+        cores = [Rect(r.left + 0.15 * size, r.bottom, r.right - 0.15 * size, r.top) for r in cores]
+        core = around(cores)
+        lefts, bottoms, rights, tops = self._rects.T
+        counts = np.ones(len(lefts), bool)
+        for box in boxes:
+            counts &= self._owners != self._numbers[box]
+        is_level = (bottoms < core.top) & (tops > core.bottom)
+        is_across = (lefts < core.right) & (rights > core.left)
+        met = np.flatnonzero(counts & is_level & is_across)
+        under = [at for at in met.tolist() if any(_meet(self._rect(at), each) for each in cores)]
+        counts[under] = False
+        ground = self._background(under, core, size, counts)
+        clip = around(run.show.clip for box in boxes for run in box.runs).through(self._turn)
+        frame = ground.within(clip) if ground else clip
+
+        def nearest(chosen: np.ndarray, gaps: np.ndarray, to_frame: float) -> tuple[float, int]:
+            among = np.flatnonzero(counts & chosen)
+            if len(among):
+                at = among[gaps[among].argmin()]
+                if gaps[at] < to_frame:
+                    return max(0.0, float(gaps[at])), int(self._owners[at])
+            return max(0.0, to_frame), _ART
+
+        to_left = nearest(is_level & (rights <= core.left), own.left - rights, own.left - frame.left)
+        to_right = nearest(is_level & (lefts >= core.right), lefts - own.right, frame.right - own.right)
+        up, roof = nearest(is_across & (bottoms >= core.top), bottoms - own.top, frame.top - own.top)
+        down, floor = nearest(is_across & (tops <= core.bottom), own.bottom - tops, own.bottom - frame.bottom)
+        limits = self._limits
+        if width != "free":
+            columns = [box.column or (box.rect.left, box.rect.right) for box in boxes if width == "column"]
+            sides = [(own.left, own.right), *columns]
+            limits = limits.within(
+                Rect(min(each[0] for each in sides), limits.bottom, max(each[1] for each in sides), limits.top)
+            )
+        leftwards = min(self._sideways(*to_left, size, "right"), max(0.0, own.left - limits.left))
+        rightwards = min(self._sideways(*to_right, size, "left"), max(0.0, limits.right - own.right))
+        if align == "centre":
+            leftwards = rightwards = min(leftwards, rightwards)
+        rect = Rect(
+            max(own.left - leftwards * (align in ("right", "centre")), clip.left),
+            min(own.bottom, max(own.bottom - _upright(down, floor, size), limits.bottom)),
+            min(own.right + rightwards * (align != "right"), clip.right),
+            max(own.top, min(own.top + _upright(up, roof, size), limits.top)),
+        )
+        is_inside = (lefts < rect.right) & (rights > rect.left) & (bottoms < rect.top) & (tops > rect.bottom)
+        is_inside &= counts & (is_level == is_across) | counts & ~is_level & ~is_across
+        notches = [_notch(self._rect(at), own, cores, size) for at in np.flatnonzero(is_inside).tolist()]
+        is_roofed = roof == _ART and up < 4 * size
+        is_centred = is_roofed and floor == _ART and abs(up - down) < 0.3 * size + 0.1 * up
+        return Room(rect, notches, self._boxes[floor] if floor >= 0 else None, is_roofed, is_centred)
+
+    def _rect(self, at: int) -> Rect:
+        return Rect(*self._rects[at].tolist())
+
+    def _background(self, under: Sequence[int], core: Rect, size: float, counts: np.ndarray) -> Rect | None:
+        """The coloured area or picture on which the text stands. Fills of its colour cease to count."""
+        drawings = self._drawings
+        areas = [at for at in under if at < len(drawings) and self._is_area[at]]
+        ground, shown = None, None
+
+        def blends(drawing: Drawing) -> bool:
+            if drawing.kind != "fill":
+                return False
+            return shown.kind == "fill" and shown.colour == drawing.colour if shown else _is_white(drawing)
+
+        for at in sorted(areas, key=lambda at: drawings[at].order):
+            drawing = drawings[at]
+            if not blends(drawing):
+                # Word processors shade a paragraph line by line.
+                alike = [each for each in areas if drawing.kind == "fill" and drawings[each].colour == drawing.colour]
+                rect = around(self._rect(each) for each in (at, *alike))
+                if holds(rect, core, 0.2 * size):
+                    ground, shown = rect.within(ground or rect), drawing
+        last = max((drawings[at].order for at in areas), default=-1)
+        for at in np.flatnonzero(self._is_area).tolist() if len(drawings) < 200 else ():
+            if drawings[at].order <= last and blends(drawings[at]):
+                counts[at] = False
+        return ground
+
+    def _sideways(self, gap: float, owner: int, size: float, growing: str) -> float:
+        """A neighbour that has yet to grow this way is left half of the gap."""
+        if owner == _ART:
+            return max(0.0, gap - min(0.6 * size, max(0.2 * size, 0.15 * gap)))
+        free = max(0.0, gap - min(1.2 * size, max(0.5 * size, 0.3 * gap)))
+        is_rival = owner >= 0 and owner not in self._claimed
+        towards = ("right", "centre") if growing == "left" else ("left", "centre")
+        return free / 2 if is_rival and self._boxes[owner].align in towards else free
+
+
+def _upright(gap: float, owner: int, size: float) -> float:
+    """Enough of a gap stays to keep two paragraphs apart."""
+    least, share = (0.08, 0.25) if owner == _ART else (0.2, 0.5)
+    return max(0.0, gap - min(size, max(least * size, share * gap)))
+
+
+def _notch(rect: Rect, own: Rect, cores: Sequence[Rect], size: float) -> tuple[Rect, bool]:
+    middle = (rect.bottom + rect.top) / 2
+    line = min(cores, key=lambda each: abs(each.bottom + each.top - 2 * middle))
+    is_left = rect.left + rect.right < line.left + line.right
+    is_beside = rect.right <= own.left + 0.15 * size or rect.left >= own.right - 0.15 * size
+    gap = line.left - rect.right if is_left else rect.left - line.right
+    across = 0.5 * size if is_beside else min(0.5 * size, max(0.0, gap - 0.15 * size))
+    up = 0.3 * size * is_beside  # So that no rule slips between two lines.
+    return Rect(rect.left - across, rect.bottom - up, rect.right + across, rect.top + up), is_left
+
+
+def _margins(page: Rect, text: Rect) -> Rect:
+    """Each margin may shrink to the width of the opposite one."""
+    across = min(text.left - page.left, page.right - text.right, _WIDEST_MARGIN * page.width)
+    up = min(text.bottom - page.bottom, page.top - text.top, _WIDEST_MARGIN * page.height)
+    across, up = max(across, 3.0), max(up, 3.0)
+    return Rect(page.left + across, page.bottom + up, page.right - across, page.top - up)

@@ -1,0 +1,176 @@
+"""Lines that have been set, as the operators that paint them."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from pypdf.generic import DictionaryObject, FloatObject, NameObject
+
+from dragoman.documents.pdf.fitting import SetBox, SetLine
+from dragoman.documents.pdf.fonts import Fonts
+from dragoman.documents.pdf.layout import ASCENT, DESCENT, Atom, Colour, Link, Rect, Show, multiply, rotation
+from dragoman.documents.pdf.streams import Streams, inverse, numbers, text_array
+from dragoman.documents.pdf.typesetting import Fragment
+
+_WIDEST_GAP = 1.1
+"""In type sizes, what justifying may add to a space. A line that needs more stays short."""
+_DEVICE_COLOURS = {1: (b"g", b"G"), 3: (b"rg", b"RG"), 4: (b"k", b"K")}
+
+
+class LinkedText(NamedTuple):
+    """Where a link's words now are on one line, in page space."""
+
+    links: tuple[Link, ...]
+    page: int
+    rect: Rect
+    text: str
+
+
+class _Placed(NamedTuple):
+    fragment: Fragment
+    left: float
+    right: float
+
+
+class Painter:
+    """Paints one box in the graphics state of `anchor`, whose layer, clip and blending it thus shares."""
+
+    def __init__(self, set_box: SetBox, anchor: Show, fonts: Fonts, streams: Streams) -> None:
+        self._set_box, self._anchor, self._fonts, self._streams = set_box, anchor, fonts, streams
+        self._scale = set_box.setting.scale
+        self._stretch = self._scale * set_box.setting.width
+        self._to_page = rotation(set_box.box.angle)
+        self._from_page = inverse(anchor.ctm)
+        self._from_frame = multiply(self._to_page, self._from_page)
+        self._operators: list[bytes] = []
+        self._rules: list[tuple[Rect, Colour]] = []
+        self._colour, self._font = anchor.colour, b""
+        self._mode = 1 if anchor.mode == 1 else 0
+        self.linked: list[LinkedText] = []
+
+    def paint(self) -> bytes:
+        """Operators for outside a text object, which leave the graphics state as it was."""
+        self._operators.append(b"q BT 0 Tc 0 Tw 100 Tz 0 Ts %d Tr" % self._mode)
+        for line in self._set_box.lines:
+            self._line(line)
+        self._operators.append(b"ET")
+        if self._rules:
+            self._operators.append(numbers(self._from_frame) + b" cm")
+        for (left, bottom, right, top), colour in self._rules:
+            self._set_colour(colour)
+            self._operators.append(numbers((left, bottom, right - left, top - bottom)) + b" re f")
+        return b"\n".join([*self._operators, b"Q"])
+
+    def _placed(self, line: SetLine) -> Iterator[_Placed]:
+        flow, box, stretch = self._set_box.flow, self._set_box.box, self._stretch
+        words = flow.text.words[line.start : line.stop]
+        spare = line.right - line.left - flow.width(line.start, line.stop) * stretch
+        spaces = sum(word.space.width for word in words[:-1] if word.space) * stretch
+        at, squeeze, extra = line.left, 1.0, 0.0
+        # Chinese and Japanese have no spaces to stretch, so there every gap takes its share.
+        is_spaced = 2 * sum(bool(word.space) for word in words) > len(words)
+        gaps = sum(bool(word.space) or not is_spaced for word in words[:-1])
+        if spare < 0 and spaces:
+            squeeze += spare / spaces
+        elif box.align == "justify" and line.stop < len(flow.text.words):
+            if gaps and spare / gaps < _WIDEST_GAP * box.size * self._scale:
+                extra = spare / gaps
+        else:
+            at += {"right": spare, "centre": spare / 2}.get(box.align, 0.0)
+        for number, word in enumerate(words, 1):
+            for fragment in word.fragments:
+                yield _Placed(fragment, at, at + fragment.width * stretch)
+                at += fragment.width * stretch
+            if word.space and number < len(words):
+                width = word.space.width * stretch * squeeze + extra
+                yield _Placed(word.space, at, at + width)
+                at += width
+            elif not is_spaced:
+                at += extra
+
+    def _line(self, line: SetLine) -> None:
+        placed = list(self._placed(line))
+        operators, fonts = self._operators, self._fonts
+        style, pen = None, 0.0
+        for (content, own, _), left, _ in placed:
+            if isinstance(content, Atom):
+                self._atom(content, left, line.baseline)
+                style = None
+                continue
+            if own is not style:
+                style, pen = own, left
+                self._set_colour(style.colour)
+                # The size is in the matrix, so that a glyph's thousandths are those of `TJ`.
+                across, up = style.size * self._stretch, style.size * self._scale
+                matrix = (across, 0.0, 0.0, up, left, line.baseline + style.rise * self._scale)
+                operators.append(numbers(multiply(matrix, self._from_frame)) + b" Tm")
+            shift = round(1000 * (pen - left) / across)
+            if shift:
+                operators.append(b"[%d]TJ" % shift)
+                pen -= shift * across / 1000
+            for run in fonts.shape(content, style.face):
+                self._set_font(self._streams.name(self._anchor.use, "/Font", fonts.resource(run)[1]) + b" 1 Tf")
+                operators.append(fonts.show(run, 1.0))
+                pen += run.width * across
+        self._decorate(placed, line.baseline)
+
+    def _atom(self, atom: Atom, left: float, baseline: float) -> None:
+        across, up = self._stretch, self._scale
+        move = (across, 0.0, 0.0, up, left - atom.rect.left * across, baseline - atom.baseline * up)
+        # It may come from a box with another frame than this one.
+        from_page = multiply(rotation(-atom.runs[0].show.angle if atom.runs else 0.0), move)
+        whole = multiply(from_page, self._from_frame)
+        for run in atom.runs:
+            show = run.show
+            self._set_colour(show.colour)
+            name = self._streams.name(self._anchor.use, "/Font", show.font.reference)
+            self._set_font(b"%b %b Tf" % (name, numbers([show.font_size])))
+            state = numbers([show.char_spacing]), numbers([show.word_spacing]), show.mode % 4
+            matrix = numbers(multiply(run.matrix, whole))
+            self._operators.append(b"%b Tc %b Tw %d Tr %b Tm %b" % (*state, matrix, text_array(run.items)))
+        self._operators.append(b"0 Tc 0 Tw %d Tr" % self._mode)
+        self._rules += [(each.rect.through(from_page), each.colour) for each in atom.drawings]
+
+    def _decorate(self, placed: list[_Placed], baseline: float) -> None:
+        """Underlines, strokes and links each run on for as long as their words do."""
+        rules: dict[tuple[float, float, float], int] = {}
+        before: tuple[Link, ...] = ()
+        for (content, style, _), left, right in placed:
+            links = style.links if isinstance(content, str) else tuple(content.links) or style.links
+            size = style.size * self._scale
+            if links:
+                rect = Rect(left, baseline - DESCENT * size, right, baseline + ASCENT * size).through(self._to_page)
+                text = content if isinstance(content, str) else content.text
+                if links == before:
+                    last = self.linked.pop()
+                    rect = Rect(*map(min, rect[:2], last.rect[:2]), *map(max, rect[2:], last.rect[2:]))
+                    text = last.text + text
+                self.linked.append(LinkedText(links, self._set_box.box.page, rect, text))
+            before = links
+            for height in (-0.15,) * style.underline + (0.25,) * style.strike:
+                rule = Rect(left, baseline + height * size, right, baseline + (height + 0.055) * size)
+                at = rules.get((height, left, size))
+                if at is None:
+                    at = len(self._rules)
+                    self._rules.append((rule, style.colour))
+                self._rules[at] = self._rules[at][0]._replace(right=right), self._rules[at][1]
+                rules[height, right, size] = at
+
+    def _set_font(self, operator: bytes) -> None:
+        if operator != self._font:
+            self._operators.append(operator)
+            self._font = operator
+
+    def _set_colour(self, colour: Colour) -> None:
+        """The anchor's own is left in force for as long as it can be, since it may be a pattern."""
+        if colour == self._colour:
+            return
+        use, values = self._anchor.use, numbers(colour.components)
+        if colour.space is not None:
+            name = self._streams.name(use, "/ColorSpace", colour.space)
+            self._operators.append(b"%b cs %b scn %b CS %b SCN" % (name, values, name, values))
+        elif len(colour.components) in _DEVICE_COLOURS:
+            self._operators += [b"%b %b" % (values, each) for each in _DEVICE_COLOURS[len(colour.components)]]
+        if colour.opacity != self._colour.opacity:
+            state: Any = DictionaryObject({NameObject(key): FloatObject(colour.opacity) for key in ("/ca", "/CA")})
+            self._operators.append(self._streams.name(use, "/ExtGState", state) + b" gs")
+        self._colour = colour

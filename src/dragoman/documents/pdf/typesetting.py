@@ -1,0 +1,107 @@
+"""A translation's words, measured, and broken into lines."""
+
+import bisect
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from dragoman.documents.pdf.fonts import Fonts
+from dragoman.documents.pdf.layout import Atom, Paragraph, Style
+from dragoman.documents.pdf.line_breaks import break_points
+from dragoman.text.segment import Segment
+
+NARROWEST_SPACE = 0.8
+"""In a justified line, as a share of a space's own width."""
+_ATOM = "x"
+"""What stands for an atom while breaks are sought: it clings to its neighbours as a letter does."""
+_SPACES = re.compile(r"[^\S\u00a0\u2007\u202f]+")
+
+
+class Fragment(NamedTuple):
+    """An atom, a space, or a stretch of a word in one style. Widths are at the source's size."""
+
+    content: str | Atom
+    style: Style
+    width: float
+
+
+class Word(NamedTuple):
+    """What stands between two places where a line may break."""
+
+    fragments: Sequence[Fragment]
+    width: float
+    space: Fragment | None
+    """The one after it, which takes no room at the end of a line."""
+
+
+def words_of(paragraph: Paragraph, segment: Segment, fonts: Fonts) -> list[Word]:
+    stretches = list(_stretches(paragraph, segment))
+    text = "".join(content if isinstance(content, str) else _ATOM for content, _ in stretches)
+    breaks = [*break_points(text), len(text)]
+    words: list[Word] = []
+    fragments: list[Fragment] = []
+    at, end = 0, iter(breaks)
+    stop = next(end)
+    for content, style in stretches:
+        start, length = at, len(content) if isinstance(content, str) else 1
+        while at < start + length:
+            until = min(stop, start + length)
+            if isinstance(content, str):
+                letters = text[at:until].rstrip(" ")
+                for each in filter(None, (letters, text[at + len(letters) : until])):
+                    fragments.append(Fragment(each, style, fonts.width(each, style.face) * style.size))
+            else:
+                fragments.append(Fragment(content, style, content.rect.width))
+            at = until
+            if at == stop:
+                space = fragments.pop() if fragments[-1].content == " " else None
+                if fragments:
+                    words.append(Word(fragments, sum([each.width for each in fragments]), space))
+                fragments, stop = [], next(end, stop)
+    return words
+
+
+def _stretches(paragraph: Paragraph, segment: Segment) -> Iterator[tuple[str | Atom, Style]]:
+    """With single spaces. The source's steps from box to box mean nothing, since the words flow anew."""
+    style, is_after_space = paragraph.style, True
+    for part in segment:
+        if isinstance(part, str):
+            text = _SPACES.sub(" ", part)
+            text = text.lstrip(" ") if is_after_space else text
+            if text:
+                is_after_space = text.endswith(" ")
+                yield text, style
+        elif part.kind == "atom":
+            is_after_space = False
+            yield paragraph.atoms[part.key], style
+        elif part.kind != "point":
+            style = paragraph.styles[part.key] if part.kind == "open" else paragraph.style
+
+
+class Text:
+    """Words in a row, with the sums that break them into lines at the cost of one search for each line."""
+
+    def __init__(self, words: Sequence[Word], is_justified: bool) -> None:
+        self.words = words
+        share = NARROWEST_SPACE if is_justified else 1.0
+        steps = (word.width + (word.space.width * share if word.space else 0.0) for word in words)
+        self.starts = list(itertools.accumulate(steps, initial=0.0))
+        self._ends = [start + word.width for start, word in zip(self.starts, words, strict=False)]
+        self._atoms = [
+            (at, each.content.rect.top - each.content.baseline, each.content.baseline - each.content.rect.bottom)
+            for at, word in enumerate(words)
+            for each in word.fragments
+            if isinstance(each.content, Atom)
+        ]
+
+    def line_end(self, start: int, width: float) -> int:
+        """The first word that does not fit on a line that begins with word `start`."""
+        return bisect.bisect_right(self._ends, self.starts[start] + width + 0.01, start)
+
+    def reach(self, start: int, stop: int) -> tuple[float, float]:
+        """How far the atoms among these words reach above and below the baseline."""
+        if not self._atoms:
+            return 0.0, 0.0
+        among = self._atoms[bisect.bisect(self._atoms, (start,)) : bisect.bisect(self._atoms, (stop,))]
+        return max((each[1] for each in among), default=0.0), max((each[2] for each in among), default=0.0)

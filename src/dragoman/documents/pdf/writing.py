@@ -1,0 +1,83 @@
+"""Puts translations on a PDF's pages, in place of the source's words."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from pypdf import PdfWriter
+
+from dragoman.documents.pdf.annotations import REPEATED_TEXT, clean_structure, move_links
+from dragoman.documents.pdf.fitting import fit
+from dragoman.documents.pdf.flows import flows_of
+from dragoman.documents.pdf.fonts import Fonts
+from dragoman.documents.pdf.free_space import around, holds
+from dragoman.documents.pdf.layout import BLACK, Layout, MarkedText, Paragraph, Run, Show, TextBox
+from dragoman.documents.pdf.painting import LinkedText, Painter
+from dragoman.documents.pdf.streams import Streams, entry
+from dragoman.text.segment import Segment
+
+_NAMED_PROPERTIES = re.compile(rb"(/[^\s/<>]+)\s*BDC$")
+
+
+def write_translation(
+    writer: PdfWriter, layout: Layout, translated: Sequence[Segment | None], fonts: Fonts
+) -> list[Paragraph]:
+    """`layout` is that of the writer's pages. The result is the paragraphs that cannot fit, and so stay."""
+    flows = list(flows_of(layout, translated, fonts))
+    set_boxes = fit(layout, flows)
+    streams = Streams(writer, layout)
+    gone: dict[Show, set[Run]] = defaultdict(set)
+    painted: dict[Show, list[bytes]] = defaultdict(list)
+    linked: list[LinkedText] = []
+    marked_content = set()
+    for set_box in set_boxes:
+        box = set_box.box
+        for run in box.runs:
+            gone[run.show].add(run)
+            marked_content.add((box.page, run.show.mcid))
+        for drawing in box.drawings:
+            if drawing.use:
+                streams.replace(drawing.use, drawing.start, drawing.end, b"n")
+        anchor = _anchor(box)
+        last = box.runs[-1].show
+        state = anchor or replace(last, ctm=last.use.matrix, colour=BLACK._replace(components=()))
+        painter = Painter(set_box, state, fonts, streams)
+        if anchor:
+            painted[anchor].append(painter.paint())
+        else:
+            streams.append(last.use, painter.paint())
+        linked += painter.linked
+    for show, runs in gone.items():
+        streams.rewrite(show, runs, painted.get(show, ()))
+    for marked in dict.fromkeys(show.marked for show in gone):
+        if marked:
+            _unmark(marked, streams)
+    streams.commit()
+    move_links(writer, layout, linked)
+    clean_structure(writer, marked_content, streams.copies)
+    fitted = {set_box.flow for set_box in set_boxes}
+    return [paragraph for flow in flows if flow not in fitted for paragraph in flow.paragraphs]
+
+
+def _anchor(box: TextBox) -> Show | None:
+    """The source's operator at which the translation is painted. None if each is clipped to a part of the box.
+
+    It starts the last line, because a line's shading may be painted just before it, over what came earlier.
+    """
+    clip = around(run.show.clip for run in box.runs)
+    runs = [run for run in box.runs if run.show.mode < 3 and holds(run.show.clip, clip, 0.5)]
+    last = [run for run in runs if run.text.strip() and abs(run.baseline - box.lines[-1].baseline) < 0.1 * box.size]
+    return last[0].show if last else runs[-1].show if runs else None
+
+
+def _unmark(marked: MarkedText, streams: Streams) -> None:
+    """The marked content keeps its tag and its number, and loses the source's words."""
+    use = marked.use
+    named = _NAMED_PROPERTIES.search(use.data[marked.start : marked.end].strip())
+    if named:
+        properties = entry(entry(use.resources.get_object(), "/Properties"), named[1].decode("latin-1"))
+        for key in REPEATED_TEXT:
+            properties.pop(key, None)
+    rest = b"BMC" if marked.mcid is None else b"<</MCID %d>> BDC" % marked.mcid
+    streams.replace(use, marked.start, marked.end, b"/%b %b" % (marked.tag.lstrip(b"/"), rest))
