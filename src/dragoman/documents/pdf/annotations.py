@@ -5,7 +5,14 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from pypdf import PdfWriter
-from pypdf.generic import ArrayObject, DictionaryObject, IndirectObject, NameObject, RectangleObject, TextStringObject
+from pypdf.generic import (
+    ArrayObject,
+    DictionaryObject,
+    IndirectObject,
+    NameObject,
+    RectangleObject,
+    TextStringObject,
+)
 
 from dragoman.documents.pdf.free_space import holds
 from dragoman.documents.pdf.layout import Layout, Link, Rect
@@ -35,12 +42,18 @@ def move_links(writer: PdfWriter, layout: Layout, linked: Sequence[LinkedText]) 
             if link:
                 movable.remove(link)
                 annotation = link.annotation.get_object()
-            elif any(pages[each] == text.page and holds(each.rect, text.rect, 2) for each in members[leader] if _covers(each.rect, layout.pages[text.page].kept)):
+            elif any(
+                pages[each] == text.page and holds(each.rect, text.rect, 2)
+                for each in members[leader]
+                if _covers(each.rect, layout.pages[text.page].kept)
+            ):
                 continue
             else:
                 annotation = _copy_to(writer, text.page, leader.annotation.get_object())
             left, bottom, right, top = (round(each, 2) for each in text.rect)
-            annotation[NameObject("/Rect")] = RectangleObject((left - 0.5, bottom - 0.5, right + 0.5, top + 0.5))
+            annotation[NameObject("/Rect")] = RectangleObject(
+                (left - 0.5, bottom - 0.5, right + 0.5, top + 0.5)
+            )
             annotation.pop("/QuadPoints", None)
         for link in movable:
             gone[pages[link]].add(id(link.annotation.get_object()))
@@ -49,7 +62,9 @@ def move_links(writer: PdfWriter, layout: Layout, linked: Sequence[LinkedText]) 
                 annotation[NameObject("/Contents")] = TextStringObject(" ".join(each.text for each in texts))
     for number, dropped in gone.items():
         page: Any = writer.pages[number]
-        page[NameObject("/Annots")] = ArrayObject(each for each in page["/Annots"] if id(each.get_object()) not in dropped)
+        page[NameObject("/Annots")] = ArrayObject(
+            each for each in page["/Annots"] if id(each.get_object()) not in dropped
+        )
 
 
 def _covers(rect: Rect, texts: Sequence[Rect]) -> bool:
@@ -61,7 +76,9 @@ def _copy_to(writer: PdfWriter, number: int, annotation: DictionaryObject) -> Di
     own = ("/P", "/NM", "/StructParent", "/Contents")
     copy = DictionaryObject({key: value for key, value in annotation.items() if key not in own})
     others = page["/Annots"] if "/Annots" in page else ()  # noqa: SIM401
-    page[NameObject("/Annots")] = ArrayObject([*(others if isinstance(others, list) else ()), writer._add_object(copy)])
+    page[NameObject("/Annots")] = ArrayObject(
+        [*(others if isinstance(others, list) else ()), writer._add_object(copy)]
+    )
     return copy
 
 
@@ -70,7 +87,11 @@ def clean_structure(
 ) -> None:
     """Elements lose the source's words where they hold marked content, by page and MCID, that has `changed`."""
     root = entry(writer.root_object, "/StructTreeRoot")
-    pages = {id(page.indirect_reference.get_object()): at for at, page in enumerate(writer.pages) if page.indirect_reference}
+    pages = {
+        id(page.indirect_reference.get_object()): at
+        for at, page in enumerate(writer.pages)
+        if page.indirect_reference
+    }
     parents: dict[int, Any] = {}
     waiting: list[tuple[Any, Any, int]] = [(root, None, -1)]
     holders = []
@@ -93,6 +114,10 @@ def clean_structure(
     for node in holders:
         while node is not None:
             for key in (*REPEATED_TEXT, "/T"):
-                if key != "/Alt" or node.get("/S") not in ("/Figure", "/Formula", "/Table"):  # Those describe.
+                if key != "/Alt" or node.get("/S") not in (
+                    "/Figure",
+                    "/Formula",
+                    "/Table",
+                ):  # Those describe.
                     node.pop(key, None)
             node = parents.pop(id(node), None)

@@ -244,7 +244,9 @@ def _shared_scales(largest: dict[_Stack, float | None]) -> dict[_Stack, float]:
         if scale:
             flow, box = stack.shares[0].flow, stack.shares[0].box
             length = sum(each.flow.width(each.start, each.least) for each in stack.shares)
-            groups["body" if flow.role == "item" else flow.role, round(2 * box.size)].append((stack, scale, length))
+            groups["body" if flow.role == "item" else flow.role, round(2 * box.size)].append(
+                (stack, scale, length)
+            )
     scales = {}
     for group in groups.values():
         costs = {
@@ -296,7 +298,9 @@ def _set_from(
             gap = before.lines[-1].baseline - own
             baseline -= _leading(gap, share.box.size, setting)
             if keeps_places:  # Paragraphs with no space between them close up a small hole.
-                baseline = min(baseline, own + 3 * gap * (gap < 1.15 * max(before.leading, share.box.leading)))
+                baseline = min(
+                    baseline, own + 3 * gap * (gap < 1.15 * max(before.leading, share.box.leading))
+                )
         lines = _set_lines(share, baseline, room, setting, len(shares) > 1)
         if lines is None:
             return None
@@ -330,7 +334,9 @@ def _set_lines(
         for _ in range(2):  # A tall atom lowers its line, which may then have another length.
             for notch, is_left in room.notches:
                 if notch.bottom < baseline + 0.65 * size and notch.top > baseline - 0.12 * size:
-                    left, right = (max(left, notch.right), right) if is_left else (left, min(right, notch.left))
+                    left, right = (
+                        (max(left, notch.right), right) if is_left else (left, min(right, notch.left))
+                    )
             stop = text.line_end(start, (right - left) / (scale * setting.width))
             above, below = text.reach(start, stop)
             if drop or not lines or not (above or depth):

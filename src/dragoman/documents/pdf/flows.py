@@ -27,7 +27,9 @@ class Flow:
     def width(self, start: int, stop: int) -> float:
         """Of these words on one line, at the source's size."""
         words = self.text.words[start:stop]
-        return sum([word.width for word in words]) + sum([word.space.width for word in words[:-1] if word.space])
+        return sum([word.width for word in words]) + sum(
+            [word.space.width for word in words[:-1] if word.space]
+        )
 
 
 def flows_of(layout: Layout, translated: Sequence[Segment | None], fonts: Fonts) -> Iterator[Flow]:
@@ -72,7 +74,7 @@ def _runs_on(heading: Paragraph, paragraph: Paragraph) -> bool:
         abs(end.baseline - start.baseline) < 0.2 * size
         and -0.2 * size < start.left - end.right < widest * size
         and (wraps_under or len(second.lines) == 1)
-        and first.runs[-1].show.clip == second.runs[0].show.clip
+        and first.runs[-1].show.state.clip == second.runs[0].show.state.clip
     )
 
 

@@ -61,7 +61,9 @@ class FreeSpace:
     grows first, the others can still stay as they are. `fixed` is all other text, in page space.
     """
 
-    def __init__(self, page: PageLayout, angle: float, boxes: Sequence[TextBox], fixed: Iterable[Rect]) -> None:
+    def __init__(
+        self, page: PageLayout, angle: float, boxes: Sequence[TextBox], fixed: Iterable[Rect]
+    ) -> None:
         self._angle, self._turn = angle, rotation(-angle)
         self._boxes, self._numbers = boxes, {box: number for number, box in enumerate(boxes)}
         going = {drawing for box in boxes for drawing in box.drawings}
@@ -77,8 +79,12 @@ class FreeSpace:
         self._rects, self._owners = table[:, :4], table[:, 4].astype(int)
         self._is_area = np.array([each.kind != "rule" for each in self._drawings], bool)
         self._claimed: set[int] = set()
-        self._starts = np.array([box.lines[0].baseline for box in boxes] + [r[1] for r in texts if r[4] == _KEPT])
-        self._starts[len(boxes) :] += [DESCENT / (ASCENT + DESCENT) * (r[3] - r[1]) for r in texts if r[4] == _KEPT]
+        self._starts = np.array(
+            [box.lines[0].baseline for box in boxes] + [r[1] for r in texts if r[4] == _KEPT]
+        )
+        self._starts[len(boxes) :] += [
+            DESCENT / (ASCENT + DESCENT) * (r[3] - r[1]) for r in texts if r[4] == _KEPT
+        ]
         self._limits = _margins(page.crop.through(self._turn), around(Rect(*row[:4]) for row in texts))
 
     def claim(self, box: TextBox, rects: Sequence[Rect]) -> None:
@@ -112,7 +118,7 @@ class FreeSpace:
         under = [at for at in met.tolist() if any(_meet(self._rect(at), each) for each in cores)]
         counts[under] = False
         ground = self._background(under, core, size, counts)
-        clip = around(run.show.clip for box in boxes for run in box.runs).through(self._turn)
+        clip = around(run.show.state.clip for box in boxes for run in box.runs).through(self._turn)
         frame = ground.within(clip) if ground else clip
 
         def nearest(chosen: np.ndarray, gaps: np.ndarray, to_frame: float) -> tuple[float, int]:
@@ -132,7 +138,9 @@ class FreeSpace:
             columns = [box.column or (box.rect.left, box.rect.right) for box in boxes if width == "column"]
             sides = [(own.left, own.right), *columns]
             limits = limits.within(
-                Rect(min(each[0] for each in sides), limits.bottom, max(each[1] for each in sides), limits.top)
+                Rect(
+                    min(each[0] for each in sides), limits.bottom, max(each[1] for each in sides), limits.top
+                )
             )
         leftwards = min(self._sideways(*to_left, size, "right"), max(0.0, own.left - limits.left))
         rightwards = min(self._sideways(*to_right, size, "left"), max(0.0, limits.right - own.right))
@@ -169,7 +177,11 @@ class FreeSpace:
             drawing = drawings[at]
             if not blends(drawing):
                 # Word processors shade a paragraph line by line.
-                alike = [each for each in areas if drawing.kind == "fill" and drawings[each].colour == drawing.colour]
+                alike = [
+                    each
+                    for each in areas
+                    if drawing.kind == "fill" and drawings[each].colour == drawing.colour
+                ]
                 rect = around(self._rect(each) for each in (at, *alike))
                 if holds(rect, core, 0.2 * size):
                     ground, shown = rect.within(ground or rect), drawing

@@ -39,12 +39,12 @@ class Painter:
         self._scale = set_box.setting.scale
         self._stretch = self._scale * set_box.setting.width
         self._to_page = rotation(set_box.box.angle)
-        self._from_page = inverse(anchor.ctm)
+        self._from_page = inverse(anchor.state.ctm)
         self._from_frame = multiply(self._to_page, self._from_page)
         self._operators: list[bytes] = []
         self._rules: list[tuple[Rect, Colour]] = []
-        self._colour, self._font = anchor.colour, b""
-        self._mode = 1 if anchor.mode == 1 else 0
+        self._colour, self._font = anchor.state.colour, b""
+        self._mode = 1 if anchor.state.mode == 1 else 0
         self.linked: list[LinkedText] = []
 
     def paint(self) -> bytes:
@@ -108,7 +108,9 @@ class Painter:
                 operators.append(b"[%d]TJ" % shift)
                 pen -= shift * across / 1000
             for run in fonts.shape(content, style.face):
-                self._set_font(self._streams.name(self._anchor.use, "/Font", fonts.resource(run)[1]) + b" 1 Tf")
+                self._set_font(
+                    self._streams.name(self._anchor.use, "/Font", fonts.resource(run)[1]) + b" 1 Tf"
+                )
                 operators.append(fonts.show(run, 1.0))
                 pen += run.width * across
         self._decorate(placed, line.baseline)
@@ -121,10 +123,10 @@ class Painter:
         whole = multiply(from_page, self._from_frame)
         for run in atom.runs:
             show = run.show
-            self._set_colour(show.colour)
+            self._set_colour(show.state.colour)
             name = self._streams.name(self._anchor.use, "/Font", show.font.reference)
-            self._set_font(b"%b %b Tf" % (name, numbers([show.font_size])))
-            state = numbers([show.char_spacing]), numbers([show.word_spacing]), show.mode % 4
+            self._set_font(b"%b %b Tf" % (name, numbers([show.state.font_size])))
+            state = numbers([show.state.char_spacing]), numbers([show.state.word_spacing]), show.state.mode % 4
             matrix = numbers(multiply(run.matrix, whole))
             self._operators.append(b"%b Tc %b Tw %d Tr %b Tm %b" % (*state, matrix, text_array(run.items)))
         self._operators.append(b"0 Tc 0 Tw %d Tr" % self._mode)
@@ -138,7 +140,9 @@ class Painter:
             links = style.links if isinstance(content, str) else tuple(content.links) or style.links
             size = style.size * self._scale
             if links:
-                rect = Rect(left, baseline - DESCENT * size, right, baseline + ASCENT * size).through(self._to_page)
+                rect = Rect(left, baseline - DESCENT * size, right, baseline + ASCENT * size).through(
+                    self._to_page
+                )
                 text = content if isinstance(content, str) else content.text
                 if links == before:
                     last = self.linked.pop()
@@ -171,6 +175,8 @@ class Painter:
         elif len(colour.components) in _DEVICE_COLOURS:
             self._operators += [b"%b %b" % (values, each) for each in _DEVICE_COLOURS[len(colour.components)]]
         if colour.opacity != self._colour.opacity:
-            state: Any = DictionaryObject({NameObject(key): FloatObject(colour.opacity) for key in ("/ca", "/CA")})
+            state: Any = DictionaryObject(
+                {NameObject(key): FloatObject(colour.opacity) for key in ("/ca", "/CA")}
+            )
             self._operators.append(self._streams.name(use, "/ExtGState", state) + b" gs")
         self._colour = colour

@@ -36,7 +36,7 @@ def inverse(matrix: Matrix) -> Matrix:
 
 def entry(dictionary: Any, key: str) -> Any:
     """The dictionary under `key`, or else an empty one."""
-    found = dictionary[key] if isinstance(dictionary, DictionaryObject) and key in dictionary else None  # noqa: SIM401
+    found = dictionary[key] if isinstance(dictionary, DictionaryObject) and key in dictionary else None
     return found if isinstance(found, DictionaryObject) else DictionaryObject()
 
 
@@ -47,7 +47,7 @@ def _without(show: Show, gone: Collection[Run]) -> bytes:
         if isinstance(part, Run) and part not in gone:
             items += part.items
             continue
-        shift = -1000 * part.advance / (show.font_size or 1.0) if isinstance(part, Run) else part
+        shift = -1000 * part.advance / show.state.font_size if isinstance(part, Run) else part
         if items and not isinstance(items[-1], bytes):
             items[-1] += shift
         else:
@@ -57,9 +57,10 @@ def _without(show: Show, gone: Collection[Run]) -> bytes:
 
 def _resumed(show: Show) -> bytes:
     """Opens a text object in the state in which `show` began."""
-    own = multiply(show.matrix, inverse(multiply(show.line_matrix, show.ctm)))
-    moved = own[4] / own[0] if own[0] else 0.0
-    shift = text_array([-1000 * moved / (show.font_size or 1.0)]) if abs(moved) > 1e-6 else b""
+    *_, across, up = multiply(show.text_matrix, inverse(show.line_matrix))
+    is_vertical = abs(up) > abs(across)
+    moved = up if is_vertical else across * 100 / (show.state.scaling or 100)
+    shift = text_array([-1000 * moved / show.state.font_size]) if abs(moved) > 1e-6 else b""
     return b"BT %b Tm %b" % (numbers(show.line_matrix), shift)
 
 
@@ -125,7 +126,9 @@ class Streams:
                 self._copies[key] = self._stream(data, form)
             self.copies[pages[list(_lineage(use))[-1]], id(form)] = self._copies[key]
             retired.add(id(form))
-            self.replace(use.parent, use.start, use.end, self.name(use.parent, "/XObject", self._copies[key]) + b" Do")
+            self.replace(
+                use.parent, use.start, use.end, self.name(use.parent, "/XObject", self._copies[key]) + b" Do"
+            )
         if retired:
             self._forget(retired, final)
 

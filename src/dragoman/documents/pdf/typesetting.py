@@ -89,7 +89,11 @@ class Text:
         self.starts = list(itertools.accumulate(steps, initial=0.0))
         self._ends = [start + word.width for start, word in zip(self.starts, words, strict=False)]
         self._atoms = [
-            (at, each.content.rect.top - each.content.baseline, each.content.baseline - each.content.rect.bottom)
+            (
+                at,
+                each.content.rect.top - each.content.baseline,
+                each.content.baseline - each.content.rect.bottom,
+            )
             for at, word in enumerate(words)
             for each in word.fragments
             if isinstance(each.content, Atom)

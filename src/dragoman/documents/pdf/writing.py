@@ -12,7 +12,7 @@ from dragoman.documents.pdf.fitting import fit
 from dragoman.documents.pdf.flows import flows_of
 from dragoman.documents.pdf.fonts import Fonts
 from dragoman.documents.pdf.free_space import around, holds
-from dragoman.documents.pdf.layout import BLACK, Layout, MarkedText, Paragraph, Run, Show, TextBox
+from dragoman.documents.pdf.layout import Colour, State, Layout, MarkedText, Paragraph, Run, Show, TextBox
 from dragoman.documents.pdf.painting import LinkedText, Painter
 from dragoman.documents.pdf.streams import Streams, entry
 from dragoman.text.segment import Segment
@@ -30,18 +30,16 @@ def write_translation(
     gone: dict[Show, set[Run]] = defaultdict(set)
     painted: dict[Show, list[bytes]] = defaultdict(list)
     linked: list[LinkedText] = []
-    marked_content = set()
     for set_box in set_boxes:
         box = set_box.box
         for run in box.runs:
             gone[run.show].add(run)
-            marked_content.add((box.page, run.show.mcid))
         for drawing in box.drawings:
             if drawing.use:
                 streams.replace(drawing.use, drawing.start, drawing.end, b"n")
         anchor = _anchor(box)
         last = box.runs[-1].show
-        state = anchor or replace(last, ctm=last.use.matrix, colour=BLACK._replace(components=()))
+        state = anchor or replace(last, state=State(last.use.matrix, last.state.clip, colour=Colour(())))
         painter = Painter(set_box, state, fonts, streams)
         if anchor:
             painted[anchor].append(painter.paint())
@@ -55,19 +53,23 @@ def write_translation(
             _unmark(marked, streams)
     streams.commit()
     move_links(writer, layout, linked)
-    clean_structure(writer, marked_content, streams.copies)
+    clean_structure(writer, {each.box.page for each in set_boxes}, streams.copies)
     fitted = {set_box.flow for set_box in set_boxes}
     return [paragraph for flow in flows if flow not in fitted for paragraph in flow.paragraphs]
 
 
 def _anchor(box: TextBox) -> Show | None:
-    """The source's operator at which the translation is painted. None if each is clipped to a part of the box.
+    """The operator at which the translation is painted. None if each is clipped to a part of the box.
 
     It starts the last line, because a line's shading may be painted just before it, over what came earlier.
     """
-    clip = around(run.show.clip for run in box.runs)
-    runs = [run for run in box.runs if run.show.mode < 3 and holds(run.show.clip, clip, 0.5)]
-    last = [run for run in runs if run.text.strip() and abs(run.baseline - box.lines[-1].baseline) < 0.1 * box.size]
+    clip = around(run.show.state.clip for run in box.runs)
+    runs = [run for run in box.runs if run.show.state.mode < 3 and holds(run.show.state.clip, clip, 0.5)]
+    last = [
+        run
+        for run in runs
+        if run.text.strip() and abs(run.baseline - box.lines[-1].baseline) < 0.1 * box.size
+    ]
     return last[0].show if last else runs[-1].show if runs else None
 
 
