@@ -122,11 +122,11 @@ class Painter:
         from_page = multiply(rotation(-atom.runs[0].show.angle if atom.runs else 0.0), move)
         whole = multiply(from_page, self._from_frame)
         for run in atom.runs:
-            show = run.show
-            self._set_colour(show.state.colour)
-            name = self._streams.name(self._anchor.use, "/Font", show.font.reference)
-            self._set_font(b"%b %b Tf" % (name, numbers([show.state.font_size])))
-            state = numbers([show.state.char_spacing]), numbers([show.state.word_spacing]), show.state.mode % 4
+            own = run.show.state
+            self._set_colour(own.colour)
+            name = self._streams.name(self._anchor.use, "/Font", run.show.font.reference)
+            self._set_font(b"%b %b Tf" % (name, numbers([own.font_size])))
+            state = numbers([own.char_spacing]), numbers([own.word_spacing]), own.mode % 4
             matrix = numbers(multiply(run.matrix, whole))
             self._operators.append(b"%b Tc %b Tw %d Tr %b Tm %b" % (*state, matrix, text_array(run.items)))
         self._operators.append(b"0 Tc 0 Tw %d Tr" % self._mode)

@@ -11,8 +11,9 @@ from pypdf import PdfWriter
 from pypdf.generic import DictionaryObject, IndirectObject, NameObject, StreamObject
 
 from dragoman.documents.pdf.layout import Layout, Matrix, Run, Show, Use, multiply
+from dragoman.documents.pdf.objects import entry, resolved, resource
 
-_DO = re.compile(rb"/([^\s/<>\[\]()]*)\s*Do\b")
+_DO = re.compile(rb"(/[^\s/<>\[\]()]*)\s*Do\b")
 _OF_THE_OLD_DATA = ("/Length", "/Filter", "/DecodeParms", "/DL", "/PieceInfo")
 
 
@@ -34,9 +35,8 @@ def inverse(matrix: Matrix) -> Matrix:
     return d / det, -b / det, -c / det, a / det, (c * f - d * e) / det, (b * e - a * f) / det
 
 
-def entry(dictionary: Any, key: str) -> Any:
-    """The dictionary under `key`, or else an empty one."""
-    found = dictionary[key] if isinstance(dictionary, DictionaryObject) and key in dictionary else None
+def _listing(resources: Any, kind: str) -> DictionaryObject:
+    found = entry(resources, kind)
     return found if isinstance(found, DictionaryObject) else DictionaryObject()
 
 
@@ -73,18 +73,18 @@ class Streams:
         self.copies: dict[tuple[int, int], IndirectObject] = {}
         """By the number of a page and the `id` of a form XObject, the copy that is drawn there instead."""
 
-    def name(self, use: Use, kind: str, resource: Any) -> bytes:
+    def name(self, use: Use, kind: str, value: Any) -> bytes:
         """Under which `use` has the resource from now on."""
-        known = resource.idnum if isinstance(resource, IndirectObject) else repr(resource)
+        known = value.idnum if isinstance(value, IndirectObject) else repr(value)
         key = id(use.resources), kind, known
         if key not in self._names:
             resources = use.resources.get_object()
-            named = entry(resources, kind)
+            named = _listing(resources, kind)
             if not named:
                 resources[NameObject(kind)] = named
             names = (NameObject(f"/D{number}") for number in range(len(named), 2 * len(named) + 1))
             name = next(each for each in names if each not in named)
-            named[name] = getattr(resource, "indirect_reference", None) or resource
+            named[name] = getattr(value, "indirect_reference", None) or value
             self._names[key] = name.encode()
         return self._names[key]
 
@@ -117,8 +117,8 @@ class Streams:
             if use.parent is None:
                 page = self._writer.pages[pages[use]]
                 page[NameObject("/Contents")] = self._stream(data, {})
-                for key in ("/Thumb", "/PieceInfo"):  # A picture of the source, and an editor's copy of it.
-                    page.pop(key, None)
+                for name in ("/Thumb", "/PieceInfo"):  # A picture of the source, and an editor's copy of it.
+                    page.pop(name, None)
                 continue
             form = use.form.get_object()
             key = id(form), id(use.resources), data
@@ -155,12 +155,11 @@ class Streams:
         """Resources must cease to list a form that is no longer drawn, or its text would stay in the file."""
         listings = {}
         for use in self._all_uses():
-            named = entry(use.resources and use.resources.get_object(), "/XObject")
+            named = _listing(use.resources, "/XObject")
             listings[id(named)] = named
             for found in set(_DO.findall(final.get(use, use.data))):
-                name = "/" + NameObject.unnumber(found).decode(errors="replace")
-                retired.discard(id(entry(named, name)))
-        inherited = entry(entry(entry(self._writer.root_object, "/Pages"), "/Resources"), "/XObject")
+                retired.discard(id(resolved(resource(use.resources, "/XObject", found.decode("latin-1")))))
+        inherited = _listing(entry(self._writer.root_object, "/Pages", "/Resources"), "/XObject")
         for named in (*listings.values(), inherited):
             for name in [name for name in named if id(named[name]) in retired]:
                 del named[name]

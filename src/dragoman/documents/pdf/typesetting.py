@@ -9,7 +9,7 @@ from typing import NamedTuple
 from dragoman.documents.pdf.fonts import Fonts
 from dragoman.documents.pdf.layout import Atom, Paragraph, Style
 from dragoman.documents.pdf.line_breaks import break_points
-from dragoman.text.segment import Segment
+from dragoman.text.segment import Mark, Segment
 
 NARROWEST_SPACE = 0.8
 """In a justified line, as a share of a space's own width."""
@@ -65,18 +65,31 @@ def words_of(paragraph: Paragraph, segment: Segment, fonts: Fonts) -> list[Word]
 def _stretches(paragraph: Paragraph, segment: Segment) -> Iterator[tuple[str | Atom, Style]]:
     """With single spaces. The source's steps from box to box mean nothing, since the words flow anew."""
     style, is_after_space = paragraph.style, True
-    for part in segment:
+    for part in _with_marks_clinging(paragraph, segment):
         if isinstance(part, str):
             text = _SPACES.sub(" ", part)
             text = text.lstrip(" ") if is_after_space else text
             if text:
                 is_after_space = text.endswith(" ")
                 yield text, style
-        elif part.kind == "atom":
+        elif part.kind == "atom" or (part.kind == "point" and part.key in paragraph.atoms):
             is_after_space = False
             yield paragraph.atoms[part.key], style
         elif part.kind != "point":
             style = paragraph.styles[part.key] if part.kind == "open" else paragraph.style
+
+
+def _with_marks_clinging(paragraph: Paragraph, segment: Segment) -> list[str | Mark]:
+    """A note's mark comes before any space that the translation has put in front of it."""
+    parts: list[str | Mark] = []
+    for part in segment:
+        is_note = isinstance(part, Mark) and part.kind == "point" and part.key in paragraph.atoms
+        before = parts[-1] if parts else None
+        if is_note and isinstance(before, str) and before[-1:].isspace():
+            parts[-1:] = [before.rstrip(), part, " "]
+        else:
+            parts.append(part)
+    return parts
 
 
 class Text:

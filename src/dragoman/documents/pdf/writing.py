@@ -12,9 +12,10 @@ from dragoman.documents.pdf.fitting import fit
 from dragoman.documents.pdf.flows import flows_of
 from dragoman.documents.pdf.fonts import Fonts
 from dragoman.documents.pdf.free_space import around, holds
-from dragoman.documents.pdf.layout import Colour, State, Layout, MarkedText, Paragraph, Run, Show, TextBox
+from dragoman.documents.pdf.layout import Colour, Layout, MarkedText, Paragraph, Run, Show, State, TextBox
+from dragoman.documents.pdf.objects import resolved, resource
 from dragoman.documents.pdf.painting import LinkedText, Painter
-from dragoman.documents.pdf.streams import Streams, entry
+from dragoman.documents.pdf.streams import Streams
 from dragoman.text.segment import Segment
 
 _NAMED_PROPERTIES = re.compile(rb"(/[^\s/<>]+)\s*BDC$")
@@ -78,8 +79,8 @@ def _unmark(marked: MarkedText, streams: Streams) -> None:
     use = marked.use
     named = _NAMED_PROPERTIES.search(use.data[marked.start : marked.end].strip())
     if named:
-        properties = entry(entry(use.resources.get_object(), "/Properties"), named[1].decode("latin-1"))
-        for key in REPEATED_TEXT:
+        properties = resolved(resource(use.resources, "/Properties", named[1].decode("latin-1")))
+        for key in REPEATED_TEXT if isinstance(properties, dict) else ():
             properties.pop(key, None)
     rest = b"BMC" if marked.mcid is None else b"<</MCID %d>> BDC" % marked.mcid
     streams.replace(use, marked.start, marked.end, b"/%b %b" % (marked.tag.lstrip(b"/"), rest))
