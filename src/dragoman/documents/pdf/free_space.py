@@ -79,12 +79,9 @@ class FreeSpace:
         self._rects, self._owners = table[:, :4], table[:, 4].astype(int)
         self._is_area = np.array([each.kind != "rule" for each in self._drawings], bool)
         self._claimed: set[int] = set()
-        self._starts = np.array(
-            [box.lines[0].baseline for box in boxes] + [r[1] for r in texts if r[4] == _KEPT]
-        )
-        self._starts[len(boxes) :] += [
-            DESCENT / (ASCENT + DESCENT) * (r[3] - r[1]) for r in texts if r[4] == _KEPT
-        ]
+        share = DESCENT / (ASCENT + DESCENT)
+        kept = [bottom + share * (top - bottom) for _, bottom, _, top, owner in texts if owner == _KEPT]
+        self._starts = np.array([box.lines[0].baseline for box in boxes] + kept)
         self._limits = _margins(page.crop.through(self._turn), around(Rect(*row[:4]) for row in texts))
 
     def claim(self, box: TextBox, rects: Sequence[Rect]) -> None:
