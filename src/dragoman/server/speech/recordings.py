@@ -111,7 +111,7 @@ class Work:
         self._check()
         return asyncio.run_coroutine_threadsafe(work(*arguments), self.loop).result()
 
-    def _check(self) -> None:
+    def _check(self, *_: object) -> None:
         if self.stopped.is_set():
             raise _StoppedError
 
@@ -124,7 +124,7 @@ class Work:
     def language(self) -> tuple[str | None, float]:
         """With a confidence from 0 to 1."""
         with self._open() as recording:
-            return Recogniser(self.recordings.model()).identify(recording)
+            return Recogniser(self.recordings.model()).identify(recording, progress=self._check)
 
     def utterances(
         self, *, to_english: bool = False, progress: Progress | None = None
