@@ -53,6 +53,7 @@ nav:
   - Explanation:
       - text-handling.md
       - steering.md
+      - speech.md
       - engine.md
       - paper.md
       - experiments.md

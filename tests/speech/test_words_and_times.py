@@ -83,6 +83,17 @@ def test_speech_that_no_token_attends_to_is_skipped():
     assert max(word.end - word.start for word in words) < 0.7
 
 
+@given(
+    st.lists(st.floats(0, 13), min_size=1, max_size=30),
+    st.lists(st.tuples(st.floats(0, 11), st.floats(0.04, 5)), min_size=1, max_size=5),
+)
+def test_whatever_the_attention_words_are_in_order_and_have_some_length(seconds, stretches):
+    words, _ = placed(seconds, [(start, start + length) for start, length in stretches])
+    times = [time for word in words for time in (word.start, word.end)]
+    assert times == sorted(times)
+    assert all(0 <= word.start < word.end < word.start + 1.2 for word in words)
+
+
 def test_a_long_number_may_take_long():
     assert placed([0.2, 1.9], [(0, 3.5)], " la")[1]
     assert not placed([0.2, 1.9], [(0, 3.5)], " 1455")[1]

@@ -1,6 +1,7 @@
 """Reads the alignment heads' attention: when each word is said, which speech got none, and where it loops."""
 
 import itertools
+import sys
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -87,17 +88,20 @@ class Alignment:
         own_sides = sides[np.searchsorted(columns, anchors[rows]).clip(max=len(columns) - 1)]
         scores[rows] -= own_sides[:, None] != sides  # No token crosses a long pause to make room for another.
         starts = _monotonic_starts(scores)[bounds]
-        timed: list[HeardWord] = []
-        for word, tokens, (first, last) in zip(words, spoken, itertools.pairwise(starts), strict=True):
+        timed, limit = [], sys.maxsize
+        for word, tokens, (first, last) in list(zip(words, spoken, itertools.pairwise(starts), strict=True))[
+            ::-1
+        ]:
             own = columns[first:last]
             weights = self._weights[tokens, own].sum(axis=0)
             start, end = self._times(own, weights, anchors[tokens], _reaches(word)[0])
-            start = max(start, timed[-1].end) if timed else start
-            timed.append(replace(word, start=start, end=max(start, end)))
-        return timed, skipped
+            end = min(end, limit)
+            start = limit = min(start, end - POSITION)
+            timed.append(replace(word, start=round(start / RATE, 3), end=round(end / RATE, 3)))
+        return timed[::-1], skipped
 
-    def _times(self, columns: Places, weights: Floats, anchors: Places, reach: int) -> tuple[float, float]:
-        """Where a word's columns reach across a pause, it is on the side that it attends to."""
+    def _times(self, columns: Places, weights: Floats, anchors: Places, reach: int) -> tuple[int, int]:
+        """In samples. Where a word's columns reach across a pause, it is on the side that it attends to."""
         near = (columns >= anchors[0] - _USUAL_REACH) & (columns <= anchors[-1] + reach)
         if near.any():
             columns, weights = columns[near], weights[near]
@@ -107,7 +111,7 @@ class Alignment:
         start, end = (self._later(column) for column in (columns[first] - 1, columns[last - 1]))
         if not columns[first] or start < samples[first]:  # It follows a pause.
             start = samples[first]
-        return round(float(min(start, end - POSITION)) / RATE, 3), round(float(end) / RATE, 3)
+        return int(start), end
 
     def _later(self, column: int) -> int:
         """The end of a column, put off by `_LEAD` as far as the speech goes on."""

@@ -18,7 +18,7 @@ from dragoman.speech.model import Identity, SpeechModel
 from dragoman.speech.names import Names
 from dragoman.speech.spectrogram import log_mel
 from dragoman.speech.voice import FRAME
-from dragoman.speech.words import HeardWord, Hearing, continued, split_words
+from dragoman.speech.words import HeardWord, Hearing, continued, mean_log_prob, split_words
 
 _RETRIES = 3
 _SPARE_TOKENS, _TOKENS_A_SECOND, _MOST_TOKENS = 24, 20, 224
@@ -141,7 +141,7 @@ class Listener:
         words, skipped = yield from self._search(prepared)
         for part in prepared.odd:
             old = _within(part, words)
-            if old and np.mean([each for word in old for each in word.log_probs]) < _ODD_WORDS:
+            if old and mean_log_prob(old) < _ODD_WORDS:
                 alone = yield from self._alone(part, heard)
                 if alone.language != prepared.language and (new := (yield from self._words(alone, heard, 0))):
                     words = _merged([[word for word in words if word not in old], new])
@@ -190,7 +190,7 @@ class Listener:
         words = split_words(found.ids[:count], found.log_probs[:count], self.model.token_bytes)
         if count == len(found.ids) and not found.ended:
             del words[-1:]  # The limit may have cut it.
-        if words and _is_invented(excerpt, no_speech, float(np.mean(found.log_probs[:count]))):
+        if words and _is_invented(excerpt, no_speech, mean_log_prob(words)):
             words = []
         words, skipped = alignment.place(words)
         words = yield from self.names.spell(words, self.model, window, language, translate)

@@ -13,7 +13,7 @@ from dragoman.decoding.backend import Window
 from dragoman.decoding.scheduling.gathering import gather
 from dragoman.decoding.scheduling.scheduler import Job
 from dragoman.speech.model import SpeechModel
-from dragoman.speech.words import HeardWord, has_letters, split_words
+from dragoman.speech.words import HeardWord, has_letters, mean_log_prob, split_words
 
 _ALIKE, _ALIKE_IF_SURE = 52, 88  # Per cent of the letters, by the model's confidence in the words.
 _EXTRA_WORDS = 2  # An unknown name is often heard as several words.
@@ -122,8 +122,7 @@ def _respelt(heard: Sequence[HeardWord], name: str, model: SpeechModel) -> list[
     if name.islower() and text[:1].isupper():
         name = name[0].upper() + name[1:]
     ids = model.encode(opening + name + closing.removeprefix(name[-1] if not name[-1].isalnum() else ""))
-    log_prob = float(np.mean([each for word in heard for each in word.log_probs]))
-    named = split_words(ids, [log_prob] * len(ids), model.token_bytes)
+    named = split_words(ids, [mean_log_prob(heard)] * len(ids), model.token_bytes)
     times = np.linspace(heard[0].start, heard[-1].end, len(named) + 1).round(3).tolist()
     return [replace(word, start=times[n], end=times[n + 1]) for n, word in enumerate(named)]
 

@@ -2,14 +2,13 @@
 
 import itertools
 import math
-import statistics
 from collections.abc import Iterable, Iterator, Sequence
 
 from dragoman.errors import warn
 from dragoman.pipeline.sentences import find_sentences
 from dragoman.progress import clock
 from dragoman.speech.transcript import Utterance, Word
-from dragoman.speech.words import HeardWord, Hearing, continued
+from dragoman.speech.words import HeardWord, Hearing, continued, mean_log_prob
 from dragoman.text.words import SENTENCE_ENDS
 
 # In seconds.
@@ -82,7 +81,7 @@ def _cut(words: Sequence[HeardWord], places: list[int]) -> list[list[HeardWord]]
 
 
 def _utterance(words: Sequence[HeardWord], missed: list[tuple[float, float]]) -> Utterance:
-    log_probability = statistics.fmean(each for word in words for each in word.log_probs)
+    log_probability = mean_log_prob(words)
     doubts = ["The speech model is unsure of these words."] if log_probability < _DOUBTFUL else []
     return Utterance(
         words[0].start,

@@ -30,7 +30,7 @@ class HeardWord:
 
     @property
     def confidence(self) -> float:
-        return math.exp(sum(self.log_probs) / len(self.log_probs))
+        return math.exp(mean_log_prob([self]))
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,11 @@ class Hearing:
     """Where there is speech that got no words, in seconds."""
     languages: tuple[str, ...] = ()
     """Those of the recording up to here, with the latest last."""
+
+
+def mean_log_prob(words: Sequence[HeardWord]) -> float:
+    """Over their tokens."""
+    return sum(sum(word.log_probs) for word in words) / sum(len(word.ids) for word in words)
 
 
 def has_letters(text: str) -> bool:
