@@ -5,6 +5,8 @@ its room to a long one. Every other box is a stack by itself.
 """
 
 import bisect
+import functools
+import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -66,47 +68,61 @@ class _Share:
 class _Stack:
     shares: Sequence[_Share]
     space: FreeSpace
-    rooms: list[Room] = field(default_factory=list)
+    measured: dict[Width, Room] = field(default_factory=dict)
 
-    def measure(self, is_pressed: bool = False) -> None:
-        """Text that `is_pressed` may leave its column."""
+    @property
+    def length(self) -> float:
+        return sum(share.flow.width(share.start, share.least) for share in self.shares)
+
+    @property
+    def pressed_below(self) -> float:
+        """Rather than shrink further than this, a box leaves its column."""
+        return 0.94 if len(self.shares[0].box.lines) == 1 else 0.8
+
+    def rooms(self, scale: float) -> list[Room]:
+        """The better first."""
         boxes = [share.box for share in self.shares]
         wrapped = [box for box in boxes if len(box.lines) > 1]
         widths: list[Width] = ["free"]
-        if len(boxes) > 1 or any(box.align == "justify" for box in wrapped):
-            widths = ["own"] if wrapped and wrapped[0].align == "justify" else ["column"]
-        elif boxes[0].column and self.shares[0].flow.role != "cell":
+        if any(box.align == "justify" for box in wrapped):
+            widths = ["own"]
+        elif len(boxes) > 1 or (boxes[0].column and self.shares[0].flow.role not in ("cell", "margin")):
             widths = ["column"]
         elif wrapped:
             widths = ["own", "free"]
-        if is_pressed and len(boxes) == 1 and "free" not in widths:
+        if scale < self.pressed_below and len(boxes) == 1 and "free" not in widths:
             widths.append("free")
-        self.rooms = [self.space.room(boxes, width) for width in widths]
+        for width in widths:
+            if width not in self.measured:
+                self.measured[width] = self.space.room(boxes, width)
+        return [self.measured[width] for width in widths]
 
     def largest_scale(self) -> float | None:
-        def fits(at: int) -> bool:
-            setting = Setting(SCALES[at], *_TIGHTENINGS[-1])
-            return any(_set_stack(self.shares, room, setting) for room in self.rooms)
+        def fits(scale: float) -> bool:
+            setting = Setting(scale, *_TIGHTENINGS[-1])
+            return any(_set_stack(self.shares, room, setting) for room in self.rooms(scale))
 
-        for is_pressed in (False, True):
-            self.measure(is_pressed)
-            at = 0 if fits(0) else bisect.bisect_left(range(len(SCALES)), True, 1, key=fits)
-            if at < len(SCALES) and (is_pressed or SCALES[at] >= 0.8):
-                return SCALES[at]
-        return None
+        at = 0 if fits(1.0) else bisect.bisect_left(SCALES, True, 1, key=fits)
+        return SCALES[at] if at < len(SCALES) else None
 
     def set(self, largest: float) -> list[SetBox] | None:
-        """As loosely as it can be at the largest scale that fits."""
-        self.measure()
+        """As loosely as it can be at the largest scale that fits, in the space that is still free."""
+        self.measured.clear()
         for scale in SCALES[SCALES.index(largest) :]:
-            if scale < 0.8:
-                self.measure(is_pressed=True)
             loose = [(1.0, min(1.06, 1 / scale))] * (scale < 1)
-            for tightening in (*loose, *_TIGHTENINGS):
-                for room in self.rooms:
-                    boxes = _set_stack(self.shares, room, Setting(scale, *tightening))
-                    if boxes:
-                        return boxes
+            attempts = (
+                _set_stack(self.shares, room, Setting(scale, *tightening))
+                for tightening in (*loose, *_TIGHTENINGS)
+                for room in self.rooms(scale)
+            )
+            fitting = filter(None, attempts)
+            boxes = next(fitting, None)
+            if boxes:
+                # A heading or a label looks better a little narrower than with a stray word under it.
+                had = len(boxes[0].box.lines)
+                if len(boxes) == 1 and had < 3 and len(boxes[0].lines) > had:
+                    return next((each for each in fitting if len(each[0].lines) <= had), boxes)
+                return boxes
         return None
 
 
@@ -120,38 +136,51 @@ def fit(layout: Layout, flows: Sequence[Flow]) -> list[SetBox]:
         flows = [flow for flow in flows if flow not in failed]
 
 
+class _Pages:
+    """Where the text of each page stands, as its boxes are set one by one."""
+
+    def __init__(self, layout: Layout, flows: Sequence[Flow]) -> None:
+        self._layout = layout
+        self._fixed = [list(page.kept) for page in layout.pages]
+        changing = {paragraph for flow in flows for paragraph in flow.paragraphs}
+        for box in (box for each in layout.paragraphs if each not in changing for box in each.boxes):
+            self._fixed[box.page] += [rect.through(rotation(box.angle)) for rect in line_rects(box)]
+        self.places: dict[int, dict[TextBox, list[Rect]]] = defaultdict(dict)
+        for box in (box for flow in flows for box in flow.boxes):
+            self.places[box.page][box] = line_rects(box)
+
+    def space(self, page: int, angle: float) -> FreeSpace:
+        places = self.places[page]
+        turned = (box for box in places if box.angle != angle)
+        others = [rect.through(rotation(box.angle)) for box in turned for rect in places[box]]
+        own = [box for box in places if box.angle == angle]
+        return FreeSpace(self._layout.pages[page], angle, own, self._fixed[page] + others)
+
+
 def _fit_pages(layout: Layout, flows: Sequence[Flow]) -> tuple[list[SetBox], set[Flow]]:
-    shares: dict[int, list[_Share]] = defaultdict(list)
+    pages = _Pages(layout, flows)
+    space_at_first = functools.lru_cache(2)(pages.space)
+    shares: dict[tuple[int, float], list[_Share]] = defaultdict(list)
     for flow in flows:
-        for share in _shares(flow):
-            shares[share.box.page].append(share)
-    fixed = [list(page.kept) for page in layout.pages]
-    changing = {paragraph for flow in flows for paragraph in flow.paragraphs}
-    for box in (box for each in layout.paragraphs if each not in changing for box in each.boxes):
-        fixed[box.page] += [rect.through(rotation(box.angle)) for rect in line_rects(box)]
+        last, spare = flow.boxes[-1], 0.0
+        if len(flow.boxes) > 1:
+            room = space_at_first(last.page, last.angle).room([last], "own").rect
+            spare = (last.rect.bottom - room.bottom) // last.leading * room.width
+        for share in _shares(flow, max(0.0, spare)):
+            shares[share.box.page, share.box.angle].append(share)
     done: list[SetBox] = []
     failed: set[Flow] = set()
-    for page, on_page in sorted(shares.items()):
-        places = {each.box: line_rects(each.box) for each in on_page}
-        for angle in dict.fromkeys(share.box.angle for share in on_page):
-            own = [share for share in on_page if share.box.angle == angle]
-            others = [
-                rect.through(rotation(box.angle))
-                for box, rects in places.items()
-                if box.angle != angle
-                for rect in rects
-            ]
-            space = FreeSpace(layout.pages[page], angle, [each.box for each in own], fixed[page] + others)
-            for set_box in _fit_page(own, space, failed):
-                places[set_box.box] = _claimed(set_box)
-                done.append(set_box)
+    for page, angle in sorted(shares, key=lambda key: key[0]):
+        for set_box in _fit_page(shares[page, angle], pages.space(page, angle), failed):
+            pages.places[page][set_box.box] = _claimed(set_box)
+            done.append(set_box)
     return done, failed
 
 
 def _fit_page(shares: Sequence[_Share], space: FreeSpace, failed: set[Flow]) -> Iterator[SetBox]:
-    stacks = list(_stacks(shares, space))
-    scales = _shared_scales({stack: stack.largest_scale() for stack in stacks})
-    waiting = [(stack, scales.get(stack, SCALES[-1])) for stack in reversed(stacks)]
+    largest = dict(each for stack in _stacks(shares, space) for each in _together_or_apart(stack))
+    scales = _shared_scales(largest)
+    waiting = [(stack, scales.get(stack, SCALES[-1])) for stack in reversed(largest)]
     while waiting:
         stack, scale = waiting.pop()
         boxes = stack.set(scale)
@@ -165,6 +194,19 @@ def _fit_page(shares: Sequence[_Share], space: FreeSpace, failed: set[Flow]) -> 
                     share.next.start = set_box.lines[-1].stop if set_box.lines else share.start
                 space.claim(share.box, _claimed(set_box))
                 yield set_box
+
+
+def _together_or_apart(stack: _Stack) -> list[tuple[_Stack, float | None]]:
+    """With the largest scale of each. One word that is wider than its column must not shrink the column."""
+    scale = stack.largest_scale()
+    if len(stack.shares) > 1 and (scale or 0.0) < _LEAST_SHARED_SCALE:
+        singles = [_Stack([share], stack.space) for share in stack.shares]
+        apart = [(single, single.largest_scale()) for single in singles]
+        if sum(single.length * (own or 0.0) for single, own in apart) > stack.length * (
+            (scale or 0.0) + 0.05
+        ):
+            return apart
+    return [(stack, scale)]
 
 
 def _claimed(set_box: SetBox) -> list[Rect]:
@@ -182,21 +224,26 @@ def _claimed(set_box: SetBox) -> list[Rect]:
     return rects
 
 
-def _shares(flow: Flow) -> list[_Share]:
-    """In proportion to the source's, but that a small box is never asked to hold more than it did."""
+def _shares(flow: Flow, spare: float) -> list[_Share]:
+    """In proportion to the source's, but that a small box is never asked to hold more than it can.
+
+    `spare` is the length of the lines that are free under the last box.
+    """
     starts, count = flow.text.starts, len(flow.text.words)
     lengths = [sum(line.right - line.left for line in box.lines) for box in flow.boxes]
     shares, start = [], 0
     for at, box in enumerate(flow.boxes[:-1]):
         own, later, left = lengths[at], sum(lengths[at + 1 :]), starts[-1] - starts[start]
         fair = left * own / max(own + later, 1.0)
-        wanted = min(fair, 0.9 * own) if own < later else max(fair, left - 0.9 * later)
+        wanted = min(fair, 0.9 * own)
+        if own > later:
+            wanted = max(wanted, left - 0.9 * (later + spare))
         least = max(start, bisect.bisect(starts, starts[start] + wanted) - 1)
         most = max(least, bisect.bisect(starts, starts[-1] - 0.6 * (left - fair)) - 1)
         shares.append(_Share(flow, box, start, least, most))
         start = least
     shares.append(_Share(flow, flow.boxes[-1], start, count, count))
-    for share, following in zip(shares, shares[1:], strict=False):  # noqa: RUF007
+    for share, following in itertools.pairwise(shares):
         share.next = following
     return shares
 
@@ -243,9 +290,8 @@ def _shared_scales(largest: dict[_Stack, float | None]) -> dict[_Stack, float]:
     for stack, scale in largest.items():
         if scale:
             flow, box = stack.shares[0].flow, stack.shares[0].box
-            length = sum(each.flow.width(each.start, each.least) for each in stack.shares)
             groups["body" if flow.role == "item" else flow.role, round(2 * box.size)].append(
-                (stack, scale, length)
+                (stack, scale, stack.length)
             )
     scales = {}
     for group in groups.values():
@@ -266,8 +312,8 @@ def _set_stack(shares: Sequence[_Share], room: Room, setting: Setting) -> list[S
     top = box.lines[0].baseline
     highest = max(top, room.rect.top - ASCENT * size)
     if not room.is_roofed:
-        is_tied = first.is_in_a_row and len(box.lines) < 3
-        highest = top if is_tied else min(highest, top + box.leading)
+        rise = box.leading if first.flow.role == "heading" else 0.25 * box.size
+        highest = top if first.is_in_a_row else min(highest, top + rise)
     if first.flow.label:
         highest = top
     boxes = _set_from(top, shares, room, setting, keeps_places=True)

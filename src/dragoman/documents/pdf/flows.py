@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from dragoman.documents.pdf.fonts import Fonts
-from dragoman.documents.pdf.free_space import around
-from dragoman.documents.pdf.layout import Layout, Line, Paragraph, TextBox
+from dragoman.documents.pdf.free_space import around, holds, meet
+from dragoman.documents.pdf.layout import Layout, Line, Paragraph, Rect, TextBox, rotation
 from dragoman.documents.pdf.typesetting import Fragment, Text, Word, words_of
-from dragoman.text.segment import Segment
+from dragoman.text.segment import Segment, plain_text
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +37,7 @@ def flows_of(layout: Layout, translated: Sequence[Segment | None], fonts: Fonts)
     groups: list[list[tuple[Paragraph, Segment]]] = []
     before = None
     for paragraph, segment in zip(layout.paragraphs, translated, strict=True):
-        if before and _runs_on(before, paragraph):
+        if before and _runs_on(before, paragraph, layout):
             groups[-1].append((paragraph, segment or paragraph.segment))
         elif segment and segment != paragraph.segment:
             groups.append([(paragraph, segment)])
@@ -63,19 +63,28 @@ def flows_of(layout: Layout, translated: Sequence[Segment | None], fonts: Fonts)
             yield Flow([paragraph for paragraph, _ in group], boxes, text)
 
 
-def _runs_on(heading: Paragraph, paragraph: Paragraph) -> bool:
+def _runs_on(heading: Paragraph, paragraph: Paragraph, layout: Layout) -> bool:
     first, second = heading.boxes[-1], paragraph.boxes[0]
     if (first.page, first.angle) != (second.page, second.angle) or paragraph.label:
         return False
     end, start, size = first.lines[-1], second.lines[0], second.size
     wraps_under = len(second.lines) > 1 and second.lines[1].left < end.right - size
-    widest = 2.5 if wraps_under else 0.6 if "cell" in (heading.role, paragraph.role) else 1.2
-    return (
+    is_cell = "cell" in (heading.role, paragraph.role) and not plain_text(heading.segment).rstrip().endswith(
+        ":"
+    )
+    widest = 2.5 if wraps_under else 0.6 if is_cell else 1.2
+    if not (
         abs(end.baseline - start.baseline) < 0.2 * size
         and -0.2 * size < start.left - end.right < widest * size
         and (wraps_under or len(second.lines) == 1)
         and first.runs[-1].show.state.clip == second.runs[0].show.state.clip
-    )
+    ):
+        return False
+    page, to_page = layout.pages[first.page], rotation(first.angle)
+    gap = Rect(end.right - 0.2 * size, start.baseline, start.left + 0.2 * size, start.baseline + 0.5 * size)
+    gap = gap.through(to_page)
+    rects = (*page.kept, *(each.rect for each in page.drawings))
+    return not any(meet(rect, gap) and not holds(rect, gap, 0) for rect in rects)
 
 
 def _joined(first: TextBox, second: TextBox) -> TextBox:

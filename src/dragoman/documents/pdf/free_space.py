@@ -13,6 +13,7 @@ _ART, _KEPT = -1, -2
 """The owners of obstacles that are no text box's."""
 _WIDEST_MARGIN = 0.1
 """As a share of the page. Text may grow into the rest of a wider one."""
+_NARROWEST_MARGIN = 6.0
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ def holds(outer: Rect, inner: Rect, slack: float) -> bool:
     return min(inner[0] - outer[0], inner[1] - outer[1], outer[2] - inner[2], outer[3] - inner[3]) >= -slack
 
 
-def _meet(one: Rect, other: Rect) -> bool:
+def meet(one: Rect, other: Rect) -> bool:
     return one[0] < other[2] and other[0] < one[2] and one[1] < other[3] and other[1] < one[3]
 
 
@@ -112,7 +113,7 @@ class FreeSpace:
         is_level = (bottoms < core.top) & (tops > core.bottom)
         is_across = (lefts < core.right) & (rights > core.left)
         met = np.flatnonzero(counts & is_level & is_across)
-        under = [at for at in met.tolist() if any(_meet(self._rect(at), each) for each in cores)]
+        under = [at for at in met.tolist() if any(meet(self._rect(at), each) for each in cores)]
         counts[under] = False
         ground = self._background(under, core, size, counts)
         clip = around(run.show.state.clip for box in boxes for run in box.runs).through(self._turn)
@@ -200,8 +201,8 @@ class FreeSpace:
 
 def _upright(gap: float, owner: int, size: float) -> float:
     """Enough of a gap stays to keep two paragraphs apart."""
-    least, share = (0.08, 0.25) if owner == _ART else (0.2, 0.5)
-    return max(0.0, gap - min(size, max(least * size, share * gap)))
+    least, share, most = (0.08, 0.35, 0.6) if owner == _ART else (0.2, 0.55, 1.3)
+    return max(0.0, gap - min(most * size, max(least * size, share * gap)))
 
 
 def _notch(rect: Rect, own: Rect, cores: Sequence[Rect], size: float) -> tuple[Rect, bool]:
@@ -216,8 +217,10 @@ def _notch(rect: Rect, own: Rect, cores: Sequence[Rect], size: float) -> tuple[R
 
 
 def _margins(page: Rect, text: Rect) -> Rect:
-    """Each margin may shrink to the width of the opposite one."""
+    """A wide margin may shrink to the width of the opposite one. The foot of a full page stays level."""
     across = min(text.left - page.left, page.right - text.right, _WIDEST_MARGIN * page.width)
     up = min(text.bottom - page.bottom, page.top - text.top, _WIDEST_MARGIN * page.height)
-    across, up = max(across, 3.0), max(up, 3.0)
-    return Rect(page.left + across, page.bottom + up, page.right - across, page.top - up)
+    across, up = max(across, _NARROWEST_MARGIN), max(up, _NARROWEST_MARGIN)
+    is_full = text.bottom - page.bottom < 1.3 * _WIDEST_MARGIN * page.height
+    bottom = max(page.bottom + up, text.bottom) if is_full else page.bottom + up
+    return Rect(page.left + across, bottom, page.right - across, page.top - up)

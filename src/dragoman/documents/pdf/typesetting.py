@@ -16,6 +16,9 @@ NARROWEST_SPACE = 0.8
 _ATOM = "x"
 """What stands for an atom while breaks are sought: it clings to its neighbours as a letter does."""
 _SPACES = re.compile(r"[^\S\u00a0\u2007\u202f]+")
+_LONG_WORD = re.compile(r"[!-~]{24,}")
+_JOINT = re.compile(r"[/_&=?-](?=[\w%]{2})|\w{2}(?=[%.]\w{2})")
+"""Where an address or a path may break, lest a whole paragraph shrink for its sake."""
 
 
 class Fragment(NamedTuple):
@@ -38,7 +41,8 @@ class Word(NamedTuple):
 def words_of(paragraph: Paragraph, segment: Segment, fonts: Fonts) -> list[Word]:
     stretches = list(_stretches(paragraph, segment))
     text = "".join(content if isinstance(content, str) else _ATOM for content, _ in stretches)
-    breaks = [*break_points(text), len(text)]
+    within = (at.end() for each in _LONG_WORD.finditer(text) for at in _JOINT.finditer(text, *each.span()))
+    breaks = sorted({*break_points(text), *within, len(text)})
     words: list[Word] = []
     fragments: list[Fragment] = []
     at, end = 0, iter(breaks)
