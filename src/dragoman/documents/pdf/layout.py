@@ -320,7 +320,9 @@ class KeptText(NamedTuple):
     """Text that stays as it is, for the output in reading order."""
 
     text: str
-    role: Literal["text", "code", "cell"]
+    role: Literal["text", "code", "cell", "margin"]
+    page: int
+    rect: Rect
 
 
 @dataclass(eq=False, slots=True)

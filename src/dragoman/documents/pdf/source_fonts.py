@@ -179,7 +179,8 @@ def plain_letters(text: str) -> str:
 
 def _together(group: list[Glyphs]) -> Glyphs:
     codes, texts, kinds, widths, _, spaces = zip(*group, strict=True)
-    return Glyphs(b"".join(codes), "".join(texts), kinds[0], sum(widths), len(group), sum(spaces))
+    text = " " if kinds[0] == BLANK else "".join(texts)
+    return Glyphs(b"".join(codes), text, kinds[0], sum(widths), len(group), sum(spaces))
 
 
 def _single_bytes(string: bytes) -> Iterator[bytes]:

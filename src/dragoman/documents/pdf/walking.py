@@ -24,7 +24,7 @@ from dragoman.documents.pdf.layout import (
     multiply,
 )
 from dragoman.documents.pdf.objects import entry, items, number, rectangle, resolved, resource, stream_data
-from dragoman.documents.pdf.source_fonts import UNKNOWN, Decoder, plain_letters
+from dragoman.documents.pdf.source_fonts import BLANK, UNKNOWN, Decoder, plain_letters
 from dragoman.documents.pdf.syntax import BrokenStreamError, Token, numbers, operations, tokens
 from dragoman.errors import DragomanError
 
@@ -491,7 +491,7 @@ def _cut_into_runs(show: Show, shown: list[Token], decoder: Decoder) -> tuple[fl
             right = left + (pen - char_spacing) * scale
             if run and new_kind == kind and -widest < kern < widest and not is_spread:
                 run.items += (kern, codes) if kern else (codes,)
-                run.text += text
+                run.text += text if kind != BLANK else ""
                 run.advance, run.right = pen - run.offset, right
             else:
                 if kern:

@@ -1,0 +1,123 @@
+"""Puts a page's blocks in reading order, and follows a sentence from one column or page to the next."""
+
+import itertools
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from dragoman.documents.pdf.blocks import Block, first_word_width
+from dragoman.documents.pdf.layout import Face
+from dragoman.documents.pdf.lines import TextLine
+from dragoman.documents.token_groups import ends_sentence
+
+_CAPTION = re.compile(
+    r"(?:fig(?:ure|ura|\.)?|tab(?:le(?:au)?|ela|la|elle|\.)|algorithm|listing|exhibit|chart|abb(?:ildung|\.)"
+    r"|рис(?:унок|\.)|таблица|[图圖図表]|그림|표) ?[A-Z]?[\dIVX][\d.-]*(?:[:.—–\s]|$)",
+    re.I,
+)
+_FARTHEST = 400
+"""How many blocks may lie between the two halves of a sentence. A table has many."""
+
+
+def in_reading_order(blocks: Sequence[Block]) -> list[Block]:
+    """Strips of the page are read downwards. Between columns and cells, the order of painting decides."""
+    rank = {block: at for at, block in enumerate(blocks)}
+    strips: list[list[Block]] = []
+    bottom = float("inf")
+    for block in sorted(blocks, key=lambda block: -block.rect.top):
+        if block.rect.top < bottom:
+            strips.append([])
+        strips[-1].append(block)
+        bottom = min(bottom, block.rect.bottom)
+    merged: list[list[Block]] = []
+    for strip in strips:
+        if merged and _are_columns(merged[-1], strip, rank):
+            merged[-1] += strip
+        else:
+            merged.append(strip)
+    return [block for strip in merged for block in sorted(strip, key=rank.__getitem__)]
+
+
+def _are_columns(above: list[Block], below: list[Block], rank: dict[Block, int]) -> bool:
+    """Whether a gutter runs through both, and they hold running text or were painted in turns."""
+    if len(above) > 2000:
+        return False
+    first, second = ([rank[block] for block in strip] for strip in (above, below))
+    in_turns = min(second) < max(first) and min(first) < max(second)
+    if not (in_turns or (any(block.column for block in above) and any(block.column for block in below))):
+        return False
+    spans = sorted((block.rect.left, block.rect.right) for block in [*above, *below])
+    reach = itertools.accumulate((right for _, right in spans), max)
+    return any(left > right for (left, _), right in zip(spans[1:], reach, strict=False))
+
+
+def chains(blocks: Sequence[Block]) -> list[list[Block]]:
+    """Each paragraph's blocks. `blocks` are all of a document's, in reading order."""
+    found: list[list[Block]] = []
+    chain_of: dict[Block, list[Block]] = {}
+    for at, block in enumerate(blocks):
+        if block not in chain_of:
+            found.append([block])
+        chain = chain_of.get(block, found[-1])
+        if _is_open(block):
+            rest = _rest_of(block, blocks[at + 1 : at + _FARTHEST])
+            if rest and rest not in chain_of:
+                chain.append(rest)
+                chain_of[rest] = chain
+    return found
+
+
+def _is_open(block: Block) -> bool:
+    if block.kept or block.role not in ("body", "item") or block.rect.width < 8 * block.size:
+        return False
+    last = block.lines[-1]
+    text = "".join(run.text for run in last.runs[-8:] if run.baseline < last.baseline + 0.2 * last.size)
+    is_cited = last.text.endswith(("et al.", "e.g.", "i.e."))
+    return is_cited or not (ends_sentence(last.text) or ends_sentence(text) or text.endswith((":", "：")))
+
+
+def _face(line: TextLine) -> Face:
+    faces = Counter(run.show.font.face for run in line.runs if not run.show.font.is_math)
+    return max(faces, key=faces.__getitem__, default=line.runs[0].show.font.face)
+
+
+def _rest_of(block: Block, later: Sequence[Block]) -> Block | None:
+    """The next block of the same kind of text, past notes, running heads and floats, if it carries on."""
+    last = block.lines[-1]
+    for passed, other in enumerate(later):
+        if other.page > block.page + 2:
+            return None
+        if other.role == "margin" or other.frame.angle != block.frame.angle:
+            continue
+        is_below = other.page == block.page and other.rect.top < block.rect.bottom + block.size and other.rect.left < block.rect.right and other.rect.right > block.rect.left
+        first = other.lines[0]
+        is_lower = first.text[0].islower() and not first.label
+        if is_below and not passed and other.kept and block.rect.bottom - other.rect.top < 2.5 * block.size and other.size > 0.9 * block.size:
+            return None  # It leads to a displayed formula, or to code.
+        if other.role == "heading" and other.lines[0].label:
+            return None
+        if other.kept or other.role == "cell" or abs(other.size - block.size) > 0.03 * block.size:
+            continue
+        if _CAPTION.match(other.text) or (is_below and passed and not is_lower) or (is_below and first.label and first.label_rect and block.rect.bottom - other.rect.top > block.size):
+            continue
+        if other.rect.width < 0.5 * block.rect.width and not is_lower and not ends_sentence(other.text):
+            continue  # A label in a figure.
+        if first.label or _face(first).family != _face(last).family or (other.role == "heading" and not is_lower):
+            return None
+        return other if _carries_on(block, other, is_below) else None
+    return None
+
+
+def _carries_on(block: Block, other: Block, is_below: bool) -> bool:
+    last, first = block.lines[-1], other.lines[0]
+    right = max(block.rect.right, block.column[1] if block.column and len(block.lines) < 3 else 0)
+    is_full = right - last.right < first_word_width(first) + block.size + 0.04 * block.rect.width
+    is_long = len(block.lines) > 1 or last.right - last.left > 15 * block.size or bool(block.column)
+    if not (is_full and is_long):
+        return False
+    if first.text[0].islower() or last.text.endswith((",", "-", "，", "、")):
+        return True
+    is_indented = len(other.lines) > 1 and first.left > other.lines[1].left + 0.5 * block.size
+    is_alike = len(other.lines) == 1 or abs(other.rect.width - block.rect.width) < 0.2 * block.rect.width
+    is_sentence = len(other.lines) > 1 or ends_sentence(other.text)
+    return not is_below and not is_indented and is_alike and is_sentence and _face(first).bold == _face(last).bold

@@ -1,0 +1,408 @@
+"""Gathers the runs of one direction into lines. A line ends at a rule, a blank to fill in, and a wide gap."""
+
+import itertools
+import statistics
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from dragoman.documents.pdf.drawings import Bands
+from dragoman.documents.pdf.layout import ASCENT, DESCENT, Drawing, Rect, Run, rotation
+from dragoman.text.words import is_unspaced
+
+# All in type sizes.
+_SPACE = 0.125
+_WIDE_GAP = 0.72
+_WIDEST_JUSTIFIED = 9.0
+_QUAD = 2.1
+_NEXT_LINE = 2.6
+
+_ACCENTS = dict(zip("`´ˆ˜¯˘˙¨˚˝ˇ¸˛^~ˉ", "̧̨̀́̂̃̄̆̇̈̊̋̌̂̃̄", strict=True))
+_DOTLESS = str.maketrans("ıȷ", "ij")
+_SCRIPTS = "0123456789+−-(), ", "₀₁₂₃₄₅₆₇₈₉₊₋₋₍₎, ", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁽⁾, "
+_LEADERS = {".": 5, "·": 4, "…": 3, "_": 3, "-": 5, "․": 4}
+"""How many in a row make a line of dots, or a blank."""
+
+
+@dataclass(eq=False, slots=True)
+class TextLine:
+    runs: list[Run]
+    """Those that have text, in the order in which they are read."""
+    others: list[Run]
+    """Spaces, accents that have been composed, and overprinted copies."""
+    left: float
+    right: float
+    baseline: float
+    size: float
+    order: int
+    is_leader: bool = False
+    spaces: list[bool] = field(default_factory=list)
+    """For each run, whether a space comes before it."""
+    text: str = ""
+    label: str = ""
+    label_rect: Rect | None = None
+    """Of a bullet or a number that has been taken off its start."""
+    is_in_row: bool = False
+    """It was painted just before or after another at its height, as cells are."""
+
+    @property
+    def rect(self) -> Rect:
+        return Rect(self.left, self.baseline - DESCENT * self.size, self.right, self.baseline + ASCENT * self.size)
+
+
+class Frame:
+    """A page as it is seen by the text of one direction."""
+
+    def __init__(self, angle: float, crop: Rect, drawings: Iterable[Drawing]) -> None:
+        self.angle = angle
+        self.from_page, self.to_page = rotation(-angle), rotation(angle)
+        self.crop = crop.through(self.from_page)
+        self.drawings: Bands[tuple[Rect, Drawing]] = Bands()
+        self.lines: Bands[TextLine] = Bands()
+        self.bold: set[Run] = set()
+        """Those that are overprinted to look so."""
+        for drawing in drawings:
+            rect = drawing.rect.through(self.from_page) if angle else drawing.rect
+            self.drawings.add((rect, drawing), rect.bottom, rect.top)
+
+    def walls(self, height: float) -> list[float]:
+        """Where upright rules cross this height."""
+        return [
+            (rect.left + rect.right) / 2
+            for rect, drawing in self.drawings.at(height)
+            if drawing.kind == "rule" and rect.bottom < height < rect.top and rect.height > rect.width
+        ]
+
+    def neighbours(self, line: TextLine, side: int) -> list[TextLine]:
+        """Those of the nearest row above it (1) or below it (-1) that reach over it."""
+        near, far = (line.baseline + side * step * line.size for step in (0.7, _NEXT_LINE))
+        low, high = min(near, far), max(near, far)
+        found = [
+            other
+            for other in self.lines.between(low, high)
+            if low < other.baseline < high and other.left < line.right and other.right > line.left
+        ]
+        nearest = min((abs(other.baseline - line.baseline) for other in found), default=0)
+        return [other for other in found if abs(other.baseline - line.baseline) < nearest + 0.3 * line.size]
+
+    def index(self, lines: Iterable[TextLine]) -> None:
+        self.lines = Bands()
+        for line in lines:
+            self.lines.add(line, line.baseline, line.baseline)
+
+
+def find_lines(runs: Sequence[Run], frame: Frame) -> tuple[list[TextLine], list[TextLine]]:
+    """In the order of painting: the lines that can be seen, and those that something later has covered."""
+    pieces = [part for piece in _pieces(runs, frame) for part in _divided(piece, frame)]
+    covered = {piece: None for piece in pieces if _is_covered(piece, frame)}
+    pieces = [piece for piece in pieces if piece not in covered]
+    for order, piece in enumerate(pieces):
+        piece.order = order
+    rows = [_touching_joined(row, frame) for row in _rows(pieces)]
+    frame.index(piece for row in rows for piece in row)
+    rows = [list(_justified_joined(row, frame)) for row in rows]
+    lines = sorted((line for row in rows for line in row), key=lambda line: line.order)
+    for line in lines:
+        _spell(line)
+    frame.index(lines)
+    return lines, list(covered)
+
+
+def _pieces(runs: Sequence[Run], frame: Frame) -> Iterator[TextLine]:
+    """Runs that were painted one after another, with no wide gap between them."""
+    piece: TextLine | None = None
+    seen: dict[tuple[str, int], list[tuple[Run, TextLine]]] = defaultdict(list)
+    for run in runs:
+        text, size, left = run.text, run.size, run.left
+        if not text or text == " ":
+            if piece:
+                piece.others.append(run)
+            continue
+        if earlier := _overprinted(run, seen):
+            first, its_piece = earlier
+            its_piece.others.append(run)
+            if first.show.state.colour == run.show.state.colour:
+                frame.bold.add(first)
+            elif first in its_piece.runs:  # The first was its shadow.
+                its_piece.runs[its_piece.runs.index(first)], its_piece.others[-1] = run, first
+            continue
+        if piece and _goes_on(piece, run):
+            piece.runs.append(run)
+            if run.right > piece.right:
+                piece.right = run.right
+            if size > piece.size * 1.1 and not run.show.font.is_math:
+                piece.size, piece.baseline = size, run.baseline
+        else:
+            if piece:
+                yield piece
+            piece = TextLine([run], [], left, run.right, run.baseline, size, 0)
+        seen[text, int(left)].append((run, piece))
+    if piece:
+        yield piece
+
+
+def _overprinted(
+    run: Run, seen: dict[tuple[str, int], list[tuple[Run, TextLine]]]
+) -> tuple[Run, TextLine] | None:
+    text, x = run.text, int(run.left)
+    for key in ((text, x), (text, x - 1), (text, x + 1)):
+        if key in seen:
+            for earlier in seen[key][-30:]:
+                other = earlier[0]
+                if abs(other.baseline - run.baseline) < 0.1 * run.size and other.size == run.size:
+                    if abs(other.left - run.left) < min(0.1 * run.size, (run.right - run.left) / 2):
+                        return earlier
+    return None
+
+
+def _goes_on(piece: TextLine, run: Run) -> bool:
+    last = piece.runs[-1]
+    size = max(piece.size, run.size)
+    gap, shift = run.left - piece.right, abs(run.baseline - piece.baseline)
+    if gap > _WIDE_GAP * size:
+        return False
+    if shift < 0.05 * size and gap > -0.4 * size:
+        return True
+    if run.size > 1.9 * piece.size or piece.size > 2.2 * run.size:
+        return False
+    is_math = run.show.font.is_math or last.show.font.is_math
+    if gap > -0.4 * size:
+        is_script = min(run.size, piece.size) < 0.9 * size
+        return shift < (1.25 if is_math else 0.62 if is_script else 0.45) * size
+    # An accent, a subscript below a superscript and a denominator all step back.
+    if run.text in _ACCENTS or last.text in _ACCENTS:
+        return run.left > last.left - size and shift < 0.6 * size
+    is_stacked = run.size < 0.9 * size or is_math or last.size < 0.9 * size
+    return is_stacked and shift < 0.62 * size and gap > -8 * size and run.left > piece.left - 0.3 * size
+
+
+def _line_of(runs: list[Run], others: list[Run], order: int = 0) -> TextLine:
+    """Its size and baseline are those of most of its prose."""
+    weights: dict[tuple[float, float], float] = defaultdict(float)
+    largest = max(run.size for run in runs)
+    for run in runs:
+        weight = 0.01 if run.show.font.is_math else 1.0
+        is_lesser = run.size < 0.78 * largest
+        weights[run.size, run.baseline] += (run.right - run.left) * weight * (0.2 if is_lesser else 1)
+    size, baseline = max(weights, key=weights.__getitem__)
+    left, right = min(run.left for run in runs), max(run.right for run in runs)
+    return TextLine(runs, others, left, right, baseline, size, order)
+
+
+def _divided(piece: TextLine, frame: Frame) -> Iterator[TextLine]:
+    """At upright rules, and around lines of dots and blanks."""
+    runs = piece.runs
+    cuts: set[int] = set()
+    leaders: set[int] = set()
+    for wall in frame.walls(piece.baseline + 0.3 * piece.size):
+        if piece.left < wall < piece.right:
+            cut = next((at for at, run in enumerate(runs) if run.left + run.right > 2 * wall), 0)
+            cuts.add(cut)
+    at = 0
+    for character, group in itertools.groupby(run.text[0] for run in runs):
+        start, at = at, at + len(list(group))
+        if character in _LEADERS and sum(len(run.text) for run in runs[start:at]) >= _LEADERS[character]:
+            cuts |= {start, at}
+            leaders.add(start)
+    edges = sorted(cuts | {0, len(runs)})
+    others = piece.others
+    for start, stop in itertools.pairwise(edges):
+        end = runs[stop].left if stop < len(runs) else float("inf")
+        line = _line_of(runs[start:stop], [run for run in others if run.left < end - 0.01])
+        line.is_leader = start in leaders
+        others = [run for run in others if run.left >= end - 0.01]
+        yield line
+
+
+def _is_covered(piece: TextLine, frame: Frame) -> bool:
+    middle, order = piece.baseline + 0.3 * piece.size, piece.runs[-1].show.order
+    return any(
+        drawing.is_opaque
+        and drawing.order > order
+        and rect.left <= piece.left + 1
+        and rect.right >= piece.right - 1
+        and rect.bottom <= piece.baseline + 0.5
+        and rect.top >= middle + 0.3 * piece.size
+        for rect, drawing in frame.drawings.at(middle)
+    )
+
+
+def _rows(pieces: Iterable[TextLine]) -> Iterator[list[TextLine]]:
+    row: list[TextLine] = []
+    for piece in sorted(pieces, key=lambda piece: -piece.baseline):
+        if row and row[-1].baseline - piece.baseline > 0.12 * min(piece.size, row[-1].size):
+            yield sorted(row, key=lambda piece: piece.left)
+            row = []
+        row.append(piece)
+    if row:
+        yield sorted(row, key=lambda piece: piece.left)
+
+
+def _joined(pieces: Sequence[TextLine]) -> TextLine:
+    if len(pieces) == 1:
+        return pieces[0]
+    runs = [run for piece in pieces for run in piece.runs]
+    return _line_of(runs, [run for piece in pieces for run in piece.others], min(piece.order for piece in pieces))
+
+
+def _chains(row: Sequence[TextLine], joins: Iterable[bool]) -> list[list[TextLine]]:
+    """`joins` says of each gap whether to close it."""
+    chains = [[row[0]]]
+    for piece, join in zip(row[1:], joins, strict=True):
+        if join:
+            chains[-1].append(piece)
+        else:
+            chains.append([piece])
+    return chains
+
+
+def _touching_joined(row: list[TextLine], frame: Frame) -> list[TextLine]:
+    """Some programs paint a line's bold or linked words after all the others."""
+    joins = (
+        -0.3 * a.size < b.left - a.right < 0.5 * min(a.size, b.size) and _is_open(a, b, frame)
+        for a, b in itertools.pairwise(row)
+    )
+    return [_joined(chain) for chain in _chains(row, joins)]
+
+
+def _is_open(a: TextLine, b: TextLine, frame: Frame) -> bool:
+    """Whether nothing is drawn between two pieces of a row."""
+    if a.is_leader or b.is_leader or not 0.6 < a.size / b.size < 1.6:
+        return False
+    bottom, top = a.baseline - 0.3 * a.size, a.baseline + 0.6 * a.size
+    is_wide = b.left - a.right > 0.5 * a.size
+    for rect, drawing in frame.drawings.between(bottom, top):
+        if rect.top > bottom and rect.bottom < top and (is_wide or rect.height > 3 * rect.width):
+            ends_here = a.right - 0.3 < rect.left < b.left + 0.3 or a.right - 0.3 < rect.right < b.left + 0.3
+            is_underline = drawing.kind == "rule" and (rect.left < a.right - 2 or rect.right > b.left + 2)
+            if ends_here and not is_underline:
+                return False
+    return True
+
+
+def _justified_joined(row: list[TextLine], frame: Frame) -> Iterator[TextLine]:
+    """A wide gap is a space if justifying made it so, or if it is a quad in running text."""
+    joins = (
+        b.order > a.order
+        and b.runs[0].show.order - a.runs[-1].show.order < 12
+        and 0 < b.left - a.right < _WIDEST_JUSTIFIED * a.size
+        and _is_open(a, b, frame)
+        for a, b in itertools.pairwise(row)
+    )
+    for chain in _chains(row, joins):
+        if len(chain) == 1:
+            yield chain[0]
+            continue
+        whole = _joined(chain)
+        around = [frame.neighbours(whole, side) for side in (1, -1)]
+        if _is_justified(chain, whole, around):
+            yield whole
+        else:
+            quads = (_is_quad(a, b, around) for a, b in itertools.pairwise(chain))
+            yield from map(_joined, _chains(chain, quads))
+
+
+def _is_justified(chain: Sequence[TextLine], whole: TextLine, around: Sequence[Sequence[TextLine]]) -> bool:
+    size = whole.size
+    gaps = [b.left - a.right for a, b in itertools.pairwise(whole.runs) if b.left - a.right > 0.15 * size]
+    if not gaps or max(gaps) > 3.2 * min(gaps) or statistics.median(gaps) > 1.35 * min(gaps):
+        return False
+    rows = [row for row in around if row]
+    for a, b in itertools.pairwise(chain):
+        is_river = (
+            not any(other.left < a.right + 0.3 * size and other.right > a.right for other in row)
+            and any(abs(other.left - b.left) < 0.1 * size for other in row)
+            for row in rows
+        )
+        lines_up = [any(abs(other.left - b.left) < 0.02 * size for other in row) for row in rows]
+        if any(lines_up) or all(is_river):
+            return False
+    spans = [(min(other.left for other in row), max(other.right for other in row)) for row in rows]
+    is_flush = any(abs(right - whole.right) < 0.3 * size for _, right in spans)
+    is_solid = any(len(row) == 1 and abs(row[0].left - whole.left) < 0.1 * size for row in rows)
+    is_prose = sum(run.text.islower() for run in whole.runs) * 3 >= len(gaps)
+    return is_prose and (is_flush or (is_solid and len(gaps) > 2 and max(gaps) < 1.2 * min(gaps)))
+
+
+def _is_quad(a: TextLine, b: TextLine, around: Sequence[Sequence[TextLine]]) -> bool:
+    """No other line has a gap or a start there, and one runs right across."""
+    if b.left - a.right > _QUAD * a.size:
+        return False
+    others = [other for row in around for other in row]
+    if any(abs(other.left - b.left) < 0.1 * a.size for other in others):
+        return False
+    if a.runs[-1].text in ".:?!" and len(a.runs) > 6 and len(b.runs) > 3 and b.left - a.right < 1.2 * a.size:
+        return True
+    is_crossed = [any(other.left < a.right - a.size and other.right > b.left for other in row) for row in around]
+    has_words = any(len(run.text) > 2 and run.text.isalpha() for run in b.runs) or len(b.runs) > 3
+    is_alone = all(len(row) <= 1 for row in around)
+    return any(is_crossed) and (is_alone or is_crossed[1]) and (has_words or all(is_crossed))
+
+
+def _spell(line: TextLine) -> None:
+    """Gives it its text and spaces, with accents composed."""
+    if any(run.text in _ACCENTS or unicodedata.combining(run.text[0]) for run in line.runs):
+        _compose_accents(line)
+    runs = line.runs
+    reach = list(itertools.accumulate((run.right for run in runs), max))
+    gaps = [run.left - before for run, before in zip(runs[1:], reach, strict=False)]
+    narrowest = _SPACE * line.size
+    blanks = [run for run in line.others if run.text == " "]
+    if len(runs) > 3 and sum(len(run.text) == 1 and run.text.isalpha() for run in runs) > 0.7 * len(runs):
+        if not any(run.show.font.is_math for run in runs):
+            narrowest += max(statistics.median_low(gaps), 0)  # Its letters are spaced out.
+    line.spaces = [False, *(gap > narrowest for gap in gaps)]
+    if blanks:
+        ends = {round(blank.left + blank.right) for blank in blanks}
+        for at, gap in enumerate(gaps):
+            if 0.05 * line.size < gap <= narrowest and round(reach[at] + runs[at + 1].left) in ends:
+                line.spaces[at + 1] = True
+    if any(run.text >= "\u2e80" for run in runs):
+        for at, (a, b) in enumerate(itertools.pairwise(runs), 1):
+            if is_unspaced(a.text[-1]) and is_unspaced(b.text[0]) and gaps[at - 1] < 0.7 * line.size:
+                line.spaces[at] = False
+    line.text = spelt(runs, line.spaces)
+
+
+def spelt(runs: Iterable[Run], spaces: Iterable[bool]) -> str:
+    return "".join(" " + run.text if space else run.text for run, space in zip(runs, spaces, strict=True)).lstrip()
+
+
+def is_script(run: Run, line: TextLine) -> bool:
+    return abs(run.baseline - line.baseline) > 0.1 * line.size and run.size < 0.92 * line.size
+
+
+def with_scripts(line: TextLine, start: int, stop: int) -> str:
+    """The text of some of its runs. Raised and lowered digits are Unicode's, since 10⁴ must not read 104."""
+    parts = []
+    places = range(start, stop)
+    for side, group in itertools.groupby(places, lambda at: is_script(line.runs[at], line) and 1 + (line.runs[at].baseline > line.baseline)):
+        text = "".join(" " * line.spaces[at] + line.runs[at].text for at in group)
+        if side and set(text) <= set(_SCRIPTS[0]):
+            text = text.translate(str.maketrans(_SCRIPTS[0], _SCRIPTS[side]))
+        elif side and any(map(str.isalnum, text)):
+            text = "_^"[side - 1] + (text if len(text) == 1 else f"({text.strip()})")
+        parts.append(text)
+    return "".join(parts).lstrip()
+
+
+def _compose_accents(line: TextLine) -> None:
+    """TeX prints an accent as a glyph of its own, over the letter that comes after it or before it."""
+    kept: list[Run] = []
+    for run, after in itertools.zip_longest(line.runs, line.runs[1:]):
+        mark = _ACCENTS.get(run.text, run.text if unicodedata.combining(run.text[0]) else "")
+        middle, before = (run.left + run.right) / 2, kept[-1] if kept else None
+        if mark and after and _takes_accent(after, 0) and after.left + 0.05 * run.size < middle < after.right:
+            after.text = unicodedata.normalize("NFC", after.text[0].translate(_DOTLESS) + mark) + after.text[1:]
+        elif mark and before and _takes_accent(before, -1) and (mark == run.text or middle < before.right):
+            before.text = unicodedata.normalize("NFC", before.text[:-1] + before.text[-1].translate(_DOTLESS) + mark)
+        else:
+            kept.append(run)
+            continue
+        line.others.append(run)
+    line.runs = kept
+
+
+def _takes_accent(run: Run, end: int) -> bool:
+    return run.text[end].isalpha() and run.text not in _ACCENTS and not run.show.font.is_math

@@ -1,0 +1,193 @@
+"""Reads a PDF's pages into paragraphs: runs make lines, lines make blocks, and blocks make paragraphs."""
+
+import itertools
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from dragoman.documents.pdf import flow, prose
+from dragoman.documents.pdf.blocks import Block, find_blocks
+from dragoman.documents.pdf.boxes import find_columns
+from dragoman.documents.pdf.hyphens import Vocabulary
+from dragoman.documents.pdf.layout import KeptText, Layout, Link, PageLayout, Paragraph, Rect, Run
+from dragoman.documents.pdf.lines import Frame, find_lines, with_scripts
+from dragoman.documents.pdf.objects import entry, items, resolved
+from dragoman.documents.pdf.roles import assign_roles
+from dragoman.documents.pdf.segments import Segmenter
+from dragoman.documents.pdf.source_fonts import UNKNOWN
+from dragoman.documents.pdf.walking import Painted, Walker
+from dragoman.errors import DragomanError
+
+_SMALLEST, _LARGEST, _FARTHEST = 1.0, 2000.0, 1e6
+_MOST_DIRECTIONS = 8
+"""On a page. Text along a curve has one for each letter, and stays as it is."""
+_STAMP = 80
+"""Characters. An archive's stamp on a scan has fewer."""
+_SHOWN = 40
+
+
+def read_layout(pages: Sequence[Any], name: str) -> Layout:
+    """`pages` are pypdf's, and `name` is the file's, for messages."""
+    walker = Walker(name)
+    layouts: list[PageLayout] = []
+    blocks: list[Block] = []
+    notes: list[tuple[int, str]] = []
+    for index, page in enumerate(pages):
+        if not index:
+            walker.layers_off = _layers_off(page)
+        painted = walker.walk(page, index)
+        layouts.append(painted.page)
+        blocks += _read_page(painted, index, notes)
+    _refuse_unreadable(blocks, name)
+    assign_roles(blocks)
+    links = [[(link, _target(link)) for link in page.links] for page in layouts]
+    segmenter = Segmenter(Vocabulary(block.lines for block in blocks), links, _body_weight(blocks))
+    found: list[Paragraph | KeptText] = []
+    for chain in flow.chains(blocks):
+        paragraph = None if chain[0].kept else segmenter.paragraph(chain)
+        if paragraph and any(isinstance(part, str) and any(map(str.isalpha, part)) for part in paragraph.segment):
+            found.append(paragraph)
+            continue
+        for block in chain:
+            lines = filter(None, [block.initial, *block.lines])
+            layouts[block.page].kept += [line.rect.through(block.frame.to_page) for line in lines]
+            found.append(_kept_text(block))
+    notes += _unreadable(blocks)
+    warnings = [f"{name}, page {index + 1}: {note}" for index, note in sorted(set(notes))]
+    return Layout(layouts, [each for each in found if isinstance(each, Paragraph)], found, warnings)
+
+
+def _layers_off(page: Any) -> set[int]:
+    """The optional content that a viewer does not show when it opens the file."""
+    root = getattr(getattr(page, "pdf", None), "root_object", None)
+    return {id(layer) for layer in items(entry(root, "/OCProperties", "/D", "/OFF")) if layer is not None}
+
+
+def _read_page(painted: Painted, index: int, notes: list[tuple[int, str]]) -> list[Block]:
+    page = painted.page
+    if painted.is_broken:
+        notes.append((index, "its content is damaged, and any text after the damage is kept as it is."))
+    by_angle, unseen = _visible_runs(painted, index, notes)
+    blocks: list[Block] = []
+    angles = sorted(by_angle, key=lambda angle: -sum(len(run.text) for run in by_angle[angle]))
+    for rank, angle in enumerate(angles):
+        runs = by_angle[angle]
+        if rank >= _MOST_DIRECTIONS or (angle % 90 and sum(len(run.text) for run in runs) < 4):
+            page.kept += [run.rect.through(Frame(angle, page.crop, ()).to_page) for run in runs]
+            if any(run.text.isalpha() for run in runs):
+                notes.append((index, "text that follows a curve is kept as it is."))
+            continue
+        frame = Frame(angle, page.crop, page.drawings)
+        lines, covered = find_lines(runs, frame)
+        unseen += sum(len(run.text) for line in covered for run in line.runs)
+        if any(run.text.isalpha() for line in covered for run in line.runs):
+            notes.append((index, "text that is hidden behind a drawing is kept as it is, and can still be copied."))
+        own, labels = find_blocks(lines, frame, index)
+        page.kept += [rect.through(frame.to_page) for rect in labels]
+        find_columns(own)
+        blocks += flow.in_reading_order(own)
+    page.is_scan = _is_scan(painted, sum(len(block.text) for block in blocks), unseen)
+    if page.is_scan:
+        notes[:] = itertools.takewhile(lambda note: note[0] < index, notes)
+        return []
+    return blocks
+
+
+def _visible_runs(painted: Painted, index: int, notes: list[tuple[int, str]]) -> tuple[dict[float, list[Run]], int]:
+    """By their angle, and the number of characters that cannot be seen."""
+    by_angle: defaultdict[float, list[Run]] = defaultdict(list)
+    unseen = 0
+    clips: dict[tuple[Rect, float], Rect] = {}
+    for show in painted.page.shows:
+        state = show.state
+        runs = [part for part in show.parts if isinstance(part, Run)]
+        if not runs:
+            continue
+        first = runs[0]
+        is_sound = _SMALLEST <= abs(first.size) < _LARGEST and abs(first.baseline) < _FARTHEST
+        is_invisible = state.mode == 3 or (state.colour.opacity == 0 and state.mode == 0)
+        if is_invisible or not is_sound or show in painted.switched_off:
+            unseen += sum(len(run.text) for run in runs)
+            if any(run.text.isalpha() for run in runs):
+                notes.append((index, "invisible text is kept as it is, and can still be copied."))
+            continue
+        if (state.clip, show.angle) not in clips:
+            is_empty = min(state.clip.width, state.clip.height) <= 0
+            turned = state.clip.through(Frame(show.angle, state.clip, ()).from_page)
+            clips[state.clip, show.angle] = Rect(0, 0, 0, -_FARTHEST) if is_empty else turned
+        left, bottom, right, top = clips[state.clip, show.angle]
+        size = abs(first.size)
+        # A word that a cell cuts short is still read whole, but one that is wholly outside is not.
+        if first.baseline + 0.6 * size < bottom or first.baseline > top or first.left > right or runs[-1].right < left:
+            continue
+        runs = [run for run in runs if -_FARTHEST < run.left < _FARTHEST and -_FARTHEST < run.right < _FARTHEST]
+        if state.mode > 3 or first.size < 0:
+            to_page = Frame(show.angle, state.clip, ()).to_page
+            painted.page.kept += [run.rect.through(to_page) for run in runs]
+            notes.append((index, "text that is mirrored, or cut out of a picture, is kept as it is."))
+        else:
+            by_angle[show.angle] += runs
+    return by_angle, unseen
+
+
+def _is_scan(painted: Painted, seen: int, unseen: int) -> bool:
+    """A photograph with a title on it is none, and neither is a page with a picture for its background."""
+    crop = painted.page.crop
+    pictures = (drawing.rect for drawing in painted.page.drawings if drawing.kind == "image")
+    share = sum(rect.width * rect.height for rect in pictures) / max(crop.width * crop.height, 1)
+    if unseen > max(seen, _STAMP):
+        return share > 0.3
+    return share > 0.6 and (seen == 0 or (seen < _STAMP and (painted.has_bilevel_image or unseen > 0)))
+
+
+def _refuse_unreadable(blocks: Sequence[Block], name: str) -> None:
+    text = "".join(block.text for block in blocks)
+    if prose.unordered_share(text) > 0.5:
+        raise DragomanError(
+            f"{name} is in a right-to-left or Indic script, whose letters a PDF does not hold in reading order. "
+            "Translate the document that it was made from."
+        )
+    if prose.unknown_share([line for block in blocks for line in block.lines]) > 0.9:
+        raise DragomanError(
+            f"{name} has fonts that do not say which letters they draw, so its text cannot be read. "
+            "Translate the document that it was made from, or the text that an OCR program finds in it."
+        )
+
+
+def _unreadable(blocks: Sequence[Block]) -> Iterator[tuple[int, str]]:
+    for block in blocks:
+        if block.kept == "unreadable" and prose.unordered_share(block.text) > 0.5:
+            yield block.page, "text in a right-to-left or Indic script is kept as it is."
+        elif block.text.count(UNKNOWN) and len(block.text) > 2:
+            fonts = (run.show.font for line in block.lines for run in line.runs if UNKNOWN in run.text)
+            for font in fonts:
+                if not font.is_math:
+                    which = f"the font {font.name[:_SHOWN]!r}" if font.name else "a font"
+                    yield block.page, f"{which} does not say which letters it draws, so those words are kept as they are."
+
+
+def _target(link: Link) -> object:
+    """Equal for links that lead to the same place."""
+    action = entry(link.annotation, "/A")
+    place = entry(action, "/URI") or entry(action, "/D") or entry(link.annotation, "/Dest")
+    if isinstance(place, list):
+        return tuple(getattr(item, "idnum", None) or str(item) for item in place[:6])
+    return place if isinstance(place, str | bytes) and place else id(resolved(link.annotation))
+
+
+def _body_weight(blocks: Sequence[Block]) -> int:
+    weights: Counter[int] = Counter()
+    for block in blocks:
+        for line in block.lines:
+            weights[line.runs[-1].show.font.weight] += len(line.text)
+    return max(weights, key=weights.__getitem__, default=400)
+
+
+def _kept_text(block: Block) -> KeptText:
+    label = block.lines[0].label + " " if block.lines[0].label else ""
+    if block.kept == "code" and block.role != "cell":
+        glyph = 0.55 * block.size
+        lines = (" " * round((line.left - block.rect.left) / glyph) + line.text for line in block.lines)
+        return KeptText(label + "\n".join(lines), "code", block.page, block.rect)
+    text = label + " ".join(with_scripts(line, 0, len(line.runs)) for line in block.lines)
+    return KeptText(text, block.role if block.role in ("cell", "margin") else "text", block.page, block.rect)

@@ -1,0 +1,144 @@
+"""Writes a PDF's text in reading order, as plain text or as Markdown."""
+
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+from urllib.parse import quote
+
+from dragoman.documents.pdf.layout import Atom, KeptText, Layout, Paragraph, Rect, Style
+from dragoman.documents.pdf.objects import entry
+from dragoman.text.segment import Segment
+
+_SYNTAX = re.compile(r"[\\`*\[\]<|~$]|(?<!\w)_|_(?!\w)|&(?=#?\w+;)")
+_BLOCK_START = re.compile(r"^(?:(\d+)(?=[.)](?:\s|$))|(?=[#>+=-]))")
+_NUMBERED = re.compile(r"\d{1,9}[.)]")
+_WEB = re.compile(r"https?:|mailto:", re.I)
+_BARE_PIPE, _PIPE = r"(?<!\\)\|", r"\\|"
+_MOST_COLUMNS = 64
+
+
+class _Item(NamedTuple):
+    text: str
+    role: str
+    page: int
+    rect: Rect
+
+
+def as_text(layout: Layout, translated: Sequence[Segment], markdown: bool) -> str:
+    """`translated` has a segment for each of its paragraphs. Running heads are given once."""
+    segments = dict(zip(layout.paragraphs, translated, strict=True))
+    sizes = {round(each.style.size) for each in layout.paragraphs if each.role == "heading"}
+    levels = {size: min(level, 4) for level, size in enumerate(sorted(sizes, reverse=True), 1)}
+    items, heads = [], set()
+    for each in layout.flow:
+        if isinstance(each, KeptText):
+            item = _Item(_kept(each, markdown), each.role, each.page, each.rect)
+        else:
+            level = levels[round(each.style.size)] if each.role == "heading" else 0
+            text = _paragraph(each, segments[each] or each.segment, level, markdown)
+            item = _Item(text, each.role, each.boxes[0].page, each.boxes[0].rect)
+        if item.role == "margin":
+            head = re.sub(r"\d+", "", item.text)
+            if head in heads or not any(map(str.isalpha, head)):
+                continue
+            heads.add(head)
+        items.append(item)
+    parts: list[str] = []
+    for are_cells, group in itertools.groupby(items, lambda item: item.role == "cell"):
+        parts += [_table(list(group), markdown)] if are_cells else [item.text for item in group]
+    return "\n\n".join(parts) + "\n" * bool(parts)
+
+
+def _escaped(text: str) -> str:
+    return _SYNTAX.sub(r"\\\g<0>", text)
+
+
+def _as_block(text: str) -> str:
+    """So that it does not begin a list, a heading or a quotation."""
+    return _BLOCK_START.sub(lambda found: f"{found[1] or ''}\\", text)
+
+
+def _ticks(text: str, fewest: int) -> str:
+    return "`" * max([fewest, *(len(each) + 1 for each in re.findall("`+", text))])
+
+
+def _kept(kept: KeptText, markdown: bool) -> str:
+    if not markdown:
+        return kept.text
+    if kept.role == "code":
+        return f"{_ticks(kept.text, 3)}\n{kept.text}\n{_ticks(kept.text, 3)}"
+    return _escaped(kept.text) if kept.role == "cell" else _as_block(_escaped(kept.text))
+
+
+def _paragraph(paragraph: Paragraph, segment: Segment, level: int, markdown: bool) -> str:
+    text, label = " ".join("".join(_inline(paragraph, segment, markdown)).split()), paragraph.label
+    if label and not any(map(str.isalnum, label)) and not re.match("[*∗†‡§¶]", label):
+        label = "-"
+    if not markdown:
+        return f"{label} {text}".strip()
+    if not level and (label == "-" or _NUMBERED.fullmatch(label)):
+        return f"{label} {_as_block(text)}"
+    text = f"{_escaped(label)} {text}".strip()
+    return f"{'#' * level} {text}" if level else text if paragraph.role == "cell" else _as_block(text)
+
+
+def _inline(paragraph: Paragraph, segment: Segment, markdown: bool) -> Iterator[str]:
+    held: list[str] = []
+    for part in segment:
+        if isinstance(part, str):
+            held.append(_escaped(part) if markdown else part)
+        elif part.key in paragraph.atoms:
+            held.append(_atom(paragraph.atoms[part.key], markdown))
+        elif part.kind != "point":
+            text, held = "".join(held), []
+            is_styled = markdown and part.kind == "close"
+            yield _styled(text, paragraph.styles[part.key], paragraph.style) if is_styled else text
+    yield from held
+
+
+def _styled(text: str, style: Style, base: Style) -> str:
+    words = text.strip()
+    if not words:
+        return text
+    stars = "**" * (style.face.bold > base.face.bold) + "*" * (style.face.italic > base.face.italic)
+    marked = f"~~{words}~~" if style.strike else words
+    marked = stars + marked + stars
+    address = entry(style.links[0].annotation, "/A", "/URI") if style.links else None
+    if isinstance(address, str) and _WEB.match(address):
+        marked = f"[{marked}]({quote(address, safe='%/:?#@!$&*+,;=~')})"
+    return text.replace(words, marked, 1)
+
+
+def _atom(atom: Atom, markdown: bool) -> str:
+    if markdown and all(run.show.font.face.family == "mono" for run in atom.runs):
+        ticks, space = _ticks(atom.text, 1), " " * ("`" in atom.text)
+        return f"{ticks}{space}{atom.text}{space}{ticks}"
+    return _escaped(atom.text) if markdown else atom.text
+
+
+def _table(cells: Sequence[_Item], markdown: bool) -> str:
+    rows = [[cells[0]]]
+    for before, cell in itertools.pairwise(cells):
+        if cell.page != before.page or cell.rect.left < before.rect.right - 1:
+            rows.append([])
+        rows[-1].append(cell)
+    columns = [cell.rect for cell in max(rows, key=len)]
+    if len(rows) == 1 or not 1 < len(columns) <= _MOST_COLUMNS:
+        lines = ("\t".join(cell.text for cell in row) for row in rows)
+        return "\n\n".join(map(_as_block, lines)) if markdown else "\n".join(lines)
+    grid = [_in_columns(row, columns) for row in rows]
+    if not markdown:
+        return "\n".join("\t".join(row).rstrip("\t") for row in grid)
+    grid.insert(1, ["---"] * len(columns))
+    return "\n".join(f"| {' | '.join(re.sub(_BARE_PIPE, _PIPE, text) for text in row)} |" for row in grid)
+
+
+def _in_columns(row: Sequence[_Item], columns: Sequence[Rect]) -> list[str]:
+    """A row with fewer cells than the fullest has each below the column that it is nearest to."""
+    texts, first = [""] * len(columns), 0
+    for left_over, cell in zip(range(len(row) - 1, -1, -1), row, strict=True):
+        free = range(first, len(columns) - left_over)
+        place = max(free, key=lambda at: columns[at].within(cell.rect).width)
+        texts[place], first = cell.text, place + 1
+    return texts

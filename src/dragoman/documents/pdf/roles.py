@@ -1,0 +1,179 @@
+"""Says what each block of a document is: a running head, a heading, a cell, or something to be kept."""
+
+import itertools
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from dragoman.documents.pdf import prose
+from dragoman.documents.pdf.blocks import Block
+from dragoman.documents.token_groups import ends_sentence
+
+_MARGIN = 0.13
+"""Of a page's height."""
+_REFERENCES = re.compile(
+    r"(?:references?(?: cited| and notes)?|bibliograph(?:y|ie)|bibliograf[ií]a|(?:works|literature) cited|literatur"
+    r"(?:verzeichnis)?|r[eé]f[eéê]r[eéê]nc(?:es|ias)(?: bibliogr\w+)?|(?:список )?литератур[аы]|βιβλιογραφία"
+    r"|参考文献|參考文獻|참고 ?문헌):?",
+    re.I,
+)
+_ABSTRACT = re.compile(r"(?:abstract|summary|resum(?:o|en)|résumé|zusammenfassung|аннотация|摘要)\b", re.I)
+_CITATION = re.compile(r"\b(?:1[5-9]|20)\d\d[a-z]?\b|https?:|doi\b", re.I)
+_PARTICLES = frozenset("de da do dos del della di van von der den la le bin al".split())
+_BODIES = re.compile(
+    r"univers|institut|depart|school|college|cent(?:er|re)|laborator|research|facult|division|office|report", re.I
+)
+
+
+def body_size(blocks: Sequence[Block]) -> float:
+    sizes: Counter[float] = Counter()
+    for block in blocks:
+        sizes[round(block.size, 1)] += len(block.text)
+    return max(sizes, key=sizes.__getitem__, default=10.0)
+
+
+def assign_roles(blocks: Sequence[Block]) -> None:
+    """`blocks` are all of a document's, in reading order."""
+    size = body_size(blocks)
+    monospaced = {block for block in blocks if all(map(prose.is_monospaced, block.lines))}
+    plain = sum(len(block.text) for block in monospaced if not prose.looks_like_code(block.text))
+    is_typed = 2 * plain > sum(len(block.text) for block in blocks)
+    for block in blocks:
+        if prose.unknown_share(block.lines) > 0.25 or prose.unordered_share(block.text) > 0.5:
+            block.kept = "unreadable"
+        elif block in monospaced and any(map(str.isalpha, block.text)) and _is_code(block, is_typed):
+            block.kept = "text" if all(run.show.font.is_math for run in block.lines[0].runs) else "code"
+        elif not any(prose.words_in(line) and not (prose.is_formula(line) or prose.is_quantity(line)) for line in block.lines):
+            block.kept = "text"
+        if _is_cell(block):
+            block.role = "cell"
+        elif _is_heading(block, size):
+            block.role = "heading"
+        elif block.lines[0].label:
+            block.role = "item"
+    _find_running_heads(blocks, size)
+    _keep_parts_of_formulas(blocks)
+    _keep_bibliographies(blocks)
+    _keep_authors(list(itertools.takewhile(lambda block: block.page == blocks[0].page, blocks)))
+
+
+def _is_code(block: Block, is_typed: bool) -> bool:
+    return prose.looks_like_code(block.text) if is_typed else not prose.reads_as_prose(block.text)
+
+
+def _is_cell(block: Block) -> bool:
+    first = block.lines[0]
+    if first.is_in_row or block.lines[-1].is_in_row:
+        return len(block.lines) < 4 or block.rect.width < 15 * block.size
+    walls = block.frame.walls(first.baseline + 0.3 * first.size)
+    return len({round(wall / 4) for wall in walls}) > 2 and min(walls) < first.left and max(walls) > first.right
+
+
+def _is_heading(block: Block, size: float) -> bool:
+    if len(block.lines) > 3 or len(block.text) > 200:
+        return False
+    is_sentence = ends_sentence(block.text) and len(block.text) > 60
+    return (block.size > 1.15 * size and not is_sentence) or (block.size > 0.95 * size and not ends_sentence(block.text) and block.is_bold)
+
+
+def _find_running_heads(blocks: Sequence[Block], size: float) -> None:
+    """Near a page's top or bottom: what other pages have in the same place, and what stands alone there."""
+    places: defaultdict[tuple[str, int], list[Block]] = defaultdict(list)
+    for _, group in itertools.groupby(blocks, lambda block: block.page):
+        page = list(group)
+        for block in page:
+            crop, rect = block.frame.crop, block.rect
+            is_high = rect.bottom > crop.top - _MARGIN * crop.height
+            if len(block.lines) > 2 or block.size > 1.15 * size:
+                continue
+            if not (is_high or rect.top < crop.bottom + _MARGIN * crop.height):
+                continue
+            beyond = [other for other in page[:1000] if other.frame is block.frame and (other.rect.top > rect.bottom if is_high else other.rect.bottom < rect.top)]
+            if len(beyond) > 5:
+                continue  # It is in a table.
+            places[re.sub(r"\d+", "", block.text), round(rect.top / 4)].append(block)
+            if len(block.lines) == 1 and len(page) < 1000 and block.role != "heading" and not block.lines[0].label:
+                inner = [other.rect for other in page if other.frame is block.frame and abs(other.rect.top - rect.top) > block.size]
+                gaps = [rect.bottom - other.top if is_high else other.bottom - rect.top for other in inner]
+                is_sentence = block.text[0].islower() or ends_sentence(block.text) or rect.width > 0.6 * crop.width
+                if min(gaps, default=0) > 1.2 * block.size and not is_sentence:
+                    block.role = "margin"
+    for same in places.values():
+        if len({block.page for block in same}) > 1:
+            for block in same:
+                block.role = "margin"
+
+
+def _keep_parts_of_formulas(blocks: Sequence[Block]) -> None:
+    """A word or two that touch a displayed formula are its numerator, its limit or one of its cases."""
+    for at, block in enumerate(blocks):
+        if block.kept or len(block.lines) > 1 or len(prose.words_in(block.lines[0])) > 1:
+            continue
+        for other in blocks[max(at - 3, 0) : at + 4]:
+            if other.kept == "text" and other.frame is block.frame and any(run.show.font.is_math for run in other.lines[0].runs):
+                shared = block.rect.within(other.rect)
+                is_near = shared.width > -0.4 * block.size and shared.height > -0.15 * block.size
+                if is_near and (block.size < 0.9 * other.size or any(run.show.font.is_math for run in block.lines[0].runs)):
+                    block.kept = "text"
+
+
+def _keep_bibliographies(blocks: Sequence[Block]) -> None:
+    for at, heading in enumerate(blocks):
+        if not _REFERENCES.fullmatch(heading.text) or heading.role in ("cell", "margin"):
+            continue
+        entries: list[Block] = []
+        since_citation = 0
+        for index in range(at + 1, len(blocks)):
+            block = blocks[index]
+            if block.role == "margin" or (block.kept and not entries):
+                continue
+            if block.role == "heading" or _REFERENCES.fullmatch(block.text) or since_citation > 5:
+                break
+            if abs(block.size - (entries[0] if entries else block).size) < 0.3:
+                entries.append(block)
+                since_citation = 0 if _CITATION.search(block.text) else since_citation + 1
+        # What follows the last year is the end of that entry, or else no entry at all.
+        tail = entries[len(entries) - since_citation :]
+        cited = entries[: len(entries) - since_citation]
+        for block in [*cited, *itertools.takewhile(lambda each: _ends_entry(each, cited), tail)]:
+            block.kept = block.kept or "text"
+
+
+def _ends_entry(block: Block, cited: Sequence[Block]) -> bool:
+    if not cited:
+        return False
+    last = cited[-1]
+    is_close = block.page == last.page and 0 < last.rect.bottom - block.rect.top < 0.5 * block.size
+    return is_close or bool(block.lines[0].label and any(each.lines[0].label for each in cited))
+
+
+def _keep_authors(first_page: Sequence[Block]) -> None:
+    """Names between a title and its abstract. Without an abstract, it takes a list of names to be sure."""
+    upright = [block for block in first_page if not block.kept and block.frame.angle == first_page[0].frame.angle]
+    if not upright:
+        return
+    title = max(upright, key=lambda block: block.size)
+    below = upright[upright.index(title) + 1 :][:40]
+    abstract = next((at for at, block in enumerate(below) if _ABSTRACT.match(block.text)), None)
+    for block in below[: 3 if abstract is None else abstract]:
+        names = _names(block)
+        if names >= 3 or (names and abstract is not None):
+            block.kept = "text"
+
+
+def _names(block: Block) -> int:
+    """How many people it names, if it is nothing else."""
+    text = " ".join(
+        "".join(
+            "," if run.size < 0.85 * line.size or run.show.font.is_math else " " * space + run.text
+            for run, space in zip(line.runs, line.spaces, strict=True)
+        )
+        for line in block.lines
+    )
+    names = [name.split() for name in re.split(r"[,;·&*†‡]| (?:and|und|et|e|y) ", text[:2000]) if name.strip()]
+    if _BODIES.search(text) or any(map(str.isdigit, text)):
+        return 0
+    are_names = all(
+        2 <= len(name) <= 4 and all(word[0].isupper() or word in _PARTICLES for word in name) for name in names
+    )
+    return len(names) if are_names else 0
