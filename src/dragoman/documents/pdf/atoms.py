@@ -19,7 +19,9 @@ _TEX_ROMAN = ("CMR", "CMBX")
 _STOPS = frozenset(",.;:?")
 
 
-def stretches(line: TextLine, rules: list[tuple[Rect, Drawing]], is_typed: bool) -> Iterator[tuple[Kind, int, int]]:
+def stretches(
+    line: TextLine, rules: list[tuple[Rect, Drawing]], is_typed: bool
+) -> Iterator[tuple[Kind, int, int]]:
     """Each kind with its runs' range. `rules` lie within the line. In a typed text, no font means code."""
     runs = line.runs
     kinds: list[Kind] = [
@@ -28,7 +30,12 @@ def stretches(line: TextLine, rules: list[tuple[Rect, Drawing]], is_typed: bool)
     ]
     formulas = {at for at, run in enumerate(runs) if run.show.font.is_math}
     borrowed = [at for at, run in enumerate(runs) if run.show.font.name.startswith(_TEX_ROMAN)]
-    if borrowed and any(len(run.text) > 2 and not (is_symbol(run) or run.show.font.name.startswith(("CM", "SF"))) and run.show.font.face.family == "serif" for run in runs):
+    if borrowed and any(
+        len(run.text) > 2
+        and not (is_symbol(run) or run.show.font.name.startswith(("CM", "SF")))
+        and run.show.font.face.family == "serif"
+        for run in runs
+    ):
         formulas.update(borrowed)
         kinds = ["atom" if at in formulas else kind for at, kind in enumerate(kinds)]
     _mark_scripts(line, kinds, formulas)
@@ -42,7 +49,11 @@ def stretches(line: TextLine, rules: list[tuple[Rect, Drawing]], is_typed: bool)
         start, at = at, at + len(list(group))
         # Code may be long, so a line may break between its words.
         is_code = kind == "atom" and all(run.show.font.face.family == "mono" for run in runs[start:at])
-        breaks = [each for each in range(start + 1, at) if line.spaces[each]] if is_code and runs[at - 1].right - runs[start].left > 14 * line.size else []
+        breaks = (
+            [each for each in range(start + 1, at) if line.spaces[each]]
+            if is_code and runs[at - 1].right - runs[start].left > 14 * line.size
+            else []
+        )
         for first, stop in itertools.pairwise([start, *breaks, at]):
             yield kind, first, stop
 
@@ -57,7 +68,9 @@ def _mark_scripts(line: TextLine, kinds: list[Kind], formulas: set[int]) -> None
         start, stop = stop, stop + len(list(group))
         if not is_shifted:
             continue
-        before = "" if spaces[start] else spelt(runs[max(start - 4, 0) : start], spaces[max(start - 4, 0) : start])
+        before = (
+            "" if spaces[start] else spelt(runs[max(start - 4, 0) : start], spaces[max(start - 4, 0) : start])
+        )
         after = runs[stop].text if stop < len(runs) and not spaces[stop] else ""
         lowered = any(run.baseline < line.baseline for run in runs[start:stop])
         text = spelt(runs[start:stop], spaces[start:stop])
@@ -66,7 +79,11 @@ def _mark_scripts(line: TextLine, kinds: list[Kind], formulas: set[int]) -> None
         if script == "ordinal" and not follows_formula:
             continue
         is_note = script == "note" and not lowered and not follows_formula and start > 0
-        if is_note and before[-1:] in tuple(_CLOSING) and any(at in formulas for at in range(start - 4, start)):
+        if (
+            is_note
+            and before[-1:] in tuple(_CLOSING)
+            and any(at in formulas for at in range(start - 4, start))
+        ):
             is_note = False
         kinds[start:stop] = ["note" if is_note else "atom"] * (stop - start)
         if is_note:
@@ -79,7 +96,9 @@ def _mark_around_rule(line: TextLine, rule: Rect, kinds: list[Kind]) -> None:
     """TeX draws an underscore as a rule, and a bar over a letter too."""
     is_bar = rule.bottom > line.baseline + 0.55 * line.size
     is_underscore = rule.width < 0.7 * line.size and abs(rule.bottom - line.baseline) < 0.15 * line.size
-    is_underscore = is_underscore and not any(run.left < rule.left + rule.width / 2 < run.right for run in line.runs)
+    is_underscore = is_underscore and not any(
+        run.left < rule.left + rule.width / 2 < run.right for run in line.runs
+    )
     reach = 0.3 * line.size if is_underscore else -0.5
     for at, run in enumerate(line.runs if is_bar or is_underscore else ()):
         if run.left < rule.right + reach and run.right > rule.left - reach:
@@ -95,7 +114,12 @@ def _mark_whole_words(line: TextLine, kinds: list[Kind]) -> None:
             if kinds[at] == "atom" and kinds[at + step] == "text" and not line.spaces[max(at, at + step)]:
                 is_small = run.size < 0.92 * line.size
                 is_letter = run.text[-1].isalnum() or UNKNOWN in run.text or is_small
-                is_short = len(other.text) <= 3 or other.text.isdigit() or UNKNOWN in run.text or (is_small and step < 0)
+                is_short = (
+                    len(other.text) <= 3
+                    or other.text.isdigit()
+                    or UNKNOWN in run.text
+                    or (is_small and step < 0)
+                )
                 if other.text.isalnum() and other.text < "\u2e80" and is_letter and is_short:
                     kinds[at + step] = "atom"
 
@@ -110,10 +134,19 @@ def _grow_formulas(line: TextLine, kinds: list[Kind], formulas: set[int]) -> Non
             return kinds[at] == "atom"
         touches_next = at + 1 < len(runs) and not spaces[at + 1]
         if text.isalpha():
-            return text in FUNCTIONS or (touches_next and runs[at + 1].text == "(") or (len(text) == 1 and runs[at].show.font.face.bold)
+            return (
+                text in FUNCTIONS
+                or (touches_next and runs[at + 1].text == "(")
+                or (len(text) == 1 and runs[at].show.font.face.bold)
+            )
         if text in _STOPS:
             return touches_next and runs[at + 1].text[0].isdigit()
-        return text.isdigit() or text in _OPERATORS or text[0] in _OPENING + _CLOSING + "ˆ˜¯˙!%" or (text == ":" and spaces[at])
+        return (
+            text.isdigit()
+            or text in _OPERATORS
+            or text[0] in _OPENING + _CLOSING + "ˆ˜¯˙!%"
+            or (text == ":" and spaces[at])
+        )
 
     stop = 0
     for belongs, group in itertools.groupby(map(may_belong, range(len(runs)))):

@@ -1,4 +1,4 @@
-"""Stacks a page's lines into blocks: a paragraph, heading, list item or cell, as far as it stands together."""
+"""Stacks a page's lines into blocks: as much of a paragraph, heading, item or cell as stands together."""
 
 import itertools
 import re
@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from dragoman.documents.pdf.layout import Rect, Run
-from dragoman.documents.pdf.lines import Frame, TextLine, spelt
+from dragoman.documents.pdf.lines import Frame, TextLine, is_script, spelt
 from dragoman.documents.pdf.prose import is_formula, is_monospaced, is_symbol, words_in
 from dragoman.documents.token_groups import ends_sentence
 from dragoman.text.words import is_unspaced
@@ -83,7 +83,12 @@ def _without_loose_labels(lines: Sequence[TextLine], frame: Frame) -> list[TextL
     taken = set()
     for line in lines:
         text, size = line.text, line.size
-        if len(text) > 10 or not (_is_bullet(line.runs[0], text) or _DASH.fullmatch(text) or _NUMBER.fullmatch(text) or _SECTION.fullmatch(text)):
+        if len(text) > 10 or not (
+            _is_bullet(line.runs[0], text)
+            or _DASH.fullmatch(text)
+            or _NUMBER.fullmatch(text)
+            or _SECTION.fullmatch(text)
+        ):
             continue
         if text == "−" and line.runs[0].show.font.is_math:
             continue
@@ -92,7 +97,9 @@ def _without_loose_labels(lines: Sequence[TextLine], frame: Frame) -> list[TextL
             for other in frame.lines.between(line.baseline - size, line.baseline + size)
             if abs(other.baseline - line.baseline) < 0.6 * max(size, other.size) and other is not line
         ]
-        item = min((other for other in row if other.left > line.left), key=lambda other: other.left, default=None)
+        item = min(
+            (other for other in row if other.left > line.left), key=lambda other: other.left, default=None
+        )
         if not item or item.label or item.left - line.right > 4.5 * item.size or not words_in(item):
             continue
         is_walled = any(line.right < wall < item.left for wall in frame.walls(item.baseline + 0.3 * size))
@@ -108,7 +115,15 @@ def _without_loose_labels(lines: Sequence[TextLine], frame: Frame) -> list[TextL
 
 
 def _is_bullet(run: Run, text: str) -> bool:
-    return len(text) == 1 and (bool(_BULLET.match(text)) or (is_symbol(run) and "CMMI" not in run.show.font.name and not text.isalnum() and text not in "([{−|=+<>"))
+    return len(text) == 1 and (
+        bool(_BULLET.match(text))
+        or (
+            is_symbol(run)
+            and "CMMI" not in run.show.font.name
+            and not text.isalnum()
+            and text not in "([{−|=+<>"
+        )
+    )
 
 
 def _has_drawn_bullet(line: TextLine, frame: Frame) -> bool:
@@ -144,12 +159,14 @@ def _stacks(lines: Sequence[TextLine], frame: Frame) -> Iterator[list[TextLine]]
 
 
 def _runs_on_unordered(line: TextLine, below: TextLine) -> bool:
-    """For a line that was not painted next: after part of a formula, or in a table that is printed by lines."""
+    """For a line that was not painted next, as in a table that is printed line by line."""
     if abs(line.left - below.left) > 2 * line.size:
         return False
     if line.right - line.left > _PROSE_WIDTH * line.size and not (line.is_in_row and below.is_in_row):
         return True
-    is_wrapped = line.text.count(" ") >= 2 and (line.text[0].isupper() or not line.is_in_row or len(line.text) > 30)
+    is_wrapped = line.text.count(" ") >= 2 and (
+        line.text[0].isupper() or not line.is_in_row or len(line.text) > 30
+    )
     return below.text[0].islower() and (is_wrapped or bool(_LINKING_WORD.search(line.text[-8:])))
 
 
@@ -161,13 +178,18 @@ def _may_follow(line: TextLine, below: TextLine, frame: Frame) -> bool:
     if right - left < -2 * size * (below.left < line.left):
         return False
     if abs(line.size - below.size) > 0.06 * size:
-        if not {round(run.size, 1) for run in line.runs[-3:]} & {round(run.size, 1) for run in below.runs}:
+        sizes = {round(run.size, 1) for run in line.runs[-3:] if not is_script(run, line)}
+        if not sizes & {round(run.size, 1) for run in below.runs if not is_script(run, below)}:
             return False
     low, high = below.baseline + 0.6 * size, line.baseline - 0.05 * size
     for rect, drawing in frame.drawings.between(low, high):
         if drawing.kind in ("rule", "field") and low < rect.top and rect.bottom < high:
             is_across = rect.left < min(left, right) + 1 and rect.right > max(left, right) - 1
-            is_underline = rect.top > high - 0.25 * size and rect.left > line.left - 1 and rect.right < line.right + 0.4 * size
+            is_underline = (
+                rect.top > high - 0.25 * size
+                and rect.left > line.left - 1
+                and rect.right < line.right + 0.4 * size
+            )
             if is_across and not is_underline and rect.width > rect.height:
                 return False
     return True
@@ -191,15 +213,22 @@ def _cut(stack: list[TextLine], frame: Frame) -> Iterator[list[TextLine]]:
 
 
 def _take_label(line: TextLine, full_before: TextLine | None, last_label: str = "") -> None:
-    """After a full line whose sentence goes on, what looks like an item's number may be part of that sentence."""
+    """After a full line, what looks like an item's number may be part of that line's sentence."""
     if line.label or len(line.runs) < 2:
         return
     first = line.runs[0]
     count = next((at for at, space in enumerate(line.spaces[:12]) if space), 0)
-    raised = [*itertools.takewhile(lambda run: run.baseline > line.baseline + 0.2 * line.size and run.size < 0.9 * line.size, line.runs)]
+    raised = [
+        *itertools.takewhile(
+            lambda run: run.baseline > line.baseline + 0.2 * line.size and run.size < 0.9 * line.size,
+            line.runs,
+        )
+    ]
     if raised and len(raised) < len(line.runs) and _NOTE.fullmatch("".join(run.text for run in raised)):
         count = len(raised)
-    elif _is_bullet(first, first.text) and (line.spaces[1] or (_BULLET.match(first.text) and first.text not in "§\ufffd")):
+    elif _is_bullet(first, first.text) and (
+        line.spaces[1] or (_BULLET.match(first.text) and first.text not in "§\ufffd")
+    ):
         count = 1
         if full_before and first.text in "§·→⇒\ufffd" and first.text != last_label:
             return
@@ -208,9 +237,16 @@ def _take_label(line: TextLine, full_before: TextLine | None, last_label: str = 
     elif count:
         text = "".join(run.text for run in line.runs[:count])
         gap = line.runs[count].left - line.runs[count - 1].right
-        is_section = _SECTION.fullmatch(text) and (gap > 0.6 * line.size or ("." in text and ".0" not in text and line.runs[count].text[0].isupper()))
-        is_initial = re.fullmatch(r"[A-Z]\.", text) and gap < 0.45 * line.size and not first.show.font.face.bold
-        if not (is_section or _NUMBER.fullmatch(text) or (_DASH.fullmatch(text) and text not in "o−+>")) or is_initial:
+        is_section = _SECTION.fullmatch(text) and (
+            gap > 0.6 * line.size or ("." in text and ".0" not in text and line.runs[count].text[0].isupper())
+        )
+        is_initial = (
+            re.fullmatch(r"[A-Z]\.", text) and gap < 0.45 * line.size and not first.show.font.face.bold
+        )
+        if (
+            not (is_section or _NUMBER.fullmatch(text) or (_DASH.fullmatch(text) and text not in "o−+>"))
+            or is_initial
+        ):
             return
         runs_on = full_before and not re.search(r"(?:[.:;!?。]|; (?:and|or))\W?$", full_before.text[-12:])
         if runs_on and _shape(text) != _shape(last_label):
@@ -222,7 +258,11 @@ def _take_label(line: TextLine, full_before: TextLine | None, last_label: str = 
     label, rest = line.runs[:count], line.runs[count:]
     line.label = "".join(run.text for run in label)
     line.label_rect = line.rect._replace(right=max(run.right for run in label))
-    line.runs, line.spaces, line.left = rest, [False, *line.spaces[count + 1 :]], min(run.left for run in rest)
+    line.runs, line.spaces, line.left = (
+        rest,
+        [False, *line.spaces[count + 1 :]],
+        min(run.left for run in rest),
+    )
     line.others = [run for run in line.others if run.left >= line.label_rect.right - 0.1 or run.text == " "]
     line.text = spelt(line.runs, line.spaces)
 
@@ -258,7 +298,9 @@ def _fills_cell(line: TextLine, after: TextLine, frame: Frame) -> bool | None:
     return min(right) - max(left) - (line.right - line.left) < first_word_width(after) + 1.8 * line.size
 
 
-def _continues(held: list[TextLine], line: TextLine, near: list[TextLine], leading: float, frame: Frame) -> bool:
+def _continues(
+    held: list[TextLine], line: TextLine, near: list[TextLine], leading: float, frame: Frame
+) -> bool:
     last, size = held[-1], line.size
     step = last.baseline - line.baseline
     has_ended = ends_sentence(last.text) or last.text.endswith((":", "："))
@@ -268,12 +310,23 @@ def _continues(held: list[TextLine], line: TextLine, near: list[TextLine], leadi
     is_wide = last.right - last.left > _PROSE_WIDTH * size
     if step > leading + (0.6 if runs_on and is_full else 0.22) * size:
         return False
-    if step > 1.75 * size and len(held) == 1 and not (is_wide and is_full and not has_ended and (runs_on or line.right - line.left > 0.8 * (last.right - last.left))):
+    if (
+        step > 1.75 * size
+        and len(held) == 1
+        and not (
+            is_wide
+            and is_full
+            and not has_ended
+            and (runs_on or line.right - line.left > 0.8 * (last.right - last.left))
+        )
+    ):
         return False
     if not _lines_up(held, line, has_ended, runs_on):
         return False
     if is_formula(line) or is_formula(last) or is_monospaced(line) != is_monospaced(last):
-        is_flush = abs(line.left - last.left) < 0.1 * size or (len(held) == 1 and 0 < last.left - line.left < 3 * size)
+        is_flush = abs(line.left - last.left) < 0.1 * size or (
+            len(held) == 1 and 0 < last.left - line.left < 3 * size
+        )
         return is_flush and is_full and is_wide and not last.text.endswith(":")
     if not runs_on and _changes_style(last, line, frame, is_wide and is_full and not has_ended):
         return False
@@ -281,17 +334,34 @@ def _continues(held: list[TextLine], line: TextLine, near: list[TextLine], leadi
         return True
     fills_cell = _fills_cell(last, line, frame)
     if runs_on:
-        is_nearly_full = is_full or last.right - last.left > 0.7 * (max(other.right for other in near) - last.left)
-        is_list = all(other.text[0].islower() and other.text.count(" ") < 2 for other in near) and not fills_cell
-        return (is_nearly_full and not is_list) or (not is_lower and last.text[-1].isalpha()) or (held[0].text[0].isupper() and is_lower and not is_wide and fills_cell is not False)
+        is_nearly_full = is_full or last.right - last.left > 0.7 * (
+            max(other.right for other in near) - last.left
+        )
+        is_list = (
+            all(other.text[0].islower() and other.text.count(" ") < 2 for other in near) and not fills_cell
+        )
+        return (
+            (is_nearly_full and not is_list)
+            or (not is_lower and last.text[-1].isalpha())
+            or (held[0].text[0].isupper() and is_lower and not is_wide and fills_cell is not False)
+        )
     if fills_cell is not None and (not is_wide or not fills_cell):
         return fills_cell and bool(words_in(line)) and bool(words_in(last))
     if not is_full or (_is_field(last) and _is_field(line)):
         return False
-    if is_wide and (len(held) > 1 or _is_running_text(last) or line.text[0] in "([“\"" or _is_heading_pair(last, line, frame)):
+    if is_wide and (
+        len(held) > 1
+        or _is_running_text(last)
+        or line.text[0] in '([“"'
+        or _is_heading_pair(last, line, frame)
+    ):
         return True
     is_justified = sum(abs(other.right - last.right) < 0.05 * size for other in near) > 1
-    is_justified = is_justified and abs(line.right - last.right) + abs(line.left - last.left) > 0 and any(abs(a.left - b.left) < 0.05 * size for a, b in itertools.pairwise(near))
+    is_justified = (
+        is_justified
+        and abs(line.right - last.right) + abs(line.left - last.left) > 0
+        and any(abs(a.left - b.left) < 0.05 * size for a, b in itertools.pairwise(near))
+    )
     if is_wide and is_justified:
         return True
     if _is_running_text(last) and (len(held) > 1 or is_justified or (size > 15 and not has_ended)):
@@ -310,7 +380,9 @@ def _lines_up(held: list[TextLine], line: TextLine, has_ended: bool, runs_on: bo
         is_flush_right = all(abs(other.right - line.right) < 0.1 * size for other in held[-2:])
         return is_flush_right and abs(held[-2].left - last.left) > 0.1 * size
     if shift > 0:  # A hanging indent, or else the next paragraph's.
-        return (shift < 4 * size and not has_ended) or (runs_on and (shift < 14 * size or abs(line.right - last.right) < 0.1 * size))
+        return (shift < 4 * size and not has_ended) or (
+            runs_on and (shift < 14 * size or abs(line.right - last.right) < 0.1 * size)
+        )
     return shift > -7 * size or runs_on
 
 
@@ -326,7 +398,11 @@ def _changes_style(last: TextLine, line: TextLine, frame: Frame, is_mid_sentence
         is_recoloured = is_uniform and style(last, 0)[2] not in (style(line, 0)[2], style(line, -1)[2])
         return is_recoloured or (is_bold(last, frame) and not style(line, 0)[0])
     starts_bold = style(line, 0)[0] and not style(last, -1)[0]
-    return starts_bold or (is_uniform and (style(line, 0) == style(line, -1) or style(last, 0)[0]) and not ends_sentence(last.text))
+    return starts_bold or (
+        is_uniform
+        and (style(line, 0) == style(line, -1) or style(last, 0)[0])
+        and not ends_sentence(last.text)
+    )
 
 
 def _is_field(line: TextLine) -> bool:
@@ -336,12 +412,18 @@ def _is_field(line: TextLine) -> bool:
 
 def _is_running_text(line: TextLine) -> bool:
     words = line.text.split()
-    return sum(word[0].islower() for word in words) >= 2 or sum(map(is_unspaced, line.text)) > 8 or (len(words) > 3 and not any(map(str.isupper, line.text)))
+    return (
+        sum(word[0].islower() for word in words) >= 2
+        or sum(map(is_unspaced, line.text)) > 8
+        or (len(words) > 3 and not any(map(str.isupper, line.text)))
+    )
 
 
 def _is_heading_pair(last: TextLine, line: TextLine, frame: Frame) -> bool:
     """A long line of capitalised words goes on if it reaches across its page or column."""
-    return last.right - last.left > 0.6 * frame.crop.width or (is_bold(last, frame) and is_bold(line, frame) and abs(last.left - line.left) < 0.5 * line.size)
+    return last.right - last.left > 0.6 * frame.crop.width or (
+        is_bold(last, frame) and is_bold(line, frame) and abs(last.left - line.left) < 0.5 * line.size
+    )
 
 
 def _with_initials(blocks: list[Block]) -> list[Block]:
@@ -350,7 +432,11 @@ def _with_initials(blocks: list[Block]) -> list[Block]:
         letter, first = block.lines[0], after.lines[0]
         if len(block.lines) == 1 and len(letter.text) == 1 and letter.text.isupper():
             is_beside = -0.5 < (first.left - letter.right) / first.size < 1.5
-            if is_beside and letter.size > 1.8 * first.size and -0.1 < (first.baseline - letter.baseline) / letter.size < 0.8:
+            if (
+                is_beside
+                and letter.size > 1.8 * first.size
+                and -0.1 < (first.baseline - letter.baseline) / letter.size < 0.8
+            ):
                 after.initial = letter
                 taken.add(block)
     return [block for block in blocks if block not in taken]

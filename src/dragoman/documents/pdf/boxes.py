@@ -39,7 +39,9 @@ def text_box(block: Block, drawings: Sequence[Drawing]) -> TextBox:
     leading = statistics.median_low(steps) if steps else 1.2 * block.size
     column = None if block.role == "cell" else block.column
     own = list(dict.fromkeys(drawings))
-    return TextBox(block.page, block.frame.angle, lines, rect, block.size, leading, _alignment(block), runs, own, column)
+    return TextBox(
+        block.page, block.frame.angle, lines, rect, block.size, leading, _alignment(block), runs, own, column
+    )
 
 
 def _alignment(block: Block) -> Align:
@@ -62,7 +64,9 @@ def _alignment(block: Block) -> Align:
         return "justify" if flush >= max(2, 0.8 * (len(lines) - 1)) else "left"
     is_flush = block.column and abs(block.column[1] - rights[0]) < near and block.role != "cell"
     above = block.frame.neighbours(lines[0], 1) + block.frame.neighbours(lines[1], -1)
-    return "justify" if is_flush and any(abs(other.right - rights[0]) < near / 2 for other in above) else "left"
+    return (
+        "justify" if is_flush and any(abs(other.right - rights[0]) < near / 2 for other in above) else "left"
+    )
 
 
 def _of_one_line(block: Block) -> Align:
@@ -93,7 +97,16 @@ def _of_one_line(block: Block) -> Align:
             return "centre"
     if votes["centre"] > votes["right"]:
         return "centre"
-    is_at_edge = block.column and block.column[1] - line.right < 0.2 * size and line.left - block.column[0] > 4 * size
-    is_far_right = line.left > frame.crop.left + 0.55 * frame.crop.width and line.right > frame.crop.left + 0.84 * frame.crop.width
+    is_at_edge = (
+        block.column and block.column[1] - line.right < 0.2 * size and line.left - block.column[0] > 4 * size
+    )
+    is_far_right = (
+        line.left > frame.crop.left + 0.55 * frame.crop.width
+        and line.right > frame.crop.left + 0.84 * frame.crop.width
+    )
     is_indented = block.column and line.left - block.column[0] < 4 * size
-    return "right" if (votes["right"] and not is_indented) or is_at_edge or (is_far_right and not is_indented) else "left"
+    return (
+        "right"
+        if (votes["right"] and not is_indented) or is_at_edge or (is_far_right and not is_indented)
+        else "left"
+    )

@@ -53,7 +53,7 @@ def read_pdf(file: Source) -> Draft:
 def _open(file: Source) -> _Opened:
     with guarded(file):
         writer = open_pdf(file)
-        layout = read_layout(writer.pages, file.name, file.source, file.most_unpacked)
+        layout = read_layout(writer.pages, file.name)
         return _Opened(writer, layout, outside_pages.labels(writer))
 
 

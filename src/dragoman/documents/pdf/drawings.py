@@ -92,7 +92,7 @@ def _around(points: Iterable[Point]) -> Rect:
 
 
 class Bands(Generic[T]):
-    """Finds things by their height on the page. A crowded band forgets some, which keeps every search short."""
+    """Finds things by their height on the page. A crowded band forgets some, to keep searches short."""
 
     def __init__(self) -> None:
         self._bands: defaultdict[int, list[T]] = defaultdict(list)

@@ -89,20 +89,44 @@ def _rest_of(block: Block, later: Sequence[Block]) -> Block | None:
             return None
         if other.role == "margin" or other.frame.angle != block.frame.angle:
             continue
-        is_below = other.page == block.page and other.rect.top < block.rect.bottom + block.size and other.rect.left < block.rect.right and other.rect.right > block.rect.left
+        is_below = (
+            other.page == block.page
+            and other.rect.top < block.rect.bottom + block.size
+            and other.rect.left < block.rect.right
+            and other.rect.right > block.rect.left
+        )
         first = other.lines[0]
         is_lower = first.text[0].islower() and not first.label
-        if is_below and not passed and other.kept and block.rect.bottom - other.rect.top < 2.5 * block.size and other.size > 0.9 * block.size:
+        if (
+            is_below
+            and not passed
+            and other.kept
+            and block.rect.bottom - other.rect.top < 2.5 * block.size
+            and other.size > 0.9 * block.size
+        ):
             return None  # It leads to a displayed formula, or to code.
         if other.role == "heading" and other.lines[0].label:
             return None
         if other.kept or other.role == "cell" or abs(other.size - block.size) > 0.03 * block.size:
             continue
-        if _CAPTION.match(other.text) or (is_below and passed and not is_lower) or (is_below and first.label and first.label_rect and block.rect.bottom - other.rect.top > block.size):
+        if (
+            _CAPTION.match(other.text)
+            or (is_below and passed and not is_lower)
+            or (
+                is_below
+                and first.label
+                and first.label_rect
+                and block.rect.bottom - other.rect.top > block.size
+            )
+        ):
             continue
         if other.rect.width < 0.5 * block.rect.width and not is_lower and not ends_sentence(other.text):
             continue  # A label in a figure.
-        if first.label or _face(first).family != _face(last).family or (other.role == "heading" and not is_lower):
+        if (
+            first.label
+            or _face(first).family != _face(last).family
+            or (other.role == "heading" and not is_lower)
+        ):
             return None
         return other if _carries_on(block, other, is_below) else None
     return None
@@ -120,4 +144,10 @@ def _carries_on(block: Block, other: Block, is_below: bool) -> bool:
     is_indented = len(other.lines) > 1 and first.left > other.lines[1].left + 0.5 * block.size
     is_alike = len(other.lines) == 1 or abs(other.rect.width - block.rect.width) < 0.2 * block.rect.width
     is_sentence = len(other.lines) > 1 or ends_sentence(other.text)
-    return not is_below and not is_indented and is_alike and is_sentence and _face(first).bold == _face(last).bold
+    return (
+        not is_below
+        and not is_indented
+        and is_alike
+        and is_sentence
+        and _face(first).bold == _face(last).bold
+    )

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from dragoman.documents.pdf.lines import TextLine
+from dragoman.documents.pdf.prose import word_set
 from dragoman.text.words import is_unspaced
 
 HYPHENS = "-‐\xad"
@@ -13,8 +14,8 @@ _BROKEN = re.compile(r"((?:[^\W\d_]+-)*)([^\W\d_]+)[-‐]$")
 _ADDRESS = re.compile(r"(?:https?:|www\.|doi:)\S*$")
 _CONJUNCTIONS = frozenset({"and", "or", "to", "und", "oder", "bzw", "ou", "et", "en", "og", "och"})
 # Halves that hardly ever make one word with the other.
-_FIRST_HALVES = frozenset("self non well cross half ill open high low long short real fine large third".split())
-_SECOND_HALVES = frozenset("based specific related like free level scale term known driven oriented aware".split())
+_FIRST_HALVES = word_set("self non well cross half ill open high low long short real fine large third")
+_SECOND_HALVES = word_set("based specific related like free level scale term known driven oriented aware")
 
 
 class Vocabulary:
@@ -50,7 +51,9 @@ class Vocabulary:
         if end in HYPHENS and before[-2:-1].strip():
             halves = _halves(before, after)
             if halves and halves[2] in _CONJUNCTIONS and halves[1] + halves[2] not in self._words:
-                return False, f"{halves[1]}-{halves[2]}" not in self._words and after[len(halves[2]) :][:1] != "-"
+                return False, f"{halves[1]}-{halves[2]}" not in self._words and after[len(halves[2]) :][
+                    :1
+                ] != "-"
             is_capitals = before[-3:-1].isupper() and after[:2].isupper()
             return bool(halves and self._is_one_word(*halves, after[0].islower() or is_capitals)), False
         if end in "–—/" and before[-2:-1].strip():
@@ -70,7 +73,9 @@ class Vocabulary:
         if first in _FIRST_HALVES or second in _SECOND_HALVES:
             return len(second) < 4
         are_words = first in words and second in words
-        return not ((are_words and (min(len(first), len(second)) > 3 or earlier)) or (earlier and first in words))
+        return not (
+            (are_words and (min(len(first), len(second)) > 3 or earlier)) or (earlier and first in words)
+        )
 
 
 def _halves(before: str, after: str) -> tuple[str, str, str] | None:

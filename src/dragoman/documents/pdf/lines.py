@@ -48,7 +48,9 @@ class TextLine:
 
     @property
     def rect(self) -> Rect:
-        return Rect(self.left, self.baseline - DESCENT * self.size, self.right, self.baseline + ASCENT * self.size)
+        return Rect(
+            self.left, self.baseline - DESCENT * self.size, self.right, self.baseline + ASCENT * self.size
+        )
 
 
 class Frame:
@@ -151,7 +153,8 @@ def _overprinted(
             for earlier in seen[key][-30:]:
                 other = earlier[0]
                 if abs(other.baseline - run.baseline) < 0.1 * run.size and other.size == run.size:
-                    if abs(other.left - run.left) < min(0.1 * run.size, (run.right - run.left) / 2):
+                    reach = min(0.1 * run.size, (run.right - run.left) / 2)
+                    if abs(other.left - run.left) < reach:
                         return earlier
     return None
 
@@ -243,7 +246,9 @@ def _joined(pieces: Sequence[TextLine]) -> TextLine:
     if len(pieces) == 1:
         return pieces[0]
     runs = [run for piece in pieces for run in piece.runs]
-    return _line_of(runs, [run for piece in pieces for run in piece.others], min(piece.order for piece in pieces))
+    return _line_of(
+        runs, [run for piece in pieces for run in piece.others], min(piece.order for piece in pieces)
+    )
 
 
 def _chains(row: Sequence[TextLine], joins: Iterable[bool]) -> list[list[TextLine]]:
@@ -334,7 +339,9 @@ def _is_quad(a: TextLine, b: TextLine, around: Sequence[Sequence[TextLine]]) -> 
         return False
     if a.runs[-1].text in ".:?!" and len(a.runs) > 6 and len(b.runs) > 3 and b.left - a.right < 1.2 * a.size:
         return True
-    is_crossed = [any(other.left < a.right - a.size and other.right > b.left for other in row) for row in around]
+    is_crossed = [
+        any(other.left < a.right - a.size and other.right > b.left for other in row) for row in around
+    ]
     has_words = any(len(run.text) > 2 and run.text.isalpha() for run in b.runs) or len(b.runs) > 3
     is_alone = all(len(row) <= 1 for row in around)
     return any(is_crossed) and (is_alone or is_crossed[1]) and (has_words or all(is_crossed))
@@ -349,9 +356,9 @@ def _spell(line: TextLine) -> None:
     gaps = [run.left - before for run, before in zip(runs[1:], reach, strict=False)]
     narrowest = _SPACE * line.size
     blanks = [run for run in line.others if run.text == " "]
-    if len(runs) > 3 and sum(len(run.text) == 1 and run.text.isalpha() for run in runs) > 0.7 * len(runs):
-        if not any(run.show.font.is_math for run in runs):
-            narrowest += max(statistics.median_low(gaps), 0)  # Its letters are spaced out.
+    letters = sum(len(run.text) == 1 and run.text.isalpha() for run in runs)
+    if letters > max(3, 0.7 * len(runs)) and not any(run.show.font.is_math for run in runs):
+        narrowest += max(statistics.median_low(gaps), 0)  # Its letters may be spaced out.
     line.spaces = [False, *(gap > narrowest for gap in gaps)]
     if blanks:
         ends = {round(blank.left + blank.right) for blank in blanks}
@@ -366,7 +373,9 @@ def _spell(line: TextLine) -> None:
 
 
 def spelt(runs: Iterable[Run], spaces: Iterable[bool]) -> str:
-    return "".join(" " + run.text if space else run.text for run, space in zip(runs, spaces, strict=True)).lstrip()
+    return "".join(
+        " " + run.text if space else run.text for run, space in zip(runs, spaces, strict=True)
+    ).lstrip()
 
 
 def is_script(run: Run, line: TextLine) -> bool:
@@ -377,7 +386,9 @@ def with_scripts(line: TextLine, start: int, stop: int) -> str:
     """The text of some of its runs. Raised and lowered digits are Unicode's, since 10⁴ must not read 104."""
     parts = []
     places = range(start, stop)
-    for side, group in itertools.groupby(places, lambda at: is_script(line.runs[at], line) and 1 + (line.runs[at].baseline > line.baseline)):
+    for side, group in itertools.groupby(
+        places, lambda at: is_script(line.runs[at], line) and 1 + (line.runs[at].baseline > line.baseline)
+    ):
         text = "".join(" " * line.spaces[at] + line.runs[at].text for at in group)
         if side and set(text) <= set(_SCRIPTS[0]):
             text = text.translate(str.maketrans(_SCRIPTS[0], _SCRIPTS[side]))
@@ -394,9 +405,13 @@ def _compose_accents(line: TextLine) -> None:
         mark = _ACCENTS.get(run.text, run.text if unicodedata.combining(run.text[0]) else "")
         middle, before = (run.left + run.right) / 2, kept[-1] if kept else None
         if mark and after and _takes_accent(after, 0) and after.left + 0.05 * run.size < middle < after.right:
-            after.text = unicodedata.normalize("NFC", after.text[0].translate(_DOTLESS) + mark) + after.text[1:]
+            after.text = (
+                unicodedata.normalize("NFC", after.text[0].translate(_DOTLESS) + mark) + after.text[1:]
+            )
         elif mark and before and _takes_accent(before, -1) and (mark == run.text or middle < before.right):
-            before.text = unicodedata.normalize("NFC", before.text[:-1] + before.text[-1].translate(_DOTLESS) + mark)
+            before.text = unicodedata.normalize(
+                "NFC", before.text[:-1] + before.text[-1].translate(_DOTLESS) + mark
+            )
         else:
             kept.append(run)
             continue

@@ -8,11 +8,16 @@ from dragoman.documents.pdf.layout import Run
 from dragoman.documents.pdf.lines import TextLine, is_script
 from dragoman.documents.pdf.source_fonts import UNKNOWN
 
-FUNCTIONS = frozenset(
-    "arg argmax argmin arccos arcsin arctan cos cosh cot csc deg det diag dim exp gcd inf ker lim liminf limsup "
-    "ln log max min mod sec sin sinh softmax sup tan tanh".split()
+
+def word_set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+FUNCTIONS = word_set(
+    "arg argmax argmin arccos arcsin arctan cos cosh cot csc deg det diag dim exp gcd inf ker lim liminf "
+    "limsup ln log max min mod sec sin sinh softmax sup tan tanh"
 )
-_UNITS = frozenset("mm cm km kg mg ml mL ms ns µs μs Hz kHz MHz GHz kB KB MB GB TB kW kWh dB px pt".split())
+_UNITS = word_set("mm cm km kg mg ml mL ms ns µs μs Hz kHz MHz GHz kB KB MB GB TB kW kWh dB px pt")
 UNORDERED = re.compile("[\u0590-\u08ff\u0900-\u0dff\ufb1d-\ufdff\ufe70-\ufefc]")
 """Scripts whose glyphs a PDF does not hold in the order in which they are read."""
 _SYMBOL = re.compile(
@@ -39,7 +44,9 @@ def words_in(line: TextLine) -> list[str]:
         " " if is_symbol(run) or is_script(run, line) else " " + run.text if space else run.text
         for run, space in zip(line.runs, line.spaces, strict=True)
     )
-    return _WORD.findall(_ADDRESS.sub(" ", text) if "." in (text := "".join(texts)) and len(text) < 300 else text)
+    return _WORD.findall(
+        _ADDRESS.sub(" ", text) if "." in (text := "".join(texts)) and len(text) < 300 else text
+    )
 
 
 def is_formula(line: TextLine) -> bool:
@@ -50,7 +57,9 @@ def is_formula(line: TextLine) -> bool:
     calls = set(re.findall(r"([^\W\d_]{2,30}) ?[(\[]", line.text))
     words = [word for word in words_in(line) if word not in FUNCTIONS and word not in calls]
     letters = sum(len(word) for word in words if len(word) > 2 or not word.isascii())
-    return letters == 0 or (has_math and len(words) <= 2 and letters < 0.3 * len(line.text) and "=" in line.text)
+    return letters == 0 or (
+        has_math and len(words) <= 2 and letters < 0.3 * len(line.text) and "=" in line.text
+    )
 
 
 def is_quantity(line: TextLine) -> bool:
@@ -69,7 +78,12 @@ def reads_as_prose(text: str) -> bool:
     """For text in a typewriter's font."""
     words = text.split()
     is_plain = len(_CODE.findall(text)) * 15 <= len(words) and sum(map(str.isalpha, words)) > 0.7 * len(words)
-    return is_plain and len(words) >= 6 and (text[0].isupper() or len(words) > 25) and bool(re.search(r"[.?!](?: |$)", text))
+    return (
+        is_plain
+        and len(words) >= 6
+        and (text[0].isupper() or len(words) > 25)
+        and bool(re.search(r"[.?!](?: |$)", text))
+    )
 
 
 def looks_like_code(text: str) -> bool:

@@ -45,7 +45,9 @@ def read_layout(pages: Sequence[Any], name: str) -> Layout:
     found: list[Paragraph | KeptText] = []
     for chain in flow.chains(blocks):
         paragraph = None if chain[0].kept else segmenter.paragraph(chain)
-        if paragraph and any(isinstance(part, str) and any(map(str.isalpha, part)) for part in paragraph.segment):
+        if paragraph and any(
+            isinstance(part, str) and any(map(str.isalpha, part)) for part in paragraph.segment
+        ):
             found.append(paragraph)
             continue
         for block in chain:
@@ -81,7 +83,9 @@ def _read_page(painted: Painted, index: int, notes: list[tuple[int, str]]) -> li
         lines, covered = find_lines(runs, frame)
         unseen += sum(len(run.text) for line in covered for run in line.runs)
         if any(run.text.isalpha() for line in covered for run in line.runs):
-            notes.append((index, "text that is hidden behind a drawing is kept as it is, and can still be copied."))
+            notes.append(
+                (index, "text that is hidden behind a drawing is kept as it is, and can still be copied.")
+            )
         own, labels = find_blocks(lines, frame, index)
         page.kept += [rect.through(frame.to_page) for rect in labels]
         find_columns(own)
@@ -93,7 +97,9 @@ def _read_page(painted: Painted, index: int, notes: list[tuple[int, str]]) -> li
     return blocks
 
 
-def _visible_runs(painted: Painted, index: int, notes: list[tuple[int, str]]) -> tuple[dict[float, list[Run]], int]:
+def _visible_runs(
+    painted: Painted, index: int, notes: list[tuple[int, str]]
+) -> tuple[dict[float, list[Run]], int]:
     """By their angle, and the number of characters that cannot be seen."""
     by_angle: defaultdict[float, list[Run]] = defaultdict(list)
     unseen = 0
@@ -118,9 +124,16 @@ def _visible_runs(painted: Painted, index: int, notes: list[tuple[int, str]]) ->
         left, bottom, right, top = clips[state.clip, show.angle]
         size = abs(first.size)
         # A word that a cell cuts short is still read whole, but one that is wholly outside is not.
-        if first.baseline + 0.6 * size < bottom or first.baseline > top or first.left > right or runs[-1].right < left:
+        if (
+            first.baseline + 0.6 * size < bottom
+            or first.baseline > top
+            or first.left > right
+            or runs[-1].right < left
+        ):
             continue
-        runs = [run for run in runs if -_FARTHEST < run.left < _FARTHEST and -_FARTHEST < run.right < _FARTHEST]
+        runs = [
+            run for run in runs if -_FARTHEST < run.left < _FARTHEST and -_FARTHEST < run.right < _FARTHEST
+        ]
         if state.mode > 3 or first.size < 0:
             to_page = Frame(show.angle, state.clip, ()).to_page
             painted.page.kept += [run.rect.through(to_page) for run in runs]
@@ -144,7 +157,7 @@ def _refuse_unreadable(blocks: Sequence[Block], name: str) -> None:
     text = "".join(block.text for block in blocks)
     if prose.unordered_share(text) > 0.5:
         raise DragomanError(
-            f"{name} is in a right-to-left or Indic script, whose letters a PDF does not hold in reading order. "
+            f"{name} is in a right-to-left or Indic script, which a PDF does not hold in reading order. "
             "Translate the document that it was made from."
         )
     if prose.unknown_share([line for block in blocks for line in block.lines]) > 0.9:
@@ -163,7 +176,10 @@ def _unreadable(blocks: Sequence[Block]) -> Iterator[tuple[int, str]]:
             for font in fonts:
                 if not font.is_math:
                     which = f"the font {font.name[:_SHOWN]!r}" if font.name else "a font"
-                    yield block.page, f"{which} does not say which letters it draws, so those words are kept as they are."
+                    yield (
+                        block.page,
+                        f"{which} does not say which letters it draws, so those words are kept as they are.",
+                    )
 
 
 def _target(link: Link) -> object:

@@ -46,7 +46,8 @@ def as_text(layout: Layout, translated: Sequence[Segment], markdown: bool) -> st
         items.append(item)
     parts: list[str] = []
     for are_cells, group in itertools.groupby(items, lambda item: item.role == "cell"):
-        parts += [_table(list(group), markdown)] if are_cells else [item.text for item in group]
+        own = list(group)
+        parts += [_table(own, markdown)] if are_cells else [item.text for item in own]
     return "\n\n".join(parts) + "\n" * bool(parts)
 
 

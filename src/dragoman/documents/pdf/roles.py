@@ -1,5 +1,6 @@
 """Says what each block of a document is: a running head, a heading, a cell, or something to be kept."""
 
+import functools
 import itertools
 import re
 from collections import Counter, defaultdict
@@ -12,16 +13,17 @@ from dragoman.documents.token_groups import ends_sentence
 _MARGIN = 0.13
 """Of a page's height."""
 _REFERENCES = re.compile(
-    r"(?:references?(?: cited| and notes)?|bibliograph(?:y|ie)|bibliograf[ií]a|(?:works|literature) cited|literatur"
-    r"(?:verzeichnis)?|r[eé]f[eéê]r[eéê]nc(?:es|ias)(?: bibliogr\w+)?|(?:список )?литератур[аы]|βιβλιογραφία"
-    r"|参考文献|參考文獻|참고 ?문헌):?",
+    r"(?:references?(?: cited| and notes)?|bibliograph(?:y|ie)|bibliograf[ií]a|(?:works|literature) cited"
+    r"|literatur(?:verzeichnis)?|r[eé]f[eéê]r[eéê]nc(?:es|ias)(?: bibliogr\w+)?"
+    r"|(?:список )?литератур[аы]|βιβλιογραφία|参考文献|參考文獻|참고 ?문헌):?",
     re.I,
 )
 _ABSTRACT = re.compile(r"(?:abstract|summary|resum(?:o|en)|résumé|zusammenfassung|аннотация|摘要)\b", re.I)
 _CITATION = re.compile(r"\b(?:1[5-9]|20)\d\d[a-z]?\b|https?:|doi\b", re.I)
-_PARTICLES = frozenset("de da do dos del della di van von der den la le bin al".split())
+_PARTICLES = prose.word_set("de da do dos del della di van von der den la le bin al")
 _BODIES = re.compile(
-    r"univers|institut|depart|school|college|cent(?:er|re)|laborator|research|facult|division|office|report", re.I
+    r"univers|institut|depart|school|college|cent(?:er|re)|laborator|research|facult|division|office|report",
+    re.I,
 )
 
 
@@ -43,7 +45,10 @@ def assign_roles(blocks: Sequence[Block]) -> None:
             block.kept = "unreadable"
         elif block in monospaced and any(map(str.isalpha, block.text)) and _is_code(block, is_typed):
             block.kept = "text" if all(run.show.font.is_math for run in block.lines[0].runs) else "code"
-        elif not any(prose.words_in(line) and not (prose.is_formula(line) or prose.is_quantity(line)) for line in block.lines):
+        elif not any(
+            prose.words_in(line) and not (prose.is_formula(line) or prose.is_quantity(line))
+            for line in block.lines
+        ):
             block.kept = "text"
         if _is_cell(block):
             block.role = "cell"
@@ -66,14 +71,18 @@ def _is_cell(block: Block) -> bool:
     if first.is_in_row or block.lines[-1].is_in_row:
         return len(block.lines) < 4 or block.rect.width < 15 * block.size
     walls = block.frame.walls(first.baseline + 0.3 * first.size)
-    return len({round(wall / 4) for wall in walls}) > 2 and min(walls) < first.left and max(walls) > first.right
+    return (
+        len({round(wall / 4) for wall in walls}) > 2 and min(walls) < first.left and max(walls) > first.right
+    )
 
 
 def _is_heading(block: Block, size: float) -> bool:
     if len(block.lines) > 3 or len(block.text) > 200:
         return False
     is_sentence = ends_sentence(block.text) and len(block.text) > 60
-    return (block.size > 1.15 * size and not is_sentence) or (block.size > 0.95 * size and not ends_sentence(block.text) and block.is_bold)
+    return (block.size > 1.15 * size and not is_sentence) or (
+        block.size > 0.95 * size and not ends_sentence(block.text) and block.is_bold
+    )
 
 
 def _find_running_heads(blocks: Sequence[Block], size: float) -> None:
@@ -88,14 +97,30 @@ def _find_running_heads(blocks: Sequence[Block], size: float) -> None:
                 continue
             if not (is_high or rect.top < crop.bottom + _MARGIN * crop.height):
                 continue
-            beyond = [other for other in page[:1000] if other.frame is block.frame and (other.rect.top > rect.bottom if is_high else other.rect.bottom < rect.top)]
+            beyond = [
+                other
+                for other in page[:1000]
+                if other.frame is block.frame
+                and (other.rect.top > rect.bottom if is_high else other.rect.bottom < rect.top)
+            ]
             if len(beyond) > 5:
                 continue  # It is in a table.
             places[re.sub(r"\d+", "", block.text), round(rect.top / 4)].append(block)
-            if len(block.lines) == 1 and len(page) < 1000 and block.role != "heading" and not block.lines[0].label:
-                inner = [other.rect for other in page if other.frame is block.frame and abs(other.rect.top - rect.top) > block.size]
+            if (
+                len(block.lines) == 1
+                and len(page) < 1000
+                and block.role != "heading"
+                and not block.lines[0].label
+            ):
+                inner = [
+                    other.rect
+                    for other in page
+                    if other.frame is block.frame and abs(other.rect.top - rect.top) > block.size
+                ]
                 gaps = [rect.bottom - other.top if is_high else other.bottom - rect.top for other in inner]
-                is_sentence = block.text[0].islower() or ends_sentence(block.text) or rect.width > 0.6 * crop.width
+                is_sentence = (
+                    block.text[0].islower() or ends_sentence(block.text) or rect.width > 0.6 * crop.width
+                )
                 if min(gaps, default=0) > 1.2 * block.size and not is_sentence:
                     block.role = "margin"
     for same in places.values():
@@ -110,10 +135,16 @@ def _keep_parts_of_formulas(blocks: Sequence[Block]) -> None:
         if block.kept or len(block.lines) > 1 or len(prose.words_in(block.lines[0])) > 1:
             continue
         for other in blocks[max(at - 3, 0) : at + 4]:
-            if other.kept == "text" and other.frame is block.frame and any(run.show.font.is_math for run in other.lines[0].runs):
+            if (
+                other.kept == "text"
+                and other.frame is block.frame
+                and any(run.show.font.is_math for run in other.lines[0].runs)
+            ):
                 shared = block.rect.within(other.rect)
                 is_near = shared.width > -0.4 * block.size and shared.height > -0.15 * block.size
-                if is_near and (block.size < 0.9 * other.size or any(run.show.font.is_math for run in block.lines[0].runs)):
+                if is_near and (
+                    block.size < 0.9 * other.size or any(run.show.font.is_math for run in block.lines[0].runs)
+                ):
                     block.kept = "text"
 
 
@@ -135,11 +166,11 @@ def _keep_bibliographies(blocks: Sequence[Block]) -> None:
         # What follows the last year is the end of that entry, or else no entry at all.
         tail = entries[len(entries) - since_citation :]
         cited = entries[: len(entries) - since_citation]
-        for block in [*cited, *itertools.takewhile(lambda each: _ends_entry(each, cited), tail)]:
+        for block in [*cited, *itertools.takewhile(functools.partial(_ends_entry, cited), tail)]:
             block.kept = block.kept or "text"
 
 
-def _ends_entry(block: Block, cited: Sequence[Block]) -> bool:
+def _ends_entry(cited: Sequence[Block], block: Block) -> bool:
     if not cited:
         return False
     last = cited[-1]
@@ -149,7 +180,9 @@ def _ends_entry(block: Block, cited: Sequence[Block]) -> bool:
 
 def _keep_authors(first_page: Sequence[Block]) -> None:
     """Names between a title and its abstract. Without an abstract, it takes a list of names to be sure."""
-    upright = [block for block in first_page if not block.kept and block.frame.angle == first_page[0].frame.angle]
+    upright = [
+        block for block in first_page if not block.kept and block.frame.angle == first_page[0].frame.angle
+    ]
     if not upright:
         return
     title = max(upright, key=lambda block: block.size)
@@ -170,10 +203,13 @@ def _names(block: Block) -> int:
         )
         for line in block.lines
     )
-    names = [name.split() for name in re.split(r"[,;·&*†‡]| (?:and|und|et|e|y) ", text[:2000]) if name.strip()]
+    names = [
+        name.split() for name in re.split(r"[,;·&*†‡]| (?:and|und|et|e|y) ", text[:2000]) if name.strip()
+    ]
     if _BODIES.search(text) or any(map(str.isdigit, text)):
         return 0
     are_names = all(
-        2 <= len(name) <= 4 and all(word[0].isupper() or word in _PARTICLES for word in name) for name in names
+        2 <= len(name) <= 4 and all(word[0].isupper() or word in _PARTICLES for word in name)
+        for name in names
     )
     return len(names) if are_names else 0

@@ -36,7 +36,9 @@ class _Piece:
 
 
 class Segmenter:
-    def __init__(self, vocabulary: Vocabulary, links: Sequence[Sequence[tuple[Link, object]]], weight: int) -> None:
+    def __init__(
+        self, vocabulary: Vocabulary, links: Sequence[Sequence[tuple[Link, object]]], weight: int
+    ) -> None:
         """`links` has each page's, with where they lead. `weight` is that of the document's body text."""
         self._vocabulary, self._links, self._weight = vocabulary, links, weight
         self._targets = {link: target for page in links for link, target in page}
@@ -48,7 +50,9 @@ class Segmenter:
         pieces: list[_Piece] = []
         boxes, before = [], ""
         lines = [line for block in blocks for line in block.lines]
-        is_typed = 2 * sum(len(line.text) for line in lines if is_monospaced(line)) > sum(len(line.text) for line in lines)
+        is_typed = 2 * sum(len(line.text) for line in lines if is_monospaced(line)) > sum(
+            len(line.text) for line in lines
+        )
         for number, block in enumerate(blocks):
             drawings: list[Drawing] = []
             for line in block.lines:
@@ -57,14 +61,19 @@ class Segmenter:
                     self._join(pieces[-1], new[0], before, line.text)
                     pieces = pieces[:-1] if pieces[-1].kind == "text" and not pieces[-1].text else pieces
                 elif block.initial:
-                    is_word = block.initial.text in "AI" and line.left - block.initial.right > 0.45 * line.size
+                    is_word = (
+                        block.initial.text in "AI" and line.left - block.initial.right > 0.45 * line.size
+                    )
                     new[0].text = block.initial.text + " " * is_word + new[0].text
                 for piece in new:
                     piece.box = number
                 pieces += new
                 before = line.text
             boxes.append(text_box(block, drawings))
-        return self._marked(pieces, Paragraph((), boxes, self._base_style(pieces, blocks[0]), {}, {}, blocks[0].role, lines[0].label))
+        return self._marked(
+            pieces,
+            Paragraph((), boxes, self._base_style(pieces, blocks[0]), {}, {}, blocks[0].role, lines[0].label),
+        )
 
     def _join(self, last: _Piece, first: _Piece, before: str, after: str) -> None:
         drops_hyphen, has_space = self._vocabulary.joint(before, after)
@@ -72,7 +81,9 @@ class Segmenter:
             last.text = last.text[:-1]
         first.space = " " if has_space else ""
 
-    def _pieces(self, line: TextLine, block: Block, is_typed: bool, drawings: list[Drawing]) -> Iterator[_Piece]:
+    def _pieces(
+        self, line: TextLine, block: Block, is_typed: bool, drawings: list[Drawing]
+    ) -> Iterator[_Piece]:
         """The rules that must go with them are added to `drawings`."""
         frame, runs = block.frame, line.runs
         rules = self._rules(line, frame)
@@ -112,7 +123,10 @@ class Segmenter:
             for drawing, rect in found.items()
             if drawing.use
             and drawing not in self._taken
-            and (rect.bottom < line.baseline + 0.55 * size or (roots and (rect.width < 1.5 * size or any(abs(rect.left - x) < 0.5 for x in roots))))
+            and (
+                rect.bottom < line.baseline + 0.55 * size
+                or (roots and (rect.width < 1.5 * size or any(abs(rect.left - x) < 0.5 for x in roots)))
+            )
         ]
 
     def _links_at(self, line: TextLine, block: Block) -> list[tuple[Rect, Link]]:
@@ -141,7 +155,16 @@ class Segmenter:
         size = line.size if is_raised or abs(run.size - line.size) < 0.06 * line.size else run.size
         a, b, c, d, _, _ = show.matrix
         is_slanted = (a * c + b * d) > 0.1 * abs(a * d - b * c)
-        key = font.face, is_bold, is_slanted, round(size, 2), colour.components, id(colour.space), colour.opacity, show.use
+        key = (
+            font.face,
+            is_bold,
+            is_slanted,
+            round(size, 2),
+            colour.components,
+            id(colour.space),
+            colour.opacity,
+            show.use,
+        )
         if key not in self._styles:
             face = font.face._replace(bold=is_bold, italic=font.face.italic or is_slanted)
             self._styles[key] = Style(face, round(size, 2), colour, sample=show)
@@ -161,15 +184,21 @@ class Segmenter:
                 styles[id(piece.style)] = piece.style
         if not weights:
             return self._style(first.lines[0].runs[0], first.lines[0], first.frame)
-        plain = [key for key in weights if not (styles[key].links or styles[key].underline or styles[key].strike)]
-        return replace(styles[max(plain or weights, key=weights.__getitem__)], links=(), underline=False, strike=False)
+        plain = [
+            key for key in weights if not (styles[key].links or styles[key].underline or styles[key].strike)
+        ]
+        return replace(
+            styles[max(plain or weights, key=weights.__getitem__)], links=(), underline=False, strike=False
+        )
 
     def _marked(self, pieces: list[_Piece], paragraph: Paragraph) -> Paragraph:
         """Gives it its segment, and what the marks stand for."""
         base = self._key(paragraph.style)
         known: dict[int, tuple[object, ...]] = {}
         keys = [
-            known.get(id(piece.style)) or known.setdefault(id(piece.style), self._key(piece.style)) if piece.style else None
+            known.get(id(piece.style)) or known.setdefault(id(piece.style), self._key(piece.style))
+            if piece.style
+            else None
             for piece in pieces
         ]
         _even_out(pieces, keys, base)
@@ -201,7 +230,9 @@ class Segmenter:
             if pair is not None:
                 own_styles = [piece.style for piece in own if piece.style]
                 links = tuple({link: None for style in own_styles for link in style.links})
-                styles[pair] = replace(next((each for each in own_styles if known[id(each)] == key), own_styles[0]), links=links)
+                styles[pair] = replace(
+                    next((each for each in own_styles if known[id(each)] == key), own_styles[0]), links=links
+                )
                 parts.append(Mark("close", pair))
         parts += [Mark("point", step) for step in range(box + 1, len(paragraph.boxes))]
         paragraph.segment, paragraph.styles, paragraph.atoms = merge_text(parts), styles, atoms
@@ -219,21 +250,42 @@ def _even_out(pieces: list[_Piece], keys: list[tuple[object, ...] | None], base:
     for at in range(len(pieces) - 1, 0, -1):
         piece, before = pieces[at], pieces[at - 1]
         key, other = keys[at], keys[at - 1]
-        if key != other and key and other and not piece.space and in_word(piece.text[:1]) and in_word(before.text[-1:]):
+        if (
+            key != other
+            and key
+            and other
+            and not piece.space
+            and in_word(piece.text[:1])
+            and in_word(before.text[-1:])
+        ):
             first = at - 1
-            while first and not pieces[first].space and pieces[first - 1].text[-1:].isalnum() and at - first < 30:
+            while (
+                first
+                and not pieces[first].space
+                and pieces[first - 1].text[-1:].isalnum()
+                and at - first < 30
+            ):
                 first -= 1
             if key[-1] == other[-1]:
                 for each in range(first, at):
                     keys[each], pieces[each].style = key, piece.style
     stop = 0
-    for is_word, group in itertools.groupby([bool(key and (key[-1] or any(map(str.isalnum, piece.text)))) for key, piece in zip(keys, pieces, strict=True)]):
+    for is_word, group in itertools.groupby(
+        [
+            bool(key and (key[-1] or any(map(str.isalnum, piece.text))))
+            for key, piece in zip(keys, pieces, strict=True)
+        ]
+    ):
         start, stop = stop, stop + len(list(group))
         if not is_word:
             left, right = keys[start - 1] if start else None, keys[stop] if stop < len(keys) else None
             for at in range(start, stop):
                 is_linked_alike = left and left == right and (keys[at] == left or not left[-1])
-                if is_linked_alike and (keys[at] is None or keys[at] == left or len(pieces[at].text) == 1 and pieces[at].text in "-’'"):
+                if is_linked_alike and (
+                    keys[at] is None
+                    or keys[at] == left
+                    or (len(pieces[at].text) == 1 and pieces[at].text in "-’'")
+                ):
                     keys[at] = left
                 elif keys[at] is None or keys[at] not in (left, right):
                     keys[at] = base
@@ -264,26 +316,40 @@ def _decorated(
         own = tuple(link for rect, link in links if rect.left + 1 < middle < rect.right - 1 and link in own)
     underline = strike = False
     for rect, drawing in rules:
-        if min(rect.right, run.right) - max(rect.left, run.left) > 0.3 * min(run.right - run.left, rect.width * 2):
+        if min(rect.right, run.right) - max(rect.left, run.left) > 0.3 * min(
+            run.right - run.left, rect.width * 2
+        ):
             height = (rect.bottom + rect.top) / 2 - line.baseline
             if height < 0.5 * line.size:
                 underline, strike = underline or height < 0.1 * line.size, strike or height >= 0.1 * line.size
                 drawings.append(drawing)
-    return replace(style, links=own, underline=underline, strike=strike) if own or underline or strike else style
+    return (
+        replace(style, links=own, underline=underline, strike=strike) if own or underline or strike else style
+    )
 
 
 def _atom(
-    line: TextLine, start: int, stop: int, rules: Sequence[tuple[Rect, Drawing]], links: Sequence[tuple[Rect, Link]]
+    line: TextLine,
+    start: int,
+    stop: int,
+    rules: Sequence[tuple[Rect, Drawing]],
+    links: Sequence[tuple[Rect, Link]],
 ) -> Atom:
     runs = line.runs[start:stop]
     left, right = min(run.left for run in runs), max(run.right for run in runs)
     # Accents and overprinted copies, and the glyphs that `ActualText` has put under one run.
     runs += [run for run in line.others if run.text != " " and left <= (run.left + run.right) / 2 <= right]
     reach = 0.3 * line.size
-    own = [(rect, drawing) for rect, drawing in rules if rect.left > left - reach and rect.right < right + reach]
+    own = [
+        (rect, drawing) for rect, drawing in rules if rect.left > left - reach and rect.right < right + reach
+    ]
     rects = [run.rect for run in runs] + [rect for rect, _ in own]
     lefts, bottoms, rights, tops = zip(*rects, strict=True)
     rect = Rect(min(lefts), min(bottoms), max(rights), max(tops))
-    linked = [link for each, link in links if left - 1 < (each.left + each.right) / 2 < right + 1 and each.width < right - left + line.size]
+    linked = [
+        link
+        for each, link in links
+        if left - 1 < (each.left + each.right) / 2 < right + 1 and each.width < right - left + line.size
+    ]
     text = with_scripts(line, start, stop)
     return Atom(runs, [drawing for _, drawing in own], linked, rect, line.baseline, text)

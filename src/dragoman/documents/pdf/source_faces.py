@@ -30,11 +30,18 @@ _SERIF = re.compile(
     re.I,
 )
 _WEIGHTS = [
-    (re.compile(r"bold|black|heavy|demi(?!light)|-medi(?:ital)?$|^(?:cm|sf|ec)(?:ss)?(?:bx|b\d|sx)|-bd", re.I), 700),
+    (
+        re.compile(
+            r"bold|black|heavy|demi(?!light)|-medi(?:ital)?$|^(?:cm|sf|ec)(?:ss)?(?:bx|b\d|sx)|-bd", re.I
+        ),
+        700,
+    ),
     (re.compile(r"medium", re.I), 500),
     (re.compile(r"light|thin", re.I), 300),
 ]
-_ITALIC = re.compile(r"ital|obli|slant|kursiv|[-,](?:bold|semibold)?it$|^(?:cm|sf|ec)(?:bx)?(?:ti|sl|ssi|bi)", re.I)
+_ITALIC = re.compile(
+    r"ital|obli|slant|kursiv|[-,](?:bold|semibold)?it$|^(?:cm|sf|ec)(?:bx)?(?:ti|sl|ssi|bi)", re.I
+)
 _SERIF_FLAG, _ITALIC_FLAG, _FORCE_BOLD = 2, 64, 1 << 18
 
 
@@ -45,7 +52,9 @@ def describe_font(reference: Any, descriptor: Any, has_even_widths: bool) -> Sou
     flags = int(number(entry(descriptor, "/Flags")))
     stated = 700 if flags & _FORCE_BOLD else int(number(entry(descriptor, "/FontWeight"), 400))
     weight = next((weight for pattern, weight in _WEIGHTS if pattern.search(name)), max(stated, 400))
-    is_italic = bool(_ITALIC.search(name) or flags & _ITALIC_FLAG or number(entry(descriptor, "/ItalicAngle")))
+    is_italic = bool(
+        _ITALIC.search(name) or flags & _ITALIC_FLAG or number(entry(descriptor, "/ItalicAngle"))
+    )
     family: Literal["serif", "sans", "mono"]
     if _MONO.search(name) or has_even_widths:
         family = "mono"

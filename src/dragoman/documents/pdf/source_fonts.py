@@ -30,7 +30,10 @@ _TEX |= {27: "ff", 28: "fi", 29: "fl", 30: "ffi", 31: "ffl", 39: "’", 96: "‘
 _PRESENTATION_FORMS = re.compile("[\ufb00-\ufb06\u2e80-\u2fdf\uf900-\ufaff\ufe10-\ufe19\ufe30-\ufe48]")
 _NOT_TEXT = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 # Unicode gives these radicals no decomposition, though fonts draw the character with the same glyph.
-_RADICALS = str.maketrans("⺟⺠⻁⻄⻅⻆⻉⻋⻑⻓⻔⻘⻙⻚⻛⻜⻝⻢⻣⻤⻥⻦⻨⻩⻫⻬⻭⻮⻯⻰⻲", "母民虎西见角贝车長长门青韦页风飞食马骨鬼鱼鸟麦黄斉齐歯齿竜龙亀")
+_RADICALS = str.maketrans(
+    "⺟⺠⻁⻄⻅⻆⻉⻋⻑⻓⻔⻘⻙⻚⻛⻜⻝⻢⻣⻤⻥⻦⻨⻩⻫⻬⻭⻮⻯⻰⻲",
+    "母民虎西见角贝车長长门青韦页风飞食马骨鬼鱼鸟麦黄斉齐歯齿竜龙亀",
+)
 _MOST_RANGES = 1000
 """Of those too long to spell out."""
 _LONGEST_TEXT = 32
@@ -140,7 +143,9 @@ class Decoder:
             self.font = describe_font(reference, descriptor, self._has_even_widths(simple))
 
     def _has_even_widths(self, simple: "_Simple") -> bool:
-        widths = {self._to_unicode.text(code) or simple.texts.get(code): w for code, w in simple.widths.items()}
+        widths = {
+            self._to_unicode.text(code) or simple.texts.get(code): w for code, w in simple.widths.items()
+        }
         narrow, broad = ({widths[c] for c in letters if widths.get(c)} for letters in ("iljt", "mwMonea"))
         is_half_width = narrow == {0.5}  # The Latin letters of a Chinese or Japanese font.
         return len(narrow) == 1 and narrow == broad and not is_half_width
@@ -152,7 +157,9 @@ class Decoder:
         """Neighbours of one kind are put together."""
         found = self._strings.get(string)
         if found is None:
-            groups = (list(group) for _, group in itertools.groupby(self.each(string), lambda each: each.kind))
+            groups = (
+                list(group) for _, group in itertools.groupby(self.each(string), lambda each: each.kind)
+            )
             found = tuple(group[0] if len(group) == 1 else _together(group) for group in groups)
             if len(string) <= 16:
                 self._strings[string] = found

@@ -1,5 +1,6 @@
 """Cuts a content stream into its operators. Operands stay bytes until something asks for them."""
 
+import itertools
 import re
 from collections.abc import Iterator
 
@@ -47,7 +48,7 @@ def operations(data: bytes) -> Iterator[tuple[bytes, bytes, int, int]]:
 
 def _after_image(data: bytes, start: int, entries: list[Token]) -> int:
     """Its samples may hold the letters EI, so as many are skipped as it must have."""
-    after = dict(zip(entries, entries[1:], strict=False))
+    after = dict(itertools.pairwise(entries))
     length = after.get("/L", after.get("/Length"))
     width, height = after.get("/W", after.get("/Width")), after.get("/H", after.get("/Height"))
     if isinstance(length, float):

@@ -1,5 +1,6 @@
 """Walks a page's content streams, into its form XObjects, and notes all that they paint."""
 
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -44,7 +45,13 @@ _LETTER = Rect(0, 0, 612, 792)
 _UNIT = Rect(0, 0, 1, 1)
 _FARTHEST = 1e7
 _WIDEST_KERN = 0.11
-_TEXT_STATE = {b"Tc": "char_spacing", b"Tw": "word_spacing", b"Tz": "scaling", b"Ts": "rise", b"TL": "leading"}
+_TEXT_STATE = {
+    b"Tc": "char_spacing",
+    b"Tw": "word_spacing",
+    b"Tz": "scaling",
+    b"Ts": "rise",
+    b"TL": "leading",
+}
 _TEXT_STATE |= {b"w": "line_width"}
 _BUILDING = frozenset([b"m", b"l", b"c", b"v", b"y", b"h", b"re"])
 _FILLING = frozenset([b"f", b"F", b"f*", b"B", b"B*", b"b", b"b*"])
@@ -145,7 +152,7 @@ class _Marked:
 
 
 class _Stream:
-    """The interpreter of one use of a stream. As in a viewer, an operator with wrong operands does nothing."""
+    """Interprets one use of a stream. As in a viewer, an operator with wrong operands does nothing."""
 
     def __init__(
         self,
@@ -175,7 +182,9 @@ class _Stream:
                     count = 0
                 if handler := _HANDLERS.get(operator):
                     if len(operands) > _LONGEST_OPERANDS:
-                        raise self._walker.error("an operator has over a megabyte of operands. Take this page out")
+                        raise self._walker.error(
+                            "an operator has over a megabyte of operands. Take this page out"
+                        )
                     handler(self, operator, operands)
         except BrokenStreamError:
             self._painted.is_broken = True
@@ -200,7 +209,9 @@ class _Stream:
 
     def _set_number(self, operator: bytes, operands: bytes) -> None:
         if values := numbers(operands):
-            change: Any = {"mode": int(values[-1])} if operator == b"Tr" else {_TEXT_STATE[operator]: values[-1]}
+            change: Any = (
+                {"mode": int(values[-1])} if operator == b"Tr" else {_TEXT_STATE[operator]: values[-1]}
+            )
             self._state = self._state._replace(**change)
 
     def _set_font(self, operator: bytes, operands: bytes) -> None:
@@ -331,7 +342,10 @@ class _Stream:
                 if is_alone and len(found) == 1:
                     drawing.use, drawing.start, drawing.end = self._use, path.start, self._end
         if path.clips:
-            self._state = state._replace(clip=state.clip.within(path.bounds()), is_blended=state.is_blended or path.is_curved or len(path.subpaths) > 1)
+            self._state = state._replace(
+                clip=state.clip.within(path.bounds()),
+                is_blended=state.is_blended or path.is_curved or len(path.subpaths) > 1,
+            )
 
     def _covers(self) -> bool:
         return self._state.colour.opacity == 1 and not self._state.is_blended
@@ -367,7 +381,9 @@ class _Stream:
             is_upright = not any(self._state.ctm[1:3]) or not any(self._state.ctm[0:4:3])
             drawing.is_opaque = self._covers() and is_upright and not is_masked and not is_stencil
             is_large = drawing.rect.width > self._page.crop.width / 2
-            self._painted.has_bilevel_image |= is_large and (is_stencil or entry(stream, "/BitsPerComponent") == 1)
+            self._painted.has_bilevel_image |= is_large and (
+                is_stencil or entry(stream, "/BitsPerComponent") == 1
+            )
 
     def _enter(self, stream: Any) -> None:
         depth, outer = 0, self._use
@@ -401,7 +417,7 @@ class _Stream:
         self._marked.append(marked)
         self._walker.check("levels of saved state or marked content", len(self._marked))
         found = tokens(operands) if operator == b"BDC" else []
-        properties: Any = dict(zip(found[1:], found[2:], strict=False))
+        properties: Any = dict(itertools.pairwise(found[1:]))
         if len(found) == 2:
             properties = resolved(self._named("/Properties", operands))
             marked.is_off |= id(properties) in self._walker.layers_off
@@ -496,7 +512,9 @@ def _cut_into_runs(show: Show, shown: list[Token], decoder: Decoder) -> tuple[fl
             else:
                 if kern:
                     parts.append(kern)
-                run = Run(show, [codes], start, pen - start, text, left + start * scale, right, baseline, size)
+                run = Run(
+                    show, [codes], start, pen - start, text, left + start * scale, right, baseline, size
+                )
                 parts.append(run)
                 kind = new_kind
             kern = 0.0
