@@ -6,14 +6,12 @@
 
 namespace dragoman {
 
-constexpr int kStepsBetweenForgetting = 16;
-
 BeamSearch::BeamSearch(const Model& model, Source source, SearchOptions options, std::optional<Steering> steering)
     : source_(std::move(source)),
       options_(std::move(options)),
       steering_(std::move(steering)),
       layers_(options_.heads.empty() ? model.settings.decoder_layers : 1),
-      heads_(options_.heads.empty() ? model.settings.heads : options_.heads.size()),
+      heads_(options_.heads.empty() ? model.settings.heads : 1),
       width_(model.settings.d_model),
       live_{{0.0, -1, 0}},
       paths_(1) {
@@ -58,6 +56,7 @@ void BeamSearch::add_rows(Batch& batch) {
   const bool steered = steering_ && length_ >= forced, traced = options_.trace && length_ < forced;
   if (length_ < forced) wanted = traced;
   if (steered || traced) states_.resize(live_.size() * width_);
+  if (options_.attention) chosen_attention_.resize(live_.size() * options_.heads.size() * source_.length());
   for (const Live& live : live_) {
     const int token = live.last < 0 ? options_.start : written_[live.last].token;
     longer_.push_back(batch.add_row(source_, paths_[live.parent], token, wanted));
@@ -68,9 +67,9 @@ void BeamSearch::add_rows(Batch& batch) {
       row.scored_count = int(steering_->tokens().size());
     }
     if (!options_.attention) continue;
-    const size_t keys = source_.length();
-    row.memory.capture = {attention_.emplace_back(layers_ * heads_ * keys).data(), keys,
-                          chosen_heads_.empty() ? nullptr : chosen_heads_.data()};
+    const size_t keys = source_.length(), chosen = options_.heads.size() * keys;
+    if (!chosen) row.memory.capture = {attention_.emplace_back(layers_ * heads_ * keys).data(), keys};
+    else row.memory.capture = {&chosen_attention_[(&live - live_.data()) * chosen], keys, chosen_heads_.data()};
   }
   if (length_ < forced) {
     const bool more = length_ == 0 && !first_scored_.empty();
@@ -88,6 +87,7 @@ bool BeamSearch::advance(const std::vector<TokenRow>& rows) {
     if (!row.finite()) return false;
     const Candidate *first = row.answer, *last = first + row.answered;
     if (std::any_of(first, last, [](auto& each) { return std::isnan(each.log_prob); })) return false;
+    if (!chosen_attention_.empty()) keep_mean_attention(r);
     if (length_ == 0) {
       last -= options_.scored.size();
       for (size_t i = 0; i < options_.scored.size(); ++i) scored_.push_back(last[i].log_prob);
@@ -126,18 +126,15 @@ bool BeamSearch::advance(const std::vector<TokenRow>& rows) {
     live_.push_back({log_prob, int(written_.size()), row});
     written_.push_back(last);
   }
-  if (options_.attention && options_.beam > 1 && length_ % kStepsBetweenForgetting == 0) forget_attention();
   return true;
 }
 
-// That of the rows which no live hypothesis has come from.
-void BeamSearch::forget_attention() {
-  std::vector<bool> needed(attention_.size());
-  for (const Live& live : live_) {
-    for (int at = live.last; at >= 0; at = written_[at].previous) needed[written_[at].row] = true;
-  }
-  for (size_t row = 0; row < needed.size(); ++row) {
-    if (!needed[row]) attention_[row] = std::vector<float>();
+void BeamSearch::keep_mean_attention(int row) {
+  const size_t keys = source_.length(), heads = options_.heads.size();
+  const float* head = &chosen_attention_[row * heads * keys];
+  std::vector<float>& mean = attention_.emplace_back(keys);
+  for (size_t i = 0; i < heads; ++i, head += keys) {
+    for (size_t key = 0; key < keys; ++key) mean[key] += head[key] / heads;
   }
 }
 

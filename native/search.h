@@ -21,7 +21,7 @@ struct SearchOptions {
   bool trace;      // Keep what the model makes of each token of the prefix.
   Ids context;       // Read before `start`, all in the first step.
   Ids banned_first;  // Like the end token, these never follow the prefix.
-  Ids heads;         // If there are any, `attention` keeps only these: layer * heads + head.
+  Ids heads;         // If there are any, `attention` keeps only their mean. Each is layer * heads + head.
   bool token_log_probs;
   Ids scored;  // Tokens whose log-probabilities after `start` are wanted. The prefix must not be empty.
 };
@@ -79,17 +79,17 @@ class BeamSearch {
   double floor(int length) const;
   void finish(Written last, double log_prob, int length);
   AttentionMap attention(Written last, int length) const;
-  void forget_attention();
+  void keep_mean_attention(int row);
 
   Source source_;
   SearchOptions options_;
   std::optional<Steering> steering_;
   const size_t layers_, heads_, width_;  // The first two are of the attention that is kept.
   Ids chosen_heads_, first_scored_;
-  std::vector<float> scored_;
+  std::vector<float> scored_, chosen_attention_;  // The second is of this step's rows: [chosen heads][keys].
   std::vector<float> states_, traced_states_;  // The first are of this step's rows.
   std::vector<Vote> traced_votes_;
-  std::vector<std::vector<float>> attention_;  // Of every row so far that is still needed: [layers][heads][keys].
+  std::vector<std::vector<float>> attention_;  // Of every row so far: [layers][heads][keys].
   std::vector<Written> written_;
   std::vector<Live> live_, before_;
   std::vector<Cache::Path> paths_, longer_;

@@ -81,7 +81,7 @@ def compare_with_transformers(name):
     )
     [heard] = model.engine.submit(job).result()
     cross = [output.cross_attentions[each.layer][0, each.head, 3:-1] for each in speech.alignment_heads]
-    np.testing.assert_allclose(heard.attention, torch.stack(cross), atol=1e-4)
+    np.testing.assert_allclose(heard.attention, torch.stack(cross).mean(0), atol=1e-4)
 
 
 @pytest.mark.slow

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.models import random_model
-from support.whisper import ALIGNMENT_HEADS, END, SUPPRESSED, noise, whisper_checkpoint
+from support.whisper import END, SUPPRESSED, noise, whisper_checkpoint
 
 from dragoman import DragomanError, _native
 from dragoman.decoding.backend import FIRST, SearchRequest
@@ -74,9 +74,9 @@ def test_int8_is_close_to_float32(folder, span):
         model = load(folder, precision)
         window = model.window(noise(model))[slice(*span)]
         [heard] = run(model, model.search(window, "pt", beam=1, prefix=range(30, 50), max_length=20))
-        assert heard.attention.shape == (len(ALIGNMENT_HEADS), 20, 300)
+        assert heard.attention.shape == (20, 300)
         assert heard.attention[..., slice(*span)].sum(axis=-1) == pytest.approx(1, abs=1e-4)
-        assert np.count_nonzero(heard.attention.any(axis=(0, 1))) == len(window)
+        assert np.count_nonzero(heard.attention.any(axis=0)) == len(window)
         found.append(heard)
     rounded, exact = found
     assert np.abs(np.subtract(rounded.log_probs, exact.log_probs)).mean() < 0.08
@@ -110,12 +110,12 @@ def test_the_search_is_the_python_one(model, window, beam, prompt, prefix, lengt
     assert all(token < END and token not in SUPPRESSED for token in whole.ids)
 
 
-def test_a_beam_keeps_the_attention_and_scores_of_its_best_output(model, window):
+def test_a_beam_keeps_the_attention_of_its_best_output(model, window):
     [found] = run(model, model.search(window, "en", beam=5, max_length=40))
     [forced] = run(model, model.search(window, "en", beam=1, prefix=found.ids, max_length=40))
     count = len(found.ids)
-    assert count > 16  # By then the search has dropped the attention of other hypotheses.
-    assert np.array_equal(found.attention[:, :count], forced.attention[:, :count])
+    assert count > 16
+    assert np.array_equal(found.attention[:count], forced.attention[:count])
 
 
 def test_ids_that_are_read_at_once_count_as_those_that_are_forced(model, window):

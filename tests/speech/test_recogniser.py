@@ -50,7 +50,7 @@ def spoil(monkeypatch, model, change, times):
             return [found]
         rows = change(list(range(len(found.ids))))
         ids, log_probs = (tuple(values[row] for row in rows) for values in (found.ids, found.log_probs))
-        return [replace(found, ids=ids, log_probs=log_probs, attention=found.attention[:, [*rows, -1]])]
+        return [replace(found, ids=ids, log_probs=log_probs, attention=found.attention[[*rows, -1]])]
 
     monkeypatch.setattr(model, "search", spoilt)
 

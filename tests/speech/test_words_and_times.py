@@ -60,7 +60,7 @@ def aligned(seconds, speech):
     voice = np.any([(first <= frames * 0.032) & (frames * 0.032 < last) for first, last in speech], axis=0)
     excerpt = Excerpt(frames + 3125 * (frames >= 125), np.ones((375, 512), np.float32), np.float32(voice))
     attention = np.exp(-(((np.arange(1500) / 50 - np.array(seconds)[:, None]) / 0.15) ** 2)) + 1e-6
-    return Alignment(np.float32(attention[None]), excerpt)
+    return Alignment(np.float32(attention), excerpt)
 
 
 def placed(seconds, speech, text=" la"):

@@ -65,7 +65,7 @@ class SearchOptions:
 
     # Only the native engine's own search heeds the rest.
     heads: tuple[Head, ...] = ()
-    """If any are given, `attention` keeps only these, as one layer, even of a cut-off output."""
+    """If any are given, `attention` keeps only their mean, as one head, even of a cut-off output."""
     token_log_probs: bool = False
     scored: tuple[int, ...] = ()
     """Tokens to score in the place of the first one of the framing's `target_prefix`."""

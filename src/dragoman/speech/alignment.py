@@ -37,12 +37,12 @@ class Alignment:
     """Its columns are the positions with speech. Its rows are the tokens."""
 
     def __init__(self, attention: Floats, excerpt: Excerpt) -> None:
-        """`attention` is [heads, tokens, positions]."""
+        """`attention` is [tokens, positions]."""
         self._excerpt = excerpt
         frames = (np.arange(len(excerpt) * FRAME // POSITION) * POSITION + POSITION // 2) // FRAME
         self._positions = np.flatnonzero(excerpt.speech[frames])
         self._frames = frames[self._positions]
-        weights = attention.mean(axis=0)[:, self._positions]
+        weights = attention[:, self._positions]
         if len(weights) >= _ENOUGH_TOKENS:  # Some positions draw attention whatever is being written.
             weights = np.maximum(weights - np.median(weights, axis=0), 0)
         sums = np.pad(weights, ((0, 0), (_SMOOTHING // 2 + 1, _SMOOTHING // 2))).cumsum(axis=1)

@@ -47,8 +47,7 @@ class Heard:
     ended: bool
     """False if the length limit cut it off."""
     attention: np.ndarray | None = field(default=None, compare=False, repr=False)
-    """`[alignment heads, tokens, the whole window's positions]`, in the step that wrote each id and then the
-    end token, if there is one."""
+    """The alignment heads' mean, `[tokens, positions]`, in the step that wrote each id and any end token."""
 
 
 class SpeechModel:
@@ -167,5 +166,5 @@ class SpeechModel:
 
 def _heard(found: Hypothesis) -> Heard:
     log_probs = tuple(found.token_log_probs or ())[: len(found.ids)]
-    attention = None if found.cross is None else found.cross[0]
+    attention = None if found.cross is None else found.cross[0, 0]
     return Heard(found.ids, log_probs, found.log_prob, found.ended, attention)
