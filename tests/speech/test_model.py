@@ -181,6 +181,8 @@ def test_bad_requests_are_refused(model, window, folder, tmp_path):
             model.engine.scheduler.backend.window(np.zeros(shape, np.float32))
     with pytest.raises(DragomanError, match="shape"):
         NativeBackend(random_model(tmp_path)).window(noise(model))
+    with pytest.raises(DragomanError, match="not numbers"):
+        model.window(noise(model) * np.nan)
     good = next(model.search(window, "en", beam=1))
 
     def ask(source=window, framing=good.framing, **options):

@@ -8,7 +8,7 @@ from typing import cast
 
 import numpy as np
 
-from dragoman.architecture import FRAMES_PER_POSITION
+from dragoman.architecture import FRAMES_PER_POSITION, Architecture
 from dragoman.decoding.backend import Hypothesis, SearchOptions, SearchRequest, Window
 from dragoman.decoding.cores import thread_count
 from dragoman.decoding.engine import Engine, EngineOptions
@@ -23,6 +23,7 @@ from dragoman.model_store.vocabulary import byte_level_bytes
 from dragoman.paths import PathLike
 
 _WINDOWS_PER_THREAD = 4
+_BYTES_IN_FLIGHT = 512 << 20  # Of keys and values, unless that would leave a thread without a window.
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ class SpeechModel:
         self.mel_bins = config.architecture.mel_bins
         self.positions = config.architecture.position_count("encoder")
         """Of a window. Each stands for two frames of the spectrogram."""
-        self.windows_at_once = _WINDOWS_PER_THREAD * thread_count(engine.options.threads)
+        self.windows_at_once = _windows_at_once(config.architecture, engine.options)
         """How many to keep in flight. They share each read of the weights, but each takes memory."""
         self._config, self._speech = config, config.speech
         self._language_ids = {each.language: each.token for each in config.speech.languages}
@@ -106,6 +107,8 @@ class SpeechModel:
                 f"{self.name} reads {self.mel_bins} mel bins by an even number of frames up to {most}, "
                 f"not {bins} by {frames}."
             )
+        if not np.isfinite(features).all():  # Rounding them to int8 would hide it.
+            raise DragomanError("The sound holds values that are not numbers. Encode the recording again.")
         return cast(NativeBackend, self.engine.scheduler.backend).window(features)
 
     def identify(self, window: Window, spans: Sequence[tuple[int, int]] | None = None) -> Job[list[Identity]]:
@@ -162,6 +165,13 @@ class SpeechModel:
         )  # fmt: skip
         found: list[Hypothesis] = yield SearchRequest(window, framing, options)
         return [_heard(each) for each in found]
+
+
+def _windows_at_once(model: Architecture, options: EngineOptions) -> int:
+    threads = thread_count(options.threads)
+    numbers = 2 * model.d_model * model.decoder_layers * model.position_count("encoder")
+    size = numbers * (4 if options.precision == "float32" else 1)
+    return min(_WINDOWS_PER_THREAD * threads, max(threads, _BYTES_IN_FLIGHT // size))
 
 
 def _heard(found: Hypothesis) -> Heard:
