@@ -126,13 +126,13 @@ def test_a_protected_book_is_refused():
 @pytest.mark.parametrize(
     ("name", "content", "advice"),
     [
-        ("a.pdf", b"%PDF-1.7\n%\xe2\xe3\xcf\xd3\n", r"pdf.* \.docx"),
+        ("a.txt", b"%PDF-1.7\n%\xe2\xe3\xcf\xd3\n", r"a PDF.* ends in \.pdf"),
         ("a.doc", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(99), r"save it as \.docx, \.xlsx or \.pptx"),
         ("a.xlsx", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(99), r"old \.xls format"),
     ],
     ids=range(3),
 )
-def test_a_pdf_and_old_formats_get_advice(tmp_path, name, content, advice):
+def test_a_misnamed_pdf_and_old_formats_get_advice(tmp_path, name, content, advice):
     (tmp_path / name).write_bytes(content)
     with pytest.raises(DragomanError, match=advice):
         open_input(tmp_path / name, None, FileOptions(), Options())

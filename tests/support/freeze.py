@@ -27,7 +27,7 @@ import sentencepiece
 
 import dragoman
 from support import marian, released
-from support.samples import SAMPLES, TABLES, replaced
+from support.samples import EDITABLE, TABLES, replaced
 from support.training import toy_corpus
 
 COMMAND = [sys.executable, "-m", "dragoman"]
@@ -171,7 +171,7 @@ def project():
     Path("project").mkdir()
     with chdir("project"):
         entries, targets = [], []
-        for format, sample in SAMPLES.items():
+        for format, sample in EDITABLE.items():
             source = f"en/{format}{sample.suffix}"
             targets.append(source if format == "xcstrings" else source.replace("en/", "{lang}/"))
             put(source, sample.write(TEXTS))

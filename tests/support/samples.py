@@ -12,6 +12,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from xml.etree import ElementTree
 
+from support.pdf_files import paragraphs, pdf, texts_of
+
 XHTML = "http://www.w3.org/1999/xhtml"
 XLIFF = "urn:oasis:names:tc:xliff:document:1.2"
 
@@ -338,10 +340,13 @@ SAMPLES = {
     "xlsx": Sample(".xlsx", _xlsx, _read_xlsx),
     "odt": Sample(".odt", _odt, _read_odt, has_bold=True),
     "epub": Sample(".epub", _epub, _read_epub, has_bold=True),
+    "pdf": Sample(".pdf", lambda texts: pdf(paragraphs(*texts)), texts_of),
 }
 """By the name that `--format` takes."""
 TABLES = ("csv", "tsv")
 ARCHIVES = ("docx", "pptx", "xlsx", "odt", "epub")
+EDITABLE = {name: sample for name, sample in SAMPLES.items() if name != "pdf"}
+"""Those in whose translations a person's corrections are found, passage by passage."""
 
 
 def _parquet(texts):

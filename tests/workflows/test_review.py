@@ -11,7 +11,7 @@ import openpyxl
 import polib
 import pytest
 import yaml
-from support.samples import SAMPLES, TABLES
+from support.samples import EDITABLE, SAMPLES, TABLES
 from support.syncing import edit, everything, get, put, run
 
 from dragoman import DragomanError, export_review, import_review
@@ -46,7 +46,7 @@ def saved(answers):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("format", SAMPLES)
+@pytest.mark.parametrize("format", EDITABLE)
 def test_corrections_and_approvals_come_back_into_every_format(format):
     sample, settings = SAMPLES[format], {"columns": ["text"] * (format in TABLES)}
     put(f"en/a{sample.suffix}", sample.write(["The *red* dog barks.", "The bird sings.", "The cat sleeps."]))

@@ -6,7 +6,7 @@ from unittest import mock
 
 import pytest
 from support.released import thawed, word_for_word
-from support.samples import SAMPLES, TABLES, replaced
+from support.samples import EDITABLE, SAMPLES, TABLES, replaced
 from support.syncing import everything, get, put
 
 import dragoman
@@ -32,7 +32,7 @@ def edit(path, old, new):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("format", SAMPLES)
+@pytest.mark.parametrize("format", EDITABLE)
 def test_a_correction_stays_until_its_own_source_changes(format, toy, capsys):
     def sync(*flags, model=toy):
         columns = ["--columns", "text"] if format in TABLES else []

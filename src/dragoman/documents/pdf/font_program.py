@@ -99,7 +99,7 @@ class FontProgram:
         if face.has_var_data:
             wanted.pin_all_axes_to_default(face)
         for axis, value in self._axes:
-            wanted.pin_axis_location(face, int.from_bytes(axis.encode()), value)
+            wanted.pin_axis_location(face, axis, value)
         try:
             return wanted.subset(face)
         except RuntimeError as error:

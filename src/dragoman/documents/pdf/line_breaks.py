@@ -15,7 +15,7 @@ _BREAK = regex.compile(
     rf"""
     # French sets some marks off by a space. They stay with their word, while »this« and .5 may start a line.
       (?<={_SPACE}) (?<!(?:^|\s)[«‹{_classes("OP")}]\s+) (?!\s|[»›%{_classes("CL CP EX IS")}]+(?!\w)) (?=.)
-    | (?<=\w\w[-‐–/]|\w—) (?=\p{{L}}\w)
+    | (?<=\w\w[-‐–/]|\w—) (?!{_NEVER_FIRST}) (?=\p{{L}}\w)
     | (?<={_WIDE}|[”’…—](?={_WIDE})) (?<!{_NEVER_LAST}) (?!{_NEVER_FIRST}) (?=.)
     | (?<=.) (?<!{_NEVER_LAST}) (?={_WIDE}) (?!{_NEVER_FIRST})
     """,
