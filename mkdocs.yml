@@ -28,6 +28,7 @@ nav:
       - repository/CHANGELOG.md
   - Guides:
       - guides/files.md
+      - guides/pdf.md
       - guides/speech.md
       - guides/sync.md
       - guides/glossaries-and-memories.md
@@ -45,6 +46,7 @@ nav:
       - reference/catalogues.md
       - reference/markup.md
       - reference/office.md
+      - reference/pdf.md
       - reference/project-files.md
       - reference/http.md
       - reference/models.md

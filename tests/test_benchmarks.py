@@ -13,6 +13,7 @@ import polib
 import pytest
 from support.models import random_model
 from support.resources import data_file, hub_model
+from support.samples import SAMPLES
 from support.servers import babbler
 from support.training import toy_corpus
 from support.whisper import whisper_checkpoint
@@ -187,6 +188,12 @@ def test_documents_counts_what_reading_back_costs(model, tmp_path):
     (tmp_path / "b.md").write_text("The bird sings.")
     rows = table(run("documents", "--samples", tmp_path, *model, "--most", 1))
     assert list(rows) == ["catalogue", "markup", "all"]
+
+
+def test_pdf(model, tmp_path):
+    (tmp_path / "a.pdf").write_bytes(SAMPLES["pdf"].write(["The dog sleeps."]))
+    rows = table(run("pdf", tmp_path / "a.pdf", *model, "--copies", 2, "--rounds", 1))
+    assert list(rows) == ["2"] and number(rows["2"][0]) > 0
 
 
 def test_sync(model):

@@ -43,6 +43,7 @@ def lay_out(folder, blocks):
         (folder / name).symlink_to(manual.ROOT / name)
     for name, kind in (("report.docx", "docx"), ("pt.po", "po"), ("docs/index.md", "markdown")):
         write(folder / name, SAMPLES[kind].write(["Read the *new* manual."]))
+    write(folder / "paper.pdf", SAMPLES["pdf"].write(["Read the *new* manual."]))
     if any("talk.mkv" in block.text for block in blocks):
         (folder / "talk.mkv").symlink_to(data_file("speech/video/late-audio.mkv"))
     for language in ("en", "pt"):
