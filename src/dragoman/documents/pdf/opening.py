@@ -4,11 +4,13 @@ import io
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import pypdf
 from pypdf import PdfReader, PdfWriter
 from pypdf.constants import UserAccessPermissions
 from pypdf.errors import LimitReachedError
+from pypdf.generic import NameObject
 
 from dragoman.documents.document import Source
 from dragoman.errors import DragomanError
@@ -69,7 +71,18 @@ def open_pdf(file: Source) -> PdfWriter:
             f"{file.name} is a dynamic XFA form, whose pages only Adobe's programs can make. "
             "Print it to a new PDF there, and translate that."
         )
-    return PdfWriter(clone_from=reader, keep_initial_header=True)
+    return _copy(reader)
+
+
+def _copy(reader: PdfReader) -> PdfWriter:
+    """pypdf copies by recursion, and would follow links from page to page too deeply. So they come last."""
+    pages: list[Any] = [(page.indirect_reference or page).get_object() for page in reader.pages]
+    annotations = [page.pop("/Annots", None) for page in pages]
+    writer = PdfWriter(clone_from=reader, keep_initial_header=True)
+    for page, own in zip(writer.pages, annotations, strict=True):
+        if own is not None:
+            page[NameObject("/Annots")] = own.clone(writer)
+    return writer
 
 
 def _decrypted(file: Source) -> PdfReader:
