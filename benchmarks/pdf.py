@@ -40,7 +40,8 @@ def without_a_model(path: Path) -> tuple[float, float]:
     read = time.process_time()
     longer = {
         passage: tuple(
-            re.sub(r"(?<=[a-z]{3})\b", "o", part) if isinstance(part, str) else part for part in passage.segment
+            re.sub(r"(?<=[a-z]{3})\b", "o", part) if isinstance(part, str) else part
+            for part in passage.segment
         )
         for passage in document.passages
     }
@@ -56,7 +57,9 @@ def main() -> None:
     arguments = parser.parse_args()
     options = ["--model", arguments.model, "--threads", arguments.threads]
     options += ["--to", arguments.to] if arguments.to else []
-    print_header("pages", "processor s", "peak MB", "the same bytes", "reading and writing alone, processor s")
+    print_header(
+        "pages", "processor s", "peak MB", "the same bytes", "reading and writing alone, processor s"
+    )
     with tempfile.TemporaryDirectory() as folder:
         source, output = Path(folder, "source.pdf"), Path(folder, "output.pdf")
         for copies in arguments.copies:

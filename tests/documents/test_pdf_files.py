@@ -4,6 +4,7 @@ import io
 import random
 import subprocess
 import sys
+import zlib
 from unittest import mock
 
 import pytest
@@ -50,9 +51,11 @@ def encrypted(password, algorithm="AES-128", **options):
         (pdf(PAGE).replace(b"/Count 1", b"/Count 2"), "is damaged"),
         (pdf(PAGE).replace(b"/Kids [5", b"/Kids [2"), "is damaged"),
         (pdf(PAGE).replace(b"/Count 1", b"/Count 2001"), "more than 2,000 pages"),
-        (pdf(PAGE, root=b"/Deep " + b"[" * 5000 + b"]" * 5000), "nested too deeply|is damaged"),
+        (pdf(PAGE, PAGE).replace(b"/Contents 8 0", b"/Contents 9 0"), "page 2 cannot be read"),
+        (pdf(PAGE, PAGE).replace(zlib.compress(PAGE)[:6], b"x\x9c\xff\xff\xff\xff", 1), "page 1 cannot be"),
+        (pdf(PAGE, root=b"/A 4 0 R", objects=[b"[%d 0 R]" % n for n in range(5, 2000)]), "nested too deeply"),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_what_cannot_be_translated_is_refused_with_the_reason(content, reason):
     with pytest.raises(DragomanError, match=rf"a\.pdf .*({reason})"):

@@ -2,6 +2,7 @@
 
 import io
 import logging
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -10,7 +11,7 @@ import pypdf
 from pypdf import PdfReader, PdfWriter
 from pypdf.constants import UserAccessPermissions
 from pypdf.errors import LimitReachedError
-from pypdf.generic import NameObject
+from pypdf.generic import NameObject, NullObject, StreamObject
 
 from dragoman.documents.document import Source
 from dragoman.errors import DragomanError
@@ -20,6 +21,8 @@ MOST_OBJECTS = 500_000
 MOST_IN_STREAM = 75_000_000
 """In bytes, once it is unpacked. Pictures are copied as they are, and do not count."""
 _HEADER_WITHIN = 1024
+_CHECKED = 1 << 20  # Of each page's content.
+_ADVICE = "Get the file again, or open it in a PDF viewer and print it to a new PDF."
 
 # They log each fault that they mend. With no handler at all, Python would print those lines.
 for _library in ("pypdf", "pdfminer"):
@@ -42,15 +45,17 @@ def guarded(file: Source) -> Iterator[None]:
 
 
 def _refusal(name: str, error: BaseException, most: int) -> DragomanError:
-    advice = "Open it in a PDF viewer and print it to a new PDF, or get the file again."
-    if isinstance(error, RecursionError) or "RecursionError" in str(error):
-        return DragomanError(f"{name} has objects that are nested too deeply. {advice}")
+    first = error
+    while first.__cause__:
+        first = first.__cause__
+    if isinstance(first, RecursionError):
+        return DragomanError(f"{name} has objects that are nested too deeply. {_ADVICE}")
     if isinstance(error, LimitReachedError):
         return DragomanError(
             f"{name} is past a limit: it has a stream that unpacks to more than {most // 10**6} MB, a list "
-            f"of more than 100,000 items, or a tree that is more than 100 levels deep. {advice}"
+            f"of more than 100,000 items, or a tree that is more than 100 levels deep. {_ADVICE}"
         )
-    return DragomanError(f"{name} is damaged, and cannot be read as PDF. {advice}")
+    return DragomanError(f"{name} is damaged, and cannot be read as PDF. {_ADVICE}")
 
 
 def open_pdf(file: Source) -> PdfWriter:
@@ -71,7 +76,23 @@ def open_pdf(file: Source) -> PdfWriter:
             f"{file.name} is a dynamic XFA form, whose pages only Adobe's programs can make. "
             "Print it to a new PDF there, and translate that."
         )
+    for number, page in enumerate(reader.pages, 1):
+        if not _is_intact(page.get("/Contents")):
+            raise DragomanError(f"{file.name} is damaged: page {number} cannot be read. {_ADVICE}")
     return _copy(reader)
+
+
+def _is_intact(content: Any) -> bool:
+    """pypdf takes a stream that is lost or does not unpack for an empty one, and its text would be lost."""
+    found = content.get_object() if content is not None else []
+    if isinstance(found, list):
+        return all(map(_is_intact, found))
+    if isinstance(found, StreamObject) and found.get("/Filter") in ("/FlateDecode", ["/FlateDecode"]):
+        try:  # Without its header and checksum, which some programs get wrong.
+            zlib.decompressobj(-zlib.MAX_WBITS).decompress(found._data[2:], _CHECKED)
+        except zlib.error:
+            return False
+    return isinstance(found, StreamObject | NullObject)
 
 
 def _copy(reader: PdfReader) -> PdfWriter:
