@@ -26,16 +26,20 @@ th { background: #e2efe9 }
 <header><h1>A garden on the roof</h1>What we learned in the first year</header>
 <main><section>
 <h2>How much water?</h2>
-<p>Plants on a roof need <b>more water</b> than plants on the ground, because the wind dries the soil quickly. We water them
+<p>Plants on a roof need <b>more water</b> than plants on the ground, because the wind dries the soil
+quickly. We water them
 early in the morning, when the air is still cool.</p>
-<p>The rain helps. A roof with an area of 40 m<sup>2</sup> collects about 400 litres from 10 mm of rain, and our tanks keep
+<p>The rain helps. A roof with an area of 40 m<sup>2</sup> collects about 400 litres from 10 mm of rain, and
+our tanks keep
 that water for the <i>dry weeks</i> of the summer.</p>
-<svg viewBox="0 0 120 34" fill="#4c9f82"><path d="M5 33V21h12v12zM24 33V15h12v18zM43 33V6h12v27zM62 33V1h12v32z
+<svg viewBox="0 0 120 34" fill="#4c9f82"><path d="M5 33V21h12v12zM24 33V15h12v18zM43 33V6h12v27zM62
+33V1h12v32z
 M81 33V11h12v22zM100 33V23h12v10z"/><path d="M0 33h120v.6H0z" fill="#333"/></svg>
 <h2 style="break-before: column">Before you start</h2>
 <ul><li>Ask an engineer how much weight the roof can support.</li><li>Choose plants that like the sun.</li>
 <li>Leave a path between the boxes.</li></ul>
-<p>Everyone in the building is welcome to help. You can read <a href="https://example.org/plan">the plan for next year</a> on
+<p>Everyone in the building is welcome to help. You can read <a href="https://example.org/plan">the plan for
+next year</a> on
 our website, or come to the meeting on Saturday.</p>
 </section>
 <table><tr><th>Vegetable<th>When to plant<th>Harvest in kg

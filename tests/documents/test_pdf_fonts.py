@@ -4,7 +4,7 @@ import io
 import re
 
 import pytest
-from fontTools.cffLib import CFFFontSet
+from fontTools.cffLib import CFFFontSet, FDArrayIndex, FDSelect, FontDict
 from fontTools.designspaceLib import DesignSpaceDocument
 from fontTools.fontBuilder import FontBuilder
 from fontTools.pens.boundsPen import BoundsPen
@@ -123,6 +123,22 @@ def test_a_variable_font_is_embedded_at_the_weight_asked_for(folder, is_cff):
         space.addSourceDescriptor(font=TTFont(saved), location={"weight": weight})
     build(space)[0].save(folder / "variable.otf")
     assert set_in("b")[1] == [(400, height_of("b"))] and sides("ab", BOLD) == [700, 700]
+
+
+@pytest.mark.parametrize("first", [1, 7], ids=["identifiers that are the numbers", "other identifiers"])
+def test_a_font_whose_glyphs_have_identifiers_draws_the_right_ones(folder, first):
+    source = font("Any", "abcdef", is_cff=True)
+    top, names = source["CFF "].cff.topDictIndex[0], source.getGlyphOrder()
+    renamed = {name: f"cid{number:05}" for number, name in enumerate(names[1:], first)} | {names[0]: names[0]}
+    top.CharStrings.charStrings = {renamed[name]: top.CharStrings[name] for name in names}
+    top.charset = [renamed[name] for name in names]
+    top.ROS, top.FDArray, top.FDSelect = ("Adobe", "Identity", 0), FDArrayIndex(), FDSelect(format=0)
+    top.FDArray.append(FontDict())
+    top.FDArray[0].Private, top.FDSelect.gidArray = top.Private, [0] * len(names)
+    del top.Private
+    source.recalcBBoxes = False
+    source.save(folder / "any.otf")
+    assert set_in("fb")[1] == [(100, height_of("f")), (100, height_of("b"))]
 
 
 def test_each_character_comes_from_the_best_font_that_has_it(folder):

@@ -90,12 +90,22 @@ class FontProgram:
         return round(1000 * self.font.get_glyph_h_advance(glyph) / self.upem)
 
     def _subset(self, glyphs: Sequence[int]) -> hb.Face:
-        face, flags, wanted = self.font.face, hb.SubsetFlags, hb.SubsetInput()
+        """Glyphs keep their numbers, with gaps between, which costs an East Asian font over 100 kB.
+
+        Most of those have an identifier for each glyph that is its number anyway, and so need no gaps.
+        """
+        flags = hb.SubsetFlags
+        with_gaps = self._cut(glyphs, flags.RETAIN_GIDS | flags.CFF_IDENTITY_CHARSET)
+        has_identifiers = "CFF " in self.font.face.table_tags and self.font.get_glyph_name(0) is None
+        if has_identifiers and self._cut(glyphs, flags.RETAIN_GIDS).blob.data == with_gaps.blob.data:
+            return self._cut(glyphs, 0)
+        return with_gaps
+
+    def _cut(self, glyphs: Sequence[int], flags: int) -> hb.Face:
+        face, wanted = self.font.face, hb.SubsetInput()
         wanted.glyph_set.update(hb.Set(glyphs))
         wanted.drop_table_tag_set.update(hb.Set(int.from_bytes(tag) for tag in _LAYOUT_TABLES))
-        wanted.flags = (
-            flags.RETAIN_GIDS | flags.CFF_IDENTITY_CHARSET | flags.DOWNGRADE_CFF2 | flags.NO_LAYOUT_CLOSURE
-        )
+        wanted.flags = hb.SubsetFlags.DOWNGRADE_CFF2 | hb.SubsetFlags.NO_LAYOUT_CLOSURE | flags
         if face.has_var_data:
             wanted.pin_all_axes_to_default(face)
         for axis, value in self._axes:

@@ -34,7 +34,7 @@ def guarded(file: Source) -> Iterator[None]:
     """Around all work on the file's objects. Where one is damaged, pypdf may raise anything."""
     most = min(file.most_unpacked, MOST_IN_STREAM)
     kinds = ("zlib", "lzw", "run_length", "brotli", "array_based_stream")
-    limits = {f"{kind}_maximum_output_length": most for kind in kinds}
+    limits: dict[str, Any] = {f"{kind}_maximum_output_length": most for kind in kinds}
     try:
         with pypdf.apply_configuration(maximum_declared_stream_length=len(file.data) + most, **limits):
             yield
@@ -110,7 +110,7 @@ def _decrypted(file: Source) -> PdfReader:
     """A file that opens with no password is read, unless its author forbids copying its text."""
     try:
         reader = PdfReader(io.BytesIO(file.data))
-        is_open = not reader.is_encrypted or reader.decrypt("")
+        is_open = not reader.is_encrypted or bool(reader.decrypt(""))
     except NotImplementedError:  # It is encrypted with a certificate, or by a rights manager.
         is_open = False
     if not is_open:
