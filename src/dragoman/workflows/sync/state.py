@@ -116,8 +116,9 @@ class TargetState:
         assert format
         (holder, held), data = self._held, read_whole(target.source)
         present = read_whole(holder.path) if held else b""
-        if format.is_laid_out and present and self._is_edited and present != data:
-            if self._is_source_changed and not self.is_accepted:
+        if format.is_laid_out and present and self._is_edited and (record.source or present != data):
+            was_copied = record.source_hash == target.source_hash(None)  # From the source as it is now.
+            if self._is_source_changed and not (was_copied or self.is_accepted):
                 raise self._left_alone("was replaced by a person, and its source has changed")
             return None
         # It was a copy, or could not be cut into passages.
