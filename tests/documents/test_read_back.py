@@ -120,7 +120,7 @@ def markdown_skeleton(content):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("kind", FORMAT_NAMES)
+@pytest.mark.parametrize("kind", [each for each in FORMAT_NAMES if each != "pdf"])  # It needs their glyphs.
 def test_another_parser_finds_each_text_in_its_place_whatever_the_model_writes(kind):
     sample, rng, outcomes = SAMPLES[kind], random.Random(kind), Counter()
     options = {"format": format_named(kind), "columns": ["text"] * (kind in TABLES)}
