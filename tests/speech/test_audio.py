@@ -83,6 +83,13 @@ def test_a_wav_written_into_a_pipe_is_whole():
     assert len(decoded(bytes(wav))) == len(decoded(Pipe(wav))) == 16_160
 
 
+@pytest.mark.parametrize(("format", "codec", "copies"), [("mp3", "libmp3lame", 2), ("flac", "flac", 1)])
+@pytest.mark.filterwarnings("error")
+def test_tags_between_and_after_the_sound_are_no_damage(format, codec, copies):
+    tagged = encoded(tone(9), format, codec) * copies + b"TAG".ljust(128, b"\0")
+    assert len(decoded(tagged)) / RATE == pytest.approx(9 * copies, abs=0.2)
+
+
 def test_gaps_in_the_timestamps_are_kept():
     samples = decoded(encoded({2: tone(1), 3.5: tone(1), 40: tone(1)}, "matroska", "pcm_s16le"))
     assert loud_stretches(samples) == pytest.approx([2, 3, 3.5, 4.5, 40, 41], abs=0.02)

@@ -149,12 +149,15 @@ class Track:
                 try:
                     frames = packet.decode() if packet is not None else []
                 except av.FFmpegError:
+                    if packet is not None and bytes(packet).startswith(b"ID3"):  # MP3 files were joined here.
+                        continue
                     frames, failed = None, failed + 1
             is_partial = self._reports_partial_packet(log)
             if (frames is None or is_partial) and self._reached and self._broken_at is None:
                 self._broken_at = self._reached
+            is_over = self._stated_end and abs(self._reached - self._stated_end) < _SHORTFALL  # Tags follow.
             goes_on = self._broken_at is not None and self._reached > self._broken_at + _SHORTFALL
-            if goes_on or failed > _BROKEN_AT_ENDS or self._reports_damage(log):
+            if goes_on or failed > _BROKEN_AT_ENDS or (self._reports_damage(log) and not is_over):
                 raise self._damaged()
             if packet is None:
                 return

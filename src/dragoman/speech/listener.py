@@ -150,12 +150,14 @@ class Listener:
         is_slight = retries < _RETRIES and longest < _WORTH_A_SECOND_RETRY
         if is_slight or not (retries and skipped.any()):
             return words
-        if not words:
-            halves = excerpt.halves() if excerpt.is_clear else []
-            return _merged((yield from gather([self._again(each, heard, retries) for each in halves])))
         phrases = excerpt.to_pauses(skipped)
         phrases = skipped if phrases.all() else phrases
-        again = yield from self._again(excerpt[phrases], heard, retries)
+        rest = [excerpt[phrases]]
+        if not words:
+            rest = excerpt.halves() if excerpt.is_clear else []
+        elif retries < _RETRIES and phrases.mean() > 0.5:  # It has lost most of this twice.
+            rest = rest[0].halves() or rest
+        again = _merged((yield from gather([self._again(each, heard, retries) for each in rest])))
         better = []
         for first, last in runs(phrases):
             old, new = (_within(excerpt[first:last], each) for each in (words, again))
