@@ -1,6 +1,6 @@
 """Finds each translation its lines: it grows into free space, then tightens, and only then shrinks.
 
-Paragraphs of body text that follow each other in a column form a *stack*, in which a short translation leaves
+Paragraphs and items that follow each other in a column form a *stack*, in which a short translation leaves
 its room to a long one. Every other box is a stack by itself.
 """
 
@@ -12,6 +12,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from dragoman.documents.pdf.bullets import Bullet
 from dragoman.documents.pdf.flows import Flow
 from dragoman.documents.pdf.free_space import FreeSpace, Room, Width, line_rects
 from dragoman.documents.pdf.layout import ASCENT, DESCENT, Layout, Rect, TextBox, rotation
@@ -50,6 +51,15 @@ class SetBox(NamedTuple):
     setting: Setting
     lines: Sequence[SetLine]
 
+    @property
+    def rise(self) -> float:
+        """Of its first line, over the source's."""
+        return self.lines[0].baseline - self.box.lines[0].baseline if self.lines else 0.0
+
+    @property
+    def moved_bullet(self) -> Bullet | None:
+        return self.flow.bullet if self.box is self.flow.boxes[0] and abs(self.rise) > 0.01 else None
+
 
 @dataclass(eq=False)
 class _Share:
@@ -62,6 +72,8 @@ class _Share:
     most: int
     next: "_Share | None" = None
     is_in_a_row: bool = False
+    is_indented: bool = False
+    """It is among paragraphs whose first lines are, so a second line would start further left."""
 
 
 @dataclass(eq=False)
@@ -77,7 +89,7 @@ class _Stack:
     @property
     def pressed_below(self) -> float:
         """Rather than shrink further than this, a box leaves its column."""
-        return 0.94 if len(self.shares[0].box.lines) == 1 else 0.8
+        return 0.94 if all(len(share.box.lines) == 1 for share in self.shares) else 0.8
 
     def rooms(self, scale: float) -> list[Room]:
         """The better first."""
@@ -86,11 +98,11 @@ class _Stack:
         widths: list[Width] = ["free"]
         if any(box.align == "justify" for box in wrapped):
             widths = ["own"]
-        elif len(boxes) > 1 or (boxes[0].column and self.shares[0].flow.role not in ("cell", "margin")):
+        elif any(box.column for box in boxes) and self.shares[0].flow.role not in ("cell", "margin"):
             widths = ["column"]
         elif wrapped:
             widths = ["own", "free"]
-        if scale < self.pressed_below and len(boxes) == 1 and "free" not in widths:
+        if scale < self.pressed_below and "free" not in widths:
             widths.append("free")
         for width in widths:
             if width not in self.measured:
@@ -141,7 +153,11 @@ class _Pages:
 
     def __init__(self, layout: Layout, flows: Sequence[Flow]) -> None:
         self._layout = layout
-        self._fixed = [list(page.kept) for page in layout.pages]
+        self._bullets = {(flow.boxes[0].page, flow.bullet.rect) for flow in flows if flow.bullet}
+        self._fixed = [
+            [rect for rect in page.kept if (number, rect) not in self._bullets]
+            for number, page in enumerate(layout.pages)
+        ]
         changing = {paragraph for flow in flows for paragraph in flow.paragraphs}
         for box in (box for each in layout.paragraphs if each not in changing for box in each.boxes):
             self._fixed[box.page] += [rect.through(rotation(box.angle)) for rect in line_rects(box)]
@@ -154,7 +170,10 @@ class _Pages:
         turned = (box for box in places if box.angle != angle)
         others = [rect.through(rotation(box.angle)) for box in turned for rect in places[box]]
         own = [box for box in places if box.angle == angle]
-        return FreeSpace(self._layout.pages[page], angle, own, self._fixed[page] + others)
+        going = {drawing for box in own for drawing in box.drawings}
+        crop, drawings = self._layout.pages[page].crop, self._layout.pages[page].drawings
+        staying = [each for each in drawings if each not in going and (page, each.rect) not in self._bullets]
+        return FreeSpace(crop, angle, own, self._fixed[page] + others, staying)
 
 
 def _fit_pages(layout: Layout, flows: Sequence[Flow]) -> tuple[list[SetBox], set[Flow]]:
@@ -199,11 +218,11 @@ def _fit_page(shares: Sequence[_Share], space: FreeSpace, failed: set[Flow]) -> 
 def _together_or_apart(stack: _Stack) -> list[tuple[_Stack, float | None]]:
     """With the largest scale of each. One word that is wider than its column must not shrink the column."""
     scale = stack.largest_scale()
-    if len(stack.shares) > 1 and (scale or 0.0) < _LEAST_SHARED_SCALE:
+    if len(stack.shares) > 1 and scale != 1:
         singles = [_Stack([share], stack.space) for share in stack.shares]
         apart = [(single, single.largest_scale()) for single in singles]
         if sum(single.length * (own or 0.0) for single, own in apart) > stack.length * (
-            (scale or 0.0) + 0.05
+            (scale or 0.0) + 0.03
         ):
             return apart
     return [(stack, scale)]
@@ -218,6 +237,8 @@ def _claimed(set_box: SetBox) -> list[Rect]:
             before = {"right": spare, "centre": spare / 2}.get(box.align, 0.0)
             if box.align != "justify" or stop == len(text.words):
                 left, right = left + before, right - spare + before
+        if not rects and set_box.flow.bullet and box is set_box.flow.boxes[0]:
+            left = box.lines[0].left
         above, below = text.reach(start, stop)
         above, below = max(above, ASCENT * box.size) * scale, max(below, DESCENT * box.size) * scale
         rects.append(Rect(left, baseline - below, right, baseline + above))
@@ -255,33 +276,39 @@ def _stacks(shares: Sequence[_Share], space: FreeSpace) -> Iterator[_Stack]:
         if stack and not _follows(share, stack, space):
             yield _Stack(stack, space)
             stack = []
+        if stack and not share.flow.paragraphs[0].label and not stack[-1].flow.paragraphs[0].label:
+            above = stack[-1].box
+            share.is_indented = (
+                stack[-1].is_indented or above.lines[0].left > above.rect.left + 0.5 * above.size
+            )
         stack.append(share)
     yield _Stack(stack, space)
 
 
 def _follows(share: _Share, stack: Sequence[_Share], space: FreeSpace) -> bool:
-    last, box = stack[-1], share.box
-    if last.next or share.flow.label or box is not share.flow.boxes[0]:
+    last, box, size = stack[-1], share.box, share.box.size
+    if last.next or share.flow.is_pinned or box is not share.flow.boxes[0]:
         return False
-    if share.flow.role != "body" or last.flow.role not in ("body", "item") or last.flow.label:
+    if share.is_in_a_row and (len(box.lines) < 3 or box.rect.width < 18 * size):
         return False
-    if share.is_in_a_row and box.rect.width < 18 * box.size:
-        return False
-    boxes = [*(each.box for each in stack), box]
-    wrapped = [each for each in boxes if len(each.lines) > 1]
-    if not wrapped or any(each.align in ("right", "centre") for each in boxes):
-        return False
-    model, size = wrapped[0], box.size
-    slack = 0.5 * size if model.align == "justify" else 0.25 * model.rect.width
-    return (
-        abs(size - last.box.size) < 0.02 * size
-        and 0 < last.box.lines[-1].baseline - box.lines[0].baseline < 2.6 * model.leading
-        and all(abs(each.rect.left - model.rect.left) < 2.5 * size for each in (last.box, box))
-        and all(each.rect.right < model.rect.right + slack for each in (last.box, box))
-        and (len(box.lines) == 1 or box.rect.right > model.rect.right - slack)
-        and space.room([last.box], "own").below is box
-        and not space.room([last.box, box], "own").notches
+    # Justified text is stacked only with text of its own width.
+    stack_right = max(each.box.rect.right for each in stack)
+    is_wider = box.rect.right > stack_right + 0.5 * size and any(
+        each.box.align == "justify" for each in stack
     )
+    is_narrower = box.rect.right < stack_right - 0.5 * size and box.align == "justify"
+    if not (
+        all(each.flow.role == "body" and each.box.align in ("left", "justify") for each in (last, share))
+        and not (is_wider or is_narrower)
+        and abs(size - last.box.size) < 0.02 * size
+        and 0 < last.box.lines[-1].baseline - box.lines[0].baseline < 2.6 * box.leading
+        and abs(box.rect.left - last.box.rect.left) < 4 * size
+        and space.room([last.box], "own").below is box
+    ):
+        return False
+    room = space.room([last.box, box], "own")
+    # Shading that is painted for this box would hide any earlier text that had moved down into it.
+    return not room.notches and room.last_fill < stack[0].box.runs[0].show.order
 
 
 def _shared_scales(largest: dict[_Stack, float | None]) -> dict[_Stack, float]:
@@ -290,9 +317,7 @@ def _shared_scales(largest: dict[_Stack, float | None]) -> dict[_Stack, float]:
     for stack, scale in largest.items():
         if scale:
             flow, box = stack.shares[0].flow, stack.shares[0].box
-            groups["body" if flow.role == "item" else flow.role, round(2 * box.size)].append(
-                (stack, scale, stack.length)
-            )
+            groups[flow.role, round(2 * box.size)].append((stack, scale, stack.length))
     scales = {}
     for group in groups.values():
         costs = {
@@ -314,7 +339,7 @@ def _set_stack(shares: Sequence[_Share], room: Room, setting: Setting) -> list[S
     if not room.is_roofed:
         rise = box.leading if first.flow.role == "heading" else 0.25 * box.size
         highest = top if first.is_in_a_row else min(highest, top + rise)
-    if first.flow.label:
+    if first.flow.is_pinned:
         highest = top
     boxes = _set_from(top, shares, room, setting, keeps_places=True)
     if not boxes and len(shares) > 1:
@@ -347,7 +372,7 @@ def _set_from(
                 baseline = min(
                     baseline, own + 3 * gap * (gap < 1.15 * max(before.leading, share.box.leading))
                 )
-        lines = _set_lines(share, baseline, room, setting, len(shares) > 1)
+        lines = _set_lines(share, baseline, room, setting)
         if lines is None:
             return None
         boxes.append(SetBox(share.flow, share.box, setting, lines))
@@ -359,17 +384,16 @@ def _leading(source: float, size: float, setting: Setting) -> float:
     return setting.scale * max(source * setting.leading, min(source, _LEAST_LEADING * size))
 
 
-def _set_lines(
-    share: _Share, baseline: float, room: Room, setting: Setting, is_stacked: bool
-) -> list[SetLine] | None:
+def _set_lines(share: _Share, baseline: float, room: Room, setting: Setting) -> list[SetLine] | None:
     box, text, scale = share.box, share.flow.text, setting.scale
     size, leading = box.size * scale, _leading(box.leading, box.size, setting)
     first_left = rest_left = room.rect.left
     if box.align in ("left", "justify"):
-        rest = min(line.left for line in box.lines[1:] or box.lines)
-        first_left, rest_left = max(first_left, box.lines[0].left), max(rest_left, rest)
-        if is_stacked and len(box.lines) == 1:
-            rest_left = room.rect.left
+        indent = share.flow.indent if box is share.flow.boxes[0] else box.lines[0].left
+        rest = min((line.left for line in box.lines[1:]), default=indent)
+        if len(box.lines) == 1 and share.is_indented:
+            rest = room.rect.left
+        first_left, rest_left = max(first_left, indent), max(rest_left, rest)
     lines: list[SetLine] = []
     start, depth = share.start, 0.0
     while start < share.most:

@@ -1,8 +1,10 @@
 """What is set as one text: a translated paragraph, with any that run on in its last line."""
 
+import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from dragoman.documents.pdf.bullets import Bullet, Bullets
 from dragoman.documents.pdf.fonts import Fonts
 from dragoman.documents.pdf.free_space import around, holds, meet
 from dragoman.documents.pdf.layout import Layout, Line, Paragraph, Rect, TextBox, rotation
@@ -15,14 +17,20 @@ class Flow:
     paragraphs: Sequence[Paragraph]
     boxes: Sequence[TextBox]
     text: Text
+    indent: float
+    """Where its first word starts."""
+    bullet: Bullet | None
+    """If its label can move. The first box then includes it."""
 
     @property
     def role(self) -> str:
-        return "item" if self.label else self.paragraphs[-1].role
+        role = self.paragraphs[-1].role
+        return "body" if role == "item" else role
 
     @property
-    def label(self) -> str:
-        return self.paragraphs[0].label
+    def is_pinned(self) -> bool:
+        """Its first line must stay beside its label."""
+        return bool(self.paragraphs[0].label) and not self.bullet
 
     def width(self, start: int, stop: int) -> float:
         """Of these words on one line, at the source's size."""
@@ -45,6 +53,7 @@ def flows_of(layout: Layout, translated: Sequence[Segment | None], fonts: Fonts)
             before = None
             continue
         before = paragraph
+    bullets = functools.lru_cache(1)(lambda page: Bullets(layout.pages[page]))
     for group in groups:
         boxes: list[TextBox] = []
         words: list[Word] = []
@@ -59,8 +68,15 @@ def flows_of(layout: Layout, translated: Sequence[Segment | None], fonts: Fonts)
             boxes += own
             words += words_of(paragraph, segment, fonts)
         if words:
-            text = Text(words, all(box.align == "justify" for box in boxes))
-            yield Flow([paragraph for paragraph, _ in group], boxes, text)
+            first, box, bullet = group[0][0], boxes[0], None
+            if first.label and first.role == "item" and box.align in ("left", "justify"):
+                bullet = bullets(box.page).of(box)
+            if bullet:
+                left = bullet.rect.through(rotation(-box.angle)).left
+                lines = [box.lines[0]._replace(left=left), *box.lines[1:]]
+                boxes[0] = replace(box, lines=lines, rect=box.rect._replace(left=min(left, box.rect.left)))
+            text = Text(words, all(each.align == "justify" for each in boxes))
+            yield Flow([paragraph for paragraph, _ in group], boxes, text, box.lines[0].left, bullet)
 
 
 def _runs_on(heading: Paragraph, paragraph: Paragraph, layout: Layout) -> bool:

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from dragoman.documents.pdf.layout import ASCENT, DESCENT, Drawing, PageLayout, Rect, TextBox, rotation
+from dragoman.documents.pdf.layout import ASCENT, DESCENT, Drawing, Rect, TextBox, rotation
 
 Width = Literal["own", "column", "free"]
 _ART, _KEPT = -1, -2
@@ -14,6 +14,8 @@ _ART, _KEPT = -1, -2
 _WIDEST_MARGIN = 0.1
 """As a share of the page. Text may grow into the rest of a wider one."""
 _NARROWEST_MARGIN = 6.0
+_MOST_LAYERS = 60
+"""Of the areas under one box, those that are looked at."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ class Room:
     """A rule or the edge of its background is over it, as in a table's cell."""
     is_centred: bool
     """The source stands midway between two of those."""
+    last_fill: int = -1
+    """The place in the page's order of the last area that is painted where the source's lines are."""
 
 
 def line_rects(box: TextBox, above: float = ASCENT, below: float = DESCENT) -> list[Rect]:
@@ -63,12 +67,15 @@ class FreeSpace:
     """
 
     def __init__(
-        self, page: PageLayout, angle: float, boxes: Sequence[TextBox], fixed: Iterable[Rect]
+        self,
+        crop: Rect,
+        angle: float,
+        boxes: Sequence[TextBox],
+        fixed: Iterable[Rect],
+        drawings: Sequence[Drawing],
     ) -> None:
-        self._angle, self._turn = angle, rotation(-angle)
+        self._angle, self._turn, self._drawings = angle, rotation(-angle), drawings
         self._boxes, self._numbers = boxes, {box: number for number, box in enumerate(boxes)}
-        going = {drawing for box in boxes for drawing in box.drawings}
-        self._drawings = [each for each in page.drawings if each not in going]
         rows = [(*each.rect.through(self._turn), _ART) for each in self._drawings]
         texts = [(*rect.through(self._turn), _KEPT) for rect in fixed]
         for number, box in enumerate(boxes):
@@ -83,7 +90,8 @@ class FreeSpace:
         share = DESCENT / (ASCENT + DESCENT)
         kept = [bottom + share * (top - bottom) for _, bottom, _, top, owner in texts if owner == _KEPT]
         self._starts = np.array([box.lines[0].baseline for box in boxes] + kept)
-        self._limits = _margins(page.crop.through(self._turn), around(Rect(*row[:4]) for row in texts))
+        self._art = self._rects[: len(drawings)]
+        self._limits = _margins(crop.through(self._turn), around(Rect(*row[:4]) for row in texts))
 
     def claim(self, box: TextBox, rects: Sequence[Rect]) -> None:
         """Its old place is free from now on."""
@@ -94,8 +102,13 @@ class FreeSpace:
         self._claimed.add(number)
 
     def is_in_a_row(self, box: TextBox) -> bool:
-        """Other text starts on its first baseline, and may be read across with it."""
-        return int((abs(self._starts - box.lines[0].baseline) < 0.15 * box.size).sum()) > 1
+        """Other text, an icon or a blank to fill in is level with its first line, and may belong with it."""
+        baseline, size = box.lines[0].baseline, box.size
+        _, bottoms, _, tops = self._art.T
+        is_level = (
+            (tops > baseline - 0.3 * size) & (bottoms < baseline + 0.6 * size) & (tops - bottoms < 5 * size)
+        )
+        return bool(is_level.any() or (abs(self._starts - baseline) < 0.15 * size).sum() > 1)
 
     def room(self, boxes: Sequence[TextBox], width: Width) -> Room:
         """For boxes that stand one below the other."""
@@ -115,7 +128,8 @@ class FreeSpace:
         met = np.flatnonzero(counts & is_level & is_across)
         under = [at for at in met.tolist() if any(meet(self._rect(at), each) for each in cores)]
         counts[under] = False
-        ground = self._background(under, core, size, counts)
+        areas = [at for at in under if at < len(self._drawings) and self._is_area[at]][-_MOST_LAYERS:]
+        ground = self._background(areas, core, size, counts)
         clip = around(run.show.state.clip for box in boxes for run in box.runs).through(self._turn)
         frame = ground.within(clip) if ground else clip
 
@@ -155,15 +169,16 @@ class FreeSpace:
         notches = [_notch(self._rect(at), own, cores, size) for at in np.flatnonzero(is_inside).tolist()]
         is_roofed = roof == _ART and up < 4 * size
         is_centred = is_roofed and floor == _ART and abs(up - down) < 0.3 * size + 0.1 * up
-        return Room(rect, notches, self._boxes[floor] if floor >= 0 else None, is_roofed, is_centred)
+        below = self._boxes[floor] if floor >= 0 else None
+        last_fill = max((self._drawings[at].order for at in areas), default=-1)
+        return Room(rect, notches, below, is_roofed, is_centred, last_fill)
 
     def _rect(self, at: int) -> Rect:
         return Rect(*self._rects[at].tolist())
 
-    def _background(self, under: Sequence[int], core: Rect, size: float, counts: np.ndarray) -> Rect | None:
+    def _background(self, areas: Sequence[int], core: Rect, size: float, counts: np.ndarray) -> Rect | None:
         """The coloured area or picture on which the text stands. Fills of its colour cease to count."""
         drawings = self._drawings
-        areas = [at for at in under if at < len(drawings) and self._is_area[at]]
         ground, shown = None, None
 
         def blends(drawing: Drawing) -> bool:

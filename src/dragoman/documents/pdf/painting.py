@@ -1,13 +1,26 @@
 """Lines that have been set, as the operators that paint them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from pypdf.generic import DictionaryObject, FloatObject, NameObject
 
 from dragoman.documents.pdf.fitting import SetBox, SetLine
 from dragoman.documents.pdf.fonts import Fonts
-from dragoman.documents.pdf.layout import ASCENT, DESCENT, Atom, Colour, Link, Rect, Show, multiply, rotation
+from dragoman.documents.pdf.layout import (
+    ASCENT,
+    DESCENT,
+    Atom,
+    Colour,
+    Drawing,
+    Link,
+    Matrix,
+    Rect,
+    Run,
+    Show,
+    multiply,
+    rotation,
+)
 from dragoman.documents.pdf.streams import Streams, inverse, numbers, text_array
 from dragoman.documents.pdf.typesetting import Fragment
 
@@ -42,6 +55,7 @@ class Painter:
         self._from_page = inverse(anchor.state.ctm)
         self._from_frame = multiply(self._to_page, self._from_page)
         self._operators: list[bytes] = []
+        self._backgrounds: list[tuple[Rect, Colour]] = []
         self._rules: list[tuple[Rect, Colour]] = []
         self._colour, self._font = anchor.state.colour, b""
         self._mode = 1 if anchor.state.mode == 1 else 0
@@ -50,15 +64,24 @@ class Painter:
     def paint(self) -> bytes:
         """Operators for outside a text object, which leave the graphics state as it was."""
         self._operators.append(b"q BT 0 Tc 0 Tw 100 Tz 0 Ts %d Tr" % self._mode)
+        bullet = self._set_box.moved_bullet
+        if bullet and bullet.runs:
+            self._redraw(bullet.runs, _raising(self._set_box))
         for line in self._set_box.lines:
             self._line(line)
-        self._operators.append(b"ET")
-        if self._rules:
-            self._operators.append(numbers(self._from_frame) + b" cm")
-        for (left, bottom, right, top), colour in self._rules:
-            self._set_colour(colour)
-            self._operators.append(numbers((left, bottom, right - left, top - bottom)) + b" re f")
-        return b"\n".join([*self._operators, b"Q"])
+        text, self._operators = [*self._operators, b"ET"], []
+        self._fill(self._rules)
+        text, self._operators, self._colour = [*text, *self._operators, b"Q"], [], self._anchor.state.colour
+        self._fill(self._backgrounds)
+        return b"\n".join([*self._operators, *text])
+
+    def _fill(self, rects: Sequence[tuple[Rect, Colour]]) -> None:
+        if rects:
+            self._operators.append(b"q %b cm" % numbers(self._from_frame))
+            for (left, bottom, right, top), colour in rects:
+                self._set_colour(colour)
+                self._operators.append(numbers((left, bottom, right - left, top - bottom)) + b" re f")
+            self._operators.append(b"Q")
 
     def _placed(self, line: SetLine) -> Iterator[_Placed]:
         flow, box, stretch = self._set_box.flow, self._set_box.box, self._stretch
@@ -120,8 +143,15 @@ class Painter:
         move = (across, 0.0, 0.0, up, left - atom.rect.left * across, baseline - atom.baseline * up)
         # It may come from a box with another frame than this one.
         from_page = multiply(rotation(-atom.runs[0].show.angle if atom.runs else 0.0), move)
-        whole = multiply(from_page, self._from_frame)
-        for run in atom.runs:
+        self._redraw(atom.runs, multiply(from_page, self._to_page))
+        for drawing in atom.drawings:
+            layer = self._rules if drawing.kind == "rule" else self._backgrounds
+            layer.append((drawing.rect.through(from_page), drawing.colour))
+
+    def _redraw(self, runs: Sequence[Run], move: Matrix) -> None:
+        """With their own fonts and bytes. `move` is in page space."""
+        whole = multiply(move, self._from_page)
+        for run in runs:
             own = run.show.state
             self._set_colour(own.colour)
             name = self._streams.name(self._anchor.use, "/Font", run.show.font.reference)
@@ -130,7 +160,6 @@ class Painter:
             matrix = numbers(multiply(run.matrix, whole))
             self._operators.append(b"%b Tc %b Tw %d Tr %b Tm %b" % (*state, matrix, text_array(run.items)))
         self._operators.append(b"0 Tc 0 Tw %d Tr" % self._mode)
-        self._rules += [(each.rect.through(from_page), each.colour) for each in atom.drawings]
 
     def _decorate(self, placed: list[_Placed], baseline: float) -> None:
         """Underlines, strokes and links each run on for as long as their words do."""
@@ -180,3 +209,14 @@ class Painter:
             )
             self._operators.append(self._streams.name(use, "/ExtGState", state) + b" gs")
         self._colour = colour
+
+
+def raised_drawing(drawing: Drawing, operators: bytes, set_box: SetBox) -> bytes:
+    """The `operators` of a drawn bullet, moved to the item's new first line."""
+    matrix = multiply(multiply(drawing.ctm, _raising(set_box)), inverse(drawing.ctm))
+    return b"q %b cm %b Q" % (numbers(matrix), operators)
+
+
+def _raising(set_box: SetBox) -> Matrix:
+    _, _, across, up, _, _ = rotation(set_box.box.angle)
+    return 1.0, 0.0, 0.0, 1.0, across * set_box.rise, up * set_box.rise

@@ -1,5 +1,6 @@
 """Puts translations on a PDF's pages, in place of the source's words."""
 
+import bisect
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -12,9 +13,19 @@ from dragoman.documents.pdf.fitting import fit
 from dragoman.documents.pdf.flows import flows_of
 from dragoman.documents.pdf.fonts import Fonts
 from dragoman.documents.pdf.free_space import around, holds
-from dragoman.documents.pdf.layout import Colour, Layout, MarkedText, Paragraph, Run, Show, State, TextBox
+from dragoman.documents.pdf.layout import (
+    Colour,
+    Layout,
+    MarkedText,
+    PageLayout,
+    Paragraph,
+    Run,
+    Show,
+    State,
+    TextBox,
+)
 from dragoman.documents.pdf.objects import resolved, resource
-from dragoman.documents.pdf.painting import LinkedText, Painter
+from dragoman.documents.pdf.painting import LinkedText, Painter, raised_drawing
 from dragoman.documents.pdf.streams import Streams
 from dragoman.text.segment import Segment
 
@@ -22,7 +33,7 @@ _NAMED_PROPERTIES = re.compile(rb"(/[^\s/<>]+)\s*BDC$")
 
 
 def write_translation(
-    writer: PdfWriter, layout: Layout, translated: Sequence[Segment | None], fonts: Fonts
+    writer: PdfWriter, layout: Layout, PageLayout, translated: Sequence[Segment | None], fonts: Fonts
 ) -> list[Paragraph]:
     """`layout` is that of the writer's pages. The result is the paragraphs that cannot fit, and so stay."""
     flows = list(flows_of(layout, translated, fonts))
@@ -33,12 +44,16 @@ def write_translation(
     linked: list[LinkedText] = []
     for set_box in set_boxes:
         box = set_box.box
-        for run in box.runs:
+        bullet = set_box.moved_bullet
+        if bullet and bullet.drawing and bullet.drawing.use:
+            use, start, end = bullet.drawing.use, bullet.drawing.start, bullet.drawing.end
+            streams.replace(use, start, end, raised_drawing(bullet.drawing, use.data[start:end], set_box))
+        for run in (*box.runs, *(bullet.runs if bullet else ())):
             gone[run.show].add(run)
         for drawing in box.drawings:
             if drawing.use:
                 streams.replace(drawing.use, drawing.start, drawing.end, b"n")
-        anchor = _anchor(box)
+        anchor = _anchor(box, layout.pages[box.page])
         last = box.runs[-1].show
         state = anchor or replace(last, state=State(last.use.matrix, last.state.clip, colour=Colour(())))
         painter = Painter(set_box, state, fonts, streams)
@@ -59,19 +74,23 @@ def write_translation(
     return [paragraph for flow in flows if flow not in fitted for paragraph in flow.paragraphs]
 
 
-def _anchor(box: TextBox) -> Show | None:
+def _anchor(box: TextBox, page: PageLayout) -> Show | None:
     """The operator at which the translation is painted. None if each is clipped to a part of the box.
 
-    It starts the last line, because a line's shading may be painted just before it, over what came earlier.
+    The first is the least likely to be tagged as a mere link or span. But a word's or a line's shading is
+    painted just before it, and would hide what came earlier.
     """
     clip = around(run.show.state.clip for run in box.runs)
-    runs = [run for run in box.runs if run.show.state.mode < 3 and holds(run.show.state.clip, clip, 0.5)]
-    last = [
-        run
-        for run in runs
-        if run.text.strip() and abs(run.baseline - box.lines[-1].baseline) < 0.1 * box.size
+    shows = [
+        run.show for run in box.runs if run.show.state.mode < 3 and holds(run.show.state.clip, clip, 0.5)
     ]
-    return last[0].show if last else runs[-1].show if runs else None
+    if not shows:
+        return None
+    drawn = bisect.bisect(page.drawings, max(show.order for show in shows), key=lambda each: each.order)
+    latest = next(
+        (page.drawings[at] for at in reversed(range(drawn)) if page.drawings[at].kind != "rule"), None
+    )
+    return next(show for show in shows if not latest or show.order > latest.order)
 
 
 def _unmark(marked: MarkedText, streams: Streams) -> None:
