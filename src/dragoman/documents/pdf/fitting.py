@@ -230,7 +230,7 @@ def _together_or_apart(stack: _Stack) -> list[tuple[_Stack, float | None]]:
 
 def _claimed(set_box: SetBox) -> list[Rect]:
     box, text, (scale, width, _) = set_box.box, set_box.flow.text, set_box.setting
-    rects = []
+    rects: list[Rect] = []
     for start, stop, left, right, baseline in set_box.lines:
         if len(set_box.lines) == 1:
             spare = max(0.0, right - left - set_box.flow.width(start, stop) * scale * width)

@@ -33,7 +33,7 @@ _NAMED_PROPERTIES = re.compile(rb"(/[^\s/<>]+)\s*BDC$")
 
 
 def write_translation(
-    writer: PdfWriter, layout: Layout, PageLayout, translated: Sequence[Segment | None], fonts: Fonts
+    writer: PdfWriter, layout: Layout, translated: Sequence[Segment | None], fonts: Fonts
 ) -> list[Paragraph]:
     """`layout` is that of the writer's pages. The result is the paragraphs that cannot fit, and so stay."""
     flows = list(flows_of(layout, translated, fonts))
