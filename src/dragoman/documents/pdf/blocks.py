@@ -5,7 +5,7 @@ import re
 import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from dragoman.documents.pdf.layout import Rect, Run
 from dragoman.documents.pdf.lines import Frame, TextLine, is_script, spelt
@@ -26,6 +26,7 @@ _NOTE = re.compile(r"\d{1,3}|[*∗†‡§¶]{1,3}|[a-z]")
 _LINKING_WORD = re.compile(
     r"(?:[,\-‐\xad/&(，、]|\b(?:a|an|the|of|and|or|to|in|on|for|with|by|from|at|as|that|is|are|de|da|do|e|y|et|und|der))$"
 )
+_DISPLAY_SIZE = 15.0
 _PROSE_WIDTH = 15.0
 """In type sizes. Narrower lines are as likely to be a list or an address."""
 
@@ -53,6 +54,16 @@ class Block:
     @property
     def is_bold(self) -> bool:
         return all(is_bold(line, self.frame) for line in self.lines)
+
+
+class _Around(NamedTuple):
+    """What a stack shows around the step from one of its lines to the next."""
+
+    near: Sequence[TextLine]
+    leading: float
+    is_full: bool
+    is_wrapped: bool
+    """Other sentences plainly run over the ends of its lines."""
 
 
 def find_blocks(lines: Sequence[TextLine], frame: Frame, page: int) -> tuple[list[Block], list[Rect]]:
@@ -186,7 +197,7 @@ def _may_follow(line: TextLine, below: TextLine, frame: Frame) -> bool:
         if drawing.kind in ("rule", "field") and low < rect.top and rect.bottom < high:
             is_across = rect.left < min(left, right) + 1 and rect.right > max(left, right) - 1
             is_underline = (
-                rect.top > high - 0.25 * size
+                rect.top > high - 0.42 * size
                 and rect.left > line.left - 1
                 and rect.right < line.right + 0.4 * size
             )
@@ -197,13 +208,19 @@ def _may_follow(line: TextLine, below: TextLine, frame: Frame) -> bool:
 
 def _cut(stack: list[TextLine], frame: Frame) -> Iterator[list[TextLine]]:
     steps = [a.baseline - b.baseline for a, b in itertools.pairwise(stack)]
+    nears = [stack[max(at - 5, 0) : at + 4] for at in range(1, len(stack))]
+    full = [_is_full(*pair, near) for pair, near in zip(itertools.pairwise(stack), nears, strict=True)]
+    wraps = [
+        is_full and " " in line.text and after.text[0].islower() and not ends_sentence(line.text)
+        for (line, after), is_full in zip(itertools.pairwise(stack), full, strict=True)
+    ]
     held = [stack[0]]
     _take_label(stack[0], None)
-    for at, line in enumerate(stack[1:], 1):
-        near = stack[max(at - 5, 0) : at + 4]
-        leading = min(steps[max(at - 3, 0) : at + 2])
-        _take_label(line, held[-1] if _is_full(held[-1], line, near, frame) else None, held[0].label)
-        if not line.label and _continues(held, line, near, leading, frame):
+    for at, line in enumerate(stack[1:]):
+        leading = min(steps[max(at - 2, 0) : at + 3])
+        around = _Around(nears[at], leading, full[at], sum(wraps[max(at - 8, 0) : at + 9]) >= 2)
+        _take_label(line, held[-1] if full[at] else None, held[0].label)
+        if not line.label and _continues(held, line, around, frame):
             held.append(line)
         else:
             _take_label(line, None)
@@ -278,7 +295,7 @@ def first_word_width(line: TextLine) -> float:
     return line.runs[end - 1].right - line.left
 
 
-def _is_full(line: TextLine, after: TextLine, near: Sequence[TextLine], frame: Frame) -> bool:
+def _is_full(line: TextLine, after: TextLine, near: Sequence[TextLine]) -> bool:
     """Whether the next line's first word would not have fitted on it."""
     width = max(other.right for other in near) - min(other.left for other in near)
     is_centred = abs(line.left + line.right - after.left - after.right) < 0.5 * line.size
@@ -298,75 +315,61 @@ def _fills_cell(line: TextLine, after: TextLine, frame: Frame) -> bool | None:
     return min(right) - max(left) - (line.right - line.left) < first_word_width(after) + 1.8 * line.size
 
 
-def _continues(
-    held: list[TextLine], line: TextLine, near: list[TextLine], leading: float, frame: Frame
-) -> bool:
+def _continues(held: list[TextLine], line: TextLine, around: _Around, frame: Frame) -> bool:
     last, size = held[-1], line.size
-    step = last.baseline - line.baseline
-    has_ended = ends_sentence(last.text) or last.text.endswith((":", "："))
+    has_ended = ends_sentence(last.text) or last.text.endswith("：")
     is_lower = line.text[0].islower() and not line.runs[0].show.font.is_math
     runs_on = not has_ended and (is_lower or bool(_LINKING_WORD.search(last.text[-8:])))
-    is_full = _is_full(last, line, near, frame)
-    is_wide = last.right - last.left > _PROSE_WIDTH * size
-    if step > leading + (0.6 if runs_on and is_full else 0.22) * size:
+    is_wide = last.right - last.left > (0.6 if around.is_wrapped else 1) * _PROSE_WIDTH * size
+    is_cut_off = is_wide and around.is_full and not has_ended
+    step = last.baseline - line.baseline
+    if step > around.leading + (0.6 if runs_on and around.is_full else 0.22) * size:
         return False
-    if (
-        step > 1.75 * size
-        and len(held) == 1
-        and not (
-            is_wide
-            and is_full
-            and not has_ended
-            and (runs_on or line.right - line.left > 0.8 * (last.right - last.left))
-        )
-    ):
-        return False
-    if not _lines_up(held, line, has_ended, runs_on):
+    is_double_spaced = around.is_wrapped or (is_cut_off and (runs_on or _width(line) > 0.8 * _width(last)))
+    if (step > 1.75 * size and not is_double_spaced) or not _lines_up(held, line, has_ended, runs_on):
         return False
     if is_formula(line) or is_formula(last) or is_monospaced(line) != is_monospaced(last):
-        is_flush = abs(line.left - last.left) < 0.1 * size or (
-            len(held) == 1 and 0 < last.left - line.left < 3 * size
-        )
-        return is_flush and is_full and is_wide and not last.text.endswith(":")
-    if not runs_on and _changes_style(last, line, frame, is_wide and is_full and not has_ended):
+        shift = (last.left - line.left) / size
+        is_flush = abs(shift) < 0.1 or (len(held) == 1 and 0 < shift < 3)
+        return is_flush and around.is_full and is_wide and not last.text.endswith(":")
+    if not runs_on and _changes_style(last, line, frame, is_cut_off):
         return False
-    if last.text.endswith(("-", "‐", "\xad")) and last.text[-2:-1].isalpha():
+    if last.text[-1] in "-‐\xad" and last.text[-2:-1].isalpha():
         return True
     fills_cell = _fills_cell(last, line, frame)
     if runs_on:
-        is_nearly_full = is_full or last.right - last.left > 0.7 * (
-            max(other.right for other in near) - last.left
-        )
-        is_list = (
-            all(other.text[0].islower() and other.text.count(" ") < 2 for other in near) and not fills_cell
-        )
-        return (
-            (is_nearly_full and not is_list)
-            or (not is_lower and last.text[-1].isalpha())
-            or (held[0].text[0].isupper() and is_lower and not is_wide and fills_cell is not False)
-        )
-    if fills_cell is not None and (not is_wide or not fills_cell):
+        return _is_no_list(held, line, around, fills_cell)
+    if fills_cell is not None and not (is_wide and (fills_cell or around.is_wrapped)):
         return fills_cell and bool(words_in(line)) and bool(words_in(last))
-    if not is_full or (_is_field(last) and _is_field(line)):
+    if not around.is_full or (_is_field(last) and _is_field(line)):
         return False
-    if is_wide and (
-        len(held) > 1
-        or _is_running_text(last)
-        or line.text[0] in '([“"'
-        or _is_heading_pair(last, line, frame)
-    ):
+    if is_wide and (around.is_wrapped or len(held) > 1 or _is_justified(last, around.near)):
         return True
-    is_justified = sum(abs(other.right - last.right) < 0.05 * size for other in near) > 1
-    is_justified = (
-        is_justified
-        and abs(line.right - last.right) + abs(line.left - last.left) > 0
-        and any(abs(a.left - b.left) < 0.05 * size for a, b in itertools.pairwise(near))
-    )
-    if is_wide and is_justified:
+    if _is_running_text(last):
+        return is_wide or len(held) > 1 or (size > _DISPLAY_SIZE and not has_ended)
+    is_title = size > _DISPLAY_SIZE and not has_ended and _width(last) > 0.45 * frame.crop.width
+    return is_title or (is_wide and (line.text[0] in '([“"' or _is_heading_pair(last, line, frame)))
+
+
+def _width(line: TextLine) -> float:
+    return line.right - line.left
+
+
+def _is_no_list(held: list[TextLine], line: TextLine, around: _Around, fills_cell: bool | None) -> bool:
+    """For a line that seems to go on in the next. So does each of a list of words in small letters."""
+    last = held[-1]
+    if not line.text[0].islower():
+        return last.text[-1].isalpha() or (around.is_full and (last.text.count(" ") > 2 or fills_cell is not None))
+    if held[0].text[0].isupper() and _width(last) < _PROSE_WIDTH * last.size and fills_cell is not False:
         return True
-    if _is_running_text(last) and (len(held) > 1 or is_justified or (size > 15 and not has_ended)):
-        return True
-    return size > 15 and not has_ended and last.right - last.left > 0.45 * frame.crop.width
+    is_nearly_full = around.is_full or _width(last) > 0.7 * (max(each.right for each in around.near) - last.left)
+    are_words = all(each.text[0].islower() and each.text.count(" ") < 2 for each in around.near)
+    return is_nearly_full and (bool(fills_cell) or not are_words)
+
+
+def _is_justified(line: TextLine, near: Sequence[TextLine]) -> bool:
+    ends_alike = sum(abs(other.right - line.right) < 0.05 * line.size for other in near) > 1
+    return ends_alike and any(abs(a.left - b.left) < 0.05 * line.size for a, b in itertools.pairwise(near))
 
 
 def _lines_up(held: list[TextLine], line: TextLine, has_ended: bool, runs_on: bool) -> bool:
@@ -422,7 +425,7 @@ def _is_running_text(line: TextLine) -> bool:
 def _is_heading_pair(last: TextLine, line: TextLine, frame: Frame) -> bool:
     """A long line of capitalised words goes on if it reaches across its page or column."""
     return last.right - last.left > 0.6 * frame.crop.width or (
-        is_bold(last, frame) and is_bold(line, frame) and abs(last.left - line.left) < 0.5 * line.size
+        is_bold(last, frame) and is_bold(line, frame) and last.text.isupper() == line.text.isupper() and abs(last.left - line.left) < 0.5 * line.size
     )
 
 

@@ -1,12 +1,12 @@
 """Puts a page's blocks in reading order, and follows a sentence from one column or page to the next."""
 
-import itertools
+import math
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from dragoman.documents.pdf.blocks import Block, first_word_width
-from dragoman.documents.pdf.layout import Face
+from dragoman.documents.pdf.layout import Face, Rect
 from dragoman.documents.pdf.lines import TextLine
 from dragoman.documents.token_groups import ends_sentence
 
@@ -17,38 +17,65 @@ _CAPTION = re.compile(
 )
 _FARTHEST = 400
 """How many blocks may lie between the two halves of a sentence. A table has many."""
+_DEEPEST, _LARGEST_STRIP = 5, 500
 
 
-def in_reading_order(blocks: Sequence[Block]) -> list[Block]:
-    """Strips of the page are read downwards. Between columns and cells, the order of painting decides."""
-    rank = {block: at for at, block in enumerate(blocks)}
+def in_reading_order(blocks: Sequence[Block], depth: int = 0) -> list[Block]:
+    """Strips of the page are read downwards, and a strip's columns from the left. Cells go as painted."""
     strips: list[list[Block]] = []
-    bottom = float("inf")
-    for block in sorted(blocks, key=lambda block: -block.rect.top):
-        if block.rect.top < bottom:
-            strips.append([])
-        strips[-1].append(block)
-        bottom = min(bottom, block.rect.bottom)
-    merged: list[list[Block]] = []
-    for strip in strips:
-        if merged and _are_columns(merged[-1], strip, rank):
-            merged[-1] += strip
+    for strip in _apart(blocks, lambda rect: (-rect.top, -rect.bottom)):
+        if strips and _are_columns(strips[-1], strip):
+            strips[-1] += strip
         else:
-            merged.append(strip)
-    return [block for strip in merged for block in sorted(strip, key=rank.__getitem__)]
+            strips.append(strip)
+    ordered = []
+    for strip in strips:
+        columns = _apart(strip, _across)
+        is_table = 2 * sum(map(_is_in_row, strip)) > len(strip) and not any(map(_is_long, strip))
+        if len(columns) == 1 or is_table or depth == _DEEPEST:
+            ordered += sorted(strip, key=_painted)
+        else:
+            ordered += [block for column in columns for block in in_reading_order(column, depth + 1)]
+    return ordered
 
 
-def _are_columns(above: list[Block], below: list[Block], rank: dict[Block, int]) -> bool:
+def _painted(block: Block) -> int:
+    return block.lines[0].order
+
+
+def _is_in_row(block: Block) -> bool:
+    return block.lines[0].is_in_row or block.lines[-1].is_in_row
+
+
+def _is_long(block: Block) -> bool:
+    return len(block.lines) > 3 and not _is_in_row(block)
+
+
+def _across(rect: Rect) -> tuple[float, float]:
+    return rect.left, rect.right
+
+
+def _apart(blocks: Sequence[Block], span: Callable[[Rect], tuple[float, float]]) -> list[list[Block]]:
+    """In groups that have white space between them along one axis."""
+    groups: list[list[Block]] = []
+    reach = -math.inf
+    for block in sorted(blocks, key=lambda block: span(block.rect)):
+        start, end = span(block.rect)
+        if start > reach:
+            groups.append([])
+        groups[-1].append(block)
+        reach = max(reach, end)
+    return groups
+
+
+def _are_columns(above: list[Block], below: list[Block]) -> bool:
     """Whether a gutter runs through both, and they hold running text or were painted in turns."""
-    if len(above) > 2000:
+    if len(above) > _LARGEST_STRIP:
         return False
-    first, second = ([rank[block] for block in strip] for strip in (above, below))
+    first, second = list(map(_painted, above)), list(map(_painted, below))
     in_turns = min(second) < max(first) and min(first) < max(second)
-    if not (in_turns or (any(block.column for block in above) and any(block.column for block in below))):
-        return False
-    spans = sorted((block.rect.left, block.rect.right) for block in [*above, *below])
-    reach = itertools.accumulate((right for _, right in spans), max)
-    return any(left > right for (left, _), right in zip(spans[1:], reach, strict=False))
+    has_text = (any(block.column and not _is_in_row(block) for block in strip) for strip in (above, below))
+    return (in_turns or all(has_text)) and len(_apart([*above, *below], _across)) > 1
 
 
 def chains(blocks: Sequence[Block]) -> list[list[Block]]:

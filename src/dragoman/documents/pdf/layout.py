@@ -234,6 +234,7 @@ class Style:
     rise: float = 0.0
     underline: bool = False
     strike: bool = False
+    highlight: Colour | None = None
     links: tuple[Link, ...] = ()
     """The annotations over these words. They all lead to one place."""
     sample: Show | None = field(default=None, compare=False)
@@ -246,7 +247,7 @@ class Atom:
 
     runs: Sequence[Run]
     drawings: Sequence[Drawing]
-    """Its fraction bars and the like, all rules."""
+    """Its fraction bars and the like, and any background of its own."""
     links: Sequence[Link]
     rect: Rect
     baseline: float
@@ -277,7 +278,7 @@ class TextBox:
     runs: Sequence[Run]
     """All that goes when it is translated: also its spaces, its atoms' runs and overprinted copies."""
     drawings: Sequence[Drawing] = ()
-    """The rules that go with them: underlines, and those of its atoms."""
+    """Those that go with them: underlines, highlights, and those of its atoms."""
     column: tuple[float, float] | None = None
     """The left and right edge of the column of text in which it stands, if there is one."""
 

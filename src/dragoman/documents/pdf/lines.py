@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from dragoman.documents.pdf.drawings import Bands
-from dragoman.documents.pdf.layout import ASCENT, DESCENT, Drawing, Rect, Run, rotation
+from dragoman.documents.pdf.layout import ASCENT, DESCENT, Colour, Drawing, Rect, Run, rotation
 from dragoman.text.words import is_unspaced
 
 # All in type sizes.
@@ -95,9 +95,9 @@ class Frame:
 
 
 def find_lines(runs: Sequence[Run], frame: Frame) -> tuple[list[TextLine], list[TextLine]]:
-    """In the order of painting: the lines that can be seen, and those that something later has covered."""
+    """In the order of painting: the lines that can be seen, and those that are covered or white on white."""
     pieces = [part for piece in _pieces(runs, frame) for part in _divided(piece, frame)]
-    covered = {piece: None for piece in pieces if _is_covered(piece, frame)}
+    covered = {piece: None for piece in pieces if _is_covered(piece, frame) or _is_white_on_white(piece, frame)}
     pieces = [piece for piece in pieces if piece not in covered]
     for order, piece in enumerate(pieces):
         piece.order = order
@@ -231,6 +231,21 @@ def _is_covered(piece: TextLine, frame: Frame) -> bool:
     )
 
 
+def _is_white_on_white(piece: TextLine, frame: Frame) -> bool:
+    if not all(run.show.state.mode == 0 and _is_white(run.show.state.colour) for run in piece.runs):
+        return False
+    middle = piece.baseline + 0.3 * piece.size
+    return not any(
+        rect.left < piece.right and rect.right > piece.left and rect.bottom < middle < rect.top and not (drawing.kind == "fill" and _is_white(drawing.colour))
+        for rect, drawing in frame.drawings.at(middle)
+    )
+
+
+def _is_white(colour: Colour) -> bool:
+    """In a space of inks, a lone 1 is the full colour."""
+    return colour.components in ((1, 1, 1), (0, 0, 0, 0)) or (colour.components == (1,) and colour.space is None)
+
+
 def _rows(pieces: Iterable[TextLine]) -> Iterator[list[TextLine]]:
     row: list[TextLine] = []
     for piece in sorted(pieces, key=lambda piece: -piece.baseline):
@@ -337,6 +352,8 @@ def _is_quad(a: TextLine, b: TextLine, around: Sequence[Sequence[TextLine]]) -> 
     others = [other for row in around for other in row]
     if any(abs(other.left - b.left) < 0.1 * a.size for other in others):
         return False
+    if not others and a.runs[-1].text == ":" and b.left - a.right < 1.2 * a.size:
+        return True
     if a.runs[-1].text in ".:?!" and len(a.runs) > 6 and len(b.runs) > 3 and b.left - a.right < 1.2 * a.size:
         return True
     is_crossed = [

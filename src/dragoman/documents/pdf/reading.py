@@ -1,7 +1,7 @@
 """Reads a PDF's pages into paragraphs: runs make lines, lines make blocks, and blocks make paragraphs."""
 
 import itertools
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -24,6 +24,7 @@ _MOST_DIRECTIONS = 8
 _STAMP = 80
 """Characters. An archive's stamp on a scan has fewer."""
 _SHOWN = 40
+_UNSEEN = "text that cannot be seen is kept as it is, and can still be copied."
 
 
 def read_layout(pages: Sequence[Any], name: str) -> Layout:
@@ -41,7 +42,7 @@ def read_layout(pages: Sequence[Any], name: str) -> Layout:
     _refuse_unreadable(blocks, name)
     assign_roles(blocks)
     links = [[(link, _target(link)) for link in page.links] for page in layouts]
-    segmenter = Segmenter(Vocabulary(block.lines for block in blocks), links, _body_weight(blocks))
+    segmenter = Segmenter(Vocabulary(block.lines for block in blocks), links)
     found: list[Paragraph | KeptText] = []
     for chain in flow.chains(blocks):
         paragraph = None if chain[0].kept else segmenter.paragraph(chain)
@@ -83,9 +84,7 @@ def _read_page(painted: Painted, index: int, notes: list[tuple[int, str]]) -> li
         lines, covered = find_lines(runs, frame)
         unseen += sum(len(run.text) for line in covered for run in line.runs)
         if any(run.text.isalpha() for line in covered for run in line.runs):
-            notes.append(
-                (index, "text that is hidden behind a drawing is kept as it is, and can still be copied.")
-            )
+            notes.append((index, _UNSEEN))
         own, labels = find_blocks(lines, frame, index)
         page.kept += [rect.through(frame.to_page) for rect in labels]
         find_columns(own)
@@ -115,7 +114,7 @@ def _visible_runs(
         if is_invisible or not is_sound or show in painted.switched_off:
             unseen += sum(len(run.text) for run in runs)
             if any(run.text.isalpha() for run in runs):
-                notes.append((index, "invisible text is kept as it is, and can still be copied."))
+                notes.append((index, _UNSEEN))
             continue
         if (state.clip, show.angle) not in clips:
             is_empty = min(state.clip.width, state.clip.height) <= 0
@@ -189,14 +188,6 @@ def _target(link: Link) -> object:
     if isinstance(place, list):
         return tuple(getattr(item, "idnum", None) or str(item) for item in place[:6])
     return place if isinstance(place, str | bytes) and place else id(resolved(link.annotation))
-
-
-def _body_weight(blocks: Sequence[Block]) -> int:
-    weights: Counter[int] = Counter()
-    for block in blocks:
-        for line in block.lines:
-            weights[line.runs[-1].show.font.weight] += len(line.text)
-    return max(weights, key=weights.__getitem__, default=400)
 
 
 def _kept_text(block: Block) -> KeptText:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from dragoman.documents.pdf import prose
 from dragoman.documents.pdf.blocks import Block
+from dragoman.documents.pdf.lines import is_script
 from dragoman.documents.token_groups import ends_sentence
 
 _MARGIN = 0.13
@@ -15,10 +16,10 @@ _MARGIN = 0.13
 _REFERENCES = re.compile(
     r"(?:references?(?: cited| and notes)?|bibliograph(?:y|ie)|bibliograf[ií]a|(?:works|literature) cited"
     r"|literatur(?:verzeichnis)?|r[eé]f[eéê]r[eéê]nc(?:es|ias)(?: bibliogr\w+)?"
-    r"|(?:список )?литератур[аы]|βιβλιογραφία|参考文献|參考文獻|참고 ?문헌):?",
+    r"|(?:список )?литератур[аы]|βιβλιογραφία|参考文献|參考文獻|참고 ?문헌)(?: [IVX]{1,4})?:?",
     re.I,
 )
-_ABSTRACT = re.compile(r"(?:abstract|summary|resum(?:o|en)|résumé|zusammenfassung|аннотация|摘要)\b", re.I)
+_ABSTRACT = re.compile(r"(?:abstract|resum(?:o|en)|résumé|zusammenfassung|аннотация|摘要)\b", re.I)
 _CITATION = re.compile(r"\b(?:1[5-9]|20)\d\d[a-z]?\b|https?:|doi\b", re.I)
 _PARTICLES = prose.word_set("de da do dos del della di van von der den la le bin al")
 _BODIES = re.compile(
@@ -160,7 +161,7 @@ def _keep_bibliographies(blocks: Sequence[Block]) -> None:
                 continue
             if block.role == "heading" or _REFERENCES.fullmatch(block.text) or since_citation > 5:
                 break
-            if abs(block.size - (entries[0] if entries else block).size) < 0.3:
+            if abs(block.size - (entries[0] if entries else block).size) < 0.2 * block.size:
                 entries.append(block)
                 since_citation = 0 if _CITATION.search(block.text) else since_citation + 1
         # What follows the last year is the end of that entry, or else no entry at all.
@@ -180,36 +181,32 @@ def _ends_entry(cited: Sequence[Block], block: Block) -> bool:
 
 def _keep_authors(first_page: Sequence[Block]) -> None:
     """Names between a title and its abstract. Without an abstract, it takes a list of names to be sure."""
-    upright = [
-        block for block in first_page if not block.kept and block.frame.angle == first_page[0].frame.angle
-    ]
+    upright = [block for block in first_page if not block.kept and block.frame is first_page[0].frame]
     if not upright:
         return
     title = max(upright, key=lambda block: block.size)
     below = upright[upright.index(title) + 1 :][:40]
     abstract = next((at for at, block in enumerate(below) if _ABSTRACT.match(block.text)), None)
-    for block in below[: 3 if abstract is None else abstract]:
+    common = {word for block in first_page for word in block.text.split() if word.islower()} - _PARTICLES
+    for block in below[: 2 if abstract is None else abstract]:
         names = _names(block)
-        if names >= 3 or (names and abstract is not None):
+        people = sum(not any(word.lower() in common for word in name if len(word) > 2) for name in names)
+        if people >= max(3 if abstract is None else 1, 0.7 * len(names)):
             block.kept = "text"
 
 
-def _names(block: Block) -> int:
-    """How many people it names, if it is nothing else."""
+def _names(block: Block) -> list[list[str]]:
+    """The words of each, if it has the shape of a list of names."""
     text = " ".join(
         "".join(
-            "," if run.size < 0.85 * line.size or run.show.font.is_math else " " * space + run.text
+            "," if is_script(run, line) or run.show.font.is_math else " " * space + run.text
             for run, space in zip(line.runs, line.spaces, strict=True)
         )
         for line in block.lines
     )
-    names = [
-        name.split() for name in re.split(r"[,;·&*†‡]| (?:and|und|et|e|y) ", text[:2000]) if name.strip()
-    ]
-    if _BODIES.search(text) or any(map(str.isdigit, text)):
-        return 0
+    names = [name.split() for name in re.split(r"[,·&*†‡]| (?:and|und|et|e|y) ", text[:2000]) if name.strip()]
     are_names = all(
         2 <= len(name) <= 4 and all(word[0].isupper() or word in _PARTICLES for word in name)
         for name in names
     )
-    return len(names) if are_names else 0
+    return names if are_names and not _BODIES.search(text) and not any(map(str.isdigit, text)) else []
