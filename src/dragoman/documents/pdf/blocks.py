@@ -359,10 +359,14 @@ def _is_no_list(held: list[TextLine], line: TextLine, around: _Around, fills_cel
     """For a line that seems to go on in the next. So does each of a list of words in small letters."""
     last = held[-1]
     if not line.text[0].islower():
-        return last.text[-1].isalpha() or (around.is_full and (last.text.count(" ") > 2 or fills_cell is not None))
+        return last.text[-1].isalpha() or (
+            around.is_full and (last.text.count(" ") > 2 or fills_cell is not None)
+        )
     if held[0].text[0].isupper() and _width(last) < _PROSE_WIDTH * last.size and fills_cell is not False:
         return True
-    is_nearly_full = around.is_full or _width(last) > 0.7 * (max(each.right for each in around.near) - last.left)
+    is_nearly_full = around.is_full or _width(last) > 0.7 * (
+        max(each.right for each in around.near) - last.left
+    )
     are_words = all(each.text[0].islower() and each.text.count(" ") < 2 for each in around.near)
     return is_nearly_full and (bool(fills_cell) or not are_words)
 
@@ -425,7 +429,10 @@ def _is_running_text(line: TextLine) -> bool:
 def _is_heading_pair(last: TextLine, line: TextLine, frame: Frame) -> bool:
     """A long line of capitalised words goes on if it reaches across its page or column."""
     return last.right - last.left > 0.6 * frame.crop.width or (
-        is_bold(last, frame) and is_bold(line, frame) and last.text.isupper() == line.text.isupper() and abs(last.left - line.left) < 0.5 * line.size
+        is_bold(last, frame)
+        and is_bold(line, frame)
+        and last.text.isupper() == line.text.isupper()
+        and abs(last.left - line.left) < 0.5 * line.size
     )
 
 

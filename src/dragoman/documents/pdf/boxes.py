@@ -28,7 +28,7 @@ def find_columns(blocks: Sequence[Block]) -> None:
             block.column = min(nearest.left, left), max(nearest.right, right)
 
 
-def text_box(block: Block, drawings: Sequence[Drawing]) -> TextBox:
+def text_box(block: Block, drawings: Sequence[Drawing], *, is_chained: bool) -> TextBox:
     steps = [a.baseline - b.baseline for a, b in itertools.pairwise(block.lines)]
     runs = [run for line in filter(None, [block.initial, *block.lines]) for run in (*line.runs, *line.others)]
     lines = [Line(line.left, line.right, line.baseline) for line in block.lines]
@@ -38,10 +38,11 @@ def text_box(block: Block, drawings: Sequence[Drawing]) -> TextBox:
         lines = [line._replace(left=rect.left) for line in lines]
     leading = statistics.median_low(steps) if steps else 1.2 * block.size
     column = None if block.role == "cell" else block.column
+    align = _alignment(block)
+    if is_chained and align in ("centre", "right"):
+        align = "left"
     own = list(dict.fromkeys(drawings))
-    return TextBox(
-        block.page, block.frame.angle, lines, rect, block.size, leading, _alignment(block), runs, own, column
-    )
+    return TextBox(block.page, block.frame.angle, lines, rect, block.size, leading, align, runs, own, column)
 
 
 def _alignment(block: Block) -> Align:
@@ -54,10 +55,11 @@ def _alignment(block: Block) -> Align:
 
     lefts, rights = [line.left for line in lines], [line.right for line in lines]
     is_centred = are_even([line.left + line.right for line in lines], 0.7 * block.size)
-    if is_centred and not are_even(lefts, 3 * near):
+    is_indented = len(lines) == 2 and 0 < lefts[0] - lefts[1] < 3 * block.size
+    is_indented = is_indented and block.column is not None and lefts[1] - block.column[0] < near
+    if is_centred and not are_even(lefts, 3 * near) and not is_indented:
         return "centre"
     if are_even(rights, near) and not are_even(lefts[1:] if len(lines) > 2 else lefts, near):
-        is_indented = len(lines) == 2 and 0 < lefts[0] - lefts[1] < 3 * block.size and block.column
         return "justify" if is_indented else "right"
     if len(lines) > 2:
         flush = sum(block.rect.right - right < 2.5 * near for right in rights[:-1])

@@ -40,6 +40,9 @@ class Vocabulary:
         compounds = sum(f"{first}-{second}" in self._words for _, first, second in breaks)
         self._never_hyphenates = whole == 0 and compounds > 1
 
+    def knows(self, word: str) -> bool:
+        return word.lower() in self._words
+
     def joint(self, before: str, after: str) -> tuple[bool, bool]:
         """Whether the hyphen that ends `before` goes, and whether a space follows."""
         end = before[-1]

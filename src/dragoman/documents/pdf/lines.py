@@ -97,7 +97,9 @@ class Frame:
 def find_lines(runs: Sequence[Run], frame: Frame) -> tuple[list[TextLine], list[TextLine]]:
     """In the order of painting: the lines that can be seen, and those that are covered or white on white."""
     pieces = [part for piece in _pieces(runs, frame) for part in _divided(piece, frame)]
-    covered = {piece: None for piece in pieces if _is_covered(piece, frame) or _is_white_on_white(piece, frame)}
+    covered = {
+        piece: None for piece in pieces if _is_covered(piece, frame) or _is_white_on_white(piece, frame)
+    }
     pieces = [piece for piece in pieces if piece not in covered]
     for order, piece in enumerate(pieces):
         piece.order = order
@@ -236,14 +238,19 @@ def _is_white_on_white(piece: TextLine, frame: Frame) -> bool:
         return False
     middle = piece.baseline + 0.3 * piece.size
     return not any(
-        rect.left < piece.right and rect.right > piece.left and rect.bottom < middle < rect.top and not (drawing.kind == "fill" and _is_white(drawing.colour))
+        rect.left < piece.right
+        and rect.right > piece.left
+        and rect.bottom < middle < rect.top
+        and not (drawing.kind == "fill" and _is_white(drawing.colour))
         for rect, drawing in frame.drawings.at(middle)
     )
 
 
 def _is_white(colour: Colour) -> bool:
     """In a space of inks, a lone 1 is the full colour."""
-    return colour.components in ((1, 1, 1), (0, 0, 0, 0)) or (colour.components == (1,) and colour.space is None)
+    return colour.components in ((1, 1, 1), (0, 0, 0, 0)) or (
+        colour.components == (1,) and colour.space is None
+    )
 
 
 def _rows(pieces: Iterable[TextLine]) -> Iterator[list[TextLine]]:

@@ -9,12 +9,13 @@ from dragoman.documents.pdf import flow, prose
 from dragoman.documents.pdf.blocks import Block, find_blocks
 from dragoman.documents.pdf.boxes import find_columns
 from dragoman.documents.pdf.hyphens import Vocabulary
-from dragoman.documents.pdf.layout import KeptText, Layout, Link, PageLayout, Paragraph, Rect, Run
+from dragoman.documents.pdf.layout import KeptText, Layout, PageLayout, Paragraph, Rect, Run
 from dragoman.documents.pdf.lines import Frame, find_lines, with_scripts
-from dragoman.documents.pdf.objects import entry, items, resolved
+from dragoman.documents.pdf.objects import entry, items
 from dragoman.documents.pdf.roles import assign_roles
-from dragoman.documents.pdf.segments import Segmenter
+from dragoman.documents.pdf.segments import paragraph_of
 from dragoman.documents.pdf.source_fonts import UNKNOWN
+from dragoman.documents.pdf.styles import Styler
 from dragoman.documents.pdf.walking import Painted, Walker
 from dragoman.errors import DragomanError
 
@@ -41,11 +42,10 @@ def read_layout(pages: Sequence[Any], name: str) -> Layout:
         blocks += _read_page(painted, index, notes)
     _refuse_unreadable(blocks, name)
     assign_roles(blocks)
-    links = [[(link, _target(link)) for link in page.links] for page in layouts]
-    segmenter = Segmenter(Vocabulary(block.lines for block in blocks), links)
+    styler, vocabulary = Styler([page.links for page in layouts]), Vocabulary(block.lines for block in blocks)
     found: list[Paragraph | KeptText] = []
     for chain in flow.chains(blocks):
-        paragraph = None if chain[0].kept else segmenter.paragraph(chain)
+        paragraph = None if chain[0].kept else paragraph_of(chain, styler, vocabulary)
         if paragraph and any(
             isinstance(part, str) and any(map(str.isalpha, part)) for part in paragraph.segment
         ):
@@ -179,15 +179,6 @@ def _unreadable(blocks: Sequence[Block]) -> Iterator[tuple[int, str]]:
                         block.page,
                         f"{which} does not say which letters it draws, so those words are kept as they are.",
                     )
-
-
-def _target(link: Link) -> object:
-    """Equal for links that lead to the same place."""
-    action = entry(link.annotation, "/A")
-    place = entry(action, "/URI") or entry(action, "/D") or entry(link.annotation, "/Dest")
-    if isinstance(place, list):
-        return tuple(getattr(item, "idnum", None) or str(item) for item in place[:6])
-    return place if isinstance(place, str | bytes) and place else id(resolved(link.annotation))
 
 
 def _kept_text(block: Block) -> KeptText:
