@@ -87,6 +87,10 @@ class _Stack:
         return sum(share.flow.width(share.start, share.least) for share in self.shares)
 
     @property
+    def is_running_text(self) -> bool:
+        return self.shares[0].flow.role == "body" and any(len(share.box.lines) > 1 for share in self.shares)
+
+    @property
     def pressed_below(self) -> float:
         """Rather than shrink further than this, a box leaves its column."""
         return 0.94 if all(len(share.box.lines) == 1 for share in self.shares) else 0.8
@@ -117,14 +121,14 @@ class _Stack:
         at = 0 if fits(1.0) else bisect.bisect_left(SCALES, True, 1, key=fits)
         return SCALES[at] if at < len(SCALES) else None
 
-    def set(self, largest: float) -> list[SetBox] | None:
+    def set(self, largest: float, widest: float = 1.0) -> list[SetBox] | None:
         """As loosely as it can be at the largest scale that fits, in the space that is still free."""
         self.measured.clear()
         for scale in SCALES[SCALES.index(largest) :]:
             loose = [(1.0, min(1.06, 1 / scale))] * (scale < 1)
             attempts = (
-                _set_stack(self.shares, room, Setting(scale, *tightening))
-                for tightening in (*loose, *_TIGHTENINGS)
+                _set_stack(self.shares, room, Setting(scale, min(width, widest), leading))
+                for width, leading in (*loose, *_TIGHTENINGS)
                 for room in self.rooms(scale)
             )
             fitting = filter(None, attempts)
@@ -199,10 +203,11 @@ def _fit_pages(layout: Layout, flows: Sequence[Flow]) -> tuple[list[SetBox], set
 def _fit_page(shares: Sequence[_Share], space: FreeSpace, failed: set[Flow]) -> Iterator[SetBox]:
     largest = dict(each for stack in _stacks(shares, space) for each in _together_or_apart(stack))
     scales = _shared_scales(largest)
+    widest = _shared_width({stack: scale for stack, scale in scales.items() if stack.is_running_text})
     waiting = [(stack, scales.get(stack, SCALES[-1])) for stack in reversed(largest)]
     while waiting:
         stack, scale = waiting.pop()
-        boxes = stack.set(scale)
+        boxes = stack.set(scale, widest if stack.is_running_text else 1.0)
         if not boxes and len(stack.shares) > 1:
             waiting += [(_Stack([share], space), 1.0) for share in reversed(stack.shares)]
         elif not boxes:
@@ -212,7 +217,7 @@ def _fit_page(shares: Sequence[_Share], space: FreeSpace, failed: set[Flow]) -> 
                 if share.next:
                     share.next.start = set_box.lines[-1].stop if set_box.lines else share.start
                 space.claim(share.box, _claimed(set_box))
-                yield set_box
+                yield _evened(set_box)
 
 
 def _together_or_apart(stack: _Stack) -> list[tuple[_Stack, float | None]]:
@@ -226,6 +231,20 @@ def _together_or_apart(stack: _Stack) -> list[tuple[_Stack, float | None]]:
         ):
             return apart
     return [(stack, scale)]
+
+
+def _evened(set_box: SetBox) -> SetBox:
+    """Justified text is broken anew into the same lines, unless a tall atom has lowered one of them."""
+    flow, box, setting, lines = set_box
+    if box.align != "justify" or len(lines) < 3:
+        return set_box
+    above, below = flow.text.reach(lines[0].start, lines[-1].stop)
+    if max(above - ASCENT * box.size, below - DESCENT * box.size) > 0.15 * box.size:
+        return set_box
+    widths = [(line.right - line.left) / (setting.scale * setting.width) for line in lines]
+    ends = flow.text.even_ends(lines[0].start, lines[-1].stop, widths)
+    spans = zip(lines, itertools.pairwise([lines[0].start, *ends]), strict=False)
+    return set_box._replace(lines=[line._replace(start=a, stop=b) for line, (a, b) in spans] or lines)
 
 
 def _claimed(set_box: SetBox) -> list[Rect]:
@@ -328,6 +347,14 @@ def _shared_scales(largest: dict[_Stack, float | None]) -> dict[_Stack, float]:
         shared = min(costs, key=costs.__getitem__)
         scales.update({stack: min(own, shared) for stack, own, _ in group})
     return scales
+
+
+def _shared_width(scales: dict[_Stack, float]) -> float:
+    """Narrowed letters look smaller, so no running text is much wider than a third of it has to be."""
+    settings = [(stack.set(scale), stack.length) for stack, scale in scales.items() if len(scales) > 1]
+    widths = sorted((boxes[0].setting.width, length) for boxes, length in settings if boxes)
+    totals = list(itertools.accumulate(length for _, length in widths))
+    return widths[bisect.bisect_left(totals, totals[-1] / 3)][0] + 0.01 if widths else 1.0
 
 
 def _set_stack(shares: Sequence[_Share], room: Room, setting: Setting) -> list[SetBox] | None:

@@ -68,6 +68,8 @@ def flows_of(layout: Layout, translated: Sequence[Segment | None], fonts: Fonts)
             boxes += own
             words += words_of(paragraph, segment, fonts)
         if words:
+            align = max(boxes, key=lambda each: len(each.lines)).align  # A short box tells too little.
+            boxes = [each if each.align == align else replace(each, align=align) for each in boxes]
             first, box, bullet = group[0][0], boxes[0], None
             if first.label and first.role == "item" and box.align in ("left", "justify"):
                 bullet = bullets(box.page).of(box)
@@ -75,7 +77,7 @@ def flows_of(layout: Layout, translated: Sequence[Segment | None], fonts: Fonts)
                 left = bullet.rect.through(rotation(-box.angle)).left
                 lines = [box.lines[0]._replace(left=left), *box.lines[1:]]
                 boxes[0] = replace(box, lines=lines, rect=box.rect._replace(left=min(left, box.rect.left)))
-            text = Text(words, all(each.align == "justify" for each in boxes))
+            text = Text(words, align == "justify")
             yield Flow([paragraph for paragraph, _ in group], boxes, text, box.lines[0].left, bullet)
 
 

@@ -13,6 +13,7 @@ from dragoman.text.segment import Mark, Segment
 
 NARROWEST_SPACE = 0.8
 """In a justified line, as a share of a space's own width."""
+_BREAKS_TRIED = 5
 _ATOM = "x"
 """What stands for an atom while breaks are sought: it clings to its neighbours as a letter does."""
 _SPACES = re.compile(r"[^\S\u00a0\u2007\u202f]+")
@@ -119,6 +120,23 @@ class Text:
     def line_end(self, start: int, width: float) -> int:
         """The first word that does not fit on a line that begins with word `start`."""
         return bisect.bisect_right(self._ends, self.starts[start] + width + 0.01, start)
+
+    def even_ends(self, start: int, stop: int, widths: Sequence[float]) -> list[int]:
+        """Ends for lines of these widths, which can hold the words, that leave no line much looser than it
+        need be. Filling one line after another may leave a long word's whole room empty in the next."""
+        best: dict[int, tuple[float, list[int]]] = {start: (0.0, [])}
+        for number, width in enumerate(widths, 1):
+            before, best = best, {}
+            is_last = number == len(widths)
+            for first, (cost, ends) in sorted(before.items())[-_BREAKS_TRIED:]:
+                most = min(self.line_end(first, width), stop)
+                for end in range(max(first + 1, most - 2), most + 1):
+                    spare = width - self._ends[end - 1] + self.starts[first]
+                    is_free = is_last and stop == len(self.words)
+                    total = cost + (0.0 if is_free else spare / max(1, end - first - 1)) ** 2
+                    if end not in best or total < best[end][0]:
+                        best[end] = total, [*ends, end]
+        return best[stop][1] if stop in best else []
 
     def reach(self, start: int, stop: int) -> tuple[float, float]:
         """How far the atoms among these words reach above and below the baseline."""
