@@ -289,6 +289,16 @@ def test_shading_that_is_painted_line_by_line_hides_nothing():
             assert not later.y0 < earlier.matrix[5] + 3 < later.y1
 
 
+@pytest.mark.parametrize("share", [0.6, 2.5])
+def test_the_dots_in_a_table_of_contents_follow_its_entries(share):
+    entry = b"BT /R 10 Tf 100 %d Td (Water the garden ) Tj (" + b"." * 90 + b") Tj 330 0 Td (12) Tj ET\n"
+    output, _ = translate(pdf(entry % 700 + entry % 688), longer(share))
+    glyphs = [glyph for glyph in glyphs_of(output) if glyph.baseline > 699 and glyph.text.strip()]
+    assert re.fullmatch(r"\w+\.+12", "".join(glyph.text for glyph in glyphs))
+    assert {round(glyph.size) for glyph in glyphs} == {10}
+    assert all(-0.6 < after.left - glyph.right < 6 for glyph, after in itertools.pairwise(glyphs))
+
+
 def test_a_paragraph_flows_on_to_the_next_page():
     words = f"{PROSE} {PROSE} {PROSE}".capitalize() + "."
     lines = textwrap.wrap(words, 60)

@@ -12,9 +12,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from dragoman.documents.pdf.bullets import Bullet
 from dragoman.documents.pdf.flows import Flow
-from dragoman.documents.pdf.free_space import FreeSpace, Room, Width, line_rects
+from dragoman.documents.pdf.free_space import FreeSpace, Room, Width, line_rects, meet
+from dragoman.documents.pdf.furniture import Bullet, Leader
 from dragoman.documents.pdf.layout import ASCENT, DESCENT, Layout, Rect, TextBox, rotation
 
 SCALES = tuple(percent / 100 for percent in range(100, 53, -2))
@@ -55,6 +55,10 @@ class SetBox(NamedTuple):
     def rise(self) -> float:
         """Of its first line, over the source's."""
         return self.lines[0].baseline - self.box.lines[0].baseline if self.lines else 0.0
+
+    @property
+    def leader(self) -> Leader | None:
+        return self.flow.leader if self.box is self.flow.boxes[-1] else None
 
     @property
     def moved_bullet(self) -> Bullet | None:
@@ -125,10 +129,9 @@ class _Stack:
         """As loosely as it can be at the largest scale that fits, in the space that is still free."""
         self.measured.clear()
         for scale in SCALES[SCALES.index(largest) :]:
-            loose = [(1.0, min(1.06, 1 / scale))] * (scale < 1)
             attempts = (
                 _set_stack(self.shares, room, Setting(scale, min(width, widest), leading))
-                for width, leading in (*loose, *_TIGHTENINGS)
+                for width, leading in _TIGHTENINGS
                 for room in self.rooms(scale)
             )
             fitting = filter(None, attempts)
@@ -162,6 +165,10 @@ class _Pages:
             [rect for rect in page.kept if (number, rect) not in self._bullets]
             for number, page in enumerate(layout.pages)
         ]
+        for flow in flows:
+            if flow.leader:
+                box = flow.boxes[-1]
+                self._fixed[box.page] = list(_beyond(flow.leader.rect, box.angle, self._fixed[box.page]))
         changing = {paragraph for flow in flows for paragraph in flow.paragraphs}
         for box in (box for each in layout.paragraphs if each not in changing for box in each.boxes):
             self._fixed[box.page] += [rect.through(rotation(box.angle)) for rect in line_rects(box)]
@@ -178,6 +185,18 @@ class _Pages:
         crop, drawings = self._layout.pages[page].crop, self._layout.pages[page].drawings
         staying = [each for each in drawings if each not in going and (page, each.rect) not in self._bullets]
         return FreeSpace(crop, angle, own, self._fixed[page] + others, staying)
+
+
+def _beyond(leader: Rect, angle: float, rects: Sequence[Rect]) -> Iterator[Rect]:
+    """The text without the leader, which may share a rectangle with the number after it."""
+    middle = leader.bottom + 0.4 * leader.height
+    dots = leader._replace(bottom=middle, top=middle).through(rotation(angle))
+    for rect in rects:
+        if not meet(rect, dots):
+            yield rect
+            continue
+        own = rect.through(rotation(-angle))
+        yield own._replace(left=min(own.right, leader.right) - leader.height).through(rotation(angle))
 
 
 def _fit_pages(layout: Layout, flows: Sequence[Flow]) -> tuple[list[SetBox], set[Flow]]:

@@ -4,10 +4,10 @@ import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from dragoman.documents.pdf.bullets import Bullet, Bullets
 from dragoman.documents.pdf.fonts import Fonts
-from dragoman.documents.pdf.free_space import around, holds, meet
-from dragoman.documents.pdf.layout import Layout, Line, Paragraph, Rect, TextBox, rotation
+from dragoman.documents.pdf.free_space import around, holds, line_rects, meet
+from dragoman.documents.pdf.furniture import Bullet, Furniture, Leader
+from dragoman.documents.pdf.layout import Layout, Line, Paragraph, Rect, Style, TextBox, rotation
 from dragoman.documents.pdf.typesetting import Fragment, Text, Word, words_of
 from dragoman.text.segment import Segment, plain_text
 
@@ -21,6 +21,8 @@ class Flow:
     """Where its first word starts."""
     bullet: Bullet | None
     """If its label can move. The first box then includes it."""
+    leader: Leader | None
+    """The last box includes it, but for a few dots."""
 
     @property
     def role(self) -> str:
@@ -29,8 +31,8 @@ class Flow:
 
     @property
     def is_pinned(self) -> bool:
-        """Its first line must stay beside its label."""
-        return bool(self.paragraphs[0].label) and not self.bullet
+        """Its first line must stay beside its label or its page's number."""
+        return bool(self.leader or (self.paragraphs[0].label and not self.bullet))
 
     def width(self, start: int, stop: int) -> float:
         """Of these words on one line, at the source's size."""
@@ -53,32 +55,48 @@ def flows_of(layout: Layout, translated: Sequence[Segment | None], fonts: Fonts)
             before = None
             continue
         before = paragraph
-    bullets = functools.lru_cache(1)(lambda page: Bullets(layout.pages[page]))
+    furniture = functools.lru_cache(2)(lambda page: Furniture(layout.pages[page]))
     for group in groups:
-        boxes: list[TextBox] = []
-        words: list[Word] = []
-        for paragraph, segment in group:
-            own = list(paragraph.boxes)
-            if boxes and words:
-                style = replace(paragraph.style, underline=False, strike=False, links=())
-                gap = own[0].lines[0].left - boxes[-1].lines[-1].right
-                words[-1] = words[-1]._replace(space=Fragment(" ", style, max(gap, 0.25 * style.size)))
-            if boxes:
-                own[0] = _joined(boxes.pop(), own[0])
-            boxes += own
-            words += words_of(paragraph, segment, fonts)
+        boxes, words = _run_together(group, fonts)
+        if not words:
+            continue
+        align = max(boxes, key=lambda each: len(each.lines)).align  # A short box tells too little.
+        boxes = [each if each.align == align else replace(each, align=align) for each in boxes]
+        paragraphs, indent, bullet = [paragraph for paragraph, _ in group], boxes[0].lines[0].left, None
+        leader = furniture(boxes[-1].page).leader(boxes[-1])
+        if leader:
+            last = boxes[-1].lines[-1]
+            longer = last._replace(right=max(last.right, leader.rect.right - 2 * boxes[-1].size))
+            boxes[-1] = _with_lines(boxes[-1], [*boxes[-1].lines[:-1], longer])
+        elif paragraphs[0].label and paragraphs[0].role == "item" and align in ("left", "justify"):
+            bullet = furniture(boxes[0].page).bullet(boxes[0])
+        if bullet:
+            longer = boxes[0].lines[0]._replace(left=bullet.rect.through(rotation(-boxes[0].angle)).left)
+            boxes[0] = _with_lines(boxes[0], [longer, *boxes[0].lines[1:]])
+        yield Flow(paragraphs, boxes, Text(words, align == "justify"), indent, bullet, leader)
+
+
+def _with_lines(box: TextBox, lines: Sequence[Line]) -> TextBox:
+    box = replace(box, lines=lines)
+    return replace(box, rect=around([box.rect, *line_rects(box)]))
+
+
+def _run_together(
+    group: Sequence[tuple[Paragraph, Segment]], fonts: Fonts
+) -> tuple[list[TextBox], list[Word]]:
+    boxes: list[TextBox] = []
+    words: list[Word] = []
+    for paragraph, segment in group:
+        own = list(paragraph.boxes)
         if words:
-            align = max(boxes, key=lambda each: len(each.lines)).align  # A short box tells too little.
-            boxes = [each if each.align == align else replace(each, align=align) for each in boxes]
-            first, box, bullet = group[0][0], boxes[0], None
-            if first.label and first.role == "item" and box.align in ("left", "justify"):
-                bullet = bullets(box.page).of(box)
-            if bullet:
-                left = bullet.rect.through(rotation(-box.angle)).left
-                lines = [box.lines[0]._replace(left=left), *box.lines[1:]]
-                boxes[0] = replace(box, lines=lines, rect=box.rect._replace(left=min(left, box.rect.left)))
-            text = Text(words, align == "justify")
-            yield Flow([paragraph for paragraph, _ in group], boxes, text, box.lines[0].left, bullet)
+            style = Style(paragraph.style.face, paragraph.style.size, paragraph.style.colour)
+            gap = own[0].lines[0].left - boxes[-1].lines[-1].right
+            words[-1] = words[-1]._replace(space=Fragment(" ", style, max(gap, 0.25 * style.size)))
+        if boxes:
+            own[0] = _joined(boxes.pop(), own[0])
+        boxes += own
+        words += words_of(paragraph, segment, fonts)
+    return boxes, words
 
 
 def _runs_on(heading: Paragraph, paragraph: Paragraph, layout: Layout) -> bool:

@@ -7,6 +7,7 @@ from pypdf.generic import DictionaryObject, FloatObject, NameObject
 
 from dragoman.documents.pdf.fitting import SetBox, SetLine
 from dragoman.documents.pdf.fonts import Fonts
+from dragoman.documents.pdf.furniture import Leader
 from dragoman.documents.pdf.layout import (
     ASCENT,
     DESCENT,
@@ -18,6 +19,7 @@ from dragoman.documents.pdf.layout import (
     Rect,
     Run,
     Show,
+    Style,
     multiply,
     rotation,
 )
@@ -68,7 +70,9 @@ class Painter:
         if bullet and bullet.runs:
             self._redraw(bullet.runs, _raising(self._set_box))
         for line in self._set_box.lines:
-            self._line(line)
+            self._line(list(self._placed(line)), line.baseline)
+        if self._set_box.leader:
+            self._lead(self._set_box.leader)
         text, self._operators = [*self._operators, b"ET"], []
         self._fill(self._rules)
         text, self._operators, self._colour = [*text, *self._operators, b"Q"], [], self._anchor.state.colour
@@ -110,13 +114,12 @@ class Painter:
             elif not is_spaced:
                 at += extra
 
-    def _line(self, line: SetLine) -> None:
-        placed = list(self._placed(line))
+    def _line(self, placed: Sequence[_Placed], baseline: float) -> None:
         operators, fonts = self._operators, self._fonts
         style, pen = None, 0.0
         for (content, own, _), left, _ in placed:
             if isinstance(content, Atom):
-                self._atom(content, left, line.baseline)
+                self._atom(content, left, baseline)
                 style = None
                 continue
             if own is not style:
@@ -124,7 +127,7 @@ class Painter:
                 self._set_colour(style.colour)
                 # The size is in the matrix, so that a glyph's thousandths are those of `TJ`.
                 across, up = style.size * self._stretch, style.size * self._scale
-                matrix = (across, 0.0, 0.0, up, left, line.baseline + style.rise * self._scale)
+                matrix = (across, 0.0, 0.0, up, left, baseline + style.rise * self._scale)
                 operators.append(numbers(multiply(matrix, self._from_frame)) + b" Tm")
             shift = round(1000 * (pen - left) / across)
             if shift:
@@ -136,7 +139,21 @@ class Painter:
                 )
                 operators.append(fonts.show(run, 1.0))
                 pen += run.width * across
-        self._decorate(placed, line.baseline)
+        self._decorate(placed, baseline)
+
+    def _lead(self, leader: Leader) -> None:
+        """Dots as far apart as the source's, back from where those ended to the words."""
+        sample, (_, _, right, _) = leader.runs[0], leader.rect
+        style = Style(sample.show.font.face, sample.size, sample.show.state.colour)
+        width = self._fonts.width(".", style.face) * style.size * self._stretch
+        step = max((leader.rect.width - width) / (leader.dots - 1), width, 1.0)
+        level = (line for line in self._set_box.lines if abs(line.baseline - sample.baseline) < sample.size)
+        start = max((each.right for line in level for each in self._placed(line)), default=leader.rect.left)
+        count = int((right - width - start - 0.2 * style.size) // step) + 1
+        lefts = (right - width - step * at for at in reversed(range(count)))
+        self._line(
+            [_Placed(Fragment(".", style, width), left, left + width) for left in lefts], sample.baseline
+        )
 
     def _atom(self, atom: Atom, left: float, baseline: float) -> None:
         across, up = self._stretch, self._scale
@@ -161,7 +178,7 @@ class Painter:
             self._operators.append(b"%b Tc %b Tw %d Tr %b Tm %b" % (*state, matrix, text_array(run.items)))
         self._operators.append(b"0 Tc 0 Tw %d Tr" % self._mode)
 
-    def _decorate(self, placed: list[_Placed], baseline: float) -> None:
+    def _decorate(self, placed: Sequence[_Placed], baseline: float) -> None:
         """Underlines, strokes and links each run on for as long as their words do."""
         rules: dict[tuple[float, float, float], int] = {}
         before: tuple[Link, ...] = ()

@@ -48,7 +48,7 @@ def write_translation(
         if bullet and bullet.drawing and bullet.drawing.use:
             use, start, end = bullet.drawing.use, bullet.drawing.start, bullet.drawing.end
             streams.replace(use, start, end, raised_drawing(bullet.drawing, use.data[start:end], set_box))
-        for run in (*box.runs, *(bullet.runs if bullet else ())):
+        for run in (run for each in (box, bullet, set_box.leader) if each for run in each.runs):
             gone[run.show].add(run)
         for drawing in box.drawings:
             if drawing.use:
