@@ -63,8 +63,10 @@ def test_what_cannot_be_translated_is_refused_with_the_reason(content, reason):
 
 
 def test_objects_and_unpacked_size_have_limits(monkeypatch):
-    with pytest.raises(DragomanError, match=r"unpacks to more than"):
+    with pytest.raises(DragomanError, match=r"unpacks to more than 1 MB"):
         parse(pdf(PAGE + b" " * 2_000_000), "a.pdf", most_unpacked=1_000_000)
+    with pytest.raises(DragomanError, match=r"page 4: .* 1 megabytes of content in all"):
+        parse(pdf(*[PAGE + b" " * 300_000] * 9), "a.pdf", most_unpacked=1_000_000)
     monkeypatch.setattr(opening, "MOST_OBJECTS", 20)
     with pytest.raises(DragomanError, match="more than 20 objects"):
         parse(pdf(PAGE, objects=[b"0"] * 20), "a.pdf")
@@ -110,6 +112,7 @@ def test_the_title_and_bookmarks_are_translated_and_the_language_is_set():
     assert [each.title for each in (first, inner, last)] == ["ONE HOUSE", "ÉTE !", "notes.docx"]
     assert reader.get_destination_page_number(inner) == 0 and reader.root_object["/Lang"] == "pt-BR"
     assert reader.metadata.title == reader.xmp_metadata.dc_title["x-default"] == "SALT & PEPPER"
+    assert b"Salt" not in content and content.count(b"<dc:title>") == 1
 
 
 def test_a_form_keeps_its_fields_and_loses_its_signature():

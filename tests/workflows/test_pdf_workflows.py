@@ -120,3 +120,9 @@ def test_one_that_a_person_has_put_there_is_never_overwritten(before):
     Path("en/a.pdf").unlink()
     run()
     assert THEIRS in everything().values()
+
+
+def test_a_target_that_is_named_as_text_gets_text():
+    put("a.pdf", FIRST)
+    assert run("a.pdf", "{lang}.md", "ar").written and Path("ar.md").read_text() == "THE BIRD SINGS.\n"
+    assert ".md or .txt" in run("a.pdf", "{lang}.pdf", "ar").failed["ar.pdf"]

@@ -53,7 +53,7 @@ def read_pdf(file: Source) -> Draft:
 def _open(file: Source) -> _Opened:
     with guarded(file):
         writer = open_pdf(file)
-        layout = read_layout(writer.pages, file.name)
+        layout = read_layout(writer.pages, file.name, file.most_unpacked)
         return _Opened(writer, layout, outside_pages.labels(writer))
 
 

@@ -1,17 +1,19 @@
 """What a PDF holds besides its pages: its title and language, bookmarks, form and signatures."""
 
+import html
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 from pypdf import PdfWriter
-from pypdf.errors import PyPdfError
-from pypdf.generic import ArrayObject, DictionaryObject, NameObject, TextStringObject
+from pypdf.generic import ArrayObject, DictionaryObject, NameObject, StreamObject, TextStringObject
 
 from dragoman.languages.codes import language_tag
 
 _FILE_NAME = re.compile(r".*\.[A-Za-z]\w{1,3}|untitled.*", re.IGNORECASE)
+_XMP_VALUE = re.compile(
+    rb"(<dc:(title|language)(?:\s[^<>]{0,200})?(?<!/)>).{0,20000}?(?=</dc:\2>)", re.DOTALL
+)
 
 
 class Label(NamedTuple):
@@ -68,14 +70,24 @@ def describe(writer: PdfWriter, language: str | None) -> None:
     """States the language, and repeats it and the title in the XMP metadata, which some viewers prefer."""
     if language:
         writer.root_object[NameObject("/Lang")] = TextStringObject(language_tag(language))
-    with suppress(PyPdfError):  # No viewer could read such metadata either.
-        if metadata := writer.xmp_metadata:
-            title = entry(writer._info or {}, "/Title", str)
-            if title and metadata.dc_title:
-                metadata.dc_title = {"x-default": title}
-            if language and metadata.dc_language:
-                metadata.dc_language = [language_tag(language)]
-            writer.xmp_metadata = metadata
+    metadata = entry(writer.root_object, "/Metadata")
+    if not isinstance(metadata, StreamObject):
+        return
+    title = html.escape(" ".join(entry(writer._info or {}, "/Title", str).split()))
+    values = {
+        "title": title and f'<rdf:Alt><rdf:li xml:lang="x-default">{title}</rdf:li></rdf:Alt>',
+        "language": language and f"<rdf:Bag><rdf:li>{language_tag(language)}</rdf:li></rdf:Bag>",
+    }
+
+    def replaced(found: re.Match[bytes]) -> bytes:
+        value = values[found[2].decode()]
+        return found[1] + value.encode(errors="replace") if value else found[0]
+
+    # pypdf's own setters would add a second title beside the first.
+    data = _XMP_VALUE.sub(replaced, metadata.get_data(), count=len(values))
+    for key in ("/Filter", "/DecodeParms"):
+        metadata.pop(key, None)
+    StreamObject.set_data(metadata, data)
 
 
 def drop_xfa(writer: PdfWriter) -> None:

@@ -28,9 +28,9 @@ _SHOWN = 40
 _UNSEEN = "text that cannot be seen is kept as it is, and can still be copied."
 
 
-def read_layout(pages: Sequence[Any], name: str) -> Layout:
+def read_layout(pages: Sequence[Any], name: str, most_unpacked: int = 1 << 30) -> Layout:
     """`pages` are pypdf's, and `name` is the file's, for messages."""
-    walker = Walker(name)
+    walker = Walker(name, most_unpacked)
     layouts: list[PageLayout] = []
     blocks: list[Block] = []
     notes: list[tuple[int, str]] = []

@@ -83,11 +83,12 @@ class Painted:
 class Walker:
     """For one file, whose pages share their fonts, forms and limits."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, most_unpacked: int = 1 << 30) -> None:
         self._name = name
+        self._limits = LIMITS | {"megabytes of content in all": most_unpacked // 10**6}
         self._decoders: dict[int, tuple[Any, Decoder]] = {}
         self._forms: dict[int, _Form] = {}
-        self._spent = dict.fromkeys(LIMITS, 0.0)
+        self._spent = dict.fromkeys(self._limits, 0.0)
         self._number = 0
         self.layers_off: set[int] = set()
         self.order = 0
@@ -101,6 +102,7 @@ class Walker:
         for stream in items(contents) or [contents]:
             streams.append(stream_data(stream))
             self.spend("megabytes of content on a page", len(streams[-1]) / 1e6)
+            self.spend("megabytes of content in all", len(streams[-1]) / 1e6)
         use = Use(b"\n".join(streams), entry(page, "/Resources"), IDENTITY)
         rotate = int(number(entry(page, "/Rotate"))) // 90 * 90 % 360
         painted = Painted(PageLayout(crop if min(crop.width, crop.height) > 0 else media, rotate, use))
@@ -119,9 +121,10 @@ class Walker:
         self.check(what, self._spent[what])
 
     def check(self, what: str, amount: float) -> None:
-        if amount > LIMITS[what]:
+        limit = self._limits[what]
+        if amount > limit:
             remedy = "Split the file" if what.endswith("in all") else "Take this page out"
-            raise self.error(f"there are more than {LIMITS[what]:,} {what}, which is the limit. {remedy}")
+            raise self.error(f"there are more than {limit:,} {what}, which is the limit. {remedy}")
 
     def error(self, fault: str) -> DragomanError:
         return DragomanError(f"{self._name}, page {self._number}: {fault}, or print it to a new PDF.")
@@ -138,6 +141,7 @@ class Walker:
     def form(self, stream: Any) -> _Form:
         if id(stream) not in self._forms:
             self._forms[id(stream)] = _Form(stream, stream_data(stream))
+            self.spend("megabytes of content in all", len(self._forms[id(stream)].data) / 1e6)
         return self._forms[id(stream)]
 
 

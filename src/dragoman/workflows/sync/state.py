@@ -136,6 +136,7 @@ class TargetState:
                 "columns": files.columns,
                 "existing": beside,
                 "unwraps": True,
+                "text_format": format.text_format_for(target.path.name),
                 "font": Path(filled(files.font, target.language)) if files.font else None,
                 "redo_fuzzy": True,  # Or the reader would advise it. What is redone is decided here.
             }
