@@ -348,6 +348,19 @@ def test_styles_links_and_underlines_follow_their_words():
     assert b"our guide" not in everything_in(output)
 
 
+def test_a_highlight_follows_its_words_and_stays_under_them():
+    left, wide = 100 + width("Please read ", 10), width("our guide", 10)
+    content = (
+        b"1 1 0 rg %f 697.5 %f 11.5 re f 0 g " % (left, wide)
+        + block("Please read our guide first.", 100, 700, 300)[0]
+    )
+    output, _ = translate(pdf(content), lambda text: text.upper().replace("PLEASE", "BE SO GOOD AS TO"))
+    guide = found(glyphs_of(output), "OUR GUIDE")
+    highlight, *rest = next(unanalysed(output))
+    assert (highlight.x0, highlight.x1) == pytest.approx((guide[0].left, guide[-1].right), abs=0.1)
+    assert highlight.non_stroking_color == (1, 1, 0) and all(isinstance(item, LTChar) for item in rest)
+
+
 def test_a_raised_mark_moves_with_its_own_font():
     content = b"BT /R 10 Tf 100 700 Td (The garden is small) Tj /R 7 Tf 4 Ts (2) Tj /R 10 Tf 0 Ts (.) Tj ET"
     glyphs = glyphs_of(translate(pdf(content), str.upper)[0])

@@ -415,9 +415,8 @@ def _set_from(
             gap = before.lines[-1].baseline - own
             baseline -= _leading(gap, share.box.size, setting)
             if keeps_places:  # Paragraphs with no space between them close up a small hole.
-                baseline = min(
-                    baseline, own + 3 * gap * (gap < 1.15 * max(before.leading, share.box.leading))
-                )
+                is_close = gap < 1.15 * max(before.leading, share.box.leading) and not share.next
+                baseline = min(baseline, own + 3 * gap * is_close)
         lines = _set_lines(share, baseline, room, setting)
         if lines is None:
             return None
@@ -461,7 +460,8 @@ def _set_lines(share: _Share, baseline: float, room: Room, setting: Setting) -> 
             if drop <= 0:
                 break
             baseline -= drop
-        if stop == start or baseline - DESCENT * size < room.rect.bottom - 0.01:
+        foot = baseline - max(DESCENT * size, below * scale - 0.15 * size)
+        if stop == start or foot < room.rect.bottom - 0.01:
             return lines if start >= share.least else None
         lines.append(SetLine(start, stop, left, right, baseline))
         start, depth, baseline = stop, below * scale, baseline - leading

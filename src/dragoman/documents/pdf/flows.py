@@ -73,7 +73,7 @@ def flows_of(layout: Layout, translated: Sequence[Segment | None], fonts: Fonts)
         if bullet:
             longer = boxes[0].lines[0]._replace(left=bullet.rect.through(rotation(-boxes[0].angle)).left)
             boxes[0] = _with_lines(boxes[0], [longer, *boxes[0].lines[1:]])
-        yield Flow(paragraphs, boxes, Text(words, align == "justify"), indent, bullet, leader)
+        yield Flow(paragraphs, boxes, Text(words, boxes[0].size, align == "justify"), indent, bullet, leader)
 
 
 def _with_lines(box: TextBox, lines: Sequence[Line]) -> TextBox:

@@ -28,6 +28,8 @@ from dragoman.documents.pdf.typesetting import Fragment
 
 _WIDEST_GAP = 1.1
 """In type sizes, what justifying may add to a space. A line that needs more stays short."""
+_UNDERLINE, _STRIKE, _HIGHLIGHT = (-0.15, -0.095), (0.25, 0.305), (-0.24, 0.88)
+"""From bottom to top, in type sizes above the baseline."""
 _DEVICE_COLOURS = {1: (b"g", b"G"), 3: (b"rg", b"RG"), 4: (b"k", b"K")}
 
 
@@ -179,8 +181,8 @@ class Painter:
         self._operators.append(b"0 Tc 0 Tw %d Tr" % self._mode)
 
     def _decorate(self, placed: Sequence[_Placed], baseline: float) -> None:
-        """Underlines, strokes and links each run on for as long as their words do."""
-        rules: dict[tuple[float, float, float], int] = {}
+        """Underlines, strokes, highlights and links each run on for as long as their words do."""
+        ends: dict[tuple[float, float], int] = {}
         before: tuple[Link, ...] = ()
         for (content, style, _), left, right in placed:
             links = style.links if isinstance(content, str) else tuple(content.links) or style.links
@@ -196,14 +198,18 @@ class Painter:
                     text = last.text + text
                 self.linked.append(LinkedText(links, self._set_box.box.page, rect, text))
             before = links
-            for height in (-0.15,) * style.underline + (0.25,) * style.strike:
-                rule = Rect(left, baseline + height * size, right, baseline + (height + 0.055) * size)
-                at = rules.get((height, left, size))
-                if at is None:
-                    at = len(self._rules)
-                    self._rules.append((rule, style.colour))
-                self._rules[at] = self._rules[at][0]._replace(right=right), self._rules[at][1]
-                rules[height, right, size] = at
+            bands = [(self._rules, style.colour, *_UNDERLINE)] * style.underline
+            bands += [(self._rules, style.colour, *_STRIKE)] * style.strike
+            bands += [(self._backgrounds, style.highlight, *_HIGHLIGHT)] if style.highlight else []
+            for layer, colour, low, high in bands:
+                rect = Rect(left, baseline + low * size, right, baseline + high * size)
+                at = ends.get((low * size, left), len(layer))
+                if at < len(layer) and layer[at][1] == colour:
+                    layer[at] = layer[at][0]._replace(right=right), colour
+                else:
+                    at = len(layer)
+                    layer.append((rect, colour))
+                ends[low * size, right] = at
 
     def _set_font(self, operator: bytes) -> None:
         if operator != self._font:

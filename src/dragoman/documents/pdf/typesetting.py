@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from dragoman.documents.pdf.fonts import Fonts
-from dragoman.documents.pdf.layout import Atom, Paragraph, Style
+from dragoman.documents.pdf.layout import ASCENT, DESCENT, Atom, Paragraph, Style
 from dragoman.documents.pdf.line_breaks import break_points
 from dragoman.text.segment import Mark, Segment
 
@@ -97,24 +97,27 @@ def _with_marks_clinging(paragraph: Paragraph, segment: Segment) -> list[str | M
     return parts
 
 
+def _reach(fragment: Fragment) -> tuple[float, float]:
+    content, style, _ = fragment
+    if isinstance(content, Atom):
+        return content.rect.top - content.baseline, content.baseline - content.rect.bottom
+    return ASCENT * style.size + style.rise, DESCENT * style.size - style.rise
+
+
 class Text:
     """Words in a row, with the sums that break them into lines at the cost of one search for each line."""
 
-    def __init__(self, words: Sequence[Word], is_justified: bool) -> None:
+    def __init__(self, words: Sequence[Word], size: float, is_justified: bool) -> None:
         self.words = words
         share = NARROWEST_SPACE if is_justified else 1.0
         steps = (word.width + (word.space.width * share if word.space else 0.0) for word in words)
         self.starts = list(itertools.accumulate(steps, initial=0.0))
         self._ends = [start + word.width for start, word in zip(self.starts, words, strict=False)]
-        self._atoms = [
-            (
-                at,
-                each.content.rect.top - each.content.baseline,
-                each.content.baseline - each.content.rect.bottom,
-            )
+        self._tall = [
+            (at, *_reach(each))
             for at, word in enumerate(words)
             for each in word.fragments
-            if isinstance(each.content, Atom)
+            if isinstance(each.content, Atom) or each.style.rise or each.style.size > 1.1 * size
         ]
 
     def line_end(self, start: int, width: float) -> int:
@@ -139,8 +142,8 @@ class Text:
         return best[stop][1] if stop in best else []
 
     def reach(self, start: int, stop: int) -> tuple[float, float]:
-        """How far the atoms among these words reach above and below the baseline."""
-        if not self._atoms:
+        """How far the atoms and large letters among these words reach above and below the baseline."""
+        if not self._tall:
             return 0.0, 0.0
-        among = self._atoms[bisect.bisect(self._atoms, (start,)) : bisect.bisect(self._atoms, (stop,))]
+        among = self._tall[bisect.bisect(self._tall, (start,)) : bisect.bisect(self._tall, (stop,))]
         return max((each[1] for each in among), default=0.0), max((each[2] for each in among), default=0.0)
