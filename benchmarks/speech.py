@@ -93,7 +93,7 @@ def run_peer(
 def peer_model(arguments: argparse.Namespace, model: str) -> Path:
     folder = arguments.peer_models / Path(model).name
     if not folder.exists():
-        converter = sys.executable, "-m", "ctranslate2.converters.transformers"
+        converter = sys.executable, "-c", "from ctranslate2.converters.transformers import main; main()"
         files = "--copy_files", "tokenizer.json", "preprocessor_config.json"
         subprocess.run([*converter, "--model", model, "--output_dir", folder, *files], check=True)
     return folder

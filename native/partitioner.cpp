@@ -5,8 +5,6 @@
 namespace dragoman {
 namespace {
 
-constexpr int kRowsAtOnce = 96;  // More overflow a thread's second-level cache.
-
 int nearest(const Ids& cuts, double ideal) {
   const auto above = std::lower_bound(cuts.begin(), cuts.end() - 1, ideal);
   return above != cuts.begin() && ideal - above[-1] < *above - ideal ? above[-1] : *above;

@@ -5,6 +5,8 @@
 
 namespace dragoman {
 
+constexpr int kRowsAtOnce = 96;  // More overflow a thread's second-level cache.
+
 // The borders of the rounds in which so many threads take the rows. `cuts` rises from 0 to the row count, and holds
 // every border allowed.
 Ids rounds_for(const Ids& cuts, int threads);

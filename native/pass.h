@@ -120,7 +120,6 @@ class alignas(kCacheLine) Pass {
   // What a member must get for it to be worth the hand-over, which takes a microsecond or two.
   static constexpr int kMultiplyAddsWorthSharing = 64 << 10;
   static constexpr int kRowsWorthSharing = 4;  // In work as light as a norm.
-  static constexpr int kRowsInCache = 96;       // More overflow a thread's second-level cache.
 
   // layers.cpp
   void run_stack(const Stack&, const Audio* = nullptr);
@@ -208,7 +207,7 @@ void Pass::by_rows(const Work& work) {
 // to the next. All use the room that the first has for its input and, unless `work` moves that, its projections.
 template <class Work>
 void Pass::in_pieces(const Work& work) {
-  const int pieces = count_ > 2 * kRowsInCache ? (count_ + kRowsInCache - 1) / kRowsInCache : 1;
+  const int pieces = count_ > 2 * kRowsAtOnce ? (count_ + kRowsAtOnce - 1) / kRowsAtOnce : 1;
   for (int index = 0; index < pieces; ++index) {
     Pass piece = *this;
     const int first = count_ * index / pieces;

@@ -24,7 +24,8 @@ INLINE void multiply_rounded(const Rounded rounded, const char* input, size_t st
     const Ahead ahead = {uintptr_t(weights) + distance, kTilePanels * kLineBytes};
     for (int first = 0; first < rows; first += kTileRows) {
       const int height = rows - first < kTileRows ? rows - first : kTileRows;
-      tile_of<Int8, kTilePanels, kTileVectors>(height, weights, panel_bytes, input + first * stride, stride, ahead, sums);
+      const char* part = input + first * stride;
+      tile_of<Int8, kTilePanels, kTileVectors>(height, weights, panel_bytes, part, stride, ahead, sums);
       for (int r = 0; r < height; ++r) {
         UNROLL for (int v = 0; v < kTileVectors; ++v) {
           const int output = column + v * kWidth;
