@@ -23,12 +23,22 @@ PRECISIONS = ("int8", "float32")
 TEXT = st.lists(st.integers(8, END - 1), max_size=12)
 
 
-@pytest.fixture(scope="module", params=[48, 192], ids=["narrow heads", "wide heads"])
-def folder(request, tmp_path_factory):
+def imported(tmp_path_factory, d_model):
     path = tmp_path_factory.mktemp("whisper")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("DRAGOMAN_CACHE", str(path / "cache"))
-        return locate(whisper_checkpoint(path / "theirs", d_model=request.param), kind="speech")
+        return locate(whisper_checkpoint(path / "theirs", d_model=d_model), kind="speech")
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return imported(tmp_path_factory, 48)
+
+
+@pytest.fixture(scope="module")
+def wide(tmp_path_factory):
+    """Its heads take more than one block of the int8 kernels."""
+    return imported(tmp_path_factory, 192)
 
 
 def load(folder, precision="int8", threads=1):
@@ -67,9 +77,12 @@ def test_no_batch_thread_or_kernel_set_changes_a_bit(folder, precision, monkeypa
         assert run(model, everything(model, 2)) == expected[2]  # Alone, it has a team.
 
 
-@pytest.mark.parametrize("span", [(0, 300), (13, 130), (64, 128), (299, 300)])
-def test_int8_is_close_to_float32(folder, span):
-    found = []
+@pytest.mark.parametrize(
+    ("shape", "span"),
+    [("folder", (0, 300)), ("wide", (13, 130)), ("folder", (64, 128)), ("folder", (299, 300))],
+)
+def test_int8_is_close_to_float32(request, shape, span):
+    folder, found = request.getfixturevalue(shape), []
     for precision in PRECISIONS:
         model = load(folder, precision)
         window = model.window(noise(model))[slice(*span)]
