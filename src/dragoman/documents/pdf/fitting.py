@@ -168,7 +168,7 @@ class _Pages:
         for flow in flows:
             if flow.leader:
                 box = flow.boxes[-1]
-                self._fixed[box.page] = list(_beyond(flow.leader.rect, box.angle, self._fixed[box.page]))
+                self._fixed[box.page] = list(_beyond(flow.leader, box.angle, self._fixed[box.page]))
         changing = {paragraph for flow in flows for paragraph in flow.paragraphs}
         for box in (box for each in layout.paragraphs if each not in changing for box in each.boxes):
             self._fixed[box.page] += [rect.through(rotation(box.angle)) for rect in line_rects(box)]
@@ -187,16 +187,16 @@ class _Pages:
         return FreeSpace(crop, angle, own, self._fixed[page] + others, staying)
 
 
-def _beyond(leader: Rect, angle: float, rects: Sequence[Rect]) -> Iterator[Rect]:
-    """The text without the leader, which may share a rectangle with the number after it."""
-    middle = leader.bottom + 0.4 * leader.height
-    dots = leader._replace(bottom=middle, top=middle).through(rotation(angle))
+def _beyond(leader: Leader, angle: float, rects: Sequence[Rect]) -> Iterator[Rect]:
+    """The text without the free part of the leader, which may share a rectangle with the number after it."""
+    middle = leader.rect.bottom + 0.4 * leader.rect.height
+    dots = leader.rect._replace(bottom=middle, top=middle).through(rotation(angle))
     for rect in rects:
         if not meet(rect, dots):
             yield rect
             continue
         own = rect.through(rotation(-angle))
-        yield own._replace(left=min(own.right, leader.right) - leader.height).through(rotation(angle))
+        yield own._replace(left=min(own.right, max(own.left, leader.end))).through(rotation(angle))
 
 
 def _fit_pages(layout: Layout, flows: Sequence[Flow]) -> tuple[list[SetBox], set[Flow]]:
@@ -460,6 +460,8 @@ def _set_lines(share: _Share, baseline: float, room: Room, setting: Setting) -> 
             if drop <= 0:
                 break
             baseline -= drop
+        if share.next and stop == len(text.words):  # The next box is not to be left empty.
+            stop = share.most
         foot = baseline - max(DESCENT * size, below * scale - 0.15 * size)
         if stop == start or foot < room.rect.bottom - 0.01:
             return lines if start >= share.least else None

@@ -22,7 +22,7 @@ class Flow:
     bullet: Bullet | None
     """If its label can move. The first box then includes it."""
     leader: Leader | None
-    """The last box includes it, but for a few dots."""
+    """The last box includes it, up to its `end`."""
 
     @property
     def role(self) -> str:
@@ -66,7 +66,7 @@ def flows_of(layout: Layout, translated: Sequence[Segment | None], fonts: Fonts)
         leader = furniture(boxes[-1].page).leader(boxes[-1])
         if leader:
             last = boxes[-1].lines[-1]
-            longer = last._replace(right=max(last.right, leader.rect.right - 2 * boxes[-1].size))
+            longer = last._replace(right=max(last.right, leader.end))
             boxes[-1] = _with_lines(boxes[-1], [*boxes[-1].lines[:-1], longer])
         elif paragraphs[0].label and paragraphs[0].role == "item" and align in ("left", "justify"):
             bullet = furniture(boxes[0].page).bullet(boxes[0])

@@ -14,6 +14,8 @@ _ART, _KEPT = -1, -2
 _WIDEST_MARGIN = 0.1
 """As a share of the page. Text may grow into the rest of a wider one."""
 _NARROWEST_MARGIN = 6.0
+_MOST_NOTCHES = 2000
+"""A box with more obstacles than this in its room has none."""
 _MOST_LAYERS = 60
 """Of the areas under one box, those that are looked at."""
 
@@ -83,28 +85,33 @@ class FreeSpace:
             if len(rects) > 2:  # Nothing is to grow into the gaps at the ends of its lines.
                 rects.append(around(rects[1:]))
             texts += [(*rect, number) for rect in rects]
-        table = np.array(rows + texts, float)
-        self._rects, self._owners = table[:, :4], table[:, 4].astype(int)
+        table = np.array(rows + texts, float).T.copy()
+        self._sides, self._owners = table[:4], table[4].astype(int)
+        self._count = len(self._owners)
         self._is_area = np.array([each.kind != "rule" for each in self._drawings], bool)
         self._claimed: set[int] = set()
         share = DESCENT / (ASCENT + DESCENT)
         kept = [bottom + share * (top - bottom) for _, bottom, _, top, owner in texts if owner == _KEPT]
         self._starts = np.array([box.lines[0].baseline for box in boxes] + kept)
-        self._art = self._rects[: len(drawings)]
         self._limits = _margins(crop.through(self._turn), around(Rect(*row[:4]) for row in texts))
 
     def claim(self, box: TextBox, rects: Sequence[Rect]) -> None:
         """Its old place is free from now on."""
         number = self._numbers[box]
-        rest = self._owners != number
-        self._rects = np.concatenate([self._rects[rest], np.array(rects, float).reshape(-1, 4)])
-        self._owners = np.concatenate([self._owners[rest], np.full(len(rects), number)])
+        self._sides[:, np.flatnonzero(self._owners == number)] = np.nan  # It then meets nothing.
+        start, self._count = self._count, self._count + len(rects)
+        if self._count > len(self._owners):
+            more = len(rects) + len(self._boxes)
+            self._sides = np.concatenate([self._sides, np.full((4, more), np.nan)], axis=1)
+            self._owners = np.concatenate([self._owners, np.full(more, _KEPT)])
+        self._sides[:, start : self._count] = np.array(rects, float).reshape(-1, 4).T
+        self._owners[start : self._count] = number
         self._claimed.add(number)
 
     def is_in_a_row(self, box: TextBox) -> bool:
         """Other text, an icon or a blank to fill in is level with its first line, and may belong with it."""
         baseline, size = box.lines[0].baseline, box.size
-        _, bottoms, _, tops = self._art.T
+        _, bottoms, _, tops = self._sides[:, : len(self._drawings)]
         is_level = (
             (tops > baseline - 0.3 * size) & (bottoms < baseline + 0.6 * size) & (tops - bottoms < 5 * size)
         )
@@ -119,16 +126,17 @@ class FreeSpace:
         cores = [rect for box in boxes for rect in line_rects(box, 0.5, -0.05)]
         cores = [Rect(r.left + 0.15 * size, r.bottom, r.right - 0.15 * size, r.top) for r in cores]
         core = around(cores)
-        lefts, bottoms, rights, tops = self._rects.T
+        lefts, bottoms, rights, tops = self._sides
         counts = np.ones(len(lefts), bool)
         for box in boxes:
             counts &= self._owners != self._numbers[box]
         is_level = (bottoms < core.top) & (tops > core.bottom)
         is_across = (lefts < core.right) & (rights > core.left)
         met = np.flatnonzero(counts & is_level & is_across)
-        under = [at for at in met.tolist() if any(meet(self._rect(at), each) for each in cores)]
+        under = self._touching(met, cores)
         counts[under] = False
-        areas = [at for at in under if at < len(self._drawings) and self._is_area[at]][-_MOST_LAYERS:]
+        drawn = under[under < len(self._drawings)]
+        areas = drawn[self._is_area[drawn]][-_MOST_LAYERS:].tolist()
         ground = self._background(areas, core, size, counts)
         clip = around(run.show.state.clip for box in boxes for run in box.runs).through(self._turn)
         frame = ground.within(clip) if ground else clip
@@ -165,16 +173,25 @@ class FreeSpace:
             max(own.top, min(own.top + _upright(up, roof, size), limits.top)),
         )
         is_inside = (lefts < rect.right) & (rights > rect.left) & (bottoms < rect.top) & (tops > rect.bottom)
-        is_inside &= counts & (is_level == is_across) | counts & ~is_level & ~is_across
-        notches = [_notch(self._rect(at), own, cores, size) for at in np.flatnonzero(is_inside).tolist()]
+        jutting = np.flatnonzero(is_inside & counts & (is_level == is_across)).tolist()
+        if len(jutting) > _MOST_NOTCHES:
+            return Room(own._replace(right=own.left), (), None, False, False)
+        notches = [_notch(self._rect(at), own, cores, size) for at in jutting]
         is_roofed = roof == _ART and up < 4 * size
         is_centred = is_roofed and floor == _ART and abs(up - down) < 0.3 * size + 0.1 * up
         below = self._boxes[floor] if floor >= 0 else None
         last_fill = max((self._drawings[at].order for at in areas), default=-1)
         return Room(rect, notches, below, is_roofed, is_centred, last_fill)
 
+    def _touching(self, among: np.ndarray, rects: Sequence[Rect]) -> np.ndarray:
+        lefts, bottoms, rights, tops = self._sides[:, among]
+        touches = np.zeros(len(among), bool)
+        for left, bottom, right, top in rects if len(among) else ():
+            touches |= (lefts < right) & (rights > left) & (bottoms < top) & (tops > bottom)
+        return among[touches]
+
     def _rect(self, at: int) -> Rect:
-        return Rect(*self._rects[at].tolist())
+        return Rect(*self._sides[:, at].tolist())
 
     def _background(self, areas: Sequence[int], core: Rect, size: float, counts: np.ndarray) -> Rect | None:
         """The coloured area or picture on which the text stands. Fills of its colour cease to count."""

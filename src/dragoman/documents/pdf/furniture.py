@@ -4,7 +4,7 @@ import bisect
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from dragoman.documents.pdf.free_space import around, holds
+from dragoman.documents.pdf.free_space import around, holds, meet
 from dragoman.documents.pdf.layout import Drawing, PageLayout, Rect, Run, TextBox, rotation
 
 _FARTHEST = 5.0
@@ -22,12 +22,18 @@ class Bullet(NamedTuple):
 
 
 class Leader(NamedTuple):
-    """The dots that lead from an entry in a table of contents to its page's number."""
+    """The dots that lead from an entry in a table of contents to its page's number, or a form's blank."""
 
     rect: Rect
     """In its frame."""
     runs: Sequence[Run]
+    character: str
     dots: int
+
+    @property
+    def end(self) -> float:
+        """How far the words before it may reach. A few dots stay, and most of a blank."""
+        return self.rect.right - max(2 * self.rect.height, 0.6 * self.rect.width * (self.character == "_"))
 
 
 class Furniture:
@@ -70,14 +76,18 @@ class Furniture:
         runs: list[Run] = []
         for run in self._within(baseline - 0.3 * box.size, baseline + 0.3 * box.size, box):
             if run.left > end - 0.1 and run.text.strip():
-                if run.text.strip(" .…") or run.left > end + 2 * box.size:
+                if run.text.strip(" .…_") or run.left > end + 2 * box.size:
                     break
                 runs.append(run)
                 end = run.right
-        dots = sum(run.text.count(".") + 3 * run.text.count("…") for run in runs)
-        if dots < _FEWEST_DOTS or box.angle % 90 or box.align != "left":
+        text = "".join(run.text for run in runs).replace("…", "...").replace(" ", "")
+        if len(text) < _FEWEST_DOTS or len(set(text)) > 1 or box.angle % 90 or box.align != "left":
             return None
-        return Leader(around(run.rect for run in runs), runs, dots)
+        rect = around(run.rect for run in runs)
+        on_page = rect.through(rotation(box.angle))
+        if any(each.kind == "field" and meet(each.rect, on_page) for each in self._page.drawings):
+            return None
+        return Leader(rect, runs, text[0], len(text))
 
     def _within(self, bottom: float, top: float, box: TextBox) -> list[Run]:
         """The runs in the box's frame whose baselines lie between the two, from left to right."""

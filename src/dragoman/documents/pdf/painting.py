@@ -147,14 +147,15 @@ class Painter:
         """Dots as far apart as the source's, back from where those ended to the words."""
         sample, (_, _, right, _) = leader.runs[0], leader.rect
         style = Style(sample.show.font.face, sample.size, sample.show.state.colour)
-        width = self._fonts.width(".", style.face) * style.size * self._stretch
+        width = self._fonts.width(leader.character, style.face) * style.size * self._stretch
         step = max((leader.rect.width - width) / (leader.dots - 1), width, 1.0)
         level = (line for line in self._set_box.lines if abs(line.baseline - sample.baseline) < sample.size)
         start = max((each.right for line in level for each in self._placed(line)), default=leader.rect.left)
         count = int((right - width - start - 0.2 * style.size) // step) + 1
         lefts = (right - width - step * at for at in reversed(range(count)))
         self._line(
-            [_Placed(Fragment(".", style, width), left, left + width) for left in lefts], sample.baseline
+            [_Placed(Fragment(leader.character, style, width), left, left + width) for left in lefts],
+            sample.baseline,
         )
 
     def _atom(self, atom: Atom, left: float, baseline: float) -> None:

@@ -86,11 +86,12 @@ def _anchor(box: TextBox, page: PageLayout) -> Show | None:
     ]
     if not shows:
         return None
-    drawn = bisect.bisect(page.drawings, max(show.order for show in shows), key=lambda each: each.order)
-    latest = next(
-        (page.drawings[at] for at in reversed(range(drawn)) if page.drawings[at].kind != "rule"), None
+    orders = [show.order for show in shows]
+    start, stop = (
+        bisect.bisect(page.drawings, at, key=lambda each: each.order) for at in (min(orders), max(orders))
     )
-    return next(show for show in shows if not latest or show.order > latest.order)
+    latest = max((each.order for each in page.drawings[start:stop] if each.kind != "rule"), default=-1)
+    return next(show for show in shows if show.order > latest)
 
 
 def _unmark(marked: MarkedText, streams: Streams) -> None:
