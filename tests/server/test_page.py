@@ -7,6 +7,7 @@ import pytest
 import requests
 from playwright.sync_api import expect
 from support.browsers import PHONE, chromium, watched_page
+from support.samples import SAMPLES
 from support.servers import EN_DE, WAIT, babbler, pairs_of, running, until
 
 from dragoman.model_store.config import Direction
@@ -648,6 +649,17 @@ def test_a_dropped_file_has_a_download_and_a_report_and_its_text_stays_text(brow
         assert "Das Haus ist klein." in download(page, row.get_by_text("whole report"))
         expect(row.locator(".head")).to_contain_text(MARKUP)
         assert fits_the_phone(page) and page.locator("img").count() == 0
+
+
+def test_a_pdf_that_cannot_be_set_in_the_script_is_offered_as_text(browser, tmp_path):
+    model = babbler(tmp_path, directions=(Direction("en", "ar"),))
+    file = {"name": "a.pdf", "mimeType": "application/pdf", "buffer": SAMPLES["pdf"].write([SMALL])}
+    with running(pairs_of(model)) as server, opened(browser, server) as page:
+        page.set_input_files("#files", file)
+        row = page.locator("#uploads > li")
+        expect(row.locator(".failed")).to_contain_text(re.compile(r"as a PDF in Arabic.* \.txt file\.$"))
+        row.get_by_text("Translate its text").press("Enter")
+        assert "%PDF" not in download(page, row.get_by_label("Download a_ar.md"))
 
 
 def test_files_show_their_warnings_and_faults_and_take_the_remedy(page):
