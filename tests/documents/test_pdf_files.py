@@ -160,8 +160,10 @@ def test_a_file_is_laid_out_once_and_a_lost_page_is_noticed():
 
 
 def test_a_refused_script_is_given_as_text():
-    with pytest.raises(DragomanError, match=r"in Arabic.*\.md or \.txt"):
+    with pytest.raises(DragomanError, match=r"script of Arabic.*\.md or \.txt"):
         parse(pdf(PAGE), "a.pdf", target="ar")
+    with pytest.raises(DragomanError, match=r"right to left.*\.md or \.txt"):
+        translated(pdf(PAGE), None, lambda _: ("البيت رائع.",))
     content, _ = translated(pdf(PAGE), "ar", lambda _: ("البيت رائع.",), text_format="text")
     assert content.decode() == "البيت رائع.\n"
 

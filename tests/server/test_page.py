@@ -657,7 +657,7 @@ def test_a_pdf_that_cannot_be_set_in_the_script_is_offered_as_text(browser, tmp_
     with running(pairs_of(model)) as server, opened(browser, server) as page:
         page.set_input_files("#files", file)
         row = page.locator("#uploads > li")
-        expect(row.locator(".failed")).to_contain_text(re.compile(r"as a PDF in Arabic.* \.txt file\.$"))
+        expect(row.locator(".failed")).to_contain_text(re.compile(r"script of Arabic.* \.txt file\.$"))
         row.get_by_text("Translate its text").press("Enter")
         assert "%PDF" not in download(page, row.get_by_label("Download a_ar.md"))
 

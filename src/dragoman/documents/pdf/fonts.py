@@ -27,6 +27,7 @@ _SHARED_PUNCTUATION = "“”‘’…—·"
 _CLUSTER = regex.compile(r"\X")
 _UNSEEN = regex.compile(r"[\p{Default_Ignorable_Code_Point}\p{Cc}]")
 _EAST_ASIAN = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\u3000-\u303f\uff00-\uffef]")
+_AS_TEXT = "which Dragoman cannot set in a PDF. Ask for its text instead, as a .md or .txt file (--output)."
 _FEATURES = {"liga": False, "clig": False}  # Not every viewer finds "fi" in a ligature.
 
 
@@ -54,8 +55,7 @@ class Run(NamedTuple):
 def refuse_script(name: str, language: str | None) -> None:
     if language and language_script(language) not in (*_SCRIPTS, None):
         raise DragomanError(
-            f"{name} cannot be written as a PDF in {language_name(language)}, since Dragoman does not lay "
-            "out that script. Ask for its text instead, as a .md or .txt file (--output)."
+            f"The translation of {name} would be in the script of {language_name(language)}, {_AS_TEXT}"
         )
 
 
@@ -146,6 +146,8 @@ class Fonts:
 
     def _font_for(self, cluster: str, face: Face) -> FontProgram:
         if (cluster, face) not in self._found:
+            if unicodedata.bidirectional(cluster[0]) in ("R", "AL"):  # The model may state no language.
+                raise DragomanError(f"The translation has words that run from right to left, {_AS_TEXT}")
             # HarfBuzz makes any space from the usual one, and a non-breaking hyphen from a hyphen.
             needed = " " if cluster.isspace() else cluster.replace("\u2011", "\u2010")
             choices = [needed]
