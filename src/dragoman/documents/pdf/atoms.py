@@ -103,6 +103,8 @@ def _mark_around_rule(line: TextLine, rule: Rect, kinds: list[Kind]) -> None:
     for at, run in enumerate(line.runs if is_bar or is_underscore else ()):
         if run.left < rule.right + reach and run.right > rule.left - reach:
             kinds[at] = "atom"
+            if is_underscore and run.left > rule.left:
+                run.text, line.spaces[at] = "_" + run.text, False
 
 
 def _mark_whole_words(line: TextLine, kinds: list[Kind]) -> None:

@@ -17,15 +17,16 @@ Role = Literal["body", "heading", "item", "cell", "margin"]
 Kept = Literal["", "text", "code", "unreadable"]
 
 _BULLET = re.compile("[•◦▪▫■□●○◆◇►▶▸‣⁃➢➤✓✔✗☐☑☒❑❖★→⇒·・※§\ue000-\uf8ff\ufffd]")
-_DASH = re.compile(r"[-–—−*+o>]")
+_DASH = re.compile(r"[-–—*+o>]")
 _NUMBER = re.compile(
     r"\(?(?:\d{1,3}(?:\.\d{1,3})*|[A-Za-zА-яα-ω]|[ivxl]{1,5}|[IVXL]{1,5})[.)]|\[\w{1,8}\]|[①-⑳]|（\d+）|\d{1,2}[、．]"
 )
-_SECTION = re.compile(r"(?:\d{1,2}|[A-Z])(?:\.\d{1,2})*")
+_SECTION = re.compile(r"(?:[1-9]\d?|[A-Z])(?:\.\d{1,2})*")
 _NOTE = re.compile(r"\d{1,3}|[*∗†‡§¶]{1,3}|[a-z]")
 _LINKING_WORD = re.compile(
     r"(?:[,\-‐\xad/&(，、]|\b(?:a|an|the|of|and|or|to|in|on|for|with|by|from|at|as|that|is|are|de|da|do|e|y|et|und|der))$"
 )
+_MOST_INITIALS = 20
 _DISPLAY_SIZE = 15.0
 _PROSE_WIDTH = 15.0
 """In type sizes. Narrower lines are as likely to be a list or an address."""
@@ -68,7 +69,7 @@ class _Around(NamedTuple):
 
 def find_blocks(lines: Sequence[TextLine], frame: Frame, page: int) -> tuple[list[Block], list[Rect]]:
     """In the order of painting, and the places of the bullets and numbers that are taken off their lines."""
-    lines = _without_loose_labels(lines, frame)
+    lines = without_loose_labels(lines, frame)
     for before, after in itertools.pairwise(lines):
         if abs(before.baseline - after.baseline) < 0.8 * before.size and after.left > before.right:
             before.is_in_row = after.is_in_row = True
@@ -89,40 +90,41 @@ def looks_bold(run: Run, frame: Frame) -> bool:
     return run.show.font.face.bold or run.show.state.mode == 2 or run in frame.bold
 
 
-def _without_loose_labels(lines: Sequence[TextLine], frame: Frame) -> list[TextLine]:
+def without_loose_labels(lines: Sequence[TextLine], frame: Frame) -> list[TextLine]:
     """A bullet or number that stands apart becomes the label of the line on its right."""
     taken = set()
     for line in lines:
-        text, size = line.text, line.size
-        if len(text) > 10 or not (
-            _is_bullet(line.runs[0], text)
-            or _DASH.fullmatch(text)
-            or _NUMBER.fullmatch(text)
-            or _SECTION.fullmatch(text)
-        ):
-            continue
-        if text == "−" and line.runs[0].show.font.is_math:
-            continue
-        row = [
-            other
-            for other in frame.lines.between(line.baseline - size, line.baseline + size)
-            if abs(other.baseline - line.baseline) < 0.6 * max(size, other.size) and other is not line
-        ]
-        item = min(
-            (other for other in row if other.left > line.left), key=lambda other: other.left, default=None
-        )
-        if not item or item.label or item.left - line.right > 4.5 * item.size or not words_in(item):
-            continue
-        is_walled = any(line.right < wall < item.left for wall in frame.walls(item.baseline + 0.3 * size))
-        follows = any(other.order == line.order - 1 and other.left < line.left for other in row)
-        if not is_walled and not (follows and not _is_bullet(line.runs[0], text)):
-            item.label, item.label_rect = text, line.rect
+        if len(line.text) <= 10 and (item := _labelled_by(line, frame)):
+            item.label, item.label_rect = line.text, line.rect
             taken.add(line)
     rest = [line for line in lines if line not in taken]
     for line in rest:
         if not line.label and _has_drawn_bullet(line, frame):
             line.label = "•"
     return rest
+
+
+def _labelled_by(line: TextLine, frame: Frame) -> TextLine | None:
+    text, size = line.text, line.size
+    is_bullet = _is_bullet(line.runs[0], text)
+    if not (is_bullet or any(pattern.fullmatch(text) for pattern in (_DASH, _NUMBER, _SECTION))):
+        return None
+    row = [
+        other
+        for other in frame.lines.between(line.baseline - size, line.baseline + size)
+        if abs(other.baseline - line.baseline) < 0.6 * min(size, other.size) and other is not line
+    ]
+    item = min((each for each in row if each.left > line.left), key=lambda each: each.left, default=None)
+    if not item or item.label or item.left - line.right > 4.5 * item.size or not words_in(item):
+        return None
+    if any(line.right < wall < item.left for wall in frame.walls(item.baseline + 0.3 * size)):
+        return None
+    if is_bullet:
+        return item
+    # Otherwise it may be a cell, an initial, or the number of a formula in the column before.
+    is_cell = any(other.order == line.order - 1 and other.left < line.left for other in row)
+    is_together = item.order == line.order + 1 or (text.endswith(".") and item.left - line.right < 1.5 * size)
+    return item if is_together and not is_cell and size < 1.7 * item.size else None
 
 
 def _is_bullet(run: Run, text: str) -> bool:
@@ -186,7 +188,10 @@ def _may_follow(line: TextLine, below: TextLine, frame: Frame) -> bool:
     if not 0.75 * size < line.baseline - below.baseline < 2.6 * size or line.is_leader or below.is_leader:
         return False
     left, right = max(line.left, below.left), min(line.right, below.right)
-    if right - left < -2 * size * (below.left < line.left):
+    is_short_end = (
+        below.left < line.left and not below.is_in_row
+    )  # It may end within the first line's indent.
+    if right - left < -2 * size * is_short_end:
         return False
     if abs(line.size - below.size) > 0.06 * size:
         sizes = {round(run.size, 1) for run in line.runs[-3:] if not is_script(run, line)}
@@ -211,7 +216,7 @@ def _cut(stack: list[TextLine], frame: Frame) -> Iterator[list[TextLine]]:
     nears = [stack[max(at - 5, 0) : at + 4] for at in range(1, len(stack))]
     full = [_is_full(*pair, near) for pair, near in zip(itertools.pairwise(stack), nears, strict=True)]
     wraps = [
-        is_full and " " in line.text and after.text[0].islower() and not ends_sentence(line.text)
+        is_full and _wraps(line, after)
         for (line, after), is_full in zip(itertools.pairwise(stack), full, strict=True)
     ]
     held = [stack[0]]
@@ -227,6 +232,17 @@ def _cut(stack: list[TextLine], frame: Frame) -> Iterator[list[TextLine]]:
             yield held
             held = [line]
     yield held
+
+
+def _wraps(line: TextLine, after: TextLine) -> bool:
+    goes_on = (" " in line.text and after.text[0].islower()) or (
+        _is_caseless(line) and _width(line) > 9 * line.size
+    )
+    return goes_on and not ends_sentence(line.text)
+
+
+def _is_caseless(line: TextLine) -> bool:
+    return 2 * sum(character >= "\u2e80" for character in line.text[-10:]) > len(line.text[-10:])
 
 
 def _take_label(line: TextLine, full_before: TextLine | None, last_label: str = "") -> None:
@@ -261,14 +277,22 @@ def _take_label(line: TextLine, full_before: TextLine | None, last_label: str = 
             re.fullmatch(r"[A-Z]\.", text) and gap < 0.45 * line.size and not first.show.font.face.bold
         )
         if (
-            not (is_section or _NUMBER.fullmatch(text) or (_DASH.fullmatch(text) and text not in "o−+>"))
+            not (is_section or _NUMBER.fullmatch(text) or (_DASH.fullmatch(text) and text not in "o+>"))
             or is_initial
         ):
             return
         runs_on = full_before and not re.search(r"(?:[.:;!?。]|; (?:and|or))\W?$", full_before.text[-12:])
         if runs_on and _shape(text) != _shape(last_label):
             return
-        if full_before and is_section and gap < 0.6 * line.size:
+        spaces = [
+            b.left - a.right
+            for a, b in itertools.pairwise(line.runs[count:])
+            if b.left - a.right > 0.15 * line.size
+        ]
+        is_word = (
+            is_section and "." not in text and gap < 1.3 * min(spaces, default=0)
+        )  # "A", in a loose line.
+        if is_word or (full_before and is_section and gap < 0.6 * line.size):
             return
     else:
         return
@@ -320,13 +344,21 @@ def _continues(held: list[TextLine], line: TextLine, around: _Around, frame: Fra
     has_ended = ends_sentence(last.text) or last.text.endswith("：")
     is_lower = line.text[0].islower() and not line.runs[0].show.font.is_math
     runs_on = not has_ended and (is_lower or bool(_LINKING_WORD.search(last.text[-8:])))
+    runs_on = runs_on or (around.is_full and _is_caseless(last) and _wraps(last, line))
     is_wide = last.right - last.left > (0.6 if around.is_wrapped else 1) * _PROSE_WIDTH * size
     is_cut_off = is_wide and around.is_full and not has_ended
     step = last.baseline - line.baseline
     if step > around.leading + (0.6 if runs_on and around.is_full else 0.22) * size:
         return False
     is_double_spaced = around.is_wrapped or (is_cut_off and (runs_on or _width(line) > 0.8 * _width(last)))
-    if (step > 1.75 * size and not is_double_spaced) or not _lines_up(held, line, has_ended, runs_on):
+    fills_cell = _fills_cell(last, line, frame)
+    is_in_cell = fills_cell is not None and line.order == last.order + 1
+    if step > 1.75 * size and not (is_double_spaced or (is_in_cell and runs_on)):
+        return False
+    leaves_initial = (
+        is_cut_off and around.is_wrapped and len(held) < 5 and 0 < last.left - line.left < 5 * size
+    )
+    if not (leaves_initial or _lines_up(held, line, has_ended, runs_on)):
         return False
     if is_formula(line) or is_formula(last) or is_monospaced(line) != is_monospaced(last):
         shift = (last.left - line.left) / size
@@ -336,15 +368,18 @@ def _continues(held: list[TextLine], line: TextLine, around: _Around, frame: Fra
         return False
     if last.text[-1] in "-‐\xad" and last.text[-2:-1].isalpha():
         return True
-    fills_cell = _fills_cell(last, line, frame)
     if runs_on:
-        return _is_no_list(held, line, around, fills_cell)
+        return (is_in_cell and is_lower and held[0].text[0].isupper()) or _is_no_list(
+            held, line, around, fills_cell
+        )
     if fills_cell is not None and not (is_wide and (fills_cell or around.is_wrapped)):
         return fills_cell and bool(words_in(line)) and bool(words_in(last))
     if not around.is_full or (_is_field(last) and _is_field(line)):
         return False
     if is_wide and (around.is_wrapped or len(held) > 1 or _is_justified(last, around.near)):
         return True
+    if last.text.count(" ") > 1 and _width(last) > 10 * size and not has_ended and line.text.endswith("."):
+        return line.text.count(" ") > 1 or is_wide
     if _is_running_text(last):
         return is_wide or len(held) > 1 or (size > _DISPLAY_SIZE and not has_ended)
     is_title = size > _DISPLAY_SIZE and not has_ended and _width(last) > 0.45 * frame.crop.width
@@ -358,6 +393,8 @@ def _width(line: TextLine) -> float:
 def _is_no_list(held: list[TextLine], line: TextLine, around: _Around, fills_cell: bool | None) -> bool:
     """For a line that seems to go on in the next. So does each of a list of words in small letters."""
     last = held[-1]
+    if _is_caseless(last):
+        return around.is_full
     if not line.text[0].islower():
         return last.text[-1].isalpha() or (
             around.is_full and (last.text.count(" ") > 2 or fills_cell is not None)
@@ -437,16 +474,22 @@ def _is_heading_pair(last: TextLine, line: TextLine, frame: Frame) -> bool:
 
 
 def _with_initials(blocks: list[Block]) -> list[Block]:
+    letters = [block for block in blocks if len(block.lines) == len(block.lines[0].text) == 1]
     taken = set()
-    for block, after in itertools.pairwise(blocks):
-        letter, first = block.lines[0], after.lines[0]
-        if len(block.lines) == 1 and len(letter.text) == 1 and letter.text.isupper():
-            is_beside = -0.5 < (first.left - letter.right) / first.size < 1.5
+    for block in [block for block in letters if block.lines[0].text.isupper()][:_MOST_INITIALS]:
+        letter = block.lines[0]
+        for other in blocks:
+            first = other.lines[0]
+            is_beside = -0.5 < (first.left - letter.right) / first.size < 1.5 and first.text[0].isalpha()
+            is_level = -0.1 < (first.baseline - letter.baseline) / letter.size < 0.8
             if (
                 is_beside
+                and is_level
                 and letter.size > 1.8 * first.size
-                and -0.1 < (first.baseline - letter.baseline) / letter.size < 0.8
+                and len(other.lines) > 1
+                and not other.initial
             ):
-                after.initial = letter
+                other.initial = letter
                 taken.add(block)
+                break
     return [block for block in blocks if block not in taken]

@@ -17,6 +17,7 @@ _CAPTION = re.compile(
 )
 _FARTHEST = 400
 """How many blocks may lie between the two halves of a sentence. A table has many."""
+_MOST_DOUBTS = 3
 _DEEPEST, _LARGEST_STRIP = 5, 500
 
 
@@ -47,6 +48,12 @@ def _is_in_row(block: Block) -> bool:
     return block.lines[0].is_in_row or block.lines[-1].is_in_row
 
 
+def _is_in_column(block: Block) -> bool:
+    if not block.column or _is_in_row(block):
+        return False
+    return len(block.lines) > 1 or block.rect.left - block.column[0] < 3.5 * block.size
+
+
 def _is_long(block: Block) -> bool:
     return len(block.lines) > 3 and not _is_in_row(block)
 
@@ -74,8 +81,10 @@ def _are_columns(above: list[Block], below: list[Block]) -> bool:
         return False
     first, second = list(map(_painted, above)), list(map(_painted, below))
     in_turns = min(second) < max(first) and min(first) < max(second)
-    has_text = (any(block.column and not _is_in_row(block) for block in strip) for strip in (above, below))
-    return (in_turns or all(has_text)) and len(_apart([*above, *below], _across)) > 1
+    has_text = all(any(map(_is_in_column, strip)) for strip in (above, below))
+    if has_text and max(first) < min(second):  # Columns of their own may follow, as text does after authors.
+        has_text = min(len(_apart(strip, _across)) for strip in (above, below)) == 1
+    return (in_turns or has_text) and len(_apart([*above, *below], _across)) > 1
 
 
 def chains(blocks: Sequence[Block]) -> list[list[Block]]:
@@ -110,71 +119,77 @@ def _face(line: TextLine) -> Face:
 
 def _rest_of(block: Block, later: Sequence[Block]) -> Block | None:
     """The next block of the same kind of text, past notes, running heads and floats, if it carries on."""
-    last = block.lines[-1]
-    for passed, other in enumerate(later):
-        if other.page > block.page + 2:
+    if not _ends_full(block, None) or (later and _is_displayed_after(block, later[0])):
+        return None
+    doubts = (
+        0  # After anything that could have ended the sentence, only a small letter shows that it goes on.
+    )
+    for other in later:
+        if other.page > block.page + 2 or doubts > _MOST_DOUBTS:
             return None
-        if other.role == "margin" or other.frame.angle != block.frame.angle:
+        if other.kept or other.role in ("margin", "cell") or other.frame.angle != block.frame.angle:
             continue
-        is_below = (
-            other.page == block.page
-            and other.rect.top < block.rect.bottom + block.size
-            and other.rect.left < block.rect.right
-            and other.rect.right > block.rect.left
-        )
         first = other.lines[0]
         is_lower = first.text[0].islower() and not first.label
-        if (
-            is_below
-            and not passed
-            and other.kept
-            and block.rect.bottom - other.rect.top < 2.5 * block.size
-            and other.size > 0.9 * block.size
-        ):
-            return None  # It leads to a displayed formula, or to code.
-        if other.role == "heading" and other.lines[0].label:
-            return None
-        if other.kept or other.role == "cell" or abs(other.size - block.size) > 0.03 * block.size:
+        is_alike = abs(other.size - block.size) < 0.03 * block.size
+        if other.role == "heading" and not (is_lower and is_alike):
+            doubts += _MOST_DOUBTS + 1 if first.label else 1
+        elif not is_alike or _CAPTION.match(other.text):
             continue
-        if (
-            _CAPTION.match(other.text)
-            or (is_below and passed and not is_lower)
-            or (
-                is_below
-                and first.label
-                and first.label_rect
-                and block.rect.bottom - other.rect.top > block.size
-            )
-        ):
-            continue
-        if other.rect.width < 0.5 * block.rect.width and not is_lower and not ends_sentence(other.text):
-            continue  # A label in a figure.
-        if (
-            first.label
-            or _face(first).family != _face(last).family
-            or (other.role == "heading" and not is_lower)
-        ):
-            return None
-        return other if _carries_on(block, other, is_below) else None
+        elif not first.label and (is_lower or not doubts) and _carries_on(block, other):
+            return other
+        elif len(other.lines) > 1 or first.label or ends_sentence(other.text):
+            doubts += 1 if len(other.lines) < 4 or first.label else _MOST_DOUBTS + 1
     return None
 
 
-def _carries_on(block: Block, other: Block, is_below: bool) -> bool:
-    last, first = block.lines[-1], other.lines[0]
-    right = max(block.rect.right, block.column[1] if block.column and len(block.lines) < 3 else 0)
-    is_full = right - last.right < first_word_width(first) + block.size + 0.04 * block.rect.width
-    is_long = len(block.lines) > 1 or last.right - last.left > 15 * block.size or bool(block.column)
-    if not (is_full and is_long):
-        return False
-    if first.text[0].islower() or last.text.endswith((",", "-", "，", "、")):
-        return True
-    is_indented = len(other.lines) > 1 and first.left > other.lines[1].left + 0.5 * block.size
-    is_alike = len(other.lines) == 1 or abs(other.rect.width - block.rect.width) < 0.2 * block.rect.width
-    is_sentence = len(other.lines) > 1 or ends_sentence(other.text)
+def _gap_below(block: Block, other: Block) -> float | None:
+    """In type sizes, if `other` is lower down in the same column."""
+    gap = (block.rect.bottom - other.rect.top) / block.size
+    return gap if other.page == block.page and gap > -1 and block.rect.within(other.rect).width > 0 else None
+
+
+def _is_displayed_after(block: Block, other: Block) -> bool:
+    """A formula or code keeps its place in the sentence, so the words on each side of it stay apart."""
+    gap = _gap_below(block, other)
     return (
-        not is_below
+        bool(other.kept)
+        and gap is not None
+        and gap < 2.5
+        and other.role != "margin"
+        and not other.text.isdigit()
+    )
+
+
+def _ends_full(block: Block, next_line: TextLine | None) -> bool:
+    last = block.lines[-1]
+    right = max(block.rect.right, block.column[1] if block.column and len(block.lines) < 3 else 0)
+    needed = first_word_width(next_line) if next_line else 12 * block.size
+    is_long = len(block.lines) > 1 or block.rect.width > 15 * block.size or bool(block.column)
+    return is_long and right - last.right < needed + block.size + 0.04 * block.rect.width
+
+
+def _carries_on(block: Block, other: Block) -> bool:
+    last, first = block.lines[-1], other.lines[0]
+    if not _ends_full(block, first) or _face(first).family != _face(last).family:
+        return False
+    if first.text[0].islower():
+        return len(other.lines) > 1 or ends_sentence(other.text) or other.rect.width > 0.6 * block.rect.width
+    gap = _gap_below(block, other)
+    if gap is not None:  # The lines have become shorter or longer, beside a picture.
+        return (
+            gap < 0.6
+            and min(len(block.lines), len(other.lines)) > 1
+            and abs(first.left - last.left) > 5 * block.size
+        )
+    is_indented = len(other.lines) > 1 and first.left > other.lines[1].left + 0.5 * block.size
+    is_as_wide = len(other.lines) == 1 or abs(other.rect.width - block.rect.width) < 0.2 * block.rect.width
+    is_sentence = len(other.lines) > 1 or ends_sentence(other.text)
+    is_further_on = other.page > block.page or other.rect.top > block.rect.bottom
+    return (
+        is_further_on
         and not is_indented
-        and is_alike
+        and is_as_wide
         and is_sentence
         and _face(first).bold == _face(last).bold
     )

@@ -12,6 +12,9 @@ HYPHENS = "-‐\xad"
 _WORDS = re.compile(r"[^\W\d_]+(?:-[^\W\d_]+)*")
 _BROKEN = re.compile(r"((?:[^\W\d_]+-)*)([^\W\d_]+)[-‐]$")
 _ADDRESS = re.compile(r"(?:https?:|www\.|doi:)\S*$")
+_KOREAN_ENDING = re.compile(
+    "들?(?:[이가을를은는의에와과로도만고며]|으로|에서|에게|부터|까지|입니다)|들|[했됐었았겠]\\w*|[습합됩]?니다|다|[하되][는며고여어]"
+)
 _CONJUNCTIONS = frozenset({"and", "or", "to", "und", "oder", "bzw", "ou", "et", "en", "og", "och"})
 # Halves that hardly ever make one word with the other.
 _FIRST_HALVES = word_set("self non well cross half ill open high low long short real fine large third")
@@ -59,8 +62,11 @@ class Vocabulary:
                 ] != "-"
             is_capitals = before[-3:-1].isupper() and after[:2].isupper()
             return bool(halves and self._is_one_word(*halves, after[0].islower() or is_capitals)), False
-        if end in "–—/" and before[-2:-1].strip():
+        if end in "–—/@" and before[-2:-1].strip():
             return False, False
+        if "가" <= end <= "힣" and (word := _WORDS.match(after)):  # Korean lines may break inside a word.
+            whole = before.split()[-1] + word[0]
+            return False, not (whole in self._words or _KOREAN_ENDING.fullmatch(word[0]))
         return False, not (is_unspaced(end) or is_unspaced(after[0]))
 
     def _is_one_word(self, earlier: str, first: str, second: str, is_lower: bool) -> bool:

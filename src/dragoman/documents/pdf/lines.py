@@ -1,10 +1,12 @@
 """Gathers the runs of one direction into lines. A line ends at a rule, a blank to fill in, and a wide gap."""
 
+import bisect
 import itertools
+import math
 import statistics
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from dragoman.documents.pdf.drawings import Bands
@@ -18,6 +20,7 @@ _WIDEST_JUSTIFIED = 9.0
 _QUAD = 2.1
 _NEXT_LINE = 2.6
 
+_MOST_CELLS = 50
 _ACCENTS = dict(zip("`´ˆ˜¯˘˙¨˚˝ˇ¸˛^~ˉ", "̧̨̀́̂̃̄̆̇̈̊̋̌̂̃̄", strict=True))
 _DOTLESS = str.maketrans("ıȷ", "ij")
 _SCRIPTS = "0123456789+−-(), ", "₀₁₂₃₄₅₆₇₈₉₊₋₋₍₎, ", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁽⁾, "
@@ -101,9 +104,12 @@ def find_lines(runs: Sequence[Run], frame: Frame) -> tuple[list[TextLine], list[
         piece: None for piece in pieces if _is_covered(piece, frame) or _is_white_on_white(piece, frame)
     }
     pieces = [piece for piece in pieces if piece not in covered]
+    cells: set[TextLine] = set()
+    if 16 * sum(run.text == " " for run in runs) > len(runs):
+        pieces = list(_divided_at_columns(pieces, cells, frame))
     for order, piece in enumerate(pieces):
         piece.order = order
-    rows = [_touching_joined(row, frame) for row in _rows(pieces)]
+    rows = [_touching_joined(row, cells, frame) for row in _rows(pieces)]
     frame.index(piece for row in rows for piece in row)
     rows = [list(_justified_joined(row, frame)) for row in rows]
     lines = sorted((line for row in rows for line in row), key=lambda line: line.order)
@@ -210,14 +216,47 @@ def _divided(piece: TextLine, frame: Frame) -> Iterator[TextLine]:
         if character in _LEADERS and sum(len(run.text) for run in runs[start:at]) >= _LEADERS[character]:
             cuts |= {start, at}
             leaders.add(start)
-    edges = sorted(cuts | {0, len(runs)})
-    others = piece.others
-    for start, stop in itertools.pairwise(edges):
-        end = runs[stop].left if stop < len(runs) else float("inf")
-        line = _line_of(runs[start:stop], [run for run in others if run.left < end - 0.01])
+    for start, line in zip(sorted(cuts - {len(runs)} | {0}), _cut_at(piece, cuts), strict=True):
         line.is_leader = start in leaders
-        others = [run for run in others if run.left >= end - 0.01]
         yield line
+
+
+def _cut_at(piece: TextLine, cuts: Iterable[int]) -> Iterator[TextLine]:
+    runs, others = piece.runs, sorted(piece.others, key=lambda run: run.left)
+    taken = 0
+    for start, stop in itertools.pairwise(sorted({0, *cuts, len(runs)})):
+        end = runs[stop].left - 0.01 if stop < len(runs) else math.inf
+        first, taken = taken, bisect.bisect_left(others, end, taken, key=lambda run: run.left)
+        yield _line_of(runs[start:stop], others[first:taken])
+
+
+def _divided_at_columns(pieces: Sequence[TextLine], cells: set[TextLine], frame: Frame) -> Iterator[TextLine]:
+    """Where words are parted by real spaces, a gap without one that lines up with others parts two cells."""
+    bare = {piece: _bare_gaps(piece) for piece in pieces}
+    frame.index(pieces)
+    for piece in pieces:
+        cuts = []
+        if bare[piece]:
+            near = frame.lines.between(piece.baseline - 4 * piece.size, piece.baseline + 4 * piece.size)
+            others = [other for other in near if abs(other.baseline - piece.baseline) > 0.7 * piece.size]
+            starts = {round(other.runs[at].left * 5) for other in others for at in (0, *bare[other])}
+            cuts = [at for at in bare[piece] if round(piece.runs[at].left * 5) in starts]
+        parts = list(_cut_at(piece, cuts)) if cuts else [piece]
+        cells.update(parts[1:])
+        yield from parts
+
+
+def _bare_gaps(piece: TextLine) -> list[int]:
+    """The runs that come after one."""
+    blanks = sorted(run.left for run in piece.others if run.text == " ")
+    return [
+        at
+        for at, (a, b) in enumerate(itertools.pairwise(piece.runs), 1)
+        if b.left - a.right > 0.22 * piece.size
+        and bisect.bisect(blanks, a.left) == bisect.bisect(blanks, b.left - 0.01)
+        and a.show is not b.show
+        and max(a.text[-1], b.text[0]) < "\u2e80"
+    ][:_MOST_CELLS]
 
 
 def _is_covered(piece: TextLine, frame: Frame) -> bool:
@@ -284,10 +323,12 @@ def _chains(row: Sequence[TextLine], joins: Iterable[bool]) -> list[list[TextLin
     return chains
 
 
-def _touching_joined(row: list[TextLine], frame: Frame) -> list[TextLine]:
+def _touching_joined(row: list[TextLine], cells: Collection[TextLine], frame: Frame) -> list[TextLine]:
     """Some programs paint a line's bold or linked words after all the others."""
     joins = (
-        -0.3 * a.size < b.left - a.right < 0.5 * min(a.size, b.size) and _is_open(a, b, frame)
+        -0.3 * a.size < b.left - a.right < 0.5 * min(a.size, b.size)
+        and b not in cells
+        and _is_open(a, b, frame)
         for a, b in itertools.pairwise(row)
     )
     return [_joined(chain) for chain in _chains(row, joins)]
@@ -317,17 +358,21 @@ def _justified_joined(row: list[TextLine], frame: Frame) -> Iterator[TextLine]:
         and _is_open(a, b, frame)
         for a, b in itertools.pairwise(row)
     )
-    for chain in _chains(row, joins):
-        if len(chain) == 1:
-            yield chain[0]
-            continue
-        whole = _joined(chain)
-        around = [frame.neighbours(whole, side) for side in (1, -1)]
-        if _is_justified(chain, whole, around):
-            yield whole
-        else:
-            quads = (_is_quad(a, b, around) for a, b in itertools.pairwise(chain))
-            yield from map(_joined, _chains(chain, quads))
+    for whole_row in _chains(row, joins):
+        starts = [_starts_column(piece, frame) for piece in whole_row[1:]]
+        for chain in _chains(whole_row, (not is_start for is_start in starts)):
+            whole = _joined(chain)
+            around = [frame.neighbours(whole, side) for side in (1, -1)] if len(chain) > 1 else []
+            if len(chain) == 1 or _is_justified(chain, whole, around):
+                yield whole
+            else:
+                quads = (_is_quad(a, b, around) for a, b in itertools.pairwise(chain))
+                yield from map(_joined, _chains(chain, quads))
+
+
+def _starts_column(piece: TextLine, frame: Frame) -> bool:
+    others = frame.lines.between(piece.baseline - 3 * piece.size, piece.baseline + 3 * piece.size)
+    return any(abs(other.left - piece.left) < 0.005 * piece.size and other is not piece for other in others)
 
 
 def _is_justified(chain: Sequence[TextLine], whole: TextLine, around: Sequence[Sequence[TextLine]]) -> bool:
@@ -342,8 +387,7 @@ def _is_justified(chain: Sequence[TextLine], whole: TextLine, around: Sequence[S
             and any(abs(other.left - b.left) < 0.1 * size for other in row)
             for row in rows
         )
-        lines_up = [any(abs(other.left - b.left) < 0.02 * size for other in row) for row in rows]
-        if any(lines_up) or all(is_river):
+        if all(is_river):
             return False
     spans = [(min(other.left for other in row), max(other.right for other in row)) for row in rows]
     is_flush = any(abs(right - whole.right) < 0.3 * size for _, right in spans)
@@ -361,7 +405,12 @@ def _is_quad(a: TextLine, b: TextLine, around: Sequence[Sequence[TextLine]]) -> 
         return False
     if not others and a.runs[-1].text == ":" and b.left - a.right < 1.2 * a.size:
         return True
-    if a.runs[-1].text in ".:?!" and len(a.runs) > 6 and len(b.runs) > 3 and b.left - a.right < 1.2 * a.size:
+    if (
+        a.runs[-1].text in ".:?!"
+        and len(a.runs) > 6
+        and b.runs[0].text[0].isalpha()
+        and b.left - a.right < 1.2 * a.size
+    ):
         return True
     is_crossed = [
         any(other.left < a.right - a.size and other.right > b.left for other in row) for row in around

@@ -16,6 +16,7 @@ from dragoman.documents.pdf.roles import assign_roles
 from dragoman.documents.pdf.segments import paragraph_of
 from dragoman.documents.pdf.source_fonts import UNKNOWN
 from dragoman.documents.pdf.styles import Styler
+from dragoman.documents.pdf.vertical import turn_upright_columns
 from dragoman.documents.pdf.walking import Painted, Walker
 from dragoman.errors import DragomanError
 
@@ -70,6 +71,7 @@ def _read_page(painted: Painted, index: int, notes: list[tuple[int, str]]) -> li
     page = painted.page
     if painted.is_broken:
         notes.append((index, "its content is damaged, and any text after the damage is kept as it is."))
+    turn_upright_columns(page.shows)
     by_angle, unseen = _visible_runs(painted, index, notes)
     blocks: list[Block] = []
     angles = sorted(by_angle, key=lambda angle: -sum(len(run.text) for run in by_angle[angle]))
@@ -184,7 +186,8 @@ def _unreadable(blocks: Sequence[Block]) -> Iterator[tuple[int, str]]:
 def _kept_text(block: Block) -> KeptText:
     label = block.lines[0].label + " " if block.lines[0].label else ""
     if block.kept == "code" and block.role != "cell":
-        glyph = 0.55 * block.size
+        first = block.lines[0].runs[0]
+        glyph = max((first.right - first.left) / len(first.text), 0.4 * block.size)
         lines = (" " * round((line.left - block.rect.left) / glyph) + line.text for line in block.lines)
         return KeptText(label + "\n".join(lines), "code", block.page, block.rect)
     text = label + " ".join(with_scripts(line, 0, len(line.runs)) for line in block.lines)

@@ -33,7 +33,8 @@ def as_text(layout: Layout, translated: Sequence[Segment], markdown: bool) -> st
     items, heads = [], set()
     for each in layout.flow:
         if isinstance(each, KeptText):
-            item = _Item(_kept(each, markdown), each.role, each.page, each.rect)
+            text = each.text if each.role == "code" else _kept(each, markdown)
+            item = _Item(text, each.role, each.page, each.rect)
         else:
             level = levels[round(each.style.size)] if each.role == "heading" else 0
             text = _paragraph(each, segments[each] or each.segment, level, markdown)
@@ -45,9 +46,14 @@ def as_text(layout: Layout, translated: Sequence[Segment], markdown: bool) -> st
             heads.add(head)
         items.append(item)
     parts: list[str] = []
-    for are_cells, group in itertools.groupby(items, lambda item: item.role == "cell"):
+    for role, group in itertools.groupby(items, lambda item: item.role):
         own = list(group)
-        parts += [_table(own, markdown)] if are_cells else [item.text for item in own]
+        if role == "cell":
+            parts.append(_table(own, markdown))
+        elif role == "code":
+            parts.append(_listing(own, markdown))
+        else:
+            parts += [item.text for item in own]
     return "\n\n".join(parts) + "\n" * bool(parts)
 
 
@@ -67,9 +73,18 @@ def _ticks(text: str, fewest: int) -> str:
 def _kept(kept: KeptText, markdown: bool) -> str:
     if not markdown:
         return kept.text
-    if kept.role == "code":
-        return f"{_ticks(kept.text, 3)}\n{kept.text}\n{_ticks(kept.text, 3)}"
     return _escaped(kept.text) if kept.role == "cell" else _as_block(_escaped(kept.text))
+
+
+def _listing(blocks: Sequence[_Item], markdown: bool) -> str:
+    """Each block is indented as it is on the page, where all its characters have one width."""
+    lines, edge = [], min(block.rect.left for block in blocks)
+    for block in blocks:
+        own = block.text.split("\n")
+        indent = round((block.rect.left - edge) * max(map(len, own)) / max(block.rect.width, 1))
+        lines += [" " * min(max(indent, 0), 80) + line for line in own]
+    text = "\n".join(lines)
+    return f"{_ticks(text, 3)}\n{text}\n{_ticks(text, 3)}" if markdown else text
 
 
 def _paragraph(paragraph: Paragraph, segment: Segment, level: int, markdown: bool) -> str:

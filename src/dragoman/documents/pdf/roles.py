@@ -11,7 +11,10 @@ from dragoman.documents.pdf.blocks import Block
 from dragoman.documents.pdf.lines import is_script
 from dragoman.documents.token_groups import ends_sentence
 
-_MARGIN = 0.13
+_MOST_HEADS = 5
+_LARGE_SIGNS = re.compile(r"ex(?:[a\d]|tension|$)", re.I)
+"""TeX's fonts for integrals, sums and tall brackets."""
+_MARGIN = 0.16
 """Of a page's height."""
 _REFERENCES = re.compile(
     r"(?:references?(?: cited| and notes)?|bibliograph(?:y|ie)|bibliograf[ií]a|(?:works|literature) cited"
@@ -89,40 +92,24 @@ def _is_heading(block: Block, size: float) -> bool:
 def _find_running_heads(blocks: Sequence[Block], size: float) -> None:
     """Near a page's top or bottom: what other pages have in the same place, and what stands alone there."""
     places: defaultdict[tuple[str, int], list[Block]] = defaultdict(list)
-    for _, group in itertools.groupby(blocks, lambda block: block.page):
+    for _, group in itertools.groupby(blocks, lambda block: block.frame):
         page = list(group)
-        for block in page:
-            crop, rect = block.frame.crop, block.rect
-            is_high = rect.bottom > crop.top - _MARGIN * crop.height
-            if len(block.lines) > 2 or block.size > 1.15 * size:
-                continue
-            if not (is_high or rect.top < crop.bottom + _MARGIN * crop.height):
-                continue
-            beyond = [
-                other
-                for other in page[:1000]
-                if other.frame is block.frame
-                and (other.rect.top > rect.bottom if is_high else other.rect.bottom < rect.top)
-            ]
-            if len(beyond) > 5:
-                continue  # It is in a table.
-            places[re.sub(r"\d+", "", block.text), round(rect.top / 4)].append(block)
-            if (
-                len(block.lines) == 1
-                and len(page) < 1000
-                and block.role != "heading"
-                and not block.lines[0].label
-            ):
-                inner = [
-                    other.rect
-                    for other in page
-                    if other.frame is block.frame and abs(other.rect.top - rect.top) > block.size
-                ]
-                gaps = [rect.bottom - other.top if is_high else other.bottom - rect.top for other in inner]
-                is_sentence = (
-                    block.text[0].islower() or ends_sentence(block.text) or rect.width > 0.6 * crop.width
-                )
-                if min(gaps, default=0) > 1.2 * block.size and not is_sentence:
+        for side in (1, -1):
+            inwards = sorted(page, key=functools.partial(_from_edge, side))[: _MOST_HEADS + 1]
+            depths = [_from_edge(side, block) for block in inwards]
+            for block, depth in zip(inwards, depths, strict=True):
+                inner = depth + block.rect.height
+                if (
+                    len(block.lines) > 2
+                    or block.size > 1.15 * size
+                    or inner > _MARGIN * block.frame.crop.height
+                ):
+                    continue
+                if sum(each < inner for each in depths) > _MOST_HEADS:
+                    continue  # It is in a table.
+                places[re.sub(r"\d+", "", block.text), round(block.rect.top / 4)].append(block)
+                gap = min((each - inner for each in depths if each > depth + block.size), default=0)
+                if depth < depths[0] + block.size and gap > 1.2 * block.size and _may_be_head(block):
                     block.role = "margin"
     for same in places.values():
         if len({block.page for block in same}) > 1:
@@ -130,23 +117,62 @@ def _find_running_heads(blocks: Sequence[Block], size: float) -> None:
                 block.role = "margin"
 
 
+def _from_edge(side: int, block: Block) -> float:
+    """From the page's top (1) or bottom (-1)."""
+    return block.frame.crop.top - block.rect.top if side > 0 else block.rect.bottom - block.frame.crop.bottom
+
+
+def _may_be_head(block: Block) -> bool:
+    is_sentence = (
+        block.text[0].islower()
+        or ends_sentence(block.text)
+        or block.rect.width > 0.6 * block.frame.crop.width
+    )
+    return len(block.lines) == 1 and block.role not in ("heading", "item") and not is_sentence
+
+
 def _keep_parts_of_formulas(blocks: Sequence[Block]) -> None:
-    """A word or two that touch a displayed formula are its numerator, its limit or one of its cases."""
-    for at, block in enumerate(blocks):
-        if block.kept or len(block.lines) > 1 or len(prose.words_in(block.lines[0])) > 1:
+    """A word or two within a displayed formula are its numerator, its limit or one of its cases."""
+    painted = sorted(blocks, key=lambda block: (block.page, block.frame.angle, block.lines[0].order))
+    for at, block in enumerate(painted):
+        if block.kept or len(block.lines) > 1 or len(prose.words_in(block.lines[0])) > 2:
             continue
-        for other in blocks[max(at - 3, 0) : at + 4]:
-            if (
-                other.kept == "text"
-                and other.frame is block.frame
-                and any(run.show.font.is_math for run in other.lines[0].runs)
-            ):
-                shared = block.rect.within(other.rect)
-                is_near = shared.width > -0.4 * block.size and shared.height > -0.15 * block.size
-                if is_near and (
-                    block.size < 0.9 * other.size or any(run.show.font.is_math for run in block.lines[0].runs)
-                ):
-                    block.kept = "text"
+        parts = [
+            other
+            for other in painted[max(at - 4, 0) : at + 5]
+            if other.kept == "text"
+            and other.frame is block.frame
+            and _has_math(other)
+            and _reaches(other, block)
+        ]
+        if parts and _is_part(block, parts):
+            block.kept = "text"
+
+
+def _has_math(block: Block) -> bool:
+    return any(run.show.font.is_math for run in block.lines[0].runs) or "=" in block.text
+
+
+def _reaches(part: Block, block: Block) -> bool:
+    shared = part.rect.within(block.rect)
+    return shared.width > -4 * block.size and shared.height > -0.5 * block.size
+
+
+def _is_part(block: Block, parts: Sequence[Block]) -> bool:
+    line = block.lines[0]
+    if set(prose.words_in(line)) <= prose.FUNCTIONS:
+        return True
+    is_displayed = not block.column or block.rect.left > block.column[0] + block.size
+    has_large_sign = any(
+        _LARGE_SIGNS.search(run.show.font.name) for part in parts for run in part.lines[0].runs
+    )
+    if is_displayed and has_large_sign and block.role != "heading":
+        return True
+    shared = [part.rect.within(block.rect) for part in parts]
+    touches = any(rect.width > -0.4 * block.size and rect.height > -0.15 * block.size for rect in shared)
+    return (
+        touches and is_displayed and (_has_math(block) or block.size < 0.9 * max(part.size for part in parts))
+    )
 
 
 def _keep_bibliographies(blocks: Sequence[Block]) -> None:

@@ -193,4 +193,4 @@ def _is_run_in(heading: Sequence[_Piece], after: _Piece) -> bool:
         return False
     if not after.space or not (after.atom or after.text[0].isupper() or after.text[0].isdigit()):
         return False
-    return after.gap > 0.65 or (face.bold and text.endswith((":", ".")))
+    return after.gap > (0.45 if face.bold else 0.65) or (face.bold and text.endswith((":", ".")))
