@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from typing import Literal
 
 from dragoman.documents.non_prose import classify_script
+from dragoman.documents.pdf.frames import TextLine
 from dragoman.documents.pdf.layout import Drawing, Rect, Run
-from dragoman.documents.pdf.lines import TextLine, is_script, spelt
 from dragoman.documents.pdf.prose import FUNCTIONS, is_symbol
 from dragoman.documents.pdf.source_fonts import UNKNOWN
+from dragoman.documents.pdf.spelling import is_script, spelt
 
 Kind = Literal["text", "atom", "note"]
 

@@ -83,7 +83,7 @@ def _of_one_line(block: Block) -> Align:
                 votes["left"] += abs(right) > 0.1 * size
             elif abs(right) < 0.1 * size:
                 votes["right"] += 1
-            elif abs(left + right) < 0.25 * size:
+            elif abs(left + right) < 0.12 * size:
                 votes["centre"] += 1
     walls = frame.walls(line.baseline + 0.3 * size)
     before, after = [x for x in walls if x < line.left + 1], [x for x in walls if x > line.right - 1]

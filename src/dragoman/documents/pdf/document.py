@@ -2,7 +2,6 @@
 
 import functools
 import io
-import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -15,7 +14,7 @@ from dragoman.documents.pdf.fonts import Fonts, refuse_script
 from dragoman.documents.pdf.layout import Layout, Paragraph
 from dragoman.documents.pdf.opening import guarded, open_pdf
 from dragoman.documents.pdf.outside_pages import Label, entry
-from dragoman.documents.pdf.reading import read_layout
+from dragoman.documents.pdf.reading import page_ranges, read_layout
 from dragoman.documents.pdf.reading_order import as_text
 from dragoman.documents.pdf.saving import save
 from dragoman.documents.pdf.system_fonts import chosen_fonts
@@ -73,16 +72,10 @@ def _report_unread(file: Source, layout: Layout) -> None:
         )
     if scans:
         fate = "left out" if file.text_format else "kept untranslated"
-        pages = f"pages {_ranges(scans)}: These are scans, and are" if scans[1:] else ""
+        pages = f"pages {page_ranges(scans)}: These are scans, and are" if scans[1:] else ""
         file.warn(f"{file.name}, {pages or f'page {scans[0]}: This is a scan, and is'} {fate}.")
     for message in layout.warnings:
         file.warn(message)
-
-
-def _ranges(numbers: Sequence[int]) -> str:
-    groups = itertools.groupby(enumerate(numbers), lambda each: each[1] - each[0])
-    runs = ([number for _, number in group] for _, group in groups)
-    return ", ".join(f"{run[0]} to {run[-1]}" if run[1:] else str(run[0]) for run in runs)
 
 
 def _passage(segment: Segment, place: str) -> Passage:

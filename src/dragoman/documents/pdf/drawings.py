@@ -17,6 +17,7 @@ _SLANT = 0.3
 _MOST_SIDES = 12
 """Of a stroked line that is given side by side, like a box with round corners. A longer one is a graph."""
 _BAND, _MOST_BANDS, _MOST_IN_BAND = 12.0, 400, 600
+_MOST_WORK = 12_000_000
 
 
 class Path:
@@ -91,24 +92,41 @@ def _around(points: Iterable[Point]) -> Rect:
     return Rect(min(xs), min(ys), max(xs), max(ys))
 
 
+class CrowdedError(Exception):
+    """A page has so much in one place that sorting it out would take very long."""
+
+
 class Bands(Generic[T]):
     """Finds things by their height on the page. A crowded band forgets some, to keep searches short."""
 
     def __init__(self) -> None:
         self._bands: defaultdict[int, list[T]] = defaultdict(list)
+        self._work = 0
 
     def add(self, thing: T, bottom: float, top: float) -> None:
-        for band in _bands(bottom, top):
+        bands = _bands(bottom, top)
+        self._count(len(bands))
+        for band in bands:
             if len(self._bands[band]) < _MOST_IN_BAND:
                 self._bands[band].append(thing)
 
     def at(self, height: float) -> Sequence[T]:
         """Those that reach this height, and some more."""
-        return self._bands.get(int(height // _BAND), ())
+        found = self._bands.get(int(height // _BAND), ())
+        self._count(len(found))
+        return found
 
     def between(self, bottom: float, top: float) -> list[T]:
         """Those that reach between these heights, and some more. One may come several times."""
-        return [thing for band in _bands(bottom, top) for thing in self._bands.get(band, ())]
+        bands = _bands(bottom, top)
+        found = [thing for band in bands for thing in self._bands.get(band, ())]
+        self._count(len(bands) + len(found))
+        return found
+
+    def _count(self, steps: int) -> None:
+        self._work += steps
+        if self._work > _MOST_WORK:
+            raise CrowdedError
 
 
 def _bands(bottom: float, top: float) -> range:

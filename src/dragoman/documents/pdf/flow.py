@@ -5,9 +5,10 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 
-from dragoman.documents.pdf.blocks import Block, first_word_width
+from dragoman.documents.pdf.blocks import Block
+from dragoman.documents.pdf.frames import TextLine
 from dragoman.documents.pdf.layout import Face, Rect
-from dragoman.documents.pdf.lines import TextLine
+from dragoman.documents.pdf.paragraph_ends import first_word_width
 from dragoman.documents.token_groups import ends_sentence
 
 _CAPTION = re.compile(
@@ -82,9 +83,11 @@ def _are_columns(above: list[Block], below: list[Block]) -> bool:
     first, second = list(map(_painted, above)), list(map(_painted, below))
     in_turns = min(second) < max(first) and min(first) < max(second)
     has_text = all(any(map(_is_in_column, strip)) for strip in (above, below))
-    if has_text and max(first) < min(second):  # Columns of their own may follow, as text does after authors.
-        has_text = min(len(_apart(strip, _across)) for strip in (above, below)) == 1
-    return (in_turns or has_text) and len(_apart([*above, *below], _across)) > 1
+    # What is painted later and starts in the first column again has left the columns behind.
+    starts_anew = max(first) < min(second) and min(block.rect.left for block in below) < min(
+        block.rect.right for block in above
+    )
+    return (in_turns or (has_text and not starts_anew)) and len(_apart([*above, *below], _across)) > 1
 
 
 def chains(blocks: Sequence[Block]) -> list[list[Block]]:

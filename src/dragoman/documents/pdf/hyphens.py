@@ -4,7 +4,7 @@ import itertools
 import re
 from collections.abc import Iterable, Sequence
 
-from dragoman.documents.pdf.lines import TextLine
+from dragoman.documents.pdf.frames import TextLine
 from dragoman.documents.pdf.prose import word_set
 from dragoman.text.words import is_unspaced
 

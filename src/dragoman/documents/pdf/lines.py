@@ -4,97 +4,21 @@ import bisect
 import itertools
 import math
 import statistics
-import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 
-from dragoman.documents.pdf.drawings import Bands
-from dragoman.documents.pdf.layout import ASCENT, DESCENT, Colour, Drawing, Rect, Run, rotation
-from dragoman.text.words import is_unspaced
+from dragoman.documents.pdf.frames import Frame, TextLine
+from dragoman.documents.pdf.layout import Colour, Run
+from dragoman.documents.pdf.spelling import ACCENTS, spell
 
-# All in type sizes.
-_SPACE = 0.125
+# All three in type sizes.
 _WIDE_GAP = 0.72
 _WIDEST_JUSTIFIED = 9.0
 _QUAD = 2.1
-_NEXT_LINE = 2.6
 
 _MOST_CELLS = 50
-_ACCENTS = dict(zip("`´ˆ˜¯˘˙¨˚˝ˇ¸˛^~ˉ", "̧̨̀́̂̃̄̆̇̈̊̋̌̂̃̄", strict=True))
-_DOTLESS = str.maketrans("ıȷ", "ij")
-_SCRIPTS = "0123456789+−-(), ", "₀₁₂₃₄₅₆₇₈₉₊₋₋₍₎, ", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁽⁾, "
 _LEADERS = {".": 5, "·": 4, "…": 3, "_": 3, "-": 5, "․": 4}
 """How many in a row make a line of dots, or a blank."""
-
-
-@dataclass(eq=False, slots=True)
-class TextLine:
-    runs: list[Run]
-    """Those that have text, in the order in which they are read."""
-    others: list[Run]
-    """Spaces, accents that have been composed, and overprinted copies."""
-    left: float
-    right: float
-    baseline: float
-    size: float
-    order: int
-    is_leader: bool = False
-    spaces: list[bool] = field(default_factory=list)
-    """For each run, whether a space comes before it."""
-    text: str = ""
-    label: str = ""
-    label_rect: Rect | None = None
-    """Of a bullet or a number that has been taken off its start."""
-    is_in_row: bool = False
-    """It was painted just before or after another at its height, as cells are."""
-
-    @property
-    def rect(self) -> Rect:
-        return Rect(
-            self.left, self.baseline - DESCENT * self.size, self.right, self.baseline + ASCENT * self.size
-        )
-
-
-class Frame:
-    """A page as it is seen by the text of one direction."""
-
-    def __init__(self, angle: float, crop: Rect, drawings: Iterable[Drawing]) -> None:
-        self.angle = angle
-        self.from_page, self.to_page = rotation(-angle), rotation(angle)
-        self.crop = crop.through(self.from_page)
-        self.drawings: Bands[tuple[Rect, Drawing]] = Bands()
-        self.lines: Bands[TextLine] = Bands()
-        self.bold: set[Run] = set()
-        """Those that are overprinted to look so."""
-        for drawing in drawings:
-            rect = drawing.rect.through(self.from_page) if angle else drawing.rect
-            self.drawings.add((rect, drawing), rect.bottom, rect.top)
-
-    def walls(self, height: float) -> list[float]:
-        """Where upright rules cross this height."""
-        return [
-            (rect.left + rect.right) / 2
-            for rect, drawing in self.drawings.at(height)
-            if drawing.kind == "rule" and rect.bottom < height < rect.top and rect.height > rect.width
-        ]
-
-    def neighbours(self, line: TextLine, side: int) -> list[TextLine]:
-        """Those of the nearest row above it (1) or below it (-1) that reach over it."""
-        near, far = (line.baseline + side * step * line.size for step in (0.7, _NEXT_LINE))
-        low, high = min(near, far), max(near, far)
-        found = [
-            other
-            for other in self.lines.between(low, high)
-            if low < other.baseline < high and other.left < line.right and other.right > line.left
-        ]
-        nearest = min((abs(other.baseline - line.baseline) for other in found), default=0)
-        return [other for other in found if abs(other.baseline - line.baseline) < nearest + 0.3 * line.size]
-
-    def index(self, lines: Iterable[TextLine]) -> None:
-        self.lines = Bands()
-        for line in lines:
-            self.lines.add(line, line.baseline, line.baseline)
 
 
 def find_lines(runs: Sequence[Run], frame: Frame) -> tuple[list[TextLine], list[TextLine]]:
@@ -114,7 +38,7 @@ def find_lines(runs: Sequence[Run], frame: Frame) -> tuple[list[TextLine], list[
     rows = [list(_justified_joined(row, frame)) for row in rows]
     lines = sorted((line for row in rows for line in row), key=lambda line: line.order)
     for line in lines:
-        _spell(line)
+        spell(line)
     frame.index(lines)
     return lines, list(covered)
 
@@ -182,7 +106,7 @@ def _goes_on(piece: TextLine, run: Run) -> bool:
         is_script = min(run.size, piece.size) < 0.9 * size
         return shift < (1.25 if is_math else 0.62 if is_script else 0.45) * size
     # An accent, a subscript below a superscript and a denominator all step back.
-    if run.text in _ACCENTS or last.text in _ACCENTS:
+    if run.text in ACCENTS or last.text in ACCENTS:
         return run.left > last.left - size and shift < 0.6 * size
     is_stacked = run.size < 0.9 * size or is_math or last.size < 0.9 * size
     return is_stacked and shift < 0.62 * size and gap > -8 * size and run.left > piece.left - 0.3 * size
@@ -381,19 +305,21 @@ def _is_justified(chain: Sequence[TextLine], whole: TextLine, around: Sequence[S
     if not gaps or max(gaps) > 3.2 * min(gaps) or statistics.median(gaps) > 1.35 * min(gaps):
         return False
     rows = [row for row in around if row]
-    for a, b in itertools.pairwise(chain):
-        is_river = (
-            not any(other.left < a.right + 0.3 * size and other.right > a.right for other in row)
-            and any(abs(other.left - b.left) < 0.1 * size for other in row)
-            for row in rows
-        )
-        if all(is_river):
-            return False
+    rivers = sum(all(_has_gap_at(row, a, b) for row in rows) for a, b in itertools.pairwise(chain))
+    if 2 * rivers > len(chain) - 1:
+        return False
     spans = [(min(other.left for other in row), max(other.right for other in row)) for row in rows]
     is_flush = any(abs(right - whole.right) < 0.3 * size for _, right in spans)
     is_solid = any(len(row) == 1 and abs(row[0].left - whole.left) < 0.1 * size for row in rows)
     is_prose = sum(run.text.islower() for run in whole.runs) * 3 >= len(gaps)
     return is_prose and (is_flush or (is_solid and len(gaps) > 2 and max(gaps) < 1.2 * min(gaps)))
+
+
+def _has_gap_at(row: Sequence[TextLine], a: TextLine, b: TextLine) -> bool:
+    is_open = not any(other.left < a.right + 0.3 * a.size and other.right > a.right for other in row)
+    return is_open and any(
+        abs(other.left - b.left) < 0.1 * a.size or abs(other.right - b.right) < 0.1 * a.size for other in row
+    )
 
 
 def _is_quad(a: TextLine, b: TextLine, around: Sequence[Sequence[TextLine]]) -> bool:
@@ -418,79 +344,3 @@ def _is_quad(a: TextLine, b: TextLine, around: Sequence[Sequence[TextLine]]) -> 
     has_words = any(len(run.text) > 2 and run.text.isalpha() for run in b.runs) or len(b.runs) > 3
     is_alone = all(len(row) <= 1 for row in around)
     return any(is_crossed) and (is_alone or is_crossed[1]) and (has_words or all(is_crossed))
-
-
-def _spell(line: TextLine) -> None:
-    """Gives it its text and spaces, with accents composed."""
-    if any(run.text in _ACCENTS or unicodedata.combining(run.text[0]) for run in line.runs):
-        _compose_accents(line)
-    runs = line.runs
-    reach = list(itertools.accumulate((run.right for run in runs), max))
-    gaps = [run.left - before for run, before in zip(runs[1:], reach, strict=False)]
-    narrowest = _SPACE * line.size
-    blanks = [run for run in line.others if run.text == " "]
-    letters = sum(len(run.text) == 1 and run.text.isalpha() for run in runs)
-    if letters > max(3, 0.7 * len(runs)) and not any(run.show.font.is_math for run in runs):
-        narrowest += max(statistics.median_low(gaps), 0)  # Its letters may be spaced out.
-    line.spaces = [False, *(gap > narrowest for gap in gaps)]
-    if blanks:
-        ends = {round(blank.left + blank.right) for blank in blanks}
-        for at, gap in enumerate(gaps):
-            if 0.05 * line.size < gap <= narrowest and round(reach[at] + runs[at + 1].left) in ends:
-                line.spaces[at + 1] = True
-    if any(run.text >= "\u2e80" for run in runs):
-        for at, (a, b) in enumerate(itertools.pairwise(runs), 1):
-            if is_unspaced(a.text[-1]) and is_unspaced(b.text[0]) and gaps[at - 1] < 0.7 * line.size:
-                line.spaces[at] = False
-    line.text = spelt(runs, line.spaces)
-
-
-def spelt(runs: Iterable[Run], spaces: Iterable[bool]) -> str:
-    return "".join(
-        " " + run.text if space else run.text for run, space in zip(runs, spaces, strict=True)
-    ).lstrip()
-
-
-def is_script(run: Run, line: TextLine) -> bool:
-    return abs(run.baseline - line.baseline) > 0.1 * line.size and run.size < 0.92 * line.size
-
-
-def with_scripts(line: TextLine, start: int, stop: int) -> str:
-    """The text of some of its runs. Raised and lowered digits are Unicode's, since 10⁴ must not read 104."""
-    parts = []
-    places = range(start, stop)
-    for side, group in itertools.groupby(
-        places, lambda at: is_script(line.runs[at], line) and 1 + (line.runs[at].baseline > line.baseline)
-    ):
-        text = "".join(" " * line.spaces[at] + line.runs[at].text for at in group)
-        if side and set(text) <= set(_SCRIPTS[0]):
-            text = text.translate(str.maketrans(_SCRIPTS[0], _SCRIPTS[side]))
-        elif side and any(map(str.isalnum, text)):
-            text = "_^"[side - 1] + (text if len(text) == 1 else f"({text.strip()})")
-        parts.append(text)
-    return "".join(parts).lstrip()
-
-
-def _compose_accents(line: TextLine) -> None:
-    """TeX prints an accent as a glyph of its own, over the letter that comes after it or before it."""
-    kept: list[Run] = []
-    for run, after in itertools.zip_longest(line.runs, line.runs[1:]):
-        mark = _ACCENTS.get(run.text, run.text if unicodedata.combining(run.text[0]) else "")
-        middle, before = (run.left + run.right) / 2, kept[-1] if kept else None
-        if mark and after and _takes_accent(after, 0) and after.left + 0.05 * run.size < middle < after.right:
-            after.text = (
-                unicodedata.normalize("NFC", after.text[0].translate(_DOTLESS) + mark) + after.text[1:]
-            )
-        elif mark and before and _takes_accent(before, -1) and (mark == run.text or middle < before.right):
-            before.text = unicodedata.normalize(
-                "NFC", before.text[:-1] + before.text[-1].translate(_DOTLESS) + mark
-            )
-        else:
-            kept.append(run)
-            continue
-        line.others.append(run)
-    line.runs = kept
-
-
-def _takes_accent(run: Run, end: int) -> bool:
-    return run.text[end].isalpha() and run.text not in _ACCENTS and not run.show.font.is_math

@@ -4,9 +4,10 @@ import functools
 import re
 from collections.abc import Sequence
 
+from dragoman.documents.pdf.frames import TextLine
 from dragoman.documents.pdf.layout import Run
-from dragoman.documents.pdf.lines import TextLine, is_script
 from dragoman.documents.pdf.source_fonts import UNKNOWN
+from dragoman.documents.pdf.spelling import is_script
 
 
 def word_set(words: str) -> frozenset[str]:

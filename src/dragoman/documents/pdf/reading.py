@@ -8,17 +8,24 @@ from typing import Any
 from dragoman.documents.pdf import flow, prose
 from dragoman.documents.pdf.blocks import Block, find_blocks
 from dragoman.documents.pdf.boxes import find_columns
+from dragoman.documents.pdf.drawings import CrowdedError
+from dragoman.documents.pdf.frames import Frame
 from dragoman.documents.pdf.hyphens import Vocabulary
-from dragoman.documents.pdf.layout import KeptText, Layout, PageLayout, Paragraph, Rect, Run
-from dragoman.documents.pdf.lines import Frame, find_lines, with_scripts
+from dragoman.documents.pdf.layout import KeptText, Layout, PageLayout, Paragraph, Rect, Run, rotation
+from dragoman.documents.pdf.lines import find_lines
 from dragoman.documents.pdf.objects import entry, items
 from dragoman.documents.pdf.roles import assign_roles
 from dragoman.documents.pdf.segments import paragraph_of
 from dragoman.documents.pdf.source_fonts import UNKNOWN
+from dragoman.documents.pdf.spelling import with_scripts
 from dragoman.documents.pdf.styles import Styler
 from dragoman.documents.pdf.vertical import turn_upright_columns
 from dragoman.documents.pdf.walking import Painted, Walker
+from dragoman.documents.token_groups import has_letters
 from dragoman.errors import DragomanError
+
+Notes = defaultdict[int, set[str]]
+"""By page, what had to be kept there."""
 
 _SMALLEST, _LARGEST, _FARTHEST = 1.0, 2000.0, 1e6
 _MOST_DIRECTIONS = 8
@@ -26,7 +33,7 @@ _MOST_DIRECTIONS = 8
 _STAMP = 80
 """Characters. An archive's stamp on a scan has fewer."""
 _SHOWN = 40
-_UNSEEN = "text that cannot be seen is kept as it is, and can still be copied."
+_UNSEEN = "Text that cannot be seen is kept as it is, and can still be copied."
 
 
 def read_layout(pages: Sequence[Any], name: str, most_unpacked: int = 1 << 30) -> Layout:
@@ -34,31 +41,56 @@ def read_layout(pages: Sequence[Any], name: str, most_unpacked: int = 1 << 30) -
     walker = Walker(name, most_unpacked)
     layouts: list[PageLayout] = []
     blocks: list[Block] = []
-    notes: list[tuple[int, str]] = []
-    for index, page in enumerate(pages):
-        if not index:
-            walker.layers_off = _layers_off(page)
-        painted = walker.walk(page, index)
-        layouts.append(painted.page)
-        blocks += _read_page(painted, index, notes)
-    _refuse_unreadable(blocks, name)
-    assign_roles(blocks)
-    styler, vocabulary = Styler([page.links for page in layouts]), Vocabulary(block.lines for block in blocks)
-    found: list[Paragraph | KeptText] = []
+    notes: Notes = defaultdict(set)
+    try:
+        for index, page in enumerate(pages):
+            if not index:
+                walker.layers_off = _layers_off(page)
+            painted = walker.walk(page, index)
+            layouts.append(painted.page)
+            blocks += _read_page(painted, index, notes[index])
+        _refuse_unreadable(blocks, name)
+        assign_roles(blocks)
+        found = list(_flow(blocks, layouts))
+    except CrowdedError:
+        raise DragomanError(
+            f"{name} has a page with thousands of pieces of text or drawing in one place, which is past the "
+            "limit. Take that page out, or print the file to a new PDF."
+        ) from None
+    for index, note in _unreadable(blocks):
+        notes[index].add(note)
+    paragraphs = [each for each in found if isinstance(each, Paragraph)]
+    return Layout(layouts, paragraphs, found, list(_warnings(notes, name)))
+
+
+def _flow(blocks: Sequence[Block], pages: Sequence[PageLayout]) -> Iterator[Paragraph | KeptText]:
+    """Each page is told the places of the text that it keeps."""
+    styler, vocabulary = Styler([page.links for page in pages]), Vocabulary(block.lines for block in blocks)
     for chain in flow.chains(blocks):
         paragraph = None if chain[0].kept else paragraph_of(chain, styler, vocabulary)
-        if paragraph and any(
-            isinstance(part, str) and any(map(str.isalpha, part)) for part in paragraph.segment
-        ):
-            found.append(paragraph)
+        if paragraph and any(isinstance(part, str) and has_letters(part) for part in paragraph.segment):
+            yield paragraph
             continue
         for block in chain:
             lines = filter(None, [block.initial, *block.lines])
-            layouts[block.page].kept += [line.rect.through(block.frame.to_page) for line in lines]
-            found.append(_kept_text(block))
-    notes += _unreadable(blocks)
-    warnings = [f"{name}, page {index + 1}: {note}" for index, note in sorted(set(notes))]
-    return Layout(layouts, [each for each in found if isinstance(each, Paragraph)], found, warnings)
+            pages[block.page].kept += [line.rect.through(block.frame.to_page) for line in lines]
+            yield _kept_text(block)
+
+
+def _warnings(notes: Notes, name: str) -> Iterator[str]:
+    """One for each note, however many pages have it."""
+    pages: defaultdict[str, list[int]] = defaultdict(list)
+    for index, own in notes.items():
+        for note in sorted(own):
+            pages[note].append(index + 1)
+    for note, numbers in pages.items():
+        yield f"{name}, {'pages' if numbers[1:] else 'page'} {page_ranges(numbers)}: {note}"
+
+
+def page_ranges(numbers: Sequence[int]) -> str:
+    groups = itertools.groupby(enumerate(numbers), lambda each: each[1] - each[0])
+    runs = ([number for _, number in group] for _, group in groups)
+    return ", ".join(f"{run[0]} to {run[-1]}" if run[1:] else str(run[0]) for run in runs)
 
 
 def _layers_off(page: Any) -> set[int]:
@@ -67,40 +99,38 @@ def _layers_off(page: Any) -> set[int]:
     return {id(layer) for layer in items(entry(root, "/OCProperties", "/D", "/OFF")) if layer is not None}
 
 
-def _read_page(painted: Painted, index: int, notes: list[tuple[int, str]]) -> list[Block]:
+def _read_page(painted: Painted, index: int, notes: set[str]) -> list[Block]:
     page = painted.page
     if painted.is_broken:
-        notes.append((index, "its content is damaged, and any text after the damage is kept as it is."))
+        notes.add("The content is damaged, and any text after the damage is kept as it is.")
     turn_upright_columns(page.shows)
-    by_angle, unseen = _visible_runs(painted, index, notes)
+    by_angle, unseen = _visible_runs(painted, notes)
     blocks: list[Block] = []
     angles = sorted(by_angle, key=lambda angle: -sum(len(run.text) for run in by_angle[angle]))
     for rank, angle in enumerate(angles):
         runs = by_angle[angle]
         if rank >= _MOST_DIRECTIONS or (angle % 90 and sum(len(run.text) for run in runs) < 4):
-            page.kept += [run.rect.through(Frame(angle, page.crop, ()).to_page) for run in runs]
+            page.kept += [run.rect.through(rotation(angle)) for run in runs]
             if any(run.text.isalpha() for run in runs):
-                notes.append((index, "text that follows a curve is kept as it is."))
+                notes.add("Text that follows a curve is kept as it is.")
             continue
         frame = Frame(angle, page.crop, page.drawings)
         lines, covered = find_lines(runs, frame)
         unseen += sum(len(run.text) for line in covered for run in line.runs)
         if any(run.text.isalpha() for line in covered for run in line.runs):
-            notes.append((index, _UNSEEN))
+            notes.add(_UNSEEN)
         own, labels = find_blocks(lines, frame, index)
         page.kept += [rect.through(frame.to_page) for rect in labels]
         find_columns(own)
         blocks += flow.in_reading_order(own)
     page.is_scan = _is_scan(painted, sum(len(block.text) for block in blocks), unseen)
     if page.is_scan:
-        notes[:] = itertools.takewhile(lambda note: note[0] < index, notes)
+        notes.clear()
         return []
     return blocks
 
 
-def _visible_runs(
-    painted: Painted, index: int, notes: list[tuple[int, str]]
-) -> tuple[dict[float, list[Run]], int]:
+def _visible_runs(painted: Painted, notes: set[str]) -> tuple[dict[float, list[Run]], int]:
     """By their angle, and the number of characters that cannot be seen."""
     by_angle: defaultdict[float, list[Run]] = defaultdict(list)
     unseen = 0
@@ -116,11 +146,11 @@ def _visible_runs(
         if is_invisible or not is_sound or show in painted.switched_off:
             unseen += sum(len(run.text) for run in runs)
             if any(run.text.isalpha() for run in runs):
-                notes.append((index, _UNSEEN))
+                notes.add(_UNSEEN)
             continue
         if (state.clip, show.angle) not in clips:
             is_empty = min(state.clip.width, state.clip.height) <= 0
-            turned = state.clip.through(Frame(show.angle, state.clip, ()).from_page)
+            turned = state.clip.through(rotation(-show.angle))
             clips[state.clip, show.angle] = Rect(0, 0, 0, -_FARTHEST) if is_empty else turned
         left, bottom, right, top = clips[state.clip, show.angle]
         size = abs(first.size)
@@ -131,14 +161,16 @@ def _visible_runs(
             or first.left > right
             or runs[-1].right < left
         ):
+            if any(run.text.isalpha() for run in runs):
+                notes.add(_UNSEEN)
             continue
         runs = [
             run for run in runs if -_FARTHEST < run.left < _FARTHEST and -_FARTHEST < run.right < _FARTHEST
         ]
         if state.mode > 3 or first.size < 0:
-            to_page = Frame(show.angle, state.clip, ()).to_page
+            to_page = rotation(show.angle)
             painted.page.kept += [run.rect.through(to_page) for run in runs]
-            notes.append((index, "text that is mirrored, or cut out of a picture, is kept as it is."))
+            notes.add("Text that is mirrored, or cut out of a picture, is kept as it is.")
         else:
             by_angle[show.angle] += runs
     return by_angle, unseen
@@ -171,12 +203,12 @@ def _refuse_unreadable(blocks: Sequence[Block], name: str) -> None:
 def _unreadable(blocks: Sequence[Block]) -> Iterator[tuple[int, str]]:
     for block in blocks:
         if block.kept == "unreadable" and prose.unordered_share(block.text) > 0.5:
-            yield block.page, "text in a right-to-left or Indic script is kept as it is."
+            yield block.page, "Text in a right-to-left or Indic script is kept as it is."
         elif block.text.count(UNKNOWN) and len(block.text) > 2:
             fonts = (run.show.font for line in block.lines for run in line.runs if UNKNOWN in run.text)
             for font in fonts:
                 if not font.is_math:
-                    which = f"the font {font.name[:_SHOWN]!r}" if font.name else "a font"
+                    which = f"The font {font.name[:_SHOWN]!r}" if font.name else "A font"
                     yield (
                         block.page,
                         f"{which} does not say which letters it draws, so those words are kept as they are.",

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from dragoman.documents.pdf import prose
 from dragoman.documents.pdf.blocks import Block
-from dragoman.documents.pdf.lines import is_script
+from dragoman.documents.pdf.spelling import is_script
 from dragoman.documents.token_groups import ends_sentence
 
 _MOST_HEADS = 5

@@ -9,9 +9,9 @@ from dragoman.documents.blocks import merge_text
 from dragoman.documents.pdf.atoms import stretches
 from dragoman.documents.pdf.blocks import Block
 from dragoman.documents.pdf.boxes import text_box
+from dragoman.documents.pdf.frames import TextLine
 from dragoman.documents.pdf.hyphens import Vocabulary
 from dragoman.documents.pdf.layout import Atom, Drawing, Paragraph, Style
-from dragoman.documents.pdf.lines import TextLine
 from dragoman.documents.pdf.prose import is_monospaced, word_set
 from dragoman.documents.pdf.styles import Look, Styler, atom_of, look_of, trimmed
 from dragoman.text.segment import Mark, Segment

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from dragoman.documents.pdf.blocks import Block, looks_bold
+from dragoman.documents.pdf.blocks import Block
 from dragoman.documents.pdf.drawings import Bands
+from dragoman.documents.pdf.frames import Frame, TextLine
 from dragoman.documents.pdf.layout import Atom, Colour, Drawing, Face, Link, Rect, Run, Style
-from dragoman.documents.pdf.lines import Frame, TextLine, with_scripts
 from dragoman.documents.pdf.objects import entry, resolved
+from dragoman.documents.pdf.paragraph_ends import looks_bold
+from dragoman.documents.pdf.spelling import with_scripts
 
 _REGULAR = 400
 

@@ -1,7 +1,6 @@
 """Walks a page's content streams, into its form XObjects, and notes all that they paint."""
 
 import itertools
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -18,15 +17,15 @@ from dragoman.documents.pdf.layout import (
     Matrix,
     PageLayout,
     Rect,
-    Run,
     Show,
     State,
     Use,
     multiply,
 )
 from dragoman.documents.pdf.objects import entry, items, number, rectangle, resolved, resource, stream_data
-from dragoman.documents.pdf.source_fonts import BLANK, UNKNOWN, Decoder, plain_letters
-from dragoman.documents.pdf.syntax import BrokenStreamError, Token, numbers, operations, tokens
+from dragoman.documents.pdf.runs import cut_into_runs, replace_text
+from dragoman.documents.pdf.source_fonts import Decoder, plain_letters
+from dragoman.documents.pdf.syntax import BrokenStreamError, numbers, operations, tokens
 from dragoman.errors import DragomanError
 
 LIMITS = {
@@ -39,20 +38,20 @@ LIMITS = {
     "operators in all": 20_000_000,
     "glyphs in all": 5_000_000,
     "fonts in all": 10_000,
+    "megabytes of fonts' tables in all": 32,
 }
 _LONGEST_OPERANDS = 1 << 20
 _LETTER = Rect(0, 0, 612, 792)
 _UNIT = Rect(0, 0, 1, 1)
 _FARTHEST = 1e7
-_WIDEST_KERN = 0.11
 _TEXT_STATE = {
     b"Tc": "char_spacing",
     b"Tw": "word_spacing",
     b"Tz": "scaling",
     b"Ts": "rise",
     b"TL": "leading",
+    b"w": "line_width",
 }
-_TEXT_STATE |= {b"w": "line_width"}
 _BUILDING = frozenset([b"m", b"l", b"c", b"v", b"y", b"h", b"re"])
 _FILLING = frozenset([b"f", b"F", b"f*", b"B", b"B*", b"b", b"b*"])
 _STROKING = frozenset([b"S", b"s", b"B", b"B*", b"b", b"b*"])
@@ -135,6 +134,10 @@ class Walker:
             return None
         if id(font) not in self._decoders:
             self.spend("fonts in all", 1)
+            tables = sum(len(stream_data(entry(font, key))) for key in ("/ToUnicode", "/Encoding"))
+            self.spend("megabytes of fonts' tables in all", tables / 1e6)
+            program = stream_data(entry(font, "/FontDescriptor", "/FontFile"))
+            self.spend("megabytes of content in all", len(program) / 1e6)
             self._decoders[id(font)] = font, Decoder(reference)
         return self._decoders[id(font)][1]
 
@@ -312,7 +315,7 @@ class _Stream:
             self._use, self._start, self._end, prefix, state, decoder.font, self._line, self._text, matrix,
             0.0, self._walker.order, marked.text, [],
         )  # fmt: skip
-        advance, glyphs = _cut_into_runs(show, shown, decoder)
+        advance, glyphs = cut_into_runs(show, shown, decoder)
         self._walker.spend("glyphs on a page", glyphs)
         self._walker.spend("glyphs in all", glyphs)
         a, b, c, d, e, f = self._text
@@ -438,7 +441,7 @@ class _Stream:
             marked = self._marked.pop()
             if marked.actual and len(self._page.shows) - marked.first_show < 1000:
                 self._walker.spend("glyphs on a page", len(marked.actual))
-                _replace_text(self._page.shows[marked.first_show :], plain_letters(marked.actual))
+                replace_text(self._page.shows[marked.first_show :], plain_letters(marked.actual))
 
 
 _HANDLERS: dict[bytes, Callable[[_Stream, bytes, bytes], None]] = {
@@ -474,68 +477,3 @@ def _matrix(values: Sequence[float]) -> Matrix | None:
 def _tamed(matrix: Matrix) -> Matrix:
     """One that has grown out of all bounds shows nothing, and would soon overflow."""
     return matrix if sum(map(abs, matrix)) < _FARTHEST**2 else (0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
-
-
-def _cut_into_runs(show: Show, shown: list[Token], decoder: Decoder) -> tuple[float, int]:
-    """Gives it its parts and its angle. Returns how far it moves the pen, and the number of its glyphs."""
-    state, parts = show.state, show.parts
-    font_size, char_spacing, word_spacing = state.font_size, state.char_spacing, state.word_spacing
-    a, b, c, d, e, f = show.matrix
-    step = -font_size if decoder.is_vertical else font_size
-    if decoder.is_vertical:
-        a, b, c, d = c, d, a, b
-    scale = math.copysign(math.hypot(a, b), step) or 1.0
-    cos, sin = a / scale, b / scale
-    size = (cos * d - sin * c) * font_size * decoder.em  # Mirrored text has a negative one.
-    show.angle = round(math.degrees(math.atan2(sin, cos)), 1) % 360 if b or cos < 0 else 0.0
-    if show.angle % 90:  # The frame is that of the rounded angle.
-        cos, sin = math.cos(math.radians(show.angle)), math.sin(math.radians(show.angle))
-    left, baseline = e * cos + f * sin, f * cos - e * sin
-    if decoder.is_vertical:
-        baseline -= 0.27 * size  # Its glyphs are centred on the line.
-    # Wide character spacing is one way to get from one word, or one cell, to the next.
-    is_spread = abs(char_spacing / font_size) > _WIDEST_KERN * decoder.em
-    cut, widest = decoder.each if is_spread else decoder.grouped, 1000 * _WIDEST_KERN * decoder.em
-    pen, count, run, kind, kern = 0.0, 0, None, None, 0.0
-    for token in shown:
-        if isinstance(token, float):
-            kern += token
-            continue
-        if isinstance(token, str):
-            continue
-        for codes, text, new_kind, width, glyphs, spaces in cut(token):
-            count += glyphs
-            pen -= kern * font_size / 1000
-            start = pen
-            pen += width * step + glyphs * char_spacing + spaces * word_spacing
-            right = left + (pen - char_spacing) * scale
-            if run and new_kind == kind and -widest < kern < widest and not is_spread:
-                run.items += (kern, codes) if kern else (codes,)
-                run.text += text if kind != BLANK else ""
-                run.advance, run.right = pen - run.offset, right
-            else:
-                if kern:
-                    parts.append(kern)
-                run = Run(
-                    show, [codes], start, pen - start, text, left + start * scale, right, baseline, size
-                )
-                parts.append(run)
-                kind = new_kind
-            kern = 0.0
-    if kern:
-        parts.append(kern)
-    return pen - kern * font_size / 1000, count
-
-
-def _replace_text(shows: Sequence[Show], actual: str) -> None:
-    """The first run takes `actual`, and the room of all. Over several words, the glyphs' own text is kept."""
-    runs = [part for show in shows for part in show.parts if isinstance(part, Run)]
-    own = "".join(run.text for run in runs)
-    if not runs or (UNKNOWN not in own and own.split() == actual.split()):
-        return
-    first = runs[0]
-    if all(abs(run.baseline - first.baseline) < 0.8 * first.size for run in runs):
-        first.left, first.right = min(run.left for run in runs), max(run.right for run in runs)
-        for run in runs:
-            run.text = ""
-        first.text = " ".join(actual.split()) or " "

@@ -1,0 +1,78 @@
+"""A page as the text of one direction sees it: its lines and drawings, found by their place."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from dragoman.documents.pdf.drawings import Bands
+from dragoman.documents.pdf.layout import ASCENT, DESCENT, Drawing, Rect, Run, rotation
+
+_NEXT_LINE = 2.6
+
+
+@dataclass(eq=False, slots=True)
+class TextLine:
+    runs: list[Run]
+    """Those that have text, in the order in which they are read."""
+    others: list[Run]
+    """Spaces, accents that have been composed, and overprinted copies."""
+    left: float
+    right: float
+    baseline: float
+    size: float
+    order: int
+    is_leader: bool = False
+    spaces: list[bool] = field(default_factory=list)
+    """For each run, whether a space comes before it."""
+    text: str = ""
+    label: str = ""
+    label_rect: Rect | None = None
+    """Of a bullet or a number that has been taken off its start."""
+    is_in_row: bool = False
+    """It was painted just before or after another at its height, as cells are."""
+
+    @property
+    def rect(self) -> Rect:
+        return Rect(
+            self.left, self.baseline - DESCENT * self.size, self.right, self.baseline + ASCENT * self.size
+        )
+
+
+class Frame:
+    """A page as it is seen by the text of one direction."""
+
+    def __init__(self, angle: float, crop: Rect, drawings: Iterable[Drawing]) -> None:
+        self.angle = angle
+        self.from_page, self.to_page = rotation(-angle), rotation(angle)
+        self.crop = crop.through(self.from_page)
+        self.drawings: Bands[tuple[Rect, Drawing]] = Bands()
+        self.lines: Bands[TextLine] = Bands()
+        self.bold: set[Run] = set()
+        """Those that are overprinted to look so."""
+        for drawing in drawings:
+            rect = drawing.rect.through(self.from_page) if angle else drawing.rect
+            self.drawings.add((rect, drawing), rect.bottom, rect.top)
+
+    def walls(self, height: float) -> list[float]:
+        """Where upright rules cross this height."""
+        return [
+            (rect.left + rect.right) / 2
+            for rect, drawing in self.drawings.at(height)
+            if drawing.kind == "rule" and rect.bottom < height < rect.top and rect.height > rect.width
+        ]
+
+    def neighbours(self, line: TextLine, side: int) -> list[TextLine]:
+        """Those of the nearest row above it (1) or below it (-1) that reach over it."""
+        near, far = (line.baseline + side * step * line.size for step in (0.7, _NEXT_LINE))
+        low, high = min(near, far), max(near, far)
+        found = [
+            other
+            for other in self.lines.between(low, high)
+            if low < other.baseline < high and other.left < line.right and other.right > line.left
+        ]
+        nearest = min((abs(other.baseline - line.baseline) for other in found), default=0)
+        return [other for other in found if abs(other.baseline - line.baseline) < nearest + 0.3 * line.size]
+
+    def index(self, lines: Iterable[TextLine]) -> None:
+        self.lines = Bands()
+        for line in lines:
+            self.lines.add(line, line.baseline, line.baseline)
