@@ -106,7 +106,7 @@ def test_in_place_replaces_the_input(flags, translate):
         ("-i a.txt -o b.docx", "a translation keeps its format"),
         ("-i a.txt b.txt", "either TEXT or -i"),
         ("--encoding klingon", "Unknown encoding 'klingon'"),
-        ("-i a.txt --format pdf", "Unknown format 'pdf'"),
+        ("-i a.txt --format tex", "Unknown format 'tex'"),
         ("-i a.txt --format srt", "a.txt has no subtitle timings"),
         ("-i a.txt --format html --json", "--json is for plain text"),
         ("-i a.txt --format html --raw", "Raw translation is for plain text"),
