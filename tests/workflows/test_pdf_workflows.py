@@ -2,6 +2,7 @@
 
 import io
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from pypdf import PdfReader
@@ -12,7 +13,7 @@ from support.syncing import everything, put, run
 
 import dragoman
 from dragoman.cli.main import main
-from dragoman.documents.pdf import system_fonts
+from dragoman.documents.pdf import document, system_fonts
 
 FIRST, SECOND = pdf(paragraphs("The bird sings.")), pdf(paragraphs("The bird sings.", "The cat sleeps."))
 THEIRS = pdf(paragraphs("Ein Vogel zwitschert."))
@@ -97,6 +98,9 @@ def test_in_a_folder_it_is_copied_until_the_project_names_it():
     put("en/a.pdf", SECOND)
     assert run(check=True).stale and run().written
     assert texts("de/a.pdf") == ["THE BIRD SINGS.", "THE CAT SLEEPS."]
+    Path("de/a.pdf").unlink()
+    with mock.patch.object(document, "read_layout", wraps=document.read_layout) as laying_out:
+        assert run().translated == 2 and laying_out.call_count == 1
     Path("en/a.pdf").rename("en/b.pdf")
     assert not run().translated and [each.name for each in Path("de").iterdir()] == ["b.pdf"]
 
