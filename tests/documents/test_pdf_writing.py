@@ -254,7 +254,7 @@ def test_lines_that_are_each_clipped_become_one_paragraph():
     output, _ = translate(pdf(b"".join(clipped)), longer(1.2))
     data = PdfReader(io.BytesIO(output)).pages[0].get_contents().get_data()
     assert text_of(glyphs_of(output)) == longer(1.2)(PROSE)
-    before = data[: data.index(b"q BT")].split()
+    before = data[: data.index(b"100 Tz")].split()
     assert before.count(b"q") == before.count(b"Q")
 
 
@@ -314,7 +314,8 @@ def test_a_paragraph_flows_on_to_the_next_page():
 def test_all_else_in_a_text_object_stays_in_its_place_and_order():
     content = (
         b"2 0 0 2 10 10 cm BT /R 6 Tf 90 Tz 30 TL 1 0 0 rg 40 350 Td (1111) Tj T* "
-        b"[(2222) -9000] TJ (Water the garden early) Tj [-20000 (3333)] TJ "
+        b"[(2222) -9000] TJ (Water the ) Tj 0 0 1 rg (garden) Tj 1 0 0 rg ( early) Tj "
+        b"[-20000 (3333)] TJ "
         b"(4444) ' (Pick the beans) ' (5555) ' ET"
     )
     before = glyphs_of(pdf(content))
@@ -325,7 +326,7 @@ def test_all_else_in_a_text_object_stays_in_its_place_and_order():
         [v for g in digits[1] for v in g[2:6]], abs=0.01
     )
     assert text_of(after) == text_of(before).upper()
-    assert {glyph.colour for glyph in after} == {(1, 0, 0)}
+    assert [glyph.colour for glyph in after] == [glyph.colour for glyph in before]
 
 
 def test_styles_links_and_underlines_follow_their_words():
@@ -386,8 +387,8 @@ def test_each_use_of_a_form_gets_its_own_text_and_the_old_form_goes():
 
 def test_the_source_is_gone_from_tags_and_the_file_is_sound(tmp_path):
     content = (
-        b"/P <</MCID 0 /ActualText (Water the garden early)>> BDC "
-        b"BT /R 10 Tf 100 700 Td (Water the garden early) Tj ET EMC"
+        b"BT /P <</MCID 0 /ActualText (Water the garden early)>> BDC "
+        b"/R 10 Tf 100 700 Td (Water the garden early) Tj EMC ET"
     )
     tree = [
         b"<</Type /StructTreeRoot /K 5 0 R>>",
@@ -399,7 +400,8 @@ def test_the_source_is_gone_from_tags_and_the_file_is_sound(tmp_path):
     output, _ = translate(source, lambda _: "Regue cedo o jardim")
     whole = everything_in(output)
     assert b"garden" not in whole and b"garden".hex().encode() not in whole and b"A spade" in whole
-    assert re.search(rb"/P <</MCID 0>> BDC.*\]TJ.*EMC", whole, re.DOTALL)
+    data = PdfReader(io.BytesIO(output)).pages[0].get_contents().get_data()
+    assert re.findall(rb"\b(?:BT|ET|EMC)\b|MCID 0>> BDC", data) == [b"BT", b"MCID 0>> BDC", b"EMC", b"ET"]
     assert output == translate(source, lambda _: "Regue cedo o jardim")[0]
     if not shutil.which("qpdf"):
         pytest.skip("qpdf is not installed.")

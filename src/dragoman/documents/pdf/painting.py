@@ -62,12 +62,13 @@ class Painter:
         self._backgrounds: list[tuple[Rect, Colour]] = []
         self._rules: list[tuple[Rect, Colour]] = []
         self._colour, self._font = anchor.state.colour, b""
+        self._colours: list[Colour] = []
         self._mode = 1 if anchor.state.mode == 1 else 0
         self.linked: list[LinkedText] = []
 
     def paint(self) -> bytes:
-        """Operators for outside a text object, which leave the graphics state as it was."""
-        self._operators.append(b"q BT 0 Tc 0 Tw 100 Tz 0 Ts %d Tr" % self._mode)
+        """Operators for inside a text object, which leave all but the text's matrices as they were."""
+        self._operators.append(b"0 Tc 0 Tw 100 Tz 0 Ts %d Tr" % self._mode)
         bullet = self._set_box.moved_bullet
         if bullet and bullet.runs:
             self._redraw(bullet.runs, _raising(self._set_box))
@@ -75,11 +76,33 @@ class Painter:
             self._line(list(self._placed(line)), line.baseline)
         if self._set_box.leader:
             self._lead(self._set_box.leader)
-        text, self._operators = [*self._operators, b"ET"], []
+        restoring = None if self._rules or self._backgrounds else self._restoring()
+        if restoring:  # Marked content that began in this text object then also ends in it.
+            return b"\n".join([*self._operators, restoring])
+        text, self._operators = [b"q BT", *self._operators, b"ET"], []
         self._fill(self._rules)
         text, self._operators, self._colour = [*text, *self._operators, b"Q"], [], self._anchor.state.colour
         self._fill(self._backgrounds)
-        return b"\n".join([*self._operators, *text])
+        return b"\n".join([b"ET", *self._operators, *text, b"BT"])
+
+    def _restoring(self) -> bytes | None:
+        """What `Q` would do, which a text object may not hold. None if only `Q` can do it."""
+        use, state = self._anchor.use, self._anchor.state
+        colours = b" %b %b" % (state.fill, state.stroke) if self._colours else b""
+        if any(each.opacity != state.colour.opacity for each in self._colours) or (
+            use.parent and b"/" in colours
+        ):
+            return None
+        font = self._streams.name(use, "/Font", self._anchor.font.reference)
+        values = (
+            state.font_size,
+            state.char_spacing,
+            state.word_spacing,
+            state.scaling,
+            state.rise,
+            state.mode,
+        )
+        return b"%b %b Tf %b Tc %b Tw %b Tz %b Ts %b Tr%b" % (font, *numbers(values).split(), colours)
 
     def _fill(self, rects: Sequence[tuple[Rect, Colour]]) -> None:
         if rects:
@@ -148,7 +171,8 @@ class Painter:
         sample, (_, _, right, _) = leader.runs[0], leader.rect
         style = Style(sample.show.font.face, sample.size, sample.show.state.colour)
         width = self._fonts.width(leader.character, style.face) * style.size * self._stretch
-        step = max((leader.rect.width - width) / (leader.dots - 1), width, 1.0)
+        apart = (leader.rect.width - width) / (leader.dots - 1) if leader.character == "." else 0.0
+        step = max(apart, width, 1.0)
         level = (line for line in self._set_box.lines if abs(line.baseline - sample.baseline) < sample.size)
         start = max((each.right for line in level for each in self._placed(line)), default=leader.rect.left)
         count = int((right - width - start - 0.2 * style.size) // step) + 1
@@ -233,6 +257,7 @@ class Painter:
             )
             self._operators.append(self._streams.name(use, "/ExtGState", state) + b" gs")
         self._colour = colour
+        self._colours.append(colour)
 
 
 def raised_drawing(drawing: Drawing, operators: bytes, set_box: SetBox) -> bytes:

@@ -56,12 +56,12 @@ def _without(show: Show, gone: Collection[Run]) -> bytes:
 
 
 def _resumed(show: Show) -> bytes:
-    """Opens a text object in the state in which `show` began."""
+    """Sets the text's two matrices as they were when `show` began."""
     *_, across, up = multiply(show.text_matrix, inverse(show.line_matrix))
     is_vertical = abs(up) > abs(across)
     moved = up if is_vertical else across * 100 / (show.state.scaling or 100)
     shift = text_array([-1000 * moved / show.state.font_size]) if abs(moved) > 1e-6 else b""
-    return b"BT %b Tm %b" % (numbers(show.line_matrix), shift)
+    return b"%b Tm %b" % (numbers(show.line_matrix), shift)
 
 
 class Streams:
@@ -96,14 +96,16 @@ class Streams:
         operators = _without(show, gone)
         if painted:
             rest = operators[len(show.prefix) :]
-            operators = b"\n".join([show.prefix, b"ET", *painted, _resumed(show), rest])
+            operators = b"\n".join([show.prefix, *painted, _resumed(show), rest])
         self.replace(show.use, show.start, show.end, operators)
 
     def append(self, use: Use, painted: bytes) -> None:
         """After all else in the stream, in the graphics state in which it began."""
         end = len(use.data), len(use.data)
         self.replace(use, 0, 0, b"q")
-        self._edits[use][end] = self._edits[use].get(end, b"\nQ" * (use.unclosed + 1)) + b"\n" + painted
+        self._edits[use][end] = (
+            self._edits[use].get(end, b"\nQ" * (use.unclosed + 1)) + b"\nBT %b ET" % painted
+        )
 
     def commit(self) -> None:
         """Gives each changed page a new stream, and each changed use of a form XObject a copy of it."""

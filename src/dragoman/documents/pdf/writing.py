@@ -21,7 +21,6 @@ from dragoman.documents.pdf.layout import (
     Paragraph,
     Run,
     Show,
-    State,
     TextBox,
 )
 from dragoman.documents.pdf.objects import resolved, resource
@@ -55,7 +54,7 @@ def write_translation(
                 streams.replace(drawing.use, drawing.start, drawing.end, b"n")
         anchor = _anchor(box, layout.pages[box.page])
         last = box.runs[-1].show
-        state = anchor or replace(last, state=State(last.use.matrix, last.state.clip, colour=Colour(())))
+        state = anchor or replace(last, state=last.state._replace(ctm=last.use.matrix, colour=Colour(())))
         painter = Painter(set_box, state, fonts, streams)
         if anchor:
             painted[anchor].append(painter.paint())
