@@ -24,6 +24,7 @@ from dragoman.documents.pdf.fonts import Fonts
 from dragoman.documents.pdf.reading import read_layout
 from dragoman.documents.pdf.saving import save
 from dragoman.documents.pdf.streams import numbers
+from dragoman.documents.pdf.typesetting import Fragment, Text, Word
 from dragoman.documents.pdf.writing import write_translation
 from dragoman.text.segment import plain_text
 
@@ -415,6 +416,28 @@ def test_turned_text_keeps_its_direction():
     first, *_, last = page
     assert first.matrix == pytest.approx((0, 10, -10, 0, 300, 200))
     assert last.matrix[4] == pytest.approx(300) and last.matrix[5] > 300
+
+
+def test_justified_lines_are_no_looser_than_by_filling_one_after_another():
+    def looseness(widths, ends):
+        spans = list(itertools.pairwise([0, *ends]))
+        spares = [100 - sum(widths[start:stop]) - 2 * (stop - start - 1) for start, stop in spans]
+        assert min(spares) >= 0 and ends[-1] == len(widths)
+        return sum(
+            (spare / max(1, b - a - 1)) ** 2 for spare, (a, b) in zip(spares[:-1], spans, strict=False)
+        )
+
+    gains = []
+    for seed in range(50):
+        widths = random.Random(seed).choices(range(4, 40), k=40)
+        text = Text([Word((), each, Fragment(" ", None, 2)) for each in widths], 10, is_justified=False)
+        filled = [text.line_end(0, 100)]
+        while filled[-1] < len(widths):
+            filled.append(text.line_end(filled[-1], 100))
+        gains.append(
+            looseness(widths, filled) - looseness(widths, text.even_ends(0, 40, [100] * len(filled)))
+        )
+    assert min(gains) >= -1e-9 and max(gains) > 50
 
 
 def test_numbers_are_written_as_pdf_reads_them():

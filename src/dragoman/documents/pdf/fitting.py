@@ -10,79 +10,26 @@ import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from dragoman.documents.pdf.flows import Flow
 from dragoman.documents.pdf.free_space import FreeSpace, Room, Width, line_rects, meet
-from dragoman.documents.pdf.furniture import Bullet, Leader
-from dragoman.documents.pdf.layout import ASCENT, DESCENT, Layout, Rect, TextBox, rotation
+from dragoman.documents.pdf.furniture import Leader
+from dragoman.documents.pdf.layout import Layout, Rect, TextBox, rotation
+from dragoman.documents.pdf.placing import SetBox, Setting, Share, claimed, evened, set_stack
 
-SCALES = tuple(percent / 100 for percent in range(100, 53, -2))
+_SCALES = tuple(percent / 100 for percent in range(100, 53, -2))
 """Of the source's type size. A passage that needs less than the last stays as it was."""
 _TIGHTENINGS = ((1.0, 1.0), (0.98, 1.0), (0.96, 0.98), (0.94, 0.96), (0.93, 0.93), (0.92, 0.9))
 """Shares of the letters' width, and of the leading."""
-_LEAST_LEADING = 1.08
-"""In type sizes, unless the source has less."""
 _LEAST_SHARED_SCALE = 0.86
 """No text is made smaller than this only to match its neighbours."""
 _COST_OF_ODD_SIZE = 1.5
 """What a letter costs that is smaller than its like, where shrinking one by a tenth costs 0.1."""
 
 
-class Setting(NamedTuple):
-    scale: float
-    width: float
-    leading: float
-
-
-class SetLine(NamedTuple):
-    """A flow's words from `start` to `stop`, and the stretch in which they are to be aligned."""
-
-    start: int
-    stop: int
-    left: float
-    right: float
-    baseline: float
-
-
-class SetBox(NamedTuple):
-    flow: Flow
-    box: TextBox
-    setting: Setting
-    lines: Sequence[SetLine]
-
-    @property
-    def rise(self) -> float:
-        """Of its first line, over the source's."""
-        return self.lines[0].baseline - self.box.lines[0].baseline if self.lines else 0.0
-
-    @property
-    def leader(self) -> Leader | None:
-        return self.flow.leader if self.box is self.flow.boxes[-1] else None
-
-    @property
-    def moved_bullet(self) -> Bullet | None:
-        return self.flow.bullet if self.box is self.flow.boxes[0] and abs(self.rise) > 0.01 else None
-
-
-@dataclass(eq=False)
-class _Share:
-    """The words of a flow that fall to one of its boxes. Unless it is the last, it may take up to `most`."""
-
-    flow: Flow
-    box: TextBox
-    start: int
-    least: int
-    most: int
-    next: "_Share | None" = None
-    is_in_a_row: bool = False
-    is_indented: bool = False
-    """It is among paragraphs whose first lines are, so a second line would start further left."""
-
-
 @dataclass(eq=False)
 class _Stack:
-    shares: Sequence[_Share]
+    shares: Sequence[Share]
     space: FreeSpace
     measured: dict[Width, Room] = field(default_factory=dict)
 
@@ -120,17 +67,17 @@ class _Stack:
     def largest_scale(self) -> float | None:
         def fits(scale: float) -> bool:
             setting = Setting(scale, *_TIGHTENINGS[-1])
-            return any(_set_stack(self.shares, room, setting) for room in self.rooms(scale))
+            return any(set_stack(self.shares, room, setting) for room in self.rooms(scale))
 
-        at = 0 if fits(1.0) else bisect.bisect_left(SCALES, True, 1, key=fits)
-        return SCALES[at] if at < len(SCALES) else None
+        at = 0 if fits(1.0) else bisect.bisect_left(_SCALES, True, 1, key=fits)
+        return _SCALES[at] if at < len(_SCALES) else None
 
     def set(self, largest: float, widest: float = 1.0) -> list[SetBox] | None:
         """As loosely as it can be at the largest scale that fits, in the space that is still free."""
         self.measured.clear()
-        for scale in SCALES[SCALES.index(largest) :]:
+        for scale in _SCALES[_SCALES.index(largest) :]:
             attempts = (
-                _set_stack(self.shares, room, Setting(scale, min(width, widest), leading))
+                set_stack(self.shares, room, Setting(scale, min(width, widest), leading))
                 for width, leading in _TIGHTENINGS
                 for room in self.rooms(scale)
             )
@@ -202,7 +149,7 @@ def _beyond(leader: Leader, angle: float, rects: Sequence[Rect]) -> Iterator[Rec
 def _fit_pages(layout: Layout, flows: Sequence[Flow]) -> tuple[list[SetBox], set[Flow]]:
     pages = _Pages(layout, flows)
     space_at_first = functools.lru_cache(2)(pages.space)
-    shares: dict[tuple[int, float], list[_Share]] = defaultdict(list)
+    shares: dict[tuple[int, float], list[Share]] = defaultdict(list)
     for flow in flows:
         last, spare = flow.boxes[-1], 0.0
         if len(flow.boxes) > 1:
@@ -214,16 +161,16 @@ def _fit_pages(layout: Layout, flows: Sequence[Flow]) -> tuple[list[SetBox], set
     failed: set[Flow] = set()
     for page, angle in sorted(shares, key=lambda key: key[0]):
         for set_box in _fit_page(shares[page, angle], pages.space(page, angle), failed):
-            pages.places[page][set_box.box] = _claimed(set_box)
+            pages.places[page][set_box.box] = claimed(set_box)
             done.append(set_box)
     return done, failed
 
 
-def _fit_page(shares: Sequence[_Share], space: FreeSpace, failed: set[Flow]) -> Iterator[SetBox]:
+def _fit_page(shares: Sequence[Share], space: FreeSpace, failed: set[Flow]) -> Iterator[SetBox]:
     largest = dict(each for stack in _stacks(shares, space) for each in _together_or_apart(stack))
     scales = _shared_scales(largest)
     widest = _shared_width({stack: scale for stack, scale in scales.items() if stack.is_running_text})
-    waiting = [(stack, scales.get(stack, SCALES[-1])) for stack in reversed(largest)]
+    waiting = [(stack, scales.get(stack, _SCALES[-1])) for stack in reversed(largest)]
     while waiting:
         stack, scale = waiting.pop()
         boxes = stack.set(scale, widest if stack.is_running_text else 1.0)
@@ -235,8 +182,8 @@ def _fit_page(shares: Sequence[_Share], space: FreeSpace, failed: set[Flow]) -> 
             for share, set_box in zip(stack.shares, boxes, strict=True):
                 if share.next:
                     share.next.start = set_box.lines[-1].stop if set_box.lines else share.start
-                space.claim(share.box, _claimed(set_box))
-                yield _evened(set_box)
+                space.claim(share.box, claimed(set_box))
+                yield evened(set_box)
 
 
 def _together_or_apart(stack: _Stack) -> list[tuple[_Stack, float | None]]:
@@ -245,45 +192,13 @@ def _together_or_apart(stack: _Stack) -> list[tuple[_Stack, float | None]]:
     if len(stack.shares) > 1 and scale != 1:
         singles = [_Stack([share], stack.space) for share in stack.shares]
         apart = [(single, single.largest_scale()) for single in singles]
-        if sum(single.length * (own or 0.0) for single, own in apart) > stack.length * (
-            (scale or 0.0) + 0.03
-        ):
+        mean = sum(single.length * (own or 0.0) for single, own in apart) / max(stack.length, 1.0)
+        if mean > (scale or 0.0) + 0.03:
             return apart
     return [(stack, scale)]
 
 
-def _evened(set_box: SetBox) -> SetBox:
-    """Justified text is broken anew into the same lines, unless a tall atom has lowered one of them."""
-    flow, box, setting, lines = set_box
-    if box.align != "justify" or len(lines) < 3:
-        return set_box
-    above, below = flow.text.reach(lines[0].start, lines[-1].stop)
-    if max(above - ASCENT * box.size, below - DESCENT * box.size) > 0.15 * box.size:
-        return set_box
-    widths = [(line.right - line.left) / (setting.scale * setting.width) for line in lines]
-    ends = flow.text.even_ends(lines[0].start, lines[-1].stop, widths)
-    spans = zip(lines, itertools.pairwise([lines[0].start, *ends]), strict=False)
-    return set_box._replace(lines=[line._replace(start=a, stop=b) for line, (a, b) in spans] or lines)
-
-
-def _claimed(set_box: SetBox) -> list[Rect]:
-    box, text, (scale, width, _) = set_box.box, set_box.flow.text, set_box.setting
-    rects: list[Rect] = []
-    for start, stop, left, right, baseline in set_box.lines:
-        if len(set_box.lines) == 1:
-            spare = max(0.0, right - left - set_box.flow.width(start, stop) * scale * width)
-            before = {"right": spare, "centre": spare / 2}.get(box.align, 0.0)
-            if box.align != "justify" or stop == len(text.words):
-                left, right = left + before, right - spare + before
-        if not rects and set_box.flow.bullet and box is set_box.flow.boxes[0]:
-            left = box.lines[0].left
-        above, below = text.reach(start, stop)
-        above, below = max(above, ASCENT * box.size) * scale, max(below, DESCENT * box.size) * scale
-        rects.append(Rect(left, baseline - below, right, baseline + above))
-    return rects
-
-
-def _shares(flow: Flow, spare: float) -> list[_Share]:
+def _shares(flow: Flow, spare: float) -> list[Share]:
     """In proportion to the source's, but that a small box is never asked to hold more than it can.
 
     `spare` is the length of the lines that are free under the last box.
@@ -299,16 +214,16 @@ def _shares(flow: Flow, spare: float) -> list[_Share]:
             wanted = max(wanted, left - 0.9 * (later + spare))
         least = max(start, bisect.bisect(starts, starts[start] + wanted) - 1)
         most = max(least, bisect.bisect(starts, starts[-1] - 0.6 * (left - fair)) - 1)
-        shares.append(_Share(flow, box, start, least, most))
+        shares.append(Share(flow, box, start, least, most))
         start = least
-    shares.append(_Share(flow, flow.boxes[-1], start, count, count))
+    shares.append(Share(flow, flow.boxes[-1], start, count, count))
     for share, following in itertools.pairwise(shares):
         share.next = following
     return shares
 
 
-def _stacks(shares: Sequence[_Share], space: FreeSpace) -> Iterator[_Stack]:
-    stack: list[_Share] = []
+def _stacks(shares: Sequence[Share], space: FreeSpace) -> Iterator[_Stack]:
+    stack: list[Share] = []
     for share in shares:
         share.is_in_a_row = space.is_in_a_row(share.box)
         if stack and not _follows(share, stack, space):
@@ -323,7 +238,7 @@ def _stacks(shares: Sequence[_Share], space: FreeSpace) -> Iterator[_Stack]:
     yield _Stack(stack, space)
 
 
-def _follows(share: _Share, stack: Sequence[_Share], space: FreeSpace) -> bool:
+def _follows(share: Share, stack: Sequence[Share], space: FreeSpace) -> bool:
     last, box, size = stack[-1], share.box, share.box.size
     if last.next or share.flow.is_pinned or box is not share.flow.boxes[0]:
         return False
@@ -360,7 +275,7 @@ def _shared_scales(largest: dict[_Stack, float | None]) -> dict[_Stack, float]:
     for group in groups.values():
         costs = {
             shared: sum(n * (own - shared if own >= shared else _COST_OF_ODD_SIZE) for _, own, n in group)
-            for shared in SCALES
+            for shared in _SCALES
             if shared >= _LEAST_SHARED_SCALE
         }
         shared = min(costs, key=costs.__getitem__)
@@ -374,97 +289,3 @@ def _shared_width(scales: dict[_Stack, float]) -> float:
     widths = sorted((boxes[0].setting.width, length) for boxes, length in settings if boxes)
     totals = list(itertools.accumulate(length for _, length in widths))
     return widths[bisect.bisect_left(totals, totals[-1] / 3)][0] + 0.01 if widths else 1.0
-
-
-def _set_stack(shares: Sequence[_Share], room: Room, setting: Setting) -> list[SetBox] | None:
-    """It starts on the source's baseline, or as little above it as it must."""
-    first = shares[0]
-    box, size = first.box, first.box.size * setting.scale
-    top = box.lines[0].baseline
-    highest = max(top, room.rect.top - ASCENT * size)
-    if not room.is_roofed:
-        rise = box.leading if first.flow.role == "heading" else 0.25 * box.size
-        highest = top if first.is_in_a_row else min(highest, top + rise)
-    if first.flow.is_pinned:
-        highest = top
-    boxes = _set_from(top, shares, room, setting, keeps_places=True)
-    if not boxes and len(shares) > 1:
-        boxes = _set_from(top, shares, room, setting)
-    if boxes and not (room.is_centred and len(shares) == 1):
-        return boxes
-    if not boxes and highest > top:
-        boxes = _set_from(highest, shares, room, setting)
-    if not boxes or not boxes[-1].lines or not boxes[0].lines:
-        return boxes
-    height = boxes[0].lines[0].baseline - boxes[-1].lines[-1].baseline
-    wanted = top
-    if room.is_centred:
-        wanted += (height - top + shares[-1].box.lines[-1].baseline) / 2
-    wanted = min(highest, max(wanted, room.rect.bottom + DESCENT * size + height))
-    return _set_from(wanted, shares, room, setting) or boxes
-
-
-def _set_from(
-    baseline: float, shares: Sequence[_Share], room: Room, setting: Setting, keeps_places: bool = False
-) -> list[SetBox] | None:
-    boxes: list[SetBox] = []
-    for at, share in enumerate(shares):
-        own = share.box.lines[0].baseline
-        if at:
-            before = shares[at - 1].box
-            gap = before.lines[-1].baseline - own
-            baseline -= _leading(gap, share.box.size, setting)
-            if keeps_places:  # Paragraphs with no space between them close up a small hole.
-                is_close = gap < 1.15 * max(before.leading, share.box.leading) and not share.next
-                baseline = min(baseline, own + 3 * gap * is_close)
-        lines = _set_lines(share, baseline, room, setting)
-        if lines is None:
-            return None
-        boxes.append(SetBox(share.flow, share.box, setting, lines))
-        baseline = lines[-1].baseline if lines else baseline
-    return boxes
-
-
-def _leading(source: float, size: float, setting: Setting) -> float:
-    return setting.scale * max(source * setting.leading, min(source, _LEAST_LEADING * size))
-
-
-def _set_lines(share: _Share, baseline: float, room: Room, setting: Setting) -> list[SetLine] | None:
-    box, text, scale = share.box, share.flow.text, setting.scale
-    size, leading = box.size * scale, _leading(box.leading, box.size, setting)
-    first_left = rest_left = room.rect.left
-    if box.align in ("left", "justify"):
-        indent = share.flow.indent if box is share.flow.boxes[0] else box.lines[0].left
-        rest = min((line.left for line in box.lines[1:]), default=indent)
-        if len(box.lines) == 1 and share.is_indented:
-            rest = room.rect.left
-        first_left, rest_left = max(first_left, indent), max(rest_left, rest)
-    lines: list[SetLine] = []
-    start, depth = share.start, 0.0
-    while start < share.most:
-        if start >= share.least and baseline < box.lines[-1].baseline - 0.3 * leading:
-            break
-        left, right = rest_left if lines else first_left, room.rect.right
-        drop = 0.0
-        for _ in range(2):  # A tall atom lowers its line, which may then have another length.
-            for notch, is_left in room.notches:
-                if notch.bottom < baseline + 0.65 * size and notch.top > baseline - 0.12 * size:
-                    left, right = (
-                        (max(left, notch.right), right) if is_left else (left, min(right, notch.left))
-                    )
-            stop = text.line_end(start, (right - left) / (scale * setting.width))
-            above, below = text.reach(start, stop)
-            if drop or not lines or not (above or depth):
-                break
-            drop = max(depth, DESCENT * size) + max(above * scale, ASCENT * size) - 0.1 * size - leading
-            if drop <= 0:
-                break
-            baseline -= drop
-        if share.next and stop == len(text.words):  # The next box is not to be left empty.
-            stop = share.most
-        foot = baseline - max(DESCENT * size, below * scale - 0.15 * size)
-        if stop == start or foot < room.rect.bottom - 0.01:
-            return lines if start >= share.least else None
-        lines.append(SetLine(start, stop, left, right, baseline))
-        start, depth, baseline = stop, below * scale, baseline - leading
-    return lines

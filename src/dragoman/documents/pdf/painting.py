@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 from pypdf.generic import DictionaryObject, FloatObject, NameObject
 
-from dragoman.documents.pdf.fitting import SetBox, SetLine
 from dragoman.documents.pdf.fonts import Fonts
 from dragoman.documents.pdf.furniture import Leader
 from dragoman.documents.pdf.layout import (
@@ -23,6 +22,7 @@ from dragoman.documents.pdf.layout import (
     multiply,
     rotation,
 )
+from dragoman.documents.pdf.placing import SetBox, SetLine
 from dragoman.documents.pdf.streams import Streams, inverse, numbers, text_array
 from dragoman.documents.pdf.typesetting import Fragment
 
