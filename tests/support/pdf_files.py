@@ -23,15 +23,18 @@ def stream(data, entries=b""):
     return b"<<%s /Filter /FlateDecode /Length %d>>\nstream\n%s\nendstream" % (entries, len(packed), packed)
 
 
-def pdf(*contents, root=b"", page=b"", info=b"", objects=()):
+def pdf(*contents, root=b"", page=b"", info=b"", objects=(), fonts=b"", forms=b"", resources=b""):
     """A page for each content. `objects` are numbered from 4, and the others are entries for dictionaries."""
     first = 5 + len(objects)
     kids = b" ".join(b"%d 0 R" % (first + 2 * number) for number in range(len(contents)))
     font = b"<</Type /Font /Subtype /Type1 /BaseFont /%s /Encoding /WinAnsiEncoding>>"
-    resources = b"<</Font <</R %s /B %s>> /XObject <</Picture %d 0 R>>>>" % (
+    resources = b"<</Font <</R %s /B %s %s>> /XObject <</Picture %d 0 R %s>> %s>>" % (
         font % b"Helvetica",
         font % b"Helvetica-Bold",
+        fonts,
         first - 1,
+        forms,
+        resources,
     )
     bodies = [
         b"<</Type /Catalog /Pages 2 0 R %s>>" % root,

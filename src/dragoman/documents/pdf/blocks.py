@@ -84,10 +84,13 @@ def _runs_on_unordered(line: TextLine, below: TextLine) -> bool:
         return False
     if line.right - line.left > PROSE_WIDTH * line.size and not (line.is_in_row and below.is_in_row):
         return True
-    is_wrapped = line.text.count(" ") >= 2 and (
-        line.text[0].isupper() or not line.is_in_row or len(line.text) > 30
-    )
-    return below.text[0].islower() and (is_wrapped or bool(LINKING_WORD.search(line.text[-8:])))
+    is_long = line.text.count(" ") >= 2
+    if below.is_in_row:  # It may as well be the next row's cell.
+        is_wrapped = line.text.endswith(("-", ",")) or (is_long and line.text[0].isupper())
+        is_wrapped = is_wrapped and line.runs[-1].show.font is below.runs[0].show.font
+    else:
+        is_wrapped = is_long or bool(LINKING_WORD.search(line.text[-8:]))
+    return is_wrapped and below.text[0].islower()
 
 
 def _may_follow(line: TextLine, below: TextLine, frame: Frame) -> bool:

@@ -11,8 +11,9 @@ from dragoman.documents.pdf.frames import Frame, TextLine
 from dragoman.documents.pdf.layout import Colour, Run
 from dragoman.documents.pdf.spelling import ACCENTS, spell
 
-# All three in type sizes.
+# All in type sizes.
 _WIDE_GAP = 0.72
+_WIDEST_SPACE = 1.1
 _WIDEST_JUSTIFIED = 9.0
 _QUAD = 2.1
 
@@ -96,7 +97,9 @@ def _goes_on(piece: TextLine, run: Run) -> bool:
     size = max(piece.size, run.size)
     gap, shift = run.left - piece.right, abs(run.baseline - piece.baseline)
     if gap > _WIDE_GAP * size:
-        return False
+        return (
+            gap < _WIDEST_SPACE * size and bool(piece.others) and _is_one_space(piece.others[-1], last, run)
+        )
     if shift < 0.05 * size and gap > -0.4 * size:
         return True
     if run.size > 1.9 * piece.size or piece.size > 2.2 * run.size:
@@ -110,6 +113,14 @@ def _goes_on(piece: TextLine, run: Run) -> bool:
         return run.left > last.left - size and shift < 0.6 * size
     is_stacked = run.size < 0.9 * size or is_math or last.size < 0.9 * size
     return is_stacked and shift < 0.62 * size and gap > -8 * size and run.left > piece.left - 0.3 * size
+
+
+def _is_one_space(between: Run, before: Run, after: Run) -> bool:
+    """Whether a gap is that glyph's own width, with no jump before it or after it."""
+    ends = before.offset + before.advance, between.offset + between.advance
+    return before.show is between.show is after.show and all(
+        map(math.isclose, ends, (between.offset, after.offset))
+    )
 
 
 def _line_of(runs: list[Run], others: list[Run], order: int = 0) -> TextLine:

@@ -1,0 +1,265 @@
+"""From a PDF's glyphs to its paragraphs, their marks, and their text in reading order."""
+
+import random
+
+import pytest
+from markdown_it import MarkdownIt
+from pypdf import PdfReader
+from support.pdf_files import PICTURE
+from support.pdf_reading import layout_of, lines, read, spelt, text, width, wrapped
+from support.resources import data_file
+
+from dragoman.documents.pdf.layout import KeptText, Run
+from dragoman.documents.pdf.reading import read_layout
+from dragoman.documents.pdf.reading_order import as_text
+
+PROSE = (
+    "The committee met on a rainy morning to discuss the methods that farmers in the northern valleys have "
+    "adopted for storing their harvest through the winter, and then it sent a short report on what it had "
+    "heard to the Regional Agricultural Council Of The North before the end of March."
+)
+ROWS = wrapped(PROSE)
+
+
+def line(*parts):
+    """One line, from strings in the regular font and from operators in bytes."""
+    shown = (b"/R 10 Tf (%s) Tj" % part.encode() if isinstance(part, str) else part for part in parts)
+    return b"BT 72 700 Td %s ET\n" % b" ".join(shown)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_paragraphs_come_back_however_they_are_set(seed):
+    chance = random.Random(seed)
+    measure, leading = chance.uniform(170, 460), chance.choice([1.1, 1.2, 1.5, 2])
+    words = PROSE.lower().replace(",", "").replace(".", "").split()
+    sources = [" ".join(chance.choices(words, k=chance.randint(35, 50))).capitalize() + "." for _ in range(3)]
+    content, y = b"", 740
+    for source in sources:
+        rows = wrapped(source, measure)
+        content += lines(72, y, rows, leading=leading)
+        y -= 10 * leading * len(rows) + 9
+    turn = chance.choice([b"", b"0 1 -1 0 900 0 cm 0.7 0 0 0.7 0 300 cm ", b"-1 0 0 -1 612 792 cm "])
+    assert read(turn + content) == sources
+
+
+@pytest.mark.parametrize("cut", range(2, len(ROWS)))
+def test_a_sentence_runs_into_the_next_column(cut):
+    whole = " ".join(ROWS[:cut]) + " |" + " ".join(ROWS[cut:])
+    assert read(lines(72, 500, ROWS[:cut]) + lines(320, 500, ROWS[cut:])) == [whole]
+
+
+@pytest.mark.parametrize("cut", range(3, len(ROWS)))
+def test_a_sentence_runs_past_notes_heads_and_floats(cut):
+    def furniture(number):
+        return text(72, 760, "Journal of Barns") + text(300, 40, str(number))
+
+    note = b"BT /R 5 Tf 72 83 Td (1) Tj /R 8 Tf 4 -3 Td (The valleys are cold.) Tj ET\n"
+    table = text(72, 700, "Crop") + text(200, 700, "Use") + text(72, 688, "wheat") + text(200, 688, "bread")
+    second = table + text(72, 660, "Table 1: The crops.") + lines(72, 630, ROWS[cut:])
+    found = read(furniture(1) + lines(72, 170, ROWS[:cut]) + note, furniture(2) + second)
+    assert " ".join(ROWS[:cut]) + " |" + " ".join(ROWS[cut:]) in found
+    assert {"[1] The valleys are cold.", "Table 1: The crops.", "wheat"} < set(found)
+
+
+def test_columns_are_read_from_the_left_whatever_the_order_of_painting():
+    title, left, right = text(72, 700, "A Title Across Both Of The Two Columns", size=18), 72, 320
+    content = (
+        lines(right, 650, wrapped("Second. " + PROSE)) + lines(left, 650, wrapped("First. " + PROSE)) + title
+    )
+    assert [each.split()[0] for each in read(content)] == ["A", "First.", "Second."]
+
+
+@pytest.mark.parametrize(
+    ("end", "start", "joined"),
+    [
+        ("trans-", "portation", "transportation"),
+        ("well-", "known", "well-known"),
+        ("grain-", "store", "grain-store"),
+        ("north-", "ern", "northern"),
+        ("anti-", "Semitism", "anti-Semitism"),
+        ("COVID-", "19", "COVID-19"),
+        ("pre-", "and post-war", "pre- and post-war"),
+        ("https://example.org/a-", "b/c", "https://example.org/a-b/c"),
+    ],
+)
+def test_hyphens_at_the_ends_of_lines(end, start, joined):
+    before = "A grain-store was built in the valley for"
+    assert read(lines(72, 500, [f"{before} {end}", f"{start} reasons."])) == [f"{before} {joined} reasons."]
+
+
+def test_a_word_that_is_broken_between_columns_is_whole():
+    left = [*ROWS[:2], "and it thought a good while about the trans-"]
+    (found,) = read(lines(72, 500, left) + lines(320, 500, ["portation of the grain to the mills."]))
+    assert found.endswith("about the transportation |of the grain to the mills.")
+
+
+def test_ligatures_and_accents_are_composed():
+    naive = b"/T 10 Tf [(na) 28 (\x02) 305 (\x03ve)] TJ"
+    assert read(line(b"/T 10 Tf (\x01ne wa\x04es are ) Tj", naive, ".")) == ["fine waffles are naïve."]
+
+
+@pytest.mark.parametrize(
+    ("parts", "expected"),
+    [
+        (["It is ", b"/B 10 Tf (very) Tj /I 10 Tf ( cold) Tj", " now."], "It is <b>very</> <i>cold</> now."),
+        (["Call ", b"/C 10 Tf (load\\(x\\)) Tj", " before you go."], "Call {load(x)} before you go."),
+        (
+            ["We set ", b"/M 10 Tf ( ) Tj", "\\(", b"/M 10 Tf (x) Tj", "\\) = 2, here."],
+            "We set {ψ(x) = 2}, here.",
+        ),
+        (["It has 40 m", b"/R 7 Tf 4 Ts (2) Tj 0 Ts", " of floor."], "It has {40 m²} of floor."),
+        (["Add H", b"/R 7 Tf -2 Ts (2) Tj 0 Ts", "O to it."], "Add {H₂O} to it."),
+        (["The 2", b"/R 7 Tf 4 Ts (nd) Tj 0 Ts", " barn."], "The 2nd barn."),
+        (["It rained.", b"/R 7 Tf 4 Ts (12) Tj 0 Ts", " We left."], "It rained.^{¹²} We left."),
+        ([b"/B 10 Tf (Humidity.) Tj", " The air was very wet."], "<b>Humidity.</>\nThe air was very wet."),
+        (["It is ", b"2 Tr (very) Tj 0 Tr", " cold now."], "It is <b>very</> cold now."),
+        ([b"/R 10 Tf 3 Tc (WIDE TITLE) Tj"], "WIDE TITLE"),
+    ],
+)
+def test_styles_and_atoms(parts, expected):
+    assert read(line(*parts)) == [expected]
+
+
+def test_overprinted_bold_is_read_once_and_goes_wholly():
+    content = text(72, 700, "It is very cold.") + text(72.3 + width("It is "), 700, "very")
+    layout = layout_of(content)
+    assert [spelt(each) for each in layout.paragraphs] == ["It is <b>very</> cold."]
+    assert sum(run.text == "very" for run in layout.paragraphs[0].boxes[0].runs) == 2
+
+
+def test_underlines_highlights_and_links_belong_to_their_words():
+    left, wide = 72 + width("Read "), width("the guide")
+    link = b"/Annots [<</Subtype /Link /Rect [%f 697 %f 709] /A <</URI (https://example.org/)>>>>]"
+    content = b"1 1 0 rg %f 697.5 %f 11 re f 0 g " % (72 + width("Read the guide before "), width("you"))
+    content += text(72, 700, "Read the guide before you start.") + b"%f 698.5 %f 0.5 re f" % (left, wide)
+    layout = layout_of(content, page=link % (left, left + wide))
+    assert spelt(layout.paragraphs[0]) == "Read <ua>the guide</> before <h>you</> start."
+    assert len(layout.paragraphs[0].boxes[0].drawings) == 2
+
+
+@pytest.mark.parametrize("is_ruled", [False, True])
+def test_cells_stay_apart(is_ruled):
+    rows = [
+        ["crop", "what it is for", "price"],
+        ["wheat", "bread for the", "1,200"],
+        ["rye", "beer", "80 kg"],
+    ]
+    edges, content = [72, 105 if is_ruled else 130, 220], b""
+    for row, y in zip(rows, (700, 688, 664), strict=True):
+        for cell, x in zip(row, edges, strict=True):
+            content += text(x, y, cell) + (text(x, y - 12, "whole town") if cell.endswith("the") else b"")
+    if is_ruled:
+        content += b"".join(b"%d 660 m %d 710 l S " % (x - 2, x - 2) for x in [*edges, 270])
+    cells = ["crop", "what it is for", "price", "wheat", "bread for the whole town", "((1,200))"]
+    assert read(content) == [*cells, "rye", "beer", "((80 kg))"]
+
+
+def test_items_stay_apart_and_their_labels_in_place():
+    items = ["• apples", "• green pears", "1. Open the door", "2. Close it", "(a) slowly", "– or fast"]
+    layout = layout_of(lines(72, 500, items))
+    assert [f"{each.label} {each.segment[0]}" for each in layout.paragraphs] == items
+    assert len(layout.pages[0].kept) == len(items)
+    assert all(each.boxes[0].rect.left > 77 for each in layout.paragraphs)
+
+
+def test_drawn_bullets_part_items():
+    items = ["apples from the long northern valleys", "pears from the wide southern plains"]
+    assert read(lines(72, 500, items) + b"62 501 4 4 re f 62 489 4 4 re f") == [
+        f"[•] {each}" for each in items
+    ]
+
+
+def test_a_number_at_the_start_of_a_line_may_end_a_sentence():
+    rows = [*ROWS[:2], "and the count of barns in the cold valley then rose to", "12. Nobody was surprised."]
+    assert read(lines(72, 500, rows)) == [" ".join(rows)]
+
+
+def test_addresses_and_fields_are_not_joined():
+    rows = ["Azure Trading Company", "12 Long Road", "Springfield"]
+    assert read(lines(72, 500, rows)) == rows
+    assert read(text(72, 500, "Age: ________ years")) == ["Age:", "((________))", "years"]
+    assert read(text(72, 500, "Storage . . . . . . . . 12"))[0] == "Storage"
+
+
+def test_a_loose_justified_line_is_one_line():
+    rows = [ROWS[0], "farmers stored everything underground", ROWS[2], "until spring."]
+    content = b""
+    for number, row in enumerate(rows):
+        spacing = (220 - width(row)) / row.count(" ") if number < 3 else 0
+        content += b"%f Tw " % spacing + text(72, 500 - 12 * number, row)
+    (paragraph,) = layout_of(content).paragraphs
+    assert (paragraph.segment, paragraph.boxes[0].align) == ((" ".join(rows),), "justify")
+
+
+def test_displayed_formulas_and_code_are_kept_but_a_typed_letter_is_not():
+    formula = b"BT 150 400 Td /M 10 Tf (y) Tj /R 10 Tf ( = log ) Tj /M 10 Tf (x) Tj ET\n"
+    found = read(lines(72, 500, ROWS) + formula + text(72, 370, "print(total)", "C"))
+    assert found == [PROSE, "((y = log x))", "((print(total)))"]
+    assert read(b"".join(text(72, 500 - 12 * at, row, "C") for at, row in enumerate(ROWS))) == [PROSE]
+
+
+def test_authors_and_references_are_kept():
+    front = text(72, 700, "On Barns", size=18) + text(72, 670, "Ana Silva and Tom van Dyke")
+    front += text(72, 640, "Abstract", "B") + lines(72, 620, ROWS)
+    entries = ["[1] A. Writer. The book of grain. Some Press, 1999.", "[2] B. Other. Barns and roofs, 2004."]
+    back = text(72, 500, "References", "B") + lines(72, 480, entries)
+    back += text(72, 420, "Appendix", "B") + text(72, 400, "It rained in 2004.")
+    assert read(front + back) == [
+        *("On Barns", "((Ana Silva and Tom van Dyke))", "Abstract", PROSE, "References"),
+        *(f"(({each}))" for each in entries),
+        *("Appendix", "It rained in 2004."),
+    ]
+
+
+def test_a_large_initial_is_part_of_its_word():
+    rows = [ROWS[0][1:], *ROWS[1:]]
+    content = text(72, 488, "T", size=26) + lines(90, 500, rows[:2]) + lines(72, 476, rows[2:])
+    assert read(content) == [PROSE]
+
+
+@pytest.mark.parametrize(
+    ("content", "is_scan"),
+    [
+        (PICTURE, True),
+        (PICTURE + b"3 Tr " + lines(72, 500, ROWS), True),
+        (lines(72, 500, ROWS) + PICTURE, True),
+        (PICTURE + lines(72, 500, ROWS), False),
+        (PICTURE + text(72, 500, "Annual report"), False),
+    ],
+)
+def test_scans(content, is_scan):
+    layout = layout_of(content)
+    assert (layout.pages[0].is_scan, bool(layout.paragraphs), layout.warnings) == (is_scan, not is_scan, [])
+
+
+def test_markdown_has_the_pages_structure_and_no_other():
+    trap = "# Not *a* [heading](x) <b> 1_2 `code`"
+    content = (
+        text(72, 640, "Barns", size=18) + text(72, 610, trap) + lines(72, 580, ["• one thing", "• another"])
+    )
+    content += (
+        text(72, 530, "Crop") + text(200, 530, "Price") + text(72, 518, "a|b rye") + text(200, 518, "80")
+    )
+    layout = layout_of(content + text(72, 480, "run(x)", "C"))
+    segments = [each.segment for each in layout.paragraphs]
+    page = MarkdownIt("commonmark").enable("table").render(as_text(layout, segments, True))
+    assert f"<h1>Barns</h1>\n<p>{trap.replace('<b>', '&lt;b&gt;')}</p>\n<ul>" in page
+    assert all(part in page for part in ("<th>Price</th>", "<td>a|b rye</td>", "<pre><code>run(x)\n"))
+    plain = ["Barns", trap, "- one thing", "- another", "Crop\tPrice\na|b rye\t80", "run(x)\n"]
+    assert as_text(layout, segments, False) == "\n\n".join(plain)
+
+
+def test_a_real_paper():
+    layout = read_layout(PdfReader(data_file("pdf/paper.pdf")).pages, "paper.pdf")
+    found = "\n".join(map(spelt, layout.paragraphs))
+    assert "ICT pretraining is computationally intensive and it is not completely clear" in found
+    assert found.count("|") >= 12
+    assert "Baudiš" in found
+    kept = " ".join(each.text for each in layout.flow if isinstance(each, KeptText))
+    assert "Barlas Oğuz" in kept
+    assert "Semantic parsing on Freebase" in kept
+    owned = [run for each in layout.paragraphs for box in each.boxes for run in box.runs]
+    assert len(owned) == len(set(owned))
+    shown = [part for page in layout.pages[:8] for show in page.shows for part in show.parts]
+    words = [run for run in shown if isinstance(run, Run) and run.text.isalpha()]
+    assert len(set(words) - set(owned)) < 0.03 * len(words)
