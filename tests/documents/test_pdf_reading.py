@@ -174,6 +174,31 @@ def test_a_number_at_the_start_of_a_line_may_end_a_sentence():
     assert read(lines(72, 500, rows)) == [" ".join(rows)]
 
 
+def test_a_glossary_has_an_entry_on_each_line():
+    entries = [
+        ("barn", " A building that keeps the grain dry"),
+        ("silo", " A tower that keeps the grain cool"),
+    ]
+    rows = (
+        f"BT 72 {500 - 12 * at} Td /B 10 Tf ({a}) Tj /R 10 Tf ({b}) Tj ET "
+        for at, (a, b) in enumerate(entries)
+    )
+    assert read("".join(rows).encode()) == [f"<b>{term}</>{words}" for term, words in entries]
+
+
+def test_a_roots_bar_goes_with_its_formula_and_underlines_nothing():
+    left = 72 + width("which is ")
+    second = b"BT 72 488 Td /R 10 Tf (which is ) Tj /M 10 Tf (yxxx) Tj /R 10 Tf ( or so.) Tj ET "
+    (paragraph,) = layout_of(text(72, 500, ROWS[0]) + second + b"%f 496.2 15 0.4 re f" % left).paragraphs
+    assert spelt(paragraph) == f"{ROWS[0]} which is {{yxxx}} or so."
+    assert [len(atom.drawings) for atom in paragraph.atoms.values()] == [1]
+
+
+def test_no_words_move_from_one_slide_to_the_next():
+    slides = [b"0 1 -1 0 612 0 cm " + lines(72, 500, rows) for rows in (ROWS[:3], ROWS[3:])]
+    assert read(*slides, page=b"/Rotate 90") == [" ".join(ROWS[:3]), " ".join(ROWS[3:])]
+
+
 def test_addresses_and_fields_are_not_joined():
     rows = ["Azure Trading Company", "12 Long Road", "Springfield"]
     assert read(lines(72, 500, rows)) == rows

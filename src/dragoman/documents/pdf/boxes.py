@@ -73,7 +73,7 @@ def _alignment(block: Block) -> Align:
 
 def _of_one_line(block: Block) -> Align:
     line, frame, size = block.lines[0], block.frame, block.size
-    if line.label:
+    if line.label or (block.column and block.role != "cell" and line.left - block.column[0] < 0.1 * size):
         return "left"
     votes = {"left": 0, "right": 0, "centre": 0}
     for other in frame.lines.between(line.baseline - 5 * size, line.baseline + 5 * size):

@@ -176,9 +176,14 @@ def _carries_on(block: Block, other: Block) -> bool:
     last, first = block.lines[-1], other.lines[0]
     if not _ends_full(block, first) or _face(first).family != _face(last).family:
         return False
+    is_slide = block.frame.crop.width > block.frame.crop.height and len(block.lines) < 4
+    if other.page != block.page and is_slide:
+        return False
+    gap = _gap_below(block, other)
+    if gap is not None and gap < 0.6 and first.runs[0].show.font is not last.runs[-1].show.font:
+        return False  # It is the next entry of a glossary.
     if first.text[0].islower():
         return len(other.lines) > 1 or ends_sentence(other.text) or other.rect.width > 0.6 * block.rect.width
-    gap = _gap_below(block, other)
     if gap is not None:  # The lines have become shorter or longer, beside a picture.
         return (
             gap < 0.6

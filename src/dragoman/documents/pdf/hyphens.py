@@ -62,7 +62,7 @@ class Vocabulary:
                 ] != "-"
             is_capitals = before[-3:-1].isupper() and after[:2].isupper()
             return bool(halves and self._is_one_word(*halves, after[0].islower() or is_capitals)), False
-        if end in "–—/@" and before[-2:-1].strip():
+        if (end in "–—/@" and before[-2:-1].strip()) or after.startswith("://"):
             return False, False
         if "가" <= end <= "힣" and (word := _WORDS.match(after)):  # Korean lines may break inside a word.
             whole = before.split()[-1] + word[0]

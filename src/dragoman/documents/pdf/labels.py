@@ -12,7 +12,8 @@ from dragoman.documents.pdf.spelling import is_script, spelt
 _BULLET = re.compile("[•◦▪▫■□●○◆◇►▶▸‣⁃➢➤✓✔✗☐☑☒❑❖★→⇒·・※§\ue000-\uf8ff\ufffd]")
 _DASH = re.compile(r"[-–—*+o>]")
 _NUMBER = re.compile(
-    r"\(?(?:\d{1,3}(?:\.\d{1,3})*|[A-Za-zА-яα-ω]|[ivxl]{1,5}|[IVXL]{1,5})[.)]|\[\w{1,8}\]|[①-⑳]|（\d+）|\d{1,2}[、．]"
+    r"(?:\((?=\w+\)))?(?:\d{1,3}(?:\.\d{1,3})*|[A-Za-zА-яα-ω]|[ivxl]{1,5}|[IVXL]{1,5})[.)]"
+    r"|\[\w{1,8}\]|[①-⑳]|（\d+）|\d{1,2}[、．]"
 )
 _SECTION = re.compile(r"(?:[1-9]\d?|[A-Z])(?:\.\d{1,2})*")
 _NOTE = re.compile(r"\d{1,3}|[*∗†‡§¶]{1,3}|[a-z]")
@@ -27,7 +28,7 @@ def without_loose_labels(lines: Sequence[TextLine], frame: Frame) -> list[TextLi
             taken.add(line)
     rest = [line for line in lines if line not in taken]
     for line in rest:
-        if not line.label and _has_drawn_bullet(line, frame):
+        if not line.label and not frame.angle % 90 and _has_drawn_bullet(line, frame):
             line.label = "•"
     return rest
 

@@ -18,6 +18,7 @@ _WIDEST_JUSTIFIED = 9.0
 _QUAD = 2.1
 
 _MOST_CELLS = 50
+_CHECK_BOXES = frozenset("☐☑☒")
 _LEADERS = {".": 5, "·": 4, "…": 3, "_": 3, "-": 5, "․": 4}
 """How many in a row make a line of dots, or a blank."""
 
@@ -145,6 +146,7 @@ def _divided(piece: TextLine, frame: Frame) -> Iterator[TextLine]:
         if piece.left < wall < piece.right:
             cut = next((at for at, run in enumerate(runs) if run.left + run.right > 2 * wall), 0)
             cuts.add(cut)
+    cuts.update(at for at, run in enumerate(runs) if run.text in _CHECK_BOXES)
     at = 0
     for character, group in itertools.groupby(run.text[0] for run in runs):
         start, at = at, at + len(list(group))
@@ -271,7 +273,7 @@ def _touching_joined(row: list[TextLine], cells: Collection[TextLine], frame: Fr
 
 def _is_open(a: TextLine, b: TextLine, frame: Frame) -> bool:
     """Whether nothing is drawn between two pieces of a row."""
-    if a.is_leader or b.is_leader or not 0.6 < a.size / b.size < 1.6:
+    if a.is_leader or b.is_leader or b.runs[0].text in _CHECK_BOXES or not 0.6 < a.size / b.size < 1.6:
         return False
     bottom, top = a.baseline - 0.3 * a.size, a.baseline + 0.6 * a.size
     is_wide = b.left - a.right > 0.5 * a.size
@@ -340,13 +342,13 @@ def _is_quad(a: TextLine, b: TextLine, around: Sequence[Sequence[TextLine]]) -> 
     others = [other for row in around for other in row]
     if any(abs(other.left - b.left) < 0.1 * a.size for other in others):
         return False
-    if not others and a.runs[-1].text == ":" and b.left - a.right < 1.2 * a.size:
+    if not others and a.runs[-1].text == ":" and b.left - a.right < 1.3 * a.size:
         return True
     if (
         a.runs[-1].text in ".:?!"
         and len(a.runs) > 6
         and b.runs[0].text[0].isalpha()
-        and b.left - a.right < 1.2 * a.size
+        and b.left - a.right < 1.3 * a.size
     ):
         return True
     is_crossed = [

@@ -125,6 +125,8 @@ def _continues(held: list[TextLine], line: TextLine, around: _Around, frame: Fra
         shift = (last.left - line.left) / size
         is_flush = abs(shift) < 0.1 or (len(held) == 1 and 0 < shift < 3)
         return is_flush and around.is_full and is_wide and not last.text.endswith(":")
+    if _starts_like_first(held, line) and not (runs_on and around.is_wrapped):
+        return False
     if not runs_on and _changes_style(last, line, frame, is_cut_off):
         return False
     if last.text[-1] in "-‐\xad" and last.text[-2:-1].isalpha():
@@ -210,6 +212,21 @@ def _changes_style(last: TextLine, line: TextLine, frame: Frame, is_mid_sentence
         and (style(line, 0) == style(line, -1) or style(last, 0)[0])
         and not ends_sentence(last.text)
     )
+
+
+def _starts_like_first(held: list[TextLine], line: TextLine) -> bool:
+    """As the entries of a glossary do, with a term in a font of its own, or a form's fields with a colon."""
+    first = held[0]
+    if abs(first.left - line.left) > 0.1 * line.size:
+        return False
+    if all(re.match(r"\w+(?: \w+)? : ", each.text) for each in (first, line)):
+        return True
+    font = first.runs[0].show.font
+    is_term = not font.is_math and all(each.runs[-1].show.font is not font for each in (held[-1], line))
+    has_one_size = abs(first.runs[0].size - line.runs[0].size) < 0.1
+    words = [run for run in first.runs if run.text.isalpha()]
+    is_lesser = 2 * sum(run.show.font is font for run in words) <= len(words)
+    return is_term and is_lesser and has_one_size and line.runs[0].show.font is font
 
 
 def _is_field(line: TextLine) -> bool:

@@ -4,7 +4,7 @@ import functools
 import itertools
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from dragoman.documents.pdf import prose
 from dragoman.documents.pdf.blocks import Block
@@ -42,8 +42,7 @@ def assign_roles(blocks: Sequence[Block]) -> None:
     """`blocks` are all of a document's, in reading order."""
     size = body_size(blocks)
     monospaced = {block for block in blocks if all(map(prose.is_monospaced, block.lines))}
-    plain = sum(len(block.text) for block in monospaced if not prose.looks_like_code(block.text))
-    is_typed = 2 * plain > sum(len(block.text) for block in blocks)
+    is_typed = _is_typed(blocks, monospaced)
     for block in blocks:
         if prose.unknown_share(block.lines) > 0.25 or prose.unordered_share(block.text) > 0.5:
             block.kept = "unreadable"
@@ -64,6 +63,15 @@ def assign_roles(blocks: Sequence[Block]) -> None:
     _keep_parts_of_formulas(blocks)
     _keep_bibliographies(blocks)
     _keep_authors(list(itertools.takewhile(lambda block: block.page == blocks[0].page, blocks)))
+
+
+def _is_typed(blocks: Sequence[Block], monospaced: Collection[Block]) -> bool:
+    """Whether a typewriter's font is the document's usual one, and so no sign of code."""
+    typed = sum(len(block.text) for block in monospaced)
+    others = sum(len(block.text) for block in blocks) - typed
+    sentences = sum(len(block.text) for block in monospaced if prose.reads_as_prose(block.text))
+    code = sum(len(block.text) for block in monospaced if prose.looks_like_code(block.text))
+    return sentences > max(others, 0.3 * typed) or (others < 0.05 * typed and code < 0.15 * typed)
 
 
 def _is_code(block: Block, is_typed: bool) -> bool:

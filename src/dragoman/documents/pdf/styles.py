@@ -61,7 +61,7 @@ class Styler:
             if drawing in self.taken:
                 continue
             if drawing.kind == "rule" and bottom < (rect.bottom + rect.top) / 2 < top:
-                if rect.left > left - 0.15 * size and _is_part_of_line(rect, line):
+                if rect.left > left - 0.15 * size and _is_part_of_line(rect, line, block.frame):
                     found.rules.append((rect, drawing))
             elif _is_highlight(rect, drawing, line):
                 found.fills.append((rect, drawing))
@@ -133,14 +133,20 @@ def _target(link: Link) -> object:
     return place if isinstance(place, str | bytes) and place else id(resolved(link.annotation))
 
 
-def _is_part_of_line(rule: Rect, line: TextLine) -> bool:
-    """One above the letters is a formula's bar or root, or else the underline of the line before."""
+def _is_part_of_line(rule: Rect, line: TextLine, frame: Frame) -> bool:
+    """Between two lines, it is the bar or root of a formula in the lower, or else underlines the upper."""
     if rule.height >= min(0.15 * line.size, rule.width):
         return False
-    if rule.bottom < line.baseline + 0.55 * line.size:
-        return True
-    math = [run for run in line.runs if run.show.font.is_math]
-    return any(abs(rule.left - run.right) < 0.5 or abs(rule.left - run.left) < 0.5 for run in math)
+    if rule.bottom >= line.baseline + 0.55 * line.size:
+        return _is_bar(rule, line)
+    return rule.top > line.baseline or not any(_is_bar(rule, below) for below in frame.neighbours(line, -1))
+
+
+def _is_bar(rule: Rect, line: TextLine) -> bool:
+    edges = (edge for run in line.runs if run.show.font.is_math for edge in (run.left, run.right))
+    return rule.bottom < line.baseline + 1.05 * line.size and any(
+        abs(rule.left - edge) < 0.5 for edge in edges
+    )
 
 
 def _is_highlight(rect: Rect, drawing: Drawing, line: TextLine) -> bool:
