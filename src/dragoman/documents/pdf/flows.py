@@ -105,9 +105,9 @@ def _runs_on(heading: Paragraph, paragraph: Paragraph, layout: Layout) -> bool:
         return False
     end, start, size = first.lines[-1], second.lines[0], second.size
     wraps_under = len(second.lines) > 1 and second.lines[1].left < end.right - size
-    is_cell = "cell" in (heading.role, paragraph.role) and not plain_text(heading.segment).rstrip().endswith(
-        ":"
-    )
+    # Two short cells keep their columns. A label or a whole sentence has more right to the space after it.
+    is_cell = "cell" in (heading.role, paragraph.role) and first.rect.width < 25 * size
+    is_cell = is_cell and not plain_text(heading.segment).rstrip().endswith(":")
     widest = 2.5 if wraps_under else 0.6 if is_cell else 1.2
     if not (
         abs(end.baseline - start.baseline) < 0.2 * size
