@@ -21,6 +21,7 @@ from pypdf.generic import StreamObject
 from support.pdf_files import pdf, stream
 
 from dragoman.documents.pdf.fonts import Fonts
+from dragoman.documents.pdf.layout import Rect
 from dragoman.documents.pdf.reading import read_layout
 from dragoman.documents.pdf.saving import save
 from dragoman.documents.pdf.streams import numbers
@@ -298,6 +299,18 @@ def test_the_dots_in_a_table_of_contents_follow_its_entries(share):
     assert re.fullmatch(r"\w+\.+12", "".join(glyph.text for glyph in glyphs))
     assert {round(glyph.size) for glyph in glyphs} == {10}
     assert all(-0.6 < after.left - glyph.right < 6 for glyph, after in itertools.pairwise(glyphs))
+
+
+def test_a_character_that_stays_between_the_words_is_not_overprinted():
+    writer = PdfWriter(clone_from=io.BytesIO(pdf(block(PROSE, 100, 700, 200)[0])))
+    layout, fonts = read_layout(writer.pages, "a.pdf"), Fonts(writer, "pt")
+    layout.pages[0].kept.append(Rect(250, 690, 255, 697))
+    assert not write_translation(writer, layout, [(longer(1.1)(PROSE),)], fonts)
+    fonts.embed()
+    inks = map(ink_of, glyphs_of(save(writer)))
+    assert not any(
+        left < 255 and right > 250 and bottom < 697 and top > 690 for left, bottom, right, top in inks
+    )
 
 
 def test_a_paragraph_flows_on_to_the_next_page():

@@ -134,7 +134,9 @@ class FreeSpace:
         is_across = (lefts < core.right) & (rights > core.left)
         met = np.flatnonzero(counts & is_level & is_across)
         under = self._touching(met, cores)
-        counts[under] = False
+        # What the source's lines already overlap is no obstacle, but for a stray character among them.
+        is_stray = (rights[under] - lefts[under] < 2 * size) & (tops[under] - bottoms[under] < 1.2 * size)
+        counts[under[~is_stray | (self._owners[under] == _ART)]] = False
         drawn = under[under < len(self._drawings)]
         areas = drawn[self._is_area[drawn]][-_MOST_LAYERS:].tolist()
         ground = self._background(areas, core, size, counts)
