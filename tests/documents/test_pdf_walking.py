@@ -164,6 +164,9 @@ def test_scripts_that_are_not_in_reading_order(words):
         read(b"BT 72 500 Td %s ET" % foreign, **options)
     mixed = b"BT 72 500 Td /R 10 Tf (The words ) Tj %s /R 10 Tf ( stay as they are.) Tj ET" % foreign
     assert read(mixed, **options) == [f"The words {{{words}}} stay as they are."]
+    layout = layout_of(mixed, **options)
+    assert as_text(layout, [layout.paragraphs[0].segment], False) == "The words \ufffd stay as they are.\n"
+    assert "left out of a text output" in layout.warnings[0]
 
 
 def test_a_range_of_billions_of_codes_costs_nothing():

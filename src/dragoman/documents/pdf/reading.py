@@ -202,9 +202,12 @@ def _refuse_unreadable(blocks: Sequence[Block], name: str) -> None:
 
 def _unreadable(blocks: Sequence[Block]) -> Iterator[tuple[int, str]]:
     for block in blocks:
-        if block.kept == "unreadable" and prose.unordered_share(block.text) > 0.5:
-            yield block.page, "Text in a right-to-left or Indic script is kept as it is."
-        elif block.text.count(UNKNOWN) and len(block.text) > 2:
+        if prose.unordered_share(block.text):
+            yield (
+                block.page,
+                "Words in a right-to-left or Indic script are kept, or left out of a text output.",
+            )
+        if UNKNOWN in block.text and len(block.text) > 2:
             fonts = (run.show.font for line in block.lines for run in line.runs if UNKNOWN in run.text)
             for font in fonts:
                 if not font.is_math:

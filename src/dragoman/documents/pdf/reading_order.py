@@ -8,6 +8,8 @@ from urllib.parse import quote
 
 from dragoman.documents.pdf.layout import Atom, KeptText, Layout, Paragraph, Rect, Style
 from dragoman.documents.pdf.objects import entry
+from dragoman.documents.pdf.prose import UNORDERED
+from dragoman.documents.pdf.source_fonts import UNKNOWN
 from dragoman.text.segment import Segment
 
 _SYNTAX = re.compile(r"[\\`*\[\]<|~$]|(?<!\w)_|_(?!\w)|&(?=#?\w+;)")
@@ -15,6 +17,7 @@ _BLOCK_START = re.compile(r"^(?:(\d+)(?=[.)](?:\s|$))|(?=[#>+=-]))")
 _NUMBERED = re.compile(r"\d{1,9}[.)]")
 _WEB = re.compile(r"https?:|mailto:", re.I)
 _BARE_PIPE, _PIPE = r"(?<!\\)\|", r"\\|"
+_UNORDERED_WORDS = re.compile(f"{UNORDERED.pattern}+(?: {UNORDERED.pattern}+)*")
 _MOST_COLUMNS = 64
 
 
@@ -33,7 +36,8 @@ def as_text(layout: Layout, translated: Sequence[Segment], markdown: bool) -> st
     items, heads = [], set()
     for each in layout.flow:
         if isinstance(each, KeptText):
-            text = each.text if each.role == "code" else _kept(each, markdown)
+            kept = each._replace(text=_readable(each.text))
+            text = kept.text if kept.role == "code" else _kept(kept, markdown)
             item = _Item(text, each.role, each.page, each.rect)
         else:
             level = levels[round(each.style.size)] if each.role == "heading" else 0
@@ -49,12 +53,17 @@ def as_text(layout: Layout, translated: Sequence[Segment], markdown: bool) -> st
     for role, group in itertools.groupby(items, lambda item: item.role):
         own = list(group)
         if role == "cell":
-            parts.append(_table(own, markdown))
+            parts += [_table(rows, markdown) for rows in _tables(own)]
         elif role == "code":
             parts.append(_listing(own, markdown))
         else:
             parts += [item.text for item in own]
     return "\n\n".join(parts) + "\n" * bool(parts)
+
+
+def _readable(source: str) -> str:
+    """Without words that would read backwards, or have their vowels out of place."""
+    return _UNORDERED_WORDS.sub(UNKNOWN, source)
 
 
 def _escaped(text: str) -> str:
@@ -130,15 +139,27 @@ def _atom(atom: Atom, markdown: bool) -> str:
     if markdown and all(run.show.font.face.family == "mono" for run in atom.runs):
         ticks, space = _ticks(atom.text, 1), " " * ("`" in atom.text)
         return f"{ticks}{space}{atom.text}{space}{ticks}"
-    return _escaped(atom.text) if markdown else atom.text
+    return _escaped(_readable(atom.text)) if markdown else _readable(atom.text)
 
 
-def _table(cells: Sequence[_Item], markdown: bool) -> str:
+def _tables(cells: Sequence[_Item]) -> list[list[list[_Item]]]:
+    """The rows of each. Another begins after a gap, with another number of cells."""
     rows = [[cells[0]]]
     for before, cell in itertools.pairwise(cells):
         if cell.page != before.page or cell.rect.left < before.rect.right - 1:
             rows.append([])
         rows[-1].append(cell)
+    tables = [[rows[0]]]
+    for above, row in itertools.pairwise(rows):
+        gap = min(cell.rect.bottom for cell in above) - max(cell.rect.top for cell in row)
+        is_apart = row[0].page != above[0].page or gap > min(cell.rect.height for cell in row)
+        if is_apart and len(row) != len(above):
+            tables.append([])
+        tables[-1].append(row)
+    return tables
+
+
+def _table(rows: Sequence[Sequence[_Item]], markdown: bool) -> str:
     columns = [cell.rect for cell in max(rows, key=len)]
     if len(rows) == 1 or not 1 < len(columns) <= _MOST_COLUMNS:
         lines = ("\t".join(cell.text for cell in row) for row in rows)

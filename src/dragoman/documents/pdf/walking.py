@@ -441,7 +441,9 @@ class _Stream:
             marked = self._marked.pop()
             if marked.actual and len(self._page.shows) - marked.first_show < 1000:
                 self._walker.spend("glyphs on a page", len(marked.actual))
-                replace_text(self._page.shows[marked.first_show :], plain_letters(marked.actual))
+                shows = self._page.shows[marked.first_show :]
+                self._count(sum(len(show.parts) for show in shows))
+                replace_text(shows, plain_letters(marked.actual))
 
 
 _HANDLERS: dict[bytes, Callable[[_Stream, bytes, bytes], None]] = {
