@@ -286,7 +286,7 @@ def files_here():
 
 
 def words_of(texts):
-    return Counter(re.sub(r"<.*?>|\*", "", " ".join(texts)).split())
+    return Counter(re.sub(r"<.*?>|\{\\b[01]\}|\*", "", " ".join(texts)).split())
 
 
 def check_cell(front, cell, may_refuse, must_refuse):

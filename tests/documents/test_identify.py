@@ -64,11 +64,16 @@ def test_a_document_and_a_glossary_are_called_binary_in_the_same_words(tmp_path,
 
 
 def test_nothing_outside_documents_knows_a_formats_name():
-    """The exceptions are parameters of other people's protocols."""
+    """The exceptions are parameters of other people's protocols, and FFmpeg's names for audio."""
     protocols = {
         ("server/deepl/glossaries.py", "asked.entries_format == 'csv'"),
         ("server/deepl/glossaries.py", "asked.entries_format == 'tsv'"),
         ("server/libretranslate.py", "asked.format == 'html'"),
+        ("server/speech/routes.py", "asked.response_format == 'json'"),
+        ("server/speech/routes.py", "asked.response_format == 'text'"),
+        ("server/speech/routes.py", "asked.response_format not in ('json', 'text')"),
+        ("speech/container.py", "frame.format.name"),
+        ("speech/container.py", "self._container.format.name"),
     }
     names = {format.name for format in FORMATS}
     package = Path(dragoman.__file__).parent

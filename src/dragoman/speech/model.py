@@ -150,7 +150,8 @@ class SpeechModel:
         language = language if language in self.languages else self.own_language(language)
         if self._language_ids:
             context += [self._language_ids[language], speech.translate if translate else speech.transcribe]
-        *context, start = *context, speech.no_timestamps, *after
+        context += [speech.no_timestamps, *after]
+        start = context.pop()
         framing = Framing(
             start,
             tokens.end,

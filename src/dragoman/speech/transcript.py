@@ -17,7 +17,6 @@ from dragoman.text.words import Range
 
 JSON_VERSION = 1
 SUBTITLE_WRITERS = {"srt": write_srt, "vtt": write_vtt, "ass": write_ass}
-FORMATS = (*SUBTITLE_WRITERS, "txt", "json")
 """Each is named for its suffix."""
 
 
@@ -85,13 +84,28 @@ class Transcript:
     def render(self, format: str) -> str:
         """The content of a file: `srt`, `vtt`, `ass`, `txt` with a line for each segment, or `json`."""
         format = format_named(format)
-        if format == "txt":
-            return "".join(" ".join(segment.text.split()) + "\n" for segment in self.segments)
-        if format == "json":
-            head = {"language": self.language, "duration": round(self.duration, 3), "text": self.text}
-            content = {"version": JSON_VERSION, **head, "segments": list(map(_as_json, self.segments))}
-            return json.dumps(content, ensure_ascii=False) + "\n"
-        return SUBTITLE_WRITERS[format](self.subtitles())
+        if format in SUBTITLE_WRITERS:
+            return SUBTITLE_WRITERS[format](self.subtitles())
+        return _WRITERS[format](self)
+
+
+def _write_text(transcript: Transcript) -> str:
+    return "".join(" ".join(segment.text.split()) + "\n" for segment in transcript.segments)
+
+
+def _write_json(transcript: Transcript) -> str:
+    content = {
+        "version": JSON_VERSION,
+        "language": transcript.language,
+        "duration": round(transcript.duration, 3),
+        "text": transcript.text,
+        "segments": list(map(_as_json, transcript.segments)),
+    }
+    return json.dumps(content, ensure_ascii=False) + "\n"
+
+
+_WRITERS = {"txt": _write_text, "json": _write_json}
+FORMATS = (*SUBTITLE_WRITERS, *_WRITERS)
 
 
 def format_named(name: str) -> str:
