@@ -194,6 +194,16 @@ def test_a_roots_bar_goes_with_its_formula_and_underlines_nothing():
     assert [len(atom.drawings) for atom in paragraph.atoms.values()] == [1]
 
 
+@pytest.mark.parametrize("before", ["", "Each barn takes "])
+def test_a_fraction_is_one_atom(before):
+    left, wide = 72 + width(before), width("1000000", 7)
+    content = text(72, 500, before) + text(left + (wide - width("1", 7)) / 2, 504, "1", size=7)
+    content += b"%.2f 502.3 %f 0.4 re f " % (left, wide) + text(left, 496.6, "1000000", size=7)
+    (paragraph,) = layout_of(content + text(left + wide, 500, " of all the grain.")).paragraphs
+    (atom,) = paragraph.atoms.values()
+    assert ([run.text for run in atom.runs], len(atom.drawings), paragraph.label) == (["1", "1000000"], 1, "")
+
+
 def test_no_words_move_from_one_slide_to_the_next():
     slides = [b"0 1 -1 0 612 0 cm " + lines(72, 500, rows) for rows in (ROWS[:3], ROWS[3:])]
     assert read(*slides, page=b"/Rotate 90") == [" ".join(ROWS[:3]), " ".join(ROWS[3:])]

@@ -94,8 +94,11 @@ def _mark_scripts(line: TextLine, kinds: list[Kind], formulas: set[int]) -> None
 
 
 def _mark_around_rule(line: TextLine, rule: Rect, kinds: list[Kind]) -> None:
-    """TeX draws an underscore as a rule, and a bar over a letter too."""
+    """TeX draws as rules the bar of a fraction, a bar over a letter, and an underscore."""
     is_bar = rule.bottom > line.baseline + 0.55 * line.size
+    for at, run in enumerate(line.runs if rule.bottom > line.baseline + 0.1 * line.size else ()):
+        if rule.left - 0.1 < run.left < rule.right and abs(run.baseline - line.baseline) > 0.2 * line.size:
+            kinds[at] = "atom"
     is_underscore = rule.width < 0.7 * line.size and abs(rule.bottom - line.baseline) < 0.15 * line.size
     is_underscore = is_underscore and not any(
         run.left < rule.left + rule.width / 2 < run.right for run in line.runs

@@ -102,7 +102,11 @@ def _note_mark(line: TextLine) -> int:
     raised = list(
         itertools.takewhile(lambda run: is_script(run, line) and run.baseline > line.baseline, line.runs)
     )
-    is_mark = len(raised) < len(line.runs) and _NOTE.fullmatch("".join(run.text for run in raised))
+    is_mark = (
+        0 < len(raised) < len(line.runs)
+        and not is_script(line.runs[len(raised)], line)
+        and _NOTE.fullmatch("".join(run.text for run in raised))
+    )
     return len(raised) if is_mark else 0
 
 

@@ -84,6 +84,8 @@ class SourceFont:
     weight: int = 400
     is_math: bool = False
     """It holds mathematics or pictographs, and no prose."""
+    has_large_signs: bool = False
+    """It is TeX's for sums, integrals and tall brackets, which hang below their baseline."""
 
 
 @dataclass(eq=False, slots=True)

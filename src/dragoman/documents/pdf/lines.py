@@ -48,6 +48,7 @@ def find_lines(runs: Sequence[Run], frame: Frame) -> tuple[list[TextLine], list[
 def _pieces(runs: Sequence[Run], frame: Frame) -> Iterator[TextLine]:
     """Runs that were painted one after another, with no wide gap between them."""
     piece: TextLine | None = None
+    hangs = False
     seen: dict[tuple[str, int], list[tuple[Run, TextLine]]] = defaultdict(list)
     for run in runs:
         text, size, left = run.text, run.size, run.left
@@ -63,19 +64,26 @@ def _pieces(runs: Sequence[Run], frame: Frame) -> Iterator[TextLine]:
             elif first in its_piece.runs:  # The first was its shadow.
                 its_piece.runs[its_piece.runs.index(first)], its_piece.others[-1] = run, first
             continue
-        if piece and _goes_on(piece, run):
+        if piece and (_goes_on(piece, run) or _is_in_fraction(piece, run, frame)):
             piece.runs.append(run)
             if run.right > piece.right:
                 piece.right = run.right
-            if size > piece.size * 1.1 and not run.show.font.is_math:
-                piece.size, piece.baseline = size, run.baseline
+            if size > piece.size * (0.95 if hangs else 1.1) and not _hangs(run):
+                piece.size, piece.baseline, hangs = size, run.baseline, False
         else:
             if piece:
                 yield piece
-            piece = TextLine([run], [], left, run.right, run.baseline, size, 0)
+            hangs = _hangs(run)
+            piece = TextLine([run], [], left, run.right, run.baseline - 0.75 * size * hangs, size, 0)
         seen[text, int(left)].append((run, piece))
     if piece:
         yield piece
+
+
+def _hangs(run: Run) -> bool:
+    """TeX's large signs and roots have their baseline at their top, so they do not tell their line's."""
+    font = run.show.font
+    return font.is_math and (font.has_large_signs or run.text == "√")
 
 
 def _overprinted(
@@ -103,6 +111,8 @@ def _goes_on(piece: TextLine, run: Run) -> bool:
         )
     if shift < 0.05 * size and gap > -0.4 * size:
         return True
+    if abs(run.baseline - last.baseline) < 0.01 * size and -0.1 < (run.left - last.right) / size < 0.4:
+        return True
     if run.size > 1.9 * piece.size or piece.size > 2.2 * run.size:
         return False
     is_math = run.show.font.is_math or last.show.font.is_math
@@ -114,6 +124,31 @@ def _goes_on(piece: TextLine, run: Run) -> bool:
         return run.left > last.left - size and shift < 0.6 * size
     is_stacked = run.size < 0.9 * size or is_math or last.size < 0.9 * size
     return is_stacked and shift < 0.62 * size and gap > -8 * size and run.left > piece.left - 0.3 * size
+
+
+def _is_in_fraction(piece: TextLine, run: Run, frame: Frame) -> bool:
+    """Whether it stands over or under a bar that carries the line on. The shorter half is centred there."""
+    size, shift = piece.size, run.baseline - piece.baseline
+    if not 0.2 * size < abs(shift) < 1.2 * size or not -12 * size < run.left - piece.right < 6 * size:
+        return False
+    is_inline = (
+        run.size < 0.9 * size
+        or sum(len(each.text) > 2 and not each.show.font.is_math for each in piece.runs[-20:]) > 1
+    )
+    for bar, drawing in frame.drawings.between(piece.baseline - 0.7 * size, piece.baseline + 0.4 * size):
+        if drawing.kind != "rule" or bar.left > run.left + 0.1 or bar.right < run.right - 0.1:
+            continue
+        height = ((bar.bottom + bar.top) / 2 - piece.baseline) / size
+        if is_inline and 0.15 < height < 0.4 and piece.left < bar.left < piece.right + _WIDE_GAP * size:
+            return True
+        # The line begins with the fraction, so all of it so far is the numerator.
+        if (
+            shift / size < height < 0
+            and abs(bar.left - min(piece.left, run.left)) < 0.1
+            and bar.right > piece.right - 0.1
+        ):
+            return run.text.isdigit() or run.show.font.is_math
+    return False
 
 
 def _is_one_space(between: Run, before: Run, after: Run) -> bool:
@@ -129,9 +164,9 @@ def _line_of(runs: list[Run], others: list[Run], order: int = 0) -> TextLine:
     weights: dict[tuple[float, float], float] = defaultdict(float)
     largest = max(run.size for run in runs)
     for run in runs:
-        weight = 0.01 if run.show.font.is_math else 1.0
+        weight = 0.001 if _hangs(run) else 0.3 if run.show.font.is_math else 1.0
         is_lesser = run.size < 0.78 * largest
-        weights[run.size, run.baseline] += (run.right - run.left) * weight * (0.2 if is_lesser else 1)
+        weights[run.size, run.baseline] += (run.right - run.left) * weight * (0.04 if is_lesser else 1)
     size, baseline = max(weights, key=weights.__getitem__)
     left, right = min(run.left for run in runs), max(run.right for run in runs)
     return TextLine(runs, others, left, right, baseline, size, order)
@@ -344,12 +379,8 @@ def _is_quad(a: TextLine, b: TextLine, around: Sequence[Sequence[TextLine]]) -> 
         return False
     if not others and a.runs[-1].text == ":" and b.left - a.right < 1.3 * a.size:
         return True
-    if (
-        a.runs[-1].text in ".:?!"
-        and len(a.runs) > 6
-        and b.runs[0].text[0].isalpha()
-        and b.left - a.right < 1.3 * a.size
-    ):
+    is_after_prose = len(a.runs) > (6 if a.runs[-1].text in ".:?!" else 14)
+    if is_after_prose and b.runs[0].text[0].isalpha() and b.left - a.right < 1.3 * a.size:
         return True
     is_crossed = [
         any(other.left < a.right - a.size and other.right > b.left for other in row) for row in around

@@ -12,8 +12,6 @@ from dragoman.documents.pdf.spelling import is_script
 from dragoman.documents.token_groups import ends_sentence
 
 _MOST_HEADS = 5
-_LARGE_SIGNS = re.compile(r"ex(?:[a\d]|tension|$)", re.I)
-"""TeX's fonts for integrals, sums and tall brackets."""
 _MARGIN = 0.16
 """Of a page's height."""
 _REFERENCES = re.compile(
@@ -143,7 +141,7 @@ def _keep_parts_of_formulas(blocks: Sequence[Block]) -> None:
     """A word or two within a displayed formula are its numerator, its limit or one of its cases."""
     painted = sorted(blocks, key=lambda block: (block.page, block.frame.angle, block.lines[0].order))
     for at, block in enumerate(painted):
-        if block.kept or len(block.lines) > 1 or len(prose.words_in(block.lines[0])) > 2:
+        if block.kept or len(block.lines) > 1 or len(prose.words_in(block.lines[0])) > 6:
             continue
         parts = [
             other
@@ -163,23 +161,38 @@ def _has_math(block: Block) -> bool:
 
 def _reaches(part: Block, block: Block) -> bool:
     shared = part.rect.within(block.rect)
-    return shared.width > -4 * block.size and shared.height > -0.5 * block.size
+    return shared.width > -6 * block.size and shared.height > -0.5 * block.size
 
 
 def _is_part(block: Block, parts: Sequence[Block]) -> bool:
     line = block.lines[0]
-    if set(prose.words_in(line)) <= prose.FUNCTIONS:
+    words = prose.words_in(line)
+    if set(words) <= prose.FUNCTIONS or _is_half_of_fraction(block, parts):
         return True
+    if len(words) > 2:
+        return False
     is_displayed = not block.column or block.rect.left > block.column[0] + block.size
-    has_large_sign = any(
-        _LARGE_SIGNS.search(run.show.font.name) for part in parts for run in part.lines[0].runs
-    )
+    has_large_sign = any(run.show.font.has_large_signs for part in parts for run in part.lines[0].runs)
     if is_displayed and has_large_sign and block.role != "heading":
         return True
     shared = [part.rect.within(block.rect) for part in parts]
     touches = any(rect.width > -0.4 * block.size and rect.height > -0.15 * block.size for rect in shared)
     return (
         touches and is_displayed and (_has_math(block) or block.size < 0.9 * max(part.size for part in parts))
+    )
+
+
+def _is_half_of_fraction(block: Block, parts: Sequence[Block]) -> bool:
+    """It is centred on a bar that goes on from another part, at the height of an equals sign."""
+    rect, size = block.rect, block.size
+    return any(
+        drawing.kind == "rule"
+        and abs(bar.left + bar.right - rect.left - rect.right) < 0.3 * size
+        and bar.width > rect.width - 0.3 * size
+        and 0.1 < (bar.bottom - part.lines[0].baseline) / size < 0.4
+        and bar.within(part.rect).width > -size
+        for bar, drawing in block.frame.drawings.between(rect.bottom - 0.5 * size, rect.top + 0.5 * size)
+        for part in parts
     )
 
 

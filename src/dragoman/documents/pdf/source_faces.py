@@ -12,6 +12,7 @@ _MATH = re.compile(
     r"|[rn]?[tp]xb?(?:mi|sy|ex)|newtxb?mi|mt-?(?:mi|sy|ex|2)|rmtmi|mnsymbol)|math|symbol|standardsym|dingbat|icons",
     re.I,
 )
+_LARGE_SIGNS = re.compile(r"ex(?:[a\d]|tension|$)", re.I)
 _MONO = re.compile(
     r"mono(?!type)|courier|consol|menlo|monaco|typewriter|code(?![a-z])|codepro|nimbusmon|cursor|lettergothic"
     r"|^(?:cm|sf|ec)(?:i|sl)?tt|^t1?xtt|^sf[is]t\d",
@@ -65,4 +66,11 @@ def describe_font(reference: Any, descriptor: Any, has_even_widths: bool) -> Sou
     else:
         family = "sans"
     is_math = bool(_MATH.search(name)) or is_icon_font(name)
-    return SourceFont(name, Face(family, weight >= 600, is_italic), reference, weight, is_math)
+    return SourceFont(
+        name,
+        Face(family, weight >= 600, is_italic),
+        reference,
+        weight,
+        is_math,
+        is_math and bool(_LARGE_SIGNS.search(name)),
+    )

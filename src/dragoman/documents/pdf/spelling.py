@@ -77,6 +77,7 @@ def _compose_accents(line: TextLine) -> None:
     kept: list[Run] = []
     for run, after in itertools.zip_longest(line.runs, line.runs[1:]):
         mark = ACCENTS.get(run.text, run.text if unicodedata.combining(run.text[0]) else "")
+        mark = "" if run.show.font.is_math else mark
         middle, before = (run.left + run.right) / 2, kept[-1] if kept else None
         if mark and after and _takes_accent(after, 0) and after.left + 0.05 * run.size < middle < after.right:
             after.text = (
