@@ -73,6 +73,7 @@ def test_nothing_outside_documents_knows_a_formats_name():
         ("server/speech/routes.py", "asked.response_format == 'text'"),
         ("server/speech/routes.py", "asked.response_format not in ('json', 'text')"),
         ("speech/container.py", "frame.format.name"),
+        ("speech/container.py", "by == self._container.format.name"),
         ("speech/container.py", "self._container.format.name"),
     }
     names = {format.name for format in FORMATS}
