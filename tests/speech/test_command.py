@@ -1,16 +1,19 @@
 """`dragoman transcribe` and `Transcriber`: what they write, and what they refuse to."""
 
 import importlib.util
+import io
 import json
 import os
 import subprocess
 import sys
 from pathlib import Path
 
+import av
 import pysubs2
 import pytest
 from support.hearing import Script, said, silent_wav
 from support.resources import data_file, hub_model
+from support.sounds import tone
 
 from dragoman import DragomanError, Transcriber
 from dragoman.cli.main import main
@@ -55,6 +58,30 @@ def test_text_and_json(run):
     assert content["segments"][1].keys() == {"start", "end", "text", "language", "words", "warnings"}
     assert content["segments"][1]["words"][0] == {"start": 5, "end": 5.2, "text": "It", "confidence": 0.9}
     assert tuple(Transcriber().stream("a.wav")) == HEARD
+
+
+@pytest.mark.parametrize(
+    ("labels", "source", "track", "expected"),
+    [
+        ("eng por", "pt-BR", None, 2),
+        ("eng por por", "pt", None, 2),
+        ("eng por", None, None, 1),
+        ("eng por", "de", None, 1),
+        ("eng por", "pt", 1, 1),
+        ("und por", "pt", None, 1),
+    ],
+)
+def test_the_spoken_language_chooses_among_labelled_tracks(script, labels, source, track, expected):
+    file = io.BytesIO()
+    with av.open(file, "w", format="matroska") as container:
+        streams = [container.add_stream("pcm_s16le", rate=16_000, layout="mono") for _ in labels.split()]
+        for stream, label in zip(streams, labels.split(), strict=True):
+            stream.metadata["language"] = label
+        for number, stream in enumerate(streams, 1):  # Each lasts as many seconds as its number.
+            frame = av.AudioFrame.from_ndarray(tone(number)[None], format="flt", layout="mono")
+            frame.rate, frame.pts = 16_000, 0
+            container.mux(stream.encode(frame))
+    assert Transcriber(source=source).transcribe(file.getvalue(), track=track).duration == expected
 
 
 def test_no_speech_gives_an_empty_file_and_says_so(run, script):

@@ -83,9 +83,12 @@ Audio = PathLike | BinaryIO | Samples | Recording
 
 @contextmanager
 def open_recording(
-    audio: Audio, track: int | str | None = None, longest: float | None = None
+    audio: Audio, track: int | str | None = None, longest: float | None = None, spoken: str | None = None
 ) -> Iterator[Recording]:
-    """`track` counts the audio tracks from 1, or names one's language. `longest` is in seconds."""
+    """`track` counts the audio tracks from 1, or names one's language. `longest` is in seconds.
+
+    Without a `track`, one in the `spoken` language is preferred to a default track in another.
+    """
     if isinstance(audio, Recording):
         yield audio
         return
@@ -105,7 +108,7 @@ def open_recording(
             except OSError as error:
                 raise DragomanError(f"Cannot read {audio}: {error.strerror}.") from error
         name = _name(audio)
-        opened = Track(audio, name, track, RATE)
+        opened = Track(audio, name, track, RATE, spoken)
         stack.callback(opened.close)
         yield Recording(name, opened.duration, itertools.starmap(Sound, opened.read()), longest)
 

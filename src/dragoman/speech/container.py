@@ -41,7 +41,9 @@ _LOUDEST = 32768  # Floats should be within 1, but some files scale them as inte
 
 
 class Track:
-    def __init__(self, file: BinaryIO, name: str, wanted: int | str | None, rate: int) -> None:
+    def __init__(
+        self, file: BinaryIO, name: str, wanted: int | str | None, rate: int, spoken: str | None = None
+    ) -> None:
         self._name, self._rate = name, rate
         self._reached = 0.0
         self._broken_at: float | None = None
@@ -62,7 +64,7 @@ class Track:
             self._format = self._container.format.name.split(",")[0]
             if self._format in _SKIP_DAMAGE and self._reports_damage(log):
                 raise DragomanError(f"{name} is damaged or cut short. {_REMEDY}")
-            self._stream = self._choose(wanted)
+            self._stream = self._choose(wanted, spoken)
         except BaseException:
             self.close()
             raise
@@ -163,12 +165,16 @@ class Track:
                 return
             yield from (frame for frame in frames or () if frame.samples and frame.sample_rate)
 
-    def _choose(self, wanted: int | str | None) -> av.AudioStream:
+    def _choose(self, wanted: int | str | None, spoken: str | None) -> av.AudioStream:
         tracks = list(self._container.streams.audio)
         if not tracks:
             raise DragomanError(f"{self._name} has no audio track. Give a file that has sound.")
         if wanted is None:
-            fitting = [each for each in tracks if each.disposition & av.stream.Disposition.default] or tracks
+            fitting = sorted(tracks, key=lambda each: not each.disposition & av.stream.Disposition.default)
+            if spoken and _language(fitting[0]):  # With no label, it may well be in that language.
+                fitting = [
+                    each for each in fitting if _language(each) == normalise_language(spoken)
+                ] or fitting
         elif str(wanted).isdecimal():
             fitting = [each for number, each in enumerate(tracks, 1) if number == int(wanted)]
         else:

@@ -57,7 +57,7 @@ class Recogniser:
         spoken = model.own_language(language) if language else only
         listener = Listener(model, self.beam, spoken, prompt_ids, Names(names), to_english)
         with (
-            open_recording(audio, track, longest) as recording,
+            open_recording(audio, track, longest, language) as recording,
             closing(_hearings(listener, _Reading(recording, progress), journal)) as windows,
         ):
             yield from utterances(windows, recording.name)

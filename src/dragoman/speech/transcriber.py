@@ -99,7 +99,7 @@ class Transcriber:
     def stream(self, audio: Audio, **keywords: Unpack[SpeechKeywords]) -> Iterator[Utterance]:
         """Yield each segment as soon as it is ready. It carries its own warnings, and none is raised."""
         _refuse_unknown(keywords)
-        with open_recording(_readable(audio), keywords.get("track")) as recording:
+        with open_recording(_readable(audio), keywords.get("track"), spoken=self.source) as recording:
             yield from self._utterances(recording, keywords, None, 1)
 
     def write(
@@ -135,7 +135,7 @@ class Transcriber:
         self, audio: Audio, keywords: SpeechKeywords, journal: SpeechJournal | None = None
     ) -> Transcript:
         _refuse_unknown(keywords)
-        with open_recording(_readable(audio), keywords.get("track")) as recording:
+        with open_recording(_readable(audio), keywords.get("track"), spoken=self.source) as recording:
             segments = list(self._utterances(recording, keywords, journal, _SENTENCES_AT_ONCE))
         transcript = transcript_of(segments, recording.duration)
         for warning in transcript.warnings:

@@ -119,7 +119,8 @@ class Work:
         upload = self.upload
         upload.file.seek(0)
         audio = Samples(upload.file) if upload.is_headerless else upload.file
-        return open_recording(audio, upload.track, self.recordings.service.settings.max_audio_seconds)
+        longest = self.recordings.service.settings.max_audio_seconds
+        return open_recording(audio, upload.track, longest, upload.language)
 
     def language(self) -> tuple[str | None, float]:
         """With a confidence from 0 to 1."""
