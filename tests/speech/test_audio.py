@@ -31,6 +31,11 @@ KINDS = [
 each_kind = pytest.mark.parametrize(("format", "codec", "rate"), KINDS)
 
 
+class Pipe(io.BytesIO):
+    def seekable(self):
+        return False
+
+
 def pitch(samples):
     return np.fft.rfftfreq(len(samples), 1 / RATE)[np.abs(np.fft.rfft(samples)).argmax()]
 
@@ -73,14 +78,15 @@ def test_an_ogg_file_that_lacks_its_last_page_is_named():
 
 @pytest.mark.filterwarnings("error")
 def test_a_wav_written_into_a_pipe_is_whole():
-    class Pipe(io.BytesIO):
-        def seekable(self):
-            return False
-
     wav = bytearray(encoded(tone(1.01), "wav", "pcm_s16le"))
     for place in (4, wav.index(b"data") + 4):
         wav[place : place + 4] = b"\xff" * 4
     assert len(decoded(bytes(wav))) == len(decoded(Pipe(wav))) == 16_160
+
+
+def test_a_whole_mp4_in_a_pipe_is_not_called_damaged():
+    with pytest.raises(DragomanError, match="cannot be read from a pipe"):
+        decoded(Pipe(encoded(tone(30), "mp4", "aac")))
 
 
 @pytest.mark.parametrize(("format", "codec", "copies"), [("mp3", "libmp3lame", 2), ("flac", "flac", 1)])

@@ -47,6 +47,7 @@ class Track:
         self._name, self._rate = name, rate
         self._reached = 0.0
         self._broken_at: float | None = None
+        self._is_pipe = not file.seekable()
         if file.seekable() and _is_cut_short(file):
             raise DragomanError(f"{name} is cut short. {_REMEDY}")
         self._is_ragged = file.seekable() and _is_ragged(file)
@@ -211,6 +212,11 @@ class Track:
         return self._format != "wav" and any(report in message for _, _, message in log)
 
     def _damaged(self) -> DragomanError:
+        if self._is_pipe and self._format == "mov" and not self._reached:
+            return DragomanError(
+                f"{self._name} cannot be read from a pipe, since an MP4 file may keep its index at its end. "
+                "Save it as a file, and name that."
+            )
         place = clock(self._broken_at or self._reached)
         return DragomanError(f"{self._name} is damaged or cut short at {place}. {_REMEDY}")
 
