@@ -106,7 +106,7 @@ def test_no_speech_gives_an_empty_file_and_says_so(run, script):
         ("a.wav b.wav -o a.srt", "--out"),
         ("a.wav b.wav --format srt", "--out"),
         ("a.wav -o a.srt --out folder", "not both"),
-        ("a.wav a.mp3 --out folder", "would both become"),
+        ("a.wav a.mp3 --out folder", "would both become folder/a.srt. Rename one"),
         ("a.wav --out b.wav", "is a file"),
         ("a.wav --to portugese", "Unknown language"),
         ("a.wav --from zu", "does not know Zulu"),

@@ -167,7 +167,10 @@ def _tasks(arguments: argparse.Namespace, format: str) -> list[_Task]:
             output.name.casefold(), _Task(input, output)
         ).input  # As macOS compares names.
         if other != input and not is_same_file(other, input):
-            raise DragomanError(f"{other} and {input} would both become {output}. Give them separate runs.")
+            raise DragomanError(
+                f"{other} and {input} would both become {output}. "
+                "Rename one, or give them separate runs with different folders."
+            )
     if folder.exists() and not folder.is_dir():
         raise DragomanError(f"{folder} is a file, and --out names a folder. For one file, use -o.")
     folder.mkdir(parents=True, exist_ok=True)
