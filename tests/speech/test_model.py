@@ -215,3 +215,15 @@ def test_bad_requests_are_refused(model, window, folder, tmp_path):
     ):
         with pytest.raises(DragomanError, match=message):
             run(model, job)
+
+
+@pytest.mark.parametrize(
+    ("name", "size"), [("small", "small"), ("whisper-base.en", "base.en"), ("turbo", "large-v3-turbo")]
+)
+def test_a_size_alone_gets_the_whole_name_unless_it_is_a_folder(name, size, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("DRAGOMAN_CACHE", str(tmp_path / "cache"))
+    with pytest.raises(DragomanError, match=f"whole name, openai/whisper-{size}"):
+        SpeechModel.load(name)
+    whisper_checkpoint(tmp_path / name)
+    assert SpeechModel.load(name).languages

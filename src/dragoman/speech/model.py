@@ -1,9 +1,11 @@
 """Whisper on the engine: which language a window of audio is in, and what is said in it."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import cast
 
 import numpy as np
@@ -24,6 +26,11 @@ from dragoman.paths import PathLike
 
 _WINDOWS_PER_THREAD = 4
 _BYTES_IN_FLIGHT = 512 << 20  # Of keys and values, unless that would leave a thread without a window.
+
+_SHORT_NAME = re.compile(
+    r"(?:whisper-)?((?:tiny|base|small|medium)(?:\.en)?|large(?:-v[23])?|(?:large-v3-)?turbo)"
+)
+"""What other programs call OpenAI's models."""
 
 
 @dataclass(frozen=True)
@@ -74,6 +81,10 @@ class SpeechModel:
         options = options or EngineOptions()
         if not options.native:
             raise DragomanError("Speech runs only on the native engine. Leave out --backend and --device.")
+        short = _SHORT_NAME.fullmatch(name) if isinstance(name, str) else None
+        if short and not Path(short[0]).exists():
+            size = "large-v3-turbo" if short[1] == "turbo" else short[1]
+            raise DragomanError(f"Unknown model '{name}'. Give its whole name, openai/whisper-{size}.")
         return cls(Engine(locate(name, kind="speech"), options))
 
     @cached_property
