@@ -167,8 +167,12 @@ def test_a_file_with_no_sound_is_refused(tmp_path):
         container.mux([*stream.encode(av.VideoFrame(16, 16, "yuv420p")), *stream.encode(None)])
     with pytest.raises(DragomanError, match=r"mute\.mp4 has no audio track"):
         decoded(tmp_path / "mute.mp4")
-    for data in (b"", b"Some text.\n" * 500):
-        with pytest.raises(DragomanError, match="not audio or video"):
+    for data, reason in (
+        (b"", "is empty"),
+        (b"Some text.\n" * 500, "not audio or video"),
+        (encoded(tone(6), "mp4", "aac")[:5000], "cut short or damaged: its index is missing"),
+    ):
+        with pytest.raises(DragomanError, match=reason):
             decoded(data)
 
 

@@ -48,6 +48,8 @@ class Track:
         self._reached = 0.0
         self._broken_at: float | None = None
         self._is_pipe = not file.seekable()
+        if file.seekable() and not file.seek(0, os.SEEK_END):
+            raise DragomanError(f"{name} is empty. Get a whole copy.")
         if file.seekable() and _is_cut_short(file):
             raise DragomanError(f"{name} is cut short. {_REMEDY}")
         self._is_ragged = file.seekable() and _is_ragged(file)
@@ -57,6 +59,10 @@ class Track:
                     _Source(file), "r", container_options=_OPTIONS, io_open=self._refuse
                 )
             except (av.FFmpegError, UnicodeError) as error:
+                if any("moov atom not found" in message for _, _, message in log):
+                    raise DragomanError(
+                        f"{name} is cut short or damaged: its index is missing. Get a whole copy."
+                    ) from error
                 raise DragomanError(
                     f"{name} is damaged, or is not audio or video. Give the media file itself, "
                     "not a playlist or a link to it."
