@@ -82,6 +82,13 @@ def test_a_named_file_of_no_known_format_is_refused_on_every_front(command, mode
     assert run(name, "out.{lang}", "de", format="text").written == ["out.de"]
 
 
+@pytest.mark.parametrize("name", ["talk.mp3", "film.MKV"])
+def test_a_recording_is_sent_to_the_command_that_hears_it(command, name):
+    put(name, "Sound.")
+    status, _, said = command("-i", name)
+    assert status == 1 and "dragoman transcribe" in said
+
+
 @pytest.mark.parametrize("name", ["a.txt", "README", "news.en", "news.eng"])
 def test_a_named_file_is_prose_by_its_suffix(command, name):
     put(name, "1\n")

@@ -251,6 +251,8 @@ _INSTEAD = {
     (".rst",): "For Sphinx, translate the PO files that `sphinx-build -b gettext` makes.",
     (".tex", ".adoc", ".ipynb", ".org", ".rtf"): "Convert it to Markdown or Word, as pandoc does.",
     (".sub", ".sbv", ".ttml"): "Convert it to SubRip or WebVTT, as ffmpeg does.",
+    (".mp3", ".m4a", ".wav", ".flac", ".ogg", ".opus"): "For a recording, use `dragoman transcribe`.",
+    (".mp4", ".mkv", ".webm", ".mov", ".avi"): "For a video's speech, use `dragoman transcribe`.",
 }
 """Only advice. A file is refused because its suffix is unknown, whether or not it is here."""
 
