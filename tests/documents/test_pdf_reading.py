@@ -127,6 +127,33 @@ def test_overprinted_bold_is_read_once_and_goes_wholly():
     assert sum(run.text == "very" for run in layout.paragraphs[0].boxes[0].runs) == 2
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_text_with_shadows_is_read_once_in_its_own_colour(seed):
+    chance, words = random.Random(seed), "A little hill, all in view!"
+    size, reach = chance.choice([10, 30, 60]), chance.uniform(0.03, 0.12)
+    pieces = chance.choice([[words], list(words)])
+    corners = [(1, -1), (-1, 1), (1, 1), (-1, -1)][: 1 if len(pieces) > 1 else chance.randint(1, 4)]
+
+    def copy(x, y):
+        starts = (20 + width(words[:at], size) + x * reach * size for at in range(len(pieces)))
+        shown = zip(starts, pieces, strict=True)
+        return b"".join(text(left, 600 + y * reach * size, piece, size=size) for left, piece in shown)
+
+    content = b"".join(copy(*corner) for corner in corners) + b"1 0 0 rg " + copy(0, 0)
+    (paragraph,) = layout_of(b"0.5 0 0 0.5 0 0 cm " * (size > 30) + content).paragraphs
+    assert spelt(paragraph) == words and paragraph.style.colour.components == (1, 0, 0)
+    letters = "".join(run.text for run in paragraph.boxes[0].runs)
+    assert letters.count("l") == words.count("l") * (len(corners) + 1)
+
+
+def test_a_blurred_shadow_goes_with_its_words_and_is_no_highlight():
+    shadow = b"q /Blur gs 0.5 g 71 697 %f 12 re f Q " % (width("The big sale") + 2)
+    mask = b"/ExtGState <</Blur <</SMask <</S /Luminosity>>>>>>"
+    (paragraph,) = layout_of(shadow + text(72, 700, "The big sale"), resources=mask).paragraphs
+    assert spelt(paragraph) == "The big sale" and not paragraph.style.highlight
+    assert len(paragraph.boxes[0].drawings) == 1
+
+
 def test_underlines_highlights_and_links_belong_to_their_words():
     left, wide = 72 + width("Read "), width("the guide")
     link = b"/Annots [<</Subtype /Link /Rect [%f 697 %f 709] /A <</URI (https://example.org/)>>>>]"

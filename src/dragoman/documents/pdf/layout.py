@@ -143,6 +143,8 @@ class State(NamedTuple):
     line_width: float = 1.0
     is_blended: bool = False
     """A blend mode or a soft mask lets what lies below show through."""
+    is_masked: bool = False
+    """It is a soft mask that does."""
 
 
 @dataclass(eq=False, slots=True)
@@ -218,6 +220,8 @@ class Drawing:
     ctm: Matrix = IDENTITY
     is_opaque: bool = False
     """It hides all that was painted in `rect` before."""
+    is_masked: bool = False
+    """A soft mask gives it its shape, as it does to a blurred shadow."""
 
 
 @dataclass(frozen=True, eq=False, slots=True)

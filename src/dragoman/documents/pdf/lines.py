@@ -6,6 +6,7 @@ import math
 import statistics
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
 from dragoman.documents.pdf.frames import Frame, TextLine
 from dragoman.documents.pdf.layout import Colour, Run
@@ -16,6 +17,7 @@ _WIDE_GAP = 0.72
 _WIDEST_SPACE = 1.1
 _WIDEST_JUSTIFIED = 9.0
 _QUAD = 2.1
+_FARTHEST_SHADOW = 0.25
 
 _MOST_CELLS = 50
 _CHECK_BOXES = frozenset("☐☑☒")
@@ -23,9 +25,19 @@ _LEADERS = {".": 5, "·": 4, "…": 3, "_": 3, "-": 5, "․": 4}
 """How many in a row make a line of dots, or a blank."""
 
 
+@dataclass(slots=True)
+class _Seen:
+    """The topmost copy of a run, and its place in its piece."""
+
+    run: Run
+    piece: TextLine
+    place: int
+
+
 def find_lines(runs: Sequence[Run], frame: Frame) -> tuple[list[TextLine], list[TextLine]]:
     """In the order of painting: the lines that can be seen, and those that are covered or white on white."""
-    pieces = [part for piece in _pieces(runs, frame) for part in _divided(piece, frame)]
+    whole = list(_pieces(runs, frame))  # A later copy may still change one.
+    pieces = [part for piece in whole for part in _divided(piece, frame)]
     covered = {
         piece: None for piece in pieces if _is_covered(piece, frame) or _is_white_on_white(piece, frame)
     }
@@ -49,20 +61,21 @@ def _pieces(runs: Sequence[Run], frame: Frame) -> Iterator[TextLine]:
     """Runs that were painted one after another, with no wide gap between them."""
     piece: TextLine | None = None
     hangs = False
-    seen: dict[tuple[str, int], list[tuple[Run, TextLine]]] = defaultdict(list)
+    seen: dict[tuple[str, int], list[_Seen]] = defaultdict(list)
     for run in runs:
         text, size, left = run.text, run.size, run.left
         if not text or text == " ":
             if piece:
                 piece.others.append(run)
             continue
-        if earlier := _overprinted(run, seen):
-            first, its_piece = earlier
+        step = int(left / (_FARTHEST_SHADOW * size))
+        if earlier := _overprinted(run, step, seen):
+            first, its_piece = earlier.run, earlier.piece
             its_piece.others.append(run)
             if first.show.state.colour == run.show.state.colour:
                 frame.bold.add(first)
-            elif first in its_piece.runs:  # The first was its shadow.
-                its_piece.runs[its_piece.runs.index(first)], its_piece.others[-1] = run, first
+            else:  # The first was its shadow.
+                its_piece.runs[earlier.place], its_piece.others[-1], earlier.run = run, first, run
             continue
         if piece and (_goes_on(piece, run) or _is_in_fraction(piece, run, frame)):
             piece.runs.append(run)
@@ -75,7 +88,7 @@ def _pieces(runs: Sequence[Run], frame: Frame) -> Iterator[TextLine]:
                 yield piece
             hangs = _hangs(run)
             piece = TextLine([run], [], left, run.right, run.baseline - 0.75 * size * hangs, size, 0)
-        seen[text, int(left)].append((run, piece))
+        seen[text, step].append(_Seen(run, piece, len(piece.runs) - 1))
     if piece:
         yield piece
 
@@ -86,19 +99,25 @@ def _hangs(run: Run) -> bool:
     return font.is_math and (font.has_large_signs or run.text == "√")
 
 
-def _overprinted(
-    run: Run, seen: dict[tuple[str, int], list[tuple[Run, TextLine]]]
-) -> tuple[Run, TextLine] | None:
-    text, x = run.text, int(run.left)
-    for key in ((text, x), (text, x - 1), (text, x + 1)):
-        if key in seen:
-            for earlier in seen[key][-30:]:
-                other = earlier[0]
-                if abs(other.baseline - run.baseline) < 0.1 * run.size and other.size == run.size:
-                    reach = min(0.1 * run.size, (run.right - run.left) / 2)
-                    if abs(other.left - run.left) < reach:
-                        return earlier
-    return None
+def _overprinted(run: Run, step: int, seen: dict[tuple[str, int], list[_Seen]]) -> _Seen | None:
+    """The first that it is a copy of. A narrow letter's shadow may lie nearer to the next letter."""
+    copies = [
+        each
+        for key in ((run.text, step - 1), (run.text, step), (run.text, step + 1))
+        if key in seen
+        for each in seen[key][-30:]
+        if abs(each.run.baseline - run.baseline) < _FARTHEST_SHADOW * run.size and _is_copy(run, each.run)
+    ]
+    return min(copies, key=lambda each: (each.run.show.order, each.run.left)) if copies else None
+
+
+def _is_copy(run: Run, other: Run) -> bool:
+    across, up = abs(other.left - run.left), abs(other.baseline - run.baseline)
+    is_shadow = up > 0.01 * run.size and other.show.state.colour != run.show.state.colour
+    # Formulas build signs out of others that overlap.
+    reach = (_FARTHEST_SHADOW if is_shadow or run.text[0].isalnum() else 0.1) * run.size
+    is_next = not is_shadow and across >= (run.right - run.left) / 2
+    return other.size == run.size and max(across, up) < reach and not is_next
 
 
 def _goes_on(piece: TextLine, run: Run) -> bool:

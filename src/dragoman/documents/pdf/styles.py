@@ -173,7 +173,7 @@ def trimmed(style: Style, run: Run, line: TextLine, trimmings: Trimmings, drawin
             drawings.append(drawing)
     for rect, drawing in trimmings.fills:
         if drawing.kind == "fill" and rect.left < middle < rect.right:
-            style = replace(style, highlight=drawing.colour)
+            style = style if drawing.is_masked else replace(style, highlight=drawing.colour)
             drawings.append(drawing)
     return style
 

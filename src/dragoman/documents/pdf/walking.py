@@ -240,6 +240,7 @@ class _Stream:
             colour=state.colour._replace(opacity=number(entry(settings, "/ca"), state.colour.opacity)),
             line_width=number(entry(settings, "/LW"), state.line_width),
             is_blended=is_blended or isinstance(mask, dict),
+            is_masked=state.is_masked if mask is None else isinstance(mask, dict),
         )
         match entry(settings, "/Font"):
             case [font, size]:
@@ -346,6 +347,7 @@ class _Stream:
         for kind, rect, colour in found:
             if drawing := self._draw(kind, rect, colour):
                 drawing.is_opaque = kind == "fill" and is_alone and self._covers() and b"/P" not in state.fill
+                drawing.is_masked = state.is_masked
                 if is_alone and len(found) == 1:
                     drawing.use, drawing.start, drawing.end = self._use, path.start, self._end
         if path.clips:
