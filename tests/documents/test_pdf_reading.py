@@ -154,6 +154,15 @@ def test_a_blurred_shadow_goes_with_its_words_and_is_no_highlight():
     assert len(paragraph.boxes[0].drawings) == 1
 
 
+def test_the_borders_of_tight_cells_underline_nothing():
+    right = 73 + width("Morning")
+    rules = [b"71 %d %f 0.75 re f " % (y, right - 71) for y in (709, 697, 685)]
+    rules += [b"%f 685 0.75 24.75 re f " % x for x in (70.25, right)]
+    paragraphs = layout_of(b"".join(rules) + lines(72, 700, ["Morning", "evening"])).paragraphs
+    assert [spelt(each) for each in paragraphs] == ["Morning", "evening"]
+    assert not any(each.style.underline or each.boxes[0].drawings for each in paragraphs)
+
+
 def test_underlines_highlights_and_links_belong_to_their_words():
     left, wide = 72 + width("Read "), width("the guide")
     link = b"/Annots [<</Subtype /Link /Rect [%f 697 %f 709] /A <</URI (https://example.org/)>>>>]"

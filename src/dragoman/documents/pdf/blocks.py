@@ -116,7 +116,7 @@ def _may_follow(line: TextLine, below: TextLine, frame: Frame) -> bool:
                 and rect.left > line.left - 1
                 and rect.right < line.right + 0.4 * size
             )
-            if is_across and not is_underline and rect.width > rect.height:
+            if is_across and rect.width > rect.height and (not is_underline or frame.is_border(rect)):
                 return False
     return True
 

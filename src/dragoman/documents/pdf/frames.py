@@ -7,6 +7,8 @@ from dragoman.documents.pdf.drawings import Bands
 from dragoman.documents.pdf.layout import ASCENT, DESCENT, Drawing, Rect, Run, rotation
 
 _NEXT_LINE = 2.6
+_JOINT = 0.2
+"""In points, the widest gap between two rules that meet."""
 
 
 @dataclass(eq=False, slots=True)
@@ -59,6 +61,18 @@ class Frame:
             for rect, drawing in self.drawings.at(height)
             if drawing.kind == "rule" and rect.bottom < height < rect.top and rect.height > rect.width
         ]
+
+    def is_border(self, rule: Rect) -> bool:
+        """Whether a level rule ends at an upright one, as a cell's does and no underline does."""
+        bottom, top = rule.bottom - _JOINT, rule.top + _JOINT
+        return any(
+            drawing.kind == "rule"
+            and rect.height > 3 * rect.width
+            and rect.bottom < top
+            and rect.top > bottom
+            and any(rect.left - _JOINT < end < rect.right + _JOINT for end in (rule.left, rule.right))
+            for rect, drawing in self.drawings.between(bottom, top)
+        )
 
     def neighbours(self, line: TextLine, side: int) -> list[TextLine]:
         """Those of the nearest row above it (1) or below it (-1) that reach over it."""

@@ -135,7 +135,7 @@ def _target(link: Link) -> object:
 
 def _is_part_of_line(rule: Rect, line: TextLine, frame: Frame) -> bool:
     """Between two lines, it is the bar or root of a formula in the lower, or else underlines the upper."""
-    if rule.height >= min(0.15 * line.size, rule.width):
+    if rule.height >= min(0.15 * line.size, rule.width) or frame.is_border(rule):
         return False
     if rule.bottom >= line.baseline + 0.55 * line.size:
         return _is_bar(rule, line)
