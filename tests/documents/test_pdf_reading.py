@@ -163,6 +163,13 @@ def test_the_borders_of_tight_cells_underline_nothing():
     assert not any(each.style.underline or each.boxes[0].drawings for each in paragraphs)
 
 
+def test_white_words_on_white_take_the_colour_of_their_shadow():
+    (paragraph,) = layout_of(
+        text(73, 699, "The big sale") + b"1 g " + text(72, 700, "The big sale")
+    ).paragraphs
+    assert spelt(paragraph) == "The big sale" and paragraph.style.colour.components == (0,)
+
+
 def test_underlines_highlights_and_links_belong_to_their_words():
     left, wide = 72 + width("Read "), width("the guide")
     link = b"/Annots [<</Subtype /Link /Rect [%f 697 %f 709] /A <</URI (https://example.org/)>>>>]"

@@ -74,7 +74,7 @@ def _pieces(runs: Sequence[Run], frame: Frame) -> Iterator[TextLine]:
             its_piece.others.append(run)
             if first.show.state.colour == run.show.state.colour:
                 frame.bold.add(first)
-            else:  # The first was its shadow.
+            elif not _is_white_on_white(_line_of([run], []), frame):  # The first was its shadow.
                 its_piece.runs[earlier.place], its_piece.others[-1], earlier.run = run, first, run
             continue
         if piece and (_goes_on(piece, run) or _is_in_fraction(piece, run, frame)):
