@@ -170,6 +170,18 @@ def test_white_words_on_white_take_the_colour_of_their_shadow():
     assert spelt(paragraph) == "The big sale" and paragraph.style.colour.components == (0,)
 
 
+@pytest.mark.parametrize("stop", ["", ":"])
+def test_a_line_that_a_forced_break_has_stretched_stays_in_its_sentence(stop):
+    first, words = (
+        "The committee met on a rainy morning to discuss the methods that" + stop,
+        ["we", "now", "use."],
+    )
+    gap = (width(first) - width("".join(words))) / 2
+    spread = (text(72 + width("".join(words[:at])) + at * gap, 688, word) for at, word in enumerate(words))
+    found = read(text(72, 700, first) + b"".join(spread))
+    assert " ".join(found) == f"{first} we now use." and (len(found) == 1) == (not stop)
+
+
 def test_underlines_highlights_and_links_belong_to_their_words():
     left, wide = 72 + width("Read "), width("the guide")
     link = b"/Annots [<</Subtype /Link /Rect [%f 697 %f 709] /A <</URI (https://example.org/)>>>>]"

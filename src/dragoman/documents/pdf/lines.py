@@ -49,7 +49,7 @@ def find_lines(runs: Sequence[Run], frame: Frame) -> tuple[list[TextLine], list[
         piece.order = order
     rows = [_touching_joined(row, cells, frame) for row in _rows(pieces)]
     frame.index(piece for row in rows for piece in row)
-    rows = [list(_justified_joined(row, frame)) for row in rows]
+    rows = [list(_justified_joined(list(_stretched_joined(row, frame)), frame)) for row in rows]
     lines = sorted((line for row in rows for line in row), key=lambda line: line.order)
     for line in lines:
         spell(line)
@@ -338,6 +338,38 @@ def _is_open(a: TextLine, b: TextLine, frame: Frame) -> bool:
             if ends_here and not is_underline:
                 return False
     return True
+
+
+def _stretched_joined(row: list[TextLine], frame: Frame) -> Iterator[TextLine]:
+    """A forced break in justified text spreads the last few words evenly, however far apart."""
+    joins = (
+        b.order == a.order + 1 and b.left > a.right and _is_open(a, b, frame) and not _starts_column(b, frame)
+        for a, b in itertools.pairwise(row)
+    )
+    for chain in _chains(row, joins):
+        yield from [_joined(chain)] if len(chain) > 1 and _is_stretched(chain, frame) else chain
+
+
+def _is_stretched(chain: Sequence[TextLine], frame: Frame) -> bool:
+    """Its gaps are alike, and it is exactly as wide as a line above whose sentence it carries on."""
+    gaps = [b.left - a.right for a, b in itertools.pairwise(chain)]
+    if max(gaps) > 1.05 * min(gaps) or any(map(_has_word_gap, chain)):
+        return False
+    whole = _joined(chain)
+    above = frame.neighbours(whole, 1)
+    return (
+        len(above) == 1
+        and max(abs(above[0].left - whole.left), abs(above[0].right - whole.right)) < 0.1 * whole.size
+        and above[0].baseline - whole.baseline < 2.1 * whole.size
+        and above[0].runs[-1].text[-1] not in ".:?!"
+    )
+
+
+def _has_word_gap(piece: TextLine) -> bool:
+    return any(
+        b.left - a.right > 0.15 * piece.size and not (a.show.font.is_math or b.show.font.is_math)
+        for a, b in itertools.pairwise(piece.runs)
+    )
 
 
 def _justified_joined(row: list[TextLine], frame: Frame) -> Iterator[TextLine]:
