@@ -182,6 +182,14 @@ def test_a_line_that_a_forced_break_has_stretched_stays_in_its_sentence(stop):
     assert " ".join(found) == f"{first} we now use." and (len(found) == 1) == (not stop)
 
 
+def test_a_sign_that_hangs_is_no_taller_than_its_line():
+    font = b"/X <</Type /Font /Subtype /Type1 /BaseFont /CMEX10 /Encoding <</Differences [80 /summation]>> "
+    font += b"/FirstChar 80 /Widths [1000]>>"
+    content = line("The sum ", b"/X 10 Tf 7.5 Ts (P) Tj 0 Ts /M 10 Tf (x) Tj", " is small here.")
+    (atom,) = layout_of(content, fonts=font).paragraphs[0].atoms.values()
+    assert (atom.rect.bottom, atom.rect.top) == pytest.approx((697.5, 707.9))
+
+
 def test_underlines_highlights_and_links_belong_to_their_words():
     left, wide = 72 + width("Read "), width("the guide")
     link = b"/Annots [<</Subtype /Link /Rect [%f 697 %f 709] /A <</URI (https://example.org/)>>>>]"

@@ -81,19 +81,19 @@ def _pieces(runs: Sequence[Run], frame: Frame) -> Iterator[TextLine]:
             piece.runs.append(run)
             if run.right > piece.right:
                 piece.right = run.right
-            if size > piece.size * (0.95 if hangs else 1.1) and not _hangs(run):
+            if size > piece.size * (0.95 if hangs else 1.1) and not is_hanging(run):
                 piece.size, piece.baseline, hangs = size, run.baseline, False
         else:
             if piece:
                 yield piece
-            hangs = _hangs(run)
+            hangs = is_hanging(run)
             piece = TextLine([run], [], left, run.right, run.baseline - 0.75 * size * hangs, size, 0)
         seen[text, step].append(_Seen(run, piece, len(piece.runs) - 1))
     if piece:
         yield piece
 
 
-def _hangs(run: Run) -> bool:
+def is_hanging(run: Run) -> bool:
     """TeX's large signs and roots have their baseline at their top, so they do not tell their line's."""
     font = run.show.font
     return font.is_math and (font.has_large_signs or run.text == "√")
@@ -183,7 +183,7 @@ def _line_of(runs: list[Run], others: list[Run], order: int = 0) -> TextLine:
     weights: dict[tuple[float, float], float] = defaultdict(float)
     largest = max(run.size for run in runs)
     for run in runs:
-        weight = 0.001 if _hangs(run) else 0.3 if run.show.font.is_math else 1.0
+        weight = 0.001 if is_hanging(run) else 0.3 if run.show.font.is_math else 1.0
         is_lesser = run.size < 0.78 * largest
         weights[run.size, run.baseline] += (run.right - run.left) * weight * (0.04 if is_lesser else 1)
     size, baseline = max(weights, key=weights.__getitem__)

@@ -8,6 +8,7 @@ from dragoman.documents.pdf.blocks import Block
 from dragoman.documents.pdf.drawings import Bands
 from dragoman.documents.pdf.frames import Frame, TextLine
 from dragoman.documents.pdf.layout import Atom, Colour, Drawing, Face, Link, Rect, Run, Style
+from dragoman.documents.pdf.lines import is_hanging
 from dragoman.documents.pdf.objects import entry, resolved
 from dragoman.documents.pdf.paragraph_ends import looks_bold
 from dragoman.documents.pdf.spelling import with_scripts
@@ -178,6 +179,15 @@ def trimmed(style: Style, run: Run, line: TextLine, trimmings: Trimmings, drawin
     return style
 
 
+def _ink(run: Run, line: TextLine) -> Rect:
+    """A sign that hangs reaches down from its baseline, and a large one is centred on the line's axis."""
+    if not is_hanging(run) or run.baseline < line.baseline + 0.5 * run.size:
+        return run.rect
+    axis = line.baseline + 0.25 * line.size
+    bottom = 2 * axis - run.baseline if run.show.font.has_large_signs else run.baseline - 0.96 * run.size
+    return Rect(run.left, bottom, run.right, run.baseline + 0.04 * run.size)
+
+
 def atom_of(line: TextLine, start: int, stop: int, trimmings: Trimmings) -> Atom:
     runs = line.runs[start:stop]
     left, right = min(run.left for run in runs), max(run.right for run in runs)
@@ -189,7 +199,7 @@ def atom_of(line: TextLine, start: int, stop: int, trimmings: Trimmings) -> Atom
         return is_over and rect.left > left - reach * line.size and rect.right < right + reach * line.size
 
     own = [each for each in (*trimmings.fills, *trimmings.rules) if is_within(each[0], 0.5)]
-    rects = [run.rect for run in runs] + [rect for rect, drawing in own if drawing.kind == "rule"]
+    rects = [_ink(run, line) for run in runs] + [rect for rect, drawing in own if drawing.kind == "rule"]
     lefts, bottoms, rights, tops = zip(*rects, strict=True)
     ends = [x for rect, _ in own for x in (rect.left, rect.right)]
     rect = Rect(min(*lefts, *ends, left), min(bottoms), max(*rights, *ends, right), max(tops))
