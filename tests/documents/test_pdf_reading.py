@@ -190,6 +190,14 @@ def test_a_sign_that_hangs_is_no_taller_than_its_line():
     assert (atom.rect.bottom, atom.rect.top) == pytest.approx((697.5, 707.9))
 
 
+def test_the_rows_of_a_sidebar_stay_whole():
+    rows = [("English", "Native"), ("French", "Good")]
+    content = text(20, 700, "Languages", "B")
+    content += b"".join(text(20, y, a) + text(120, y, b) for y, (a, b) in zip((680, 668), rows, strict=True))
+    found = read(content + lines(220, 705, ROWS))
+    assert found == ["Languages", "English", "Native", "French", "Good", PROSE]
+
+
 def test_underlines_highlights_and_links_belong_to_their_words():
     left, wide = 72 + width("Read "), width("the guide")
     link = b"/Annots [<</Subtype /Link /Rect [%f 697 %f 709] /A <</URI (https://example.org/)>>>>]"

@@ -32,13 +32,25 @@ def in_reading_order(blocks: Sequence[Block], depth: int = 0) -> list[Block]:
             strips.append(strip)
     ordered = []
     for strip in strips:
-        columns = _apart(strip, _across)
+        columns = _with_cells_joined(_apart(strip, _across))
         is_table = 2 * sum(map(_is_in_row, strip)) > len(strip) and not any(map(_is_long, strip))
         if len(columns) == 1 or is_table or depth == _DEEPEST:
             ordered += sorted(strip, key=_painted)
         else:
             ordered += [block for column in columns for block in in_reading_order(column, depth + 1)]
     return ordered
+
+
+def _with_cells_joined(columns: Sequence[list[Block]]) -> list[list[Block]]:
+    """Cells that were each painted just after their neighbour on the left belong to its column."""
+    joined: list[list[Block]] = []
+    for column in columns:
+        ends = {block.lines[-1].order + 1 for block in joined[-1] if _is_in_row(block)} if joined else set()
+        if all(_is_in_row(block) and len(block.lines) == 1 and _painted(block) in ends for block in column):
+            joined[-1] += column
+        else:
+            joined.append(column)
+    return joined
 
 
 def _painted(block: Block) -> int:
