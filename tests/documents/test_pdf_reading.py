@@ -198,6 +198,13 @@ def test_the_rows_of_a_sidebar_stay_whole():
     assert found == ["Languages", "English", "Native", "French", "Good", PROSE]
 
 
+@pytest.mark.parametrize(("left", "align"), [(150 - width("Build it") / 2, "centre"), (110, "left")])
+def test_a_label_is_aligned_as_it_stands_in_its_box(left, align):
+    box = b"0.8 g 100 690 100 26 re f 0 g " + text(92, 700, "•")
+    (paragraph,) = layout_of(box + text(left, 700, "Build it")).paragraphs
+    assert paragraph.boxes[0].align == align
+
+
 def test_underlines_highlights_and_links_belong_to_their_words():
     left, wide = 72 + width("Read "), width("the guide")
     link = b"/Annots [<</Subtype /Link /Rect [%f 697 %f 709] /A <</URI (https://example.org/)>>>>]"

@@ -71,8 +71,26 @@ def _alignment(block: Block) -> Align:
     )
 
 
+def _is_centred_on_its_ground(block: Block) -> bool:
+    """As the label of a button is, or that of a box in a diagram."""
+    line, frame = block.lines[0], block.frame
+    others = frame.neighbours(line, 1) + frame.neighbours(line, -1)
+    if any(abs(other.left - line.left) < 0.1 * block.size for other in others):
+        return False
+    middle = line.baseline + 0.3 * block.size
+    margins = [
+        (line.left - rect.left, rect.right - line.right)
+        for rect, drawing in frame.drawings.at(middle)
+        if drawing.kind in ("fill", "shape") and rect.bottom < middle < rect.top
+    ]
+    before, after = min((each for each in margins if min(each) > 0), key=sum, default=(0.0, 0.0))
+    return before > 0.4 * block.size and abs(before - after) < 0.15 * block.size
+
+
 def _of_one_line(block: Block) -> Align:
     line, frame, size = block.lines[0], block.frame, block.size
+    if _is_centred_on_its_ground(block):
+        return "centre"
     if line.label or (block.column and block.role != "cell" and line.left - block.column[0] < 0.1 * size):
         return "left"
     votes = {"left": 0, "right": 0, "centre": 0}
