@@ -1,6 +1,7 @@
 """What is special to a PDF in the command, `sync` and the server. The options' matrix has the rest."""
 
 import io
+import json
 from pathlib import Path
 from unittest import mock
 
@@ -57,6 +58,17 @@ def test_the_outputs_suffix_chooses_between_pages_and_text(toy, capsys):
     assert Path("b.TXT").read_text() == "Das rote Hund sieht das Katze.\n\nDas Vogel singt.\n"
     assert main(["translate", "-i", "a.pdf", "-o", "b.docx", "--model", toy]) == 1
     assert "to .pdf, or to .md or .txt for its text" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("command", ["translate -i a.pdf -o b.pdf", "sync a.pdf {lang}.pdf --to de"])
+def test_the_report_has_what_the_page_has_where_a_translation_does_not_fit(toy, command, capsys):
+    put("a.pdf", pdf(b"70 715 90 16 re S " + paragraphs("The bird sings.", "The cat sleeps.")))
+    put("memory.csv", "en,de\nThe bird sings.," + "Der Vogel singt und " * 20 + "schweigt.\n")
+    assert main([*command.split(), "--model", toy, "--memory", "memory.csv", "--report", "r.json"]) == 0
+    first, second = json.loads(Path("r.json").read_text())["passages"]
+    assert first["translation"] == first["source"] == "The bird sings."
+    assert "does not fit" in first["warnings"][0] and capsys.readouterr().err.count("does not fit") == 1
+    assert second["translation"] != second["source"] and not second["warnings"]
 
 
 def test_the_font_reaches_every_front(toy, mono):

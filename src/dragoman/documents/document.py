@@ -148,6 +148,8 @@ class Document:
     """The reader's. Rendering may add more."""
     read_as: str = "en"
     """The language that it is taken to be in, where its reader was told none."""
+    unfitted: Collection[Passage] = ()
+    """Those that kept their text when it was last rendered, since their translations found no room."""
     skeleton: Skeleton = tuple
     """All but its prose. A catalogue has its entries instead."""
     reread: Callable[[bytes, str | None], "Document"] = not_from_a_file

@@ -32,6 +32,7 @@ LEFT_OUT = Notice(
     "untranslated",
     "The model's translations would break this text's markup or placeholders, so it was copied.",
 )
+UNFITTED = Notice("untranslated", "The translation does not fit on the page, so the source's words stay.")
 
 
 @dataclass(frozen=True)
@@ -195,10 +196,18 @@ def render(
     added = [message for message in dict.fromkeys(document.warnings) if message not in known]
     rows = []
     if with_rows:
-        for passage, result in results.items():
+        for passage, result in as_written(document, results).items():
             texts = plain_text(passage.segment), plain_text(result.segment or passage.segment)
             rows.append(report_row(name, passage.place, *texts, language, [result]))
     return Rendered(content, added, list(passage_warnings(name, results)), rows, left_out)
+
+
+def as_written(document: Document, results: Results) -> Results:
+    """For the report, once it is rendered: a passage whose translation found no room has its own text."""
+    return {
+        **results,
+        **{each: TranslatedSegment(each.segment, (UNFITTED,), 0.0) for each in document.unfitted},
+    }
 
 
 def _render_sound(document: Document, name: str, results: Results, language: str | None) -> Sound:

@@ -103,15 +103,19 @@ def _as_pages(file: Source, opened: _Opened) -> Document:
     with guarded(file):
         skeleton = list(_skeleton(opened.writer))
     unused = [opened]
+    unfitted: set[Passage] = set()
 
     @functools.lru_cache(1)
     def written(translated: tuple[Segment, ...], target: str | None) -> bytes:
         """Writing changes the objects, so other translations need the file opened again."""
+        unfitted.clear()
         if all(new == old.segment for old, new in zip(passages, translated, strict=True)):
             return file.data
         refuse_script(file.name, target)
         with guarded(file):
-            return _write(file, unused.pop() if unused else _open(file), translated, target)
+            content, numbers = _write(file, unused.pop() if unused else _open(file), translated, target)
+        unfitted.update(passages[number] for number in numbers)
+        return content
 
     def assemble(translations: Translations, target: str | None) -> bytes:
         return written(tuple(translations[each] for each in passages), target)
@@ -122,13 +126,24 @@ def _as_pages(file: Source, opened: _Opened) -> Document:
             found = skeleton if content is file.data else list(_skeleton(PdfReader(io.BytesIO(content))))
         return Document((), assemble, skeleton=lambda: found)
 
-    return Document(passages, assemble, warnings=file.warnings, skeleton=lambda: skeleton, reread=reread)
+    return Document(
+        passages,
+        assemble,
+        warnings=file.warnings,
+        unfitted=unfitted,
+        skeleton=lambda: skeleton,
+        reread=reread,
+    )
 
 
-def _write(file: Source, opened: _Opened, translated: Sequence[Segment], target: str | None) -> bytes:
+def _write(
+    file: Source, opened: _Opened, translated: Sequence[Segment], target: str | None
+) -> tuple[bytes, list[int]]:
+    """The file, and the numbers of the paragraphs that do not fit."""
     writer, layout, labels = opened
     count, fonts = len(layout.paragraphs), Fonts(writer, target, file.font)
-    for paragraph in write_translation(writer, layout, translated[:count], fonts):
+    unfitted = dict.fromkeys(write_translation(writer, layout, translated[:count], fonts))
+    for paragraph in unfitted:
         text = plain_text(paragraph.segment).strip()
         quoted = text if len(text) <= _QUOTED else f"{text[:_QUOTED]}…"
         file.warn(
@@ -142,7 +157,7 @@ def _write(file: Source, opened: _Opened, translated: Sequence[Segment], target:
     outside_pages.drop_xfa(writer)
     if outside_pages.drop_signatures(writer):
         file.warn(f"{file.name} is digitally signed. Its translation is not, and has no signature or seal.")
-    return save(writer)
+    return save(writer), [number for number, each in enumerate(layout.paragraphs) if each in unfitted]
 
 
 def _skeleton(pdf: PdfReader | PdfWriter) -> Iterator[Section]:

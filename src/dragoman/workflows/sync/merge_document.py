@@ -29,7 +29,7 @@ from dragoman.workflows.sync.merge import (
     step,
 )
 from dragoman.workflows.sync.records import PERSON, SOURCE, PassageRecord, digest, note
-from dragoman.workflows.translate_document import Results
+from dragoman.workflows.translate_document import Results, as_written
 
 
 class DocumentComparison:
@@ -377,7 +377,7 @@ class _AsAWhole:
 
     def merged(self, content: bytes, results: Results) -> Merged:
         merged = Merged(content, [], self.displaced, is_whole=True)
-        for passage, result in results.items():
+        for passage, result in as_written(self.inputs.source, results).items():
             record = doubts.made_by_machine(PassageRecord(), [result])
             texts = plain_text(passage.segment), plain_text(result.segment)
             merged.items.append(Item(record, passage.place, *texts, (), [result]))
