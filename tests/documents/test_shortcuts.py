@@ -9,7 +9,7 @@ from dragoman.documents.catalogues import escapes, messages
 from dragoman.documents.formats import parse
 from dragoman.documents.markup import html
 from dragoman.documents.markup.markdown_syntax import parse_blocks, shared_parser
-from dragoman.documents.subtitles import cues
+from dragoman.documents.subtitles import subrip
 
 SYNTAX = [
     "%s", "%1$d", "%name%", "{0}", "{a}", "{{a}}", "{0,choice,1#a|2#b}", "{n, plural, other {#}}", "$a", "$1",
@@ -29,7 +29,7 @@ texts = strategies.lists(strategies.sampled_from(SYNTAX) | strategies.sampled_fr
         (messages._scanner((), False), messages._MAY_START),
         (messages._scanner(tuple(escapes.SYNTAXES.values()), True), messages._MAY_START),
         (html._TOKEN, r"(?=[<{\[])"),
-        (cues._SRT_TOKEN, r"(?=[<{\\])"),
+        (subrip._SRT_TOKEN, r"(?=[<{\\])"),
     ],
     ids=["message", "message in every syntax", "html", "srt"],
 )
