@@ -109,6 +109,7 @@ def test_ligatures_and_accents_are_composed():
         ),
         (["It has 40 m", b"/R 7 Tf 4 Ts (2) Tj 0 Ts", " of floor."], "It has {40 m²} of floor."),
         (["Add H", b"/R 7 Tf -2 Ts (2) Tj 0 Ts", "O to it."], "Add {H₂O} to it."),
+        (["Add H", b"/R 8 Tf -0.8 Ts (2) Tj 0 Ts", "O to it."], "Add {H₂O} to it."),
         (["The 2", b"/R 7 Tf 4 Ts (nd) Tj 0 Ts", " barn."], "The 2nd barn."),
         (["It rained.", b"/R 7 Tf 4 Ts (12) Tj 0 Ts", " We left."], "It rained.^{¹²} We left."),
         ([b"/B 10 Tf (Humidity.) Tj", " The air was very wet."], "<b>Humidity.</>\nThe air was very wet."),

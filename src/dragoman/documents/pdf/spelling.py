@@ -53,7 +53,8 @@ def spelt(runs: Iterable[Run], spaces: Iterable[bool]) -> str:
 
 
 def is_script(run: Run, line: TextLine) -> bool:
-    return abs(run.baseline - line.baseline) > 0.1 * line.size and run.size < 0.92 * line.size
+    """LibreOffice lowers a subscript by less than a tenth of the size."""
+    return not -0.06 <= (run.baseline - line.baseline) / line.size <= 0.1 and run.size < 0.92 * line.size
 
 
 def with_scripts(line: TextLine, start: int, stop: int) -> str:
