@@ -206,6 +206,17 @@ def test_a_label_is_aligned_as_it_stands_in_its_box(left, align):
     assert paragraph.boxes[0].align == align
 
 
+@pytest.mark.parametrize("copy", ["invisible", "outline"])
+def test_no_copy_of_the_words_is_left_behind(copy):
+    words = "A big sale"
+    outline = (text(72 + width(words[:at]), 700, letter, "I") for at, letter in enumerate(words))
+    more = b"3 Tr " + text(73, 699, words) if copy == "invisible" else b"1 0 0 rg " + b"".join(outline)
+    layout = layout_of(text(72, 700, words) + more)
+    (paragraph,) = layout.paragraphs
+    assert spelt(paragraph) == words and not layout.warnings
+    assert "".join(run.text for run in paragraph.boxes[0].runs).replace(" ", "") == 2 * "Abigsale"
+
+
 def test_underlines_highlights_and_links_belong_to_their_words():
     left, wide = 72 + width("Read "), width("the guide")
     link = b"/Annots [<</Subtype /Link /Rect [%f 697 %f 709] /A <</URI (https://example.org/)>>>>]"

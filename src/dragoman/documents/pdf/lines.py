@@ -6,8 +6,8 @@ import math
 import statistics
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 
+from dragoman.documents.pdf.copies import Originals, is_outline
 from dragoman.documents.pdf.frames import Frame, TextLine
 from dragoman.documents.pdf.layout import Colour, Run
 from dragoman.documents.pdf.spelling import ACCENTS, spell
@@ -17,21 +17,11 @@ _WIDE_GAP = 0.72
 _WIDEST_SPACE = 1.1
 _WIDEST_JUSTIFIED = 9.0
 _QUAD = 2.1
-_FARTHEST_SHADOW = 0.25
 
 _MOST_CELLS = 50
 _CHECK_BOXES = frozenset("☐☑☒")
 _LEADERS = {".": 5, "·": 4, "…": 3, "_": 3, "-": 5, "․": 4}
 """How many in a row make a line of dots, or a blank."""
-
-
-@dataclass(slots=True)
-class _Seen:
-    """The topmost copy of a run, and its place in its piece."""
-
-    run: Run
-    piece: TextLine
-    place: int
 
 
 def find_lines(runs: Sequence[Run], frame: Frame) -> tuple[list[TextLine], list[TextLine]]:
@@ -61,16 +51,18 @@ def _pieces(runs: Sequence[Run], frame: Frame) -> Iterator[TextLine]:
     """Runs that were painted one after another, with no wide gap between them."""
     piece: TextLine | None = None
     hangs = False
-    seen: dict[tuple[str, int], list[_Seen]] = defaultdict(list)
+    originals = Originals()
     for run in runs:
         text, size, left = run.text, run.size, run.left
         if not text or text == " ":
             if piece:
                 piece.others.append(run)
             continue
-        step = int(left / (_FARTHEST_SHADOW * size))
-        if earlier := _overprinted(run, step, seen):
-            first, its_piece = earlier.run, earlier.piece
+        if piece and left < piece.right and is_outline(run, piece) and not _is_white_on_white(piece, frame):
+            piece.others.append(run)
+            continue
+        if earlier := originals.of(run):
+            first, its_piece = earlier.run, earlier.line
             its_piece.others.append(run)
             if first.show.state.colour == run.show.state.colour:
                 frame.bold.add(first)
@@ -88,7 +80,7 @@ def _pieces(runs: Sequence[Run], frame: Frame) -> Iterator[TextLine]:
                 yield piece
             hangs = is_hanging(run)
             piece = TextLine([run], [], left, run.right, run.baseline - 0.75 * size * hangs, size, 0)
-        seen[text, step].append(_Seen(run, piece, len(piece.runs) - 1))
+        originals.add(piece, len(piece.runs) - 1)
     if piece:
         yield piece
 
@@ -97,27 +89,6 @@ def is_hanging(run: Run) -> bool:
     """TeX's large signs and roots have their baseline at their top, so they do not tell their line's."""
     font = run.show.font
     return font.is_math and (font.has_large_signs or run.text == "√")
-
-
-def _overprinted(run: Run, step: int, seen: dict[tuple[str, int], list[_Seen]]) -> _Seen | None:
-    """The first that it is a copy of. A narrow letter's shadow may lie nearer to the next letter."""
-    copies = [
-        each
-        for key in ((run.text, step - 1), (run.text, step), (run.text, step + 1))
-        if key in seen
-        for each in seen[key][-30:]
-        if abs(each.run.baseline - run.baseline) < _FARTHEST_SHADOW * run.size and _is_copy(run, each.run)
-    ]
-    return min(copies, key=lambda each: (each.run.show.order, each.run.left)) if copies else None
-
-
-def _is_copy(run: Run, other: Run) -> bool:
-    across, up = abs(other.left - run.left), abs(other.baseline - run.baseline)
-    is_shadow = up > 0.01 * run.size and other.show.state.colour != run.show.state.colour
-    # Formulas build signs out of others that overlap.
-    reach = (_FARTHEST_SHADOW if is_shadow or run.text[0].isalnum() else 0.1) * run.size
-    is_next = not is_shadow and across >= (run.right - run.left) / 2
-    return other.size == run.size and max(across, up) < reach and not is_next
 
 
 def _goes_on(piece: TextLine, run: Run) -> bool:

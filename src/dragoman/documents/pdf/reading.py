@@ -8,6 +8,7 @@ from typing import Any
 from dragoman.documents.pdf import flow, prose
 from dragoman.documents.pdf.blocks import Block, find_blocks
 from dragoman.documents.pdf.boxes import find_columns
+from dragoman.documents.pdf.copies import give_to_originals
 from dragoman.documents.pdf.drawings import CrowdedError
 from dragoman.documents.pdf.frames import Frame
 from dragoman.documents.pdf.hyphens import Vocabulary
@@ -104,7 +105,8 @@ def _read_page(painted: Painted, index: int, notes: set[str]) -> list[Block]:
     if painted.is_broken:
         notes.add("The content is damaged, and any text after the damage is kept as it is.")
     turn_upright_columns(page.shows)
-    by_angle, unseen = _visible_runs(painted, notes)
+    invisible: defaultdict[float, list[Run]] = defaultdict(list)
+    by_angle, unseen = _visible_runs(painted, invisible, notes)
     blocks: list[Block] = []
     angles = sorted(by_angle, key=lambda angle: -sum(len(run.text) for run in by_angle[angle]))
     for rank, angle in enumerate(angles):
@@ -120,9 +122,14 @@ def _read_page(painted: Painted, index: int, notes: set[str]) -> list[Block]:
         if any(run.text.isalpha() for line in covered for run in line.runs):
             notes.add(_UNSEEN)
         own, labels = find_blocks(lines, frame, index)
+        invisible[angle] = give_to_originals(
+            invisible[angle], (line for block in own for line in block.lines)
+        )
         page.kept += [rect.through(frame.to_page) for rect in labels]
         find_columns(own)
         blocks += flow.in_reading_order(own)
+    if any(run.text.isalpha() for runs in invisible.values() for run in runs):
+        notes.add(_UNSEEN)
     page.is_scan = _is_scan(painted, sum(len(block.text) for block in blocks), unseen)
     if page.is_scan:
         notes.clear()
@@ -130,8 +137,10 @@ def _read_page(painted: Painted, index: int, notes: set[str]) -> list[Block]:
     return blocks
 
 
-def _visible_runs(painted: Painted, notes: set[str]) -> tuple[dict[float, list[Run]], int]:
-    """By their angle, and the number of characters that cannot be seen."""
+def _visible_runs(
+    painted: Painted, invisible: defaultdict[float, list[Run]], notes: set[str]
+) -> tuple[dict[float, list[Run]], int]:
+    """By their angle, and the number of characters that cannot be seen. It fills `invisible`."""
     by_angle: defaultdict[float, list[Run]] = defaultdict(list)
     unseen = 0
     clips: dict[tuple[Rect, float], Rect] = {}
@@ -145,7 +154,14 @@ def _visible_runs(painted: Painted, notes: set[str]) -> tuple[dict[float, list[R
         is_invisible = state.mode == 3 or (state.colour.opacity == 0 and state.mode == 0)
         if is_invisible or not is_sound or show in painted.switched_off:
             unseen += sum(len(run.text) for run in runs)
-            if any(run.text.isalpha() for run in runs):
+            if (
+                is_invisible
+                and is_sound
+                and first.size > 0
+                and all(abs(run.left) < _FARTHEST for run in runs)
+            ):
+                invisible[show.angle] += runs
+            elif any(run.text.isalpha() for run in runs):
                 notes.add(_UNSEEN)
             continue
         if (state.clip, show.angle) not in clips:
