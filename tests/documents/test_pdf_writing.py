@@ -231,6 +231,15 @@ def test_alignment_stays(align):
         assert max(map(abs, edges.get(align, [left - 150, right - 462]))) < 0.1
 
 
+def test_a_forms_labels_do_not_shrink_its_running_text():
+    label = b"BT /R 10 Tf 100 500 Td (Name of the family) Tj ET 200 496 90 13 re S 90 494 200 1 re f "
+    output, unfit = translate(pdf(block(PROSE[:90], 100, 700, 200)[0] + label), longer(1.4))
+    sizes = [
+        {round(g.size, 1) for g in glyphs_of(output) if (g.baseline > 600) == up} for up in (True, False)
+    ]
+    assert not unfit and sizes[0] == {10} and max(sizes[1]) < 10
+
+
 def test_a_full_column_keeps_one_size():
     rng, content, y = random.Random(1), b"", 750
     while y > 120:

@@ -23,6 +23,8 @@ _TIGHTENINGS = ((1.0, 1.0), (0.98, 1.0), (0.96, 0.98), (0.94, 0.96), (0.93, 0.93
 """Shares of the letters' width, and of the leading."""
 _LEAST_SHARED_SCALE = 0.86
 """No text is made smaller than this only to match its neighbours."""
+_WIDEST_LABEL = 10
+"""In type sizes. A form's labels share one size, which is not that of its running text."""
 _COST_OF_ODD_SIZE = 1.5
 """What a letter costs that is smaller than its like, where shrinking one by a tenth costs 0.1."""
 
@@ -266,11 +268,14 @@ def _follows(share: Share, stack: Sequence[Share], space: FreeSpace) -> bool:
 
 def _shared_scales(largest: dict[_Stack, float | None]) -> dict[_Stack, float]:
     """Text of one kind and size gets one scale, but for any that would drag all the rest down with it."""
-    groups: dict[tuple[str, int], list[tuple[_Stack, float, float]]] = defaultdict(list)
+    groups: dict[tuple[str, int, bool], list[tuple[_Stack, float, float]]] = defaultdict(list)
     for stack, scale in largest.items():
         if scale:
-            flow, box = stack.shares[0].flow, stack.shares[0].box
-            groups[flow.role, round(2 * box.size)].append((stack, scale, stack.length))
+            first = stack.shares[0]
+            flow, box = first.flow, first.box
+            is_label = flow.role == "body" and first.is_in_a_row and len(box.lines) == len(stack.shares) == 1
+            is_label = is_label and not flow.bullet and box.rect.width < _WIDEST_LABEL * box.size
+            groups[flow.role, round(2 * box.size), is_label].append((stack, scale, stack.length))
     scales = {}
     for group in groups.values():
         costs = {
