@@ -164,11 +164,14 @@ def test_the_borders_of_tight_cells_underline_nothing():
     assert not any(each.style.underline or each.boxes[0].drawings for each in paragraphs)
 
 
-def test_white_words_on_white_take_the_colour_of_their_shadow():
-    (paragraph,) = layout_of(
-        text(73, 699, "The big sale") + b"1 g " + text(72, 700, "The big sale")
-    ).paragraphs
-    assert spelt(paragraph) == "The big sale" and paragraph.style.colour.components == (0,)
+@pytest.mark.parametrize("pale", [b"1 g ", b"1 1 0 rg ", b"0 0 1 0 k "])
+def test_pale_words_on_white_take_the_colour_of_their_shadow_or_outline(pale):
+    words = "The big sale"
+    outline = b"".join(text(72 + width(words[:at]), 700, letter, "I") for at, letter in enumerate(words))
+    own = b"q %b%bQ " % (pale, text(72, 700, words))
+    for content in text(73, 699, words) + own, own + outline:
+        (paragraph,) = layout_of(content).paragraphs
+        assert spelt(paragraph) == words and paragraph.style.colour.components == (0,)
 
 
 @pytest.mark.parametrize("stop", ["", ":"])

@@ -54,15 +54,16 @@ def _is_copy(run: Run, other: Run) -> bool:
     return other.size == run.size and max(across, up) < reach and not is_next
 
 
-def is_outline(run: Run, line: TextLine) -> bool:
-    """Whether it is one letter of a word of the line, painted again in another font."""
-    if len(run.text) > 1 or run.baseline != line.baseline or run.right > line.right + 0.1 * run.size:
-        return False
-    middle = (run.left + run.right) / 2
-    return not run.show.font.is_math and any(
-        word.left < middle < word.right and run.text in word.text and word.show.font is not run.show.font
-        for word in line.runs[-100:]
-    )
+def outlined_word(run: Run, line: TextLine) -> Run | None:
+    """The word of which it is one letter, painted again in another font."""
+    if len(run.text) > 1 or run.baseline != line.baseline or run.show.font.is_math:
+        return None
+    middle, reach = (run.left + run.right) / 2, 0.1 * run.size
+    for word in line.runs[-100:]:
+        is_within = word.left < middle < word.right and run.right < word.right + reach
+        if is_within and run.text in word.text and word.show.font is not run.show.font:
+            return word
+    return None
 
 
 def give_to_originals(invisible: Sequence[Run], lines: Iterable[TextLine]) -> list[Run]:

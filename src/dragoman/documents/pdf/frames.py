@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from dragoman.documents.pdf.drawings import Bands
-from dragoman.documents.pdf.layout import ASCENT, DESCENT, Drawing, Rect, Run, rotation
+from dragoman.documents.pdf.layout import ASCENT, DESCENT, Colour, Drawing, Rect, Run, rotation
 
 _NEXT_LINE = 2.6
 _JOINT = 0.2
@@ -50,6 +50,8 @@ class Frame:
         self.lines: Bands[TextLine] = Bands()
         self.bold: set[Run] = set()
         """Those that are overprinted to look so."""
+        self.colours: dict[Run, Colour] = {}
+        """That of its outline or shadow, for a run that would be too pale to read without it."""
         for drawing in drawings:
             rect = drawing.rect.through(self.from_page) if angle else drawing.rect
             self.drawings.add((rect, drawing), rect.bottom, rect.top)

@@ -7,7 +7,7 @@ import statistics
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
-from dragoman.documents.pdf.copies import Originals, is_outline
+from dragoman.documents.pdf.copies import Originals, outlined_word
 from dragoman.documents.pdf.frames import Frame, TextLine
 from dragoman.documents.pdf.layout import Colour, Run
 from dragoman.documents.pdf.spelling import ACCENTS, spell
@@ -18,6 +18,8 @@ _WIDEST_SPACE = 1.1
 _WIDEST_JUSTIFIED = 9.0
 _QUAD = 2.1
 
+_PALE = 0.75
+"""The brightness, from 0 to 1, above which type is hard to read on white."""
 _MOST_CELLS = 50
 _CHECK_BOXES = frozenset("☐☑☒")
 _LEADERS = {".": 5, "·": 4, "…": 3, "_": 3, "-": 5, "․": 4}
@@ -58,7 +60,8 @@ def _pieces(runs: Sequence[Run], frame: Frame) -> Iterator[TextLine]:
             if piece:
                 piece.others.append(run)
             continue
-        if piece and left < piece.right and is_outline(run, piece) and not _is_white_on_white(piece, frame):
+        if piece and left < piece.right and (word := outlined_word(run, piece)):
+            _darken(word, run.show.state.colour, frame)
             piece.others.append(run)
             continue
         if earlier := originals.of(run):
@@ -66,7 +69,8 @@ def _pieces(runs: Sequence[Run], frame: Frame) -> Iterator[TextLine]:
             its_piece.others.append(run)
             if first.show.state.colour == run.show.state.colour:
                 frame.bold.add(first)
-            elif not _is_white_on_white(_line_of([run], []), frame):  # The first was its shadow.
+            else:  # The first was its shadow.
+                _darken(run, frame.colours.get(first, first.show.state.colour), frame)
                 its_piece.runs[earlier.place], its_piece.others[-1], earlier.run = run, first, run
             continue
         if piece and (_goes_on(piece, run) or _is_in_fraction(piece, run, frame)):
@@ -237,6 +241,24 @@ def _is_covered(piece: TextLine, frame: Frame) -> bool:
 def _is_white_on_white(piece: TextLine, frame: Frame) -> bool:
     if not all(run.show.state.mode == 0 and _is_white(run.show.state.colour) for run in piece.runs):
         return False
+    return _is_on_white(piece, frame) and not any(run in frame.colours for run in piece.runs)
+
+
+def _darken(run: Run, edge: Colour, frame: Frame) -> None:
+    if _is_pale(run.show.state.colour) and not _is_pale(edge) and _is_on_white(_line_of([run], []), frame):
+        frame.colours[run] = edge
+
+
+def _is_pale(colour: Colour) -> bool:
+    match colour.components:
+        case red, green, blue:
+            return 0.3 * red + 0.59 * green + 0.11 * blue > _PALE
+        case cyan, magenta, yellow, black:
+            return 1 - 0.3 * cyan - 0.59 * magenta - 0.11 * yellow - black > _PALE
+    return colour.space is None and min(colour.components, default=0.0) > _PALE
+
+
+def _is_on_white(piece: TextLine, frame: Frame) -> bool:
     middle = piece.baseline + 0.3 * piece.size
     return not any(
         rect.left < piece.right

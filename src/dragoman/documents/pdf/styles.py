@@ -88,7 +88,7 @@ class Styler:
         """`weight` is the lightest in its paragraph. Beside light type, the regular weight is emphasis."""
         show = run.show
         state, font = show.state, show.font
-        colour = state.stroke_colour if state.mode == 1 else state.colour
+        colour = frame.colours.get(run) or (state.stroke_colour if state.mode == 1 else state.colour)
         is_bold = looks_bold(run, frame) or weight < _REGULAR <= font.weight
         is_raised = run.baseline > line.baseline + 0.1 * line.size
         size = round(line.size if is_raised or abs(run.size - line.size) < 0.06 * line.size else run.size, 2)
