@@ -322,6 +322,18 @@ def test_a_character_that_stays_between_the_words_is_not_overprinted():
     )
 
 
+def test_a_deep_formula_keeps_clear_of_what_lies_under_its_line():
+    source = b"BT /R 10 Tf 100 700 Td (Add H) Tj /R 7 Tf -5 Ts (2) Tj 0 Ts /R 10 Tf ( to it.) Tj ET "
+    writer = PdfWriter(clone_from=io.BytesIO(pdf(source)))
+    layout, fonts = read_layout(writer.pages, "a.pdf"), Fonts(writer, "pt")
+    layout.pages[0].kept.append(Rect(170, 686, 300, 695.5))
+    _, formula, rest = layout.paragraphs[0].segment
+    assert not write_translation(writer, layout, [("Put a very large spoon of ", formula, rest)], fonts)
+    fonts.embed()
+    left, bottom, right, top = ink_of(found(glyphs_of(save(writer)), "2")[0])
+    assert not (left < 300 and right > 170 and bottom < 695.5 and top > 686)
+
+
 def test_a_paragraph_flows_on_to_the_next_page():
     words = f"{PROSE} {PROSE} {PROSE}".capitalize() + "."
     lines = textwrap.wrap(words, 60)

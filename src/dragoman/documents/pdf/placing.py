@@ -135,10 +135,13 @@ def _set_lines(share: Share, baseline: float, room: Room, setting: Setting) -> l
         if start >= share.least and baseline < box.lines[-1].baseline - 0.3 * leading:
             break
         left, right = rest_left if lines else first_left, room.rect.right
-        drop = 0.0
+        drop, up, down = 0.0, 0.65 * size, 0.12 * size
+        if room.notches:
+            above, below = text.reach(start, text.line_end(start, (right - left) / (scale * setting.width)))
+            up, down = max(up, above * scale - 0.1 * size), max(down, below * scale - 0.1 * size)
         for _ in range(2):  # A tall atom lowers its line, which may then have another length.
             for notch, is_left in room.notches:
-                if notch.bottom < baseline + 0.65 * size and notch.top > baseline - 0.12 * size:
+                if notch.bottom < baseline + up and notch.top > baseline - down:
                     left = max(left, notch.right) if is_left else left
                     right = right if is_left else min(right, notch.left)
             stop = text.line_end(start, (right - left) / (scale * setting.width))
