@@ -46,6 +46,8 @@ def test_a_name_stays_and_gives_no_warning(into, name):
     [
         ("pt", "London", "Londres"),
         ("pt", "Saudi Arabia", "Arábia Saudita"),
+        ("pt", "University of Washington", "Universidade de Washington"),
+        ("pt", "Embassy of Calgary", "Embaixada de Calgary"),
         ("pt", "Linux Settings", "Configurações d[eo] Linux"),
         ("pt", "Simplified Chinese", r"Chinês \(?[Ss]implificado\)?"),
         ("en", "Alemanha", "Germany"),

@@ -144,6 +144,8 @@ class CrossChecker(NamedTuple):
             return alone
         if not is_short(source) or source in texts:
             return None
+        if self._has_another_name(source, *texts):
+            return item
         ratios = [self.checker.length_ratio(source, text) for text in texts]
         if max(ratios) > _LONGER * min(ratios):
             best = item if abs(math.log(ratios[1])) < abs(math.log(ratios[0])) else None
@@ -155,6 +157,17 @@ class CrossChecker(NamedTuple):
             copied = [len(set(source.lower().split()) & set(text.lower().split())) for text in texts]
             best = alone if copied[0] < copied[1] else item
         return best if best and self.searcher.is_spelt_as_usual(best.attempt) else None
+
+    def _has_another_name(self, source: str, text: str, other: str) -> bool:
+        """Whether `text` has a longer name where `other` keeps the source's, and they differ in no more.
+
+        A model can be surer of the best-known university than of the one that it has read. A name's own
+        translation, as in "Londres", seldom has more words than the name.
+        """
+        given, own, others = (set(re.findall(r"\w+", each)) for each in (source, text, other))
+        lost, new = others - own, {word for word in own - others - given if word[0].isupper()}
+        are_names = all(word in given and word.istitle() and self.alphabet.is_proper(word) for word in lost)
+        return are_names and 0 < len(lost) < len(new)
 
     def _likelier(self, alone: Checked, item: Checked) -> Job[Checked]:
         """Each is scored both ways, and what was invented is likely in only one."""
