@@ -26,8 +26,10 @@ def test_a_cached_model_s_ordinary_search_runs_nothing_that_it_does_not_need(fir
     assert not FOR_OTHER_WORK & set(lines)
     front = ("cli/", "workflows/", "documents/", "files/", "translator.py")
     assert [line for line in lines if line.startswith(front)] == [
+        "cli/actions.py",
         "cli/main.py",
         "cli/options.py",
+        "cli/stopping.py",
         "cli/translate.py",
         "files/atomic.py",
         "workflows/translate_lines.py",
