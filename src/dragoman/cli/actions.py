@@ -1,4 +1,4 @@
-"""What a repeated flag does, and how a file is named. It imports nothing that would slow a start."""
+"""The parts of options that need no translator, so that importing them does not slow a start."""
 
 import argparse
 from pathlib import Path
@@ -31,3 +31,38 @@ def path_or_stream(text: str) -> Path | None:
     if not text:  # Such as an unset shell variable.
         raise argparse.ArgumentTypeError("the name is empty")
     return None if text == "-" else Path(text)
+
+
+def add_lookup_options(group: argparse._ActionsContainer, glossary_help: str) -> None:
+    group.add_argument(
+        "--memory",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="approved translations, as TMX, CSV or TSV; may be repeated",
+    )
+    group.add_argument(
+        "--no-steer",
+        dest="steer",
+        action="store_false",
+        help="use approved translations only where they match exactly",
+    )
+    group.add_argument(
+        "--glossary",
+        action=Once,
+        const="Join the glossaries into one file.",
+        type=Path,
+        metavar="FILE",
+        help=glossary_help,
+    )
+    group.add_argument(
+        "--glossary-encoding", metavar="NAME", help="the glossary's encoding (default: detected)"
+    )
+    group.add_argument(
+        "--glossary-columns",
+        action=Once,
+        nargs=2,
+        metavar=("SOURCE", "TARGET"),
+        help="the glossary's two columns, by header or by number from 1",
+    )

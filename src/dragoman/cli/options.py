@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from dragoman.cli.actions import LastWins, Once
+from dragoman.cli.actions import LastWins, Once, add_lookup_options
 from dragoman.decoding.engine import BACKENDS, PRECISIONS, EngineOptions
 from dragoman.errors import DragomanError
 from dragoman.pipeline.session import OpeningKeywords, Settings
@@ -92,38 +92,9 @@ def add_search_options(parser: argparse.ArgumentParser) -> None:
         "--sample", action="store_true", help="draw each token at random from the ten likeliest"
     )
     group.add_argument("--seed", type=int, metavar="N", help="the random seed for --sample (default: 0)")
-    group = parser.add_argument_group("glossary and memory")
-    group.add_argument(
-        "--memory",
-        type=Path,
-        action="append",
-        default=[],
-        metavar="FILE",
-        help="approved translations, as TMX, CSV or TSV; may be repeated",
-    )
-    group.add_argument(
-        "--no-steer",
-        dest="steer",
-        action="store_false",
-        help="use approved translations only where they match exactly",
-    )
-    group.add_argument(
-        "--glossary",
-        action=Once,
-        const="Join the glossaries into one file.",
-        type=Path,
-        metavar="FILE",
-        help="terms and their required translations, as CSV, TSV or TBX",
-    )
-    group.add_argument(
-        "--glossary-encoding", metavar="NAME", help="the glossary's encoding (default: detected)"
-    )
-    group.add_argument(
-        "--glossary-columns",
-        action=Once,
-        nargs=2,
-        metavar=("SOURCE", "TARGET"),
-        help="the glossary's two columns, by header or by number from 1",
+    add_lookup_options(
+        parser.add_argument_group("glossary and memory"),
+        "terms and their required translations, as CSV, TSV or TBX",
     )
 
 

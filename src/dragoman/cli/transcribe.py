@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from dragoman.cli.actions import LastWins, Once, path_or_stream
+from dragoman.cli.actions import LastWins, Once, add_lookup_options, path_or_stream
 from dragoman.cli.stopping import ending_gently
 from dragoman.errors import DragomanError, warn
 from dragoman.files.atomic import STANDARD_INPUT, Place, is_same_file, regular_file
@@ -76,38 +76,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--precision", choices=("int8", "float32"), help="of the weights; float32 makes no approximation"
     )
-    group = parser.add_argument_group("terms")
-    group.add_argument(
-        "--glossary",
-        action=Once,
-        const="Join the glossaries into one file.",
-        type=Path,
-        metavar="FILE",
-        help="names to spell as given, and terms with their required translations",
-    )
-    group.add_argument(
-        "--glossary-encoding", metavar="NAME", help="the glossary's encoding (default: detected)"
-    )
-    group.add_argument(
-        "--glossary-columns",
-        action=Once,
-        nargs=2,
-        metavar=("SOURCE", "TARGET"),
-        help="the glossary's two columns, by header or by number from 1",
-    )
-    group.add_argument(
-        "--memory",
-        type=Path,
-        action="append",
-        default=[],
-        metavar="FILE",
-        help="approved translations, as TMX, CSV or TSV; may be repeated",
-    )
-    group.add_argument(
-        "--no-steer",
-        dest="steer",
-        action="store_false",
-        help="use approved translations only where they match exactly",
+    add_lookup_options(
+        parser.add_argument_group("terms"),
+        "names to spell as given, and terms with their required translations",
     )
 
 
@@ -130,7 +101,8 @@ def run(arguments: argparse.Namespace) -> None:
     due = []
     for task in tasks:
         with failures:
-            due += [task] * _is_due(task, arguments, read)
+            if _is_due(task, arguments, read):
+                due.append(task)
     if due:
         transcriber = Transcriber(
             arguments.model,
