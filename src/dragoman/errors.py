@@ -1,7 +1,26 @@
-"""How Dragoman reports what a user can fix."""
+"""How Dragoman speaks to its user: errors stop the work, warnings doubt its result, and notices inform."""
 
+import logging
 import warnings
 from collections.abc import Sequence
+from typing import Literal
+
+LOGGER = logging.getLogger("dragoman")
+
+NoticeKind = Literal[
+    "cut_off",
+    "failed",
+    "looping",
+    "numbers_differ",
+    "reworded",
+    "span_placed",
+    "text_added",
+    "text_dropped",
+    "units_differ",
+    "untranslated",
+]
+"""What can be doubtful in the translation of one sentence."""
+WarningKind = NoticeKind | Literal["input", "language", "glossary", "memory", "model", "corpus", "training"]
 
 
 class DragomanError(Exception):
@@ -17,12 +36,25 @@ class ColumnsError(DragomanError):
 
 
 class DragomanWarning(UserWarning):
-    """The work went on, but its result deserves a look."""
+    """The work went on, but its result deserves a look.
+
+    `kind` says what is in doubt. `index` is the position, from 0, of the text that it concerns among those
+    that were given, or None if it concerns no single one.
+    """
+
+    def __init__(self, message: str, kind: WarningKind = "input", index: int | None = None) -> None:
+        super().__init__(message)
+        self.kind, self.index = kind, index
 
 
-def warn(message: str) -> None:
+def warn(message: str, kind: WarningKind = "input", index: int | None = None) -> None:
     # `warnings.warn` would remember each message, and so grow with a stream.
-    warnings.warn_explicit(message, DragomanWarning, "dragoman", 0, module="dragoman")
+    warnings.warn_explicit(DragomanWarning(message, kind, index), DragomanWarning, "dragoman", 0, "dragoman")
+
+
+def notify(message: str) -> None:
+    """Say what is going on, where nothing is in doubt."""
+    LOGGER.info(message)
 
 
 def missing_extra(purpose: str, extra: str) -> DragomanError:

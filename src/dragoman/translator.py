@@ -242,5 +242,5 @@ def warn_and_unwrap(results: Generator[Translation, None, None]) -> Iterator[str
                     line += result.source.count("\n", counted, sentence.source_start)
                     counted = sentence.source_start
                     place = f", line {line}" if "\n" in result.source else ""
-                    warn_of(f"text {number}{place}", sentence.warnings)
+                    warn_of(f"text {number}{place}", sentence.warnings, number - 1)
             yield result.translation

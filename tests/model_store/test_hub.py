@@ -10,6 +10,7 @@ import threading
 import pytest
 from support.models import random_model, variant
 
+SHOW_NOTICES = "import logging; logging.basicConfig(level='INFO', format='%(message)s')\n"
 LOCATE = """
 import os, sys
 from dragoman.errors import DragomanError
@@ -83,7 +84,7 @@ def finished(tmp_path_factory):
             "DRAGOMAN_CACHE": str(root / "cache"),
             "no_proxy": "*",
         }
-        command = [sys.executable, "-c", LOCATE, *ANSWERS]
+        command = [sys.executable, "-c", SHOW_NOTICES + LOCATE, *ANSWERS]
         yield subprocess.run(
             command, env=environment, capture_output=True, text=True, timeout=120, check=True
         )

@@ -78,10 +78,11 @@ def chosen(source, target):
 
 
 @pytest.mark.parametrize("form", ["gzipped", "unpacked"])
-def test_a_first_use_fetches_and_the_next_asks_nothing(server, form, capsys):
+def test_a_first_use_fetches_and_the_next_asks_nothing(server, form, caplog):
+    caplog.set_level("INFO", "dragoman")
     server.file_fault = form
     assert chosen("en", "pt-BR") == ["firefox:en-pt"]
-    assert capsys.readouterr().err == "Fetching firefox:en-pt (17 MB, licence MPL-2.0).\n"
+    assert caplog.messages == ["Fetching firefox:en-pt (17 MB, licence MPL-2.0)."]
     server.requests.clear()
     assert chosen(None, "por") == ["firefox:en-pt"]
     assert not server.requests

@@ -52,7 +52,10 @@ def test_the_steps_return_their_warnings_and_show_none():
     results = {page.passages[1]: TranslatedSegment(("Tee.",), (doubt, doubt), confidence=0.5)}
     rendered = render(page, "a.html", results, "de", with_rows=True)
     assert rendered.content.decode() == "<p>The café.</p>\n<p>Tee.</p>"
-    assert (rendered.file_warnings, rendered.passage_warnings) == ([], ["a.html, line 2: It was copied."])
+    assert (rendered.file_warnings, rendered.passage_warnings) == (
+        [],
+        [("a.html, line 2: It was copied.", "untranslated")],
+    )
     assert [(row.source, row.translation, row.confidence) for row in rendered.rows] == [("Tea.", "Tee.", 0.5)]
 
 

@@ -3,6 +3,7 @@
 import argparse
 import gc
 import importlib
+import logging
 import os
 import signal
 import sys
@@ -10,7 +11,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from dragoman.errors import DragomanError, DragomanWarning
+from dragoman.errors import LOGGER, DragomanError, DragomanWarning
 
 # Each command is the module of its name, with `add_arguments(parser)` and `run(arguments)`.
 # Only the chosen one is imported, which keeps the start quick and torch out of translation.
@@ -62,6 +63,18 @@ def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
 
 
 @contextmanager
+def _showing_notices() -> Iterator[None]:
+    handler, level = logging.StreamHandler(sys.stderr), LOGGER.level
+    LOGGER.addHandler(handler)
+    LOGGER.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        LOGGER.removeHandler(handler)
+        LOGGER.setLevel(level)
+
+
+@contextmanager
 def _collecting_seldom(argv: Sequence[str]) -> Iterator[None]:
     """Modules and documents are many small objects that stay, and each collection visits them in vain.
 
@@ -86,7 +99,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(encoding="utf-8")
     argv = sys.argv[1:] if argv is None else argv
     try:
-        with warnings.catch_warnings(), _collecting_seldom(argv):
+        with warnings.catch_warnings(), _showing_notices(), _collecting_seldom(argv):
             warnings.showwarning = _show_warning
             warnings.simplefilter("always", DragomanWarning)
             arguments = _parse(argv)

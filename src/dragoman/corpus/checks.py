@@ -24,21 +24,32 @@ def check_corpora(index: PairIndex, names: Sequence[str]) -> None:
     for name, (start, end) in zip(names, itertools.pairwise(bounds), strict=True):
         hashes = index.hashes[start:end]
         if (hashes[:, 0] == hashes[:, 1]).mean() > 0.9:
-            warn(f"{name}: source and target are the same text, so the model will only learn to copy.")
+            warn(
+                f"{name}: source and target are the same text, so the model will only learn to copy.",
+                "corpus",
+            )
         if start and (index.reason[start:end] == DropReason.DUPLICATE).all():
-            warn(f"{name} only repeats an earlier corpus. To show pairs more often, give them a 'weight'.")
+            warn(
+                f"{name} only repeats an earlier corpus. To show pairs more often, give them a 'weight'.",
+                "corpus",
+            )
         if found := find_shift(index.sizes[start:end]):
             place, shift = found
             warn(
                 f"{name} seems misaligned from about line {index.line[start + place]:,}: by their lengths, "
                 f"each source's translation stands {abs(shift)} line{'s' * (abs(shift) > 1)} "
-                f"{'later' if shift > 0 else 'earlier'}. Look there for a line that was added, lost or split."
+                f"{'later' if shift > 0 else 'earlier'}. "
+                "Look there for a line that was added, lost or split.",
+                "corpus",
             )
     for name, direction, profile in zip(names, index.directions, _profiles(index, bounds), strict=True):
         first_name, first = firsts.setdefault(direction, (name, profile))
         straight, crossed = (sum(map(_cosine, sides, first)) for sides in (profile, profile[::-1]))
         if crossed > _SWAPPED_LEAD * straight:
-            warn(f"{name} seems swapped: its source reads like the target of {first_name}. Check the order.")
+            warn(
+                f"{name} seems swapped: its source reads like the target of {first_name}. Check the order.",
+                "corpus",
+            )
 
 
 def find_shift(sizes: np.ndarray) -> tuple[int, int] | None:

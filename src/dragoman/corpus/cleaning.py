@@ -298,7 +298,8 @@ def drop_overlap(index: PairIndex) -> None:
     if np.array_equal(overlapping, index.training):
         warn(
             "Every training source is also a validation source. The pairs are kept, "
-            "so validation shows what the model memorises, not how it translates."
+            "so validation shows what the model memorises, not how it translates.",
+            "corpus",
         )
     else:
         index.drop(overlapping, DropReason.OVERLAP)

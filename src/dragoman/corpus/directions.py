@@ -110,7 +110,7 @@ def _validated_direction(spec: CorpusSpec, languages: Languages, trained: Sequen
     fault = f"The validation corpus {spec.name} is {direction_name(languages)}, but training is {offered}."
     if len(trained) > 1 or _filled(languages[::-1], trained[0]) == trained[0]:
         raise DragomanError(f"{fault} Give its source file first, or state its languages.")
-    warn(f"{fault} Check that these are the right files.")
+    warn(f"{fault} Check that these are the right files.", "corpus")
     return trained[0]
 
 
@@ -122,7 +122,7 @@ def _check_names(spec: CorpusSpec, stated: Languages) -> None:
     fault = f"By their names, {spec.name} are {direction_name(named)}, not {direction_name(stated)}."
     if _filled(named[::-1], stated) == _filled(stated, named[::-1]):
         raise DragomanError(f"{fault} Give the source file first, or fix --from and --to.")
-    warn(f"{fault} Check that these are the right files.")
+    warn(f"{fault} Check that these are the right files.", "corpus")
 
 
 def _filled(languages: Languages, others: Languages) -> Languages:

@@ -35,11 +35,12 @@ def check_coverage(model: ModelFolder, pairs: Pairs, may_refuse: bool) -> None:
             )
             if may_refuse and share > _RUINOUS_SHARE:
                 raise DragomanError(f"{fault}, or go on as it is with --set new_pieces=0.")
-            warn(f"{fault}.")
+            warn(f"{fault}.", "corpus")
         elif (share := _share_with(lacking[side], texts)) > _RUINOUS_SHARE:
             warn(
                 f"The vocabulary of the model to start from spells {_listed(lacking[side])} in bytes, in "
-                f"{share:.0%} of the {name}. They grow so long that good pairs may be dropped. {remedy}."
+                f"{share:.0%} of the {name}. They grow so long that good pairs may be dropped. {remedy}.",
+                "corpus",
             )
 
 

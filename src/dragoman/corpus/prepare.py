@@ -302,9 +302,15 @@ def _drop_and_hold_out(index: PairIndex, lengths: np.ndarray, request: CorpusReq
         cleaning.drop_overlap(index)
     for counts in _count(index, request):
         if counts.malformed + counts.too_long + counts.bad_ratio > counts.read / 5:
-            warn(f"{counts}. So many faults suggest misaligned lines, or paragraphs in place of sentences.")
+            warn(
+                f"{counts}. So many faults suggest misaligned lines, or paragraphs in place of sentences.",
+                "corpus",
+            )
         if counts.garbled > counts.read / 20:
-            warn(f"{counts}. So much garbled text suggests that a part was saved in another encoding.")
+            warn(
+                f"{counts}. So much garbled text suggests that a part was saved in another encoding.",
+                "corpus",
+            )
 
 
 def _require_pairs(index: PairIndex, request: CorpusRequest) -> None:

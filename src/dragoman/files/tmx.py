@@ -77,7 +77,10 @@ def _undamaged(pairs: Iterable[TextPair], name: str) -> Iterator[TextPair]:
     if lines:
         listed = ", ".join(map(str, lines[:_LISTED_LINES]))
         more = f" (and {len(lines) - _LISTED_LINES} more)" * (len(lines) > _LISTED_LINES)
-        warn(f"{name}, line {listed}{more}: a unit has an invalid character, so it is left out. Fix it.")
+        warn(
+            f"{name}, line {listed}{more}: a unit has an invalid character, so it is left out. Fix it.",
+            "memory",
+        )
 
 
 class _UnitReader:

@@ -102,7 +102,7 @@ def default_routes() -> dict[tuple[str, str], Route]:
         try:
             steps[offer] = _step(open_import(place_of(offer.name)), offer.source, offer.target)
         except DragomanError as error:
-            warn(f"{offer.name} is left out: {error}")
+            warn(f"{offer.name} is left out: {error}", "model")
     routes: dict[tuple[str, str], Route] = {}
     for offer, step in steps.items():
         routes.setdefault((offer.source, offer.target), [step])
@@ -185,7 +185,10 @@ class _Chooser:
                 stops = [source, target] if len(offers) == 1 else [source, _PIVOT, target]
                 if route := self._open(offers, stops):
                     for failure in self._failures:
-                        warn(f"{failure} Using {' and '.join(offer.name for offer in offers)} instead.")
+                        warn(
+                            f"{failure} Using {' and '.join(offer.name for offer in offers)} instead.",
+                            "model",
+                        )
                     self._note_stand_ins(offers)
                     return route
         raise self._no_model(source, target)

@@ -94,7 +94,8 @@ def choose_direction(folder: ModelFolder, source: str | None, target: str | None
     if target and chosen.target and language_fit(target, chosen.target) == OTHER_SCRIPT:
         warn(
             f"{name} offers {language_name(chosen.target)}, so its output may not be in the script of "
-            f"{language_name(target)}. Another --model may have that."
+            f"{language_name(target)}. Another --model may have that.",
+            "model",
         )
     return chosen
 
@@ -164,7 +165,7 @@ def _among_directions(
         )
     chosen = offered[fits.index(best)]
     if named_targets and chosen.target is None:
-        warn(f"{name} translates into several languages. Choose one with --to.")
+        warn(f"{name} translates into several languages. Choose one with --to.", "model")
     return chosen
 
 

@@ -5,7 +5,6 @@ import json
 import math
 import os
 import re
-import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from dragoman.architecture import STACKS, Architecture
-from dragoman.errors import DragomanError, DragomanWarning
+from dragoman.errors import DragomanError, warn
 from dragoman.files import atomic
 from dragoman.model_store.config import Direction, ModelConfig, read_json
 from dragoman.model_store.folder import CONFIG, WEIGHTS, ModelFolder
@@ -88,11 +87,10 @@ def _json(values: dict) -> bytes:
 def _warn_of_start(config: ModelConfig, tensors: Tensors) -> None:
     start = config.tokens.start
     if start != config.architecture.vocab_size - 1 or tensors["embedding.weight"][start].any():
-        warnings.warn(
+        warn(
             "This model does not start decoding from a zero embedding in the last row, as CTranslate2 "
             "assumes of every Marian model. Use the export with Transformers only.",
-            DragomanWarning,
-            stacklevel=3,
+            "model",
         )
 
 
@@ -139,11 +137,10 @@ def _prefix(direction: Direction, marian_ids: bytes | None) -> str:
         return prompt
     if marian_ids is None or json.dumps(prompt).encode() in marian_ids:
         return f"{prompt} "
-    warnings.warn(
+    warn(
         f"This model spells {prompt} in several pieces, and Transformers takes it for one unknown token "
         f"if it begins a text. Put a space before it: ' {prompt} Hello'.",
-        DragomanWarning,
-        stacklevel=3,
+        "model",
     )
     return f" {prompt} "
 

@@ -43,7 +43,7 @@ def list_models(*, available: bool = False) -> list[ListedModel]:
         try:
             found.append(_describe(name, open_import(place_of(name))))
         except DragomanError as error:
-            warn(f"{name} is damaged, and will be fetched again when it is needed: {error}")
+            warn(f"{name} is damaged, and will be fetched again when it is needed: {error}", "model")
     return found
 
 
@@ -98,7 +98,7 @@ def _available() -> list[ListedModel]:
     try:
         index = read_index()
     except FetchError as error:
-        warn(f"Firefox's models are left out: {error.reason}.")
+        warn(f"Firefox's models are left out: {error.reason}.", "model")
         index = {}
     pairs: dict[str, list[str]] = {}
     firefox = sorted(each for entry in index.values() for each in served_by(entry.offer))

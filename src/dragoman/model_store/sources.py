@@ -1,9 +1,8 @@
 """What is known of public models before they are fetched: names, language pairs and licences."""
 
-import sys
 from typing import NamedTuple
 
-from dragoman.errors import DragomanError
+from dragoman.errors import DragomanError, notify
 from dragoman.languages.codes import split_pair
 
 FIREFOX = "firefox:"
@@ -61,7 +60,7 @@ def licence_of(name: str) -> str | None:
 
 
 def announce(name: str, size: int | None, remark: str = "") -> None:
-    """Say on standard error what is about to be fetched."""
+    """Say what is about to be fetched."""
     licence = licence_of(name) or "as on its hub page"
     facts = [
         f"{size / 1e6:.0f} MB" if size else "",
@@ -69,4 +68,4 @@ def announce(name: str, size: int | None, remark: str = "") -> None:
         "for non-commercial use only" if "-NC-" in licence else "",
         remark,
     ]
-    print(f"Fetching {name} ({', '.join(filter(None, facts))}).", file=sys.stderr, flush=True)
+    notify(f"Fetching {name} ({', '.join(filter(None, facts))}).")

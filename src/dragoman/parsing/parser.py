@@ -50,12 +50,12 @@ class Parser:
         folder = locate(model)
         advice = "`dragoman treebank` and `dragoman train --preset parser-tiny` make one."
         if folder.config.imported_from:
-            raise DragomanError(f"{model} is not a parser. {advice}")
+            raise DragomanError(f"{model} is not a parser. {advice}", "model")
         self._engine = Engine(folder, engine)
         self._framing = self._engine.framing()
         self._spelling, target = Spelling(folder), self._framing.direction.target
         if target and not any(map(is_bracket, self._spelling.texts.values())):
-            warn(f"{model} translates into '{target}' and may not be a parser. {advice}")
+            warn(f"{model} translates into '{target}' and may not be a parser. {advice}", "model")
 
     @overload
     def parse(self, text: str, *, beam: int | None = None) -> Tree | None: ...  # type: ignore[overload-overlap]

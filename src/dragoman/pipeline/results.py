@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from dragoman.errors import NoticeKind
 from dragoman.pipeline.alignment.links import WordAlignment
 from dragoman.text.segment import Segment
 from dragoman.text.words import Range
@@ -12,17 +13,6 @@ from dragoman.text.words import Range
 JSON_VERSION = 1
 _LINE_ENDS = re.compile("[\x85\u2028\u2029]")  # To some readers. JSON itself leaves them bare.
 
-NoticeKind = Literal[
-    "cut_off",
-    "looping",
-    "numbers_differ",
-    "reworded",
-    "span_placed",
-    "text_added",
-    "text_dropped",
-    "units_differ",
-    "untranslated",
-]
 Origin = Literal["model", "memory"]
 
 

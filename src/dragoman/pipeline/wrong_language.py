@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from dragoman.errors import DragomanError
+from dragoman.errors import DragomanError, WarningKind
 from dragoman.languages.codes import language_name
 from dragoman.languages.detection import has_parts_in
 from dragoman.pipeline.detecting import RowSession
@@ -36,7 +36,7 @@ def wrong_language(sample: str, name: str, session: RowSession, option: str = "-
 def with_language_checked(
     texts: Iterable[str],
     warnings_of: Callable[[str], Iterable[str]],
-    warn: Callable[[str], None],
+    warn: Callable[[str, WarningKind], None],
     streaming: bool,
 ) -> Iterator[str]:
     """The texts, whose beginning is shown to `warnings_of`, such as `wrong_language`.
@@ -52,7 +52,7 @@ def with_language_checked(
         if size >= SAMPLE:
             break
     for message in warnings_of(_sample(head)):
-        warn(message)
+        warn(message, "language")
     if not streaming:
         yield from head
     yield from texts

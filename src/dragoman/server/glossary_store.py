@@ -72,7 +72,7 @@ class GlossaryStore:
             with self._connect(writing=folder is not None):
                 self._is_usable = True
         except (OSError, sqlite3.Error) as error:
-            warn(self._explain(error))
+            warn(self._explain(error), "glossary")
 
     @property
     def is_absent(self) -> bool:

@@ -199,7 +199,7 @@ def _named_routes(
         if id(folder) in used:
             folder.weights()  # It reads none, but notices a file that is missing or cut short.
         else:
-            warn(f"{model} adds no language pair, so it is not served.")
+            warn(f"{model} adds no language pair, so it is not served.", "model")
     return routes
 
 

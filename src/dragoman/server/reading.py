@@ -96,7 +96,7 @@ def render_file(
     rendered = _render(read(), name, packed, language, with_report)
     of_file = [for_client(each) for each in (*earlier_warnings, *rendered.file_warnings)]
     report = Report(rendered.rows, [each.text for each in of_file])
-    messages = list(dict.fromkeys([*report.warnings, *rendered.passage_warnings]))
+    messages = list(dict.fromkeys([*report.warnings, *(message for message, _ in rendered.passage_warnings)]))
     if len(messages) > MOST_WARNINGS:
         messages[MOST_WARNINGS:] = [f"{name} has {len(messages) - MOST_WARNINGS} more warnings."]
     reports = {"html": report.to_html().encode(), "json": report.to_json().encode()} if with_report else {}

@@ -6,7 +6,6 @@ import json
 import math
 import os
 import re
-import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from statistics import fmean
@@ -17,7 +16,7 @@ from dragoman.decoding.backend import ScoreRequest
 from dragoman.decoding.engine import Engine, EngineOptions
 from dragoman.decoding.in_memory import in_memory
 from dragoman.decoding.scheduling.scheduler import Job
-from dragoman.errors import DragomanError, missing_extra
+from dragoman.errors import DragomanError, missing_extra, notify
 from dragoman.evaluation.metrics import bleu
 from dragoman.files import atomic
 from dragoman.model_store.folder import ModelFolder
@@ -73,7 +72,7 @@ def announced(runs: Sequence[Run], description: str, progress: bool) -> Iterator
     """Each run, once its values have been shown in the `description`."""
     for number, run in enumerate(runs, 1):
         if progress:
-            print(f"Run {number} of {len(runs)}: {description.format(*run)}", file=sys.stderr)
+            notify(f"Run {number} of {len(runs)}: {description.format(*run)}")
         yield run
 
 

@@ -109,7 +109,7 @@ def study_heads(
     sentences = 0
     for found in session.route.engine.run(_shares(session, *each) for each in numbered if each[1].strip()):
         if isinstance(found, str):
-            warn(found)
+            warn(found, "training")
             continue
         sentences += 1
         for key, shares in found.items():

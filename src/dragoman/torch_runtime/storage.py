@@ -42,7 +42,10 @@ def load(model_class: type[Model], name: str | os.PathLike[str], dropout: float)
         model = build(model_class, folder.config.architecture, dropout)
     weights = folder.weights()
     if added := check_fit(model, folder):
-        warn(f"{folder.path} lacks {len(added)} tensors, such as '{added[0]}'. They keep their first values.")
+        warn(
+            f"{folder.path} lacks {len(added)} tensors, such as '{added[0]}'. They keep their first values.",
+            "model",
+        )
     load_weights(model, weights)
     if any((folder.path / file).exists() for file in KINDS[folder.config.vocabulary].FILES):
         model.tokenizer = Tokenizer.of(folder)
@@ -71,7 +74,7 @@ def check_fit(model: Transformer, folder: ModelFolder, may_have_new_rows: bool =
         fault = f"{folder.path} was made with code that computes otherwise than {type(model).__name__}."
         if is_stock:
             raise DragomanError(f"{fault} {_BRING_THE_CLASS}")
-        warn(fault)  # A subclass may differ on purpose.
+        warn(fault, "model")  # A subclass may differ on purpose.
     return added
 
 

@@ -278,7 +278,8 @@ def average(models: PathLike | Sequence[PathLike], *, out: PathLike, last: int |
         if folder.path != folders[0].path and _kinship(files[0], file, shapes) < _LEAST_KINSHIP:
             warn(
                 f"{name} and {names[0]} do not come from the same first weights, so their average will write "
-                "nonsense. Average checkpoints of one run, or models that were fine-tuned from the same one."
+                "nonsense. Average checkpoints of one run, or models that were fine-tuned from the same one.",
+                "training",
             )
     model = write_folder(Path(out), config, mean_weights(files, shapes), vocabulary)
     if len({folder.path for folder in folders}) == 1 and (folders[0].path / SHORTLIST).exists():

@@ -103,6 +103,7 @@ def _resumed(before: RunFingerprint, now: RunFingerprint, path: Path) -> RunFing
     if differs("training"):  # Only a doubt: another machine, or the class itself, may draw other numbers.
         warn(
             f"{given} has other first weights or other dropout than when the run in {path} began. "
-            "If you have edited it, that run is not this class's: change --out."
+            "If you have edited it, that run is not this class's: change --out.",
+            "training",
         )
     return dataclasses.replace(now, signatures=before.signatures)

@@ -215,7 +215,10 @@ def _can_import(module: str, package: str, output: str) -> bool:
     try:
         importlib.import_module(module)
     except Exception as error:  # Beside another protobuf's version, TensorBoard's is no ImportError.
-        warn(f"Training goes on without {output} ({error}). To get it, run: pip install --upgrade {package}")
+        warn(
+            f"Training goes on without {output} ({error}). To get it, run: pip install --upgrade {package}",
+            "training",
+        )
         return False
     return True
 

@@ -202,7 +202,8 @@ def _check_rate(settings: TrainingSettings, architecture: Architecture) -> None:
         cause = "" if settings.learning_rate else "A short warm-up raises the peak of the paper's schedule. "
         warn(
             f"The learning rate will rise to {peak:.2g}, where a post-norm model of this width often learns "
-            f"to ignore its source. {cause}Set learning_rate={highest / 2:.1g}, or norm_place=pre."
+            f"to ignore its source. {cause}Set learning_rate={highest / 2:.1g}, or norm_place=pre.",
+            "training",
         )
 
 
@@ -279,7 +280,8 @@ def _check_sides(dataset: Dataset) -> None:
             warn(
                 f"The direction is {direction_name((source, target))}, but the sources read like "
                 f"{language_name(target)} and the targets like {language_name(source)}. "
-                "Give the source first, or mend --from and --to."
+                "Give the source first, or mend --from and --to.",
+                "training",
             )
 
 

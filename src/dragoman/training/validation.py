@@ -80,7 +80,8 @@ class Validator:
             warn(
                 f"At step {step:,} the model ignores its source: it predicts a translation almost as well "
                 "from another sentence. The usual causes are too high a learning rate, too short a warm-up, "
-                "misaligned pairs and too little text."
+                "misaligned pairs and too little text.",
+                "training",
             )
 
     def _translate(self, trainer: Trainer, chosen: list[int]) -> dict[int, str]:

@@ -11,7 +11,7 @@ from importlib import resources
 from pathlib import Path
 from typing import Literal
 
-from dragoman.errors import DragomanError, warn
+from dragoman.errors import DragomanError, WarningKind, warn
 from dragoman.files.atomic import Place, check_writable, writing
 from dragoman.pipeline.results import NearMatch, Sentence, TranslatedSegment, Translation
 from dragoman.workflows.outputs import beginning_of
@@ -47,9 +47,9 @@ class Report:
     rows: list[Row] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
-    def warn(self, message: str) -> None:
+    def warn(self, message: str, kind: WarningKind = "input") -> None:
         """Of a whole file, now and in the report."""
-        warn(message)
+        warn(message, kind)
         self.warnings.append(message)
 
     def add_text(self, file: str, place: str, result: Translation, language: str | None) -> None:

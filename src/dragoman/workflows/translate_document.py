@@ -13,10 +13,10 @@ from dragoman.documents.document import Document, Draft
 from dragoman.documents.formats import Format
 from dragoman.documents.read_back import Sound, render_sound
 from dragoman.documents.tokens import Passage
-from dragoman.errors import DragomanError, warn
+from dragoman.errors import DragomanError, NoticeKind, warn
 from dragoman.files.atomic import Output
 from dragoman.languages.codes import known_language, language_fit, language_name
-from dragoman.pipeline.checks.faults import messages_at
+from dragoman.pipeline.checks.faults import warnings_at
 from dragoman.pipeline.detecting import RowSession
 from dragoman.pipeline.lookup.cache import Store
 from dragoman.pipeline.options import Options
@@ -51,8 +51,11 @@ class DocumentFile:
         warn_of_file = report.warn if report else warn
         document = self.draft.document(session.source, session.target)
         outline = outline_of(document, self.name)
-        for message in (*outline.warnings, *language_warnings(outline, session)):
+        of_language = list(language_warnings(outline, session))
+        for message in outline.warnings:
             warn_of_file(message)
+        for message in of_language:
+            warn_of_file(message, "input" if outline.is_empty else "language")
         with journal_for(output.path, session) as journal, output.writing() as write:
             results = translate_passages(document.passages, session, journal, progress)
             rendered = render(document, self.name, results, session.target, with_rows=report is not None)
@@ -62,8 +65,8 @@ class DocumentFile:
             write(rendered.content)
         for message in rendered.file_warnings:
             warn_of_file(message)
-        for message in rendered.passage_warnings:
-            warn(message)
+        for message, kind in rendered.passage_warnings:
+            warn(message, kind)
         if report:
             report.rows += rendered.rows
 
@@ -168,11 +171,13 @@ def sound_results(
     return _without(results, sound.left_out)
 
 
-def passage_warnings(name: str, results: Results, language: str | None = None) -> Iterator[str]:
+def passage_warnings(
+    name: str, results: Results, language: str | None = None
+) -> Iterator[tuple[str, NoticeKind]]:
     """With a `language` where a run has several."""
     into = f", into {language}" if language else ""
     for passage, result in results.items():
-        yield from messages_at(f"{name}, {passage.place}{into}", result.warnings)
+        yield from warnings_at(f"{name}, {passage.place}{into}", result.warnings)
 
 
 @dataclass(frozen=True)
@@ -180,7 +185,7 @@ class Rendered:
     content: bytes
     file_warnings: list[str]
     """Those that writing has added to the reader's."""
-    passage_warnings: list[str]
+    passage_warnings: list[tuple[str, NoticeKind]]
     rows: list[Row]
     left_out: list[int]
     """The places among the results of those that would have broken the file."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
-from dragoman.errors import warn
+from dragoman.errors import WarningKind, warn
 from dragoman.files.atomic import Output
 from dragoman.pipeline.checks.faults import warn_of
 from dragoman.pipeline.detecting import RowSession
@@ -92,7 +92,10 @@ class Lines:
                     progress(number + len(wrapped[1:]), self.total)
 
     def _texts(
-        self, session: RowSession, in_flight: deque[tuple[int, Sequence[str]]], warn: Callable[[str], None]
+        self,
+        session: RowSession,
+        in_flight: deque[tuple[int, Sequence[str]]],
+        warn: Callable[[str, WarningKind], None],
     ) -> Iterator[str]:
         check = partial(wrong_language, name=self.name, session=session)
         lines = with_language_checked(self.lines, check, warn, self.total is None)

@@ -92,7 +92,7 @@ def _convert(checkpoint: Checkpoint, settings: dict, label: str, out: Path) -> N
         imported_from=label, licence=vocabulary.licence, language_tokens=languages,
     )  # fmt: skip
     if vocabulary.licence and "-NC-" in vocabulary.licence:
-        warn(f"{label} is for non-commercial use only: NLLB's licence is {vocabulary.licence}.")
+        warn(f"{label} is for non-commercial use only: NLLB's licence is {vocabulary.licence}.", "model")
     write_folder(out, config, weights, vocabulary.files)
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from dragoman.decoding.backend import Hypothesis
-from dragoman.errors import warn
+from dragoman.errors import NoticeKind, warn
 from dragoman.languages.notation import respelt
 from dragoman.languages.table import (
     Languages,
@@ -20,7 +20,7 @@ from dragoman.languages.table import (
     unit_forms,
 )
 from dragoman.pipeline.protection.unknown_tokens import UNKNOWN_CHARACTER
-from dragoman.pipeline.results import Notice, NoticeKind
+from dragoman.pipeline.results import Notice
 from dragoman.pipeline.searching import Attempt
 from dragoman.text.offsets import blanked
 from dragoman.text.words import SENTENCE_ENDS
@@ -276,13 +276,13 @@ def _power(word: str, following: str, language: str | None) -> int | None:
     return known.get(word.lower(), 0)
 
 
-def warn_of(place: str, notices: Iterable[Notice]) -> None:
-    for message in messages_at(place, notices):
-        warn(message)
+def warn_of(place: str, notices: Iterable[Notice], index: int | None = None) -> None:
+    for message, kind in warnings_at(place, notices):
+        warn(message, kind, index)
 
 
-def messages_at(place: str, notices: Iterable[Notice]) -> list[str]:
-    return [f"{place}: {message}" for message in dict.fromkeys(notice.message for notice in notices)]
+def warnings_at(place: str, notices: Iterable[Notice]) -> list[tuple[str, NoticeKind]]:
+    return [(f"{place}: {notice.message}", notice.kind) for notice in dict.fromkeys(notices)]
 
 
 def loops(source: Sequence[int], target: Sequence[int]) -> bool:

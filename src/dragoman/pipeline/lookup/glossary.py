@@ -3,12 +3,11 @@
 import json
 import os
 import re
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from dragoman.errors import DragomanError, DragomanWarning
+from dragoman.errors import DragomanError, warn
 from dragoman.model_store.vocabulary import tidy
 from dragoman.text.garbled import refuse_garbled
 from dragoman.text.words import Range, word_ranges, words_of
@@ -236,4 +235,4 @@ def _fault(term: object, translation: object) -> str | None:
 def _report(name: str, lines: list[int], fault: str) -> None:
     if lines:
         more = f" (and {len(lines) - 1} more)" if len(lines) > 1 else ""
-        warnings.warn(f"{name}, line {lines[0]}{more} has {fault}.", DragomanWarning, stacklevel=3)
+        warn(f"{name}, line {lines[0]}{more} has {fault}.", "glossary")

@@ -66,7 +66,7 @@ class MemoryIndex:
         self._open()
         if not self.count:
             pair = " to ".join(language_name(code or "any language") for code in languages)
-            warn(f"{path} holds no translations from {pair}, so it is not used.")
+            warn(f"{path} holds no translations from {pair}, so it is not used.", "memory")
 
     def with_source(self, source: str) -> list[str]:
         """Its translations, in the file's order."""
@@ -173,7 +173,10 @@ class MemoryIndex:
                 yield source, translation
         if garbled:
             more = f" (and {len(garbled) - 1} more)" if len(garbled) > 1 else ""
-            warn(f"{self._path}, line {garbled[0]}{more} has garbled text, so it is left out. Fix it.")
+            warn(
+                f"{self._path}, line {garbled[0]}{more} has garbled text, so it is left out. Fix it.",
+                "memory",
+            )
 
 
 class _Contents:

@@ -242,7 +242,7 @@ class BulkJob:
             pending = [step for step in plan if isinstance(step, _Pending)]
             for each in pending if session.is_source_assumed else ():
                 for message in wrong_language(_sample(each.texts()), str(each.paths.input), session):
-                    warn(message)
+                    warn(message, "language")
             texts = itertools.chain.from_iterable(step.texts() for step in pending)
             rows = stack.enter_context(closing(translate(session, texts)))
             results = []

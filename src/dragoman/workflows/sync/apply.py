@@ -133,8 +133,8 @@ class Applier:
                 else:
                     results = steps.translate_passages(plan.pending.passages, session, journal)
                 results = steps.sound_results(source, name, results, session, target.language)
-                for message in steps.passage_warnings(name, results, target.language):
-                    warn(message)
+                for message, kind in steps.passage_warnings(name, results, target.language):
+                    warn(message, kind)
                 plan = plan.given(results)
             if isinstance(plan, Keep):
                 _check_unchanged(target, merge.seen)
