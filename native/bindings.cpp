@@ -135,7 +135,7 @@ class Engine {
   Engine(const nb::dict& settings, Arrays arrays, const std::string& kernels, int threads)
       : model_(read_settings(settings), describe(arrays)),
         resources_{model_, choose_kernels(kernels),
-                   Pool::with_threads(checked_threads(threads), model_.settings.mel_bins > 0), threads},
+                   Pool::with_threads(checked_threads(threads), nb::cast<bool>(settings["separate_pool"])), threads},
         stepper_(resources_),
         runner_(std::make_unique<Runner>(resources_)) {
     arrays_.push_back(std::move(arrays));

@@ -102,7 +102,7 @@ struct Pool::Thread {
   }
 };
 
-Pool& Pool::with_threads(int threads, bool for_speech) {
+Pool& Pool::with_threads(int threads, bool separate) {
   static Pool* pools[2] = {};
   const auto orphan_all = [] {
     for (Pool* each : pools) {
@@ -110,7 +110,7 @@ Pool& Pool::with_threads(int threads, bool for_speech) {
     }
   };
   if (!pools[0] && !pools[1]) pthread_atfork(nullptr, nullptr, orphan_all);
-  Pool*& pool = pools[for_speech];
+  Pool*& pool = pools[separate];
   if (!pool || pool->orphaned()) pool = new Pool;  // An orphan is left alone: even taking its lock could hang.
   const std::lock_guard lock(pool->mutex_);
   pool->idle_.reserve(threads);

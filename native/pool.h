@@ -28,8 +28,8 @@ class Pool {
   struct Thread;
 
   // The pool, grown to at least this many threads. It is never destroyed. One caller at a time.
-  // Speech has its own, since each step of a translation would wait out a turn that encodes a whole window.
-  static Pool& with_threads(int threads, bool for_speech);
+  // A `separate` one is for an engine whose turns are long, such as speech, where others must not wait for them.
+  static Pool& with_threads(int threads, bool separate);
 
   void post(PoolTask&);
 

@@ -3,6 +3,8 @@
 import dataclasses
 import gc
 import math
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -170,6 +172,23 @@ def test_a_cancelled_search_may_outlive_its_window(model):
         future.cancel()
     gc.collect()
     assert futures[0].result() == futures[-1].result()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="It counts threads as Linux lists them.")
+def test_speech_and_text_share_their_threads_unless_they_are_kept_apart(folder, tmp_path):
+    program = """
+import os, sys
+from dragoman import Translator
+from dragoman.decoding.engine import EngineOptions
+from dragoman.speech.model import SpeechModel
+translator = Translator(sys.argv[1], threads=3)
+before = len(os.listdir("/proc/self/task"))
+for is_separate in (False, True):
+    SpeechModel.load(sys.argv[2], EngineOptions(threads=3), separate_pool=is_separate)
+    print(len(os.listdir("/proc/self/task")) - before)
+"""
+    command = [sys.executable, "-c", program, random_model(tmp_path).path, folder.path]
+    assert subprocess.check_output(command, text=True).split() == ["0", "3"]
 
 
 def test_a_long_prompt_is_cut_to_leave_room(model, window):

@@ -42,7 +42,7 @@ class Script:
         monkeypatch.setattr(Recogniser, "__init__", lambda *_: None)
         monkeypatch.setattr(Recogniser, "recognise", self._recognise)
 
-    def _load(self, name, options):
+    def _load(self, name, options, **_):
         def own_language(language):
             if language == "zu":
                 raise DragomanError("The model does not know Zulu.")

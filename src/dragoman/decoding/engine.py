@@ -77,7 +77,9 @@ class EngineOptions:
 class Engine:
     """Safe across threads. A forked or unpickled copy starts a back end of its own."""
 
-    def __init__(self, folder: ModelFolder, options: EngineOptions) -> None:
+    def __init__(self, folder: ModelFolder, options: EngineOptions, *, separate_pool: bool = False) -> None:
+        """With a `separate_pool` of threads, its work holds up no other engine's, and comes on top of it."""
+        self._separate_pool = separate_pool
         is_open = options.backend is None and options.precision != "int8"
         if isinstance(folder, InMemory) or (folder.config.torch_only and is_open):
             options = replace(options, backend="torch")
@@ -130,7 +132,9 @@ class Engine:
             shortlists = partial(_shortlist, self.folder, self._version, threads)
             precision = self.options.precision or "int8"
             has_shortlists = self.options.approximate and not self.folder.config.speech
-            return NativeBackend(self.folder, precision, threads, shortlists if has_shortlists else None)
+            return NativeBackend(
+                self.folder, precision, threads, shortlists if has_shortlists else None, self._separate_pool
+            )
         try:
             from dragoman.decoding.torch.backend import TorchBackend
         except ModuleNotFoundError as error:

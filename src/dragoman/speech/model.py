@@ -77,7 +77,13 @@ class SpeechModel:
         self.languages = config.speech.heard_languages
 
     @classmethod
-    def load(cls, name: PathLike | ModelFolder, options: EngineOptions | None = None) -> "SpeechModel":
+    def load(
+        cls,
+        name: PathLike | ModelFolder,
+        options: EngineOptions | None = None,
+        *,
+        separate_pool: bool = False,
+    ) -> "SpeechModel":
         options = options or EngineOptions()
         if not options.native:
             raise DragomanError("Speech runs only on the native engine. Leave out --backend and --device.")
@@ -85,7 +91,7 @@ class SpeechModel:
         if short and not Path(short[0]).exists():
             size = "large-v3-turbo" if short[1] == "turbo" else short[1]
             raise DragomanError(f"Unknown model '{name}'. Give its whole name, openai/whisper-{size}.")
-        return cls(Engine(locate(name, kind="speech"), options))
+        return cls(Engine(locate(name, kind="speech"), options, separate_pool=separate_pool))
 
     @cached_property
     def digest(self) -> str:

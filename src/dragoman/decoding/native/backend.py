@@ -71,6 +71,7 @@ def engine_settings(architecture: Architecture, quantised: bool) -> dict[str, ob
         "pre_norm": architecture.norm_place == "pre",
         "embedding_scale": architecture.d_model**0.5 if architecture.scale_embeddings else 1.0,
         "quantised": quantised,
+        "separate_pool": False,
     }
 
 
@@ -95,6 +96,7 @@ class NativeBackend:
         precision: str = "int8",
         threads: int = 1,
         shortlists: Callable[[Direction], Tensors] | None = None,
+        separate_pool: bool = False,
     ) -> None:
         if torch_only := folder.config.torch_only:
             raise DragomanError(
@@ -107,7 +109,7 @@ class NativeBackend:
         self._shortlist_numbers: dict[Direction, int] = {}
         self._refused: list[tuple[int, Outcome]] = []
         quantised = precision == "int8"
-        settings = engine_settings(folder.config.architecture, quantised)
+        settings = engine_settings(folder.config.architecture, quantised) | {"separate_pool": separate_pool}
         if folder.config.speech:
             settings["written_tokens"] = folder.config.tokens.end + 1
         tensors = packed_model(folder, quantised)

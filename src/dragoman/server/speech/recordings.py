@@ -53,8 +53,9 @@ class Recordings:
     def _load(self) -> SpeechModel:
         options = self.service.translation.engine
         own = EngineOptions(threads=options.threads, precision=options.precision if options.native else None)
-        try:
-            return SpeechModel.load(self.service.settings.speech_model or DEFAULT_MODEL, own)
+        name = self.service.settings.speech_model or DEFAULT_MODEL
+        try:  # In one pool, each step of a translation would wait while a whole window is encoded.
+            return SpeechModel.load(name, own, separate_pool=True)
         except DragomanError as error:
             print(f"error: {error}", file=sys.stderr, flush=True)
             raise HTTPException(
