@@ -15,7 +15,7 @@ from support.segments import upper
 
 from dragoman.documents.formats import parse
 from dragoman.documents.pdf import document as pdf_document
-from dragoman.documents.pdf import opening
+from dragoman.documents.pdf.content import opening
 from dragoman.documents.read_back import render_sound
 from dragoman.errors import DragomanError
 

@@ -18,10 +18,10 @@ from pypdf import PdfWriter
 from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
 from support.pdf_files import texts_of
 
-from dragoman.documents.pdf import system_fonts
-from dragoman.documents.pdf.fonts import Fonts, refuse_script
+from dragoman.documents.pdf.fonts import installed
+from dragoman.documents.pdf.fonts.shaping import Fonts, refuse_script
 from dragoman.documents.pdf.layout import Face
-from dragoman.documents.pdf.line_breaks import break_points
+from dragoman.documents.pdf.typesetting.line_breaks import break_points
 from dragoman.errors import DragomanError
 
 SANS, BOLD, SERIF = Face("sans", False, False), Face("sans", True, False), Face("serif", False, False)
@@ -63,7 +63,7 @@ def height_of(character):
 def folder(tmp_path, monkeypatch):
     """The system's only folder of fonts."""
     (tmp_path / "fonts").mkdir()
-    monkeypatch.setattr(system_fonts, "font_folders", lambda: [tmp_path / "fonts"])
+    monkeypatch.setattr(installed, "font_folders", lambda: [tmp_path / "fonts"])
     return tmp_path / "fonts"
 
 
@@ -72,9 +72,11 @@ def set_in(text, face=SANS, language="pt", chosen=None):
     writer = PdfWriter()
     page, fonts = writer.add_blank_page(600, 100), Fonts(writer, language, chosen)
     runs = fonts.shape(text, face)
-    shown = [(*fonts.resource(run), fonts.show(run, 10)) for run in runs]
+    shown = [(NameObject(f"/F{at}"), fonts.resource(run), fonts.show(run)) for at, run in enumerate(runs)]
     content = DecodedStreamObject()
-    content.set_data(b"BT 9 50 Td %s ET" % b" ".join(b"%s 10 Tf %s" % (n.encode(), s) for n, _, s in shown))
+    content.set_data(
+        b"BT 10 0 0 10 9 50 Tm %s ET" % b" ".join(b"%s 1 Tf %s" % (n.encode(), s) for n, _, s in shown)
+    )
     page[NameObject("/Contents")] = writer._add_object(content)
     page["/Resources"][NameObject("/Font")] = DictionaryObject({name: each for name, each, _ in shown})
     fonts.embed()

@@ -9,9 +9,9 @@ from support.pdf_files import PICTURE
 from support.pdf_reading import layout_of, lines, read, spelt, text, width, wrapped
 from support.resources import data_file
 
+from dragoman.documents.pdf.analysis.pages import read_layout
 from dragoman.documents.pdf.layout import KeptText, Run
-from dragoman.documents.pdf.reading import read_layout
-from dragoman.documents.pdf.reading_order import as_text
+from dragoman.documents.pdf.text_output import as_text
 
 PROSE = (
     "The committee met on a rainy morning to discuss the methods that farmers in the northern valleys have "
@@ -383,7 +383,7 @@ def test_a_real_paper():
     assert "ICT pretraining is computationally intensive and it is not completely clear" in found
     assert found.count("|") >= 12
     assert "Baudiš" in found
-    kept = " ".join(each.text for each in layout.flow if isinstance(each, KeptText))
+    kept = " ".join(each.text for each in layout.contents if isinstance(each, KeptText))
     assert "Barlas Oğuz" in kept
     assert "Semantic parsing on Freebase" in kept
     owned = [run for each in layout.paragraphs for box in each.boxes for run in box.runs]

@@ -10,9 +10,11 @@ from pdfminer.layout import LTChar, LTContainer
 from support.pdf_files import pdf, stream
 from support.pdf_reading import layout_of, lines, read, text
 
-from dragoman.documents.pdf import drawings, walking
-from dragoman.documents.pdf.layout import Run, rotation
-from dragoman.documents.pdf.reading_order import as_text
+from dragoman.documents.pdf.analysis import bands
+from dragoman.documents.pdf.content.walking import LIMITS
+from dragoman.documents.pdf.geometry import rotation
+from dragoman.documents.pdf.layout import Run
+from dragoman.documents.pdf.text_output import as_text
 from dragoman.errors import DragomanError
 from dragoman.text.segment import Mark
 
@@ -198,9 +200,9 @@ def chain_of_forms(levels, uses):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_limits(content, options, fault, monkeypatch):
-    monkeypatch.setitem(walking.LIMITS, "operators on a page", 10_000)
-    monkeypatch.setitem(walking.LIMITS, "uses of forms on a page", 500)
-    monkeypatch.setattr(drawings, "_MOST_WORK", 100_000)
+    monkeypatch.setitem(LIMITS, "operators on a page", 10_000)
+    monkeypatch.setitem(LIMITS, "uses of forms on a page", 500)
+    monkeypatch.setattr(bands, "_MOST_WORK", 100_000)
     with pytest.raises(DragomanError, match=rf"^a\.pdf.*{fault}"):
         layout_of(content, **options)
 

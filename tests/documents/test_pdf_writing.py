@@ -20,13 +20,13 @@ from pypdf import PdfReader, PdfWriter
 from pypdf.generic import StreamObject
 from support.pdf_files import pdf, stream
 
-from dragoman.documents.pdf.fonts import Fonts
-from dragoman.documents.pdf.layout import Rect
-from dragoman.documents.pdf.reading import read_layout
-from dragoman.documents.pdf.saving import save
-from dragoman.documents.pdf.streams import numbers
-from dragoman.documents.pdf.typesetting import Fragment, Text, Word
-from dragoman.documents.pdf.writing import write_translation
+from dragoman.documents.pdf.analysis.pages import read_layout
+from dragoman.documents.pdf.fonts.shaping import Fonts
+from dragoman.documents.pdf.geometry import Rect
+from dragoman.documents.pdf.typesetting.words import Fragment, Text, Word
+from dragoman.documents.pdf.writing.pages import write_translation
+from dragoman.documents.pdf.writing.saving import save
+from dragoman.documents.pdf.writing.streams import as_operands
 from dragoman.text.segment import plain_text
 
 PROSE = (
@@ -475,4 +475,6 @@ def test_justified_lines_are_no_looser_than_by_filling_one_after_another():
 
 
 def test_numbers_are_written_as_pdf_reads_them():
-    assert numbers([100.0, 1e-7, -0.5, 0.0, 1e12, float("nan")]) == b"100 0.0000001 -0.5 0 1000000000000 0"
+    assert (
+        as_operands([100.0, 1e-7, -0.5, 0.0, 1e12, float("nan")]) == b"100 0.0000001 -0.5 0 1000000000000 0"
+    )

@@ -7,8 +7,8 @@ import textwrap
 from pdfminer.fontmetrics import FONT_METRICS
 from pypdf import PdfReader
 
+from dragoman.documents.pdf.analysis.pages import read_layout
 from dragoman.documents.pdf.layout import KeptText
-from dragoman.documents.pdf.reading import read_layout
 from support.pdf_files import pdf
 
 _SIMPLE = b"<</Type /Font /Subtype /Type1 /BaseFont /%s /Encoding %s>>"
@@ -75,5 +75,5 @@ def spelt(paragraph):
 
 def read(*contents, **options):
     """Each paragraph, and in double brackets what is kept."""
-    flow = layout_of(*contents, **options).flow
+    flow = layout_of(*contents, **options).contents
     return [f"(({each.text}))" if isinstance(each, KeptText) else spelt(each) for each in flow]

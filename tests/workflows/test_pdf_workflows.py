@@ -14,7 +14,8 @@ from support.syncing import everything, put, run
 
 import dragoman
 from dragoman.cli.main import main
-from dragoman.documents.pdf import document, system_fonts
+from dragoman.documents.pdf import document
+from dragoman.documents.pdf.fonts import installed
 
 FIRST, SECOND = pdf(paragraphs("The bird sings.")), pdf(paragraphs("The bird sings.", "The cat sleeps."))
 THEIRS = pdf(paragraphs("Ein Vogel zwitschert."))
@@ -36,12 +37,12 @@ def toy(tmp_path_factory):
 @pytest.fixture
 def mono():
     """The file of a font that no sample would get by itself."""
-    installed = system_fonts.installed(tuple(system_fonts.font_folders()))
-    return system_fonts.families(installed, "mono", "SC")[0][0].path
+    fonts = installed.fonts_under(tuple(installed.font_folders()))
+    return installed.families(fonts, "mono", "SC")[0][0].path
 
 
 def has_font(content, path):
-    name = system_fonts.chosen_fonts(Path(path))[0].open().get_name(6)
+    name = installed.chosen_fonts(Path(path))[0].open().get_name(6)
     fonts = PdfReader(io.BytesIO(content)).pages[0]["/Resources"]["/Font"].values()
     return any(each.get_object()["/BaseFont"].endswith(f"+{name}") for each in fonts)
 

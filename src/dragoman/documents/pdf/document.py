@@ -10,15 +10,16 @@ from pypdf.generic import ArrayObject
 
 from dragoman.documents.document import Document, Draft, Source
 from dragoman.documents.pdf import outside_pages
-from dragoman.documents.pdf.fonts import Fonts, refuse_script
+from dragoman.documents.pdf.analysis.pages import page_ranges, read_layout
+from dragoman.documents.pdf.content.opening import guarded, open_pdf
+from dragoman.documents.pdf.fonts.installed import chosen_fonts
+from dragoman.documents.pdf.fonts.shaping import Fonts, refuse_script
 from dragoman.documents.pdf.layout import Layout, Paragraph
-from dragoman.documents.pdf.opening import guarded, open_pdf
-from dragoman.documents.pdf.outside_pages import Label, entry
-from dragoman.documents.pdf.reading import page_ranges, read_layout
-from dragoman.documents.pdf.reading_order import as_text
-from dragoman.documents.pdf.saving import save
-from dragoman.documents.pdf.system_fonts import chosen_fonts
-from dragoman.documents.pdf.writing import write_translation
+from dragoman.documents.pdf.objects import typed_entry
+from dragoman.documents.pdf.outside_pages import ViewerText
+from dragoman.documents.pdf.text_output import as_text
+from dragoman.documents.pdf.writing.pages import write_translation
+from dragoman.documents.pdf.writing.saving import save
 from dragoman.documents.skeleton import Section
 from dragoman.documents.tokens import Passage, Translations
 from dragoman.errors import DragomanError
@@ -31,7 +32,7 @@ _QUOTED = 40
 class _Opened(NamedTuple):
     writer: PdfWriter
     layout: Layout
-    labels: Sequence[Label]
+    viewer_texts: Sequence[ViewerText]
 
 
 def read_pdf(file: Source) -> Draft:
@@ -53,7 +54,7 @@ def _open(file: Source) -> _Opened:
     with guarded(file):
         writer = open_pdf(file)
         layout = read_layout(writer.pages, file.name, file.most_unpacked)
-        return _Opened(writer, layout, outside_pages.labels(writer))
+        return _Opened(writer, layout, outside_pages.viewer_texts(writer))
 
 
 def _report_unread(file: Source, layout: Layout) -> None:
@@ -99,7 +100,7 @@ def _as_text(file: Source, layout: Layout) -> Document:
 
 def _as_pages(file: Source, opened: _Opened) -> Document:
     passages = [_passage(each.segment, _place(each)) for each in opened.layout.paragraphs]
-    passages += [_passage((each.text,), each.place) for each in opened.labels]
+    passages += [_passage((each.text,), each.place) for each in opened.viewer_texts]
     with guarded(file):
         skeleton = list(_skeleton(opened.writer))
     unused = [opened]
@@ -140,7 +141,7 @@ def _write(
     file: Source, opened: _Opened, translated: Sequence[Segment], target: str | None
 ) -> tuple[bytes, list[int]]:
     """The file, and the numbers of the paragraphs that do not fit."""
-    writer, layout, labels = opened
+    writer, layout, viewer_texts = opened
     count, fonts = len(layout.paragraphs), Fonts(writer, target, file.font)
     unfitted = dict.fromkeys(write_translation(writer, layout, translated[:count], fonts))
     for paragraph in unfitted:
@@ -151,8 +152,8 @@ def _write(
             "words stay. A .md or .txt output has all of it."
         )
     fonts.embed()
-    for label, segment in zip(labels, translated[count:], strict=True):
-        label.replace(plain_text(segment))
+    for shown, segment in zip(viewer_texts, translated[count:], strict=True):
+        shown.replace(plain_text(segment))
     outside_pages.describe(writer, target)
     outside_pages.drop_xfa(writer)
     if outside_pages.drop_signatures(writer):
@@ -163,12 +164,16 @@ def _write(
 def _skeleton(pdf: PdfReader | PdfWriter) -> Iterator[Section]:
     """Each page's size and turn, what it shows and where it leads, and the form and the bookmarks."""
     for page in pdf.pages:
-        annotations = [each.get_object() for each in entry(page, "/Annots", ArrayObject)]
-        kinds = {entry(each, "/Subtype", str) for each in annotations if isinstance(each, dict)}
-        addresses = {entry(entry(each, "/A"), "/URI", str) for each in annotations if isinstance(each, dict)}
-        box = tuple(round(side.get_object()) for side in entry(page, "/MediaBox", ArrayObject))
+        annotations = [each.get_object() for each in typed_entry(page, "/Annots", ArrayObject)]
+        kinds = {typed_entry(each, "/Subtype", str) for each in annotations if isinstance(each, dict)}
+        addresses = {
+            typed_entry(typed_entry(each, "/A"), "/URI", str)
+            for each in annotations
+            if isinstance(each, dict)
+        }
+        box = tuple(round(side.get_object()) for side in typed_entry(page, "/MediaBox", ArrayObject))
         yield Section(
-            (box, entry(page, "/Rotate", int), "/Contents" in page, *map(frozenset, (kinds, addresses)))
+            (box, typed_entry(page, "/Rotate", int), "/Contents" in page, *map(frozenset, (kinds, addresses)))
         )
-    yield Section(tuple(entry(each, "/T", str) for each in outside_pages.fields(pdf)))
+    yield Section(tuple(typed_entry(each, "/T", str) for each in outside_pages.fields(pdf)))
     yield Section(len(outside_pages.bookmarks(pdf)))

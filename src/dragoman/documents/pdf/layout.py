@@ -1,61 +1,22 @@
-"""What reading a PDF finds, as plain values: runs of glyphs, drawings, text boxes and paragraphs.
+"""What reading a PDF finds, as plain values: runs of glyphs, drawings, text boxes and paragraphs."""
 
-Lengths are in points. *Page space* is a page's default user space, before any `/Rotate`, with y upwards.
-Text stands in a *frame*: page space turned by the text's `angle`, so that its lines run along x.
-"""
-
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
+from dragoman.documents.pdf.geometry import IDENTITY, Matrix, Rect, multiply
 from dragoman.text.segment import Segment
 
-Matrix = tuple[float, float, float, float, float, float]
-IDENTITY: Matrix = (1.0, 0.0, 0.0, 1.0, 0.0, 0.0)
+Align = Literal["left", "right", "centre", "justify"]
+Role = Literal["body", "heading", "item", "cell", "margin"]
+DrawingKind = Literal["rule", "fill", "shape", "image", "field"]
+"""A `fill` is a rectangle, a `shape` any other path, and a `field` a form's widget."""
+UNKNOWN = "\ufffd"
+"""The text of a glyph whose font does not say what it is."""
+REPEATED_TEXT = ("/ActualText", "/Alt", "/E")
+"""The entries in which marked content, or an element of the structure tree, repeats its words."""
 ASCENT, DESCENT = 0.75, 0.22
 """How far text is taken to reach above and below its baseline, in type sizes."""
-
-
-def multiply(first: Matrix, then: Matrix) -> Matrix:
-    a, b, c, d, e, f = first
-    g, h, i, j, k, m = then
-    return a * g + b * i, a * h + b * j, c * g + d * i, c * h + d * j, e * g + f * i + k, e * h + f * j + m
-
-
-def rotation(angle: float) -> Matrix:
-    """From the frame of `angle`, in degrees anticlockwise, to page space. `rotation(-angle)` leads back."""
-    cos, sin = round(math.cos(math.radians(angle)), 12), round(math.sin(math.radians(angle)), 12)
-    return cos, sin, -sin, cos, 0.0, 0.0
-
-
-class Rect(NamedTuple):
-    left: float
-    bottom: float
-    right: float
-    top: float
-
-    @property
-    def width(self) -> float:
-        return self.right - self.left
-
-    @property
-    def height(self) -> float:
-        return self.top - self.bottom
-
-    def through(self, matrix: Matrix) -> "Rect":
-        """The smallest upright rectangle around its image."""
-        a, b, c, d, e, f = matrix
-        left, bottom, right, top = self
-        xs = a * left + c * bottom, a * left + c * top, a * right + c * bottom, a * right + c * top
-        ys = b * left + d * bottom, b * left + d * top, b * right + d * bottom, b * right + d * top
-        return Rect(min(xs) + e, min(ys) + f, max(xs) + e, max(ys) + f)
-
-    def within(self, other: "Rect") -> "Rect":
-        """The part that both share. Its width or height is negative if there is none."""
-        return Rect(
-            max(self[0], other[0]), max(self[1], other[1]), min(self[2], other[2]), min(self[3], other[3])
-        )
 
 
 class Face(NamedTuple):
@@ -70,6 +31,14 @@ class Colour(NamedTuple):
     space: Any = None
     """The PDF object of a colour space that is no device's. A pattern is given as plain grey."""
     opacity: float = 1.0
+
+    @property
+    def is_white(self) -> bool:
+        """In a space of inks, a lone 1 is the full colour."""
+        values = self.components
+        if self.space is not None and len(values) not in (3, 4):
+            return False
+        return not any(values) if len(values) == 4 else min(values, default=0.0) > 0.995
 
 
 BLACK = Colour((0.0,))
@@ -108,7 +77,7 @@ class Use:
 
 @dataclass(eq=False, slots=True)
 class MarkedText:
-    """Marked content with an `ActualText`, `Alt` or `E`, which repeats the source's words."""
+    """Marked content that has some `REPEATED_TEXT`."""
 
     use: Use
     start: int
@@ -183,7 +152,6 @@ class Run:
     advance: float
     """How far it moves the pen, in text space. The number `-1000 * advance / font_size` does the same."""
     text: str
-    """U+FFFD stands for a glyph whose font does not say what it is."""
     left: float
     right: float
     baseline: float
@@ -207,8 +175,7 @@ class Run:
 class Drawing:
     """Something painted that is not text. A stroked path of straight sides gives a rule for each side."""
 
-    kind: Literal["rule", "fill", "shape", "image", "field"]
-    """A `fill` is a rectangle, a `shape` any other path, and a `field` a form's widget."""
+    kind: DrawingKind
     rect: Rect
     """In page space."""
     order: int
@@ -237,14 +204,11 @@ class Style:
     face: Face
     size: float
     colour: Colour
-    rise: float = 0.0
     underline: bool = False
     strike: bool = False
     highlight: Colour | None = None
     links: tuple[Link, ...] = ()
     """The annotations over these words. They all lead to one place."""
-    sample: Show | None = field(default=None, compare=False)
-    """One that has this style."""
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -280,7 +244,7 @@ class TextBox:
     size: float
     leading: float
     """From one baseline to the next. It is 1.2 sizes for a single line."""
-    align: Literal["left", "right", "centre", "justify"]
+    align: Align
     runs: Sequence[Run]
     """All that goes when it is translated: also its spaces, its atoms' runs and overprinted copies."""
     drawings: Sequence[Drawing] = ()
@@ -304,7 +268,7 @@ class Paragraph:
     styles: Mapping[int, Style]
     """By a pair's key, the whole style of its words. Pairs are never nested."""
     atoms: Mapping[int, Atom]
-    role: Literal["body", "heading", "item", "cell", "margin"] = "body"
+    role: Role = "body"
     label: str = ""
     """An item's bullet or number, which stays on the page as it is."""
 
@@ -337,7 +301,7 @@ class Layout:
     pages: Sequence[PageLayout]
     paragraphs: Sequence[Paragraph]
     """In reading order."""
-    flow: Sequence[Paragraph | KeptText] = ()
+    contents: Sequence[Paragraph | KeptText] = ()
     """The paragraphs, with all else that is read between them."""
     warnings: Sequence[str] = ()
     """Each names a page, and text on it that had to be kept."""

@@ -4,9 +4,9 @@ import math
 import re
 from typing import Any
 
-from pypdf.generic import IndirectObject, NullObject, StreamObject
+from pypdf.generic import DictionaryObject, IndirectObject, NullObject, StreamObject
 
-from dragoman.documents.pdf.layout import Rect
+from dragoman.documents.pdf.geometry import Rect
 
 
 def resolved(value: Any) -> Any:
@@ -55,3 +55,9 @@ def rectangle(value: Any) -> Rect | None:
 def stream_data(value: Any) -> bytes:
     value = resolved(value)
     return value.get_data() if isinstance(value, StreamObject) else b""
+
+
+def typed_entry(holder: Any, key: str, kind: type = DictionaryObject) -> Any:
+    """An empty value of its kind, if it is absent or of another."""
+    found = entry(holder, key)
+    return found if isinstance(found, kind) else kind()

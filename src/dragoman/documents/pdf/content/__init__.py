@@ -1,0 +1,1 @@
+"""The first stage: from a file's bytes to the glyphs and drawings that each page paints."""

@@ -1,0 +1,1 @@
+"""The fonts in which a translation is set: finding them, shaping text, and embedding subsets."""
