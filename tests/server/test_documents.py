@@ -3,12 +3,18 @@
 import asyncio
 import io
 import json
+import logging
+import operator
 import os
+import pickle
+import signal
 import subprocess
 import sys
 import tempfile
 import time
+from contextlib import asynccontextmanager, closing
 from functools import partial
+from unittest import mock
 
 import deepl
 import pytest
@@ -17,7 +23,8 @@ from support.resources import data_file
 from support.servers import WAIT, command_here, deepl_client, running, until
 
 from dragoman import DragomanError, DragomanWarning, Translator, translate_file
-from dragoman.server import reading, workers
+from dragoman.server import reading, uploads, workers
+from dragoman.server.failures import WorkerError, whereabouts
 from dragoman.server.workers import Workers
 
 pytestmark = pytest.mark.filterwarnings("ignore::dragoman.DragomanWarning")
@@ -187,8 +194,10 @@ def test_uploads_whose_clients_hang_up_stop_and_block_nobody(toy_pairs, monkeypa
     monkeypatch.setattr(subprocess, "Popen", lambda *a, **k: started.append(start(*a, **k)) or started[-1])
     ask = workers._Worker.ask
 
-    def endless_for_markdown(self, work):
-        return ask(self, partial(time.sleep, WAIT) if "a.md" in repr(work) else work)
+    def endless_for_markdown(self, message):
+        is_markdown = b"a.md" in pickle.dumps(message)
+        self.is_endless = is_markdown or getattr(self, "is_endless", False)
+        return ask(self, WAIT if is_markdown else time.sleep if self.is_endless else message)
 
     monkeypatch.setattr(workers._Worker, "ask", endless_for_markdown)
     body = b'--b\r\nContent-Disposition: form-data; name="file"; filename="a.md"\r\n\r\n'
@@ -208,24 +217,46 @@ def test_uploads_whose_clients_hang_up_stop_and_block_nobody(toy_pairs, monkeypa
     assert all(process.poll() is not None for process in started)
 
 
+def with_workers(steps):
+    """`steps` gets a function that calls `method(kept)` in a worker, and the pool."""
+
+    async def run(method, kept):
+        async with pool.keeping(kept, 1) as call:
+            return await call(method)
+
+    with closing(Workers()) as pool:
+        asyncio.run(steps(run, pool))
+
+
 def test_a_worker_that_dies_or_takes_too_long_is_replaced(monkeypatch):
-    async def steps(pool):
-        first = await pool.run(1, os.getpid)
-        assert first == await pool.run(1, os.getpid) != os.getpid()
+    async def steps(run, _):
+        first = await run(operator.call, os.getpid)
         with pytest.raises(DragomanError, match="more memory"):
-            await pool.run(1, partial(os._exit, 1))
+            await run(bytearray, sys.maxsize // 2)
+        assert first == await run(operator.call, os.getpid) != os.getpid()
         with pytest.raises(DragomanError, match="more memory"):
-            await pool.run(1, partial(bytearray, sys.maxsize // 2))
-        assert await pool.run(1, os.getpid) != first
+            await run(os._exit, 1)
+        assert await run(operator.call, os.getpid) != first
         monkeypatch.setattr(workers, "LONGEST", 0.05)
         with pytest.raises(DragomanError, match="seconds to read"):
-            await pool.run(1, partial(time.sleep, WAIT))
+            await run(time.sleep, WAIT)
 
-    pool = Workers()
-    try:
-        asyncio.run(steps(pool))
-    finally:
-        pool.close()
+    with_workers(steps)
+
+
+def test_a_worker_outlasts_sigterm_and_tells_its_failures_without_the_text(capfd):
+    async def steps(run, pool):
+        process = await run(operator.call, os.getpid)
+        async with pool.keeping([1, 2], 1) as call:
+            assert await call(list.pop) == 2
+            os.kill(process, signal.SIGTERM)
+            assert await call(list.pop) == 1
+        await run(logging.warning, "the private words")
+        with pytest.raises(WorkerError, match="ValueError") as failure:
+            await run(int, "the private words")
+        assert "private" not in whereabouts(failure.value) + capfd.readouterr().err
+
+    with_workers(steps)
 
 
 def test_a_huge_paragraph_is_refused_by_its_place(toy):
@@ -245,13 +276,19 @@ def test_large_markup_is_translated_as_small_is(toy):
 @pytest.mark.parametrize(
     ("name", "content"), [("a.po", PO.format("de", "")), ("a.md", "The sun is in the east.")]
 )
-def test_an_upload_is_read_once_for_its_passages_and_once_to_be_written(
-    toy, monkeypatch, name, content, source
-):
-    works, run = [], Workers.run
-    monkeypatch.setattr(Workers, "run", lambda *given: works.append(given[-1].func) or run(*given))
+def test_an_upload_is_read_once(toy, monkeypatch, name, content, source):
+    @asynccontextmanager
+    async def keeping_here(_, kept, size):
+        async def call(method):
+            return method(kept)
+
+        yield call
+
+    parse = mock.Mock(wraps=uploads.parse)
+    monkeypatch.setattr(uploads, "parse", parse)
+    monkeypatch.setattr(Workers, "keeping", keeping_here)
     assert toy.download(toy.upload(name, content, source=source)) != content.encode()
-    assert works == [reading.extract_all, reading.render_file]
+    assert parse.call_count == 1
 
 
 @pytest.mark.slow

@@ -224,7 +224,7 @@ def test_format_1_is_read_and_written(toy_pairs, tmp_path):
 
 
 @pytest.mark.parametrize("fault", ["later release", "not a database", "File exists"])
-def test_without_a_usable_store_the_server_still_translates(toy_pairs, tmp_path, expected, fault, capsys):
+def test_without_a_usable_store_the_server_still_translates(toy_pairs, tmp_path, expected, fault, caplog):
     folder = tmp_path / "data"
     file = folder if fault == "File exists" else folder / FILE
     file.parent.mkdir(exist_ok=True)
@@ -238,7 +238,7 @@ def test_without_a_usable_store_the_server_still_translates(toy_pairs, tmp_path,
         assert server.translate(TEXT).json()["translatedText"] == expected()
         refusal = server.post("/v2/glossaries", json={"name": "a", "entries": "a\tb", **EN_DE})
     assert refusal.status_code == 503 and str(tmp_path) not in refusal.text
-    assert fault in capsys.readouterr().err and file.read_bytes() == before
+    assert fault in caplog.text and file.read_bytes() == before
 
 
 def test_the_default_folder_is_made_only_for_a_glossary(tmp_path, monkeypatch):

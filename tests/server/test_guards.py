@@ -143,6 +143,19 @@ def test_a_request_names_no_model_and_no_path(toy, toy_model, tmp_path):
     assert private.read_text() == "the private words"
 
 
+@pytest.mark.parametrize(
+    ("headers", "base"),
+    [
+        ({"Host": "ours:8443", "X-Forwarded-Proto": "https"}, "https://ours:8443"),
+        ({"Host": "ours", "X-Forwarded-Prefix": "/translate/"}, "http://ours/translate"),
+        ({"X-Forwarded-Host": "ours, inner", "X-Forwarded-Proto": "https, http"}, "https://ours"),
+    ],
+)
+def test_a_download_has_the_address_that_a_proxy_gives_the_server(toy, headers, base):
+    answer = toy.post("/translate_file", files={"file": ("a.txt", "1")}, data=EN_DE, headers=headers).json()
+    assert toy.get(answer["translatedFileUrl"].removeprefix(base)).text == "1"
+
+
 def test_a_files_name_and_content_stay_inert(toy):
     address = toy.upload('C:\\docs\\Grüße; x="1" #?.html', b"<script>go()</script>").json()[
         "translatedFileUrl"
@@ -158,13 +171,13 @@ def test_a_files_name_and_content_stay_inert(toy):
     )
 
 
-def test_a_fault_is_logged_without_the_text(toy, monkeypatch, capsys):
+def test_a_failure_is_logged_without_the_text(toy, monkeypatch, caplog):
     def fail(self, texts, *_):
         raise KeyError(texts[0])
 
     monkeypatch.setattr(Service, "choose", fail)
     response = toy.translate("the private words")
-    log = capsys.readouterr().err
+    log = caplog.text
     assert response.status_code == 500 and "error" in response.json()
     assert "KeyError" in log and "private" not in log
 

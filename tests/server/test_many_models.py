@@ -152,14 +152,14 @@ def test_a_model_in_use_stays_and_holds_up_no_other(on_disk):
         until(lambda: server.metric("dragoman_models_loaded") == 1)
 
 
-def test_a_model_that_has_gone_fails_only_its_own_pairs(toy_model, tmp_path, capsys):
+def test_a_model_that_has_gone_fails_only_its_own_pairs(toy_model, tmp_path, caplog):
     other = babbler(tmp_path / "other", directions=(Direction("en", "fr"),))
     with running(pairs_of(toy_model, other)) as server:
         shutil.rmtree(other)
         refusal = server.translate(TEXT, target="fr")
         assert refusal.status_code == 503 and str(tmp_path) not in refusal.text
         assert server.translate(TEXT).ok
-    assert str(other) in capsys.readouterr().err
+    assert str(other) in caplog.text
 
 
 def test_a_named_model_that_is_damaged_is_reported_at_the_start(toy_model, tmp_path):

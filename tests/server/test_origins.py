@@ -33,11 +33,11 @@ def test_a_foreign_origin_is_refused_on_every_route(server):
     assert server.post("/page/terms", json=EN_DE, headers={"Origin": server.url}).json() == {}
 
 
-def test_the_log_says_once_how_to_allow_a_site_or_a_name(server, capsys):
+def test_the_log_says_once_how_to_allow_a_site_or_a_name(server, caplog):
     _tell_operator.cache_clear()
     for headers in 2 * [{"Origin": "https://theirs.example"}, {"Host": "theirs.example"}]:
         assert server.get("/health", headers=headers).status_code == 403
-    log = capsys.readouterr().err
+    log = caplog.text
     assert log.count("--cors-origin") == log.count("--allow-host") == 1 and "theirs" not in log
 
 

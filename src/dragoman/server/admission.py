@@ -23,8 +23,9 @@ from starlette.responses import Response
 
 from dragoman.errors import DragomanError
 from dragoman.files.encodings import Decoder
+from dragoman.server.jobs import in_thread_if_large
 from dragoman.server.messages import Remedies
-from dragoman.server.service import Service, in_thread_if_large
+from dragoman.server.service import Service
 
 BODY_SIZE = "dragoman.body_size"
 """The scope's entry for how many bytes of the body have been read."""
@@ -255,6 +256,10 @@ def _listed(value: Any) -> Any:
 
 AS_LIST = BeforeValidator(_listed)
 """For a list, of which a form that has one member shows no sign."""
+
+
+class NoParameters(BaseModel):
+    pass
 
 
 class Error(BaseModel):

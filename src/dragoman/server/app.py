@@ -24,7 +24,7 @@ from dragoman.server.connection import Connection
 from dragoman.server.deepl import documents as deepl_documents
 from dragoman.server.deepl import glossaries as deepl_glossaries
 from dragoman.server.deepl import text as deepl_text
-from dragoman.server.faults import FAULT, log_fault
+from dragoman.server.failures import FAILURE, log_failure
 from dragoman.server.messages import for_client, size_in_words
 from dragoman.server.origins import browser_refusal
 from dragoman.server.page import routes as page
@@ -64,6 +64,7 @@ def build_server(service: Service) -> uvicorn.Server:
         log_level="critical",
         access_log=False,
         server_header=False,
+        proxy_headers=False,
     )
     config.load()
     return uvicorn.Server(config)
@@ -179,9 +180,9 @@ class Guard:
                 await _error_response(scope, 503, message, headers)(scope, receive, send)
             raise
         except Exception as error:
-            log_fault(error)
+            log_failure(error)
             if exchange.status == _HUNG_UP:
-                await _error_response(scope, 500, FAULT)(scope, receive, exchange.send)
+                await _error_response(scope, 500, FAILURE)(scope, receive, exchange.send)
         # A pattern or a fixed path, and never what a client made up.
         route = getattr(scope.get("route"), "path", scope["path"] if "endpoint" in scope else "none")
         self._requests.labels(route, exchange.status).inc()

@@ -8,12 +8,12 @@ from typing import TypeVar
 from dragoman.decoding.scheduling.gathering import gather
 from dragoman.languages.detection import SAMPLE, Guess, NearTie, Odds, near_tie
 from dragoman.pipeline.row_languages import ROWS_JUDGED, RowSample, needs_translating, odds_in_list
+from dragoman.server.jobs import QUICK
 from dragoman.server.models import Models
 from dragoman.server.pairs import LanguagePair, LanguagePairs
 
 T = TypeVar("T")
 _AT_ONCE = 32  # So requests take turns, and can be cancelled.
-_QUICK = 4000  # Judging this many characters costs less than handing them to a thread.
 
 
 class Detector:
@@ -37,7 +37,7 @@ class Detector:
         return await self._guesses(rows, target, odds)
 
     async def _guesses(self, texts: Sequence[str], target: str, find_odds: Callable[[], Odds]) -> list[Guess]:
-        is_quick = sum(min(len(text), SAMPLE) + 100 for text in texts[:ROWS_JUDGED]) < _QUICK
+        is_quick = sum(min(len(text), SAMPLE) + 100 for text in texts[:ROWS_JUDGED]) < QUICK
 
         async def run(work: Callable[..., T], *arguments: object) -> T:
             if is_quick:

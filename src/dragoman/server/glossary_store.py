@@ -8,7 +8,6 @@ import json
 import os
 import re
 import sqlite3
-import sys
 import uuid
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
@@ -19,7 +18,7 @@ from pathlib import Path
 from platformdirs import user_data_path
 from starlette.exceptions import HTTPException
 
-from dragoman.errors import DragomanError, warn
+from dragoman.errors import LOGGER, DragomanError, warn
 from dragoman.languages.codes import language_fit
 from dragoman.pipeline.lookup.glossary import Glossary
 from dragoman.server.pairs import LanguagePair, from_to
@@ -183,7 +182,7 @@ class GlossaryStore:
                 raise HTTPException(
                     QUOTA_EXCEEDED, "There is no room for more entries. Delete some."
                 ) from None
-            print(f"error: {self._explain(error)}", file=sys.stderr, flush=True)
+            LOGGER.error(self._explain(error))
             raise HTTPException(503, "This server cannot keep glossaries. Its log says why.") from None
 
     @contextmanager

@@ -15,7 +15,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
-from dragoman.errors import DragomanError, missing_extra, warn
+from dragoman.errors import DragomanError, missing_extra, notify, warn
 from dragoman.model_store.locate import locate
 from dragoman.paths import PathLike, one_or_many
 from dragoman.pipeline.session import OpeningKeywords, Settings
@@ -89,7 +89,7 @@ def serve(
         service.models.start()
         with closing(service), _stopping_on_sigterm(server), _private_log(), _short_switch_interval():
             listener.listen(server.config.backlog)
-            print(f"Serving {pairs} at {_address(listener)}", file=sys.stderr, flush=True)
+            notify(f"Serving {pairs} at {_address(listener)}")
             server.run([listener])
 
 

@@ -14,6 +14,7 @@ from dragoman.languages.detection import Guess
 from dragoman.pipeline.results import Translation
 from dragoman.pipeline.session import AUTO, is_auto
 from dragoman.server.admission import MOST_TEXTS, MULTIPART, Error, admitted, described, service_of
+from dragoman.server.documents import translate_markup
 from dragoman.server.pairs import display_name
 from dragoman.server.reading import read_html
 from dragoman.server.uploads import OCTETS, UploadParameters, attachment, uploads_of
@@ -53,7 +54,7 @@ class Translated(TypedDict):
     alternatives: NotRequired[list[str] | list[list[str]]]
 
 
-class TranslatedFile(TypedDict):
+class DownloadLink(TypedDict):
     translatedFileUrl: str
     warnings: list[str]
 
@@ -71,7 +72,7 @@ async def translate(request: Request) -> Response:
     async with admitted(request, TranslateParameters) as asked:
         texts = [asked.q] if isinstance(asked.q, str) else asked.q
         if asked.format == "html":
-            results = await service.translate_markup(texts, read_html, asked.source, asked.target)
+            results = await translate_markup(service, texts, read_html, asked.source, asked.target)
         else:
             n_best = 1 + max(0, asked.alternatives)
             results = await service.translate_texts(texts, asked.source, asked.target, n_best=n_best)
@@ -99,7 +100,7 @@ def whole_alternatives(result: Translation) -> list[str]:
     return texts
 
 
-@router.post("/translate_file", **described(FileParameters, TranslatedFile, bodies=(MULTIPART,)))
+@router.post("/translate_file", **described(FileParameters, DownloadLink, bodies=(MULTIPART,)))
 async def translate_file(request: Request) -> Response:
     """Translate a file, whose name tells its format. The answer gives an address that expires."""
     async with admitted(request, FileParameters) as asked:
@@ -107,9 +108,17 @@ async def translate_file(request: Request) -> Response:
         result = await uploads_of(request).wait(upload)
     # As at LibreTranslate, the file's name follows the first dot.
     address = quote(f"{upload.id}{upload.key}.{upload.name}")
-    return JSONResponse(
-        {"translatedFileUrl": f"{request.base_url}download_file/{address}", "warnings": result.warnings}
+    url = f"{_public_url(request)}/download_file/{address}"
+    return JSONResponse(DownloadLink(translatedFileUrl=url, warnings=result.warnings))
+
+
+def _public_url(request: Request) -> str:
+    """The server's address as this client knows it. Whoever forges the headers misleads only themselves."""
+    scheme, host, prefix = (
+        request.headers.get(f"x-forwarded-{name}", "").partition(",")[0].strip()
+        for name in ("proto", "host", "prefix")
     )
+    return f"{scheme or request.url.scheme}://{host or request.url.netloc}/{prefix.strip('/')}".rstrip("/")
 
 
 @router.get(
@@ -161,6 +170,7 @@ async def frontend_settings(request: Request) -> dict[str, Any]:
     }
 
 
+@router.head("/health", include_in_schema=False)
 @router.get("/health")
 async def health() -> dict[str, str]:
     """Answers however full the queue is."""

@@ -2,7 +2,6 @@
 
 import asyncio
 import math
-import sys
 import time
 from collections import Counter
 from collections.abc import AsyncIterator, Iterable
@@ -13,7 +12,7 @@ from pathlib import Path
 from starlette.exceptions import HTTPException
 
 from dragoman.decoding.engine import EngineOptions, EnginePool
-from dragoman.errors import DragomanError
+from dragoman.errors import LOGGER, DragomanError
 from dragoman.files.tables import MissingLanguagesError
 from dragoman.model_store.folder import ModelFolder
 from dragoman.model_store.locate import locate_again
@@ -89,7 +88,7 @@ class Models:
         try:
             self._loaded[pair] = await asyncio.wrap_future(self._loader.submit(self._open, pair))
         except DragomanError as error:
-            print(f"error: {error}", file=sys.stderr, flush=True)
+            LOGGER.error(error)
             source, target = map(display_name, pair)
             message = f"The model for {source} to {target} could not be loaded. The server's log says why."
             raise HTTPException(503, message) from None

@@ -6,9 +6,9 @@ It goes by headers that a browser sets and a page cannot. Other clients send non
 import functools
 import ipaddress
 import re
-import sys
 from collections.abc import Mapping
 
+from dragoman.errors import LOGGER
 from dragoman.server.settings import ServerSettings
 
 # Other sites may link to these. They do no work, and a download's address is a secret.
@@ -43,7 +43,7 @@ def browser_refusal(settings: ServerSettings, path: str, headers: Mapping[bytes,
 @functools.cache
 def _tell_operator(reason: str) -> None:
     """Once for each reason, so that no page can fill the log."""
-    print(f"warning: A request was refused {reason}.", file=sys.stderr, flush=True)
+    LOGGER.warning("A request was refused %s.", reason)
 
 
 def _is_own_name(name: str, settings: ServerSettings) -> bool:

@@ -154,6 +154,11 @@ def display_name(code: str) -> str:
     return "Unnamed language" if code == UNSTATED else language_name(code)
 
 
+def stated_language(language: str) -> str | None:
+    tag = language_tag(language)
+    return None if tag == UNSTATED else tag
+
+
 def stated_languages(pair: LanguagePair) -> list[str | None]:
     return [None if code == UNSTATED else code for code in pair]
 

@@ -1,8 +1,7 @@
-"""Reading and writing a document, as functions that can run in a worker process.
+"""Reads and writes documents, as a rule in a worker.
 
-A `Document` cannot leave its process, so it is read once for its segments and again to be written. Segments
-and their translations travel pickled one by one: millions of small objects would stall the server's garbage
-collector.
+A `Document` cannot leave its process, so it waits there for its translations. These and its segments travel
+pickled one by one: millions of small objects would stall the server's garbage collector.
 """
 
 import pickle
@@ -40,9 +39,9 @@ class TranslatedFile:
     remedies: Remedies
     reports: dict[str, bytes]
     """By suffix, if they were asked for."""
-    left_out: Sequence[int] = ()
+    left_out: Sequence[int]
     """The passages whose translations would have broken it, by number."""
-    copied: int = 0
+    copied: int
     """How many passages stay as they were, with a warning. They are counted only with a report."""
 
     @property
@@ -60,8 +59,41 @@ def read_xml(text: str, *, source: str | None, target: str | None, rules: tagged
     return tagged_xml.read_markup(text, rules)
 
 
-def extract_all(readers: Sequence[Callable[[], Document]], name: str) -> list[Extract]:
-    return [_extract(read(), name) for read in readers]
+class Documents:
+    """Those of one request: a file, or some texts with markup."""
+
+    def __init__(self, readers: Sequence[Reader], name: str, target: str | None) -> None:
+        self._readers, self._name, self._target = readers, name, target
+        self._sources: Sequence[str | None] = ()
+        self._unwritten: list[Document] = []
+
+    def extract(self, sources: Sequence[str | None]) -> list[Extract]:
+        """Reads each as a document in its language among `sources`, if that is known."""
+        self._sources = sources
+        self._unwritten = self._read()
+        return [_extract(document, self._name) for document in self._unwritten]
+
+    def render_markup(self, results: Sequence[list[bytes]]) -> list[Rendered]:
+        return self._render(results, with_rows=False)
+
+    def render_file(self, results: list[bytes], warnings: list[str], with_report: bool) -> TranslatedFile:
+        """With the earlier `warnings` and those of writing it, in a client's words."""
+        [rendered] = self._render([results], with_report)
+        return _for_client(rendered, self._name, warnings, with_report)
+
+    def _read(self) -> list[Document]:
+        pairs = zip(self._readers, self._sources, strict=True)
+        return [read(source=source, target=self._target) for read, source in pairs]
+
+    def _render(self, results: Sequence[list[bytes]], with_rows: bool) -> list[Rendered]:
+        """A document that is in the target language already has no results."""
+        # Writing leaves its warnings in a document, so a second attempt starts from a new one.
+        documents, self._unwritten = self._unwritten or self._read(), []
+        rendered = []
+        for document, packed in zip(documents, results, strict=True):
+            own = dict(zip(document.passages, map(pickle.loads, packed), strict=bool(packed)))
+            rendered.append(render(document, self._name, own, self._target, with_rows=with_rows))
+        return rendered
 
 
 def _extract(document: Document, name: str) -> Extract:
@@ -76,25 +108,8 @@ def _extract(document: Document, name: str) -> Extract:
     return Extract(outline_of(document, name), segments, characters)
 
 
-def render_markup(
-    readers: Sequence[Callable[[], Document]], results: Sequence[list[bytes]], language: str | None
-) -> list[TranslatedFile]:
-    pairs = zip(readers, results, strict=True)
-    rendered = (_render(read(), "the text", packed, language, with_rows=False) for read, packed in pairs)
-    return [TranslatedFile(each.content, [], {}, {}, each.left_out) for each in rendered]
-
-
-def render_file(
-    read: Callable[[], Document],
-    name: str,
-    packed: list[bytes],
-    language: str | None,
-    earlier_warnings: list[str],
-    with_report: bool,
-) -> TranslatedFile:
-    """With the warnings that the command line would print, in a client's words."""
-    rendered = _render(read(), name, packed, language, with_report)
-    of_file = [for_client(each) for each in (*earlier_warnings, *rendered.file_warnings)]
+def _for_client(rendered: Rendered, name: str, warnings: list[str], with_report: bool) -> TranslatedFile:
+    of_file = [for_client(each) for each in (*warnings, *rendered.file_warnings)]
     report = Report(rendered.rows, [each.text for each in of_file])
     messages = list(dict.fromkeys([*report.warnings, *(message for message, _ in rendered.passage_warnings)]))
     if len(messages) > MOST_WARNINGS:
@@ -104,11 +119,3 @@ def render_file(
     return TranslatedFile(
         rendered.content, messages, remedies_of(of_file), reports, rendered.left_out, copied
     )
-
-
-def _render(
-    document: Document, name: str, packed: list[bytes], language: str | None, with_rows: bool
-) -> Rendered:
-    """A document that is in the target language already has no results."""
-    results = dict(zip(document.passages, map(pickle.loads, packed), strict=bool(packed)))
-    return render(document, name, results, language, with_rows=with_rows)

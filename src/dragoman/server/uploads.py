@@ -25,16 +25,15 @@ from dragoman.errors import DragomanError
 from dragoman.files.signatures import refuse_binary
 from dragoman.pipeline.session import is_auto
 from dragoman.server.admission import AS_LIST, Queue
-from dragoman.server.faults import FAULT, log_fault
+from dragoman.server.documents import FileProgress, FileRequest, translate_file
+from dragoman.server.failures import FAILURE, log_failure
 from dragoman.server.reading import TranslatedFile
-from dragoman.server.service import FileRequest, Progress, Service
-from dragoman.server.workers import SizeLimiter
+from dragoman.server.service import Service
 from dragoman.workflows.translate_document import refuse_raw
 
 MOST_UNPACKED = 64 << 20
 MOST_HELD = 256 << 20
 OCTETS = "application/octet-stream"
-_AT_ONCE = 8
 _LEAST_COST = 4096  # So that empty files cannot pile up without limit.
 
 
@@ -56,7 +55,7 @@ class Upload:
     """The translation's."""
     id: str = field(default_factory=lambda: secrets.token_hex(16).upper())
     key: str = field(default_factory=lambda: secrets.token_hex(16).upper())
-    progress: Progress = field(default_factory=Progress)
+    progress: FileProgress = field(default_factory=FileProgress)
     started: float | None = None
     result: TranslatedFile | None = None
     error: DragomanError | HTTPException | None = None
@@ -86,7 +85,6 @@ class Uploads:
     def __init__(self, service: Service) -> None:
         self._service = service
         self._uploads: dict[str, Upload] = {}
-        self._limiter = SizeLimiter(_AT_ONCE)
         self.queue = Queue(service.settings.queue)
         self.held = 0
 
@@ -97,7 +95,7 @@ class Uploads:
         self._make_room()
         data = await asked.file.read()
         format = _choose_format(asked, str(name), data, source)
-        refuse_raw(format, str(name), self._service.options)
+        refuse_raw(format, str(name), self._service.translation.options)
         suffix = f".{asked.output_format.lower().lstrip('.')}" if asked.output_format else name.suffix
         text_format = format.text_format_for(f"text{suffix}") if asked.output_format else None
         if suffix.lower() != name.suffix.lower() and not text_format:
@@ -154,16 +152,16 @@ class Uploads:
 
     async def _work(self, upload: Upload, file: FileRequest) -> None:
         try:
-            async with self._limiter.place(file.size):
+            async with self._service.workers.for_files.place(file.size):
                 upload.started = time.monotonic()
-                upload.result = await self._service.translate_file(file, upload.progress)
+                upload.result = await translate_file(self._service, file, upload.progress)
         except DragomanError as error:
             upload.error = copy.copy(error)  # Without its traceback, which holds the file.
         except HTTPException as error:
             upload.error = HTTPException(error.status_code, error.detail)
         except Exception as error:
-            log_fault(error)
-            upload.error = HTTPException(500, FAULT)
+            log_failure(error)
+            upload.error = HTTPException(500, FAILURE)
         upload.cost = max(upload.result.size if upload.result else 0, _LEAST_COST)
         self.held += upload.cost
         self._renew(upload)

@@ -1,73 +1,96 @@
-"""Processes that read and write documents.
+"""Workers: processes that each keep one request's documents, to read and write them.
 
 A thread could not be stopped when its client hangs up, and would take the interpreter from all others.
 """
 
 import asyncio
+import logging
 import os
 import pickle
+import signal
 import subprocess
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from typing import Any, TypeVar
+from contextlib import asynccontextmanager, suppress
+from typing import Any, BinaryIO, Protocol, TypeVar
 
 from dragoman.errors import DragomanError
-from dragoman.server.faults import log_fault
+from dragoman.server.failures import WorkerError, whereabouts
 
 T = TypeVar("T")
+Kept_co = TypeVar("Kept_co", covariant=True)
 
 LONGEST = 300.0
 """Seconds for reading a document, and for writing it."""
 _SMALL = 32 << 10
-_PROCESSES = 4  # For small work, and as many for large.
+_PLACES = 4
 _REUSABLE = 1 << 20  # Larger work has a low priority, and its process ends after it to give memory back.
 _NICENESS = 10
 _IDLE = 60.0
 _TOO_LARGE = "The document needs more memory than this server has. Send it in parts."
 
 
+class Call(Protocol[Kept_co]):
+    """Gives a worker's object to a function. That function and its result are pickled."""
+
+    async def __call__(self, method: Callable[[Kept_co], T], /) -> T: ...
+
+
 class SizeLimiter:
     """Bounds how much runs at once. Small work has places of its own, and so never waits for large."""
 
-    def __init__(self, places: int) -> None:
-        self._small, self._large = asyncio.Semaphore(places), asyncio.Semaphore(places)
+    def __init__(self) -> None:
+        self._small, self._large = asyncio.Semaphore(_PLACES), asyncio.Semaphore(_PLACES)
 
     def place(self, size: int) -> asyncio.Semaphore:
         return self._small if size <= _SMALL else self._large
 
 
 class Workers:
-    """Only the event loop calls it. Processes start when they are needed."""
+    """Only the event loop calls it. Processes start when they are needed.
+
+    Whoever wants one first takes a place in a limiter. Markup has its own, since a file may take minutes.
+    """
 
     def __init__(self) -> None:
-        self._limiter = SizeLimiter(_PROCESSES)
-        self._threads = ThreadPoolExecutor(4 * _PROCESSES, "dragoman-worker")
+        self.for_files, self.for_markup = SizeLimiter(), SizeLimiter()
+        self._threads = ThreadPoolExecutor(8 * _PLACES, "dragoman-worker")
         self._idle: dict[_Worker, asyncio.TimerHandle] = {}
 
-    async def run(self, size: int, work: Callable[[], T]) -> T:
-        """`work` and its result are pickled. `size` is its input's, in bytes. Cancelling this kills it."""
-        async with self._limiter.place(size):
-            worker, reusable = self._take(), False
-            if size > _REUSABLE:
-                os.setpriority(os.PRIO_PROCESS, worker.process.pid, _NICENESS)
+    @asynccontextmanager
+    async def keeping(self, kept: T, size: int) -> AsyncIterator[Call[T]]:
+        """A process that has a copy of `kept` until the block ends. Cancelling a call kills the process.
+
+        `size` is that of the input, in bytes.
+        """
+        worker, is_busy = self._take(), False
+        if size > _REUSABLE:
+            os.setpriority(os.PRIO_PROCESS, worker.process.pid, _NICENESS)
+
+        async def call(message: Any, /) -> Any:
+            nonlocal is_busy
+            is_busy = True
             try:
                 async with asyncio.timeout(LONGEST):
-                    result, error = await asyncio.wrap_future(self._threads.submit(worker.ask, work))
-                reusable = size <= _REUSABLE and worker.is_alive()
+                    result, error = await asyncio.wrap_future(self._threads.submit(worker.ask, message))
             except TimeoutError:
-                message = f"The document takes over {LONGEST:.0f} seconds to read or write. Send it in parts."
-                raise DragomanError(message) from None
-            finally:
-                if reusable:
-                    self._idle[worker] = asyncio.get_running_loop().call_later(_IDLE, self._end, worker)
-                else:
-                    self._end(worker)
-        if error:
-            raise error
-        return result
+                reason = f"The document takes over {LONGEST:.0f} seconds to read or write. Send it in parts."
+                raise DragomanError(reason) from None
+            is_busy = False
+            if error:
+                raise error
+            return result
+
+        try:
+            await call(kept)
+            yield call
+        finally:
+            if size <= _REUSABLE and not is_busy and worker.forget():
+                self._idle[worker] = asyncio.get_running_loop().call_later(_IDLE, self._end, worker)
+            else:
+                self._end(worker)
 
     def close(self) -> None:
         for worker in list(self._idle):
@@ -102,41 +125,68 @@ class _Worker:
     def is_alive(self) -> bool:
         return self.process.poll() is None
 
-    def ask(self, work: Callable[[], Any]) -> tuple[Any, Exception | None]:
-        assert self.process.stdin and self.process.stdout
+    def ask(self, message: object) -> tuple[Any, Exception | None]:
+        assert self.process.stdout
         try:
-            pickle.dump(work, self.process.stdin)
-            self.process.stdin.flush()
+            self._send(message)
             return pickle.load(self.process.stdout)
         except (OSError, EOFError, pickle.UnpicklingError):  # The system kills a process that grows too far.
             self.process.kill()
             self.process.wait()
             return None, DragomanError(_TOO_LARGE)
 
+    def forget(self) -> bool:
+        """Makes it drop its object, and tells whether it can take another."""
+        try:
+            self._send(None)
+        except OSError:
+            return False
+        return True
+
     def reap(self) -> None:
         with suppress(OSError), self.process:
             pass
 
+    def _send(self, message: object) -> None:
+        assert self.process.stdin
+        pickle.dump(message, self.process.stdin)
+        self.process.stdin.flush()
 
-def _answer(work: Callable[[], Any]) -> tuple[Any, Exception | None]:
+
+def _outcome(method: Callable[[Any], Any], kept: object) -> tuple[Any, Exception | None]:
     try:
-        return work(), None
+        return method(kept), None
     except DragomanError as error:
         return None, error
     except MemoryError:
         return None, DragomanError(_TOO_LARGE)
     except Exception as error:
-        log_fault(error)
-        return None, ChildProcessError()
+        return None, WorkerError(whereabouts(error))
+
+
+def _keep_one(questions: BinaryIO, answers: BinaryIO) -> None:
+    """First comes the object, then any number of functions, and last None."""
+
+    def answer(outcome: object) -> None:
+        pickle.dump(outcome, answers)
+        answers.flush()
+
+    kept = pickle.load(questions)
+    answer((None, None))
+    while method := pickle.load(questions):
+        answer(_outcome(method, kept))
 
 
 def _work_until_input_ends() -> None:
-    warnings.simplefilter("ignore")  # They may quote a client's text, and standard error is the server's log.
+    # A service manager signals all of a server's processes, and the work in hand must still finish.
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    # Warnings and libraries' logs may quote a client's text, and standard error is the server's log.
+    warnings.simplefilter("ignore")
+    logging.disable()
     answers, sys.stdout = sys.stdout.buffer, sys.stderr
     with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):
         while True:
-            pickle.dump(_answer(pickle.load(sys.stdin.buffer)), answers)
-            answers.flush()
+            _keep_one(sys.stdin.buffer, answers)
 
 
 if __name__ == "__main__":

@@ -14,8 +14,8 @@ from typing_extensions import TypedDict
 
 from dragoman.errors import DragomanError
 from dragoman.languages.codes import language_fit, language_tag, normalise_language
-from dragoman.server.admission import JSON, admitted, authorised, service_of
-from dragoman.server.deepl.text import NO_GLOSSARY, NoParameters, deepl_described
+from dragoman.server.admission import JSON, NoParameters, admitted, authorised, service_of
+from dragoman.server.deepl.text import NO_GLOSSARY, deepl_described
 from dragoman.server.glossary_store import (
     MOST_DICTIONARIES,
     MOST_ENTRIES,

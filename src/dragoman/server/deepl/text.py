@@ -17,7 +17,16 @@ from dragoman.errors import DragomanError
 from dragoman.languages.codes import normalise_language
 from dragoman.pipeline.lookup.glossary import Glossary
 from dragoman.pipeline.session import AUTO, is_auto
-from dragoman.server.admission import AS_LIST, MOST_TEXTS, admitted, authorised, described, service_of
+from dragoman.server.admission import (
+    AS_LIST,
+    MOST_TEXTS,
+    NoParameters,
+    admitted,
+    authorised,
+    described,
+    service_of,
+)
+from dragoman.server.documents import translate_markup
 from dragoman.server.messages import Remedies
 from dragoman.server.pairs import display_name
 from dragoman.server.reading import read_html, read_xml
@@ -88,10 +97,6 @@ class LanguagesParameters(BaseModel):
     type: Literal["source", "target"] = "source"
 
 
-class NoParameters(BaseModel):
-    pass
-
-
 class DeepLError(BaseModel):
     message: str
     remedies: Remedies = {}
@@ -143,7 +148,7 @@ async def translate_text(request: Request) -> Response:
             "glossary": await stored_glossary(request, asked),
         }
         if asked.tag_handling:
-            results = await service.translate_markup(texts, _reader(asked), *languages, **changes)
+            results = await translate_markup(service, texts, _reader(asked), *languages, **changes)
         else:
             texts = texts if asked.split_sentences == "1" else [unwrap(text) for text in texts]
             # In this protocol the client says whether a line break ends a sentence.

@@ -22,9 +22,10 @@ from dragoman.pipeline.results import Alignment, Sentence, Translation
 from dragoman.pipeline.session import Session
 from dragoman.pipeline.wrapped import rewrapped_sentence
 from dragoman.server.admission import admitted, described, service_of
+from dragoman.server.jobs import in_thread_if_large
 from dragoman.server.libretranslate import Source, Target, Text
 from dragoman.server.pairs import LanguagePair, display_name, stated_languages
-from dragoman.server.service import Pairs, Service, in_thread_if_large
+from dragoman.server.service import Corrections, Service
 from dragoman.text.margins import with_lines_joined
 from dragoman.text.words import Range, is_unspaced
 
@@ -65,7 +66,7 @@ class SteeredParameters(PageParameters):
     ] = []
 
     @property
-    def other_corrections(self) -> Pairs:
+    def other_corrections(self) -> Corrections:
         """For one sentence. Its own would be given back as it is, with nothing to choose from."""
         own = tidy(_one_line(self.q))
         return [pair for pair in self.corrections if pair[0] != own]
@@ -238,7 +239,7 @@ async def _pair(service: Service, asked: PageParameters | TermsParameters) -> La
 
 
 async def _translate(
-    service: Service, text: str, pair: LanguagePair | None, corrections: Pairs, **changes: Any
+    service: Service, text: str, pair: LanguagePair | None, corrections: Corrections, **changes: Any
 ) -> Translation:
     if pair is None:
         return Translation(text, text, ())
@@ -265,7 +266,7 @@ def _ending_with(correction: str, sentence: Sentence) -> Sentence:
     return dataclasses.replace(sentence, translation=correction, alignments=links, warnings=())
 
 
-def _text_data(result: Translation, pair: LanguagePair | None, corrections: Pairs) -> dict[str, Any]:
+def _text_data(result: Translation, pair: LanguagePair | None, corrections: Corrections) -> dict[str, Any]:
     sentences = [_sentence_data(sentence, corrections) for sentence in result.sentences]
     for each in sentences:
         if pair and each["origin"] == "memory" and each["pair"] in corrections:
@@ -275,7 +276,7 @@ def _text_data(result: Translation, pair: LanguagePair | None, corrections: Pair
     return {"source": result.source, "translation": result.translation, "sentences": sentences}
 
 
-def _sentence_data(sentence: Sentence, corrections: Pairs) -> dict[str, Any]:
+def _sentence_data(sentence: Sentence, corrections: Corrections) -> dict[str, Any]:
     """In its links, a protected span or a number is one word. `fixed` has their places in the translation.
 
     `pair` is the sentence as a correction. `steered_by` has only the client's own pairs, or anyone could
