@@ -14,7 +14,7 @@ from support.hearing import Script, said, silent_wav
 from support.resources import WAIT, data_file, hub_model
 from support.servers import answer_on, command_here, pairs_of, running, until
 
-from dragoman import DragomanError, Translator
+from dragoman import DragomanError, Translator, serve
 from dragoman.speech.audio import open_recording
 
 HEARD = said("The house is small.", 1), said("It is <b>raining</b>.", 5)
@@ -38,6 +38,20 @@ def server(script, toy_pairs):
 
 def client_of(server, key="any key"):
     return openai.OpenAI(base_url=f"{server.url}/v1", api_key=key, max_retries=0, timeout=WAIT).audio
+
+
+def test_openai_s_client_lists_the_speech_model_but_never_its_path(server, toy_pairs, tmp_path):
+    def listed(server):
+        return [each.id for each in openai.OpenAI(base_url=f"{server.url}/v1", api_key="k").models.list()]
+
+    assert listed(server) == ["openai/whisper-base"]
+    with running(toy_pairs, speech_model=tmp_path) as own:
+        assert listed(own) == [tmp_path.name]
+
+
+def test_whisper_s_short_names_get_advice():
+    with pytest.raises(DragomanError, match="Give its whole name, openai/whisper-small"):
+        serve("small", port=0)
 
 
 def test_openai_s_client_reads_every_format(server, script):

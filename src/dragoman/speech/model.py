@@ -33,6 +33,13 @@ _SHORT_NAME = re.compile(
 """What other programs call OpenAI's models."""
 
 
+def refuse_short_name(name: PathLike | ModelFolder) -> None:
+    short = _SHORT_NAME.fullmatch(name) if isinstance(name, str) else None
+    if short and not Path(short[0]).exists():
+        size = "large-v3-turbo" if short[1] == "turbo" else short[1]
+        raise DragomanError(f"Unknown model '{name}'. Give its whole name, openai/whisper-{size}.")
+
+
 @dataclass(frozen=True)
 class Identity:
     languages: dict[str, float]
@@ -87,10 +94,7 @@ class SpeechModel:
         options = options or EngineOptions()
         if not options.native:
             raise DragomanError("Speech runs only on the native engine. Leave out --backend and --device.")
-        short = _SHORT_NAME.fullmatch(name) if isinstance(name, str) else None
-        if short and not Path(short[0]).exists():
-            size = "large-v3-turbo" if short[1] == "turbo" else short[1]
-            raise DragomanError(f"Unknown model '{name}'. Give its whole name, openai/whisper-{size}.")
+        refuse_short_name(name)
         return cls(Engine(locate(name, kind="speech"), options, separate_pool=separate_pool))
 
     @cached_property

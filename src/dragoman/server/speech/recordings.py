@@ -2,7 +2,7 @@
 
 import asyncio
 import dataclasses
-import sys
+import os
 import threading
 from collections.abc import Callable, Coroutine, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -13,7 +13,7 @@ from typing import Any, BinaryIO, TypeVar
 from starlette.exceptions import HTTPException
 
 from dragoman.decoding.engine import EngineOptions
-from dragoman.errors import DragomanError
+from dragoman.errors import LOGGER, DragomanError
 from dragoman.pipeline.lookup.glossary import terms_of
 from dragoman.pipeline.results import TranslatedSegment
 from dragoman.pipeline.session import read_glossary
@@ -39,6 +39,7 @@ class Recordings:
 
     def __init__(self, service: Service) -> None:
         self.service = service
+        self.model_name = os.fspath(service.settings.speech_model or DEFAULT_MODEL)
         self.queue = Queue(service.settings.queue, service.settings.max_audio_bytes)
         self._threads = ThreadPoolExecutor(AT_ONCE, "dragoman-recording")
         self._loading = threading.Lock()
@@ -53,11 +54,10 @@ class Recordings:
     def _load(self) -> SpeechModel:
         options = self.service.translation.engine
         own = EngineOptions(threads=options.threads, precision=options.precision if options.native else None)
-        name = self.service.settings.speech_model or DEFAULT_MODEL
         try:  # In one pool, each step of a translation would wait while a whole window is encoded.
-            return SpeechModel.load(name, own, separate_pool=True)
+            return SpeechModel.load(self.model_name, own, separate_pool=True)
         except DragomanError as error:
-            print(f"error: {error}", file=sys.stderr, flush=True)
+            LOGGER.error(error)
             raise HTTPException(
                 503, "The speech model could not be loaded. The server's log says why."
             ) from None

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import asynccontextmanager
+from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
 from fastapi import APIRouter, Request, Response
@@ -14,7 +15,16 @@ from dragoman.languages.codes import is_language, language_name, language_tag
 from dragoman.languages.detection import Guess
 from dragoman.pipeline.lookup.glossary import LONGEST_TERM
 from dragoman.pipeline.session import is_auto
-from dragoman.server.admission import AS_LIST, MULTIPART, admitted, admitted_unread, described, service_of
+from dragoman.server.admission import (
+    AS_LIST,
+    MULTIPART,
+    NoParameters,
+    admitted,
+    admitted_unread,
+    authorised,
+    described,
+    service_of,
+)
 from dragoman.server.messages import size_in_words
 from dragoman.server.speech import shapes
 from dragoman.server.speech.events import Answer, Emit
@@ -22,8 +32,14 @@ from dragoman.server.speech.recordings import RecordingRequest, Recordings, Work
 from dragoman.speech.transcript import FORMATS, Transcript, Utterance, space_before
 from dragoman.speech.translation import is_same_language
 
-OPENAI = "/v1/audio/"
-UPLOADS = (f"{OPENAI}transcriptions", f"{OPENAI}translations", "/asr", "/detect-language", "/page/recording")
+OPENAI = "/v1/"
+UPLOADS = (
+    f"{OPENAI}audio/transcriptions",
+    f"{OPENAI}audio/translations",
+    "/asr",
+    "/detect-language",
+    "/page/recording",
+)
 P = TypeVar("P", bound=BaseModel)
 
 router = APIRouter(tags=["Speech"])
@@ -96,10 +112,6 @@ class PageParameters(RecordingParameters):
     target: _Chosen = ""
 
 
-class NoParameters(BaseModel):
-    pass
-
-
 class OpenAiError(BaseModel):
     error: dict[str, str | None]
 
@@ -126,7 +138,7 @@ async def _admitted(request: Request, kind: type[P]) -> AsyncIterator[tuple[Reco
         yield recordings, asked
 
 
-@router.post(f"{OPENAI}transcriptions", **_described(TranscriptionParameters, error=OpenAiError))
+@router.post(f"{OPENAI}audio/transcriptions", **_described(TranscriptionParameters, error=OpenAiError))
 async def transcriptions(request: Request) -> Response:
     """What is said in a recording. With `stream`, each utterance comes as an event."""
 
@@ -156,7 +168,7 @@ def _with_deltas(hearing: Work, emit: Emit) -> Iterator[Utterance]:
         yield utterance
 
 
-@router.post(f"{OPENAI}translations", **_described(TranslationParameters, error=OpenAiError))
+@router.post(f"{OPENAI}audio/translations", **_described(TranslationParameters, error=OpenAiError))
 async def translations(request: Request) -> Response:
     """What is said in a recording, in English or in the `target` language."""
 
@@ -189,6 +201,18 @@ def _for_openai(transcript: Transcript, asked: OpenAiParameters) -> Response:
         return JSONResponse(shapes.openai_verbose(transcript, task, asked.timestamp_granularities))
     is_text = asked.response_format == "text"
     return PlainTextResponse(transcript.text + "\n" if is_text else transcript.render(asked.response_format))
+
+
+@router.get(f"{OPENAI}models", **described(None, dict[str, Any], error=OpenAiError))
+async def list_models(request: Request) -> Response:
+    """The one speech model. A request that names any other gets it too."""
+    recordings: Recordings = request.app.state.recordings
+    async with authorised(request, NoParameters):
+        recordings.check_installed()
+    place = Path(recordings.model_name).expanduser()
+    name = place.name if place.exists() else recordings.model_name  # A client is never told a path.
+    model = {"id": name, "object": "model", "created": 0, "owned_by": "dragoman"}
+    return JSONResponse({"object": "list", "data": [model]})
 
 
 @router.post("/asr", **_described(AsrParameters))
