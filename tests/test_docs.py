@@ -8,7 +8,7 @@ import typing
 import pytest
 from support.manual import PAGES, ROOT, arguments_of, blocks, name_of
 
-from dragoman.cli.main import _parse
+from dragoman.cli.commands import parse
 from dragoman.pipeline.results import NoticeKind
 
 PACKAGE = ROOT / "src" / "dragoman"
@@ -58,7 +58,7 @@ def test_commands_have_their_flags(page, capsys):
     for command in (command for block in blocks(page) for command in block.commands):
         for arguments in arguments_of("dragoman", command.line):
             try:
-                _parse(arguments)
+                parse(arguments)
             except SystemExit as end:  # Also after --help.
                 assert end.code == 0, f"{command.line}\n{capsys.readouterr().err}"
 

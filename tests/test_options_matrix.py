@@ -260,7 +260,7 @@ FUNCTIONS = {
 def flags_of(command):
     with contextlib.redirect_stdout(io.StringIO()) as manual, pytest.raises(SystemExit):
         main([command, "--help"])
-    return set(re.findall(r"^  (--[\w-]+)", manual.getvalue(), re.M))
+    return set(re.findall(r"^  (?:-\w[^,]*, )?(--[\w-]+)", manual.getvalue(), re.M))
 
 
 def command_has(command, option):

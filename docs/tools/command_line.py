@@ -1,13 +1,13 @@
 """Writes docs/reference/command-line.md from the commands' own parsers: `make command-line`."""
 
 import argparse
-import importlib
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from dragoman.cli.main import COMMANDS
+from dragoman.cli.commands import COMMANDS, command_parser
+from dragoman.cli.parser import values_of
 
 PAGE = Path(__file__).parents[1] / "reference" / "command-line.md"
 INTRODUCTION = """\
@@ -27,7 +27,7 @@ abbreviated. Results go to standard output. Progress, warnings and errors go to 
 The exit status is 0 on success, even with warnings. It is 1 after an error, 2 for options that cannot be
 parsed, 130 after Ctrl-C, and 141 if the reader of a pipe has closed it."""
 
-SHARED_TITLES = ("model", "engine", "search", "glossary and memory")
+SHARED_TITLES = ("model", "engine", "search", "glossary and memory", "warnings and progress")
 """Groups of options that are listed once, since several commands have them."""
 
 
@@ -38,25 +38,12 @@ class Group:
 
 
 def parsers() -> Iterator[argparse.ArgumentParser]:
-    for name, summary in COMMANDS.items():
-        parser = argparse.ArgumentParser(prog=f"dragoman {name}", description=summary)
-        importlib.import_module(f"dragoman.cli.{name}").add_arguments(parser)
-        subcommands = [each for each in parser._actions if isinstance(each, argparse._SubParsersAction)]
-        yield from subcommands[0].choices.values() if subcommands else [parser]
-
-
-def values(action: argparse.Action) -> str:
-    """Not argparse's own formatting, which differs between Python's versions."""
-    if action.nargs == 0:
-        return ""
-    if isinstance(action.metavar, tuple):
-        return " ".join(action.metavar)
-    name = action.metavar or "{" + ",".join(action.choices) + "}"
-    return {"?": f"[{name}]", "*": f"[{name}…]", "+": f"{name}…"}.get(action.nargs, name)
+    for parser in map(command_parser, COMMANDS):
+        yield from parser.subcommands.values() or [parser]
 
 
 def spelling(action: argparse.Action) -> str:
-    return f"{', '.join(action.option_strings)} {values(action)}".strip()
+    return f"{', '.join(action.option_strings)} {values_of(action)}".strip()
 
 
 def meaning(action: argparse.Action) -> str:
@@ -67,16 +54,6 @@ def groups(parser: argparse.ArgumentParser) -> Iterator[Group]:
     for group in parser._action_groups:
         actions = [action for action in group._group_actions if action.dest != "help"]
         yield Group(group.title, tuple((f"`{spelling(action)}`", meaning(action)) for action in actions))
-
-
-def usage(parser: argparse.ArgumentParser) -> str:
-    positional = [values(action) for action in parser._actions if not action.option_strings]
-    required = [
-        f"{action.option_strings[0]} {values(action)}"
-        for action in parser._actions
-        if action.option_strings and action.required
-    ]
-    return " ".join([parser.prog, *positional, *required, "[options]"])
 
 
 def link(text: str, heading: str) -> str:
@@ -92,7 +69,7 @@ def table(rows: Iterable[tuple[str, str]]) -> str:
 def section(parser: argparse.ArgumentParser) -> Iterator[str]:
     yield f"## {parser.prog}"
     yield parser.description
-    yield f"```text\n{usage(parser)}\n```"
+    yield f"```text\n{parser.usage}\n```"
     own = [row for group in groups(parser) if group.title not in SHARED_TITLES for row in group.rows]
     yield table(own)
     shared = [group.title for group in groups(parser) if group.title in SHARED_TITLES]

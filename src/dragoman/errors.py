@@ -57,6 +57,11 @@ def notify(message: str) -> None:
     LOGGER.info(message)
 
 
+def is_quiet() -> bool:
+    """Whether the user wants to hear only of errors, and so to see no progress either."""
+    return LOGGER.level >= logging.ERROR
+
+
 def missing_extra(purpose: str, extra: str) -> DragomanError:
     """The error for a feature whose optional dependencies are absent."""
     return DragomanError(

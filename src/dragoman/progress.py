@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
+from dragoman.errors import is_quiet
+
 if TYPE_CHECKING:
     import rich.console
     import rich.progress
@@ -20,7 +22,7 @@ _SECONDS_BEFORE_BAR = 1.0
 @contextmanager
 def progress_bar(label: str, *, in_bytes: bool = False) -> Iterator[Progress | None]:
     """None where nobody would see it. Short work never pays for importing rich."""
-    if not (sys.stderr and sys.stderr.isatty()):
+    if is_quiet() or not (sys.stderr and sys.stderr.isatty()):
         yield None
         return
     with ExitStack() as stack:

@@ -25,7 +25,8 @@ def run(model, tmp_path, monkeypatch, capfd):
     monkeypatch.chdir(tmp_path)
 
     def run(*words):
-        status = main(["translate", "--model", model, "--beam", "1", *words])
+        chosen = [] if "--model" in words else ["--model", model]
+        status = main(["translate", *chosen, "--beam", "1", *words])
         return status, *capfd.readouterr()
 
     return run
@@ -96,7 +97,7 @@ def test_the_report_and_the_output_replace_no_input(run):
 
 
 def test_closed_standard_streams_give_no_traceback(model):
-    command = f"{sys.executable} -m dragoman translate --model other --model {model} 7"
+    command = f"{sys.executable} -m dragoman translate --model {model} 7 Hello.txt"
     closed_output, closed_error = (
         subprocess.run(f"{command} {closing}", shell=True, capture_output=True, text=True)
         for closing in (">&-", "2>&-")

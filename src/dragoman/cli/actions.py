@@ -2,17 +2,9 @@
 
 import argparse
 from pathlib import Path
+from typing import Any
 
-from dragoman.errors import DragomanError, warn
-
-
-class LastWins(argparse.Action):
-    """As argparse's own way with a repeated flag, but not in silence."""
-
-    def __call__(self, parser: object, namespace: object, value: object, flag: str | None = None) -> None:
-        if getattr(namespace, self.dest) not in (None, value):
-            warn(f"{flag} is given more than once, so only '{value}' counts.")
-        setattr(namespace, self.dest, value)
+from dragoman.errors import DragomanError
 
 
 class Once(argparse.Action):
@@ -26,11 +18,26 @@ class Once(argparse.Action):
         setattr(namespace, self.dest, value)
 
 
+def named_path(text: str) -> Path:
+    if not text:  # An unset shell variable would otherwise mean the current folder.
+        raise argparse.ArgumentTypeError("the name is empty")
+    return Path(text)
+
+
 def path_or_stream(text: str) -> Path | None:
     """None for `-`."""
-    if not text:  # Such as an unset shell variable.
-        raise argparse.ArgumentTypeError("the name is empty")
-    return None if text == "-" else Path(text)
+    return None if text == "-" else named_path(text)
+
+
+def add_source_option(group: argparse._ActionsContainer, help: str, **keywords: Any) -> None:
+    """`keywords` are argparse's, in place of the usual ones."""
+    usual: dict[str, Any] = {"action": Once, "dest": "source_language"}
+    group.add_argument("-f", "--from", metavar="L", help=help, **usual | keywords)
+
+
+def add_target_option(group: argparse._ActionsContainer, help: str, **keywords: Any) -> None:
+    usual: dict[str, Any] = {"action": Once, "dest": "target_language"}
+    group.add_argument("-t", "--to", metavar="L", help=help, **usual | keywords)
 
 
 def add_lookup_options(group: argparse._ActionsContainer, glossary_help: str) -> None:

@@ -1,8 +1,8 @@
 """`dragoman average`."""
 
 import argparse
-import sys
 
+from dragoman.errors import notify
 from dragoman.training.checkpoints import average
 
 
@@ -21,4 +21,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     average(arguments.models, out=arguments.out, last=arguments.last)
-    print(f"Wrote the average to {arguments.out}.", file=sys.stderr)
+    notify(f"Wrote the average to {arguments.out}.")

@@ -1,11 +1,12 @@
 """`dragoman bulk`."""
 
 import argparse
-import sys
 import time
-from pathlib import Path
 
 from dragoman.cli import options
+from dragoman.cli.actions import named_path
+from dragoman.cli.messages import summarise
+from dragoman.errors import notify
 from dragoman.pipeline.detecting import open_for_rows
 from dragoman.progress import counted
 from dragoman.workflows.bulk.job import DEFAULT_COLUMN, BulkJob, ShardResult, find_shards
@@ -13,10 +14,16 @@ from dragoman.workflows.bulk.job import DEFAULT_COLUMN, BulkJob, ShardResult, fi
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "inputs", nargs="+", type=_path, metavar="INPUT", help="text, JSON Lines or Parquet files, or folders"
+        "inputs",
+        nargs="+",
+        type=named_path,
+        metavar="INPUT",
+        help="text, JSON Lines or Parquet files, or folders",
     )
     group = parser.add_argument_group("files")
-    group.add_argument("--out", type=_path, required=True, metavar="DIR", help="the folder for the outputs")
+    group.add_argument(
+        "--out", type=named_path, required=True, metavar="DIR", help="the folder for the outputs"
+    )
     group.add_argument(
         "--column",
         default=DEFAULT_COLUMN,
@@ -35,13 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_search_options(parser)
 
 
-def _path(text: str) -> Path:
-    if not text:  # An unset shell variable would otherwise mean the current folder.
-        raise argparse.ArgumentTypeError("the name is empty")
-    return Path(text)
-
-
-def run(arguments: argparse.Namespace) -> None:
+def run(arguments: argparse.Namespace) -> int:
     shards = find_shards(arguments.inputs, arguments.out)
     job = BulkJob(shards, arguments.column, arguments.output_column, arguments.encoding, arguments.overwrite)
     session = open_for_rows(options.settings(arguments), job.sample)
@@ -51,14 +52,15 @@ def run(arguments: argparse.Namespace) -> None:
         nonlocal done
         done += 1
         if not shard.skipped:
-            print(f"[{done}/{len(shards)}] {shard.output}: {counted(shard.rows, 'row')}", file=sys.stderr)
+            notify(f"[{done}/{len(shards)}] {shard.output}: {counted(shard.rows, 'row')}")
 
     results = job.run(session, arguments.ray, show).shards
     new = [shard for shard in results if not shard.skipped]
     words, seconds = sum(shard.words for shard in new), time.monotonic() - started
-    print(
+    summarise(
         f"Shards: {len(new):,} translated, {len(results) - len(new):,} already done. "
         f"{words:,} words in {seconds:,.1f} s."
     )
     if warnings := sum(shard.warnings for shard in results):
-        print(f"Warnings: {warnings:,}, listed in {shards[0].warnings_folder}.")
+        summarise(f"Warnings: {warnings:,}, listed in {shards[0].warnings_folder}.")
+    return sum(shard.warnings for shard in results if shard.skipped)

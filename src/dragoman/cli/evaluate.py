@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from dragoman.cli import options
+from dragoman.cli.actions import Once
 from dragoman.corpus.readers import CorpusSpec, read_pairs
 from dragoman.errors import DragomanError
 from dragoman.evaluation.report import evaluate, require_language
@@ -37,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     references.required = False  # With nargs="*", none could follow an option.
     parser.add_argument(
         "--columns",
-        action=options.Once,
+        action=Once,
         nargs=2,
         default=(),
         metavar=("SOURCE", "TARGET"),

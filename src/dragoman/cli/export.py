@@ -1,9 +1,9 @@
 """`dragoman export`."""
 
 import argparse
-import sys
 from pathlib import Path
 
+from dragoman.errors import notify
 from dragoman.model_store.exporting import export
 
 
@@ -13,4 +13,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    print(f"Wrote a Transformers folder to {export(arguments.model, arguments.out)}", file=sys.stderr)
+    notify(f"Wrote a Transformers folder to {export(arguments.model, arguments.out)}")

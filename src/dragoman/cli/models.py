@@ -3,10 +3,9 @@
 import argparse
 import dataclasses
 import json
-import sys
 from collections.abc import Sequence
 
-from dragoman.errors import DragomanError
+from dragoman.errors import DragomanError, notify
 from dragoman.model_store.inventory import ListedModel, get_models, list_models, remove_model
 
 _PAIRS_SHOWN = 6
@@ -14,7 +13,11 @@ _PAIRS_SHOWN = 6
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "action", nargs="?", choices=["get", "remove"], help="fetch or delete (default: list)"
+        "action",
+        nargs="?",
+        choices=["list", "get", "remove"],
+        default="list",
+        help="what to do (default: list)",
     )
     parser.add_argument("names", nargs="*", metavar="NAME", help="a model; `get` also takes a pair, FROM-TO")
     parser.add_argument("--available", action="store_true", help="list the pairs that can be fetched")
@@ -22,12 +25,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    if arguments.action and (arguments.available or not arguments.names):
+    if arguments.action == "list" and arguments.names:
+        raise DragomanError(f"The list takes no name. For one model, run: dragoman info {arguments.names[0]}")
+    if arguments.action != "list" and (arguments.available or not arguments.names):
         raise DragomanError(f"Give only names, as in: dragoman models {arguments.action} firefox:en-pt")
     if arguments.action == "remove":
         for name in arguments.names:
             remove_model(name)
-            print(f"Removed {name}.", file=sys.stderr)
+            notify(f"Removed {name}.")
         return
     if arguments.action == "get":
         models = [model for name in arguments.names for model in get_models(name)]
@@ -38,7 +43,7 @@ def run(arguments: argparse.Namespace) -> None:
     elif models:
         _print_table(models)
     else:
-        print("No model is on disk. `dragoman models --available` lists what can be had.", file=sys.stderr)
+        notify("No model is on disk. `dragoman models --available` lists what can be had.")
 
 
 def _print_table(models: Sequence[ListedModel]) -> None:

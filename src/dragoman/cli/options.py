@@ -4,13 +4,11 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from dragoman.cli.actions import LastWins, Once, add_lookup_options
+from dragoman.cli.actions import Once, add_lookup_options, add_source_option, add_target_option
 from dragoman.decoding.engine import BACKENDS, PRECISIONS, EngineOptions
 from dragoman.errors import DragomanError
 from dragoman.pipeline.session import OpeningKeywords, Settings
 from dragoman.translator import Translator
-
-USE_SYNC = "For several files or languages, use `dragoman sync`."
 
 
 def add_model_options(parser: argparse.ArgumentParser) -> None:
@@ -22,24 +20,13 @@ def add_model_choice(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("model")
     group.add_argument(
         "--model",
-        action=LastWins,
+        action=Once,
         metavar="M",
         help="a model's name or folder (default: chosen by the languages)",
     )
-    group.add_argument(
-        "--from",
-        action=Once,
-        dest="source_language",
-        metavar="L",
-        help="the source language, such as en; auto detects it",
-    )
-    group.add_argument(
-        "--to",
-        action=Once,
-        const=USE_SYNC,
-        dest="target_language",
-        metavar="L",
-        help="the target language, such as de",
+    add_source_option(group, "the source language, such as en; auto detects it")
+    add_target_option(
+        group, "the target language, such as de", const="For several languages, use `dragoman sync`."
     )
 
 

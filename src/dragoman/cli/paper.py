@@ -1,10 +1,10 @@
 """`dragoman paper`."""
 
 import argparse
-import sys
 from pathlib import Path
 
 from dragoman.cli import options
+from dragoman.errors import notify
 from dragoman.paper_page.page import draw_paper
 
 
@@ -27,4 +27,4 @@ def run(arguments: argparse.Namespace) -> None:
         out=arguments.out,
     )
     print(page.translation)
-    print(f"Open {arguments.out / 'index.html'} in a browser.", file=sys.stderr)
+    notify(f"Open {arguments.out / 'index.html'} in a browser.")

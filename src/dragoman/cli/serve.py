@@ -3,18 +3,24 @@
 import argparse
 
 from dragoman.cli import options
+from dragoman.cli.actions import add_source_option, add_target_option
 from dragoman.server.launch import serve
 from dragoman.server.settings import DATA_VARIABLE, KEY_VARIABLE, LIMITS, ServerSettings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("models")
-    for flag, name, metavar, meaning in (
-        ("--model", "models", "M", "a model to serve; may be repeated, and the first with a pair wins"),
-        ("--from", "sources", "L", "serve only this source language; may be repeated"),
-        ("--to", "targets", "L", "serve only this target language; may be repeated"),
-    ):
-        group.add_argument(flag, dest=name, action="append", default=[], metavar=metavar, help=meaning)
+    group.add_argument(
+        "--model",
+        dest="models",
+        action="append",
+        default=[],
+        metavar="M",
+        help="a model to serve; may be repeated, and the first with a pair wins",
+    )
+    for add, side in ((add_source_option, "source"), (add_target_option, "target")):
+        meaning = f"serve only this {side} language; may be repeated"
+        add(group, meaning, dest=f"{side}s", action="append", default=[])
     group = parser.add_argument_group("server")
     group.add_argument(
         "--host",

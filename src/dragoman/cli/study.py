@@ -21,14 +21,13 @@ from dragoman.studies import (
 from dragoman.studies.experiment import markdown_table, require_training_extra
 from dragoman.translator import Translator, session_of
 
-HAS_SUBCOMMANDS = True
 _LINKS_SHOWN = 5
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     experiments = parser.add_subparsers(title="experiments", metavar="EXPERIMENT", required=True)
     for name, (summary, add, perform) in _EXPERIMENTS.items():
-        experiment = experiments.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        experiment = experiments.add_parser(name, help=summary, description=summary)
         experiment.set_defaults(perform=perform)
         add(experiment)
 

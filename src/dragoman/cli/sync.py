@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import get_args
 
 from dragoman.cli import options
-from dragoman.errors import DragomanError
+from dragoman.cli.actions import Once, add_source_option, add_target_option
+from dragoman.cli.messages import summarise
+from dragoman.errors import LOGGER, DragomanError
 from dragoman.progress import counted, progress_bar
 from dragoman.workflows.sync.merge import Redo
 from dragoman.workflows.sync.result import SyncResult
@@ -18,15 +20,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("source", nargs="?", metavar="SOURCE", help="a file or a folder (default: what dragoman.toml lists)")
     add("target", nargs="?", metavar="TARGET", help="the path of its translation, with {lang} in it")
-    add("--to", action="append", default=[], metavar="L", help="a target language; may be repeated")
-    add(
-        "--from",
-        action=options.Once,
-        dest="source_language",
-        metavar="L",
-        help="the source language, such as en; auto detects it",
-    )
-    add("--model", action=options.LastWins, metavar="M", help="a model (default: chosen by the languages)")
+    add_target_option(parser, "a target language; may be repeated", dest="to", action="append", default=[])
+    add_source_option(parser, "the source language, such as en; auto detects it")
+    add("--model", action=Once, metavar="M", help="a model (default: chosen by the languages)")
     add("--check", action="store_true", help="change nothing, and fail if a target is out of date or broken")
     add("--dry-run", action="store_true", help="change nothing, and show what would be done")
     add(
@@ -60,8 +56,8 @@ def run(arguments: argparse.Namespace) -> None:
     for change in result.changes:  # To a check they are the reasons for its error.
         print(change, file=sys.stdout if job.dry_run else sys.stderr)
     for reason in dict.fromkeys(line for reasons in result.failed.values() for line in reasons.split("\n")):
-        print(f"error: {reason}", file=sys.stderr)
-    print(_summary(result), flush=True)
+        LOGGER.error(reason)
+    summarise(_summary(result))
     if result.failed:
         raise DragomanError(f"{counted(len(result.failed), 'target')} could not be brought up to date.")
     if result.stale and job.check:

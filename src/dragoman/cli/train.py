@@ -4,6 +4,7 @@ import argparse
 import json
 from contextlib import suppress
 
+from dragoman.cli.actions import add_source_option, add_target_option
 from dragoman.errors import DragomanError
 from dragoman.training.run import train
 from dragoman.training.settings import PRESETS
@@ -18,8 +19,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--valid", nargs="+", metavar="FILE", help="validation pairs (default: some held out)"
     )
-    parser.add_argument("--from", dest="source_language", metavar="L", help="the source language, such as en")
-    parser.add_argument("--to", dest="target_language", metavar="L", help="the target language, such as de")
+    add_source_option(parser, "the source language, such as en")
+    add_target_option(parser, "the target language, such as de")
     parser.add_argument("--encoding", metavar="NAME", help="the files' encoding (default: detected)")
     parser.add_argument(
         "--columns",
@@ -72,7 +73,7 @@ def keyword_arguments(arguments: argparse.Namespace, *left_out: str) -> dict:
     given = {name: value for name, value in vars(arguments).items() if value is not None}
     if "set" in given:
         given["settings"] = dict(given.pop("set"))
-    return {name: value for name, value in given.items() if name not in ("run", *left_out)}
+    return {name: value for name, value in given.items() if name not in left_out}
 
 
 def _setting(text: str) -> tuple[str, object]:

@@ -6,7 +6,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from dragoman.cli.actions import LastWins, Once, add_lookup_options, path_or_stream
+from dragoman.cli.actions import (
+    Once,
+    add_lookup_options,
+    add_source_option,
+    add_target_option,
+    path_or_stream,
+)
 from dragoman.cli.stopping import ending_gently
 from dragoman.errors import DragomanError, warn
 from dragoman.files.atomic import STANDARD_INPUT, Place, is_same_file, regular_file
@@ -54,20 +60,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     group.add_argument("--track", metavar="T", help="the audio track, by its number from 1 or its language")
     group = parser.add_argument_group("languages and models")
-    group.add_argument(
-        "--from",
-        action=Once,
-        dest="source",
-        metavar="L",
-        help="the language that is spoken (default: detected for each utterance)",
+    add_source_option(
+        group, "the language that is spoken (default: detected for each utterance)", dest="source"
     )
-    group.add_argument("--to", action=Once, dest="target", metavar="L", help="translate into this language")
+    add_target_option(group, "translate into this language", dest="target")
     group.add_argument(
-        "--model", action=LastWins, metavar="SPEECH_MODEL", help=f"a Whisper model (default: {DEFAULT_MODEL})"
+        "--model", action=Once, metavar="SPEECH_MODEL", help=f"a Whisper model (default: {DEFAULT_MODEL})"
     )
     group.add_argument(
         "--translation-model",
-        action=LastWins,
+        action=Once,
         metavar="M",
         help="the model that translates (default: chosen by the languages)",
     )

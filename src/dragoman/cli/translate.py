@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dragoman.cli import options
-from dragoman.cli.actions import path_or_stream
+from dragoman.cli.actions import Once, path_or_stream
 from dragoman.cli.stopping import ending_gently
 from dragoman.documents.formats import FORMAT_NAMES, TEXT, format_named
 from dragoman.errors import DragomanError, warn
@@ -35,8 +35,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "-i",
         "--input",
-        action=options.Once,
-        const=options.USE_SYNC,
+        action=Once,
+        const="For several files, use `dragoman sync`.",
         type=path_or_stream,
         metavar="FILE",
         help="the file to translate, or - for standard input",
@@ -44,7 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "-o",
         "--output",
-        action=options.Once,
+        action=Once,
         type=path_or_stream,
         metavar="FILE",
         help="the file to write (default: standard output)",

@@ -1,8 +1,8 @@
 """`dragoman treebank`."""
 
 import argparse
-import sys
 
+from dragoman.errors import notify
 from dragoman.parsing.treebank import write_treebank
 
 
@@ -14,4 +14,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     written = write_treebank(arguments.files, arguments.out, encoding=arguments.encoding)
-    print(f"Wrote {written.sentences:,} sentences to {written.words} and {written.trees}.", file=sys.stderr)
+    notify(f"Wrote {written.sentences:,} sentences to {written.words} and {written.trees}.")

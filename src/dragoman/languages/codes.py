@@ -3,6 +3,7 @@
 langcodes knows the standards. To keep the start quick, a plain two-letter code does not import it.
 """
 
+import difflib
 import functools
 import re
 import unicodedata
@@ -113,6 +114,28 @@ def is_language(text: str) -> bool:
     if not subtags or subtags[0] == "und":
         return False
     return subtags[0] in _NAMES or _library_language(subtags[0]).is_valid()
+
+
+def common_languages() -> dict[str, str]:
+    """The English names of the widely used languages, by their codes."""
+    return dict(_NAMES)
+
+
+def suggest_language(*texts: str | None) -> str:
+    """A space and a sentence, if one of them looks like a slip for a widely used language."""
+    meant = (_meant_by(text.strip().lower()) for text in texts if text and not known_language(text))
+    code = next(filter(None, meant), None)
+    return f" Did you mean '{language_tag(code)}' ({language_name(code)})?" if code else ""
+
+
+def _meant_by(label: str) -> str | None:
+    """By a country's code (`jp`), the beginning of a name (`jap`), or a misspelt name."""
+    if re.fullmatch("[a-z]{2}", label):
+        spoken = known_language(_library_language(f"und-{label}").maximize().language or "")
+        return None if spoken == "en" else spoken  # That is also the answer for what is no country.
+    begun = [word for word in _WORDS if len(label) > 2 and word.startswith(label)]
+    near = begun or difflib.get_close_matches(label, _WORDS, n=1, cutoff=0.75)
+    return _WORDS[near[0]] if near else None
 
 
 def language_tag(text: str) -> str:

@@ -18,6 +18,7 @@ from dragoman.languages.codes import (
     language_name,
     language_tag,
     normalise_language,
+    suggest_language,
 )
 from dragoman.model_store.config import Direction
 from dragoman.model_store.directions import choose_direction
@@ -141,7 +142,8 @@ def default_pair(source: str | None, target: str | None) -> tuple[str, str]:
     target = language_tag(target)
     for code in (source, target):
         if not is_language(code):
-            raise DragomanError(f"Unknown language '{code}'. Give a code such as 'de', or a --model.")
+            advice = suggest_language(code) or " Give a code such as 'de', or a --model."
+            raise DragomanError(f"Unknown language '{code}'.{advice}")
     if normalise_language(source) == normalise_language(target):
         name = language_name(normalise_language(source))
         raise DragomanError(f"Source and target are both {name}. Give both --from and --to.")
@@ -249,7 +251,7 @@ class _Chooser:
             opening = f"No default model translates {pair}, directly or through English."
             remedy = "See `dragoman models --available`"
         closing = f"On disk: {listed or 'nothing'}. {remedy}, or name a model with --model."
-        return DragomanError(" ".join([opening, *self._failures, closing]))
+        return DragomanError(" ".join([opening + suggest_language(source, target), *self._failures, closing]))
 
 
 def _offers_on_disk() -> list[Sequence[Offer]]:

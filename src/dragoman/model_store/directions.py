@@ -16,6 +16,7 @@ from dragoman.languages.codes import (
     language_script,
     language_tag,
     normalise_language,
+    suggest_language,
 )
 from dragoman.model_store.config import Direction, ModelConfig
 from dragoman.model_store.folder import ModelFolder
@@ -131,8 +132,8 @@ def _offered_as(asked: str, languages: Sequence[str], name: str) -> str:
     if found := tag if tag in languages else best_language(tag, languages) or _member(tag, languages):
         return found
     raise DragomanError(
-        f"{name} does not have {language_name(asked)} among its {len(languages)} languages. "
-        "`dragoman info` lists them."
+        f"{name} does not have {language_name(asked)} among its {len(languages)} languages."
+        f"{suggest_language(asked)} `dragoman info` lists them."
     )
 
 
@@ -160,7 +161,8 @@ def _among_directions(
         listed = [each for each in offered if each.target or not named_targets]
         pairs = ", ".join(f"{each.source or 'any'} to {each.target or 'any'}" for each in listed[:_LISTED])
         raise DragomanError(
-            f"{name} does not translate {source or 'its source'} to {target or 'its target'}. "
+            f"{name} does not translate {source or 'its source'} to {target or 'its target'}."
+            f"{suggest_language(source, target)} "
             f"It offers: {pairs}{', …' if len(listed) > _LISTED else ''}. Choose another --model."
         )
     chosen = offered[fits.index(best)]

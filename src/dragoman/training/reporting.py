@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
-from dragoman.errors import DragomanError, warn
+from dragoman.errors import DragomanError, is_quiet, warn
 from dragoman.files import atomic
 from dragoman.training.checkpoints import TrainingState, Validation
 from dragoman.training.settings import LENGTHS
@@ -38,7 +38,7 @@ class Display:
     """A live bar on a terminal, and a line now and then anywhere else."""
 
     def __init__(self, shown: bool) -> None:
-        self._shown = shown
+        self._shown = shown and not is_quiet()
         self._bar: Progress | None = None
         self._last_line = -math.inf
 
