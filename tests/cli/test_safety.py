@@ -96,16 +96,17 @@ def test_the_report_and_the_output_replace_no_input(run):
     assert "is a memory" in run("1", "--format", "text", "--memory", "m.json", "-o", "m.json")[2]
 
 
-def test_closed_standard_streams_give_no_traceback(model):
-    command = f"{sys.executable} -m dragoman translate --model {model} 7 Hello.txt"
+def test_closed_standard_streams_give_no_traceback(model, tmp_path):
+    (tmp_path / "7.5").touch()  # So there is a warning to give.
+    command = f"{sys.executable} -m dragoman translate --model {model} 7.5"
     closed_output, closed_error = (
-        subprocess.run(f"{command} {closing}", shell=True, capture_output=True, text=True)
+        subprocess.run(f"{command} {closing}", shell=True, capture_output=True, text=True, cwd=tmp_path)
         for closing in (">&-", "2>&-")
     )
     assert closed_output.returncode == 1 and closed_output.stderr.startswith(
         "error: Standard output is closed"
     )
-    assert (closed_error.returncode, closed_error.stdout) == (0, "7\n")
+    assert (closed_error.returncode, closed_error.stdout) == (0, "7.5\n")
 
 
 def test_running_out_of_memory_is_an_error(run, monkeypatch):

@@ -27,8 +27,11 @@ def test_a_cached_model_s_ordinary_search_runs_nothing_that_it_does_not_need(fir
     front = ("cli/", "workflows/", "documents/", "files/", "translator.py")
     assert [line for line in lines if line.startswith(front)] == [
         "cli/actions.py",
+        "cli/commands.py",
         "cli/main.py",
+        "cli/messages.py",
         "cli/options.py",
+        "cli/parser.py",
         "cli/stopping.py",
         "cli/translate.py",
         "files/atomic.py",

@@ -33,7 +33,7 @@ def complete() -> None:
 class _Values(BaseCompleter):
     """An argument's name in the help says what it takes."""
 
-    def __call__(self, *, prefix: str, action: argparse.Action, **_: object) -> dict[str, str] | list[str]:  # type: ignore[override]
+    def __call__(self, *, prefix: str, action: argparse.Action, **_: object) -> dict[str, str] | list[str]:
         if action.metavar == "L":
             from dragoman.languages.codes import common_languages
 
