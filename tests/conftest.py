@@ -5,7 +5,8 @@ import pytest
 from hypothesis import settings
 from support.resources import QUICK, firefox_model, hub_model, registry_copy
 
-from dragoman.model_store.locate import cache_folder, place_of
+from dragoman.cache_folder import cache_folder
+from dragoman.model_store.imports import place_of
 
 # The tests' models are too small to gain from threads, and PyTorch's crawl when the machine is busy.
 # Tests of threading ask for their own number.

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from dragoman.attention_view.view import attend as attend
     from dragoman.corpus.new_tokenizer import learn_tokenizer as learn_tokenizer
     from dragoman.decoding.model_info import ModelInfo as ModelInfo
+    from dragoman.decoding.model_info import get_models as get_models
     from dragoman.decoding.model_info import info as info
     from dragoman.documents.subtitles.layout import Subtitle as Subtitle
     from dragoman.errors import DragomanError as DragomanError
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
     from dragoman.model.transformer import label_smoothed_cross_entropy as label_smoothed_cross_entropy
     from dragoman.model_store.exporting import export as export
     from dragoman.model_store.inventory import ListedModel as ListedModel
-    from dragoman.model_store.inventory import get_models as get_models
     from dragoman.model_store.inventory import list_models as list_models
     from dragoman.model_store.inventory import remove_model as remove_model
     from dragoman.model_store.tokenizer import Tokenizer as Tokenizer
@@ -96,7 +96,7 @@ _EXPORTS = {
     "evaluate": "evaluation.report",
     "Evaluation": "evaluation.report",
     "ListedModel": "model_store.inventory",
-    "get_models": "model_store.inventory",
+    "get_models": "decoding.model_info",
     "list_models": "model_store.inventory",
     "remove_model": "model_store.inventory",
     "export": "model_store.exporting",

@@ -13,7 +13,7 @@ def test_info_describes_and_packs(tmp_path, capsys):
     found = json.loads(capsys.readouterr().out)
     assert (found["format_version"], found["parameters"]) == (2, SMALL.parameters)
     assert (found["architecture"]["d_model"], found["languages"][0]["target"]) == (32, "de")
-    assert (tmp_path / "packed" / "model.int8").exists()
+    assert any((tmp_path / "packed").glob("model.*.int8"))
     assert main(["info", str(tmp_path)]) == 0
     assert "en to de" in capsys.readouterr().out
 

@@ -127,7 +127,7 @@ def test_losing_the_packed_cache_changes_nothing(copy, fate, tmp_path, monkeypat
     direction, packed = copy.config.directions[0], copy.path / "packed"
     before = first_step(copy, screen_for(copy, direction))
     if fate == "truncated":
-        for path in packed.iterdir():
+        for path in packed.glob("*.int8"):
             path.write_bytes(path.read_bytes()[:-100])
     else:
         shutil.rmtree(packed)
@@ -137,11 +137,12 @@ def test_losing_the_packed_cache_changes_nothing(copy, fate, tmp_path, monkeypat
     assert (tmp_path / "cache").exists() == (fate == "blocked")
 
 
-@pytest.mark.parametrize("name", ["model.int8", "screen-de.int8"])
+@pytest.mark.parametrize("name", ["model", "screen-de"])
 @pytest.mark.parametrize("damage", ["half zeroed", "half zeroed by the disk", "one byte"])
 def test_a_damaged_packed_file_is_rebuilt(copy, name, damage):
-    direction, path = copy.config.directions[0], copy.path / "packed" / name
+    direction = copy.config.directions[0]
     before = first_step(copy, screen_for(copy, direction))
+    [path] = (copy.path / "packed").glob(f"{name}.*.int8")
     content, status = path.read_bytes(), path.stat()
     middle = len(content) // 2
     rest = bytes([content[middle] ^ 1]) + content[middle + 1 :] if damage == "one byte" else b""
@@ -152,10 +153,23 @@ def test_a_damaged_packed_file_is_rebuilt(copy, name, damage):
     assert path.read_bytes() == content
 
 
+def test_a_read_only_import_gets_the_screen_that_a_writable_one_does(tmp_path, monkeypatch):
+    monkeypatch.setenv("DRAGOMAN_CACHE", "/dev/null/cache")
+    steps = []
+    for mode in (0o755, 0o555):
+        made = low_rank_model(tmp_path / str(mode))
+        made.path.chmod(mode)
+        folder = ModelFolder(made.path, dataclasses.replace(made.config, imported_from="us/model"))
+        screen = screen_for(folder, folder.config.directions[0])
+        assert screen and any(folder.path.glob("screen-*")) == (mode == 0o755)
+        steps.append(first_step(folder, screen))
+    assert steps[0] == steps[1]
+
+
 def test_a_sound_packed_file_is_kept(copy):
     def files():
         first_step(copy, screen_for(copy, copy.config.directions[0]))
-        return {path: path.stat().st_ino for path in (copy.path / "packed").iterdir()}
+        return {path: path.stat().st_ino for path in (copy.path / "packed").glob("*.int8")}
 
     assert files() == files()
 

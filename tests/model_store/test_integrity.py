@@ -12,7 +12,8 @@ from support.models import random_model
 from support.resources import registry_copy
 
 from dragoman import DragomanError, Translator, get_models, remove_model
-from dragoman.model_store.locate import locate, packed_place
+from dragoman.model_store.imports import packed_place
+from dragoman.model_store.locate import locate
 from dragoman.model_store.tensors import write_tensors
 
 NAME = "firefox:en-pt"
@@ -45,7 +46,7 @@ def test_a_damaged_import_is_fetched_again(fetched, name):
 
 def test_damaged_packed_files_are_packed_again_and_go_with_their_model(fetched):
     expected = Translator(NAME).translate(TEXT)
-    sound = {path: path.read_bytes() for path in packed_place(fetched).iterdir()}
+    sound = {path: path.read_bytes() for path in packed_place(fetched).glob("*.int8")}
     assert len(sound) == 2
     for path in sound:
         overwrite(path)

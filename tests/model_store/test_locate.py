@@ -14,8 +14,9 @@ import pytest
 from support import checkpoints
 from support.models import random_model
 
+from dragoman.cache_folder import cache_folder
 from dragoman.errors import DragomanError
-from dragoman.model_store.locate import cache_folder, locate
+from dragoman.model_store.locate import locate
 
 LOCATE = """
 import sys

@@ -15,7 +15,8 @@ from dragoman import DragomanError, DragomanWarning, list_models, remove_model
 from dragoman.cli.main import main
 from dragoman.model_store import download, registry
 from dragoman.model_store.choosing import choose_models, default_routes
-from dragoman.model_store.locate import locate, place_of
+from dragoman.model_store.imports import place_of
+from dragoman.model_store.locate import locate
 from dragoman.model_store.sources import T5_SMALL, FetchError
 from dragoman.model_store.transformers import hub
 from dragoman.model_store.transformers.checkpoint import Checkpoint

@@ -95,11 +95,11 @@ def test_a_vocabulary_larger_than_the_model_is_refused(tmp_path):
         locate(random_model(tmp_path, dataclasses.replace(SMALL, vocab_size=100)).path)
 
 
-def test_a_model_keeps_its_fingerprint_when_it_is_written_in_a_later_format(tmp_path):
+def test_a_model_keeps_its_digest_when_it_is_written_in_a_later_format(tmp_path):
     """A cluster's workers may import afresh what the command has had in its cache for long."""
     old = ModelFolder.open(thawed("run-1", tmp_path))
     config = old.path / "config.json"
     assert json.loads(config.read_text())["format_version"] == 1
     config.write_bytes(old.config.to_json())
     assert json.loads(config.read_text())["format_version"] == 2
-    assert ModelFolder.open(old.path).fingerprint == old.fingerprint
+    assert ModelFolder.open(old.path).digest() == old.digest()

@@ -20,7 +20,7 @@ from dragoman.decoding.engine import EngineOptions
 from dragoman.model_store import choosing
 from dragoman.model_store.config import Direction, LanguageToken
 from dragoman.model_store.folder import CONFIG, ModelFolder
-from dragoman.model_store.locate import place_of
+from dragoman.model_store.imports import place_of
 from dragoman.server import models
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::dragoman.DragomanWarning")]

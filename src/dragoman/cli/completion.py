@@ -41,7 +41,7 @@ class _Values(BaseCompleter):
         if action.dest == "format":
             return (action.help or "").partition(" (")[0].split(", ")
         if action.metavar in ("M", "SPEECH_MODEL") or action.dest == "names":
-            from dragoman.model_store.locate import cached_names
+            from dragoman.model_store.imports import cached_names
 
             return [*cached_names(), *FilesCompleter()(prefix)]
         return [] if action.metavar in ("N", "TEXT", "NAME") else FilesCompleter()(prefix)

@@ -28,6 +28,7 @@ def _rows(found: ModelInfo) -> dict[str, str]:
     rows = {
         "folder": f"{found.path} (format version {found.format_version})",
         "origin": f"imported from {found.imported_from}" if found.imported_from else "trained with Dragoman",
+        "digest": found.digest,
         "licence": found.licence,
         "languages": "\n".join(map(str, found.languages)),
         "any pair of": textwrap.fill(" ".join(found.any_pair_of), 86, break_on_hyphens=False),

@@ -5,8 +5,9 @@ import dataclasses
 import json
 from collections.abc import Sequence
 
+from dragoman.decoding.model_info import get_models
 from dragoman.errors import DragomanError, notify
-from dragoman.model_store.inventory import ListedModel, get_models, list_models, remove_model
+from dragoman.model_store.inventory import ListedModel, list_models, remove_model
 
 _PAIRS_SHOWN = 6
 

@@ -5,7 +5,7 @@ import os
 from collections.abc import Generator, Iterable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache, partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -17,12 +17,11 @@ from dragoman.decoding.native.packing import Tensors
 from dragoman.decoding.scheduling.gathering import map_in_order, map_streaming
 from dragoman.decoding.scheduling.scheduler import Client, Job, Scheduler
 from dragoman.errors import DragomanError, missing_extra
-from dragoman.files.atomic import regular_file
+from dragoman.files.atomic import Snapshot
 from dragoman.model_store.config import Direction
 from dragoman.model_store.directions import Framing
 from dragoman.model_store.folder import CONFIG, ModelFolder
-from dragoman.model_store.locate import locate_again, model_digest, model_version
-from dragoman.paths import file_version
+from dragoman.model_store.locate import locate_again
 
 T = TypeVar("T")
 
@@ -73,6 +72,13 @@ class EngineOptions:
         """Whether the vocabulary screen and beam pruning are on."""
         return self.native and not self.exact and self.precision != "float32"
 
+    @property
+    def identity(self) -> dict[str, object]:
+        """All that can change a translation, as plain values. Bulk jobs save it."""
+        if self.native:
+            return {"backend": "native", "precision": self.precision or "int8", "exact": not self.approximate}
+        return {"backend": "torch", "precision": self.precision, "device": self.device}
+
 
 class Engine:
     """Safe across threads. A forked or unpickled copy starts a back end of its own."""
@@ -96,32 +102,34 @@ class Engine:
             return SearchOptions(search.beam, search.length_penalty, max_length, margin=margin)
 
         self._search_options = search_options
-        self._files = [] if isinstance(folder, InMemory) else [folder.path / CONFIG, *folder.files()]
-        self._file_versions = _file_versions(self._files)
-        self._version = _version(folder)
+        files = [] if isinstance(folder, InMemory) else [folder.path / CONFIG, *folder.files()]
+        self._snapshots = [Snapshot.of(file, strict=True) for file in files]
+        self._digest = folder.digest() if files else None  # A module's weights may be trained meanwhile.
+        if self._digest:
+            folder.check_pins(self._digest)
         self._start()
 
     def __reduce__(self) -> tuple[object, ...]:
         if isinstance(self.folder, InMemory):
             return Engine, (self.folder, self.options)
+        _require_digest(self.folder, self._digest)
         return _reopen, (self.folder.path, self.folder.config.imported_from, self._digest, self.options)
 
     @property
     def is_current(self) -> bool:
         """Whether none of the model's files has been touched since it was loaded. It reads none."""
-        return _file_versions(self._files) == self._file_versions
+        return all(each.is_current for each in self._snapshots)
 
-    @cached_property
-    def _digest(self) -> str:
-        digest = model_digest(self.folder)
-        _require_version(self.folder, self._version)
-        return digest
+    @property
+    def digest(self) -> str:
+        """Of the model that is running, whatever has become of its folder."""
+        return self._digest or self.folder.digest()
 
     def _start(self) -> None:
         threads = thread_count(self.options.threads)
         self._capacity = _SENTENCES_PER_THREAD * threads if self.options.native else _SENTENCES_ON_TORCH
         backend = self._open_backend(threads)
-        _require_version(self.folder, self._version)
+        _require_digest(self.folder, self._digest)
         self._scheduler = Scheduler(backend, self._capacity)
         self._process = os.getpid()
 
@@ -129,7 +137,7 @@ class Engine:
         if self.options.native:
             from dragoman.decoding.native.backend import NativeBackend
 
-            shortlists = partial(_shortlist, self.folder, self._version, threads)
+            shortlists = partial(_shortlist, self.folder, self._digest, threads)
             precision = self.options.precision or "int8"
             has_shortlists = self.options.approximate and not self.folder.config.speech
             return NativeBackend(
@@ -146,7 +154,7 @@ class Engine:
     @property
     def scheduler(self) -> Scheduler:
         if self._process != os.getpid():  # Threads do not survive a fork.
-            _require_version(self.folder, self._version)
+            _require_digest(self.folder, self._digest)
             self._start()
         return self._scheduler
 
@@ -209,23 +217,15 @@ class EnginePool:
         return engine or self.engines.setdefault(folder.path, Engine(folder, self.options))
 
 
-def _version(folder: ModelFolder) -> object:
-    return None if isinstance(folder, InMemory) else model_version(folder)
-
-
-def _file_versions(files: Iterable[Path]) -> list[object]:
-    return [status and file_version(status, strict=True) for status in map(regular_file, files)]
-
-
-def _require_version(folder: ModelFolder, version: object) -> None:
+def _require_digest(folder: ModelFolder, digest: str | None) -> None:
     """Whatever is read from the folder later must belong to the weights that were loaded."""
-    if _version(folder) != version:
+    if digest and folder.digest() != digest:
         raise DragomanError(f"The weights in {folder.path} were replaced while in use. Load the model again.")
 
 
-def _shortlist(folder: ModelFolder, version: object, threads: int, direction: Direction) -> Tensors:
+def _shortlist(folder: ModelFolder, digest: str | None, threads: int, direction: Direction) -> Tensors:
     """The lexicon that came with the model, or else our screen."""
-    _require_version(folder, version)
+    _require_digest(folder, digest)
     if lexicon := packed_lexicon(folder):
         return lexicon
     from dragoman.decoding.native.screen import screen_for
@@ -236,7 +236,7 @@ def _shortlist(folder: ModelFolder, version: object, threads: int, direction: Di
 def _reopen(path: Path, imported_from: str | None, digest: str, options: EngineOptions) -> Engine:
     """A pickle holds no weights."""
     folder = locate_again(path, imported_from)
-    if model_digest(folder) != digest:
+    if folder.digest() != digest:
         raise DragomanError(
             f"{folder.path} no longer holds the model that was pickled, whose digest begins {digest[:12]}. "
             "Put that model back, or make a new Translator."

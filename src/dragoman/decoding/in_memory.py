@@ -27,8 +27,7 @@ class InMemory(ModelFolder):
     def vocabulary(self) -> Vocabulary:
         return self.tokenizer.vocabulary
 
-    @property
-    def fingerprint(self) -> str:
+    def digest(self) -> str:
         """Of the weights as they are now, and of what the code computes."""
         from dragoman.torch_runtime.probe import evaluating, fitting_pairs, plain_logits
 

@@ -1,4 +1,4 @@
-"""Describes a model, and on the way does all that its first use would have to wait for."""
+"""Fetches or describes a model, and on the way does all that its first use would have to wait for."""
 
 import dataclasses
 import math
@@ -8,10 +8,12 @@ from typing import Any
 
 from dragoman.decoding.cores import thread_count
 from dragoman.decoding.native.backend import NativeBackend
+from dragoman.decoding.native.cache import packed_lexicon
 from dragoman.decoding.native.screen import describe_screen, screen_for
 from dragoman.model_store.choosing import choose_models
 from dragoman.model_store.config import Direction, read_json
 from dragoman.model_store.folder import CONFIG, ModelFolder
+from dragoman.model_store.inventory import ListedModel, describe, fetch
 from dragoman.model_store.locate import locate
 from dragoman.model_store.sources import licence_of
 from dragoman.paths import PathLike
@@ -52,17 +54,16 @@ class ModelInfo:
     """A model such as NLLB translates between any two of these, and `languages` holds only its default."""
     hears: tuple[str, ...] = ()
     """The languages of a model of speech, whose `languages` is empty."""
+    digest: str = ""
+    """The SHA-256 of its settings and files. A name that ends in `@DIGEST` gives this model or an error."""
 
 
 def info(model: PathLike | None = None) -> ModelInfo:
     """Fetch, convert, pack and calibrate `model` if need be, and describe it."""
     folder = choose_models(None, None)[0][0] if model is None else locate(model, kind="any")
     config = folder.config
-    _ = folder.vocabulary  # A damaged one is reported now.
-    kernels = "none" if config.torch_only else NativeBackend(folder).engine.kernels
+    kernels = _prepare(folder)
     directions = () if config.speech else config.directions
-    for direction in () if config.torch_only else directions[:_PAIRS_PREPARED]:
-        screen_for(folder, direction)
     return ModelInfo(
         folder.path,
         read_json(folder.path / CONFIG)["format_version"],
@@ -76,7 +77,28 @@ def info(model: PathLike | None = None) -> ModelInfo:
         config.licence or licence_of(config.imported_from or ""),
         tuple(each.language for each in config.language_tokens),
         config.speech.heard_languages if config.speech else (),
+        folder.digest(),
     )
+
+
+def get_models(pair_or_name: str) -> list[ListedModel]:
+    """Fetch a model by its name, or the best for a pair such as `pt-de`: one, or two through English."""
+    folders = fetch(pair_or_name)
+    for folder in folders:
+        _prepare(folder)
+    return [describe(folder.config.imported_from or pair_or_name, folder) for folder in folders]
+
+
+def _prepare(folder: ModelFolder) -> str:
+    """Pack and calibrate it, so that a read-only copy has no need to. Gives the kernels that would run it."""
+    _ = folder.vocabulary  # A damaged one is reported now.
+    if folder.config.torch_only:
+        return "none"
+    kernels = NativeBackend(folder).engine.kernels
+    if not (folder.config.speech or packed_lexicon(folder)):
+        for direction in folder.config.directions[:_PAIRS_PREPARED]:
+            screen_for(folder, direction)
+    return kernels
 
 
 def _pair(folder: ModelFolder, direction: Direction) -> LanguagePair:

@@ -37,16 +37,23 @@ class Snapshot:
 
     place: Place
     version: tuple[int, ...] | None
+    strict: bool
+    """As for `file_version`."""
 
     @classmethod
-    def of(cls, place: Place) -> "Snapshot":
+    def of(cls, place: Place, *, strict: bool = False) -> "Snapshot":
         status = regular_file(place)
-        return cls(place, status and (status.st_dev, status.st_ino, *file_version(status)))
+        version = status and (status.st_dev, status.st_ino, *file_version(status, strict=strict))
+        return cls(place, version, strict)
+
+    @property
+    def is_current(self) -> bool:
+        return self == Snapshot.of(self.place, strict=self.strict)
 
 
 def _check_unchanged(snapshots: Iterable[Snapshot]) -> None:
     for snapshot in snapshots:
-        if snapshot != Snapshot.of(snapshot.place):
+        if not snapshot.is_current:
             name = "Standard input" if snapshot.place == STANDARD_INPUT else snapshot.place
             raise DragomanError(
                 f"{name} changed while it was being translated, and is left as it is. Run the job again."

@@ -23,14 +23,9 @@ from dragoman.languages.codes import (
 from dragoman.model_store.config import Direction
 from dragoman.model_store.directions import choose_direction
 from dragoman.model_store.folder import ModelFolder
-from dragoman.model_store.locate import (
-    cached_names,
-    config_of,
-    locate,
-    locate_firefox,
-    open_import,
-    place_of,
-)
+from dragoman.model_store.imports import cached_names, open_import, place_of
+from dragoman.model_store.locate import config_of, locate, locate_firefox
+from dragoman.model_store.names import route_names
 from dragoman.model_store.opus import OPUS, opus_offers
 from dragoman.model_store.sources import (
     FIREFOX,
@@ -58,18 +53,24 @@ _DAY = 86_400
 
 
 def choose_route(model: PathLike | ModelFolder | None, source: str | None, target: str | None) -> Route:
-    """With no model, the languages choose one, or two through English."""
+    """With no model, the languages choose one, or two through English. `FIRST,SECOND` names two."""
     if model is None:
         return choose_models(source, target)
-    folder = locate(model)
-    return [(folder, choose_direction(folder, source, target))]
+    first, *rest = map(locate, _models_of(model))
+    if not rest:
+        return [(first, choose_direction(first, source, target))]
+    return [_step(first, source, _PIVOT), _step(rest[0], _PIVOT, target)]
+
+
+def _models_of(model: PathLike | ModelFolder) -> Sequence[PathLike | ModelFolder]:
+    return route_names(model) if isinstance(model, str) else [model]
 
 
 def source_languages(model: PathLike | ModelFolder | None) -> set[str]:
     """Those that the model reads, or else the default models on disk."""
     if model is None:
         return {_PIVOT, *_default_sources(cache_folder(), tuple(cached_names()))}
-    return {each.source for each in config_of(model).directions if each.source}
+    return {each.source for each in config_of(_models_of(model)[0]).directions if each.source}
 
 
 @lru_cache(1)
@@ -82,7 +83,7 @@ def sole_target(model: PathLike | ModelFolder | None) -> str | None:
     """That of a model which translates into one language."""
     if model is None:
         return None
-    config = config_of(model)
+    config = config_of(_models_of(model)[-1])
     targets = {each.target if each.target != each.source else None for each in config.directions}
     return targets.pop() if len(targets) == 1 and not config.language_tokens else None
 
@@ -314,7 +315,7 @@ def _through_english(
     return (first + second for first, second in hops)
 
 
-def _step(folder: ModelFolder, source: str, target: str) -> tuple[ModelFolder, Direction]:
+def _step(folder: ModelFolder, source: str | None, target: str | None) -> tuple[ModelFolder, Direction]:
     """A model of a language group does not state its source, which splitting and the checks go by."""
     direction = choose_direction(folder, source, target)
     return folder, dataclasses.replace(

@@ -29,7 +29,7 @@ _ADDED_KEYS = {
     "max_source_positions": None,
     "speech": None,
 }
-"""What format 1 lacks, with the defaults. A new key goes here, so that no model's fingerprint changes."""
+"""What format 1 lacks, with the defaults. A new key goes here, so that no model's digest changes."""
 
 
 @dataclass(frozen=True)
@@ -236,7 +236,7 @@ class ModelConfig:
         return _json(FORMAT_VERSION, values)
 
     def canonical(self) -> bytes:
-        """Equal for equal settings, whatever file they came from. Bulk jobs' records hold a digest of it."""
+        """Equal for equal settings, whatever file they came from. A model's digest follows from it."""
         stated = vars(self) | vars(self.architecture) | vars(self.search)
         needs_format_2 = (
             any(stated[name] != default for name, default in _ADDED_KEYS.items())

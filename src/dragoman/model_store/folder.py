@@ -1,9 +1,8 @@
 """Reads and writes model folders: `config.json`, `model.safetensors` and the vocabulary."""
 
 import hashlib
-import os
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -12,6 +11,7 @@ import numpy as np
 from dragoman.architecture import Shape
 from dragoman.errors import DragomanError
 from dragoman.files import atomic
+from dragoman.model_store.checksums import checksum
 from dragoman.model_store.config import ModelConfig, read_config
 from dragoman.model_store.tensors import Tensor, TensorFile, as_float32, write_tensors
 from dragoman.model_store.vocabulary import KINDS, Vocabulary, load_vocabulary
@@ -20,7 +20,6 @@ CONFIG = "config.json"
 WEIGHTS = "model.safetensors"
 SHORTLIST = "shortlist.safetensors"
 _SCALE = ".scale"  # After the name of a tensor of whole numbers: the one number that they are multiplied by.
-_WEIGHT_SAMPLES = 256
 
 
 class Weights(Mapping[str, np.ndarray]):
@@ -76,6 +75,8 @@ def _compare_shapes(stored: Mapping[str, Shape], shapes: Mapping[str, Shape], pl
 class ModelFolder:
     path: Path
     config: ModelConfig
+    pins: tuple[str, ...] = field(default=(), kw_only=True)
+    """If there are any, the model's digest must begin with one of them."""
 
     @classmethod
     def open(cls, path: Path) -> "ModelFolder":
@@ -85,16 +86,38 @@ class ModelFolder:
     def vocabulary(self) -> Vocabulary:
         return load_vocabulary(self.config.vocabulary, self.path)
 
-    @cached_property
-    def fingerprint(self) -> str:
-        """The same on any machine. It samples the weights, since reading them all would outlast most jobs."""
-        digest = hashlib.sha256(self.config.canonical())
-        with (self.path / WEIGHTS).open("rb") as file:
-            size = file.seek(0, os.SEEK_END)
-            for place in range(0, size, size // _WEIGHT_SAMPLES + 1):
-                file.seek(place)
-                digest.update(file.read(256))
-        return digest.hexdigest()
+    def digest(self) -> str:
+        """The SHA-256 of the model's settings and of its files as they are now. Users pin it, for good."""
+        return self.digest_of(self.files())
+
+    def digest_of(self, files: Iterable[Path], salt: object = "") -> str:
+        """Of the settings and these files. What a model is called, and where it came from, do not count."""
+        settings = replace(self.config, imported_from=None, tuned_from=None, licence=None)
+        try:
+            checksums = "".join(map(checksum, files))
+        except OSError as error:
+            raise DragomanError(
+                f"Cannot read {error.filename}: {error.strerror}. Copy or download it again."
+            ) from error
+        return hashlib.sha256(settings.canonical() + f"{checksums}{salt}".encode()).hexdigest()
+
+    def pinned(self, pins: tuple[str, ...]) -> "ModelFolder":
+        """The same model, which is refused unless its digest begins with one of `pins`."""
+        if not pins:
+            return self
+        folder = replace(self, pins=pins)
+        vars(folder).update(vars(self), pins=pins)  # With its vocabulary, if that has been read.
+        folder.check_pins(self.digest())
+        return folder
+
+    def check_pins(self, digest: str) -> None:
+        if self.pins and not digest.startswith(self.pins):
+            origin = f" ({self.config.imported_from})" if self.config.imported_from else ""
+            raise DragomanError(
+                f"The model in {self.path}{origin} has the digest {digest}, but {' or '.join(self.pins)} "
+                "was asked for. Put the pinned model there, or accept this one by writing its digest "
+                "after the @."
+            )
 
     def files(self) -> list[Path]:
         """What the model consists of, beside its configuration. The rest of the folder follows from these."""

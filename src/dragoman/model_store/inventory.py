@@ -7,16 +7,17 @@ from dragoman.errors import DragomanError, warn
 from dragoman.languages.codes import split_pair
 from dragoman.model_store.choosing import choose_models
 from dragoman.model_store.folder import ModelFolder
-from dragoman.model_store.locate import (
+from dragoman.model_store.imports import (
     cached_names,
     check_import,
     is_import,
-    locate,
     open_import,
     packed_place,
     place_of,
     remove_import,
 )
+from dragoman.model_store.locate import locate
+from dragoman.model_store.names import route_names, split_pins
 from dragoman.model_store.opus import opus_offers
 from dragoman.model_store.sources import FIREFOX, T5_OFFERS, FetchError, firefox_offer, licence_of, served_by
 
@@ -41,25 +42,24 @@ def list_models(*, available: bool = False) -> list[ListedModel]:
     found = []
     for name in cached_names():
         try:
-            found.append(_describe(name, open_import(place_of(name))))
+            found.append(describe(name, open_import(place_of(name))))
         except DragomanError as error:
             warn(f"{name} is damaged, and will be fetched again when it is needed: {error}", "model")
     return found
 
 
-def get_models(pair_or_name: str) -> list[ListedModel]:
-    """Fetch a model by its name, or the best for a pair such as `pt-de`: one, or two through English."""
+def fetch(pair_or_name: str) -> list[ModelFolder]:
+    """The models that it names, or the best for a pair, with every byte checked."""
     folders = _fetch(pair_or_name)
     damaged = [folder for folder in folders if not _is_sound(folder)]
-    if damaged:
-        folders = _fetch(pair_or_name)
-    return [_describe(folder.config.imported_from or pair_or_name, folder) for folder in folders]
+    return _fetch(pair_or_name) if damaged else folders
 
 
 def _fetch(pair_or_name: str) -> list[ModelFolder]:
-    if pair := split_pair(pair_or_name):
-        return [folder for folder, _ in choose_models(*pair, prefers_disk=False)]
-    return [locate(pair_or_name, kind="any")]
+    name, pins = split_pins(pair_or_name)
+    if pair := split_pair(name):
+        return [folder.pinned(pins) for folder, _ in choose_models(*pair, prefers_disk=False)]
+    return [locate(each, kind="any") for each in route_names(pair_or_name)]
 
 
 def _is_sound(folder: ModelFolder) -> bool:
@@ -81,7 +81,7 @@ def remove_model(name: str) -> None:
     remove_import(place_of(name))
 
 
-def _describe(name: str, folder: ModelFolder) -> ListedModel:
+def describe(name: str, folder: ModelFolder) -> ListedModel:
     config = folder.config
     directions = [each for each in config.directions if each.target] or config.directions
     pairs = [f"{each.source or 'any'}-{each.target or 'any'}" for each in directions]

@@ -162,7 +162,17 @@ def damaged(path: Path, cause: object) -> DragomanError:
 def write_tensors(
     path: Path, tensors: Mapping[str, Tensor], metadata: Mapping[str, str] | None = None
 ) -> None:
-    """Write atomically. Tensors that fill whole cache lines come first, so each starts on one."""
+    with atomic.replacing(path) as scratch, scratch.open("wb") as file:
+        file.writelines(serialised(tensors, metadata))
+
+
+def serialised(
+    tensors: Mapping[str, Tensor], metadata: Mapping[str, str] | None = None
+) -> Iterator[bytes | memoryview]:
+    """A file's content. Tensors that fill whole cache lines come first, so each starts on one.
+
+    Every import's digest follows from these bytes, so their layout must stay as it is.
+    """
     sizes = {name: math.prod(tensor.shape) * tensor.dtype.itemsize for name, tensor in tensors.items()}
     order = sorted(tensors, key=lambda name: (sizes[name] % _CACHE_LINE > 0, -tensors[name].dtype.itemsize))
     header: dict[str, object] = {"__metadata__": dict(metadata)} if metadata else {}
@@ -174,7 +184,6 @@ def write_tensors(
         offset = span[1]
     text = json.dumps(header, separators=(",", ":")).encode()
     text += b" " * (-(8 + len(text)) % _CACHE_LINE)
-    with atomic.replacing(path) as scratch, scratch.open("wb") as file:
-        file.write(len(text).to_bytes(8, "little") + text)
-        for name in order:
-            file.write(np.ascontiguousarray(tensors[name]).data)
+    yield len(text).to_bytes(8, "little") + text
+    for name in order:
+        yield np.ascontiguousarray(tensors[name]).data

@@ -15,6 +15,7 @@ from dragoman.errors import DragomanError
 from dragoman.files.encodings import check_readable
 from dragoman.languages.detection import NearTie, Odds, near_tie, rank_languages
 from dragoman.model_store.choosing import sole_target, source_languages
+from dragoman.model_store.names import split_pins
 from dragoman.paths import file_digest
 from dragoman.pipeline.lookup.cache import Store
 from dragoman.pipeline.pipeline import Pipeline
@@ -61,7 +62,7 @@ class DetectingSession:
         """The usual language of the rows that need translating, if the sample has any."""
         self._odds = Odds.of_sources(source_languages(settings.model), self.target)
         self._is_sample_in_target = False
-        self._usual = self._open_usual(sample) if sample else None
+        self.usual = self._open_usual(sample) if sample else None
         self.memory_files = [Path(file).absolute() for file in settings.memory_files]
 
     def _open_usual(self, sample: str) -> Session | None:
@@ -125,7 +126,7 @@ class DetectingSession:
 
     def _pipeline(self, journal: Store | None, session: Session) -> Pipeline:
         """A journal's entries are those of one model."""
-        return session.pipeline(journal if session is self._usual else None)
+        return session.pipeline(journal if session is self.usual else None)
 
     def _run(
         self,
@@ -170,7 +171,7 @@ class DetectingSession:
 
         in_order = map_streaming if streaming else map_in_order
         with closing(in_order(submit, map(with_session, rows), _AHEAD)) as results:
-            check = self._usual.target_check if self._usual else None
+            check = self.usual.target_check if self.usual else None
             yield from check.checked(results) if check else results
         if failures and not has_translated:
             raise failures[0]
@@ -183,8 +184,8 @@ class DetectingSession:
     @cached_property
     def identity(self) -> dict[str, Any]:
         """With no usual language, nothing has been opened yet, so the model and glossary count as given."""
-        if self._usual:
-            return self._usual.identity
+        if self.usual:
+            return self.usual.identity
         model, glossary = self._settings.model, self._settings.glossary
         if isinstance(glossary, str | os.PathLike):
             file = Path(glossary)
@@ -193,7 +194,7 @@ class DetectingSession:
         else:
             given = read_glossary(self._settings, None, None)
             terms = given.digest if given else None
-        name = Path(model).name if isinstance(model, str | os.PathLike) else None
+        name = Path(split_pins(os.fspath(model))[0]).name if isinstance(model, str | os.PathLike) else None
         return self.options.identity | {
             "target": self.target,
             "model's name": name,

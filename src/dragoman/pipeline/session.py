@@ -1,7 +1,6 @@
 """What to translate with. The command line, Python, `sync`, `bulk` and the server each hold a `Session`."""
 
 import dataclasses
-import hashlib
 import os
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -200,16 +199,12 @@ class Session:
     @cached_property
     def identity(self) -> dict[str, Any]:
         """All that decides what the models write, the same on any machine. Bulk jobs save it."""
-        models = [
-            (
-                hop.engine.folder.fingerprint,
-                hop.framing.direction,
-                dataclasses.replace(hop.engine.options, threads=None),
-            )
-            for hop in self.route.hops
-        ]
+        hops = self.route.hops
+        directions = [hop.framing.direction for hop in hops]
         identity = self.options.identity | {
-            "model, languages or precision": hashlib.sha256(ascii(models).encode()).hexdigest()[:32],
+            "model": [hop.engine.digest for hop in hops],
+            "languages": [[each.source, each.target, each.prompt] for each in directions],
+            "precision or back end": [hop.engine.options.identity for hop in hops],
             "glossary": self.glossary.digest if self.glossary else None,
         }
         return identity | {"memory": self.memory.digest} if self.memory else identity

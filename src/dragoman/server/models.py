@@ -97,7 +97,7 @@ class Models:
         """On the loader's thread. The engines are kept even if the request has gone meanwhile."""
         # Each folder is opened anew, as it keeps its vocabulary once that is read.
         route = [
-            (locate_again(folder.path, folder.config.imported_from), direction)
+            (locate_again(folder.path, folder.config.imported_from).pinned(folder.pins), direction)
             for folder, direction in self._routes[pair]
         ]
         source, target = stated_languages(pair)

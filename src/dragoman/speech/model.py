@@ -4,7 +4,6 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import cast
 
@@ -20,7 +19,7 @@ from dragoman.errors import DragomanError
 from dragoman.languages.codes import best_language, language_name
 from dragoman.model_store.directions import Framing
 from dragoman.model_store.folder import ModelFolder
-from dragoman.model_store.locate import locate, model_digest
+from dragoman.model_store.locate import locate
 from dragoman.model_store.vocabulary import byte_level_bytes
 from dragoman.paths import PathLike
 
@@ -73,6 +72,7 @@ class SpeechModel:
         assert config.speech
         assert config.architecture.mel_bins
         self.engine = engine
+        self.digest = engine.digest
         self.name = config.imported_from or str(engine.folder.path)
         self.mel_bins = config.architecture.mel_bins
         self.positions = config.architecture.position_count("encoder")
@@ -96,10 +96,6 @@ class SpeechModel:
             raise DragomanError("Speech runs only on the native engine. Leave out --backend and --device.")
         refuse_short_name(name)
         return cls(Engine(locate(name, kind="speech"), options, separate_pool=separate_pool))
-
-    @cached_property
-    def digest(self) -> str:
-        return model_digest(self.engine.folder)
 
     def encode(self, text: str) -> list[int]:
         """Whisper writes a space before a text's first word too, and this adds none."""

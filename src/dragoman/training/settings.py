@@ -17,6 +17,7 @@ from dragoman.corpus.survey import SmallCorpus
 from dragoman.errors import DragomanError
 from dragoman.files.encodings import read_text
 from dragoman.model_store.config import ModelConfig, SearchDefaults
+from dragoman.model_store.names import named_in
 from dragoman.schema import from_mapping, suggest
 
 LENGTHS = ("steps", "epochs", "minutes")
@@ -466,6 +467,6 @@ def read_recipe_file(path: Path) -> dict[str, object]:
         for side in ("source", "target"):
             if isinstance(corpus, dict) and isinstance(corpus.get(side), str):
                 corpus[side] = str(path.parent / Path(corpus[side]).expanduser())
-    if isinstance(init := values.get("init"), str) and (path.parent / init).is_dir():
-        values["init"] = str(path.parent / init)
+    if isinstance(init := values.get("init"), str):
+        values["init"] = named_in(path.parent, init)
     return values

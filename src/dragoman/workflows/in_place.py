@@ -9,11 +9,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 
+from dragoman.cache_folder import cache_folder
 from dragoman.documents.formats import identify
 from dragoman.errors import DragomanError
 from dragoman.files.atomic import is_same_file, write_bytes
 from dragoman.languages.codes import language_fit, language_name
-from dragoman.model_store.locate import cache_folder
 from dragoman.paths import file_digest
 from dragoman.pipeline.detecting import RowSession
 from dragoman.workflows.outputs import beginning_of

@@ -1,66 +1,92 @@
 """Keeps packed weights on disk, so that a later start only has to map or read them.
 
-They are mapped only from the cache's own places. A model's folder can be written over by `cp` at any time,
-which would change a mapping or kill the process, so a packed file in there is read.
+They are kept in the model's folder, so that a copy of it starts as quickly. A mapping follows its file, and
+`cp` over a model in use would change it or kill the process. So a file's name follows from its content, which
+keeps any other model off it, and it is mapped only from a read-only folder or a place of the cache's own.
 """
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from dragoman.decoding.native.lexicon import pack_lexicon
 from dragoman.decoding.native.packing import LAYOUT, Tensors, pack_model
 from dragoman.errors import DragomanError
+from dragoman.model_store.checksums import PACKED, checksum, is_read_only, spare_place
 from dragoman.model_store.folder import SHORTLIST, WEIGHTS, ModelFolder
-from dragoman.model_store.integrity import is_sealed, seal
-from dragoman.model_store.locate import PACKED, cache_folder, is_import, packed_place
-from dragoman.model_store.tensors import TensorFile, write_tensors
-from dragoman.paths import file_version
+from dragoman.model_store.imports import is_import, packed_place
+from dragoman.model_store.tensors import TensorFile, serialised, write_tensors
+
+_DIGITS = 16
 
 
 def packed_model(folder: ModelFolder, quantised: bool) -> Tensors:
     def pack() -> Tensors:
         return pack_model(folder.config, folder.weights(), quantised)
 
-    return cached(folder, folder.path / WEIGHTS, pack) if quantised else pack()
+    return cached(folder, "model", [], pack) if quantised else pack()
 
 
 def packed_lexicon(folder: ModelFolder) -> Tensors:
     """Empty if the model has none."""
     path = folder.path / SHORTLIST
-    return cached(folder, path, lambda: pack_lexicon(folder)) if path.exists() else {}
+    return cached(folder, path.stem, [path], lambda: pack_lexicon(folder)) if path.exists() else {}
 
 
-def cached(folder: ModelFolder, original: Path, pack: Callable[[], Tensors]) -> Tensors:
-    """What `pack` makes of the file `original`, packed anew after a change to either, or to the model."""
-    stamp = {"layout": str(LAYOUT), "config": _digest(folder.config.canonical())}
+def cached(folder: ModelFolder, part: str, originals: Sequence[Path], pack: Callable[[], Tensors]) -> Tensors:
+    """What `pack` makes of the model and these further files, packed anew after a change to any of them."""
+
+    def current_stem() -> str:
+        return f"{part}.{folder.digest_of([folder.path / WEIGHTS, *originals], LAYOUT)[:_DIGITS]}"
+
+    stem, inside = current_stem(), folder.path / PACKED
+    is_writable = not is_read_only(folder.path)
+    needs_both = is_writable and is_import(folder.path)
+    outside = packed_place(folder.path) if needs_both else spare_place(folder.path)
+    places = [outside] if needs_both else [inside, outside]
+
+    def load() -> Tensors | None:
+        found = (_load(place, stem, mapped=place == outside or not is_writable) for place in places)
+        return next((each for each in found if each is not None), None)
+
+    tensors = load()
+    if tensors is not None and (not needs_both or any(inside.glob(f"{stem}.*.int8"))):
+        return tensors
+    if tensors is None:
+        tensors = pack()
+    if current_stem() != stem:
+        raise DragomanError(f"{folder.path} changed while it was read. Try again once it is complete.")
+    is_stored = is_writable and _store(inside, stem, tensors)
+    if needs_both or not is_stored:
+        _store(outside, stem, tensors)
+    stored = load()
+    return tensors if stored is None else stored
+
+
+def _load(place: Path, stem: str, mapped: bool) -> Tensors | None:
+    """None if the file is absent or damaged."""
+    with suppress(DragomanError, OSError):
+        for path in place.glob(f"{stem}.*.int8"):
+            file = TensorFile(path)
+            if path.name == f"{stem}.{checksum(path)[:_DIGITS]}.int8":
+                return file.tensors(mapped=mapped)
+    return None
+
+
+def _store(place: Path, stem: str, tensors: Tensors) -> bool:
+    """In place of any that were made of earlier files. False if it cannot be written."""
+    content = hashlib.sha256()
+    for block in serialised(tensors):
+        content.update(block)
+    path = place / f"{stem}.{content.hexdigest()[:_DIGITS]}.int8"
     try:
-        for path in (folder.path / WEIGHTS, original):
-            stamp[path.name] = " ".join(map(str, file_version(path.stat())))
-    except OSError:
-        return pack()  # It reports the missing file.
-    name = f"{original.stem}.int8"
-    inside = folder.path / PACKED / name
-    # The last place serves models on read-only storage.
-    places = [inside, cache_folder() / PACKED / _digest(bytes(folder.path)) / name]
-    if is_import(folder.path):
-        places.insert(0, packed_place(folder.path) / name)
-    for place in places:
-        with suppress(DragomanError, OSError):
-            file = TensorFile(place)
-            if file.metadata == stamp and is_sealed(place):
-                return file.tensors(mapped=place != inside)
-    tensors = pack()
-    for place in places:
-        with suppress(DragomanError, OSError):
-            place.parent.mkdir(parents=True, exist_ok=True)
-            write_tensors(place, tensors, stamp)
-            seal(place)
-            file = TensorFile(place)
-            return file.tensors(mapped=place != inside) if file.metadata == stamp else tensors
-    return tensors
-
-
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:24]
+        place.mkdir(parents=True, exist_ok=True)
+        for old in place.glob(f"{stem.partition('.')[0]}.*int8*"):
+            if not old.name.startswith(path.name):
+                old.unlink(missing_ok=True)
+        write_tensors(path, tensors)
+        checksum(path)  # Its note goes with any copy.
+    except (DragomanError, OSError):
+        return False
+    return True

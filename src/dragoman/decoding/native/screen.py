@@ -8,7 +8,6 @@ target language, and checks that it lets the best token through.
 from __future__ import annotations  # Naming np.random at import would load it, and slow every start.
 
 import hashlib
-import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -24,6 +23,7 @@ from dragoman.decoding.native.backend import NativeBackend
 from dragoman.decoding.native.cache import cached
 from dragoman.decoding.native.packing import BANNED, BLOCK, Tensors, output_layer, pack_matrix
 from dragoman.errors import DragomanError
+from dragoman.model_store.checksums import is_read_only
 from dragoman.model_store.config import Direction
 from dragoman.model_store.directions import Framing
 from dragoman.model_store.folder import SHORTLIST, ModelFolder
@@ -51,14 +51,10 @@ def screen_path(folder: ModelFolder, direction: Direction) -> Path:
     return folder.path / f"screen-{language}.safetensors"
 
 
-def _fingerprint(matrix: np.ndarray) -> str:
-    return hashlib.sha256(matrix.tobytes()).hexdigest()
-
-
 def write_screen(folder: ModelFolder, direction: Direction, screen: Screen | None, recall: float) -> None:
     """None records that calibration found no screen good enough, so that it is not tried again."""
     matrix, _ = output_layer(folder.config, folder.weights())
-    metadata = {"recall": f"{recall:.4f}", "output_layer": _fingerprint(matrix)}
+    metadata = {"recall": f"{recall:.4f}", "output_layer": _checksum({"matrix": matrix})}
     tensors = vars(screen) if screen else {}
     write_tensors(screen_path(folder, direction), tensors, metadata | {"checksum": _checksum(tensors)})
 
@@ -82,7 +78,9 @@ def packed_screen(folder: ModelFolder, direction: Direction) -> Tensors:
     def pack() -> Tensors:
         tensors, metadata = read_tensors(path)
         matrix, bias = output_layer(folder.config, folder.weights())
-        if not tensors or metadata.get("output_layer") != _fingerprint(matrix):  # Fitted to earlier weights.
+        if not tensors or metadata.get("output_layer") != _checksum(
+            {"matrix": matrix}
+        ):  # Fitted to earlier weights.
             return {}
         size, width = matrix.shape
         rank = len(tensors.get("reduce", ()))
@@ -92,7 +90,7 @@ def packed_screen(folder: ModelFolder, direction: Direction) -> Tensors:
             raise DragomanError(f"{path} is damaged. Delete it, or copy the model again.")
         return Screen(**tensors).pack(matrix, bias)
 
-    return cached(folder, path, pack) if path.exists() else {}
+    return cached(folder, path.stem, [path], pack) if path.exists() else {}
 
 
 LEAST_RECALL = 0.99
@@ -122,16 +120,21 @@ _Batch = tuple[Sequence[Sequence[int]], list[_Step]]
 
 def screen_for(folder: ModelFolder, direction: Direction, threads: int | None = None) -> Tensors:
     """The packed screen, empty for none. An import gets its screen the first time a language is used."""
-    if (
-        folder.config.imported_from
-        and not (folder.path / SHORTLIST).exists()
-        and os.access(folder.path, os.W_OK)
-    ):
-        if screen_path(folder, direction).exists():
-            with suppress(DragomanError):  # A damaged one is made again.
-                return packed_screen(folder, direction)
+    if not folder.config.imported_from or (folder.path / SHORTLIST).exists():
+        return packed_screen(folder, direction)
+    path = screen_path(folder, direction)
+    if path.exists():
+        with suppress(DragomanError):  # A damaged one is made again.
+            return packed_screen(folder, direction)
+    if not is_read_only(folder.path):
         calibrate(folder, None, direction, threads)
-    return packed_screen(folder, direction)
+        return packed_screen(folder, direction)
+
+    def pack() -> Tensors:  # Without a screen, a read-only copy would write other translations.
+        screen, _ = _calibrated(folder, None, direction, threads)
+        return screen.pack(*output_layer(folder.config, folder.weights())) if screen else {}
+
+    return cached(folder, path.stem, folder.files(), pack) if _ranks(folder.config.architecture) else {}
 
 
 def calibrate(
@@ -141,10 +144,16 @@ def calibrate(
     threads: int | None = None,
 ) -> None:
     """Fit a screen on what the model writes for `texts`, or for seeded sources, and keep it in the folder."""
-    ranks = _ranks(folder.config.architecture)
-    if not ranks:
-        return
-    direction, threads = direction or folder.config.directions[0], thread_count(threads)
+    if _ranks(folder.config.architecture):
+        direction = direction or folder.config.directions[0]
+        write_screen(folder, direction, *_calibrated(folder, texts, direction, threads))
+
+
+def _calibrated(
+    folder: ModelFolder, texts: Sequence[str] | None, direction: Direction, threads: int | None
+) -> tuple[Screen | None, float]:
+    """The cheapest screen that passes its check, if any does, and its recall."""
+    ranks, threads = _ranks(folder.config.architecture), thread_count(threads)
     generator = np.random.default_rng(0)
     framing = Framing.of(folder.config, folder.vocabulary, direction)
     sources = _sources(folder, framing, texts, generator)
@@ -160,8 +169,8 @@ def calibrate(
         for screen in _fit(matrix, np.concatenate(states), ranks, generator):
             recall = _recall(folder, threads, screen.pack(matrix, bias), checks)
             if recall >= LEAST_RECALL:
-                return write_screen(folder, direction, screen, recall)
-    return write_screen(folder, direction, None, recall)
+                return screen, recall
+    return None, recall
 
 
 def _ranks(architecture: Architecture) -> list[int]:

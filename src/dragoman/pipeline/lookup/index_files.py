@@ -8,8 +8,8 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from dragoman.cache_folder import cache_folder
 from dragoman.files.atomic import regular_file, remove_partials_in
-from dragoman.model_store.locate import cache_folder
 from dragoman.paths import file_version
 
 if TYPE_CHECKING:

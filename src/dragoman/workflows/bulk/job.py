@@ -21,7 +21,6 @@ from dragoman.files.atomic import (
     regular_file,
     remove_partials_in,
     replacing,
-    write_bytes,
 )
 from dragoman.files.encodings import unreadable
 from dragoman.files.locking import locked
@@ -29,9 +28,10 @@ from dragoman.paths import PathLike, file_digest, one_or_many
 from dragoman.pipeline.checks.faults import warn_of
 from dragoman.pipeline.detecting import RowSession
 from dragoman.pipeline.lookup.memory_object import Memory
-from dragoman.pipeline.session import Keywords
+from dragoman.pipeline.session import Keywords, Session
 from dragoman.pipeline.wrong_language import wrong_language
 from dragoman.translator import Translator, row_session_of
+from dragoman.workflows.bulk.records import FORMAT_1_MODEL, Record, format_1_model
 from dragoman.workflows.bulk.shards import Shard, open_shard
 from dragoman.workflows.bulk.workers import RowResult, translate_here, translate_on_ray
 
@@ -174,33 +174,9 @@ def _digest(path: Path) -> str:
         raise unreadable(path, error) from error
 
 
-@dataclass(frozen=True)
-class _Record:
-    """What an output was made from. `input` and `output` are digests."""
-
-    input: str
-    output: str
-    settings: dict[str, Any]
-    rows: int
-    words: int
-    warnings: int
-    replaces: str | None = None
-    """The digest of the output that is about to give way. Only a job killed at that moment leaves it."""
-
-    @classmethod
-    def read(cls, path: Path) -> "_Record | None":
-        try:
-            return cls(**json.loads(path.read_bytes()))
-        except (OSError, ValueError, TypeError):
-            return None
-
-    def write(self, paths: ShardPaths) -> None:
-        values = {name: value for name, value in dataclasses.asdict(self).items() if value is not None}
-        write_bytes(paths.record, json.dumps(values, indent=2).encode(), [paths.input])
-
-    def result(self, paths: ShardPaths, *, skipped: bool) -> ShardResult:
-        counts = self.rows, self.words, self.warnings
-        return ShardResult(paths.input, paths.output, *counts, paths.warnings, skipped)
+def _result(record: Record, paths: ShardPaths, *, skipped: bool) -> ShardResult:
+    counts = record.rows, record.words, record.warnings
+    return ShardResult(paths.input, paths.output, *counts, paths.warnings, skipped)
 
 
 @dataclass(frozen=True)
@@ -238,7 +214,9 @@ class BulkJob:
         with ExitStack() as stack:
             translate = translate_here if ray is None else stack.enter_context(translate_on_ray(ray))
             self._take_folder(stack)
-            plan = [self._plan(paths, settings) for paths in self.shards]
+            usual = session if isinstance(session, Session) else session.usual
+            former = {FORMAT_1_MODEL: format_1_model(usual)} if usual else {}
+            plan = [self._plan(paths, settings | former) for paths in self.shards]
             pending = [step for step in plan if isinstance(step, _Pending)]
             for each in pending if session.is_source_assumed else ():
                 for message in wrong_language(_sample(each.texts()), str(each.paths.input), session):
@@ -288,7 +266,7 @@ class BulkJob:
     def _plan(self, paths: ShardPaths, settings: dict[str, Any]) -> ShardResult | _Pending:
         """The result of an earlier run if it still holds, or else the work to do."""
         snapshots, digest = (Snapshot.of(paths.input), Snapshot.of(paths.output)), _digest(paths.input)
-        record = _Record.read(paths.record)
+        record = Record.read(paths.record)
         if paths.output.is_file() and not _was_being_replaced(record, paths.output):
             objection = _objection(record, paths.output, settings)
             if objection and not self.overwrite:
@@ -297,7 +275,7 @@ class BulkJob:
                 )
             if record and not objection:
                 if record.input == digest:
-                    return record.result(paths, skipped=True)
+                    return _result(record, paths, skipped=True)
                 warn(f"{paths.input} has changed since it was translated, so it is translated again.")
         shard = self._open(paths)
         for path in (paths.output, paths.record, paths.warnings):
@@ -306,20 +284,17 @@ class BulkJob:
         return _Pending(paths, snapshots, digest, shard)
 
 
-def _was_being_replaced(record: _Record | None, output: Path) -> bool:
+def _was_being_replaced(record: Record | None, output: Path) -> bool:
     return bool(record and record.replaces and record.replaces == _digest(output))
 
 
-def _objection(record: _Record | None, output: Path, settings: dict[str, Any]) -> str | None:
+def _objection(record: Record | None, output: Path, settings: dict[str, Any]) -> str | None:
     """Why an output that exists may be neither kept nor replaced unasked."""
     if record is None:
         return "exists, and no bulk job made it"
     if record.output != _digest(output):
         return "has changed since it was written"
-    if settings["encoding"] == "utf-8" and record.settings.get("encoding") is None:
-        settings = settings | {"encoding": None}  # It was named to let another shard's garbled text through.
-    # A setting that the record lacks is newer than the record, and so had its default.
-    changed = [name for name, value in record.settings.items() if settings.get(name, value) != value]
+    changed = record.changed(settings)
     return f"was made with other settings ({', '.join(changed)})" if changed else None
 
 
@@ -350,9 +325,9 @@ def _write(pending: _Pending, rows: Iterator[RowResult], settings: dict[str, Any
             scratch_log.open("w") as log,
         ):
             shard.write(scratch, translations(log))
-        record = _Record(pending.digest, _digest(scratch), settings, shard.rows, words, warnings)
+        record = Record(pending.digest, _digest(scratch), settings, shard.rows, words, warnings)
         replaced = _digest(paths.output) if paths.output.is_file() else None
-        dataclasses.replace(record, replaces=replaced).write(paths)
+        dataclasses.replace(record, replaces=replaced).write(paths.record, paths.input)
     if replaced:
-        record.write(paths)
-    return record.result(paths, skipped=False)
+        record.write(paths.record, paths.input)
+    return _result(record, paths, skipped=False)

@@ -12,6 +12,7 @@ from dragoman.documents.formats import format_named, identify
 from dragoman.errors import DragomanError, warn
 from dragoman.files.encodings import read_text
 from dragoman.languages.codes import language_tag
+from dragoman.model_store.names import is_on_disk, named_in
 from dragoman.schema import from_mapping
 
 NAME = "dragoman.toml"
@@ -151,8 +152,8 @@ def _from_here(project: Project, folder: Path) -> Project:
         for each in project.files
     )
     model, languages = project.model, {*project.to, *(each for own in files for each in own.to)} or {"und"}
-    if model and any(Path(path(filled(model, language))).exists() for language in languages):
-        model = path(model)
+    if model:
+        model = named_in(folder, model, lambda name: any(is_on_disk(filled(name, to)) for to in languages))
     glossary, memory = project.glossary and path(project.glossary), tuple(map(path, project.memory))
     font = project.font and path(project.font)
     return replace(project, files=files, model=model, glossary=glossary, memory=memory, font=font)

@@ -1,0 +1,41 @@
+"""A copy with new dates, in which nothing can be written, runs as its original does."""
+
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from support.released import FROZEN
+
+from dragoman import Translator, get_models
+from dragoman.decoding.native import cache as packed_cache
+
+NAME, TEXT = "firefox:en-de", "The old dog sleeps."
+
+pytestmark = pytest.mark.filterwarnings("ignore::dragoman.DragomanWarning")
+
+
+def read_only_copy(original, copy):
+    shutil.copytree(original, copy, copy_function=shutil.copy)
+    for path in (copy, *copy.rglob("*")):
+        path.chmod(0o555)
+    return copy
+
+
+@pytest.mark.parametrize("whole_cache", [False, True])
+def test_a_copy_of_a_fetched_model_is_mapped_and_never_packed_again(
+    tmp_path, cache, monkeypatch, whole_cache
+):
+    monkeypatch.setenv("DRAGOMAN_REGISTRY", str(FROZEN / "registry"))
+    [listed] = get_models(NAME)
+    copy = read_only_copy(cache if whole_cache else listed.path, tmp_path / "copy")
+    expected, files = Translator(NAME).translate(TEXT), sorted(copy.rglob("*"))
+    monkeypatch.setenv("DRAGOMAN_REGISTRY", "none")
+    monkeypatch.setenv("DRAGOMAN_CACHE", str(copy) if whole_cache else "/dev/null/cache")
+    monkeypatch.delattr(packed_cache, "pack_model")
+    monkeypatch.delattr(packed_cache, "pack_lexicon")
+    translator = Translator(NAME if whole_cache else copy)
+    assert translator.translate(TEXT) == expected
+    assert sorted(copy.rglob("*")) == files
+    if sys.platform == "linux":
+        assert Path("/proc/self/maps").read_text().count(str(copy)) == 2
