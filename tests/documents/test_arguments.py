@@ -38,6 +38,12 @@ def fault(source, translation, *flags):
         ("Hi $name", "Oi $nome", "lacks $name"),
         ("Hi %name%", "Oi %nome%", "lacks %name%"),
         ("Hi $USER$", "Oi", "lacks $USER$"),
+        (
+            "{n, plural, one {# file} other {# files}}",
+            "{n, plural, one {# doc} other {docs}}",
+            "lacks # for {n}",
+        ),
+        ("{n, plural, other {{n} files}}", "{n, plural, other {docs}}", "lacks # for {n}"),
         ("%1 of %2", "%1 de %3", "lacks %2, and has %3"),
     ],
 )
@@ -62,6 +68,10 @@ def test_a_broken_placeholder_is_named(source, translation, named):
         ("Only $1 a month, or $9", "Só 1 dólar por mês, ou 9"),
         ("$1 sent $2 files", "$1 {{GENDER:$1|enviou}} $2 {{PLURAL:$2|ficheiro|ficheiros}}"),
         ("SCHEMA[:PATH]", "ESQUEMA[:CAMINHO]"),
+        ("{n, plural, one {# file} other {# files}}", "{n, plural, one {um doc} other {{n} docs}}"),
+        ("{n, plural, one {# file} other {# files}}", "{n} {n, plural, one {doc} other {docs}}"),
+        ("{n, plural, one {file} other {files}}", "{n, plural, other {# docs}}"),
+        ("{n, plural, other {Orders #{id}}}", "{n, plural, other {Pedidos n.º {id}}}"),
         ("Expected '{'", "Falta «{»"),
         ("%b %d, %Y", "%d/%m/%Y"),
         ("Water from {0}", "Copo d'água de {0}"),

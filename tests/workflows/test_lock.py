@@ -93,6 +93,15 @@ def test_format_1_becomes_format_2_with_peoples_texts():
     assert row in json.loads(get("dragoman.lock"))["records"]
 
 
+def test_format_2_knows_what_was_removed_and_reworded():
+    """It is from after "Keep the file" became "Delete the file", and "no" was removed."""
+    put("dragoman.lock", FORMAT_2.with_name("lock-2-merges.json").read_text())
+    put("en/b.json", '{"yes": "Delete the file"}')
+    put("de/b.json", '{"yes": "KEEP THE COPY", "no": "NO"}')
+    assert run("en/b.json", "{lang}/b.json", "de", model=None).ok
+    assert get("de/b.json") == '{"yes": "KEEP THE COPY"}' and "both_changed" in get("dragoman.lock")
+
+
 @pytest.mark.parametrize("lock", ["format 1", "format 2", "a conflict of the two", "CRLF"])
 def test_a_renaming_and_a_revert_keep_what_either_format_knows(lock):
     old_project()

@@ -14,7 +14,7 @@ import yaml
 from support.samples import EDITABLE, SAMPLES, TABLES
 from support.syncing import edit, everything, get, put, run
 
-from dragoman import DragomanError, export_review, import_review
+from dragoman import DragomanError, DragomanWarning, export_review, import_review
 from dragoman.cli.main import main
 
 
@@ -194,6 +194,19 @@ def test_a_correction_of_an_old_source_is_replaced_only_once_it_is_in_the_lock_f
     with contextlib.nullcontext() if is_imported else pytest.raises(DragomanError, match="not been imported"):
         export_review("r.xlf")
     assert "Öffnen" in get("dragoman.lock" if is_imported else "r.xlf")
+
+
+@pytest.mark.parametrize("column", ["Reason", "Earlier translation"])
+def test_a_remark_over_dragomans_own_words_is_shown_and_never_replaced(column):
+    source(a="Open", b="Save")
+    sync()
+    first, second = rows()
+    saved([first | {column: "A verb?", "Translation": "Öffnen"}, second | {column: None}])
+    with pytest.warns(DragomanWarning, match=r"a\.json, a\) has a remark.*A verb\?") as caught:
+        assert import_review("r.xlsx").corrected == 1
+    assert len(caught) == 1
+    with pytest.raises(DragomanError, match="notes"):
+        export_review("r.xlsx")
 
 
 def test_an_export_keeps_a_translators_note():

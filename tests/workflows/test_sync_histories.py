@@ -309,6 +309,71 @@ def test_an_edit_that_was_made_before_the_source_changed_fails_by_its_numbers(na
 
 
 @pytest.mark.parametrize("name", ["a.json", "a.md"])
+@pytest.mark.parametrize(
+    ("first", "edited", "is_doubted"),
+    [
+        (None, "KEEP THE COPY.", True),
+        (None, "DELETE THE COPY.", False),
+        (None, "Weg damit.", False),
+        ("Die Sicherung behalten.", "Die Kopie behalten.", True),
+        ("Die Sicherung behalten.", "Die Sicherung behalten? DELETE.", False),
+    ],
+)
+def test_a_rewording_of_the_translation_of_an_earlier_source_is_not_approved(name, first, edited, is_doubted):
+    if first:
+        put(f"de/{name}", texts_in(name, first))
+    for verb in ("Keep", "Delete"):
+        put(f"en/{name}", texts_in(name, f"{verb} the backup."))
+        sync()
+    put(f"de/{name}", texts_in(name, edited))
+    assert sync().ok and get(f"de/{name}") == texts_in(name, edited)
+    assert dragoman.export_review("r.xlf") == is_doubted
+
+
+ENTRIES = {
+    "a.json": lambda *words: json.dumps(dict(zip(words, words, strict=True))),
+    "a.md": lambda *words: "".join(f"- {word}\n" for word in words),
+    "a.po": lambda *words: "".join(f'msgid "{word}"\nmsgstr ""\n\n' for word in words),
+}
+
+
+@pytest.mark.parametrize("name", ENTRIES)
+@pytest.mark.parametrize("is_corrected", [False, True])
+def test_what_a_merge_brings_back_is_removed_again_unless_that_is_accepted(name, is_corrected):
+    put(f"en/{name}", ENTRIES[name]("One", "Two", "Three"))
+    sync()
+    if is_corrected:
+        put(f"de/{name}", get(f"de/{name}").replace("TWO", "Zwei").replace("#, fuzzy\n", ""))
+        sync()
+    old = get(f"de/{name}")
+    put(f"en/{name}", ENTRIES[name]("One", "Three"))
+    sync()
+    for _ in range(2):
+        assert check().ok
+        put(f"de/{name}", old)
+        assert [each.action for each in check().changes] == ["remove, since its source is gone"]
+        assert sync(model=None).ok and "TWO" not in get(f"de/{name}") and "Zwei" not in get(f"de/{name}")
+    assert ("Zwei" in get("dragoman.lock")) == is_corrected
+    put(f"de/{name}", old)
+    assert sync(accept=[f"de/{name}"]).ok and check().ok and get(f"de/{name}") == old
+
+
+@pytest.mark.parametrize("name", ["a.json", "a.md"])
+def test_a_translation_with_a_broken_placeholder_is_never_lent(name):
+    put(f"en/{name}", texts_in(name, "Hi {{name}}."))
+    put(f"de/{name}", texts_in(name, "Hallo {{nome}}."))
+    put(f"en/b{name}", texts_in(name, "Hi {{name}}."))
+    sync()
+    assert get(f"de/b{name}") == texts_in(name, "HI {{name}}.")
+
+
+def test_a_report_does_not_take_a_fuzzy_entry_for_a_persons():
+    put("en/a.pot", 'msgid "Close"\nmsgstr ""\n')
+    put("de/a.po", '#, fuzzy\nmsgid "Close"\nmsgstr "Nah"\n')
+    assert first_row()["origin"] == "fuzzy"
+
+
+@pytest.mark.parametrize("name", ["a.json", "a.md"])
 def test_accepting_a_file_does_not_vouch_for_the_machines_stale_text(name):
     put(f"en/{name}", texts_in(name, "Hi {{ name }}.", "Keep the file."))
     sync()

@@ -227,9 +227,9 @@ class History:
         conflicts = git("diff", "--name-only", "--diff-filter=U").split()
         assert ours == theirs or not conflicts
         for name in set(conflicts) - {"dragoman.lock"}:
-            # An order or a text that only the target has is its own, so then their side will not do.
-            old, new = ([key for key, _ in files[ours]] for files in (start[0], self.files))
-            may_be_theirs = old == new or (len(old) <= len(new) and not ours.endswith((*PAGES, "arb")))
+            # A target's order is its own, so their side will not do where the order has changed.
+            old, new = ([text for _, text in files[ours]] for files in (start[0], self.files))
+            may_be_theirs = old == new or sorted(old) != sorted(new) or not ours.endswith((*PAGES, "arb"))
             git("checkout", self.random.choice(["--ours", "--theirs"][: 1 + may_be_theirs]), name)
         self.sync_and_verify(bool(conflicts))
         git("commit", "-qam", "Merge")
@@ -246,7 +246,7 @@ class History:
         self.verify_check()
         result = run(*ARGUMENTS, **SETTINGS)
         for name, reason in run(*ARGUMENTS, check=True, **SETTINGS).failed.items() if after_conflict else ():
-            assert "an earlier text" in reason or "cannot be matched" in reason
+            assert re.search("an earlier text|cannot be matched|in other places", reason)
             git("checkout", "HEAD", "--", name)  # The wrong side was taken.
             result = run(*ARGUMENTS, **SETTINGS)
         assert result.ok, result.failed
@@ -293,6 +293,26 @@ def test_no_persons_text_is_lost_and_nothing_stale_passes_a_check(seed, tmp_path
         for step in history.random.choices(list(steps), list(steps.values()), k=6):
             step()
         history.sync_and_verify()
+
+
+@pytest.mark.skipif(not shutil.which("git"), reason="git merges the branches.")
+@pytest.mark.parametrize("format", list(FORMATS)[:: 1 if HISTORIES > 4 else 4])
+def test_the_side_of_a_conflict_that_brings_removed_text_back_is_stale(format, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    history = History(format)
+    name, entries = history.new_name(format), [(f"k{word}", word) for word in ("xa", "xb", "xc", "xd")]
+    history.save(name, entries)
+    history.sync_and_verify()
+    git("init", "-qb", "main")
+    git("add", "-A"), git("commit", "-qm", "Start"), git("checkout", "-qb", "other")
+    history.correct(name)
+    history.sync_and_verify()
+    git("commit", "-qam", "Correct"), git("checkout", "-q", "main")
+    entries.pop(history.random.randrange(4))
+    history.save(name, entries)
+    run(*ARGUMENTS, **SETTINGS)
+    git("commit", "-qam", "Remove"), git("merge", "other"), git("checkout", "other", "--", target_of(name))
+    history.sync_and_verify(after_conflict=True)
 
 
 @pytest.mark.parametrize("seed", range(max(1, HISTORIES // 10)))

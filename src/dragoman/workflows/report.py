@@ -18,7 +18,7 @@ from dragoman.workflows.outputs import beginning_of
 
 JSON_VERSION = 1
 
-Origin = Literal["model", "memory", "person"]
+Origin = Literal["model", "memory", "person", "fuzzy"]
 
 
 @dataclass(frozen=True)

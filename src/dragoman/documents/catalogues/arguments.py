@@ -51,6 +51,7 @@ _FORMATTING = re.compile(
     r"b|big|br|cite|code|div|em|font|h[1-6r]|i|kbd|li|mark|nobr|ol|p|s|small|span|strike|strong|su[bp]|tt|ul?|wbr"
     r"|xliff:g|g|x|ph|pc|mrk|html|head|body|qt"
 )
+_ICU_PLURAL = re.compile(r"\{\s*+(\w++)\s*+,\s*+(?:plural|selectordinal)\s*+,")
 _SAYS_ONE = re.compile(r"(?i)\b(?:one|an?|1)\b(?!\$)")
 
 
@@ -81,7 +82,8 @@ def broken_in_prose(source: str, translation: str) -> str | None:
 def broken_form(form: Form) -> str | None:
     """What is wrong with one form, whatever the others hold."""
     source, translation = form.source, form.existing
-    if _icu_arguments(source) is not None and _icu_arguments(translation, is_known=True) is None:
+    is_icu = _icu_arguments(source) is not None
+    if is_icu and _icu_arguments(translation, is_known=True) is None:
         return "is not a valid ICU message"
     wanted, found = _both(form)
     lacking = [key for key in wanted if key not in found]
@@ -92,6 +94,8 @@ def broken_form(form: Form) -> str | None:
     if any(wanted[key] in found.values() for key in lacking) and len(wanted) <= len(found):
         return _phrase(lacking, extra)  # Only their places show the difference.
     fault = _phrase([wanted[key] for key in lacking], [found[key] for key in extra])
+    if is_icu and not fault:
+        fault = _phrase([f"# for {{{name}}}" for name in _lost_numbers(source, translation)[:1]], [])
     return fault or (None if form.flags is None else _broken_syntax(form))
 
 
@@ -251,6 +255,18 @@ def _fields(text: str, types: dict[str, str]) -> _Arguments:
             each[0] if type else "a stray %"
         )
     return found
+
+
+def _lost_numbers(source: str, translation: str) -> list[str]:
+    """The counts that a valid ICU message shows in its general form, and its translation does not."""
+
+    def shown(nodes: Sequence[Any]) -> Iterator[str]:
+        for node in (each for each in nodes if not isinstance(each, str)):
+            yield from shown(node["options"].get("other", ())) if "options" in node else [node["name"]]
+
+    # In "Order #{id}", Flutter takes the character for text.
+    own, given = (set(shown(Parser().parse(each))) for each in (source.replace("#{", "{"), translation))
+    return [name for name in _ICU_PLURAL.findall(source) if name in own - given]
 
 
 def _icu_arguments(text: str, is_known: bool = False) -> list[str] | None:

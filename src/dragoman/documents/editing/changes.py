@@ -72,6 +72,9 @@ class Editor(Protocol):
     def comments(self) -> list[str]:
         """All that a translator may have written."""
 
+    def obsolete(self) -> Collection[str]:
+        """The keys of the entries that it keeps only for reference."""
+
     @classmethod
     def edit(cls, catalogue: Catalogue, changes: Changes) -> Edited:
         """The catalogue's existing target with these changes, or a new one if it has none."""
@@ -86,6 +89,14 @@ def edit(format: Format, catalogue: Catalogue, changes: Changes) -> Edited:
 
 def comments(format: Format, target: Catalogue) -> list[str]:
     return _editor(format)(version(target, target.file.data)).comments()
+
+
+def obsolete(format: Format, catalogue: Catalogue) -> Collection[str]:
+    """Of its existing target. Only a format that quotes its sources has such entries."""
+    existing = catalogue.file.existing
+    if not (existing and format.is_bilingual):
+        return ()
+    return _editor(format)(version(catalogue, existing.data)).obsolete()
 
 
 def version(catalogue: Catalogue, content: bytes) -> Source:

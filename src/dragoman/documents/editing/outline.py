@@ -89,6 +89,9 @@ class Outline:
     def comments(self) -> list[str]:
         return [self.text[start:end] for start, end in self.comment_spans()]
 
+    def obsolete(self) -> Collection[str]:
+        return ()
+
     def comment_spans(self) -> list[Range]:
         """Of the comments that stand between entries."""
         return []

@@ -40,6 +40,9 @@ class PoOutline(Outline):
     def comments(self) -> list[str]:
         return [line for entry in self._entries.values() for line in self._file.comments(entry)]
 
+    def obsolete(self) -> set[str]:
+        return {key for key, entry in self._entries.items() if self._file.is_obsolete(entry)}
+
     def notes(self, key: str) -> list[str]:
         return self._file.comments(self._entries[key])
 

@@ -38,6 +38,9 @@ class QtOutline(Outline):
     def comments(self) -> list[str]:
         return [node.text() for node in self._members if node.name == "translatorcomment"]
 
+    def obsolete(self) -> set[str]:
+        return {key for key, message in self._messages.items() if message.state != message.live_state}
+
     def notes(self, key: str) -> list[str]:
         return [self._xml.whole(note) for note in self._messages[key].node.elements("translatorcomment")]
 

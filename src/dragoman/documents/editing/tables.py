@@ -19,6 +19,9 @@ class TableEditor:
     def comments(self) -> list[str]:
         return []
 
+    def obsolete(self) -> list[str]:
+        return []
+
     @classmethod
     def edit(cls, catalogue: Catalogue, changes: Changes) -> Edited:
         content, existing = rebuilt(catalogue, changes, ()), catalogue.file.existing

@@ -40,6 +40,8 @@ class ReviewRow:
     earlier: str = ""
     """A person's translation of an earlier source."""
     is_approved: bool = False
+    remark: str = ""
+    """What a reviewer has typed over the reason or the earlier translation."""
 
     @property
     def is_edited(self) -> bool:

@@ -77,6 +77,9 @@ def import_review(path: PathLike) -> ReviewResult:
     A row that cannot be applied does not stop the rest: see the result's `rejected`.
     """
     rows = _module(Path(path)).read(Path(path))
+    for row in rows:
+        if row.remark:
+            warn(f"{path}, {row.place} has a remark, which is not imported: {row.remark}")
     with holding(_folder()) as lock:
         return _Import(lock, rows, is_trial=False).result
 
@@ -119,7 +122,7 @@ def _refuse_replacing(path: Path, lock: Lock) -> None:
             f"{unsaved[0].place}{f' and {len(unsaved) - 1} more' * (len(unsaved) > 1)}. "
             "Run `dragoman review import` to see why, or name another file."
         )
-    if _module(path).holds_notes(path):
+    if any(row.remark for row in rows) or _module(path).holds_notes(path):
         raise DragomanError(f"{path} holds a reviewer's notes. Name another file, or delete it first.")
 
 

@@ -12,7 +12,7 @@ from typing import Any
 from dragoman.documents.formats import MOST_UNPACKED
 from dragoman.errors import DragomanError, missing_extra
 from dragoman.workflows.inputs import read_whole
-from dragoman.workflows.review.rows import ReviewRow
+from dragoman.workflows.review.rows import ReviewRow, source_digest
 
 try:
     import openpyxl
@@ -22,7 +22,7 @@ try:
 except ModuleNotFoundError as error:
     raise missing_extra("A review in a workbook", "documents") from error
 
-LONGEST_CELL = 32_767
+_LONGEST_CELL = 32_767
 _WIDTHS = {
     "Source": 50,
     "Translation": 50,
@@ -34,6 +34,8 @@ _WIDTHS = {
     "ID": 14,
 }
 _NEEDED = ("id", "source", "translation")
+_SEALED = ("reason", "earlier translation")
+"""Nothing in these is imported. An ID ends in their digests, so that an edit of one is noticed."""
 _NO = ("", "no", "n", "false", "0", "-", "não", "nao", "non", "nein", "нет", "否")
 _ESCAPE_LIKE = re.compile(r"_(?=x[0-9A-Fa-f]{4}_)")
 
@@ -61,11 +63,17 @@ def content(rows: Sequence[ReviewRow], source_language: str) -> bytes:
 
     sheet.append([cell(heading, is_heading=True) for heading in _WIDTHS])
     for row in rows:
-        texts = row.source, row.translation, "", row.reason, row.earlier, row.place, row.language, row.id
+        sealed = row.reason, row.earlier[:_LONGEST_CELL]
+        id = ".".join([row.id, *map(_seal, sealed)])
+        texts = row.source, row.translation, "", *sealed, row.place, row.language, id
         sheet.append(list(map(cell, texts)))
     file = io.BytesIO()
     book.save(file)
     return file.getvalue()
+
+
+def _seal(text: str) -> str:
+    return source_digest(text)[:4]
 
 
 def read(path: Path) -> list[ReviewRow]:
@@ -125,6 +133,9 @@ def _rows(sheet: Any) -> Iterator[ReviewRow | None]:
             yield None
         elif any(cells.get(name) for name in ("id", "translation")):
             id, source, translation, language = (cells.get(name, "") for name in (*_NEEDED, "language"))
+            id, *seals = id.strip().split(".")
+            sealed = zip((cells.get(name, "") for name in _SEALED), seals, strict=False)
+            remark = " ".join(text for text, seal in sealed if _seal(text) not in (seal, ""))
             is_approved = cells.get("approved", "").strip().lower() not in _NO
             place = f"row {number} ({cells['place']})" if cells.get("place") else f"row {number}"
-            yield ReviewRow(id, language, place, source, translation, is_approved=is_approved)
+            yield ReviewRow(id, language, place, source, translation, is_approved=is_approved, remark=remark)

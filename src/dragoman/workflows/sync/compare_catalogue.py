@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from dragoman.documents.document import Catalogue, Entry, Form
-from dragoman.documents.editing.changes import Text
+from dragoman.documents.editing.changes import Text, obsolete
 from dragoman.errors import DragomanError
 from dragoman.workflows.sync.doubts import BOTH_CHANGED, COPY, FUZZY, PUT_BACK, is_sentence
 from dragoman.workflows.sync.merge import CHANGED, COPIED, DELETED, MERGED, NEW, REDONE, STALE, MergeInputs
@@ -65,6 +65,7 @@ class Verdicts:
 
         self._now = {entry.key: record_of(entry) for entry in entries}
         self._records = inputs.record.current
+        self._brought_back = self._removed_before(catalogue)
         self._by_key: dict[str, list[PassageRecord]] = {}
         self._by_target: dict[str, list[PassageRecord]] = {}
         wanted = {each[:2] for each in self._now.values()}
@@ -100,6 +101,18 @@ class Verdicts:
             self._spare_copies(entries)
         self._remove(catalogue)
 
+    def _removed_before(self, catalogue: Catalogue) -> dict[str, PassageRecord]:
+        """By key, the entries that a merge or an old copy has brought back after their source was removed."""
+        removed = {each.key: each for each in self._inputs.record.removed}
+        found = {key: removed[digest(key)] for key in catalogue.leftovers if digest(key) in removed}
+        inactive = obsolete(self._inputs.format, catalogue) if found else ()
+        return {
+            key: record
+            for key, record in found.items()
+            if key not in inactive
+            and (not _ITEM.fullmatch(key) or record.target == digest(catalogue.leftovers[key]))
+        }
+
     def _own_record(self, entry: Entry) -> PassageRecord | None:
         """After a merge a key may have several."""
         now = self._now[entry.key]
@@ -113,7 +126,7 @@ class Verdicts:
         ]
         if not entry.existing or self._inputs.is_accepted or any(own != other for own, other in texts):
             return False
-        known = self._pairs.get(self._now[entry.key][1:3])
+        known = self._pairs.get(self._now[entry.key].pair)
         return not known or known.origin == SOURCE or (known.origin == PERSON and known.text is None)
 
     def _are_mostly_copies(self, entries: Sequence[Entry]) -> bool:
@@ -139,7 +152,7 @@ class Verdicts:
             pairs = [(self._now[each.key], self._own_record(each)) for each in items]
             changed = [now for now, own in pairs if own and now.target != own.target]
             displaced = {each.target for now in changed for each in self._by_key.get(now.key, ())} - {""}
-            shifted = sum(now.target in displaced and now[1:3] not in self._pairs for now in changed)
+            shifted = sum(now.target in displaced and now.pair not in self._pairs for now in changed)
             after_last = f"{name}[{len(items)}]"
             is_uneven = after_last in self._leftovers or any(each.existing is None for each in items)
             if shifted < (1 if is_uneven else 2):
@@ -165,8 +178,8 @@ class Verdicts:
             self.lacking[entry.key] = COPIED
         elif own and is_same and own.target == now.target:
             self._judge_unchanged(entry, now, own)
-        elif not is_same and now[1:3] in self._pairs and self._pairs[now[1:3]].state != "withdrawn":
-            self._judge_unchanged(entry, now, self._pairs[now[1:3]])  # It was moved in both files.
+        elif not is_same and now.pair in self._pairs and self._pairs[now.pair].state != "withdrawn":
+            self._judge_unchanged(entry, now, self._pairs[now.pair])  # It was moved in both files.
         elif own and own.target == now.target:
             self._judge_stale(entry, now, own)
         elif own and (before := own.predecessor(now.target, now.source)):
@@ -319,7 +332,7 @@ class Verdicts:
         uneven = {found[1] for key in [*absent, *catalogue.leftovers] if (found := _ITEM.fullmatch(key))}
         for entry in catalogue.entries if uneven and not self._inputs.is_accepted else ():
             record, is_item = self.kept.get(entry.key), _array_of(entry) != entry.key
-            is_new = record and record[1:3] not in self._pairs and record.key not in self._by_key
+            is_new = record and record.pair not in self._pairs and record.key not in self._by_key
             if record and is_new and is_item and record.origin == PERSON and _array_of(entry) in uneven:
                 self.kept[entry.key] = as_persons(record, entry, [BOTH_CHANGED])
 
@@ -350,6 +363,8 @@ class Verdicts:
             if not own and self._inputs.format.takes_columns:  # A row's name changes with a local price.
                 own = [each for each in self._by_target.get(digest(text), ()) if not each.state]
                 own = [each for each in own if each.key not in keys and each.identity not in self._used]
+            if not own and key in self._brought_back and key not in self.removed:
+                own = [self._brought_back[key]._replace(state="")]
             if own:
                 known = max(own, key=lambda each: each.target == digest(text))
                 self.removed[key] = left_in(known, key, text, catalogue.leftover_forms.get(key))

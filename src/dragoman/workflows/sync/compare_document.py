@@ -51,7 +51,7 @@ class Verdicts:
         self._pairs = {(each.source, each.target): each for each in known}
         self._machines = {each.target for each in inputs.record.current if each.is_machines}
         self._wordless = {own.key for own, each in zip(new, self.sources, strict=True) if not each.passages}
-        records, rivals = without_rivals(inputs.record.current, new, targets, inputs.contested)
+        records, rivals = without_rivals(self._recorded(new, targets), new, targets, inputs.contested)
         whole = inputs.record
         # The source is the same, but the release that made the records cut it into other paragraphs.
         is_same = bool(whole.source_hash and records and targets) and not inputs.is_source_changed
@@ -66,6 +66,17 @@ class Verdicts:
             self._judge(old, match)
         self.lacking = {at: self.lacking.get(at, NEW) for at in range(len(new)) if at not in self.kept}
         self._refuse_guesses()
+
+    def _recorded(self, new: Sequence[PassageRecord], targets: Sequence[Paragraph]) -> list[PassageRecord]:
+        """With those that a merge or an old copy has brought back after their source was removed."""
+        record = self.inputs.record
+        if not record.removed:
+            return record.current
+        unknown = {digest(each.raw) for each in targets} - {each.target for each in record.current}
+        keys = {each.key for each in new}
+        return record.current_with(
+            {each for each in record.removed if each.target in unknown and each.key not in keys}
+        )
 
     def _match(
         self, new: Sequence[PassageRecord], records: Sequence[PassageRecord], targets: Sequence[Paragraph]
@@ -188,7 +199,7 @@ class Verdicts:
         new = self.matching.new[index]._replace(target=digest(match.paragraph.raw))
         is_unchanged = is_same and not match.is_edited
         is_recorded = is_same and bool(match.record.target)
-        known = match.record if is_unchanged else None if is_recorded else self._pairs.get(new[1:3])
+        known = match.record if is_unchanged else None if is_recorded else self._pairs.get(new.pair)
         if not is_same and match.record.text is not None:
             self.leaving.append(match.record.leaving())
         if known and known.origin != PERSON:

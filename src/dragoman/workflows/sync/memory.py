@@ -69,7 +69,7 @@ class ProjectMemory:
         """Each pair that a person has written or approved, and nobody has withdrawn. None is fuzzy."""
         for record in self._all_approved:
             is_superseded = record.state and record.identity in self._superseded
-            if record.source_text and not is_superseded and record[1:3] not in self._withdrawn:
+            if record.source_text and not is_superseded and record.pair not in self._withdrawn:
                 yield record
 
     def find(self, wanted: Held, *, only_people: bool = False) -> Found | None:

@@ -65,7 +65,10 @@ class MergeInputs:
         """Whether an edit looks made for an earlier source, as on a branch that began before the change."""
         if all(each.source == own.source for each in own.predecessors):
             return False
-        numbers = set(_NUMBER.findall(" ".join(each.existing for each in forms)))
+        text = " ".join(each.existing for each in forms)
+        if own.has_earlier_words(text):
+            return True
+        numbers = set(_NUMBER.findall(text))
         if own.is_approved and numbers and numbers == set(_NUMBER.findall(str(own.text))):
             return False  # A person has chosen them for this source, as in converting a unit.
         return misfit(forms, (self.source_language, self.language)) is not None

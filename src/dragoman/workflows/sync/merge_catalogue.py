@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from typing import cast
 
 from dragoman.documents.catalogues.arguments import broken_forms
-from dragoman.documents.document import Catalogue, Entry, accepted
-from dragoman.documents.editing.changes import Changes, Comment, Edited, Given, comments, edit
+from dragoman.documents.document import Catalogue, Entry, Form, accepted
+from dragoman.documents.editing.changes import Changes, Comment, Edited, Given, Text, comments, edit
 from dragoman.documents.formats import Format
 from dragoman.documents.tokens import Passage
 from dragoman.errors import DragomanError
@@ -21,6 +21,7 @@ from dragoman.workflows.sync.compare_catalogue import (
 )
 from dragoman.workflows.sync.memory import Found, Held, ProjectMemory
 from dragoman.workflows.sync.merge import (
+    CHANGED,
     Item,
     Merged,
     MergeInputs,
@@ -62,10 +63,7 @@ class _CatalogueMerge:
         for entry in self._lacking:
             wanted = record_of(entry)._replace(place=place_of(entry.key))
             found = None if entry.key in verdicts.for_the_model else self.inputs.look_up(memory, wanted)
-            if found and (
-                entry.passages
-                or (found.moved_from and found.record.origin == PERSON and self._is_own(found, entry))
-            ):
+            if found and self._may_take(found, entry):
                 self._found[entry.key] = found
         self._omitted: set[str] = set()
         for entry in self._lacking:
@@ -81,9 +79,13 @@ class _CatalogueMerge:
             passage for entry in self._lacking if entry.key not in self._found for passage in entry.passages
         ]
 
-    def _is_own(self, found: Found, entry: Entry) -> bool:
-        """One row's local price says nothing of another row that has the same price in the source."""
-        return found.record.key == digest(entry.key) or not self.inputs.format.takes_columns
+    def _may_take(self, found: Found, entry: Entry) -> bool:
+        record = found.record
+        if not found.moved_from:  # No check would look at a borrowed text, so a broken one is never lent.
+            return bool(entry.passages) and not broken_forms(_lent_forms(entry, record.text or ""))
+        # One row's local price says nothing of another row that has the same price in the source.
+        is_own = record.key == digest(entry.key) or not self.inputs.format.takes_columns
+        return bool(entry.passages) or (record.origin == PERSON and is_own)
 
     @property
     def steps(self) -> list[Step]:
@@ -166,8 +168,8 @@ class _CatalogueMerge:
         # The memory may have given a key its own earlier copy of a text that is leaving another.
         alike = {identity[1:]: key for identity, key in leaving.items()}
         for key, (record, _) in self._found.items():
-            if key not in renamed and record[1:3] in alike:
-                renamed[key] = alike.pop(record[1:3])
+            if key not in renamed and record.pair in alike:
+                renamed[key] = alike.pop(record.pair)
         return renamed
 
     def _notes(self, comments: Sequence[Comment]) -> Iterator[PassageRecord]:
@@ -202,7 +204,11 @@ class _CatalogueMerge:
             return as_persons(record, entry, record.doubts) if record.origin == PERSON else record
         if old and any(form.existing for form in old.forms) and old.existing is None:
             return as_persons(record, entry)
-        return doubts.made_by_machine(record, results) if entry.passages else record._replace(origin=SOURCE)
+        if not entry.passages:
+            return record._replace(origin=SOURCE)
+        if old and verdicts.lacking[entry.key] == CHANGED:
+            record = record.reworded(old.existing or "", entry.existing or "")
+        return doubts.made_by_machine(record, results)
 
     def _overwritten(self, written: Catalogue) -> Iterator[PassageRecord]:
         """The target's own entries that had to give way, as where the source now has a group of that name."""
@@ -231,6 +237,16 @@ class _CatalogueMerge:
         elif fault and not (doubts.FUZZY in record.doubts and inputs.format.hides_fuzzy):
             problems.append(doubts.Problem(place, f"the translation {fault}"))
         return item
+
+
+def _lent_forms(entry: Entry, text: Text) -> list[Form]:
+    """A plural's source has a line for each form, of which the last is the general one."""
+    like = entry.all_forms[0]
+    if isinstance(text, str):
+        return [like._replace(source=entry.source, existing=text)]
+    sources = {form.name: form.source for form in entry.forms}
+    general = entry.source.rpartition("\n")[2]
+    return [Form(name, sources.get(name, general), own, like.flags) for name, own in text.items()]
 
 
 def _item(record: PassageRecord, entry: Entry, results: Sequence[TranslatedSegment] = ()) -> Item:

@@ -205,6 +205,8 @@ class _Rebuilding:
         source = self._sources[index]
         if found is None or not isinstance(text := found.record.text, str):
             return
+        if not found.moved_from and broken_in_prose(found.record.source_text or "", text):
+            return  # No check would look at a borrowed text.
         record = arrived(self._matching.new[index], found.record)
         if self._is_page:
             self._copied[index] = Paragraph(text)
@@ -302,8 +304,9 @@ class _Rebuilding:
             merged.successors = {
                 matches[old].record.key: new[at].key for old, at in self._matching.successors.items()
             }
+            earlier = {at: matches[old].paragraph for old, at in self._matching.successors.items()}
             for index, paragraph in enumerate(rendered):
-                self._add(merged, index, paragraph, results)
+                self._add(merged, index, paragraph, earlier.get(index), results)
             return merged
         if self._own_gaps or any(each.origin == PERSON for each in self._records.values()):
             raise Unmatched("its new passages")
@@ -338,7 +341,9 @@ class _Rebuilding:
                 raise Unmatched(f"what the source has at {source.place}")
         return content
 
-    def _add(self, merged: Merged, index: int, rendered: Paragraph, results: Results) -> None:
+    def _add(
+        self, merged: Merged, index: int, rendered: Paragraph, earlier: Paragraph | None, results: Results
+    ) -> None:
         source, target = self._sources[index], self._copied.get(index, rendered)
         own = [results[passage] for passage in source.passages if passage in results]
         record = self._records.get(index) or doubts.made_by_machine(self._matching.new[index], own)
@@ -353,6 +358,8 @@ class _Rebuilding:
                 record = record._replace(source_text=source.raw, text=target.raw)
             elif not source.passages:
                 record = record._replace(origin=SOURCE)
+            elif earlier and own and self._verdicts.lacking.get(index) == CHANGED:
+                record = record.reworded(earlier.text, target.text)
         _add(merged, self.inputs, record, source, target, own)
 
 

@@ -57,6 +57,8 @@ class Planner:
         if former and (old := self.lock.get(target.language, former.target.name)):
             record = replace(old, passages=(*record.passages, *old.passages))
         source_hash, is_accepted = target.source_hash(reading.format), target.name in self.accepted
+        if is_accepted:  # What has come back is then the target's own.
+            record = record.without(each.identity for each in record.removed) or TargetRecord("")
         found = source_hash, target.digest(), record, former
         return TargetState(
             target, reading, self.source_language, *found, is_accepted, self.redo, self.lock.contested

@@ -1,25 +1,34 @@
 """What the lock file knows of a target and of its passages."""
 
 import hashlib
+import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from dragoman import paths
 from dragoman.documents.editing.changes import Text
 
 PERSON, MODEL, MEMORY, SOURCE = "person", "model", "memory", "source"
 """Where a translation comes from. What has no words to translate is copied from the `SOURCE`."""
 
-State = Literal["", "retired", "withdrawn", "note"]
-"""A `retired` translation comes back with its source. A `withdrawn` one never does: a person removed it."""
+State = Literal["", "retired", "withdrawn", "note", "removed"]
+"""A `retired` translation comes back with its source. A `withdrawn` one never does: a person removed it.
+
+A `removed` record has no text. It tells what a merge has brought back from a text of the target's own.
+"""
 
 COMMENT = "a comment"
 """The place of a catalogue's. It may well be a copy of the source's, so nobody is told when it leaves."""
 
+_Name = tuple[str, int]
+"""A key, and a number that tells apart the passages that share it."""
+
 _DIGITS = 12
 _MOST_REPLACED = 16
+_MOST_WORDS, _WORD_DIGITS = 12, 4
 
 
 def digest(content: str | bytes) -> str:
@@ -29,9 +38,12 @@ def digest(content: str | bytes) -> str:
 
 
 def file_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        found = hashlib.file_digest(file, "sha256").hexdigest()[:_DIGITS]
-        return found if file.tell() else ""
+    """As `digest` of its content."""
+    return paths.file_digest(path)[:_DIGITS] if path.stat().st_size else ""
+
+
+def _word_digests(text: str) -> set[str]:
+    return {digest(word)[:_WORD_DIGITS] for word in re.findall(r"\w+", text.casefold())}
 
 
 class PassageRecord(NamedTuple):
@@ -74,10 +86,17 @@ class PassageRecord(NamedTuple):
     """By how many paragraphs a person has moved it."""
     approval: str = ""
     """How a catalogue marks a person's finished text, so that it comes back with that mark."""
+    words_lost: str = ""
+    words_gained: str = ""
+    """Digests of the words by which it differs from the translation of its last source, joined by spaces."""
 
     @property
     def identity(self) -> tuple[str, str, str]:
         return self.key, self.source, self.target
+
+    @property
+    def pair(self) -> tuple[str, str]:
+        return self.source, self.target
 
     @property
     def is_approved(self) -> bool:
@@ -89,8 +108,12 @@ class PassageRecord(NamedTuple):
 
     def after(self, old: "PassageRecord | None") -> "PassageRecord":
         """As the next record of the same place."""
-        if old is None or old.target == self.target:
-            return self._replace(replaces=old.replaces if old else ())
+        if old is None:
+            return self._replace(replaces=())
+        if old.target == self.target:
+            return self._replace(
+                replaces=old.replaces, words_lost=old.words_lost, words_gained=old.words_gained
+            )
         # A text that came back and was never approved is still that of its first source.
         is_unproven = old.origin == PERSON and old.doubts and old.predecessor(old.target, old.source)
         latest = [] if is_unproven else [f"{old.source}:{old.target}:{old.origin}"]
@@ -106,13 +129,29 @@ class PassageRecord(NamedTuple):
         found = (each for each in self.predecessors if target and each.target == target)
         return max(found, key=lambda each: each.source == source, default=None)
 
+    def reworded(self, earlier: str, text: str) -> "PassageRecord":
+        """As that of `text`, which has replaced the translation of another source."""
+        old, new = _word_digests(earlier), _word_digests(text)
+        lost, gained = (" ".join(sorted(each)[:_MOST_WORDS]) for each in (old - new, new - old))
+        return self._replace(words_lost=lost, words_gained=gained if lost else "")
+
+    def has_earlier_words(self, text: str) -> bool:
+        """Whether an edit has most of the words that left with the last source, and none that came."""
+        lost = self.words_lost.split()
+        words = _word_digests(text) if lost else set()
+        return 2 * len(words.intersection(lost)) > len(lost) and words.isdisjoint(self.words_gained.split())
+
     def by_person(self, source_text: str | None, text: Text, doubts: Iterable[str] = ()) -> "PassageRecord":
-        return self._replace(
-            origin=PERSON, source_text=source_text, text=text, doubts=tuple(doubts), confidence=None
-        )
+        own = self._replace(confidence=None, words_lost="", words_gained="")
+        return own._replace(origin=PERSON, source_text=source_text, text=text, doubts=tuple(doubts))
 
     def leaving(self, state: State = "retired", successor: str = "") -> "PassageRecord":
         return self._replace(state=state, successor=successor, target_gap="", seen_gap="", offset=0)
+
+    def removed(self) -> "PassageRecord":
+        """Only what is needed to know its translation again."""
+        own = PassageRecord(self.key, "", self.target, SOURCE, "removed")
+        return own._replace(shape=self.shape, source_gap=self.source_gap, target_gap=self.target_gap)
 
 
 def note(place: str, text: str, key: str = "", source_gap: str = "") -> PassageRecord:
@@ -149,7 +188,17 @@ class TargetRecord:
 
     @property
     def former(self) -> list[PassageRecord]:
-        return [each for each in self.passages if each.state]
+        """Those that have left the target, and have a text."""
+        return [each for each in self.passages if each.state not in ("", "removed")]
+
+    @property
+    def removed(self) -> list[PassageRecord]:
+        return [each for each in self.passages if each.state == "removed"]
+
+    def current_with(self, removed: Collection[PassageRecord]) -> list[PassageRecord]:
+        """Those `removed` are current again, each where it stood."""
+        wanted = (each for each in self.passages if not each.state or (removed and each in removed))
+        return [each._replace(state="") if each.state else each for each in wanted]
 
     def holds_edits(self, target_hash: str) -> bool:
         """Whether a target that now has this digest may hold a person's work."""
@@ -163,34 +212,46 @@ class TargetRecord:
         successors: Mapping[str, str] | None = None,
     ) -> tuple[PassageRecord, ...]:
         """The passages of the next record. `successors` gives the new keys of changed paragraphs."""
+        new_keys = successors or {}
+        renamed = [each._replace(key=new_keys.get(each.key, each.key)) for each in self.current]
+        old = dict(zip(_numbered(renamed), renamed, strict=True))
+        names = list(_numbered(current))
+        current = [each.after(old.get(name)) for each, name in zip(current, names, strict=True)]
+        keys = {each.key for each in current}
+        removed = [each.removed() for each in renamed if each.key not in keys and each.target]
+        anchored = self._anchored(set(names), [*leaving, *removed], new_keys)
+
+        back = {each.identity for each in current if each.origin == PERSON}
+        latest = {each.identity: each for former in anchored.values() for each in former}
+
+        def is_needed(each: PassageRecord) -> bool:
+            is_back = (each.key in keys or not keys) if each.state == "removed" else each.identity in back
+            return latest[each.identity] is each and not is_back
+
+        passages = list(filter(is_needed, anchored.get(None, ())))
+        for own, name in zip(current, names, strict=True):
+            passages += [own, *filter(is_needed, anchored.get(name, ()))]
+        return tuple(passages)
+
+    def _anchored(
+        self, staying: Collection[_Name], leaving: Iterable[PassageRecord], new_keys: Mapping[str, str]
+    ) -> dict[_Name | None, list[PassageRecord]]:
+        """Those that have left or are `leaving`, by the last one before them that stays."""
         by_key: dict[str, list[PassageRecord]] = {}
         for each in leaving:
             by_key.setdefault(each.key, []).append(each)
-        staying = set(_numbered(current))
-        renamed = [each._replace(key=(successors or {}).get(each.key, each.key)) for each in self.current]
-        old = dict(zip(_numbered(renamed), renamed, strict=True))
-        current = [each.after(old.get(name)) for each, name in zip(current, _numbered(current), strict=True)]
-        done = {each.identity for each in current if each.origin == PERSON}
-        after: dict[tuple[str, int] | None, list[PassageRecord]] = {}
+        anchored: dict[_Name | None, list[PassageRecord]] = {}
         anchor, names = None, _numbered(self.current)
         for each in self.passages:
+            own = anchored.setdefault(anchor, [])
             if each.state:
-                successor = (successors or {}).get(each.successor, each.successor)
-                after.setdefault(anchor, []).append(each._replace(successor=successor))
+                own.append(each._replace(successor=new_keys.get(each.successor, each.successor)))
                 continue
-            after.setdefault(anchor, []).extend(by_key.pop(each.key, ()))
+            own += by_key.pop(each.key, ())
             name = next(names)
             anchor = name if name in staying else anchor
-        after.setdefault(anchor, []).extend(each for rest in by_key.values() for each in rest)
-        latest = {each.identity: each for former in after.values() for each in former}
-        passages = []
-        for own, anchor in zip([None, *current], [None, *_numbered(current)], strict=True):
-            passages += [own] if own else []
-            former = after.get(anchor, ())
-            passages += [
-                each for each in former if latest[each.identity] is each and each.identity not in done
-            ]
-        return tuple(passages)
+        anchored.setdefault(anchor, []).extend(each for rest in by_key.values() for each in rest)
+        return anchored
 
     def without(self, identities: Iterable[tuple[str, str, str]]) -> "TargetRecord | None":
         """Less the former passages that have found a new place."""
@@ -199,7 +260,7 @@ class TargetRecord:
         return replace(self, passages=left) if left or self.source else None
 
 
-def _numbered(records: Iterable[PassageRecord]) -> Iterator[tuple[str, int]]:
+def _numbered(records: Iterable[PassageRecord]) -> Iterator[_Name]:
     seen: Counter[str] = Counter()
     for each in records:
         seen[each.key] += 1

@@ -7,7 +7,7 @@ from typing import cast
 
 from dragoman.errors import warn
 from dragoman.workflows.report import Origin, Report, Row, report_row
-from dragoman.workflows.sync.doubts import BOTH_CHANGED, REASONS, Problem
+from dragoman.workflows.sync.doubts import BOTH_CHANGED, FUZZY, REASONS, Problem
 from dragoman.workflows.sync.lock import NAME
 from dragoman.workflows.sync.memory import Held
 from dragoman.workflows.sync.merge import Merged, Step
@@ -204,7 +204,8 @@ def _rows(target: Target, record: TargetRecord, merged: Merged) -> Iterator[Row]
         if own.origin == SOURCE or not any(map(str.isalpha, item.source)):
             continue
         texts = item.place, item.source, item.translation
-        row = report_row(target.name, *texts, target.language, item.results, cast(Origin, own.origin))
+        origin = "fuzzy" if own.origin == PERSON and FUZZY in own.doubts else cast(Origin, own.origin)
+        row = report_row(target.name, *texts, target.language, item.results, origin)
         row = replace(
             row, warnings=(*row.warnings, *(REASONS[each] for each in own.doubts if each in REASONS))
         )
