@@ -1,27 +1,135 @@
 #!/usr/bin/env bash
-# Installs the committed tree from a wheel built from its sdist, and from a git URL, and translates with each
-# outside the checkout.
+# Installs the committed tree from a wheel built from its sdist, and from a git URL, and has each installation
+# do its main job outside the checkout.
+#
+#   tests/install.sh [--lowest] [EXTRA...]
+#
+# Each extra gets an environment of its own, so that none can lean on another's dependencies. `plain` is no
+# extra, and the default. `--lowest` takes the lowest versions that pyproject.toml allows. PYTHON names the
+# interpreter, and `train` uses that one's PyTorch if it has one. `speech` needs espeak-ng.
 set -euo pipefail
 checkout=$(cd "$(dirname "$0")/.." && pwd)
+python=${PYTHON:-python3}
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
 # With a cache of its own that holds only t5-small, the default model is known.
-export DRAGOMAN_REGISTRY=none DRAGOMAN_CACHE=$work/cache
+export DRAGOMAN_REGISTRY=none DRAGOMAN_CACHE=$work/cache DRAGOMAN_DATA=$work/data
+ENGLISH="The house is wonderful." GERMAN="Das Haus ist wunderbar."
+
+has() { grep -qiF -- "$1" || { echo "Expected: $1" >&2; return 1; }; }
+
+job_plain() {
+  dragoman translate "$ENGLISH" | has "$GERMAN"
+  echo "<p>The <b>house</b> is wonderful.</p>" >page.html
+  dragoman translate -i page.html --from auto --to de | has "Das <b>Haus</b> ist"
+  echo "$ENGLISH" >a.en && echo "$GERMAN" >a.de
+  dragoman evaluate a.en a.de | has "100.0"
+  dragoman attention "Good morning." -o attention.html # Needs the package's data files.
+  python -m pydoc dragoman | has "class Translator"
+  python -c "import importlib.util as u; assert not u.find_spec('torch'), 'torch was installed'"
+}
+
+job_documents() {
+  mkdir en
+  echo "The **house** is wonderful." >en/page.md
+  echo "house=$ENGLISH" >en/messages.properties
+  echo "\"house\" = \"$ENGLISH\";" >en/Localizable.strings
+  dragoman sync en "{lang}" --to de
+  has "Das **Haus** ist" <de/page.md
+  has "$GERMAN" <de/messages.properties
+  has "$GERMAN" <de/Localizable.strings
+  dragoman review export review.xlsx
+  dragoman review import review.xlsx
+}
+
+job_serve() (
+  dragoman serve --port 0 2>log &
+  trap 'kill $!' EXIT
+  until address=$(grep -oE 'http://[0-9.:]+' log); do kill -0 $! && sleep 0.2 || { cat log; exit 1; }; done
+  curl -fsS "$address/translate" -d q="$ENGLISH" -d source=en -d target=de | has "$GERMAN"
+  curl -fsS "$address/v2/translate" -d text="$ENGLISH" -d target_lang=DE | has "$GERMAN"
+  echo "# $ENGLISH" >page.md
+  link=$(curl -fsS "$address/translate_file" -F file=@page.md -F source=en -F target=de | grep -oE 'http://[^"]+')
+  curl -fsS "$link" | has "# $GERMAN"
+  curl -fsS "$address/" | has "<html"
+)
+
+job_speech() {
+  espeak-ng -s 140 -w talk.wav "Good morning. $ENGLISH"
+  dragoman transcribe talk.wav --model openai/whisper-tiny --from en --to de -o talk.srt
+  has "wunderbar" <talk.srt
+}
+
+job_pdf() {
+  cat >house.pdf <<PDF
+%PDF-1.4
+1 0 obj <</Type/Catalog/Pages 2 0 R>> endobj
+2 0 obj <</Type/Pages/Kids[3 0 R]/Count 1>> endobj
+3 0 obj <</Type/Page/Parent 2 0 R/MediaBox[0 0 400 200]/Contents 4 0 R
+/Resources<</Font<</F<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>>>>>>> endobj
+4 0 obj <</Length 53>> stream
+BT /F 12 Tf 50 100 Td ($ENGLISH) Tj ET
+endstream endobj
+trailer <</Root 1 0 R>>
+startxref
+0
+%%EOF
+PDF
+  dragoman translate -i house.pdf -o haus.pdf
+  pdf2txt.py haus.pdf | has "$GERMAN"
+}
+
+job_parquet() {
+  python -c "import pyarrow.parquet as p, pyarrow as a; p.write_table(a.table({'text': ['$ENGLISH']}), 'a.parquet')"
+  dragoman bulk a.parquet --out out
+  python -c "import pyarrow.parquet as p; print(p.read_table('out/a.parquet').to_pylist())" | has "$GERMAN"
+}
+
+job_ray() {
+  echo "$ENGLISH" >a.txt
+  dragoman bulk a.txt --out out --ray local
+  has "$GERMAN" <out/a.txt
+}
+
+job_train() {
+  python "$checkout/examples/number_words.py" >numbers.tsv
+  dragoman train numbers.tsv --config "$checkout/examples/number_words.toml" --out numbers 2>log || { cat log; false; }
+  for backend in native torch; do
+    dragoman translate --model numbers --backend $backend "three hundred and forty-two" | has "dreihundertzweiundvierzig"
+  done
+  dragoman paper --out paper
+}
+
+touch constraints.txt
+if [ "${1:-}" = --lowest ]; then
+  shift
+  sed -n '/^dependencies/,/^dev = /s/^ *"\([a-zA-Z0-9._-]*\)\(\[.*\]\)\?>=\([0-9.]*\).*/\1==\3/p' \
+    "$checkout/pyproject.toml" >constraints.txt
+fi
 
 git clone --quiet "$checkout" clone
-"${PYTHON:-python3}" -m venv env
-env/bin/pip install --quiet build
-env/bin/python -m build --outdir dist clone >build.log 2>&1 || { cat build.log; exit 1; }
+commit=$(git -C clone rev-parse HEAD)
+"$python" -m venv tools
+tools/bin/pip install --quiet build
+tools/bin/python -m build --outdir dist clone >build.log 2>&1 || { cat build.log; exit 1; }
 rm -rf clone
 
-for source in dist/*.whl "git+file://$checkout"; do
-  env/bin/pip install --quiet --no-cache-dir "$source"
-  env/bin/dragoman models get google-t5/t5-small
-  translation=$(env/bin/dragoman translate "The house is wonderful.")
-  echo "$source: $translation"
-  test "$translation" = "Das Haus ist wunderbar."
-  env/bin/dragoman attention "Good morning." -o page.html  # Needs the package's data files.
-  env/bin/python -c "import importlib.util as u; assert not u.find_spec('torch'), 'torch was installed'"
-  env/bin/pip uninstall --quiet --yes dragoman
+for extra in "${@:-plain}"; do
+  rm -rf env
+  "$python" -m venv --without-pip $([ "$extra" = train ] && echo --system-site-packages) env
+  pip=(tools/bin/pip --python env/bin/python --quiet)
+  name=dragoman$([ "$extra" = plain ] || echo "[$extra]")
+  # Given a commit, pip keeps the wheel that it builds for the next extra.
+  for source in "file://$work/$(echo dist/*.whl)" "git+file://$checkout@$commit"; do
+    "${pip[@]}" install --no-compile --constraint constraints.txt "$name @ $source"
+    (
+      PATH=$work/env/bin:$PATH
+      cd "$(mktemp -dp "$work")"
+      dragoman models get google-t5/t5-small >/dev/null
+      "job_$extra"
+    )
+    echo "$name works, from ${source%%:*}, on $(env/bin/python --version)."
+    "${pip[@]}" uninstall --yes dragoman
+  done
 done
