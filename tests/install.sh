@@ -17,7 +17,7 @@ cd "$work"
 export DRAGOMAN_REGISTRY=none DRAGOMAN_CACHE=$work/cache DRAGOMAN_DATA=$work/data
 ENGLISH="The house is wonderful." GERMAN="Das Haus ist wunderbar."
 
-has() { grep -qiF -- "$1" || { echo "Expected: $1" >&2; return 1; }; }
+has() { grep -iF -- "$1" >/dev/null || { echo "Expected: $1" >&2; return 1; }; }
 
 job_plain() {
   dragoman translate "$ENGLISH" | has "$GERMAN"
