@@ -14,7 +14,7 @@ NATIVE_TESTS := $(addprefix tests/decoding/test_,native_backend.py engine.py who
 # pip compiles nothing ahead, so what the tests import must be kept once it is compiled.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo data docs command-line test test-quick lint sanitize test-gpu test-neon test-install paper-gpu paper-gpu-bundle
+.PHONY: demo data docs command-line test test-quick lint sanitize test-gpu test-neon test-install test-extras paper-gpu paper-gpu-bundle
 
 demo: .venv-demo/installed
 	@printf '%s\n' $(SENTENCES) ''
@@ -111,3 +111,7 @@ test-neon:
 
 test-install:
 	PYTHON=$(PYTHON) bash tests/install.sh
+
+# Needs Debian's espeak-ng. LOWEST=1 takes the lowest versions that pyproject.toml allows.
+test-extras:
+	PYTHON=$(PYTHON) bash tests/install.sh $(if $(LOWEST),--lowest) plain documents serve speech pdf parquet ray train

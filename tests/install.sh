@@ -62,20 +62,17 @@ job_speech() {
 }
 
 job_pdf() {
-  cat >house.pdf <<PDF
-%PDF-1.4
-1 0 obj <</Type/Catalog/Pages 2 0 R>> endobj
-2 0 obj <</Type/Pages/Kids[3 0 R]/Count 1>> endobj
-3 0 obj <</Type/Page/Parent 2 0 R/MediaBox[0 0 400 200]/Contents 4 0 R
-/Resources<</Font<</F<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>>>>>>> endobj
-4 0 obj <</Length 53>> stream
-BT /F 12 Tf 50 100 Td ($ENGLISH) Tj ET
-endstream endobj
-trailer <</Root 1 0 R>>
-startxref
-0
-%%EOF
-PDF
+  python - <<PYTHON
+from pypdf import PdfWriter
+from pypdf.generic import ContentStream, DictionaryObject as Table, NameObject as Name
+writer = PdfWriter()
+page, content = writer.add_blank_page(400, 200), ContentStream(None, writer)
+content.set_data(b"BT /F 12 Tf 50 100 Td ($ENGLISH) Tj ET")
+font = Table({Name("/Subtype"): Name("/Type1"), Name("/BaseFont"): Name("/Helvetica")})
+page["/Resources"][Name("/Font")] = Table({Name("/F"): font})
+page.replace_contents(content)
+writer.write("house.pdf")
+PYTHON
   dragoman translate -i house.pdf -o haus.pdf
   pdf2txt.py haus.pdf | has "$GERMAN"
 }
