@@ -137,7 +137,7 @@ def test_both_models_of_a_route_can_be_pinned(registry):
             Translator("firefox:fr-en@{},firefox:en-de@{}".format(*pins))
     with pytest.raises(DragomanError, match="was asked for"):
         dragoman.get_models(f"fr-de@{first}")
-    with pytest.raises(DragomanError, match="does not translate its source to en"):
+    with pytest.raises(DragomanError, match="does not translate into en"):
         Translator("firefox:en-de,firefox:fr-en")
 
 

@@ -160,8 +160,9 @@ def _among_directions(
     if not all(best):
         listed = [each for each in offered if each.target or not named_targets]
         pairs = ", ".join(f"{each.source or 'any'} to {each.target or 'any'}" for each in listed[:_LISTED])
+        one_side = f"from {source}" if source else f"into {target}"
         raise DragomanError(
-            f"{name} does not translate {source or 'its source'} to {target or 'its target'}."
+            f"{name} does not translate {f'{source} to {target}' if source and target else one_side}."
             f"{suggest_language(source, target)} "
             f"It offers: {pairs}{', …' if len(listed) > _LISTED else ''}. Choose another --model."
         )
