@@ -1,7 +1,9 @@
 import gzip
 import pickle
+import sqlite3
 import stat
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from xml.etree import ElementTree
 
 import pytest
@@ -13,7 +15,8 @@ from support.resources import data_file
 from dragoman import DragomanError, DragomanWarning, NearMatch, Translator
 from dragoman.files import atomic
 from dragoman.pipeline.lookup import memory_index
-from dragoman.pipeline.lookup.memory import Recalled, TranslationMemory
+from dragoman.pipeline.lookup.memory import TranslationMemory
+from dragoman.pipeline.lookup.variables import Recalled
 from dragoman.text.spans import ATOM, NUMBER_ATOM
 
 UNITS = {
@@ -196,6 +199,45 @@ def test_the_index_is_private_reused_and_rebuilt(tmp_path, cache, monkeypatch):
     index.write_bytes(b"damaged" * 1000)
     assert recalled() == "Doch"
     assert list(cache.iterdir()) == [index]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "units SET translation = 'Nein, danke'",
+        "units SET source = 'No, please'",
+        "words SET entries = x'ff'",
+        "about SET count = 0",
+    ],
+)
+def test_an_index_whose_content_was_altered_is_rebuilt(change, tmp_path, cache, monkeypatch):
+    monkeypatch.setattr(memory_index, "SMALLEST_CACHED", 0)
+    path = tmp_path / "m.tsv"
+    path.write_text("Yes, please\tJa, bitte\n")
+    TranslationMemory(path, "en", "de")
+    with closing(sqlite3.connect(*cache.iterdir())) as database, database:
+        database.execute(f"UPDATE {change}")
+    memory = TranslationMemory(path, "en", "de")
+    assert [each.translation for each in memory.examples("Yes, please do").pairs] == ["Ja, bitte"]
+    assert memory.recall("Yes, please").translation == "Ja, bitte"
+
+
+@pytest.mark.parametrize(
+    ("source", "translation", "is_used"),
+    [
+        ("Hi {name}", "Hallo {nome}", False),
+        ("Hi {name}", "Hallo {name} {nome}", False),
+        ("Hi there", "Hallo {name}", False),
+        ("%s has %d", "%d hat %s", False),
+        ("Hi $name", "Hallo", False),
+        ("%s has %d", "%2$d hat %1$s", True),
+        ("It lost $1 billion, or 5%.", "Es verlor eine Milliarde, also 5 %.", True),
+        ("See https://a.org/en", "Siehe https://a.org/de", True),
+    ],
+)
+def test_a_translation_with_other_placeholders_is_no_match(source, translation, is_used):
+    memory = TranslationMemory([], "en", "de").with_pairs([(source, translation)])
+    assert memory.recall(source) == (Recalled(translation) if is_used else None)
 
 
 def test_no_index_outlives_its_memory(tmp_path, cache, monkeypatch):

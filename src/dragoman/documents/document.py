@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple, NoReturn, Protocol
+from typing import NoReturn, Protocol
 
 from dragoman.documents.blocks import Block, Part, escaping, merge_text, passages_in, render
 from dragoman.documents.paragraphs import Paragraph, between_cuts, grouped, with_gaps
@@ -14,6 +14,7 @@ from dragoman.documents.tokens import Passage, Token, Translations
 from dragoman.documents.unwrapping import may_be_wrapped
 from dragoman.files.encodings import decode
 from dragoman.files.lines import Layout, laid_out
+from dragoman.text.forms import Form
 from dragoman.text.margins import as_one_line, find_margin, laid_over, paragraphs
 from dragoman.text.segment import Mark, Segment
 
@@ -66,16 +67,6 @@ class EntryMessage(Protocol):
     def keeps_syntax(self, translations: Translations, text: str) -> bool: ...
 
     def is_in(self, text: str, written: str) -> bool: ...
-
-
-class Form(NamedTuple):
-    """One of the texts of an entry that has several, as a plural has."""
-
-    name: str
-    source: str
-    existing: str
-    flags: Collection[str] | None = None
-    """gettext's names for the syntax that its file declares. None for a paragraph of a document."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,6 +10,9 @@ only where a word does, so that a scan stays linear.
 PRINTF_CONVERSION = r"[-+#0']*+(?:\d++|\*)?(?:\.(?:\d++|\*))?(?:(?:hh|ll|[hlLqjzt])?[a-zA-Z@]|<PRI\w+>)"
 PRINTF = rf"%(?:\d+\$|\([^()\s]{{1,200}}+\))?{PRINTF_CONVERSION}"
 BRACES = r"\{(?:[^{}]|\{(?:[^{}]|\{[^{}]{0,200}+\}){0,200}+\}){0,500}+\}"
+ICU_CHOICE = r"\{\s*+[\w.]++\s*+,\s*+(?:plural|select|selectordinal)\s*+,"
+PRINTF_FLAGS = "c objc python php perl awk javascript ruby java-printf gcc-internal go lua"
+"""gettext's names for the languages that have printf's fields."""
 
 _NAME = r"[A-Za-z_]\w{0,80}+(?:[.-]\w{1,80}+){0,8}+"
 _ARGUMENTS = r"\((?:[^()]|\([^()]{0,200}+\)){1,300}+\)"

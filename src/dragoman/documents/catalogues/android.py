@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 
-from dragoman.documents.catalogues.categories import CATEGORIES
 from dragoman.documents.catalogues.keyed import KeyedFile, Keys, Plural, Value, keyed_reader
 from dragoman.documents.catalogues.messages import Dialect, Elements
 from dragoman.documents.document import Source
 from dragoman.documents.tokens import Token
 from dragoman.documents.xml_tree import Node, XmlFile, escape, with_attributes
 from dragoman.errors import DragomanError
+from dragoman.text.forms import CATEGORIES
 from dragoman.text.spans import find_spans
 from dragoman.text.words import Range
 

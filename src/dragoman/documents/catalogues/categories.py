@@ -6,12 +6,12 @@ from collections.abc import Collection
 from typing import TYPE_CHECKING, NamedTuple
 
 from dragoman.languages.codes import language_tag
+from dragoman.text.forms import CATEGORIES
 from dragoman.text.spans import NUMBER_ATOMS
 
 if TYPE_CHECKING:
     from babel import Locale
 
-CATEGORIES = ("zero", "one", "two", "few", "many", "other")
 OFTEN = 5
 """A form that so many of the numbers below 200 take cannot be worded as "One file"."""
 

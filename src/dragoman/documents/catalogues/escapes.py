@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
-from dragoman.text.syntaxes import PRINTF
+from dragoman.text.syntaxes import ICU_CHOICE, PRINTF, PRINTF_FLAGS
 
 
 class Syntax(NamedTuple):
@@ -26,8 +26,6 @@ class Syntax(NamedTuple):
     """What changes the look of the words after it."""
 
 
-ICU_CHOICE = r"\{\s*+[\w.]++\s*+,\s*+(?:plural|select|selectordinal)\s*+,"
-
 _QUOTED = r"'[{}](?:[^']|''){0,500}+'"
 _NO_BRACES = ((r"\{", "("), (r"\}", ")"))
 _LIMIT = r"\s*+-?[\d.∞]++[#<≤]"
@@ -36,7 +34,7 @@ _COLOUR = r"(?<!&)[&§](?![a-zA-Z]{2,8};)(?:#[0-9a-fA-F]{6}|[0-9a-fk-or])"
 
 SYNTAXES = {
     "printf": Syntax(
-        flags="c objc python php perl awk javascript ruby java-printf gcc-internal go lua",
+        flags=PRINTF_FLAGS,
         evidence=r"%%(?!\w+%)|(?<!\d)%(?:\(\w+\)|\d+\$)?(?:[sd@]|l+d)(?!\w{2,80}+%(?![sd]))",
         unless=r"(?<![%\w])%(?!\S)|\d%(?![%\w])",
         doubled="%",

@@ -10,12 +10,13 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from dragoman.documents.catalogues.categories import CATEGORIES, Category, categories_for
+from dragoman.documents.catalogues.categories import Category, categories_for
 from dragoman.documents.catalogues.messages import Dialect, Message, says_the_same
 from dragoman.documents.document import Catalogue, Draft, Entry, Source, catalogue_draft, catalogue_of
 from dragoman.documents.tokens import Translations
 from dragoman.errors import DragomanError
 from dragoman.languages.codes import known_language
+from dragoman.text.forms import CATEGORIES
 from dragoman.text.offsets import splice
 from dragoman.text.words import Range
 

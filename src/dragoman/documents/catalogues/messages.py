@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from dragoman.documents.blocks import Block, Part, passages_in, render
 from dragoman.documents.catalogues import icu, variants
 from dragoman.documents.catalogues.access_keys import with_access_key, without_access_key
-from dragoman.documents.catalogues.escapes import ICU_CHOICE, SYNTAXES, Syntax, syntaxes_of
+from dragoman.documents.catalogues.escapes import SYNTAXES, Syntax, syntaxes_of
 from dragoman.documents.catalogues.links import LINK_START, link_at, tidy_links
 from dragoman.documents.document import Source
 from dragoman.documents.markup.html import BLOCKS, VOID
@@ -23,7 +23,7 @@ from dragoman.documents.tokens import Kind, Passage, Token, Translations
 from dragoman.documents.xml_tree import Node, XmlFile
 from dragoman.text.segment import Segment
 from dragoman.text.spans import holds_number
-from dragoman.text.syntaxes import PRINTF, PRINTF_CONVERSION, placeholders
+from dragoman.text.syntaxes import ICU_CHOICE, PRINTF, PRINTF_CONVERSION, placeholders
 
 _UNNUMBERED = re.compile(rf"%(?!m){PRINTF_CONVERSION}|\{{(?:[!:][^{{}}]*+)?\}}")
 _TAG = r"<(?P<slash>/?)(?P<name>[a-zA-Z][\w:-]*+|\d++(?=/?>))(?:%<\w+>|[^<>])*+>"

@@ -9,11 +9,12 @@ from dataclasses import dataclass
 from dragoman.documents.catalogues.keyed import Keys
 from dragoman.documents.catalogues.messages import Dialect, Message, says_the_same
 from dragoman.documents.catalogues.plurals import qt_rule
-from dragoman.documents.document import Catalogue, Draft, Entry, Form, Source, catalogue_draft, catalogue_of
+from dragoman.documents.document import Catalogue, Draft, Entry, Source, catalogue_draft, catalogue_of
 from dragoman.documents.tokens import Translations
 from dragoman.documents.xml_tree import Node, Replacement, XmlFile, escape, with_attributes
 from dragoman.errors import DragomanError
 from dragoman.languages.codes import known_language
+from dragoman.text.forms import Form
 
 UNFINISHED = "unfinished"
 RETIRED = {"": "vanished", UNFINISHED: "obsolete"}

@@ -11,11 +11,12 @@ from dragoman.documents.catalogues.categories import categories_for
 from dragoman.documents.catalogues.json_files import load
 from dragoman.documents.catalogues.keyed import DEEPEST_KEYS, Lines, too_deep, without_surrogates
 from dragoman.documents.catalogues.messages import Dialect, Message, says_the_same
-from dragoman.documents.document import Catalogue, Draft, Entry, Form, Source, catalogue_draft, catalogue_of
+from dragoman.documents.document import Catalogue, Draft, Entry, Source, catalogue_draft, catalogue_of
 from dragoman.documents.tokens import Translations
 from dragoman.errors import DragomanError
 from dragoman.files.lines import Layout
 from dragoman.languages.codes import language_name
+from dragoman.text.forms import Form
 
 _Tree = dict[str, Any]
 """A string in one language: a `stringUnit` or a `stringSet`, or its `variations` and `substitutions`."""

@@ -8,10 +8,11 @@ from dataclasses import dataclass
 
 from dragoman.documents.catalogues.keyed import Keys
 from dragoman.documents.catalogues.messages import Dialect, Elements, Message
-from dragoman.documents.document import Catalogue, Draft, Entry, Form, Source, catalogue_draft, catalogue_of
+from dragoman.documents.document import Catalogue, Draft, Entry, Source, catalogue_draft, catalogue_of
 from dragoman.documents.tokens import Token, Translations
 from dragoman.documents.xml_tree import Node, Replacement, XmlFile, escape, with_attributes
 from dragoman.errors import DragomanError
+from dragoman.text.forms import Form
 
 REVIEW_1 = {"state": "needs-review-translation", "state-qualifier": "mt-suggestion"}
 # Version 2 has no state for this, but lets a tool refine "translated", which comes before "reviewed".

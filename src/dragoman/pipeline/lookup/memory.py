@@ -1,23 +1,21 @@
-"""Translation memories: approved translations, and how to carry numbers and placeholders into one."""
+"""Translation memories: the approved translation of a text, its near match, and the pairs that steer it."""
 
 import difflib
 import hashlib
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from dragoman.errors import DragomanError
-from dragoman.languages.codes import normalise_language
-from dragoman.languages.table import Language, language_row
 from dragoman.model_store.vocabulary import tidy
 from dragoman.paths import PathLike, one_or_many
 from dragoman.pipeline.lookup.cache import Example, Examples, Query
 from dragoman.pipeline.lookup.similar import Neighbours, as_read, words_of
+from dragoman.pipeline.lookup.variables import Recalled, Variable, carried, shape_of, spelled, variables_of
 from dragoman.pipeline.results import NearMatch, Parts, SentenceResult
-from dragoman.text.offsets import Edit, OffsetMap
-from dragoman.text.spans import ATOM, ATOMS, NUMBER_ATOM, atom_places, find_spans
+from dragoman.text.spans import atom_places
 
 if TYPE_CHECKING:
     from dragoman.pipeline.lookup.memory_index import AddedPairs
@@ -33,33 +31,7 @@ _LONG = 16  # Distinct words. Such a sentence is prose, which gains nothing from
 _MOST_EXAMPLES = 8
 _HABIT = 3  # So many more labels must show it than do not.
 _MOST_COMPARED = 400  # Words. Comparing two texts is quadratic.
-_ATOMS = re.compile(f"[{ATOMS}]")
-# A number that touches a word (3rd, COVID-19, 5'te) belongs to it. Chinese and Japanese have no spaces.
-_LETTER = r"[^\W\d\u2e80-\uffff]"
-_NUMBER = re.compile(
-    rf"(?=[0-9])(?<![0-9])(?<!{_LETTER})(?<!{_LETTER}[-'’])(?<![0-9][.,])"
-    rf"[0-9]++(?:[.,][0-9]++|[ \u00a0\u202f'’][0-9]{{3}}(?![0-9]))*+(?![-'’:]?{_LETTER})"
-)
-_IN_TURN = re.compile(r"%(?![(%]|\d+\$)[^%]*[A-Za-z@]|\{\}")  # These take their values by position.
-_LIKE_DIGITS = {4: 3, 8: 7, 9: 7}  # No language's plural tells these last digits apart.
-
-
-class Recalled(NamedTuple):
-    """An approved translation."""
-
-    translation: str
-    atoms: tuple[int, ...] = ()
-    """For each atom in `translation`, which of the text's atoms it is, counting from 0."""
-
-
-class _Variable(NamedTuple):
-    """A number or a placeholder in a text."""
-
-    start: int
-    end: int
-    value: str
-    is_number: bool = False
-    atom: int | None = None
+_MAY_HOLD_PLACEHOLDER = re.compile(r"[%{$<@#:\\|]\S")
 
 
 class TranslationMemory:
@@ -76,8 +48,8 @@ class TranslationMemory:
         paths = [Path(file) for file in one_or_many(files)]
         self.paths = tuple(path.absolute() for path in paths)
         self.source, self.target = source, target
-        self._added = [AddedPairs(_shape_of)]
-        self._files = [MemoryIndex(path, (source, target), _shape_of) for path in paths]
+        self._added = [AddedPairs()]
+        self._files = [MemoryIndex(path, (source, target)) for path in paths]
         self._indexes: list[AddedPairs | MemoryIndex] = [*self._added, *self._files]
 
     def __reduce__(self) -> tuple[object, ...]:
@@ -111,7 +83,7 @@ class TranslationMemory:
         """
         from dragoman.pipeline.lookup.memory_index import AddedPairs
 
-        added = AddedPairs(_shape_of)
+        added = AddedPairs()
         added.add(_checked(pairs))
         memory = object.__new__(type(self))
         vars(memory).update(vars(self))
@@ -140,23 +112,26 @@ class TranslationMemory:
         `spellings` has each atom of the text as its file writes it, or "" for one that is no placeholder.
         """
         text = tidy(text)
-        variables = _variables(text, spellings)
-        spelled = _filled(text, [(variable, variable.value or ATOM) for variable in variables])
+        variables = variables_of(text, spellings)
+        for source, translation, old in self._candidates(text, variables):
+            found = carried(translation, old, variables, text, self.target)
+            if found and not _is_broken(source, translation):
+                return found
+        return None
+
+    def _candidates(self, text: str, variables: list[Variable]) -> Iterator[tuple[str, str, list[Variable]]]:
+        """The pairs of this text and then those of its shape, each with its source's variables."""
+        source = spelled(text, variables)
         for index in self._indexes:
-            for translation in index.with_source(spelled):
-                if recalled := self._carried(translation, variables, variables, text):
-                    return recalled
+            yield from ((source, translation, variables) for translation in index.with_source(source))
         if not variables:
-            return None
-        shape = _shape(text, variables)
+            return
+        shape = shape_of(text, variables)
         for index in self._indexes:
             for source, translation in index.with_shape(shape):
-                old = _variables(source)
-                if _shape(source, old) == shape and (
-                    found := self._carried(translation, old, variables, text)
-                ):
-                    return found
-        return None
+                old = variables_of(source)
+                if shape_of(source, old) == shape:
+                    yield source, translation, old
 
     def near(self, text: str) -> NearMatch | None:
         """The unit whose source is most like `text`, if any is like it. It is for a person to judge."""
@@ -198,51 +173,14 @@ class TranslationMemory:
         )
         return Examples(pairs, sum(index.sentence_case for index in indexes) >= _HABIT)
 
-    def _carried(
-        self, translation: str, old: list[_Variable], new: list[_Variable], text: str
-    ) -> Recalled | None:
-        """The translation of a source whose variables are `old`, with `new` in their places, if sure."""
-        changed = {_key(a) for a, b in zip(old, new, strict=True) if a.value != b.value or b.atom is not None}
-        places = _variables(
-            translation, known=[variable.value for variable in old if variable.atom is not None]
-        )
-        if any(is_number for is_number, _ in changed) and _has_other_numbers(translation, old):
-            return None  # It may hold a sum, or the same amount in another unit.
-        edits: list[tuple[_Variable, str]] = []
-        moved: list[tuple[_Variable, int]] = []
-        for key in changed:
-            sources = [number for number, variable in enumerate(old) if _key(variable) == key]
-            targets = [place for place in places if _key(place) == key]
-            are_alike = len({new[number].value for number in sources}) == 1 and new[sources[0]].value
-            if len(sources) != len(targets):
-                return None
-            if len(sources) > 1 and not (are_alike or _IN_TURN.fullmatch(key[1])):
-                return None
-            for number, place in zip(sources, targets, strict=True):
-                written = self._written(old[number], new[number], place, text)
-                if written is None:
-                    return None
-                edits.append((place, written))
-                moved.append((place, number))
-        order = [number for _, number in sorted(moved)]
-        in_turn = [number for number in order if _IN_TURN.fullmatch(new[number].value)]
-        if in_turn != sorted(in_turn):
-            return None
-        atoms = tuple(atom for number in order if (atom := new[number].atom) is not None)
-        result = _filled(translation, sorted(edits))
-        return Recalled(result, atoms) if len(_ATOMS.findall(result)) == len(atoms) else None
 
-    def _written(self, old: _Variable, new: _Variable, place: _Variable, text: str) -> str | None:
-        """What stands for `new` where the translation has `place` for `old`."""
-        if not new.is_number:
-            return text[new.start : new.end]
-        language = language_row(self.target and normalise_language(self.target))
-        if _agreement(old.value, language) != _agreement(new.value, language):
-            return None
-        if re.sub("[0-9]", "0", old.value) == re.sub("[0-9]", "0", new.value):
-            digits = iter(_digits(new.value))  # Into the translation's own separators.
-            return re.sub("[0-9]", lambda _: next(digits), place.value)
-        return new.value if (old.value + new.value + place.value).isdigit() else None
+def _is_broken(source: str, translation: str) -> bool:
+    """A translation with other placeholders than its source would break the program that shows it."""
+    if not _MAY_HOLD_PLACEHOLDER.search(f"{source} {translation}"):
+        return False
+    from dragoman.text.arguments import broken_anywhere  # Its patterns take a while to compile.
+
+    return broken_anywhere(source, translation) is not None
 
 
 def _checked(pairs: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
@@ -251,74 +189,6 @@ def _checked(pairs: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
         if isinstance(pair, str) or len(pair) != 2 or not all(isinstance(text, str) for text in pair):
             raise DragomanError("A memory's pair is two strings: a source and its translation.")
     return pairs
-
-
-def _variables(text: str, spellings: Sequence[str] = (), known: Sequence[str] = ()) -> list[_Variable]:
-    """`known` are placeholders that only their file's format could tell from words."""
-    variables = []
-    for number, found in enumerate(_ATOMS.finditer(text)):
-        variables.append(
-            _Variable(*found.span(), spellings[number] if number < len(spellings) else "", atom=number)
-        )
-    others = []
-    if any(known):
-        pattern = "|".join(map(re.escape, sorted(filter(None, known), key=len, reverse=True)))
-        others += [_Variable(*found.span(), found[0]) for found in re.finditer(pattern, text)]
-    spans = [span for span in find_spans(text) if span.kind in ("name", "number")]
-    others += [_Variable(span.start, span.end, text[span.start : span.end]) for span in spans]
-    others += [_Variable(*found.span(), found[0], is_number=True) for found in _NUMBER.finditer(text)]
-    if not others:
-        return variables
-    taken = bytearray(len(text))
-    free = []
-    for variable in variables + others:
-        if not any(taken[variable.start : variable.end]):
-            taken[variable.start : variable.end] = b"\1" * (variable.end - variable.start)
-            free.append(variable)
-    return sorted(free)
-
-
-def _filled(text: str, edits: Iterable[tuple[_Variable, str]]) -> str:
-    return OffsetMap(text, (Edit(each.start, each.end, value) for each, value in edits)).text
-
-
-def _shape(text: str, variables: Iterable[_Variable]) -> str:
-    return _filled(text, [(variable, NUMBER_ATOM if variable.is_number else ATOM) for variable in variables])
-
-
-def _shape_of(text: str) -> str:
-    return _shape(text, _variables(text))
-
-
-def _digits(number: str) -> str:
-    return re.sub("[^0-9]", "", number)
-
-
-def _key(variable: _Variable) -> tuple[bool, str]:
-    """What a variable has in common with its place in a translation, where 1,500 may be 1.500."""
-    return variable.is_number, _digits(variable.value) if variable.is_number else variable.value
-
-
-def _has_other_numbers(translation: str, variables: Iterable[_Variable]) -> bool:
-    keys = set(map(_key, variables))
-    return any(place.is_number and _key(place) not in keys for place in _variables(translation))
-
-
-def _agreement(number: str, language: Language) -> object:
-    """Two numbers for which this is equal take the same words around them."""
-    groups = re.split("[^0-9]", number)
-    if any(len(group) != 3 for group in groups[1:]) or (len(groups) > 1 and groups[0] == "0"):
-        return "fraction", min(int("".join(groups[:-1])[-9:]), 2)
-    digits = "".join(groups)
-    value = int(digits[-9:])
-    if value < 2 or language.one_plural:
-        return min(value, 2)
-    if language.vowel_numbers:
-        return 2, digits.startswith(tuple(language.vowel_numbers.split()))
-    # Every boundary of the Slavic, Baltic, Celtic and Semitic plurals.
-    hundreds, rest = divmod(value, 100)
-    tens, ones = divmod(rest, 10)
-    return hundreds > 0, min(tens, 2), rest == 10, _LIKE_DIGITS.get(ones, ones)
 
 
 def _words(text: str) -> list[str]:

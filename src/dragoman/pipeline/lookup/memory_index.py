@@ -9,7 +9,7 @@ import threading
 import weakref
 from array import array
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -23,7 +23,7 @@ from dragoman.files.tables import Languages, MissingLanguagesError
 from dragoman.languages.codes import language_name
 from dragoman.model_store.vocabulary import tidy
 from dragoman.pipeline.lookup.cache import Caches
-from dragoman.pipeline.lookup.index_files import index_folder, open_index, stamp_of
+from dragoman.pipeline.lookup.index_files import checked, index_folder, open_index, stamp_of, with_checksum
 from dragoman.pipeline.lookup.similar import (
     LENGTH_BITS,
     LONGEST_LIST,
@@ -33,6 +33,7 @@ from dragoman.pipeline.lookup.similar import (
     sentence_pairs,
     unit_of,
 )
+from dragoman.pipeline.lookup.variables import shape_of, variables_of
 from dragoman.text.garbled import find_garbled
 
 SMALLEST_CACHED = 1 << 18
@@ -40,12 +41,18 @@ SMALLEST_CACHED = 1 << 18
 
 _MOST_CANDIDATES = 30
 _UNITS_KEPT = 20_000
+_PAIR = "id, source, translation, checksum"
 _TABLES = """
 PRAGMA journal_mode = OFF;
 PRAGMA synchronous = OFF;
-CREATE TABLE units (source TEXT, translation TEXT, source_hash INTEGER, shape_hash INTEGER);
-CREATE TABLE about (memory BLOB, stamp TEXT, count INTEGER, digest TEXT, sentence_case INTEGER);
-CREATE TABLE words (word TEXT PRIMARY KEY, count INTEGER, entries BLOB) WITHOUT ROWID;
+CREATE TABLE units (
+    id INTEGER PRIMARY KEY, source TEXT, translation TEXT, checksum INTEGER,
+    source_hash INTEGER, shape_hash INTEGER
+);
+CREATE TABLE about (
+    memory BLOB, stamp TEXT, count INTEGER, digest TEXT, sentence_case INTEGER, checksum INTEGER
+);
+CREATE TABLE words (word TEXT PRIMARY KEY, count INTEGER, entries BLOB, checksum INTEGER) WITHOUT ROWID;
 """
 _INDEXES = """
 CREATE INDEX by_source ON units (source_hash);
@@ -54,10 +61,10 @@ CREATE INDEX by_shape ON units (shape_hash) WHERE shape_hash IS NOT NULL;
 
 
 class MemoryIndex:
-    """`shape` gives what the sources that can stand in for each other have in common."""
+    """Each row ends in a checksum. An index that fails one is built again."""
 
-    def __init__(self, path: Path, languages: Languages, shape: Callable[[str], str]) -> None:
-        self._path, self._languages, self._shape = path, languages, shape
+    def __init__(self, path: Path, languages: Languages) -> None:
+        self._path, self._languages = path, languages
         self._lock = threading.Lock()
         self._file: Path | None = None
         self._recent: dict[int, Unit] = {}
@@ -76,13 +83,13 @@ class MemoryIndex:
         return self._units("shape", shape)
 
     def lists(self, words: Sequence[str]) -> dict[str, tuple[int, bytes]]:
-        query = f"SELECT word, count, entries FROM words WHERE word IN ({_marks(words)})"
+        query = f"SELECT * FROM words WHERE word IN ({_marks(words)})"
         return {word: (count, entries) for word, count, entries in self._rows(query, *words)}
 
     def units(self, rows: Sequence[int]) -> list[Unit]:
         found = {row: self._recent.get(row) for row in rows}
         if missing := [row for row, unit in found.items() if unit is None]:
-            query = f"SELECT rowid, source, translation FROM units WHERE rowid IN ({_marks(missing)})"
+            query = f"SELECT {_PAIR} FROM units WHERE id IN ({_marks(missing)})"
             read = {row: unit_of(*pair) for row, *pair in self._rows(query, *missing)}
             if len(self._recent) > _UNITS_KEPT:
                 self._recent = {}
@@ -91,26 +98,25 @@ class MemoryIndex:
         return list(filter(None, found.values()))
 
     def _units(self, column: str, text: str) -> list[tuple[str, str]]:
-        query = f"SELECT source, translation FROM units WHERE {column}_hash = ? ORDER BY rowid LIMIT ?"
-        return self._rows(query, _hash(text), _MOST_CANDIDATES)
+        query = f"SELECT {_PAIR} FROM units WHERE {column}_hash = ? ORDER BY id LIMIT ?"
+        return [row[1:] for row in self._rows(query, _hash(text), _MOST_CANDIDATES)]
 
     def _rows(self, query: str, *values: object) -> list:
         with self._lock:
             try:
-                return self._database.execute(query, values).fetchall()
-            except sqlite3.DatabaseError:
+                return checked(self._database.execute(query, values))
+            except (sqlite3.DatabaseError, ValueError):
                 if not self._file:
                     raise
             self._database.close()  # Damage deep in the file shows only when that part is read.
             with suppress(OSError):
                 self._file.unlink()
             self._open()
-            return self._database.execute(query, values).fetchall()
+            return checked(self._database.execute(query, values))
 
     def _open(self) -> None:
-        self._database = (None if self._file and self._file.exists() else self._cached()) or self._built(
-            ":memory:"
-        )
+        is_stuck = self._file and self._file.exists()  # It is damaged, and could not be deleted.
+        self._database = (None if is_stuck else self._cached()) or self._built(":memory:")
         self._recent = {}
         weakref.finalize(self, self._database.close)
         about = self._database.execute("SELECT count, digest, sentence_case FROM about").fetchone()
@@ -139,11 +145,13 @@ class MemoryIndex:
         database = sqlite3.connect(address, uri=True, check_same_thread=False)
         try:
             database.executescript(_TABLES)
-            contents = _Contents(self._shape)
-            database.executemany("INSERT INTO units VALUES (?, ?, ?, ?)", contents.units(self._read()))
-            database.executemany("INSERT INTO words VALUES (?, ?, ?)", contents.words())
+            contents = _Contents()
+            database.executemany("INSERT INTO units VALUES (?, ?, ?, ?, ?, ?)", contents.units(self._read()))
+            database.executemany(
+                "INSERT INTO words VALUES (?, ?, ?, ?)", map(with_checksum, contents.words())
+            )
             summary = contents.count, contents.digest.hexdigest(), contents.sentence_case
-            database.execute("INSERT INTO about VALUES (?, ?, ?, ?, ?)", (*about, *summary))
+            database.execute("INSERT INTO about VALUES (?, ?, ?, ?, ?, ?)", with_checksum((*about, *summary)))
             database.executescript(_INDEXES)
         except sqlite3.Error as error:
             database.close()
@@ -182,29 +190,28 @@ class MemoryIndex:
 class _Contents:
     """The rows of a new index, and its totals once those have been taken."""
 
-    def __init__(self, shape: Callable[[str], str]) -> None:
-        self._shape = shape
+    def __init__(self) -> None:
         self._entries: defaultdict[str, array[int]] = defaultdict(partial(array, "I"))
         self.count = self.sentence_case = 0
         self.digest = hashlib.sha256()
 
-    def units(self, pairs: Iterable[tuple[str, str]]) -> Iterator[tuple[str, str, int | None, int | None]]:
+    def units(self, pairs: Iterable[tuple[str, str]]) -> Iterator[tuple[object, ...]]:
         """A paragraph is found whole by its text. Its sentences follow it, and are found by words."""
         row, seen = 0, set()
         for source, translation in pairs:
             self.count += 1
             self.digest.update(_bytes(source, translation))
-            shape, source_hash = self._shape(source), _hash(source)
-            yield source, translation, source_hash, None if shape == source else _hash(shape)
-            row += 1
+            shape, source_hash = _shape(source), _hash(source)
+            shape_hash, row = None if shape == source else _hash(shape), row + 1
+            yield *with_checksum((row, source, translation)), source_hash, shape_hash
             if source_hash in seen:  # Only a source's first translation is ever used.
                 continue
             seen.add(source_hash)
             sentences = sentence_pairs(source, translation)
             for pair in sentences:
                 if len(sentences) > 1:
-                    yield *pair, None, None
                     row += 1
+                    yield *with_checksum((row, *pair)), None, None
                 words = unit_of(*pair).words
                 self.sentence_case += drops_title_case(*pair)
                 each = entry(row, words)
@@ -224,8 +231,7 @@ class _Contents:
 class AddedPairs:
     """Units that are in no file, with the methods of a `MemoryIndex`. The newest comes first."""
 
-    def __init__(self, shape: Callable[[str], str]) -> None:
-        self._shape = shape
+    def __init__(self) -> None:
         self._lock = threading.Lock()  # Of writers. Readers only take steps that are whole in themselves.
         self._history: list[tuple[str, str]] = []
         self._translations: dict[str, str] = {}
@@ -238,7 +244,7 @@ class AddedPairs:
         self.caches = Caches()
 
     def __reduce__(self) -> tuple[object, ...]:
-        return type(self), (self._shape,), self._history[:]
+        return type(self), (), self._history[:]
 
     def add(self, pairs: Iterable[tuple[str, str]]) -> None:
         units = [unit for unit in itertools.starmap(_unit, pairs) if all(unit)]
@@ -253,7 +259,7 @@ class AddedPairs:
         before = self._translations.get(source)
         self._translations[source] = translation
         if before is None:
-            self._by_shape.setdefault(self._shape(source), []).append(source)
+            self._by_shape.setdefault(_shape(source), []).append(source)
         for sentence, withdrawn in sentence_pairs(source, before) if before else ():
             row = self._row_of[sentence]
             if self._units[row].translation == withdrawn:
@@ -287,6 +293,10 @@ class AddedPairs:
 
     def units(self, rows: Sequence[int]) -> list[Unit]:
         return [unit for unit in map(self._units.__getitem__, rows) if unit.translation]
+
+
+def _shape(source: str) -> str:
+    return shape_of(source, variables_of(source))
 
 
 def _marks(values: Sequence[object]) -> str:

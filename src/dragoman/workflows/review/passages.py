@@ -7,14 +7,15 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol, cast
 
 from dragoman.documents.blocks import merge_text
-from dragoman.documents.catalogues.arguments import broken_forms
-from dragoman.documents.document import Catalogue, Form
+from dragoman.documents.document import Catalogue
 from dragoman.documents.editing.changes import Changes, Given, edit
 from dragoman.documents.paragraphs import Paragraph, joined
 from dragoman.documents.tokens import Passage
 from dragoman.errors import DragomanError
 from dragoman.files.encodings import decode, saved_like
 from dragoman.files.lines import laid_out
+from dragoman.text.arguments import broken_forms
+from dragoman.text.forms import Form
 from dragoman.text.segment import Mark, Segment
 from dragoman.workflows.sync import doubts
 from dragoman.workflows.sync.carry_over import carried

@@ -9,12 +9,12 @@ from pathlib import Path
 from types import ModuleType
 from typing import NamedTuple
 
-from dragoman.documents.catalogues.arguments import broken_form, broken_forms
-from dragoman.documents.document import Form
 from dragoman.errors import DragomanError, warn
 from dragoman.files import atomic
 from dragoman.languages.codes import language_tag
 from dragoman.paths import PathLike, one_or_many
+from dragoman.text.arguments import broken_form, broken_forms
+from dragoman.text.forms import Form
 from dragoman.workflows.review.passages import Corrected, Reviewed, Translated, reasons, reviewed
 from dragoman.workflows.review.rows import ReviewRow, RowId, shown, source_digest, translation_digest, typed
 from dragoman.workflows.sync.lock import NAME, Lock, holding, project_folder

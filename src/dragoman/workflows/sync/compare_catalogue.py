@@ -3,9 +3,10 @@
 import re
 from collections.abc import Sequence
 
-from dragoman.documents.document import Catalogue, Entry, Form
+from dragoman.documents.document import Catalogue, Entry
 from dragoman.documents.editing.changes import Text, obsolete
 from dragoman.errors import DragomanError
+from dragoman.text.forms import Form
 from dragoman.workflows.sync.doubts import BOTH_CHANGED, COPY, FUZZY, PUT_BACK, is_sentence
 from dragoman.workflows.sync.merge import CHANGED, COPIED, DELETED, MERGED, NEW, REDONE, STALE, MergeInputs
 from dragoman.workflows.sync.records import PERSON, SOURCE, PassageRecord, State, digest, note

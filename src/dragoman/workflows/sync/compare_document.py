@@ -3,8 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from dragoman.documents.document import Form, Page
+from dragoman.documents.document import Page
 from dragoman.documents.paragraphs import Paragraph
+from dragoman.text.forms import Form
 from dragoman.workflows.sync.doubts import BOTH_CHANGED, COPY, PUT_BACK, is_sentence
 from dragoman.workflows.sync.matching import (
     Match,

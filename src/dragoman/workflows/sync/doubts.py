@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from dragoman.documents.catalogues.arguments import broken_forms
-from dragoman.documents.document import Form
 from dragoman.languages.table import Languages
 from dragoman.pipeline.results import TranslatedSegment
+from dragoman.text.arguments import broken_forms
+from dragoman.text.forms import Form
 from dragoman.workflows.sync.records import MEMORY, MODEL, PassageRecord
 
 # The lock file stores these names, beside the kinds of the model's warnings.

@@ -10,10 +10,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple, Protocol
 
-from dragoman.documents.document import Document, Form
+from dragoman.documents.document import Document
 from dragoman.documents.formats import Format
 from dragoman.documents.tokens import Passage
 from dragoman.pipeline.results import TranslatedSegment
+from dragoman.text.forms import Form
 from dragoman.workflows.sync.doubts import Problem, misfit
 from dragoman.workflows.sync.memory import Found, Held, ProjectMemory
 from dragoman.workflows.sync.records import PERSON, PassageRecord, TargetRecord

@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Sequence
 from typing import cast
 
-from dragoman.documents.catalogues.arguments import broken_forms
-from dragoman.documents.document import Catalogue, Entry, Form, accepted
+from dragoman.documents.document import Catalogue, Entry, accepted
 from dragoman.documents.editing.changes import Changes, Comment, Edited, Given, Text, comments, edit
 from dragoman.documents.formats import Format
 from dragoman.documents.tokens import Passage
 from dragoman.errors import DragomanError
 from dragoman.pipeline.results import TranslatedSegment
+from dragoman.text.arguments import broken_forms
+from dragoman.text.forms import Form
 from dragoman.workflows.sync import doubts
 from dragoman.workflows.sync.compare_catalogue import (
     Verdicts,

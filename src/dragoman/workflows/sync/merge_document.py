@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from dragoman.documents.catalogues.arguments import broken_in_prose
-from dragoman.documents.document import Document, Form, Page
+from dragoman.documents.document import Document, Page
 from dragoman.documents.paragraphs import Paragraph, joined
 from dragoman.documents.tokens import Passage
 from dragoman.files.encodings import decode
 from dragoman.files.lines import laid_out
 from dragoman.pipeline.results import TranslatedSegment
+from dragoman.text.arguments import broken_in_prose
+from dragoman.text.forms import Form
 from dragoman.text.segment import Segment, plain_text
 from dragoman.workflows.sync import doubts
 from dragoman.workflows.sync.carry_over import carried, with_text

@@ -4,8 +4,8 @@ import itertools
 
 import pytest
 
-from dragoman.documents.catalogues.arguments import broken_forms
-from dragoman.documents.document import Form
+from dragoman.text.arguments import broken_forms
+from dragoman.text.forms import Form
 
 
 def fault(source, translation, *flags):

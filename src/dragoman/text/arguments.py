@@ -12,11 +12,9 @@ from typing import Any
 
 from pyicumessageformat import Parser
 
-from dragoman.documents.catalogues.categories import CATEGORIES
-from dragoman.documents.catalogues.escapes import ICU_CHOICE, SYNTAXES
-from dragoman.documents.document import Form
+from dragoman.text.forms import CATEGORIES, Form
 from dragoman.text.spans import holds_number
-from dragoman.text.syntaxes import placeholders
+from dragoman.text.syntaxes import ICU_CHOICE, PRINTF_FLAGS, placeholders
 
 _Arguments = dict[str, str]
 """By what tells it from the others, how each is shown. `%s %d` has `%1$s` and `%2$d`."""
@@ -77,6 +75,11 @@ def broken_in_prose(source: str, translation: str) -> str | None:
     form = Form("", source, translation)
     wanted, found = _both(form)
     return broken_form(form) if wanted.keys() - found and found.keys() - wanted else None
+
+
+def broken_anywhere(source: str, translation: str) -> str | None:
+    """For a pair that may be a message or prose, in which `$1` is a price."""
+    return broken_form(Form("", source, translation, None if _DOLLAR_NUMBER.search(source) else ()))
 
 
 def broken_form(form: Form) -> str | None:
@@ -219,7 +222,7 @@ def _braced(text: str, prefixed: Collection[tuple[str, ...]]) -> Iterator[tuple[
 def _per_cent(form: Form, source: str, translation: str) -> tuple[_Arguments, _Arguments]:
     """printf's fields, or else Qt's numbers. A source that has neither speaks of per cent, or of a date."""
     stated = {flag.removesuffix("-format") for flag in form.flags or ()}
-    is_printf = not stated.isdisjoint(SYNTAXES["printf"].flags.split())
+    is_printf = not stated.isdisjoint(PRINTF_FLAGS.split())
     conversions = {each["conversion"] for each in _PRINTF.finditer(source)} - {None, "n"}
     types = _TYPES | _DATE_LIKE_TYPES if is_printf or conversions & {"s", "@"} else _TYPES
     has_numbers = any(_NUMBERED.findall(_PRINTF.sub(" ", source)))
