@@ -70,3 +70,9 @@ def holds(outer: Rect, inner: Rect, slack: float) -> bool:
 
 def meet(one: Rect, other: Rect) -> bool:
     return one[0] < other[2] and other[0] < one[2] and one[1] < other[3] and other[1] < one[3]
+
+
+def lines_up(one: Rect, other: Rect, slack: float = 1.0) -> bool:
+    """They share their left edge, their right edge or their middle, as cells of one column do."""
+    left, right = one.left - other.left, one.right - other.right
+    return min(abs(left), abs(right), abs(left + right) / 2) < slack

@@ -1,5 +1,6 @@
 """What reading a PDF finds, as plain values: runs of glyphs, drawings, text boxes and paragraphs."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
@@ -39,6 +40,18 @@ class Colour(NamedTuple):
         if self.space is not None and len(values) not in (3, 4):
             return False
         return not any(values) if len(values) == 4 else min(values, default=0.0) > 0.995
+
+    @property
+    def is_pale(self) -> bool:
+        """Type in it is hard to read on white."""
+        match self.components:
+            case red, green, blue:
+                ink = 1 - 0.3 * red - 0.59 * green - 0.11 * blue
+            case cyan, magenta, yellow, black:
+                ink = 0.3 * cyan + 0.59 * magenta + 0.11 * yellow + black
+            case values:
+                ink = 1 - min(values, default=0.0) if self.space is None else 1.0
+        return ink * self.opacity < 0.25
 
 
 BLACK = Colour((0.0,))
@@ -171,6 +184,12 @@ class Run:
         return multiply((1.0, 0.0, 0.0, 1.0, self.offset, 0.0), self.show.matrix)
 
 
+def is_watermark(runs: Sequence[Run]) -> bool:
+    """Faint, slanting words, which lie across the page's text and are not in its way."""
+    colours = (run.show.state.colour for run in runs)
+    return bool(runs[0].show.angle % 90) and all(each.is_pale or each.opacity <= 0.5 for each in colours)
+
+
 @dataclass(eq=False, slots=True)
 class Drawing:
     """Something painted that is not text. A stroked path of straight sides gives a rule for each side."""
@@ -251,6 +270,8 @@ class TextBox:
     """Those that go with them: underlines, highlights, and those of its atoms."""
     column: tuple[float, float] | None = None
     """The left and right edge of the column of text in which it stands, if there is one."""
+    sides: tuple[float, float] = (-math.inf, math.inf)
+    """How far a table's cell may reach to the left and right, where no rules tell that."""
 
 
 @dataclass(eq=False, slots=True)
@@ -271,6 +292,8 @@ class Paragraph:
     role: Role = "body"
     label: str = ""
     """An item's bullet or number, which stays on the page as it is."""
+    cell: Rect | None = None
+    """Around the paragraphs of its cell, if it stands in a table whose rows are known."""
 
 
 @dataclass(eq=False, slots=True)
@@ -294,6 +317,7 @@ class KeptText(NamedTuple):
     role: Literal["text", "code", "cell", "margin"]
     page: int
     rect: Rect
+    cell: Rect | None = None
 
 
 @dataclass(eq=False, slots=True)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from dragoman.documents.pdf.analysis.prose import UNORDERED
-from dragoman.documents.pdf.geometry import Rect
+from dragoman.documents.pdf.geometry import Rect, lines_up
 from dragoman.documents.pdf.layout import UNKNOWN, Atom, KeptText, Layout, Paragraph, Style
 from dragoman.documents.pdf.objects import entry
 from dragoman.text.segment import Segment
@@ -19,6 +19,7 @@ _WEB = re.compile(r"https?:|mailto:", re.I)
 _BARE_PIPE, _PIPE = r"(?<!\\)\|", r"\\|"
 _UNORDERED_WORDS = re.compile(f"{UNORDERED.pattern}+(?: {UNORDERED.pattern}+)*")
 _MOST_COLUMNS = 64
+_ROWS_COMPARED = 5
 
 
 class _Item(NamedTuple):
@@ -26,6 +27,7 @@ class _Item(NamedTuple):
     role: str
     page: int
     rect: Rect
+    cell: Rect | None
 
 
 def as_text(layout: Layout, translated: Sequence[Segment], markdown: bool) -> str:
@@ -38,11 +40,11 @@ def as_text(layout: Layout, translated: Sequence[Segment], markdown: bool) -> st
         if isinstance(each, KeptText):
             kept = each._replace(text=_readable(each.text))
             text = kept.text if kept.role == "code" else _kept(kept, markdown)
-            item = _Item(text, each.role, each.page, each.rect)
+            item = _Item(text, each.role, each.page, each.cell or each.rect, each.cell)
         else:
             level = levels[round(each.style.size)] if each.role == "heading" else 0
             text = _paragraph(each, segments[each] or each.segment, level, markdown)
-            item = _Item(text, each.role, each.boxes[0].page, each.boxes[0].rect)
+            item = _Item(text, each.role, each.boxes[0].page, each.cell or each.boxes[0].rect, each.cell)
         if item.role == "margin":
             head = re.sub(r"\d+", "", item.text)
             if head in heads or not any(map(str.isalpha, head)):
@@ -143,20 +145,41 @@ def _atom(atom: Atom, markdown: bool) -> str:
 
 
 def _tables(cells: Sequence[_Item]) -> list[list[list[_Item]]]:
-    """The rows of each. Another begins after a gap, with another number of cells."""
-    rows = [[cells[0]]]
-    for before, cell in itertools.pairwise(cells):
-        if cell.page != before.page or cell.rect.left < before.rect.right - 1:
-            rows.append([])
-        rows[-1].append(cell)
-    tables = [[rows[0]]]
+    """The rows of each. Another begins after an unusual gap, if its cells do not line up with the last's."""
+    rows = _rows(cells)
+    tables, widest = [[rows[0]]], 0.0
     for above, row in itertools.pairwise(rows):
         gap = min(cell.rect.bottom for cell in above) - max(cell.rect.top for cell in row)
-        is_apart = row[0].page != above[0].page or gap > min(cell.rect.height for cell in row)
-        if is_apart and len(row) != len(above):
+        height = min(cell.rect.height for cell in (*above, *row))
+        usual = max(0.5 * height, 1.3 * widest) if tables[-1][1:] else 1.5 * height
+        is_apart = row[0].page != above[0].page or abs(gap) > usual
+        earlier = [cell.rect for each in tables[-1][-_ROWS_COMPARED:] for cell in each]
+        in_line = [any(lines_up(cell.rect, other) for other in earlier) for cell in row]
+        if len(tables[-1]) == 1:  # Headings are often aligned otherwise than what stands under them.
+            is_new = is_apart and len(row) != len(above) and not all(in_line)
+        else:
+            is_new = (is_apart and not all(in_line)) or (
+                len(row) > 2 and len(tables[-1]) > 2 and not any(in_line)
+            )
+        if is_new:
             tables.append([])
+            gap = widest = 0.0
         tables[-1].append(row)
+        widest = max(widest, gap)
     return tables
+
+
+def _rows(cells: Sequence[_Item]) -> list[list[_Item]]:
+    """The paragraphs of one cell are joined."""
+    rows = [[cells[0]]]
+    for before, cell in itertools.pairwise(cells):
+        if cell.cell and cell.cell is before.cell:
+            rows[-1][-1] = cell._replace(text=f"{rows[-1][-1].text} {cell.text}")
+        elif cell.page != before.page or cell.rect.left < before.rect.right - 1:
+            rows.append([cell])
+        else:
+            rows[-1].append(cell)
+    return rows
 
 
 def _table(rows: Sequence[Sequence[_Item]], markdown: bool) -> str:

@@ -1,6 +1,7 @@
 """Stacks a page's lines into blocks: as much of a paragraph, heading, item or cell as stands together."""
 
 import itertools
+import math
 import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -26,6 +27,10 @@ class Block:
     role: Role = "body"
     kept: Kept = ""
     column: tuple[float, float] | None = None
+    table: Rect | None = None
+    cell: Rect | None = None
+    """Around the table and the cell in which it stands, if any."""
+    sides: tuple[float, float] = (-math.inf, math.inf)
     initial: TextLine | None = None
     """A large first letter beside its lines."""
     text: str = field(default="", init=False)

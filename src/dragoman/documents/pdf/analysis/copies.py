@@ -8,7 +8,8 @@ from dragoman.documents.pdf.analysis.frames import TextLine
 from dragoman.documents.pdf.layout import Run
 
 _FARTHEST_SHADOW = 0.25
-"""In type sizes."""
+"""In type sizes, for one that is found letter by letter."""
+_MOST_TRIED = 30
 
 
 @dataclass(slots=True)
@@ -35,7 +36,7 @@ class Originals:
             each
             for key in ((run.text, step - 1), (run.text, step), (run.text, step + 1))
             if key in self._near
-            for each in self._near[key][-30:]
+            for each in self._near[key][-_MOST_TRIED:]
             if abs(each.run.baseline - run.baseline) < reach and _is_copy(run, each.run)
         ]
         return min(found, key=lambda each: (each.run.show.order, each.run.left)) if found else None
@@ -52,6 +53,29 @@ def _is_copy(run: Run, other: Run) -> bool:
     reach = (_FARTHEST_SHADOW if is_shadow or run.text[0].isalnum() else 0.1) * run.size
     is_next = not is_shadow and across >= (run.right - run.left) / 2
     return other.size == run.size and max(across, up) < reach and not is_next
+
+
+def far_shadows(chunks: Iterable[TextLine]) -> dict[TextLine, TextLine]:
+    """Each that a later one repeats in another colour and partly covers, with that one.
+
+    So far from its original, a single letter's shadow could be taken for any other letter's.
+    """
+    latest: defaultdict[tuple[str, ...], list[TextLine]] = defaultdict(list)
+    found = {}
+    for chunk in chunks:
+        first, alike = chunk.runs[0], latest[tuple(run.text for run in chunk.runs)]
+        for other in alike[-_MOST_TRIED:]:
+            is_copy = (
+                other not in found
+                and other.size == chunk.size
+                and other.runs[0].show.state.colour != first.show.state.colour
+                and abs(other.baseline - chunk.baseline) < 0.9 * chunk.size
+                and abs(other.left - chunk.left) < min(2 * chunk.size, 0.7 * chunk.width)
+            )
+            if is_copy and not first.show.font.is_math:
+                found[other] = chunk
+        alike.append(chunk)
+    return found
 
 
 def outlined_word(run: Run, line: TextLine) -> Run | None:

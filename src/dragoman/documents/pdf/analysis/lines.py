@@ -10,9 +10,10 @@ import statistics
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
-from dragoman.documents.pdf.analysis.copies import Originals, outlined_word
+from dragoman.documents.pdf.analysis.copies import Originals, far_shadows, outlined_word
 from dragoman.documents.pdf.analysis.frames import Frame, TextLine
 from dragoman.documents.pdf.analysis.spelling import ACCENTS, EAST_ASIAN, ranges_of, spell
+from dragoman.documents.pdf.geometry import lines_up
 from dragoman.documents.pdf.layout import Colour, Run
 
 # All in type sizes.
@@ -21,8 +22,6 @@ _WIDEST_SPACE = 1.1
 _WIDEST_JUSTIFIED = 9.0
 _QUAD = 2.1
 
-_PALE = 0.75
-"""The brightness, from 0 to 1, above which type is hard to read on white."""
 _MOST_CELLS = 50
 _CHECK_BOXES = frozenset("☐☑☒")
 _LEADERS = {".": 5, "·": 4, "…": 3, "_": 3, "-": 5, "․": 4}
@@ -32,7 +31,12 @@ _LEADERS = {".": 5, "·": 4, "…": 3, "_": 3, "-": 5, "․": 4}
 def find_lines(runs: Sequence[Run], frame: Frame) -> tuple[list[TextLine], list[TextLine]]:
     """In the order of painting: the lines that can be seen, and those that are covered or white on white."""
     whole = list(_chunks(runs, frame))  # A later copy may still change one.
-    chunks = [part for chunk in whole for part in _divided(chunk, frame)]
+    shadows = far_shadows(whole)
+    for shadow, chunk in shadows.items():
+        chunk.others += [*shadow.runs, *shadow.others]
+        for run, copy in zip(chunk.runs, shadow.runs, strict=True):
+            _darken(run, frame.colours.get(copy, copy.show.state.colour), frame)
+    chunks = [part for chunk in whole if chunk not in shadows for part in _divided(chunk, frame)]
     covered = {
         chunk: None for chunk in chunks if _is_covered(chunk, frame) or _is_white_on_white(chunk, frame)
     }
@@ -246,17 +250,8 @@ def _is_white_on_white(chunk: TextLine, frame: Frame) -> bool:
 
 
 def _darken(run: Run, edge: Colour, frame: Frame) -> None:
-    if _is_pale(run.show.state.colour) and not _is_pale(edge) and _is_on_white(_line_of([run], []), frame):
+    if run.show.state.colour.is_pale and not edge.is_pale and _is_on_white(_line_of([run], []), frame):
         frame.colours[run] = edge
-
-
-def _is_pale(colour: Colour) -> bool:
-    match colour.components:
-        case red, green, blue:
-            return 0.3 * red + 0.59 * green + 0.11 * blue > _PALE
-        case cyan, magenta, yellow, black:
-            return 1 - 0.3 * cyan - 0.59 * magenta - 0.11 * yellow - black > _PALE
-    return colour.space is None and min(colour.components, default=0.0) > _PALE
 
 
 def _is_on_white(chunk: TextLine, frame: Frame) -> bool:
@@ -344,6 +339,8 @@ def _is_stretched(chain: Sequence[TextLine], frame: Frame) -> bool:
         return False
     whole = _joined(chain)
     above = frame.neighbours(whole, 1)
+    if _are_cells(chain, [frame.neighbours(whole, -1)]):
+        return False
     return (
         len(above) == 1
         and max(abs(above[0].left - whole.left), abs(above[0].right - whole.right)) < 0.1 * whole.size
@@ -415,6 +412,8 @@ def _is_quad(a: TextLine, b: TextLine, around: Sequence[Sequence[TextLine]]) -> 
     others = [other for row in around for other in row]
     if any(abs(other.left - b.left) < 0.1 * a.size for other in others):
         return False
+    if _are_cells([a, b], around):
+        return False
     if not others and a.runs[-1].text == ":" and b.left - a.right < 1.3 * a.size:
         return True
     is_after_prose = len(a.runs) > (6 if a.runs[-1].text in ".:?!" else 14)
@@ -426,3 +425,12 @@ def _is_quad(a: TextLine, b: TextLine, around: Sequence[Sequence[TextLine]]) -> 
     has_words = any(len(run.text) > 2 and run.text.isalpha() for run in b.runs) or len(b.runs) > 3
     is_alone = all(len(row) <= 1 for row in around)
     return any(is_crossed) and (is_alone or is_crossed[1]) and (has_words or all(is_crossed))
+
+
+def _are_cells(chunks: Sequence[TextLine], rows: Sequence[Sequence[TextLine]]) -> bool:
+    """Each lines up with a cell of a neighbouring row, whatever heading spans them on the other side."""
+    return any(
+        all(any(lines_up(each.rect, other.rect, 0.02 * each.size) for other in row) for each in chunks)
+        for row in rows
+        if len(row) > 1
+    )

@@ -18,11 +18,12 @@ from dragoman.documents.pdf.analysis.reading_order import in_reading_order
 from dragoman.documents.pdf.analysis.roles import assign_roles
 from dragoman.documents.pdf.analysis.spelling import with_scripts
 from dragoman.documents.pdf.analysis.styles import Styler
+from dragoman.documents.pdf.analysis.tables import find_tables
 from dragoman.documents.pdf.analysis.text_boxes import find_columns
 from dragoman.documents.pdf.analysis.vertical import turn_upright_columns
 from dragoman.documents.pdf.content.walking import Painted, Walker
 from dragoman.documents.pdf.geometry import Rect, rotation
-from dragoman.documents.pdf.layout import UNKNOWN, KeptText, Layout, PageLayout, Paragraph, Run
+from dragoman.documents.pdf.layout import UNKNOWN, KeptText, Layout, PageLayout, Paragraph, Run, is_watermark
 from dragoman.documents.pdf.objects import entry, items
 from dragoman.documents.token_groups import has_letters
 from dragoman.errors import DragomanError
@@ -75,7 +76,7 @@ def _contents(blocks: Sequence[Block], pages: Sequence[PageLayout]) -> Iterator[
             yield paragraph
             continue
         for block in chain:
-            lines = filter(None, [block.initial, *block.lines])
+            lines = (line for line in [block.initial, *block.lines] if line and not is_watermark(line.runs))
             pages[block.page].kept += [line.rect.through(block.frame.to_page) for line in lines]
             yield _kept_text(block)
 
@@ -128,6 +129,7 @@ def _read_page(painted: Painted, index: int, notes: set[str]) -> list[Block]:
             invisible[angle], (line for block in own for line in block.lines)
         )
         page.kept += [rect.through(frame.to_page) for rect in labels]
+        find_tables(own)
         find_columns(own)
         blocks += in_reading_order(own)
     if any(run.text.isalpha() for runs in invisible.values() for run in runs):
@@ -244,4 +246,6 @@ def _kept_text(block: Block) -> KeptText:
         lines = (" " * round((line.left - block.rect.left) / glyph) + line.text for line in block.lines)
         return KeptText(label + "\n".join(lines), "code", block.page, block.rect)
     text = label + " ".join(with_scripts(line, 0, len(line.runs)) for line in block.lines)
-    return KeptText(text, block.role if block.role in ("cell", "margin") else "text", block.page, block.rect)
+    return KeptText(
+        text, block.role if block.role in ("cell", "margin") else "text", block.page, block.rect, block.cell
+    )

@@ -64,7 +64,7 @@ def paragraph_of(blocks: Sequence[Block], styler: Styler, vocabulary: Vocabulary
     inlines = [inline for inline in inlines if inline.text or inline.atom]
     style = _base_style(inlines)
     segment, styles, atoms = _marked(inlines, look_of(style), len(boxes))
-    return Paragraph(segment, boxes, style, styles, atoms, blocks[0].role, lines[0].label)
+    return Paragraph(segment, boxes, style, styles, atoms, blocks[0].role, lines[0].label, blocks[0].cell)
 
 
 def _inlines(

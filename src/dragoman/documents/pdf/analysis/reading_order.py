@@ -63,11 +63,11 @@ def _across(rect: Rect) -> tuple[float, float]:
 
 
 def _apart(blocks: Sequence[Block], span: Callable[[Rect], tuple[float, float]]) -> list[list[Block]]:
-    """In groups that have white space between them along one axis."""
+    """In groups that have white space between them along one axis. A table is never divided."""
     groups: list[list[Block]] = []
     reach = -math.inf
-    for block in sorted(blocks, key=lambda block: span(block.rect)):
-        start, end = span(block.rect)
+    for block in sorted(blocks, key=lambda block: span(block.table or block.rect)):
+        start, end = span(block.table or block.rect)
         if start > reach:
             groups.append([])
         groups[-1].append(block)

@@ -20,6 +20,7 @@ from dragoman.documents.pdf.analysis.prose import (
     words_in,
 )
 from dragoman.documents.pdf.analysis.spelling import is_script
+from dragoman.documents.pdf.layout import is_watermark
 from dragoman.documents.token_groups import ends_sentence
 
 _MOST_HEADS = 5
@@ -59,7 +60,9 @@ def assign_roles(blocks: Sequence[Block]) -> None:
             block.kept = "text" if all(run.show.font.is_math for run in block.lines[0].runs) else "code"
         elif not any(words_in(line) and not (is_formula(line) or is_quantity(line)) for line in block.lines):
             block.kept = "text"
-        if _is_cell(block):
+        if is_watermark(block.lines[0].runs):
+            block.role = "margin"
+        elif _is_cell(block):
             block.role = "cell"
         elif _is_heading(block, size):
             block.role = "heading"
@@ -86,6 +89,8 @@ def _is_code(block: Block, is_typed: bool) -> bool:
 
 def _is_cell(block: Block) -> bool:
     first = block.lines[0]
+    if block.table:
+        return True
     if first.is_in_row or block.lines[-1].is_in_row:
         return len(block.lines) < 4 or block.rect.width < 15 * block.size
     walls = block.frame.walls(first.middle)

@@ -39,7 +39,9 @@ def text_box(block: Block, drawings: Sequence[Drawing], *, is_chained: bool) -> 
     if is_chained and align in ("centre", "right"):
         align = "left"
     own = list(dict.fromkeys(drawings))
-    return TextBox(block.page, block.frame.angle, lines, rect, block.size, leading, align, runs, own, column)
+    return TextBox(
+        block.page, block.frame.angle, lines, rect, block.size, leading, align, runs, own, column, block.sides
+    )
 
 
 def _alignment(block: Block) -> Align:

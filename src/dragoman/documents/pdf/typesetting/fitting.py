@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from dragoman.documents.pdf.geometry import Rect, meet, rotation
-from dragoman.documents.pdf.layout import Layout, TextBox
+from dragoman.documents.pdf.layout import Layout, TextBox, is_watermark
 from dragoman.documents.pdf.typesetting.flows import Flow
 from dragoman.documents.pdf.typesetting.free_space import FreeSpace, Room, Width, line_rects
 from dragoman.documents.pdf.typesetting.furniture import Leader
@@ -121,14 +121,15 @@ class _Pages:
                 self._fixed[box.page] = list(_beyond(flow.leader, box.angle, self._fixed[box.page]))
         changing = {paragraph for flow in flows for paragraph in flow.paragraphs}
         for box in (box for each in layout.paragraphs if each not in changing for box in each.boxes):
-            self._fixed[box.page] += [rect.through(rotation(box.angle)) for rect in line_rects(box)]
+            if not is_watermark(box.runs):
+                self._fixed[box.page] += [rect.through(rotation(box.angle)) for rect in line_rects(box)]
         self.places: dict[int, dict[TextBox, list[Rect]]] = defaultdict(dict)
         for box in (box for flow in flows for box in flow.boxes):
             self.places[box.page][box] = line_rects(box)
 
     def space(self, page: int, angle: float) -> FreeSpace:
         places = self.places[page]
-        turned = (box for box in places if box.angle != angle)
+        turned = (box for box in places if box.angle != angle and not is_watermark(box.runs))
         others = [rect.through(rotation(box.angle)) for box in turned for rect in places[box]]
         own = [box for box in places if box.angle == angle]
         going = {drawing for box in own for drawing in box.drawings}

@@ -136,7 +136,7 @@ class FreeSpace:
         to_right = nearest(is_level & (lefts >= core.right), lefts - own.right, frame.right - own.right)
         up, roof = nearest(is_across & (bottoms >= core.top), bottoms - own.top, frame.top - own.top)
         down, floor = nearest(is_across & (tops <= core.bottom), own.bottom - tops, own.bottom - frame.bottom)
-        limits = self._limits
+        limits = self._limits.within(Rect(boxes[0].sides[0], -np.inf, boxes[0].sides[1], np.inf))
         if width != "free":
             columns = [box.column or (box.rect.left, box.rect.right) for box in boxes if width == "column"]
             sides = [(own.left, own.right), *columns]
