@@ -391,3 +391,51 @@ def test_a_real_paper():
     shown = [part for page in layout.pages[:8] for show in page.shows for part in show.parts]
     words = [run for run in shown if isinstance(run, Run) and run.text.isalpha()]
     assert len(set(words) - set(owned)) < 0.03 * len(words)
+
+
+WORDS = "rain falls over long green hills while old farm dogs sleep near warm stone walls"
+
+
+def unruled_table(chance):
+    """Its operators, and each row's texts. Cells wrap, some are empty, and a row may be centred."""
+    widths = chance.choices([70, 120, 170], k=3)
+    content, grid, top, is_centred = b"", [], 700, chance.random() < 0.5
+    for number in range(4):
+        row = [" ".join(chance.sample(WORDS.split(), chance.choice([1, 4, 9]))).capitalize() for _ in widths]
+        if number == 2:
+            row[1] = ""
+        cells = [wrapped(words, measure) for words, measure in zip(row, widths, strict=True)]
+        tallest, left = max(map(len, cells)), 40
+        for words, cell, measure in zip(row, cells, widths, strict=True):
+            content += lines(left, top - 6 * (tallest - len(cell)) * is_centred, cell) if words else b""
+            left += measure + 16
+        top -= 12 * tallest + 8
+        grid.append(row)
+    return content, grid
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_a_table_of_wrapped_cells_comes_out_as_its_grid(seed):
+    content, grid = unruled_table(random.Random(seed))
+    layout = layout_of(content)
+    written = as_text(layout, [each.segment for each in layout.paragraphs], False)
+    assert [line.split("\t") for line in written.splitlines()] == grid
+
+
+def test_headings_under_a_spanning_one_stay_apart():
+    def row(y, *cells):
+        return b"".join(text(right - width(words), y, words) for right, words in cells)
+
+    spanning = row(512, (200, "Height"))
+    left = 200 - width("Height") + width("Lo")
+    content = spanning + row(500, (left, "Lo"), (200, "Hi")) + row(488, (left, "1"), (200, "2"))
+    assert read(content)[1:3] == ["Lo", "Hi"]
+
+
+@pytest.mark.parametrize(("across", "down"), [(9, 9), (0, 15), (-14, 2)])
+def test_a_far_shadow_goes_with_its_words(across, down):
+    shadow = b"0.8 g " + text(72 + across, 500 - down, "Summer sale", size=20)
+    layout = layout_of(shadow + b"0 g " + text(72, 500, "Summer sale", size=20))
+    (paragraph,) = layout.paragraphs
+    assert (paragraph.segment, paragraph.style.colour.components) == (("Summer sale",), (0,))
+    assert {run.show for run in paragraph.boxes[0].runs} == set(layout.pages[0].shows)

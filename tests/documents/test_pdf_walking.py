@@ -11,7 +11,8 @@ from support.pdf_files import pdf, stream
 from support.pdf_reading import layout_of, lines, read, text
 
 from dragoman.documents.pdf.analysis import bands
-from dragoman.documents.pdf.content.walking import LIMITS
+from dragoman.documents.pdf.content.limits import LIMITS
+from dragoman.documents.pdf.content.walking import Walker
 from dragoman.documents.pdf.geometry import rotation
 from dragoman.documents.pdf.layout import Run
 from dragoman.documents.pdf.text_output import as_text
@@ -205,6 +206,41 @@ def test_limits(content, options, fault, monkeypatch):
     monkeypatch.setattr(bands, "_MOST_WORK", 100_000)
     with pytest.raises(DragomanError, match=rf"^a\.pdf.*{fault}"):
         layout_of(content, **options)
+
+
+def test_a_file_past_a_limit_is_refused_before_any_page_is_read(monkeypatch):
+    monkeypatch.setitem(LIMITS, "glyphs in all", 30)
+    monkeypatch.setattr(Walker, "_walk", lambda *_: pytest.fail("A page was read."))
+    with pytest.raises(DragomanError, match="page 3: there are more than 30 glyphs in all"):
+        layout_of(HELLO, HELLO, HELLO)
+    with pytest.raises(DragomanError, match="page 2: there are more than 20,000 uses of forms"):
+        layout_of(HELLO, b"/F Do", **chain_of_forms(15, 10))
+
+
+@pytest.mark.parametrize(
+    ("entries", "limit"),
+    [
+        (b"/ToUnicode 4 0 R", "fonts' tables"),
+        (b"/Subtype /Type0 /DescendantFonts [<</W 5 0 R>>]", "fonts' tables"),
+        (b"/Encoding <</Differences 5 0 R>>", "fonts' tables"),
+        (b"/FontDescriptor <</FontFile 4 0 R>>", "Type 1 fonts"),
+    ],
+)
+def test_fonts_are_limited_together(entries, limit, monkeypatch):
+    monkeypatch.setitem(LIMITS, f"megabytes of {limit} in all", 0.01)
+    fonts = b"".join(b" /U%d <<%s>>" % (at, entries) for at in range(3))
+    options = {"fonts": fonts, "objects": [stream(b" " * 4000), b"[%s]" % (b"1 " * 1000)]}
+    uses = [text(72, 500 - 50 * at, "ab", f"U{at}") for at in range(3)]
+    layout_of(HELLO + b"".join(uses[:2]), **options)
+    with pytest.raises(DragomanError, match=f"megabytes of {limit} in all"):
+        layout_of(HELLO + b"".join(uses), **options)
+
+
+def test_a_graphs_markers_are_no_uses_of_forms(monkeypatch):
+    monkeypatch.setitem(LIMITS, "uses of forms on a page", 5)
+    marker = stream(b"0 0 4 4 re f", b"/Subtype /Form /BBox [0 0 4 4]")
+    content = HELLO + b"1 0 0 1 5 2 cm /F Do " * 50
+    assert read(content, forms=b"/F 4 0 R", objects=[marker]) == ["Hello there"]
 
 
 OPERATORS = re.split(

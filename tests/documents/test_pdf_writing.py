@@ -478,3 +478,29 @@ def test_numbers_are_written_as_pdf_reads_them():
     assert (
         as_operands([100.0, 1e-7, -0.5, 0.0, 1e12, float("nan")]) == b"100 0.0000001 -0.5 0 1000000000000 0"
     )
+
+
+def test_a_wrapped_cell_keeps_out_of_the_next_column_even_where_that_is_empty():
+    rows = [(700, "Rain"), (670, ""), (640, "Sun")]
+    content = b""
+    for top, last in rows:
+        content += (
+            block("Week", 40, top, 50)[0] + block("The garden needs less work than most", 100, top, 110)[0]
+        )
+        content += block(last, 222, top, 50)[0] if last else b""
+    output, unfit = translate(pdf(content), lambda text: longer(1.5)(text) if " " in text else text)
+    new = [line for line in lines_of(glyphs_of(output)) if any(glyph.text == "é" for glyph in line)]
+    rights = [glyph.right for line in new for glyph in line if "Helvetica" not in glyph.font]
+    assert not unfit
+    assert 190 < max(rights) < 222 - 9
+
+
+def test_a_watermark_is_in_no_texts_way():
+    heading = b"BT /R 10 Tf 72 420 Td (Short words) Tj ET BT /R 10 Tf 540 60 Td (7) Tj ET\n"
+    watermark = b"0.9 g BT /R 90 Tf 0.8 0.6 -0.6 0.8 190 400 Tm (Draft) Tj ET"
+
+    def places(content):
+        output, _ = translate(pdf(content), lambda text: longer(3)(text) if "Short" in text else text)
+        return [(g.left, g.baseline, g.size) for g in glyphs_of(output) if "Helvetica" not in g.font]
+
+    assert places(heading + watermark) == places(heading)

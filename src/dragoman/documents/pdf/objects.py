@@ -61,3 +61,8 @@ def typed_entry(holder: Any, key: str, kind: type = DictionaryObject) -> Any:
     """An empty value of its kind, if it is absent or of another."""
     found = entry(holder, key)
     return found if isinstance(found, kind) else kind()
+
+
+def content_streams(page: Any) -> list[Any]:
+    contents = entry(page, "/Contents")
+    return items(contents) or [contents]

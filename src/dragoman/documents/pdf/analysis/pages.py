@@ -24,7 +24,6 @@ from dragoman.documents.pdf.analysis.vertical import turn_upright_columns
 from dragoman.documents.pdf.content.walking import Painted, Walker
 from dragoman.documents.pdf.geometry import Rect, rotation
 from dragoman.documents.pdf.layout import UNKNOWN, KeptText, Layout, PageLayout, Paragraph, Run, is_watermark
-from dragoman.documents.pdf.objects import entry, items
 from dragoman.documents.token_groups import has_letters
 from dragoman.errors import DragomanError
 
@@ -42,15 +41,11 @@ _UNSEEN = "Text that cannot be seen is kept as it is, and can still be copied."
 
 def read_layout(pages: Sequence[Any], name: str, most_unpacked: int = 1 << 30) -> Layout:
     """`pages` are pypdf's, and `name` is the file's, for messages."""
-    walker = Walker(name, most_unpacked)
     layouts: list[PageLayout] = []
     blocks: list[Block] = []
     notes: Notes = defaultdict(set)
     try:
-        for index, page in enumerate(pages):
-            if not index:
-                walker.layers_off = _layers_off(page)
-            painted = walker.walk(page, index)
+        for index, painted in enumerate(Walker(pages, name, most_unpacked).walk()):
             layouts.append(painted.page)
             blocks += _read_page(painted, index, notes[index])
         _refuse_unreadable(blocks, name)
@@ -95,12 +90,6 @@ def page_ranges(numbers: Sequence[int]) -> str:
     groups = itertools.groupby(enumerate(numbers), lambda each: each[1] - each[0])
     runs = ([number for _, number in group] for _, group in groups)
     return ", ".join(f"{run[0]} to {run[-1]}" if run[1:] else str(run[0]) for run in runs)
-
-
-def _layers_off(page: Any) -> set[int]:
-    """The optional content that a viewer does not show when it opens the file."""
-    root = getattr(getattr(page, "pdf", None), "root_object", None)
-    return {id(layer) for layer in items(entry(root, "/OCProperties", "/D", "/OFF")) if layer is not None}
 
 
 def _read_page(painted: Painted, index: int, notes: set[str]) -> list[Block]:

@@ -124,8 +124,9 @@ def _find_running_heads(blocks: Sequence[Block], size: float) -> None:
                     or inner > _MARGIN * block.frame.crop.height
                 ):
                     continue
-                if sum(each < inner for each in depths) > _MOST_HEADS:
-                    continue  # It is in a table.
+                is_in_table = block.table is not None and block.table.height > 3 * block.size
+                if is_in_table or sum(each < inner for each in depths) > _MOST_HEADS:
+                    continue
                 places[re.sub(r"\d+", "", block.text), round(block.rect.top / 4)].append(block)
                 gap = min((each - inner for each in depths if each > depth + block.size), default=0)
                 if depth < depths[0] + block.size and gap > 1.2 * block.size and _may_be_head(block):

@@ -13,8 +13,12 @@ _MOST_LINES = 12
 """In a cell. Longer text beside other text is a column of the page."""
 _MOST_CELLS = 64
 _NEAR_ROWS = 8
-_ROW_GAP, _GUTTER, _LEAST_GUTTER = 3.0, 0.8, 0.5
-"""In type sizes: the most between two rows, and what stays free beside a wrapped cell and any other."""
+
+# All in type sizes.
+_ROW_GAP = 3.0
+_GUTTER = 0.5
+_WRAPPED_GUTTER = 0.8, 1.2
+"""Lines that end near the next column would be read on into it, so there the source's gutter stays."""
 
 
 class _Cell(NamedTuple):
@@ -109,7 +113,11 @@ def _follows(row: Sequence[_Cell], above: Sequence[_Cell]) -> bool:
 
 def _sides(block: Block, neighbours: Sequence[tuple[Rect, Rect]]) -> tuple[float, float]:
     """Short of the columns beside its own, even where its own row has nothing in them."""
-    own, gutter = block.rect, block.size * (_GUTTER if len(block.lines) > 1 else _LEAST_GUTTER)
-    lefts = (a.right for a, b in neighbours if a.right <= own.left and b.within(own).width > 0)
-    rights = (b.left for a, b in neighbours if b.left >= own.right and a.within(own).width > 0)
-    return max(lefts, default=-math.inf) + gutter, min(rights, default=math.inf) - gutter
+    own = block.rect
+    before = [(a, b) for a, b in neighbours if a.right <= own.left and b.within(own).width > 0]
+    after = [(a, b) for a, b in neighbours if b.left >= own.right and a.within(own).width > 0]
+    narrowest = min((b.left - a.right for a, b in before + after), default=0.0)
+    least, most = (each * block.size for each in _WRAPPED_GUTTER)
+    gutter = min(max(narrowest, least), most) if len(block.lines) > 1 else _GUTTER * block.size
+    left = max((a.right for a, _ in before), default=-math.inf)
+    return left + gutter, min((b.left for _, b in after), default=math.inf) - gutter

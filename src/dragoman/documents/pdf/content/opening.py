@@ -14,12 +14,9 @@ from pypdf.errors import LimitReachedError
 from pypdf.generic import NameObject, NullObject, StreamObject
 
 from dragoman.documents.document import Source
+from dragoman.documents.pdf.content.limits import MOST_IN_STREAM, MOST_OBJECTS, MOST_PAGES
 from dragoman.errors import DragomanError
 
-MOST_PAGES = 2_000
-MOST_OBJECTS = 500_000
-MOST_IN_STREAM = 75_000_000
-"""In bytes, once it is unpacked. Pictures are copied as they are, and do not count."""
 _HEADER_WITHIN = 1024
 _CHECKED = 1 << 20  # Of each page's content.
 _ADVICE = "Get the file again, or open it in a PDF viewer and print it to a new PDF."

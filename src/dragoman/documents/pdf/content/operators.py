@@ -3,11 +3,14 @@
 import itertools
 import re
 from collections.abc import Iterator
+from typing import Any
 
-MOST_BRACKETS = 24
+from dragoman.documents.pdf.objects import resource
+
+_MOST_BRACKETS = 24
 """How deep unescaped brackets may nest in a string."""
 
-_STRING = rb"\((?:[^()\\]++|\\.|" * MOST_BRACKETS + rb"(?!)" + rb")*+\)" * MOST_BRACKETS
+_STRING = rb"\((?:[^()\\]++|\\.|" * _MOST_BRACKETS + rb"(?!)" + rb")*+\)" * _MOST_BRACKETS
 _NAME = rb"/[^\s\x00()<>\[\]{}/%]*+"
 _HEX = rb"<[0-9A-Fa-f\s\x00]*+>"
 _COMMENT = rb"%[^\r\n]*+"
@@ -15,12 +18,14 @@ _OPERANDS = rb"""(?:[^A-Za-z'"(/%<]++|""" + b"|".join([_STRING, _NAME, b"<<", _H
 _OPERANDS += rb"|<|true|false|null)*+"
 _OPERATION = re.compile(b"(" + _OPERANDS + rb""")([A-Za-z]++\*?|['"]|\(|\Z)""", re.S)
 _TOKEN = re.compile(b"|".join([_STRING, rb"[-+]*(?:\d++\.?\d*+|\.\d++)", _NAME, b"<<", _HEX, _COMMENT]), re.S)
+_STRINGS = re.compile(b"|".join([_STRING, _HEX, _COMMENT]), re.S)
 _ESCAPE = re.compile(rb"\\(?:([0-7]{1,3})|\r\n|(.))|\r\n?", re.S)
 _ESCAPED = {b"n": b"\n", b"r": b"\r", b"t": b"\t", b"b": b"\b", b"f": b"\f", b"\n": b"", b"\r": b""}
 _IMAGE_END = re.compile(rb"EI(?=[\s\x00][\s!-~]{12}|[\s\x00][\s!-~]{0,12}\Z|\Z)")
 _COMPONENTS = {b"/G": 1, b"/DeviceGray": 1, b"/RGB": 3, b"/DeviceRGB": 3, b"/CMYK": 4, b"/DeviceCMYK": 4}
 _LARGEST = 1e9
 
+SHOWING = frozenset([b"Tj", b"TJ", b"'", b'"'])
 Token = bytes | float | str
 """A string, a number, or a name with its slash."""
 
@@ -102,3 +107,15 @@ def _unescaped(found: re.Match[bytes]) -> bytes:
     if found[2]:
         return _ESCAPED.get(found[2], found[2])
     return b"" if found[0].startswith(b"\\") else b"\n"
+
+
+def string_length(operands: bytes) -> int:
+    """The bytes in all their strings."""
+    strings = tokens(b"\n".join(_STRINGS.findall(operands)))
+    return sum([len(each) for each in strings if isinstance(each, bytes)])
+
+
+def named(resources: Any, kind: str, operands: bytes) -> Any:
+    """The resource that they name."""
+    names = [token for token in tokens(operands) if isinstance(token, str)]
+    return resource(resources, kind, names[-1]) if names else None

@@ -10,8 +10,8 @@ from dragoman.documents.pdf.layout import UNKNOWN, Run, Show
 _WIDEST_KERN = 0.11
 
 
-def cut_into_runs(show: Show, shown: list[Token], decoder: Decoder) -> tuple[float, int]:
-    """Gives it its parts and its angle. Returns how far it moves the pen, and the number of its glyphs."""
+def cut_into_runs(show: Show, shown: list[Token], decoder: Decoder) -> float:
+    """Gives it its parts and its angle. Returns how far it moves the pen."""
     state, parts = show.state, show.parts
     font_size, char_spacing, word_spacing = state.font_size, state.char_spacing, state.word_spacing
     a, b, c, d, e, f = show.matrix
@@ -30,7 +30,7 @@ def cut_into_runs(show: Show, shown: list[Token], decoder: Decoder) -> tuple[flo
     # Wide character spacing is one way to get from one word, or one cell, to the next.
     is_spread = abs(char_spacing / font_size) > _WIDEST_KERN * decoder.em
     cut, widest = decoder.each if is_spread else decoder.grouped, 1000 * _WIDEST_KERN * decoder.em
-    pen, count, run, kind, kern = 0.0, 0, None, None, 0.0
+    pen, run, kind, kern = 0.0, None, None, 0.0
     for token in shown:
         if isinstance(token, float):
             kern += token
@@ -38,7 +38,6 @@ def cut_into_runs(show: Show, shown: list[Token], decoder: Decoder) -> tuple[flo
         if isinstance(token, str):
             continue
         for codes, text, new_kind, width, glyphs, spaces in cut(token):
-            count += glyphs
             pen -= kern * font_size / 1000
             start = pen
             pen += width * step + glyphs * char_spacing + spaces * word_spacing
@@ -58,7 +57,7 @@ def cut_into_runs(show: Show, shown: list[Token], decoder: Decoder) -> tuple[flo
             kern = 0.0
     if kern:
         parts.append(kern)
-    return pen - kern * font_size / 1000, count
+    return pen - kern * font_size / 1000
 
 
 def replace_text(shows: Sequence[Show], actual: str) -> None:

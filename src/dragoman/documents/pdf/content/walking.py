@@ -1,14 +1,22 @@
 """Walks a page's content streams, into its form XObjects, and notes all that they paint."""
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from pypdf.generic import ArrayObject, StreamObject, create_string_object
 
 from dragoman.documents.pdf.content.decoders import Decoder, plain_letters
-from dragoman.documents.pdf.content.operators import BrokenStreamError, numbers, operations, tokens
+from dragoman.documents.pdf.content.limits import Budget, Census
+from dragoman.documents.pdf.content.operators import (
+    SHOWING,
+    BrokenStreamError,
+    named,
+    numbers,
+    operations,
+    tokens,
+)
 from dragoman.documents.pdf.content.paths import Path
 from dragoman.documents.pdf.content.runs import cut_into_runs, replace_text
 from dragoman.documents.pdf.geometry import IDENTITY, Matrix, Rect, multiply
@@ -25,6 +33,7 @@ from dragoman.documents.pdf.layout import (
     Use,
 )
 from dragoman.documents.pdf.objects import (
+    content_streams,
     entry,
     items,
     number,
@@ -34,21 +43,7 @@ from dragoman.documents.pdf.objects import (
     stream_data,
     typed_entry,
 )
-from dragoman.errors import DragomanError
 
-LIMITS = {
-    "operators on a page": 1_000_000,
-    "glyphs on a page": 100_000,
-    "uses of forms on a page": 20_000,
-    "megabytes of content on a page": 64,
-    "levels of nested forms": 20,
-    "levels of saved state or marked content": 1_000,
-    "operators in all": 20_000_000,
-    "glyphs in all": 5_000_000,
-    "fonts in all": 10_000,
-    "megabytes of fonts' tables in all": 32,
-}
-_LONGEST_OPERANDS = 1 << 20
 _LETTER = Rect(0, 0, 612, 792)
 _UNIT = Rect(0, 0, 1, 1)
 _FARTHEST = 1e7
@@ -69,15 +64,6 @@ _PATTERN_GREY = (0.3,)
 
 
 @dataclass
-class _Form:
-    """What is known of a form XObject from its first use."""
-
-    stream: Any
-    data: bytes
-    has_text: bool = True
-
-
-@dataclass
 class Painted:
     page: PageLayout
     is_broken: bool = False
@@ -87,29 +73,31 @@ class Painted:
 
 
 class Walker:
-    """For one file, whose pages share their fonts, forms and limits."""
+    """For one file, whose pages share their fonts, layers and limits. `pages` are pypdf's."""
 
-    def __init__(self, name: str, most_unpacked: int = 1 << 30) -> None:
-        self._name = name
-        self._limits = LIMITS | {"megabytes of content in all": most_unpacked // 10**6}
-        self._decoders: dict[int, tuple[Any, Decoder]] = {}
-        self._forms: dict[int, _Form] = {}
-        self._spent = dict.fromkeys(self._limits, 0.0)
-        self._number = 0
-        self.layers_off: set[int] = set()
+    def __init__(self, pages: Sequence[Any], name: str, most_unpacked: int) -> None:
+        self._pages = pages
+        self._decoders: dict[int, Decoder] = {}
+        self.budget = Budget(name, most_unpacked)
+        self.census = Census(self.budget)
+        self.layers_off = _layers_off(pages[0]) if pages else set()
+        self.textless: set[int] = set()
+        """The forms that have been seen to show no text."""
         self.order = 0
 
-    def walk(self, page: Any, index: int) -> Painted:
-        self._number, self.order = index + 1, 0
-        self._spent |= {what: 0 for what in LIMITS if what.endswith("on a page")}
+    def walk(self) -> Iterator[Painted]:
+        for index, page in enumerate(self._pages):
+            self.budget.turn_to(index)
+            self.census.count(page)
+        for index, page in enumerate(self._pages):
+            self.budget.turn_to(index)
+            yield self._walk(page)
+
+    def _walk(self, page: Any) -> Painted:
+        self.order = 0
         media = rectangle(entry(page, "/MediaBox")) or _LETTER
         crop = (rectangle(entry(page, "/CropBox")) or media).within(media)
-        contents, streams = entry(page, "/Contents"), []
-        for stream in items(contents) or [contents]:
-            streams.append(stream_data(stream))
-            self.spend("megabytes of content on a page", len(streams[-1]) / 1e6)
-            self.spend("megabytes of content in all", len(streams[-1]) / 1e6)
-        use = Use(b"\n".join(streams), entry(page, "/Resources"), IDENTITY)
+        use = Use(b"\n".join(map(stream_data, content_streams(page))), entry(page, "/Resources"), IDENTITY)
         rotate = int(number(entry(page, "/Rotate"))) // 90 * 90 % 360
         painted = Painted(PageLayout(crop if min(crop.width, crop.height) > 0 else media, rotate, use))
         _Stream(self, painted, use, State(IDENTITY, painted.page.crop), None, []).run()
@@ -121,37 +109,20 @@ class Walker:
                 painted.page.drawings.append(Drawing("field", rect, self.order + 1))
         return painted
 
-    def spend(self, what: str, amount: float) -> None:
-        self._spent[what] += amount
-        self.check(what, self._spent[what])
-
-    def check(self, what: str, amount: float) -> None:
-        limit = self._limits[what]
-        if amount > limit:
-            remedy = "Split the file" if what.endswith("in all") else "Take this page out"
-            raise self.error(f"there are more than {limit:,} {what}, which is the limit. {remedy}")
-
-    def error(self, fault: str) -> DragomanError:
-        return DragomanError(f"{self._name}, page {self._number}: {fault}, or print it to a new PDF.")
-
     def decoder(self, reference: Any) -> Decoder | None:
         font = resolved(reference)
         if not isinstance(font, dict):
             return None
         if id(font) not in self._decoders:
-            self.spend("fonts in all", 1)
-            tables = sum(len(stream_data(entry(font, key))) for key in ("/ToUnicode", "/Encoding"))
-            self.spend("megabytes of fonts' tables in all", tables / 1e6)
-            program = stream_data(entry(font, "/FontDescriptor", "/FontFile"))
-            self.spend("megabytes of content in all", len(program) / 1e6)
-            self._decoders[id(font)] = font, Decoder(reference)
-        return self._decoders[id(font)][1]
+            self.census.count_font(font)
+            self._decoders[id(font)] = Decoder(reference)
+        return self._decoders[id(font)]
 
-    def form(self, stream: Any) -> _Form:
-        if id(stream) not in self._forms:
-            self._forms[id(stream)] = _Form(stream, stream_data(stream))
-            self.spend("megabytes of content in all", len(self._forms[id(stream)].data) / 1e6)
-        return self._forms[id(stream)]
+
+def _layers_off(page: Any) -> set[int]:
+    """The optional content that a viewer does not show when it opens the file."""
+    root = getattr(getattr(page, "pdf", None), "root_object", None)
+    return {id(layer) for layer in items(entry(root, "/OCProperties", "/D", "/OFF")) if layer is not None}
 
 
 @dataclass
@@ -177,7 +148,7 @@ class _Stream:
         outer: list[_Marked],
     ) -> None:
         self._walker, self._painted, self._use = walker, painted, use
-        self._page = painted.page
+        self._page, self._budget = painted.page, walker.budget
         self._state, self._decoder = state, decoder
         self._saved: list[tuple[State, Decoder | None]] = []
         self._marked = [_Marked(outer[-1].text, outer[-1].is_off) if outer else _Marked(None, False)]
@@ -186,31 +157,17 @@ class _Stream:
         self._start = self._end = 0
 
     def run(self) -> None:
-        count = 0
         try:
             for operator, operands, self._start, self._end in operations(self._use.data):  # noqa: B020
-                count += 1
-                if count == 4096:
-                    self._count(count)
-                    count = 0
                 if handler := _HANDLERS.get(operator):
-                    if len(operands) > _LONGEST_OPERANDS:
-                        raise self._walker.error(
-                            "an operator has over a megabyte of operands. Take this page out"
-                        )
                     handler(self, operator, operands)
         except BrokenStreamError:
             self._painted.is_broken = True
-        self._count(count)
         self._use.unclosed = len(self._saved)
-
-    def _count(self, operators: int) -> None:
-        self._walker.spend("operators on a page", operators)
-        self._walker.spend("operators in all", operators)
 
     def _save(self, operator: bytes, operands: bytes) -> None:
         self._saved.append((self._state, self._decoder))
-        self._walker.check("levels of saved state or marked content", len(self._saved))
+        self._budget.check("levels of saved state or marked content", len(self._saved))
 
     def _restore(self, operator: bytes, operands: bytes) -> None:
         if self._saved:
@@ -238,7 +195,7 @@ class _Stream:
         self._state = self._state._replace(font=font, font_name=name, font_size=size)
 
     def _set_several(self, operator: bytes, operands: bytes) -> None:
-        settings = self._named("/ExtGState", operands)
+        settings = named(self._use.resources, "/ExtGState", operands)
         state = self._state
         blend, mask = entry(settings, "/BM"), entry(settings, "/SMask")
         is_blended = state.is_blended if blend is None else blend not in ("/Normal", "/Compatible")
@@ -252,17 +209,13 @@ class _Stream:
             case [font, size]:
                 self._use_font(font, b"", number(size))
 
-    def _named(self, kind: str, operands: bytes) -> Any:
-        names = [token for token in tokens(operands) if isinstance(token, str)]
-        return resource(self._use.resources, kind, names[-1]) if names else None
-
     def _set_colour(self, operator: bytes, operands: bytes) -> None:
         state, fills, action = self._state, operator.islower(), operator.lower()
         old, spelt = (state.colour, state.fill) if fills else (state.stroke_colour, state.stroke)
         source = self._use.data[self._start : self._end].strip()
         components, space = tuple(numbers(operands)[:32]), None
         if action == b"cs":
-            space = self._named("/ColorSpace", operands)
+            space = named(self._use.resources, "/ColorSpace", operands)
             components = _DEVICE_BLACK.get(operands.strip().decode("latin-1"), ())
         elif action in (b"sc", b"scn"):
             space = old.space
@@ -322,9 +275,7 @@ class _Stream:
             self._use, self._start, self._end, prefix, state, decoder.font, self._line, self._text, matrix,
             0.0, self._walker.order, marked.text, [],
         )  # fmt: skip
-        advance, glyphs = cut_into_runs(show, shown, decoder)
-        self._walker.spend("glyphs on a page", glyphs)
-        self._walker.spend("glyphs in all", glyphs)
+        advance = cut_into_runs(show, shown, decoder)
         a, b, c, d, e, f = self._text
         x, y = (0.0, advance) if decoder.is_vertical else (advance * scaling, 0.0)
         self._text = a, b, c, d, e + x * a + y * c, f + x * b + y * d
@@ -385,7 +336,7 @@ class _Stream:
             drawing.use, drawing.start, drawing.end = self._use, begin, self._end
 
     def _do(self, operator: bytes, operands: bytes) -> None:
-        stream = resolved(self._named("/XObject", operands))
+        stream = resolved(named(self._use.resources, "/XObject", operands))
         if not isinstance(stream, StreamObject) or id(entry(stream, "/OC")) in self._walker.layers_off:
             return
         if entry(stream, "/Subtype") == "/Form":
@@ -401,40 +352,35 @@ class _Stream:
             )
 
     def _enter(self, stream: Any) -> None:
-        depth, outer = 0, self._use
-        while outer.parent:
-            if outer.form is stream:
-                raise self._walker.error("a form draws itself without end. Take this page out")
-            depth, outer = depth + 1, outer.parent
-        self._walker.check("levels of nested forms", depth + 1)
         state = self._state
         own = _matrix([number(item) for item in items(entry(stream, "/Matrix"))]) or IDENTITY
         ctm = _tamed(multiply(own, state.ctm))
         box = rectangle(entry(stream, "/BBox"))
         clip = state.clip.within(box.through(ctm)) if box else state.clip
-        form = self._walker.form(stream)
-        if not form.has_text and max(clip.width, clip.height) < 20:
+        if id(stream) in self._walker.textless and max(clip.width, clip.height) < 20:
             self._draw("shape", clip, state.colour)  # One of a graph's thousands of markers.
             return
-        self._walker.spend("uses of forms on a page", 1)
-        self._walker.spend("megabytes of content on a page", len(form.data) / 1e6)
+        if id(stream) in self._walker.census.markers:
+            self._budget.spend("uses of forms", 1)
+            self._budget.spend("operators", self._walker.census.markers[id(stream)])
         resources = entry(stream, "/Resources") or self._use.resources
-        use = Use(form.data, resources, ctm, self._use, stream, self._start, self._end)
+        use = Use(stream_data(stream), resources, ctm, self._use, stream, self._start, self._end)
         is_blended = state.is_blended or state.colour.opacity < 1
         state = state._replace(ctm=ctm, clip=clip, font_name=b"", is_blended=is_blended)
         shows = len(self._page.shows)
         _Stream(self._walker, self._painted, use, state, self._decoder, self._marked).run()
-        form.has_text = len(self._page.shows) > shows
+        if len(self._page.shows) == shows:
+            self._walker.textless.add(id(stream))
 
     def _open_marked(self, operator: bytes, operands: bytes) -> None:
         outer = self._marked[-1]
         marked = _Marked(outer.text, outer.is_off, None, len(self._page.shows))
         self._marked.append(marked)
-        self._walker.check("levels of saved state or marked content", len(self._marked))
+        self._budget.check("levels of saved state or marked content", len(self._marked))
         found = tokens(operands) if operator == b"BDC" else []
         properties: Any = dict(itertools.pairwise(found[1:]))
         if len(found) == 2:
-            properties = resolved(self._named("/Properties", operands))
+            properties = resolved(named(self._use.resources, "/Properties", operands))
             marked.is_off |= id(properties) in self._walker.layers_off
         if any(entry(properties, key) is not None for key in REPEATED_TEXT):
             mcid = int(number(entry(properties, "/MCID"), -1))
@@ -448,9 +394,9 @@ class _Stream:
         if len(self._marked) > 1:
             marked = self._marked.pop()
             if marked.actual and len(self._page.shows) - marked.first_show < 1000:
-                self._walker.spend("glyphs on a page", len(marked.actual))
+                self._budget.spend("glyphs", len(marked.actual))
                 shows = self._page.shows[marked.first_show :]
-                self._count(sum(len(show.parts) for show in shows))
+                self._budget.spend("operators", sum(len(show.parts) for show in shows))
                 replace_text(shows, plain_letters(marked.actual))
 
 
@@ -470,7 +416,7 @@ _HANDLERS: dict[bytes, Callable[[_Stream, bytes, bytes], None]] = {
     **dict.fromkeys([*_TEXT_STATE, b"Tr"], _Stream._set_number),
     **dict.fromkeys([*_COLOURING, *map(bytes.upper, _COLOURING)], _Stream._set_colour),
     **dict.fromkeys([b"Td", b"TD", b"T*"], _Stream._move),
-    **dict.fromkeys([b"Tj", b"TJ", b"'", b'"'], _Stream._show),
+    **dict.fromkeys(SHOWING, _Stream._show),
     **dict.fromkeys(_BUILDING, _Stream._build),
     **dict.fromkeys([b"W", b"W*"], _Stream._clip),
     **dict.fromkeys([*_FILLING, *_STROKING, b"n"], _Stream._paint),
