@@ -1,5 +1,10 @@
 """The Transformer of "Attention Is All You Need" as a translation toolkit.
 
+    from dragoman import Translator
+
+    with Translator(target="de") as translator:
+        print(translator.translate(["Good morning.", "It is raining."]))
+
 The names exported here are the whole public Python interface. Each loads on first use, so that
 translating never imports torch.
 """
@@ -145,14 +150,38 @@ _EXPORTS = {
     "study_distance": "studies.distance",
     "study_syntax": "studies.syntax",
 }
-__all__ = list(_EXPORTS)
+_NEED_TORCH = {"Transformer", "attention", "label_smoothed_cross_entropy"}
 
 
-def __getattr__(name: str) -> Any:
-    if name not in _EXPORTS:
-        raise AttributeError(f"module 'dragoman' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"dragoman.{_EXPORTS[name]}"), name)
+class _Absent(type):
+    """Stands for a name that needs PyTorch, so that `help` and `import *` work. Any use is refused."""
+
+    def __init__(cls, name: str, bases: tuple[type, ...], namespace: dict[str, Any]) -> None:
+        if bases:
+            bases[0]()
+
+    def __call__(cls, *_: object, **__: object) -> Any:
+        from dragoman.errors import missing_extra
+
+        raise missing_extra(f"dragoman.{cls.__name__}", "train")
+
+    @property
+    def load(cls) -> "_Absent":
+        return cls
 
 
-def __dir__() -> list[str]:
-    return [*__all__, "__version__"]
+if not TYPE_CHECKING:  # A type checker would take any misspelt name for one that `__getattr__` gives.
+    __all__ = list(_EXPORTS)
+
+    def __getattr__(name: str) -> Any:
+        if name not in _EXPORTS:
+            raise AttributeError(f"module 'dragoman' has no attribute {name!r}")
+        if name in _NEED_TORCH:
+            try:
+                importlib.import_module("torch")
+            except ImportError:
+                return _Absent(name, (), {"__doc__": "It needs PyTorch, from the 'train' extra."})
+        return getattr(importlib.import_module(f"dragoman.{_EXPORTS[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

@@ -26,6 +26,11 @@ WarningKind = NoticeKind | Literal["input", "language", "glossary", "memory", "m
 class DragomanError(Exception):
     """A mistake in the input or the set-up. The message names the file, the place and the remedy."""
 
+    index: int | None = None
+    """The position, from 0, of the text that is at fault among those that were given."""
+    label: object = None
+    """That text's label, in a pandas column."""
+
 
 class ColumnsError(DragomanError):
     """A table's columns to translate were not named, or not found. `columns` are those that it has."""

@@ -1,4 +1,4 @@
-"""Telling how far the work has got. A bar appears only on a terminal, and once the work has proved long."""
+"""Telling how far the work has got. Unasked, a bar appears only on a terminal, and for long work."""
 
 import functools
 import sys
@@ -35,6 +35,28 @@ def progress_bar(label: str, *, in_bytes: bool = False) -> Iterator[Progress | N
                 bar.add_task(label, total=total, completed=done)
             if bar:
                 bar.update(bar.task_ids[0], completed=done)
+
+        yield show
+
+
+@contextmanager
+def progress_as_asked(
+    progress: Progress | bool | None, unit: str, total: int | None = None
+) -> Iterator[Progress | None]:
+    """A Python caller's `progress`. True asks for a bar, which shows in a notebook or a log too."""
+    if callable(progress) or not progress:
+        yield progress or None
+        return
+    from tqdm import tqdm  # rich animates no bar but on a terminal.
+
+    class Bar(tqdm):
+        monitor_interval = 0  # Or a thread would stay behind.
+
+    with Bar(desc="Translating", total=total, unit=unit, miniters=1) as bar:
+
+        def show(done: int, total: int | None) -> None:
+            bar.total = total
+            bar.update(done - bar.n)
 
         yield show
 

@@ -15,7 +15,7 @@ from dragoman.files.atomic import check_writable, is_same_file, writing
 from dragoman.files.lines import decode_lines, read_unpacked
 from dragoman.files.tables import Languages
 from dragoman.model_store.vocabulary import tidy
-from dragoman.pipeline.session import Session, is_auto, open_session
+from dragoman.pipeline.session import Session, is_detected, open_session
 from dragoman.progress import progress_bar
 from dragoman.translator import warn_and_unwrap
 
@@ -106,7 +106,7 @@ def _read(arguments: argparse.Namespace) -> tuple[list[str], list[str], Language
     spec = CorpusSpec(
         str(arguments.source), reference, encoding=arguments.encoding, columns=tuple(arguments.columns)
     )
-    source_language = None if is_auto(arguments.source_language) else arguments.source_language
+    source_language = None if is_detected(arguments.source_language) else arguments.source_language
     found = read_pairs(spec, (source_language, arguments.target_language))
     pairs = list(found.pairs)
     if not any(pair.target.strip() for pair in pairs):

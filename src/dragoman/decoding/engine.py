@@ -2,19 +2,20 @@
 
 import math
 import os
-from collections.abc import Generator, Iterable, Sequence
+import weakref
+from collections.abc import AsyncGenerator, Generator, Iterable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Literal, TypeVar, get_args
 
 from dragoman.decoding.backend import Backend, Hypothesis, SearchOptions, SearchRequest
 from dragoman.decoding.cores import thread_count
 from dragoman.decoding.in_memory import InMemory
 from dragoman.decoding.native.cache import packed_lexicon
 from dragoman.decoding.native.packing import Tensors
-from dragoman.decoding.scheduling.gathering import map_in_order, map_streaming
+from dragoman.decoding.scheduling.gathering import await_in_order, map_in_order, map_streaming
 from dragoman.decoding.scheduling.scheduler import Client, Job, Scheduler
 from dragoman.errors import DragomanError, missing_extra
 from dragoman.files.atomic import Snapshot
@@ -25,24 +26,27 @@ from dragoman.model_store.locate import locate_again
 
 T = TypeVar("T")
 
-BACKENDS = ("native", "torch")
-PRECISIONS = ("int8", "float32", "bfloat16")
+BackendName = Literal["native", "torch"]
+Precision = Literal["int8", "float32", "bfloat16"]
+BACKENDS, PRECISIONS = get_args(BackendName), get_args(Precision)
 
 _MARGIN = 1.5  # Nats. On newstest2013 it saves a fifth of the rows and costs no BLEU.
 _SENTENCES_PER_THREAD = 16
 _SENTENCES_ON_TORCH = 192  # Several batches, so that each can be made of like lengths.
 _BATCHES_AHEAD = 16
+_JOBS_AWAITED = 256  # The event loop waits while they are submitted.
 _OPTIONS_KEPT = 512
+_SECONDS_TO_CLOSE = 0.5  # Cancelled work ends well within it. Another thread's call is not waited for.
 
 
 @dataclass(frozen=True)
 class EngineOptions:
     """Where and how precisely to compute. None picks the default."""
 
-    backend: str | None = None
+    backend: BackendName | None = None
     device: str | None = None
     threads: int | None = None
-    precision: str | None = None
+    precision: Precision | None = None
     exact: bool = False
 
     def __post_init__(self) -> None:
@@ -107,6 +111,8 @@ class Engine:
         self._digest = folder.digest() if files else None  # A module's weights may be trained meanwhile.
         if self._digest:
             folder.check_pins(self._digest)
+        self._schedulers: dict[int, Scheduler] = {}  # By process, since threads do not survive a fork.
+        self._closed = weakref.WeakValueDictionary[int, Scheduler]()
         self._start()
 
     def __reduce__(self) -> tuple[object, ...]:
@@ -125,13 +131,12 @@ class Engine:
         """Of the model that is running, whatever has become of its folder."""
         return self._digest or self.folder.digest()
 
-    def _start(self) -> None:
+    def _start(self) -> Scheduler:
         threads = thread_count(self.options.threads)
         self._capacity = _SENTENCES_PER_THREAD * threads if self.options.native else _SENTENCES_ON_TORCH
         backend = self._open_backend(threads)
         _require_digest(self.folder, self._digest)
-        self._scheduler = Scheduler(backend, self._capacity)
-        self._process = os.getpid()
+        return self._schedulers.setdefault(os.getpid(), Scheduler(backend, self._capacity))
 
     def _open_backend(self, threads: int) -> Backend:
         if self.options.native:
@@ -153,10 +158,20 @@ class Engine:
 
     @property
     def scheduler(self) -> Scheduler:
-        if self._process != os.getpid():  # Threads do not survive a fork.
+        process = os.getpid()
+        scheduler = self._schedulers.get(process) or self._closed.get(process)
+        if scheduler is None:
             _require_digest(self.folder, self._digest)
-            self._start()
-        return self._scheduler
+            scheduler = self._start()
+        return scheduler
+
+    def close(self) -> None:
+        """Let go of the back end, which ends with the last call that uses it. A later use starts another."""
+        process = os.getpid()
+        if scheduler := self._schedulers.get(process):
+            self._closed[process] = scheduler
+            self._schedulers.pop(process, None)
+            scheduler.finish(_SECONDS_TO_CLOSE)
 
     def framing(self, direction: Direction | None = None) -> Framing:
         """Make ready for one of the model's directions, by default its first."""
@@ -203,6 +218,11 @@ class Engine:
         submit = partial(self.scheduler.start, client=Client(batch_size))
         ahead = _BATCHES_AHEAD * (batch_size or self._capacity)
         return (map_streaming if streaming else map_in_order)(submit, jobs, ahead)
+
+    def arun(self, jobs: Iterable[Job[T]], batch_size: int | None = None) -> AsyncGenerator[T, None]:
+        """The same for an event loop, whose cancellation frees the jobs' slots."""
+        ahead = max(_JOBS_AWAITED, 2 * (batch_size or self._capacity))
+        return await_in_order(partial(self.submit, client=Client(batch_size)), jobs, ahead)
 
 
 class EnginePool:

@@ -5,9 +5,10 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sized
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from dragoman.errors import DragomanError
 from dragoman.languages.codes import best_language, known_language, language_fit
 from dragoman.languages.table import LANGUAGES, function_words
 from dragoman.text.words import is_unspaced
@@ -23,6 +24,7 @@ _ODDS_IF_SERVED = 5
 _ODDS_IF_USUAL = 60
 _ODDS_IF_EXPECTED = 120
 _LEAST_CHANCE = 0.3  # Below this, the identifier's first choice is mostly one of its many rare languages.
+_ODDS_IF_NO_CANDIDATE, _LEAST_CHANCE_IF_NO_CANDIDATE = 0.001, 0.99
 _NOT_LANGUAGE = re.compile(r"\w{2,10}://\S+|[^\s@]{1,64}@\S+|[\d\s]+")
 _PART_END = re.compile(r"\n|(?<=[.!?])\s")
 _LIKELY, _SHARE_OF_PARTS = 25, 0.1  # The identifier is never sure of a word or two.
@@ -56,13 +58,22 @@ class Odds:
 
     by_label: Mapping[str | None, float] = field(default_factory=dict)
     if_faint: float = 1
-    """For any other language, if the identifier gives it little chance."""
+    """For any other language, if the identifier gives it less than `least_chance`."""
+    least_chance: float = _LEAST_CHANCE
 
     @classmethod
     def of_sources(cls, served: Collection[str], target: str | None = None) -> "Odds":
         """A language that can be translated wins a near tie, and the target wins one with those."""
         odds = cls({}, _ODDS_IF_SERVED / _ODDS_IF_EXPECTED if served else 1)._with(served, _ODDS_IF_SERVED)
         return odds._with([target] if target else [], _ODDS_IF_SERVED * TARGET_EDGE)
+
+    @classmethod
+    def of_candidates(cls, candidates: Collection[str], target: str | None = None) -> "Odds":
+        """A text is in one of these or in the target language, unless it is plainly in another."""
+        if unknown := [each for each in candidates if not can_detect(each)]:
+            raise DragomanError(f"The language '{unknown[0]}' cannot be detected, so it is no candidate.")
+        by_label = cls.of_sources(candidates, target).by_label
+        return cls(by_label, _ODDS_IF_NO_CANDIDATE, _LEAST_CHANCE_IF_NO_CANDIDATE)
 
     def with_usual(self, usual: str, target: str | None = None, edge: float = 1) -> "Odds":
         """For one of many texts, most of which are in one language. `edge` is the target's over that."""
@@ -73,7 +84,7 @@ class Odds:
         return self._with(languages, _ODDS_IF_EXPECTED)
 
     def _with(self, languages: Collection[str], odds: float) -> "Odds":
-        return Odds({**self.by_label, **dict.fromkeys(map(_label, languages), odds)}, self.if_faint)
+        return replace(self, by_label={**self.by_label, **dict.fromkeys(map(_label, languages), odds)})
 
     def favours(self, language: str) -> bool:
         return _label(language) in self.by_label
@@ -118,7 +129,7 @@ def _weighed(text: str, odds: Odds) -> tuple[str, dict[str, float], float]:
     chances = _identifier().rank(f" {sample.strip()} ")
     by_label = odds.by_label
     weights = {
-        label: chance * by_label.get(label, odds.if_faint if chance < _LEAST_CHANCE else 1)
+        label: chance * by_label.get(label, odds.if_faint if chance < odds.least_chance else 1)
         for label, chance in chances
     }
     return sample, weights, sum(chance * by_label.get(label, 1) for label, chance in chances)

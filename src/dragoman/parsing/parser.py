@@ -9,7 +9,7 @@ from functools import partial
 from typing import NamedTuple, overload
 
 from dragoman.decoding.backend import FIRST, Candidate, SearchRequest
-from dragoman.decoding.engine import Engine, EngineOptions
+from dragoman.decoding.engine import BackendName, Engine, EngineOptions, Precision
 from dragoman.decoding.scheduling.scheduler import Job
 from dragoman.errors import DragomanError, warn
 from dragoman.model_store.folder import ModelFolder
@@ -42,9 +42,9 @@ class Parser:
         model: PathLike,
         *,
         threads: int | None = None,
-        backend: str | None = None,
+        backend: BackendName | None = None,
         device: str | None = None,
-        precision: str | None = None,
+        precision: Precision | None = None,
     ) -> None:
         engine = EngineOptions(backend, device, threads, precision, exact=True)
         folder = locate(model)

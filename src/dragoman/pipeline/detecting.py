@@ -1,35 +1,38 @@
 """`--from auto` for rows, each of which may be in a language of its own: lines, cells, or a list's texts."""
 
+import dataclasses
 import os
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import AsyncGenerator, Callable, Generator, Iterable, Sequence
 from concurrent.futures import Future
-from contextlib import closing
+from contextlib import aclosing, closing
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 from dragoman.decoding.engine import EnginePool
-from dragoman.decoding.scheduling.gathering import Pending, map_in_order, map_streaming
-from dragoman.decoding.scheduling.scheduler import Client, Job
+from dragoman.decoding.scheduling.gathering import Pending, await_in_order, map_in_order, map_streaming
+from dragoman.decoding.scheduling.scheduler import Client, Job, Scheduler
 from dragoman.errors import DragomanError
 from dragoman.files.encodings import check_readable
-from dragoman.languages.detection import NearTie, Odds, near_tie, rank_languages
-from dragoman.model_store.choosing import sole_target, source_languages
+from dragoman.languages.detection import NearTie, near_tie, rank_languages
+from dragoman.model_store.choosing import sole_target
 from dragoman.model_store.names import split_pins
 from dragoman.paths import file_digest
 from dragoman.pipeline.lookup.cache import Store
-from dragoman.pipeline.pipeline import Pipeline
-from dragoman.pipeline.results import Notice, Sentence, TranslatedSegment, Translation
+from dragoman.pipeline.pipeline import Pipeline, TextJob
+from dragoman.pipeline.results import Notice, TranslatedSegment, Translation, copied_text
 from dragoman.pipeline.row_languages import RowSample, is_target, needs_translating, odds_in_list, unreadable
 from dragoman.pipeline.session import (
     Session,
     Settings,
+    as_candidate,
     find_route,
-    is_auto,
+    is_detected,
     open_route,
     open_session,
     read_glossary,
     refuse_translated,
+    source_odds,
 )
 from dragoman.text.segment import Segment, plain_text
 
@@ -39,9 +42,25 @@ if TYPE_CHECKING:
 
 Row = TypeVar("Row", str, Segment)
 Result = TypeVar("Result", Translation, TranslatedSegment)
+P = TypeVar("P", bound=Pending[Any])
 RouteFrom = Callable[[str], "Direct | Pivot"]
 
 _AHEAD = 1024
+_JUDGED_AT_ONCE = 32  # On a thread, which cannot be stopped meanwhile.
+
+
+class NoModelError(DragomanError):
+    """No row could be translated, and `index` is the first whose language has no model."""
+
+
+class _Judged(NamedTuple, Generic[Row]):
+    row: Row
+    language: str | None
+    """None if it has no words."""
+    session: Session | DragomanError | None
+    """What translates it, or why nothing can. None if it needs no translating."""
+    tie: NearTie | None = None
+    """With the target language, for the model to settle."""
 
 
 class DetectingSession:
@@ -60,7 +79,7 @@ class DetectingSession:
         self.target = settings.target or sole_target(settings.model)
         self.source: str | None = None
         """The usual language of the rows that need translating, if the sample has any."""
-        self._odds = Odds.of_sources(source_languages(settings.model), self.target)
+        self._odds = source_odds(settings, self.target)
         self._is_sample_in_target = False
         self.usual = self._open_usual(sample) if sample else None
         self.memory_files = [Path(file).absolute() for file in settings.memory_files]
@@ -81,24 +100,26 @@ class DetectingSession:
         """In place of a sample: the texts of a list, which need have no usual language."""
         self._odds = odds_in_list(texts, self._odds, self.target)
 
-    def _language_of(self, text: str) -> tuple[str | None, NearTie | None]:
-        """None for a text without words, or in the target language. The model is to settle a tie."""
+    def _judged(self, text_of: Callable[[Row], str], row: Row) -> _Judged[Row]:
+        """It may take a download, so it stands apart from starting the row's job."""
+        text = text_of(row)
         tie = near_tie(text, self._odds, self.target)
-        if tie and isinstance(self._session(tie.source), Session):
-            return tie.source, tie
+        if tie and isinstance(session := self._session(tie.source), Session):
+            return _Judged(row, tie.source, session, tie)
         guesses = rank_languages(text, self._odds)
-        is_foreign = guesses and not is_target(guesses[0].language, self.target)
-        return guesses[0].language if is_foreign else None, None
+        if not guesses:
+            return _Judged(row, None, None)
+        language = guesses[0].language
+        return _Judged(row, language, None if is_target(language, self.target) else self._session(language))
 
     def _session(self, source: str) -> Session | DragomanError:
         """A failure is kept, so that it is not repeated for every row."""
         if source not in self._sessions:
-            settings = self._settings.updated(
-                {"source": source, "target": self._settings.target or self.target}
-            )
             try:
+                named = as_candidate(source, self._settings)
+                settings = self._settings.updated({"source": named, "target": self.target})
                 if self._route_from:
-                    route = self._route_from(source)
+                    route = self._route_from(named)
                 else:
                     route = open_route(find_route(settings), self._engines)
                 session = self._sessions[source] = open_session(settings, route)
@@ -113,69 +134,54 @@ class DetectingSession:
         journal: Store | None = None,
         *,
         streaming: bool = False,
-        unwraps: bool = False,
+        job: TextJob = Pipeline.text,
     ) -> Generator[Translation, None, None]:
-        job = Pipeline.wrapped_text if unwraps else Pipeline.text
-        return self._run(texts, str, partial(self._pipeline, journal), job, _copied_text, streaming)
+        call = _Call(str, partial(self._pipeline, journal), partial(_in_language, job), copied_text)
+        return self._run(texts, call, streaming)
+
+    async def atexts(self, texts: Sequence[str], job: TextJob) -> AsyncGenerator[Translation, None]:
+        """The same for an event loop."""
+        import asyncio
+
+        call = _Call(str, Session.pipeline, partial(_in_language, job), copied_text)
+        for start in range(0, len(texts), _AHEAD):
+            judged: list[_Judged[str]] = []
+            for first in range(start, min(start + _AHEAD, len(texts)), _JUDGED_AT_ONCE):
+                some = (self._judged(str, text) for text in texts[first : first + _JUDGED_AT_ONCE])
+                await asyncio.to_thread(judged.extend, some)
+            submit = partial(call.submit, start=Scheduler.submit)
+            async with aclosing(await_in_order(submit, judged, _AHEAD)) as results:
+                async for result in results:
+                    yield result
+        call.refuse_if_all_unread()
 
     def segments(
         self, segments: Iterable[Segment], journal: Store | None = None, *, cautious: bool = False
     ) -> Generator[TranslatedSegment, None, None]:
         pipeline_of = Session.cautious_pipeline if cautious else partial(self._pipeline, journal)
-        return self._run(segments, plain_text, pipeline_of, Pipeline.segment, TranslatedSegment)
+        call = _Call(
+            plain_text,
+            pipeline_of,
+            lambda pipeline, segment, _: pipeline.segment(segment),
+            lambda segment, warnings, _: TranslatedSegment(segment, warnings),
+        )
+        return self._run(segments, call)
 
     def _pipeline(self, journal: Store | None, session: Session) -> Pipeline:
         """A journal's entries are those of one model."""
         return session.pipeline(journal if session is self.usual else None)
 
     def _run(
-        self,
-        rows: Iterable[Row],
-        text_of: Callable[[Row], str],
-        pipeline_of: Callable[[Session], Pipeline],
-        job: Callable[[Pipeline, Row], Job[Result]],
-        copied: Callable[[Row, tuple[Notice, ...]], Result],
-        streaming: bool = False,
+        self, rows: Iterable[Row], call: "_Call[Row, Result]", streaming: bool = False
     ) -> Generator[Result, None, None]:
         """In order, with every language's rows in flight together."""
-        pipelines: dict[str, tuple[Pipeline, Client]] = {}
-        failures: list[DragomanError] = []
-
-        has_translated = False
-
-        def with_session(row: Row) -> tuple[Row, str | None, NearTie | None]:
-            source, tie = self._language_of(text_of(row))
-            if source:
-                self._session(source)  # It may take a download, which `submit` must not wait for.
-            return row, source, tie
-
-        def translate(row: Row, tie: NearTie | None, session: Session, pipeline: Pipeline) -> Job[Result]:
-            nonlocal has_translated
-            if tie and not (yield from needs_translating(text_of(row), tie, session.route)):
-                return copied(row, ())
-            has_translated = True
-            return (yield from job(pipeline, row))
-
-        def submit(each: tuple[Row, str | None, NearTie | None]) -> Pending[Result]:
-            row, source, tie = each
-            if source is None:
-                return _done(copied(row, ()))
-            session = self._session(source)
-            if isinstance(session, DragomanError):
-                failures[1:] = [session]
-                return _done(copied(row, (unreadable(source, session),)))
-            if source not in pipelines:
-                pipelines[source] = pipeline_of(session), Client(self.options.batch_size)
-            pipeline, client = pipelines[source]
-            return session.route.engine.scheduler.start(translate(row, tie, session, pipeline), client)
-
         in_order = map_streaming if streaming else map_in_order
-        with closing(in_order(submit, map(with_session, rows), _AHEAD)) as results:
+        judged = map(partial(self._judged, call.text_of), rows)
+        with closing(in_order(partial(call.submit, start=Scheduler.start), judged, _AHEAD)) as results:
             check = self.usual.target_check if self.usual else None
             yield from check.checked(results) if check else results
-        if failures and not has_translated:
-            raise failures[0]
-        if self._is_sample_in_target and not has_translated:
+        call.refuse_if_all_unread()
+        if self._is_sample_in_target and not call.has_translated:
             refuse_translated(self.target, self.target)
 
     def wrong_language(self, text: str) -> str | None:
@@ -184,8 +190,9 @@ class DetectingSession:
     @cached_property
     def identity(self) -> dict[str, Any]:
         """With no usual language, nothing has been opened yet, so the model and glossary count as given."""
+        candidates = {"candidates": list(self._settings.candidates)} if self._settings.candidates else {}
         if self.usual:
-            return self.usual.identity
+            return self.usual.identity | candidates
         model, glossary = self._settings.model, self._settings.glossary
         if isinstance(glossary, str | os.PathLike):
             file = Path(glossary)
@@ -199,6 +206,7 @@ class DetectingSession:
             "target": self.target,
             "model's name": name,
             "glossary's terms": terms,
+            **candidates,
         }
 
 
@@ -207,14 +215,66 @@ RowSession = Session | DetectingSession
 
 def open_for_rows(settings: Settings, sample: Callable[[], str]) -> RowSession:
     """`sample` gives the first rows, one a line."""
-    return DetectingSession(settings, sample=sample()) if is_auto(settings.source) else open_session(settings)
+    return (
+        DetectingSession(settings, sample=sample())
+        if is_detected(settings.source)
+        else open_session(settings)
+    )
+
+
+@dataclasses.dataclass
+class _Call(Generic[Row, Result]):
+    """One call's rows, each of which is handed to its language's engine or is copied."""
+
+    text_of: Callable[[Row], str]
+    pipeline_of: Callable[[Session], Pipeline]
+    job: Callable[[Pipeline, Row, str], Job[Result]]
+    copied: Callable[[Row, tuple[Notice, ...], str | None], Result]
+    """These two also get the row's language."""
+    has_translated: bool = False
+    _submitted: int = 0
+    _first_unread: NoModelError | None = None
+    _pipelines: dict[str, tuple[Pipeline, Client]] = dataclasses.field(default_factory=dict)
+
+    def submit(
+        self, judged: _Judged[Row], start: Callable[[Scheduler, Job[Result], Client], P]
+    ) -> "P | Future[Result]":
+        row, language, session, tie = judged
+        self._submitted += 1
+        if language is None or session is None:
+            return _done(self.copied(row, (), language))
+        if isinstance(session, DragomanError):
+            if self._first_unread is None:
+                self._first_unread = NoModelError(str(session))
+                self._first_unread.index = self._submitted - 1
+            return _done(self.copied(row, (unreadable(language, session),), language))
+        if language not in self._pipelines:
+            self._pipelines[language] = self.pipeline_of(session), Client(session.options.batch_size)
+        pipeline, client = self._pipelines[language]
+        return start(
+            session.route.engine.scheduler, self._translate(row, language, tie, session, pipeline), client
+        )
+
+    def _translate(
+        self, row: Row, language: str, tie: NearTie | None, session: Session, pipeline: Pipeline
+    ) -> Job[Result]:
+        if tie and not (yield from needs_translating(self.text_of(row), tie, session.route)):
+            return self.copied(row, (), session.target)
+        self.has_translated = True
+        return (yield from self.job(pipeline, row, language))
+
+    def refuse_if_all_unread(self) -> None:
+        """Once the last result is in."""
+        if self._first_unread and not self.has_translated:
+            raise self._first_unread
+
+
+def _in_language(job: TextJob, pipeline: Pipeline, text: str, language: str) -> Job[Translation]:
+    """A model may read several languages in one direction, or state none."""
+    return dataclasses.replace((yield from job(pipeline, text)), language=language)
 
 
 def _done(result: Result) -> "Future[Result]":
     future: Future[Result] = Future()
     future.set_result(result)
     return future
-
-
-def _copied_text(text: str, warnings: tuple[Notice, ...]) -> Translation:
-    return Translation(text, text, (Sentence(text, text, 0, 0, 0.0, warnings=warnings),) if warnings else ())

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from dragoman.decoding.engine import EnginePool
 from dragoman.pipeline.direct import Direct
 from dragoman.pipeline.lookup.recent import Recent
-from dragoman.pipeline.session import AUTO, Settings, find_route, open_route
+from dragoman.pipeline.session import Settings, find_route, is_detected, open_route
 
 if TYPE_CHECKING:
     from dragoman.pipeline.pivot import Pivot
@@ -35,7 +35,13 @@ class OpenRoutes:
         if source in self._routes:
             return self._routes[source]
         route = open_route(find_route(self.settings.updated({"source": source}), sample), self._engines)
-        return route if source == AUTO else self._routes.setdefault(source, route)
+        return route if is_detected(source) else self._routes.setdefault(source, route)
+
+    def close(self) -> None:
+        """Give back the threads and weights that no call is using. Whoever shares these loads them again."""
+        _UNPICKLED.forget(self)
+        for engine in list(self._engines.engines.values()):
+            engine.close()
 
     @property
     def is_current(self) -> bool:
@@ -78,6 +84,13 @@ class _Unpickled:
         if not (self._timer and self._timer.is_alive()):  # Threads do not survive a fork.
             self._drop_unused()
         return routes
+
+    def forget(self, routes: OpenRoutes) -> None:
+        for pickled, (kept, _) in self._kept.copy().items():
+            if kept is routes:
+                self._kept.pop(pickled, None)
+        if not self._kept:
+            self.stop()
 
     def _drop_unused(self) -> None:
         self._timer = None

@@ -46,6 +46,7 @@ Marks = Sequence[tags.Placed]
 class OpenRoute(Protocol):
     """What translates sentences: one model (`Direct`), or two through English (`Pivot`)."""
 
+    source: str | None
     target: str | None
     splitter: Splitter
 
@@ -169,7 +170,7 @@ class Pipeline:
             _sentence(text, composed, place, result, output.add(place, result.translation))
             for place, result in parts
         )
-        return Translation(text, output.finish(), sentences)
+        return Translation(text, output.finish(), sentences, self._route.source)
 
     def wrapped_text(self, text: str) -> Job[Translation]:
         """The same, but a sentence that is wrapped over several lines is translated whole."""
@@ -209,6 +210,10 @@ class Pipeline:
             tuple(match for result in results for match in result.near_matches),
             tuple(dict.fromkeys(pair for result in results for pair in result.steered_by)),
         )
+
+
+TextJob = Callable[[Pipeline, str], Job[Translation]]
+"""`Pipeline.text`, `Pipeline.wrapped_text`, or a job around one of them."""
 
 
 def prefix_first(queries: list[Query]) -> list[Query]:

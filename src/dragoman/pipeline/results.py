@@ -80,6 +80,8 @@ class Translation:
     source: str
     translation: str
     sentences: tuple[Sentence, ...]
+    language: str | None = None
+    """The source's: the one that was detected, or else the model's. None where neither tells."""
 
     @property
     def warnings(self) -> tuple[Notice, ...]:
@@ -89,6 +91,12 @@ class Translation:
         """One line of JSON, with the names of these classes' fields."""
         line = json.dumps({"version": JSON_VERSION, **vars(self)}, ensure_ascii=False, default=vars)
         return _LINE_ENDS.sub(lambda found: f"\\u{ord(found[0]):04x}", line)
+
+
+def copied_text(text: str, warnings: tuple[Notice, ...], language: str | None) -> Translation:
+    """In place of a translation. The warnings say why."""
+    sentences = (Sentence(text, text, 0, 0, 0.0, warnings=warnings),) if warnings else ()
+    return Translation(text, text, sentences, language)
 
 
 @dataclass(frozen=True)

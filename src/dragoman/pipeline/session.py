@@ -2,15 +2,23 @@
 
 import dataclasses
 import os
-from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from collections.abc import AsyncGenerator, Callable, Generator, Iterable, Mapping, Sequence
+from contextlib import aclosing
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict
 
-from dragoman.decoding.engine import EngineOptions, EnginePool
+from dragoman.decoding.engine import BackendName, EngineOptions, EnginePool, Precision
 from dragoman.errors import DragomanError
-from dragoman.languages.codes import OTHER_SCRIPT, is_language, language_fit, language_name, language_tag
+from dragoman.languages.codes import (
+    OTHER_SCRIPT,
+    best_language,
+    is_language,
+    language_fit,
+    language_name,
+    language_tag,
+)
 from dragoman.languages.detection import Odds, looks_foreign, other_language, rank_languages
 from dragoman.model_store.choosing import Route, choose_route, source_languages
 from dragoman.model_store.folder import ModelFolder
@@ -23,7 +31,7 @@ from dragoman.pipeline.lookup.index_files import remove_stale_indexes
 from dragoman.pipeline.lookup.memory_object import Memory, memory_for
 from dragoman.pipeline.lookup.recent import Recent, content_version
 from dragoman.pipeline.options import Options
-from dragoman.pipeline.pipeline import Pipeline
+from dragoman.pipeline.pipeline import Pipeline, TextJob
 from dragoman.pipeline.results import TranslatedSegment, Translation
 from dragoman.text.segment import Segment
 
@@ -33,7 +41,7 @@ if TYPE_CHECKING:
     from dragoman.pipeline.unstated_target import TargetCheck
 
 AUTO = "auto"
-"""In place of a source language: the text itself is to tell it."""
+"""In place of a source language: the text itself is to tell it. `pt,es` asks the same, among those two."""
 
 GlossaryLike = Glossary | Mapping[str, str] | PathLike
 MemoryLike = Memory | PathLike | Sequence[PathLike]
@@ -59,9 +67,9 @@ class OpeningKeywords(Keywords, total=False):
     """For a function that opens its own models, and so also takes what `Translator` does."""
 
     threads: int | None
-    backend: str | None
+    backend: BackendName | None
     device: str | None
-    precision: str | None
+    precision: Precision | None
     exact: bool
 
 
@@ -88,6 +96,13 @@ class Settings:
             raise DragomanError(f"A glossary is a Glossary, a mapping or a path, not {kind}.")
         if not all(isinstance(each, str | os.PathLike) for each in self.memory_files):
             raise DragomanError("A translation memory is given as a Memory, a path, or a list of paths.")
+
+    @property
+    def candidates(self) -> tuple[str, ...]:
+        """The languages among which the source is to be detected. Empty if it is any, or is named."""
+        if "," not in (self.source or ""):
+            return ()
+        return tuple(map(language_tag, (self.source or "").removesuffix(",").split(",")))
 
     @property
     def memory_files(self) -> Sequence[Any]:
@@ -162,16 +177,24 @@ class Session:
         journal: Store | None = None,
         *,
         streaming: bool = False,
-        unwraps: bool = False,
+        job: TextJob = Pipeline.text,
     ) -> Generator[Translation, None, None]:
-        """In order. With `streaming`, a thread takes the texts as they come.
-
-        With `unwraps`, the lines of each text are joined where they are wrapped.
-        """
-        pipeline = self.pipeline(journal)
-        jobs = map(pipeline.wrapped_text if unwraps else pipeline.text, texts)
+        """In order. With `streaming`, a thread takes the texts as they come."""
+        jobs = map(partial(job, self.pipeline(journal)), texts)
         results = self.route.engine.run(jobs, self.options.batch_size, streaming=streaming)
         return self.target_check.checked(results) if self.target_check else results
+
+    async def atexts(self, texts: Iterable[str], job: TextJob) -> AsyncGenerator[Translation, None]:
+        """The same for an event loop."""
+        import asyncio
+
+        jobs, check = map(partial(job, self.pipeline()), texts), self.target_check
+        written = ""
+        async with aclosing(self.route.engine.arun(jobs, self.options.batch_size)) as results:
+            async for result in results:
+                if check and not check.has_passed:
+                    written = await asyncio.to_thread(check.extended, written, result)
+                yield result
 
     def segments(
         self, segments: Iterable[Segment], journal: Store | None = None, *, cautious: bool = False
@@ -231,11 +254,10 @@ def open_session(
 
 def find_route(settings: Settings, sample: Callable[[], str] | None = None) -> Route:
     source, target = settings.source, settings.target
-    if is_auto(source):
+    if is_detected(source):
         if sample is None:
             raise DragomanError("Here the language cannot be detected. Name it with --from.")
-        source = detect_source(sample(), settings.model)
-        refuse_translated(source, target)
+        source = detect_source(sample(), settings)
     return choose_route(settings.model, source, target)
 
 
@@ -291,16 +313,41 @@ def is_auto(source: str | None) -> bool:
     return isinstance(source, str) and source.strip().lower() == AUTO
 
 
-def detect_source(text: str, model: PathLike | ModelFolder | None, usual: str | None = None) -> str | None:
+def is_detected(source: str | None) -> bool:
+    """Whether it is `auto`, or a list of candidates."""
+    return isinstance(source, str) and ("," in source or is_auto(source))
+
+
+def source_odds(settings: Settings, target: str | None = None) -> Odds:
+    """Which languages to expect, before any text is read."""
+    if candidates := settings.candidates:
+        return Odds.of_candidates(candidates, target)
+    return Odds.of_sources(source_languages(settings.model), target)
+
+
+def as_candidate(detected: str, settings: Settings) -> str:
+    """A detected language as its candidate names it, such as `pt-BR`. It is refused if there is none."""
+    candidates = settings.candidates
+    if not candidates:
+        return detected
+    if found := best_language(detected, candidates):
+        return found
+    raise DragomanError(f"{language_name(detected)} is not among the candidates, {', '.join(candidates)}.")
+
+
+def detect_source(text: str, settings: Settings, usual: str | None = None) -> str | None:
     """For a whole document. Doubt goes to `usual`, or to a model at hand. None for a text with no letters."""
-    odds = Odds.of_sources(source_languages(model))
+    odds = source_odds(settings)
     guesses = rank_languages(text, odds.with_usual(usual) if usual else odds)
-    return guesses[0].language if guesses else None
+    if not guesses:
+        return None
+    refuse_translated(guesses[0].language, settings.target)
+    return as_candidate(guesses[0].language, settings)
 
 
 def _closest(asked: str | None, stated: str | None) -> str | None:
     """The language whose terms and memory are meant: `pt-BR`, where that was asked of a model for `pt`."""
-    if asked is None or is_auto(asked):
+    if asked is None or is_detected(asked):
         return stated
     tag = language_tag(asked)
     return tag if stated is None or tag.startswith(f"{stated}-") else stated

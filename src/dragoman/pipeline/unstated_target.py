@@ -39,10 +39,16 @@ class TargetCheck:
         sample = ""
         with closing(results):
             for result in results:
-                if not self.has_passed and (text := _sure_text(result)):
-                    sample += f"{text}\n"
-                    self._check(sample)
+                if not self.has_passed:
+                    sample = self.extended(sample, result)
                 yield result
+
+    def extended(self, sample: str, result: Translation | TranslatedSegment) -> str:
+        """What a call has written so far, with one more result. It is refused once it is surely wrong."""
+        if text := _sure_text(result):
+            sample += f"{text}\n"
+            self._check(sample)
+        return sample
 
     def _check(self, sample: str) -> None:
         size = len(sample.encode(errors="ignore"))

@@ -27,7 +27,8 @@ def rewrapped(result: Translation, joined: OffsetMap) -> Translation:
             sentence.source_start + len(sentence.source),
             old.translation_start + len(old.translation),
         )
-    return Translation(joined.original, "".join([*parts, joined.original[read:]]), tuple(sentences))
+    translation = "".join([*parts, joined.original[read:]])
+    return Translation(joined.original, translation, tuple(sentences), result.language)
 
 
 def rewrapped_sentence(sentence: Sentence, joined: OffsetMap) -> Sentence:

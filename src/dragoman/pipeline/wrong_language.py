@@ -51,12 +51,18 @@ def with_language_checked(
             yield text
         if size >= SAMPLE:
             break
-    for message in warnings_of(_sample(head)):
+    for message in warnings_of(sample_of(head)):
         warn(message, "language")
     if not streaming:
         yield from head
     yield from texts
 
 
-def _sample(texts: list[str]) -> str:
-    return "\n".join(text[:SAMPLE] for text in texts)[:SAMPLE]
+def sample_of(texts: Iterable[str]) -> str:
+    """Their beginning, one a line."""
+    sample = ""
+    for text in texts:
+        sample += f"{text[:SAMPLE]}\n"
+        if len(sample) > SAMPLE:
+            break
+    return sample[:-1][:SAMPLE]

@@ -6,14 +6,13 @@ import pickle
 import weakref
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import closing
+from contextlib import aclosing
 from functools import partial
 from typing import Any, TypeVar
 
 from prometheus_client import CollectorRegistry, Counter
 
-from dragoman.decoding.scheduling.gathering import submit_ahead
-from dragoman.decoding.scheduling.scheduler import Client, Job
+from dragoman.decoding.scheduling.scheduler import Job
 from dragoman.languages.codes import language_tag
 from dragoman.languages.detection import Guess
 from dragoman.pipeline.lookup.glossary import Glossary
@@ -32,7 +31,6 @@ from dragoman.text.segment import Segment, plain_text
 
 T = TypeVar("T")
 _RESULTS_CHECKED = 50
-_JOBS_AHEAD = 256
 _MERGED = weakref.WeakKeyDictionary[Glossary, tuple[Glossary, Glossary]]()
 """For a stored glossary, while the store holds it: the one that it was last added to, and both together."""
 
@@ -118,12 +116,9 @@ class Service:
                 job = partial(translating, new_pipeline, new_pipeline(), unwraps)
                 jobs = (job(each) for number in numbers for each in groups[number])
                 owners = (results[number] for number in numbers for _ in groups[number])
-                submit = partial(session.route.engine.submit, client=Client(session.options.batch_size))
-                with closing(submit_ahead(submit, jobs, _JOBS_AHEAD)) as futures:
-                    for count, (owner, future) in enumerate(zip(owners, futures, strict=True), 1):
-                        # Now and then even a finished one is awaited, so that other requests get a turn.
-                        at_hand = future.done() and count % _JOBS_AHEAD != 0
-                        owner.append(future.result() if at_hand else await asyncio.wrap_future(future))
+                async with aclosing(session.route.engine.arun(jobs, session.options.batch_size)) as found:
+                    async for result in found:
+                        next(owners).append(result)
                         if on_result:
                             on_result()
         await _require_language(target, choices, results)

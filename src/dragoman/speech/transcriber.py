@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, TypedDict, Unpack
 
-from dragoman.decoding.engine import EngineOptions
+from dragoman.decoding.engine import EngineOptions, Precision
 from dragoman.errors import DragomanError, missing_extra, warn
 from dragoman.files.atomic import Output, Place, is_stream, remove_partials
 from dragoman.files.encodings import check_readable
@@ -64,7 +64,7 @@ class Transcriber:
         target: str | None = None,
         translation_model: PathLike | None = None,
         threads: int | None = None,
-        precision: str | None = None,
+        precision: Precision | None = None,
     ) -> None:
         require_extra()
         self._engine = EngineOptions(threads=threads, precision=precision)

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from statistics import fmean
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Final, TypeVar
 
 from dragoman.corpus.readers import read_aligned
 from dragoman.decoding.backend import ScoreRequest
@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 Run = TypeVar("Run", bound=tuple[object, ...])
 Pair = tuple[str, str]
 
-PRECISION = "float32"
+PRECISION: Final = "float32"
 SEEDS = (1, 2, 3)
 SMALL_BASE: dict[str, object] = {
     "preset": "base", "encoder_layers": 2, "decoder_layers": 2, "d_model": 64, "d_ff": 256, "heads": 4,

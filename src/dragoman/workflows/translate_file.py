@@ -7,7 +7,7 @@ from typing import Unpack
 from dragoman.files.atomic import Output
 from dragoman.paths import PathLike, one_or_many
 from dragoman.pipeline.session import Keywords
-from dragoman.progress import Progress
+from dragoman.progress import Progress, progress_as_asked
 from dragoman.translator import Translator, row_session_of, session_of, settings_of
 from dragoman.workflows.in_place import translating_once
 from dragoman.workflows.inputs import FileOptions, open_input
@@ -23,7 +23,7 @@ def translate_file(
     encoding: str | None = None,
     in_place: bool = False,
     overwrite: bool = False,
-    progress: Progress | None = None,
+    progress: Progress | bool | None = None,
     report: PathLike | None = None,
     columns: Sequence[str] = (),
     unwrap: bool | None = None,
@@ -40,6 +40,7 @@ def translate_file(
       after an interruption the same call goes on where it stopped.
     - `overwrite` allows replacing a catalogue that exists, with any corrections that people made in it.
     - `progress(done, total)` is called after each line or passage. `total` is None where it is not known.
+      `progress=True` shows a bar.
     - `report` names an .html or .json file for a reviewer.
     - `columns` are those of a table or workbook to translate.
     - Plain text that is wrapped at a margin is translated by paragraphs, and keeps its number of lines.
@@ -68,5 +69,8 @@ def translate_file(
     with reporting(Path(report) if report else None, others) as rows:
         opened = row_session_of if text.has_rows else session_of
         session = opened(translator, keywords, text.sample, near_matches=bool(report))
-        with translating_once(Path(input), Path(output), format, asked.columns, session):
-            text.translate(session, destination, rows, progress)
+        with (
+            translating_once(Path(input), Path(output), format, asked.columns, session),
+            progress_as_asked(progress, "passage") as show,
+        ):
+            text.translate(session, destination, rows, show)

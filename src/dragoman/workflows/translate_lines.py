@@ -12,6 +12,7 @@ from dragoman.errors import WarningKind, warn
 from dragoman.files.atomic import Output
 from dragoman.pipeline.checks.faults import warn_of
 from dragoman.pipeline.detecting import RowSession
+from dragoman.pipeline.pipeline import Pipeline
 from dragoman.pipeline.wrong_language import SAMPLE, with_language_checked, wrong_language
 from dragoman.progress import Progress
 from dragoman.text.margins import as_one_line, laid_over, paragraphs
@@ -72,7 +73,8 @@ class Lines:
             journal = stack.enter_context(journal_for(output.path, session)) if output.path else None
             write = stack.enter_context(output.writing())
             # A file is at hand, but a pipe's next line must not hold up this one's answer.
-            results = session.texts(texts, journal, streaming=self.total is None, unwraps=self.unwraps)
+            job = Pipeline.wrapped_text if self.unwraps else Pipeline.text
+            results = session.texts(texts, journal, streaming=self.total is None, job=job)
             if self.layout:
                 write(self.layout.encode(""))  # The byte order mark, if any.
             held = ""

@@ -4,7 +4,7 @@ import itertools
 import queue
 import threading
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import AsyncGenerator, Callable, Generator, Iterable, Sequence
 from concurrent.futures import Future, InvalidStateError
 from contextlib import closing, suppress
 from typing import Any, Protocol, TypeVar
@@ -17,6 +17,7 @@ T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
 
 _SCORINGS_GATHERED = 16  # Their attention weights are all held at once.
+_RESULTS_A_TURN = 64
 
 
 def gather(jobs: Sequence[Job[T]]) -> Job[list[T]]:
@@ -92,7 +93,7 @@ class Pending(Protocol[T_co]):
 P = TypeVar("P", bound=Pending[object])
 
 
-def submit_ahead(submit: Callable[[J], P], jobs: Iterable[J], ahead: int) -> Generator[P, None, None]:
+def _submit_ahead(submit: Callable[[J], P], jobs: Iterable[J], ahead: int) -> Generator[P, None, None]:
     """The jobs' futures, for the caller to wait on in turn. Closing the generator cancels those pending."""
     pending: deque[P] = deque()
     try:
@@ -113,9 +114,22 @@ def map_in_order(
     submit: Callable[[J], Pending[T]], jobs: Iterable[J], ahead: int
 ) -> Generator[T, None, None]:
     """For jobs that are at hand. Closing the generator, or an error, cancels those still pending."""
-    with closing(submit_ahead(submit, jobs, ahead)) as futures:
+    with closing(_submit_ahead(submit, jobs, ahead)) as futures:
         for future in futures:
             yield future.result()
+
+
+async def await_in_order(
+    submit: Callable[[J], Future[T]], jobs: Iterable[J], ahead: int
+) -> AsyncGenerator[T, None]:
+    """The same for an event loop. Cancelling the task that waits here cancels the jobs."""
+    import asyncio
+
+    with closing(_submit_ahead(submit, jobs, ahead)) as futures:
+        for count, future in enumerate(futures, 1):
+            # Now and then even a finished one is awaited, so that the loop's other tasks get a turn.
+            at_hand = future.done() and count % _RESULTS_A_TURN != 0
+            yield future.result() if at_hand else await asyncio.wrap_future(future)
 
 
 def map_streaming(

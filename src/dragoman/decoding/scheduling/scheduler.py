@@ -144,9 +144,9 @@ class Scheduler:
         self.post(task)
         return future
 
-    def finish(self) -> None:
+    def finish(self, timeout: float | None = None) -> None:
         """Wait until the work in hand is done and the driver has ended, and so has let go of the back end."""
-        self._driver.finish()
+        self._driver.finish(timeout)
 
     def post(self, message: ScheduledTask[Any] | None) -> None:
         """From any thread: a task that is new or can go on, or `_SWEEP`."""
@@ -386,13 +386,13 @@ class _Driver(Generic[T]):
                 self._bell.get(timeout=self._linger)
         self._asleep = False
 
-    def finish(self) -> None:
+    def finish(self, timeout: float | None = None) -> None:
         """Wait until the work in hand is done and the thread has ended. It never lingers again."""
         self._linger = 0
         for thread in _threads():
             if thread.driver is self:
                 self._bell.put(None)
-                thread.join()
+                thread.join(timeout)
 
 
 class _Thread(threading.Thread):

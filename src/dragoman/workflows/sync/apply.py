@@ -13,9 +13,8 @@ from dragoman.pipeline.session import (
     Session,
     Settings,
     detect_source,
-    is_auto,
+    is_detected,
     open_session,
-    refuse_translated,
 )
 from dragoman.pipeline.unstated_target import refuse_several_targets
 from dragoman.workflows import translate_document as steps
@@ -42,9 +41,8 @@ class LazySession:
     def open(self, sample: str) -> Session:
         """`sample` is some of the file's text. If it is too little, the file before it decides."""
         source = self.settings.source
-        if is_auto(source):
-            source = detect_source(sample, self.settings.model, self._last)
-            refuse_translated(source, self.settings.target)
+        if is_detected(source):
+            source = detect_source(sample, self.settings, self._last)
             source = self._last = source or self._last
         if source not in self._opened:
             try:

@@ -12,7 +12,7 @@ from typing import NamedTuple, Unpack, get_args
 from dragoman.errors import DragomanError
 from dragoman.paths import PathLike, one_or_many
 from dragoman.pipeline.lookup.memory_object import Memory, refuse_several_languages
-from dragoman.pipeline.session import OpeningKeywords, Settings, is_auto
+from dragoman.pipeline.session import OpeningKeywords, Settings, is_detected
 from dragoman.progress import Progress
 from dragoman.workflows.report import reporting
 from dragoman.workflows.sync.apply import Applier, LazySession
@@ -132,7 +132,7 @@ class SyncJob:
             languages = _targets(project, _not_sources(project, lock, self.report), unreadable)
             targets = [each for groups in languages.values() for group in groups for each in group]
             real_sources = set(map(os.path.realpath, {each.source for each in targets}))
-            source_language = None if is_auto(project.source_language) else project.source_language
+            source_language = None if is_detected(project.source_language) else project.source_language
             accepted, settled = _accepted(_strings(self.accept), targets), Settled(folder)
             planner = Planner(lock, settled, source_language, real_sources, accepted, self.redo, needs_items)
             yield OpenProject(project, planner, languages, unreadable)
@@ -155,7 +155,7 @@ class SyncJob:
         if len(by_language) > 1 and (glossary or memory):
             from dragoman.pipeline.unnamed_languages import refuse_unnamed_languages
 
-            source = "en" if first.source is None or is_auto(first.source) else first.source
+            source = "en" if first.source is None or is_detected(first.source) else first.source
             pairs = [(source, each.target or "") for each in by_language]
             refuse_unnamed_languages(first.updated({"glossary": glossary, "memory": memory}), pairs)
 
