@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -46,6 +47,9 @@ _COMMIT_DIGITS = 40
 _CONFIGS: dict[object, tuple[ModelConfig, Snapshot]] = {}
 _MOST_CONFIGS = 64
 
+_WHISPER_SIZE = r"(?:whisper-)?((?:tiny|base|small|medium)(?:\.en)?|large(?:-v[23])?|(?:large-v3-)?turbo)"
+"""What other programs call OpenAI's models."""
+
 
 def locate(
     name_or_path: PathLike | ModelFolder, *, kind: Literal["text", "speech", "any"] = "text"
@@ -54,6 +58,8 @@ def locate(
 
     Any of them may end in `@DIGEST`. `kind` is what the caller needs the model to read.
     """
+    if kind != "text" and isinstance(name_or_path, str):
+        _refuse_whisper_size(name_or_path)
     folder = _locate(name_or_path)
     name = folder.path if isinstance(name_or_path, ModelFolder) else os.fspath(name_or_path)
     if kind == "text" and folder.config.speech:
@@ -86,6 +92,12 @@ def _is_revision(name: str, digits: str) -> bool:
         return place_of(f"{name}@{digits}").exists()
     unpinned = open_whole(place_of(name))
     return not (unpinned and unpinned.digest().startswith(digits))
+
+
+def _refuse_whisper_size(name: str) -> None:
+    if (short := re.fullmatch(_WHISPER_SIZE, name)) and not Path(name).exists():
+        size = "large-v3-turbo" if short[1] == "turbo" else short[1]
+        raise DragomanError(f"Unknown model '{name}'. Give its whole name, openai/whisper-{size}.")
 
 
 def _find(name: str, may_be_name: bool) -> ModelFolder:

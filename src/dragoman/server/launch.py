@@ -95,10 +95,6 @@ def serve(
 
 def _by_kind(models: Sequence[PathLike]) -> tuple[list[PathLike], PathLike | None]:
     """Those that translate, and the one that hears recordings."""
-    from dragoman.speech.model import refuse_short_name
-
-    for model in models:
-        refuse_short_name(model)
     hearing = [model for model in models if locate(model, kind="any").config.speech]
     if len(hearing) > 1:
         raise DragomanError(f"{hearing[0]} and {hearing[1]} are both models of speech. Name only one.")

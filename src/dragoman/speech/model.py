@@ -1,10 +1,8 @@
 """Whisper on the engine: which language a window of audio is in, and what is said in it."""
 
 import math
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import cast
 
 import numpy as np
@@ -25,18 +23,6 @@ from dragoman.paths import PathLike
 
 _WINDOWS_PER_THREAD = 4
 _BYTES_IN_FLIGHT = 512 << 20  # Of keys and values, unless that would leave a thread without a window.
-
-_SHORT_NAME = re.compile(
-    r"(?:whisper-)?((?:tiny|base|small|medium)(?:\.en)?|large(?:-v[23])?|(?:large-v3-)?turbo)"
-)
-"""What other programs call OpenAI's models."""
-
-
-def refuse_short_name(name: PathLike | ModelFolder) -> None:
-    short = _SHORT_NAME.fullmatch(name) if isinstance(name, str) else None
-    if short and not Path(short[0]).exists():
-        size = "large-v3-turbo" if short[1] == "turbo" else short[1]
-        raise DragomanError(f"Unknown model '{name}'. Give its whole name, openai/whisper-{size}.")
 
 
 @dataclass(frozen=True)
@@ -94,7 +80,6 @@ class SpeechModel:
         options = options or EngineOptions()
         if not options.native:
             raise DragomanError("Speech runs only on the native engine. Leave out --backend and --device.")
-        refuse_short_name(name)
         return cls(Engine(locate(name, kind="speech"), options, separate_pool=separate_pool))
 
     def encode(self, text: str) -> list[int]:
