@@ -24,7 +24,7 @@ _ODDS_IF_SERVED = 5
 _ODDS_IF_USUAL = 60
 _ODDS_IF_EXPECTED = 120
 _LEAST_CHANCE = 0.3  # Below this, the identifier's first choice is mostly one of its many rare languages.
-_ODDS_IF_NO_CANDIDATE, _LEAST_CHANCE_IF_NO_CANDIDATE = 0.001, 0.99
+_ODDS_IF_NO_CANDIDATE, _LEAST_CHANCE_IF_NO_CANDIDATE = 0.01, 0.99
 _NOT_LANGUAGE = re.compile(r"\w{2,10}://\S+|[^\s@]{1,64}@\S+|[\d\s]+")
 _PART_END = re.compile(r"\n|(?<=[.!?])\s")
 _LIKELY, _SHARE_OF_PARTS = 25, 0.1  # The identifier is never sure of a word or two.
