@@ -21,10 +21,10 @@ from dragoman.pipeline.lookup.glossary import Term
 from dragoman.pipeline.lookup.similar import title_words
 from dragoman.pipeline.options import Options
 from dragoman.pipeline.protection.alphabet import Alphabet
-from dragoman.pipeline.protection.capitals import CapitalWords
+from dragoman.pipeline.protection.capitals import CapitalWords, as_typed, capitalised_words, in_lower_case
 from dragoman.pipeline.protection.protector import Pin, ProtectedSentence, Protector
 from dragoman.pipeline.protection.restoration import Draft, decode, read
-from dragoman.pipeline.protection.typography import ending_like
+from dragoman.pipeline.protection.typography import ending_like, restore_first_capital
 from dragoman.pipeline.protection.unknown_tokens import UNKNOWN_CHARACTER, UnknownFiller
 from dragoman.text.offsets import OffsetMap
 from dragoman.text.words import Range, is_short, is_unspaced
@@ -60,6 +60,8 @@ class SearchPlan(NamedTuple):
     """The model reads these as they are typed."""
     marker: str = ""
     """The model reads the sentence as an item of a list, as in `1. {}`, and writes without a lexicon."""
+    lowered: tuple[str, ...] = ()
+    """The item has these words without their capitals, which they get back if the model copies them."""
 
     wide: bool = False
     """Give several hypotheses: all of a beam twice as wide, or further samples."""
@@ -117,9 +119,8 @@ class Searcher:
             protected = protected._replace(model_input=protected.model_input.without(plan.cuts))
         if plan.other_stop:
             protected = protected._replace(model_input=_with_other_stop(protected.model_input))
-        return SearchInput(
-            plan, protected, self._vocabulary.encode(_marked(plan.marker, protected.model_input.text))
-        )
+        text = _marked(plan.marker, in_lower_case(protected.model_input.text, plan.lowered))
+        return SearchInput(plan, protected, self._vocabulary.encode(text))
 
     def in_sentence_case(self, given: SearchInput) -> SearchInput:
         plan = given.plan._replace(sentence_case=True)
@@ -182,6 +183,15 @@ class Searcher:
         source, text = attempt.protected.model_input.text, attempt.draft.text
         scores = yield self._score_request(_marked(marker, source), _marked(marker, text))
         return list(scores.log_probs)
+
+    def log_prob_as_item(self, attempt: Attempt, marker: str, lowered: tuple[str, ...] = ()) -> Job[float]:
+        """Of its draft, where both texts have this marker, and its capitals suit those of the source."""
+        source, text = attempt.protected.model_input.text, attempt.draft.text
+        if lowered:
+            source, text = in_lower_case(source, lowered), in_lower_case(text, capitalised_words(text))
+        elif attempt.plan.lowered:
+            text = restore_first_capital(source, text)
+        return self.log_prob(_marked(marker, source), _marked(marker, text))
 
     def log_prob(self, source: str, text: str) -> Job[float]:
         """Of the model writing `text` where it reads `source`."""
@@ -299,6 +309,8 @@ class Searcher:
             text = protected.prefix.rstrip() + text[len(spelt) :]
         if UNKNOWN_CHARACTER in text:
             text = self._filler.fill(text)
+        if plan.lowered:
+            text = as_typed(text, plan.lowered)
         if plan.other_stop:
             text = _with_own_stop(text, protected)
         elif is_short(protected.model_input.text) and len(text) > len(protected.prefix):

@@ -10,6 +10,7 @@ import re
 from typing import NamedTuple
 
 from dragoman.decoding.scheduling.scheduler import Job
+from dragoman.languages.table import function_words, language_row
 from dragoman.pipeline.checks.faults import (
     ADDED,
     COPIED,
@@ -22,23 +23,22 @@ from dragoman.pipeline.checks.faults import (
     draft_faults,
     is_reworded,
 )
+from dragoman.pipeline.checks.names import AGAINST_COPY, NUMBERED, SURE, NameJudge
 from dragoman.pipeline.checks.retry import LEAST_CONFIDENCE, Retrier
 from dragoman.pipeline.protection.alphabet import Alphabet
 from dragoman.pipeline.protection.protector import occurrences
 from dragoman.pipeline.searching import Attempt, Searcher
 from dragoman.text.words import SENTENCE_ENDS, is_short, word_count
 
-MARKERS = "1. {}", "- {}", "({})"
+MARKERS = NUMBERED, "- {}", "({})"
 
 # Confidences. t5-small is unsure of one sentence of news in fifty, and guesses at hardly any.
-_GUESS, _UNSURE, _SURE = 0.47, 0.55, 0.8
+_GUESS, _UNSURE = 0.47, 0.55
 _VOUCHED = 0.7  # Approved pairs stand behind a steered translation that is as sure as this.
 _MOST_WORDS_IF_UNSURE = 12  # A weak model is unsure of most sentences, and would be twice as slow.
 _LONGER = 1.3  # Two translations whose lengths differ by more than this do not say the same.
 _WORDY = 1.6  # Times the usual length.
-# In nats. A model finds any copy fairly likely, and yet is too ready to translate a person's name.
-_AGAINST_COPY, _FOR_FULL_NAME = 2.0, 2.5
-_COULD_END = -3.0
+_COULD_END = -3.0  # Nats.
 
 _GLOSS = re.compile(r"(?<=\S)\s*[(（](?:[^()（）]+[)）]|[^()（）]*$)(?=\W*$)")
 _BRACKETED_WORD = re.compile(r"[(\[（][^)\]）]{3}")
@@ -51,6 +51,10 @@ class CrossChecker(NamedTuple):
     searcher: Searcher
     checker: Checker
     alphabet: Alphabet
+
+    @property
+    def names(self) -> NameJudge:
+        return NameJudge(self.searcher, self.alphabet)
 
     def applies(self, first: Checked) -> bool:
         attempt, options = first.attempt, first.attempt.plan.options
@@ -72,37 +76,36 @@ class CrossChecker(NamedTuple):
         """Among the translation of the text alone, that of the text as an item, their retries, and a copy."""
         source = first.attempt.protected.model_input.text
         best = yield from self._without_additions(first)
-        item = yield from self._as_item(first.attempt)
+        item = yield from self._as_item(first.attempt, self.names.misread_words(best.attempt))
         if item and not _is_guess(item.attempt):
             item = yield from self._without_additions(item)
             best = self._plainly_better(best, item) or (yield from self._likelier(best, item))
         elif item and _is_guess(best.attempt) and not best.warnings():
             return Checked(best.attempt, [*best.faults, GUESSED])
         copy = self.searcher.rewritten(best.attempt, source)
-        if best.attempt.draft.text == source and any(map(self.alphabet.is_proper, _words_of_name(source))):
+        if best.attempt.draft.text == source and self.names.holds_name(source):
             return Checked(copy, draft_faults(copy))
         improved = yield from retrier.improve(best)
-        bonus = self._bonus_of_copy(best, improved.attempt)
-        if bonus is None:
+        if not (yield from self.names.is_better_copied(best, improved.attempt, copy)):
             return improved
-        score = bonus + (yield from self._log_prob(copy, MARKERS[0]))
-        if score > (yield from self._log_prob(improved.attempt, MARKERS[0])):
-            return best if best.attempt.draft.text == source else Checked(copy, draft_faults(copy))
-        return improved
+        return best if best.attempt.draft.text == source else Checked(copy, draft_faults(copy))
 
-    def _as_item(self, first: Attempt) -> Job[Checked | None]:
-        """The next marker is tried where the model drops one, guesses, or writes too much."""
+    def _as_item(self, first: Attempt, lowered: tuple[str, ...]) -> Job[Checked | None]:
+        """The next marker is tried where the model drops one, guesses, writes too much or swaps a name."""
         doubtful = None
         for marker in MARKERS:
             is_last_resort = marker == MARKERS[-1]  # Models readily copy what stands in brackets.
             if self.alphabet.unknown_characters(marker.format("")) or (is_last_resort and not doubtful):
                 continue
-            if is_last_resort and first.protected.model_input.text.isupper() and first.confidence > _SURE:
+            if is_last_resort and first.protected.model_input.text.isupper() and first.confidence > SURE:
                 continue  # An acronym that is spelt out only seems wordy.
-            found = yield from self.searcher.search_again(first.plan._replace(marker=marker))
+            plan = first.plan._replace(marker=marker, lowered=() if is_last_resort else lowered)
+            found = yield from self.searcher.search_again(plan)
             if found and found[0].draft.text:
                 item = self.checker.check(found[0])
-                if not (_is_guess(item.attempt) or self._is_wordy(item.attempt)):
+                if not (
+                    _is_guess(found[0]) or self._is_wordy(found[0]) or self.names.may_be_swapped(found[0])
+                ):
                     return item
                 doubtful = doubtful or item
         return doubtful
@@ -144,11 +147,15 @@ class CrossChecker(NamedTuple):
             return alone
         if not is_short(source) or source in texts:
             return None
-        if self._has_another_name(source, *texts):
+        if self.names.is_swapped(source, *texts):
             return item
+        for shorter, longer in ((alone, item), (item, alone)):
+            if _adds_article(longer.attempt, shorter.attempt):
+                return shorter
         ratios = [self.checker.length_ratio(source, text) for text in texts]
         if max(ratios) > _LONGER * min(ratios):
-            best = item if abs(math.log(ratios[1])) < abs(math.log(ratios[0])) else None
+            is_nearer = abs(math.log(ratios[1])) < abs(math.log(ratios[0]))
+            best = item if is_nearer and not item.attempt.plan.lowered else None
         elif is_reworded(*texts):
             best = None
         elif source[-1] in SENTENCE_ENDS or item.attempt.plan.marker != MARKERS[0]:
@@ -158,54 +165,28 @@ class CrossChecker(NamedTuple):
             best = alone if copied[0] < copied[1] else item
         return best if best and self.searcher.is_spelt_as_usual(best.attempt) else None
 
-    def _has_another_name(self, source: str, text: str, other: str) -> bool:
-        """Whether `text` has a longer name where `other` keeps the source's, and they differ in no more.
-
-        A model can be surer of the best-known university than of the one that it has read. A name's own
-        translation, as in "Londres", seldom has more words than the name.
-        """
-        given, own, others = (set(re.findall(r"\w+", each)) for each in (source, text, other))
-        lost, new = others - own, {word for word in own - others - given if word[0].isupper()}
-        are_names = all(word in given and word.istitle() and self.alphabet.is_proper(word) for word in lost)
-        return are_names and 0 < len(lost) < len(new)
-
     def _likelier(self, alone: Checked, item: Checked) -> Job[Checked]:
         """Each is scored both ways, and what was invented is likely in only one."""
         source, scores = alone.attempt.protected.model_input.text, []
+        marker, lowered = item.attempt.plan.marker, item.attempt.plan.lowered
+        if item.attempt.draft.text == source:  # A name that is translated with its capital is copied without.
+            lowered = ()
         for attempt, _ in (alone, item):
-            score = -_AGAINST_COPY if attempt.draft.text == source else 0.0
-            for marker in ("", item.attempt.plan.marker):
-                score += (yield from self._log_prob(attempt, marker)) / 2
+            score = -AGAINST_COPY if attempt.draft.text == source else 0.0
+            score += (yield from self.searcher.log_prob_as_item(attempt, "")) / 2
+            score += (yield from self.searcher.log_prob_as_item(attempt, marker, lowered)) / 2
             # A longer translation would otherwise lose to any that leaves out a clause.
             scores.append(score if is_short(source) else score / (len(attempt.hypothesis.ids) + 1))
         return alone if scores[0] > scores[1] else item
 
-    def _bonus_of_copy(self, before_retries: Checked, best: Attempt) -> float | None:
-        """None where a copy cannot be right. It can for a name, and where retries only doubted one."""
-        source = best.protected.model_input.text
-        if best.draft.text == source:
-            return None
-        words = _words_of_name(source)
-        proper = list(map(self.alphabet.is_proper, words))
-        if any(proper):
-            return _FOR_FULL_NAME if proper[0] and len(words) > 1 else 0.0
-        was_copy = before_retries.attempt.draft.text == source and set(before_retries.faults) <= DOUBTS
-        is_unsure = best.confidence < _SURE or not self.searcher.is_spelt_as_usual(best)
-        may_be_name = is_unsure and not all(map(self.alphabet.is_common, words))
-        return -_AGAINST_COPY / 2 if was_copy or may_be_name else None
 
-    def _log_prob(self, attempt: Attempt, marker: str) -> Job[float]:
-        return sum((yield from self.searcher.score(attempt, marker)))
-
-
-def _words_of_name(text: str) -> list[str]:
-    """Its words with capitals, if it has the shape of a name such as "Isle of Man". An acronym is none."""
-    words = re.findall(r"[\w'’]+", text) if is_short(text) else []
-    capitals = [word for word in words if word[0].isupper()]
-    particles = [word for word in words[1:-1] if word.islower() and len(word) <= 3]
-    if len(capitals) + len(particles) < len(words) or len(capitals) > 3 or re.search(r"['’][a-z]", text):
-        return []
-    return [word for word in capitals if not word.isupper()]
+def _adds_article(longer: Attempt, shorter: Attempt) -> bool:
+    """Whether it differs only by an article before a label that has none."""
+    (source, target), (first, _, rest) = longer.plan.languages, longer.draft.text.lower().partition(" ")
+    if rest != shorter.draft.text.lower() or longer.plan.sentence[-1] in SENTENCE_ENDS:
+        return False
+    has_own = longer.plan.sentence.lower().split()[0] in function_words(source)
+    return not has_own and first in language_row(target).determiners.split()
 
 
 def _is_guess(attempt: Attempt) -> bool:

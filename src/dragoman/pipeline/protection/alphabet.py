@@ -139,6 +139,9 @@ class Alphabet:
     def piece_count(self, text: str) -> int:
         return len(self._vocabulary.encode(text))
 
+    def first_piece(self, word: str) -> str:
+        return self._vocabulary.decode(self._vocabulary.encode(word)[:1])
+
     def fold(self, word: str) -> str:
         """The nearest that the vocabulary comes to a word (Lodz, m2, Acme), or "" if it is not near."""
         if len(word) > _LONGEST_WORD:

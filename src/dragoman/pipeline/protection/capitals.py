@@ -4,7 +4,7 @@ The evidence is the vocabulary, which cuts the usual spelling of a word into the
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from dragoman.languages.table import function_words, language_row
@@ -41,6 +41,20 @@ class CapitalWords(NamedTuple):
 def has_word_in_capitals(text: str) -> bool:
     """It may have, which is quick to tell. Where it has none, nothing is recased and nothing is a keyword."""
     return bool(_TWO_CAPITALS.search(text)) or text.isupper()
+
+
+def capitalised_words(text: str) -> tuple[str, ...]:
+    return tuple(word for word in _WORD.findall(text) if word[0].isupper() and word[1:].islower())
+
+
+def in_lower_case(text: str, words: Container[str]) -> str:
+    return _WORD.sub(lambda word: word[0].lower() if word[0] in words else word[0], text) if words else text
+
+
+def as_typed(text: str, words: Iterable[str]) -> str:
+    """Undoes `in_lower_case`."""
+    typed = {word.lower(): word for word in words}
+    return _WORD.sub(lambda word: typed.get(word[0], word[0]), text)
 
 
 class Recaser:
