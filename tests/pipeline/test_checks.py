@@ -8,6 +8,8 @@ import pytest
 from babel.numbers import format_decimal
 
 from dragoman.decoding.backend import Hypothesis
+from dragoman.languages import table
+from dragoman.languages.durations import duration_words, from_cldr
 from dragoman.languages.notation import respelt
 from dragoman.languages.number_words import spelt_values
 from dragoman.pipeline.checks.faults import Checker, loops
@@ -148,6 +150,32 @@ def test_a_faithful_translation_passes(pair, source, translation):
 )
 def test_an_unfaithful_one_fails(pair, source, translation, kind):
     assert set(kinds(pair, source, translation)) == {kind}
+
+
+@pytest.mark.parametrize(
+    ("pair", "source", "translation", "differs"),
+    [
+        ("en-pt", "The trial lasts 3 weeks from today.", "O teste dura 3 meses a partir de hoje.", True),
+        ("en-de", "We waited for two hours at the gate.", "Wir warteten zwei Minuten am Tor.", True),
+        ("en-ro", "He has lived here for 20 years.", "Locuiește aici de 20 de luni.", True),
+        ("en-ru", "It will be ready in 5 days or so.", "Будет готово примерно через 5 недель.", True),
+        ("zh-en", "我们在门口等了3小时。", "We waited at the door for 3 days.", True),
+        ("en-pt", "Pixels per second", "Pixels por mês", True),
+        ("en-pt", "The trial lasts 3 weeks from today.", "O teste dura 3 semanas a partir de hoje.", False),
+        ("en-fr", "It will be ready in two weeks.", "Ce sera prêt dans quinze jours.", False),
+        ("en-pt", "These days, it takes 3 years.", "Segundo eles, hoje leva 3 anos.", False),
+        ("en-pt", "On Mondays we open at this hour.", "Nesse dia abrimos a essa altura.", False),
+        ("en-pt", "Meeting minutes", "Ata da reunião", False),
+    ],
+)
+def test_one_unit_of_time_is_not_written_for_another(pair, source, translation, differs):
+    assert kinds(pair, source, translation) == ["units_differ"] * differs
+
+
+@pytest.mark.parametrize("language", [code for code, row in table.LANGUAGES.items() if row.durations])
+def test_the_listed_units_of_time_are_those_of_cldr(language):
+    for listed, theirs in zip(duration_words(language).values(), from_cldr(language).values(), strict=True):
+        assert (listed[0], listed[-1]) == (theirs[0], theirs[-1])
 
 
 def test_a_warning_names_the_unit_and_quotes_nothing():

@@ -30,6 +30,9 @@ def into(german, firefox_en_pt, firefox_pt_en):
         "Sydney",
         "Perth",
         "Woolwich",
+        "Woolworths",
+        "Red Bull",
+        "Rolling Stones",
         "Ann Miller",
         "Peter Brown",
         "Margaret Thatcher",
@@ -47,6 +50,9 @@ def test_a_name_stays_and_gives_no_warning(into, name):
         ("pt", "London", "Londres"),
         ("pt", "Saudi Arabia", "Arábia Saudita"),
         ("pt", "University of Washington", "Universidade de Washington"),
+        ("pt", "University of Bristol", "Universidade de Bristol"),
+        ("pt", "University of Tartu", "Universidade de Tartu"),
+        ("pt", "Guyana", "Guiana"),
         ("pt", "Embassy of Calgary", "Embaixada de Calgary"),
         ("pt", "Linux Settings", "Configurações d[eo] Linux"),
         ("pt", "Simplified Chinese", r"Chinês \(?[Ss]implificado\)?"),
@@ -69,6 +75,10 @@ def test_what_looks_like_a_name_is_still_translated(into, target, text, right):
         ("pt", "Select file(s)", r"Selecion\w+ (o )?arquivo\(s\)"),
         ("pt", "Do you like broccoli?", r"Você \w+ (de )?brócolis\?"),
         ("pt", "Income", "Renda|Rendimento"),
+        ("pt", "Deny", "Negar"),
+        ("pt", "Best Regards", "Melhores cumprimentos"),
+        ("pt", "Sore Throat", "Dor de garganta"),
+        ("de", "Onion Rings", "Zwiebelringe"),
         ("pt", "Syntax", "Sintaxe"),
         ("pt", "Hello", "Olá"),
         ("pt", "Dark", "Escuro"),
@@ -92,10 +102,21 @@ def test_what_the_bare_model_invents_or_loses_is_put_right(into, target, text, r
 
 
 @pytest.mark.parametrize(
-    "text", ["(sighs)", "Unsubscribe", "Chili con carne, tacos al pastor, pico de gallo and rice"]
+    "text",
+    [
+        "(sighs)",
+        "Unsubscribe",
+        "Inbox",
+        "Foreword",
+        "Chili con carne, tacos al pastor, pico de gallo and rice",
+    ],
 )
 def test_what_the_bare_model_gets_right_is_not_made_worse(into, text):
     assert into["pt"].translate(text) == into["pt"].translate(text, raw=True)
+
+
+def test_a_unit_of_time_stays(into):
+    assert into["pt"].translate("Pixels per seconds").startswith("Pixels por segundo")
 
 
 def test_a_sentence_that_the_model_can_only_copy_gives_a_warning(german):

@@ -107,6 +107,17 @@ def test_each_term_stands_where_the_models_own_word_did(portuguese, text, right)
     assert result.translation.endswith(right) and not result.warnings, result.translation
 
 
+@pytest.mark.parametrize(
+    ("text", "right"),
+    [
+        ("It took three days.", "Es dauerte drei Tage."),
+        ("Add two eggs at the end of the day.", "Fügen Sie am Ende des Tages zwei Eier hinzu."),
+    ],
+)
+def test_a_short_term_keeps_the_ending_that_the_model_gave_it(german, text, right):
+    assert german.translate(text, glossary={"day": "Tag", "egg": "Ei"}) == right
+
+
 def test_a_compound_is_not_replaced_by_one_of_its_halves(portuguese):
     source, text = "Change area", "Mudarzona"
     alignment = WordAlignment(word_ranges(source), word_ranges(text), np.array([[0.4, 0.6]]))

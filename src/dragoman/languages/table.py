@@ -122,6 +122,8 @@ class Language(NamedTuple):
 
     The English row also has the symbols. A pound is one unit, since the word does not tell weight from money.
     """
+    durations: str = ""
+    """From second to year, each in the singular and the plural. CLDR has them too, but is slow to load."""
     before_unit: str = ""
     """What may stand between a number and its unit."""
     unit_affixes: str = ""
@@ -176,6 +178,7 @@ LANGUAGES = {
         before_time="at",
         after_time="o'clock hours gmt utc",
         after_decade="s 's",
+        durations="second/seconds minute/minutes hour/hours day/days week/weeks month/months year/years",
         units="""feet/foot/ft inches yards/yds miles/mi/mph metres/m/meters kilometres/kms/kph/kmh/kilometers
             centimetres/cm/centimeters millimetres/mm/millimeters acres hectares/ha pounds/lbs/£/gbp/sterling
             ounces/oz kilograms/kgs/kilos grams/g milligrams/mg tonnes/tons/t gallons/gal litres/l/liters
@@ -228,6 +231,8 @@ LANGUAGES = {
         before_time="um",
         after_time="uhr",
         after_decade="er",
+        durations="""Sekunde/Sekunden Minute/Minuten Stunde/Stunden Tag/Tagen/Tage Woche/Wochen
+            Monat/Monaten/Monate Jahr/Jahren/Jahre""",
         units="""Fuß/fuss=feet Zoll=inches Yards=yards Meilen/meile/seemeilen=miles Meter/metern=metres
             Kilometer/kilometern/stundenkilometer/stundenkilometern=kilometres
             Zentimeter/zentimetern=centimetres Millimeter/millimetern=millimetres Acres/morgen=acres
@@ -279,6 +284,7 @@ LANGUAGES = {
         before_time="à",
         after_time="heures",
         before_decade="années",
+        durations="seconde/secondes minute/minutes heure/heures jour/jours semaine/semaines mois an/ans",
         units="""pieds=feet pouces=inches yards/verges=yards miles/milles=miles mètres=metres
             kilomètres=kilometres centimètres=centimetres millimètres=millimetres acres=acres
             hectares=hectares livres=pounds onces=ounces kilogrammes=kilograms grammes=grams
@@ -323,6 +329,7 @@ LANGUAGES = {
         minus="menos negat",
         after_time="horas",
         before_decade="años década_de",
+        durations="segundo/segundos minuto/minutos hora/horas día/días semana/semanas mes/meses año/años",
         units="""pies=feet pulgadas=inches yardas=yards millas=miles metros=metres kilómetros=kilometres
             centímetros=centimetres milímetros=millimetres acres=acres hectáreas=hectares libras=pounds
             onzas=ounces kilogramos=kilograms gramos=grams miligramos=milligrams toneladas=tonnes
@@ -396,6 +403,7 @@ LANGUAGES = {
         before_time="às",
         after_time="horas",
         before_decade="anos década_de",
+        durations="segundo/segundos minuto/minutos hora/horas dia/dias semana/semanas mês/meses ano/anos",
         units="""pés=feet polegadas=inches jardas=yards milhas=miles metros=metres
             quilômetros/quilómetros=kilometres centímetros=centimetres milímetros=millimetres acres=acres
             hectares=hectares libras=pounds onças=ounces quilos/quilogramas=kilograms gramas=grams
@@ -437,6 +445,8 @@ LANGUAGES = {
         number_endings="[oaie]s?",
         minus="meno negat",
         before_decade="anni",
+        durations="""secondo/secondi minuto/minuti ora/ore giorno/giorni settimana/settimane mese/mesi
+            anno/anni""",
         units="""piedi/piede=feet pollici/pollice=inches iarde=yards miglia/miglio=miles metri=metres
             chilometri/chilometro=kilometres centimetri=centimetres millimetri=millimetres acri=acres
             ettari/ettaro=hectares libbre/sterline/sterlina/lire/libbra=pounds once/oncia=ounces
@@ -470,6 +480,7 @@ LANGUAGES = {
         minus="minus negat",
         after_time="uur",
         before_decade="jaren",
+        durations="seconde/seconden minuut/minuten uur dag/dagen week/weken maand/maanden jaar",
         units="""voet=feet inch/duim=inches yard=yards mijl=miles meter=metres kilometer=kilometres
             centimeter=centimetres millimeter=millimetres acres=acres hectare=hectares pond=pounds
             ounce=ounces kilogram=kilograms gram=grams milligram=milligrams ton=tonnes gallon=gallons
@@ -494,6 +505,7 @@ LANGUAGES = {
         number_endings="lea ul",
         minus="minus negat",
         before_decade="anii",
+        durations="secundă/secunde minut/minute oră/ore zi/zile săptămână/săptămâni lună/luni an/ani",
         units="""picioare/picior=feet inci=inches iarzi=yards mile=miles metri=metres kilometri=kilometres
             centimetri=centimetres milimetri=millimetres acri=acres hectare=hectares livre=pounds uncii=ounces
             kilograme=kilograms grame=grams miligrame=milligrams tone=tonnes galoane=gallons litri=litres

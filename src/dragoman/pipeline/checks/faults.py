@@ -19,6 +19,7 @@ from dragoman.languages.table import (
     scales,
     unit_forms,
 )
+from dragoman.pipeline.checks.durations import replaced_durations
 from dragoman.pipeline.protection.unknown_tokens import UNKNOWN_CHARACTER
 from dragoman.pipeline.results import Notice
 from dragoman.pipeline.searching import Attempt
@@ -146,6 +147,10 @@ class Checker:
         return faults + self._quantity_faults(source, translation)
 
     def _quantity_faults(self, source: str, translation: str) -> list[Fault]:
+        replaced = replaced_durations(source, translation, self._languages)
+        return self._figure_faults(source, translation) + _unit_faults(each.unit for each in replaced)
+
+    def _figure_faults(self, source: str, translation: str) -> list[Fault]:
         languages, has_units = self._languages, not _UNIT_WORDS.isdisjoint(source.split())
         has_digits = _has_digits(source) or _has_digits(translation)
         if has_digits:
@@ -165,9 +170,7 @@ class Checker:
         if may_differ and not has_digits and numbers.scale_changed(source, translation, languages):
             faults.append(NUMBERS_DIFFER)
         changed = quantities.changed_units(source, translation, languages) if has_units else ()
-        for name in dict.fromkeys(each.unit for each in changed):
-            faults.append(_fault("units_differ", f"The translation and its source differ in a unit: {name}."))
-        return faults
+        return faults + _unit_faults(each.unit for each in changed)
 
     def _length_fault(self, source: str, translation: str) -> Fault | None:
         expected, length = _length(source, self._lengths[0]), _length(translation, self._lengths[1])
@@ -205,6 +208,11 @@ class Checker:
         if is_sentence or len(copied) > 3:
             return COPIED
         return MAYBE_COPIED if len(kept) == len(words) else None
+
+
+def _unit_faults(units: Iterable[str]) -> list[Fault]:
+    message = "The translation and its source differ in a unit: {}."
+    return [_fault("units_differ", message.format(unit)) for unit in dict.fromkeys(units)]
 
 
 def compared(attempt: Attempt) -> tuple[str, str]:

@@ -14,7 +14,8 @@ from dragoman.languages.agreement import agreeing, gender_of
 from dragoman.languages.table import function_words, language_row
 from dragoman.pipeline.alignment.links import WordAlignment
 from dragoman.pipeline.lookup.glossary import Term
-from dragoman.pipeline.protection.protector import ProtectedSpan
+from dragoman.pipeline.protection.protector import LONGEST_ENDING, ProtectedSpan, occurrences
+from dragoman.pipeline.protection.restoration import read
 from dragoman.pipeline.searching import Attempt
 from dragoman.text.offsets import Edit, OffsetMap, overlaps
 from dragoman.text.words import Range
@@ -34,6 +35,29 @@ class Replaced(NamedTuple):
 def lacks_only_terms(attempt: Attempt) -> bool:
     missing = attempt.draft.missing(attempt.protected)
     return bool(missing) and all(span.term for span in missing)
+
+
+def with_own_inflections(attempt: Attempt, alignment: WordAlignment) -> Attempt:
+    """Where each missing term counts as written that the model has only inflected, as "Tag" in "Tagen".
+
+    A short term is otherwise sought without an ending, since so many other words begin like it.
+    """
+    protected, text = attempt.protected, attempt.draft.text
+    short = [span for span in attempt.draft.missing(protected) if not span.ending]
+    places = {span: _translation_of(span, attempt, alignment)[0] for span in short}
+    inflected = {
+        span.text
+        for span, place in places.items()
+        if place and any(occurrences(text[slice(*place)].lower(), span.text.lower(), LONGEST_ENDING))
+    }
+    if not inflected:
+        return attempt
+    spans = (
+        each._replace(ending=LONGEST_ENDING) if each.term and each.text in inflected else each
+        for each in protected.spans
+    )
+    protected = protected._replace(spans=tuple(spans))
+    return attempt._replace(protected=protected, draft=read(text, protected))
 
 
 def with_terms_in_place(attempt: Attempt, alignment: WordAlignment) -> Replaced:

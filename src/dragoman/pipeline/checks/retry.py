@@ -12,6 +12,7 @@ from dragoman.decoding.scheduling.gathering import gather
 from dragoman.decoding.scheduling.scheduler import Job
 from dragoman.languages.notation import NUMBER, respelt
 from dragoman.pipeline.aligning import Aligner
+from dragoman.pipeline.checks.durations import duration_name, replaced_durations
 from dragoman.pipeline.checks.faults import (
     ADDED,
     COPIED,
@@ -37,6 +38,7 @@ from dragoman.pipeline.checks.replacing import (
     lacks_only_terms,
     spelt_out,
     with_agreement,
+    with_own_inflections,
     with_terms_in_place,
 )
 from dragoman.pipeline.protection.protector import Pin
@@ -113,6 +115,8 @@ def pin_quantities(plan: SearchPlan, failed: Attempt) -> SearchPlan:
         elif written:
             is_symbol = len(written) < 4 and written.lower() not in ("ft", "ton")
             pins[start, end] = written if is_symbol else unit_name(unit, languages[1]) or ""
+    for duration in replaced_durations(source, translation, languages):
+        pins[duration.start, duration.end] = duration_name(duration, languages[1])
     in_sentence = failed.protected.model_input.backward
     return _with_pins(plan, [Pin(*in_sentence(place), text) for place, text in pins.items() if text])
 
@@ -218,9 +222,10 @@ class Retrier(NamedTuple):
         if not lacks_only_terms(attempt):
             return checked, False
         alignment = yield from self.aligner.align(attempt, OffsetMap(attempt.draft.text))
+        attempt = with_own_inflections(attempt, alignment)
         text, is_sure = with_terms_in_place(attempt, alignment)
         if text == attempt.draft.text:
-            return checked, False
+            return (checked, False) if attempt is checked.attempt else (self.checker.check(attempt), True)
         # A further search, such as that for alternatives, must not lose the terms again.
         replaced = self.searcher.rewritten(attempt._replace(plan=pin_missing(attempt.plan, attempt)), text)
         if not all(span.term for span in replaced.draft.missing(replaced.protected)):

@@ -17,6 +17,9 @@ from dragoman.text.offsets import Edit, OffsetMap, blanked, overlaps
 from dragoman.text.spans import NUMBER_ATOMS, ORDINAL_ENDING, Span, SpanKind, find_spans
 from dragoman.text.words import Range, in_word
 
+LONGEST_ENDING = 2
+"""The letters by which a model may inflect a term."""
+
 # All of one length, so that none is the start of another. A number keeps its noun in the plural.
 _NAMES = tuple(f"{letter}{digit}" for letter in "XYZKQ" for digit in range(1, 10))
 _NUMBERS = tuple(str(number) for number in range(23, 100) if number % 10 > 1)
@@ -274,7 +277,7 @@ class Protector:
         for alphabet in (self._target_alphabet, self._alphabet)[: 1 + is_read]:
             if alphabet.unknown_characters(placeholder):
                 placeholder = alphabet.fold(placeholder) or names.fresh()
-        ending = 2 if len(text) > 3 and text[-1].isalpha() and placeholder[-1:].isalpha() else 0
+        ending = LONGEST_ENDING if len(text) > 3 and text[-1].isalpha() and placeholder[-1:].isalpha() else 0
         return ProtectedSpan(
             (term.start, term.end), text, placeholder, term=True, ending=ending, plural=plural
         )
