@@ -1,6 +1,7 @@
 """From a PDF's glyphs to its paragraphs, their marks, and their text in reading order."""
 
 import random
+import re
 
 import pytest
 from markdown_it import MarkdownIt
@@ -439,3 +440,19 @@ def test_a_far_shadow_goes_with_its_words(across, down):
     (paragraph,) = layout.paragraphs
     assert (paragraph.segment, paragraph.style.colour.components) == (("Summer sale",), (0,))
     assert {run.show for run in paragraph.boxes[0].runs} == set(layout.pages[0].shows)
+
+
+def test_a_list_under_an_item_is_nested_in_markdown():
+    items = [
+        (72, "1. Read the report."),
+        (90, "• Mark the faults."),
+        (90, "• Count them."),
+        (72, "2. Send it."),
+    ]
+    layout = layout_of(b"".join(text(x, 500 - 14 * at, words) for at, (x, words) in enumerate(items)))
+    written = as_text(layout, [each.segment for each in layout.paragraphs], True)
+    html = re.sub(r"</?p>|\n", "", MarkdownIt().render(written))
+    assert html == (
+        "<ol><li>Read the report.<ul><li>Mark the faults.</li><li>Count them.</li></ul></li>"
+        "<li>Send it.</li></ol>"
+    )

@@ -15,6 +15,9 @@ from dragoman.text.segment import Segment
 _SYNTAX = re.compile(r"[\\`*\[\]<|~$]|(?<!\w)_|_(?!\w)|&(?=#?\w+;)")
 _BLOCK_START = re.compile(r"^(?:(\d+)(?=[.)](?:\s|$))|(?=[#>+=-]))")
 _NUMBERED = re.compile(r"\d{1,9}[.)]")
+_LIST_ITEM = re.compile(r"(?:-|\d{1,2}[.)]) ")
+_INDENT = 9, 60
+"""In points. Less is the width of another digit in an item's number, and more is another column."""
 _WEB = re.compile(r"https?:|mailto:", re.I)
 _BARE_PIPE, _PIPE = r"(?<!\\)\|", r"\\|"
 _UNORDERED_WORDS = re.compile(f"{UNORDERED.pattern}+(?: {UNORDERED.pattern}+)*")
@@ -44,7 +47,9 @@ def as_text(layout: Layout, translated: Sequence[Segment], markdown: bool) -> st
         else:
             level = levels[round(each.style.size)] if each.role == "heading" else 0
             text = _paragraph(each, segments[each] or each.segment, level, markdown)
-            item = _Item(text, each.role, each.boxes[0].page, each.cell or each.boxes[0].rect, each.cell)
+            box = each.boxes[0]
+            rect = box.rect._replace(left=box.lines[0].left) if each.role == "item" else box.rect
+            item = _Item(text, each.role, box.page, each.cell or rect, each.cell)
         if item.role == "margin":
             head = re.sub(r"\d+", "", item.text)
             if head in heads or not any(map(str.isalpha, head)):
@@ -58,9 +63,22 @@ def as_text(layout: Layout, translated: Sequence[Segment], markdown: bool) -> st
             parts += [_table(rows, markdown) for rows in _tables(own)]
         elif role == "code":
             parts.append(_listing(own, markdown))
+        elif role == "item":
+            parts += _nested(own)
         else:
             parts += [item.text for item in own]
     return "\n\n".join(parts) + "\n" * bool(parts)
+
+
+def _nested(items: Sequence[_Item]) -> Iterator[str]:
+    """An item that starts a little further right than the one above is in a list under that."""
+    outer: list[_Item] = []
+    for item in items:
+        is_listed = bool(_LIST_ITEM.match(item.text))
+        while outer and not (is_listed and _INDENT[0] < item.rect.left - outer[-1].rect.left < _INDENT[1]):
+            outer.pop()
+        yield "    " * len(outer) + item.text
+        outer += [item] * is_listed
 
 
 def _readable(source: str) -> str:
@@ -152,7 +170,7 @@ def _tables(cells: Sequence[_Item]) -> list[list[list[_Item]]]:
         gap = min(cell.rect.bottom for cell in above) - max(cell.rect.top for cell in row)
         height = min(cell.rect.height for cell in (*above, *row))
         usual = max(0.5 * height, 1.3 * widest) if tables[-1][1:] else 1.5 * height
-        is_apart = row[0].page != above[0].page or abs(gap) > usual
+        is_apart = row[0].page != above[0].page or not -3 * height < gap <= usual
         earlier = [cell.rect for each in tables[-1][-_ROWS_COMPARED:] for cell in each]
         in_line = [any(lines_up(cell.rect, other) for other in earlier) for cell in row]
         if len(tables[-1]) == 1:  # Headings are often aligned otherwise than what stands under them.

@@ -79,7 +79,7 @@ def _is_more_of_cell(row: Sequence[_Cell], block: Block, after: Block | None) ->
 def _tables(rows: Iterable[list[_Cell]]) -> Iterator[list[list[_Cell]]]:
     table: list[list[_Cell]] = []
     for row in rows:
-        is_row = len(row) > 1 and all(map(_may_be_cell, row))
+        is_row = len(row) > 1 and all(map(_may_be_cell, row)) and not _is_list(row)
         if table and not (is_row and _follows(row, table[-1])):
             if len(table) > 1:
                 yield table
@@ -93,8 +93,13 @@ def _tables(rows: Iterable[list[_Cell]]) -> Iterator[list[list[_Cell]]]:
 def _may_be_cell(cell: _Cell) -> bool:
     lines = [line for block in cell.blocks for line in block.lines]
     has_large_sign = any(run.show.font.has_large_signs for line in lines for run in line.runs)
-    is_item = any(line.label or line.is_leader for line in lines)
-    return len(lines) <= _MOST_LINES and not (is_item or has_large_sign)
+    return len(lines) <= _MOST_LINES and not (has_large_sign or any(line.is_leader for line in lines))
+
+
+def _is_list(row: Sequence[_Cell]) -> bool:
+    """The number of a long row is read as its first cell's label."""
+    cells = row[1:] if len(row) > 2 else row
+    return any(block.lines[0].label for cell in cells for block in cell.blocks)
 
 
 def _follows(row: Sequence[_Cell], above: Sequence[_Cell]) -> bool:
