@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from support.released import FROZEN
 
-from dragoman import Translator, get_models
+from dragoman import DragomanError, Translator, get_models
 from dragoman.decoding.native import cache as packed_cache
 
 NAME, TEXT = "firefox:en-de", "The old dog sleeps."
@@ -39,3 +39,16 @@ def test_a_copy_of_a_fetched_model_is_mapped_and_never_packed_again(
     assert sorted(copy.rglob("*")) == files
     if sys.platform == "linux":
         assert Path("/proc/self/maps").read_text().count(str(copy)) == 2
+
+
+def test_a_user_with_no_home_runs_a_folder_and_is_told_to_set_a_cache_for_an_import(tmp_path, monkeypatch):
+    copy = read_only_copy(FROZEN / "toy", tmp_path / "toy")
+    for name in ("HOME", "XDG_CACHE_HOME", "DRAGOMAN_CACHE"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr("pwd.getpwuid", {}.__getitem__)
+    monkeypatch.setenv("DRAGOMAN_REGISTRY", str(FROZEN / "registry"))
+    monkeypatch.chdir(tmp_path)
+    assert Translator(copy).translate(TEXT)
+    with pytest.raises(DragomanError, match="Set DRAGOMAN_CACHE"):
+        Translator(NAME)
+    assert list(tmp_path.iterdir()) == [copy]
