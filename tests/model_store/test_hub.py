@@ -31,6 +31,8 @@ REFUSALS = {
 ANSWERS = {
     "lab/own": "32",
     "lab/own@v1.0": "35",
+    "lab/own@abcdef012345": "35",
+    "lab/own@123456abcdef": "but 123456abcdef was asked for",
     "lab/own@v2": "Unknown revision in 'lab/own@v2'",
     "lab/absent": "Unknown model 'lab/absent'",
     "lab/expired": "(HTTP 401). The token was not accepted",
@@ -52,6 +54,7 @@ class Hub(http.server.BaseHTTPRequestHandler):
             return 404, {"X-Error-Code": "EntryNotFound" if path.parent.exists() else "RevisionNotFound"}, b""
         content = path.read_bytes()
         commit = hashlib.sha1(revision.encode()).hexdigest()
+        commit = revision.ljust(40, "0") if revision.startswith("abcdef") else commit
         return 200, {"X-Repo-Commit": commit, "ETag": hashlib.sha256(content).hexdigest()}, content
 
     def do_GET(self):
@@ -74,7 +77,8 @@ class Hub(http.server.BaseHTTPRequestHandler):
 def finished(tmp_path_factory):
     root = tmp_path_factory.mktemp("hub")
     random_model(root / "main")
-    random_model(root / "v1.0", variant("odd-sizes"))
+    for revision in ("v1.0", "abcdef012345", "123456abcdef"):  # The last is served, but is no such commit.
+        random_model(root / revision, variant("odd-sizes"))
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
         server.root = root
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
@@ -100,4 +104,4 @@ def test_each_name_gets_its_revision_or_the_real_cause(finished, name):
 @pytest.mark.slow
 def test_only_weights_that_are_fetched_are_announced(finished):
     announced = [line.split()[1] for line in finished.stderr.splitlines() if line.startswith("Fetching lab/")]
-    assert announced == ["lab/own", "lab/own@v1.0"]
+    assert announced == ["lab/own", "lab/own@v1.0", "lab/own@abcdef012345"]

@@ -106,11 +106,7 @@ class Engine:
             return SearchOptions(search.beam, search.length_penalty, max_length, margin=margin)
 
         self._search_options = search_options
-        files = [] if isinstance(folder, InMemory) else [folder.path / CONFIG, *folder.files()]
-        self._snapshots = [Snapshot.of(file, strict=True) for file in files]
-        self._digest = folder.digest() if files else None  # A module's weights may be trained meanwhile.
-        if self._digest:
-            folder.check_pins(self._digest)
+        self._loaded = _Loaded(folder)
         self._schedulers: dict[int, Scheduler] = {}  # By process, since threads do not survive a fork.
         self._closed = weakref.WeakValueDictionary[int, Scheduler]()
         self._start()
@@ -118,31 +114,31 @@ class Engine:
     def __reduce__(self) -> tuple[object, ...]:
         if isinstance(self.folder, InMemory):
             return Engine, (self.folder, self.options)
-        _require_digest(self.folder, self._digest)
-        return _reopen, (self.folder.path, self.folder.config.imported_from, self._digest, self.options)
+        self._loaded.require_unchanged()
+        return _reopen, (self.folder.path, self.folder.config.imported_from, self.digest, self.options)
 
     @property
     def is_current(self) -> bool:
         """Whether none of the model's files has been touched since it was loaded. It reads none."""
-        return all(each.is_current for each in self._snapshots)
+        return self._loaded.is_current
 
     @property
     def digest(self) -> str:
         """Of the model that is running, whatever has become of its folder."""
-        return self._digest or self.folder.digest()
+        return self._loaded.digest or self.folder.digest()
 
     def _start(self) -> Scheduler:
         threads = thread_count(self.options.threads)
         self._capacity = _SENTENCES_PER_THREAD * threads if self.options.native else _SENTENCES_ON_TORCH
         backend = self._open_backend(threads)
-        _require_digest(self.folder, self._digest)
+        self._loaded.require_unchanged()
         return self._schedulers.setdefault(os.getpid(), Scheduler(backend, self._capacity))
 
     def _open_backend(self, threads: int) -> Backend:
         if self.options.native:
             from dragoman.decoding.native.backend import NativeBackend
 
-            shortlists = partial(_shortlist, self.folder, self._digest, threads)
+            shortlists = partial(_shortlist, self._loaded, threads)
             precision = self.options.precision or "int8"
             has_shortlists = self.options.approximate and not self.folder.config.speech
             return NativeBackend(
@@ -161,7 +157,7 @@ class Engine:
         process = os.getpid()
         scheduler = self._schedulers.get(process) or self._closed.get(process)
         if scheduler is None:
-            _require_digest(self.folder, self._digest)
+            self._loaded.require_unchanged()
             scheduler = self._start()
         return scheduler
 
@@ -237,20 +233,36 @@ class EnginePool:
         return engine or self.engines.setdefault(folder.path, Engine(folder, self.options))
 
 
-def _require_digest(folder: ModelFolder, digest: str | None) -> None:
-    """Whatever is read from the folder later must belong to the weights that were loaded."""
-    if digest and folder.digest() != digest:
-        raise DragomanError(f"The weights in {folder.path} were replaced while in use. Load the model again.")
+class _Loaded:
+    """What a model's files were when it was loaded. A module has none, and may be trained meanwhile."""
+
+    def __init__(self, folder: ModelFolder) -> None:
+        self.folder = folder
+        files = [] if isinstance(folder, InMemory) else [folder.path / CONFIG, *folder.files()]
+        self._snapshots = [Snapshot.of(file, strict=True) for file in files]
+        self.digest = folder.digest() if files else ""
+        folder.check_pins(self.digest)
+
+    @property
+    def is_current(self) -> bool:
+        return all(each.is_current for each in self._snapshots)
+
+    def require_unchanged(self) -> None:
+        """Whatever is read from the folder later must belong to the weights that were loaded."""
+        if not self.is_current and self.folder.digest() != self.digest:
+            raise DragomanError(
+                f"The weights in {self.folder.path} were replaced while in use. Load the model again."
+            )
 
 
-def _shortlist(folder: ModelFolder, digest: str | None, threads: int, direction: Direction) -> Tensors:
+def _shortlist(loaded: _Loaded, threads: int, direction: Direction) -> Tensors:
     """The lexicon that came with the model, or else our screen."""
-    _require_digest(folder, digest)
-    if lexicon := packed_lexicon(folder):
+    loaded.require_unchanged()
+    if lexicon := packed_lexicon(loaded.folder):
         return lexicon
     from dragoman.decoding.native.screen import screen_for
 
-    return screen_for(folder, direction, threads)
+    return screen_for(loaded.folder, direction, threads)
 
 
 def _reopen(path: Path, imported_from: str | None, digest: str, options: EngineOptions) -> Engine:

@@ -272,10 +272,10 @@ def read_rows(lines: Iterable[str], name: str) -> Iterator[NumberedRow]:
     """Each row that is not empty, with the number of its first line, and its cells without outer spaces."""
     lines = ("" if line[:3] == "```" and _CODE_FENCE.fullmatch(line) else line for line in lines)
     sample = list(itertools.islice(lines, _SAMPLE_LINES))
-    if sample and (stated := _SEPARATOR_LINE.fullmatch(sample[0])) and stated[1] not in ' "':
-        separator, sample[0] = stated[1], ""
+    if separator := _stated_separator(sample):
+        sample[0] = ""
     else:
-        separator = max(_SEPARATORS, key=lambda candidate: _evenness(sample, candidate))
+        separator = _evenest_separator(sample)
     lines = itertools.chain(sample, lines)
     if separator == "\t" and not _quotes_cells(sample):
         rows: Iterable[NumberedRow] = enumerate(map(_split_at_tabs, lines), 1)
@@ -290,13 +290,21 @@ def read_rows(lines: Iterable[str], name: str) -> Iterator[NumberedRow]:
 def table_dialect(lines: Iterable[str]) -> tuple[str, bool]:
     """The separator, and whether cells may be quoted, as a corpus's table is judged."""
     sample = list(itertools.islice(lines, _SAMPLE_LINES))
-    stated = _SEPARATOR_LINE.fullmatch(sample[0]) if sample else None
-    separator = max(_SEPARATORS, key=lambda candidate: _evenness(sample, candidate))
-    if stated and stated[1] not in ' "':
-        separator = stated[1]
-    elif not _evenness(sample, separator):  # One column.
-        separator = ","
+    separator = _stated_separator(sample)
+    if not separator:
+        evenest = _evenest_separator(sample)
+        separator = evenest if _evenness(sample, evenest) else ","  # Or it has one column.
     return separator, separator != "\t" or _quotes_cells(sample)
+
+
+def _stated_separator(sample: list[str]) -> str | None:
+    """Excel's first line, such as `sep=;`."""
+    stated = _SEPARATOR_LINE.fullmatch(sample[0]) if sample else None
+    return stated[1] if stated and stated[1] not in ' "' else None
+
+
+def _evenest_separator(sample: list[str]) -> str:
+    return max(_SEPARATORS, key=lambda candidate: _evenness(sample, candidate))
 
 
 def _evenness(sample: list[str], separator: str) -> float:

@@ -31,7 +31,9 @@ _COARSEST_CLOCK = 2.0  # Seconds, on FAT.
 
 def checksum(path: Path) -> str:
     """Raises OSError if the file cannot be read."""
-    return file_digest(path) if path.stat().st_size <= _SMALL else _checksum_at(path, _state(path))
+    if path.stat().st_size <= _SMALL:
+        return file_digest(path)
+    return _checksum_at(path, atomic.Snapshot.of(path, strict=True))
 
 
 def forget_checksum(path: Path) -> None:
@@ -64,7 +66,8 @@ def _state(path: Path) -> str:
 
 
 @functools.lru_cache(256)
-def _checksum_at(path: Path, state: str) -> str:
+def _checksum_at(path: Path, snapshot: atomic.Snapshot) -> str:
+    state = _state(path)
     notes = list(filter(None, map(_read_note, _notes_of(path))))
     for note in notes:
         if note["state"] == state:
@@ -76,7 +79,7 @@ def _checksum_at(path: Path, state: str) -> str:
     with path.open("rb") as file:
         quick = hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
     found = next((note["sha256"] for note in notes if note["xxh3"] == quick), None) or file_digest(path)
-    if _state(path) != state:
+    if not snapshot.is_current:
         raise DragomanError(f"{path} changed while it was read. Try again once it is complete.")
     _write_note(path, {"state": state if is_settled else "", "xxh3": quick, "sha256": found})
     return found

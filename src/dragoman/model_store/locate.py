@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -19,6 +20,7 @@ from dragoman.model_store.imports import (
     check_import,
     imports_folder,
     is_import,
+    open_import,
     open_whole,
     place_of,
 )
@@ -88,10 +90,16 @@ def _is_revision(name: str, digits: str) -> bool:
     """After a hub name, a commit looks like the beginning of a digest."""
     if name.startswith(FIREFOX) or "@" in name or not is_plain(name) or is_on_disk(name):
         return False
-    if len(digits) != _COMMIT_DIGITS:
-        return place_of(f"{name}@{digits}").exists()
-    unpinned = open_whole(place_of(name))
-    return not (unpinned and unpinned.digest().startswith(digits))
+    if place_of(f"{name}@{digits}").exists():
+        return True
+    if len(digits) > _COMMIT_DIGITS:
+        return False
+    with suppress(DragomanError):
+        if open_import(place_of(name)).digest().startswith(digits):
+            return False
+    from dragoman.model_store.transformers.hub import is_commit
+
+    return len(digits) == _COMMIT_DIGITS or is_commit(name, digits)
 
 
 def _refuse_whisper_size(name: str) -> None:

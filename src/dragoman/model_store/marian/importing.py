@@ -12,7 +12,7 @@ from dragoman.languages.codes import known_language
 from dragoman.model_store.config import ModelConfig, SearchDefaults, Tokens
 from dragoman.model_store.directions import marian_directions
 from dragoman.model_store.folder import CONFIG, SHORTLIST, write_folder
-from dragoman.model_store.marian.items import read_items, read_unpacked
+from dragoman.model_store.marian.items import read_gunzipped, read_items
 from dragoman.model_store.marian.lexicon import read_shortlist, really_frequent
 from dragoman.model_store.marian.weights import convert
 from dragoman.model_store.tensors import damaged, write_tensors
@@ -140,7 +140,7 @@ def _read_vocabulary(folder: Path) -> tuple[ImportedVocabulary, int]:
 
 
 def _read_pieces(path: Path) -> tuple[bytes, SentencePieceProcessor]:
-    model, pieces = read_unpacked(path), SentencePieceProcessor()
+    model, pieces = read_gunzipped(path), SentencePieceProcessor()
     try:
         pieces.load_from_serialized_proto(model)
         pieces.id_to_piece(list(range(len(pieces))))  # Each must be UTF-8.
@@ -151,7 +151,7 @@ def _read_pieces(path: Path) -> tuple[bytes, SentencePieceProcessor]:
 
 def _read_ids(path: Path) -> dict[str, int]:
     # As a stream of text, so that a piece such as `no` stays one, and a large file builds no large tree.
-    text = read_unpacked(path)
+    text = read_gunzipped(path)
     try:
         events = yaml.parse(text, yaml.BaseLoader)
         scalars = (event.value for event in events if isinstance(event, yaml.ScalarEvent))

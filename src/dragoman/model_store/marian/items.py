@@ -41,14 +41,14 @@ class Item(NamedTuple):
 
 
 def read_items(path: Path) -> dict[str, Item]:
-    data = read_unpacked(path)
+    data = read_gunzipped(path)
     try:
         return _npz_items(data, _most_unpacked(path)) if data.startswith(b"PK") else _bin_items(data)
     except _UNREADABLE as error:
         raise damaged(path, error) from error
 
 
-def read_unpacked(path: Path) -> bytes:
+def read_gunzipped(path: Path) -> bytes:
     """Its content tells whether a file is gzipped, since a download may arrive unpacked under its name."""
     try:
         data = path.read_bytes()

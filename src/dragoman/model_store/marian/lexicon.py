@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from dragoman.model_store.marian.items import read_unpacked
+from dragoman.model_store.marian.items import read_gunzipped
 from dragoman.model_store.tensors import damaged
 from dragoman.model_store.vocabulary import BYTE_PIECE, Vocabulary
 
@@ -29,7 +29,7 @@ def really_frequent(frequent: np.ndarray, vocabulary: Vocabulary, size: int) -> 
 
 def read_shortlist(path: Path, source_size: int, target_size: int) -> dict[str, np.ndarray]:
     """Source id s allows `targets[offsets[s]:offsets[s + 1]]`, and any source allows the `frequent` ids."""
-    data = read_unpacked(path)
+    data = read_gunzipped(path)
     if len(data) < _HEADER.size:
         raise damaged(path, "it is shorter than its header")
     magic, _checksum, frequent, _per_piece, offset_count, target_count = _HEADER.unpack_from(data)

@@ -18,7 +18,7 @@ def hub_checkpoint(name: str, revision: str | None = None) -> Checkpoint:
     """`revision` is a branch, tag or commit. Offline, a copy in huggingface_hub's own cache serves."""
     model = _HubModel(name, revision)
     try:
-        model.size_of(CONFIG)
+        model.metadata(CONFIG)
     except Exception as error:  # Its HTTP library, and so its errors, differ between versions.
         cached = huggingface_hub.try_to_load_from_cache(name, CONFIG, revision=revision)
         if isinstance(cached, str):
@@ -29,6 +29,14 @@ def hub_checkpoint(name: str, revision: str | None = None) -> Checkpoint:
     return Checkpoint(model.label, functools.cache(model.download), model.explain_absence)
 
 
+def is_commit(name: str, digits: str) -> bool:
+    """Whether the model has a commit that begins so. A mirror may answer for any revision, with another."""
+    try:
+        return (_HubModel(name, digits).metadata(CONFIG).commit_hash or "").startswith(digits)
+    except Exception:  # Its HTTP library, and so its errors, differ between versions.
+        return False
+
+
 class _HubModel:
     def __init__(self, name: str, revision: str | None) -> None:
         self._name, self._revision = name, revision
@@ -36,16 +44,16 @@ class _HubModel:
         self._announced = False
         self._refusals: dict[str, Exception] = {}
 
-    def size_of(self, file: str) -> int | None:
+    def metadata(self, file: str) -> huggingface_hub.HfFileMetadata:
         """One request with no retries, so that a mistake is reported at once."""
         url = huggingface_hub.hf_hub_url(self._name, file, revision=self._revision)
-        return huggingface_hub.get_hf_file_metadata(url, timeout=constants.HF_HUB_ETAG_TIMEOUT).size
+        return huggingface_hub.get_hf_file_metadata(url, timeout=constants.HF_HUB_ETAG_TIMEOUT)
 
     def download(self, file: str) -> Path | None:
         try:
             if file.endswith((".safetensors", ".bin")) and not self._announced:
                 is_shard = "-of-" in file  # Its size would not be the model's.
-                announce(self.label, None if is_shard else self.size_of(file))
+                announce(self.label, None if is_shard else self.metadata(file).size)
                 self._announced = True
             return Path(huggingface_hub.hf_hub_download(self._name, file, revision=self._revision))
         except Exception as error:
