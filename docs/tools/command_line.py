@@ -24,8 +24,10 @@ dragoman translate --help
 `python -m dragoman` is the same as `dragoman`, and `dragoman --version` prints the version. Options cannot be
 abbreviated. Results go to standard output. Progress, warnings and errors go to standard error.
 
-The exit status is 0 on success, even with warnings. It is 1 after an error, 2 for options that cannot be
-parsed, 130 after Ctrl-C, and 141 if the reader of a pipe has closed it."""
+The exit status is 0 on success, even with warnings, unless you add
+[`--strict`](../guides/warnings.md#fail-on-a-warning). It is 1 after an error, 2 for options that cannot be
+parsed, 130 after Ctrl-C, and 141 if the reader of a pipe has closed it. Your shell can
+[complete](../install.md#complete-commands-with-tab) commands, options, languages and models."""
 
 SHARED_TITLES = ("model", "engine", "search", "glossary and memory", "warnings and progress")
 """Groups of options that are listed once, since several commands have them."""

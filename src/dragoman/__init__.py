@@ -72,6 +72,7 @@ if TYPE_CHECKING:
     from dragoman.workflows.bulk.job import BulkResult as BulkResult
     from dragoman.workflows.bulk.job import ShardResult as ShardResult
     from dragoman.workflows.bulk.job import bulk as bulk
+    from dragoman.workflows.file_job import FilesResult as FilesResult
     from dragoman.workflows.review.run import ReviewResult as ReviewResult
     from dragoman.workflows.review.run import export_review as export_review
     from dragoman.workflows.review.run import import_review as import_review
@@ -79,6 +80,7 @@ if TYPE_CHECKING:
     from dragoman.workflows.sync.result import SyncResult as SyncResult
     from dragoman.workflows.sync.run import sync as sync
     from dragoman.workflows.translate_file import translate_file as translate_file
+    from dragoman.workflows.translate_file import translate_files as translate_files
 
 __version__ = "0.1.0"
 
@@ -89,6 +91,8 @@ _EXPORTS = {
     "info": "decoding.model_info",
     "ModelInfo": "decoding.model_info",
     "translate_file": "workflows.translate_file",
+    "translate_files": "workflows.translate_file",
+    "FilesResult": "workflows.file_job",
     "bulk": "workflows.bulk.job",
     "BulkResult": "workflows.bulk.job",
     "ShardResult": "workflows.bulk.job",

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import wave
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -34,10 +35,10 @@ def run(model, tmp_path, monkeypatch, capfd):
 
 def test_two_input_files_get_no_advice_to_overwrite_one(run):
     status, _, said = run("-i", "one.md", "two.md")
-    assert status == 1 and "dragoman sync" in said and "-o" not in said
+    assert status == 1 and "--out" in said and " -o" not in said
 
 
-@pytest.mark.parametrize("flag", ["-i", "-o", "--to", "--from", "--glossary"])
+@pytest.mark.parametrize("flag", ["-o", "--out", "--to", "--from", "--model", "--glossary"])
 def test_a_second_value_never_displaces_the_first(run, flag):
     status, output, said = run(flag, "fr", flag, "de")
     assert (status, output) == (1, "") and f"{flag} takes one value, but is given both fr and de" in said
@@ -155,3 +156,12 @@ def test_android_strings_are_known_by_their_content(run, t5_small):
     Path("errors.xml").write_text('<resources><string name="cat">The cat</string></resources>')
     [string] = ElementTree.fromstring(run("--model", t5_small, "-i", "errors.xml")[1])
     assert (string.get("name"), string.text) == ("cat", "Die Katze")
+
+
+@pytest.mark.parametrize("name", ["talk.wav", "talk.aiff", "talk"])
+def test_a_recording_is_sent_on_to_transcribe(run, name):
+    with wave.open(name, "wb") as file:
+        file.setparams((1, 2, 16000, 0, "NONE", ""))
+        file.writeframes(bytes(3200))
+    status, _, said = run("-i", name)
+    assert status == 1 and "dragoman transcribe" in said

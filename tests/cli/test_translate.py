@@ -104,7 +104,7 @@ def test_in_place_replaces_the_input(flags, translate):
         ("-i a.txt -o .", "it is a folder"),
         ("-i a.txt -o a.txt", "a.txt is the input file itself"),
         ("-i a.txt -o b.docx", "a translation keeps its format"),
-        ("-i a.txt b.txt", "either TEXT or -i"),
+        ("b.txt -i a.txt", "either TEXT or -i"),
         ("--encoding klingon", "Unknown encoding 'klingon'"),
         ("-i a.txt --format tex", "Unknown format 'tex'"),
         ("-i a.txt --format srt", "a.txt has no subtitle timings"),

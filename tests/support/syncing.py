@@ -19,6 +19,9 @@ class Capitals:
     def wrong_language(self, text):
         return None
 
+    def texts(self, *_):
+        raise AssertionError("A sync reads even plain text as passages.")
+
     def segments(self, segments, journal=None):
         for segment in segments:
             yield TranslatedSegment(upper(segment), confidence=0.5)

@@ -8,7 +8,7 @@ import pytest
 from support.syncing import Capitals, edit, everything, get, put, run
 
 from dragoman.errors import DragomanError
-from dragoman.workflows.sync import lookahead
+from dragoman.workflows import lookahead
 from dragoman.workflows.sync.apply import Applier
 from dragoman.workflows.sync.plans import Copy, Keep, Merge, Refuse, Remove, Write
 from dragoman.workflows.sync.result import Tally

@@ -1,6 +1,7 @@
 """The parts of options that need no translator, so that importing them does not slow a start."""
 
 import argparse
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +39,12 @@ def add_source_option(group: argparse._ActionsContainer, help: str, **keywords: 
 def add_target_option(group: argparse._ActionsContainer, help: str, **keywords: Any) -> None:
     usual: dict[str, Any] = {"action": Once, "dest": "target_language"}
     group.add_argument("-t", "--to", metavar="L", help=help, **usual | keywords)
+
+
+def add_format_option(group: argparse._ActionsContainer, names: Collection[str], default: str) -> None:
+    """They are no `choices`, since a suffix will do as well."""
+    action = group.add_argument("--format", metavar="NAME", help=f"{', '.join(names)} (default: {default})")
+    action.completer = lambda **_: names  # type: ignore[attr-defined]  # For argcomplete.
 
 
 def add_lookup_options(group: argparse._ActionsContainer, glossary_help: str) -> None:

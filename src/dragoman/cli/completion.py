@@ -38,8 +38,6 @@ class _Values(BaseCompleter):
             from dragoman.languages.codes import common_languages
 
             return common_languages() | ({"auto": "detect it"} if "--from" in action.option_strings else {})
-        if action.dest == "format":
-            return (action.help or "").partition(" (")[0].split(", ")
         if action.metavar in ("M", "SPEECH_MODEL") or action.dest == "names":
             from dragoman.model_store.imports import cached_names
 

@@ -4,8 +4,15 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from dragoman.cli.actions import Once, add_lookup_options, add_source_option, add_target_option
+from dragoman.cli.actions import (
+    Once,
+    add_format_option,
+    add_lookup_options,
+    add_source_option,
+    add_target_option,
+)
 from dragoman.decoding.engine import BACKENDS, PRECISIONS, EngineOptions
+from dragoman.documents.formats import FORMAT_NAMES
 from dragoman.errors import DragomanError
 from dragoman.pipeline.session import OpeningKeywords, Settings
 from dragoman.translator import Translator
@@ -103,6 +110,21 @@ def settings(arguments: argparse.Namespace) -> Settings:
     """`sync` has several targets, and fills them in itself."""
     target = getattr(arguments, "target_language", None)
     return Settings(arguments.model, arguments.source_language, target).updated(keywords(arguments))
+
+
+def add_document_options(group: argparse._ActionsContainer) -> None:
+    add_format_option(group, FORMAT_NAMES, "by suffix")
+    group.add_argument("--encoding", metavar="NAME", help="the input's encoding (default: detected)")
+    group.add_argument(
+        "--columns",
+        action="extend",
+        nargs="+",
+        default=[],
+        metavar="NAME",
+        help="the CSV, TSV or Excel columns to translate",
+    )
+    add_font_option(group)
+    group.add_argument("--report", type=Path, metavar="FILE", help="write a review report, as .html or .json")
 
 
 def add_font_option(parser: argparse._ActionsContainer) -> None:

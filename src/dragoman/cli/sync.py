@@ -3,7 +3,6 @@
 import argparse
 import dataclasses
 import sys
-from pathlib import Path
 from typing import get_args
 
 from dragoman.cli import options
@@ -30,19 +29,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         choices=get_args(Redo),
         help="translate again what the machine wrote, or what is marked fuzzy",
     )
-    add("--report", type=Path, metavar="FILE", help="write a review report, as .html or .json")
     add("--accept", action="append", default=[], metavar="FILE", help="take this target as up to date")
-    add("--format", metavar="NAME", help="the sources' format, as for translate (default: by suffix)")
-    add("--encoding", metavar="NAME", help="the sources' encoding (default: detected)")
-    add(
-        "--columns",
-        action="extend",
-        nargs="+",
-        default=[],
-        metavar="NAME",
-        help="the CSV, TSV or Excel columns to translate",
-    )
-    options.add_font_option(parser)
+    options.add_document_options(parser)
     options.add_engine_options(parser)
     options.add_search_options(parser)
 

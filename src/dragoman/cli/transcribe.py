@@ -1,13 +1,16 @@
 """`dragoman transcribe`."""
 
 import argparse
+import itertools
 import sys
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
 from dragoman.cli.actions import (
     Once,
+    add_format_option,
     add_lookup_options,
     add_source_option,
     add_target_option,
@@ -15,12 +18,13 @@ from dragoman.cli.actions import (
 )
 from dragoman.cli.stopping import ending_gently
 from dragoman.errors import DragomanError, warn
-from dragoman.files.atomic import STANDARD_INPUT, Place, is_same_file, regular_file
+from dragoman.files.atomic import STANDARD_INPUT, Place, is_same_file
 from dragoman.files.encodings import check_readable
 from dragoman.progress import counted, progress_bar
 from dragoman.speech.outputs import check_output, output_format
 from dragoman.speech.transcriber import DEFAULT_MODEL, SpeechKeywords, Transcriber, files_among
 from dragoman.speech.transcript import FORMATS, SUBTITLE_WRITERS
+from dragoman.workflows.output_folder import Failures, is_kept, outputs_in
 
 
 class _Task(NamedTuple):
@@ -50,11 +54,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--out", action=Once, type=path_or_stream, metavar="DIR", help="a folder for one file for each input"
     )
-    group.add_argument(
-        "--format",
-        metavar="NAME",
-        help=f"{', '.join(FORMATS)} (default: srt in a folder, and txt on standard output)",
-    )
+    add_format_option(group, FORMATS, "srt in a folder, and txt on standard output")
     group.add_argument(
         "--overwrite", action="store_true", help="replace the files that the folder has already"
     )
@@ -97,12 +97,17 @@ def run(arguments: argparse.Namespace) -> None:
     for path in files_among(keywords):
         check_readable(path)
     format = output_format(arguments.output, arguments.format or ("srt" if arguments.out else None))
-    tasks = _tasks(arguments, format)
+    tasks = _tasks(arguments, format, files_among(keywords))
     read: list[Place] = [*(task.input or STANDARD_INPUT for task in tasks), *files_among(keywords)]
-    failures = _Failures(len(tasks))
+    failures = Failures()
+
+    def attempt(task: _Task) -> AbstractContextManager[None]:
+        """Where there are several, the others go on after its error."""
+        return failures.of(task.input or Path("-")) if len(tasks) > 1 else nullcontext()
+
     due = []
     for task in tasks:
-        with failures:
+        with attempt(task):
             if _is_due(task, arguments, read):
                 due.append(task)
     if due:
@@ -115,16 +120,16 @@ def run(arguments: argparse.Namespace) -> None:
             precision=arguments.precision,
         )
         for task in due:
-            with failures, ending_gently():
+            with attempt(task), ending_gently():
                 if _is_due(task, arguments, read):  # Hours may have passed.
                     _transcribe(transcriber, task, format, keywords, arguments.overwrite)
-    if failures.count:
+    if failures.reasons:
         raise DragomanError(
-            f"{failures.count} of {counted(len(tasks), 'recording')} could not be transcribed."
+            f"{len(failures.reasons)} of {counted(len(tasks), 'recording')} could not be transcribed."
         )
 
 
-def _tasks(arguments: argparse.Namespace, format: str) -> list[_Task]:
+def _tasks(arguments: argparse.Namespace, format: str, also_read: Sequence[Path]) -> list[_Task]:
     inputs, folder = list(dict.fromkeys(arguments.inputs)), arguments.out
     if arguments.output and folder:
         raise DragomanError("Give either -o for one file or --out for a folder, not both.")
@@ -134,21 +139,8 @@ def _tasks(arguments: argparse.Namespace, format: str) -> list[_Task]:
         return [_Task(input, arguments.output) for input in inputs]
     if None in inputs:
         raise DragomanError("Standard input has no name for its file in the folder. Name the file with -o.")
-    tasks: dict[str, _Task] = {}
-    for input in inputs:
-        output = folder / f"{input.stem}.{format}"
-        other = tasks.setdefault(
-            output.name.casefold(), _Task(input, output)
-        ).input  # As macOS compares names.
-        if other != input and not is_same_file(other, input):
-            raise DragomanError(
-                f"{other} and {input} would both become {output}. "
-                "Rename one, or give them separate runs with different folders."
-            )
-    if folder.exists() and not folder.is_dir():
-        raise DragomanError(f"{folder} is a file, and --out names a folder. For one file, use -o.")
-    folder.mkdir(parents=True, exist_ok=True)
-    return list(tasks.values())
+    outputs = outputs_in(folder, inputs, lambda input: f"{input.stem}.{format}", also_read)
+    return list(itertools.starmap(_Task, outputs.items()))
 
 
 def _is_due(task: _Task, arguments: argparse.Namespace, read: Sequence[Place]) -> bool:
@@ -160,8 +152,7 @@ def _is_due(task: _Task, arguments: argparse.Namespace, read: Sequence[Place]) -
     if task.output is None:
         if is_same_file(task.input, None):
             raise DragomanError(f"Standard output is {task.input or 'the input'} itself. Name another file.")
-    elif arguments.out and not arguments.overwrite and regular_file(task.output):
-        warn(f"{task.output} exists and may have been edited, so it is kept. To replace it, add --overwrite.")
+    elif arguments.out and not arguments.overwrite and is_kept(task.output):
         return False
     else:
         check_output(task.output, read, overwrite=arguments.overwrite)
@@ -179,21 +170,3 @@ def _transcribe(
         )
     if not transcript.segments:
         warn(f"{name} has no speech that could be heard.")
-
-
-class _Failures:
-    """Around one recording's work. Where there are several, its error is printed and the others go on."""
-
-    def __init__(self, recordings: int) -> None:
-        self._are_several = recordings > 1
-        self.count = 0
-
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> bool:
-        if not (self._are_several and isinstance(error, DragomanError)):
-            return False
-        print(f"error: {error}", file=sys.stderr)
-        self.count += 1
-        return True

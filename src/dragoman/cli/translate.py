@@ -2,29 +2,31 @@
 
 import argparse
 import dataclasses
+import functools
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from dragoman.cli import options
-from dragoman.cli.actions import Once, path_or_stream
+from dragoman.cli.actions import Once, named_path, path_or_stream
 from dragoman.cli.stopping import ending_gently
-from dragoman.documents.formats import FORMAT_NAMES, TEXT, format_named
+from dragoman.documents.formats import TEXT, format_named
 from dragoman.errors import DragomanError, warn
 from dragoman.files.atomic import STANDARD_INPUT, Output, is_same_file, regular_file
 from dragoman.files.encodings import check_readable, decode
 from dragoman.languages.codes import known_language
-from dragoman.pipeline.detecting import open_for_rows
+from dragoman.model_store.choosing import sole_target
+from dragoman.pipeline.detecting import RowSession, open_for_rows
 from dragoman.pipeline.session import Settings, open_session
-from dragoman.progress import Progress, progress_bar
+from dragoman.progress import Progress, counted, progress_bar
+from dragoman.translator import Translator
 from dragoman.workflows.outputs import check_output, refuse_replacing_catalogue
 from dragoman.workflows.translate_lines import EACH_LINE, Lines
 
 if TYPE_CHECKING:
-    from dragoman.documents.document import Draft
-    from dragoman.workflows.translate_document import DocumentFile
+    from dragoman.workflows.inputs import FileOptions, Input
 
 _ARGUMENTS = "TEXT"
 
@@ -35,11 +37,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "-i",
         "--input",
-        action=Once,
-        const="For several files, use `dragoman sync`.",
+        dest="inputs",
+        action="extend",
+        nargs="+",
+        default=[],
         type=path_or_stream,
         metavar="FILE",
-        help="the file to translate, or - for standard input",
+        help="the files to translate, or - for standard input",
     )
     group.add_argument(
         "-o",
@@ -49,20 +53,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="the file to write (default: standard output)",
     )
-    group.add_argument("--format", metavar="NAME", help=f"{', '.join(FORMAT_NAMES)} (default: by suffix)")
-    group.add_argument("--encoding", metavar="NAME", help="the input's encoding (default: detected)")
-    group.add_argument("--in-place", action="store_true", help="replace the input file with its translation")
     group.add_argument(
-        "--overwrite", action="store_true", help="replace a catalogue that exists, with people's corrections"
+        "--out", action=Once, type=named_path, metavar="DIR", help="a folder for one file for each input"
     )
+    group.add_argument("--in-place", action="store_true", help="replace each input file with its translation")
     group.add_argument(
-        "--columns",
-        action="extend",
-        nargs="+",
-        default=[],
-        metavar="NAME",
-        help="the CSV, TSV or Excel columns to translate",
+        "--overwrite", action="store_true", help="replace a catalogue or a file in --out that exists"
     )
+    options.add_document_options(group)
     group.add_argument(
         "--unwrap",
         action=argparse.BooleanOptionalAction,
@@ -72,8 +70,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--redo-fuzzy", action="store_true", help="translate a catalogue's fuzzy entries again"
     )
-    options.add_font_option(group)
-    group.add_argument("--report", type=Path, metavar="FILE", help="write a review report, as .html or .json")
     options.add_model_options(parser)
     options.add_search_options(parser)
     group = parser.add_argument_group("details")
@@ -85,20 +81,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def run(arguments: argparse.Namespace) -> None:
-    input = arguments.input
-    output = arguments.output or (input if arguments.in_place else None)
-    _check(arguments, output)
+def run(arguments: argparse.Namespace) -> int:
+    inputs = list(dict.fromkeys(arguments.inputs))
+    _check_options(arguments, inputs)
     details = {
         "n_best": 1 if arguments.n_best is None else arguments.n_best,
         "align": arguments.json,
         "near_matches": arguments.json or bool(arguments.report),
     }
+    if arguments.out or len(inputs) > 1:
+        return _translate_several(arguments, inputs, details)
+    return _translate_one(arguments, inputs[0] if inputs else None, details)
+
+
+def _translate_one(arguments: argparse.Namespace, input: Path | None, details: dict[str, Any]) -> int:
+    output = arguments.output or (input if arguments.in_place else None)
+    _check_output(arguments, output)
     settings = options.settings(arguments).updated(details)
     destination = Output.of(output, None if arguments.text else input or STANDARD_INPUT)
-    text = _open(arguments, output, settings)
-    if not isinstance(text, Lines):
-        settings = _with_declared_languages(settings, text.draft)
+    text = _open(arguments, input, output, settings)
+    settings = _with_declared_languages(settings, text)
     with ExitStack() as stack:
         report = None
         if arguments.report:
@@ -113,18 +115,61 @@ def run(arguments: argparse.Namespace) -> None:
 
             stack.enter_context(translating_once(input, output, arguments.format, arguments.columns, session))
         with ending_gently():
-            text.translate(session, destination, report, progress)
+            text.start(session, report)(destination, progress)
+    return text.warnings_in_json if isinstance(text, Lines) else 0
 
 
-def _check(arguments: argparse.Namespace, output: Path | None) -> None:
+def _translate_several(arguments: argparse.Namespace, inputs: list[Path], details: dict[str, Any]) -> int:
+    from dragoman.workflows.file_job import FileJob
+    from dragoman.workflows.translate_file import check_session, session_for
+
+    settings, engine = options.settings(arguments).updated(details), options.engine_options(arguments)
+    keywords = {name: value for name, value in options.keywords(arguments).items() if name not in engine}
+    job = FileJob(inputs, arguments.out, _file_options(arguments), settings)
+    as_json: list[Lines] = []
+
+    @functools.cache
+    def translator(source: str | None, target: str | None) -> Translator:
+        return Translator(
+            arguments.model, source=source, target=target or sole_target(arguments.model), **engine
+        )
+
+    def session_of(text: "Input") -> RowSession:
+        if isinstance(text, Lines) and text.as_json:
+            as_json.append(text)
+        own = _with_declared_languages(settings, text)
+        return session_for(translator(own.source, own.target), keywords, text, **details)
+
+    if settings.model or settings.target:  # Otherwise each file may ask for a language of its own.
+        check_session(translator(settings.source, settings.target), keywords)
+    with ending_gently(), progress_bar("Translating", in_bytes=True) as progress:
+        failed = job.run(session_of, arguments.report, progress).failed
+    if failed:
+        raise DragomanError(f"{len(failed):,} of {counted(len(inputs), 'file')} could not be translated.")
+    return sum(text.warnings_in_json for text in as_json)
+
+
+def _check_options(arguments: argparse.Namespace, inputs: list[Path | None]) -> None:
     if arguments.n_best is not None and not arguments.json:
         raise DragomanError("Alternatives are only given as JSON. Add --json to --n-best.")
-    if arguments.text and arguments.input:
-        raise DragomanError(
-            "Give either TEXT or -i with one file, not both. For several files, use `dragoman sync`."
-        )
-    if arguments.in_place and not arguments.input:
+    if arguments.text and inputs:
+        raise DragomanError("Give either TEXT or -i, not both. Put all the files straight after -i.")
+    if arguments.in_place and not (inputs and all(inputs)):
         raise DragomanError("--in-place needs a file. Add -i FILE.")
+    if arguments.out and arguments.output:
+        raise DragomanError("Give either -o for one file or --out for a folder, not both.")
+    if arguments.out and not (inputs and all(inputs)):
+        raise DragomanError("--out needs files to take their names from. Put -i before them, or use -o.")
+    if len(inputs) > 1 and (arguments.output or not (arguments.out or arguments.in_place)):
+        raise DragomanError(
+            f"Several inputs need a file each, and -i is given {inputs[0] or '-'} and {inputs[1] or '-'}. "
+            "Name a folder for them with --out."
+        )
+    for path in filter(None, (arguments.glossary, *arguments.memory)):
+        check_readable(path)  # It is read later, since the model's languages choose its columns.
+
+
+def _check_output(arguments: argparse.Namespace, output: Path | None) -> None:
     for text in arguments.text:
         if is_same_file(Path(text), output):
             raise DragomanError(
@@ -141,11 +186,11 @@ def _check(arguments: argparse.Namespace, output: Path | None) -> None:
     for name, path in aids:
         if path and output and is_same_file(path, output):
             raise DragomanError(f"{output} is {name}. Name another output file.")
-        if path:
-            check_readable(path)  # It is read later, since the model's languages choose its columns.
 
 
-def _open(arguments: argparse.Namespace, output: Path | None, settings: Settings) -> "Lines | DocumentFile":
+def _open(
+    arguments: argparse.Namespace, input: Path | None, output: Path | None, settings: Settings
+) -> "Input":
     """Each argument is a text, and gives a line. Only --format makes a document of them."""
     texts = [_decoded(text, arguments.encoding) for text in arguments.text]
     format = TEXT if arguments.format is None else format_named(arguments.format)
@@ -164,11 +209,21 @@ def _open(arguments: argparse.Namespace, output: Path | None, settings: Settings
         unwraps = arguments.unwrap is None and not arguments.json
         return Lines(texts, _ARGUMENTS, "text", len(texts), numbering, arguments.json, unwraps=unwraps)
 
-    from dragoman.workflows.inputs import FileOptions, open_document, open_input
+    from dragoman.workflows.inputs import open_document, open_input
 
-    asked = FileOptions(
+    asked = _file_options(arguments)
+    if texts:
+        content = ("\n".join(texts) + "\n").encode()
+        return open_document(content, _ARGUMENTS, format, output, asked, settings.options)
+    return open_input(input, output, asked, settings.options, settings.source)
+
+
+def _file_options(arguments: argparse.Namespace) -> "FileOptions":
+    from dragoman.workflows.inputs import FileOptions
+
+    return FileOptions(
         arguments.format,
-        "utf-8" if texts else arguments.encoding,
+        "utf-8" if arguments.text else arguments.encoding,
         arguments.columns,
         arguments.unwrap,
         arguments.redo_fuzzy,
@@ -177,10 +232,6 @@ def _open(arguments: argparse.Namespace, output: Path | None, settings: Settings
         overwrite=arguments.overwrite,
         font=arguments.font,
     )
-    if texts:
-        content = ("\n".join(texts) + "\n").encode()
-        return open_document(content, _ARGUMENTS, format, output, asked, settings.options)
-    return open_input(arguments.input, output, asked, settings.options, settings.source)
 
 
 def _decoded(text: str, encoding: str | None) -> str:
@@ -189,9 +240,12 @@ def _decoded(text: str, encoding: str | None) -> str:
     return decode(os.fsencode(text), _ARGUMENTS, encoding).text if is_raw else text
 
 
-def _with_declared_languages(settings: Settings, draft: "Draft") -> Settings:
+def _with_declared_languages(settings: Settings, text: "Input") -> Settings:
     """PO and XLIFF files may say what they are to be translated into, which then chooses the model."""
-    if settings.model or settings.target or not known_language(draft.target or ""):
+    if settings.model or settings.target or isinstance(text, Lines):
+        return settings
+    draft = text.draft
+    if not known_language(draft.target or ""):
         return settings
     source = settings.source or known_language(draft.source or "")
     return dataclasses.replace(settings, source=source, target=draft.target)

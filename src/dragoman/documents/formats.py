@@ -252,7 +252,8 @@ _INSTEAD = {
     (".tex", ".adoc", ".ipynb", ".org", ".rtf"): "Convert it to Markdown or Word, as pandoc does.",
     (".sub", ".sbv", ".ttml"): "Convert it to SubRip or WebVTT, as ffmpeg does.",
     (".mp3", ".m4a", ".wav", ".flac", ".ogg", ".opus"): "For a recording, use `dragoman transcribe`.",
-    (".mp4", ".mkv", ".webm", ".mov", ".avi"): "For a video's speech, use `dragoman transcribe`.",
+    (".aac", ".aif", ".aiff", ".wma", ".amr", ".oga"): "For a recording, use `dragoman transcribe`.",
+    (".mp4", ".m4v", ".mkv", ".webm", ".mov", ".avi"): "For a video's speech, use `dragoman transcribe`.",
 }
 """Only advice. A file is refused because its suffix is unknown, whether or not it is here."""
 

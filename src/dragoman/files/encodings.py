@@ -163,10 +163,10 @@ class Decoder:
         if codec and "cp1252" in close:
             codec = "cp1252"
         if codec is None and has_nul:
-            raise DragomanError(
-                f"{self._name} is binary ({found['mime_type']}), not text. "
-                f"Save it as plain text, or {self._remedy}."
-            )
+            advice = f"Save it as plain text, or {self._remedy}."
+            if str(found["mime_type"]).startswith(("audio/", "video/")):
+                advice = "For a recording, use `dragoman transcribe`."
+            raise DragomanError(f"{self._name} is binary ({found['mime_type']}), not text. {advice}")
         if codec is None or codec == "ascii":  # Text with a terminal's colours gets no answer.
             return "utf-8"
         if codec not in _UTFS:

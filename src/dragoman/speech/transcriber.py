@@ -13,7 +13,7 @@ from dragoman.decoding.engine import EngineOptions, Precision
 from dragoman.errors import DragomanError, missing_extra, warn
 from dragoman.files.atomic import Output, Place, is_stream, remove_partials
 from dragoman.files.encodings import check_readable
-from dragoman.languages.codes import is_language, language_tag
+from dragoman.languages.codes import is_language, language_tag, suggest_language
 from dragoman.paths import PathLike
 from dragoman.progress import Progress
 from dragoman.speech.audio import Recording, open_recording
@@ -233,7 +233,8 @@ def _about_translation() -> Iterator[None]:
 
 def _language(text: str) -> str:
     if not is_language(text):
-        raise DragomanError(f"Unknown language '{text[:50]}'. Give a code such as 'de' or 'pt-BR'.")
+        advice = suggest_language(text) or " Give a code such as 'de' or 'pt-BR'."
+        raise DragomanError(f"Unknown language '{text[:50]}'.{advice}")
     return language_tag(text)
 
 

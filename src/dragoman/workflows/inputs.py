@@ -1,11 +1,12 @@
-"""Opening the one input of `translate` or `translate_file`. All is checked that can be without a model."""
+"""Opens an input of `translate`. All is checked that can be without a model."""
 
+import os
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 from dragoman.documents.data_files import refuse_code
 from dragoman.documents.formats import Doubt, Format, identify, read_draft, refuse_unknown
@@ -15,8 +16,9 @@ from dragoman.files.atomic import is_same_file, regular_file
 from dragoman.files.encodings import Decoder, check_readable
 from dragoman.files.lines import read_chunks, read_lines, survey
 from dragoman.files.signatures import refuse_binary
-from dragoman.languages.codes import is_language
+from dragoman.languages.codes import is_language, known_language
 from dragoman.pipeline.options import Options
+from dragoman.pipeline.session import Settings
 from dragoman.text.garbled import refusing_garbled
 from dragoman.text.margins import find_margin
 from dragoman.workflows.outputs import check_output, refuse_replacing_catalogue
@@ -24,6 +26,8 @@ from dragoman.workflows.translate_lines import EACH_LINE, Lines
 
 if TYPE_CHECKING:
     from dragoman.workflows.translate_document import DocumentFile
+
+Input: TypeAlias = "Lines | DocumentFile"
 
 LARGEST_DOCUMENT = 1 << 30
 """In bytes. Plain text is streamed, and has no limit."""
@@ -46,7 +50,7 @@ class FileOptions:
 
 def open_input(
     input: Path | None, output: Path | None, asked: FileOptions, options: Options, source: str | None = None
-) -> "Lines | DocumentFile":
+) -> Input:
     """None is standard input or output. Standard input takes its format from the output's name.
 
     `source` is the language that the user has stated, if any.
@@ -54,7 +58,7 @@ def open_input(
     name = str(input or "standard input")
     Decoder(name, asked.encoding)  # It refuses an unknown encoding.
     if input:
-        check_readable(input)
+        check_input(input)
     beginning = next(read_chunks(input), b"") if input and regular_file(input) else b""
     named = input or (None if asked.as_json else output)
     found = identify(str(named or ""), beginning, chosen=asked.format)
@@ -83,9 +87,29 @@ def open_input(
         check_source(source)  # No model's language could change the answer.
     if input and regular_file(input) and not asked.format:
         refuse_code(name, beginning)
-    lines = _open_lines(input, name, output, asked, options)
+    try:
+        lines = _open_lines(input, name, output, asked, options)
+    except DragomanError:
+        if not known_language(Path(name).suffix[1:]):  # Even .wav is some language's code.
+            check_source(source)
+        raise
     lines.check_source = check_source
     return lines
+
+
+def check_input(input: Path) -> None:
+    if input.is_dir():
+        raise DragomanError(
+            f"Cannot read {input}: Is a directory. Name the files in it, or translate all of it with "
+            f"`dragoman sync {input} 'OUT/{{lang}}' --to L`."
+        )
+    check_readable(input)
+
+
+def look_up_files(settings: Settings) -> list[Path]:
+    """The glossary and the memories, which a job reads beside its inputs."""
+    given = settings.glossary, *settings.memory_files
+    return [Path(each) for each in given if isinstance(each, str | os.PathLike)]
 
 
 def open_document(

@@ -1,18 +1,12 @@
 """The file that a translation goes to: what can be checked before the work, and how the work resumes."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 from dragoman.documents.formats import Format, identify
 from dragoman.errors import DragomanError
-from dragoman.files.atomic import (
-    check_writable,
-    is_stream,
-    regular_file,
-    remove_partials,
-)
+from dragoman.files.atomic import check_writable, is_stream, regular_file
 from dragoman.files.lines import read_chunks
 from dragoman.pipeline.detecting import RowSession
 from dragoman.pipeline.lookup.cache import Store
@@ -63,12 +57,6 @@ def beginning_of(output: Path) -> bytes:
     return next(read_chunks(output), b"") if regular_file(output) and not is_stream(output) else b""
 
 
-@contextmanager
-def journal_for(output: Path | None, session: RowSession) -> Iterator[Store | None]:
+def journal_for(output: Path | None, session: RowSession) -> AbstractContextManager[Store | None]:
     """If the output is a file. It stays until the block has succeeded."""
-    if output is None or is_stream(output):
-        yield None
-        return
-    with journal_beside(output, session.identity) as journal:
-        yield journal
-    remove_partials(output)  # Those of earlier runs that were killed.
+    return nullcontext() if output is None or is_stream(output) else journal_beside(output, session.identity)

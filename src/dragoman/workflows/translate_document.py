@@ -1,13 +1,14 @@
 """A document's way through a session: check, translate, render, read back and report.
 
-`DocumentFile.translate` takes the steps in a row. `sync` takes them for the passages that have changed, and
+`DocumentFile` takes the steps in a row. `sync` takes them for the passages that have changed, and
 the server takes some in other processes. So each step returns its warnings, and none shows them.
 """
 
 import itertools
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Generator, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 
 from dragoman.documents.document import Document, Draft
 from dragoman.documents.formats import Format
@@ -24,6 +25,7 @@ from dragoman.pipeline.results import Notice, TranslatedSegment
 from dragoman.pipeline.wrong_language import SAMPLE, wrong_language
 from dragoman.progress import Progress
 from dragoman.text.segment import plain_text
+from dragoman.workflows.lookahead import Lookahead
 from dragoman.workflows.outputs import journal_for
 from dragoman.workflows.report import Report, Row, report_row
 
@@ -33,6 +35,7 @@ LEFT_OUT = Notice(
     "The model's translations would break this text's markup or placeholders, so it was copied.",
 )
 UNFITTED = Notice("untranslated", "The translation does not fit on the page, so the source's words stay.")
+_MOST_REPEATS = 2
 
 
 @dataclass(frozen=True)
@@ -45,9 +48,10 @@ class DocumentFile:
     def sample(self) -> str:
         return outline_of(self.draft.document(None, None), self.name).sample
 
-    def translate(
-        self, session: RowSession, output: Output, report: Report | None, progress: Progress | None
-    ) -> None:
+    def start(
+        self, session: RowSession, report: Report | None, ahead: Lookahead | None = None
+    ) -> Callable[[Output, Progress | None], None]:
+        """Checks the file's languages, and gives the rest of the work."""
         warn_of_file = report.warn if report else warn
         document = self.draft.document(session.source, session.target)
         outline = outline_of(document, self.name)
@@ -56,19 +60,25 @@ class DocumentFile:
             warn_of_file(message)
         for message in of_language:
             warn_of_file(message, "input" if outline.is_empty else "language")
-        with journal_for(output.path, session) as journal, output.writing() as write:
-            results = translate_passages(document.passages, session, journal, progress)
-            rendered = render(document, self.name, results, session.target, with_rows=report is not None)
-            if rendered.left_out:
-                results = searched_again(results, rendered.left_out, session)
-                rendered = render(document, self.name, results, session.target, with_rows=report is not None)
-            write(rendered.content)
-        for message in rendered.file_warnings:
-            warn_of_file(message)
-        for message, kind in rendered.passage_warnings:
-            warn(message, kind)
-        if report:
-            report.rows += rendered.rows
+        prose = (passage.prose for passage in document.passages)
+        translating = ahead.segments.add(prose) if ahead else partial(session.segments, prose)
+
+        def finish(output: Output, progress: Progress | None) -> None:
+            rendering = partial(render, document, self.name, language=session.target, with_rows=bool(report))
+            with journal_for(output.path, session) as journal, output.writing() as write:
+                results = by_passage(document.passages, translating(journal), progress)
+                rendered = rendering(results)
+                if rendered.left_out:
+                    rendered = rendering(searched_again(results, rendered.left_out, session))
+                write(rendered.content)
+            for message in rendered.file_warnings:
+                warn_of_file(message)
+            for message, kind in rendered.passage_warnings:
+                warn(message, kind)
+            if report:
+                report.rows += rendered.rows
+
+        return finish
 
 
 def refuse_raw(format: Format, name: str, options: Options) -> None:
@@ -140,11 +150,17 @@ def _differ(stated: str | None, used: str | None) -> bool:
     return bool(first and second and not language_fit(first, second))
 
 
-def translate_passages(
-    passages: Sequence[Passage], session: RowSession, journal: Store | None, progress: Progress | None = None
+def translate_passages(passages: Sequence[Passage], session: RowSession, journal: Store | None) -> Results:
+    return by_passage(passages, session.segments((passage.prose for passage in passages), journal))
+
+
+def by_passage(
+    passages: Sequence[Passage],
+    translated: Generator[TranslatedSegment, None, None],
+    progress: Progress | None = None,
 ) -> Results:
     results = {}
-    with closing(session.segments((passage.prose for passage in passages), journal)) as translated:
+    with closing(translated):
         for done, (passage, result) in enumerate(zip(passages, translated, strict=True), 1):
             results[passage] = result
             if progress:
@@ -174,10 +190,18 @@ def sound_results(
 def passage_warnings(
     name: str, results: Results, language: str | None = None
 ) -> Iterator[tuple[str, NoticeKind]]:
-    """With a `language` where a run has several."""
+    """With a `language` where a run has several. A text such as a running header is named once."""
     into = f", into {language}" if language else ""
+    doubted: dict[tuple[str, tuple[Notice, ...]], list[Passage]] = {}
     for passage, result in results.items():
-        yield from warnings_at(f"{name}, {passage.place}{into}", result.warnings)
+        if result.warnings:
+            doubted.setdefault((plain_text(passage.segment), result.warnings), []).append(passage)
+    for (_, notices), alike in doubted.items():
+        is_running = len(alike) > _MOST_REPEATS
+        more = f" The same text stands in {len(alike) - 1:,} more places." if is_running else ""
+        for passage in alike[:1] if is_running else alike:
+            for message, kind in warnings_at(f"{name}, {passage.place}{into}", notices):
+                yield message + more, kind
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,19 @@
-"""`translate_file`: one file in, its translation out."""
+"""`translate_file` and `translate_files`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Unpack
+from typing import Any, Unpack
 
 from dragoman.files.atomic import Output
 from dragoman.paths import PathLike, one_or_many
-from dragoman.pipeline.session import Keywords
+from dragoman.pipeline.detecting import RowSession
+from dragoman.pipeline.session import AUTO, Keywords
 from dragoman.progress import Progress, progress_as_asked
 from dragoman.translator import Translator, row_session_of, session_of, settings_of
+from dragoman.workflows.file_job import FileJob, FilesResult
 from dragoman.workflows.in_place import translating_once
-from dragoman.workflows.inputs import FileOptions, open_input
+from dragoman.workflows.inputs import FileOptions, Input, look_up_files, open_input
 from dragoman.workflows.report import reporting
 
 
@@ -51,7 +54,63 @@ def translate_file(
     The other settings are those of `Translator.translate`. A passage that deserves a look gives a
     `DragomanWarning` that says where it is.
     """
-    asked = FileOptions(
+    asked = _file_options(format, encoding, columns, unwrap, redo_fuzzy, in_place, overwrite, font)
+    destination = Output.of(Path(output), Path(input))
+    settings = settings_of(translator, keywords)
+    text = open_input(Path(input), Path(output), asked, settings.options, translator.source)
+    others = [Path(input), Path(output), *look_up_files(settings)]
+    with reporting(Path(report) if report else None, others) as rows:
+        session = session_for(translator, keywords, text, near_matches=bool(report))
+        with (
+            translating_once(Path(input), Path(output), format, asked.columns, session),
+            progress_as_asked(progress, "passage") as show,
+        ):
+            text.start(session, rows)(destination, show)
+
+
+def translate_files(
+    translator: Translator,
+    inputs: PathLike | Iterable[PathLike],
+    out: PathLike | None = None,
+    *,
+    format: str | None = None,
+    encoding: str | None = None,
+    in_place: bool = False,
+    overwrite: bool = False,
+    progress: Progress | bool | None = None,
+    report: PathLike | None = None,
+    columns: Sequence[str] = (),
+    unwrap: bool | None = None,
+    redo_fuzzy: bool = False,
+    font: PathLike | None = None,
+    **keywords: Unpack[Keywords],
+) -> FilesResult:
+    """Translate each file into one of its own name in the folder `out`, or with `in_place` into itself.
+
+    An output that exists is kept, with a warning, unless `overwrite` is set. A file that cannot be translated
+    is logged as an error and listed in the result's `failed`, and the others are done all the same.
+    `progress` counts the inputs' bytes. The other settings are those of `translate_file`.
+    """
+    asked = _file_options(format, encoding, columns, unwrap, redo_fuzzy, in_place, overwrite, font)
+    paths = list(map(Path, one_or_many(inputs)))
+    job = FileJob(paths, Path(out) if out else None, asked, settings_of(translator, keywords))
+    check_session(translator, keywords)
+    opened = partial(session_for, translator, keywords, near_matches=bool(report))
+    with progress_as_asked(progress, "B") as show:
+        return job.run(opened, Path(report) if report else None, show)
+
+
+def _file_options(
+    format: str | None,
+    encoding: str | None,
+    columns: Sequence[str],
+    unwrap: bool | None,
+    redo_fuzzy: bool,
+    in_place: bool,
+    overwrite: bool,
+    font: PathLike | None,
+) -> FileOptions:
+    return FileOptions(
         format,
         encoding,
         one_or_many(columns or ()),
@@ -61,16 +120,15 @@ def translate_file(
         overwrite=overwrite,
         font=Path(font) if font else None,
     )
-    destination = Output.of(Path(output), Path(input))
-    settings = settings_of(translator, keywords)
-    text = open_input(Path(input), Path(output), asked, settings.options, translator.source)
-    memories = [Path(each) for each in settings.memory_files if isinstance(each, str | Path)]
-    others = [Path(input), Path(output), *memories]
-    with reporting(Path(report) if report else None, others) as rows:
-        opened = row_session_of if text.has_rows else session_of
-        session = opened(translator, keywords, text.sample, near_matches=bool(report))
-        with (
-            translating_once(Path(input), Path(output), format, asked.columns, session),
-            progress_as_asked(progress, "passage") as show,
-        ):
-            text.translate(session, destination, rows, show)
+
+
+def session_for(
+    translator: Translator, keywords: Mapping[str, Any], text: Input, **changes: Any
+) -> RowSession:
+    return (row_session_of if text.has_rows else session_of)(translator, keywords, text.sample, **changes)
+
+
+def check_session(translator: Translator, keywords: Mapping[str, Any]) -> None:
+    """A fault in the glossary or the memory is no one file's, and so ends the job."""
+    if translator.source != AUTO:
+        session_of(translator, keywords)

@@ -4,7 +4,7 @@ import itertools
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -20,6 +20,8 @@ from dragoman.workflows.outputs import journal_for
 
 if TYPE_CHECKING:
     from dragoman.files.lines import Layout
+    from dragoman.pipeline.results import Translation
+    from dragoman.workflows.lookahead import Lookahead, Translating
     from dragoman.workflows.report import Report
 
 Numbering = Callable[[Iterable[str]], Iterator[tuple[int, str]]]
@@ -47,6 +49,10 @@ class Lines:
     """That of a wrapped file. Its paragraphs are translated whole, and keep their number of lines."""
     unwraps: bool = False
     """Each text may have wrapped lines of its own, as an argument of the command line does."""
+    warnings_in_json: int = field(default=0, init=False)
+    """How many were written into the output, and so not shown."""
+    _in_flight: deque[tuple[int, Sequence[str]]] = field(default_factory=deque, init=False)
+    """Each text's number, and its wrapped lines."""
     has_rows = True
 
     def sample(self) -> str:
@@ -60,52 +66,59 @@ class Lines:
         self.lines = itertools.chain(head, lines)
         return "\n".join(head)[:SAMPLE]
 
-    def translate(
-        self, session: RowSession, output: Output, report: "Report | None", progress: Progress | None
-    ) -> None:
+    def start(
+        self, session: RowSession, report: "Report | None", ahead: "Lookahead | None" = None
+    ) -> Callable[[Output, Progress | None], None]:
+        """Gives the rest of the work. Only with `ahead` are the lines read now."""
         if self.check_source:
             self.check_source(session.source)
-        in_flight: deque[tuple[int, Sequence[str]]] = deque()  # Each text's number, and its wrapped lines.
-        texts = self._texts(session, in_flight, report.warn if report else warn)
+        texts = self._texts(session, report.warn if report else warn)
+        job = Pipeline.wrapped_text if self.unwraps else Pipeline.text
+        # A file is at hand, but a pipe's next line must not hold up this one's answer.
+        alone = partial(session.texts, texts, streaming=self.total is None, job=job)
+        return partial(self._write, ahead.texts.add(texts) if ahead else alone, session, report)
+
+    def _write(
+        self,
+        translating: "Translating[Translation]",
+        session: RowSession,
+        report: "Report | None",
+        output: Output,
+        progress: Progress | None,
+    ) -> None:
         line_end = self.layout.line_end if self.layout else "\n"
         is_open_ended = self.layout and not self.ends_last_line
         with ExitStack() as stack:
             journal = stack.enter_context(journal_for(output.path, session)) if output.path else None
             write = stack.enter_context(output.writing())
-            # A file is at hand, but a pipe's next line must not hold up this one's answer.
-            job = Pipeline.wrapped_text if self.unwraps else Pipeline.text
-            results = session.texts(texts, journal, streaming=self.total is None, job=job)
             if self.layout:
                 write(self.layout.encode(""))  # The byte order mark, if any.
             held = ""
-            for result in stack.enter_context(closing(results)):
-                number, wrapped = in_flight.popleft()
+            for result in stack.enter_context(closing(translating(journal))):
+                number, wrapped = self._in_flight.popleft()
                 text = result.to_json() if self.as_json else result.translation
                 if wrapped:
                     text = line_end.join(wrapped if text == result.source else laid_over(text, wrapped))
                 line = held + text
                 held = line_end if is_open_ended else ""
                 write((line if held else line + line_end).encode())
-                if not self.as_json and result.warnings:
+                if self.as_json:
+                    self.warnings_in_json += len(result.warnings)
+                elif result.warnings:
                     warn_of(f"{self.place} {number}", result.warnings)
                 if report:
                     report.add_text(self.name, f"line {number}", result, session.target)
                 if progress:
                     progress(number + len(wrapped[1:]), self.total)
 
-    def _texts(
-        self,
-        session: RowSession,
-        in_flight: deque[tuple[int, Sequence[str]]],
-        warn: Callable[[str, WarningKind], None],
-    ) -> Iterator[str]:
+    def _texts(self, session: RowSession, warn: Callable[[str, WarningKind], None]) -> Iterator[str]:
         check = partial(wrong_language, name=self.name, session=session)
         lines = with_language_checked(self.lines, check, warn, self.total is None)
         if self.margin:
             for number, wrapped in paragraphs(lines, self.margin):
-                in_flight.append((number, wrapped))
+                self._in_flight.append((number, wrapped))
                 yield as_one_line(wrapped)
         else:
             for number, line in self.numbering(lines):
-                in_flight.append((number, ()))
+                self._in_flight.append((number, ()))
                 yield line

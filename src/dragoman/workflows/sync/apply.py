@@ -9,6 +9,7 @@ from typing import NamedTuple
 from dragoman.errors import DragomanError, warn
 from dragoman.files import atomic
 from dragoman.pipeline.lookup.journal import journal_beside
+from dragoman.pipeline.results import TranslatedSegment
 from dragoman.pipeline.session import (
     Session,
     Settings,
@@ -18,8 +19,8 @@ from dragoman.pipeline.session import (
 )
 from dragoman.pipeline.unstated_target import refuse_several_targets
 from dragoman.workflows import translate_document as steps
+from dragoman.workflows.lookahead import Lookahead, Translating, windows
 from dragoman.workflows.sync.lock import Lock
-from dragoman.workflows.sync.lookahead import Lookahead, windows
 from dragoman.workflows.sync.memory import Held, ProjectMemory
 from dragoman.workflows.sync.plans import Copy, Keep, Merge, Plan, Refuse, Remove, Write
 from dragoman.workflows.sync.settled import Settled
@@ -66,9 +67,16 @@ class LazySession:
         return steering.steered(session, steering.steering_pairs(self.memory))
 
 
+def _bytes_held(planned: tuple[Target, Plan]) -> int:
+    target, plan = planned
+    source = atomic.regular_file(target.source) if isinstance(plan, Merge | Write) else None
+    return source.st_size if source else 0
+
+
 class _Queued(NamedTuple):
     merge: Merge
-    ahead: Lookahead
+    session: Session
+    translating: Translating[TranslatedSegment]
 
 
 @dataclass(frozen=True)
@@ -80,7 +88,7 @@ class Applier:
 
     def apply(self, plans: Iterable[tuple[Target, Plan]]) -> Generator[tuple[Target, Plan], None, None]:
         """What each came to: a merge ends in writing or keeping, and anything may end in a refusal."""
-        for window in windows(plans):
+        for window in windows(plans, _bytes_held):
             ahead: dict[int, Lookahead] = {}
             prepared = [(target, self._prepared(target, plan, ahead)) for target, plan in window]
             try:
@@ -107,8 +115,8 @@ class Applier:
             return Refuse.because(error, target)
         if id(session) not in ahead:
             ahead[id(session)] = Lookahead(session)
-        ahead[id(session)].add(plan.pending.passages)
-        return _Queued(plan, ahead[id(session)])
+        prose = (passage.prose for passage in plan.pending.passages)
+        return _Queued(plan, session, ahead[id(session)].segments.add(prose))
 
     def _applied(self, target: Target, plan: Plan | _Queued) -> Plan:
         try:
@@ -119,15 +127,17 @@ class Applier:
             return Refuse.because(error, target)
         return plan
 
-    def _merge(self, target: Target, merge: Merge, ahead: Lookahead) -> Plan:
-        name, source, session = str(target.source), merge.pending.inputs.source, ahead.session
+    def _merge(
+        self, target: Target, merge: Merge, session: Session, translating: Translating[TranslatedSegment]
+    ) -> Plan:
+        name, source = str(target.source), merge.pending.inputs.source
         plan: Plan = merge
         with journal_beside(
             target.path, session.identity
         ) as journal:  # It stays until the target is written.
             while isinstance(plan, Merge):
                 if plan is merge:
-                    results = ahead.take(plan.pending.passages, journal)
+                    results = steps.by_passage(plan.pending.passages, translating(journal))
                 else:
                     results = steps.translate_passages(plan.pending.passages, session, journal)
                 results = steps.sound_results(source, name, results, session, target.language)

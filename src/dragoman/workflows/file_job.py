@@ -1,0 +1,153 @@
+"""Several files' way through their sessions. Small ones share the engine's batches."""
+
+import dataclasses
+import os
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from dragoman.documents.formats import identify
+from dragoman.errors import DragomanError
+from dragoman.files.atomic import Output, regular_file
+from dragoman.pipeline.detecting import RowSession
+from dragoman.pipeline.session import Session, Settings
+from dragoman.progress import Progress
+from dragoman.workflows.in_place import translating_once
+from dragoman.workflows.inputs import FileOptions, Input, check_input, look_up_files, open_input
+from dragoman.workflows.lookahead import Lookahead, windows
+from dragoman.workflows.output_folder import Failures, is_kept, outputs_in
+from dragoman.workflows.report import Report, reporting
+
+SessionFor = Callable[[Input], RowSession]
+
+
+@dataclass(frozen=True)
+class FilesResult:
+    """What became of each input of `translate_files`."""
+
+    written: dict[Path, Path] = field(default_factory=dict)
+    """With its output."""
+    kept: dict[Path, Path] = field(default_factory=dict)
+    """With the output that existed already."""
+    failed: dict[Path, str] = field(default_factory=dict)
+    """With the reason."""
+
+
+class FileJob:
+    """Making one refuses whatever would go wrong for all the files, and needs no model."""
+
+    def __init__(
+        self, inputs: Sequence[Path], out: Path | None, asked: FileOptions, settings: Settings
+    ) -> None:
+        if asked.in_place == bool(out):
+            raise DragomanError(
+                "Either name a folder for the translations (--out), or ask to replace the files (--in-place)."
+            )
+        if len(inputs) == 1:
+            check_input(inputs[0])
+        self._asked, self._settings, self._failures = asked, settings, Failures()
+        self._result = FilesResult(failed=self._failures.reasons)
+        self._formats = {input: identify(input.name, chosen=asked.format).format for input in inputs}
+        self._has_table = any(each.takes_columns or each.has_sheets for each in self._formats.values())
+        self._has_text = any(each.is_plain_text for each in self._formats.values())
+        if out:
+            self._outputs = outputs_in(out, inputs, self._output_name, look_up_files(settings))
+        else:  # By two names, a file would be translated twice.
+            self._outputs = {input: input for input in {os.path.realpath(i): i for i in inputs}.values()}
+
+    def _output_name(self, input: Path) -> str:
+        if self._asked.as_json:
+            return f"{input.name}.jsonl"
+        format = self._formats[input]
+        return input.stem + format.suffixes[0] if input.suffix == format.template_suffix else input.name
+
+    def run(self, session_for: SessionFor, report: Path | None, progress: Progress | None) -> FilesResult:
+        """`progress` counts the inputs' bytes."""
+        sizes = {input: status.st_size for input in self._outputs if (status := regular_file(input))}
+        meter = _Meter(progress, sum(sizes.values()))
+        others = [*self._outputs, *self._outputs.values(), *look_up_files(self._settings)]
+        with reporting(report, others) as rows:
+            for inputs in windows(self._outputs, sizes.get):
+                with closing(_Window(len(inputs))) as window:
+                    started = {input: self._start(input, session_for, window, rows) for input in inputs}
+                    for input, finish in started.items():
+                        if finish:
+                            with self._failures.of(input):
+                                finish(meter.within(sizes.get(input, 0)))
+                        meter.advance(sizes.get(input, 0))
+        return self._result
+
+    def _start(
+        self, input: Path, session_for: SessionFor, window: "_Window", report: Report | None
+    ) -> Callable[[Progress | None], None] | None:
+        """Reads a file, and gives the rest of the work on it, if there is any."""
+        output, asked = self._outputs[input], self._asked_of(input)
+        destination = Output.of(output, input)
+        with self._failures.of(input):
+            check_input(input)
+            if not (asked.in_place or asked.overwrite) and is_kept(output):
+                self._result.kept[input] = output
+                return None
+            text = open_input(input, output, asked, self._settings.options, self._settings.source)
+            session = session_for(text)
+            ahead = window.lookahead_for(session)
+            session = ahead.session if ahead else session
+            write = text.start(session, report, ahead)
+
+            def finish(progress: Progress | None) -> None:
+                with translating_once(input, output, asked.format, asked.columns, session):
+                    write(destination, progress)
+                self._result.written[input] = output
+
+            return finish
+        return None
+
+    def _asked_of(self, input: Path) -> FileOptions:
+        """An option for one kind of file is no fault in the others, as long as there is such a file."""
+        asked, format = self._asked, self._formats[input]
+        if self._has_table and not (format.takes_columns or format.has_sheets):
+            asked = dataclasses.replace(asked, columns=())
+        if self._has_text and asked.unwrap and not format.is_plain_text:
+            asked = dataclasses.replace(asked, unwrap=None)
+        return asked
+
+
+@dataclass
+class _Window:
+    """Files that are translated together. Those with equal sessions share a stream."""
+
+    size: int
+    streams: list[Lookahead] = field(default_factory=list)
+
+    def lookahead_for(self, session: RowSession) -> Lookahead | None:
+        """A session that detects each row's language was made for one file, and judges it as a whole."""
+        if self.size == 1 or not isinstance(session, Session):
+            return None
+        for ahead in self.streams:
+            if ahead.session == session:
+                return ahead
+        self.streams.append(Lookahead(session))
+        return self.streams[-1]
+
+    def close(self) -> None:
+        for ahead in self.streams:
+            ahead.close()
+
+
+@dataclass
+class _Meter:
+    """Turns each file's own progress into that of the job."""
+
+    show: Progress | None
+    total: int
+    done: int = 0
+
+    def within(self, size: int) -> Progress | None:
+        show = self.show
+        return show and (lambda done, total: show(self.done + size * done // (total or done), self.total))
+
+    def advance(self, size: int) -> None:
+        self.done += size
+        if self.show:
+            self.show(self.done, self.total)

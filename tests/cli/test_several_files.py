@@ -1,0 +1,193 @@
+"""`translate -i FILE… --out DIR`, and `translate_files`. The toy model translates word for word."""
+
+import json
+from pathlib import Path
+
+import pytest
+from support.released import thawed
+from support.samples import SAMPLES, TABLES
+
+import dragoman
+from dragoman.cli.main import main
+from dragoman.pipeline.session import Session
+
+BIRD, VOGEL = "The bird sings.\n", "Das Vogel singt.\n"
+CAT, KATZE = "The old cat sleeps.\n", "Das alte Katze schläft.\n"
+
+
+@pytest.fixture(scope="module")
+def toy(tmp_path_factory):
+    return thawed("toy", tmp_path_factory.mktemp("model"))
+
+
+@pytest.fixture
+def run(toy, tmp_path, monkeypatch, capfd):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("DRAGOMAN_CACHE", str(tmp_path / "cache"))
+    put("a.txt", BIRD)
+    put("b.md", CAT)
+
+    def run(words):
+        return main(["translate", "--model", str(toy), *words.split()]), capfd.readouterr().err
+
+    return run
+
+
+def put(name, text):
+    Path(name).parent.mkdir(exist_ok=True)
+    Path(name).write_text(text)
+
+
+def files_in(folder):
+    return {path.name: path.read_text() for path in Path(folder).iterdir()}
+
+
+@pytest.mark.parametrize("inputs", ["-i a.txt b.md", "-i a.txt -i b.md", "-i a.txt b.md ./a.txt"])
+def test_each_input_gets_a_file_of_its_name(run, inputs):
+    assert run(f"{inputs} --out new/de") == (0, "")
+    assert files_in("new/de") == {"a.txt": VOGEL, "b.md": KATZE}
+
+
+def test_every_format_comes_out_as_it_does_alone(run):
+    names = {kind: f"{kind}{sample.suffix}" for kind, sample in SAMPLES.items() if kind != "xlsx"}
+    for kind, name in names.items():
+        Path(name).write_bytes(SAMPLES[kind].write([BIRD.strip(), CAT.strip()], "utf-8"))
+    status, said = run(f"-i {' '.join(names.values())} --out de --columns text")
+    assert status == 0, said
+    for kind, name in names.items():
+        assert run(f"-i {name} -o alone-{name}" + " --columns text" * (kind in TABLES))[0] == 0
+        together, alone = (SAMPLES[kind].read(Path(each + name).read_bytes()) for each in ("de/", "alone-"))
+        assert together == alone and "Vogel" in "".join(alone), kind
+
+
+def test_small_files_share_one_stream(run, monkeypatch):
+    streams, texts = [], Session.texts
+    monkeypatch.setattr(Session, "texts", lambda *a, **k: streams.append(1) or texts(*a, **k))
+    contents = {f"{number}.txt": [BIRD, "", CAT + BIRD][number % 3] for number in range(30)}
+    for name, text in contents.items():
+        put(name, text)
+    assert run(f"-i {' '.join(contents)} --out de")[0] == 0
+    assert len(streams) == 1
+    assert files_in("de") == {
+        name: text.replace(BIRD, VOGEL).replace(CAT, KATZE) for name, text in contents.items()
+    }
+
+
+def test_a_failing_file_stops_no_other(run):
+    put("broken.json", '{"a": ')
+    Path("folder").mkdir()
+    status, said = run("-i absent.txt broken.json a.txt folder b.md --out de")
+    assert status == 1 and said.endswith("error: 3 of 5 files could not be translated.\n")
+    assert "absent.txt" in said and "broken.json" in said and "dragoman sync folder" in said
+    assert (Path("de/a.txt").read_text(), Path("de/b.md").read_text()) == (VOGEL, KATZE)
+
+
+def test_a_file_that_fails_at_its_turn_leaves_no_results_to_the_next(run, toy):
+    put("c.txt", CAT)
+    edit = lambda done, total: Path("c.txt").write_text(CAT * 2)  # noqa: E731
+    put("d.txt", BIRD)
+    result = dragoman.translate_files(
+        dragoman.Translator(toy), ["a.txt", "c.txt", "d.txt"], "de", progress=edit
+    )
+    assert "changed while it was being translated" in result.failed[Path("c.txt")]
+    assert files_in("de") == {"a.txt": VOGEL, "d.txt": VOGEL}
+
+
+def test_an_output_that_exists_is_replaced_only_on_request(run):
+    put("de/a.txt", "Mine.\n")
+    status, said = run("-i a.txt b.md --out de")
+    assert status == 0 and "de/a.txt exists" in said
+    assert files_in("de") == {"a.txt": "Mine.\n", "b.md": KATZE}
+    assert run("-i a.txt --out de --strict")[0] == 1
+    assert run("-i a.txt --out de --overwrite --strict") == (0, "")
+    assert Path("de/a.txt").read_text() == VOGEL
+
+
+def test_a_template_becomes_a_catalogue_whose_translations_are_never_lost(run):
+    put("app.pot", f'msgid "Old"\nmsgstr ""\n\nmsgid "{BIRD.strip()}"\nmsgstr ""\n')
+    put("de/app.po", 'msgid "Old"\nmsgstr "Von Hand"\n')
+    assert run("-i app.pot --out de --overwrite")[0] == 0
+    assert "Von Hand" in (written := files_in("de")["app.po"]) and VOGEL.strip() in written
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("-i a.txt sub/A.txt --out de", "would both become de/A.txt"),
+        ("-i a.txt b.md --out . --overwrite", "would replace the input a.txt"),
+        ("-i a.txt b.md --out sub --overwrite", "sub/b.md would replace the input a.txt"),
+        ("-i terms.csv --out sub --glossary sub/terms.csv --overwrite", "would replace the input sub/terms"),
+        ("-i a.txt b.md", "--out"),
+        ("-i a.txt b.md -o de", "--out"),
+        ("-i a.txt b.md --in-place -o c.txt", "--out"),
+        ("-i a.txt --out de -o c.txt", "not both"),
+        ("-i a.txt --out de --in-place", "Either name a folder"),
+        ("-i a.txt --out b.md", "b.md is a file"),
+        ("a.txt b.md --out de", "Put -i before them"),
+        ("-i - a.txt --out de", "--out needs files"),
+        ("-i sub --out de", "dragoman sync sub"),
+        ("-i a.txt b.md --out sub --memory broken.tmx", "broken.tmx"),
+    ],
+)
+def test_a_mistake_writes_nothing(run, words, message):
+    put("sub/A.txt", CAT)
+    put("sub/terms.csv", "cat,Mieze\n")
+    put("broken.tmx", "<tmx>")
+    put("terms.csv", "name\ncat\n")
+    Path("sub/b.md").symlink_to("../a.txt" if "sub/b.md" in message else "absent")
+    everything = lambda: {path: path.is_file() and path.read_bytes() for path in Path().rglob("*.*")}  # noqa: E731
+    before = everything()
+    status, said = run(words)
+    assert status == 1 and message in said and said.count("error:") == 1
+    assert everything() == before
+
+
+def test_in_place_translates_each_file_once(run):
+    Path("link.txt").symlink_to("a.txt")
+    assert run("-i a.txt link.txt b.md --in-place") == (0, "")
+    assert run("-i a.txt b.md --in-place")[0] == 1
+    assert (Path("a.txt").read_text(), Path("b.md").read_text()) == (VOGEL, KATZE)
+
+
+def test_one_report_covers_all_files(run):
+    assert run("-i a.txt b.md --out de --report de/report.json")[0] == 0
+    passages = json.loads(Path("de/report.json").read_text())["passages"]
+    assert {each["file"]: each["translation"] + "\n" for each in passages} == {"a.txt": VOGEL, "b.md": KATZE}
+
+
+def test_json_lines_get_a_suffix_of_their_own(run):
+    put("c.txt", CAT)
+    assert run("-i a.txt c.txt --out de --json")[0] == 0
+    found = {name: json.loads(text)["translation"] + "\n" for name, text in files_in("de").items()}
+    assert found == {"a.txt.jsonl": VOGEL, "c.txt.jsonl": KATZE}
+
+
+def test_python_tells_what_became_of_each_file(run, toy):
+    put("de/b.md", "Mine.\n")
+    steps = []
+    with pytest.warns(dragoman.DragomanWarning, match="de/b.md exists"):
+        result = dragoman.translate_files(
+            dragoman.Translator(toy), ["a.txt", "b.md", "c.txt"], "de", progress=lambda *at: steps.append(at)
+        )
+    assert (result.written, result.kept) == (
+        {Path("a.txt"): Path("de/a.txt")},
+        {Path("b.md"): Path("de/b.md")},
+    )
+    assert list(result.failed) == [Path("c.txt")]
+    assert steps == sorted(steps) and steps[-1] == (len(BIRD + CAT),) * 2
+
+
+def test_each_file_has_its_own_language(firefox_defaults, tmp_path, monkeypatch, capfd):
+    monkeypatch.chdir(tmp_path)
+    put("en.md", "The house is wonderful, and we like to live there.\n")
+    put("pt.md", "A casa é maravilhosa, e nós gostamos de viver lá.\n")
+    put("pt.txt", "O cão dorme no jardim da minha casa.\n")
+    put("de.txt", "Das Haus ist wunderbar, und wir wohnen sehr gerne dort.\n")
+    assert main(["translate", "-f", "auto", "-t", "de", "-i", *files_in("."), "--out", "de"]) == 1
+    assert "de.txt: The text seems to be German already" in capfd.readouterr().err
+    found = files_in("de")
+    assert "Haus" in found["en.md"] and "Haus" in found["pt.md"] and "Hund" in found["pt.txt"]
+    for language in ("de", "pt"):
+        put(f"{language}.po", f'msgid ""\nmsgstr "Language: {language}\\n"\n\nmsgid "The house"\nmsgstr ""\n')
+    assert main(["translate", "-i", "de.po", "pt.po", "--in-place"]) == 0
+    assert "Haus" in Path("de.po").read_text() and "casa" in Path("pt.po").read_text()
