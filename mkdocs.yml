@@ -34,6 +34,7 @@ nav:
       - guides/glossaries-and-memories.md
       - guides/warnings.md
       - guides/serving.md
+      - guides/deploying.md
       - guides/bulk.md
       - guides/training.md
       - guides/fine-tuning.md

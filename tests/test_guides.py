@@ -12,14 +12,17 @@ tests/test_docs.py checks what they name. A comment on the line before a block c
 import os
 import re
 import shlex
+import shutil
+import socket
 import subprocess
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
+import requests
 from support import manual, servers
-from support.resources import data_file
+from support.resources import WAIT, data_file
 from support.samples import SAMPLES
 
 pytestmark = pytest.mark.slow
@@ -30,6 +33,8 @@ PAGES = [
     *(manual.ROOT / "docs" / name for name in ("reference/python.md", "text-handling.md", "paper.md")),
 ]
 DOCUMENTED_SERVER = "http://127.0.0.1:5000"
+KEY = "secret-key"
+NGINX = shutil.which("nginx") or shutil.which("/usr/sbin/nginx")
 
 
 def write(path, content):
@@ -111,3 +116,74 @@ def test_the_examples_work_as_shown(page, tmp_path, firefox_defaults):
         reader = Reader(tmp_path, running)
         for block in blocks:
             reader.follow(block)
+
+
+def deploying(text):
+    """The block of the guide to deploying that holds `text`."""
+    blocks = manual.blocks(manual.ROOT / "docs" / "guides" / "deploying.md")
+    (block,) = (each for each in blocks if text in each.text)
+    return block.text
+
+
+@pytest.fixture
+def service(tmp_path, firefox_cache, firefox_en_pt, monkeypatch):
+    """The command of the guide's unit, with only the unit's variables and the key."""
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    unit = deploying("[Service]").replace("/opt/dragoman/models", str(firefox_cache))
+    settings = dict(re.findall(r"^(\w+)=(.+)", unit.replace("/var/lib", str(tmp_path)), flags=re.M))
+    env = dict(each.split("=") for each in settings["Environment"].split()) | {"DRAGOMAN_API_KEY": KEY}
+    with servers.command(*settings["ExecStart"].split()[2:], env=env) as (process, _, server):
+        yield server
+        process.terminate()
+        assert (process.wait(WAIT), process.stdout.read()) == (0, "")
+
+
+def test_the_unit_serves_its_pinned_model_to_those_with_the_key(service, tmp_path):
+    assert service.request("HEAD", "/health").ok and (tmp_path / "dragoman" / "glossaries.sqlite").exists()
+    assert service.translate("Good morning.", target="pt").status_code == 403
+    assert service.translate("Good morning.", target="pt", api_key=KEY).json()["translatedText"] == "Bom dia."
+
+
+@contextmanager
+def nginx(site, folder):
+    """It runs the `site` with its files in `folder`, which are a certificate for 127.0.0.1 and a log."""
+    certifying = deploying("openssl req").replace("DNS:translate.example.org", "IP:127.0.0.1")
+    places = re.compile(r"/etc/ssl/\w+|/var/log/nginx")
+    subprocess.run(places.sub(str(folder), certifying), shell=True, check=True, capture_output=True)
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        address = f"127.0.0.1:{free.getsockname()[1]}"
+    site = places.sub(str(folder), site).replace("listen 443", f"listen {address}")
+    kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+    temporary = "".join(f"{kind}_temp_path {folder}/{kind};" for kind in kinds)
+    top = f"daemon off; master_process off; pid {folder}/pid; events {{}}"
+    (folder / "nginx.conf").write_text(f"{top} http {{ access_log {folder}/access.log; {temporary} {site} }}")
+    with subprocess.Popen([NGINX, "-e", "stderr", "-c", folder / "nginx.conf"]) as process:
+        try:
+            servers.until((folder / "pid").exists)
+            yield f"https://{address}"
+        finally:
+            process.kill()
+
+
+@pytest.mark.skipif(NGINX is None, reason="nginx is not installed")
+@pytest.mark.parametrize("prefix", ["", "/dragoman"])
+def test_clients_work_through_the_guides_nginx(service, tmp_path, prefix):
+    site = deploying("listen 443").replace(DOCUMENTED_SERVER, service.url)
+    if prefix:
+        site = site.replace("/metrics", f"{prefix}/metrics").replace(
+            "location / {", f"location {prefix}/ {{ proxy_set_header X-Forwarded-Prefix {prefix};"
+        )
+    with nginx(site, tmp_path) as origin, requests.Session() as client:
+        client.trust_env, client.verify, client.headers["Origin"] = False, tmp_path / "dragoman.pem", origin
+        url, asked = origin + prefix, {"source": "en", "target": "pt", "api_key": KEY}
+        long = client.post(f"{url}/translate", params={"q": "Good morning." + "\n" * 5000, **asked})
+        assert long.json()["translatedText"] == "Bom dia." + "\n" * 5000
+
+        def upload(size):
+            page = b"<p>Good morning.</p><!--" + b"." * size + b"-->"
+            return client.post(f"{url}/translate_file", params=asked, files={"file": ("a b.html", page)})
+
+        assert client.get(upload(2 << 20).json()["translatedFileUrl"]).text.startswith("<p>Bom dia.</p>")
+        assert "limit of 20 MB" in upload(20 << 20).json()["error"]
+        assert [client.get(f"{url}/{path}").status_code for path in ("", "metrics")] == [200, 404]
+    assert not any(log.read_text() for log in tmp_path.glob("*.log"))

@@ -4,11 +4,13 @@ import json
 import sqlite3
 from contextlib import closing
 from datetime import UTC, datetime
+from unittest import mock
 
 import deepl
 import pytest
 import requests
 from deepl.api_data import MultilingualGlossaryDictionaryEntries as Entries
+from starlette.exceptions import HTTPException
 from support.servers import WAIT, babbler, command, deepl_client, pairs_of, running
 
 from dragoman import DragomanError, DragomanWarning, Memory, Translator
@@ -248,6 +250,15 @@ def test_the_default_folder_is_made_only_for_a_glossary(tmp_path, monkeypatch):
     assert store.page_terms(pair, {"sun": "Sonne", "east": "Osten"}, ()) == {"sun": "Sonne", "east": "Osten"}
     assert GlossaryStore(tmp_path / "dragoman").page_terms(pair, {}, ["sun"]) == {"east": "Osten"}
     assert [(each.name, each.counts) for each in store.all()] == [("Page", {pair: 1})]
+
+
+def test_a_user_with_no_home_is_told_to_name_a_folder(monkeypatch, caplog):
+    monkeypatch.setattr(glossary_store, "user_data_path", mock.Mock(side_effect=RuntimeError))
+    store = GlossaryStore(None)
+    assert store.is_absent and store.all() == []
+    with pytest.raises(HTTPException, match="503"):
+        store.create("a", {("en", "de"): {"sun": "Sonne"}})
+    assert "--data" in caplog.text
 
 
 @pytest.mark.slow

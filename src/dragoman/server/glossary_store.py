@@ -18,6 +18,7 @@ from pathlib import Path
 from platformdirs import user_data_path
 from starlette.exceptions import HTTPException
 
+from dragoman.cache_folder import user_folder
 from dragoman.errors import LOGGER, DragomanError, warn
 from dragoman.languages.codes import language_fit
 from dragoman.pipeline.lookup.glossary import Glossary
@@ -64,7 +65,7 @@ class GlossaryStore:
     """Its calls wait for the disk, so they belong on a thread. The file is made for the first glossary."""
 
     def __init__(self, folder: Path | None) -> None:
-        self._path = (folder or user_data_path("dragoman")) / FILE
+        self._path = (folder or user_folder(user_data_path)) / FILE
         self._built = functools.lru_cache(16)(self._build)
         self._is_usable = False
         try:
