@@ -73,7 +73,7 @@ if TYPE_CHECKING:
     from dragoman.workflows.bulk.job import ShardResult as ShardResult
     from dragoman.workflows.bulk.job import bulk as bulk
     from dragoman.workflows.file_job import FilesResult as FilesResult
-    from dragoman.workflows.review.run import ReviewResult as ReviewResult
+    from dragoman.workflows.review.answers import ReviewResult as ReviewResult
     from dragoman.workflows.review.run import export_review as export_review
     from dragoman.workflows.review.run import import_review as import_review
     from dragoman.workflows.sync.result import SyncChange as SyncChange
@@ -99,7 +99,7 @@ _EXPORTS = {
     "sync": "workflows.sync.run",
     "export_review": "workflows.review.run",
     "import_review": "workflows.review.run",
-    "ReviewResult": "workflows.review.run",
+    "ReviewResult": "workflows.review.answers",
     "SyncChange": "workflows.sync.result",
     "SyncResult": "workflows.sync.result",
     "evaluate": "evaluation.report",

@@ -10,7 +10,7 @@ from dragoman.cli.actions import Once, add_source_option, add_target_option
 from dragoman.cli.messages import summarise
 from dragoman.errors import LOGGER, DragomanError
 from dragoman.progress import counted, progress_bar
-from dragoman.workflows.sync.merge import Redo
+from dragoman.workflows.sync.merging.merge import Redo
 from dragoman.workflows.sync.result import SyncResult
 from dragoman.workflows.sync.run import SyncJob
 

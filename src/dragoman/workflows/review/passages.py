@@ -1,9 +1,11 @@
 """A target's translations as a reviewer sees them, and the target with some of them corrected."""
 
+import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple, Protocol, cast
 
 from dragoman.documents.blocks import merge_text
@@ -11,19 +13,27 @@ from dragoman.documents.document import Catalogue
 from dragoman.documents.editing.changes import Changes, Given, edit
 from dragoman.documents.paragraphs import Paragraph, joined
 from dragoman.documents.tokens import Passage
-from dragoman.errors import DragomanError
+from dragoman.errors import DragomanError, warn
 from dragoman.files.encodings import decode, saved_like
 from dragoman.files.lines import laid_out
 from dragoman.text.arguments import broken_forms
 from dragoman.text.forms import Form
 from dragoman.text.segment import Mark, Segment
+from dragoman.workflows.review.rows import RowId, shown, source_digest, translation_digest
 from dragoman.workflows.sync import doubts
-from dragoman.workflows.sync.carry_over import carried
-from dragoman.workflows.sync.compare_catalogue import as_persons, place_of, record_of
-from dragoman.workflows.sync.merge import Comparison
-from dragoman.workflows.sync.merge_catalogue import CatalogueComparison
-from dragoman.workflows.sync.merge_document import DocumentComparison
+from dragoman.workflows.sync.lock import Lock, project_folder
+from dragoman.workflows.sync.merging.carry_over import carried
+from dragoman.workflows.sync.merging.compare_catalogue import (
+    CatalogueComparison,
+    as_persons,
+    place_of,
+    record_of,
+)
+from dragoman.workflows.sync.merging.compare_document import DocumentComparison
+from dragoman.workflows.sync.project import Files
 from dragoman.workflows.sync.records import MODEL, PERSON, SOURCE, PassageRecord, digest
+from dragoman.workflows.sync.state import TargetState
+from dragoman.workflows.sync.targets import Target
 
 _TAG = re.compile(r"(</?\d+/?>)")
 
@@ -52,18 +62,46 @@ class Reviewed(Protocol):
         """`texts` has all the forms of some passages, by name. It raises if one does not fit the file."""
 
 
-def reviewed(comparison: Comparison) -> Reviewed:
-    if isinstance(comparison, CatalogueComparison):
-        return _Entries(comparison)
-    assert isinstance(comparison, DocumentComparison)
-    return _Paragraphs(comparison)
+def reviewed_targets(
+    lock: Lock, languages: Sequence[str] | None = None
+) -> Iterator[tuple[TargetState, Reviewed]]:
+    """One at a time, each as it is now: another language may just have changed the same file."""
+    for (language, name), record in sorted(lock.records.items()):
+        if not (record.current and (languages is None or language in languages)):
+            continue
+        files = Files(
+            record.source, name, (language,), record.format or None, record.encoding, record.columns
+        )
+        target = Target(files, language, Path(record.source), Path(name))
+        try:
+            reading = target.reading(target.source, record.source_language)
+            found = target.source_hash(reading.format), target.digest(), record
+            state = TargetState(target, reading, record.source_language, *found, contested=lock.contested)
+            comparison = state.compare()
+            if isinstance(comparison, CatalogueComparison):
+                yield state, _Entries(comparison)
+            elif comparison:
+                yield state, _Paragraphs(comparison)
+        except (DragomanError, OSError) as error:
+            warn(f"{name} is left out: {error} Run `dragoman sync` first.")
+
+
+def row_id(target: Target, file: str, passage: Translated, form: Form) -> RowId:
+    """`file` is the target's name in the project."""
+    name = digest(ascii([target.language, file, passage.name, form.name]))
+    return RowId(name, source_digest(shown(form.source)), translation_digest(shown(form.existing)))
+
+
+def name_in_project(target: Target) -> str:
+    """The same from any of its folders."""
+    return Path(os.path.relpath(target.path, project_folder())).as_posix()
 
 
 class _Entries:
     def __init__(self, comparison: CatalogueComparison) -> None:
         self._inputs, self._catalogue, self.passages = comparison.inputs, comparison.catalogue, {}
         self._entries = {entry.key: entry for entry in self._catalogue.entries}
-        for key, record in comparison.verdicts.kept.items():
+        for key, record in comparison.kept.items():
             entry = self._entries[key]
             if record.origin != SOURCE and entry.existing and record.target == digest(entry.existing):
                 self.passages[key] = Translated(key, place_of(key), record, entry.all_forms)
@@ -73,14 +111,14 @@ class _Entries:
         for key, own in texts.items():
             entry, names = self._entries[key], [form.name for form in self.passages[key].forms]
             is_same = list(own) == [form.existing for form in self.passages[key].forms]
-            given[key] = Given(
-                None if is_same else dict(zip(names, own, strict=True)) if entry.forms else own[0], False
-            )
+            text = dict(zip(names, own, strict=True)) if entry.forms else own[0]
+            given[key] = Given(None if is_same else text, needs_review=False)
         content = edit(self._inputs.format, self._catalogue, Changes(given=given)).content
         written = {entry.key: entry for entry in cast(Catalogue, self._inputs.read(content)).entries}
         for key, entry in self._entries.items():
             now = written[key].existing if key in written else None
-            if not now if key in texts else now != entry.existing:
+            is_sound = bool(now) if key in texts else now == entry.existing
+            if not is_sound:
                 raise DragomanError("it would damage the file")
         old = {each.key: each for each in self._inputs.record.current}
         records = (as_persons(record_of(written[key]), written[key]) for key in texts)
@@ -98,14 +136,14 @@ class _Paragraphs:
     """A page's are shown with their markup, but with no quoting. An office file's have numbered tags."""
 
     def __init__(self, comparison: DocumentComparison) -> None:
-        self._inputs, verdicts = comparison.inputs, comparison.verdicts
-        self._is_page, self._target = verdicts.is_page, comparison.target
+        self._inputs, self._is_page, self._target = comparison.inputs, comparison.is_page, comparison.target
         self._targets = self._target.paragraphs(self._inputs.language) if self._target else []
         self.passages: dict[str, Translated] = {}
         self._kept: dict[str, _Kept] = {}
         seen: Counter[str] = Counter()
-        for index, (match, record) in sorted(verdicts.kept.items()):
-            source, name = verdicts.sources[index], f"{record.key} {seen[record.key]}"
+        for index, record in sorted(comparison.kept.items()):
+            match, source = comparison.match_of[index], comparison.sources[index]
+            name = f"{record.key} {seen[record.key]}"
             seen[record.key] += 1
             if match.paragraph and source.passages and match.record.source == record.source:
                 self.passages[name] = Translated(
@@ -132,10 +170,10 @@ class _Paragraphs:
             for name, own in texts.items()
             if list(own) != [form.existing for form in self.passages[name].forms]
         }
-        content = (
-            original if not changed else self._page(changed) if self._is_page else self._rendered(changed)
-        )
-        written = inputs.read(content).paragraphs(inputs.language) if changed else self._targets
+        content, written = original, self._targets
+        if changed:
+            content = self._page(changed) if self._is_page else self._rendered(changed)
+            written = inputs.read(content).paragraphs(inputs.language)
         if len(written) != len(self._targets):
             raise DragomanError("it would add or remove a paragraph")
         if any(

@@ -9,7 +9,7 @@ from dragoman.documents.document import Source
 from dragoman.documents.formats import MOST_UNPACKED
 from dragoman.documents.xml_tree import XmlFile, escape
 from dragoman.workflows.inputs import read_whole
-from dragoman.workflows.review.rows import ReviewRow
+from dragoman.workflows.review.rows import ReviewRow, RowId
 
 _APPROVED = ("translated", "reviewed", "signed-off", "final")
 
@@ -46,14 +46,7 @@ def read(path: Path) -> list[ReviewRow]:
     file = XliffFile(Source(read_whole(path), str(path), None, MOST_UNPACKED))
     rows = []
     for key, unit in file.units.items():
-        name = next(
-            (
-                part
-                for part in key.split("/")
-                if part.startswith("r") and part.count("-") == 2 and len(part) > 14
-            ),
-            key,
-        )
+        name = next(filter(RowId.parse, key.split("/")), key)
         language = unit.holder.attributes.get(file.languages[1], "")
         place = unit.node.attributes.get("resname", f"line {unit.node.line}")
         translation = unit.target.text() if unit.target else ""

@@ -23,6 +23,7 @@ from dragoman.workflows.lookahead import Lookahead, Translating, windows
 from dragoman.workflows.sync.lock import Lock
 from dragoman.workflows.sync.memory import Held, ProjectMemory
 from dragoman.workflows.sync.plans import Copy, Keep, Merge, Plan, Refuse, Remove, Write
+from dragoman.workflows.sync.records import Identity
 from dragoman.workflows.sync.settled import Settled
 from dragoman.workflows.sync.targets import Target
 
@@ -188,7 +189,7 @@ class Applier:
 
     def forget(self, language: str, moved: Sequence[Held]) -> None:
         """A retired text that has found a new place needs no other record."""
-        by_target: dict[str, list[tuple[str, str, str]]] = {}
+        by_target: dict[str, list[Identity]] = {}
         for each in moved:
             by_target.setdefault(each.target, []).append(each.record.identity)
         for name, identities in by_target.items():

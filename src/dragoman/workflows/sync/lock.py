@@ -18,6 +18,7 @@ from dragoman.errors import DragomanError, warn
 from dragoman.files import atomic
 from dragoman.files.locking import locked_folder
 from dragoman.workflows.sync import lock_format, project
+from dragoman.workflows.sync.lock_format import Contents, Records, read_lock
 from dragoman.workflows.sync.records import TargetRecord, digest
 
 NAME = "dragoman.lock"
@@ -30,9 +31,8 @@ def project_folder(source: str | None = None) -> Path:
     """
     for start in [Path.cwd(), *([Path(os.path.abspath(source))] if source else [])]:  # noqa: PTH100
         for folder in (start, *start.parents):
-            if (
-                folder != start and folder.exists() and folder.stat().st_mode & stat.S_ISVTX
-            ):  # As /tmp, it is everyone's.
+            is_everyones = folder != start and folder.exists() and folder.stat().st_mode & stat.S_ISVTX
+            if is_everyones:  # As /tmp is.
                 break
             if os.path.lexists(folder / NAME) or os.path.lexists(folder / project.NAME):
                 return Path(os.path.relpath(folder))
@@ -55,9 +55,7 @@ class Lock:
         self._version = digest(content)
         try:
             text = content.decode("utf-8-sig")
-            stored = (
-                lock_format.read_lock(text, str(self.path)) if content else lock_format.Contents({}, set())
-            )
+            stored = read_lock(text, str(self.path)) if content else Contents({}, set())
         except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
             raise DragomanError(
                 f"{self.path} is damaged ({error}). Restore it from version control."
@@ -66,8 +64,8 @@ class Lock:
         self.records = self._renamed(stored.records, folder, Path())
         self.contested, self._is_changed = stored.contested, not stored.is_current
 
-    def _replayed(self, stored: lock_format.Contents) -> lock_format.Contents:
-        logged: lock_format.Records = {}
+    def _replayed(self, stored: Contents) -> Contents:
+        logged: Records = {}
         is_foreign = False
         for language, target, values, scratch, *version in self._log_entries():
             if scratch and os.path.lexists(self.folder / scratch):
@@ -79,9 +77,7 @@ class Lock:
                 is_foreign |= version != [self._version]
         if is_foreign:  # Someone has switched branches or pulled since, so either record may be the true one.
             return lock_format.together(stored, logged)
-        return lock_format.Contents(
-            stored.records | logged, stored.contested, stored.is_current and not logged
-        )
+        return Contents(stored.records | logged, stored.contested, stored.is_current and not logged)
 
     def _log_entries(self) -> Iterator[list[Any]]:
         """A line that a kill or a full disk has torn tells of nothing that happened."""
@@ -91,7 +87,7 @@ class Lock:
                     yield entry
 
     @staticmethod
-    def _renamed(records: lock_format.Records, old: Path, new: Path) -> lock_format.Records:
+    def _renamed(records: Records, old: Path, new: Path) -> Records:
         def name(path: str) -> str:
             return path and Path(os.path.relpath(old / path, new)).as_posix()
 

@@ -11,7 +11,7 @@ from dataclasses import fields, replace
 from typing import Any, NamedTuple
 
 from dragoman.errors import DragomanError
-from dragoman.workflows.sync.records import PassageRecord, TargetRecord, digest
+from dragoman.workflows.sync.records import Identity, PassageRecord, TargetRecord, digest
 from dragoman.workflows.sync.sequences import common_pairs, differences
 
 FORMAT = 2
@@ -34,7 +34,7 @@ _ENCODER = json.JSONEncoder(ensure_ascii=False)
 
 class Contents(NamedTuple):
     records: Records
-    contested: set[tuple[str, str, str]]
+    contested: set[Identity]
     """The identities of the passages that only one side of a conflict has."""
     is_current: bool = True
     """It is as this release would write it."""
@@ -60,7 +60,7 @@ def together(ours: Contents, theirs: Records) -> Contents:
 
 
 def _in_order(
-    own: tuple[PassageRecord, ...], other: tuple[PassageRecord, ...], contested: set[tuple[str, str, str]]
+    own: tuple[PassageRecord, ...], other: tuple[PassageRecord, ...], contested: set[Identity]
 ) -> Iterator[PassageRecord]:
     old, new = ([(*each.identity, each.state, each.origin) for each in side] for side in (own, other))
     done = 0

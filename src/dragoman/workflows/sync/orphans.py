@@ -5,13 +5,13 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from dragoman.documents.document import Catalogue, Document
-from dragoman.documents.formats import Format, parse
+from dragoman.documents.document import Catalogue
+from dragoman.documents.formats import Format
 from dragoman.documents.paragraphs import END
 from dragoman.workflows.inputs import read_whole
-from dragoman.workflows.sync import merge_catalogue, merge_document
-from dragoman.workflows.sync.matching import Unmatched, match_target, source_record
-from dragoman.workflows.sync.merge import peoples
+from dragoman.workflows.sync.merging import merge_catalogue, merge_document
+from dragoman.workflows.sync.merging.matching import Unmatched, match_target, source_record
+from dragoman.workflows.sync.merging.merge import peoples
 from dragoman.workflows.sync.plans import Remove, backup_of
 from dragoman.workflows.sync.records import SOURCE, PassageRecord, TargetRecord, digest
 from dragoman.workflows.sync.targets import Reading, Target, name_of
@@ -74,7 +74,7 @@ class Renames:
         self, target: Target, reading: Reading, source_hash: str, language: str | None
     ) -> Iterator[str]:
         seen, format = target.digest(), reading.format
-        cut_as = None if format and format.is_laid_out else format  # Such a file is known only as a whole.
+        cut_as = format if reading.reads_back else None
         if seen is not None:
             yield from (
                 each
@@ -82,17 +82,10 @@ class Renames:
                 if each in self._unclaimed
             )
         if seen and self._by_translation:
-            texts = (
-                _digests(target.parse(cut_as, read_whole(target.path)), target.language, True)
-                if cut_as
-                else [seen]
-            )
+            texts = _translation_digests(target, cut_as) if cut_as else [seen]
             yield from self._sharing(texts, self._by_translation, _translations, format)
         if self._by_source:
-            texts = [
-                source_hash,
-                *(_digests(_read_source(target, cut_as, language), target.language, False) if cut_as else ()),
-            ]
+            texts = [source_hash, *(_source_digests(target, cut_as, language) if cut_as else ())]
             found = self._sharing(texts, self._by_source, _sources, format)
             yield from (each for each in found if seen is not None or Path(each).is_file())
 
@@ -129,17 +122,18 @@ def _translations(record: TargetRecord) -> set[str]:
     return {each.target for each in _worded(record)} or {record.target_hash}
 
 
-def _read_source(target: Target, format: Format, language: str | None) -> Document:
-    content, files = read_whole(target.source), target.files
-    settings = {"format": format, "encoding": files.encoding, "columns": files.columns, "unwraps": True}
-    return parse(content, str(target.source), source=language, target=target.language, **settings)
-
-
-def _digests(document: Document, language: str, is_translation: bool) -> list[str]:
+def _source_digests(target: Target, format: Format, language: str | None) -> list[str]:
+    document = target.parse_source(format, read_whole(target.source), language)
     if isinstance(document, Catalogue):
-        return [digest((each.existing or "") if is_translation else each.source) for each in document.entries]
-    paragraphs = document.paragraphs(language)
-    return [digest(each.raw) if is_translation else source_record(each).source for each in paragraphs]
+        return [digest(each.source) for each in document.entries]
+    return [source_record(each).source for each in document.paragraphs(target.language)]
+
+
+def _translation_digests(target: Target, format: Format) -> list[str]:
+    document = target.parse(format, read_whole(target.path))
+    if isinstance(document, Catalogue):
+        return [digest(each.existing or "") for each in document.entries]
+    return [digest(each.raw) for each in document.paragraphs(target.language)]
 
 
 def removal(target: Target, record: TargetRecord) -> tuple[Remove, list[PassageRecord]]:
@@ -147,10 +141,10 @@ def removal(target: Target, record: TargetRecord) -> tuple[Remove, list[PassageR
     seen, backup = target.digest() if record.source else None, None
     leaving = [each.leaving() for each in record.current if each.text is not None]
     if seen is not None:
-        format = target.reading(target.path).format
-        is_edited = record.holds_edits(seen)
-        if format and not format.is_laid_out and (is_edited or record.current):
-            leaving = _left_behind(target, record, Reading(format))
+        reading, is_edited = target.reading(target.path), record.holds_edits(seen)
+        format = reading.format
+        if format and reading.reads_back and (is_edited or record.current):
+            leaving = _left_behind(target, record, format)
         if is_edited and (not format or format.is_binary):
             backup = backup_of(target, seen)
     displaced = peoples(leaving)
@@ -158,11 +152,10 @@ def removal(target: Target, record: TargetRecord) -> tuple[Remove, list[PassageR
     return Remove(left if left.passages else None, seen, backup, displaced), leaving
 
 
-def _left_behind(target: Target, record: TargetRecord, reading: Reading) -> list[PassageRecord]:
-    assert reading.format
-    document = target.parse(reading.format, read_whole(target.path))
+def _left_behind(target: Target, record: TargetRecord, format: Format) -> list[PassageRecord]:
+    document = target.parse(format, read_whole(target.path))
     if isinstance(document, Catalogue):
-        return merge_catalogue.left_behind(reading.format, document, record.current)
+        return merge_catalogue.left_behind(format, document, record.current)
     paragraphs = document.paragraphs(target.language)
     try:
         if record.current:

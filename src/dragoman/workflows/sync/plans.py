@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dragoman.errors import DragomanError
-from dragoman.workflows.sync.merge import Merged, PendingMerge, Step
+from dragoman.workflows.sync.merging.merge import Merged, PendingMerge, Step
 from dragoman.workflows.sync.records import PassageRecord, TargetRecord
 from dragoman.workflows.sync.targets import Target
 from dragoman.workflows.translate_document import Results

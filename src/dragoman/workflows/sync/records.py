@@ -20,6 +20,9 @@ State = Literal["", "retired", "withdrawn", "note", "removed"]
 A `removed` record has no text. It tells what a merge has brought back from a text of the target's own.
 """
 
+Identity = tuple[str, str, str]
+"""The digests of a passage's key, source and translation."""
+
 COMMENT = "a comment"
 """The place of a catalogue's. It may well be a copy of the source's, so nobody is told when it leaves."""
 
@@ -91,7 +94,7 @@ class PassageRecord(NamedTuple):
     """Digests of the words by which it differs from the translation of its last source, joined by spaces."""
 
     @property
-    def identity(self) -> tuple[str, str, str]:
+    def identity(self) -> Identity:
         return self.key, self.source, self.target
 
     @property
@@ -253,7 +256,7 @@ class TargetRecord:
         anchored.setdefault(anchor, []).extend(each for rest in by_key.values() for each in rest)
         return anchored
 
-    def without(self, identities: Iterable[tuple[str, str, str]]) -> "TargetRecord | None":
+    def without(self, identities: Iterable[Identity]) -> "TargetRecord | None":
         """Less the former passages that have found a new place."""
         gone = set(identities)
         left = tuple(each for each in self.passages if not (each.state and each.identity in gone))

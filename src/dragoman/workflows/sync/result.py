@@ -10,7 +10,7 @@ from dragoman.workflows.report import Origin, Report, Row, report_row
 from dragoman.workflows.sync.doubts import BOTH_CHANGED, FUZZY, REASONS, Problem
 from dragoman.workflows.sync.lock import NAME
 from dragoman.workflows.sync.memory import Held
-from dragoman.workflows.sync.merge import Merged, Step
+from dragoman.workflows.sync.merging.merge import Merged, Step
 from dragoman.workflows.sync.plans import Copy, Former, Keep, Merge, Plan, Refuse, Remove, Write
 from dragoman.workflows.sync.records import COMMENT, PERSON, SOURCE, PassageRecord, TargetRecord
 from dragoman.workflows.sync.targets import Target
@@ -28,7 +28,8 @@ class SyncChange:
     action: str
 
     def __str__(self) -> str:
-        return f"{self.file}{', ' * bool(self.place)}{self.place}: {self.action}"
+        place = f", {self.place}" if self.place else ""
+        return f"{self.file}{place}: {self.action}"
 
 
 @dataclass
@@ -73,7 +74,7 @@ class Tally:
     def add_planned(self, target: Target, plan: Plan) -> None:
         match plan:
             case Copy():
-                steps: Sequence[Step] = [Step("", "copy")] * (plan.original == target.source)
+                steps: Sequence[Step] = [Step("", "copy")] if plan.original == target.source else []
             case Merge():
                 steps = plan.pending.steps
                 self._add_problems(target, plan.pending.problems())
@@ -98,7 +99,8 @@ class Tally:
                 result.failed[target.name] = plan.reason
                 return
             case Remove():
-                result.removed += [target.name] * (plan.seen is not None)
+                if plan.seen is not None:
+                    result.removed.append(target.name)
                 self._displaced[target.name] = () if is_planned else plan.displaced
                 self._tell_of_backup(target, plan.backup)
                 self._add_rows(target, plan.record, None)

@@ -3,11 +3,11 @@
 import dataclasses
 import itertools
 import os
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager, nullcontext
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, Unpack, get_args
+from typing import Unpack, get_args
 
 from dragoman.errors import DragomanError
 from dragoman.paths import PathLike, one_or_many
@@ -18,8 +18,8 @@ from dragoman.workflows.report import reporting
 from dragoman.workflows.sync.apply import Applier, LazySession
 from dragoman.workflows.sync.lock import Lock, holding, project_folder
 from dragoman.workflows.sync.memory import ProjectMemory
-from dragoman.workflows.sync.merge import Redo
-from dragoman.workflows.sync.plan import Planner
+from dragoman.workflows.sync.merging.merge import Redo
+from dragoman.workflows.sync.planner import Planner
 from dragoman.workflows.sync.project import Files, Project, filled, read_project
 from dragoman.workflows.sync.result import SyncResult, Tally
 from dragoman.workflows.sync.settled import Settled
@@ -64,15 +64,6 @@ def sync(
     return job.run(Settings(model, source_language).updated(keywords, OpeningKeywords))
 
 
-class OpenProject(NamedTuple):
-    project: Project
-    planner: Planner
-    languages: dict[str, list[list[Target]]]
-    """By language, a list of targets for each of the project's sources."""
-    unreadable: dict[str, str]
-    """Folders among the sources, each with the reason."""
-
-
 @dataclass(frozen=True)
 class SyncJob:
     """What the command and the function are asked to do. `sync` describes the fields."""
@@ -94,49 +85,52 @@ class SyncJob:
         if self.redo not in (None, *get_args(Redo)):
             raise DragomanError(f"Cannot redo {self.redo!r}. Choose 'machine' or 'fuzzy'.")
 
-    def run(self, settings: Settings, progress: Progress | None = None) -> SyncResult:
-        """One language after another, so that one model is in memory at a time. `progress` counts files."""
-        only_plans = self.check or self.dry_run
-        with self.opened(settings, is_read_only=only_plans, needs_items=bool(self.report)) as opened:
-            project, planner, languages = opened.project, opened.planner, opened.languages
-            targets = [each for groups in languages.values() for group in groups for each in group]
-            named = [*map(Path, planner.real_sources), *(each.path for each in targets)]
-            with reporting(Path(self.report) if self.report else None, named) as report:
-                tally = Tally(report, self.check, SyncResult(failed=opened.unreadable))
-                counter = itertools.count(1)
-                for language, groups in languages.items():
-                    session = self._session(project, settings, language, languages)
-                    applier = Applier(planner.lock, planner.settled, session, tally.warn_of_file)
-                    plans = planner.plans(groups, session.memory)
-                    add = tally.add_planned if only_plans else tally.add_done
-                    with closing(plans if only_plans else applier.apply(plans)) as outcomes:
-                        for target, plan in outcomes:
-                            add(target, plan)
-                            if progress:
-                                progress(min(next(counter), len(targets)), len(targets))
-                    applier.forget(language, tally.moved)
-                    tally.end_language()
-                if report:
-                    report.warnings += dict.fromkeys(tally.result.failed.values())
-        return tally.result
+    @property
+    def _only_plans(self) -> bool:
+        return self.check or self.dry_run
 
-    @contextmanager
-    def opened(self, settings: Settings, *, is_read_only: bool, needs_items: bool) -> Iterator[OpenProject]:
-        """Unless it `is_read_only`, no other run can begin, and the lock file is saved at the end."""
+    def run(self, settings: Settings, progress: Progress | None = None) -> SyncResult:
+        """`progress` counts files."""
         folder = project_folder(None if self.source is None else os.fspath(self.source))
         project = self._project(settings, folder)
         for files in project.files:
             files.check()
-        with nullcontext(Lock(folder)) if is_read_only else holding(folder) as lock:
-            unreadable: dict[str, str] = {}
-            languages = _targets(project, _not_sources(project, lock, self.report), unreadable)
-            targets = [each for groups in languages.values() for group in groups for each in group]
-            real_sources = set(map(os.path.realpath, {each.source for each in targets}))
-            source_language = None if is_detected(project.source_language) else project.source_language
-            accepted, settled = _accepted(_strings(self.accept), targets), Settled(folder)
-            planner = Planner(lock, settled, source_language, real_sources, accepted, self.redo, needs_items)
-            yield OpenProject(project, planner, languages, unreadable)
-            settled.save()
+        with nullcontext(Lock(folder)) if self._only_plans else holding(folder) as lock:
+            return self._run(project, lock, settings, progress)
+
+    def _run(self, project: Project, lock: Lock, settings: Settings, progress: Progress | None) -> SyncResult:
+        """One language after another, so that one model is in memory at a time."""
+        result, counter = SyncResult(), itertools.count(1)
+        languages = _targets(project, _not_sources(project, lock, self.report), result.failed)
+        targets = [each for groups in languages.values() for group in groups for each in group]
+        planner = Planner(
+            lock,
+            Settled(lock.folder),
+            None if is_detected(project.source_language) else project.source_language,
+            real_sources=set(map(os.path.realpath, {each.source for each in targets})),
+            accepted=_accepted(_strings(self.accept), targets),
+            redo=self.redo,
+            needs_items=bool(self.report),
+        )
+        named = [*map(Path, planner.real_sources), *(each.path for each in targets)]
+        with reporting(Path(self.report) if self.report else None, named) as report:
+            tally = Tally(report, self.check, result)
+            add = tally.add_planned if self._only_plans else tally.add_done
+            for language, groups in languages.items():
+                session = self._session(project, settings, language, languages)
+                applier = Applier(lock, planner.settled, session, tally.warn_of_file)
+                plans = planner.plans(groups, session.memory)
+                with closing(plans if self._only_plans else applier.apply(plans)) as outcomes:
+                    for target, plan in outcomes:
+                        add(target, plan)
+                        if progress:
+                            progress(min(next(counter), len(targets)), len(targets))
+                applier.forget(language, tally.moved)
+                tally.end_language()
+            if report:
+                report.warnings += dict.fromkeys(result.failed.values())
+        planner.settled.save()
+        return result
 
     def _session(
         self, project: Project, settings: Settings, language: str, languages: Iterable[str]
@@ -168,35 +162,33 @@ class SyncJob:
         else:
             project = Project((Files(os.fspath(self.source), os.fspath(self.target)),))
         languages = _strings(self.to)
-        listed = [
-            dataclasses.replace(
-                files,
-                to=tuple(each for each in languages if each in files.to or not files.to)
-                if languages
-                else files.to or project.to,
-                format=self.format or files.format,
-                encoding=self.encoding or files.encoding,
-                columns=_strings(self.columns) or files.columns,
-                font=os.fspath(self.font) if self.font else files.font or project.font,
-            )
-            for files in project.files
-        ]
+        listed = [self._files(files, project) for files in project.files]
         return Project(
             tuple([files for files in listed if files.to or not languages] or listed),
             settings.source or project.source_language,
             # All that are known, so that one language's folder is never taken for another's source.
-            (*project.to, *languages, *(each for files in project.files for each in files.to)),
-            os.fspath(settings.model) if isinstance(settings.model, str | os.PathLike) else project.model,
-            os.fspath(settings.glossary)
-            if isinstance(settings.glossary, str | os.PathLike)
-            else project.glossary,
-            _strings(settings.memory_files) or project.memory,
-            settings.options.steer and project.steer,
+            to=(*project.to, *languages, *(each for files in project.files for each in files.to)),
+            model=_path_or(settings.model, project.model),
+            glossary=_path_or(settings.glossary, project.glossary),
+            memory=_strings(settings.memory_files) or project.memory,
+            steer=settings.options.steer and project.steer,
+        )
+
+    def _files(self, files: Files, project: Project) -> Files:
+        asked = _strings(self.to)
+        chosen = tuple(each for each in asked if each in files.to or not files.to)
+        return dataclasses.replace(
+            files,
+            to=chosen if asked else files.to or project.to,
+            format=self.format or files.format,
+            encoding=self.encoding or files.encoding,
+            columns=_strings(self.columns) or files.columns,
+            font=_path_or(self.font, None) or files.font or project.font,
         )
 
     def _settings(self, project: Project, settings: Settings, language: str) -> Settings:
         own: dict[str, object] = {
-            "model": project.model and filled(project.model, language),
+            "model": filled(project.model, language) if project.model else None,
             "source": project.source_language,
             "target": language,
             "near_matches": bool(self.report),
@@ -207,6 +199,10 @@ class SyncJob:
         if project.glossary and isinstance(settings.glossary, str | os.PathLike | None):
             own["glossary"] = filled(project.glossary, language)
         return settings.updated(own)
+
+
+def _path_or(given: object, otherwise: str | None) -> str | None:
+    return os.fspath(given) if isinstance(given, str | os.PathLike) else otherwise
 
 
 def _strings(values: PathLike | Iterable[PathLike]) -> tuple[str, ...]:

@@ -50,4 +50,4 @@ def _state(files: tuple[str | None, ...], record: TargetRecord) -> str:
 @functools.cache
 def _installation() -> tuple[str, int]:
     """Another may have other rules, even if it has the same version."""
-    return __file__, max(each.stat().st_mtime_ns for each in Path(__file__).parent.glob("*.py"))
+    return __file__, max(each.stat().st_mtime_ns for each in Path(__file__).parent.rglob("*.py"))

@@ -1,24 +1,22 @@
 """One target as it was found, and the plan for it. Nothing here writes or has a model."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, partial
-from pathlib import Path
 
 from dragoman.documents.document import AssemblePage, Catalogue, Document, Page
-from dragoman.documents.formats import parse
 from dragoman.documents.tokens import Translations
 from dragoman.errors import DragomanError
 from dragoman.workflows.inputs import read_whole
-from dragoman.workflows.sync.compare_catalogue import Reordered
-from dragoman.workflows.sync.matching import Unmatched
 from dragoman.workflows.sync.memory import ProjectMemory
-from dragoman.workflows.sync.merge import Comparison, Merged, MergeInputs, PendingMerge, Redo, Step
-from dragoman.workflows.sync.merge_catalogue import CatalogueComparison
-from dragoman.workflows.sync.merge_document import DocumentComparison
+from dragoman.workflows.sync.merging.compare_catalogue import CatalogueComparison, Reordered
+from dragoman.workflows.sync.merging.compare_document import DocumentComparison
+from dragoman.workflows.sync.merging.matching import Unmatched
+from dragoman.workflows.sync.merging.merge import Comparison, Merged, MergeInputs, PendingMerge, Redo, Step
+from dragoman.workflows.sync.merging.merge_catalogue import CatalogueMerge
+from dragoman.workflows.sync.merging.merge_document import document_merge
 from dragoman.workflows.sync.plans import Copy, Former, Keep, Merge, NeverMatched, Write, backup_of
-from dragoman.workflows.sync.project import filled
-from dragoman.workflows.sync.records import PERSON, TargetRecord, digest
+from dragoman.workflows.sync.records import PERSON, Identity, TargetRecord, digest
 from dragoman.workflows.sync.targets import Reading, Target
 from dragoman.workflows.translate_document import Results
 
@@ -35,7 +33,7 @@ class TargetState:
     former: Former | None = None
     is_accepted: bool = False
     redo: Redo | None = None
-    contested: Collection[tuple[str, str, str]] = ()
+    contested: Collection[Identity] = ()
 
     @cached_property
     def _held(self) -> tuple[Target, str | None]:
@@ -45,6 +43,11 @@ class TargetState:
     @property
     def _is_source_changed(self) -> bool:
         return bool(self.record.source_hash) and self.record.source_hash != self.source_hash
+
+    @property
+    def _was_whole(self) -> bool:
+        """It was a copy, or could not be cut into passages."""
+        return bool(self.record.source_hash) and not self.record.current
 
     @property
     def _is_edited(self) -> bool:
@@ -74,15 +77,10 @@ class TargetState:
         is_new = record.source_hash != self.source_hash or bool(record.format)
         if record.source and held is not None and is_new and not (is_copy or self.is_accepted):
             if self._was_translated_and_edited():
-                return Keep(
-                    record,
-                    None,
-                    [*notes, f"{self.target.name} holds a person's edits, and is kept as it is."],
-                )
+                notes.append(f"{self.target.name} holds a person's edits, and is kept as it is.")
+                return Keep(record, None, notes)
             if not record.current and self._is_edited:
-                raise DragomanError(
-                    " ".join([str(self._left_alone("was edited, and its source has changed")), *notes])
-                )
+                raise self._edited_and_changed()
         is_own = not is_copy and (self.is_accepted or (self._is_edited and not record.current))
         kept = held if is_own else self.source_hash
         new = self._new_record(
@@ -101,65 +99,32 @@ class TargetState:
         state = replace(self, reading=Reading(self.reading.otherwise))
         comparison = state.compare()
         assert comparison
-        texts = [*comparison.kept, *comparison.leaving]
+        texts = [*comparison.kept.values(), *comparison.leaving]
         if not any(each.origin == PERSON for each in texts) and not comparison.has_own_text:
             return False
         if not comparison.is_settled:
-            raise DragomanError(
-                f"{self._left_alone('was edited, and its source has changed')} {self.reading.note}"
-            )
+            raise self._edited_and_changed()
         return True
 
-    def compare(self) -> Comparison | None:
+    def _edited_and_changed(self) -> DragomanError:
+        error = self._left_alone("was edited, and its source has changed")
+        return DragomanError(f"{error} {self.reading.note}") if self.reading.note else error
+
+    def compare(self) -> CatalogueComparison | DocumentComparison | None:
         """None if it is up to date, and known only as a whole."""
-        target, record, format, files = self.target, self.record, self.reading.format, self.target.files
-        assert format
-        (holder, held), data = self._held, read_whole(target.source)
-        present = read_whole(holder.path) if held else b""
-        if format.is_laid_out and present and self._is_edited and (record.source or present != data):
-            was_copied = record.source_hash == target.source_hash(None)  # From the source as it is now.
-            if self._is_source_changed and not (was_copied or self.is_accepted):
-                raise self._left_alone("was replaced by a person, and its source has changed")
+        record, (holder, held) = self.record, self._held
+        data, present = read_whole(self.target.source), read_whole(holder.path) if held else b""
+        if present and self._stays_whole(is_copy=present == data):
             return None
-        # It was a copy, or could not be cut into passages.
-        is_whole = bool(record.source_hash) and not record.current
-        if is_whole and present and not (self._is_source_changed or self._is_edited or self.redo):
-            return None
-        is_matched = present.strip() and (self._is_edited or not is_whole) and not format.is_laid_out
-        existing = present if is_matched else None
-
-        def read_source(content: bytes | None) -> Document:
-            beside = None if content is None else (content, target.name)
-            settings = {
-                "format": format,
-                "encoding": files.encoding,
-                "columns": files.columns,
-                "existing": beside,
-                "unwraps": True,
-                "text_format": format.text_format_for(target.path.name),
-                "font": Path(filled(files.font, target.language)) if files.font else None,
-                "redo_fuzzy": True,  # Or the reader would advise it. What is redone is decided here.
-            }
-            return parse(
-                data, str(target.source), source=self.source_language, target=target.language, **settings
-            )
-
-        source = read_source(existing)
-        read = read_source if isinstance(source, Catalogue) else partial(target.parse, format)
-        if format.kind == "markup" and isinstance(source, Page):
-            read = lru_cache(1)(read)  # A page that is all new is read back and recorded from the same bytes.
-            source = replace(source, assemble=_once(source.assemble), reread=lambda content, _: read(content))
-        inputs = MergeInputs(
-            target.name, format, self.source_language, target.language, source, existing, record, read,
-            self._is_source_changed, self.is_accepted, self.redo, self.contested,
-        )  # fmt: skip
+        is_matched = present.strip() and self.reading.reads_back and (self._is_edited or not self._was_whole)
+        inputs = self._inputs(data, present if is_matched else None)
         try:
-            if isinstance(source, Catalogue):
-                return CatalogueComparison(inputs, source)
-            is_outdated = is_whole and record.target_hash and self._is_source_changed
-            if is_outdated and existing and not self.is_accepted:
+            if isinstance(inputs.source, Catalogue):
+                return CatalogueComparison(inputs, inputs.source)
+            is_outdated = self._was_whole and record.target_hash and self._is_source_changed
+            if is_outdated and inputs.target and not self.is_accepted:
                 raise self._left_alone("cannot be matched with its source, which has changed")
-            return DocumentComparison(inputs, read(existing) if existing else None)
+            return DocumentComparison(inputs, inputs.read(inputs.target) if inputs.target else None)
         except Reordered as error:
             raise self._left_alone(f"has the items of {error} in other places than its source") from error
         except Unmatched as error:
@@ -167,11 +132,50 @@ class TargetState:
                 return None
             raise self._unmatched(error) from error
 
+    def _stays_whole(self, is_copy: bool) -> bool:
+        """Whether a target that exists is to stay as it is, with no look at its passages."""
+        record = self.record
+        if not self.reading.reads_back and self._is_edited and (record.source or not is_copy):
+            was_copied = record.source_hash == self.target.source_hash(None)  # From the source as it is now.
+            if self._is_source_changed and not (was_copied or self.is_accepted):
+                raise self._left_alone("was replaced by a person, and its source has changed")
+            return True
+        return self._was_whole and not (self._is_source_changed or self._is_edited or self.redo)
+
+    def _inputs(self, data: bytes, existing: bytes | None) -> MergeInputs:
+        target, format = self.target, self.reading.format
+        assert format
+        read: Callable[[bytes], Document] = partial(target.parse_source, format, data, self.source_language)
+        source = target.parse_source(format, data, self.source_language, existing)
+        if not isinstance(source, Catalogue):
+            read = partial(target.parse, format)
+        if format.kind == "markup" and isinstance(source, Page):
+            read = lru_cache(1)(read)  # A page that is all new is read back and recorded from the same bytes.
+            source = replace(source, assemble=_once(source.assemble), reread=lambda content, _: read(content))
+        return MergeInputs(
+            target.name,
+            format,
+            self.source_language,
+            target.language,
+            source,
+            existing,
+            self.record,
+            read,
+            is_source_changed=self._is_source_changed,
+            is_accepted=self.is_accepted,
+            redo=self.redo,
+            contested=self.contested,
+            reads_back=self.reading.reads_back,
+        )
+
     def plan(self, comparison: Comparison | None, memory: ProjectMemory) -> Keep | Copy | Write | Merge:
         if comparison is None:
             return self._as_a_whole()
         try:
-            return self._pending(comparison, comparison.merge(memory))
+            if isinstance(comparison, CatalogueComparison):
+                return self._pending(comparison, CatalogueMerge(comparison, memory))
+            assert isinstance(comparison, DocumentComparison)
+            return self._pending(comparison, document_merge(comparison, memory))
         except Unmatched as error:
             raise self._unmatched(error) from error
 

@@ -13,17 +13,24 @@ from dragoman.errors import DragomanError
 from dragoman.files.atomic import is_same_file
 from dragoman.files.signatures import refuse_binary
 from dragoman.workflows.inputs import read_whole
-from dragoman.workflows.sync.project import NAME, Files
+from dragoman.workflows.sync.project import NAME, Files, filled
 from dragoman.workflows.sync.records import digest, file_digest
 
 
 class Reading(NamedTuple):
+    """How a source is taken."""
+
     format: formats.Format | None
     """None for a file to be copied."""
     note: str | None = None
     """Why one that might have been translated is copied, and the setting that would change it."""
     otherwise: formats.Format | None = None
     """What it would then be read as."""
+
+    @property
+    def reads_back(self) -> bool:
+        """Whether its passages can be found again in a translation. If not, that is known only as a whole."""
+        return self.format is not None and not self.format.is_laid_out
 
 
 def name_of(path: str | Path) -> str:
@@ -85,7 +92,7 @@ class Target:
             return Reading(format)
         if doubt:
             reason = "has no suffix"
-        elif format.is_laid_out:
+        elif not Reading(format).reads_back:
             reason = "is laid out in pages"
         elif format.may_hold_data and is_data_file(read_whole(path), path.name, format, files.encoding):
             reason = "does not plainly hold sentences or labels"
@@ -94,6 +101,26 @@ class Target:
         pattern = Path(os.path.relpath(self.source, files.source)).as_posix()
         advice = f'To have it translated, add translate = ["{pattern}"] to its [[files]] in {NAME}.'
         return Reading(None, f"{path} {reason}, so it is copied. {advice}", format)
+
+    def parse_source(
+        self, format: formats.Format, content: bytes, language: str | None, existing: bytes | None = None
+    ) -> Document:
+        """A version of the source, which is in `language`, beside any `existing` version of the target."""
+        files = self.files
+        return formats.parse(
+            content,
+            str(self.source),
+            format=format,
+            source=language,
+            target=self.language,
+            encoding=files.encoding,
+            columns=files.columns,
+            existing=None if existing is None else (existing, self.name),
+            unwraps=True,
+            text_format=format.text_format_for(self.path.name),
+            font=Path(filled(files.font, self.language)) if files.font else None,
+            redo_fuzzy=True,  # Or the reader would advise it. A sync decides for itself what is redone.
+        )
 
     def parse(self, format: formats.Format, content: bytes) -> Document:
         """A version of the target, by itself. A catalogue's entries have their own text as `existing`."""

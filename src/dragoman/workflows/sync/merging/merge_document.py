@@ -1,9 +1,11 @@
-"""Merging a page or an office file: the source is rendered anew, and gets all that stays of the target."""
+"""Merging a page or an office file: the source is rendered anew, and gets all that stays of the target.
+
+A paragraph's gap is all that stands between it and the one before: markup, code, and any notes of a person's.
+"""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
-from dragoman.documents.document import Document, Page
+from dragoman.documents.document import Page
 from dragoman.documents.paragraphs import Paragraph, joined
 from dragoman.documents.tokens import Passage
 from dragoman.files.encodings import decode
@@ -13,11 +15,11 @@ from dragoman.text.arguments import broken_in_prose
 from dragoman.text.forms import Form
 from dragoman.text.segment import Segment, plain_text
 from dragoman.workflows.sync import doubts
-from dragoman.workflows.sync.carry_over import carried, with_text
-from dragoman.workflows.sync.compare_document import Verdicts, as_found
-from dragoman.workflows.sync.matching import Match, Unmatched
 from dragoman.workflows.sync.memory import Found, Held, ProjectMemory
-from dragoman.workflows.sync.merge import (
+from dragoman.workflows.sync.merging.carry_over import carried, with_text
+from dragoman.workflows.sync.merging.compare_document import DocumentComparison, as_found
+from dragoman.workflows.sync.merging.matching import Match, Unmatched
+from dragoman.workflows.sync.merging.merge import (
     CHANGED,
     Item,
     Merged,
@@ -33,59 +35,40 @@ from dragoman.workflows.sync.records import PERSON, SOURCE, PassageRecord, diges
 from dragoman.workflows.translate_document import Results, as_written
 
 
-class DocumentComparison:
-    def __init__(self, inputs: MergeInputs, target: Document | None) -> None:
-        self.inputs, self.target = inputs, target
-        self.verdicts = Verdicts(inputs, target.paragraphs(inputs.language) if target else [])
-        # They name the code page that a person has saved it in.
-        self.warnings: Sequence[str] = target.warnings if isinstance(target, Page) else ()
-        self.has_own_text = any(match.added for match in self.verdicts.matching.matches)
-        self.kept: Sequence[PassageRecord] = [record for _, record in self.verdicts.kept.values()]
-        self.leaving: Sequence[PassageRecord] = self.verdicts.leaving
-        self.is_settled = self.verdicts.is_settled
-
-    def merge(self, memory: ProjectMemory) -> PendingMerge:
-        """This and `finish` may raise `Unmatched`."""
-        if self.is_settled:
-            return _Settled(self.inputs, self.verdicts)
-        for match in self.verdicts.matching.matches:
-            if match.added and not self.verdicts.is_page:
-                raise Unmatched(match.added[0].place)
-        return _Rebuilding(self.verdicts, memory)
+def document_merge(comparison: DocumentComparison, memory: ProjectMemory) -> PendingMerge:
+    """This and the merge's `finish` may raise `Unmatched`."""
+    if comparison.is_settled:
+        return _Unchanged(comparison)
+    for match in comparison.matching.matches:
+        if match.added and not comparison.is_page:
+            raise Unmatched(match.added[0].place)
+    return _Rebuilding(comparison, memory)
 
 
-@dataclass
-class _Settled:
-    inputs: MergeInputs
-    verdicts: Verdicts
-    passages: Sequence[Passage] = ()
-    steps: Sequence[Step] = ()
+class _Unchanged(PendingMerge):
+    """The target stays as it is, and only its records are made anew."""
 
-    def problems(self) -> Sequence[doubts.Problem]:
-        return ()
+    def __init__(self, comparison: DocumentComparison) -> None:
+        self.inputs, self._comparison = comparison.inputs, comparison
 
     def finish(self, results: Results) -> Merged:
-        merged, verdicts = (
-            Merged(self.inputs.target or b"", [], peoples(self.verdicts.leaving)),
-            self.verdicts,
-        )
-        slots = _slots(verdicts)
-        for index, source in enumerate(verdicts.sources):
-            match, record = verdicts.kept[index]
-            own = (
-                match.record.target_gap if match.record.source_gap == record.source_gap else record.source_gap
-            )
-            seen_gap = digest(match.gap) if match.added else ""
+        comparison, slots = self._comparison, _slots(self._comparison)
+        merged = Merged(self.inputs.target or b"", [], peoples(comparison.leaving))
+        for index, source in enumerate(comparison.sources):
+            match, record = comparison.match_of[index], comparison.kept[index]
+            has_same_gap = match.record.source_gap == record.source_gap
             record = record._replace(
-                target_gap=own, seen_gap=seen_gap, offset=slots.get(index, index) - index
+                target_gap=match.record.target_gap if has_same_gap else record.source_gap,
+                seen_gap=digest(match.gap) if match.added else "",
+                offset=slots.get(index, index) - index,
             )
-            _add(merged, self.inputs, record, source, match.paragraph)
+            _add_item(merged, self.inputs, record, source, match.paragraph)
         return merged
 
 
-def _slots(verdicts: Verdicts) -> dict[int, int]:
+def _slots(comparison: DocumentComparison) -> dict[int, int]:
     """From a paragraph that a person has moved to the one whose place it has."""
-    matches, successors = verdicts.matching.matches, verdicts.matching.successors
+    matches, successors = comparison.matching.matches, comparison.matching.successors
     shifted = sorted(
         (each.position, successors[old])
         for old, each in enumerate(matches)
@@ -95,7 +78,7 @@ def _slots(verdicts: Verdicts) -> dict[int, int]:
     return dict(zip(indices, sorted(indices), strict=True))
 
 
-def _add(
+def _add_item(
     merged: Merged,
     inputs: MergeInputs,
     record: PassageRecord,
@@ -103,6 +86,7 @@ def _add(
     target: Paragraph | None,
     results: Sequence[TranslatedSegment] = (),
 ) -> None:
+    """With its problem, if it has one."""
     is_persons = record.origin == PERSON and bool(source.passages)
     if target and doubts.BOTH_CHANGED in record.doubts:
         texts = [Form("", source.text, target.text)]
@@ -118,16 +102,16 @@ def _add(
     merged.items.append(Item(record, source.place, source.text, shown, (), results))
 
 
-class _Rebuilding:
+class _Rebuilding(PendingMerge):
     """Its tables are by the number of the source's paragraph.
 
     One that is `copied` is spelt as the target or the memory has it. One that is `carried` has their words in
     the source's markup.
     """
 
-    def __init__(self, verdicts: Verdicts, memory: ProjectMemory) -> None:
-        self.inputs, self._verdicts, self._sources = verdicts.inputs, verdicts, verdicts.sources
-        self._matching, self._is_page = verdicts.matching, verdicts.is_page
+    def __init__(self, comparison: DocumentComparison, memory: ProjectMemory) -> None:
+        self.inputs, self._comparison, self._sources = comparison.inputs, comparison, comparison.sources
+        self._matching, self._is_page = comparison.matching, comparison.is_page
         self._copied: dict[int, Paragraph | None] = {}
         self._records: dict[int, PassageRecord] = {}
         self._carried_words: dict[Passage, Segment] = {}
@@ -137,35 +121,37 @@ class _Rebuilding:
         """Those of the gaps that hold whole paragraphs."""
         self._notes: list[PassageRecord] = []
         self._returned: list[Held] = []
-        self._slots = _slots(verdicts)
+        self._slots = _slots(comparison)
         self._refuse_scrambling()
-        for index, (match, record) in verdicts.kept.items():
-            self._reuse(index, match, record)
-        for index in sorted(verdicts.lacking.keys() - verdicts.for_the_model):
+        for index, record in comparison.kept.items():
+            self._reuse(index, comparison.match_of[index], record)
+        for index in sorted(comparison.lacking.keys() - comparison.for_the_model):
             if self._sources[index].passages:
                 self._recall(index, self.inputs.look_up(memory, self._matching.new[index]))
         for old, match in enumerate(self._matching.matches):
             self._keep_gap(old, match)
         self._recall_notes()
         lacking = (each for index, each in enumerate(self._sources) if index not in self._records)
-        self.passages: Sequence[Passage] = list(dict.fromkeys(p for each in lacking for p in each.passages))
+        self.passages = list(dict.fromkeys(p for each in lacking for p in each.passages))
 
     @property
     def steps(self) -> list[Step]:
-        verdicts = self._verdicts
+        comparison = self._comparison
         steps = [
-            step(source.place, verdicts.lacking.get(index, CHANGED), self._found.get(index))
+            step(source.place, comparison.lacking.get(index, CHANGED), self._found.get(index))
             for index, source in enumerate(self._sources)
             if source.passages and (index in self._found or index not in self._records)
         ]
-        gone = (match.paragraph for match in verdicts.removed if match.paragraph)
+        gone = (match.paragraph for match in comparison.removed if match.paragraph)
         steps += [Step(f"once {each.place}", "remove, since its source is gone") for each in gone]
         return steps or [Step("", "follow the source's order and markup")]
 
     def problems(self) -> list[doubts.Problem]:
         merged = Merged(b"")
-        for index, (match, record) in self._verdicts.kept.items():
-            _add(merged, self.inputs, record, self._sources[index], match.paragraph)
+        for index, match in self._comparison.match_of.items():
+            _add_item(
+                merged, self.inputs, self._comparison.kept[index], self._sources[index], match.paragraph
+            )
         return merged.problems
 
     def _refuse_scrambling(self) -> None:
@@ -176,10 +162,12 @@ class _Rebuilding:
         shifted = [old for old, match in enumerate(matches) if match.is_shifted]
         for old in range(shifted[0], shifted[-1] + 1):
             index, paragraph = successors.get(old), matches[old].paragraph
-            is_in_place = index is not None and index - successors[shifted[0]] == old - shifted[0]
-            if not (
-                index is not None and is_in_place and new[index].source_gap == matches[old].record.source_gap
-            ):
+            is_in_place = (
+                index is not None
+                and index - successors[shifted[0]] == old - shifted[0]
+                and new[index].source_gap == matches[old].record.source_gap
+            )
+            if not is_in_place:
                 raise Unmatched(paragraph.place if paragraph else "a missing paragraph")
 
     def _reuse(self, index: int, match: Match, record: PassageRecord) -> None:
@@ -196,8 +184,8 @@ class _Rebuilding:
                     self._notes.append(as_found(match).leaving())
                 return
         if is_exact_copy or (record.origin == PERSON and self._is_page and (may_copy or match.is_edited)):
-            is_doubted = not (may_copy or doubts.BOTH_CHANGED in record.doubts)  # It may have the old links.
-            record = record._replace(doubts=(*[doubts.BOTH_CHANGED] * is_doubted, *record.doubts))
+            if not (may_copy or doubts.BOTH_CHANGED in record.doubts):  # It may have the old links.
+                record = record._replace(doubts=(doubts.BOTH_CHANGED, *record.doubts))
             self._copied[index], self._records[index] = match.paragraph, record
         elif record.origin == PERSON and match.paragraph:
             self._notes.append(as_found(match).leaving(successor=record.key))
@@ -213,7 +201,8 @@ class _Rebuilding:
             self._copied[index] = Paragraph(text)
         elif len(source.passages) == 1:
             words = self._carried_words[source.passages[0]] = with_text(source.passages[0], text)
-            record = record._replace(doubts=(*record.doubts, *[doubts.UNFORMATTED] * (len(words) > 1)))
+            if len(words) > 1:
+                record = record._replace(doubts=(*record.doubts, doubts.UNFORMATTED))
         else:
             return
         self._records[index], self._found[index] = record, found
@@ -235,15 +224,10 @@ class _Rebuilding:
             places = [0]
         elif old - 1 in successors:
             places.append(successors[old - 1] + 1)
-        if (
-            old
-            and not matches[old - 1].paragraph
-            and not match.added
-            and successors.get(old - 1) not in self._own_gaps
-        ):
-            if (
-                digest(match.gap) == matches[old - 1].record.target_gap
-            ):  # That of a paragraph which comes back.
+        follows_deleted = old > 0 and not matches[old - 1].paragraph
+        if follows_deleted and not match.added and successors.get(old - 1) not in self._own_gaps:
+            # It may be the gap of that paragraph, which comes back.
+            if digest(match.gap) == matches[old - 1].record.target_gap:
                 return
             places = []
         if free := [each for each in places if self._has_room(each, match)]:
@@ -283,19 +267,16 @@ class _Rebuilding:
         for index, new in enumerate(self._matching.new) if notes and self._is_page else ():
             old = self._matching.matches[self._matching.same[index]] if index in self._matching.same else None
             is_new = old is None or old.record.source_gap != new.source_gap
-            if (
-                is_new
-                and index not in self._own_gaps
-                and (found := notes.pop((new.key, new.source_gap), None))
-            ):
+            has_room = is_new and index not in self._own_gaps
+            if has_room and (found := notes.pop((new.key, new.source_gap), None)):
                 self._own_gaps[index] = str(found.text)
                 self._noted.add(index)
                 self._returned.append(Held(self.inputs.name, self.inputs.format.notation, found))
 
     def finish(self, results: Results) -> Merged | PendingMerge:
         content = self._render(results)
-        displaced = peoples([*self._verdicts.leaving, *self._notes])
-        if self.inputs.format.is_laid_out:
+        displaced = peoples([*self._comparison.leaving, *self._notes])
+        if not self.inputs.reads_back:
             return _AsAWhole(self.inputs, (), displaced).merged(content, results)
         rendered = self.inputs.read(content).paragraphs(self.inputs.language)
         if len(rendered) == len(self._sources):
@@ -359,32 +340,28 @@ class _Rebuilding:
                 record = record._replace(source_text=source.raw, text=target.raw)
             elif not source.passages:
                 record = record._replace(origin=SOURCE)
-            elif earlier and own and self._verdicts.lacking.get(index) == CHANGED:
+            elif earlier and own and self._comparison.lacking.get(index) == CHANGED:
                 record = record.reworded(earlier.text, target.text)
-        _add(merged, self.inputs, record, source, target, own)
+        _add_item(merged, self.inputs, record, source, target, own)
 
 
-@dataclass
-class _AsAWhole:
+class _AsAWhole(PendingMerge):
     """For a translation that reads back in other paragraphs than its source, so that none can be recorded.
 
     The file can then be translated again only for as long as no person edits it.
     """
 
-    inputs: MergeInputs
-    passages: Sequence[Passage]
-    displaced: list[PassageRecord]
-    steps: Sequence[Step] = ()
-
-    def problems(self) -> Sequence[doubts.Problem]:
-        return ()
+    def __init__(
+        self, inputs: MergeInputs, passages: Sequence[Passage], displaced: list[PassageRecord]
+    ) -> None:
+        self.inputs, self.passages, self._displaced = inputs, passages, displaced
 
     def finish(self, results: Results) -> Merged:
         segments = (results[passage].segment for passage in self.passages)
         return self.merged(self.inputs.source.render(segments, self.inputs.language), results)
 
     def merged(self, content: bytes, results: Results) -> Merged:
-        merged = Merged(content, [], self.displaced, is_whole=True)
+        merged = Merged(content, [], self._displaced, is_whole=True)
         for passage, result in as_written(self.inputs.source, results).items():
             record = doubts.made_by_machine(PassageRecord(), [result])
             texts = plain_text(passage.segment), plain_text(result.segment)

@@ -5,10 +5,11 @@ passages it lacks, and is given their translations. None of this touches a file.
 """
 
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, NamedTuple, Protocol
+from typing import Generic, Literal, NamedTuple, TypeVar
 
 from dragoman.documents.document import Document
 from dragoman.documents.formats import Format
@@ -17,10 +18,12 @@ from dragoman.pipeline.results import TranslatedSegment
 from dragoman.text.forms import Form
 from dragoman.workflows.sync.doubts import Problem, misfit
 from dragoman.workflows.sync.memory import Found, Held, ProjectMemory
-from dragoman.workflows.sync.records import PERSON, PassageRecord, TargetRecord
+from dragoman.workflows.sync.records import PERSON, Identity, PassageRecord, TargetRecord
 from dragoman.workflows.translate_document import Results
 
 Redo = Literal["machine", "fuzzy"]
+Name = TypeVar("Name", str, int)
+"""Of a passage: a catalogue's key, or the number of the source's paragraph."""
 
 _NUMBER = re.compile(r"\d+")
 
@@ -46,7 +49,8 @@ class MergeInputs:
     """As a whole, where the record can tell."""
     is_accepted: bool = False
     redo: Redo | None = None
-    contested: Collection[tuple[str, str, str]] = ()
+    contested: Collection[Identity] = ()
+    reads_back: bool = True
 
     def is_redone(self, record: PassageRecord, needs_review: bool = False) -> bool:
         return needs_review if self.redo == "fuzzy" else bool(self.redo) and record.is_machines
@@ -114,33 +118,44 @@ class Merged:
         return sum(bool(item.results) for item in self.items)
 
 
-class PendingMerge(Protocol):
+class PendingMerge(ABC):
+    """A merge that waits for the translations of its `passages`."""
+
     inputs: MergeInputs
-    passages: Sequence[Passage]
+    passages: Sequence[Passage] = ()
 
     @property
-    def steps(self) -> Sequence[Step]: ...
+    def steps(self) -> Sequence[Step]:
+        return ()
 
     def problems(self) -> Sequence[Problem]:
         """Those of the translations that stay."""
+        return ()
 
+    @abstractmethod
     def finish(self, results: Results) -> "Merged | PendingMerge":
         """It may find that it needs more."""
 
 
-class Comparison(Protocol):
-    inputs: MergeInputs
-    kept: Sequence[PassageRecord]
-    leaving: Sequence[PassageRecord]
-    """With their texts. The machine's are among them, since they may be moving too."""
-    warnings: Sequence[str]
-    """Of the target, where reading the source beside it has not given them."""
-    has_own_text: bool
-    """The target holds entries or paragraphs that translate nothing."""
+class Comparison(Generic[Name]):
+    """What becomes of each passage, by the table in the manual's guide to sync."""
+
     is_settled: bool
     """The target needs no change, so its merge will not ask the memory."""
+    has_own_text: bool
+    """The target holds entries or paragraphs that translate nothing."""
 
-    def merge(self, memory: ProjectMemory) -> PendingMerge: ...
+    def __init__(self, inputs: MergeInputs) -> None:
+        self.inputs = inputs
+        self.kept: dict[Name, PassageRecord] = {}
+        self.lacking: dict[Name, str] = {}
+        """Those that need a translation, each with the reason."""
+        self.for_the_model: set[Name] = set()
+        """Of those, the ones that the memory must not fill."""
+        self.leaving: list[PassageRecord] = []
+        """With their texts. The machine's are among them, since they may be moving too."""
+        self.warnings: Sequence[str] = ()
+        """Of the target, where reading the source beside it has not given them."""
 
 
 def step(place: str, reason: str, found: Found | None) -> Step:

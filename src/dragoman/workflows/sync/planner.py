@@ -12,7 +12,7 @@ from pathlib import Path
 from dragoman.errors import DragomanError
 from dragoman.workflows.sync.lock import Lock
 from dragoman.workflows.sync.memory import ProjectMemory
-from dragoman.workflows.sync.merge import Comparison, Redo
+from dragoman.workflows.sync.merging.merge import Comparison, Redo
 from dragoman.workflows.sync.orphans import Renames, is_gone, orphans, removal
 from dragoman.workflows.sync.plans import Former, Keep, Plan, Refuse
 from dragoman.workflows.sync.project import Files
@@ -157,7 +157,7 @@ class _Language:
             self._remember(target.name)
             return None
         comparison = state.compare()
-        known = [*record.former, *(comparison.kept if comparison else record.current)]
+        known = [*record.former, *(comparison.kept.values() if comparison else record.current)]
         memory.add(target.name, format.notation, known, comparison.leaving if comparison else ())
         if comparison and not comparison.is_settled:
             if is_first and not target.files.is_shared:

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Sequence
 
-from dragoman.documents.document import Page
+from dragoman.documents.document import Document, Page
 from dragoman.documents.paragraphs import Paragraph
 from dragoman.text.forms import Form
 from dragoman.workflows.sync.doubts import BOTH_CHANGED, COPY, PUT_BACK, is_sentence
-from dragoman.workflows.sync.matching import (
+from dragoman.workflows.sync.merging.matching import (
     Match,
     Matching,
     Unmatched,
@@ -16,7 +16,7 @@ from dragoman.workflows.sync.matching import (
     with_current_keys,
     without_rivals,
 )
-from dragoman.workflows.sync.merge import (
+from dragoman.workflows.sync.merging.merge import (
     CHANGED,
     COPIED,
     DELETED,
@@ -24,6 +24,7 @@ from dragoman.workflows.sync.merge import (
     NEW,
     REDONE,
     STALE,
+    Comparison,
     MergeInputs,
     arrived,
 )
@@ -32,24 +33,22 @@ from dragoman.workflows.sync.records import MODEL, PERSON, SOURCE, PassageRecord
 _MOST_COMPARED = 100
 
 
-class Verdicts:
-    """The table in the manual's guide to sync. Paragraphs are known by their number in the source."""
-
-    def __init__(self, inputs: MergeInputs, targets: Sequence[Paragraph]) -> None:
-        """`targets` are the paragraphs of the target. It may raise `Unmatched`."""
-        self.inputs, self.sources = inputs, inputs.source.paragraphs(inputs.language)
-        self.is_page = isinstance(inputs.source, Page)
-        self.kept: dict[int, tuple[Match, PassageRecord]] = {}
-        self.lacking: dict[int, str] = {}
-        """By paragraph, why."""
-        self.for_the_model: set[int] = set()
-        """Of those, the ones that the memory must not fill."""
+class DocumentComparison(Comparison[int]):
+    def __init__(self, inputs: MergeInputs, target: Document | None) -> None:
+        """It may raise `Unmatched`."""
+        super().__init__(inputs)
+        self.target, self.is_page = target, isinstance(inputs.source, Page)
+        self.sources = inputs.source.paragraphs(inputs.language)
+        self.match_of: dict[int, Match] = {}
+        """For each that is kept."""
         self.removed: list[Match] = []
-        self.leaving: list[PassageRecord] = []
+        if isinstance(target, Page):  # They name the code page that a person has saved it in.
+            self.warnings = target.warnings
 
+        targets = target.paragraphs(inputs.language) if target else []
         new = [source_record(each) for each in self.sources]
         known = [each for each in inputs.record.former + inputs.record.current if each.state != "withdrawn"]
-        self._pairs = {(each.source, each.target): each for each in known}
+        self._pairs = {each.pair: each for each in known}
         self._machines = {each.target for each in inputs.record.current if each.is_machines}
         self._wordless = {own.key for own, each in zip(new, self.sources, strict=True) if not each.passages}
         records, rivals = without_rivals(self._recorded(new, targets), new, targets, inputs.contested)
@@ -67,6 +66,8 @@ class Verdicts:
             self._judge(old, match)
         self.lacking = {at: self.lacking.get(at, NEW) for at in range(len(new)) if at not in self.kept}
         self._refuse_guesses()
+        self.is_settled = self._needs_no_change()
+        self.has_own_text = any(match.added for match in self.matching.matches)
 
     def _recorded(self, new: Sequence[PassageRecord], targets: Sequence[Paragraph]) -> list[PassageRecord]:
         """With those that a merge or an old copy has brought back after their source was removed."""
@@ -115,7 +116,7 @@ class Verdicts:
         is_same = index is not None and self.matching.same.get(index) == old
         if index is not None and self._is_mostly_copies and self._is_new_copy(index, match):
             self.lacking[index] = COPIED
-            self.leaving += [match.record.leaving()] * (match.record.text is not None)
+            self._leave(match.record)
         elif not match.paragraph:
             self._judge_absent(match, index, is_same)
         elif index is not None and (before := self._put_back(index, match)):
@@ -130,7 +131,7 @@ class Verdicts:
             record = self._by_person(index, match)
             self._keep(index, match, record._replace(doubts=(BOTH_CHANGED, *record.doubts)))
         else:
-            self.give_up(match, index)
+            self._give_up(match, index)
             if index is None:
                 self.removed.append(match)
             else:
@@ -159,15 +160,14 @@ class Verdicts:
         assert match.paragraph
         own, record = match.record, self._by_person(index, match)
         is_stale = before.source != record.source
-        if own.text is not None:
-            self.leaving.append(own.leaving("retired" if is_stale else "withdrawn", own.key))
+        self._leave(own, "retired" if is_stale else "withdrawn", own.key)
         if self.sources[index].passages and self.inputs.is_stale_draft(before, record.source):
             self.lacking[index] = STALE
             self.leaving.append(
                 note(match.paragraph.place, match.paragraph.raw)._replace(successor=record.key)
             )
         elif is_stale:  # A person may also have typed it, so it stays.
-            self.kept[index] = match, record._replace(doubts=(BOTH_CHANGED, PUT_BACK, *record.doubts))
+            self._stay(index, match, record._replace(doubts=(BOTH_CHANGED, PUT_BACK, *record.doubts)))
         elif own.origin == PERSON and before.origin != PERSON:
             self._keep(index, match, arrived(self.matching.new[index]._replace(target=before.target), before))
         else:
@@ -184,25 +184,26 @@ class Verdicts:
         record, has_target = match.record, self.inputs.target is not None
         stays_out = self.inputs.is_accepted or (record.origin == PERSON and record.text is None)
         if index is None or not is_same:
-            self.give_up(match, index)
-            self.lacking.update({} if index is None else {index: CHANGED})
+            self._give_up(match, index)
+            if index is not None:
+                self.lacking[index] = CHANGED
         elif stays_out and has_target and self.is_page:
-            self.kept[index] = match, self.matching.new[index]._replace(target=record.target, accepted=True)
-            self.leaving += [record.leaving("withdrawn")] * (record.text is not None)
+            self._stay(index, match, self.matching.new[index]._replace(target=record.target, accepted=True))
+            self._leave(record, "withdrawn")
         else:
             self.lacking[index] = DELETED
             if record.origin == PERSON:
                 self.for_the_model.add(index)
-                self.give_up(match, None, "withdrawn")
+                self._give_up(match, None, "withdrawn")
 
     def _as_it_stands(self, index: int, match: Match, is_same: bool) -> PassageRecord:
         assert match.paragraph
         new = self.matching.new[index]._replace(target=digest(match.paragraph.raw))
-        is_unchanged = is_same and not match.is_edited
-        is_recorded = is_same and bool(match.record.target)
-        known = match.record if is_unchanged else None if is_recorded else self._pairs.get(new.pair)
-        if not is_same and match.record.text is not None:
-            self.leaving.append(match.record.leaving())
+        known = None if is_same and match.record.target else self._pairs.get(new.pair)
+        if is_same and not match.is_edited:
+            known = match.record
+        if not is_same:
+            self._leave(match.record)
         if known and known.origin != PERSON:
             return arrived(new, known)
         if self._is_cut_anew and self._is_untouched:
@@ -223,7 +224,7 @@ class Verdicts:
         if paragraph.raw == source.raw and not source.passages:
             return new._replace(origin=SOURCE)
         is_doubted = self._is_new_copy(index, match) and is_sentence(source.text)
-        return new.by_person(source.raw, paragraph.raw, [COPY] * is_doubted)
+        return new.by_person(source.raw, paragraph.raw, [COPY] if is_doubted else [])
 
     def _keep(self, index: int, match: Match, record: PassageRecord) -> None:
         if self.sources[index].passages and self.inputs.is_redone(record):
@@ -231,16 +232,21 @@ class Verdicts:
         elif record.origin != PERSON and record.source in self._corrected:
             self.lacking[index] = MERGED
         else:
-            self.kept[index] = match, record
-        if BOTH_CHANGED in record.doubts and match.is_edited and match.record.text is not None:
-            self.leaving.append(match.record.leaving(successor=record.key))
+            self._stay(index, match, record)
+        if BOTH_CHANGED in record.doubts and match.is_edited:
+            self._leave(match.record, successor=record.key)
 
-    def give_up(self, match: Match, successor: int | None, state: State = "retired") -> None:
+    def _stay(self, index: int, match: Match, record: PassageRecord) -> None:
+        self.kept[index], self.match_of[index] = record, match
+
+    def _leave(self, record: PassageRecord, state: State = "retired", successor: str = "") -> None:
+        if record.text is not None:
+            self.leaving.append(record.leaving(state, successor))
+
+    def _give_up(self, match: Match, successor: int | None, state: State = "retired") -> None:
         record = as_found(match)
-        if record.text is not None and record.origin != SOURCE:
-            self.leaving.append(
-                record.leaving(state, "" if successor is None else self.matching.new[successor].key)
-            )
+        if record.origin != SOURCE:
+            self._leave(record, state, "" if successor is None else self.matching.new[successor].key)
 
     def _refuse_guesses(self) -> None:
         """A person may have moved and edited a paragraph that is missing, if one is new elsewhere."""
@@ -252,8 +258,7 @@ class Verdicts:
             if any(_may_translate(paragraph, source) for source in missing):
                 raise Unmatched(f"{paragraph.place}, which may be a note or a paragraph that was moved")
 
-    @property
-    def is_settled(self) -> bool:
+    def _needs_no_change(self) -> bool:
         """An office file has more than its paragraphs, so there the source as a whole must be the same."""
         old, new = (match.record for match in self.matching.matches), self.matching.new
         if self.inputs.target is None or self.lacking or len(self.matching.matches) != len(new):

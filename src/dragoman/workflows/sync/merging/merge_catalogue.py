@@ -6,26 +6,24 @@ from typing import cast
 from dragoman.documents.document import Catalogue, Entry, accepted
 from dragoman.documents.editing.changes import Changes, Comment, Edited, Given, Text, comments, edit
 from dragoman.documents.formats import Format
-from dragoman.documents.tokens import Passage
 from dragoman.errors import DragomanError
 from dragoman.pipeline.results import TranslatedSegment
 from dragoman.text.arguments import broken_forms
 from dragoman.text.forms import Form
 from dragoman.workflows.sync import doubts
-from dragoman.workflows.sync.compare_catalogue import (
-    Verdicts,
+from dragoman.workflows.sync.memory import Found, Held, ProjectMemory
+from dragoman.workflows.sync.merging.compare_catalogue import (
+    CatalogueComparison,
     as_persons,
     left_in,
     place_of,
     record_of,
     text_of,
 )
-from dragoman.workflows.sync.memory import Found, Held, ProjectMemory
-from dragoman.workflows.sync.merge import (
+from dragoman.workflows.sync.merging.merge import (
     CHANGED,
     Item,
     Merged,
-    MergeInputs,
     PendingMerge,
     Step,
     arrived,
@@ -36,37 +34,24 @@ from dragoman.workflows.sync.records import COMMENT, MEMORY, PERSON, SOURCE, Pas
 from dragoman.workflows.translate_document import Results
 
 
-class CatalogueComparison:
-    def __init__(self, inputs: MergeInputs, catalogue: Catalogue) -> None:
-        self.inputs, self.catalogue = inputs, catalogue
-        self.verdicts = verdicts = Verdicts(inputs, catalogue)
-        self.kept: Sequence[PassageRecord] = list(verdicts.kept.values())
-        self.leaving: Sequence[PassageRecord] = verdicts.leaving
-        self.warnings: Sequence[str] = ()
-        self.has_own_text = bool(catalogue.leftovers)
-        is_there = inputs.target is not None or inputs.format.falls_back
-        self.is_settled = is_there and not (verdicts.lacking or verdicts.removed or verdicts.outdated)
-
-    def merge(self, memory: ProjectMemory) -> PendingMerge:
-        return _CatalogueMerge(self, memory)
-
-
-class _CatalogueMerge:
+class CatalogueMerge(PendingMerge):
     def __init__(self, comparison: CatalogueComparison, memory: ProjectMemory) -> None:
-        self.inputs, self._catalogue, self._verdicts = (
-            comparison.inputs,
-            comparison.catalogue,
-            comparison.verdicts,
-        )
-        self._is_settled, verdicts = comparison.is_settled, comparison.verdicts
-        self._lacking = [entry for entry in self._catalogue.entries if entry.key in verdicts.lacking]
+        self.inputs, self._catalogue, self._comparison = comparison.inputs, comparison.catalogue, comparison
+        self._lacking = [entry for entry in self._catalogue.entries if entry.key in comparison.lacking]
         self._found: dict[str, Found] = {}
         for entry in self._lacking:
             wanted = record_of(entry)._replace(place=place_of(entry.key))
-            found = None if entry.key in verdicts.for_the_model else self.inputs.look_up(memory, wanted)
+            found = None if entry.key in comparison.for_the_model else self.inputs.look_up(memory, wanted)
             if found and self._may_take(found, entry):
                 self._found[entry.key] = found
         self._omitted: set[str] = set()
+        self._fill_rare_forms()
+        self._lacking = [entry for entry in self._lacking if entry.key not in self._omitted]
+        for_the_model = (entry for entry in self._lacking if entry.key not in self._found)
+        self.passages = [passage for entry in for_the_model for passage in entry.passages]
+
+    def _fill_rare_forms(self) -> None:
+        """From the translation that was found for their plural's general form."""
         for entry in self._lacking:
             general = self._found.get(entry.fallback or "")
             if not general or entry.key in self._found:
@@ -75,10 +60,6 @@ class _CatalogueMerge:
                 self._omitted.add(entry.key)
             else:
                 self._found[entry.key] = Found(general.record._replace(origin=MEMORY))
-        self._lacking = [entry for entry in self._lacking if entry.key not in self._omitted]
-        self.passages: Sequence[Passage] = [
-            passage for entry in self._lacking if entry.key not in self._found for passage in entry.passages
-        ]
 
     def _may_take(self, found: Found, entry: Entry) -> bool:
         record = found.record
@@ -90,39 +71,38 @@ class _CatalogueMerge:
 
     @property
     def steps(self) -> list[Step]:
-        verdicts, steps = self._verdicts, []
+        comparison, steps = self._comparison, []
         for entry in self._lacking:
             place, found = place_of(entry.key), self._found.get(entry.key)
             if entry.passages or found:
-                steps.append(step(place, verdicts.lacking[entry.key], found))
+                steps.append(step(place, comparison.lacking[entry.key], found))
             else:
                 steps.append(Step(place, "copy from the source"))
         steps += [
             Step(place_of(key), "keep, with its new source")
-            for key in sorted(verdicts.outdated)
+            for key in sorted(comparison.outdated)
             if self.inputs.format.is_bilingual
         ]
-        return steps + [Step(place_of(key), "remove, since its source is gone") for key in verdicts.removed]
+        return steps + [Step(place_of(key), "remove, since its source is gone") for key in comparison.removed]
 
     def problems(self) -> list[doubts.Problem]:
         found: list[doubts.Problem] = []
         for entry in self._catalogue.entries:
-            if record := self._verdicts.kept.get(entry.key):
+            if record := self._comparison.kept.get(entry.key):
                 self._checked(_item(record, entry), found)
         return found
 
     def finish(self, results: Results) -> Merged:
-        inputs, verdicts = self.inputs, self._verdicts
+        inputs, comparison = self.inputs, self._comparison
         edited, written = Edited(inputs.target or b""), self._catalogue
         try:
-            if not self._is_settled and (edited := self._edit(results)).content != inputs.target:
+            if not comparison.is_settled and (edited := self._edit(results)).content != inputs.target:
                 written = cast(Catalogue, inputs.read(edited.content))
         except DragomanError as error:  # It is of a file that nobody will see.
-            raise self._slip(
-                next(iter([*verdicts.lacking, *verdicts.removed, *verdicts.outdated]), "")
-            ) from error
+            changed = [*comparison.lacking, *comparison.removed, *comparison.outdated]
+            raise self._unsafe(changed[0] if changed else "") from error
         moved = [found.moved_from for found in self._found.values() if found.moved_from]
-        merged = Merged(edited.content, [], peoples(verdicts.leaving), moved)
+        merged = Merged(edited.content, [], peoples(comparison.leaving), moved)
         merged.moved += [
             Held(inputs.name, inputs.format.notation, each) for _, each in self._returning_notes()
         ]
@@ -137,18 +117,18 @@ class _CatalogueMerge:
         return merged
 
     def _edit(self, results: Results) -> Edited:
-        verdicts = self._verdicts
+        comparison = self._comparison
         given, renamed = {}, self._renamed()
         for key, (record, _) in self._found.items():
             needs_review = record.origin != PERSON or doubts.FUZZY in record.doubts
             given[key] = Given(record.text, needs_review, renamed.get(key), record.approval)
-        retired = {key for key, record in verdicts.removed.items() if record.origin == PERSON}
+        retired = {key for key, record in comparison.removed.items() if record.origin == PERSON}
         changes = Changes(
             accepted(self.passages, (results[each].segment for each in self.passages)),
-            verdicts.lacking.keys() - given.keys() - self._omitted,
+            comparison.lacking.keys() - given.keys() - self._omitted,
             given,
-            verdicts.outdated if self.inputs.format.is_bilingual else (),
-            verdicts.removed,
+            comparison.outdated if self.inputs.format.is_bilingual else (),
+            comparison.removed,
             retired - {each.renamed_from for each in given.values()},
             self._omitted,
             [Comment(str(each.text), key, each.form) for key, each in self._returning_notes()],
@@ -157,11 +137,11 @@ class _CatalogueMerge:
 
     def _renamed(self) -> dict[str, str]:
         """For each text that moves within the target: the key that it leaves, by its new one."""
-        verdicts = self._verdicts
-        vacated = {record.key: key for key, record in verdicts.removed.items()}
+        comparison = self._comparison
+        vacated = {record.key: key for key, record in comparison.removed.items()}
         if not self.inputs.format.is_bilingual:  # An array's items move to keys that stay.
             vacated |= {digest(entry.key): entry.key for entry in self._lacking if entry.existing}
-        leaving = {each.identity: vacated[each.key] for each in verdicts.leaving if each.key in vacated}
+        leaving = {each.identity: vacated[each.key] for each in comparison.leaving if each.key in vacated}
         renamed = {}
         for key, (record, origin) in self._found.items():
             if origin and origin.target == self.inputs.name and record.identity in leaving:
@@ -191,15 +171,15 @@ class _CatalogueMerge:
         self, entry: Entry, old: Entry | None, results: Sequence[TranslatedSegment]
     ) -> PassageRecord | None:
         """It goes by what the new target reads back as, so that no slip of an editor can lose a text."""
-        verdicts, record = self._verdicts, record_of(entry)
-        if old and entry.key in verdicts.kept:
+        comparison, record = self._comparison, record_of(entry)
+        if old and entry.key in comparison.kept:
             if entry.existing != old.existing:
-                raise self._slip(entry.key)
-            return verdicts.kept[entry.key]
-        if entry.key in self._omitted or (old and entry.key not in verdicts.lacking):
+                raise self._unsafe(entry.key)
+            return comparison.kept[entry.key]
+        if entry.key in self._omitted or (old and entry.key not in comparison.lacking):
             return None
         if entry.existing is None and entry.passages and entry.key not in self._found:
-            raise self._slip(entry.key)
+            raise self._unsafe(entry.key)
         if found := self._found.get(entry.key):
             record = arrived(record, found.record)
             return as_persons(record, entry, record.doubts) if record.origin == PERSON else record
@@ -207,17 +187,17 @@ class _CatalogueMerge:
             return as_persons(record, entry)
         if not entry.passages:
             return record._replace(origin=SOURCE)
-        if old and verdicts.lacking[entry.key] == CHANGED:
+        if old and comparison.lacking[entry.key] == CHANGED:
             record = record.reworded(old.existing or "", entry.existing or "")
         return doubts.made_by_machine(record, results)
 
     def _overwritten(self, written: Catalogue) -> Iterator[PassageRecord]:
         """The target's own entries that had to give way, as where the source now has a group of that name."""
         for key, text in self._catalogue.leftovers.items():
-            if text and key not in self._verdicts.removed and written.leftovers.get(key) != text:
+            if text and key not in self._comparison.removed and written.leftovers.get(key) != text:
                 yield note(place_of(key), text)
 
-    def _slip(self, key: str) -> DragomanError:
+    def _unsafe(self, key: str) -> DragomanError:
         return DragomanError(
             f"{self.inputs.name} cannot be edited safely at '{place_of(key)}', so it is left alone. "
             "Give that entry the layout that the source has there, or translate it by hand."

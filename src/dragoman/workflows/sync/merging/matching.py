@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from dragoman.documents.paragraphs import Paragraph
 from dragoman.errors import DragomanError
-from dragoman.workflows.sync.records import PERSON, SOURCE, PassageRecord, digest
+from dragoman.workflows.sync.records import PERSON, SOURCE, Identity, PassageRecord, digest
 from dragoman.workflows.sync.sequences import common_pairs, differences, longest_in_order, unique_pairs
 
 
@@ -97,7 +97,7 @@ def without_rivals(
     records: Sequence[PassageRecord],
     new: Sequence[PassageRecord],
     targets: Sequence[Paragraph],
-    contested: Collection[tuple[str, str, str]],
+    contested: Collection[Identity],
 ) -> tuple[list[PassageRecord], list[PassageRecord]]:
     """After a merge, the records of both branches may be there. These are the true ones, and the others."""
     held = Counter(digest(each.raw) for each in targets)
@@ -180,10 +180,8 @@ def _places(
     unique = unique_pairs(old, now)
     places = dict(set(unique) - set(longest_in_order(unique)))
     taken = set(places.values())
-    left, right = (
-        [at for at in range(len(old)) if at not in places],
-        [at for at in range(len(now)) if at not in taken],
-    )
+    left = [at for at in range(len(old)) if at not in places]
+    right = [at for at in range(len(now)) if at not in taken]
     pairs = common_pairs([old[at] for at in left], [now[at] for at in right])
     if len(left) == len(right):  # Among repeats, a diff may see a move where there is only an edit.
         in_place = [(at, at) for at in range(len(left)) if old[left[at]] == now[right[at]]]
@@ -197,7 +195,8 @@ def _places(
             raise Unmatched(_parting(own, [targets[at] for at in found or [right[come[0]]]]))
         for i, at in zip(gone, found, strict=False):
             places[left[i]] = at
-            misshapen += [targets[at]] * (targets[at].shape != records[left[i]].shape)
+            if targets[at].shape != records[left[i]].shape:
+                misshapen.append(targets[at])
     if len(misshapen) > 1:  # One may be a person's choice. More mean that the paragraphs have shifted.
         raise Unmatched(misshapen[0].place)
     return places | {left[i]: right[j] for i, j in pairs}
