@@ -146,7 +146,7 @@ class Engine {
   }
 
   int add_shortlist(Arrays arrays) {
-    const Turn turn(*this);
+    const Guard guard(*this);
     const Tensors tensors = describe(arrays);
     if (tensors.count("lexicon.offsets")) shortlists_.push_back(read_lexicon(model_, tensors));
     else shortlists_.push_back(read_screen(model_, tensors));
@@ -159,7 +159,7 @@ class Engine {
   }
 
   Ids encode(std::vector<SourceParts> parts, const Ids& shortlists) {
-    const Turn turn(*this);
+    const Guard guard(*this);
     require(shortlists.size() == parts.size(), "the sources and their shortlists differ in number");
     std::vector<Source> sources;
     for (size_t i = 0; i < parts.size(); ++i) sources.push_back(read_source(std::move(parts[i]), shortlists[i]));
@@ -168,13 +168,13 @@ class Engine {
   }
 
   void release(int slot) {
-    const Turn turn(*this);
+    const Guard guard(*this);
     stepper_.release(slot);
   }
 
   nb::list step(Ids slots, Ids parents, Ids tokens, Ids counts, std::map<int, Ids> scored,
                 const std::optional<Output>& states) {
-    const Turn turn(*this);
+    const Guard guard(*this);
     float* data = output_data(states, {tokens.size(), size_t(model_.settings.d_model)});
     const Step step{std::move(slots), std::move(parents), std::move(tokens), std::move(counts), std::move(scored),
                     data};
@@ -193,7 +193,7 @@ class Engine {
   }
 
   nb::object force(Ids source, Ids target, bool attention) {
-    const Turn turn(*this);
+    const Guard guard(*this);
     Scoring scoring(std::move(source), std::move(target), attention);
     {
       const nb::gil_scoped_release unlocked;
@@ -206,7 +206,7 @@ class Engine {
                   Ids prefix, int beam, double length_penalty, int max_length, int n_best, double margin, Ids banned,
                   bool attention, bool trace, const std::optional<SteeringParts>& steering, Ids context,
                   Ids banned_first, Ids heads, bool token_log_probs, Ids scored) {
-    const Turn turn(*this);
+    const Guard guard(*this);
     const SearchOptions options{start, end, std::move(prefix), beam, length_penalty, max_length, n_best, margin,
                                 std::move(banned), attention, trace, std::move(context), std::move(banned_first),
                                 std::move(heads), token_log_probs, std::move(scored)};
@@ -217,20 +217,20 @@ class Engine {
   }
 
   void add_scoring(int64_t ticket, bool urgent, Ids source, Ids target, bool attention) {
-    const Turn turn(*this);
+    const Guard guard(*this);
     auto request = std::make_unique<Request>(ticket, urgent);
     request->scoring.emplace(std::move(source), std::move(target), attention).check(model_);
     added_.push_back(std::move(request));
   }
 
   void begin() {
-    const Turn turn(*this);
+    const Guard guard(*this);
     runner_->begin(std::exchange(added_, {}));
   }
 
   // A list of (ticket, outcome). The outcome of a failure is its message, and None stands for lack of memory.
   nb::list collect(bool wait) {
-    const Turn turn(*this);
+    const Guard guard(*this);
     Requests over;
     if (wait) {
       const nb::gil_scoped_release unlocked;
@@ -251,7 +251,7 @@ class Engine {
   }
 
   void cancel(int64_t ticket) {
-    const Turn turn(*this);
+    const Guard guard(*this);
     runner_->cancel(ticket);
   }
 
@@ -277,18 +277,18 @@ class Engine {
   const char* kernels() const { return resources_.kernels.name; }
 
   size_t cached_tokens() {
-    const Turn turn(*this);
+    const Guard guard(*this);
     return stepper_.cached_tokens() + runner_->cached_tokens();
   }
 
  private:
   // Refuses a second caller, which would otherwise corrupt memory.
-  struct Turn {
-    explicit Turn(Engine& owner) : busy(owner.busy_) {
+  struct Guard {
+    explicit Guard(Engine& owner) : busy(owner.busy_) {
       owner.refuse_orphan();
       if (busy.exchange(true)) throw std::runtime_error("the engine is in use by another thread");
     }
-    ~Turn() { busy = false; }
+    ~Guard() { busy = false; }
     std::atomic<bool>& busy;
   };
 

@@ -34,26 +34,26 @@ void Pass::decode() {
 void Pass::run_stack(const Stack& stack, const Audio* audio) {
   const bool ssru = stack.is_decoder && model_.settings.ssru;
   by_rows([&](Pass& pass) {
-    if (audio) pass.in_pieces([&](Pass& piece) { piece.convolve(*audio); });
+    if (audio) pass.in_chunks([&](Pass& chunk) { chunk.convolve(*audio); });
     pass.embed(stack, !audio);
   });
   for (int index = 0; index < int(stack.layers.size()); ++index) {
     const Layer& layer = stack.layers[index];
     by_rows([&](Pass& pass) {
-      pass.in_pieces([&](Pass& piece) {
-        piece.first_projected_ = piece.first_;  // The queries are needed later.
-        piece.project(ssru ? layer.ssru : layer.self_input, layer.self_norm);
-        if (!ssru) piece.cache_keys_and_values(stack, index);
+      pass.in_chunks([&](Pass& chunk) {
+        chunk.first_projected_ = chunk.first_;  // The queries are needed later.
+        chunk.project(ssru ? layer.ssru : layer.self_input, layer.self_norm);
+        if (!ssru) chunk.cache_keys_and_values(stack, index);
       });
     });
     if (ssru) recur(index);
     by_rows([&](Pass& pass) {
       if (!ssru) pass.attend(&TokenRow::self, self_offset(stack, index), stack.relative_bias, index);
-      pass.in_pieces([&](Pass& piece) {
-        if (!ssru) piece.add_attention(layer.self_output, layer.self_norm);
-        else if (!model_.settings.pre_norm) piece.normalise_stream(layer.self_norm);
-        if (stack.is_decoder) piece.cross_attention(layer, index);
-        piece.feed_forward(layer);
+      pass.in_chunks([&](Pass& chunk) {
+        if (!ssru) chunk.add_attention(layer.self_output, layer.self_norm);
+        else if (!model_.settings.pre_norm) chunk.normalise_stream(layer.self_norm);
+        if (stack.is_decoder) chunk.cross_attention(layer, index);
+        chunk.feed_forward(layer);
       });
     });
   }
@@ -159,10 +159,10 @@ void Pass::round_memory(Audio& audio) {
   float* rounded = audio.memory.reserve(model_.decoder.layers.size() * heads * head_floats);
   for (const Layer& layer : model_.decoder.layers) {
     by_rows([&](Pass& pass) {
-      pass.in_pieces([&](Pass& piece) {
-        piece.load_input(layer.cross_memory, piece.stream(0), strides_.stream, piece.count_);
-        piece.multiply(layer.cross_memory, piece.count_, piece.projected(0), strides_.projected, false);
-        for (int r = 0; r < piece.count_; ++r) store_kv(piece.projected(r), piece.rows_[r].place());
+      pass.in_chunks([&](Pass& chunk) {
+        chunk.load_input(layer.cross_memory, chunk.stream(0), strides_.stream, chunk.count_);
+        chunk.multiply(layer.cross_memory, chunk.count_, chunk.projected(0), strides_.projected, false);
+        for (int r = 0; r < chunk.count_; ++r) store_kv(chunk.projected(r), chunk.rows_[r].place());
       });
     });
     share(heads, 1, [&](int first, int last) {

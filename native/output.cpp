@@ -24,10 +24,6 @@ struct Scratch {
 };
 thread_local Scratch scratch;
 
-bool better(const Candidate& a, const Candidate& b) {
-  return a.log_prob > b.log_prob || (a.log_prob == b.log_prob && a.token < b.token);
-}
-
 }  // namespace
 
 Allowed::Allowed(const Model& model, const Lexicon& lexicon, const Ids& source) {
@@ -208,7 +204,7 @@ void Pass::rescore(TokenRow& row, const float* state, const Shortlist& found, in
   }
 
   row.answered = std::min(row.wanted, size);
-  std::partial_sort_copy(candidates, candidates + size, row.answer, row.answer + row.answered, better);
+  std::partial_sort_copy(candidates, candidates + size, row.answer, row.answer + row.answered, ranks_before);
   for (int i = 0; i < row.scored_count; ++i) {
     const int32_t token = row.scored[i];
     kernels_.dot_rows(model_.output_rows, &token, 1, state, scores);

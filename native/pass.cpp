@@ -1,4 +1,4 @@
-// The means of a pass: its memory, its products, and the division of work in a team.
+// What the layers and the output share: a pass's memory, its products, and the division of work in a team.
 #include "pass.h"
 
 #include <algorithm>

@@ -22,6 +22,11 @@ struct Candidate {
   int32_t token;
 };
 
+// The likelier first, and of two that are equal the lower token.
+inline bool ranks_before(const Candidate& a, const Candidate& b) {
+  return a.log_prob > b.log_prob || (a.log_prob == b.log_prob && a.token < b.token);
+}
+
 // Where a row's attention weights go, if wanted: `data[(layer * heads + head) * stride + key]`.
 struct Capture {
   float* data = nullptr;
@@ -157,7 +162,7 @@ class alignas(kCacheLine) Pass {
   template <class Work>
   void by_rows(const Work& work);
   template <class Work>
-  void in_pieces(const Work& work);
+  void in_chunks(const Work& work);
   template <class Work>
   void share(int count, int least, const Work& work);
   template <class Source>
@@ -206,15 +211,15 @@ void Pass::by_rows(const Work& work) {
 // Calls work(pass) for a few rows at a time, so that a long source's rows stay in the CPU's cache from one product
 // to the next. All use the room that the first has for its input and, unless `work` moves that, its projections.
 template <class Work>
-void Pass::in_pieces(const Work& work) {
-  const int pieces = count_ > 2 * kRowsAtOnce ? (count_ + kRowsAtOnce - 1) / kRowsAtOnce : 1;
-  for (int index = 0; index < pieces; ++index) {
-    Pass piece = *this;
-    const int first = count_ * index / pieces;
-    piece.rows_ += first;
-    piece.first_ += first;
-    piece.count_ = count_ * (index + 1) / pieces - first;
-    work(piece);
+void Pass::in_chunks(const Work& work) {
+  const int chunks = count_ > 2 * kRowsAtOnce ? (count_ + kRowsAtOnce - 1) / kRowsAtOnce : 1;
+  for (int index = 0; index < chunks; ++index) {
+    Pass chunk = *this;
+    const int first = count_ * index / chunks;
+    chunk.rows_ += first;
+    chunk.first_ += first;
+    chunk.count_ = count_ * (index + 1) / chunks - first;
+    work(chunk);
   }
 }
 

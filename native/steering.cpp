@@ -83,9 +83,7 @@ const std::vector<Candidate>& Steering::steer(const TokenRow& row) {
     const double log_prob = std::log(std::exp(double(scored[at].log_prob)) + share) - normaliser;
     best_.push_back({float(std::min(log_prob, 0.0)), tokens_[at]});
   }
-  std::sort(best_.begin(), best_.end(), [](auto& a, auto& b) {
-    return a.log_prob > b.log_prob || (a.log_prob == b.log_prob && a.token < b.token);
-  });
+  std::sort(best_.begin(), best_.end(), ranks_before);
   best_.resize(std::min<size_t>(best_.size(), row.wanted));
   return best_;
 }

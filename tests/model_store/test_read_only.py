@@ -9,6 +9,7 @@ from support.released import FROZEN
 
 from dragoman import DragomanError, Translator, get_models
 from dragoman.decoding.native import cache as packed_cache
+from dragoman.model_store import checksums
 
 NAME, TEXT = "firefox:en-de", "The old dog sleeps."
 
@@ -27,6 +28,7 @@ def test_a_copy_of_a_fetched_model_is_mapped_and_never_packed_again(
     tmp_path, cache, monkeypatch, whole_cache
 ):
     monkeypatch.setenv("DRAGOMAN_REGISTRY", str(FROZEN / "registry"))
+    monkeypatch.setattr(checksums, "_SMALL", 0)
     [listed] = get_models(NAME)
     copy = read_only_copy(cache if whole_cache else listed.path, tmp_path / "copy")
     expected, files = Translator(NAME).translate(TEXT), sorted(copy.rglob("*"))

@@ -39,14 +39,15 @@ def checksum(path: Path) -> str:
 def forget_checksum(path: Path) -> None:
     """For a file that has changed with no sign of it, as on a failing disk."""
     _checksum_at.cache_clear()
-    for note in _notes_of(path):
+    for note in _writable_notes_of(path):
         with suppress(OSError):
             note.unlink()
 
 
 def is_read_only(folder: Path) -> bool:
-    """The mode counts for root too, who could write all the same."""
-    return not (os.access(folder, os.W_OK) and folder.stat().st_mode & (stat.S_IWUSR | stat.S_IWGRP))
+    """For one that is yet to be made, its parent decides. The mode counts for root too."""
+    existing = next(filter(os.path.exists, (folder, *folder.absolute().parents)))
+    return not (os.access(existing, os.W_OK) and existing.stat().st_mode & (stat.S_IWUSR | stat.S_IWGRP))
 
 
 def spare_place(folder: Path) -> Path:
@@ -91,6 +92,10 @@ def _notes_of(path: Path) -> list[Path]:
     return [folder / f"{path.name}.checksum" for folder in (beside, spare_place(path.parent))]
 
 
+def _writable_notes_of(path: Path) -> list[Path]:
+    return [note for note in _notes_of(path) if not is_read_only(note.parent)]
+
+
 def _read_note(note: Path) -> dict[str, str] | None:
     with suppress(OSError, ValueError, KeyError, TypeError):
         values = json.loads(note.read_bytes())
@@ -101,7 +106,7 @@ def _read_note(note: Path) -> dict[str, str] | None:
 
 def _write_note(path: Path, values: dict[str, str]) -> None:
     """Without one, the next start only takes longer."""
-    for note in _notes_of(path)[is_read_only(path.parent) :]:
+    for note in _writable_notes_of(path):
         with suppress(OSError, DragomanError):
             note.parent.mkdir(parents=True, exist_ok=True)
             atomic.write_bytes(note, json.dumps({"version": _NOTE_FORMAT, **values}).encode())

@@ -76,6 +76,8 @@ def _load(place: Path, stem: str, mapped: bool) -> Tensors | None:
 
 def _store(place: Path, stem: str, tensors: Tensors) -> bool:
     """In place of any that were made of earlier files. False if it cannot be written."""
+    if is_read_only(place):
+        return False
     content = hashlib.sha256()
     for block in serialised(tensors):
         content.update(block)
