@@ -120,11 +120,13 @@ def test_shutdown_has_a_deadline(toy_model):
 
 def test_cors_is_for_named_origins_only(guarded, toy):
     def allowed(server, origin):
-        asking = {"Access-Control-Request-Method": "POST", "Access-Control-Request-Headers": "authorization"}
+        keys = "authorization, x-api-key"
+        asking = {"Access-Control-Request-Method": "POST", "Access-Control-Request-Headers": keys}
         preflight = requests.options(
             f"{server.url}/translate", headers={"Origin": origin, **asking}, timeout=WAIT
         )
         refusal = server.post("/translate", headers={"Origin": origin}, data="a" * 2000)
+        assert preflight.ok == ("Access-Control-Allow-Origin" in preflight.headers)
         return [each.headers.get("Access-Control-Allow-Origin") for each in (preflight, refusal)]
 
     assert allowed(guarded, "https://ours.example") == ["https://ours.example"] * 2

@@ -60,24 +60,22 @@ def serve(
     from dragoman.server.app import build_server
     from dragoman.server.service import Service
 
-    key = os.environ.get(KEY_VARIABLE) if api_key is None else api_key
-    origins = tuple(origin.lower().removesuffix("/") for origin in one_or_many(cors_origins))
     data = data or os.environ.get(DATA_VARIABLE)
     settings = ServerSettings(
-        host,
-        port,
-        key,
-        origins,
-        queue,
-        max_bytes,
-        max_file_bytes,
-        keep_files,
-        model_memory,
-        shutdown_timeout,
-        data=Path(data).expanduser().absolute() if data else None,
+        host=host,
+        port=port,
+        api_key=os.environ.get(KEY_VARIABLE) if api_key is None else api_key,
+        cors_origins=tuple(origin.lower().removesuffix("/") for origin in one_or_many(cors_origins)),
         allow_hosts=tuple(name.lower().removesuffix(".") for name in one_or_many(allow_hosts)),
+        queue=queue,
+        max_bytes=max_bytes,
+        max_file_bytes=max_file_bytes,
         max_audio_bytes=max_audio_bytes,
         max_audio_seconds=max_audio_seconds,
+        keep_files=keep_files,
+        model_memory=model_memory,
+        shutdown_timeout=shutdown_timeout,
+        data=Path(data).expanduser().absolute() if data else None,
         font=Path(font).absolute() if font else None,
     )
     translation = Settings().updated(keywords, OpeningKeywords)
