@@ -139,7 +139,7 @@ def test_what_would_be_damaged_is_refused(toy, name, content, fault):
 
 def test_warnings_about_passages_are_the_command_lines(toy, toy_model, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    content = "\n\n".join(["the sun is 12 feet away", *["the sun", "an east"] * 110])
+    content = "\n\n".join(f"the sun is {number} feet away" for number in range(120))
     (tmp_path / "a.md").write_text(content)
     with pytest.warns(DragomanWarning) as caught:
         translate_file(Translator(toy_model, threads=1), "a.md", "b.md")
