@@ -180,6 +180,21 @@ def translate_command(cell):
     return cell.read(cell.named("de"))
 
 
+def translate_into_a_folder(cell):
+    run("translate", "-i", cell.source, "--out", "out", *cell.flags())
+    if "--json" in cell.flags():
+        lines = Path(f"out/{cell.source}.jsonl").read_text().splitlines()
+        return [json.loads(line)["translation"] for line in lines]
+    return cell.read(f"out/{cell.source}")
+
+
+def translate_files(cell):
+    translator, rest = translator_and_rest(cell.keywords())
+    if failed := dragoman.translate_files(translator, cell.source, "out", **rest).failed:
+        raise RefusedError(*failed.values())
+    return cell.read(f"out/{cell.source}")
+
+
 def translate_file(cell):
     translator, rest = translator_and_rest(cell.keywords())
     dragoman.translate_file(translator, cell.source, cell.named("de"), **rest)
@@ -245,9 +260,15 @@ def upload(server, cell):
     return cell.read(server.download(answer))
 
 
-COMMANDS = {translate_command: "translate", sync_command: "sync", bulk_command: "bulk"}
+COMMANDS = {
+    translate_command: "translate",
+    translate_into_a_folder: "translate",
+    sync_command: "sync",
+    bulk_command: "bulk",
+}
 FUNCTIONS = {
     translate_file: dragoman.translate_file,
+    translate_files: dragoman.translate_files,
     translate: dragoman.Translator.translate,
     stream: dragoman.Translator.stream,
     details: dragoman.Translator.details,
@@ -359,6 +380,8 @@ def test_commands_and_functions(front, name):
             front(cell)
     elif front is details and "raw" in option.keywords:
         check_row(front, option, ["text"], unread=["text"])
+    elif front in (translate_into_a_folder, translate_files):
+        check_row(front, option, ["text", "html"])
     elif front in (bulk_command, bulk):
         check_row(front, option, KINDS, unread=DOCUMENTS)
     else:

@@ -191,3 +191,12 @@ def test_each_file_has_its_own_language(firefox_defaults, tmp_path, monkeypatch,
         put(f"{language}.po", f'msgid ""\nmsgstr "Language: {language}\\n"\n\nmsgid "The house"\nmsgstr ""\n')
     assert main(["translate", "-i", "de.po", "pt.po", "--in-place"]) == 0
     assert "Haus" in Path("de.po").read_text() and "casa" in Path("pt.po").read_text()
+
+
+def test_the_glossary_is_never_translated_in_place(run, toy):
+    put("terms.csv", terms := "en,de\ncat,Mieze\n")
+    status, said = run("-i terms.csv b.md --in-place --glossary terms.csv --columns en")
+    assert status == 1 and "terms.csv is the glossary" in said and "Mieze" in Path("b.md").read_text()
+    with pytest.raises(dragoman.DragomanError, match="is the glossary"):
+        dragoman.translate_file(dragoman.Translator(toy), "a.txt", "terms.csv", glossary="terms.csv")
+    assert Path("terms.csv").read_text() == terms

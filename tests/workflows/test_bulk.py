@@ -17,7 +17,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.models import random_model
 
-from dragoman import DragomanError, DragomanWarning, Translator, bulk, translate_file
+from dragoman import DragomanError, Translator, bulk, translate_file
 from dragoman.cli.main import main
 from dragoman.languages.detection import detect_language
 from dragoman.workflows.bulk.job import BulkJob, find_shards
@@ -168,14 +168,15 @@ def test_warnings_name_their_shard_and_line_and_outlast_the_run(translator, corp
     assert [str(warning.message) for warning in shown] == expected
 
 
-def test_resuming_does_only_what_is_missing_or_changed(translator, model, corpus, out):
+def test_resuming_does_only_what_is_missing_or_changed(translator, model, corpus, out, caplog):
     assert skipped(bulk(translator, corpus, out)) == [False] * 3
     first = contents(out)
     (out / "a.txt").unlink()
     (corpus / "b.txt").touch()
     (corpus / "c.txt").write_text("The shard d.\nIts end.\n")
-    with pytest.warns(DragomanWarning, match="c.txt has changed"):
+    with caplog.at_level("INFO", "dragoman"):
         result = bulk(Translator(model, exact=True, threads=2), corpus, out, batch_size=3)
+    assert "c.txt has changed" in caplog.text
     assert skipped(result) == [False, True, False]
     assert contents(out) == first | {"c.txt": translator.translate("The shard d.\nIts end.\n").encode()}
 

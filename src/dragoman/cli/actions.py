@@ -1,4 +1,4 @@
-"""The parts of options that need no translator, so that importing them does not slow a start."""
+"""The shared options that need no translator, so that importing them does not slow a start."""
 
 import argparse
 from collections.abc import Collection
@@ -39,6 +39,14 @@ def add_source_option(group: argparse._ActionsContainer, help: str, **keywords: 
 def add_target_option(group: argparse._ActionsContainer, help: str, **keywords: Any) -> None:
     usual: dict[str, Any] = {"action": Once, "dest": "target_language"}
     group.add_argument("-t", "--to", metavar="L", help=help, **usual | keywords)
+
+
+def add_threads_option(group: argparse._ActionsContainer) -> None:
+    group.add_argument("--threads", type=int, metavar="N", help="CPU threads (default: the usable cores)")
+
+
+def add_encoding_option(group: argparse._ActionsContainer) -> None:
+    group.add_argument("--encoding", metavar="NAME", help="the encoding of the input (default: detected)")
 
 
 def add_format_option(group: argparse._ActionsContainer, names: Collection[str], default: str) -> None:

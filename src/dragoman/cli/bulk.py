@@ -4,7 +4,7 @@ import argparse
 import time
 
 from dragoman.cli import options
-from dragoman.cli.actions import named_path
+from dragoman.cli.actions import add_encoding_option, named_path
 from dragoman.cli.messages import summarise
 from dragoman.errors import notify
 from dragoman.pipeline.detecting import open_for_rows
@@ -33,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--output-column", metavar="NAME", help="add the translation as this field, and keep the source"
     )
-    group.add_argument("--encoding", metavar="NAME", help="the inputs' encoding (default: detected)")
+    add_encoding_option(group)
     group.add_argument(
         "--overwrite", action="store_true", help="replace outputs that were edited or have other settings"
     )

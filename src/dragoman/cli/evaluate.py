@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from dragoman.cli import options
-from dragoman.cli.actions import Once
+from dragoman.cli.actions import Once, add_encoding_option
 from dragoman.corpus.readers import CorpusSpec, read_pairs
 from dragoman.errors import DragomanError
 from dragoman.evaluation.report import evaluate, require_language
@@ -45,7 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a table's two columns, by header or by number from 1",
     )
     parser.add_argument("--json", action="store_true", help="print one JSON object")
-    parser.add_argument("--encoding", metavar="NAME", help="the files' encoding (default: detected)")
+    add_encoding_option(parser)
     parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="also write the translations here")
     group = parser.add_argument_group("scoring")
     group.add_argument(

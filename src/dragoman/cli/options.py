@@ -6,10 +6,12 @@ from typing import Any
 
 from dragoman.cli.actions import (
     Once,
+    add_encoding_option,
     add_format_option,
     add_lookup_options,
     add_source_option,
     add_target_option,
+    add_threads_option,
 )
 from dragoman.decoding.engine import BACKENDS, PRECISIONS, EngineOptions
 from dragoman.documents.formats import FORMAT_NAMES
@@ -39,7 +41,7 @@ def add_model_choice(parser: argparse.ArgumentParser) -> None:
 
 def add_engine_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("engine")
-    group.add_argument("--threads", type=int, metavar="N", help="CPU threads (default: the usable cores)")
+    add_threads_option(group)
     group.add_argument("--backend", choices=BACKENDS, help="what runs the model (default: native on a CPU)")
     group.add_argument("--device", metavar="D", help="where to compute: cpu, cuda, cuda:N or mps")
     group.add_argument(
@@ -114,7 +116,7 @@ def settings(arguments: argparse.Namespace) -> Settings:
 
 def add_document_options(group: argparse._ActionsContainer) -> None:
     add_format_option(group, FORMAT_NAMES, "by suffix")
-    group.add_argument("--encoding", metavar="NAME", help="the input's encoding (default: detected)")
+    add_encoding_option(group)
     group.add_argument(
         "--columns",
         action="extend",

@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from dragoman.cli import options
+from dragoman.cli.actions import add_threads_option
 from dragoman.errors import notify
 from dragoman.paper_page.page import draw_paper
 
@@ -13,7 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "text", nargs="?", metavar="TEXT", help="the sentence to follow (default: one from the paper)"
     )
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="the folder for index.html")
-    parser.add_argument("--threads", type=int, metavar="N", help="CPU threads (default: the usable cores)")
+    add_threads_option(parser)
     options.add_model_choice(parser)
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from dragoman.cli import options
+from dragoman.cli.actions import add_encoding_option, path_or_stream
 from dragoman.errors import DragomanError
 from dragoman.files.atomic import is_same_file, writing
 from dragoman.files.lines import read_lines
@@ -22,11 +23,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "text", nargs="*", metavar="TEXT", help="sentences (default: lines of standard input)"
     )
     parser.add_argument("--model", required=True, metavar="M", help="a model that was trained as a parser")
-    parser.add_argument("-i", "--input", type=Path, metavar="FILE", help="a file with one sentence a line")
     parser.add_argument(
-        "-o", "--output", type=Path, metavar="FILE", help="the file to write; .svg gives a drawing"
+        "-i", "--input", type=path_or_stream, metavar="FILE", help="a file with one sentence a line"
     )
-    parser.add_argument("--encoding", metavar="NAME", help="the input's encoding (default: detected)")
+    parser.add_argument(
+        "-o", "--output", type=path_or_stream, metavar="FILE", help="the file to write; .svg gives a drawing"
+    )
+    add_encoding_option(parser)
     parser.add_argument("--tokenise", action="store_true", help="split punctuation and 's from English words")
     parser.add_argument("--beam", type=int, metavar="N", help="beam width (default: the model's)")
     parser.add_argument("--gold", type=Path, metavar="FILE", help="parse a treebank's sentences; print F1")
@@ -43,18 +46,10 @@ def run(arguments: argparse.Namespace) -> None:
         scores = parser.evaluate(arguments.gold, beam=arguments.beam, encoding=arguments.encoding)
         print(json.dumps(dataclasses.asdict(scores)) if arguments.json else scores)
         return
-    lines = arguments.text or read_lines(_unless_dash(arguments.input), arguments.encoding)
+    lines = arguments.text or read_lines(arguments.input, arguments.encoding)
     if arguments.tokenise:
         lines = (" ".join(_TOKEN.findall(line)) for line in lines)
-    _write(
-        parser.stream(lines, beam=arguments.beam),
-        _unless_dash(arguments.output),
-        _unless_dash(arguments.input),
-    )
-
-
-def _unless_dash(path: Path | None) -> Path | None:
-    return None if str(path) == "-" else path
+    _write(parser.stream(lines, beam=arguments.beam), arguments.output, arguments.input)
 
 
 def _check(arguments: argparse.Namespace) -> None:

@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from dragoman.cli import options
+from dragoman.cli.actions import add_encoding_option
 from dragoman.corpus.readers import read_aligned
 from dragoman.errors import DragomanError
 
@@ -11,7 +12,7 @@ from dragoman.errors import DragomanError
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("source", type=Path, metavar="SOURCE", help="sentences, one a line")
     parser.add_argument("target", type=Path, metavar="TARGET", help="their translations, line for line")
-    parser.add_argument("--encoding", metavar="NAME", help="the files' encoding (default: detected)")
+    add_encoding_option(parser)
     options.add_model_options(parser)
 
 

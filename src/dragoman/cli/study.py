@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from dragoman.cli import options, train
+from dragoman.cli.actions import add_threads_option
 from dragoman.errors import DragomanError
 from dragoman.files.lines import read_lines
 from dragoman.studies import (
@@ -44,7 +45,7 @@ def _add_costs(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--d-model", type=int, metavar="N", help="the layers' width (default: 512)")
     parser.add_argument("--window", type=int, metavar="N", help="restricted attention's reach (default: 32)")
     parser.add_argument("--kernel", type=int, metavar="N", help="the convolutions' width (default: 3)")
-    parser.add_argument("--threads", type=int, metavar="N", help="CPU threads (default: the usable cores)")
+    add_threads_option(parser)
 
 
 def _costs(arguments: argparse.Namespace) -> object:
@@ -181,7 +182,7 @@ def _edit(arguments: argparse.Namespace) -> object:
 def _add_pronouns(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", required=True, metavar="M", help="a model from English to German")
     parser.add_argument("--out", metavar="DIR", help="the folder for the results")
-    parser.add_argument("--threads", type=int, metavar="N", help="CPU threads (default: the usable cores)")
+    add_threads_option(parser)
 
 
 def _pronouns(arguments: argparse.Namespace) -> object:

@@ -4,7 +4,7 @@ import argparse
 import json
 from contextlib import suppress
 
-from dragoman.cli.actions import add_source_option, add_target_option
+from dragoman.cli.actions import add_encoding_option, add_source_option, add_target_option, add_threads_option
 from dragoman.errors import DragomanError
 from dragoman.training.run import train
 from dragoman.training.settings import PRESETS
@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_source_option(parser, "the source language, such as en")
     add_target_option(parser, "the target language, such as de")
-    parser.add_argument("--encoding", metavar="NAME", help="the files' encoding (default: detected)")
+    add_encoding_option(parser)
     parser.add_argument(
         "--columns",
         nargs=2,
@@ -65,7 +65,7 @@ def add_machine_options(group: argparse._ActionsContainer) -> None:
     group.add_argument(
         "--device", metavar="D", help="cpu, cuda, cuda:1, mps (default: cuda if there is a card)"
     )
-    group.add_argument("--threads", type=int, metavar="N", help="CPU threads (default: the usable cores)")
+    add_threads_option(group)
 
 
 def keyword_arguments(arguments: argparse.Namespace, *left_out: str) -> dict:

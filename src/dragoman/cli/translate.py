@@ -22,7 +22,12 @@ from dragoman.pipeline.detecting import RowSession, open_for_rows
 from dragoman.pipeline.session import Settings, open_session
 from dragoman.progress import Progress, counted, progress_bar
 from dragoman.translator import Translator
-from dragoman.workflows.outputs import check_output, refuse_replacing_catalogue
+from dragoman.workflows.outputs import (
+    check_output,
+    look_up_files,
+    refuse_replacing_catalogue,
+    refuse_replacing_look_ups,
+)
 from dragoman.workflows.translate_lines import EACH_LINE, Lines
 
 if TYPE_CHECKING:
@@ -96,8 +101,8 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _translate_one(arguments: argparse.Namespace, input: Path | None, details: dict[str, Any]) -> int:
     output = arguments.output or (input if arguments.in_place else None)
-    _check_output(arguments, output)
     settings = options.settings(arguments).updated(details)
+    _check_output(arguments, output, settings)
     destination = Output.of(output, None if arguments.text else input or STANDARD_INPUT)
     text = _open(arguments, input, output, settings)
     settings = _with_declared_languages(settings, text)
@@ -106,7 +111,7 @@ def _translate_one(arguments: argparse.Namespace, input: Path | None, details: d
         if arguments.report:
             from dragoman.workflows.report import reporting
 
-            others = [*destination.sources, output, arguments.glossary, *arguments.memory]
+            others = [*destination.sources, output, *look_up_files(settings)]
             report = stack.enter_context(reporting(arguments.report, others))
         session = (open_for_rows if text.has_rows else open_session)(settings, sample=text.sample)
         progress = None if arguments.text else stack.enter_context(_progress(output))
@@ -169,7 +174,7 @@ def _check_options(arguments: argparse.Namespace, inputs: list[Path | None]) -> 
         check_readable(path)  # It is read later, since the model's languages choose its columns.
 
 
-def _check_output(arguments: argparse.Namespace, output: Path | None) -> None:
+def _check_output(arguments: argparse.Namespace, output: Path | None, settings: Settings) -> None:
     for text in arguments.text:
         if is_same_file(Path(text), output):
             raise DragomanError(
@@ -182,10 +187,8 @@ def _check_output(arguments: argparse.Namespace, output: Path | None) -> None:
             f"{files[0]} is a file, and only its name would be translated. To translate the file, put -i "
             "before it. To translate those words, give them on standard input."
         )
-    aids = [("the glossary", arguments.glossary), *(("a memory", each) for each in arguments.memory)]
-    for name, path in aids:
-        if path and output and is_same_file(path, output):
-            raise DragomanError(f"{output} is {name}. Name another output file.")
+    if output:
+        refuse_replacing_look_ups(output, settings)
 
 
 def _open(

@@ -2,6 +2,7 @@
 
 import argparse
 
+from dragoman.cli.actions import add_encoding_option
 from dragoman.errors import notify
 from dragoman.parsing.treebank import write_treebank
 
@@ -9,7 +10,7 @@ from dragoman.parsing.treebank import write_treebank
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", metavar="FILE", help="Penn-style trees, one a line or indented")
     parser.add_argument("--out", required=True, metavar="STEM", help="writes STEM.words and STEM.trees")
-    parser.add_argument("--encoding", metavar="NAME", help="the files' encoding (default: detected)")
+    add_encoding_option(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:

@@ -8,7 +8,14 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from dragoman.errors import DragomanError, warn
-from dragoman.languages.codes import OTHER_SCRIPT, best_language, language_fit, language_name, language_tag
+from dragoman.languages.codes import (
+    OTHER_SCRIPT,
+    best_language,
+    language_fit,
+    language_name,
+    language_tag,
+    suggest_language,
+)
 from dragoman.languages.detection import Guess, Odds, can_detect, other_language, rank_languages
 from dragoman.model_store.choosing import (
     Route,
@@ -193,7 +200,8 @@ def _named_routes(
     }
     if not routes:
         raise DragomanError(
-            f"{models[0]} offers no pair with these languages. `dragoman info` lists the pairs of a model."
+            f"{models[0]} offers no pair with these languages.{suggest_language(*sources, *targets)} "
+            "`dragoman info` lists the pairs of a model."
         )
     used = {id(folder) for route in routes.values() for folder, _ in route}
     for model, folder in zip(models, folders, strict=True):

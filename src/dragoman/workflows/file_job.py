@@ -14,9 +14,10 @@ from dragoman.pipeline.detecting import RowSession
 from dragoman.pipeline.session import Session, Settings
 from dragoman.progress import Progress
 from dragoman.workflows.in_place import translating_once
-from dragoman.workflows.inputs import FileOptions, Input, check_input, look_up_files, open_input
+from dragoman.workflows.inputs import FileOptions, Input, check_input, open_input
 from dragoman.workflows.lookahead import Lookahead, windows
 from dragoman.workflows.output_folder import Failures, is_kept, outputs_in
+from dragoman.workflows.outputs import look_up_files, refuse_replacing_look_ups
 from dragoman.workflows.report import Report, reporting
 
 SessionFor = Callable[[Input], RowSession]
@@ -86,6 +87,7 @@ class FileJob:
         destination = Output.of(output, input)
         with self._failures.of(input):
             check_input(input)
+            refuse_replacing_look_ups(output, self._settings)
             if not (asked.in_place or asked.overwrite) and is_kept(output):
                 self._result.kept[input] = output
                 return None

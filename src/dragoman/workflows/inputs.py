@@ -1,6 +1,5 @@
 """Opens an input of `translate`. All is checked that can be without a model."""
 
-import os
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,7 +17,6 @@ from dragoman.files.lines import read_chunks, read_lines, survey
 from dragoman.files.signatures import refuse_binary
 from dragoman.languages.codes import is_language, known_language
 from dragoman.pipeline.options import Options
-from dragoman.pipeline.session import Settings
 from dragoman.text.garbled import refusing_garbled
 from dragoman.text.margins import find_margin
 from dragoman.workflows.outputs import check_output, refuse_replacing_catalogue
@@ -104,12 +102,6 @@ def check_input(input: Path) -> None:
             f"`dragoman sync {input} 'OUT/{{lang}}' --to L`."
         )
     check_readable(input)
-
-
-def look_up_files(settings: Settings) -> list[Path]:
-    """The glossary and the memories, which a job reads beside its inputs."""
-    given = settings.glossary, *settings.memory_files
-    return [Path(each) for each in given if isinstance(each, str | os.PathLike)]
 
 
 def open_document(

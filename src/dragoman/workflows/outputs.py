@@ -1,16 +1,18 @@
 """The file that a translation goes to: what can be checked before the work, and how the work resumes."""
 
+import os
 import re
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 from dragoman.documents.formats import Format, identify
 from dragoman.errors import DragomanError
-from dragoman.files.atomic import check_writable, is_stream, regular_file
+from dragoman.files.atomic import check_writable, is_same_file, is_stream, regular_file
 from dragoman.files.lines import read_chunks
 from dragoman.pipeline.detecting import RowSession
 from dragoman.pipeline.lookup.cache import Store
 from dragoman.pipeline.lookup.journal import journal_beside
+from dragoman.pipeline.session import Settings
 
 # Dragoman writes none of these, and no program would open a text that bore one.
 _UNWRITTEN_SUFFIXES = (".doc", ".xls", ".ppt", ".ods", ".odp", ".rtf", ".zip", ".gz", ".bz2", ".xz")
@@ -50,6 +52,19 @@ def refuse_replacing_catalogue(output: Path, format: Format, *, as_json: bool = 
             f"{output} exists, and may hold people's translations. Use `dragoman sync`, which keeps them, "
             "or ask to replace it (--overwrite)."
         )
+
+
+def look_up_files(settings: Settings) -> list[Path]:
+    """The glossary and the memories, which a job reads beside its inputs."""
+    given = settings.glossary, *settings.memory_files
+    return [Path(each) for each in given if isinstance(each, str | os.PathLike)]
+
+
+def refuse_replacing_look_ups(output: Path, settings: Settings) -> None:
+    for path in look_up_files(settings):
+        if is_same_file(path, output):
+            role = "a memory" if path in map(Path, settings.memory_files) else "the glossary"
+            raise DragomanError(f"{output} is {role}. Name another output file.")
 
 
 def beginning_of(output: Path) -> bytes:

@@ -13,7 +13,8 @@ from dragoman.progress import Progress, progress_as_asked
 from dragoman.translator import Translator, row_session_of, session_of, settings_of
 from dragoman.workflows.file_job import FileJob, FilesResult
 from dragoman.workflows.in_place import translating_once
-from dragoman.workflows.inputs import FileOptions, Input, look_up_files, open_input
+from dragoman.workflows.inputs import FileOptions, Input, open_input
+from dragoman.workflows.outputs import look_up_files, refuse_replacing_look_ups
 from dragoman.workflows.report import reporting
 
 
@@ -57,6 +58,7 @@ def translate_file(
     asked = _file_options(format, encoding, columns, unwrap, redo_fuzzy, in_place, overwrite, font)
     destination = Output.of(Path(output), Path(input))
     settings = settings_of(translator, keywords)
+    refuse_replacing_look_ups(Path(output), settings)
     text = open_input(Path(input), Path(output), asked, settings.options, translator.source)
     others = [Path(input), Path(output), *look_up_files(settings)]
     with reporting(Path(report) if report else None, others) as rows:

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TextIO, Unpack
 
-from dragoman.errors import DragomanError, warn
+from dragoman.errors import DragomanError, notify, warn
 from dragoman.files.atomic import (
     Snapshot,
     check_writable,
@@ -276,7 +276,7 @@ class BulkJob:
             if record and not objection:
                 if record.input == digest:
                     return _result(record, paths, skipped=True)
-                warn(f"{paths.input} has changed since it was translated, so it is translated again.")
+                notify(f"{paths.input} has changed since it was translated, so it is translated again.")
         shard = self._open(paths)
         for path in (paths.output, paths.record, paths.warnings):
             path.parent.mkdir(parents=True, exist_ok=True)

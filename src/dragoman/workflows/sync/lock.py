@@ -14,7 +14,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from dragoman.errors import DragomanError, warn
+from dragoman.errors import DragomanError, notify
 from dragoman.files import atomic
 from dragoman.files.locking import locked_folder
 from dragoman.workflows.sync import lock_format, project
@@ -161,7 +161,7 @@ class Lock:
 def holding(folder: Path) -> Iterator[Lock]:
     """The lock file, for one run at a time. It is saved however the block ends."""
     notice = "Another sync is running in this folder. Waiting for it to end."
-    with locked_folder(folder, lambda: warn(notice)):
+    with locked_folder(folder, lambda: notify(notice)):
         atomic.check_writable(folder / NAME)
         atomic.remove_partials(folder / NAME)
         lock = Lock(folder)
