@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from dragoman.speech import spoken_language
 from dragoman.speech.alignment import Alignment, _monotonic_starts
 from dragoman.speech.excerpts import Excerpt, runs
+from dragoman.speech.seams import continued, merged, without
 from dragoman.speech.spoken_language import Part
 from dragoman.speech.utterances import utterances
 from dragoman.speech.words import HeardWord, Hearing, split_words
@@ -146,6 +147,42 @@ def test_an_utterance_is_a_sentence_in_one_language_without_long_pauses():
     found = list(utterances(map(Hearing, [*windows, said("saiu", 9, "pt")]), "test"))
     assert [each.text for each in found] == ["Mr. Smith came.", "He saw that it rained and", "Então", "saiu"]
     assert all(" ".join(word.text for word in each.words) == each.text for each in found)
+
+
+@pytest.mark.parametrize(
+    ("before", "pause", "after", "language", "expected"),
+    [
+        ("It rained", 1.0, "We left.", "en", "It rained. We left."),
+        ("It cost 500", 0.2, "Nós saímos.", "pt", "It cost 500. Nós saímos."),
+        ("We went to", 1.0, "Rome.", "en", "We went to Rome."),
+        ("It rained,", 1.0, "We left.", "en", "It rained, We left."),
+        ("It rained", 1.0, "and we left.", "en", "It rained and we left."),
+        ("It rained.", 0.2, "and we left.", "en", "It rained and we left."),
+        ("It rained,", 0.2, "And we left.", "en", "It rained, and we left."),
+        ("It rained.", 0.2, "And we left.", "en", "It rained. And we left."),
+        ("We met", 0.2, "Maria.", "en", "We met Maria."),
+    ],
+)
+def test_two_searches_come_to_agree_on_a_sentence_s_end(before, pause, after, language, expected):
+    words = said(before, 0)
+    joined = continued(words, said(after, words[-1].end + pause, language))
+    assert "".join(word.text for word in joined).strip() == expected
+
+
+@pytest.mark.parametrize(
+    ("first", "again", "language", "expected"),
+    [
+        ("Gut. Die", "Nós não temos.", "pt", "Gut. Nós não temos. Die Höhle liegt hoch."),
+        ("Gut. Die", "Die sehr alte", "de", "Gut. Die sehr alte Höhle liegt hoch."),
+        ("Gut. Ja.", "Nós não temos.", "pt", "Gut. Nós não temos. Höhle liegt hoch."),
+        ("Gut, die", "eine sehr alte", "de", "Gut, eine sehr alte Höhle liegt hoch."),
+    ],
+)
+def test_a_first_word_that_was_timed_in_skipped_speech_is_kept_once(first, again, language, expected):
+    words, new = said(first, 0, "de") + said("Höhle liegt hoch.", 2, "de"), said(again, 0.5, language)
+    found = merged([without(words, words[1:2], new), new])
+    assert "".join(word.text for word in found).strip() == expected
+    assert all(a.start < a.end <= b.start for a, b in itertools.pairwise(found))
 
 
 def test_speech_that_got_no_words_is_named_by_the_next_utterance_or_the_last():

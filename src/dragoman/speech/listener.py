@@ -1,6 +1,5 @@
 """From one window's sound to its words: choose the languages, search, check, and search again."""
 
-import itertools
 from collections.abc import Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
@@ -16,9 +15,10 @@ from dragoman.speech.alignment import POSITION, Alignment
 from dragoman.speech.excerpts import CLEAR, FRAME_SECONDS, Excerpt, Flags, runs
 from dragoman.speech.model import Identity, SpeechModel
 from dragoman.speech.names import Names
+from dragoman.speech.seams import merged, without
 from dragoman.speech.spectrogram import log_mel
 from dragoman.speech.voice import FRAME
-from dragoman.speech.words import HeardWord, Hearing, continued, mean_log_prob, split_words
+from dragoman.speech.words import HeardWord, Hearing, mean_log_prob, split_words
 
 _RETRIES = 3
 _SPARE_TOKENS, _TOKENS_A_SECOND, _MOST_TOKENS = 24, 20, 224
@@ -78,7 +78,7 @@ class Listener:
             finally:
                 own.cancel()
             searches = [self._words(each, heard, _RETRIES) for each in prepared]
-            words = _merged((yield from gather([*searches, self._again(doubtful, heard, 1)])))
+            words = merged((yield from gather([*searches, self._again(doubtful, heard, 1)])))
             return Hearing(words, _missed(clear, words) if clear.is_clear else [], heard)
 
         return job()
@@ -144,7 +144,7 @@ class Listener:
             if old and mean_log_prob(old) < _ODD_WORDS:
                 alone = yield from self._alone(part, heard)
                 if alone.language != prepared.language and (new := (yield from self._words(alone, heard, 0))):
-                    words = _merged([[word for word in words if word not in old], new])
+                    words = merged([without(words, old, new), new])
                     skipped &= ~np.isin(excerpt.numbers, part.numbers)
         longest = max((_seconds(excerpt.sure[first:last]) for first, last in runs(skipped)), default=0)
         is_slight = retries < _RETRIES and longest < _WORTH_A_SECOND_RETRY
@@ -157,14 +157,14 @@ class Listener:
             rest = excerpt.halves() if excerpt.is_clear else []
         elif retries < _RETRIES and phrases.mean() > 0.5:  # It has lost most of this twice.
             rest = rest[0].halves() or rest
-        again = _merged((yield from gather([self._again(each, heard, retries) for each in rest])))
+        again = merged((yield from gather([self._again(each, heard, retries) for each in rest])))
         better = []
         for first, last in runs(phrases):
             old, new = (_within(excerpt[first:last], each) for each in (words, again))
             if len(new) > len(old):
-                words = [word for word in words if word not in old]
+                words = without(words, old, new)
                 better.append(new)
-        return _merged([words, *better])
+        return merged([words, *better])
 
     def _again(self, excerpt: Excerpt, heard: tuple[str, ...], retries: int) -> Job[list[HeardWord]]:
         """By itself, and without the prompt, which may have been the trouble."""
@@ -174,7 +174,7 @@ class Listener:
         # What was passed over is often a hesitation or a laugh.
         prepared = [each for each in prepared if each.no_speech < _LIKELY_SPEECH]
         plain = replace(self, prompt=())
-        return _merged((yield from gather([plain._words(each, heard, retries - 1) for each in prepared])))
+        return merged((yield from gather([plain._words(each, heard, retries - 1) for each in prepared])))
 
     def _search(self, prepared: Prepared) -> Job[tuple[list[HeardWord], Flags]]:
         """The words that pass the checks, and the frames that are left without any."""
@@ -232,11 +232,3 @@ def _within(excerpt: Excerpt, words: Sequence[HeardWord]) -> list[HeardWord]:
 
 def _seconds(frames: Flags) -> float:
     return int(frames.sum()) * FRAME_SECONDS
-
-
-def _merged(searches: Sequence[list[HeardWord]]) -> list[HeardWord]:
-    found = sorted(((word, n) for n, each in enumerate(searches) for word in each), key=lambda x: x[0].start)
-    words: list[HeardWord] = []
-    for _, run in itertools.groupby(found, key=lambda pair: pair[1]):
-        words = continued(words, [word for word, _ in run])
-    return words

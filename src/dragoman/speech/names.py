@@ -3,7 +3,6 @@
 import itertools
 import unicodedata
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +12,7 @@ from dragoman.decoding.backend import Window
 from dragoman.decoding.scheduling.gathering import gather
 from dragoman.decoding.scheduling.scheduler import Job
 from dragoman.speech.model import SpeechModel
-from dragoman.speech.words import HeardWord, has_letters, mean_log_prob, split_words
+from dragoman.speech.words import HeardWord, has_letters, mean_log_prob, split_words, spread
 
 _ALIKE, _ALIKE_IF_SURE = 52, 88  # Per cent of the letters, by the model's confidence in the words.
 _EXTRA_WORDS = 2  # An unknown name is often heard as several words.
@@ -123,8 +122,7 @@ def _respelt(heard: Sequence[HeardWord], name: str, model: SpeechModel) -> list[
         name = name[0].upper() + name[1:]
     ids = model.encode(opening + name + closing.removeprefix(name[-1] if not name[-1].isalnum() else ""))
     named = split_words(ids, [mean_log_prob(heard)] * len(ids), model.token_bytes)
-    times = np.linspace(heard[0].start, heard[-1].end, len(named) + 1).round(3).tolist()
-    return [replace(word, start=times[n], end=times[n + 1]) for n, word in enumerate(named)]
+    return spread(named, heard[0].start, heard[-1].end)
 
 
 def _around(words: Sequence[HeardWord]) -> tuple[str, ...]:

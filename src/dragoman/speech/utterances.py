@@ -7,8 +7,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dragoman.errors import warn
 from dragoman.pipeline.sentences import find_sentences
 from dragoman.progress import clock
+from dragoman.speech.seams import continued
 from dragoman.speech.transcript import Utterance, Word
-from dragoman.speech.words import HeardWord, Hearing, continued, mean_log_prob
+from dragoman.speech.words import HeardWord, Hearing, mean_log_prob
 from dragoman.text.words import SENTENCE_ENDS
 
 # In seconds.

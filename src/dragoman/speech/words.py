@@ -14,7 +14,6 @@ _GOES_ON = regex.compile(r"[\p{M}\p{Lm}ะาำๅະາ]")
 _LEADS = regex.compile(r"[เ-ไເ-ໄ្္]$")  # Vowels that are written first, and signs that stack two consonants.
 _JAPANESE_WORD = regex.compile(r".\p{Hiragana}|[\p{Katakana}ー]\p{Katakana}")
 _LONGEST_JAPANESE_WORD = 8
-_SHORT_PAUSE = 0.7  # Seconds.
 
 
 @dataclass(frozen=True)
@@ -49,6 +48,12 @@ def mean_log_prob(words: Sequence[HeardWord]) -> float:
     return sum(sum(word.log_probs) for word in words) / sum(len(word.ids) for word in words)
 
 
+def spread(words: Sequence[HeardWord], start: float, end: float) -> list[HeardWord]:
+    """With equal shares of that time."""
+    times = [round(start + (end - start) * n / len(words), 3) for n in range(len(words) + 1)]
+    return [replace(word, start=times[n], end=times[n + 1]) for n, word in enumerate(words)]
+
+
 def has_letters(text: str) -> bool:
     """Digits count too."""
     return any(map(str.isalnum, text))
@@ -78,21 +83,6 @@ def split_words(
         HeardWord(regex.sub(r"\s+", " ", text).rstrip(), tuple(ids[a:b]), tuple(log_probs[a:b]))
         for text, a, b in zip(texts, starts, [*starts[1:], len(ids)], strict=False)
     ]
-
-
-def continued(words: Sequence[HeardWord], later: Sequence[HeardWord]) -> list[HeardWord]:
-    """The words of one search, and then of another.
-
-    Whisper tends to end with a full stop, and shows by a small letter at its next start that it was none.
-    """
-    if not (words and later):
-        return [*words, *later]
-    last, first = words[-1], later[0]
-    is_near = first.language == last.language and first.start - last.end < _SHORT_PAUSE
-    text = last.text.rstrip(".") if is_near and first.text.lstrip()[0].islower() else last.text
-    if not (first.text[0].isspace() or is_unspaced(first.text[0])):
-        first = replace(first, text=" " + first.text)
-    return [*words[:-1], replace(last, text=text, end=min(last.end, first.start)), first, *later[1:]]
 
 
 def _starts_word(word: str, text: str) -> bool:

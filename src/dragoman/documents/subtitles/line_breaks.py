@@ -35,6 +35,11 @@ def _openers(language: str) -> _Openers:
     )
 
 
+def leads_on(word: str, language: str) -> bool:
+    """Whether it is an article, a preposition or a conjunction, which wants more words after it."""
+    return any(word.lower() in each for each in _openers(language))
+
+
 def pieces(word: str, width: int) -> Iterator[str]:
     """The parts of a run without spaces between which a line may end. None is longer than `width`."""
     cuts = [] if word.isascii() else [at for at in range(1, len(word)) if _is_seam(word[at - 1], word[at])]
@@ -72,10 +77,10 @@ def break_cost(before: str, after: str, is_spaced: bool, language: str) -> float
         return _CLAUSE
     if is_unspaced(before[-1]) or is_unspaced(after[0]):
         return _unspaced_cost(before[-1], after[0], is_spaced)
-    openers, last, first = _openers(language), before.lower(), after.lower()
-    if last in openers.clause or last in openers.phrase or before.endswith(".") or before[-1].isdigit():
+    openers, first = _openers(language), after.lower()
+    if leads_on(before, language) or before.endswith(".") or before[-1].isdigit():
         return _BOUND
-    if after.istitle() and before.islower() and (first in openers.clause or first in openers.phrase):
+    if after.istitle() and before.islower() and leads_on(after, language):
         return _CLAUSE  # A sentence begins, though the last one got no full stop.
     if first in openers.clause:
         return _CONJUNCTION
