@@ -70,6 +70,21 @@ def test_damage_in_the_middle_is_noticed(format, codec, rate):
         decoded(bytes(whole))
 
 
+@pytest.mark.parametrize(("format", "codec"), [("flv", "aac"), ("adts", "aac")])
+def test_a_file_that_ends_within_a_packet_is_refused_though_no_length_tells(format, codec):
+    whole = encoded(tone(6, rate=32_000), format, codec, 32_000)
+    with pytest.raises(DragomanError, match="cut short"):
+        decoded(whole[: len(whole) * 3 // 5 + 1])
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_mpeg_audio_stream_with_no_stated_length_is_named_if_it_ends_within_a_frame():
+    whole = encoded(tone(6, rate=32_000), "mp2", "mp2", 32_000)
+    assert len(decoded(whole)) / RATE == pytest.approx(6, abs=0.2)
+    with pytest.warns(DragomanWarning, match="breaks off at 0:0[34]"):
+        decoded(whole[: len(whole) * 3 // 5 + 1])
+
+
 def test_an_ogg_file_that_lacks_its_last_page_is_named():
     whole = encoded(tone(4, rate=48_000), "ogg", "libopus", 48_000)
     with pytest.warns(DragomanWarning, match="breaks off"):

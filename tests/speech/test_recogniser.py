@@ -113,6 +113,13 @@ def test_names_are_spelt_as_given_and_only_where_they_were_said(model):
     assert {word.strip(",") for word in set(named) - set(plain)} <= {"Jamieson", "Liddy"}
 
 
+def test_a_name_that_takes_the_place_of_a_likely_one_is_pointed_out(model):
+    samples = clip("clips/en/librispeech-533-1066-0002")
+    for names, expected in (([], False), (["Kubernetes"], False), (["Jamieson"], True)):
+        warnings = [warning for each in hear(model, samples, names=names) for warning in each.warnings]
+        assert any("first heard a similar one" in each for each in warnings) == expected
+
+
 @pytest.fixture
 def three_windows(monkeypatch):
     monkeypatch.setattr(excerpts, "WINDOW_FRAMES", 250)

@@ -89,9 +89,8 @@ class Alignment:
         scores[rows] -= own_sides[:, None] != sides  # No token crosses a long pause to make room for another.
         starts = _monotonic_starts(scores)[bounds]
         timed, limit = [], sys.maxsize
-        for word, tokens, (first, last) in list(zip(words, spoken, itertools.pairwise(starts), strict=True))[
-            ::-1
-        ]:
+        shares = list(zip(words, spoken, itertools.pairwise(starts), strict=True))
+        for word, tokens, (first, last) in reversed(shares):
             own = columns[first:last]
             weights = self._weights[tokens, own].sum(axis=0)
             start, end = self._times(own, weights, anchors[tokens], _reaches(word)[0])

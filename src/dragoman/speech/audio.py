@@ -78,12 +78,15 @@ class Recording:
             )
 
 
-Audio = PathLike | BinaryIO | Samples | Recording
+AudioSource = PathLike | BinaryIO | Samples | Recording
 
 
 @contextmanager
 def open_recording(
-    audio: Audio, track: int | str | None = None, longest: float | None = None, spoken: str | None = None
+    audio: AudioSource,
+    track: int | str | None = None,
+    longest: float | None = None,
+    spoken: str | None = None,
 ) -> Iterator[Recording]:
     """`track` counts the audio tracks from 1, or names one's language. `longest` is in seconds.
 

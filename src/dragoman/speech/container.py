@@ -75,7 +75,7 @@ class Track:
         except BaseException:
             self.close()
             raise
-        self._is_ragged |= self._reports_partial_packet(log)  # Opening looks at both ends.
+        self._has_partial_packet = self._reports_partial_packet(log)  # Opening looks at both ends.
         start = (self._container.start_time or 0) / av.time_base
         self._origin = 0.0 if self._format in _START_AT_ZERO else start
         is_guess = any("Estimating duration" in message for _, _, message in log)
@@ -143,12 +143,18 @@ class Track:
                 f"{self._name} is cut short or damaged: its sound ends at {clock(self._reached)}, "
                 f"and should last until {clock(self._stated_end)}. {_REMEDY}"
             )
-        if self._broken_at is not None or self._is_ragged:  # So is many a recording of a broadcast.
+        # A whole recording of a broadcast may end anywhere, and so may raw samples of unknown length.
+        may_end_anywhere = self._format in _CLOCK_WRAPS or self._stream.codec_context.name.startswith("pcm")
+        if self._has_partial_packet and not may_end_anywhere:
+            raise DragomanError(f"{self._name} is cut short at {clock(self._reached)}. {_REMEDY}")
+        if self._broken_at is not None or self._is_ragged or self._has_partial_packet:
             warn(f"{self._name} may be damaged or cut short. It breaks off at {clock(self._reached)}.")
 
     def _frames(self) -> Iterator[av.AudioFrame]:
         """A stream may begin and end in the middle of a packet. Anywhere else, a broken one is an error."""
         packets, failed = self._container.demux(self._stream), 0
+        # FFmpeg decodes a short MP3 frame without a word, but frames with one header have one size.
+        sizes: dict[bytes, int] = {}
         while True:
             with _ffmpeg_log() as log:
                 try:
@@ -162,6 +168,9 @@ class Track:
                         continue
                     frames, failed = None, failed + 1
             is_partial = self._reports_partial_packet(log)
+            self._has_partial_packet |= is_partial
+            if self._format == "mp3" and packet is not None and packet.size:
+                self._is_ragged = packet.size < sizes.setdefault(bytes(packet)[:3], packet.size)
             if (frames is None or is_partial) and self._reached and self._broken_at is None:
                 self._broken_at = self._reached
             is_over = self._stated_end and abs(self._reached - self._stated_end) < _SHORTFALL  # Tags follow.

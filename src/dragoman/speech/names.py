@@ -3,6 +3,7 @@
 import itertools
 import unicodedata
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from dragoman.decoding.backend import Window
 from dragoman.decoding.scheduling.gathering import gather
 from dragoman.decoding.scheduling.scheduler import Job
 from dragoman.speech.model import SpeechModel
-from dragoman.speech.words import HeardWord, has_letters, mean_log_prob, split_words, spread
+from dragoman.speech.words import HeardWord, mean_log_prob, split_words, spread
 
 _ALIKE, _ALIKE_IF_SURE = 52, 88  # Per cent of the letters, by the model's confidence in the words.
 _EXTRA_WORDS = 2  # An unknown name is often heard as several words.
@@ -64,7 +65,12 @@ class Names:
             as_heard, as_named = yield from gather(
                 [score(name, before, _ids(each) + after) for each in (heard, named)]
             )
-            if as_named > as_heard + _handicap(name, _around(heard)[1], likeness):
+            text, has_rival = _around(heard)[1], _is_rival(heard, likeness)
+            handicap = _handicap(name, text, likeness)
+            if has_rival and len(model.encode(" " + text)) == 1:  # Only a common name has a token of its own.
+                handicap = max(handicap, _MARGIN * heard[0].confidence ** 2)
+            if as_named > as_heard + handicap:
+                named = [replace(word, has_rival=has_rival) for word in named]
                 spelt[first:last] = [named, *[[]] * (last - first - 1)]
                 done[first:last] = True
         return list(itertools.chain(*spelt))
@@ -105,6 +111,11 @@ class Names:
         return chosen
 
 
+def _is_rival(heard: Sequence[HeardWord], likeness: float) -> bool:
+    """Whether it may be a name in its own right: it sounds otherwise, and is likelier right than not."""
+    return len(heard) == 1 and likeness < 100 and _around(heard)[1].istitle() and heard[0].confidence > 0.5
+
+
 def _handicap(name: str, text: str, likeness: float) -> float:
     """A common noun must win clearly. Another spelling of the same name may even lose a little."""
     if name.islower():
@@ -134,7 +145,7 @@ def _around(words: Sequence[HeardWord]) -> tuple[str, ...]:
 
 def _sound(text: str) -> str:
     """Its letters, less the differences that Latin spelling makes and speech mostly does not."""
-    letters = "".join(filter(has_letters, unicodedata.normalize("NFKD", text.casefold())))
+    letters = "".join(filter(str.isalnum, unicodedata.normalize("NFKD", text.casefold())))
     return regex.sub(r"(\D)\1+", r"\1", letters.replace("ph", "f").translate(_SAME_SOUNDS))
 
 

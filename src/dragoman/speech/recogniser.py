@@ -11,7 +11,7 @@ from functools import partial
 from dragoman.decoding.scheduling.gathering import map_in_order
 from dragoman.decoding.scheduling.scheduler import Client, Job
 from dragoman.progress import Progress
-from dragoman.speech.audio import Audio, Recording, Sound, open_recording
+from dragoman.speech.audio import AudioSource, Recording, Sound, open_recording
 from dragoman.speech.excerpts import FRAME_SECONDS, find_speech, pack
 from dragoman.speech.journal import SpeechJournal, keyed
 from dragoman.speech.listener import Languages, Listener, settled, window_of
@@ -36,20 +36,18 @@ class Recogniser:
 
     def recognise(
         self,
-        audio: Audio,
+        audio: AudioSource,
         *,
         language: str | None = None,
-        track: int | str | None = None,
         names: Iterable[str] = (),
         prompt: str | None = None,
         to_english: bool = False,
         journal: SpeechJournal | None = None,
         progress: Progress | None = None,
-        longest: float | None = None,
     ) -> Generator[Utterance, None, None]:
         """In order, as they are ready. Closing it stops the work, and so does an error from `progress`.
 
-        Without a `language`, each utterance has its own. `progress` and `longest` count seconds.
+        Without a `language`, each utterance has its own. `progress` counts seconds.
         """
         model = self.model
         only = model.languages[0] if len(model.languages) == 1 else None
@@ -57,26 +55,17 @@ class Recogniser:
         spoken = model.own_language(language) if language else only
         listener = Listener(model, self.beam, spoken, prompt_ids, Names(names), to_english)
         with (
-            open_recording(audio, track, longest, language) as recording,
+            open_recording(audio, spoken=language) as recording,
             closing(_hearings(listener, _Reading(recording, progress), journal)) as windows,
         ):
             yield from utterances(windows, recording.name)
 
-    def identify(
-        self,
-        audio: Audio,
-        track: int | str | None = None,
-        longest: float | None = None,
-        progress: Progress | None = None,
-    ) -> tuple[str | None, float]:
+    def identify(self, audio: AudioSource, progress: Progress | None = None) -> tuple[str | None, float]:
         """The main language of the first 90 seconds of speech, or None, and its probability."""
         model, shares = self.model, Counter[str]()
-        with open_recording(audio, track, longest) as recording:
-            excerpts = list(
-                itertools.islice(
-                    pack(find_speech(_Reading(recording, progress).blocks())), _WINDOWS_IDENTIFIED
-                )
-            )
+        with open_recording(audio) as recording:
+            speech = find_speech(_Reading(recording, progress).blocks())
+            excerpts = list(itertools.islice(pack(speech), _WINDOWS_IDENTIFIED))
         identities = model.engine.run(model.identify(window_of(each, model)) for each in excerpts)
         for [identity], excerpt in zip(identities, excerpts, strict=True):
             weight = (1 - identity.no_speech) * float(excerpt.voice.sum())
@@ -113,13 +102,12 @@ def _hearings(
 
     def jobs() -> Iterator[Job[Hearing]]:
         excerpts, earlier = pack(find_speech(reading.blocks())), settled(())
-        for key, excerpt in (
-            keyed(excerpts, listener.identity) if journal else ((b"", each) for each in excerpts)
-        ):
+        with_keys = keyed(excerpts, listener.identity) if journal else ((b"", each) for each in excerpts)
+        for key, excerpt in with_keys:
             stored = journal.get(key) if journal else None
             own: Languages = settled(stored.languages) if stored else Future()
             in_work.append((None if stored else key, int(excerpt.numbers[-1] + 1) * FRAME_SECONDS))
-            yield _at_once(stored) if stored else listener.listen(excerpt, earlier, own)
+            yield _resumed(stored) if stored else listener.listen(excerpt, earlier, own)
             earlier = own
 
     submit = partial(listener.model.engine.scheduler.start, client=Client())
@@ -133,6 +121,6 @@ def _hearings(
     reading.report(math.inf)
 
 
-def _at_once(hearing: Hearing) -> Job[Hearing]:
+def _resumed(hearing: Hearing) -> Job[Hearing]:
     yield from ()
     return hearing

@@ -38,7 +38,7 @@ def whole_sentences(utterances: Iterable[Utterance]) -> Iterator[Utterance]:
                 end=utterance.end,
                 text=joined_text([held, utterance]),
                 words=held.words + utterance.words,
-                warnings=tuple(dict.fromkeys(held.warnings + utterance.warnings)),
+                notices=tuple(dict.fromkeys(held.notices + utterance.notices)),
                 tokens=held.tokens + utterance.tokens,
             )
             continue
@@ -100,17 +100,17 @@ def timed_translation(sentence: Utterance, result: TranslatedSegment, language: 
             parts[bisect.bisect(offsets, at)].words.append(piece)
             at += len(piece)
     words = tuple(Word(*each, result.confidence) for part in _evened(parts) for each in _spread(part))
-    notices = tuple(dict.fromkeys(notice.message for notice in result.warnings))
+    notices = sentence.notices + tuple(dict.fromkeys(result.warnings))
     if not words:
-        return dataclasses.replace(sentence, warnings=sentence.warnings + notices)
+        return dataclasses.replace(sentence, notices=notices)
     return dataclasses.replace(
         sentence,
         text=text.strip(),
         language=language,
         words=words,
-        warnings=sentence.warnings + notices,
+        notices=notices,
         tokens=(),
-        source=dataclasses.replace(sentence, warnings=()),
+        source=dataclasses.replace(sentence, notices=()),
     )
 
 

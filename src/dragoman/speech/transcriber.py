@@ -21,7 +21,7 @@ from dragoman.speech.journal import SpeechJournal, speech_journal
 from dragoman.speech.model import SpeechModel
 from dragoman.speech.outputs import check_output, output_format
 from dragoman.speech.recogniser import Recogniser
-from dragoman.speech.transcript import Transcript, Utterance, transcript_of
+from dragoman.speech.transcript import Transcript, Utterance, placed_warnings, transcript_of
 
 if TYPE_CHECKING:
     from dragoman.pipeline.open_routes import OpenRoutes
@@ -92,7 +92,7 @@ class Transcriber:
           encoding, a `memory` and `steer` are those of `Translator.translate`.
         - `progress` is called with the seconds that are done, and the total if that is known.
 
-        A segment that deserves a look gives a `DragomanWarning`.
+        A segment that deserves a look gives a `DragomanWarning`, whose `index` is that segment's.
         """
         return self._transcribe(audio, keywords)
 
@@ -137,10 +137,9 @@ class Transcriber:
         _refuse_unknown(keywords)
         with open_recording(_readable(audio), keywords.get("track"), spoken=self.source) as recording:
             segments = list(self._utterances(recording, keywords, journal, _SENTENCES_AT_ONCE))
-        transcript = transcript_of(segments, recording.duration)
-        for warning in transcript.warnings:
-            warn(f"{recording.name}, {warning}")
-        return transcript
+        for message, kind, index in placed_warnings(segments):
+            warn(f"{recording.name}, {message}", kind, index)
+        return transcript_of(segments, recording.duration)
 
     def _utterances(
         self, recording: Recording, keywords: SpeechKeywords, journal: SpeechJournal | None, at_once: int

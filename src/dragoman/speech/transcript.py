@@ -9,8 +9,9 @@ from typing import Any
 
 from dragoman.documents.subtitles.layout import Spoken, Subtitle, lay_out
 from dragoman.documents.subtitles.writing import write_ass, write_srt, write_vtt
-from dragoman.errors import DragomanError
+from dragoman.errors import DragomanError, NoticeKind
 from dragoman.languages.table import language_row
+from dragoman.pipeline.results import Notice
 from dragoman.progress import clock
 from dragoman.schema import suggest
 from dragoman.text.words import Range
@@ -39,8 +40,7 @@ class Utterance:
     text: str
     language: str
     words: tuple[Word, ...]
-    warnings: tuple[str, ...] = ()
-    """Reasons for a reviewer to look at it. They never quote the text, nor name its time."""
+    notices: tuple[Notice, ...] = ()
     tokens: tuple[int, ...] = ()
     """The speech model's ids for the text."""
     log_probability: float = 0.0
@@ -49,6 +49,11 @@ class Utterance:
     """The probability that the model gave to there being no speech."""
     source: "Utterance | None" = None
     """What was said, if this is a translation."""
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """Reasons for a reviewer to look at it. They never quote the text, nor name its time."""
+        return tuple(notice.message for notice in self.notices)
 
 
 @dataclass(frozen=True)
@@ -64,14 +69,7 @@ class Transcript:
     @property
     def warnings(self) -> tuple[str, ...]:
         """Each of the segments' warnings once, with the time at which it first applies."""
-        times: dict[str, list[float]] = {}
-        for segment in self.segments:
-            for warning in segment.warnings:
-                times.setdefault(warning, []).append(segment.start)
-        return tuple(
-            f"at {clock(first)}{f' (and {len(more)} more)' if more else ''}: {warning}"
-            for warning, (first, *more) in times.items()
-        )
+        return tuple(message for message, _, _ in placed_warnings(self.segments))
 
     def subtitles(self) -> list[Subtitle]:
         """The cues that a subtitle file of it holds."""
@@ -87,6 +85,17 @@ class Transcript:
         if format in SUBTITLE_WRITERS:
             return SUBTITLE_WRITERS[format](self.subtitles())
         return _WRITERS[format](self)
+
+
+def placed_warnings(segments: Sequence[Utterance]) -> Iterator[tuple[str, NoticeKind, int]]:
+    """Each once: its message, its kind, and the index of the first segment that has it."""
+    places: dict[Notice, list[int]] = {}
+    for index, segment in enumerate(segments):
+        for notice in segment.notices:
+            places.setdefault(notice, []).append(index)
+    for notice, (first, *others) in places.items():
+        more = f" (and {len(others)} more)" if others else ""
+        yield f"at {clock(segments[first].start)}{more}: {notice.message}", notice.kind, first
 
 
 def _write_text(transcript: Transcript) -> str:

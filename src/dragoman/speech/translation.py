@@ -8,7 +8,7 @@ from dragoman.errors import DragomanError
 from dragoman.files.tables import MissingLanguagesError
 from dragoman.languages.codes import language_name, normalise_language
 from dragoman.pipeline.open_routes import OpenRoutes
-from dragoman.pipeline.results import TranslatedSegment
+from dragoman.pipeline.results import Notice, TranslatedSegment
 from dragoman.pipeline.row_languages import is_target
 from dragoman.pipeline.session import Session, Settings, open_session, read_glossary
 from dragoman.speech.sentences import segment_of, timed_translation, whole_sentences
@@ -27,11 +27,12 @@ def translated(
         if is_same_language(language, target):
             yield from run
             continue
-        unread = f"No model translates {language_name(language)} into {language_name(target)}, so it is kept."
+        pair = f"{language_name(language)} into {language_name(target)}"
+        unread = Notice("untranslated", f"No model translates {pair}, so it is kept.")
         while batch := list(itertools.islice(run, at_once)):
             results = translate(language, list(map(segment_of, batch)))
             if results is None:
-                yield from (dataclasses.replace(each, warnings=(*each.warnings, unread)) for each in batch)
+                yield from (dataclasses.replace(each, notices=(*each.notices, unread)) for each in batch)
             else:
                 yield from (timed_translation(*each, target) for each in zip(batch, results, strict=True))
 

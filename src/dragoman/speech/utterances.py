@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 
 from dragoman.errors import warn
+from dragoman.pipeline.results import Notice
 from dragoman.pipeline.sentences import find_sentences
 from dragoman.progress import clock
 from dragoman.speech.seams import continued
@@ -17,6 +18,8 @@ _LONG_PAUSE = 2.0
 _LONGEST = 30.0
 
 _DOUBTFUL = -1.0  # The mean log-probability below which Whisper's authors distrust a text.
+_UNSURE = Notice("speech_unsure", "The speech model is unsure of these words.")
+_RIVAL = Notice("speech_unsure", "A glossary's name was written where the model first heard a similar one.")
 
 
 def utterances(hearings: Iterable[Hearing], name: str) -> Iterator[Utterance]:
@@ -37,11 +40,12 @@ def utterances(hearings: Iterable[Hearing], name: str) -> Iterator[Utterance]:
         yield _utterance(held, missed)
     else:
         for stretch in missed:
-            warn(f"{name}: {_no_words(*stretch)}")
+            notice = _no_words(*stretch)
+            warn(f"{name}: {notice.message}", notice.kind)
 
 
-def _no_words(start: float, end: float) -> str:
-    return f"The speech from {clock(start)} to {clock(math.ceil(end))} got no words."
+def _no_words(start: float, end: float) -> Notice:
+    return Notice("speech_missed", f"The speech from {clock(start)} to {clock(math.ceil(end))} got no words.")
 
 
 def _divided(words: Sequence[HeardWord]) -> Iterator[list[HeardWord]]:
@@ -83,7 +87,8 @@ def _cut(words: Sequence[HeardWord], places: list[int]) -> list[list[HeardWord]]
 
 def _utterance(words: Sequence[HeardWord], missed: list[tuple[float, float]]) -> Utterance:
     log_probability = mean_log_prob(words)
-    doubts = ["The speech model is unsure of these words."] if log_probability < _DOUBTFUL else []
+    doubts = [_UNSURE] if log_probability < _DOUBTFUL else []
+    doubts += [_RIVAL] if any(word.has_rival for word in words) else []
     return Utterance(
         words[0].start,
         words[-1].end,

@@ -26,6 +26,8 @@ class HeardWord:
     end: float = 0.0
     language: str = ""
     no_speech: float = 0.0
+    has_rival: bool = False
+    """It is a given name, in the place of another that the model took for right."""
 
     @property
     def confidence(self) -> float:
@@ -54,8 +56,7 @@ def spread(words: Sequence[HeardWord], start: float, end: float) -> list[HeardWo
     return [replace(word, start=times[n], end=times[n + 1]) for n, word in enumerate(words)]
 
 
-def has_letters(text: str) -> bool:
-    """Digits count too."""
+def _has_alphanumerics(text: str) -> bool:
     return any(map(str.isalnum, text))
 
 
@@ -69,13 +70,13 @@ def split_words(
         waiting += decoder.decode(token_bytes(token))
         if decoder.getstate()[0] or not waiting:  # In the middle of a character.
             continue
-        if has_letters(texts[-1]) and _starts_word(texts[-1], waiting):
+        if _has_alphanumerics(texts[-1]) and _starts_word(texts[-1], waiting):
             texts.append("")
             starts.append(first)
         texts[-1] += waiting
         first, waiting = place, ""
     texts[-1] += waiting
-    if not has_letters(texts[-1]):
+    if not _has_alphanumerics(texts[-1]):
         rest = texts.pop()
         starts.pop()
         texts[-1:] = [text + rest for text in texts[-1:]]

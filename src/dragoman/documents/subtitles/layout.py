@@ -151,9 +151,8 @@ class _Run:
 
     def divided(self) -> list[_Draft]:
         units = self._units
-        best: list[tuple[float, int, int]] = [
-            (0.0, 0, 0)
-        ]  # For each place: the cost, last cue and its break.
+        # For each place: the least cost up to it, where its last cue begins, and where that breaks.
+        best: list[tuple[float, int, int]] = [(0.0, 0, 0)]
         for stop in range(1, len(units) + 1):
             choice, parting = (math.inf, 0, 0), self._parting_cost(stop)
             for first in range(stop - 1, -1, -1):

@@ -69,15 +69,15 @@ class Recordings:
             message = "This server takes no recordings. Its operator must install the 'speech' extra."
             raise HTTPException(501, message) from None
 
-    async def run(self, upload: "RecordingRequest", work: Callable[["Work"], T]) -> T:
+    async def run(self, upload: "RecordingRequest", result: Callable[["Work"], T]) -> T:
         """Cancelling this stops the work, and waits until it has let go of the upload."""
-        hearing = Work(self, upload, asyncio.get_running_loop())
-        started = self._threads.submit(work, hearing)
+        work = Work(self, upload, asyncio.get_running_loop())
+        started = self._threads.submit(result, work)
         outcome = asyncio.wrap_future(started)
         try:
             return await asyncio.shield(outcome)
         except asyncio.CancelledError:
-            hearing.stopped.set()
+            work.stopped.set()
             if not started.cancel():
                 with suppress(Exception):
                     await outcome
@@ -108,9 +108,9 @@ class Work:
     stopped: threading.Event = dataclasses.field(default_factory=threading.Event)
     duration: float | None = None
 
-    def on_loop(self, work: Callable[..., Coroutine[Any, Any, T]], *arguments: object) -> T:
+    def on_loop(self, call: Callable[..., Coroutine[Any, Any, T]], *arguments: object) -> T:
         self._check()
-        return asyncio.run_coroutine_threadsafe(work(*arguments), self.loop).result()
+        return asyncio.run_coroutine_threadsafe(call(*arguments), self.loop).result()
 
     def _check(self, *_: object) -> None:
         if self.stopped.is_set():

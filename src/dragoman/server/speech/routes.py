@@ -146,14 +146,14 @@ async def transcriptions(request: Request) -> Response:
         async with _admitted(request, TranscriptionParameters) as (recordings, asked):
             if not asked.stream:
                 return await recordings.run(
-                    asked.upload, lambda hearing: _for_openai(hearing.transcript(hearing.utterances()), asked)
+                    asked.upload, lambda work: _for_openai(work.transcript(work.utterances()), asked)
                 )
             if asked.response_format not in ("json", "text"):
                 raise DragomanError(
                     f"A stream is text alone. For {asked.response_format}, leave out 'stream'."
                 )
             transcript = await recordings.run(
-                asked.upload, lambda hearing: hearing.transcript(_with_deltas(hearing, emit))
+                asked.upload, lambda work: work.transcript(_with_deltas(work, emit))
             )
             await emit({"type": "transcript.text.done", "text": transcript.text})
             return None
@@ -161,10 +161,10 @@ async def transcriptions(request: Request) -> Response:
     return Answer(answer)
 
 
-def _with_deltas(hearing: Work, emit: Emit) -> Iterator[Utterance]:
-    for number, utterance in enumerate(hearing.utterances()):
+def _with_deltas(work: Work, emit: Emit) -> Iterator[Utterance]:
+    for number, utterance in enumerate(work.utterances()):
         delta = (space_before(utterance) if number else "") + utterance.text
-        hearing.on_loop(emit, {"type": "transcript.text.delta", "delta": delta})
+        work.on_loop(emit, {"type": "transcript.text.delta", "delta": delta})
         yield utterance
 
 
@@ -172,21 +172,20 @@ def _with_deltas(hearing: Work, emit: Emit) -> Iterator[Utterance]:
 async def translations(request: Request) -> Response:
     """What is said in a recording, in English or in the `target` language."""
 
-    def work(hearing: Work) -> Response:
+    def result(work: Work) -> Response:
         if target == "en":
-            return _for_openai(hearing.in_english(), asked)
-        transcript = hearing.transcript(hearing.translated(hearing.utterances(), target))
+            return _for_openai(work.in_english(), asked)
+        transcript = work.transcript(work.translated(work.utterances(), target))
         if transcript.language and not _has_any_in(target, transcript.segments):
-            service_of(request).pairs.choice(
-                Guess(transcript.language, 100.0), target
-            )  # It refuses the pair.
+            spoken = Guess(transcript.language, 100.0)
+            service_of(request).pairs.choice(spoken, target)  # It refuses the pair.
         return _for_openai(transcript, asked)
 
     async with _admitted(request, TranslationParameters) as (recordings, asked):
         target = asked.target or "en"
         if target != "en":
             service_of(request).pairs.odds(target)  # It refuses a language that no model writes.
-        return await recordings.run(asked.upload, work)
+        return await recordings.run(asked.upload, result)
 
 
 def _has_any_in(language: str, segments: Iterable[Utterance]) -> bool:
@@ -219,10 +218,8 @@ async def list_models(request: Request) -> Response:
 async def asr(request: Request) -> Response:
     """A transcript, or its translation into English. The parameters may stand in the query string."""
 
-    def work(hearing: Work) -> Response:
-        transcript = (
-            hearing.in_english() if asked.task == "translate" else hearing.transcript(hearing.utterances())
-        )
+    def result(work: Work) -> Response:
+        transcript = work.in_english() if asked.task == "translate" else work.transcript(work.utterances())
         if asked.output == "json":
             return JSONResponse(shapes.whisper_json(transcript))
         is_table = asked.output == "tsv"
@@ -233,7 +230,7 @@ async def asr(request: Request) -> Response:
     async with _admitted(request, AsrParameters) as (recordings, asked):
         file, language = asked.audio_file.file, asked.language or None
         return await recordings.run(
-            RecordingRequest(file, language, asked.initial_prompt, is_headerless=not asked.encode), work
+            RecordingRequest(file, language, asked.initial_prompt, is_headerless=not asked.encode), result
         )
 
 
@@ -261,21 +258,21 @@ async def page_recording(request: Request) -> Response:
     """Events with the seconds that are done, and then one with the files: as spoken, and translated."""
 
     async def answer(emit: Emit) -> None:
-        def work(hearing: Work) -> dict[str, Any]:
+        def result(work: Work) -> dict[str, Any]:
             def progress(done: int, total: int | None) -> None:
-                hearing.on_loop(emit, {"done": done, "total": total})
+                work.on_loop(emit, {"done": done, "total": total})
 
-            versions = [hearing.transcript(hearing.utterances(progress=progress))]
+            versions = [work.transcript(work.utterances(progress=progress))]
             if asked.target:
-                sentences = hearing.translated(versions[0].segments, asked.target, with_page_terms=True)
-                versions.append(hearing.transcript(sentences))
+                sentences = work.translated(versions[0].segments, asked.target, with_page_terms=True)
+                versions.append(work.transcript(sentences))
             warnings = shapes.warnings_of(versions[-1])
             is_translated = any(each.source for each in versions[-1].segments)
             return {"versions": list(map(_for_page, versions[: 1 + is_translated])), "warnings": warnings}
 
         async with _admitted(request, PageParameters) as (recordings, asked):
             upload = RecordingRequest(asked.file.file, asked.language or None, track=asked.track or None)
-            await emit(await recordings.run(upload, work))
+            await emit(await recordings.run(upload, result))
 
     return Answer(answer)
 
