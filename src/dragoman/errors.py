@@ -14,12 +14,14 @@ NoticeKind = Literal[
     "numbers_differ",
     "reworded",
     "span_placed",
+    "speech_missed",
+    "speech_unsure",
     "text_added",
     "text_dropped",
     "units_differ",
     "untranslated",
 ]
-"""What can be doubtful in the translation of one sentence."""
+"""What can be doubtful in the translation or the transcript of one sentence."""
 WarningKind = NoticeKind | Literal["input", "language", "glossary", "memory", "model", "corpus", "training"]
 
 

@@ -1,18 +1,21 @@
 """Whisper-base on real recordings."""
 
+import gc
 import json
 import sqlite3
 import stat
+import weakref
 from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from support.resources import data_file, hub_model
-from support.sounds import clip, headerless, silence
+from support.sounds import clip, encoded, headerless, silence
 
+from dragoman import Transcriber
 from dragoman.decoding.engine import EngineOptions
-from dragoman.errors import DragomanWarning
+from dragoman.errors import DragomanError, DragomanWarning
 from dragoman.speech import excerpts
 from dragoman.speech.audio import RATE
 from dragoman.speech.journal import SpeechJournal, speech_journal
@@ -152,6 +155,22 @@ def test_threads_change_nothing_and_an_interrupted_job_resumes(model, three_wind
     with speech_journal(output):
         pass
     assert not path.exists()
+
+
+def test_closing_lets_a_stream_end_and_then_frees_the_model(three_windows):
+    wav, name = encoded(three_windows, "wav", "pcm_s16le"), str(hub_model("openai/whisper-tiny"))
+    with Transcriber(name, source="pt", threads=1) as transcriber:
+        assert repr(transcriber) == f"<Transcriber model={name!r} source='pt' threads=1>"
+        model = weakref.ref(transcriber._model)
+        whole = tuple(transcriber.stream(wav, beam=1))
+        stream = transcriber.stream(wav, beam=1)
+        first = next(stream)
+    assert (first, *stream) == whole
+    assert repr(transcriber).endswith(" closed>")
+    with pytest.raises(DragomanError, match="closed"):
+        transcriber.transcribe(wav)
+    gc.collect()
+    assert model() is None
 
 
 def test_the_first_format_of_journal_is_read(tmp_path):

@@ -94,10 +94,11 @@ def test_each_sentence_is_translated_from_its_own_language_with_the_glossary_and
     (tmp_path / "terms.csv").write_text("fr,pt,en\nport,ancoradouro,harbour\n")
     (tmp_path / "memory.tsv").write_text("en\tpt\nGood night.\tDurma bem.\n")
     transcriber = Transcriber(translation_model=firefox_en_pt)
-    with pytest.warns(DragomanWarning, match="at 0:11: No model translates German into Portuguese"):
+    with pytest.warns(DragomanWarning, match="at 0:11: No model translates German into Portuguese") as caught:
         result = transcriber.transcribe(
             silent_wav(), glossary=tmp_path / "terms.csv", memory=tmp_path / "memory.tsv"
         )
+    assert [(each.message.kind, each.message.index) for each in caught] == [("untranslated", 2)]
     assert script.calls[0]["names"] == ["harbour"]
     first, *others = json.loads(result.render("json"))["segments"]
     assert [(each["text"], each["language"], "source" in each) for each in others] == [

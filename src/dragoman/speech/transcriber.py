@@ -7,7 +7,7 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, nullcontext
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, BinaryIO, Self, TypedDict, Unpack
 
 from dragoman.decoding.engine import EngineOptions, Precision
 from dragoman.errors import DragomanError, missing_extra, warn
@@ -74,7 +74,9 @@ class Transcriber:
         if translation_model is not None:
             with _about_translation():
                 self.target = _written_by(translation_model, self.source, self.target)
-        self._model = SpeechModel.load(DEFAULT_MODEL if model is None else model, self._engine)
+        model = DEFAULT_MODEL if model is None else model
+        self._open_model: SpeechModel | None = SpeechModel.load(model, self._engine)
+        self._name = os.fspath(model)
         self._spoken = self.source and self._model.own_language(self.source)
         if self._spoken and self.target:
             from dragoman.speech.translation import is_same_language
@@ -82,6 +84,36 @@ class Transcriber:
             if not is_same_language(self._spoken, self.target):
                 with _about_translation():
                     self._routes.route(self._spoken)
+
+    def __repr__(self) -> str:
+        translator = self._translation_model and os.fspath(self._translation_model)
+        given = {"model": self._name, "source": self.source, "target": self.target}
+        given |= {"translation_model": translator, **vars(self._engine)}
+        shown = " ".join(f"{name}={value!r}" for name, value in given.items() if value)
+        return f"<Transcriber {shown}{'' if self._open_model else ' closed'}>"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Give back the threads and the memory. Calls that have begun go on, and later ones are refused."""
+        model, self._open_model = self._open_model, None
+        if model:
+            model.engine.close()
+        if routes := vars(self).pop("_routes", None):
+            routes.close()
+
+    @property
+    def _model(self) -> SpeechModel:
+        model = self._open_model
+        if model is None:
+            raise DragomanError(
+                "This Transcriber is closed. Make a new one, or use it inside its `with` block."
+            )
+        return model
 
     def transcribe(self, audio: Audio, **keywords: Unpack[SpeechKeywords]) -> Transcript:
         """The transcript of an audio or video file, given by its path, open for reading, or as bytes.
@@ -144,20 +176,20 @@ class Transcriber:
     def _utterances(
         self, recording: Recording, keywords: SpeechKeywords, journal: SpeechJournal | None, at_once: int
     ) -> Generator[Utterance, None, None]:
+        recogniser = Recogniser(self._model, keywords.get("beam"))
         if keywords.get("memory") and not self.target:
             raise DragomanError("A translation memory is for translating. Name a target language (--to).")
         for path in files_among(keywords):
             check_readable(path)
         names = self._names(keywords) if keywords.get("glossary") is not None else []
-        heard = Recogniser(self._model, keywords.get("beam")).recognise(
+        heard = recogniser.recognise(
             recording, language=self._spoken, names=names, journal=journal, progress=keywords.get("progress")
         )
         with closing(heard):
-            yield from (
-                self._translated(heard, self.target, keywords, at_once, recording.name)
-                if self.target
-                else heard
-            )
+            if self.target:
+                yield from self._translated(heard, self.target, keywords, at_once, recording.name)
+            else:
+                yield from heard
 
     def _translated(
         self, heard: Iterator[Utterance], target: str, keywords: SpeechKeywords, at_once: int, name: str
