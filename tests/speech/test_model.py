@@ -202,7 +202,7 @@ def test_a_long_prompt_is_cut_to_leave_room(model, window):
 def test_text_goes_to_bytes_and_back(model):
     ids = model.encode(" Olá, 世界 <|en|>")
     assert b"".join(map(model.token_bytes, ids)).decode() == " Olá, 世界 <|en|>"
-    assert model.decode(ids) == "Olá, 世界 <|en|>"
+    assert model.engine.folder.vocabulary.decode(ids) == "Olá, 世界 <|en|>"
 
 
 def test_bad_requests_are_refused(model, window, folder, tmp_path):

@@ -159,6 +159,8 @@ def test_an_utterance_is_a_sentence_in_one_language_without_long_pauses():
         ("It rained", 1.0, "and we left.", "en", "It rained and we left."),
         ("It rained.", 0.2, "and we left.", "en", "It rained and we left."),
         ("It rained,", 0.2, "And we left.", "en", "It rained, and we left."),
+        ("It rained", 0.2, "And we left.", "en", "It rained, and we left."),
+        ("We went to", 0.2, "The station.", "en", "We went to the station."),
         ("It rained.", 0.2, "And we left.", "en", "It rained. And we left."),
         ("We met", 0.2, "Maria.", "en", "We met Maria."),
     ],

@@ -86,9 +86,6 @@ class SpeechModel:
         """Whisper writes a space before a text's first word too, and this adds none."""
         return self.engine.folder.vocabulary.encode_target(text)
 
-    def decode(self, ids: Sequence[int]) -> str:
-        return self.engine.folder.vocabulary.decode(ids)
-
     def token_bytes(self, token: int) -> bytes:
         return byte_level_bytes(self.engine.folder.vocabulary.target_piece(token))
 

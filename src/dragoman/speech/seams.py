@@ -37,17 +37,18 @@ def _agreed(last: HeardWord, first: HeardWord) -> tuple[str, str]:
     """Their texts, once they agree on whether a sentence ends between them.
 
     Whisper tends to begin with a capital and to end with a full stop. So after a short pause, the side that
-    does neither is believed. After a long one, or a change of language, the capital is.
+    does neither is believed, and a capital that is surely no name's counts only as a comma. After a long
+    pause, or a change of language, the capital is believed.
     """
     before, after = last.text, first.text.lstrip()
-    if first.language == last.language and first.start - last.end < _SHORT_PAUSE:
-        if after[0].islower():
-            return before.rstrip("."), after
-        is_no_name = after.istitle() and after.isalpha() and leads_on(after, first.language)
-        return before, after.lower() if is_no_name and not ends_sentence(before) else after
-    lacks_stop = before[-1].islower() or before[-1].isupper() or before[-1].isdecimal()
-    if lacks_stop and after[0].isupper() and not leads_on(before.strip(), last.language):
-        return before + ".", after
+    is_bare = before[-1].islower() or before[-1].isupper() or before[-1].isdecimal()
+    may_end = is_bare and not leads_on(before.strip(), last.language)
+    if first.language != last.language or first.start - last.end >= _SHORT_PAUSE:
+        return before + "." if may_end and after[0].isupper() else before, after
+    if after[0].islower():
+        return before.rstrip("."), after
+    if after.istitle() and leads_on(after, first.language) and not ends_sentence(before):
+        return before + "," if may_end else before, after.lower()
     return before, after
 
 

@@ -86,7 +86,7 @@ class Transcriber:
                     self._routes.route(self._spoken)
 
     def __repr__(self) -> str:
-        translator = self._translation_model and os.fspath(self._translation_model)
+        translator = os.fspath(self._translation_model or "")
         given = {"model": self._name, "source": self.source, "target": self.target}
         given |= {"translation_model": translator, **vars(self._engine)}
         shown = " ".join(f"{name}={value!r}" for name, value in given.items() if value)
