@@ -1,112 +1,107 @@
 """The whole table of speeds, on a small input and a large one. Every figure is a ratio within one round.
 
-    python benchmarks/speed.py data/wmt14/newstest2014.en-de.en --parts paths calls threads
+    python benchmarks/speed.py data/wmt14/newstest2014.en-de.en --parts interfaces commands calls threads
     python benchmarks/speed.py data/wmt14/newstest2014.en-de.en --bergamot .venv-bergamot/bin/python \\
         data/bergamot/models/en-pt/exported
 
-`paths` runs the command on one thread, start-up included, and compares its processor time with plain text's.
-`calls` does the same for Python's interfaces. `threads` translates single lines, alone and beside a process
-that spins. `peers` compares target tokens a second with Bergamot's and CTranslate2's, as translation.py does.
+`interfaces` runs each feature through the command, `sync`, `bulk`, Python and the server on one thread, and
+compares its processor time with plain text's. `commands` does the same for the other ways to run the command,
+and `calls` for Python's. `speech` gives the processor seconds of each of --recordings through each interface.
+`threads` translates single lines, alone and beside a process that spins. `peers` compares target tokens a
+second with Bergamot's and CTranslate2's, as translation.py does.
 """
 
 import argparse
+import asyncio
 import dataclasses
 import pickle
-import random
-import re
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 
-import documents
 import harness
+import interfaces
+import pandas
 import translation
 from chosen_model import ChosenModel
 from translation_systems import Bergamot, CTranslate2, Dragoman, System
 
-import dragoman
-
-PARTS = ("paths", "calls", "threads", "peers")
-FORMATS = {"HTML": "html", "Markdown": "md", "Word": "docx", "SRT": "srt"}
-HITS_PER_SENTENCE, SENTENCES_PER_PAGE, SMALL_LOOK_UP = 1.2, 2, 50
+PARTS = ("interfaces", "commands", "calls", "threads", "peers", "speech")
+SMALL_LOOK_UP, CONCURRENT_CALLS = 50, 32
 MOST_SINGLE_LINES, MOST_T5_LINES = 200, 300
 
 Figures = dict[str, float]
 """One round's, by row."""
 
 
-def glossary_for(model: ChosenModel, lines: list[str]) -> dict[str, str]:
-    """Random long words, each with its translation out of context, which a sentence often does not want."""
-    counts = Counter(re.findall(r"\b[a-z]{6,}\b", " ".join(lines)))
-    words, hits = [], 0
-    for word in random.Random(0).sample(sorted(counts), len(counts)):
-        if hits < HITS_PER_SENTENCE * len(lines):
-            words.append(word)
-            hits += counts[word]
-    return dict(zip(words, model.translator().translate(words), strict=True))
+def commands(model: ChosenModel, lines: list[str]) -> Figures:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
 
+        def seconds(*words: str) -> float:
+            return harness.run_command(
+                *harness.DRAGOMAN, *words, *model.flags, folder=folder
+            ).processor_seconds
 
-def write_pairs(path: Path, target: str, pairs: dict[str, str]) -> Path:
-    return harness.write_lines(path, [f"en\t{target}", *map("\t".join, pairs.items())])
-
-
-def paths(model: ChosenModel, lines: list[str], terms: dict[str, str], folder: Path) -> Figures:
-    def seconds(*words: object) -> float:
-        return harness.run_command(*harness.DRAGOMAN, *words, *model.flags, folder=folder).processor_seconds
-
-    def translate(name: str, *flags: object) -> float:
-        return seconds("translate", "-i", name, *flags)
-
-    harness.write_lines(folder / "text.txt", lines)
-    found, plain = {}, translate("text.txt")
-    for title, suffix in FORMATS.items():
-        documents.build(folder / f"text.{suffix}", "markdown" if suffix == "md" else suffix, lines)
-        found[f"{title}, with a tag in each sentence"] = translate(f"text.{suffix}", "-o", f"out.{suffix}")
-    found["`--json`"] = translate("text.txt", "--json")
-    glossary = write_pairs(folder / "terms.tsv", model.target, terms)
-    found[f"a glossary with {HITS_PER_SENTENCE} hits a sentence"] = translate(
-        "text.txt", "--glossary", glossary
-    )
-    (folder / "en").mkdir()
-    for start in range(0, len(lines), SENTENCES_PER_PAGE):
-        (folder / f"en/{start}.md").write_text(
-            "\n\n".join(lines[start : start + SENTENCES_PER_PAGE]), "utf-8"
-        )
-    found[f"`sync` of pages of {SENTENCES_PER_PAGE} sentences"] = seconds("sync", "en", "{lang}")
-    plain = (plain + translate("text.txt")) / 2
+        harness.write_lines(folder / "a.txt", lines)
+        translate = "translate", "-i", "a.txt"
+        plain = seconds(*translate, "-o", "b.txt")
+        found = {
+            "`--beam 4`": seconds(*translate, "--beam", "4"),
+            "`--json --n-best 3`": seconds(*translate, "--json", "--n-best", "3"),
+            "`--sample`": seconds(*translate, "--sample"),
+            "`--report`": seconds(*translate, "-o", "c.txt", "--report", "report.html"),
+            "`evaluate`": seconds("evaluate", "a.txt", "b.txt"),
+            "`score`": seconds("score", "a.txt", "b.txt"),
+        }
     return {f"{work}: processor time, to plain text's": cost / plain for work, cost in found.items()}
 
 
-def time_calls(model: ChosenModel, lines: list[str], terms: dict[str, str], folder: Path) -> Figures:
+def calls(model: ChosenModel, lines: list[str]) -> Figures:
     def seconds(call: Callable[..., object], *, looped: bool = True, **keywords: object) -> float:
-        call(lines[0], **keywords)
+        call(lines[0] if looped else lines[:1], **keywords)
         started = time.process_time()
         for given in harness.spread(lines, MOST_SINGLE_LINES) if looped else [lines]:
             call(given, **keywords)
         return time.process_time() - started
 
+    async def concurrently(texts: list[str]) -> None:
+        async def client(waiting: Iterator[str]) -> None:
+            for text in waiting:
+                await translator.atranslate(text)
+
+        await asyncio.gather(*map(client, [iter(texts)] * CONCURRENT_CALLS))
+
     translator = model.translator()
-    detecting = dragoman.Translator(model.name, source="auto", target=model.target, threads=1)
-    whole = seconds(detecting.translate, looped=False) / seconds(translator.translate, looped=False)
-    few = {f"{word}q": term for word, term in list(terms.items())[:SMALL_LOOK_UP]}  # None is ever found.
-    file, pickled = write_pairs(folder / "few.tsv", model.target, few), pickle.dumps(translator)
-    plain = seconds(translator.translate)
+    whole = partial(seconds, looped=False)
+    plain = whole(translator.translate)
     found = {
-        "passes a glossary's path": seconds(translator.translate, glossary=file),
-        "passes a dict": seconds(translator.translate, glossary=few),
-        "passes a memory's path": seconds(translator.translate, memory=file),
-        "unpickles a `Translator`": seconds(lambda line: pickle.loads(pickled).translate(line)),
+        "a pandas column with gaps": whole(lambda texts: translator.translate(pandas.Series([None, *texts]))),
+        "`stream`": whole(lambda texts: list(translator.stream(texts))),
+        f"`atranslate`, {CONCURRENT_CALLS} single lines at once": whole(
+            lambda texts: asyncio.run(concurrently(texts))
+        ),
     }
+    lists = {f"{work}: processor time, to a list's": cost / plain for work, cost in found.items()}
+
+    few = {f"word{number}q": "term" for number in range(SMALL_LOOK_UP)}  # None is ever found.
+    pickled, plain = pickle.dumps(translator), seconds(translator.translate)
+    with tempfile.TemporaryDirectory() as folder:
+        file = interfaces.write_pairs(Path(folder, "few.tsv"), model.target, few)
+        found = {
+            "passes a glossary's path": seconds(translator.translate, glossary=file),
+            "passes a dict": seconds(translator.translate, glossary=few),
+            "passes a memory's path": seconds(translator.translate, memory=file),
+            "unpickles a `Translator`": seconds(lambda line: pickle.loads(pickled).translate(line)),
+        }
     plain = (plain + seconds(translator.translate)) / 2
-    loops = {f"a loop that {work}: to a plain loop's": cost / plain for work, cost in found.items()}
-    return {'a list with `source="auto"`: processor time, to a plain list\'s': whole} | loops
+    return lists | {f"a loop that {work}: to a plain loop's": cost / plain for work, cost in found.items()}
 
 
 @contextmanager
@@ -182,6 +177,37 @@ def show(measure: Callable[[list[str]], Figures], inputs: list[list[str]], round
         harness.print_row(work, *cells)
 
 
+def show_interfaces(model: ChosenModel, inputs: list[list[str]], arguments: argparse.Namespace) -> None:
+    """Each cell has a median for each input."""
+    columns = []
+    for lines in inputs:
+        with tempfile.TemporaryDirectory() as folder:
+            plain, *others = interfaces.features(model, lines, Path(folder))
+            features = [
+                plain,
+                *(each for each in others if each.title in (arguments.features or [each.title])),
+            ]
+            columns.append([interfaces.measure(model, lines, features) for _ in range(arguments.rounds)])
+
+    def cell(place: tuple[str, str]) -> str:
+        measured = [column for column in columns if place in column[0]]
+        return ", ".join(f"{statistics.median(each[place] for each in column):.1f}" for column in measured)
+
+    harness.print_header("feature", *interfaces.INTERFACES)
+    for feature in features:
+        harness.print_row(feature.title, *(cell((feature.title, name)) for name in interfaces.INTERFACES))
+
+
+def show_speech(model: ChosenModel, arguments: argparse.Namespace) -> None:
+    harness.print_header("processor seconds", "command", "Python", "server")
+    for recording in arguments.recordings:
+        rounds = [
+            interfaces.transcribing(model, arguments.speech_model, recording) for _ in range(arguments.rounds)
+        ]
+        medians = (statistics.median(each[name] for each in rounds) for name in rounds[0])
+        harness.print_row(recording.name, *(f"{seconds:.2f}" for seconds in medians))
+
+
 def main() -> None:
     parser = harness.make_parser(__doc__, harness.FIREFOX)
     parser.add_argument("source", type=Path, help="English sentences, one a line")
@@ -192,24 +218,26 @@ def main() -> None:
     parser.add_argument("--bergamot", nargs=2, metavar=("PYTHON", "FILES"), help="and its copy of --model")
     parser.add_argument("--bergamot-words", type=int, nargs="+", help="its batch sizes to try")
     parser.add_argument("--peer-batches", type=int, nargs="+", help="CTranslate2's, in sentences")
+    parser.add_argument("--features", nargs="+", help="only these rows of interfaces")
+    parser.add_argument("--recordings", type=Path, nargs="+", default=[], help="in English, for speech")
+    parser.add_argument("--speech-model", default="openai/whisper-base", help="default: %(default)s")
     arguments = parser.parse_args()
     model = ChosenModel.of(arguments)
     models = [model, *(chosen(arguments, name) for name in arguments.others)]
     inputs = [harness.read_lines(arguments.source, size) for size in arguments.sizes]
     rows = partial(show, inputs=inputs, rounds=arguments.rounds)
-    alone, glossaries = dataclasses.replace(model, threads=1), {}
-
-    def in_new_folder(measure: Callable[..., Figures], lines: list[str]) -> Figures:
-        if len(lines) not in glossaries:
-            glossaries[len(lines)] = harness.in_own_process(glossary_for, model, lines)
-        with tempfile.TemporaryDirectory() as folder:
-            return measure(alone, lines, glossaries[len(lines)], Path(folder))
-
+    alone = dataclasses.replace(model, threads=1)
+    if "interfaces" in arguments.parts:
+        show_interfaces(alone, inputs, arguments)
+    if "speech" in arguments.parts and arguments.recordings:
+        show_speech(alone, arguments)
+    if {"interfaces", "speech"}.issuperset(arguments.parts):
+        return
     harness.print_header("work", *(f"{len(lines):,} sentences" for lines in inputs))
-    if "paths" in arguments.parts:
-        rows(partial(in_new_folder, paths))
+    if "commands" in arguments.parts:
+        rows(partial(commands, alone))
     if "calls" in arguments.parts:
-        rows(partial(in_new_folder, partial(harness.in_own_process, time_calls)))
+        rows(partial(harness.in_own_process, calls, alone))
     if "threads" in arguments.parts:
         rows(partial(threads, models))
     if "peers" in arguments.parts:

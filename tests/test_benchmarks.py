@@ -138,8 +138,17 @@ def test_the_base_memory_shape_translates_as_the_tiny_model_does(tmp_path):
 def test_speed(model, tmp_path):
     (tmp_path / "en").write_text("the garden is old\nthe window is red\n")
     sizes = "--sizes", 2, "--rounds", 1, "--others"
-    rows = table(run("speed", tmp_path / "en", *model, *sizes))
-    assert len(rows) == 15 and all(number(cell) > 0 for [cell] in rows.values())
+    parts = "--parts", "commands", "calls", "threads"
+    rows = table(run("speed", tmp_path / "en", *model, *parts, *sizes))
+    assert len(rows) == 16 and all(number(cell) > 0 for [cell] in rows.values())
+
+
+def test_speed_of_each_interface(model, tmp_path):
+    (tmp_path / "en").write_text("The garden is old.\nThe window is red.\n")
+    sizes = "--sizes", 2, "--rounds", 1, "--others", "--features", "a glossary", "PDF"
+    rows = table(run("speed", tmp_path / "en", *model, "--parts", "interfaces", *sizes))
+    assert list(rows) == ["plain text", "a glossary", "PDF"]
+    assert all(number(cell) > 0 for cell in rows["a glossary"]) and rows["PDF"].count("") == 1
 
 
 def test_detection(tmp_path):
