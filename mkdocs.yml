@@ -33,6 +33,7 @@ nav:
       - guides/sync.md
       - guides/glossaries-and-memories.md
       - guides/warnings.md
+      - guides/python.md
       - guides/serving.md
       - guides/deploying.md
       - guides/bulk.md

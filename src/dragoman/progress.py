@@ -4,7 +4,7 @@ import functools
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from typing import TYPE_CHECKING
 
 from dragoman.errors import is_quiet
@@ -39,14 +39,17 @@ def progress_bar(label: str, *, in_bytes: bool = False) -> Iterator[Progress | N
         yield show
 
 
-@contextmanager
 def progress_as_asked(
     progress: Progress | bool | None, unit: str, total: int | None = None
-) -> Iterator[Progress | None]:
+) -> AbstractContextManager[Progress | None]:
     """A Python caller's `progress`. True asks for a bar, which shows in a notebook or a log too."""
-    if callable(progress) or not progress:
-        yield progress or None
-        return
+    if not progress or callable(progress):
+        return nullcontext(progress or None)
+    return _bar_anywhere(unit, total)
+
+
+@contextmanager
+def _bar_anywhere(unit: str, total: int | None) -> Iterator[Progress]:
     from tqdm import tqdm  # rich animates no bar but on a terminal.
 
     class Bar(tqdm):

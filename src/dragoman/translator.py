@@ -1,26 +1,23 @@
 """The public face of a session."""
 
-import itertools
+import gc
 import os
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
-from contextlib import aclosing, closing, contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack, overload
 
 from dragoman.decoding.engine import BackendName, EngineOptions, Precision
 from dragoman.decoding.in_memory import in_memory
-from dragoman.decoding.scheduling.scheduler import Job
-from dragoman.errors import DragomanError, warn
+from dragoman.errors import DragomanError
 from dragoman.languages.codes import known_language
 from dragoman.paths import PathLike
-from dragoman.pipeline.detecting import DetectingSession, NoModelError, RowSession
+from dragoman.pipeline.call import Call
+from dragoman.pipeline.detecting import DetectingSession, RowSession
 from dragoman.pipeline.lookup.recent import Recent
 from dragoman.pipeline.open_routes import OpenRoutes
-from dragoman.pipeline.pipeline import Pipeline
-from dragoman.pipeline.results import Notice, Translation, copied_text
-from dragoman.pipeline.row_languages import ROWS_JUDGED
-from dragoman.pipeline.rows import Errors, Rows, strings_of, warn_of_text
+from dragoman.pipeline.results import Translation
+from dragoman.pipeline.rows import Errors, Rows, strings_of
 from dragoman.pipeline.session import (
     AUTO,
     Keywords,
@@ -31,15 +28,12 @@ from dragoman.pipeline.session import (
     open_session,
     source_odds,
 )
-from dragoman.pipeline.wrong_language import sample_of, with_language_checked, wrong_language
-from dragoman.progress import Progress, progress_as_asked
+from dragoman.progress import Progress
 
 if TYPE_CHECKING:
     from torch.nn import Module
 
     from dragoman.pipeline.rows import PolarsColumn
-
-_DETAILS = {"align": True, "near_matches": True}
 
 
 class TextKeywords(Keywords, total=False):
@@ -61,9 +55,9 @@ class Translator:
     `with` block, gives back its threads and memory.
     """
 
-    source: str | None
+    source: str | None = None
     """The source language's code, if the model states one, or "auto"."""
-    target: str | None
+    target: str | None = None
     """The target language's code, if the model states one."""
 
     def __init__(
@@ -121,6 +115,8 @@ class Translator:
         routes, self._open_routes, self._latest_settings = self._open_routes, None, Recent(1)
         if routes:
             routes.close()
+            del routes
+            gc.collect()  # Cycles hold a vocabulary's tables, and all that a caught exception has seen.
 
     @property
     def _routes(self) -> OpenRoutes:
@@ -168,7 +164,7 @@ class Translator:
 
         A translation that deserves a look gives a `DragomanWarning`, which has the text's `index`.
         """
-        call = _Call(self, text, keywords)
+        call = self._call(text, keywords)
         return call.rows.gathered(list(call.outcomes()))
 
     @overload
@@ -192,7 +188,7 @@ class Translator:
         """`translate` for asyncio. Concurrent calls share batches, and cancelling one stops its work."""
         import asyncio
 
-        call = await asyncio.to_thread(_Call, self, text, keywords)  # It may read a glossary or a memory.
+        call = await asyncio.to_thread(self._call, text, keywords)  # It may read a glossary or a memory.
         return call.rows.gathered(await call.awaited_outcomes())
 
     @overload
@@ -208,7 +204,7 @@ class Translator:
         """Yield each translation, in order, as soon as it is ready. A background thread reads `lines`."""
         if isinstance(lines, str):
             raise DragomanError("stream() takes an iterable of lines. For one string, call translate().")
-        return _Call(self, lines, keywords, streaming=True).outcomes()
+        return self._call(lines, keywords, streaming=True).outcomes()
 
     @overload
     def details(self, text: str, *, n_best: int = 1, **keywords: Unpack[TextKeywords]) -> Translation: ...  # type: ignore[overload-overlap]
@@ -232,7 +228,7 @@ class Translator:
     def details(self, text: object, *, n_best: int = 1, **keywords: Unpack[TextKeywords]) -> Any:
         """What `translate` gives, with the source's language, and for each sentence a confidence, word
         alignments, warnings, and up to `n_best - 1` alternatives."""
-        call = _Call(self, text, keywords, n_best=n_best)
+        call = self._call(text, keywords, details={"n_best": n_best, "align": True, "near_matches": True})
         outcomes = list(call.outcomes())
         return outcomes[0] if call.rows.is_single else outcomes
 
@@ -243,6 +239,24 @@ class Translator:
         model = session_of(self).one_model("A score")
         return list(model.engine.run(map(model.score, strings_of(sources), strings_of(targets))))
 
+    def _call(
+        self,
+        given: object,
+        keywords: TextKeywords,
+        *,
+        streaming: bool = False,
+        details: Mapping[str, Any] | None = None,
+    ) -> Call:
+        routes, progress, errors = (
+            self._routes,
+            keywords.pop("progress", None),
+            keywords.pop("errors", "raise"),
+        )
+        settings = self._settings_with(keywords)
+        if details:
+            settings = settings.updated(details)
+        return Call(Rows(given, errors, streaming=streaming), routes, settings, progress, bool(details))
+
     def _settings_with(self, keywords: Mapping[str, Any]) -> Settings:
         """A loop passes the same objects at each call, and they are checked once."""
         settings = self._routes.settings
@@ -251,94 +265,6 @@ class Translator:
         # The kept settings hold the objects, so no others can have these ids.
         given = [(name, id(value)) for name, value in keywords.items()]
         return self._latest_settings.get(None, given, partial(settings.updated, keywords, TextKeywords))
-
-
-class _Call:
-    """One call's texts on their way through a session. With `n_best`, they come back with details."""
-
-    def __init__(
-        self,
-        translator: Translator,
-        given: object,
-        keywords: TextKeywords,
-        *,
-        streaming: bool = False,
-        n_best: int | None = None,
-    ) -> None:
-        routes, self._streaming, self._details = translator._routes, streaming, n_best is not None
-        self._progress, errors = keywords.pop("progress", None), keywords.pop("errors", "raise")
-        settings = translator._settings_with(keywords)
-        if self._details:
-            settings = settings.updated({"n_best": n_best, **_DETAILS})
-        self.rows = Rows(given, errors, streaming=streaming)
-        self._texts = self.rows.texts
-        self._job = Pipeline.text if streaming else Pipeline.wrapped_text
-        self._check: Callable[[str], Iterable[str]] | None = None
-        self._session: RowSession
-        if translator._detects:
-            self._session = DetectingSession(settings, routes.route)
-            if not streaming:
-                self._session.expect(list(itertools.islice(filter(None, self._texts), ROWS_JUDGED)))
-        else:
-            self._session = open_session(settings, routes.route(settings.source))
-            if self._session.is_source_assumed and not settings.options.raw:
-                self._check_language()
-        # Only the last text shows whether those without a model are copied or refused.
-        self._held: list[tuple[Any, ...]] | None = [] if translator._detects and not streaming else None
-
-    def _check_language(self) -> None:
-        check = partial(wrong_language, name="The text", session=self._session, option="source='{}'")
-        if self.rows.keeps_failed:  # A refusal must then be of one text, and not of all.
-            self._check = check
-        elif self._streaming:
-            self._texts = with_language_checked(self._texts, check, warn, streaming=True)
-        else:
-            for message in check(sample_of(filter(None, self._texts))):
-                warn(message, "language")
-
-    def _text_job(self, pipeline: Pipeline, text: str) -> Job[Translation]:
-        """A failure is a result, so that the texts after it can go on."""
-        try:
-            if self._check:
-                list(self._check(text))
-            return (yield from self._job(pipeline, text))
-        except DragomanError as error:
-            return copied_text(text, (Notice("failed", str(error)),), None)
-
-    def outcomes(self) -> Generator[Any, None, None]:
-        results = self._session.texts(self._texts, streaming=self._streaming, job=self._text_job)
-        with self._taking() as take, closing(results):
-            yield from map(take, results)
-
-    async def awaited_outcomes(self) -> list[Any]:
-        outcomes = []
-        with self._taking() as take:
-            async with aclosing(self._session.atexts(list(self._texts), self._text_job)) as results:
-                async for result in results:
-                    outcomes.append(take(result))
-        return outcomes
-
-    @contextmanager
-    def _taking(self) -> Iterator[Callable[[Translation], Any]]:
-        """A function that turns each result in turn into what the caller gets."""
-        rows, held, positions = self.rows, self._held, itertools.count()
-        tell = warn if held is None else lambda *warning: held.append(warning)
-
-        def take(result: Translation) -> Any:
-            index = next(positions)
-            outcome = rows.outcome(index, result, self._details, tell)
-            if show:
-                show(index + 1, rows.total)
-            return outcome
-
-        with progress_as_asked(self._progress, "text", rows.total) as show:
-            try:
-                yield take
-            except NoModelError as error:
-                if not rows.keeps_failed:
-                    raise rows.error_at(error.index or 0, str(error)) from None
-        for warning in held or ():
-            warn(*warning)
 
 
 def _described(model: object, source: object, target: str | None, engine: EngineOptions) -> str:
@@ -388,10 +314,3 @@ def row_session_of(
     return DetectingSession(
         settings_of(translator, keywords).updated(changes), translator._routes.route, sample()
     )
-
-
-def warn_and_unwrap(results: Generator[Translation, None, None]) -> Iterator[str]:
-    with closing(results):
-        for index, result in enumerate(results):
-            warn_of_text(index, result)
-            yield result.translation

@@ -1,8 +1,9 @@
 """`atranslate` and its cancellation, and the end of a translator's life."""
 
 import asyncio
-import gc
 import pickle
+import subprocess
+import sys
 import threading
 import weakref
 
@@ -81,16 +82,12 @@ def test_concurrent_callers_share_batches(toy, monkeypatch):
 
 
 @pytest.mark.parametrize("source", ["en", "auto"])
-def test_closing_frees_the_back_end_without_the_garbage_collector(toy, source):
+def test_closing_frees_the_back_end_at_once(toy, source):
     before = set(threading.enumerate())
-    gc.disable()
-    try:
-        with Translator(toy, source=source, target="de") as translator:
-            translator.translate(LINES[:3], glossary={"dog": "Köter"})
-            backend = weakref.ref(scheduler_of(translator).backend)
-        assert backend() is None and set(threading.enumerate()) <= before
-    finally:
-        gc.enable()
+    with Translator(toy, source=source, target="de") as translator:
+        translator.translate(LINES[:3], glossary={"dog": "Köter"})
+        backend = weakref.ref(scheduler_of(translator).backend)
+    assert backend() is None and set(threading.enumerate()) <= before
     translator.close()
     for use in (translator.translate, translator.details, translator.stream):
         with pytest.raises(DragomanError, match="is closed"):
@@ -104,6 +101,25 @@ def test_a_call_that_has_begun_outlasts_closing(toy, source):
     expected = translator.translate(LINES[:40], batch_size=1)
     found = translator.translate(LINES[:40], batch_size=1, progress=lambda *_: translator.close())
     assert found == expected
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it counts threads in /proc")
+def test_the_native_threads_end_with_the_last_translator(toy):
+    program = """if True:
+        import os, sys, time
+        from dragoman import Translator
+        threads = lambda: len(os.listdir("/proc/self/task"))
+        before = threads()
+        for _ in range(5):
+            first, second = (Translator(sys.argv[1], threads=3) for _ in range(2))
+            first.close()
+            assert threads() >= before + 3
+            with second:
+                assert second.translate("The old cat sleeps.") == "Das alte Katze schläft."
+            while threads() > before:  # The system lists a thread for a moment after it was joined.
+                time.sleep(0.001)
+    """
+    subprocess.run([sys.executable, "-c", program, toy], check=True, timeout=WAIT)
 
 
 def test_closing_one_unpickled_copy_leaves_the_others(toy):

@@ -89,10 +89,12 @@ def test_a_missing_value_comes_back_itself(toy, missing, recwarn):
 
 @each_way
 @pytest.mark.parametrize(
-    ("bad", "message"), [(3, "not int"), (TOO_LONG, "over this model's limit")], ids=["type", "long"]
+    ("bad", "message"),
+    [(3, "not int"), (TOO_LONG, "over this model's limit"), ("a \udce9", "not UTF-8")],
+    ids=["type", "long", "bytes"],
 )
 def test_a_failing_row_is_named_or_kept(toy, way, bad, message):
-    column = pd.Series([*TEXTS[:2], bad, TEXTS[3]], index=list("wxyz"))
+    column = pd.Series([*TEXTS[:2], bad, TEXTS[3]], index=list("wxyz"), dtype=object)
     with pytest.raises(DragomanError, match=rf"Text 3 \(index 2, label 'y'\): .*{message}") as raised:
         way(toy, column, raw=True)
     error = pickle.loads(pickle.dumps(raised.value))

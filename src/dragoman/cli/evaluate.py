@@ -3,7 +3,7 @@
 import argparse
 import dataclasses
 import json
-from collections.abc import Iterable
+from contextlib import closing
 from pathlib import Path
 
 from dragoman.cli import options
@@ -15,9 +15,9 @@ from dragoman.files.atomic import check_writable, is_same_file, writing
 from dragoman.files.lines import decode_lines, read_unpacked
 from dragoman.files.tables import Languages
 from dragoman.model_store.vocabulary import tidy
+from dragoman.pipeline.call import warn_of_text
 from dragoman.pipeline.session import Session, is_detected, open_session
 from dragoman.progress import progress_bar
-from dragoman.translator import warn_and_unwrap
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -74,7 +74,7 @@ def run(arguments: argparse.Namespace) -> None:
     require_language(language, arguments.compound_split or arguments.lowercase)
     if session:
         decoding = _decoding(session)
-        lines = _gather(warn_and_unwrap(session.texts(lines)), len(lines))
+        lines = _translated(lines, session)
     if arguments.output:
         with writing(arguments.output, [arguments.source]) as write:
             write("".join(f"{line}\n" for line in lines).encode())
@@ -148,11 +148,12 @@ def _decoding(session: Session) -> str:
     return " then ".join(hops)
 
 
-def _gather(translations: Iterable[str], total: int) -> list[str]:
-    gathered = []
-    with progress_bar("Translating") as show:
-        for translation in translations:
-            gathered.append(translation)
+def _translated(lines: list[str], session: Session) -> list[str]:
+    translations = []
+    with progress_bar("Translating") as show, closing(session.texts(lines)) as results:
+        for index, result in enumerate(results):
+            warn_of_text(index, result)
+            translations.append(result.translation)
             if show:
-                show(len(gathered), total)
-    return gathered
+                show(index + 1, len(lines))
+    return translations

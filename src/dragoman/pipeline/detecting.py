@@ -136,52 +136,54 @@ class DetectingSession:
         streaming: bool = False,
         job: TextJob = Pipeline.text,
     ) -> Generator[Translation, None, None]:
-        call = _Call(str, partial(self._pipeline, journal), partial(_in_language, job), copied_text)
-        return self._run(texts, call, streaming)
+        dispatcher = _Dispatcher(
+            str, partial(self._pipeline, journal), partial(_in_language, job), copied_text
+        )
+        return self._run(texts, dispatcher, streaming)
 
     async def atexts(self, texts: Sequence[str], job: TextJob) -> AsyncGenerator[Translation, None]:
         """The same for an event loop."""
         import asyncio
 
-        call = _Call(str, Session.pipeline, partial(_in_language, job), copied_text)
+        dispatcher = _Dispatcher(str, Session.pipeline, partial(_in_language, job), copied_text)
         for start in range(0, len(texts), _AHEAD):
             judged: list[_Judged[str]] = []
             for first in range(start, min(start + _AHEAD, len(texts)), _JUDGED_AT_ONCE):
                 some = (self._judged(str, text) for text in texts[first : first + _JUDGED_AT_ONCE])
                 await asyncio.to_thread(judged.extend, some)
-            submit = partial(call.submit, start=Scheduler.submit)
+            submit = partial(dispatcher.submit, start=Scheduler.submit)
             async with aclosing(await_in_order(submit, judged, _AHEAD)) as results:
                 async for result in results:
                     yield result
-        call.refuse_if_all_unread()
+        dispatcher.refuse_if_all_unread()
 
     def segments(
         self, segments: Iterable[Segment], journal: Store | None = None, *, cautious: bool = False
     ) -> Generator[TranslatedSegment, None, None]:
         pipeline_of = Session.cautious_pipeline if cautious else partial(self._pipeline, journal)
-        call = _Call(
+        dispatcher = _Dispatcher(
             plain_text,
             pipeline_of,
             lambda pipeline, segment, _: pipeline.segment(segment),
             lambda segment, warnings, _: TranslatedSegment(segment, warnings),
         )
-        return self._run(segments, call)
+        return self._run(segments, dispatcher)
 
     def _pipeline(self, journal: Store | None, session: Session) -> Pipeline:
         """A journal's entries are those of one model."""
         return session.pipeline(journal if session is self.usual else None)
 
     def _run(
-        self, rows: Iterable[Row], call: "_Call[Row, Result]", streaming: bool = False
+        self, rows: Iterable[Row], dispatcher: "_Dispatcher[Row, Result]", streaming: bool = False
     ) -> Generator[Result, None, None]:
         """In order, with every language's rows in flight together."""
         in_order = map_streaming if streaming else map_in_order
-        judged = map(partial(self._judged, call.text_of), rows)
-        with closing(in_order(partial(call.submit, start=Scheduler.start), judged, _AHEAD)) as results:
+        judged = map(partial(self._judged, dispatcher.text_of), rows)
+        with closing(in_order(partial(dispatcher.submit, start=Scheduler.start), judged, _AHEAD)) as results:
             check = self.usual.target_check if self.usual else None
             yield from check.checked(results) if check else results
-        call.refuse_if_all_unread()
-        if self._is_sample_in_target and not call.has_translated:
+        dispatcher.refuse_if_all_unread()
+        if self._is_sample_in_target and not dispatcher.has_translated:
             refuse_translated(self.target, self.target)
 
     def wrong_language(self, text: str) -> str | None:
@@ -223,7 +225,7 @@ def open_for_rows(settings: Settings, sample: Callable[[], str]) -> RowSession:
 
 
 @dataclasses.dataclass
-class _Call(Generic[Row, Result]):
+class _Dispatcher(Generic[Row, Result]):
     """One call's rows, each of which is handed to its language's engine or is copied."""
 
     text_of: Callable[[Row], str]

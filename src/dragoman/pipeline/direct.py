@@ -70,6 +70,7 @@ class Direct:
         sentence, options = query.sentence, query.options
         whole = 0, len(sentence)
         if options.raw:
+            _require_unicode(sentence)
             return [(whole, SentenceResult(*(yield from self.searcher.raw(sentence, options))))]
 
         if _NUMERAL.fullmatch(sentence):
@@ -193,12 +194,17 @@ class Direct:
 
     def score(self, source: str, target: str) -> Job[float]:
         """The model's own view of a pair: nothing is split or protected."""
-        if re.search("[\ud800-\udfff]", source + target):
-            raise DragomanError("The text holds bytes that are not UTF-8. Check its encoding.")
+        _require_unicode(source + target)
         vocabulary, framing = self.engine.folder.vocabulary, self.framing
         pair = framing.source(vocabulary.encode(source)), framing.target(vocabulary.encode_target(target))
         scores = yield ScoreRequest(*pair)
         return sum(scores.log_probs)
+
+
+def _require_unicode(text: str) -> None:
+    """For a text that the model reads whole, with no placeholder for what a vocabulary cannot take."""
+    if re.search("[\ud800-\udfff]", text):
+        raise DragomanError("The text holds bytes that are not UTF-8. Check its encoding.")
 
 
 def _untranslated(protected: ProtectedSentence, align: bool) -> Parts:

@@ -85,7 +85,7 @@ class Translation:
 
     @property
     def warnings(self) -> tuple[Notice, ...]:
-        return tuple(notice for sentence in self.sentences for notice in sentence.warnings)
+        return tuple([notice for sentence in self.sentences for notice in sentence.warnings])
 
     def to_json(self) -> str:
         """One line of JSON, with the names of these classes' fields."""

@@ -3,13 +3,11 @@
 No library of data frames is imported. Their columns are known by what they can do.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
+from collections.abc import Iterable, Iterator, Mapping, Sized
 from numbers import Number
 from typing import Any, Literal, Protocol, TypeVar, get_args
 
-from dragoman.errors import DragomanError, warn
-from dragoman.pipeline.checks.faults import warnings_at
-from dragoman.pipeline.results import Notice, Translation
+from dragoman.errors import DragomanError
 
 Errors = Literal["raise", "keep"]
 _ERRORS = get_args(Errors)
@@ -25,32 +23,40 @@ PolarsColumn = TypeVar("PolarsColumn", bound=_Polars)
 
 
 class Rows:
-    """It hands out `texts`, and is then given the translation of each in turn.
+    """The `texts` to translate. A value that is no string is among the `others`, by its position.
 
-    A value that is no string has an empty text in its place, so that every later row keeps its position.
+    An empty text stands in its place, so that every later row keeps its own.
     """
 
     def __init__(self, given: Any, errors: Errors, *, streaming: bool = False) -> None:
         if errors not in _ERRORS:
             raise DragomanError(f"errors must be 'raise' or 'keep', not {errors!r}.")
-        self.keeps_failed = errors == "keep"
-        self._given, self._others = given, dict[int, object]()
-        values = None if isinstance(given, str) else _values(given)
+        self.keeps_failed, self.is_stream = errors == "keep", streaming
+        self._given = given
+        self.others: dict[int, object] = {}
+        self.texts: Iterable[str]
+        self.total: int | None
+        if isinstance(given, str):
+            self.is_single, self.texts, self.total = True, (given,), 1
+            return
+        values = _values(given)
         self.is_single = values is None
         values = (given,) if values is None else values
-        self.texts: Iterable[str] = self._texts(values) if streaming else list(self._texts(values))
-        sized = values if streaming else self.texts
-        self.total = len(sized) if isinstance(sized, Sized) else None
+        if streaming:
+            self.texts, self.total = self._texts(values), len(values) if isinstance(values, Sized) else None
+        else:
+            self.texts = list(self._texts(values))
+            self.total = len(self.texts)
 
     def _texts(self, values: Iterable[object]) -> Iterator[str]:
         for index, value in enumerate(values):
             if isinstance(value, str):
                 yield value
-            elif self.keeps_failed or _is_missing(value):
-                self._others[index] = value
+            elif self.keeps_failed or is_missing(value):
+                self.others[index] = value
                 yield ""
             else:
-                raise self.error_at(index, _no_string(value))
+                raise self.error_at(index, no_string(value))
 
     def error_at(self, index: int, message: str) -> DragomanError:
         labels = self._labels()
@@ -67,20 +73,6 @@ class Rows:
     def _labels(self) -> list[object] | None:
         """Those of a pandas column."""
         return self._given.index.tolist() if hasattr(type(self._given), "iloc") else None
-
-    def outcome(self, index: int, result: Translation, details: bool, tell: Callable[..., None]) -> Any:
-        """What the caller gets for a row. `tell` is called as `warn` is."""
-        if index in self._others:
-            value = self._others.pop(index)
-            if not _is_missing(value):
-                tell(f"text {index + 1}: {_no_string(value)}", "failed", index)
-            return value
-        failure = _failure(result)
-        if failure and not self.keeps_failed:
-            raise self.error_at(index, failure.message)
-        if failure or not details:
-            warn_of_text(index, result, tell)
-        return result if details else result.translation
 
     def gathered(self, outcomes: list[Any]) -> Any:
         """Translations in the form that can be put back beside the texts.
@@ -101,7 +93,7 @@ def strings_of(given: Iterable[str]) -> Iterator[str]:
     rows = _values(given)
     for index, value in enumerate([given] if rows is None else rows):
         if not isinstance(value, str):
-            raise DragomanError(f"Text {index + 1}: {_no_string(value)}")
+            raise DragomanError(f"Text {index + 1}: {no_string(value)}")
         yield value
 
 
@@ -114,36 +106,20 @@ def _values(given: Any) -> Iterable[object] | None:
             f"A {kind.__name__} is a table, and cannot be translated whole. "
             'Give one column, as in table["text"].'
         )
-    if isinstance(given, bytes | bytearray | Mapping) or not isinstance(given, Iterable):
+    if isinstance(given, bytes | bytearray | Mapping) or not hasattr(kind, "__iter__"):
         return None
     if hasattr(kind, "to_pylist"):  # Arrow's and NumPy's arrays would yield scalars of their own.
-        return given.to_pylist()  # type: ignore[attr-defined]
+        return given.to_pylist()
     if hasattr(kind, "tolist"):
-        return given.reshape(-1).tolist() if getattr(given, "ndim", 1) == 0 else given.tolist()  # type: ignore[attr-defined]
+        return given.tolist() if getattr(given, "ndim", 1) else None
     return given
 
 
-def _is_missing(value: object) -> bool:
+def is_missing(value: object) -> bool:
     if isinstance(value, Number):
         return value != value
     return value is None or type(value).__name__ in ("NAType", "NaTType")
 
 
-def _no_string(value: object) -> str:
+def no_string(value: object) -> str:
     return f"Only strings can be translated, not {type(value).__name__}."
-
-
-def _failure(result: Translation) -> Notice | None:
-    notices = result.sentences[0].warnings if result.sentences else ()
-    return notices[0] if notices and notices[0].kind == "failed" else None
-
-
-def warn_of_text(index: int, result: Translation, tell: Callable[..., None] = warn) -> None:
-    line, counted = 1, 0
-    for sentence in result.sentences:
-        if sentence.warnings:
-            line += result.source.count("\n", counted, sentence.source_start)
-            counted = sentence.source_start
-            place = f", line {line}" if "\n" in result.source else ""
-            for message, kind in warnings_at(f"text {index + 1}{place}", sentence.warnings):
-                tell(message, kind, index)
