@@ -134,8 +134,8 @@ class Engine {
  public:
   Engine(const nb::dict& settings, Arrays arrays, const std::string& kernels, int threads)
       : model_(read_settings(settings), describe(arrays)),
-        resources_{model_, choose_kernels(kernels),
-                   Pool::with_threads(checked_threads(threads), nb::cast<bool>(settings["separate_pool"])), threads},
+        hold_(checked_threads(threads), nb::cast<bool>(settings["separate_pool"])),
+        resources_{model_, choose_kernels(kernels), hold_.pool, threads},
         stepper_(resources_),
         runner_(std::make_unique<Runner>(resources_)) {
     arrays_.push_back(std::move(arrays));
@@ -316,6 +316,7 @@ class Engine {
   std::vector<Arrays> arrays_;
   Model model_;
   std::deque<Shortlister> shortlists_;
+  const Pool::Hold hold_;
   Resources resources_;
   Stepper stepper_;
   Requests added_;

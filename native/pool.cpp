@@ -54,7 +54,9 @@ bool attempt(Team::Job job, int part) noexcept {
 }  // namespace
 
 struct Pool::Thread {
-  enum State { kIdle, kHasTasks, kOffered, kHelping };
+  enum State { kIdle, kHasTasks, kOffered, kHelping, kEnding };
+
+  std::thread running;
 
   alignas(kCacheLine) std::atomic<State> state{kHasTasks};
   Team::Job job = {};  // With `part`, what is offered.
@@ -116,10 +118,26 @@ Pool& Pool::with_threads(int threads, bool separate) {
   pool->idle_.reserve(threads);
   while (int(pool->threads_.size()) < threads) {
     auto thread = std::make_unique<Thread>();
-    std::thread(&Pool::serve, pool, std::ref(*thread)).detach();
+    thread->running = std::thread(&Pool::serve, pool, std::ref(*thread));
     pool->threads_.push_back(std::move(thread));
   }
   return *pool;
+}
+
+void Pool::end_threads() {
+  std::unique_lock lock(mutex_);
+  while (idle_.size() < threads_.size()) {  // No task is left, but a thread may be on its way from the last.
+    lock.unlock();
+    std::this_thread::sleep_for(kPatience);
+    lock.lock();
+  }
+  for (const auto& thread : threads_) {
+    thread->state.store(Thread::kEnding, std::memory_order_release);
+    thread->wake();
+  }
+  for (const auto& thread : threads_) thread->running.join();
+  idle_.clear();
+  threads_.clear();
 }
 
 void Pool::post(PoolTask& task) {
@@ -131,7 +149,7 @@ void Pool::post(PoolTask& task) {
 }
 
 void Pool::serve(Thread& thread) {
-  for (;; thread.rest()) {
+  for (; !thread.is(Thread::kEnding); thread.rest()) {
     if (thread.take_offer(Thread::kHelping)) {
       thread.succeeded = attempt(thread.job, thread.part);
       thread.state.store(Thread::kIdle, std::memory_order_release);

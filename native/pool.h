@@ -27,9 +27,18 @@ class Pool {
  public:
   struct Thread;
 
-  // The pool, grown to at least this many threads. It is never destroyed. One caller at a time.
-  // A `separate` one is for an engine whose turns are long, such as speech, where others must not wait for them.
-  static Pool& with_threads(int threads, bool separate);
+  // An engine's hold on the pool, which grows to at least this many threads. They end with the last hold.
+  // A `separate` pool is for an engine whose turns are long, such as speech, where others must not wait for them.
+  // Only one thread at a time may make or destroy a hold.
+  struct Hold {
+    Hold(int threads, bool separate) : pool(with_threads(threads, separate)) { ++pool.holds_; }
+    Hold(const Hold&) = delete;
+    ~Hold() {
+      if (--pool.holds_ == 0 && !pool.orphaned()) pool.end_threads();
+    }
+
+    Pool& pool;
+  };
 
   void post(PoolTask&);
 
@@ -39,10 +48,13 @@ class Pool {
  private:
   friend class Loan;
 
+  static Pool& with_threads(int threads, bool separate);  // It is never destroyed.
+  void end_threads();
   void serve(Thread&);
   void run_tasks(Thread&);
 
   bool orphaned_ = false;
+  int holds_ = 0;
   std::deque<std::unique_ptr<Thread>> threads_;
   std::mutex mutex_;           // Guards the two below.
   std::vector<Thread*> idle_;  // The last has rested least, and is the first to be called.
