@@ -9,7 +9,7 @@ import pytest
 from support.manual import PAGES, ROOT, arguments_of, blocks, name_of
 
 from dragoman.cli.commands import parse
-from dragoman.pipeline.results import NoticeKind
+from dragoman.errors import WarningKind
 
 PACKAGE = ROOT / "src" / "dragoman"
 
@@ -75,7 +75,9 @@ def test_targets_of_make_and_extras_exist(page):
 
 def test_the_guide_lists_every_kind_of_warning():
     listed = re.findall(r"^\| `(\w+)` \|", prose(ROOT / "docs" / "guides" / "warnings.md"), flags=re.M)
-    assert listed == sorted(typing.get_args(NoticeKind))
+    assert listed == [
+        kind for group in typing.get_args(WarningKind) for kind in sorted(typing.get_args(group))
+    ]
 
 
 @pytest.mark.parametrize("name", ["architecture.md", "libraries.md", "paper.md"])

@@ -110,6 +110,14 @@ class Translator:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        import asyncio
+
+        await asyncio.to_thread(self.close)
+
     def close(self) -> None:
         """Give back the threads and the memory. Calls that have begun go on, and later ones are refused."""
         routes, self._open_routes, self._latest_settings = self._open_routes, None, Recent(1)

@@ -74,11 +74,13 @@ def test_concurrent_callers_share_batches(toy, monkeypatch):
         begin(requests)
 
     async def everyone():
-        return await asyncio.gather(*map(translator.atranslate, lines))
+        async with translator:
+            return await asyncio.gather(*map(translator.atranslate, lines))
 
     monkeypatch.setattr(scheduler, "submit", counted)
     monkeypatch.setattr(scheduler.backend, "begin", held)
     assert asyncio.run(everyone()) == expected and max(together) >= len(lines) // 2
+    assert repr(translator).endswith("closed>")
 
 
 @pytest.mark.parametrize("source", ["en", "auto"])

@@ -15,7 +15,7 @@ import pyarrow as pa
 import pytest
 from support import released
 
-from dragoman import DragomanError, DragomanWarning, Translator
+from dragoman import DragomanError, DragomanWarning, Translator, bulk, translate_file
 from dragoman.cli.main import main
 
 TEXTS = ["The cat sleeps.", None, "The bird sings.", "The dog sleeps."]
@@ -131,7 +131,15 @@ def test_progress(toy, way, capsys):
     assert "4/4" in capsys.readouterr().err
 
 
-def test_no_library_of_data_frames_is_imported(toy, tmp_path):
+def test_the_functions_for_files_show_a_bar_too(toy, tmp_path, capsys):
+    (tmp_path / "a.txt").write_text(f"{TEXTS[0]}\n")
+    translate_file(toy, tmp_path / "a.txt", tmp_path / "b.txt", progress=True)
+    assert "1/1" in capsys.readouterr().err
+    bulk(toy, tmp_path / "a.txt", tmp_path / "out", progress=True)
+    assert "1/1" in capsys.readouterr().err
+
+
+def test_no_library_of_data_frames_is_imported(tmp_path):
     program = (
         "import sys, dragoman; dragoman.Translator(sys.argv[1]).translate(['The cat sleeps.', None]);"
         "print({'pandas', 'polars', 'pyarrow', 'datasets', 'asyncio', 'tqdm'} & set(sys.modules))"

@@ -89,7 +89,7 @@ class Parser:
         with closing(self._engine.run(jobs, streaming=streaming)) as results:
             for number, (tree, trouble) in enumerate(results, 1):
                 if trouble:
-                    warn(f"sentence {number}: {trouble}")
+                    warn(f"sentence {number}: {trouble}", index=number - 1)
                 yield tree
 
     def _job(self, words: Sequence[str], beam: int | None) -> Job[tuple[Tree | None, str | None]]:

@@ -30,6 +30,7 @@ from dragoman.pipeline.detecting import RowSession
 from dragoman.pipeline.lookup.memory_object import Memory
 from dragoman.pipeline.session import Keywords, Session
 from dragoman.pipeline.wrong_language import wrong_language
+from dragoman.progress import progress_as_asked
 from dragoman.translator import Translator, row_session_of
 from dragoman.workflows.bulk.records import FORMAT_1_MODEL, Record, format_1_model
 from dragoman.workflows.bulk.shards import Shard, open_shard
@@ -73,7 +74,7 @@ def bulk(
     encoding: str | None = None,
     overwrite: bool = False,
     ray: str | None = None,
-    progress: Callable[[ShardResult], object] | None = None,
+    progress: Callable[[ShardResult], object] | bool | None = None,
     **keywords: Unpack[Keywords],
 ) -> BulkResult:
     """Translate text, JSON Lines and Parquet files, or folders of them, into the folder `out`.
@@ -83,7 +84,7 @@ def bulk(
     - `column` is the field to translate. The translation replaces it, or is added as `output_column`.
     - `overwrite` allows replacing outputs that were edited, or not made with these settings.
     - `ray` is the address of a running Ray cluster, whose workers then do the translating.
-    - `progress` is called with each shard as it is finished.
+    - `progress` is called with each shard as it is finished. `progress=True` shows a bar.
 
     The other settings are those of `Translator.translate`.
     """
@@ -91,7 +92,11 @@ def bulk(
     memory = keywords.get("memory")
     digest = memory.digest if isinstance(memory, Memory) else None
     job = BulkJob(shards, column, output_column, encoding, overwrite, digest)
-    return job.run(row_session_of(translator, keywords, job.sample), ray, progress)
+    session, done = row_session_of(translator, keywords, job.sample), itertools.count(1)
+    if callable(progress):
+        return job.run(session, ray, progress)
+    with progress_as_asked(progress, "shard", len(shards)) as show:
+        return job.run(session, ray, (lambda _: show(next(done), len(shards))) if show else None)
 
 
 @dataclass(frozen=True)
