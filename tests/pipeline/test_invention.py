@@ -33,6 +33,7 @@ def into(german, firefox_en_pt, firefox_pt_en):
         "Woolworths",
         "Red Bull",
         "Rolling Stones",
+        "Dr. Green",
         "Ann Miller",
         "Peter Brown",
         "Margaret Thatcher",
@@ -108,6 +109,8 @@ def test_what_the_bare_model_invents_or_loses_is_put_right(into, target, text, r
         "Unsubscribe",
         "Inbox",
         "Foreword",
+        "Unpaid",
+        "The Rolling Stones",
         "Chili con carne, tacos al pastor, pico de gallo and rice",
     ],
 )

@@ -21,7 +21,12 @@ from dragoman.pipeline.lookup.glossary import Term
 from dragoman.pipeline.lookup.similar import title_words
 from dragoman.pipeline.options import Options
 from dragoman.pipeline.protection.alphabet import Alphabet
-from dragoman.pipeline.protection.capitals import CapitalWords, as_typed, capitalised_words, in_lower_case
+from dragoman.pipeline.protection.capitals import (
+    CapitalWords,
+    capitalised_words,
+    in_lower_case,
+    with_capitals,
+)
 from dragoman.pipeline.protection.protector import Pin, ProtectedSentence, Protector
 from dragoman.pipeline.protection.restoration import Draft, decode, read
 from dragoman.pipeline.protection.typography import ending_like, restore_first_capital
@@ -185,13 +190,15 @@ class Searcher:
         return list(scores.log_probs)
 
     def log_prob_as_item(self, attempt: Attempt, marker: str, lowered: tuple[str, ...] = ()) -> Job[float]:
-        """Of its draft, where both texts have this marker, and its capitals suit those of the source."""
-        source, text = attempt.protected.model_input.text, attempt.draft.text
+        """Of its draft, where both texts have this marker. A model may write it with a capital or without."""
+        source, texts = attempt.protected.model_input.text, {attempt.draft.text}
         if lowered:
-            source, text = in_lower_case(source, lowered), in_lower_case(text, capitalised_words(text))
+            source = in_lower_case(source, lowered)
+            texts = {in_lower_case(attempt.draft.text, capitalised_words(attempt.draft.text))}
         elif attempt.plan.lowered:
-            text = restore_first_capital(source, text)
-        return self.log_prob(_marked(marker, source), _marked(marker, text))
+            texts.add(restore_first_capital(source, attempt.draft.text))
+        scores = yield [self._score_request(_marked(marker, source), _marked(marker, text)) for text in texts]
+        return max(sum(each.log_probs) for each in scores)
 
     def log_prob(self, source: str, text: str) -> Job[float]:
         """Of the model writing `text` where it reads `source`."""
@@ -310,7 +317,7 @@ class Searcher:
         if UNKNOWN_CHARACTER in text:
             text = self._filler.fill(text)
         if plan.lowered:
-            text = as_typed(text, plan.lowered)
+            text = with_capitals(text, plan.lowered)
         if plan.other_stop:
             text = _with_own_stop(text, protected)
         elif is_short(protected.model_input.text) and len(text) > len(protected.prefix):

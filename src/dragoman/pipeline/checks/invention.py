@@ -77,16 +77,19 @@ class CrossChecker(NamedTuple):
         source = first.attempt.protected.model_input.text
         best = yield from self._without_additions(first)
         item = yield from self._as_item(first.attempt, self.names.misread_words(best.attempt))
+        lowered: tuple[str, ...] = ()
         if item and not _is_guess(item.attempt):
             item = yield from self._without_additions(item)
-            best = self._plainly_better(best, item) or (yield from self._likelier(best, item))
+            if item.attempt.draft.text != source:  # In lower case, a model copies even a name that it knows.
+                lowered = item.attempt.plan.lowered
+            best = self._plainly_better(best, item) or (yield from self._likelier(best, item, lowered))
         elif item and _is_guess(best.attempt) and not best.warnings():
             return Checked(best.attempt, [*best.faults, GUESSED])
         copy = self.searcher.rewritten(best.attempt, source)
         if best.attempt.draft.text == source and self.names.holds_name(source):
             return Checked(copy, draft_faults(copy))
         improved = yield from retrier.improve(best)
-        if not (yield from self.names.is_better_copied(best, improved.attempt, copy)):
+        if not (yield from self.names.is_better_copied(best, improved.attempt, copy, lowered)):
             return improved
         return best if best.attempt.draft.text == source else Checked(copy, draft_faults(copy))
 
@@ -103,9 +106,8 @@ class CrossChecker(NamedTuple):
             found = yield from self.searcher.search_again(plan)
             if found and found[0].draft.text:
                 item = self.checker.check(found[0])
-                if not (
-                    _is_guess(found[0]) or self._is_wordy(found[0]) or self.names.may_be_swapped(found[0])
-                ):
+                is_odd = self._is_wordy(item.attempt) or self.names.may_be_swapped(item.attempt)
+                if not (is_odd or _is_guess(item.attempt)):
                     return item
                 doubtful = doubtful or item
         return doubtful
@@ -165,16 +167,15 @@ class CrossChecker(NamedTuple):
             best = alone if copied[0] < copied[1] else item
         return best if best and self.searcher.is_spelt_as_usual(best.attempt) else None
 
-    def _likelier(self, alone: Checked, item: Checked) -> Job[Checked]:
+    def _likelier(self, alone: Checked, item: Checked, lowered: tuple[str, ...]) -> Job[Checked]:
         """Each is scored both ways, and what was invented is likely in only one."""
         source, scores = alone.attempt.protected.model_input.text, []
-        marker, lowered = item.attempt.plan.marker, item.attempt.plan.lowered
-        if item.attempt.draft.text == source:  # A name that is translated with its capital is copied without.
-            lowered = ()
         for attempt, _ in (alone, item):
             score = -AGAINST_COPY if attempt.draft.text == source else 0.0
             score += (yield from self.searcher.log_prob_as_item(attempt, "")) / 2
-            score += (yield from self.searcher.log_prob_as_item(attempt, marker, lowered)) / 2
+            score += (
+                yield from self.searcher.log_prob_as_item(attempt, item.attempt.plan.marker, lowered)
+            ) / 2
             # A longer translation would otherwise lose to any that leaves out a clause.
             scores.append(score if is_short(source) else score / (len(attempt.hypothesis.ids) + 1))
         return alone if scores[0] > scores[1] else item

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from dragoman.decoding.scheduling.gathering import gather
 from dragoman.decoding.scheduling.scheduler import Job
+from dragoman.languages.table import function_words
 from dragoman.pipeline.checks.faults import DOUBTS, Checked
 from dragoman.pipeline.protection.alphabet import Alphabet
 from dragoman.pipeline.protection.capitals import capitalised_words
@@ -19,9 +20,10 @@ from dragoman.text.words import is_short, word_count
 NUMBERED = "1. {}"
 SURE = 0.8  # A confidence.
 # In nats. A model finds any copy fairly likely, and yet is too ready to translate a name.
-AGAINST_COPY, _FOR_NAME = 2.0, 2.5
+AGAINST_COPY, _FOR_NAME, _FOR_RARE_WORD = 2.0, 2.5, 1.5
 _SHOWS_END = 4.0
 _SHORTEST_STEM = 3  # Letters.
+_TITLE = re.compile(r"\w{1,4}\. ")  # "Dr. Green"
 
 
 class NameJudge(NamedTuple):
@@ -37,7 +39,8 @@ class NameJudge(NamedTuple):
         A model knows "regards", and takes "Re gard s" for a name. Several words that it copies may be one.
         """
         source, text = alone.protected.model_input.text, alone.draft.text
-        if alone.plan.steering or not is_short(source) or source.rstrip(".") != source.removesuffix("..."):
+        is_sentence = source.endswith(".") and not source.endswith("...")
+        if alone.plan.steering or is_sentence or not (source[0].isalpha() and is_short(source)):
             return ()
         kept = " ".join(span.placeholder for span in alone.protected.spans)
         words = tuple(word for word in capitalised_words(source) if word not in kept)
@@ -45,7 +48,9 @@ class NameJudge(NamedTuple):
         if not words or min(extra) < 0:
             return ()
         if word_count(source) > 1:
-            is_misread = max(extra) > 0 and text != source
+            own = [word for word in words if word.lower() not in function_words(self.alphabet.language)]
+            is_copied = text == source or (len(own) > 1 and all(word in text for word in own))
+            is_misread = max(extra) > 0 and not is_copied
         else:
             is_misread = max(extra) > 0 or (text != source and self._is_rare_word(source))
         return words if is_misread and not any(map(self.alphabet.is_mostly_capitalised, words)) else ()
@@ -69,9 +74,11 @@ class NameJudge(NamedTuple):
         are_names = all(word in given and word.istitle() and self._may_be_name(word) for word in lost)
         return are_names and 0 < len(lost) < len(new)
 
-    def is_better_copied(self, before_retries: Checked, best: Attempt, copy: Attempt) -> Job[bool]:
-        """What was translated in lower case is also judged so, where its capitals speak for a copy."""
-        bonus, lowered = self._bonus_of_copy(before_retries, best), best.plan.lowered
+    def is_better_copied(
+        self, before_retries: Checked, best: Attempt, copy: Attempt, lowered: tuple[str, ...]
+    ) -> Job[bool]:
+        """Where its capitals speak for a copy, it is also judged with the `lowered` words in lower case."""
+        bonus = self._bonus_of_copy(before_retries, best)
         if bonus != _FOR_NAME and (yield from self._ignores_end_of_word(best)):
             bonus, lowered = _FOR_NAME, (copy.draft.text,)
         if bonus is None:
@@ -87,11 +94,13 @@ class NameJudge(NamedTuple):
         if best.draft.text == source:
             return None
         if best.plan.lowered and self._is_rare_word(source):
-            return _FOR_NAME
+            return _FOR_RARE_WORD
         words = _words_of_name(source)
         proper = list(map(self.alphabet.is_proper, words))
+        if len(words) > 1 and (proper[0] or _TITLE.match(source)):
+            return 0.0 if words[-1].lower() in function_words(self.alphabet.language) else _FOR_NAME
         if any(proper):
-            return _FOR_NAME if proper[0] and len(words) > 1 else 0.0
+            return 0.0
         was_copy = before_retries.attempt.draft.text == source and set(before_retries.faults) <= DOUBTS
         is_rare = not all(map(self.alphabet.is_common, words))
         may_be_name = is_rare and (best.confidence < SURE or not self.searcher.is_spelt_as_usual(best))

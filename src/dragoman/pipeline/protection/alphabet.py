@@ -1,4 +1,4 @@
-"""Which characters a vocabulary can spell, and what to give the model in place of the others."""
+"""What a vocabulary knows: which characters it can spell, and how readily it spells a word."""
 
 import functools
 import re
@@ -29,7 +29,7 @@ _WITHOUT_ACCENT = {
 _ALPHABETS = {("\u0400", "\u04ff"): "авдеиклмнопрст", ("\u0370", "\u03ff"): "αεηικμνοπρστυ"}
 _LABEL_WITH_ARROW = re.compile(r"([«‹])+ [\w ]{1,40}|[\w ]{1,40} ([»›])+")  # "Next »" quotes nothing.
 _DASH_BETWEEN_WORDS = re.compile(r"(?<=[^ ]).(?! )\W{0,9}\w")
-_MOST_REMEMBERED = 1 << 16
+_CHARACTERS_REMEMBERED, _WORDS_REMEMBERED = 1 << 16, 1 << 12
 _LONGEST_WORD = 60
 _MOST_PIECES_OF_COMMON_WORD = 2
 _FAR_COMMONER = 6
@@ -46,6 +46,7 @@ class Alphabet:
         self._of_target = of_target
         self._spelt = {" "}
         self._lacked = set(_NEVER_READ)
+        self._encoded = functools.lru_cache(_WORDS_REMEMBERED)(vocabulary.encode)
 
     def of_target(self, language: str | None) -> "Alphabet":
         """What the same model can write."""
@@ -61,7 +62,7 @@ class Alphabet:
                 self._spelt.add(character)
             else:
                 lacked.add(character)
-        if len(self._lacked) < _MOST_REMEMBERED:
+        if len(self._lacked) < _CHARACTERS_REMEMBERED:
             self._lacked |= lacked
         return lacked
 
@@ -133,14 +134,14 @@ class Alphabet:
 
     def is_mostly_capitalised(self, word: str) -> bool:
         """Like `is_proper`, but sure. Of two whole words, a vocabulary lists the commoner first."""
-        capitalised, lowered = self._vocabulary.encode(word.title()), self._vocabulary.encode(word.lower())
+        capitalised, lowered = self._encoded(word.title()), self._encoded(word.lower())
         return len(capitalised) == 1 and (len(lowered) > 1 or _FAR_COMMONER * capitalised[0] < lowered[0])
 
-    def piece_count(self, text: str) -> int:
-        return len(self._vocabulary.encode(text))
+    def piece_count(self, word: str) -> int:
+        return len(self._encoded(word))
 
     def first_piece(self, word: str) -> str:
-        return self._vocabulary.decode(self._vocabulary.encode(word)[:1])
+        return self._vocabulary.decode(self._encoded(word)[:1])
 
     def fold(self, word: str) -> str:
         """The nearest that the vocabulary comes to a word (Lodz, m2, Acme), or "" if it is not near."""

@@ -51,7 +51,7 @@ def in_lower_case(text: str, words: Container[str]) -> str:
     return _WORD.sub(lambda word: word[0].lower() if word[0] in words else word[0], text) if words else text
 
 
-def as_typed(text: str, words: Iterable[str]) -> str:
+def with_capitals(text: str, words: Iterable[str]) -> str:
     """Undoes `in_lower_case`."""
     typed = {word.lower(): word for word in words}
     return _WORD.sub(lambda word: typed.get(word[0], word[0]), text)

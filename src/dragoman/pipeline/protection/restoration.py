@@ -134,8 +134,9 @@ def _encloses_nothing(span: ProtectedSpan, rest: str) -> bool:
 def _matches(text: str, span: ProtectedSpan) -> Iterator[Range]:
     yield from occurrences(text, span.placeholder, span.ending)
     if span.term:
-        yield from occurrences(text, span.text, span.ending)
-        for plural in (span.plural, _capitalised(span.plural)):
+        if span.text != span.placeholder:
+            yield from occurrences(text, span.text, span.ending)
+        for plural in filter(text.__contains__, (span.plural, _capitalised(span.plural))):
             yield from occurrences(text, plural)
         if span.text.startswith("sich ") and span.text not in text:
             yield from _parted_verb(text, span.text)
