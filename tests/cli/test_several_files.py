@@ -123,6 +123,8 @@ def test_a_template_becomes_a_catalogue_whose_translations_are_never_lost(run):
         ("-i a.txt --out de -o c.txt", "not both"),
         ("-i a.txt --out de --in-place", "Either name a folder"),
         ("-i a.txt --out b.md", "b.md is a file"),
+        ("-i a.txt --out c.txt", "Use -o"),
+        ("-i a.txt -o sub", "use --out"),
         ("a.txt b.md --out de", "Put -i before them"),
         ("-i - a.txt --out de", "--out needs files"),
         ("-i sub --out de", "dragoman sync sub"),

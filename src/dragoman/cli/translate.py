@@ -175,6 +175,8 @@ def _check_options(arguments: argparse.Namespace, inputs: list[Path | None]) -> 
 
 
 def _check_output(arguments: argparse.Namespace, output: Path | None, settings: Settings) -> None:
+    if output and arguments.inputs and not arguments.in_place and output.is_dir():
+        raise DragomanError(f"Cannot write {output}: it is a folder. Name a file in it, or use --out.")
     for text in arguments.text:
         if is_same_file(Path(text), output):
             raise DragomanError(

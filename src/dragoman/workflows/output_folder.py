@@ -31,6 +31,14 @@ def outputs_in(
             raise DragomanError(f"{output} would replace the input {same}. Name another folder.")
     if folder.exists() and not folder.is_dir():
         raise DragomanError(f"{folder} is a file, and --out names a folder. For one file, use -o.")
+    if (
+        folder.suffix
+        and not folder.exists()
+        and [each.suffix for each in outputs.values()] == [folder.suffix]
+    ):
+        raise DragomanError(
+            f"{folder} is named like a file, and --out names a folder. Use -o, or make the folder first."
+        )
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
