@@ -133,9 +133,8 @@ class Applier:
     ) -> Plan:
         name, source = str(target.source), merge.pending.inputs.source
         plan: Plan = merge
-        with journal_beside(
-            target.path, session.identity
-        ) as journal:  # It stays until the target is written.
+        # The journal stays until the target is written.
+        with journal_beside(target.path, session.identity) as journal:
             while isinstance(plan, Merge):
                 if plan is merge:
                     results = steps.by_passage(plan.pending.passages, translating(journal))

@@ -198,10 +198,10 @@ class TargetRecord:
     def removed(self) -> list[PassageRecord]:
         return [each for each in self.passages if each.state == "removed"]
 
-    def current_with(self, removed: Collection[PassageRecord]) -> list[PassageRecord]:
+    def current_with(self, removed: Collection[Identity]) -> list[PassageRecord]:
         """Those `removed` are current again, each where it stood."""
-        wanted = (each for each in self.passages if not each.state or (removed and each in removed))
-        return [each._replace(state="") if each.state else each for each in wanted]
+        wanted = (each for each in self.passages if not each.state or each.identity in removed)
+        return [each._replace(state="") for each in wanted]
 
     def holds_edits(self, target_hash: str) -> bool:
         """Whether a target that now has this digest may hold a person's work."""

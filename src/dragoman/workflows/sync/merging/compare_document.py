@@ -77,7 +77,7 @@ class DocumentComparison(Comparison[int]):
         unknown = {digest(each.raw) for each in targets} - {each.target for each in record.current}
         keys = {each.key for each in new}
         return record.current_with(
-            {each for each in record.removed if each.target in unknown and each.key not in keys}
+            {each.identity for each in record.removed if each.target in unknown and each.key not in keys}
         )
 
     def _match(
