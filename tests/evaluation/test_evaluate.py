@@ -14,6 +14,7 @@ from support.models import random_model
 
 from dragoman import DragomanError, DragomanWarning, Translator, evaluate
 from dragoman.cli.main import main
+from dragoman.evaluation.metrics import bleu, chrf_variants
 
 
 def system(error_rate, seed):
@@ -227,3 +228,21 @@ def test_memory_hardly_grows_with_the_lines():
 
     lines = [line[:9] for line in system(0, 0)]
     assert peak(lines * 12) < 1.5 * peak(lines * 4)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_each_line_is_counted_as_sacrebleu_counts_it(seed):
+    generator = random.Random(seed)
+    alphabet = generator.choice(["ab ", "a b ", "abcdefg .,-\n1&", "a \t\xa0猫\U0010ffff\ud800\0(", " "])
+    count = generator.choice([1, 3, 230])
+
+    def lines():
+        return ["".join(generator.choices(alphabet, k=generator.randrange(30))) for _ in range(count)]
+
+    ours = lines()
+    references = [[generator.choice([line, None]) for line in lines()] for _ in range(seed % 3)] + [lines()]
+    scores = [bleu(ours, references), *chrf_variants(ours, references, [0, 2])]
+    metrics = [BLEU(tokenize=scores[0].metric.tokenizer_signature, force=True), CHRF(), CHRF(word_order=2)]
+    for score, metric in zip(scores, metrics, strict=True):
+        assert score.counts.tolist() == metric._extract_corpus_statistics(ours, references)
+        assert score.signature == str(metric.get_signature())

@@ -1,4 +1,8 @@
-"""BLEU and chrF by sacreBLEU, and the two kinds of BLEU on Moses tokens that papers report."""
+"""sacreBLEU's BLEU and chrF, and the two kinds of BLEU on Moses tokens that papers report.
+
+sacreBLEU cuts the text into tokens and turns counts into scores, for which this module calls two of its
+private methods. The counting is ours, since it is most of the time. A test holds every count to sacreBLEU's.
+"""
 
 import re
 from collections.abc import Callable, Sequence
@@ -10,12 +14,13 @@ import regex
 from sacrebleu.metrics import BLEU, CHRF
 
 from dragoman.errors import DragomanError
+from dragoman.evaluation.ngrams import Line, ngram_matches, ngram_totals
 from dragoman.languages.codes import normalise_language
 
 References = Sequence[Sequence[str | None]]
 """As sacreBLEU takes them: one list for each translator, with None for a line that they left out."""
 
-_BATCH_LINES = 200  # sacreBLEU holds the n-grams of all the lines that it is given, about 50 kB for each.
+_BATCH_LINES = 200  # The n-grams of all the lines of a batch are in memory at once.
 _SCRIPT_LINES = 1000
 _HAN = regex.compile(r"\p{Han}")
 # Line_Break=SA is Thai, Lao, Khmer, Burmese and the Tai scripts.
@@ -27,8 +32,6 @@ _PLAIN_QUOTES = str.maketrans(dict.fromkeys("„“”‟«»", '"') | dict.from
 
 @dataclass(frozen=True)
 class Score:
-    """sacreBLEU has no public way to score a text in parts, so this module calls two private methods."""
-
     metric: BLEU | CHRF
     counts: np.ndarray
     """For each line, its lengths and its matching n-grams."""
@@ -45,7 +48,7 @@ class Score:
 
 def bleu(hypotheses: Sequence[str], references: References, language: str | None = None) -> Score:
     """Cased sacreBLEU of plain text. `language` is the target's."""
-    return _score(BLEU(tokenize=_tokeniser(references, language), force=True), hypotheses, references)
+    return _bleu_score(BLEU(tokenize=_tokeniser(references, language), force=True), hypotheses, references)
 
 
 def _tokeniser(references: References, language: str | None) -> str:
@@ -61,9 +64,51 @@ def _tokeniser(references: References, language: str | None) -> str:
     return "zh" if han > 10 * others and code != "ja" else "char"
 
 
-def chrf(hypotheses: Sequence[str], references: References, word_order: int = 0) -> Score:
-    """With a `word_order` of 2, this is chrF++."""
-    return _score(CHRF(word_order=word_order), hypotheses, references)
+def chrf(hypotheses: Sequence[str], references: References) -> Score:
+    return chrf_variants(hypotheses, references, [0])[0]
+
+
+def chrf_variants(
+    hypotheses: Sequence[str], references: References, word_orders: Sequence[int]
+) -> list[Score]:
+    """A word order of 0 is chrF, and 2 is chrF++. They share their counts of characters."""
+    require_parallel(hypotheses, references)
+    counts = np.array([_chrf_counts(hypotheses, each, max(word_orders)) for each in references])
+    is_given = np.array([[line is not None for line in lines] for lines in references])
+    scores = []
+    for metric in (CHRF(word_order=order) for order in word_orders):
+        metric.num_refs = _reference_count(references)
+        own = counts[..., : 3 * metric.order]
+        best = _best_references(metric, own, is_given)
+        scores.append(Score(metric, own[best, range(len(hypotheses))], str(metric.get_signature())))
+    return scores
+
+
+def _chrf_counts(hypotheses: Sequence[str], reference: Sequence[str | None], word_order: int) -> np.ndarray:
+    """For each order of characters and then of words: the n-grams written, those wanted, and the matches."""
+    units: list[tuple[Callable[[str], Line], int]] = [(lambda line: "".join(line.split()), CHRF.CHAR_ORDER)]
+    if word_order:
+        units.append((CHRF()._remove_punctuation, word_order))
+
+    def count(batch: slice, split: Callable[[str], Line], order: int) -> np.ndarray:
+        ours, theirs = ([split(line or "") for line in lines[batch]] for lines in (hypotheses, reference))
+        wanted = ngram_totals(theirs, order)
+        written = ngram_totals(ours, order) * (
+            wanted > 0
+        )  # No order counts that the reference is too short for.
+        return np.dstack([written, wanted, ngram_matches(ours, [theirs], order)]).reshape(len(ours), -1)
+
+    return np.block(
+        [[count(batch, *unit).astype(np.int32) for unit in units] for batch in _batches(hypotheses)]
+    )
+
+
+def _best_references(metric: CHRF, counts: np.ndarray, is_given: np.ndarray) -> np.ndarray | int:
+    """Each line counts against the first of the references that score it highest."""
+    if len(counts) == 1:
+        return 0
+    scores = [[metric._compute_score_from_stats(line.tolist()).score for line in each] for each in counts]
+    return np.where(is_given, scores, -1).argmax(axis=0)
 
 
 def length_ratio(bleu_score: Score) -> float:
@@ -72,17 +117,44 @@ def length_ratio(bleu_score: Score) -> float:
     return ours / wanted if wanted else 0.0
 
 
-def _score(metric: BLEU | CHRF, hypotheses: Sequence[str], references: References) -> Score:
+def _bleu_score(metric: BLEU, hypotheses: Sequence[str], references: References) -> Score:
     require_parallel(hypotheses, references)
-    counts, reference_counts = [], set()
-    for start in range(0, len(hypotheses), _BATCH_LINES):
-        batch = slice(start, start + _BATCH_LINES)
-        wanted: list = [each[batch] for each in references]
-        counts.append(np.array(metric._extract_corpus_statistics(hypotheses[batch], wanted), np.int32))
-        reference_counts.add(metric.num_refs)
-    if len(reference_counts) > 1:
-        metric.num_refs = -1  # The signature then says that their number varies.
+    counts = [
+        _bleu_counts(metric, hypotheses[batch], [each[batch] for each in references])
+        for batch in _batches(hypotheses)
+    ]
+    metric.num_refs = _reference_count(references)
     return Score(metric, np.concatenate(counts), str(metric.get_signature()))
+
+
+def _bleu_counts(metric: BLEU, hypotheses: Sequence[str], references: References) -> np.ndarray:
+    """The line's length, the nearest reference's, the matches of each order, and its n-grams of each."""
+    ours, *theirs = (
+        [metric.tokenizer((line or "").rstrip()).split() for line in lines]
+        for lines in (hypotheses, *references)
+    )
+    lengths = []
+    for index, words in enumerate(ours):
+        given = [
+            len(each[index])
+            for each, lines in zip(theirs, references, strict=True)
+            if lines[index] is not None
+        ]
+        lengths.append((len(words), min((abs(length - len(words)), length) for length in given)[1]))
+    order = metric.max_ngram_order
+    return np.hstack([lengths, ngram_matches(ours, theirs, order), ngram_totals(ours, order)]).astype(
+        np.int32
+    )
+
+
+def _batches(lines: Sequence[str]) -> list[slice]:
+    return [slice(start, start + _BATCH_LINES) for start in range(0, len(lines), _BATCH_LINES)]
+
+
+def _reference_count(references: References) -> int:
+    """For the signature, where -1 says that it varies."""
+    counts = {len(lines) - lines.count(None) for lines in zip(*references, strict=True)}
+    return counts.pop() if len(counts) == 1 else -1
 
 
 def require_parallel(hypotheses: Sequence[str], references: References) -> None:
@@ -131,6 +203,6 @@ def _tokenised_bleu(
 ) -> Score:
     metric = BLEU(tokenize="none", smooth_method="none", force=True)
     wanted = [[line and tokenise(line) for line in lines] for lines in references]
-    counts = _score(metric, list(map(tokenise, hypotheses)), wanted).counts
+    counts = _bleu_score(metric, list(map(tokenise, hypotheses)), wanted).counts
     several = f"|nrefs:{len(references)}" * (len(references) > 1)
     return Score(metric, counts, f"{signature}{several}|smooth:none|sacremoses:{version('sacremoses')}")

@@ -14,6 +14,7 @@ from dragoman.evaluation.metrics import (
     Score,
     bleu,
     chrf,
+    chrf_variants,
     compound_split_bleu,
     length_ratio,
     lowercase_bleu,
@@ -103,11 +104,8 @@ def evaluate(
         if lines is not None:
             require_parallel(lines, wanted)
             _warn_if_tokenised(lines, name)
-    scores = {
-        "bleu": bleu(ours, wanted, language),
-        "chrf": chrf(ours, wanted),
-        "chrf_plus_plus": chrf(ours, wanted, word_order=2),
-    }
+    scores = {"bleu": bleu(ours, wanted, language)}
+    scores["chrf"], scores["chrf_plus_plus"] = chrf_variants(ours, wanted, [0, 2])
     signatures = {name: score.signature for name, score in scores.items()}
     signatures["length_ratio"] = next(each for each in signatures["bleu"].split("|") if "tok:" in each)
     if compound_split and language:

@@ -50,7 +50,7 @@ class Parser:
         folder = locate(model)
         advice = "`dragoman treebank` and `dragoman train --preset parser-tiny` make one."
         if folder.config.imported_from:
-            raise DragomanError(f"{model} is not a parser. {advice}", "model")
+            raise DragomanError(f"{model} is not a parser. {advice}")
         self._engine = Engine(folder, engine)
         self._framing = self._engine.framing()
         self._spelling, target = Spelling(folder), self._framing.direction.target
