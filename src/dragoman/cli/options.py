@@ -33,7 +33,9 @@ def add_model_choice(parser: argparse.ArgumentParser) -> None:
         metavar="M",
         help="a model's name or folder (default: chosen by the languages)",
     )
-    add_source_option(group, "the source language, such as en; auto detects it")
+    add_source_option(
+        group, "the source language, such as en; auto detects it, and pt,es detects among those"
+    )
     add_target_option(
         group, "the target language, such as de", const="For several languages, use `dragoman sync`."
     )
