@@ -35,8 +35,8 @@ from dragoman.languages.table import language_row
 from dragoman.pipeline.checks.faults import Checked
 from dragoman.pipeline.checks.retry import REMEDIES, Remedy, Retrier
 from dragoman.pipeline.direct import Direct
-from dragoman.pipeline.protection.restoration import Restored, decode, restore_ordinals
-from dragoman.pipeline.protection.typography import restore_typography
+from dragoman.pipeline.protection.restoration import Restored, decode
+from dragoman.pipeline.protection.typography import restore_ordinals, restore_typography
 from dragoman.pipeline.protection.unknown_tokens import UNKNOWN_CHARACTER, UnknownFiller
 from dragoman.pipeline.searching import Attempt, SearchInput, SearchPlan
 from dragoman.pipeline.session import Session

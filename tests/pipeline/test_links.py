@@ -5,7 +5,8 @@ import itertools
 import numpy as np
 from hypothesis import given, strategies
 
-from dragoman.pipeline.alignment.links import align_words, piece_ranges, token_weights
+from dragoman.pipeline.alignment.links import align_words, token_weights
+from dragoman.pipeline.alignment.pieces import piece_ranges
 from dragoman.text.words import word_ranges
 
 texts = strategies.text("aAbü語😀1,  \t\xa0\u2003", max_size=20)

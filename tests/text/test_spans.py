@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dragoman.pipeline.alignment.links import piece_ranges
+from dragoman.pipeline.alignment.pieces import piece_ranges
 from dragoman.text.offsets import Edit, OffsetMap, compose
 from dragoman.text.spans import find_spans
 

@@ -15,6 +15,17 @@ def duration_words(language: str | None) -> dict[str, list[str]]:
     return from_cldr(language) if language else {}
 
 
+def may_name_duration(text: str, language: str | None) -> bool:
+    """A quick look, which also finds "day" in "today"."""
+    return any(map(text.lower().__contains__, _stems(language)))
+
+
+@functools.cache
+def _stems(language: str | None) -> list[str]:
+    words = {form.lower() for forms in duration_words(language).values() for form in forms}
+    return [word for word in words if word[:-1] not in words]
+
+
 def from_cldr(language: str) -> dict[str, list[str]]:
     from babel import UnknownLocaleError, units
 

@@ -458,6 +458,7 @@ LANGUAGES = {
         per_cent="per_cento",
     ),
     "nl": Language(
+        negations="niet geen nooit zonder",
         letters="áäéëíïóöúü",
         length=1.1,
         one_plural=True,
@@ -489,6 +490,7 @@ LANGUAGES = {
             roepies=rupees frank=francs real=reais""",
     ),
     "ro": Language(
+        negations="nu niciodată fără",
         letters="âîășț",
         length=1.12,
         quotation_marks="„”",

@@ -13,9 +13,9 @@ from dragoman.pipeline.alignment.links import (
     WordAlignment,
     align_by_position,
     align_words,
-    piece_ranges,
     token_weights,
 )
+from dragoman.pipeline.alignment.pieces import piece_ranges
 from dragoman.pipeline.protection.protector import ProtectedSentence
 from dragoman.pipeline.protection.restoration import decode
 from dragoman.pipeline.protection.unknown_tokens import UNKNOWN_CHARACTER

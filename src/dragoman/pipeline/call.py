@@ -8,11 +8,10 @@ from typing import Any
 
 from dragoman.decoding.scheduling.scheduler import Job
 from dragoman.errors import DragomanError, NoticeKind, warn
-from dragoman.pipeline.checks.faults import warnings_at
 from dragoman.pipeline.detecting import DetectingSession, NoModelError, RowSession
 from dragoman.pipeline.open_routes import OpenRoutes
 from dragoman.pipeline.pipeline import Pipeline
-from dragoman.pipeline.results import Notice, Translation, copied_text
+from dragoman.pipeline.results import Notice, Translation, copied_text, warnings_at
 from dragoman.pipeline.row_languages import ROWS_JUDGED
 from dragoman.pipeline.rows import Rows, is_missing, no_string
 from dragoman.pipeline.session import Settings, is_detected, open_session

@@ -2,10 +2,11 @@
 
 import json
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from dragoman.errors import NoticeKind
+from dragoman.errors import NoticeKind, warn
 from dragoman.pipeline.alignment.links import WordAlignment
 from dragoman.text.segment import Segment
 from dragoman.text.words import Range
@@ -126,3 +127,12 @@ class SentenceResult(NamedTuple):
 
 Parts = list[tuple[Range, SentenceResult]]
 """The translated stretches of a text, in order. A sentence has one, unless it is too long."""
+
+
+def warn_of(place: str, notices: Iterable[Notice], index: int | None = None) -> None:
+    for message, kind in warnings_at(place, notices):
+        warn(message, kind, index)
+
+
+def warnings_at(place: str, notices: Iterable[Notice]) -> list[tuple[str, NoticeKind]]:
+    return [(f"{place}: {notice.message}", notice.kind) for notice in dict.fromkeys(notices)]

@@ -13,7 +13,8 @@ from dragoman.decoding.scheduling.gathering import gather
 from dragoman.decoding.scheduling.scheduler import Job
 from dragoman.decoding.steering import LOG_PROB, LOG_WEIGHT, TOKEN, Steering, quantised
 from dragoman.model_store.directions import Framing
-from dragoman.pipeline.alignment.links import piece_ranges, token_weights
+from dragoman.pipeline.alignment.links import token_weights
+from dragoman.pipeline.alignment.pieces import piece_ranges
 from dragoman.pipeline.checks.borrowing import contradicts, overrules
 from dragoman.pipeline.lookup.cache import Example, Examples, JobCache
 from dragoman.pipeline.lookup.similar import forms_of, word_at_each, words_of

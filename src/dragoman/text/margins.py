@@ -160,9 +160,7 @@ def without_quote(line: str) -> str:
 def may_join(before: str, after: str) -> bool:
     """Both have words, are quoted equally deep, and are no rows of a list or a table."""
     first, second = without_quote(before), without_quote(after)
-    same_depth = before.count(">", 0, len(before) - len(first)) == after.count(
-        ">", 0, len(after) - len(second)
-    )
+    same_depth = before.removesuffix(first).count(">") == after.removesuffix(second).count(">")
     is_rule = not any(map(str.isalnum, first)) or not any(map(str.isalnum, second))
     return same_depth and not (is_rule or "\t" in first + second or _ITEM.match(second))
 

@@ -1,4 +1,4 @@
-"""Words, as the units that are aligned, and where a vocabulary's pieces lie in a text."""
+"""The words of a text, in scripts with spaces and without."""
 
 import functools
 import re

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from dragoman.languages.durations import duration_words
 from dragoman.languages.number_words import word_values
-from dragoman.languages.table import Languages, language_row
+from dragoman.languages.table import Languages
 from dragoman.text.words import in_word, is_short
 
 _WORD_BEFORE = re.compile(r"([\w.,]+)(?: de)?[\s-]?$")
@@ -28,8 +28,6 @@ class Duration(NamedTuple):
 
 def replaced_durations(source: str, translation: str, languages: Languages) -> list[Duration]:
     """Those of the source."""
-    if not language_row(languages[0]).durations and not _durations(translation, languages[1]):
-        return []
     ours = _durations(source, languages[0])
     theirs = _durations(translation, languages[1]) if ours else []
     units, their_units = ({each.unit for each in side} for side in (ours, theirs))

@@ -9,7 +9,8 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from dragoman.decoding.backend import Hypothesis
-from dragoman.errors import NoticeKind, warn
+from dragoman.errors import NoticeKind
+from dragoman.languages.durations import may_name_duration
 from dragoman.languages.notation import respelt
 from dragoman.languages.table import (
     Languages,
@@ -19,7 +20,6 @@ from dragoman.languages.table import (
     scales,
     unit_forms,
 )
-from dragoman.pipeline.checks.durations import replaced_durations
 from dragoman.pipeline.protection.unknown_tokens import UNKNOWN_CHARACTER
 from dragoman.pipeline.results import Notice
 from dragoman.pipeline.searching import Attempt
@@ -147,8 +147,15 @@ class Checker:
         return faults + self._quantity_faults(source, translation)
 
     def _quantity_faults(self, source: str, translation: str) -> list[Fault]:
-        replaced = replaced_durations(source, translation, self._languages)
-        return self._figure_faults(source, translation) + _unit_faults(each.unit for each in replaced)
+        return self._figure_faults(source, translation) + self._duration_faults(source, translation)
+
+    def _duration_faults(self, source: str, translation: str) -> list[Fault]:
+        side = 0 if language_row(self._languages[0]).durations else 1  # Another language needs Babel.
+        if not may_name_duration((source, translation)[side], self._languages[side]):
+            return []
+        from dragoman.pipeline.checks.durations import replaced_durations
+
+        return _unit_faults(each.unit for each in replaced_durations(source, translation, self._languages))
 
     def _figure_faults(self, source: str, translation: str) -> list[Fault]:
         languages, has_units = self._languages, not _UNIT_WORDS.isdisjoint(source.split())
@@ -282,15 +289,6 @@ def _power(word: str, following: str, language: str | None) -> int | None:
     if word in _SCALE_LETTERS or word[:1].isdigit() or word >= "\u3000" or following.lower() in known:
         return None
     return known.get(word.lower(), 0)
-
-
-def warn_of(place: str, notices: Iterable[Notice], index: int | None = None) -> None:
-    for message, kind in warnings_at(place, notices):
-        warn(message, kind, index)
-
-
-def warnings_at(place: str, notices: Iterable[Notice]) -> list[tuple[str, NoticeKind]]:
-    return [(f"{place}: {notice.message}", notice.kind) for notice in dict.fromkeys(notices)]
 
 
 def loops(source: Sequence[int], target: Sequence[int]) -> bool:

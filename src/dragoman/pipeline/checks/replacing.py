@@ -134,10 +134,8 @@ def _translation_of(
     for column in np.flatnonzero(alignment.shares[first] >= _STRAY_SHARE).tolist():
         word = attempt.plan.sentence[slice(*alignment.source[column])].lower()
         is_other = not columns[column] and word.isalpha() and word not in function_words(source)
-        if (
-            is_other and alignment.shares[:, column].argmax() == first
-        ):  # A compound would lose its other half.
-            return None, False
+        if is_other and alignment.shares[:, column].argmax() == first:
+            return None, False  # A compound would lose its other half.
     for row in sorted(rows, key=lambda row: abs(row - first)):
         left, right = (row, first) if row < first else (last, row)
         between = text[alignment.target[left][1] : alignment.target[right][0]].split()

@@ -12,7 +12,6 @@ from dragoman.decoding.scheduling.gathering import gather
 from dragoman.decoding.scheduling.scheduler import Job
 from dragoman.languages.notation import NUMBER, respelt
 from dragoman.pipeline.aligning import Aligner
-from dragoman.pipeline.checks.durations import duration_name, replaced_durations
 from dragoman.pipeline.checks.faults import (
     ADDED,
     COPIED,
@@ -99,6 +98,7 @@ def ban_unknown(plan: SearchPlan, failed: Attempt) -> SearchPlan:
 
 def pin_quantities(plan: SearchPlan, failed: Attempt) -> SearchPlan:
     """Each number that changed gets a placeholder, and each unit that changed is read already translated."""
+    from dragoman.pipeline.checks.durations import duration_name, replaced_durations
     from dragoman.pipeline.checks.numbers import changed_numbers
     from dragoman.pipeline.checks.quantities import changed_units, unit_name
 

@@ -137,8 +137,8 @@ class Alphabet:
         capitalised, lowered = self._encoded(word.title()), self._encoded(word.lower())
         return len(capitalised) == 1 and (len(lowered) > 1 or _FAR_COMMONER * capitalised[0] < lowered[0])
 
-    def piece_count(self, word: str) -> int:
-        return len(self._encoded(word))
+    def piece_count(self, text: str) -> int:
+        return len(self._vocabulary.encode(text) if " " in text else self._encoded(text))
 
     def first_piece(self, word: str) -> str:
         return self._vocabulary.decode(self._encoded(word)[:1])

@@ -149,9 +149,8 @@ class Recaser:
         words = [word for word in words if not self._is_small(word)]
         if all(map(self._may_be_name, words)):
             return (self._pieces(words[0].lower()) > 1 and not has_particle) or any(map(self._is_name, words))
-        is_first_name = self._is_name(words[0]) or self._pieces(words[0].title()) < self._pieces(
-            words[0].lower()
-        )
+        first = words[0]
+        is_first_name = self._is_name(first) or self._pieces(first.title()) < self._pieces(first.lower())
         return is_first_name and all(map(self._may_be_name, words[:-1]))
 
     def _is_name(self, word: str) -> bool:

@@ -58,16 +58,16 @@ def _keywords(prose: str, language: str | None) -> Iterator[Span]:
 def _cues(language: str | None) -> _Cues:
     row = language_row(language)
 
-    def any_of(words: str) -> str:
+    def one_of(words: str) -> str:
         return f"(?:{'|'.join(words.split())})".replace("_", " ")
 
     def before(words: str) -> re.Pattern[str]:
-        return re.compile(rf"(?i)\b{any_of(words)}(?: {any_of(row.keyword_joints)})*:? [{_QUOTES}]?\Z")
+        return re.compile(rf"(?i)\b{one_of(words)}(?: {one_of(row.keyword_joints)})*:? [{_QUOTES}]?\Z")
 
     return _Cues(
         before(row.before_keyword),
         before(row.before_likely_keyword),
         re.compile(rf"(?i)(?:,|\b{row.or_word}) [{_QUOTES}]?\Z"),
-        re.compile(rf"(?i)[{_QUOTES}.,;)]|\s*\Z| (?:{any_of(row.after_keyword)}|{row.or_word})\b"),
-        re.compile(f"(?i){any_of(row.never_keyword)}"),
+        re.compile(rf"(?i)[{_QUOTES}.,;)]|\s*\Z| (?:{one_of(row.after_keyword)}|{row.or_word})\b"),
+        re.compile(f"(?i){one_of(row.never_keyword)}"),
     )

@@ -178,14 +178,9 @@ class Protector:
         syntax = [span for span in spans if span.kind != "word"]
         free_terms = [term for term in terms if not overlaps(term[:2], syntax)]
         kept = [span for span in spans if not overlaps(span[:2], free_terms)]
-        plainer = []
-        for each in (
-            self._alphabet.respell(blanked(sentence, [*kept, *free_terms]), unknown) if unknown else ()
-        ):
-            if isinstance(each, Edit):
-                plainer.append(each)
-            else:
-                kept.append(each)
+        parts = [*self._alphabet.respell(blanked(sentence, [*kept, *free_terms]), unknown)] if unknown else []
+        plainer = [each for each in parts if isinstance(each, Edit)]
+        kept += [each for each in parts if isinstance(each, Span)]
         stretches = [
             _Stretch(start, end, kind, sentence[start:end])
             for start, end, kind in self._merged(sentence, sorted(kept))

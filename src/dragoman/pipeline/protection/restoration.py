@@ -18,6 +18,7 @@ from dragoman.pipeline.protection.typography import (
     CAPITAL_SHARP_S,
     restore_capitals,
     restore_first_capital,
+    restore_ordinals,
     restore_typography,
 )
 from dragoman.pipeline.protection.unknown_tokens import UNKNOWN_CHARACTER
@@ -26,7 +27,6 @@ from dragoman.text.words import Range, in_word, is_unspaced
 
 _NO_SPAN = -1  # In place of an index, for an edit that restores nothing.
 _FINAL_PUNCTUATION = ".!?…:;,\"'”’“»)。！？ "
-_ORDINAL = re.compile(r"[0-9]\.?[oa](?=s?\b)")
 _GERMAN_PARTICLES = "ab|an|auf|aus|bei|ein|fest|fort|her|hin|los|mit|nach|vor|weg|zu|zurück|zusammen"
 _GERMAN_REFLEXIVE_VERB = rf"sich ({_GERMAN_PARTICLES})?([a-zäöüß]{{3,}}?)e?n"
 
@@ -196,15 +196,6 @@ def _with_names_as_typed(protected: ProtectedSentence, text: str) -> str:
     names = {edit.text for edit in protected.accents.edits if edit.text[0].isupper()}
     edits = (Edit(*place, without_accents(name)) for name in names for place in occurrences(text, name))
     return OffsetMap(text, sorted(edits)).text
-
-
-def restore_ordinals(sentence: str, text: str) -> str:
-    """A vocabulary's NFKC turns 1º and 2ª into 1o and 2a, so that is what the model writes."""
-    if not _ORDINAL.search(text):
-        return text
-    return _ORDINAL.sub(
-        lambda found: found[0] if found[0] in sentence else found[0][:-1] + "ºª"[found[0][-1] == "a"], text
-    )
 
 
 def _with_spans(protected: ProtectedSentence, draft: Draft, alignment: WordAlignment | None) -> Restored:

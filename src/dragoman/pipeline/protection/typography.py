@@ -16,6 +16,7 @@ CAPITAL_SHARP_S = "ẞ"
 _NO_BREAK = "\u00a0\u202f\u2007\u2009"
 _DASHES = "‐‑‒–—―−"
 _DOUBLE_QUOTES, _SINGLE_QUOTES = "“”„‟«»", "‘’‚‛‹›"
+_ORDINAL = re.compile(r"[0-9]\.?[oa](?=s?\b)")
 # Not the stop of an ordinal such as "1.", or of "U.S."
 _ADDED_STOP = re.compile(r"(?<![\w.])([^\W\d]\w*)\s*[.,:;。，]+$")
 
@@ -54,6 +55,15 @@ def restore_first_capital(sentence: str, text: str) -> str:
     word = re.split(r"[\s/-]", text)[0].rstrip(".,:;!?")
     is_own_spelling = not word.islower() or ("." in word and word in sentence)
     return text if is_own_spelling or text[0] == "ß" else _capital(text[0]) + text[1:]
+
+
+def restore_ordinals(sentence: str, text: str) -> str:
+    """A vocabulary's NFKC turns 1º and 2ª into 1o and 2a, so that is what the model writes."""
+    if not _ORDINAL.search(text):
+        return text
+    return _ORDINAL.sub(
+        lambda found: found[0] if found[0] in sentence else found[0][:-1] + "ºª"[found[0][-1] == "a"], text
+    )
 
 
 def ending_like(label: str, text: str) -> str:

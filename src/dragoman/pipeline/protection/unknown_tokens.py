@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 from dragoman.languages.table import language_row
 from dragoman.model_store.vocabulary import Vocabulary
-from dragoman.pipeline.alignment.links import piece_ranges
+from dragoman.pipeline.alignment.pieces import piece_ranges
 
 UNKNOWN_CHARACTER = "⁇"
 """Stands for the unknown token in a model's output."""

@@ -25,9 +25,9 @@ from dragoman.files.atomic import (
 from dragoman.files.encodings import unreadable
 from dragoman.files.locking import locked
 from dragoman.paths import PathLike, file_digest, one_or_many
-from dragoman.pipeline.checks.faults import warn_of
 from dragoman.pipeline.detecting import RowSession
 from dragoman.pipeline.lookup.memory_object import Memory
+from dragoman.pipeline.results import warn_of
 from dragoman.pipeline.session import Keywords, Session
 from dragoman.pipeline.wrong_language import wrong_language
 from dragoman.progress import progress_as_asked
