@@ -371,6 +371,8 @@ def test_a_report_does_not_take_a_fuzzy_entry_for_a_persons():
     put("en/a.pot", 'msgid "Close"\nmsgstr ""\n')
     put("de/a.po", '#, fuzzy\nmsgid "Close"\nmsgstr "Nah"\n')
     assert first_row()["origin"] == "fuzzy"
+    edit("de/a.po", "Nah", "Schließen")
+    assert first_row()["origin"] == "person"
 
 
 @pytest.mark.parametrize("name", ["a.json", "a.md"])

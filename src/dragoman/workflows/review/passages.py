@@ -31,7 +31,7 @@ from dragoman.workflows.sync.merging.compare_catalogue import (
 )
 from dragoman.workflows.sync.merging.compare_document import DocumentComparison
 from dragoman.workflows.sync.project import Files
-from dragoman.workflows.sync.records import MODEL, PERSON, SOURCE, PassageRecord, digest
+from dragoman.workflows.sync.records import FUZZY, MODEL, PERSON, SOURCE, PassageRecord, digest
 from dragoman.workflows.sync.state import TargetState
 from dragoman.workflows.sync.targets import Target
 
@@ -260,6 +260,6 @@ def reasons(passage: Translated, has_earlier: bool) -> Iterator[tuple[int, str]]
     if has_earlier and record.origin != PERSON:
         yield 32, "This has replaced a person's translation."
     for name in record.doubts:
-        yield {doubts.BOTH_CHANGED: 64, doubts.BORROWED: 1, doubts.FUZZY: 2}.get(name, 4), doubts.reason(name)
+        yield {doubts.BOTH_CHANGED: 64, doubts.BORROWED: 1, FUZZY: 2}.get(name, 4), doubts.reason(name)
     if record.origin != PERSON and doubts.BORROWED not in record.doubts:
         yield 0, "A model wrote this." if record.origin == MODEL else "This is from a translation memory."

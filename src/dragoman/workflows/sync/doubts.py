@@ -8,11 +8,11 @@ from dragoman.languages.table import Languages
 from dragoman.pipeline.results import TranslatedSegment
 from dragoman.text.arguments import broken_forms
 from dragoman.text.forms import Form
-from dragoman.workflows.sync.records import MEMORY, MODEL, PassageRecord
+from dragoman.workflows.sync.records import FUZZY, MEMORY, MODEL, PassageRecord
 
 # The lock file stores these names, beside the kinds of the model's warnings.
-BOTH_CHANGED, BORROWED, COPY, FUZZY, UNFORMATTED = "both_changed", "borrowed", "copy", "fuzzy", "unformatted"
-PUT_BACK = "put_back"
+BOTH_CHANGED, BORROWED, COPY = "both_changed", "borrowed", "copy"
+PUT_BACK, UNFORMATTED = "put_back", "unformatted"
 REASONS = {
     PUT_BACK: "This translation was written for an earlier text of its source.",
     BOTH_CHANGED: "The source has changed too, so this translation may be for its old text.",

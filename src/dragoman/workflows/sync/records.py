@@ -23,6 +23,9 @@ A `removed` record has no text. It tells what a merge has brought back from a te
 Identity = tuple[str, str, str]
 """The digests of a passage's key, source and translation."""
 
+FUZZY = "fuzzy"
+"""The doubt of an entry that its file marks. The others are in `doubts.py`."""
+
 COMMENT = "a comment"
 """The place of a catalogue's. It may well be a copy of the source's, so nobody is told when it leaves."""
 
@@ -113,6 +116,9 @@ class PassageRecord(NamedTuple):
         """As the next record of the same place."""
         if old is None:
             return self._replace(replaces=())
+        if old.origin == PERSON and old.text is None and FUZZY in self.doubts:
+            # Format 1 translated every fuzzy entry again, so this is an edit of the machine's.
+            return self._replace(replaces=(f"{old.source}::{MODEL}",))
         if old.target == self.target:
             return self._replace(
                 replaces=old.replaces, words_lost=old.words_lost, words_gained=old.words_gained

@@ -7,12 +7,12 @@ from typing import cast
 
 from dragoman.errors import warn
 from dragoman.workflows.report import Origin, Report, Row, report_row
-from dragoman.workflows.sync.doubts import BOTH_CHANGED, FUZZY, REASONS, Problem
+from dragoman.workflows.sync.doubts import BOTH_CHANGED, REASONS, Problem
 from dragoman.workflows.sync.lock import NAME
 from dragoman.workflows.sync.memory import Held
 from dragoman.workflows.sync.merging.merge import Merged, Step
 from dragoman.workflows.sync.plans import Copy, Former, Keep, Merge, Plan, Refuse, Remove, Write
-from dragoman.workflows.sync.records import COMMENT, PERSON, SOURCE, PassageRecord, TargetRecord
+from dragoman.workflows.sync.records import COMMENT, FUZZY, PERSON, SOURCE, PassageRecord, TargetRecord
 from dragoman.workflows.sync.targets import Target
 
 _MOST_NAMED = 5
@@ -201,12 +201,14 @@ def earlier_texts(record: TargetRecord) -> dict[str, PassageRecord]:
 def _rows(target: Target, record: TargetRecord, merged: Merged) -> Iterator[Row]:
     """A displaced text stands beside its passage, until a person has edited or approved that."""
     earlier = earlier_texts(record)
+    edited = {each.key for each in record.current if each.replaces}
     for item in merged.items:
         own = item.record
         if own.origin == SOURCE or not any(map(str.isalpha, item.source)):
             continue
         texts = item.place, item.source, item.translation
-        origin = "fuzzy" if own.origin == PERSON and FUZZY in own.doubts else cast(Origin, own.origin)
+        is_guess = own.origin == PERSON and FUZZY in own.doubts and own.key not in edited
+        origin = "fuzzy" if is_guess else cast(Origin, own.origin)
         row = report_row(target.name, *texts, target.language, item.results, origin)
         row = replace(
             row, warnings=(*row.warnings, *(REASONS[each] for each in own.doubts if each in REASONS))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dragoman.documents.document import Catalogue, Entry
 from dragoman.documents.editing.changes import Text, obsolete
 from dragoman.errors import DragomanError
-from dragoman.workflows.sync.doubts import BOTH_CHANGED, COPY, FUZZY, PUT_BACK, is_sentence
+from dragoman.workflows.sync.doubts import BOTH_CHANGED, COPY, PUT_BACK, is_sentence
 from dragoman.workflows.sync.merging.merge import (
     CHANGED,
     COPIED,
@@ -18,7 +18,16 @@ from dragoman.workflows.sync.merging.merge import (
     Comparison,
     MergeInputs,
 )
-from dragoman.workflows.sync.records import PERSON, SOURCE, Identity, PassageRecord, State, digest, note
+from dragoman.workflows.sync.records import (
+    FUZZY,
+    PERSON,
+    SOURCE,
+    Identity,
+    PassageRecord,
+    State,
+    digest,
+    note,
+)
 
 _LONGEST_PLACE = 80
 _ITEM = re.compile(r"(.*)\[\d+\]", re.DOTALL)

@@ -30,7 +30,16 @@ from dragoman.workflows.sync.merging.merge import (
     peoples,
     step,
 )
-from dragoman.workflows.sync.records import COMMENT, MEMORY, PERSON, SOURCE, PassageRecord, digest, note
+from dragoman.workflows.sync.records import (
+    COMMENT,
+    FUZZY,
+    MEMORY,
+    PERSON,
+    SOURCE,
+    PassageRecord,
+    digest,
+    note,
+)
 from dragoman.workflows.translate_document import Results
 
 
@@ -120,7 +129,7 @@ class CatalogueMerge(PendingMerge):
         comparison = self._comparison
         given, renamed = {}, self._renamed()
         for key, (record, _) in self._found.items():
-            needs_review = record.origin != PERSON or doubts.FUZZY in record.doubts
+            needs_review = record.origin != PERSON or FUZZY in record.doubts
             given[key] = Given(record.text, needs_review, renamed.get(key), record.approval)
         retired = {key for key, record in comparison.removed.items() if record.origin == PERSON}
         changes = Changes(
@@ -215,7 +224,7 @@ class CatalogueMerge(PendingMerge):
             problems.append(doubts.stale_problem(place, misfit))
         elif doubts.PUT_BACK in record.doubts:
             problems.append(doubts.put_back_problem(place))
-        elif fault and not (doubts.FUZZY in record.doubts and inputs.format.hides_fuzzy):
+        elif fault and not (FUZZY in record.doubts and inputs.format.hides_fuzzy):
             problems.append(doubts.Problem(place, f"the translation {fault}"))
         return item
 
@@ -244,8 +253,6 @@ def left_behind(format: Format, target: Catalogue, records: Sequence[PassageReco
         if entry.existing or (known and entry.existing is not None):
             record = left_in(known, entry.key, entry.existing or "", text_of(entry))
             leaving.append(
-                record._replace(doubts=(doubts.FUZZY,))
-                if entry.needs_review and record.origin == PERSON
-                else record
+                record._replace(doubts=(FUZZY,)) if entry.needs_review and record.origin == PERSON else record
             )
     return [each.leaving() for each in leaving] + [note(COMMENT, each) for each in comments(format, target)]
