@@ -5,6 +5,7 @@ import warnings
 from pathlib import Path
 
 import pytest
+from support.pdf_files import paragraphs, pdf
 from support.released import thawed
 from support.servers import EN_DE, pairs_of, running
 
@@ -12,6 +13,7 @@ import dragoman
 from dragoman import DragomanError, DragomanWarning, Translator, translate_file
 from dragoman.cli.main import main
 from dragoman.documents.catalogues import json_files
+from dragoman.workflows import translate_document
 
 pytestmark = pytest.mark.slow
 
@@ -64,6 +66,22 @@ def test_a_passage_is_searched_again_or_else_left_out_and_named(toy, capsys, fro
     assert json.loads(content) == EXPECTED
     [message] = messages
     assert "en.json, line 3" in message and "would break" in message
+
+
+def test_a_warning_about_the_written_file_outlasts_a_second_search(toy, monkeypatch):
+    render_sound, attempts = translate_document.render_sound, []
+
+    def breaking_once(document, *arguments):
+        attempts.append(render_sound(document, *arguments))
+        return attempts[-1]._replace(left_out=set(document.passages if len(attempts) == 1 else ()))
+
+    monkeypatch.setattr(translate_document, "render_sound", breaking_once)
+    signature = b"<</FT /Sig /T (signed) /V <</ByteRange [0 1 2 3] /Contents <5ea1>>>>>"
+    form = b"/AcroForm <</Fields [4 0 R] /SigFlags 3>>"
+    Path("en.pdf").write_bytes(pdf(paragraphs("The dog sleeps."), root=form, objects=[signature]))
+    with pytest.warns(DragomanWarning, match="digitally signed") as caught:
+        translate_file(Translator(toy, target="de"), "en.pdf", "de.pdf")
+    assert (len(attempts), len(caught)) == (2, 1)
 
 
 def test_markup_in_a_request_is_read_back_too(toy):

@@ -67,10 +67,12 @@ class DocumentFile:
             with journal_for(output.path, session) as journal, output.writing() as write:
                 results = by_passage(document.passages, translating(journal), progress)
                 rendered = rendering(results)
+                file_warnings = rendered.file_warnings
                 if rendered.left_out:
                     rendered = rendering(searched_again(results, rendered.left_out, session))
+                    file_warnings += rendered.file_warnings
                 write(rendered.content)
-            for message in rendered.file_warnings:
+            for message in file_warnings:
                 warn_of_file(message)
             for message, kind in rendered.passage_warnings:
                 warn(message, kind)
@@ -207,7 +209,7 @@ def passage_warnings(
 class Rendered:
     content: bytes
     file_warnings: list[str]
-    """Those that writing has added to the reader's."""
+    """Those that this writing has added to the document's. A second one does not repeat them."""
     passage_warnings: list[tuple[str, NoticeKind]]
     rows: list[Row]
     left_out: list[int]
