@@ -4,12 +4,13 @@ import json
 from pathlib import Path
 
 import pytest
-from support.released import thawed
+from support.released import PINS, thawed
 from support.samples import SAMPLES, TABLES
 
 import dragoman
 from dragoman.cli.main import main
 from dragoman.pipeline.session import Session
+from dragoman.workflows.output_records import OutputRecord
 
 BIRD, VOGEL = "The bird sings.\n", "Das Vogel singt.\n"
 CAT, KATZE = "The old cat sleeps.\n", "Das alte Katze schläft.\n"
@@ -96,11 +97,72 @@ def test_a_file_that_fails_at_its_turn_leaves_no_results_to_the_next(run, toy):
 def test_an_output_that_exists_is_replaced_only_on_request(run):
     put("de/a.txt", "Mine.\n")
     status, said = run("-i a.txt b.md --out de")
-    assert status == 0 and "de/a.txt exists" in said
+    assert status == 1 and "de/a.txt exists" in said
     assert files_in("de") == {"a.txt": "Mine.\n", "b.md": KATZE}
-    assert run("-i a.txt --out de --strict")[0] == 1
     assert run("-i a.txt --out de --overwrite --strict") == (0, "")
     assert Path("de/a.txt").read_text() == VOGEL
+
+
+def test_a_rerun_translates_only_the_inputs_that_have_changed(run):
+    put("c.json", json.dumps({"a": BIRD.strip()}))
+    assert run("-i a.txt b.md c.json --out de") == (0, "")
+    before = Path("de/b.md").stat()
+    put("a.txt", CAT)
+    put("c.json", json.dumps({"a": CAT.strip()}))
+    status, said = run("-i a.txt b.md c.json --out de --strict --threads 1")
+    assert status == 0 and "Kept 1 file" in said
+    assert files_in("de")["a.txt"] == KATZE and json.loads(files_in("de")["c.json"]) == {"a": KATZE.strip()}
+    assert Path("de/b.md").stat().st_ino == before.st_ino
+
+
+def test_an_edited_output_stays_and_fails_once_it_is_stale(run):
+    run("-i a.txt --out de")
+    put("de/a.txt", "Mine.\n")
+    status, said = run("-i a.txt --out de")
+    assert status == 0 and "has been edited" in said
+    put("a.txt", CAT)
+    for _ in range(2):
+        status, said = run("-i a.txt --out de")
+        assert status == 1 and "a.txt has changed too" in said and files_in("de") == {"a.txt": "Mine.\n"}
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("-i a.txt --glossary terms.csv", "was made with another"),
+        ("-i a.txt --unwrap", "was made with another"),
+        ("-i sub/a.txt", "was made from another file"),
+    ],
+)
+def test_the_output_of_another_job_is_neither_trusted_nor_replaced(run, words, message):
+    put("terms.csv", "bird,Piepmatz\n")
+    put("sub/a.txt", CAT)
+    run("-i a.txt --out de")
+    status, said = run(f"{words} --out de")
+    assert status == 1 and message in said and files_in("de") == {"a.txt": VOGEL}
+
+
+def test_a_write_that_did_not_take_effect_is_made_again(run, monkeypatch):
+    run("-i a.txt b.md --out de")
+    put("a.txt", CAT)
+    put("de/b.md", "")  # As after a power cut.
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", interrupt)
+        assert run("-i a.txt --out de")[0] == 130
+    assert run("-i a.txt b.md --out de") == (0, "")
+    assert files_in("de") == {"a.txt": KATZE, "b.md": KATZE}
+
+
+def test_only_a_file_that_replaces_another_waits_for_the_disk(run, monkeypatch):
+    run("-i a.txt --out de")
+    waits = []
+    monkeypatch.setattr("os.fsync", waits.append)
+    assert run("-i a.txt b.md --out de --overwrite")[0] == 0
+    assert len(waits) == 1
 
 
 def test_a_template_becomes_a_catalogue_whose_translations_are_never_lost(run):
@@ -108,6 +170,27 @@ def test_a_template_becomes_a_catalogue_whose_translations_are_never_lost(run):
     put("de/app.po", 'msgid "Old"\nmsgstr "Von Hand"\n')
     assert run("-i app.pot --out de --overwrite")[0] == 0
     assert "Von Hand" in (written := files_in("de")["app.po"]) and VOGEL.strip() in written
+    put("app.pot", f'msgid "Old"\nmsgstr ""\n\nmsgid "{CAT.strip()}"\nmsgstr ""\n')
+    assert run("-i app.pot --out de")[0] == 1 and files_in("de")["app.po"] == written
+
+
+def test_a_catalogue_takes_over_no_stale_translation_of_the_machines(run):
+    for text, translation in ((BIRD, VOGEL), (CAT, KATZE)):
+        entry = {"localizations": {"en": {"stringUnit": {"state": "translated", "value": text.strip()}}}}
+        put("a.xcstrings", json.dumps({"sourceLanguage": "en", "strings": {"key": entry}, "version": "1.0"}))
+        assert run("-i a.xcstrings --out de") == (0, "")
+        assert translation.strip() in files_in("de")["a.xcstrings"]
+
+
+def test_a_record_of_format_1_is_read(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("DRAGOMAN_CACHE", "cache")
+    put("a.txt", BIRD)
+    put("de/a.txt", VOGEL)
+    OutputRecord(Path("a.txt"), Path("de/a.txt")).write("anything", Path("a.txt"))
+    (record,) = Path("cache/outputs").iterdir()
+    record.write_bytes((PINS / "output-record-1.json").read_bytes())
+    assert not OutputRecord(Path("a.txt"), Path("de/a.txt")).is_due(["de"])
 
 
 @pytest.mark.parametrize(
@@ -124,6 +207,7 @@ def test_a_template_becomes_a_catalogue_whose_translations_are_never_lost(run):
         ("-i a.txt --out de --in-place", "Either name a folder"),
         ("-i a.txt --out b.md", "b.md is a file"),
         ("-i a.txt --out c.txt", "Use -o"),
+        ("-i a.txt --out {lang}", "Only `dragoman sync`"),
         ("-i a.txt -o sub", "use --out"),
         ("a.txt b.md --out de", "Put -i before them"),
         ("-i - a.txt --out de", "--out needs files"),
@@ -165,9 +249,10 @@ def test_json_lines_get_a_suffix_of_their_own(run):
 
 
 def test_python_tells_what_became_of_each_file(run, toy):
+    run("-i b.md --out de")
     put("de/b.md", "Mine.\n")
     steps = []
-    with pytest.warns(dragoman.DragomanWarning, match="de/b.md exists"):
+    with pytest.warns(dragoman.DragomanWarning, match="de/b.md has been edited"):
         result = dragoman.translate_files(
             dragoman.Translator(toy), ["a.txt", "b.md", "c.txt"], "de", progress=lambda *at: steps.append(at)
         )

@@ -139,6 +139,19 @@ def test_a_folder_keeps_what_it_has_and_one_bad_input_loses_no_other(run):
     assert Path("subs/a.srt").read_text() == Path("subs/b.srt").read_text()
 
 
+def test_a_rerun_transcribes_only_the_recordings_that_have_changed(run, script):
+    assert run("a.wav b.wav --out subs")[0] == 0
+    Path("a.wav").write_bytes(silent_wav(9))
+    script.utterances[:] = [said("It is snowing.", 1)]
+    assert run("a.wav b.wav --out subs --strict")[0] == 0
+    assert "snowing" in Path("subs/a.srt").read_text() and "raining" in Path("subs/b.srt").read_text()
+    status, _, errors = run("b.wav --out subs --beam 2")
+    assert status == 1 and "was made with another" in errors
+    Path("subs/a.srt").write_text("Edited.")
+    Path("a.wav").write_bytes(silent_wav(10))
+    assert run("a.wav b.wav --out subs")[0] == 1 and Path("subs/a.srt").read_text() == "Edited."
+
+
 def test_an_interruption_leaves_the_old_file(run, script):
     Path("a.srt").write_text("Old.")
     script.utterances.append(KeyboardInterrupt())

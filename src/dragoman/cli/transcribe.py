@@ -17,14 +17,17 @@ from dragoman.cli.actions import (
     path_or_stream,
 )
 from dragoman.cli.stopping import ending_gently
-from dragoman.errors import DragomanError, warn
-from dragoman.files.atomic import STANDARD_INPUT, Place, is_same_file
+from dragoman.errors import DragomanError, notify, warn
+from dragoman.files.atomic import STANDARD_INPUT, Place, is_same_file, regular_file
 from dragoman.files.encodings import check_readable
+from dragoman.model_store.names import split_pins
+from dragoman.paths import file_digest
 from dragoman.progress import counted, progress_bar
 from dragoman.speech.outputs import check_output, output_format
 from dragoman.speech.transcriber import DEFAULT_MODEL, SpeechKeywords, Transcriber, files_among
 from dragoman.speech.transcript import FORMATS, SUBTITLE_WRITERS
-from dragoman.workflows.output_folder import Failures, is_kept, outputs_in
+from dragoman.workflows.output_folder import Failures, outputs_in
+from dragoman.workflows.output_records import OutputRecord
 
 
 class _Task(NamedTuple):
@@ -55,9 +58,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--out", action=Once, type=path_or_stream, metavar="DIR", help="a folder for one file for each input"
     )
     add_format_option(group, FORMATS, "srt in a folder, and txt on standard output")
-    group.add_argument(
-        "--overwrite", action="store_true", help="replace the files that the folder has already"
-    )
+    group.add_argument("--overwrite", action="store_true", help="replace all files in --out, even if edited")
     group.add_argument("--track", metavar="T", help="the audio track, by its number from 1 or its language")
     group = parser.add_argument_group("languages and models")
     add_source_option(
@@ -105,12 +106,12 @@ def run(arguments: argparse.Namespace) -> None:
         """Where there are several, the others go on after its error."""
         return failures.of(task.input or Path("-")) if len(tasks) > 1 else nullcontext()
 
-    due = []
+    sound = []
     for task in tasks:
         with attempt(task):
-            if _is_due(task, arguments, read):
-                due.append(task)
-    if due:
+            _check(task, arguments, read)
+            sound.append(task)
+    if sound:
         transcriber = Transcriber(
             arguments.model,
             source=arguments.source,
@@ -119,10 +120,17 @@ def run(arguments: argparse.Namespace) -> None:
             threads=arguments.threads,
             precision=arguments.precision,
         )
-        for task in due:
+        settings = _identity(arguments, transcriber, keywords) if arguments.out else None
+        for task in sound:
+            input, output = task
             with attempt(task), ending_gently():
-                if _is_due(task, arguments, read):  # Hours may have passed.
-                    _transcribe(transcriber, task, format, keywords, arguments.overwrite)
+                record = OutputRecord(input, output) if arguments.out and input and output else None
+                if record and not (arguments.overwrite or record.is_due(settings)):
+                    notify(f"Kept {output}, whose recording has not changed.")
+                    continue
+                _transcribe(transcriber, task, format, keywords, arguments.overwrite)
+                if record and output:
+                    record.write(settings, output)
     if failures.reasons:
         raise DragomanError(
             f"{len(failures.reasons)} of {counted(len(tasks), 'recording')} could not be transcribed."
@@ -143,7 +151,7 @@ def _tasks(arguments: argparse.Namespace, format: str, also_read: Sequence[Path]
     return list(itertools.starmap(_Task, outputs.items()))
 
 
-def _is_due(task: _Task, arguments: argparse.Namespace, read: Sequence[Place]) -> bool:
+def _check(task: _Task, arguments: argparse.Namespace, read: Sequence[Place]) -> None:
     """It raises for whatever can be refused before a model is loaded."""
     if task.input:
         check_readable(task.input)
@@ -152,11 +160,21 @@ def _is_due(task: _Task, arguments: argparse.Namespace, read: Sequence[Place]) -
     if task.output is None:
         if is_same_file(task.input, None):
             raise DragomanError(f"Standard output is {task.input or 'the input'} itself. Name another file.")
-    elif arguments.out and not arguments.overwrite and is_kept(task.output):
-        return False
     else:
         check_output(task.output, read, overwrite=arguments.overwrite)
-    return True
+
+
+def _identity(
+    arguments: argparse.Namespace, transcriber: Transcriber, keywords: SpeechKeywords
+) -> list[object]:
+    """All that decides a transcript, beside its recording. A pin changes nothing."""
+    names = arguments.model or DEFAULT_MODEL, *(arguments.translation_model or "").split(",")
+    return [
+        [split_pins(name)[0] for name in names],
+        [transcriber.source, transcriber.target, arguments.precision],
+        {name: value for name, value in keywords.items() if name not in ("glossary", "memory")},
+        [file_digest(path) for path in files_among(keywords) if regular_file(path)],
+    ]
 
 
 def _transcribe(

@@ -13,7 +13,7 @@ from dragoman.cli import options
 from dragoman.cli.actions import Once, named_path, path_or_stream
 from dragoman.cli.stopping import ending_gently
 from dragoman.documents.formats import TEXT, format_named
-from dragoman.errors import DragomanError, warn
+from dragoman.errors import DragomanError, notify, warn
 from dragoman.files.atomic import STANDARD_INPUT, Output, is_same_file, regular_file
 from dragoman.files.encodings import check_readable, decode
 from dragoman.languages.codes import known_language
@@ -63,7 +63,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     group.add_argument("--in-place", action="store_true", help="replace each input file with its translation")
     group.add_argument(
-        "--overwrite", action="store_true", help="replace a catalogue or a file in --out that exists"
+        "--overwrite", action="store_true", help="replace a catalogue, or all files in --out, even if edited"
     )
     options.add_document_options(group)
     group.add_argument(
@@ -148,8 +148,10 @@ def _translate_several(arguments: argparse.Namespace, inputs: list[Path], detail
     if settings.model or settings.target:  # Otherwise each file may ask for a language of its own.
         check_session(translator(settings.source, settings.target), keywords)
     with ending_gently(), progress_bar("Translating", in_bytes=True) as progress:
-        failed = job.run(session_of, arguments.report, progress).failed
-    if failed:
+        result = job.run(session_of, arguments.report, progress)
+    if result.kept:
+        notify(f"Kept {counted(len(result.kept), 'file')} whose input has not changed.")
+    if failed := result.failed:
         raise DragomanError(f"{len(failed):,} of {counted(len(inputs), 'file')} could not be translated.")
     return sum(text.warnings_in_json for text in as_json)
 

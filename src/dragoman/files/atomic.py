@@ -91,12 +91,14 @@ def replacing(
     *,
     exclusive: bool = False,
     private: bool = False,
+    durable: bool = True,
 ) -> Iterator[Path]:
     """Yield an empty file beside `path`, and move it into place if the block succeeds.
 
     `sources` are the files that its content comes from. It is refused if any of `unchanged` has changed by
     then and, if it is `exclusive`, while another exclusive writer is at work on `path`. A new file that is
-    `private` is for its owner alone.
+    `private` is for its owner alone. One that is not `durable` may be empty after a power cut, and saves the
+    wait for the disk.
     """
     target = Path(os.path.realpath(path))  # A symbolic link keeps pointing at the new content.
     scratch = scratch_beside(target, exclusive=exclusive)
@@ -105,8 +107,9 @@ def replacing(
         _check_unchanged(unchanged)
         scratch.replace(target)
 
+    mode = _PRIVATE if private else _USUAL
     try:
-        with _partial_file(scratch, target, sources, _PRIVATE if private else _USUAL, move_into_place):
+        with _partial_file(scratch, target, sources, mode, move_into_place, durable=durable):
             _check_unchanged(unchanged)  # So that no work is spent in vain.
             yield scratch
     except OSError as error:
@@ -130,6 +133,8 @@ def _partial_file(
     sources: Iterable[Place],
     mode: int,
     finish: Callable[[], None] = lambda: None,
+    *,
+    durable: bool = True,
 ) -> Iterator[None]:
     """Makes `scratch`, and holds its lock until `finish` has run. It is deleted if anything fails."""
     statuses = [status for status in map(regular_file, sources) if status]
@@ -141,7 +146,8 @@ def _partial_file(
         with suppress(OSError):  # Some file systems have no modes.
             os.fchmod(descriptor, _PRIVATE)
         yield
-        os.fsync(descriptor)
+        if durable:
+            os.fsync(descriptor)
         with suppress(OSError):
             if existing := regular_file(target):
                 _take_over(descriptor, existing)

@@ -5,18 +5,20 @@ import os
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from dragoman.documents.formats import identify
 from dragoman.errors import DragomanError
-from dragoman.files.atomic import Output, regular_file
+from dragoman.files.atomic import Output, is_stream, regular_file
 from dragoman.pipeline.detecting import RowSession
 from dragoman.pipeline.session import Session, Settings
 from dragoman.progress import Progress
 from dragoman.workflows.in_place import translating_once
 from dragoman.workflows.inputs import FileOptions, Input, check_input, open_input
 from dragoman.workflows.lookahead import Lookahead, windows
-from dragoman.workflows.output_folder import Failures, is_kept, outputs_in
+from dragoman.workflows.output_folder import Failures, outputs_in
+from dragoman.workflows.output_records import OutputRecord, RecordedOutput
 from dragoman.workflows.outputs import look_up_files, refuse_replacing_look_ups
 from dragoman.workflows.report import Report, reporting
 
@@ -30,7 +32,7 @@ class FilesResult:
     written: dict[Path, Path] = field(default_factory=dict)
     """With its output."""
     kept: dict[Path, Path] = field(default_factory=dict)
-    """With the output that existed already."""
+    """With the output that an earlier run made from it as it is now."""
     failed: dict[Path, str] = field(default_factory=dict)
     """With the reason."""
 
@@ -88,11 +90,27 @@ class FileJob:
         with self._failures.of(input):
             check_input(input)
             refuse_replacing_look_ups(output, self._settings)
-            if not (asked.in_place or asked.overwrite) and is_kept(output):
-                self._result.kept[input] = output
-                return None
-            text = open_input(input, output, asked, self._settings.options, self._settings.source)
+            record, opened = None, asked
+            if not (asked.in_place or is_stream(output)):
+                record = OutputRecord(input, output, merges=self._formats[input].is_bilingual)
+                # Whether the output may be replaced is for the record to say.
+                opened = dataclasses.replace(asked, overwrite=True, afresh=not record.may_be_edited)
+            text = open_input(input, output, opened, self._settings.options, self._settings.source)
             session = session_for(text)
+            if record:
+                settings = _identity(session, asked)
+                if not (asked.overwrite or record.is_due(settings)):
+                    self._result.kept[input] = output
+                    return None
+                # A small new file is made again in less time than the disk takes to confirm it.
+                durable = window.size == 1 or bool(regular_file(output))
+                destination = RecordedOutput(
+                    output,
+                    destination.sources,
+                    destination.snapshots,
+                    partial(record.write, settings),
+                    durable,
+                )
             ahead = window.lookahead_for(session)
             session = ahead.session if ahead else session
             write = text.start(session, report, ahead)
@@ -113,6 +131,20 @@ class FileJob:
         if self._has_text and asked.unwrap and not format.is_plain_text:
             asked = dataclasses.replace(asked, unwrap=None)
         return asked
+
+
+def _identity(session: RowSession, asked: FileOptions) -> list[object]:
+    """All that decides an output, beside its input."""
+    font = asked.font and asked.font.name
+    return [
+        session.identity,
+        asked.format,
+        list(asked.columns),
+        asked.unwrap,
+        asked.redo_fuzzy,
+        asked.encoding,
+        font,
+    ]
 
 
 @dataclass

@@ -44,6 +44,8 @@ class FileOptions:
     as_json: bool = False
     overwrite: bool = False
     font: Path | None = None
+    afresh: bool = False
+    """The output holds only the machine's work, so none of its translations need be taken over."""
 
 
 def open_input(
@@ -128,7 +130,7 @@ def open_document(
     data = input if isinstance(input, bytes) else read_whole(input)
     is_input = not isinstance(input, bytes) and is_same_file(input, output)
     present = b""
-    if format.is_bilingual and output and regular_file(output) and not is_input:
+    if format.is_bilingual and output and regular_file(output) and not (is_input or asked.afresh):
         present = read_whole(output)
     draft = read_draft(
         data,

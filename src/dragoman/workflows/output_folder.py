@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from dragoman.errors import LOGGER, DragomanError, warn
+from dragoman.errors import LOGGER, DragomanError
 from dragoman.files.atomic import regular_file
 
 
@@ -29,6 +29,8 @@ def outputs_in(
     for output in outputs.values():
         if regular_file(output) and (same := read.get(_inode(output))):
             raise DragomanError(f"{output} would replace the input {same}. Name another folder.")
+    if "{lang}" in str(folder) and not folder.exists():
+        raise DragomanError(f"Only `dragoman sync` fills in {{lang}}. Write the language into {folder}.")
     if folder.exists() and not folder.is_dir():
         raise DragomanError(f"{folder} is a file, and --out names a folder. For one file, use -o.")
     if (
@@ -49,14 +51,6 @@ def outputs_in(
 def _inode(path: Path) -> tuple[int, int] | None:
     status = regular_file(path)
     return (status.st_dev, status.st_ino) if status else None
-
-
-def is_kept(output: Path) -> bool:
-    """Nobody has named this file, so one that exists is replaced only on request. It warns of that."""
-    if not regular_file(output):
-        return False
-    warn(f"{output} exists and may have been edited, so it is kept. To replace it, add --overwrite.")
-    return True
 
 
 class Failures:

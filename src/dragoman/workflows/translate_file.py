@@ -89,8 +89,9 @@ def translate_files(
 ) -> FilesResult:
     """Translate each file into one of its own name in the folder `out`, or with `in_place` into itself.
 
-    An output that exists is kept, with a warning, unless `overwrite` is set. A file that cannot be translated
-    is logged as an error and listed in the result's `failed`, and the others are done all the same.
+    An earlier output is kept while its input is the same, and made again once that has changed. Without
+    `overwrite`, a file fails if that would lose a person's edits or the result of other settings. A file that
+    fails is logged as an error and listed in the result's `failed`, and the others are done all the same.
     `progress` counts the inputs' bytes. The other settings are those of `translate_file`.
     """
     asked = _file_options(format, encoding, columns, unwrap, redo_fuzzy, in_place, overwrite, font)
