@@ -64,8 +64,8 @@ if TYPE_CHECKING:
     from dragoman.studies.positions import study_positions as study_positions
     from dragoman.studies.pronouns import study_pronouns as study_pronouns
     from dragoman.studies.syntax import study_syntax as study_syntax
+    from dragoman.training.averaging import average as average
     from dragoman.training.checkpoints import Validation as Validation
-    from dragoman.training.checkpoints import average as average
     from dragoman.training.run import TrainingResult as TrainingResult
     from dragoman.training.run import train as train
     from dragoman.translator import Translator as Translator
@@ -112,7 +112,7 @@ _EXPORTS = {
     "train": "training.run",
     "TrainingResult": "training.run",
     "Validation": "training.checkpoints",
-    "average": "training.checkpoints",
+    "average": "training.averaging",
     "Transformer": "model.transformer",
     "attention": "model.attention",
     "label_smoothed_cross_entropy": "model.transformer",

@@ -19,7 +19,7 @@ from dragoman.model_store.locate import locate
 from dragoman.parsing.parser import Spelling, TreeSearch
 from dragoman.parsing.treebank import trees_in
 from dragoman.parsing.trees import escape
-from dragoman.training.settings import Overrides, read_recipe_file
+from dragoman.training.recipe import Overrides, read_recipe_file
 
 CAT = "(S (NP (DT the) (NN cat)) (VP (VBD saw) (NP (DT a) (NN dog))) (. .))"
 
@@ -139,7 +139,7 @@ def test_an_endless_line_gets_a_flat_tree_and_spares_its_neighbours(trained):
 
 @pytest.mark.slow
 def test_mistakes_are_named(trained, t5_small):
-    with pytest.raises(DragomanError, match="not a parser"):
+    with pytest.raises(DragomanError, match=r"is not a parser.* make one\.$"):
         Parser(t5_small)
     for text, beam, message in (("a", 0, "beam"), ([3], 1, "Only strings"), ("\udcff", 1, "UTF-8")):
         with pytest.raises(DragomanError, match=message):

@@ -11,7 +11,7 @@ from dragoman.cli.main import main
 from dragoman.studies.ablation_report import Ablation, AblationRun
 from dragoman.studies.experiment import SMALL_BASE
 from dragoman.studies.grid import read_grid
-from dragoman.training.settings import Overrides
+from dragoman.training.recipe import Overrides
 
 RECIPES = Path(__file__).parents[2] / "recipes" / "ablations"
 BASE = "[base]\n" + "".join(f"{key} = {json.dumps(value)}\n" for key, value in QUICK.items())

@@ -10,8 +10,8 @@ from dragoman import DragomanError, Translator, study_syntax
 from dragoman.cli.main import main
 from dragoman.parsing.treebank import trees_in
 from dragoman.studies.dependencies import SUBJECT, Link, Sentence
-from dragoman.studies.noise import percentage
 from dragoman.studies.syntax import Outcome, score_links
+from dragoman.studies.uncertainty import percentage
 from dragoman.studies.words import Words
 
 TREE = """( (S (NP-TMP (NN Today)) (NP-SBJ-1 (NP (DT the) (NN ship) (NNS owners))

@@ -20,7 +20,7 @@ from dragoman.model_store.folder import SHORTLIST, ModelFolder, write_folder
 from dragoman.model_store.locate import locate
 from dragoman.model_store.tensors import write_tensors
 from dragoman.model_store.vocabulary import KINDS, read_vocabulary_files
-from dragoman.training import reporting, settings
+from dragoman.training import presets, reporting
 from dragoman.training.shortlists import widened
 
 pytestmark = pytest.mark.slow
@@ -180,7 +180,7 @@ def test_a_finished_run_trains_on_to_a_greater_length(corpus, tmp_path):
 
 def test_a_run_keeps_its_settings_when_the_defaults_change(corpus, parent, tmp_path, monkeypatch):
     first = dragoman.train(*corpus, out=tmp_path, init=parent, steps=1)
-    monkeypatch.setitem(settings.FINE_TUNING["training"], "learning_rate", 1e-6)
+    monkeypatch.setitem(presets.FINE_TUNING["training"], "learning_rate", 1e-6)
     assert dragoman.train(*corpus, out=tmp_path, init=parent, steps=1) == first
     with pytest.raises(DragomanError, match=r"learning_rate was .* and is 1e-06"):
         dragoman.train(*corpus, out=tmp_path, init=parent, steps=1, settings={"learning_rate": 1e-6})

@@ -11,7 +11,9 @@ from dragoman.cli.main import main
 from dragoman.corpus.readers import CorpusSpec
 from dragoman.corpus.survey import SmallCorpus, fewer_than
 from dragoman.model_store.config import ModelConfig, Tokens
-from dragoman.training.settings import LENGTHS, NAMES, PRESETS, Overrides, choose_preset, read_recipe_file
+from dragoman.training.presets import PRESETS, choose_preset
+from dragoman.training.recipe import NAMES, Overrides, read_recipe_file
+from dragoman.training.settings import LENGTHS
 
 ROOT = Path(__file__).parents[2]
 

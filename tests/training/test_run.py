@@ -26,7 +26,8 @@ from dragoman.training import reporting
 from dragoman.training.checkpoints import RunFolder, TrainingState
 from dragoman.training.loop import Loop
 from dragoman.training.noise import Noise, copying_exercise
-from dragoman.training.settings import Overrides, TrainingSettings
+from dragoman.training.recipe import Overrides
+from dragoman.training.settings import TrainingSettings
 from dragoman.training.trainer import Trainer
 
 pytestmark = pytest.mark.slow

@@ -14,7 +14,7 @@ from dragoman.studies.lstm import AttentionLSTM
 from dragoman.torch_runtime.devices import find_device
 from dragoman.torch_runtime.storage import load_weights
 from dragoman.training import kernels
-from dragoman.training.dataset import flop_counter, training_flops
+from dragoman.training.flops import flop_counter, training_flops
 from dragoman.training.loss import Loss
 from dragoman.training.optimiser import Optimiser, learning_rate
 from dragoman.training.precision import Precision, tuned_process

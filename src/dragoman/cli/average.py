@@ -3,7 +3,7 @@
 import argparse
 
 from dragoman.errors import notify
-from dragoman.training.checkpoints import average
+from dragoman.training.averaging import average
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -19,7 +19,8 @@ from dragoman.studies import (
     pronouns,
     syntax,
 )
-from dragoman.studies.experiment import markdown_table, require_training_extra
+from dragoman.studies.experiment import require_training_extra
+from dragoman.studies.reports import markdown_table
 from dragoman.translator import Translator, session_of
 
 _LINKS_SHOWN = 5

@@ -6,8 +6,8 @@ from contextlib import suppress
 
 from dragoman.cli.actions import add_encoding_option, add_source_option, add_target_option, add_threads_option
 from dragoman.errors import DragomanError
+from dragoman.training.presets import PRESETS
 from dragoman.training.run import train
-from dragoman.training.settings import PRESETS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -27,10 +27,12 @@ from dragoman.paper_page.formulas import formulas
 from dragoman.paths import PathLike
 from dragoman.pipeline.session import Settings, find_route
 from dragoman.schema import from_mapping
-from dragoman.studies.experiment import make_folder, require_training_extra
+from dragoman.studies.experiment import require_training_extra
 from dragoman.studies.published import STUDIES
+from dragoman.studies.reports import make_folder
 from dragoman.text.offsets import compose
-from dragoman.training.settings import PRESETS, TrainingSettings
+from dragoman.training.presets import PRESETS
+from dragoman.training.settings import TrainingSettings
 
 if TYPE_CHECKING:
     from dragoman.model.transformer import Transformer

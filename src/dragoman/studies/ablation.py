@@ -21,15 +21,10 @@ from dragoman.paths import PathLike, one_or_many
 from dragoman.schema import from_mapping, suggest
 from dragoman.studies.ablation_report import Ablation, AblationRun
 from dragoman.studies.curves import learning_curve
-from dragoman.studies.experiment import (
-    PRECISION,
-    RawEvaluator,
-    announced,
-    file_pair,
-    make_folder,
-    require_training_extra,
-)
+from dragoman.studies.evaluator import PRECISION, RawEvaluator
+from dragoman.studies.experiment import announced, file_pair, require_training_extra
 from dragoman.studies.grid import GridRun, read_grid
+from dragoman.studies.reports import make_folder
 from dragoman.training import run as training
 from dragoman.training.checkpoints import RunFolder
 from dragoman.training.settings import CHANGEABLE, TrainingSettings

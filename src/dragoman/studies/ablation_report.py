@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 
 from dragoman.files import atomic
 from dragoman.studies.curves import CurvePoint
-from dragoman.studies.experiment import markdown_table, new_figure, save_figure, save_results
 from dragoman.studies.grid import BASE, Published
-from dragoman.studies.noise import margin, spread
+from dragoman.studies.reports import markdown_table, new_figure, save_figure, save_results
+from dragoman.studies.uncertainty import margin, spread
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -10,16 +10,18 @@ from dragoman.studies.experiment import (
     SEEDS,
     announced,
     checked_seeds,
-    make_folder,
+    require_positive,
+    require_training_extra,
+)
+from dragoman.studies.positions import KINDS
+from dragoman.studies.reports import (
     markdown_table,
     new_figure,
     plot_seeds,
-    require_positive,
-    require_training_extra,
+    results_folder,
     save_report,
 )
-from dragoman.studies.noise import spread
-from dragoman.studies.positions import KINDS
+from dragoman.studies.uncertainty import spread
 
 TASKS = ("copy", "reverse")
 TRAINED = range(3, 11)
@@ -86,7 +88,7 @@ def study_copying(
     require_positive("The number of steps", steps)
     runs = list(itertools.product(TASKS, KINDS, checked_seeds(seeds)))
     require_training_extra("This study")
-    folder = None if out is None else make_folder(Path(out))
+    folder = results_folder(out)
     from dragoman.studies.toy_models import learn_to_copy
 
     scores = []

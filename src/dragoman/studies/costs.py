@@ -21,13 +21,8 @@ from dragoman.model_store.config import ModelConfig, Tokens
 from dragoman.model_store.directions import LONGEST_SEQUENCE
 from dragoman.model_store.folder import write_folder
 from dragoman.paths import PathLike
-from dragoman.studies.experiment import (
-    make_folder,
-    markdown_table,
-    new_figure,
-    require_training_extra,
-    save_report,
-)
+from dragoman.studies.experiment import require_training_extra
+from dragoman.studies.reports import markdown_table, new_figure, results_folder, save_report
 
 if TYPE_CHECKING:  # The command line reads this module without torch.
     from torch import Tensor
@@ -138,7 +133,7 @@ def study_costs(
         if not all(1 <= value <= most for value in values):
             raise DragomanError(f"{name} must be from 1 to {most:,}.")
     require_training_extra("Measuring layers")
-    folder = None if out is None else make_folder(Path(out))
+    folder = results_folder(out)
     heads = d_model // _HEAD_SIZE if d_model % _HEAD_SIZE == 0 else 1
     shapes = {
         name: Architecture(4, None, 1, 1, d_model, 4 * d_model, heads=heads, window=reach)
@@ -155,18 +150,16 @@ def _measure(
 ) -> Iterator[LayerCost]:
     import torch
 
+    from dragoman.torch_runtime.devices import computing_on
+
     engine = {name: _engine_seconds(shape, lengths, threads) for name, shape in shapes.items()}
-    before = torch.get_num_threads()
-    torch.set_num_threads(threads)
-    try:
+    with computing_on(threads):
         for (name, layer), length in itertools.product(_layers(shapes, kernel).items(), lengths):
             x = torch.randn(length, shapes[FULL].d_model, requires_grad=True)
             saved: dict[int, int] = {}
             seconds = _fastest(partial(_forward_and_back, layer, x, saved))
             megabytes = sum(saved.values()) / 1e6
             yield LayerCost(name, length, seconds, megabytes, engine.get(name, {}).get(length))
-    finally:
-        torch.set_num_threads(before)
 
 
 def _layers(shapes: dict[str, Architecture], kernel: int) -> dict[str, Layer]:
@@ -205,7 +198,7 @@ def _forward_and_back(layer: Layer, x: "Tensor", saved: dict[int, int]) -> None:
         return tensor.detach()
 
     saved.clear()
-    with torch.enable_grad(), torch.autograd.graph.saved_tensors_hooks(note, lambda tensor: tensor):
+    with torch.autograd.graph.saved_tensors_hooks(note, lambda tensor: tensor):
         output = layer(x)
     output.backward(torch.ones_like(output))
 

@@ -1,12 +1,12 @@
 """A run's learning curve, read from its log."""
 
 import itertools
-import json
 import math
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean, median
+
+from dragoman.training.checkpoints import RunFolder
 
 
 @dataclass(frozen=True)
@@ -25,13 +25,7 @@ class CurvePoint:
 
 
 def learning_curve(run: Path) -> tuple[CurvePoint, ...]:
-    from dragoman.training.reporting import LOG  # It imports PyTorch.
-
-    records = []
-    with suppress(FileNotFoundError):
-        for line in (run / LOG).read_bytes().splitlines():
-            with suppress(ValueError):  # A power cut can leave a line of zeros.
-                records.append(json.loads(line))
+    records = RunFolder(run).log_records()
     spent = [(0, 0.0), *((x["tokens"], x["cpu_seconds"]) for x in records if x["event"] == "train")]
     costs = [(after[1] - before[1]) / (after[0] - before[0]) for before, after in itertools.pairwise(spent)]
     points, batches = [], []

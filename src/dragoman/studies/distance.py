@@ -11,12 +11,14 @@ from dragoman.studies.experiment import (
     SEEDS,
     announced,
     checked_seeds,
-    make_folder,
+    require_positive,
+    require_training_extra,
+)
+from dragoman.studies.reports import (
     markdown_table,
     new_figure,
     plot_seeds,
-    require_positive,
-    require_training_extra,
+    results_folder,
     save_report,
 )
 
@@ -91,7 +93,7 @@ def study_distance(
         raise DragomanError(f"Each distance must be from 1 to {_FURTHEST}.")
     planned = list(itertools.product(LAYERS, sorted(set(distances)), checked_seeds(seeds)))
     require_training_extra("This study")
-    folder = None if out is None else make_folder(Path(out))
+    folder = results_folder(out)
     from dragoman.studies.toy_models import depth, learn_to_recall
 
     runs = []

@@ -9,20 +9,18 @@ from statistics import fmean
 from dragoman.errors import DragomanError
 from dragoman.paths import PathLike
 from dragoman.studies.curves import CurvePoint, learning_curve
+from dragoman.studies.evaluator import RawEvaluator
 from dragoman.studies.experiment import (
     SEEDS,
     SMALL_BASE,
-    RawEvaluator,
     announced,
     checked_seeds,
     file_pair,
-    markdown_table,
-    new_figure,
     require_training_extra,
     run_name,
-    save_report,
 )
-from dragoman.studies.noise import margin, spread
+from dragoman.studies.reports import markdown_table, new_figure, save_report
+from dragoman.studies.uncertainty import margin, spread
 from dragoman.training import run as training
 
 TRANSFORMER, LSTM = MODELS = ("transformer", "lstm")

@@ -11,7 +11,7 @@ from dragoman.errors import DragomanError
 from dragoman.files.encodings import read_text
 from dragoman.schema import from_mapping
 from dragoman.studies.experiment import run_name
-from dragoman.training.settings import NAMES, Overrides, Recipe
+from dragoman.training.recipe import NAMES, Overrides, Recipe
 
 Settings = Mapping[str, object]
 

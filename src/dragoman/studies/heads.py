@@ -13,7 +13,8 @@ from dragoman.decoding.scheduling.scheduler import Job
 from dragoman.errors import DragomanError, warn
 from dragoman.paths import PathLike
 from dragoman.pipeline.session import Session
-from dragoman.studies.experiment import make_folder, markdown_table, new_figure, save_report, unrounded
+from dragoman.studies.evaluator import unrounded
+from dragoman.studies.reports import markdown_table, new_figure, results_folder, save_report
 from dragoman.studies.words import Words
 from dragoman.translator import Translator, session_of
 
@@ -101,7 +102,7 @@ def study_heads(
     translator: Translator, lines: Iterable[str] | str, *, out: PathLike | None = None
 ) -> HeadReport:
     """Translate each line as one sentence, and average every head's attention over the words."""
-    folder = None if out is None else make_folder(Path(out))
+    folder = results_folder(out)
     session = session_of(unrounded(translator))
     numbered = enumerate([lines] if isinstance(lines, str) else lines, 1)
     totals: dict[tuple[str, str], np.ndarray] = defaultdict(lambda: np.zeros(()))
@@ -109,7 +110,7 @@ def study_heads(
     sentences = 0
     for found in session.route.engine.run(_shares(session, *each) for each in numbered if each[1].strip()):
         if isinstance(found, str):
-            warn(found, "training")
+            warn(found)
             continue
         sentences += 1
         for key, shares in found.items():

@@ -9,21 +9,18 @@ from pathlib import Path
 
 from dragoman.errors import DragomanWarning
 from dragoman.paths import PathLike
+from dragoman.studies.evaluator import RawEvaluator
 from dragoman.studies.experiment import (
     SEEDS,
     SMALL_BASE,
-    RawEvaluator,
     announced,
     checked_seeds,
     file_pair,
-    markdown_table,
-    new_figure,
-    plot_seeds,
     require_positive,
     run_name,
-    save_report,
 )
-from dragoman.studies.noise import spread
+from dragoman.studies.reports import markdown_table, new_figure, plot_seeds, save_report
+from dragoman.studies.uncertainty import spread
 from dragoman.training import run as training
 
 KINDS = ("sinusoidal", "learned", "rotary", "none")

@@ -12,17 +12,11 @@ from typing import TYPE_CHECKING
 
 from dragoman.errors import DragomanError
 from dragoman.paths import PathLike
-from dragoman.studies.experiment import (
-    announced,
-    make_folder,
-    markdown_table,
-    new_figure,
-    require_training_extra,
-    save_report,
-)
+from dragoman.studies.experiment import announced, require_training_extra
 from dragoman.studies.head_edits import redirect_heads, silence_heads
 from dragoman.studies.heads import find_links
-from dragoman.studies.noise import percentage
+from dragoman.studies.reports import markdown_table, new_figure, results_folder, save_report
+from dragoman.studies.uncertainty import percentage
 from dragoman.translator import Translator
 
 if TYPE_CHECKING:
@@ -107,7 +101,7 @@ def study_pronouns(
     As a control, the same is done to other heads, drawn afresh for every eight sentences.
     """
     require_training_extra("Editing heads")
-    folder = None if out is None else make_folder(Path(out))
+    folder = results_folder(out)
     from dragoman.model.transformer import Transformer
 
     ranked = _linking_heads(Translator(model, source="en", target="de", threads=threads))

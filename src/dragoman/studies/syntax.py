@@ -17,9 +17,10 @@ from dragoman.parsing.treebank import trees_in
 from dragoman.paths import PathLike, one_or_many
 from dragoman.pipeline.direct import Direct
 from dragoman.studies.dependencies import RULES, Link, Sentence
-from dragoman.studies.experiment import make_folder, markdown_table, new_figure, save_report, unrounded
+from dragoman.studies.evaluator import unrounded
 from dragoman.studies.heads import FAR
-from dragoman.studies.noise import percentage
+from dragoman.studies.reports import markdown_table, new_figure, results_folder, save_report
+from dragoman.studies.uncertainty import percentage
 from dragoman.studies.words import Words
 from dragoman.translator import Translator, session_of
 
@@ -119,7 +120,7 @@ def study_syntax(
     paths = [Path(file) for file in one_or_many(treebank)]
     trees = (tree for path in paths for tree in trees_in(read_lines(path), str(path)))
     sentences = [sentence for sentence in map(Sentence.of, trees) if sentence.links]
-    folder = None if out is None else make_folder(Path(out))
+    folder = results_folder(out)
     model = session_of(unrounded(translator)).one_model("Attention")
     jobs = (_outcomes(model, sentence, index % 2 == 1) for index, sentence in enumerate(sentences))
     found = [each for each in model.engine.run(jobs) if each is not None]

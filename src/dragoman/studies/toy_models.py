@@ -12,6 +12,7 @@ from dragoman.architecture import Architecture
 from dragoman.model.attention import Mask
 from dragoman.model.transformer import Transformer, label_smoothed_cross_entropy
 from dragoman.studies.lstm import open_lstm
+from dragoman.torch_runtime.devices import computing_on
 from dragoman.training.optimiser import learning_rate
 from dragoman.training.settings import TrainingSettings
 
@@ -28,14 +29,9 @@ _LEARNT = 0.95
 @contextmanager
 def _seeded(seed: int) -> Iterator[None]:
     """On one thread, which is as fast for models so small, and gives the same sums on any number of cores."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        with torch.random.fork_rng(devices=[]), torch.enable_grad():
-            torch.manual_seed(seed)
-            yield
-    finally:
-        torch.set_num_threads(threads)
+    with computing_on(1):
+        torch.manual_seed(seed)
+        yield
 
 
 def _training(model: nn.Module, loss: Callable[[], Tensor], steps: int) -> Iterator[int]:

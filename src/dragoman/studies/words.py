@@ -2,7 +2,7 @@
 
 import bisect
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,11 +24,7 @@ class Words:
         spelt = _spelt(pieces, prefix_length)
         text = "".join(spelt)
         ranges = word_ranges(text)
-        ends = [end for _, end in ranges]
-        starts = itertools.accumulate(map(len, spelt), initial=0)
-        owners = [
-            bisect.bisect_right(ends, at) if piece else -1 for piece, at in zip(spelt, starts, strict=False)
-        ]
+        owners = _owners(spelt, map(len, spelt), [end for _, end in ranges])
         owning = sorted(set(owners) & set(range(len(ranges))))
         members = np.equal.outer(np.array(owning, int), owners).astype(np.float32)
         return cls([text[slice(*ranges[index])] for index in owning], members)
@@ -40,10 +36,7 @@ class Words:
         if "".join("".join(spelt).split()) != "".join(texts):
             return None
         ends = list(itertools.accumulate(map(len, texts)))
-        starts = itertools.accumulate((len(piece.strip()) for piece in spelt), initial=0)
-        owners = [
-            bisect.bisect_right(ends, at) if piece else -1 for piece, at in zip(spelt, starts, strict=False)
-        ]
+        owners = _owners(spelt, (len(piece.strip()) for piece in spelt), ends)
         members = np.equal.outer(np.arange(len(texts)), owners).astype(np.float32)
         return cls(list(texts), members) if members.any(axis=1).all() else None
 
@@ -56,6 +49,12 @@ class Words:
         if word.casefold() not in folded:
             raise DragomanError(f"The text has no word '{word}'. {suggest(word, set(self.texts))}")
         return folded.index(word.casefold())
+
+
+def _owners(spelt: Sequence[str], lengths: Iterable[int], word_ends: Sequence[int]) -> list[int]:
+    """The word in which each piece begins, or -1 for one that spells nothing."""
+    places = zip(spelt, itertools.accumulate(lengths, initial=0), strict=False)
+    return [bisect.bisect_right(word_ends, start) if piece else -1 for piece, start in places]
 
 
 def _spelt(pieces: Sequence[str], prefix_length: int) -> list[str]:

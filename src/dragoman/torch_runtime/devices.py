@@ -1,6 +1,8 @@
-"""Finds the device that PyTorch is to compute on."""
+"""Where PyTorch computes: on which device, and with how many threads."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 
@@ -21,3 +23,16 @@ def find_device(name: str | None) -> torch.device:
             f"PyTorch {torch.__version__} finds no device '{name}' here. Choose from: {', '.join(present)}."
         )
     return torch.device(kind, int(index)) if index and kind == "cuda" else torch.device(kind)
+
+
+@contextmanager
+def computing_on(threads: int | None) -> Iterator[None]:
+    """With gradients. The caller's threads and random numbers come back afterwards."""
+    before = torch.get_num_threads()
+    if threads:
+        torch.set_num_threads(threads)
+    try:
+        with torch.random.fork_rng(devices=[]), torch.enable_grad():
+            yield
+    finally:
+        torch.set_num_threads(before)

@@ -1,1 +1,5 @@
-"""Trains a model folder from parallel text. `run.train` is the way in; `trainer` takes one step."""
+"""Trains a model folder from parallel text.
+
+`run.train` is the way in. `recipe` lays the user's `settings` over the `presets`, `setup` makes a run of
+them, `loop` takes it to its end, and `trainer` is one step.
+"""

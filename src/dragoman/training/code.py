@@ -16,7 +16,7 @@ from dragoman.torch_runtime import probe
 from dragoman.training.checkpoints import RunFingerprint, SavedRun
 from dragoman.training.forward import without_trace
 from dragoman.training.loss import LossFunction, plain_loss, probe_logits
-from dragoman.training.settings import Overrides
+from dragoman.training.recipe import Overrides
 from dragoman.training.setup import RunSetup
 
 

@@ -15,23 +15,19 @@ from dragoman.errors import DragomanError
 from dragoman.model.transformer import Transformer
 from dragoman.model_store.folder import CONFIG, WEIGHTS, Weights, write_folder
 from dragoman.model_store.tensors import write_tensors
+from dragoman.torch_runtime.devices import computing_on
 from dragoman.torch_runtime.storage import build, check_fit, load_weights
-from dragoman.training.checkpoints import (
-    RunFingerprint,
-    RunFolder,
-    SavedRun,
-    TrainingState,
-    Validation,
-    blend,
-    mean_weights,
-)
+from dragoman.training.averaging import blend, mean_weights
+from dragoman.training.checkpoints import RunFingerprint, RunFolder, SavedRun, TrainingState, Validation
 from dragoman.training.code import Code
-from dragoman.training.dataset import flop_counter
+from dragoman.training.display import Display
+from dragoman.training.flops import flop_counter
 from dragoman.training.loss import LossFunction
 from dragoman.training.optimiser import learning_rate
 from dragoman.training.precision import tuned_process
-from dragoman.training.reporting import Display, Reporter
-from dragoman.training.settings import LENGTHS, Overrides
+from dragoman.training.recipe import Overrides
+from dragoman.training.reporting import Reporter
+from dragoman.training.settings import LENGTHS
 from dragoman.training.setup import RunSetup, set_up_run
 from dragoman.training.shortlists import write_shortlists
 from dragoman.training.trainer import Trainer, has_embedding
@@ -199,9 +195,9 @@ class Loop:
         model = write_model(folder.path, self._trainer.model, self._setup.config, weights, vocabulary)
         self._reporter.finished(final, origin)
         if advice := _advice(state, final):
-            self._display.say(advice)
+            self._display.notify(advice)
         if model.config.torch_only:
-            self._display.say(f"Only PyTorch can run this model: {model.config.torch_only.reason}.")
+            self._display.notify(f"Only PyTorch can run this model: {model.config.torch_only.reason}.")
         else:
             write_shortlists(model, self._setup, threads)
         state.final = final
@@ -380,11 +376,9 @@ def _deterministic_kernels() -> Iterator[None]:
 @contextmanager
 def _torch_settings(workers: Workers, threads: int | None) -> Iterator[None]:
     """PyTorch's global settings for training. The caller's come back afterwards."""
-    before = torch.get_num_threads()
-    if threads is not None or "OMP_NUM_THREADS" not in os.environ:
-        torch.set_num_threads(thread_count(threads))
+    is_inherited = threads is None and "OMP_NUM_THREADS" in os.environ
     try:
-        with torch.random.fork_rng(devices=[]), torch.enable_grad():
+        with computing_on(None if is_inherited else thread_count(threads)):
             yield
     except (MemoryError, RuntimeError) as error:
         if isinstance(error, MemoryError | torch.OutOfMemoryError) or "allocate memory" in str(error):
@@ -393,5 +387,3 @@ def _torch_settings(workers: Workers, threads: int | None) -> Iterator[None]:
                 "corpus.max_length, or choose a smaller model."
             ) from error
         raise
-    finally:
-        torch.set_num_threads(before)

@@ -8,7 +8,8 @@ from dragoman.model_store.config import ModelConfig
 from dragoman.model_store.vocabulary import BYTE_PIECE, Vocabulary
 from dragoman.training.settings import TrainingSettings
 
-Halves = dict[int, tuple[int, int]]
+Merges = dict[int, tuple[int, int]]
+"""For a piece, the two that it can be cut into."""
 
 # All pairs are exercises up to the first of these shares of a run, and fewer and fewer up to the second.
 _EXERCISES_FADE = 0.05, 0.15
@@ -19,12 +20,12 @@ _REPLACED, _LEFT_OUT = 0.3, 0.1
 class Noise:
     def __init__(self, vocabulary: Vocabulary, config: ModelConfig, settings: TrainingSettings) -> None:
         self._settings, self._unknown = settings, config.tokens.unknown
-        self._halves: tuple[Halves, ...] = ()
+        self._merges: tuple[Merges, ...] = ()
         if settings.subword_dropout:
             size = config.architecture.vocab_size
-            self._halves = (
-                _halves(vocabulary.source_piece, config.architecture.source_vocab_size or size),
-                _halves(vocabulary.target_piece, size),
+            self._merges = (
+                _merges(vocabulary.source_piece, config.architecture.source_vocab_size or size),
+                _merges(vocabulary.target_piece, size),
             )
 
     def exercise_chance(self, step: int, progress: float) -> float:
@@ -42,9 +43,9 @@ class Noise:
         """A pair's ids, without special tokens. Neither side grows past `room`."""
         if exercise_chance and generator.random() < exercise_chance:
             source, target = copying_exercise(source, target, generator)
-        if self._halves:
-            sides = zip((source, target), self._halves, strict=True)
-            finer = [self._split(ids, halves, generator) for ids, halves in sides]
+        if self._merges:
+            sides = zip((source, target), self._merges, strict=True)
+            finer = [self._split(ids, merges, generator) for ids, merges in sides]
             if max(map(len, finer)) <= room:
                 source, target = finer
         if self._settings.word_dropout:
@@ -52,13 +53,13 @@ class Noise:
             source = np.where(dropped, self._unknown, source).tolist()
         return source, target
 
-    def _split(self, ids: list[int], halves: Halves, generator: np.random.Generator) -> list[int]:
+    def _split(self, ids: list[int], merges: Merges, generator: np.random.Generator) -> list[int]:
         """Like BPE-dropout (Provilkov et al. 2020), but by undoing merges, so it needs only the ids."""
         done, waiting = [], ids[::-1]
         while waiting:
             token = waiting.pop()
-            if token in halves and generator.random() < self._settings.subword_dropout:
-                waiting += halves[token][::-1]
+            if token in merges and generator.random() < self._settings.subword_dropout:
+                waiting += merges[token][::-1]
             else:
                 done.append(token)
         return done
@@ -77,13 +78,13 @@ def copying_exercise(
     return read.tolist() or written.tolist(), written.tolist()
 
 
-def _halves(piece_of: Callable[[int], str], size: int) -> Halves:
+def _merges(piece_of: Callable[[int], str], size: int) -> Merges:
     """For each piece that two others can spell, the most frequent such two. Frequent pieces have low ids."""
     ids = {piece_of(token): token for token in reversed(range(size))}
-    halves = {}
+    merges = {}
     for piece, token in ids.items():
         cuts = [(piece[:at], piece[at:]) for at in range(1, len(piece))]
         found = [(ids[left], ids[right]) for left, right in cuts if left in ids and right in ids]
         if found and not BYTE_PIECE.fullmatch(piece):
-            halves[token] = min(found, key=max)
-    return halves
+            merges[token] = min(found, key=max)
+    return merges

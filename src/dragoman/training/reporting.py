@@ -3,20 +3,16 @@
 import dataclasses
 import importlib
 import json
-import math
-import sys
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn
-
-from dragoman.errors import DragomanError, is_quiet, warn
+from dragoman.errors import DragomanError, warn
 from dragoman.files import atomic
-from dragoman.training.checkpoints import TrainingState, Validation
+from dragoman.training.checkpoints import RunFolder, TrainingState, Validation
+from dragoman.training.display import Display
 from dragoman.training.settings import LENGTHS
 from dragoman.training.setup import RunSetup
 from dragoman.training.trainer import Trainer
@@ -28,49 +24,8 @@ Sample = dict[str, str]
 
 _STEPS_BETWEEN_RECORDS = 20
 _SECONDS_BETWEEN_CURVES = 120
-_SECONDS_BETWEEN_LINES = 30
-LOG = "log.jsonl"
 CURVE = "curve.png"
 FORMAT_VERSION = 1
-
-
-class Display:
-    """A live bar on a terminal, and a line now and then anywhere else."""
-
-    def __init__(self, shown: bool) -> None:
-        self._shown = shown and not is_quiet()
-        self._bar: Progress | None = None
-        self._last_line = -math.inf
-
-    def say(self, text: str) -> None:
-        # Sample translations are users' text, and must not steer the terminal.
-        text = "".join(each if each.isprintable() or each == "\n" else " " for each in text)
-        if self._bar:
-            self._bar.console.out(text, highlight=False)
-        elif self._shown:
-            with suppress(OSError):  # Days of training must outlive a closed pipe or terminal.
-                print(text, file=sys.stderr, flush=True)
-
-    def show(self, progress: float, status: str) -> None:
-        if not self._shown:
-            return
-        text = f"{min(progress, 1):4.0%}  {status}"
-        if not sys.stderr.isatty():
-            if time.monotonic() - self._last_line >= _SECONDS_BETWEEN_LINES:
-                self._last_line = time.monotonic()
-                self.say(text)
-            return
-        if self._bar is None:
-            columns = BarColumn(bar_width=12), TextColumn("{task.description}", markup=False)
-            self._bar = Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=2)
-            self._bar.add_task(text, total=1)
-            self._bar.start()
-        self._bar.update(self._bar.task_ids[0], completed=progress, description=text)
-
-    def close(self) -> None:
-        if self._bar:
-            self._bar.stop()
-            self._bar = None
 
 
 class Reporter:
@@ -91,7 +46,7 @@ class Reporter:
 
     def _open_logs(self) -> None:
         """Whatever was recorded after the state was saved is about to happen again, and is dropped."""
-        with (self._folder / LOG).open("ab") as file:
+        with self._setup.folder.log_file.open("ab") as file:
             file.truncate(min(self._state.log_bytes, file.tell()))
         if _can_import("torch.utils.tensorboard", "tensorboard", "TensorBoard's log"):
             from torch.utils.tensorboard import SummaryWriter
@@ -182,7 +137,7 @@ class Reporter:
             return
         step = self._state.step
         with self._writing():
-            with (self._folder / LOG).open("ab") as file:
+            with self._setup.folder.log_file.open("ab") as file:
                 file.write(json.dumps({"event": event, "step": step, **values}).encode() + b"\n")
                 self._state.log_bytes = file.tell()
             if self._tensorboard and event in ("train", "validation"):
@@ -237,10 +192,7 @@ def _to_tensorboard(writer: "SummaryWriter", event: str, step: int, record: Mapp
 def draw_curve(folder: Path) -> None:
     from matplotlib.figure import Figure
 
-    records = []
-    for line in (folder / LOG).read_bytes().splitlines():
-        with suppress(ValueError):  # A power cut can leave a line of zeros.
-            records.append(json.loads(line))
+    records = RunFolder(folder).log_records()
     figure = Figure(figsize=(11, 3.4), layout="constrained")
     panels = (
         ("train", "loss", "Training loss, nats a piece"),

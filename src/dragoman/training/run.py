@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from dragoman.errors import DragomanError, missing_extra
 from dragoman.paths import PathLike
 from dragoman.training.checkpoints import RunFolder, Validation
-from dragoman.training.settings import Overrides, read_recipe_file
+from dragoman.training.recipe import Overrides, read_recipe_file
 
 if TYPE_CHECKING:
     from dragoman.model.transformer import Transformer

@@ -23,17 +23,9 @@ from dragoman.paths import file_digest
 from dragoman.training.checkpoints import RunFingerprint, RunFolder, SavedRun
 from dragoman.training.dataset import Dataset
 from dragoman.training.optimiser import peak_rate
-from dragoman.training.settings import (
-    CHANGEABLE,
-    FEW_PAIRS,
-    FOR_ADAPTING,
-    LENGTHS,
-    Overrides,
-    Recipe,
-    TrainingSettings,
-    choose_preset,
-    frozen_tensors,
-)
+from dragoman.training.presets import FEW_PAIRS, choose_preset
+from dragoman.training.recipe import Overrides, Recipe
+from dragoman.training.settings import CHANGEABLE, FOR_ADAPTING, LENGTHS, TrainingSettings, frozen_tensors
 from dragoman.training.workers import Workers
 
 _USUAL_EPOCHS = 20
@@ -280,7 +272,7 @@ def _check_sides(dataset: Dataset) -> None:
             warn(
                 f"The direction is {direction_name((source, target))}, but the sources read like "
                 f"{language_name(target)} and the targets like {language_name(source)}. "
-                "Give the source first, or mend --from and --to.",
+                "Give the source first, or fix --from and --to.",
                 "training",
             )
 
