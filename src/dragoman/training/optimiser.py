@@ -2,9 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.optim.adamw import adamw
 
 from dragoman.training.settings import TrainingSettings
 
@@ -42,10 +44,11 @@ class Optimiser:
     """Adam, or Muon (Jordan et al. 2024) on the layers' matrices and Adam on the rest.
 
     PyTorch's own Muon takes matrices one at a time and always in bfloat16, which most CPUs emulate.
+    Its Adam is called as a function, since making the class imports its compiler, which takes two seconds.
     """
 
     def __init__(self, model: nn.Module, settings: TrainingSettings, dtype: torch.dtype) -> None:
-        self._decay = settings.weight_decay
+        self._settings, self._decay = settings, settings.weight_decay
         self._dtype = torch.bfloat16 if dtype == torch.bfloat16 else torch.float32
         self._groups: dict[str, list[nn.Parameter]] = defaultdict(list)  # Muon's matrices, by shape.
         self._others: dict[str, nn.Parameter] = {}
@@ -59,20 +62,13 @@ class Optimiser:
         self._momenta = {
             shape: torch.stack([*group]).detach().zero_() for shape, group in self._groups.items()
         }
-        matrices = [each for each in self._others.values() if each.ndim >= 2]
-        vectors = [each for each in self._others.values() if each.ndim < 2]
-        self._adam = torch.optim.AdamW(
-            [{"params": matrices, "weight_decay": self._decay}, {"params": vectors, "weight_decay": 0.0}],
-            betas=(settings.beta1, settings.beta2),
-            eps=settings.epsilon,
-            fused=True,
-        )
+        self._adam: dict[str, dict[str, Tensor]] = defaultdict(dict)  # Each parameter's step and moments.
 
     @torch.no_grad()
     def step(self, rate: float) -> None:
-        for settings in self._adam.param_groups:
-            settings["lr"] = rate
-        self._adam.step()
+        learning = {name: each for name, each in self._others.items() if each.grad is not None}
+        self._adam_step({name: each for name, each in learning.items() if each.ndim >= 2}, rate, self._decay)
+        self._adam_step({name: each for name, each in learning.items() if each.ndim < 2}, rate, 0.0)
         for shape, group in self._groups.items():
             gradients = torch.stack(
                 [torch.zeros_like(each) if each.grad is None else each.grad for each in group]
@@ -84,12 +80,26 @@ class Optimiser:
             for parameter, update in zip(group, updates, strict=True):
                 parameter.mul_(1 - rate * self._decay).sub_(update, alpha=rate * size)
 
+    def _adam_step(self, parameters: Mapping[str, Any], rate: float, decay: float) -> None:
+        for name, each in parameters.items():
+            if name not in self._adam:
+                moments = {"exp_avg": torch.zeros_like(each), "exp_avg_sq": torch.zeros_like(each)}
+                self._adam[name] = {
+                    "step": torch.zeros((), dtype=torch.float32, device=each.device),
+                    **moments,
+                }
+        steps, means, squares = (
+            [self._adam[name][key] for name in parameters] for key in ("step", "exp_avg", "exp_avg_sq")
+        )
+        tensors, settings = list(parameters.values()), self._settings
+        adamw(
+            tensors, [each.grad for each in tensors], means, squares, [], steps,
+            lr=rate, beta1=settings.beta1, beta2=settings.beta2, eps=settings.epsilon, weight_decay=decay,
+            fused=True, amsgrad=False, maximize=False,
+        )  # fmt: skip
+
     def state(self) -> dict[str, Tensor]:
-        adam = {
-            f"adam/{name}/{key}": value
-            for name, parameter in self._others.items()
-            for key, value in self._adam.state.get(parameter, {}).items()
-        }
+        adam = {f"adam/{name}/{key}": value for name, own in self._adam.items() for key, value in own.items()}
         return adam | {f"muon/{shape}": momenta for shape, momenta in self._momenta.items()}
 
     def restore(self, state: Mapping[str, Tensor]) -> None:
@@ -98,4 +108,4 @@ class Optimiser:
                 case ["muon", shape]:
                     self._momenta[shape].copy_(value)
                 case ["adam", name, key]:
-                    self._adam.state[self._others[name]][key] = value.to(self._others[name].device)
+                    self._adam[name][key] = value.to(self._others[name].device)
