@@ -1,6 +1,5 @@
 """Reading, writing, scoring and drawing trees. None of it needs a model."""
 
-import itertools
 import random
 import xml.etree.ElementTree as ElementTree
 
@@ -14,7 +13,7 @@ from support.resources import data_file
 from dragoman import DragomanError, Tree, read_treebank, score_trees, write_treebank
 from dragoman.cli.main import main
 from dragoman.parsing import notation
-from dragoman.parsing.treebank import read_trees, simplify, trees_in
+from dragoman.parsing.treebank import simplify, trees_in
 from dragoman.parsing.trees import DEEPEST
 
 RAW = "( (S-TPC=2 (NP-SBJ-1 (DT The) (NN cat)) (VP (VBD sat) (S (NP (-NONE- *-1)))) (-RRB- -RRB-)))"
@@ -178,7 +177,7 @@ def for_pyevalb(each):
 
 def test_scores_agree_with_pyevalb():
     chance = random.Random(0)
-    gold = list(itertools.islice(read_trees(data_file("treebank/craft.dev.trees")), 200))
+    gold = read_treebank(data_file("treebank/craft.dev.trees"))[:200]
     found = [damaged(each, chance) for each in gold]
     theirs = [
         their_scorer.Scorer().score_trees(

@@ -1,8 +1,10 @@
 """Reads Penn-style files, and writes the two aligned files that `dragoman train` reads."""
 
+import functools
+import itertools
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -30,12 +32,7 @@ class TreebankFiles:
 
 def read_treebank(files: PathLike | Iterable[PathLike], *, encoding: str | None = None) -> list[Tree]:
     """The trees of Penn-style files, without traces, function tags or outer brackets."""
-    paths = [Path(file) for file in one_or_many(files)]
-    trees = [tree for path in paths for tree in read_trees(path, encoding)]
-    if not trees:
-        names = ", ".join(map(str, paths[:3])) or "an empty list of files"
-        raise DragomanError(f"There is no tree in {names}. A tree looks like (NP (DT a) (NN cat)).")
-    return trees
+    return list(_read_trees([Path(file) for file in one_or_many(files)], encoding))
 
 
 def write_treebank(
@@ -47,19 +44,23 @@ def write_treebank(
     for path in paths:
         if is_same_file(path, words) or is_same_file(path, notes):
             raise DragomanError(f"--out {out} would overwrite the treebank {path}. Choose another stem.")
-    trees = read_treebank(paths, encoding=encoding)
+    lines = [(" ".join(tree.words), notation.write_tree(tree)) for tree in _read_trees(paths, encoding)]
     words.parent.mkdir(parents=True, exist_ok=True)
     with atomic.replacing(words) as first, atomic.replacing(notes) as second:
-        first.write_bytes("".join(f"{' '.join(tree.words)}\n" for tree in trees).encode())
-        second.write_bytes("".join(f"{notation.write_tree(tree)}\n" for tree in trees).encode())
-    return TreebankFiles(words, notes, len(trees))
+        first.write_bytes("".join(f"{line}\n" for line, _ in lines).encode())
+        second.write_bytes("".join(f"{line}\n" for _, line in lines).encode())
+    return TreebankFiles(words, notes, len(lines))
 
 
-def read_trees(path: Path, encoding: str | None = None) -> Iterator[Tree]:
-    """A file's trees without traces, function tags or an outer bracket. Those with no word are left out."""
-    for tree in trees_in(read_lines(path, encoding), str(path)):
-        if bare := simplify(tree):
-            yield bare
+def _read_trees(paths: Sequence[Path], encoding: str | None) -> Iterator[Tree]:
+    """One at a time, since a large treebank is millions of objects. Those with no word are left out."""
+    written = (tree for path in paths for tree in trees_in(read_lines(path, encoding), str(path)))
+    trees = filter(None, map(simplify, written))
+    first = next(trees, None)
+    if first is None:
+        names = ", ".join(map(str, paths[:3])) or "an empty list of files"
+        raise DragomanError(f"There is no tree in {names}. A tree looks like (NP (DT a) (NN cat)).")
+    return itertools.chain([first], trees)
 
 
 def simplify(tree: Tree) -> Tree | None:
@@ -73,9 +74,17 @@ def simplify(tree: Tree) -> Tree | None:
 def _stripped(tree: Tree) -> Tree | None:
     if tree.word is not None:
         word = "".join(tree.word.split())
-        return Tree(_INDEX.sub("", tree.label), word=word) if word and tree.label != _TRACE else None
+        if not word or tree.label == _TRACE:
+            return None
+        label = _without(_INDEX, tree.label)
+        return tree if (label, word) == (tree.label, tree.word) else Tree(label, word=word)
     children = tuple(filter(None, map(_stripped, tree.children)))
-    return Tree(_FUNCTION_TAGS.sub("", tree.label), children) if children else None
+    return Tree(_without(_FUNCTION_TAGS, tree.label), children) if children else None
+
+
+@functools.lru_cache(1 << 12)
+def _without(part: re.Pattern[str], label: str) -> str:
+    return part.sub("", label)
 
 
 @dataclass
