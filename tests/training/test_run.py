@@ -491,3 +491,21 @@ def test_a_narrow_student_learns_a_small_task(tmp_path):
     settings = {**QUICK, "preset": "student", "d_model": 32, "batch_tokens": 256, "learning_rate": 8e-3}
     result = dragoman.train(*toy_corpus(tmp_path, 1500), out=tmp_path / "run", settings=settings, steps=400)
     assert Translator(result.path).translate("old dog sees cat") == "alt Hund sieht Katze"
+
+
+def test_progress_shows_unless_it_is_turned_off_and_advice_then_goes_to_the_log(
+    corpus, tmp_path, capsys, caplog, monkeypatch
+):
+    monkeypatch.setattr("dragoman.training.loop._advice", lambda *_: "Try more text.")
+    dragoman.train(*corpus, out=tmp_path / "shown", settings=QUICK, steps=1)
+    dragoman.study_distance(distances=[1], steps=1, seeds=[1])
+    shown = capsys.readouterr().err
+    assert "Trained for 1 step" in shown and "Try more text." in shown and "Run 4 of 4" in shown
+    with caplog.at_level("INFO", "dragoman"):
+        dragoman.train(*corpus, out=tmp_path / "logged", settings=QUICK, steps=1, progress=False)
+    assert caplog.messages == ["Try more text."]
+    options = [f"--set={name}={value}" for name, value in QUICK.items() if name != "preset"]
+    assert (
+        main(["train", *map(str, corpus), "--out", str(tmp_path / "quiet"), *options, "--steps=1", "-q"]) == 0
+    )
+    assert capsys.readouterr() == ("", "")

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from dragoman.errors import DragomanError, warn
 from dragoman.files import atomic
+from dragoman.progress import counted
 from dragoman.training.checkpoints import RunFolder, TrainingState, Validation
 from dragoman.training.display import Display
 from dragoman.training.settings import LENGTHS
@@ -70,10 +71,10 @@ class Reporter:
         dtype = str(precision.dtype).removeprefix("torch.")
         processes = f", in {workers} processes" if workers > 1 else ""
         unit, count = next((name, value) for name in LENGTHS if (value := getattr(settings, name)))
-        length = f"{count:,} {unit.removesuffix('s') if count == 1 else unit}"
+        length = counted(count, unit.removesuffix("s"))
         self._display.say(
             f"Training {parameters:,} parameters for {length} on {precision.device} "
-            f"in {dtype}{processes}. An epoch is {steps_per_epoch:,} steps."
+            f"in {dtype}{processes}. An epoch is {counted(steps_per_epoch, 'step')}."
         )
         if trainer.way == "plain":
             self._display.say(
@@ -125,7 +126,7 @@ class Reporter:
         state = self._state
         before = f"Before training: {state.before}.\n" if state.before else ""
         self._display.say(
-            f"Trained for {state.step:,} steps in {_duration(state.seconds)} "
+            f"Trained for {counted(state.step, 'step')} in {_duration(state.seconds)} "
             f"({state.flops:.2e} FLOPs).\n{before}The model is {origin}: {final}."
         )
 
