@@ -336,3 +336,11 @@ def test_on_a_phone_text_stays_text_nothing_sticks_out_and_pictures_are_saved(br
                 page.locator(f"#{figure} .save-svg").press("Enter")
             texts = ElementTree.parse(download.value.path()).findall(".//{*}text")
             assert len(texts) == page.locator(f"#{figure} text").count() > 0
+
+
+def test_the_verdicts_quote_the_experiments():
+    paper, manual = (
+        (ROOT / "docs" / name).read_text("utf-8").replace("%", "") for name in ("paper.md", "experiments.md")
+    )
+    quoted = re.findall(r"[+−]?\d[\d.]* ± \d+(?:\.\d+)?", paper)
+    assert quoted and [figure for figure in quoted if figure not in manual] == []
