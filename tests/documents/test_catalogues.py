@@ -50,6 +50,13 @@ def test_a_real_file_changes_only_in_its_words_and_is_then_up_to_date(name):
     assert written(text, name, None, "en", existing=result) == result
 
 
+def test_properties_in_a_code_page_still_read_as_java_reads_those():
+    text = "# Café\nsize=Größe\nclé=\\é \\\\é\n"
+    document = parse(text.encode("latin-1"), "a.properties", encoding="latin-1")
+    content = document.render([("Размер 😀",), document.segments[1]], "ru")
+    assert javaproperties.loads(content.decode("latin-1")) == {"size": "Размер 😀", "clé": "é \\é"}
+
+
 def test_properties_keep_their_layout_and_javas_apostrophes():
     text = "# Note\na = The file {0} is \\\n   unused\nb:Not used\nc=Size 5\n"
     result = written(text, "a.properties", by_hand("@0 n'est pas là", "n'est pas", "= 5"))
@@ -190,13 +197,17 @@ def test_an_alias_bomb_is_not_expanded():
         ("a.yml", "[" * 100_000, "over 200 deep|nesting depth"),
         ("a.yml", "a: b\n c: d", "line 2: not valid YAML"),
         ("a.strings", '"a" = "b"\n"c" = "d";', "line 2"),
+        ("a.strings", '"a" = "b";\n= "c";', "broken entry on line 1"),
+        ("a.strings", '"a" = "b";\n“c” = “d”;', "'“' on line 2"),
         ("a.strings", "(" * 100_000, "not a valid strings file"),
         ("a.properties", "a=b\nc=C:\\users", "line 2"),
         ("a.xcstrings", '{"strings": {"a": 1}}', "not a string catalogue"),
+        ("a.xcstrings", '{"sourceLanguage": 5, "strings": {}}', "not a string catalogue"),
+        ("a.csv", "", "no header with the columns 'name'. It has no text at all"),
         ("strings.xml", "<project/>", "not Android's"),
         ("a.csv", "id,title\n1,Cup\n", "Choose among .*title"),
     ],
-    ids=range(11),
+    ids=range(15),
 )
 def test_bad_files_are_refused(name, text, message):
     with pytest.raises(DragomanError, match=message):

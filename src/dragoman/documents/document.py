@@ -18,6 +18,9 @@ from dragoman.text.forms import Form
 from dragoman.text.margins import as_one_line, find_margin, laid_over, paragraphs
 from dragoman.text.segment import Mark, Segment
 
+GROWTH = 4
+"""A translated archive may unpack to so many times the limit for its source."""
+
 _LINE_ENDS = "\t\n\v\f\r\x1c\x1d\x1e\x85\u2028\u2029"
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]")
 
@@ -50,6 +53,10 @@ class Source:
     def warn(self, message: str) -> None:
         """While reading or writing. The message names the file and the place."""
         self.warnings.append(message)
+
+    @property
+    def is_utf8(self) -> bool:
+        return self.data.decode(errors="ignore").encode() == self.data
 
     def text(self, declared: str | None = None) -> tuple[str, Layout]:
         """The text with LF for its line ends. `declared` is the encoding that the file itself names."""

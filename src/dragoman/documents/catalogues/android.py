@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 
-from dragoman.documents.catalogues.keyed import KeyedFile, Keys, Plural, Value, keyed_reader
+from dragoman.documents.catalogues.keyed import KeyedFile, KeyedReader, Keys, Plural, Value
 from dragoman.documents.catalogues.messages import Dialect, Elements
 from dragoman.documents.document import Source
 from dragoman.documents.tokens import Token
@@ -27,7 +27,7 @@ _ESCAPES = {"n": "\n", "t": "\t"}
 _NEEDS_ESCAPE = re.compile(r"""[\\'"\n\t]|\A[@?]|(?P<unseen>\A | \Z|(?<= ) |[\x00-\x1f\ud800-\udfff])""")
 
 
-@keyed_reader
+@KeyedReader
 def read(source: Source) -> KeyedFile:
     file = XmlFile(source)
     if file.root.name != "resources":

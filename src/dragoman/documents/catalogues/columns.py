@@ -8,16 +8,15 @@ from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from dragoman.documents.catalogues.keyed import KeyedFile, Keys, Value, keyed_reader
+from dragoman.documents.catalogues.keyed import KeyedFile, KeyedReader, Keys, Value
 from dragoman.documents.document import Source
+from dragoman.documents.headings import HEADER_ROWS, columns_error, folded, listed
 from dragoman.errors import ColumnsError, DragomanError
 from dragoman.files.encodings import decode
 from dragoman.files.lines import Layout
 from dragoman.files.tables import table_dialect
 from dragoman.text.words import Range
 
-_HEADER_ROWS = 30
-_MOST_LISTED = 60
 _MOST_COMPARED = 2500
 _IDENTIFIER = re.compile(r"id|key|sku|slug|handle|.*[ _]id")
 _FORMULA_STARTS = tuple("=+-@")
@@ -30,7 +29,7 @@ class LocatedRow(NamedTuple):
 
     @property
     def headings(self) -> list[str]:
-        return [_folded(cell) for cell in self.cells]
+        return [folded(cell) for cell in self.cells]
 
 
 RowName = tuple[str, int]
@@ -157,7 +156,7 @@ def _runs(rows: Iterable[RowName], others: Container[RowName]) -> dict[RowName |
     return runs
 
 
-@keyed_reader
+@KeyedReader
 def read(source: Source) -> KeyedFile:
     return Table(source).strings(with_others=source.existing is not None)
 
@@ -190,35 +189,27 @@ def _rows(text: str, lines: Sequence[str], separator: str, quotes: bool, name: s
         ) from error
 
 
-def _folded(heading: str) -> str:
-    return " ".join(heading.casefold().split())
-
-
 def _choose(rows: Sequence[LocatedRow], source: Source) -> tuple[LocatedRow | None, dict[int, str]]:
     """The header, which may follow a title, and the columns' names by index. Numbers need no header."""
-    wanted = [_folded(column) for column in source.columns]
+    wanted = [folded(column) for column in source.columns]
     if not wanted:
         raise _refusal(f"{source.name} is a table. Name the columns to translate with --columns.", rows)
     if all(column.isdecimal() for column in wanted):
         widest = max((len(row.cells) for row in rows), default=0)
-        if not all(1 <= int(column[:9]) <= widest for column in wanted):
-            raise DragomanError(f"{source.name} has columns 1 to {widest}. Choose among them.")
+        if absent := [column for column in wanted if not 1 <= int(column[:9]) <= widest]:
+            raise _refusal(f"{source.name} has no column {absent[0]}.", rows)
         return None, {int(column) - 1: column for column in wanted}
-    for row in rows[:_HEADER_ROWS]:
+    for row in rows[:HEADER_ROWS]:
         if set(wanted) <= set(row.headings):
             return row, {index: name for index, name in enumerate(row.headings) if name in wanted}
-    raise _refusal(f"{source.name} has no header with the columns {_listed(source.columns)}.", rows)
+    raise _refusal(f"{source.name} has no header with the columns {listed(source.columns)}.", rows)
 
 
 def _refusal(fault: str, rows: Sequence[LocatedRow]) -> ColumnsError:
     fullest = max(
-        (row.cells for row in rows[:_HEADER_ROWS]), key=lambda cells: sum(map(bool, cells)), default=[]
+        (row.cells for row in rows[:HEADER_ROWS]), key=lambda cells: sum(map(bool, cells)), default=[]
     )
-    return ColumnsError(f"{fault} Choose among {_listed(fullest)}, or give numbers from 1.", fullest)
-
-
-def _listed(headings: Sequence[str]) -> str:
-    return ", ".join(repr(heading[:30]) for heading in headings[:_MOST_LISTED])
+    return columns_error(fault, fullest, "numbers from 1")
 
 
 def _refuse_ragged(rows: Sequence[LocatedRow], header: LocatedRow | None, name: str, separator: str) -> None:

@@ -9,11 +9,11 @@ from typing import Any
 from dragoman.documents.catalogues.keyed import (
     DEEPEST_KEYS,
     KeyedFile,
+    KeyedReader,
     Keys,
     Lines,
     Plural,
     Value,
-    keyed_reader,
     too_deep,
     with_plurals,
     without_surrogates,
@@ -54,7 +54,7 @@ def as_strict(text: str) -> str:
     return _EXTRAS.sub(lambda found: re.sub(".", " ", found[0]) if found[1] else found[0], text)
 
 
-@keyed_reader
+@KeyedReader
 def read(source: Source) -> KeyedFile:
     text, layout = source.text()
     strict = as_strict(text)

@@ -77,6 +77,8 @@ class KeyedFile:
     """For a file whose target cannot tell its keys by itself."""
     former_keys: Mapping[str, str] = field(default_factory=dict)
     """Of such a target: the keys that it would tell, where they are others."""
+    finished: Callable[[str], str] = str
+    """What a new file's text goes through before it is encoded. One that is edited in place does not."""
     values: dict[str, Value] = field(init=False, default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -146,15 +148,12 @@ def _is_plural(forms: Mapping[str, Value]) -> bool:
 
 @dataclass(frozen=True)
 class KeyedReader:
+    """Makes a format's reader of the function that finds its strings."""
+
     find_strings: Callable[[Source], KeyedFile]
 
     def __call__(self, source: Source) -> Draft:
         return _draft(self.find_strings, source)
-
-
-def keyed_reader(find_strings: Callable[[Source], KeyedFile]) -> KeyedReader:
-    """Makes a format's reader of the function that finds its strings."""
-    return KeyedReader(find_strings)
 
 
 def _draft(read: Callable[[Source], KeyedFile], source: Source) -> Draft:
@@ -267,7 +266,7 @@ class _Plan:
             edits += _plural_edits(self._file.text, plural, forms)
         edits += self._language_edits(self._source.target or target)
         edits.sort(key=lambda edit: edit[:2])
-        return self._file.encode("".join(splice(self._file.text, edits)))
+        return self._file.encode(self._file.finished("".join(splice(self._file.text, edits))))
 
     def _language_edits(self, target: str | None) -> list[_Edit]:
         stated, present = self._file.language, self._present and self._present.language

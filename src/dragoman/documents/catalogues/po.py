@@ -6,14 +6,14 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from dragoman.documents import document
 from dragoman.documents.catalogues.keyed import Keys
 from dragoman.documents.catalogues.messages import Dialect, Message, says_the_same
 from dragoman.documents.catalogues.plurals import PluralRule, stated_rule, usual_rule
-from dragoman.documents.document import Catalogue, Draft, Source, catalogue_draft, catalogue_of
+from dragoman.documents.document import Catalogue, Draft, Entry, Source, catalogue_draft, catalogue_of
 from dragoman.documents.tokens import Translations
 from dragoman.errors import DragomanError
 from dragoman.languages.codes import known_language
+from dragoman.text.forms import Form
 from dragoman.text.offsets import splice
 
 _STRING = r'"((?:[^"\\]++|\\.)*+)"'
@@ -229,13 +229,13 @@ def _plan(key: str, file: PoFile, present: PoFile | None, source: Source, rule: 
     return _EntryPlan(entry, messages, entry, file, inflected)
 
 
-def _listed(key: str, plan: _EntryPlan, present: PoFile | None) -> document.Entry:
+def _listed(key: str, plan: _EntryPlan, present: PoFile | None) -> Entry:
     sources = [message.text for message in plan.messages] or [""]
     forms = [
-        document.Form(name, sources[-1 if index else 0], found.text)
+        Form(name, sources[-1 if index else 0], found.text)
         for index, (name, found) in enumerate(plan.old.translations.items())
     ]
-    return document.Entry(
+    return Entry(
         key,
         "\n".join(message.text for message in plan.messages),
         f"line {plan.entry.fields['msgid'].start + 1}",

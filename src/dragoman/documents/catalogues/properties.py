@@ -5,7 +5,7 @@ import re
 
 import javaproperties
 
-from dragoman.documents.catalogues.keyed import KeyedFile, Keys, Lines, Value, keyed_reader
+from dragoman.documents.catalogues.keyed import KeyedFile, KeyedReader, Keys, Lines, Value
 from dragoman.documents.catalogues.messages import Dialect
 from dragoman.documents.document import Source
 from dragoman.errors import DragomanError
@@ -14,11 +14,12 @@ _ENTRY = re.compile(r"[#!].*|(?=[^ \t\f\n])((?:[^\\\n]++|\\(?s:.)?)++)")
 _CONTINUATION = re.compile(r"\\\n[ \t\f]*+|(\\.)")
 _BEFORE_VALUE = re.compile(r"\s*+(?:[^\\\s=:]|\\\n\s*+|\\.)*+[ \t\f]*+[=:]?[ \t\f]*+")
 _NEEDS_ESCAPE = re.compile(r"[\\\x00-\x1f\ud800-\udfff]|\A[ =:]")
+_ESCAPE_OR_WIDE = re.compile(r"\\[\x00-\x7f]|\\?([^\x00-\x7f])")
 _MESSAGE_FORMAT = re.compile(r"\{\d+[,}]|\w''\w")
 _SINGLE_APOSTROPHE = re.compile(r"\w'\w|(?<!')'\{\d+\}'(?!')")
 
 
-@keyed_reader
+@KeyedReader
 def read(source: Source) -> KeyedFile:
     text, layout = source.text()
     # A file that is all ASCII may be read as Latin-1 or as UTF-8. Escapes are right in both.
@@ -40,7 +41,12 @@ def read(source: Source) -> KeyedFile:
                 values.append(
                     Value(keys.unique(key), value, span, line, serialise, _dialect(value), member=member)
                 )
-    return KeyedFile(text, values, layout.encode)
+    return KeyedFile(text, values, layout.encode, finished=str if source.is_utf8 else _as_ascii)
+
+
+def _as_ascii(text: str) -> str:
+    """A program whose source is in a code page would misread UTF-8."""
+    return _ESCAPE_OR_WIDE.sub(lambda found: javaproperties.escape(found[1]) if found[1] else found[0], text)
 
 
 def _dialect(text: str) -> Dialect:

@@ -132,10 +132,10 @@ class _Plan:
         old = present.messages.get(key) if present else None
         is_carried = bool(old and any(old.forms) and old.is_plural == message.is_plural)
         self.old = old if is_carried else None if is_template else message
-        has_wording = (
+        has_own_text = (
             is_template and message.forms and all(message.forms) and _VARIANT not in message.forms[0]
         )
-        texts = message.forms if has_wording else [text_of(message.source)]
+        texts = message.forms if has_own_text else [text_of(message.source)]
         place = f"line {message.source.line}"
         self._forms = _forms(texts, message.is_plural, place, source)
         self._begun = self.old.forms if self.old else []

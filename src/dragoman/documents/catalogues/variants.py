@@ -1,4 +1,4 @@
-"""A choice among wordings between bars, as in `{{PLURAL:$1|one file|$1 files}}` or `{0:file|files}`."""
+"""A choice among variants between bars, as in `{{PLURAL:$1|one file|$1 files}}` or `{0:file|files}`."""
 
 import re
 from collections.abc import Iterator
@@ -26,28 +26,28 @@ class _Choice(NamedTuple):
 
 def branches(text: str, count: int | None) -> list[str | Branch]:
     """The message as syntax and branches. If all its choices go together, each branch is a whole sentence."""
-    found = [each for each in _CHOICE.finditer(text) if _has_wordings(each)] if "|" in text else []
+    found = [each for each in _CHOICE.finditer(text) if _has_variants(each)] if "|" in text else []
     if not found:
         return [Branch(text, count)]
     ends = [0, *(each.end() for each in found)]
     around = [text[start : each.start()] for start, each in zip(ends, found, strict=False)] + [
         text[ends[-1] :]
     ]
-    choices, wordings = zip(*map(_parsed, found), strict=True)
+    choices, texts = zip(*map(_parsed, found), strict=True)
     may_move = len(set(choices)) == 1 and _GRAMMAR.search(choices[0].opening)
     if may_move and "|" not in re.sub(r"\[\[[^\[\]]*+\]\]", "", "".join(around)):
         sentences = (
             "".join(before + words for before, words in zip(around, [*chosen, ""], strict=True))
-            for chosen in zip(*wordings, strict=True)
+            for chosen in zip(*texts, strict=True)
         )
         return list(_written(choices[0], list(sentences)))
     parts: list[str | Branch] = []
-    for before, choice, variants in zip(around, choices, wordings, strict=False):
+    for before, choice, variants in zip(around, choices, texts, strict=False):
         parts += [Branch(before), *_written(choice, variants)]
     return [*parts, Branch(around[-1])]
 
 
-def _has_wordings(found: re.Match[str]) -> bool:
+def _has_variants(found: re.Match[str]) -> bool:
     """The one argument of `{{int:key|name}}` is none."""
     return bool(found["single"] or _GRAMMAR.search(found["double"])) or len(_parsed(found)[1]) > 1
 

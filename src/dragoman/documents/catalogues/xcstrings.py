@@ -91,7 +91,8 @@ def _as_its_key(key: str, languages: _Tree) -> _Tree:
 
 def _load(text: str, name: str) -> _Tree:
     root = load(text, name)
-    if not (isinstance(root, dict) and "strings" in root and _is_well_formed(root["strings"], name, 1)):
+    has_language = isinstance(root, dict) and isinstance(root.get("sourceLanguage", ""), str)
+    if not (has_language and _is_well_formed(root.get("strings"), name, 1)):
         raise DragomanError(f"{name} is not a string catalogue as Xcode writes it. Save it again from Xcode.")
     return root
 

@@ -11,11 +11,11 @@ from dragoman.documents.catalogues.categories import calendar_name
 from dragoman.documents.catalogues.keyed import (
     DEEPEST_KEYS,
     KeyedFile,
+    KeyedReader,
     Keys,
     Lines,
     Plural,
     Value,
-    keyed_reader,
     too_deep,
     with_plurals,
 )
@@ -34,7 +34,7 @@ _SETTING = re.compile(r"(?:^|\.)(?:date\.order\[\d\]|round_mode|i18n\..*)$")
 _CALENDAR = re.compile(r"date\.(abbr_)?(day|month)_names\[(\d+)\]")
 
 
-@keyed_reader
+@KeyedReader
 def read(source: Source) -> KeyedFile:
     text, layout = source.text()
     try:

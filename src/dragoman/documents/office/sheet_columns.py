@@ -4,16 +4,14 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
+from dragoman.documents.headings import HEADER_ROWS, columns_error, folded
 from dragoman.documents.office.formulas import column_number
-from dragoman.errors import DragomanError
 
 Place = tuple[int, int]
 """A column and a row, each from 1."""
 Texts = Mapping[Place, str]
 """The cells of one sheet that hold text, row by row."""
 
-_HEADER_ROWS = 30
-_MOST_LISTED = 60
 _LETTERS = re.compile("[A-Z]{1,3}")
 _SHORT_CODE = re.compile("[A-Z]{2,3}")
 _ANSWERS = {"YES", "OUI", "SIM", "SÍ", "SÌ", "NEIN", "NEE", "OFF"}  # Beside these, NO and ON are words.
@@ -21,19 +19,17 @@ _ANSWERS = {"YES", "OUI", "SIM", "SÍ", "SÌ", "NEIN", "NEE", "OFF"}  # Beside t
 
 def chosen_cells(sheets: Sequence[Texts], columns: Sequence[str], name: str) -> list[set[Place]]:
     """For each sheet, the cells below a heading in `columns`, or in a column of that letter or number."""
-    headers = [_header(texts, {_folded(column) for column in columns}) for texts in sheets]
-    named = {_folded(texts[at]) for texts, header in zip(sheets, headers, strict=True) for at in header}
+    headers = [_header(texts, {folded(column) for column in columns}) for texts in sheets]
+    named = {folded(texts[at]) for texts, header in zip(sheets, headers, strict=True) for at in header}
     whole = set()
-    for column in (column for column in columns if _folded(column) not in named):
+    for column in (column for column in columns if folded(column) not in named):
         number = (
             int(column[:9]) if column.isdecimal() else _LETTERS.fullmatch(column) and column_number(column)
         )
         if not any(at[0] == number for texts in sheets for at in texts):
-            headings = [texts[at][:30] for texts in sheets for at in _header(texts)]
-            raise DragomanError(
-                f"{name} has no column {column!r} with text in it. Choose among "
-                f"{list(dict.fromkeys(headings))[:_MOST_LISTED]}, or give letters or numbers from 1."
-            )
+            headings = dict.fromkeys(texts[at] for texts in sheets for at in _header(texts))
+            fault = f"{name} has no column {column!r} with text in it."
+            raise columns_error(fault, list(headings), "letters or numbers from 1")
         whole.add(number)
     return [
         {(column, row) for column, row in texts if column in whole or row > tops.get(column, row)}
@@ -45,13 +41,9 @@ def _header(texts: Texts, wanted: Collection[str] | None = None) -> list[Place]:
     """The first row with the most `wanted` headings, or else the most texts. A title may precede it."""
     rows = defaultdict(list)
     for place, text in texts.items():
-        if place[1] <= _HEADER_ROWS and (wanted is None or _folded(text) in wanted):
+        if place[1] <= HEADER_ROWS and (wanted is None or folded(text) in wanted):
             rows[place[1]].append(place)
     return max(rows.values(), key=len, default=[])
-
-
-def _folded(heading: str) -> str:
-    return " ".join(heading.casefold().split())
 
 
 def short_codes(texts: Texts) -> set[Place]:
