@@ -48,7 +48,7 @@ def test_the_evidence_of_every_syntax_is_looked_at():
 
 
 @pytest.mark.parametrize("parser", [shared_parser(False), shared_parser(True)], ids=["markdown", "mdx"])
-@given(first=strategies.sampled_from("AIÉⅣ"), rest=texts)
+@given(first=strategies.sampled_from([*"AIÉⅣ", "*A", "**A", "***I"]), rest=texts)
 def test_a_line_that_begins_with_a_capital_is_a_paragraph(parser, first, rest):
     nodes = parse_blocks(parser, first + rest.replace("\n", " "), {})
     assert [node.type for node in nodes] == ["paragraph_open", "inline", "paragraph_close"]

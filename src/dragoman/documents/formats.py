@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 BEGINNING = 8 << 10
 """How many of a file's first bytes `identify` looks at."""
 MOST_UNPACKED = 1 << 30
-_GROWTH = 4  # A translated archive may unpack to more than its source.
 
 
 @dataclass(frozen=True)
@@ -361,12 +360,22 @@ def read_draft(
     `existing` is the target file's content and name. A file that `is_translation` is only read to be kept,
     so its text may be garbled. `Source` describes the other settings.
     """
-    from dragoman.documents.document import Catalogue, Draft, Source, not_from_a_file
+    from dragoman.documents.document import GROWTH, Catalogue, Draft, Source, not_from_a_file
 
     chosen = format or identify(name, data).format
     read = _reader(chosen, name)
-    file = Source(data, name, encoding, most_unpacked, source, None, columns, redo_fuzzy)
-    file = dataclasses.replace(file, unwraps=unwraps, font=font, text_format=text_format)
+    file = Source(
+        data,
+        name,
+        encoding,
+        most_unpacked,
+        source,
+        columns=columns,
+        redo_fuzzy=redo_fuzzy,
+        unwraps=unwraps,
+        font=font,
+        text_format=text_format,
+    )
     if existing:
         present = dataclasses.replace(file, data=existing[0], name=existing[1], encoding=None)
         file = dataclasses.replace(file, existing=present)
@@ -385,7 +394,7 @@ def read_draft(
     def reread(content: bytes, language: str | None) -> Any:
         """All that is written is in UTF-8."""
         encoding = None if chosen.is_archive else "utf-8"
-        return read(Source(content, name, encoding, _GROWTH * most_unpacked, language, None, columns))
+        return read(Source(content, name, encoding, GROWTH * most_unpacked, language, columns=columns))
 
     def reread_strings(content: bytes, language: str | None) -> Mapping[str, str]:
         draft: Draft = reread(content, language)

@@ -11,6 +11,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from dragoman.documents.blocks import Block, Part, passages_in, render
 from dragoman.documents.catalogues import icu, variants
@@ -18,12 +19,14 @@ from dragoman.documents.catalogues.access_keys import with_access_key, without_a
 from dragoman.documents.catalogues.escapes import SYNTAXES, Syntax, syntaxes_of
 from dragoman.documents.catalogues.links import LINK_START, link_at, tidy_links
 from dragoman.documents.document import Source
-from dragoman.documents.markup.html import BLOCKS, VOID
+from dragoman.documents.markup.elements import BLOCKS, VOID
 from dragoman.documents.tokens import Kind, Passage, Token, Translations
-from dragoman.documents.xml_tree import Node, XmlFile
 from dragoman.text.segment import Segment
 from dragoman.text.spans import holds_number
 from dragoman.text.syntaxes import ICU_CHOICE, PRINTF, PRINTF_CONVERSION, placeholders
+
+if TYPE_CHECKING:
+    from dragoman.documents.xml_tree import Node, XmlFile
 
 _UNNUMBERED = re.compile(rf"%(?!m){PRINTF_CONVERSION}|\{{(?:[!:][^{{}}]*+)?\}}")
 _TAG = r"<(?P<slash>/?)(?P<name>[a-zA-Z][\w:-]*+|\d++(?=/?>))(?:%<\w+>|[^<>])*+>"
@@ -53,7 +56,7 @@ class Elements:
         self.tokens.append(token)
         return f"\ufffe{len(self.tokens) - 1}\uffff"
 
-    def pair(self, file: XmlFile, node: Node, is_fixed: bool) -> tuple[str, str]:
+    def pair(self, file: "XmlFile", node: "Node", is_fixed: bool) -> tuple[str, str]:
         """The markers for the two tags of an element whose content is translated."""
         self.has_content = True
         opening = Token("cut" if is_fixed else "open", file.start_tag(node), name=f"<{node.name}")

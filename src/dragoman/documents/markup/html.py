@@ -14,7 +14,7 @@ import webencodings
 from dragoman.documents import non_prose
 from dragoman.documents.blocks import Block, Part, Writer, escaping, language_to_mark
 from dragoman.documents.document import Document, Page, Source
-from dragoman.documents.markup import jsx, templates
+from dragoman.documents.markup import elements, jsx, templates
 from dragoman.documents.markup.attributes import StartTag, element_name, is_component
 from dragoman.documents.paragraphs import Paragraph, between_cuts, with_gaps
 from dragoman.documents.skeleton import sections_of
@@ -23,36 +23,8 @@ from dragoman.files.lines import Layout
 from dragoman.text.offsets import splice
 from dragoman.text.syntaxes import TEMPLATE_CODE
 
-
-def _names(names: str) -> frozenset[str]:
-    return frozenset(names.split())
-
-
-BLOCKS = _names("""
-    address article aside audio base blockquote body canvas caption center col colgroup datalist dd details
-    dialog dir div dl dt fieldset figcaption figure footer form frame frameset h1 h2 h3 h4 h5 h6 head header
-    hgroup hr html iframe input legend li link listing main map marquee menu meta nav noembed noframes
-    noscript object ol optgroup option p pre script search section select style summary table tbody td
-    template textarea tfoot th thead title tr ul video xmp""")
-VOID = _names("area base br col embed frame hr img input link meta param source track wbr")
 SHAPES = re.compile(r"<(?:(?P<heading>h\d)|(?P<cell>t[dh]\b)|(?P<item>li\b))[^<>]*>\s*\Z")
-_CODE = _names("code kbd listing math pre rp rt samp svg tt var Code CodeBlock Kbd Math Mermaid")
-_NOT_MARKUP = _names("iframe noembed script style textarea xmp")
 _EMPTY_INLINE: dict[str, Kind] = {"br": "break", "img": "figure", "embed": "figure"}
-_STANDALONE = _names("a button label [")  # The last is a link of Markdown's.
-_LANGUAGE_MENUS = _names("a option")
-# The start tags that end an element whose own end tag may be left out.
-_ENDED_BY = {
-    "p": BLOCKS
-    - _names("audio canvas iframe input link map meta noscript object script select textarea video")
-    - _names("style title"),
-    "li": _names("li"),
-    "option": _names("option optgroup"),
-    "head": _names("body"),
-    "tr": _names("tr tbody tfoot"),
-    **dict.fromkeys(("dt", "dd"), _names("dt dd")),
-    **dict.fromkeys(("td", "th"), _names("td th tr tbody tfoot")),
-}
 
 # Once begun, a comment or a tag always matches, if only at the file's end: the scan never goes back.
 _TOKEN = re.compile(
@@ -85,7 +57,7 @@ def read(source: Source) -> Document:
     text, layout = source.text(_as_browsers_read(declared))
     is_page = any(tag["name"].lower() in ("html", "head", "body") for tag in _start_tags(text))
     undeclared = is_page and not layout.has_bom and not any(_charsets(text))
-    if undeclared and not text.isascii() and not _is_utf8(source.data):
+    if undeclared and not text.isascii() and not source.is_utf8:
         layout = dataclasses.replace(layout, has_bom=True)  # Nothing else would say that it is now UTF-8.
     is_xml = source.name.lower().rstrip(")").endswith(".xhtml") or bool(_XHTML.search(text, 0, _HEAD))
     block = _scanned(text, (), source.source, is_xml)
@@ -126,7 +98,7 @@ def _document(block: Block, layout: Layout, only_ascii: bool = False) -> Documen
 
 
 def is_block_tag(token: Token) -> bool:
-    return token.kind == "cut" and token.name in BLOCKS
+    return token.kind == "cut" and token.name in elements.BLOCKS
 
 
 def markup_of(token: Token, is_jsx: bool = False) -> str | None:
@@ -157,10 +129,6 @@ def _as_browsers_read(label: str | None) -> str | None:
     if found is None or found.name in ("replacement", "x-user-defined"):
         return label
     return "gb18030" if found.name == "gbk" else found.codec_info.name
-
-
-def _is_utf8(data: bytes) -> bool:
-    return data.decode(errors="ignore").encode() == data
 
 
 @functools.cache
@@ -247,7 +215,7 @@ class Scanner:
             yield self._token(match, line)
             done = match.end()
             name = (match["name"] or "").lower()
-            if name in _NOT_MARKUP and self._stack[-1].name == name:
+            if name in elements.NOT_MARKUP and self._stack[-1].name == name:
                 end = re.compile(rf"</{name}[\s/>]|\Z", re.IGNORECASE).search(text, done)
                 assert end
                 yield Token(self._kept, text[done : end.start()])
@@ -318,19 +286,18 @@ class Scanner:
 
     def _start_tag(self, tag: StartTag, line: int, is_block: bool = False, option: str = "") -> Token:
         name, ended = tag.name, False
-        while name in _ENDED_BY.get(self._stack[self._stack[-1].block].name, ()):
+        while name in elements.ENDED_BY.get(self._stack[self._stack[-1].block].name, ()):
             self._pop_to(self._stack[-1].block)
             ended = True
-        parent, holds, is_block = self._stack[-1], tag.holds, is_block or name in BLOCKS
+        parent, holds, is_block = self._stack[-1], tag.holds, is_block or name in elements.BLOCKS
         asked = False if name in self._ignored or self._skips_next else tag.wants_translation
         self._skips_next = False
         allowed = parent.wanted if asked is None else asked
-        wanted = (
-            allowed and (bool(asked) or name not in _CODE) and name not in _NOT_MARKUP and holds != "icon"
-        )
+        is_code = name in elements.NOT_MARKUP or (name in elements.CODE and not asked)
+        wanted = allowed and not is_code and holds != "icon"
         foreign = self._is_foreign(tag, parent)
         translating = wanted and not foreign
-        empty = name in VOID or tag.closes_itself
+        empty = name in elements.VOID or tag.closes_itself
         if ended or (translating and not parent.translating):
             kind: Kind = "cut"
         elif parent.within_atom:
@@ -362,10 +329,10 @@ class Scanner:
             return parent.foreign
         if self._is_root(tag) or (tag.name == "body" and not self._root_language):
             self._root_language = language
-        if tag.name in _LANGUAGE_MENUS:
+        if tag.name in elements.LANGUAGE_MENUS:
             return True
         foreign = non_prose.is_foreign(language, self._language, self._root_language)
-        if foreign and tag.name in BLOCKS:
+        if foreign and tag.name in elements.BLOCKS:
             self.first_foreign = self.first_foreign or language
         return foreign
 
@@ -423,7 +390,7 @@ def _part_neighbours(tokens: Iterable[Token]) -> Iterator[Token]:
         if gap is not None and is_separator:
             gap.append(token)
             continue
-        standalone = token.name in _STANDALONE or "-" in token.name or token.name[:1].isupper()
+        standalone = token.name in elements.STANDALONE or "-" in token.name or token.name[:1].isupper()
         if gap is not None:
             yield from [_CUT, *gap, _CUT] if standalone and token.kind == "open" else gap
         gap = [] if standalone and token.kind == "close" else None

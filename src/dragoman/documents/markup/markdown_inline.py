@@ -132,7 +132,7 @@ class Inline:
         return "&#32;" + re.sub(r"\n[ \t]*", "\n    ", written)
 
     def _is_one_paragraph(self, text: str) -> bool:
-        if text[:1].isupper() and "\n" not in text:  # No other block is one such line.
+        if text.lstrip("*")[:1].isupper() and "\n" not in text:  # No other block is one such line.
             return True
         nodes = parse_blocks(self.parser, text, {})
         return (

@@ -55,7 +55,7 @@ def read(source: Source) -> Document:
         add_graphics(package, name, "", proofing)
     if sheet and style_file:
         package.add_xml(sheet, style_file, style_file.spliced([]), label)
-    return package.document(proofing)
+    return package.marked_document(proofing)
 
 
 def _stories(package: Package, types: dict[str, str]) -> list[str]:

@@ -52,7 +52,7 @@ def read(source: Source) -> Document:
         story = _Story(file, styles[name], proofing, "" if file is content else " of the headers and footers")
         label = functools.partial(_labelled, package, proofing)
         package.add_xml(package.archive.find(name) or name, file, story.parts(file.root), label)
-    return package.document(proofing)
+    return package.marked_document(proofing)
 
 
 class _Styles:

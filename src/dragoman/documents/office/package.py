@@ -8,7 +8,7 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from dragoman.documents.blocks import Block, Part, escaping, passages_in, render
-from dragoman.documents.document import Document, Source
+from dragoman.documents.document import GROWTH, Document, Source
 from dragoman.documents.office.proofing import Proofing
 from dragoman.documents.skeleton import Section, Skeleton
 from dragoman.documents.tokens import Passage, Token, Translations
@@ -126,7 +126,7 @@ class Package:
 
         self.add(passages_in(parts), write)
 
-    def document(self, proofing: Proofing | None = None) -> Document:
+    def document(self) -> Document:
         def assemble(translations: Translations, target: str | None) -> bytes:
             if all(translations[passage] == passage.segment for passage in self._passages):
                 return self.source.data
@@ -137,8 +137,20 @@ class Package:
             yield from map(Section, self._structures.items())
             yield from (section for page in self.page_skeletons for section in page())
 
-        stated, read_as = (proofing.overruled, known_language(proofing.main)) if proofing else (None, None)
-        return Document(self._passages, assemble, source=stated, read_as=read_as or "en", skeleton=skeleton)
+        return Document(self._passages, assemble, skeleton=skeleton)
+
+    def marked_document(self, proofing: Proofing) -> Document:
+        """For a format that marks its text's languages, and whose skeleton is only that of its XML."""
+
+        def reread(content: bytes, _: str | None) -> Document:
+            written = Source(content, self.source.name, None, GROWTH * self.source.most_unpacked)
+            package = Package(written, self._format, self._program)
+            for name in self._structures:
+                package.xml(name)
+            return package.document()
+
+        read_as = known_language(proofing.main) or "en"
+        return dataclasses.replace(self.document(), source=proofing.overruled, read_as=read_as, reread=reread)
 
 
 def _structure(node: Node) -> Iterator[Hashable]:

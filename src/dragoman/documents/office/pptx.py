@@ -37,7 +37,7 @@ def read(source: Source) -> Document:
     for master in package.related(name, "slideMaster", "notesMaster", "handoutMaster"):
         for template in filter(package.is_new, [master, *package.related(master, "slideLayout")]):
             _add_template(package, template, proofing)
-    return package.document(proofing)
+    return package.marked_document(proofing)
 
 
 def _add_remarks(package: Package, slide: str, place: str, proofing: Proofing) -> None:
