@@ -131,12 +131,19 @@ def test_a_slip_gets_a_suggestion(capsys, words, meant):
 
 
 @pytest.mark.parametrize(
-    ("slip", "meant"), [("portugese", "pt"), ("Germna", "de"), ("jp", "ja"), ("jap", "ja"), ("cn", "zh")]
+    ("slip", "meant"),
+    [("portugese", "pt"), ("Germna", "de"), ("jp", "ja"), ("jap", "ja"), ("cn", "zh"), ("sp", "es")],
 )
 def test_so_does_a_language(toy, slip, meant):
     for model in {None, toy}:
         with pytest.raises(dragoman.DragomanError, match=f"Did you mean '{meant}'"):
             dragoman.Translator(model, source=slip, target="en")
+
+
+@pytest.mark.parametrize("words", ["models get en-spansh", "translate -f pt,spansh -t en Olá"])
+def test_so_does_one_of_several_languages(words, capsys):
+    assert main(words.split()) == 1
+    assert "Did you mean 'es'" in capsys.readouterr().err
 
 
 def test_so_does_a_language_in_a_project_file(tmp_path, monkeypatch, capsys):
@@ -159,6 +166,7 @@ def test_what_is_like_no_language_gets_no_suggestion():
         ("tran", ["translate", "transcribe"]),
         ("translate --glossary-", ["--glossary-encoding", "--glossary-columns"]),
         ("sync -t p", ["pa", "pl", "ps", "pt"]),
+        ("translate -f es,pt", ["es,pt"]),
         ("translate --precision f", ["float32"]),
         ("translate --format md", ["mdx"]),
         ("translate -i other.md no", ["notes.txt"]),

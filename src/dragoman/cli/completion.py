@@ -37,7 +37,12 @@ class _Values(BaseCompleter):
         if action.metavar == "L":
             from dragoman.languages.codes import common_languages
 
-            return common_languages() | ({"auto": "detect it"} if "--from" in action.option_strings else {})
+            if "--from" not in action.option_strings:
+                return common_languages()
+            candidates = prefix[: prefix.rfind(",") + 1]
+            return {candidates + code: name for code, name in common_languages().items()} | {
+                "auto": "detect it"
+            }
         if action.metavar in ("M", "SPEECH_MODEL") or action.dest == "names":
             from dragoman.model_store.imports import cached_names
 

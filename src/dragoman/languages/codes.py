@@ -132,7 +132,10 @@ def _meant_by(label: str) -> str | None:
     """By a country's code (`jp`), the beginning of a name (`jap`), or a misspelt name."""
     if re.fullmatch("[a-z]{2}", label):
         spoken = known_language(_library_language(f"und-{label}").maximize().language or "")
-        return None if spoken == "en" else spoken  # That is also the answer for what is no country.
+        if spoken != "en":  # That is also the answer for what is no country.
+            return spoken
+        codes = [code for code, name in _NAMES.items() if name.lower().startswith(label)]
+        return codes[0] if len(codes) == 1 else None
     begun = [word for word in _WORDS if len(label) > 2 and word.startswith(label)]
     near = begun or difflib.get_close_matches(label, _WORDS, n=1, cutoff=0.75)
     return _WORDS[near[0]] if near else None

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from dragoman.errors import DragomanError
-from dragoman.languages.codes import best_language, known_language, language_fit
+from dragoman.languages.codes import best_language, known_language, language_fit, suggest_language
 from dragoman.languages.table import LANGUAGES, function_words
 from dragoman.text.words import is_unspaced
 
@@ -71,7 +71,10 @@ class Odds:
     def of_candidates(cls, candidates: Collection[str], target: str | None = None) -> "Odds":
         """A text is in one of these or in the target language, unless it is plainly in another."""
         if unknown := [each for each in candidates if not can_detect(each)]:
-            raise DragomanError(f"The language '{unknown[0]}' cannot be detected, so it is no candidate.")
+            advice = suggest_language(unknown[0])
+            raise DragomanError(
+                f"The language '{unknown[0]}' cannot be detected, so it is no candidate.{advice}"
+            )
         by_label = cls.of_sources(candidates, target).by_label
         return cls(by_label, _ODDS_IF_NO_CANDIDATE, _LEAST_CHANCE_IF_NO_CANDIDATE)
 

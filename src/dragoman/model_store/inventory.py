@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dragoman.errors import DragomanError, warn
-from dragoman.languages.codes import split_pair
+from dragoman.languages.codes import known_language, split_pair, suggest_language
 from dragoman.model_store.choosing import choose_models
 from dragoman.model_store.folder import ModelFolder
 from dragoman.model_store.imports import (
@@ -59,6 +59,10 @@ def _fetch(pair_or_name: str) -> list[ModelFolder]:
     name, pins = split_pins(pair_or_name)
     if pair := split_pair(name):
         return [folder.pinned(pins) for folder, _ in choose_models(*pair, prefers_disk=False)]
+    sides = name.split("-")
+    is_like_pair = len(sides) == 2 and all(map(str.isalpha, sides)) and any(map(known_language, sides))
+    if is_like_pair and not Path(name).exists() and (advice := suggest_language(*sides)):
+        raise DragomanError(f"Unknown pair '{name}'.{advice}")
     return [locate(each, kind="any") for each in route_names(pair_or_name)]
 
 
