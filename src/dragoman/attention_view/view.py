@@ -5,7 +5,6 @@ import hashlib
 import html
 import json
 import os
-import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -18,7 +17,7 @@ from dragoman.decoding.backend import AttentionByPlace, ScoreRequest
 from dragoman.decoding.scheduling.scheduler import Job
 from dragoman.errors import DragomanError
 from dragoman.files import atomic
-from dragoman.model_store.vocabulary import spell
+from dragoman.model_store.vocabulary import require_unicode, spell
 from dragoman.pipeline.lookup.cache import Query
 from dragoman.pipeline.session import Session
 from dragoman.text.offsets import compose
@@ -89,8 +88,7 @@ def attend(translator: Translator, text: str, *, beam: int | None = None) -> Att
     """Translate `text` as one sentence, and keep the weights of every head."""
     if not isinstance(text, str):
         raise DragomanError(f"Attention is shown for one string, not for a {type(text).__name__}.")
-    if re.search("[\ud800-\udfff]", text):
-        raise DragomanError("The text holds bytes that are not UTF-8. Check the terminal's encoding.")
+    require_unicode(text)
     session = session_of(translator, {"beam": beam}, lambda: text)
     return next(session.route.engine.run([attention_job(session, text)]))
 

@@ -28,6 +28,12 @@ _BYTE_LEVEL_SPACE = "Ġ"
 _SPECIAL = "\0"
 
 
+def require_unicode(text: str) -> None:
+    """For a text that the model reads whole, with no placeholder for what a vocabulary cannot take."""
+    if re.search("[\ud800-\udfff]", text):
+        raise DragomanError("The text holds bytes that are not UTF-8. Check its encoding.")
+
+
 def tidy(text: str) -> str:
     """Text as training sees it: accents composed, and one plain space for each run of white space."""
     if "  " in text or not text.isprintable():  # The plain space is the only printable white space.

@@ -21,7 +21,7 @@ from dragoman.errors import DragomanError, missing_extra
 from dragoman.files import atomic
 from dragoman.languages.codes import language_name, normalise_language
 from dragoman.model_store.config import Direction
-from dragoman.model_store.vocabulary import Vocabulary
+from dragoman.model_store.vocabulary import Vocabulary, require_unicode
 from dragoman.paper_page import beam, listings
 from dragoman.paper_page.formulas import formulas
 from dragoman.paths import PathLike
@@ -98,8 +98,7 @@ def _too_long() -> DragomanError:
 def _checked(text: object) -> str:
     if not isinstance(text, str):
         raise DragomanError(f"The page follows one string, not a {type(text).__name__}.")
-    if re.search("[\ud800-\udfff]", text):
-        raise DragomanError("The text holds bytes that are not UTF-8. Check the terminal's encoding.")
+    require_unicode(text)
     if len(text) > 50 * LONGEST:
         raise _too_long()
     return " ".join(compose(text).text.split())

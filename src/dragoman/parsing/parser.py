@@ -14,7 +14,7 @@ from dragoman.decoding.scheduling.scheduler import Job
 from dragoman.errors import DragomanError, warn
 from dragoman.model_store.folder import ModelFolder
 from dragoman.model_store.locate import locate
-from dragoman.model_store.vocabulary import WORD_START
+from dragoman.model_store.vocabulary import WORD_START, require_unicode
 from dragoman.parsing.notation import Open, ParsedNote, is_bracket, read_note, read_tree
 from dragoman.parsing.scoring import ParsingScores, score_trees
 from dragoman.parsing.treebank import read_treebank
@@ -115,10 +115,7 @@ class Parser:
 def _words(line: object) -> list[str]:
     if not isinstance(line, str):
         raise DragomanError(f"Only strings can be parsed, not {type(line).__name__}.")
-    try:
-        line.encode()
-    except UnicodeEncodeError:
-        raise DragomanError("The text holds bytes that are not UTF-8. Check its encoding.") from None
+    require_unicode(line)
     return line.split()
 
 

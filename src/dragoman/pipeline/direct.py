@@ -6,9 +6,9 @@ from dragoman.decoding.backend import ScoreRequest
 from dragoman.decoding.engine import Engine
 from dragoman.decoding.scheduling.gathering import gather
 from dragoman.decoding.scheduling.scheduler import Job
-from dragoman.errors import DragomanError
 from dragoman.languages.codes import normalise_language
 from dragoman.model_store.config import Direction
+from dragoman.model_store.vocabulary import require_unicode
 from dragoman.pipeline.aligning import Aligner
 from dragoman.pipeline.alignment.links import WordAlignment, align_by_position
 from dragoman.pipeline.checks.borrowing import borrows, features, find_doubt, missed_votes, oddities, stems
@@ -70,7 +70,7 @@ class Direct:
         sentence, options = query.sentence, query.options
         whole = 0, len(sentence)
         if options.raw:
-            _require_unicode(sentence)
+            require_unicode(sentence)
             return [(whole, SentenceResult(*(yield from self.searcher.raw(sentence, options))))]
 
         if _NUMERAL.fullmatch(sentence):
@@ -194,17 +194,11 @@ class Direct:
 
     def score(self, source: str, target: str) -> Job[float]:
         """The model's own view of a pair: nothing is split or protected."""
-        _require_unicode(source + target)
+        require_unicode(source + target)
         vocabulary, framing = self.engine.folder.vocabulary, self.framing
         pair = framing.source(vocabulary.encode(source)), framing.target(vocabulary.encode_target(target))
         scores = yield ScoreRequest(*pair)
         return sum(scores.log_probs)
-
-
-def _require_unicode(text: str) -> None:
-    """For a text that the model reads whole, with no placeholder for what a vocabulary cannot take."""
-    if re.search("[\ud800-\udfff]", text):
-        raise DragomanError("The text holds bytes that are not UTF-8. Check its encoding.")
 
 
 def _untranslated(protected: ProtectedSentence, align: bool) -> Parts:
