@@ -38,7 +38,7 @@ def served(tmp_path_factory):
 
 
 def public(name):
-    owner, _, member = name.partition(".")
+    owner, _, member = name.rstrip("+").partition(".")
     return getattr(getattr(dragoman, owner), member) if member else getattr(dragoman, owner)
 
 
@@ -107,7 +107,7 @@ def parse(monkeypatch):
 
     def parse(line):
         with pytest.raises(Parsed) as parsed:
-            main(shlex.split(line))
+            main(shlex.split(line.replace("+", "")))
         return [repr(value) for value in vars(parsed.value.args[0]).values()]
 
     return parse
