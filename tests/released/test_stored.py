@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from support import released
-from support.released import thawed, word_for_word
+from support.released import files_in, thawed, word_for_word
 from support.samples import SAMPLES, replaced
 from support.servers import command
 from support.training import WORDS, logged, toy_corpus
@@ -19,12 +19,6 @@ import dragoman
 from dragoman.cli.main import main
 
 EXPECTED = json.loads((released.FROZEN / "expected.json").read_text())
-
-
-def files_in(folder):
-    return {
-        path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()
-    }
 
 
 @pytest.mark.parametrize("name", EXPECTED["models"])

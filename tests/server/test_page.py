@@ -7,6 +7,7 @@ import pytest
 import requests
 from playwright.sync_api import expect
 from support.browsers import PHONE, chromium, watched_page
+from support.released import ADDITIONS
 from support.samples import SAMPLES
 from support.servers import EN_DE, WAIT, babbler, pairs_of, running, until
 
@@ -252,6 +253,15 @@ def test_a_correction_steers_that_person_s_later_sentences_until_it_is_forgotten
         page.get_by_label(f"Forget the correction of {SMALL}").click()
         expect(page.locator("#output")).to_have_text(german.translate(later))
         expect(page.locator("#steered-by")).to_be_empty()
+
+
+def test_a_release_s_stored_corrections_are_used(browser, real):
+    with opened(browser, real) as page:
+        content = (ADDITIONS / "corrections.json").read_text()
+        page.evaluate("text => localStorage.setItem('dragoman.corrections', text)", content)
+        page.reload()
+        assert carried(page, SMALL) == [(SMALL, "Das Heim ist klein.")]
+        expect(page.locator("#output")).to_have_text("Das Heim ist klein.")
 
 
 @pytest.mark.parametrize("content", ["{", '{"version": 1, "corrections": [null, 3]}', '{"version": 2}'])

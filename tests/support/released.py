@@ -5,10 +5,15 @@ import re
 import shutil
 from pathlib import Path
 
+import numpy as np
+
 import dragoman
+from dragoman.decoding.engine import EngineOptions
 
 PINS = Path(__file__).parents[1] / "released"
 FROZEN = PINS / "e81e6f8"
+ADDITIONS = PINS / "1.0.0"
+COSTS = {"lengths": [4, 8], "d_model": 16}
 
 RUN_SETTINGS = {
     "preset": "tiny", "encoder_layers": 1, "decoder_layers": 1, "d_model": 24, "d_ff": 24, "heads": 2,
@@ -66,4 +71,55 @@ def model_answers(folder, sources):
         "languages": [exact.source, exact.target],
         "scores": exact.score(sources, sources[::-1]),
         "int8": dragoman.Translator(folder).translate(sources, raw=True),
+    }
+
+
+def squared_class():
+    """A user's own code, as the manual shows it. It is made on demand, since it needs PyTorch."""
+    from torch import nn
+
+    class SquaredReLU(nn.Module):
+        def forward(self, x):
+            return x.relu().square()
+
+    class Squared(dragoman.Transformer):
+        def __init__(self, *arguments, **settings):
+            super().__init__(*arguments, **settings)
+            for layer in (*self.encoder.layers, *self.decoder.layers):
+                layer.feed_forward.activation = SquaredReLU()
+
+    return Squared
+
+
+def squared_answers(folder):
+    sources = ["old dog sees", "red cat"]
+    return dragoman.Translator(squared_class().load(folder)).score(sources, sources[::-1])
+
+
+def speech_answers(folder):
+    """The languages and the tokens that a model of speech finds in some noise."""
+    from dragoman.speech.model import SpeechModel
+
+    model = SpeechModel.load(folder, EngineOptions(precision="float32"))
+    window = model.window(np.random.RandomState(0).standard_normal((80, 100)).astype(np.float32))
+    [[identity], [heard]] = model.engine.run(
+        [model.identify(window), model.search(window, "de", beam=2, max_length=6)]
+    )
+    return identity.languages, list(heard.ids)
+
+
+def transcript():
+    def utterance(language, words, **more):
+        timed = tuple(dragoman.Word(text, at, at + 0.5, 0.75) for at, text in enumerate(words))
+        return dragoman.Utterance(0.0, 1.5, " ".join(words), language, timed, **more)
+
+    heard = utterance("en", ["Good", "morning."])
+    return dragoman.Transcript(
+        "de", "Guten Morgen.", (utterance("de", ["Guten", "Morgen."], source=heard),), 2.0
+    )
+
+
+def files_in(folder):
+    return {
+        path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()
     }

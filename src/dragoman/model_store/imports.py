@@ -21,6 +21,7 @@ from dragoman.model_store.sources import FIREFOX
 IMPORTER = "importer-2"
 """An empty file in each import. The number is raised when an importer is found to write a wrong model."""
 _CHECKSUMS = "checksums.json"
+_CHECKSUMS_FORMAT = 1
 _FIREFOX_PLACE = "+firefox+"  # No hub name has a plus sign, and not every file system allows a colon.
 _HOLE = 1 << 18  # No real model has this many bytes of zeros in a row.
 
@@ -83,6 +84,8 @@ def check_import(place: Path, *, thorough: bool = False) -> None:
 
 def _compare_checksums(place: Path, thorough: bool) -> None:
     record = json.loads((place / _CHECKSUMS).read_bytes())
+    if record.get("version", 1) > _CHECKSUMS_FORMAT:
+        return  # To call it damaged would replace a later release's import.
     if record["import"] != place.name:
         raise ValueError("another model was copied over it")
     for name, expected in record["sha256"].items():
@@ -107,7 +110,7 @@ def _adopt(place: Path) -> None:
 def _record_checksums(path: Path, place: Path) -> None:
     """Of the folder `path`, which is or will be the import at `place`."""
     checksums = {file.name: checksum(file) for file in (path / CONFIG, *ModelFolder.open(path).files())}
-    record = {"import": place.name, "sha256": checksums}
+    record = {"version": _CHECKSUMS_FORMAT, "import": place.name, "sha256": checksums}
     atomic.write_bytes(path / _CHECKSUMS, json.dumps(record, indent=2).encode())
 
 

@@ -223,12 +223,18 @@ def _score(place: Path, evaluator: RawEvaluator) -> None:
 
 
 def _saved_scores(place: Path) -> _RunScores | None:
-    """Scores that are absent, damaged or of a later version are simply computed again."""
+    """Scores that are absent or damaged are simply computed again."""
+    version = None
     with suppress(OSError, ValueError, DragomanError):
         values = json.loads((place / _SCORES_FILE).read_bytes())
         version = values.pop("format_version", None) if isinstance(values, dict) else None
         if version in (1, FORMAT_VERSION):
             return from_mapping(_RunScores, values | {"precision": "int8"} if version == 1 else values)
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise DragomanError(
+            f"{place / _SCORES_FILE} has format version {version}, and this release reads up to "
+            f"{FORMAT_VERSION}. Upgrade Dragoman, or choose another --out."
+        )
     return None
 
 

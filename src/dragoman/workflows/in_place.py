@@ -19,6 +19,7 @@ from dragoman.pipeline.detecting import RowSession
 from dragoman.workflows.outputs import beginning_of
 
 _WHOLE_FILE = ""
+_FORMAT = 1
 
 
 def translating_once(
@@ -35,9 +36,7 @@ def translating_once(
 @contextmanager
 def _recorded(path: Path, columns: Sequence[str], session: RowSession) -> Iterator[None]:
     before = _record_of(path)
-    languages: dict[str, str | None] = {}
-    with suppress(OSError, ValueError, TypeError):
-        languages = dict(json.loads(before.read_bytes()))
+    languages = _languages_in(before, path)
     for part, language in languages.items():
         if (part in columns or not (part and columns)) and not _reads(session, language):
             into = f" into {language_name(language)}" if language else ""
@@ -52,8 +51,21 @@ def _recorded(path: Path, columns: Sequence[str], session: RowSession) -> Iterat
         if after != before:
             kept = languages if columns else {}
             after.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            record = kept | dict.fromkeys(columns or [_WHOLE_FILE], session.target)
-            write_bytes(after, json.dumps(record).encode())
+            languages = kept | dict.fromkeys(columns or [_WHOLE_FILE], session.target)
+            write_bytes(after, json.dumps({"version": _FORMAT, "languages": languages}).encode())
+
+
+def _languages_in(record: Path, path: Path) -> dict[str, str | None]:
+    """By column. A record that states no version holds nothing but them."""
+    try:
+        values = dict(json.loads(record.read_bytes()))
+        if not isinstance(values.get("version"), int):
+            return values
+        if values["version"] <= _FORMAT:
+            return dict(values["languages"])
+    except (OSError, ValueError, TypeError, KeyError):
+        return {}
+    raise DragomanError(f"A later release has translated {path} in place. Name another output.")
 
 
 def _reads(session: RowSession, language: str | None) -> bool:

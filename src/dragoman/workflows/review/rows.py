@@ -10,7 +10,10 @@ from dragoman.workflows.sync.records import digest
 _CONTROLS = {code: 0x2400 + code for code in range(32) if chr(code) not in "\t\n"}
 _PICTURES = {picture: code for code, picture in _CONTROLS.items()}
 _UNWRITABLE = re.compile("[\ud800-\udfff\ufffe\uffff]")
-_ID = re.compile(r"r([0-9a-f]{12})-([0-9a-f]{12})?-([0-9a-f]{12})?")
+# The version stands in each ID, since a reviewer's tool may drop anything else. An ID without one has 1.
+FORMAT = 1
+_VERSION = re.compile(r"\bv(\d{1,3})-r[0-9a-f]")
+_ID = re.compile(rf"(?:v{FORMAT}-)?r([0-9a-f]{{12}})-([0-9a-f]{{12}})?-([0-9a-f]{{12}})?")
 
 
 class RowId(NamedTuple):
@@ -21,7 +24,7 @@ class RowId(NamedTuple):
     translation: str
 
     def __str__(self) -> str:
-        return "r" + "-".join(self)
+        return f"v{FORMAT}-r" + "-".join(self)
 
     @classmethod
     def parse(cls, text: str) -> "RowId | None":
@@ -42,6 +45,11 @@ class ReviewRow:
     is_approved: bool = False
     remark: str = ""
     """What a reviewer has typed over the reason or the earlier translation."""
+
+    @property
+    def is_of_later_format(self) -> bool:
+        found = _VERSION.search(self.id)
+        return found is not None and int(found[1]) > FORMAT
 
     @property
     def is_edited(self) -> bool:

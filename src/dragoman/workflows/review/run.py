@@ -57,6 +57,8 @@ def import_review(path: PathLike) -> ReviewResult:
     A row that cannot be applied does not stop the rest: see the result's `rejected`.
     """
     rows = _module(Path(path)).read(Path(path))
+    if any(row.is_of_later_format for row in rows):
+        raise DragomanError(f"{path} was exported by a later release. Upgrade Dragoman to import it.")
     for row in rows:
         if row.remark:
             warn(f"{path}, {row.place} has a remark, which is not imported: {row.remark}")
