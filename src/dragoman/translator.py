@@ -7,10 +7,12 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack, overload
 
+from dragoman.decoding.cores import thread_count
 from dragoman.decoding.engine import BackendName, EngineOptions, Precision
 from dragoman.decoding.in_memory import in_memory
 from dragoman.errors import DragomanError
-from dragoman.languages.codes import known_language
+from dragoman.languages.codes import known_language, language_tag
+from dragoman.model_store.choosing import check_language
 from dragoman.paths import PathLike
 from dragoman.pipeline.call import Call
 from dragoman.pipeline.detecting import DetectingSession, RowSession
@@ -73,8 +75,12 @@ class Translator:
         exact: bool = False,
     ) -> None:
         _refuse_language_as_model(model)
+        if not isinstance(target, str | None):
+            raise DragomanError(
+                f"The target is one language's code, not {target!r}. Make a Translator for each language."
+            )
         if not isinstance(source, str | None):
-            source = "".join(f"{each}," for each in source) or ","
+            source = _candidates(source)
         self._detects = is_detected(source)
         if self._detects:
             target = target or "en"
@@ -90,8 +96,11 @@ class Translator:
         self._latest_settings = Recent(1)
         if self._detects:
             self.source, self.target = AUTO, target
-            if settings.candidates:
-                source_odds(settings)  # It refuses one that cannot be detected.
+            # No model is opened yet, and later these mistakes would pass for a language that has none.
+            source_odds(settings)
+            thread_count(threads)
+            if model is None and target:
+                check_language(language_tag(target))
         else:
             route = self._routes.route(source)
             self.source, self.target = route.source, route.target
@@ -172,7 +181,7 @@ class Translator:
 
         A translation that deserves a look gives a `DragomanWarning`, which has the text's `index`.
         """
-        call = self._call(text, keywords)
+        call = self._call(self._routes, text, keywords)
         return call.rows.gathered(list(call.outcomes()))
 
     @overload
@@ -196,7 +205,8 @@ class Translator:
         """`translate` for asyncio. Concurrent calls share batches, and cancelling one stops its work."""
         import asyncio
 
-        call = await asyncio.to_thread(self._call, text, keywords)  # It may read a glossary or a memory.
+        # On a thread, since it may read a glossary or a memory. `close` may come before that thread runs.
+        call = await asyncio.to_thread(self._call, self._routes, text, keywords)
         return call.rows.gathered(await call.awaited_outcomes())
 
     @overload
@@ -212,7 +222,7 @@ class Translator:
         """Yield each translation, in order, as soon as it is ready. A background thread reads `lines`."""
         if isinstance(lines, str):
             raise DragomanError("stream() takes an iterable of lines. For one string, call translate().")
-        return self._call(lines, keywords, streaming=True).outcomes()
+        return self._call(self._routes, lines, keywords, streaming=True).outcomes()
 
     @overload
     def details(self, text: str, *, n_best: int = 1, **keywords: Unpack[TextKeywords]) -> Translation: ...  # type: ignore[overload-overlap]
@@ -236,7 +246,8 @@ class Translator:
     def details(self, text: object, *, n_best: int = 1, **keywords: Unpack[TextKeywords]) -> Any:
         """What `translate` gives, with the source's language, and for each sentence a confidence, word
         alignments, warnings, and up to `n_best - 1` alternatives."""
-        call = self._call(text, keywords, details={"n_best": n_best, "align": True, "near_matches": True})
+        details = {"n_best": n_best, "align": True, "near_matches": True}
+        call = self._call(self._routes, text, keywords, details=details)
         outcomes = list(call.outcomes())
         return outcomes[0] if call.rows.is_single else outcomes
 
@@ -245,34 +256,41 @@ class Translator:
         if isinstance(sources, str) or isinstance(targets, str) or len(sources) != len(targets):
             raise DragomanError("score() takes two lists of equal length: sources and their translations.")
         model = session_of(self).one_model("A score")
-        return list(model.engine.run(map(model.score, strings_of(sources), strings_of(targets))))
+        jobs = map(model.score, strings_of(sources, "Source"), strings_of(targets, "Target"))
+        return list(model.engine.run(jobs))
 
     def _call(
         self,
+        routes: OpenRoutes,
         given: object,
         keywords: TextKeywords,
         *,
         streaming: bool = False,
         details: Mapping[str, Any] | None = None,
     ) -> Call:
-        routes, progress, errors = (
-            self._routes,
-            keywords.pop("progress", None),
-            keywords.pop("errors", "raise"),
-        )
-        settings = self._settings_with(keywords)
+        progress, errors = keywords.pop("progress", None), keywords.pop("errors", "raise")
+        settings = self._settings_with(routes.settings, keywords)
         if details:
             settings = settings.updated(details)
         return Call(Rows(given, errors, streaming=streaming), routes, settings, progress, bool(details))
 
-    def _settings_with(self, keywords: Mapping[str, Any]) -> Settings:
+    def _settings_with(self, settings: Settings, keywords: Mapping[str, Any]) -> Settings:
         """A loop passes the same objects at each call, and they are checked once."""
-        settings = self._routes.settings
         if not keywords:
             return settings
         # The kept settings hold the objects, so no others can have these ids.
         given = [(name, id(value)) for name, value in keywords.items()]
         return self._latest_settings.get(None, given, partial(settings.updated, keywords, TextKeywords))
+
+
+def _candidates(source: object) -> str:
+    """As `--from` takes them."""
+    codes = list(source) if isinstance(source, Iterable) else []
+    if not codes or not all(isinstance(each, str) for each in codes):
+        raise DragomanError(
+            f"The source is a language's code, 'auto', or a list of codes, not {codes or source!r}."
+        )
+    return "".join(f"{each}," for each in codes)
 
 
 def _described(model: object, source: object, target: str | None, engine: EngineOptions) -> str:

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from support import released
@@ -103,6 +104,24 @@ def test_a_call_that_has_begun_outlasts_closing(toy, source):
     expected = translator.translate(LINES[:40], batch_size=1)
     found = translator.translate(LINES[:40], batch_size=1, progress=lambda *_: translator.close())
     assert found == expected
+
+
+@pytest.mark.parametrize("source", ["en", "auto"])
+def test_so_does_an_awaited_call_that_still_waits_for_a_thread(toy, source):
+    translator = Translator(toy, source=source, target="de")
+    expected, is_closed = translator.translate(LINES[:3]), threading.Event()
+
+    async def close_early():
+        loop = asyncio.get_running_loop()
+        loop.set_default_executor(ThreadPoolExecutor(1))
+        loop.run_in_executor(None, is_closed.wait, WAIT)
+        task = asyncio.create_task(translator.atranslate(LINES[:3]))
+        await asyncio.sleep(0)
+        translator.close()
+        is_closed.set()
+        return await task
+
+    assert asyncio.run(close_early()) == expected
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it counts threads in /proc")

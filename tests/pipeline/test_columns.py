@@ -111,6 +111,43 @@ def test_a_mistaken_setting_is_not_taken_for_a_failing_row(toy):
 
 
 @each_way
+@pytest.mark.parametrize(("keyword", "name"), [("glossary", "terms.tbx"), ("memory", "pairs.tmx")])
+@pytest.mark.parametrize("exists", [False, True], ids=["absent", "broken"])
+def test_nor_is_it_taken_for_a_language_with_no_model(firefox_pt_en, tmp_path, way, keyword, name, exists):
+    if exists:
+        (tmp_path / name).write_text("<body></head>")
+    translator = Translator(firefox_pt_en, source="auto")
+    with pytest.raises(DragomanError, match=name) as raised, warnings.catch_warnings(action="ignore"):
+        way(translator, [PORTUGUESE], errors="keep", **{keyword: tmp_path / name})
+    assert raised.value.index is None
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"target": "klingon"}, "Unknown language"),
+        ({"target": ["pt", "de"]}, "one language's code"),
+        ({"source": ["pt", math.nan]}, "a list of codes"),
+        ({"source": math.nan}, "a list of codes"),
+        ({"threads": 0}, "from 1 to"),
+        ({"threads": "2"}, "whole number"),
+        ({"threads": 8 / 2}, "whole number"),
+        ({"model": "./absent"}, "no such folder"),
+    ],
+    ids=str,
+)
+def test_a_translator_that_detects_refuses_mistaken_settings_as_it_is_made(settings, message):
+    with pytest.raises(DragomanError, match=message):
+        Translator(**{"source": "auto"} | settings)
+
+
+def test_a_row_that_cannot_be_scored_is_named(toy):
+    with pytest.raises(DragomanError, match=r"Target 2 \(index 1, label 'x'\): .*missing value") as raised:
+        toy.score(["The cat sleeps."] * 4, pd.Series(GERMAN, index=list("wxyz")))
+    assert (raised.value.index, raised.value.label) == (1, "x")
+
+
+@each_way
 @pytest.mark.parametrize("source", [None, "auto"])
 def test_a_row_in_a_language_with_no_model_can_be_kept(firefox_en_pt, way, source):
     translator = Translator(firefox_en_pt, source=source, target="pt")

@@ -3,6 +3,7 @@
 import os
 import sys
 from contextlib import suppress
+from numbers import Integral
 from pathlib import Path
 
 from dragoman.errors import DragomanError
@@ -24,6 +25,8 @@ def thread_count(asked: int | None = None) -> int:
     if asked is None:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         return min(cores, _MOST_BY_DEFAULT, *cpu_quotas(), *_worker_limits())
+    if not isinstance(asked, Integral):
+        raise DragomanError(f"The thread count must be a whole number, not {asked!r}.")
     if not 1 <= asked <= MOST_THREADS:
         raise DragomanError(f"The thread count must be from 1 to {MOST_THREADS}, not {asked}.")
     return asked

@@ -135,16 +135,21 @@ def with_pivots(direct: dict[tuple[str, str], Route]) -> dict[tuple[str, str], R
     return routes
 
 
+def check_language(code: str) -> None:
+    """With no model, a language has to be a real one."""
+    if not is_language(code):
+        advice = suggest_language(code) or " Give a code such as 'de', or a --model."
+        raise DragomanError(f"Unknown language '{code}'.{advice}")
+
+
 def default_pair(source: str | None, target: str | None) -> tuple[str, str]:
     """As tags. A side that is not given is English; with neither, English to German."""
     source = _PIVOT if source is None else language_tag(source)
     if target is None:
         target = "de" if normalise_language(source) == _PIVOT else _PIVOT
     target = language_tag(target)
-    for code in (source, target):
-        if not is_language(code):
-            advice = suggest_language(code) or " Give a code such as 'de', or a --model."
-            raise DragomanError(f"Unknown language '{code}'.{advice}")
+    check_language(source)
+    check_language(target)
     if normalise_language(source) == normalise_language(target):
         name = language_name(normalise_language(source))
         raise DragomanError(f"Source and target are both {name}. Give both --from and --to.")

@@ -50,7 +50,7 @@ _JUDGED_AT_ONCE = 32  # On a thread, which cannot be stopped meanwhile.
 
 
 class NoModelError(DragomanError):
-    """No row could be translated, and `index` is the first whose language has no model."""
+    """A language has no model. It is raised if no row could be translated, with the first such `index`."""
 
 
 class _Judged(NamedTuple, Generic[Row]):
@@ -80,6 +80,10 @@ class DetectingSession:
         self.source: str | None = None
         """The usual language of the rows that need translating, if the sample has any."""
         self._odds = source_odds(settings, self.target)
+        # Later these would be taken for the failure of one language, or never be noticed.
+        for file in (settings.glossary, *settings.memory_files):
+            if isinstance(file, str | os.PathLike):
+                check_readable(Path(file))
         self._is_sample_in_target = False
         self.usual = self._open_usual(sample) if sample else None
         self.memory_files = [Path(file).absolute() for file in settings.memory_files]
@@ -116,17 +120,22 @@ class DetectingSession:
         """A failure is kept, so that it is not repeated for every row."""
         if source not in self._sessions:
             try:
-                named = as_candidate(source, self._settings)
-                settings = self._settings.updated({"source": named, "target": self.target})
-                if self._route_from:
-                    route = self._route_from(named)
-                else:
-                    route = open_route(find_route(settings), self._engines)
-                session = self._sessions[source] = open_session(settings, route)
+                session = self._sessions[source] = open_session(*self._route(source))
                 self.target = self.target or session.target
             except DragomanError as error:
                 self._sessions[source] = error
         return self._sessions[source]
+
+    def _route(self, source: str) -> "tuple[Settings, Direct | Pivot]":
+        """With the settings for that language."""
+        try:
+            named = as_candidate(source, self._settings)
+            settings = self._settings.updated({"source": named, "target": self.target})
+            if self._route_from:
+                return settings, self._route_from(named)
+            return settings, open_route(find_route(settings), self._engines)
+        except DragomanError as error:
+            raise NoModelError(str(error)) from error
 
     def texts(
         self,
@@ -198,7 +207,6 @@ class DetectingSession:
         model, glossary = self._settings.model, self._settings.glossary
         if isinstance(glossary, str | os.PathLike):
             file = Path(glossary)
-            check_readable(file)
             terms = file_digest(file) if file.is_file() else None  # A pipe can be read only once.
         else:
             given = read_glossary(self._settings, None, None)
@@ -235,7 +243,7 @@ class _Dispatcher(Generic[Row, Result]):
     """These two also get the row's language."""
     has_translated: bool = False
     _submitted: int = 0
-    _first_unread: NoModelError | None = None
+    _first_unread: DragomanError | None = None
     _pipelines: dict[str, tuple[Pipeline, Client]] = dataclasses.field(default_factory=dict)
 
     def submit(
@@ -247,8 +255,9 @@ class _Dispatcher(Generic[Row, Result]):
             return _done(self.copied(row, (), language))
         if isinstance(session, DragomanError):
             if self._first_unread is None:
-                self._first_unread = NoModelError(str(session))
-                self._first_unread.index = self._submitted - 1
+                self._first_unread = session
+                if isinstance(session, NoModelError):  # Any other is the fault of a glossary or a memory.
+                    session.index = self._submitted - 1
             return _done(self.copied(row, (unreadable(language, session),), language))
         if language not in self._pipelines:
             self._pipelines[language] = self.pipeline_of(session), Client(session.options.batch_size)

@@ -59,20 +59,12 @@ class Rows:
                 raise self.error_at(index, no_string(value))
 
     def error_at(self, index: int, message: str) -> DragomanError:
-        labels = self._labels()
         if not self.is_single:
-            label = "" if labels is None else f", label {labels[index]!r}"
-            message = (
-                f"Text {index + 1} (index {index}{label}): {message} "
-                "To keep such a text as it is and go on, pass errors='keep'."
-            )
+            advice = "To keep such a text as it is and go on, pass errors='keep'."
+            return _error_in(self._given, "Text", index, f"{message} {advice}")
         error = DragomanError(message)
-        error.index, error.label = index, None if labels is None else labels[index]
+        error.index = index
         return error
-
-    def _labels(self) -> list[object] | None:
-        """Those of a pandas column."""
-        return self._given.index.tolist() if hasattr(type(self._given), "iloc") else None
 
     def gathered(self, outcomes: list[Any]) -> Any:
         """Translations in the form that can be put back beside the texts.
@@ -88,13 +80,23 @@ class Rows:
         return outcomes
 
 
-def strings_of(given: Iterable[str]) -> Iterator[str]:
-    """Where no value may be missing."""
+def strings_of(given: Iterable[str], noun: str) -> Iterator[str]:
+    """For scoring, where no value may be missing. `noun` is what an error calls one."""
     rows = _values(given)
     for index, value in enumerate([given] if rows is None else rows):
         if not isinstance(value, str):
-            raise DragomanError(f"Text {index + 1}: {no_string(value)}")
+            found = "a missing value" if is_missing(value) else type(value).__name__
+            raise _error_in(given, noun, index, f"Only strings can be scored, not {found}.")
         yield value
+
+
+def _error_in(column: Any, noun: str, index: int, message: str) -> DragomanError:
+    has_labels = hasattr(type(column), "iloc")  # As a pandas column has.
+    label = column.index.tolist()[index] if has_labels else None
+    place = f"index {index}, label {label!r}" if has_labels else f"index {index}"
+    error = DragomanError(f"{noun} {index + 1} ({place}): {message}")
+    error.index, error.label = index, label
+    return error
 
 
 def _values(given: Any) -> Iterable[object] | None:
