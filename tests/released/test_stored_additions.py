@@ -4,6 +4,7 @@ The release's own code wrote the files, by support/freeze_additions.py, and its 
 Never write them again.
 """
 
+import hashlib
 import json
 import shutil
 from pathlib import Path
@@ -95,6 +96,20 @@ def test_a_file_that_was_translated_in_place_is_known(record, message):
     with pytest.raises(DragomanError, match=message):
         dragoman.translate_file(dragoman.Translator(thawed("toy", Path())), "a.txt", "a.txt", in_place=True)
     assert (Path("a.txt").read_bytes(), path.read_bytes()) == before
+
+
+@pytest.mark.parametrize("is_later", [False, True])
+def test_an_output_in_a_folder_is_known_to_be_up_to_date(is_later):
+    copy_here("outputs")
+    name = hashlib.sha256(json.dumps(str(Path("de/a.txt").resolve())).encode()).hexdigest()
+    Path("cache/outputs").mkdir(parents=True)
+    record = Path("record.json").rename(f"cache/outputs/{name}")
+    if is_later:
+        set_version(record)
+    before = files_in(Path("de")), record.read_bytes()
+    result = dragoman.translate_files(dragoman.Translator(thawed("toy", Path())), ["a.txt"], "de")
+    assert (len(result.written), len(result.kept), len(result.failed)) == (0, not is_later, is_later)
+    assert (files_in(Path("de")), record.read_bytes()) == before
 
 
 def test_an_import_s_checksums_are_followed_unless_they_are_a_later_release_s(monkeypatch):

@@ -18,7 +18,7 @@ from support import released
 from support.freeze import put, run
 from support.whisper import whisper_checkpoint
 
-KEPT = ("project", "in-place", "import", "speech", "squared", "results", "expected.json")
+KEPT = ("project", "in-place", "outputs", "import", "speech", "squared", "results", "expected.json")
 
 
 def reviews():
@@ -46,6 +46,13 @@ def cache_records():
         "config.json",
     ):  # Its other files are those of the earlier release's import.
         put(f"import/{name}", Path(dragoman.info("firefox:en-de").path, name).read_bytes())
+
+
+def output_record():
+    put("outputs/a.txt", "The cat sleeps.\n")
+    run("translate --model toy -i outputs/a.txt --out outputs/de")
+    [record] = Path("cache/outputs").iterdir()
+    shutil.copy(record, "outputs/record.json")
 
 
 def models():
@@ -81,6 +88,7 @@ if __name__ == "__main__":
         released.thawed("toy", Path())
         reviews()
         cache_records()
+        output_record()
         results()
         put("expected.json", json.dumps(models(), indent=1) + "\n")
         for name in KEPT:
