@@ -20,6 +20,7 @@ ENGLISH="The house is wonderful." GERMAN="Das Haus ist wunderbar."
 has() { grep -iF -- "$1" >/dev/null || { echo "Expected: $1" >&2; return 1; }; }
 
 job_plain() {
+  dragoman --version | has "$(python -c "import importlib.metadata as m; print(m.version('dragoman'))")"
   dragoman translate "$ENGLISH" | has "$GERMAN"
   echo "<p>The <b>house</b> is wonderful.</p>" >page.html
   dragoman translate -i page.html --from auto --to de | has "Das <b>Haus</b> ist"
@@ -44,6 +45,7 @@ job_documents() {
 }
 
 job_serve() (
+  touch log
   dragoman serve --port 0 2>log &
   trap 'kill $!' EXIT
   until address=$(grep -oE 'http://[0-9.:]+' log); do kill -0 $! && sleep 0.2 || { cat log; exit 1; }; done
@@ -85,7 +87,12 @@ job_parquet() {
 
 job_ray() {
   echo "$ENGLISH" >a.txt
-  dragoman bulk a.txt --out out --ray local
+  # The second variable keeps the cluster on the loopback interface.
+  RAY_USAGE_STATS_ENABLED=0 RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=0 python - <<PYTHON
+import subprocess, ray
+address = ray.init("local", num_cpus=1, include_dashboard=False).address_info["gcs_address"]
+subprocess.run(["dragoman", "bulk", "a.txt", "--out", "out", "--ray", address], check=True)
+PYTHON
   has "$GERMAN" <out/a.txt
 }
 
@@ -118,7 +125,7 @@ for extra in "${@:-plain}"; do
   pip=(tools/bin/pip --python env/bin/python --quiet)
   name=dragoman$([ "$extra" = plain ] || echo "[$extra]")
   # Given a commit, pip keeps the wheel that it builds for the next extra.
-  for source in "file://$work/$(echo dist/*.whl)" "git+file://$checkout@$commit"; do
+  for source in "file://$work/$(echo dist/*.whl)" "git+file://localhost$checkout@$commit"; do
     "${pip[@]}" install --no-compile --constraint constraints.txt "$name @ $source"
     (
       PATH=$work/env/bin:$PATH

@@ -89,7 +89,7 @@ def test_the_maps_of_the_code_name_what_is_there(name):
     for path, names in places:
         source = (PACKAGE / path).read_text("utf-8")
         for word in re.findall(r"\w+", names):
-            if not re.search(rf"^\s*(?:(?:def|class) {word}\b|{word}\b *[:=])", source, flags=re.M):
+            if not re.search(rf"^\s*(?:(?:async def|def|class) {word}\b|{word}\b *[:=])", source, flags=re.M):
                 missing.append(f"{path}: {word}")
     assert not missing
 

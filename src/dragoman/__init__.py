@@ -82,7 +82,7 @@ if TYPE_CHECKING:
     from dragoman.workflows.translate_file import translate_file as translate_file
     from dragoman.workflows.translate_file import translate_files as translate_files
 
-__version__ = "0.1.0"
+__version__ = "1.0.0"
 
 _EXPORTS = {
     "DragomanError": "errors",
