@@ -154,6 +154,12 @@ def test_a_text_that_is_only_partly_foreign_is_not_refused(firefox_en_pt, tmp_pa
     assert translator.translate(line) in "".join(translator.stream(text.format(line).splitlines()))
 
 
+def test_a_foreign_sentence_that_the_model_is_sure_of_is_not_half_translated(firefox_en_pt):
+    german = "Das Wetter ist heute in Berlin sehr schön."
+    with pytest.warns(DragomanWarning, match="not in the source language"):
+        assert Translator(firefox_en_pt).translate([ENGLISH] * 5 + [german])[-1] == german
+
+
 def test_a_foreign_sentence_among_others_is_copied_and_named(firefox_en_pt, tmp_path):
     translator, quoted = (
         Translator(firefox_en_pt),

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 FOREIGN = Notice("untranslated", "This sentence is not in the source language, so it was copied.")
 _UNSURE = 0.7
+_COPIED_SHARE = 0.5
 
 
 def unless_foreign(model: "Direct", query: Query, parts: Parts) -> Parts:
@@ -18,10 +19,21 @@ def unless_foreign(model: "Direct", query: Query, parts: Parts) -> Parts:
 
     A model copies such a sentence or is unsure of it, so ordinary text never waits for the identifier.
     """
-    is_suspect = any(result.warnings or result.confidence < _UNSURE for _, result in parts)
+    is_suspect = any(
+        result.warnings
+        or result.confidence < _UNSURE
+        or _is_mostly_copied(query.sentence, result.translation)
+        for _, result in parts
+    )
     if not (is_suspect and model.source) or query.options.prefix or parts[0][1].origin == "memory":
         return parts
     sentence, vocabulary = query.sentence, model.engine.folder.vocabulary
     if looks_foreign(sentence, model.source, vocabulary.encode) and is_surely_not(sentence, model.source):
         return [(place, copy._replace(warnings=(FOREIGN,))) for place, copy in model.copy(query)]
     return parts
+
+
+def _is_mostly_copied(sentence: str, translation: str) -> bool:
+    """Names, codes and addresses are copied from any language."""
+    words = {word for word in sentence.split() if word.isalpha() and word.islower()}
+    return len(words.intersection(translation.split())) > max(1, _COPIED_SHARE * len(words))
