@@ -174,3 +174,13 @@ def test_json_for_programs_keeps_its_keys():
     for name, key in (("costs.json", "format_version"), ("transcript.json", "version")):
         then, now = (json.loads((folder / name).read_text()) for folder in (ADDITIONS / "results", Path()))
         assert now[key] == then[key] and key_paths(then) <= key_paths(now)
+
+
+def test_a_later_release_s_bulk_job_is_left():
+    out = shutil.copytree(released.PINS / "bulk-2", Path("out"))
+    record = out / ".dragoman/finished/1.jsonl.json"
+    set_version(record)
+    before = record.read_bytes(), (out / "1.jsonl").read_bytes()
+    with pytest.raises(DragomanError, match="later release"):
+        dragoman.bulk(dragoman.Translator(thawed("toy", Path())), FROZEN / "bulk/shards", out)
+    assert (record.read_bytes(), (out / "1.jsonl").read_bytes()) == before
