@@ -24,11 +24,6 @@ class Notice:
     kind: NoticeKind
     message: str
 
-    @property
-    def serious(self) -> bool:
-        """Whether it is also given as a warning, which every kind is."""
-        return True
-
 
 @dataclass(frozen=True)
 class Alternative:

@@ -40,10 +40,6 @@ class AblationRun:
     """Of the scoring: "float32", or "int8" in results of format 1 that have not been scored again."""
     curve: tuple[CurvePoint, ...] = ()
 
-    @property
-    def is_baseline(self) -> bool:
-        return self.row == BASE
-
 
 @dataclass(frozen=True)
 class Difference:

@@ -23,7 +23,8 @@ from dragoman.studies.reports import markdown_table, new_figure, save_report
 from dragoman.studies.uncertainty import margin, spread
 from dragoman.training import run as training
 
-TRANSFORMER, LSTM = MODELS = ("transformer", "lstm")
+LSTM = "lstm"
+MODELS = ("transformer", LSTM)
 _COSTS = {"flops": "training FLOPs", "cpu_seconds": "training CPU seconds"}
 
 
