@@ -184,6 +184,7 @@ def test_clients_work_through_the_guides_nginx(service, tmp_path, prefix):
             return client.post(f"{url}/translate_file", params=asked, files={"file": ("a b.html", page)})
 
         assert client.get(upload(2 << 20).json()["translatedFileUrl"]).text.startswith("<p>Bom dia.</p>")
-        assert "limit of 20 MB" in upload(20 << 20).json()["error"]
         assert [client.get(f"{url}/{path}").status_code for path in ("", "metrics")] == [200, 404]
+        # This comes last, since nginx closes a connection whose request it has not read to the end.
+        assert "limit of 20 MB" in upload(20 << 20).json()["error"]
     assert not any(log.read_text() for log in tmp_path.glob("*.log"))

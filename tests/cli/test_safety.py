@@ -125,7 +125,7 @@ def test_running_out_of_memory_is_an_error(run, monkeypatch):
         (lambda t: t.translate("so", prefix="a\nb"), "one line"),
         (lambda t: t.translate("so", memory={"a": "b"}), "path"),
         (lambda t: t.score(["a\udc80"], ["b"]), "not UTF-8"),
-        (lambda t: t.score(["a"], [None]), "not NoneType"),
+        (lambda t: t.score(["a"], [None]), "Target 1 .* not a missing value"),
     ],
 )
 def test_a_mistaken_argument_is_named(model, call, message):

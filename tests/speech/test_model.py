@@ -184,7 +184,7 @@ from dragoman.speech.model import SpeechModel
 translator = Translator(sys.argv[1], threads=3)
 before = len(os.listdir("/proc/self/task"))
 for is_separate in (False, True):
-    SpeechModel.load(sys.argv[2], EngineOptions(threads=3), separate_pool=is_separate)
+    model = SpeechModel.load(sys.argv[2], EngineOptions(threads=3), separate_pool=is_separate)
     print(len(os.listdir("/proc/self/task")) - before)
 """
     command = [sys.executable, "-c", program, random_model(tmp_path).path, folder.path]
