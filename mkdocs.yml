@@ -26,7 +26,7 @@ nav:
       - index.md
       - install.md
       - repository/CHANGELOG.md
-  - Guides:
+  - Translating:
       - guides/files.md
       - guides/pdf.md
       - guides/speech.md
@@ -37,10 +37,16 @@ nav:
       - guides/serving.md
       - guides/deploying.md
       - guides/bulk.md
+  - Training:
       - guides/training.md
       - guides/fine-tuning.md
       - guides/evaluation.md
       - repository/recipes/README.md
+  - The paper:
+      - paper.md
+      - experiments.md
+      - parsing.md
+      - paper-gpu.md
   - Reference:
       - reference/command-line.md
       - reference/python.md
@@ -54,15 +60,11 @@ nav:
       - reference/models.md
       - reference/training-settings.md
       - reference/stored-formats.md
-  - Explanation:
+  - How it works:
       - text-handling.md
       - steering.md
       - speech.md
       - engine.md
-      - paper.md
-      - experiments.md
-      - paper-gpu.md
-      - parsing.md
   - Results:
       - results.md
       - untested.md

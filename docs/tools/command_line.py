@@ -28,6 +28,16 @@ The exit status is 0 on success, even with warnings, unless you add
 [`--strict`](../guides/warnings.md#fail-on-a-warning). It is 1 after an error, 2 for options that cannot be
 parsed, 130 after Ctrl-C, and 141 if the reader of a pipe has closed it. Your shell can
 [complete](../install.md#complete-commands-with-tab) commands, options, languages and models."""
+VARIABLES = """\
+## Environment variables
+
+| Variable | Meaning |
+|---|---|
+| `DRAGOMAN_CACHE` | [the folder for models and caches](models.md#the-cache) |
+| `DRAGOMAN_REGISTRY` | [where Firefox's models come from](models.md#fetching-and-removing), or `none` |
+| `DRAGOMAN_THREADS` | [the default of `--threads`](../engine.md#threads) |
+| `DRAGOMAN_KERNELS` | [the engine's instruction set](../engine.md#kernels-and-precision) |
+| `DRAGOMAN_API_KEY`, `DRAGOMAN_DATA` | the defaults of the server's `--api-key` and `--data` |"""
 
 SHARED_TITLES = ("model", "engine", "search", "glossary and memory", "warnings and progress")
 """Groups of options that are listed once, since several commands have them."""
@@ -91,7 +101,7 @@ def page() -> str:
     assert len(shared) == len(SHARED_TITLES), "two commands give one title to different groups of options"
     for group in shared:
         blocks += [f"## {group.title.capitalize()} options", table(group.rows)]
-    return "\n\n".join(blocks) + "\n"
+    return "\n\n".join([*blocks, VARIABLES]) + "\n"
 
 
 if __name__ == "__main__":
