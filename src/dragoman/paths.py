@@ -2,12 +2,15 @@
 
 import hashlib
 import os
+import time
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TypeVar
 
 PathLike = str | os.PathLike[str]
 Name = TypeVar("Name", bound=PathLike)
+
+_COARSEST_CLOCK = 2.0  # Seconds, on FAT.
 
 
 def one_or_many(names: Name | Iterable[Name]) -> list[Name]:
@@ -27,3 +30,8 @@ def file_version(status: os.stat_result, *, strict: bool = False) -> tuple[int, 
     """
     version = status.st_size, status.st_mtime_ns
     return (*version, status.st_ctime_ns) if strict else version
+
+
+def is_version_reliable(status: os.stat_result) -> bool:
+    """Not just after a write: another within one tick of the file system's clock would not change it."""
+    return abs(time.time() - status.st_ctime) > _COARSEST_CLOCK

@@ -11,7 +11,7 @@ import pytest
 from support.released import FROZEN, thawed
 
 import dragoman
-from dragoman import DragomanError, Translator
+from dragoman import DragomanError, Translator, paths
 from dragoman.cli.main import main
 from dragoman.decoding.engine import Engine, EngineOptions
 from dragoman.model_store import checksums
@@ -34,7 +34,7 @@ def registry(cache, monkeypatch):
 def noted(monkeypatch):
     """Small files are treated as large ones are, and a note counts as soon as it is written."""
     monkeypatch.setattr(checksums, "_SMALL", 0)
-    monkeypatch.setattr(checksums, "_COARSEST_CLOCK", -1)
+    monkeypatch.setattr(paths, "_COARSEST_CLOCK", -1)
 
 
 def change_byte(path, place):

@@ -48,7 +48,7 @@ def test_a_file_is_read_once_for_each_change(translator, tmp_path, monkeypatch, 
     if clock == "stopped":
         monkeypatch.setattr(recent, "file_version", lambda status, strict: status.st_size)
     else:
-        monkeypatch.setattr(recent, "_COARSEST_CLOCK", -1)
+        monkeypatch.setattr(paths, "_COARSEST_CLOCK", -1)
     path, given = tmp_path / "own.tsv", {keyword: tmp_path / "own.tsv"}
     for word in ("Mieze", "Kater", "Mieze"):
         time.sleep(0.02 * (clock == "fine"))
@@ -63,7 +63,7 @@ def test_a_file_is_read_once_for_each_change(translator, tmp_path, monkeypatch, 
 
 
 def test_a_name_means_the_file_in_the_current_folder(translator, tmp_path, monkeypatch):
-    monkeypatch.setattr(recent, "_COARSEST_CLOCK", -1)
+    monkeypatch.setattr(paths, "_COARSEST_CLOCK", -1)
     monkeypatch.setattr(recent, "file_version", lambda status, strict: paths.file_version(status)[0])
     for word in ("Mieze", "Kater"):
         (tmp_path / word).mkdir()

@@ -9,14 +9,13 @@ import hashlib
 import json
 import os
 import stat
-import time
 from contextlib import suppress
 from pathlib import Path
 
 from dragoman.cache_folder import cache_folder
 from dragoman.errors import DragomanError
 from dragoman.files import atomic
-from dragoman.paths import file_digest, file_version
+from dragoman.paths import file_digest, file_version, is_version_reliable
 
 PACKED = "packed"
 """The folder for what is worked out from a model's files. Deleting it changes no translation."""
@@ -26,7 +25,6 @@ _SMALL = 1 << 18  # Bytes. Such a file is read as quickly as its note.
 _LEAST_SAMPLES = 128
 _SAMPLE_BYTES = 64
 _WIDEST_GAP = 1 << 19  # Bytes between samples.
-_COARSEST_CLOCK = 2.0  # Seconds, on FAT.
 
 
 def checksum(path: Path) -> str:
@@ -75,14 +73,13 @@ def _checksum_at(path: Path, snapshot: atomic.Snapshot) -> str:
             return note["sha256"]
     import xxhash
 
-    # A second write within one tick of the file system's clock would leave the times as they are.
-    is_settled = abs(time.time() - path.stat().st_ctime) > _COARSEST_CLOCK
+    is_reliable = is_version_reliable(path.stat())
     with path.open("rb") as file:
         quick = hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
     found = next((note["sha256"] for note in notes if note["xxh3"] == quick), None) or file_digest(path)
     if not snapshot.is_current:
         raise DragomanError(f"{path} changed while it was read. Try again once it is complete.")
-    _write_note(path, {"state": state if is_settled else "", "xxh3": quick, "sha256": found})
+    _write_note(path, {"state": state if is_reliable else "", "xxh3": quick, "sha256": found})
     return found
 
 

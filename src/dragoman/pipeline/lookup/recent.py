@@ -1,16 +1,13 @@
 """Keeps the few things that were costly to make, for callers who ask for the same again and again."""
 
-import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from dragoman.files.atomic import regular_file
-from dragoman.paths import PathLike, file_digest, file_version
+from dragoman.paths import PathLike, file_digest, file_version, is_version_reliable
 
 T = TypeVar("T")
-
-_COARSEST_CLOCK = 2.0  # Seconds, on FAT.
 
 
 class _Kept(NamedTuple):
@@ -50,9 +47,9 @@ def content_version(path: PathLike) -> object:
     if status is None:
         return object()
     version = status.st_dev, status.st_ino, file_version(status, strict=True)
-    if abs(time.time() - status.st_ctime) > _COARSEST_CLOCK:
+    if is_version_reliable(status):
         return version
-    try:  # A second write within one tick of the file system's clock would leave its times as they are.
+    try:
         return version, file_digest(Path(path))
     except OSError:
         return object()
