@@ -91,6 +91,10 @@ class Format:
     def is_binary(self) -> bool:
         return self.is_archive or self.is_laid_out
 
+    def translated_name(self, path: Path) -> str:
+        """The name of a file's translation: its own, unless it is a template."""
+        return path.stem + self.suffixes[0] if path.suffix == self.template_suffix else path.name
+
     def text_format_for(self, output: str) -> str | None:
         """The name of the format that an output's name asks for, if this one can give its text as that."""
         named, doubt, _ = identify(output)

@@ -60,10 +60,7 @@ class FileJob:
             self._outputs = {input: input for input in {os.path.realpath(i): i for i in inputs}.values()}
 
     def _output_name(self, input: Path) -> str:
-        if self._asked.as_json:
-            return f"{input.name}.jsonl"
-        format = self._formats[input]
-        return input.stem + format.suffixes[0] if input.suffix == format.template_suffix else input.name
+        return f"{input.name}.jsonl" if self._asked.as_json else self._formats[input].translated_name(input)
 
     def run(self, session_for: SessionFor, report: Path | None, progress: Progress | None) -> FilesResult:
         """`progress` counts the inputs' bytes."""

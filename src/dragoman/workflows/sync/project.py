@@ -73,8 +73,7 @@ class Files:
             target = root / source.name
         else:
             return root
-        format = identify(target.name).format
-        return target.with_suffix(format.suffixes[0]) if target.suffix == format.template_suffix else target
+        return target.parent / identify(target.name).format.translated_name(target)
 
     def sources(self, skipped: Collection[str], unreadable: dict[str, str]) -> Iterator[Path]:
         """`skipped` are real paths: targets that lie inside the source, the report, the glossary.
