@@ -8,14 +8,14 @@ from support.browsers import chromium, watched_page
 
 from dragoman.errors import DragomanError
 from dragoman.pipeline.results import NearMatch
-from dragoman.workflows.report import Row, reporting
+from dragoman.workflows.report import ReportRow, reporting
 
 MARKUP = "</script><!--<img src=x onerror=\"document.title='run'\">{data}"
 ROWS = [
-    Row("a.md", "line 1", "kept", "behalten", "person", "de"),
-    Row("a.md", "line 2", "sure", "sicher", "model", "de", 0.9),
-    Row("a.md", "line 3", "unsure", "unsicher", "model", "de", 0.3),
-    Row(
+    ReportRow("a.md", "line 1", "kept", "behalten", "person", "de"),
+    ReportRow("a.md", "line 2", "sure", "sicher", "model", "de", 0.9),
+    ReportRow("a.md", "line 3", "unsure", "unsicher", "model", "de", 0.3),
+    ReportRow(
         "b.md",
         "line 1",
         "near",
@@ -25,8 +25,8 @@ ROWS = [
         0.9,
         near_matches=(NearMatch("nearer", MARKUP, 0.8),),
     ),
-    Row("b\udcff.md", "line 2", MARKUP, MARKUP, "model", "fr", 0.9, (MARKUP,)),
-    Row("b.md", "line 3", "changed", "changé", "model", "fr", 0.9, earlier="modifié"),
+    ReportRow("b\udcff.md", "line 2", MARKUP, MARKUP, "model", "fr", 0.9, (MARKUP,)),
+    ReportRow("b.md", "line 3", "changed", "changé", "model", "fr", 0.9, earlier="modifié"),
 ]
 
 

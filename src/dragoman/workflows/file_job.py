@@ -16,7 +16,7 @@ from dragoman.pipeline.session import Session, Settings
 from dragoman.progress import Progress
 from dragoman.workflows.in_place import translating_once
 from dragoman.workflows.inputs import FileOptions, Input, check_input, open_input
-from dragoman.workflows.lookahead import Lookahead, windows
+from dragoman.workflows.lookahead import Lookahead, bundles
 from dragoman.workflows.output_folder import Failures, outputs_in
 from dragoman.workflows.output_records import OutputRecord, RecordedOutput
 from dragoman.workflows.outputs import look_up_files, refuse_replacing_look_ups
@@ -62,15 +62,17 @@ class FileJob:
     def _output_name(self, input: Path) -> str:
         return f"{input.name}.jsonl" if self._asked.as_json else self._formats[input].translated_name(input)
 
-    def run(self, session_for: SessionFor, report: Path | None, progress: Progress | None) -> FilesResult:
+    def run(
+        self, session_for: SessionFor, report_path: Path | None, progress: Progress | None
+    ) -> FilesResult:
         """`progress` counts the inputs' bytes."""
         sizes = {input: status.st_size for input in self._outputs if (status := regular_file(input))}
         meter = _Meter(progress, sum(sizes.values()))
         others = [*self._outputs, *self._outputs.values(), *look_up_files(self._settings)]
-        with reporting(report, others) as rows:
-            for inputs in windows(self._outputs, sizes.get):
-                with closing(_Window(len(inputs))) as window:
-                    started = {input: self._start(input, session_for, window, rows) for input in inputs}
+        with reporting(report_path, others) as report:
+            for inputs in bundles(self._outputs, sizes.get):
+                with closing(_Bundle(len(inputs))) as bundle:
+                    started = {input: self._start(input, session_for, bundle, report) for input in inputs}
                     for input, finish in started.items():
                         if finish:
                             with self._failures.of(input):
@@ -79,7 +81,7 @@ class FileJob:
         return self._result
 
     def _start(
-        self, input: Path, session_for: SessionFor, window: "_Window", report: Report | None
+        self, input: Path, session_for: SessionFor, bundle: "_Bundle", report: Report | None
     ) -> Callable[[Progress | None], None] | None:
         """Reads a file, and gives the rest of the work on it, if there is any."""
         output, asked = self._outputs[input], self._asked_of(input)
@@ -100,7 +102,7 @@ class FileJob:
                     self._result.kept[input] = output
                     return None
                 # A small new file is made again in less time than the disk takes to confirm it.
-                durable = window.size == 1 or bool(regular_file(output))
+                durable = bundle.size == 1 or bool(regular_file(output))
                 destination = RecordedOutput(
                     output,
                     destination.sources,
@@ -108,7 +110,7 @@ class FileJob:
                     partial(record.write, settings),
                     durable,
                 )
-            ahead = window.lookahead_for(session)
+            ahead = bundle.lookahead_for(session)
             session = ahead.session if ahead else session
             write = text.start(session, report, ahead)
 
@@ -145,7 +147,7 @@ def _identity(session: RowSession, asked: FileOptions) -> list[object]:
 
 
 @dataclass
-class _Window:
+class _Bundle:
     """Files that are translated together. Those with equal sessions share a stream."""
 
     size: int

@@ -17,32 +17,32 @@ Result = TypeVar("Result")
 Translating = Callable[[Store | None], Generator[Result, None, None]]
 """Gives the results of one file's lines or segments, with the help of that file's journal."""
 
-# A window's files are all held at once.
+# A bundle's files are all held at once.
 _MOST_BYTES = 128_000
 _MOST_FILES = 256
 
 
-def windows(files: Iterable[File], size_of: Callable[[File], int | None]) -> Iterator[list[File]]:
+def bundles(files: Iterable[File], size_of: Callable[[File], int | None]) -> Iterator[list[File]]:
     """The files in their order, a few at a time. One that is large, or of unknown size, is alone."""
-    window: list[File] = []
+    bundle: list[File] = []
     held = 0
     for file in files:
         size = size_of(file)
         size = _MOST_BYTES + 1 if size is None else size
-        if window and held + size > _MOST_BYTES:
-            yield window
-            window, held = [], 0
-        window.append(file)
+        if bundle and held + size > _MOST_BYTES:
+            yield bundle
+            bundle, held = [], 0
+        bundle.append(file)
         held += size
-        if not 0 < held <= _MOST_BYTES or len(window) == _MOST_FILES:
-            yield window
-            window, held = [], 0
-    if window:
-        yield window
+        if not 0 < held <= _MOST_BYTES or len(bundle) == _MOST_FILES:
+            yield bundle
+            bundle, held = [], 0
+    if bundle:
+        yield bundle
 
 
 class Lookahead:
-    """What the files of one window ask of one session. Add them all before any results are taken."""
+    """What the files of one bundle ask of one session. Add them all before any results are taken."""
 
     def __init__(self, session: Session) -> None:
         self.session = session

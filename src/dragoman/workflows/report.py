@@ -22,7 +22,7 @@ Origin = Literal["model", "memory", "person", "fuzzy"]
 
 
 @dataclass(frozen=True)
-class Row:
+class ReportRow:
     """One passage, as plain text."""
 
     file: str
@@ -44,7 +44,7 @@ class Row:
 class Report:
     """The passages of one run, and the `warnings` that concern a whole file."""
 
-    rows: list[Row] = field(default_factory=list)
+    rows: list[ReportRow] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
     def warn(self, message: str, kind: WarningKind = "input") -> None:
@@ -58,7 +58,7 @@ class Report:
             self.rows.append(report_row(file, place, each.source, each.translation, language, [each]))
 
     def to_json(self) -> str:
-        """An object with `version`, `warnings` and `passages`, which have the names of `Row`'s fields."""
+        """An object with `version`, `warnings` and `passages`, which have `ReportRow`'s fields."""
         passages = [dataclasses.asdict(row) for row in sorted(self.rows, key=_doubt, reverse=True)]
         whole = {"version": JSON_VERSION, "warnings": self.warnings, "passages": passages}
         # The name of a file may hold lone surrogates, which then get JSON's own escapes.
@@ -103,9 +103,9 @@ def report_row(
     language: str | None,
     results: Sequence[Sentence | TranslatedSegment],
     origin: Origin | None = None,
-) -> Row:
+) -> ReportRow:
     """`results` are what this run made of the passage, or of its parts. One that was kept has none."""
-    return Row(
+    return ReportRow(
         file,
         place,
         source,
@@ -119,7 +119,7 @@ def report_row(
     )
 
 
-def _doubt(row: Row) -> tuple[bool, int, bool, bool, float]:
+def _doubt(row: ReportRow) -> tuple[bool, int, bool, bool, float]:
     unsure = 0.0 if row.confidence is None else 1 - row.confidence
     return row.earlier is not None, len(row.warnings), bool(row.near_matches), row.origin == "model", unsure
 

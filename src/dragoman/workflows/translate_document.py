@@ -26,7 +26,7 @@ from dragoman.progress import Progress
 from dragoman.text.segment import plain_text
 from dragoman.workflows.lookahead import Lookahead
 from dragoman.workflows.outputs import journal_for
-from dragoman.workflows.report import Report, Row, report_row
+from dragoman.workflows.report import Report, ReportRow, report_row
 
 Results = Mapping[Passage, TranslatedSegment]
 LEFT_OUT = Notice(
@@ -211,7 +211,7 @@ class Rendered:
     file_warnings: list[str]
     """Those that this writing has added to the document's. A second one does not repeat them."""
     passage_warnings: list[tuple[str, NoticeKind]]
-    rows: list[Row]
+    rows: list[ReportRow]
     left_out: list[int]
     """The places among the results of those that would have broken the file."""
 

@@ -61,13 +61,13 @@ def translate_file(
     refuse_replacing_look_ups(Path(output), settings)
     text = open_input(Path(input), Path(output), asked, settings.options, translator.source)
     others = [Path(input), Path(output), *look_up_files(settings)]
-    with reporting(Path(report) if report else None, others) as rows:
+    with reporting(Path(report) if report else None, others) as reported:
         session = session_for(translator, keywords, text, near_matches=bool(report))
         with (
             translating_once(Path(input), Path(output), format, asked.columns, session),
             progress_as_asked(progress, "passage") as show,
         ):
-            text.start(session, rows)(destination, show)
+            text.start(session, reported)(destination, show)
 
 
 def translate_files(

@@ -19,7 +19,7 @@ from dragoman.pipeline.session import (
 )
 from dragoman.pipeline.unstated_target import refuse_several_targets
 from dragoman.workflows import translate_document as steps
-from dragoman.workflows.lookahead import Lookahead, Translating, windows
+from dragoman.workflows.lookahead import Lookahead, Translating, bundles
 from dragoman.workflows.sync.lock import Lock
 from dragoman.workflows.sync.memory import Held, ProjectMemory
 from dragoman.workflows.sync.plans import Copy, Keep, Merge, Plan, Refuse, Remove, Write
@@ -89,9 +89,9 @@ class Applier:
 
     def apply(self, plans: Iterable[tuple[Target, Plan]]) -> Generator[tuple[Target, Plan], None, None]:
         """What each came to: a merge ends in writing or keeping, and anything may end in a refusal."""
-        for window in windows(plans, _bytes_held):
+        for bundle in bundles(plans, _bytes_held):
             ahead: dict[int, Lookahead] = {}
-            prepared = [(target, self._prepared(target, plan, ahead)) for target, plan in window]
+            prepared = [(target, self._prepared(target, plan, ahead)) for target, plan in bundle]
             try:
                 for target, plan in prepared:
                     yield target, self._applied(target, plan)

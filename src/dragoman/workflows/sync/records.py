@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from dragoman import paths
 from dragoman.documents.editing.changes import Text
+from dragoman.paths import file_digest
 
 PERSON, MODEL, MEMORY, SOURCE = "person", "model", "memory", "source"
 """Where a translation comes from. What has no words to translate is copied from the `SOURCE`."""
@@ -43,9 +43,9 @@ def digest(content: str | bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:_DIGITS] if data else ""
 
 
-def file_digest(path: Path) -> str:
+def digest_of_file(path: Path) -> str:
     """As `digest` of its content."""
-    return paths.file_digest(path)[:_DIGITS] if path.stat().st_size else ""
+    return file_digest(path)[:_DIGITS] if path.stat().st_size else ""
 
 
 def _word_digests(text: str) -> set[str]:

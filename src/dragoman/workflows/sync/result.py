@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import cast
 
 from dragoman.errors import warn
-from dragoman.workflows.report import Origin, Report, Row, report_row
+from dragoman.workflows.report import Origin, Report, ReportRow, report_row
 from dragoman.workflows.sync.doubts import BOTH_CHANGED, REASONS, Problem
 from dragoman.workflows.sync.lock import NAME
 from dragoman.workflows.sync.memory import Held
@@ -166,7 +166,7 @@ class Tally:
         for target, each in self._former_rows:
             if self.report and (target.name, each.identity) not in moved:
                 texts = each.source_text or "", ""
-                row = Row(
+                row = ReportRow(
                     target.name,
                     f"once {each.place}",
                     *texts,
@@ -198,7 +198,7 @@ def earlier_texts(record: TargetRecord) -> dict[str, PassageRecord]:
     return {each.successor: each for each in record.former if each.successor}
 
 
-def _rows(target: Target, record: TargetRecord, merged: Merged) -> Iterator[Row]:
+def _rows(target: Target, record: TargetRecord, merged: Merged) -> Iterator[ReportRow]:
     """A displaced text stands beside its passage, until a person has edited or approved that."""
     earlier = earlier_texts(record)
     edited = {each.key for each in record.current if each.replaces}

@@ -14,7 +14,7 @@ from dragoman.files.atomic import is_same_file
 from dragoman.files.signatures import refuse_binary
 from dragoman.workflows.inputs import read_whole
 from dragoman.workflows.sync.project import NAME, Files, filled
-from dragoman.workflows.sync.records import digest, file_digest
+from dragoman.workflows.sync.records import digest, digest_of_file
 
 
 class Reading(NamedTuple):
@@ -58,13 +58,13 @@ class Target:
         if not os.path.lexists(self.path):
             return None
         _check_regular(self.path)
-        return file_digest(self.path)
+        return digest_of_file(self.path)
 
     def source_hash(self, format: formats.Format | None) -> str:
         """It covers how the file is read. A file that is its own target is compared entry by entry."""
         if self.files.is_shared and is_same_file(self.source, self.path):
             return ""
-        content = file_digest(self.source)
+        content = digest_of_file(self.source)
         if not format:
             return content
         return digest(" ".join([content, str(format), *self.files.columns, self.files.encoding or ""]))
