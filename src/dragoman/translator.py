@@ -15,7 +15,7 @@ from dragoman.languages.codes import known_language, language_tag
 from dragoman.model_store.choosing import check_language
 from dragoman.paths import PathLike
 from dragoman.pipeline.call import Call
-from dragoman.pipeline.detecting import DetectingSession, RowSession
+from dragoman.pipeline.detection.detecting_session import DetectingSession, RowSession
 from dragoman.pipeline.lookup.recent import Recent
 from dragoman.pipeline.open_routes import OpenRoutes
 from dragoman.pipeline.results import Translation

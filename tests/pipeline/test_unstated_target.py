@@ -11,8 +11,8 @@ from support.servers import running
 from dragoman import DragomanError, Translator, sync, translate_file
 from dragoman.model_store.config import Direction, read_config
 from dragoman.model_store.folder import CONFIG
+from dragoman.pipeline.checks.unstated_target import TargetCheck
 from dragoman.pipeline.results import TranslatedSegment
-from dragoman.pipeline.unstated_target import TargetCheck
 from dragoman.server.pairs import find_pairs
 
 pytestmark = pytest.mark.filterwarnings("ignore::dragoman.DragomanWarning")

@@ -13,7 +13,7 @@ from support.resources import data_file
 from dragoman import DragomanError, DragomanWarning, Translator, bulk, sync, translate_file
 from dragoman.cli.main import main
 from dragoman.languages import detection
-from dragoman.pipeline.detecting import DetectingSession
+from dragoman.pipeline.detection.detecting_session import DetectingSession
 from dragoman.pipeline.session import Settings
 from dragoman.workflows.bulk.workers import _translate_batch
 

@@ -7,7 +7,7 @@ from dragoman.cli import options
 from dragoman.cli.actions import add_encoding_option, named_path
 from dragoman.cli.messages import summarise
 from dragoman.errors import notify
-from dragoman.pipeline.detecting import open_for_rows
+from dragoman.pipeline.detection.detecting_session import open_for_rows
 from dragoman.progress import counted
 from dragoman.workflows.bulk.job import DEFAULT_COLUMN, BulkJob, ShardResult, find_shards
 

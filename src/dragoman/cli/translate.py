@@ -18,7 +18,7 @@ from dragoman.files.atomic import STANDARD_INPUT, Output, is_same_file, regular_
 from dragoman.files.encodings import check_readable, decode
 from dragoman.languages.codes import known_language
 from dragoman.model_store.choosing import sole_target
-from dragoman.pipeline.detecting import RowSession, open_for_rows
+from dragoman.pipeline.detection.detecting_session import RowSession, open_for_rows
 from dragoman.pipeline.session import Settings, open_session
 from dragoman.progress import Progress, counted, progress_bar
 from dragoman.translator import Translator

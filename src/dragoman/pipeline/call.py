@@ -8,14 +8,14 @@ from typing import Any
 
 from dragoman.decoding.scheduling.scheduler import Job
 from dragoman.errors import DragomanError, NoticeKind, warn
-from dragoman.pipeline.detecting import DetectingSession, NoModelError, RowSession
+from dragoman.pipeline.detection.detecting_session import DetectingSession, NoModelError, RowSession
+from dragoman.pipeline.detection.row_languages import ROWS_JUDGED
+from dragoman.pipeline.detection.wrong_language import sample_of, with_language_checked, wrong_language
 from dragoman.pipeline.open_routes import OpenRoutes
 from dragoman.pipeline.pipeline import Pipeline
 from dragoman.pipeline.results import Notice, Translation, copied_text, warnings_at
-from dragoman.pipeline.row_languages import ROWS_JUDGED
 from dragoman.pipeline.rows import Rows, is_missing, no_string
 from dragoman.pipeline.session import Settings, is_detected, open_session
-from dragoman.pipeline.wrong_language import sample_of, with_language_checked, wrong_language
 from dragoman.progress import Progress, progress_as_asked
 
 _Warn = Callable[[str, NoticeKind, int], object]

@@ -36,9 +36,9 @@ from dragoman.pipeline.results import TranslatedSegment, Translation
 from dragoman.text.segment import Segment
 
 if TYPE_CHECKING:
+    from dragoman.pipeline.checks.unstated_target import TargetCheck
     from dragoman.pipeline.lookup.memory import TranslationMemory
     from dragoman.pipeline.pivot import Pivot
-    from dragoman.pipeline.unstated_target import TargetCheck
 
 AUTO = "auto"
 """In place of a source language: the text itself is to tell it. `pt,es` asks the same, among those two."""
@@ -244,7 +244,7 @@ def open_session(
     memory = _read_memory(settings, *languages)
     check = None
     if route.target is None and settings.target and is_language(settings.target):
-        from dragoman.pipeline.unstated_target import TargetCheck
+        from dragoman.pipeline.checks.unstated_target import TargetCheck
 
         folder = route.engine.folder
         check = TargetCheck(str(folder.config.imported_from or folder.path), language_tag(settings.target))

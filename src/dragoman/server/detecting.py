@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from dragoman.decoding.scheduling.gathering import gather
 from dragoman.languages.detection import SAMPLE, Guess, NearTie, Odds, near_tie
-from dragoman.pipeline.row_languages import ROWS_JUDGED, RowSample, needs_translating, odds_in_list
+from dragoman.pipeline.detection.row_languages import ROWS_JUDGED, RowSample, needs_translating, odds_in_list
 from dragoman.server.jobs import QUICK
 from dragoman.server.models import Models
 from dragoman.server.pairs import LanguagePair, LanguagePairs

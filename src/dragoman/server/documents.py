@@ -12,9 +12,9 @@ from dragoman.documents.document import Document
 from dragoman.documents.formats import HTML, Format
 from dragoman.languages.codes import is_language, language_tag
 from dragoman.languages.detection import Guess
+from dragoman.pipeline.detection.row_languages import unreadable
 from dragoman.pipeline.lookup.glossary import Glossary
 from dragoman.pipeline.results import TranslatedSegment, Translation
-from dragoman.pipeline.row_languages import unreadable
 from dragoman.pipeline.session import AUTO, is_auto
 from dragoman.server.jobs import QUICK, in_thread_if_large
 from dragoman.server.pairs import Choice, LanguagePair, display_name, stated_language

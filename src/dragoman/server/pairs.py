@@ -30,7 +30,7 @@ from dragoman.model_store.directions import choose_direction
 from dragoman.model_store.folder import ModelFolder
 from dragoman.model_store.locate import locate
 from dragoman.paths import PathLike
-from dragoman.pipeline.unstated_target import refuse_several_targets
+from dragoman.pipeline.checks.unstated_target import refuse_several_targets
 
 UNSTATED = "und"
 """ISO 639's "undetermined". A model that never stated a language answers for any that no other model has."""

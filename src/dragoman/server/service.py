@@ -15,11 +15,11 @@ from prometheus_client import CollectorRegistry, Counter
 from dragoman.decoding.scheduling.scheduler import Job
 from dragoman.languages.codes import language_tag
 from dragoman.languages.detection import Guess
+from dragoman.pipeline.checks.unstated_target import TargetCheck
 from dragoman.pipeline.lookup.glossary import Glossary
 from dragoman.pipeline.lookup.memory import TranslationMemory
 from dragoman.pipeline.results import TranslatedSegment, Translation
 from dragoman.pipeline.session import AUTO, Session, Settings
-from dragoman.pipeline.unstated_target import TargetCheck
 from dragoman.server.detecting import Detector
 from dragoman.server.glossary_store import GlossaryStore
 from dragoman.server.jobs import in_thread_if_large, translating

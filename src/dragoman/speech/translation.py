@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dragoman.errors import DragomanError
 from dragoman.files.tables import MissingLanguagesError
 from dragoman.languages.codes import language_name, normalise_language
+from dragoman.pipeline.detection.row_languages import is_target
 from dragoman.pipeline.open_routes import OpenRoutes
 from dragoman.pipeline.results import Notice, TranslatedSegment
-from dragoman.pipeline.row_languages import is_target
 from dragoman.pipeline.session import Session, Settings, open_session, read_glossary
 from dragoman.speech.sentences import segment_of, timed_translation, whole_sentences
 from dragoman.speech.transcript import Utterance

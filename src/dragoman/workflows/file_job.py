@@ -11,7 +11,7 @@ from pathlib import Path
 from dragoman.documents.formats import identify
 from dragoman.errors import DragomanError
 from dragoman.files.atomic import Output, is_stream, regular_file
-from dragoman.pipeline.detecting import RowSession
+from dragoman.pipeline.detection.detecting_session import RowSession
 from dragoman.pipeline.session import Session, Settings
 from dragoman.progress import Progress
 from dragoman.workflows.in_place import translating_once

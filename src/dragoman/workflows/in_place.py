@@ -15,7 +15,7 @@ from dragoman.errors import DragomanError
 from dragoman.files.atomic import is_same_file, write_bytes
 from dragoman.languages.codes import language_fit, language_name
 from dragoman.paths import file_digest
-from dragoman.pipeline.detecting import RowSession
+from dragoman.pipeline.detection.detecting_session import RowSession
 from dragoman.workflows.outputs import beginning_of
 
 _WHOLE_FILE = ""

@@ -9,7 +9,7 @@ from dragoman.documents.formats import Format, identify
 from dragoman.errors import DragomanError
 from dragoman.files.atomic import check_writable, is_same_file, is_stream, regular_file
 from dragoman.files.lines import read_chunks
-from dragoman.pipeline.detecting import RowSession
+from dragoman.pipeline.detection.detecting_session import RowSession
 from dragoman.pipeline.lookup.cache import Store
 from dragoman.pipeline.lookup.journal import journal_beside
 from dragoman.pipeline.session import Settings

@@ -17,11 +17,11 @@ from dragoman.documents.tokens import Passage
 from dragoman.errors import DragomanError, NoticeKind, warn
 from dragoman.files.atomic import Output
 from dragoman.languages.codes import known_language, language_fit, language_name
-from dragoman.pipeline.detecting import RowSession
+from dragoman.pipeline.detection.detecting_session import RowSession
+from dragoman.pipeline.detection.wrong_language import SAMPLE, wrong_language
 from dragoman.pipeline.lookup.cache import Store
 from dragoman.pipeline.options import Options
 from dragoman.pipeline.results import Notice, TranslatedSegment, warnings_at
-from dragoman.pipeline.wrong_language import SAMPLE, wrong_language
 from dragoman.progress import Progress
 from dragoman.text.segment import plain_text
 from dragoman.workflows.lookahead import Lookahead

@@ -7,7 +7,7 @@ from typing import Any, Unpack
 
 from dragoman.files.atomic import Output
 from dragoman.paths import PathLike, one_or_many
-from dragoman.pipeline.detecting import RowSession
+from dragoman.pipeline.detection.detecting_session import RowSession
 from dragoman.pipeline.session import AUTO, Keywords
 from dragoman.progress import Progress, progress_as_asked
 from dragoman.translator import Translator, row_session_of, session_of, settings_of

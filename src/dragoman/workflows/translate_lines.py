@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 
 from dragoman.errors import WarningKind, warn
 from dragoman.files.atomic import Output
-from dragoman.pipeline.detecting import RowSession
+from dragoman.pipeline.detection.detecting_session import RowSession
+from dragoman.pipeline.detection.wrong_language import SAMPLE, with_language_checked, wrong_language
 from dragoman.pipeline.pipeline import Pipeline
 from dragoman.pipeline.results import warn_of
-from dragoman.pipeline.wrong_language import SAMPLE, with_language_checked, wrong_language
 from dragoman.progress import Progress
 from dragoman.text.margins import as_one_line, laid_over, paragraphs
 from dragoman.workflows.outputs import journal_for

@@ -15,7 +15,7 @@ from dragoman.attention_view import view as attention
 from dragoman.decoding.scheduling.scheduler import Job
 from dragoman.errors import DragomanError
 from dragoman.model_store.vocabulary import tidy
-from dragoman.pipeline.corrections import CorrectionChecker, fixed_places
+from dragoman.pipeline.checks.corrections import CorrectionChecker, fixed_places
 from dragoman.pipeline.next_words import next_words
 from dragoman.pipeline.options import LONGEST_PREFIX
 from dragoman.pipeline.results import Alignment, Sentence, Translation

@@ -25,11 +25,11 @@ from dragoman.files.atomic import (
 from dragoman.files.encodings import unreadable
 from dragoman.files.locking import locked
 from dragoman.paths import PathLike, file_digest, one_or_many
-from dragoman.pipeline.detecting import RowSession
+from dragoman.pipeline.detection.detecting_session import RowSession
+from dragoman.pipeline.detection.wrong_language import wrong_language
 from dragoman.pipeline.lookup.memory_object import Memory
 from dragoman.pipeline.results import warn_of
 from dragoman.pipeline.session import Keywords, Session
-from dragoman.pipeline.wrong_language import wrong_language
 from dragoman.progress import progress_as_asked
 from dragoman.translator import Translator, row_session_of
 from dragoman.workflows.bulk.records import FORMAT_1_MODEL, Record, format_1_model

@@ -12,7 +12,7 @@ from contextlib import closing, contextmanager
 from typing import Any, NamedTuple
 
 from dragoman.errors import DragomanError, missing_extra, warn
-from dragoman.pipeline.detecting import RowSession
+from dragoman.pipeline.detection.detecting_session import RowSession
 from dragoman.pipeline.results import Notice
 
 # A task is seconds of work: far more than Ray spends on it, and little to lose with a worker.

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from dragoman.errors import DragomanError, warn
 from dragoman.files import atomic
+from dragoman.pipeline.checks.unstated_target import refuse_several_targets
 from dragoman.pipeline.lookup.journal import journal_beside
 from dragoman.pipeline.results import TranslatedSegment
 from dragoman.pipeline.session import (
@@ -17,7 +18,6 @@ from dragoman.pipeline.session import (
     is_detected,
     open_session,
 )
-from dragoman.pipeline.unstated_target import refuse_several_targets
 from dragoman.workflows import translate_document as steps
 from dragoman.workflows.lookahead import Lookahead, Translating, bundles
 from dragoman.workflows.sync.lock import Lock

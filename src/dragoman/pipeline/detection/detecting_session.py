@@ -18,10 +18,16 @@ from dragoman.languages.detection import NearTie, near_tie, rank_languages
 from dragoman.model_store.choosing import sole_target
 from dragoman.model_store.names import split_pins
 from dragoman.paths import file_digest
+from dragoman.pipeline.detection.row_languages import (
+    RowSample,
+    is_target,
+    needs_translating,
+    odds_in_list,
+    unreadable,
+)
 from dragoman.pipeline.lookup.cache import Store
 from dragoman.pipeline.pipeline import Pipeline, TextJob
 from dragoman.pipeline.results import Notice, TranslatedSegment, Translation, copied_text
-from dragoman.pipeline.row_languages import RowSample, is_target, needs_translating, odds_in_list, unreadable
 from dragoman.pipeline.session import (
     Session,
     Settings,

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dragoman.errors import DragomanError, WarningKind
 from dragoman.languages.codes import language_name
 from dragoman.languages.detection import has_parts_in
-from dragoman.pipeline.detecting import RowSession
+from dragoman.pipeline.detection.detecting_session import RowSession
 
 SAMPLE = 4000
 """Characters, to tell a text's language by."""
