@@ -6,9 +6,10 @@ import random
 
 import pytest
 from support.hearing import Script, said, silent_wav
+from support.models import random_model
 from support.segments import by_hand
 
-from dragoman import DragomanError, DragomanWarning, Transcriber
+from dragoman import DragomanError, DragomanWarning, Transcriber, Translator
 from dragoman.pipeline.results import TranslatedSegment
 from dragoman.speech.transcript import transcript_of
 from dragoman.speech.translation import translated
@@ -117,6 +118,15 @@ def test_each_sentence_is_translated_from_its_own_language_with_the_glossary_and
     script.utterances = heard[2:3]
     with pytest.raises(DragomanError, match=r"does not translate de to pt.*--translation-model"):
         transcriber.transcribe(silent_wav())
+
+
+@pytest.mark.filterwarnings("ignore::dragoman.DragomanWarning")
+def test_two_named_models_translate_through_english(monkeypatch, tmp_path, firefox_pt_en):
+    Script(monkeypatch, said("A casa é pequena.", language="pt"))
+    route = f"{firefox_pt_en},{random_model(tmp_path / 'en-de').path}"
+    result = Transcriber(translation_model=route).transcribe(silent_wav())
+    assert result.language == "de"
+    assert result.text.split() == Translator(route).translate("A casa é pequena.").split()
 
 
 def test_a_target_that_no_model_writes_is_refused_without_hearing_the_rest(monkeypatch):

@@ -273,7 +273,7 @@ def _written_by(model: PathLike, source: str | None, target: str | None) -> str:
     """The target language, once the model is known to have it."""
     from dragoman.model_store.choosing import choose_route, sole_target
 
-    [(folder, _)] = choose_route(model, source, target)
+    folder, _ = choose_route(model, source, target)[-1]
     target = target or sole_target(folder)
     if target is None:
         raise DragomanError(f"{model} does not settle the language to translate into. Name it (--to).")
