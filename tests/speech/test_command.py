@@ -12,6 +12,7 @@ import av
 import pysubs2
 import pytest
 from support.hearing import Script, said, silent_wav
+from support.models import random_model
 from support.resources import data_file, hub_model
 from support.sounds import tone
 
@@ -150,6 +151,24 @@ def test_a_rerun_transcribes_only_the_recordings_that_have_changed(run, script):
     Path("subs/a.srt").write_text("Edited.")
     Path("a.wav").write_bytes(silent_wav(10))
     assert run("a.wav b.wav --out subs")[0] == 1 and Path("subs/a.srt").read_text() == "Edited."
+
+
+@pytest.mark.parametrize("changed", ["speech", "translation"])
+def test_a_rerun_knows_a_model_by_its_digest_and_not_by_its_name(run, script, changed):
+    script.utterances[:] = [said("Es regnet.", 1, "de")]
+    random_model(Path("first"))
+    assert run("a.wav --out subs --model whisper --translation-model first")[0] == 0
+    Path("first").rename("second")
+    line = "a.wav --out subs --model renamed --translation-model second"
+    status, _, errors = run(line)
+    assert status == 0 and "Kept" in errors
+    if changed == "speech":
+        script.digest = "another's"
+    else:
+        Path("second").rename("old")
+        random_model(Path("second"), seed=1)
+    status, _, errors = run(line)
+    assert status == 1 and "was made with another" in errors
 
 
 def test_an_interruption_leaves_the_old_file(run, script):

@@ -38,6 +38,7 @@ class Script:
         self.utterances, self.calls, self.loaded = list(utterances), [], []
         self.go_on, self.stopped = threading.Event(), threading.Event()
         self.go_on.set()
+        self.digest = "the model's"
         monkeypatch.setattr(SpeechModel, "load", self._load)
         monkeypatch.setattr(Recogniser, "__init__", lambda *_: None)
         monkeypatch.setattr(Recogniser, "recognise", self._recognise)
@@ -49,7 +50,7 @@ class Script:
             return language.partition("-")[0]
 
         self.loaded.append(name)
-        return types.SimpleNamespace(own_language=own_language)
+        return types.SimpleNamespace(own_language=own_language, digest=self.digest)
 
     def _recognise(self, audio, progress=None, **options):
         self.calls.append(options)

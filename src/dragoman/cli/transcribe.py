@@ -20,11 +20,10 @@ from dragoman.cli.stopping import ending_gently
 from dragoman.errors import DragomanError, notify, warn
 from dragoman.files.atomic import STANDARD_INPUT, Place, is_same_file, regular_file
 from dragoman.files.encodings import check_readable
-from dragoman.model_store.names import split_pins
 from dragoman.paths import file_digest
 from dragoman.progress import counted, progress_bar
 from dragoman.speech.outputs import check_output, output_format
-from dragoman.speech.transcriber import DEFAULT_MODEL, SpeechKeywords, Transcriber, files_among
+from dragoman.speech.transcriber import DEFAULT_MODEL, SpeechKeywords, Transcriber, digests_of, files_among
 from dragoman.speech.transcript import FORMATS, SUBTITLE_WRITERS
 from dragoman.workflows.output_folder import Failures, outputs_in
 from dragoman.workflows.output_records import OutputRecord
@@ -167,10 +166,9 @@ def _check(task: _Task, arguments: argparse.Namespace, read: Sequence[Place]) ->
 def _identity(
     arguments: argparse.Namespace, transcriber: Transcriber, keywords: SpeechKeywords
 ) -> list[object]:
-    """All that decides a transcript, beside its recording. A pin changes nothing."""
-    names = arguments.model or DEFAULT_MODEL, *(arguments.translation_model or "").split(",")
+    """All that decides a transcript, beside its recording."""
     return [
-        [split_pins(name)[0] for name in names],
+        digests_of(transcriber),
         [transcriber.source, transcriber.target, arguments.precision],
         {name: value for name, value in keywords.items() if name not in ("glossary", "memory")},
         [file_digest(path) for path in files_among(keywords) if regular_file(path)],
