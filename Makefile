@@ -4,7 +4,7 @@ DATA ?= data
 OUT ?= runs/paper-gpu
 BUNDLE_PYTHON ?= 3.12
 # What a machine that is set up for PyTorch and Transformers usually lacks.
-BUNDLE_WHEELS := babel chardet langcodes platformdirs py3langid pyicumessageformat sacremoses sentencex webencodings
+BUNDLE_WHEELS := babel chardet langcodes platformdirs py3langid pyicumessageformat sacremoses sentencex webencodings xxhash
 ENGINE := pyproject.toml CMakeLists.txt $(wildcard native/*.* native/kernels/*.*)
 PACKAGE := $(ENGINE) $(shell find src -type f -not -name '*.pyc')
 SENTENCES := "Where is the nearest station?" "Hi {name}, your order has shipped." "We sold 48,305,112 copies."
