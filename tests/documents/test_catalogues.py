@@ -230,6 +230,20 @@ def test_a_string_catalogue_keeps_its_other_languages_and_finished_strings():
     assert written(text, "a.xcstrings", None, existing=result) == result
 
 
+def test_a_string_catalogue_translates_its_own_guess_again_when_the_source_changes():
+    def catalogue(value):
+        english = {"localizations": {"en": {"stringUnit": {"state": "translated", "value": value}}}}
+        return json.dumps({"sourceLanguage": "en", "strings": {"key": english}})
+
+    earlier = written(catalogue("Open"), "a.xcstrings")
+    assert written(catalogue("Shut"), "a.xcstrings", existing=earlier) == written(
+        catalogue("Shut"), "a.xcstrings"
+    )
+    approved = earlier.replace("needs_review", "translated")
+    kept = parse(catalogue("Shut").encode(), "a.xcstrings", target="de", existing=(approved.encode(), "b"))
+    assert b"OPEN" in kept.render([], "de") and "changed since a person translated it" in kept.warnings[-1]
+
+
 def test_rails_gets_the_targets_names_of_days_and_months():
     text = "en:\n  date:\n    abbr_day_names: [Sun, Mon]\n    month_names:\n    -\n    - January\n"
     assert load_yaml(written(text, "a.yml", None, "fr")) == {

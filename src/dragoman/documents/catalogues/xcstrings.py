@@ -40,7 +40,7 @@ def _catalogue(text: str, layout: Layout, root: _Tree, present: _Tree, own: str,
     language = source.target or own  # A sample of its text is taken before the languages are chosen.
     lines = Lines(text)
     places = {json.loads(found[1]): f"line {lines.at(found.start())}" for found in _KEY.finditer(text)}
-    entries, planned = [], {}
+    entries, planned, reworded = [], {}, set()
     for key, string in root["strings"].items():
         others = present.get(key, {}).get("localizations", {})
         languages = string.get("localizations", {}) | {name: others[name] for name in others if name != own}
@@ -54,7 +54,12 @@ def _catalogue(text: str, layout: Layout, root: _Tree, present: _Tree, own: str,
             original, functools.partial(Message, place=place, file=source, dialect=_DIALECT), language
         )
         translated = {} if language == own else languages.get(language, {})
-        entries.append(_entry(key, place, original, planned[key], translated, language not in others))
+        entry = _entry(key, place, original, planned[key], translated, language not in others)
+        if language in others and own in others and _reading(others[own]) != entry.source:
+            reworded.add(key)
+            # Only a guess gives way, since a person's text would be lost with it.
+            entry = dataclasses.replace(entry, is_outdated=entry.is_fuzzy)
+        entries.append(entry)
 
     def write(translations: Translations, kept: Collection[str], _: str | None) -> bytes:
         if language == own:
@@ -64,6 +69,10 @@ def _catalogue(text: str, layout: Layout, root: _Tree, present: _Tree, own: str,
             )
         strings = dict(root["strings"])
         for entry in entries:
+            if entry.key in kept and entry.key in reworded:
+                source.warn(
+                    f"{source.name}, {entry.place}: This text has changed since a person translated it."
+                )
             if entry.key not in kept:
                 languages = strings[entry.key].get("localizations", {})
                 begun = languages.get(language, {}) if entry.existing is None else {}
