@@ -162,8 +162,7 @@ def _time_python(model: ChosenModel, feature: Feature, files: list[Path]) -> flo
             call = translator.details if feature.has_details else translator.translate
             call(harness.read_lines(paths[0]), **feature.keywords)
         else:
-            for path in paths:
-                dragoman.translate_file(translator, path, path.with_stem(f"{path.stem}-out"))
+            dragoman.translate_files(translator, paths, paths[0].parent / "out")
         return time.process_time() - started
 
     seconds(_warm_up_files(feature, files))

@@ -34,6 +34,11 @@ def unless_foreign(model: "Direct", query: Query, parts: Parts) -> Parts:
 
 
 def _is_mostly_copied(sentence: str, translation: str) -> bool:
-    """Names, codes and addresses are copied from any language."""
-    words = {word for word in sentence.split() if word.isalpha() and word.islower()}
-    return len(words.intersection(translation.split())) > max(1, _COPIED_SHARE * len(words))
+    words = set(sentence.split())
+    copied = _ordinary(words.intersection(translation.split()))
+    return copied > 1 and copied > _COPIED_SHARE * _ordinary(words)
+
+
+def _ordinary(words: set[str]) -> int:
+    """How many are no names, codes or addresses, which are copied from any language."""
+    return sum(word.isalpha() and word.islower() for word in words)
