@@ -1,5 +1,6 @@
 """What a write may replace, who may read it, and what happens when files change under it."""
 
+import json
 import os
 import stat
 from pathlib import Path
@@ -87,6 +88,98 @@ def test_a_catalogue_is_replaced_only_when_asked(run, translator, suffix, text):
     save(target, corrected)
     translate_file(translator, source, target, overwrite=True)
     assert "Corrected" not in Path(target).read_text()
+
+
+def xliff(*units):
+    body = "".join(
+        f'<trans-unit id="{id}"><source>{text}</source>{target}</trans-unit>' for id, text, target in units
+    )
+    return f'<xliff version="1.2"><file source-language="en"><body>{body}</body></file></xliff>'
+
+
+def xliff_2(text, target="", state=""):
+    unit = f'<unit id="a"><segment {state}><source>{text}</source>{target}</segment></unit>'
+    return f'<xliff version="2.0" srcLang="en" trgLang="de"><file id="f">{unit}</file></xliff>'
+
+
+def qt(text, translation="", attributes='id="a"'):
+    message = f"<message {attributes}><source>{text}</source>{translation}</message>"
+    return f'<TS language="de"><context><name>C</name>{message}</context></TS>'
+
+
+def xcstrings(key, **units):
+    languages = {name: {"stringUnit": {"state": state, "value": "Mine"}} for name, state in units.items()}
+    return json.dumps({"sourceLanguage": "en", "strings": {key: {"localizations": languages}}})
+
+
+def outlived(is_finished):
+    """A new source, and a target whose translation "Mine" has no place in it."""
+    mark = "" if is_finished else 'state="needs-review-translation" state-qualifier="mt-suggestion"'
+    state = 'state="final"' if is_finished else 'state="translated" subState="dragoman:needs-review"'
+    target = f"<target {mark}>Mine</target>"
+    translation = "<translation{}>Mine</translation>".format("" if is_finished else ' type="unfinished"')
+    fuzzy, unit = ("", "translated") if is_finished else ("#, fuzzy\n", "needs_review")
+    return [
+        ("xlf", xliff(("a", "The red house", "")), xliff(("a", "The house", target))),
+        ("xlf", xliff(("b", "The tree", "")), xliff(("a", "The house", target))),
+        ("xlf", xliff_2("The red house"), xliff_2("The house", "<target>Mine</target>", state)),
+        ("ts", qt("The red house"), qt("The house", translation)),
+        ("ts", qt("The house", "", 'numerus="yes"'), qt("The house", translation, "")),
+        ("xcstrings", xcstrings("The tree"), xcstrings("The house", de=unit)),
+        ("xcstrings", xcstrings("The tree"), xcstrings("The house", fr=unit)),
+        (
+            "po",
+            'msgid "A house"\nmsgid_plural "Houses"\nmsgstr[0] ""\n',
+            f'{fuzzy}msgid "A house"\nmsgstr "Mine"\n',
+        ),
+    ]
+
+
+@pytest.mark.parametrize(("suffix", "source", "target"), outlived(is_finished=True), ids=range(8))
+def test_a_finished_translation_is_given_up_only_when_asked(run, translator, suffix, source, target):
+    save(f"en.{suffix}", source)
+    save(f"de.{suffix}", target)
+    words = f"-i en.{suffix} -o de.{suffix} --to de"
+    status, said = run(words)
+    assert status == 1 and "'Mine'" in said and "dragoman sync" in said and "--overwrite" in said
+    with pytest.raises(DragomanError, match="would lose 1 finished translation "):
+        translate_file(translator, f"en.{suffix}", f"de.{suffix}")
+    assert Path(f"de.{suffix}").read_text() == target
+    assert run(f"{words} --overwrite")[0] == 0 and "Mine" not in Path(f"de.{suffix}").read_text()
+
+
+@pytest.mark.parametrize(("suffix", "source", "target"), outlived(is_finished=False), ids=range(8))
+def test_the_machines_own_translation_gives_way_unasked(run, suffix, source, target):
+    save(f"en.{suffix}", source)
+    save(f"de.{suffix}", target)
+    assert run(f"-i en.{suffix} -o de.{suffix} --to de")[0] == 0
+    assert "Mine" not in Path(f"de.{suffix}").read_text()
+
+
+@pytest.mark.parametrize(
+    ("suffix", "source", "target"),
+    [
+        (
+            "xlf",
+            xliff(("a", "A house", ""), ("b", "A tree", "")),
+            xliff(("a", "A house", "<target>Mine</target>")),
+        ),
+        ("ts", qt("The tree", "", ""), qt("The house", "<translation>Mine</translation>", "")),
+        ("po", 'msgid "A tree"\nmsgstr ""\n', 'msgid "A house"\nmsgstr "Mine"\n'),
+        (
+            "po",
+            'msgid "A tree"\nmsgstr ""\n\n#~ msgid "A house"\n#~ msgstr "Mine"\n',
+            'msgid "A house"\nmsgstr "Mine"\n',
+        ),
+    ],
+    ids=range(4),
+)
+def test_a_translation_that_has_a_place_in_the_new_file_stops_nothing(run, suffix, source, target):
+    save(f"en.{suffix}", source)
+    save(f"de.{suffix}", target)
+    for _ in range(2):
+        assert run(f"-i en.{suffix} -o de.{suffix} --to de")[0] == 0
+        assert "Mine" in Path(f"de.{suffix}").read_text()
 
 
 def test_an_empty_catalogue_and_the_json_of_an_earlier_run_are_replaced(run):

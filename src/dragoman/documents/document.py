@@ -209,6 +209,11 @@ class Catalogue(Document):
     file: Source = field(kw_only=True)
     leftover_forms: Mapping[str, Mapping[str, str]] = field(default_factory=dict, kw_only=True)
     """For those of `leftovers` that have several."""
+    lost: Callable[[], Sequence[str]] = field(default=tuple, kw_only=True)
+    """The target's finished translations, as they read, for which `render` has no place.
+
+    Only a format that holds both languages tells them.
+    """
 
 
 @dataclass(frozen=True)

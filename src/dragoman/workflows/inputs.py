@@ -143,7 +143,7 @@ def open_document(
         font=asked.font,
         text_format=format.text_format_for(output.name) if output and not is_input else None,
     )
-    return DocumentFile(name, draft, format.takes_columns)
+    return DocumentFile(name, draft, format.takes_columns, asked.overwrite)
 
 
 def _open_lines(

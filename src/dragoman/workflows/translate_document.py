@@ -10,7 +10,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 
-from dragoman.documents.document import Document, Draft
+from dragoman.documents.document import Catalogue, Document, Draft
 from dragoman.documents.formats import Format
 from dragoman.documents.read_back import Sound, render_sound
 from dragoman.documents.tokens import Passage
@@ -22,7 +22,7 @@ from dragoman.pipeline.detection.wrong_language import SAMPLE, wrong_language
 from dragoman.pipeline.lookup.cache import Store
 from dragoman.pipeline.options import Options
 from dragoman.pipeline.results import Notice, TranslatedSegment, warnings_at
-from dragoman.progress import Progress
+from dragoman.progress import Progress, counted
 from dragoman.text.segment import plain_text
 from dragoman.workflows.lookahead import Lookahead
 from dragoman.workflows.outputs import journal_for
@@ -43,6 +43,7 @@ class DocumentFile:
     draft: Draft
     has_rows: bool = False
     """Its passages are a table's cells, which may each be in another language."""
+    overwrite: bool = False
 
     def sample(self) -> str:
         return outline_of(self.draft.document(None, None), self.name).sample
@@ -55,6 +56,8 @@ class DocumentFile:
         document = self.draft.document(session.source, session.target)
         outline = outline_of(document, self.name)
         of_language = list(language_warnings(outline, session))
+        if isinstance(document, Catalogue) and not self.overwrite:
+            refuse_losing_translations(document)
         for message in outline.warnings:
             warn_of_file(message)
         for message in of_language:
@@ -80,6 +83,16 @@ class DocumentFile:
                 report.rows += rendered.rows
 
         return finish
+
+
+def refuse_losing_translations(catalogue: Catalogue) -> None:
+    """Only `sync` has a place for a translation that has outlived its source."""
+    if (existing := catalogue.file.existing) and (lost := catalogue.lost()):
+        raise DragomanError(
+            f"{existing.name} would lose {counted(len(lost), 'finished translation')} whose source has "
+            f"changed or gone, such as {lost[0][:60]!r}, so it is left as it is. "
+            "Use `dragoman sync`, which keeps them, or ask to give them up (--overwrite)."
+        )
 
 
 def refuse_raw(format: Format, name: str, options: Options) -> None:

@@ -155,6 +155,15 @@ def _catalogue(file: PoFile, present: PoFile | None, stated: str, language: str,
     unused = {k: old for k, old in (present.entries if present else {}).items() if k not in used}
     leftovers = {key: old.reading for key, old in unused.items() if old.reading.strip()}
 
+    @functools.cache
+    def known() -> Mapping[str, PoEntry]:
+        """gettext allows no obsolete entry beside another with the same message."""
+        return PoFile(source, revive=True).entries
+
+    def lost() -> list[str]:
+        finished = {key: text for key, text in leftovers.items() if "fuzzy" not in unused[key].flags}
+        return [text for key, text in finished.items() if key in known() and known()[key].reading != text]
+
     def write(translations: Translations, kept: Collection[str], target: str | None) -> bytes:
         rule = rule_for(target)
         new = {key: plan for key, plan in plans.items() if key not in kept and plan.messages}
@@ -165,15 +174,15 @@ def _catalogue(file: PoFile, present: PoFile | None, stated: str, language: str,
         edits += _header_edits(file, present, updated, bool(new))
         lines = [line for part in splice(file.lines, sorted(edits, key=_edit_order)) for line in part]
         if present and leftovers:
-            known = PoFile(source, revive=True).entries
-            gone = [unused[key] for key in leftovers if key not in known]
+            gone = [unused[key] for key in leftovers if key not in known()]
             lines += [line for old in gone for line in as_obsolete(old, present)]
         return file.layout.encode("\n".join(lines))
 
     entries = [_listed(key, plan, present) for key, plan in plans.items()]
     plurals = {key: old.translations for key, old in unused.items() if old.is_plural}
     forms = {key: {name: found.text for name, found in own.items()} for key, own in plurals.items()}
-    return dataclasses.replace(catalogue_of(source, entries, write, leftovers), leftover_forms=forms)
+    catalogue = catalogue_of(source, entries, write, leftovers)
+    return dataclasses.replace(catalogue, leftover_forms=forms, lost=lost)
 
 
 def _revived(line: str) -> str:

@@ -199,8 +199,20 @@ def _catalogue(file: QtFile, present: QtFile | None, stated: str | None, source:
     forms = {
         key: {str(n): each for n, each in enumerate(old.forms)} for key, old in gone.items() if old.is_plural
     }
+
+    def is_lost(key: str, old: QtMessage) -> bool:
+        if key in plans:
+            return plans[key].old is not old or plans[key].entry.is_outdated
+        return key in file.messages and file.messages[key].forms != old.forms
+
+    def lost() -> list[str]:
+        finished = {
+            key: old for key, old in others.items() if any(old.forms) and old.live_state != UNFINISHED
+        }
+        return ["\n".join(old.forms) for key, old in finished.items() if is_lost(key, old)]
+
     catalogue = catalogue_of(source, [plan.entry for plan in plans.values()], write, leftovers)
-    return dataclasses.replace(catalogue, leftover_forms=forms)
+    return dataclasses.replace(catalogue, leftover_forms=forms, lost=lost)
 
 
 def _as_retired(gone: dict[str, QtMessage], file: QtFile) -> Iterator[Replacement]:

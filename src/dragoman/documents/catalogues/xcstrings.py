@@ -89,7 +89,15 @@ def _catalogue(text: str, layout: Layout, root: _Tree, present: _Tree, own: str,
         key: _reading(languages[language]) for key, languages in gone.items() if language in languages
     }
     forms = {key: _texts(gone[key][language]) for key in leftovers}
-    return dataclasses.replace(catalogue_of(source, entries, write, leftovers), leftover_forms=forms)
+
+    def lost() -> list[str]:
+        """In any language."""
+        trees = (tree for languages in gone.values() for name, tree in languages.items() if name != own)
+        units = (unit for tree in trees for unit in _units(tree))
+        return ["\n".join(_values(unit)) for unit in units if _is_done(unit) and unit.get("state") != REVIEW]
+
+    catalogue = catalogue_of(source, entries, write, leftovers)
+    return dataclasses.replace(catalogue, leftover_forms=forms, lost=lost)
 
 
 def _as_its_key(key: str, languages: _Tree) -> _Tree:

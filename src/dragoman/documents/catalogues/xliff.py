@@ -64,6 +64,12 @@ class XliffUnit:
         return is_open and not self.is_settled
 
     @property
+    def is_suggestion(self) -> bool:
+        """It is marked as the machine's, and nobody has taken it over."""
+        marks = (REVIEW_1 if self.is_first else REVIEW_2).items()
+        return marks <= self.states.items() and not self.is_settled
+
+    @property
     def approval(self) -> str:
         """Its state, and whether it is approved. Empty if it is only translated, or not finished."""
         marks = self.states.get("state", NO_STATE) + APPROVED * (
@@ -267,7 +273,21 @@ def _catalogue(
 
     gone = {key: old for key, old in (present.units if present else {}).items() if key not in plans}
     leftovers = {key: old.content(old.target) for key, old in gone.items() if old.target and old.has_words}
-    return catalogue_of(source, [plan.entry for plan in plans.values()], write, leftovers)
+
+    def lost() -> list[str]:
+        return [
+            old.content(old.target)
+            for key, old in (present.units if present else {}).items()
+            if key not in plans or plans[key].entry.is_outdated
+            if present
+            and old.target
+            and old.has_words
+            and present.is_translated(old)
+            and not old.is_suggestion
+        ]
+
+    catalogue = catalogue_of(source, [plan.entry for plan in plans.values()], write, leftovers)
+    return dataclasses.replace(catalogue, lost=lost)
 
 
 def _with_attributes(file: XmlFile, node: Node, attributes: dict[str, str]) -> Replacement:
