@@ -15,21 +15,11 @@ from dragoman.languages.codes import known_language, language_tag
 from dragoman.model_store.choosing import check_language
 from dragoman.paths import PathLike
 from dragoman.pipeline.call import Call
-from dragoman.pipeline.detection.detecting_session import DetectingSession, RowSession
 from dragoman.pipeline.lookup.recent import Recent
 from dragoman.pipeline.open_routes import OpenRoutes
 from dragoman.pipeline.results import Translation
 from dragoman.pipeline.rows import Errors, Rows, strings_of
-from dragoman.pipeline.session import (
-    AUTO,
-    Keywords,
-    Session,
-    Settings,
-    detect_source,
-    is_detected,
-    open_session,
-    source_odds,
-)
+from dragoman.pipeline.session import AUTO, Keywords, Session, Settings, is_detected, source_odds
 from dragoman.progress import Progress
 
 if TYPE_CHECKING:
@@ -81,8 +71,7 @@ class Translator:
             )
         if not isinstance(source, str | None):
             source = _candidates(source)
-        self._detects = is_detected(source)
-        if self._detects:
+        if is_detected(source):
             target = target or "en"
         if isinstance(model, str | os.PathLike | None):
             engine = EngineOptions(backend, device, threads, precision, exact)
@@ -94,7 +83,7 @@ class Translator:
             settings = Settings(in_memory(model, device, precision), source, target, engine)
         self._open_routes: OpenRoutes | None = OpenRoutes(settings)
         self._latest_settings = Recent(1)
-        if self._detects:
+        if is_detected(source):
             self.source, self.target = AUTO, target
             # No model is opened yet, and later these mistakes would pass for a language that has none.
             source_odds(settings)
@@ -310,6 +299,10 @@ def _refuse_language_as_model(model: object) -> None:
         )
 
 
+def routes_of(translator: Translator) -> OpenRoutes:
+    return translator._routes
+
+
 def settings_of(translator: Translator, keywords: Mapping[str, Any]) -> Settings:
     return translator._routes.settings.updated(keywords, Keywords)
 
@@ -324,19 +317,4 @@ def session_of(
 
     `sample` gives some of the text, to detect its language by. `changes` are the function's own options.
     """
-    settings = settings_of(translator, keywords or {}).updated(changes)
-    source = settings.source
-    if translator._detects and sample:
-        source = detect_source(sample(), settings)
-    return open_session(settings, translator._routes.route(source or settings.source, sample))
-
-
-def row_session_of(
-    translator: Translator, keywords: Mapping[str, Any], sample: Callable[[], str], **changes: Any
-) -> RowSession:
-    """The same for rows, whose languages are detected one by one."""
-    if not translator._detects:
-        return session_of(translator, keywords, **changes)
-    return DetectingSession(
-        settings_of(translator, keywords).updated(changes), translator._routes.route, sample()
-    )
+    return translator._routes.session(settings_of(translator, keywords or {}).updated(changes), sample)

@@ -1,6 +1,7 @@
 """`translate -i FILE… --out DIR`, and `translate_files`. The toy model translates word for word."""
 
 import json
+import os
 from pathlib import Path
 
 import pytest
@@ -278,6 +279,29 @@ def test_each_file_has_its_own_language(firefox_defaults, tmp_path, monkeypatch,
         put(f"{language}.po", f'msgid ""\nmsgstr "Language: {language}\\n"\n\nmsgid "The house"\nmsgstr ""\n')
     assert main(["translate", "-i", "de.po", "pt.po", "--in-place"]) == 0
     assert "Haus" in Path("de.po").read_text() and "casa" in Path("pt.po").read_text()
+
+
+def test_with_no_target_a_folder_of_detected_files_is_all_in_english(firefox_defaults, run):
+    put("pt.md", "A casa é maravilhosa, e nós gostamos de viver lá.\n")
+    put("en.md", "The house is wonderful, and we like to live there.\n")
+    assert main(["translate", "-f", "auto", "-i", "pt.md", "en.md", "--out", "out"]) == 1
+    assert list(files_in("out")) == ["pt.md"] and "house" in files_in("out")["pt.md"]
+
+
+def test_all_files_get_a_glossary_that_can_be_read_only_once(run):
+    put("c.txt", CAT)
+    reading, writing = os.pipe()
+    with os.fdopen(writing, "w") as pipe:
+        pipe.write("cat,Mieze\n")
+    with os.fdopen(reading):
+        assert run(f"-i b.md c.txt --out de --glossary /dev/fd/{reading}")[0] == 0
+    assert ["Mieze" in text for text in files_in("de").values()] == [True, True]
+
+
+def test_a_faulty_glossary_ends_the_job_and_is_no_files_fault(run):
+    put("terms.csv", "cat,Mieze,extra\ndog,Hund\n")
+    status, said = run("-i a.txt b.md --out de --glossary terms.csv")
+    assert status == 1 and said.count("error:") == 1 and "terms.csv" in said and not files_in("de")
 
 
 def test_the_glossary_is_never_translated_in_place(run, toy):

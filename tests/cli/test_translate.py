@@ -119,7 +119,7 @@ def test_in_place_replaces_the_input(flags, translate):
 )
 def test_mistakes_are_reported_before_the_model_loads(flags, monkeypatch, capsys, more, message):
     monkeypatch.setattr(
-        "dragoman.cli.translate.open_session", lambda *_, **__: pytest.fail("The model was loaded.")
+        "dragoman.cli.translate.session_for", lambda *_, **__: pytest.fail("The model was loaded.")
     )
     Path("a.txt").write_text("One\n")
     Path("bad.txt").write_bytes("é\n\n".encode() + b"\xff\n")
@@ -131,8 +131,10 @@ def test_mistakes_are_reported_before_the_model_loads(flags, monkeypatch, capsys
 def test_a_catalogue_chooses_its_language(flags, model, monkeypatch):
     asked = []
     monkeypatch.setattr(
-        "dragoman.cli.translate.open_session",
-        lambda given, sample: asked.append(given.target) or session_of(Translator(model, exact=True)),
+        "dragoman.cli.translate.session_for",
+        lambda _, given, sample, has_rows: (
+            asked.append(given.target) or session_of(Translator(model, exact=True))
+        ),
     )
     Path("a.po").write_text('msgid ""\nmsgstr "Language: de_AT\\n"\n\nmsgid "42"\nmsgstr ""\n')
     assert main(["translate", "-i", "a.po"]) == main(["translate", "-i", "a.po", "--to", "fr"]) == 0

@@ -17,8 +17,9 @@ from dragoman.decoding.steering import Steering, quantised
 from dragoman.pipeline.lookup import memory_index
 from dragoman.pipeline.lookup.memory import TranslationMemory
 from dragoman.pipeline.lookup.similar import as_read, sentence_pairs
+from dragoman.pipeline.open_routes import OpenRoutes
 from dragoman.pipeline.pivot import Pivot
-from dragoman.pipeline.session import Session, Settings, open_session
+from dragoman.pipeline.session import Session, Settings
 
 pytestmark = pytest.mark.filterwarnings("ignore::dragoman.DragomanWarning")
 
@@ -115,7 +116,7 @@ def test_batch_order_and_what_is_cached_change_nothing(translator):
 
 def test_a_pair_counts_at_once_even_for_a_sentence_that_the_call_has_met(firefox_en_pt):
     memory = TranslationMemory((), "en", "pt")
-    route = open_session(Settings(model=firefox_en_pt)).route
+    route = OpenRoutes(Settings(model=firefox_en_pt)).session().route
     pipeline = Session(route, memory=memory).pipeline()
     before = route.engine.submit(pipeline.text(SENTENCES[0])).result()
     memory.add("Delete the layer", "Eliminar o estrato")
@@ -125,7 +126,7 @@ def test_a_pair_counts_at_once_even_for_a_sentence_that_the_call_has_met(firefox
 
 def test_private_pairs_and_their_states_go_with_their_memory(firefox_en_pt):
     shared = TranslationMemory((), "en", "pt")
-    route = open_session(Settings(model=firefox_en_pt)).route
+    route = OpenRoutes(Settings(model=firefox_en_pt)).session().route
     private = shared.with_pairs(PAIRS.items())
     [mine], [theirs] = (Session(route, memory=each).texts(SENTENCES[:1]) for each in (private, shared))
     assert "estrato" in mine.translation and "estrato" not in theirs.translation
@@ -137,7 +138,9 @@ def test_private_pairs_and_their_states_go_with_their_memory(firefox_en_pt):
 
 
 def test_through_english_the_second_model_is_steered(firefox_en_pt, firefox_pt_en):
-    route = Pivot(*(open_session(Settings(model=each)).route for each in (firefox_pt_en, firefox_en_pt)))
+    route = Pivot(
+        *(OpenRoutes(Settings(model=each)).session().route for each in (firefox_pt_en, firefox_en_pt))
+    )
     memory = TranslationMemory((), "pt", "pt").with_pairs([("Copiar a camada", "Copiar o estrato")])
     [found] = Session(route, memory=memory).texts(["Copiar a camada agora"])
     assert "estrato" in found.translation and found.sentences[0].steered_by[0].source == "Copiar a camada"

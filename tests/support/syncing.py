@@ -6,6 +6,7 @@ from pathlib import Path
 from unittest import mock
 
 import dragoman
+from dragoman.pipeline.open_routes import OpenRoutes
 from dragoman.pipeline.results import TranslatedSegment
 from support.segments import upper
 
@@ -36,9 +37,7 @@ def standing_in(model):
         return session
 
     with (
-        mock.patch(
-            "dragoman.workflows.sync.apply.open_session", lambda settings, sample: model(settings.target)
-        ),
+        mock.patch.object(OpenRoutes, "session", lambda routes, sample: model(routes.settings.target)),
         mock.patch("dragoman.workflows.sync.steering.steered", steered),
     ):
         yield

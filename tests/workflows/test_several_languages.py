@@ -14,6 +14,7 @@ from dragoman import DragomanError, DragomanWarning, Translator, bulk, sync, tra
 from dragoman.cli.main import main
 from dragoman.languages import detection
 from dragoman.pipeline.detection.detecting_session import DetectingSession
+from dragoman.pipeline.open_routes import OpenRoutes
 from dragoman.pipeline.session import Settings
 from dragoman.workflows.bulk.workers import _translate_batch
 
@@ -86,15 +87,20 @@ def worker(monkeypatch):
     monkeypatch.setattr(os, "environ", dict(os.environ))  # A worker changes it for its whole process.
 
 
+def detecting(model, sample):
+    routes = OpenRoutes(Settings(model, "auto"))
+    return DetectingSession(routes, routes.settings, sample)
+
+
 def test_a_doubtful_row_follows_the_others_also_on_a_worker(firefox_pt_en, worker):
-    session = DetectingSession(Settings(firefox_pt_en, "auto"), sample="\n".join([PORTUGUESE] * 10))
+    session = detecting(firefox_pt_en, "\n".join([PORTUGUESE] * 10))
     doubtful, english = _translate_batch(pickle.dumps(session), session.identity, 1, ["Cancelar", ENGLISH])
     assert doubtful.translation == Translator(firefox_pt_en).translate("Cancelar") != "Cancelar"
     assert english.translation == ENGLISH
 
 
 def test_a_workers_batch_may_have_nothing_to_translate(firefox_pt_en, worker):
-    session = DetectingSession(Settings(firefox_pt_en, "auto"), sample=f"{ENGLISH}\n{PORTUGUESE}")
+    session = detecting(firefox_pt_en, f"{ENGLISH}\n{PORTUGUESE}")
     assert _translate_batch(pickle.dumps(session), session.identity, 1, [ENGLISH])[0].translation == ENGLISH
 
 

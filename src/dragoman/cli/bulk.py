@@ -7,7 +7,8 @@ from dragoman.cli import options
 from dragoman.cli.actions import add_encoding_option, named_path
 from dragoman.cli.messages import summarise
 from dragoman.errors import notify
-from dragoman.pipeline.detection.detecting_session import open_for_rows
+from dragoman.pipeline.detection.detecting_session import session_for
+from dragoman.pipeline.open_routes import OpenRoutes
 from dragoman.progress import counted
 from dragoman.workflows.bulk.job import DEFAULT_COLUMN, BulkJob, ShardResult, find_shards
 
@@ -45,7 +46,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     shards = find_shards(arguments.inputs, arguments.out)
     job = BulkJob(shards, arguments.column, arguments.output_column, arguments.encoding, arguments.overwrite)
-    session = open_for_rows(options.settings(arguments), job.sample)
+    routes = OpenRoutes(options.settings(arguments))
+    session = session_for(routes, routes.settings, job.sample, has_rows=True)
     started, done = time.monotonic(), 0
 
     def show(shard: ShardResult) -> None:

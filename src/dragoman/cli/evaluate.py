@@ -16,7 +16,8 @@ from dragoman.files.lines import decode_lines, read_unpacked
 from dragoman.files.tables import Languages
 from dragoman.model_store.vocabulary import tidy
 from dragoman.pipeline.call import warn_of_text
-from dragoman.pipeline.session import Session, is_detected, open_session
+from dragoman.pipeline.open_routes import OpenRoutes
+from dragoman.pipeline.session import Session, is_detected
 from dragoman.progress import progress_bar
 
 
@@ -69,7 +70,7 @@ def run(arguments: argparse.Namespace) -> None:
         if not arguments.references:  # A table's languages choose the model's direction.
             arguments.source_language = arguments.source_language or named[0]
             arguments.target_language = arguments.target_language or named[1]
-        session = open_session(options.settings(arguments), sample=lambda: "\n".join(lines[:50]))
+        session = OpenRoutes(options.settings(arguments)).session(sample=lambda: "\n".join(lines[:50]))
     language = arguments.target_language or (session and session.target) or named[1]
     require_language(language, arguments.compound_split or arguments.lowercase)
     if session:

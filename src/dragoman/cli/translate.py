@@ -2,12 +2,11 @@
 
 import argparse
 import dataclasses
-import functools
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from dragoman.cli import options
 from dragoman.cli.actions import Once, named_path, path_or_stream
@@ -17,11 +16,10 @@ from dragoman.errors import DragomanError, notify, warn
 from dragoman.files.atomic import STANDARD_INPUT, Output, is_same_file, regular_file
 from dragoman.files.encodings import check_readable, decode
 from dragoman.languages.codes import known_language
-from dragoman.model_store.choosing import sole_target
-from dragoman.pipeline.detection.detecting_session import RowSession, open_for_rows
-from dragoman.pipeline.session import Settings, open_session
+from dragoman.pipeline.detection.detecting_session import session_for
+from dragoman.pipeline.open_routes import OpenRoutes
+from dragoman.pipeline.session import Settings, is_detected
 from dragoman.progress import Progress, counted, progress_bar
-from dragoman.translator import Translator
 from dragoman.workflows.outputs import (
     check_output,
     look_up_files,
@@ -94,14 +92,15 @@ def run(arguments: argparse.Namespace) -> int:
         "align": arguments.json,
         "near_matches": arguments.json or bool(arguments.report),
     }
+    routes = OpenRoutes(options.settings(arguments).updated(details))
     if arguments.out or len(inputs) > 1:
-        return _translate_several(arguments, inputs, details)
-    return _translate_one(arguments, inputs[0] if inputs else None, details)
+        return _translate_several(arguments, inputs, routes)
+    return _translate_one(arguments, inputs[0] if inputs else None, routes)
 
 
-def _translate_one(arguments: argparse.Namespace, input: Path | None, details: dict[str, Any]) -> int:
+def _translate_one(arguments: argparse.Namespace, input: Path | None, routes: OpenRoutes) -> int:
     output = arguments.output or (input if arguments.in_place else None)
-    settings = options.settings(arguments).updated(details)
+    settings = routes.settings
     _check_output(arguments, output, settings)
     destination = Output.of(output, None if arguments.text else input or STANDARD_INPUT)
     text = _open(arguments, input, output, settings)
@@ -113,7 +112,7 @@ def _translate_one(arguments: argparse.Namespace, input: Path | None, details: d
 
             others = [*destination.sources, output, *look_up_files(settings)]
             report = stack.enter_context(reporting(arguments.report, others))
-        session = (open_for_rows if text.has_rows else open_session)(settings, sample=text.sample)
+        session = session_for(routes, settings, text.sample, has_rows=text.has_rows)
         progress = None if arguments.text else stack.enter_context(_progress(output))
         if arguments.in_place:
             from dragoman.workflows.in_place import translating_once
@@ -121,39 +120,22 @@ def _translate_one(arguments: argparse.Namespace, input: Path | None, details: d
             stack.enter_context(translating_once(input, output, arguments.format, arguments.columns, session))
         with ending_gently():
             text.start(session, report)(destination, progress)
-    return text.warnings_in_json if isinstance(text, Lines) else 0
+    return text.warnings_in_json
 
 
-def _translate_several(arguments: argparse.Namespace, inputs: list[Path], details: dict[str, Any]) -> int:
+def _translate_several(arguments: argparse.Namespace, inputs: list[Path], routes: OpenRoutes) -> int:
     from dragoman.workflows.file_job import FileJob
-    from dragoman.workflows.translate_file import check_session, session_for
 
-    settings, engine = options.settings(arguments).updated(details), options.engine_options(arguments)
-    keywords = {name: value for name, value in options.keywords(arguments).items() if name not in engine}
+    settings = routes.settings
     job = FileJob(inputs, arguments.out, _file_options(arguments), settings)
-    as_json: list[Lines] = []
-
-    @functools.cache
-    def translator(source: str | None, target: str | None) -> Translator:
-        return Translator(
-            arguments.model, source=source, target=target or sole_target(arguments.model), **engine
-        )
-
-    def session_of(text: "Input") -> RowSession:
-        if isinstance(text, Lines) and text.as_json:
-            as_json.append(text)
-        own = _with_declared_languages(settings, text)
-        return session_for(translator(own.source, own.target), keywords, text, **details)
-
-    if settings.model or settings.target:  # Otherwise each file may ask for a language of its own.
-        check_session(translator(settings.source, settings.target), keywords)
+    settings_for = None if settings.model or settings.target else _with_languages_in_folder
     with ending_gently(), progress_bar("Translating", in_bytes=True) as progress:
-        result = job.run(session_of, arguments.report, progress)
+        result = job.run(routes, arguments.report, progress, settings_for)
     if result.kept:
         notify(f"Kept {counted(len(result.kept), 'file')} whose input has not changed.")
     if failed := result.failed:
         raise DragomanError(f"{len(failed):,} of {counted(len(inputs), 'file')} could not be translated.")
-    return sum(text.warnings_in_json for text in as_json)
+    return job.warnings_in_json
 
 
 def _check_options(arguments: argparse.Namespace, inputs: list[Path | None]) -> None:
@@ -256,6 +238,12 @@ def _with_declared_languages(settings: Settings, text: "Input") -> Settings:
         return settings
     source = settings.source or known_language(draft.source or "")
     return dataclasses.replace(settings, source=source, target=draft.target)
+
+
+def _with_languages_in_folder(settings: Settings, text: "Input") -> Settings:
+    """Where the source is detected, an English file must not come out in German among English ones."""
+    own = _with_declared_languages(settings, text)
+    return own.updated({"target": own.target or "en"}) if is_detected(own.source) else own
 
 
 @contextmanager

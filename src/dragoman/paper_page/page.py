@@ -20,12 +20,13 @@ from dragoman.decoding.in_memory import InMemory, in_memory
 from dragoman.errors import DragomanError, missing_extra
 from dragoman.files import atomic
 from dragoman.languages.codes import language_name, normalise_language
+from dragoman.model_store.choosing import choose_route
 from dragoman.model_store.config import Direction
 from dragoman.model_store.vocabulary import Vocabulary, require_unicode
 from dragoman.paper_page import beam, listings
 from dragoman.paper_page.formulas import formulas
 from dragoman.paths import PathLike
-from dragoman.pipeline.session import Settings, find_route
+from dragoman.pipeline.session import Settings, find_source
 from dragoman.schema import from_mapping
 from dragoman.studies.experiment import require_training_extra
 from dragoman.studies.published import STUDIES
@@ -122,7 +123,8 @@ def _open(
             f"The page needs one model: a folder, a name or a Transformer, not a {type(model).__name__}."
         )
     given = in_memory(model, None, None) if isinstance(model, Transformer) else model
-    (folder, direction), *further = find_route(Settings(given, source, target), lambda: sentence)
+    language = find_source(Settings(given, source, target), lambda: sentence)
+    (folder, direction), *further = choose_route(given, language, target)
     if further:
         raise DragomanError(
             "The page follows one model, and these languages take two, through English. "

@@ -15,7 +15,7 @@ from dragoman.pipeline.open_routes import OpenRoutes
 from dragoman.pipeline.pipeline import Pipeline
 from dragoman.pipeline.results import Notice, Translation, copied_text, warnings_at
 from dragoman.pipeline.rows import Rows, is_missing, no_string
-from dragoman.pipeline.session import Settings, is_detected, open_session
+from dragoman.pipeline.session import Settings, is_detected
 from dragoman.progress import Progress, progress_as_asked
 
 _Warn = Callable[[str, NoticeKind, int], object]
@@ -40,14 +40,14 @@ class Call:
         self._warn: _Warn = warn
         self._session: RowSession
         if is_detected(settings.source):
-            self._session = DetectingSession(settings, routes.route)
+            self._session = DetectingSession(routes, settings)
             if not rows.is_stream:
                 self._session.expect(list(itertools.islice(filter(None, rows.texts), ROWS_JUDGED)))
                 # Only the last text shows whether those without a model are copied or refused.
                 held = self._held
                 self._warn = lambda *warning: held.append(warning)
         else:
-            self._session = open_session(settings, routes.route(settings.source))
+            self._session = routes.session(settings)
             if self._session.is_source_assumed and not settings.options.raw:
                 self._check_language()
 

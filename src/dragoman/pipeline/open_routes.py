@@ -10,9 +10,10 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from dragoman.decoding.engine import EnginePool
+from dragoman.model_store.choosing import choose_route
 from dragoman.pipeline.direct import Direct
 from dragoman.pipeline.lookup.recent import Recent
-from dragoman.pipeline.session import Settings, find_route, is_detected, open_route
+from dragoman.pipeline.session import Session, Settings, find_source, open_route, open_session
 
 if TYPE_CHECKING:
     from dragoman.pipeline.pivot import Pivot
@@ -24,18 +25,24 @@ SECONDS_KEPT = 30.0
 
 
 class OpenRoutes:
-    """One route for each source language, and the latest glossaries and memories."""
+    """One route for each pair of languages, and the latest glossaries and memories."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = dataclasses.replace(settings, recent=Recent(MOST_LOOK_UPS))
         self._engines = EnginePool(settings.engine)
-        self._routes: dict[str | None, Direct | Pivot] = {}
+        self._routes: dict[tuple[str | None, str | None], Direct | Pivot] = {}
 
-    def route(self, source: str | None, sample: Callable[[], str] | None = None) -> "Direct | Pivot":
-        if source in self._routes:
-            return self._routes[source]
-        route = open_route(find_route(self.settings.updated({"source": source}), sample), self._engines)
-        return route if is_detected(source) else self._routes.setdefault(source, route)
+    def session(self, settings: Settings | None = None, sample: Callable[[], str] | None = None) -> Session:
+        """`settings` are its own, with other languages or options. `sample` is as `find_source` takes it."""
+        settings = settings or self.settings
+        return open_session(settings, self.route(find_source(settings, sample), settings.target))
+
+    def route(self, source: str | None, target: str | None = None) -> "Direct | Pivot":
+        pair = source, target or self.settings.target
+        if pair in self._routes:
+            return self._routes[pair]
+        route = open_route(choose_route(self.settings.model, *pair), self._engines)
+        return self._routes.setdefault(pair, route)
 
     def close(self) -> None:
         """Give back the threads and weights that no call is using. Whoever shares these loads them again."""

@@ -20,7 +20,7 @@ from dragoman.languages.codes import (
     language_tag,
 )
 from dragoman.languages.detection import Odds, looks_foreign, other_language, rank_languages
-from dragoman.model_store.choosing import Route, choose_route, source_languages
+from dragoman.model_store.choosing import Route, source_languages
 from dragoman.model_store.folder import ModelFolder
 from dragoman.paths import PathLike
 from dragoman.pipeline.direct import Direct
@@ -233,13 +233,8 @@ class Session:
         return identity | {"memory": self.memory.digest} if self.memory else identity
 
 
-def open_session(
-    settings: Settings,
-    route: "Direct | Pivot | None" = None,
-    sample: Callable[[], str] | None = None,
-) -> Session:
-    """`route` is one that is open already. `sample` gives some of the text, to detect its language by."""
-    route = route or open_route(find_route(settings, sample), EnginePool(settings.engine))
+def open_session(settings: Settings, route: "Direct | Pivot") -> Session:
+    """It reads the glossary and the memory. `OpenRoutes.session` also opens the route."""
     languages = _closest(settings.source, route.source), _closest(settings.target, route.target)
     memory = _read_memory(settings, *languages)
     check = None
@@ -252,13 +247,13 @@ def open_session(
     return Session(route, settings.options, glossary, memory, settings.source is None, check)
 
 
-def find_route(settings: Settings, sample: Callable[[], str] | None = None) -> Route:
-    source, target = settings.source, settings.target
-    if is_detected(source):
-        if sample is None:
-            raise DragomanError("Here the language cannot be detected. Name it with --from.")
-        source = detect_source(sample(), settings)
-    return choose_route(settings.model, source, target)
+def find_source(settings: Settings, sample: Callable[[], str] | None = None) -> str | None:
+    """`sample` gives some of the text, to detect its language by."""
+    if not is_detected(settings.source):
+        return settings.source
+    if sample is None:
+        raise DragomanError("Here the language cannot be detected. Name it with --from.")
+    return detect_source(sample(), settings)
 
 
 def refuse_translated(detected: str | None, target: str | None) -> None:

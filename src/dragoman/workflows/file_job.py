@@ -11,8 +11,10 @@ from pathlib import Path
 from dragoman.documents.formats import identify
 from dragoman.errors import DragomanError
 from dragoman.files.atomic import Output, is_stream, regular_file
-from dragoman.pipeline.detection.detecting_session import RowSession
-from dragoman.pipeline.session import Session, Settings
+from dragoman.pipeline.detection.detecting_session import RowSession, session_for
+from dragoman.pipeline.lookup.recent import ReadOnce
+from dragoman.pipeline.open_routes import OpenRoutes
+from dragoman.pipeline.session import Session, Settings, is_detected
 from dragoman.progress import Progress
 from dragoman.workflows.in_place import translating_once
 from dragoman.workflows.inputs import FileOptions, Input, check_input, open_input
@@ -22,7 +24,7 @@ from dragoman.workflows.output_records import OutputRecord, RecordedOutput
 from dragoman.workflows.outputs import look_up_files, refuse_replacing_look_ups
 from dragoman.workflows.report import Report, reporting
 
-SessionFor = Callable[[Input], RowSession]
+SettingsFor = Callable[[Settings, Input], Settings]
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,9 @@ class FileJob:
             )
         if len(inputs) == 1:
             check_input(inputs[0])
-        self._asked, self._settings, self._failures = asked, settings, Failures()
+        self._asked, self._failures = asked, Failures()
+        self._settings = dataclasses.replace(settings, recent=ReadOnce(settings.recent))
+        self.warnings_in_json = 0
         self._result = FilesResult(failed=self._failures.reasons)
         self._formats = {input: identify(input.name, chosen=asked.format).format for input in inputs}
         self._has_table = any(each.takes_columns or each.has_sheets for each in self._formats.values())
@@ -63,16 +67,28 @@ class FileJob:
         return f"{input.name}.jsonl" if self._asked.as_json else self._formats[input].translated_name(input)
 
     def run(
-        self, session_for: SessionFor, report_path: Path | None, progress: Progress | None
+        self,
+        routes: OpenRoutes,
+        report_path: Path | None,
+        progress: Progress | None,
+        settings_for: SettingsFor | None = None,
     ) -> FilesResult:
-        """`progress` counts the inputs' bytes."""
+        """`progress` counts the inputs' bytes. `settings_for` is for files that choose their languages."""
+        settings = self._settings
+        if not (settings_for or is_detected(settings.source)):
+            routes.session(settings)  # A fault in the model, the glossary or the memory is no one file's.
+
+        def session_of(text: Input) -> RowSession:
+            own = settings_for(settings, text) if settings_for else settings
+            return session_for(routes, own, text.sample, has_rows=text.has_rows)
+
         sizes = {input: status.st_size for input in self._outputs if (status := regular_file(input))}
         meter = _Meter(progress, sum(sizes.values()))
         others = [*self._outputs, *self._outputs.values(), *look_up_files(self._settings)]
         with reporting(report_path, others) as report:
             for inputs in bundles(self._outputs, sizes.get):
                 with closing(_Bundle(len(inputs))) as bundle:
-                    started = {input: self._start(input, session_for, bundle, report) for input in inputs}
+                    started = {input: self._start(input, session_of, bundle, report) for input in inputs}
                     for input, finish in started.items():
                         if finish:
                             with self._failures.of(input):
@@ -81,7 +97,7 @@ class FileJob:
         return self._result
 
     def _start(
-        self, input: Path, session_for: SessionFor, bundle: "_Bundle", report: Report | None
+        self, input: Path, session_of: Callable[[Input], RowSession], bundle: "_Bundle", report: Report | None
     ) -> Callable[[Progress | None], None] | None:
         """Reads a file, and gives the rest of the work on it, if there is any."""
         output, asked = self._outputs[input], self._asked_of(input)
@@ -95,7 +111,7 @@ class FileJob:
                 # Whether the output may be replaced is for the record to say.
                 opened = dataclasses.replace(asked, overwrite=True, afresh=not record.may_be_edited)
             text = open_input(input, output, opened, self._settings.options, self._settings.source)
-            session = session_for(text)
+            session = session_of(text)
             if record:
                 settings = _identity(session, asked)
                 if not (asked.overwrite or record.is_due(settings)):
@@ -118,6 +134,7 @@ class FileJob:
                 with translating_once(input, output, asked.format, asked.columns, session):
                     write(destination, progress)
                 self._result.written[input] = output
+                self.warnings_in_json += text.warnings_in_json
 
             return finish
         return None

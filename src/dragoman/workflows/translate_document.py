@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Generator, Iterator, Mapping, 
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
+from typing import ClassVar
 
 from dragoman.documents.document import Catalogue, Document, Draft
 from dragoman.documents.formats import Format
@@ -44,6 +45,7 @@ class DocumentFile:
     has_rows: bool = False
     """Its passages are a table's cells, which may each be in another language."""
     overwrite: bool = False
+    warnings_in_json: ClassVar[int] = 0
 
     def sample(self) -> str:
         return outline_of(self.draft.document(None, None), self.name).sample

@@ -1,19 +1,18 @@
 """`translate_file` and `translate_files`."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from functools import partial
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Unpack
 
 from dragoman.files.atomic import Output
 from dragoman.paths import PathLike, one_or_many
-from dragoman.pipeline.detection.detecting_session import RowSession
-from dragoman.pipeline.session import AUTO, Keywords
+from dragoman.pipeline.detection.detecting_session import session_for
+from dragoman.pipeline.session import Keywords
 from dragoman.progress import Progress, progress_as_asked
-from dragoman.translator import Translator, row_session_of, session_of, settings_of
+from dragoman.translator import Translator, routes_of, settings_of
 from dragoman.workflows.file_job import FileJob, FilesResult
 from dragoman.workflows.in_place import translating_once
-from dragoman.workflows.inputs import FileOptions, Input, open_input
+from dragoman.workflows.inputs import FileOptions, open_input
 from dragoman.workflows.outputs import look_up_files, refuse_replacing_look_ups
 from dragoman.workflows.report import reporting
 
@@ -57,12 +56,12 @@ def translate_file(
     """
     asked = _file_options(format, encoding, columns, unwrap, redo_fuzzy, in_place, overwrite, font)
     destination = Output.of(Path(output), Path(input))
-    settings = settings_of(translator, keywords)
+    settings = settings_of(translator, keywords).updated({"near_matches": bool(report)})
     refuse_replacing_look_ups(Path(output), settings)
     text = open_input(Path(input), Path(output), asked, settings.options, translator.source)
     others = [Path(input), Path(output), *look_up_files(settings)]
     with reporting(Path(report) if report else None, others) as reported:
-        session = session_for(translator, keywords, text, near_matches=bool(report))
+        session = session_for(routes_of(translator), settings, text.sample, has_rows=text.has_rows)
         with (
             translating_once(Path(input), Path(output), format, asked.columns, session),
             progress_as_asked(progress, "passage") as show,
@@ -96,11 +95,10 @@ def translate_files(
     """
     asked = _file_options(format, encoding, columns, unwrap, redo_fuzzy, in_place, overwrite, font)
     paths = list(map(Path, one_or_many(inputs)))
-    job = FileJob(paths, Path(out) if out else None, asked, settings_of(translator, keywords))
-    check_session(translator, keywords)
-    opened = partial(session_for, translator, keywords, near_matches=bool(report))
+    settings = settings_of(translator, keywords).updated({"near_matches": bool(report)})
+    job = FileJob(paths, Path(out) if out else None, asked, settings)
     with progress_as_asked(progress, "B") as show:
-        return job.run(opened, Path(report) if report else None, show)
+        return job.run(routes_of(translator), Path(report) if report else None, show)
 
 
 def _file_options(
@@ -123,15 +121,3 @@ def _file_options(
         overwrite=overwrite,
         font=Path(font) if font else None,
     )
-
-
-def session_for(
-    translator: Translator, keywords: Mapping[str, Any], text: Input, **changes: Any
-) -> RowSession:
-    return (row_session_of if text.has_rows else session_of)(translator, keywords, text.sample, **changes)
-
-
-def check_session(translator: Translator, keywords: Mapping[str, Any]) -> None:
-    """A fault in the glossary or the memory is no one file's, and so ends the job."""
-    if translator.source != AUTO:
-        session_of(translator, keywords)

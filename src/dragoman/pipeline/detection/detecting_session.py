@@ -9,7 +9,6 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
-from dragoman.decoding.engine import EnginePool
 from dragoman.decoding.scheduling.gathering import Pending, await_in_order, map_in_order, map_streaming
 from dragoman.decoding.scheduling.scheduler import Client, Job, Scheduler
 from dragoman.errors import DragomanError
@@ -26,15 +25,14 @@ from dragoman.pipeline.detection.row_languages import (
     unreadable,
 )
 from dragoman.pipeline.lookup.cache import Store
+from dragoman.pipeline.open_routes import OpenRoutes
 from dragoman.pipeline.pipeline import Pipeline, TextJob
 from dragoman.pipeline.results import Notice, TranslatedSegment, Translation, copied_text
 from dragoman.pipeline.session import (
     Session,
     Settings,
     as_candidate,
-    find_route,
     is_detected,
-    open_route,
     open_session,
     read_glossary,
     refuse_translated,
@@ -49,7 +47,6 @@ if TYPE_CHECKING:
 Row = TypeVar("Row", str, Segment)
 Result = TypeVar("Result", Translation, TranslatedSegment)
 P = TypeVar("P", bound=Pending[Any])
-RouteFrom = Callable[[str], "Direct | Pivot"]
 
 _AHEAD = 1024
 _JUDGED_AT_ONCE = 32  # On a thread, which cannot be stopped meanwhile.
@@ -77,9 +74,9 @@ class DetectingSession:
 
     is_source_assumed = False
 
-    def __init__(self, settings: Settings, route_from: RouteFrom | None = None, sample: str = "") -> None:
+    def __init__(self, routes: OpenRoutes, settings: Settings, sample: str = "") -> None:
         """`sample` holds the first rows, one a line. A row must be surely in another language than theirs."""
-        self._settings, self._route_from, self._engines = settings, route_from, EnginePool(settings.engine)
+        self._routes, self._settings = routes, settings
         self._sessions: dict[str, Session | DragomanError] = {}
         self.options, self.engine_options = settings.options, settings.engine
         self.target = settings.target or sole_target(settings.model)
@@ -93,6 +90,10 @@ class DetectingSession:
         self._is_sample_in_target = False
         self.usual = self._open_usual(sample) if sample else None
         self.memory_files = [Path(file).absolute() for file in settings.memory_files]
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The sessions bring their routes along, and `OpenRoutes` would load each model once more."""
+        return vars(self) | {"_routes": OpenRoutes(self._routes.settings)}
 
     def _open_usual(self, sample: str) -> Session | None:
         rows = RowSample(sample.split("\n"), self._odds)
@@ -137,9 +138,7 @@ class DetectingSession:
         try:
             named = as_candidate(source, self._settings)
             settings = self._settings.updated({"source": named, "target": self.target})
-            if self._route_from:
-                return settings, self._route_from(named)
-            return settings, open_route(find_route(settings), self._engines)
+            return settings, self._routes.route(named, self.target)
         except DragomanError as error:
             raise NoModelError(str(error)) from error
 
@@ -229,13 +228,13 @@ class DetectingSession:
 RowSession = Session | DetectingSession
 
 
-def open_for_rows(settings: Settings, sample: Callable[[], str]) -> RowSession:
-    """`sample` gives the first rows, one a line."""
-    return (
-        DetectingSession(settings, sample=sample())
-        if is_detected(settings.source)
-        else open_session(settings)
-    )
+def session_for(
+    routes: OpenRoutes, settings: Settings, sample: Callable[[], str], *, has_rows: bool
+) -> RowSession:
+    """For a file. Rows may each be in a language of their own, and their `sample` has one a line."""
+    if has_rows and is_detected(settings.source):
+        return DetectingSession(routes, settings, sample())
+    return routes.session(settings, sample)
 
 
 @dataclasses.dataclass

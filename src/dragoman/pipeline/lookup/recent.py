@@ -1,5 +1,6 @@
 """Keeps the few things that were costly to make, for callers who ask for the same again and again."""
 
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -39,6 +40,18 @@ class Recent:
             found = _Kept(key, version, make())
         self._kept = (found, *others)[: self._most]
         return found.value
+
+
+class ReadOnce(Recent):
+    """For one job, all of whose files get the same glossary and memory, even if those come through a pipe."""
+
+    def __init__(self, recent: Recent | None) -> None:
+        super().__init__(sys.maxsize)
+        self._recent = recent
+
+    def get(self, key: object, version: object, make: Callable[[], T]) -> T:
+        recent = self._recent
+        return super().get(key, None, lambda: recent.get(key, version, make) if recent else make())
 
 
 def content_version(path: PathLike) -> object:

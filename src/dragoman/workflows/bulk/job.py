@@ -25,13 +25,13 @@ from dragoman.files.atomic import (
 from dragoman.files.encodings import unreadable
 from dragoman.files.locking import locked
 from dragoman.paths import PathLike, file_digest, one_or_many
-from dragoman.pipeline.detection.detecting_session import RowSession
+from dragoman.pipeline.detection.detecting_session import RowSession, session_for
 from dragoman.pipeline.detection.wrong_language import wrong_language
 from dragoman.pipeline.lookup.memory_object import Memory
 from dragoman.pipeline.results import warn_of
 from dragoman.pipeline.session import Keywords, Session
 from dragoman.progress import progress_as_asked
-from dragoman.translator import Translator, row_session_of
+from dragoman.translator import Translator, routes_of, settings_of
 from dragoman.workflows.bulk.records import FORMAT_1_MODEL, Record, format_1_model
 from dragoman.workflows.bulk.shards import Shard, open_shard
 from dragoman.workflows.bulk.workers import RowResult, translate_here, translate_on_ray
@@ -92,7 +92,8 @@ def bulk(
     memory = keywords.get("memory")
     digest = memory.digest if isinstance(memory, Memory) else None
     job = BulkJob(shards, column, output_column, encoding, overwrite, digest)
-    session, done = row_session_of(translator, keywords, job.sample), itertools.count(1)
+    session = session_for(routes_of(translator), settings_of(translator, keywords), job.sample, has_rows=True)
+    done = itertools.count(1)
     if callable(progress):
         return job.run(session, ray, progress)
     with progress_as_asked(progress, "shard", len(shards)) as show:

@@ -10,13 +10,13 @@ from dragoman.errors import DragomanError, warn
 from dragoman.files import atomic
 from dragoman.pipeline.checks.unstated_target import refuse_several_targets
 from dragoman.pipeline.lookup.journal import journal_beside
+from dragoman.pipeline.open_routes import OpenRoutes
 from dragoman.pipeline.results import TranslatedSegment
 from dragoman.pipeline.session import (
     Session,
     Settings,
     detect_source,
     is_detected,
-    open_session,
 )
 from dragoman.workflows import translate_document as steps
 from dragoman.workflows.lookahead import Lookahead, Translating, bundles
@@ -49,7 +49,7 @@ class LazySession:
         if source not in self._opened:
             try:
                 settings = self.settings.updated({"source": source or self.settings.source})
-                session = open_session(settings, sample=lambda: sample)
+                session = OpenRoutes(settings).session(sample=lambda: sample)
                 if session.target is None:
                     refuse_several_targets(self.settings.model, self.same_model)
                 self._opened[source] = self._steered(session)
