@@ -42,3 +42,10 @@ def test_an_uploads_rows_are_judged_as_on_the_command_line(server, firefox_pt_en
     assert server.download(answer).decode().splitlines()[-4:] == [*ROWS[1:4], "Good morning"]
     [warning] = answer.json()["warnings"]
     assert "Spanish" in warning
+
+
+def test_of_a_text_in_two_languages_only_the_part_that_needs_it_is_translated(server):
+    kept = f"{ROWS[0]} Gostei muito."
+    alone = server.translate(ROWS[1], source="en", target="pt").json()["translatedText"]
+    answer = server.translate(f"{kept} {ROWS[1]}", source="auto", target="pt").json()
+    assert alone != ROWS[1] and answer["translatedText"] == f"{kept} {alone}"

@@ -6,6 +6,7 @@ import os
 import pickle
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from support.resources import data_file
@@ -184,3 +185,34 @@ def test_news_never_waits_for_the_identifier(firefox_en_pt, monkeypatch):
     monkeypatch.setattr(detection, "_identifier", None)
     lines = data_file("flores/dev.en").read_text("utf-8").splitlines()[:60]
     assert len(Translator(firefox_en_pt).translate(lines)) == len(lines)
+
+
+IN_PORTUGUESE = (
+    "Gostei muito do hotel e o café da manhã estava ótimo. Os quartos são limpos e a equipe é simpática."
+)
+IN_ENGLISH = "The air conditioning was broken and nobody came to fix it."
+
+
+@pytest.mark.filterwarnings("error::dragoman.DragomanWarning")
+@pytest.mark.parametrize("kept", [IN_PORTUGUESE, "Gostei muito.", "Ótimo produto, sem problemas."])
+def test_of_a_row_in_two_languages_only_the_part_that_needs_it_is_translated(firefox_en_pt, kept):
+    alone = Translator(firefox_en_pt).translate(IN_ENGLISH)
+    detecting = Translator(firefox_en_pt, source="auto", target="pt")
+    rows = [f"{kept} {IN_ENGLISH}", f"{IN_ENGLISH} {kept}"]
+    assert alone != IN_ENGLISH and detecting.translate(rows) == [f"{kept} {alone}", f"{alone} {kept}"]
+
+
+def test_a_short_quotation_does_not_make_a_row_foreign(firefox_en_pt):
+    row = f"{IN_PORTUGUESE} " * 4 + IN_ENGLISH
+    assert Translator(firefox_en_pt, source="auto", target="pt").translate(row) == row
+
+
+@pytest.mark.parametrize("command", ["translate -i a.md -o pt.md", "sync a.md {lang}.md"])
+def test_a_detected_document_keeps_what_is_in_the_target_language(
+    firefox_en_pt, tmp_path, monkeypatch, command
+):
+    monkeypatch.chdir(tmp_path)
+    Path("a.md").write_text(f"{IN_ENGLISH}\n\n" * 5 + "Ótimo produto, sem problemas.\n")
+    assert main([*command.split(), "--model", str(firefox_en_pt), "-f", "auto", "-t", "pt", "--strict"]) == 0
+    assert "ar condicionado" in Path("pt.md").read_text()
+    assert Path("pt.md").read_text().endswith("\n\nÓtimo produto, sem problemas.\n")

@@ -9,7 +9,13 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from dragoman.errors import DragomanError
-from dragoman.languages.codes import best_language, known_language, language_fit, suggest_language
+from dragoman.languages.codes import (
+    OTHER_SCRIPT,
+    best_language,
+    known_language,
+    language_fit,
+    suggest_language,
+)
 from dragoman.languages.table import LANGUAGES, function_words
 from dragoman.text.words import is_unspaced
 
@@ -29,6 +35,7 @@ _NOT_LANGUAGE = re.compile(r"\w{2,10}://\S+|[^\s@]{1,64}@\S+|[\d\s]+")
 _PART_END = re.compile(r"\n|(?<=[.!?])\s")
 _LIKELY, _SHARE_OF_PARTS = 25, 0.1  # The identifier is never sure of a word or two.
 _FEWEST_WORDS = 6
+_CERTAIN, _SHARE_TO_TRANSLATE = 99, 0.2  # For one sentence among others. A smaller share is a quotation.
 _LONGEST_TIE = 100  # Characters.
 _NEAR_TIE = -4.5, 2.0  # Leads in nats, beyond which the identifier is hardly ever wrong.
 _ENGLISH_SHARE = 0.12  # A third of the words of English prose are its function words.
@@ -108,6 +115,34 @@ def rank_languages(text: str, odds: Odds) -> list[Guess]:
     return [guesses[0], *(guess for guess in guesses[1:] if guess.confidence >= 5)]
 
 
+def rank_for_translating(text: str, odds: Odds, target: str | None) -> list[Guess]:
+    """The same, but the target language gives way to one in which a good part of the sentences surely are."""
+    guesses, parts = rank_languages(text, odds), _PART_END.split(text.strip()[:SAMPLE])
+    if not (guesses and len(parts) > 1 and is_target(guesses[0].language, target)):
+        return guesses
+    lengths = Counter[str]()
+    for part in parts:
+        best = rank_languages(part, odds) if _is_long_enough(part) else []
+        if best and best[0].confidence >= _CERTAIN and not is_target(best[0].language, target):
+            lengths[best[0].language] += len(part)
+    for language, length in lengths.most_common(1):
+        if (share := length / sum(map(len, parts))) >= _SHARE_TO_TRANSLATE:
+            return [Guess(language, round(100 * share, 1))]
+    return guesses
+
+
+def is_target(language: str, target: str | None) -> bool:
+    return target is not None and language_fit(target, language) > OTHER_SCRIPT
+
+
+def is_translated(text: str, source: str, target: str, *, surely: bool) -> bool:
+    """Whether it is likelier in the target language than in any other, and `surely` beyond a near tie."""
+    best = rank_languages(text, Odds().expecting([source, target]))
+    return (
+        bool(best) and is_target(best[0].language, target) and (best[0].confidence >= _CERTAIN or not surely)
+    )
+
+
 def near_tie(text: str, odds: Odds, target: str | None) -> NearTie | None:
     """Where a few words leave the identifier in doubt whether they need translating."""
     label = _label(target) if target and len(text) <= _LONGEST_TIE else None
@@ -169,7 +204,7 @@ def looks_foreign(text: str, language: str, encode: Callable[[str], Sized]) -> b
     `encode` cuts a text into the tokens of a model that reads `language`.
     """
     code, words = known_language(language), re.findall(r"[^\W\d_]+", text.lower())
-    if not code or (len(words) < _FEWEST_WORDS and sum(map(is_unspaced, text[:100])) < 2 * _FEWEST_WORDS):
+    if not (code and _is_long_enough(text)):
         return False
     counts = Counter(each for word in words for each in _languages_by_function_word().get(word, ()))
     english = counts.pop("en", 0)
@@ -182,6 +217,11 @@ def looks_foreign(text: str, language: str, encode: Callable[[str], Sized]) -> b
     plain = [word for word in re.findall(r"[^\W\d_]+", text) if not word[0].isupper()]
     words = plain if 2 * len(plain) >= _FEWEST_WORDS else words
     return len(encode(" ".join(words))) > _MOST_TOKENS_PER_WORD * len(words)
+
+
+def _is_long_enough(text: str) -> bool:
+    words = re.findall(r"[^\W\d_]+", text)
+    return len(words) >= _FEWEST_WORDS or sum(map(is_unspaced, text[:100])) >= 2 * _FEWEST_WORDS
 
 
 @functools.cache

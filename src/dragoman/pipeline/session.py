@@ -86,6 +86,8 @@ class Settings:
     glossary_columns: Sequence[str | int] | None = None
     glossary_encoding: str | None = None
     memory: MemoryLike | None = None
+    is_source_detected: bool = False
+    """`source` was not named, but found in the text."""
     recent: Recent | None = dataclasses.field(default=None, compare=False, repr=False)
     """The glossaries and memories of earlier sessions, where one is opened for each call."""
 
@@ -109,6 +111,9 @@ class Settings:
         if not self.memory or isinstance(self.memory, Memory):
             return ()
         return self.memory if isinstance(self.memory, list | tuple) else (self.memory,)
+
+    def with_detected(self, source: str) -> "Settings":
+        return dataclasses.replace(self, source=source, is_source_detected=True)
 
     def updated(self, keywords: Mapping[str, Any], allowed: type | None = None) -> "Settings":
         """With fields changed by name, whether they are its own or those of `engine` or `options`.
@@ -136,6 +141,7 @@ class Session:
     """Nobody has named the source language, or asked for it to be detected."""
     target_check: "TargetCheck | None" = None
     """Where a target was asked of a model that states none."""
+    is_source_detected: bool = False
 
     def __post_init__(self) -> None:
         if self.options.raw and self.glossary:
@@ -163,8 +169,10 @@ class Session:
 
     def pipeline(self, journal: Store | None = None) -> Pipeline:
         """One for each call, file or request, so that no caller's text is kept for another."""
-        doubts_source = self.is_source_assumed and not self.options.raw
-        review = partial(unless_foreign, self.route.hops[0]) if doubts_source else None
+        review = None
+        if (self.is_source_assumed or self.is_source_detected) and not self.options.raw:
+            target = self.target if self.is_source_detected else None
+            review = partial(unless_foreign, self.route.hops[0], target)
         return Pipeline(self.route, self.options, self.glossary, self.memory, journal, review=review)
 
     def cautious_pipeline(self) -> Pipeline:
@@ -244,7 +252,8 @@ def open_session(settings: Settings, route: "Direct | Pivot") -> Session:
         folder = route.engine.folder
         check = TargetCheck(str(folder.config.imported_from or folder.path), language_tag(settings.target))
     glossary = read_glossary(settings, *languages)
-    return Session(route, settings.options, glossary, memory, settings.source is None, check)
+    was_detected = settings.is_source_detected or is_detected(settings.source)
+    return Session(route, settings.options, glossary, memory, settings.source is None, check, was_detected)
 
 
 def find_source(settings: Settings, sample: Callable[[], str] | None = None) -> str | None:

@@ -16,7 +16,7 @@ from dragoman.languages.codes import (
     language_tag,
     suggest_language,
 )
-from dragoman.languages.detection import Guess, Odds, can_detect, other_language, rank_languages
+from dragoman.languages.detection import Guess, Odds, can_detect, other_language, rank_for_translating
 from dragoman.model_store.choosing import (
     Route,
     choose_models,
@@ -43,6 +43,7 @@ class Choice:
 
     source: Guess
     pair: LanguagePair | None
+    is_detected: bool = False
 
 
 class LanguagePairs:
@@ -87,9 +88,9 @@ class LanguagePairs:
         targets = self._fitting(target, OTHER_SCRIPT + 1)
         return tuple(source for source, offered in self.routes if offered in targets)
 
-    def rank(self, text: str, odds: Odds | None = None) -> list[Guess]:
+    def rank(self, text: str, odds: Odds | None = None, target: str | None = None) -> list[Guess]:
         """The likeliest languages of a text, under the codes that this server lists."""
-        guesses = rank_languages(text, odds or Odds.of_sources(self.languages))
+        guesses = rank_for_translating(text, odds or Odds.of_sources(self.languages), target)
         return [Guess(self.listed_as(guess.language), guess.confidence) for guess in guesses]
 
     def other_language(self, text: str, language: str) -> str | None:
@@ -110,7 +111,7 @@ class LanguagePairs:
 
     def detect(self, text: str, target: str, odds: Odds) -> Guess:
         """For a text whose language was not named. It may be one that no model has."""
-        expected, guesses = self._sources_of(target), self.rank(text, odds)
+        expected, guesses = self._sources_of(target), self.rank(text, odds, target)
         if guesses and self.can_serve(guesses[0], target):
             return guesses[0]
         # The identifier cannot speak against a language that it does not know.
@@ -137,7 +138,8 @@ class LanguagePairs:
         usual = Guess(max(counts, key=counts.__getitem__, default=self._sources_of(target)[0]), 0.0)
         otherwise = self.choice(usual, target)
         return [
-            Choice(each, pairs[each.language]) if each.language in pairs else otherwise for each in guesses
+            Choice(each, pairs[each.language], is_detected=True) if each.language in pairs else otherwise
+            for each in guesses
         ]
 
     def can_serve(self, source: Guess, target: str) -> bool:

@@ -111,7 +111,8 @@ class Service:
                 by_pair[choice.pair].append(number)
         for pair, numbers in by_pair.items():  # One at a time, so that few models must be in memory.
             async with self.models.using(pair) as loaded:
-                session = await _changed(loaded, changes)
+                is_detected = any(choices[number].is_detected for number in numbers)
+                session = await _changed(loaded, changes, is_detected)
                 new_pipeline = session.cautious_pipeline if cautious else session.pipeline
                 job = partial(translating, new_pipeline, new_pipeline(), unwraps)
                 jobs = (job(each) for number in numbers for each in groups[number])
@@ -144,13 +145,15 @@ class Service:
                 self._characters_by_pair.labels(*choice.pair).inc(length)
 
 
-async def _changed(session: Session, changes: Mapping[str, Any]) -> Session:
+async def _changed(session: Session, changes: Mapping[str, Any], is_detected: bool = False) -> Session:
     options = dict(changes)
     glossary = await _merged(session.glossary, options.pop("glossary", None))
     memory = await _corrected(session, options.pop("corrections", ()))
     options = {name: value for name, value in options.items() if value != getattr(session.options, name)}
     changed = dataclasses.replace(session.options, **options) if options else session.options
-    return dataclasses.replace(session, options=changed, glossary=glossary, memory=memory)
+    return dataclasses.replace(
+        session, options=changed, glossary=glossary, memory=memory, is_source_detected=is_detected
+    )
 
 
 async def _corrected(session: Session, corrections: Corrections) -> TranslationMemory | None:

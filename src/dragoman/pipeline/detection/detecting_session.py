@@ -13,13 +13,12 @@ from dragoman.decoding.scheduling.gathering import Pending, await_in_order, map_
 from dragoman.decoding.scheduling.scheduler import Client, Job, Scheduler
 from dragoman.errors import DragomanError
 from dragoman.files.encodings import check_readable
-from dragoman.languages.detection import NearTie, near_tie, rank_languages
+from dragoman.languages.detection import NearTie, is_target, near_tie, rank_for_translating
 from dragoman.model_store.choosing import sole_target
 from dragoman.model_store.names import split_pins
 from dragoman.paths import file_digest
 from dragoman.pipeline.detection.row_languages import (
     RowSample,
-    is_target,
     needs_translating,
     odds_in_list,
     unreadable,
@@ -117,7 +116,7 @@ class DetectingSession:
         tie = near_tie(text, self._odds, self.target)
         if tie and isinstance(session := self._session(tie.source), Session):
             return _Judged(row, tie.source, session, tie)
-        guesses = rank_languages(text, self._odds)
+        guesses = rank_for_translating(text, self._odds, self.target)
         if not guesses:
             return _Judged(row, None, None)
         language = guesses[0].language
@@ -137,7 +136,7 @@ class DetectingSession:
         """With the settings for that language."""
         try:
             named = as_candidate(source, self._settings)
-            settings = self._settings.updated({"source": named, "target": self.target})
+            settings = self._settings.with_detected(named).updated({"target": self.target})
             return settings, self._routes.route(named, self.target)
         except DragomanError as error:
             raise NoModelError(str(error)) from error

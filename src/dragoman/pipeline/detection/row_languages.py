@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from dragoman.decoding.scheduling.scheduler import Job
-from dragoman.languages.codes import OTHER_SCRIPT, language_fit, language_name
-from dragoman.languages.detection import SURE, TARGET_EDGE, NearTie, Odds, rank_languages
+from dragoman.languages.codes import language_name
+from dragoman.languages.detection import SURE, TARGET_EDGE, NearTie, Odds, is_target, rank_languages
 from dragoman.pipeline.direct import Direct
 from dragoman.pipeline.results import Notice
 
@@ -86,10 +86,6 @@ def needs_translating(text: str, tie: NearTie, route: "Direct | Pivot") -> Job[b
         return tie.lead > 0
     cost = -(yield from route.score(item, item)) / (len(vocabulary.encode_target(words)) + 1)
     return tie.lead + _WEIGHT_OF_COPY * (cost - _COST_OF_COPY) > 0
-
-
-def is_target(language: str, target: str | None) -> bool:
-    return target is not None and language_fit(target, language) > OTHER_SCRIPT
 
 
 def unreadable(language: str, reason: object) -> Notice:

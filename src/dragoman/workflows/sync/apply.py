@@ -48,7 +48,8 @@ class LazySession:
             source = self._last = source or self._last
         if source not in self._opened:
             try:
-                settings = self.settings.updated({"source": source or self.settings.source})
+                is_found = source and is_detected(self.settings.source)
+                settings = self.settings.with_detected(source) if source and is_found else self.settings
                 session = OpenRoutes(settings).session(sample=lambda: sample)
                 if session.target is None:
                     refuse_several_targets(self.settings.model, self.same_model)
