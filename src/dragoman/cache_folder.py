@@ -17,6 +17,16 @@ def cache_folder() -> Path:
     return user_folder(user_cache_path)
 
 
+def records_folder() -> Path:
+    """For the records of finished outputs: the cache, unless that is a read-only store of models."""
+    cache = cache_folder()
+    if os.access(next(filter(os.path.exists, (cache, *cache.parents))), os.W_OK):
+        return cache
+    from platformdirs import user_state_path
+
+    return user_folder(user_state_path)
+
+
 def user_folder(find: Callable[[str], Path]) -> Path:
     """By a function of platformdirs. A user with no home, as in a container, gets one that cannot exist."""
     with suppress(RuntimeError):

@@ -2,7 +2,10 @@
 
 import logging
 import warnings
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Literal
 
 LOGGER = logging.getLogger("dragoman")
@@ -23,6 +26,7 @@ NoticeKind = Literal[
 ]
 """What can be doubtful in the translation or the transcript of one sentence."""
 WarningKind = NoticeKind | Literal["input", "language", "glossary", "memory", "model", "corpus", "training"]
+_COUNTS = ContextVar[Counter[WarningKind] | None]("counts", default=None)
 
 
 class DragomanError(Exception):
@@ -55,8 +59,21 @@ class DragomanWarning(UserWarning):
 
 
 def warn(message: str, kind: WarningKind = "input", index: int | None = None) -> None:
+    if (counts := _COUNTS.get()) is not None:
+        counts[kind] += 1
     # `warnings.warn` would remember each message, and so grow with a stream.
     warnings.warn_explicit(DragomanWarning(message, kind, index), DragomanWarning, "dragoman", 0, "dragoman")
+
+
+@contextmanager
+def counting_warnings() -> Iterator[Counter[WarningKind]]:
+    """Those that this thread gives within the block. They are given all the same."""
+    counts = Counter[WarningKind]()
+    token = _COUNTS.set(counts)
+    try:
+        yield counts
+    finally:
+        _COUNTS.reset(token)
 
 
 def notify(message: str) -> None:

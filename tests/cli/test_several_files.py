@@ -242,6 +242,50 @@ def test_one_report_covers_all_files(run):
     assert {each["file"]: each["translation"] + "\n" for each in passages} == {"a.txt": VOGEL, "b.md": KATZE}
 
 
+@pytest.mark.parametrize("name", ["c.txt", "c.md"])
+def test_a_rerun_does_not_pass_where_the_first_run_failed(run, name):
+    put(name, "The cat sleeps 4711.\n")
+    words = f"-i a.txt {name} --out de --strict"
+    assert run(words)[0] == 1
+    status, said = run(words)
+    assert status == 1 and f"{name} is kept, and was made with 1 warning" in said and "a.txt is" not in said
+    put(name, CAT)
+    assert run(words)[0] == run(words)[0] == 0
+
+
+def test_a_reruns_report_covers_the_files_that_have_not_changed(run):
+    run("-i a.txt b.md --out de --report r.json")
+    first = Path("r.json").read_text()
+    assert run("-i a.txt b.md --out de --report r.json")[0] == 0
+    assert Path("r.json").read_text() == first and len(json.loads(first)["passages"]) == 2
+    put("de/a.txt", "Mine\n")
+    assert run("-i a.txt b.md --out de --report r.json")[0] == 0 and files_in("de")["a.txt"] == "Mine\n"
+
+
+@pytest.fixture
+def read_only_cache(run, tmp_path, monkeypatch):
+    """By `access`, since no mode stops root."""
+    run("Hello")
+    cache, access = tmp_path / "cache", os.access
+    cache.mkdir(exist_ok=True)
+    monkeypatch.setattr(os, "access", lambda path, mode: path != cache and access(path, mode))
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+
+
+def test_records_are_kept_beside_a_read_only_cache(run, read_only_cache):
+    assert run("-i b.md --out de") == (0, "") and "Kept 1 file" in run("-i b.md --out de")[1]
+    assert run("-i a.txt --in-place") == (0, "") and run("-i a.txt --in-place")[0] == 1
+    assert Path("a.txt").read_text() == VOGEL
+    assert sorted(path.name for path in Path("state/dragoman").iterdir()) == ["in-place", "outputs"]
+
+
+@pytest.mark.parametrize("words", ["--out de", "--in-place"])
+def test_a_record_that_has_no_place_is_pointed_out(run, read_only_cache, words):
+    put("state", "A file, in which no folder can be made.")
+    status, said = run(f"-i a.txt {words}")
+    assert status == 0 and "Cannot keep a record" in said and "XDG_STATE_HOME" in said
+
+
 def test_json_lines_get_a_suffix_of_their_own(run):
     put("c.txt", CAT)
     assert run("-i a.txt c.txt --out de --json")[0] == 0

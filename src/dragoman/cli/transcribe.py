@@ -17,7 +17,7 @@ from dragoman.cli.actions import (
     path_or_stream,
 )
 from dragoman.cli.stopping import ending_gently
-from dragoman.errors import DragomanError, notify, warn
+from dragoman.errors import DragomanError, counting_warnings, notify, warn
 from dragoman.files.atomic import STANDARD_INPUT, Place, is_same_file, regular_file
 from dragoman.files.encodings import check_readable
 from dragoman.paths import file_digest
@@ -127,9 +127,11 @@ def run(arguments: argparse.Namespace) -> None:
                 if record and not (arguments.overwrite or record.is_due(settings)):
                     notify(f"Kept {output}, whose recording has not changed.")
                     continue
-                _transcribe(transcriber, task, format, keywords, arguments.overwrite)
+                with counting_warnings() as warnings:
+                    _transcribe(transcriber, task, format, keywords, arguments.overwrite)
                 if record and output:
                     record.write(settings, output)
+                    record.add_warnings(warnings.total())
     if failures.reasons:
         raise DragomanError(
             f"{len(failures.reasons)} of {counted(len(tasks), 'recording')} could not be transcribed."

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from dragoman.documents.formats import identify
-from dragoman.errors import DragomanError
+from dragoman.errors import DragomanError, counting_warnings
 from dragoman.files.atomic import Output, is_stream, regular_file
 from dragoman.pipeline.detection.detecting_session import RowSession, session_for
 from dragoman.pipeline.lookup.recent import ReadOnce
@@ -114,7 +114,7 @@ class FileJob:
             session = session_of(text)
             if record:
                 settings = _identity(session, asked)
-                if not (asked.overwrite or record.is_due(settings)):
+                if not (asked.overwrite or record.is_due(settings, again=bool(report))):
                     self._result.kept[input] = output
                     return None
                 # A small new file is made again in less time than the disk takes to confirm it.
@@ -128,11 +128,17 @@ class FileJob:
                 )
             ahead = bundle.lookahead_for(session)
             session = ahead.session if ahead else session
-            write = text.start(session, report, ahead)
+            with counting_warnings() as early:
+                write = text.start(session, report, ahead)
 
             def finish(progress: Progress | None) -> None:
-                with translating_once(input, output, asked.format, asked.columns, session):
+                with (
+                    translating_once(input, output, asked.format, asked.columns, session),
+                    counting_warnings() as late,
+                ):
                     write(destination, progress)
+                if record:
+                    record.add_warnings(early.total() + late.total() + text.warnings_in_json)
                 self._result.written[input] = output
                 self.warnings_in_json += text.warnings_in_json
 

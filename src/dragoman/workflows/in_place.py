@@ -6,12 +6,12 @@ has a record for each such translation, which is named by its digest and holds n
 
 import json
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
-from dragoman.cache_folder import cache_folder
+from dragoman.cache_folder import records_folder
 from dragoman.documents.formats import identify
-from dragoman.errors import DragomanError
+from dragoman.errors import DragomanError, warn
 from dragoman.files.atomic import is_same_file, write_bytes
 from dragoman.languages.codes import language_fit, language_name
 from dragoman.paths import file_digest
@@ -46,13 +46,18 @@ def _recorded(path: Path, columns: Sequence[str], session: RowSession) -> Iterat
                 f"To translate the translation, {onward}."
             )
     yield
-    with suppress(OSError, DragomanError):  # The translation is written, whatever becomes of its record.
+    try:
         after = _record_of(path)
         if after != before:
             kept = languages if columns else {}
             after.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             languages = kept | dict.fromkeys(columns or [_WHOLE_FILE], session.target)
             write_bytes(after, json.dumps({"version": _FORMAT, "languages": languages}).encode())
+    except (OSError, DragomanError):  # The translation is written, whatever becomes of its record.
+        warn(
+            f"Cannot keep a record in {before.parent}, so a second run would translate {path} again. "
+            "Set XDG_STATE_HOME to a writable folder."
+        )
 
 
 def _languages_in(record: Path, path: Path) -> dict[str, str | None]:
@@ -76,4 +81,4 @@ def _reads(session: RowSession, language: str | None) -> bool:
 
 
 def _record_of(path: Path) -> Path:
-    return cache_folder() / "in-place" / file_digest(path)
+    return records_folder() / "in-place" / file_digest(path)
