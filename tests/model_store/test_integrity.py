@@ -56,6 +56,15 @@ def test_damaged_packed_files_are_packed_again_and_go_with_their_model(fetched):
     assert not packed_place(fetched).exists()
 
 
+def test_a_pin_decides_whether_a_model_is_removed(fetched):
+    for pin, fault in (("0" * 12, "has the digest"), ("123", "not a digest")):
+        with pytest.raises(DragomanError, match=fault):
+            remove_model(f"{NAME}@{pin}")
+    assert fetched.exists()
+    remove_model(f"{NAME}@{locate(NAME).digest()[:12]}")
+    assert not fetched.exists()
+
+
 def test_a_model_that_is_opened_again_is_repaired_too(fetched):
     translator = Translator(NAME)
     pickled, expected = pickle.dumps(translator), translator.translate(TEXT)

@@ -17,7 +17,7 @@ from dragoman.model_store.imports import (
     remove_import,
 )
 from dragoman.model_store.locate import locate
-from dragoman.model_store.names import route_names, split_pins
+from dragoman.model_store.names import refuse_malformed_pin, route_names, split_pins
 from dragoman.model_store.opus import opus_offers
 from dragoman.model_store.sources import FIREFOX, T5_OFFERS, FetchError, firefox_offer, licence_of, served_by
 
@@ -78,10 +78,15 @@ def _is_sound(folder: ModelFolder) -> bool:
 
 def remove_model(name: str) -> None:
     """Delete a model that `list_models` gives. Nothing outside the cache is ever deleted."""
+    names = cached_names()
+    name, pins = (name, ()) if name in names else split_pins(name)  # A hub model's commit looks like a pin.
+    refuse_malformed_pin(name)
     offer = firefox_offer(name) if name.startswith(FIREFOX) else None
-    name, names = offer.name if offer else name, cached_names()
+    name = offer.name if offer else name
     if name not in names:
         raise DragomanError(f"No model named '{name}' is in the cache. It has: {', '.join(names) or 'none'}.")
+    if pins:
+        ModelFolder.open(place_of(name)).pinned(pins)
     remove_import(place_of(name))
 
 
