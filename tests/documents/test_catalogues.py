@@ -160,6 +160,12 @@ def test_only_chosen_columns_change_and_none_becomes_a_formula(separator, title)
     assert list(csv.reader(io.StringIO(result, newline=""), delimiter=separator)) == rows
 
 
+def test_a_mark_of_a_missing_value_is_no_text():
+    table = "id,name\n1,null\n2,nan\n3,NaN\n4,\\N\n5,None\n6,null value\n"
+    wanted = table.replace("None", "NONE").replace("null value", "NULL VALUE")
+    assert written(table, "a.csv", columns=["name"]) == wanted
+
+
 @pytest.mark.parametrize(
     ("name", "text", "read"),
     [

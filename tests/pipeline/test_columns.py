@@ -79,7 +79,9 @@ def test_datasets(toy):
         toy.translate(data, errors="keep")
 
 
-@pytest.mark.parametrize("missing", [None, math.nan, np.float32("nan"), pd.NA, pd.NaT], ids=repr)
+@pytest.mark.parametrize(
+    "missing", [None, math.nan, np.float32("nan"), pd.NA, pd.NaT, np.datetime64("NaT")], ids=repr
+)
 def test_a_missing_value_comes_back_itself(toy, missing, recwarn):
     assert toy.translate(missing) is toy.details(missing) is asyncio.run(toy.atranslate(missing)) is missing
     for way in (*WAYS.values(), Translator.details):

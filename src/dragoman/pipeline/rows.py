@@ -118,8 +118,8 @@ def _values(given: Any) -> Iterable[object] | None:
 
 
 def is_missing(value: object) -> bool:
-    if isinstance(value, Number):
-        return value != value
+    if isinstance(value, Number) or type(value).__name__ == "datetime64":
+        return bool(value != value)
     return value is None or type(value).__name__ in ("NAType", "NaTType")
 
 

@@ -20,6 +20,8 @@ from dragoman.text.words import Range
 _MOST_COMPARED = 2500
 _IDENTIFIER = re.compile(r"id|key|sku|slug|handle|.*[ _]id")
 _FORMULA_STARTS = tuple("=+-@")
+_MISSING = frozenset({"null", "NULL", "nan", "NaN", "NA", "<NA>", "NaT", "#N/A", "\\N"})
+"""What programs write for a cell that has no value. `None` may as well be a label."""
 
 
 class LocatedRow(NamedTuple):
@@ -117,7 +119,7 @@ class Table:
             for at, (column, cell, span) in enumerate(zip(self.columns, row.cells, row.spans, strict=False)):
                 if with_others or at in self.chosen:
                     write = functools.partial(self.serialise, like=self.text[slice(*span)])
-                    is_setting = at not in self.chosen or cell.lstrip().startswith("=")
+                    is_setting = at not in self.chosen or cell.lstrip().startswith("=") or cell in _MISSING
                     values.append(
                         Value(
                             cell_key(name, column),
