@@ -11,7 +11,7 @@ from dragoman.decoding.cores import thread_count
 from dragoman.decoding.engine import BackendName, EngineOptions, Precision
 from dragoman.decoding.in_memory import in_memory
 from dragoman.errors import DragomanError
-from dragoman.languages.codes import known_language, language_tag
+from dragoman.languages.codes import known_language, language_tag, split_pair
 from dragoman.model_store.choosing import check_language
 from dragoman.paths import PathLike
 from dragoman.pipeline.call import Call
@@ -293,7 +293,8 @@ def _described(model: object, source: object, target: str | None, engine: Engine
 
 
 def _refuse_language_as_model(model: object) -> None:
-    if isinstance(model, str) and known_language(model) and not Path(model).exists():
+    is_language = isinstance(model, str) and known_language(model) and "en" not in (split_pair(model) or ())
+    if is_language and not Path(str(model)).exists():
         raise DragomanError(
             f"'{model}' is a language, not a model. To translate into it, write Translator(target='{model}')."
         )

@@ -146,6 +146,27 @@ def test_so_does_one_of_several_languages(words, capsys):
     assert "Did you mean 'es'" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize(
+    ("words", "advice"),
+    [
+        ("translate -f en.txt -t de -o kept.txt", "en.txt is a file. Put -i before it"),
+        ("translate -t de.txt -o kept.txt Hi", "Unknown language 'de.txt'"),
+        ("translate -f csv -t de -i en.txt", "write --format csv"),
+        ("translate -f atuo -t de Hi", "Did you mean 'auto'"),
+        ("translate -t pt-en Hi", "Write --from pt --to en"),
+        ("translate --model en-pt Hi", "Firefox's is firefox:en-pt"),
+        ("info en-pt", "Firefox's is firefox:en-pt"),
+        ("models get pt", "is a language, not a model"),
+    ],
+)
+def test_a_value_in_the_wrong_place_is_shown_the_right_one(words, advice, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    Path("en.txt").write_text(SOUND)
+    Path("kept.txt").write_text("Mine")
+    assert main(words.split()) == 1 and advice in capsys.readouterr().err
+    assert Path("kept.txt").read_text() == "Mine"
+
+
 def test_so_does_a_language_in_a_project_file(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     Path("a.txt").write_text(SOUND)

@@ -116,3 +116,9 @@ def test_two_letter_codes_import_no_library():
 language_fit("de", "de"), language_fit("de", "fr"), language_name("DE"), split_pair("en-de")
 sys.exit("langcodes" in sys.modules)"""
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_a_locales_code_set_is_no_part_of_its_tag_but_a_files_name_is_no_language():
+    locales = ["de_DE.UTF-8", "de_DE.utf8", "de_DE.iso88591", "de_DE.ISO-8859-15@euro", "de_DE.CP1252"]
+    assert set(map(language_tag, locales)) == {"de-DE"} and language_tag("ja_JP.eucJP") == "ja-JP"
+    assert not any(map(is_language, ["en.txt", "pt_BR.po", "de.json", "en.mp3"]))

@@ -30,6 +30,19 @@ def path_or_stream(text: str) -> Path | None:
     return None if text == "-" else named_path(text)
 
 
+def add_output_options(group: argparse._ActionsContainer, help: str) -> None:
+    """`help` is that of `-o`. Check the result with `refuse_both_outputs`."""
+    group.add_argument("-o", "--output", action=Once, type=path_or_stream, metavar="FILE", help=help)
+    group.add_argument(
+        "--out", action=Once, type=named_path, metavar="DIR", help="a folder for one file for each input"
+    )
+
+
+def refuse_both_outputs(arguments: argparse.Namespace) -> None:
+    if arguments.output and arguments.out:
+        raise DragomanError("Give either -o for one file or --out for a folder, not both.")
+
+
 def add_source_option(group: argparse._ActionsContainer, help: str, **keywords: Any) -> None:
     """`keywords` are argparse's, in place of the usual ones."""
     usual: dict[str, Any] = {"action": Once, "dest": "source_language"}

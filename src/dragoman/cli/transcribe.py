@@ -12,9 +12,11 @@ from dragoman.cli.actions import (
     Once,
     add_format_option,
     add_lookup_options,
+    add_output_options,
     add_source_option,
     add_target_option,
     path_or_stream,
+    refuse_both_outputs,
 )
 from dragoman.cli.stopping import ending_gently
 from dragoman.errors import DragomanError, counting_warnings, notify, warn
@@ -45,17 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="audio or video, or - for standard input",
     )
     group = parser.add_argument_group("files")
-    group.add_argument(
-        "-o",
-        "--output",
-        action=Once,
-        type=path_or_stream,
-        metavar="FILE",
-        help="the file to write, whose suffix tells the format (default: standard output)",
-    )
-    group.add_argument(
-        "--out", action=Once, type=path_or_stream, metavar="DIR", help="a folder for one file for each input"
-    )
+    add_output_options(group, "the file to write, whose suffix tells the format (default: standard output)")
     add_format_option(group, FORMATS, "srt in a folder, and txt on standard output")
     group.add_argument("--overwrite", action="store_true", help="replace all files in --out, even if edited")
     group.add_argument("--track", metavar="T", help="the audio track, by its number from 1 or its language")
@@ -140,8 +132,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 def _tasks(arguments: argparse.Namespace, format: str, also_read: Sequence[Path]) -> list[_Task]:
     inputs, folder = list(dict.fromkeys(arguments.inputs)), arguments.out
-    if arguments.output and folder:
-        raise DragomanError("Give either -o for one file or --out for a folder, not both.")
+    refuse_both_outputs(arguments)
     if not folder:
         if len(inputs) > 1 and (arguments.output or format in SUBTITLE_WRITERS):
             raise DragomanError("Several recordings need a file each. Name a folder for them with --out.")

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dragoman.cli import options
-from dragoman.cli.actions import Once, named_path, path_or_stream
+from dragoman.cli.actions import add_output_options, path_or_stream, refuse_both_outputs
 from dragoman.cli.stopping import ending_gently
-from dragoman.documents.formats import TEXT, format_named
+from dragoman.documents.formats import FORMAT_NAMES, TEXT, format_named
 from dragoman.errors import DragomanError, notify, warn
 from dragoman.files.atomic import STANDARD_INPUT, Output, is_same_file, regular_file
 from dragoman.files.encodings import check_readable, decode
@@ -48,17 +48,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="the files to translate, or - for standard input",
     )
-    group.add_argument(
-        "-o",
-        "--output",
-        action=Once,
-        type=path_or_stream,
-        metavar="FILE",
-        help="the file to write (default: standard output)",
-    )
-    group.add_argument(
-        "--out", action=Once, type=named_path, metavar="DIR", help="a folder for one file for each input"
-    )
+    add_output_options(group, "the file to write (default: standard output)")
     group.add_argument("--in-place", action="store_true", help="replace each input file with its translation")
     group.add_argument(
         "--overwrite", action="store_true", help="replace a catalogue, or all files in --out, even if edited"
@@ -87,6 +77,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     inputs = list(dict.fromkeys(arguments.inputs))
     _check_options(arguments, inputs)
+    _check_source(arguments.source_language, arguments.model)
     details = {
         "n_best": 1 if arguments.n_best is None else arguments.n_best,
         "align": arguments.json,
@@ -145,8 +136,7 @@ def _check_options(arguments: argparse.Namespace, inputs: list[Path | None]) -> 
         raise DragomanError("Give either TEXT or -i, not both. Put all the files straight after -i.")
     if arguments.in_place and not (inputs and all(inputs)):
         raise DragomanError("--in-place needs a file. Add -i FILE.")
-    if arguments.out and arguments.output:
-        raise DragomanError("Give either -o for one file or --out for a folder, not both.")
+    refuse_both_outputs(arguments)
     if arguments.out and not (inputs and all(inputs)):
         raise DragomanError("--out needs files to take their names from. Put -i before them, or use -o.")
     if len(inputs) > 1 and (arguments.output or not (arguments.out or arguments.in_place)):
@@ -156,6 +146,16 @@ def _check_options(arguments: argparse.Namespace, inputs: list[Path | None]) -> 
         )
     for path in filter(None, (arguments.glossary, *arguments.memory)):
         check_readable(path)  # It is read later, since the model's languages choose its columns.
+
+
+def _check_source(source: str | None, model: str | None) -> None:
+    """In other tools, -f names a file or a format. A model of one's own may have any label for a language."""
+    if not source or known_language(source):
+        return
+    if "." in source and regular_file(Path(source)):
+        raise DragomanError(f"-f takes the source language, and {source} is a file. Put -i before it.")
+    if not model and source in FORMAT_NAMES:
+        raise DragomanError(f"-f takes the source language. For the format, write --format {source}.")
 
 
 def _check_output(arguments: argparse.Namespace, output: Path | None, settings: Settings) -> None:

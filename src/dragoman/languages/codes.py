@@ -52,7 +52,10 @@ _ALIASES = {
     "tgl": "tl",
 }
 _MODIFIERS = {"latin": "Latn", "cyrillic": "Cyrl"}  # Of a POSIX locale: sr_RS@latin.
-_TAG = re.compile(r"([a-z]{2,3})((?:[-_](?:[a-z]{2}|[a-z]{4}|[0-9]{2,3}))*)(?:\.[\w-]+)?(?:@([\w-]+))?")
+_CODESET = r"\.(?:utf|iso|euc|gb|big5|koi8|cp|windows|sjis|tis)[\w-]*"  # Likewise. `en.txt` is a file's name.
+_TAG = re.compile(
+    r"([a-z]{2,3})((?:[-_](?:[a-z]{2}|[a-z]{4}|[0-9]{2,3}))*)" f"(?:{_CODESET})?" r"(?:@([\w-]+))?"
+)
 _REMARK = re.compile(r"\s*\(.*\)$")
 _SCRIPT_NAMES = {"Hans": "Simplified", "Hant": "Traditional"}
 _SCRIPT_PARTS = {"Hans": "Hani", "Hant": "Hani", "Jpan": "Hani Hira Kana", "Kore": "Hang Hani"}
@@ -123,6 +126,8 @@ def common_languages() -> dict[str, str]:
 
 def suggest_language(*texts: str | None) -> str:
     """A space and a sentence, if one of them looks like a slip for a widely used language."""
+    if any(text != "auto" and sorted(text) == sorted("auto") for text in texts if text):
+        return " Did you mean 'auto'?"
     meant = (_meant_by(text.strip().lower()) for text in texts if text and not known_language(text))
     code = next(filter(None, meant), None)
     return f" Did you mean '{language_tag(code)}' ({language_name(code)})?" if code else ""
@@ -219,6 +224,12 @@ def split_pair(text: str) -> tuple[str, str] | None:
     # In pt-BR-de, BR is Brazil and not Breton.
     source, target = min(pairs, key=lambda pair: not pair[1][0].islower())
     return language_tag(source), language_tag(target)
+
+
+def is_surely_pair(tag: str) -> bool:
+    """As `pt-EN` is, since there is no such region. `en-PT` may be the English of Portugal."""
+    language, _, region = tag.partition("-")
+    return language in _NAMES and region.lower() in _NAMES and not _library_language(tag).is_valid()
 
 
 def language_name(code: str) -> str:

@@ -14,6 +14,7 @@ from dragoman.errors import DragomanError, warn
 from dragoman.languages.codes import (
     OTHER_SCRIPT,
     is_language,
+    is_surely_pair,
     language_fit,
     language_name,
     language_tag,
@@ -140,6 +141,9 @@ def check_language(code: str) -> None:
     if not is_language(code):
         advice = suggest_language(code) or " Give a code such as 'de', or a --model."
         raise DragomanError(f"Unknown language '{code}'.{advice}")
+    if is_surely_pair(code):
+        source, target = code.lower().split("-")
+        raise DragomanError(f"'{source}-{target}' is two languages. Write --from {source} --to {target}.")
 
 
 def default_pair(source: str | None, target: str | None) -> tuple[str, str]:
@@ -152,7 +156,7 @@ def default_pair(source: str | None, target: str | None) -> tuple[str, str]:
     check_language(target)
     if normalise_language(source) == normalise_language(target):
         name = language_name(normalise_language(source))
-        raise DragomanError(f"Source and target are both {name}. Give both --from and --to.")
+        raise DragomanError(f"Source and target are both {name}. Give --from and --to different ones.")
     return source, target
 
 

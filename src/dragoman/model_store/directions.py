@@ -111,7 +111,8 @@ def _between_languages(config: ModelConfig, name: str, source: str | None, targe
         turns_round = source == default.target or (default.source == "en" and source != "en")
         return Direction(source, default.source if turns_round else default.target)
     if source == offered(target):
-        raise DragomanError(f"Source and target are both {language_name(target)}. Give both --from and --to.")
+        name = language_name(target)
+        raise DragomanError(f"Source and target are both {name}. Give --from and --to different ones.")
     return Direction(source, offered(target))
 
 

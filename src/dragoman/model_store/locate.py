@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Literal
 from dragoman.cache_folder import cache_folder
 from dragoman.errors import DragomanError
 from dragoman.files.atomic import Snapshot
-from dragoman.languages.codes import language_name
+from dragoman.languages.codes import known_language, language_name, split_pair
 from dragoman.model_store.config import ModelConfig, read_json
 from dragoman.model_store.folder import CONFIG, ModelFolder
 from dragoman.model_store.imports import (
@@ -120,11 +120,20 @@ def _find(name: str, may_be_name: bool) -> ModelFolder:
         if name.startswith(FIREFOX):
             return locate_firefox(name)
         if is_plain(name):
+            _refuse_languages(name)
             return _import_from_hub(name)
     raise DragomanError(
         f"Unknown model '{name}': there is no such folder. Give a model's folder, "
         f"a hub name such as {T5_SMALL}, or a name such as {FIREFOX}en-pt."
     )
+
+
+def _refuse_languages(name: str) -> None:
+    """The hub has no model of such a name."""
+    if "en" in (split_pair(name) or ()):
+        raise DragomanError(f"'{name}' is a pair of languages, not a model. Firefox's is {FIREFOX}{name}.")
+    if known_language(name):
+        raise DragomanError(f"'{name}' is a language, not a model. Name one such as {FIREFOX}en-pt.")
 
 
 def config_of(name_or_path: PathLike | ModelFolder) -> ModelConfig:
