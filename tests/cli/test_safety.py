@@ -140,7 +140,9 @@ def test_a_reviewed_xliff_file_keeps_the_targets_whose_sources_are_unchanged(run
     Path("de.xlf").write_text(
         file(unit(1, "The dog", "<target>Wauwau</target>"), unit(2, "Go", "<target>Los</target>"))
     )
-    assert main(["translate", "--model", t5_small, "-i", "new.xlf", "-o", "de.xlf"]) == 0
+    command = ["translate", "--model", t5_small, "-i", "new.xlf", "-o", "de.xlf"]
+    assert main(command) == 1 and "Los" in Path("de.xlf").read_text()
+    assert main([*command, "--overwrite"]) == 0
     assert [each.text for each in ElementTree.parse("de.xlf").iter("target")] == ["Wauwau", "Die Katze"]
 
 

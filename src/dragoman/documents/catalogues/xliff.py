@@ -138,6 +138,14 @@ class XliffFile:
         is_start = state in _UNTRANSLATED or (not state and self._only_copies and not unit.is_settled)
         return not (unit.is_copy and is_start)
 
+    def finished(self) -> dict[str, str]:
+        """By key, the targets that may be a person's work."""
+        return {
+            key: unit.content(unit.target)
+            for key, unit in self.units.items()
+            if unit.target and unit.has_words and self.is_translated(unit) and not unit.is_suggestion
+        }
+
 
 class _Text:
     """The content of a source, or of one of its sentences."""
@@ -275,16 +283,8 @@ def _catalogue(
     leftovers = {key: old.content(old.target) for key, old in gone.items() if old.target and old.has_words}
 
     def lost() -> list[str]:
-        return [
-            old.content(old.target)
-            for key, old in (present.units if present else {}).items()
-            if key not in plans or plans[key].entry.is_outdated
-            if present
-            and old.target
-            and old.has_words
-            and present.is_translated(old)
-            and not old.is_suggestion
-        ]
+        finished = present.finished() if present else {}
+        return [text for key, text in finished.items() if key not in plans or plans[key].entry.is_outdated]
 
     catalogue = catalogue_of(source, [plan.entry for plan in plans.values()], write, leftovers)
     return dataclasses.replace(catalogue, lost=lost)
