@@ -314,9 +314,9 @@ def test_each_file_has_its_own_language(firefox_defaults, tmp_path, monkeypatch,
     put("en.md", "The house is wonderful, and we like to live there.\n")
     put("pt.md", "A casa é maravilhosa, e nós gostamos de viver lá.\n")
     put("pt.txt", "O cão dorme no jardim da minha casa.\n")
-    put("de.txt", "Das Haus ist wunderbar, und wir wohnen sehr gerne dort.\n")
+    put("de.md", "Das Haus ist wunderbar, und wir wohnen sehr gerne dort.\n")
     assert main(["translate", "-f", "auto", "-t", "de", "-i", *files_in("."), "--out", "de"]) == 1
-    assert "de.txt: The text seems to be German already" in capfd.readouterr().err
+    assert "de.md: The text seems to be German already" in capfd.readouterr().err
     found = files_in("de")
     assert "Haus" in found["en.md"] and "Haus" in found["pt.md"] and "Hund" in found["pt.txt"]
     for language in ("de", "pt"):

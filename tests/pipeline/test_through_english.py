@@ -84,8 +84,10 @@ def test_the_command_line_detects_a_files_language(pivot, tmp_path, capfd):
     (tmp_path / "a.md").write_text(f"# Notícias\n\n{LINES[0]}\n")
     assert main(["translate", "-i", str(tmp_path / "a.md"), "--from", "auto", "--to", "de"]) == 0
     assert pivot.translate(LINES[0]) in capfd.readouterr().out
-    assert main(["translate", LINES[0], "--from", "auto", "--to", "pt"]) == 1
+    assert main(["translate", "-i", str(tmp_path / "a.md"), "--from", "auto", "--to", "pt"]) == 1
     assert "Portuguese already" in capfd.readouterr().err
+    assert main(["translate", LINES[0], "--from", "auto", "--to", "pt"]) == 0
+    assert capfd.readouterr() == (f"{LINES[0]}\n", "")
 
 
 @pytest.mark.parametrize(

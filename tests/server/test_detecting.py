@@ -49,3 +49,5 @@ def test_of_a_text_in_two_languages_only_the_part_that_needs_it_is_translated(se
     alone = server.translate(ROWS[1], source="en", target="pt").json()["translatedText"]
     answer = server.translate(f"{kept} {ROWS[1]}", source="auto", target="pt").json()
     assert alone != ROWS[1] and answer["translatedText"] == f"{kept} {alone}"
+    unread = f"{ROWS[0]} {kept} Die Lieferung ist leider viel zu spät angekommen."
+    assert server.translate(unread, source="auto", target="pt").json()["translatedText"] == unread

@@ -202,6 +202,12 @@ def test_of_a_row_in_two_languages_only_the_part_that_needs_it_is_translated(fir
     assert alone != IN_ENGLISH and detecting.translate(rows) == [f"{kept} {alone}", f"{alone} {kept}"]
 
 
+@pytest.mark.filterwarnings("error::dragoman.DragomanWarning")
+def test_a_sentence_that_no_model_reads_does_not_make_a_row_foreign(firefox_en_pt):
+    row = f"{IN_PORTUGUESE} Die Lieferung ist leider viel zu spät angekommen."
+    assert Translator(firefox_en_pt, source="auto", target="pt").translate(row) == row
+
+
 def test_a_short_quotation_does_not_make_a_row_foreign(firefox_en_pt):
     row = f"{IN_PORTUGUESE} " * 4 + IN_ENGLISH
     assert Translator(firefox_en_pt, source="auto", target="pt").translate(row) == row
@@ -216,3 +222,28 @@ def test_a_detected_document_keeps_what_is_in_the_target_language(
     assert main([*command.split(), "--model", str(firefox_en_pt), "-f", "auto", "-t", "pt", "--strict"]) == 0
     assert "ar condicionado" in Path("pt.md").read_text()
     assert Path("pt.md").read_text().endswith("\n\nÓtimo produto, sem problemas.\n")
+
+
+@pytest.mark.parametrize("source", ["auto", "pt,en"])
+def test_a_stray_row_stops_nothing_whether_or_not_another_needs_translating(firefox_pt_en, source, capfd):
+    translator, rows = Translator(firefox_pt_en, source=source), [ENGLISH, ENGLISH, SPANISH]
+    with pytest.warns(DragomanWarning, match="Spanish") as caught:
+        assert translator.translate(rows) == rows
+    assert [each.message.index for each in caught] == [2]
+    command = ["translate", "--model", str(firefox_pt_en), "--from", source]
+    assert main([*command, *rows]) == 0 and capfd.readouterr().out.splitlines() == rows
+    with pytest.raises(DragomanError, match="Text 2"):
+        translator.translate([ENGLISH, SPANISH, SPANISH])
+    assert main([*command, ENGLISH, SPANISH, SPANISH]) == 1
+
+
+def test_a_table_that_needs_no_translating_is_copied(auto, tmp_path):
+    (tmp_path / "a.csv").write_text(table := f"id,text\n1,{ENGLISH}\n2,The delivery was late.\n")
+    translate_file(auto, tmp_path / "a.csv", tmp_path / "b.csv", columns=["text"])
+    assert (tmp_path / "b.csv").read_text() == table
+
+
+def test_a_model_that_cannot_run_is_not_taken_for_a_language_without_one(firefox_pt_en):
+    translator = Translator(firefox_pt_en, source="auto", backend="torch", device="nowhere")
+    with pytest.raises(DragomanError, match="nowhere"):
+        translator.translate([ENGLISH, ENGLISH, PORTUGUESE], errors="keep")

@@ -116,15 +116,20 @@ def rank_languages(text: str, odds: Odds) -> list[Guess]:
 
 
 def rank_for_translating(text: str, odds: Odds, target: str | None) -> list[Guess]:
-    """The same, but the target language gives way to one in which a good part of the sentences surely are."""
-    guesses, parts = rank_languages(text, odds), _PART_END.split(text.strip()[:SAMPLE])
-    if not (guesses and len(parts) > 1 and is_target(guesses[0].language, target)):
-        return guesses
+    """The same, but the target gives way to a favoured language that a good part of the text is surely in."""
+    guesses = rank_languages(text, odds)
+    parts = (
+        _PART_END.split(text.strip()[:SAMPLE]) if guesses and is_target(guesses[0].language, target) else []
+    )
     lengths = Counter[str]()
-    for part in parts:
-        best = rank_languages(part, odds) if _is_long_enough(part) else []
-        if best and best[0].confidence >= _CERTAIN and not is_target(best[0].language, target):
-            lengths[best[0].language] += len(part)
+    for part in filter(_is_long_enough, parts if len(parts) > 1 else ()):
+        for best in rank_languages(part, odds)[:1]:
+            if (
+                best.confidence >= _CERTAIN
+                and odds.favours(best.language)
+                and not is_target(best.language, target)
+            ):
+                lengths[best.language] += len(part)
     for language, length in lengths.most_common(1):
         if (share := length / sum(map(len, parts))) >= _SHARE_TO_TRANSLATE:
             return [Guess(language, round(100 * share, 1))]

@@ -8,10 +8,10 @@ from typing import Any
 
 from dragoman.decoding.scheduling.scheduler import Job
 from dragoman.errors import DragomanError, NoticeKind, warn
-from dragoman.pipeline.detection.detecting_session import DetectingSession, NoModelError, RowSession
+from dragoman.pipeline.detection.detecting_session import DetectingSession, RowSession
 from dragoman.pipeline.detection.row_languages import ROWS_JUDGED
 from dragoman.pipeline.detection.wrong_language import sample_of, with_language_checked, wrong_language
-from dragoman.pipeline.open_routes import OpenRoutes
+from dragoman.pipeline.open_routes import NoModelError, OpenRoutes
 from dragoman.pipeline.pipeline import Pipeline
 from dragoman.pipeline.results import Notice, Translation, copied_text, warnings_at
 from dragoman.pipeline.rows import Rows, is_missing, no_string

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from dragoman.decoding.engine import EnginePool
+from dragoman.errors import DragomanError
 from dragoman.model_store.choosing import choose_route
 from dragoman.pipeline.direct import Direct
 from dragoman.pipeline.lookup.recent import Recent
@@ -22,6 +23,10 @@ MOST_LOOK_UPS = 16
 """Glossaries and memories. With `source="auto"`, each language has its own."""
 MOST_UNPICKLED = 4
 SECONDS_KEPT = 30.0
+
+
+class NoModelError(DragomanError):
+    """No model can be had for a language. One that is there and cannot be run is another error."""
 
 
 class OpenRoutes:
@@ -41,8 +46,11 @@ class OpenRoutes:
         pair = source, target or self.settings.target
         if pair in self._routes:
             return self._routes[pair]
-        route = open_route(choose_route(self.settings.model, *pair), self._engines)
-        return self._routes.setdefault(pair, route)
+        try:
+            route = choose_route(self.settings.model, *pair)
+        except DragomanError as error:
+            raise NoModelError(str(error)) from error
+        return self._routes.setdefault(pair, open_route(route, self._engines))
 
     def close(self) -> None:
         """Give back the threads and weights that no call is using. Whoever shares these loads them again."""

@@ -12,14 +12,12 @@ from typing import TYPE_CHECKING, Any, TypedDict
 from dragoman.decoding.engine import BackendName, EngineOptions, EnginePool, Precision
 from dragoman.errors import DragomanError
 from dragoman.languages.codes import (
-    OTHER_SCRIPT,
     best_language,
     is_language,
-    language_fit,
     language_name,
     language_tag,
 )
-from dragoman.languages.detection import Odds, looks_foreign, other_language, rank_languages
+from dragoman.languages.detection import Odds, is_target, looks_foreign, other_language, rank_languages
 from dragoman.model_store.choosing import Route, source_languages
 from dragoman.model_store.folder import ModelFolder
 from dragoman.paths import PathLike
@@ -265,11 +263,6 @@ def find_source(settings: Settings, sample: Callable[[], str] | None = None) -> 
     return detect_source(sample(), settings)
 
 
-def refuse_translated(detected: str | None, target: str | None) -> None:
-    if detected and target and language_fit(target, detected) > OTHER_SCRIPT:
-        raise DragomanError(f"The text seems to be {language_name(detected)} already. If not, name --from.")
-
-
 def open_route(route: Route, engines: EnginePool) -> "Direct | Pivot":
     remove_stale_indexes()  # Here, because every front comes by as it starts, with or without a memory.
     first, *rest = (Direct(engines.engine(folder), direction) for folder, direction in route)
@@ -336,7 +329,9 @@ def as_candidate(detected: str, settings: Settings) -> str:
         return detected
     if found := best_language(detected, candidates):
         return found
-    raise DragomanError(f"{language_name(detected)} is not among the candidates, {', '.join(candidates)}.")
+    raise DragomanError(
+        f"{language_name(detected)} is not among the candidates, {', '.join(candidates)}. Add it to them."
+    )
 
 
 def detect_source(text: str, settings: Settings, usual: str | None = None) -> str | None:
@@ -345,8 +340,11 @@ def detect_source(text: str, settings: Settings, usual: str | None = None) -> st
     guesses = rank_languages(text, odds.with_usual(usual) if usual else odds)
     if not guesses:
         return None
-    refuse_translated(guesses[0].language, settings.target)
-    return as_candidate(guesses[0].language, settings)
+    language = guesses[0].language
+    if is_target(language, settings.target):
+        name = language_name(language)
+        raise DragomanError(f"The text seems to be {name} already. If not, name its language with --from.")
+    return as_candidate(language, settings)
 
 
 def _closest(asked: str | None, stated: str | None) -> str | None:

@@ -1,6 +1,6 @@
 """What each file in `--out` was made from, which tells a later run to keep it, make it again or refuse it.
 
-The records are in the cache, so that the folder holds only what was asked for. They hold no text and no name.
+The records lie elsewhere, so that the folder holds only what was asked for. They hold no text and no name.
 """
 
 import hashlib

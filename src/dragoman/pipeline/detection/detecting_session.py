@@ -7,7 +7,7 @@ from concurrent.futures import Future
 from contextlib import aclosing, closing
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from dragoman.decoding.scheduling.gathering import Pending, await_in_order, map_in_order, map_streaming
 from dragoman.decoding.scheduling.scheduler import Client, Job, Scheduler
@@ -24,7 +24,7 @@ from dragoman.pipeline.detection.row_languages import (
     unreadable,
 )
 from dragoman.pipeline.lookup.cache import Store
-from dragoman.pipeline.open_routes import OpenRoutes
+from dragoman.pipeline.open_routes import NoModelError, OpenRoutes
 from dragoman.pipeline.pipeline import Pipeline, TextJob
 from dragoman.pipeline.results import Notice, TranslatedSegment, Translation, copied_text
 from dragoman.pipeline.session import (
@@ -32,16 +32,10 @@ from dragoman.pipeline.session import (
     Settings,
     as_candidate,
     is_detected,
-    open_session,
     read_glossary,
-    refuse_translated,
     source_odds,
 )
 from dragoman.text.segment import Segment, plain_text
-
-if TYPE_CHECKING:
-    from dragoman.pipeline.direct import Direct
-    from dragoman.pipeline.pivot import Pivot
 
 Row = TypeVar("Row", str, Segment)
 Result = TypeVar("Result", Translation, TranslatedSegment)
@@ -49,10 +43,6 @@ P = TypeVar("P", bound=Pending[Any])
 
 _AHEAD = 1024
 _JUDGED_AT_ONCE = 32  # On a thread, which cannot be stopped meanwhile.
-
-
-class NoModelError(DragomanError):
-    """A language has no model. It is raised if no row could be translated, with the first such `index`."""
 
 
 class _Judged(NamedTuple, Generic[Row]):
@@ -86,7 +76,6 @@ class DetectingSession:
         for file in (settings.glossary, *settings.memory_files):
             if isinstance(file, str | os.PathLike):
                 check_readable(Path(file))
-        self._is_sample_in_target = False
         self.usual = self._open_usual(sample) if sample else None
         self.memory_files = [Path(file).absolute() for file in settings.memory_files]
 
@@ -96,10 +85,13 @@ class DetectingSession:
 
     def _open_usual(self, sample: str) -> Session | None:
         rows = RowSample(sample.split("\n"), self._odds)
-        self._is_sample_in_target, self.source = rows.has(self.target), rows.usual_language(self.target)
+        self.source = rows.usual_language(self.target)
         if self.source is None:
             return None
         session = self._session(self.source)
+        if isinstance(session, NoModelError) and rows.is_mostly(self.target):
+            self.source = None  # Its rows are strays, each of which gets a warning.
+            return None
         if isinstance(session, DragomanError):
             raise session
         self.target = self.target or session.target
@@ -126,20 +118,18 @@ class DetectingSession:
         """A failure is kept, so that it is not repeated for every row."""
         if source not in self._sessions:
             try:
-                session = self._sessions[source] = open_session(*self._route(source))
+                session = self._sessions[source] = self._open(source)
                 self.target = self.target or session.target
             except DragomanError as error:
                 self._sessions[source] = error
         return self._sessions[source]
 
-    def _route(self, source: str) -> "tuple[Settings, Direct | Pivot]":
-        """With the settings for that language."""
+    def _open(self, source: str) -> Session:
         try:
             named = as_candidate(source, self._settings)
-            settings = self._settings.with_detected(named).updated({"target": self.target})
-            return settings, self._routes.route(named, self.target)
         except DragomanError as error:
             raise NoModelError(str(error)) from error
+        return self._routes.session(self._settings.with_detected(named).updated({"target": self.target}))
 
     def texts(
         self,
@@ -168,7 +158,7 @@ class DetectingSession:
             async with aclosing(await_in_order(submit, judged, _AHEAD)) as results:
                 async for result in results:
                     yield result
-        dispatcher.refuse_if_all_unread()
+        dispatcher.refuse_if_unread()
 
     def segments(
         self, segments: Iterable[Segment], journal: Store | None = None, *, cautious: bool = False
@@ -195,9 +185,7 @@ class DetectingSession:
         with closing(in_order(partial(dispatcher.submit, start=Scheduler.start), judged, _AHEAD)) as results:
             check = self.usual.target_check if self.usual else None
             yield from check.checked(results) if check else results
-        dispatcher.refuse_if_all_unread()
-        if self._is_sample_in_target and not dispatcher.has_translated:
-            refuse_translated(self.target, self.target)
+        dispatcher.refuse_if_unread()
 
     def wrong_language(self, text: str) -> str | None:
         return None
@@ -245,7 +233,10 @@ class _Dispatcher(Generic[Row, Result]):
     job: Callable[[Pipeline, Row, str], Job[Result]]
     copied: Callable[[Row, tuple[Notice, ...], str | None], Result]
     """These two also get the row's language."""
-    has_translated: bool = False
+    _has_translated: bool = False
+    _unread: int = 0
+    """The rows whose language has no session."""
+    _in_target: int = 0
     _submitted: int = 0
     _first_unread: DragomanError | None = None
     _pipelines: dict[str, tuple[Pipeline, Client]] = dataclasses.field(default_factory=dict)
@@ -256,13 +247,16 @@ class _Dispatcher(Generic[Row, Result]):
         row, language, session, tie = judged
         self._submitted += 1
         if language is None or session is None:
+            self._in_target += language is not None
             return _done(self.copied(row, (), language))
         if isinstance(session, DragomanError):
+            self._unread += 1
             if self._first_unread is None:
                 self._first_unread = session
-                if isinstance(session, NoModelError):  # Any other is the fault of a glossary or a memory.
+                if isinstance(session, NoModelError):  # Any other is no row's fault.
                     session.index = self._submitted - 1
             return _done(self.copied(row, (unreadable(language, session),), language))
+        self._in_target += tie is not None  # The count is only read if no row turns out to need translating.
         if language not in self._pipelines:
             self._pipelines[language] = self.pipeline_of(session), Client(session.options.batch_size)
         pipeline, client = self._pipelines[language]
@@ -275,13 +269,15 @@ class _Dispatcher(Generic[Row, Result]):
     ) -> Job[Result]:
         if tie and not (yield from needs_translating(self.text_of(row), tie, session.route)):
             return self.copied(row, (), session.target)
-        self.has_translated = True
+        self._has_translated = True
         return (yield from self.job(pipeline, row, language))
 
-    def refuse_if_all_unread(self) -> None:
-        """Once the last result is in."""
-        if self._first_unread and not self.has_translated:
-            raise self._first_unread
+    def refuse_if_unread(self) -> None:
+        """Once the last result is in: if no row was translated, and most have no session."""
+        error = self._first_unread
+        are_strays = isinstance(error, NoModelError) and self._unread <= self._in_target
+        if error and not (self._has_translated or are_strays):
+            raise error
 
 
 def _in_language(job: TextJob, pipeline: Pipeline, text: str, language: str) -> Job[Translation]:

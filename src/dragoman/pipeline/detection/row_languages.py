@@ -38,6 +38,11 @@ class RowSample:
         """Whether a row is surely in the target language."""
         return any(is_target(language, target) for language in self._sure)
 
+    def is_mostly(self, target: str | None) -> bool:
+        """Whether at least half of the rows are in the target language."""
+        found = sum(count for language, count in self._counts.items() if is_target(language, target))
+        return 2 * found >= self._counts.total()
+
     def usual_language(self, target: str | None) -> str | None:
         """That of the rows that need translating, if there are any."""
         if not self._sure:

@@ -48,8 +48,9 @@ class LazySession:
             source = self._last = source or self._last
         if source not in self._opened:
             try:
-                is_found = source and is_detected(self.settings.source)
-                settings = self.settings.with_detected(source) if source and is_found else self.settings
+                settings = self.settings
+                if source and is_detected(settings.source):
+                    settings = settings.with_detected(source)
                 session = OpenRoutes(settings).session(sample=lambda: sample)
                 if session.target is None:
                     refuse_several_targets(self.settings.model, self.same_model)
