@@ -118,22 +118,28 @@ def rank_languages(text: str, odds: Odds) -> list[Guess]:
 def rank_for_translating(text: str, odds: Odds, target: str | None) -> list[Guess]:
     """The same, but the target gives way to a favoured language that a good part of the text is surely in."""
     guesses = rank_languages(text, odds)
-    parts = (
-        _PART_END.split(text.strip()[:SAMPLE]) if guesses and is_target(guesses[0].language, target) else []
-    )
+    if not (guesses and is_target(guesses[0].language, target)):
+        return guesses
+    other = _language_of_part(text, odds, target)
+    return [other] if other else guesses
+
+
+def _language_of_part(text: str, odds: Odds, target: str | None) -> Guess | None:
+    """Its confidence is its share of the text."""
+    parts = _PART_END.split(text.strip()[:SAMPLE])
+    if len(parts) < 2:
+        return None
     lengths = Counter[str]()
-    for part in filter(_is_long_enough, parts if len(parts) > 1 else ()):
-        for best in rank_languages(part, odds)[:1]:
-            if (
-                best.confidence >= _CERTAIN
-                and odds.favours(best.language)
-                and not is_target(best.language, target)
-            ):
-                lengths[best.language] += len(part)
-    for language, length in lengths.most_common(1):
-        if (share := length / sum(map(len, parts))) >= _SHARE_TO_TRANSLATE:
-            return [Guess(language, round(100 * share, 1))]
-    return guesses
+    for part in filter(_is_long_enough, parts):
+        guesses = rank_languages(part, odds)
+        if guesses and guesses[0].confidence >= _CERTAIN:
+            lengths[guesses[0].language] += len(part)
+    others = [language for language in lengths if odds.favours(language) and not is_target(language, target)]
+    if not others:
+        return None
+    language = max(others, key=lengths.__getitem__)
+    share = lengths[language] / sum(map(len, parts))
+    return Guess(language, round(100 * share, 1)) if share >= _SHARE_TO_TRANSLATE else None
 
 
 def is_target(language: str, target: str | None) -> bool:

@@ -16,7 +16,14 @@ from dragoman.languages.codes import (
     language_tag,
     suggest_language,
 )
-from dragoman.languages.detection import Guess, Odds, can_detect, other_language, rank_for_translating
+from dragoman.languages.detection import (
+    Guess,
+    Odds,
+    can_detect,
+    is_target,
+    other_language,
+    rank_for_translating,
+)
 from dragoman.model_store.choosing import (
     Route,
     choose_models,
@@ -143,20 +150,16 @@ class LanguagePairs:
         ]
 
     def can_serve(self, source: Guess, target: str) -> bool:
-        return bool(self.find(source.language, target)) or _is_same(source.language, target)
+        return bool(self.find(source.language, target)) or is_target(source.language, target)
 
     def choice(self, source: Guess, target: str) -> Choice:
         pair = self.find(source.language, target)
-        if _is_same(source.language, target) and best_language(target, self.languages):
-            return Choice(source, pair if pair and _is_same(*pair) else None)
+        if is_target(source.language, target) and best_language(target, self.languages):
+            return Choice(source, pair if pair and is_target(*pair) else None)
         if pair is None:
             asked = f"{display_name(source.language)} into {display_name(target)}"
             raise DragomanError(f"No model here translates {asked}. {self._offer}")
         return Choice(source, pair)
-
-
-def _is_same(source: str, target: str) -> bool:
-    return language_fit(source, target) > OTHER_SCRIPT
 
 
 def display_name(code: str) -> str:
